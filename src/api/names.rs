@@ -1,0 +1,25 @@
+//! Names that end up in clusters. A release must keep reading every one of them.
+
+pub const GROUP: &str = "desiredconfig.dev";
+pub const API_VERSION: &str = "desiredconfig.dev/v1";
+pub const KIND: &str = "DesiredConfig";
+pub const PLURAL: &str = "desiredconfigs";
+pub const CRD_NAME: &str = "desiredconfigs.desiredconfig.dev";
+
+/// On a config.
+pub const FINALIZER: &str = "desiredconfig.dev/inventory";
+pub const RECONCILE_REQUESTED_AT: &str = "desiredconfig.dev/reconcile-requested-at";
+
+/// On a manifest, by its author.
+pub const WAVE: &str = "desiredconfig.dev/wave";
+pub const PRUNE: &str = "desiredconfig.dev/prune";
+pub const RECREATE: &str = "desiredconfig.dev/recreate";
+
+/// On a managed object: `namespace/name/uid` of the config that owns it.
+pub const OWNER: &str = "desiredconfig.dev/owner";
+/// On a managed object: `created` or `adopted`.
+pub const ORIGIN: &str = "desiredconfig.dev/origin";
+/// On an object with a secret manifest: that manifest's digest, which may be kept nowhere else.
+pub const DIGEST: &str = "desiredconfig.dev/digest";
+/// On a patched object, followed by the config's UID: how to take the patch off again.
+pub const UNDO_PREFIX: &str = "desiredconfig.dev/undo-";

@@ -1,0 +1,301 @@
+//! What a user declares. The doc comments here are what `kubectl explain` prints.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::{apis::meta::v1::LabelSelector, util::intstr::IntOrString};
+use kube::CustomResource;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Json, Status};
+
+const DNS_LABEL: &str = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
+const DNS_NAME: &str = r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$";
+const DURATION: &str = r"^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$";
+
+/// The objects that should exist, and how to keep them so.
+#[derive(CustomResource, Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[kube(
+    group = "desiredconfig.dev",
+    version = "v1",
+    kind = "DesiredConfig",
+    shortname = "dcfg",
+    namespaced,
+    status = "Status",
+    doc = "A set of manifests that the operator applies, guards against drift and reports the readiness of.",
+    printcolumn = r#"{"name":"Mode","type":"string","jsonPath":".spec.mode"}"#,
+    printcolumn = r#"{"name":"Ready","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].status"}"#,
+    printcolumn = r#"{"name":"Drifted","type":"string","jsonPath":".status.conditions[?(@.type==\"Drifted\")].status"}"#,
+    printcolumn = r#"{"name":"Objects","type":"string","description":"Ready objects out of all","jsonPath":".status.readyOfTotal"}"#,
+    printcolumn = r#"{"name":"Status","type":"string","jsonPath":".status.conditions[?(@.type==\"Ready\")].message"}"#,
+    printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#
+)]
+#[serde(rename_all = "camelCase")]
+pub struct Spec {
+    /// Manifests of any kind. Lists are flattened.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub resources: Vec<Json>,
+    /// ConfigMaps and Secrets in this namespace that hold manifests: YAML or JSON, plain or gzip.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub resources_from: Vec<Source>,
+    /// Set by `desiredconfig pack`. The sources are used only once they all carry this revision.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sources_revision: Option<String>,
+    /// The namespace of manifests that name none. Defaults to the config's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(regex(pattern = DNS_LABEL), length(max = 63))]
+    pub target_namespace: Option<String>,
+    /// Enforce applies and corrects drift. Apply writes only when a manifest changes. Observe never writes.
+    #[serde(default)]
+    pub mode: Mode,
+    /// Until this time the config acts as in Observe mode.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(extend("format" = "date-time"))]
+    pub pause_until: Option<String>,
+    /// Do nothing until unset.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub suspend: bool,
+    /// The ServiceAccount in this namespace to act as. Without it: the operator itself in a trusted namespace,
+    /// `default` anywhere else.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(regex(pattern = DNS_NAME), length(max = 253))]
+    pub service_account_name: Option<String>,
+    /// Fields that are set on creation and then neither reported nor corrected.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ignore: Vec<IgnoreRule>,
+    /// Whether an undeclared field that a person added is drift.
+    #[serde(default)]
+    pub hand_edits: HandEdits,
+    /// Rules that replace the built-in readiness verdict. The first that matches an object counts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub readiness: Vec<ReadinessRule>,
+    /// Objects that something else creates, and that must be ready.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub wait_for: Vec<WaitFor>,
+    /// Configs that must be Ready at their current generation first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub depends_on: Vec<Dependency>,
+    /// Time without any progress after which the config is Stalled, such as `90s` or `1h30m`. Defaults to `10m`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(regex(pattern = DURATION), length(max = 32))]
+    pub progress_deadline: Option<String>,
+    /// Fields to own on objects that something else owns.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub patches: Vec<Patch>,
+    /// Objects that must not exist.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub absent: Vec<Absent>,
+    /// What happens to an object that is dropped from the config.
+    #[serde(default)]
+    pub prune_policy: Policy,
+    /// What happens to the objects when the config is deleted.
+    #[serde(default)]
+    pub deletion_policy: Policy,
+    /// Allow a config that had objects to have none, and so prune them all.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allow_empty: bool,
+    /// How objects are deleted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub delete_options: Option<DeleteOptions>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]
+pub enum Mode {
+    #[default]
+    Enforce,
+    Apply,
+    Observe,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]
+pub enum HandEdits {
+    #[default]
+    Drift,
+    Keep,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]
+pub enum Policy {
+    #[default]
+    DeleteIfCreated,
+    Delete,
+    Orphan,
+}
+
+/// Exactly one of `configMap` and `secret`.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("minProperties" = 1, "maxProperties" = 1))]
+pub struct Source {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub config_map: Option<SourceRef>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub secret: Option<SourceRef>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+pub struct SourceRef {
+    #[schemars(regex(pattern = DNS_NAME), length(max = 253))]
+    pub name: String,
+    /// Without it, all keys are read in order.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+}
+
+/// Selects objects of the config. What is left out matches all.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+pub struct Target {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kind: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+pub struct IgnoreRule {
+    #[serde(default)]
+    pub target: Target,
+    /// Paths as status prints them, such as `.spec.template.spec.containers[*].image`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<String>,
+    /// Field managers whose fields are ignored.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub managers: Vec<String>,
+}
+
+/// A user's own test of readiness.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+pub struct Check {
+    /// CEL over `self`: true when the object is ready.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ready: Option<String>,
+    /// CEL over `self`: true when the object has failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failed: Option<String>,
+    /// A status condition that must hold.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub condition: Option<ConditionCheck>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+pub struct ConditionCheck {
+    #[serde(rename = "type")]
+    pub type_: String,
+    /// A string or a boolean. Defaults to true.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(schema_with = "any_value")]
+    pub status: Option<Value>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ReadinessRule {
+    #[serde(default)]
+    pub target: Target,
+    #[serde(flatten)]
+    pub check: Check,
+    /// A count or percentage of a DaemonSet's nodes that may be down, whatever pod they hold.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_unavailable: Option<IntOrString>,
+    /// The object is ready as soon as it exists.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub skip: bool,
+}
+
+/// Takes exactly one of `name`, `namePrefix` and `selector`.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct WaitFor {
+    pub api_version: String,
+    pub kind: String,
+    /// Defaults to the target namespace.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name_prefix: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub selector: Option<LabelSelector>,
+    #[serde(flatten)]
+    pub check: Check,
+    /// The wave that it counts as a member of.
+    #[serde(default)]
+    pub wave: i32,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+pub struct Dependency {
+    #[schemars(regex(pattern = DNS_NAME), length(max = 253))]
+    pub name: String,
+    /// Defaults to this config's namespace.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(regex(pattern = DNS_LABEL), length(max = 63))]
+    pub namespace: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ObjectRef {
+    pub api_version: String,
+    pub kind: String,
+    pub name: String,
+    /// Defaults to the target namespace.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+pub struct Patch {
+    pub target: ObjectRef,
+    /// A partial manifest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fields: Option<Json>,
+    /// Command-line flags of one container.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub options: Option<FlagOptions>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+pub struct FlagOptions {
+    pub container: String,
+    /// The value of each `--flag=value`. Null removes the flag.
+    #[schemars(schema_with = "Json::json_schema")]
+    pub set: BTreeMap<String, Value>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+pub struct Absent {
+    #[serde(flatten)]
+    pub target: ObjectRef,
+    /// Needed for a Namespace, a CRD, a PersistentVolume or a claim.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub force: bool,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct DeleteOptions {
+    #[serde(default)]
+    pub propagation_policy: Propagation,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0))]
+    pub grace_period_seconds: Option<i64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, JsonSchema)]
+pub enum Propagation {
+    #[default]
+    Background,
+    Foreground,
+    Orphan,
+}
+
+fn any_value(_: &mut SchemaGenerator) -> Schema {
+    json_schema!({"x-kubernetes-preserve-unknown-fields": true})
+}

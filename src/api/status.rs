@@ -1,0 +1,222 @@
+//! What the operator reports. `resources` is also the inventory that pruning goes by.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub const READY: &str = "Ready";
+pub const RECONCILING: &str = "Reconciling";
+pub const STALLED: &str = "Stalled";
+pub const DRIFTED: &str = "Drifted";
+
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "camelCase")]
+pub struct Status {
+    /// The generation that this status speaks of; -1 until the first reconcile.
+    #[serde(default = "never_observed")]
+    pub observed_generation: i64,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub summary: Option<Summary>,
+    /// The summary as `kubectl get` prints it.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub ready_of_total: String,
+    /// The inventory: every object that the config lists or still owns.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub resources: Vec<Entry>,
+    /// The `dependsOn` and `waitFor` entries that do not hold yet.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waiting_for: Vec<String>,
+    /// The last ten corrections, newest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub corrections: Vec<Correction>,
+    /// The versions of `resourcesFrom` that this status speaks of.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub observed_sources: Vec<ObservedSource>,
+    /// The last `desiredconfig.dev/reconcile-requested-at` that was carried out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_handled_reconcile_at: Option<String>,
+    /// While work is under way: when it last advanced. The progress deadline counts from here.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_progress_time: Option<String>,
+}
+
+fn never_observed() -> i64 {
+    -1
+}
+
+impl Default for Status {
+    fn default() -> Self {
+        Self {
+            observed_generation: never_observed(),
+            conditions: Vec::new(),
+            summary: None,
+            ready_of_total: String::new(),
+            resources: Vec::new(),
+            waiting_for: Vec::new(),
+            corrections: Vec::new(),
+            observed_sources: Vec::new(),
+            last_handled_reconcile_at: None,
+            last_progress_time: None,
+        }
+    }
+}
+
+impl Status {
+    pub fn condition(&self, type_: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.type_ == type_)
+    }
+
+    /// Whether the condition is true, of whichever generation this status speaks.
+    pub fn holds(&self, type_: &str) -> bool {
+        self.condition(type_).is_some_and(|condition| condition.status == "True")
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "camelCase")]
+pub struct Condition {
+    /// Ready, Reconciling, Stalled or Drifted.
+    #[serde(rename = "type")]
+    pub type_: String,
+    /// True, False or Unknown.
+    pub status: String,
+    pub observed_generation: i64,
+    pub last_transition_time: String,
+    pub reason: String,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq)]
+pub struct Summary {
+    pub total: u32,
+    pub ready: u32,
+    /// Objects that differ or are missing.
+    pub drifted: u32,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "camelCase")]
+pub struct Entry {
+    pub api_version: String,
+    pub kind: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub namespace: String,
+    pub name: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub uid: Option<String>,
+    pub sync: SyncState,
+    pub readiness: Readiness,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    /// The server could not be asked, so `sync` is the local verdict.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unconfirmed: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub drift: Vec<Drift>,
+    /// How many further differences were cut from `drift`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub drift_omitted: u32,
+    /// Set for an entry of `patches` or `absent`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub role: Option<Role>,
+    /// How the config came to own the object. Unset while it does not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub wave: i32,
+    /// The manifest's `desiredconfig.dev/prune` annotation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prune: Option<PruneOverride>,
+    /// Identifies the manifest that was last applied. Opaque, and never derived from a secret value.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub applied: Option<String>,
+    /// The server or its admission changed a declared value when the manifest was applied.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub mutated: bool,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq, Eq, Hash)]
+pub enum SyncState {
+    InSync,
+    Drifted,
+    Missing,
+    #[default]
+    Pending,
+    Conflict,
+    Failed,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq, Eq, Hash)]
+pub enum Readiness {
+    Ready,
+    #[default]
+    Progressing,
+    Failed,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]
+pub enum Role {
+    Patch,
+    Absent,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]
+#[serde(rename_all = "lowercase")]
+pub enum Origin {
+    Created,
+    Adopted,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]
+#[serde(rename_all = "lowercase")]
+pub enum PruneOverride {
+    Keep,
+    Delete,
+}
+
+/// One field that differs. A string is shown as it is, anything else as JSON.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq)]
+pub struct Drift {
+    pub path: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub desired: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub live: Option<String>,
+    /// The field manager that set the live value. The server records none for a removal.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub manager: Option<String>,
+}
+
+/// An object that was put back.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "camelCase")]
+pub struct Correction {
+    pub time: String,
+    pub kind: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub namespace: String,
+    pub name: String,
+    /// Says what happened where no field does: the object was deleted, or had to be.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub drift: Vec<Drift>,
+    /// How many further differences were cut from `drift`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub drift_omitted: u32,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "camelCase")]
+pub struct ObservedSource {
+    /// ConfigMap or Secret.
+    pub kind: String,
+    pub name: String,
+    pub resource_version: String,
+}

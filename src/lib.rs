@@ -1,0 +1,9 @@
+//! The `desiredconfig` operator and command line. The supported interface is the binary; see the README.
+
+#![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod api;
+mod cli;
+mod manifest;
+
+pub use cli::main;
