@@ -4,6 +4,7 @@
 
 mod api;
 mod cli;
+mod leader;
 mod manifest;
 
 pub use cli::main;
