@@ -6,5 +6,6 @@ mod api;
 mod cli;
 mod leader;
 mod manifest;
+mod readiness;
 
 pub use cli::main;
