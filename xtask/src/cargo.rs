@@ -1,0 +1,43 @@
+//! Builds the operator and runs commands.
+
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+/// The path of an up-to-date `desiredconfig`, built with the `dev` or the `release` profile.
+pub fn build_operator(profile: &str) -> Result<PathBuf> {
+    let mut build = testbed::cargo();
+    build.args(["build", "--locked", "--bin=desiredconfig", "--message-format=json-render-diagnostics"]);
+    build.args(["--profile", profile]);
+    if profile == "dev" {
+        // Selects the same features of every dependency as the tests do, so that both use one build.
+        build.arg("--workspace");
+    }
+    output(&mut build)?
+        .lines()
+        .filter_map(|line| serde_json::from_str::<Value>(line).ok())
+        .find_map(|message| message["executable"].as_str().map(PathBuf::from))
+        .context("cargo reported no executable")
+}
+
+/// Runs a command that must succeed.
+pub fn run(command: &mut Command) -> Result<()> {
+    let status = command.status().with_context(|| format!("cannot start {}", describe(command)))?;
+    ensure!(status.success(), "`{}` failed: {status}", describe(command));
+    Ok(())
+}
+
+/// The standard output of a command that must succeed.
+pub fn output(command: &mut Command) -> Result<String> {
+    let done =
+        command.stderr(Stdio::inherit()).output().with_context(|| format!("cannot start {}", describe(command)))?;
+    ensure!(done.status.success(), "`{}` failed: {}", describe(command), done.status);
+    Ok(String::from_utf8(done.stdout)?)
+}
+
+fn describe(command: &Command) -> String {
+    let words = std::iter::once(command.get_program()).chain(command.get_args());
+    words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ")
+}

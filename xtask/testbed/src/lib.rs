@@ -1,0 +1,47 @@
+//! A real Kubernetes control plane on loopback, and the operator as a black box.
+//!
+//! Everything blocks, and what a test cannot go on without panics with the cause. Processes and
+//! files go when their owner is dropped, and at the latest when this process ends, however it ends.
+
+mod audit;
+mod client;
+mod cluster;
+mod command;
+mod config;
+mod control_plane;
+mod kubelet;
+mod net;
+mod operator;
+mod pins;
+mod process;
+mod tools;
+mod wait;
+
+pub use audit::AuditEvent;
+pub use client::{APPLY, Client, JSON, JSON_PATCH, MERGE_PATCH, Reply};
+pub use cluster::Cluster;
+pub use command::{Output, cargo, project_root, run};
+pub use config::Config;
+pub use control_plane::ClusterBuilder;
+pub use kubelet::{Kubelet, Pace};
+pub use net::{Certificate, free_port, http_get};
+pub use operator::{Operator, OperatorBuilder};
+pub use process::{Process, Scratch};
+pub use tools::{tool, try_tool};
+pub use wait::{PATIENCE, QUIET, consistently, eventually, eventually_eq, eventually_within, until};
+
+/// One YAML document as a JSON value.
+#[track_caller]
+pub fn yaml(text: &str) -> serde_json::Value {
+    serde_saphyr::from_str(text).unwrap_or_else(|error| panic!("invalid YAML: {error}"))
+}
+
+/// The elements of a JSON array; none if the value is anything else.
+pub fn items(value: &serde_json::Value) -> &[serde_json::Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// A JSON string; empty if the value is anything else.
+pub fn text(value: &serde_json::Value) -> &str {
+    value.as_str().unwrap_or_default()
+}

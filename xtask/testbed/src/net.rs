@@ -1,0 +1,58 @@
+//! Ports, certificates and plain HTTP, all on loopback.
+
+use std::net::{Ipv4Addr, TcpListener, UdpSocket};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
+
+use crate::wait::PATIENCE;
+
+/// A TCP port that stays free until its user binds it, and while that user restarts.
+///
+/// It lies below the range that the kernel hands out, and a UDP socket of the same number reserves
+/// it against other test runs on this machine.
+pub fn free_port() -> u16 {
+    static RESERVED: Mutex<Vec<UdpSocket>> = Mutex::new(Vec::new());
+    let reserve = |port: u16| {
+        let socket = UdpSocket::bind((Ipv4Addr::LOCALHOST, port)).ok()?;
+        TcpListener::bind((Ipv4Addr::LOCALHOST, port)).ok()?;
+        RESERVED.lock().push(socket);
+        Some(port)
+    };
+    (0..1000).find_map(|_| reserve(fastrand::u16(20_000..30_000))).expect("a port on loopback is free")
+}
+
+/// The status and body of a plain HTTP GET to a port on loopback; `None` without a reply.
+pub fn http_get(port: u16, path: &str) -> Option<(u16, String)> {
+    let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false).timeout_global(Some(PATIENCE));
+    let mut reply = config.build().new_agent().get(format!("http://127.0.0.1:{port}{path}")).call().ok()?;
+    let body = reply.body_mut().with_config().limit(u64::MAX).read_to_string().ok()?;
+    Some((reply.status().as_u16(), body))
+}
+
+/// A self-signed server certificate, which is also what its clients trust.
+#[derive(Clone)]
+pub struct Certificate {
+    pub pem: String,
+    pub key_pem: String,
+}
+
+impl Certificate {
+    /// For 127.0.0.1, localhost and any further names or addresses.
+    pub fn new(further_names: &[String]) -> Self {
+        let names = [&["127.0.0.1".to_owned(), "localhost".to_owned()], further_names].concat();
+        let made = rcgen::generate_simple_self_signed(names).expect("the names are valid");
+        Self { pem: made.cert.pem(), key_pem: made.signing_key.serialize_pem() }
+    }
+
+    /// Serves TLS with this certificate.
+    pub fn server_config(&self) -> Arc<rustls::ServerConfig> {
+        let certificate = CertificateDer::from_pem_slice(self.pem.as_bytes()).expect("rcgen writes PEM");
+        let key = PrivateKeyDer::from_pem_slice(self.key_pem.as_bytes()).expect("rcgen writes PEM");
+        let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
+            .with_safe_default_protocol_versions()
+            .and_then(|builder| builder.with_no_client_auth().with_single_cert(vec![certificate], key));
+        Arc::new(config.expect("the key belongs to the certificate"))
+    }
+}

@@ -1,0 +1,118 @@
+//! The conda-forge packages that the programs come from, for linux-64.
+
+pub(crate) const DEFAULT_KUBERNETES: &str = "1.34";
+
+pub(crate) struct Pin {
+    pub(crate) programs: &'static [&'static str],
+    /// The minor version, for a part of Kubernetes.
+    pub(crate) kubernetes: Option<&'static str>,
+    /// File names and SHA-256 digests: the program's package, then those of the libraries that it links.
+    pub(crate) archives: &'static [(&'static str, &'static str)],
+}
+
+pub(crate) const PINS: &[Pin] = &[
+    Pin {
+        programs: &["etcd"],
+        kubernetes: None,
+        archives: &[(
+            "etcd-3.4.16-ha8f183a_0.tar.bz2",
+            "0ecaf7feef2caa0eb0d9f7fb5054c40a54d269167020ec870f8697617361e8a4",
+        )],
+    },
+    Pin {
+        programs: &["kube-apiserver", "kube-controller-manager", "kube-scheduler"],
+        kubernetes: Some("1.34"),
+        archives: &[(
+            "kubernetes-server-1.34.3-h6950dcc_0.conda",
+            "631a0431adb3dde7c9599b4dc0f8b8b2c53d2c7bb3b1dc558f66adef0024c907",
+        )],
+    },
+    Pin {
+        programs: &["kubectl"],
+        kubernetes: Some("1.34"),
+        archives: &[(
+            "kubernetes-client-1.34.3-h6950dcc_0.conda",
+            "1d64241b9bc5bd6513094543b98e19ce80918b9df392cee6e001aebaafadcc8e",
+        )],
+    },
+    Pin {
+        programs: &["kube-apiserver", "kube-controller-manager", "kube-scheduler"],
+        kubernetes: Some("1.31"),
+        archives: &[(
+            "kubernetes-server-1.31.4-h6d84b8b_0.conda",
+            "ff4ff75dcfa1b8642d89129c31eca5b10898364553d1e4a8815766a5e8a636f8",
+        )],
+    },
+    Pin {
+        programs: &["kubectl"],
+        kubernetes: Some("1.31"),
+        archives: &[(
+            "kubernetes-client-1.31.4-h6d84b8b_0.conda",
+            "88cc0f8eec6115f9139d5d30ebad3f3e1c67480bb327ace3e45e1853258b5a56",
+        )],
+    },
+    Pin {
+        programs: &["kubelet", "kube-proxy"],
+        kubernetes: Some("1.34"),
+        archives: &[(
+            "kubernetes-node-1.34.3-h6950dcc_0.conda",
+            "d1f62e267993e810823d9feecd9937b0295115d285a703e345630a9df4131c16",
+        )],
+    },
+    Pin {
+        programs: &["helm"],
+        kubernetes: None,
+        archives: &[(
+            "kubernetes-helm-4.2.0-h519d9b9_0.conda",
+            "3ffe57d53a8e727ac8c896efad0c2cd334bda2aa9d79332a0b63beccbbff693b",
+        )],
+    },
+    Pin {
+        programs: &["kustomize"],
+        kubernetes: None,
+        archives: &[(
+            "kustomize-5.8.1-ha8f183a_0.conda",
+            "be2209a7226f840c39efa6a794706dbabcea5638fa4c31c658b513a95d3c8856",
+        )],
+    },
+    Pin {
+        programs: &["prometheus"],
+        kubernetes: None,
+        archives: &[(
+            "prometheus-2.34.0-ha8f183a_0.tar.bz2",
+            "8fa3d0b91d722c2e98ce9f74f497f9e5a7134f60cd9454766a84bd887b948954",
+        )],
+    },
+    Pin {
+        programs: &["argocd"],
+        kubernetes: None,
+        archives: &[(
+            "argocd-cli-3.4.3-ha770c72_0.conda",
+            "168a21319ac98dd1275f133484d08936e771acf57e2de4f2eea80fae611d4fe4",
+        )],
+    },
+    Pin {
+        programs: &["redis-server"],
+        kubernetes: None,
+        archives: &[
+            ("redis-server-8.8.0-h9a70dda_0.conda", "5b3e688329464e616cb933e24486ddb267390a742d37a4a72be98ddf586f51a7"),
+            ("openssl-3.6.5-h781a0a9_0.conda", "9c1533f1cf784f0e250919c0c9762d0b0e6bc727a79290ffb7cea1ceca1d038c"),
+        ],
+    },
+    Pin {
+        programs: &["actionlint"],
+        kubernetes: None,
+        archives: &[(
+            "actionlint-1.7.12-h8bc977c_0.conda",
+            "1fff5ee0d83045ef90104ca83f52b4c44feb4ab2036fc7903fe9733f50721209",
+        )],
+    },
+    Pin {
+        programs: &["shellcheck"],
+        kubernetes: None,
+        archives: &[(
+            "shellcheck-0.11.0-ha770c72_1.conda",
+            "09335c4ce927c3c47ffbe4f13c18b21cc0bf7b661dba8f7caba699f9e9f26bf3",
+        )],
+    },
+];
