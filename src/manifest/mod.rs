@@ -1,5 +1,10 @@
 //! From text to manifests: parse, flatten, identify, pack and unpack. No I/O.
 
+pub mod flatten;
+pub mod read;
+pub mod sources;
+pub mod yaml;
+
 use serde_json::Value;
 
 /// One manifest, and where it came from.

@@ -1,0 +1,108 @@
+//! Files, read as kubectl reads them. An error gives a place and a cause and never any of the text, which may be a
+//! Secret.
+
+mod budget;
+mod json;
+mod scalar;
+#[cfg(test)]
+mod tests;
+mod yaml;
+
+use std::borrow::Cow;
+
+pub use budget::Budget;
+use encoding_rs::{DecoderResult, Encoding, UTF_8};
+use serde_json::Value;
+
+use super::Document;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{name}:{line}: {cause}")]
+pub struct ReadError {
+    name: String,
+    line: usize,
+    cause: Cause,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Cause {
+    #[error("not valid {0} text; save the file as UTF-8")]
+    Encoding(&'static str),
+    #[error("a control character, which YAML does not allow; is this a binary file, or UTF-16 without a BOM?")]
+    ControlCharacter,
+    #[error("invalid YAML: {0}")]
+    Yaml(String),
+    #[error("invalid JSON: {0}")]
+    Json(String),
+    #[error("this document is {0}, but a manifest is a mapping with apiVersion, kind and metadata")]
+    NotAMapping(&'static str),
+    #[error("a key must be a string, a number or a boolean; is this an unrendered {{{{ template }}}}?")]
+    Key,
+    #[error("the value of a merge key (<<) must be a mapping or a list of mappings")]
+    Merge,
+    #[error("an alias refers to the node that contains it")]
+    AliasCycle,
+    #[error("the value is not of the type that its !! tag gives")]
+    Tag,
+    #[error("infinity and NaN cannot be sent to Kubernetes; quote the value if it is a string")]
+    NotFinite,
+    #[error(transparent)]
+    Limit(#[from] budget::Limit),
+}
+
+/// A cause, and its line.
+type Fault = (usize, Cause);
+
+/// The documents of one file, in order and without the empty ones. `name` is for messages.
+pub fn documents(bytes: &[u8], name: &str) -> Result<Vec<Document>, ReadError> {
+    documents_within(bytes, name, &mut Budget::default())
+}
+
+/// As [`documents`], for files that are held in memory together and so share their limits.
+pub fn documents_within(bytes: &[u8], name: &str, budget: &mut Budget) -> Result<Vec<Document>, ReadError> {
+    let error = |(line, cause)| ReadError { name: name.to_owned(), line, cause };
+    let text = decode(bytes).map_err(error)?;
+    let mut documents = Vec::new();
+    for (line, value) in parse(&text, budget).map_err(error)? {
+        match value {
+            Value::Object(_) => {
+                documents.push(Document { origin: format!("{name}:{line}"), value, from_secret: false })
+            }
+            Value::Array(_) => return Err(error((line, Cause::NotAMapping("a list")))),
+            _ => return Err(error((line, Cause::NotAMapping("a single value")))),
+        }
+    }
+    Ok(documents)
+}
+
+/// UTF-8, or what a byte order mark says. kubectl replaces invalid bytes silently; that would change a value.
+fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Fault> {
+    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
+    let body = bytes.get(mark..).unwrap_or_default();
+    encoding.decode_without_bom_handling_and_without_replacement(body).ok_or_else(|| {
+        let mut decoder = encoding.new_decoder_without_bom_handling();
+        let mut valid = String::with_capacity(body.len().saturating_mul(3));
+        let _: (DecoderResult, usize) = decoder.decode_to_string_without_replacement(body, &mut valid, true);
+        (line_breaks(valid.as_bytes()) + 1, Cause::Encoding(encoding.name()))
+    })
+}
+
+/// Text that opens with a brace is a stream of JSON objects or, failing that, YAML in flow style.
+fn parse(text: &str, budget: &mut Budget) -> Result<Vec<(usize, Value)>, Fault> {
+    if !text.trim_start().starts_with('{') {
+        return yaml::parse(text, budget);
+    }
+    let unspent = budget.clone();
+    match json::parse(text, budget) {
+        Err(as_json @ (_, Cause::Json(_))) => {
+            *budget = unspent;
+            // The parser that came further is the one that the author wrote for.
+            yaml::parse(text, budget).map_err(|as_yaml| if as_yaml.0 > as_json.0 { as_yaml } else { as_json })
+        }
+        result => result,
+    }
+}
+
+fn line_breaks(bytes: &[u8]) -> usize {
+    bytes.iter().filter(|&&byte| byte == b'\n').count()
+}

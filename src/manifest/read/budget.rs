@@ -1,0 +1,81 @@
+//! Bounds on what parsing may build. The size of the text is no bound: aliases multiply it, and the seven bytes
+//! `{a: 1},` take a hundred times that in memory.
+
+use serde_json::Value;
+
+/// serde_json stops at 128 levels, and a manifest must still parse inside a list of DesiredConfigs.
+pub const MAX_DEPTH: usize = 100;
+const MAX_MEMORY: usize = 512 << 20;
+const MAX_ALIAS_MEMORY: usize = 32 << 20;
+
+/// Estimates of memory. A mapping allocates a whole B-tree node for its first entry.
+pub const VALUE_COST: usize = 64;
+pub const MAPPING_COST: usize = 640;
+
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub enum Limit {
+    #[error("nested deeper than the limit of {MAX_DEPTH} levels")]
+    Depth,
+    #[error("too many values: parsed, they would pass the limit of {} MiB of memory", MAX_MEMORY >> 20)]
+    Memory,
+    #[error("YAML aliases expand to more than the limit of {} MiB", MAX_ALIAS_MEMORY >> 20)]
+    Aliases,
+    #[error("far more objects than the limit of {0} for one config")]
+    Documents(usize),
+}
+
+/// What has been spent so far.
+#[derive(Clone, Debug, Default)]
+pub struct Budget {
+    memory: usize,
+    alias_memory: usize,
+    documents: usize,
+    max_objects: Option<usize>,
+}
+
+impl Budget {
+    /// Gives up at twice this many documents. Only flattening tells the exact count, since it skips some.
+    pub fn for_objects(max_objects: usize) -> Self {
+        Self { max_objects: Some(max_objects), ..Self::default() }
+    }
+
+    pub(super) fn spend(&mut self, cost: usize) -> Result<(), Limit> {
+        self.memory = self.memory.saturating_add(cost);
+        if self.memory > MAX_MEMORY { Err(Limit::Memory) } else { Ok(()) }
+    }
+
+    /// Pays for one more copy of an anchored value.
+    pub(super) fn spend_on_copy(&mut self, value: &Value) -> Result<(), Limit> {
+        let cost = cost(value);
+        self.alias_memory = self.alias_memory.saturating_add(cost);
+        if self.alias_memory > MAX_ALIAS_MEMORY { Err(Limit::Aliases) } else { self.spend(cost) }
+    }
+
+    pub(super) fn count_document(&mut self) -> Result<(), Limit> {
+        self.documents += 1;
+        match self.max_objects {
+            Some(max) if self.documents > 2 * max => Err(Limit::Documents(max)),
+            _ => self.spend(MAPPING_COST),
+        }
+    }
+}
+
+fn cost(value: &Value) -> usize {
+    match value {
+        Value::String(text) => VALUE_COST + text.len(),
+        Value::Array(items) => VALUE_COST + items.iter().map(cost).sum::<usize>(),
+        Value::Object(map) => {
+            MAPPING_COST + map.iter().map(|(key, value)| VALUE_COST + key.len() + cost(value)).sum::<usize>()
+        }
+        _ => VALUE_COST,
+    }
+}
+
+/// Levels of mappings and lists.
+pub(super) fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(map) => 1 + map.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}

@@ -1,0 +1,84 @@
+//! What each YAML form means is pinned against the real kubectl, in `tests/cluster/files.rs`.
+
+use serde_json::json;
+
+use super::*;
+
+fn values(bytes: impl AsRef<[u8]>) -> Vec<Value> {
+    documents(bytes.as_ref(), "f").unwrap().into_iter().map(|document| document.value).collect()
+}
+
+fn error(bytes: impl AsRef<[u8]>) -> String {
+    documents(bytes.as_ref(), "f").err().unwrap().to_string()
+}
+
+#[test]
+fn documents_know_their_line_and_empty_ones_are_dropped() {
+    for (text, expected) in [
+        ("# c\n---\n---\n\na: 1\n--- # c\nnull\n---\nb: 2\n", ["f:5", "f:9"]),
+        ("\n{\"a\":\n1}\n\n{\"b\": 2}", ["f:2", "f:5"]),
+        ("{\"a\": 1}\n---\n{b: 2}", ["f:1", "f:3"]),
+    ] {
+        let origins: Vec<_> = documents(text.as_bytes(), "f").unwrap().into_iter().map(|d| d.origin).collect();
+        assert_eq!(origins, expected);
+    }
+}
+
+#[test]
+fn the_encoding_and_line_ends_do_not_change_a_value() {
+    let text = "\u{feff}a: |\r\n  é\r\n  😀\r\n";
+    let little: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let big: Vec<u8> = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
+    for bytes in [text.as_bytes(), &little, &big] {
+        assert_eq!(values(bytes), [json!({"a": "é\n😀\n"})]);
+    }
+}
+
+#[test]
+fn an_error_gives_the_line_and_cause_but_none_of_the_text() {
+    for (text, expected) in [
+        (&b"a: 1\nb: hunter2\xff"[..], "f:2: not valid UTF-8"),
+        (b"a: 1\nb: hunter2\0\nc: 1", "f:2: a control character"),
+        (b"a: 1\nb: \"hunter2", "f:2: invalid YAML: unclosed quote"),
+        (b"a: 1\nb: *hunter2", "f:2: invalid YAML"),
+        (b"a: 1\nb: @hunter2", "f:2: invalid YAML: a character that"),
+        (b"a: 1\nb: !!int hunter2", "f:2: the value is not of the type"),
+        (b"a: 1\nb: {{ hunter2 }}", "f:2: a key must be"),
+        (b"a: 1\n<<: hunter2", "f:2: the value of a merge key"),
+        (b"a: &hunter2\n  b: *hunter2", "f:2: an alias refers"),
+        (b"a: 1\nb: -.inf", "f:2: infinity"),
+        (b"a: 1\n---\nhunter2", "f:3: this document is a single value"),
+        (b"- hunter2", "f:1: this document is a list"),
+        (b"{\"a\": 1,\n\"b\": \"hunter2\" \"c\"}", "f:2: invalid JSON: expected `,` or `}`"),
+    ] {
+        let error = error(text);
+        assert!(error.starts_with(expected) && !error.contains("hunter2") && !error.contains('@'), "{error}");
+    }
+}
+
+#[test]
+fn nesting_is_bounded_also_through_aliases() {
+    let lists = |depth, inner| format!("{}{inner}{}", "[".repeat(depth), "]".repeat(depth));
+    for form in [|value| format!("a: {value}"), |value| format!("{{\"a\": {value}}}")] {
+        let deepest = values(form(lists(99, ""))).remove(0);
+        let list = json!({"items": [{"spec": {"resources": [deepest]}}]});
+        assert!(serde_json::from_str::<Value>(&list.to_string()).is_ok());
+        for depth in [100, 100_000] {
+            assert!(error(form(lists(depth, ""))).contains("100 levels"));
+        }
+    }
+    assert!(error(format!("a: &a {}\nb: {}", lists(60, ""), lists(60, "*a"))).contains("100 levels"));
+}
+
+#[test]
+fn an_alias_bomb_is_refused() {
+    let levels = (1..30).map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9)));
+    assert!(error(format!("a0: &a0 x\n{}", levels.collect::<String>())).contains("aliases expand"));
+    let wide = format!("a: &a {}\nb: [{}]", "x".repeat(100_000), "*a,".repeat(1000));
+    assert!(error(wide).contains("aliases expand"));
+}
+
+#[test]
+fn small_text_that_would_fill_memory_is_refused() {
+    assert!(error(format!("{{\"a\": [{}1]}}", "{},".repeat(1_000_000))).contains("512 MiB"));
+}

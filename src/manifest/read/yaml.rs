@@ -1,0 +1,146 @@
+//! Builds values from the YAML parser's events. serde-saphyr's own deserializer would do it by other rules than
+//! kubectl's (scalars, merge order), and its errors quote the input.
+
+use std::collections::HashMap;
+
+use serde_json::{Map, Value};
+use serde_saphyr::granit_parser::{self, ErrorKind, Event, Parser, ScalarStyle, ScanError};
+
+use super::{
+    Budget, Cause, Fault,
+    budget::{self, Limit, MAPPING_COST, MAX_DEPTH, VALUE_COST},
+    line_breaks, scalar,
+};
+
+pub(super) fn parse(text: &str, budget: &mut Budget) -> Result<Vec<(usize, Value)>, Fault> {
+    // The parser takes a NUL for the end of the text, which would drop the rest silently.
+    if let Some(at) = text.bytes().position(|byte| byte.is_ascii_control() && !b"\t\r\n".contains(&byte)) {
+        return Err((line_breaks(text.as_bytes().get(..at).unwrap_or_default()) + 1, Cause::ControlCharacter));
+    }
+    let mut builder = Builder { budget, open: Vec::new(), anchors: HashMap::new(), line: 1, documents: Vec::new() };
+    for event in Parser::new_from_str_with_options(text, granit_parser::options! { emit_comments: false }) {
+        let (event, span) = event.map_err(|error| (error.marker().line(), syntax(&error)))?;
+        let line = span.start.line();
+        if builder.open.is_empty() {
+            builder.line = line;
+        }
+        builder.take(event).map_err(|cause| (line, cause))?;
+    }
+    Ok(builder.documents)
+}
+
+fn syntax(error: &ScanError) -> Cause {
+    match error.kind() {
+        ErrorKind::RecursionLimitExceeded => Limit::Depth.into(),
+        // The only message that quotes the input.
+        ErrorKind::UnexpectedCharacter { .. } => Cause::Yaml("a character that cannot stand here unquoted".into()),
+        kind => Cause::Yaml(kind.to_string()),
+    }
+}
+
+struct Builder<'a> {
+    budget: &'a mut Budget,
+    /// The collections that have begun and not ended, each with its anchor (0 for none).
+    open: Vec<(Collection, usize)>,
+    anchors: HashMap<usize, Value>,
+    /// Where the current document's content begins.
+    line: usize,
+    documents: Vec<(usize, Value)>,
+}
+
+enum Collection {
+    List(Vec<Value>),
+    /// With the key that waits for its value.
+    Mapping(Map<String, Value>, Option<Key>),
+}
+
+enum Key {
+    Name(String),
+    Merge,
+}
+
+impl Builder<'_> {
+    fn take(&mut self, event: Event<'_>) -> Result<(), Cause> {
+        match event {
+            Event::DocumentStart { .. } => self.anchors.clear(),
+            Event::SequenceStart { anchor_id, .. } => {
+                self.begin(Collection::List(Vec::new()), anchor_id, VALUE_COST)?
+            }
+            Event::MappingStart { anchor_id, .. } => {
+                self.begin(Collection::Mapping(Map::new(), None), anchor_id, MAPPING_COST)?;
+            }
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => match self.open.pop() {
+                Some((Collection::List(items), anchor)) => self.add(Value::Array(items), anchor)?,
+                Some((Collection::Mapping(map, _), anchor)) => self.add(Value::Object(map), anchor)?,
+                None => {}
+            },
+            Event::Scalar { value: text, style, anchor_id, tag, .. } => {
+                self.budget.spend(VALUE_COST + text.len())?;
+                let plain = matches!(style, ScalarStyle::Plain { .. }) && tag.is_none();
+                let core = tag.as_ref().and_then(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:"));
+                if text == "<<"
+                    && (plain || core.as_deref() == Some("merge"))
+                    && let Some((Collection::Mapping(_, key @ None), _)) = self.open.last_mut()
+                {
+                    *key = Some(Key::Merge);
+                    return Ok(());
+                }
+                let value = if plain { scalar::plain(&text)? } else { scalar::tagged(&text, core.as_deref())? };
+                self.add(value, anchor_id)?;
+            }
+            Event::Alias { anchor_id, .. } => {
+                let value = self.anchors.get(&anchor_id).ok_or(Cause::AliasCycle)?;
+                self.budget.spend_on_copy(value)?;
+                if self.open.len() + budget::depth(value) > MAX_DEPTH {
+                    return Err(Limit::Depth.into());
+                }
+                self.add(value.clone(), 0)?;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn begin(&mut self, collection: Collection, anchor: usize, cost: usize) -> Result<(), Limit> {
+        if self.open.len() >= MAX_DEPTH {
+            return Err(Limit::Depth);
+        }
+        self.open.push((collection, anchor));
+        self.budget.spend(cost)
+    }
+
+    /// Puts a finished value where it belongs. Of two entries with one key the last counts, as for kubectl.
+    fn add(&mut self, value: Value, anchor: usize) -> Result<(), Cause> {
+        if anchor != 0 {
+            self.budget.spend_on_copy(&value)?;
+            self.anchors.insert(anchor, value.clone());
+        }
+        match self.open.last_mut() {
+            Some((Collection::List(items), _)) => items.push(value),
+            Some((Collection::Mapping(map, key), _)) => match key.take() {
+                None => *key = Some(Key::Name(scalar::key(value)?)),
+                Some(Key::Name(name)) => drop(map.insert(name, value)),
+                Some(Key::Merge) => merge(map, value)?,
+            },
+            None if value.is_null() => {}
+            None => {
+                self.budget.count_document()?;
+                self.documents.push((self.line, value));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// In a list of mappings the first wins. Against YAML's rule, but as in kubectl, a merge overrides the keys above it.
+fn merge(into: &mut Map<String, Value>, value: Value) -> Result<(), Cause> {
+    let sources = match value {
+        Value::Array(items) => items,
+        single => vec![single],
+    };
+    for source in sources.into_iter().rev() {
+        let Value::Object(entries) = source else { return Err(Cause::Merge) };
+        into.extend(entries);
+    }
+    Ok(())
+}
