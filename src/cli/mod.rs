@@ -1,8 +1,100 @@
-//! The subcommands.
+//! The subcommands. Each is an `Args` and a `run`; any error ends in a message and exit code 2.
 
-use std::process::ExitCode;
+mod connection;
+mod input;
+mod terminal;
+
+use std::{ffi::OsString, path::Path, process::ExitCode};
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
+use connection::Connection;
+
+use crate::{api, manifest::yaml};
+
+const ERROR: u8 = 2;
+
+/// Applies Kubernetes manifests, corrects drift and reports true readiness.
+#[derive(Parser)]
+#[command(name = "desiredconfig", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print the CustomResourceDefinition
+    Crd,
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+/// The values of `-o`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub enum Output {
+    #[default]
+    Text,
+    Json,
+}
 
 /// Runs the command line, and gives the exit code.
 pub fn main() -> ExitCode {
-    ExitCode::from(2)
+    let result = runtime().map_err(anyhow::Error::from).and_then(|runtime| {
+        let result = runtime.block_on(dispatch(parse(std::env::args_os().collect())));
+        // Dropping it would wait for blocking work, such as a name lookup that hangs.
+        runtime.shutdown_background();
+        result
+    });
+    result.unwrap_or_else(|error| {
+        terminal::error(&error);
+        ExitCode::from(ERROR)
+    })
+}
+
+async fn dispatch(Cli { command, connection }: Cli) -> anyhow::Result<ExitCode> {
+    match command {
+        Command::Crd => print(&yaml::to_string(&api::crd()?)),
+        Command::Completions { shell } => {
+            // Into a buffer, because the generator panics on a closed pipe.
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "desiredconfig", &mut script);
+            print(&String::from_utf8_lossy(&script))
+        }
+    }
+}
+
+fn print(text: &str) -> anyhow::Result<ExitCode> {
+    terminal::print(text)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Exits on `--help` and on wrong usage. Under the name `kubectl-desiredconfig`, help shows what the user typed.
+fn parse(arguments: Vec<OsString>) -> Cli {
+    let mut command = Cli::command();
+    if arguments
+        .first()
+        .and_then(|path| Path::new(path).file_stem())
+        .is_some_and(|name| name == "kubectl-desiredconfig")
+    {
+        command = command.bin_name("kubectl desiredconfig");
+    }
+    Cli::from_arg_matches(&command.get_matches_from(arguments)).unwrap_or_else(|error| error.exit())
+}
+
+/// The work waits on the API server, so more workers would only cost memory on a large node.
+fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    tokio::runtime::Builder::new_multi_thread().worker_threads(cores.clamp(2, 4)).enable_all().build()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_two_flags_clash() {
+        Cli::command().debug_assert();
+    }
 }
