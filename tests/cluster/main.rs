@@ -5,6 +5,8 @@
 //! operator or the server, or gives either other flags, starts its own.
 
 mod control_plane;
+mod examples;
+mod lifecycle;
 
 use std::sync::LazyLock;
 

@@ -1,0 +1,112 @@
+use serde_json::json;
+use testbed::{Config, text};
+
+use super::fixtures::*;
+use crate::bare;
+
+fn pair(namespace: &str) -> [Config; 2] {
+    ["first", "second"].map(|name| Config::new(bare(), namespace, name))
+}
+
+#[test]
+fn a_second_config_that_lists_an_object_gets_a_conflict_and_writes_nothing() {
+    let [first, second] = pair("conflict");
+    first.set(json!({"resources": [config_map("shared")]})).wait_for("Ready");
+    let before = first.map("shared");
+    let target = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "shared"});
+    for (field, entry) in [
+        ("resources", holding("shared", "two")),
+        ("absent", target.clone()),
+        ("patches", json!({"target": target, "fields": {"data": {"more": "two"}}})),
+    ] {
+        second.set(json!({field: [entry]}));
+        let entry = second.wait_sync("ConfigMap", "shared", "Conflict");
+        assert!(text(&entry["message"]).contains("first") && second.holds("Stalled"), "{field}: {entry}");
+        second.delete();
+        assert_eq!(first.map("shared"), before, "{field}");
+    }
+    assert!(first.holds("Ready"));
+}
+
+#[test]
+fn an_object_is_handed_over_with_its_uid_and_its_origin() {
+    let [first, second] = pair("handover");
+    first.create(&config_map("adopted"));
+    first.set(json!({"resources": [config_map("created"), config_map("adopted"), config_map("rest")]}));
+    first.wait_for("Ready");
+    let uids = || ["created", "adopted"].map(|name| uid(&first.map(name)));
+    let before = uids();
+    let slimmer = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "created"}, "data": {"b": "2"}});
+    second.set(json!({"resources": [slimmer, config_map("adopted")]})).wait_sync("ConfigMap", "created", "Conflict");
+
+    first.set(json!({"resources": [config_map("rest")]}));
+    second.wait_for("Ready");
+    first.wait_for("Ready");
+    assert_eq!(uids(), before);
+    assert_eq!(second.map("created")["data"], json!({"b": "2"}), "the first config's fields go with it");
+    second.delete();
+    assert!(!first.has("created") && first.has("adopted"));
+}
+
+#[test]
+fn an_object_moves_in_one_commit_whichever_config_is_applied_first() {
+    let [first, second] = pair("handover-commit");
+    first.set(json!({"resources": [config_map("moved"), config_map("rest")]})).wait_for("Ready");
+    let before = uid(&first.map("moved"));
+    first.set(json!({"resources": [config_map("rest")]}));
+    second.set(json!({"resources": [config_map("moved")]})).wait_for("Ready");
+    first.wait_for("Ready");
+    assert_eq!(uid(&first.map("moved")), before);
+    assert!(owner(&first.map("moved")).contains("/second/"));
+}
+
+#[test]
+fn deleting_a_config_hands_over_what_another_lists() {
+    let [first, second] = pair("handover-deleted");
+    first.set(json!({"resources": [config_map("moved")]})).wait_for("Ready");
+    let before = uid(&first.map("moved"));
+    second.set(json!({"resources": [config_map("moved")]})).wait_sync("ConfigMap", "moved", "Conflict");
+    first.delete();
+    second.wait_for("Ready");
+    assert_eq!(uid(&second.map("moved")), before);
+}
+
+#[test]
+fn a_config_that_may_not_write_an_object_does_not_keep_it_from_being_pruned() {
+    for (namespace, spec) in [
+        ("handover-observer", json!({"mode": "Observe"})),
+        ("handover-powerless", json!({"serviceAccountName": "deployer"})),
+    ] {
+        let [first, second] = pair(namespace);
+        grant(&second, namespace, &["get"]);
+        first.set(json!({"resources": [config_map("wanted"), config_map("rest")]})).wait_for("Ready");
+        second.set(spec).set(json!({"resources": [config_map("wanted")]})).wait("it has looked", |_| true);
+        first.set(json!({"resources": [config_map("rest")]})).wait_gone("wanted");
+    }
+}
+
+#[test]
+fn the_claim_of_a_config_that_is_gone_is_void() {
+    let [first, second] = pair("handover-void");
+    first.set(json!({"resources": [config_map("left")]})).wait_for("Ready");
+    first.set(json!({"suspend": true})).delete();
+    let before = uid(&first.map("left"));
+    second.set(json!({"resources": [holding("left", "two")]})).wait_for("Ready");
+    let after = second.map("left");
+    assert!(uid(&after) == before && after["data"]["key"] == "two", "{after}");
+}
+
+#[test]
+fn an_object_moved_to_a_new_api_version_keeps_its_uid() {
+    let config = bare().config("handover-version");
+    config.cluster().install_crd(&config.widget_crd());
+    let mut widget = config.widget("a");
+    config.set(json!({"resources": [widget]})).wait_for("Ready");
+    let live = || config.live(&config.widget_api(), "widgets/a");
+    let before = uid(&live());
+    widget["apiVersion"] = json!("handover-version.example.com/v2");
+    config.set(json!({"resources": [widget]})).wait_for("Ready");
+    config.stays("it is the same object", || live()["metadata"]["uid"] == before);
+    assert_eq!(testbed::items(&config.status()["resources"]).len(), 1);
+    assert_eq!(config.entry("Widget", "a")["apiVersion"], widget["apiVersion"]);
+}
