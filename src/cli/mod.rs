@@ -1,7 +1,12 @@
 //! The subcommands. Each is an `Args` and a `run`; any error ends in a message and exit code 2.
 
+mod arguments;
+mod configs;
 mod connection;
+mod control;
 mod input;
+mod pack;
+mod status;
 mod terminal;
 
 use std::{ffi::OsString, path::Path, process::ExitCode};
@@ -25,6 +30,16 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Print a DesiredConfig for these manifests, with the ConfigMaps and Secrets that it needs
+    Pack(pack::Args),
+    /// Show configs, or one config's objects, drift and recent corrections
+    Status(status::Args),
+    /// Have the operator check every object of a config against the server
+    Reconcile(control::Args),
+    /// Stop applying and correcting for a while; drift is still reported
+    Pause(control::PauseArgs),
+    /// End a pause or a suspension
+    Resume(control::Args),
     /// Print the CustomResourceDefinition
     Crd,
     /// Print a completion script for a shell
@@ -55,6 +70,11 @@ pub fn main() -> ExitCode {
 
 async fn dispatch(Cli { command, connection }: Cli) -> anyhow::Result<ExitCode> {
     match command {
+        Command::Pack(args) => pack::run(args),
+        Command::Status(args) => status::run(args, &connection).await,
+        Command::Reconcile(args) => control::reconcile(args, &connection).await,
+        Command::Pause(args) => control::pause(args, &connection).await,
+        Command::Resume(args) => control::resume(args, &connection).await,
         Command::Crd => print(&yaml::to_string(&api::crd()?)),
         Command::Completions { shell } => {
             // Into a buffer, because the generator panics on a closed pipe.

@@ -1,6 +1,7 @@
 //! From text to manifests: parse, flatten, identify, pack and unpack. No I/O.
 
 pub mod flatten;
+pub mod pack;
 pub mod read;
 pub mod sources;
 pub mod yaml;

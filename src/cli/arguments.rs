@@ -1,0 +1,47 @@
+//! Parsers for values on the command line. Names end up in URLs and selectors, so only valid ones pass.
+
+use std::time::Duration;
+
+use jiff::SignedDuration;
+
+pub fn name(text: &str) -> Result<String, &'static str> {
+    (text.len() <= 253 && text.split('.').all(is_label))
+        .then(|| text.to_owned())
+        .ok_or("a name is up to 253 lower-case letters, digits, '-' and '.', with a letter or digit at each end")
+}
+
+pub fn namespace(text: &str) -> Result<String, &'static str> {
+    (text.len() <= 63 && is_label(text))
+        .then(|| text.to_owned())
+        .ok_or("a namespace is up to 63 lower-case letters, digits and '-', with a letter or digit at each end")
+}
+
+fn is_label(text: &str) -> bool {
+    !text.is_empty()
+        && text.trim_matches('-') == text
+        && text.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-')
+}
+
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
+    let parsed = text.parse::<SignedDuration>().ok().filter(SignedDuration::is_positive);
+    parsed.map(SignedDuration::unsigned_abs).ok_or("expected a positive duration, such as 90s, 30m or 1h30m")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_names_that_kubernetes_accepts_pass() {
+        assert!(name("a.b-1").is_ok() && namespace("a-1").is_ok() && namespace("a.b").is_err());
+        for text in ["", "A", "a/../b", "a,b=c", "a?x", "-a", "a-.b", "a..b", &"a".repeat(254)] {
+            assert!(name(text).is_err() && namespace(text).is_err(), "{text}");
+        }
+    }
+
+    #[test]
+    fn a_duration_needs_a_unit_and_must_be_positive() {
+        assert_eq!(duration("1h30m"), Ok(Duration::from_secs(5400)));
+        assert!(["30", "0s", "-5m", "soon"].iter().all(|text| duration(text).is_err()));
+    }
+}

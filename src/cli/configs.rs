@@ -1,0 +1,81 @@
+//! Stored configs, as the day-to-day commands see them.
+
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use kube::{Api, Client, Resource, api::ObjectMeta};
+use serde::Deserialize;
+
+use super::Connection;
+use crate::api::{DesiredConfig, Mode, Source, Status};
+
+/// How long the server may stay silent.
+pub const READ_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// A config without its manifests, which are large and may be secret.
+#[derive(Clone, Debug, Deserialize, Resource)]
+#[resource(inherit = DesiredConfig)]
+pub struct Stored {
+    pub metadata: ObjectMeta,
+    #[serde(default)]
+    pub spec: Settings,
+    #[serde(default)]
+    pub status: Status,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Settings {
+    pub mode: Mode,
+    pub suspend: bool,
+    pub pause_until: Option<String>,
+    pub resources_from: Vec<Source>,
+}
+
+/// The configs of one namespace, or of all.
+pub struct Configs {
+    pub client: Client,
+    pub namespace: Option<String>,
+}
+
+impl Configs {
+    /// In this namespace, or else the context's.
+    pub async fn connect(connection: &Connection, namespace: Option<String>) -> anyhow::Result<Self> {
+        let mut config = connection.config().await?;
+        config.read_timeout = Some(READ_TIMEOUT);
+        // kube would retry an unavailable server for minutes, without a word.
+        config.default_retry = false;
+        let namespace = namespace.unwrap_or_else(|| config.default_namespace.clone());
+        let client = Client::try_from(config).context("cannot set up the connection to the cluster")?;
+        Ok(Self { client, namespace: Some(namespace) })
+    }
+
+    pub fn api(&self) -> Api<Stored> {
+        match &self.namespace {
+            Some(namespace) => Api::namespaced(self.client.clone(), namespace),
+            None => Api::all(self.client.clone()),
+        }
+    }
+
+    pub fn none_found(&self, name: Option<&str>) -> String {
+        let place = self.namespace.as_ref().map_or("any namespace".into(), |name| format!("namespace {name}"));
+        match name {
+            Some(name) => format!("DesiredConfig {name} was not found in {place}"),
+            None => format!("no DesiredConfigs were found in {place}"),
+        }
+    }
+
+    /// A failed request, in the user's terms.
+    pub fn explain(&self, error: kube::Error) -> anyhow::Error {
+        match &error {
+            kube::Error::Api(status) if status.code == 404 => {
+                match status.details.as_ref().filter(|details| !details.name.is_empty()) {
+                    Some(details) => anyhow!(self.none_found(Some(&details.name))),
+                    None => anyhow!("this cluster has no DesiredConfig CRD: install the operator, or check --context"),
+                }
+            }
+            kube::Error::Api(_) => error.into(),
+            _ => anyhow::Error::from(error).context("cannot reach the cluster"),
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! `desiredconfig reconcile`, `pause` and `resume`: each is one patch of a config.
+
+use std::{process::ExitCode, time::Duration};
+
+use anyhow::Context;
+use jiff::Timestamp;
+use kube::api::{Patch, PatchParams};
+use serde_json::{Value, json};
+
+use super::{
+    Connection, Output, arguments,
+    configs::{Configs, Stored},
+    terminal,
+};
+use crate::api::names::RECONCILE_REQUESTED_AT;
+
+/// Not `kubectl-…`, so that a pause is no hand edit to a config that another config manages.
+const FIELD_MANAGER: &str = "desiredconfig-cli";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The name of the DesiredConfig
+    #[arg(value_parser = arguments::name)]
+    name: String,
+    /// Its namespace [default: the context's]
+    #[arg(short, long, value_parser = arguments::namespace)]
+    namespace: Option<String>,
+    /// The form of the output
+    #[arg(short, long, value_enum, default_value_t)]
+    output: Output,
+}
+
+#[derive(clap::Args)]
+pub struct PauseArgs {
+    #[command(flatten)]
+    config: Args,
+    /// How long, such as 90s or 1h30m
+    #[arg(long = "for", value_name = "DURATION", default_value = "30m", value_parser = arguments::duration)]
+    duration: Duration,
+}
+
+pub async fn reconcile(args: Args, connection: &Connection) -> anyhow::Result<ExitCode> {
+    // With fractions of a second, so that two requests in a row differ.
+    let now = Timestamp::now().to_string();
+    let config = args.patch(connection, json!({"metadata": {"annotations": {RECONCILE_REQUESTED_AT: now}}})).await?;
+    if config.spec.suspend {
+        terminal::warn("the config is suspended, so nothing is checked until it is resumed");
+    }
+    args.report(&config, "reconcile requested")
+}
+
+pub async fn pause(args: PauseArgs, connection: &Connection) -> anyhow::Result<ExitCode> {
+    // Whole seconds, and never shorter than was asked.
+    let end = Timestamp::now().checked_add(args.duration.saturating_add(Duration::from_nanos(999_999_999)));
+    let until = format!("{:.0}", end.ok().context("--for is too long")?);
+    let config = args.config.patch(connection, json!({"spec": {"pauseUntil": until}})).await?;
+    args.config.report(&config, &format!("paused until {until}"))
+}
+
+pub async fn resume(args: Args, connection: &Connection) -> anyhow::Result<ExitCode> {
+    let config = args.patch(connection, json!({"spec": {"pauseUntil": null, "suspend": null}})).await?;
+    args.report(&config, "resumed")
+}
+
+impl Args {
+    async fn patch(&self, connection: &Connection, patch: Value) -> anyhow::Result<Stored> {
+        let configs = Configs::connect(connection, self.namespace.clone()).await?;
+        let params = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() };
+        configs.api().patch(&self.name, &params, &Patch::Merge(patch)).await.map_err(|error| configs.explain(error))
+    }
+
+    fn report(&self, config: &Stored, what: &str) -> anyhow::Result<ExitCode> {
+        let namespace = config.metadata.namespace.as_deref().unwrap_or_default();
+        match self.output {
+            Output::Text => terminal::print(&format!("{}/{}: {what}\n", terminal::clean(namespace), self.name))?,
+            Output::Json => terminal::print_json(&json!({
+                "namespace": namespace,
+                "name": self.name,
+                "generation": config.metadata.generation,
+                "pauseUntil": config.spec.pause_until,
+                "reconcileRequestedAt": config.metadata.annotations.as_ref().and_then(|all| all.get(RECONCILE_REQUESTED_AT)),
+            }))?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}

@@ -1,0 +1,70 @@
+//! `desiredconfig pack`. It needs no cluster.
+
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use anyhow::{Context, bail, ensure};
+use serde_json::{Map, Value};
+
+use super::{arguments, input, terminal};
+use crate::{
+    api::Spec,
+    manifest::{
+        Document,
+        flatten::flatten,
+        pack::{OWN_FIELDS, Target, pack},
+        read, yaml,
+    },
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The name of the DesiredConfig
+    #[arg(value_parser = arguments::name)]
+    name: String,
+    /// A file, a folder, or - for standard input; may be repeated
+    #[arg(short = 'f', long = "filename", value_name = "PATH", required = true)]
+    paths: Vec<PathBuf>,
+    /// The namespace of the config and its parts [default: none is written]
+    #[arg(short, long, value_parser = arguments::namespace)]
+    namespace: Option<String>,
+    /// The namespace of manifests that name none [default: the config's]
+    #[arg(long, value_name = "NAMESPACE", value_parser = arguments::namespace)]
+    target_namespace: Option<String>,
+    /// A YAML file with other fields of the spec, such as mode and serviceAccountName
+    #[arg(long, value_name = "FILE")]
+    spec: Option<PathBuf>,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let mut spec = args.spec.as_deref().map(other_fields).transpose()?.unwrap_or_default();
+    if let Some(namespace) = args.target_namespace {
+        spec.insert("targetNamespace".into(), namespace.into());
+    }
+    let flattened = flatten(input::read(&args.paths)?);
+    flattened.warnings.iter().for_each(|warning| terminal::warn(warning));
+    let objects = pack(&Target { name: args.name, namespace: args.namespace, spec }, &flattened.documents)?;
+    terminal::print(&objects.iter().map(yaml::to_string).collect::<Vec<_>>().join("---\n"))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn other_fields(path: &Path) -> anyhow::Result<Map<String, Value>> {
+    let name = path.display().to_string();
+    let bytes = std::fs::read(path).with_context(|| format!("cannot read {name}"))?;
+    let Ok([Document { value: Value::Object(fields), .. }]) = <[_; 1]>::try_from(read::documents(&bytes, &name)?)
+    else {
+        bail!("{name} must hold one mapping, with fields of a DesiredConfig's spec");
+    };
+    let schema = schemars::schema_for!(Spec);
+    for (field, value) in &fields {
+        let known = schema.get("properties").is_some_and(|properties| properties.get(field).is_some());
+        ensure!(known, "{name}: a DesiredConfig's spec has no field {field:?}; give only what goes under `spec:`");
+        ensure!(!OWN_FIELDS.contains(&field.as_str()), "{name}: pack writes {field} itself; give manifests with -f");
+        // serde's own message would quote the value, and a patch may hold a Secret's.
+        let valid = serde_json::from_str::<Spec>(&serde_json::json!({field: value}).to_string()).is_ok();
+        ensure!(valid, "{name}: {field} is not valid; see `kubectl explain desiredconfig.spec.{field}`");
+    }
+    Ok(fields)
+}

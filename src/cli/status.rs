@@ -1,0 +1,73 @@
+//! `desiredconfig status`.
+
+mod render;
+mod report;
+mod sources;
+mod wait;
+
+use std::{process::ExitCode, time::Duration};
+
+use futures::{StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
+use kube::api::ListParams;
+use report::{Report, State};
+use serde_json::json;
+
+use super::{Connection, Output, arguments, configs::Configs, terminal};
+
+const CONCURRENT_REQUESTS: usize = 8;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// One DesiredConfig, to show its objects, drift and recent corrections [default: a table of all]
+    #[arg(value_parser = arguments::name)]
+    name: Option<String>,
+    /// The namespace [default: the context's]
+    #[arg(short, long, value_parser = arguments::namespace)]
+    namespace: Option<String>,
+    /// The configs of all namespaces
+    #[arg(short = 'A', long, conflicts_with = "name")]
+    all_namespaces: bool,
+    /// Show progress until Ready; exit 1 when Stalled, suspended or out of time
+    #[arg(long)]
+    wait: bool,
+    /// How long to wait
+    #[arg(long, value_name = "DURATION", default_value = "10m", requires = "wait", value_parser = arguments::duration)]
+    timeout: Duration,
+    /// The form of the output
+    #[arg(short, long, value_enum, default_value_t)]
+    output: Output,
+}
+
+pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode> {
+    let mut configs = Configs::connect(connection, args.namespace).await?;
+    configs.namespace.take_if(|_| args.all_namespaces);
+    let name = args.name.as_deref();
+    let reports =
+        if args.wait { wait::wait(&configs, name, args.timeout).await? } else { read(&configs, name).await? };
+
+    match (args.output, name.and(reports.first())) {
+        (Output::Json, Some(report)) => terminal::print_json(report)?,
+        (Output::Json, None) => terminal::print_json(&json!({"items": reports}))?,
+        (Output::Text, Some(report)) => terminal::print(&render::detail(report))?,
+        (Output::Text, None) if reports.is_empty() => terminal::note(&configs.none_found(None)),
+        (Output::Text, None) => terminal::print(&render::overview(&reports, args.all_namespaces))?,
+    }
+    let failed = args.wait && reports.iter().any(|report| report.state != State::Ready);
+    Ok(ExitCode::from(u8::from(failed)))
+}
+
+async fn read(configs: &Configs, name: Option<&str>) -> anyhow::Result<Vec<Report>> {
+    let stored = match name {
+        Some(name) => configs.api().get(name).await.map(|config| vec![config]),
+        None => configs.api().list(&ListParams::default()).await.map(|list| list.items),
+    };
+    stream::iter(stored.map_err(|error| configs.explain(error))?)
+        .map(|config| async move {
+            let sources = sources::compare(&configs.client, &config).await.map_err(|error| configs.explain(error))?;
+            Ok(Report::new(&config, sources, Timestamp::now()))
+        })
+        .buffered(CONCURRENT_REQUESTS)
+        .try_collect()
+        .await
+}
