@@ -5,6 +5,7 @@ use std::io::{BufRead, BufReader};
 use serde_json::Value;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
+use crate::net::crypto;
 use crate::wait::PATIENCE;
 
 pub const JSON: &str = "application/json";
@@ -44,7 +45,7 @@ impl Client {
     pub fn new(server: &str, certificate_pem: &str, token: &str) -> Self {
         let root = Certificate::from_pem(certificate_pem.as_bytes()).expect("the certificate is PEM");
         let tls = TlsConfig::builder()
-            .unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into())
+            .unversioned_rustls_crypto_provider(crypto())
             .root_certs(RootCerts::new_with_certs(&[root]));
         let config = ureq::Agent::config_builder()
             .tls_config(tls.build())

@@ -5,6 +5,7 @@ use std::process::Command;
 use parking_lot::Mutex;
 use serde_json::Value;
 
+use crate::net::crypto;
 use crate::wait::{PATIENCE, until};
 use crate::{Certificate, Client, Cluster, JSON, Process, Scratch, audit, free_port, tool};
 
@@ -177,6 +178,6 @@ impl ControlPlane {
 /// Other users of this machine can reach the port, so a token must not be guessable.
 fn token() -> String {
     let mut bytes = [0; 16];
-    rustls::crypto::ring::default_provider().secure_random.fill(&mut bytes).expect("the system has randomness");
+    crypto().secure_random.fill(&mut bytes).expect("the system has randomness");
     format!("{:032x}", u128::from_le_bytes(bytes))
 }

@@ -31,6 +31,11 @@ pub fn http_get(port: u16, path: &str) -> Option<(u16, String)> {
     Some((reply.status().as_u16(), body))
 }
 
+#[allow(deprecated, reason = "the operator links this provider, and loopback needs no post-quantum keys")]
+pub(crate) fn crypto() -> Arc<rustls::crypto::CryptoProvider> {
+    rustls::crypto::ring::default_provider().into()
+}
+
 /// A self-signed server certificate, which is also what its clients trust.
 #[derive(Clone)]
 pub struct Certificate {
@@ -50,7 +55,7 @@ impl Certificate {
     pub fn server_config(&self) -> Arc<rustls::ServerConfig> {
         let certificate = CertificateDer::from_pem_slice(self.pem.as_bytes()).expect("rcgen writes PEM");
         let key = PrivateKeyDer::from_pem_slice(self.key_pem.as_bytes()).expect("rcgen writes PEM");
-        let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
+        let config = rustls::ServerConfig::builder_with_provider(crypto())
             .with_safe_default_protocol_versions()
             .and_then(|builder| builder.with_no_client_auth().with_single_cert(vec![certificate], key));
         Arc::new(config.expect("the key belongs to the certificate"))
