@@ -4,9 +4,14 @@
 //! namespace takes one, named after itself, from [`shared`] or [`bare`]. A test that stops the
 //! operator or the server, or gives either other flags, starts its own.
 
+mod cases;
 mod control_plane;
+mod drift;
 mod examples;
 mod lifecycle;
+mod objects;
+mod operator;
+mod person;
 
 use std::sync::LazyLock;
 

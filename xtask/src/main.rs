@@ -1,22 +1,30 @@
 //! Development commands, run as `cargo xtask COMMAND`.
 
 mod cargo;
+mod demo;
 mod generate;
 mod test;
+mod tool;
 
 use clap::Parser;
 
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask", about = "Development commands")]
 enum Task {
+    /// Show the operator at work on a throwaway control plane
+    Demo(demo::Args),
     /// Run every test, on real control planes
     Test(test::Args),
     /// Write the generated files
     Generate(generate::Args),
+    /// Run a pinned program, fetching it first if need be
+    Tool(tool::Args),
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
+        Task::Demo(args) => demo::run(&args),
+        Task::Tool(args) => tool::run(&args),
         Task::Test(args) => test::run(&args),
         Task::Generate(args) => generate::run(&args),
     }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::cargo;
+use crate::{cargo, tool};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -11,13 +11,8 @@ pub struct Args {
     harness: Vec<String>,
 }
 
-/// Fetched before the first test, so that no download eats into a test's time limit.
-const CONTROL_PLANE: [&str; 3] = ["etcd", "kube-apiserver", "kubectl"];
-
 pub fn run(args: &Args) -> Result<()> {
-    for program in CONTROL_PLANE {
-        testbed::try_tool(program).map_err(anyhow::Error::msg)?;
-    }
+    tool::fetch_control_plane()?;
     let mut test = testbed::cargo();
     test.args(["test", "--locked", "--workspace", "--no-fail-fast", "--"]).args(&args.harness);
     if std::env::var_os("RUST_TEST_THREADS").is_none() {

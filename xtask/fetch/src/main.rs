@@ -5,7 +5,7 @@ use std::io::{IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use rattler_conda_types::{Channel, ChannelConfig};
 use ureq::tls::{RootCerts, TlsConfig};
 
@@ -24,10 +24,27 @@ fn main() -> Result<()> {
             with_retries(|| download(url.as_str(), name, &archive)).with_context(|| format!("cannot get {url}"))?;
         ensure!(digest == wanted, "{name} has the SHA-256 digest {digest}, not the pinned {wanted}");
         eprintln!("Unpacking {name}");
-        rattler_package_streaming::fs::extract(&archive, &folder).with_context(|| format!("cannot unpack {name}"))?;
+        unpack(&archive, &folder).with_context(|| format!("cannot unpack {name}"))?;
         fs::remove_file(&archive)?;
     }
     Ok(())
+}
+
+/// rattler_package_streaming does the same, but brings an async HTTP stack that takes minutes to build.
+fn unpack(archive: &Path, folder: &Path) -> Result<()> {
+    let file = File::open(archive)?;
+    if archive.extension().is_some_and(|extension| extension == "bz2") {
+        return Ok(tar::Archive::new(bzip2::read::MultiBzDecoder::new(file)).unpack(folder)?);
+    }
+    // A .conda file is an uncompressed zip of two tarballs: the metadata, and the files.
+    let mut zip = zip::ZipArchive::new(file)?;
+    for index in 0..zip.len() {
+        let member = zip.by_index(index)?;
+        if member.name_raw().starts_with(b"pkg-") {
+            return Ok(tar::Archive::new(zstd::Decoder::new(member)?).unpack(folder)?);
+        }
+    }
+    bail!("it holds no pkg-*.tar.zst")
 }
 
 fn with_retries<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {

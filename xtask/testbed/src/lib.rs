@@ -16,6 +16,7 @@ mod pins;
 mod process;
 mod tools;
 mod wait;
+mod webhook;
 
 pub use audit::AuditEvent;
 pub use client::{APPLY, Client, JSON, JSON_PATCH, MERGE_PATCH, Reply};
@@ -29,6 +30,7 @@ pub use operator::{Operator, OperatorBuilder};
 pub use process::{Process, Scratch};
 pub use tools::{tool, try_tool};
 pub use wait::{PATIENCE, QUIET, consistently, eventually, eventually_eq, eventually_within, until};
+pub use webhook::Webhook;
 
 /// One YAML document as a JSON value.
 #[track_caller]

@@ -1,0 +1,6 @@
+//! What counts as drift, and what each mode does about it.
+
+mod admission;
+mod adoption;
+mod ignore;
+mod modes;
