@@ -30,6 +30,10 @@ enum Cause {
     Encoding(&'static str),
     #[error("a control character, which YAML does not allow; is this a binary file, or UTF-16 without a BOM?")]
     ControlCharacter,
+    #[error("text follows the --- that separates documents; begin it on a new line")]
+    Separator,
+    #[error("the document has a second kind or name; is a --- missing between two manifests?")]
+    Unseparated,
     #[error("invalid YAML: {0}")]
     Yaml(String),
     #[error("invalid JSON: {0}")]

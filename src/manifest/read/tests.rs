@@ -48,6 +48,9 @@ fn an_error_gives_the_line_and_cause_but_none_of_the_text() {
         (b"a: &hunter2\n  b: *hunter2", "f:2: an alias refers"),
         (b"a: 1\nb: -.inf", "f:2: infinity"),
         (b"a: 1\n---\nhunter2", "f:3: this document is a single value"),
+        (b"a: 1\n---b: hunter2", "f:2: text follows the ---"),
+        (b"kind: A\nkind: hunter2", "f:2: the document has a second kind"),
+        (b"metadata: {name: a}\nmetadata: {name: hunter2}", "f:2: the document has a second kind or name"),
         (b"- hunter2", "f:1: this document is a list"),
         (b"{\"a\": 1,\n\"b\": \"hunter2\" \"c\"}", "f:2: invalid JSON: expected `,` or `}`"),
     ] {

@@ -1,7 +1,7 @@
 //! Builds values from the YAML parser's events. serde-saphyr's own deserializer would do it by other rules than
 //! kubectl's (scalars, merge order), and its errors quote the input.
 
-use std::collections::HashMap;
+use std::{borrow::Cow, collections::HashMap};
 
 use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{self, ErrorKind, Event, Parser, ScalarStyle, ScanError};
@@ -9,16 +9,13 @@ use serde_saphyr::granit_parser::{self, ErrorKind, Event, Parser, ScalarStyle, S
 use super::{
     Budget, Cause, Fault,
     budget::{self, Limit, MAPPING_COST, MAX_DEPTH, VALUE_COST},
-    line_breaks, scalar,
+    scalar,
 };
 
 pub(super) fn parse(text: &str, budget: &mut Budget) -> Result<Vec<(usize, Value)>, Fault> {
-    // The parser takes a NUL for the end of the text, which would drop the rest silently.
-    if let Some(at) = text.bytes().position(|byte| byte.is_ascii_control() && !b"\t\r\n".contains(&byte)) {
-        return Err((line_breaks(text.as_bytes().get(..at).unwrap_or_default()) + 1, Cause::ControlCharacter));
-    }
+    let text = prepare(text)?;
     let mut builder = Builder { budget, open: Vec::new(), anchors: HashMap::new(), line: 1, documents: Vec::new() };
-    for event in Parser::new_from_str_with_options(text, granit_parser::options! { emit_comments: false }) {
+    for event in Parser::new_from_str_with_options(&text, granit_parser::options! { emit_comments: false }) {
         let (event, span) = event.map_err(|error| (error.marker().line(), syntax(&error)))?;
         let line = span.start.line();
         if builder.open.is_empty() {
@@ -27,6 +24,30 @@ pub(super) fn parse(text: &str, budget: &mut Budget) -> Result<Vec<(usize, Value
         builder.take(event).map_err(|cause| (line, cause))?;
     }
     Ok(builder.documents)
+}
+
+/// kubectl cuts a file at each line that begins with `---`, and parses the pieces as files of their own. So `---#` is a
+/// separator, and a byte order mark may follow one, as where Windows files were joined. Line numbers stay as they are.
+fn prepare(text: &str) -> Result<Cow<'_, str>, Fault> {
+    for (line, number) in text.lines().zip(1..) {
+        // The parser takes a NUL for the end of the text, which would drop the rest silently.
+        if line.bytes().any(|byte| byte.is_ascii_control() && byte != b'\t' && byte != b'\r') {
+            return Err((number, Cause::ControlCharacter));
+        }
+        if line.strip_prefix("---").is_some_and(|rest| rest.starts_with(|c: char| !c.is_whitespace() && c != '#')) {
+            return Err((number, Cause::Separator));
+        }
+    }
+    let mut text = Cow::Borrowed(text);
+    for (from, to) in [("\n\u{feff}", "\n"), ("\n---#", "\n--- #")] {
+        if text.contains(from) {
+            text = text.replace(from, to).into();
+        }
+    }
+    Ok(match text.strip_prefix("---#") {
+        Some(rest) => format!("#{rest}").into(),
+        None => text,
+    })
 }
 
 fn syntax(error: &ScanError) -> Cause {
@@ -115,10 +136,14 @@ impl Builder<'_> {
             self.budget.spend_on_copy(&value)?;
             self.anchors.insert(anchor, value.clone());
         }
+        let top_level = self.open.len() == 1;
         match self.open.last_mut() {
             Some((Collection::List(items), _)) => items.push(value),
             Some((Collection::Mapping(map, key), _)) => match key.take() {
                 None => *key = Some(Key::Name(scalar::key(value)?)),
+                Some(Key::Name(name)) if top_level && hides_a_manifest(map, &name, &value) => {
+                    return Err(Cause::Unseparated);
+                }
                 Some(Key::Name(name)) => drop(map.insert(name, value)),
                 Some(Key::Merge) => merge(map, value)?,
             },
@@ -129,6 +154,15 @@ impl Builder<'_> {
             }
         }
         Ok(())
+    }
+}
+
+/// Where a `---` is missing kubectl applies only the last manifest. Here the ones before it would be pruned.
+fn hides_a_manifest(document: &Map<String, Value>, key: &str, value: &Value) -> bool {
+    match (key, document.get(key)) {
+        ("kind", Some(earlier)) => earlier != value,
+        ("metadata", Some(earlier)) => earlier.get("name").is_some_and(|name| Some(name) != value.get("name")),
+        _ => false,
     }
 }
 
