@@ -8,6 +8,8 @@ mod cases;
 mod control_plane;
 mod drift;
 mod examples;
+mod files;
+mod gitops;
 mod lifecycle;
 mod objects;
 mod operator;

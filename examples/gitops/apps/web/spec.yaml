@@ -1,0 +1,3 @@
+# The fields of the DesiredConfig's spec that are not manifests.
+serviceAccountName: deployer
+progressDeadline: 5m
