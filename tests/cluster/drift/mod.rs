@@ -2,5 +2,6 @@
 
 mod admission;
 mod adoption;
+mod generated;
 mod ignore;
 mod modes;

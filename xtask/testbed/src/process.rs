@@ -140,3 +140,38 @@ impl Drop for Process {
         self.kill();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::eventually;
+
+    const VICTIM: &str = "TESTBED_VICTIM";
+
+    /// Runs again as its own victim, which starts a child and a grandchild and reports them.
+    #[test]
+    fn nothing_outlives_a_process_that_is_killed() {
+        let scratch = Scratch::new("watchdog");
+        if let Some(report) = std::env::var_os(VICTIM) {
+            let script = r#"sleep 600 & echo "/proc/$$ /proc/$! $1"; wait"#;
+            Process::spawn(Command::new("sh").args(["-c", script, "sh"]).arg(scratch.path()), report).wait();
+            return;
+        }
+        let report = scratch.write("report", "");
+        let mut itself = Command::new(std::env::current_exe().unwrap());
+        itself.arg("nothing_outlives_a_process_that_is_killed").env(VICTIM, &report);
+        let mut victim = Process::spawn(&mut itself, scratch.path().join("log"));
+        eventually("the victim reports", || fs::read_to_string(&report).unwrap().ends_with('\n'));
+
+        let report = fs::read_to_string(&report).unwrap();
+        let [child, grandchild, folder] = report.trim_end().splitn(3, ' ').collect::<Vec<_>>()[..] else {
+            panic!("{report}")
+        };
+        // A zombie has no executable, and not every container has a process that reaps them.
+        let runs = |process: &str| Path::new(process).join("exe").exists();
+        let remains = || [runs(child), runs(grandchild), Path::new(folder).exists()];
+        assert_eq!(remains(), [true; 3]);
+        victim.kill();
+        crate::eventually_eq("what remains", remains, [false; 3]);
+    }
+}
