@@ -18,7 +18,9 @@ pub struct Args {
 /// Each generated file's path, from the project's root, and its content.
 fn files() -> Result<Vec<(PathBuf, String)>> {
     let crd = cargo::output(Command::new(cargo::build_operator("dev")?).arg("crd"))?;
-    Ok(vec![("crds/desiredconfigs.yaml".into(), crd)])
+    let mut files = crate::install::files(&crd)?;
+    files.push(("crds/desiredconfigs.yaml".into(), crd));
+    Ok(files)
 }
 
 pub fn run(args: &Args) -> Result<()> {

@@ -2,7 +2,9 @@
 
 mod cargo;
 mod demo;
+mod e2e;
 mod generate;
+mod install;
 mod test;
 mod tool;
 
@@ -19,6 +21,8 @@ enum Task {
     Generate(generate::Args),
     /// Run a pinned program, fetching it first if need be
     Tool(tool::Args),
+    /// Build the image and run it from the chart on a real node (needs root)
+    E2e(e2e::Args),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -27,5 +31,6 @@ fn main() -> anyhow::Result<()> {
         Task::Tool(args) => tool::run(&args),
         Task::Test(args) => test::run(&args),
         Task::Generate(args) => generate::run(&args),
+        Task::E2e(args) => e2e::run(&args),
     }
 }

@@ -13,6 +13,7 @@ use crate::{Certificate, Client, Cluster, JSON, Process, Scratch, audit, free_po
 #[derive(Default)]
 pub struct ClusterBuilder {
     controllers: bool,
+    real_nodes: bool,
     etcd_flags: Vec<String>,
     apiserver_flags: Vec<String>,
     controller_flags: Vec<String>,
@@ -23,6 +24,12 @@ impl ClusterBuilder {
     /// Also runs the controller manager (garbage collection, workloads, namespaces) and the scheduler.
     pub fn controllers(mut self) -> Self {
         self.controllers = true;
+        self
+    }
+
+    /// Leaves on the admission plugins and the controller that real nodes and pods need.
+    pub fn real_nodes(mut self) -> Self {
+        self.real_nodes = true;
         self
     }
 
@@ -124,6 +131,8 @@ impl ControlPlane {
     }
 
     pub(crate) fn start_apiserver(&self) {
+        // Both wait for controllers that do not always run here.
+        let disabled = if self.options.real_nodes { "" } else { "ServiceAccount,TaintNodesByCondition" };
         let flags = [
             &format!("--etcd-servers={}", self.etcd_url),
             &format!("--secure-port={}", self.port),
@@ -140,8 +149,7 @@ impl ControlPlane {
             "--service-account-issuer=https://localhost",
             "--service-account-key-file=sa.pub",
             "--service-account-signing-key-file=sa.key",
-            // Both wait for controllers that do not always run here.
-            "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+            &format!("--disable-admission-plugins={disabled}"),
             "--audit-policy-file=audit.yaml",
             "--audit-log-path=audit.log",
             "--audit-log-maxsize=4000",
@@ -159,7 +167,7 @@ impl ControlPlane {
         let shared = [kubeconfig.as_str(), "--leader-elect=false", "--secure-port=0", "--kube-api-qps=200"];
         let own = [
             // Simulated nodes send no heartbeats.
-            "--controllers=*,-node-lifecycle-controller",
+            if self.options.real_nodes { "--controllers=*" } else { "--controllers=*,-node-lifecycle-controller" },
             "--service-account-private-key-file=sa.key",
             "--root-ca-file=server.crt",
             // The default lies outside the cluster's folder, and would be created.

@@ -1,0 +1,74 @@
+# Per-config series move to another pod when the leader changes. Dropping `instance` and `pod` keeps the alert the
+# same one, and `last_over_time` bridges the scrapes in between.
+groups:
+  - name: desiredconfig
+    rules:
+      - alert: DesiredConfigDrifted
+        expr: |
+          max without (instance, pod) (
+            last_over_time(desiredconfig_drifted_resources[2m]) > 0
+            unless last_over_time(desiredconfig_suspended[2m]) == 1
+          )
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.name }}: {{ $value }} objects differ from their manifests"
+          description: "See which fields, and who set them: desiredconfig status {{ $labels.name }} -n {{ $labels.namespace }}"
+
+      # Counts the scrapes at which the counter rose, so one accident that hits many objects counts once.
+      - alert: DesiredConfigDriftRecurring
+        expr: |
+          sum without (instance, pod) (
+            changes(desiredconfig_drift_corrections_total[1h]) - resets(desiredconfig_drift_corrections_total[1h])
+          ) >= 3
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.name }}: drift was corrected {{ $value }} times in an hour"
+          description: "See what keeps changing it: desiredconfig status {{ $labels.name }} -n {{ $labels.namespace }}"
+
+      - alert: DesiredConfigStalled
+        expr: |
+          max without (instance, pod) (
+            last_over_time(desiredconfig_stalled[2m]) == 1
+            unless last_over_time(desiredconfig_suspended[2m]) == 1
+          )
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.name }} is stalled and needs a person"
+          description: "See why: desiredconfig status {{ $labels.name }} -n {{ $labels.namespace }}"
+
+      - alert: DesiredConfigNotReady
+        expr: |
+          max without (instance, pod) (
+            last_over_time(desiredconfig_ready[2m]) == 0
+            unless last_over_time(desiredconfig_stalled[2m]) == 1
+            unless last_over_time(desiredconfig_suspended[2m]) == 1
+          )
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.name }} has not been Ready for 30 minutes"
+          description: "See what it waits for: desiredconfig status {{ $labels.name }} -n {{ $labels.namespace }}"
+
+      - alert: DesiredConfigNoLeader
+        expr: max without (instance, pod) (desiredconfig_leader) == 0 or absent(desiredconfig_leader)
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: No desiredconfig operator is leading
+          description: Drift is neither corrected nor reported. Check the operator's pods, their logs and the Lease.
+
+      - alert: DesiredConfigWatchDead
+        expr: min without (instance, pod) (last_over_time(desiredconfig_watch_healthy[2m])) == 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "The operator cannot watch {{ $labels.kind }}"
+          description: Changes to objects of this kind go unseen. The leader's log has the API server's answer.

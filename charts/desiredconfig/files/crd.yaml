@@ -1,0 +1,668 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: desiredconfigs.desiredconfig.dev
+spec:
+  group: desiredconfig.dev
+  names:
+    kind: DesiredConfig
+    plural: desiredconfigs
+    shortNames:
+    - dcfg
+    singular: desiredconfig
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: ".spec.mode"
+      name: Mode
+      type: string
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
+      name: Ready
+      type: string
+    - jsonPath: ".status.conditions[?(@.type==\"Drifted\")].status"
+      name: Drifted
+      type: string
+    - description: Ready objects out of all
+      jsonPath: ".status.readyOfTotal"
+      name: Objects
+      type: string
+    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].message"
+      name: Status
+      type: string
+    - jsonPath: ".metadata.creationTimestamp"
+      name: Age
+      type: date
+    name: v1
+    schema:
+      openAPIV3Schema:
+        description: A set of manifests that the operator applies, guards against drift and reports the readiness of.
+        properties:
+          spec:
+            description: The objects that should exist, and how to keep them so.
+            properties:
+              absent:
+                description: Objects that must not exist.
+                items:
+                  properties:
+                    apiVersion:
+                      type: string
+                    kind:
+                      type: string
+                    force:
+                      description: Needed for a Namespace, a CRD, a PersistentVolume or a claim.
+                      type: boolean
+                    name:
+                      type: string
+                    namespace:
+                      description: Defaults to the target namespace.
+                      nullable: true
+                      type: string
+                  required:
+                  - apiVersion
+                  - kind
+                  - name
+                  type: object
+                type: array
+              allowEmpty:
+                description: Allow a config that had objects to have none, and so prune them all.
+                type: boolean
+              deleteOptions:
+                description: How objects are deleted.
+                nullable: true
+                properties:
+                  gracePeriodSeconds:
+                    format: int64
+                    minimum: 0.0
+                    nullable: true
+                    type: integer
+                  propagationPolicy:
+                    default: Background
+                    enum:
+                    - Background
+                    - Foreground
+                    - Orphan
+                    type: string
+                type: object
+              deletionPolicy:
+                default: DeleteIfCreated
+                description: What happens to the objects when the config is deleted.
+                enum:
+                - DeleteIfCreated
+                - Delete
+                - Orphan
+                type: string
+              dependsOn:
+                description: Configs that must be Ready at their current generation first.
+                items:
+                  properties:
+                    name:
+                      maxLength: 253
+                      pattern: "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$"
+                      type: string
+                    namespace:
+                      description: Defaults to this config's namespace.
+                      maxLength: 63
+                      nullable: true
+                      pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+              handEdits:
+                default: Drift
+                description: Whether an undeclared field that a person added is drift.
+                enum:
+                - Drift
+                - Keep
+                type: string
+              ignore:
+                description: Fields that are set on creation and then neither reported nor corrected.
+                items:
+                  properties:
+                    managers:
+                      description: Field managers whose fields are ignored.
+                      items:
+                        type: string
+                      type: array
+                    paths:
+                      description: Paths as status prints them, such as `.spec.template.spec.containers[*].image`.
+                      items:
+                        type: string
+                      type: array
+                    target:
+                      default: {}
+                      description: Selects objects of the config. What is left out matches all.
+                      properties:
+                        kind:
+                          nullable: true
+                          type: string
+                        group:
+                          nullable: true
+                          type: string
+                        name:
+                          nullable: true
+                          type: string
+                        namespace:
+                          nullable: true
+                          type: string
+                      type: object
+                  type: object
+                type: array
+              mode:
+                default: Enforce
+                description: Enforce applies and corrects drift. Apply writes only when a manifest changes. Observe never writes.
+                enum:
+                - Enforce
+                - Apply
+                - Observe
+                type: string
+              patches:
+                description: Fields to own on objects that something else owns.
+                items:
+                  properties:
+                    fields:
+                      description: A partial manifest.
+                      nullable: true
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    options:
+                      description: Command-line flags of one container.
+                      nullable: true
+                      properties:
+                        container:
+                          type: string
+                        set:
+                          description: The value of each `--flag=value`. Null removes the flag.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - container
+                      - set
+                      type: object
+                    target:
+                      properties:
+                        apiVersion:
+                          type: string
+                        kind:
+                          type: string
+                        name:
+                          type: string
+                        namespace:
+                          description: Defaults to the target namespace.
+                          nullable: true
+                          type: string
+                      required:
+                      - apiVersion
+                      - kind
+                      - name
+                      type: object
+                  required:
+                  - target
+                  type: object
+                type: array
+              pauseUntil:
+                description: Until this time the config acts as in Observe mode.
+                format: date-time
+                nullable: true
+                type: string
+              progressDeadline:
+                description: Time without any progress after which the config is Stalled, such as `90s` or `1h30m`. Defaults to `10m`.
+                maxLength: 32
+                nullable: true
+                pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                type: string
+              prunePolicy:
+                default: DeleteIfCreated
+                description: What happens to an object that is dropped from the config.
+                enum:
+                - DeleteIfCreated
+                - Delete
+                - Orphan
+                type: string
+              readiness:
+                description: Rules that replace the built-in readiness verdict. The first that matches an object counts.
+                items:
+                  description: A user's own test of readiness.
+                  properties:
+                    condition:
+                      description: A status condition that must hold.
+                      nullable: true
+                      properties:
+                        status:
+                          description: A string or a boolean. Defaults to true.
+                          x-kubernetes-preserve-unknown-fields: true
+                        type:
+                          type: string
+                      required:
+                      - type
+                      type: object
+                    failed:
+                      description: "CEL over `self`: true when the object has failed."
+                      nullable: true
+                      type: string
+                    maxUnavailable:
+                      description: A count or percentage of a DaemonSet's nodes that may be down, whatever pod they hold.
+                      nullable: true
+                      x-kubernetes-int-or-string: true
+                    ready:
+                      description: "CEL over `self`: true when the object is ready."
+                      nullable: true
+                      type: string
+                    skip:
+                      description: The object is ready as soon as it exists.
+                      type: boolean
+                    target:
+                      default: {}
+                      description: Selects objects of the config. What is left out matches all.
+                      properties:
+                        kind:
+                          nullable: true
+                          type: string
+                        group:
+                          nullable: true
+                          type: string
+                        name:
+                          nullable: true
+                          type: string
+                        namespace:
+                          nullable: true
+                          type: string
+                      type: object
+                  type: object
+                type: array
+              resources:
+                description: Manifests of any kind. Lists are flattened.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                type: array
+              resourcesFrom:
+                description: "ConfigMaps and Secrets in this namespace that hold manifests: YAML or JSON, plain or gzip."
+                items:
+                  description: Exactly one of `configMap` and `secret`.
+                  maxProperties: 1
+                  minProperties: 1
+                  properties:
+                    configMap:
+                      nullable: true
+                      properties:
+                        key:
+                          description: Without it, all keys are read in order.
+                          nullable: true
+                          type: string
+                        name:
+                          maxLength: 253
+                          pattern: "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$"
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    secret:
+                      nullable: true
+                      properties:
+                        key:
+                          description: Without it, all keys are read in order.
+                          nullable: true
+                          type: string
+                        name:
+                          maxLength: 253
+                          pattern: "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$"
+                          type: string
+                      required:
+                      - name
+                      type: object
+                  type: object
+                type: array
+              serviceAccountName:
+                description: |-
+                  The ServiceAccount in this namespace to act as. Without it: the operator itself in a trusted namespace,
+                  `default` anywhere else.
+                maxLength: 253
+                nullable: true
+                pattern: "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$"
+                type: string
+              sourcesRevision:
+                description: Set by `desiredconfig pack`. The sources are used only once they all carry this revision.
+                nullable: true
+                type: string
+              suspend:
+                description: Do nothing until unset.
+                type: boolean
+              targetNamespace:
+                description: The namespace of manifests that name none. Defaults to the config's own.
+                maxLength: 63
+                nullable: true
+                pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                type: string
+              waitFor:
+                description: Objects that something else creates, and that must be ready.
+                items:
+                  description: Takes exactly one of `name`, `namePrefix` and `selector`.
+                  properties:
+                    apiVersion:
+                      type: string
+                    kind:
+                      type: string
+                    condition:
+                      description: A status condition that must hold.
+                      nullable: true
+                      properties:
+                        status:
+                          description: A string or a boolean. Defaults to true.
+                          x-kubernetes-preserve-unknown-fields: true
+                        type:
+                          type: string
+                      required:
+                      - type
+                      type: object
+                    failed:
+                      description: "CEL over `self`: true when the object has failed."
+                      nullable: true
+                      type: string
+                    name:
+                      nullable: true
+                      type: string
+                    namePrefix:
+                      nullable: true
+                      type: string
+                    namespace:
+                      description: Defaults to the target namespace.
+                      nullable: true
+                      type: string
+                    ready:
+                      description: "CEL over `self`: true when the object is ready."
+                      nullable: true
+                      type: string
+                    selector:
+                      description: A label selector is a label query over a set of resources. The result of matchLabels and matchExpressions are ANDed. An empty label selector matches all objects. A null label selector matches no objects.
+                      nullable: true
+                      properties:
+                        matchExpressions:
+                          description: matchExpressions is a list of label selector requirements. The requirements are ANDed.
+                          items:
+                            description: A label selector requirement is a selector that contains values, a key, and an operator that relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector applies to.
+                                type: string
+                              operator:
+                                description: operator represents a key's relationship to a set of values. Valid operators are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: values is an array of string values. If the operator is In or NotIn, the values array must be non-empty. If the operator is Exists or DoesNotExist, the values array must be empty. This array is replaced during a strategic merge patch.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels map is equivalent to an element of matchExpressions, whose key field is "key", the operator is "In", and the values array contains only "value". The requirements are ANDed.
+                          type: object
+                      type: object
+                    wave:
+                      default: 0
+                      description: The wave that it counts as a member of.
+                      format: int32
+                      type: integer
+                  required:
+                  - apiVersion
+                  - kind
+                  type: object
+                type: array
+            type: object
+          status:
+            nullable: true
+            properties:
+              conditions:
+                items:
+                  properties:
+                    lastTransitionTime:
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      description: True, False or Unknown.
+                      type: string
+                    type:
+                      description: Ready, Reconciling, Stalled or Drifted.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - observedGeneration
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              corrections:
+                description: The last ten corrections, newest first.
+                items:
+                  description: An object that was put back.
+                  properties:
+                    kind:
+                      type: string
+                    drift:
+                      items:
+                        description: One field that differs. A string is shown as it is, anything else as JSON.
+                        properties:
+                          desired:
+                            nullable: true
+                            type: string
+                          live:
+                            nullable: true
+                            type: string
+                          manager:
+                            description: The field manager that set the live value. The server records none for a removal.
+                            nullable: true
+                            type: string
+                          path:
+                            type: string
+                        required:
+                        - path
+                        type: object
+                      type: array
+                    driftOmitted:
+                      description: How many further differences were cut from `drift`.
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
+                    message:
+                      description: "Says what happened where no field does: the object was deleted, or had to be."
+                      type: string
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                    time:
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  - time
+                  type: object
+                type: array
+              lastHandledReconcileAt:
+                description: The last `desiredconfig.dev/reconcile-requested-at` that was carried out.
+                nullable: true
+                type: string
+              lastProgressTime:
+                description: "While work is under way: when it last advanced. The progress deadline counts from here."
+                nullable: true
+                type: string
+              observedGeneration:
+                default: -1
+                description: The generation that this status speaks of; -1 until the first reconcile.
+                format: int64
+                type: integer
+              observedSources:
+                description: The versions of `resourcesFrom` that this status speaks of.
+                items:
+                  properties:
+                    kind:
+                      description: ConfigMap or Secret.
+                      type: string
+                    name:
+                      type: string
+                    resourceVersion:
+                      type: string
+                  required:
+                  - kind
+                  - name
+                  - resourceVersion
+                  type: object
+                type: array
+              readyOfTotal:
+                description: The summary as `kubectl get` prints it.
+                type: string
+              resources:
+                description: "The inventory: every object that the config lists or still owns."
+                items:
+                  properties:
+                    apiVersion:
+                      type: string
+                    kind:
+                      type: string
+                    applied:
+                      description: Identifies the manifest that was last applied. Opaque, and never derived from a secret value.
+                      nullable: true
+                      type: string
+                    drift:
+                      items:
+                        description: One field that differs. A string is shown as it is, anything else as JSON.
+                        properties:
+                          desired:
+                            nullable: true
+                            type: string
+                          live:
+                            nullable: true
+                            type: string
+                          manager:
+                            description: The field manager that set the live value. The server records none for a removal.
+                            nullable: true
+                            type: string
+                          path:
+                            type: string
+                        required:
+                        - path
+                        type: object
+                      type: array
+                    driftOmitted:
+                      description: How many further differences were cut from `drift`.
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
+                    message:
+                      type: string
+                    mutated:
+                      description: The server or its admission changed a declared value when the manifest was applied.
+                      type: boolean
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                    origin:
+                      description: How the config came to own the object. Unset while it does not.
+                      enum:
+                      - created
+                      - adopted
+                      - null
+                      nullable: true
+                      type: string
+                    prune:
+                      description: The manifest's `desiredconfig.dev/prune` annotation.
+                      enum:
+                      - keep
+                      - delete
+                      - null
+                      nullable: true
+                      type: string
+                    readiness:
+                      enum:
+                      - Ready
+                      - Progressing
+                      - Failed
+                      type: string
+                    role:
+                      description: Set for an entry of `patches` or `absent`.
+                      enum:
+                      - Patch
+                      - Absent
+                      - null
+                      nullable: true
+                      type: string
+                    sync:
+                      enum:
+                      - InSync
+                      - Drifted
+                      - Missing
+                      - Pending
+                      - Conflict
+                      - Failed
+                      type: string
+                    uid:
+                      nullable: true
+                      type: string
+                    unconfirmed:
+                      description: The server could not be asked, so `sync` is the local verdict.
+                      type: boolean
+                    wave:
+                      format: int32
+                      type: integer
+                  required:
+                  - apiVersion
+                  - kind
+                  - name
+                  - readiness
+                  - sync
+                  type: object
+                type: array
+              summary:
+                nullable: true
+                properties:
+                  drifted:
+                    description: Objects that differ or are missing.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  ready:
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  total:
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                required:
+                - drifted
+                - ready
+                - total
+                type: object
+              waitingFor:
+                description: The `dependsOn` and `waitFor` entries that do not hold yet.
+                items:
+                  type: string
+                type: array
+            type: object
+        required:
+        - spec
+        title: DesiredConfig
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

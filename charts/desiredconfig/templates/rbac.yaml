@@ -1,0 +1,94 @@
+{{- $name := include "desiredconfig.name" . }}
+{{- $qualified := include "desiredconfig.qualifiedName" . -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "desiredconfig.metadata" . | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "desiredconfig.metadata" . | nindent 2 }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ $name }}]
+    verbs: [get, update]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create]
+---
+{{ include "desiredconfig.binding" (dict "root" . "name" $name "namespace" .Release.Namespace "kind" "Role" "role" $name) }}
+{{- /* The same rules once for each watched namespace, or once for the cluster. */}}
+{{- range $namespace := .Values.watchNamespaces | default (list "") }}
+{{- $kind := ternary "ClusterRole" "Role" (empty $namespace) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata:
+  name: {{ $qualified }}
+  {{- with $namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels:
+    {{- include "desiredconfig.labels" $ | nindent 4 }}
+rules:
+  # Not `get`: on a wildcard it includes pods/exec and nodes/proxy, which run commands.
+  {{- range $.Values.rbac.watch }}
+  - apiGroups: {{ toJson .apiGroups }}
+    resources: {{ toJson .resources }}
+    verbs: [list, watch]
+  {{- end }}
+  # Readiness looks at the pods behind a workload.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [replicasets, controllerrevisions]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
+  {{- if not $namespace }}
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses]
+    verbs: [list, watch]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [get, list, watch]
+  {{- end }}
+  {{- if eq $.Values.crd.installedBy "operator" }}
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [desiredconfigs.desiredconfig.dev]
+    verbs: [create, patch]
+  {{- end }}
+  - apiGroups: [desiredconfig.dev]
+    resources: [desiredconfigs]
+    verbs: [get, list, watch{{ if not $.Values.readOnly }}, patch{{ end }}]
+  - apiGroups: [desiredconfig.dev]
+    resources: [desiredconfigs/status]
+    verbs: [patch]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create]
+  {{- if $.Values.readOnly }}
+  - apiGroups: [authorization.k8s.io]
+    resources: [localsubjectaccessreviews{{ if not $namespace }}, subjectaccessreviews{{ end }}]
+    verbs: [create]
+  {{- else }}
+  # Every write to a managed object is made as the config's ServiceAccount.
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    verbs: [impersonate]
+  {{- end }}
+---
+{{ include "desiredconfig.binding" (dict "root" $ "name" $qualified "namespace" $namespace "kind" $kind "role" $qualified) }}
+{{- range $.Values.rbac.extraClusterRoles }}
+---
+{{ include "desiredconfig.binding" (dict "root" $ "name" (printf "%s:%s" $qualified . | quote) "namespace" $namespace "kind" "ClusterRole" "role" (quote .)) }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,11 @@
+{{- if and .Values.readOnly .Values.rbac.extraClusterRoles }}
+{{- fail "readOnly gives the operator no further rights: unset rbac.extraClusterRoles" }}
+{{- end }}
+{{- if and (eq .Values.crd.installedBy "operator") (or .Values.readOnly .Values.watchNamespaces) }}
+{{- fail "crd.installedBy=operator needs a cluster-wide right to write, which readOnly and watchNamespaces rule out: use helm or none" }}
+{{- end }}
+{{- range .Values.extraArgs }}
+{{- if regexMatch "^--(trusted-namespace|watch-namespace|read-only|install-crd)(=|$)" . }}
+{{- fail (printf "extraArgs: %s must agree with the roles and the admission policy: use trustedNamespaces, watchNamespaces, readOnly or crd.installedBy" .) }}
+{{- end }}
+{{- end }}

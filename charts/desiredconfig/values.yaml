@@ -1,0 +1,83 @@
+image:
+  # No image is published yet: build one and name it here.
+  repository: desiredconfig
+  # Defaults to the chart's appVersion. To pin a digest: 0.1.0@sha256:...
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# One leads, the others stand by. More than one also gets a PodDisruptionBudget.
+replicas: 2
+
+# Audit only: the operator can neither write managed objects nor impersonate. Configs must be in Observe mode.
+readOnly: false
+
+# Confines the operator to these namespaces, with a Role in each and no cluster-wide right. They must exist.
+watchNamespaces: []
+
+# Where a config without serviceAccountName acts as the operator itself. Empty means the release's namespace; "*" all.
+trustedNamespaces: []
+
+crd:
+  # helm: part of the release, upgraded with it and kept on uninstall.
+  # operator: applied by the operator when it starts.
+  # none: someone else installs it.
+  installedBy: helm
+
+rbac:
+  # The kinds that the operator may list and watch, and so the kinds that configs can use.
+  watch:
+    - apiGroups: ["*"]
+      resources: ["*"]
+  # ClusterRoles to bind to the operator, for configs that act as it. Without one, such configs can only observe.
+  extraClusterRoles: []
+  # Adds DesiredConfigs to the built-in view, edit and admin roles.
+  aggregate: true
+
+admissionPolicy:
+  # Whoever creates a config or changes its spec must be allowed to impersonate the identity that it acts as.
+  enabled: true
+
+networkPolicy:
+  enabled: false
+  # NetworkPolicy peers that may reach /metrics. Empty admits nobody.
+  metricsFrom: []
+  # The ports of the API server's own endpoints, which is all that the operator connects to.
+  apiServerPorts: [443, 6443]
+
+# These two need the Prometheus Operator's CRDs. `labels` are for its selectors.
+serviceMonitor:
+  enabled: false
+  labels: {}
+  interval: 30s
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# The Grafana dashboard, as a ConfigMap for Grafana's sidecar.
+dashboard:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
+
+log:
+  format: json
+  level: info
+
+# Further flags of `desiredconfig run`, such as --concurrency=32.
+extraArgs: []
+
+resources:
+  requests:
+    cpu: 50m
+    memory: 128Mi
+  limits:
+    memory: 1Gi
+
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector:
+  kubernetes.io/os: linux
+tolerations: []
+affinity: {}

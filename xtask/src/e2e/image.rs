@@ -1,0 +1,101 @@
+//! Images, built with buildah and no registry.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use testbed::{Scratch, project_root, text, yaml};
+
+use crate::cargo;
+
+pub const BUSYBOX: &str = "/bin/busybox";
+/// Serves as the workload and as the pause image.
+pub const BUSYBOX_IMAGE: &str = "busybox:e2e";
+
+const SIZE_LIMIT: u64 = 25_000_000;
+
+/// Stands in for the Rust image. This machine's compilers and the vendored crates are mounted into it.
+const BUILDER: &str = "\
+FROM scratch
+COPY root /
+ENV PATH=/rust/bin:/usr/bin CARGO_HOME=/cargo
+";
+const CARGO_CONFIG: &str = r#"
+source.crates-io.replace-with = "vendored"
+source.vendored.directory = "/vendor"
+"#;
+
+pub fn vendor(folder: &Path) -> Result<()> {
+    cargo::run(
+        testbed::cargo().args(["vendor", "--locked", "--quiet", "--respect-source-config"]).arg(folder.join("vendor")),
+    )
+}
+
+/// Builds the project's Dockerfile into an archive. Compiled crates stay in `folder` for the next run.
+pub fn operator(folder: &Path, scratch: &Scratch) -> Result<PathBuf> {
+    println!("Building the image from the Dockerfile");
+    let chart = yaml(&fs::read_to_string(project_root().join("charts/desiredconfig/Chart.yaml"))?);
+    let tag = format!("desiredconfig:{}", text(&chart["appVersion"]));
+    build_builder(scratch)?;
+    fs::create_dir_all(folder.join("build"))?;
+    let sysroot = cargo::output(Command::new("rustc").args(["--print", "sysroot"]))?;
+    let volumes = [
+        "/usr:/usr:ro".to_owned(),
+        "/etc/alternatives:/etc/alternatives:ro".to_owned(),
+        format!("{}:/rust:ro", sysroot.trim()),
+        format!("{}:/vendor:ro", folder.join("vendor").display()),
+        format!("{}:/src/target", folder.join("build").display()),
+    ];
+    let mut build = build(scratch, &tag);
+    build.arg("--build-arg=BUILDER=builder").args(volumes.map(|volume| format!("--volume={volume}")));
+    cargo::run(build.arg(project_root()))?;
+    let archive = export(scratch, &tag)?;
+    let size = fs::metadata(&archive)?.len();
+    println!("The image has {:.1} MB, uncompressed", size as f64 / 1e6);
+    ensure!(size < SIZE_LIMIT, "the image must stay under {SIZE_LIMIT} bytes");
+    Ok(archive)
+}
+
+fn build_builder(scratch: &Scratch) -> Result<()> {
+    let context = scratch.path().join("builder");
+    scratch.write("builder/Dockerfile", BUILDER);
+    let jobs = std::env::var("CARGO_BUILD_JOBS").map(|jobs| format!("build.jobs = {jobs}\n")).unwrap_or_default();
+    scratch.write("builder/root/cargo/config.toml", format!("{CARGO_CONFIG}{jobs}"));
+    fs::create_dir(context.join("root/tmp"))?;
+    for link in ["bin", "lib", "lib64"] {
+        symlink(format!("usr/{link}"), context.join("root").join(link))?;
+    }
+    cargo::run(build(scratch, "builder").arg("--quiet").arg(context))
+}
+
+pub fn busybox(scratch: &Scratch) -> Result<PathBuf> {
+    let context = scratch.path().join("busybox");
+    scratch.write("busybox/Dockerfile", "FROM scratch\nCOPY busybox /\nCMD [\"/busybox\", \"sleep\", \"86400\"]\n");
+    fs::copy(BUSYBOX, context.join("busybox")).context(BUSYBOX)?;
+    cargo::output(build(scratch, BUSYBOX_IMAGE).arg("--quiet").arg(context))?;
+    export(scratch, BUSYBOX_IMAGE)
+}
+
+fn build(scratch: &Scratch, tag: &str) -> Command {
+    let mut build = buildah(scratch);
+    // The host's network, in here, is the sandbox's.
+    build.args(["build", "--pull-never", "--isolation=chroot", "--network=host", "--tag", tag]);
+    build
+}
+
+fn export(scratch: &Scratch, tag: &str) -> Result<PathBuf> {
+    let archive = scratch.path().join(format!("{}.tar", tag.replace(':', "-")));
+    let destination = format!("docker-archive:{}:{tag}", archive.display());
+    cargo::run(buildah(scratch).args(["push", "--quiet", tag, &destination]))?;
+    Ok(archive)
+}
+
+fn buildah(scratch: &Scratch) -> Command {
+    let mut buildah = Command::new("nice");
+    buildah.args(["-n", "15", "buildah", "--storage-driver=vfs"]);
+    // Or it would create /etc/cni.
+    buildah.env("CONTAINERS_CONF", scratch.write("containers.conf", "[network]\nnetwork_config_dir = \"/run/cni\"\n"));
+    buildah
+}
