@@ -1,0 +1,45 @@
+# promtool test rules tests/alerts/*.yaml
+rule_files: [../../charts/desiredconfig/files/alerts.yaml]
+tests:
+  - name: no leader fires when only standbys are left, not on a takeover
+    interval: 1m
+    input_series:
+      - {series: 'desiredconfig_leader{job="operator", pod="a"}', values: 1x4 0x20}
+      - {series: 'desiredconfig_leader{job="operator", pod="b"}', values: 0x5 1x5 0x13}
+    alert_rule_test:
+      - {alertname: DesiredConfigNoLeader, eval_time: 11m}
+      - {alertname: DesiredConfigNoLeader, eval_time: 16m}
+      - alertname: DesiredConfigNoLeader
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: operator}
+            exp_annotations: &no-leader
+              summary: No desiredconfig operator is leading
+              description: Drift is neither corrected nor reported. Check the operator's pods, their logs and the Lease.
+
+  - name: no leader fires when no replica is scraped at all
+    interval: 1m
+    input_series:
+      - {series: 'desiredconfig_leader{job="operator", pod="a"}', values: 1x4 stale}
+    alert_rule_test:
+      - {alertname: DesiredConfigNoLeader, eval_time: 9m}
+      - alertname: DesiredConfigNoLeader
+        eval_time: 10m
+        exp_alerts:
+          - {exp_labels: {severity: critical}, exp_annotations: *no-leader}
+
+  - name: a dead watch fires with its kind, and one that reconnects does not
+    interval: 1m
+    input_series:
+      - {series: 'desiredconfig_watch_healthy{group="apps", kind="Deployment", pod="a"}', values: 1 0x9 1x9}
+      - {series: 'desiredconfig_watch_healthy{kind="Secret", pod="a"}', values: 1x3 0x2 1x13}
+    alert_rule_test:
+      - {alertname: DesiredConfigWatchDead, eval_time: 5m}
+      - alertname: DesiredConfigWatchDead
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: critical, group: apps, kind: Deployment}
+            exp_annotations:
+              summary: The operator cannot watch Deployment
+              description: Changes to objects of this kind go unseen. The leader's log has the API server's answer.
+      - {alertname: DesiredConfigWatchDead, eval_time: 14m}
