@@ -10,6 +10,7 @@ mod drift;
 mod examples;
 mod files;
 mod gitops;
+mod install;
 mod lifecycle;
 mod objects;
 mod operator;

@@ -1,0 +1,94 @@
+//! The chart's text, and the workflow that packages it. These need no cluster.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::{Value, json};
+use testbed::{Output, project_root, run, tool, yaml};
+
+use super::release::chart;
+
+const EVERY_OPTION: &str = "networkPolicy.enabled=true,networkPolicy.metricsFrom[0].podSelector.matchLabels.app=prometheus,\
+    serviceMonitor.enabled=true,serviceMonitor.labels.release=stack,prometheusRule.enabled=true,dashboard.enabled=true,\
+    rbac.extraClusterRoles={admin},imagePullSecrets[0].name=pull,tolerations[0].operator=Exists,podLabels.team=platform,\
+    podAnnotations.note=text,priorityClassName=system-cluster-critical,extraArgs={--concurrency=4}";
+
+fn helm(args: &[&str], values: &str) -> Output {
+    let mut helm = Command::new(tool("helm"));
+    run(helm.env("KUBECONFIG", "/dev/null").args(args).arg(chart()).args(["--set", values]), "")
+}
+
+fn rendered(values: &str, kind: &str) -> Value {
+    let manifests = helm(&["template", "desiredconfig"], values).success();
+    manifests.split("\n---\n").map(yaml).find(|manifest| manifest["kind"] == kind).unwrap_or_default()
+}
+
+fn file(name: &str) -> String {
+    fs::read_to_string(chart().join(name)).unwrap()
+}
+
+#[test]
+fn every_variant_passes_helm_lint() {
+    for values in ["replicas=2", "readOnly=true", "watchNamespaces={a,b},replicas=1", EVERY_OPTION] {
+        helm(&["lint", "--strict"], values).success();
+    }
+}
+
+#[test]
+fn wrong_values_are_refused_with_the_cause() {
+    for (values, cause) in [
+        ("readonly=true", "readonly"),
+        ("replicas=many", "replicas"),
+        ("watchNamespaces={Shop}", "watchNamespaces"),
+        ("readOnly=true,rbac.extraClusterRoles={admin}", "unset rbac.extraClusterRoles"),
+        ("watchNamespaces={shop},crd.installedBy=operator", "use helm or none"),
+        ("extraArgs={--trusted-namespace=shop}", "use trustedNamespaces"),
+    ] {
+        let output = helm(&["template"], values);
+        assert!(!output.ok() && output.stderr.contains(cause), "{values}: {}", output.stderr);
+    }
+}
+
+#[test]
+fn the_chart_has_the_crates_version() {
+    let chart = yaml(&file("Chart.yaml"));
+    assert_eq!([&chart["version"], &chart["appVersion"]], [env!("CARGO_PKG_VERSION"); 2]);
+}
+
+#[test]
+fn the_monitoring_objects_carry_the_tested_files_and_keep_the_configs_labels() {
+    assert_eq!(rendered(EVERY_OPTION, "PrometheusRule")["spec"], yaml(&file("files/alerts.yaml")));
+    let dashboard = rendered(EVERY_OPTION, "ConfigMap")["data"]["desiredconfig.json"].clone();
+    assert_eq!(testbed::text(&dashboard).trim(), file("files/dashboard.json").trim());
+    let (monitor, service) = (rendered(EVERY_OPTION, "ServiceMonitor"), rendered(EVERY_OPTION, "Service"));
+    assert_eq!(monitor["spec"]["endpoints"][0]["honorLabels"], true);
+    assert_eq!(monitor["spec"]["endpoints"][0]["port"], service["spec"]["ports"][0]["name"]);
+    for (label, value) in monitor["spec"]["selector"]["matchLabels"].as_object().unwrap() {
+        assert_eq!(&service["metadata"]["labels"][label], value);
+    }
+}
+
+#[test]
+fn a_network_policy_without_peers_admits_nobody() {
+    let policy = rendered("networkPolicy.enabled=true", "NetworkPolicy");
+    assert_eq!(policy["spec"]["policyTypes"], json!(["Ingress", "Egress"]));
+    assert!(policy["spec"]["ingress"].is_null());
+}
+
+#[test]
+fn every_alert_has_a_runbook_entry_and_a_rule_test() {
+    let read = |name| fs::read_to_string(project_root().join(name)).unwrap();
+    let (runbook, tests) =
+        (read("docs/monitoring.md"), read("tests/alerts/configs.yaml") + &read("tests/alerts/operator.yaml"));
+    for rule in yaml(&file("files/alerts.yaml"))["groups"][0]["rules"].as_array().unwrap() {
+        let alert = testbed::text(&rule["alert"]);
+        assert!(runbook.contains(&format!("### {alert}\n")) && tests.contains(alert), "{alert}");
+    }
+}
+
+#[test]
+fn the_workflow_passes_actionlint() {
+    let mut actionlint = Command::new(tool("actionlint"));
+    actionlint.arg("-shellcheck").arg(tool("shellcheck"));
+    run(actionlint.arg(project_root().join(".github/workflows/ci.yaml")), "").success();
+}

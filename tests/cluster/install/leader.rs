@@ -1,0 +1,92 @@
+//! Two replicas and their Lease. Times are taken from the Lease, so that a slow test does not count against them.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde_json::Value;
+use testbed::{Config, Operator, consistently, eventually, eventually_eq, text};
+
+use super::{Release, assert_corrects, confined, edit_by_hand, guarded, live_mode};
+
+struct Pair {
+    release: Release,
+    leader: Operator,
+    standby: Operator,
+    config: Config,
+}
+
+impl Pair {
+    fn start(namespace: &str) -> Self {
+        let release = confined(namespace, &[]);
+        let leader = release.operator().start();
+        let config = guarded(&leader, namespace);
+        Self { standby: release.operator().start(), release, leader, config }
+    }
+
+    fn lease(&self) -> Value {
+        let path = format!("/apis/coordination.k8s.io/v1/namespaces/{}/leases/desiredconfig", self.release.namespace);
+        self.release.cluster.get(&path).success()["spec"].clone()
+    }
+
+    fn lease_time(&self, field: &str) -> Timestamp {
+        text(&self.lease()[field]).parse().unwrap()
+    }
+
+    /// Waits until the standby leads and works, and tells how long after `since` it took the Lease.
+    fn takeover(&self, since: Timestamp) -> Duration {
+        eventually_eq("the standby leads", || self.standby.metric("desiredconfig_leader", &[]), Some(1.0));
+        eventually_eq("its view of the config", || self.standby.metric("desiredconfig_ready", &[]), Some(1.0));
+        assert_corrects(&self.config);
+        let took = self.lease_time("acquireTime").duration_since(since).unsigned_abs();
+        println!("the takeover took {took:?}");
+        took
+    }
+}
+
+#[test]
+fn a_standby_is_idle_and_takes_over_within_two_seconds_of_a_clean_stop() {
+    let pair = Pair::start("clean-stop");
+    assert_corrects(&pair.config);
+    assert_eq!(pair.leader.metric("desiredconfig_leader", &[]), Some(1.0));
+    assert_eq!(pair.standby.metric("desiredconfig_leader", &[]), Some(0.0));
+    assert!(pair.leader.fetch("/metrics").unwrap().contains("clean-stop"));
+    assert!(!pair.standby.fetch("/metrics").unwrap().contains("clean-stop"));
+    let stopped = Timestamp::now();
+    assert!(pair.leader.terminate().success());
+    assert!(pair.takeover(stopped) < Duration::from_secs(2));
+}
+
+#[test]
+fn a_standby_takes_over_within_twenty_seconds_of_a_kill_but_not_while_the_lease_lasts() {
+    let pair = Pair::start("killed");
+    pair.leader.kill();
+    let (killed, renewed) = (Timestamp::now(), pair.lease_time("renewTime"));
+    assert!(pair.takeover(killed) < Duration::from_secs(20));
+    assert!(pair.lease_time("acquireTime").duration_since(renewed).as_secs() >= 15);
+}
+
+#[test]
+fn a_leader_that_cannot_renew_is_gone_before_its_lease_ends() {
+    let pair = Pair::start("no-renewal");
+    // Only the right to the Lease goes; it could still write the config's objects.
+    pair.release.cluster.kubectl(&["--namespace=no-renewal-operator", "delete", "rolebinding", "desiredconfig"]);
+    eventually("the leader exits", || pair.leader.exited().is_some());
+    let since_renewal = Timestamp::now().duration_since(pair.lease_time("renewTime"));
+    assert!(since_renewal.as_secs() < pair.lease()["leaseDurationSeconds"].as_i64().unwrap(), "{since_renewal:?}");
+    assert!(!pair.leader.exited().unwrap().success());
+    assert!(pair.standby.exited().is_none() && pair.standby.log().contains("forbidden"));
+}
+
+#[test]
+fn a_frozen_leader_writes_nothing_when_it_wakes_after_a_takeover() {
+    let pair = Pair::start("frozen");
+    pair.leader.signal("STOP");
+    pair.takeover(Timestamp::now());
+    // With the new leader dead and its Lease still standing, any correction could only be the old one's.
+    pair.standby.kill();
+    edit_by_hand(&pair.config, "debug");
+    pair.leader.signal("CONT");
+    eventually("the old leader exits", || pair.leader.exited().is_some());
+    assert!(!pair.leader.exited().unwrap().success());
+    consistently("the edit stays", || live_mode(&pair.config) == "debug");
+}
