@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use testbed::{Client, Cluster, Reply, eventually, text};
 
-use super::{Account, confined, standard};
+use super::{Account, STANDARD, confined};
 
 const CONFIGS: &str = "desiredconfigs.desiredconfig.dev";
 
@@ -51,7 +51,7 @@ pub fn wait_until_enforced(cluster: &Cluster) {
 
 #[test]
 fn an_author_may_use_only_the_identities_that_it_may_impersonate() {
-    let author = author(standard().cluster(), "authors");
+    let author = author(&STANDARD.cluster, "authors");
     let client = author.client();
     let create = |spec| try_create(&client, "authors", spec);
     assert_refused_as(create(json!({"serviceAccountName": "deployer"})), "authors/deployer");
@@ -63,7 +63,7 @@ fn an_author_may_use_only_the_identities_that_it_may_impersonate() {
 
 #[test]
 fn changing_a_spec_takes_the_same_right_and_changing_metadata_does_not() {
-    let cluster = standard().cluster();
+    let cluster = &STANDARD.cluster;
     let author = author(cluster, "editors");
     let_impersonate(&author, "editors", "weak");
     cluster.post(&configs("editors"), &manifest(json!({"serviceAccountName": "strong"}))).success();
@@ -78,7 +78,7 @@ fn changing_a_spec_takes_the_same_right_and_changing_metadata_does_not() {
 
 #[test]
 fn acting_as_the_operator_takes_the_right_to_impersonate_the_operator() {
-    let author = author(standard().cluster(), "desiredconfig");
+    let author = author(&STANDARD.cluster, "desiredconfig");
     let client = author.client();
     let_impersonate(&author, "desiredconfig", "default");
     eventually("default is admitted", || {
@@ -102,7 +102,7 @@ fn the_policy_follows_the_trusted_and_the_watched_namespaces() {
 
 #[test]
 fn the_built_in_roles_cover_configs_but_never_their_status() {
-    let cluster = standard().cluster();
+    let cluster = &STANDARD.cluster;
     for (role, writes) in [("view", false), ("edit", true), ("admin", true)] {
         let person = Account::new(cluster, "built-in-roles", role);
         person.bind("built-in-roles", "ClusterRole", role);

@@ -3,6 +3,7 @@
 //! No node here runs images, so a test starts the binary itself, with the installed Deployment's flags and
 //! ServiceAccount. `cargo xtask e2e` runs it as a pod.
 
+mod account;
 mod admission;
 mod chart;
 mod confined;
@@ -16,18 +17,20 @@ mod tenants;
 use std::sync::LazyLock;
 
 use serde_json::{Value, json};
-use testbed::{Client, Cluster, Config, Operator, eventually, project_root};
+use testbed::{Cluster, Config, Operator, project_root};
 
+use account::Account;
 use release::Release;
 
 /// The chart with its defaults, on a cluster whose controllers aggregate the built-in roles.
+static STANDARD: LazyLock<Release> = LazyLock::new(|| {
+    let release = Release::install(&Cluster::builder().controllers().start(), "desiredconfig", &[]);
+    admission::wait_until_enforced(&release.cluster);
+    release
+});
+
 fn standard() -> &'static Operator {
-    static OPERATOR: LazyLock<Operator> = LazyLock::new(|| {
-        let cluster = Cluster::builder().controllers().start();
-        let operator = Release::install(&cluster, "desiredconfig", &[]).operator().start();
-        admission::wait_until_enforced(&cluster);
-        operator
-    });
+    static OPERATOR: LazyLock<Operator> = LazyLock::new(|| STANDARD.operator().start());
     &OPERATOR
 }
 
@@ -46,84 +49,6 @@ fn confined(namespace: &str, values: &[&str]) -> Release {
         &format!("{namespace}-operator"),
         &[&[&watched, "crd.installedBy=none"], values].concat(),
     )
-}
-
-/// A ServiceAccount, which stands for a config's identity or for a person.
-struct Account {
-    cluster: Cluster,
-    namespace: String,
-    name: String,
-}
-
-impl Account {
-    fn new(cluster: &Cluster, namespace: &str, name: &str) -> Self {
-        cluster.namespace(namespace);
-        let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts");
-        let reply = cluster.post(&path, &json!({"metadata": {"name": name}}));
-        assert!(reply.ok() || reply.code == 409, "{}", reply.body);
-        Self { cluster: cluster.clone(), namespace: namespace.into(), name: name.into() }
-    }
-
-    fn client(&self) -> Client {
-        let token = self.cluster.service_account_token(&self.namespace, &self.name);
-        Client::new(&self.cluster.url(), &self.cluster.certificate().pem, &token)
-    }
-
-    /// Whether it may use a verb on `RESOURCE[.GROUP][/SUBRESOURCE]`, in a namespace or, with "", in all.
-    fn may(&self, verb: &str, resource: &str, namespace: &str) -> bool {
-        let (resource, subresource) = resource.split_once('/').unwrap_or((resource, ""));
-        let (resource, group) = resource.split_once('.').unwrap_or((resource, ""));
-        let review = json!({"spec": {
-            "user": format!("system:serviceaccount:{}:{}", self.namespace, self.name),
-            "resourceAttributes": {
-                "verb": verb, "group": group, "resource": resource, "subresource": subresource, "namespace": namespace,
-            },
-        }});
-        let reply = self.cluster.post("/apis/authorization.k8s.io/v1/subjectaccessreviews", &review);
-        reply.success()["status"]["allowed"] == true
-    }
-
-    fn binding_path(&self, namespace: &str, role: &str) -> String {
-        format!(
-            "/apis/rbac.authorization.k8s.io/v1/namespaces/{namespace}/rolebindings/{}.{}.{role}",
-            self.namespace, self.name
-        )
-    }
-
-    /// Binds a Role or a ClusterRole to it. The authorizer learns of that a moment later.
-    fn bind(&self, namespace: &str, kind: &str, role: &str) {
-        let binding = json!({
-            "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "RoleBinding",
-            "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": kind, "name": role},
-            "subjects": [{"kind": "ServiceAccount", "namespace": self.namespace, "name": self.name}],
-        });
-        let path = format!("{}?fieldManager=testbed", self.binding_path(namespace, role));
-        self.cluster.call("PATCH", &path, testbed::APPLY, &binding).success();
-    }
-
-    /// Lets it use these verbs on `RESOURCE[.GROUP]`, and waits until that holds.
-    fn grant(&self, verbs: &[&str], resource: &str, namespace: &str) -> &Self {
-        let (plural, group) = resource.split_once('.').unwrap_or((resource, ""));
-        for verb in verbs {
-            let rule = json!({"apiGroups": [group], "resources": [plural], "verbs": [verb]});
-            self.grant_rule(&format!("{verb}-{resource}"), &rule, namespace);
-            eventually("the right holds", || self.may(verb, resource, namespace));
-        }
-        self
-    }
-
-    fn grant_rule(&self, role: &str, rule: &Value, namespace: &str) {
-        let path =
-            format!("/apis/rbac.authorization.k8s.io/v1/namespaces/{namespace}/roles/{role}?fieldManager=testbed");
-        let object = json!({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "rules": [rule]});
-        self.cluster.call("PATCH", &path, testbed::APPLY, &object).success();
-        self.bind(namespace, "Role", role);
-    }
-
-    fn revoke(&self, verb: &str, resource: &str, namespace: &str) {
-        self.cluster.delete(&self.binding_path(namespace, &format!("{verb}-{resource}"))).success();
-        eventually("the right is gone", || !self.may(verb, resource, namespace));
-    }
 }
 
 const WRITE: &[&str] = &["get", "create", "patch", "delete"];

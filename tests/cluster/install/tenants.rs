@@ -127,6 +127,8 @@ fn a_granted_right_is_noticed_and_a_revoked_one_closes_the_cache_again() {
     config.wait("the live value is shown", |status| status.to_string().contains(HIDDEN));
 
     deployer.revoke("get", "configmaps", "revoked-full");
+    // The operator believes an answer for one second.
+    std::thread::sleep(testbed::QUIET);
     neighbour.set(json!({"mode": "Observe"})).wait_for("Ready");
     edit_by_hand(&neighbour, "written-later");
     neighbour.wait_for("Drifted");
