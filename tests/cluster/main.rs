@@ -8,6 +8,7 @@ mod cases;
 mod control_plane;
 mod drift;
 mod examples;
+mod faults;
 mod files;
 mod gitops;
 mod install;

@@ -100,6 +100,15 @@ impl Client {
         self.call("PATCH", path, MERGE_PATCH, patch)
     }
 
+    /// Someone else's request, with its own credentials, and the reply as a stream.
+    pub(crate) fn forward(
+        &self,
+        mut request: ureq::http::Request<Vec<u8>>,
+    ) -> Result<ureq::http::Response<ureq::Body>, ureq::Error> {
+        *request.uri_mut() = format!("{}{}", self.server, request.uri()).parse().map_err(ureq::http::Error::from)?;
+        self.agent.run(request)
+    }
+
     /// The events of one watch (`path` includes `watch=true`), until the server ends it.
     pub fn watch(&self, path: &str) -> Result<impl Iterator<Item = Value> + Send + use<>, ureq::Error> {
         let reply =

@@ -1,0 +1,144 @@
+//! A proxy on loopback that injects faults between the operator and the real API server.
+//!
+//! It makes up no object: a request is refused, lost or held, or the real server answers it.
+
+mod call;
+mod relay;
+mod wire;
+
+use std::collections::BTreeSet;
+use std::net::{Ipv4Addr, Shutdown, TcpListener, TcpStream};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+
+use parking_lot::Mutex;
+
+pub use self::call::Call;
+use crate::{Client, Cluster};
+
+/// What happens to a request instead of the usual.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    /// 429, with `Retry-After`.
+    Throttle { seconds: u64 },
+    /// 500.
+    ServerError,
+    /// The connection is reset, and the server never sees the request.
+    Reset,
+    /// No reply ever comes, and the server never sees the request.
+    Hang,
+    /// The server carries the request out, and then the connection is reset.
+    ResetAfterwards,
+    /// The server carries the request out, and no reply ever comes.
+    HangAfterwards,
+    /// A watch is opened, and then delivers nothing and never ends.
+    Silence,
+    /// A watch that resumes gets the 410 event that the server sends once it has forgotten that version.
+    Expire,
+}
+
+type Rule = Box<dyn FnMut(&Call) -> Option<Fault> + Send>;
+
+/// Forwards everything until it is given a rule. It stops listening when dropped.
+pub struct Proxy {
+    port: u16,
+    shared: Arc<Shared>,
+}
+
+struct Shared {
+    upstream: Client,
+    rule: Mutex<Option<Rule>>,
+    calls: Mutex<Vec<Call>>,
+    watches: Mutex<Vec<Arc<OpenWatch>>>,
+    stopped: AtomicBool,
+}
+
+struct OpenWatch {
+    socket: TcpStream,
+    silent: AtomicBool,
+}
+
+impl Proxy {
+    /// It serves the cluster's own certificate, and passes its clients' credentials on.
+    pub fn start(cluster: &Cluster) -> Self {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("a port on loopback is free");
+        let port = listener.local_addr().expect("a listener has an address").port();
+        let shared = Arc::new(Shared {
+            // A pool of its own, so that no request of a test's travels on a connection that a fault has spoilt.
+            upstream: Client::new(&cluster.url(), &cluster.certificate().pem, ""),
+            rule: Mutex::default(),
+            calls: Mutex::default(),
+            watches: Mutex::default(),
+            stopped: AtomicBool::new(false),
+        });
+        let (tls, state) = (cluster.certificate().server_config(), shared.clone());
+        thread::spawn(move || {
+            for socket in listener.incoming().flatten().take_while(|_| !state.stopped.load(Ordering::SeqCst)) {
+                let (tls, state) = (tls.clone(), state.clone());
+                thread::spawn(move || relay::serve(&state, socket, tls));
+            }
+        });
+        Self { port, shared }
+    }
+
+    pub fn url(&self) -> String {
+        format!("https://127.0.0.1:{}", self.port)
+    }
+
+    /// From now on the rule decides the fate of each request, one at a time and in order of arrival.
+    pub fn inject(&self, rule: impl FnMut(&Call) -> Option<Fault> + Send + 'static) {
+        *self.shared.rule.lock() = Some(Box::new(rule));
+    }
+
+    /// Gives a share of the requests one of these faults. The same seed picks the same positions.
+    pub fn inject_at_random(&self, seed: u64, share: f64, faults: &'static [Fault]) {
+        let mut random = fastrand::Rng::with_seed(seed);
+        self.inject(move |_| random.choice(faults).copied().filter(|_| random.f64() < share));
+    }
+
+    /// From now on no watch can resume until its collection has been listed again, as after a compaction.
+    pub fn expire_watches(&self) {
+        let mut listed = BTreeSet::new();
+        self.inject(move |call| {
+            if call.lists() {
+                listed.insert(call.path.clone());
+            }
+            (call.resumes_from.is_some() && !listed.contains(&call.path)).then_some(Fault::Expire)
+        });
+        self.cut_watches();
+    }
+
+    /// Forwards new requests again. What hangs or is silent stays so, as behind a firewall that lost its state.
+    pub fn heal(&self) {
+        *self.shared.rule.lock() = None;
+    }
+
+    /// Breaks the connection of every open watch.
+    pub fn cut_watches(&self) {
+        for watch in self.shared.watches.lock().iter() {
+            // Fails only if the client has gone already.
+            let _ = watch.socket.shutdown(Shutdown::Both);
+        }
+    }
+
+    /// Every open watch stays open, and delivers nothing more.
+    pub fn silence_watches(&self) {
+        for watch in self.shared.watches.lock().iter() {
+            watch.silent.store(true, Ordering::SeqCst);
+        }
+    }
+
+    /// Every request so far, in order of arrival.
+    pub fn calls(&self) -> Vec<Call> {
+        self.shared.calls.lock().clone()
+    }
+}
+
+impl Drop for Proxy {
+    fn drop(&mut self) {
+        self.shared.stopped.store(true, Ordering::SeqCst);
+        // Wakes the listener, which then sees that it is stopped.
+        let _ = TcpStream::connect((Ipv4Addr::LOCALHOST, self.port));
+    }
+}
