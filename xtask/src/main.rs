@@ -1,5 +1,6 @@
 //! Development commands, run as `cargo xtask COMMAND`.
 
+mod bench;
 mod cargo;
 mod demo;
 mod e2e;
@@ -17,6 +18,8 @@ enum Task {
     Demo(demo::Args),
     /// Run every test, on real control planes
     Test(test::Args),
+    /// Measure the operator against its performance targets
+    Bench(bench::Args),
     /// Write the generated files
     Generate(generate::Args),
     /// Run a pinned program, fetching it first if need be
@@ -30,6 +33,7 @@ fn main() -> anyhow::Result<()> {
         Task::Demo(args) => demo::run(&args),
         Task::Tool(args) => tool::run(&args),
         Task::Test(args) => test::run(&args),
+        Task::Bench(args) => bench::run(&args),
         Task::Generate(args) => generate::run(&args),
         Task::E2e(args) => e2e::run(&args),
     }

@@ -1,0 +1,177 @@
+//! Argo CD's real application controller, repo server and Redis, tuned, over one local git repository.
+
+use std::net::{Ipv4Addr, TcpStream};
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+use testbed::{Cluster, PATIENCE, Process, Scratch, free_port, run, tool, until};
+
+use super::workload::{App, apply, in_parallel};
+use super::{isolation, measure};
+
+pub const PROGRAMS: [&str; 2] = ["argocd", "redis-server"];
+const NAMESPACE: &str = "argocd";
+const API_VERSION: &str = "argoproj.io/v1alpha1";
+
+const TUNED_FLAGS: [&str; 6] = [
+    // 20 and 10 by default; these are its high-availability guide's figures for 1,000 applications.
+    "--status-processors=50",
+    "--operation-processors=25",
+    // The default of 20 would cap the processors.
+    "--kubectl-parallelism-limit=50",
+    // By default a correction backs off, from two seconds to five minutes.
+    "--self-heal-backoff-timeout-seconds=0",
+    "--self-heal-timeout-seconds=0",
+    "--loglevel=warn",
+];
+/// 50 and 100 by default.
+const TUNED_ENVIRONMENT: [(&str, &str); 2] = [("ARGOCD_K8S_CLIENT_QPS", "500"), ("ARGOCD_K8S_CLIENT_BURST", "1000")];
+/// Without validation it spares an OpenAPI fetch for each sync, and most of its CPU time.
+const SYNC_OPTIONS: [&str; 2] = ["ServerSideApply=true", "Validate=false"];
+
+pub struct Argo {
+    // The processes come first, so that they are dropped before their folder.
+    processes: Vec<Process>,
+    folder: Scratch,
+    cluster: Cluster,
+    revision: String,
+}
+
+impl Argo {
+    /// Returns with the applications committed to git, but not yet declared. It acts as the audited user.
+    pub fn start(cluster: &Cluster, apps: &[App]) -> Result<Self> {
+        isolation::ensure_isolated()?;
+        let folder = Scratch::new("argo");
+        let mut argo = Self { processes: Vec::new(), folder, cluster: cluster.clone(), revision: String::new() };
+        argo.commit(apps);
+        argo.configure();
+        let (redis, repo_server, metrics) = (free_port(), free_port(), free_port());
+
+        let mut command = argo.command(tool("redis-server"));
+        command.args(["--bind", "127.0.0.1", "--port", &redis.to_string(), "--save", "", "--appendonly", "no"]);
+        argo.spawn("redis", &mut command, redis)?;
+
+        let mut command = argo.part("argocd-repo-server", redis);
+        command.args(["--address=127.0.0.1", "--metrics-address=127.0.0.1", "--disable-tls", "--loglevel=warn"]);
+        command.args([format!("--port={repo_server}"), format!("--metrics-port={}", free_port())]);
+        command.env("ARGOCD_ASK_PASS_SOCK", argo.folder.path().join("askpass.sock"));
+        command.env("ARGOCD_PLUGINSOCKFILEPATH", argo.folder.path().join("plugins"));
+        argo.spawn("repo-server", &mut command, repo_server)?;
+
+        let mut command = argo.part("argocd-application-controller", redis);
+        command.args(TUNED_FLAGS).envs(TUNED_ENVIRONMENT).arg("--kubeconfig").arg(cluster.operator_kubeconfig());
+        command.args(["--namespace", NAMESPACE, "--repo-server-plaintext"]);
+        command.args([format!("--repo-server=127.0.0.1:{repo_server}"), format!("--metrics-port={metrics}")]);
+        // Only the hydrator, which is off, would dial it.
+        command.arg(format!("--commit-server=127.0.0.1:{}", free_port()));
+        argo.spawn("controller", &mut command, metrics)?;
+        Ok(argo)
+    }
+
+    pub fn pids(&self) -> Vec<u32> {
+        self.processes.iter().map(Process::pid).collect()
+    }
+
+    /// Stores an Application for each; returns the time from the first until all are Synced.
+    pub fn converge(&self, apps: &[App]) -> Result<Duration> {
+        let declare = || in_parallel(apps.len(), |index| apply(&self.cluster, &self.application(&apps[index])));
+        let synced = |application: &Value| application["status"]["sync"]["status"] == "Synced";
+        measure::until_all(&self.cluster, &format!("/apis/{API_VERSION}/applications"), apps.len(), synced, declare)
+    }
+
+    fn application(&self, app: &App) -> Value {
+        json!({
+            "apiVersion": API_VERSION, "kind": "Application", "metadata": {"name": app.name, "namespace": NAMESPACE},
+            "spec": {
+                "project": "default",
+                "source": {"repoURL": self.repository_url(), "path": app.name, "targetRevision": self.revision},
+                "destination": {"server": self.cluster.url(), "namespace": app.namespace},
+                "syncPolicy": {"automated": {"prune": true, "selfHeal": true}, "syncOptions": SYNC_OPTIONS},
+            },
+        })
+    }
+
+    fn repository_url(&self) -> String {
+        format!("file://{}/repository", self.folder.path().display())
+    }
+
+    fn commit(&mut self, apps: &[App]) {
+        for app in apps {
+            let documents = app.manifests().map(|manifest| manifest.to_string()).join("\n---\n");
+            self.folder.write(&format!("repository/{}/manifests.yaml", app.name), documents);
+        }
+        let git = |args: &[&str]| run(self.command("git".into()).args(["-C", "repository"]).args(args), "").success();
+        git(&["init", "--initial-branch=main"]);
+        git(&["add", "--all"]);
+        git(&["-c", "user.name=bench", "-c", "user.email=bench@localhost", "commit", "--quiet", "--message=apps"]);
+        self.revision = git(&["rev-parse", "HEAD"]).trim().into();
+    }
+
+    fn configure(&self) {
+        let cluster = &self.cluster;
+        for (kind, plural) in [("Application", "applications"), ("AppProject", "appprojects")] {
+            // No status subresource: Argo CD patches the object itself.
+            let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+            cluster.install_crd(&json!({
+                "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+                "metadata": {"name": format!("{plural}.argoproj.io")},
+                "spec": {"group": "argoproj.io", "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
+                         "versions": [{"name": "v1alpha1", "served": true, "storage": true, "schema": schema}]},
+            }));
+        }
+        cluster.namespace(NAMESPACE);
+        let labelled =
+            |name, label: &str, value| json!({"name": name, "namespace": NAMESPACE, "labels": {label: value}});
+        let own = |name| labelled(name, "app.kubernetes.io/part-of", "argocd");
+        let busy = json!([{"apiGroups": ["*"], "kinds": ["Endpoints", "EndpointSlice", "Lease", "CertificateSigningRequest"]}]);
+        let authority = BASE64_STANDARD.encode(&cluster.certificate().pem);
+        let login = json!({"bearerToken": cluster.operator_token(), "tlsClientConfig": {"caData": authority}});
+        for manifest in [
+            // A stock install, too, ignores status-only updates and leaves these kinds unwatched.
+            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": own("argocd-cm"), "data": {
+                "cluster.inClusterEnabled": "false",
+                "resource.customizations.ignoreResourceUpdates.all": json!({"jsonPointers": ["/status"]}).to_string(),
+                "resource.exclusions": busy.to_string(),
+            }}),
+            json!({"apiVersion": "v1", "kind": "Secret", "metadata": own("argocd-secret"),
+                   "stringData": {"server.secretkey": "unused"}}),
+            json!({"apiVersion": "v1", "kind": "Secret",
+                   "metadata": labelled("bench", "argocd.argoproj.io/secret-type", "cluster"),
+                   "stringData": {"name": "bench", "server": cluster.url(), "config": login.to_string()}}),
+            json!({"apiVersion": API_VERSION, "kind": "AppProject", "metadata": own("default"), "spec": {
+                "sourceRepos": [self.repository_url()],
+                "destinations": [{"server": cluster.url(), "namespace": "*"}],
+                "clusterResourceWhitelist": [{"group": "*", "kind": "*"}],
+            }}),
+        ] {
+            apply(cluster, &manifest);
+        }
+    }
+
+    fn command(&self, program: PathBuf) -> Command {
+        let (mut command, folder) = (self.cluster.command(program), self.folder.path());
+        command.env_remove("KUBECONFIG").env("HOME", folder).env("TMPDIR", folder).current_dir(folder);
+        command
+    }
+
+    /// One binary holds all of Argo CD's programs.
+    fn part(&self, name: &str, redis: u16) -> Command {
+        let mut command = self.command(tool("argocd"));
+        command.env("ARGOCD_BINARY_NAME", name).env("ARGOCD_GPG_ENABLED", "false");
+        command.arg(format!("--redis=127.0.0.1:{redis}"));
+        command
+    }
+
+    fn spawn(&mut self, name: &str, command: &mut Command, port: u16) -> Result<()> {
+        let mut process = Process::spawn(command, self.folder.path().join(format!("{name}.log")));
+        let listening = || TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_ok();
+        until(PATIENCE, || process.exited().is_some() || listening());
+        ensure!(listening(), "Argo CD's {name} did not start:\n{}", process.tail(20));
+        self.processes.push(process);
+        Ok(())
+    }
+}

@@ -1,0 +1,98 @@
+//! The benchmark: each scenario runs on fresh control planes and prints one Markdown table.
+
+mod argo;
+mod churn;
+mod compare;
+mod isolation;
+mod measure;
+mod neighbours;
+mod report;
+mod scale;
+mod unrelated;
+mod usage;
+mod workload;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use clap::{ValueEnum, builder::RangedU64ValueParser};
+
+use crate::cargo;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// All of them if none is named
+    #[arg(value_name = "SCENARIO")]
+    scenarios: Vec<Scenario>,
+    /// Measure this binary instead of building a release
+    #[arg(long, value_name = "PATH")]
+    binary: Option<PathBuf>,
+    /// Configs of five objects in `compare`; `scale` runs this many and ten times as many
+    #[arg(long, value_name = "N", default_value_t = 1000, value_parser = size())]
+    configs: usize,
+    /// Configs of five objects in the other scenarios
+    #[arg(long, value_name = "N", default_value_t = 200, value_parser = size())]
+    background: usize,
+    /// Secrets in `unrelated`, and as many pods
+    #[arg(long, value_name = "N", default_value_t = 20_000, value_parser = size())]
+    unrelated: usize,
+    /// Objects of the large config in `neighbours`
+    #[arg(long, value_name = "N", default_value_t = 3000, value_parser = size())]
+    large: usize,
+    /// How long `compare` counts requests while idle; it counts writes after a restart for half as long
+    #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = size())]
+    idle: usize,
+    #[arg(long, hide = true)]
+    isolated: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Scenario {
+    /// The operator, a tuned Argo CD and a bare apply loop on the same work
+    Compare,
+    /// Time, memory and corrections with ten times as many configs
+    Scale,
+    /// Memory beside Secrets and pods that no config lists
+    Unrelated,
+    /// Requests while the status of managed objects keeps changing
+    Churn,
+    /// Corrections beside a very large config and beside failing ones
+    Neighbours,
+}
+
+fn size() -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(1..)
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let scenarios = if args.scenarios.is_empty() { Scenario::value_variants() } else { &args.scenarios };
+    let binary = match &args.binary {
+        Some(path) => path.canonicalize().with_context(|| format!("cannot find {}", path.display()))?,
+        None => cargo::build_operator("release")?,
+    };
+    let with_argo = scenarios.contains(&Scenario::Compare);
+    let peer = if with_argo { argo::PROGRAMS.as_slice() } else { &[] };
+    for program in ["etcd", "kube-apiserver", "kubectl"].iter().chain(peer) {
+        testbed::try_tool(program).map_err(anyhow::Error::msg)?;
+    }
+    if with_argo && !args.isolated {
+        let binary = args.binary.is_none().then_some(["--binary".as_ref(), binary.as_os_str()]);
+        return Err(isolation::restart_with(binary.into_iter().flatten().chain(["--isolated".as_ref()])));
+    }
+
+    println!("{}\n", usage::machine()?);
+    let mut missed = Vec::new();
+    for scenario in scenarios {
+        let table = match scenario {
+            Scenario::Compare => compare::run(&binary, args.configs, args.idle as u64),
+            Scenario::Scale => scale::run(&binary, args.configs),
+            Scenario::Unrelated => unrelated::run(&binary, args.background, args.unrelated),
+            Scenario::Churn => churn::run(&binary, args.background),
+            Scenario::Neighbours => neighbours::run(&binary, args.background, args.large),
+        }?;
+        println!("{table}");
+        missed.extend(table.missed);
+    }
+    ensure!(missed.is_empty(), "targets missed: {}", missed.join("; "));
+    Ok(())
+}

@@ -1,0 +1,67 @@
+//! Markdown tables that keep count of the targets they miss.
+
+use std::fmt;
+
+pub struct Table {
+    title: String,
+    rows: Vec<Vec<String>>,
+    pub missed: Vec<String>,
+}
+
+/// What a figure is held against, and whether it stands up to it.
+pub enum Goal {
+    /// A miss fails the run.
+    Target(String, bool),
+    Aim(String, bool),
+    None,
+}
+
+impl Table {
+    pub fn new(title: String, columns: &[&str]) -> Self {
+        let head = [&[""], columns, &["Target", "Result"]].concat().into_iter().map(String::from).collect();
+        Self { title, rows: vec![head], missed: Vec::new() }
+    }
+
+    pub fn row(&mut self, name: &str, figures: &[String], goal: Goal) {
+        let (wanted, result) = match goal {
+            Goal::Target(wanted, true) => (wanted, "met"),
+            Goal::Target(wanted, false) => {
+                self.missed.push(format!("{name} ({wanted})"));
+                (wanted, "**missed**")
+            }
+            Goal::Aim(wanted, met) => (format!("{wanted} (an aim)"), if met { "met" } else { "not met" }),
+            Goal::None => (String::new(), ""),
+        };
+        self.rows.push([&[name.into()], figures, &[wanted, result.into()]].concat());
+    }
+}
+
+impl fmt::Display for Table {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "### {}\n", self.title)?;
+        for (index, row) in self.rows.iter().enumerate() {
+            writeln!(f, "| {} |", row.join(" | "))?;
+            if index == 0 {
+                writeln!(f, "|---|{}---|---|", "--:|".repeat(row.len() - 3))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_missed_target_counts_as_a_miss() {
+        let mut table = Table::new("Title".into(), &["Figure"]);
+        table.row("a", &["1".into()], Goal::Target("1".into(), true));
+        table.row("b", &["2".into()], Goal::Target("none".into(), false));
+        table.row("c", &["3".into()], Goal::Aim("2".into(), false));
+        assert_eq!(table.missed, ["b (none)"]);
+        let rows = "|  | Figure | Target | Result |\n|---|--:|---|---|\n| a | 1 | 1 | met |\n\
+                    | b | 2 | none | **missed** |\n| c | 3 | 2 (an aim) | not met |\n";
+        assert_eq!(table.to_string(), format!("### Title\n\n{rows}"));
+    }
+}

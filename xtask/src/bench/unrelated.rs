@@ -1,0 +1,96 @@
+//! What Secrets and pods that no config lists cost in memory. The operator watches both kinds.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+use testbed::{Cluster, Operator, Proxy, until};
+
+use super::report::{Goal, Table};
+use super::{usage, workload};
+
+const MOST_MIB: f64 = 30.0;
+const SECRET_BYTES: usize = 10_000;
+const NAMESPACES: usize = 20;
+const WATCHED: [(&str, &str); 2] = [("Secret", "secrets"), ("Pod", "pods")];
+
+pub fn run(binary: &Path, configs: usize, count: usize) -> Result<Table> {
+    eprintln!("Measuring memory without unrelated objects");
+    let (cluster, apps) = workload::prepare(configs);
+    let proxy = Proxy::start(&cluster);
+    let kubeconfig = cluster.write_kubeconfig("proxied", &proxy.url(), cluster.operator_token(), "default");
+    let operator = Operator::builder(&cluster, binary).kubeconfig(kubeconfig).trust_all().start();
+    workload::converge(&cluster, &apps)?;
+    // The baseline is a restarted process too, since the first apply has a peak of its own that would hide growth.
+    let (started, relisted) = restart_and_relist(&operator, &proxy)?;
+
+    eprintln!("Creating {count} Secrets and {count} pods");
+    create(&cluster, count);
+    usage::wait_idle(operator.pid())?;
+    let watched = usage::peak_mib(operator.pid())?;
+    let with = restart_and_relist(&operator, &proxy)?;
+
+    let title = format!("{count} unrelated Secrets of 10 kB and {count} unrelated pods, beside {configs} configs");
+    let mut table = Table::new(title, &["Without", "With", "Added"]);
+    for (name, without, with) in [
+        ("Peak memory while they are created (MiB)", relisted, watched),
+        ("Peak memory after a start (MiB)", started, with.0),
+        ("Peak memory after a forced relist (MiB)", relisted, with.1),
+    ] {
+        let goal = Goal::Target(format!("less than {MOST_MIB}"), with - without < MOST_MIB);
+        table.row(name, &[without, with, with - without].map(|figure| format!("{figure:.1}")), goal);
+    }
+    Ok(table)
+}
+
+/// The peak after a restart, and after every watch has then expired.
+fn restart_and_relist(operator: &Operator, proxy: &Proxy) -> Result<(f64, f64)> {
+    let started = peak_after_listing(operator, proxy, || operator.restart())?;
+    let relisted = peak_after_listing(operator, proxy, || proxy.expire_watches())?;
+    proxy.heal();
+    Ok((started, relisted))
+}
+
+fn peak_after_listing(operator: &Operator, proxy: &Proxy, cause: impl FnOnce()) -> Result<f64> {
+    let earlier = proxy.calls().len();
+    cause();
+    for (kind, resource) in WATCHED {
+        let watching_again = || {
+            let calls = proxy.calls().split_off(earlier);
+            let mut since_listing =
+                calls.iter().filter(|call| call.resource == resource).skip_while(|call| !call.lists());
+            since_listing.any(|call| call.verb == "watch" && call.code == Some(200))
+                && operator.metric("desiredconfig_watch_healthy", &[("kind", kind)]) == Some(1.0)
+        };
+        ensure!(until(Duration::from_secs(300), watching_again), "the operator did not list and watch {resource}");
+    }
+    usage::wait_idle(operator.pid())?;
+    usage::peak_mib(operator.pid())
+}
+
+fn create(cluster: &Cluster, count: usize) {
+    let namespace = |number: usize| format!("unrelated-{}", number / 10 % NAMESPACES);
+    workload::in_parallel(NAMESPACES, |number| cluster.namespace(&namespace(number * 10)));
+    let data = json!({"blob": BASE64_STANDARD.encode([b'x'; SECRET_BYTES])});
+    workload::in_parallel(count, |number| {
+        let collections = format!("/api/v1/namespaces/{}", namespace(number));
+        let secret = json!({"metadata": {"name": format!("secret-{number}")}, "data": data});
+        cluster.post(&format!("{collections}/secrets"), &secret).success();
+        cluster.post(&format!("{collections}/pods"), &pod(number)).success();
+    });
+}
+
+/// Scheduled and owned, ten to a ReplicaSet, since a pod without an owner would be too easy to discard.
+fn pod(number: usize) -> Value {
+    let (owner, uid) =
+        (format!("other-{}-5d4f8c7b9", number / 10), format!("00000000-0000-4000-8000-{:012}", number / 10));
+    json!({
+        "metadata": {
+            "name": format!("{owner}-{number}"), "labels": {"app": owner, "pod-template-hash": "5d4f8c7b9"},
+            "ownerReferences": [{"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": owner, "uid": uid, "controller": true}],
+        },
+        "spec": {"nodeName": format!("node-{}", number % 200), "containers": [{"name": "app", "image": "example.com/other:1"}]},
+    })
+}

@@ -1,0 +1,56 @@
+//! What Linux says of a process and of the machine.
+
+use std::fs;
+use std::thread::{available_parallelism, sleep};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+
+/// The unit of /proc's times, which is fixed whatever the kernel's own tick.
+const TICKS_A_SECOND: f64 = 100.0;
+
+/// User and system time, with that of finished children such as git.
+pub fn cpu_seconds(pid: u32) -> Result<f64> {
+    let stat = read(&format!("/proc/{pid}/stat"))?;
+    let (_, after_name) = stat.rsplit_once(')').context("no process name in /proc")?;
+    let ticks: Result<f64, _> = after_name.split_whitespace().skip(11).take(4).map(str::parse::<f64>).sum();
+    Ok(ticks? / TICKS_A_SECOND)
+}
+
+/// The highest resident memory since the process started.
+pub fn peak_mib(pid: u32) -> Result<f64> {
+    mib(&format!("/proc/{pid}/status"), "VmHWM")
+}
+
+/// Returns after a second in which the process did next to nothing.
+pub fn wait_idle(pid: u32) -> Result<()> {
+    for _ in 0..300 {
+        let before = cpu_seconds(pid)?;
+        sleep(Duration::from_secs(1));
+        if cpu_seconds(pid)? - before < 0.025 {
+            return Ok(());
+        }
+    }
+    bail!("the operator was still busy after five minutes")
+}
+
+pub fn machine() -> Result<String> {
+    let model = field("/proc/cpuinfo", "model name").unwrap_or_else(|_| std::env::consts::ARCH.into());
+    let (cores, memory) = (available_parallelism()?, mib("/proc/meminfo", "MemTotal")? / 1024.0);
+    let server = testbed::run(std::process::Command::new(testbed::tool("kube-apiserver")).arg("--version"), "");
+    Ok(format!("{cores} cores ({model}), {memory:.0} GiB, {}.", server.success().trim()))
+}
+
+fn mib(path: &str, name: &str) -> Result<f64> {
+    Ok(field(path, name)?.trim_end_matches(" kB").parse::<f64>()? / 1024.0)
+}
+
+fn field(path: &str, name: &str) -> Result<String> {
+    let text = read(path)?;
+    let found = text.lines().filter_map(|line| line.split_once(':')).find(|(key, _)| key.trim() == name);
+    Ok(found.with_context(|| format!("no {name} in {path}"))?.1.trim().into())
+}
+
+fn read(path: &str) -> Result<String> {
+    fs::read_to_string(path).with_context(|| format!("cannot read {path}"))
+}

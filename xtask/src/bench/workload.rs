@@ -1,0 +1,97 @@
+//! The work that every contender gets: applications of five objects, ten to a namespace.
+
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+use testbed::{APPLY, Cluster, Operator, items, text};
+
+use super::measure;
+
+pub const CONFIGS: &str = "/apis/desiredconfig.dev/v1/desiredconfigs";
+const CLIENTS: usize = 8;
+
+pub struct App {
+    pub name: String,
+    pub namespace: String,
+}
+
+impl App {
+    pub fn manifests(&self) -> [Value; 5] {
+        let (name, labels) = (&self.name, json!({"app": self.name}));
+        let metadata = json!({"name": name, "namespace": self.namespace, "labels": labels});
+        let container = json!({
+            "name": "app", "image": "example.com/app:1", "ports": [{"containerPort": 8080}],
+            "envFrom": [{"configMapRef": {"name": name}}, {"secretRef": {"name": name}}],
+            "resources": {"requests": {"cpu": "100m", "memory": "128Mi"}},
+            "readinessProbe": {"httpGet": {"path": "/healthz", "port": 8080}},
+        });
+        let template =
+            json!({"metadata": {"labels": labels}, "spec": {"serviceAccountName": name, "containers": [container]}});
+        [
+            json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}),
+            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": {"level": "info"}}),
+            json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": {"token": name}}),
+            json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata,
+                   "spec": {"selector": labels, "ports": [{"port": 80}]}}),
+            json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata,
+                   "spec": {"selector": {"matchLabels": labels}, "template": template}}),
+        ]
+    }
+
+    fn config(&self) -> Value {
+        json!({
+            "apiVersion": "desiredconfig.dev/v1", "kind": "DesiredConfig",
+            "metadata": {"name": self.name, "namespace": self.namespace}, "spec": {"resources": self.manifests()},
+        })
+    }
+}
+
+/// A fresh cluster that has the namespaces of this many applications.
+pub fn prepare(count: usize) -> (Cluster, Vec<App>) {
+    let cluster = Cluster::builder().etcd_flag("--quota-backend-bytes=8589934592").start();
+    let namespace = |number| format!("team-{number}");
+    in_parallel(count.div_ceil(10), |number| cluster.namespace(&namespace(number)));
+    let app = |number| App { name: format!("app-{number}"), namespace: namespace(number / 10) };
+    (cluster, (0..count).map(app).collect())
+}
+
+pub fn start_operator(cluster: &Cluster, binary: &Path) -> Operator {
+    Operator::builder(cluster, binary).trust_all().start()
+}
+
+/// Stores a config for each application; returns the time from the first until all are in sync.
+pub fn converge(cluster: &Cluster, apps: &[App]) -> Result<Duration> {
+    let declare = || in_parallel(apps.len(), |index| apply(cluster, &apps[index].config()));
+    measure::until_all(cluster, CONFIGS, apps.len(), in_sync, declare)
+}
+
+pub fn in_sync(config: &Value) -> bool {
+    let entries = items(&config["status"]["resources"]);
+    !entries.is_empty() && entries.iter().all(|entry| entry["sync"] == "InSync")
+}
+
+/// Server-side apply, of a kind whose plural is its name with an s.
+pub fn apply(cluster: &Cluster, manifest: &Value) {
+    cluster.call("PATCH", &format!("{}?fieldManager=bench&force=true", path(manifest)), APPLY, manifest).success();
+}
+
+pub fn path(manifest: &Value) -> String {
+    let (version, metadata) = (text(&manifest["apiVersion"]), &manifest["metadata"]);
+    let root = if version == "v1" { "api" } else { "apis" };
+    let scope = metadata["namespace"].as_str().map(|namespace| format!("/namespaces/{namespace}")).unwrap_or_default();
+    format!("/{root}/{version}{scope}/{}s/{}", text(&manifest["kind"]).to_lowercase(), text(&metadata["name"]))
+}
+
+/// Calls the function with each number below `count`, from a fixed number of clients.
+pub fn in_parallel(count: usize, work: impl Fn(usize) + Sync) {
+    let next = AtomicUsize::new(0);
+    let take = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|number| *number < count);
+    std::thread::scope(|scope| {
+        for _ in 0..CLIENTS {
+            scope.spawn(|| std::iter::from_fn(take).for_each(&work));
+        }
+    });
+}
