@@ -4,8 +4,14 @@
 
 mod api;
 mod cli;
+mod cluster;
+mod controller;
+mod diff;
 mod leader;
 mod manifest;
+mod plan;
 mod readiness;
+mod sync;
+mod telemetry;
 
 pub use cli::main;

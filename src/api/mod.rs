@@ -14,5 +14,12 @@ use serde_json::Value;
 
 /// The CustomResourceDefinition, as `desiredconfig crd` prints it.
 pub fn crd() -> Result<Value, serde_json::Error> {
-    serde_json::to_value(DesiredConfig::crd())
+    let mut crd = serde_json::to_value(DesiredConfig::crd())?;
+    // So that tools which go by `observedGeneration` do not take a config that was never looked at for a finished one.
+    let status = crd.pointer_mut("/spec/versions/0/schema/openAPIV3Schema/properties/status");
+    if let Some(status) = status.and_then(Value::as_object_mut) {
+        status.insert("default".to_owned(), serde_json::to_value(Status::default())?);
+        status.remove("nullable");
+    }
+    Ok(crd)
 }

@@ -1,6 +1,5 @@
 //! Names that end up in clusters. A release must keep reading every one of them.
 
-pub const GROUP: &str = "desiredconfig.dev";
 pub const API_VERSION: &str = "desiredconfig.dev/v1";
 pub const KIND: &str = "DesiredConfig";
 pub const PLURAL: &str = "desiredconfigs";

@@ -100,7 +100,7 @@ pub struct Spec {
     pub delete_options: Option<DeleteOptions>,
 }
 
-#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq, Eq, Hash)]
 pub enum Mode {
     #[default]
     Enforce,
@@ -202,7 +202,7 @@ pub struct ReadinessRule {
     /// A count or percentage of a DaemonSet's nodes that may be down, whatever pod they hold.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_unavailable: Option<IntOrString>,
-    /// The object is ready as soon as it exists.
+    /// Skip the built-in verdict: the object is ready once its controller has seen it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub skip: bool,
 }

@@ -135,6 +135,17 @@ pub struct Entry {
     /// The server or its admission changed a declared value when the manifest was applied.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub mutated: bool,
+    /// How a Job that removes itself ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finished: Option<Readiness>,
+}
+
+impl Entry {
+    /// The object differs from its manifest or is missing, now.
+    pub fn differs(&self) -> bool {
+        matches!(self.sync, SyncState::Drifted | SyncState::Missing)
+            || (self.sync == SyncState::Failed && (self.drift_omitted > 0 || !self.drift.is_empty()))
+    }
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -160,7 +171,7 @@ pub enum Readiness {
     Failed,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema, PartialEq, Eq, Hash)]
 pub enum Role {
     Patch,
     Absent,

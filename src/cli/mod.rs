@@ -6,6 +6,7 @@ mod connection;
 mod control;
 mod input;
 mod pack;
+mod run;
 mod status;
 mod terminal;
 
@@ -30,6 +31,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run the operator
+    Run(run::Args),
     /// Print a DesiredConfig for these manifests, with the ConfigMaps and Secrets that it needs
     Pack(pack::Args),
     /// Show configs, or one config's objects, drift and recent corrections
@@ -70,6 +73,7 @@ pub fn main() -> ExitCode {
 
 async fn dispatch(Cli { command, connection }: Cli) -> anyhow::Result<ExitCode> {
     match command {
+        Command::Run(args) => run::run(args, &connection).await,
         Command::Pack(args) => pack::run(args),
         Command::Status(args) => status::run(args, &connection).await,
         Command::Reconcile(args) => control::reconcile(args, &connection).await,

@@ -1,0 +1,155 @@
+//! `desiredconfig run`: the operator.
+
+use std::{
+    net::SocketAddr,
+    num::NonZeroUsize,
+    process::ExitCode,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use anyhow::{Context, bail};
+use futures::FutureExt;
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+};
+
+use super::{Connection, arguments};
+use crate::{
+    cluster::{Client, Cluster},
+    controller::{self, Operator, Settings},
+    leader,
+    telemetry::{self, logs, metrics::METRICS},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where to serve /metrics, /healthz and /readyz
+    #[arg(long, value_name = "ADDRESS", default_value = "0.0.0.0:8080")]
+    listen: SocketAddr,
+    /// Configs here that name no ServiceAccount act as the operator itself; '*' is all [default: its own namespace]
+    #[arg(long = "trusted-namespace", value_name = "NAMESPACE")]
+    trusted_namespaces: Vec<String>,
+    /// Watch only these namespaces, which needs no cluster-wide right [default: all]
+    #[arg(long = "watch-namespace", value_name = "NAMESPACE", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    watch_namespaces: Vec<String>,
+    /// Only observe: never write an object, never impersonate
+    #[arg(long)]
+    read_only: bool,
+    /// Create or update the DesiredConfig CRD at start
+    #[arg(long)]
+    install_crd: bool,
+    /// Act only while holding a Lease in the operator's own namespace
+    #[arg(long)]
+    leader_elect: bool,
+    /// The name of that Lease
+    #[arg(long, value_name = "NAME", default_value = "desiredconfig")]
+    lease_name: String,
+    /// How many configs are worked on at once, for edits and again for corrections
+    #[arg(long, value_name = "N", default_value = "16")]
+    concurrency: NonZeroUsize,
+    /// How long to wait for the API server's answer
+    #[arg(long, value_name = "DURATION", default_value = "30s", value_parser = arguments::duration)]
+    request_timeout: Duration,
+    /// How often each watch is renewed; one that is silent for half as long again counts as dead
+    #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = arguments::duration)]
+    watch_timeout: Duration,
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    log_format: logs::Format,
+    /// error, warn, info or debug
+    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    log_level: tracing::Level,
+}
+
+pub async fn run(mut args: Args, connection: &Connection) -> anyhow::Result<ExitCode> {
+    logs::init(args.log_format, args.log_level);
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let stop = async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+        tracing::info!("stopping");
+    }
+    .shared();
+
+    let config = connection.config().await?;
+    let own_namespace = config.default_namespace.clone();
+    let cluster = Cluster::new(Client::connect(config, args.request_timeout)?, args.read_only);
+    let listener = TcpListener::bind(args.listen).await.with_context(|| format!("cannot listen on {}", args.listen))?;
+    let ready = Arc::new(AtomicBool::new(false));
+    tokio::spawn(telemetry::http::serve(listener, ready.clone()));
+
+    if args.trusted_namespaces.is_empty() {
+        args.trusted_namespaces.push(own_namespace.clone());
+    }
+    args.watch_namespaces.sort();
+    args.watch_namespaces.dedup();
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), listen = %args.listen, trusted = ?args.trusted_namespaces, "starting");
+    let settings = Settings {
+        trusted_namespaces: args.trusted_namespaces,
+        watch_namespaces: args.watch_namespaces,
+        own_namespace: own_namespace.clone(),
+        concurrency: args.concurrency.get(),
+        watch_period: args.watch_timeout,
+    };
+    let operator = Operator::new(cluster.clone(), settings);
+
+    let stand_by = async {
+        if args.install_crd {
+            install_crd(&cluster).await?;
+        }
+        operator.follow_configs().await;
+        if !args.leader_elect {
+            return anyhow::Ok(None);
+        }
+        ready.store(true, Ordering::SeqCst);
+        Ok(Some(leader::acquire(cluster.client.kube(), &own_namespace, &args.lease_name).await))
+    };
+    let mut leadership = tokio::select! {
+        leadership = stand_by => leadership?,
+        () = stop.clone() => return Ok(ExitCode::SUCCESS),
+    };
+    leadership.iter().for_each(|leadership| cluster.client.refuse_writes_after(leadership.deadline()));
+    METRICS.leader.set(1);
+
+    let lead = async {
+        tokio::select! {
+            () = operator.fill_cache() => {}
+            () = stop.clone() => return,
+        }
+        ready.store(true, Ordering::SeqCst);
+        tracing::info!("ready");
+        operator.work(stop).await;
+    };
+    let lost = async {
+        match &mut leadership {
+            Some(leadership) => leadership.lost().await,
+            None => std::future::pending().await,
+        }
+    };
+    tokio::select! {
+        () = lead => {}
+        () = lost => bail!("the lease could not be renewed, so another replica may lead by now"),
+    }
+    if let Some(leadership) = leadership {
+        leadership.release().await;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Replicas that start together race for it, and the API server may be starting too.
+async fn install_crd(cluster: &Arc<Cluster>) -> anyhow::Result<()> {
+    while let Err(trouble) = controller::install_crd(cluster).await {
+        if trouble.stall_reason().is_some() {
+            bail!("cannot install the CRD: {}", trouble.message);
+        }
+        tracing::warn!(error = trouble.message, "cannot install the CRD yet");
+        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+    Ok(())
+}

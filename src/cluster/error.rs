@@ -1,0 +1,193 @@
+//! Why a request failed, and what kind of failure that is.
+
+use std::fmt;
+
+use serde::Deserialize;
+
+/// The text may quote the object that was sent. For a secret one, show only [`ApiError::discreet`].
+#[derive(Clone, Debug, Default)]
+pub struct ApiError {
+    /// 0 when there was no reply.
+    pub code: u16,
+    pub message: String,
+    pub causes: Vec<Cause>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Cause {
+    pub reason: String,
+    pub message: String,
+    pub field: String,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct StatusBody {
+    code: u16,
+    message: String,
+    details: Details,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Details {
+    causes: Vec<Cause>,
+}
+
+impl ApiError {
+    pub fn new(code: u16, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), causes: Vec::new() }
+    }
+
+    /// `code` is that of the response; an error inside a watch has none, and brings its own.
+    pub(super) fn from_body(code: Option<u16>, body: &[u8]) -> Self {
+        let status: StatusBody = serde_json::from_slice(body).unwrap_or_default();
+        let code = code.unwrap_or(status.code);
+        let message = match status.details.causes.as_slice() {
+            // A patch that does not decode is quoted in full, before the cause.
+            [Cause { field, message, .. }] if field == "patch" => {
+                message.rsplit_once("}\": ").map_or(message.as_str(), |(_, cause)| cause).to_owned()
+            }
+            _ if status.message.is_empty() => format!("the API server answered {code}"),
+            _ => status.message,
+        };
+        Self { code, message, causes: status.details.causes }
+    }
+
+    pub(super) fn transport(error: &(dyn std::error::Error + 'static)) -> Self {
+        let root = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
+        Self::new(0, format!("cannot reach the API server: {root}"))
+    }
+
+    /// The parser's own message would quote the reply.
+    pub fn unreadable(error: &serde_json::Error) -> Self {
+        Self::new(
+            0,
+            format!("cannot read the API server's JSON ({:?} error at column {})", error.classify(), error.column()),
+        )
+    }
+
+    pub fn is_not_found(&self) -> bool {
+        self.code == 404
+    }
+
+    /// The object is no longer as it was read.
+    pub fn is_stale(&self) -> bool {
+        self.code == 409 || self.causes.iter().any(|cause| cause.field == "metadata.uid")
+    }
+
+    /// What the authorizer said is missing, such as `User "x" cannot patch resource "secrets" in …`.
+    pub fn missing_right(&self) -> Option<&str> {
+        let (_, denial) = self.message.split_once("is forbidden: ").filter(|_| self.code == 403)?;
+        (denial.starts_with("User \"") && denial.contains("\" cannot ")).then_some(denial)
+    }
+
+    /// Sending the same again will not help. Server-side apply reports a manifest that breaks the schema as a 500.
+    pub fn is_invalid(&self) -> bool {
+        const BAD_INPUT: [&str; 6] = [
+            "failed to create typed",
+            "failed to convert",
+            "failed to merge",
+            "failed to create manager",
+            "too large",
+            "larger than max",
+        ];
+        matches!(self.code, 400 | 405 | 413 | 415 | 422)
+            || (self.code == 500 && BAD_INPUT.iter().any(|words| self.message.contains(words)))
+    }
+
+    pub fn is_transient(&self) -> bool {
+        !self.is_invalid() && !matches!(self.code, 403 | 404) && !self.is_namespace_terminating()
+    }
+
+    pub fn is_namespace_terminating(&self) -> bool {
+        self.causes.iter().any(|cause| cause.reason == "NamespaceTerminating")
+    }
+
+    /// The refused fields without their indexes, such as `spec.ports.name`.
+    pub fn refused_fields(&self) -> Vec<String> {
+        let plain =
+            |field: &str| field.split('[').map(|part| part.split_once(']').map_or(part, |(_, rest)| rest)).collect();
+        self.causes.iter().map(|cause| plain(&cause.field)).collect()
+    }
+
+    /// Whether validation says, in one of its many wordings, that something can't be changed.
+    pub fn blames_immutability(&self) -> bool {
+        const WORDINGS: [&str; 7] = [
+            "immutable",
+            "may not change",
+            "cannot change",
+            "not be changed",
+            "not be updated",
+            "not be modified",
+            "updates to",
+        ];
+        let says_so = |cause: &Cause| WORDINGS.iter().any(|words| cause.message.to_lowercase().contains(words));
+        self.code == 422 && self.causes.iter().any(|cause| says_so(cause) || cause.reason == "FieldValueForbidden")
+    }
+
+    /// The cause, with none of the server's free text.
+    pub fn discreet(&self) -> String {
+        let described = |cause: &Cause| {
+            let what = if cause.message.contains("immutable") {
+                "Immutable"
+            } else {
+                cause.reason.trim_start_matches("FieldValue")
+            };
+            format!("{}: {what}", cause.field)
+        };
+        let fields: Vec<_> = self.causes.iter().filter(|cause| !cause.field.is_empty()).map(described).collect();
+        match self.missing_right() {
+            Some(right) => right.to_owned(),
+            None if self.code == 0 => self.message.clone(),
+            None if self.is_not_found() && self.message.starts_with("namespaces ") => {
+                "its namespace does not exist".to_owned()
+            }
+            None if self.is_namespace_terminating() => "its namespace is being deleted".to_owned(),
+            None if !fields.is_empty() => format!("the API server refused {}", fields.join(", ")),
+            None => {
+                let by = if self.message.contains("webhook") { "an admission webhook" } else { "the API server" };
+                format!("{by} answered {}; its message is withheld because it may quote a secret value", self.code)
+            }
+        }
+    }
+}
+
+impl fmt::Display for ApiError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for ApiError {}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn error(code: u16, body: serde_json::Value) -> ApiError {
+        ApiError::from_body(Some(code), body.to_string().as_bytes())
+    }
+
+    #[test]
+    fn a_500_is_transient_unless_it_blames_the_manifest() {
+        assert!(error(500, json!({"message": "etcdserver: leader changed"})).is_transient());
+        assert!(error(500, json!({"message": "failed to create typed patch object (a/b): .x"})).is_invalid());
+        assert!(ApiError::from_body(Some(502), b"<html>").is_transient());
+    }
+
+    #[test]
+    fn the_discreet_form_names_the_field_and_never_the_value() {
+        let cause = json!({"reason": "FieldValueInvalid", "message": "Invalid value: \"hunter2\"", "field": "data[a]"});
+        let refused = error(422, json!({"message": "hunter2", "details": {"causes": [cause]}}));
+        assert_eq!(refused.discreet(), "the API server refused data[a]: Invalid");
+        assert!(
+            !error(403, json!({"message": "secrets \"a\" is forbidden: policy saw hunter2"}))
+                .discreet()
+                .contains("hunter2")
+        );
+    }
+}

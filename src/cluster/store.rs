@@ -1,0 +1,226 @@
+//! What one watch keeps: the tracked objects in full, a hash of every other object's name, and a few facts of each pod.
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    hash::{BuildHasher, RandomState},
+    sync::Arc,
+};
+
+use kube::core::{Selector, SelectorExt};
+use parking_lot::Mutex;
+use serde_json::value::RawValue;
+use tokio::{sync::watch, time::Instant};
+
+use super::{ApiError, Cluster, Live, Metadata, Resource, signal::Signal, watch::Sink};
+use crate::readiness::{PodFacts, Workload};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Sight {
+    Listing(Instant),
+    Clear,
+    Blind,
+}
+
+#[derive(Clone, Default)]
+pub(super) enum Known {
+    #[default]
+    Nothing,
+    Present(Live),
+    /// With its last state, if the deletion was seen.
+    Absent(Option<Live>),
+}
+
+impl Known {
+    /// Replies and events arrive in any order, so only what is newer may replace what is known.
+    pub fn is_older_than(&self, version: u64) -> bool {
+        match self {
+            Self::Present(live) | Self::Absent(Some(live)) => version == 0 || live.version < version,
+            Self::Nothing | Self::Absent(None) => true,
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Slot {
+    pub known: Known,
+    pub signals: Vec<Arc<Signal>>,
+}
+
+#[derive(Default)]
+pub(super) struct Pods {
+    pub facts: Vec<PodFacts>,
+    pub signals: Vec<Arc<Signal>>,
+}
+
+/// A set of objects whose names are not known beforehand.
+pub struct Query {
+    pub namespace: String,
+    pub name_prefix: String,
+    pub selector: Selector,
+}
+
+pub(super) struct Subscription {
+    pub query: Query,
+    pub signal: Arc<Signal>,
+    /// So that an object that stops matching is noticed.
+    pub matched: HashSet<NameHash>,
+    /// False until a list has filled `matched`.
+    pub complete: bool,
+}
+
+/// 128 bits, keyed at random, so that it can stand in for the name.
+pub(super) type NameHash = (u64, u64);
+
+#[derive(Default)]
+pub(super) struct Contents {
+    pub slots: HashMap<NameHash, Slot>,
+    /// Half of the hash of every object's name. A collision costs one needless read.
+    pub present: HashSet<u64>,
+    pub pods: HashMap<Workload, Pods>,
+    /// Under which workload each pod is filed: adoption and orphaning move it.
+    filed: HashMap<u64, Arc<Workload>>,
+    pub subscriptions: Vec<Subscription>,
+}
+
+pub(super) struct Store {
+    pub cluster: Arc<Cluster>,
+    pub resource: Arc<Resource>,
+    pub contents: Mutex<Contents>,
+    pub sight: watch::Sender<Sight>,
+    hasher: RandomState,
+}
+
+impl Store {
+    pub fn new(cluster: Arc<Cluster>, resource: Arc<Resource>) -> Self {
+        let sight = watch::Sender::new(Sight::Listing(Instant::now()));
+        Self { cluster, resource, contents: Mutex::default(), sight, hasher: RandomState::new() }
+    }
+
+    pub fn hash(&self, namespace: &str, name: &str) -> NameHash {
+        (self.hasher.hash_one((0, namespace, name)), self.hasher.hash_one((1, namespace, name)))
+    }
+
+    fn change(&self, metadata: &Metadata, object: &RawValue, exists: bool) {
+        let hash = self.hash(&metadata.namespace, &metadata.name);
+        let is_pod = self.resource.of.is("", "Pod");
+        let facts = (is_pod && exists).then(|| PodFacts::read(object.get())).flatten();
+        let mut contents = self.contents.lock();
+        match exists {
+            true => contents.present.insert(hash.0),
+            false => contents.present.remove(&hash.0),
+        };
+        if let Some(slot) = contents.slots.get_mut(&hash) {
+            let version = metadata.version();
+            // The reply to the write that removes the last finalizer has the version of the deletion.
+            if slot.known.is_older_than(if exists || version == 0 { version } else { version + 1 }) {
+                let live = Live { json: object.into(), version };
+                slot.known = if exists { Known::Present(live) } else { Known::Absent(Some(live)) };
+                self.raise(&slot.signals);
+            }
+        }
+        for subscription in contents.subscriptions.iter_mut().filter(|s| s.query.covers(metadata)) {
+            let matches = exists && subscription.query.selects(metadata);
+            let did_match =
+                if matches { !subscription.matched.insert(hash) } else { subscription.matched.remove(&hash) };
+            if matches || did_match || !subscription.complete {
+                self.raise(std::slice::from_ref(&subscription.signal));
+            }
+        }
+        if is_pod {
+            self.file_pod(&mut contents, hash.0, &metadata.name, facts);
+        }
+    }
+
+    fn file_pod(&self, contents: &mut Contents, hash: u64, name: &str, facts: Option<(Workload, PodFacts)>) {
+        let moved = |filed: &Arc<Workload>| facts.as_ref().is_none_or(|(workload, _)| *workload != **filed);
+        if contents.filed.get(&hash).is_some_and(moved)
+            && let Some(workload) = contents.filed.remove(&hash)
+            && let Some(pods) = contents.pods.get_mut(&workload)
+        {
+            pods.facts.retain(|pod| &*pod.name != name);
+            self.raise(&pods.signals);
+            if pods.facts.is_empty() && pods.signals.is_empty() {
+                contents.pods.remove(&workload);
+            }
+        }
+        let Some((workload, facts)) = facts else { return };
+        contents.filed.entry(hash).or_insert_with(|| workload.clone().into());
+        let pods = contents.pods.entry(workload).or_default();
+        match pods.facts.iter_mut().find(|pod| pod.name == facts.name) {
+            Some(known) if *known == facts => return,
+            Some(known) => *known = facts,
+            None => pods.facts.push(facts),
+        }
+        self.raise(&pods.signals);
+    }
+
+    /// During a list, everybody is told once, at its end.
+    fn raise(&self, signals: &[Arc<Signal>]) {
+        if *self.sight.borrow() == Sight::Clear {
+            signals.iter().for_each(|signal| signal.raise());
+        }
+    }
+
+    fn see(&self, sight: Sight) {
+        if self.sight.send_replace(sight) == sight {
+            return;
+        }
+        let contents = self.contents.lock();
+        let of_slots = contents.slots.values().flat_map(|slot| &slot.signals);
+        let of_pods = contents.pods.values().flat_map(|pods| &pods.signals);
+        of_slots
+            .chain(of_pods)
+            .chain(contents.subscriptions.iter().map(|s| &s.signal))
+            .for_each(|signal| signal.raise());
+    }
+}
+
+impl Query {
+    fn covers(&self, metadata: &Metadata) -> bool {
+        metadata.namespace == self.namespace && metadata.name.starts_with(&self.name_prefix)
+    }
+
+    fn selects(&self, metadata: &Metadata) -> bool {
+        let labels = metadata.labels.and_then(|labels| serde_json::from_str::<BTreeMap<_, _>>(labels.get()).ok());
+        self.selector.matches(&labels.unwrap_or_default())
+    }
+}
+
+impl Sink for Store {
+    fn listing(&self) {
+        if *self.sight.borrow() != Sight::Blind {
+            self.sight.send_replace(Sight::Listing(Instant::now()));
+        }
+        let mut contents = self.contents.lock();
+        contents.present.clear();
+        contents.filed.clear();
+        contents.slots.values_mut().for_each(|slot| slot.known = Known::Nothing);
+        contents.pods.retain(|_, pods| {
+            pods.facts.clear();
+            !pods.signals.is_empty()
+        });
+        for subscription in &mut contents.subscriptions {
+            subscription.matched.clear();
+            subscription.complete = true;
+        }
+    }
+
+    fn put(&self, metadata: &Metadata, object: &RawValue) {
+        self.change(metadata, object, true);
+    }
+
+    fn listed(&self) {
+        self.see(Sight::Clear);
+    }
+
+    fn delete(&self, metadata: &Metadata, object: &RawValue) {
+        self.change(metadata, object, false);
+    }
+
+    fn blind(&self, error: &ApiError) {
+        if error.is_not_found() {
+            self.cluster.catalog.forget(&self.resource.of.group);
+        }
+        self.see(Sight::Blind);
+    }
+}

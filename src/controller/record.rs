@@ -1,0 +1,115 @@
+//! Writes to the config itself: its status and its finalizer.
+
+use std::{sync::Arc, time::Instant};
+
+use serde_json::json;
+
+use super::{
+    Operator,
+    configs::{Config, RESOURCE},
+    memory::Memory,
+    pass::{Ending, Pass},
+    pause_left,
+};
+use crate::{
+    api::{Entry, Status, names},
+    cluster::{ApiError, Request},
+    plan::{budget, events, outcome::Action, report::Report},
+};
+
+const MANAGER: &str = "desiredconfig";
+
+impl Pass<'_> {
+    fn report<'a>(&self, previous: &'a Status, ending: Option<&Ending>) -> Report<'a> {
+        Report {
+            previous,
+            generation: self.config.wishes.generation,
+            deadline: ending.map(|ending| ending.deadline).unwrap_or_default(),
+            dormant: ending.and_then(|ending| ending.dormant),
+            now: jiff::Timestamp::now(),
+        }
+    }
+
+    /// Puts objects into the stored inventory before they are created, so that no crash can orphan them.
+    pub async fn write_ahead(&self, added: Vec<Entry>, memory: &mut Memory) -> Result<(), ApiError> {
+        let mut status = self.report(self.previous, None).write_ahead(added.into_iter());
+        budget::fit(&mut status, self.config.bytes);
+        self.operator.save(self.config, memory.status.insert(status.into())).await
+    }
+
+    /// Reports the pass in status, metrics and Events, and gives the time of the next one.
+    pub async fn record(&self, ending: Ending, memory: &mut Memory) -> Result<Option<Instant>, ApiError> {
+        let previous = memory.status.clone().unwrap_or_else(|| self.previous.clone());
+        let (mut status, time_left) =
+            self.report(&previous, Some(&ending)).status(&ending.findings, &mut memory.progress);
+        if self.forced && ending.dormant.is_none() {
+            status.last_handled_reconcile_at.clone_from(&self.config.wishes.annotations.reconcile_requested_at);
+        }
+        budget::fit(&mut status, self.config.bytes);
+        let status = if status == *previous { previous.clone() } else { Arc::new(status) };
+
+        let mut findings = ending.findings;
+        memory
+            .series
+            .count_corrections(findings.actions.iter().filter(|action| matches!(action, Action::Corrected(_))).count());
+        memory.series.show(&status, self.spec.suspend || pause_left(self.spec).is_some());
+        let happened =
+            events::of_actions(&findings.actions).into_iter().chain(events::of_transition(&previous, &status));
+        self.operator.events.publish(self.config, happened);
+        self.operator.save(self.config, memory.status.insert(status)).await?;
+
+        if findings.problems.is_empty() {
+            memory.backoff.reset();
+        }
+        findings.retry_by(time_left.and_then(|left| Instant::now().checked_add(left)));
+        Ok(findings.outcomes.iter().filter_map(|outcome| outcome.retry).chain(findings.retry).min())
+    }
+}
+
+impl Operator {
+    async fn save(&self, config: &Config, status: &Arc<Status>) -> Result<(), ApiError> {
+        if self.configs.get(config.id()).is_none_or(|stored| stored.status.as_ref() == Some(status)) {
+            return Ok(());
+        }
+        self.configs.expect(config.id(), status);
+        let body = serde_json::to_string(status).map_err(|error| ApiError::unreadable(&error))?;
+        // Not conditional on the version: an edit of the spec meanwhile must not cost the inventory its update.
+        let same_config = json!({"op": "test", "path": "/metadata/uid", "value": config.claimant.uid});
+        let patch = format!(r#"[{same_config},{{"op":"add","path":"/status","value":{body}}}]"#);
+        self.patch(config, "/status", "application/json-patch+json", patch).await
+    }
+
+    pub(super) async fn hold(&self, config: &Config) -> Result<(), ApiError> {
+        self.set_finalizer(config, true).await
+    }
+
+    pub(super) async fn release(&self, config: &Config) -> Result<(), ApiError> {
+        self.set_finalizer(config, false).await
+    }
+
+    async fn set_finalizer(&self, config: &Config, wanted: bool) -> Result<(), ApiError> {
+        let latest = self.configs.get(config.id()).filter(|latest| latest.claimant == config.claimant);
+        let config = latest.as_deref().unwrap_or(config);
+        if config.has_finalizer() == wanted {
+            return Ok(());
+        }
+        let others = config.wishes.finalizers.iter().map(String::as_str).filter(|name| *name != names::FINALIZER);
+        let finalizers: Vec<_> = others.chain(wanted.then_some(names::FINALIZER)).collect();
+        let patch = json!({"metadata": {"resourceVersion": config.resource_version, "finalizers": finalizers}});
+        self.patch(config, "", "application/merge-patch+json", patch.to_string()).await
+    }
+
+    async fn patch(
+        &self,
+        config: &Config,
+        subresource: &str,
+        content_type: &'static str,
+        body: String,
+    ) -> Result<(), ApiError> {
+        let url = RESOURCE.url(&RESOURCE.key(&config.id().namespace, &config.id().name));
+        let request =
+            Request::new("patch", format!("{url}{subresource}?fieldManager={MANAGER}")).body(content_type, body);
+        self.configs.put_reply(&self.cluster.client.send(request).await?);
+        Ok(())
+    }
+}

@@ -1,0 +1,135 @@
+//! Gathers what a readiness verdict needs beyond the object: a workload's pods and revision, a claim's class.
+
+use std::{
+    sync::{Arc, LazyLock},
+    time::Instant,
+};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::core::Selector;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{BLIND_POLL, pass::Pass};
+use crate::{
+    cluster::{
+        Actor, ApiError, KindInfo, Resource,
+        cache::{Tracked, TrackedPods},
+        signal::Signal,
+    },
+    plan::live::{hash, uid},
+    readiness::{Context, PodFacts, Rule, Verdict, Workload, current_revision, judge, needs_pods, needs_revision},
+};
+
+static PODS: LazyLock<Arc<Resource>> = LazyLock::new(|| Resource::known("v1", "Pod", "pods", true));
+
+#[derive(Default)]
+pub struct Surroundings {
+    pods: Option<TrackedPods>,
+    /// With a hash of the UID and generation that it is the revision of.
+    revision: Option<(u64, String)>,
+    class: Option<Tracked>,
+}
+
+/// A right that the operator lacks leaves a fact unknown. Any other failure must not pass for that.
+fn unless_forbidden<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
+    match result {
+        Err(error) if error.code == 403 => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+fn selector(workload: &Value) -> String {
+    let selector = LabelSelector::deserialize(&workload["spec"]["selector"]).ok();
+    selector.and_then(|selector| Selector::try_from(selector).ok()).unwrap_or_default().to_string()
+}
+
+impl Surroundings {
+    /// The verdict, and when to judge again if no watch would tell of a change.
+    pub(super) async fn judge(
+        &mut self,
+        pass: &Pass<'_>,
+        signal: &Arc<Signal>,
+        live: &Value,
+        kind: &KindInfo,
+        rule: Option<&Rule>,
+    ) -> Result<(Verdict, Option<Instant>), ApiError> {
+        let operator = Actor::itself(&pass.operator.cluster);
+        let mut is_blind = false;
+        let mut pods = None;
+        let workload = Workload::of(live).filter(|_| needs_pods(live));
+        if let Some(workload) = &workload {
+            let tracked =
+                self.pods.get_or_insert_with(|| pass.operator.cache.track_pods(&PODS, workload.clone(), signal));
+            pods = tracked.facts().await;
+            if pods.is_none() {
+                is_blind = true;
+                let own =
+                    |_: &str, json: &str| PodFacts::read(json).filter(|(of, _)| of == workload).map(|(_, facts)| facts);
+                pods = unless_forbidden(operator.list(&PODS, &workload.namespace, &selector(live), own).await)?;
+            }
+        }
+        let waits_for_consumer = self.waits_for_consumer(pass, &operator, signal, live).await?;
+        let revision = match pods.as_deref() {
+            Some(pods) if needs_revision(live, pods) => self.revision(&operator, live).await?,
+            _ => None,
+        };
+        let mut context = Context {
+            pods: pods.as_deref(),
+            revision,
+            hide_pods: false,
+            expects_ready_condition: kind.expects_ready_condition,
+            waits_for_consumer,
+        };
+        let mut verdict = judge(live, rule, &context);
+        if let Some(workload) = workload.filter(|_| !verdict.message.is_empty() && context.pods.is_some())
+            && unless_forbidden(pass.actor.require("list", &PODS, &workload.namespace, "").await)?.is_none()
+        {
+            context.hide_pods = true;
+            verdict = judge(live, rule, &context);
+        }
+        let poll = if verdict.state == crate::api::Readiness::Ready { BLIND_POLL } else { BLIND_POLL / 10 };
+        Ok((verdict, is_blind.then(|| Instant::now() + poll)))
+    }
+
+    /// A generation's revision exists before the controller says that it has observed it, and then stays.
+    async fn revision(&mut self, operator: &Actor, workload: &Value) -> Result<Option<&str>, ApiError> {
+        let of = hash((uid(workload), &workload["metadata"]["generation"]));
+        if self.revision.as_ref().is_none_or(|(known, _)| *known != of) {
+            let children = match workload["kind"] == "Deployment" {
+                true => Resource::known("apps/v1", "ReplicaSet", "replicasets", true),
+                false => Resource::known("apps/v1", "ControllerRevision", "controllerrevisions", true),
+            };
+            let namespace = workload["metadata"]["namespace"].as_str().unwrap_or_default();
+            let listed =
+                operator.list(&children, namespace, &selector(workload), |_, json| children.parse(json).ok()).await;
+            let revision = unless_forbidden(listed)?.and_then(|children| current_revision(workload, &children));
+            self.revision = revision.map(|revision| (of, revision));
+        }
+        Ok(self.revision.as_ref().map(|(_, revision)| revision.as_str()))
+    }
+
+    async fn waits_for_consumer(
+        &mut self,
+        pass: &Pass<'_>,
+        operator: &Actor,
+        signal: &Arc<Signal>,
+        claim: &Value,
+    ) -> Result<bool, ApiError> {
+        let is_pending = claim["apiVersion"] == "v1"
+            && claim["kind"] == "PersistentVolumeClaim"
+            && claim["status"]["phase"] == "Pending";
+        let Some(name) = claim["spec"]["storageClassName"].as_str().filter(|name| is_pending && !name.is_empty())
+        else {
+            self.class = None;
+            return Ok(false);
+        };
+        let classes = Resource::known("storage.k8s.io/v1", "StorageClass", "storageclasses", false);
+        let key = classes.key("", name);
+        let tracked = self.class.insert(pass.operator.cache.track(&classes, &key, signal));
+        let class = unless_forbidden(tracked.read(operator, &key, false).await)?.flatten();
+        Ok(class
+            .and_then(|class| class.json.parse().ok())
+            .is_some_and(|class| class["volumeBindingMode"] == "WaitForFirstConsumer"))
+    }
+}

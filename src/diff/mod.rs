@@ -1,0 +1,32 @@
+//! Compares a manifest with a live object by meaning. No I/O.
+//!
+//! [`compare`] works from the schema and from field ownership, and yields *suspects*: places that may differ.
+//! With none, the object is in sync. Otherwise [`Comparison::target`] is sent to the server as a dry run (or a real
+//! write), and [`Comparison::confirm`] keeps the suspects that the reply still shows. Defaults and admission are in
+//! both the reply and the live object, so they cancel out and no table of them is needed.
+
+pub mod additions;
+mod compare;
+mod conform;
+mod declared;
+pub mod fields;
+mod ignore;
+pub mod openapi;
+pub mod owners;
+pub mod path;
+pub mod quantity;
+pub mod quirks;
+mod report;
+mod schema;
+pub mod takeover;
+mod undeclared;
+mod values;
+
+#[cfg(test)]
+mod tests;
+
+pub use compare::{Comparison, Options, Stance, compare};
+pub use conform::{conform, first_violation};
+pub use ignore::Ignore;
+pub use report::{Difference, Secrecy};
+pub use schema::KindSchema;

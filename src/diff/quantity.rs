@@ -1,0 +1,88 @@
+//! Kubernetes quantities, compared exactly: `1Gi`, `1024Mi` and `1073741824` are one amount.
+
+use serde_json::Value;
+
+/// `digits` × 10^`exponent`, with no trailing zero in `digits`, so equal amounts are equal values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Quantity {
+    digits: i128,
+    exponent: i64,
+}
+
+impl Quantity {
+    /// `None` for what is no quantity, or has more than 38 significant digits.
+    pub fn parse(text: &str) -> Option<Self> {
+        let text = text.trim();
+        let (sign, unsigned) = match text.strip_prefix('-') {
+            Some(rest) => (-1, rest),
+            None => (1, text.strip_prefix('+').unwrap_or(text)),
+        };
+        let end = unsigned.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(unsigned.len());
+        let (number, suffix) = unsigned.split_at(end);
+        let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+        let digits: i128 = format!("{whole}{fraction}").parse().ok()?;
+        let (binary, decimal) = scale(suffix)?;
+        let mut amount = Self {
+            digits: digits.checked_mul(1 << binary)? * sign,
+            exponent: i64::from(decimal) - i64::try_from(fraction.len()).ok()?,
+        };
+        if amount.digits == 0 {
+            amount.exponent = 0;
+        }
+        while amount.digits != 0 && amount.digits % 10 == 0 {
+            amount = Self { digits: amount.digits / 10, exponent: amount.exponent + 1 };
+        }
+        Some(amount)
+    }
+
+    pub fn of(value: &Value) -> Option<Self> {
+        match value {
+            Value::String(text) => Self::parse(text),
+            Value::Number(number) => Self::parse(&number.to_string()),
+            _ => None,
+        }
+    }
+}
+
+/// The suffix as powers of two and of ten.
+fn scale(suffix: &str) -> Option<(u32, i32)> {
+    const BINARY: [&str; 7] = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
+    const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
+    let binary = (0..).step_by(10).zip(BINARY).find(|(_, name)| *name == suffix).map(|(power, _)| (power, 0));
+    let decimal = || (-9..).step_by(3).zip(DECIMAL).find(|(_, name)| *name == suffix).map(|(power, _)| (0, power));
+    binary.or_else(decimal).or_else(|| Some((0, suffix.strip_prefix(['e', 'E'])?.parse().ok()?)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Quantity;
+
+    #[test]
+    fn spellings_of_one_amount_are_equal() {
+        for spellings in [
+            &["1", "1000m", "1.0", "+1", "1e0", "0.001k", "1."][..],
+            &["1Gi", "1024Mi", "1073741824"],
+            &["0.6Gi", "644245094400m"],
+            &["1E", "1e18", "1E+18", "1000P"],
+            &["0", "-0", "0Ki", "0e9"],
+            &[".5", "500m", "5e-1", "500000000n"],
+        ] {
+            let first = Quantity::parse(spellings[0]).unwrap();
+            assert!(spellings.iter().all(|other| Quantity::parse(other) == Some(first)), "{spellings:?}");
+        }
+    }
+
+    #[test]
+    fn amounts_that_floats_would_confuse_differ() {
+        for (one, other) in [("9007199254740993", "9007199254740992"), ("1G", "1Gi"), ("1m", "1M"), ("1", "-1")] {
+            assert_ne!(Quantity::parse(one).unwrap(), Quantity::parse(other).unwrap());
+        }
+    }
+
+    #[test]
+    fn other_text_is_no_quantity() {
+        for text in ["", ".", "Gi", "1K", "1.2.3", "1e", "--1", "1 Gi", "1e99999999999", &"9".repeat(40)] {
+            assert_eq!(Quantity::parse(text), None, "{text}");
+        }
+    }
+}

@@ -1,0 +1,294 @@
+//! From findings to a status. The same facts give the same status, so nothing is written while nothing changes.
+
+use std::{collections::HashSet, time::Duration};
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::{
+    budget::{count, cut_message},
+    live::hash,
+    outcome::{Action, Findings, Hold, Outcome, Severity},
+};
+use crate::{
+    api::{Condition, DRIFTED, Drift, Entry, READY, RECONCILING, Readiness, STALLED, Status, Summary, SyncState},
+    manifest::key::describe,
+};
+
+const CORRECTIONS_KEPT: usize = 10;
+const WAITS_KEPT: usize = 10;
+
+/// The states that a config has passed through since it was last Ready. Only a new one is progress, so that a pod
+/// which keeps crashing does not put the deadline off for ever.
+#[derive(Default)]
+pub struct Progress(Option<HashSet<u64>>);
+
+pub struct Report<'a> {
+    pub previous: &'a Status,
+    pub generation: i64,
+    pub deadline: Duration,
+    /// The reason and message of a config that does nothing at all.
+    pub dormant: Option<(&'static str, &'static str)>,
+    pub now: Timestamp,
+}
+
+enum State {
+    Ready,
+    Working(&'static str, String),
+    /// Not ready, and not at work either.
+    Idle(&'static str, String),
+    Stalled(&'static str, String),
+}
+
+pub fn name(entry: &Entry) -> String {
+    describe(&entry.kind, &entry.namespace, &entry.name)
+}
+
+pub fn seconds(time: Timestamp) -> String {
+    time.strftime("%Y-%m-%dT%H:%M:%SZ").to_string()
+}
+
+/// `.spec.replicas by kubectl, and 2 more`.
+pub fn summarize(drift: &[Drift], omitted: u32) -> Option<String> {
+    let first = drift.iter().find(|item| item.manager.is_some()).or(drift.first())?;
+    let by = first.manager.as_ref().map(|manager| format!(" by {manager}")).unwrap_or_default();
+    Some(and_more(format!("{}{by}", first.path), drift.len() - 1 + omitted as usize))
+}
+
+fn and_more(first: String, more: usize) -> String {
+    if more == 0 { first } else { format!("{first} (and {more} more)") }
+}
+
+fn first_of<'a>(mut reasons: impl Iterator<Item = (&'static str, String)> + 'a) -> Option<(&'static str, String)> {
+    let (reason, message) = reasons.next()?;
+    Some((reason, and_more(message, reasons.count())))
+}
+
+fn tell(outcome: &Outcome) -> String {
+    format!("{}: {}", name(&outcome.entry), outcome.entry.message)
+}
+
+/// Whether the object lets higher waves go ahead, and the config be Ready.
+pub fn is_done(outcome: &Outcome) -> bool {
+    let Entry { sync, readiness, .. } = outcome.entry;
+    outcome.hold == Some(Hold::Unlisted)
+        || (readiness == Readiness::Ready
+            && matches!(sync, SyncState::InSync | SyncState::Drifted)
+            && outcome.severity.is_none()
+            && outcome.hold != Some(Hold::Pause))
+}
+
+fn state(findings: &Findings) -> State {
+    let of_config = findings.problems.iter().chain(findings.waiting.iter().map(|waiting| &waiting.trouble));
+    let of_config = of_config.filter_map(|trouble| Some((trouble.stall_reason()?, trouble.message.clone())));
+    let outcomes = findings.outcomes.iter().filter(|_| !findings.unchecked);
+    let of_objects = outcomes.clone().filter_map(|outcome| match outcome.severity {
+        Some(Severity::Stalling(reason)) => Some((reason, tell(outcome))),
+        _ => (outcome.entry.readiness == Readiness::Failed).then(|| ("ObjectFailed", tell(outcome))),
+    });
+    if let Some((reason, message)) = first_of(of_config.chain(of_objects)) {
+        return State::Stalled(reason, message);
+    }
+    let (idle, mut open): (Vec<_>, Vec<_>) = outcomes.filter(|outcome| !is_done(outcome)).partition(|outcome| {
+        outcome.hold == Some(Hold::Pause)
+            || (outcome.hold == Some(Hold::Mode) && outcome.entry.sync == SyncState::Missing)
+    });
+    // What the others wait for comes first.
+    open.sort_by_key(|outcome| outcome.severity.is_none() && outcome.entry.sync == SyncState::Pending);
+    let retrying = findings.problems.iter().map(|trouble| ("Retrying", trouble.message.clone()));
+    let waiting = findings.waiting.iter().map(|waiting| (waiting.reason, waiting.trouble.message.clone()));
+    let open = open
+        .into_iter()
+        .map(|outcome| (if outcome.severity.is_some() { "Retrying" } else { "Progressing" }, tell(outcome)));
+    if let Some((reason, message)) = first_of(retrying.chain(waiting).chain(open)) {
+        return State::Working(reason, message);
+    }
+    let idle = idle
+        .into_iter()
+        .map(|outcome| (if outcome.hold == Some(Hold::Pause) { "Paused" } else { "Missing" }, tell(outcome)));
+    first_of(idle).map_or(State::Ready, |(reason, message)| State::Idle(reason, message))
+}
+
+fn drift_condition(findings: &Findings) -> (&'static str, &'static str, String) {
+    if findings.unchecked {
+        return ("Unknown", "NotChecked", "the objects were not compared".to_owned());
+    }
+    let mut drifted: Vec<_> = findings.outcomes.iter().filter(|outcome| outcome.entry.differs()).collect();
+    drifted.sort_by_key(|outcome| outcome.hold != Some(Hold::Contested));
+    let reasons =
+        drifted.into_iter().map(|outcome| match summarize(&outcome.entry.drift, outcome.entry.drift_omitted) {
+            _ if outcome.hold == Some(Hold::Contested) => ("Contested", tell(outcome)),
+            Some(drift) => ("DriftDetected", format!("{}: {drift}", name(&outcome.entry))),
+            None => ("DriftDetected", tell(outcome)),
+        });
+    match first_of(reasons) {
+        Some((reason, message)) => ("True", reason, message),
+        None => ("False", "InSync", "no object differs from its manifest".to_owned()),
+    }
+}
+
+impl Progress {
+    /// `None` if that can't be told, as after a restart.
+    fn advanced(&mut self, findings: &Findings) -> Option<bool> {
+        let objects = findings.outcomes.iter().map(|Outcome { entry, progress, .. }| {
+            hash((&entry.kind, &entry.namespace, &entry.name, entry.sync, entry.readiness, progress))
+        });
+        let waits = findings.waiting.iter().map(|waiting| waiting.progress).chain([findings.waiting.len() as u64]);
+        let known = self.0.as_ref().map(HashSet::len);
+        let seen = self.0.get_or_insert_default();
+        seen.extend(objects.chain(waits));
+        known.map(|known| seen.len() > known)
+    }
+}
+
+impl Report<'_> {
+    /// The status, and how long until it would change by the deadline alone.
+    pub fn status(&self, findings: &Findings, progress: &mut Progress) -> (Status, Option<Duration>) {
+        let mut status = Status {
+            observed_generation: self.generation,
+            resources: findings.outcomes.iter().map(|outcome| outcome.entry.clone()).collect(),
+            waiting_for: findings.waiting.iter().take(WAITS_KEPT).map(|w| cut_message(&w.trouble.message)).collect(),
+            observed_sources: findings.sources.clone(),
+            last_handled_reconcile_at: self.previous.last_handled_reconcile_at.clone(),
+            ..Status::default()
+        };
+        status.waiting_for.extend(
+            findings
+                .waiting
+                .get(WAITS_KEPT..)
+                .filter(|rest| !rest.is_empty())
+                .map(|rest| format!("(and {} more)", rest.len())),
+        );
+        let made = findings.actions.iter().rev().filter_map(|action| match action {
+            Action::Corrected(correction) => Some(correction),
+            _ => None,
+        });
+        status.corrections = made.chain(&self.previous.corrections).take(CORRECTIONS_KEPT).cloned().collect();
+        let summary = summarize_entries(&mut status);
+
+        let mut state =
+            self.dormant.map_or_else(|| state(findings), |(reason, message)| State::Idle(reason, message.to_owned()));
+        let mut time_left = None;
+        if let State::Working(_, message) = &state {
+            let since = self.last_progress(&status, findings, progress);
+            status.last_progress_time = Some(format!("{since:.3}"));
+            time_left =
+                self.deadline.checked_sub(self.now.duration_since(since).max(SignedDuration::ZERO).unsigned_abs());
+            if time_left.is_none() {
+                let deadline = kube::core::Duration::from(self.deadline);
+                state = State::Stalled("ProgressDeadlineExceeded", format!("no progress for {deadline}: {message}"));
+            }
+        } else {
+            *progress = Progress::default();
+        }
+
+        let (working, stalled) = (matches!(state, State::Working(..)), matches!(state, State::Stalled(..)));
+        let ready = matches!(state, State::Ready);
+        let (reason, message) = match state {
+            State::Ready => ("Ready", format!("{} of {} objects are ready", summary.ready, summary.total)),
+            State::Working(reason, message) | State::Idle(reason, message) | State::Stalled(reason, message) => {
+                (reason, message)
+            }
+        };
+        let truth = |holds: bool| if holds { "True" } else { "False" };
+        let told = |holds: bool| if holds { message.as_str() } else { "" };
+        let drift = drift_condition(findings);
+        status.conditions = vec![
+            self.condition(READY, truth(ready), reason, &message),
+            self.condition(RECONCILING, truth(working), reason, told(working)),
+            self.condition(STALLED, truth(stalled), reason, told(stalled)),
+            self.condition(DRIFTED, drift.0, drift.1, &drift.2),
+        ];
+        (status, time_left)
+    }
+
+    /// The status to store before writing objects: the previous one, with the new entries, and no longer Ready.
+    pub fn write_ahead(&self, added: impl Iterator<Item = Entry>) -> Status {
+        let mut status = self.previous.clone();
+        status.resources.extend(added);
+        summarize_entries(&mut status);
+        status.conditions.retain(|condition| condition.type_ == DRIFTED);
+        let conditions = [
+            (READY, "False", "applying the manifests"),
+            (RECONCILING, "True", "applying the manifests"),
+            (STALLED, "False", ""),
+        ];
+        status
+            .conditions
+            .splice(..0, conditions.map(|(type_, truth, message)| self.condition(type_, truth, "Applying", message)));
+        status
+    }
+
+    fn last_progress(&self, status: &Status, findings: &Findings, progress: &mut Progress) -> Timestamp {
+        let previous = self.previous;
+        let same_spec =
+            (previous.observed_generation, &previous.observed_sources) == (self.generation, &status.observed_sources);
+        if !same_spec {
+            *progress = Progress::default();
+        }
+        let facts = |entry: &Entry| (entry.sync, entry.readiness, entry.message.clone());
+        let differs = || !previous.resources.iter().map(facts).eq(status.resources.iter().map(facts));
+        let advanced = progress.advanced(findings).unwrap_or_else(|| !same_spec || differs());
+        let stored = previous.last_progress_time.as_deref().and_then(|time| time.parse().ok());
+        stored.filter(|_| !advanced).unwrap_or(self.now)
+    }
+
+    fn condition(&self, type_: &str, truth: &str, reason: &str, message: &str) -> Condition {
+        let unchanged = self.previous.condition(type_).filter(|before| before.status == truth);
+        Condition {
+            type_: type_.to_owned(),
+            status: truth.to_owned(),
+            observed_generation: self.generation,
+            last_transition_time: unchanged
+                .map_or_else(|| seconds(self.now), |before| before.last_transition_time.clone()),
+            reason: reason.to_owned(),
+            message: cut_message(message),
+        }
+    }
+}
+
+fn summarize_entries(status: &mut Status) -> Summary {
+    let how_many = |test: fn(&&Entry) -> bool| count(status.resources.iter().filter(test).count());
+    let summary = Summary {
+        total: count(status.resources.len()),
+        ready: how_many(|entry| entry.readiness == Readiness::Ready),
+        drifted: how_many(|entry| entry.differs()),
+    };
+    status.ready_of_total = format!("{}/{}", summary.ready, summary.total);
+    status.summary = Some(summary);
+    summary
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn rolling(progress: u64, message: &str) -> Findings {
+        let entry = Entry { sync: SyncState::InSync, message: message.to_owned(), ..Entry::default() };
+        Findings { outcomes: vec![Outcome { entry, progress, ..Outcome::default() }], ..Findings::default() }
+    }
+
+    fn at(second: i64, previous: &Status, findings: &Findings, progress: &mut Progress) -> Status {
+        let now = Timestamp::from_second(second).unwrap();
+        Report { previous, generation: 1, deadline: Duration::from_secs(60), dormant: None, now }
+            .status(findings, progress)
+            .0
+    }
+
+    #[test]
+    fn the_same_facts_give_the_same_status_also_after_a_restart() {
+        let first = at(0, &Status::default(), &rolling(1, "a"), &mut Progress::default());
+        assert!(first.holds(RECONCILING) && !first.holds(READY));
+        assert_eq!(at(30, &first, &rolling(1, "a"), &mut Progress::default()), first);
+    }
+
+    #[test]
+    fn only_a_state_not_seen_before_puts_the_deadline_off() {
+        let (mut status, mut progress) = (Status::default(), Progress::default());
+        for (second, counter, message, stalled) in
+            [(0, 1, "a", false), (50, 2, "b", false), (100, 1, "c", false), (111, 2, "d", true), (120, 3, "e", false)]
+        {
+            status = at(second, &status, &rolling(counter, message), &mut progress);
+            assert_eq!((status.holds(STALLED), status.holds(RECONCILING)), (stalled, !stalled), "at {second}");
+        }
+    }
+}
