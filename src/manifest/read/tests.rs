@@ -60,6 +60,11 @@ fn an_error_gives_the_line_and_cause_but_none_of_the_text() {
 }
 
 #[test]
+fn a_no_break_space_near_an_error_is_pointed_out() {
+    assert!(error("a:\u{a0}1\nb: 2").contains("no-break space"));
+}
+
+#[test]
 fn nesting_is_bounded_also_through_aliases() {
     let lists = |depth, inner| format!("{}{inner}{}", "[".repeat(depth), "]".repeat(depth));
     for form in [|value| format!("a: {value}"), |value| format!("{{\"a\": {value}}}")] {

@@ -16,7 +16,7 @@ pub(super) fn parse(text: &str, budget: &mut Budget) -> Result<Vec<(usize, Value
     let text = prepare(text)?;
     let mut builder = Builder { budget, open: Vec::new(), anchors: HashMap::new(), line: 1, documents: Vec::new() };
     for event in Parser::new_from_str_with_options(&text, granit_parser::options! { emit_comments: false }) {
-        let (event, span) = event.map_err(|error| (error.marker().line(), syntax(&error)))?;
+        let (event, span) = event.map_err(|error| (error.marker().line(), syntax(&error, &text)))?;
         let line = span.start.line();
         if builder.open.is_empty() {
             builder.line = line;
@@ -50,12 +50,19 @@ fn prepare(text: &str) -> Result<Cow<'_, str>, Fault> {
     })
 }
 
-fn syntax(error: &ScanError) -> Cause {
+fn syntax(error: &ScanError, text: &str) -> Cause {
+    // Text from a web page has these. They look like spaces, and the parser stumbles up to a line later.
+    let mut nearby = text.lines().skip(error.marker().line().saturating_sub(2)).take(2);
+    let hint = if nearby.any(|line| line.contains('\u{a0}')) {
+        "; this line or the one above has a no-break space"
+    } else {
+        ""
+    };
     match error.kind() {
         ErrorKind::RecursionLimitExceeded => Limit::Depth.into(),
         // The only message that quotes the input.
         ErrorKind::UnexpectedCharacter { .. } => Cause::Yaml("a character that cannot stand here unquoted".into()),
-        kind => Cause::Yaml(kind.to_string()),
+        kind => Cause::Yaml(format!("{kind}{hint}")),
     }
 }
 
