@@ -23,3 +23,11 @@ pub fn crd() -> Result<Value, serde_json::Error> {
     }
     Ok(crd)
 }
+
+/// serde quotes the value that it did not expect, which could be a secret in the wrong place.
+pub fn describe_decode_error(error: &serde_json::Error) -> String {
+    let text = error.to_string();
+    let start = if text.starts_with("missing field") { Some(0) } else { text.rfind("expected ") };
+    let telling = start.and_then(|at| text.get(at..)).unwrap_or("it is malformed");
+    telling.split(" at line ").next().unwrap_or(telling).to_owned()
+}

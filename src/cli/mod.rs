@@ -1,9 +1,12 @@
 //! The subcommands. Each is an `Args` and a `run`; any error ends in a message and exit code 2.
 
 mod arguments;
+mod bundles;
 mod configs;
 mod connection;
 mod control;
+mod diff;
+mod explain;
 mod input;
 mod pack;
 mod run;
@@ -33,6 +36,10 @@ struct Cli {
 enum Command {
     /// Run the operator
     Run(run::Args),
+    /// Compare manifests or configs with the cluster. Exit code: 0 the same, 1 different, 2 an error
+    Diff(diff::Args),
+    /// List what live objects have beyond their manifests, and who put it there
+    Explain(explain::Args),
     /// Print a DesiredConfig for these manifests, with the ConfigMaps and Secrets that it needs
     Pack(pack::Args),
     /// Show configs, or one config's objects, drift and recent corrections
@@ -74,6 +81,8 @@ pub fn main() -> ExitCode {
 async fn dispatch(Cli { command, connection }: Cli) -> anyhow::Result<ExitCode> {
     match command {
         Command::Run(args) => run::run(args, &connection).await,
+        Command::Diff(args) => diff::run(args, &connection).await,
+        Command::Explain(args) => explain::run(args, &connection).await,
         Command::Pack(args) => pack::run(args),
         Command::Status(args) => status::run(args, &connection).await,
         Command::Reconcile(args) => control::reconcile(args, &connection).await,

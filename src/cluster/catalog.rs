@@ -18,6 +18,7 @@ use super::{
 use crate::{
     diff::{KindSchema, openapi},
     manifest::key::{GroupKind, split_api_version},
+    plan::desired::{Item, Task},
 };
 
 #[derive(Debug)]
@@ -147,6 +148,16 @@ impl Catalog {
             }
         }
         answer
+    }
+
+    /// The item's kind and schema. An object that must be absent is so in every version.
+    pub async fn look_up(&self, item: &Item) -> Result<(Arc<Resource>, Arc<KindInfo>), Unresolved> {
+        let resource = match item.task {
+            Task::Absent { .. } => self.resolve_any(&item.api_version, &item.key.of.kind).await?,
+            _ => self.resolve(&item.api_version, &item.key.of.kind).await?,
+        };
+        let info = self.info(&resource).await.map_err(|error| unavailable(&resource.api_version, &error))?;
+        Ok((resource, info))
     }
 
     pub async fn info(&self, resource: &Resource) -> Result<Arc<KindInfo>, ApiError> {

@@ -15,12 +15,12 @@ use super::{
     registry::{Registry, Topic},
 };
 use crate::{
-    api::{Spec, Status, names},
+    api::{Spec, Status, describe_decode_error, names},
     cluster::{ApiError, Metadata, Resource, watch::Sink},
     plan::claim::{Claimant, ConfigId},
 };
 
-pub static RESOURCE: LazyLock<Arc<Resource>> =
+pub static CONFIGS: LazyLock<Arc<Resource>> =
     LazyLock::new(|| Resource::known(names::API_VERSION, names::KIND, names::PLURAL, true));
 
 pub struct Config {
@@ -85,24 +85,14 @@ impl Config {
                 || (wishes.deletion_timestamp.is_some() && wishes.finalizers.iter().any(|name| name == "orphan")),
             spec: match before {
                 Some(before) if before.wishes.generation == wishes.generation => before.spec.clone(),
-                _ => serde_json::from_str(spec).map_err(|error| describe_decode_error(&error)),
+                _ => serde_json::from_str(spec)
+                    .map_err(|error| format!("the stored spec does not decode: {}", describe_decode_error(&error))),
             },
             status: serde_json::from_str(status).ok(),
             bytes: object.get().len().saturating_sub(status.len()),
             wishes,
         })
     }
-}
-
-/// serde quotes the value that it did not expect, which could be a secret in the wrong place.
-fn describe_decode_error(error: &serde_json::Error) -> String {
-    let text = error.to_string();
-    let telling =
-        text.rfind("expected ").or(text.starts_with("missing field").then_some(0)).and_then(|at| text.get(at..));
-    format!(
-        "the stored spec does not decode ({}); is the CRD that of this release?",
-        telling.unwrap_or("it is malformed")
-    )
 }
 
 #[derive(Default)]

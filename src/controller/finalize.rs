@@ -1,7 +1,7 @@
 //! The passes over a config that is being deleted.
 
 use super::{
-    configs::RESOURCE,
+    configs::CONFIGS,
     memory::Memory,
     pass::{Ending, Pass},
     removal::Removal,
@@ -76,11 +76,8 @@ impl Pass<'_> {
                 // Discovery is open to all, and stops offering `create` for a kind whose CRD is terminating.
                 let served: serde_json::Value =
                     cluster.client.fetch(Request::new("get", format!("/apis/{}", names::API_VERSION))).await?;
-                let own = served["resources"]
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .find(|found| found["name"] == *RESOURCE.plural);
+                let own =
+                    served["resources"].as_array().into_iter().flatten().find(|found| found["name"] == *CONFIGS.plural);
                 Ok(!own
                     .and_then(|own| own["verbs"].as_array())
                     .is_some_and(|verbs| verbs.iter().any(|verb| verb == "create")))

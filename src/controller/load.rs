@@ -36,7 +36,7 @@ pub struct Loaded {
 }
 
 /// The object that each entry of `resourcesFrom` names.
-pub fn references(spec: &Spec, namespace: &str) -> Vec<(Arc<Resource>, ObjectKey)> {
+pub fn source_references(spec: &Spec, namespace: &str) -> Vec<(Arc<Resource>, ObjectKey)> {
     let reference = |source: &crate::api::Source| {
         let (kind, plural, named) = match &source.config_map {
             Some(named) => ("ConfigMap", "configmaps", Some(named)),
@@ -78,7 +78,7 @@ impl Sources {
         // The former handles keep the watches running until the new ones are in place.
         let _former = current.is_none().then(|| std::mem::take(&mut self.tracked));
         self.loaded = None;
-        let references = references(spec, &config.id().namespace);
+        let references = source_references(spec, &config.id().namespace);
         self.tracked.resize_with(references.len(), || None);
         let (mut objects, mut observed) = (Vec::new(), Vec::new());
         for ((resource, key), slot) in references.into_iter().zip(&mut self.tracked) {

@@ -29,6 +29,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use configs::CONFIGS;
+pub use load::source_references;
 use parking_lot::Mutex;
 pub use startup::install_crd;
 use tokio::task::JoinSet;

@@ -75,6 +75,8 @@ impl Operator {
         let previous = memory.status.clone().unwrap_or_else(|| stored.clone());
         let fallback = Arc::default();
         let spec = config.spec.as_ref().unwrap_or(&fallback);
+        // Before the mode is read, so that a pause which ends during this pass still gets the next one.
+        let resume = pause_left(spec).map(|left| Instant::now() + left);
         let pass = Pass {
             operator: self,
             config,
@@ -105,7 +107,7 @@ impl Operator {
         };
         let had_error = ending.findings.had_error();
         let again = pass.record(ending, memory).await?;
-        Ok((again.into_iter().chain(pause_left(spec).map(|left| Instant::now() + left)).min(), had_error))
+        Ok((again.into_iter().chain(resume).min(), had_error))
     }
 }
 

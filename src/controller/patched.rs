@@ -42,10 +42,8 @@ impl Visit<'_> {
             self.remember(inputs(state), &checked);
         }
         self.note_doubt(&checked);
-        let stored = Undo::read(&live, plan.by);
-        let takes_something_off = !is_applied && !stored.is_empty() && !stored.has_same_places(&record);
         let is_vouched_for = checked.doubt.is_none() || is_applied || !self.may_write(is_applied);
-        if checked.drift.is_empty() && !takes_something_off && is_vouched_for {
+        if checked.drift.is_empty() && !plan.takes_something_off(&live, &record) && is_vouched_for {
             self.outcome.entry.sync = SyncState::InSync;
             if self.pass.mode != Mode::Observe {
                 self.note_applied();

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{
     Operator,
-    configs::{Config, RESOURCE},
+    configs::{CONFIGS, Config},
     memory::Memory,
     pass::{Ending, Pass},
     pause_left,
@@ -106,7 +106,7 @@ impl Operator {
         content_type: &'static str,
         body: String,
     ) -> Result<(), ApiError> {
-        let url = RESOURCE.url(&RESOURCE.key(&config.id().namespace, &config.id().name));
+        let url = CONFIGS.url(&CONFIGS.key(&config.id().namespace, &config.id().name));
         let request =
             Request::new("patch", format!("{url}{subresource}?fieldManager={MANAGER}")).body(content_type, body);
         self.configs.put_reply(&self.cluster.client.send(request).await?);

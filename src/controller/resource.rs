@@ -5,11 +5,11 @@ use serde_json::Value;
 use super::visit::Visit;
 use crate::{
     api::{Drift, HandEdits, Json, Mode, Origin, PruneOverride, Readiness, SyncState, names},
-    diff::{Comparison, Ignore, Options, Secrecy, Stance, compare, first_violation, owners::has_applied_this_version},
+    diff::{Comparison, Ignore, Options, Secrecy, Stance, compare, owners::has_applied_this_version},
     plan::{
         desired::finish_manifest,
         live::{annotate, fingerprint, hash, is_terminating, job_result, uid},
-        outcome::{INVALID, Trouble},
+        outcome::Trouble,
     },
     sync::{Checked, IMMUTABLE},
 };
@@ -61,11 +61,6 @@ impl Visit<'_> {
             }
             None => {
                 let checked = self.subject.check(&manifest, &live, &options, &comparison).await?;
-                if let Some(doubt) = checked.doubt.as_ref().filter(|doubt| doubt.severity == INVALID)
-                    && first_violation(&manifest, self.subject.kind).is_some()
-                {
-                    return Err(doubt.clone());
-                }
                 self.remember(inputs, &checked);
                 checked
             }
@@ -164,7 +159,7 @@ impl Visit<'_> {
     fn stamp(&self, object: &mut Value, origin: Origin) {
         self.pass.claimant().stamp(object, origin);
         if self.item.secrecy == Secrecy::Secret {
-            annotate(object, names::DIGEST, Some(self.salted_digest()));
+            annotate(object, names::DIGEST, Some(self.item.salted_digest(self.pass.claimant())));
         }
     }
 

@@ -7,7 +7,7 @@ use tokio::sync::watch;
 
 use super::{
     Operator,
-    configs::{ConfigSink, RESOURCE},
+    configs::{CONFIGS, ConfigSink},
     memory::{Memory, ObjectMemory},
     registry::Topic,
 };
@@ -46,7 +46,7 @@ impl Operator {
                 unlisted: Default::default(),
                 listed,
             };
-            self.spawn_watch(RESOURCE.clone(), namespace, sink);
+            self.spawn_watch(CONFIGS.clone(), namespace, sink);
             pending.push(is_listed);
         }
         for mut is_listed in pending {

@@ -16,7 +16,7 @@ use crate::{
     diff::Secrecy,
     plan::{
         budget::cut_drift,
-        desired::{Item, digest},
+        desired::Item,
         live::{annotation, uid},
         outcome::{Action, CONFLICT, Hold, INVALID, Outcome, Trouble},
         report::{seconds, summarize},
@@ -45,16 +45,15 @@ impl Visit<'_> {
             || (self.item.secrecy == Secrecy::Secret
                 && match &self.memory.applied {
                     Some(digest) => *digest == self.item.digest,
-                    None => live.and_then(|live| annotation(live, names::DIGEST)) == Some(&self.salted_digest()),
+                    None => {
+                        live.and_then(|live| annotation(live, names::DIGEST))
+                            == Some(&self.item.salted_digest(self.pass.claimant()))
+                    }
                 });
         if is_applied {
             self.note_applied();
         }
         is_applied
-    }
-
-    pub fn salted_digest(&self) -> String {
-        digest(&[&self.pass.claimant().uid, &self.item.digest])
     }
 
     pub fn note_applied(&mut self) {

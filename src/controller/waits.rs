@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::{
     BLIND_POLL,
-    configs::{Config, RESOURCE},
+    configs::{CONFIGS, Config},
     memory::{Backoff, Memory},
     pass::Pass,
     registry::Topic,
@@ -99,7 +99,7 @@ impl Pass<'_> {
     }
 
     async fn may_see(&self, id: &ConfigId) -> Result<(), ApiError> {
-        self.actor.require("get", &RESOURCE, &id.namespace, &id.name).await
+        self.actor.require("get", &CONFIGS, &id.namespace, &id.name).await
     }
 
     fn follow(&self, id: &ConfigId) -> Option<Arc<Config>> {

@@ -107,14 +107,7 @@ impl Pass<'_> {
 
     async fn resolve(&self, item: &Item) -> Result<Kind, Arc<Unresolved>> {
         self.follow_group(&item.key);
-        let catalog = &self.operator.cluster.catalog;
-        let resource = match item.task {
-            Task::Absent { .. } => catalog.resolve_any(&item.api_version, &item.key.of.kind).await?,
-            _ => catalog.resolve(&item.api_version, &item.key.of.kind).await?,
-        };
-        let info = catalog.info(&resource).await;
-        let info =
-            info.map_err(|error| Unresolved::Unavailable { api_version: resource.api_version.clone(), error })?;
+        let (resource, info) = self.operator.cluster.catalog.look_up(item).await?;
         Ok(Kind { resource, info })
     }
 

@@ -6,6 +6,7 @@ use kube::core::Selector;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
+use super::claim::Claimant;
 use crate::{
     api::{Json, ObjectRef, Patch, Role, Spec, Target, WaitFor},
     diff::{Ignore, KindSchema, Secrecy, conform, quirks},
@@ -84,6 +85,15 @@ pub fn digest(parts: &[&str]) -> String {
 impl Desired {
     /// `loaded` is what `resourcesFrom` gave. An error means that nothing of the config may be applied.
     pub fn new(spec: &Spec, config_namespace: &str, loaded: Vec<Document>) -> Result<Self, String> {
+        let desired = Self::unbounded(spec, config_namespace, loaded);
+        match desired.items.len() {
+            ..=MAX_OBJECTS => Ok(desired),
+            count => Err(format!("it lists {count} objects, and the limit is {MAX_OBJECTS}; split it")),
+        }
+    }
+
+    /// For manifests that need not fit into one config.
+    pub fn unbounded(spec: &Spec, config_namespace: &str, loaded: Vec<Document>) -> Self {
         let namespace = spec.target_namespace.as_deref().unwrap_or(config_namespace);
         let mut desired = Self { deadline: Duration::from_secs(600), ..Self::default() };
         desired.add_documents(spec, namespace, loaded);
@@ -91,9 +101,6 @@ impl Desired {
         for (index, absent) in spec.absent.iter().enumerate() {
             let item = Item::refer(&absent.target, namespace, Task::Absent { force: absent.force });
             desired.add(&format!("absent[{index}]"), item);
-        }
-        if desired.items.len() > MAX_OBJECTS {
-            return Err(format!("it lists {} objects, and the limit is {MAX_OBJECTS}; split it", desired.items.len()));
         }
         desired.items.shrink_to_fit();
         for (index, wait) in spec.wait_for.iter().enumerate() {
@@ -112,7 +119,7 @@ impl Desired {
                 Err(error) => desired.problems.push(format!("progressDeadline: {error}")),
             }
         }
-        Ok(desired)
+        desired
     }
 
     fn add(&mut self, origin: &str, item: Result<Item, String>) {
@@ -238,6 +245,11 @@ impl Item {
             removes_itself: item.key.of.is("batch", "Job") && manifest["spec"]["ttlSecondsAfterFinished"].is_number(),
             ..item
         })
+    }
+
+    /// What a secret object carries of its manifest.
+    pub fn salted_digest(&self, owner: &Claimant) -> String {
+        digest(&[&owner.uid, &self.digest])
     }
 
     pub fn role(&self) -> Option<Role> {

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::Subject;
 use crate::{
     cluster::ApiError,
-    diff::{Comparison, Difference, Options, compare},
+    diff::{Comparison, Difference, Options, compare, first_violation},
     plan::outcome::{Severity, Trouble},
 };
 
@@ -17,7 +17,8 @@ pub struct Checked {
 }
 
 impl Subject<'_> {
-    /// `comparison` is that of `manifest` and `live` under `options`. Fails only if `live` is out of date.
+    /// `comparison` is that of `manifest` and `live` under `options`. Fails if `live` is out of date, or the
+    /// manifest breaks its schema.
     pub async fn check(
         &self,
         manifest: &Value,
@@ -44,6 +45,9 @@ impl Subject<'_> {
             }
             Err(error) if error.is_stale() || error.is_not_found() => {
                 Err(Trouble { severity: Severity::Stale, ..self.explain(&error) })
+            }
+            Err(error) if error.is_invalid() && first_violation(manifest, self.kind).is_some() => {
+                Err(self.explain_refusal(&error, manifest))
             }
             Err(error) => Ok(Checked {
                 drift: comparison.estimate(self.secrecy),

@@ -23,6 +23,14 @@ pub struct PatchPlan<'a> {
     pub edited: bool,
 }
 
+impl PatchPlan<'_> {
+    /// Whether the edit drops part of the patch, which no comparison of the rest would show. `record` is the new one.
+    pub fn takes_something_off(&self, live: &Value, record: &Undo) -> bool {
+        let stored = Undo::read(live, self.by);
+        self.edited && !stored.is_empty() && !stored.has_same_places(record)
+    }
+}
+
 impl Subject<'_> {
     /// What the patches make of the object, and the undo record that goes with it.
     pub fn plan_patch(&self, patch: &PatchPlan, live: &Value, refused: &[String]) -> Result<(Patched, Undo), Trouble> {

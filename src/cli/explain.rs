@@ -1,0 +1,142 @@
+//! `desiredconfig explain`: what live objects have beyond their manifests, and who put it there.
+
+use std::{collections::BTreeMap, process::ExitCode};
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{
+    Connection, ERROR,
+    bundles::{Selection, Session},
+    terminal::{self, BOLD, YELLOW, clean},
+};
+use crate::{
+    api::{Json, names},
+    diff::{
+        Secrecy,
+        additions::{Addition, Source, additions, pinned},
+    },
+    manifest::{key::describe, yaml},
+    plan::{
+        desired::{Item, Task, finish_manifest},
+        live::annotation,
+        outcome::Trouble,
+    },
+    sync::Subject,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    selection: Selection,
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Format,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
+    /// Manifests that declare the additions too
+    Yaml,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Explained {
+    api_version: String,
+    kind: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    namespace: String,
+    name: String,
+    additions: Vec<Addition>,
+    /// `None` for a secret object, whose values are never printed.
+    #[serde(skip)]
+    pinned: Option<Value>,
+}
+
+pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode> {
+    let (session, bundles) = Session::open(args.selection, connection).await?;
+    let mut errors: Vec<_> = bundles.iter().flat_map(|bundle| bundle.desired.problems.clone()).collect();
+    let mut objects = Vec::new();
+    for item in bundles.iter().flat_map(|bundle| &bundle.desired.items) {
+        let Task::Apply(json) = &item.task else { continue };
+        match explain(&session, item, json).await {
+            Ok(Some(explained)) => objects.push(explained),
+            Ok(None) => terminal::warn(&format!("{} does not exist", item.key)),
+            Err(trouble) => errors.push(format!("{}: {}", item.key, trouble.message)),
+        }
+    }
+    match args.output {
+        Format::Text => terminal::print(&objects.iter().map(text).collect::<Vec<_>>().join("\n"))?,
+        Format::Json => terminal::print_json(&serde_json::json!({"objects": objects}))?,
+        Format::Yaml => terminal::print(&objects.iter().filter_map(manifest).collect::<Vec<_>>().join("---\n"))?,
+    }
+    errors.iter().for_each(|error| terminal::error(&anyhow::anyhow!("{error}")));
+    Ok(ExitCode::from(if errors.is_empty() { 0 } else { ERROR }))
+}
+
+async fn explain(session: &Session, item: &Item, json: &Json) -> Result<Option<Explained>, Trouble> {
+    let located = session.locate(item).await.map_err(|unresolved| Trouble::from(&unresolved))?;
+    let (key, kind) = (&located.key, &located.info.schema);
+    let subject = Subject {
+        actor: &session.actor,
+        resource: &located.resource,
+        kind,
+        key,
+        secrecy: item.secrecy,
+        manager: "desiredconfig",
+    };
+    let live = session.actor.get_value(subject.resource, key).await.map_err(|error| subject.explain(&error))?;
+    let Some(live) = live else { return Ok(None) };
+    let secrecy = if annotation(&live, names::DIGEST).is_some() { Secrecy::Secret } else { item.secrecy };
+    let manifest = finish_manifest(json, key, kind).map_err(Trouble::invalid)?;
+    // Under another name, since its own is taken. A kind that refuses this goes without a probe.
+    let mut renamed = manifest.clone();
+    if let Some(name) = renamed.pointer_mut("/metadata/name") {
+        *name = format!("probe-{:08x}", fastrand::u32(..)).into();
+    }
+    let probe = subject.dry_run_create(&renamed).await.ok().flatten();
+    Ok(Some(Explained {
+        api_version: item.api_version.to_string(),
+        kind: key.of.kind.to_string(),
+        namespace: key.namespace.to_string(),
+        name: key.name.to_string(),
+        additions: additions(&manifest, &live, probe.as_ref(), kind, secrecy),
+        pinned: (secrecy == Secrecy::Public).then(|| pinned(&live)),
+    }))
+}
+
+fn manifest(object: &Explained) -> Option<String> {
+    if object.pinned.is_none() {
+        terminal::warn(&format!(
+            "{} is left out: its values are secret",
+            describe(&object.kind, &object.namespace, &object.name)
+        ));
+    }
+    object.pinned.as_ref().map(yaml::to_string)
+}
+
+fn text(object: &Explained) -> String {
+    let mut by_origin: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for addition in &object.additions {
+        by_origin.entry((addition.origin, addition.manager.as_deref().unwrap_or_default())).or_default().push(addition);
+    }
+    let mut text = format!("{BOLD}{}{BOLD:#}\n", clean(&describe(&object.kind, &object.namespace, &object.name)));
+    if by_origin.is_empty() {
+        text += "  nothing beyond its manifest\n";
+    }
+    for ((origin, manager), additions) in by_origin {
+        let heading = match origin {
+            Source::Default => "server defaults",
+            Source::Admission => "added by admission, or allocated by the server",
+            Source::Server => "added by the server or by admission",
+            Source::Manager => "set by ",
+        };
+        text += &format!("  {YELLOW}{heading}{}{YELLOW:#}\n", clean(manager));
+        text.extend(
+            additions.iter().map(|addition| format!("    {}: {}\n", clean(&addition.path), clean(&addition.value))),
+        );
+    }
+    text
+}
