@@ -69,8 +69,13 @@ fn an_object_listed_twice_is_named() {
 }
 
 #[test]
-fn a_manifest_without_a_name_is_named_by_its_kind() {
-    stalls("bad-nameless", &[json!({"apiVersion": "v1", "kind": "Service", "metadata": {}})], &["Service", "name"]);
+fn a_manifest_without_a_name_or_a_kind_is_named_by_its_place() {
+    stalls(
+        "bad-nameless",
+        &[json!({"apiVersion": "v1", "kind": "Service", "metadata": {}})],
+        &["resources[0]", "metadata.name"],
+    );
+    stalls("bad-kindless", &[json!({"apiVersion": "v1", "metadata": {"name": "x"}})], &["resources[0]", "kind"]);
 }
 
 #[test]
@@ -89,7 +94,6 @@ fn the_server_refuses_a_spec_that_cannot_be_meant() {
         (json!({"mode": "Enforced"}), "mode"),
         (json!({"progressDeadline": "soon"}), "progressDeadline"),
         (json!({"pauseUntil": "tomorrow"}), "pauseUntil"),
-        (json!({"resources": [{"apiVersion": "v1", "metadata": {"name": "x"}}]}), "kind"),
     ] {
         let reply = config.try_set(spec);
         assert!(!reply.ok() && text(&reply.body["message"]).contains(field), "{field}: {reply:?}");
