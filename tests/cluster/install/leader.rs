@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::Value;
-use testbed::{Config, Operator, consistently, eventually, eventually_eq, text};
+use testbed::{Config, Fault, Operator, Proxy, consistently, eventually, eventually_eq, text};
 
 use super::{Release, assert_corrects, confined, edit_by_hand, guarded, live_mode};
 
@@ -75,6 +75,22 @@ fn a_leader_that_cannot_renew_is_gone_before_its_lease_ends() {
     assert!(since_renewal.as_secs() < pair.lease()["leaseDurationSeconds"].as_i64().unwrap(), "{since_renewal:?}");
     assert!(!pair.leader.exited().unwrap().success());
     assert!(pair.standby.exited().is_none() && pair.standby.log().contains("forbidden"));
+}
+
+#[test]
+fn a_leader_whose_renewals_hang_is_gone_before_the_standby_leads() {
+    let release = confined("hanging", &[]);
+    let (proxy, token) =
+        (Proxy::start(&release.cluster), release.cluster.service_account_token(&release.namespace, "desiredconfig"));
+    let kubeconfig = release.cluster.write_kubeconfig("hanging", &proxy.url(), &token, &release.namespace);
+    let leader = release.operator().kubeconfig(kubeconfig).start();
+    let pair = Pair { config: guarded(&leader, "hanging"), standby: release.operator().start(), release, leader };
+    proxy.inject(|call| (call.resource == "leases").then_some(Fault::Hang));
+    let hung = Timestamp::now();
+    eventually("the leader exits", || pair.leader.exited().is_some());
+    let gone = Timestamp::now();
+    assert!(pair.takeover(hung) < Duration::from_secs(20));
+    assert!(gone < pair.lease_time("acquireTime"));
 }
 
 #[test]
