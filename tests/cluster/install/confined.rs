@@ -1,12 +1,12 @@
 //! An operator with no cluster-wide right.
 
 use serde_json::json;
-use testbed::{Config, consistently};
+use testbed::{AuditEvent, Config, consistently};
 
-use super::{Account, WRITE, assert_corrects, config_map, confined, guarded};
+use super::{Account, WRITE, assert_corrects, config_map, confined, edit_by_hand, guarded, live_mode};
 
 #[test]
-fn it_guards_its_namespaces_and_nothing_else() {
+fn it_watches_its_namespaces_and_nothing_else() {
     let release = confined("inside", &[]);
     let (operator, account) = (release.operator().start(), release.account());
     for (verb, resource) in
@@ -26,12 +26,17 @@ fn it_guards_its_namespaces_and_nothing_else() {
     elsewhere.set(json!({"resources": [config_map("settings", "live")]}));
     consistently("a config outside is left alone", || elsewhere.status().is_null());
 
-    // The identity may write there, but the operator could not guard what it wrote.
+    // An object outside is read as the identity, never through a watch of the operator's.
     Account::new(&release.cluster, "inside", "deployer").grant(WRITE, "configmaps", "outside");
     let reaching = Config::new(&operator, "inside", "reaching");
     reaching.set(json!({"serviceAccountName": "deployer", "targetNamespace": "outside", "resources": [config_map("settings", "live")]}));
-    reaching.wait_condition("Stalled", true, "--watch-namespace");
-    assert!(elsewhere.live("v1", "configmaps/settings").is_null());
+    reaching.wait_for("Ready");
+    edit_by_hand(&elsewhere, "debug");
+    reaching.reconcile();
+    assert_eq!(live_mode(&elsewhere), "live");
+    let as_itself = |request: &AuditEvent| request.namespace == "outside" && request.impersonated.is_empty();
+    assert!(!release.requests().iter().any(as_itself));
+    assert_eq!(operator.metric("desiredconfig_watch_healthy", &[("kind", "ConfigMap")]), Some(1.0));
 
     config.delete();
     assert!(config.live("v1", "configmaps/settings").is_null());

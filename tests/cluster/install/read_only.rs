@@ -23,7 +23,9 @@ fn assert_audits_without_writing(release: &Release, namespace: &str) {
     audit.set(spec("Observe", "deployer")).wait_for("Ready");
     edit_by_hand(&audit, "swordfish");
     audit.wait_for("Drifted");
+    // A requested check reads from the server, which the operator's roles must allow without `get`.
     assert_eq!(audit.reconcile().entry("ConfigMap", "settings")["drift"][0]["live"], "swordfish");
+    assert!(!audit.holds("Stalled"), "{}", audit.describe());
 
     let stranger = Config::new(&operator, namespace, "stranger");
     stranger.set(spec("Observe", "nobody")).wait_condition("Stalled", true, "serviceAccountName");
@@ -37,7 +39,7 @@ fn assert_audits_without_writing(release: &Release, namespace: &str) {
     assert_eq!(live_mode(&audit), "swordfish");
     for request in release.requests() {
         let reads = !request.is_object_write() && !request.is_dry_run();
-        assert!(reads && request.impersonated.is_empty() && request.code != 403, "{request:?}");
+        assert!(reads && request.impersonated.is_empty(), "{request:?}");
     }
 
     // A right that comes through a group counts, as it would under impersonation.

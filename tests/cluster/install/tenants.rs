@@ -38,7 +38,7 @@ fn seen(config: &Config) -> String {
     json!([config.status(), config.events()]).to_string()
 }
 
-/// The status without its times and its opaque digests.
+/// The status without its times.
 fn verdict(config: &Config) -> String {
     fn strip(value: &mut Value) {
         match value {
@@ -88,15 +88,17 @@ fn no_route_tells_a_neighbours_object_from_none_at_all_or_changes_it() {
         let start = |(route, verb, spec)| (verb, config_of(&deployer, &format!("{route}.{namespace}"), &spec));
         routes(namespace).into_iter().map(start).collect()
     };
-    for ((verb, full), (_, void)) in probe("routes-full").into_iter().zip(probe("routes-void")) {
+    let (fulls, voids) = (probe("routes-full"), probe("routes-void"));
+    for ((verb, full), (_, void)) in fulls.iter().zip(&voids) {
         let message = text(&full.wait_condition("Stalled", true, "serviceAccountName")["message"]).to_owned();
         assert!(message.contains(verb) && message.contains("routes-full") && message.contains("deployer"), "{message}");
         void.wait_for("Stalled");
-        assert_eq!(verdict(&full), verdict(&void).replace("routes-void", "routes-full"), "{}", full.name);
-        assert!(!seen(&full).contains(HIDDEN), "{}", seen(&full));
-        full.delete();
-        void.delete();
+        assert_eq!(verdict(full), verdict(void).replace("routes-void", "routes-full"), "{}", full.name);
+        assert!(!seen(full).contains(HIDDEN), "{}", seen(full));
     }
+    let all = "/apis/desiredconfig.dev/v1/namespaces/routes/desiredconfigs";
+    deployer.cluster.delete(all).success();
+    eventually_eq("configs that remain", || items(&deployer.cluster.get(all).success()["items"]).len(), 0);
     assert_eq!(neighbour.live("v1", "configmaps/settings"), before);
     assert!(neighbour.holds("Ready"));
 }
@@ -198,4 +200,22 @@ fn without_an_identity_a_config_acts_as_default_and_the_operator_itself_can_writ
     }
     eventually_eq("the object in the tenant's namespace", || live_mode(&standard().config("no-identity")), "live");
     assert!(live_mode(&standard().config("desiredconfig")).is_null());
+}
+
+#[test]
+fn why_a_pod_is_stuck_is_told_only_to_an_identity_that_may_list_pods() {
+    let deployer = Account::new(standard().cluster(), "pods", "deployer");
+    deployer.grant(WRITE, "deployments.apps", "pods");
+    let pod =
+        json!({"metadata": {"labels": {"app": "web"}}, "spec": {"containers": [{"name": "web", "image": "web:1"}]}});
+    let web = json!({
+        "apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"},
+        "spec": {"selector": {"matchLabels": {"app": "web"}}, "template": pod},
+    });
+    let config = config_of(&deployer, "web", &json!({"resources": [web]}));
+    // This cluster has no nodes.
+    eventually("the pod is stuck", || config.live("v1", "pods").to_string().contains("Unschedulable"));
+    assert!(!seen(config.reconcile()).contains("Unschedulable"), "{}", seen(&config));
+    deployer.grant(&["list"], "pods", "pods");
+    eventually("the cause is told", || seen(config.reconcile()).contains("Unschedulable"));
 }
