@@ -25,7 +25,7 @@ crd:
   installedBy: helm
 
 rbac:
-  # The kinds that the operator may list and watch, and so the kinds that configs can use.
+  # The kinds that the operator may list and watch. Name every kind that configs use.
   watch:
     - apiGroups: ["*"]
       resources: ["*"]

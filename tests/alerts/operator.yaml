@@ -41,5 +41,5 @@ tests:
           - exp_labels: {severity: critical, group: apps, kind: Deployment}
             exp_annotations:
               summary: The operator cannot watch Deployment
-              description: Changes to objects of this kind go unseen. The leader's log has the API server's answer.
+              description: Changes to this kind are seen late or never. The leader's log has the API server's answer.
       - {alertname: DesiredConfigWatchDead, eval_time: 14m}

@@ -71,4 +71,4 @@ groups:
           severity: critical
         annotations:
           summary: "The operator cannot watch {{ $labels.kind }}"
-          description: Changes to objects of this kind go unseen. The leader's log has the API server's answer.
+          description: Changes to this kind are seen late or never. The leader's log has the API server's answer.

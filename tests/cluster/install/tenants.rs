@@ -219,3 +219,19 @@ fn why_a_pod_is_stuck_is_told_only_to_an_identity_that_may_list_pods() {
     deployer.grant(&["list"], "pods", "pods");
     eventually("the cause is told", || seen(config.reconcile()).contains("Unschedulable"));
 }
+
+#[test]
+fn a_tenants_namespace_can_be_deleted_although_its_identity_goes_with_it() {
+    let config = guarded(standard(), "leaving");
+    Account::new(config.cluster(), "leaving", "deployer").revoke("get", "configmaps", "leaving");
+    config.cluster().delete("/api/v1/namespaces/leaving").success();
+    eventually("the config lets go", || config.object().is_null());
+    eventually("the operator reports what it left", || {
+        config
+            .cluster()
+            .get("/apis/events.k8s.io/v1/namespaces/desiredconfig/events")
+            .body
+            .to_string()
+            .contains("ObjectsLeft")
+    });
+}
