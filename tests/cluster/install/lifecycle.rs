@@ -59,7 +59,8 @@ fn helm_upgrades_the_crd_and_uninstalls_without_deleting_what_configs_manage() {
     // Its rights went first, so it could not have released the Lease. This saves the wait for it to expire.
     cluster.kubectl(&["--namespace=platform", "delete", "lease", "desiredconfig"]);
 
-    release.deploy("install", &chart(), &[]);
+    // Confined, it may not even read the CRD, and must still notice that the configs go because that does.
+    release.deploy("install", &chart(), &["watchNamespaces={shop}"]);
     let _operator = release.operator().start();
     assert_corrects(&config);
     cluster.delete(CRD).success();

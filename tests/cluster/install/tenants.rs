@@ -221,9 +221,14 @@ fn why_a_pod_is_stuck_is_told_only_to_an_identity_that_may_list_pods() {
 }
 
 #[test]
-fn a_tenants_namespace_can_be_deleted_although_its_identity_goes_with_it() {
-    let config = guarded(standard(), "leaving");
-    Account::new(config.cluster(), "leaving", "deployer").revoke("get", "configmaps", "leaving");
+fn a_tenants_namespace_can_be_deleted_although_its_rights_are_gone() {
+    let deployer = Account::new(standard().cluster(), "leaving", "deployer");
+    deployer.cluster.namespace("leaving-target");
+    deployer.grant(WRITE, "configmaps", "leaving-target");
+    let spec = json!({"targetNamespace": "leaving-target", "resources": [config_map("settings", "live")]});
+    let config = config_of(&deployer, "config", &spec);
+    config.wait_for("Ready");
+    deployer.revoke("delete", "configmaps", "leaving-target");
     config.cluster().delete("/api/v1/namespaces/leaving").success();
     eventually("the config lets go", || config.object().is_null());
     eventually("the operator reports what it left", || {
