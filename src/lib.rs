@@ -7,6 +7,9 @@ mod cli;
 mod cluster;
 mod controller;
 mod diff;
+#[cfg(any(fuzzing, test))]
+#[doc(hidden)]
+pub mod fuzz;
 mod leader;
 mod manifest;
 mod plan;
