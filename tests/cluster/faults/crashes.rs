@@ -60,7 +60,7 @@ fn move_on(trial: &mut Trial, index: usize) {
 
 #[test]
 fn a_kill_during_a_first_apply_orphans_nothing() {
-    let mut trial = Trial::start("kill-apply");
+    let mut trial = Trial::start("kill-apply", &[]);
     for _ in 0..ROUNDS {
         // The finalizer, the inventory, each object and the adopted one.
         crash(&mut trial, (|_| true, Stack::SIZE + 3), |trial| _ = trial.add());
@@ -74,7 +74,7 @@ fn a_kill_during_a_first_apply_orphans_nothing() {
 
 #[test]
 fn a_kill_during_a_prune_orphans_nothing() {
-    let mut trial = Trial::start("kill-prune");
+    let mut trial = Trial::start("kill-prune", &[]);
     for _ in 0..ROUNDS {
         crash(&mut trial, (is_delete, Stack::TURNOVER + 1), |trial| trial.edit(0));
         move_on(&mut trial, 0);
@@ -86,7 +86,7 @@ fn a_kill_during_a_prune_orphans_nothing() {
 
 #[test]
 fn a_kill_during_a_deletion_orphans_nothing() {
-    let mut trial = Trial::start("kill-deletion");
+    let mut trial = Trial::start("kill-deletion", &[]);
     for _ in 0..ROUNDS {
         // Each object, the release of the adopted one, which may have come first, and the finalizer.
         crash(&mut trial, (is_delete, Stack::SIZE + 1), |trial| trial.remove(0));
@@ -99,7 +99,7 @@ fn a_kill_during_a_deletion_orphans_nothing() {
 
 #[test]
 fn an_object_whose_creation_was_never_confirmed_is_deleted_with_its_config() {
-    let mut trial = Trial::start("unconfirmed");
+    let mut trial = Trial::start("unconfirmed", &[]);
     let creates = |call: &Call| matches!(call.resource.as_str(), "configmaps" | "secrets");
     for _ in 0..2 {
         cut_off(&mut trial, (creates, Stack::SIZE), (Fault::ResetAfterwards, Fault::Reset), |trial| _ = trial.add());

@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use testbed::{Call, Fault, eventually};
 
-use super::trial::Trial;
+use super::trial::{NEVER_READY, SHORT_REQUESTS, SHORT_WATCHES, Trial};
 
 /// Long enough for a loop of retries to show as a storm.
 const OUTAGE: Duration = Duration::from_secs(2);
 
 /// First the watches still deliver work that cannot be done, and then they fail too.
 fn outage(name: &str, fault: Fault, code: &str) -> Trial {
-    let mut trial = Trial::start(name);
+    let mut trial = Trial::start(name, if fault == Fault::Hang { &[SHORT_REQUESTS] } else { &[] });
     let failures = |trial: &Trial| trial.metric("desiredconfig_api_requests_total", &[("code", code)]);
     let before = failures(&trial);
     trial.proxy.inject(move |call| (call.verb != "watch").then_some(fault));
@@ -68,7 +68,7 @@ fn a_throttled_request_is_not_repeated_before_retry_after() {
 
 #[test]
 fn writes_whose_replies_are_lost_keep_created_and_adopted_apart() {
-    let mut trial = Trial::start("lost-replies");
+    let mut trial = Trial::start("lost-replies", &[]);
     let mut lost = BTreeSet::new();
     trial.proxy.inject(move |call| {
         (call.writes() && lost.insert((call.verb, call.path.clone()))).then_some(Fault::ResetAfterwards)
@@ -87,9 +87,33 @@ fn writes_whose_replies_are_lost_keep_created_and_adopted_apart() {
 }
 
 #[test]
+fn a_status_that_was_stored_unbeknown_is_replaced_once_it_no_longer_holds() {
+    let mut trial = Trial::start("lost-status", &[]);
+    let config = trial.config(NEVER_READY);
+    let truth = config.status();
+    let unseen = |call: &Call| (call.resource == "desiredconfigs").then_some(Fault::Reset);
+    trial.proxy.inject(move |call| match call.resource.as_str() {
+        "deployments" => Some(Fault::ServerError),
+        "desiredconfigs/status" => Some(Fault::ResetAfterwards),
+        _ => unseen(call),
+    });
+    trial.proxy.cut_watches();
+    config.wait("the failure is reported", |status| *status != truth);
+
+    // The failure ends, while the last status that the operator has seen is still the one from before it.
+    trial.proxy.inject(unseen);
+    eventually("the Deployment is watched again", || {
+        trial.metric("desiredconfig_watch_healthy", &[("kind", "Deployment")]) == 1.0
+    });
+    sleep(OUTAGE);
+    trial.proxy.heal();
+    trial.finish();
+}
+
+#[test]
 fn a_random_mix_of_faults_is_outlasted() {
     use Fault::*;
-    let mut trial = Trial::start("mix");
+    let mut trial = Trial::start("mix", &[SHORT_REQUESTS, SHORT_WATCHES]);
     let faults = &[Throttle { seconds: 1 }, ServerError, Reset, Hang, ResetAfterwards, HangAfterwards, Silence, Expire];
     trial.proxy.inject_at_random(trial.random.u64(..), 0.25, faults);
     trial.tamper(0);

@@ -3,13 +3,13 @@
 use serde_json::json;
 use testbed::{Cluster, consistently, eventually, eventually_eq, text};
 
-use super::trial::Trial;
+use super::trial::{SHORT_WATCHES, Trial};
 use super::{CLUSTER, UNKNOWN_MODE, start_cluster};
 
 #[test]
 fn work_goes_on_after_the_api_server_restarts() {
     let cluster = start_cluster();
-    let mut trial = Trial::start_on(&cluster, "restart", |server, namespace| {
+    let mut trial = Trial::start_on(&cluster, "restart", &[], |server, namespace| {
         cluster.write_kubeconfig(namespace, server, cluster.operator_token(), namespace)
     });
     let (earlier, writes) = (trial.proxy.calls().len(), trial.random.usize(1..4));
@@ -44,7 +44,7 @@ fn a_rotated_token_is_picked_up_without_a_restart() {
     CLUSTER.post("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", &binding).success();
     let file = CLUSTER.dir().join("rotated.token");
     std::fs::write(&file, bound_token(&CLUSTER, "first-token")).unwrap();
-    let mut trial = Trial::start_on(&CLUSTER, "token", |server, namespace| {
+    let mut trial = Trial::start_on(&CLUSTER, "token", &[SHORT_WATCHES], |server, namespace| {
         let path = CLUSTER.write_kubeconfig(namespace, server, "", namespace);
         let mut kubeconfig = testbed::yaml(&std::fs::read_to_string(&path).unwrap());
         kubeconfig["users"][0]["user"] = json!({"tokenFile": file});
@@ -63,7 +63,7 @@ fn a_rotated_token_is_picked_up_without_a_restart() {
 
 #[test]
 fn a_config_that_does_not_decode_keeps_its_objects_and_holds_up_no_other() {
-    let mut trial = Trial::start("undecodable");
+    let mut trial = Trial::start("undecodable", &[]);
     let (broken, sound) = (trial.config(&trial.stacks[0].name), trial.config(&trial.stacks[1].name));
     // Read with a default for the mode, this spec would prune everything.
     broken.set(json!({"mode": UNKNOWN_MODE, "resources": [], "allowEmpty": true}));

@@ -3,19 +3,16 @@
 use serde_json::json;
 use testbed::{Fault, consistently, eventually};
 
-use super::trial::{NEVER_READY, Trial};
+use super::trial::{NEVER_READY, SHORT_REQUESTS, SHORT_WATCHES, Trial};
 
 const KINDS: [&str; 3] = ["DesiredConfig", "ConfigMap", "Secret"];
 
 #[test]
 fn changes_and_deletions_missed_before_a_watch_expired_are_found() {
-    let mut trial = Trial::start("expired");
+    let mut trial = Trial::start("expired", &[]);
     trial.add();
     trial.converge();
-    trial.proxy.inject(|call| matches!(call.verb, "watch" | "list").then_some(Fault::Reset));
-    trial.proxy.cut_watches();
-    trial.wait_blind(&KINDS);
-
+    trial.proxy.silence_watches();
     trial.tamper(0);
     trial.edit(1);
     trial.remove(2);
@@ -31,11 +28,12 @@ fn changes_and_deletions_missed_before_a_watch_expired_are_found() {
     unguarded.set(copy["spec"].clone());
     trial.finish();
     assert!(trial.proxy.calls().iter().any(|call| call.fault == Some(Fault::Expire)), "no watch tried to resume");
+    assert!(trial.metric("desiredconfig_watch_failures_total", &[]) > 0.0);
 }
 
 #[test]
 fn a_watch_that_falls_silent_is_noticed_and_replaced() {
-    let mut trial = Trial::start("silent");
+    let mut trial = Trial::start("silent", &[SHORT_REQUESTS, SHORT_WATCHES]);
     trial.proxy.inject(|call| matches!(call.verb, "watch" | "list").then_some(Fault::Silence));
     trial.proxy.silence_watches();
     trial.tamper(0);
@@ -47,7 +45,7 @@ fn a_watch_that_falls_silent_is_noticed_and_replaced() {
 
 #[test]
 fn a_cache_that_is_known_to_be_stale_does_not_make_a_new_generation_ready() {
-    let mut trial = Trial::start("stale");
+    let mut trial = Trial::start("stale", &[]);
     trial.proxy.inject(|call| {
         (call.resource == "configmaps" && matches!(call.verb, "watch" | "list")).then_some(Fault::ServerError)
     });

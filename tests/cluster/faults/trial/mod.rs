@@ -18,6 +18,10 @@ const SEED_SETTING: &str = "DESIREDCONFIG_TEST_SEED";
 /// Holds a Deployment, which no controller rolls out here.
 pub const NEVER_READY: &str = "never-ready";
 
+/// Only for the tests that wait for these to run out: on a busy machine they also cut off honest requests.
+pub const SHORT_REQUESTS: &str = "--request-timeout=4s";
+pub const SHORT_WATCHES: &str = "--watch-timeout=3s";
+
 pub struct Trial {
     pub random: Rng,
     pub proxy: Proxy,
@@ -36,14 +40,19 @@ pub struct Trial {
 
 impl Trial {
     /// Returns with two configs in sync.
-    pub fn start(name: &str) -> Self {
-        Self::start_on(&CLUSTER, name, |server, namespace| {
+    pub fn start(name: &str, flags: &[&str]) -> Self {
+        Self::start_on(&CLUSTER, name, flags, |server, namespace| {
             CLUSTER.write_kubeconfig(namespace, server, CLUSTER.operator_token(), namespace)
         })
     }
 
     /// The same, with a kubeconfig made from the proxy's URL and the trial's namespace.
-    pub fn start_on(cluster: &Cluster, name: &str, kubeconfig: impl FnOnce(&str, &str) -> PathBuf) -> Self {
+    pub fn start_on(
+        cluster: &Cluster,
+        name: &str,
+        flags: &[&str],
+        kubeconfig: impl FnOnce(&str, &str) -> PathBuf,
+    ) -> Self {
         let seed = std::env::var(SEED_SETTING).map_or(1, |seed| seed.parse().expect("the seed is a number"));
         println!("{SEED_SETTING}={seed}");
         let namespace = format!("faults-{name}");
@@ -52,7 +61,8 @@ impl Trial {
         let operator = Operator::builder(cluster, BINARY)
             .without_crd()
             .kubeconfig(kubeconfig(&proxy.url(), &namespace))
-            .flags(&["--watch-namespace", &namespace, "--request-timeout", "2s", "--watch-timeout", "2s"])
+            .flags(&["--watch-namespace", &namespace])
+            .flags(flags)
             .start();
         let mut trial = Self {
             random: Rng::with_seed(seed),
