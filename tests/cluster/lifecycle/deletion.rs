@@ -36,8 +36,8 @@ fn a_config_in_a_terminating_namespace_lets_go_and_reports_what_it_left() {
     config.set(json!({"serviceAccountName": "deployer", "targetNamespace": target.namespace,
         "resources": [config_map("stranded")]}));
     config.wait_for("Ready");
-    target.kubectl(&["delete", "rolebinding", "deployer"]);
-    config.kubectl(&["delete", "serviceaccount", "deployer"]);
+    grant(&config, &target.namespace, &["watch"]);
+    config.cluster().delete(&config.object_path("v1", "serviceaccounts/deployer")).success();
     config.cluster().delete("/api/v1/namespaces/delete-terminating").success();
 
     config.expect("the config is gone", || config.object().is_null());

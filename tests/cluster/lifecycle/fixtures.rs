@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
-use testbed::{Config, until};
+use testbed::{APPLY, Config, until};
 
 pub const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 
@@ -165,13 +165,28 @@ pub fn finalizer(held: bool) -> Value {
 
 /// Gives the config's ServiceAccount `deployer` these verbs on the ConfigMaps of a namespace.
 pub fn grant(config: &Config, namespace: &str, verbs: &[&str]) {
-    let metadata = json!({"name": "deployer", "namespace": namespace});
-    config.cluster().apply(json!({"apiVersion": "v1", "kind": "List", "items": [
-        {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "deployer", "namespace": config.namespace}},
-        {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "metadata": metadata,
-         "rules": [{"apiGroups": [""], "resources": ["configmaps"], "verbs": verbs}]},
-        {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "RoleBinding", "metadata": metadata,
-         "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": "deployer"},
-         "subjects": [{"kind": "ServiceAccount", "name": "deployer", "namespace": config.namespace}]},
-    ]}));
+    const RBAC: &str = "rbac.authorization.k8s.io";
+    let apply = |collection: String, mut object: Value| {
+        object["metadata"] = json!({"name": "deployer"});
+        config
+            .cluster()
+            .call("PATCH", &format!("{collection}/deployer?fieldManager=testbed"), APPLY, &object)
+            .success();
+    };
+    let (version, rbac) = (format!("{RBAC}/v1"), format!("/apis/{RBAC}/v1/namespaces/{namespace}"));
+    apply(config.object_path("v1", "serviceaccounts"), json!({"apiVersion": "v1", "kind": "ServiceAccount"}));
+    let rules = json!([{"apiGroups": [""], "resources": ["configmaps"], "verbs": verbs}]);
+    apply(format!("{rbac}/roles"), json!({"apiVersion": version, "kind": "Role", "rules": rules}));
+    let binding = json!({"apiVersion": version, "kind": "RoleBinding",
+        "roleRef": {"apiGroup": RBAC, "kind": "Role", "name": "deployer"},
+        "subjects": [{"kind": "ServiceAccount", "name": "deployer", "namespace": config.namespace}]});
+    apply(format!("{rbac}/rolebindings"), binding);
+
+    // The authorizer learns of a role through a watch.
+    for verb in ["get", "create", "patch", "delete"] {
+        let review = json!({"spec": {"user": format!("system:serviceaccount:{}:deployer", config.namespace),
+            "resourceAttributes": {"namespace": namespace, "resource": "configmaps", "verb": verb}}});
+        let ask = || config.cluster().post("/apis/authorization.k8s.io/v1/subjectaccessreviews", &review).success();
+        testbed::eventually_eq(verb, || ask()["status"]["allowed"] == true, verbs.contains(&verb));
+    }
 }

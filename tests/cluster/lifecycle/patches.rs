@@ -57,6 +57,16 @@ fn a_changed_patch_puts_back_what_it_drops_and_remembers_the_first_values() {
 }
 
 #[test]
+fn the_orphan_policy_leaves_a_patch_on() {
+    let config = bare().config("patch-orphan");
+    config.create(&config_map("theirs"));
+    config.set(data_patch(json!({"key": "ours"}))).wait_for("Ready");
+    config.set(json!({"deletionPolicy": "Orphan"})).delete();
+    let theirs = config.map("theirs");
+    assert!(theirs["data"]["key"] == "ours" && theirs["metadata"]["annotations"].is_null(), "{theirs}");
+}
+
+#[test]
 fn a_patch_never_creates_its_object_and_applies_whenever_that_appears() {
     let config = bare().config("patch-missing");
     config.set(data_patch(json!({"added": "ours"}))).wait_condition("Ready", false, "theirs");
@@ -94,7 +104,7 @@ fn flags_are_replaced_in_place_appended_or_removed_and_the_others_stay() {
     assert_eq!(container()["args"], json!(["--level=5", "--level-two=1", "--new=y"]));
 
     let upgrade = json!([{"op": "replace", "path": "/spec/template/spec/containers/0/args",
-        "value": ["--level=1", "--old=x", "--level-two=2"]}]);
+        "value": ["--level=2", "--old=x", "--level-two=2"]}]);
     let path = config.object_path("apps/v1", "deployments/theirs?fieldManager=installer");
     config.cluster().call("PATCH", &path, testbed::JSON_PATCH, &upgrade).success();
     config
@@ -103,7 +113,7 @@ fn flags_are_replaced_in_place_appended_or_removed_and_the_others_stay() {
     config.delete();
     let mut args: Vec<String> = serde_json::from_value(container()["args"].clone()).unwrap();
     args.sort();
-    assert_eq!(args, ["--level-two=2", "--level=1", "--old=x"]);
+    assert_eq!(args, ["--level-two=2", "--level=2", "--old=x"], "the installer's latest values come back");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::fixtures::*;
-use crate::bare;
+use crate::{bare, shared};
 
 #[test]
 fn each_policy_deletes_or_releases_as_it_says_and_an_annotation_overrides_it() {
@@ -78,10 +78,11 @@ fn a_refused_delete_stays_in_the_inventory() {
 #[test]
 fn a_protected_kind_is_deleted_only_if_it_says_so() {
     for (name, says_so) in [("protected-kept", false), ("protected-deleted", true)] {
-        let config = bare().config(name);
-        let storage = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
+        let config = shared().config(name);
+        let storage = json!({"storageClassName": name,
+            "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});
         let volume = json!({"accessModes": ["ReadWriteOnce"], "capacity": {"storage": "1Gi"},
-            "csi": {"driver": "example.com", "volumeHandle": name}});
+            "storageClassName": name, "csi": {"driver": "example.com", "volumeHandle": name}});
         let core = |kind, name: &str, spec: Value| json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name}, "spec": spec});
         let objects = [
             (format!("/api/v1/namespaces/{name}-2"), core("Namespace", &format!("{name}-2"), json!({}))),
