@@ -11,7 +11,7 @@ use super::{
     terminal::{self, BOLD, YELLOW, clean},
 };
 use crate::{
-    api::{Json, names},
+    api::Json,
     diff::{
         Secrecy,
         additions::{Addition, Source, additions, pinned},
@@ -19,7 +19,6 @@ use crate::{
     manifest::{key::describe, yaml},
     plan::{
         desired::{Item, Task, finish_manifest},
-        live::annotation,
         outcome::Trouble,
     },
     sync::Subject,
@@ -89,7 +88,7 @@ async fn explain(session: &Session, item: &Item, json: &Json) -> Result<Option<E
     };
     let live = session.actor.get_value(subject.resource, key).await.map_err(|error| subject.explain(&error))?;
     let Some(live) = live else { return Ok(None) };
-    let secrecy = if annotation(&live, names::DIGEST).is_some() { Secrecy::Secret } else { item.secrecy };
+    let secrecy = item.secrecy_beside(&live);
     let manifest = finish_manifest(json, key, kind).map_err(Trouble::invalid)?;
     // Under another name, since its own is taken. A kind that refuses this goes without a probe.
     let mut renamed = manifest.clone();

@@ -99,7 +99,7 @@ struct Broken {
 }
 
 impl<S: Sink> Watch<S> {
-    const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+    const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 
     /// With `optional`, it ends quietly if the operator may not list the kind.
     pub async fn run(self, optional: bool) {
@@ -129,7 +129,7 @@ impl<S: Sink> Watch<S> {
             if failures > 1 || error.is_not_found() || error.code == 403 {
                 self.sink.blind(&error);
             }
-            let longest = if error.is_transient() { Self::LONGEST_PAUSE } else { Self::LONGEST_PAUSE * 3 };
+            let longest = if error.code == 403 { Self::LONGEST_PAUSE * 6 } else { Self::LONGEST_PAUSE };
             let pause = (Duration::from_millis(100) * 2u32.pow(failures.min(10))).min(longest);
             tokio::time::sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
         }

@@ -121,8 +121,13 @@ impl Configs {
         self.state.lock().configs.values().cloned().collect()
     }
 
-    pub fn expect(&self, id: &ConfigId, status: &Arc<Status>) {
-        self.state.lock().expected.insert(id.clone(), status.clone());
+    /// Names the status that is being written, or with `None` says that the write has ended.
+    pub fn expect(&self, id: &ConfigId, status: Option<&Arc<Status>>) {
+        let expected = &mut self.state.lock().expected;
+        match status {
+            Some(status) => expected.insert(id.clone(), status.clone()),
+            None => expected.remove(id),
+        };
     }
 
     /// Takes in the reply to a write. The config may have been deleted since, and must not come back.

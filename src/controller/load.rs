@@ -112,9 +112,9 @@ impl Sources {
 }
 
 async fn parse(config: &Config, spec: &Arc<Spec>, objects: Vec<Option<Live>>) -> Result<Desired, Trouble> {
-    /// Above this, or with sources, parsing would hold up the other configs on its thread.
+    /// Above this, or with sources or CEL, parsing would hold up the other configs on its thread.
     const SMALL: usize = 64 << 10;
-    let is_small = objects.is_empty() && config.bytes < SMALL;
+    let is_small = objects.is_empty() && spec.readiness.is_empty() && spec.wait_for.is_empty() && config.bytes < SMALL;
     let (spec, namespace) = (spec.clone(), config.id().namespace.clone());
     let work = move || {
         let objects: Vec<Value> =

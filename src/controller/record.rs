@@ -71,12 +71,15 @@ impl Operator {
         if self.configs.get(config.id()).is_none_or(|stored| stored.status.as_ref() == Some(status)) {
             return Ok(());
         }
-        self.configs.expect(config.id(), status);
         let body = serde_json::to_string(status).map_err(|error| ApiError::unreadable(&error))?;
         // Not conditional on the version: an edit of the spec meanwhile must not cost the inventory its update.
         let same_config = json!({"op": "test", "path": "/metadata/uid", "value": config.claimant.uid});
         let patch = format!(r#"[{same_config},{{"op":"add","path":"/status","value":{body}}}]"#);
-        self.patch(config, "/status", "application/json-patch+json", patch).await
+        self.configs.expect(config.id(), Some(status));
+        let saved = self.patch(config, "/status", "application/json-patch+json", patch).await;
+        // If only the reply was lost, the status may be out of date by the time the watch brings it, and needs a pass.
+        self.configs.expect(config.id(), None);
+        saved
     }
 
     pub(super) async fn hold(&self, config: &Config) -> Result<(), ApiError> {

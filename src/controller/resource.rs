@@ -57,7 +57,7 @@ impl Visit<'_> {
         let checked = match recalled {
             Some(checked) => checked,
             None if must_record || (comparison.certainly_differs() && self.would_write(is_applied)) => {
-                Checked { drift: comparison.estimate(self.item.secrecy), doubt: None }
+                Checked { drift: comparison.estimate(self.subject.secrecy), doubt: None }
             }
             None => {
                 let checked = self.subject.check(&manifest, &live, &options, &comparison).await?;
@@ -197,14 +197,14 @@ impl Visit<'_> {
         let reply = match self.subject.update(manifest, live, options, comparison, &stamps).await {
             Ok(reply) => reply,
             Err(trouble) if trouble.severity == IMMUTABLE => {
-                let drift = comparison.estimate(self.item.secrecy);
+                let drift = comparison.estimate(self.subject.secrecy);
                 return self.recreate(manifest, live, options.ignore, trouble, is_applied.then_some(&drift)).await;
             }
             Err(trouble) => return Err(trouble),
         };
         let now = self.wrote(&reply)?;
         self.settle(manifest, &now, options.ignore, origin);
-        let drift = comparison.confirm(&now, live, self.subject.kind, self.item.secrecy);
+        let drift = comparison.confirm(&now, live, self.subject.kind, self.subject.secrecy);
         self.credit(is_applied, if options.stance == Stance::Adopting { "adopted" } else { "updated" }, "", &drift);
         Ok(Some(now))
     }

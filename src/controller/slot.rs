@@ -179,6 +179,8 @@ impl Slot<'_> {
             if is_backing_off && memory.failed_with == Some(state) {
                 return Ok(Attempt::TooSoon);
             }
+            let secrecy = live.as_ref().map_or(secrecy, |live| self.item.secrecy_beside(live));
+            let subject = Subject { secrecy, ..subject };
             let mut visit =
                 Visit { round, pass, item: self.item, kind, subject, memory, gate, outcome, action: &mut self.action };
             let result = match &self.item.task {

@@ -81,12 +81,17 @@ impl Surroundings {
             expects_ready_condition: kind.expects_ready_condition,
             waits_for_consumer,
         };
-        let mut verdict = judge(live, rule, &context);
+        // A user's CEL may take its time, which must not be taken from the other configs on this thread.
+        let judge = |context: &Context| match rule {
+            Some(_) => tokio::task::block_in_place(|| judge(live, rule, context)),
+            None => judge(live, None, context),
+        };
+        let mut verdict = judge(&context);
         if let Some(workload) = workload.filter(|_| !verdict.message.is_empty() && context.pods.is_some())
             && unless_forbidden(pass.actor.require("list", &PODS, &workload.namespace, "").await)?.is_none()
         {
             context.hide_pods = true;
-            verdict = judge(live, rule, &context);
+            verdict = judge(&context);
         }
         let poll = if verdict.state == crate::api::Readiness::Ready { BLIND_POLL } else { BLIND_POLL / 10 };
         Ok((verdict, is_blind.then(|| Instant::now() + poll)))

@@ -177,7 +177,7 @@ impl Visit<'_> {
         let ObjectMemory { surroundings, signal, .. } = &mut *self.memory;
         let judged = surroundings.judge(self.pass, signal, live, &self.kind.info, rule).await;
         let (verdict, retry) = judged.map_err(|error| self.pass.explain(&error))?;
-        let message = if self.item.secrecy == Secrecy::Secret { verdict.discreet } else { verdict.message };
+        let message = if self.subject.secrecy == Secrecy::Secret { verdict.discreet } else { verdict.message };
         let entry = &mut self.outcome.entry;
         entry.readiness = verdict.state;
         entry.message = [entry.message.as_str(), &message]

@@ -18,7 +18,7 @@ use super::{
     surroundings::Surroundings,
 };
 use crate::{
-    api::{READY, Readiness},
+    api::{READY, Readiness, names},
     cluster::{
         ApiError, Resource, Unresolved,
         cache::{Query, Subscribed},
@@ -28,7 +28,7 @@ use crate::{
     plan::{
         claim::ConfigId,
         desired::Wait,
-        live::hash,
+        live::{annotation, hash},
         outcome::{Findings, Severity, Trouble, Waiting},
     },
 };
@@ -236,7 +236,8 @@ impl Pass<'_> {
             let (verdict, again) = surroundings.judge(self, &known.signal, object, &kind, wait.rule.as_ref()).await?;
             retry = retry.into_iter().chain(again).min();
             if verdict.state != Readiness::Ready {
-                let message = if resource.of.is("", "Secret") { verdict.discreet } else { verdict.message };
+                let is_secret = resource.of.is("", "Secret") || annotation(object, names::DIGEST).is_some();
+                let message = if is_secret { verdict.discreet } else { verdict.message };
                 unready.push((
                     verdict.state,
                     if wait.exact { message } else { format!("{name}: {message}") },

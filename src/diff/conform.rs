@@ -41,6 +41,7 @@ fn visit(value: &mut Value, name: &str, schema: &Schema, verbatim: bool) {
         Value::Array(items) => {
             items.iter_mut().for_each(|item| visit(item, "", schema.item(), verbatim));
             if layout != Layout::Leaf {
+                items.iter_mut().filter(|_| !verbatim).for_each(|item| schema.drop_empty_keys(item));
                 drop_overridden(items, schema, quirks::last_duplicate_wins(name));
             }
         }

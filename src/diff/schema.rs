@@ -127,12 +127,20 @@ impl Schema {
             return Segment::Member(text(item).into_owned());
         };
         let keys = names.iter().filter_map(|name| {
-            let default = schema.field(name).default.as_deref();
-            let given = item.get(name).filter(|value| default.is_none() || value.as_str() != Some(""));
-            Some((name.clone(), text(given.or(default)?).into_owned()))
+            Some((name.clone(), text(item.get(name).or(schema.field(name).default.as_deref())?).into_owned()))
         });
         let keys: Vec<_> = keys.collect();
         if keys.is_empty() { Segment::Member(text(item).into_owned()) } else { Segment::Key(keys) }
+    }
+
+    /// The server stores `protocol: ""` as its default, but an apply would take it for the key of another item.
+    pub(super) fn drop_empty_keys(&self, item: &mut Value) {
+        if let (Shape::List { item: schema, identity: Identity::Keys(names) }, Some(item)) =
+            (&*self.shape, item.as_object_mut())
+        {
+            let has_default = |name: &str| schema.field(name).default.as_deref().is_some_and(|default| default != "");
+            item.retain(|name, value| !(value == "" && names.contains(name) && has_default(name)));
+        }
     }
 
     pub(super) fn scalar(&self) -> Option<Scalar> {

@@ -6,9 +6,9 @@ use kube::core::Selector;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::claim::Claimant;
+use super::{claim::Claimant, live::annotation};
 use crate::{
-    api::{Json, ObjectRef, Patch, Role, Spec, Target, WaitFor},
+    api::{Json, ObjectRef, Patch, Role, Spec, Target, WaitFor, names},
     diff::{Ignore, KindSchema, Secrecy, conform, quirks},
     manifest::{
         Document,
@@ -245,6 +245,11 @@ impl Item {
             removes_itself: item.key.of.is("batch", "Job") && manifest["spec"]["ttlSecondsAfterFinished"].is_number(),
             ..item
         })
+    }
+
+    /// The live values may have come from a Secret even though this manifest does not.
+    pub fn secrecy_beside(&self, live: &Value) -> Secrecy {
+        if annotation(live, names::DIGEST).is_some() { Secrecy::Secret } else { self.secrecy }
     }
 
     /// What a secret object carries of its manifest.

@@ -243,9 +243,7 @@ impl Look<'_> {
             .map(|owner| owner.claimant.id.clone())
             .or_else(|| Claimant::of(live).filter(|_| self.bundle.id.is_none()).map(|stamp| stamp.id));
         let manager = owner_id.as_ref().map_or_else(|| "desiredconfig".to_owned(), ConfigId::manager);
-        // The live values came from a Secret, even if this manifest does not.
-        let secrecy = if annotation(live, names::DIGEST).is_some() { Secrecy::Secret } else { self.item.secrecy };
-        let subject = self.subject(&manager, secrecy);
+        let subject = self.subject(&manager, self.item.secrecy_beside(live));
         let entry =
             owner.and_then(|owner| owner.inventory.get(key)).filter(|entry| entry.uid.as_deref() == Some(uid(live)));
         let ignore = rules.ignore(key).map_err(Trouble::invalid)?;
