@@ -2,6 +2,9 @@
 
 mod admission;
 mod adoption;
+mod diff;
+mod explain;
 mod generated;
 mod ignore;
 mod modes;
+mod round_trip;
