@@ -34,7 +34,7 @@ fn every_case_is_judged_alike_in_observe_mode_and_by_an_identity_that_only_reads
         {"apiVersion": rbac, "kind": "ClusterRole", "metadata": {"name": "only-read"},
          "rules": [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["get", "list", "watch"]}]},
         {"apiVersion": rbac, "kind": "ClusterRoleBinding", "metadata": {"name": "only-read"},
-         "roleRef": {"kind": "ClusterRole", "name": "only-read"},
+         "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "only-read"},
          "subjects": [{"kind": "Group", "name": "system:serviceaccounts"}]},
     ]}));
     play_all(&prepare(&operator, "drift"), |case| {
