@@ -24,8 +24,8 @@ pub struct Args {
     /// The name of the DesiredConfig
     #[arg(value_parser = arguments::name)]
     name: String,
-    /// A file, a folder, or - for standard input; may be repeated
-    #[arg(short = 'f', long = "filename", value_name = "PATH", required = true)]
+    /// A file, a folder, or - for standard input
+    #[arg(short = 'f', long = "filename", value_name = "PATH", num_args = 1.., required = true)]
     paths: Vec<PathBuf>,
     /// The namespace of the config and its parts [default: none is written]
     #[arg(short, long, value_parser = arguments::namespace)]
