@@ -90,23 +90,25 @@ fn writes_whose_replies_are_lost_keep_created_and_adopted_apart() {
 fn a_status_that_was_stored_unbeknown_is_replaced_once_it_no_longer_holds() {
     let mut trial = Trial::start("lost-status", &[]);
     let config = trial.config(NEVER_READY);
-    let truth = config.status();
     let unseen = |call: &Call| (call.resource == "desiredconfigs").then_some(Fault::Reset);
-    trial.proxy.inject(move |call| match call.resource.as_str() {
-        "deployments" => Some(Fault::ServerError),
-        "desiredconfigs/status" => Some(Fault::ResetAfterwards),
-        _ => unseen(call),
-    });
-    trial.proxy.cut_watches();
-    config.wait("the failure is reported", |status| *status != truth);
+    // A state that the config has been in before is no progress, so the second time its status ends as it began.
+    for _ in 0..2 {
+        trial.proxy.inject(move |call| match call.resource.as_str() {
+            "deployments" => Some(Fault::ServerError),
+            "desiredconfigs/status" => Some(Fault::ResetAfterwards),
+            _ => unseen(call),
+        });
+        trial.proxy.cut_watches();
+        config.wait("the failure is reported", |status| status["resources"][0]["sync"] != "InSync");
 
-    // The failure ends, while the last status that the operator has seen is still the one from before it.
-    trial.proxy.inject(unseen);
-    eventually("the Deployment is watched again", || {
-        trial.metric("desiredconfig_watch_healthy", &[("kind", "Deployment")]) == 1.0
-    });
-    sleep(OUTAGE);
-    trial.proxy.heal();
+        // The failure ends, while the last status that the operator has seen is still the one from before it.
+        trial.proxy.inject(unseen);
+        trial.wait_seeing(&["Deployment"]);
+        sleep(OUTAGE);
+        trial.proxy.heal();
+        trial.wait_seeing(&["DesiredConfig"]);
+        trial.converge();
+    }
     trial.finish();
 }
 

@@ -25,7 +25,8 @@ pub fn run(binary: &Path, configs: usize) -> Result<Table> {
         let write_status = || {
             workload::in_parallel(apps.len(), |index| {
                 let [.., service, deployment] = apps[index].manifests();
-                for (manifest, status) in [(service, service_status(round)), (deployment, deployment_status(available))]
+                for (manifest, status) in
+                    [(service, service_status(round)), (deployment, workload::deployment_status(available))]
                 {
                     cluster
                         .merge(&format!("{}/status", workload::path(&manifest)), &json!({"status": status}))
@@ -49,13 +50,6 @@ pub fn run(binary: &Path, configs: usize) -> Result<Table> {
     table.row("Status writes, as readiness comes and goes", &[own_status.to_string()], Goal::None);
     table.row("CPU time (s)", &[format!("{:.1}", usage::cpu_seconds(operator.pid())? - cpu_before)], Goal::None);
     Ok(table)
-}
-
-fn deployment_status(available: usize) -> Value {
-    json!({
-        "observedGeneration": 1, "replicas": 1, "updatedReplicas": 1,
-        "readyReplicas": available, "availableReplicas": available, "unavailableReplicas": 1 - available,
-    })
 }
 
 fn service_status(round: usize) -> Value {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
 use serde_json::{Value, json};
-use testbed::{Cluster, Config, Operator, until};
+use testbed::{Cluster, Config, Operator, PATIENCE, until};
 
 use super::measure::{self, Samples};
 use super::report::{Goal, Table};
@@ -132,7 +132,7 @@ fn request_check(config: &Config, stamp: &str) {
 fn keep_failing(config: &Config, data: Value) -> Result<()> {
     let (mark, start) = (config.cluster().audit_mark(), Instant::now());
     config.set(json!({"resources": config_maps(FAILING_OBJECTS, &data)}));
-    while start.elapsed() < SPELL {
+    while start.elapsed() < SPELL || (start.elapsed() < PATIENCE && config.object_writes(mark).is_empty()) {
         request_check(config, &start.elapsed().as_millis().to_string());
         thread::sleep(PAUSE);
     }
@@ -162,6 +162,6 @@ fn hanging_webhook(cluster: &Cluster, namespace: &str) -> Result<TcpListener> {
     );
     let (path, trial) =
         (format!("/api/v1/namespaces/{namespace}/configmaps?dryRun=All"), json!({"metadata": {"name": "trial"}}));
-    ensure!(until(testbed::PATIENCE, || !cluster.post(&path, &trial).ok()), "the webhook is not called");
+    ensure!(until(PATIENCE, || !cluster.post(&path, &trial).ok()), "the webhook is not called");
     Ok(listener)
 }

@@ -23,6 +23,13 @@ pub fn run(binary: &Path, configs: usize, count: usize) -> Result<Table> {
     let kubeconfig = cluster.write_kubeconfig("proxied", &proxy.url(), cluster.operator_token(), "default");
     let operator = Operator::builder(&cluster, binary).kubeconfig(kubeconfig).trust_all().start();
     workload::converge(&cluster, &apps)?;
+    // The operator watches pods only once a rollout has begun.
+    workload::in_parallel(apps.len(), |index| {
+        let [.., deployment] = apps[index].manifests();
+        let status = json!({"status": workload::deployment_status(1)});
+        cluster.merge(&format!("{}/status", workload::path(&deployment)), &status).success();
+    });
+    usage::wait_idle(operator.pid())?;
     // The baseline is a restarted process too, since the first apply has a peak of its own that would hide growth.
     let (started, relisted) = restart_and_relist(&operator, &proxy)?;
 

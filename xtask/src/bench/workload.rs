@@ -73,6 +73,14 @@ pub fn in_sync(config: &Value) -> bool {
     !entries.is_empty() && entries.iter().all(|entry| entry["sync"] == "InSync")
 }
 
+/// What the Deployment controller would write with this many pods available, 0 or 1.
+pub fn deployment_status(available: usize) -> Value {
+    json!({
+        "observedGeneration": 1, "replicas": 1, "updatedReplicas": 1,
+        "readyReplicas": available, "availableReplicas": available, "unavailableReplicas": 1 - available,
+    })
+}
+
 /// Server-side apply, of a kind whose plural is its name with an s.
 pub fn apply(cluster: &Cluster, manifest: &Value) {
     cluster.call("PATCH", &format!("{}?fieldManager=bench&force=true", path(manifest)), APPLY, manifest).success();

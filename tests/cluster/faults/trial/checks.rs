@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use testbed::{PATIENCE, QUIET, eventually, items, text, until};
+use testbed::{PATIENCE, QUIET, items, text, until};
 
 use super::{NEVER_READY, Trial};
 use crate::faults::stack::{KINDS, Stack};
@@ -34,11 +34,7 @@ impl Trial {
     #[track_caller]
     pub fn finish(&mut self) {
         self.converge();
-        for kind in ["DesiredConfig", "ConfigMap", "Secret", "Deployment"] {
-            eventually(&format!("the watch on {kind} is healthy"), || {
-                self.metric("desiredconfig_watch_healthy", &[("kind", kind)]) == 1.0
-            });
-        }
+        self.wait_seeing(&["DesiredConfig", "ConfigMap", "Secret", "Deployment"]);
         self.tamper(0);
         self.converge();
         let last_request = || self.proxy.calls().iter().rfind(|call| call.verb != "watch").map(|call| call.at);

@@ -158,6 +158,15 @@ impl Trial {
         assert!(self.metric("desiredconfig_watch_failures_total", &[]) > 0.0, "no watch failure was counted");
     }
 
+    #[track_caller]
+    pub fn wait_seeing(&self, kinds: &[&str]) {
+        for kind in kinds {
+            eventually(&format!("the watch on {kind} is healthy"), || {
+                self.metric("desiredconfig_watch_healthy", &[("kind", kind)]) == 1.0
+            });
+        }
+    }
+
     /// A child that carries its parent's annotations, as many controllers make them.
     fn add_lookalike(&mut self) {
         let parent = self.cluster().get(&self.path(&self.stacks[0].objects[0].id())).success();
