@@ -15,7 +15,7 @@ resources:
           image: example.com/app:1
           env:
           - {name: A, value: x}
-          - {name: B, value: y}
+          - {name: B, value: 'y'}
 then:
 - kubectl: [patch, deployment/web, --type=json, -p, '[{"op":"add","path":"/spec/template/spec/containers/0/env/-","value":{"name":"B","value":"z"}}]']
   expect: drift

@@ -125,11 +125,12 @@ fn content(config: &Config) -> Vec<Value> {
     objects
 }
 
+/// One kubectl for all the checks of an object, since starting it is most of what these tests cost.
 fn verify(config: &Config, step: &Value, at: &str) {
-    for check in items(&step["check"]) {
-        let (object, path) = (text(&check["get"]), text(&check["jsonpath"]));
-        let wanted = check["equals"].as_str().map(str::to_owned);
-        eventually_eq(&format!("{at}: {path} of {object}"), || config.read(object, path), wanted);
+    for checks in items(&step["check"]).chunk_by(|one, other| one["get"] == other["get"]) {
+        let joined = |key| checks.iter().map(|check| check[key].as_str().unwrap()).collect::<Vec<_>>().join(" | ");
+        let (object, paths) = (text(&checks[0]["get"]), joined("jsonpath"));
+        eventually_eq(&format!("{at}: {paths} of {object}"), || config.read(object, &paths), Some(joined("equals")));
     }
 }
 

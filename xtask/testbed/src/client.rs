@@ -64,7 +64,7 @@ impl Client {
             .uri(format!("{}{path}", self.server))
             .header("Authorization", &self.authorization)
             .header("Content-Type", content_type)
-            .body(if body.is_null() { String::new() } else { body.to_string() })?;
+            .body(if body.is_null() { String::new() } else { escaped_json(body) })?;
         let mut reply = self.agent.run(self.agent.configure_request(request).timeout_global(Some(PATIENCE)).build())?;
         let bytes = reply.body_mut().with_config().limit(u64::MAX).read_to_vec()?;
         let body = serde_json::from_slice(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into());
@@ -119,4 +119,18 @@ impl Client {
         let lines = BufReader::new(reply.into_body().into_reader()).lines();
         Ok(lines.map_while(|line| serde_json::from_str(&line.ok()?).ok()))
     }
+}
+
+/// The server reads an apply as YAML, which refuses or folds some characters that JSON leaves unescaped.
+fn escaped_json(value: &Value) -> String {
+    let text = value.to_string();
+    if text.is_ascii() && !text.contains('\x7f') {
+        return text;
+    }
+    // YAML has no surrogate pairs, and takes the characters beyond U+FFFF as they are.
+    let escape = |letter| match letter {
+        '\x7f'..='\u{ffff}' => format!("\\u{:04x}", u32::from(letter)),
+        _ => String::from(letter),
+    };
+    text.chars().map(escape).collect()
 }
