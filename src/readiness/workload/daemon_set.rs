@@ -27,7 +27,7 @@ struct Nodes {
     desired: u64,
     updated: u64,
     available: u64,
-    /// Hold a pod but would not get a new one, so the other counters leave them out and no rollout reaches them.
+    /// Hold a pod but would not get a new one, so the other counters leave them out.
     /// A node that stops answering is tainted, and so ends up here.
     misscheduled: u64,
 }
