@@ -16,6 +16,8 @@ use crate::{
     plan::{
         claim::{Claimant, ConfigId},
         desired::{Desired, Item},
+        live::{annotation, uid},
+        patch::restore_nulls,
     },
     sync::explain,
 };
@@ -181,10 +183,11 @@ impl Session {
             return Ok(stored.clone());
         }
         let decode = |config: Value| {
-            let (spec, status): (Spec, Status) = (decode(&config["spec"])?, decode(&config["status"])?);
+            let (mut spec, status): (Spec, Status) = (decode(&config["spec"])?, decode(&config["status"])?);
+            restore_nulls(&mut spec.patches, annotation(&config, quirks::LAST_APPLIED).unwrap_or_default());
             let rules = Spec { ignore: spec.ignore.clone(), ..Spec::default() };
             anyhow::Ok(Arc::new(Stored {
-                claimant: Claimant { id: id.clone(), uid: crate::plan::live::uid(&config).into() },
+                claimant: Claimant { id: id.clone(), uid: uid(&config).into() },
                 inventory: status.resources.into_iter().map(|entry| (ObjectKey::of_entry(&entry), entry)).collect(),
                 rules: Desired::unbounded(&rules, &id.namespace, Vec::new()),
                 spec,

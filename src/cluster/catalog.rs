@@ -179,6 +179,7 @@ impl Catalog {
         };
         let mut schemas = self.published_schemas(resource).await?;
         let schema = schemas.remove(kind);
+        let maybe_custom = maybe_custom && schema.as_ref().is_none_or(KindSchema::is_custom);
         let until = match schema {
             None => Some(Instant::now() + DISCOVERY_TIMEOUT),
             Some(_) => maybe_custom.then(|| Instant::now() + UNWATCHED),

@@ -6,94 +6,22 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::sync::watch;
 
 use super::{
+    config::Config,
     queue::{Lane, Queue},
     registry::{Registry, Topic},
 };
 use crate::{
-    api::{Spec, Status, describe_decode_error, names},
+    api::{Status, names},
     cluster::{ApiError, Metadata, Resource, watch::Sink},
-    plan::claim::{Claimant, ConfigId},
+    plan::claim::ConfigId,
 };
 
 pub static CONFIGS: LazyLock<Arc<Resource>> =
     LazyLock::new(|| Resource::known(names::API_VERSION, names::KIND, names::PLURAL, true));
-
-pub struct Config {
-    pub claimant: Claimant,
-    pub resource_version: String,
-    version: u64,
-    pub wishes: Wishes,
-    /// Seen once, this holds: the garbage collector soon takes the `orphan` finalizer off again.
-    pub orphans: bool,
-    pub spec: Result<Arc<Spec>, String>,
-    /// `None` if it does not decode. It may hold an inventory, so it must not be overwritten.
-    pub status: Option<Arc<Status>>,
-    /// The size of all but the status.
-    pub bytes: usize,
-}
-
-/// The metadata that calls for a pass when it changes.
-#[derive(Default, Deserialize, PartialEq)]
-#[serde(default, rename_all = "camelCase")]
-pub struct Wishes {
-    uid: String,
-    pub generation: i64,
-    pub deletion_timestamp: Option<String>,
-    pub finalizers: Vec<String>,
-    pub annotations: Annotations,
-}
-
-#[derive(Default, Deserialize, PartialEq)]
-pub struct Annotations {
-    #[serde(rename = "desiredconfig.dev/reconcile-requested-at")]
-    pub reconcile_requested_at: Option<String>,
-}
-
-impl Config {
-    pub fn id(&self) -> &ConfigId {
-        &self.claimant.id
-    }
-
-    pub fn has_finalizer(&self) -> bool {
-        self.wishes.finalizers.iter().any(|finalizer| finalizer == names::FINALIZER)
-    }
-
-    fn decode(metadata: &Metadata, object: &RawValue, before: Option<&Self>) -> Option<Self> {
-        #[derive(Deserialize)]
-        struct Parts<'a> {
-            metadata: Wishes,
-            #[serde(borrow)]
-            spec: Option<&'a RawValue>,
-            #[serde(borrow)]
-            status: Option<&'a RawValue>,
-        }
-        let Parts { metadata: wishes, spec, status } = serde_json::from_str(object.get()).ok()?;
-        let before = before.filter(|before| before.wishes.uid == wishes.uid);
-        let id = || ConfigId::new(&metadata.namespace, &metadata.name);
-        let (spec, status) = (spec.map_or("{}", RawValue::get), status.map_or("{}", RawValue::get));
-        Some(Self {
-            claimant: before
-                .map_or_else(|| Claimant { id: id(), uid: wishes.uid.as_str().into() }, |b| b.claimant.clone()),
-            resource_version: metadata.resource_version.to_string(),
-            version: metadata.version(),
-            orphans: before.is_some_and(|before| before.orphans)
-                || (wishes.deletion_timestamp.is_some() && wishes.finalizers.iter().any(|name| name == "orphan")),
-            spec: match before {
-                Some(before) if before.wishes.generation == wishes.generation => before.spec.clone(),
-                _ => serde_json::from_str(spec)
-                    .map_err(|error| format!("the stored spec does not decode: {}", describe_decode_error(&error))),
-            },
-            status: serde_json::from_str(status).ok(),
-            bytes: object.get().len().saturating_sub(status.len()),
-            wishes,
-        })
-    }
-}
 
 #[derive(Default)]
 struct State {
@@ -148,12 +76,11 @@ impl Configs {
         let same_status =
             before.as_ref().filter(|before| before.status == config.status).and_then(|b| b.status.clone());
         let known_status = echo.or(same_status);
-        let is_calm =
-            known_status.is_some() && before.as_ref().is_some_and(|before| before.wishes.are_met_by(&config.wishes));
+        let is_calm = known_status.is_some() && before.as_ref().is_some_and(|before| config.is_as(before));
         config.status = known_status.or(config.status);
-        let generation = config.wishes.generation;
-        let is_new_spec = before
-            .is_none_or(|before| before.wishes.generation != generation || before.wishes.uid != config.wishes.uid);
+        let generation = config.generation;
+        let is_new_spec =
+            before.is_none_or(|before| before.generation != generation || before.claimant != config.claimant);
         if is_new_spec && config.status.as_ref().is_some_and(|status| status.observed_generation != generation) {
             self.registry.note_unread(&id, generation);
         }
@@ -174,15 +101,6 @@ impl Configs {
         self.registry.forget(&id);
         self.queue.push(&id, Lane::Bulk);
         self.registry.announce(&Topic::Config(id));
-    }
-}
-
-impl Wishes {
-    /// Nothing changed, unless a finalizer was added.
-    fn are_met_by(&self, new: &Self) -> bool {
-        (&self.uid, self.generation, &self.deletion_timestamp, &self.annotations)
-            == (&new.uid, new.generation, &new.deletion_timestamp, &new.annotations)
-            && self.finalizers.iter().all(|finalizer| new.finalizers.contains(finalizer))
     }
 }
 
@@ -225,5 +143,9 @@ impl Sink for ConfigSink {
         self.configs.remove(ConfigId::new(&metadata.namespace, &metadata.name));
     }
 
-    fn blind(&self, _: &ApiError) {}
+    fn blind(&self, error: &ApiError) {
+        if error.is_not_found() {
+            tracing::error!("the CRD is not installed; run `desiredconfig crd | kubectl apply --server-side -f -`");
+        }
+    }
 }

@@ -5,7 +5,7 @@
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
-use super::configs::Config;
+use super::config::Config;
 use crate::{
     api::names,
     cluster::{Client, Request, Resource},

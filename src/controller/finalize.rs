@@ -22,17 +22,17 @@ impl Pass<'_> {
     pub async fn finalize(&self, memory: &mut Memory) -> Result<Option<Ending>, ApiError> {
         let operator = self.operator;
         (memory.listing, memory.waits) = (None, Vec::new());
-        operator.registry.note_read(self.config.id(), self.config.wishes.generation);
+        operator.registry.note_read(self.config.id(), self.config.generation);
         if !self.config.has_finalizer() {
             return Ok(None);
         }
-        if self.config.orphans || self.mode == Mode::Observe || self.definition_is_going().await? {
+        if self.config.orphans() || self.mode == Mode::Observe || self.definition_is_going().await? {
             tracing::info!(objects = self.previous.resources.len(), "the config is deleted; its objects stay");
             return operator.release(self.config).await.map(|()| None);
         }
 
         let removal =
-            Removal { policy: self.spec.deletion_policy, cause: 0, persevere: self.namespace_is_going().await? };
+            Removal { policy: Some(self.spec.deletion_policy), cause: 0, persevere: self.namespace_is_going().await? };
         let entries = self.previous.resources.iter().filter(|entry| entry.role != Some(Role::Absent)).collect();
         let mut findings = Findings::default();
         self.remove(entries, removal, memory, &mut findings).await;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{Operator, configs::Config, memory::track};
+use super::{Operator, config::Config, memory::track};
 use crate::{
     api::{ObservedSource, Spec},
     cluster::{
@@ -28,7 +28,7 @@ pub struct Sources {
 }
 
 pub struct Loaded {
-    generation: i64,
+    spec: Arc<Spec>,
     pub observed: Vec<ObservedSource>,
     /// Changes with the spec and with any source, and is derived from no value in them.
     pub revision: String,
@@ -66,8 +66,8 @@ impl Sources {
         spec: &Arc<Spec>,
         fresh: bool,
     ) -> Result<Arc<Loaded>, Trouble> {
-        let generation = config.wishes.generation;
-        let current = self.loaded.clone().filter(|loaded| loaded.generation == generation);
+        let generation = config.generation;
+        let current = self.loaded.clone().filter(|loaded| Arc::ptr_eq(&loaded.spec, spec));
         if !self.signal.take()
             && !fresh
             && self.are_watched()
@@ -104,7 +104,7 @@ impl Sources {
             None => {
                 let versions: Vec<_> = observed.iter().map(|source| source.resource_version.as_str()).collect();
                 let revision = format!("v{}", digest(&[&generation.to_string(), &versions.join(",")]));
-                Arc::new(Loaded { generation, observed, revision, desired: parse(config, spec, objects).await })
+                Arc::new(Loaded { spec: spec.clone(), observed, revision, desired: parse(config, spec, objects).await })
             }
         };
         Ok(self.loaded.insert(loaded).clone())

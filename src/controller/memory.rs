@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::{
-    Operator, configs::Config, load::Sources, queue::Lane, registry::Listing, surroundings::Surroundings,
+    Operator, config::Config, load::Sources, queue::Lane, registry::Listing, surroundings::Surroundings,
     waits::WaitMemory,
 };
 use crate::{

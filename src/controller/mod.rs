@@ -4,7 +4,9 @@
 //! waits for the cluster to change. What it waits for raises a signal, which queues the config again.
 
 mod absent;
+mod config;
 mod configs;
+mod disposal;
 mod events;
 mod finalize;
 mod load;

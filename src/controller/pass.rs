@@ -7,7 +7,7 @@ use std::{
 
 use tracing::Instrument;
 
-use super::{BLIND_POLL, Operator, configs::Config, memory::Memory, pause_left};
+use super::{BLIND_POLL, Operator, config::Config, memory::Memory, pause_left};
 use crate::{
     api::{Entry, Mode, Spec, Status, SyncState},
     cluster::{Actor, ApiError},
@@ -52,7 +52,7 @@ impl Operator {
             memory.filter(|memory| memory.uid == config.claimant.uid).unwrap_or_else(|| Memory::new(self, &config));
         let span = tracing::info_span!("pass", config = %id);
         let result = self.pass(&config, &mut memory).instrument(span).await;
-        self.registry.note_read(id, config.wishes.generation);
+        self.registry.note_read(id, config.generation);
         METRICS.reconciles.with_label_values(&[if matches!(result, Ok((_, false))) { "ok" } else { "error" }]).inc();
         let again = result.map(|(again, _)| again).unwrap_or_else(|error| {
             if !error.is_stale() && !error.is_not_found() {
@@ -66,7 +66,7 @@ impl Operator {
 
     /// Gives the time of the next pass, and whether this one met an error. Fails if the config can't be written.
     async fn pass(&self, config: &Config, memory: &mut Memory) -> Result<(Option<Instant>, bool), ApiError> {
-        let is_deleted = config.wishes.deletion_timestamp.is_some();
+        let is_deleted = config.is_deleted;
         let Some(stored) = &config.status else {
             tracing::error!("its status does not decode, so it is left alone; was it written by a later release?");
             memory.series.show_unreadable();
@@ -86,8 +86,6 @@ impl Operator {
             manager: config.id().manager(),
             mode: if config.spec.is_ok() { self.acting_mode(spec) } else { Mode::Observe },
             forced: config
-                .wishes
-                .annotations
                 .reconcile_requested_at
                 .as_ref()
                 .is_some_and(|at| previous.last_handled_reconcile_at.as_ref() != Some(at)),
@@ -142,7 +140,7 @@ impl Pass<'_> {
         let mut ending = match &loaded.desired {
             Ok(desired) => {
                 let is_news = (self.previous.observed_generation, &self.previous.observed_sources)
-                    != (self.config.wishes.generation, &loaded.observed);
+                    != (self.config.generation, &loaded.observed);
                 let ending = self.run_waves(desired, &loaded.revision, memory).await?;
                 let warnings = desired.warnings.iter().filter(|_| is_news).take(10);
                 self.operator
@@ -168,10 +166,7 @@ impl Pass<'_> {
 
     /// A newer spec is waiting, so what is not begun need not be.
     pub fn is_superseded(&self) -> bool {
-        self.operator
-            .configs
-            .get(self.config.id())
-            .is_none_or(|now| now.wishes.generation != self.config.wishes.generation)
+        self.operator.configs.get(self.config.id()).is_none_or(|now| now.generation != self.config.generation)
     }
 
     /// Another config that exists. One outside the watched namespaces can't be seen, and is taken to.

@@ -2,11 +2,12 @@
 
 use std::{sync::Arc, time::Instant};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     Operator,
-    configs::{CONFIGS, Config},
+    config::{Config, ORPHAN_WITNESS},
+    configs::CONFIGS,
     memory::Memory,
     pass::{Ending, Pass},
     pause_left,
@@ -19,11 +20,15 @@ use crate::{
 
 const MANAGER: &str = "desiredconfig";
 
+fn add(path: &str, value: Value) -> Value {
+    json!({"op": "add", "path": path, "value": value})
+}
+
 impl Pass<'_> {
     fn report<'a>(&self, previous: &'a Status, ending: Option<&Ending>) -> Report<'a> {
         Report {
             previous,
-            generation: self.config.wishes.generation,
+            generation: self.config.generation,
             deadline: ending.map(|ending| ending.deadline).unwrap_or_default(),
             dormant: ending.and_then(|ending| ending.dormant),
             now: jiff::Timestamp::now(),
@@ -43,7 +48,7 @@ impl Pass<'_> {
         let (mut status, time_left) =
             self.report(&previous, Some(&ending)).status(&ending.findings, &mut memory.progress);
         if self.forced && ending.dormant.is_none() {
-            status.last_handled_reconcile_at.clone_from(&self.config.wishes.annotations.reconcile_requested_at);
+            status.last_handled_reconcile_at.clone_from(&self.config.reconcile_requested_at);
         }
         budget::fit(&mut status, self.config.bytes);
         let status = if status == *previous { previous.clone() } else { Arc::new(status) };
@@ -76,42 +81,42 @@ impl Operator {
         let same_config = json!({"op": "test", "path": "/metadata/uid", "value": config.claimant.uid});
         let patch = format!(r#"[{same_config},{{"op":"add","path":"/status","value":{body}}}]"#);
         self.configs.expect(config.id(), Some(status));
-        let saved = self.patch(config, "/status", "application/json-patch+json", patch).await;
+        let saved = self.patch(config, "/status", patch).await;
         // If only the reply was lost, the status may be out of date by the time the watch brings it, and needs a pass.
         self.configs.expect(config.id(), None);
         saved
     }
 
+    /// Adds the finalizer, and with it the witness of an orphaning delete.
     pub(super) async fn hold(&self, config: &Config) -> Result<(), ApiError> {
-        self.set_finalizer(config, true).await
+        let record = json!({
+            "manager": MANAGER, "operation": "Update", "apiVersion": names::API_VERSION, "fieldsType": "FieldsV1",
+            "fieldsV1": {"f:metadata": {"f:finalizers": {ORPHAN_WITNESS: {}}}},
+        });
+        let witness = match config.has_witness {
+            Some(true) if config.has_finalizer() => return Ok(()),
+            Some(true) => None,
+            Some(false) => Some(add("/metadata/managedFields/-", record)),
+            None => Some(add("/metadata/managedFields", json!([record]))),
+        };
+        self.set_finalizer(config, true, witness).await
     }
 
     pub(super) async fn release(&self, config: &Config) -> Result<(), ApiError> {
-        self.set_finalizer(config, false).await
+        if config.has_finalizer() { self.set_finalizer(config, false, None).await } else { Ok(()) }
     }
 
-    async fn set_finalizer(&self, config: &Config, wanted: bool) -> Result<(), ApiError> {
-        let latest = self.configs.get(config.id()).filter(|latest| latest.claimant == config.claimant);
-        let config = latest.as_deref().unwrap_or(config);
-        if config.has_finalizer() == wanted {
-            return Ok(());
-        }
-        let others = config.wishes.finalizers.iter().map(String::as_str).filter(|name| *name != names::FINALIZER);
-        let finalizers: Vec<_> = others.chain(wanted.then_some(names::FINALIZER)).collect();
-        let patch = json!({"metadata": {"resourceVersion": config.resource_version, "finalizers": finalizers}});
-        self.patch(config, "", "application/merge-patch+json", patch.to_string()).await
+    async fn set_finalizer(&self, config: &Config, wanted: bool, also: Option<Value>) -> Result<(), ApiError> {
+        let others = config.finalizers.iter().map(String::as_str).filter(|name| *name != names::FINALIZER);
+        let finalizers = add("/metadata/finalizers", others.chain(wanted.then_some(names::FINALIZER)).collect());
+        let unchanged = add("/metadata/resourceVersion", config.resource_version.as_str().into());
+        self.patch(config, "", [unchanged, finalizers].into_iter().chain(also).collect::<Value>().to_string()).await
     }
 
-    async fn patch(
-        &self,
-        config: &Config,
-        subresource: &str,
-        content_type: &'static str,
-        body: String,
-    ) -> Result<(), ApiError> {
+    async fn patch(&self, config: &Config, subresource: &str, body: String) -> Result<(), ApiError> {
         let url = CONFIGS.url(&CONFIGS.key(&config.id().namespace, &config.id().name));
-        let request =
-            Request::new("patch", format!("{url}{subresource}?fieldManager={MANAGER}")).body(content_type, body);
+        let request = Request::new("patch", format!("{url}{subresource}?fieldManager={MANAGER}"))
+            .body("application/json-patch+json", body);
         self.configs.put_reply(&self.cluster.client.send(request).await?);
         Ok(())
     }

@@ -16,6 +16,8 @@ pub enum Topic {
     Config(ConfigId),
     /// The CRDs of an API group.
     Group(Arc<str>),
+    /// A config lists this object.
+    Listed(ObjectKey),
 }
 
 pub struct Registry {
@@ -46,6 +48,8 @@ impl Registry {
             ids.reserve_exact(1);
             ids.push(id.clone());
         }
+        drop(listings);
+        keys.iter().for_each(|key| self.announce(&Topic::Listed(key.clone())));
         Listing { registry: self.clone(), id: id.clone(), keys }
     }
 

@@ -1,4 +1,4 @@
-//! Lets go of the objects that a config no longer lists: deletes them, releases them or hands them over.
+//! When, and in which order, a config lets go of the objects that it no longer lists.
 //!
 //! An entry leaves the inventory only once the server itself has said that nothing of the config's is left.
 
@@ -8,44 +8,36 @@ use std::{
 };
 
 use futures::{StreamExt, stream::FuturesUnordered};
-use serde_json::Value;
 
 use super::{
     BLIND_POLL,
-    memory::{Memory, ObjectMemory, track},
+    disposal::{HELD_BACK, Step},
+    memory::{Memory, ObjectMemory},
     pass::{Pass, carried},
+    registry::Topic,
     slot::fail,
     waves::{WIDTH, all_applied},
 };
 use crate::{
-    api::{Entry, Mode, Origin, Policy, Role, SyncState},
-    cluster::{ApiError, Resource, Unresolved},
-    diff::Secrecy,
+    api::{Entry, Mode, Policy, Role, SyncState},
     manifest::key::ObjectKey,
     plan::{
-        claim::{Claimant, is_deleted, unstamp},
+        budget::cut_message,
         desired::{Desired, Task},
-        live::{is_terminating, uid},
+        live::hash,
         order::removal_rank,
         outcome::{Action, Findings, Hold, Outcome, Severity, Trouble},
-        undo::Undo,
     },
-    sync::explain,
 };
 
 /// Removal begins this long after the edit, so that an object can move between configs that are applied together.
 const GRACE: Duration = Duration::from_secs(1);
 
-enum Step {
-    Done(Option<String>),
-    /// With what it waits for.
-    Terminating(String),
-}
-
 /// How to go about one removal.
 #[derive(Clone, Copy)]
 pub(super) struct Removal {
-    pub policy: Policy,
+    /// Without one, objects are only handed over.
+    pub policy: Option<Policy>,
     /// The version of the spec that calls for it.
     pub cause: u64,
     /// Go on to the next wave even though a delete was refused.
@@ -89,17 +81,28 @@ impl Pass<'_> {
                 findings.problems.push(Trouble::new(Severity::Stalling("Empty"), message));
                 ("no longer listed; not pruned from an empty config", None)
             }
-            _ if !all_applied(findings) || self.is_superseded() => {
-                ("no longer listed; it is pruned once all else is applied", None)
+            _ if !desired.problems.is_empty() || self.is_superseded() => (HELD_BACK, None),
+            // What this config waits for may be the very config that waits for one of these objects.
+            _ if !all_applied(findings) => {
+                let (wanted, held): (Vec<_>, Vec<_>) = unlisted.into_iter().partition(|entry| self.is_wanted(entry));
+                findings.outcomes.extend(held.into_iter().map(|entry| keep(entry, HELD_BACK, None)));
+                return self.remove(wanted, Removal { policy: None, cause, persevere: true }, memory, findings).await;
             }
             _ => {
-                let removal = Removal { policy: self.spec.prune_policy, cause, persevere: false };
+                let removal = Removal { policy: Some(self.spec.prune_policy), cause, persevere: false };
                 return self.remove(unlisted, removal, memory, findings).await;
             }
         };
         memory.objects.clear();
         memory.removing_since = None;
         findings.outcomes.extend(unlisted.into_iter().map(|entry| keep(entry, message, hold)));
+    }
+
+    /// Whether another config lists an object that this one owns.
+    fn is_wanted(&self, entry: &Entry) -> bool {
+        let (registry, key) = (&self.operator.registry, ObjectKey::of_entry(entry));
+        registry.follow(Topic::Listed(key.clone()), self.config.id());
+        entry.origin.is_some() && !registry.listers(&key).is_empty()
     }
 
     /// Goes from the highest wave down, and adds the entries that remain to the findings.
@@ -144,7 +147,7 @@ impl Pass<'_> {
                         findings.actions.extend(verb.map(|verb| Action::Removed { verb, object: key.to_string() }))
                     }
                     Err(outcome) => {
-                        if !(removal.persevere && outcome.severity.is_some()) {
+                        if removal.policy.is_some() && !(removal.persevere && outcome.severity.is_some()) {
                             blocker.get_or_insert_with(|| format!("to be removed after {key}"));
                         }
                         findings.outcomes.push(*outcome);
@@ -165,8 +168,8 @@ impl Pass<'_> {
         removal: Removal,
         mut known: Box<ObjectMemory>,
     ) -> (ObjectKey, Box<ObjectMemory>, Result<Option<String>, Box<Outcome>>) {
-        let inputs = crate::plan::live::hash(("removal", removal.cause));
-        let is_quiet = !known.signal.take() && !self.forced;
+        let inputs = hash(("removal", removal.cause, removal.policy.is_some()));
+        let is_quiet = !known.signal.take() && !self.forced && removal.policy.is_some();
         let last = known
             .last
             .as_ref()
@@ -177,8 +180,8 @@ impl Pass<'_> {
         let mut outcome = keep(entry, "", None);
         match self.let_go(entry, &key, removal.policy, &mut known).await {
             Ok(Step::Done(verb)) => return (key, known, Ok(verb)),
-            Ok(Step::Terminating(message)) => {
-                outcome.entry.message = crate::plan::budget::cut_message(&message);
+            Ok(Step::Waits(message)) => {
+                outcome.entry.message = cut_message(&message);
                 outcome.retry = known
                     .tracked
                     .as_ref()
@@ -192,142 +195,5 @@ impl Pass<'_> {
         }
         known.last = Some((inputs, outcome.clone()));
         (key, known, Err(outcome.into()))
-    }
-
-    async fn let_go(
-        &self,
-        entry: &Entry,
-        key: &ObjectKey,
-        policy: Policy,
-        known: &mut ObjectMemory,
-    ) -> Result<Step, Trouble> {
-        self.follow_group(key);
-        let resource = match self.operator.cluster.catalog.resolve_any(&entry.api_version, &entry.kind).await {
-            Ok(resource) if resource.namespaced != key.namespace.is_empty() => resource,
-            Ok(_) | Err(Unresolved::NotServed { .. }) => return Ok(Step::Done(None)),
-            Err(unavailable) => return Err((&unavailable).into()),
-        };
-        // Only a digest in the inventory shows that its manifest was no secret.
-        let is_public = entry.applied.as_ref().is_some_and(|mark| !mark.starts_with('v'));
-        let explain =
-            |error: &ApiError| explain(error, &self.actor, if is_public { Secrecy::Public } else { Secrecy::Secret });
-        let read = async {
-            let tracked =
-                track(&mut known.tracked, (&self.operator.cache, &self.actor), &resource, key, &known.signal).await?;
-            tracked.read(&self.actor, key, true).await?.map(|live| resource.parse(live.json.text())).transpose()
-        };
-        let live = match read.await {
-            Ok(Some(live)) => live,
-            Ok(None) => return Ok(Step::Done(known.deleting.is_some().then(|| "deleted".to_owned()))),
-            // What its identity can't even read, it has not written.
-            Err(error) if error.code == 403 && entry.origin.is_none() && entry.applied.is_none() => {
-                return Ok(Step::Done(None));
-            }
-            Err(error) => return Err(explain(&error)),
-        };
-        let step = match (entry.role, self.claimant().origin(&live, Some(entry))) {
-            (Some(Role::Patch), _) => self.unpatch(&resource, key, &live, policy).await,
-            (_, Some(origin)) => self.dispose(entry, &resource, &live, origin, policy, known).await,
-            (_, None) => Ok(Step::Done(None)),
-        };
-        step.map_err(|error| explain(&error))
-    }
-
-    async fn unpatch(
-        &self,
-        resource: &Resource,
-        key: &ObjectKey,
-        live: &Value,
-        policy: Policy,
-    ) -> Result<Step, ApiError> {
-        let undo = Undo::read(live, self.claimant());
-        if undo.is_empty() {
-            return Ok(Step::Done(None));
-        }
-        let mut target = live.clone();
-        // An object that has found an owning config since is that one's to write.
-        let reverts = policy != Policy::Orphan && self.rival(key, live).is_none();
-        if reverts {
-            undo.revert(&mut target);
-        }
-        Undo::default().store(&mut target, self.claimant());
-        self.actor.replace(resource, key, (live, &target), &self.manager, false).await?;
-        Ok(Step::Done(Some(if reverts { "unpatched" } else { "released" }.to_owned())))
-    }
-
-    async fn dispose(
-        &self,
-        entry: &Entry,
-        resource: &Resource,
-        live: &Value,
-        origin: Origin,
-        policy: Policy,
-        known: &mut ObjectMemory,
-    ) -> Result<Step, ApiError> {
-        let key = &ObjectKey::of_entry(entry);
-        let mut target = live.clone();
-        let verb = match self.heir(resource, key).await? {
-            Some(heir) => {
-                heir.stamp(&mut target, origin);
-                format!("handed over to {}", heir.id)
-            }
-            None if is_deleted(&key.of, live, entry.prune, origin, policy) => {
-                return self.delete(resource, key, live, known).await;
-            }
-            None => {
-                unstamp(&mut target);
-                "released".to_owned()
-            }
-        };
-        match self.actor.replace(resource, key, (live, &target), &self.manager, false).await {
-            // The stamp stays, and is void once the inventory has forgotten the object.
-            Err(error) if !error.is_transient() => Ok(Step::Done(Some("released".to_owned()))),
-            result => result.map(|_| Step::Done(Some(verb))),
-        }
-    }
-
-    async fn delete(
-        &self,
-        resource: &Resource,
-        key: &ObjectKey,
-        live: &Value,
-        known: &mut ObjectMemory,
-    ) -> Result<Step, ApiError> {
-        let options = self.spec.delete_options.clone().unwrap_or_default();
-        let is_gone = !is_terminating(live) && self.actor.delete(resource, key, live, &options).await?;
-        known.deleting = Some(uid(live).to_owned());
-        // A config's own namespace waits for the config, so the config must not wait for it.
-        if is_gone || (key.of.is("", "Namespace") && key.name == self.config.id().namespace) {
-            return Ok(Step::Done(Some("deleted".to_owned())));
-        }
-        let finalizers: Vec<_> =
-            live["metadata"]["finalizers"].as_array().into_iter().flatten().filter_map(Value::as_str).collect();
-        let held =
-            if finalizers.is_empty() { String::new() } else { format!("; finalizers: {}", finalizers.join(", ")) };
-        Ok(Step::Terminating(format!("it is being deleted{held}")))
-    }
-
-    /// Another config that lists the object and may write it.
-    async fn heir(&self, resource: &Resource, key: &ObjectKey) -> Result<Option<Claimant>, ApiError> {
-        for id in self.operator.registry.listers(key) {
-            let Some(other) = self
-                .operator
-                .configs
-                .get(&id)
-                .filter(|other| id != *self.config.id() && other.wishes.deletion_timestamp.is_none())
-            else {
-                continue;
-            };
-            let Some(spec) = other.spec.as_ref().ok().filter(|spec| self.operator.acting_mode(spec) != Mode::Observe)
-            else {
-                continue;
-            };
-            match self.operator.actor(&id, spec).require("patch", resource, &key.namespace, &key.name).await {
-                Ok(()) => return Ok(Some(other.claimant.clone())),
-                Err(error) if error.code == 403 => {}
-                Err(error) => return Err(error),
-            }
-        }
-        Ok(None)
     }
 }

@@ -88,7 +88,7 @@ impl Slot<'_> {
 
     fn inputs(&self, round: &Round, gate: Option<&str>) -> u64 {
         let kind = self.kind.as_ref().ok().map(|kind| kind.info.serial);
-        hash((round.revision, round.pass.mode, gate, kind))
+        hash((round.revision, &self.item.digest, round.pass.mode, gate, kind))
     }
 
     /// Whether the last outcome still stands. A conflict depends on another config, so it never does.

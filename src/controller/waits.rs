@@ -10,7 +10,8 @@ use serde_json::Value;
 
 use super::{
     BLIND_POLL,
-    configs::{CONFIGS, Config},
+    config::Config,
+    configs::CONFIGS,
     memory::{Backoff, Memory},
     pass::Pass,
     registry::Topic,
@@ -88,9 +89,8 @@ impl Pass<'_> {
                     findings.waiting.push(waiting(Severity::Transient, "it does not exist", 0));
                     continue;
                 };
-                let current =
-                    other.status.as_ref().filter(|status| status.observed_generation == other.wishes.generation);
-                if other.wishes.deletion_timestamp.is_some() || !current.is_some_and(|status| status.holds(READY)) {
+                let current = other.status.as_ref().filter(|status| status.observed_generation == other.generation);
+                if other.is_deleted || !current.is_some_and(|status| status.holds(READY)) {
                     let progress = hash(other.status.as_ref().map(|status| &status.last_progress_time));
                     findings.waiting.push(waiting(Severity::Transient, "it is not Ready", progress));
                 }
@@ -132,7 +132,7 @@ impl Pass<'_> {
         memory: &mut Memory,
         findings: &mut Findings,
     ) -> bool {
-        let generation = self.config.wishes.generation;
+        let generation = self.config.generation;
         memory.waits.resize_with(round.desired.waits.len(), || WaitMemory::new(&memory.wake, generation));
         let before = findings.waiting.len();
         for (wait, known) in round.desired.waits.iter().zip(&mut memory.waits) {

@@ -41,7 +41,7 @@ impl Pass<'_> {
         if memory.listing.as_ref().is_none_or(|listing| !listing.keys().iter().eq(listed())) {
             memory.listing = Some(self.operator.registry.list(self.config.id(), listed().cloned().collect()));
         }
-        self.operator.registry.note_read(self.config.id(), self.config.wishes.generation);
+        self.operator.registry.note_read(self.config.id(), self.config.generation);
         let unlisted: Vec<_> = self
             .previous
             .resources
@@ -149,7 +149,7 @@ impl Pass<'_> {
                 slots.iter().any(|slot| !stored.contains(&slot.key))
             }
         });
-        let is_new_spec = self.previous.observed_generation != self.config.wishes.generation;
+        let is_new_spec = self.previous.observed_generation != self.config.generation;
         let is_edited =
             |slot: &&Slot| slot.previous.and_then(|entry| entry.applied.as_deref()) != Some(round.mark(slot.item));
         if !added.is_empty() || is_unsaved || (is_new_spec && slots.iter().filter(is_edited).count() > QUICK_EDIT) {

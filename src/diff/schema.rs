@@ -16,6 +16,12 @@ pub struct KindSchema {
     pub(super) verbatim: bool,
 }
 
+impl KindSchema {
+    pub fn is_custom(&self) -> bool {
+        self.verbatim
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Schema {
     pub(super) shape: Arc<Shape>,

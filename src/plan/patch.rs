@@ -82,6 +82,21 @@ pub fn plan(
     Ok(patched)
 }
 
+/// Client-side `kubectl apply` drops every null on the way to the server, and so the flags that are to be removed.
+/// They survive in its annotation, which is believed for a patch that is otherwise just as it says.
+pub fn restore_nulls(patches: &mut [Patch], last_applied: &str) {
+    let applied: Value = serde_json::from_str(last_applied).unwrap_or_default();
+    for (patch, applied) in patches.iter_mut().zip(applied["spec"]["patches"].as_array().into_iter().flatten()) {
+        let (Some(options), Some(set)) = (&mut patch.options, applied["options"]["set"].as_object()) else { continue };
+        let is_same = applied["target"]["name"] == patch.target.name
+            && applied["options"]["container"] == options.container
+            && set.iter().filter(|(_, value)| !value.is_null()).eq(&options.set);
+        if is_same {
+            options.set = set.clone().into_iter().collect();
+        }
+    }
+}
+
 impl Patched {
     fn note_author(&mut self, base: &Value, kind: &KindSchema, path: &Path, name: String) {
         if manager_at(base, kind, path).is_some_and(|manager| is_person(&manager)) {

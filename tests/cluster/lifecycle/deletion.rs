@@ -30,6 +30,25 @@ fn cascade_orphan_leaves_the_objects() {
 }
 
 #[test]
+fn cascade_orphan_is_told_from_a_plain_delete_by_an_operator_that_was_down() {
+    let operator = Operator::builder(&Cluster::builder().controllers().start(), BINARY).trust_all().start();
+    let [orphaning, plain] = ["down-orphan", "down-plain"].map(|namespace| operator.config(namespace));
+    for config in [&orphaning, &plain] {
+        config.set(json!({"resources": [config_map("a")]})).wait_for("Ready");
+        config.set(json!({"resources": [holding("a", "two")]})).wait_for("Ready");
+    }
+    operator.kill();
+    orphaning.kubectl(&["delete", "desiredconfig", "config", "--cascade=orphan", "--wait=false"]);
+    plain.kubectl(&["delete", "desiredconfig", "config", "--wait=false"]);
+    orphaning.expect("the collector has erased the request", || {
+        items(&orphaning.object()["metadata"]["finalizers"]).len() == 1
+    });
+    operator.restart();
+    orphaning.expect("both configs are gone", || orphaning.object().is_null() && plain.object().is_null());
+    assert!(orphaning.has("a") && !plain.has("a"));
+}
+
+#[test]
 fn a_config_in_a_terminating_namespace_lets_go_and_reports_what_it_left() {
     let (config, target) = (shared().config("delete-terminating"), shared().config("delete-left-behind"));
     grant(&config, &target.namespace, &["get", "create", "patch", "delete"]);

@@ -110,3 +110,29 @@ fn an_object_moved_to_a_new_api_version_keeps_its_uid() {
     assert_eq!(testbed::items(&config.status()["resources"]).len(), 1);
     assert_eq!(config.entry("Widget", "a")["apiVersion"], widget["apiVersion"]);
 }
+
+#[test]
+fn an_object_is_handed_over_to_the_config_that_its_owner_waits_for() {
+    let [first, second] = pair("handover-split");
+    first.set(json!({"resources": [config_map("moved"), config_map("dropped"), config_map("rest")]})).wait_for("Ready");
+    let before = uid(&first.map("moved"));
+    first.set(json!({"resources": [holding("rest", "two")], "dependsOn": [{"name": "second"}]})).wait_waiting("second");
+    first.stays("nothing is pruned while an edit waits", || first.has("dropped") && first.has("moved"));
+    second.set(json!({"resources": [config_map("moved")]})).wait_for("Ready");
+    first.wait_for("Ready");
+    assert_eq!(uid(&first.map("moved")), before);
+    assert!(!first.has("dropped"));
+}
+
+#[test]
+fn two_configs_swap_objects() {
+    let [first, second] = pair("handover-swap");
+    first.set(json!({"resources": [config_map("a")]})).wait_for("Ready");
+    second.set(json!({"resources": [config_map("b")]})).wait_for("Ready");
+    let uids = || ["a", "b"].map(|name| uid(&first.map(name)));
+    let before = uids();
+    first.set(json!({"resources": [config_map("b")]}));
+    second.set(json!({"resources": [config_map("a")]})).wait_for("Ready");
+    first.wait_for("Ready");
+    assert_eq!(uids(), before);
+}

@@ -195,3 +195,16 @@ fn a_patched_secret_keeps_no_earlier_value_and_shows_none() {
     config.delete();
     assert_eq!(secret()["data"], json!({"key": patched}));
 }
+
+#[test]
+fn a_null_removes_a_flag_also_through_client_side_apply() {
+    let config = bare().config("patch-null");
+    let container = install(&config, json!({"args": ["--a=1", "--b=1"]}));
+    for (set, args) in
+        [(json!({"a": null, "c": 1}), ["--b=1", "--c=1"]), (json!({"b": null, "c": 1}), ["--a=1", "--c=1"])]
+    {
+        let whole = json!({"apiVersion": "desiredconfig.dev/v1", "kind": "DesiredConfig", "metadata": {"name": "config"}, "spec": flags(set)});
+        config.try_kubectl(&["apply", "-f", "-"], &whole.to_string()).success();
+        config.expect("the flag is gone", || container()["args"] == json!(args));
+    }
+}
