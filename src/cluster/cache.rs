@@ -27,12 +27,15 @@ use crate::{
 /// How long a read waits for a list before it asks the server itself.
 const PATIENCE: Duration = Duration::from_secs(5);
 
+/// A kind, and a namespace or `""` for all.
+type Scope = (Arc<Resource>, String);
+
 pub struct Cache {
     cluster: Arc<Cluster>,
     /// Empty for the whole cluster.
     namespaces: Vec<String>,
     period: Duration,
-    watches: Mutex<HashMap<(Arc<Resource>, String), Weak<Running>>>,
+    watches: Mutex<HashMap<Scope, Weak<Running>>>,
     started: watch::Sender<bool>,
 }
 

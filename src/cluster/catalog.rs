@@ -51,13 +51,14 @@ const UNWATCHED: Duration = Duration::from_secs(60);
 const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(5);
 
 type Served = Result<Vec<Arc<Resource>>, ApiError>;
+/// With the time at which it expires, if it does.
+type Described = (Arc<KindInfo>, Option<Instant>);
 
 #[derive(Default)]
 struct GroupVersion {
     served: Mutex<Option<(Instant, Served)>>,
     discovering: Arc<tokio::sync::Mutex<()>>,
-    /// With the time at which each expires, if it does.
-    kinds: tokio::sync::Mutex<HashMap<String, (Arc<KindInfo>, Option<Instant>)>>,
+    kinds: tokio::sync::Mutex<HashMap<String, Described>>,
 }
 
 pub struct Catalog {

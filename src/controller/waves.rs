@@ -1,7 +1,7 @@
 //! Goes through a config's objects wave by wave and stage by stage, and then prunes.
 
 use std::{
-    collections::{BTreeSet, HashMap, HashSet},
+    collections::{BTreeSet, HashMap, HashSet, hash_map},
     sync::Arc,
 };
 
@@ -82,10 +82,10 @@ impl Pass<'_> {
         let mut positions: HashMap<ObjectKey, usize> = HashMap::with_capacity(desired.items.len());
         for item in &desired.items {
             let id = (&item.api_version, &item.key.of.kind, item.role());
-            if !kinds.contains_key(&id) {
-                kinds.insert(id, self.resolve(item).await);
-            }
-            let Some(kind) = kinds.get(&id).cloned() else { continue };
+            let kind = match kinds.entry(id) {
+                hash_map::Entry::Occupied(known) => Result::clone(known.get()),
+                hash_map::Entry::Vacant(new) => new.insert(self.resolve(item).await).clone(),
+            };
             let cluster_wide = || ObjectKey { namespace: "".into(), ..item.key.clone() };
             let namespaced = match (&kind, desired.provider(item)) {
                 (Ok(kind), _) => kind.resource.namespaced,
