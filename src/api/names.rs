@@ -8,6 +8,8 @@ pub const CRD_NAME: &str = "desiredconfigs.desiredconfig.dev";
 /// On a config.
 pub const FINALIZER: &str = "desiredconfig.dev/inventory";
 pub const RECONCILE_REQUESTED_AT: &str = "desiredconfig.dev/reconcile-requested-at";
+/// The inventory of a small config until it has a status. It is written with the finalizer, which saves a request.
+pub const FIRST_INVENTORY: &str = "desiredconfig.dev/first-inventory";
 
 /// On a manifest, by its author.
 pub const WAVE: &str = "desiredconfig.dev/wave";

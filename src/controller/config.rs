@@ -28,6 +28,7 @@ pub struct Config {
     pub generation: i64,
     pub is_deleted: bool,
     pub finalizers: Vec<String>,
+    pub has_annotations: bool,
     pub reconcile_requested_at: Option<String>,
     /// `None` if it has no `managedFields` at all. See [`ORPHAN_WITNESS`].
     pub has_witness: Option<bool>,
@@ -55,7 +56,7 @@ struct StoredMetadata<'a> {
     deletion_timestamp: Option<String>,
     finalizers: Vec<String>,
     #[serde(borrow)]
-    annotations: Annotations<'a>,
+    annotations: Option<Annotations<'a>>,
     managed_fields: Option<&'a RawValue>,
 }
 
@@ -65,6 +66,8 @@ struct Annotations<'a> {
     reconcile_requested_at: Option<String>,
     #[serde(borrow, rename = "kubectl.kubernetes.io/last-applied-configuration")]
     last_applied: Option<&'a RawValue>,
+    #[serde(rename = "desiredconfig.dev/first-inventory")]
+    first_inventory: Option<&'a RawValue>,
 }
 
 impl Config {
@@ -105,7 +108,10 @@ impl Config {
         let (spec, status) = (spec.map_or("{}", RawValue::get), status.map_or("{}", RawValue::get));
         let same_generation = before.filter(|before| before.generation == metadata.generation);
         let witness = serde_json::to_string(ORPHAN_WITNESS).ok()?;
+        let has_annotations = metadata.annotations.is_some();
+        let annotations = metadata.annotations.unwrap_or_default();
         Some(Self {
+            has_annotations,
             claimant: before.map_or_else(claimant, |before| before.claimant.clone()),
             resource_version: peeked.resource_version.to_string(),
             version: peeked.version(),
@@ -114,15 +120,24 @@ impl Config {
             has_witness: metadata.managed_fields.map(|records| records.get().contains(&witness)),
             spec: decode_spec(
                 spec,
-                metadata.annotations.last_applied,
+                annotations.last_applied,
                 same_generation.and_then(|before| before.spec.as_ref().ok()),
             ),
-            status: serde_json::from_str(status).ok(),
+            status: decode_status(status, annotations.first_inventory),
             bytes: object.get().len().saturating_sub(status.len()),
             finalizers: metadata.finalizers,
-            reconcile_requested_at: metadata.annotations.reconcile_requested_at,
+            reconcile_requested_at: annotations.reconcile_requested_at,
         })
     }
+}
+
+fn decode_status(json: &str, first_inventory: Option<&RawValue>) -> Option<Arc<Status>> {
+    let mut status: Status = serde_json::from_str(json).ok()?;
+    if let Some(annotation) = first_inventory.filter(|_| status == Status::default()) {
+        let text: String = serde_json::from_str(annotation.get()).ok()?;
+        status.resources = serde_json::from_str(&text).unwrap_or_default();
+    }
+    Some(status.into())
 }
 
 /// `known` is the spec of the same generation, which only the nulls in the annotation can have changed.

@@ -87,8 +87,8 @@ impl Operator {
         saved
     }
 
-    /// Adds the finalizer, and with it the witness of an orphaning delete.
-    pub(super) async fn hold(&self, config: &Config) -> Result<(), ApiError> {
+    /// Adds the finalizer, and with it the witness of an orphaning delete and the first inventory, if that is given.
+    pub(super) async fn hold(&self, config: &Config, first_inventory: &[Entry]) -> Result<(), ApiError> {
         let record = json!({
             "manager": MANAGER, "operation": "Update", "apiVersion": names::API_VERSION, "fieldsType": "FieldsV1",
             "fieldsV1": {"f:metadata": {"f:finalizers": {ORPHAN_WITNESS: {}}}},
@@ -99,14 +99,19 @@ impl Operator {
             Some(false) => Some(add("/metadata/managedFields/-", record)),
             None => Some(add("/metadata/managedFields", json!([record]))),
         };
-        self.set_finalizer(config, true, witness).await
+        let text = serde_json::to_string(first_inventory).map_err(|error| ApiError::unreadable(&error))?;
+        let inventory = (!first_inventory.is_empty()).then(|| match config.has_annotations {
+            true => add(&format!("/metadata/annotations/{}", names::FIRST_INVENTORY.replace('/', "~1")), text.into()),
+            false => add("/metadata/annotations", json!({names::FIRST_INVENTORY: text})),
+        });
+        self.set_finalizer(config, true, witness.into_iter().chain(inventory).collect()).await
     }
 
     pub(super) async fn release(&self, config: &Config) -> Result<(), ApiError> {
-        if config.has_finalizer() { self.set_finalizer(config, false, None).await } else { Ok(()) }
+        if config.has_finalizer() { self.set_finalizer(config, false, Vec::new()).await } else { Ok(()) }
     }
 
-    async fn set_finalizer(&self, config: &Config, wanted: bool, also: Option<Value>) -> Result<(), ApiError> {
+    async fn set_finalizer(&self, config: &Config, wanted: bool, also: Vec<Value>) -> Result<(), ApiError> {
         let others = config.finalizers.iter().map(String::as_str).filter(|name| *name != names::FINALIZER);
         let finalizers = add("/metadata/finalizers", others.chain(wanted.then_some(names::FINALIZER)).collect());
         let unchanged = add("/metadata/resourceVersion", config.resource_version.as_str().into());

@@ -14,7 +14,7 @@ use super::{
     slot::{Kind, Round, Slot},
 };
 use crate::{
-    api::{Entry, Mode, SyncState},
+    api::{Entry, Mode, Status, SyncState},
     cluster::{ApiError, Unresolved},
     manifest::key::ObjectKey,
     plan::{
@@ -31,6 +31,8 @@ use crate::{
 pub(super) const WIDTH: usize = 8;
 /// With more edited objects than this, the pass takes long enough to say first that it has begun.
 const QUICK_EDIT: usize = 20;
+/// A config of this size is far from the 256 KiB that all its annotations may take.
+const ROOM_FOR_AN_ANNOTATION: usize = 128 << 10;
 
 impl Pass<'_> {
     pub async fn run_waves(&self, desired: &Desired, revision: &str, memory: &mut Memory) -> Result<Ending, ApiError> {
@@ -141,8 +143,12 @@ impl Pass<'_> {
         if self.mode == Mode::Observe {
             return Ok(());
         }
-        self.operator.hold(self.config).await?;
         let added: Vec<_> = slots.iter().filter(|slot| slot.previous.is_none()).map(Slot::bare_entry).collect();
+        let is_first = !self.config.has_finalizer() && **self.previous == Status::default();
+        if is_first && added.len() <= QUICK_EDIT && self.config.bytes <= ROOM_FOR_AN_ANNOTATION {
+            return self.operator.hold(self.config, &added).await;
+        }
+        self.operator.hold(self.config, &[]).await?;
         let is_unsaved = self.config.status.as_ref().is_some_and(|stored| {
             !Arc::ptr_eq(stored, self.previous) && {
                 let stored: HashSet<_> = stored.resources.iter().map(ObjectKey::of_entry).collect();
