@@ -250,7 +250,7 @@ spec:
                       nullable: true
                       type: string
                     skip:
-                      description: The object is ready as soon as it exists.
+                      description: "Skip the built-in verdict: the object is ready once its controller has seen it."
                       type: boolean
                     target:
                       default: {}
@@ -417,7 +417,8 @@ spec:
                 type: array
             type: object
           status:
-            nullable: true
+            default:
+              observedGeneration: -1
             properties:
               conditions:
                 items:
@@ -566,6 +567,15 @@ spec:
                       format: uint32
                       minimum: 0.0
                       type: integer
+                    finished:
+                      description: How a Job that removes itself ended.
+                      enum:
+                      - Ready
+                      - Progressing
+                      - Failed
+                      - null
+                      nullable: true
+                      type: string
                     message:
                       type: string
                     mutated:

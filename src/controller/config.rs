@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::{
-    api::{Spec, Status, describe_decode_error, names},
+    api::{Entry, Spec, Status, describe_decode_error, names},
     cluster::Metadata,
     plan::{
         claim::{Claimant, ConfigId},
@@ -135,7 +135,9 @@ fn decode_status(json: &str, first_inventory: Option<&RawValue>) -> Option<Arc<S
     let mut status: Status = serde_json::from_str(json).ok()?;
     if let Some(annotation) = first_inventory.filter(|_| status == Status::default()) {
         let text: String = serde_json::from_str(annotation.get()).ok()?;
-        status.resources = serde_json::from_str(&text).unwrap_or_default();
+        // Anyone who may patch the config can write this, so it says where to look and proves no ownership.
+        let unproven = |entry| Entry { uid: None, origin: None, applied: None, ..entry };
+        status.resources = serde_json::from_str::<Vec<Entry>>(&text).into_iter().flatten().map(unproven).collect();
     }
     Some(status.into())
 }
@@ -156,4 +158,22 @@ fn decode_spec(json: &str, last_applied: Option<&RawValue>, known: Option<&Arc<S
         restore_nulls(&mut spec.patches, &text);
     }
     Ok(known.filter(|known| options(known) == options(&spec)).cloned().unwrap_or_else(|| spec.into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{json, value::to_raw_value};
+
+    use super::*;
+
+    #[test]
+    fn the_first_inventory_counts_only_without_a_status_and_claims_nothing() {
+        let forged = json!([{"apiVersion": "v1", "kind": "Secret", "name": "theirs", "sync": "InSync",
+            "readiness": "Ready", "uid": "1", "origin": "created"}]);
+        let annotation = to_raw_value(&forged.to_string()).unwrap();
+        let entries = |status| decode_status(status, Some(&annotation)).unwrap().resources.clone();
+        let first = entries(r#"{"observedGeneration": -1}"#);
+        assert_eq!((first[0].name.as_str(), &first[0].uid, first[0].origin), ("theirs", &None, None));
+        assert_eq!(entries(r#"{"observedGeneration": 1}"#), []);
+    }
 }

@@ -22,7 +22,12 @@ spec:
     {{- end }}
   matchConditions:
     - name: spec-is-new-or-changed
-      expression: oldObject == null || object.spec != oldObject.spec
+      # The operator reads the flags that a patch removes from kubectl's annotation, which makes that part of the spec.
+      expression: >-
+        oldObject == null || object.spec != oldObject.spec ||
+        (has(object.spec.patches) &&
+        object.metadata.?annotations[?"kubectl.kubernetes.io/last-applied-configuration"].orValue("") !=
+        oldObject.metadata.?annotations[?"kubectl.kubernetes.io/last-applied-configuration"].orValue(""))
   variables:
     - name: asOperator
       expression: >-

@@ -77,6 +77,19 @@ fn changing_a_spec_takes_the_same_right_and_changing_metadata_does_not() {
 }
 
 #[test]
+fn the_annotation_that_holds_the_nulls_of_a_patch_counts_as_spec() {
+    let cluster = &STANDARD.cluster;
+    let client = author(cluster, "annotators").client();
+    let patches = json!([{"target": {"apiVersion": "v1", "kind": "Pod", "name": "theirs"}}]);
+    cluster.post(&configs("annotators"), &manifest(json!({"patches": patches}))).success();
+    let annotate = |name: &str| {
+        client.merge(&format!("{}/app", configs("annotators")), &json!({"metadata": {"annotations": {name: "{}"}}}))
+    };
+    assert_refused_as(annotate("kubectl.kubernetes.io/last-applied-configuration"), "annotators/default");
+    annotate("example.com/note").success();
+}
+
+#[test]
 fn acting_as_the_operator_takes_the_right_to_impersonate_the_operator() {
     let author = author(&STANDARD.cluster, "desiredconfig");
     let client = author.client();
