@@ -107,7 +107,9 @@ fn roll(cluster: &Cluster) {
         // In this order, an old pod that is seen was there when the condition was read.
         let (condition, old) = (ready(cluster), pods(1));
         let done = condition["status"] == "True";
-        assert!(!done || old.is_empty(), "the config is Ready while an old pod remains");
+        // The kubelet reports the last phase once every container has exited, and removes the record a moment later.
+        let has_ended = |pod: &Value| matches!(text(&pod["status"]["phase"]), "Succeeded" | "Failed");
+        assert!(!done || old.iter().all(has_ended), "the config is Ready while an old pod still runs: {old:?}");
         if !condition.is_null() && condition["message"] != message {
             message = text(&condition["message"]).to_owned();
             println!("  {:5.1} s  Ready={}  {message}", started.elapsed().as_secs_f64(), text(&condition["status"]));
