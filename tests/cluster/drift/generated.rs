@@ -171,6 +171,10 @@ pub fn generate(rng: &mut Rng, kind: &str, name: &str) -> Generated {
         _ => {
             builder.put(&root.key("apiVersion"), "apps/v1".into());
             builder.workload(&spec);
+            if kind == "StatefulSet" {
+                // Kubernetes 1.31 requires it.
+                builder.put(&spec.key("serviceName"), "app".into());
+            }
         }
     }
     builder.out
