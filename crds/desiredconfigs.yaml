@@ -447,9 +447,7 @@ spec:
                   - type
                   type: object
                 type: array
-                x-kubernetes-list-map-keys:
-                - type
-                x-kubernetes-list-type: map
+                x-kubernetes-list-type: atomic
               corrections:
                 description: The last ten corrections, newest first.
                 items:

@@ -14,8 +14,10 @@ pub struct Status {
     /// The generation that this status speaks of; -1 until the first reconcile.
     #[serde(default = "never_observed")]
     pub observed_generation: i64,
+    // Atomic, since only the operator writes them. Keyed by type they would get a record each in `managedFields`,
+    // which makes a status write a fifth dearer for the API server.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
     pub conditions: Vec<Condition>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub summary: Option<Summary>,
