@@ -2,7 +2,7 @@
 
 use std::path::Path;
 use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::Result;
 use testbed::Cluster;
@@ -25,7 +25,7 @@ struct Figures {
 
 pub fn run(binary: &Path, count: usize, idle_seconds: u64) -> Result<Table> {
     let (ours, idle_requests, restart_writes) = operator(binary, count, Duration::from_secs(idle_seconds))?;
-    let (theirs, floor) = (argo(count)?, bare_loop(count));
+    let (theirs, floor) = (argo(count)?, workload::bare_loop(count));
 
     let mut table = Table::new(format!("{count} configs of five objects"), &["desiredconfig", "Argo CD", "Ratio"]);
     for (name, ours, theirs, decimals, target) in [
@@ -77,16 +77,6 @@ fn argo(count: usize) -> Result<Figures> {
     let (cluster, apps) = workload::prepare(count);
     let argo = Argo::start(&cluster, &apps)?;
     measure(&cluster, &apps, &argo.pids(), || argo.converge(&apps))
-}
-
-/// The seconds that the API server needs for the objects alone.
-fn bare_loop(count: usize) -> f64 {
-    eprintln!("Measuring a bare apply loop");
-    let (cluster, apps) = workload::prepare(count);
-    let manifests: Vec<_> = apps.iter().flat_map(App::manifests).collect();
-    let start = Instant::now();
-    workload::in_parallel(manifests.len(), |index| workload::apply(&cluster, &manifests[index]));
-    start.elapsed().as_secs_f64()
 }
 
 fn measure(

@@ -1,4 +1,4 @@
-//! The operator on some number of configs, and on ten times as many.
+//! The operator on some number of configs, and on ten times as many. A bare loop shows how the server itself scales.
 
 use std::path::Path;
 use std::time::Duration;
@@ -22,11 +22,13 @@ struct Figures {
 
 pub fn run(binary: &Path, count: usize) -> Result<Table> {
     let (few, many) = (measure(binary, count)?, measure(binary, count * FACTOR)?);
+    let floors = (workload::bare_loop(count), workload::bare_loop(count * FACTOR));
     let columns = [format!("{count} configs"), format!("{} configs", count * FACTOR)];
     let mut table = Table::new("Ten times as many configs".into(), &[&columns[0], &columns[1], "Ratio"]);
     let corrections = |percent| (few.corrections.percentile_ms(percent), many.corrections.percentile_ms(percent));
     for (name, (few, many), bounded) in [
         ("Time until all are in sync (s)", (few.seconds, many.seconds), true),
+        ("Time of a bare apply loop (s)", floors, false),
         ("Peak memory (MiB)", (few.peak_mib, many.peak_mib), true),
         ("CPU time (s)", (few.cpu_seconds, many.cpu_seconds), false),
         ("Edit to correction, median (ms)", corrections(50), false),

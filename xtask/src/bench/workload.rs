@@ -2,7 +2,7 @@
 
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -66,6 +66,16 @@ pub fn start_operator(cluster: &Cluster, binary: &Path) -> Operator {
 pub fn converge(cluster: &Cluster, apps: &[App]) -> Result<Duration> {
     let declare = || in_parallel(apps.len(), |index| apply(cluster, &apps[index].config()));
     measure::until_all(cluster, CONFIGS, apps.len(), in_sync, declare)
+}
+
+/// The seconds that the API server needs for the objects alone.
+pub fn bare_loop(count: usize) -> f64 {
+    eprintln!("Measuring a bare apply loop on {count} applications");
+    let (cluster, apps) = prepare(count);
+    let manifests: Vec<_> = apps.iter().flat_map(App::manifests).collect();
+    let start = Instant::now();
+    in_parallel(manifests.len(), |index| apply(&cluster, &manifests[index]));
+    start.elapsed().as_secs_f64()
 }
 
 pub fn in_sync(config: &Value) -> bool {
