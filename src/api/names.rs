@@ -5,6 +5,9 @@ pub const KIND: &str = "DesiredConfig";
 pub const PLURAL: &str = "desiredconfigs";
 pub const CRD_NAME: &str = "desiredconfigs.desiredconfig.dev";
 
+/// The field manager of the operator's writes to configs and to its CRD.
+pub const MANAGER: &str = "desiredconfig";
+
 /// On a config.
 pub const FINALIZER: &str = "desiredconfig.dev/inventory";
 pub const RECONCILE_REQUESTED_AT: &str = "desiredconfig.dev/reconcile-requested-at";

@@ -1,11 +1,6 @@
 //! The passes over a config that is being deleted.
 
-use super::{
-    configs::CONFIGS,
-    memory::Memory,
-    pass::{Ending, Pass},
-    removal::Removal,
-};
+use super::{configs::CONFIGS, memory::Memory, pass::Pass, removal::Removal};
 use crate::{
     api::{Mode, Role, names},
     cluster::{Actor, ApiError, Request, Resource},
@@ -19,7 +14,7 @@ use crate::{
 
 impl Pass<'_> {
     /// Gives what is left to report, or nothing once the config has been let go.
-    pub async fn finalize(&self, memory: &mut Memory) -> Result<Option<Ending>, ApiError> {
+    pub async fn finalize(&self, memory: &mut Memory) -> Result<Option<Findings>, ApiError> {
         let operator = self.operator;
         (memory.listing, memory.waits) = (None, Vec::new());
         operator.registry.note_read(self.config.id(), self.config.generation);
@@ -40,7 +35,7 @@ impl Pass<'_> {
             removal.persevere && findings.outcomes.iter().all(|outcome| outcome.severity == Some(FORBIDDEN));
         if !findings.outcomes.is_empty() && !is_hopeless {
             // Nothing tells of a namespace that begins to terminate, so a refusal is retried.
-            return Ok(Some(Ending { findings, ..self.unchecked(Vec::new()) }));
+            return Ok(Some(findings));
         }
         operator.events.publish(self.config, events::of_actions(&findings.actions));
         // What is in the namespace goes with it.

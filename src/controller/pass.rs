@@ -1,9 +1,6 @@
 //! One pass over one config, from what is stored to what is reported.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Instant};
 
 use tracing::Instrument;
 
@@ -17,6 +14,7 @@ use crate::{
         claim::{Claimant, ConfigId},
         events::Event,
         outcome::{Findings, INVALID_SPEC, Outcome, Severity, Trouble},
+        pacing::earlier,
     },
     sync::explain,
     telemetry::metrics::METRICS,
@@ -34,13 +32,6 @@ pub(super) struct Pass<'a> {
     pub mode: Mode,
     /// A reconcile was requested: read everything from the server and trust nothing remembered.
     pub forced: bool,
-}
-
-/// How a pass ended.
-pub(super) struct Ending {
-    pub findings: Findings,
-    pub deadline: Duration,
-    pub dormant: Option<(&'static str, &'static str)>,
 }
 
 impl Operator {
@@ -90,22 +81,22 @@ impl Operator {
                 .as_ref()
                 .is_some_and(|at| previous.last_handled_reconcile_at.as_ref() != Some(at)),
         };
-        let ending = match &config.spec {
+        let findings = match &config.spec {
             _ if is_deleted => match pass.finalize(memory).await? {
-                Some(ending) => ending,
+                Some(findings) => findings,
                 None => return Ok((None, false)),
             },
             Err(error) => pass.unchecked(vec![Trouble::new(INVALID_SPEC, error)]),
             Ok(spec) if spec.suspend => {
                 memory.objects.clear();
                 memory.waits.clear();
-                Ending { dormant: Some(("Suspended", "spec.suspend is set")), ..pass.unchecked(Vec::new()) }
+                pass.unchecked(Vec::new())
             }
             Ok(_) => pass.converge(memory).await?,
         };
-        let had_error = ending.findings.had_error();
-        let again = pass.record(ending, memory).await?;
-        Ok((again.into_iter().chain(resume).min(), had_error))
+        let had_error = findings.had_error();
+        let again = pass.record(findings, memory).await?;
+        Ok((earlier(again, resume), had_error))
     }
 }
 
@@ -115,48 +106,40 @@ impl Pass<'_> {
     }
 
     /// For a pass that looks at no object. The inventory stays, and claims to know nothing.
-    pub fn unchecked(&self, problems: Vec<Trouble>) -> Ending {
+    pub fn unchecked(&self, problems: Vec<Trouble>) -> Findings {
         let carry = |entry: &Entry| Outcome { entry: carried(entry, "not checked"), ..Outcome::default() };
         let outcomes = self.previous.resources.iter().map(carry).collect();
-        let deadline =
-            self.spec.progress_deadline.as_deref().and_then(|text| text.parse::<kube::core::Duration>().ok());
-        Ending {
-            findings: Findings { outcomes, problems, unchecked: true, ..Findings::default() },
-            deadline: deadline.map_or(Duration::from_secs(600), Duration::from),
-            dormant: None,
-        }
+        Findings { outcomes, problems, unchecked: true, ..Findings::default() }
     }
 
-    async fn converge(&self, memory: &mut Memory) -> Result<Ending, ApiError> {
+    async fn converge(&self, memory: &mut Memory) -> Result<Findings, ApiError> {
         let loaded = match memory.sources.load(self.operator, &self.actor, self.config, self.spec, self.forced).await {
             Ok(loaded) => loaded,
             Err(trouble) => {
                 let retry = Some(memory.backoff.fail(trouble.longest_delay()));
-                let mut ending = self.unchecked(vec![trouble]);
-                ending.findings.retry = retry;
-                return Ok(ending);
+                return Ok(Findings { retry, ..self.unchecked(vec![trouble]) });
             }
         };
-        let mut ending = match &loaded.desired {
+        let mut findings = match &loaded.desired {
             Ok(desired) => {
                 let is_news = (self.previous.observed_generation, &self.previous.observed_sources)
                     != (self.config.generation, &loaded.observed);
-                let ending = self.run_waves(desired, &loaded.revision, memory).await?;
+                let findings = self.run_waves(desired, &loaded.revision, memory).await?;
                 let warnings = desired.warnings.iter().filter(|_| is_news).take(10);
                 self.operator
                     .events
                     .publish(self.config, warnings.map(|(reason, note)| Event::warning(reason, note.clone())));
-                ending
+                findings
             }
             Err(trouble) => self.unchecked(vec![trouble.clone()]),
         };
         if self.operator.cluster.read_only && self.spec.mode != Mode::Observe {
             let message = "the operator runs with --read-only, so it only observes; set mode: Observe";
-            ending.findings.problems.insert(0, Trouble::new(Severity::Stalling("ReadOnly"), message));
+            findings.problems.insert(0, Trouble::new(Severity::Stalling("ReadOnly"), message));
         }
-        ending.findings.sources.clone_from(&loaded.observed);
-        ending.findings.retry_by((!memory.sources.are_watched()).then(|| Instant::now() + BLIND_POLL));
-        Ok(ending)
+        findings.sources.clone_from(&loaded.observed);
+        findings.retry_by((!memory.sources.are_watched()).then(|| Instant::now() + BLIND_POLL));
+        Ok(findings)
     }
 
     /// For an error that quotes nothing of a manifest.

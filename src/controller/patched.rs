@@ -6,7 +6,7 @@ use super::visit::Visit;
 use crate::{
     api::{Mode, Patch, SyncState},
     plan::{
-        live::{fingerprint, hash, uid},
+        live::{hash, uid},
         outcome::{CONFLICT, Hold, Trouble},
         undo::Undo,
     },
@@ -36,14 +36,14 @@ impl Visit<'_> {
         let inputs = |state| hash((state, &ignore));
         let checked = match self.recall(inputs(state)) {
             Some(checked) => checked,
-            None => self.subject.check_patch(&plan, &patched, &live).await?,
+            None => {
+                let checked = self.subject.check_patch(&plan, &patched, &live).await?;
+                self.remember(inputs(state), &checked);
+                checked
+            }
         };
-        if self.recall(inputs(state)).is_none() {
-            self.remember(inputs(state), &checked);
-        }
         self.note_doubt(&checked);
-        let is_vouched_for = checked.doubt.is_none() || is_applied || !self.may_write(is_applied);
-        if checked.drift.is_empty() && !plan.takes_something_off(&live, &record) && is_vouched_for {
+        if self.finds_in_sync(&checked, is_applied) && !plan.takes_something_off(&live, &record) {
             self.outcome.entry.sync = SyncState::InSync;
             if self.pass.mode != Mode::Observe {
                 self.note_applied();
@@ -55,7 +55,7 @@ impl Visit<'_> {
         }
         let reply = self.subject.write_patch(&plan, &live).await?;
         let now = self.wrote(&reply)?;
-        self.remember(inputs(hash((Some(fingerprint(&now)), &self.item.digest))), &Checked::default());
+        self.remember(inputs(self.item.state_beside(Some(&now))), &Checked::default());
         self.credit(is_applied, "patched", "", &checked.drift);
         self.judge(&now).await
     }

@@ -9,51 +9,52 @@ use super::{
     config::{Config, ORPHAN_WITNESS},
     configs::CONFIGS,
     memory::Memory,
-    pass::{Ending, Pass},
+    pass::Pass,
     pause_left,
 };
 use crate::{
     api::{Entry, Status, names},
     cluster::{ApiError, Request},
-    plan::{budget, events, outcome::Action, report::Report},
+    plan::{
+        budget, events,
+        outcome::{Action, Findings},
+        pacing::{DEFAULT_DEADLINE, progress_deadline},
+        report::Report,
+    },
 };
-
-const MANAGER: &str = "desiredconfig";
 
 fn add(path: &str, value: Value) -> Value {
     json!({"op": "add", "path": path, "value": value})
 }
 
 impl Pass<'_> {
-    fn report<'a>(&self, previous: &'a Status, ending: Option<&Ending>) -> Report<'a> {
+    fn report<'a>(&self, previous: &'a Status) -> Report<'a> {
         Report {
             previous,
             generation: self.config.generation,
-            deadline: ending.map(|ending| ending.deadline).unwrap_or_default(),
-            dormant: ending.and_then(|ending| ending.dormant),
+            deadline: progress_deadline(self.spec).unwrap_or(DEFAULT_DEADLINE),
+            suspended: self.spec.suspend,
             now: jiff::Timestamp::now(),
         }
     }
 
     /// Puts objects into the stored inventory before they are created, so that no crash can orphan them.
     pub async fn write_ahead(&self, added: Vec<Entry>, memory: &mut Memory) -> Result<(), ApiError> {
-        let mut status = self.report(self.previous, None).write_ahead(added.into_iter());
+        let mut status = self.report(self.previous).write_ahead(added.into_iter());
         budget::fit(&mut status, self.config.bytes);
         self.operator.save(self.config, memory.status.insert(status.into())).await
     }
 
     /// Reports the pass in status, metrics and Events, and gives the time of the next one.
-    pub async fn record(&self, ending: Ending, memory: &mut Memory) -> Result<Option<Instant>, ApiError> {
+    pub async fn record(&self, mut findings: Findings, memory: &mut Memory) -> Result<Option<Instant>, ApiError> {
         let previous = memory.status.clone().unwrap_or_else(|| self.previous.clone());
-        let (mut status, time_left) =
-            self.report(&previous, Some(&ending)).status(&ending.findings, &mut memory.progress);
-        if self.forced && ending.dormant.is_none() {
+        let (mut status, time_left) = self.report(&previous).status(&findings, &mut memory.progress);
+        if self.forced && !self.spec.suspend {
             status.last_handled_reconcile_at.clone_from(&self.config.reconcile_requested_at);
         }
         budget::fit(&mut status, self.config.bytes);
         let status = if status == *previous { previous.clone() } else { Arc::new(status) };
 
-        let mut findings = ending.findings;
         memory
             .series
             .count_corrections(findings.actions.iter().filter(|action| matches!(action, Action::Corrected(_))).count());
@@ -90,7 +91,7 @@ impl Operator {
     /// Adds the finalizer, and with it the witness of an orphaning delete and the first inventory, if that is given.
     pub(super) async fn hold(&self, config: &Config, first_inventory: &[Entry]) -> Result<(), ApiError> {
         let record = json!({
-            "manager": MANAGER, "operation": "Update", "apiVersion": names::API_VERSION, "fieldsType": "FieldsV1",
+            "manager": names::MANAGER, "operation": "Update", "apiVersion": names::API_VERSION, "fieldsType": "FieldsV1",
             "fieldsV1": {"f:metadata": {"f:finalizers": {ORPHAN_WITNESS: {}}}},
         });
         let witness = match config.has_witness {
@@ -120,7 +121,7 @@ impl Operator {
 
     async fn patch(&self, config: &Config, subresource: &str, body: String) -> Result<(), ApiError> {
         let url = CONFIGS.url(&CONFIGS.key(&config.id().namespace, &config.id().name));
-        let request = Request::new("patch", format!("{url}{subresource}?fieldManager={MANAGER}"))
+        let request = Request::new("patch", format!("{url}{subresource}?fieldManager={}", names::MANAGER))
             .body("application/json-patch+json", body);
         self.configs.put_reply(&self.cluster.client.send(request).await?);
         Ok(())

@@ -16,7 +16,7 @@ use super::{
     pass::{Pass, carried},
     registry::Topic,
     slot::fail,
-    waves::{WIDTH, all_applied},
+    waves::all_applied,
 };
 use crate::{
     api::{Entry, Mode, Policy, Role, SyncState},
@@ -28,6 +28,7 @@ use crate::{
         order::removal_rank,
         outcome::{Action, Findings, Hold, Outcome, Severity, Trouble},
     },
+    sync::WIDTH,
 };
 
 /// Removal begins this long after the edit, so that an object can move between configs that are applied together.

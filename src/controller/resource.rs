@@ -8,14 +8,13 @@ use crate::{
     diff::{Comparison, Ignore, Options, Secrecy, Stance, compare, owners::has_applied_this_version},
     plan::{
         desired::finish_manifest,
-        live::{annotate, fingerprint, hash, is_terminating, job_result, uid},
+        live::{annotate, hash, is_terminating, job_result, uid},
         outcome::Trouble,
     },
     sync::{Checked, IMMUTABLE},
 };
 
 impl Visit<'_> {
-    /// `state` is a hash of the manifest and of all that counts in the live object.
     pub async fn resource(&mut self, json: &Json, live: Option<Value>, state: u64) -> Result<(), Trouble> {
         let is_applied = self.is_applied(live.as_ref());
         let ignore = self.round.desired.ignore(self.subject.key).map_err(Trouble::invalid)?;
@@ -93,11 +92,6 @@ impl Visit<'_> {
 
     fn check_inputs(&self, state: u64, options: &Options) -> u64 {
         hash((state, options.stance, options.ignore, options.hand_edits, self.kind.info.serial))
-    }
-
-    /// An edit that the server could not vouch for is written, to be safe.
-    fn finds_in_sync(&self, checked: &Checked, is_applied: bool) -> bool {
-        checked.drift.is_empty() && (checked.doubt.is_none() || is_applied || !self.may_write(is_applied))
     }
 
     async fn in_sync(&mut self, checked: &Checked, live: &Value) -> Result<(), Trouble> {
@@ -178,7 +172,7 @@ impl Visit<'_> {
         let options = Options { settled: true, mutated: false, ..self.options(Stance::Owned, ignore, true) };
         self.outcome.entry.mutated = compare(manifest, reply, self.subject.kind, &options).declared_differs();
         self.outcome.entry.origin = Some(origin);
-        let state = hash((Some(fingerprint(reply)), &self.item.digest));
+        let state = self.item.state_beside(Some(reply));
         self.remember(self.check_inputs(state, &options), &Checked::default());
     }
 

@@ -16,14 +16,12 @@ use crate::{
     plan::{
         budget::cut_message,
         desired::{Desired, Item, Task},
-        live::{fingerprint, hash},
+        live::hash,
         outcome::{Action, CONFLICT, Hold, Outcome, Severity, Trouble},
+        pacing::earlier,
     },
-    sync::Subject,
+    sync::{ATTEMPTS, Subject},
 };
-
-/// How often an object is read again because it changed under a request.
-const ATTEMPTS: usize = 5;
 
 /// What all objects of a pass share.
 pub(super) struct Round<'a> {
@@ -125,7 +123,7 @@ impl Slot<'_> {
             }
         }
         if self.memory.tracked.as_ref().is_some_and(|tracked| !tracked.is_watched()) {
-            outcome.retry = outcome.retry.into_iter().chain([Instant::now() + BLIND_POLL]).min();
+            outcome.retry = earlier(outcome.retry, Some(Instant::now() + BLIND_POLL));
         }
         outcome.entry.message = cut_message(&outcome.entry.message);
         self.memory.last = Some((inputs, outcome));
@@ -173,7 +171,7 @@ impl Slot<'_> {
                 live.map(|live| kind.resource.parse(live.json.text())).transpose()
             };
             let live = read.await.map_err(|error| subject.explain(&error))?;
-            let state = hash((live.as_ref().map(fingerprint), &self.item.digest));
+            let state = self.item.state_beside(live.as_ref());
             let is_backing_off =
                 memory.last.as_ref().and_then(|(_, last)| last.retry).is_some_and(|at| Instant::now() < at);
             if is_backing_off && memory.failed_with == Some(state) {

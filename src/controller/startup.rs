@@ -106,7 +106,6 @@ impl Sink for Definitions {
 
 /// Applies this release's CRD, unless the cluster has it already.
 pub async fn install_crd(cluster: &Arc<Cluster>) -> Result<(), Trouble> {
-    const MANAGER: &str = "desiredconfig";
     let (actor, resource) = (Actor::itself(&Cluster::new(cluster.client.clone(), false)), Resource::crds());
     let explain = |error| crate::sync::explain(&error, &actor, Secrecy::Public);
     let key = resource.key("", names::CRD_NAME);
@@ -117,7 +116,7 @@ pub async fn install_crd(cluster: &Arc<Cluster>) -> Result<(), Trouble> {
         kind: &info.schema,
         key: &key,
         secrecy: Secrecy::Public,
-        manager: MANAGER,
+        manager: names::MANAGER,
     };
     let crd = api::crd().map_err(|error| Trouble::invalid(error.to_string()))?;
     let manifest = finish_manifest(&Json::from(&crd), &key, &info.schema).map_err(Trouble::invalid)?;
@@ -125,10 +124,11 @@ pub async fn install_crd(cluster: &Arc<Cluster>) -> Result<(), Trouble> {
         return subject.create(&manifest).await.map(drop);
     };
     let ignore = Ignore::default();
-    let options = Options::new(Stance::Partial, MANAGER, &ignore);
+    let options = Options::new(Stance::Partial, names::MANAGER, &ignore);
     let checked = subject.check(&manifest, &live, &options, &compare(&manifest, &live, &info.schema, &options)).await?;
     if !checked.drift.is_empty() || checked.doubt.is_some() {
-        let applied = actor.apply(&resource, &key, manifest, MANAGER, crate::cluster::Precondition::SameObject(&live));
+        let applied =
+            actor.apply(&resource, &key, manifest, names::MANAGER, crate::cluster::Precondition::SameObject(&live));
         applied.await.map_err(explain)?;
         tracing::info!("the CRD has been updated");
     }

@@ -19,6 +19,7 @@ use crate::{
         desired::Item,
         live::{annotation, uid},
         outcome::{Action, CONFLICT, Hold, INVALID, Outcome, Trouble},
+        pacing::earlier,
         report::{seconds, summarize},
     },
     sync::{Checked, Subject},
@@ -63,6 +64,11 @@ impl Visit<'_> {
 
     pub fn may_write(&self, is_applied: bool) -> bool {
         self.pass.mode == Mode::Enforce || (self.pass.mode == Mode::Apply && !is_applied)
+    }
+
+    /// An edit that the server could not vouch for is written, to be safe.
+    pub fn finds_in_sync(&self, checked: &Checked, is_applied: bool) -> bool {
+        checked.drift.is_empty() && (checked.doubt.is_none() || is_applied || !self.may_write(is_applied))
     }
 
     /// For an object that differs. Says whether to write it now, and if not, notes why not.
@@ -187,7 +193,7 @@ impl Visit<'_> {
             .collect::<Vec<_>>()
             .join("; ");
         self.outcome.progress = verdict.progress;
-        self.outcome.retry = self.outcome.retry.into_iter().chain(retry).min();
+        self.outcome.retry = earlier(self.outcome.retry, retry);
         Ok(())
     }
 }

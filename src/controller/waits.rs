@@ -31,6 +31,7 @@ use crate::{
         desired::Wait,
         live::{annotation, hash},
         outcome::{Findings, Severity, Trouble, Waiting},
+        pacing::earlier,
     },
 };
 
@@ -234,7 +235,7 @@ impl Pass<'_> {
             let surroundings =
                 known.surroundings.entry(name.to_owned()).or_insert(former.remove(name).unwrap_or_default());
             let (verdict, again) = surroundings.judge(self, &known.signal, object, &kind, wait.rule.as_ref()).await?;
-            retry = retry.into_iter().chain(again).min();
+            retry = earlier(retry, again);
             if verdict.state != Readiness::Ready {
                 let is_secret = resource.of.is("", "Secret") || annotation(object, names::DIGEST).is_some();
                 let message = if is_secret { verdict.discreet } else { verdict.message };

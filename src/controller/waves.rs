@@ -9,7 +9,7 @@ use futures::{StreamExt, stream::FuturesUnordered};
 
 use super::{
     memory::Memory,
-    pass::{Ending, Pass},
+    pass::Pass,
     registry::Topic,
     slot::{Kind, Round, Slot},
 };
@@ -25,17 +25,21 @@ use crate::{
         outcome::{Findings, Hold, INVALID_SPEC, Severity, Trouble},
         report::is_done,
     },
+    sync::WIDTH,
 };
 
-/// Requests in flight for one config.
-pub(super) const WIDTH: usize = 8;
 /// With more edited objects than this, the pass takes long enough to say first that it has begun.
 const QUICK_EDIT: usize = 20;
 /// A config of this size is far from the 256 KiB that all its annotations may take.
 const ROOM_FOR_AN_ANNOTATION: usize = 128 << 10;
 
 impl Pass<'_> {
-    pub async fn run_waves(&self, desired: &Desired, revision: &str, memory: &mut Memory) -> Result<Ending, ApiError> {
+    pub async fn run_waves(
+        &self,
+        desired: &Desired,
+        revision: &str,
+        memory: &mut Memory,
+    ) -> Result<Findings, ApiError> {
         let mut inventory: HashMap<_, _> =
             self.previous.resources.iter().map(|entry| (ObjectKey::of_entry(entry), entry)).collect();
         let mut slots = self.slots(desired, &mut inventory, memory).await;
@@ -52,7 +56,7 @@ impl Pass<'_> {
             .collect();
 
         let round = Round { pass: self, desired, revision };
-        let ending = async {
+        let findings = async {
             if let Some(refusal) = self.too_large(&slots, &unlisted) {
                 return Ok(self.unchecked(vec![refusal]));
             }
@@ -65,11 +69,11 @@ impl Pass<'_> {
                 findings.actions.extend(slot.action.take());
             }
             self.prune(desired, hash(revision), unlisted, memory, &mut findings).await;
-            Ok(Ending { findings, deadline: desired.deadline, dormant: None })
+            Ok(findings)
         }
         .await;
         memory.objects.extend(slots.into_iter().map(|slot| (slot.key, slot.memory)));
-        ending
+        findings
     }
 
     /// One slot for each object. Those that it finds in `inventory` it takes out.

@@ -1,12 +1,14 @@
 //! What one version of a config asks for, checked as far as that goes without the cluster.
 
-use std::time::Duration;
-
 use kube::core::Selector;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::{claim::Claimant, live::annotation};
+use super::{
+    claim::Claimant,
+    live::{annotation, fingerprint, hash},
+    pacing::progress_deadline,
+};
 use crate::{
     api::{Json, ObjectRef, Patch, Role, Spec, Target, WaitFor, names},
     diff::{Ignore, KindSchema, Secrecy, conform, quirks},
@@ -71,7 +73,6 @@ pub struct Desired {
     pub problems: Vec<String>,
     /// With the reason of their Event.
     pub warnings: Vec<(&'static str, String)>,
-    pub deadline: Duration,
     ignore: Vec<(Target, Result<Ignore, String>)>,
     readiness: Vec<(Target, Result<Rule, String>)>,
 }
@@ -95,7 +96,7 @@ impl Desired {
     /// For manifests that need not fit into one config.
     pub fn unbounded(spec: &Spec, config_namespace: &str, loaded: Vec<Document>) -> Self {
         let namespace = spec.target_namespace.as_deref().unwrap_or(config_namespace);
-        let mut desired = Self { deadline: Duration::from_secs(600), ..Self::default() };
+        let mut desired = Self::default();
         desired.add_documents(spec, namespace, loaded);
         desired.add_patches(spec, namespace);
         for (index, absent) in spec.absent.iter().enumerate() {
@@ -113,12 +114,7 @@ impl Desired {
             }
         }
         desired.add_rules(spec);
-        if let Some(deadline) = &spec.progress_deadline {
-            match deadline.parse::<kube::core::Duration>() {
-                Ok(deadline) => desired.deadline = deadline.into(),
-                Err(error) => desired.problems.push(format!("progressDeadline: {error}")),
-            }
-        }
+        desired.problems.extend(progress_deadline(spec).err());
         desired
     }
 
@@ -250,6 +246,11 @@ impl Item {
     /// The live values may have come from a Secret even though this manifest does not.
     pub fn secrecy_beside(&self, live: &Value) -> Secrecy {
         if annotation(live, names::DIGEST).is_some() { Secrecy::Secret } else { self.secrecy }
+    }
+
+    /// Changes with the manifest, and with all in the live object that can be drift.
+    pub fn state_beside(&self, live: Option<&Value>) -> u64 {
+        hash((live.map(fingerprint), &self.digest))
     }
 
     /// What a secret object carries of its manifest.

@@ -113,7 +113,7 @@ pub struct Findings {
 
 impl Findings {
     pub fn retry_by(&mut self, at: Option<Instant>) {
-        self.retry = self.retry.into_iter().chain(at).min();
+        self.retry = super::pacing::earlier(self.retry, at);
     }
 
     pub fn had_error(&self) -> bool {

@@ -1,9 +1,23 @@
-//! When to try again: after a failure, and against a manager that keeps changing an object back.
+//! How long to wait: for progress, after a failure, and against a manager that keeps changing an object back.
 
 use std::{
     collections::VecDeque,
     time::{Duration, Instant},
 };
+
+use crate::api::Spec;
+
+pub const DEFAULT_DEADLINE: Duration = Duration::from_secs(600);
+
+pub fn progress_deadline(spec: &Spec) -> Result<Duration, String> {
+    let Some(text) = &spec.progress_deadline else { return Ok(DEFAULT_DEADLINE) };
+    text.parse::<kube::core::Duration>().map(Duration::from).map_err(|error| format!("progressDeadline: {error}"))
+}
+
+/// The earlier of two times, where `None` is never.
+pub fn earlier(one: Option<Instant>, other: Option<Instant>) -> Option<Instant> {
+    one.into_iter().chain(other).min()
+}
 
 /// Half as long again as the trouble has lasted, so that a fix is noticed soon and a lasting fault costs little.
 pub fn retry_delay(failing_for: Duration, longest: Duration) -> Duration {

@@ -26,8 +26,7 @@ pub struct Report<'a> {
     pub previous: &'a Status,
     pub generation: i64,
     pub deadline: Duration,
-    /// The reason and message of a config that does nothing at all.
-    pub dormant: Option<(&'static str, &'static str)>,
+    pub suspended: bool,
     pub now: Timestamp,
 }
 
@@ -166,7 +165,7 @@ impl Report<'_> {
         let summary = summarize_entries(&mut status);
 
         let mut state =
-            self.dormant.map_or_else(|| state(findings), |(reason, message)| State::Idle(reason, message.to_owned()));
+            if self.suspended { State::Idle("Suspended", "spec.suspend is set".to_owned()) } else { state(findings) };
         let mut time_left = None;
         if let State::Working(_, message) = &state {
             let since = self.last_progress(&status, findings, progress);
@@ -269,7 +268,7 @@ mod tests {
 
     fn at(second: i64, previous: &Status, findings: &Findings, progress: &mut Progress) -> Status {
         let now = Timestamp::from_second(second).unwrap();
-        Report { previous, generation: 1, deadline: Duration::from_secs(60), dormant: None, now }
+        Report { previous, generation: 1, deadline: Duration::from_secs(60), suspended: false, now }
             .status(findings, progress)
             .0
     }

@@ -16,6 +16,11 @@ use crate::{
     manifest::key::ObjectKey,
 };
 
+/// How many objects of one config are dealt with at a time.
+pub const WIDTH: usize = 8;
+/// How often an object is read, if it keeps changing under a request.
+pub const ATTEMPTS: usize = 5;
+
 /// One object, and who deals with it.
 #[derive(Clone, Copy)]
 pub struct Subject<'a> {

@@ -19,12 +19,8 @@ use crate::{
         outcome::{INVALID, Severity, Trouble},
         undo::Undo,
     },
-    sync::{Checked, PatchPlan, Subject, explain},
+    sync::{ATTEMPTS, Checked, PatchPlan, Subject, WIDTH, explain},
 };
-
-const WIDTH: usize = 8;
-/// How often an object is read again because it changed under the dry run.
-const ATTEMPTS: usize = 5;
 
 impl Finding {
     fn new(sync: State, message: &str) -> Self {

@@ -62,7 +62,7 @@ fn move_on(trial: &mut Trial, index: usize) {
 fn a_kill_during_a_first_apply_orphans_nothing() {
     let mut trial = Trial::start("kill-apply", &[]);
     for _ in 0..ROUNDS {
-        // The finalizer, the inventory, each object and the adopted one.
+        // The finalizer with the inventory, each object, the adopted one and the status.
         crash(&mut trial, (|_| true, Stack::SIZE + 3), |trial| _ = trial.add());
         let newest = trial.stacks.len() - 1;
         move_on(&mut trial, newest);
