@@ -67,6 +67,24 @@ fn a_throttled_request_is_not_repeated_before_retry_after() {
 }
 
 #[test]
+fn an_object_whose_delete_fails_is_not_forgotten() {
+    let mut trial = Trial::start("failed-deletes", &[]);
+    let mut faults = [Fault::ServerError, Fault::Reset].into_iter().cycle();
+    trial.proxy.inject(move |call| if call.verb == "delete" { faults.next() } else { None });
+    trial.edit(0);
+    let stacks: Vec<_> = trial.stacks.iter().map(|stack| stack.name.clone()).collect();
+    trial.remove(1);
+    for stack in stacks {
+        eventually(&format!("a delete for {stack} has failed"), || {
+            trial.proxy.calls().iter().any(|call| call.fault.is_some() && call.name.starts_with(&stack))
+        });
+    }
+    sleep(OUTAGE);
+    trial.proxy.heal();
+    trial.finish();
+}
+
+#[test]
 fn writes_whose_replies_are_lost_keep_created_and_adopted_apart() {
     let mut trial = Trial::start("lost-replies", &[]);
     let mut lost = BTreeSet::new();

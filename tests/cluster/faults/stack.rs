@@ -59,9 +59,8 @@ impl Stack {
         stack
     }
 
-    /// Drops objects, changes one and adds new ones; returns those dropped.
-    pub fn edit(&mut self, random: &mut Rng) -> Vec<Object> {
-        random.shuffle(&mut self.objects);
+    /// Drops the last objects, changes the first and appends new ones; returns those dropped.
+    pub fn turn_over(&mut self, random: &mut Rng) -> Vec<Object> {
         let dropped = self.objects.split_off(Self::SIZE - Self::TURNOVER);
         self.revise(0);
         self.fill(random);

@@ -31,6 +31,23 @@ fn changes_and_deletions_missed_before_a_watch_expired_are_found() {
     assert!(trial.metric("desiredconfig_watch_failures_total", &[]) > 0.0);
 }
 
+/// A watch that had not failed before is never taken for blind, so no direct read makes up for what the list misses.
+#[test]
+fn an_object_that_the_list_after_a_sudden_expiry_lacks_is_created_again() {
+    let mut trial = Trial::start("sudden-expiry", &[SHORT_WATCHES]);
+    // The delay leaves time for the delete.
+    let delay = Fault::Throttle { seconds: 2 };
+    let mut faults = [Fault::Expire, delay].into_iter();
+    trial.proxy.inject(move |call| {
+        let reads_all = call.resource == "configmaps" && matches!(call.verb, "watch" | "list");
+        if reads_all { faults.next() } else { None }
+    });
+    eventually("the list is delayed", || trial.proxy.calls().iter().any(|call| call.fault == Some(delay)));
+    let unseen = trial.stacks[0].objects.iter().find(|object| object.plural() == "configmaps").expect("it has one");
+    trial.cluster().delete(&trial.path(&unseen.id())).success();
+    trial.finish();
+}
+
 #[test]
 fn a_watch_that_falls_silent_is_noticed_and_replaced() {
     let mut trial = Trial::start("silent", &[SHORT_REQUESTS, SHORT_WATCHES]);

@@ -113,7 +113,13 @@ impl Trial {
     }
 
     pub fn edit(&mut self, index: usize) {
-        let dropped = self.stacks[index].edit(&mut self.random);
+        self.random.shuffle(&mut self.stacks[index].objects);
+        self.replace_newest(index);
+    }
+
+    /// An edit that drops the objects which the change before it added last.
+    pub fn replace_newest(&mut self, index: usize) {
+        let dropped = self.stacks[index].turn_over(&mut self.random);
         self.dropped.extend(dropped.iter().map(Object::id));
         self.store(index);
     }
