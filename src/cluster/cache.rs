@@ -1,7 +1,7 @@
 //! One watch for each kind in use, shared by all configs. It runs for as long as somebody holds a handle to it.
 //!
 //! The watches have the operator's rights. [`Tracked::read`] therefore asks whether the reader may see the object.
-//! While a watch is blind, reads go to the server instead, so nothing is ever judged from stale data.
+//! While a watch is down, reads go to the server instead, so nothing is judged from data that is known to be stale.
 
 use std::{
     collections::HashMap,
@@ -242,7 +242,7 @@ pub struct TrackedPods {
 }
 
 impl TrackedPods {
-    /// `None` while the watch is blind.
+    /// `None` while the watch is down.
     pub async fn facts(&self) -> Option<Vec<PodFacts>> {
         self.watch.is_clear().await;
         let contents = self.watch.store.contents.lock();

@@ -19,8 +19,13 @@ impl Signal {
     }
 
     pub fn raise(&self) {
-        self.raised.store(true, Ordering::SeqCst);
+        self.raise_quietly();
         (self.wake)();
+    }
+
+    /// For the next pass to see, whenever that comes.
+    pub fn raise_quietly(&self) {
+        self.raised.store(true, Ordering::SeqCst);
     }
 
     /// Whether it was raised since the last call. Call this before reading, so that no change slips between.

@@ -18,6 +18,8 @@ use crate::readiness::{PodFacts, Workload};
 pub(super) enum Sight {
     Listing(Instant),
     Clear,
+    /// The watch broke, and has yet to catch up. It counts as blind, but nobody is queued on that account.
+    Interrupted,
     Blind,
 }
 
@@ -156,22 +158,28 @@ impl Store {
 
     /// During a list, everybody is told once, at its end.
     fn raise(&self, signals: &[Arc<Signal>]) {
-        if *self.sight.borrow() == Sight::Clear {
+        if matches!(*self.sight.borrow(), Sight::Clear | Sight::Interrupted) {
             signals.iter().for_each(|signal| signal.raise());
         }
     }
 
     fn see(&self, sight: Sight) {
-        if self.sight.send_replace(sight) == sight {
-            return;
+        if self.sight.send_replace(sight) != sight {
+            self.contents.lock().signals().for_each(Signal::raise);
         }
-        let contents = self.contents.lock();
-        let of_slots = contents.slots.values().flat_map(|slot| &slot.signals);
-        let of_pods = contents.pods.values().flat_map(|pods| &pods.signals);
-        of_slots
-            .chain(of_pods)
-            .chain(contents.subscriptions.iter().map(|s| &s.signal))
-            .for_each(|signal| signal.raise());
+    }
+
+    /// Says whether the sight was `from`. In any other case it stays.
+    fn shift(&self, from: Sight, to: Sight) -> bool {
+        self.sight.send_if_modified(|sight| (*sight == from).then(|| *sight = to).is_some())
+    }
+}
+
+impl Contents {
+    fn signals(&self) -> impl Iterator<Item = &Signal> {
+        let of_slots = self.slots.values().flat_map(|slot| &slot.signals);
+        let of_pods = self.pods.values().flat_map(|pods| &pods.signals);
+        of_slots.chain(of_pods).chain(self.subscriptions.iter().map(|s| &s.signal)).map(Arc::as_ref)
     }
 }
 
@@ -215,6 +223,16 @@ impl Sink for Store {
 
     fn delete(&self, metadata: &Metadata, object: &RawValue) {
         self.change(metadata, object, false);
+    }
+
+    fn interrupted(&self) {
+        if self.shift(Sight::Clear, Sight::Interrupted) {
+            self.contents.lock().signals().for_each(Signal::raise_quietly);
+        }
+    }
+
+    fn caught_up(&self) {
+        self.shift(Sight::Interrupted, Sight::Clear);
     }
 
     fn blind(&self, error: &ApiError) {

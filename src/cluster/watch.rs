@@ -8,7 +8,7 @@ use std::{borrow::Cow, time::Duration};
 use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde_json::value::RawValue;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::{ApiError, Client, Metadata, Request, Resource, resource::escape};
 use crate::telemetry::metrics::{METRICS, WatchHealth};
@@ -19,6 +19,9 @@ pub trait Sink: Send + Sync + 'static {
     fn put(&self, metadata: &Metadata, object: &RawValue);
     fn listed(&self);
     fn delete(&self, metadata: &Metadata, object: &RawValue);
+    /// Changes may be missing, until the next `caught_up` or `listed`.
+    fn interrupted(&self) {}
+    fn caught_up(&self) {}
     /// Changes are being missed, until the next `listed`.
     fn blind(&self, error: &ApiError);
 }
@@ -100,6 +103,8 @@ struct Broken {
 
 impl<S: Sink> Watch<S> {
     const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+    /// A watch that has been open for this long works, and has brought what was missed. The server marks no such point.
+    const PROBATION: Duration = Duration::from_secs(1);
 
     /// With `optional`, it ends quietly if the operator may not list the kind.
     pub async fn run(self, optional: bool) {
@@ -111,7 +116,7 @@ impl<S: Sink> Watch<S> {
                 course.failures = 0;
                 course.health.set(true);
                 // A server that ends every watch at once must not be asked again at once.
-                tokio::time::sleep_until(began + Duration::from_millis(250)).await;
+                sleep_until(began + Duration::from_millis(250)).await;
                 continue;
             };
             let kind = &*self.resource.of.kind;
@@ -120,6 +125,7 @@ impl<S: Sink> Watch<S> {
             }
             course.failures = course.failures.saturating_add(1);
             let failures = course.failures;
+            self.sink.interrupted();
             course.health.set(false);
             METRICS.watch_failures.inc();
             tracing::warn!(kind, %error, "the watch failed");
@@ -131,7 +137,7 @@ impl<S: Sink> Watch<S> {
             }
             let longest = if error.code == 403 { Self::LONGEST_PAUSE * 6 } else { Self::LONGEST_PAUSE };
             let pause = (Duration::from_millis(100) * 2u32.pow(failures.min(10))).min(longest);
-            tokio::time::sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
+            sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
         }
     }
 
@@ -159,14 +165,22 @@ impl<S: Sink> Watch<S> {
         let mut body =
             self.client.open(request).await.map_err(|error| Broken { resumable: error.code != 410, error })?;
         health.set(!*went_silent);
-        let opened = Instant::now();
+        let proven_at = Instant::now() + Self::PROBATION;
+        let mut is_proven = false;
         let mut buffer = Vec::new();
         loop {
-            let frame = timeout_at(Instant::now() + Duration::from_millis(seconds * 1500), body.frame()).await;
+            let frame = tokio::select! {
+                frame = timeout(Duration::from_millis(seconds * 1500), body.frame()) => frame,
+                () = sleep_until(proven_at), if !is_proven => {
+                    is_proven = true;
+                    self.sink.caught_up();
+                    continue;
+                }
+            };
             *went_silent = frame.is_err();
             let silent = |_| Broken { error: ApiError::new(0, "the watch went silent"), resumable: false };
             let Some(frame) = frame.map_err(silent)? else { return Ok(()) };
-            if opened.elapsed() > Duration::from_secs(1) {
+            if is_proven {
                 *failures = 0;
             }
             let frame = frame.map_err(|error| Broken { error: ApiError::transport(&error), resumable: true })?;

@@ -37,15 +37,20 @@ impl Trial {
         self.wait_seeing(&["DesiredConfig", "ConfigMap", "Secret", "Deployment"]);
         self.tamper(0);
         self.converge();
-        let last_request = || self.proxy.calls().iter().rfind(|call| call.verb != "watch").map(|call| call.at);
-        let quiet = until(PATIENCE, || last_request().is_some_and(|at| at.elapsed() > QUIET));
-        assert!(quiet, "the operator keeps making requests\n{}", self.describe());
+        self.wait_quiet();
         self.converge();
         assert!(!self.operator.log().contains("panicked"), "{}", self.operator.log());
     }
 
+    #[track_caller]
+    pub fn wait_quiet(&self) {
+        let last_request = || self.proxy.calls().iter().rfind(|call| call.verb != "watch").map(|call| call.at);
+        let quiet = until(PATIENCE, || last_request().is_some_and(|at| at.elapsed() > QUIET));
+        assert!(quiet, "the operator keeps making requests\n{}", self.describe());
+    }
+
     /// The first way in which the cluster is not yet as declared.
-    fn unmet(&self) -> Option<String> {
+    pub fn unmet(&self) -> Option<String> {
         assert!(self.operator.exited().is_none(), "the operator has ended\n{}", self.describe());
         let mut configs =
             self.list(&format!("/apis/desiredconfig.dev/v1/namespaces/{}/desiredconfigs", self.namespace));
