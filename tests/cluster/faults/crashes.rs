@@ -5,28 +5,10 @@ use testbed::{Call, Fault, PATIENCE, until};
 use super::stack::Stack;
 use super::trial::Trial;
 
-/// The write at which some work begins, and how many writes after that one it is cut off.
-type Moment = (fn(&Call) -> bool, usize);
-
-fn is_delete(call: &Call) -> bool {
-    call.verb == "delete"
-}
-
-/// Each of the first `writes` from `start` on, in random order. A mere sample can miss the one that would orphan.
-fn moments(trial: &mut Trial, start: fn(&Call) -> bool, writes: usize) -> Vec<Moment> {
-    let mut moments: Vec<_> = (0..writes).map(|chosen| (start, chosen)).collect();
-    trial.random.shuffle(&mut moments);
-    moments
-}
-
-/// Makes a change, and returns once the write at that moment has met the first fault. Every later request meets the
-/// second.
-fn cut_off(
-    trial: &mut Trial,
-    (start, chosen): Moment,
-    (first, later): (Fault, Fault),
-    change: impl FnOnce(&mut Trial),
-) {
+/// Makes a change, and returns once its chosen write has met the first fault. Every later request meets the second.
+///
+/// Gives false if the change was carried out in fewer writes.
+fn cut_off(trial: &mut Trial, chosen: usize, (first, later): (Fault, Fault), change: fn(&mut Trial)) -> bool {
     let earlier = trial.proxy.calls().len();
     println!("{first:?} at write {chosen}");
     let mut seen = 0;
@@ -34,94 +16,111 @@ fn cut_off(
         if seen > chosen {
             return Some(later);
         }
-        seen += usize::from(call.writes() && call.resource != "events" && (seen > 0 || start(call)));
+        seen += usize::from(call.writes() && call.resource != "events");
         (seen > chosen).then_some(first)
     });
     change(trial);
-    let reached = until(PATIENCE, || {
+    let mut is_cut_off = false;
+    let has_ended = until(PATIENCE, || {
+        let is_done = trial.unmet().is_none();
         let calls = trial.proxy.calls().split_off(earlier);
         let on_its_way = |call: &Call| call.writes() && call.code.is_none() && call.fault != Some(later);
-        calls.iter().any(|call| call.fault.is_some()) && !calls.iter().any(on_its_way)
+        is_cut_off = calls.iter().any(|call| call.fault.is_some());
+        if is_cut_off { !calls.iter().any(on_its_way) } else { is_done }
     });
-    assert!(reached, "write {chosen} never came\n{}", trial.describe());
+    assert!(has_ended, "write {chosen} never came\n{}", trial.describe());
+    is_cut_off
 }
 
-/// Kills the operator just before or just after a write.
-fn crash(trial: &mut Trial, moment: Moment, change: impl FnOnce(&mut Trial)) {
-    let fault = if trial.random.bool() { Fault::HangAfterwards } else { Fault::Hang };
-    cut_off(trial, moment, (fault, Fault::Hang), change);
-    trial.operator.kill();
-    trial.proxy.heal();
-}
-
-/// Takes away what the interrupted work was about, which is how objects get orphaned, and starts the operator again.
-fn move_on(trial: &mut Trial, index: usize) {
-    if trial.random.bool() {
-        trial.replace_newest(index);
-    } else {
-        trial.remove(index);
-        trial.add();
-    }
-    trial.operator.restart();
-    trial.converge();
-}
-
-#[test]
-fn a_kill_during_a_first_apply_orphans_nothing() {
-    let mut trial = Trial::start("kill-apply", &[]);
-    // The finalizer with the inventory, each object, the adopted one and the status.
-    for moment in moments(&mut trial, |_| true, Stack::SIZE + 3) {
-        crash(&mut trial, moment, |trial| _ = trial.add());
-        let newest = trial.stacks.len() - 1;
-        move_on(&mut trial, newest);
-    }
-    trial.finish();
-}
-
-#[test]
-fn a_kill_during_an_edit_orphans_nothing() {
-    let mut trial = Trial::start("kill-edit", &[]);
-    // The inventory, each new object, the changed one and the status.
-    for moment in moments(&mut trial, |_| true, Stack::TURNOVER + 3) {
-        crash(&mut trial, moment, |trial| trial.edit(0));
-        move_on(&mut trial, 0);
-    }
-    trial.finish();
-}
-
-#[test]
-fn a_kill_during_a_prune_orphans_nothing() {
-    let mut trial = Trial::start("kill-prune", &[]);
-    // Each dropped object, and the status.
-    for moment in moments(&mut trial, is_delete, Stack::TURNOVER + 1) {
-        crash(&mut trial, moment, |trial| trial.edit(0));
-        move_on(&mut trial, 0);
-    }
-    trial.finish();
-}
-
-#[test]
-fn a_kill_during_a_deletion_orphans_nothing() {
-    let mut trial = Trial::start("kill-deletion", &[]);
-    // Each object, the release of the adopted one, which may have come first, and the finalizer.
-    for moment in moments(&mut trial, is_delete, Stack::SIZE + 1) {
-        crash(&mut trial, moment, |trial| trial.remove(0));
-        trial.add();
-        trial.operator.restart();
+/// Plays a round for the first write, the second and so on, until one is not cut off. A mere sample of the writes can
+/// miss the one that would orphan.
+fn at_each_write(name: &str, at_least: usize, round: impl Fn(&mut Trial, usize) -> bool) {
+    let mut trial = Trial::start(name, &[]);
+    let mut writes = 0;
+    while round(&mut trial, writes) {
         trial.converge();
+        writes += 1;
     }
+    assert!(writes >= at_least, "only {writes} writes were cut off\n{}", trial.describe());
+    trial.proxy.heal();
     trial.finish();
+}
+
+/// Kills the operator just before or just after each write of a change. `meanwhile` happens while it is down.
+fn kill_at_each_write(name: &str, at_least: usize, change: fn(&mut Trial), meanwhile: fn(&mut Trial)) {
+    at_each_write(name, at_least, |trial, chosen| {
+        let fault = if trial.random.bool() { Fault::HangAfterwards } else { Fault::Hang };
+        let is_cut_off = cut_off(trial, chosen, (fault, Fault::Hang), change);
+        if is_cut_off {
+            trial.operator.kill();
+            trial.proxy.heal();
+            meanwhile(trial);
+            trial.operator.restart();
+        }
+        is_cut_off
+    });
+}
+
+/// The finalizer with the inventory, each object, the adopted one and the status.
+const FIRST_APPLY: usize = Stack::SIZE + 3;
+/// The inventory, each new object, the changed one, each dropped one and the status.
+const EDIT: usize = 2 * Stack::TURNOVER + 3;
+/// Each object, the release of the adopted one and the finalizer.
+const DELETION: usize = Stack::SIZE + 2;
+
+fn add(trial: &mut Trial) {
+    trial.add();
+}
+
+fn edit(trial: &mut Trial) {
+    trial.edit(trial.newest());
+}
+
+fn remove(trial: &mut Trial) {
+    trial.remove(trial.newest());
+}
+
+/// Takes away what the interrupted work was about, which is how objects get orphaned.
+fn move_on(trial: &mut Trial) {
+    if trial.random.bool() {
+        trial.replace_newest(trial.newest());
+    } else {
+        remove(trial);
+        add(trial);
+    }
+}
+
+#[test]
+fn a_first_apply_is_finished_after_a_kill() {
+    kill_at_each_write("finish-apply", FIRST_APPLY, add, |_| {});
+}
+
+#[test]
+fn a_first_apply_that_is_given_up_after_a_kill_orphans_nothing() {
+    kill_at_each_write("abandon-apply", FIRST_APPLY, add, move_on);
+}
+
+#[test]
+fn an_edit_and_its_prune_are_finished_after_a_kill() {
+    kill_at_each_write("finish-edit", EDIT, edit, |_| {});
+}
+
+#[test]
+fn an_edit_or_a_prune_that_is_given_up_after_a_kill_orphans_nothing() {
+    kill_at_each_write("abandon-edit", EDIT, edit, move_on);
+}
+
+#[test]
+fn a_deletion_is_finished_after_a_kill() {
+    kill_at_each_write("finish-deletion", DELETION, remove, add);
 }
 
 #[test]
 fn an_object_whose_creation_was_never_confirmed_is_deleted_with_its_config() {
-    let mut trial = Trial::start("unconfirmed", &[]);
-    let creates = |call: &Call| matches!(call.resource.as_str(), "configmaps" | "secrets");
-    for moment in moments(&mut trial, creates, Stack::SIZE) {
-        cut_off(&mut trial, moment, (Fault::ResetAfterwards, Fault::Reset), |trial| _ = trial.add());
-        trial.remove(trial.stacks.len() - 1);
+    at_each_write("unconfirmed", FIRST_APPLY, |trial, chosen| {
+        let is_cut_off = cut_off(trial, chosen, (Fault::ResetAfterwards, Fault::Reset), add);
+        remove(trial);
         trial.proxy.heal();
-        trial.converge();
-    }
-    trial.finish();
+        is_cut_off
+    });
 }

@@ -93,9 +93,9 @@ fn writes_whose_replies_are_lost_keep_created_and_adopted_apart() {
     });
     trial.tamper(0);
     trial.edit(1);
-    let added = trial.add();
+    trial.add();
     trial.converge();
-    trial.remove(added);
+    trial.remove(trial.newest());
     trial.converge();
     let lost = |verb| trial.proxy.calls().iter().any(|call| call.verb == verb && call.fault.is_some());
     assert!(lost("patch") && lost("delete"));

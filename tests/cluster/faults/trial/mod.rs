@@ -102,14 +102,18 @@ impl Trial {
         format!("/api/v1/namespaces/{}/{id}", self.namespace)
     }
 
-    /// Stores a new config; returns its index.
-    pub fn add(&mut self) -> usize {
+    /// The index of the config that was added last.
+    pub fn newest(&self) -> usize {
+        self.stacks.len() - 1
+    }
+
+    /// Stores a new config.
+    pub fn add(&mut self) {
         let stack = Stack::new(format!("stack{}", self.made), &mut self.random);
         self.made += 1;
         self.create_foreign(&json!({"metadata": {"name": stack.adopted.name}}));
         self.stacks.push(stack);
-        self.store(self.stacks.len() - 1);
-        self.stacks.len() - 1
+        self.store(self.newest());
     }
 
     pub fn edit(&mut self, index: usize) {
