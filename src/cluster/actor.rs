@@ -4,7 +4,12 @@ use std::{fmt::Write, sync::Arc};
 
 use serde_json::{Value, json, value::RawValue};
 
-use super::{ApiError, Cluster, Live, Metadata, Request, Resource, resource::escape, reviews::Question, watch::Pages};
+use super::{
+    ApiError, Cluster, Live, Metadata, Request, Resource,
+    resource::{escape, pointer},
+    reviews::Question,
+    watch::Pages,
+};
 use crate::{api::DeleteOptions, manifest::key::ObjectKey, plan::live::is_terminating};
 
 #[derive(Clone)]
@@ -157,14 +162,13 @@ impl Actor {
         manager: &str,
         dry_run: bool,
     ) -> Result<Live, ApiError> {
-        let pointer = |name: &str| format!("/{}", name.replace('~', "~0").replace('/', "~1"));
         let members = |object| Value::as_object(object).into_iter().flatten();
         // `metadata` is always sent, for the resource version in it.
         let set = members(target).filter(|(name, value)| *name == "metadata" || live.get(name) != Some(*value));
         let unset = members(live).filter(|(name, _)| target.get(name).is_none());
         let operations: Value = set
-            .map(|(name, value)| json!({"op": "add", "path": pointer(name), "value": value}))
-            .chain(unset.map(|(name, _)| json!({"op": "remove", "path": pointer(name)})))
+            .map(|(name, value)| json!({"op": "add", "path": pointer(&[name]), "value": value}))
+            .chain(unset.map(|(name, _)| json!({"op": "remove", "path": pointer(&[name])})))
             .collect();
         let dry_run = if dry_run { "&dryRun=All" } else { "" };
         let url = format!("{}?fieldManager={}&fieldValidation=Strict{dry_run}", resource.url(key), escape(manager));

@@ -15,7 +15,7 @@ pub use actor::{Actor, Precondition};
 pub use catalog::{Catalog, KindInfo, Unresolved};
 pub use client::{Client, Request};
 pub use error::ApiError;
-pub use resource::{Live, Metadata, Resource};
+pub use resource::{Live, Metadata, Resource, pointer};
 
 /// One cluster, as the operator or the command line reaches it.
 pub struct Cluster {

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     api::{Entry, Status, names},
-    cluster::{ApiError, Request},
+    cluster::{ApiError, Request, pointer},
     plan::{
         budget, events,
         outcome::{Action, Findings},
@@ -90,19 +90,21 @@ impl Operator {
 
     /// Adds the finalizer, and with it the witness of an orphaning delete and the first inventory, if that is given.
     pub(super) async fn hold(&self, config: &Config, first_inventory: &[Entry]) -> Result<(), ApiError> {
+        if config.has_finalizer() && config.has_witness == Some(true) {
+            return Ok(());
+        }
         let record = json!({
             "manager": names::MANAGER, "operation": "Update", "apiVersion": names::API_VERSION, "fieldsType": "FieldsV1",
             "fieldsV1": {"f:metadata": {"f:finalizers": {ORPHAN_WITNESS: {}}}},
         });
         let witness = match config.has_witness {
-            Some(true) if config.has_finalizer() => return Ok(()),
             Some(true) => None,
             Some(false) => Some(add("/metadata/managedFields/-", record)),
             None => Some(add("/metadata/managedFields", json!([record]))),
         };
         let text = serde_json::to_string(first_inventory).map_err(|error| ApiError::unreadable(&error))?;
         let inventory = (!first_inventory.is_empty()).then(|| match config.has_annotations {
-            true => add(&format!("/metadata/annotations/{}", names::FIRST_INVENTORY.replace('/', "~1")), text.into()),
+            true => add(&pointer(&["metadata", "annotations", names::FIRST_INVENTORY]), text.into()),
             false => add("/metadata/annotations", json!({names::FIRST_INVENTORY: text})),
         });
         self.set_finalizer(config, true, witness.into_iter().chain(inventory).collect()).await

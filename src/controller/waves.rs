@@ -28,8 +28,8 @@ use crate::{
     sync::WIDTH,
 };
 
-/// With more edited objects than this, the pass takes long enough to say first that it has begun.
-const QUICK_EDIT: usize = 20;
+/// A pass that creates or edits more objects than this takes long enough to say first, in the status, that it has begun.
+const QUICK_PASS: usize = 20;
 /// A config of this size is far from the 256 KiB that all its annotations may take.
 const ROOM_FOR_AN_ANNOTATION: usize = 128 << 10;
 
@@ -149,7 +149,7 @@ impl Pass<'_> {
         }
         let added: Vec<_> = slots.iter().filter(|slot| slot.previous.is_none()).map(Slot::bare_entry).collect();
         let is_first = !self.config.has_finalizer() && **self.previous == Status::default();
-        if is_first && added.len() <= QUICK_EDIT && self.config.bytes <= ROOM_FOR_AN_ANNOTATION {
+        if is_first && added.len() <= QUICK_PASS && self.config.bytes <= ROOM_FOR_AN_ANNOTATION {
             return self.operator.hold(self.config, &added).await;
         }
         self.operator.hold(self.config, &[]).await?;
@@ -162,7 +162,7 @@ impl Pass<'_> {
         let is_new_spec = self.previous.observed_generation != self.config.generation;
         let is_edited =
             |slot: &&Slot| slot.previous.and_then(|entry| entry.applied.as_deref()) != Some(round.mark(slot.item));
-        if !added.is_empty() || is_unsaved || (is_new_spec && slots.iter().filter(is_edited).count() > QUICK_EDIT) {
+        if !added.is_empty() || is_unsaved || (is_new_spec && slots.iter().filter(is_edited).count() > QUICK_PASS) {
             self.write_ahead(added, memory).await?;
         }
         Ok(())
