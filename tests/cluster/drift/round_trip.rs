@@ -32,10 +32,11 @@ fn store(config: &Config, rng: &mut Rng) -> Vec<Generated> {
         match number % 3 {
             0 => drop(config.cluster().call("PATCH", &applied, APPLY, manifest).success()),
             1 => drop(config.cluster().post(&path, manifest).success()),
-            _ => by_kubectl.push(manifest.clone()),
+            _ => by_kubectl.push(manifest.to_string()),
         }
     }
-    config.try_kubectl(&["apply", "-f", "-"], &list(&by_kubectl).to_string()).success();
+    // Not a List: to validate one, kubectl has the server build its whole OpenAPI v2 document, which can time out.
+    config.try_kubectl(&["apply", "-f", "-"], &by_kubectl.join("\n")).success();
     objects
 }
 
