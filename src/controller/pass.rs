@@ -6,7 +6,7 @@ use tracing::Instrument;
 
 use super::{BLIND_POLL, Operator, config::Config, memory::Memory, pause_left};
 use crate::{
-    api::{Entry, Mode, Spec, Status, SyncState},
+    api::{Entry, Mode, READY, Spec, Status, SyncState},
     cluster::{Actor, ApiError},
     diff::Secrecy,
     manifest::key::ObjectKey,
@@ -103,6 +103,11 @@ impl Operator {
 impl Pass<'_> {
     pub fn claimant(&self) -> &Claimant {
         &self.config.claimant
+    }
+
+    /// A Ready that could not be stored does not count.
+    pub fn was_ready(&self) -> bool {
+        self.previous.holds(READY) && self.config.status.as_ref().is_some_and(|stored| stored.holds(READY))
     }
 
     /// For a pass that looks at no object. The inventory stays, and claims to know nothing.

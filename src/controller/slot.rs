@@ -19,6 +19,7 @@ use crate::{
         live::hash,
         outcome::{Action, CONFLICT, Hold, Outcome, Severity, Trouble},
         pacing::earlier,
+        report::is_done,
     },
     sync::{ATTEMPTS, Subject},
 };
@@ -54,6 +55,8 @@ pub(super) struct Slot<'a> {
     pub previous: Option<&'a Entry>,
     pub memory: Box<ObjectMemory>,
     pub listed_twice: bool,
+    /// Whether the outcome is of this pass.
+    pub is_visited: bool,
     pub action: Option<Action>,
 }
 
@@ -64,6 +67,15 @@ impl Slot<'_> {
 
     pub fn outcome(&self) -> Option<&Outcome> {
         self.memory.last.as_ref().map(|(_, outcome)| outcome)
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.outcome().is_some_and(is_done)
+    }
+
+    /// Whether the outcome is of an earlier pass, and due to be made again because no watch keeps it current.
+    pub fn may_be_outdated(&self) -> bool {
+        !self.is_visited && self.outcome().is_some_and(|outcome| outcome.retry.is_some())
     }
 
     /// The entry before this pass has found anything out.
@@ -102,6 +114,7 @@ impl Slot<'_> {
 
     pub async fn visit(&mut self, round: &Round<'_>, gate: Option<&str>) {
         tokio::task::coop::consume_budget().await;
+        self.is_visited = true;
         let inputs = self.inputs(round, gate);
         if self.memory.last.as_ref().is_none_or(|(before, _)| *before != inputs) || round.pass.forced {
             self.memory.backoff.reset();

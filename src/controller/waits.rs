@@ -154,10 +154,14 @@ impl Pass<'_> {
         self.follow_group(&wait.key);
         let resource = self.operator.cluster.catalog.resolve(&wait.api_version, &wait.key.of.kind).await;
         let is_same_kind = resource.as_ref().ok() == known.subscribed.as_ref().map(Subscribed::resource);
+        // What held when it was last polled may not hold now, and must not let the config turn Ready.
+        let stands = |(waiting, retry): &(Option<Waiting>, Option<Instant>)| {
+            retry.is_none_or(|at| Instant::now() < at && (waiting.is_some() || self.was_ready()))
+        };
         if !known.signal.take()
             && !self.forced
             && is_same_kind
-            && let Some(last) = known.last.clone().filter(|(_, retry)| retry.is_none_or(|at| Instant::now() < at))
+            && let Some(last) = known.last.clone().filter(stands)
         {
             return last;
         }

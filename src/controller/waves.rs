@@ -23,7 +23,6 @@ use crate::{
         live::hash,
         order::{Stage, stage},
         outcome::{Findings, Hold, INVALID_SPEC, Severity, Trouble},
-        report::is_done,
     },
     sync::WIDTH,
 };
@@ -64,6 +63,10 @@ impl Pass<'_> {
             let mut findings = Findings::default();
             findings.problems.extend(desired.problems.iter().map(|problem| Trouble::new(INVALID_SPEC, problem)));
             self.go_through(&round, &mut slots, memory, &mut findings).await;
+            let is_unhindered = findings.problems.is_empty() && findings.waiting.is_empty();
+            if is_unhindered && !self.was_ready() && slots.iter().all(Slot::is_done) {
+                self.confirm(&round, &mut slots).await;
+            }
             for slot in &mut slots {
                 findings.outcomes.extend(slot.outcome().cloned());
                 findings.actions.extend(slot.action.take());
@@ -104,7 +107,16 @@ impl Pass<'_> {
                 None => {
                     positions.insert(key.clone(), slots.len());
                     let (previous, memory) = (inventory.remove(&key), memory.take_object(&key));
-                    slots.push(Slot { item, key, kind, previous, memory, listed_twice: false, action: None });
+                    slots.push(Slot {
+                        item,
+                        key,
+                        kind,
+                        previous,
+                        memory,
+                        listed_twice: false,
+                        is_visited: false,
+                        action: None,
+                    });
                 }
             }
         }
@@ -198,11 +210,18 @@ impl Pass<'_> {
             }
             let waits_hold =
                 self.check_waits(round, wave, memory, findings).await && !desired.broken_waves.contains(&wave);
-            if gate.is_none() && !(waits_hold && members.iter().all(|slot| slot.outcome().is_some_and(is_done))) {
+            if gate.is_none() && !(waits_hold && members.iter().all(|slot| slot.is_done())) {
                 gate = Some(format!("waiting for wave {wave}"));
             }
         }
         memory.waits.truncate(desired.waits.len());
+    }
+
+    /// Looks again at what may have changed unseen. Only before a config turns Ready, as each look is a request.
+    async fn confirm(&self, round: &Round<'_>, slots: &mut [Slot<'_>]) {
+        let mut doubtful: Vec<_> = slots.iter_mut().filter(|slot| slot.may_be_outdated()).collect();
+        doubtful.iter().for_each(|slot| slot.memory.signal.raise_quietly());
+        self.visit_all(round, &mut doubtful, None).await;
     }
 
     async fn visit_all(&self, round: &Round<'_>, group: &mut [&mut Slot<'_>], gate: Option<&str>) {

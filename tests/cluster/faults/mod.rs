@@ -1,7 +1,7 @@
 //! The operator behind a proxy that injects faults.
 //!
 //! Each test is a [`trial::Trial`]: configs that change at random while something goes wrong. Whatever the
-//! fault, the trial demands convergence, no orphan, no wrong delete, no false Ready and no retry storm.
+//! fault, its `finish` demands convergence, no orphan, no wrong delete, no false Ready and no retry storm.
 //! `DESIREDCONFIG_TEST_SEED` picks other changes and other moments.
 
 mod crashes;
@@ -10,6 +10,7 @@ mod proxy;
 mod requests;
 mod server;
 mod stack;
+mod stale;
 mod trial;
 mod watches;
 

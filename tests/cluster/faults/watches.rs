@@ -60,64 +60,6 @@ fn a_watch_that_falls_silent_is_noticed_and_replaced() {
     trial.finish();
 }
 
-/// Breaks the watch on ConfigMaps, and gives every attempt to bring it back this fault.
-fn lose_config_maps(trial: &Trial, fault: Fault) {
-    trial
-        .proxy
-        .inject(move |call| (call.resource == "configmaps" && matches!(call.verb, "watch" | "list")).then_some(fault));
-    let earlier = trial.proxy.calls().len();
-    trial.proxy.cut_watches();
-    eventually("the watch tries again", || trial.proxy.calls()[earlier..].iter().any(|call| call.fault.is_some()));
-    trial.wait_blind(&["ConfigMap"]);
-}
-
-/// Ready must wait for an object whose deletion the watch has missed.
-fn edit_beside_a_missed_delete(trial: &mut Trial) {
-    let stack = &mut trial.stacks[0];
-    let find = |plural| stack.objects.iter().position(|object| object.plural() == plural).expect("it has both kinds");
-    let (unseen, secret) = (stack.objects[find("configmaps")].id(), find("secrets"));
-    stack.revise(secret);
-    trial.cluster().delete(&trial.path(&unseen)).success();
-    trial.store(0);
-    let config = trial.config(&trial.stacks[0].name);
-    config.wait_for("Ready");
-    assert!(!config.live("v1", &unseen).is_null(), "Ready without {unseen}\n{}", trial.describe());
-}
-
-#[test]
-fn a_watch_that_keeps_failing_does_not_make_a_new_generation_ready() {
-    let mut trial = Trial::start("stale", &[]);
-    lose_config_maps(&trial, Fault::ServerError);
-    eventually("the watch starts over", || trial.proxy.calls().iter().any(|call| call.lists() && call.fault.is_some()));
-    edit_beside_a_missed_delete(&mut trial);
-    trial.proxy.heal();
-    trial.finish();
-}
-
-/// The attempt to resume hangs, so the watch has failed only once.
-#[test]
-fn a_watch_that_has_yet_to_resume_does_not_make_a_new_generation_ready() {
-    let mut trial = Trial::start("resuming", &[]);
-    lose_config_maps(&trial, Fault::Hang);
-    edit_beside_a_missed_delete(&mut trial);
-}
-
-#[test]
-fn a_verdict_from_before_a_watch_broke_does_not_count_towards_ready() {
-    let trial = Trial::start("old-verdict", &[]);
-    let config = trial.config("waiting");
-    config.set(json!({
-        "resources": [{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "unseen"}}],
-        "waitFor": [{"apiVersion": "v1", "kind": "Secret", "name": "awaited"}],
-    }));
-    config.settle();
-    lose_config_maps(&trial, Fault::Hang);
-    trial.cluster().delete(&trial.path("configmaps/unseen")).success();
-    trial.cluster().post(&trial.path("secrets"), &json!({"metadata": {"name": "awaited"}})).success();
-    config.wait_for("Ready");
-    assert!(!config.live("v1", "configmaps/unseen").is_null(), "Ready without its object\n{}", trial.describe());
-}
-
 #[test]
 fn a_watch_that_resumes_brings_what_it_missed_and_costs_other_configs_no_request() {
     let mut trial = Trial::start("resumed", &[]);
