@@ -1,6 +1,6 @@
 //! Verdicts for the built-in kinds that are not workloads.
 
-use super::{Context, Verdict, status::Object};
+use super::{context::Context, status::Object, verdict::Verdict};
 
 pub(super) fn job(job: Object) -> Verdict {
     // FailureTarget comes first, while the pods are still stopping, and is final.

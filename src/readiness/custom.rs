@@ -1,8 +1,9 @@
 //! Verdicts for custom resources: the kstatus conventions, and the two common APIs that follow others.
 
 use super::{
-    Context, Verdict,
+    context::Context,
     status::{Condition, Object, require},
+    verdict::Verdict,
 };
 
 pub(super) fn conventional(object: Object, context: &Context) -> Verdict {

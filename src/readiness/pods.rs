@@ -4,7 +4,10 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, de::IgnoredAny};
 
-use super::{Workload, WorkloadKind, verdict::digest};
+use super::{
+    owner::{Workload, WorkloadKind},
+    verdict::digest,
+};
 
 /// Longer than any reason that a kubelet or the scheduler gives.
 const REASON_CHARS: usize = 48;

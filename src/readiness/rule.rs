@@ -4,10 +4,10 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::Value;
 
 use super::{
-    Context, Verdict, by_kind,
     cel::{Expression, Unanswered},
+    context::Context,
     status::Object,
-    verdict::one_line,
+    verdict::{Verdict, one_line},
     workload::{self, Tolerance},
 };
 use crate::api::{Check, ConditionCheck, ReadinessRule};
@@ -53,23 +53,22 @@ impl Rule {
         self.ready.is_some() || self.condition.is_some()
     }
 
-    /// Every part that is given must hold. If none says what ready means, the built-in verdict does.
-    pub(super) fn judge(&self, object: Object, context: &Context) -> Verdict {
+    /// Every part that is given must hold. `None` if none says what ready means, which leaves it to the kind.
+    pub(super) fn judge(&self, object: Object, context: &Context) -> Option<Verdict> {
         if self.skip {
-            return if object.is_stale() { Verdict::unobserved() } else { Verdict::ready() };
+            return Some(if object.is_stale() { Verdict::unobserved() } else { Verdict::ready() });
         }
         if object.is_unobserved() {
-            return Verdict::unobserved();
+            return Some(Verdict::unobserved());
         }
         if let Some(verdict) = self.failure(object).or_else(|| self.shortfall(object)) {
-            return verdict.at(object.stage());
+            return Some(verdict.at(object.stage()));
         }
         match self.tolerance {
             Some(tolerance) if object.group_kind() == ("apps", "DaemonSet") => {
-                workload::daemon_set(object, Some(tolerance), context)
+                Some(workload::daemon_set(object, Some(tolerance), context))
             }
-            _ if self.defines_ready() => Verdict::ready(),
-            _ => by_kind(object, context),
+            _ => self.defines_ready().then(Verdict::ready),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::Verdict;
+use super::verdict::Verdict;
 
 #[derive(Clone, Copy)]
 pub(super) struct Object<'a>(pub &'a Value);

@@ -7,11 +7,9 @@ use cel::{
     common::ast::{CallExpr, ComprehensionExpr, EntryExpr, Expr, LiteralValue, operators},
 };
 
-use super::{
-    MAX_DEPTH,
-    meter::{CHARGE, MATCH, PEEK, Pattern, SHRED},
-};
+use super::meter::{CHARGE, MATCH, PEEK, Pattern, SHRED};
 
+pub(super) const MAX_DEPTH: u16 = 32;
 /// Only functions whose time and result are linear in their operands; `replace`, `join` and `format` are not.
 const FUNCTIONS: &str = "size, contains, startsWith, endsWith, matches, lowerAscii, upperAscii, trim, split, \
                          substring, int, uint, double, string, bool, bytes, type, dyn, hasValue, value, or, orValue";

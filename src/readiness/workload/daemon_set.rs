@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::fleet::Fleet;
-use crate::readiness::{Context, Verdict, status::Object};
+use crate::readiness::{context::Context, status::Object, verdict::Verdict};
 
 /// How many of a DaemonSet's nodes may be down.
 #[derive(Clone, Copy, Debug)]

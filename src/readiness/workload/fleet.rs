@@ -2,8 +2,13 @@
 
 use std::ops::Range;
 
-use super::WorkloadKind;
-use crate::readiness::{Context, PodFacts, Verdict, status::Object, verdict::digest};
+use crate::readiness::{
+    context::Context,
+    owner::WorkloadKind,
+    pods::PodFacts,
+    status::Object,
+    verdict::{Verdict, digest},
+};
 
 /// How many pods or nodes a message names.
 const NAMED: usize = 3;

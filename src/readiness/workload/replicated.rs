@@ -1,7 +1,7 @@
 //! Verdicts for the workloads that count replicas. Surplus pods of the current revision hold nothing back.
 
 use super::fleet::{Fleet, ordinal};
-use crate::readiness::{Context, Verdict, status::Object};
+use crate::readiness::{context::Context, status::Object, verdict::Verdict};
 
 pub(super) const ON_DELETE: &str = "the update strategy is OnDelete: delete the old pods to replace them";
 
