@@ -15,4 +15,6 @@ pub struct Context<'a> {
     pub expects_ready_condition: bool,
     /// The claim's StorageClass binds only once a pod uses the claim.
     pub waits_for_consumer: bool,
+    /// The manifest, and no autoscaler or person, sets the number of replicas. Surplus pods then hold Ready back.
+    pub declares_replicas: bool,
 }

@@ -25,7 +25,7 @@ fn by_kind(object: Object, context: &Context) -> Verdict {
         ("apps", "DaemonSet") => workload::daemon_set(object, None, context),
         ("apps", "Deployment") => workload::deployment(object, context),
         ("apps", "StatefulSet") => workload::stateful_set(object, context),
-        ("apps", "ReplicaSet") | ("", "ReplicationController") => workload::replica_set(object),
+        ("apps", "ReplicaSet") | ("", "ReplicationController") => workload::replica_set(object, context),
         ("batch", "Job") => builtin::job(object),
         ("", "Pod") => builtin::pod(object),
         ("", "Service") => builtin::service(object),

@@ -22,4 +22,4 @@ pub use owner::Workload;
 pub use pods::PodFacts;
 pub use rule::Rule;
 pub use verdict::Verdict;
-pub use workload::{current_revision, needs_pods, needs_revision};
+pub use workload::{current_revision, needs_pods, needs_revision, revision_key};

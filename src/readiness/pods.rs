@@ -1,6 +1,6 @@
 //! The few facts kept of each pod of a workload, read without building a tree of the whole pod.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, num::NonZeroU32};
 
 use serde::{Deserialize, de::IgnoredAny};
 
@@ -21,6 +21,8 @@ pub struct PodFacts {
     pub(super) cause: Option<Box<str>>,
     /// Digest of its revision label.
     pub(super) revision: u64,
+    /// The generation of the DaemonSet's template that it was made from.
+    pub(super) template_generation: Option<NonZeroU32>,
     /// Digest of the workload's UID. A Deployment's pods name only their ReplicaSet.
     pub(super) owner: Option<u64>,
     pub(super) ready: bool,
@@ -50,6 +52,7 @@ impl PodFacts {
             node: spec.node().into(),
             cause: cause.map(|cause| cause.chars().filter(char::is_ascii_graphic).take(REASON_CHARS).collect()),
             revision: digest(&**revision),
+            template_generation: metadata.labels.pod_template_generation.parse().ok(),
             owner: (kind != WorkloadKind::Deployment).then(|| digest(&*owner.uid)),
             ready,
             terminating: metadata.deletion_timestamp.is_some(),
@@ -86,6 +89,8 @@ struct Labels<'a> {
     controller_revision_hash: Cow<'a, str>,
     #[serde(borrow)]
     pod_template_hash: Cow<'a, str>,
+    #[serde(borrow)]
+    pod_template_generation: Cow<'a, str>,
 }
 
 #[derive(Default, Deserialize)]

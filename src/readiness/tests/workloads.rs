@@ -214,3 +214,69 @@ fn the_current_revision_is_the_highest_that_the_workload_owns() {
         assert_eq!(current_revision(&object(type_, ""), &[]), None);
     }
 }
+
+#[test]
+fn a_remembered_revision_ends_with_the_uid_the_generation_or_the_deployments_number() {
+    let numbered = |number| format!("metadata: {{annotations: {{deployment.kubernetes.io/revision: '{number}'}}}}");
+    let first = object("apps/v1/Deployment", &numbered(1));
+    let with = |pointer, value| {
+        let mut changed = first.clone();
+        *changed.pointer_mut(pointer).unwrap() = value;
+        revision_key(&changed)
+    };
+    assert_ne!(revision_key(&first), revision_key(&object("apps/v1/Deployment", &numbered(2))));
+    assert_ne!(revision_key(&first), with("/metadata/generation", json!(3)));
+    assert_ne!(revision_key(&first), with("/metadata/uid", json!("u2")));
+    let busy = object("apps/v1/Deployment", &format!("{}, status: {{replicas: 5}}", numbered(1)));
+    assert_eq!(revision_key(&first), revision_key(&busy));
+}
+
+#[test]
+fn a_daemon_sets_pod_is_current_by_its_hash_or_by_its_template_generation() {
+    let mut object = daemon_set([2, 2, 2, 0]);
+    object["metadata"]["annotations"] = json!({"deprecated.daemonset.template.generation": "3"});
+    for (revision, labels, state) in [
+        (Some("new"), [("earlier", "3"), ("new", "3")], Ready),
+        (Some("new"), [("new", "1"), ("new", "3")], Ready),
+        (Some("new"), [("old", "2"), ("new", "3")], Progressing),
+        (Some("new"), [("old", ""), ("new", "3")], Progressing),
+        (None, [("earlier", "3"), ("new", "3")], Ready),
+        (None, [("old", "2"), ("new", "3")], Progressing),
+    ] {
+        let pods = labels.map(|(hash, generation)| {
+            let mut pod = pod_json("DaemonSet", "u1", &format!("a a {hash} up"));
+            pod["metadata"]["labels"]["pod-template-generation"] = json!(generation);
+            PodFacts::read(&pod.to_string()).unwrap().1
+        });
+        check(&judge(&object, None, &Context { revision, ..with(&pods) }), state, "", &format!("{labels:?}"));
+    }
+}
+
+#[test]
+fn surplus_pods_hold_back_ready_only_if_the_manifest_declares_replicas() {
+    for (kind, existing, rows, words) in [
+        ("Deployment", 1, "a a new up, b n1 new stopping", Some("surplus pods to go; b on n1: still terminating")),
+        ("Deployment", 2, "", Some("surplus")),
+        ("Deployment", 1, "a a new up, b b new ended", None),
+        ("StatefulSet", 2, "app-0 a new up, app-1 n1 new up", Some("app-1 on n1: still running")),
+        ("StatefulSet", 1, "app-0 a new up, app-1 n1 new stopping", Some("app-1 on n1: still terminating")),
+        ("StatefulSet", 2, "", Some("surplus")),
+        ("StatefulSet", 1, "app-0 a new up", None),
+        ("ReplicaSet", 2, "", Some("surplus")),
+        ("ReplicaSet", 1, "", None),
+    ] {
+        let mut object = object(&format!("apps/v1/{kind}"), "spec: {replicas: 1}");
+        object["status"] = json!({
+            "observedGeneration": 2, "replicas": existing, "updatedReplicas": existing, "availableReplicas": existing,
+            "currentRevision": "new", "updateRevision": "new",
+        });
+        let (pods, about) =
+            (pods(if kind == "StatefulSet" { kind } else { "ReplicaSet" }, rows), format!("{kind} {rows}"));
+        check(&judge(&object, None, &with(&pods)), Ready, "", &about);
+        let declared = Context { declares_replicas: true, ..with(&pods) };
+        let state = if words.is_some() { Progressing } else { Ready };
+        check(&judge(&object, None, &declared), state, words.unwrap_or_default(), &about);
+        let hidden = judge(&object, None, &Context { hide_pods: true, ..declared });
+        assert!(hidden.state == state && !hidden.message.contains("n1"), "{hidden:?}");
+    }
+}

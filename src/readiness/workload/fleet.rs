@@ -1,6 +1,6 @@
 //! A workload's pods, told apart by revision, and the part of a message that names those in the way.
 
-use std::ops::Range;
+use std::{num::NonZeroU32, ops::Range};
 
 use crate::readiness::{
     context::Context,
@@ -10,8 +10,11 @@ use crate::readiness::{
     verdict::{Verdict, digest},
 };
 
+pub(super) const SURPLUS: &str = "waiting for surplus pods to go";
 /// How many pods or nodes a message names.
 const NAMED: usize = 3;
+/// The API server counts the edits of a DaemonSet's template here. Despite the name, its controller relies on it.
+const TEMPLATE_GENERATION: &str = "/metadata/annotations/deprecated.daemonset.template.generation";
 
 /// The pods that may still run something, less those of a deleted workload of the same name.
 pub(super) fn running<'a>(object: Object, pods: &'a [PodFacts]) -> impl Iterator<Item = &'a PodFacts> + use<'a> {
@@ -25,6 +28,7 @@ pub(super) struct Fleet<'a> {
     /// All the others.
     pub kept: Vec<&'a PodFacts>,
     pub knows_revision: bool,
+    template_generation: Option<NonZeroU32>,
     by_node: bool,
     hidden: bool,
 }
@@ -34,16 +38,33 @@ impl<'a> Fleet<'a> {
     pub fn new(object: Object, context: &Context<'a>, revision: Option<&str>, held: Range<u64>) -> Self {
         let current = revision.filter(|revision| !revision.is_empty()).map(digest);
         let is_held = |pod: &PodFacts| ordinal(pod).is_some_and(|ordinal| held.contains(&ordinal));
-        let (old, kept) = running(object, context.pods.unwrap_or_default())
-            .partition(|pod| current.is_some_and(|current| pod.revision != current) && !is_held(pod));
         let by_node = WorkloadKind::of(object) == Some(WorkloadKind::DaemonSet);
-        Self { old, kept, knows_revision: current.is_some(), by_node, hidden: context.hide_pods }
+        let template_generation = object.text(TEMPLATE_GENERATION).parse().ok().filter(|_| by_node);
+        // After a rollback only the hash matches. After an upgrade that changes the hash, only the generation does.
+        let is_old = |pod: &PodFacts| {
+            current.is_some_and(|current| pod.revision != current) && !is_made_from(pod, template_generation)
+        };
+        let (old, kept) =
+            running(object, context.pods.unwrap_or_default()).partition(|pod| is_old(pod) && !is_held(pod));
+        Self { old, kept, knows_revision: current.is_some(), template_generation, by_node, hidden: context.hide_pods }
     }
 
     /// Without the revision there is no telling which pods are old, but of two revisions one must be.
     pub fn is_mixed(&self) -> bool {
         let first = self.kept.first().map(|pod| pod.revision);
-        !self.knows_revision && self.kept.iter().any(|pod| Some(pod.revision) != first)
+        !self.knows_revision
+            && self.kept.iter().any(|pod| Some(pod.revision) != first)
+            && !self.kept.iter().all(|pod| is_made_from(pod, self.template_generation))
+    }
+
+    /// The verdict while these pods, or others that only the counters show, are more than the manifest declares.
+    pub fn surplus(&self, pods: &[&PodFacts]) -> Verdict {
+        let verdict = Verdict::progressing(SURPLUS);
+        if self.hidden {
+            return verdict;
+        }
+        let why = |pod: &PodFacts| if pod.terminating { "still terminating" } else { "still running" };
+        verdict.and(&name_some(pods.iter().map(|pod| (0, self.label(pod), why(pod))).collect())).at(pods.len())
     }
 
     /// The verdict once the counters are complete.
@@ -78,13 +99,7 @@ impl<'a> Fleet<'a> {
             (false, false) => Some((2, self.label(pod), "old pod not ready")),
             (false, true) => every_old_pod.then(|| (3, self.label(pod), "old pod still running")),
         });
-        let mut blockers: Vec<_> = unready.chain(old).collect();
-        blockers.sort_unstable();
-        let mut named: Vec<_> = blockers.iter().take(NAMED).map(|(_, who, why)| format!("{who}: {why}")).collect();
-        if blockers.len() > NAMED {
-            named.push(format!("and {} more", blockers.len() - NAMED));
-        }
-        verdict.and(&named.join(", ")).at(self.old.len())
+        verdict.and(&name_some(unready.chain(old).collect())).at(self.old.len())
     }
 
     fn label(&self, pod: &PodFacts) -> String {
@@ -94,6 +109,20 @@ impl<'a> Fleet<'a> {
             (node, false) => format!("{} on {node}", pod.name),
         }
     }
+}
+
+/// The first few of these, each a rank, a pod or node, and its cause.
+fn name_some(mut blockers: Vec<(u8, String, &str)>) -> String {
+    blockers.sort_unstable();
+    let mut named: Vec<_> = blockers.iter().take(NAMED).map(|(_, who, why)| format!("{who}: {why}")).collect();
+    if blockers.len() > NAMED {
+        named.push(format!("and {} more", blockers.len() - NAMED));
+    }
+    named.join(", ")
+}
+
+fn is_made_from(pod: &PodFacts, template_generation: Option<NonZeroU32>) -> bool {
+    template_generation.is_some() && pod.template_generation == template_generation
 }
 
 /// A StatefulSet's pods are named after their ordinals.

@@ -10,4 +10,4 @@ mod revision;
 
 pub(super) use daemon_set::{Tolerance, daemon_set};
 pub(super) use replicated::{deployment, replica_set, stateful_set};
-pub use revision::{current_revision, needs_pods, needs_revision};
+pub use revision::{current_revision, needs_pods, needs_revision, revision_key};

@@ -1,7 +1,10 @@
-//! Verdicts for the workloads that count replicas. Surplus pods of the current revision hold nothing back.
+//! Verdicts for the workloads that count replicas.
+//!
+//! Surplus pods of the current revision hold Ready back only if the manifest declares `replicas`. Otherwise each move of
+//! an autoscaler would unset it.
 
-use super::fleet::{Fleet, ordinal};
-use crate::readiness::{context::Context, status::Object, verdict::Verdict};
+use super::fleet::{Fleet, SURPLUS, ordinal};
+use crate::readiness::{context::Context, pods::PodFacts, status::Object, verdict::Verdict};
 
 pub(super) const ON_DELETE: &str = "the update strategy is OnDelete: delete the old pods to replace them";
 
@@ -38,7 +41,15 @@ pub(in crate::readiness) fn deployment(object: Object, context: &Context) -> Ver
     } else {
         replicas.unavailable()
     };
-    let Some(shortfall) = shortfall else { return fleet.veto().at(replicas) };
+    let Some(shortfall) = shortfall else {
+        let verdict = fleet.veto();
+        // The counters leave out the pods that are terminating.
+        if verdict.is_ready() && context.declares_replicas && existing.max(fleet.kept.len() as u64) > wanted {
+            let leaving: Vec<_> = fleet.kept.iter().copied().filter(|pod| pod.terminating).collect();
+            return fleet.surplus(&leaving).at(replicas);
+        }
+        return verdict.at(replicas);
+    };
     let verdict = match object.condition("Progressing") {
         Some(condition) if condition.reason() == "ProgressDeadlineExceeded" => {
             Verdict::failed("its progressDeadlineSeconds has passed").and(&shortfall)
@@ -76,14 +87,22 @@ pub(in crate::readiness) fn stateful_set(object: Object, context: &Context) -> V
     } else {
         fleet.veto()
     };
+    let is_surplus = |pod: &&PodFacts| ordinal(pod).is_some_and(|ordinal| !needed.contains(&ordinal));
+    let surplus: Vec<_> = fleet.kept.iter().copied().filter(is_surplus).collect();
+    if verdict.is_ready() && context.declares_replicas && (existing > wanted || !surplus.is_empty()) {
+        return fleet.surplus(&surplus).at(replicas);
+    }
     verdict.at(replicas)
 }
 
 /// Also a ReplicationController. Neither rolls, so neither has old pods.
-pub(in crate::readiness) fn replica_set(object: Object) -> Verdict {
+pub(in crate::readiness) fn replica_set(object: Object, context: &Context) -> Verdict {
     let replicas = Replicas::of(object);
+    // Their pods are not watched. Only a newer server counts those that are terminating.
+    let pods = replicas.existing.saturating_add(object.count("/status/terminatingReplicas"));
     match replicas.unavailable() {
         Some(shortfall) => with_replica_failure(object, Verdict::progressing(shortfall)).at(replicas),
+        None if context.declares_replicas && pods > replicas.wanted => Verdict::progressing(SURPLUS).at(pods),
         None => Verdict::ready(),
     }
 }

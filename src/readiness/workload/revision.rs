@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::fleet;
-use crate::readiness::{owner::WorkloadKind, pods::PodFacts, status::Object};
+use crate::readiness::{owner::WorkloadKind, pods::PodFacts, status::Object, verdict::digest};
 
 const DEPLOYMENT_REVISION: &str = "/metadata/annotations/deployment.kubernetes.io~1revision";
 
@@ -30,10 +30,20 @@ pub fn needs_revision(object: &Value, pods: &[PodFacts]) -> bool {
     revisions.next().is_some_and(|first| !never_changed || revisions.any(|other| other != first))
 }
 
+/// A result of [`current_revision`] may be remembered for as long as this stays the same.
+///
+/// The generation is not enough. Under `Recreate`, a Deployment's controller reports the generation while the old pods
+/// stop, and makes the new ReplicaSet only after that. It then puts the new number on the Deployment, through the
+/// status subresource, which leaves the generation as it is.
+pub fn revision_key(object: &Value) -> u64 {
+    let object = Object(object);
+    digest((object.text("/metadata/uid"), object.count("/metadata/generation"), object.text(DEPLOYMENT_REVISION)))
+}
+
 /// The hash that current pods carry, from a DaemonSet's ControllerRevisions or a Deployment's ReplicaSets.
 ///
 /// The highest number is current, since a rollback renumbers the revision that it returns to. The controller does
-/// that before it reports the generation, so `children` must have been listed after `object` was read.
+/// that before [`revision_key`] settles, so `children` must have been listed after `object` was read.
 pub fn current_revision(object: &Value, children: &[Value]) -> Option<String> {
     let object = Object(object);
     let uid = object.text("/metadata/uid");
