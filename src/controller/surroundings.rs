@@ -17,8 +17,9 @@ use crate::{
         cache::{Tracked, TrackedPods},
         signal::Signal,
     },
-    plan::live::{hash, uid},
-    readiness::{Context, PodFacts, Rule, Verdict, Workload, current_revision, judge, needs_pods, needs_revision},
+    readiness::{
+        Context, PodFacts, Rule, Verdict, Workload, current_revision, judge, needs_pods, needs_revision, revision_key,
+    },
 };
 
 static PODS: LazyLock<Arc<Resource>> = LazyLock::new(|| Resource::known("v1", "Pod", "pods", true));
@@ -26,7 +27,7 @@ static PODS: LazyLock<Arc<Resource>> = LazyLock::new(|| Resource::known("v1", "P
 #[derive(Default)]
 pub struct Surroundings {
     pods: Option<TrackedPods>,
-    /// With a hash of the UID and generation that it is the revision of.
+    /// With the [`revision_key`] that it was read for.
     revision: Option<(u64, String)>,
     class: Option<Tracked>,
 }
@@ -80,6 +81,7 @@ impl Surroundings {
             hide_pods: false,
             expects_ready_condition: kind.expects_ready_condition,
             waits_for_consumer,
+            declares_replicas: false,
         };
         // A user's CEL may take its time, which must not be taken from the other configs on this thread.
         let judge = |context: &Context| match rule {
@@ -97,9 +99,8 @@ impl Surroundings {
         Ok((verdict, is_blind.then(|| Instant::now() + poll)))
     }
 
-    /// A generation's revision exists before the controller says that it has observed it, and then stays.
     async fn revision(&mut self, operator: &Actor, workload: &Value) -> Result<Option<&str>, ApiError> {
-        let of = hash((uid(workload), &workload["metadata"]["generation"]));
+        let of = revision_key(workload);
         if self.revision.as_ref().is_none_or(|(known, _)| *known != of) {
             let children = match workload["kind"] == "Deployment" {
                 true => Resource::known("apps/v1", "ReplicaSet", "replicasets", true),
