@@ -628,6 +628,9 @@ spec:
                     unconfirmed:
                       description: The server could not be asked, so `sync` is the local verdict.
                       type: boolean
+                    warning:
+                      description: What the API server warned of when the object was last written. The message has it too.
+                      type: string
                     wave:
                       format: int32
                       type: integer

@@ -12,9 +12,13 @@ mod diff;
 pub mod fuzz;
 mod leader;
 mod manifest;
+mod model;
 mod plan;
+mod preview;
 mod readiness;
-mod sync;
+mod reconcile;
+mod report;
+mod source;
 mod telemetry;
 
 pub use cli::main;

@@ -1,5 +1,6 @@
 //! Names that end up in clusters. A release must keep reading every one of them.
 
+pub const GROUP: &str = "desiredconfig.dev";
 pub const API_VERSION: &str = "desiredconfig.dev/v1";
 pub const KIND: &str = "DesiredConfig";
 pub const PLURAL: &str = "desiredconfigs";
@@ -7,6 +8,9 @@ pub const CRD_NAME: &str = "desiredconfigs.desiredconfig.dev";
 
 /// The field manager of the operator's writes to configs and to its CRD.
 pub const MANAGER: &str = "desiredconfig";
+
+/// Starts the field manager of every config.
+pub const CONFIG_MANAGER_PREFIX: &str = "desiredconfig/";
 
 /// On a config.
 pub const FINALIZER: &str = "desiredconfig.dev/inventory";
@@ -21,6 +25,8 @@ pub const RECREATE: &str = "desiredconfig.dev/recreate";
 
 /// On a managed object: `namespace/name/uid` of the config that owns it.
 pub const OWNER: &str = "desiredconfig.dev/owner";
+/// On an object that is being handed over: the same, of the config that owned it.
+pub const FORMER_OWNER: &str = "desiredconfig.dev/former-owner";
 /// On a managed object: `created` or `adopted`.
 pub const ORIGIN: &str = "desiredconfig.dev/origin";
 /// On an object with a secret manifest: that manifest's digest, which may be kept nowhere else.

@@ -140,6 +140,9 @@ pub struct Entry {
     /// How a Job that removes itself ended.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub finished: Option<Readiness>,
+    /// What the API server warned of when the object was last written. The message has it too.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub warning: String,
 }
 
 impl Entry {
@@ -204,6 +207,17 @@ pub struct Drift {
     /// The field manager that set the live value. The server records none for a removal.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub manager: Option<String>,
+}
+
+/// `.spec.replicas by kubectl (and 2 more)`.
+pub fn summarize(drift: &[Drift], omitted: u32) -> Option<String> {
+    let first = drift.iter().find(|item| item.manager.is_some()).or(drift.first())?;
+    let by = first.manager.as_ref().map(|manager| format!(" by {manager}")).unwrap_or_default();
+    Some(and_more(format!("{}{by}", first.path), drift.len() - 1 + omitted as usize))
+}
+
+pub fn and_more(first: String, more: usize) -> String {
+    if more == 0 { first } else { format!("{first} (and {more} more)") }
 }
 
 /// An object that was put back.

@@ -6,7 +6,7 @@ use anyhow::{Context, anyhow};
 use kube::{Api, Client, Resource, api::ObjectMeta};
 use serde::Deserialize;
 
-use super::Connection;
+use super::connection::Connection;
 use crate::api::{DesiredConfig, Mode, Source, Status};
 
 /// How long the server may stay silent.

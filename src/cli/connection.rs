@@ -3,7 +3,7 @@
 
 use std::{env, path::PathBuf};
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, anyhow, bail, ensure};
 use kube::{
     Config,
     config::{KubeConfigOptions, Kubeconfig, KubeconfigError},
@@ -18,10 +18,31 @@ pub struct Connection {
     /// The kubeconfig context [default: the current one]
     #[arg(long, global = true, value_name = "NAME")]
     context: Option<String>,
+    /// The user to impersonate, such as system:serviceaccount:NAMESPACE:NAME
+    #[arg(long = "as", global = true, value_name = "USER", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    user: Option<String>,
+    /// A group to impersonate; may be repeated
+    #[arg(long = "as-group", global = true, value_name = "GROUP")]
+    groups: Vec<String>,
 }
 
 impl Connection {
+    pub fn impersonates(&self) -> bool {
+        self.user.is_some() || !self.groups.is_empty()
+    }
+
     pub async fn config(&self) -> anyhow::Result<Config> {
+        let mut config = self.find().await?;
+        let auth = &mut config.auth_info;
+        auth.impersonate = self.user.clone().or(auth.impersonate.take());
+        if !self.groups.is_empty() {
+            ensure!(auth.impersonate.is_some(), "--as-group needs --as: a group is impersonated as one of its users");
+            auth.impersonate_groups = Some(self.groups.clone());
+        }
+        Ok(config)
+    }
+
+    async fn find(&self) -> anyhow::Result<Config> {
         let mut kubeconfig = Kubeconfig::default();
         for path in self.paths() {
             kubeconfig = kubeconfig.merge(load(path)?)?;

@@ -1,4 +1,4 @@
-//! `desiredconfig reconcile`, `pause` and `resume`: each is one patch of a config.
+//! `desiredconfig reconcile`, `pause`, `suspend` and `resume`: each is one patch of a config.
 
 use std::{process::ExitCode, time::Duration};
 
@@ -8,9 +8,11 @@ use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
 
 use super::{
-    Connection, Output, arguments,
+    arguments,
     configs::{Configs, Stored},
+    connection::Connection,
     terminal,
+    terminal::Output,
 };
 use crate::api::names::RECONCILE_REQUESTED_AT;
 
@@ -57,6 +59,11 @@ pub async fn pause(args: PauseArgs, connection: &Connection) -> anyhow::Result<E
     args.config.report(&config, &format!("paused until {until}"))
 }
 
+pub async fn suspend(args: Args, connection: &Connection) -> anyhow::Result<ExitCode> {
+    let config = args.patch(connection, json!({"spec": {"suspend": true}})).await?;
+    args.report(&config, "suspended")
+}
+
 pub async fn resume(args: Args, connection: &Connection) -> anyhow::Result<ExitCode> {
     let config = args.patch(connection, json!({"spec": {"pauseUntil": null, "suspend": null}})).await?;
     args.report(&config, "resumed")
@@ -78,6 +85,7 @@ impl Args {
                 "name": self.name,
                 "generation": config.metadata.generation,
                 "pauseUntil": config.spec.pause_until,
+                "suspend": config.spec.suspend,
                 "reconcileRequestedAt": config.metadata.annotations.as_ref().and_then(|all| all.get(RECONCILE_REQUESTED_AT)),
             }))?,
         }

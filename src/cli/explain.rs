@@ -6,22 +6,21 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    Connection, ERROR,
-    bundles::{Selection, Session},
+    bundles::Selection,
+    connection::Connection,
     terminal::{self, BOLD, YELLOW, clean},
 };
 use crate::{
     api::Json,
+    cluster::Kind,
     diff::{
         Secrecy,
         additions::{Addition, Source, additions, pinned},
     },
-    manifest::{key::describe, yaml},
-    plan::{
-        desired::{Item, Task, finish_manifest},
-        outcome::Trouble,
-    },
-    sync::Subject,
+    manifest::yaml,
+    model::{Trouble, describe},
+    plan::{Item, Task, finish_manifest},
+    preview::Session,
 };
 
 #[derive(clap::Args)]
@@ -55,10 +54,11 @@ struct Explained {
 }
 
 pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode> {
-    let (session, bundles) = Session::open(args.selection, connection).await?;
-    let mut errors: Vec<_> = bundles.iter().flat_map(|bundle| bundle.desired.problems.clone()).collect();
+    let (session, input, _) = args.selection.open(connection).await?;
+    let mut errors: Vec<_> =
+        input.errors.iter().chain(input.desired().flat_map(|desired| &desired.problems)).cloned().collect();
     let mut objects = Vec::new();
-    for item in bundles.iter().flat_map(|bundle| &bundle.desired.items) {
+    for item in input.desired().flat_map(|desired| &desired.items) {
         let Task::Apply(json) = &item.task else { continue };
         match explain(&session, item, json).await {
             Ok(Some(explained)) => objects.push(explained),
@@ -71,22 +71,14 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
         Format::Json => terminal::print_json(&serde_json::json!({"objects": objects}))?,
         Format::Yaml => terminal::print(&objects.iter().filter_map(manifest).collect::<Vec<_>>().join("---\n"))?,
     }
-    errors.iter().for_each(|error| terminal::error(&anyhow::anyhow!("{error}")));
-    Ok(ExitCode::from(if errors.is_empty() { 0 } else { ERROR }))
+    Ok(terminal::finish(&errors, 0))
 }
 
 async fn explain(session: &Session, item: &Item, json: &Json) -> Result<Option<Explained>, Trouble> {
-    let located = session.locate(item).await.map_err(|unresolved| Trouble::from(&unresolved))?;
-    let (key, kind) = (&located.key, &located.info.schema);
-    let subject = Subject {
-        actor: &session.actor,
-        resource: &located.resource,
-        kind,
-        key,
-        secrecy: item.secrecy,
-        manager: "desiredconfig",
-    };
-    let live = session.actor.get_value(subject.resource, key).await.map_err(|error| subject.explain(&error))?;
+    let Kind { resource, info } =
+        session.actor.cluster.catalog.look_up(&item.api_version, &item.key.of.kind, false).await?;
+    let (key, kind) = (&resource.key(&item.key.namespace, &item.key.name), &info.schema);
+    let live = session.actor.get_value(&resource, key).await.map_err(|error| session.explain(&error, item.secrecy))?;
     let Some(live) = live else { return Ok(None) };
     let secrecy = item.secrecy_beside(&live);
     let manifest = finish_manifest(json, key, kind).map_err(Trouble::invalid)?;
@@ -95,7 +87,8 @@ async fn explain(session: &Session, item: &Item, json: &Json) -> Result<Option<E
     if let Some(name) = renamed.pointer_mut("/metadata/name") {
         *name = format!("probe-{:08x}", fastrand::u32(..)).into();
     }
-    let probe = subject.dry_run_create(&renamed).await.ok().flatten();
+    let probe = session.actor.dry_run_create(&resource, &key.namespace, &renamed).await;
+    let probe = probe.and_then(|probe| resource.parse(probe.live.json.text())).ok();
     Ok(Some(Explained {
         api_version: item.api_version.to_string(),
         kind: key.of.kind.to_string(),

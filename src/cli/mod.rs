@@ -9,18 +9,18 @@ mod diff;
 mod explain;
 mod input;
 mod pack;
+mod rights;
 mod run;
 mod status;
 mod terminal;
 
 use std::{ffi::OsString, path::Path, process::ExitCode};
 
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use connection::Connection;
+use terminal::ERROR;
 
 use crate::{api, manifest::yaml};
-
-const ERROR: u8 = 2;
 
 /// Applies Kubernetes manifests, corrects drift and reports true readiness.
 #[derive(Parser)]
@@ -42,26 +42,22 @@ enum Command {
     Explain(explain::Args),
     /// Print a DesiredConfig for these manifests, with the ConfigMaps and Secrets that it needs
     Pack(pack::Args),
+    /// Print the least roles, and their bindings, with which a config can do its work
+    Rights(rights::Args),
     /// Show configs, or one config's objects, drift and recent corrections
     Status(status::Args),
     /// Have the operator check every object of a config against the server
     Reconcile(control::Args),
     /// Stop applying and correcting for a while; drift is still reported
     Pause(control::PauseArgs),
+    /// Stop comparing and writing until `resume`
+    Suspend(control::Args),
     /// End a pause or a suspension
     Resume(control::Args),
     /// Print the CustomResourceDefinition
     Crd,
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
-}
-
-/// The values of `-o`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
-pub enum Output {
-    #[default]
-    Text,
-    Json,
 }
 
 /// Runs the command line, and gives the exit code.
@@ -84,9 +80,11 @@ async fn dispatch(Cli { command, connection }: Cli) -> anyhow::Result<ExitCode> 
         Command::Diff(args) => diff::run(args, &connection).await,
         Command::Explain(args) => explain::run(args, &connection).await,
         Command::Pack(args) => pack::run(args),
+        Command::Rights(args) => rights::run(args, &connection).await,
         Command::Status(args) => status::run(args, &connection).await,
         Command::Reconcile(args) => control::reconcile(args, &connection).await,
         Command::Pause(args) => control::pause(args, &connection).await,
+        Command::Suspend(args) => control::suspend(args, &connection).await,
         Command::Resume(args) => control::resume(args, &connection).await,
         Command::Crd => print(&yaml::to_string(&api::crd()?)),
         Command::Completions { shell } => {

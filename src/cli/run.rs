@@ -11,14 +11,14 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use futures::FutureExt;
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
 };
 
-use super::{Connection, arguments};
+use super::{arguments, connection::Connection};
 use crate::{
     cluster::{Client, Cluster},
     controller::{self, Operator, Settings},
@@ -66,6 +66,7 @@ pub struct Args {
 }
 
 pub async fn run(mut args: Args, connection: &Connection) -> anyhow::Result<ExitCode> {
+    ensure!(!connection.impersonates(), "run takes no --as: each config names the ServiceAccount that it acts as");
     logs::init(args.log_format, args.log_level);
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let stop = async move {
@@ -97,7 +98,7 @@ pub async fn run(mut args: Args, connection: &Connection) -> anyhow::Result<Exit
         concurrency: args.concurrency.get(),
         watch_period: args.watch_timeout,
     };
-    let operator = Operator::new(cluster.clone(), settings);
+    let mut operator = Operator::new(cluster.clone(), settings);
 
     let stand_by = async {
         if args.install_crd {
@@ -145,7 +146,7 @@ pub async fn run(mut args: Args, connection: &Connection) -> anyhow::Result<Exit
 /// Replicas that start together race for it, and the API server may be starting too.
 async fn install_crd(cluster: &Arc<Cluster>) -> anyhow::Result<()> {
     while let Err(trouble) = controller::install_crd(cluster).await {
-        if trouble.stall_reason().is_some() {
+        if trouble.stall().is_some() {
             bail!("cannot install the CRD: {}", trouble.message);
         }
         tracing::warn!(error = trouble.message, "cannot install the CRD yet");

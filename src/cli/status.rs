@@ -13,7 +13,7 @@ use kube::api::ListParams;
 use report::{Report, State};
 use serde_json::json;
 
-use super::{Connection, Output, arguments, configs::Configs, terminal};
+use super::{arguments, configs::Configs, connection::Connection, terminal, terminal::Output};
 
 const CONCURRENT_REQUESTS: usize = 8;
 

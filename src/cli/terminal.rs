@@ -3,11 +3,23 @@
 use std::{
     borrow::Cow,
     io::{self, Write},
+    process::ExitCode,
 };
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Context;
 use serde::Serialize;
+
+/// The exit code for any error.
+pub const ERROR: u8 = 2;
+
+/// The values of `-o`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Output {
+    #[default]
+    Text,
+    Json,
+}
 
 pub const BOLD: Style = Style::new().bold();
 pub const RED: Style = AnsiColor::Red.on_default();
@@ -61,6 +73,12 @@ pub fn warn(message: &str) {
 
 pub fn error(error: &anyhow::Error) {
     let _ = writeln!(anstream::stderr(), "{RED}error:{RED:#} {}", clean(&describe(error)));
+}
+
+/// Shows the errors, and gives the exit code: this one, if there are none.
+pub fn finish(errors: &[String], code: u8) -> ExitCode {
+    errors.iter().for_each(|text| error(&anyhow::anyhow!("{text}")));
+    ExitCode::from(if errors.is_empty() { code } else { ERROR })
 }
 
 /// The chain of causes. Many errors repeat their cause in their own message, and kube's add a debug dump of it.

@@ -2,15 +2,24 @@
 
 use std::{fmt::Write, sync::Arc};
 
-use serde_json::{Value, json, value::RawValue};
+use json_patch::{PatchOperation, RemoveOperation, jsonptr::PointerBuf};
+use kube::api::{
+    DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions, PropagationPolicy,
+};
+use serde_json::{Value, value::RawValue};
 
 use super::{
-    ApiError, Cluster, Live, Metadata, Request, Resource,
-    resource::{escape, pointer},
+    error::ApiError,
+    handle::Cluster,
+    pages::Pages,
+    request::{Request, add},
+    resource::{Live, Metadata, Resource},
     reviews::Question,
-    watch::Pages,
 };
-use crate::{api::DeleteOptions, manifest::key::ObjectKey, plan::live::is_terminating};
+use crate::{
+    api::{DeleteOptions, Propagation},
+    model::{ObjectKey, live::is_terminating},
+};
 
 #[derive(Clone)]
 pub struct Actor {
@@ -23,8 +32,13 @@ pub struct Actor {
 #[derive(Clone, Copy)]
 pub enum Precondition<'a> {
     Absent,
-    SameObject(&'a Value),
     Unchanged(&'a Value),
+}
+
+/// The reply to a write, or to its dry run.
+pub struct Written {
+    pub live: Live,
+    pub warnings: Vec<String>,
 }
 
 impl Actor {
@@ -53,7 +67,7 @@ impl Actor {
         let (group, plural) = (resource.of.group.clone(), resource.plural.clone());
         let mut question =
             Question { user: user.clone(), verb, group, plural, namespace: namespace.to_owned(), name: String::new() };
-        if self.cluster.allows(&question).await? {
+        if self.cluster.reviews.allows(&question).await? {
             return Ok(());
         }
         name.clone_into(&mut question.name);
@@ -61,7 +75,7 @@ impl Actor {
         if resource.of.is("", "Namespace") {
             name.clone_into(&mut question.namespace);
         }
-        if !name.is_empty() && self.cluster.allows(&question).await? {
+        if !name.is_empty() && self.cluster.reviews.allows(&question).await? {
             return Ok(());
         }
         let Question { group, plural, .. } = question;
@@ -90,7 +104,9 @@ impl Actor {
 
     pub async fn get(&self, resource: &Resource, key: &ObjectKey) -> Result<Option<Live>, ApiError> {
         let user = self.reader("get", resource, &key.namespace, &key.name).await?;
-        let refusal = match self.cluster.client.send(Request::new("get", resource.url(key)).impersonate(user)).await {
+        let collection = resource.within(&key.namespace);
+        let request = Request::new("get", collection.get(&key.name, &GetParams::default())).impersonate(user);
+        let refusal = match self.cluster.client.send(request).await {
             Ok(body) => return Live::from_reply(&body).map(Some),
             Err(error) if error.is_not_found() => return Ok(None),
             Err(error) if error.code == 403 && user.is_none() => error,
@@ -98,10 +114,9 @@ impl Actor {
         };
         // The operator is granted `list` on all kinds but not `get`, which would include `pods/exec` and `nodes/proxy`.
         let name = key.name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
-        let url =
-            format!("{}?fieldSelector=metadata.name%3D{}", resource.collection_url(&key.namespace), escape(&name));
+        let selection = ListParams::default().fields(&format!("metadata.name={name}"));
         let mut found = None;
-        let pages = Pages { client: &self.cluster.client, url: &url, user, metadata_only: false };
+        let pages = Pages { client: &self.cluster.client, collection: &collection, selection, user };
         let keep = |metadata: &Metadata, object: &RawValue| {
             if metadata.name == *key.name {
                 found = Some(Live { json: object.into(), version: metadata.version() });
@@ -124,33 +139,34 @@ impl Actor {
         mut pick: impl FnMut(&str, &str) -> Option<T>,
     ) -> Result<Vec<T>, ApiError> {
         let user = self.reader("list", resource, namespace, "").await?;
-        let url = format!("{}?labelSelector={}", resource.collection_url(namespace), escape(selector));
+        let (collection, selection) = (&resource.within(namespace), ListParams::default().labels(selector));
         let mut picked = Vec::new();
-        let pages = Pages { client: &self.cluster.client, url: &url, user, metadata_only: false };
+        let pages = Pages { client: &self.cluster.client, collection, selection, user };
         pages.each(|metadata, object| picked.extend(pick(&metadata.name, object.get()))).await?;
         Ok(picked)
     }
 
+    /// `options` has the field manager, and says whether it is a dry run.
     pub async fn apply(
         &self,
         resource: &Resource,
         key: &ObjectKey,
         mut body: Value,
-        manager: &str,
+        options: &PatchParams,
         precondition: Precondition<'_>,
-    ) -> Result<Live, ApiError> {
+    ) -> Result<Written, ApiError> {
         let of = |live: &Value, field: &str| (field.to_owned(), live["metadata"][field].clone());
         if let Some(metadata) = body.get_mut("metadata").and_then(Value::as_object_mut) {
             metadata.extend(match precondition {
                 // A create ignores the version, and no object that exists has this one.
                 Precondition::Absent => vec![("resourceVersion".to_owned(), "1".into())],
-                Precondition::SameObject(live) => vec![of(live, "uid")],
                 Precondition::Unchanged(live) => vec![of(live, "uid"), of(live, "resourceVersion")],
             });
         }
-        let url = format!("{}?fieldManager={}&force=true&fieldValidation=Strict", resource.url(key), escape(manager));
-        let request = Request::new("patch", url).body("application/apply-patch+yaml", yaml_safe(body.to_string()));
-        Live::from_reply(&self.write(request).await?)
+        let options = options.clone().force().validation_strict();
+        let request = resource.within(&key.namespace).patch(&key.name, &options, &Patch::Apply(()));
+        self.write(Request::new("patch", request.map(|request| request.map(|_| yaml_safe(body.to_string()).into()))))
+            .await
     }
 
     /// Makes `live` into `target` by an ordinary patch, which fails if the object has changed since it was read.
@@ -159,29 +175,32 @@ impl Actor {
         resource: &Resource,
         key: &ObjectKey,
         (live, target): (&Value, &Value),
-        manager: &str,
-        dry_run: bool,
-    ) -> Result<Live, ApiError> {
+        options: &PatchParams,
+    ) -> Result<Written, ApiError> {
         let members = |object| Value::as_object(object).into_iter().flatten();
-        // `metadata` is always sent, for the resource version in it.
+        // Whole members, since a finer patch would fail as invalid where it should as stale. `metadata` is always
+        // sent, for the resource version in it.
         let set = members(target).filter(|(name, value)| *name == "metadata" || live.get(name) != Some(*value));
         let unset = members(live).filter(|(name, _)| target.get(name).is_none());
-        let operations: Value = set
-            .map(|(name, value)| json!({"op": "add", "path": pointer(&[name]), "value": value}))
-            .chain(unset.map(|(name, _)| json!({"op": "remove", "path": pointer(&[name])})))
-            .collect();
-        let dry_run = if dry_run { "&dryRun=All" } else { "" };
-        let url = format!("{}?fieldManager={}&fieldValidation=Strict{dry_run}", resource.url(key), escape(manager));
-        let request = Request::new("patch", url).body("application/json-patch+json", operations.to_string());
-        Live::from_reply(&self.write(request).await?)
+        let remove = |name: &str| PatchOperation::Remove(RemoveOperation { path: PointerBuf::from_tokens([name]) });
+        let steps = set.map(|(name, value)| add(&[name], value.clone())).chain(unset.map(|(name, _)| remove(name)));
+        let (patch, options) =
+            (Patch::Json::<()>(json_patch::Patch(steps.collect())), options.clone().validation_strict());
+        self.write(Request::new("patch", resource.within(&key.namespace).patch(&key.name, &options, &patch))).await
     }
 
-    pub async fn dry_run_create(&self, resource: &Resource, namespace: &str, body: &Value) -> Result<Value, ApiError> {
-        let url = format!("{}?dryRun=All&fieldValidation=Strict", resource.collection_url(namespace));
-        resource.parse(Live::from_reply(&self.write(Request::new("create", url).json(body)).await?)?.json.text())
+    /// Unlike a dry run of an apply, this has the object judged as new even where its name is taken.
+    pub async fn dry_run_create(
+        &self,
+        resource: &Resource,
+        namespace: &str,
+        body: &Value,
+    ) -> Result<Written, ApiError> {
+        let options = PostParams { dry_run: true, field_manager: None };
+        self.write(Request::new("create", resource.within(namespace).create(&options, body.to_string().into()))).await
     }
 
-    /// Deletes this very object, and says whether it is gone already or has yet to terminate.
+    /// Deletes this very version of the object, and says whether it is gone already or has yet to terminate.
     pub async fn delete(
         &self,
         resource: &Resource,
@@ -189,23 +208,30 @@ impl Actor {
         live: &Value,
         options: &DeleteOptions,
     ) -> Result<bool, ApiError> {
-        let body = json!({
-            "preconditions": {"uid": live["metadata"]["uid"]},
-            "propagationPolicy": options.propagation_policy,
-            "gracePeriodSeconds": options.grace_period_seconds,
-        });
-        match self.write(Request::new("delete", resource.url(key)).json(&body)).await {
-            Ok(reply) => Ok(serde_json::from_slice::<Value>(&reply).is_ok_and(|reply| !is_terminating(&reply))),
+        let of = |field| live["metadata"][field].as_str().map(str::to_owned);
+        let options = DeleteParams {
+            dry_run: false,
+            preconditions: Some(Preconditions { uid: of("uid"), resource_version: of("resourceVersion") }),
+            grace_period_seconds: options.grace_period_seconds.map(|seconds| seconds.try_into().unwrap_or(u32::MAX)),
+            propagation_policy: Some(match options.propagation_policy {
+                Propagation::Background => PropagationPolicy::Background,
+                Propagation::Foreground => PropagationPolicy::Foreground,
+                Propagation::Orphan => PropagationPolicy::Orphan,
+            }),
+        };
+        match self.write(Request::new("delete", resource.within(&key.namespace).delete(&key.name, &options))).await {
+            Ok(reply) => Ok(reply.live.json.parse().is_ok_and(|reply| !is_terminating(&reply))),
             Err(error) if error.is_not_found() => Ok(true),
             Err(error) => Err(error),
         }
     }
 
-    async fn write(&self, request: Request<'_>) -> Result<bytes::Bytes, ApiError> {
+    async fn write(&self, request: Request<'_>) -> Result<Written, ApiError> {
         if self.cluster.read_only {
             return Err(ApiError::new(403, "the operator runs with --read-only"));
         }
-        self.cluster.client.send(request.impersonate(self.user.as_deref())).await
+        let (body, warnings) = self.cluster.client.send_heeding(request.impersonate(self.user.as_deref())).await?;
+        Ok(Written { live: Live::from_reply(&body)?, warnings })
     }
 }
 

@@ -14,13 +14,16 @@ use tokio::{sync::watch, task::AbortHandle};
 
 pub use super::store::Query;
 use super::{
-    Actor, ApiError, Cluster, Live, Resource,
+    actor::Actor,
+    error::ApiError,
+    handle::Cluster,
+    resource::{Live, Resource},
     signal::Signal,
     store::{Known, NameHash, Sight, Store, Subscription},
     watch::Watch,
 };
 use crate::{
-    manifest::key::ObjectKey,
+    model::ObjectKey,
     readiness::{PodFacts, Workload},
 };
 
@@ -99,14 +102,13 @@ impl Cache {
                 client: self.cluster.client.clone(),
                 resource: resource.clone(),
                 namespace: id.1.clone(),
-                metadata_only: false,
                 period: self.period,
                 sink: store.clone(),
             };
             let mut started = self.started.subscribe();
             let task = tokio::spawn(async move {
                 if started.wait_for(|started| *started).await.is_ok() {
-                    watch.run(false).await;
+                    watch.run().await;
                 }
             });
             Some(task.abort_handle())
@@ -129,6 +131,25 @@ impl Cache {
         signals.push(signal.clone());
         drop(contents);
         Tracked { watch, hash, signal: signal.clone() }
+    }
+
+    /// Tracks the object in `slot`, unless it is there already. No watch is started for an identity that may not see it.
+    pub async fn track_as<'a>(
+        &self,
+        actor: &Actor,
+        slot: &'a mut Option<Tracked>,
+        resource: &Arc<Resource>,
+        key: &ObjectKey,
+        signal: &Arc<Signal>,
+    ) -> Result<&'a Tracked, ApiError> {
+        let tracked = match slot.take() {
+            Some(tracked) if tracked.resource() == resource => tracked,
+            _ => {
+                actor.require("get", resource, &key.namespace, &key.name).await?;
+                self.track(resource, key, signal)
+            }
+        };
+        Ok(slot.insert(tracked))
     }
 
     pub fn track_pods(&self, pods: &Arc<Resource>, workload: Workload, signal: &Arc<Signal>) -> TrackedPods {

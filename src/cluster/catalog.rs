@@ -7,19 +7,23 @@ use std::{
     time::{Duration, Instant},
 };
 
+use kube::api::{GetParams, ListParams};
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{
-    ApiError, Client, Request, Resource,
-    resource::{api_root, escape},
-};
+use super::{client::Client, error::ApiError, request::Request, resource::Resource};
 use crate::{
     diff::{KindSchema, openapi},
-    manifest::key::{GroupKind, split_api_version},
-    plan::desired::{Item, Task},
+    model::{GroupKind, split_api_version},
 };
+
+/// A served kind, and what is known of it.
+#[derive(Clone)]
+pub struct Kind {
+    pub resource: Arc<Resource>,
+    pub info: Arc<KindInfo>,
+}
 
 #[derive(Debug)]
 pub struct KindInfo {
@@ -31,7 +35,7 @@ pub struct KindInfo {
 }
 
 impl KindInfo {
-    fn new(schema: KindSchema, expects_ready_condition: bool) -> Self {
+    pub fn new(schema: KindSchema, expects_ready_condition: bool) -> Self {
         Self { schema, expects_ready_condition, serial: fastrand::u64(..) }
     }
 }
@@ -138,7 +142,7 @@ impl Catalog {
         if !matches!(answer, Err(Unresolved::NotServed { .. })) || group.is_empty() {
             return answer;
         }
-        let versions = match self.client.fetch::<Group>(Request::new("get", format!("/apis/{}", escape(group)))).await {
+        let versions = match self.client.fetch::<Group>(Request::document(&format!("/apis/{group}"))).await {
             Ok(group) => group.versions,
             Err(error) if error.is_not_found() => Vec::new(),
             Err(error) => return Err(unavailable(api_version, &error)),
@@ -151,14 +155,14 @@ impl Catalog {
         answer
     }
 
-    /// The item's kind and schema. An object that must be absent is so in every version.
-    pub async fn look_up(&self, item: &Item) -> Result<(Arc<Resource>, Arc<KindInfo>), Unresolved> {
-        let resource = match item.task {
-            Task::Absent { .. } => self.resolve_any(&item.api_version, &item.key.of.kind).await?,
-            _ => self.resolve(&item.api_version, &item.key.of.kind).await?,
+    /// With `any_version`, for an object that is to be gone, and so must be in every version.
+    pub async fn look_up(&self, api_version: &str, kind: &str, any_version: bool) -> Result<Kind, Unresolved> {
+        let resource = match any_version {
+            true => self.resolve_any(api_version, kind).await?,
+            false => self.resolve(api_version, kind).await?,
         };
         let info = self.info(&resource).await.map_err(|error| unavailable(&resource.api_version, &error))?;
-        Ok((resource, info))
+        Ok(Kind { resource, info })
     }
 
     pub async fn info(&self, resource: &Resource) -> Result<Arc<KindInfo>, ApiError> {
@@ -196,7 +200,7 @@ impl Catalog {
     }
 
     async fn published_schemas(&self, resource: &Resource) -> Result<HashMap<String, KindSchema>, ApiError> {
-        match self.client.send(Request::new("get", format!("/openapi/v3{}", api_root(&resource.api_version)))).await {
+        match self.client.send(Request::document(&format!("/openapi/v3{}", api_root(&resource.api_version)))).await {
             Ok(body) => openapi::read_document(&body, &resource.of.group).map_err(|error| ApiError::unreadable(&error)),
             Err(error) if error.is_transient() => Err(error),
             Err(_) => Ok(HashMap::new()),
@@ -204,9 +208,11 @@ impl Catalog {
     }
 
     async fn info_from_crd(&self, resource: &Resource) -> Result<KindInfo, ApiError> {
-        let crds = Resource::crds();
-        let url = crds.url(&crds.key("", &format!("{}.{}", resource.plural, resource.of.group)));
-        let body = self.client.send(Request::new("get", url)).await?;
+        let name = format!("{}.{}", resource.plural, resource.of.group);
+        let body = self
+            .client
+            .send(Request::new("get", Resource::crds().within("").get(&name, &GetParams::default())))
+            .await?;
         let crd: Crd = serde_json::from_slice(&body).map_err(|error| ApiError::unreadable(&error))?;
         let wanted = split_api_version(&resource.api_version).1;
         let version = crd.spec.versions.iter().find(|version| version.name == wanted).ok_or(ApiError::new(404, ""))?;
@@ -219,7 +225,7 @@ impl Catalog {
     async fn prints_ready_column(&self, resource: &Resource) -> bool {
         let namespace =
             if resource.namespaced { self.client.kube().default_namespace().to_owned() } else { String::new() };
-        let request = Request::new("list", format!("{}?limit=1", resource.collection_url(&namespace)))
+        let request = Request::new("list", resource.within(&namespace).list(&ListParams::default().limit(1)))
             .accept("application/json;as=Table;v=v1;g=meta.k8s.io");
         let table: serde_json::Value = self.client.fetch(request).await.unwrap_or_default();
         let columns = table["columnDefinitions"].as_array().into_iter().flatten();
@@ -258,6 +264,11 @@ struct Column {
     json_path: String,
 }
 
+/// Every version that gets here has passed `Identity::new`, or is the server's own word.
+fn api_root(api_version: &str) -> String {
+    format!("/{}/{api_version}", if api_version.contains('/') { "apis" } else { "api" })
+}
+
 fn not_served(api_version: &str, kind: &str) -> Unresolved {
     Unresolved::NotServed { api_version: api_version.to_owned(), kind: kind.to_owned() }
 }
@@ -277,7 +288,7 @@ async fn discover(client: &Client, api_version: &str, entry: &GroupVersion) {
             namespaced: found.namespaced,
         })
     };
-    let request = client.fetch::<APIResourceList>(Request::new("get", api_root(api_version)));
+    let request = client.fetch::<APIResourceList>(Request::document(&api_root(api_version)));
     let served = match tokio::time::timeout(DISCOVERY_TIMEOUT, request).await {
         Ok(Ok(list)) => {
             Ok(list.resources.into_iter().filter(|found| !found.name.contains('/')).map(resource).collect())

@@ -6,7 +6,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use http::{Method, Response, header};
+use http::{HeaderValue, Response, header};
 use http_body_util::BodyExt;
 use hyper_util::{
     client::legacy::connect::HttpConnector,
@@ -16,69 +16,15 @@ use kube::client::{Body, ConfigExt};
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
 
-use super::ApiError;
+use super::{error::ApiError, request::Request};
 use crate::telemetry::metrics::METRICS;
-
-const JSON: &str = "application/json";
-
-pub struct Request<'a> {
-    /// The Kubernetes verb.
-    verb: &'static str,
-    url: String,
-    body: Option<(&'static str, Bytes)>,
-    accept: &'static str,
-    user: Option<&'a str>,
-}
-
-impl<'a> Request<'a> {
-    pub fn new(verb: &'static str, url: String) -> Self {
-        Self { verb, url, body: None, accept: JSON, user: None }
-    }
-
-    pub fn body(self, content_type: &'static str, body: impl Into<Bytes>) -> Self {
-        Self { body: Some((content_type, body.into())), ..self }
-    }
-
-    pub fn json(self, body: &serde_json::Value) -> Self {
-        self.body(JSON, body.to_string())
-    }
-
-    pub fn accept(self, accept: &'static str) -> Self {
-        Self { accept, ..self }
-    }
-
-    pub fn impersonate(self, user: Option<&'a str>) -> Self {
-        Self { user, ..self }
-    }
-
-    fn method(&self) -> Method {
-        match self.verb {
-            "create" => Method::POST,
-            "patch" => Method::PATCH,
-            "delete" => Method::DELETE,
-            _ => Method::GET,
-        }
-    }
-
-    fn build(&self) -> Result<http::Request<Body>, http::Error> {
-        let mut request = http::Request::builder()
-            .method(self.method())
-            .uri(&self.url)
-            .header(header::ACCEPT, self.accept)
-            .header(header::USER_AGENT, concat!("desiredconfig/", env!("CARGO_PKG_VERSION")));
-        if let Some(user) = self.user {
-            request = request.header("Impersonate-User", user);
-        }
-        match &self.body {
-            Some((content_type, body)) => request.header(header::CONTENT_TYPE, *content_type).body(body.clone().into()),
-            None => request.body(Body::empty()),
-        }
-    }
-}
 
 #[derive(Clone)]
 pub struct Client {
     inner: kube::Client,
+    /// For requests in another's name. It has none of the kubeconfig's own `as`, `as-groups`, `as-uid` and
+    /// `as-user-extra`, which the server would add to that other's rights.
+    impersonating: kube::Client,
     timeout: Duration,
     /// Under leader election, the time after which another replica may be the leader.
     fence: Arc<OnceLock<watch::Receiver<Instant>>>,
@@ -91,8 +37,21 @@ impl Client {
 
     pub fn connect(mut config: kube::Config, timeout: Duration) -> Result<Self, kube::Error> {
         config.default_retry = false;
-        let inner = if config.proxy_url.is_some() { kube::Client::try_from(config)? } else { direct(&config)? };
-        Ok(Self { inner, timeout, fence: Arc::default() })
+        let mut bare = config.clone();
+        let user = &mut bare.auth_info;
+        let impersonates = user.impersonate.take().is_some()
+            | user.impersonate_groups.take().is_some()
+            | user.impersonate_uid.take().is_some()
+            | user.impersonate_user_extra.take().is_some();
+        let open = |config: kube::Config| if config.proxy_url.is_some() { config.try_into() } else { direct(&config) };
+        let inner = open(config)?;
+        let impersonating = if impersonates { open(bare)? } else { inner.clone() };
+        Ok(Self { inner, impersonating, timeout, fence: Arc::default() })
+    }
+
+    /// How long the server may take to answer.
+    pub fn timeout(&self) -> Duration {
+        self.timeout
     }
 
     pub fn kube(&self) -> kube::Client {
@@ -108,11 +67,17 @@ impl Client {
     }
 
     pub async fn send(&self, request: Request<'_>) -> Result<Bytes, ApiError> {
-        self.read(self.open(request).await?).await
+        self.read(self.open(request).await?.into_body()).await
     }
 
-    /// Gives the body of a successful reply, unread.
-    pub(super) async fn open(&self, request: Request<'_>) -> Result<Body, ApiError> {
+    /// Gives the server's warnings too.
+    pub(super) async fn send_heeding(&self, request: Request<'_>) -> Result<(Bytes, Vec<String>), ApiError> {
+        let (head, body) = self.open(request).await?.into_parts();
+        Ok((self.read(body).await?, head.headers.get_all(header::WARNING).iter().filter_map(warning).collect()))
+    }
+
+    /// Gives a successful reply, with its body unread.
+    pub(super) async fn open(&self, request: Request<'_>) -> Result<Response<Body>, ApiError> {
         let mut attempt = 1;
         loop {
             let response = self.attempt(&request).await;
@@ -120,7 +85,7 @@ impl Client {
             METRICS.api_requests.with_label_values(&[request.verb, code.as_ref().map_or("none", |c| c.as_str())]).inc();
             let (head, body) = response?.into_parts();
             if head.status.is_success() {
-                return Ok(body);
+                return Ok(Response::from_parts(head, body));
             }
             let error = ApiError::from_body(Some(head.status.as_u16()), &self.read(body).await?);
             if error.code != 429 {
@@ -137,11 +102,11 @@ impl Client {
     }
 
     async fn attempt(&self, request: &Request<'_>) -> Result<Response<Body>, ApiError> {
-        if request.method() != Method::GET && self.fence.get().is_some_and(|until| *until.borrow() <= Instant::now()) {
+        if !request.is_read() && self.fence.get().is_some_and(|until| *until.borrow() <= Instant::now()) {
             return Err(ApiError::new(0, "not sent: this replica could not renew its lease"));
         }
-        let request = request.build().map_err(|error| ApiError::new(400, format!("cannot form a request: {error}")))?;
-        self.in_time(self.inner.send(request)).await
+        let client = if request.user.is_some() { &self.impersonating } else { &self.inner };
+        self.in_time(client.send(request.build()?)).await
     }
 
     async fn read(&self, body: Body) -> Result<Bytes, ApiError> {
@@ -154,6 +119,12 @@ impl Client {
             Err(_) => Err(ApiError::new(0, format!("the API server did not answer within {:?}", self.timeout))),
         }
     }
+}
+
+/// The text of `299 - "text"`. The server escapes only quotes and backslashes in it, as JSON does.
+fn warning(header: &HeaderValue) -> Option<String> {
+    let quoted = header.as_bytes().splitn(3, |byte| *byte == b' ').nth(2)?;
+    serde_json::Deserializer::from_slice(quoted).into_iter().next()?.ok()
 }
 
 /// kube's own connector leaves Nagle's algorithm on and keepalive off.

@@ -2,7 +2,10 @@
 
 use std::fmt;
 
-use serde::Deserialize;
+use kube::core::{Status, response::StatusCause as Cause};
+use serde::de::IgnoredAny;
+
+use crate::model::Blame;
 
 /// The text may quote the object that was sent. For a secret one, show only [`ApiError::discreet`].
 #[derive(Clone, Debug, Default)]
@@ -13,28 +16,6 @@ pub struct ApiError {
     pub causes: Vec<Cause>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
-pub struct Cause {
-    pub reason: String,
-    pub message: String,
-    pub field: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct StatusBody {
-    code: u16,
-    message: String,
-    details: Details,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Details {
-    causes: Vec<Cause>,
-}
-
 impl ApiError {
     pub fn new(code: u16, message: impl Into<String>) -> Self {
         Self { code, message: message.into(), causes: Vec::new() }
@@ -42,9 +23,10 @@ impl ApiError {
 
     /// `code` is that of the response; an error inside a watch has none, and brings its own.
     pub(super) fn from_body(code: Option<u16>, body: &[u8]) -> Self {
-        let status: StatusBody = serde_json::from_slice(body).unwrap_or_default();
+        let status: Status = serde_json::from_slice(body).unwrap_or_default();
         let code = code.unwrap_or(status.code);
-        let message = match status.details.causes.as_slice() {
+        let causes = status.details.map(|details| details.causes).unwrap_or_default();
+        let message = match causes.as_slice() {
             // A patch that does not decode is quoted in full, before the cause.
             [Cause { field, message, .. }] if field == "patch" => {
                 message.rsplit_once("}\": ").map_or(message.as_str(), |(_, cause)| cause).to_owned()
@@ -52,7 +34,7 @@ impl ApiError {
             _ if status.message.is_empty() => format!("the API server answered {code}"),
             _ => status.message,
         };
-        Self { code, message, causes: status.details.causes }
+        Self { code, message, causes }
     }
 
     pub(super) fn transport(error: &(dyn std::error::Error + 'static)) -> Self {
@@ -105,6 +87,20 @@ impl ApiError {
         self.causes.iter().any(|cause| cause.reason == "NamespaceTerminating")
     }
 
+    pub fn blame(&self) -> Blame {
+        match self.code {
+            403 if self.missing_right().is_some() || self.message.contains("RBAC permissions not currently held") => {
+                Blame::Sender
+            }
+            404 if self.message.starts_with("namespaces ") => Blame::MissingNamespace,
+            404 => Blame::MissingReference,
+            403 if ["not found", "was found"].iter().any(|words| self.message.contains(words)) => {
+                Blame::MissingReference
+            }
+            _ => Blame::Object,
+        }
+    }
+
     /// The refused fields without their indexes, such as `spec.ports.name`.
     pub fn refused_fields(&self) -> Vec<String> {
         let plain =
@@ -112,19 +108,23 @@ impl ApiError {
         self.causes.iter().map(|cause| plain(&cause.field)).collect()
     }
 
-    /// Whether validation says, in one of its many wordings, that something can't be changed.
-    pub fn blames_immutability(&self) -> bool {
-        const WORDINGS: [&str; 7] = [
+    /// What validation says can't be changed, as `field: why`, with no value. It has many wordings for that, and no
+    /// reason of its own: most of what it forbids is as wrong in a new object.
+    pub fn immutable_fields(&self) -> Vec<String> {
+        const WORDINGS: [&str; 8] = [
             "immutable",
             "may not change",
             "cannot change",
             "not be changed",
             "not be updated",
             "not be modified",
+            "may not add or remove",
             "updates to",
         ];
-        let says_so = |cause: &Cause| WORDINGS.iter().any(|words| cause.message.to_lowercase().contains(words));
-        self.code == 422 && self.causes.iter().any(|cause| says_so(cause) || cause.reason == "FieldValueForbidden")
+        let told =
+            self.causes.iter().filter(|_| self.code == 422).map(|cause| (&cause.field, complaint(&cause.message)));
+        let immutable = told.filter(|(_, why)| WORDINGS.iter().any(|words| why.to_lowercase().contains(words)));
+        immutable.map(|(field, why)| format!("{field}: {why}")).collect()
     }
 
     /// The cause, with none of the server's free text.
@@ -141,9 +141,7 @@ impl ApiError {
         match self.missing_right() {
             Some(right) => right.to_owned(),
             None if self.code == 0 => self.message.clone(),
-            None if self.is_not_found() && self.message.starts_with("namespaces ") => {
-                "its namespace does not exist".to_owned()
-            }
+            None if self.blame() == Blame::MissingNamespace => "its namespace does not exist".to_owned(),
             None if self.is_namespace_terminating() => "its namespace is being deleted".to_owned(),
             None if !fields.is_empty() => format!("the API server refused {}", fields.join(", ")),
             None => {
@@ -152,6 +150,23 @@ impl ApiError {
             }
         }
     }
+}
+
+/// The first line of a cause, less the value that it quotes: that may be a whole pod template, and hold any word.
+fn complaint(message: &str) -> &str {
+    let rest = match message.strip_prefix("Invalid value: ") {
+        None => message.trim_start_matches("Forbidden: "),
+        Some(value) => {
+            let mut json = serde_json::Deserializer::from_str(value).into_iter::<IgnoredAny>();
+            let after_json = json.next().and_then(Result::ok).and_then(|_| value.get(json.byte_offset()..));
+            // Before 1.34 the server prints a struct as Go does.
+            after_json
+                .and_then(|rest| rest.strip_prefix(": "))
+                .or_else(|| Some(value.rsplit_once(": ")?.1))
+                .unwrap_or(value)
+        }
+    };
+    rest.lines().next().unwrap_or_default()
 }
 
 impl fmt::Display for ApiError {
@@ -177,6 +192,31 @@ mod tests {
         assert!(error(500, json!({"message": "etcdserver: leader changed"})).is_transient());
         assert!(error(500, json!({"message": "failed to create typed patch object (a/b): .x"})).is_invalid());
         assert!(ApiError::from_body(Some(502), b"<html>").is_transient());
+    }
+
+    #[test]
+    fn only_a_complaint_about_a_change_makes_a_field_immutable() {
+        for (reason, message, expected) in [
+            ("Invalid", r#"Invalid value: {"a":"b: c"}: field is immutable"#, Some("field is immutable")),
+            ("Invalid", r#"Invalid value: v1.Selector{App:"a"}: field is immutable"#, Some("field is immutable")),
+            (
+                "Forbidden",
+                "Forbidden: updates to parameters are forbidden.",
+                Some("updates to parameters are forbidden."),
+            ),
+            (
+                "Forbidden",
+                "Forbidden: pod updates may not change fields\n- a\n+ b",
+                Some("pod updates may not change fields"),
+            ),
+            ("Forbidden", "Forbidden: may not be used when `type` is 'ClusterIP'", None),
+            ("Forbidden", "Forbidden: field can not be less than status.capacity", None),
+            ("Invalid", r#"Invalid value: "Immutable": must be lower case"#, None),
+        ] {
+            let cause = json!({"reason": format!("FieldValue{reason}"), "message": message, "field": "spec"});
+            let found = error(422, json!({"details": {"causes": [cause]}})).immutable_fields();
+            assert_eq!(found, Vec::from_iter(expected.map(|why| format!("spec: {why}"))), "{message}");
+        }
     }
 
     #[test]

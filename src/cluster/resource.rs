@@ -1,15 +1,15 @@
-//! A served kind with its URLs, and one live object of it.
+//! A served kind, and one live object of it.
 
 use std::{borrow::Cow, sync::Arc};
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
+use kube::core::{ApiResource, DynamicObject, Resource as _};
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
-use super::ApiError;
+use super::error::ApiError;
 use crate::{
-    api::Json,
-    manifest::key::{GroupKind, ObjectKey},
+    api::{Json, names},
+    model::{GroupKind, ObjectKey, split_api_version},
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -19,24 +19,6 @@ pub struct Resource {
     pub plural: String,
     pub namespaced: bool,
     pub watchable: bool,
-}
-
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
-
-pub(super) fn escape(text: &str) -> PercentEncode<'_> {
-    utf8_percent_encode(text, RESERVED)
-}
-
-/// The JSON pointer to a member, by the names that lead to it.
-pub fn pointer(names: &[&str]) -> String {
-    names.iter().flat_map(|name| ["/".to_owned(), name.replace('~', "~0").replace('/', "~1")]).collect()
-}
-
-pub(super) fn api_root(api_version: &str) -> String {
-    match api_version.split_once('/') {
-        Some((group, version)) => format!("/apis/{}/{}", escape(group), escape(version)),
-        None => format!("/api/{}", escape(api_version)),
-    }
 }
 
 impl Resource {
@@ -50,23 +32,26 @@ impl Resource {
         Self::known("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", false)
     }
 
+    pub fn configs() -> Arc<Self> {
+        Self::known(names::API_VERSION, names::KIND, names::PLURAL, true)
+    }
+
     pub fn key(&self, namespace: &str, name: &str) -> ObjectKey {
         let namespace = if self.namespaced { namespace } else { "" };
         ObjectKey { of: self.of.clone(), namespace: namespace.into(), name: name.into() }
     }
 
-    /// An empty namespace means all of them.
-    pub fn collection_url(&self, namespace: &str) -> String {
-        let (root, plural) = (api_root(&self.api_version), escape(&self.plural));
-        if namespace.is_empty() {
-            format!("{root}/{plural}")
-        } else {
-            format!("{root}/namespaces/{}/{plural}", escape(namespace))
-        }
-    }
-
-    pub fn url(&self, key: &ObjectKey) -> String {
-        format!("{}/{}", self.collection_url(&key.namespace), escape(&key.name))
+    /// What makes requests about this kind. An empty namespace means all of them, or none.
+    pub fn within(&self, namespace: &str) -> kube::core::Request {
+        let (group, version) = split_api_version(&self.api_version);
+        let resource = ApiResource {
+            group: group.to_owned(),
+            version: version.to_owned(),
+            api_version: self.api_version.clone(),
+            kind: self.of.kind.to_string(),
+            plural: self.plural.clone(),
+        };
+        kube::core::Request::new(DynamicObject::url_path(&resource, Some(namespace).filter(|name| !name.is_empty())))
     }
 
     /// The items of a list of a built-in kind say neither their kind nor their version.
@@ -97,7 +82,7 @@ impl<'a> Metadata<'a> {
     pub fn of(object: &'a RawValue) -> Result<Self, ApiError> {
         #[derive(Deserialize)]
         struct Object<'a> {
-            #[serde(borrow)]
+            #[serde(borrow, default)]
             metadata: Metadata<'a>,
         }
         serde_json::from_str(object.get()).map(|Object { metadata }| metadata).map_err(|e| ApiError::unreadable(&e))

@@ -6,11 +6,12 @@ use std::{
     time::{Duration, Instant},
 };
 
+use kube::api::PostParams;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
-use super::{ApiError, Cluster, Request, resource::escape};
+use super::{client::Client, error::ApiError, request::Request, resource::Resource};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Question {
@@ -27,13 +28,21 @@ const BELIEVED_FOR: Duration = Duration::from_secs(1);
 
 type Answer = Arc<OnceCell<Result<bool, ApiError>>>;
 
-#[derive(Default)]
-pub(super) struct Reviews(Mutex<Option<(Instant, HashMap<Question, Answer>)>>);
+pub(super) struct Reviews {
+    client: Client,
+    /// Ask about the user, and not in its name.
+    never_impersonates: bool,
+    recent: Mutex<Option<(Instant, HashMap<Question, Answer>)>>,
+}
 
-impl Cluster {
-    pub(super) async fn allows(&self, question: &Question) -> Result<bool, ApiError> {
+impl Reviews {
+    pub fn new(client: Client, never_impersonates: bool) -> Self {
+        Self { client, never_impersonates, recent: Mutex::default() }
+    }
+
+    pub async fn allows(&self, question: &Question) -> Result<bool, ApiError> {
         let answer = {
-            let mut recent = self.reviews.0.lock();
+            let mut recent = self.recent.lock();
             recent.take_if(|(since, _)| since.elapsed() > BELIEVED_FOR);
             let (_, answers) = recent.get_or_insert_with(|| (Instant::now(), HashMap::new()));
             answers.entry(question.clone()).or_default().clone()
@@ -42,22 +51,20 @@ impl Cluster {
     }
 
     async fn review(&self, question: &Question) -> Result<bool, ApiError> {
-        const ROOT: &str = "/apis/authorization.k8s.io/v1";
         let Question { user, verb, group, plural, namespace, name } = question;
         let attributes =
             json!({"verb": verb, "group": group, "resource": plural, "namespace": namespace, "name": name});
-        let request = if self.read_only {
+        let create = |plural, namespace: &str, spec: Value| {
+            let reviews = Resource::known("authorization.k8s.io/v1", "", plural, true).within(namespace);
+            Request::new("create", reviews.create(&PostParams::default(), json!({"spec": spec}).to_string().into()))
+        };
+        let request = if self.never_impersonates {
             let home = user.split(':').nth(2).unwrap_or_default();
             let groups = ["system:authenticated", "system:serviceaccounts", &format!("system:serviceaccounts:{home}")];
-            let url = match namespace.as_str() {
-                "" => format!("{ROOT}/subjectaccessreviews"),
-                _ => format!("{ROOT}/namespaces/{}/localsubjectaccessreviews", escape(namespace)),
-            };
-            Request::new("create", url)
-                .json(&json!({"spec": {"user": user, "groups": groups, "resourceAttributes": attributes}}))
+            let plural = if namespace.is_empty() { "subjectaccessreviews" } else { "localsubjectaccessreviews" };
+            create(plural, namespace, json!({"user": user, "groups": groups, "resourceAttributes": attributes}))
         } else {
-            let body = json!({"spec": {"resourceAttributes": attributes}});
-            Request::new("create", format!("{ROOT}/selfsubjectaccessreviews")).json(&body).impersonate(Some(user))
+            create("selfsubjectaccessreviews", "", json!({"resourceAttributes": attributes})).impersonate(Some(user))
         };
         Ok(self.client.fetch::<Value>(request).await?["status"]["allowed"] == true)
     }

@@ -11,7 +11,13 @@ use parking_lot::Mutex;
 use serde_json::value::RawValue;
 use tokio::{sync::watch, time::Instant};
 
-use super::{ApiError, Cluster, Live, Metadata, Resource, signal::Signal, watch::Sink};
+use super::{
+    error::ApiError,
+    handle::Cluster,
+    resource::{Live, Metadata, Resource},
+    signal::Signal,
+    watch::Sink,
+};
 use crate::readiness::{PodFacts, Workload};
 
 #[derive(Clone, Copy, PartialEq)]

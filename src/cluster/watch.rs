@@ -1,16 +1,25 @@
 //! Lists a collection and then follows it, for ever.
 //!
-//! Unlike kube's watcher it hands over raw JSON, so that an object nobody tracks is never decoded, one that does not
-//! decode harms no other, and no body reaches a log. It also sizes its pages by bytes and notices a silent watch.
+//! kube's `watcher` takes a watch up again without a word, whether it broke or fell silent, so its reader can't tell
+//! when changes may be missing. This one says so, which is what keeps a config from turning Ready on old data. It also
+//! hands over raw JSON, so that an object which nobody tracks is never decoded, and sizes its pages by bytes.
 
 use std::{borrow::Cow, time::Duration};
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use http_body_util::BodyExt;
+use kube::api::{ListParams, WatchParams};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use super::{ApiError, Client, Metadata, Request, Resource, resource::escape};
+use super::{
+    client::Client,
+    error::ApiError,
+    pages::Pages,
+    request::Request,
+    resource::{Metadata, Resource},
+};
 use crate::telemetry::metrics::{METRICS, WatchHealth};
 
 pub trait Sink: Send + Sync + 'static {
@@ -26,59 +35,11 @@ pub trait Sink: Send + Sync + 'static {
     fn blind(&self, error: &ApiError);
 }
 
-const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;v=v1;g=meta.k8s.io";
-const METADATA_ITEM: &str = "application/json;as=PartialObjectMetadata;v=v1;g=meta.k8s.io";
-
-pub(super) struct Pages<'a> {
-    pub client: &'a Client,
-    /// Ends in a query.
-    pub url: &'a str,
-    pub user: Option<&'a str>,
-    pub metadata_only: bool,
-}
-
-impl Pages<'_> {
-    const PAGE_BYTES: usize = 1 << 20;
-
-    /// Gives the resource version of the list.
-    pub async fn each(&self, mut visit: impl FnMut(&Metadata, &RawValue)) -> Result<String, ApiError> {
-        #[derive(Deserialize)]
-        struct Page<'a> {
-            metadata: Position,
-            #[serde(borrow)]
-            items: Option<Vec<&'a RawValue>>,
-        }
-        #[derive(Default, Deserialize)]
-        #[serde(default, rename_all = "camelCase")]
-        struct Position {
-            resource_version: String,
-            r#continue: String,
-        }
-        let (mut limit, mut token) = (50, String::new());
-        loop {
-            let url = format!("{}&limit={limit}&continue={}", self.url, escape(&token));
-            let request = Request::new("list", url).impersonate(self.user);
-            let body =
-                self.client.send(if self.metadata_only { request.accept(METADATA_LIST) } else { request }).await?;
-            let page: Page = serde_json::from_slice(&body).map_err(|error| ApiError::unreadable(&error))?;
-            for object in page.items.into_iter().flatten() {
-                visit(&Metadata::of(object)?, object);
-            }
-            if page.metadata.r#continue.is_empty() {
-                return Ok(page.metadata.resource_version);
-            }
-            token = page.metadata.r#continue;
-            limit = (limit * Self::PAGE_BYTES / body.len().max(1)).clamp(10, 500);
-        }
-    }
-}
-
 pub struct Watch<S> {
     pub client: Client,
     pub resource: std::sync::Arc<Resource>,
     /// Empty for all.
     pub namespace: String,
-    pub metadata_only: bool,
     /// The server ends each watch request after this long. One that outlives it by half is dead.
     pub period: Duration,
     pub sink: std::sync::Arc<S>,
@@ -101,15 +62,20 @@ struct Broken {
     resumable: bool,
 }
 
+/// Between attempts at a watch that keeps failing. Jitter makes each up to twice as long.
+pub const PAUSES: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(100))
+    .with_max_delay(Duration::from_millis(2500))
+    .without_max_times();
+
 impl<S: Sink> Watch<S> {
-    const LONGEST_PAUSE: Duration = Duration::from_secs(5);
     /// A watch that has been open for this long works, and has brought what was missed. The server marks no such point.
     const PROBATION: Duration = Duration::from_secs(1);
 
-    /// With `optional`, it ends quietly if the operator may not list the kind.
-    pub async fn run(self, optional: bool) {
+    pub async fn run(self) {
         let health = WatchHealth::new(&self.resource.of);
         let mut course = Course { position: None, health, failures: 0, went_silent: false };
+        let mut pauses = PAUSES.build();
         loop {
             let began = Instant::now();
             let Err(Broken { error, resumable }) = self.round(&mut course).await else {
@@ -120,9 +86,6 @@ impl<S: Sink> Watch<S> {
                 continue;
             };
             let kind = &*self.resource.of.kind;
-            if optional && error.code == 403 {
-                return tracing::info!(kind, "not permitted to watch this kind; going on without");
-            }
             course.failures = course.failures.saturating_add(1);
             let failures = course.failures;
             self.sink.interrupted();
@@ -135,20 +98,27 @@ impl<S: Sink> Watch<S> {
             if failures > 1 || error.is_not_found() || error.code == 403 {
                 self.sink.blind(&error);
             }
-            let longest = if error.code == 403 { Self::LONGEST_PAUSE * 6 } else { Self::LONGEST_PAUSE };
-            let pause = (Duration::from_millis(100) * 2u32.pow(failures.min(10))).min(longest);
-            sleep(pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
+            if failures == 1 {
+                pauses = PAUSES.with_jitter().build();
+            }
+            // A missing right takes a person to grant.
+            sleep(pauses.next().unwrap_or_default() * if error.code == 403 { 6 } else { 1 }).await;
         }
     }
 
     async fn round(&self, course: &mut Course) -> Result<(), Broken> {
         let Course { position, health, failures, went_silent } = course;
-        let url = format!("{}?", self.resource.collection_url(&self.namespace));
+        let collection = self.resource.within(&self.namespace);
         let version = match position {
             Some(version) => version,
             None => {
                 self.sink.listing();
-                let pages = Pages { client: &self.client, url: &url, user: None, metadata_only: self.metadata_only };
+                let pages = Pages {
+                    client: &self.client,
+                    collection: &collection,
+                    selection: ListParams::default(),
+                    user: None,
+                };
                 let version = pages.each(|metadata, object| self.sink.put(metadata, object)).await;
                 let version = version.map_err(|error| Broken { error, resumable: false })?;
                 self.sink.listed();
@@ -156,14 +126,9 @@ impl<S: Sink> Watch<S> {
             }
         };
         let seconds = self.period.as_secs().max(1);
-        let url = format!(
-            "{url}watch=true&allowWatchBookmarks=true&timeoutSeconds={seconds}&resourceVersion={}",
-            escape(version)
-        );
-        let request = Request::new("watch", url);
-        let request = if self.metadata_only { request.accept(METADATA_ITEM) } else { request };
-        let mut body =
-            self.client.open(request).await.map_err(|error| Broken { resumable: error.code != 410, error })?;
+        let options = WatchParams::default().timeout(u32::try_from(seconds).unwrap_or(u32::MAX));
+        let opened = self.client.open(Request::new("watch", collection.watch(&options, version))).await;
+        let mut body = opened.map_err(|error| Broken { resumable: error.code != 410, error })?.into_body();
         health.set(!*went_silent);
         let proven_at = Instant::now() + Self::PROBATION;
         let mut is_proven = false;

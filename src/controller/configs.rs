@@ -2,7 +2,7 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    sync::{Arc, LazyLock},
+    sync::Arc,
 };
 
 use parking_lot::Mutex;
@@ -10,18 +10,14 @@ use serde_json::value::RawValue;
 use tokio::sync::watch;
 
 use super::{
-    config::Config,
     queue::{Lane, Queue},
     registry::{Registry, Topic},
 };
 use crate::{
-    api::{Status, names},
-    cluster::{ApiError, Metadata, Resource, watch::Sink},
-    plan::claim::ConfigId,
+    api::Status,
+    cluster::{ApiError, Metadata, watch::Sink},
+    model::{Config, ConfigId},
 };
-
-pub static CONFIGS: LazyLock<Arc<Resource>> =
-    LazyLock::new(|| Resource::known(names::API_VERSION, names::KIND, names::PLURAL, true));
 
 #[derive(Default)]
 struct State {
@@ -58,17 +54,23 @@ impl Configs {
         };
     }
 
-    /// Takes in the reply to a write. The config may have been deleted since, and must not come back.
-    pub fn put_reply(&self, reply: &[u8]) -> Option<()> {
+    /// Takes in a reply, and gives the config as it has it. That may have been deleted since, and must not come back.
+    pub fn put_reply(&self, reply: &[u8]) -> Option<Arc<Config>> {
         let object: &RawValue = serde_json::from_slice(reply).ok()?;
         let metadata = Metadata::of(object).ok()?;
-        self.put(&metadata, object, |before| before.is_some_and(|before| before.version < metadata.version()))
+        self.put(&metadata, object, |before| before.is_some_and(|before| before.version() < metadata.version()));
+        let known = self.get(&ConfigId::new(&metadata.namespace, &metadata.name))?;
+        if known.version() == metadata.version() {
+            Some(known)
+        } else {
+            Config::decode(object.get(), Some(&known)).map(Arc::new)
+        }
     }
 
     fn put(&self, metadata: &Metadata, object: &RawValue, is_news: impl Fn(Option<&Config>) -> bool) -> Option<()> {
         let id = ConfigId::new(&metadata.namespace, &metadata.name);
         let before = self.get(&id);
-        let mut config = is_news(before.as_deref()).then(|| Config::decode(metadata, object, before.as_deref()))??;
+        let mut config = is_news(before.as_deref()).then(|| Config::decode(object.get(), before.as_deref()))??;
         let mut state = self.state.lock();
         let before = state.configs.get(&id).cloned();
         is_news(before.as_deref()).then_some(())?;
@@ -76,7 +78,7 @@ impl Configs {
         let same_status =
             before.as_ref().filter(|before| before.status == config.status).and_then(|b| b.status.clone());
         let known_status = echo.or(same_status);
-        let is_calm = known_status.is_some() && before.as_ref().is_some_and(|before| config.is_as(before));
+        let is_calm = known_status.is_some() && before.as_ref().is_some_and(|before| is_as(&config, before));
         config.status = known_status.or(config.status);
         let generation = config.generation;
         let is_new_spec =
@@ -104,6 +106,18 @@ impl Configs {
     }
 }
 
+/// Whether nothing has changed since `before` that calls for a pass, the status aside.
+fn is_as(config: &Config, before: &Config) -> bool {
+    let facts = |config: &Config| {
+        let spec = config.spec.as_ref().ok().map(Arc::as_ptr);
+        (config.generation, config.is_deleted, spec, config.reconcile_requested_at.clone())
+    };
+    config.claimant == before.claimant
+        && facts(config) == facts(before)
+        && config.has_orphan_record >= before.has_orphan_record
+        && before.finalizers.iter().all(|finalizer| config.finalizers.contains(finalizer))
+}
+
 /// Feeds [`Configs`] from the watch on one namespace, or on all.
 pub struct ConfigSink {
     pub configs: Arc<Configs>,
@@ -120,7 +134,7 @@ impl Sink for ConfigSink {
             .all()
             .into_iter()
             .filter(|config| self.namespace.is_empty() || *config.id().namespace == self.namespace);
-        *self.unlisted.lock() = here.map(|config| (config.id().clone(), config.version)).collect();
+        *self.unlisted.lock() = here.map(|config| (config.id().clone(), config.version())).collect();
     }
 
     fn put(&self, metadata: &Metadata, object: &RawValue) {
@@ -128,7 +142,7 @@ impl Sink for ConfigSink {
         let at_start = self.unlisted.lock().remove(&ConfigId::new(&metadata.namespace, &metadata.name));
         // After etcd is restored from a backup, the truth has a lower version than what was known before the list.
         let is_news = |before: &Config| {
-            before.version < version || (before.version > version && at_start == Some(before.version))
+            before.version() < version || (before.version() > version && at_start == Some(before.version()))
         };
         self.configs.put(metadata, object, |before| before.is_none_or(is_news));
     }

@@ -1,17 +1,24 @@
 //! The configs that wait for a pass. A config is queued once however often it is woken, and runs in one pass at a time.
 //!
-//! There are two lanes, each with its own workers, so that a flood of new configs or of retries does not hold up a
-//! correction. kube's `Controller` has one lane, and keeps every config in a store of its own.
+//! There are two lanes, each a kube `scheduler` with its own workers, so that a flood of new configs or of retries does
+//! not hold up a correction. kube's `Controller` is the same with one lane.
 
 use std::{
-    collections::{BTreeSet, HashMap, VecDeque},
+    collections::HashMap,
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll},
     time::Instant,
 };
 
+use futures::{
+    StreamExt,
+    channel::mpsc::{UnboundedReceiver, UnboundedSender, unbounded},
+};
+use kube::runtime::scheduler::{ScheduleRequest, Scheduler, scheduler};
 use parking_lot::Mutex;
-use tokio::sync::Notify;
 
-use crate::{plan::claim::ConfigId, telemetry::metrics::METRICS};
+use crate::{model::ConfigId, telemetry::metrics::METRICS};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Lane {
@@ -21,131 +28,110 @@ pub enum Lane {
     Urgent,
 }
 
-#[derive(Default)]
-struct Line {
-    /// May hold configs that have since moved to the other lane or run.
-    waiting: VecDeque<ConfigId>,
-    running: usize,
-}
+type Request = ScheduleRequest<ConfigId>;
 
-#[derive(Default)]
-struct State {
-    bulk: Line,
-    urgent: Line,
-    queued: HashMap<ConfigId, Lane>,
-    running: HashMap<ConfigId, Lane>,
-    timers: BTreeSet<(Instant, ConfigId)>,
-    timer_of: HashMap<ConfigId, Instant>,
-}
-
+/// The side that watches and passes push to.
 pub struct Queue {
-    workers: usize,
-    state: Mutex<State>,
-    changed: Notify,
+    bulk: UnboundedSender<Request>,
+    urgent: UnboundedSender<Request>,
+    /// The configs that were woken since their last pass began. It keeps the channels as short as this.
+    woken: Mutex<HashMap<ConfigId, Lane>>,
+    /// A request for "now" would wait for the timer's next tick; one for the past does not.
+    past: Instant,
 }
 
-impl State {
-    fn line(&mut self, lane: Lane) -> &mut Line {
-        match lane {
-            Lane::Bulk => &mut self.bulk,
-            Lane::Urgent => &mut self.urgent,
-        }
-    }
-
-    fn push(&mut self, id: &ConfigId, lane: Lane) {
-        if self.queued.get(id).is_none_or(|queued| *queued < lane) {
-            self.queued.insert(id.clone(), lane);
-            if !self.running.contains_key(id) {
-                self.line(lane).waiting.push_back(id.clone());
-            }
-        }
-    }
-
-    fn pop(&mut self, lane: Lane, workers: usize) -> Option<ConfigId> {
-        while self.line(lane).running < workers {
-            let id = self.line(lane).waiting.pop_front()?;
-            if self.queued.get(&id) == Some(&lane) && !self.running.contains_key(&id) {
-                self.queued.remove(&id);
-                self.timer_of.remove(&id).map(|at| self.timers.remove(&(at, id.clone())));
-                self.running.insert(id.clone(), lane);
-                self.line(lane).running += 1;
-                return Some(id);
-            }
-        }
-        None
-    }
+/// The side that starts the passes.
+pub struct Dispatcher {
+    queue: Arc<Queue>,
+    /// In the order in which they are served.
+    lanes: [(Lane, Pin<Box<Scheduler<ConfigId, UnboundedReceiver<Request>>>>); 2],
+    running: HashMap<ConfigId, Lane>,
+    workers: usize,
 }
 
 impl Queue {
-    pub fn new(workers: usize) -> Self {
-        Self { workers, state: Mutex::default(), changed: Notify::new() }
+    /// With this many workers for each lane.
+    pub fn new(workers: usize) -> (Arc<Self>, Dispatcher) {
+        let ((bulk, of_bulk), (urgent, of_urgent)) = (unbounded(), unbounded());
+        let queue = Arc::new(Self { bulk, urgent, woken: Mutex::default(), past: Instant::now() });
+        let lanes =
+            [(Lane::Urgent, of_urgent), (Lane::Bulk, of_bulk)].map(|(lane, of)| (lane, Box::pin(scheduler(of))));
+        (queue.clone(), Dispatcher { queue, lanes, running: HashMap::new(), workers })
     }
 
     pub fn push(&self, id: &ConfigId, lane: Lane) {
-        self.state.lock().push(id, lane);
-        self.changed.notify_one();
+        let mut woken = self.woken.lock();
+        if woken.get(id).is_none_or(|known| *known < lane) {
+            woken.insert(id.clone(), lane);
+            METRICS.queue_depth.set(i64::try_from(woken.len()).unwrap_or(i64::MAX));
+            self.send(id, lane, self.past);
+        }
     }
 
+    fn send(&self, id: &ConfigId, lane: Lane, at: Instant) {
+        let sender = if lane == Lane::Urgent { &self.urgent } else { &self.bulk };
+        // Fails only once the operator has stopped.
+        let _ = sender.unbounded_send(ScheduleRequest { message: id.clone(), run_at: at.into() });
+    }
+}
+
+impl Dispatcher {
     /// Cancel-safe. Each config that it gives must be handed back through [`Self::done`].
-    pub async fn next(&self) -> ConfigId {
-        loop {
-            let timer = {
-                let mut state = self.state.lock();
-                while state.timers.first().is_some_and(|(at, _)| *at <= Instant::now())
-                    && let Some((_, id)) = state.timers.pop_first()
-                {
-                    state.push(&id, Lane::Bulk);
-                }
-                let next = state.pop(Lane::Urgent, self.workers).or_else(|| state.pop(Lane::Bulk, self.workers));
-                METRICS.queue_depth.set(i64::try_from(state.queued.len()).unwrap_or(i64::MAX));
-                if let Some(id) = next {
-                    return id;
-                }
-                state.timers.first().map(|(at, _)| *at)
-            };
-            match timer {
-                Some(at) => drop(tokio::time::timeout_at(at.into(), self.changed.notified()).await),
-                None => self.changed.notified().await,
+    pub async fn next(&mut self) -> ConfigId {
+        std::future::poll_fn(|context| self.poll_next(context)).await
+    }
+
+    fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<ConfigId> {
+        for (lane, scheduler) in &mut self.lanes {
+            let running = &self.running;
+            if running.values().filter(|other| *other == lane).count() >= self.workers {
+                // So that the requests keep the order in which they came.
+                let _ = scheduler.as_mut().hold().poll_next_unpin(context);
+            } else if let Poll::Ready(Some(id)) =
+                scheduler.as_mut().hold_unless(|id| !running.contains_key(id)).poll_next_unpin(context)
+            {
+                let mut woken = self.queue.woken.lock();
+                woken.remove(&id);
+                METRICS.queue_depth.set(i64::try_from(woken.len()).unwrap_or(i64::MAX));
+                self.running.insert(id.clone(), *lane);
+                return Poll::Ready(id);
             }
         }
+        Poll::Pending
     }
 
-    pub fn done(&self, id: &ConfigId, again: Option<Instant>) {
-        let mut state = self.state.lock();
-        if let Some(lane) = state.running.remove(id) {
-            state.line(lane).running -= 1;
-        }
-        if let Some(lane) = state.queued.get(id).copied() {
-            state.line(lane).waiting.push_back(id.clone());
-        } else if let Some(at) = again {
-            state.timers.insert((at, id.clone()));
-            state.timer_of.insert(id.clone(), at);
-        }
-        self.changed.notify_one();
+    pub fn done(&mut self, id: &ConfigId, again: Option<Instant>) {
+        self.running.remove(id);
+        again.into_iter().for_each(|at| self.queue.send(id, Lane::Bulk, at));
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use futures::FutureExt;
+    use std::time::Duration;
 
     use super::*;
 
+    async fn next(dispatcher: &mut Dispatcher) -> Option<String> {
+        tokio::time::timeout(Duration::from_millis(50), dispatcher.next()).await.ok().map(|id| id.name.to_string())
+    }
+
     #[tokio::test]
     async fn a_full_bulk_lane_does_not_hold_up_a_correction_and_no_config_runs_twice_at_once() {
-        let queue = Queue::new(1);
+        let (queue, mut dispatcher) = Queue::new(1);
         let [a, b, c] = ["a", "b", "c"].map(|name| ConfigId::new("n", name));
-        let next = || queue.next().now_or_never();
-        [&a, &b, &c].iter().for_each(|id| queue.push(id, Lane::Bulk));
-        assert_eq!((next(), next()), (Some(a.clone()), None));
+        queue.push(&a, Lane::Bulk);
+        assert_eq!(next(&mut dispatcher).await.unwrap(), "a");
+        queue.push(&b, Lane::Bulk);
+        assert_eq!(next(&mut dispatcher).await, None, "the bulk lane is full");
         queue.push(&a, Lane::Urgent);
         queue.push(&c, Lane::Urgent);
-        assert_eq!((next(), next()), (Some(c.clone()), None));
-        queue.done(&c, None);
-        assert_eq!(next(), None);
-        queue.done(&a, None);
-        assert_eq!((next(), next()), (Some(a), Some(b.clone())));
-        queue.done(&b, Some(Instant::now()));
-        assert_eq!((next(), next()), (Some(b), None));
+        assert_eq!(next(&mut dispatcher).await.unwrap(), "c");
+        dispatcher.done(&c, None);
+        assert_eq!(next(&mut dispatcher).await, None, "a is still running");
+        dispatcher.done(&a, None);
+        assert_eq!([next(&mut dispatcher).await.unwrap(), next(&mut dispatcher).await.unwrap()], ["a", "b"]);
+        dispatcher.done(&b, Some(Instant::now()));
+        assert_eq!([next(&mut dispatcher).await, next(&mut dispatcher).await], [Some("b".into()), None]);
     }
 }

@@ -9,14 +9,14 @@ use std::{
 use parking_lot::Mutex;
 
 use super::queue::{Lane, Queue};
-use crate::{manifest::key::ObjectKey, plan::claim::ConfigId};
+use crate::model::{ConfigId, ObjectKey};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Topic {
     Config(ConfigId),
     /// The CRDs of an API group.
     Group(Arc<str>),
-    /// A config lists this object.
+    /// A config has begun or ceased to list this object.
     Listed(ObjectKey),
 }
 
@@ -108,5 +108,7 @@ impl Drop for Listing {
                 listings.remove(key);
             }
         }
+        drop(listings);
+        self.keys.iter().for_each(|key| self.registry.announce(&Topic::Listed(key.clone())));
     }
 }

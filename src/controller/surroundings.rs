@@ -10,7 +10,7 @@ use kube::core::Selector;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{BLIND_POLL, pass::Pass};
+use super::context::Context;
 use crate::{
     cluster::{
         Actor, ApiError, KindInfo, Resource,
@@ -18,8 +18,9 @@ use crate::{
         signal::Signal,
     },
     readiness::{
-        Context, PodFacts, Rule, Verdict, Workload, current_revision, judge, needs_pods, needs_revision, revision_key,
+        self, PodFacts, Rule, Verdict, Workload, current_revision, judge, needs_pods, needs_revision, revision_key,
     },
+    reconcile::BLIND_POLL,
 };
 
 static PODS: LazyLock<Arc<Resource>> = LazyLock::new(|| Resource::known("v1", "Pod", "pods", true));
@@ -49,19 +50,19 @@ impl Surroundings {
     /// The verdict, and when to judge again if no watch would tell of a change.
     pub(super) async fn judge(
         &mut self,
-        pass: &Pass<'_>,
+        context: &Context<'_>,
         signal: &Arc<Signal>,
         live: &Value,
         kind: &KindInfo,
-        rule: Option<&Rule>,
+        (rule, declares_replicas): (Option<&Rule>, bool),
     ) -> Result<(Verdict, Option<Instant>), ApiError> {
-        let operator = Actor::itself(&pass.operator.cluster);
+        let operator = Actor::itself(&context.shared.cluster);
         let mut is_blind = false;
         let mut pods = None;
         let workload = Workload::of(live).filter(|_| needs_pods(live));
         if let Some(workload) = &workload {
             let tracked =
-                self.pods.get_or_insert_with(|| pass.operator.cache.track_pods(&PODS, workload.clone(), signal));
+                self.pods.get_or_insert_with(|| context.shared.cache.track_pods(&PODS, workload.clone(), signal));
             pods = tracked.facts().await;
             if pods.is_none() {
                 is_blind = true;
@@ -70,30 +71,30 @@ impl Surroundings {
                 pods = unless_forbidden(operator.list(&PODS, &workload.namespace, &selector(live), own).await)?;
             }
         }
-        let waits_for_consumer = self.waits_for_consumer(pass, &operator, signal, live).await?;
+        let waits_for_consumer = self.waits_for_consumer(context, &operator, signal, live).await?;
         let revision = match pods.as_deref() {
             Some(pods) if needs_revision(live, pods) => self.revision(&operator, live).await?,
             _ => None,
         };
-        let mut context = Context {
+        let mut facts = readiness::Context {
             pods: pods.as_deref(),
             revision,
             hide_pods: false,
             expects_ready_condition: kind.expects_ready_condition,
             waits_for_consumer,
-            declares_replicas: false,
+            declares_replicas,
         };
         // A user's CEL may take its time, which must not be taken from the other configs on this thread.
-        let judge = |context: &Context| match rule {
-            Some(_) => tokio::task::block_in_place(|| judge(live, rule, context)),
-            None => judge(live, None, context),
+        let judge = |facts: &readiness::Context| match rule {
+            Some(_) => tokio::task::block_in_place(|| judge(live, rule, facts)),
+            None => judge(live, None, facts),
         };
-        let mut verdict = judge(&context);
-        if let Some(workload) = workload.filter(|_| !verdict.message.is_empty() && context.pods.is_some())
-            && unless_forbidden(pass.actor.require("list", &PODS, &workload.namespace, "").await)?.is_none()
+        let mut verdict = judge(&facts);
+        if let Some(workload) = workload.filter(|_| !verdict.message.is_empty() && facts.pods.is_some())
+            && unless_forbidden(context.actor.require("list", &PODS, &workload.namespace, "").await)?.is_none()
         {
-            context.hide_pods = true;
-            verdict = judge(&context);
+            facts.hide_pods = true;
+            verdict = judge(&facts);
         }
         let poll = if verdict.state == crate::api::Readiness::Ready { BLIND_POLL } else { BLIND_POLL / 10 };
         Ok((verdict, is_blind.then(|| Instant::now() + poll)))
@@ -117,7 +118,7 @@ impl Surroundings {
 
     async fn waits_for_consumer(
         &mut self,
-        pass: &Pass<'_>,
+        context: &Context<'_>,
         operator: &Actor,
         signal: &Arc<Signal>,
         claim: &Value,
@@ -132,7 +133,7 @@ impl Surroundings {
         };
         let classes = Resource::known("storage.k8s.io/v1", "StorageClass", "storageclasses", false);
         let key = classes.key("", name);
-        let tracked = self.class.insert(pass.operator.cache.track(&classes, &key, signal));
+        let tracked = self.class.insert(context.shared.cache.track(&classes, &key, signal));
         let class = unless_forbidden(tracked.read(operator, &key, false).await)?.flatten();
         Ok(class
             .and_then(|class| class.json.parse().ok())

@@ -28,5 +28,5 @@ mod tests;
 pub use compare::{Comparison, Options, Stance, compare};
 pub use conform::{conform, first_violation};
 pub use ignore::Ignore;
-pub use report::{Difference, Secrecy};
+pub use report::Secrecy;
 pub use schema::KindSchema;

@@ -11,8 +11,9 @@ use crate::api::names;
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// Annotations that tools keep their books in. They come along in exported manifests and describe another object.
-pub const BOOKKEEPING: [&str; 6] = [
+pub const BOOKKEEPING: [&str; 7] = [
     names::OWNER,
+    names::FORMER_OWNER,
     names::ORIGIN,
     names::DIGEST,
     LAST_APPLIED,

@@ -1,7 +1,6 @@
 //! From text to manifests: parse, flatten, identify, pack and unpack. No I/O.
 
 pub mod flatten;
-pub mod key;
 pub mod pack;
 pub mod prepare;
 pub mod read;

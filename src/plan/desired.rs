@@ -1,69 +1,40 @@
 //! What one version of a config asks for, checked as far as that goes without the cluster.
 
-use kube::core::Selector;
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
 use super::{
-    claim::Claimant,
-    live::{annotation, fingerprint, hash},
+    item::{Item, Task},
     pacing::progress_deadline,
+    wait::Wait,
 };
 use crate::{
-    api::{Json, ObjectRef, Patch, Role, Spec, Target, WaitFor, names},
-    diff::{Ignore, KindSchema, Secrecy, conform, quirks},
-    manifest::{
-        Document,
-        flatten::flatten,
-        key::ObjectKey,
-        prepare::{Directives, Identity, strip_server_fields},
-        sources::MAX_OBJECTS,
-    },
+    api::{Spec, Target},
+    diff::{Ignore, quirks},
+    manifest::{Document, flatten::flatten, sources::MAX_OBJECTS},
+    model::{ObjectKey, hash::digest},
     readiness::Rule,
 };
 
-pub enum Task {
-    Apply(Json),
-    /// All patches of one object.
-    Patch(Vec<Patch>),
-    Absent {
-        force: bool,
-    },
-}
-
-pub struct Item {
-    pub api_version: Box<str>,
-    /// With a namespace even if the kind turns out to have none.
-    pub key: ObjectKey,
-    pub task: Task,
-    pub directives: Directives,
-    pub secrecy: Secrecy,
-    /// Of a secret manifest, this stays in memory or goes on the object itself.
-    pub digest: String,
-    /// A Job with `ttlSecondsAfterFinished`.
-    pub removes_itself: bool,
-    pub invalid: Option<String>,
-}
-
-pub struct Wait {
-    pub api_version: String,
-    /// Its name is the exact name, the prefix, or empty.
-    pub key: ObjectKey,
-    pub exact: bool,
-    pub selector: Selector,
-    pub rule: Option<Rule>,
-    pub wave: i32,
+/// What the inventory notes of a secret manifest in place of its digest: where it came from, and nothing of its values.
+#[derive(Clone, Default)]
+pub struct Marks {
+    /// Changes with the spec and with any source.
+    pub of_config: String,
+    /// Changes only with the Secrets among the sources.
+    pub of_secrets: String,
 }
 
 /// A kind that a CRD among the manifests will serve.
 pub struct Provided {
     pub api_version: String,
     pub kind: String,
+    pub plural: String,
     pub namespaced: bool,
 }
 
 #[derive(Default)]
 pub struct Desired {
+    pub marks: Marks,
     pub items: Vec<Item>,
     pub waits: Vec<Wait>,
     /// The waves of `waitFor` entries that are invalid, and so never hold.
@@ -77,16 +48,10 @@ pub struct Desired {
     readiness: Vec<(Target, Result<Rule, String>)>,
 }
 
-/// 64 bits of SHA-256, in hex.
-pub fn digest(parts: &[&str]) -> String {
-    let hash = parts.iter().fold(Sha256::new(), |hash, part| hash.chain_update(part).chain_update([0])).finalize();
-    hash.iter().take(8).map(|byte| format!("{byte:02x}")).collect()
-}
-
 impl Desired {
     /// `loaded` is what `resourcesFrom` gave. An error means that nothing of the config may be applied.
-    pub fn new(spec: &Spec, config_namespace: &str, loaded: Vec<Document>) -> Result<Self, String> {
-        let desired = Self::unbounded(spec, config_namespace, loaded);
+    pub fn new(spec: &Spec, config_namespace: &str, loaded: Vec<Document>, marks: Marks) -> Result<Self, String> {
+        let desired = Self { marks, ..Self::unbounded(spec, config_namespace, loaded) };
         match desired.items.len() {
             ..=MAX_OBJECTS => Ok(desired),
             count => Err(format!("it lists {count} objects, and the limit is {MAX_OBJECTS}; split it")),
@@ -197,118 +162,22 @@ impl Desired {
         found.map(|(_, rule)| rule.as_ref().map_err(String::clone)).transpose()
     }
 
+    /// What the inventory notes of the item once it is applied.
+    pub fn mark<'a>(&'a self, item: &'a Item) -> &'a str {
+        match item.task {
+            _ if item.from_secret => &self.marks.of_secrets,
+            Task::Apply(_) | Task::Patch(_) if item.is_secret() => &self.marks.of_config,
+            _ => &item.digest,
+        }
+    }
+
+    /// Whether the inventory's note is of this very item. The first release gave every secret one the config's mark.
+    pub fn is_marked(&self, item: &Item, recorded: &str) -> bool {
+        recorded == self.mark(item) || (item.from_secret && recorded == self.marks.of_config)
+    }
+
     pub fn provider(&self, item: &Item) -> Option<&Provided> {
         self.provided.iter().find(|kind| kind.api_version == *item.api_version && kind.kind == *item.key.of.kind)
-    }
-}
-
-impl Item {
-    fn new(identity: Identity, namespace: &str, task: Task) -> Self {
-        let Identity { api_version, kind, name, .. } = &identity;
-        let key = ObjectKey::new(api_version, kind, identity.namespace.as_deref().unwrap_or(namespace), name);
-        Self {
-            api_version: api_version.as_str().into(),
-            secrecy: if key.of.is("", "Secret") { Secrecy::Secret } else { Secrecy::Public },
-            key,
-            task,
-            directives: Directives::default(),
-            digest: "-".to_owned(),
-            removes_itself: false,
-            invalid: None,
-        }
-    }
-
-    fn refer(target: &ObjectRef, namespace: &str, task: Task) -> Result<Self, String> {
-        let identity = Identity::new(&target.api_version, &target.kind, target.namespace.as_deref(), &target.name)?;
-        let mut item = Self::new(identity, namespace, task);
-        if matches!(item.task, Task::Absent { force: false }) && item.key.of.is_protected() {
-            item.invalid = Some(format!("deleting a {} loses data; set force: true if that is meant", target.kind));
-        }
-        Ok(item)
-    }
-
-    fn manifest(mut manifest: Value, namespace: &str, from_secret: bool) -> Result<Self, String> {
-        let identity = Identity::of(&manifest)?;
-        strip_server_fields(&mut manifest);
-        let checked = quirks::normalize(&mut manifest).and_then(|()| Directives::of(&manifest));
-        let json = Json::from(&manifest);
-        let item = Self::new(identity, namespace, Task::Apply(json.clone()));
-        Ok(Self {
-            directives: checked.clone().unwrap_or_default(),
-            invalid: checked.err(),
-            secrecy: if from_secret { Secrecy::Secret } else { item.secrecy },
-            digest: digest(&[json.text()]),
-            removes_itself: item.key.of.is("batch", "Job") && manifest["spec"]["ttlSecondsAfterFinished"].is_number(),
-            ..item
-        })
-    }
-
-    /// The live values may have come from a Secret even though this manifest does not.
-    pub fn secrecy_beside(&self, live: &Value) -> Secrecy {
-        if annotation(live, names::DIGEST).is_some() { Secrecy::Secret } else { self.secrecy }
-    }
-
-    /// Changes with the manifest, and with all in the live object that can be drift.
-    pub fn state_beside(&self, live: Option<&Value>) -> u64 {
-        hash((live.map(fingerprint), &self.digest))
-    }
-
-    /// What a secret object carries of its manifest.
-    pub fn salted_digest(&self, owner: &Claimant) -> String {
-        digest(&[&owner.uid, &self.digest])
-    }
-
-    pub fn role(&self) -> Option<Role> {
-        match self.task {
-            Task::Apply(_) => None,
-            Task::Patch(_) => Some(Role::Patch),
-            Task::Absent { .. } => Some(Role::Absent),
-        }
-    }
-}
-
-/// The manifest as it is compared and applied.
-pub fn finish_manifest(json: &Json, key: &ObjectKey, kind: &KindSchema) -> Result<Value, String> {
-    let mut manifest = json.parse().map_err(|_| "it is nested too deeply")?;
-    if let Some(metadata) = manifest.get_mut("metadata").and_then(Value::as_object_mut) {
-        metadata.remove("namespace");
-        metadata.extend((!key.namespace.is_empty()).then(|| ("namespace".to_owned(), (*key.namespace).into())));
-    }
-    conform(&mut manifest, kind);
-    Ok(manifest)
-}
-
-impl Wait {
-    fn new(wait: &WaitFor, namespace: &str) -> Result<Self, String> {
-        if [wait.name.is_some(), wait.name_prefix.is_some(), wait.selector.is_some()]
-            .iter()
-            .filter(|given| **given)
-            .count()
-            != 1
-        {
-            return Err("give exactly one of name, namePrefix and selector".to_owned());
-        }
-        let identity = Identity::new(
-            &wait.api_version,
-            &wait.kind,
-            wait.namespace.as_deref(),
-            wait.name.as_deref().unwrap_or("any"),
-        )?;
-        let name = wait.name.as_deref().or(wait.name_prefix.as_deref()).unwrap_or_default();
-        let selector = Selector::try_from(wait.selector.clone().unwrap_or_default());
-        Ok(Self {
-            key: ObjectKey::new(
-                &wait.api_version,
-                &wait.kind,
-                identity.namespace.as_deref().unwrap_or(namespace),
-                name,
-            ),
-            api_version: identity.api_version,
-            exact: wait.name.is_some(),
-            selector: selector.map_err(|error| format!("selector: {error}"))?,
-            rule: Rule::from_check(&wait.check).map_err(|error| error.to_string())?,
-            wave: wait.wave,
-        })
     }
 }
 
@@ -320,6 +189,7 @@ impl Provided {
             Some(Self {
                 api_version: format!("{}/{}", spec["group"].as_str()?, version["name"].as_str()?),
                 kind: spec["names"]["kind"].as_str()?.to_owned(),
+                plural: spec["names"]["plural"].as_str()?.to_owned(),
                 namespaced: spec["scope"] != "Cluster",
             })
         };

@@ -1,14 +1,30 @@
-//! Decisions: what a config wants, in which order, who owns what, and what to report. No I/O; time is an argument.
+//! Every decision, as a function of what was observed. No I/O; time is an argument.
+//!
+//! For a whole config: [`inventory`] says which objects it lists and which it has dropped, [`waves`] in which order
+//! they are written, [`prune`] whether the dropped ones may go, and [`deletion`] what its own deletion takes along.
+//! For one object: [`ownership`] says whose it is, [`object`] what to do with a listed one, and [`disposal`] with a
+//! dropped one. Where a decision needs the server's word, it is a question, and is made again with the answer.
 
-pub mod budget;
-pub mod claim;
-pub mod desired;
-pub mod events;
-mod flags;
-pub mod live;
-pub mod order;
-pub mod outcome;
+pub mod deletion;
+mod desired;
+pub mod disposal;
+#[cfg(test)]
+pub mod fixtures;
+pub mod inventory;
+mod item;
+pub mod object;
+pub mod ownership;
 pub mod pacing;
-pub mod patch;
-pub mod report;
-pub mod undo;
+mod patch;
+pub mod prune;
+pub mod rights;
+mod terms;
+mod wait;
+pub mod waves;
+mod write;
+
+pub use desired::{Desired, Marks};
+pub use item::{Item, Task, finish_manifest};
+pub use terms::{Terms, acting_mode, pause_left};
+pub use wait::Wait;
+pub use write::{Reply, Write, may_resend_apply, may_resend_delete, show_warnings};

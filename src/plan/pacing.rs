@@ -1,11 +1,14 @@
-//! How long to wait: for progress, after a failure, and against a manager that keeps changing an object back.
+//! How long to wait: for progress, for a source, and against a manager that keeps changing an object back.
 
 use std::{
     collections::VecDeque,
     time::{Duration, Instant},
 };
 
-use crate::api::Spec;
+use crate::{
+    api::{STALLED, Spec, Status},
+    model::Config,
+};
 
 pub const DEFAULT_DEADLINE: Duration = Duration::from_secs(600);
 
@@ -14,14 +17,12 @@ pub fn progress_deadline(spec: &Spec) -> Result<Duration, String> {
     text.parse::<kube::core::Duration>().map(Duration::from).map_err(|error| format!("progressDeadline: {error}"))
 }
 
-/// The earlier of two times, where `None` is never.
-pub fn earlier(one: Option<Instant>, other: Option<Instant>) -> Option<Instant> {
-    one.into_iter().chain(other).min()
-}
-
-/// Half as long again as the trouble has lasted, so that a fix is noticed soon and a lasting fault costs little.
-pub fn retry_delay(failing_for: Duration, longest: Duration) -> Duration {
-    (failing_for / 2).clamp(Duration::from_millis(400), longest)
+/// Until when a source that has been missing `since` may still be on its way, as one that is applied together with
+/// its config is. A config that has already been found to lack it does not wait again after a restart.
+pub fn patience_for_source(config: &Config, previous: &Status, since: Instant, now: Instant) -> Option<Instant> {
+    const PATIENCE: Duration = Duration::from_secs(3);
+    let is_known = previous.observed_generation == config.generation && previous.holds(STALLED);
+    Some(since + PATIENCE).filter(|end| now < *end && !is_known)
 }
 
 /// One object's recent corrections.

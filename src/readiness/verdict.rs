@@ -23,7 +23,7 @@ impl Verdict {
         Self { state, discreet: message.clone(), message, progress: 0 }
     }
 
-    pub(super) fn ready() -> Self {
+    pub fn ready() -> Self {
         Self::new(Readiness::Ready, String::new())
     }
 

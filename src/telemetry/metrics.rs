@@ -13,7 +13,7 @@ use prometheus::{
 
 use crate::{
     api::{READY, STALLED, Status},
-    manifest::key::GroupKind,
+    model::GroupKind,
 };
 
 pub struct Metrics {

@@ -1,58 +1,103 @@
 //! The report as text: `-` is what the cluster has, `+` what the manifest makes of it.
 
+use std::collections::BTreeMap;
+
 use anstyle::Style;
 use similar::{ChangeTag, TextDiff};
 
-use super::{Report, State};
+use super::report::{Object, Report, State};
 use crate::{
     api::Drift,
     cli::terminal::{BOLD, GREEN, RED, YELLOW, clean},
-    manifest::key::describe,
+    model::{Verb, describe},
 };
 
 const CONTEXT_LINES: usize = 2;
+/// A label or annotation that changes alike on this many objects is shown once.
+const MANY: usize = 3;
 
 fn line(indent: usize, style: Style, text: &str) -> String {
     format!("{:indent$}{style}{}{style:#}\n", "", clean(text))
 }
 
+type Change<'a> = (&'a str, Option<&'a str>, Option<&'a str>);
+
+fn change(drift: &Drift) -> Change<'_> {
+    (&drift.path, drift.live.as_deref(), drift.desired.as_deref())
+}
+
+/// The changes that many objects share, as a chart's version in a label, each with an example and its count.
+fn common(objects: &[Object]) -> BTreeMap<Change<'_>, (&Drift, usize)> {
+    let is_label =
+        |drift: &&Drift| [".metadata.labels", ".metadata.annotations"].iter().any(|part| drift.path.contains(part));
+    let mut counts = BTreeMap::new();
+    for drift in objects.iter().flat_map(|object| object.drift.iter()).filter(is_label) {
+        counts.entry(change(drift)).or_insert((drift, 0)).1 += 1;
+    }
+    counts.retain(|_, (_, count)| *count >= MANY);
+    counts
+}
+
+fn heading(object: &Object) -> Option<String> {
+    let (sign, style, verdict) = match (object.sync, &object.verb) {
+        (State::InSync, Some(Verb::Adopted)) => ("=", Style::new(), "would be adopted as it is"),
+        (State::InSync, _) => return None,
+        (State::Drifted, Some(Verb::Adopted)) => ("~", YELLOW, "differs, and would be adopted"),
+        (State::Drifted, Some(Verb::Recreated)) => ("~", RED, "differs, and would be deleted and created again"),
+        (State::Drifted, _) => ("~", YELLOW, "differs"),
+        (State::Missing, Some(_)) => ("+", GREEN, "would be created"),
+        (State::Missing, None) => ("+", YELLOW, "is missing"),
+        (State::Conflict, _) => ("!", RED, "is in conflict"),
+        (State::Prune, _) => ("-", RED, "would be pruned"),
+        (State::Release, Some(Verb::HandedOver(_))) => (">", YELLOW, "would be handed over"),
+        (State::Release, Some(Verb::Unpatched)) => ("-", YELLOW, "would have its patch taken off"),
+        (State::Release, _) => ("-", YELLOW, "would be released"),
+    };
+    let name = describe(&object.kind, &object.namespace, &object.name);
+    Some(line(
+        0,
+        style.bold(),
+        &format!("{sign} {name} {verdict}{}", if object.unconfirmed { " (unconfirmed)" } else { "" }),
+    ))
+}
+
 pub(super) fn text(report: &Report) -> String {
+    let common = common(&report.objects);
     let mut text = String::new();
     for object in &report.objects {
-        let finding = &object.finding;
-        let (sign, style, verdict) = match finding.sync {
-            State::InSync => continue,
-            State::Drifted => ("~", YELLOW, "differs"),
-            State::Missing => ("+", GREEN, "would be created"),
-            State::Conflict => ("!", RED, "is in conflict"),
-            State::Prune => ("-", RED, "would be pruned"),
-            State::Release => ("-", YELLOW, "would be released"),
+        let own: Vec<_> = object.drift.iter().filter(|drift| !common.contains_key(&change(drift))).collect();
+        let is_plain_update = object.message.is_empty() && matches!(object.verb, None | Some(Verb::Updated));
+        let Some(heading) =
+            heading(object).filter(|_| !(is_plain_update && own.is_empty() && !object.drift.is_empty()))
+        else {
+            continue;
         };
-        let name = describe(&object.kind, &object.namespace, &object.name);
-        text += &line(
-            0,
-            style.bold(),
-            &format!("{sign} {name} {verdict}{}", if finding.unconfirmed { " (unconfirmed)" } else { "" }),
-        );
-        if !finding.message.is_empty() {
-            text += &line(4, Style::new(), &finding.message);
+        text += &heading;
+        if !object.message.is_empty() {
+            text += &line(4, Style::new(), &object.message);
         }
-        finding.drift.iter().for_each(|drift| text += &field(drift));
+        text.extend(own.into_iter().map(field));
         text.push('\n');
     }
-    let how_many =
-        |test: fn(&super::Finding) -> bool| report.objects.iter().filter(|object| test(&object.finding)).count();
-    let (different, total) = (how_many(|finding| finding.sync != State::InSync), report.objects.len());
-    text += &line(0, BOLD, &format!("{different} of {total} objects differ"));
-    let unconfirmed = how_many(|finding| finding.unconfirmed);
+    for (drift, count) in common.values() {
+        text.extend([
+            line(0, YELLOW.bold(), &format!("~ {count} objects differ alike")),
+            field(drift),
+            "\n".to_owned(),
+        ]);
+    }
+    let how_many = |test: fn(&&Object) -> bool| report.objects.iter().filter(test).count();
+    let (different, total) = (how_many(|object| object.sync != State::InSync), report.objects.len());
+    let errors = match report.errors.len() {
+        0 => String::new(),
+        1 => ", and there is 1 error".to_owned(),
+        count => format!(", and there are {count} errors"),
+    };
+    text += &line(0, BOLD, &format!("{different} of {total} objects differ{errors}"));
+    let unconfirmed = how_many(|object| object.unconfirmed);
     if unconfirmed > 0 {
-        text += &line(
-            0,
-            YELLOW,
-            &format!(
-                "{unconfirmed} unconfirmed: the server could not be asked for a dry run, so the local verdict stands"
-            ),
-        );
+        let why = "the server could not be asked for a dry run, so the local verdict stands";
+        text += &line(0, YELLOW, &format!("{unconfirmed} unconfirmed: {why}"));
     }
     text
 }
@@ -90,6 +135,24 @@ fn field(drift: &Drift) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_label_that_changes_on_every_object_is_shown_once_with_the_count() {
+        let drift =
+            |path: &str| Drift { path: path.into(), live: Some("1".into()), desired: Some("2".into()), manager: None };
+        let object = |number: usize| Object {
+            name: format!("object-{number}"),
+            sync: State::Drifted,
+            verb: Some(Verb::Updated),
+            drift: [drift(".metadata.labels.version"), drift(".spec.replicas")][..if number < 3 { 2 } else { 1 }]
+                .into(),
+            ..Object::default()
+        };
+        let shown = text(&Report { objects: (0..40).map(object).collect(), ..Report::default() });
+        let counts = [".metadata.labels.version", "40 objects differ alike", ".spec.replicas", "object-"]
+            .map(|it| shown.matches(it).count());
+        assert_eq!(counts, [1, 1, 3, 3], "{shown}");
+    }
 
     #[test]
     fn a_multi_line_value_shows_the_changed_lines_and_no_control_character() {

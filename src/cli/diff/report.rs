@@ -1,0 +1,118 @@
+//! A preview in the words of `diff -o json`.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use crate::{
+    api::{Drift, SyncState},
+    model::{Hold, Stall, Verb},
+    preview::{Foretold, Line},
+};
+
+#[derive(Default, Serialize)]
+pub struct Report {
+    /// Some object is not `InSync`.
+    pub different: bool,
+    pub objects: Vec<Object>,
+    pub errors: Vec<String>,
+    #[serde(skip)]
+    pub warnings: Vec<String>,
+}
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Object {
+    pub api_version: String,
+    pub kind: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub namespace: String,
+    pub name: String,
+    /// `namespace/name`; absent for a plain manifest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub config: Option<String>,
+    pub sync: State,
+    /// The write that the operator would make.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub action: Option<&'static str>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub message: String,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub unconfirmed: bool,
+    pub drift: Arc<[Drift]>,
+    #[serde(skip)]
+    pub verb: Option<Verb>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Serialize)]
+pub enum State {
+    #[default]
+    InSync,
+    Drifted,
+    Missing,
+    Conflict,
+    /// It would be deleted: pruned, or listed in `absent`.
+    Prune,
+    /// The config would let go of it, or take its patch off.
+    Release,
+}
+
+impl From<Foretold> for Report {
+    fn from(Foretold { lines, errors }: Foretold) -> Self {
+        let mut report = Self { errors, ..Self::default() };
+        for line in lines {
+            let config = line.config.as_ref().map(|id| format!("DesiredConfig {id}: ")).unwrap_or_default();
+            let told = format!("{config}{}: {}", line.key, line.finding.message);
+            match line.finding.severity {
+                Some(_) if !line.finding.stalls(Stall::Conflict) => report.errors.push(told),
+                None if !line.is_listed && line.deed.is_none() => report.warnings.push(told),
+                _ => report.objects.push(line.into()),
+            }
+        }
+        report.different = report.objects.iter().any(|object| object.sync != State::InSync);
+        report
+    }
+}
+
+impl From<Line> for Object {
+    fn from(Line { config, api_version, key, exists, mut finding, deed, .. }: Line) -> Self {
+        let (verb, drift) = deed.map_or((None, finding.drift.clone()), |deed| (Some(deed.verb), deed.drift));
+        let changed = if drift.is_empty() { State::InSync } else { State::Drifted };
+        let (sync, action) = match (&verb, finding.sync) {
+            (Some(Verb::Created), _) => (State::Missing, Some("create")),
+            (Some(Verb::Updated), _) => (changed, Some("update")),
+            (Some(Verb::Adopted), _) => (changed, Some("adopt")),
+            (Some(Verb::Patched), _) => (changed, Some("patch")),
+            (Some(Verb::Recreated), _) => (State::Drifted, Some("recreate")),
+            (Some(Verb::Deleted), _) => (State::Prune, Some("delete")),
+            (Some(Verb::Released), _) => (State::Release, Some("release")),
+            (Some(Verb::Unpatched), _) => (State::Release, Some("unpatch")),
+            (Some(Verb::HandedOver(_)), _) => (State::Release, Some("handOver")),
+            (None, SyncState::InSync) => (State::InSync, None),
+            (None, SyncState::Conflict) => (State::Conflict, None),
+            (None, SyncState::Missing) => (State::Missing, None),
+            (None, _) => (if exists { State::Drifted } else { State::Missing }, None),
+        };
+        let unconfirmed = finding.is_unconfirmed();
+        if let Some(Verb::HandedOver(heir)) = &verb {
+            finding.note(&format!("the DesiredConfig {heir} lists it"));
+        }
+        if finding.hold == Some(Hold::Mode) {
+            finding.note("in its mode the config reports this, and leaves it");
+        }
+        finding.doubt.clone().into_iter().for_each(|doubt| finding.note(&doubt.message));
+        Self {
+            api_version: api_version.to_string(),
+            kind: key.of.kind.to_string(),
+            namespace: key.namespace.to_string(),
+            name: key.name.to_string(),
+            config: config.map(|id| id.to_string()),
+            sync,
+            action,
+            message: finding.message,
+            unconfirmed,
+            drift,
+            verb,
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! Tells the catalog and the configs concerned when a CRD comes, changes or goes. The operator copes without knowing.
+
+use std::{collections::HashMap, pin::pin, sync::Arc};
+
+use backon::BackoffBuilder;
+use futures::StreamExt;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use kube::{
+    Api, ResourceExt,
+    core::PartialObjectMeta,
+    runtime::watcher::{self, Event, watcher},
+};
+
+use super::{registry::Topic, shared::Shared};
+use crate::{
+    cluster::{Resource, watch::PAUSES},
+    telemetry::metrics::{METRICS, WatchHealth},
+};
+
+/// The resource version of each CRD, by name.
+type Versions = HashMap<String, Option<String>>;
+
+pub async fn follow(shared: Arc<Shared>) {
+    let (mut health, mut known) = (WatchHealth::new(&Resource::crds().of), Versions::new());
+    let mut pauses = PAUSES.with_jitter().build();
+    loop {
+        // After a failure it lists anew, since a watch that resumes does not say so.
+        let error = watch(&shared, &mut known, &mut health).await;
+        if let Some(watcher::Error::InitialListFailed(kube::Error::Api(status))) = &error
+            && status.is_forbidden()
+        {
+            return tracing::info!("not permitted to watch CRDs; going on without");
+        }
+        health.set(false);
+        METRICS.watch_failures.inc();
+        let error = error.map_or("the list took too long".to_owned(), |error| error.to_string());
+        tracing::warn!(kind = "CustomResourceDefinition", error, "the watch failed");
+        tokio::time::sleep(pauses.next().unwrap_or_default()).await;
+    }
+}
+
+/// Ends with the first failure.
+async fn watch(shared: &Shared, known: &mut Versions, health: &mut WatchHealth) -> Option<watcher::Error> {
+    let client = &shared.cluster.client;
+    let seconds = u32::try_from(shared.settings.watch_period.as_secs().max(1)).unwrap_or(u32::MAX);
+    let options = watcher::Config::default().timeout(seconds).page_size(50);
+    let mut events = pin!(watcher(Api::<PartialObjectMeta<CustomResourceDefinition>>::all(client.kube()), options));
+    let mut listed: Option<Versions> = None;
+    loop {
+        let event = match listed {
+            Some(_) => tokio::time::timeout(client.timeout(), events.next()).await.ok()??,
+            None => events.next().await?,
+        };
+        match event {
+            Err(error) => return Some(error),
+            Ok(Event::Init) => listed = Some(Versions::new()),
+            Ok(Event::InitApply(crd)) => {
+                listed.get_or_insert_default().extend([(crd.name_any(), crd.resource_version())])
+            }
+            Ok(Event::InitDone) => {
+                let before = std::mem::replace(known, listed.take().unwrap_or_default());
+                let differ = |name: &&String| before.get(*name) != known.get(*name);
+                before.keys().chain(known.keys()).filter(differ).for_each(|name| announce(shared, name));
+                health.set(true);
+            }
+            Ok(Event::Apply(crd)) => {
+                known.insert(crd.name_any(), crd.resource_version());
+                announce(shared, &crd.name_any());
+            }
+            Ok(Event::Delete(crd)) => {
+                known.remove(&crd.name_any());
+                announce(shared, &crd.name_any());
+            }
+        }
+    }
+}
+
+fn announce(shared: &Shared, crd: &str) {
+    if let Some((_, group)) = crd.split_once('.') {
+        shared.cluster.catalog.forget(group);
+        shared.registry.announce(&Topic::Group(group.into()));
+    }
+}

@@ -1,0 +1,60 @@
+//! What all passes share.
+
+use std::{sync::Arc, time::Duration};
+
+use super::{configs::Configs, events::Recorder, queue::Queue, registry::Registry};
+use crate::{
+    api::{Mode, Spec},
+    cluster::{Actor, Cluster, cache::Cache},
+    model::ConfigId,
+    plan::acting_mode,
+};
+
+pub struct Settings {
+    /// `*` is all.
+    pub trusted_namespaces: Vec<String>,
+    /// Empty for the whole cluster.
+    pub watch_namespaces: Vec<String>,
+    pub own_namespace: String,
+    pub concurrency: usize,
+    pub watch_period: Duration,
+}
+
+pub struct Shared {
+    pub settings: Settings,
+    pub cluster: Arc<Cluster>,
+    pub cache: Cache,
+    pub configs: Arc<Configs>,
+    pub registry: Arc<Registry>,
+    pub queue: Arc<Queue>,
+    pub events: Recorder,
+}
+
+impl Shared {
+    pub fn new(cluster: Arc<Cluster>, settings: Settings, queue: Arc<Queue>) -> Self {
+        let registry = Arc::new(Registry::new(queue.clone()));
+        Self {
+            cache: Cache::new(cluster.clone(), settings.watch_namespaces.clone(), settings.watch_period),
+            configs: Arc::new(Configs::new(queue.clone(), registry.clone())),
+            events: Recorder::start(cluster.client.clone()),
+            settings,
+            cluster,
+            registry,
+            queue,
+        }
+    }
+
+    /// Whom the config acts as.
+    pub fn actor(&self, id: &ConfigId, spec: Option<&Spec>) -> Actor {
+        let trusted = self.settings.trusted_namespaces.iter().any(|name| name == "*" || **name == *id.namespace);
+        match spec.and_then(|spec| spec.service_account_name.as_deref()) {
+            None if trusted => Actor::itself(&self.cluster),
+            account => Actor::service_account(&self.cluster, &id.namespace, account.unwrap_or("default")),
+        }
+    }
+
+    /// The mode that a config acts in now. Without a spec, it is one that does not decode.
+    pub fn mode(&self, spec: Option<&Spec>) -> Mode {
+        spec.filter(|_| !self.cluster.read_only).map_or(Mode::Observe, |spec| acting_mode(spec, jiff::Timestamp::now()))
+    }
+}

@@ -1,0 +1,253 @@
+//! The cluster as the operator's passes see it: reads from the shared cache, and real writes.
+
+use std::{sync::Arc, time::Instant};
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::{
+    context::Context,
+    dependencies,
+    ledger::Ledger,
+    object_watch::ObjectWatch,
+    queue::Lane,
+    registry::{Listing, Topic},
+    shared::Shared,
+    waits::Waits,
+};
+use crate::{
+    api::{Entry, Spec, Status},
+    cluster::{Kind, signal::Wake},
+    diff::Secrecy,
+    model::{Claimant, Config, ConfigId, Findings, GroupKind, ObjectKey, Refusal, Trouble},
+    plan::{
+        Desired, Reply, Terms, Write,
+        deletion::Teardown,
+        ownership::{Neighbour, Peer},
+    },
+    readiness::{Rule, Verdict},
+    reconcile::{
+        BLIND_POLL, Backoff, Executor, explain,
+        world::{Doubt, Home, Objects, Peers, Target},
+    },
+    report::events::Event,
+    source::{Content, Sources},
+    telemetry::metrics::ConfigSeries,
+};
+
+/// What the operator holds for one config for as long as that exists, beside the watches on its objects.
+pub struct Handles {
+    pub wake: Wake,
+    pub listing: Option<Listing>,
+    sources: Sources,
+    waits: Waits,
+    dependency_backoff: Backoff,
+    series: ConfigSeries,
+}
+
+impl Handles {
+    pub fn new(shared: &Shared, id: &ConfigId) -> Self {
+        let series = ConfigSeries::new(id.namespace.clone(), id.name.clone());
+        let (queue, id) = (shared.queue.clone(), id.clone());
+        let wake: Wake = Arc::new(move || queue.push(&id, Lane::Urgent));
+        let (sources, waits) = (Sources::new(&wake), Waits::default());
+        Self { wake, listing: None, sources, waits, dependency_backoff: Backoff::default(), series }
+    }
+}
+
+pub struct World<'a> {
+    context: Context<'a>,
+    ledger: Ledger<'a>,
+    handles: &'a mut Handles,
+}
+
+impl<'a> World<'a> {
+    pub fn new(shared: &'a Shared, config: &'a Config, handles: &'a mut Handles) -> Self {
+        Self { context: Context::new(shared, config), ledger: Ledger::new(shared, config), handles }
+    }
+
+    fn neighbour(&self, id: &ConfigId, lists: bool) -> Option<Neighbour> {
+        let config = self.context.follow(id)?;
+        Some(Neighbour { mode: self.context.shared.mode(config.spec.as_deref().ok()), config, lists })
+    }
+
+    /// Has a change in who lists the object bring a pass.
+    fn follow_listers(&self, key: &ObjectKey) -> Vec<ConfigId> {
+        let registry = &self.context.shared.registry;
+        registry.follow(Topic::Listed(key.clone()), self.context.config.id());
+        registry.listers(key)
+    }
+}
+
+impl Objects for World<'_> {
+    type Watch = ObjectWatch;
+
+    fn now(&self) -> Instant {
+        Instant::now()
+    }
+
+    fn watch(&self) -> ObjectWatch {
+        ObjectWatch::new(&self.handles.wake)
+    }
+
+    async fn kind(&self, api_version: &str, of: &GroupKind, any_version: bool) -> Result<Kind, Trouble> {
+        self.context.follow_group(of);
+        Ok(self.context.shared.cluster.catalog.look_up(api_version, &of.kind, any_version).await?)
+    }
+
+    async fn read(&self, watch: &mut ObjectWatch, target: Target<'_>, fresh: bool) -> Result<Option<Value>, Trouble> {
+        let (Context { shared, actor, .. }, resource) = (&self.context, &target.kind.resource);
+        let read = async {
+            let tracked = shared.cache.track_as(actor, &mut watch.tracked, resource, target.key, &watch.signal).await?;
+            tracked.read(actor, target.key, fresh).await?.map(|live| resource.parse(live.json.text())).transpose()
+        };
+        read.await.map_err(|error| explain(&error, actor, target.secrecy))
+    }
+
+    async fn dry_run(
+        &self,
+        terms: &Terms<'_>,
+        target: Target<'_>,
+        live: &Value,
+        wanted: &Value,
+    ) -> Result<Value, Refusal> {
+        Ok(Executor { actor: &self.context.actor, terms, target }.dry_run(live, wanted).await?.0)
+    }
+
+    async fn write(
+        &self,
+        terms: &Terms<'_>,
+        watch: &ObjectWatch,
+        target: Target<'_>,
+        live: Option<&Value>,
+        write: &Write,
+    ) -> Result<Reply, Refusal> {
+        let executor = Executor { actor: &self.context.actor, terms, target };
+        executor.perform(live, write, |reply| watch.tracked.iter().for_each(|tracked| tracked.put(reply))).await
+    }
+
+    async fn judge(
+        &self,
+        watch: &mut ObjectWatch,
+        kind: &Kind,
+        declares_replicas: bool,
+        live: &Value,
+        rule: Option<&Rule>,
+    ) -> Result<(Verdict, Option<Instant>), Trouble> {
+        let judged =
+            watch.surroundings.judge(&self.context, &watch.signal, live, &kind.info, (rule, declares_replicas));
+        judged.await.map_err(|error| self.context.explain(&error))
+    }
+}
+
+impl Peers for World<'_> {
+    fn publish<'k>(&mut self, listed: impl Iterator<Item = &'k ObjectKey> + Clone) {
+        let (registry, config) = (&self.context.shared.registry, self.context.config);
+        if self.handles.listing.as_ref().is_none_or(|listing| !listing.keys().iter().eq(listed.clone())) {
+            self.handles.listing = Some(registry.list(config.id(), listed.cloned().collect()));
+        }
+        registry.note_read(config.id(), config.generation);
+    }
+
+    async fn peer(&self, id: &ConfigId, key: &ObjectKey) -> Peer {
+        if !self.context.shared.cache.covers(&id.namespace) {
+            return Peer::Unseen;
+        }
+        self.neighbour(id, self.follow_listers(key).contains(id)).map_or(Peer::Gone, Peer::Living)
+    }
+
+    async fn listers(&self, key: &ObjectKey) -> Vec<Neighbour> {
+        let others = self.follow_listers(key).into_iter().filter(|id| id != self.context.config.id());
+        others.filter_map(|id| self.neighbour(&id, true)).collect()
+    }
+
+    async fn may_write(&self, other: &Claimant, Target { kind, key, .. }: Target<'_>) -> Result<bool, Trouble> {
+        let shared = self.context.shared;
+        let Some(config) = shared.configs.get(&other.id) else { return Ok(false) };
+        let actor = shared.actor(&other.id, config.spec.as_deref().ok());
+        match actor.require("patch", &kind.resource, &key.namespace, &key.name).await {
+            Err(error) if error.code == 403 => Ok(false),
+            answer => answer.map(|()| true).map_err(|error| self.context.explain(&error)),
+        }
+    }
+
+    fn is_any_unread(&self, before: Instant) -> bool {
+        self.context.shared.registry.has_unread_before(before)
+    }
+
+    fn is_superseded(&self) -> bool {
+        let Context { shared, config, .. } = self.context;
+        shared.configs.get(config.id()).is_none_or(|now| now.generation != config.generation)
+    }
+
+    async fn check_dependencies(&mut self, findings: &mut Findings) {
+        dependencies::check(&self.context, &mut self.handles.dependency_backoff, findings).await;
+    }
+
+    async fn check_waits(&mut self, desired: &Desired, wave: i32, doubt: Doubt, findings: &mut Findings) {
+        let Handles { waits, wake, .. } = &mut *self.handles;
+        waits.check(&self.context, wake, (&desired.waits, wave), doubt, findings).await;
+    }
+}
+
+impl Home for World<'_> {
+    fn time(&self) -> Timestamp {
+        Timestamp::now()
+    }
+
+    fn is_read_only(&self) -> bool {
+        self.context.shared.cluster.read_only
+    }
+
+    async fn load(&mut self, spec: &Arc<Spec>, fresh: bool) -> Result<(Arc<Content>, Option<Instant>), Trouble> {
+        let Context { shared, config, actor } = &self.context;
+        let sources = &mut self.handles.sources;
+        let content = sources.load((&shared.cache, actor), config, spec, fresh).await.map_err(|(source, error)| {
+            let trouble = explain(&error, actor, Secrecy::Secret);
+            Trouble { message: format!("resourcesFrom: {source}: {}", trouble.message), ..trouble }
+        })?;
+        if spec.wait_for.is_empty() {
+            self.handles.waits = Waits::default();
+        }
+        Ok((content, (!sources.are_watched()).then(|| Instant::now() + BLIND_POLL)))
+    }
+
+    fn stop_waiting(&mut self) {
+        self.handles.waits = Waits::default();
+    }
+
+    async fn teardown(&self) -> Result<Teardown, Trouble> {
+        self.ledger.teardown().await
+    }
+
+    async fn hold(&mut self, first_inventory: &[Entry]) -> Result<(), Trouble> {
+        self.ledger.hold(first_inventory).await
+    }
+
+    async fn release(&mut self) -> Result<(), Trouble> {
+        self.ledger.release().await
+    }
+
+    async fn store(&mut self, status: &Arc<Status>) -> Result<(), Trouble> {
+        self.ledger.store(status).await
+    }
+
+    fn show(&mut self, status: Option<&Status>, is_paused: bool, corrections: usize) {
+        let series = &mut self.handles.series;
+        series.count_corrections(corrections);
+        match status {
+            Some(status) => series.show(status, is_paused),
+            None => series.show_unreadable(),
+        }
+    }
+
+    fn tell(&self, event: Event) {
+        let Context { shared, config, .. } = self.context;
+        shared.events.publish(&config.id().namespace, &config.claimant, &event);
+    }
+
+    fn tell_operator(&self, event: Event) {
+        let Context { shared, config, .. } = self.context;
+        shared.events.publish(&shared.settings.own_namespace, &config.claimant, &event);
+    }
+}

@@ -1,0 +1,85 @@
+//! What makes an object the same object: group, kind, namespace and name, never the version.
+
+use std::{fmt, sync::Arc};
+
+use crate::api::{Entry, Target};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct GroupKind {
+    pub group: Arc<str>,
+    pub kind: Arc<str>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ObjectKey {
+    pub of: GroupKind,
+    /// Empty for an object that is not namespaced.
+    pub namespace: Arc<str>,
+    pub name: Arc<str>,
+}
+
+/// The group and the version.
+pub fn split_api_version(api_version: &str) -> (&str, &str) {
+    api_version.split_once('/').unwrap_or(("", api_version))
+}
+
+impl GroupKind {
+    pub fn new(api_version: &str, kind: &str) -> Self {
+        Self { group: split_api_version(api_version).0.into(), kind: kind.into() }
+    }
+
+    pub fn is(&self, group: &str, kind: &str) -> bool {
+        &*self.group == group && &*self.kind == kind
+    }
+
+    pub fn is_crd(&self) -> bool {
+        self.is("apiextensions.k8s.io", "CustomResourceDefinition")
+    }
+
+    pub fn is_rbac(&self) -> bool {
+        &*self.group == "rbac.authorization.k8s.io"
+    }
+
+    /// Deleting one of these takes data with it that no manifest brings back.
+    pub fn is_protected(&self) -> bool {
+        self.is_crd() || ["Namespace", "PersistentVolume", "PersistentVolumeClaim"].iter().any(|kind| self.is("", kind))
+    }
+}
+
+impl ObjectKey {
+    pub fn new(api_version: &str, kind: &str, namespace: &str, name: &str) -> Self {
+        Self { of: GroupKind::new(api_version, kind), namespace: namespace.into(), name: name.into() }
+    }
+
+    pub fn of_entry(entry: &Entry) -> Self {
+        Self::new(&entry.api_version, &entry.kind, &entry.namespace, &entry.name)
+    }
+
+    pub fn is_of(&self, entry: &Entry) -> bool {
+        *self.name == entry.name
+            && *self.namespace == entry.namespace
+            && self.of.is(split_api_version(&entry.api_version).0, &entry.kind)
+    }
+
+    pub fn matches(&self, target: &Target) -> bool {
+        [
+            (&target.group, &self.of.group),
+            (&target.kind, &self.of.kind),
+            (&target.namespace, &self.namespace),
+            (&target.name, &self.name),
+        ]
+        .iter()
+        .all(|(wanted, actual)| wanted.as_deref().is_none_or(|wanted| wanted == &***actual))
+    }
+}
+
+/// `Deployment web/app`, or `Namespace web`.
+pub fn describe(kind: &str, namespace: &str, name: &str) -> String {
+    format!("{kind} {namespace}{}{name}", if namespace.is_empty() { "" } else { "/" })
+}
+
+impl fmt::Display for ObjectKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&describe(&self.of.kind, &self.namespace, &self.name))
+    }
+}

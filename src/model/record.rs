@@ -1,0 +1,84 @@
+//! What the inventory stores of one object. Unlike a finding, it cannot be worked out again from the cluster.
+
+use std::sync::Arc;
+
+use super::key::ObjectKey;
+use crate::api::{Entry, Origin, PruneOverride, Readiness, Role};
+
+/// The fields mean what they do in [`Entry`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct Record {
+    pub api_version: Arc<str>,
+    pub key: ObjectKey,
+    pub role: Option<Role>,
+    pub uid: Option<String>,
+    pub origin: Option<Origin>,
+    pub wave: i32,
+    pub prune: Option<PruneOverride>,
+    pub applied: Option<String>,
+    pub mutated: bool,
+    pub finished: Option<Readiness>,
+    pub warning: String,
+}
+
+impl Record {
+    /// Of an object that the config has yet to look at.
+    pub fn new(api_version: Arc<str>, key: ObjectKey, role: Option<Role>) -> Self {
+        Self {
+            api_version,
+            key,
+            role,
+            uid: None,
+            origin: None,
+            wave: 0,
+            prune: None,
+            applied: None,
+            mutated: false,
+            finished: None,
+            warning: String::new(),
+        }
+    }
+
+    /// The entry that stores this record, and claims to know nothing else.
+    pub fn to_entry(&self) -> Entry {
+        Entry {
+            api_version: self.api_version.to_string(),
+            kind: self.key.of.kind.to_string(),
+            namespace: self.key.namespace.to_string(),
+            name: self.key.name.to_string(),
+            role: self.role,
+            uid: self.uid.clone(),
+            origin: self.origin,
+            wave: self.wave,
+            prune: self.prune,
+            applied: self.applied.clone(),
+            mutated: self.mutated,
+            finished: self.finished,
+            warning: self.warning.clone(),
+            ..Entry::default()
+        }
+    }
+
+    /// What the entry stores, for the object of this version and key.
+    pub fn read(api_version: Arc<str>, key: ObjectKey, entry: &Entry) -> Self {
+        Self {
+            api_version,
+            key,
+            role: entry.role,
+            uid: entry.uid.clone(),
+            origin: entry.origin,
+            wave: entry.wave,
+            prune: entry.prune,
+            applied: entry.applied.clone(),
+            mutated: entry.mutated,
+            finished: entry.finished,
+            warning: entry.warning.clone(),
+        }
+    }
+}
+
+impl From<&Entry> for Record {
+    fn from(entry: &Entry) -> Self {
+        Self::read(entry.api_version.as_str().into(), ObjectKey::of_entry(entry), entry)
+    }
+}

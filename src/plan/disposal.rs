@@ -1,0 +1,156 @@
+//! What to do about one object that a config lets go of: delete it, release it, hand it over, or take a patch off.
+//!
+//! A record leaves the inventory only once the server itself has said that nothing of the config's is left.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{
+    ownership::{Claim, Neighbour, offered, released},
+    patch::Undo,
+    terms::Terms,
+    write::{Reply, Write},
+};
+use crate::{
+    api::{Drift, Origin, Policy, PruneOverride, Role, names},
+    diff::Secrecy,
+    model::{
+        Claimant, ConfigId, GroupKind, Record, Severity, Stall, Trouble, Verb,
+        live::{annotation, is_terminating},
+    },
+};
+
+pub const HELD_BACK: &str = "no longer listed; it is pruned once all else is applied";
+
+/// All that is known of one such object, which exists.
+pub struct Dropped<'a> {
+    pub terms: &'a Terms<'a>,
+    pub record: &'a Record,
+    pub live: &'a Value,
+    pub claim: &'a Claim,
+    /// The other configs that list it.
+    pub listers: &'a [Neighbour],
+    /// Without one, it may only be handed over.
+    pub policy: Option<Policy>,
+}
+
+#[derive(Debug)]
+pub enum Disposal {
+    /// Take it out of the inventory.
+    Forget,
+    /// A question: may this config's identity write the object?
+    AskRights(Claimant),
+    Write(Write, Verb),
+    /// Look again when the object changes.
+    Wait(String),
+    /// Look again when another config does.
+    WaitForPeer(String),
+    Fail(Trouble),
+}
+
+/// Only a digest in the inventory shows that its manifest was no secret.
+pub fn secrecy(record: &Record) -> Secrecy {
+    if record.applied.as_ref().is_some_and(|mark| !mark.starts_with('v')) { Secrecy::Public } else { Secrecy::Secret }
+}
+
+/// For an object that could not be read. What the config's identity can't even read, it has not written.
+pub fn unreadable(record: &Record, trouble: Trouble) -> Disposal {
+    let is_untouched = trouble.is(Stall::Forbidden) && record.origin.is_none() && record.applied.is_none();
+    if is_untouched { Disposal::Forget } else { Disposal::Fail(trouble) }
+}
+
+/// `rights` has the answer to each [`Disposal::AskRights`] so far.
+pub fn decide(dropped: &Dropped, rights: &[(ConfigId, bool)]) -> Disposal {
+    let Dropped { terms, record, live, policy, .. } = *dropped;
+    let origin = match dropped.claim {
+        _ if record.role == Some(Role::Patch) => return unpatch(dropped),
+        Claim::Ours(origin) => *origin,
+        Claim::Offered(heir) => return Disposal::WaitForPeer(format!("it is being handed over to {heir}")),
+        Claim::Theirs(_) | Claim::Nobody => return Disposal::Forget,
+    };
+    for heir in dropped.listers.iter().filter(|lister| lister.would_inherit()).map(|lister| &lister.config.claimant) {
+        match rights.iter().find(|(asked, _)| *asked == heir.id) {
+            None => return Disposal::AskRights(heir.clone()),
+            Some((_, true)) => {
+                let patch = Write::Patch(offered(terms.claimant, heir, live, origin));
+                return Disposal::Write(patch, Verb::HandedOver(heir.id.clone()));
+            }
+            Some((_, false)) => {}
+        }
+    }
+    match policy {
+        None => Disposal::WaitForPeer(HELD_BACK.to_owned()),
+        Some(policy) if !is_deleted(&record.key.of, live, record.prune, origin, policy) => {
+            Disposal::Write(Write::Patch(released(live)), Verb::Released)
+        }
+        Some(_) if is_terminating(live) => terminating(dropped),
+        Some(_) => Disposal::Write(Write::Delete, Verb::Deleted),
+    }
+}
+
+/// What follows a write. A handover is not over with its first step, and must be looked at again.
+pub fn conclude(dropped: &Dropped, verb: &Verb, result: Result<&Reply, &Trouble>) -> Option<Disposal> {
+    Some(match (verb, result) {
+        (_, Err(trouble)) if trouble.severity == Severity::Stale => return None,
+        (Verb::HandedOver(_), Ok(Reply::Written(..))) => return None,
+        (_, Ok(Reply::Terminating)) => terminating(dropped),
+        (_, Ok(_)) => Disposal::Forget,
+        // The stamp stays, and is void once the inventory has forgotten the object.
+        (Verb::Released | Verb::HandedOver(_), Err(trouble))
+            if trouble.stall().is_some() && dropped.record.role.is_none() =>
+        {
+            Disposal::Forget
+        }
+        (_, Err(trouble)) => Disposal::Fail(trouble.clone()),
+    })
+}
+
+/// The fields that a write of [`decide`]'s changes, beside the config's own annotations.
+pub fn changes(dropped: &Dropped, write: &Write) -> Arc<[Drift]> {
+    let Write::Patch(target) = write else { return Arc::default() };
+    Undo::read(dropped.live, dropped.terms.claimant).differences(dropped.live, target, secrecy(dropped.record)).into()
+}
+
+/// Whether an object that its config lets go of is deleted. If not, it is released.
+pub fn is_deleted(of: &GroupKind, live: &Value, asked: Option<PruneOverride>, origin: Origin, policy: Policy) -> bool {
+    match asked {
+        // A `keep` that was put on the live object in a hurry counts too.
+        _ if annotation(live, names::PRUNE) == Some("keep") && asked != Some(PruneOverride::Delete) => false,
+        Some(asked) => asked == PruneOverride::Delete,
+        None if of.is_protected() => false,
+        None => policy == Policy::Delete || (policy == Policy::DeleteIfCreated && origin == Origin::Created),
+    }
+}
+
+fn terminating(dropped: &Dropped) -> Disposal {
+    let key = &dropped.record.key;
+    // A config's own namespace waits for the config, so the config must not wait for it.
+    if key.of.is("", "Namespace") && key.name == dropped.terms.claimant.id.namespace {
+        return Disposal::Forget;
+    }
+    let finalizers = dropped.live["metadata"]["finalizers"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    Disposal::Wait(match finalizers.collect::<Vec<_>>().join(", ") {
+        none if none.is_empty() => "it is being deleted".to_owned(),
+        finalizers => format!("it is being deleted; finalizers: {finalizers}"),
+    })
+}
+
+fn unpatch(dropped: &Dropped) -> Disposal {
+    let us = dropped.terms.claimant;
+    let undo = Undo::read(dropped.live, us);
+    if undo.is_empty() {
+        return Disposal::Forget;
+    }
+    let mut target = dropped.live.clone();
+    // An object that has found an owning config since is that one's to write.
+    let reverts = dropped.policy != Some(Policy::Orphan) && dropped.claim.rival().is_none();
+    if reverts {
+        undo.revert(&mut target);
+    }
+    Undo::default().store(&mut target, us);
+    Disposal::Write(Write::Patch(target), if reverts { Verb::Unpatched } else { Verb::Released })
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,61 @@
+//! Where a write that went through leaves an object.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::{decision::Decision, situation::Situation};
+use crate::{
+    api::{Drift, Origin, SyncState},
+    diff::{Options, Stance, compare},
+    model::{Cause, Deed, Finding, Outcome, Record, Verb, live::uid},
+    plan::write::{Reply, show_warnings},
+};
+
+/// `decision` is the one that asked for the write.
+pub fn conclude(situation: &Situation, decision: &Decision, verb: &Verb, reply: &Reply) -> (Outcome, Option<Deed>) {
+    let before = &decision.record;
+    let applied = Record { applied: Some(situation.mark().to_owned()), ..before.clone() };
+    let expected = decision.finding.drift.clone();
+    let (record, finding, drift) = match reply {
+        Reply::Written(now, warnings) => {
+            let record = Record { warning: show_warnings(warnings, situation.secrecy()), ..applied };
+            let drift = changes(situation, decision, verb, now).unwrap_or(expected);
+            (written(situation, decision, verb, now, record), Finding::new(SyncState::InSync, ""), drift)
+        }
+        Reply::Gone => (Record { uid: None, ..applied }, Finding::done(""), expected),
+        Reply::Terminating if *verb == Verb::Deleted => {
+            (before.clone(), Finding::pending("it is being deleted"), expected)
+        }
+        Reply::Terminating => {
+            let message = "it is being deleted, to be created again".to_owned();
+            return (Outcome::new(before.clone(), Finding { message, ..decision.finding.clone() }), None);
+        }
+        Reply::Assumed(doubt) => {
+            let was_in_doubt = decision.comparison.as_ref().is_none_or(|comparison| !comparison.is_clean());
+            (applied, Finding { doubt: doubt.clone().filter(|_| was_in_doubt), ..Finding::done("") }, expected)
+        }
+    };
+    let cause = if situation.is_applied() { Cause::Drift } else { Cause::Edit };
+    let deed =
+        Deed { api_version: record.api_version.clone(), key: record.key.clone(), verb: verb.clone(), cause, drift };
+    (Outcome::new(record, finding), Some(deed))
+}
+
+/// The reply to an update says what it really changed.
+fn changes(situation: &Situation, decision: &Decision, verb: &Verb, now: &Value) -> Option<Arc<[Drift]>> {
+    let comparison = decision.comparison.as_ref().filter(|_| matches!(verb, Verb::Updated | Verb::Adopted))?;
+    Some(comparison.confirm(now, situation.live?, situation.kind, situation.secrecy()).into())
+}
+
+/// The reply is in sync by definition. What still differs in it is the server's or admission's doing.
+fn written(situation: &Situation, decision: &Decision, verb: &Verb, now: &Value, record: Record) -> Record {
+    let record = Record { uid: Some(uid(now).to_owned()), ..record };
+    let Some(manifest) = &decision.manifest else { return record };
+    let options = Options { stance: Stance::Owned, settled: true, mutated: false, ..situation.options() };
+    let mutated = compare(manifest, now, situation.kind, &options).declared_differs();
+    match verb {
+        Verb::Created | Verb::Recreated => Record { mutated, origin: Some(Origin::Created), finished: None, ..record },
+        _ => Record { mutated, origin: record.origin.or(Some(Origin::Adopted)), ..record },
+    }
+}

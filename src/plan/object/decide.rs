@@ -1,0 +1,30 @@
+//! The decision for a listed object, whatever the config wants of it.
+
+use super::{
+    absent,
+    decision::{Answers, Decision},
+    patched, resource,
+    situation::Situation,
+};
+use crate::{
+    model::{Finding, Record, Stall, Trouble, live::uid},
+    plan::item::Task,
+};
+
+pub fn decide(situation: &Situation, answers: &Answers) -> Decision {
+    let mut record = situation.record.clone();
+    if let Some((live, owner)) = situation.live.zip(situation.claim.rival()).filter(|_| situation.terms.claims()) {
+        let record = Record { uid: Some(uid(live).to_owned()), origin: None, applied: None, ..record };
+        let conflict = Trouble::new(Stall::Conflict, format!("it belongs to the DesiredConfig {owner}"));
+        return Decision::fail(record, Finding::default(), conflict);
+    }
+    if situation.is_applied() {
+        record.applied = Some(situation.mark().to_owned());
+    }
+    let decision = match &situation.item.task {
+        Task::Apply(manifest) => resource::decide(situation, manifest, record.clone(), answers),
+        Task::Patch(patches) => patched::decide(situation, patches, record.clone(), answers),
+        Task::Absent { .. } => Ok(absent::decide(situation, record.clone(), answers)),
+    };
+    decision.unwrap_or_else(|trouble| Decision::fail(situation.identified(record), Finding::default(), trouble))
+}

@@ -1,0 +1,24 @@
+//! What to do about one object that a config lists.
+//!
+//! [`decide`] takes a [`Situation`] and the server's [`Answers`] so far, and gives an [`Action`]. After a dry run or a
+//! refused write it is called again with one more answer. After a write that went through, [`conclude`] says where
+//! that leaves the object.
+
+mod absent;
+mod check;
+mod conclude;
+mod decide;
+mod decision;
+mod patched;
+mod resource;
+mod situation;
+#[cfg(test)]
+mod tests;
+mod unserved;
+
+pub use conclude::conclude;
+pub use decide::decide;
+pub use decision::{Action, Answers, Checked, Decision};
+pub use patched::other_patchers;
+pub use situation::{Recall, Situation};
+pub use unserved::unserved;

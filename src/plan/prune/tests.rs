@@ -1,0 +1,92 @@
+use serde_json::{Value, json};
+
+use super::*;
+use crate::{
+    api::{Mode, Origin},
+    model::{ObjectKey, Outcome, Severity},
+    plan::fixtures::{claimant, desired, manifest, owned, record, spec},
+};
+
+#[test]
+fn nothing_is_pruned_unless_the_config_writes_and_all_else_is_in_order() {
+    let with = |mut fields: Value| {
+        fields["resources"] = json!([manifest("kept", "1")]);
+        fields
+    };
+    let (done, failed) = (Finding::done(""), Finding::default().failed(Trouble::new(Severity::Transient, "")));
+    let rolling = Finding::new(SyncState::InSync, "rolling");
+    let broken = json!({"resources": [manifest("kept", "1"), {"kind": "Nameless"}]});
+    for (about, fields, mode, finding, (dependencies_hold, is_superseded), expected) in [
+        ("all is applied", with(json!({})), Mode::Enforce, &done, (true, false), "Remove(DeleteIfCreated)"),
+        (
+            "a rollout goes on",
+            with(json!({"prunePolicy": "Orphan"})),
+            Mode::Apply,
+            &rolling,
+            (true, false),
+            "Remove(Orphan)",
+        ),
+        ("observing", with(json!({"mode": "Observe"})), Mode::Observe, &done, (true, false), "Some(Unlisted)"),
+        ("paused", with(json!({})), Mode::Observe, &done, (true, false), "Some(Pause)"),
+        ("a manifest is unreadable", broken, Mode::Enforce, &done, (true, false), "Keep"),
+        ("emptied", json!({}), Mode::Enforce, &done, (true, false), "Stalling(Empty)"),
+        ("emptied on purpose", json!({"allowEmpty": true}), Mode::Enforce, &done, (true, false), "Remove"),
+        ("a newer spec waits", with(json!({})), Mode::Enforce, &done, (true, true), "Keep"),
+        ("an edit waits", with(json!({})), Mode::Enforce, &Finding::pending(""), (true, false), "HandOverOnly"),
+        ("an error", with(json!({})), Mode::Enforce, &failed, (true, false), "HandOverOnly"),
+        ("dependsOn does not hold", with(json!({})), Mode::Enforce, &done, (false, false), "HandOverOnly"),
+    ] {
+        let (us, spec, desired) = (claimant("us"), spec(fields.clone()), desired(fields));
+        let findings =
+            &Findings { outcomes: vec![Outcome::new(record("kept"), finding.clone())], ..Findings::default() };
+        let progress = Progress { findings, dependencies_hold, is_superseded };
+        let pruning = decide(&Terms::new(&us, &spec, mode), &desired, &[owned("a", Origin::Created)], &progress);
+        assert!(format!("{pruning:?}").contains(expected), "{about}: {pruning:?}");
+    }
+}
+
+#[test]
+fn an_observer_keeps_only_the_records_of_what_it_may_have_written() {
+    let (us, spec) = (claimant("us"), spec(json!({})));
+    let seen = Entry { sync: SyncState::InSync, ..record("a").to_entry() };
+    let absent = Entry { role: Some(Role::Absent), ..seen.clone() };
+    for (about, mode, has_finalizer, entry, owed) in [
+        ("it writes", Mode::Enforce, true, &seen, true),
+        ("it only ever looked", Mode::Observe, true, &seen, false),
+        ("it owns it", Mode::Observe, true, &owned("a", Origin::Created).to_entry(), true),
+        ("a pass crashed", Mode::Observe, true, &record("a").to_entry(), true),
+        ("it never wrote at all", Mode::Observe, false, &record("a").to_entry(), false),
+        ("it was to be absent", Mode::Enforce, true, &absent, false),
+    ] {
+        assert_eq!(is_owed(&Terms::new(&us, &spec, mode), has_finalizer, entry), owed, "{about}");
+    }
+}
+
+#[test]
+fn removal_runs_from_the_highest_wave_down_and_rights_go_late() {
+    let object = |api_version: &str, kind: &str, wave| Record {
+        wave,
+        key: ObjectKey::new(api_version, kind, "n", "a"),
+        ..record("a")
+    };
+    let records = vec![
+        object("v1", "Namespace", 0),
+        object("v1", "ServiceAccount", 0),
+        object("apps/v1", "Deployment", 0),
+        object("rbac.authorization.k8s.io/v1", "Role", 0),
+        object("v1", "Service", 1),
+    ];
+    let kinds = |turn: &Vec<Record>| turn.iter().map(|record| &*record.key.of.kind).collect::<Vec<_>>().join(" ");
+    assert_eq!(
+        turns(records).iter().map(kinds).collect::<Vec<_>>(),
+        ["Service", "Deployment", "ServiceAccount Role", "Namespace"]
+    );
+}
+
+#[test]
+fn removal_waits_a_moment_and_for_configs_that_changed_within_it() {
+    let since = Instant::now();
+    assert_eq!(grace(since, since, false), Some(since + GRACE));
+    assert_eq!(grace(since, since + GRACE, false), None);
+    assert!(grace(since, since + GRACE * 5, true).is_some_and(|at| at > since + GRACE * 5));
+}

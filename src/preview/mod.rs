@@ -1,0 +1,10 @@
+//! What the operator would do with some input: its own [pass](crate::reconcile), with a dry run in place of each write.
+
+mod bundle;
+mod foretell;
+mod session;
+mod world;
+
+pub use bundle::Input;
+pub use foretell::{Foretold, Line, foretell};
+pub use session::Session;

@@ -1,0 +1,107 @@
+//! Reads stored configs and their sources, with the rights of whoever runs the command.
+
+use std::{collections::HashMap, sync::Arc};
+
+use serde_json::Value;
+use tokio::sync::{Mutex, OnceCell};
+
+use crate::{
+    api::{ObservedSource, Spec},
+    cluster::{Actor, ApiError, Resource},
+    diff::{Secrecy, quirks},
+    model::{Config, ConfigId, ObjectKey, Trouble},
+    reconcile::explain,
+    source::{Content, references},
+};
+
+pub struct Session {
+    pub actor: Actor,
+    /// Shows a warning to the user.
+    pub warn: fn(&str),
+    stored: Mutex<HashMap<ConfigId, Result<Option<Arc<Config>>, ApiError>>>,
+    all: OnceCell<Vec<Arc<Config>>>,
+}
+
+impl Session {
+    pub fn new(actor: Actor, warn: fn(&str)) -> Self {
+        Self { actor, warn, stored: Mutex::default(), all: OnceCell::new() }
+    }
+
+    pub fn explain(&self, error: &ApiError, secrecy: Secrecy) -> Trouble {
+        let mut trouble = explain(error, &self.actor, secrecy);
+        // The advice there is for a config's identity.
+        error.missing_right().into_iter().for_each(|right| trouble.message = format!("forbidden: {right}"));
+        trouble
+    }
+
+    /// `None` also where the CRD is not installed.
+    pub async fn stored(&self, id: &ConfigId) -> Result<Option<Arc<Config>>, ApiError> {
+        let mut known = self.stored.lock().await;
+        if let Some(stored) = known.get(id) {
+            return stored.clone();
+        }
+        let configs = Resource::configs();
+        let stored = self.actor.get(&configs, &configs.key(&id.namespace, &id.name)).await;
+        let stored = stored.map(|stored| Config::decode(stored?.json.text(), None).map(Arc::new));
+        known.insert(id.clone(), stored.clone());
+        stored
+    }
+
+    /// Every stored config or, without the right to list them all, those of this namespace.
+    pub async fn all(&self, namespace: &str) -> &[Arc<Config>] {
+        let list = async |namespace| {
+            let decode = |_: &str, json: &str| Config::decode(json, None).map(Arc::new);
+            self.actor.list(&Resource::configs(), namespace, "", decode).await
+        };
+        let read = || async {
+            match list("").await {
+                Err(error) if !error.is_not_found() => {
+                    (self.warn)(
+                        "not all DesiredConfigs can be listed, so a handover to one of them may show as a prune",
+                    );
+                    list(namespace).await.unwrap_or_default()
+                }
+                all => all.unwrap_or_default(),
+            }
+        };
+        self.all.get_or_init(read).await
+    }
+
+    /// Takes each source from `at_hand` if it is there, and else from the cluster.
+    pub async fn content(
+        &self,
+        config: &Config,
+        spec: &Spec,
+        at_hand: &HashMap<ObjectKey, &Value>,
+    ) -> Result<Content, Trouble> {
+        let (mut objects, mut observed) = (Vec::new(), Vec::new());
+        for (resource, key) in references(spec, &config.id().namespace) {
+            let failed = |why: &str| Trouble::invalid(format!("resourcesFrom: {key}: {why}"));
+            let stored = self.actor.get_value(&resource, &key).await;
+            let (object, is_stored) = match at_hand.get(&key) {
+                None => (
+                    stored.as_ref().map_err(|error| failed(&self.explain(error, Secrecy::Secret).message))?.clone(),
+                    true,
+                ),
+                Some(given) => {
+                    let mut given = Value::clone(given);
+                    quirks::normalize(&mut given).map_err(|error| failed(&error))?;
+                    let is_same =
+                        |stored: &Value| ["data", "binaryData"].iter().all(|field| stored[field] == given[field]);
+                    let is_stored = stored.iter().flatten().any(is_same);
+                    (Some(given), is_stored)
+                }
+            };
+            // An edit would give the source a version that no inventory knows.
+            let version =
+                stored.iter().flatten().find(|_| is_stored).and_then(|it| it["metadata"]["resourceVersion"].as_str());
+            observed.push(ObservedSource {
+                kind: key.of.kind.to_string(),
+                name: key.name.to_string(),
+                resource_version: version.unwrap_or("new").to_owned(),
+            });
+            objects.push(object.unwrap_or_default());
+        }
+        Ok(Content::new(spec, &config.id().namespace, config.generation, &objects, observed))
+    }
+}

@@ -1,0 +1,172 @@
+//! Carries out one planned write against the API server, or tries it as a dry run.
+
+use kube::api::PatchParams;
+use serde_json::Value;
+
+use super::{explain::explain, world::Target};
+use crate::{
+    cluster::{Actor, ApiError, Live, Precondition, Written},
+    diff::Secrecy,
+    model::{Refusal, Severity, Stall, Trouble},
+    plan::{Reply, Terms, Write, may_resend_apply, may_resend_delete},
+};
+
+/// How often a write is sent, if it keeps losing a race against changes that make no difference to it.
+const SENDS: usize = 10;
+
+pub struct Executor<'a> {
+    pub actor: &'a Actor,
+    pub terms: &'a Terms<'a>,
+    pub target: Target<'a>,
+}
+
+impl Executor<'_> {
+    /// `live` is what the write was decided on. `keep` gets the object as it is afterwards.
+    pub async fn perform(&self, live: Option<&Value>, write: &Write, keep: impl Fn(&Live)) -> Result<Reply, Refusal> {
+        let options = PatchParams::apply(&self.terms.manager);
+        let live = live.unwrap_or(&Value::Null);
+        let written = match write {
+            Write::Create(body) => self.create(body, &options).await?,
+            Write::Patch(target) => self.patch(live, target, &options).await?,
+            Write::Update { patch: Some(target), body, .. } => {
+                let patched = self.parse(&self.patch(live, target, &options).await?)?;
+                self.insist_on_apply(patched, body, &options).await?
+            }
+            Write::Update { body, copies_live: true, .. } => self.apply(live, body, &options).await?,
+            Write::Update { body, .. } => self.insist_on_apply(live.clone(), body, &options).await?,
+            Write::Delete => return Ok(if self.delete(live).await? { Reply::Gone } else { Reply::Terminating }),
+            Write::Recreate(body) => {
+                // The live object stays unless its replacement would be accepted.
+                self.try_replacement(body).await?;
+                if !self.delete(live).await? {
+                    return Ok(Reply::Terminating);
+                }
+                self.create(body, &options).await?
+            }
+        };
+        keep(&written.live);
+        Ok(Reply::Written(self.parse(&written)?, written.warnings))
+    }
+
+    /// What the server says to the write, without making it.
+    pub async fn rehearse(&self, live: Option<&Value>, write: &Write) -> Result<Reply, Refusal> {
+        let options = PatchParams::apply(&self.terms.manager).dry_run();
+        let live = live.unwrap_or(&Value::Null);
+        let written = match write {
+            Write::Create(body) => self.create(body, &options).await?,
+            Write::Patch(target) => self.patch(live, target, &options).await?,
+            Write::Update { patch: None, body, .. } => self.apply(live, body, &options).await?,
+            Write::Update { patch: Some(target), body, .. } => {
+                let patched = self.patch(live, target, &options).await?;
+                // The apply would meet the patched object, so only what it says of the body alone holds.
+                match self.apply(live, body, &options).await {
+                    Err(refusal) if refusal.trouble.is(Stall::InvalidManifest) && refusal.fields.is_empty() => {
+                        return Err(refusal);
+                    }
+                    _ => patched,
+                }
+            }
+            Write::Recreate(body) => return self.try_replacement(body).await.map(|()| Reply::Assumed(None)),
+            Write::Delete => return Ok(Reply::Assumed(None)),
+        };
+        Ok(Reply::Written(self.parse(&written)?, written.warnings))
+    }
+
+    /// What the server would store if the object were patched into `wanted`, and what it would warn of.
+    pub async fn dry_run(&self, live: &Value, wanted: &Value) -> Result<(Value, Vec<String>), Refusal> {
+        let written = self.patch(live, wanted, &PatchParams::apply(&self.terms.manager).dry_run()).await?;
+        Ok((self.parse(&written)?, written.warnings))
+    }
+
+    async fn create(&self, body: &Value, options: &PatchParams) -> Result<Written, Refusal> {
+        let Target { kind, key, .. } = self.target;
+        let created = self.actor.apply(&kind.resource, key, body.clone(), options, Precondition::Absent).await;
+        created.map_err(|error| self.refusal(&error))
+    }
+
+    async fn try_replacement(&self, body: &Value) -> Result<(), Refusal> {
+        match self.actor.dry_run_create(&self.target.kind.resource, &self.target.key.namespace, body).await {
+            // Storage is the last to be asked, after validation and admission, and says that the name is taken.
+            Err(error) if error.code != 409 => Err(self.refusal(&error)),
+            _ => Ok(()),
+        }
+    }
+
+    async fn patch(&self, live: &Value, target: &Value, options: &PatchParams) -> Result<Written, Refusal> {
+        let patched = self.actor.replace(&self.target.kind.resource, self.target.key, (live, target), options).await;
+        patched.map_err(|error| self.refusal_to_change(&error))
+    }
+
+    async fn apply(&self, live: &Value, body: &Value, options: &PatchParams) -> Result<Written, Refusal> {
+        let Target { kind, key, .. } = self.target;
+        let applied = self.actor.apply(&kind.resource, key, body.clone(), options, Precondition::Unchanged(live)).await;
+        applied.map_err(|error| self.refusal_to_change(&error))
+    }
+
+    async fn insist_on_apply(&self, mut live: Value, body: &Value, options: &PatchParams) -> Result<Written, Refusal> {
+        for _ in 1..SENDS {
+            match self.apply(&live, body, options).await {
+                Err(refusal) => live = self.read_again(&live, refusal, may_resend_apply).await?,
+                written => return written,
+            }
+        }
+        self.apply(&live, body, options).await
+    }
+
+    async fn delete(&self, live: &Value) -> Result<bool, Refusal> {
+        let Target { kind, key, .. } = self.target;
+        let options = self.terms.spec.delete_options.clone().unwrap_or_default();
+        let mut live = live.clone();
+        for _ in 1..SENDS {
+            match self.actor.delete(&kind.resource, key, &live, &options).await {
+                Err(error) => live = self.read_again(&live, self.refusal(&error), may_resend_delete).await?,
+                Ok(is_gone) => return Ok(is_gone),
+            }
+        }
+        self.actor.delete(&kind.resource, key, &live, &options).await.map_err(|error| self.refusal(&error))
+    }
+
+    /// The object as it is now, if the refused write may be sent to that as it is.
+    async fn read_again(
+        &self,
+        before: &Value,
+        refusal: Refusal,
+        may_resend: fn(&Value, &Value) -> bool,
+    ) -> Result<Value, Refusal> {
+        if refusal.trouble.severity != Severity::Stale {
+            return Err(refusal);
+        }
+        let now = self.actor.get_value(&self.target.kind.resource, self.target.key).await;
+        now.ok().flatten().filter(|now| may_resend(before, now)).ok_or(refusal)
+    }
+
+    fn parse(&self, written: &Written) -> Result<Value, Refusal> {
+        self.target.kind.resource.parse(written.live.json.text()).map_err(|error| self.refusal(&error))
+    }
+
+    fn refusal(&self, error: &ApiError) -> Refusal {
+        let trouble = explain(error, self.actor, self.target.secrecy);
+        let is_validation = error.code == 422 && trouble.severity != Severity::Stale;
+        Refusal {
+            trouble,
+            fields: if is_validation { error.refused_fields() } else { Vec::new() },
+            blame: error.blame(),
+        }
+    }
+
+    /// For a write to an object that was there when it was read.
+    fn refusal_to_change(&self, error: &ApiError) -> Refusal {
+        let Refusal { trouble, fields, blame } = self.refusal(error);
+        let immutable = error.immutable_fields();
+        let trouble = match trouble.severity {
+            Severity::Stale => trouble,
+            _ if error.is_not_found() => Trouble::new(Severity::Stale, trouble.message),
+            _ if immutable.is_empty() => trouble,
+            _ if self.target.secrecy == Secrecy::Secret => Trouble::new(Stall::Immutable, trouble.message),
+            _ => {
+                Trouble::new(Stall::Immutable, format!("the edit changes what is immutable: {}", immutable.join("; ")))
+            }
+        };
+        Refusal { trouble, fields, blame }
+    }
+}

@@ -1,0 +1,40 @@
+//! Turns the server's errors into messages that say what to do and quote no secret.
+
+use crate::{
+    cluster::{Actor, ApiError, Unresolved},
+    diff::Secrecy,
+    model::{Severity, Stall, Trouble},
+};
+
+pub fn explain(error: &ApiError, actor: &Actor, secrecy: Secrecy) -> Trouble {
+    if let Some(right) = error.missing_right() {
+        let advice = match actor.account() {
+            Some(_) if right.contains("cannot impersonate") => {
+                "The operator needs that right to act as the config's serviceAccountName".to_owned()
+            }
+            Some(account) => format!(
+                "Grant it to {account} (`desiredconfig rights` prints the roles), or set serviceAccountName to an account that has it"
+            ),
+            None => "Set serviceAccountName to an account that has that right, or grant it to this user".to_owned(),
+        };
+        return Trouble::new(Stall::Forbidden, format!("forbidden: {right}. {advice}"));
+    }
+    let severity = match error.code {
+        _ if error.is_stale() => Severity::Stale,
+        _ if error.is_invalid() => Stall::InvalidManifest.into(),
+        _ if error.is_transient() => Severity::Transient,
+        404 => Stall::NotFound.into(),
+        _ => Stall::Forbidden.into(),
+    };
+    Trouble::new(severity, if secrecy == Secrecy::Secret { error.discreet() } else { error.to_string() })
+}
+
+impl From<Unresolved> for Trouble {
+    fn from(unresolved: Unresolved) -> Self {
+        let severity = match unresolved {
+            Unresolved::NotServed { .. } => Stall::UnknownKind.into(),
+            Unresolved::Unavailable { .. } => Severity::Transient,
+        };
+        Self::new(severity, unresolved.to_string())
+    }
+}

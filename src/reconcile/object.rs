@@ -1,0 +1,162 @@
+//! One listed object in a pass: observe it, act on it, and note when to come back.
+
+use serde_json::Value;
+
+use super::{
+    act::act,
+    backoff::BLIND_POLL,
+    memory::Notes,
+    survey::{ATTEMPTS, observe_claim},
+    world::{Objects, Peers, Target, Watch},
+};
+use crate::{
+    api::Role,
+    cluster::Kind,
+    model::{Claimant, Deed, Finding, Outcome, Severity, Stall, Trouble, earlier, hash::hash},
+    plan::{
+        Desired, Terms,
+        inventory::Member,
+        object::{Recall, Situation, other_patchers, unserved},
+        ownership::Claim,
+        waves::Gate,
+    },
+};
+
+/// One object to bring in line.
+#[derive(Clone, Copy)]
+pub struct Job<'a> {
+    pub terms: &'a Terms<'a>,
+    pub desired: &'a Desired,
+    pub member: &'a Member<'a>,
+    pub kind: &'a Result<Kind, Trouble>,
+    pub gate: Option<Gate>,
+}
+
+impl Job<'_> {
+    /// Changes with all that an outcome depends on, beside what the watch tells of.
+    pub(super) fn inputs(&self) -> u64 {
+        let kind = self.kind.as_ref().ok().map(|kind| kind.info.serial);
+        hash((&self.desired.marks.of_config, &self.member.item.digest, self.terms.mode, self.gate, kind))
+    }
+
+    fn failed(&self, trouble: Trouble) -> Outcome {
+        Outcome::new(self.member.record(), Finding::default().failed(trouble))
+    }
+}
+
+/// Leaves the outcome in the notes, and gives what was written.
+pub async fn sync<W: Objects + Peers>(world: &W, job: Job<'_>, notes: &mut Notes<W::Watch>) -> Option<Deed> {
+    tokio::task::coop::consume_budget().await;
+    let inputs = job.inputs();
+    if notes.last.as_ref().is_none_or(|(before, _)| *before != inputs) || job.terms.forced {
+        notes.backoff.reset();
+        notes.failed_with = None;
+    }
+    let (mut outcome, deed) = match (job.member.fault(), job.kind) {
+        (Some(fault), _) => (job.failed(fault), None),
+        (None, Ok(kind)) => read_and_act(world, job, kind, notes).await?,
+        (None, Err(why)) if why.is(Stall::UnknownKind) => (without_kind(world, job, why, notes), None),
+        (None, Err(why)) => (job.failed(why.clone()), None),
+    };
+    let now = world.now();
+    match outcome.finding.severity {
+        // Only an edit, of this config or of the other, mends these.
+        Some(severity) if severity == Stall::Conflict.into() || job.member.fault().is_some() => {}
+        Some(severity) => outcome.retry = Some(notes.backoff.fail(now, severity.longest_delay())),
+        None if outcome.retry.is_none() => notes.backoff.reset(),
+        None => {}
+    }
+    outcome.retry = earlier(outcome.retry, notes.watch.is_blind().then(|| now + BLIND_POLL));
+    let item = job.member.item;
+    match outcome.record.applied.as_deref() {
+        Some(mark) if mark != job.desired.mark(item) => {}
+        mark => notes.applied = (mark.is_some() && item.is_secret()).then(|| item.digest.clone()),
+    }
+    notes.last = Some((inputs, outcome));
+    deed
+}
+
+fn without_kind<W: Objects>(world: &W, job: Job, why: &Trouble, notes: &mut Notes<W::Watch>) -> Outcome {
+    notes.watch.stop();
+    let finding = unserved(job.terms, job.desired, job.member.item, job.gate, why.clone());
+    // Discovery follows the CRD with a delay, and tells nobody.
+    let retry = (!finding.is_done()).then(|| notes.backoff.fail(world.now(), BLIND_POLL));
+    Outcome { record: job.member.record(), finding, retry }
+}
+
+/// Gives nothing if the same has just failed: the last outcome then stands until its retry is due.
+async fn read_and_act<W: Objects + Peers>(
+    world: &W,
+    job: Job<'_>,
+    kind: &Kind,
+    notes: &mut Notes<W::Watch>,
+) -> Option<(Outcome, Option<Deed>)> {
+    let Member { item, key, .. } = job.member;
+    let mut attempt = 1;
+    loop {
+        let target = Target { kind, key, secrecy: item.secrecy };
+        let live = match world.read(&mut notes.watch, target, job.terms.forced || attempt > 1).await {
+            Ok(live) => live,
+            Err(trouble) => return Some((job.failed(trouble), None)),
+        };
+        let state = item.state_beside(live.as_ref());
+        let is_backing_off = notes.outcome().and_then(|last| last.retry).is_some_and(|at| world.now() < at);
+        if is_backing_off && notes.failed_with == Some(state) {
+            return None;
+        }
+        let (outcome, deed) = observe_and_act(world, job, kind, live.as_ref(), state, notes).await;
+        let severity = outcome.finding.severity;
+        if severity != Some(Severity::Stale) || attempt == ATTEMPTS {
+            notes.failed_with = severity.filter(|severity| *severity != Stall::Conflict.into()).map(|_| state);
+            return Some((outcome, deed));
+        }
+        attempt += 1;
+    }
+}
+
+async fn observe_and_act<W: Objects + Peers>(
+    world: &W,
+    job: Job<'_>,
+    kind: &Kind,
+    live: Option<&Value>,
+    state: u64,
+    notes: &mut Notes<W::Watch>,
+) -> (Outcome, Option<Deed>) {
+    let Job { terms, desired, member, gate, .. } = job;
+    let (item, record) = (member.item, member.record());
+    let ignore = match desired.ignore(&member.key) {
+        Ok(ignore) => ignore,
+        Err(_) if item.role() == Some(Role::Absent) => Default::default(),
+        Err(error) => return (job.failed(Trouble::invalid(error)), None),
+    };
+    let (mut claim, mut patchers) = (Claim::Nobody, Vec::new());
+    if let Some(live) = live {
+        claim = observe_claim(world, terms.claimant, &record, live).await;
+        if item.role() == Some(Role::Patch) {
+            patchers = living_patchers(world, job, live).await;
+        }
+    }
+    let last_seen = (live.is_none() && item.removes_itself).then(|| notes.watch.last_seen()).flatten();
+    let (applied, deleted) = (notes.applied.clone(), notes.deleted.clone());
+    let recall = Recall {
+        applied: applied.as_deref(),
+        deleted: deleted.as_deref(),
+        last_seen: last_seen.as_ref(),
+        contested_until: notes.contest.paused_until(world.now()),
+        owes_apply: notes.owes_apply,
+    };
+    let (schema, ignore, record, claim, patchers) = (&kind.info.schema, &ignore, &record, &claim, &patchers);
+    let situation =
+        Situation { terms, desired, item, kind: schema, ignore, record, live, claim, patchers, gate, recall };
+    act(world, &situation, kind, state, notes).await
+}
+
+async fn living_patchers(world: &impl Peers, job: Job<'_>, live: &Value) -> Vec<Claimant> {
+    let mut living = Vec::new();
+    for other in other_patchers(job.terms.claimant, live) {
+        if world.peer(&other.id, &job.member.key).await.is(&other) {
+            living.push(other);
+        }
+    }
+    living
+}

@@ -1,0 +1,83 @@
+//! What must hold. These go by what the users asked for and by what happened, never by the plan's own reasoning.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::{
+    server::NAMES,
+    state::{State, Wish},
+};
+use crate::{
+    api::{Mode, Policy, READY},
+    model::{Claimant, Config},
+    plan::prune::GRACE,
+};
+
+/// A config as its pass found it.
+pub struct Acting<'a> {
+    pub config: &'a Config,
+    pub wish: &'a Wish,
+    pub edited_at: Duration,
+}
+
+fn assert_may_remove(state: &State, Acting { config, wish, edited_at }: &Acting, object: usize, live: &Value) {
+    let name = NAMES[object];
+    assert!(wish.mode != Mode::Observe, "wrongly removed: {name}, while observing");
+    assert!(config.is_deleted || wish.objects[object].is_none(), "wrongly removed: {name}, which is listed");
+    assert!(config.is_deleted || !wish.waits_for_dependency, "wrongly removed: {name}, before dependsOn held");
+    let names_us = [Claimant::of(live), Claimant::former_of(live)].contains(&Some(config.claimant.clone()));
+    assert!(names_us || Claimant::of(live).is_none(), "wrongly removed: {name}, which is another's");
+    for other in &state.slots {
+        let is_heir = other.config.as_ref().is_some_and(|it| !it.is_deleted && it.claimant != config.claimant)
+            && other.wish.objects[object].is_some()
+            && other.wish.mode != Mode::Observe;
+        assert!(!is_heir || other.edited_at >= *edited_at + GRACE, "wrongly removed: {name}, which another wants");
+    }
+}
+
+pub fn on_delete(state: &mut State, acting: &Acting, object: usize, live: &Value) {
+    assert_may_remove(state, acting, object, live);
+    let (policy, stored) = (acting.wish.policy, &state.objects[object]);
+    let is_spared = policy == Policy::Orphan || (policy == Policy::DeleteIfCreated && stored.is_a_persons);
+    assert!(!is_spared || stored.live() != Some(live), "wrongly deleted: {}, against {policy:?}", NAMES[object]);
+    state.tally.deletes += 1;
+}
+
+pub fn on_release(state: &mut State, acting: &Acting, object: usize, live: &Value) {
+    assert_may_remove(state, acting, object, live);
+    let stored = &mut state.objects[object];
+    if stored.live() == Some(live) {
+        let may_be_left = acting.wish.policy == Policy::Orphan || !stored.must_not_be_left;
+        assert!(may_be_left, "orphaned: {} is released, though a config created it", NAMES[object]);
+        stored.must_not_be_left = false;
+    }
+}
+
+/// A config that is deleted while it only observes leaves all that it has, as it is meant to.
+pub fn on_finalized(state: &mut State, acting: &Acting) {
+    let entries = acting.config.status.iter().flat_map(|status| &status.resources);
+    for entry in entries.filter(|_| acting.wish.mode == Mode::Observe) {
+        state.objects[NAMES.iter().position(|name| *name == entry.name).unwrap()].must_not_be_left = false;
+    }
+}
+
+pub fn at_rest(state: &State) {
+    for (object, stored) in state.objects.iter().enumerate() {
+        let name = NAMES[object];
+        let lister = state.slots.iter().find_map(|slot| slot.config.as_ref().zip(slot.wish.objects[object]));
+        match (lister, stored.live()) {
+            (None, live) => assert!(live.is_none() || !stored.must_not_be_left, "orphaned: {name} is left"),
+            (Some(_), None) => panic!("not at rest: {name} is missing"),
+            (Some((config, (value, _))), Some(live)) => {
+                assert_eq!(live["data"]["key"], value.to_string(), "not at rest: {name} differs");
+                assert_eq!(Claimant::of(live).as_ref(), Some(&config.claimant), "not at rest: {name} is another's");
+            }
+        }
+    }
+    for (slot, config) in state.slots.iter().filter_map(|slot| Some((slot, slot.config.as_ref()?))) {
+        let (status, listed) = (config.status.as_ref().unwrap(), slot.wish.objects.iter().flatten().count());
+        let is_ready = status.observed_generation == config.generation && status.holds(READY);
+        assert!(!config.is_deleted && is_ready && status.resources.len() == listed, "not at rest: {status:#?}");
+    }
+}

@@ -1,0 +1,124 @@
+//! What a pass can see and do.
+
+use std::{sync::Arc, time::Instant};
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::{
+    api::{Entry, Spec, Status},
+    cluster::Kind,
+    diff::Secrecy,
+    model::{Claimant, ConfigId, Findings, GroupKind, ObjectKey, Refusal, Trouble},
+    plan::{
+        Desired, Reply, Terms, Write,
+        deletion::Teardown,
+        ownership::{Neighbour, Peer},
+    },
+    readiness::{Rule, Verdict},
+    report::events::Event,
+    source::Content,
+};
+
+/// The object that a request is about.
+#[derive(Clone, Copy)]
+pub struct Target<'a> {
+    pub kind: &'a Kind,
+    pub key: &'a ObjectKey,
+    pub secrecy: Secrecy,
+}
+
+/// Keeps one object in view between passes.
+pub trait Watch {
+    /// Whether the object, or anything that its verdict depends on, may have changed since the last call.
+    fn take_change(&self) -> bool;
+    /// Whether a change would go unnoticed, so that the object has to be read again in a while.
+    fn is_blind(&self) -> bool;
+    /// The object as it was when it was deleted, if that was seen.
+    fn last_seen(&self) -> Option<Value>;
+    fn stop(&mut self);
+}
+
+/// The cluster's objects, as the config's identity may see and change them.
+pub trait Objects {
+    type Watch: Watch;
+
+    fn now(&self) -> Instant;
+    fn watch(&self) -> Self::Watch;
+    /// Fails with `UnknownKind` for one that is not served.
+    async fn kind(&self, api_version: &str, of: &GroupKind, any_version: bool) -> Result<Kind, Trouble>;
+    /// With `fresh`, from the server and not from a cache.
+    async fn read(&self, watch: &mut Self::Watch, target: Target<'_>, fresh: bool) -> Result<Option<Value>, Trouble>;
+    async fn dry_run(
+        &self,
+        terms: &Terms<'_>,
+        target: Target<'_>,
+        live: &Value,
+        wanted: &Value,
+    ) -> Result<Value, Refusal>;
+    /// `live` is what the write was decided on.
+    async fn write(
+        &self,
+        terms: &Terms<'_>,
+        watch: &Self::Watch,
+        target: Target<'_>,
+        live: Option<&Value>,
+        write: &Write,
+    ) -> Result<Reply, Refusal>;
+    /// The verdict on readiness, and when to judge again if no watch would tell of a change.
+    async fn judge(
+        &self,
+        watch: &mut Self::Watch,
+        kind: &Kind,
+        declares_replicas: bool,
+        live: &Value,
+        rule: Option<&Rule>,
+    ) -> Result<(Verdict, Option<Instant>), Trouble>;
+}
+
+/// The other configs, and what else this one waits for. A change in what was asked about brings another pass.
+pub trait Peers {
+    /// Makes known which objects this config has in `resources`.
+    fn publish<'k>(&mut self, listed: impl Iterator<Item = &'k ObjectKey> + Clone);
+    async fn peer(&self, id: &ConfigId, key: &ObjectKey) -> Peer;
+    async fn listers(&self, key: &ObjectKey) -> Vec<Neighbour>;
+    async fn may_write(&self, other: &Claimant, target: Target<'_>) -> Result<bool, Trouble>;
+    /// Whether a config that changed before this time may list objects that nobody knows of yet.
+    fn is_any_unread(&self, before: Instant) -> bool;
+    /// Whether this config has a newer spec than the pass has.
+    fn is_superseded(&self) -> bool;
+    /// Adds the entries of `dependsOn` that do not hold.
+    async fn check_dependencies(&mut self, findings: &mut Findings);
+    /// Adds the entries of `waitFor` in this wave that do not hold.
+    async fn check_waits(&mut self, desired: &Desired, wave: i32, doubt: Doubt, findings: &mut Findings);
+}
+
+/// How much of what earlier passes found is to be looked at again.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Doubt {
+    /// Only what a watch or a timer says may have changed.
+    None,
+    /// Also what no watch covers, since this pass may turn the config Ready.
+    Unwatched,
+    All,
+}
+
+/// The config itself: its sources, its finalizer, its status and its Events.
+pub trait Home {
+    fn time(&self) -> Timestamp;
+    fn is_read_only(&self) -> bool;
+    /// The content, and when to load it again if no watch would tell of a change.
+    async fn load(&mut self, spec: &Arc<Spec>, fresh: bool) -> Result<(Arc<Content>, Option<Instant>), Trouble>;
+    /// Ends the watches on all but the config's own objects.
+    fn stop_waiting(&mut self);
+    async fn teardown(&self) -> Result<Teardown, Trouble>;
+    /// Adds the finalizer unless it is there, and with it the first inventory, if that is given.
+    async fn hold(&mut self, first_inventory: &[Entry]) -> Result<(), Trouble>;
+    async fn release(&mut self) -> Result<(), Trouble>;
+    async fn store(&mut self, status: &Arc<Status>) -> Result<(), Trouble>;
+    /// Sets the config's metrics. Without a status, it is one that can't be read.
+    fn show(&mut self, status: Option<&Status>, is_paused: bool, corrections: usize);
+    fn tell(&self, event: Event);
+    /// For a config whose namespace is being deleted, and takes no more Events.
+    fn tell_operator(&self, event: Event);
+}

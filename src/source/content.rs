@@ -1,0 +1,73 @@
+//! One version of a config together with one version of each of its sources.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use crate::{
+    api::{ObservedSource, Source, Spec},
+    cluster::Resource,
+    manifest::sources::{self, SourceError},
+    model::{ObjectKey, Severity, Stall, Trouble, hash::digest},
+    plan::{Desired, Marks},
+};
+
+pub struct Content {
+    pub observed: Vec<ObservedSource>,
+    pub desired: Result<Desired, Trouble>,
+    /// A source does not exist.
+    pub lacks_source: bool,
+}
+
+/// The object that each entry of `resourcesFrom` names.
+pub fn references(spec: &Spec, namespace: &str) -> Vec<(Arc<Resource>, ObjectKey)> {
+    let reference = |source: &Source| {
+        let (kind, plural, named) = match &source.config_map {
+            Some(named) => ("ConfigMap", "configmaps", Some(named)),
+            None => ("Secret", "secrets", source.secret.as_ref()),
+        };
+        let resource = Resource::known("v1", kind, plural, true);
+        let key = resource.key(namespace, named.map_or("-", |named| &named.name));
+        (resource, key)
+    };
+    spec.resources_from.iter().map(reference).collect()
+}
+
+/// Inventories store these, so the methods must stay.
+pub fn marks(spec: &Spec, generation: i64, observed: &[ObservedSource]) -> Marks {
+    let versions = |of_secrets: bool| {
+        let chosen = observed.iter().filter(|source| !of_secrets || source.kind == "Secret");
+        chosen.map(|source| source.resource_version.as_str()).collect::<Vec<_>>().join(",")
+    };
+    let secrets = spec.resources_from.iter().filter_map(|source| source.secret.as_ref());
+    let keys: Vec<_> = secrets.map(|secret| secret.key.as_deref().unwrap_or_default()).collect();
+    Marks {
+        of_config: format!("v{}", digest(&[&generation.to_string(), &versions(false)])),
+        of_secrets: format!("v{}", digest(&["secrets", &versions(true), &keys.join(",")])),
+    }
+}
+
+impl Content {
+    /// `objects` has one for each of the [`references`], with null for one that does not exist.
+    pub fn new(
+        spec: &Spec,
+        namespace: &str,
+        generation: i64,
+        objects: &[Value],
+        observed: Vec<ObservedSource>,
+    ) -> Self {
+        let documents = sources::unpack(spec, objects);
+        let lacks_source = matches!(documents, Err(SourceError::Missing(_)));
+        let desired = documents
+            .map_err(|error| {
+                // Half-updated is normal for a moment during `kubectl apply`. The progress deadline covers the rest.
+                let severity = if error.is_half_updated() { Severity::Transient } else { Stall::InvalidSource.into() };
+                Trouble::new(severity, format!("resourcesFrom: {error}; nothing is applied or pruned"))
+            })
+            .and_then(|documents| {
+                Desired::new(spec, namespace, documents, marks(spec, generation, &observed))
+                    .map_err(|error| Trouble::new(Stall::InvalidSpec, error))
+            });
+        Self { observed, desired, lacks_source }
+    }
+}

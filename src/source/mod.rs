@@ -1,0 +1,7 @@
+//! A config's sources in; its manifests out.
+
+mod content;
+mod watched;
+
+pub use content::{Content, marks, references};
+pub use watched::Sources;

@@ -1,0 +1,99 @@
+//! Follows a config's sources, and parses the config anew only when it or one of them has changed.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::content::{Content, references};
+use crate::{
+    api::{ObservedSource, Spec},
+    cluster::{
+        Actor, ApiError, Live,
+        cache::{Cache, Tracked},
+        signal::{Signal, Wake},
+    },
+    model::{Config, ObjectKey, Stall, Trouble},
+};
+
+pub struct Sources {
+    signal: Arc<Signal>,
+    tracked: Vec<Option<Tracked>>,
+    loaded: Option<(Arc<Spec>, Arc<Content>)>,
+}
+
+impl Sources {
+    pub fn new(wake: &Wake) -> Self {
+        Self { signal: Signal::new(wake), tracked: Vec::new(), loaded: None }
+    }
+
+    pub fn are_watched(&self) -> bool {
+        self.tracked.iter().flatten().all(Tracked::is_watched)
+    }
+
+    /// Fails with the source that could not be read.
+    pub async fn load(
+        &mut self,
+        (cache, actor): (&Cache, &Actor),
+        config: &Config,
+        spec: &Arc<Spec>,
+        fresh: bool,
+    ) -> Result<Arc<Content>, (ObjectKey, ApiError)> {
+        let current = self.loaded.clone().filter(|(known, _)| Arc::ptr_eq(known, spec)).map(|(_, content)| content);
+        if !self.signal.take()
+            && !fresh
+            && self.are_watched()
+            && let Some(content) = current
+        {
+            return Ok(content);
+        }
+        // The former handles keep the watches running until the new ones are in place.
+        let _former = current.is_none().then(|| std::mem::take(&mut self.tracked));
+        self.loaded = None;
+        let references = references(spec, &config.id().namespace);
+        self.tracked.resize_with(references.len(), || None);
+        let (mut objects, mut observed) = (Vec::new(), Vec::new());
+        for ((resource, key), slot) in references.into_iter().zip(&mut self.tracked) {
+            let read = async {
+                cache.track_as(actor, slot, &resource, &key, &self.signal).await?.read(actor, &key, fresh).await
+            };
+            let live = read.await.map_err(|error| (key.clone(), error))?;
+            observed.extend(live.as_ref().map(|live| ObservedSource {
+                kind: key.of.kind.to_string(),
+                name: key.name.to_string(),
+                resource_version: live.version.to_string(),
+            }));
+            objects.push(live);
+        }
+        let content = match current.filter(|content| content.observed == observed) {
+            Some(content) => content,
+            None => parse(config, spec, objects, observed).await.into(),
+        };
+        Ok(self.loaded.insert((spec.clone(), content)).1.clone())
+    }
+}
+
+async fn parse(
+    config: &Config,
+    spec: &Arc<Spec>,
+    objects: Vec<Option<Live>>,
+    observed: Vec<ObservedSource>,
+) -> Content {
+    /// Above this, or with sources or CEL, parsing would hold up the other configs on its thread.
+    const SMALL: usize = 64 << 10;
+    let is_small = objects.is_empty() && spec.readiness.is_empty() && spec.wait_for.is_empty() && config.bytes < SMALL;
+    let (spec, namespace, generation, seen) =
+        (spec.clone(), config.id().namespace.clone(), config.generation, observed.clone());
+    let work = move || {
+        let objects: Vec<Value> =
+            objects.iter().map(|live| live.as_ref().and_then(|l| l.json.parse().ok()).unwrap_or_default()).collect();
+        Content::new(&spec, &namespace, generation, &objects, seen)
+    };
+    if is_small {
+        return work();
+    }
+    tokio::task::spawn_blocking(work).await.unwrap_or_else(|_| Content {
+        observed,
+        desired: Err(Trouble::new(Stall::InvalidSpec, "the manifests could not be parsed")),
+        lacks_source: false,
+    })
+}
