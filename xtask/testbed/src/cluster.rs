@@ -194,4 +194,9 @@ impl Cluster {
     pub fn start_apiserver(&self) {
         self.plane().start_apiserver();
     }
+
+    /// Replaces the API server and the controllers with those of this minor version, on the same etcd and port.
+    pub fn upgrade(&self, version: &'static str) {
+        self.plane().upgrade(self, version);
+    }
 }

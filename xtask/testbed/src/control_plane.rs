@@ -6,6 +6,7 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::net::crypto;
+use crate::tools::pinned;
 use crate::wait::{PATIENCE, until};
 use crate::{Certificate, Client, Cluster, JSON, Process, Scratch, audit, free_port, tool};
 
@@ -14,6 +15,7 @@ use crate::{Certificate, Client, Cluster, JSON, Process, Scratch, audit, free_po
 pub struct ClusterBuilder {
     controllers: bool,
     real_nodes: bool,
+    kubernetes: Option<&'static str>,
     etcd_flags: Vec<String>,
     apiserver_flags: Vec<String>,
     controller_flags: Vec<String>,
@@ -30,6 +32,12 @@ impl ClusterBuilder {
     /// Leaves on the admission plugins and the controller that real nodes and pods need.
     pub fn real_nodes(mut self) -> Self {
         self.real_nodes = true;
+        self
+    }
+
+    /// Runs this minor version, such as `1.33`, in place of the one that the settings choose.
+    pub fn kubernetes(mut self, version: &'static str) -> Self {
+        self.kubernetes = Some(version);
         self
     }
 
@@ -68,7 +76,8 @@ impl ClusterBuilder {
 pub(crate) struct ControlPlane {
     // The processes come first, so that they are dropped before their folder.
     pub(crate) apiserver: Mutex<Option<Process>>,
-    others: Mutex<Vec<Process>>,
+    controllers: Mutex<Vec<Process>>,
+    etcd: Mutex<Option<Process>>,
     pub(crate) folder: Scratch,
     pub(crate) port: u16,
     pub(crate) etcd_url: String,
@@ -76,6 +85,7 @@ pub(crate) struct ControlPlane {
     pub(crate) admin_token: String,
     pub(crate) operator_token: String,
     pub(crate) admin: Client,
+    kubernetes: Mutex<Option<&'static str>>,
     options: ClusterBuilder,
 }
 
@@ -97,7 +107,9 @@ impl ControlPlane {
         let port = free_port();
         let plane = Self {
             apiserver: Mutex::default(),
-            others: Mutex::default(),
+            controllers: Mutex::default(),
+            etcd: Mutex::default(),
+            kubernetes: Mutex::new(options.kubernetes),
             admin: Client::new(&format!("https://127.0.0.1:{port}"), &certificate.pem, &admin_token),
             etcd_url: format!("http://127.0.0.1:{}", free_port()),
             folder,
@@ -113,7 +125,10 @@ impl ControlPlane {
     }
 
     fn spawn(&self, program: &str, flags: &[&str], further: &[String]) -> Process {
-        let mut command = Command::new(tool(program));
+        let mut command = Command::new(match *self.kubernetes.lock() {
+            Some(version) => pinned(program, version).unwrap_or_else(|error| panic!("{error}")),
+            None => tool(program),
+        });
         // An empty environment keeps proxy settings and the user's kubeconfig out.
         command.args(flags).args(further).env_clear().current_dir(self.folder.path());
         Process::spawn(&mut command, self.folder.path().join(format!("{program}.log")))
@@ -127,7 +142,7 @@ impl ControlPlane {
             &format!("--advertise-client-urls={}", self.etcd_url),
             &format!("--listen-peer-urls=http://127.0.0.1:{}", free_port()),
         ];
-        self.others.lock().push(self.spawn("etcd", &flags, &self.options.etcd_flags));
+        *self.etcd.lock() = Some(self.spawn("etcd", &flags, &self.options.etcd_flags));
     }
 
     pub(crate) fn start_apiserver(&self) {
@@ -162,6 +177,16 @@ impl ControlPlane {
         *self.apiserver.lock() = Some(server);
     }
 
+    pub(crate) fn upgrade(&self, cluster: &Cluster, version: &'static str) {
+        self.controllers.lock().clear();
+        self.apiserver.lock().take();
+        *self.kubernetes.lock() = Some(version);
+        self.start_apiserver();
+        if self.options.controllers {
+            self.start_controllers(cluster);
+        }
+    }
+
     fn start_controllers(&self, cluster: &Cluster) {
         let kubeconfig = format!("--kubeconfig={}", cluster.kubeconfig().display());
         let shared = [kubeconfig.as_str(), "--leader-elect=false", "--secure-port=0", "--kube-api-qps=200"];
@@ -179,7 +204,7 @@ impl ControlPlane {
         let working = || self.admin.get("/api/v1/namespaces/default/serviceaccounts/default").ok();
         until(3 * PATIENCE, || manager.exited().is_some() || working());
         assert!(working(), "kube-controller-manager did not start:\n{}", manager.tail(20));
-        self.others.lock().extend([manager, scheduler]);
+        self.controllers.lock().extend([manager, scheduler]);
     }
 }
 

@@ -51,6 +51,15 @@ pub(crate) const PINS: &[Pin] = &[
             "88cc0f8eec6115f9139d5d30ebad3f3e1c67480bb327ace3e45e1853258b5a56",
         )],
     },
+    // Only to upgrade from: 1.34 gives the same pod template another hash.
+    Pin {
+        programs: &["kube-apiserver", "kube-controller-manager", "kube-scheduler"],
+        kubernetes: Some("1.33"),
+        archives: &[(
+            "kubernetes-server-1.33.4-hc050d84_0.conda",
+            "a961963d4f91b4763933e3ca79fe67572a9a3a3826b1dfea4e159d0aca2f4cb9",
+        )],
+    },
     Pin {
         programs: &["kubelet", "kube-proxy"],
         kubernetes: Some("1.34"),

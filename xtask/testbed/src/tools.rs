@@ -23,7 +23,12 @@ pub fn try_tool(program: &str) -> Result<PathBuf, String> {
         return Ok(path);
     }
     let version = env::var(VERSION_SETTING).ok().filter(|version| !version.is_empty());
-    let pin = pin(program, version.as_deref().unwrap_or(DEFAULT_KUBERNETES))?;
+    pinned(program, version.as_deref().unwrap_or(DEFAULT_KUBERNETES))
+}
+
+/// The program from this minor version of Kubernetes, whatever the settings ask for.
+pub(crate) fn pinned(program: &str, kubernetes: &str) -> Result<PathBuf, String> {
+    let pin = pin(program, kubernetes)?;
     if !cfg!(all(target_os = "linux", target_arch = "x86_64")) {
         return Err(format!(
             "{program} is pinned for x86-64 Linux only; put it into a folder named by KUBEBUILDER_ASSETS"
