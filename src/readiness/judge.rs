@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
-use super::{builtin, context::Context, custom, rule::Rule, status::Object, verdict::Verdict, workload};
+use super::{
+    builtin, catalogue, context::Context, conventions, gateway, kstatus, olm, rule::Rule, status::Object,
+    verdict::Verdict, workload,
+};
 
 pub fn judge(object: &Value, rule: Option<&Rule>, context: &Context) -> Verdict {
     let object = Object(object);
@@ -19,7 +22,7 @@ fn by_kind(object: Object, context: &Context) -> Verdict {
         return Verdict::ready();
     }
     if object.is_unobserved() {
-        return Verdict::unobserved();
+        return object.unobserved();
     }
     match kind {
         ("apps", "DaemonSet") => workload::daemon_set(object, None, context),
@@ -33,9 +36,12 @@ fn by_kind(object: Object, context: &Context) -> Verdict {
         ("", "PersistentVolume") => builtin::volume(object),
         ("apiextensions.k8s.io", "CustomResourceDefinition") => builtin::definition(object),
         ("apiregistration.k8s.io", "APIService") => object.require("Available", "True"),
-        ("operators.coreos.com", "ClusterServiceVersion") => custom::cluster_service_version(object),
-        ("operators.coreos.com", "Subscription") => custom::subscription(object),
-        ("gateway.networking.k8s.io", _) => custom::gateway_api(object),
-        _ => custom::conventional(object, context),
+        ("operators.coreos.com", "ClusterServiceVersion") => olm::cluster_service_version(object),
+        ("operators.coreos.com", "Subscription") => olm::subscription(object),
+        ("gateway.networking.k8s.io", _) => gateway::gateway_api(object),
+        // A config says by Stalled alone whether it has failed.
+        ("desiredconfig.dev", _) => kstatus::kstatus(object, context),
+        (group, _) if builtin::is_group(group) => kstatus::kstatus(object, context),
+        _ => catalogue::judge(object).unwrap_or_else(|| conventions::judge(object, context)),
     }
 }

@@ -1,4 +1,4 @@
-//! A user's own test of readiness, from `readiness` or `waitFor`.
+//! A test of readiness: a user's own, from `readiness` or `waitFor`, or one from the catalogue.
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::Value;
@@ -10,7 +10,7 @@ use super::{
     verdict::{Verdict, one_line},
     workload::{self, Tolerance},
 };
-use crate::api::{Check, ConditionCheck, ReadinessRule};
+use crate::api::{Check, ConditionCheck, Readiness, ReadinessRule};
 
 #[derive(Debug, Default)]
 pub struct Rule {
@@ -70,6 +70,22 @@ impl Rule {
             }
             _ => self.defines_ready().then(Verdict::ready),
         }
+    }
+
+    /// The same answer for the catalogue, which words its own messages.
+    pub(super) fn state(&self, object: Object) -> Result<Option<Readiness>, Unanswered> {
+        let holds = |expression: &Expression| match expression.evaluate(object.0) {
+            Err(Unanswered::Missing(_)) => Ok(None),
+            other => other.map(Some),
+        };
+        match self.failed.as_ref().map(holds).transpose()? {
+            Some(Some(true)) => return Ok(Some(Readiness::Failed)),
+            Some(None) if !self.defines_ready() => return Ok(Some(Readiness::Progressing)),
+            _ => {}
+        }
+        let is_ready = self.ready.as_ref().map(holds).transpose()?.is_none_or(|answer| answer == Some(true))
+            && self.condition.as_ref().is_none_or(|(type_, status)| object.require(type_, status).is_ready());
+        Ok(self.defines_ready().then_some(if is_ready { Readiness::Ready } else { Readiness::Progressing }))
     }
 
     fn failure(&self, object: Object) -> Option<Verdict> {

@@ -1,5 +1,7 @@
 //! Reads counters, generations and conditions. A value that is absent or of the wrong type reads as zero or empty.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use super::verdict::Verdict;
@@ -37,6 +39,10 @@ impl<'a> Object<'a> {
         self.get(pointer).and_then(Value::as_array).into_iter().flatten().map(Object)
     }
 
+    pub fn fields(self) -> impl Iterator<Item = (&'a str, Object<'a>)> + use<'a> {
+        self.0.as_object().into_iter().flatten().map(|(name, value)| (name.as_str(), Object(value)))
+    }
+
     pub fn is_deleted(self) -> bool {
         self.get("/metadata/deletionTimestamp").is_some()
     }
@@ -59,8 +65,17 @@ impl<'a> Object<'a> {
         self.is_stale() || (always_reports && self.get("/status/observedGeneration").is_none())
     }
 
+    /// Flux and others report a generation only once it has succeeded. Until then a condition says what is wrong.
+    pub fn unobserved(self) -> Verdict {
+        let is_current = |ready: &Condition| !ready.is_stale && ready.entry.get("/observedGeneration").is_some();
+        match self.condition("Ready").filter(is_current) {
+            Some(ready) if !ready.is("True") => self.require("Ready", "True"),
+            _ => Verdict::unobserved(),
+        }
+    }
+
     /// Some controllers write the generation as a string, and some a hash, which says nothing.
-    fn is_ahead_of(self, observed: Option<&Value>) -> bool {
+    pub fn is_ahead_of(self, observed: Option<&Value>) -> bool {
         let observed = observed.and_then(|value| value.as_i64().or_else(|| value.as_str()?.parse().ok()));
         let generation = self.get("/metadata/generation").and_then(Value::as_i64);
         observed.zip(generation).is_some_and(|(observed, generation)| observed < generation)
@@ -72,8 +87,21 @@ impl<'a> Object<'a> {
 
     /// The last of that type, since a few controllers append to a history.
     pub fn condition_among(self, all: impl Iterator<Item = Object<'a>>, type_: &str) -> Option<Condition<'a>> {
-        let entry = all.filter(|entry| entry.text("/type") == type_).last()?;
-        Some(Condition { entry, is_stale: self.is_ahead_of(entry.get("/observedGeneration")) })
+        all.filter(|entry| entry.text("/type") == type_).last().map(|entry| self.as_condition(entry))
+    }
+
+    /// The last of each type in a list of this object's conditions, in the list's order.
+    pub fn latest_conditions(self, all: impl Iterator<Item = Object<'a>>) -> Vec<Condition<'a>> {
+        let mut seen = HashSet::new();
+        let all: Vec<_> = all.map(|entry| self.as_condition(entry)).collect();
+        let mut latest: Vec<_> =
+            all.into_iter().rev().filter(|one| !one.type_().is_empty() && seen.insert(one.type_())).collect();
+        latest.reverse();
+        latest
+    }
+
+    fn as_condition(self, entry: Object<'a>) -> Condition<'a> {
+        Condition { entry, is_stale: self.is_ahead_of(entry.get("/observedGeneration")) }
     }
 
     /// The condition, if it is true.
@@ -95,7 +123,7 @@ impl<'a> Object<'a> {
 
 #[derive(Clone, Copy)]
 pub(super) struct Condition<'a> {
-    entry: Object<'a>,
+    pub entry: Object<'a>,
     pub is_stale: bool,
 }
 
@@ -113,8 +141,21 @@ impl<'a> Condition<'a> {
         self.entry.text("/reason")
     }
 
+    pub fn type_(self) -> &'a str {
+        self.entry.text("/type")
+    }
+
+    pub fn message(self) -> &'a str {
+        self.entry.text("/message")
+    }
+
+    /// A failure of an earlier generation does not condemn the fix.
+    pub fn failure(self, what: &str) -> Verdict {
+        if self.is_stale { Verdict::unobserved() } else { self.explain(Verdict::failed(what)) }
+    }
+
     pub fn explain(self, verdict: Verdict) -> Verdict {
-        verdict.quoting(self.reason()).quoting(self.entry.text("/message"))
+        verdict.quoting(self.reason()).quoting(self.message())
     }
 }
 

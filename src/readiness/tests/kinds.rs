@@ -59,7 +59,11 @@ fn each_kind_is_read_by_its_own_fields() {
     let complete = format!("{deleted}, status: {{conditions: [{{type: Complete, status: 'True'}}]}}");
     let expired = format!("{complete}, spec: {{ttlSecondsAfterFinished: 0}}");
     let waiting = |list, reason| format!("status: {{{list}: [{{state: {{waiting: {{reason: {reason}}}}}}}]}}");
-    let parent = |condition| format!("status: {{parents: [{{conditions: [{condition}]}}]}}");
+    let parent = |condition| {
+        let report =
+            format!("{{parentRef: {{name: a}}, conditions: [{{type: Accepted, status: 'True'}}, {condition}]}}");
+        format!("spec: {{parentRefs: [{{name: a}}]}}, status: {{parents: [{report}]}}")
+    };
     for (type_, body, state, words) in [
         ("v1/ConfigMap", "", Ready, ""),
         ("v1/ConfigMap", deleted, Progressing, "being deleted"),
@@ -117,5 +121,42 @@ fn a_claim_that_waits_for_a_consumer_is_ready_until_it_has_one() {
     let wanted = "metadata: {annotations: {volume.kubernetes.io/selected-node: a}}";
     for (body, state) in [("", Ready), (wanted, Progressing)] {
         check(&judge(&object("v1/PersistentVolumeClaim", body), None, &context), state, "", body);
+    }
+}
+
+#[test]
+fn a_route_is_judged_by_the_reports_of_the_parents_in_its_spec() {
+    for (declared, reports, state) in [
+        ("{name: new}", vec![("name: old", "False"), ("name: new", "True")], Ready),
+        ("{name: new}", vec![("name: old", "True")], Progressing),
+        ("{name: a}, {name: b}", vec![("name: a", "True"), ("name: b", "False")], Failed),
+        (
+            "{name: a}",
+            vec![("name: a, namespace: ns, kind: Gateway", "True"), ("name: a, namespace: x", "False")],
+            Ready,
+        ),
+        ("{name: a, namespace: x}", vec![("name: a, namespace: y", "True")], Progressing),
+        ("{name: a, sectionName: tls}", vec![("name: a", "False"), ("name: a, sectionName: tls", "True")], Ready),
+        ("{name: a, sectionName: tls}", vec![("name: a, sectionName: web", "True")], Progressing),
+        ("{name: a, port: 443}", vec![("name: a", "True")], Ready),
+        ("{name: a, kind: Service, group: ''}", vec![("name: a", "True")], Progressing),
+        ("", vec![("name: old", "False")], Ready),
+    ] {
+        let report = |(parent, status): &(&str, &str)| {
+            format!("{{parentRef: {{{parent}}}, conditions: [{{type: Accepted, status: '{status}'}}]}}")
+        };
+        let reports = reports.iter().map(report).collect::<Vec<_>>().join(", ");
+        let body = format!("spec: {{parentRefs: [{declared}]}}, status: {{parents: [{reports}]}}");
+        check(&judge(&object(ROUTE, &body), None, &Context::default()), state, "", &body);
+    }
+}
+
+#[test]
+fn a_gateway_waits_for_the_listeners_in_its_spec() {
+    let programmed = |status| format!("conditions: [{{type: Programmed, status: '{status}', reason: NoCertificate}}]");
+    let status = format!("status: {{{}, listeners: [{{name: tls, {}}}]}}", programmed("True"), programmed("False"));
+    for (listener, state, words) in [("tls", Progressing, "listener: tls: NoCertificate"), ("web", Ready, "")] {
+        let object = object(GATEWAY, &format!("spec: {{listeners: [{{name: {listener}}}]}}, {status}"));
+        check(&judge(&object, None, &Context::default()), state, words, listener);
     }
 }

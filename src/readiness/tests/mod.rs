@@ -1,5 +1,6 @@
 //! Tables of objects and their verdicts. The cases in `tests/cases/readiness` run on a real server instead.
 
+mod conventions;
 mod expressions;
 mod kinds;
 mod rules;

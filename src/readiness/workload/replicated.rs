@@ -1,7 +1,7 @@
 //! Verdicts for the workloads that count replicas.
 //!
-//! Surplus pods of the current revision hold Ready back only if the manifest declares `replicas`. Otherwise each move of
-//! an autoscaler would unset it.
+//! Surplus pods of the current revision hold Ready back only if the manifest declares `replicas`. Otherwise each move
+//! of an autoscaler would unset it.
 
 use super::fleet::{Fleet, SURPLUS, ordinal};
 use crate::readiness::{context::Context, pods::PodFacts, status::Object, verdict::Verdict};

@@ -1,0 +1,32 @@
+Rollout.argoproj.io:
+  - expect: Progressing
+    says: no status
+  - expect: Ready
+    status: {phase: Healthy, observedGeneration: '2'}
+  - expect: Progressing
+    says: observe
+    status: {phase: Healthy, observedGeneration: '1'}
+  - expect: Progressing
+    says: CanaryPauseStep
+    status: {phase: Paused, message: CanaryPauseStep}
+  - expect: Failed
+    says: RolloutAborted
+    status: {phase: Degraded, abort: true, message: RolloutAborted}
+  - expect: Ready
+    spec: {replicas: 2}
+    status: {currentPodHash: b, stableRS: b, replicas: 2, updatedReplicas: 2, availableReplicas: 2}
+  - expect: Progressing
+    spec: {replicas: 2}
+    status: {currentPodHash: b, stableRS: a, replicas: 2, updatedReplicas: 2, availableReplicas: 2}
+  - expect: Failed
+    status: {conditions: [{type: InvalidSpec, status: 'True', reason: InvalidSpec}]}
+AnalysisRun.argoproj.io:
+  - expect: Ready
+    status: {phase: Successful}
+  - expect: Progressing
+    status: {phase: Running}
+  - expect: Progressing
+    status: {phase: Inconclusive}
+  - expect: Failed
+    says: error rate
+    status: {phase: Failed, message: the error rate is too high}

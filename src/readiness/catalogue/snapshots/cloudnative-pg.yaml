@@ -1,0 +1,27 @@
+Cluster.postgresql.cnpg.io:
+  - expect: Ready
+    status:
+      phase: Cluster in healthy state
+      conditions:
+        - {type: Ready, status: 'True'}
+        - {type: LastBackupSucceeded, status: 'False', reason: LastBackupFailed}
+  - expect: Progressing
+    status: {phase: Setting up primary}
+  - expect: Progressing
+    status: {phase: Upgrading cluster, conditions: [{type: Ready, status: 'True'}]}
+  - expect: Failed
+    status: {phase: Cluster is unrecoverable and needs manual intervention}
+Backup.postgresql.cnpg.io:
+  - expect: Ready
+    status: {phase: completed}
+  - expect: Progressing
+    status: {phase: started}
+  - expect: Failed
+    says: no credentials
+    status: {phase: failed, error: no credentials}
+Database.postgresql.cnpg.io:
+  - expect: Ready
+    status: {applied: true}
+  - expect: Progressing
+    says: the role
+    status: {applied: false, message: the role does not exist}
