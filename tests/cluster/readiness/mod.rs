@@ -1,0 +1,5 @@
+//! Verdicts that depend on what the real controllers and the real server do.
+
+mod custom;
+mod upgrade;
+mod workloads;
