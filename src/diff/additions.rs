@@ -4,8 +4,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    compare::{Options, Stance},
     ignore::{Ignore, Patterns},
+    options::{Options, Stance},
     owners::{self, ADOPTED_PREFIX, Owners},
     path::{Path, Segment},
     quirks,

@@ -5,13 +5,15 @@ use std::collections::HashMap;
 use serde_json::{Map, Value};
 
 use super::{
-    compare::{Cause, Confidence, Merged, Place, Stance, Walk},
     ignore::Patterns,
+    options::Stance,
     owners::{CLIENT_SIDE_APPLY, Class, is_person},
     path::Segment,
     quirks,
     schema::{Layout, Scalar},
+    suspect::{Cause, Confidence},
     values::{Change, is_empty},
+    walk::{Merged, Place, Walk},
 };
 
 impl Walk<'_> {

@@ -12,21 +12,25 @@ mod declared;
 pub mod fields;
 mod ignore;
 pub mod openapi;
+mod options;
 pub mod owners;
 pub mod path;
 pub mod quantity;
 pub mod quirks;
 mod report;
 mod schema;
+mod suspect;
 pub mod takeover;
 mod undeclared;
 mod values;
+mod walk;
 
 #[cfg(test)]
 mod tests;
 
-pub use compare::{Comparison, Options, Stance, compare};
+pub use compare::{Comparison, compare};
 pub use conform::{conform, first_violation};
 pub use ignore::Ignore;
+pub use options::{Options, Stance};
 pub use report::{Difference, Secrecy};
 pub use schema::KindSchema;

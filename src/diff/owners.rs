@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::{
-    compare::{Options, Stance},
     conform::conform,
     fields::Fields,
     ignore::Ignore,
+    options::{Options, Stance},
     path::{Path, Segment},
     quirks,
     schema::KindSchema,

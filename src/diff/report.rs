@@ -3,9 +3,10 @@
 use serde_json::Value;
 
 use super::{
-    compare::{Cause, Comparison, Confidence, Suspect},
+    compare::Comparison,
     path::{Path, Segment, text},
     schema::KindSchema,
+    suspect::{Cause, Confidence, Suspect},
     values::{Change, Comparer},
 };
 pub use crate::api::Drift as Difference;

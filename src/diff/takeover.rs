@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{
-    compare::Stance,
     fields::{Fields, unite},
+    options::Stance,
     owners::{ADOPTED_PREFIX, CONFIG_MANAGER_PREFIX, Entry, is_person},
     schema::KindSchema,
 };

@@ -4,11 +4,12 @@
 use serde_json::{Map, Value};
 
 use super::{
-    compare::{Cause, Confidence, Merged, Place, Walk},
     owners::{CLIENT_SIDE_APPLY, Class, Owner},
     path::{Segment, text},
     schema::Layout,
+    suspect::{Cause, Confidence},
     values::is_empty,
+    walk::{Merged, Place, Walk},
 };
 
 fn kept(live: &Value) -> Merged {

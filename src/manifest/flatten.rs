@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::Document;
+use super::document::Document;
 
 const HOOK: &str = "/metadata/annotations/helm.sh~1hook";
 /// `crd-install` is how charts for Helm 2 mark their CRDs.

@@ -1,5 +1,6 @@
 //! From text to manifests: parse, flatten, identify, pack and unpack. No I/O.
 
+mod document;
 pub mod flatten;
 pub mod key;
 pub mod pack;
@@ -8,13 +9,4 @@ pub mod read;
 pub mod sources;
 pub mod yaml;
 
-use serde_json::Value;
-
-/// One manifest, and where it came from.
-pub struct Document {
-    /// For messages, such as `base/web.yaml:12` or `spec.resources[3]`.
-    pub origin: String,
-    pub value: Value,
-    /// It was loaded from a Secret, so none of its values may be shown.
-    pub from_secret: bool,
-}
+pub use document::Document;

@@ -14,7 +14,7 @@ use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{
-    Document,
+    document::Document,
     sources::{MAX_BYTES, MAX_OBJECTS, parts},
 };
 use crate::api::names;

@@ -2,6 +2,7 @@
 //! Secret.
 
 mod budget;
+mod fault;
 mod json;
 mod scalar;
 #[cfg(test)]
@@ -14,7 +15,8 @@ pub use budget::Budget;
 use encoding_rs::{DecoderResult, Encoding, UTF_8};
 use serde_json::Value;
 
-use super::Document;
+use self::fault::{Cause, Fault, line_breaks};
+use super::document::Document;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{name}:{line}: {cause}")]
@@ -23,39 +25,6 @@ pub struct ReadError {
     line: usize,
     cause: Cause,
 }
-
-#[derive(Debug, thiserror::Error)]
-enum Cause {
-    #[error("not valid {0} text; save the file as UTF-8")]
-    Encoding(&'static str),
-    #[error("a control character, which YAML does not allow; is this a binary file, or UTF-16 without a BOM?")]
-    ControlCharacter,
-    #[error("text follows the --- that separates documents; begin it on a new line")]
-    Separator,
-    #[error("the document has a second kind or name; is a --- missing between two manifests?")]
-    Unseparated,
-    #[error("invalid YAML: {0}")]
-    Yaml(String),
-    #[error("invalid JSON: {0}")]
-    Json(String),
-    #[error("this document is {0}, but a manifest is a mapping with apiVersion, kind and metadata")]
-    NotAMapping(&'static str),
-    #[error("a key must be a string, a number or a boolean; is this an unrendered {{{{ template }}}}?")]
-    Key,
-    #[error("the value of a merge key (<<) must be a mapping or a list of mappings")]
-    Merge,
-    #[error("an alias refers to the node that contains it")]
-    AliasCycle,
-    #[error("the value is not of the type that its !! tag gives")]
-    Tag,
-    #[error("infinity and NaN cannot be sent to Kubernetes; quote the value if it is a string")]
-    NotFinite,
-    #[error(transparent)]
-    Limit(#[from] budget::Limit),
-}
-
-/// A cause, and its line.
-type Fault = (usize, Cause);
 
 /// The documents of one file, in order and without the empty ones. `name` is for messages.
 pub fn documents(bytes: &[u8], name: &str) -> Result<Vec<Document>, ReadError> {
@@ -105,8 +74,4 @@ fn parse(text: &str, budget: &mut Budget) -> Result<Vec<(usize, Value)>, Fault> 
         }
         result => result,
     }
-}
-
-fn line_breaks(bytes: &[u8]) -> usize {
-    bytes.iter().filter(|&&byte| byte == b'\n').count()
 }

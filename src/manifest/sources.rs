@@ -1,58 +1,26 @@
 //! The manifests in the ConfigMaps and Secrets of `resourcesFrom`: all of them or none, since a missing one would be
 //! pruned.
 
+mod error;
 pub(super) mod parts;
+mod source;
 #[cfg(test)]
 mod tests;
 
-use std::{borrow::Cow, collections::BTreeSet, io::Read};
+use std::{borrow::Cow, io::Read};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::read::MultiGzDecoder;
 use serde_json::Value;
 
+pub use self::error::{MAX_BYTES, MAX_OBJECTS, SourceError};
+use self::source::Source;
 use super::{
-    Document,
-    read::{self, Budget, ReadError},
+    document::Document,
+    read::{self, Budget},
 };
-use crate::api::{self, Spec};
-
-/// The most objects that a config may have, after flattening.
-pub const MAX_OBJECTS: usize = 3000;
-/// The most text that a config's sources may unpack to, together.
-pub const MAX_BYTES: usize = 64 << 20;
+use crate::api::Spec;
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
-
-/// Each names its source, and none quotes from it.
-#[derive(Debug, thiserror::Error)]
-pub enum SourceError {
-    #[error("resourcesFrom[{0}] must have exactly one of configMap and secret")]
-    Malformed(usize),
-    #[error("{0} was not found")]
-    Missing(String),
-    #[error("{0} has no key {1:?}")]
-    MissingKey(String, String),
-    #[error("{0} holds no manifests")]
-    Empty(String),
-    #[error("{0} is damaged: {1}")]
-    Damaged(String, &'static str),
-    #[error("{0} takes the sources past the limit of {limit} MiB unpacked", limit = MAX_BYTES >> 20)]
-    TooLarge(String),
-    #[error("{0} was packed in a format that this version does not know; upgrade the operator")]
-    Format(String),
-    #[error("the sources are half updated: {0}; apply the whole output of `desiredconfig pack`")]
-    HalfUpdated(String),
-    #[error(transparent)]
-    Read(#[from] ReadError),
-}
-
-impl SourceError {
-    /// This is normal for a moment, while a new revision is being applied object by object.
-    pub fn is_half_updated(&self) -> bool {
-        matches!(self, Self::HalfUpdated(_))
-    }
-}
 
 /// `objects[i]` is the live ConfigMap or Secret of `spec.resources_from[i]`. The documents are not flattened yet.
 pub fn unpack(spec: &Spec, objects: &[Value]) -> Result<Vec<Document>, SourceError> {
@@ -83,53 +51,6 @@ pub fn unpack(spec: &Spec, objects: &[Value]) -> Result<Vec<Document>, SourceErr
         }
     }
     Ok(reader.documents)
-}
-
-struct Source<'a> {
-    /// Such as `ConfigMap web`.
-    label: String,
-    secret: bool,
-    key: Option<&'a str>,
-    object: &'a Value,
-}
-
-impl<'a> Source<'a> {
-    fn new(index: usize, source: &'a api::Source, objects: &'a [Value]) -> Result<Self, SourceError> {
-        let (kind, reference) = match (&source.config_map, &source.secret) {
-            (Some(reference), None) => ("ConfigMap", reference),
-            (None, Some(reference)) => ("Secret", reference),
-            _ => return Err(SourceError::Malformed(index)),
-        };
-        let label = format!("{kind} {}", reference.name);
-        let Some(object) = objects.get(index).filter(|object| object.is_object()) else {
-            return Err(SourceError::Missing(label));
-        };
-        Ok(Self { label, secret: source.secret.is_some(), key: reference.key.as_deref(), object })
-    }
-
-    fn annotation(&self, name: &str) -> Option<&'a str> {
-        self.object.pointer("/metadata/annotations")?.get(name)?.as_str()
-    }
-
-    fn keys(&self) -> BTreeSet<&'a str> {
-        if let Some(key) = self.key {
-            return BTreeSet::from([key]);
-        }
-        let maps = ["data", "binaryData"].into_iter().filter_map(|field| self.object.get(field)?.as_object());
-        maps.flat_map(|map| map.keys().map(String::as_str)).collect()
-    }
-
-    fn bytes(&self, key: &str) -> Result<Cow<'a, [u8]>, SourceError> {
-        let entry = |field| self.object.get(field)?.get(key)?.as_str();
-        match (entry("data"), entry("binaryData")) {
-            (Some(text), _) if !self.secret => Ok(text.as_bytes().into()),
-            (Some(encoded), _) | (_, Some(encoded)) => BASE64_STANDARD
-                .decode(encoded)
-                .map(Cow::Owned)
-                .map_err(|_| SourceError::Damaged(self.label.clone(), "it is not valid base64")),
-            (None, None) => Err(SourceError::MissingKey(self.label.clone(), key.to_owned())),
-        }
-    }
 }
 
 /// Collects documents within the limits of one config.

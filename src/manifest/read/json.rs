@@ -6,9 +6,9 @@ use serde::de::{DeserializeSeed, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value, value::RawValue};
 
 use super::{
-    Budget, Cause, Fault,
-    budget::{Limit, MAPPING_COST, MAX_DEPTH, VALUE_COST},
-    line_breaks, scalar,
+    budget::{Budget, Limit, MAPPING_COST, MAX_DEPTH, VALUE_COST},
+    fault::{Cause, Fault, line_breaks},
+    scalar,
 };
 
 pub(super) fn parse(text: &str, budget: &mut Budget) -> Result<Vec<(usize, Value)>, Fault> {

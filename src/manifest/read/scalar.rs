@@ -4,7 +4,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use super::Cause;
+use super::fault::Cause;
 
 /// The value of a scalar without quotes or a tag.
 pub(super) fn plain(text: &str) -> Result<Value, Cause> {

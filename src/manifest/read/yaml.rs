@@ -7,8 +7,8 @@ use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{self, ErrorKind, Event, Parser, ScalarStyle, ScanError};
 
 use super::{
-    Budget, Cause, Fault,
-    budget::{self, Limit, MAPPING_COST, MAX_DEPTH, VALUE_COST},
+    budget::{self, Budget, Limit, MAPPING_COST, MAX_DEPTH, VALUE_COST},
+    fault::{Cause, Fault},
     scalar,
 };
 

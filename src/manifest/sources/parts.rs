@@ -4,7 +4,7 @@
 //! one such series in ConfigMaps and one in Secrets. The revision says nothing of secret values, since more people can
 //! read a config than a Secret; so the parts of the second series also carry a digest of it, among their data.
 
-use super::{Source, SourceError};
+use super::{error::SourceError, source::Source};
 
 /// Annotations on a part.
 pub const FORMAT: &str = "desiredconfig.dev/pack-format";

@@ -1,0 +1,37 @@
+//! What a comparison is told besides the two objects.
+
+use super::ignore::Ignore;
+
+/// How the config stands to the live object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Stance {
+    Owned,
+    /// It is about to take the object over.
+    Adopting,
+    /// It only looks at an object that no config has adopted.
+    Foreign,
+    /// The manifest is a patch: nothing that it leaves out is of interest.
+    Partial,
+}
+
+#[derive(Clone, Copy, Hash)]
+pub struct Options<'a> {
+    pub stance: Stance,
+    pub manager: &'a str,
+    pub ignore: &'a Ignore,
+    /// Undeclared fields that a person added are drift.
+    pub hand_edits: bool,
+    /// This very manifest was applied to this object, so a field that the config still owns is as the server took it.
+    pub settled: bool,
+    /// That apply came back with a declared value changed.
+    pub mutated: bool,
+    /// The fields that the server objected to in an earlier attempt. Undeclared siblings that clash with them go.
+    pub refused: &'a [String],
+}
+
+impl<'a> Options<'a> {
+    /// For a manifest of which nothing is known yet.
+    pub fn new(stance: Stance, manager: &'a str, ignore: &'a Ignore) -> Self {
+        Self { stance, manager, ignore, hand_edits: true, settled: false, mutated: false, refused: &[] }
+    }
+}

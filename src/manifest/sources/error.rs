@@ -1,0 +1,38 @@
+//! Why sources cannot be used, and their limits.
+
+use crate::manifest::read::ReadError;
+
+/// The most objects that a config may have, after flattening.
+pub const MAX_OBJECTS: usize = 3000;
+/// The most text that a config's sources may unpack to, together.
+pub const MAX_BYTES: usize = 64 << 20;
+
+/// Each names its source, and none quotes from it.
+#[derive(Debug, thiserror::Error)]
+pub enum SourceError {
+    #[error("resourcesFrom[{0}] must have exactly one of configMap and secret")]
+    Malformed(usize),
+    #[error("{0} was not found")]
+    Missing(String),
+    #[error("{0} has no key {1:?}")]
+    MissingKey(String, String),
+    #[error("{0} holds no manifests")]
+    Empty(String),
+    #[error("{0} is damaged: {1}")]
+    Damaged(String, &'static str),
+    #[error("{0} takes the sources past the limit of {limit} MiB unpacked", limit = MAX_BYTES >> 20)]
+    TooLarge(String),
+    #[error("{0} was packed in a format that this version does not know; upgrade the operator")]
+    Format(String),
+    #[error("the sources are half updated: {0}; apply the whole output of `desiredconfig pack`")]
+    HalfUpdated(String),
+    #[error(transparent)]
+    Read(#[from] ReadError),
+}
+
+impl SourceError {
+    /// This is normal for a moment, while a new revision is being applied object by object.
+    pub fn is_half_updated(&self) -> bool {
+        matches!(self, Self::HalfUpdated(_))
+    }
+}
