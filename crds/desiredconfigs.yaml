@@ -13,23 +13,23 @@ spec:
   scope: Namespaced
   versions:
   - additionalPrinterColumns:
-    - jsonPath: ".spec.mode"
+    - jsonPath: .spec.mode
       name: Mode
       type: string
-    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].status"
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
-    - jsonPath: ".status.conditions[?(@.type==\"Drifted\")].status"
+    - jsonPath: .status.conditions[?(@.type=="Drifted")].status
       name: Drifted
       type: string
     - description: Ready objects out of all
-      jsonPath: ".status.readyOfTotal"
+      jsonPath: .status.readyOfTotal
       name: Objects
       type: string
-    - jsonPath: ".status.conditions[?(@.type==\"Ready\")].message"
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
       name: Status
       type: string
-    - jsonPath: ".metadata.creationTimestamp"
+    - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
     name: v1
@@ -97,13 +97,13 @@ spec:
                   properties:
                     name:
                       maxLength: 253
-                      pattern: "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$"
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                       type: string
                     namespace:
                       description: Defaults to this config's namespace.
                       maxLength: 63
                       nullable: true
-                      pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                      pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                       type: string
                   required:
                   - name
@@ -210,7 +210,7 @@ spec:
                 description: Time without any progress after which the config is Stalled, such as `90s` or `1h30m`. Defaults to `10m`.
                 maxLength: 32
                 nullable: true
-                pattern: "^([0-9]+(\\.[0-9]+)?(ms|s|m|h))+$"
+                pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                 type: string
               prunePolicy:
                 default: DeleteIfCreated
@@ -293,7 +293,7 @@ spec:
                           type: string
                         name:
                           maxLength: 253
-                          pattern: "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$"
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                           type: string
                       required:
                       - name
@@ -307,7 +307,7 @@ spec:
                           type: string
                         name:
                           maxLength: 253
-                          pattern: "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$"
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                           type: string
                       required:
                       - name
@@ -320,7 +320,7 @@ spec:
                   `default` anywhere else.
                 maxLength: 253
                 nullable: true
-                pattern: "^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$"
+                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 type: string
               sourcesRevision:
                 description: Set by `desiredconfig pack`. The sources are used only once they all carry this revision.
@@ -333,7 +333,7 @@ spec:
                 description: The namespace of manifests that name none. Defaults to the config's own.
                 maxLength: 63
                 nullable: true
-                pattern: "^[a-z0-9]([-a-z0-9]*[a-z0-9])?$"
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                 type: string
               waitFor:
                 description: Objects that something else creates, and that must be ready.

@@ -1,116 +1,63 @@
-//! Prints YAML that every reader takes the same way. kubectl, kustomize and YAML 1.2 disagree on what `yes`, `0644`,
-//! `1e3`, `1:30` or `=` mean, so a string goes unquoted only where none of them could see anything else in it.
+//! Prints YAML that kubectl, kustomize and YAML 1.2 all take the same way. serde-saphyr quotes what any of them could
+//! see another type in, such as `yes`, `0644` or `1:30`. This file adds the order of keys, and quotes for a few more.
 
-use serde_json::{Map, Value};
+use serde::{Serialize, Serializer};
+use serde_json::Value;
+use serde_saphyr::{DoubleQuoted, Tagged};
 
 const FIRST_KEYS: [&str; 3] = ["apiVersion", "kind", "metadata"];
-const WORDS: [&str; 9] = ["y", "n", "yes", "no", "on", "off", "true", "false", "null"];
-/// YAML allows 1,024 characters for a key without the `?` indicator.
-const MAX_SIMPLE_KEY: usize = 1000;
+/// These reorder text on a screen, so that a review would show something other than what is applied.
+const REORDERING: [char; 9] =
+    ['\u{202A}', '\u{202B}', '\u{202C}', '\u{202D}', '\u{202E}', '\u{2066}', '\u{2067}', '\u{2068}', '\u{2069}'];
 
 /// One document, without a `---`, ending in a line break. Keys are sorted, so equal values give equal text.
 pub fn to_string(value: &Value) -> String {
-    let mut out = String::new();
-    write(&mut out, value, 0);
-    out
+    // Folding would make one changed word a change of many lines.
+    let options = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX };
+    #[expect(clippy::expect_used, reason = "only options, tags and anchors can be refused, and no input sets those")]
+    let text = serde_saphyr::to_string_with_options(&Node(value), options).expect("JSON can be written as YAML");
+    // The serializer leaves these as they are. All stand in double quotes, where an escape means the same.
+    REORDERING.iter().fold(text, |text, &c| text.replace(c, &format!("\\u{:04X}", u32::from(c))))
 }
 
-/// Writes from the current position to the end of the value's last line. Further lines get `indent` spaces.
-fn write(out: &mut String, value: &Value, indent: usize) {
-    match value {
-        Value::Object(map) if !map.is_empty() => write_mapping(out, map, indent),
-        Value::Array(items) if !items.is_empty() => {
-            for (index, item) in items.iter().enumerate() {
-                pad(out, if index == 0 { 0 } else { indent });
-                out.push_str("- ");
-                write(out, item, indent + 2);
+struct Node<'a>(&'a Value);
+
+impl Serialize for Node<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Value::Object(map) => {
+                let mut entries: Vec<_> = map.iter().collect();
+                entries.sort_by_key(|&(key, _)| (!FIRST_KEYS.contains(&key.as_str()), key));
+                serializer.collect_map(entries.into_iter().map(|(key, value)| (Key(key), Node(value))))
             }
-        }
-        Value::String(text) if suits_a_block(text) => {
-            out.push_str(if text.ends_with('\n') { "|\n" } else { "|-\n" });
-            for line in text.lines() {
-                pad(out, if line.is_empty() { 0 } else { indent.max(2) });
-                out.extend([line, "\n"]);
+            Value::Array(items) => serializer.collect_seq(items.iter().map(Node)),
+            Value::String(text) if text.contains(REORDERING) || is_fragile_as_a_block(text) => {
+                DoubleQuoted(text).serialize(serializer)
             }
+            other => other.serialize(serializer),
         }
-        Value::String(text) => out.extend([&one_line(text), "\n"]),
-        other => out.extend([&other.to_string(), "\n"]),
     }
 }
 
-fn write_mapping(out: &mut String, map: &Map<String, Value>, indent: usize) {
-    let mut entries: Vec<_> = map.iter().collect();
-    entries.sort_by_key(|&(key, _)| (!FIRST_KEYS.contains(&key.as_str()), key));
-    for (index, (key, value)) in entries.into_iter().enumerate() {
-        pad(out, if index == 0 { 0 } else { indent });
-        let key = one_line(key);
-        if key.len() > MAX_SIMPLE_KEY {
-            out.extend(["? ", &key, "\n"]);
-            pad(out, indent);
-        } else {
-            out.push_str(&key);
+struct Key<'a>(&'a str);
+
+impl Serialize for Key<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        // kubectl takes any line that begins with `---` for the end of a document.
+        if self.0.starts_with("---") || self.0.contains(REORDERING) {
+            // The serializer heeds a request for quotes only on a key that has a tag.
+            return Tagged(DoubleQuoted(self.0), Some("tag:yaml.org,2002:str".into())).serialize(serializer);
         }
-        let (below, indent) = match value {
-            Value::Object(map) => (!map.is_empty(), indent + 2),
-            Value::Array(items) => (!items.is_empty(), indent),
-            _ => (false, indent + 2),
-        };
-        out.push_str(if below { ":\n" } else { ": " });
-        pad(out, if below { indent } else { 0 });
-        write(out, value, indent);
+        serializer.serialize_str(self.0)
     }
 }
 
-fn pad(out: &mut String, spaces: usize) {
-    out.extend(std::iter::repeat_n(' ', spaces));
-}
-
-/// Several lines, with no white space that would need an indicator, or that an editor would trim.
-fn suits_a_block(text: &str) -> bool {
+/// Several lines, with white space that an editor would trim, or at the start, where kubectl refuses a tab.
+fn is_fragile_as_a_block(text: &str) -> bool {
     text.contains('\n')
-        && !text.starts_with([' ', '\t', '\n'])
-        && !text.ends_with("\n\n")
-        && text.split('\n').all(|line| !line.ends_with([' ', '\t']))
-        && text.chars().all(|c| c == '\n' || c == '\t' || is_printable(c))
-}
-
-fn one_line(text: &str) -> String {
-    if is_plain(text) {
-        return text.to_owned();
-    }
-    let mut quoted = String::from('"');
-    for c in text.chars() {
-        match c {
-            '"' | '\\' => quoted.extend(['\\', c]),
-            '\n' => quoted.push_str("\\n"),
-            '\r' => quoted.push_str("\\r"),
-            '\t' => quoted.push_str("\\t"),
-            _ if is_printable(c) => quoted.push(c),
-            _ => quoted.push_str(&format!("\\u{:04X}", u32::from(c))),
-        }
-    }
-    quoted + "\""
-}
-
-fn is_plain(text: &str) -> bool {
-    let starts_well = if text.starts_with(|c: char| c.is_ascii_digit()) {
-        // `500m` and `1Gi` have a letter that no number or date has.
-        text.contains(|c: char| c.is_ascii_alphabetic() && !"abcdefotxz".contains(c.to_ascii_lowercase()))
-    } else {
-        text.strip_prefix("--").unwrap_or(text).starts_with(|c: char| c.is_ascii_alphabetic() || c == '/')
-    };
-    starts_well
-        && !WORDS.iter().any(|word| text.eq_ignore_ascii_case(word))
-        && !text.ends_with([' ', ':'])
-        && !text.contains(": ")
-        && !text.contains(" #")
-        && text.chars().all(is_printable)
-}
-
-/// Leaves out what YAML 1.1 takes for a line break or forbids, and what reorders text on a screen.
-fn is_printable(c: char) -> bool {
-    !c.is_control()
-        && !matches!(c, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}' | '\u{FEFF}' | '\u{FFFE}' | '\u{FFFF}')
+        && (text.starts_with([' ', '\t', '\n'])
+            || text.ends_with("\n\n")
+            || text.split('\n').any(|line| line.ends_with([' ', '\t'])))
 }
 
 #[cfg(test)]
@@ -128,20 +75,53 @@ mod tests {
             "list": [{"args": ["--v=2", "-x"], "empty": {}}, [1, 0.5], null],
         });
         let expected = "kind: X\ndata:\n  mode: \"0644\"\n  \"on\": \"yes\"\n  script: |\n    a\n\n      b\n  size: 1Gi\n\
-                        list:\n- args:\n  - --v=2\n  - \"-x\"\n  empty: {}\n- - 1\n  - 0.5\n- null\n";
+                        list:\n- args:\n  - --v=2\n  - -x\n  empty: {}\n- - 1\n  - 0.5\n- null\n";
         assert_eq!(to_string(&value), expected);
     }
 
     #[test]
+    fn a_long_line_is_not_folded() {
+        let line = "word ".repeat(100) + "end";
+        assert_eq!(to_string(&json!({"a": line})), format!("a: {line}\n"));
+    }
+
+    #[test]
+    fn what_an_editor_would_trim_or_a_screen_would_reorder_is_escaped() {
+        for (text, expected) in [("a \nb", r"a \nb"), ("a\n\n", r"a\n\n"), ("a\u{202e}b\n", r"a\u202Eb\n")] {
+            assert_eq!(to_string(&json!({"a": text})), format!("a: \"{expected}\"\n"));
+        }
+        assert!(to_string(&json!({"a\u{202e}": 1})).is_ascii());
+    }
+
+    #[test]
+    fn numbers_and_any_nesting_read_back() {
+        let leaves = json!([1e21, 1.5e-7, -0.25, u64::MAX, i64::MIN, {}, [], [[]], null, "a\nb", {"---": ["a\nb"]}]);
+        let mut random = fastrand::Rng::with_seed(1);
+        for depth in (0..95).chain([4; 200]) {
+            let mut wrap = |inner: Value| match random.u8(..5) {
+                0 => json!([inner, "a\nb\n"]),
+                1 => json!([[], inner]),
+                2 => json!({"a": inner, "b": "a\nb\n"}),
+                3 => json!({"---": inner, "b": [1]}),
+                _ => json!({"k".repeat(2000): inner}),
+            };
+            let value = json!({"v": (0..depth).fold(leaves.clone(), |inner, _| wrap(inner))});
+            let printed = to_string(&value);
+            let documents = read::documents(printed.as_bytes(), "f").unwrap_or_else(|e| panic!("{e}\n{printed}"));
+            assert_eq!(documents[0].value, value, "{printed}");
+        }
+    }
+
+    #[test]
     fn any_string_reads_back_as_a_key_and_as_a_value() {
-        let pieces: Vec<_> = "a|y|No|0|1|e|x|_|.|-|--|---|:| |#|\n|\n|\t|\r|\"|'|\\|~|=|<<|é|\u{85}|\u{2028}|\0|😀|[|&"
+        let pieces: Vec<_> = "\u{202e}|\u{a0}|...|?|a|y|No|0|1|e|x|_|.|-|--|---|:| |#|\n|\n|\t|\r|\"|'|\\|~|=|<<|é|\u{85}|\u{2028}|\0|😀|[|&"
             .split('|')
             .collect();
         let mut random = fastrand::Rng::with_seed(1);
         let mut texts = vec!["k".repeat(2000)];
         texts.extend((0..5000).map(|_| (0..random.usize(..6)).map(|_| pieces[random.usize(..pieces.len())]).collect()));
         for text in texts {
-            let value = json!({"map": {&text: &text}, "list": [&text, {&text: [&text]}]});
+            let value = json!({"map": {&text: &text}, "list": [&text, {&text: [&text]}], &text: &text});
             let printed = to_string(&value);
             let documents = read::documents(printed.as_bytes(), "f").unwrap_or_else(|e| panic!("{e}\n{printed}"));
             assert_eq!(documents[0].value, value, "{printed}");
