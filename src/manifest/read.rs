@@ -3,6 +3,7 @@
 
 mod budget;
 mod fault;
+mod helm;
 mod json;
 mod scalar;
 #[cfg(test)]
@@ -12,7 +13,7 @@ mod yaml;
 use std::borrow::Cow;
 
 pub use budget::Budget;
-use encoding_rs::{DecoderResult, Encoding, UTF_8};
+use encoding_rs::UTF_8;
 use serde_json::Value;
 
 use self::fault::{Cause, Fault, line_breaks};
@@ -50,14 +51,14 @@ pub fn documents_within(bytes: &[u8], name: &str, budget: &mut Budget) -> Result
 
 /// UTF-8, or what a byte order mark says. kubectl replaces invalid bytes silently; that would change a value.
 fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Fault> {
-    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or((UTF_8, 0));
-    let body = bytes.get(mark..).unwrap_or_default();
-    encoding.decode_without_bom_handling_and_without_replacement(body).ok_or_else(|| {
-        let mut decoder = encoding.new_decoder_without_bom_handling();
-        let mut valid = String::with_capacity(body.len().saturating_mul(3));
-        let _: (DecoderResult, usize) = decoder.decode_to_string_without_replacement(body, &mut valid, true);
-        (line_breaks(valid.as_bytes()) + 1, Cause::Encoding(encoding.name()))
-    })
+    match UTF_8.decode(bytes) {
+        (text, _, false) => Ok(text),
+        (text, encoding, true) => {
+            // The line is that of the first replacement character, even if the file itself had that one.
+            let valid = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
+            Err((line_breaks(valid.as_bytes()) + 1, Cause::Encoding(encoding.name())))
+        }
+    }
 }
 
 /// Text that opens with a brace is a stream of JSON objects or, failing that, YAML in flow style.

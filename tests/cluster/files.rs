@@ -1,5 +1,7 @@
 //! Files mean to us what they mean to the real kubectl, and so does the YAML that we print. No cluster is needed.
 
+mod registry;
+
 use std::{
     path::Path,
     process::{Command, Stdio},
@@ -97,9 +99,9 @@ fn files_read_alike_however_they_were_saved() {
 }
 
 #[test]
-fn kubectl_reads_back_every_string_that_we_print() {
+fn kubectl_and_kustomize_read_back_every_string_that_we_print() {
     let pieces: Vec<_> =
-        "a|y|No|0|1|e|x|o|b|_|.|-|+|--|---|:| |#|\n|\n|\t|\r|\"|'|\\|~|=|<<|é|\u{85}|\u{2028}|\u{feff}|\0|😀|[|&|*|%|?"
+        "\u{202e}|\u{a0}|...|a|y|No|0|1|e|x|o|b|_|.|-|+|--|---|:| |#|\n|\n|\t|\r|\"|'|\\|~|=|<<|é|\u{85}|\u{2028}|\u{feff}|\0|😀|[|&|*|%|?"
             .split('|')
             .collect();
     let mut random = fastrand::Rng::with_seed(2);
@@ -107,15 +109,46 @@ fn kubectl_reads_back_every_string_that_we_print() {
         ["yes", "0644", "1e3", "0x1F", "1_000", "1:30", "null", "2001-01-01", ".inf"].map(Into::into).into();
     texts.push("k".repeat(2000));
     texts.extend((0..3000).map(|_| (0..random.usize(..6)).map(|_| pieces[random.usize(..pieces.len())]).collect()));
-    let entries: Vec<_> = texts.iter().map(|text| json!({text: text})).collect();
     let folder = Scratch::new("files");
-    folder.write(
-        "f.json",
-        json!({"apiVersion": "v1", "kind": "Thing", "metadata": {"name": "a"}, "v": entries}).to_string(),
-    );
-    let read = we_read(&folder, "f.json");
-    assert_eq!(items(&read[0]["v"]).len(), entries.len());
-    items(&read[0]["v"]).iter().zip(&entries).for_each(|(read, written)| assert_eq!(read, written));
+    let print = |texts: &[String]| {
+        let entries: Vec<_> = texts.iter().map(|text| json!({text: text})).collect();
+        let thing = json!({"apiVersion": "v1", "kind": "Thing", "metadata": {"name": "a"}, "v": entries});
+        folder.write("f.json", thing.to_string());
+        pack(&folder, "f.json").success()
+    };
+    let assert_holds = |printed: &str, texts: &[String]| {
+        let read = kubectl_reads(&folder, "-", printed)[0]["spec"]["resources"][0]["v"].take();
+        assert_eq!(items(&read).len(), texts.len());
+        items(&read).iter().zip(texts).for_each(|(read, text)| assert_eq!(*read, json!({text: text})));
+    };
+    assert_holds(&print(&texts), &texts);
+
+    // kustomize fails on a very long key or one with U+0085, and drops the key `<<`, however they are quoted.
+    texts.retain(|text| text.len() < 1000 && !text.contains('\u{85}') && text != "<<");
+    folder.write("packed/config.yaml", print(&texts));
+    folder.write("packed/kustomization.yaml", "resources: [config.yaml]");
+    assert_holds(&run(offline(tool("kustomize"), &folder).args(["build", "packed"]), "").success(), &texts);
+}
+
+#[test]
+fn charts_that_helm_pulls_from_a_registry_read_like_local_ones() {
+    let folder = Scratch::new("files");
+    folder.write("web/Chart.yaml", "apiVersion: v2\nname: web\nversion: 1.0.0\n");
+    folder.write("web/templates/thing.yaml", manifest("'{{ .Release.Name }}'"));
+    let helm = |args: &[&str]| run(offline(tool("helm"), &folder).args(args), "");
+    helm(&["package", "web"]).success();
+    let url = registry::serve(std::fs::read(folder.path().join("web-1.0.0.tgz")).unwrap());
+
+    let pulled = ["a", "b"].map(|release| {
+        let output = helm(&["template", release, &url, "--version=1.0.0", "--plain-http"]);
+        // The pinned Helm prints the notice on standard error, so the streams are joined as by `2>&1`.
+        let both = output.stderr.clone() + &output.success();
+        assert!(both.starts_with("Pulled: "), "{both}");
+        both
+    });
+    folder.write("pulled.yaml", pulled.concat());
+    folder.write("local.yaml", ["a", "b"].map(|release| helm(&["template", release, "web"]).success()).concat());
+    assert_eq!(pack(&folder, "pulled.yaml").success(), pack(&folder, "local.yaml").success());
 }
 
 #[test]

@@ -35,6 +35,39 @@ fn the_encoding_and_line_ends_do_not_change_a_value() {
 }
 
 #[test]
+fn invalid_utf_16_is_refused_with_its_line() {
+    let text: Vec<u8> = "\u{feff}a: 1\nb: 2".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for end in [&[0x00, 0xd8][..], &[0x41]] {
+        assert!(error([&text, end].concat()).starts_with("f:2: not valid UTF-16LE"));
+    }
+    assert_eq!(values("a: \u{fffd}"), [json!({"a": "\u{fffd}"})]);
+}
+
+const PULLED: &str = "Pulled: example.com:5000/charts/web:1.0.0\nDigest: sha256:0123abcd\n";
+
+#[test]
+fn what_helm_says_of_a_pull_is_skipped_before_each_chart_and_lines_keep_their_numbers() {
+    for mark in ["", "\u{feff}"] {
+        let joined = format!("{mark}{PULLED}---\na: |+\n  x\n{mark}{PULLED}{PULLED}---\nb: 2\n{PULLED}");
+        for text in [joined.clone(), joined.replace('\n', "\r\n")] {
+            let found = documents(text.as_bytes(), "f").unwrap();
+            let found: Vec<_> = found.iter().map(|document| (document.origin.as_str(), &document.value)).collect();
+            assert_eq!(found, [("f:4", &json!({"a": "x\n"})), ("f:11", &json!({"b": 2}))]);
+            assert!(error(text + "---\nc: @").starts_with("f:15: invalid YAML"));
+        }
+    }
+    assert!(values(PULLED).is_empty());
+}
+
+#[test]
+fn text_that_only_resembles_what_helm_says_is_kept() {
+    let indented = format!("log: |\n  {}", PULLED.replace('\n', "\n  "));
+    assert_eq!(values(indented.trim_end_matches(' ')), [json!({"log": PULLED})]);
+    assert_eq!(values("Pulled: pork\nDigest: slowly"), [json!({"Pulled": "pork", "Digest": "slowly"})]);
+    assert_eq!(values("a: 1\nDigest: sha256:ab"), [json!({"a": 1, "Digest": "sha256:ab"})]);
+}
+
+#[test]
 fn an_error_gives_the_line_and_cause_but_none_of_the_text() {
     for (text, expected) in [
         (&b"a: 1\nb: hunter2\xff"[..], "f:2: not valid UTF-8"),

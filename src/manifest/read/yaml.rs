@@ -9,11 +9,11 @@ use serde_saphyr::granit_parser::{self, ErrorKind, Event, Parser, ScalarStyle, S
 use super::{
     budget::{self, Budget, Limit, MAPPING_COST, MAX_DEPTH, VALUE_COST},
     fault::{Cause, Fault},
-    scalar,
+    helm, scalar,
 };
 
 pub(super) fn parse(text: &str, budget: &mut Budget) -> Result<Vec<(usize, Value)>, Fault> {
-    let text = prepare(text)?;
+    let text = helm::without_pull_notices(prepare(text)?);
     let mut builder = Builder { budget, open: Vec::new(), anchors: HashMap::new(), line: 1, documents: Vec::new() };
     for event in Parser::new_from_str_with_options(&text, granit_parser::options! { emit_comments: false }) {
         let (event, span) = event.map_err(|error| (error.marker().line(), syntax(&error, &text)))?;

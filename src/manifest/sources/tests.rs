@@ -32,6 +32,15 @@ fn keys_are_read_in_order_whether_text_binary_or_gzip() {
 }
 
 #[test]
+fn what_helm_says_of_a_pull_is_no_manifest() {
+    let pulled = "Pulled: example.com/web:1.0.0\r\nDigest: sha256:0123abcd\r\n";
+    let map = json!({"data": {"a": format!("{pulled}---\r\nk: 1\r\n")}});
+    let documents = run(json!([{"configMap": {"name": "m"}}]), &[map]).unwrap();
+    assert_eq!(documents.iter().map(|document| &document.value).collect::<Vec<_>>(), [&json!({"k": 1})]);
+    assert_eq!(refusal(json!({"data": {"a": pulled}})), "ConfigMap m holds no manifests");
+}
+
+#[test]
 fn a_source_without_its_manifests_is_refused() {
     assert_eq!(refusal(json!({})), "ConfigMap m holds no manifests");
     assert_eq!(refusal(json!({"data": {"a": "# nothing\n---\n"}})), "ConfigMap m holds no manifests");
