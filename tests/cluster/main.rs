@@ -16,6 +16,7 @@ mod lifecycle;
 mod objects;
 mod operator;
 mod person;
+mod upgrade;
 
 use std::sync::LazyLock;
 

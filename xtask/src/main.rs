@@ -6,6 +6,7 @@ mod demo;
 mod e2e;
 mod generate;
 mod install;
+mod record;
 mod test;
 mod tool;
 
@@ -22,6 +23,8 @@ enum Task {
     Bench(bench::Args),
     /// Write the generated files
     Generate(generate::Args),
+    /// Record what a release stores, for the upgrade tests
+    Record(record::Args),
     /// Run a pinned program, fetching it first if need be
     Tool(tool::Args),
     /// Build the image and run it from the chart on a real node (needs root)
@@ -35,6 +38,7 @@ fn main() -> anyhow::Result<()> {
         Task::Test(args) => test::run(&args),
         Task::Bench(args) => bench::run(&args),
         Task::Generate(args) => generate::run(&args),
+        Task::Record(args) => record::run(&args),
         Task::E2e(args) => e2e::run(&args),
     }
 }
