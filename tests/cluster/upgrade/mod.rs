@@ -29,6 +29,7 @@ fn what_was_asked_between_two_releases_is_carried_out() {
         let kubectl = |words: &str| release.cluster.kubectl(&words.split(' ').collect::<Vec<_>>());
         let drop_second = r#"[{"op":"remove","path":"/spec/resources/1"}]"#;
         kubectl(&format!("-n interrupted patch dcfg config --type=json -p {drop_second}"));
+        kubectl("-n drifted label secret source touched=yes");
         kubectl("-n packed delete dcfg config --wait=false");
         kubectl("-n plain delete dcfg config --wait=false --cascade=orphan");
         eventually("the garbage collector has taken its finalizer off", || {
@@ -42,6 +43,11 @@ fn what_was_asked_between_two_releases_is_carried_out() {
         eventually("the deleted configs are gone", || packed.object().is_null() && plain.object().is_null());
         assert!(value(&packed, "created").is_null() && packed.live("v1", "secrets/login").is_null());
         assert_eq!([value(&plain, "created"), value(&plain, "late")], ["1", "1"]);
+
+        // With a new version of its source, only the digest tells that a secret manifest is the one that was applied.
+        let drifted = release.config(&operator, "drifted");
+        drifted.reconcile();
+        assert_eq!(value(&drifted, "hidden"), "by hand");
     }
 }
 
@@ -78,11 +84,6 @@ fn opens_whole(release: &Release, operator: &Operator) {
     assert_eq!(interrupted.entry("ConfigMap", "second")["origin"], "created");
     assert_as_stored();
 
-    // With a new version of its source, only the digest tells that a secret manifest is the one that was applied.
-    let drifted = release.config(operator, "drifted");
-    let before = drifted.status()["observedSources"].take();
-    drifted.kubectl(&["label", "secret", "source", "touched=yes"]);
-    drifted.wait("the source is read again", |status| status["observedSources"] != before);
     // A request runs a Job with a TTL again, so those configs get none.
     for config in release.configs.iter().map(config).filter(|c| !["jobs", "failed"].contains(&c.namespace.as_str())) {
         config.reconcile();
