@@ -31,10 +31,14 @@ impl Release {
         let folder = Scratch::new("release");
         let cluster = recording.restore(Cluster::builder().controllers(), &folder);
         let rewrite = |_: &Value| json!([{"op": "add", "path": "/data/key", "value": "admitted"}]);
+        // The node is part of the recording.
+        let kubelet = Kubelet::start(&cluster, 0);
+        // Another version of Kubernetes than the recorded one gives the same pod template another revision hash.
+        cluster.kubectl(&["-n", "plain", "delete", "pods", "-l", "app=agent"]);
+        cluster.kubectl(&["-n", "plain", "rollout", "status", "daemonset/agent", "--timeout=60s"]);
         Self {
             configs: recording.objects().filter(|object| object["kind"] == "DesiredConfig").cloned().collect(),
-            // The node is part of the recording.
-            _kubelet: Kubelet::start(&cluster, 0),
+            _kubelet: kubelet,
             _webhook: Webhook::start(&cluster, "mutated", rewrite),
             _folder: folder,
             cluster,
