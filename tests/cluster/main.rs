@@ -17,6 +17,7 @@ mod objects;
 mod operator;
 mod person;
 mod readiness;
+mod upgrade;
 
 use std::sync::LazyLock;
 

@@ -7,13 +7,13 @@ use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{self, ErrorKind, Event, Parser, ScalarStyle, ScanError};
 
 use super::{
-    Budget, Cause, Fault,
-    budget::{self, Limit, MAPPING_COST, MAX_DEPTH, VALUE_COST},
-    scalar,
+    budget::{self, Budget, Limit, MAPPING_COST, MAX_DEPTH, VALUE_COST},
+    fault::{Cause, Fault},
+    helm, scalar,
 };
 
 pub(super) fn parse(text: &str, budget: &mut Budget) -> Result<Vec<(usize, Value)>, Fault> {
-    let text = prepare(text)?;
+    let text = helm::without_pull_notices(prepare(text)?);
     let mut builder = Builder { budget, open: Vec::new(), anchors: HashMap::new(), line: 1, documents: Vec::new() };
     for event in Parser::new_from_str_with_options(&text, granit_parser::options! { emit_comments: false }) {
         let (event, span) = event.map_err(|error| (error.marker().line(), syntax(&error, &text)))?;

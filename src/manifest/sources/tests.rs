@@ -1,5 +1,6 @@
 use std::io::Write;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::{Compression, write::GzEncoder};
 use serde_json::json;
 
@@ -28,6 +29,15 @@ fn keys_are_read_in_order_whether_text_binary_or_gzip() {
     let found: Vec<_> = documents.iter().map(|d| (d.value["k"].as_i64().unwrap(), d.from_secret)).collect();
     assert_eq!(found, [(1, false), (2, false), (3, false), (4, true)]);
     assert_eq!(documents[3].origin, "Secret s, key x:1");
+}
+
+#[test]
+fn what_helm_says_of_a_pull_is_no_manifest() {
+    let pulled = "Pulled: example.com/web:1.0.0\r\nDigest: sha256:0123abcd\r\n";
+    let map = json!({"data": {"a": format!("{pulled}---\r\nk: 1\r\n")}});
+    let documents = run(json!([{"configMap": {"name": "m"}}]), &[map]).unwrap();
+    assert_eq!(documents.iter().map(|document| &document.value).collect::<Vec<_>>(), [&json!({"k": 1})]);
+    assert_eq!(refusal(json!({"data": {"a": pulled}})), "ConfigMap m holds no manifests");
 }
 
 #[test]
