@@ -11,9 +11,8 @@ use super::{
     quirks,
     schema::KindSchema,
 };
+use crate::api::names::CONFIG_MANAGER_PREFIX;
 
-/// Starts the field manager of every config.
-pub const CONFIG_MANAGER_PREFIX: &str = "desiredconfig/";
 /// Put before the name of a manager whose fields were there at adoption, so that they are no hand edits later.
 pub(super) const ADOPTED_PREFIX: &str = "adopted/";
 pub(super) const CLIENT_SIDE_APPLY: &str = "kubectl-client-side-apply";

@@ -5,9 +5,10 @@ use serde_json::Value;
 use super::{
     fields::{Fields, unite},
     options::Stance,
-    owners::{ADOPTED_PREFIX, CONFIG_MANAGER_PREFIX, Entry, is_person},
+    owners::{ADOPTED_PREFIX, Entry, is_person},
     schema::KindSchema,
 };
+use crate::api::names::CONFIG_MANAGER_PREFIX;
 
 /// The server's limit on the name of a field manager.
 const MAX_MANAGER_BYTES: usize = 128;

@@ -101,6 +101,9 @@ pub struct Removal {
 }
 
 impl Removal {
+    /// A handover never waits for its turn: what holds up the turn may be the very heir.
+    pub const HAND_OVER_ONLY: Self = Self { policy: None, persevere: true };
+
     /// Whether an object that remains with this finding holds back the later turns.
     pub fn is_blocked_by(self, finding: &Finding) -> bool {
         self.policy.is_some() && !(self.persevere && finding.severity.is_some())

@@ -137,7 +137,7 @@ async fn prune<W: Objects + Peers>(
     let progress = Progress { findings, dependencies_hold, is_superseded: world.is_superseded() };
     let removal = match prune::decide(terms, desired, &dropped, &progress) {
         Pruning::Remove(policy) => Removal { policy: Some(policy), persevere: false },
-        Pruning::HandOverOnly => Removal { policy: None, persevere: true },
+        Pruning::HandOverOnly => Removal::HAND_OVER_ONLY,
         Pruning::Keep(finding, problem) => return keep(dropped, &finding, problem, memory, findings),
     };
     remove(world, terms, dropped, (removal, hash(&desired.marks.of_config)), memory, findings).await;

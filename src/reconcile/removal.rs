@@ -35,13 +35,16 @@ pub(super) async fn remove<W: Objects + Peers>(
     memory.removing_since = Some((cause, since));
     let not_before = grace(since, now, world.is_any_unread(since + GRACE)).filter(|_| terms.waits_for_peers);
     findings.retry_by(not_before);
-    let mut blocker =
-        not_before.map(|_| if removal.policy.is_some() { "about to be removed" } else { HELD_BACK }.to_owned());
+    if not_before.is_some() {
+        let message = if removal.policy.is_some() { "about to be removed" } else { HELD_BACK };
+        return findings.outcomes.extend(records.into_iter().map(|it| Outcome::new(it, Finding::pending(message))));
+    }
+    let mut blocker = None;
     for turn in turns(records) {
-        if let Some(message) = &blocker {
-            findings.outcomes.extend(turn.into_iter().map(|record| Outcome::new(record, Finding::pending(message))));
-            continue;
-        }
+        let (removal, held_back) = match &blocker {
+            Some(key) => (Removal::HAND_OVER_ONLY, format!("to be removed after {key}")),
+            None => (removal, HELD_BACK.to_owned()),
+        };
         let (mut running, mut finished) = (FuturesUnordered::new(), Vec::new());
         for record in turn {
             if running.len() >= WIDTH {
@@ -56,9 +59,12 @@ pub(super) async fn remove<W: Objects + Peers>(
         finished.sort_by(|one, other| one.0.key.cmp(&other.0.key));
         for (Record { key, .. }, notes, outcome, deed) in finished {
             findings.deeds.extend(deed);
-            let Some(outcome) = outcome else { continue };
+            let Some(mut outcome) = outcome else { continue };
+            if outcome.finding.message == HELD_BACK {
+                outcome.finding.message.clone_from(&held_back);
+            }
             if removal.is_blocked_by(&outcome.finding) {
-                blocker.get_or_insert_with(|| format!("to be removed after {key}"));
+                blocker.get_or_insert_with(|| key.clone());
             }
             findings.outcomes.push(outcome);
             memory.objects.insert(key, notes);
