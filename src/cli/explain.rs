@@ -15,9 +15,9 @@ use crate::{
     cluster::Kind,
     diff::{
         Secrecy,
-        additions::{Addition, Source, additions, pinned},
+        additions::{Addition, Source, additions},
     },
-    manifest::yaml,
+    manifest::{prepare::strip_server_fields, yaml},
     model::{Trouble, describe},
     plan::{Item, Task, finish_manifest},
     preview::Session,
@@ -97,6 +97,13 @@ async fn explain(session: &Session, item: &Item, json: &Json) -> Result<Option<E
         additions: additions(&manifest, &live, probe.as_ref(), kind, secrecy),
         pinned: (secrecy == Secrecy::Public).then(|| pinned(&live)),
     }))
+}
+
+/// The live object as a manifest: everything declared, so that no default can change unnoticed.
+fn pinned(live: &Value) -> Value {
+    let mut pinned = live.clone();
+    strip_server_fields(&mut pinned);
+    pinned
 }
 
 fn manifest(object: &Explained) -> Option<String> {

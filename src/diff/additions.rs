@@ -75,13 +75,6 @@ pub fn additions(
     found.into_iter().map(classify).collect()
 }
 
-/// The live object as a manifest: everything declared, so that no default can change unnoticed.
-pub fn pinned(live: &Value) -> Value {
-    let mut pinned = live.clone();
-    crate::manifest::prepare::strip_server_fields(&mut pinned);
-    pinned
-}
-
 struct Found {
     path: Path,
     /// The atomic value that it is part of, or the same as `path`.

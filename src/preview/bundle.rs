@@ -120,7 +120,9 @@ fn decode(config: &Value) -> Result<Spec, String> {
     let crd = api::crd().map_err(|error| error.to_string())?;
     let schema = serde_json::from_str(&crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"].to_string());
     let schema = openapi::read_custom(&schema.map_err(|error| error.to_string())?);
-    if let Some(violation) = first_violation(config, &schema) {
+    let mut declared = config.clone();
+    declared.as_object_mut().into_iter().for_each(|all| all.retain(|name, _| name != "metadata" && name != "status"));
+    if let Some(violation) = first_violation(&declared, &schema) {
         return Err(violation);
     }
     // Through text, which `api::Json` needs.

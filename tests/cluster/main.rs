@@ -11,11 +11,13 @@ mod examples;
 mod faults;
 mod files;
 mod gitops;
+mod imports;
 mod install;
 mod lifecycle;
 mod objects;
 mod operator;
 mod person;
+mod preview;
 mod readiness;
 mod upgrade;
 

@@ -1,4 +1,4 @@
-//! The drift cases. They hold cluster-scoped objects, so each run has a cluster of its own.
+//! The drift cases, through the operator and through `diff`. They hold cluster-scoped objects, so each run has a cluster of its own.
 
 use std::thread::sleep;
 
@@ -8,6 +8,7 @@ use testbed::{AuditEvent, Cluster, Config, Operator, QUIET, eventually, eventual
 use super::{Case, play_all, prepare};
 use crate::BINARY;
 use crate::person::CORRECTIONS;
+use crate::preview::{diff, edited, preview};
 
 #[test]
 fn every_case_is_corrected_or_left_alone_and_a_restart_writes_nothing() {
@@ -45,6 +46,7 @@ fn every_case_is_judged_alike_in_observe_mode_and_by_an_identity_that_only_reads
 
 fn play(case: &Case, other_actor: fn(&Config, &Value, &str)) {
     let config = &case.config;
+    foretell_edit(config, &case.file, "first apply");
     config.set(json!({"resources": case.file["resources"]})).settle();
     verify(config, &case.file, "first apply");
     stays_quiet(config, config.cluster().audit_mark(), "after the first apply");
@@ -79,6 +81,11 @@ fn observed(config: &Config, step: &Value, at: &str) {
     act(config, step);
     stays_quiet(config, mark, &format!("{at}, observing"));
     config.wait_condition("Drifted", step["expect"] == "drift", "");
+    // With the config observing, nothing is corrected before `diff` has looked.
+    for input in [edited(config, json!({"mode": "Enforce"})), manifests(config)] {
+        let shown = diff(config, &[], &[input]);
+        assert_eq!(shown.code, i32::from(step["expect"] == "drift"), "{at}: {shown:?}");
+    }
     config.set(json!({"mode": "Enforce"})).settle();
     if step["expect"] == "quiet" {
         assert_no_writes(config, mark, &format!("{at}, enforcing again"));
@@ -107,6 +114,7 @@ fn act(config: &Config, step: &Value) {
 }
 
 fn edit(config: &Config, step: &Value, at: &str) {
+    foretell_edit(config, step, at);
     let before = (step["expect"] == "quiet").then(|| content(config));
     config.set(json!({"resources": step["resources"]})).settle();
     if let Some(before) = before {
@@ -114,10 +122,20 @@ fn edit(config: &Config, step: &Value, at: &str) {
     }
 }
 
+/// An edit of the same meaning shows as no difference, and any other as one that the server accepts.
+fn foretell_edit(config: &Config, step: &Value, at: &str) {
+    let shown = preview(config, json!({"resources": step["resources"]}));
+    let adopts = !step["given"].is_null() || !step["givenClientSide"].is_null();
+    assert!(shown.code == i32::from(step["expect"] != "quiet") || (adopts && shown.ok()), "{at}: {shown:?}");
+}
+
+fn manifests(config: &Config) -> Value {
+    json!({"apiVersion": "v1", "kind": "List", "items": config.object()["spec"]["resources"]})
+}
+
 /// The live objects, less what an apply may touch without changing them.
 fn content(config: &Config) -> Vec<Value> {
-    let list = json!({"apiVersion": "v1", "kind": "List", "items": config.object()["spec"]["resources"]});
-    let live = config.try_kubectl(&["get", "-f", "-", "-o", "json"], &list.to_string()).json();
+    let live = config.try_kubectl(&["get", "-f", "-", "-o", "json"], &manifests(config).to_string()).json();
     let mut objects = live["items"].as_array().cloned().unwrap_or_else(|| vec![live]);
     for object in &mut objects {
         object["metadata"]["resourceVersion"].take();

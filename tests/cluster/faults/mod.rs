@@ -8,6 +8,7 @@ mod crashes;
 mod history;
 mod proxy;
 mod requests;
+mod runtime;
 mod server;
 mod stack;
 mod stale;
@@ -31,6 +32,8 @@ fn start_cluster() -> Cluster {
     let mut crd = yaml(&run(Command::new(BINARY).arg("crd"), "").success());
     let modes = crd.pointer_mut("/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/mode/enum");
     modes.and_then(|modes| modes.as_array_mut()).expect("the CRD lists the modes").push(UNKNOWN_MODE.into());
+    let wave = "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/resources/items/properties/wave";
+    *crd.pointer_mut(wave).expect("an entry has a wave") = serde_json::json!({"type": "integer"});
     let cluster = Cluster::start();
     cluster.install_crd(&crd);
     cluster

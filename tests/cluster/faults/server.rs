@@ -80,3 +80,24 @@ fn a_config_that_does_not_decode_keeps_its_objects_and_holds_up_no_other() {
     trial.edit(0);
     trial.finish();
 }
+
+#[test]
+fn a_spec_or_a_status_that_does_not_decode_holds_up_no_deletion() {
+    let trial = Trial::start("undecodable-neighbours", &[]);
+    let map = |name: &str| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}});
+    trial.config("spec").set(json!({"mode": UNKNOWN_MODE, "resources": [map("a")]}));
+    let of_status = trial.config("status");
+    of_status.set(json!({"resources": [map("b")]})).wait_for("Ready");
+    let entries = json!([{"apiVersion": "v1", "kind": "ConfigMap", "name": "b", "sync": "InSync", "readiness": "Ready", "wave": 1u64 << 40}]);
+    trial.operator.kill();
+    CLUSTER.merge(&format!("{}/status", of_status.path()), &json!({"status": {"resources": entries}})).success();
+    of_status.set(json!({"allowEmpty": true}));
+    trial.operator.restart();
+    eventually_eq("its stalled series", || of_status.metric("desiredconfig_stalled"), Some(1.0));
+
+    let sound = trial.config("sound");
+    sound.set(json!({"resources": [map("kept"), map("dropped")]})).wait_for("Ready");
+    sound.set(json!({"resources": [map("kept")]})).wait_for("Ready");
+    sound.delete();
+    assert!(["kept", "dropped"].iter().all(|name| sound.live("v1", &format!("configmaps/{name}")).is_null()));
+}

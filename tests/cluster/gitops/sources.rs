@@ -122,3 +122,21 @@ fn hooks_in_a_source_are_skipped_with_a_warning() {
     assert_eq!(text(&config.wait_event("cleanup is skipped")["type"]), "Warning");
     assert!(value(&config, "cleanup").is_null());
 }
+
+#[test]
+fn a_source_that_arrives_just_after_its_config_draws_no_warning_and_one_that_does_not_stalls_it() {
+    let config = bare().config("gitops-source-late");
+    config.set(json!({"resourcesFrom": [{"configMap": {"name": "source"}}]})).wait_condition(
+        "Ready",
+        false,
+        "not found",
+    );
+    store(&config, "ConfigMap", &[("a.json", config_map("a", "1").to_string().as_bytes())]);
+    config.wait_event("objects are ready");
+    assert!(config.events().iter().all(|event| event["type"] == "Normal"), "{:#?}", config.events());
+    config.set(json!({"resourcesFrom": [{"configMap": {"name": "never"}}]})).wait_condition(
+        "Stalled",
+        true,
+        "not found",
+    );
+}

@@ -3,10 +3,12 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Value, json};
 use testbed::{Config, Fault, Operator, Proxy, consistently, eventually, eventually_eq, text};
 
 use super::{Release, assert_corrects, confined, edit_by_hand, guarded, live_mode};
+use crate::objects::config_map;
+use crate::person::value;
 
 struct Pair {
     release: Release,
@@ -113,4 +115,52 @@ fn a_frozen_leader_writes_nothing_when_it_wakes_after_a_takeover() {
     eventually("the old leader exits", || pair.leader.exited().is_some());
     assert!(!pair.leader.exited().unwrap().success());
     consistently("the edit stays", || live_mode(&pair.config) == "debug");
+}
+
+#[test]
+fn a_write_that_a_frozen_leader_had_sent_cannot_land_on_its_successors() {
+    let release = confined("held", &[]);
+    let (proxy, token) =
+        (Proxy::start(&release.cluster), release.cluster.service_account_token(&release.namespace, "desiredconfig"));
+    let leader = release
+        .operator()
+        .kubeconfig(release.cluster.write_kubeconfig("held", &proxy.url(), &token, &release.namespace))
+        .start();
+    let guard = guarded(&leader, "held");
+    let account = guard.object()["spec"]["serviceAccountName"].clone();
+    // One config for each kind of write, since a pass waits for its first.
+    let [applying, deleting, reporting] =
+        ["applying", "deleting", "reporting"].map(|name| Config::new(&leader, "held", name));
+    let list = |config: &Config, maps: &[(&str, &str)]| {
+        let resources: Vec<_> = maps.iter().map(|(name, value)| config_map(name, value)).collect();
+        config.set(json!({"mode": "Apply", "serviceAccountName": account, "allowEmpty": true, "resources": resources}));
+    };
+    let stage = |applied: &str, pruned: &[(&str, &str)], deadline: &str| {
+        list(&applying, &[("applied", applied)]);
+        list(&deleting, pruned);
+        list(&reporting, &[]);
+        reporting.set(json!({"progressDeadline": deadline}));
+    };
+    let wait_ready = || [&applying, &deleting, &reporting].map(|config| config.wait_for("Ready"));
+    stage("1", &[("pruned", "1")], "1m");
+    wait_ready();
+
+    proxy.inject(|call| {
+        (call.writes() && (call.resource == "configmaps" || call.name == "reporting")).then_some(Fault::Hold)
+    });
+    stage("2", &[], "2m");
+    let held = || proxy.calls().into_iter().filter(|call| call.fault.is_some()).collect::<Vec<_>>();
+    eventually("an apply, a delete and a status are held", || held().len() == 3);
+    leader.signal("STOP");
+    stage("3", &[("pruned", "3")], "3m");
+    let successor = release.operator().start();
+    wait_ready();
+    successor.kill();
+
+    proxy.release();
+    eventually_eq("their answers", || held().iter().map(|call| call.code).collect::<Vec<_>>(), [Some(409); 3]);
+    leader.signal("CONT");
+    eventually("the old leader exits", || leader.exited().is_some());
+    assert_eq!(["applied", "pruned"].map(|name| value(&applying, name)), ["3", "3"]);
+    assert!(reporting.holds("Ready"));
 }

@@ -47,3 +47,13 @@ fn a_config_that_depends_on_itself_is_a_cycle_and_can_still_be_deleted() {
     config.delete();
     assert!(!config.has("a"));
 }
+
+#[test]
+fn nothing_is_pruned_until_the_dependencies_hold() {
+    let [app, base] = ["app", "base"].map(|name| Config::new(bare(), "depends-prune", name));
+    app.set(json!({"resources": [config_map("kept"), config_map("dropped")]})).wait_for("Ready");
+    app.set(json!({"resources": [config_map("kept")], "dependsOn": [{"name": "base"}]})).wait_waiting("base");
+    app.stays("the prune waits", || app.has("dropped"));
+    base.set(json!({"resources": [config_map("base")]}));
+    app.wait_gone("dropped");
+}

@@ -1,5 +1,8 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+
 use serde_json::json;
-use testbed::{Config, text};
+use testbed::{Config, PATIENCE, Webhook, text, until};
 
 use super::fixtures::*;
 use crate::bare;
@@ -135,4 +138,36 @@ fn two_configs_swap_objects() {
     second.set(json!({"resources": [config_map("a")]})).wait_for("Ready");
     first.wait_for("Ready");
     assert_eq!(uids(), before);
+}
+
+#[test]
+fn two_configs_swap_objects_and_swap_back_during_the_handover() {
+    let [first, second] = pair("handover-swap-back");
+    let assign = |one, other| {
+        first.set(json!({"resources": [config_map(one)]}));
+        second.set(json!({"resources": [config_map(other)]}));
+    };
+    assign("a", "b");
+    let uids = || {
+        first.wait_for("Ready");
+        second.wait_for("Ready");
+        ["a", "b"].map(|name| uid(&first.map(name)))
+    };
+    let before = uids();
+    let (arrived, released) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicBool::new(false)));
+    let (count, gate) = (arrived.clone(), released.clone());
+    let _webhook = Webhook::start(first.cluster(), &first.namespace, move |request| {
+        if owner(&request["object"]) != owner(&request["oldObject"]) {
+            count.fetch_add(1, SeqCst);
+            until(PATIENCE, || gate.load(SeqCst));
+        }
+        json!([])
+    });
+    assign("b", "a");
+    first.expect("both handovers are under way", || arrived.load(SeqCst) == 2);
+    assign("a", "b");
+    released.store(true, SeqCst);
+    assert_eq!(uids(), before);
+    first.delete();
+    assert!(!first.has("a") && first.has("b"), "each has its own again, with its origin");
 }

@@ -75,3 +75,21 @@ fn a_job_that_was_removed_while_the_operator_was_down_does_not_run_again() {
     seen.stays("neither runs again", || runs(&seen) == 1 && runs(&unseen) == 1);
     assert!(!unseen.holds("Ready"), "nobody saw it succeed: {}", unseen.describe());
 }
+
+#[test]
+fn a_job_from_a_secret_does_not_run_again_after_a_suspension_and_a_restart() {
+    let operator = Operator::builder(&Cluster::start(), BINARY).trust_all().start();
+    let config = operator.config("secret-job");
+    config.create(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "source"},
+                          "stringData": {"job": job("app:1", 0).to_string()}}));
+    config.set(json!({"resourcesFrom": [{"secret": {"name": "source"}}]})).settle();
+    config.cluster().delete(&config.object_path("batch/v1", "jobs/migrate?propagationPolicy=Background")).success();
+    for restarts in [false, true] {
+        config.set(json!({"suspend": true})).wait_condition("Ready", false, "suspend");
+        if restarts {
+            operator.restart();
+        }
+        config.set(json!({"suspend": null})).settle();
+        assert!(runs(&config) == 1 && live(&config).is_null(), "{}", config.describe());
+    }
+}

@@ -128,3 +128,29 @@ fn configs_share_one_watch_of_a_kind_which_ends_with_the_last_of_them() {
     eventually_eq("the watch's series", || operator.metric("desiredconfig_watch_healthy", &[("group", group)]), None);
     eventually_eq("open watches", watches, 0);
 }
+
+#[test]
+fn a_correction_and_a_prune_get_through_however_often_the_status_changes() {
+    let config = bare().config("apply-churn");
+    let app = crate::objects::deployment("app:1");
+    config.set(json!({"resources": [app, config_map("kept", "1")]})).settle();
+    let path = config.object_path("apps/v1", "deployments/app");
+    let is_over = std::sync::atomic::AtomicBool::new(false);
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            for count in (1..6000).take_while(|_| !is_over.load(std::sync::atomic::Ordering::SeqCst)) {
+                config.cluster().merge(&format!("{path}/status"), &json!({"status": {"collisionCount": count}}));
+            }
+        });
+        let image = || config.cluster().get(&path).body["spec"]["template"]["spec"]["containers"][0]["image"].clone();
+        let start = std::time::Instant::now();
+        config.kubectl(&["set", "image", "deployment/app", "app=app:2"]);
+        let is_corrected = testbed::until(testbed::PATIENCE / 4, || image() == "app:1");
+        println!("corrected after {:?}", start.elapsed());
+        config.set(json!({"resources": [config_map("kept", "1")]}));
+        let is_pruned = testbed::until(testbed::PATIENCE / 4, || image().is_null());
+        println!("pruned after {:?}", start.elapsed());
+        is_over.store(true, std::sync::atomic::Ordering::SeqCst);
+        assert!(is_corrected && is_pruned, "{}", config.describe());
+    });
+}

@@ -42,3 +42,23 @@ fn only_the_operators_own_namespace_is_trusted_by_default() {
     tenant.wait_for("Ready");
     assert!(tenant.object_writes(0).iter().all(|write| write.impersonated == "system:serviceaccount:tenant:default"));
 }
+
+#[test]
+fn the_groups_that_the_operators_kubeconfig_impersonates_are_not_a_tenants() {
+    let cluster = Cluster::start();
+    let mut kubeconfig: Value = serde_json::from_slice(&std::fs::read(cluster.operator_kubeconfig()).unwrap()).unwrap();
+    kubeconfig["users"][0]["user"]["as"] = "deputy".into();
+    kubeconfig["users"][0]["user"]["as-groups"] = json!(["system:masters"]);
+    let path = cluster.dir().join("deputy.kubeconfig");
+    std::fs::write(&path, kubeconfig.to_string()).unwrap();
+    let operator = Operator::builder(&cluster, BINARY).kubeconfig(path).start();
+    let (own, tenant) = (operator.config("default"), operator.config("tenant"));
+    let spec = json!({"resources": [config_map("settings", "a")]});
+
+    tenant.set(spec.clone()).wait("it has tried", |status| status["resources"][0]["sync"] != "Pending");
+    assert!(value(&tenant, "settings").is_null() && tenant.condition("Stalled")["reason"] == "Forbidden");
+    own.set(spec).wait_for("Ready");
+    testbed::eventually("its own write is the deputy's", || {
+        own.object_writes(0).iter().any(|it| it.impersonated == "deputy")
+    });
+}

@@ -32,6 +32,8 @@ pub enum Fault {
     ResetAfterwards,
     /// The server carries the request out, and no reply ever comes.
     HangAfterwards,
+    /// The request waits until [`Proxy::release`], and then goes on to the server as it is.
+    Hold,
     /// A watch is opened, and then delivers nothing and never ends.
     Silence,
     /// A watch that resumes gets the 410 event that the server sends once it has forgotten that version.
@@ -52,6 +54,7 @@ struct Shared {
     calls: Mutex<Vec<Call>>,
     watches: Mutex<Vec<Arc<OpenWatch>>>,
     stopped: AtomicBool,
+    released: AtomicBool,
 }
 
 struct OpenWatch {
@@ -71,6 +74,7 @@ impl Proxy {
             calls: Mutex::default(),
             watches: Mutex::default(),
             stopped: AtomicBool::new(false),
+            released: AtomicBool::new(false),
         });
         let (tls, state) = (cluster.certificate().server_config(), shared.clone());
         thread::spawn(move || {
@@ -112,6 +116,11 @@ impl Proxy {
     /// Forwards new requests again. What hangs or is silent stays so, as behind a firewall that lost its state.
     pub fn heal(&self) {
         *self.shared.rule.lock() = None;
+    }
+
+    /// Lets the held requests go on, and holds none from now on.
+    pub fn release(&self) {
+        self.shared.released.store(true, Ordering::SeqCst);
     }
 
     /// Breaks the connection of every open watch.

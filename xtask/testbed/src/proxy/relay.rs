@@ -63,6 +63,9 @@ fn answer(
         }
         Some(Fault::Reset) => return Err(io::ErrorKind::ConnectionReset.into()),
         Some(Fault::Hang) => return wire.hang(),
+        Some(Fault::Hold) => {
+            crate::until(2 * crate::PATIENCE, || shared.released.load(Ordering::SeqCst));
+        }
         _ => {}
     }
     let (head, body) = shared.upstream.forward(request).map_err(io::Error::other)?.into_parts();
