@@ -109,6 +109,11 @@ spec:
                   - name
                   type: object
                 type: array
+              handEditManagers:
+                description: Further field managers that count as a person, beside kubectl, oc, k9s and web consoles. `*` stands for any text.
+                items:
+                  type: string
+                type: array
               handEdits:
                 default: Drift
                 description: Whether an undeclared field that a person added is drift.
@@ -574,6 +579,9 @@ spec:
                       - null
                       nullable: true
                       type: string
+                    lent:
+                      description: The declared fields that a controller owns since it respelled them. Opaque.
+                      type: string
                     message:
                       type: string
                     mutated:
@@ -605,12 +613,19 @@ spec:
                       - Progressing
                       - Failed
                       type: string
+                    restored:
+                      description: The declared empty values that corrections have put back, and how often. Opaque.
+                      type: string
                     role:
                       description: Set for an entry of `patches` or `absent`.
                       enum:
                       - Patch
                       - Absent
                       - null
+                      nullable: true
+                      type: string
+                    spared:
+                      description: The undeclared fields that stay because their manager set them before it counted as a person. Opaque.
                       nullable: true
                       type: string
                     sync:

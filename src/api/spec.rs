@@ -67,6 +67,9 @@ pub struct Spec {
     /// Whether an undeclared field that a person added is drift.
     #[serde(default)]
     pub hand_edits: HandEdits,
+    /// Further field managers that count as a person, beside kubectl, oc, k9s and web consoles. `*` stands for any text.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub hand_edit_managers: Vec<String>,
     /// Rules that replace the built-in readiness verdict. The first that matches an object counts.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub readiness: Vec<ReadinessRule>,

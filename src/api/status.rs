@@ -137,6 +137,15 @@ pub struct Entry {
     /// The server or its admission changed a declared value when the manifest was applied.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub mutated: bool,
+    /// The undeclared fields that stay because their manager set them before it counted as a person. Opaque.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spared: Option<String>,
+    /// The declared empty values that corrections have put back, and how often. Opaque.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub restored: String,
+    /// The declared fields that a controller owns since it respelled them. Opaque.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub lent: String,
     /// How a Job that removes itself ended.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub finished: Option<Readiness>,

@@ -7,6 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIResource, APIResourceList};
 use kube::api::{GetParams, ListParams};
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -277,8 +278,15 @@ fn unavailable(api_version: &str, error: &ApiError) -> Unresolved {
     Unresolved::Unavailable { api_version: api_version.to_owned(), error: error.clone() }
 }
 
+/// Leaves out subresources. Where two resources have one kind, the one that stores objects comes first: OpenShift's
+/// `processedtemplates` takes a Template too, but only to render it.
+fn by_preference(mut resources: Vec<APIResource>) -> Vec<APIResource> {
+    resources.retain(|found| !found.name.contains('/'));
+    resources.sort_by_key(|found| ["get", "patch", "watch"].map(|verb| !found.verbs.iter().any(|has| has == verb)));
+    resources
+}
+
 async fn discover(client: &Client, api_version: &str, entry: &GroupVersion) {
-    use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIResource, APIResourceList};
     let resource = |found: APIResource| {
         Arc::new(Resource {
             api_version: api_version.to_owned(),
@@ -290,12 +298,31 @@ async fn discover(client: &Client, api_version: &str, entry: &GroupVersion) {
     };
     let request = client.fetch::<APIResourceList>(Request::document(&api_root(api_version)));
     let served = match tokio::time::timeout(DISCOVERY_TIMEOUT, request).await {
-        Ok(Ok(list)) => {
-            Ok(list.resources.into_iter().filter(|found| !found.name.contains('/')).map(resource).collect())
-        }
+        Ok(Ok(list)) => Ok(by_preference(list.resources).into_iter().map(resource).collect()),
         Ok(Err(error)) if error.is_not_found() => Ok(Vec::new()),
         Ok(Err(error)) => Err(error),
         Err(_) => Err(ApiError::new(0, "its discovery did not answer")),
     };
     *entry.served.lock() = Some((Instant::now(), served));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_kind_resolves_to_the_resource_that_stores_it() {
+        let resource = |name: &str, verbs: &str| APIResource {
+            name: name.into(),
+            verbs: verbs.split(' ').map(Into::into).collect(),
+            ..APIResource::default()
+        };
+        let served = vec![
+            resource("processedtemplates", "create"),
+            resource("templates/status", "get patch watch"),
+            resource("templates", "create get patch watch"),
+        ];
+        let names: Vec<_> = by_preference(served).into_iter().map(|found| found.name).collect();
+        assert_eq!(names, ["templates", "processedtemplates"]);
+    }
 }

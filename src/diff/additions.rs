@@ -6,8 +6,9 @@ use serde_json::Value;
 use super::{
     ignore::{Ignore, Patterns},
     options::{Options, Stance},
-    owners::{self, ADOPTED_PREFIX, Owners},
+    owners::{self, Owners},
     path::{Path, Segment},
+    people::ADOPTED_PREFIX,
     quirks,
     report::Secrecy,
     schema::{KindSchema, Layout, Schema},

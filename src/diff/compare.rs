@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::{
     ignore::Patterns,
+    lasting,
     options::{Options, Stance},
     owners::{self, Owners},
     path::Path,
@@ -12,6 +13,7 @@ use super::{
     suspect::{Cause, Confidence, Suspect},
     values::Comparer,
     walk::{Place, Walk},
+    written_back::{self, Traces},
 };
 
 #[derive(Debug)]
@@ -23,6 +25,9 @@ pub struct Comparison {
     pub target: Value,
     /// Applying `body` would not be enough to get to `target`.
     pub needs_patch: bool,
+    pub traces: Traces,
+    /// `target` is a Service with an address, and the live one is headless. No write gets there, and none is refused.
+    pub drops_headless: bool,
 }
 
 impl Comparison {
@@ -47,6 +52,12 @@ pub fn compare(manifest: &Value, live: &Value, kind: &KindSchema, options: &Opti
     let last_applied = (options.stance == Stance::Foreign).then(|| owners::last_applied(live, kind)).flatten();
     let secret_keys =
         (options.stance == Stance::Adopting && quirks::is_secret(live)).then(|| Path::of_fields(&["data"]));
+    let operational = quirks::operational_in(live);
+    let (mut adjusted, mut traces) = (lasting::grown(manifest, live, Owners::new(&owners)), Traces::default());
+    if kind.verbatim {
+        let manifest = adjusted.insert(manifest.clone());
+        traces = written_back::follow(manifest, live, &kind.root, &Owners::new(&owners), options);
+    }
     let mut walk = Walk {
         options,
         comparer: Comparer { kind: live["kind"].as_str().unwrap_or_default(), verbatim: kind.verbatim },
@@ -60,13 +71,16 @@ pub fn compare(manifest: &Value, live: &Value, kind: &KindSchema, options: &Opti
         owners: Owners::new(&owners),
         ignored: Patterns::new(&options.ignore.paths),
         never_removed: Patterns::new(quirks::NEVER_REMOVED.iter()),
-        operational: Patterns::new(quirks::OPERATIONAL.iter().chain(&secret_keys)),
+        operational: Patterns::new(quirks::OPERATIONAL.iter().chain(&secret_keys).chain(&operational)),
         in_map: false,
     };
-    let merged = walk.declared(manifest, Some(live), &root);
+    let merged = walk.declared(adjusted.as_ref().unwrap_or(manifest), Some(live), &root);
+    let body = merged.body.unwrap_or_default();
     Comparison {
+        drops_headless: lasting::drops_headless(&walk.suspects, &body, live),
+        traces,
         suspects: walk.suspects,
-        body: merged.body.unwrap_or_default(),
+        body,
         target: merged.target.unwrap_or_default(),
         needs_patch: walk.needs_patch,
     }

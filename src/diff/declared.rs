@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use super::{
     ignore::Patterns,
     options::Stance,
-    owners::{CLIENT_SIDE_APPLY, Class, is_person},
+    owners::{CLIENT_SIDE_APPLY, Class},
     path::Segment,
     quirks,
     schema::{Layout, Scalar},
@@ -64,7 +64,7 @@ impl Walk<'_> {
         if soft {
             let wrote_it_all =
                 |name| matches!(name, "kubectl" | "kubectl-create" | "kubectl-replace" | CLIENT_SIDE_APPLY);
-            let edited = place.owners.within().any(|owner| is_person(owner.name) && !wrote_it_all(owner.name));
+            let edited = place.owners.within().any(|owner| owner.is_person && !wrote_it_all(owner.name));
             let taken =
                 self.options.settled && self.options.stance == Stance::Owned && place.owners.latest_other().is_some();
             let removed = self.options.settled

@@ -19,6 +19,11 @@ impl<'a> Patterns<'a> {
         Self(paths.into_iter().map(|path| path.0.as_slice()).collect())
     }
 
+    /// Matches here and everywhere below.
+    pub fn everything() -> Self {
+        Self(vec![&[]])
+    }
+
     /// A pattern matches this place or one above it.
     pub fn matches(&self) -> bool {
         self.0.iter().any(|rest| rest.is_empty())

@@ -21,6 +21,16 @@ pub struct Options<'a> {
     pub ignore: &'a Ignore,
     /// Undeclared fields that a person added are drift.
     pub hand_edits: bool,
+    /// The patterns of further managers that are people.
+    pub people: &'a [String],
+    /// The fields that stay although a person set them, as `spared` lists them.
+    pub spared: &'a str,
+    /// The empty values that corrections have put back, each as often as that was done.
+    pub restored: &'a str,
+    /// The fields that the last apply declared, and that a controller owns since it respelled them.
+    pub lent: &'a str,
+    /// The manifest is new, and about to be written.
+    pub edited: bool,
     /// This very manifest was applied to this object, so a field that the config still owns is as the server took it.
     pub settled: bool,
     /// That apply came back with a declared value changed.
@@ -32,6 +42,19 @@ pub struct Options<'a> {
 impl<'a> Options<'a> {
     /// For a manifest of which nothing is known yet.
     pub fn new(stance: Stance, manager: &'a str, ignore: &'a Ignore) -> Self {
-        Self { stance, manager, ignore, hand_edits: true, settled: false, mutated: false, refused: &[] }
+        Self {
+            stance,
+            manager,
+            ignore,
+            hand_edits: true,
+            people: &[],
+            spared: "",
+            restored: "",
+            lent: "",
+            edited: false,
+            settled: false,
+            mutated: false,
+            refused: &[],
+        }
     }
 }

@@ -8,18 +8,14 @@ use super::{
     ignore::Ignore,
     options::{Options, Stance},
     path::{Path, Segment},
+    people::{ADOPTED_PREFIX, is_kubectl, is_person},
     quirks,
     schema::KindSchema,
+    spared,
 };
 use crate::api::names::CONFIG_MANAGER_PREFIX;
 
-/// Put before the name of a manager whose fields were there at adoption, so that they are no hand edits later.
-pub(super) const ADOPTED_PREFIX: &str = "adopted/";
 pub(super) const CLIENT_SIDE_APPLY: &str = "kubectl-client-side-apply";
-
-pub fn is_person(manager: &str) -> bool {
-    manager == "kubectl" || manager.starts_with("kubectl-")
-}
 
 /// One entry of `managedFields`.
 pub(super) struct Entry<'a> {
@@ -64,7 +60,7 @@ pub fn manager_at(live: &Value, kind: &KindSchema, path: &Path) -> Option<String
 pub(super) enum Class {
     /// The config's last apply. What it owns and no longer declares is left over.
     Ours,
-    /// What the `kubectl apply` before the adoption declared.
+    /// What the `kubectl apply` before the adoption declared, or the config before a controller respelled it.
     Earlier,
     /// A person whose undeclared fields are drift.
     Person,
@@ -81,6 +77,8 @@ pub(super) enum Class {
 pub(super) struct Owner<'a> {
     pub name: &'a str,
     pub class: Class,
+    /// Whether or not its undeclared fields are drift.
+    pub is_person: bool,
     /// Its set lists leaves only, never the structs that it created.
     pub applies: bool,
     time: &'a str,
@@ -89,6 +87,7 @@ pub(super) struct Owner<'a> {
 
 pub(super) fn read<'a>(live: &'a Value, kind: &KindSchema, options: &Options) -> Vec<Owner<'a>> {
     let inherits = options.stance == Stance::Owned && !has_applied(live, options.manager);
+    let is_person = |name: &str| is_person(name, options.people);
     let class = |entry: &Entry| match entry.name {
         name if options.ignore.managers.iter().any(|ignored| ignored == name.trim_start_matches(ADOPTED_PREFIX)) => {
             Class::Ignored
@@ -111,13 +110,47 @@ pub(super) fn read<'a>(live: &'a Value, kind: &KindSchema, options: &Options) ->
             quirks::fold_string_data_owner(&mut fields);
         }
         let time = entry.json["time"].as_str().unwrap_or_default();
-        Owner { name: entry.name, class: class(&entry), applies: entry.applies, time, fields }
+        Owner {
+            name: entry.name,
+            class: class(&entry),
+            is_person: is_person(entry.name),
+            applies: entry.applies,
+            time,
+            fields,
+        }
     };
     let mut owners: Vec<_> = Entry::all(live).filter(|entry| entry.subresource != "status").map(owner).collect();
+    if !options.lent.is_empty() {
+        let lent = |owner: &mut Owner<'a>| Owner {
+            class: Class::Earlier,
+            fields: spared::split_off(&mut owner.fields, live, kind, options.lent),
+            ..*owner
+        };
+        let lent: Vec<_> = owners.iter_mut().filter(|owner| owner.class == Class::Updater).map(lent).collect();
+        owners.extend(lent);
+    }
+    if !options.spared.is_empty() {
+        let earlier = |owner: &mut Owner<'a>| Owner {
+            class: if owner.applies { Class::Applier } else { Class::Updater },
+            is_person: false,
+            fields: spared::split_off(&mut owner.fields, live, kind, options.spared),
+            ..*owner
+        };
+        let people = owners.iter_mut().filter(|owner| owner.class == Class::Person && !is_kubectl(owner.name));
+        let earlier: Vec<_> = people.map(earlier).collect();
+        owners.extend(earlier);
+    }
     if options.stance == Stance::Adopting
         && let Some(fields) = last_applied(live, kind)
     {
-        owners.push(Owner { name: CLIENT_SIDE_APPLY, class: Class::Earlier, applies: true, time: "", fields });
+        owners.push(Owner {
+            name: CLIENT_SIDE_APPLY,
+            class: Class::Earlier,
+            is_person: true,
+            applies: true,
+            time: "",
+            fields,
+        });
     }
     owners
 }

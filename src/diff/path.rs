@@ -94,6 +94,16 @@ impl Path {
         })
     }
 
+    /// List keys and set members are values too. Only names are left.
+    pub(super) fn without_values(&self) -> Self {
+        let mask = |segment: &Segment| match segment {
+            Segment::Key(keys) if keys.iter().all(|(key, _)| key == "name") => segment.clone(),
+            Segment::Key(_) | Segment::Member(_) => Segment::Any,
+            _ => segment.clone(),
+        };
+        Self(self.0.iter().map(mask).collect())
+    }
+
     /// The field names alone, such as `spec.ports.name`.
     pub fn dotted_fields(&self) -> String {
         let names = self.0.iter().filter_map(|segment| match segment {

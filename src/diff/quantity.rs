@@ -35,6 +35,15 @@ impl Quantity {
         Some(amount)
     }
 
+    /// For amounts that are not negative.
+    pub fn exceeds(self, other: Self) -> bool {
+        // With no trailing zeros, the digits of two amounts of one magnitude compare as text.
+        let rank = |Self { digits, exponent }: Self| {
+            digits.checked_ilog10().map(|power| (i64::from(power) + exponent, digits.to_string()))
+        };
+        rank(self) > rank(other)
+    }
+
     pub fn of(value: &Value) -> Option<Self> {
         match value {
             Value::String(text) => Self::parse(text),
@@ -76,6 +85,15 @@ mod tests {
     fn amounts_that_floats_would_confuse_differ() {
         for (one, other) in [("9007199254740993", "9007199254740992"), ("1G", "1Gi"), ("1m", "1M"), ("1", "-1")] {
             assert_ne!(Quantity::parse(one).unwrap(), Quantity::parse(other).unwrap());
+        }
+    }
+
+    #[test]
+    fn amounts_are_ordered_whatever_their_units() {
+        let rising =
+            ["0", "900m", "1", "1G", "1Gi", "1025Mi", "2G", "10Gi", "1e30"].map(|t| Quantity::parse(t).unwrap());
+        for (index, amount) in rising.iter().enumerate() {
+            assert_eq!(rising.iter().position(|other| !amount.exceeds(*other)), Some(index));
         }
     }
 

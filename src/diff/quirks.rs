@@ -54,11 +54,24 @@ pub(super) static OPERATIONAL: LazyLock<Vec<Path>> = LazyLock::new(|| {
     .into()
 });
 
+/// The same for one kind: `kubectl rollout pause`, and `kubectl cordon` and `taint`.
+pub(super) fn operational_in(live: &Value) -> Vec<Path> {
+    let fields: &[&str] = match live["kind"].as_str() {
+        Some("Deployment" | "DeploymentConfig" | "Rollout") => &["paused"],
+        _ if is_kind(live, "v1", "Node") => &["unschedulable", "taints"],
+        _ => &[],
+    };
+    fields.iter().map(|name| Path::of_fields(&["spec", name])).collect()
+}
+
+/// The same at any depth: install scripts patch a certificate in with kubectl.
+pub(super) const CA_BUNDLE: &str = "caBundle";
+
 pub fn is_secret(object: &Value) -> bool {
     is_kind(object, "v1", "Secret")
 }
 
-fn is_kind(object: &Value, api_version: &str, kind: &str) -> bool {
+pub(super) fn is_kind(object: &Value, api_version: &str, kind: &str) -> bool {
     object["apiVersion"] == api_version && object["kind"] == kind
 }
 
@@ -133,7 +146,7 @@ pub(super) fn has_account_alias(schema: &Schema) -> bool {
 pub(super) fn is_placeholder(parent: &str, name: &str, value: &Value) -> bool {
     match (name, value) {
         // `Cg==` is a lone newline, which scaffolding tools write because the field may not be empty.
-        ("caBundle", Value::String(bundle)) => bundle.is_empty() || bundle == "Cg==",
+        (CA_BUNDLE, Value::String(bundle)) => bundle.is_empty() || bundle == "Cg==",
         ("annotations" | "labels", Value::Object(map)) => parent == "metadata" && map.is_empty(),
         ("finalizers" | "ownerReferences", Value::Array(list)) => parent == "metadata" && list.is_empty(),
         _ => false,

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{
     compare::Comparison,
-    path::{Path, Segment, text},
+    path::{Path, text},
     schema::KindSchema,
     suspect::{Cause, Confidence, Suspect},
     values::{Change, Comparer},
@@ -30,12 +30,7 @@ impl Secrecy {
 
     /// List keys and set members are values too. Only names are shown.
     pub fn path(self, path: &Path) -> String {
-        let mask = |segment: &Segment| match segment {
-            Segment::Key(keys) if keys.iter().all(|(key, _)| key == "name") => segment.clone(),
-            Segment::Key(_) | Segment::Member(_) if self == Self::Secret => Segment::Any,
-            _ => segment.clone(),
-        };
-        Path(path.0.iter().map(mask).collect()).to_string()
+        if self == Self::Secret { path.without_values().to_string() } else { path.to_string() }
     }
 }
 

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use super::{
     owners::{CLIENT_SIDE_APPLY, Class, Owner},
-    path::{Segment, text},
+    path::{Path, Segment, text},
     schema::Layout,
     suspect::{Cause, Confidence},
     values::is_empty,
@@ -66,8 +66,9 @@ impl Walk<'_> {
                 };
                 Merged { body: list(body), target: list(target).or_else(|| items.is_empty().then(|| live.clone())) }
             }
-            // An apply that left out an ignored field of the config's own would reset it.
-            _ if place.ignored.matches() => {
+            // An apply that left out an ignored field of the config's own would reset it. So it would the
+            // replica count, which a manifest drops to leave it to an autoscaler.
+            _ if place.ignored.matches() || self.path == Path::of_fields(&["spec", "replicas"]) => {
                 Merged { body: place.owners.include(Class::Ours).then(|| live.clone()), ..kept(live) }
             }
             _ if is_removable(place.owners.within(), place) => self.remove(live, place),

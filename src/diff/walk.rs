@@ -8,6 +8,7 @@ use super::{
     options::Options,
     owners::Owners,
     path::{Path, Segment},
+    quirks::CA_BUNDLE,
     schema::Schema,
     suspect::{Cause, Confidence, Suspect},
     values::{Change, Comparer},
@@ -69,12 +70,13 @@ impl Walk<'_> {
         step: impl Fn(&Patterns<'p>) -> Patterns<'p>,
         visit: impl FnOnce(&mut Self, &Place<'p>) -> T,
     ) -> T {
+        let is_bundle = !in_map && matches!(&segment, Segment::Field(name) if name == CA_BUNDLE);
         let place = Place {
             schema: parent.schema.child(&segment),
             owners: parent.owners.child(&segment),
             ignored: step(&parent.ignored),
             never_removed: step(&parent.never_removed),
-            operational: step(&parent.operational),
+            operational: if is_bundle { Patterns::everything() } else { step(&parent.operational) },
             in_map,
         };
         self.path.0.push(segment);

@@ -15,6 +15,7 @@ use sha2::{Digest, Sha256};
 
 use super::{
     document::Document,
+    prepare::have_equal_content,
     sources::{MAX_BYTES, MAX_OBJECTS, parts},
 };
 use crate::api::names;
@@ -52,7 +53,7 @@ pub enum PackError {
     SpecTooLarge,
     #[error("{origin}: a manifest needs {field}, as a string")]
     Unidentified { origin: String, field: &'static str },
-    #[error("{object} is listed twice, at {first} and at {second}")]
+    #[error("{object} is listed twice with different content, at {first} and at {second}")]
     Duplicate { object: String, first: String, second: String },
     #[error("cannot compress the manifests: {0}")]
     Compress(#[from] io::Error),
@@ -60,9 +61,7 @@ pub enum PackError {
 
 /// The objects to apply, for flattened documents. The config comes last, so that it finds its parts in place.
 pub fn pack(target: &Target, documents: &[Document]) -> Result<Vec<Value>, PackError> {
-    check(target, documents)?;
-    let (secret, public): (Vec<_>, Vec<_>) =
-        documents.iter().map(|document| &document.value).partition(|v| holds_secret(v));
+    let (secret, public): (Vec<_>, Vec<_>) = distinct(target, documents)?.into_iter().partition(|v| holds_secret(v));
     let (secret_text, public_text) = (lines(&secret), lines(&public));
     if secret_text.len() + public_text.len() > MAX_BYTES {
         return Err(PackError::TooLarge);
@@ -144,28 +143,34 @@ impl Target {
     }
 }
 
-/// Refuses here what the operator would refuse after a commit and a sync.
-fn check(target: &Target, documents: &[Document]) -> Result<(), PackError> {
-    match documents.len() {
-        0 => return Err(PackError::Empty),
-        count if count > MAX_OBJECTS => return Err(PackError::TooMany(count)),
-        _ => {}
-    }
+/// Each object's manifest, once. Refuses here what the operator would refuse after a commit and a sync.
+fn distinct<'a>(target: &Target, documents: &'a [Document]) -> Result<Vec<&'a Value>, PackError> {
     let default_namespace = target.spec.get("targetNamespace").and_then(Value::as_str).or(target.namespace.as_deref());
-    let mut seen = HashMap::new();
+    let (mut seen, mut manifests) = (HashMap::new(), Vec::new());
     for Document { origin, value, .. } in documents {
         let text = |pointer| value.pointer(pointer).and_then(Value::as_str).filter(|text| !text.is_empty());
         let need =
             |pointer, field| text(pointer).ok_or_else(|| PackError::Unidentified { origin: origin.clone(), field });
         let group = need("/apiVersion", "apiVersion")?.split_once('/').map(|(group, _)| group);
         let (kind, name) = (need("/kind", "kind")?, need("/metadata/name", "metadata.name")?);
-        if let Some(first) = seen.insert((group, kind, text("/metadata/namespace").or(default_namespace), name), origin)
-        {
-            let object = format!("{kind} {name}");
-            return Err(PackError::Duplicate { object, first: first.clone(), second: origin.clone() });
+        let key = (group, kind, text("/metadata/namespace").or(default_namespace), name);
+        match seen.get(&key) {
+            None => {
+                seen.insert(key, (origin, value));
+                manifests.push(value);
+            }
+            Some((_, first)) if have_equal_content(first, value) => {}
+            Some((first, _)) => {
+                let object = format!("{kind} {name}");
+                return Err(PackError::Duplicate { object, first: first.to_string(), second: origin.clone() });
+            }
         }
     }
-    Ok(())
+    match manifests.len() {
+        0 => Err(PackError::Empty),
+        count if count > MAX_OBJECTS => Err(PackError::TooMany(count)),
+        _ => Ok(manifests),
+    }
 }
 
 /// A Secret, or an object with one inside, such as another DesiredConfig. A mere reference to a Secret has no data.

@@ -114,6 +114,17 @@ pub fn strip_server_fields(object: &mut Value) {
     }
 }
 
+/// Whether two manifests of one object ask for the same. Either may leave its namespace to the default.
+pub fn have_equal_content(one: &Value, other: &Value) -> bool {
+    let content = |manifest: &Value| {
+        let mut manifest = manifest.clone();
+        strip_server_fields(&mut manifest);
+        manifest.get_mut("metadata").and_then(Value::as_object_mut).map(|metadata| metadata.remove("namespace"));
+        quirks::normalize(&mut manifest).map(|()| manifest)
+    };
+    one == other || content(one).is_ok_and(|one| content(other) == Ok(one))
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::json;

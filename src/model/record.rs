@@ -17,6 +17,9 @@ pub struct Record {
     pub prune: Option<PruneOverride>,
     pub applied: Option<String>,
     pub mutated: bool,
+    pub spared: Option<String>,
+    pub restored: String,
+    pub lent: String,
     pub finished: Option<Readiness>,
     pub warning: String,
 }
@@ -34,6 +37,9 @@ impl Record {
             prune: None,
             applied: None,
             mutated: false,
+            spared: None,
+            restored: String::new(),
+            lent: String::new(),
             finished: None,
             warning: String::new(),
         }
@@ -53,6 +59,9 @@ impl Record {
             prune: self.prune,
             applied: self.applied.clone(),
             mutated: self.mutated,
+            spared: self.spared.clone(),
+            restored: self.restored.clone(),
+            lent: self.lent.clone(),
             finished: self.finished,
             warning: self.warning.clone(),
             ..Entry::default()
@@ -71,6 +80,9 @@ impl Record {
             prune: entry.prune,
             applied: entry.applied.clone(),
             mutated: entry.mutated,
+            spared: entry.spared.clone(),
+            restored: entry.restored.clone(),
+            lent: entry.lent.clone(),
             finished: entry.finished,
             warning: entry.warning.clone(),
         }

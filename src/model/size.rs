@@ -14,7 +14,20 @@ pub fn entry_bytes(api_version: &str, kind: &str, namespace: &str, name: &str) -
 }
 
 pub fn inventory_bytes<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> usize {
-    entries.into_iter().map(|entry| entry_bytes(&entry.api_version, &entry.kind, &entry.namespace, &entry.name)).sum()
+    let bytes =
+        |entry: &Entry| entry_bytes(&entry.api_version, &entry.kind, &entry.namespace, &entry.name) + list_bytes(entry);
+    entries.into_iter().map(bytes).sum()
+}
+
+/// The lists of fields that an entry stores. They are never cut.
+fn list_bytes(entry: &Entry) -> usize {
+    const KEY: usize = 14;
+    entry
+        .spared
+        .iter()
+        .chain([&entry.restored, &entry.lent].into_iter().filter(|list| !list.is_empty()))
+        .map(|list| KEY + list.len())
+        .sum()
 }
 
 /// What is left for detail beside a config of `other_bytes` and an inventory of `inventory_bytes`.

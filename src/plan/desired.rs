@@ -15,6 +15,10 @@ use crate::{
     readiness::Rule,
 };
 
+/// Advice for a config that is too large.
+pub(super) const SPLIT: &str =
+    "split it, and list each object in its new config first: one that no config lists is pruned";
+
 /// What the inventory notes of a secret manifest in place of its digest: where it came from, and nothing of its values.
 #[derive(Clone, Default)]
 pub struct Marks {
@@ -54,7 +58,7 @@ impl Desired {
         let desired = Self { marks, ..Self::unbounded(spec, config_namespace, loaded) };
         match desired.items.len() {
             ..=MAX_OBJECTS => Ok(desired),
-            count => Err(format!("it lists {count} objects, and the limit is {MAX_OBJECTS}; split it")),
+            count => Err(format!("it lists {count} objects, and the limit is {MAX_OBJECTS}; {SPLIT}")),
         }
     }
 
@@ -85,7 +89,7 @@ impl Desired {
 
     fn add(&mut self, origin: &str, item: Result<Item, String>) {
         match item {
-            Ok(item) => self.items.push(item),
+            Ok(item) => self.items.push(Item { place: origin.into(), ..item }),
             Err(error) => self.problems.push(format!("{origin}: {error}")),
         }
     }

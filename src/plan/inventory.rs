@@ -5,10 +5,14 @@ use std::{
     sync::Arc,
 };
 
-use super::{desired::Desired, item::Item, terms::Terms};
+use super::{
+    desired::{Desired, SPLIT},
+    item::Item,
+    terms::Terms,
+};
 use crate::{
-    api::{Entry, Status},
-    model::{Config, ObjectKey, Record, Stall, Trouble, size},
+    api::{Entry, Status, names},
+    model::{Config, ConfigId, ObjectKey, Record, Stall, Trouble, size},
 };
 
 /// A pass that creates or edits more objects than this takes long enough to say first, in the status, that it has begun.
@@ -22,7 +26,7 @@ pub struct Member<'a> {
     /// With a namespace only if its kind has one.
     pub key: ObjectKey,
     pub previous: Option<&'a Entry>,
-    /// Another item that names the same object.
+    /// Another item that names the same object, and wants something else of it.
     pub twin: Option<&'a Item>,
 }
 
@@ -39,7 +43,7 @@ pub fn roster<'a>(
 ) -> Roster<'a> {
     let mut inventory: HashMap<_, _> = previous.iter().map(|entry| (ObjectKey::of_entry(entry), entry)).collect();
     let mut members: Vec<Member> = Vec::with_capacity(desired.items.len());
-    let mut positions = HashMap::with_capacity(desired.items.len());
+    let mut positions: HashMap<_, usize> = HashMap::with_capacity(desired.items.len());
     for item in &desired.items {
         let cluster_wide = || ObjectKey { namespace: "".into(), ..item.key.clone() };
         let namespaced = is_namespaced(item)
@@ -48,7 +52,12 @@ pub fn roster<'a>(
         let key = if namespaced { item.key.clone() } else { cluster_wide() };
         match positions.entry(key.clone()) {
             hash_map::Entry::Occupied(first) => {
-                members.get_mut(*first.get()).into_iter().for_each(|first: &mut Member| first.twin = Some(item));
+                match members.get_mut(*first.get()) {
+                    Some(first) if !first.item.repeats(item) => first.twin = first.twin.or(Some(item)),
+                    // What a Secret holds stays hidden, wherever else it is.
+                    Some(first) if item.from_secret => first.item = item,
+                    _ => {}
+                }
             }
             hash_map::Entry::Vacant(place) => {
                 place.insert(members.len());
@@ -64,7 +73,10 @@ impl Member<'_> {
     /// Why nothing can be done with it.
     pub fn fault(&self) -> Option<Trouble> {
         match self.twin {
-            Some(_) => Some(Trouble::invalid("it is listed twice, so neither manifest is applied")),
+            Some(twin) => Some(Trouble::invalid(format!(
+                "it is listed twice with different content, at {} and at {}, so neither is applied",
+                self.item.place, twin.place
+            ))),
             None => self.item.invalid.as_ref().map(Trouble::invalid),
         }
     }
@@ -84,7 +96,19 @@ impl Member<'_> {
     }
 }
 
+/// Whether the key names this very config.
+pub fn is_config(key: &ObjectKey, id: &ConfigId) -> bool {
+    key.of.is(names::GROUP, names::KIND) && key.namespace == id.namespace && key.name == id.name
+}
+
 impl Roster<'_> {
+    /// Each pass would change the config, and its deletion would wait for itself.
+    pub fn lists_itself(&self, id: &ConfigId) -> Option<Trouble> {
+        let place = &self.members.iter().find(|member| is_config(&member.key, id))?.item.place;
+        let message = format!("it lists itself, at {place}, so nothing is applied; take that entry out");
+        Some(Trouble::new(Stall::InvalidSpec, message))
+    }
+
     /// The inventory is never cut, so a config with no room for it is refused before any of it is applied.
     pub fn too_large(&self, config: &Config) -> Option<Trouble> {
         let listed = self.members.iter().map(|Member { item, key, .. }| {
@@ -93,8 +117,8 @@ impl Roster<'_> {
         let inventory = listed.sum::<usize>() + size::inventory_bytes(self.dropped.iter().copied());
         size::room(config.bytes, inventory).is_none().then(|| {
             let message = format!(
-                "its inventory of {} objects would not fit in the DesiredConfig, so nothing is applied; split it, or \
-                 move manifests to resourcesFrom",
+                "its inventory of {} objects would not fit in the DesiredConfig, so nothing is applied; move \
+                 manifests to resourcesFrom, or {SPLIT}",
                 self.members.len() + self.dropped.len()
             );
             Trouble::new(Stall::TooLarge, message)

@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::{
     api::{Json, ObjectRef, Patch, Role, names},
     diff::{KindSchema, Secrecy, conform, quirks},
-    manifest::prepare::{Directives, Identity, strip_server_fields},
+    manifest::prepare::{Directives, Identity, have_equal_content, strip_server_fields},
     model::{
         Claimant, ObjectKey,
         hash::{digest, hash},
@@ -28,6 +28,8 @@ pub struct Item {
     pub api_version: Arc<str>,
     /// With a namespace even if the kind turns out to have none.
     pub key: ObjectKey,
+    /// Where it is listed, for messages.
+    pub place: Box<str>,
     pub task: Task,
     pub directives: Directives,
     pub secrecy: Secrecy,
@@ -49,6 +51,7 @@ impl Item {
             api_version: api_version.as_str().into(),
             secrecy: if key.of.is("", "Secret") { Secrecy::Secret } else { Secrecy::Public },
             key,
+            place: "".into(),
             task,
             directives: Directives::default(),
             digest: "-".to_owned(),
@@ -84,6 +87,17 @@ impl Item {
             declares_replicas: manifest["spec"]["replicas"].is_number(),
             ..item
         })
+    }
+
+    /// Whether another item for the same object wants the same of it.
+    pub(super) fn repeats(&self, other: &Self) -> bool {
+        match (&self.task, &other.task) {
+            (Task::Apply(one), Task::Apply(other)) => {
+                one.parse().is_ok_and(|one| other.parse().is_ok_and(|other| have_equal_content(&one, &other)))
+            }
+            (Task::Absent { .. }, Task::Absent { .. }) => self.invalid == other.invalid,
+            _ => false,
+        }
     }
 
     pub fn is_secret(&self) -> bool {

@@ -8,7 +8,10 @@ use super::session::Session;
 use crate::{
     api::{self, Spec, describe_decode_error, names},
     diff::{Secrecy, first_violation, openapi},
-    manifest::{Document, prepare::Identity},
+    manifest::{
+        Document,
+        prepare::{Identity, have_equal_content},
+    },
     model::{Claimant, Config, ConfigId, ObjectKey, size::json_bytes},
     plan::{Desired, Marks},
     source::{marks, references},
@@ -77,12 +80,21 @@ impl Input {
         };
         let at_hand = plain.iter().filter_map(|document| Some((key_of(document)?, &document.value))).collect();
         let (mut input, mut parts) = (Self::default(), Vec::new());
+        let mut seen: HashMap<ObjectKey, &Document> = HashMap::new();
         for document in &configs {
             let Some(key) = key_of(document) else {
                 input.errors.push(format!("{}: the DesiredConfig has no valid name", document.origin));
                 continue;
             };
-            let id = ConfigId { namespace: key.namespace, name: key.name };
+            let id = ConfigId { namespace: key.namespace.clone(), name: key.name.clone() };
+            if let Some(first) = seen.get(&key) {
+                if !have_equal_content(&first.value, &document.value) {
+                    let places = format!("at {} and at {}", first.origin, document.origin);
+                    input.add(&id, Err(format!("it is given twice with different content, {places}")));
+                }
+                continue;
+            }
+            seen.insert(key, document);
             let bundle = async {
                 let spec = decode(&document.value).map_err(|error| format!("{}: {error}", document.origin))?;
                 parts.extend(references(&spec, &id.namespace).into_iter().map(|(_, key)| key));
@@ -97,7 +109,6 @@ impl Input {
 
     fn add(&mut self, id: &ConfigId, bundle: Result<Bundle, String>) {
         let error = match bundle {
-            Ok(_) if self.bundle(id).is_some() => "it is given twice".to_owned(),
             Ok(bundle) if bundle.config.status.is_none() => "its stored status does not decode".to_owned(),
             Ok(bundle) => return self.bundles.push(bundle),
             Err(error) => error,

@@ -170,6 +170,7 @@ async fn plain_one(world: World<'_>, member: &Member<'_>, kind: &Result<Kind, Tr
     let spec = rules.map_or_else(Spec::default, |rules| Spec {
         ignore: rules.ignore.clone(),
         hand_edits: rules.hand_edits,
+        hand_edit_managers: rules.hand_edit_managers.clone(),
         ..Spec::default()
     });
     let claimant = stamp.unwrap_or_else(|| Claimant { id: ConfigId::new("-", "-"), uid: "-".into() });

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::{explain::explain, world::Target};
 use crate::{
     cluster::{Actor, ApiError, Live, Precondition, Written},
-    diff::Secrecy,
+    diff::{Secrecy, versions},
     model::{Refusal, Severity, Stall, Trouble},
     plan::{Reply, Terms, Write, may_resend_apply, may_resend_delete},
 };
@@ -60,6 +60,7 @@ impl Executor<'_> {
                 let patched = self.patch(live, target, &options).await?;
                 // The apply would meet the patched object, so only what it says of the body alone holds.
                 match self.apply(live, body, &options).await {
+                    _ if versions::are_mixed(live) && !versions::are_mixed(target) => patched,
                     Err(refusal) if refusal.trouble.is(Stall::InvalidManifest) && refusal.fields.is_empty() => {
                         return Err(refusal);
                     }

@@ -14,7 +14,7 @@ use crate::{
     model::{Claimant, Config, Finding, Findings, Outcome, Record, Trouble},
     plan::{
         Desired, Item, Terms,
-        inventory::{Roster, roster},
+        inventory::{Roster, is_config, roster},
         ownership::{Claim, Peer, claim, stamped_by_other},
     },
 };
@@ -63,6 +63,7 @@ pub async fn survey<'a>(world: &mut (impl Objects + Peers), pass: Pass<'a>) -> R
     }
     let is_namespaced = |item: &Item| Some(kinds.get(&kind_name(item))?.as_ref().ok()?.resource.namespaced);
     let roster = roster(pass.desired, &pass.previous.resources, is_namespaced);
+    roster.lists_itself(pass.config.id()).map_or(Ok(()), Err)?;
     world.publish(roster.members.iter().filter(|member| member.item.role().is_none()).map(|member| &member.key));
     roster.too_large(pass.config).map_or(Ok(Survey { roster, kinds }), Err)
 }
@@ -75,6 +76,10 @@ pub(super) fn unchecked(previous: &Status, problem: Option<Trouble>) -> Findings
 
 /// Whose the object is, after a look at the config that its stamp names.
 pub(super) async fn observe_claim(world: &impl Peers, us: &Claimant, record: &Record, live: &Value) -> Claim {
+    // The first release let a config adopt itself. It must neither prune itself nor wait for its own deletion.
+    if is_config(&record.key, &us.id) {
+        return Claim::Nobody;
+    }
     let peer = match stamped_by_other(us, live) {
         Some(other) => world.peer(&other.id, &record.key).await,
         None => Peer::Gone,

@@ -108,15 +108,27 @@ fn a_new_secret_changes_the_revision() {
 }
 
 #[test]
+fn an_object_that_is_given_twice_with_equal_content_is_packed_once() {
+    let (once, mut twin) = (object("ConfigMap", "a", "1"), object("ConfigMap", "a", "1"));
+    twin["metadata"]["namespace"] = "team".into();
+    assert_eq!(packed(&[once.clone(), twin]), packed(&[once]));
+}
+
+#[test]
 fn what_the_operator_would_refuse_is_refused_with_its_place() {
     let error = |values: &[Value]| try_pack("web", values).unwrap_err().to_string();
     let mut twin = object("ConfigMap", "a", "2");
     twin["metadata"]["namespace"] = "team".into();
-    assert_eq!(error(&[object("ConfigMap", "a", "1"), twin]), "ConfigMap a is listed twice, at f:1 and at f:2");
+    assert_eq!(
+        error(&[object("ConfigMap", "a", "1"), twin]),
+        "ConfigMap a is listed twice with different content, at f:1 and at f:2"
+    );
     assert_eq!(error(&[object("Job", "", "")]), "f:1: a manifest needs metadata.name, as a string");
     assert_eq!(error(&[json!(7)]), "f:1: a manifest needs apiVersion, as a string");
     assert!(error(&[]).starts_with("no manifests"));
-    assert!(error(&vec![Value::Null; 3001]).contains("limit of 3000"));
+    assert!(
+        error(&Vec::from_iter((0..3001).map(|n| object("ConfigMap", &n.to_string(), "1")))).contains("limit of 3000")
+    );
 }
 
 /// Clusters and repositories hold parts like this one, so it must never be changed to suit the code.

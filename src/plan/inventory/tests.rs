@@ -61,3 +61,37 @@ fn no_entry_is_lost_with_either_the_stored_or_the_remembered_status() {
     assert_eq!(latest(&Arc::default(), Some(&status(&["a"]))), status(&["a"]));
     assert_eq!(latest(&status(&["a"]), None), status(&["a"]));
 }
+
+#[test]
+fn an_object_that_is_listed_twice_is_one_if_both_want_the_same() {
+    let target = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "a"});
+    let (plain, mut exported) = (manifest("a", "1"), manifest("a", "1"));
+    exported["metadata"] = json!({"namespace": "n", "name": "a", "creationTimestamp": null});
+    for (fields, places) in [
+        (json!({"resources": [plain, exported]}), None),
+        (json!({"absent": [target, target]}), None),
+        (json!({"resources": [plain, manifest("a", "2"), plain]}), Some("at resources[0] and at resources[1]")),
+        (json!({"resources": [plain], "absent": [target]}), Some("at resources[0] and at absent[0]")),
+    ] {
+        let desired = desired(fields);
+        let members = roster(&desired, &[], |_| Some(true)).members;
+        let expected =
+            places.map(|at| format!("it is listed twice with different content, {at}, so neither is applied"));
+        assert_eq!((members.len(), members[0].fault().map(|fault| fault.message)), (1, expected));
+    }
+}
+
+#[test]
+fn a_config_may_list_any_config_but_itself() {
+    for (namespace, name, is_itself) in [("n", "us", true), ("other", "us", false), ("n", "other", false)] {
+        let target =
+            json!({"apiVersion": names::API_VERSION, "kind": names::KIND, "namespace": namespace, "name": name});
+        let manifest = json!({"apiVersion": names::API_VERSION, "kind": names::KIND, "metadata": {"namespace": namespace, "name": name}});
+        for fields in
+            [json!({"resources": [manifest]}), json!({"patches": [{"target": target}]}), json!({"absent": [target]})]
+        {
+            let desired = desired(fields);
+            assert_eq!(roster(&desired, &[], |_| Some(true)).lists_itself(&claimant("us").id).is_some(), is_itself);
+        }
+    }
+}

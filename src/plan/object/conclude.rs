@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{decision::Decision, situation::Situation};
+use super::{allowances::remark, decision::Decision, situation::Situation};
 use crate::{
     api::{Drift, Origin, SyncState},
     diff::{Options, Stance, compare},
@@ -20,8 +20,18 @@ pub fn conclude(situation: &Situation, decision: &Decision, verb: &Verb, reply: 
     let (record, finding, drift) = match reply {
         Reply::Written(now, warnings) => {
             let record = Record { warning: show_warnings(warnings, situation.secrecy()), ..applied };
+            let record = match &decision.traces {
+                Some(traces) => {
+                    Record { restored: traces.restored(&before.restored, situation.is_applied()), ..record }
+                }
+                None => record,
+            };
             let drift = changes(situation, decision, verb, now).unwrap_or(expected);
-            (written(situation, decision, verb, now, record), Finding::new(SyncState::InSync, ""), drift)
+            (
+                written(situation, decision, verb, now, record),
+                Finding::new(SyncState::InSync, remark(situation, now)),
+                drift,
+            )
         }
         Reply::Gone => (Record { uid: None, ..applied }, Finding::done(""), expected),
         Reply::Terminating if *verb == Verb::Deleted => {
@@ -50,12 +60,14 @@ fn changes(situation: &Situation, decision: &Decision, verb: &Verb, now: &Value)
 
 /// The reply is in sync by definition. What still differs in it is the server's or admission's doing.
 fn written(situation: &Situation, decision: &Decision, verb: &Verb, now: &Value, record: Record) -> Record {
-    let record = Record { uid: Some(uid(now).to_owned()), ..record };
+    let record = Record { uid: Some(uid(now).to_owned()), lent: String::new(), ..record };
     let Some(manifest) = &decision.manifest else { return record };
     let options = Options { stance: Stance::Owned, settled: true, mutated: false, ..situation.options() };
     let mutated = compare(manifest, now, situation.kind, &options).declared_differs();
     match verb {
-        Verb::Created | Verb::Recreated => Record { mutated, origin: Some(Origin::Created), finished: None, ..record },
+        Verb::Created | Verb::Recreated => {
+            Record { mutated, origin: Some(Origin::Created), finished: None, spared: Some(String::new()), ..record }
+        }
         _ => Record { mutated, origin: record.origin.or(Some(Origin::Adopted)), ..record },
     }
 }

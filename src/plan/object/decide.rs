@@ -1,8 +1,8 @@
 //! The decision for a listed object, whatever the config wants of it.
 
 use super::{
-    absent,
-    decision::{Answers, Decision},
+    absent, allowances,
+    decision::{Action, Answers, Decision},
     patched, resource,
     situation::Situation,
 };
@@ -12,6 +12,10 @@ use crate::{
 };
 
 pub fn decide(situation: &Situation, answers: &Answers) -> Decision {
+    let situation = &Situation {
+        record: &Record { spared: allowances::still_spared(situation), ..situation.record.clone() },
+        ..*situation
+    };
     let mut record = situation.record.clone();
     if let Some((live, owner)) = situation.live.zip(situation.claim.rival()).filter(|_| situation.terms.claims()) {
         let record = Record { uid: Some(uid(live).to_owned()), origin: None, applied: None, ..record };
@@ -26,5 +30,10 @@ pub fn decide(situation: &Situation, answers: &Answers) -> Decision {
         Task::Patch(patches) => patched::decide(situation, patches, record.clone(), answers),
         Task::Absent { .. } => Ok(absent::decide(situation, record.clone(), answers)),
     };
-    decision.unwrap_or_else(|trouble| Decision::fail(situation.identified(record), Finding::default(), trouble))
+    let mut decision =
+        decision.unwrap_or_else(|trouble| Decision::fail(situation.identified(record), Finding::default(), trouble));
+    if let (Action::InSync | Action::Report, Some(live)) = (&decision.action, situation.live) {
+        decision.finding.note(&allowances::remark(situation, live));
+    }
+    decision
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::{
     api::Drift,
-    diff::Comparison,
+    diff::{Comparison, Traces},
     model::{Finding, Record, Refusal, Trouble, Verb},
     plan::write::Write,
 };
@@ -55,11 +55,13 @@ pub struct Decision {
     /// For a write of a manifest: that manifest, and how it compared.
     pub(super) manifest: Option<Value>,
     pub(super) comparison: Option<Comparison>,
+    /// For a write to an object that exists.
+    pub(super) traces: Option<Traces>,
 }
 
 impl Decision {
     pub(super) fn new(action: Action, record: Record, finding: Finding) -> Self {
-        Self { action, record, finding, retry: None, checked: None, manifest: None, comparison: None }
+        Self { action, record, finding, retry: None, checked: None, manifest: None, comparison: None, traces: None }
     }
 
     pub(super) fn fail(record: Record, finding: Finding, trouble: Trouble) -> Self {

@@ -5,6 +5,7 @@
 //! that leaves the object.
 
 mod absent;
+mod allowances;
 mod check;
 mod conclude;
 mod decide;

@@ -16,6 +16,9 @@ use crate::{
     },
 };
 
+/// The server's limit on all annotations of one object.
+const ANNOTATION_BYTES: usize = 256 << 10;
+
 /// The other configs whose undo records the object carries.
 pub fn other_patchers(us: &Claimant, live: &Value) -> Vec<Claimant> {
     Undo::all(live).map(|(by, _)| by).filter(|by| by != us).collect()
@@ -42,16 +45,13 @@ pub(super) fn decide(
     if let Some(conflict) = clash(situation, &patched.changes, live).filter(|_| terms.claims()) {
         return Err(conflict);
     }
+    let compared = || Compared::new(&patched.manifest, live, situation.kind, situation.options(), situation.secrecy());
     let checked = match &answers.recalled {
         Some(checked) => checked.clone(),
-        None => {
-            let compared =
-                Compared::new(&patched.manifest, live, situation.kind, situation.options(), situation.secrecy());
-            match compared.check(&answers.dry_runs)? {
-                Check::DryRun(target) => return Ok(Decision::new(Action::DryRun(target), record, Finding::default())),
-                Check::Done(checked) => checked,
-            }
-        }
+        None => match compared().check(&answers.dry_runs)? {
+            Check::DryRun(target) => return Ok(Decision::new(Action::DryRun(target), record, Finding::default())),
+            Check::Done(checked) => checked,
+        },
     };
     // An edit may drop part of the patch, which no comparison of the rest would show.
     let stored = Undo::read(live, terms.claimant);
@@ -70,7 +70,7 @@ pub(super) fn decide(
     let decision = situation.differs(record, (SyncState::Drifted, "", drift.into()), |record, finding| {
         Decision::attempt(record, finding, write(situation, patches, live, &answers.refusals))
     });
-    Ok(decision.after(checked))
+    Ok(Decision { traces: Some(compared().comparison.traces), ..decision.after(checked) })
 }
 
 /// What the patches make of the object, and the undo record that goes with it.
@@ -85,7 +85,9 @@ fn patch(
     if !situation.is_applied() {
         std::mem::take(&mut undo).revert(&mut base);
     }
-    let patched = overlay(patches, &base, situation.kind, situation.ignore, refused).map_err(Trouble::invalid)?;
+    let people = &situation.terms.spec.hand_edit_managers;
+    let patched =
+        overlay(patches, &base, situation.kind, situation.ignore, people, refused).map_err(Trouble::invalid)?;
     let undo = patched.record(undo);
     Ok((patched, undo))
 }
@@ -111,5 +113,20 @@ fn write(
         return Err(if trouble.blames_the_manifest() { Trouble::invalid(trouble.message) } else { trouble });
     }
     undo.store(&mut target, situation.terms.claimant);
+    if let Some(bytes) = Some(annotation_bytes(&target)).filter(|bytes| *bytes > ANNOTATION_BYTES) {
+        let message = format!(
+            "with the undo record, which holds the values that the patch replaces, its annotations would take {} KiB, \
+             and the limit is {} KiB, so it is not patched; patch fewer or smaller values",
+            bytes.div_ceil(1024),
+            ANNOTATION_BYTES >> 10
+        );
+        return Err(Trouble::new(Stall::TooLarge, message));
+    }
     Ok((Write::Patch(target), Verb::Patched))
+}
+
+/// As the server counts them.
+fn annotation_bytes(object: &Value) -> usize {
+    let annotations = object["metadata"]["annotations"].as_object().into_iter().flatten();
+    annotations.map(|(name, value)| name.len() + value.as_str().map_or(0, str::len)).sum()
 }

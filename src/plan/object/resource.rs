@@ -12,9 +12,9 @@ use super::{
 use crate::{
     api::{Json, Origin, PruneOverride, Readiness, SyncState, names},
     diff::{
-        Comparison, Stance,
+        Comparison, Secrecy, Stance, first_violation,
         owners::{has_applied, has_applied_this_version},
-        takeover,
+        takeover, versions,
     },
     model::{
         Claimant, Finding, Record, Refusal, Stall, Trouble, Verb,
@@ -31,7 +31,7 @@ pub(super) fn decide(
 ) -> Result<Decision, Trouble> {
     let manifest = || finish_manifest(json, situation.key(), situation.kind).map_err(Trouble::invalid);
     let Some(live) = situation.live else { return missing(situation, manifest, record, answers) };
-    let record = situation.identified(record);
+    let mut record = situation.identified(record);
     if is_terminating(live) && !(situation.item.removes_itself && situation.is_applied()) {
         let is_drift = situation.is_applied() || !situation.terms.writes();
         let sync = if is_drift { SyncState::Drifted } else { SyncState::Pending };
@@ -45,8 +45,13 @@ pub(super) fn decide(
     }
     let manifest = manifest()?;
     let compared = Compared::new(&manifest, live, situation.kind, situation.options(), situation.secrecy());
+    if situation.stance() == Stance::Owned {
+        record.lent = compared.comparison.traces.lent(&record.lent);
+    }
     let needs_no_check = must_record || (compared.comparison.certainly_differs() && situation.writes_at_once());
+    let immutable = silently_immutable(situation, &compared);
     let checked = match recalled {
+        _ if immutable.is_some() => Some(Checked { doubt: immutable.clone(), ..compared.estimate() }),
         Some(checked) => Some(checked.clone()),
         None if needs_no_check => None,
         None => match compared.check(&answers.dry_runs)? {
@@ -60,11 +65,22 @@ pub(super) fn decide(
     let drift = checked.clone().unwrap_or_else(|| compared.estimate()).drift;
     let sync = if drift.is_empty() { SyncState::InSync } else { SyncState::Drifted };
     let mut decision = situation.differs(record, (sync, "", drift), |record, finding| {
-        Decision::attempt(record, finding, change(situation, &compared, &answers.refusals))
+        let write = match immutable {
+            Some(trouble) => replace(situation, &compared, trouble, answers.refusals.first()),
+            None => change(situation, &compared, &answers.refusals),
+        };
+        Decision::attempt(record, finding, write)
     });
+    decision.traces = Some(compared.comparison.traces.clone());
     decision.comparison = Some(compared.comparison);
     decision.manifest = Some(manifest);
     Ok(checked.into_iter().fold(decision, Decision::after))
+}
+
+/// The refusal that the server does not give. A manifest that an earlier release took as applied is left so.
+fn silently_immutable(situation: &Situation, compared: &Compared) -> Option<Trouble> {
+    let message = "the edit changes what is immutable: spec.clusterIP: a headless Service keeps clusterIP: None";
+    (compared.comparison.drops_headless && !situation.is_applied()).then(|| Trouble::new(Stall::Immutable, message))
 }
 
 /// Without its stamp and its record of an apply, the config could not tell later what is its own.
@@ -131,22 +147,51 @@ fn stamped(situation: &Situation, mut body: Value, origin: Origin) -> Value {
     body
 }
 
-/// The next attempt, after these refusals: an update, one without what clashed, and a replacement if that is allowed.
+/// The next attempt, after these refusals: an update, one with all of `managedFields` in its version, one without
+/// what clashed, and a replacement if that is allowed.
 fn change(situation: &Situation, compared: &Compared, refusals: &[Refusal]) -> Result<(Write, Verb), Trouble> {
     let explain = |refusal| explain(refusal, compared.manifest, compared.kind, compared.secrecy);
     let mut refusals = refusals.iter();
-    let Some(mut refusal) = refusals.next() else { return Ok(update(situation, compared, &compared.comparison)) };
+    let attempt = |comparison, realign| Ok(update(situation, compared, comparison, realign));
+    let Some(mut refusal) = refusals.next() else { return attempt(&compared.comparison, false) };
+    let realign = blames_a_version(compared, refusal);
+    if realign {
+        let Some(second) = refusals.next() else { return attempt(&compared.comparison, true) };
+        refusal = second;
+    }
     if let Some(cleared) = compared.cleared(refusal) {
-        let Some(second) = refusals.next() else { return Ok(update(situation, compared, &cleared)) };
+        let Some(second) = refusals.next() else { return Ok(update(situation, compared, &cleared, realign)) };
         refusal = second;
     }
     let trouble = explain(refusal);
     if !trouble.is(Stall::Immutable) {
         return Err(trouble);
     }
-    match (replacement_advice(situation), refusals.next()) {
+    replace(situation, compared, trouble, refusals.next())
+}
+
+/// Whether the server could not convert the object to another manager's version. Of a secret one, its words are withheld.
+fn blames_a_version(compared: &Compared, Refusal { trouble, fields, .. }: &Refusal) -> bool {
+    let says_so = match compared.secrecy {
+        Secrecy::Public => trouble.message.contains("not declared in schema"),
+        Secrecy::Secret => trouble.message.starts_with("the API server answered 500"),
+    };
+    says_so
+        && fields.is_empty()
+        && versions::are_mixed(compared.live)
+        && first_violation(compared.manifest, compared.kind).is_none()
+}
+
+/// For a change to something immutable. `refusal` is that of the replacement.
+fn replace(
+    situation: &Situation,
+    compared: &Compared,
+    trouble: Trouble,
+    refusal: Option<&Refusal>,
+) -> Result<(Write, Verb), Trouble> {
+    match (replacement_advice(situation), refusal) {
         (Some(advice), _) => Err(Trouble { message: format!("{}. {advice}", trouble.message), ..trouble }),
-        (None, Some(refusal)) => Err(explain(refusal)),
+        (None, Some(refusal)) => Err(explain(refusal, compared.manifest, compared.kind, compared.secrecy)),
         (None, None) => {
             Ok((Write::Recreate(stamped(situation, compared.manifest.clone(), Origin::Created)), Verb::Recreated))
         }
@@ -158,8 +203,12 @@ fn replacement_advice(situation: &Situation) -> Option<String> {
     let (of, directives) = (&situation.key().of, situation.item.directives);
     let recreate = format!("{}: \"true\"", names::RECREATE);
     if !of.is_protected() {
-        return (!directives.recreate)
-            .then(|| format!("To have the object deleted and created anew, annotate its manifest with {recreate}"));
+        return (!directives.recreate).then(|| {
+            format!(
+                "Undo the edit, or annotate its manifest with {recreate} to have the object deleted and created anew, \
+                 which loses what it holds beyond its manifest and deletes what it owns"
+            )
+        });
     }
     (!directives.recreate || directives.prune != Some(PruneOverride::Delete)).then(|| {
         format!(
@@ -171,16 +220,20 @@ fn replacement_advice(situation: &Situation) -> Option<String> {
     })
 }
 
-fn update(situation: &Situation, compared: &Compared, comparison: &Comparison) -> (Write, Verb) {
+fn update(situation: &Situation, compared: &Compared, comparison: &Comparison, realign: bool) -> (Write, Verb) {
     let Compared { live, kind, options, .. } = *compared;
     let body = stamped(situation, comparison.body.clone(), situation.claim.origin().unwrap_or(Origin::Adopted));
     let takes_over = options.stance == Stance::Adopting
         || !has_applied(live, options.manager)
         || Claimant::former_of(live).is_some();
-    let patch = (comparison.needs_patch || takes_over).then(|| {
+    let patch = (comparison.needs_patch || takes_over || realign).then(|| {
         let mut target = comparison.target.clone();
         if takes_over && let Some(entries) = target.pointer_mut("/metadata/managedFields") {
-            *entries = takeover::managed_fields(live, &body, kind, options.manager, options.stance).into();
+            *entries = takeover::managed_fields(live, &body, kind, &options).into();
+        }
+        // A patch that meets an entry which can't be converted has the server forget them all.
+        if kind.is_custom() && versions::are_mixed(live) {
+            versions::align(&mut target, live, realign);
         }
         // The end of a handover is one step: no moment may find the object stamped for neither config.
         if let Some(origin) = situation.claim.origin().filter(|_| takes_over) {

@@ -121,7 +121,14 @@ impl Situation<'_> {
 
     pub(super) fn options(&self) -> Options<'_> {
         let (stance, mutated) = (self.stance(), self.record.mutated);
-        let options = Options::new(stance, &self.terms.manager, self.ignore);
+        let options = Options {
+            people: &self.terms.spec.hand_edit_managers,
+            spared: self.record.spared.as_deref().unwrap_or_default(),
+            restored: &self.record.restored,
+            lent: &self.record.lent,
+            edited: self.may_write() && !self.is_applied(),
+            ..Options::new(stance, &self.terms.manager, self.ignore)
+        };
         if stance == Stance::Partial {
             return options;
         }
@@ -138,7 +145,9 @@ impl Situation<'_> {
 
     /// Changes with anything that a [`Checked`] depends on, beside the manifest, the live object and the schema.
     pub fn comparison_rules(&self) -> u64 {
-        hash((self.stance(), self.ignore, self.terms.spec.hand_edits == HandEdits::Drift))
+        let spec = self.terms.spec;
+        let hand_edits = (spec.hand_edits == HandEdits::Drift, &spec.hand_edit_managers);
+        hash((self.stance(), self.ignore, hand_edits, &self.record.restored))
     }
 
     /// Whether the number of replicas is the manifest's to say, and not an autoscaler's.

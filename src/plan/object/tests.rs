@@ -238,3 +238,41 @@ fn a_write_records_the_origin_and_is_a_correction_only_of_what_was_applied() {
         assert!(outcome.record.applied.is_some() && outcome.record.warning == "deprecated");
     }
 }
+
+#[test]
+fn a_patch_whose_undo_record_would_not_fit_is_not_written() {
+    let patch =
+        json!({"target": {"apiVersion": "v1", "kind": "ConfigMap", "name": "a"}, "fields": {"data": {"key": "1"}}});
+    for (kib, fits) in [(255, true), (256, false)] {
+        let live = Some(live(&"x".repeat(kib << 10), "helm"));
+        Case { spec: json!({"patches": [patch]}), live, ..edited() }.answered("1").with(|_, decision| {
+            assert_eq!(matches!(decision.action, Action::Write(..)), fits);
+            assert_eq!(
+                decision.finding.stalls(Stall::TooLarge) && decision.finding.message.contains("undo record"),
+                !fits
+            );
+        });
+    }
+}
+
+#[test]
+fn a_service_that_drops_its_lack_of_an_address_has_changed_something_immutable() {
+    use SyncState::*;
+    let service = |address: &str, recreate: bool| {
+        let metadata = json!({"name": "a", "annotations": {"desiredconfig.dev/recreate": recreate.to_string()}});
+        let manifest = json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": {}});
+        let mut live = json!({"apiVersion": "v1", "kind": "Service", "spec": {"clusterIP": address}});
+        live["metadata"] = created_by("us", "1")["metadata"].take();
+        live["metadata"]["annotations"]["desiredconfig.dev/recreate"] = recreate.to_string().into();
+        live["metadata"]["managedFields"][0]["fieldsV1"] = json!({"f:spec": {"f:clusterIP": {}}});
+        let answers = Answers { dry_runs: vec![Ok(live.clone())], ..Answers::default() };
+        Case { spec: json!({"resources": [manifest]}), live: Some(live), answers, ..edited() }
+    };
+    assert_decided([
+        ("headless", service("None", false), "Fail", Failed),
+        ("it may be replaced", service("None", true), "recreated", Pending),
+        ("observed", service("None", true).mode(Mode::Observe), "Report", Drifted),
+        ("an earlier release took it", Case { is_applied: true, ..service("None", true) }, "InSync", InSync),
+        ("an address", service("10.0.0.7", true), "InSync", InSync),
+    ]);
+}

@@ -9,8 +9,8 @@ use super::{
 use crate::{
     api::Patch,
     diff::{
-        Comparison, Ignore, KindSchema, Options, Stance, compare, conform,
-        owners::{is_person, manager_at},
+        Comparison, Ignore, KindSchema, Options, Stance, compare, conform, is_person,
+        owners::manager_at,
         path::{Path, Segment},
         quirks,
     },
@@ -29,8 +29,8 @@ pub struct Patched {
     by_hand: Vec<String>,
 }
 
-fn merge(partial: &Value, onto: &Value, kind: &KindSchema, ignore: &Ignore, refused: &[String]) -> Comparison {
-    compare(partial, onto, kind, &Options { refused, ..Options::new(Stance::Partial, "", ignore) })
+fn merge(partial: &Value, onto: &Value, kind: &KindSchema) -> Comparison {
+    compare(partial, onto, kind, &Options::new(Stance::Partial, "", &Ignore::default()))
 }
 
 pub fn overlay(
@@ -38,12 +38,12 @@ pub fn overlay(
     base: &Value,
     kind: &KindSchema,
     ignore: &Ignore,
+    people: &[String],
     refused: &[String],
 ) -> Result<Patched, String> {
     if base["kind"] == "Pod" && annotation(base, "kubernetes.io/config.mirror").is_some() {
         return Err("it is a static pod, which is a file on its node and can't be changed through the API".to_owned());
     }
-    let nothing = Ignore::default();
     let mut manifest = json!({"apiVersion": base["apiVersion"], "kind": base["kind"]});
     for fields in patches.iter().filter_map(|patch| patch.fields.as_ref()) {
         let mut fields = fields.parse().map_err(|_| "fields is nested too deeply")?;
@@ -53,10 +53,11 @@ pub fn overlay(
         }
         quirks::normalize(&mut fields)?;
         conform(&mut fields, kind);
-        manifest = merge(&fields, &manifest, kind, &nothing, &[]).target;
+        manifest = merge(&fields, &manifest, kind).target;
     }
 
-    let comparison = merge(&manifest, base, kind, ignore, refused);
+    let comparison =
+        compare(&manifest, base, kind, &Options { people, refused, ..Options::new(Stance::Partial, "", ignore) });
     let is_secret = quirks::is_secret(base);
     let mut patched =
         Patched { manifest, target: comparison.target.clone(), changes: Undo::default(), by_hand: Vec::new() };
@@ -64,7 +65,7 @@ pub fn overlay(
         let was = path.find(base);
         let stays = is_secret && was.is_some() && path.0.first() != Some(&Segment::field("metadata"));
         patched.changes.fields.push(Field { path: path.to_string(), was: was.filter(|_| !stays).cloned(), stays });
-        patched.note_author(base, kind, path, path.to_string());
+        patched.note_author(base, kind, people, path, path.to_string());
     }
 
     for options in patches.iter().filter_map(|patch| patch.options.as_ref()) {
@@ -74,8 +75,8 @@ pub fn overlay(
             let Some(former) = flags::set(container, name, value)? else { continue };
             let words = container.get(&former.list).cloned().unwrap_or_else(|| json!([]));
             let list = Path([&path.0[..], &[Segment::field(&former.list)]].concat());
-            patched.manifest = merge(&list.wrap(words), &patched.manifest, kind, &nothing, &[]).target;
-            patched.note_author(base, kind, &list, former.flag.clone());
+            patched.manifest = merge(&list.wrap(words), &patched.manifest, kind).target;
+            patched.note_author(base, kind, people, &list, former.flag.clone());
             patched.changes.flags.push(former);
         }
     }
@@ -83,8 +84,8 @@ pub fn overlay(
 }
 
 impl Patched {
-    fn note_author(&mut self, base: &Value, kind: &KindSchema, path: &Path, name: String) {
-        if manager_at(base, kind, path).is_some_and(|manager| is_person(&manager)) {
+    fn note_author(&mut self, base: &Value, kind: &KindSchema, people: &[String], path: &Path, name: String) {
+        if manager_at(base, kind, path).is_some_and(|manager| is_person(&manager, people)) {
             self.by_hand.push(name);
         }
     }

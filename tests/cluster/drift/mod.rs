@@ -6,5 +6,8 @@ mod diff;
 mod explain;
 mod generated;
 mod ignore;
+mod input;
+mod lasting;
 mod modes;
+mod neighbours;
 mod round_trip;

@@ -116,6 +116,11 @@ fn corrects_drift(release: &Release, operator: &Operator) {
     let env = || container(&plain, "daemonsets/agent")["env"].take();
     eventually_eq("the agent's env", env, json!([{"name": "BY_CONSOLE", "value": "1"}]));
 
+    // What `oc` added before the upgrade stays, also over a restart. What it adds now is a hand edit.
+    operator.restart();
+    plain.kubectl(&["set", "env", "daemonset/agent", "LATER=1", "--field-manager=oc"]);
+    eventually_eq("the agent's env", env, json!([{"name": "BY_CONSOLE", "value": "1"}]));
+
     plain.kubectl(&["create", "configmap", "legacy", "--from-literal=key=1"]);
     wait_value(&plain, "legacy", Value::Null);
 

@@ -1,0 +1,27 @@
+//! Lists of fields that are short enough for the inventory: eight hex digits for each field, with nothing between.
+//! Clusters store these, so the method must stay.
+
+use serde_json::Value;
+
+use super::path::Path;
+use crate::model::hash::digest;
+
+const WIDTH: usize = 8;
+
+/// Stands for a place, and says nothing of any value: of the keys of list items only names go into it.
+pub(super) fn of_place(path: &Path) -> String {
+    short(&[&path.without_values().to_string()])
+}
+
+/// Stands for one value at one place.
+pub(super) fn of_value(path: &Path, value: &Value) -> String {
+    short(&[&path.to_string(), &value.to_string()])
+}
+
+fn short(parts: &[&str]) -> String {
+    digest(parts).chars().take(WIDTH).collect()
+}
+
+pub(super) fn split(list: &str) -> impl Iterator<Item = &str> {
+    (0..list.len()).step_by(WIDTH).filter_map(|start| list.get(start..start + WIDTH))
+}
