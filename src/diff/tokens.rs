@@ -25,3 +25,15 @@ fn short(parts: &[&str]) -> String {
 pub(super) fn split(list: &str) -> impl Iterator<Item = &str> {
     (0..list.len()).step_by(WIDTH).filter_map(|start| list.get(start..start + WIDTH))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Never change these to suit the code.
+    #[test]
+    fn stored_tokens_keep_their_meaning() {
+        let path: Path = ".spec.ports[port=53].name".parse().unwrap();
+        assert_eq!([of_place(&path), of_value(&path, &"dns".into())], ["90822b8c", "1632cb91"]);
+    }
+}

@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 use super::{
     owners::{CLIENT_SIDE_APPLY, Class, Owner},
     path::{Path, Segment, text},
+    quirks::CA_BUNDLE,
     schema::Layout,
     suspect::{Cause, Confidence},
     values::is_empty,
@@ -38,13 +39,23 @@ fn is_removable<'a>(owners: impl Iterator<Item = &'a Owner<'a>>, place: &Place) 
     by_hand || (!held && (any(Class::Ours) || any(Class::Earlier)))
 }
 
+/// Whether a person made this struct only to put a `caBundle` into it.
+fn holds_only_a_bundle(fields: &Map<String, Value>, place: &Place) -> bool {
+    fn is_bundle((name, value): (&String, &Value)) -> bool {
+        name == CA_BUNDLE || value.as_object().is_some_and(|inner| !inner.is_empty() && inner.iter().all(is_bundle))
+    }
+    !place.owners.include(Class::Ours) && !fields.is_empty() && fields.iter().all(is_bundle)
+}
+
 impl Walk<'_> {
     pub(super) fn undeclared(&mut self, live: &Value, place: &Place) -> Merged {
         if place.never_removed.matches() || !place.owners.within().any(|owner| is_unwanted(owner, place)) {
             return kept(live);
         }
         match (place.schema.layout(live), live) {
-            (Layout::Struct, Value::Object(fields)) if self.goes_whole(place) => {
+            (Layout::Struct, Value::Object(fields))
+                if self.goes_whole(place) && !holds_only_a_bundle(fields, place) =>
+            {
                 if place.owners.within().filter(|owner| is_unwanted(owner, place)).count() > 1 {
                     // Several had a hand in it: say who did what.
                     self.undeclared_fields(fields, place, false);

@@ -10,7 +10,7 @@ use crate::{
     diff::{Secrecy, first_violation, openapi},
     manifest::{
         Document,
-        prepare::{Identity, have_equal_content},
+        prepare::{Identity, have_equal_content, strip_server_fields},
     },
     model::{Claimant, Config, ConfigId, ObjectKey, size::json_bytes},
     plan::{Desired, Marks},
@@ -131,7 +131,9 @@ fn decode(config: &Value) -> Result<Spec, String> {
     let crd = api::crd().map_err(|error| error.to_string())?;
     let schema = serde_json::from_str(&crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"].to_string());
     let schema = openapi::read_custom(&schema.map_err(|error| error.to_string())?);
-    if let Some(violation) = first_violation(config, &schema) {
+    let mut config = config.clone();
+    strip_server_fields(&mut config);
+    if let Some(violation) = first_violation(&config, &schema) {
         return Err(violation);
     }
     // Through text, which `api::Json` needs.

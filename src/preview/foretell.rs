@@ -1,6 +1,9 @@
 //! Makes one pass over each config of the input, and over the plain manifests, and collects what it would do.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, hash_map},
+    sync::Arc,
+};
 
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
@@ -138,8 +141,8 @@ async fn stamp(world: World<'_>, kind: &Kind, key: &ObjectKey) -> Option<Claiman
 async fn plain(world: World<'_>, desired: &Desired) -> Vec<Line> {
     let mut kinds = HashMap::new();
     for item in &desired.items {
-        if !kinds.contains_key(&(&item.api_version, &item.key.of)) {
-            kinds.insert((&item.api_version, &item.key.of), world.kind(&item.api_version, &item.key.of, false).await);
+        if let hash_map::Entry::Vacant(new) = kinds.entry((&item.api_version, &item.key.of)) {
+            new.insert(world.kind(&item.api_version, &item.key.of, false).await);
         }
     }
     let is_namespaced = |item: &crate::plan::Item| {

@@ -14,11 +14,13 @@ use crate::{
     source::{Content, references},
 };
 
+type Stored = Result<Option<Arc<Config>>, ApiError>;
+
 pub struct Session {
     pub actor: Actor,
     /// Shows a warning to the user.
     pub warn: fn(&str),
-    stored: Mutex<HashMap<ConfigId, Result<Option<Arc<Config>>, ApiError>>>,
+    stored: Mutex<HashMap<ConfigId, Stored>>,
     all: OnceCell<Vec<Arc<Config>>>,
 }
 

@@ -193,7 +193,14 @@ fn replace(
         (Some(advice), _) => Err(Trouble { message: format!("{}. {advice}", trouble.message), ..trouble }),
         (None, Some(refusal)) => Err(explain(refusal, compared.manifest, compared.kind, compared.secrecy)),
         (None, None) => {
-            Ok((Write::Recreate(stamped(situation, compared.manifest.clone(), Origin::Created)), Verb::Recreated))
+            let mut body = stamped(situation, compared.manifest.clone(), Origin::Created);
+            // A count that the manifest leaves to others outlasts the object.
+            if let (Some(Value::Object(spec)), Some(count)) =
+                (body.get_mut("spec"), compared.live["spec"]["replicas"].as_u64())
+            {
+                spec.entry("replicas").or_insert(count.into());
+            }
+            Ok((Write::Recreate(body), Verb::Recreated))
         }
     }
 }

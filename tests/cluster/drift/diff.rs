@@ -31,7 +31,7 @@ fn it_needs_no_operator_and_no_crd_finds_a_hand_edit_and_writes_nothing() {
         run(cluster.command(BINARY).args(["diff", "-f", "-", "--kubeconfig"]).arg(&with_slash), input.to_string())
     };
     let manifest = deployment("app:1");
-    let config = json!({"apiVersion": "desiredconfig.dev/v1", "kind": "DesiredConfig", "metadata": {"name": "web"},
+    let mut config = json!({"apiVersion": "desiredconfig.dev/v1", "kind": "DesiredConfig", "metadata": {"name": "web"},
                         "spec": {"resources": [manifest]}});
     let missing = diff(&config);
     assert_eq!(missing.code, 1, "{missing:?}");
@@ -41,6 +41,8 @@ fn it_needs_no_operator_and_no_crd_finds_a_hand_edit_and_writes_nothing() {
     assert_eq!([diff(&manifest).code, diff(&config).code], [0, 0]);
 
     cluster.kubectl(&["set", "env", "deployment/app", "DEBUG=1"]);
+    assert_eq!(diff(&config).code, 0, "an adoption keeps what a person added before it");
+    config["spec"]["mode"] = "Observe".into();
     for output in [diff(&manifest), diff(&config)] {
         assert_eq!(output.code, 1, "{output:?}");
         assert_says(&output.stdout, &[".spec.template.spec.containers[name=app].env", "DEBUG", "kubectl-set"]);

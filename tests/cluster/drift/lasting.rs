@@ -52,6 +52,13 @@ fn a_dropped_headless_address_stalls_and_a_dropped_count_stays_also_after_a_rest
     assert_eq!(["headless", "scaled"].map(|name| operator.cli(&["diff", "config", "-n", name], "").code), [2, 0]);
     scaled.set(json!({"resources": [workload("Deployment", "app:3", json!({}))]})).settle();
     assert_eq!(scaled.live("apps/v1", "deployments/app")["spec"]["replicas"], 4);
+    let mut replaced = workload("Deployment", "app:3", json!({}));
+    replaced["metadata"]["annotations"] = json!({"desiredconfig.dev/recreate": "true"});
+    replaced["spec"]["selector"]["matchLabels"]["tier"] = "web".into();
+    replaced["spec"]["template"]["metadata"]["labels"]["tier"] = "web".into();
+    scaled.set(json!({"resources": [replaced]})).settle();
+    let spec = scaled.live("apps/v1", "deployments/app")["spec"].take();
+    assert!(spec["replicas"] == 4 && spec["selector"] == replaced["spec"]["selector"], "{spec}");
 
     dropped["metadata"]["annotations"] = json!({"desiredconfig.dev/recreate": "true"});
     config.set(json!({"resources": [dropped]})).wait_for("Ready");

@@ -82,4 +82,13 @@ fn a_resource_moves_to_a_version_with_a_new_default() {
     let live = config.live(&format!("{GROUP}/v2"), "widgets/one");
     assert_eq!(live["spec"], json!({"size": 2, "own": 1, "tier": "basic"}));
     assert!(live["metadata"]["managedFields"].to_string().contains(r#""manager":"manager""#), "{live}");
+
+    // The server's words about a secret manifest are withheld, also from the plan.
+    let config = bare().config("moved-secret");
+    config.set(json!({"resources": [widget(GROUP, 1)]})).settle();
+    let mut manifest = widget(GROUP, 2);
+    manifest["apiVersion"] = format!("{GROUP}/v2").into();
+    config.kubectl(&["create", "secret", "generic", "source", &format!("--from-literal=widget.json={manifest}")]);
+    config.set(json!({"resources": null, "resourcesFrom": [{"secret": {"name": "source"}}]})).settle();
+    assert_eq!(config.live(&format!("{GROUP}/v2"), "widgets/one")["spec"]["size"], 2);
 }
