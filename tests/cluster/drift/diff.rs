@@ -41,7 +41,7 @@ fn it_needs_no_operator_and_no_crd_finds_a_hand_edit_and_writes_nothing() {
     assert_eq!([diff(&manifest).code, diff(&config).code], [0, 0]);
 
     cluster.kubectl(&["set", "env", "deployment/app", "DEBUG=1"]);
-    assert_eq!(diff(&config).code, 0, "an adoption would keep the edit");
+    assert_eq!(diff(&config).code, 0, "an adoption keeps what a person added before it");
     config["spec"]["mode"] = "Observe".into();
     for output in [diff(&manifest), diff(&config)] {
         assert_eq!(output.code, 1, "{output:?}");
