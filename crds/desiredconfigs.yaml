@@ -642,6 +642,12 @@ spec:
                   - sync
                   type: object
                 type: array
+              revision:
+                description: The number of the revision that is enforced now.
+                format: uint32
+                minimum: 0.0
+                nullable: true
+                type: integer
               summary:
                 nullable: true
                 properties:

@@ -7,6 +7,8 @@ pub const READY: &str = "Ready";
 pub const RECONCILING: &str = "Reconciling";
 pub const STALLED: &str = "Stalled";
 pub const DRIFTED: &str = "Drifted";
+/// The reason of Ready and of Stalled while an earlier revision is enforced.
+pub const ROLLED_BACK: &str = "RolledBack";
 
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema, PartialEq)]
 #[serde(rename_all = "camelCase")]
@@ -42,6 +44,9 @@ pub struct Status {
     /// While work is under way: when it last advanced. The progress deadline counts from here.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_progress_time: Option<String>,
+    /// The number of the revision that is enforced now.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<u32>,
 }
 
 fn never_observed() -> i64 {
@@ -61,6 +66,7 @@ impl Default for Status {
             observed_sources: Vec::new(),
             last_handled_reconcile_at: None,
             last_progress_time: None,
+            revision: None,
         }
     }
 }
