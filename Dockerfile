@@ -10,7 +10,7 @@ RUN target="$(rustc --print host-tuple)" \
        cargo build --release --locked --package desiredconfig --target "$target" \
     && cp "target/$target/release/desiredconfig" /desiredconfig
 
-# The operator talks to the API server alone and trusts the CA that its ServiceAccount brings, so it needs no other file.
+# The API server's CA comes with the ServiceAccount, and the public roots for notifications are in the binary.
 FROM scratch
 LABEL org.opencontainers.image.title="desiredconfig" \
       org.opencontainers.image.licenses="Apache-2.0"

@@ -3,6 +3,7 @@
 use std::{
     net::SocketAddr,
     num::NonZeroUsize,
+    path::PathBuf,
     process::ExitCode,
     sync::{
         Arc,
@@ -21,7 +22,7 @@ use tokio::{
 use super::{arguments, connection::Connection};
 use crate::{
     cluster::{Client, Cluster},
-    controller::{self, Operator, Settings},
+    controller::{self, Notifier, Operator, Receiver, Settings},
     leader,
     telemetry::{self, logs, metrics::METRICS},
 };
@@ -58,6 +59,12 @@ pub struct Args {
     /// How often each watch is renewed; one that is silent for half as long again counts as dead
     #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = arguments::duration)]
     watch_timeout: Duration,
+    /// Post each record as JSON to the URL in this file, such as a Slack or Mattermost webhook
+    #[arg(long, value_name = "PATH")]
+    notify_url_file: Option<PathBuf>,
+    /// PEM certificates to trust for that URL, beside the public roots
+    #[arg(long, value_name = "PATH", requires = "notify_url_file")]
+    notify_ca_file: Option<PathBuf>,
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     log_format: logs::Format,
     /// error, warn, info or debug
@@ -68,6 +75,8 @@ pub struct Args {
 pub async fn run(mut args: Args, connection: &Connection) -> anyhow::Result<ExitCode> {
     ensure!(!connection.impersonates(), "run takes no --as: each config names the ServiceAccount that it acts as");
     logs::init(args.log_format, args.log_level);
+    let receiver = args.notify_url_file.map(|url_file| Receiver::new(url_file, args.notify_ca_file)).transpose()?;
+    let notifier = receiver.map(Notifier::start);
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let stop = async move {
         tokio::select! {
@@ -97,6 +106,7 @@ pub async fn run(mut args: Args, connection: &Connection) -> anyhow::Result<Exit
         own_namespace: own_namespace.clone(),
         concurrency: args.concurrency.get(),
         watch_period: args.watch_timeout,
+        notifier: notifier.clone(),
     };
     let mut operator = Operator::new(cluster.clone(), settings);
 
@@ -139,6 +149,9 @@ pub async fn run(mut args: Args, connection: &Connection) -> anyhow::Result<Exit
     }
     if let Some(leadership) = leadership {
         leadership.release().await;
+    }
+    if let Some(notifier) = notifier {
+        notifier.stop().await;
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -14,7 +14,7 @@ use crate::{
     report::{budget::cut_message, events::Event},
 };
 
-/// Past this backlog, Events are dropped. The log has them all.
+/// Past this backlog, Events are dropped. The log still tells what happened.
 const BACKLOG: usize = 10_000;
 
 enum Message {
@@ -45,6 +45,7 @@ impl Recorder {
     pub fn publish(&self, namespace: &str, config: &Claimant, event: &Event) {
         let (reason, note) = (&event.reason, cut_message(&event.note));
         match event.warning {
+            _ if event.is_recorded => {}
             true => tracing::warn!(reason, "{note}"),
             false => tracing::info!(reason, "{note}"),
         }

@@ -10,9 +10,11 @@ mod dependencies;
 mod events;
 mod install;
 mod ledger;
+mod notify;
 mod object_watch;
 mod operator;
 mod queue;
+mod records;
 mod registry;
 mod shared;
 mod surroundings;
@@ -20,5 +22,6 @@ mod waits;
 mod world;
 
 pub use install::install_crd;
+pub use notify::{Notifier, Receiver};
 pub use operator::Operator;
 pub use shared::Settings;

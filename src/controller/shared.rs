@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{configs::Configs, events::Recorder, queue::Queue, registry::Registry};
+use super::{configs::Configs, events::Recorder, notify::Notifier, queue::Queue, registry::Registry};
 use crate::{
     api::{Mode, Spec},
     cluster::{Actor, Cluster, cache::Cache},
@@ -18,6 +18,7 @@ pub struct Settings {
     pub own_namespace: String,
     pub concurrency: usize,
     pub watch_period: Duration,
+    pub notifier: Option<Arc<Notifier>>,
 }
 
 pub struct Shared {

@@ -11,6 +11,7 @@ use super::{
     ledger::Ledger,
     object_watch::ObjectWatch,
     queue::Lane,
+    records,
     registry::{Listing, Topic},
     shared::Shared,
     waits::Waits,
@@ -30,7 +31,7 @@ use crate::{
         BLIND_POLL, Backoff, Executor, explain,
         world::{Doubt, Home, Objects, Peers, Target},
     },
-    report::events::Event,
+    report::{Change, Record, Told, events::Event},
     source::{Content, Sources},
     telemetry::metrics::ConfigSeries,
 };
@@ -43,6 +44,8 @@ pub struct Handles {
     waits: Waits,
     dependency_backoff: Backoff,
     series: ConfigSeries,
+    /// From the first pass on.
+    told: Option<Told>,
 }
 
 impl Handles {
@@ -51,7 +54,7 @@ impl Handles {
         let (queue, id) = (shared.queue.clone(), id.clone());
         let wake: Wake = Arc::new(move || queue.push(&id, Lane::Urgent));
         let (sources, waits) = (Sources::new(&wake), Waits::default());
-        Self { wake, listing: None, sources, waits, dependency_backoff: Backoff::default(), series }
+        Self { wake, listing: None, sources, waits, dependency_backoff: Backoff::default(), series, told: None }
     }
 }
 
@@ -59,11 +62,18 @@ pub struct World<'a> {
     context: Context<'a>,
     ledger: Ledger<'a>,
     handles: &'a mut Handles,
+    /// These wait for the status that shows the same.
+    records: Vec<Record>,
 }
 
 impl<'a> World<'a> {
     pub fn new(shared: &'a Shared, config: &'a Config, handles: &'a mut Handles) -> Self {
-        Self { context: Context::new(shared, config), ledger: Ledger::new(shared, config), handles }
+        Self {
+            context: Context::new(shared, config),
+            ledger: Ledger::new(shared, config),
+            handles,
+            records: Vec::new(),
+        }
     }
 
     fn neighbour(&self, id: &ConfigId, lists: bool) -> Option<Neighbour> {
@@ -229,7 +239,15 @@ impl Home for World<'_> {
     }
 
     async fn store(&mut self, status: &Arc<Status>) -> Result<(), Trouble> {
-        self.ledger.store(status).await
+        let stored = self.ledger.store(status).await;
+        // Also if that failed: the next pass goes by the status in memory, and would not give them again.
+        for record in self.records.drain(..) {
+            records::log(&record);
+            if let Some(notifier) = &self.context.shared.settings.notifier {
+                notifier.send(record);
+            }
+        }
+        stored
     }
 
     fn show(&mut self, status: Option<&Status>, is_paused: bool, corrections: usize) {
@@ -239,6 +257,14 @@ impl Home for World<'_> {
             Some(status) => series.show(status, is_paused),
             None => series.show_unreadable(),
         }
+    }
+
+    fn record(&mut self, change: Change<'_>) {
+        let config = self.context.config;
+        let told = self.handles.told.get_or_insert_with(|| Told::of(&config.status.clone().unwrap_or_default()));
+        let recorded = told.record(config.id(), change);
+        self.handles.series.count_detected(recorded.detected);
+        self.records.extend(recorded.records);
     }
 
     fn tell(&self, event: Event) {

@@ -20,7 +20,7 @@ use crate::{
         pacing::{DEFAULT_DEADLINE, patience_for_source, progress_deadline},
         pause_left,
     },
-    report::{Report, budget, correction, events},
+    report::{Change, Report, budget, correction, events},
 };
 
 pub struct Passed {
@@ -215,6 +215,7 @@ async fn report<W: Objects + Home>(
     let corrections: Vec<_> = findings.deeds.iter().filter_map(|deed| correction(deed, report.now)).collect();
     world.show(Some(&status), report.suspended || report.paused_until.is_some(), corrections.len());
     events::of_pass(&findings, &corrections, &previous, &status).into_iter().for_each(|event| world.tell(event));
+    world.record(Change { findings: &findings, status: &status, now: report.now });
     world.store(memory.status.insert(status)).await?;
 
     if findings.problems.is_empty() {

@@ -16,7 +16,7 @@ use crate::{
         ownership::{Neighbour, Peer},
     },
     readiness::{Rule, Verdict},
-    report::events::Event,
+    report::{Change, events::Event},
     source::Content,
 };
 
@@ -118,6 +118,8 @@ pub trait Home {
     async fn store(&mut self, status: &Arc<Status>) -> Result<(), Trouble>;
     /// Sets the config's metrics. Without a status, it is one that can't be read.
     fn show(&mut self, status: Option<&Status>, is_paused: bool, corrections: usize);
+    /// The records go out after the next `store`, so that a restart finds them told.
+    fn record(&mut self, change: Change<'_>);
     fn tell(&self, event: Event);
     /// For a config whose namespace is being deleted, and takes no more Events.
     fn tell_operator(&self, event: Event);

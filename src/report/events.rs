@@ -16,15 +16,21 @@ pub struct Event {
     pub warning: bool,
     pub reason: String,
     pub note: String,
+    /// Records tell of the same, and are what is logged.
+    pub is_recorded: bool,
 }
 
 impl Event {
     fn normal(reason: &str, note: String) -> Self {
-        Self { warning: false, reason: reason.to_owned(), note }
+        Self { warning: false, reason: reason.to_owned(), note, is_recorded: false }
     }
 
     fn warning(reason: &str, note: String) -> Self {
         Self { warning: true, ..Self::normal(reason, note) }
+    }
+
+    fn recorded(self) -> Self {
+        Self { is_recorded: true, ..self }
     }
 }
 
@@ -37,7 +43,7 @@ fn enumerate(items: &[String]) -> String {
 fn one_each(reason: &str, notes: Vec<String>) -> Vec<Event> {
     let more =
         notes.get(NAMED..).filter(|rest| !rest.is_empty()).map(|rest| format!("and {} more objects", rest.len()));
-    notes.into_iter().take(NAMED).chain(more).map(|note| Event::warning(reason, note)).collect()
+    notes.into_iter().take(NAMED).chain(more).map(|note| Event::warning(reason, note).recorded()).collect()
 }
 
 pub fn of_pass(findings: &Findings, corrections: &[Correction], before: &Status, after: &Status) -> Vec<Event> {
@@ -82,9 +88,9 @@ fn of_transition(before: &Status, after: &Status) -> Vec<Event> {
         };
         (!before.condition(type_).is_some_and(as_before)).then_some(now)
     };
-    events.extend(begins(READY).map(|ready| Event::normal(READY, ready.message.clone())));
+    events.extend(begins(READY).map(|ready| Event::normal(READY, ready.message.clone()).recorded()));
     let contested = begins(DRIFTED).filter(|drifted| drifted.reason == "Contested");
-    events
-        .extend(begins(STALLED).into_iter().chain(contested).map(|it| Event::warning(&it.reason, it.message.clone())));
+    events.extend(begins(STALLED).map(|it| Event::warning(&it.reason, it.message.clone()).recorded()));
+    events.extend(contested.map(|it| Event::warning(&it.reason, it.message.clone())));
     events
 }

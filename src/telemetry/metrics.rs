@@ -12,7 +12,7 @@ use prometheus::{
 };
 
 use crate::{
-    api::{READY, STALLED, Status},
+    api::{READY, ROLLED_BACK, STALLED, Status},
     model::GroupKind,
 };
 
@@ -20,10 +20,14 @@ pub struct Metrics {
     registry: Registry,
     ready: IntGaugeVec,
     stalled: IntGaugeVec,
+    rolled_back: IntGaugeVec,
     suspended: IntGaugeVec,
     drifted: IntGaugeVec,
     resource_drift: IntGaugeVec,
     corrections: IntCounterVec,
+    detected: IntCounterVec,
+    notifications_dropped: IntCounterVec,
+    pub notifications_sent: IntCounter,
     watch_healthy: IntGaugeVec,
     /// For each kind, how many watches there are and how many of them are unhealthy.
     watches: Mutex<HashMap<GroupKind, (i32, i32)>>,
@@ -33,6 +37,24 @@ pub struct Metrics {
     pub api_requests: IntCounterVec,
     pub queue_depth: IntGauge,
     pub leader: IntGauge,
+}
+
+/// Why a notification was dropped.
+#[derive(Clone, Copy)]
+pub enum Loss {
+    QueueFull,
+    Refused,
+    Undelivered,
+}
+
+impl Loss {
+    fn label(self) -> &'static str {
+        match self {
+            Self::QueueFull => "queue_full",
+            Self::Refused => "refused",
+            Self::Undelivered => "undelivered",
+        }
+    }
 }
 
 #[expect(clippy::expect_used, reason = "the names are constants, and every test that starts the operator checks them")]
@@ -60,13 +82,24 @@ impl Metrics {
         gauges("build_info", "Always 1.", &["version"])?.with_label_values(&[env!("CARGO_PKG_VERSION")]).set(1);
         let reconciles = counters("reconciles_total", "Passes over a config, by result.", &["result"])?;
         ["ok", "error"].iter().for_each(|result| reconciles.with_label_values(&[result]).reset());
+        let dropped = counters("notifications_dropped_total", "Notifications that were given up.", &["reason"])?;
+        for loss in [Loss::QueueFull, Loss::Refused, Loss::Undelivered] {
+            dropped.with_label_values(&[loss.label()]).reset();
+        }
         Ok(Self {
             ready: gauges("ready", "Whether the config is Ready.", &config)?,
             stalled: gauges("stalled", "Whether the config needs a person.", &config)?,
+            rolled_back: gauges("rolled_back", "Whether an earlier revision is enforced.", &config)?,
             suspended: gauges("suspended", "Whether the config is suspended or paused.", &config)?,
             drifted: gauges("drifted_resources", "Objects that differ or are missing now.", &config)?,
             resource_drift: gauges("resource_drift", "1 while the object differs or is missing.", &object)?,
             corrections: counters("drift_corrections_total", "Objects that were put back.", &config)?,
+            detected: counters("drift_detected_total", "Objects that were found drifted.", &config)?,
+            notifications_dropped: dropped,
+            notifications_sent: add(
+                &registry,
+                IntCounter::with_opts(named("notifications_sent_total", "Notifications that the receiver took.")),
+            )?,
             watch_healthy: gauges("watch_healthy", "Whether changes to this kind are seen.", &["group", "kind"])?,
             watches: Mutex::default(),
             watch_failures: add(
@@ -80,6 +113,10 @@ impl Metrics {
             leader: add(&registry, IntGauge::with_opts(named("leader", "Whether this replica is the one that acts.")))?,
             registry,
         })
+    }
+
+    pub fn count_dropped_notification(&self, loss: Loss) {
+        self.notifications_dropped.with_label_values(&[loss.label()]).inc();
     }
 
     pub fn encode(&self) -> prometheus::Result<String> {
@@ -96,11 +133,16 @@ impl ConfigSeries {
     pub fn new(namespace: std::sync::Arc<str>, name: std::sync::Arc<str>) -> Self {
         let series = Self { labels: [namespace, name], drifting: BTreeSet::new() };
         series.count_corrections(0);
+        series.count_detected(0);
         series
     }
 
     pub fn count_corrections(&self, count: usize) {
         METRICS.corrections.with_label_values(&self.labels).inc_by(count as u64);
+    }
+
+    pub fn count_detected(&self, count: usize) {
+        METRICS.detected.with_label_values(&self.labels).inc_by(count as u64);
     }
 
     pub fn show(&mut self, status: &Status, suspended: bool) {
@@ -111,6 +153,9 @@ impl ConfigSeries {
         METRICS.drifted.with_label_values(&self.labels).set(status.summary.map_or(0, |summary| summary.drifted.into()));
         METRICS.ready.with_label_values(&self.labels).set(status.holds(READY).into());
         METRICS.stalled.with_label_values(&self.labels).set(status.holds(STALLED).into());
+        let is_rolled_back =
+            status.holds(STALLED) && status.condition(STALLED).is_some_and(|it| it.reason == ROLLED_BACK);
+        METRICS.rolled_back.with_label_values(&self.labels).set(is_rolled_back.into());
         METRICS.suspended.with_label_values(&self.labels).set(suspended.into());
     }
 
@@ -137,7 +182,8 @@ impl Drop for ConfigSeries {
     fn drop(&mut self) {
         self.show_drift(BTreeSet::new());
         let _ = METRICS.corrections.remove_label_values(&self.labels);
-        for gauges in [&METRICS.ready, &METRICS.stalled, &METRICS.suspended, &METRICS.drifted] {
+        let _ = METRICS.detected.remove_label_values(&self.labels);
+        for gauges in [&METRICS.ready, &METRICS.stalled, &METRICS.rolled_back, &METRICS.suspended, &METRICS.drifted] {
             let _ = gauges.remove_label_values(&self.labels);
         }
     }

@@ -304,6 +304,8 @@ impl Home for World<'_> {
 
     fn show(&mut self, _: Option<&Status>, _: bool, _: usize) {}
 
+    fn record(&mut self, _: crate::report::Change<'_>) {}
+
     fn tell(&self, _: Event) {}
 
     fn tell_operator(&self, _: Event) {}

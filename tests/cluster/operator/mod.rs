@@ -2,8 +2,10 @@
 
 mod apply;
 mod bad_input;
+mod hook;
 mod identity;
 mod process;
 mod prune;
+mod records;
 mod report;
 mod rollout;
