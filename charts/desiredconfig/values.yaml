@@ -38,12 +38,25 @@ admissionPolicy:
   # Whoever creates a config or changes its spec must be allowed to impersonate the identity that it acts as.
   enabled: true
 
+# Posts drift, stalls and rollbacks to a webhook, such as Slack's or Mattermost's.
+notifications:
+  # A Secret in the release's namespace. Empty posts nothing.
+  secretName: ""
+  # Its key that holds the URL.
+  urlKey: url
+  # Its key that holds a private CA's certificate, if the receiver has one.
+  caKey: ""
+  # Its key that holds the http:// URL of a proxy, if an https:// receiver is behind one.
+  proxyKey: ""
+
 networkPolicy:
   enabled: false
   # NetworkPolicy peers that may reach /metrics. Empty admits nobody.
   metricsFrom: []
-  # The ports of the API server's own endpoints, which is all that the operator connects to.
+  # The ports of the API server's own endpoints.
   apiServerPorts: [443, 6443]
+  # With notifications: the ports of the receiver or its proxy. DNS is let out too.
+  notificationPorts: [443]
 
 # These two need the Prometheus Operator's CRDs. `labels` are for its selectors.
 serviceMonitor:

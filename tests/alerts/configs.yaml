@@ -78,3 +78,35 @@ tests:
               summary: shop/web has not been Ready for 30 minutes
               description: "See what it waits for: desiredconfig status web -n shop"
       - {alertname: DesiredConfigNotReady, eval_time: 36m}
+
+  - name: a config that is rolled back fires one alert, under any leader, and a stall after it fires its own
+    interval: 1m
+    input_series:
+      - {series: 'desiredconfig_rolled_back{namespace="shop", name="web", pod="a"}', values: 1x9 stale}
+      - {series: 'desiredconfig_stalled{namespace="shop", name="web", pod="a"}', values: 1x9 stale}
+      - {series: 'desiredconfig_rolled_back{namespace="shop", name="web", pod="b"}', values: _x11 1x28 0x9}
+      - {series: 'desiredconfig_stalled{namespace="shop", name="web", pod="b"}', values: _x11 1x38}
+      - {series: 'desiredconfig_ready{namespace="shop", name="web", pod="b"}', values: _x11 0x38}
+      - {series: 'desiredconfig_rolled_back{namespace="shop", name="paused"}', values: 1x50}
+      - {series: 'desiredconfig_suspended{namespace="shop", name="paused"}', values: 1x50}
+    alert_rule_test:
+      - {alertname: DesiredConfigRolledBack, eval_time: 4m}
+      - &rolled-back
+        alertname: DesiredConfigRolledBack
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, name: web}
+            exp_annotations:
+              summary: shop/web is rolled back, and does not run what its spec says
+              description: "See from what, and why: desiredconfig history web -n shop"
+      - {<<: *rolled-back, eval_time: 12m}
+      - {alertname: DesiredConfigStalled, eval_time: 39m}
+      - {alertname: DesiredConfigRolledBack, eval_time: 40m}
+      - {alertname: DesiredConfigNotReady, eval_time: 45m}
+      - alertname: DesiredConfigStalled
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, name: web}
+            exp_annotations:
+              summary: shop/web is stalled and needs a person
+              description: "See why: desiredconfig status web -n shop"

@@ -43,3 +43,19 @@ tests:
               summary: The operator cannot watch Deployment
               description: Changes to this kind are seen late or never. The leader's log has the API server's answer.
       - {alertname: DesiredConfigWatchDead, eval_time: 14m}
+
+  - name: one dropped notification fires with its reason, and clears after a quarter of an hour
+    interval: 1m
+    input_series:
+      - {series: 'desiredconfig_notifications_dropped_total{reason="refused", pod="a"}', values: 0x4 1x20}
+      - {series: 'desiredconfig_notifications_dropped_total{reason="queue_full", pod="a"}', values: 0x25}
+    alert_rule_test:
+      - {alertname: DesiredConfigNotificationsDropped, eval_time: 4m}
+      - alertname: DesiredConfigNotificationsDropped
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, reason: refused}
+            exp_annotations:
+              summary: "Notifications were dropped: refused"
+              description: The webhook has missed records. The leader's log has them, and the cause.
+      - {alertname: DesiredConfigNotificationsDropped, eval_time: 21m}

@@ -32,6 +32,7 @@ groups:
         expr: |
           max without (instance, pod) (
             last_over_time(desiredconfig_stalled[2m]) == 1
+            unless last_over_time(desiredconfig_rolled_back[2m]) == 1
             unless last_over_time(desiredconfig_suspended[2m]) == 1
           )
         for: 5m
@@ -40,6 +41,19 @@ groups:
         annotations:
           summary: "{{ $labels.namespace }}/{{ $labels.name }} is stalled and needs a person"
           description: "See why: desiredconfig status {{ $labels.name }} -n {{ $labels.namespace }}"
+
+      - alert: DesiredConfigRolledBack
+        expr: |
+          max without (instance, pod) (
+            last_over_time(desiredconfig_rolled_back[2m]) == 1
+            unless last_over_time(desiredconfig_suspended[2m]) == 1
+          )
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.name }} is rolled back, and does not run what its spec says"
+          description: "See from what, and why: desiredconfig history {{ $labels.name }} -n {{ $labels.namespace }}"
 
       - alert: DesiredConfigNotReady
         expr: |
@@ -72,3 +86,11 @@ groups:
         annotations:
           summary: "The operator cannot watch {{ $labels.kind }}"
           description: Changes to this kind are seen late or never. The leader's log has the API server's answer.
+
+      - alert: DesiredConfigNotificationsDropped
+        expr: sum without (instance, pod) (increase(desiredconfig_notifications_dropped_total[15m])) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "Notifications were dropped: {{ $labels.reason }}"
+          description: The webhook has missed records. The leader's log has them, and the cause.

@@ -1,3 +1,5 @@
+{{- /* An upgrade with --reuse-values brings no defaults for values that the earlier chart lacked. */ -}}
+{{- $notify := .Values.notifications | default dict -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -45,6 +47,12 @@ spec:
             {{- if eq .Values.crd.installedBy "operator" }}
             - --install-crd
             {{- end }}
+            {{- if $notify.secretName }}
+            - --notify-url-file=/etc/notifications/url
+            {{- if $notify.caKey }}
+            - --notify-ca-file=/etc/notifications/ca.crt
+            {{- end }}
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -73,6 +81,32 @@ spec:
             capabilities:
               drop: [ALL]
           terminationMessagePolicy: FallbackToLogsOnError
+      {{- if $notify.secretName }}
+          {{- with $notify.proxyKey }}
+          env:
+            - name: HTTPS_PROXY
+              valueFrom:
+                secretKeyRef:
+                  name: {{ quote $notify.secretName }}
+                  key: {{ quote . }}
+          {{- end }}
+          # With a subPath, the kubelet would not update the files when the Secret changes.
+          volumeMounts:
+            - name: notifications
+              mountPath: /etc/notifications
+              readOnly: true
+      volumes:
+        - name: notifications
+          secret:
+            secretName: {{ quote $notify.secretName }}
+            items:
+              - key: {{ $notify.urlKey | default "url" | quote }}
+                path: url
+              {{- with $notify.caKey }}
+              - key: {{ quote . }}
+                path: ca.crt
+              {{- end }}
+      {{- end }}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1

@@ -20,4 +20,13 @@ spec:
         {{- range .Values.networkPolicy.apiServerPorts }}
         - port: {{ . }}
         {{- end }}
+    {{- if (.Values.notifications | default dict).secretName }}
+    - ports:
+        - port: 53
+          protocol: UDP
+        - port: 53
+        {{- range .Values.networkPolicy.notificationPorts | default (list 443) }}
+        - port: {{ . }}
+        {{- end }}
+    {{- end }}
 {{- end }}

@@ -11,7 +11,8 @@ use super::release::chart;
 const EVERY_OPTION: &str = "networkPolicy.enabled=true,networkPolicy.metricsFrom[0].podSelector.matchLabels.app=prometheus,\
     serviceMonitor.enabled=true,serviceMonitor.labels.release=stack,prometheusRule.enabled=true,dashboard.enabled=true,\
     rbac.extraClusterRoles={admin},imagePullSecrets[0].name=pull,tolerations[0].operator=Exists,podLabels.team=platform,\
-    podAnnotations.note=text,priorityClassName=system-cluster-critical,extraArgs={--concurrency=4}";
+    podAnnotations.note=text,priorityClassName=system-cluster-critical,extraArgs={--concurrency=4},\
+    notifications.secretName=hook,notifications.caKey=ca,notifications.proxyKey=proxy";
 
 fn helm(args: &[&str], values: &str) -> Output {
     let mut helm = Command::new(tool("helm"));
@@ -42,6 +43,7 @@ fn wrong_values_are_refused_with_the_cause() {
         ("watchNamespaces={Shop}", "watchNamespaces"),
         ("readOnly=true,rbac.extraClusterRoles={admin}", "unset rbac.extraClusterRoles"),
         ("watchNamespaces={shop},crd.installedBy=operator", "use helm or none"),
+        ("notifications.url=https://example.com", "url"),
         ("extraArgs={--trusted-namespace=shop}", "use trustedNamespaces"),
     ] {
         let output = helm(&["template"], values);
@@ -73,6 +75,30 @@ fn a_network_policy_without_peers_admits_nobody() {
     let policy = rendered("networkPolicy.enabled=true", "NetworkPolicy");
     assert_eq!(policy["spec"]["policyTypes"], json!(["Ingress", "Egress"]));
     assert!(policy["spec"]["ingress"].is_null());
+}
+
+#[test]
+fn notifications_take_their_files_from_the_secret_and_may_leave_the_pod() {
+    let pod = &rendered(EVERY_OPTION, "Deployment")["spec"]["template"]["spec"];
+    let (container, volume) = (&pod["containers"][0], &pod["volumes"][0]);
+    let mount = &container["volumeMounts"][0];
+    assert_eq!([&mount["name"], &volume["secret"]["secretName"]], [&volume["name"], &json!("hook")]);
+    for (flag, key) in [("--notify-url-file", "url"), ("--notify-ca-file", "ca")] {
+        let item = testbed::items(&volume["secret"]["items"]).iter().find(|item| item["key"] == key).unwrap();
+        let argument = format!("{flag}={}/{}", testbed::text(&mount["mountPath"]), testbed::text(&item["path"]));
+        assert!(testbed::items(&container["args"]).contains(&json!(argument)), "{argument}");
+    }
+    assert_eq!(container["env"][0]["valueFrom"]["secretKeyRef"], json!({"name": "hook", "key": "proxy"}));
+    let ports = json!([{"port": 53, "protocol": "UDP"}, {"port": 53}, {"port": 443}]);
+    assert_eq!(rendered(EVERY_OPTION, "NetworkPolicy")["spec"]["egress"][1]["ports"], ports);
+}
+
+#[test]
+fn values_from_before_notifications_mount_nothing_and_open_no_port() {
+    let values = "notifications=null,networkPolicy.notificationPorts=null,networkPolicy.enabled=true";
+    let pod = &rendered(values, "Deployment")["spec"]["template"]["spec"];
+    assert!(pod["containers"].is_array() && pod["volumes"].is_null());
+    assert_eq!(testbed::items(&rendered(values, "NetworkPolicy")["spec"]["egress"]).len(), 1);
 }
 
 #[test]
