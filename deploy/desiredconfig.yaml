@@ -278,8 +278,11 @@ spec:
   matchConditions:
     - name: spec-is-new-or-changed
       # The operator reads the flags that a patch removes from kubectl's annotation, which makes that part of the spec.
+      # A rollback chooses the manifests, as an edit does.
       expression: >-
         oldObject == null || object.spec != oldObject.spec ||
+        object.metadata.?annotations[?"desiredconfig.dev/rollback"].orValue("") !=
+        oldObject.metadata.?annotations[?"desiredconfig.dev/rollback"].orValue("") ||
         (has(object.spec.patches) &&
         object.metadata.?annotations[?"kubectl.kubernetes.io/last-applied-configuration"].orValue("") !=
         oldObject.metadata.?annotations[?"kubectl.kubernetes.io/last-applied-configuration"].orValue(""))

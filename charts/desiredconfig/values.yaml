@@ -33,6 +33,8 @@ rbac:
   extraClusterRoles: []
   # Adds DesiredConfigs to the built-in view, edit and admin roles.
   aggregate: true
+  # Lets the operator keep revisions, as ControllerRevisions and Secrets. Without it there is nothing to roll back to.
+  revisions: true
 
 admissionPolicy:
   # Whoever creates a config or changes its spec must be allowed to impersonate the identity that it acts as.

@@ -1,10 +1,12 @@
 //! The `DesiredConfig` resource: its types, and the names that the operator stores in a cluster.
 
+mod history;
 mod json;
 pub mod names;
 mod spec;
 mod status;
 
+pub use history::*;
 pub use json::Json;
 pub use spec::*;
 pub use status::*;

@@ -15,6 +15,8 @@ pub const CONFIG_MANAGER_PREFIX: &str = "desiredconfig/";
 /// On a config.
 pub const FINALIZER: &str = "desiredconfig.dev/inventory";
 pub const RECONCILE_REQUESTED_AT: &str = "desiredconfig.dev/reconcile-requested-at";
+/// A [`RollbackRequest`](super::RollbackRequest).
+pub const ROLLBACK: &str = "desiredconfig.dev/rollback";
 /// The inventory of a small config until it has a status. It is written with the finalizer, which saves a request.
 pub const FIRST_INVENTORY: &str = "desiredconfig.dev/first-inventory";
 
@@ -22,6 +24,7 @@ pub const FIRST_INVENTORY: &str = "desiredconfig.dev/first-inventory";
 pub const WAVE: &str = "desiredconfig.dev/wave";
 pub const PRUNE: &str = "desiredconfig.dev/prune";
 pub const RECREATE: &str = "desiredconfig.dev/recreate";
+pub const RESTART_ON_CHANGE: &str = "desiredconfig.dev/restart-on-change";
 
 /// On a managed object: `namespace/name/uid` of the config that owns it.
 pub const OWNER: &str = "desiredconfig.dev/owner";
@@ -31,5 +34,13 @@ pub const FORMER_OWNER: &str = "desiredconfig.dev/former-owner";
 pub const ORIGIN: &str = "desiredconfig.dev/origin";
 /// On an object with a secret manifest: that manifest's digest, which may be kept nowhere else.
 pub const DIGEST: &str = "desiredconfig.dev/digest";
+/// On a ConfigMap or Secret that a workload of its config uses: a salted digest of its manifest's data.
+pub const DATA_DIGEST: &str = "desiredconfig.dev/data-digest";
+/// On the same: when that last changed. On a pod template: the change that it was last rolled for.
+pub const DATA_CHANGED_AT: &str = "desiredconfig.dev/data-changed-at";
+/// On a hook: the revision and the event that it ran for, such as `3/pre-upgrade`.
+pub const HOOK_RUN: &str = "desiredconfig.dev/hook-run";
+/// On the copy of a revision: a label with its number. Also the type of a Secret that is such a copy.
+pub const REVISION: &str = "desiredconfig.dev/revision";
 /// On a patched object, followed by the config's UID: how to take the patch off again.
 pub const UNDO_PREFIX: &str = "desiredconfig.dev/undo-";

@@ -80,6 +80,7 @@ pub struct Spec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub depends_on: Vec<Dependency>,
     /// Time without any progress after which the config is Stalled, such as `90s` or `1h30m`. Defaults to `10m`.
+    /// `0s` means no deadline.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(regex(pattern = DURATION), length(max = 32))]
     pub progress_deadline: Option<String>,
@@ -101,6 +102,35 @@ pub struct Spec {
     /// How objects are deleted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub delete_options: Option<DeleteOptions>,
+    /// Roll a workload when a ConfigMap or Secret of this config, which its pods use, gets other data.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub restart_on_change: bool,
+    /// How many revisions that became Ready are kept to go back to. Defaults to 5.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(range(max = 100))]
+    pub revision_history_limit: Option<u32>,
+    /// RollBack goes back to the last Ready revision when a new one fails before it was ever Ready. Defaults to Stay.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub on_failure: Option<OnFailure>,
+    /// Run Helm's and Argo CD's hooks once for each revision, and honour Argo CD's sync waves. Defaults to false.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hooks: Option<bool>,
+}
+
+impl Spec {
+    pub fn history_limit(&self) -> usize {
+        self.revision_history_limit.unwrap_or(5) as usize
+    }
+
+    pub fn runs_hooks(&self) -> bool {
+        self.hooks == Some(true)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]
+pub enum OnFailure {
+    Stay,
+    RollBack,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq, Eq, Hash)]

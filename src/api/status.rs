@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::history::{ObservedSource, Revision, Rollback};
+
 pub const READY: &str = "Ready";
 pub const RECONCILING: &str = "Reconciling";
 pub const STALLED: &str = "Stalled";
@@ -47,6 +49,15 @@ pub struct Status {
     /// The number of the revision that is enforced now.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<u32>,
+    /// The revisions, newest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub history: Vec<Revision>,
+    /// Set while an earlier revision is enforced.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rollback: Option<Rollback>,
+    /// The last `desiredconfig.dev/rollback` that was carried out or refused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_handled_rollback: Option<String>,
 }
 
 fn never_observed() -> i64 {
@@ -67,6 +78,9 @@ impl Default for Status {
             last_handled_reconcile_at: None,
             last_progress_time: None,
             revision: None,
+            history: Vec::new(),
+            rollback: None,
+            last_handled_rollback: None,
         }
     }
 }
@@ -134,9 +148,12 @@ pub struct Entry {
     pub origin: Option<Origin>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub wave: i32,
-    /// The manifest's `desiredconfig.dev/prune` annotation.
+    /// The manifest's `desiredconfig.dev/prune` annotation, or `keep` for another tool's mark that says the same.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub prune: Option<PruneOverride>,
+    /// The one occasion on which a mark in the manifest keeps the object.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kept_on: Option<Occasion>,
     /// Identifies the manifest that was last applied. Opaque, and never derived from a secret value.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub applied: Option<String>,
@@ -152,7 +169,16 @@ pub struct Entry {
     /// The declared fields that a controller owns since it respelled them. Opaque.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub lent: String,
-    /// How a Job that removes itself ended.
+    /// Of a ConfigMap or Secret: when its data last changed. Of a workload: the last such change that it has met.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub data_changed_at: Option<String>,
+    /// That change did not roll the workload, and no edit has since.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub not_rolled: bool,
+    /// Of a hook: the revision and the event that it last ran for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hook_run: Option<String>,
+    /// How a hook, or a Job that removes itself, ended.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub finished: Option<Readiness>,
     /// What the API server warned of when the object was last written. The message has it too.
@@ -211,6 +237,13 @@ pub enum PruneOverride {
     Delete,
 }
 
+/// Why a config lets go of an object: it no longer lists it, or is itself deleted.
+#[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]
+pub enum Occasion {
+    Prune,
+    Deletion,
+}
+
 /// One field that differs. A string is shown as it is, anything else as JSON.
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq)]
 pub struct Drift {
@@ -252,13 +285,4 @@ pub struct Correction {
     /// How many further differences were cut from `drift`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub drift_omitted: u32,
-}
-
-#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema, PartialEq)]
-#[serde(rename_all = "camelCase")]
-pub struct ObservedSource {
-    /// ConfigMap or Secret.
-    pub kind: String,
-    pub name: String,
-    pub resource_version: String,
 }

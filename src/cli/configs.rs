@@ -3,11 +3,15 @@
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
+use jiff::Timestamp;
 use kube::{Api, Client, Resource, api::ObjectMeta};
 use serde::Deserialize;
 
 use super::connection::Connection;
-use crate::api::{DesiredConfig, Mode, Source, Status};
+use crate::{
+    api::{DesiredConfig, Mode, Source, Spec, Status},
+    plan::pause_left,
+};
 
 /// How long the server may stay silent.
 pub const READ_TIMEOUT: Duration = Duration::from_secs(30);
@@ -30,6 +34,14 @@ pub struct Settings {
     pub suspend: bool,
     pub pause_until: Option<String>,
     pub resources_from: Vec<Source>,
+}
+
+impl Settings {
+    /// Whether it is suspended, or in a pause that still lasts.
+    pub fn is_held(&self) -> bool {
+        let spec = Spec { pause_until: self.pause_until.clone(), ..Spec::default() };
+        self.suspend || pause_left(&spec, Timestamp::now()).is_some()
+    }
 }
 
 /// The configs of one namespace, or of all.

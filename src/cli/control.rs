@@ -14,7 +14,10 @@ use super::{
     terminal,
     terminal::Output,
 };
-use crate::api::names::RECONCILE_REQUESTED_AT;
+use crate::api::{
+    RollbackRequest,
+    names::{RECONCILE_REQUESTED_AT, ROLLBACK},
+};
 
 /// Not `kubectl-…`, so that a pause is no hand edit to a config that another config manages.
 const FIELD_MANAGER: &str = "desiredconfig-cli";
@@ -29,7 +32,7 @@ pub struct Args {
     namespace: Option<String>,
     /// The form of the output
     #[arg(short, long, value_enum, default_value_t)]
-    output: Output,
+    pub output: Output,
 }
 
 #[derive(clap::Args)]
@@ -64,19 +67,43 @@ pub async fn suspend(args: Args, connection: &Connection) -> anyhow::Result<Exit
     args.report(&config, "suspended")
 }
 
+/// One thing at a time: whoever ends a pause may not mean to have the failed revision back.
 pub async fn resume(args: Args, connection: &Connection) -> anyhow::Result<ExitCode> {
-    let config = args.patch(connection, json!({"spec": {"pauseUntil": null, "suspend": null}})).await?;
-    args.report(&config, "resumed")
+    let before = args.get(connection).await?;
+    let request = before.metadata.annotations.as_ref().and_then(|all| all.get(ROLLBACK));
+    let unhandled = request.filter(|request| Some(*request) != before.status.last_handled_rollback.as_ref());
+    let asked = unhandled.and_then(|request| serde_json::from_str::<RollbackRequest>(request).ok());
+    let is_rolled_back = asked.map_or(before.status.rollback.is_some(), |asked| asked.to.is_some());
+    let (patch, told) = match (before.spec.is_held(), is_rolled_back) {
+        (false, true) => (rollback_request(&before, None), "resumed; the newest revision is enforced again"),
+        (_, rolled_back) => (
+            json!({"spec": {"pauseUntil": null, "suspend": null}}),
+            if rolled_back { "resumed; it is still rolled back, which another `resume` ends" } else { "resumed" },
+        ),
+    };
+    args.report(&args.patch(connection, patch).await?, told)
+}
+
+/// The patch that asks for a rollback to this revision, or with none for its end.
+pub fn rollback_request(config: &Stored, to: Option<u32>) -> Value {
+    let from = config.status.history.first().map_or(0, |newest| newest.revision);
+    let request = json!(RollbackRequest { from, to, time: Timestamp::now().to_string() });
+    json!({"metadata": {"annotations": {ROLLBACK: request.to_string()}}})
 }
 
 impl Args {
-    async fn patch(&self, connection: &Connection, patch: Value) -> anyhow::Result<Stored> {
+    pub async fn get(&self, connection: &Connection) -> anyhow::Result<Stored> {
+        let configs = Configs::connect(connection, self.namespace.clone()).await?;
+        configs.api().get(&self.name).await.map_err(|error| configs.explain(error))
+    }
+
+    pub async fn patch(&self, connection: &Connection, patch: Value) -> anyhow::Result<Stored> {
         let configs = Configs::connect(connection, self.namespace.clone()).await?;
         let params = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() };
         configs.api().patch(&self.name, &params, &Patch::Merge(patch)).await.map_err(|error| configs.explain(error))
     }
 
-    fn report(&self, config: &Stored, what: &str) -> anyhow::Result<ExitCode> {
+    pub fn report(&self, config: &Stored, what: &str) -> anyhow::Result<ExitCode> {
         let namespace = config.metadata.namespace.as_deref().unwrap_or_default();
         match self.output {
             Output::Text => terminal::print(&format!("{}/{}: {what}\n", terminal::clean(namespace), self.name))?,

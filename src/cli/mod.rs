@@ -9,9 +9,11 @@ mod diff;
 mod explain;
 mod input;
 mod pack;
+mod revisions;
 mod rights;
 mod run;
 mod status;
+mod table;
 mod terminal;
 
 use std::{ffi::OsString, path::Path, process::ExitCode};
@@ -52,8 +54,12 @@ enum Command {
     Pause(control::PauseArgs),
     /// Stop comparing and writing until `resume`
     Suspend(control::Args),
-    /// End a pause or a suspension
+    /// End a pause or a suspension, or else a rollback
     Resume(control::Args),
+    /// List a config's revisions, and what each changed
+    History(control::Args),
+    /// Enforce an earlier revision until the manifests change or `resume` is run
+    Rollback(revisions::RollbackArgs),
     /// Print the CustomResourceDefinition
     Crd,
     /// Print a completion script for a shell
@@ -86,6 +92,8 @@ async fn dispatch(Cli { command, connection }: Cli) -> anyhow::Result<ExitCode> 
         Command::Pause(args) => control::pause(args, &connection).await,
         Command::Suspend(args) => control::suspend(args, &connection).await,
         Command::Resume(args) => control::resume(args, &connection).await,
+        Command::History(args) => revisions::history(args, &connection).await,
+        Command::Rollback(args) => revisions::rollback(args, &connection).await,
         Command::Crd => print(&yaml::to_string(&api::crd()?)),
         Command::Completions { shell } => {
             // Into a buffer, because the generator panics on a closed pipe.

@@ -1,6 +1,10 @@
 //! `desiredconfig rights`: the least roles with which a config's identity can do its work.
 
-use std::{collections::HashMap, process::ExitCode, sync::Arc};
+use std::{
+    collections::{HashMap, hash_map},
+    process::ExitCode,
+    sync::Arc,
+};
 
 use kube::core::{ApiResource, GroupVersionKind};
 use serde_json::{Value, json};
@@ -73,9 +77,9 @@ async fn roles(
     let mut kinds = HashMap::new();
     for (api_version, kind) in of_items.chain(of_waits).chain(of_entries) {
         let of = GroupKind::new(api_version, kind);
-        if !kinds.contains_key(&of) {
-            let resource = resolve(session, desired, api_version, &of).await?;
-            kinds.insert(of, Served { plural: resource.plural.clone(), namespaced: resource.namespaced });
+        if let hash_map::Entry::Vacant(new) = kinds.entry(of) {
+            let resource = resolve(session, desired, api_version, new.key()).await?;
+            new.insert(Served { plural: resource.plural.clone(), namespaced: resource.namespaced });
         }
     }
     Ok(needed(id, spec, desired, inventory, &kinds).manifests(id, account))

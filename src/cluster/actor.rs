@@ -17,7 +17,7 @@ use super::{
     reviews::Question,
 };
 use crate::{
-    api::{DeleteOptions, Propagation},
+    api::{DeleteOptions, Propagation, names},
     model::{ObjectKey, live::is_terminating},
 };
 
@@ -187,6 +187,13 @@ impl Actor {
         let (patch, options) =
             (Patch::Json::<()>(json_patch::Patch(steps.collect())), options.clone().validation_strict());
         self.write(Request::new("patch", resource.within(&key.namespace).patch(&key.name, &options, &patch))).await
+    }
+
+    /// Takes no right but `create`, and fails if the name is taken.
+    pub async fn create(&self, resource: &Resource, namespace: &str, body: &Value) -> Result<(), ApiError> {
+        let options = PostParams { dry_run: false, field_manager: Some(names::MANAGER.into()) };
+        let request = resource.within(namespace).create(&options, body.to_string().into());
+        self.write(Request::new("create", request)).await.map(drop)
     }
 
     /// Unlike a dry run of an apply, this has the object judged as new even where its name is taken.

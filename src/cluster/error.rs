@@ -92,6 +92,7 @@ impl ApiError {
             403 if self.missing_right().is_some() || self.message.contains("RBAC permissions not currently held") => {
                 Blame::Sender
             }
+            422 | 500 if self.message.contains("is already allocated") => Blame::Taken,
             404 if self.message.starts_with("namespaces ") => Blame::MissingNamespace,
             404 => Blame::MissingReference,
             403 if ["not found", "was found"].iter().any(|words| self.message.contains(words)) => {

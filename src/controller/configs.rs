@@ -85,6 +85,8 @@ impl Configs {
             before.is_none_or(|before| before.generation != generation || before.claimant != config.claimant);
         if is_new_spec && config.status.as_ref().is_some_and(|status| status.observed_generation != generation) {
             self.registry.note_unread(&id, generation);
+        } else if is_new_spec {
+            self.registry.note_read(&id, i64::MAX);
         }
         state.configs.insert(config.id().clone(), config.into());
         drop(state);
@@ -110,7 +112,13 @@ impl Configs {
 fn is_as(config: &Config, before: &Config) -> bool {
     let facts = |config: &Config| {
         let spec = config.spec.as_ref().ok().map(Arc::as_ptr);
-        (config.generation, config.is_deleted, spec, config.reconcile_requested_at.clone())
+        (
+            config.generation,
+            config.is_deleted,
+            spec,
+            config.reconcile_requested_at.clone(),
+            config.rollback_request.clone(),
+        )
     };
     config.claimant == before.claimant
         && facts(config) == facts(before)

@@ -29,6 +29,7 @@ pub enum Lane {
 }
 
 type Request = ScheduleRequest<ConfigId>;
+type Schedule = Pin<Box<Scheduler<ConfigId, UnboundedReceiver<Request>>>>;
 
 /// The side that watches and passes push to.
 pub struct Queue {
@@ -44,7 +45,7 @@ pub struct Queue {
 pub struct Dispatcher {
     queue: Arc<Queue>,
     /// In the order in which they are served.
-    lanes: [(Lane, Pin<Box<Scheduler<ConfigId, UnboundedReceiver<Request>>>>); 2],
+    lanes: [(Lane, Schedule); 2],
     running: HashMap<ConfigId, Lane>,
     workers: usize,
 }

@@ -23,7 +23,7 @@ use crate::{
     reconcile::BLIND_POLL,
 };
 
-static PODS: LazyLock<Arc<Resource>> = LazyLock::new(|| Resource::known("v1", "Pod", "pods", true));
+pub(super) static PODS: LazyLock<Arc<Resource>> = LazyLock::new(|| Resource::known("v1", "Pod", "pods", true));
 
 #[derive(Default)]
 pub struct Surroundings {
@@ -34,7 +34,7 @@ pub struct Surroundings {
 }
 
 /// A right that the operator lacks leaves a fact unknown. Any other failure must not pass for that.
-fn unless_forbidden<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
+pub(super) fn unless_forbidden<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
     match result {
         Err(error) if error.code == 403 => Ok(None),
         other => other.map(Some),
@@ -54,7 +54,7 @@ impl Surroundings {
         signal: &Arc<Signal>,
         live: &Value,
         kind: &KindInfo,
-        (rule, declares_replicas): (Option<&Rule>, bool),
+        (rule, known): (Option<&Rule>, readiness::Context<'_>),
     ) -> Result<(Verdict, Option<Instant>), ApiError> {
         let operator = Actor::itself(&context.shared.cluster);
         let mut is_blind = false;
@@ -79,10 +79,9 @@ impl Surroundings {
         let mut facts = readiness::Context {
             pods: pods.as_deref(),
             revision,
-            hide_pods: false,
             expects_ready_condition: kind.expects_ready_condition,
             waits_for_consumer,
-            declares_replicas,
+            ..known
         };
         // A user's CEL may take its time, which must not be taken from the other configs on this thread.
         let judge = |facts: &readiness::Context| match rule {

@@ -163,7 +163,7 @@ async fn find(
         let name = object["metadata"]["name"].as_str().unwrap_or_default();
         let surroundings = known.surroundings.entry(name.to_owned()).or_insert(former.remove(name).unwrap_or_default());
         let (verdict, again) =
-            surroundings.judge(context, &known.signal, object, &kind, (wait.rule.as_ref(), false)).await?;
+            surroundings.judge(context, &known.signal, object, &kind, (wait.rule.as_ref(), Default::default())).await?;
         retry = earlier(retry, again);
         if verdict.state != Readiness::Ready {
             let is_secret = resource.of.is("", "Secret") || annotation(object, names::DIGEST).is_some();

@@ -1,6 +1,9 @@
 //! The cluster as the operator's passes see it: reads from the shared cache, and real writes.
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::{Arc, Once},
+    time::Instant,
+};
 
 use jiff::Timestamp;
 use serde_json::Value;
@@ -14,25 +17,28 @@ use super::{
     records,
     registry::{Listing, Topic},
     shared::Shared,
+    surroundings::{PODS, unless_forbidden},
     waits::Waits,
 };
 use crate::{
-    api::{Entry, Spec, Status},
-    cluster::{Kind, signal::Wake},
+    api::{Entry, Kept, Spec, Status},
+    cluster::{Actor, Kind, signal::Wake},
     diff::Secrecy,
-    model::{Claimant, Config, ConfigId, Findings, GroupKind, ObjectKey, Refusal, Trouble},
+    model::{self, Claimant, Config, ConfigId, Findings, GroupKind, ObjectKey, Refusal, Trouble},
     plan::{
         Desired, Reply, Terms, Write,
         deletion::Teardown,
+        object::{Situation, unmet_change},
         ownership::{Neighbour, Peer},
+        pods::Pod,
     },
-    readiness::{Rule, Verdict},
+    readiness::{self, Rule, Verdict},
     reconcile::{
-        BLIND_POLL, Backoff, Executor, explain,
-        world::{Doubt, Home, Objects, Peers, Target},
+        BLIND_POLL, Backoff, Executor, explain, explain_copy,
+        world::{Copies, Doubt, Home, Objects, Peers, Target},
     },
     report::{Change, Record, Told, events::Event},
-    source::{Content, Sources},
+    source::{Archive, Content, Snapshot, Sources},
     telemetry::metrics::ConfigSeries,
 };
 
@@ -74,6 +80,15 @@ impl<'a> World<'a> {
             handles,
             records: Vec::new(),
         }
+    }
+
+    fn operator(&self) -> Actor {
+        Actor::itself(&self.context.shared.cluster)
+    }
+
+    /// The operator keeps the copies as itself, so that a config's identity needs no right for them.
+    fn archive(&self) -> Archive<'_> {
+        Archive { actor: self.operator(), config: &self.context.config.claimant }
     }
 
     fn neighbour(&self, id: &ConfigId, lists: bool) -> Option<Neighbour> {
@@ -140,13 +155,19 @@ impl Objects for World<'_> {
         &self,
         watch: &mut ObjectWatch,
         kind: &Kind,
-        declares_replicas: bool,
+        (situation, record): (&Situation<'_>, &model::Record),
         live: &Value,
         rule: Option<&Rule>,
     ) -> Result<(Verdict, Option<Instant>), Trouble> {
-        let judged =
-            watch.surroundings.judge(&self.context, &watch.signal, live, &kind.info, (rule, declares_replicas));
+        let (declares_replicas, unmet_change) = (situation.declares_replicas(), unmet_change(situation, record));
+        let known = readiness::Context { declares_replicas, unmet_change, ..Default::default() };
+        let judged = watch.surroundings.judge(&self.context, &watch.signal, live, &kind.info, (rule, known));
         judged.await.map_err(|error| self.context.explain(&error))
+    }
+
+    async fn pods(&self, namespace: &str) -> Result<Vec<Pod>, Trouble> {
+        let pods = self.operator().list(&PODS, namespace, "", |_, json| Pod::read(&json.parse().ok()?)).await;
+        unless_forbidden(pods).map(Option::unwrap_or_default).map_err(|error| self.context.explain(&error))
     }
 }
 
@@ -200,6 +221,12 @@ impl Peers for World<'_> {
     }
 }
 
+impl Copies for World<'_> {
+    async fn fetch(&self, revision: u32, kept: &Kept) -> Result<Snapshot, Trouble> {
+        self.archive().fetch(revision, kept).await.map_err(explain_copy)
+    }
+}
+
 impl Home for World<'_> {
     fn time(&self) -> Timestamp {
         Timestamp::now()
@@ -248,6 +275,22 @@ impl Home for World<'_> {
             }
         }
         stored
+    }
+
+    async fn keep(&self, revision: u32, desired: &Desired) -> Result<Kept, Trouble> {
+        static TOLD: Once = Once::new();
+        self.archive().keep(revision, desired).await.map_err(|error| {
+            if let Some(right) = error.missing_right() {
+                TOLD.call_once(|| {
+                    tracing::warn!("revisions can't be kept, so there is nothing to roll back to: {right}")
+                });
+            }
+            explain_copy(error.into())
+        })
+    }
+
+    async fn discard(&self, revision: u32, kept: &Kept) -> Result<(), Trouble> {
+        self.archive().discard(revision, kept).await.map_err(|error| explain_copy(error.into()))
     }
 
     fn show(&mut self, status: Option<&Status>, is_paused: bool, corrections: usize) {

@@ -11,11 +11,14 @@ use crate::api::names;
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// Annotations that tools keep their books in. They come along in exported manifests and describe another object.
-pub const BOOKKEEPING: [&str; 7] = [
+pub const BOOKKEEPING: [&str; 10] = [
     names::OWNER,
     names::FORMER_OWNER,
     names::ORIGIN,
     names::DIGEST,
+    names::DATA_DIGEST,
+    names::DATA_CHANGED_AT,
+    names::HOOK_RUN,
     LAST_APPLIED,
     "deployment.kubernetes.io/revision",
     "deprecated.daemonset.template.generation",

@@ -12,6 +12,7 @@ use super::{
     values::is_empty,
     walk::{Merged, Place, Walk},
 };
+use crate::model::keep;
 
 fn kept(live: &Value) -> Merged {
     Merged { body: None, target: Some(live.clone()) }
@@ -45,6 +46,12 @@ fn holds_only_a_bundle(fields: &Map<String, Value>, place: &Place) -> bool {
         name == CA_BUNDLE || value.as_object().is_some_and(|inner| !inner.is_empty() && inner.iter().all(is_bundle))
     }
     !place.owners.include(Class::Ours) && !fields.is_empty() && fields.iter().all(is_bundle)
+}
+
+/// Whether the value is a mark that rules out the deletion of its object.
+fn is_keep_mark(path: &Path, value: &Value) -> bool {
+    let [Segment::Field(top), Segment::Field(map), Segment::Field(name)] = path.0.as_slice() else { return false };
+    top == "metadata" && !keep::occasions(map, name, value.as_str().unwrap_or_default()).is_empty()
 }
 
 impl Walk<'_> {
@@ -82,6 +89,7 @@ impl Walk<'_> {
             _ if place.ignored.matches() || self.path == Path::of_fields(&["spec", "replicas"]) => {
                 Merged { body: place.owners.include(Class::Ours).then(|| live.clone()), ..kept(live) }
             }
+            _ if !place.owners.include(Class::Ours) && is_keep_mark(&self.path, live) => kept(live),
             _ if is_removable(place.owners.within(), place) => self.remove(live, place),
             _ => kept(live),
         }

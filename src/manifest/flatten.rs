@@ -2,11 +2,14 @@
 
 use serde_json::Value;
 
-use super::document::Document;
+use super::{document::Document, hook::Hook};
 
 const HOOK: &str = "/metadata/annotations/helm.sh~1hook";
 /// `crd-install` is how charts for Helm 2 mark their CRDs.
 const INSTALL_HOOKS: [&str; 5] = ["pre-install", "post-install", "pre-upgrade", "post-upgrade", "crd-install"];
+
+/// Ends the warning about a hook that a config could run.
+pub const UNLESS_HOOKS: &str = "it becomes an ordinary object unless the config has spec.hooks: true";
 
 #[derive(Default)]
 pub struct Flattened {
@@ -27,14 +30,15 @@ impl Flattened {
             return self.add_items(document);
         }
         let hooks = text(&document.value, HOOK).trim().to_ascii_lowercase();
-        if !hooks.is_empty() {
-            let object = format!("{} {}", text(&document.value, "/kind"), text(&document.value, "/metadata/name"));
-            if !hooks.split(',').any(|hook| INSTALL_HOOKS.contains(&hook.trim())) {
-                let kind = ["test", "delete", "rollback"].into_iter().find(|kind| hooks.contains(kind));
-                let kind = kind.map_or("an unknown Helm hook".to_owned(), |kind| format!("a Helm {kind} hook"));
-                return self.warnings.push(format!("{object} is skipped: it is {kind}"));
-            }
-            self.warnings.push(format!("{object} is a Helm install or upgrade hook; it becomes an ordinary object"));
+        let object = || format!("{} {}", text(&document.value, "/kind"), text(&document.value, "/metadata/name"));
+        if !hooks.is_empty() && !hooks.split(',').any(|hook| INSTALL_HOOKS.contains(&hook.trim())) {
+            let kind = ["test", "delete", "rollback"].into_iter().find(|kind| hooks.contains(kind));
+            let kind = kind.map_or("an unknown Helm hook".to_owned(), |kind| format!("a Helm {kind} hook"));
+            return self.warnings.push(format!("{} is skipped: it is {kind}", object()));
+        }
+        if let Some(hook) = Hook::of(&document.value) {
+            let kind = if hook.is_helms { "a Helm install or upgrade hook" } else { "an Argo CD hook" };
+            self.warnings.push(format!("{} is {kind}; {UNLESS_HOOKS}", object()));
         }
         self.documents.push(document);
     }

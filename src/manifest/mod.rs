@@ -2,6 +2,7 @@
 
 mod document;
 pub mod flatten;
+pub mod hook;
 pub mod pack;
 pub mod prepare;
 pub mod read;

@@ -2,9 +2,11 @@
 
 use serde_json::Value;
 
+use super::hook::sync_wave;
 use crate::{
-    api::{PruneOverride, names},
+    api::{Occasion, PruneOverride, names},
     diff::quirks,
+    model::keep::is_kept,
 };
 
 /// The parts of a reference to an object, each fit for a URL.
@@ -68,11 +70,15 @@ impl Identity {
 pub struct Directives {
     pub wave: i32,
     pub prune: Option<PruneOverride>,
+    /// Set for a mark that keeps the object on one occasion only.
+    pub kept_on: Option<Occasion>,
     pub recreate: bool,
+    pub restart_on_change: Option<bool>,
 }
 
 impl Directives {
-    pub fn of(manifest: &Value) -> Result<Self, String> {
+    /// With `sync_waves`, Argo CD's wave counts where ours is absent.
+    pub fn of(manifest: &Value, sync_waves: bool) -> Result<Self, String> {
         fn read<T>(
             manifest: &Value,
             name: &str,
@@ -91,10 +97,21 @@ impl Directives {
             "delete" => Some(PruneOverride::Delete),
             _ => None,
         };
+        let flag = |name| read(manifest, name, r#""true" or "false""#, |text| text.parse().ok());
+        let wave = match read(manifest, names::WAVE, "a whole number in quotes", |text| text.parse().ok())? {
+            None if sync_waves => sync_wave(manifest)?,
+            wave => wave,
+        };
+        let [on_prune, on_deletion] =
+            [Occasion::Prune, Occasion::Deletion].map(|on| is_kept(manifest, on).then_some(on));
+        let prune = read(manifest, names::PRUNE, "keep or delete", prune)?;
+        let prune = prune.or(on_prune.and(on_deletion).map(|_| PruneOverride::Keep));
         Ok(Self {
-            wave: read(manifest, names::WAVE, "a whole number in quotes", |text| text.parse().ok())?.unwrap_or(0),
-            prune: read(manifest, names::PRUNE, "keep or delete", prune)?,
-            recreate: read(manifest, names::RECREATE, r#""true" or "false""#, |text| text.parse().ok())? == Some(true),
+            wave: wave.unwrap_or(0),
+            prune,
+            kept_on: on_prune.or(on_deletion).filter(|_| prune.is_none()),
+            recreate: flag(names::RECREATE)? == Some(true),
+            restart_on_change: flag(names::RESTART_ON_CHANGE)?,
         })
     }
 }
@@ -148,8 +165,10 @@ mod tests {
 
     #[test]
     fn a_mistyped_directive_is_an_error_and_not_a_default() {
-        let with = |name: &str, value: Value| Directives::of(&json!({"metadata": {"annotations": {name: value}}}));
+        let with =
+            |name: &str, value: Value| Directives::of(&json!({"metadata": {"annotations": {name: value}}}), true);
         assert_eq!(with(names::WAVE, json!("-2")).unwrap().wave, -2);
+        assert_eq!(with("argocd.argoproj.io/sync-wave", json!("3")).unwrap().wave, 3);
         assert!(with(names::WAVE, json!(2)).unwrap_err().contains("in quotes"));
         assert!(with(names::PRUNE, json!("Keep")).unwrap_err().contains("keep or delete"));
     }

@@ -3,7 +3,7 @@
 use std::{fmt, sync::Arc};
 
 use super::{claimant::ConfigId, key::ObjectKey};
-use crate::api::Drift;
+use crate::api::{Drift, HookEvent};
 
 #[derive(Clone, Debug)]
 pub struct Deed {
@@ -36,6 +36,8 @@ pub enum Cause {
     Drift,
     /// The config no longer lists the object, or is being deleted.
     Removal,
+    /// A hook is run.
+    Hook(HookEvent),
 }
 
 impl fmt::Display for Verb {

@@ -24,6 +24,8 @@ pub struct Finding {
     pub hold: Option<Hold>,
     /// Changes when a rollout advances.
     pub progress: u64,
+    /// The addresses that a Service asks for, if all that is wrong with it is that another holds one of them.
+    pub needs: Box<[String]>,
 }
 
 /// Why the config leaves something undone on purpose.
@@ -39,6 +41,10 @@ pub enum Hold {
     Definition,
     /// It is no longer listed, and a config in Observe mode does not prune.
     Unlisted,
+    /// It is no longer listed, and pods still need it.
+    InUse,
+    /// It is to be removed after another.
+    Turn,
 }
 
 impl Finding {
@@ -135,6 +141,9 @@ pub struct Findings {
     pub warnings: Vec<(&'static str, String)>,
     /// The objects were not looked at, so their entries are only the inventory.
     pub unchecked: bool,
+    pub lacks_dependency: bool,
+    /// All hooks of the event that was due have finished.
+    pub hooks_are_done: bool,
     pub retry: Option<Instant>,
 }
 

@@ -23,6 +23,16 @@ pub fn split_api_version(api_version: &str) -> (&str, &str) {
     api_version.split_once('/').unwrap_or(("", api_version))
 }
 
+/// Other groups under `k8s.io`, such as `snapshot.storage`, are served by CRDs.
+const GROUPS: &str = "admissionregistration apiextensions apiregistration authentication authorization certificates \
+                      coordination discovery events flowcontrol.apiserver internal.apiserver metrics networking node \
+                      rbac.authorization resource scheduling storage storagemigration";
+
+/// Whether Kubernetes itself serves this API group. A CRD's group must have a dot.
+pub fn is_built_in_group(group: &str) -> bool {
+    !group.contains('.') || group.strip_suffix(".k8s.io").is_some_and(|name| GROUPS.split(' ').any(|one| one == name))
+}
+
 impl GroupKind {
     pub fn new(api_version: &str, kind: &str) -> Self {
         Self { group: split_api_version(api_version).0.into(), kind: kind.into() }
@@ -30,6 +40,10 @@ impl GroupKind {
 
     pub fn is(&self, group: &str, kind: &str) -> bool {
         &*self.group == group && &*self.kind == kind
+    }
+
+    pub fn is_built_in(&self) -> bool {
+        is_built_in_group(&self.group)
     }
 
     pub fn is_crd(&self) -> bool {

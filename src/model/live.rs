@@ -43,6 +43,15 @@ pub fn job_result(job: &Value) -> Option<Readiness> {
     })
 }
 
+/// The same of a Pod.
+pub fn pod_result(pod: &Value) -> Option<Readiness> {
+    match pod["status"]["phase"].as_str()? {
+        "Succeeded" => Some(Readiness::Ready),
+        "Failed" => Some(Readiness::Failed),
+        _ => None,
+    }
+}
+
 /// All but the metadata and the status.
 pub fn content(live: &Value) -> impl Iterator<Item = (&String, &Value)> {
     live.as_object().into_iter().flatten().filter(|(name, _)| !matches!(name.as_str(), "status" | "metadata"))

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::key::ObjectKey;
-use crate::api::{Entry, Origin, PruneOverride, Readiness, Role};
+use crate::api::{Entry, Occasion, Origin, PruneOverride, Readiness, Role};
 
 /// The fields mean what they do in [`Entry`].
 #[derive(Clone, Debug, PartialEq)]
@@ -15,11 +15,15 @@ pub struct Record {
     pub origin: Option<Origin>,
     pub wave: i32,
     pub prune: Option<PruneOverride>,
+    pub kept_on: Option<Occasion>,
     pub applied: Option<String>,
     pub mutated: bool,
     pub spared: Option<String>,
     pub restored: String,
     pub lent: String,
+    pub data_changed_at: Option<String>,
+    pub not_rolled: bool,
+    pub hook_run: Option<String>,
     pub finished: Option<Readiness>,
     pub warning: String,
 }
@@ -35,11 +39,15 @@ impl Record {
             origin: None,
             wave: 0,
             prune: None,
+            kept_on: None,
             applied: None,
             mutated: false,
             spared: None,
             restored: String::new(),
             lent: String::new(),
+            data_changed_at: None,
+            not_rolled: false,
+            hook_run: None,
             finished: None,
             warning: String::new(),
         }
@@ -57,11 +65,15 @@ impl Record {
             origin: self.origin,
             wave: self.wave,
             prune: self.prune,
+            kept_on: self.kept_on,
             applied: self.applied.clone(),
             mutated: self.mutated,
             spared: self.spared.clone(),
             restored: self.restored.clone(),
             lent: self.lent.clone(),
+            data_changed_at: self.data_changed_at.clone(),
+            not_rolled: self.not_rolled,
+            hook_run: self.hook_run.clone(),
             finished: self.finished,
             warning: self.warning.clone(),
             ..Entry::default()
@@ -78,11 +90,15 @@ impl Record {
             origin: entry.origin,
             wave: entry.wave,
             prune: entry.prune,
+            kept_on: entry.kept_on,
             applied: entry.applied.clone(),
             mutated: entry.mutated,
             spared: entry.spared.clone(),
             restored: entry.restored.clone(),
             lent: entry.lent.clone(),
+            data_changed_at: entry.data_changed_at.clone(),
+            not_rolled: entry.not_rolled,
+            hook_run: entry.hook_run.clone(),
             finished: entry.finished,
             warning: entry.warning.clone(),
         }

@@ -19,15 +19,19 @@ pub fn inventory_bytes<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> usiz
     entries.into_iter().map(bytes).sum()
 }
 
-/// The lists of fields that an entry stores. They are never cut.
+/// What only some entries store. It is never cut.
 fn list_bytes(entry: &Entry) -> usize {
     const KEY: usize = 14;
-    entry
-        .spared
-        .iter()
-        .chain([&entry.restored, &entry.lent].into_iter().filter(|list| !list.is_empty()))
-        .map(|list| KEY + list.len())
-        .sum()
+    const ROLLING: usize = 62;
+    let rolling = entry.data_changed_at.as_ref().map_or(0, |_| ROLLING);
+    rolling
+        + entry
+            .spared
+            .iter()
+            .chain(&entry.hook_run)
+            .chain([&entry.restored, &entry.lent].into_iter().filter(|list| !list.is_empty()))
+            .map(|list| KEY + list.len())
+            .sum::<usize>()
 }
 
 /// What is left for detail beside a config of `other_bytes` and an inventory of `inventory_bytes`.

@@ -34,6 +34,7 @@ pub enum Stall {
     ObjectFailed,
     ProgressDeadlineExceeded,
     ReadOnly,
+    RolledBack,
     TooLarge,
     UnknownKind,
 }
@@ -95,6 +96,8 @@ pub enum Blame {
     MissingNamespace,
     /// Something else that the object refers to does not exist.
     MissingReference,
+    /// Another Service holds an address or a node port that it asks for.
+    Taken,
 }
 
 impl From<Trouble> for Refusal {

@@ -18,7 +18,7 @@ pub enum Deletion {
     AskTeardown,
     /// Take the finalizer off, and touch no object.
     LeaveAll,
-    Remove(Removal),
+    Remove(Removal<'static>),
 }
 
 pub fn decide(terms: &Terms, config: &Config, teardown: Option<Teardown>) -> Deletion {
@@ -28,9 +28,7 @@ pub fn decide(terms: &Terms, config: &Config, teardown: Option<Teardown>) -> Del
     match teardown {
         None => Deletion::AskTeardown,
         Some(Teardown { definition: true, .. }) => Deletion::LeaveAll,
-        Some(Teardown { namespace, .. }) => {
-            Deletion::Remove(Removal { policy: Some(terms.spec.deletion_policy), persevere: namespace })
-        }
+        Some(Teardown { namespace, .. }) => Deletion::Remove(Removal::deletion(terms.spec.deletion_policy, namespace)),
     }
 }
 
@@ -52,7 +50,7 @@ mod tests {
 
     #[test]
     fn a_deletion_removes_objects_only_when_nothing_says_to_leave_them() {
-        let remove = |persevere| Deletion::Remove(Removal { policy: Some(Policy::Delete), persevere });
+        let remove = |persevere| Deletion::Remove(Removal::deletion(Policy::Delete, persevere));
         let calm = Some(Teardown::default());
         let plain: fn(&mut Config) = |_| {};
         for (about, change, mode, teardown, expected) in [
@@ -97,7 +95,7 @@ mod tests {
             (Severity::Transient, true, false),
         ] {
             let remaining = [Outcome::new(record("a"), Finding::default().failed(Trouble::new(severity, "")))];
-            let removal = Removal { policy: Some(Policy::Delete), persevere };
+            let removal = Removal::deletion(Policy::Delete, persevere);
             assert_eq!(is_over(removal, &remaining), over, "{severity:?} {persevere}");
             assert!(is_over(removal, &[]));
         }

@@ -3,14 +3,19 @@
 use serde_json::Value;
 
 use super::{
-    item::{Item, Task},
+    identity::Identity,
+    item::{Item, Task, pair_up},
     pacing::progress_deadline,
     wait::Wait,
 };
 use crate::{
-    api::{Spec, Target},
+    api::{Json, Spec, Target},
     diff::{Ignore, quirks},
-    manifest::{Document, flatten::flatten, sources::MAX_OBJECTS},
+    manifest::{
+        Document,
+        flatten::{UNLESS_HOOKS, flatten},
+        sources::MAX_OBJECTS,
+    },
     model::{ObjectKey, hash::digest},
     readiness::Rule,
 };
@@ -39,6 +44,9 @@ pub struct Provided {
 #[derive(Default)]
 pub struct Desired {
     pub marks: Marks,
+    pub identity: Identity,
+    /// Of the manifests that name none.
+    pub namespace: String,
     pub items: Vec<Item>,
     pub waits: Vec<Wait>,
     /// The waves of `waitFor` entries that are invalid, and so never hold.
@@ -55,7 +63,7 @@ pub struct Desired {
 impl Desired {
     /// `loaded` is what `resourcesFrom` gave. An error means that nothing of the config may be applied.
     pub fn new(spec: &Spec, config_namespace: &str, loaded: Vec<Document>, marks: Marks) -> Result<Self, String> {
-        let desired = Self { marks, ..Self::unbounded(spec, config_namespace, loaded) };
+        let desired = Self::unbounded(spec, config_namespace, loaded).marked(marks);
         match desired.items.len() {
             ..=MAX_OBJECTS => Ok(desired),
             count => Err(format!("it lists {count} objects, and the limit is {MAX_OBJECTS}; {SPLIT}")),
@@ -65,8 +73,30 @@ impl Desired {
     /// For manifests that need not fit into one config.
     pub fn unbounded(spec: &Spec, config_namespace: &str, loaded: Vec<Document>) -> Self {
         let namespace = spec.target_namespace.as_deref().unwrap_or(config_namespace);
-        let mut desired = Self::default();
-        desired.add_documents(spec, namespace, loaded);
+        Self::build(spec, namespace, (namespace, &spec.resources, loaded))
+    }
+
+    /// An earlier revision's manifests, with the namespace that they had, in place of the spec's own.
+    pub fn restored(
+        spec: &Spec,
+        config_namespace: &str,
+        (namespace, kept): (&str, Vec<Document>),
+        marks: Marks,
+    ) -> Self {
+        Self::build(spec, spec.target_namespace.as_deref().unwrap_or(config_namespace), (namespace, &[], kept))
+            .marked(marks)
+    }
+
+    fn marked(mut self, marks: Marks) -> Self {
+        self.marks = marks;
+        self.identity = Identity::of(&self.items, |item| self.mark(item));
+        self
+    }
+
+    fn build(spec: &Spec, namespace: &str, (of_manifests, inline, loaded): (&str, &[Json], Vec<Document>)) -> Self {
+        let mut desired = Self { namespace: of_manifests.to_owned(), ..Self::default() };
+        desired.add_documents(spec, inline, loaded);
+        pair_up(&mut desired.items);
         desired.add_patches(spec, namespace);
         for (index, absent) in spec.absent.iter().enumerate() {
             let item = Item::refer(&absent.target, namespace, Task::Absent { force: absent.force });
@@ -94,9 +124,9 @@ impl Desired {
         }
     }
 
-    fn add_documents(&mut self, spec: &Spec, namespace: &str, loaded: Vec<Document>) {
+    fn add_documents(&mut self, spec: &Spec, resources: &[Json], loaded: Vec<Document>) {
         let mut inline = Vec::new();
-        for (index, json) in spec.resources.iter().enumerate() {
+        for (index, json) in resources.iter().enumerate() {
             let origin = format!("resources[{index}]");
             match json.parse() {
                 Ok(value) => inline.push(Document { origin, value, from_secret: false }),
@@ -111,10 +141,13 @@ impl Desired {
                 "whoever can read this config can read it. Load it with resourcesFrom, as `desiredconfig pack` does";
             self.warnings.push(("InlineSecret", format!("Secret {} is inline, so {advice}", secrets.join(", "))));
         }
-        self.warnings.extend(inline.warnings.into_iter().chain(loaded.warnings).map(|warning| ("HelmHook", warning)));
+        let holds = |warning: &String| !(spec.runs_hooks() && warning.ends_with(UNLESS_HOOKS));
+        self.warnings.extend(
+            inline.warnings.into_iter().chain(loaded.warnings).filter(holds).map(|warning| ("HelmHook", warning)),
+        );
         for document in inline.documents.into_iter().chain(loaded.documents) {
             self.provided.extend(Provided::by(&document.value));
-            self.add(&document.origin, Item::manifest(document.value, namespace, document.from_secret));
+            self.add(&document.origin, Item::manifest(document.value, &self.namespace, document.from_secret, spec));
         }
     }
 

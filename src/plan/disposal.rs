@@ -7,21 +7,22 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::{
+    addresses::held_by,
     ownership::{Claim, Neighbour, offered, released},
     patch::Undo,
+    pods::is_needed_kind,
+    prune::{HELD_BACK, Removal},
     terms::Terms,
     write::{Reply, Write},
 };
 use crate::{
-    api::{Drift, Origin, Policy, PruneOverride, Role, names},
+    api::{Drift, Occasion, Origin, Policy, PruneOverride, Role},
     diff::Secrecy,
     model::{
-        Claimant, ConfigId, GroupKind, Record, Severity, Stall, Trouble, Verb,
-        live::{annotation, is_terminating},
+        Claimant, ConfigId, GroupKind, ObjectKey, Record, Severity, Stall, Trouble, Verb, keep::is_kept,
+        live::is_terminating,
     },
 };
-
-pub const HELD_BACK: &str = "no longer listed; it is pruned once all else is applied";
 
 /// All that is known of one such object, which exists.
 pub struct Dropped<'a> {
@@ -31,8 +32,16 @@ pub struct Dropped<'a> {
     pub claim: &'a Claim,
     /// The other configs that list it.
     pub listers: &'a [Neighbour],
-    /// Without one, it may only be handed over.
-    pub policy: Option<Policy>,
+    pub removal: Removal<'a>,
+}
+
+/// What has been found out on request.
+#[derive(Default)]
+pub struct Answers {
+    /// One for each [`Disposal::AskRights`].
+    pub rights: Vec<(ConfigId, bool)>,
+    /// To [`Disposal::AskUser`].
+    pub user: Option<Option<ObjectKey>>,
 }
 
 #[derive(Debug)]
@@ -41,11 +50,15 @@ pub enum Disposal {
     Forget,
     /// A question: may this config's identity write the object?
     AskRights(Claimant),
+    /// A question: which of the config's workloads, if any, has a pod that needs the object?
+    AskUser,
     Write(Write, Verb),
     /// Look again when the object changes.
     Wait(String),
     /// Look again when another config does.
     WaitForPeer(String),
+    /// Look again when a rollout ends, and from time to time.
+    WaitForPods(String),
     Fail(Trouble),
 }
 
@@ -60,9 +73,8 @@ pub fn unreadable(record: &Record, trouble: Trouble) -> Disposal {
     if is_untouched { Disposal::Forget } else { Disposal::Fail(trouble) }
 }
 
-/// `rights` has the answer to each [`Disposal::AskRights`] so far.
-pub fn decide(dropped: &Dropped, rights: &[(ConfigId, bool)]) -> Disposal {
-    let Dropped { terms, record, live, policy, .. } = *dropped;
+pub fn decide(dropped: &Dropped, Answers { rights, user }: &Answers) -> Disposal {
+    let Dropped { terms, record, live, removal, .. } = *dropped;
     let origin = match dropped.claim {
         _ if record.role == Some(Role::Patch) => return unpatch(dropped),
         Claim::Ours(origin) => *origin,
@@ -79,13 +91,19 @@ pub fn decide(dropped: &Dropped, rights: &[(ConfigId, bool)]) -> Disposal {
             Some((_, false)) => {}
         }
     }
-    match policy {
-        None => Disposal::WaitForPeer(HELD_BACK.to_owned()),
-        Some(policy) if !is_deleted(&record.key.of, live, record.prune, origin, policy) => {
-            Disposal::Write(Write::Patch(released(live)), Verb::Released)
-        }
-        Some(_) if is_terminating(live) => terminating(dropped),
-        Some(_) => Disposal::Write(Write::Delete, Verb::Deleted),
+    let is_in_the_way = || held_by(live).iter().any(|address| removal.only_holders_of.contains(address));
+    let Some(policy) = removal.policy_for(record).filter(|_| removal.only_holders_of.is_empty() || is_in_the_way())
+    else {
+        return Disposal::WaitForPeer(HELD_BACK.to_owned());
+    };
+    if !is_deleted(&record.key.of, asked(record, live, removal.occasion), origin, policy) {
+        return Disposal::Write(Write::Patch(released(live)), Verb::Released);
+    }
+    match user {
+        _ if is_terminating(live) => terminating(dropped),
+        None if removal.occasion == Occasion::Prune && is_needed_kind(&record.key.of) => Disposal::AskUser,
+        Some(Some(user)) => Disposal::WaitForPods(format!("no longer listed; pruned once no pod of {user} uses it")),
+        _ => Disposal::Write(Write::Delete, Verb::Deleted),
     }
 }
 
@@ -112,11 +130,15 @@ pub fn changes(dropped: &Dropped, write: &Write) -> Arc<[Drift]> {
     Undo::read(dropped.live, dropped.terms.claimant).differences(dropped.live, target, secrecy(dropped.record)).into()
 }
 
+/// What the manifest asked for, and a mark that was put on the live object in a hurry.
+pub fn asked(record: &Record, live: &Value, occasion: Occasion) -> Option<PruneOverride> {
+    let is_marked = record.kept_on == Some(occasion) || is_kept(live, occasion);
+    record.prune.or(is_marked.then_some(PruneOverride::Keep))
+}
+
 /// Whether an object that its config lets go of is deleted. If not, it is released.
-pub fn is_deleted(of: &GroupKind, live: &Value, asked: Option<PruneOverride>, origin: Origin, policy: Policy) -> bool {
+pub fn is_deleted(of: &GroupKind, asked: Option<PruneOverride>, origin: Origin, policy: Policy) -> bool {
     match asked {
-        // A `keep` that was put on the live object in a hurry counts too.
-        _ if annotation(live, names::PRUNE) == Some("keep") && asked != Some(PruneOverride::Delete) => false,
         Some(asked) => asked == PruneOverride::Delete,
         None if of.is_protected() => false,
         None => policy == Policy::Delete || (policy == Policy::DeleteIfCreated && origin == Origin::Created),
@@ -144,7 +166,7 @@ fn unpatch(dropped: &Dropped) -> Disposal {
     }
     let mut target = dropped.live.clone();
     // An object that has found an owning config since is that one's to write.
-    let reverts = dropped.policy != Some(Policy::Orphan) && dropped.claim.rival().is_none();
+    let reverts = dropped.removal.policy != Some(Policy::Orphan) && dropped.claim.rival().is_none();
     if reverts {
         undo.revert(&mut target);
     }

@@ -8,10 +8,12 @@ use std::{
 use super::{
     desired::{Desired, SPLIT},
     item::Item,
+    run::Run,
     terms::Terms,
 };
 use crate::{
     api::{Entry, Status, names},
+    manifest::prepare::Directives,
     model::{Config, ConfigId, ObjectKey, Record, Stall, Trouble, size},
 };
 
@@ -89,8 +91,9 @@ impl Member<'_> {
             None => Record::new(item.api_version.clone(), key, item.role()),
         };
         // Annotations that can't be trusted must not undo an earlier `keep`.
+        let Directives { wave, prune, kept_on, .. } = item.directives;
         match self.fault() {
-            None => Record { wave: item.directives.wave, prune: item.directives.prune, ..record },
+            None => Record { wave, prune, kept_on, ..record },
             Some(_) => record,
         }
     }
@@ -136,19 +139,24 @@ pub enum Preparation {
     FinalizerAndStatus(Vec<Entry>),
 }
 
-/// `previous` is the latest status, which is ahead of the config's own while that can't be written.
+/// `previous` is the latest status, which is ahead of the config's own while that can't be written. `due` has the hooks
+/// that the pass is to run.
 pub fn prepare(
     terms: &Terms,
     desired: &Desired,
     config: &Config,
     previous: &Arc<Status>,
-    members: &[Member],
+    (members, due): (&[Member], Option<Run>),
 ) -> Preparation {
     if !terms.writes() {
         return Preparation::Nothing;
     }
     let is_new = |member: &&Member| member.previous.is_none_or(|entry| entry.role != member.item.role());
     let added: Vec<_> = members.iter().filter(is_new).map(|member| member.record().to_entry()).collect();
+    let stored_due = config.status.as_deref().and_then(Run::due_in);
+    if due != stored_due {
+        return Preparation::FinalizerAndStatus(added);
+    }
     let is_first = !config.has_finalizer() && **previous == Status::default();
     if is_first && added.len() <= QUICK_PASS && config.bytes <= ROOM_FOR_AN_ANNOTATION {
         return Preparation::Finalizer(added);
@@ -158,10 +166,11 @@ pub fn prepare(
         members.iter().any(|member| !stored.contains(&member.key))
     });
     let is_edited = |member: &&Member| {
-        !member
-            .previous
-            .and_then(|entry| entry.applied.as_ref())
-            .is_some_and(|mark| desired.is_marked(member.item, mark))
+        member.item.hook.is_none()
+            && !member
+                .previous
+                .and_then(|entry| entry.applied.as_ref())
+                .is_some_and(|mark| desired.is_marked(member.item, mark))
     };
     let is_long =
         previous.observed_generation != config.generation && members.iter().filter(is_edited).count() > QUICK_PASS;

@@ -1,13 +1,20 @@
 //! One object that a config names, and what it wants of it.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use serde_json::Value;
 
+use super::{
+    settings::Part,
+    stage::{Stage, stage},
+};
 use crate::{
-    api::{Json, ObjectRef, Patch, Role, names},
+    api::{Json, ObjectRef, Patch, Role, Spec, names},
     diff::{KindSchema, Secrecy, conform, quirks},
-    manifest::prepare::{Directives, Identity, have_equal_content, strip_server_fields},
+    manifest::{
+        hook::{Hook, name_if_generated},
+        prepare::{Directives, Identity, have_equal_content, strip_server_fields},
+    },
     model::{
         Claimant, ObjectKey,
         hash::{digest, hash},
@@ -32,6 +39,10 @@ pub struct Item {
     pub place: Box<str>,
     pub task: Task,
     pub directives: Directives,
+    pub stage: Stage,
+    /// Only in a config that runs hooks.
+    pub hook: Option<Box<Hook>>,
+    pub restart: Part,
     pub secrecy: Secrecy,
     /// It was loaded from a Secret.
     pub from_secret: bool,
@@ -50,6 +61,9 @@ impl Item {
         Self {
             api_version: api_version.as_str().into(),
             secrecy: if key.of.is("", "Secret") { Secrecy::Secret } else { Secrecy::Public },
+            stage: stage(&key.of, &Value::Null),
+            hook: None,
+            restart: Part::None,
             key,
             place: "".into(),
             task,
@@ -71,14 +85,28 @@ impl Item {
         Ok(item)
     }
 
-    pub(super) fn manifest(mut manifest: Value, namespace: &str, from_secret: bool) -> Result<Self, String> {
+    pub(super) fn manifest(
+        mut manifest: Value,
+        namespace: &str,
+        from_secret: bool,
+        spec: &Spec,
+    ) -> Result<Self, String> {
+        let hook = spec.runs_hooks().then(|| Hook::of(&manifest)).flatten().map(Box::new);
+        if spec.runs_hooks() {
+            name_if_generated(&mut manifest);
+        }
         let identity = Identity::of(&manifest)?;
         strip_server_fields(&mut manifest);
-        let checked = quirks::normalize(&mut manifest).and_then(|()| Directives::of(&manifest));
+        let checked = quirks::normalize(&mut manifest).and_then(|()| Directives::of(&manifest, spec.runs_hooks()));
         let json = Json::from(&manifest);
         let item = Self::new(identity, namespace, Task::Apply(json.clone()));
+        let directives = checked.clone().unwrap_or_default();
+        let restarts = directives.restart_on_change.unwrap_or(spec.restart_on_change);
         Ok(Self {
-            directives: checked.clone().unwrap_or_default(),
+            directives,
+            stage: stage(&item.key.of, &manifest),
+            restart: if hook.is_none() { Part::of(&item.key, &manifest, restarts) } else { Part::None },
+            hook,
             invalid: checked.err(),
             secrecy: if from_secret { Secrecy::Secret } else { item.secrecy },
             from_secret,
@@ -125,6 +153,22 @@ impl Item {
             Task::Patch(_) => Some(Role::Patch),
             Task::Absent { .. } => Some(Role::Absent),
         }
+    }
+}
+
+/// Leaves a [`Part`] only to the settings and the workloads that meet within the config.
+pub fn pair_up(items: &mut [Item]) {
+    let is_settings = |item: &&Item| matches!(item.restart, Part::Settings(_));
+    let listed: HashSet<_> = items.iter().filter(is_settings).map(|item| item.key.clone()).collect();
+    let mut used = HashSet::new();
+    for item in items.iter_mut() {
+        if let Part::User { settings, .. } = &mut item.restart {
+            settings.retain(|key| listed.contains(key));
+            used.extend(settings.iter().cloned());
+        }
+    }
+    for item in items.iter_mut().filter(|item| matches!(item.restart, Part::Settings(_)) && !used.contains(&item.key)) {
+        item.restart = Part::None;
     }
 }
 

@@ -146,6 +146,15 @@ fn stamped_origin(live: &Value) -> Origin {
     if annotation(live, names::ORIGIN) == Some("created") { Origin::Created } else { Origin::Adopted }
 }
 
+/// The origin of an object that came back from a backup before its config did. It is stamped by an earlier config of
+/// this name, which never applied this very object. One that such a config left behind on purpose is adopted anew.
+pub fn restored_origin(us: &Claimant, live: &Value) -> Option<Origin> {
+    let (manager, created) = (us.id.manager(), live["metadata"]["creationTimestamp"].as_str());
+    let was_applied =
+        config_entries(live).any(|entry| entry["manager"] == manager && entry["time"].as_str() >= created);
+    Claimant::of(live).filter(|stamp| stamp.id == us.id && stamp != us && !was_applied).map(|_| stamped_origin(live))
+}
+
 /// Whether the object itself says that it is this config's, of this origin, and in no handover.
 pub fn is_stamped(us: &Claimant, live: &Value, origin: Origin) -> bool {
     Claimant::of(live).as_ref() == Some(us) && stamped_origin(live) == origin && Claimant::former_of(live).is_none()
@@ -162,7 +171,7 @@ pub fn offered(us: &Claimant, heir: &Claimant, live: &Value, origin: Origin) -> 
 /// The object, with no stamp.
 pub fn released(live: &Value) -> Value {
     let mut object = live.clone();
-    for name in [names::OWNER, names::FORMER_OWNER, names::ORIGIN, names::DIGEST] {
+    for name in [names::OWNER, names::FORMER_OWNER, names::ORIGIN, names::DIGEST, names::DATA_DIGEST, names::HOOK_RUN] {
         annotate(&mut object, name, None);
     }
     object

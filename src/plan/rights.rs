@@ -44,24 +44,26 @@ pub fn needed(
     let mut rights = Rights::default();
     let writes = spec.mode != Mode::Observe;
     let may_delete = |of: &GroupKind, asked: Option<PruneOverride>| {
-        [spec.prune_policy, spec.deletion_policy]
-            .iter()
-            .any(|policy| is_deleted(of, &Value::Null, asked, Origin::Created, *policy))
+        [spec.prune_policy, spec.deletion_policy].iter().any(|policy| is_deleted(of, asked, Origin::Created, *policy))
     };
     for item in &desired.items {
+        let is_replaced = item.directives.recreate || (item.hook.is_some() && !item.key.of.is_protected());
         let verbs: &[_] = match item.task {
             _ if !writes => &["get"],
             Task::Patch(_) => &["get", "patch"],
             Task::Absent { .. } => &["get", "delete"],
-            Task::Apply(_) if item.directives.recreate || may_delete(&item.key.of, item.directives.prune) => {
+            Task::Apply(_) if is_replaced || may_delete(&item.key.of, item.directives.prune) => {
                 &["get", "create", "patch", "delete"]
             }
             Task::Apply(_) => &["get", "create", "patch"],
         };
         rights.add_on(&item.key, kinds, true, verbs);
-        if writes && item.directives.recreate {
+        if writes && is_replaced {
             // The dry run of a replacement is a request without a name.
             rights.add_on(&item.key, kinds, false, &["create"]);
+            if item.key.of.is("apps", "StatefulSet") {
+                rights.add(&item.key.namespace, ("", "persistentvolumeclaims", None), &["patch"]);
+            }
         }
         if writes && item.key.of.is_rbac() {
             rights.add_for_rbac(item);

@@ -21,6 +21,8 @@ pub struct Terms<'a> {
     pub is_plain: bool,
     /// Give other configs a moment to list an object before it is removed. A preview knows them all at once.
     pub waits_for_peers: bool,
+    /// When the pass began.
+    pub now: Timestamp,
 }
 
 impl<'a> Terms<'a> {
@@ -33,6 +35,7 @@ impl<'a> Terms<'a> {
             forced: false,
             is_plain: false,
             waits_for_peers: true,
+            now: Timestamp::UNIX_EPOCH,
         }
     }
 

@@ -2,43 +2,17 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use super::{desired::Desired, inventory::Member};
-use crate::model::{Finding, GroupKind, Hold};
+use super::{desired::Desired, inventory::Member, stage::Stage};
+use crate::model::{Finding, Findings, Hold};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Stage {
-    /// What other objects live in.
-    Foundation,
-    /// What pods and bindings refer to when they are created.
-    Support,
-    Bindings,
-    Rest,
-    /// A webhook that fails closed would block its own bundle while its pod is not up.
-    Interceptors,
-}
-
-pub fn stage(of: &GroupKind) -> Stage {
-    match (&*of.group, &*of.kind) {
-        _ if of.is_crd() || of.is("", "Namespace") => Stage::Foundation,
-        ("", "Pod" | "ReplicationController") => Stage::Rest,
-        (_, "RoleBinding" | "ClusterRoleBinding") if of.is_rbac() => Stage::Bindings,
-        _ if of.is_rbac() => Stage::Support,
-        ("" | "scheduling.k8s.io" | "storage.k8s.io" | "node.k8s.io", _) | ("networking.k8s.io", "NetworkPolicy") => {
-            Stage::Support
-        }
-        ("admissionregistration.k8s.io" | "apiregistration.k8s.io", _) => Stage::Interceptors,
-        _ => Stage::Rest,
-    }
-}
-
-/// The members of each wave, by stage. A wave may have nothing but `waitFor` entries.
+/// The members of each wave, hooks aside, by stage. A wave may have nothing but `waitFor` entries.
 pub type Schedule<'a> = BTreeMap<i32, BTreeMap<Stage, Vec<&'a Member<'a>>>>;
 
 pub fn schedule<'a>(members: &'a [Member<'a>], desired: &Desired) -> Schedule<'a> {
     let of_waits = desired.waits.iter().map(|wait| wait.wave).chain(desired.broken_waves.iter().copied());
     let mut waves: Schedule = of_waits.map(|wave| (wave, BTreeMap::new())).collect();
-    for member in members {
-        waves.entry(member.item.directives.wave).or_default().entry(stage(&member.key.of)).or_default().push(member);
+    for member in members.iter().filter(|member| member.item.hook.is_none()) {
+        waves.entry(member.item.directives.wave).or_default().entry(member.item.stage).or_default().push(member);
     }
     waves
 }
@@ -50,6 +24,12 @@ pub enum Gate {
     Wave(i32),
     CustomResources,
     Superseded,
+    /// A hook that comes before it has not finished.
+    Hooks,
+    /// For a post hook.
+    OtherObjects,
+    /// A first revision is looked at, to learn which hooks it runs.
+    FirstLook,
 }
 
 impl fmt::Display for Gate {
@@ -58,6 +38,8 @@ impl fmt::Display for Gate {
             Self::Dependencies => f.write_str("waiting for dependsOn"),
             Self::Wave(wave) => write!(f, "waiting for wave {wave}"),
             Self::CustomResources => f.write_str("waiting for the custom resources of its wave"),
+            Self::Hooks | Self::FirstLook => f.write_str("waiting for the hooks that come first"),
+            Self::OtherObjects => f.write_str("waiting for the other objects to be ready"),
             Self::Superseded => f.write_str("the spec has changed again"),
         }
     }
@@ -77,6 +59,14 @@ impl Gate {
     ) -> Option<Self> {
         let lacks_definition = || so_far.into_iter().any(|finding| finding.hold == Some(Hold::Definition));
         of_wave.or_else(|| (stage == Stage::Interceptors && lacks_definition()).then_some(Self::CustomResources))
+    }
+
+    /// `first` is the gate of the lowest wave, and `findings` has all objects but the hooks.
+    pub fn of_post_hooks(first: Option<Self>, findings: &Findings) -> Option<Self> {
+        let is_ready = findings.problems.is_empty()
+            && findings.waiting.is_empty()
+            && findings.outcomes.iter().all(|outcome| outcome.finding.is_done());
+        first.or((!is_ready).then_some(Self::OtherObjects))
     }
 
     /// For the wave after this one.
@@ -111,6 +101,7 @@ mod tests {
                 object("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", 0),
                 object("apps/v1", "Deployment", 0),
                 object("rbac.authorization.k8s.io/v1", "RoleBinding", 0),
+                json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}, "type": "kubernetes.io/service-account-token"}),
                 object("v1", "ServiceAccount", 0),
                 object("v1", "Namespace", 0),
                 object("batch/v1", "Job", -1),
@@ -122,7 +113,7 @@ mod tests {
             stages.values().flatten().map(|member| member.key.of.kind.to_string()).collect::<Vec<_>>().join(" ")
         };
         let order: Vec<_> = schedule(&members, &desired).iter().map(|(wave, stages)| (*wave, kinds(stages))).collect();
-        let zero = "Namespace ServiceAccount RoleBinding Deployment ValidatingWebhookConfiguration";
+        let zero = "Namespace ServiceAccount RoleBinding Secret Deployment ValidatingWebhookConfiguration";
         assert_eq!(order, [(-1, "Job".into()), (0, zero.into()), (7, String::new())]);
     }
 

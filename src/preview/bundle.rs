@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::session::Session;
 use crate::{
-    api::{self, Spec, describe_decode_error, names},
+    api::{self, RollbackRequest, Spec, describe_decode_error, names},
     diff::{Secrecy, first_violation, openapi},
     manifest::{
         Document,
@@ -68,6 +68,16 @@ impl Input {
         let mut input = Self::default();
         input.add(id, bundle.await);
         Ok(input)
+    }
+
+    /// Has each config go to this revision, as `rollback` or `resume` would.
+    pub fn at_revision(&mut self, number: u32) {
+        for Bundle { config, .. } in &mut self.bundles {
+            let from = config.status.iter().flat_map(|status| status.history.first()).map(|it| it.revision).sum();
+            let request =
+                RollbackRequest { from, to: Some(number).filter(|to| *to != from || from == 0), time: String::new() };
+            Arc::make_mut(config).rollback_request = serde_json::to_string(&request).ok();
+        }
     }
 
     /// Configs and plain manifests. `namespace` is for those that name none.

@@ -21,10 +21,11 @@ use crate::{
     plan::{
         Desired, Terms, acting_mode,
         inventory::{Member, roster},
+        object::Turn,
         waves::schedule,
     },
     reconcile::{
-        Job, Memory, Notes, Pass, WIDTH, converge, survey, sync,
+        Job, Memory, Notes, Pass, WIDTH, choose, converge, describe, survey, sync,
         world::{Objects, Target},
     },
 };
@@ -110,10 +111,27 @@ async fn configs(world: World<'_>) -> Foretold {
 async fn pass(mut world: World<'_>, bundle: &Bundle) -> Result<(usize, Findings), Trouble> {
     let Bundle { config, spec, desired, .. } = bundle;
     let claimant = if bundle.is_hidden { claimant_from_stamps(world, bundle).await } else { config.claimant.clone() };
-    let terms = &Terms { waits_for_peers: false, ..Terms::new(&claimant, spec, acting_mode(spec, Timestamp::now())) };
-    let pass = Pass { terms, config, desired, previous: &config.status.clone().unwrap_or_default() };
+    let (now, memory) = (Timestamp::now(), &mut Memory::default());
+    let terms = &Terms { waits_for_peers: false, now, ..Terms::new(&claimant, spec, acting_mode(spec, now)) };
+    let previous = &config.status.clone().unwrap_or_default();
+    let mut chosen = choose(&world, terms, (config, previous), (desired, &[]), memory).await?;
+    if let Some(why) = &chosen.refusal {
+        return Err(Trouble::invalid(format!("cannot roll back: {why}")));
+    }
+    let earlier = chosen.earlier.take();
+    let pass = Pass { terms, config, desired: earlier.as_deref().unwrap_or(desired), previous, due: None };
     let survey = survey(&mut world, pass).await?;
-    Ok((survey.roster.members.len(), converge(&mut world, pass, &survey, &mut Memory::default()).await))
+    let mut deeds =
+        if chosen.is_new { describe(&world, pass, &survey, &mut chosen.history, memory).await } else { Vec::new() };
+    // The operator takes a pass for each event that has hooks.
+    loop {
+        let mut findings = converge(&mut world, Pass { due: chosen.due(terms), ..pass }, &survey, memory).await;
+        deeds.append(&mut findings.deeds);
+        chosen.history.finish_hooks();
+        if !findings.hooks_are_done || chosen.due(terms).is_none() {
+            return Ok((survey.roster.members.len(), Findings { deeds, ..findings }));
+        }
+    }
 }
 
 /// A config that may not be read still has its UID on its objects.
@@ -183,7 +201,7 @@ async fn plain_one(world: World<'_>, member: &Member<'_>, kind: &Result<Kind, Tr
         &Member { previous: entries.find(|entry| member.key.is_of(entry)), key: member.key.clone(), ..*member };
     let desired = &Desired::unbounded(&spec, "", Vec::new());
     let mut notes = Notes::new(Unwatched);
-    let deed = sync(&world, Job { terms, desired, member, kind, gate: None }, &mut notes).await;
+    let deed = sync(&world, Job { terms, desired, member, kind, turn: Turn::default() }, &mut notes).await;
     let outcome = notes.outcome()?.clone();
     let (api_version, exists) = (outcome.record.api_version, outcome.record.uid.is_some());
     Some(Line {

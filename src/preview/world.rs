@@ -12,28 +12,33 @@ use serde_json::Value;
 
 use super::{bundle::Input, session::Session};
 use crate::{
-    api::{Mode, names},
+    api::{Kept, Mode, names},
     cluster::{Actor, Kind, KindInfo, Resource, Unresolved},
     diff::openapi,
     model::{
-        Blame, Claimant, Config, ConfigId, Findings, GroupKind, ObjectKey, Refusal, Severity, Trouble, live::annotate,
+        Blame, Claimant, Config, ConfigId, Findings, GroupKind, ObjectKey, Record, Refusal, Severity, Trouble,
+        live::annotate,
     },
     plan::{
         Desired, Reply, Terms, Write, acting_mode,
+        object::Situation,
         ownership::{Neighbour, Peer},
+        pods::Pod,
         show_warnings,
     },
     readiness::{Rule, Verdict},
     reconcile::{
-        Executor,
-        world::{Doubt, Objects, Peers, Target, Watch},
+        Executor, explain_copy,
+        world::{Copies, Doubt, Objects, Peers, Target, Watch},
     },
+    source::{Archive, Snapshot},
 };
 
 /// What a preview has taken to be written so far. The server knows nothing of it.
 #[derive(Default)]
 pub struct Assumed {
     written: HashSet<ObjectKey>,
+    has_deleted_a_service: bool,
     /// The objects as their heirs would find them.
     pub handed_over: HashMap<ObjectKey, Value>,
     /// Kinds that only a CRD in the input serves.
@@ -56,7 +61,7 @@ pub struct Unwatched;
 
 impl Watch for Unwatched {
     fn take_change(&self) -> bool {
-        true
+        false
     }
 
     fn is_blind(&self) -> bool {
@@ -73,7 +78,7 @@ impl Watch for Unwatched {
 impl World<'_> {
     /// Whether a dry run's refusal may not hold for the operator, which has other rights and has made the earlier writes.
     fn is_inconclusive(&self, Target { kind, key, .. }: Target, refusal: &Refusal) -> bool {
-        let written = &self.assumed.lock().written;
+        let Assumed { written, has_deleted_a_service, .. } = &*self.assumed.lock();
         let namespace = ObjectKey::new("v1", "Namespace", "", &key.namespace);
         let definition = Resource::crds().key("", &format!("{}.{}", kind.resource.plural, key.of.group));
         let is_given = || {
@@ -86,6 +91,7 @@ impl World<'_> {
             Blame::Sender => true,
             Blame::MissingNamespace => self.own.is_none_or(|own| own.namespace == key.namespace) || is_given(),
             Blame::MissingReference => !written.is_empty(),
+            Blame::Taken => *has_deleted_a_service,
             Blame::Object => refusal.trouble.severity == Severity::Transient || written.contains(&definition),
         }
     }
@@ -219,7 +225,9 @@ impl Objects for World<'_> {
             self.warn(target, warnings);
             changes = live.is_none_or(|live| live["spec"] != after["spec"]);
         }
-        self.assumed.lock().written.extend(changes.then(|| target.key.clone()));
+        let mut assumed = self.assumed.lock();
+        assumed.written.extend(changes.then(|| target.key.clone()));
+        assumed.has_deleted_a_service |= matches!(write, Write::Delete) && target.key.of.is("", "Service");
         Ok(reply)
     }
 
@@ -228,11 +236,24 @@ impl Objects for World<'_> {
         &self,
         _: &mut Unwatched,
         _: &Kind,
-        _: bool,
+        _: (&Situation<'_>, &Record),
         _: &Value,
         _: Option<&Rule>,
     ) -> Result<(Verdict, Option<Instant>), Trouble> {
         Ok((Verdict::ready(), None))
+    }
+
+    /// The old pods are taken to go, too.
+    async fn pods(&self, _: &str) -> Result<Vec<Pod>, Trouble> {
+        Ok(Vec::new())
+    }
+}
+
+impl Copies for World<'_> {
+    async fn fetch(&self, revision: u32, kept: &Kept) -> Result<Snapshot, Trouble> {
+        let bundle = self.own.and_then(|own| self.input.bundle(own));
+        let config = &bundle.ok_or_else(|| Trouble::invalid("plain manifests have no revisions"))?.config.claimant;
+        Archive { actor: self.session.actor.clone(), config }.fetch(revision, kept).await.map_err(explain_copy)
     }
 }
 

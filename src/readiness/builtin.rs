@@ -2,16 +2,6 @@
 
 use super::{context::Context, status::Object, verdict::Verdict};
 
-/// Other groups under `k8s.io`, such as `snapshot.storage`, are served by CRDs.
-const GROUPS: &str = "admissionregistration apiextensions apiregistration authentication authorization certificates \
-                      coordination discovery events flowcontrol.apiserver internal.apiserver metrics networking node \
-                      rbac.authorization resource scheduling storage storagemigration";
-
-/// Whether Kubernetes itself serves this API group. A CRD's group must have a dot.
-pub(super) fn is_group(group: &str) -> bool {
-    !group.contains('.') || group.strip_suffix(".k8s.io").is_some_and(|name| GROUPS.split(' ').any(|one| one == name))
-}
-
 pub(super) fn job(job: Object) -> Verdict {
     // FailureTarget comes first, while the pods are still stopping, and is final.
     if let Some(failure) = job.holds("Failed").or_else(|| job.holds("FailureTarget")) {

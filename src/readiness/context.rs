@@ -1,6 +1,9 @@
 //! The facts from outside an object that its verdict needs.
 
+use jiff::Timestamp;
+
 use super::pods::PodFacts;
+use crate::model::ObjectKey;
 
 /// What a verdict may depend on beside the object.
 #[derive(Default)]
@@ -17,4 +20,6 @@ pub struct Context<'a> {
     pub waits_for_consumer: bool,
     /// The manifest, and no autoscaler or person, sets the number of replicas. Surplus pods then hold Ready back.
     pub declares_replicas: bool,
+    /// A ConfigMap or Secret that the pods use got other data at this time, and the workload was not rolled for that.
+    pub unmet_change: Option<(&'a ObjectKey, Timestamp)>,
 }

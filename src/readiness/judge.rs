@@ -6,13 +6,21 @@ use super::{
     builtin, catalogue, context::Context, conventions, gateway, kstatus, olm, rule::Rule, status::Object,
     verdict::Verdict, workload,
 };
+use crate::model::is_built_in_group;
 
 pub fn judge(object: &Value, rule: Option<&Rule>, context: &Context) -> Verdict {
     let object = Object(object);
     if object.is_deleted() && !builtin::is_expired_job(object) {
         return Verdict::progressing("being deleted");
     }
-    rule.and_then(|rule| rule.judge(object, context)).unwrap_or_else(|| by_kind(object, context))
+    let verdict = rule.and_then(|rule| rule.judge(object, context)).unwrap_or_else(|| by_kind(object, context));
+    match context.unmet_change.zip(context.pods) {
+        Some(((settings, at), pods)) if pods.iter().any(|pod| pod.predates(at)) => verdict.and(&format!(
+            "its pods started before {} {} changed; restartOnChange would roll them",
+            settings.of.kind, settings.name
+        )),
+        _ => verdict,
+    }
 }
 
 fn by_kind(object: Object, context: &Context) -> Verdict {
@@ -41,7 +49,7 @@ fn by_kind(object: Object, context: &Context) -> Verdict {
         ("gateway.networking.k8s.io", _) => gateway::gateway_api(object),
         // A config says by Stalled alone whether it has failed.
         ("desiredconfig.dev", _) => kstatus::kstatus(object, context),
-        (group, _) if builtin::is_group(group) => kstatus::kstatus(object, context),
+        (group, _) if is_built_in_group(group) => kstatus::kstatus(object, context),
         _ => catalogue::judge(object).unwrap_or_else(|| conventions::judge(object, context)),
     }
 }

@@ -2,6 +2,7 @@
 
 use std::{borrow::Cow, num::NonZeroU32};
 
+use jiff::Timestamp;
 use serde::{Deserialize, de::IgnoredAny};
 
 use super::{
@@ -25,6 +26,8 @@ pub struct PodFacts {
     pub(super) template_generation: Option<NonZeroU32>,
     /// Digest of the workload's UID. A Deployment's pods name only their ReplicaSet.
     pub(super) owner: Option<u64>,
+    /// In seconds since 1970.
+    pub(super) created: u32,
     pub(super) ready: bool,
     pub(super) terminating: bool,
     /// All its containers have ended for good.
@@ -32,6 +35,11 @@ pub struct PodFacts {
 }
 
 impl PodFacts {
+    /// Whether it runs, and was created no later than in the second of this time.
+    pub(super) fn predates(&self, time: Timestamp) -> bool {
+        !self.finished && !self.terminating && i64::from(self.created) <= time.as_second()
+    }
+
     /// `None` for a pod that belongs to no workload, and for text that is no pod.
     pub fn read(pod_json: &str) -> Option<(Workload, PodFacts)> {
         let Pod { metadata, spec, status } = serde_json::from_str(pod_json).ok()?;
@@ -54,6 +62,7 @@ impl PodFacts {
             revision: digest(&**revision),
             template_generation: metadata.labels.pod_template_generation.parse().ok(),
             owner: (kind != WorkloadKind::Deployment).then(|| digest(&*owner.uid)),
+            created: metadata.creation_timestamp.and_then(|time| time.as_second().try_into().ok()).unwrap_or(u32::MAX),
             ready,
             terminating: metadata.deletion_timestamp.is_some(),
             finished: matches!(&*status.phase, "Succeeded" | "Failed"),
@@ -79,6 +88,7 @@ struct Metadata<'a> {
     namespace: Cow<'a, str>,
     labels: Labels<'a>,
     owner_references: Vec<Owner<'a>>,
+    creation_timestamp: Option<Timestamp>,
     deletion_timestamp: Option<IgnoredAny>,
 }
 

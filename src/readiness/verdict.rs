@@ -49,9 +49,8 @@ impl Verdict {
 
     /// Adds a clause to both messages.
     pub(super) fn and(mut self, clause: &str) -> Self {
-        if !clause.is_empty() {
-            self.message = format!("{}; {clause}", self.message);
-            self.discreet = format!("{}; {clause}", self.discreet);
+        for message in [&mut self.message, &mut self.discreet].into_iter().filter(|_| !clause.is_empty()) {
+            message.extend([if message.is_empty() { "" } else { "; " }, clause]);
         }
         self
     }

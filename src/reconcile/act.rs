@@ -15,7 +15,7 @@ use crate::{
     model::{Cause, Deed, Outcome, Severity, Trouble, Verb, earlier, hash::hash, live::uid},
     plan::{
         Reply, Write,
-        object::{Action, Answers, Checked, Decision, Situation, conclude, decide},
+        object::{Action, Answers, Checked, Decision, Situation, conclude, decide, is_tidying},
         ownership::Claim,
     },
 };
@@ -47,6 +47,10 @@ pub(super) async fn act<W: Objects>(
                     continue;
                 }
             },
+            Action::Trial(wanted) => {
+                answers.trial = Some(world.dry_run(terms, target, live.unwrap_or(&Value::Null), wanted).await);
+                continue;
+            }
             Action::Write(write, verb) => match world.write(terms, &notes.watch, target, live, write).await {
                 Ok(reply) => return after_write(world, situation, kind, (&decision, verb), reply, notes).await,
                 Err(refusal) => {
@@ -105,7 +109,7 @@ async fn after_write<W: Objects>(
     }
     notes.owes_apply = false;
     notes.deleted = situation.live.filter(|_| matches!(reply, Reply::Gone)).map(|live| uid(live).to_owned());
-    let Reply::Written(now, _) = &reply else { return (outcome, deed) };
+    let (Reply::Written(now, _), false) = (&reply, is_tidying(situation, verb)) else { return (outcome, deed) };
     // The reply is in sync by definition, which spares the next pass its dry run.
     let claim = outcome.record.origin.map_or(Claim::Nobody, Claim::Ours);
     let next = Situation { live: Some(now), record: &outcome.record, claim: &claim, ..*situation };
@@ -123,7 +127,7 @@ async fn judged<W: Objects>(
     notes: &mut Notes<W::Watch>,
 ) -> Outcome {
     let verdict = match situation.desired.rule(&outcome.record.key) {
-        Ok(rule) => world.judge(&mut notes.watch, kind, situation.declares_replicas(), live, rule).await,
+        Ok(rule) => world.judge(&mut notes.watch, kind, (situation, &outcome.record), live, rule).await,
         Err(error) => Err(Trouble::invalid(error)),
     };
     match verdict {

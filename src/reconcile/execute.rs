@@ -1,14 +1,20 @@
 //! Carries out one planned write against the API server, or tries it as a dry run.
 
 use kube::api::PatchParams;
-use serde_json::Value;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
 use super::{explain::explain, world::Target};
 use crate::{
-    cluster::{Actor, ApiError, Live, Precondition, Written},
+    api::{DeleteOptions, Propagation},
+    cluster::{Actor, ApiError, Live, Precondition, Resource, Written},
     diff::{Secrecy, versions},
     model::{Refusal, Severity, Stall, Trouble},
-    plan::{Reply, Terms, Write, may_resend_apply, may_resend_delete},
+    plan::{
+        Reply, Terms, Write, addresses,
+        claims::{self, Precaution, Volumes},
+        may_resend_apply, may_resend_delete,
+    },
 };
 
 /// How often a write is sent, if it keeps losing a race against changes that make no difference to it.
@@ -34,11 +40,17 @@ impl Executor<'_> {
             }
             Write::Update { body, copies_live: true, .. } => self.apply(live, body, &options).await?,
             Write::Update { body, .. } => self.insist_on_apply(live.clone(), body, &options).await?,
-            Write::Delete => return Ok(if self.delete(live).await? { Reply::Gone } else { Reply::Terminating }),
+            Write::Delete => {
+                return Ok(if self.delete(live, &self.delete_options()).await? {
+                    Reply::Gone
+                } else {
+                    Reply::Terminating
+                });
+            }
             Write::Recreate(body) => {
                 // The live object stays unless its replacement would be accepted.
                 self.try_replacement(body).await?;
-                if !self.delete(live).await? {
+                if !self.delete_but_claims(live, &options).await? {
                     return Ok(Reply::Terminating);
                 }
                 self.create(body, &options).await?
@@ -73,9 +85,15 @@ impl Executor<'_> {
         Ok(Reply::Written(self.parse(&written)?, written.warnings))
     }
 
-    /// What the server would store if the object were patched into `wanted`, and what it would warn of.
+    /// What the server would store if the object were patched into `wanted`, or with a null `live` created as that, and
+    /// what it would warn of.
     pub async fn dry_run(&self, live: &Value, wanted: &Value) -> Result<(Value, Vec<String>), Refusal> {
-        let written = self.patch(live, wanted, &PatchParams::apply(&self.terms.manager).dry_run()).await?;
+        let options = PatchParams::apply(&self.terms.manager).dry_run();
+        let written = if live.is_null() {
+            self.create(wanted, &options).await?
+        } else {
+            self.patch(live, wanted, &options).await?
+        };
         Ok((self.parse(&written)?, written.warnings))
     }
 
@@ -86,6 +104,7 @@ impl Executor<'_> {
     }
 
     async fn try_replacement(&self, body: &Value) -> Result<(), Refusal> {
+        let body = &addresses::without(body.clone());
         match self.actor.dry_run_create(&self.target.kind.resource, &self.target.key.namespace, body).await {
             // Storage is the last to be asked, after validation and admission, and says that the name is taken.
             Err(error) if error.code != 409 => Err(self.refusal(&error)),
@@ -114,17 +133,65 @@ impl Executor<'_> {
         self.apply(&live, body, options).await
     }
 
-    async fn delete(&self, live: &Value) -> Result<bool, Refusal> {
+    fn delete_options(&self) -> DeleteOptions {
+        self.terms.spec.delete_options.clone().unwrap_or_default()
+    }
+
+    /// Says whether the object is gone. If not, a change to it brings the next step.
+    async fn delete_but_claims(&self, live: &Value, options: &PatchParams) -> Result<bool, Refusal> {
+        let (of, claims) =
+            (&self.target.key.of, Resource::known("v1", "PersistentVolumeClaim", "persistentvolumeclaims", true));
+        let precaution = match claims::may_own_claims(of) {
+            true => claims::precaution(of, live, self.volumes(&claims).await?.as_ref()),
+            false => Some(Precaution::None),
+        };
+        let mut deletion = self.delete_options();
+        match precaution {
+            None => return Ok(false),
+            Some(Precaution::Retain(target)) => return self.patch(live, &target, options).await.map(|_| false),
+            Some(Precaution::Orphan) => deletion.propagation_policy = Propagation::Orphan,
+            Some(Precaution::Unlink(links)) => {
+                for (claim, unlinked) in &links {
+                    let key =
+                        claims.key(&self.target.key.namespace, claim["metadata"]["name"].as_str().unwrap_or_default());
+                    self.actor
+                        .replace(&claims, &key, (claim, unlinked), options)
+                        .await
+                        .map_err(|no| self.refusal(&no))?;
+                }
+            }
+            Some(Precaution::None) => {}
+        }
+        self.delete(live, &deletion).await
+    }
+
+    /// Read as the operator, since nothing of it is shown. `None` if that may not list them.
+    async fn volumes(&self, claims: &Resource) -> Result<Option<Volumes>, Refusal> {
+        #[derive(Deserialize)]
+        struct Head {
+            metadata: Value,
+        }
+        let (operator, sets) =
+            (Actor::itself(&self.actor.cluster), Resource::known("apps/v1", "StatefulSet", "statefulsets", true));
+        let head = |_: &str, json: &str| Some(json!({"metadata": serde_json::from_str::<Head>(json).ok()?.metadata}));
+        let list = async |resource| operator.list(resource, &self.target.key.namespace, "", head).await;
+        match futures::future::try_join(list(claims), list(&sets)).await {
+            Ok((claims, stateful_sets)) => Ok(Some(Volumes { claims, stateful_sets })),
+            Err(error) if error.code == 403 => Ok(None),
+            Err(error) => Err(self.refusal(&error)),
+        }
+    }
+
+    async fn delete(&self, live: &Value, options: &DeleteOptions) -> Result<bool, Refusal> {
         let Target { kind, key, .. } = self.target;
-        let options = self.terms.spec.delete_options.clone().unwrap_or_default();
         let mut live = live.clone();
         for _ in 1..SENDS {
-            match self.actor.delete(&kind.resource, key, &live, &options).await {
+            match self.actor.delete(&kind.resource, key, &live, options).await {
                 Err(error) => live = self.read_again(&live, self.refusal(&error), may_resend_delete).await?,
                 Ok(is_gone) => return Ok(is_gone),
             }
         }
-        self.actor.delete(&kind.resource, key, &live, &options).await.map_err(|error| self.refusal(&error))
+        self.actor.delete(&kind.resource, key, &live, options).await.map_err(|error| self.refusal(&error))
     }
 
     /// The object as it is now, if the refused write may be sent to that as it is.

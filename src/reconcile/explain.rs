@@ -4,6 +4,7 @@ use crate::{
     cluster::{Actor, ApiError, Unresolved},
     diff::Secrecy,
     model::{Severity, Stall, Trouble},
+    source::Unrestorable,
 };
 
 pub fn explain(error: &ApiError, actor: &Actor, secrecy: Secrecy) -> Trouble {
@@ -27,6 +28,15 @@ pub fn explain(error: &ApiError, actor: &Actor, secrecy: Secrecy) -> Trouble {
         _ => Stall::Forbidden.into(),
     };
     Trouble::new(severity, if secrecy == Secrecy::Secret { error.discreet() } else { error.to_string() })
+}
+
+/// For a request about the copy of a revision, which may be secret.
+pub fn explain_copy(failure: Unrestorable) -> Trouble {
+    match failure {
+        Unrestorable::Unread(error) if error.is_transient() => Trouble::new(Severity::Transient, error.discreet()),
+        Unrestorable::Unread(error) => Trouble::new(Stall::Forbidden, error.discreet()),
+        other => Trouble::new(Stall::InvalidSource, other.to_string()),
+    }
 }
 
 impl From<Unresolved> for Trouble {

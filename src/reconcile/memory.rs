@@ -10,7 +10,7 @@ use super::{
 use crate::{
     api::Status,
     model::{Finding, ObjectKey, Outcome, Stall},
-    plan::{object::Checked, pacing::Contest},
+    plan::{Desired, object::Checked, pacing::Contest},
     report::Progress,
 };
 
@@ -20,6 +20,13 @@ pub struct Memory<W> {
     pub(super) objects: HashMap<ObjectKey, Box<Notes<W>>>,
     /// When the objects that are to be removed were first found so, and under which version of the config.
     pub(super) removing_since: Option<(u64, Instant)>,
+    /// The workloads that this removal has deleted, whose pods may still be stopping.
+    pub(super) deleted_workloads: Vec<ObjectKey>,
+    /// The newest revision's number and whole digest, if the status does not have that.
+    pub(super) newest: Option<(u32, String)>,
+    /// The revision that the config is rolled back to, by its number and the config's generation.
+    pub(super) restored: Option<((u32, i64), Arc<Desired>)>,
+    pub(super) revision_backoff: Backoff,
     pub(super) source_missing_since: Option<Instant>,
     pub(super) progress: Progress,
     pub(super) backoff: Backoff,
@@ -58,6 +65,10 @@ impl<W> Default for Memory<W> {
             status: None,
             objects: HashMap::new(),
             removing_since: None,
+            deleted_workloads: Vec::new(),
+            newest: None,
+            restored: None,
+            revision_backoff: Backoff::default(),
             source_missing_since: None,
             progress: Progress::default(),
             backoff: Backoff::default(),
@@ -83,6 +94,11 @@ impl<W: Watch> Memory<W> {
 
     pub(super) fn finding(&self, key: &ObjectKey) -> Option<&Finding> {
         Some(&self.outcome(key)?.finding)
+    }
+
+    /// Nothing is being removed.
+    pub(super) fn end_removal(&mut self) {
+        (self.removing_since, self.deleted_workloads) = (None, Vec::new());
     }
 
     /// Ends every watch, and forgets every verdict. What has been applied stays known.

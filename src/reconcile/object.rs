@@ -16,9 +16,8 @@ use crate::{
     plan::{
         Desired, Terms,
         inventory::Member,
-        object::{Recall, Situation, other_patchers, unserved},
+        object::{Recall, Situation, Turn, other_patchers, unserved},
         ownership::Claim,
-        waves::Gate,
     },
 };
 
@@ -29,14 +28,15 @@ pub struct Job<'a> {
     pub desired: &'a Desired,
     pub member: &'a Member<'a>,
     pub kind: &'a Result<Kind, Trouble>,
-    pub gate: Option<Gate>,
+    pub turn: Turn<'a>,
 }
 
 impl Job<'_> {
     /// Changes with all that an outcome depends on, beside what the watch tells of.
     pub(super) fn inputs(&self) -> u64 {
         let kind = self.kind.as_ref().ok().map(|kind| kind.info.serial);
-        hash((&self.desired.marks.of_config, &self.member.item.digest, self.terms.mode, self.gate, kind))
+        let last_run = self.member.previous.and_then(|entry| Some((entry.hook_run.as_ref()?, entry.finished)));
+        hash((&self.desired.marks.of_config, &self.member.item.digest, self.terms.mode, self.turn, last_run, kind))
     }
 
     fn failed(&self, trouble: Trouble) -> Outcome {
@@ -78,7 +78,7 @@ pub async fn sync<W: Objects + Peers>(world: &W, job: Job<'_>, notes: &mut Notes
 
 fn without_kind<W: Objects>(world: &W, job: Job, why: &Trouble, notes: &mut Notes<W::Watch>) -> Outcome {
     notes.watch.stop();
-    let finding = unserved(job.terms, job.desired, job.member.item, job.gate, why.clone());
+    let finding = unserved(job.terms, job.desired, job.member.item, job.turn.gate, why.clone());
     // Discovery follows the CRD with a delay, and tells nobody.
     let retry = (!finding.is_done()).then(|| notes.backoff.fail(world.now(), BLIND_POLL));
     Outcome { record: job.member.record(), finding, retry }
@@ -122,7 +122,7 @@ async fn observe_and_act<W: Objects + Peers>(
     state: u64,
     notes: &mut Notes<W::Watch>,
 ) -> (Outcome, Option<Deed>) {
-    let Job { terms, desired, member, gate, .. } = job;
+    let Job { terms, desired, member, turn, .. } = job;
     let (item, record) = (member.item, member.record());
     let ignore = match desired.ignore(&member.key) {
         Ok(ignore) => ignore,
@@ -147,7 +147,7 @@ async fn observe_and_act<W: Objects + Peers>(
     };
     let (schema, ignore, record, claim, patchers) = (&kind.info.schema, &ignore, &record, &claim, &patchers);
     let situation =
-        Situation { terms, desired, item, kind: schema, ignore, record, live, claim, patchers, gate, recall };
+        Situation { terms, desired, item, kind: schema, ignore, record, live, claim, patchers, turn, recall };
     act(world, &situation, kind, state, notes).await
 }
 

@@ -5,28 +5,39 @@ use std::{sync::Arc, time::Instant};
 use super::{
     backoff::BLIND_POLL,
     converge::converge,
+    deletion::delete,
+    hooks::describe,
     memory::Memory,
-    removal::remove,
+    revision::{Chosen, choose, discard, settle},
     survey::{Pass, survey, unchecked},
     world::{Home, Objects, Peers},
 };
 use crate::{
-    api::{Mode, Role, Spec, Status},
-    model::{Config, Findings, Record, Severity, Stall, Trouble, earlier},
+    api::{Mode, Spec, Status},
+    model::{Config, Findings, Severity, Stall, Trouble, Waiting, earlier},
     plan::{
         Terms, acting_mode,
-        deletion::{self, Deletion},
         inventory::{Preparation, latest, prepare},
         pacing::{DEFAULT_DEADLINE, patience_for_source, progress_deadline},
         pause_left,
+        revision::History,
     },
     report::{Change, Report, budget, correction, events},
+    source::Content,
 };
 
 pub struct Passed {
     /// When the next pass is due, if one is without any change.
     pub again: Option<Instant>,
     pub had_error: bool,
+}
+
+/// What a pass has found, and made of the revisions.
+struct Found {
+    findings: Findings,
+    history: History,
+    /// The newest revision's content, if the pass applied that, so that its verdict is that revision's.
+    tried: Option<Arc<Content>>,
 }
 
 pub async fn reconcile<W>(world: &mut W, config: &Config, memory: &mut Memory<W::Watch>) -> Passed
@@ -61,24 +72,25 @@ where
     let mode = if config.spec.is_ok() && !world.is_read_only() { acting_mode(spec, time) } else { Mode::Observe };
     let requested = config.reconcile_requested_at.as_ref();
     let forced = requested.is_some_and(|at| previous.last_handled_reconcile_at.as_ref() != Some(at));
-    let terms = &Terms { forced, ..Terms::new(&config.claimant, spec, mode) };
+    let terms = &Terms { forced, now: time, ..Terms::new(&config.claimant, spec, mode) };
     let resume = pause_left(spec, time).map(|left| world.now() + left);
 
-    let findings = match &config.spec {
+    let aside = |findings| Found { findings, history: History::of(previous), tried: None };
+    let found = match &config.spec {
         _ if config.is_deleted => match delete(world, terms, config, previous, memory).await? {
-            Some(findings) => findings,
+            Some(findings) => aside(findings),
             None => return Ok(Passed { again: None, had_error: false }),
         },
-        Err(error) => unchecked(previous, Some(Trouble::new(Stall::InvalidSpec, error))),
+        Err(error) => aside(unchecked(previous, Some(Trouble::new(Stall::InvalidSpec, error)))),
         Ok(spec) if spec.suspend => {
             memory.suspend();
             world.stop_waiting();
-            unchecked(previous, None)
+            aside(unchecked(previous, None))
         }
         Ok(spec) => apply(world, terms, config, (spec, previous), memory).await?,
     };
-    let had_error = findings.had_error();
-    let again = report(world, terms, config, findings, memory).await?;
+    let had_error = found.findings.had_error();
+    let again = report(world, terms, config, found, memory).await?;
     Ok(Passed { again: earlier(again, resume), had_error })
 }
 
@@ -88,99 +100,100 @@ async fn apply<W>(
     config: &Config,
     (spec, previous): (&Arc<Spec>, &Arc<Status>),
     memory: &mut Memory<W::Watch>,
-) -> Result<Findings, Trouble>
+) -> Result<Found, Trouble>
 where
     W: Objects + Peers + Home,
 {
+    let now = world.now();
+    let failed = |trouble, retry| Found {
+        findings: Findings { retry, ..unchecked(previous, Some(trouble)) },
+        history: History::of(previous),
+        tried: None,
+    };
+    let retrying = |trouble: Trouble, memory: &mut Memory<_>| {
+        let retry = memory.backoff.fail(now, trouble.severity.longest_delay());
+        failed(trouble, Some(retry))
+    };
     let (content, reload) = match world.load(spec, terms.forced).await {
         Ok(loaded) => loaded,
-        Err(trouble) => {
-            let retry = Some(memory.backoff.fail(world.now(), trouble.severity.longest_delay()));
-            return Ok(Findings { retry, ..unchecked(previous, Some(trouble)) });
-        }
+        Err(trouble) => return Ok(retrying(trouble, memory)),
     };
-    let now = world.now();
     memory.source_missing_since = content.lacks_source.then(|| memory.source_missing_since.unwrap_or(now));
-    let mut findings = match &content.desired {
-        Ok(desired) => {
-            let mut findings = write(world, Pass { terms, config, desired, previous }, memory).await?;
-            if (previous.observed_generation, &previous.observed_sources) != (config.generation, &content.observed) {
-                findings.warnings.clone_from(&desired.warnings);
+    let mut found = match &content.desired {
+        Ok(desired) => match choose(&*world, terms, (config, previous), (desired, &content.observed), memory).await {
+            Ok(mut chosen) => {
+                let earlier = chosen.earlier.take();
+                let pass = Pass { terms, config, desired: earlier.as_deref().unwrap_or(desired), previous, due: None };
+                let mut findings = write(world, pass, &mut chosen, memory).await?;
+                if (previous.observed_generation, &previous.observed_sources) != (config.generation, &content.observed)
+                {
+                    findings.warnings.clone_from(&desired.warnings);
+                }
+                findings
+                    .warnings
+                    .extend(chosen.refusal.map(|why| ("RollbackRefused", format!("cannot roll back: {why}"))));
+                let is_tried = terms.writes() && earlier.is_none() && !findings.lacks_dependency;
+                Found { findings, history: chosen.history, tried: is_tried.then(|| content.clone()) }
             }
-            findings
-        }
+            Err(trouble) => retrying(trouble, memory),
+        },
         Err(trouble) => {
             let retry = memory.source_missing_since.and_then(|since| patience_for_source(config, previous, since, now));
-            let severity = retry.map_or(trouble.severity, |_| Severity::Transient);
-            Findings { retry, ..unchecked(previous, Some(Trouble::new(severity, &trouble.message))) }
+            failed(Trouble::new(retry.map_or(trouble.severity, |_| Severity::Transient), &trouble.message), retry)
         }
     };
     if world.is_read_only() && terms.claims() {
         let message = "the operator runs with --read-only, so it only observes; set mode: Observe";
-        findings.problems.insert(0, Trouble::new(Stall::ReadOnly, message));
+        found.findings.problems.insert(0, Trouble::new(Stall::ReadOnly, message));
     }
-    findings.sources.clone_from(&content.observed);
-    findings.retry_by(reload);
-    Ok(findings)
+    found.findings.sources.clone_from(&content.observed);
+    found.findings.retry_by(reload);
+    Ok(found)
 }
 
-async fn write<W>(world: &mut W, pass: Pass<'_>, memory: &mut Memory<W::Watch>) -> Result<Findings, Trouble>
+async fn write<W>(
+    world: &mut W,
+    pass: Pass<'_>,
+    chosen: &mut Chosen,
+    memory: &mut Memory<W::Watch>,
+) -> Result<Findings, Trouble>
 where
     W: Objects + Peers + Home,
 {
-    let Pass { terms, config, desired, previous } = pass;
+    let Pass { terms, config, desired, previous, .. } = pass;
     let survey = match survey(world, pass).await {
         Ok(survey) => survey,
-        Err(refusal) => return Ok(unchecked(previous, Some(refusal))),
+        Err(refusal) => {
+            // What can't be applied at all is no revision, and must not pass for one that needs no hooks.
+            chosen.history = History::of(previous);
+            return Ok(unchecked(previous, Some(refusal)));
+        }
     };
-    match prepare(terms, desired, config, previous, &survey.roster.members) {
+    let corrections =
+        if chosen.is_new { describe(&*world, pass, &survey, &mut chosen.history, memory).await } else { Vec::new() };
+    let pass = Pass { due: chosen.due(terms), ..pass };
+    match prepare(terms, desired, config, previous, (&survey.roster.members, pass.due)) {
         Preparation::Nothing => {}
         Preparation::Finalizer(first_inventory) => world.hold(&first_inventory).await?,
         Preparation::FinalizerAndStatus(added) => {
             world.hold(&[]).await?;
             let mut status = reporter(world, terms, config, previous).write_ahead(added);
+            chosen.history.write_to(&mut status);
             budget::fit(&mut status, config.bytes);
             world.store(memory.status.insert(status.into())).await?;
         }
     }
-    Ok(converge(world, pass, &survey, memory).await)
-}
-
-/// Gives what is left to report, or nothing once the config has been let go.
-async fn delete<W>(
-    world: &mut W,
-    terms: &Terms<'_>,
-    config: &Config,
-    previous: &Status,
-    memory: &mut Memory<W::Watch>,
-) -> Result<Option<Findings>, Trouble>
-where
-    W: Objects + Peers + Home,
-{
-    world.publish(std::iter::empty());
-    world.stop_waiting();
-    let mut decision = deletion::decide(terms, config, None);
-    if decision == Deletion::AskTeardown {
-        decision = deletion::decide(terms, config, Some(world.teardown().await?));
+    let mut findings = converge(world, pass, &survey, memory).await;
+    findings.deeds.splice(..0, corrections);
+    if findings.hooks_are_done {
+        chosen.history.finish_hooks();
+        findings.waiting.extend(chosen.due(terms).map(|next| Waiting {
+            trouble: Trouble::new(Severity::Transient, format!("the {} hooks have yet to run", next.event)),
+            reason: "Progressing",
+            progress: 0,
+        }));
     }
-    if let Deletion::Remove(removal) = decision {
-        let records = previous.resources.iter().filter(|entry| entry.role != Some(Role::Absent)).map(Record::from);
-        let mut findings = Findings::default();
-        remove(&*world, terms, records.collect(), (removal, 0), memory, &mut findings).await;
-        if !deletion::is_over(removal, &findings.outcomes) {
-            return Ok(Some(findings));
-        }
-        events::of_deeds(&findings.deeds, &[]).into_iter().for_each(|event| world.tell(event));
-        if let Some(event) = events::of_leftovers(config.id(), &findings.outcomes) {
-            // The Event names only the first few.
-            let left: Vec<_> = findings.outcomes.iter().map(|outcome| outcome.record.key.to_string()).collect();
-            tracing::warn!(objects = left.join(", "), "left behind");
-            world.tell_operator(event);
-        }
-    } else if config.has_finalizer() {
-        tracing::info!(objects = previous.resources.len(), "the config is deleted; its objects stay");
-    }
-    world.release().await.map(|()| None)
+    Ok(findings)
 }
 
 fn reporter<'a>(world: &impl Home, terms: &'a Terms, config: &Config, previous: &'a Status) -> Report<'a> {
@@ -191,6 +204,7 @@ fn reporter<'a>(world: &impl Home, terms: &'a Terms, config: &Config, previous: 
         deadline: progress_deadline(terms.spec).unwrap_or(DEFAULT_DEADLINE),
         suspended: terms.spec.suspend,
         paused_until: terms.spec.pause_until.as_deref().filter(|_| pause_left(terms.spec, now).is_some()),
+        rollback: None,
         now,
     }
 }
@@ -200,15 +214,27 @@ async fn report<W: Objects + Home>(
     world: &mut W,
     terms: &Terms<'_>,
     config: &Config,
-    mut findings: Findings,
+    Found { mut findings, mut history, tried }: Found,
     memory: &mut Memory<W::Watch>,
 ) -> Result<Option<Instant>, Trouble> {
     let previous = memory.status.clone().unwrap_or_default();
-    let report = reporter(world, terms, config, &previous);
+    let (enforced, rollback) = (history.enforced(), history.rollback.clone().filter(|_| !config.is_deleted));
+    let report = Report { rollback: rollback.as_ref(), ..reporter(world, terms, config, &previous) };
     let (mut status, time_left) = report.status(&findings, &mut memory.progress);
     if terms.forced && !report.suspended {
         status.last_handled_reconcile_at.clone_from(&config.reconcile_requested_at);
     }
+    if let Some(desired) =
+        tried.as_ref().and_then(|content| content.desired.as_ref().ok()).filter(|_| !findings.unchecked)
+    {
+        findings.retry_by(settle(&*world, terms, (config, desired), (&mut history, &mut status), memory).await);
+    }
+    if terms.writes() {
+        discard(&*world, &history.trim(terms.spec.history_limit())).await;
+    }
+    history.write_to(&mut status);
+    // A rollback that has just been decided is the next pass's to make.
+    status.revision = enforced;
     budget::fit(&mut status, config.bytes);
     let status = if status == *previous { previous.clone() } else { Arc::new(status) };
 

@@ -1,6 +1,12 @@
 //! Lets go of the objects that a config no longer lists, turn by turn.
 
+use std::{
+    collections::{HashMap, hash_map},
+    sync::Arc,
+};
+
 use futures::{StreamExt, stream::FuturesUnordered};
+use tokio::sync::Mutex;
 
 use super::{
     backoff::BLIND_POLL,
@@ -9,24 +15,61 @@ use super::{
     world::{Objects, Peers, Target, Watch},
 };
 use crate::{
+    api::{Propagation, PruneOverride},
     cluster::Kind,
-    model::{Cause, Deed, Finding, Findings, Outcome, Record, Severity, Stall, Trouble, Verb, hash::hash, live::uid},
+    model::{
+        Cause, Deed, Finding, Findings, Hold, ObjectKey, Outcome, Record, Severity, Stall, Trouble, Verb, hash::hash,
+        live::uid,
+    },
     plan::{
         Reply, Terms,
-        disposal::{self, Disposal, Dropped, HELD_BACK},
-        prune::{GRACE, Removal, grace, turns},
+        disposal::{self, Answers, Disposal, Dropped},
+        inventory::Member,
+        pods::{self, Pod, may_have_pods},
+        prune::{GRACE, HELD_BACK, Removal, grace, shelter, takes_others_along, turns},
     },
 };
 
 /// What became of one object: its outcome if it remains, and what was done.
 type Left<W> = (Record, Box<Notes<W>>, Option<Outcome>, Option<Deed>);
 
-/// Adds the objects that remain to the findings. `cause` stands for the version of the config that calls for it.
+#[derive(Clone, Copy)]
+pub(super) struct Task<'a> {
+    pub terms: &'a Terms<'a>,
+    pub removal: Removal<'a>,
+    /// Stands for the version of the config that calls for it.
+    pub cause: u64,
+    /// What the config still lists.
+    pub listed: &'a [Member<'a>],
+}
+
+/// The config's workloads, and their pods as far as those have been asked for.
+struct Users {
+    workloads: Vec<ObjectKey>,
+    /// How many objects are ready. The end of a rollout is the time to look at the pods again.
+    ready: usize,
+    pods: Mutex<HashMap<Arc<str>, Vec<Pod>>>,
+}
+
+impl Users {
+    async fn of(&self, world: &impl Objects, key: &ObjectKey) -> Result<Option<ObjectKey>, Trouble> {
+        if !self.workloads.iter().any(|workload| workload.namespace == key.namespace) {
+            return Ok(None);
+        }
+        let mut known = self.pods.lock().await;
+        let pods = match known.entry(key.namespace.clone()) {
+            hash_map::Entry::Occupied(pods) => pods.into_mut(),
+            hash_map::Entry::Vacant(place) => place.insert(world.pods(&key.namespace).await?),
+        };
+        Ok(pods::user(key, &self.workloads, pods).cloned())
+    }
+}
+
+/// Adds the objects that remain to the findings.
 pub(super) async fn remove<W: Objects + Peers>(
     world: &W,
-    terms: &Terms<'_>,
-    records: Vec<Record>,
-    (removal, cause): (Removal, u64),
+    task @ Task { terms, removal, cause, listed }: Task<'_>,
+    mut records: Vec<Record>,
     memory: &mut Memory<W::Watch>,
     findings: &mut Findings,
 ) {
@@ -36,35 +79,57 @@ pub(super) async fn remove<W: Objects + Peers>(
     let not_before = grace(since, now, world.is_any_unread(since + GRACE)).filter(|_| terms.waits_for_peers);
     findings.retry_by(not_before);
     if not_before.is_some() {
-        let message = if removal.policy.is_some() { "about to be removed" } else { HELD_BACK };
-        return findings.outcomes.extend(records.into_iter().map(|it| Outcome::new(it, Finding::pending(message))));
+        let message =
+            |record: &Record| if removal.policy_for(record).is_some() { "about to be removed" } else { HELD_BACK };
+        return findings
+            .outcomes
+            .extend(records.iter().map(|it| Outcome::new(it.clone(), Finding::pending(message(it)))));
     }
-    let mut blocker = None;
+    if records.iter().any(takes_others_along) {
+        let staying = staying(world, task, &records).await;
+        shelter(&mut records, &staying);
+    }
+    let workloads = listed.iter().filter(|it| it.item.role().is_none()).map(|member| &member.key);
+    let workloads = workloads.chain(records.iter().filter(|it| it.role.is_none()).map(|record| &record.key));
+    let users = &Users {
+        workloads: workloads.chain(&memory.deleted_workloads).filter(|key| may_have_pods(&key.of)).cloned().collect(),
+        ready: findings.outcomes.iter().filter(|outcome| outcome.finding.is_done()).count(),
+        pods: Mutex::default(),
+    };
+    let leaves_pods =
+        terms.spec.delete_options.as_ref().is_some_and(|it| matches!(it.propagation_policy, Propagation::Orphan));
+    let earlier_outcomes = findings.outcomes.len();
     for turn in turns(records) {
-        let (removal, held_back) = match &blocker {
-            Some(key) => (Removal::HAND_OVER_ONLY, format!("to be removed after {key}")),
-            None => (removal, HELD_BACK.to_owned()),
-        };
+        let blocks = |it: &&Outcome| turn.first().is_some_and(|next| removal.is_blocked_by(&it.finding, &next.key.of));
+        let is_held = |it: &&Outcome| it.finding.hold == Some(Hold::Turn);
+        let (task, held_back) =
+            match findings.outcomes.iter().skip(earlier_outcomes).filter(|it| !is_held(it)).find(blocks) {
+                Some(blocker) => (
+                    Task { removal: Removal::HAND_OVER_ONLY, ..task },
+                    Some(format!("to be removed after {}", blocker.record.key)),
+                ),
+                None => (task, None),
+            };
         let (mut running, mut finished) = (FuturesUnordered::new(), Vec::new());
         for record in turn {
             if running.len() >= WIDTH {
                 finished.extend(running.next().await);
             }
             let notes = memory.take(world, &record.key);
-            running.push(remove_one(world, terms, record, (removal, cause), notes));
+            running.push(remove_one(world, task, users, record, notes));
         }
         while let Some(left) = running.next().await {
             finished.push(left);
         }
         finished.sort_by(|one, other| one.0.key.cmp(&other.0.key));
         for (Record { key, .. }, notes, outcome, deed) in finished {
+            let has_pods_left =
+                deed.as_ref().is_some_and(|it| it.verb == Verb::Deleted) && may_have_pods(&key.of) && !leaves_pods;
+            memory.deleted_workloads.extend(has_pods_left.then(|| key.clone()));
             findings.deeds.extend(deed);
             let Some(mut outcome) = outcome else { continue };
-            if outcome.finding.message == HELD_BACK {
-                outcome.finding.message.clone_from(&held_back);
-            }
-            if removal.is_blocked_by(&outcome.finding) {
-                blocker.get_or_insert_with(|| key.clone());
+            if let Some(message) = held_back.as_ref().filter(|_| outcome.finding.message == HELD_BACK) {
+                outcome.finding = Finding { hold: Some(Hold::Turn), ..Finding::pending(message) };
             }
             findings.outcomes.push(outcome);
             memory.objects.insert(key, notes);
@@ -72,14 +137,36 @@ pub(super) async fn remove<W: Objects + Peers>(
     }
 }
 
+/// What the config lists or is to keep, each with the name that its CRD would have.
+async fn staying(
+    world: &impl Objects,
+    Task { removal, listed, .. }: Task<'_>,
+    records: &[Record],
+) -> Vec<(ObjectKey, String)> {
+    let is_kept =
+        |it: &&Record| disposal::asked(it, &serde_json::Value::Null, removal.occasion) == Some(PruneOverride::Keep);
+    let listed =
+        listed.iter().filter(|it| it.item.role().is_none()).map(|member| (&member.item.api_version, &member.key));
+    let all: Vec<_> =
+        listed.chain(records.iter().filter(is_kept).map(|record| (&record.api_version, &record.key))).collect();
+    let mut staying = Vec::new();
+    for (api_version, key) in all {
+        let plural = world.kind(api_version, &key.of, true).await.map(|kind| kind.resource.plural.clone());
+        staying.push((key.clone(), format!("{}.{}", plural.unwrap_or_default(), key.of.group)));
+    }
+    staying
+}
+
 async fn remove_one<W: Objects + Peers>(
     world: &W,
-    terms: &Terms<'_>,
+    task @ Task { terms, removal, cause, .. }: Task<'_>,
+    users: &Users,
     record: Record,
-    (removal, cause): (Removal, u64),
     mut notes: Box<Notes<W::Watch>>,
 ) -> Left<W::Watch> {
-    let inputs = hash(("removal", cause, removal.policy.is_some()));
+    let policy = removal.policy_for(&record);
+    let ready = pods::is_needed_kind(&record.key.of).then_some(users.ready);
+    let inputs = hash(("removal", cause, policy.is_some(), removal.only_holders_of, ready));
     if !notes.watch.take_change()
         && !terms.forced
         && let Some(last) = notes.standing(inputs, world.now()).cloned()
@@ -87,13 +174,13 @@ async fn remove_one<W: Objects + Peers>(
         return (record, notes, Some(last), None);
     }
     notes.last = None;
-    if removal.policy.is_none() && (record.role.is_some() || world.listers(&record.key).await.is_empty()) {
+    if policy.is_none() && (record.role.is_some() || world.listers(&record.key).await.is_empty()) {
         return (record.clone(), notes, Some(Outcome::new(record, Finding::pending(HELD_BACK))), None);
     }
     let mut deed = None;
     let disposal = match world.kind(&record.api_version, &record.key.of, true).await {
         Ok(kind) if kind.resource.namespaced != record.key.namespace.is_empty() => {
-            dispose(world, terms, &record, &kind, removal, &mut notes, &mut deed).await
+            dispose(world, task, users, &record, &kind, &mut notes, &mut deed).await
         }
         Err(trouble) if !trouble.is(Stall::UnknownKind) => Disposal::Fail(trouble),
         _ => Disposal::Forget,
@@ -102,6 +189,9 @@ async fn remove_one<W: Objects + Peers>(
     let (finding, retry, stands) = match disposal {
         Disposal::Wait(message) => (Finding::pending(message), notes.watch.is_blind().then_some(BLIND_POLL), true),
         Disposal::WaitForPeer(message) => (Finding::pending(message), Some(BLIND_POLL * 10), false),
+        Disposal::WaitForPods(message) => {
+            (Finding { hold: Some(Hold::InUse), ..Finding::pending(message) }, Some(BLIND_POLL), true)
+        }
         Disposal::Fail(Trouble { severity, message }) => {
             let trouble = Trouble { severity, message: format!("cannot remove it: {message}") };
             (Finding::default().failed(trouble), Some(BLIND_POLL * 2), true)
@@ -117,10 +207,10 @@ async fn remove_one<W: Objects + Peers>(
 /// Reads the object from the server, and does what the plan says until that is to forget it or to wait.
 async fn dispose<W: Objects + Peers>(
     world: &W,
-    terms: &Terms<'_>,
+    Task { terms, removal, .. }: Task<'_>,
+    users: &Users,
     record: &Record,
     kind: &Kind,
-    Removal { policy, .. }: Removal,
     notes: &mut Notes<W::Watch>,
     deed: &mut Option<Deed>,
 ) -> Disposal {
@@ -145,12 +235,16 @@ async fn dispose<W: Objects + Peers>(
         };
         let claim = observe_claim(world, terms.claimant, record, &live).await;
         let listers = world.listers(&record.key).await;
-        let dropped = Dropped { terms, record, live: &live, claim: &claim, listers: &listers, policy };
-        let mut rights = Vec::new();
+        let dropped = Dropped { terms, record, live: &live, claim: &claim, listers: &listers, removal };
+        let mut answers = Answers::default();
         let (write, verb) = loop {
-            match disposal::decide(&dropped, &rights) {
+            match disposal::decide(&dropped, &answers) {
                 Disposal::AskRights(heir) => match world.may_write(&heir, target).await {
-                    Ok(may_write) => rights.push((heir.id, may_write)),
+                    Ok(may_write) => answers.rights.push((heir.id, may_write)),
+                    Err(trouble) => return Disposal::Fail(trouble),
+                },
+                Disposal::AskUser => match users.of(world, &record.key).await {
+                    Ok(user) => answers.user = Some(user),
                     Err(trouble) => return Disposal::Fail(trouble),
                 },
                 Disposal::Write(write, verb) => break (write, verb),

@@ -13,7 +13,7 @@ use crate::{
     cluster::Kind,
     model::{Claimant, Config, Finding, Findings, Outcome, Record, Trouble},
     plan::{
-        Desired, Item, Terms,
+        Desired, Item, Run, Terms,
         inventory::{Roster, is_config, roster},
         ownership::{Claim, Peer, claim, stamped_by_other},
     },
@@ -32,6 +32,8 @@ pub struct Pass<'a> {
     pub desired: &'a Desired,
     /// The latest status, and in it the inventory.
     pub previous: &'a Arc<Status>,
+    /// The hooks to run.
+    pub due: Option<Run>,
 }
 
 pub struct Survey<'a> {

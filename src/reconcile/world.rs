@@ -6,18 +6,20 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::{
-    api::{Entry, Spec, Status},
+    api::{Entry, Kept, Spec, Status},
     cluster::Kind,
     diff::Secrecy,
-    model::{Claimant, ConfigId, Findings, GroupKind, ObjectKey, Refusal, Trouble},
+    model::{Claimant, ConfigId, Findings, GroupKind, ObjectKey, Record, Refusal, Trouble},
     plan::{
         Desired, Reply, Terms, Write,
         deletion::Teardown,
+        object::Situation,
         ownership::{Neighbour, Peer},
+        pods::Pod,
     },
     readiness::{Rule, Verdict},
     report::{Change, events::Event},
-    source::Content,
+    source::{Content, Snapshot},
 };
 
 /// The object that a request is about.
@@ -70,10 +72,12 @@ pub trait Objects {
         &self,
         watch: &mut Self::Watch,
         kind: &Kind,
-        declares_replicas: bool,
+        of: (&Situation<'_>, &Record),
         live: &Value,
         rule: Option<&Rule>,
     ) -> Result<(Verdict, Option<Instant>), Trouble>;
+    /// Those of the namespace that have not finished, as far as they may be known.
+    async fn pods(&self, namespace: &str) -> Result<Vec<Pod>, Trouble>;
 }
 
 /// The other configs, and what else this one waits for. A change in what was asked about brings another pass.
@@ -103,8 +107,14 @@ pub enum Doubt {
     All,
 }
 
-/// The config itself: its sources, its finalizer, its status and its Events.
-pub trait Home {
+/// The copies of the config's revisions.
+pub trait Copies {
+    /// Fails with `InvalidSource` for one that is no longer as it was kept.
+    async fn fetch(&self, revision: u32, kept: &Kept) -> Result<Snapshot, Trouble>;
+}
+
+/// The config itself: its sources, its finalizer, its status, its revisions and its Events.
+pub trait Home: Copies {
     fn time(&self) -> Timestamp;
     fn is_read_only(&self) -> bool;
     /// The content, and when to load it again if no watch would tell of a change.
@@ -116,6 +126,8 @@ pub trait Home {
     async fn hold(&mut self, first_inventory: &[Entry]) -> Result<(), Trouble>;
     async fn release(&mut self) -> Result<(), Trouble>;
     async fn store(&mut self, status: &Arc<Status>) -> Result<(), Trouble>;
+    async fn keep(&self, revision: u32, desired: &Desired) -> Result<Kept, Trouble>;
+    async fn discard(&self, revision: u32, kept: &Kept) -> Result<(), Trouble>;
     /// Sets the config's metrics. Without a status, it is one that can't be read.
     fn show(&mut self, status: Option<&Status>, is_paused: bool, corrections: usize);
     /// The records go out after the next `store`, so that a restart finds them told.

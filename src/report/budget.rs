@@ -47,7 +47,9 @@ pub fn fit(status: &mut Status, other_bytes: usize) {
     for correction in &mut status.corrections {
         spend(&mut left, &mut correction.drift, &mut correction.drift_omitted);
     }
-    let mut left = room(other_bytes, inventory_bytes(&status.resources)).unwrap_or(0).min(DETAIL_BYTES);
+    let mut left = room(other_bytes + json_bytes(&status.history), inventory_bytes(&status.resources))
+        .unwrap_or(0)
+        .min(DETAIL_BYTES);
     for entry in status.resources.iter_mut().filter(|entry| !entry.message.is_empty()) {
         match left.checked_sub(json_bytes(&(&entry.message, &entry.warning))) {
             Some(rest) => left = rest,

@@ -12,7 +12,7 @@ pub(super) fn name(entry: &Entry) -> String {
     describe(&entry.kind, &entry.namespace, &entry.name)
 }
 
-pub(super) fn seconds(time: Timestamp) -> String {
+pub fn seconds(time: Timestamp) -> String {
     time.strftime("%Y-%m-%dT%H:%M:%SZ").to_string()
 }
 

@@ -60,8 +60,15 @@ pub fn of_leftovers(config: &ConfigId, remaining: &[Outcome]) -> Option<Event> {
 }
 
 pub fn of_deeds(deeds: &[Deed], corrections: &[Correction]) -> Vec<Event> {
-    let summary = |(reason, cause)| {
-        let told = deeds.iter().filter(|deed| deed.cause == cause).map(|deed| format!("{} {}", deed.key, deed.verb));
+    let reason_of = |deed: &Deed| match deed.cause {
+        Cause::Edit => "Applied",
+        Cause::Removal => "Pruned",
+        Cause::Hook(_) => "HookStarted",
+        Cause::Drift => "",
+    };
+    let summary = |reason| {
+        let told =
+            deeds.iter().filter(|deed| reason_of(deed) == reason).map(|deed| format!("{} {}", deed.key, deed.verb));
         Some(told.collect::<Vec<_>>())
             .filter(|told| !told.is_empty())
             .map(|told| Event::normal(reason, enumerate(&told)))
@@ -70,7 +77,7 @@ pub fn of_deeds(deeds: &[Deed], corrections: &[Correction]) -> Vec<Event> {
         let what = summarize(&correction.drift, correction.drift_omitted).unwrap_or(correction.message.clone());
         format!("{}: {what}", describe(&correction.kind, &correction.namespace, &correction.name))
     });
-    let summaries = [("Applied", Cause::Edit), ("Pruned", Cause::Removal)].into_iter().filter_map(summary);
+    let summaries = ["HookStarted", "Applied", "Pruned"].into_iter().filter_map(summary);
     summaries.chain(one_each("DriftCorrected", corrected.collect())).collect()
 }
 

@@ -12,7 +12,7 @@ mod state;
 mod status;
 mod throttle;
 
-pub use entry::correction;
+pub use entry::{correction, seconds};
 pub use outbox::Outbox;
 pub use record::{Happening, Record};
 pub use records::{Change, Told};

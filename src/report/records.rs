@@ -10,7 +10,7 @@ use super::{
     record::{Happening, Object, Record, quoted},
 };
 use crate::{
-    api::{Condition, Drift, READY, ROLLED_BACK, STALLED, Status, SyncState, summarize},
+    api::{Condition, Drift, READY, ROLLED_BACK, RevisionOutcome, STALLED, Status, SyncState, summarize},
     model::{ConfigId, Findings, Hold, ObjectKey, Outcome},
 };
 
@@ -46,12 +46,13 @@ impl Told {
         let since = |type_| status.condition(type_).map(|condition| &condition.last_transition_time);
         // Stalled has changed since Ready did, or neither has since the first status.
         let has_not_recovered = !status.holds(READY) && since(STALLED) >= since(READY);
+        let is_rolling_out = status.history.first().is_some_and(|it| it.outcome == RevisionOutcome::Progressing);
         Self {
             generation: status.observed_generation,
             revision: status.revision,
             drifted: status.resources.iter().filter(|entry| entry.differs()).map(ObjectKey::of_entry).collect(),
             stalls: stall(status).map(|stall| stall.reason.clone()).into_iter().collect(),
-            owes_ready: status.holds(STALLED) || has_not_recovered,
+            owes_ready: status.holds(STALLED) || has_not_recovered || is_rolling_out,
         }
     }
 

@@ -1,7 +1,7 @@
 //! What the findings come to for the config as a whole.
 
 use crate::{
-    api::{Readiness, SyncState, and_more, summarize},
+    api::{Readiness, Rollback, SyncState, and_more, summarize},
     model::{Findings, Hold, Outcome, Severity, Stall},
 };
 
@@ -52,6 +52,17 @@ pub(super) fn state(findings: &Findings) -> State {
         .into_iter()
         .map(|outcome| (if outcome.finding.hold == Some(Hold::Pause) { "Paused" } else { "Missing" }, tell(outcome)));
     first_of(idle).map_or(State::Ready, |(reason, message)| State::Idle(reason, message))
+}
+
+/// `inner` is the state of the revision that is enforced.
+pub(super) fn rolled_back(inner: State, Rollback { from, to, cause }: &Rollback) -> State {
+    let trouble = match inner {
+        State::Ready => String::new(),
+        State::Working(_, message) | State::Idle(_, message) | State::Stalled(_, message) => {
+            format!(", which is not ready ({message})")
+        }
+    };
+    State::Stalled(Stall::RolledBack, format!("rolled back from revision {from} to {to}{trouble}, because {cause}"))
 }
 
 /// The status, the reason and the message of the Drifted condition.

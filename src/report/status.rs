@@ -10,7 +10,7 @@ use super::{
     state::{self, State},
 };
 use crate::{
-    api::{Condition, DRIFTED, Entry, READY, RECONCILING, Readiness, STALLED, Status, Summary},
+    api::{Condition, DRIFTED, Entry, READY, RECONCILING, Readiness, Rollback, STALLED, Status, Summary},
     model::{Findings, ObjectKey, Outcome, Stall, hash::hash},
 };
 
@@ -25,10 +25,13 @@ pub struct Progress(Option<HashSet<u64>>);
 pub struct Report<'a> {
     pub previous: &'a Status,
     pub generation: i64,
+    /// Zero for none.
     pub deadline: Duration,
     pub suspended: bool,
     /// While a pause lasts.
     pub paused_until: Option<&'a str>,
+    /// While an earlier revision is enforced.
+    pub rollback: Option<&'a Rollback>,
     pub now: Timestamp,
 }
 
@@ -77,15 +80,19 @@ impl Report<'_> {
         if let State::Working(_, message) = &state {
             let since = self.last_progress(&status, findings, progress);
             status.last_progress_time = Some(format!("{since:.3}"));
-            time_left =
-                self.deadline.checked_sub(self.now.duration_since(since).max(SignedDuration::ZERO).unsigned_abs());
-            if time_left.is_none() {
+            let passed = self.now.duration_since(since).max(SignedDuration::ZERO).unsigned_abs();
+            time_left = self.deadline.checked_sub(passed).filter(|_| !self.deadline.is_zero());
+            if time_left.is_none() && !self.deadline.is_zero() {
                 let deadline = kube::core::Duration::from(self.deadline);
                 state =
                     State::Stalled(Stall::ProgressDeadlineExceeded, format!("no progress for {deadline}: {message}"));
             }
         } else {
             *progress = Progress::default();
+        }
+
+        if let Some(rollback) = self.rollback.filter(|_| !self.suspended) {
+            state = state::rolled_back(state, rollback);
         }
 
         let (working, stalled) = (matches!(state, State::Working(..)), matches!(state, State::Stalled(..)));
@@ -182,9 +189,17 @@ mod tests {
 
     fn at(second: i64, previous: &Status, findings: &Findings, progress: &mut Progress) -> Status {
         let now = Timestamp::from_second(second).unwrap();
-        Report { previous, generation: 1, deadline: Duration::from_secs(60), suspended: false, paused_until: None, now }
-            .status(findings, progress)
-            .0
+        Report {
+            previous,
+            generation: 1,
+            deadline: Duration::from_secs(60),
+            suspended: false,
+            paused_until: None,
+            rollback: None,
+            now,
+        }
+        .status(findings, progress)
+        .0
     }
 
     #[test]
@@ -192,6 +207,24 @@ mod tests {
         let first = at(0, &Status::default(), &rolling(1, "a"), &mut Progress::default());
         assert!(first.holds(RECONCILING) && !first.holds(READY));
         assert_eq!(at(30, &first, &rolling(1, "a"), &mut Progress::default()), first);
+    }
+
+    #[test]
+    fn a_deadline_of_zero_never_passes() {
+        let (findings, previous) =
+            (rolling(1, "a"), &at(0, &Status::default(), &rolling(1, "a"), &mut Progress::default()));
+        let now = Timestamp::from_second(1 << 30).unwrap();
+        let report = Report {
+            previous,
+            generation: 1,
+            deadline: Duration::ZERO,
+            suspended: false,
+            paused_until: None,
+            rollback: None,
+            now,
+        };
+        let (status, time_left) = report.status(&findings, &mut Progress::default());
+        assert_eq!((status.holds(RECONCILING), time_left), (true, None));
     }
 
     #[test]

@@ -1,7 +1,11 @@
-//! A config's sources in; its manifests out.
+//! Where a config's manifests come from: its sources, or the copy of an earlier revision.
 
+mod archive;
 mod content;
+mod snapshot;
 mod watched;
 
+pub use archive::{Archive, Unrestorable};
 pub use content::{Content, marks, references};
+pub use snapshot::Snapshot;
 pub use watched::Sources;

@@ -19,6 +19,7 @@ mod operator;
 mod person;
 mod preview;
 mod readiness;
+mod revisions;
 mod upgrade;
 
 use std::sync::LazyLock;

@@ -121,6 +121,10 @@ spec:
                 - Drift
                 - Keep
                 type: string
+              hooks:
+                description: Run Helm's and Argo CD's hooks once for each revision, and honour Argo CD's sync waves. Defaults to false.
+                nullable: true
+                type: boolean
               ignore:
                 description: Fields that are set on creation and then neither reported nor corrected.
                 items:
@@ -161,6 +165,14 @@ spec:
                 - Enforce
                 - Apply
                 - Observe
+                type: string
+              onFailure:
+                description: RollBack goes back to the last Ready revision when a new one fails before it was ever Ready. Defaults to Stay.
+                enum:
+                - Stay
+                - RollBack
+                - null
+                nullable: true
                 type: string
               patches:
                 description: Fields to own on objects that something else owns.
@@ -212,7 +224,9 @@ spec:
                 nullable: true
                 type: string
               progressDeadline:
-                description: Time without any progress after which the config is Stalled, such as `90s` or `1h30m`. Defaults to `10m`.
+                description: |-
+                  Time without any progress after which the config is Stalled, such as `90s` or `1h30m`. Defaults to `10m`.
+                  `0s` means no deadline.
                 maxLength: 32
                 nullable: true
                 pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
@@ -319,6 +333,16 @@ spec:
                       type: object
                   type: object
                 type: array
+              restartOnChange:
+                description: Roll a workload when a ConfigMap or Secret of this config, which its pods use, gets other data.
+                type: boolean
+              revisionHistoryLimit:
+                description: How many revisions that became Ready are kept to go back to. Defaults to 5.
+                format: uint32
+                maximum: 100.0
+                minimum: 0.0
+                nullable: true
+                type: integer
               serviceAccountName:
                 description: |-
                   The ServiceAccount in this namespace to act as. Without it: the operator itself in a trusted namespace,
@@ -500,8 +524,94 @@ spec:
                   - time
                   type: object
                 type: array
+              history:
+                description: The revisions, newest first.
+                items:
+                  description: "One desired content: the manifests from `resources` and all sources."
+                  properties:
+                    changes:
+                      description: The objects that it added, changed and dropped.
+                      type: string
+                    content:
+                      description: Identifies the manifests. Opaque, and never derived from a secret value.
+                      type: string
+                    hooks:
+                      description: The hooks that have yet to finish, in order.
+                      items:
+                        enum:
+                        - pre-install
+                        - post-install
+                        - pre-upgrade
+                        - post-upgrade
+                        type: string
+                      type: array
+                    kept:
+                      description: Set while the cluster has a copy to go back to.
+                      nullable: true
+                      properties:
+                        digest:
+                          description: Of the copy, which has a random salt in it.
+                          type: string
+                        parts:
+                          description: How many objects hold it.
+                          format: uint32
+                          minimum: 0.0
+                          type: integer
+                        secret:
+                          description: They are Secrets, and not ControllerRevisions.
+                          type: boolean
+                      required:
+                      - digest
+                      - parts
+                      type: object
+                    message:
+                      description: Why it failed, or why it is not kept.
+                      type: string
+                    outcome:
+                      enum:
+                      - Progressing
+                      - Ready
+                      - Failed
+                      - Superseded
+                      type: string
+                    revision:
+                      description: Its number, from 1.
+                      format: uint32
+                      minimum: 0.0
+                      type: integer
+                    sources:
+                      description: The first ten of the sources that it came from.
+                      items:
+                        properties:
+                          kind:
+                            description: ConfigMap or Secret.
+                            type: string
+                          name:
+                            type: string
+                          resourceVersion:
+                            type: string
+                        required:
+                        - kind
+                        - name
+                        - resourceVersion
+                        type: object
+                      type: array
+                    time:
+                      description: When it was first seen.
+                      type: string
+                  required:
+                  - content
+                  - outcome
+                  - revision
+                  - time
+                  type: object
+                type: array
               lastHandledReconcileAt:
                 description: The last `desiredconfig.dev/reconcile-requested-at` that was carried out.
+                nullable: true
+                type: string
+              lastHandledRollback:
+                description: The last `desiredconfig.dev/rollback` that was carried out or refused.
                 nullable: true
                 type: string
               lastProgressTime:
@@ -545,6 +655,10 @@ spec:
                       description: Identifies the manifest that was last applied. Opaque, and never derived from a secret value.
                       nullable: true
                       type: string
+                    dataChangedAt:
+                      description: "Of a ConfigMap or Secret: when its data last changed. Of a workload: the last such change that it has met."
+                      nullable: true
+                      type: string
                     drift:
                       items:
                         description: One field that differs. A string is shown as it is, anything else as JSON.
@@ -571,11 +685,23 @@ spec:
                       minimum: 0.0
                       type: integer
                     finished:
-                      description: How a Job that removes itself ended.
+                      description: How a hook, or a Job that removes itself, ended.
                       enum:
                       - Ready
                       - Progressing
                       - Failed
+                      - null
+                      nullable: true
+                      type: string
+                    hookRun:
+                      description: "Of a hook: the revision and the event that it last ran for."
+                      nullable: true
+                      type: string
+                    keptOn:
+                      description: The one occasion on which a mark in the manifest keeps the object.
+                      enum:
+                      - Prune
+                      - Deletion
                       - null
                       nullable: true
                       type: string
@@ -591,6 +717,9 @@ spec:
                       type: string
                     namespace:
                       type: string
+                    notRolled:
+                      description: That change did not roll the workload, and no edit has since.
+                      type: boolean
                     origin:
                       description: How the config came to own the object. Unset while it does not.
                       enum:
@@ -600,7 +729,7 @@ spec:
                       nullable: true
                       type: string
                     prune:
-                      description: The manifest's `desiredconfig.dev/prune` annotation.
+                      description: The manifest's `desiredconfig.dev/prune` annotation, or `keep` for another tool's mark that says the same.
                       enum:
                       - keep
                       - delete
@@ -663,6 +792,25 @@ spec:
                 minimum: 0.0
                 nullable: true
                 type: integer
+              rollback:
+                description: Set while an earlier revision is enforced.
+                nullable: true
+                properties:
+                  cause:
+                    type: string
+                  from:
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  to:
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                required:
+                - cause
+                - from
+                - to
+                type: object
               summary:
                 nullable: true
                 properties:

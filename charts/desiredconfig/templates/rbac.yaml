@@ -84,6 +84,15 @@ rules:
   - apiGroups: [""]
     resources: [serviceaccounts]
     verbs: [impersonate]
+  {{- if dig "revisions" true $.Values.rbac }}
+  # The copies of revisions. They are read by a `list` for one name.
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
+    verbs: [create, delete]
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create, delete, list]
+  {{- end }}
   {{- end }}
 ---
 {{ include "desiredconfig.binding" (dict "root" $ "name" $qualified "namespace" $namespace "kind" $kind "role" $qualified) }}

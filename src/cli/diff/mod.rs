@@ -18,12 +18,16 @@ use crate::preview::foretell;
 pub struct Args {
     #[command(flatten)]
     selection: Selection,
+    /// Show what going back to this revision of NAME would change
+    #[arg(long, value_name = "N", conflicts_with = "paths")]
+    revision: Option<u32>,
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Output,
 }
 
 pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode> {
-    let (session, input, _) = args.selection.open(connection).await?;
+    let (session, mut input, _) = args.selection.open(connection).await?;
+    args.revision.into_iter().for_each(|number| input.at_revision(number));
     let report = Report::from(foretell(&session, &input).await);
     report.warnings.iter().for_each(|warning| terminal::warn(warning));
     match args.output {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use crate::{
-    api::{Drift, SyncState},
-    model::{Hold, Stall, Verb},
+    api::{Drift, HookEvent, SyncState},
+    model::{Cause, Hold, Stall, Verb},
     preview::{Foretold, Line},
 };
 
@@ -35,6 +35,9 @@ pub struct Object {
     /// The write that the operator would make.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub action: Option<&'static str>,
+    /// The event for which it would run as a hook.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hook: Option<HookEvent>,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub message: String,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
@@ -76,8 +79,10 @@ impl From<Foretold> for Report {
 
 impl From<Line> for Object {
     fn from(Line { config, api_version, key, exists, mut finding, deed, .. }: Line) -> Self {
+        let hook = deed.as_ref().and_then(|deed| if let Cause::Hook(event) = deed.cause { Some(event) } else { None });
+        hook.into_iter().for_each(|event| finding.note(&format!("it would run as a {event} hook")));
         let (verb, drift) = deed.map_or((None, finding.drift.clone()), |deed| (Some(deed.verb), deed.drift));
-        let changed = if drift.is_empty() { State::InSync } else { State::Drifted };
+        let changed = if drift.is_empty() && hook.is_none() { State::InSync } else { State::Drifted };
         let (sync, action) = match (&verb, finding.sync) {
             (Some(Verb::Created), _) => (State::Missing, Some("create")),
             (Some(Verb::Updated), _) => (changed, Some("update")),
@@ -109,6 +114,7 @@ impl From<Line> for Object {
             config: config.map(|id| id.to_string()),
             sync,
             action,
+            hook,
             message: finding.message,
             unconfirmed,
             drift,

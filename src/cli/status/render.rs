@@ -1,18 +1,13 @@
 //! Reports as text. Everything that comes from the cluster passes through `clean`.
 
-use anstyle::Style;
-
 use super::report::{Report, State};
 use crate::{
     api::{Correction, Drift, Entry, Readiness, SyncState},
-    cli::terminal::{BOLD, GREEN, RED, YELLOW, clean},
+    cli::{
+        table::{Cell, plain, table},
+        terminal::{BOLD, GREEN, RED, YELLOW, clean},
+    },
 };
-
-type Cell = (String, Style);
-
-fn plain(text: impl Into<String>) -> Cell {
-    (text.into(), Style::new())
-}
 
 pub fn overview(reports: &[Report], with_namespace: bool) -> String {
     let skip = usize::from(!with_namespace);
@@ -36,8 +31,9 @@ pub fn detail(report: &Report) -> String {
     let Report { namespace, name, mode, status, .. } = report;
     let (state, style) = state(report.state);
     let pause = report.pause_until.as_ref().map(|until| format!(", paused until {}", clean(until))).unwrap_or_default();
+    let revision = status.revision.map(|number| format!(", revision {number}")).unwrap_or_default();
     let mut out = format!(
-        "{BOLD}{}/{}{BOLD:#} ({mode:?}{pause})\n{style}{state}{style:#}: {}\n",
+        "{BOLD}{}/{}{BOLD:#} ({mode:?}{revision}{pause})\n{style}{state}{style:#}: {}\n",
         clean(namespace),
         clean(name),
         clean(&report.message)
@@ -129,24 +125,6 @@ fn section(out: &mut String, title: &str, items: impl Iterator<Item = String>) {
     if !body.is_empty() {
         *out += &format!("\n{BOLD}{title}{BOLD:#}\n{body}");
     }
-}
-
-fn table<'a>(header: impl IntoIterator<Item = &'a str>, rows: impl Iterator<Item = Vec<Cell>>) -> String {
-    let header = header.into_iter().map(|title| (title.to_owned(), BOLD)).collect();
-    let rows = rows.map(|row| row.into_iter().map(|(text, style)| (clean(&text).into_owned(), style)).collect());
-    let rows: Vec<Vec<Cell>> = std::iter::once(header).chain(rows).collect();
-    let mut widths = Vec::new();
-    for row in &rows {
-        widths.resize(widths.len().max(row.len()), 0);
-        widths.iter_mut().zip(row).for_each(|(width, (text, _))| *width = text.chars().count().max(*width));
-    }
-    let line = |row: &Vec<Cell>| {
-        let cells = row.iter().zip(&widths).map(|((text, style), width)| {
-            format!("{style}{text}{style:#}{}", " ".repeat(width - text.chars().count() + 2))
-        });
-        cells.collect::<String>().trim_end().to_owned() + "\n"
-    };
-    rows.iter().map(line).collect()
 }
 
 #[cfg(test)]

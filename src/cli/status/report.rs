@@ -5,7 +5,10 @@ use serde::Serialize;
 
 use super::sources::Sources;
 use crate::{
-    api::{Mode, READY, STALLED, Status, names::RECONCILE_REQUESTED_AT},
+    api::{
+        DRIFTED, Mode, READY, STALLED, Status,
+        names::{RECONCILE_REQUESTED_AT, ROLLBACK},
+    },
     cli::configs::Stored,
 };
 
@@ -55,7 +58,9 @@ impl Report {
 fn verdict(Stored { metadata, spec, status }: &Stored, sources: Sources) -> (State, String) {
     let message = |condition| status.condition(condition).map(|found| found.message.clone()).unwrap_or_default();
     let generation = metadata.generation.unwrap_or_default();
-    let request = metadata.annotations.as_ref().and_then(|all| all.get(RECONCILE_REQUESTED_AT));
+    let [request, rollback] = [RECONCILE_REQUESTED_AT, ROLLBACK].map(|name| metadata.annotations.as_ref()?.get(name));
+    // A request waits for manifests that can be read, and must not hide why they can't.
+    let has_content = status.condition(DRIFTED).is_none_or(|drifted| drifted.status != "Unknown");
     let pending = |what: &str| (State::Pending, format!("waiting for the operator to see {what}"));
     if metadata.deletion_timestamp.is_some() {
         (State::Deleting, message(READY))
@@ -67,6 +72,8 @@ fn verdict(Stored { metadata, spec, status }: &Stored, sources: Sources) -> (Sta
         pending("a change to the sources")
     } else if request.is_some() && request != status.last_handled_reconcile_at.as_ref() {
         pending("the reconcile request")
+    } else if rollback.is_some() && rollback != status.last_handled_rollback.as_ref() && has_content {
+        pending("the request about a rollback")
     } else if status.holds(STALLED) {
         (State::Stalled, message(STALLED))
     } else if status.holds(READY) {

@@ -10,7 +10,8 @@ fn told(disposal: &Disposal) -> String {
     match disposal {
         Disposal::Write(_, verb) => verb.to_string(),
         Disposal::AskRights(heir) => format!("ask about {}", heir.id),
-        Disposal::Wait(_) | Disposal::WaitForPeer(_) => "wait".into(),
+        Disposal::AskUser => "ask about pods".into(),
+        Disposal::Wait(_) | Disposal::WaitForPeer(_) | Disposal::WaitForPods(_) => "wait".into(),
         Disposal::Forget => "forget".into(),
         Disposal::Fail(_) => "fail".into(),
     }
@@ -27,7 +28,7 @@ fn a_protected_kind_is_deleted_only_when_it_says_so() {
         (&map, None, Origin::Adopted, Policy::Delete, true),
         (&map, Some(PruneOverride::Keep), Origin::Created, Policy::Delete, false),
     ] {
-        assert_eq!(is_deleted(of, &json!({}), asked, origin, policy), deleted, "{of:?} {asked:?} {policy:?}");
+        assert_eq!(is_deleted(of, asked, origin, policy), deleted, "{of:?} {asked:?} {policy:?}");
     }
 }
 
@@ -51,9 +52,20 @@ fn an_object_goes_to_an_heir_that_may_write_it_and_else_by_the_policy() {
         (Claim::Nobody, vec![], None, Some(Policy::Delete), "forget"),
     ] {
         let terms = &Terms::new(&us, &spec, Mode::Enforce);
-        let dropped = Dropped { terms, record: &record, live: &live, claim: &claim, listers: &listers, policy };
+        let dropped = Dropped {
+            terms,
+            record: &record,
+            live: &live,
+            claim: &claim,
+            listers: &listers,
+            removal: Removal { policy, ..Removal::HAND_OVER_ONLY },
+        };
         let rights = Vec::from_iter(may_write.map(|may_write| (id.clone(), may_write)));
-        assert_eq!(told(&decide(&dropped, &rights)), expected, "{claim:?} {may_write:?} {policy:?}");
+        assert_eq!(
+            told(&decide(&dropped, &Answers { rights, user: Some(None) })),
+            expected,
+            "{claim:?} {may_write:?} {policy:?}"
+        );
     }
 }
 
@@ -62,7 +74,8 @@ fn a_record_stays_until_its_object_is_dealt_with() {
     let (us, spec, stored, live) =
         (claimant("us"), spec(json!({})), owned("a", Origin::Created), created_by("us", "1"));
     let (terms, claim) = (&Terms::new(&us, &spec, Mode::Enforce), &Claim::Ours(Origin::Created));
-    let dropped = Dropped { terms, record: &stored, live: &live, claim, listers: &[], policy: Some(Policy::Delete) };
+    let dropped =
+        Dropped { terms, record: &stored, live: &live, claim, listers: &[], removal: Removal::pruning(Policy::Delete) };
     let (written, no) =
         (|| Ok(Reply::Written(live.clone(), Vec::new())), |severity: Severity| Err(Trouble::new(severity, "")));
     for (verb, result, expected) in [
@@ -80,4 +93,35 @@ fn a_record_stays_until_its_object_is_dealt_with() {
     }
     let forbidden = || Trouble::new(Stall::Forbidden, "");
     assert_eq!([&stored, &record("a")].map(|record| told(&unreadable(record, forbidden()))), ["fail", "forget"]);
+}
+
+#[test]
+fn a_mark_a_pod_or_a_successor_that_needs_nothing_of_it_keeps_an_object() {
+    let (us, spec) = (claimant("us"), spec(json!({})));
+    let (terms, claim) = (&Terms::new(&us, &spec, Mode::Enforce), &Claim::Ours(Origin::Created));
+    let (plain, live) = (owned("a", Origin::Created), created_by("us", "1"));
+    let mut marked = live.clone();
+    marked["metadata"]["annotations"]["argocd.argoproj.io/sync-options"] = "Prune=false".into();
+    let (insists, on_deletion) = (
+        Record { prune: Some(PruneOverride::Delete), ..plain.clone() },
+        Record { kept_on: Some(Occasion::Deletion), ..plain.clone() },
+    );
+    let service = Record { key: ObjectKey::new("v1", "Service", "n", "a"), ..plain.clone() };
+    let (holder, addresses) = (json!({"spec": {"clusterIP": "10.0.0.7"}}), ["10.0.0.7".to_owned()]);
+    let prune = Removal::pruning(Policy::Delete);
+    let (deletion, for_room) =
+        (Removal { occasion: Occasion::Deletion, ..prune }, Removal { only_holders_of: &addresses, ..prune });
+    for (about, record, live, removal, user, expected) in [
+        ("a live mark", &plain, &marked, prune, Some(None), "released"),
+        ("a mark for another occasion", &plain, &marked, deletion, None, "deleted"),
+        ("a mark against `delete`", &insists, &marked, prune, Some(None), "deleted"),
+        ("the manifest's mark", &on_deletion, &live, deletion, None, "released"),
+        ("pods may use it", &plain, &live, prune, None, "ask about pods"),
+        ("pods use it", &plain, &live, prune, Some(Some(plain.key.clone())), "wait"),
+        ("it is in the way", &service, &holder, for_room, None, "deleted"),
+        ("another Service is", &service, &live, for_room, None, "wait"),
+    ] {
+        let dropped = Dropped { terms, record, live, claim, listers: &[], removal };
+        assert_eq!(told(&decide(&dropped, &Answers { user, ..Answers::default() })), expected, "{about}");
+    }
 }

@@ -49,7 +49,11 @@ fn an_object_is_in_the_stored_inventory_before_it_is_written() {
     ] {
         let previous = remembered.status.as_ref().unwrap();
         let members = roster(&desired, &previous.resources, |_| Some(true)).members;
-        assert_eq!(prepare(&Terms::new(&us, &spec, mode), &desired, config, previous, &members), expected, "{about}");
+        assert_eq!(
+            prepare(&Terms::new(&us, &spec, mode), &desired, config, previous, (&members, None)),
+            expected,
+            "{about}"
+        );
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{allowances::remark, decision::Decision, situation::Situation};
+use super::{allowances::remark, decision::Decision, rolling, situation::Situation};
 use crate::{
     api::{Drift, Origin, SyncState},
     diff::{Options, Stance, compare},
@@ -15,9 +15,11 @@ use crate::{
 /// `decision` is the one that asked for the write.
 pub fn conclude(situation: &Situation, decision: &Decision, verb: &Verb, reply: &Reply) -> (Outcome, Option<Deed>) {
     let before = &decision.record;
-    let applied = Record { applied: Some(situation.mark().to_owned()), ..before.clone() };
+    let mut applied = Record { applied: Some(situation.mark().to_owned()), ..before.clone() };
+    rolling::account_for_write(situation, reply, &mut applied);
     let expected = decision.finding.drift.clone();
     let (record, finding, drift) = match reply {
+        _ if is_tidying(situation, verb) => (before.clone(), decision.finding.clone(), expected),
         Reply::Written(now, warnings) => {
             let record = Record { warning: show_warnings(warnings, situation.secrecy()), ..applied };
             let record = match &decision.traces {
@@ -46,10 +48,19 @@ pub fn conclude(situation: &Situation, decision: &Decision, verb: &Verb, reply: 
             (applied, Finding { doubt: doubt.clone().filter(|_| was_in_doubt), ..Finding::done("") }, expected)
         }
     };
-    let cause = if situation.is_applied() { Cause::Drift } else { Cause::Edit };
+    let cause = match situation.turn.run.filter(|_| !is_tidying(situation, verb)) {
+        Some(run) => Cause::Hook(run.event),
+        None if situation.is_applied() => Cause::Drift,
+        None => Cause::Edit,
+    };
     let deed =
         Deed { api_version: record.api_version.clone(), key: record.key.clone(), verb: verb.clone(), cause, drift };
     (Outcome::new(record, finding), Some(deed))
+}
+
+/// Whether the write cleans up after a hook. What that came to outlasts it.
+pub fn is_tidying(situation: &Situation, verb: &Verb) -> bool {
+    situation.item.hook.is_some() && matches!(verb, Verb::Deleted | Verb::Patched)
 }
 
 /// The reply to an update says what it really changed.
@@ -68,6 +79,6 @@ fn written(situation: &Situation, decision: &Decision, verb: &Verb, now: &Value,
         Verb::Created | Verb::Recreated => {
             Record { mutated, origin: Some(Origin::Created), finished: None, spared: Some(String::new()), ..record }
         }
-        _ => Record { mutated, origin: record.origin.or(Some(Origin::Adopted)), ..record },
+        _ => Record { mutated, origin: situation.origin().or(Some(Origin::Adopted)), ..record },
     }
 }

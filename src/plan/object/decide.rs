@@ -3,7 +3,7 @@
 use super::{
     absent, allowances,
     decision::{Action, Answers, Decision},
-    patched, resource,
+    hook, patched, resource, rolling, room,
     situation::Situation,
 };
 use crate::{
@@ -25,7 +25,11 @@ pub fn decide(situation: &Situation, answers: &Answers) -> Decision {
     if situation.is_applied() {
         record.applied = Some(situation.mark().to_owned());
     }
+    rolling::account_for_look(situation, &mut record);
     let decision = match &situation.item.task {
+        Task::Apply(manifest) if let Some(hook) = &situation.item.hook => {
+            hook::decide(situation, (manifest, hook), record.clone(), answers)
+        }
         Task::Apply(manifest) => resource::decide(situation, manifest, record.clone(), answers),
         Task::Patch(patches) => patched::decide(situation, patches, record.clone(), answers),
         Task::Absent { .. } => Ok(absent::decide(situation, record.clone(), answers)),
@@ -35,5 +39,5 @@ pub fn decide(situation: &Situation, answers: &Answers) -> Decision {
     if let (Action::InSync | Action::Report, Some(live)) = (&decision.action, situation.live) {
         decision.finding.note(&allowances::remark(situation, live));
     }
-    decision
+    room::examine(situation, decision, answers)
 }

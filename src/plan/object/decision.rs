@@ -22,6 +22,8 @@ pub enum Action {
     Fail,
     /// A question: what would the server store, if the object were patched into this?
     DryRun(Value),
+    /// A question: would the server take the object in this form?
+    Trial(Value),
     Write(Write, Verb),
 }
 
@@ -34,6 +36,8 @@ pub struct Answers {
     pub dry_runs: Vec<Result<Value, Refusal>>,
     /// One for each [`Action::Write`], in order.
     pub refusals: Vec<Refusal>,
+    /// To an [`Action::Trial`].
+    pub trial: Option<Result<Value, Refusal>>,
 }
 
 /// A verdict on drift, which status churn does not outdate.

@@ -10,16 +10,20 @@ mod check;
 mod conclude;
 mod decide;
 mod decision;
+mod hook;
 mod patched;
 mod resource;
+mod rolling;
+mod room;
 mod situation;
 #[cfg(test)]
 mod tests;
 mod unserved;
 
-pub use conclude::conclude;
+pub use conclude::{conclude, is_tidying};
 pub use decide::decide;
 pub use decision::{Action, Answers, Checked, Decision};
 pub use patched::other_patchers;
-pub use situation::{Recall, Situation};
+pub use rolling::unmet_change;
+pub use situation::{Recall, Situation, Turn};
 pub use unserved::unserved;

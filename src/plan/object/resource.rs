@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::{
     check::{Check, Compared, explain},
     decision::{Action, Answers, Checked, Decision},
+    rolling,
     situation::Situation,
 };
 use crate::{
@@ -20,7 +21,7 @@ use crate::{
         Claimant, Finding, Record, Refusal, Stall, Trouble, Verb,
         live::{annotate, is_terminating, job_result, uid},
     },
-    plan::{item::finish_manifest, ownership::is_stamped, write::Write},
+    plan::{item::finish_manifest, ownership::is_stamped, restart, waves::Gate, write::Write},
 };
 
 pub(super) fn decide(
@@ -43,12 +44,14 @@ pub(super) fn decide(
     if let Some(checked) = recalled.filter(|checked| situation.finds_in_sync(checked)) {
         return Ok(in_sync(situation, record, checked.clone()));
     }
-    let manifest = manifest()?;
+    let mut manifest = manifest()?;
+    restart::mark(&mut manifest, live, situation.restart_due());
     let compared = Compared::new(&manifest, live, situation.kind, situation.options(), situation.secrecy());
     if situation.stance() == Stance::Owned {
         record.lent = compared.comparison.traces.lent(&record.lent);
     }
-    let needs_no_check = must_record || (compared.comparison.certainly_differs() && situation.writes_at_once());
+    let needs_no_check = (must_record && situation.turn.gate != Some(Gate::FirstLook))
+        || (compared.comparison.certainly_differs() && situation.writes_at_once());
     let immutable = silently_immutable(situation, &compared);
     let checked = match recalled {
         _ if immutable.is_some() => Some(Checked { doubt: immutable.clone(), ..compared.estimate() }),
@@ -88,7 +91,8 @@ fn must_record(situation: &Situation, live: &Value) -> bool {
     let Situation { terms, claim, recall, .. } = situation;
     let is_recorded = claim.origin().is_some_and(|origin| is_stamped(terms.claimant, live, origin))
         && has_applied_this_version(live, &terms.manager)
-        && !recall.owes_apply;
+        && !recall.owes_apply
+        && !rolling::changes_data(situation);
     situation.may_write() && !terms.is_plain && !is_recorded
 }
 
@@ -136,10 +140,11 @@ fn expired(situation: &Situation, mut record: Record) -> Decision {
     Decision::new(Action::InSync, record, finding)
 }
 
-fn stamped(situation: &Situation, mut body: Value, origin: Origin) -> Value {
+pub(super) fn stamped(situation: &Situation, mut body: Value, origin: Origin) -> Value {
     let Situation { terms, item, .. } = situation;
     if !terms.is_plain || situation.claim.origin().is_some() {
         terms.claimant.stamp(&mut body, origin);
+        restart::stamp(item, terms.claimant, rolling::data_changed_at(situation), &mut body);
         if item.is_secret() {
             annotate(&mut body, names::DIGEST, Some(item.salted_digest(terms.claimant)));
         }
@@ -229,7 +234,7 @@ fn replacement_advice(situation: &Situation) -> Option<String> {
 
 fn update(situation: &Situation, compared: &Compared, comparison: &Comparison, realign: bool) -> (Write, Verb) {
     let Compared { live, kind, options, .. } = *compared;
-    let body = stamped(situation, comparison.body.clone(), situation.claim.origin().unwrap_or(Origin::Adopted));
+    let body = stamped(situation, comparison.body.clone(), situation.origin().unwrap_or(Origin::Adopted));
     let takes_over = options.stance == Stance::Adopting
         || !has_applied(live, options.manager)
         || Claimant::former_of(live).is_some();
@@ -243,7 +248,7 @@ fn update(situation: &Situation, compared: &Compared, comparison: &Comparison, r
             versions::align(&mut target, live, realign);
         }
         // The end of a handover is one step: no moment may find the object stamped for neither config.
-        if let Some(origin) = situation.claim.origin().filter(|_| takes_over) {
+        if let Some(origin) = situation.origin().filter(|_| takes_over) {
             situation.terms.claimant.stamp(&mut target, origin);
         }
         annotate(&mut target, names::FORMER_OWNER, None);

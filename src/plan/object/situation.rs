@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::decision::{Action, Checked, Decision};
 use crate::{
-    api::{Drift, HandEdits, Mode, SyncState, names, summarize},
+    api::{Drift, HandEdits, Mode, Origin, SyncState, names, summarize},
     diff::{Ignore, KindSchema, Options, Secrecy, Stance, owners::manager_at, path::Path},
     model::{
         Claimant, Finding, Hold, ObjectKey, Record,
@@ -16,7 +16,9 @@ use crate::{
     plan::{
         desired::Desired,
         item::{Item, Task},
-        ownership::Claim,
+        ownership::{Claim, restored_origin},
+        restart::{self, Change},
+        run::Run,
         terms::Terms,
         waves::Gate,
     },
@@ -35,9 +37,21 @@ pub struct Situation<'a> {
     pub claim: &'a Claim,
     /// The other configs that have a patch on it, and still exist.
     pub patchers: &'a [Claimant],
+    pub turn: Turn<'a>,
+    pub recall: Recall<'a>,
+}
+
+/// What the config's other objects mean for this one.
+#[derive(Clone, Copy, Default, Hash)]
+pub struct Turn<'a> {
     /// Why a first apply or an edit has to wait.
     pub gate: Option<Gate>,
-    pub recall: Recall<'a>,
+    /// For a workload: the latest change to the settings that it uses.
+    pub change: Option<Change<'a>>,
+    /// For a hook that is due.
+    pub run: Option<Run>,
+    /// For a hook: the record is stored as it is, so the object need not be there to tell of its run.
+    pub is_saved: bool,
 }
 
 /// What earlier passes saw. A restart loses it, which costs requests and nothing else.
@@ -80,6 +94,9 @@ impl Situation<'_> {
     /// Whether this very manifest was applied before, so that a difference now is drift and not an edit.
     pub(super) fn is_applied(&self) -> bool {
         let Some(recorded) = &self.record.applied else { return false };
+        if self.item.hook.is_some() || self.restart_due().is_some() {
+            return false;
+        }
         let by_digest = || match self.recall.applied {
             Some(digest) => digest == self.item.digest,
             None => {
@@ -88,6 +105,16 @@ impl Situation<'_> {
             }
         };
         !self.runs_again() && (self.desired.is_marked(self.item, recorded) || (self.item.is_secret() && by_digest()))
+    }
+
+    /// The change to its settings that the workload is to be rolled for.
+    pub(super) fn restart_due(&self) -> Option<&str> {
+        restart::due(self.item, self.record, self.live?, self.turn.change)
+    }
+
+    /// The origin that the live object has, or is about to get back.
+    pub(super) fn origin(&self) -> Option<Origin> {
+        self.claim.origin().or_else(|| restored_origin(self.terms.claimant, self.live?))
     }
 
     /// A requested reconcile runs a Job again that has removed itself.
@@ -147,7 +174,7 @@ impl Situation<'_> {
     pub fn comparison_rules(&self) -> u64 {
         let spec = self.terms.spec;
         let hand_edits = (spec.hand_edits == HandEdits::Drift, &spec.hand_edit_managers);
-        hash((self.stance(), self.ignore, hand_edits, &self.record.restored))
+        hash((self.stance(), self.ignore, hand_edits, &self.record.restored, self.restart_due()))
     }
 
     /// Whether the number of replicas is the manifest's to say, and not an autoscaler's.
@@ -171,7 +198,7 @@ impl Situation<'_> {
         match (self.may_write(), self.is_applied()) {
             (false, false) if self.terms.claims() => Some(Obstacle::Pause),
             (false, _) => Some(Obstacle::Mode),
-            (true, false) => self.gate.map(Obstacle::Gate),
+            (true, false) => self.turn.gate.map(Obstacle::Gate),
             (true, true) => self.recall.contested_until.filter(|_| !self.terms.forced).map(Obstacle::Contested),
         }
     }

@@ -70,7 +70,7 @@ impl Case {
             live,
             claim,
             patchers: &[],
-            gate: self.gate,
+            turn: Turn { gate: self.gate, ..Turn::default() },
             recall,
         };
         look(&situation, decide(&situation, &self.answers))

@@ -44,9 +44,11 @@ pub(super) struct Field {
 }
 
 impl Undo {
+    /// A config that comes back from a backup has a new UID, and the record of its former self.
     pub fn read(live: &Value, by: &Claimant) -> Self {
         let text = annotation(live, &format!("{UNDO_PREFIX}{}", by.uid));
-        text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
+        let former = || Self::all(live).find(|(other, _)| other.id == by.id).map(|(_, undo)| undo);
+        text.and_then(|text| serde_json::from_str(text).ok()).or_else(former).unwrap_or_default()
     }
 
     /// The records of all configs that patched the object.
@@ -67,6 +69,9 @@ impl Undo {
     pub fn store(&self, object: &mut Value, by: &Claimant) {
         let record = Self { config: by.id.to_string(), ..self.clone() };
         let text = serde_json::to_string(&record).ok().filter(|_| !self.is_empty());
+        for (former, _) in Self::all(object).filter(|(other, _)| other.id == by.id).collect::<Vec<_>>() {
+            annotate(object, &format!("{UNDO_PREFIX}{}", former.uid), None);
+        }
         annotate(object, &format!("{UNDO_PREFIX}{}", by.uid), text);
     }
 

@@ -15,8 +15,9 @@ fn nothing_is_pruned_unless_the_config_writes_and_all_else_is_in_order() {
     };
     let (done, failed) = (Finding::done(""), Finding::default().failed(Trouble::new(Severity::Transient, "")));
     let rolling = Finding::new(SyncState::InSync, "rolling");
+    let blocked = Finding { needs: ["30080".to_owned()].into(), ..failed.clone() };
     let broken = json!({"resources": [manifest("kept", "1"), {"kind": "Nameless"}]});
-    for (about, fields, mode, finding, (dependencies_hold, is_superseded), expected) in [
+    for (about, fields, mode, finding, (may_begin, is_superseded), expected) in [
         ("all is applied", with(json!({})), Mode::Enforce, &done, (true, false), "Remove(DeleteIfCreated)"),
         (
             "a rollout goes on",
@@ -33,13 +34,15 @@ fn nothing_is_pruned_unless_the_config_writes_and_all_else_is_in_order() {
         ("emptied on purpose", json!({"allowEmpty": true}), Mode::Enforce, &done, (true, false), "Remove"),
         ("a newer spec waits", with(json!({})), Mode::Enforce, &done, (true, true), "Keep"),
         ("an edit waits", with(json!({})), Mode::Enforce, &Finding::pending(""), (true, false), "HandOverOnly"),
+        ("an address is taken", with(json!({})), Mode::Enforce, &blocked, (true, false), "MakeRoom"),
+        ("the same, held back", with(json!({})), Mode::Enforce, &blocked, (false, false), "HandOverOnly"),
         ("an error", with(json!({})), Mode::Enforce, &failed, (true, false), "HandOverOnly"),
         ("dependsOn does not hold", with(json!({})), Mode::Enforce, &done, (false, false), "HandOverOnly"),
     ] {
         let (us, spec, desired) = (claimant("us"), spec(fields.clone()), desired(fields));
         let findings =
             &Findings { outcomes: vec![Outcome::new(record("kept"), finding.clone())], ..Findings::default() };
-        let progress = Progress { findings, dependencies_hold, is_superseded };
+        let progress = Progress { findings, may_begin, is_superseded };
         let pruning = decide(&Terms::new(&us, &spec, mode), &desired, &[owned("a", Origin::Created)], &progress);
         assert!(format!("{pruning:?}").contains(expected), "{about}: {pruning:?}");
     }
@@ -75,11 +78,14 @@ fn removal_runs_from_the_highest_wave_down_and_rights_go_late() {
         object("apps/v1", "Deployment", 0),
         object("rbac.authorization.k8s.io/v1", "Role", 0),
         object("v1", "Service", 1),
+        object("v1", "Secret", 0),
+        object("apiextensions.k8s.io/v1", "CustomResourceDefinition", 0),
+        object("example.com/v1", "Store", 0),
     ];
     let kinds = |turn: &Vec<Record>| turn.iter().map(|record| &*record.key.of.kind).collect::<Vec<_>>().join(" ");
     assert_eq!(
         turns(records).iter().map(kinds).collect::<Vec<_>>(),
-        ["Service", "Deployment", "ServiceAccount Role", "Namespace"]
+        ["Service", "Store", "CustomResourceDefinition", "Deployment", "Secret", "ServiceAccount", "Role", "Namespace"]
     );
 }
 
@@ -89,4 +95,18 @@ fn removal_waits_a_moment_and_for_configs_that_changed_within_it() {
     assert_eq!(grace(since, since, false), Some(since + GRACE));
     assert_eq!(grace(since, since + GRACE, false), None);
     assert!(grace(since, since + GRACE * 5, true).is_some_and(|at| at > since + GRACE * 5));
+}
+
+#[test]
+fn a_namespace_or_crd_stays_for_what_stays_in_it() {
+    let doomed = |api_version, kind, name| Record {
+        key: ObjectKey::new(api_version, kind, "", name),
+        prune: Some(PruneOverride::Delete),
+        ..record("a")
+    };
+    let crd = |name| doomed("apiextensions.k8s.io/v1", "CustomResourceDefinition", name);
+    let mut records =
+        [doomed("v1", "Namespace", "n"), doomed("v1", "Namespace", "m"), crd("stores.a.io"), crd("shops.a.io")];
+    shelter(&mut records, &[(ObjectKey::new("a.io/v1", "Store", "n", "m"), "stores.a.io".into())]);
+    assert_eq!(records.map(|record| record.prune == Some(PruneOverride::Keep)), [true, false, true, false]);
 }

@@ -31,19 +31,15 @@ struct Worker {
     kept: Option<Kept>,
 }
 
-struct Run {
-    state: Rc<RefCell<State>>,
+pub struct Run {
+    pub state: Rc<RefCell<State>>,
     workers: Vec<Worker>,
     /// The writes of an operator that has crashed.
     late: Vec<super::server::Change>,
 }
 
 pub fn play(seed: u64, is_verbose: bool) -> Tally {
-    // For the jitter of retries.
-    fastrand::seed(seed);
-    let state = State::new(seed, is_verbose);
-    let workers = state.slots.iter().map(|_| Worker::default()).collect();
-    let mut run = Run { state: Rc::new(state.into()), workers, late: Vec::new() };
+    let mut run = Run::new(seed, is_verbose);
     users::begin(&mut run.state.borrow_mut());
     if run.roll(..3) > 0 {
         run.settle();
@@ -58,11 +54,7 @@ pub fn play(seed: u64, is_verbose: bool) -> Tally {
     }
     users::make_peace(&mut run.state.borrow_mut());
     (0..run.roll(..15)).for_each(|_| run.stumble());
-    while !run.late.is_empty() {
-        run.land_late();
-    }
-    run.state.borrow_mut().has_faults = false;
-    run.settle();
+    run.calm_down();
     checks::at_rest(&run.state.borrow());
 
     let writes = run.state.borrow().writes;
@@ -76,7 +68,24 @@ pub fn play(seed: u64, is_verbose: bool) -> Tally {
 }
 
 impl Run {
-    fn roll(&self, range: impl std::ops::RangeBounds<usize>) -> usize {
+    pub fn new(seed: u64, is_verbose: bool) -> Self {
+        // For the jitter of retries.
+        fastrand::seed(seed);
+        let state = State::new(seed, is_verbose);
+        let workers = state.slots.iter().map(|_| Worker::default()).collect();
+        Self { state: Rc::new(state.into()), workers, late: Vec::new() }
+    }
+
+    /// Ends the faults, and lets all come to rest.
+    pub fn calm_down(&mut self) {
+        while !self.late.is_empty() {
+            self.land_late();
+        }
+        self.state.borrow_mut().has_faults = false;
+        self.settle();
+    }
+
+    pub fn roll(&self, range: impl std::ops::RangeBounds<usize>) -> usize {
         self.state.borrow_mut().random.usize(range)
     }
 
@@ -103,7 +112,7 @@ impl Run {
     }
 
     /// One step, which may be a fault.
-    fn stumble(&mut self) {
+    pub fn stumble(&mut self) {
         match self.roll(..40) {
             0 => self.crash(),
             1..=2 => self.land_late(),

@@ -24,7 +24,7 @@ pub fn index(key: &ObjectKey) -> usize {
 #[derive(Default)]
 pub struct Object {
     /// Every state that it has had, with `None` while it did not exist.
-    history: Vec<Option<Rc<Value>>>,
+    pub history: Vec<Option<Rc<Value>>>,
     /// How many of those the operator's cache has seen.
     pub cached: usize,
     /// A config created it, and no policy has said since to leave it.

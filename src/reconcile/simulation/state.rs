@@ -1,6 +1,7 @@
 //! All that one run consists of, apart from the passes that are under way.
 
 use std::{
+    collections::HashMap,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -9,7 +10,7 @@ use super::server::{Change, NAMES, Object};
 use crate::{
     api::{Mode, Policy},
     model::{Config, ConfigId},
-    source::Content,
+    source::{Content, Snapshot},
 };
 
 /// What a config's author last asked for.
@@ -20,6 +21,8 @@ pub struct Wish {
     pub mode: Mode,
     pub policy: Policy,
     pub waits_for_dependency: bool,
+    /// The last object is a hook for every event, with this delete policy.
+    pub hook: Option<&'static str>,
 }
 
 /// The place of one config's name.
@@ -44,6 +47,8 @@ pub struct Tally {
     pub crashes: usize,
     pub late_writes: usize,
     pub stale_reads: usize,
+    pub hooks: usize,
+    pub rollbacks: usize,
 }
 
 pub struct State {
@@ -52,6 +57,8 @@ pub struct State {
     pub elapsed: Duration,
     pub objects: [Object; NAMES.len()],
     pub slots: Vec<Slot>,
+    /// By the config's UID and the revision.
+    pub copies: HashMap<(Arc<str>, u32), Snapshot>,
     /// The writes that are on their way, by their number. A crash does not call them back.
     pub in_flight: Vec<(usize, Change)>,
     pub requests: usize,
@@ -73,6 +80,7 @@ impl State {
             start: Instant::now(),
             elapsed: Duration::ZERO,
             objects: Default::default(),
+            copies: HashMap::new(),
             in_flight: Vec::new(),
             requests: 0,
             has_turn: false,
@@ -134,6 +142,8 @@ impl Tally {
             crashes: self.crashes + other.crashes,
             late_writes: self.late_writes + other.late_writes,
             stale_reads: self.stale_reads + other.stale_reads,
+            hooks: self.hooks + other.hooks,
+            rollbacks: self.rollbacks + other.rollbacks,
         }
     }
 }

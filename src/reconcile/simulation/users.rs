@@ -30,11 +30,17 @@ pub fn edit(state: &mut State, config: usize, change: impl FnOnce(&mut Wish)) {
     let (now, elapsed, uid) = (state.now(), state.elapsed, state.random.u32(..));
     let slot = &mut state.slots[config];
     change(&mut slot.wish);
-    let Wish { objects, mode, policy, waits_for_dependency } = slot.wish;
+    let Wish { objects, mode, policy, waits_for_dependency, hook } = slot.wish;
     let listed =
         objects.iter().enumerate().filter_map(|(object, it)| it.map(|(value, wave)| manifest(object, value, wave)));
+    let mut listed: Vec<_> = listed.collect();
+    if let Some((last, policy)) = listed.last_mut().zip(hook) {
+        let events = "pre-install,post-install,pre-upgrade,post-upgrade";
+        last["metadata"]["annotations"] = json!({"helm.sh/hook": events, "helm.sh/hook-delete-policy": policy});
+    }
     let spec = Arc::new(Spec {
-        resources: listed.map(|manifest| Json::from(&manifest)).collect(),
+        resources: listed.iter().map(Json::from).collect(),
+        hooks: Some(hook.is_some()),
         depends_on: Vec::from_iter(waits_for_dependency.then(|| Dependency { name: "never".into(), namespace: None })),
         mode,
         prune_policy: policy,

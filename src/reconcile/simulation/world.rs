@@ -18,18 +18,22 @@ use super::{
     state::{Slot, State},
 };
 use crate::{
-    api::{Entry, Spec, Status, names},
+    api::{Entry, Kept, Spec, Status, names},
     cluster::Kind,
-    model::{Claimant, Config, ConfigId, Findings, GroupKind, ObjectKey, Refusal, Severity, Trouble, Waiting},
+    model::{
+        Claimant, Config, ConfigId, Findings, GroupKind, ObjectKey, Record, Refusal, Severity, Stall, Trouble, Waiting,
+    },
     plan::{
         Desired, Reply, Terms, Write,
         deletion::Teardown,
+        object::Situation,
         ownership::{Neighbour, Peer},
+        pods::Pod,
     },
     readiness::{Rule, Verdict},
-    reconcile::world::{Doubt, Home, Objects, Peers, Target, Watch},
+    reconcile::world::{Copies, Doubt, Home, Objects, Peers, Target, Watch},
     report::events::Event,
-    source::Content,
+    source::{Content, Snapshot},
 };
 
 pub struct World<'a> {
@@ -189,11 +193,15 @@ impl Objects for World<'_> {
                 }
                 self.send(object, live, Some(target.clone())).await?
             }
+            Write::Delete if self.acting.wish.hook.is_some() => self.send(object, live, None).await?,
             Write::Delete => {
                 checks::on_delete(&mut self.state.borrow_mut(), &self.acting, object, live.unwrap());
                 self.send(object, live, None).await?
             }
-            Write::Recreate(_) => panic!("nothing in the model is immutable"),
+            Write::Recreate(body) => {
+                self.send(object, live, None).await?;
+                self.send(object, None, apply(None, body)).await?
+            }
         };
         Ok(reply.map_or(Reply::Gone, |live| Reply::Written(live, Vec::new())))
     }
@@ -202,11 +210,23 @@ impl Objects for World<'_> {
         &self,
         _: &mut Cached,
         _: &Kind,
-        _: bool,
+        _: (&Situation<'_>, &Record),
         _: &Value,
         _: Option<&Rule>,
     ) -> Result<(Verdict, Option<Instant>), Trouble> {
         Ok((Verdict::ready(), None))
+    }
+
+    async fn pods(&self, _: &str) -> Result<Vec<Pod>, Trouble> {
+        Ok(Vec::new())
+    }
+}
+
+impl Copies for World<'_> {
+    async fn fetch(&self, revision: u32, _: &Kept) -> Result<Snapshot, Trouble> {
+        self.turn().await?;
+        let copy = self.state.borrow().copies.get(&(self.acting.config.claimant.uid.clone(), revision)).cloned();
+        copy.ok_or_else(|| Trouble::new(Stall::InvalidSource, "deleted"))
     }
 }
 
@@ -300,6 +320,20 @@ impl Home for World<'_> {
             return Ok(());
         }
         self.change(false, |config| Some(Config { status: Some(status.clone()), ..config })).await
+    }
+
+    async fn keep(&self, revision: u32, desired: &Desired) -> Result<Kept, Trouble> {
+        self.turn().await?;
+        self.state
+            .borrow_mut()
+            .copies
+            .insert((self.acting.config.claimant.uid.clone(), revision), Snapshot::of(desired));
+        self.turn().await.map(|()| Kept { digest: revision.to_string(), parts: 1, secret: false })
+    }
+
+    async fn discard(&self, revision: u32, _: &Kept) -> Result<(), Trouble> {
+        self.state.borrow_mut().copies.remove(&(self.acting.config.claimant.uid.clone(), revision));
+        Ok(())
     }
 
     fn show(&mut self, _: Option<&Status>, _: bool, _: usize) {}

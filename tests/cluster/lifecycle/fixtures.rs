@@ -35,6 +35,18 @@ pub fn workload(kind: &str, name: &str, image: &str) -> Value {
     }})
 }
 
+/// Adds an annotation of any tool's.
+pub fn marked(mut manifest: Value, name: &str, value: &str) -> Value {
+    manifest["metadata"]["annotations"][name] = json!(value);
+    manifest
+}
+
+/// The workload, with its environment from this ConfigMap.
+pub fn reading(mut workload: Value, map: &str) -> Value {
+    workload["spec"]["template"]["spec"]["containers"][0]["envFrom"] = json!([{"configMapRef": {"name": map}}]);
+    workload
+}
+
 /// A namespaced kind with any spec and any status.
 pub fn crd(group: &str, kind: &str, plural: &str, versions: &[&str]) -> Value {
     let free = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});

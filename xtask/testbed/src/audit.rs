@@ -63,7 +63,16 @@ impl AuditEvent {
 
     /// A write to anything but the operator's own bookkeeping.
     pub fn is_object_write(&self) -> bool {
-        self.is_write() && !matches!(self.resource.as_str(), "desiredconfigs" | "events" | "leases")
+        self.is_write()
+            && !matches!(self.resource.as_str(), "desiredconfigs" | "events" | "leases")
+            && !self.is_of_a_revision()
+    }
+
+    /// It is about the copy of a revision, which is named `CONFIG.UID.rN.PART`.
+    pub fn is_of_a_revision(&self) -> bool {
+        let number = self.name.rsplit('.').nth(1).and_then(|part| part.strip_prefix('r'));
+        matches!(self.resource.as_str(), "controllerrevisions" | "secrets")
+            && number.is_some_and(|it| it.parse::<u32>().is_ok())
     }
 }
 

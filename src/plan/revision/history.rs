@@ -1,0 +1,136 @@
+//! A config's revisions, and the rollback that it may be in.
+
+use crate::{
+    api::{ObservedSource, Revision, RevisionOutcome, Rollback, RollbackRequest, Status},
+    plan::{identity::Identity, run::Run},
+};
+
+const SOURCES_SHOWN: usize = 10;
+/// How many revisions that never became Ready are listed.
+const UNFINISHED_SHOWN: usize = 5;
+
+/// The part of a status that is about revisions.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct History {
+    /// Newest first.
+    pub revisions: Vec<Revision>,
+    pub rollback: Option<Rollback>,
+    /// The last request that was carried out or refused.
+    pub handled: Option<String>,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Request {
+    RollBack(u32),
+    Resume,
+    Refused(String),
+}
+
+impl History {
+    pub fn of(status: &Status) -> Self {
+        let (revisions, rollback) = (status.history.clone(), status.rollback.clone());
+        Self { revisions, rollback, handled: status.last_handled_rollback.clone() }
+    }
+
+    pub fn write_to(&self, status: &mut Status) {
+        status.revision = self.enforced();
+        (status.history, status.rollback) = (self.revisions.clone(), self.rollback.clone());
+        status.last_handled_rollback.clone_from(&self.handled);
+    }
+
+    pub fn newest(&self) -> Option<&Revision> {
+        self.revisions.first()
+    }
+
+    pub fn get(&self, number: u32) -> Option<&Revision> {
+        self.revisions.iter().find(|revision| revision.revision == number)
+    }
+
+    pub fn enforced(&self) -> Option<u32> {
+        self.rollback.as_ref().map(|rollback| rollback.to).or(self.newest().map(|newest| newest.revision))
+    }
+
+    /// New content ends a rollback, and supersedes what has not finished.
+    pub fn begin(&mut self, identity: &Identity, sources: &[ObservedSource], time: String) {
+        self.rollback = None;
+        if let Some(last) = self.revisions.first_mut().filter(|last| last.outcome == RevisionOutcome::Progressing) {
+            last.outcome = RevisionOutcome::Superseded;
+        }
+        let revision = self.newest().map_or(1, |last| last.revision.saturating_add(1));
+        let sources = sources.iter().take(SOURCES_SHOWN).cloned().collect();
+        self.revisions
+            .insert(0, Revision { revision, time, sources, content: identity.shown.clone(), ..Revision::default() });
+    }
+
+    /// The hooks that are to run now. A rollback runs none.
+    pub fn due_hooks(&self) -> Option<Run> {
+        self.newest().filter(|_| self.rollback.is_none()).and_then(Run::next_of)
+    }
+
+    pub fn finish_hooks(&mut self) {
+        self.revisions.first_mut().into_iter().for_each(|newest| drop(newest.hooks.drain(..newest.hooks.len().min(1))));
+    }
+
+    /// The revision to go back to: this one, or else the last Ready one before the one that is enforced.
+    pub fn target(&self, number: Option<u32>) -> Result<&Revision, String> {
+        let is_earlier = |it: &&Revision| Some(it.revision) < self.enforced() && it.outcome == RevisionOutcome::Ready;
+        let revision = match number {
+            Some(number) => self.get(number).ok_or_else(|| format!("there is no revision {number} in the history"))?,
+            None => self.revisions.iter().find(is_earlier).ok_or("no earlier revision that became Ready is kept")?,
+        };
+        let Revision { revision: number, message, .. } = revision;
+        match (revision.outcome, &revision.kept) {
+            _ if self.newest() == Some(revision) => {
+                Err(format!("revision {number} is the newest, which `resume` goes back to"))
+            }
+            (RevisionOutcome::Ready, Some(_)) => Ok(revision),
+            (RevisionOutcome::Ready, None) if message.is_empty() => Err(format!("revision {number} is not kept")),
+            (RevisionOutcome::Ready, None) => Err(format!("revision {number} can't be restored: {message}")),
+            _ => Err(format!("revision {number} never became Ready, so it is not kept")),
+        }
+    }
+
+    /// What the config's annotation asks for, unless that has been handled.
+    pub fn request(&self, annotation: Option<&str>) -> Option<Request> {
+        let text = annotation.filter(|text| self.handled.as_deref() != Some(text))?;
+        Some(match serde_json::from_str(text) {
+            Err(_) => Request::Refused("the request is not one that `desiredconfig rollback` made".to_owned()),
+            Ok(RollbackRequest { to: None, .. }) => Request::Resume,
+            Ok(RollbackRequest { from, .. }) if self.newest().is_none_or(|newest| newest.revision != from) => {
+                Request::Refused(format!("it was asked for revision {from}, which is not the newest"))
+            }
+            Ok(RollbackRequest { to, .. }) => {
+                self.target(to).map_or_else(Request::Refused, |it| Request::RollBack(it.revision))
+            }
+        })
+    }
+
+    pub fn roll_back(&mut self, to: u32, cause: String) {
+        self.rollback = self.newest().map(|newest| Rollback { from: newest.revision, to, cause });
+    }
+
+    /// Notes that a revision has no copy, and why.
+    pub fn lose(&mut self, number: u32, why: String) {
+        if let Some(revision) = self.revisions.iter_mut().find(|revision| revision.revision == number) {
+            (revision.kept, revision.message) = (None, why);
+        }
+    }
+
+    /// Leaves `limit` revisions that became Ready, the one that is enforced, and a few others. Gives those that go.
+    pub fn trim(&mut self, limit: usize) -> Vec<Revision> {
+        let (enforced, newest) = (self.enforced(), self.newest().map(|newest| newest.revision));
+        let (mut ready, mut unfinished) = (0, 0);
+        let goes = |revision: &mut Revision| {
+            let is_ready = revision.outcome == RevisionOutcome::Ready;
+            let is_past = ready >= limit || (!is_ready && unfinished >= UNFINISHED_SHOWN);
+            *(if is_ready { &mut ready } else { &mut unfinished }) += 1;
+            is_past && ![enforced, newest].contains(&Some(revision.revision))
+        };
+        let mut gone: Vec<_> = self.revisions.extract_if(.., goes).collect();
+        if let Some(newest) = self.revisions.first_mut().filter(|newest| limit == 0 && newest.kept.is_some()) {
+            gone.push(newest.clone());
+            newest.kept = None;
+        }
+        gone
+    }
+}

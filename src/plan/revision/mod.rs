@@ -1,0 +1,11 @@
+//! Which revision a config enforces, which it keeps, and when it goes back to one.
+
+mod changes;
+mod history;
+mod outcome;
+#[cfg(test)]
+mod tests;
+
+pub use changes::changes;
+pub use history::{History, Request};
+pub use outcome::{Next, conclude};
