@@ -70,6 +70,9 @@ pub struct Spec {
     /// Further field managers that count as a person, beside kubectl, oc, k9s and web consoles. `*` stands for any text.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hand_edit_managers: Vec<String>,
+    /// Adoption also removes what Helm, Flux or Argo CD declared and the manifest does not.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub take_over: bool,
     /// Rules that replace the built-in readiness verdict. The first that matches an object counts.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub readiness: Vec<ReadinessRule>,
@@ -126,7 +129,7 @@ pub enum Policy {
     Orphan,
 }
 
-/// Exactly one of `configMap` and `secret`.
+/// Exactly one of `configMap`, `secret` and `helmRelease`.
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("minProperties" = 1, "maxProperties" = 1))]
@@ -135,6 +138,15 @@ pub struct Source {
     pub config_map: Option<SourceRef>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret: Option<SourceRef>,
+    /// The manifests of a Helm release in this namespace, as last deployed. Only for Observe mode.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub helm_release: Option<ReleaseRef>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+pub struct ReleaseRef {
+    #[schemars(regex(pattern = DNS_NAME), length(max = 53))]
+    pub name: String,
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]

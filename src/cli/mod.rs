@@ -1,6 +1,7 @@
 //! The subcommands. Each is an `Args` and a `run`; any error ends in a message and exit code 2.
 
 mod arguments;
+mod audit;
 mod bundles;
 mod configs;
 mod connection;
@@ -36,6 +37,8 @@ struct Cli {
 enum Command {
     /// Run the operator
     Run(run::Args),
+    /// Find what was changed by hand in Helm releases and in what kubectl applied. Exit codes as for diff
+    Audit(audit::Args),
     /// Compare manifests or configs with the cluster. Exit code: 0 the same, 1 different, 2 an error
     Diff(diff::Args),
     /// List what live objects have beyond their manifests, and who put it there
@@ -77,6 +80,7 @@ pub fn main() -> ExitCode {
 async fn dispatch(Cli { command, connection }: Cli) -> anyhow::Result<ExitCode> {
     match command {
         Command::Run(args) => run::run(args, &connection).await,
+        Command::Audit(args) => audit::run(args, &connection).await,
         Command::Diff(args) => diff::run(args, &connection).await,
         Command::Explain(args) => explain::run(args, &connection).await,
         Command::Pack(args) => pack::run(args),

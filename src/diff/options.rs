@@ -21,6 +21,8 @@ pub struct Options<'a> {
     pub ignore: &'a Ignore,
     /// Undeclared fields that a person added are drift.
     pub hand_edits: bool,
+    /// An adoption also removes what Helm, Flux or Argo CD declared.
+    pub take_over: bool,
     /// The patterns of further managers that are people.
     pub people: &'a [String],
     /// The fields that stay although a person set them, as `spared` lists them.
@@ -47,6 +49,7 @@ impl<'a> Options<'a> {
             manager,
             ignore,
             hand_edits: true,
+            take_over: false,
             people: &[],
             spared: "",
             restored: "",

@@ -8,7 +8,7 @@ use super::{
     ignore::Ignore,
     options::{Options, Stance},
     path::{Path, Segment},
-    people::{ADOPTED_PREFIX, is_kubectl, is_person},
+    people::{ADOPTED_PREFIX, is_deployer, is_kubectl, is_person},
     quirks,
     schema::KindSchema,
     spared,
@@ -33,6 +33,11 @@ impl<'a> Entry<'a> {
 
     pub fn all(live: &'a Value) -> impl Iterator<Item = Self> {
         live["metadata"]["managedFields"].as_array().into_iter().flatten().map(Self::read)
+    }
+
+    fn wrote_last_applied(&self) -> bool {
+        let annotations = &self.json["fieldsV1"]["f:metadata"]["f:annotations"];
+        !self.applies && annotations.get(format!("f:{}", quirks::LAST_APPLIED)).is_some()
     }
 
     pub fn is_apply_by(&self, manager: &str) -> bool {
@@ -60,7 +65,7 @@ pub fn manager_at(live: &Value, kind: &KindSchema, path: &Path) -> Option<String
 pub(super) enum Class {
     /// The config's last apply. What it owns and no longer declares is left over.
     Ours,
-    /// What the `kubectl apply` before the adoption declared, or the config before a controller respelled it.
+    /// What the `kubectl apply` or the tool before the adoption declared, or the config before a controller respelled it.
     Earlier,
     /// A person whose undeclared fields are drift.
     Person,
@@ -81,6 +86,8 @@ pub(super) struct Owner<'a> {
     pub is_person: bool,
     /// Its set lists leaves only, never the structs that it created.
     pub applies: bool,
+    /// The last-applied annotation says which of its fields it declared.
+    pub keeps_notes: bool,
     time: &'a str,
     fields: Fields,
 }
@@ -88,6 +95,7 @@ pub(super) struct Owner<'a> {
 pub(super) fn read<'a>(live: &'a Value, kind: &KindSchema, options: &Options) -> Vec<Owner<'a>> {
     let inherits = options.stance == Stance::Owned && !has_applied(live, options.manager);
     let is_person = |name: &str| is_person(name, options.people);
+    let takes_over = options.take_over && options.stance == Stance::Adopting;
     let class = |entry: &Entry| match entry.name {
         name if options.ignore.managers.iter().any(|ignored| ignored == name.trim_start_matches(ADOPTED_PREFIX)) => {
             Class::Ignored
@@ -98,6 +106,11 @@ pub(super) fn read<'a>(live: &'a Value, kind: &KindSchema, options: &Options) ->
         name if name.starts_with(CONFIG_MANAGER_PREFIX) && !entry.applies => Class::Bystander,
         "before-first-apply" => Class::Bystander,
         "kubectl" if options.stance == Stance::Adopting && entry.applies => Class::Earlier,
+        // Argo CD notes what it declared, as kubectl does. Helm 3 does not, so its defaults go too, and come back.
+        name if takes_over && is_deployer(name) && name.starts_with("argocd") && entry.wrote_last_applied() => {
+            Class::Bystander
+        }
+        name if takes_over && is_deployer(name) => Class::Earlier,
         CLIENT_SIDE_APPLY if options.stance == Stance::Adopting => Class::Bystander,
         name if name.strip_prefix(ADOPTED_PREFIX) == Some(CLIENT_SIDE_APPLY) => Class::Bystander,
         name if is_person(name) && options.hand_edits && options.stance != Stance::Adopting => Class::Person,
@@ -115,6 +128,8 @@ pub(super) fn read<'a>(live: &'a Value, kind: &KindSchema, options: &Options) ->
             class: class(&entry),
             is_person: is_person(entry.name),
             applies: entry.applies,
+            keeps_notes: entry.name == CLIENT_SIDE_APPLY
+                || (matches!(entry.name, "kubectl-create" | "kubectl-replace") && entry.wrote_last_applied()),
             time,
             fields,
         }
@@ -148,6 +163,7 @@ pub(super) fn read<'a>(live: &'a Value, kind: &KindSchema, options: &Options) ->
             class: Class::Earlier,
             is_person: true,
             applies: true,
+            keeps_notes: true,
             time: "",
             fields,
         });

@@ -1,4 +1,4 @@
-//! Which field managers stand for a person.
+//! Which field managers stand for a person, and which for a tool that deploys manifests.
 
 use crate::api::names::CONFIG_MANAGER_PREFIX;
 
@@ -13,6 +13,13 @@ pub fn is_person(manager: &str, patterns: &[String]) -> bool {
     let is_named = || patterns.iter().any(|pattern| fits(pattern, manager));
     let is_reserved = [CONFIG_MANAGER_PREFIX, ADOPTED_PREFIX].iter().any(|prefix| manager.starts_with(prefix));
     is_kubectl(manager) || TOOLS.contains(&manager) || (!is_reserved && is_named())
+}
+
+/// Helm, which goes by the name of its program file, and the controllers of Flux and Argo CD.
+pub(super) fn is_deployer(manager: &str) -> bool {
+    const CONTROLLERS: [&str; 4] =
+        ["helm-controller", "kustomize-controller", "argocd-controller", "argocd-application-controller"];
+    matches!(manager.trim_end_matches(".exe"), "helm" | "helm3" | "helm4") || CONTROLLERS.contains(&manager)
 }
 
 /// The only people that the first release knew.

@@ -4,7 +4,7 @@
 use serde_json::{Map, Value};
 
 use super::{
-    owners::{CLIENT_SIDE_APPLY, Class, Owner},
+    owners::{Class, Owner},
     path::{Path, Segment, text},
     quirks::CA_BUNDLE,
     schema::Layout,
@@ -139,7 +139,7 @@ impl Walk<'_> {
         let is_default =
             place.schema.default.as_deref().is_some_and(|default| !place.in_map && text(default) == text(live));
         // Client-side apply is credited with the defaults too, but it also notes what it really declared.
-        let only_credited = place.owners.within().all(|owner| owner.name == CLIENT_SIDE_APPLY)
+        let only_credited = place.owners.within().all(|owner| owner.keeps_notes)
             && self.last_applied.is_some_and(|declared| {
                 self.path.0.iter().try_fold(declared, |fields, segment| fields.children.get(segment)).is_none()
             });

@@ -3,6 +3,7 @@
 
 mod error;
 pub(super) mod parts;
+pub mod release;
 mod source;
 #[cfg(test)]
 mod tests;
@@ -13,7 +14,10 @@ use flate2::read::MultiGzDecoder;
 use serde_json::Value;
 
 pub use self::error::{MAX_BYTES, MAX_OBJECTS, SourceError};
-use self::source::Source;
+use self::{
+    release::{History, Record},
+    source::Source,
+};
 use super::{
     document::Document,
     read::{self, Budget},
@@ -22,9 +26,11 @@ use crate::api::Spec;
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
-/// `objects[i]` is the live ConfigMap or Secret of `spec.resources_from[i]`. The documents are not flattened yet.
+/// `objects[i]` is the live ConfigMap or Secret of `spec.resources_from[i]`, or the list of a Helm release's records.
+/// The documents are not flattened yet.
 pub fn unpack(spec: &Spec, objects: &[Value]) -> Result<Vec<Document>, SourceError> {
-    let sources = spec.resources_from.iter().enumerate().map(|(index, source)| Source::new(index, source, objects));
+    let stored = spec.resources_from.iter().enumerate().filter(|(_, source)| source.helm_release.is_none());
+    let sources = stored.map(|(index, source)| Source::new(index, source, objects));
     let sources = sources.collect::<Result<Vec<_>, _>>()?;
     if let Some(revision) = &spec.sources_revision
         && let Some(stale) = sources.iter().find(|source| source.annotation(parts::REVISION) != Some(revision))
@@ -49,6 +55,16 @@ pub fn unpack(spec: &Spec, objects: &[Value]) -> Result<Vec<Document>, SourceErr
         if reader.documents.len() == before {
             return Err(SourceError::Empty(source.label.clone()));
         }
+    }
+    for (index, source) in spec.resources_from.iter().enumerate() {
+        let Some(release) = &source.helm_release else { continue };
+        if source.config_map.is_some() || source.secret.is_some() {
+            return Err(SourceError::Malformed(index));
+        }
+        let records = objects.get(index).and_then(Value::as_array).into_iter().flatten();
+        let history: History = records.filter_map(Record::of).collect();
+        let documents = history.deployed(&release.name)?.documents(&mut reader.bytes_left, &mut reader.budget)?;
+        reader.documents.extend(documents.into_iter().map(|document| Document { from_secret: true, ..document }));
     }
     Ok(reader.documents)
 }

@@ -78,6 +78,8 @@ pub fn needed(
     for source in &spec.resources_from {
         for (plural, named) in [("configmaps", &source.config_map), ("secrets", &source.secret)] {
             named.iter().for_each(|named| rights.add(&id.namespace, ("", plural, Some(&named.name)), &["get"]));
+            // Each revision of a release has a new name.
+            source.helm_release.iter().for_each(|_| rights.add(&id.namespace, ("", plural, None), &["list"]));
         }
     }
     for other in &spec.depends_on {

@@ -138,7 +138,7 @@ async fn stamp(world: World<'_>, kind: &Kind, key: &ObjectKey) -> Option<Claiman
     stamp
 }
 
-async fn plain(world: World<'_>, desired: &Desired) -> Vec<Line> {
+pub(super) async fn plain(world: World<'_>, desired: &Desired) -> Vec<Line> {
     let mut kinds = HashMap::new();
     for item in &desired.items {
         if let hash_map::Entry::Vacant(new) = kinds.entry((&item.api_version, &item.key.of)) {
@@ -177,7 +177,8 @@ async fn plain_one(world: World<'_>, member: &Member<'_>, kind: &Result<Kind, Tr
         ..Spec::default()
     });
     let claimant = stamp.unwrap_or_else(|| Claimant { id: ConfigId::new("-", "-"), uid: "-".into() });
-    let terms = &Terms { is_plain: true, ..Terms::new(&claimant, &spec, Mode::Enforce) };
+    let mode = if world.assumed.lock().only_observes { Mode::Observe } else { Mode::Enforce };
+    let terms = &Terms { is_plain: true, ..Terms::new(&claimant, &spec, mode) };
     let mut entries = owner.and_then(|owner| owner.status.as_ref()).into_iter().flat_map(|status| &status.resources);
     let member =
         &Member { previous: entries.find(|entry| member.key.is_of(entry)), key: member.key.clone(), ..*member };

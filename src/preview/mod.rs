@@ -2,9 +2,11 @@
 
 mod bundle;
 mod foretell;
+mod observe;
 mod session;
 mod world;
 
 pub use bundle::Input;
 pub use foretell::{Foretold, Line, foretell};
+pub use observe::observe;
 pub use session::Session;

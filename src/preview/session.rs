@@ -11,7 +11,7 @@ use crate::{
     diff::{Secrecy, quirks},
     model::{Config, ConfigId, ObjectKey, Trouble},
     reconcile::explain,
-    source::{Content, references},
+    source::{Content, helm, references},
 };
 
 type Stored = Result<Option<Arc<Config>>, ApiError>;
@@ -77,7 +77,15 @@ impl Session {
         at_hand: &HashMap<ObjectKey, &Value>,
     ) -> Result<Content, Trouble> {
         let (mut objects, mut observed) = (Vec::new(), Vec::new());
-        for (resource, key) in references(spec, &config.id().namespace) {
+        for ((resource, key), source) in references(spec, &config.id().namespace).into_iter().zip(&spec.resources_from)
+        {
+            if let Some(release) = &source.helm_release {
+                let records = helm::read(&self.actor, &key.namespace, &release.name, &mut observed).await;
+                objects.push(records.map_err(|(key, error)| {
+                    Trouble::invalid(format!("resourcesFrom: {key}: {}", self.explain(&error, Secrecy::Secret).message))
+                })?);
+                continue;
+            }
             let failed = |why: &str| Trouble::invalid(format!("resourcesFrom: {key}: {why}"));
             let stored = self.actor.get_value(&resource, &key).await;
             let (object, is_stored) = match at_hand.get(&key) {

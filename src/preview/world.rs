@@ -40,6 +40,8 @@ pub struct Assumed {
     kinds: HashSet<Arc<Resource>>,
     /// Objects that have just been read for another purpose.
     pub read_ahead: HashMap<ObjectKey, Option<Value>>,
+    /// Plain manifests are only compared, and no write is rehearsed.
+    pub only_observes: bool,
 }
 
 #[derive(Clone, Copy)]

@@ -10,6 +10,7 @@ mod backoff;
 mod converge;
 mod execute;
 mod explain;
+mod helm;
 mod memory;
 mod object;
 mod pass;

@@ -5,6 +5,7 @@ use std::{sync::Arc, time::Instant};
 use super::{
     backoff::BLIND_POLL,
     converge::converge,
+    helm,
     memory::Memory,
     removal::remove,
     survey::{Pass, survey, unchecked},
@@ -103,7 +104,9 @@ where
     memory.source_missing_since = content.lacks_source.then(|| memory.source_missing_since.unwrap_or(now));
     let mut findings = match &content.desired {
         Ok(desired) => {
+            let terms = &helm::terms(terms, previous, &content);
             let mut findings = write(world, Pass { terms, config, desired, previous }, memory).await?;
+            helm::discard_if_outdated(world, (spec, previous), &content, &mut findings).await;
             if (previous.observed_generation, &previous.observed_sources) != (config.generation, &content.observed) {
                 findings.warnings.clone_from(&desired.warnings);
             }

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::helm::follows_release;
 use crate::{
-    api::{ObservedSource, Source, Spec},
+    api::{Mode, ObservedSource, Source, Spec},
     cluster::Resource,
     manifest::sources::{self, SourceError},
     model::{ObjectKey, Severity, Stall, Trouble, hash::digest},
@@ -19,7 +20,7 @@ pub struct Content {
     pub lacks_source: bool,
 }
 
-/// The object that each entry of `resourcesFrom` names.
+/// The object that each entry of `resourcesFrom` names. For a Helm release that is a name which no object has.
 pub fn references(spec: &Spec, namespace: &str) -> Vec<(Arc<Resource>, ObjectKey)> {
     let reference = |source: &Source| {
         let (kind, plural, named) = match &source.config_map {
@@ -56,6 +57,11 @@ impl Content {
         objects: &[Value],
         observed: Vec<ObservedSource>,
     ) -> Self {
+        if spec.mode != Mode::Observe && follows_release(spec) {
+            let message = "resourcesFrom: helmRelease is only for mode: Observe, since Helm writes those objects. \
+                To move a release here, list its manifests and set takeOver: true";
+            return Self { observed, desired: Err(Trouble::new(Stall::InvalidSpec, message)), lacks_source: false };
+        }
         let documents = sources::unpack(spec, objects);
         let lacks_source = matches!(documents, Err(SourceError::Missing(_)));
         let desired = documents

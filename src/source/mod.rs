@@ -1,6 +1,7 @@
 //! A config's sources in; its manifests out.
 
 mod content;
+pub mod helm;
 mod watched;
 
 pub use content::{Content, marks, references};

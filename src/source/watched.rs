@@ -4,12 +4,15 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::content::{Content, references};
+use super::{
+    content::{Content, references},
+    helm,
+};
 use crate::{
-    api::{ObservedSource, Spec},
+    api::{Json, ObservedSource, Spec},
     cluster::{
-        Actor, ApiError, Live,
-        cache::{Cache, Tracked},
+        Actor, ApiError,
+        cache::{Cache, Subscribed, Tracked},
         signal::{Signal, Wake},
     },
     model::{Config, ObjectKey, Stall, Trouble},
@@ -18,16 +21,17 @@ use crate::{
 pub struct Sources {
     signal: Arc<Signal>,
     tracked: Vec<Option<Tracked>>,
+    releases: Vec<Subscribed>,
     loaded: Option<(Arc<Spec>, Arc<Content>)>,
 }
 
 impl Sources {
     pub fn new(wake: &Wake) -> Self {
-        Self { signal: Signal::new(wake), tracked: Vec::new(), loaded: None }
+        Self { signal: Signal::new(wake), tracked: Vec::new(), releases: Vec::new(), loaded: None }
     }
 
     pub fn are_watched(&self) -> bool {
-        self.tracked.iter().flatten().all(Tracked::is_watched)
+        self.tracked.iter().flatten().all(Tracked::is_watched) && self.releases.iter().all(Subscribed::is_watched)
     }
 
     /// Fails with the source that could not be read.
@@ -48,11 +52,21 @@ impl Sources {
         }
         // The former handles keep the watches running until the new ones are in place.
         let _former = current.is_none().then(|| std::mem::take(&mut self.tracked));
+        if current.is_none() {
+            // A subscription is ended by its signal, the oldest first, so the new ones outlast those that they replace.
+            self.releases = helm::subscribe((cache, actor), spec, &config.id().namespace, &self.signal).await;
+        }
         self.loaded = None;
         let references = references(spec, &config.id().namespace);
         self.tracked.resize_with(references.len(), || None);
         let (mut objects, mut observed) = (Vec::new(), Vec::new());
-        for ((resource, key), slot) in references.into_iter().zip(&mut self.tracked) {
+        for (((resource, key), slot), source) in references.into_iter().zip(&mut self.tracked).zip(&spec.resources_from)
+        {
+            if let Some(release) = &source.helm_release {
+                let records = helm::read(actor, &key.namespace, &release.name, &mut observed).await?;
+                objects.push(Some(Json::from(&records)));
+                continue;
+            }
             let read = async {
                 cache.track_as(actor, slot, &resource, &key, &self.signal).await?.read(actor, &key, fresh).await
             };
@@ -62,7 +76,7 @@ impl Sources {
                 name: key.name.to_string(),
                 resource_version: live.version.to_string(),
             }));
-            objects.push(live);
+            objects.push(live.map(|live| live.json));
         }
         let content = match current.filter(|content| content.observed == observed) {
             Some(content) => content,
@@ -75,7 +89,7 @@ impl Sources {
 async fn parse(
     config: &Config,
     spec: &Arc<Spec>,
-    objects: Vec<Option<Live>>,
+    objects: Vec<Option<Json>>,
     observed: Vec<ObservedSource>,
 ) -> Content {
     /// Above this, or with sources or CEL, parsing would hold up the other configs on its thread.
@@ -85,7 +99,7 @@ async fn parse(
         (spec.clone(), config.id().namespace.clone(), config.generation, observed.clone());
     let work = move || {
         let objects: Vec<Value> =
-            objects.iter().map(|live| live.as_ref().and_then(|l| l.json.parse().ok()).unwrap_or_default()).collect();
+            objects.iter().map(|json| json.as_ref().and_then(|json| json.parse().ok()).unwrap_or_default()).collect();
         Content::new(&spec, &namespace, generation, &objects, seen)
     };
     if is_small {

@@ -7,7 +7,7 @@ use regex_lite::Regex;
 use testbed::project_root;
 
 /// Each may import only those before it.
-const LAYERS: [&str; 15] = [
+const LAYERS: [&str; 16] = [
     "api",
     "model",
     "diff",
@@ -22,6 +22,7 @@ const LAYERS: [&str; 15] = [
     "leader",
     "controller",
     "preview",
+    "audit",
     "cli",
 ];
 

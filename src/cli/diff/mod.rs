@@ -1,7 +1,7 @@
 //! `desiredconfig diff`: prints a [preview](crate::preview).
 
-mod render;
-mod report;
+pub(super) mod render;
+pub(super) mod report;
 
 use std::process::ExitCode;
 

@@ -16,7 +16,7 @@ const CONTEXT_LINES: usize = 2;
 /// A label or annotation that changes alike on this many objects is shown once.
 const MANY: usize = 3;
 
-fn line(indent: usize, style: Style, text: &str) -> String {
+pub fn line(indent: usize, style: Style, text: &str) -> String {
     format!("{:indent$}{style}{}{style:#}\n", "", clean(text))
 }
 
@@ -38,7 +38,7 @@ fn common(objects: &[Object]) -> BTreeMap<Change<'_>, (&Drift, usize)> {
     counts
 }
 
-fn heading(object: &Object) -> Option<String> {
+pub fn heading(object: &Object) -> Option<String> {
     let (sign, style, verdict) = match (object.sync, &object.verb) {
         (State::InSync, Some(Verb::Adopted)) => ("=", Style::new(), "would be adopted as it is"),
         (State::InSync, _) => return None,
@@ -102,7 +102,7 @@ pub(super) fn text(report: &Report) -> String {
     text
 }
 
-fn field(drift: &Drift) -> String {
+pub fn field(drift: &Drift) -> String {
     let by = drift.manager.as_ref().map(|manager| format!("  (set by {manager})")).unwrap_or_default();
     let mut text = line(4, BOLD, &format!("{}{by}", drift.path));
     let (live, desired) = (drift.live.as_deref(), drift.desired.as_deref());

@@ -10,7 +10,7 @@ pub const MAX_BYTES: usize = 64 << 20;
 /// Each names its source, and none quotes from it.
 #[derive(Debug, thiserror::Error)]
 pub enum SourceError {
-    #[error("resourcesFrom[{0}] must have exactly one of configMap and secret")]
+    #[error("resourcesFrom[{0}] must have exactly one of configMap, secret and helmRelease")]
     Malformed(usize),
     #[error("{0} was not found")]
     Missing(String),
@@ -26,6 +26,10 @@ pub enum SourceError {
     Format(String),
     #[error("the sources are half updated: {0}; apply the whole output of `desiredconfig pack`")]
     HalfUpdated(String),
+    #[error("{0} has no deployed revision: {1}")]
+    NotDeployed(String, String),
+    #[error("Helm is at work on {0}: {1}")]
+    UnderWay(String, String),
     #[error(transparent)]
     Read(#[from] ReadError),
 }
@@ -33,6 +37,6 @@ pub enum SourceError {
 impl SourceError {
     /// This is normal for a moment, while a new revision is being applied object by object.
     pub fn is_half_updated(&self) -> bool {
-        matches!(self, Self::HalfUpdated(_))
+        matches!(self, Self::HalfUpdated(_) | Self::UnderWay(..))
     }
 }

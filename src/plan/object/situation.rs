@@ -123,6 +123,7 @@ impl Situation<'_> {
         let (stance, mutated) = (self.stance(), self.record.mutated);
         let options = Options {
             people: &self.terms.spec.hand_edit_managers,
+            take_over: self.terms.spec.take_over,
             spared: self.record.spared.as_deref().unwrap_or_default(),
             restored: &self.record.restored,
             lent: &self.record.lent,
@@ -147,7 +148,7 @@ impl Situation<'_> {
     pub fn comparison_rules(&self) -> u64 {
         let spec = self.terms.spec;
         let hand_edits = (spec.hand_edits == HandEdits::Drift, &spec.hand_edit_managers);
-        hash((self.stance(), self.ignore, hand_edits, &self.record.restored))
+        hash((self.stance(), self.ignore, hand_edits, spec.take_over, &self.record.restored))
     }
 
     /// Whether the number of replicas is the manifest's to say, and not an autoscaler's.
