@@ -80,7 +80,7 @@ impl Session {
         for ((resource, key), source) in references(spec, &config.id().namespace).into_iter().zip(&spec.resources_from)
         {
             if let Some(release) = &source.helm_release {
-                let records = helm::read(&self.actor, &key.namespace, &release.name, &mut observed).await;
+                let records = helm::read(&self.actor, &key.namespace, &release.name, &mut observed, |_| ()).await;
                 objects.push(records.map_err(|(key, error)| {
                     Trouble::invalid(format!("resourcesFrom: {key}: {}", self.explain(&error, Secrecy::Secret).message))
                 })?);

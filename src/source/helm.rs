@@ -1,6 +1,6 @@
 //! The records of a Helm release that is a source. Each revision has a new name, so they are listed by their labels.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use kube::core::Selector;
 use serde_json::Value;
@@ -10,7 +10,7 @@ use crate::{
     cluster::{
         Actor, ApiError, Resource,
         cache::{Cache, Query, Subscribed},
-        signal::Signal,
+        signal::{Signal, Wake},
     },
     manifest::sources::release::SELECTOR,
     model::ObjectKey,
@@ -25,18 +25,24 @@ pub fn stores() -> [Arc<Resource>; 2] {
     [Resource::known("v1", "Secret", "secrets", true), Resource::known("v1", "ConfigMap", "configmaps", true)]
 }
 
-/// The records as a JSON list, from the first store that has any. Their versions are added to `observed`.
+/// The records as a JSON list, from the first store that has any. Their versions are added to `observed`, and
+/// `listed` is told of each store that could be listed.
 pub async fn read(
     actor: &Actor,
     namespace: &str,
     name: &str,
     observed: &mut Vec<ObservedSource>,
+    mut listed: impl FnMut(&Arc<Resource>),
 ) -> Result<Value, (ObjectKey, ApiError)> {
     let selector = format!("{SELECTOR},name={name}");
     let mut refusal = None;
     for store in stores() {
         let key = store.key(namespace, &format!("sh.helm.release.v1.{name}.*"));
-        match actor.list(&store, namespace, &selector, |_, json| store.parse(json).ok()).await {
+        match actor
+            .list(&store, namespace, &selector, |_, json| store.parse(json).ok())
+            .await
+            .inspect(|_| listed(&store))
+        {
             Ok(records) if records.is_empty() => {}
             Ok(records) => {
                 let text = |record: &Value, field| record["metadata"][field].as_str().unwrap_or_default().to_owned();
@@ -55,22 +61,40 @@ pub async fn read(
     refusal.map_or(Ok(Value::Array(Vec::new())), Err)
 }
 
-/// Has any change to the records raise the signal. No watch is started for an identity that may not list them.
-pub(super) async fn subscribe(
-    (cache, actor): (&Cache, &Actor),
-    spec: &Spec,
-    namespace: &str,
-    signal: &Arc<Signal>,
-) -> Vec<Subscribed> {
-    let mut subscribed = Vec::new();
-    for release in spec.resources_from.iter().filter_map(|source| source.helm_release.as_ref()) {
-        for store in stores() {
-            if !actor.require("list", &store, namespace, "").await.is_err_and(|error| error.code == 403) {
-                let name_prefix = format!("sh.helm.release.v1.{}.v", release.name);
-                let query = Query { namespace: namespace.to_owned(), name_prefix, selector: Selector::default() };
-                subscribed.push(cache.subscribe(&store, query, signal));
-            }
-        }
+/// The watches on one config's releases. Each has a signal of its own, since that is what tells subscriptions apart.
+pub(super) struct Followed {
+    wake: Wake,
+    watches: HashMap<(String, Arc<Resource>), (Arc<Signal>, Subscribed)>,
+}
+
+impl Followed {
+    pub fn new(wake: &Wake) -> Self {
+        Self { wake: wake.clone(), watches: HashMap::new() }
     }
-    subscribed
+
+    pub fn are_watched(&self) -> bool {
+        self.watches.values().all(|(_, subscribed)| subscribed.is_watched())
+    }
+
+    /// Whether any record may have changed since the last call.
+    pub fn take_change(&self) -> bool {
+        self.watches.values().filter(|(signal, _)| signal.take()).count() > 0
+    }
+
+    pub fn keep_only(&mut self, spec: &Spec) {
+        let named = || spec.resources_from.iter().filter_map(|source| source.helm_release.as_ref());
+        self.watches.retain(|(name, _), _| named().any(|release| release.name == *name));
+    }
+
+    /// For a store that the config has just listed, so that no watch is started for an identity that may not.
+    pub fn follow(&mut self, cache: &Cache, store: &Arc<Resource>, namespace: &str, name: &str) {
+        self.watches.entry((name.to_owned(), store.clone())).or_insert_with(|| {
+            let (signal, name_prefix) = (Signal::new(&self.wake), format!("sh.helm.release.v1.{name}.v"));
+            let query = Query { namespace: namespace.to_owned(), name_prefix, selector: Selector::default() };
+            let subscribed = cache.subscribe(store, query, &signal);
+            // Helm may have written since that list.
+            signal.raise();
+            (signal, subscribed)
+        });
+    }
 }

@@ -12,7 +12,7 @@ use crate::{
     api::{Json, ObservedSource, Spec},
     cluster::{
         Actor, ApiError,
-        cache::{Cache, Subscribed, Tracked},
+        cache::{Cache, Tracked},
         signal::{Signal, Wake},
     },
     model::{Config, ObjectKey, Stall, Trouble},
@@ -21,17 +21,17 @@ use crate::{
 pub struct Sources {
     signal: Arc<Signal>,
     tracked: Vec<Option<Tracked>>,
-    releases: Vec<Subscribed>,
+    releases: helm::Followed,
     loaded: Option<(Arc<Spec>, Arc<Content>)>,
 }
 
 impl Sources {
     pub fn new(wake: &Wake) -> Self {
-        Self { signal: Signal::new(wake), tracked: Vec::new(), releases: Vec::new(), loaded: None }
+        Self { signal: Signal::new(wake), tracked: Vec::new(), releases: helm::Followed::new(wake), loaded: None }
     }
 
     pub fn are_watched(&self) -> bool {
-        self.tracked.iter().flatten().all(Tracked::is_watched) && self.releases.iter().all(Subscribed::is_watched)
+        self.tracked.iter().flatten().all(Tracked::is_watched) && self.releases.are_watched()
     }
 
     /// Fails with the source that could not be read.
@@ -43,7 +43,7 @@ impl Sources {
         fresh: bool,
     ) -> Result<Arc<Content>, (ObjectKey, ApiError)> {
         let current = self.loaded.clone().filter(|(known, _)| Arc::ptr_eq(known, spec)).map(|(_, content)| content);
-        if !self.signal.take()
+        if !(self.signal.take() | self.releases.take_change())
             && !fresh
             && self.are_watched()
             && let Some(content) = current
@@ -52,10 +52,7 @@ impl Sources {
         }
         // The former handles keep the watches running until the new ones are in place.
         let _former = current.is_none().then(|| std::mem::take(&mut self.tracked));
-        if current.is_none() {
-            // A subscription is ended by its signal, the oldest first, so the new ones outlast those that they replace.
-            self.releases = helm::subscribe((cache, actor), spec, &config.id().namespace, &self.signal).await;
-        }
+        self.releases.keep_only(spec);
         self.loaded = None;
         let references = references(spec, &config.id().namespace);
         self.tracked.resize_with(references.len(), || None);
@@ -63,7 +60,8 @@ impl Sources {
         for (((resource, key), slot), source) in references.into_iter().zip(&mut self.tracked).zip(&spec.resources_from)
         {
             if let Some(release) = &source.helm_release {
-                let records = helm::read(actor, &key.namespace, &release.name, &mut observed).await?;
+                let follow = |store: &_| self.releases.follow(cache, store, &key.namespace, &release.name);
+                let records = helm::read(actor, &key.namespace, &release.name, &mut observed, follow).await?;
                 objects.push(Some(Json::from(&records)));
                 continue;
             }

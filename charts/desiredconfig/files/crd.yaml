@@ -285,7 +285,7 @@ spec:
               resourcesFrom:
                 description: "ConfigMaps and Secrets in this namespace that hold manifests: YAML or JSON, plain or gzip."
                 items:
-                  description: Exactly one of `configMap` and `secret`.
+                  description: Exactly one of `configMap`, `secret` and `helmRelease`.
                   maxProperties: 1
                   minProperties: 1
                   properties:
@@ -298,6 +298,17 @@ spec:
                           type: string
                         name:
                           maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    helmRelease:
+                      description: The manifests of a Helm release in this namespace, as last deployed. Only for Observe mode.
+                      nullable: true
+                      properties:
+                        name:
+                          maxLength: 53
                           pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                           type: string
                       required:
@@ -333,6 +344,9 @@ spec:
                 type: string
               suspend:
                 description: Do nothing until unset.
+                type: boolean
+              takeOver:
+                description: Adoption also removes what Helm, Flux or Argo CD declared and the manifest does not.
                 type: boolean
               targetNamespace:
                 description: The namespace of manifests that name none. Defaults to the config's own.

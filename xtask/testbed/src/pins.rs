@@ -77,6 +77,14 @@ pub(crate) const PINS: &[Pin] = &[
         )],
     },
     Pin {
+        programs: &["helm@3"],
+        kubernetes: None,
+        archives: &[(
+            "kubernetes-helm-3.19.0-h519d9b9_0.conda",
+            "fe3c66055645592d83f85603ad03392cb1df5fa205786f6b3dd5e8548009a899",
+        )],
+    },
+    Pin {
         programs: &["kustomize"],
         kubernetes: None,
         archives: &[(

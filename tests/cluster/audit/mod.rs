@@ -1,0 +1,8 @@
+//! `audit`, `helmRelease` and `takeOver`, on what the real Helm 3, Helm 4 and kubectl deployed.
+
+mod applied;
+mod helm;
+mod moving;
+mod releases;
+mod reports;
+mod source;
