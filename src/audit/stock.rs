@@ -1,7 +1,7 @@
 //! The live objects that some manifest is about, kept as text until their turn comes.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet, hash_map},
     sync::Arc,
 };
 
@@ -79,8 +79,8 @@ impl Stock {
         let mut lacking: HashMap<_, HashSet<ObjectKey>> = HashMap::new();
         for item in groups.iter().flat_map(|group| &group.desired.items) {
             let name = (&item.api_version, &item.key.of.kind);
-            if !resolved.contains_key(&name) {
-                resolved.insert(name, actor.cluster.catalog.resolve(name.0, name.1).await.ok());
+            if let hash_map::Entry::Vacant(new) = resolved.entry(name) {
+                new.insert(actor.cluster.catalog.resolve(name.0, name.1).await.ok());
             }
             let Some(Some(resource)) = resolved.get(&name) else { continue };
             let key = resource.key(&item.key.namespace, &item.key.name);

@@ -178,6 +178,7 @@ async fn plain_one(world: World<'_>, member: &Member<'_>, kind: &Result<Kind, Tr
     });
     let claimant = stamp.unwrap_or_else(|| Claimant { id: ConfigId::new("-", "-"), uid: "-".into() });
     let mode = if world.assumed.lock().only_observes { Mode::Observe } else { Mode::Enforce };
+    let spec = Spec { mode, ..spec };
     let terms = &Terms { is_plain: true, ..Terms::new(&claimant, &spec, mode) };
     let mut entries = owner.and_then(|owner| owner.status.as_ref()).into_iter().flat_map(|status| &status.resources);
     let member =

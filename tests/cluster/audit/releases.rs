@@ -38,6 +38,10 @@ fn a_fresh_release_is_clean_and_each_edit_is_found_also_with_read_only_rights() 
             assert_eq!((&app["drift"][0]["manager"], &app["drift"][0]["time"]), (&edited["manager"], &edited["time"]));
             assert_eq!(app["unconfirmed"] == true, !flags.is_empty());
         }
+        let shown = audit(&config, &[]).stdout;
+        let block = format!("~ Deployment {namespace}/app differs\n    .spec.template.spec.containers[name=app].env");
+        let by = format!("(set by kubectl-set at {})", text(&edited["time"]));
+        assert!(shown.contains(&block) && shown.contains(&by) && shown.contains("it does not exist"), "{shown}");
         for format in ["text", "json", "html", "yaml"] {
             let all = format!("{:?}", audit(&config, &["-o", format]));
             assert!([PASSWORD, "aHVudGVyMi1", "swordfish", "c3dvcmRmaXNo"].iter().all(|it| !all.contains(it)), "{all}");
