@@ -1,6 +1,7 @@
 //! The benchmark: each scenario runs on fresh control planes and prints one Markdown table.
 
 mod argo;
+mod audit;
 mod churn;
 mod compare;
 mod isolation;
@@ -39,6 +40,9 @@ pub struct Args {
     /// Objects of the large config in `neighbours`
     #[arg(long, value_name = "N", default_value_t = 3000, value_parser = size())]
     large: usize,
+    /// Helm releases of ten objects in `audit`
+    #[arg(long, value_name = "N", default_value_t = 200, value_parser = size())]
+    releases: usize,
     /// How long `compare` counts requests while idle; it counts writes after a restart for half as long
     #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = size())]
     idle: usize,
@@ -58,6 +62,8 @@ enum Scenario {
     Churn,
     /// Corrections beside a very large config and beside failing ones
     Neighbours,
+    /// `audit -A` beside a loop of `helm get manifest | kubectl diff`
+    Audit,
 }
 
 fn size() -> RangedU64ValueParser<usize> {
@@ -89,6 +95,7 @@ pub fn run(args: &Args) -> Result<()> {
             Scenario::Unrelated => unrelated::run(&binary, args.background, args.unrelated),
             Scenario::Churn => churn::run(&binary, args.background),
             Scenario::Neighbours => neighbours::run(&binary, args.background, args.large),
+            Scenario::Audit => audit::run(&binary, args.releases),
         }?;
         println!("{table}");
         missed.extend(table.missed);
