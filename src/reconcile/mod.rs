@@ -6,18 +6,21 @@
 //! with a model of the server, so all three run the same code.
 
 mod act;
+mod apply;
 mod backoff;
 mod converge;
 mod deletion;
 mod execute;
 mod explain;
 mod group;
+mod helm;
 mod hooks;
 mod memory;
 mod object;
 mod pass;
 mod prune;
 mod removal;
+mod report;
 mod revision;
 #[cfg(test)]
 mod simulation;

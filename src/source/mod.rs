@@ -2,6 +2,7 @@
 
 mod archive;
 mod content;
+pub mod helm;
 mod snapshot;
 mod watched;
 

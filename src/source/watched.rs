@@ -4,11 +4,14 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::content::{Content, references};
+use super::{
+    content::{Content, references},
+    helm,
+};
 use crate::{
-    api::{ObservedSource, Spec},
+    api::{Json, ObservedSource, Spec},
     cluster::{
-        Actor, ApiError, Live,
+        Actor, ApiError,
         cache::{Cache, Tracked},
         signal::{Signal, Wake},
     },
@@ -18,16 +21,17 @@ use crate::{
 pub struct Sources {
     signal: Arc<Signal>,
     tracked: Vec<Option<Tracked>>,
+    releases: helm::Followed,
     loaded: Option<(Arc<Spec>, Arc<Content>)>,
 }
 
 impl Sources {
     pub fn new(wake: &Wake) -> Self {
-        Self { signal: Signal::new(wake), tracked: Vec::new(), loaded: None }
+        Self { signal: Signal::new(wake), tracked: Vec::new(), releases: helm::Followed::new(wake), loaded: None }
     }
 
     pub fn are_watched(&self) -> bool {
-        self.tracked.iter().flatten().all(Tracked::is_watched)
+        self.tracked.iter().flatten().all(Tracked::is_watched) && self.releases.are_watched()
     }
 
     /// Fails with the source that could not be read.
@@ -39,7 +43,7 @@ impl Sources {
         fresh: bool,
     ) -> Result<Arc<Content>, (ObjectKey, ApiError)> {
         let current = self.loaded.clone().filter(|(known, _)| Arc::ptr_eq(known, spec)).map(|(_, content)| content);
-        if !self.signal.take()
+        if !(self.signal.take() | self.releases.take_change())
             && !fresh
             && self.are_watched()
             && let Some(content) = current
@@ -48,11 +52,19 @@ impl Sources {
         }
         // The former handles keep the watches running until the new ones are in place.
         let _former = current.is_none().then(|| std::mem::take(&mut self.tracked));
+        self.releases.keep_only(spec);
         self.loaded = None;
         let references = references(spec, &config.id().namespace);
         self.tracked.resize_with(references.len(), || None);
         let (mut objects, mut observed) = (Vec::new(), Vec::new());
-        for ((resource, key), slot) in references.into_iter().zip(&mut self.tracked) {
+        for (((resource, key), slot), source) in references.into_iter().zip(&mut self.tracked).zip(&spec.resources_from)
+        {
+            if let Some(release) = &source.helm_release {
+                let follow = |store: &_| self.releases.follow(cache, store, &key.namespace, &release.name);
+                let records = helm::read(actor, &key.namespace, &release.name, &mut observed, follow).await?;
+                objects.push(Some(Json::from(&records)));
+                continue;
+            }
             let read = async {
                 cache.track_as(actor, slot, &resource, &key, &self.signal).await?.read(actor, &key, fresh).await
             };
@@ -62,7 +74,7 @@ impl Sources {
                 name: key.name.to_string(),
                 resource_version: live.version.to_string(),
             }));
-            objects.push(live);
+            objects.push(live.map(|live| live.json));
         }
         let content = match current.filter(|content| content.observed == observed) {
             Some(content) => content,
@@ -75,7 +87,7 @@ impl Sources {
 async fn parse(
     config: &Config,
     spec: &Arc<Spec>,
-    objects: Vec<Option<Live>>,
+    objects: Vec<Option<Json>>,
     observed: Vec<ObservedSource>,
 ) -> Content {
     /// Above this, or with sources or CEL, parsing would hold up the other configs on its thread.
@@ -85,7 +97,7 @@ async fn parse(
         (spec.clone(), config.id().namespace.clone(), config.generation, observed.clone());
     let work = move || {
         let objects: Vec<Value> =
-            objects.iter().map(|live| live.as_ref().and_then(|l| l.json.parse().ok()).unwrap_or_default()).collect();
+            objects.iter().map(|json| json.as_ref().and_then(|json| json.parse().ok()).unwrap_or_default()).collect();
         Content::new(&spec, &namespace, generation, &objects, seen)
     };
     if is_small {

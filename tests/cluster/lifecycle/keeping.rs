@@ -20,7 +20,7 @@ fn other_tools_marks_keep_an_object_on_the_occasions_that_they_name() {
         config_map("by-hand"),
         argo("pruned", "Delete=false"),
     ];
-    config.set(json!({"resources": [&stay[..], &go].concat()})).settle();
+    config.set(json!({"resources": ([&stay[..], &go].concat())})).settle();
     let flux = json!({"metadata": {"labels": {"kustomize.toolkit.fluxcd.io/prune": "disabled"}}});
     person::patch_config_map(&config, "by-hand", "kubectl-label", flux);
     assert_eq!(config.reconcile().status()["corrections"], Value::Null);

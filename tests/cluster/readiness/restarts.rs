@@ -20,7 +20,7 @@ fn other_data_rolls_exactly_the_workloads_that_use_it_and_ready_waits_for_that()
             annotated(user("opted-out"), "restart-on-change", "false"),
             workload("Deployment", "other", image),
         ];
-        config.set(json!({"restartOnChange": on, "resources": [&workloads[..], &[map]].concat()})).wait_for("Ready");
+        config.set(json!({"restartOnChange": on, "resources": ([&workloads[..], &[map]].concat())})).wait_for("Ready");
         rollouts(&config, ["user", "opted-out", "other"])
     };
     let says =

@@ -60,7 +60,7 @@ fn each_revision_runs_its_hooks_once_and_in_order_as_diff_foretells() {
 fn a_pre_hook_that_fails_or_hangs_holds_back_its_own_revision_only() {
     let config = shared().config("hooks-failure");
     let set = |value, image, more: &[Value]| {
-        config.set(json!({"hooks": true, "resources": [&[holding("a", value), hook("migrate", "pre-upgrade", image)], more].concat()}))
+        config.set(json!({"hooks": true, "resources": ([&[holding("a", value), hook("migrate", "pre-upgrade", image)], more].concat())}))
     };
     let migrate = || config.live("batch/v1", "jobs/migrate");
     set("1", "succeeds", &[config_map("dropped")]).wait_for("Ready");
@@ -105,7 +105,7 @@ fn a_delete_policy_spares_what_is_protected_kept_or_another_s() {
     config.create(&config_map("theirs"));
     let hooks = [namespace, config_map("theirs"), annotated(config_map("kept"), "prune", "keep"), config_map("ours")]
         .map(deleting);
-    config.set(json!({"hooks": true, "resources": [&hooks[..], &[expiring]].concat()})).wait_for("Ready");
+    config.set(json!({"hooks": true, "resources": ([&hooks[..], &[expiring]].concat())})).wait_for("Ready");
     config.wait_gone("ours");
     config.expect("its TTL counts", || {
         config.read("job/expiring", "{.spec.ttlSecondsAfterFinished}").is_none_or(|ttl| ttl == "0")
