@@ -73,6 +73,13 @@ rules:
   - apiGroups: [""]
     resources: [serviceaccounts]
     verbs: [impersonate]
+  # The copies of revisions. They are read by a `list` for one name.
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
+    verbs: [create, delete]
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create, delete, list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

@@ -203,7 +203,7 @@ async fn plain_one(world: World<'_>, member: &Member<'_>, kind: &Result<Kind, Tr
         &Member { previous: entries.find(|entry| member.key.is_of(entry)), key: member.key.clone(), ..*member };
     let desired = &Desired::unbounded(&spec, "", Vec::new());
     let mut notes = Notes::new(Unwatched);
-    let deed = sync(&world, Job { terms, desired, member, kind, turn: Turn::default() }, &mut notes).await;
+    let deed = sync(&world, Job { terms, desired, member, kind, turn: Turn::default(), newer: None }, &mut notes).await;
     let outcome = notes.outcome()?.clone();
     let (api_version, exists) = (outcome.record.api_version, outcome.record.uid.is_some());
     Some(Line {

@@ -1,6 +1,9 @@
 //! The few facts kept of each pod of a workload, read without building a tree of the whole pod.
 
-use std::{borrow::Cow, num::NonZeroU32};
+use std::{
+    borrow::Cow,
+    num::{NonZeroU32, NonZeroU64},
+};
 
 use jiff::Timestamp;
 use serde::{Deserialize, de::IgnoredAny};
@@ -25,7 +28,7 @@ pub struct PodFacts {
     /// The generation of the DaemonSet's template that it was made from.
     pub(super) template_generation: Option<NonZeroU32>,
     /// Digest of the workload's UID. A Deployment's pods name only their ReplicaSet.
-    pub(super) owner: Option<u64>,
+    pub(super) owner: Option<NonZeroU64>,
     /// In seconds since 1970.
     pub(super) created: u32,
     pub(super) ready: bool,
@@ -61,7 +64,7 @@ impl PodFacts {
             cause: cause.map(|cause| cause.chars().filter(char::is_ascii_graphic).take(REASON_CHARS).collect()),
             revision: digest(&**revision),
             template_generation: metadata.labels.pod_template_generation.parse().ok(),
-            owner: (kind != WorkloadKind::Deployment).then(|| digest(&*owner.uid)),
+            owner: NonZeroU64::new(digest(&*owner.uid)).filter(|_| kind != WorkloadKind::Deployment),
             created: metadata.creation_timestamp.and_then(|time| time.as_second().try_into().ok()).unwrap_or(u32::MAX),
             ready,
             terminating: metadata.deletion_timestamp.is_some(),

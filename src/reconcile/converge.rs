@@ -27,6 +27,7 @@ pub async fn converge<W: Objects + Peers>(
     survey: &Survey<'_>,
     memory: &mut Memory<W::Watch>,
 ) -> Findings {
+    memory.pass += 1;
     let (mut findings, has_made_room) = round(world, pass, survey, memory).await;
     if has_made_room {
         let earlier = findings.deeds;
@@ -50,7 +51,6 @@ async fn round<W: Objects + Peers>(
     let members = &survey.roster.members;
     let problems = pass.desired.problems.iter().map(|problem| Trouble::new(Stall::InvalidSpec, problem)).collect();
     let mut findings = Findings { problems, ..Findings::default() };
-    memory.pass += 1;
 
     world.check_dependencies(&mut findings).await;
     findings.lacks_dependency = !findings.waiting.is_empty();

@@ -25,7 +25,7 @@ pub(super) async fn sync_all<'a: 't, 't, W: Objects + Peers>(
     let (mut running, mut finished) = (FuturesUnordered::new(), Vec::new());
     for (member, turn) in group {
         let Some(kind) = survey.kind(member.item) else { continue };
-        let job = Job { terms, desired, member, kind, turn };
+        let job = Job { terms, desired, member, kind, turn, newer: None };
         let stands =
             |notes: &Notes<W::Watch>| !notes.watch.take_change() && notes.standing(job.inputs(), world.now()).is_some();
         if memory.objects.get(&member.key).is_some_and(|notes| stands(notes)) && !all {
@@ -35,7 +35,12 @@ pub(super) async fn sync_all<'a: 't, 't, W: Objects + Peers>(
             finished.extend(running.next().await);
         }
         let gate = turn.gate.or_else(|| world.is_superseded().then_some(Gate::Superseded));
-        running.push(sync_one(world, Job { turn: Turn { gate, ..turn }, ..job }, memory.take(world, &member.key)));
+        running.push(sync_one(
+            world,
+            Job { turn: Turn { gate, ..turn }, ..job },
+            memory.take(world, &member.key),
+            memory.pass,
+        ));
     }
     while let Some(result) = running.next().await {
         finished.push(result);
@@ -52,8 +57,10 @@ async fn sync_one<W: Objects + Peers>(
     world: &W,
     job: Job<'_>,
     mut notes: Box<Notes<W::Watch>>,
+    pass: u64,
 ) -> (ObjectKey, Box<Notes<W::Watch>>, Option<Deed>) {
     notes.watch.take_change();
-    let deed = sync(world, job, &mut notes).await;
+    let newer = notes.outcome().filter(|_| notes.pass == pass).map(|outcome| outcome.record.clone());
+    let deed = sync(world, Job { newer: newer.as_ref(), ..job }, &mut notes).await;
     (job.member.key.clone(), notes, deed)
 }

@@ -86,7 +86,8 @@ pub(super) async fn after<W: Objects + Peers>(
         let record =
             memory.outcome(&member.key).map(|outcome| &outcome.record).filter(|record| record.hook_run.is_some());
         record.is_some_and(|now| {
-            member.previous.is_none_or(|it| (&it.hook_run, it.finished) != (&now.hook_run, now.finished))
+            !is_saved(pass)
+                || member.previous.is_none_or(|it| (&it.hook_run, it.finished) != (&now.hook_run, now.finished))
         })
     };
     findings.retry_by((findings.hooks_are_done || hooks.into_iter().any(has_ended)).then(|| world.now()));

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     api::Role,
     cluster::Kind,
-    model::{Claimant, Deed, Finding, Outcome, Severity, Stall, Trouble, earlier, hash::hash},
+    model::{Claimant, Deed, Finding, Outcome, Record, Severity, Stall, Trouble, earlier, hash::hash},
     plan::{
         Desired, Terms,
         inventory::Member,
@@ -29,6 +29,8 @@ pub struct Job<'a> {
     pub member: &'a Member<'a>,
     pub kind: &'a Result<Kind, Trouble>,
     pub turn: Turn<'a>,
+    /// What an earlier look in the same pass has made of the stored record.
+    pub newer: Option<&'a Record>,
 }
 
 impl Job<'_> {
@@ -39,8 +41,12 @@ impl Job<'_> {
         hash((&self.desired.marks.of_config, &self.member.item.digest, self.terms.mode, self.turn, last_run, kind))
     }
 
+    fn record(&self) -> Record {
+        self.newer.cloned().unwrap_or_else(|| self.member.record())
+    }
+
     fn failed(&self, trouble: Trouble) -> Outcome {
-        Outcome::new(self.member.record(), Finding::default().failed(trouble))
+        Outcome::new(self.record(), Finding::default().failed(trouble))
     }
 }
 
@@ -81,7 +87,7 @@ fn without_kind<W: Objects>(world: &W, job: Job, why: &Trouble, notes: &mut Note
     let finding = unserved(job.terms, job.desired, job.member.item, job.turn.gate, why.clone());
     // Discovery follows the CRD with a delay, and tells nobody.
     let retry = (!finding.is_done()).then(|| notes.backoff.fail(world.now(), BLIND_POLL));
-    Outcome { record: job.member.record(), finding, retry }
+    Outcome { record: job.record(), finding, retry }
 }
 
 /// Gives nothing if the same has just failed: the last outcome then stands until its retry is due.
@@ -123,7 +129,7 @@ async fn observe_and_act<W: Objects + Peers>(
     notes: &mut Notes<W::Watch>,
 ) -> (Outcome, Option<Deed>) {
     let Job { terms, desired, member, turn, .. } = job;
-    let (item, record) = (member.item, member.record());
+    let (item, record) = (member.item, job.record());
     let ignore = match desired.ignore(&member.key) {
         Ok(ignore) => ignore,
         Err(_) if item.role() == Some(Role::Absent) => Default::default(),

@@ -39,6 +39,8 @@ pub fn run(args: &Args) -> Result<()> {
     edit_by_hand(&config);
     kubelet.set_pace("default", Pace { start: Duration::from_millis(1200), stop: Duration::from_millis(1200) });
     roll(&config)?;
+    kubelet.set_pace("default", Pace { start: Duration::from_millis(200), stop: Duration::from_millis(200) });
+    roll_back(&config)?;
 
     if args.keep {
         stay(&operator, &binary);
@@ -76,6 +78,29 @@ fn roll(config: &Config) -> Result<()> {
     heading("3. A new image rolls out, node by node");
     println!("The config now asks for collector:2. It is not Ready while any old pod remains.");
     kubectl(config, "apply -f -", &CONFIG.replace("collector:1", "collector:2"));
+    follow(config, |ready| ready["status"] == "True");
+    ensure!(runs_only(config, "collector:2"), "Ready came too early");
+    kubectl(config, "get dcfg", "");
+    Ok(())
+}
+
+fn roll_back(config: &Config) -> Result<()> {
+    heading("4. A bad image is rolled back");
+    println!("The config now asks for an image that can't be pulled, with onFailure: RollBack and a deadline of 5 s.");
+    let bad = CONFIG.replace("collector:1", "broken:3");
+    let bad = bad.replacen("\nspec:\n", "\nspec:\n  onFailure: RollBack\n  progressDeadline: 5s\n", 1);
+    kubectl(config, "apply -f -", &bad);
+    follow(config, |ready| ready["reason"] == "RolledBack" && !text(&ready["message"]).contains("which is not ready"));
+    println!("\nA GitOps tool applies the same config again, and the rollback holds.");
+    kubectl(config, "apply -f -", &bad);
+    ensure!(runs_only(config.reconcile(), "collector:2"), "the rollback did not hold");
+    println!("\n  {COMMAND}$ desiredconfig history logging{COMMAND:#}");
+    print_indented(&config.operator.cli(&["history", "logging", "-n", "default"], "").success());
+    Ok(())
+}
+
+/// Shows each change of the Ready condition, until it is as wanted.
+fn follow(config: &Config, is_wanted: impl Fn(&Value) -> bool) {
     println!();
     let (start, mut shown) = (Instant::now(), String::new());
     config.wait("the end of the rollout", |status| {
@@ -86,13 +111,14 @@ fn roll(config: &Config) -> Result<()> {
             print_indented(&format!("{:4.1} s  {line}", start.elapsed().as_secs_f32()));
             shown = line;
         }
-        ready["status"] == "True"
+        is_wanted(ready)
     });
+}
+
+fn runs_only(config: &Config, image: &str) -> bool {
     let columns = "NODE:.spec.nodeName,IMAGE:.spec.containers[0].image,PHASE:.status.phase";
     let pods = kubectl(config, &format!("get pods --sort-by .spec.nodeName -o custom-columns={columns}"), "");
-    ensure!(pods.matches("collector:2").count() == NODES && !pods.contains("collector:1"), "Ready came too early");
-    kubectl(config, "get dcfg", "");
-    Ok(())
+    pods.matches(image).count() == NODES && pods.lines().count() == NODES + 1
 }
 
 fn stay(operator: &Operator, binary: &Path) -> ! {

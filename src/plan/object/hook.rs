@@ -121,7 +121,7 @@ fn failure(situation: &Situation, hook: &Hook, run: Run) -> Finding {
     Finding { readiness: Readiness::Failed, ..Finding::done(format!("the {} hook failed; {log}. {again}", run.event)) }
 }
 
-/// Deletes a hook that has ended if its policy says so, or else gives a Job its TTL. A refusal holds nothing up.
+/// Deletes a hook that has ended if its policy says so, or else gives a Job its TTL. A lasting refusal holds nothing up.
 fn tidy(
     situation: &Situation,
     (hook, manifest): (&Hook, &Value),
@@ -138,6 +138,9 @@ fn tidy(
     let deletes =
         if record.finished == Some(Readiness::Failed) { hook.deletes_on_failure } else { hook.deletes_on_success };
     let action = match (live.filter(|live| may_delete(situation, &record, live)), answers.refusals.first()) {
+        (Some(_), Some(refusal)) if refusal.trouble.stall().is_none() => {
+            return Decision::fail(record, finding, refusal.trouble.clone());
+        }
         (Some(_), Some(refusal)) => {
             finding.note(&format!("it could not be cleaned up: {}", refusal.trouble.message));
             Action::Wait

@@ -19,7 +19,7 @@ const TEMPLATE_GENERATION: &str = "/metadata/annotations/deprecated.daemonset.te
 /// The pods that may still run something, less those of a deleted workload of the same name.
 pub(super) fn running<'a>(object: Object, pods: &'a [PodFacts]) -> impl Iterator<Item = &'a PodFacts> + use<'a> {
     let uid = digest(object.text("/metadata/uid"));
-    pods.iter().filter(move |pod| !pod.finished && pod.owner.is_none_or(|owner| owner == uid))
+    pods.iter().filter(move |pod| !pod.finished && pod.owner.is_none_or(|owner| owner.get() == uid))
 }
 
 pub(super) struct Fleet<'a> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::{
-    server::NAMES,
+    server::{NAMES, uses_the_config_map},
     state::{State, Wish},
 };
 use crate::{
@@ -41,7 +41,24 @@ pub fn on_delete(state: &mut State, acting: &Acting, object: usize, live: &Value
     let (policy, stored) = (acting.wish.policy, &state.objects[object]);
     let is_spared = policy == Policy::Orphan || (policy == Policy::DeleteIfCreated && stored.is_a_persons);
     assert!(!is_spared || stored.live() != Some(live), "wrongly deleted: {}, against {policy:?}", NAMES[object]);
+    assert_in_order(state, acting, object);
     state.tally.deletes += 1;
+}
+
+/// Higher waves go first, and within one the custom resource, then the workload, then the ConfigMap.
+fn assert_in_order(state: &State, Acting { config, wish, .. }: &Acting, object: usize) {
+    let is_in_use = !config.is_deleted && uses_the_config_map(&state.objects[1]);
+    assert!(object != 0 || !is_in_use || wish.objects[1].is_none(), "out of order: x, which a pod uses");
+    let Some(waves) = state.waves else { return };
+    for earlier in (0..NAMES.len()).filter(|other| (waves[*other], *other) > (waves[object], object)) {
+        let is_ours =
+            |live: &Value| Claimant::of(live).as_ref() == Some(&config.claimant) && Claimant::former_of(live).is_none();
+        let is_recorded = config.status.iter().flat_map(|status| &status.resources).any(|it| it.name == NAMES[earlier]);
+        // The ConfigMap may be waiting for the pods of this very workload.
+        let must_be_gone = config.is_deleted || (wish.objects[earlier].is_none() && earlier != 0);
+        let remains = is_recorded && state.objects[earlier].live().is_some_and(is_ours);
+        assert!(!must_be_gone || !remains, "out of order: {} before {}", NAMES[object], NAMES[earlier]);
+    }
 }
 
 pub fn on_release(state: &mut State, acting: &Acting, object: usize, live: &Value) {

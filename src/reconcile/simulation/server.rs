@@ -1,4 +1,5 @@
-//! The objects of the model: a few ConfigMaps, each with versions, a cache that lags, and server-side apply.
+//! The objects of the model: a ConfigMap, a workload and a custom resource, each with one value, versions, a cache
+//! that lags, and server-side apply. While the workload's value is 0, its pod uses the ConfigMap.
 
 use std::{rc::Rc, sync::LazyLock};
 
@@ -12,10 +13,16 @@ use crate::{
 
 pub const NAMES: [&str; 3] = ["x", "y", "z"];
 
-pub static KIND: LazyLock<Kind> = LazyLock::new(|| Kind {
-    resource: Resource::known("v1", "ConfigMap", "configmaps", true),
-    info: KindInfo::new(openapi::unknown(), false).into(),
+pub static KINDS: LazyLock<[Kind; 3]> = LazyLock::new(|| {
+    [("v1", "ConfigMap"), ("apps/v1", "DaemonSet"), ("example.com/v1", "Store")].map(|(api_version, kind)| Kind {
+        resource: Resource::known(api_version, kind, "all", true),
+        info: KindInfo::new(openapi::unknown(), false).into(),
+    })
 });
+
+pub fn uses_the_config_map(workload: &Object) -> bool {
+    workload.live().is_some_and(|live| live["data"]["key"] == "0")
+}
 
 pub fn index(key: &ObjectKey) -> usize {
     NAMES.iter().position(|name| **name == *key.name).unwrap()

@@ -57,6 +57,8 @@ pub struct State {
     pub elapsed: Duration,
     pub objects: [Object; NAMES.len()],
     pub slots: Vec<Slot>,
+    /// In some runs no edit changes an object's wave, so that the order of removal is known.
+    pub waves: Option<[i32; NAMES.len()]>,
     /// By the config's UID and the revision.
     pub copies: HashMap<(Arc<str>, u32), Snapshot>,
     /// The writes that are on their way, by their number. A crash does not call them back.
@@ -76,6 +78,7 @@ impl State {
         let mut random = fastrand::Rng::with_seed(seed);
         Self {
             slots: (0..random.usize(2..=3)).map(|_| Slot::default()).collect(),
+            waves: random.bool().then(|| NAMES.map(|_| i32::from(random.u8(..4) == 0))),
             random,
             start: Instant::now(),
             elapsed: Duration::ZERO,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::{
-    server::{NAMES, written},
+    server::{KINDS, NAMES, written},
     state::{State, Wish},
 };
 use crate::{
@@ -15,8 +15,9 @@ use crate::{
 };
 
 fn manifest(object: usize, value: u8, wave: i32) -> Value {
+    let resource = &KINDS[object].resource;
     let mut manifest = json!({
-        "apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": NAMES[object], "namespace": "n"},
+        "apiVersion": resource.api_version, "kind": resource.of.kind, "metadata": {"name": NAMES[object], "namespace": "n"},
         "data": {"key": value.to_string()},
     });
     if wave != 0 {
@@ -28,11 +29,12 @@ fn manifest(object: usize, value: u8, wave: i32) -> Value {
 /// Creates the config, or changes its spec. One that is being deleted keeps its objects' list.
 pub fn edit(state: &mut State, config: usize, change: impl FnOnce(&mut Wish)) {
     let (now, elapsed, uid) = (state.now(), state.elapsed, state.random.u32(..));
-    let slot = &mut state.slots[config];
+    let (slot, waves) = (&mut state.slots[config], state.waves);
     change(&mut slot.wish);
     let Wish { objects, mode, policy, waits_for_dependency, hook } = slot.wish;
-    let listed =
-        objects.iter().enumerate().filter_map(|(object, it)| it.map(|(value, wave)| manifest(object, value, wave)));
+    let listed = objects.iter().enumerate().filter_map(|(object, it)| {
+        it.map(|(value, wave)| manifest(object, value, waves.map_or(wave, |all| all[object])))
+    });
     let mut listed: Vec<_> = listed.collect();
     if let Some((last, policy)) = listed.last_mut().zip(hook) {
         let events = "pre-install,post-install,pre-upgrade,post-upgrade";
@@ -56,7 +58,9 @@ pub fn edit(state: &mut State, config: usize, change: impl FnOnce(&mut Wish)) {
         ),
     };
     slot.content = Some(Content::new(&spec, "n", stored.generation, &[], Vec::new()).into());
-    (slot.config, slot.edited_at) = (Some(stored.into()), elapsed);
+    // The grace of a deletion counts from the deletion.
+    slot.edited_at = if stored.is_deleted { slot.edited_at } else { elapsed };
+    slot.config = Some(stored.into());
     slot.unread_since.get_or_insert(now);
     state.say(|| format!("config {config} is now {:?}", state.slots[config].wish));
     state.wake_all();
@@ -130,7 +134,8 @@ pub fn act(state: &mut State) {
     }
 }
 
-/// Leaves no reason for any config not to be Ready: no object is listed twice, and nothing is held back.
+/// Leaves no reason for any config not to be Ready: no object is listed twice, nothing is held back, and no pod needs
+/// what may have been dropped.
 pub fn make_peace(state: &mut State) {
     let mut taken = [false; NAMES.len()];
     for config in 0..state.slots.len() {
@@ -142,6 +147,7 @@ pub fn make_peace(state: &mut State) {
         for (listed, taken) in objects.iter_mut().zip(&mut taken).filter(|(listed, _)| listed.is_some()) {
             listed.take_if(|_| std::mem::replace(taken, true));
         }
+        objects[1] = objects[1].map(|(value, wave)| (value.max(1), wave));
         if objects != slot.wish.objects || slot.wish.mode != Mode::Enforce || slot.wish.waits_for_dependency {
             edit(state, config, |wish| *wish = Wish { objects, policy: wish.policy, ..Wish::default() });
         }

@@ -10,11 +10,11 @@ use std::{
 };
 
 use jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     checks::{self, Acting},
-    server::{Change, KIND, index, written},
+    server::{Change, KINDS, index, uses_the_config_map, written},
     state::{Slot, State},
 };
 use crate::{
@@ -143,8 +143,8 @@ impl Objects for World<'_> {
         Cached { state: self.state.clone(), seen: Cell::default() }
     }
 
-    async fn kind(&self, _: &str, _: &GroupKind, _: bool) -> Result<Kind, Trouble> {
-        Ok(KIND.clone())
+    async fn kind(&self, _: &str, of: &GroupKind, _: bool) -> Result<Kind, Trouble> {
+        Ok(KINDS.iter().find(|kind| kind.resource.of == *of).unwrap().clone())
     }
 
     async fn read(&self, watch: &mut Cached, target: Target<'_>, fresh: bool) -> Result<Option<Value>, Trouble> {
@@ -218,7 +218,11 @@ impl Objects for World<'_> {
     }
 
     async fn pods(&self, _: &str) -> Result<Vec<Pod>, Trouble> {
-        Ok(Vec::new())
+        self.turn().await?;
+        let owner = json!({"kind": "DaemonSet", "name": "y", "controller": true});
+        let pod =
+            json!({"metadata": {"ownerReferences": [owner]}, "spec": {"volumes": [{"configMap": {"name": "x"}}]}});
+        Ok(Vec::from_iter(Pod::read(&pod).filter(|_| uses_the_config_map(&self.state.borrow().objects[1]))))
     }
 }
 

@@ -82,3 +82,18 @@ fn a_config_in_a_trusted_namespace_has_the_operators_extra_roles() {
     assert_corrects(&config);
     assert!(!release.account().may("create", "configmaps", "default"));
 }
+
+#[test]
+fn revisions_take_no_right_of_a_tenant_and_an_operator_without_its_own_says_so_once() {
+    for (namespace, is_granted) in [("revisions-granted", true), ("revisions-refused", false)] {
+        let operator = confined(namespace, &[&format!("rbac.revisions={is_granted}")]).operator().start();
+        let config = guarded(&operator, namespace);
+        config.set(json!({"resources": [super::config_map("settings", "next")]})).wait_for("Ready");
+        let rollback = operator.cli(&["rollback", &config.name, "-n", namespace], "");
+        assert_eq!(operator.log().matches("revisions can't be kept").count(), usize::from(!is_granted));
+        match is_granted {
+            true => testbed::eventually_eq("the earlier value", || super::live_mode(&config), "live"),
+            false => assert!(rollback.code == 2 && rollback.stderr.contains("cannot create"), "{rollback:?}"),
+        }
+    }
+}

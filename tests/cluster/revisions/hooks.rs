@@ -12,7 +12,7 @@ fn job(name: &str, image: &str) -> Value {
     json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name}, "spec": {"backoffLimit": 0, "template": {"spec": pod}}})
 }
 
-fn hook(name: &str, events: &str, image: &str) -> Value {
+pub fn hook(name: &str, events: &str, image: &str) -> Value {
     marked(job(name, image), "helm.sh/hook", events)
 }
 

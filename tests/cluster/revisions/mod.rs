@@ -1,5 +1,6 @@
 //! History, rollbacks and hooks.
 
+mod helm;
 mod history;
 mod hooks;
 mod rollback;

@@ -33,9 +33,6 @@ impl Release {
         let rewrite = |_: &Value| json!([{"op": "add", "path": "/data/key", "value": "admitted"}]);
         // The node is part of the recording.
         let kubelet = Kubelet::start(&cluster, 0);
-        // Another version of Kubernetes than the recorded one gives the same pod template another revision hash.
-        cluster.kubectl(&["-n", "plain", "delete", "pods", "-l", "app=agent"]);
-        cluster.kubectl(&["-n", "plain", "rollout", "status", "daemonset/agent", "--timeout=60s"]);
         Self {
             configs: recording.objects().filter(|object| object["kind"] == "DesiredConfig").cloned().collect(),
             _kubelet: kubelet,
