@@ -13,7 +13,8 @@ use crate::{
     api::Spec,
     manifest::{
         Document,
-        flatten::flatten,
+        flatten::{UNLESS_HOOKS, flatten},
+        hook::name_if_generated,
         pack::{OWN_FIELDS, Target, pack},
         read, yaml,
     },
@@ -43,7 +44,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     if let Some(namespace) = args.target_namespace {
         spec.insert("targetNamespace".into(), namespace.into());
     }
-    let flattened = flatten(input::read(&args.paths)?);
+    let mut flattened = flatten(input::read(&args.paths)?);
+    if spec.get("hooks") == Some(&Value::Bool(true)) {
+        flattened.warnings.retain(|warning| !warning.ends_with(UNLESS_HOOKS));
+        flattened.documents.iter_mut().for_each(|document| name_if_generated(&mut document.value));
+    }
     flattened.warnings.iter().for_each(|warning| terminal::warn(warning));
     let objects = pack(&Target { name: args.name, namespace: args.namespace, spec }, &flattened.documents)?;
     terminal::print(&objects.iter().map(yaml::to_string).collect::<Vec<_>>().join("---\n"))?;

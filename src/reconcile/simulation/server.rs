@@ -93,7 +93,9 @@ pub fn written(live: Option<&Value>, body: &Value, manager: &str, operation: &st
         entry["fieldsV1"] = json!({"f:metadata": {"f:name": {}}});
     }
     let fields = json!({"f:data": {"f:key": {}}, "f:metadata": {"f:name": {}}});
-    entries.push(json!({"manager": manager, "operation": operation, "apiVersion": "v1", "fieldsV1": fields}));
+    entries.push(
+        json!({"manager": manager, "operation": operation, "apiVersion": body["apiVersion"], "fieldsV1": fields}),
+    );
     object["metadata"]["managedFields"] = entries.into();
     object
 }

@@ -68,12 +68,15 @@ impl AuditEvent {
             && !self.is_of_a_revision()
     }
 
-    /// It is about the copy of a revision, which is named `CONFIG.UID.rN.PART`.
     pub fn is_of_a_revision(&self) -> bool {
-        let number = self.name.rsplit('.').nth(1).and_then(|part| part.strip_prefix('r'));
-        matches!(self.resource.as_str(), "controllerrevisions" | "secrets")
-            && number.is_some_and(|it| it.parse::<u32>().is_ok())
+        is_a_revision(&self.resource, &self.name)
     }
+}
+
+/// Whether this is the copy of a revision, which is named `CONFIG.UID.rN.PART`.
+pub fn is_a_revision(resource: &str, name: &str) -> bool {
+    let number = name.rsplit('.').nth(1).and_then(|part| part.strip_prefix('r'));
+    matches!(resource, "controllerrevisions" | "secrets") && number.is_some_and(|it| it.parse::<u32>().is_ok())
 }
 
 pub(crate) struct AuditLog {

@@ -20,7 +20,7 @@ mod tools;
 mod wait;
 mod webhook;
 
-pub use audit::AuditEvent;
+pub use audit::{AuditEvent, is_a_revision};
 pub use client::{APPLY, Client, JSON, JSON_PATCH, MERGE_PATCH, Reply};
 pub use cluster::Cluster;
 pub use command::{Output, cargo, project_root, run};

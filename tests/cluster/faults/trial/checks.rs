@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use testbed::{PATIENCE, QUIET, items, text, until};
+use testbed::{PATIENCE, QUIET, is_a_revision, items, text, until};
 
 use super::{NEVER_READY, Trial};
 use crate::faults::stack::{KINDS, Stack};
@@ -69,7 +69,9 @@ impl Trial {
         }
 
         let of_kind = |(_, plural)| {
-            self.list(&self.path(plural)).into_iter().map(move |(name, live)| (format!("{plural}/{name}"), live))
+            let objects =
+                self.list(&self.path(plural)).into_iter().filter(move |(name, _)| !is_a_revision(plural, name));
+            objects.map(move |(name, live)| (format!("{plural}/{name}"), live))
         };
         let mut live: BTreeMap<_, _> = KINDS.into_iter().flat_map(of_kind).collect();
         for (id, uid) in &self.foreign {
@@ -85,7 +87,9 @@ impl Trial {
 
     /// Attempts count, whether or not the proxy let them through.
     fn assert_no_wrong_delete(&self) {
-        for call in self.proxy.calls().iter().filter(|call| call.verb == "delete") {
+        for call in
+            self.proxy.calls().iter().filter(|call| call.verb == "delete" && !is_a_revision(&call.resource, &call.name))
+        {
             let id = format!("{}/{}", call.resource, call.name);
             assert!(self.dropped.contains(&id), "a wrong delete of {id}\n{}", self.describe());
         }
