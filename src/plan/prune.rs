@@ -101,13 +101,14 @@ enum Rank {
     UsedByPods,
     Account,
     Rights,
-    Namespace,
+    /// A Namespace, and a volume, which is not released before its claim is gone.
+    Ground,
 }
 
 fn rank(of: &GroupKind) -> Rank {
     match stage(of, &serde_json::Value::Null) {
         _ if !of.is_built_in() => Rank::CustomResource,
-        _ if of.is("", "Namespace") => Rank::Namespace,
+        _ if of.is("", "Namespace") || of.is("", "PersistentVolume") => Rank::Ground,
         _ if of.is_rbac() => Rank::Rights,
         _ if of.is("", "ServiceAccount") => Rank::Account,
         _ if is_needed_kind(of) => Rank::UsedByPods,

@@ -79,13 +79,24 @@ fn removal_runs_from_the_highest_wave_down_and_rights_go_late() {
         object("rbac.authorization.k8s.io/v1", "Role", 0),
         object("v1", "Service", 1),
         object("v1", "Secret", 0),
+        object("v1", "PersistentVolume", 0),
+        object("v1", "PersistentVolumeClaim", 0),
         object("apiextensions.k8s.io/v1", "CustomResourceDefinition", 0),
         object("example.com/v1", "Store", 0),
     ];
     let kinds = |turn: &Vec<Record>| turn.iter().map(|record| &*record.key.of.kind).collect::<Vec<_>>().join(" ");
     assert_eq!(
         turns(records).iter().map(kinds).collect::<Vec<_>>(),
-        ["Service", "Store", "CustomResourceDefinition", "Deployment", "Secret", "ServiceAccount", "Role", "Namespace"]
+        [
+            "Service",
+            "Store",
+            "CustomResourceDefinition",
+            "Deployment",
+            "PersistentVolumeClaim Secret",
+            "ServiceAccount",
+            "Role",
+            "Namespace PersistentVolume"
+        ]
     );
 }
 

@@ -137,7 +137,7 @@ impl Run {
         let lagging: Vec<_> = (0..NAMES.len()).filter(|object| state.objects[*object].lags()).collect();
         if let Some(object) = state.random.choice(lagging).filter(|_| due.is_empty() || state.one_in(5)) {
             state.objects[object].cached += 1;
-            state.wake_all();
+            state.wake_watchers(object);
         } else if let Some(slot) = state.random.choice(due) {
             drop(state);
             self.work(slot);

@@ -35,6 +35,8 @@ pub struct Slot {
     /// What the operator has made known of it, which a crash loses.
     pub listed: [bool; NAMES.len()],
     pub unread_since: Option<Instant>,
+    /// The objects that it has read.
+    pub watched: [bool; NAMES.len()],
     pub is_woken: bool,
     pub timer: Option<Instant>,
 }
@@ -114,6 +116,10 @@ impl State {
 
     pub fn wake_all(&mut self) {
         self.slots.iter_mut().for_each(|slot| slot.is_woken = true);
+    }
+
+    pub fn wake_watchers(&mut self, object: usize) {
+        self.slots.iter_mut().for_each(|slot| slot.is_woken |= slot.watched[object]);
     }
 
     /// Says whether the object was still in the version that the change was decided on.

@@ -154,8 +154,9 @@ impl Objects for World<'_> {
         let (state, object) = (&mut *self.state.borrow_mut(), index(target.key));
         if fresh && state.objects[object].lags() {
             state.objects[object].catch_up();
-            state.wake_all();
+            state.wake_watchers(object);
         }
+        state.slots[self.slot].watched[object] = true;
         state.tally.stale_reads += usize::from(state.objects[object].lags());
         watch.seen.set(Some((object, state.objects[object].cached)));
         Ok(state.objects[object].in_cache().cloned())

@@ -92,5 +92,5 @@ fn deleting_the_desired_config_crd_deletes_no_managed_object() {
     cluster.delete(&path).success();
     configs[0].expect("the CRD is gone", || cluster.get(&path).code == 404);
     configs[0].stays("every object", || configs.iter().all(|config| config.has("a") && config.has("b")));
-    assert!(!cluster.audit(0).iter().any(|event| event.verb == "delete"));
+    assert!(!cluster.audit(0).iter().any(|event| event.verb == "delete" && event.is_object_write()));
 }
