@@ -43,7 +43,8 @@ fn verdict(config: &Config) -> String {
     fn strip(value: &mut Value) {
         match value {
             Value::Object(fields) => {
-                fields.retain(|name, _| !name.ends_with("Time"));
+                // `content` is a digest of the manifests, which name the namespace.
+                fields.retain(|name, _| !name.ends_with("Time") && name != "time" && name != "content");
                 fields.values_mut().for_each(strip);
             }
             Value::Array(values) => values.iter_mut().for_each(strip),
