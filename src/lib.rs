@@ -2,6 +2,7 @@
 
 #![warn(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod agent;
 mod api;
 mod audit;
 mod cli;
@@ -18,6 +19,7 @@ mod plan;
 mod preview;
 mod readiness;
 mod reconcile;
+mod render;
 mod report;
 mod source;
 mod telemetry;

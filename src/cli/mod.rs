@@ -1,15 +1,18 @@
 //! The subcommands. Each is an `Args` and a `run`; any error ends in a message and exit code 2.
 
+mod agent;
 mod arguments;
 mod audit;
 mod bundles;
 mod configs;
+mod confine;
 mod connection;
 mod control;
 mod diff;
 mod explain;
 mod input;
 mod pack;
+mod renderer;
 mod revisions;
 mod rights;
 mod run;
@@ -63,6 +66,13 @@ enum Command {
     History(control::Args),
     /// Enforce an earlier revision until the manifests change or `resume` is run
     Rollback(revisions::RollbackArgs),
+    /// Run on a node, and edit its static pods as the operator asks
+    Agent(agent::Args),
+    /// Fetch and render remote sources for the operator, from a container that has no cluster credentials
+    Renderer(renderer::Args),
+    /// Confine this process, and become the given program
+    #[command(hide = true)]
+    Confine(confine::Args),
     /// Print the CustomResourceDefinition
     Crd,
     /// Print a completion script for a shell
@@ -98,6 +108,9 @@ async fn dispatch(Cli { command, connection }: Cli) -> anyhow::Result<ExitCode> 
         Command::Resume(args) => control::resume(args, &connection).await,
         Command::History(args) => revisions::history(args, &connection).await,
         Command::Rollback(args) => revisions::rollback(args, &connection).await,
+        Command::Agent(args) => agent::run(args, &connection).await,
+        Command::Renderer(args) => renderer::run(args).await,
+        Command::Confine(args) => confine::run(args),
         Command::Crd => print(&yaml::to_string(&api::crd()?)),
         Command::Completions { shell } => {
             // Into a buffer, because the generator panics on a closed pipe.

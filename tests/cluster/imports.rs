@@ -7,7 +7,7 @@ use regex_lite::Regex;
 use testbed::project_root;
 
 /// Each may import only those before it.
-const LAYERS: [&str; 16] = [
+const LAYERS: [&str; 18] = [
     "api",
     "model",
     "diff",
@@ -17,12 +17,14 @@ const LAYERS: [&str; 16] = [
     "cluster",
     "plan",
     "report",
+    "render",
     "source",
     "reconcile",
     "leader",
     "controller",
     "preview",
     "audit",
+    "agent",
     "cli",
 ];
 

@@ -6,7 +6,9 @@
 
 mod audit;
 mod cases;
+mod connections;
 mod control_plane;
+mod cost;
 mod drift;
 mod examples;
 mod faults;
@@ -20,7 +22,10 @@ mod operator;
 mod person;
 mod preview;
 mod readiness;
+mod render;
 mod revisions;
+mod sources;
+mod static_pods;
 mod upgrade;
 
 use std::sync::LazyLock;

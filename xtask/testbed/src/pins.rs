@@ -61,7 +61,7 @@ pub(crate) const PINS: &[Pin] = &[
         )],
     },
     Pin {
-        programs: &["kubelet", "kube-proxy"],
+        programs: &["kubelet", "kube-proxy", "kubeadm"],
         kubernetes: Some("1.34"),
         archives: &[(
             "kubernetes-node-1.34.3-h6950dcc_0.conda",

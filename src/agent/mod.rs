@@ -1,0 +1,1 @@
+//! The node agent, which edits the files of static pods.
