@@ -3,7 +3,10 @@
 
 use std::{
     collections::HashMap,
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     time::{Duration, Instant},
 };
 
@@ -13,7 +16,13 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{client::Client, error::ApiError, request::Request, resource::Resource};
+use super::{
+    capabilities::{Capabilities, CapabilityCache},
+    client::Client,
+    error::ApiError,
+    request::Request,
+    resource::Resource,
+};
 use crate::{
     diff::{KindSchema, openapi},
     model::{GroupKind, split_api_version},
@@ -69,16 +78,35 @@ struct GroupVersion {
 pub struct Catalog {
     client: Client,
     versions: Mutex<HashMap<String, Arc<GroupVersion>>>,
+    capabilities: CapabilityCache,
+    crds_are_watched: AtomicBool,
 }
 
 impl Catalog {
     pub(super) fn new(client: Client) -> Self {
-        Self { client, versions: Mutex::default() }
+        Self {
+            client,
+            versions: Mutex::default(),
+            capabilities: CapabilityCache::default(),
+            crds_are_watched: false.into(),
+        }
     }
 
     /// Forgets all that is known of a group, because one of its CRDs changed.
     pub fn forget(&self, group: &str) {
         self.versions.lock().retain(|api_version, _| split_api_version(api_version).0 != group);
+        self.capabilities.forget();
+    }
+
+    /// Says whether [`Self::forget`] will be called when a CRD changes.
+    pub fn set_crds_watched(&self, are_watched: bool) {
+        self.crds_are_watched.store(are_watched, Ordering::Relaxed);
+    }
+
+    /// Read when first asked for, and kept until a CRD changes or the control plane is upgraded.
+    pub async fn capabilities(&self) -> Result<Arc<Capabilities>, ApiError> {
+        let oldest = if self.crds_are_watched.load(Ordering::Relaxed) { Duration::MAX } else { UNWATCHED };
+        self.capabilities.get(&self.client, oldest).await
     }
 
     fn entry(&self, api_version: &str) -> Arc<GroupVersion> {

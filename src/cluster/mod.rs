@@ -3,6 +3,7 @@
 
 mod actor;
 pub mod cache;
+mod capabilities;
 mod catalog;
 mod client;
 mod error;
@@ -16,6 +17,7 @@ mod store;
 pub mod watch;
 
 pub use actor::{Actor, Precondition, Written};
+pub use capabilities::Capabilities;
 pub use catalog::{Kind, KindInfo, Unresolved};
 pub use client::Client;
 pub use error::ApiError;

@@ -1,8 +1,13 @@
 //! Tells the catalog and the configs concerned when a CRD comes, changes or goes. The operator copes without knowing.
 
-use std::{collections::HashMap, pin::pin, sync::Arc};
+use std::{
+    collections::HashMap,
+    pin::pin,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
-use backon::BackoffBuilder;
+use backon::{BackoffBuilder, ExponentialBuilder};
 use futures::StreamExt;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{
@@ -20,27 +25,56 @@ use crate::{
 /// The resource version of each CRD, by name.
 type Versions = HashMap<String, Option<String>>;
 
+/// Between attempts without the right to watch. Some operators are never meant to have it.
+const FORBIDDEN_PAUSES: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_secs(1))
+    .with_max_delay(Duration::from_secs(60))
+    .without_max_times();
+
 pub async fn follow(shared: Arc<Shared>) {
-    let (mut health, mut known) = (WatchHealth::new(&Resource::crds().of), Versions::new());
-    let mut pauses = PAUSES.with_jitter().build();
+    let mut known = Versions::new();
+    // There is none while the watch is forbidden, which must raise no alert.
+    let mut health = Some(WatchHealth::new(&Resource::crds().of));
+    let (mut pauses, mut forbidden_pauses) = (PAUSES.with_jitter().build(), FORBIDDEN_PAUSES.build());
     loop {
         // After a failure it lists anew, since a watch that resumes does not say so.
+        let (began, was_forbidden) = (Instant::now(), health.is_none());
         let error = watch(&shared, &mut known, &mut health).await;
-        if let Some(watcher::Error::InitialListFailed(kube::Error::Api(status))) = &error
-            && status.is_forbidden()
-        {
-            return tracing::info!("not permitted to watch CRDs; going on without");
+        shared.cluster.catalog.set_crds_watched(false);
+        let had_worked = began.elapsed() > Duration::from_secs(5);
+        if had_worked {
+            (pauses, forbidden_pauses) = (PAUSES.with_jitter().build(), FORBIDDEN_PAUSES.build());
         }
-        health.set(false);
-        METRICS.watch_failures.inc();
-        let error = error.map_or("the list took too long".to_owned(), |error| error.to_string());
-        tracing::warn!(kind = "CustomResourceDefinition", error, "the watch failed");
-        tokio::time::sleep(pauses.next().unwrap_or_default()).await;
+        let pause = if error.as_ref().is_some_and(is_forbidden) {
+            if had_worked || !was_forbidden {
+                tracing::info!("not permitted to watch CRDs; going on without, and asking again now and then");
+            }
+            health = None;
+            forbidden_pauses.next()
+        } else {
+            health.iter_mut().for_each(|health| health.set(false));
+            METRICS.watch_failures.inc();
+            let error = error.map_or("the list took too long".to_owned(), |error| error.to_string());
+            tracing::warn!(kind = "CustomResourceDefinition", error, "the watch failed");
+            pauses.next()
+        };
+        tokio::time::sleep(pause.unwrap_or_default()).await;
+    }
+}
+
+fn is_forbidden(error: &watcher::Error) -> bool {
+    use watcher::Error::{InitialListFailed, WatchError, WatchFailed, WatchStartFailed};
+    match error {
+        InitialListFailed(kube::Error::Api(status))
+        | WatchStartFailed(kube::Error::Api(status))
+        | WatchFailed(kube::Error::Api(status))
+        | WatchError(status) => status.code == 403,
+        _ => false,
     }
 }
 
 /// Ends with the first failure.
-async fn watch(shared: &Shared, known: &mut Versions, health: &mut WatchHealth) -> Option<watcher::Error> {
+async fn watch(shared: &Shared, known: &mut Versions, health: &mut Option<WatchHealth>) -> Option<watcher::Error> {
     let client = &shared.cluster.client;
     let seconds = u32::try_from(shared.settings.watch_period.as_secs().max(1)).unwrap_or(u32::MAX);
     let options = watcher::Config::default().timeout(seconds).page_size(50);
@@ -61,7 +95,8 @@ async fn watch(shared: &Shared, known: &mut Versions, health: &mut WatchHealth) 
                 let before = std::mem::replace(known, listed.take().unwrap_or_default());
                 let differ = |name: &&String| before.get(*name) != known.get(*name);
                 before.keys().chain(known.keys()).filter(differ).for_each(|name| announce(shared, name));
-                health.set(true);
+                health.get_or_insert_with(|| WatchHealth::new(&Resource::crds().of)).set(true);
+                shared.cluster.catalog.set_crds_watched(true);
             }
             Ok(Event::Apply(crd)) => {
                 known.insert(crd.name_any(), crd.resource_version());
