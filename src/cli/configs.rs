@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, anyhow};
+use anyhow::anyhow;
 use jiff::Timestamp;
 use kube::{Api, Client, Resource, api::ObjectMeta};
 use serde::Deserialize;
@@ -53,12 +53,9 @@ pub struct Configs {
 impl Configs {
     /// In this namespace, or else the context's.
     pub async fn connect(connection: &Connection, namespace: Option<String>) -> anyhow::Result<Self> {
-        let mut config = connection.config().await?;
-        config.read_timeout = Some(READ_TIMEOUT);
-        // kube would retry an unavailable server for minutes, without a word.
-        config.default_retry = false;
-        let namespace = namespace.unwrap_or_else(|| config.default_namespace.clone());
-        let client = Client::try_from(config).context("cannot set up the connection to the cluster")?;
+        let access = connection.config().await?;
+        let client = access.client(Some(READ_TIMEOUT))?;
+        let namespace = namespace.unwrap_or(access.default_namespace);
         Ok(Self { client, namespace: Some(namespace) })
     }
 
@@ -87,6 +84,7 @@ impl Configs {
                 }
             }
             kube::Error::Api(_) => error.into(),
+            kube::Error::Service(cause) => anyhow!("cannot reach the cluster: {cause}"),
             _ => anyhow::Error::from(error).context("cannot reach the cluster"),
         }
     }

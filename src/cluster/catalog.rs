@@ -98,6 +98,12 @@ impl Catalog {
         self.capabilities.forget();
     }
 
+    /// For a control plane that has been upgraded.
+    pub fn forget_all(&self) {
+        self.versions.lock().clear();
+        self.capabilities.forget();
+    }
+
     /// Says whether [`Self::forget`] will be called when a CRD changes.
     pub fn set_crds_watched(&self, are_watched: bool) {
         self.crds_are_watched.store(are_watched, Ordering::Relaxed);

@@ -8,15 +8,11 @@ use std::{
 use bytes::Bytes;
 use http::{HeaderValue, Response, header};
 use http_body_util::BodyExt;
-use hyper_util::{
-    client::legacy::connect::HttpConnector,
-    rt::{TokioExecutor, TokioTimer},
-};
-use kube::client::{Body, ConfigExt};
+use kube::client::Body;
 use serde::de::DeserializeOwned;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 
-use super::{error::ApiError, request::Request};
+use super::{access::Access, error::ApiError, request::Request};
 use crate::telemetry::metrics::METRICS;
 
 #[derive(Clone)]
@@ -28,6 +24,8 @@ pub struct Client {
     timeout: Duration,
     /// Under leader election, the time after which another replica may be the leader.
     fence: Arc<OnceLock<watch::Receiver<Instant>>>,
+    /// Rings when a watch is cut short, as it is when its API server stops.
+    pub(super) broken_watch: Arc<Notify>,
 }
 
 impl Client {
@@ -35,18 +33,16 @@ impl Client {
     const ATTEMPTS: u32 = 3;
     const LONGEST_RETRY_AFTER: u64 = 30;
 
-    pub fn connect(mut config: kube::Config, timeout: Duration) -> Result<Self, kube::Error> {
-        config.default_retry = false;
-        let mut bare = config.clone();
+    pub fn connect(access: Access, timeout: Duration) -> anyhow::Result<Self> {
+        let mut bare = access.clone();
         let user = &mut bare.auth_info;
         let impersonates = user.impersonate.take().is_some()
             | user.impersonate_groups.take().is_some()
             | user.impersonate_uid.take().is_some()
             | user.impersonate_user_extra.take().is_some();
-        let open = |config: kube::Config| if config.proxy_url.is_some() { config.try_into() } else { direct(&config) };
-        let inner = open(config)?;
-        let impersonating = if impersonates { open(bare)? } else { inner.clone() };
-        Ok(Self { inner, impersonating, timeout, fence: Arc::default() })
+        let inner = access.client(None)?;
+        let impersonating = if impersonates { bare.client(None)? } else { inner.clone() };
+        Ok(Self { inner, impersonating, timeout, fence: Arc::default(), broken_watch: Arc::default() })
     }
 
     /// How long the server may take to answer.
@@ -125,24 +121,4 @@ impl Client {
 fn warning(header: &HeaderValue) -> Option<String> {
     let quoted = header.as_bytes().splitn(3, |byte| *byte == b' ').nth(2)?;
     serde_json::Deserializer::from_slice(quoted).into_iter().next()?.ok()
-}
-
-/// kube's own connector leaves Nagle's algorithm on and keepalive off.
-fn direct(config: &kube::Config) -> Result<kube::Client, kube::Error> {
-    let mut tcp = HttpConnector::new();
-    tcp.enforce_http(false);
-    tcp.set_nodelay(true);
-    tcp.set_keepalive(Some(Duration::from_secs(30)));
-    tcp.set_connect_timeout(config.connect_timeout);
-    let http = hyper_util::client::legacy::Client::builder(TokioExecutor::new())
-        .pool_timer(TokioTimer::new())
-        .pool_idle_timeout(Duration::from_secs(60))
-        .build(config.rustls_https_connector_with_connector(tcp)?);
-    let service = tower::ServiceBuilder::new()
-        .layer(config.base_uri_layer())
-        .option_layer(config.auth_layer()?)
-        .layer(config.extra_headers_layer()?)
-        .map_err(tower::BoxError::from)
-        .service(http);
-    Ok(kube::Client::new(service, &config.default_namespace))
 }

@@ -1,6 +1,7 @@
 //! Everything that talks to the API server: requests, discovery, schemas, identities, watches and the cache. It knows
 //! nothing of configs.
 
+mod access;
 mod actor;
 pub mod cache;
 mod capabilities;
@@ -14,8 +15,10 @@ mod resource;
 mod reviews;
 pub mod signal;
 mod store;
+mod upgrades;
 pub mod watch;
 
+pub use access::{Access, Origin};
 pub use actor::{Actor, Precondition, Written};
 pub use capabilities::Capabilities;
 pub use catalog::{Kind, KindInfo, Unresolved};
@@ -24,3 +27,4 @@ pub use error::ApiError;
 pub use handle::Cluster;
 pub use request::{Request, add};
 pub use resource::{Live, Metadata, Resource};
+pub use upgrades::follow_upgrades;

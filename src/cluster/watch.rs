@@ -78,7 +78,11 @@ impl<S: Sink> Watch<S> {
         let mut pauses = PAUSES.build();
         loop {
             let began = Instant::now();
-            let Err(Broken { error, resumable }) = self.round(&mut course).await else {
+            let (was_open, round) = (course.position.is_some(), self.round(&mut course).await);
+            if (was_open || course.position.is_some()) && began.elapsed() < self.period.mul_f32(0.9) {
+                self.client.broken_watch.notify_one();
+            }
+            let Err(Broken { error, resumable }) = round else {
                 course.failures = 0;
                 course.health.set(true);
                 // A server that ends every watch at once must not be asked again at once.

@@ -1,4 +1,5 @@
-//! Tells the catalog and the configs concerned when a CRD comes, changes or goes. The operator copes without knowing.
+//! Tells the catalog and the configs concerned when kinds change: a CRD comes, changes or goes, or the control plane is
+//! upgraded. The operator copes without the right to watch CRDs.
 
 use std::{
     collections::HashMap,
@@ -16,9 +17,9 @@ use kube::{
     runtime::watcher::{self, Event, watcher},
 };
 
-use super::{registry::Topic, shared::Shared};
+use super::{queue::Lane, registry::Topic, shared::Shared};
 use crate::{
-    cluster::{Resource, watch::PAUSES},
+    cluster::{follow_upgrades, Resource, watch::PAUSES},
     telemetry::metrics::{METRICS, WatchHealth},
 };
 
@@ -31,7 +32,15 @@ const FORBIDDEN_PAUSES: ExponentialBuilder = ExponentialBuilder::new()
     .with_max_delay(Duration::from_secs(60))
     .without_max_times();
 
-pub async fn follow(shared: Arc<Shared>) {
+pub async fn follow_control_plane(shared: Arc<Shared>) {
+    let upgraded = || {
+        shared.cluster.catalog.forget_all();
+        shared.configs.all().iter().for_each(|config| shared.queue.push(config.id(), Lane::Bulk));
+    };
+    follow_upgrades(&shared.cluster.client, upgraded).await;
+}
+
+pub async fn follow_crds(shared: Arc<Shared>) {
     let mut known = Versions::new();
     // There is none while the watch is forbidden, which must raise no alert.
     let mut health = Some(WatchHealth::new(&Resource::crds().of));

@@ -81,8 +81,9 @@ impl Operator {
     pub async fn fill_cache(&self) {
         let shared = &self.shared;
         if shared.settings.watch_namespaces.is_empty() {
-            tokio::spawn(definitions::follow(shared.clone()));
+            tokio::spawn(definitions::follow_crds(shared.clone()));
         }
+        tokio::spawn(definitions::follow_control_plane(shared.clone()));
         let mut kinds = HashMap::new();
         for config in shared.configs.all() {
             let Some(status) = &config.status else { continue };

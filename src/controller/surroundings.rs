@@ -24,6 +24,8 @@ use crate::{
 };
 
 pub(super) static PODS: LazyLock<Arc<Resource>> = LazyLock::new(|| Resource::known("v1", "Pod", "pods", true));
+static CLASSES: LazyLock<Arc<Resource>> =
+    LazyLock::new(|| Resource::known("storage.k8s.io/v1", "StorageClass", "storageclasses", false));
 
 #[derive(Default)]
 pub struct Surroundings {
@@ -72,6 +74,9 @@ impl Surroundings {
             }
         }
         let waits_for_consumer = self.waits_for_consumer(context, &operator, signal, live).await?;
+        let class = live["spec"]["storageClassName"].as_str().unwrap_or_default();
+        let hide_class =
+            waits_for_consumer && unless_forbidden(context.actor.require("get", &CLASSES, "", class).await)?.is_none();
         let revision = match pods.as_deref() {
             Some(pods) if needs_revision(live, pods) => self.revision(&operator, live).await?,
             _ => None,
@@ -81,6 +86,7 @@ impl Surroundings {
             revision,
             expects_ready_condition: kind.expects_ready_condition,
             waits_for_consumer,
+            hide_class,
             ..known
         };
         // A user's CEL may take its time, which must not be taken from the other configs on this thread.
@@ -130,9 +136,8 @@ impl Surroundings {
             self.class = None;
             return Ok(false);
         };
-        let classes = Resource::known("storage.k8s.io/v1", "StorageClass", "storageclasses", false);
-        let key = classes.key("", name);
-        let tracked = self.class.insert(context.shared.cache.track(&classes, &key, signal));
+        let key = CLASSES.key("", name);
+        let tracked = self.class.insert(context.shared.cache.track(&CLASSES, &key, signal));
         let class = unless_forbidden(tracked.read(operator, &key, false).await)?.flatten();
         Ok(class
             .and_then(|class| class.json.parse().ok())

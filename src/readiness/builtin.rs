@@ -69,7 +69,7 @@ pub(super) fn claim(claim: Object, context: &Context) -> Verdict {
         "Bound" => Verdict::ready(),
         "Lost" => Verdict::failed("its volume is lost"),
         _ if context.waits_for_consumer && !has_consumer && claim.text("/spec/volumeName").is_empty() => {
-            Verdict::ready_but("will be bound when a pod uses it")
+            if context.hide_class { Verdict::ready() } else { Verdict::ready_but("will be bound when a pod uses it") }
         }
         _ => Verdict::progressing("waiting for a volume"),
     }

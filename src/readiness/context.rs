@@ -18,6 +18,8 @@ pub struct Context<'a> {
     pub expects_ready_condition: bool,
     /// The claim's StorageClass binds only once a pod uses the claim.
     pub waits_for_consumer: bool,
+    /// That still makes the claim Ready, but is not given as the reason.
+    pub hide_class: bool,
     /// The manifest, and no autoscaler or person, sets the number of replicas. Surplus pods then hold Ready back.
     pub declares_replicas: bool,
     /// A ConfigMap or Secret that the pods use got other data at this time, and the workload was not rolled for that.

@@ -53,17 +53,15 @@ fn a_standby_is_idle_and_takes_over_within_two_seconds_of_a_clean_stop() {
     assert_eq!(pair.standby.metric("desiredconfig_leader", &[]), Some(0.0));
     assert!(pair.leader.fetch("/metrics").unwrap().contains("clean-stop"));
     assert!(!pair.standby.fetch("/metrics").unwrap().contains("clean-stop"));
-    // A busy machine can hold up any one handover, so the two swap roles and try again. None may wait for expiry.
-    let is_prompt = |_| {
-        let stopped = Timestamp::now();
+    for _ in 0..3 {
+        let (holder, stopped) = (pair.lease()["holderIdentity"].clone(), Timestamp::now());
         assert!(pair.leader.terminate().success());
+        assert_ne!(pair.lease()["holderIdentity"], holder, "the Lease was not released");
         let took = pair.takeover(stopped);
-        assert!(took < Duration::from_secs(12), "{took:?}");
+        assert!(took < Duration::from_secs(2), "{took:?}");
         pair.leader.restart();
         std::mem::swap(&mut pair.leader, &mut pair.standby);
-        took < Duration::from_secs(2)
-    };
-    assert!((0..5).any(is_prompt));
+    }
 }
 
 #[test]
