@@ -1,1 +1,124 @@
-//! connections
+//! Kubeconfigs, each tried with the real kubectl too, and what a connection meets in months of running.
+
+mod certificates;
+mod kinds;
+mod oidc;
+mod plugins;
+mod proxies;
+mod tokens;
+
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use serde_json::{Value, json};
+use testbed::{Cluster, Output, Scratch, run, tool};
+
+use crate::BINARY;
+use certificates::{FIRST, SECOND};
+
+/// Part of every password and token that no output may show.
+const SECRET: &str = "hunter2";
+
+/// It has the CRD, no operator, and takes the client certificates [`FIRST`] and [`SECOND`].
+static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
+    static FOLDER: LazyLock<Scratch> = LazyLock::new(|| Scratch::new("clients"));
+    let clients = FOLDER.write("clients.crt", [&*FIRST.pem, &SECOND.pem].concat());
+    let cluster = Cluster::builder().apiserver_flag(format!("--client-ca-file={}", clients.display())).start();
+    cluster.install_crd(&testbed::yaml(&run(Command::new(BINARY).arg("crd"), "").success()));
+    cluster
+});
+
+/// A kubeconfig in a folder of its own, and the environment to use it in.
+struct Setup {
+    folder: Scratch,
+    environment: Vec<(&'static str, String)>,
+}
+
+impl Setup {
+    /// `cluster` adds to the settings that reach [`CLUSTER`], or replaces some.
+    fn new(cluster: Value, user: Value) -> Self {
+        let folder = Scratch::new("connection");
+        folder.write("ca.crt", &CLUSTER.certificate().pem);
+        let mut settings = json!({"server": CLUSTER.url(), "certificate-authority": "ca.crt"});
+        json_patch::merge(&mut settings, &cluster);
+        let kubeconfig = json!({
+            "apiVersion": "v1", "kind": "Config", "current-context": "test",
+            "clusters": [{"name": "test", "cluster": settings}],
+            "users": [{"name": "test", "user": user}],
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+        });
+        folder.write("kubeconfig", kubeconfig.to_string());
+        Self { folder, environment: Vec::new() }
+    }
+
+    fn as_admin(cluster: Value) -> Self {
+        Self::new(cluster, json!({"token": CLUSTER.admin_token()}))
+    }
+
+    fn as_user(user: Value) -> Self {
+        Self::new(json!({}), user)
+    }
+
+    fn file(self, name: &str, content: impl AsRef<[u8]>) -> Self {
+        self.folder.write(name, content);
+        self
+    }
+
+    fn env(mut self, name: &'static str, value: impl Into<String>) -> Self {
+        self.environment.push((name, value.into()));
+        self
+    }
+
+    fn kubeconfig(&self) -> PathBuf {
+        self.folder.path().join("kubeconfig")
+    }
+
+    fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.folder.path().join(name)).unwrap()
+    }
+
+    fn run(&self, program: impl AsRef<Path>, args: &[&str], stdin: &str) -> Output {
+        let mut command = CLUSTER.command(program.as_ref());
+        run(command.env("KUBECONFIG", self.kubeconfig()).envs(self.environment.clone()).args(args), stdin)
+    }
+
+    fn kubectl(&self) -> Output {
+        self.run(tool("kubectl"), &["get", "--raw", "/apis/desiredconfig.dev/v1/namespaces/default/desiredconfigs"], "")
+    }
+
+    fn ours(&self) -> Output {
+        self.run(BINARY, &["status"], "")
+    }
+
+    #[track_caller]
+    fn works(&self) {
+        self.kubectl().success();
+        self.ours().success();
+    }
+
+    /// Neither can connect.
+    #[track_caller]
+    fn fails(&self, words: &str) {
+        assert!(!self.kubectl().ok(), "kubectl takes it: {words}");
+        self.is_refused(words);
+    }
+
+    #[track_caller]
+    fn is_refused(&self, words: &str) {
+        let output = self.ours();
+        assert!(output.code == 2 && output.stderr.contains(words), "{words}: {output:?}");
+        assert!(!output.stderr.contains(SECRET), "{output:?}");
+    }
+}
+
+/// The head of an HTTP request, and not a byte more.
+fn head(client: &mut impl Read) -> io::Result<String> {
+    let (mut head, mut byte) = (String::new(), [0]);
+    while !head.ends_with("\r\n\r\n") {
+        client.read_exact(&mut byte)?;
+        head.push(byte[0].into());
+    }
+    Ok(head)
+}

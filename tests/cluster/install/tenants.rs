@@ -241,3 +241,27 @@ fn a_tenants_namespace_can_be_deleted_although_its_rights_are_gone() {
             .contains("ObjectsLeft")
     });
 }
+
+#[test]
+fn a_claims_message_tells_of_its_class_only_to_an_identity_that_may_read_that() {
+    let deployer = tenant("classes");
+    deployer.cluster.apply(json!({
+        "apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": "late"},
+        "provisioner": "example.com/late", "volumeBindingMode": "WaitForFirstConsumer",
+    }));
+    let claim = json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data"}, "spec": {
+        "storageClassName": "late", "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}},
+    }});
+    let config = config_of(&deployer, "claim", &json!({"resources": [claim]}));
+    config.wait_for("Ready");
+    let is_told = || seen(&config).contains("when a pod uses it");
+    assert!(!is_told(), "{}", seen(&config));
+
+    let kubectl = |line: &str| deployer.cluster.kubectl(&Vec::from_iter(line.split(' ')));
+    kubectl("create clusterrole late --verb=get --resource=storageclasses --resource-name=late");
+    kubectl("create clusterrolebinding late --clusterrole=late --serviceaccount=classes:deployer");
+    eventually("the message gives the reason", || {
+        config.reconcile();
+        is_told()
+    });
+}
