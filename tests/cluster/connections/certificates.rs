@@ -32,12 +32,12 @@ fn version_1(user: &str) -> Certificate {
     let sequence = |parts: &[&[u8]]| der(0x30, parts);
     let attribute = |id, text: &str| der(0x31, &[&sequence(&[&[6, 3, 0x55, 4, id], &der(0x0c, &[text.as_bytes()])])]);
     let name = sequence(&[&attribute(10, "system:masters"), &attribute(3, user)]);
-    let ecdsa_with_sha256 = sequence(&[&[6, 8, 0x2a, 0x86, 0x48, 0xce, 0x3d, 4, 3, 2]]);
+    let ecdsa_with_sha384 = sequence(&[&[6, 8, 0x2a, 0x86, 0x48, 0xce, 0x3d, 4, 3, 3]]);
     let validity = sequence(&[&der(0x17, &[b"200101000000Z"]), &der(0x18, &[b"99991231235959Z"])]);
     let serial = [2, 1, 1];
-    let body = sequence(&[&serial, &ecdsa_with_sha256, &name, &validity, &name, &key.public_key().unwrap()]);
-    let signature = key.choose_scheme(&[SignatureScheme::ECDSA_NISTP256_SHA256]).unwrap().sign(&body).unwrap();
-    let encoded = BASE64_STANDARD.encode(sequence(&[&body, &ecdsa_with_sha256, &der(3, &[&[0], &signature])]));
+    let body = sequence(&[&serial, &ecdsa_with_sha384, &name, &validity, &name, &key.public_key().unwrap()]);
+    let signature = key.choose_scheme(&[SignatureScheme::ECDSA_NISTP384_SHA384]).unwrap().sign(&body).unwrap();
+    let encoded = BASE64_STANDARD.encode(sequence(&[&body, &ecdsa_with_sha384, &der(3, &[&[0], &signature])]));
     Certificate { pem: format!("-----BEGIN CERTIFICATE-----\n{encoded}\n-----END CERTIFICATE-----\n"), key_pem }
 }
 
