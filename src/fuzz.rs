@@ -148,7 +148,7 @@ fn load(secrets: &[Value]) -> Result<Vec<Value>, String> {
     let sources = vec![json!({"secret": {"name": "source"}}); secrets.len()];
     let spec = serde_json::from_value(json!({"resourcesFrom": sources})).unwrap();
     let documents = unpack(&spec, secrets).map_err(|error| error.to_string())?;
-    Ok(documents.into_iter().map(|document| document.value).collect())
+    Ok(documents.into_iter().map(|document| document.json.parse().unwrap()).collect())
 }
 
 #[cfg(test)]

@@ -45,10 +45,22 @@ pub enum RevisionOutcome {
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema, PartialEq)]
 #[serde(rename_all = "camelCase")]
 pub struct ObservedSource {
-    /// ConfigMap or Secret.
+    /// ConfigMap, Secret, Git, OCI, URL or Chart.
     pub kind: String,
+    /// Of a remote: its URL, without any credential.
     pub name: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
     pub resource_version: String,
+    /// Of a remote: the commit, digest or chart version.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub revision: String,
+}
+
+impl ObservedSource {
+    pub fn stored(kind: &str, name: &str, resource_version: &str) -> Self {
+        let (kind, name, resource_version) = (kind.to_owned(), name.to_owned(), resource_version.to_owned());
+        Self { kind, name, resource_version, revision: String::new() }
+    }
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema, PartialEq)]

@@ -3,11 +3,14 @@
 mod history;
 mod json;
 pub mod names;
+mod patterns;
+mod source;
 mod spec;
 mod status;
 
 pub use history::*;
 pub use json::Json;
+pub use source::*;
 pub use spec::*;
 pub use status::*;
 

@@ -15,6 +15,7 @@ pub const CONFIG_MANAGER_PREFIX: &str = "desiredconfig/";
 /// On a config.
 pub const FINALIZER: &str = "desiredconfig.dev/inventory";
 pub const RECONCILE_REQUESTED_AT: &str = "desiredconfig.dev/reconcile-requested-at";
+pub const REGENERATE_REQUESTED_AT: &str = "desiredconfig.dev/regenerate-requested-at";
 /// A [`RollbackRequest`](super::RollbackRequest).
 pub const ROLLBACK: &str = "desiredconfig.dev/rollback";
 /// The inventory of a small config until it has a status. It is written with the finalizer, which saves a request.
@@ -40,7 +41,7 @@ pub const DATA_DIGEST: &str = "desiredconfig.dev/data-digest";
 pub const DATA_CHANGED_AT: &str = "desiredconfig.dev/data-changed-at";
 /// On a hook: the revision and the event that it ran for, such as `3/pre-upgrade`.
 pub const HOOK_RUN: &str = "desiredconfig.dev/hook-run";
-/// On the copy of a revision: a label with its number. Also the type of a Secret that is such a copy.
+/// On the copy of a revision: a label with its number, or `fetched`. Also the type of a Secret that is such a copy.
 pub const REVISION: &str = "desiredconfig.dev/revision";
 /// On a patched object, followed by the config's UID: how to take the patch off again.
 pub const UNDO_PREFIX: &str = "desiredconfig.dev/undo-";

@@ -8,11 +8,12 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{json::Json, status::Status};
-
-const DNS_LABEL: &str = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
-const DNS_NAME: &str = r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$";
-const DURATION: &str = r"^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$";
+use super::{
+    json::Json,
+    patterns::{DNS_LABEL, DNS_NAME, DURATION},
+    source::Source,
+    status::Status,
+};
 
 /// The objects that should exist, and how to keep them so.
 #[derive(CustomResource, Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
@@ -36,7 +37,7 @@ pub struct Spec {
     /// Manifests of any kind. Lists are flattened.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub resources: Vec<Json>,
-    /// ConfigMaps and Secrets in this namespace that hold manifests: YAML or JSON, plain or gzip.
+    /// Further manifests: from ConfigMaps and Secrets in this namespace, Git, a registry, a URL or a chart.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub resources_from: Vec<Source>,
     /// Set by `desiredconfig pack`. The sources are used only once they all carry this revision.
@@ -115,7 +116,8 @@ pub struct Spec {
     /// RollBack goes back to the last Ready revision when a new one fails before it was ever Ready. Defaults to Stay.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub on_failure: Option<OnFailure>,
-    /// Run Helm's and Argo CD's hooks once for each revision, and honour Argo CD's sync waves. Defaults to false.
+    /// Run Helm's and Argo CD's hooks once for each revision, and honour Argo CD's sync waves. Defaults to true
+    /// for a config with a remote source.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hooks: Option<bool>,
 }
@@ -126,7 +128,11 @@ impl Spec {
     }
 
     pub fn runs_hooks(&self) -> bool {
-        self.hooks == Some(true)
+        self.hooks.unwrap_or_else(|| self.has_remote())
+    }
+
+    pub fn has_remote(&self) -> bool {
+        self.resources_from.iter().any(Source::is_remote)
     }
 }
 
@@ -157,35 +163,6 @@ pub enum Policy {
     DeleteIfCreated,
     Delete,
     Orphan,
-}
-
-/// Exactly one of `configMap`, `secret` and `helmRelease`.
-#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-#[schemars(extend("minProperties" = 1, "maxProperties" = 1))]
-pub struct Source {
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub config_map: Option<SourceRef>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub secret: Option<SourceRef>,
-    /// The manifests of a Helm release in this namespace, as last deployed. Only for Observe mode.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub helm_release: Option<ReleaseRef>,
-}
-
-#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
-pub struct ReleaseRef {
-    #[schemars(regex(pattern = DNS_NAME), length(max = 53))]
-    pub name: String,
-}
-
-#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
-pub struct SourceRef {
-    #[schemars(regex(pattern = DNS_NAME), length(max = 253))]
-    pub name: String,
-    /// Without it, all keys are read in order.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub key: Option<String>,
 }
 
 /// Selects objects of the config. What is left out matches all.

@@ -3,12 +3,17 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::history::{ObservedSource, Revision, Rollback};
+use super::{
+    history::{ObservedSource, Revision, Rollback},
+    source::Fetched,
+};
 
 pub const READY: &str = "Ready";
 pub const RECONCILING: &str = "Reconciling";
 pub const STALLED: &str = "Stalled";
 pub const DRIFTED: &str = "Drifted";
+/// Only of a config with a remote source.
+pub const SOURCE_READY: &str = "SourceReady";
 /// The reason of Ready and of Stalled while an earlier revision is enforced.
 pub const ROLLED_BACK: &str = "RolledBack";
 
@@ -40,6 +45,8 @@ pub struct Status {
     /// The versions of `resourcesFrom` that this status speaks of.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub observed_sources: Vec<ObservedSource>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fetched: Option<Box<Fetched>>,
     /// The last `desiredconfig.dev/reconcile-requested-at` that was carried out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_handled_reconcile_at: Option<String>,
@@ -75,6 +82,7 @@ impl Default for Status {
             waiting_for: Vec::new(),
             corrections: Vec::new(),
             observed_sources: Vec::new(),
+            fetched: None,
             last_handled_reconcile_at: None,
             last_progress_time: None,
             revision: None,
@@ -90,6 +98,15 @@ impl Status {
         self.conditions.iter().find(|condition| condition.type_ == type_)
     }
 
+    /// Whether it is of this spec and these sources. A commit that changes no manifest makes no difference.
+    pub fn speaks_of(&self, generation: i64, sources: &[ObservedSource], fetched: Option<&Fetched>) -> bool {
+        self.observed_generation == generation
+            && match fetched {
+                Some(fetched) => self.fetched.as_ref().is_some_and(|own| own.version == fetched.version),
+                None => self.observed_sources == sources,
+            }
+    }
+
     /// Whether the condition is true, of whichever generation this status speaks.
     pub fn holds(&self, type_: &str) -> bool {
         self.condition(type_).is_some_and(|condition| condition.status == "True")
@@ -99,7 +116,7 @@ impl Status {
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema, PartialEq)]
 #[serde(rename_all = "camelCase")]
 pub struct Condition {
-    /// Ready, Reconciling, Stalled or Drifted.
+    /// Ready, Reconciling, Stalled, Drifted or SourceReady.
     #[serde(rename = "type")]
     pub type_: String,
     /// True, False or Unknown.

@@ -2,12 +2,18 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use super::{arguments, connection::Connection, input, terminal};
+use super::{
+    arguments,
+    connection::Connection,
+    folders::{self, ChartArgs},
+    input, terminal,
+};
 use crate::{
     cluster::{Actor, Client, Cluster},
     manifest::flatten::flatten,
     model::ConfigId,
     preview::{Input, Session},
+    render::{self, Release},
 };
 
 #[derive(clap::Args)]
@@ -21,19 +27,30 @@ pub struct Selection {
     /// The namespace of NAME, and of configs and manifests that name none [default: the context's]
     #[arg(short, long, value_parser = arguments::namespace)]
     namespace: Option<String>,
+    #[command(flatten)]
+    chart: ChartArgs,
+    /// Only a remote source whose URL begins with this is sent its secretRef, or reached over plain HTTP
+    #[arg(long = "allow-source", value_name = "PREFIX", value_parser = render::check_prefix)]
+    allowed_sources: Vec<String>,
 }
 
 impl Selection {
     /// Also gives the namespace that is meant.
     pub async fn open(self, connection: &Connection) -> anyhow::Result<(Session, Input, String)> {
-        let flattened = flatten(if self.paths.is_empty() { Vec::new() } else { input::read(&self.paths)? });
-        flattened.warnings.iter().for_each(|warning| terminal::warn(warning));
+        let parts = input::read(&self.paths)?;
         let config = connection.config().await?;
         let namespace = self.namespace.unwrap_or_else(|| config.default_namespace.clone());
         let cluster = Cluster::new(Client::connect(config, Duration::from_secs(30))?, false);
         // One clear error for a cluster that is out of reach, and not one for each object.
         cluster.catalog.resolve("v1", "Namespace").await?;
-        let session = Session::new(Actor::itself(&cluster), terminal::warn);
+        let mut session = Session::new(Actor::itself(&cluster), terminal::warn);
+        session.allowed_sources = self.allowed_sources;
+        let release = match folders::has_chart(&parts) {
+            true => release(&session, &namespace, self.name.as_deref()).await?,
+            false => Release::default(),
+        };
+        let flattened = flatten(folders::render(parts, &self.chart, release).await?);
+        flattened.warnings.iter().for_each(|warning| terminal::warn(warning));
         let input = match self.name {
             Some(name) => {
                 let documents = (!self.paths.is_empty()).then_some(flattened.documents);
@@ -45,4 +62,21 @@ impl Selection {
         };
         Ok((session, input, namespace))
     }
+}
+
+/// A chart is rendered as the config of this name would render it.
+async fn release(session: &Session, namespace: &str, name: Option<&str>) -> anyhow::Result<Release> {
+    let cluster = session.actor.cluster.catalog.capabilities().await?;
+    let stored = match name {
+        Some(name) => session.stored(&ConfigId::new(namespace, name)).await?,
+        None => None,
+    };
+    let target = stored.and_then(|config| config.spec.as_ref().ok()?.target_namespace.clone());
+    Ok(Release {
+        name: name.unwrap_or_default().to_owned(),
+        namespace: target.unwrap_or_else(|| namespace.to_owned()),
+        kube_version: cluster.version.clone(),
+        api_versions: cluster.api_versions.clone(),
+        ..Release::default()
+    })
 }

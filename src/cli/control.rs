@@ -16,7 +16,7 @@ use super::{
 };
 use crate::api::{
     RollbackRequest,
-    names::{RECONCILE_REQUESTED_AT, ROLLBACK},
+    names::{RECONCILE_REQUESTED_AT, REGENERATE_REQUESTED_AT, ROLLBACK},
 };
 
 /// Not `kubectl-…`, so that a pause is no hand edit to a config that another config manages.
@@ -44,10 +44,26 @@ pub struct PauseArgs {
     duration: Duration,
 }
 
-pub async fn reconcile(args: Args, connection: &Connection) -> anyhow::Result<ExitCode> {
+#[derive(clap::Args)]
+pub struct ReconcileArgs {
+    #[command(flatten)]
+    config: Args,
+    /// Also renew every value that a chart generates, such as passwords and certificates
+    #[arg(long)]
+    regenerate: bool,
+}
+
+pub async fn reconcile(
+    ReconcileArgs { config: args, regenerate }: ReconcileArgs,
+    connection: &Connection,
+) -> anyhow::Result<ExitCode> {
     // With fractions of a second, so that two requests in a row differ.
     let now = Timestamp::now().to_string();
-    let config = args.patch(connection, json!({"metadata": {"annotations": {RECONCILE_REQUESTED_AT: now}}})).await?;
+    let mut annotations = json!({RECONCILE_REQUESTED_AT: now});
+    if regenerate {
+        annotations[REGENERATE_REQUESTED_AT] = now.into();
+    }
+    let config = args.patch(connection, json!({"metadata": {"annotations": annotations}})).await?;
     if config.spec.suspend {
         terminal::warn("the config is suspended, so nothing is checked until it is resumed");
     }

@@ -13,6 +13,7 @@ use walkdir::WalkDir;
 use super::terminal;
 use crate::manifest::{
     Document,
+    prepare::resembles_a_manifest,
     read::{self, Budget},
 };
 
@@ -21,28 +22,50 @@ const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "K
 /// Far above what one config takes. It stops a mistake such as `-f /dev/zero`.
 const MAX_FILE_BYTES: u64 = 256 << 20;
 
+pub enum Part {
+    Documents(Vec<Document>),
+    /// A chart, or a kustomization that changes anything. Its files are not the objects that it stands for.
+    Folder(PathBuf),
+}
+
 /// The documents of all paths, in order and not flattened. Each path must give at least one: a render that failed
 /// must not pass for a smaller bundle.
-pub fn read(paths: &[PathBuf]) -> anyhow::Result<Vec<Document>> {
+pub fn read(paths: &[PathBuf]) -> anyhow::Result<Vec<Part>> {
     let is_stdin = |path: &&PathBuf| path.as_os_str() == "-";
     ensure!(paths.iter().filter(is_stdin).count() <= 1, "standard input (-f -) can be read only once");
     let mut budget = Budget::default();
-    let mut documents = Vec::new();
+    let mut parts = Vec::new();
     for path in paths {
-        let found = if is_stdin(&path) {
-            parse(io::stdin().lock(), "stdin", &mut budget)?
+        let mut found = if is_stdin(&path) {
+            vec![Part::Documents(parse(io::stdin().lock(), "stdin", &mut budget)?)]
         } else if path.is_dir() {
             folder(path, &mut budget)?
         } else {
-            file(path, &mut budget)?
+            vec![Part::Documents(file(path, &mut budget)?)]
         };
+        found.retain(|part| !matches!(part, Part::Documents(documents) if documents.is_empty()));
         if found.is_empty() && is_stdin(&path) {
             bail!("no manifests on standard input: it is empty. Did the command before the pipe fail?");
         }
         ensure!(!found.is_empty(), "no manifests in {}: it is empty, or holds only other files", path.display());
-        documents.extend(found);
+        for part in &found {
+            if let Part::Documents(documents) = part {
+                refuse_encrypted(documents)?;
+            }
+        }
+        parts.extend(found);
     }
-    Ok(documents)
+    Ok(parts)
+}
+
+/// A `SopsSecret` is for an operator in the cluster to decrypt.
+pub fn refuse_encrypted(documents: &[Document]) -> anyhow::Result<()> {
+    let is_encrypted = |it: &&Document| it.value["sops"]["mac"].is_string() && it.value["kind"] != "SopsSecret";
+    let Some(Document { origin, .. }) = documents.iter().find(is_encrypted) else { return Ok(()) };
+    bail!(
+        "{origin} is encrypted with SOPS. Let the operator decrypt it, with a git source and `decryption`; \
+         or pipe `sops --decrypt` into `-f -`, and keep that output out of Git"
+    )
 }
 
 fn file(path: &Path, budget: &mut Budget) -> anyhow::Result<Vec<Document>> {
@@ -58,8 +81,8 @@ fn parse(reader: impl Read, name: &str, budget: &mut Budget) -> anyhow::Result<V
     Ok(read::documents_within(&bytes, name, budget)?)
 }
 
-fn folder(root: &Path, budget: &mut Budget) -> anyhow::Result<Vec<Document>> {
-    let mut documents = Vec::new();
+fn folder(root: &Path, budget: &mut Budget) -> anyhow::Result<Vec<Part>> {
+    let mut parts = Vec::new();
     let mut walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
     while let Some(entry) = walk.next() {
         let entry = match entry {
@@ -74,41 +97,35 @@ fn folder(root: &Path, budget: &mut Budget) -> anyhow::Result<Vec<Document>> {
                 walk.skip_current_dir();
             }
         } else if entry.file_type().is_dir() {
-            refuse_unrendered(path, budget)?;
+            if needs_rendering(path, budget)? {
+                parts.push(Part::Folder(path.to_owned()));
+                walk.skip_current_dir();
+            }
         } else if KUSTOMIZATIONS.iter().any(|name| entry.file_name() == *name) {
             terminal::warn(&format!("{} is skipped: every manifest in its folder is read", path.display()));
         } else if path.extension().is_some_and(|found| EXTENSIONS.iter().any(|extension| found == *extension)) {
             let found = file(path, budget)?;
             if found.is_empty() || found.iter().any(|document| resembles_a_manifest(&document.value)) {
-                documents.extend(found);
+                parts.push(Part::Documents(found));
             } else {
                 terminal::warn(&format!("{} is skipped: it has no apiVersion, kind or metadata", path.display()));
             }
         }
     }
-    Ok(documents)
+    Ok(parts)
 }
 
 fn is_hidden(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }
 
-/// One of these is enough, so that a manifest with a misspelt field is refused and not skipped.
-fn resembles_a_manifest(value: &Value) -> bool {
-    ["apiVersion", "kind", "metadata"].iter().any(|field| value.get(field).is_some())
-}
-
-/// The files of a chart, or of a kustomization that changes anything, are not the objects that it stands for.
-fn refuse_unrendered(folder: &Path, budget: &mut Budget) -> anyhow::Result<()> {
-    let name = folder.display();
-    ensure!(!folder.join("Chart.yaml").is_file(), "{name} is a Helm chart: pipe `helm template {name}` into `-f -`");
+fn needs_rendering(folder: &Path, budget: &mut Budget) -> anyhow::Result<bool> {
     for path in KUSTOMIZATIONS.iter().map(|name| folder.join(name)).filter(|path| path.is_file()) {
-        ensure!(
-            file(&path, budget)?.iter().all(|document| only_lists_its_folder(&document.value)),
-            "{name} is a kustomization: pipe `kubectl kustomize {name}` into `-f -`"
-        );
+        if !file(&path, budget)?.iter().all(|document| only_lists_its_folder(&document.value)) {
+            return Ok(true);
+        }
     }
-    Ok(())
+    Ok(folder.join("Chart.yaml").is_file())
 }
 
 fn only_lists_its_folder(kustomization: &Value) -> bool {

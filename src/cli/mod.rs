@@ -10,6 +10,7 @@ mod connection;
 mod control;
 mod diff;
 mod explain;
+mod folders;
 mod input;
 mod pack;
 mod renderer;
@@ -54,8 +55,8 @@ enum Command {
     Rights(rights::Args),
     /// Show configs, or one config's objects, drift and recent corrections
     Status(status::Args),
-    /// Have the operator check every object of a config against the server
-    Reconcile(control::Args),
+    /// Have the operator look at a config's remotes, and check every object against the server
+    Reconcile(control::ReconcileArgs),
     /// Stop applying and correcting for a while; drift is still reported
     Pause(control::PauseArgs),
     /// Stop comparing and writing until `resume`
@@ -99,7 +100,7 @@ async fn dispatch(Cli { command, connection }: Cli) -> anyhow::Result<ExitCode> 
         Command::Audit(args) => audit::run(args, &connection).await,
         Command::Diff(args) => diff::run(args, &connection).await,
         Command::Explain(args) => explain::run(args, &connection).await,
-        Command::Pack(args) => pack::run(args),
+        Command::Pack(args) => pack::run(args).await,
         Command::Rights(args) => rights::run(args, &connection).await,
         Command::Status(args) => status::run(args, &connection).await,
         Command::Reconcile(args) => control::reconcile(args, &connection).await,

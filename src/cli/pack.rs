@@ -8,7 +8,11 @@ use std::{
 use anyhow::{Context, bail, ensure};
 use serde_json::{Map, Value};
 
-use super::{arguments, input, terminal};
+use super::{
+    arguments,
+    folders::{self, ChartArgs},
+    input, terminal,
+};
 use crate::{
     api::Spec,
     manifest::{
@@ -18,6 +22,7 @@ use crate::{
         pack::{OWN_FIELDS, Target, pack},
         read, yaml,
     },
+    render::Release,
 };
 
 #[derive(clap::Args)]
@@ -37,14 +42,19 @@ pub struct Args {
     /// A YAML file with other fields of the spec, such as mode and serviceAccountName
     #[arg(long, value_name = "FILE")]
     spec: Option<PathBuf>,
+    #[command(flatten)]
+    chart: ChartArgs,
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut spec = args.spec.as_deref().map(other_fields).transpose()?.unwrap_or_default();
     if let Some(namespace) = args.target_namespace {
         spec.insert("targetNamespace".into(), namespace.into());
     }
-    let mut flattened = flatten(input::read(&args.paths)?);
+    let namespace = spec.get("targetNamespace").and_then(Value::as_str).or(args.namespace.as_deref());
+    let release =
+        Release { name: args.name.clone(), namespace: namespace.unwrap_or("default").into(), ..Release::default() };
+    let mut flattened = flatten(folders::render(input::read(&args.paths)?, &args.chart, release).await?);
     if spec.get("hooks") == Some(&Value::Bool(true)) {
         flattened.warnings.retain(|warning| !warning.ends_with(UNLESS_HOOKS));
         flattened.documents.iter_mut().for_each(|document| name_if_generated(&mut document.value));

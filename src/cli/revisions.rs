@@ -17,7 +17,7 @@ use crate::{
     cluster::{Actor, Client, Cluster},
     model::{Claimant, ConfigId},
     plan::revision::History,
-    source::{Archive, Unrestorable},
+    source::{Archive, Shelf, Unrestorable},
 };
 
 #[derive(clap::Args)]
@@ -87,7 +87,7 @@ async fn check_copy(config: &Stored, revision: &Revision, connection: &Connectio
         .map(|it| it.as_deref().unwrap_or_default());
     let cluster = Cluster::new(Client::connect(connection.config().await?, Duration::from_secs(30))?, false);
     let (actor, config) = (Actor::itself(&cluster), &Claimant { id: ConfigId::new(namespace, name), uid: uid.into() });
-    match (Archive { actor, config }).fetch(revision.revision, kept).await {
+    match (Archive { actor, config }).fetch(Shelf::Revision(revision.revision), kept).await {
         Ok(_) | Err(Unrestorable::Unread(_)) => Ok(()),
         Err(why) => bail!("cannot roll back: revision {} can't be restored: {why}", revision.revision),
     }

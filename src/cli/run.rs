@@ -24,8 +24,12 @@ use crate::{
     cluster::{Client, Cluster},
     controller::{self, Notifier, Operator, Receiver, Settings},
     leader,
+    render::{self, Renderer},
+    source::remote::Remotes,
     telemetry::{self, logs, metrics::METRICS},
 };
+
+const POD_SECRETS: &str = "/var/run/secrets/kubernetes.io/serviceaccount/";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -65,6 +69,12 @@ pub struct Args {
     /// PEM certificates to trust for that URL, beside the public roots
     #[arg(long, value_name = "PATH", requires = "notify_url_file")]
     notify_ca_file: Option<PathBuf>,
+    /// Configs outside trusted namespaces may use remote sources whose URL begins with this [default: none]
+    #[arg(long = "allow-source", value_name = "PREFIX", value_parser = render::check_prefix)]
+    allowed_sources: Vec<String>,
+    /// The socket of `desiredconfig renderer` [default: in a pod none, elsewhere the programs on PATH]
+    #[arg(long, value_name = "PATH")]
+    renderer_socket: Option<PathBuf>,
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     log_format: logs::Format,
     /// error, warn, info or debug
@@ -89,6 +99,9 @@ pub async fn run(mut args: Args, connection: &Connection) -> anyhow::Result<Exit
 
     let config = connection.config().await?;
     let own_namespace = config.default_namespace.clone();
+    // In a pod, the programs would run beside the ServiceAccount's token.
+    let is_in_pod = config.auth_info.token_file.as_ref().is_some_and(|file| file.starts_with(POD_SECRETS));
+    let renderer = args.renderer_socket.map(Renderer::at).or_else(|| (!is_in_pod).then(Renderer::local));
     let cluster = Cluster::new(Client::connect(config, args.request_timeout)?, args.read_only);
     let listener = TcpListener::bind(args.listen).await.with_context(|| format!("cannot listen on {}", args.listen))?;
     let ready = Arc::new(AtomicBool::new(false));
@@ -107,6 +120,7 @@ pub async fn run(mut args: Args, connection: &Connection) -> anyhow::Result<Exit
         concurrency: args.concurrency.get(),
         watch_period: args.watch_timeout,
         notifier: notifier.clone(),
+        remotes: Remotes::new(renderer, args.allowed_sources, cluster.clone()),
     };
     let mut operator = Operator::new(cluster.clone(), settings);
 

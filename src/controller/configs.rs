@@ -116,7 +116,7 @@ fn is_as(config: &Config, before: &Config) -> bool {
             config.generation,
             config.is_deleted,
             spec,
-            config.reconcile_requested_at.clone(),
+            (config.reconcile_requested_at.clone(), config.regenerate_requested_at.clone()),
             config.rollback_request.clone(),
         )
     };

@@ -8,6 +8,7 @@ use crate::{
     cluster::{Actor, Cluster, cache::Cache},
     model::ConfigId,
     plan::acting_mode,
+    source::remote::Remotes,
 };
 
 pub struct Settings {
@@ -19,6 +20,7 @@ pub struct Settings {
     pub concurrency: usize,
     pub watch_period: Duration,
     pub notifier: Option<Arc<Notifier>>,
+    pub remotes: Arc<Remotes>,
 }
 
 pub struct Shared {
@@ -45,11 +47,14 @@ impl Shared {
         }
     }
 
+    pub fn trusts(&self, id: &ConfigId) -> bool {
+        self.settings.trusted_namespaces.iter().any(|name| name == "*" || **name == *id.namespace)
+    }
+
     /// Whom the config acts as.
     pub fn actor(&self, id: &ConfigId, spec: Option<&Spec>) -> Actor {
-        let trusted = self.settings.trusted_namespaces.iter().any(|name| name == "*" || **name == *id.namespace);
         match spec.and_then(|spec| spec.service_account_name.as_deref()) {
-            None if trusted => Actor::itself(&self.cluster),
+            None if self.trusts(id) => Actor::itself(&self.cluster),
             account => Actor::service_account(&self.cluster, &id.namespace, account.unwrap_or("default")),
         }
     }

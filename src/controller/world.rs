@@ -21,10 +21,10 @@ use super::{
     waits::Waits,
 };
 use crate::{
-    api::{Entry, Kept, Spec, Status},
+    api::{Entry, FetchedCopy, Kept, Mode, Spec, Status},
     cluster::{Actor, Kind, signal::Wake},
     diff::Secrecy,
-    model::{self, Claimant, Config, ConfigId, Findings, GroupKind, ObjectKey, Refusal, Trouble},
+    model::{self, Claimant, Config, ConfigId, Findings, GroupKind, ObjectKey, Refusal, Standing, Trouble},
     plan::{
         Desired, Reply, Terms, Write,
         deletion::Teardown,
@@ -38,7 +38,10 @@ use crate::{
         world::{Copies, Doubt, Home, Objects, Peers, Target},
     },
     report::{Change, Record, Told, events::Event},
-    source::{Archive, Content, Snapshot, Sources},
+    source::{
+        Archive, Content, Shelf, Snapshot, Sources,
+        remote::{Place, Tracker},
+    },
     telemetry::metrics::ConfigSeries,
 };
 
@@ -47,6 +50,8 @@ pub struct Handles {
     pub wake: Wake,
     pub listing: Option<Listing>,
     sources: Sources,
+    /// While the config has a remote source.
+    remote: Option<Box<Tracker>>,
     waits: Waits,
     dependency_backoff: Backoff,
     series: ConfigSeries,
@@ -60,7 +65,16 @@ impl Handles {
         let (queue, id) = (shared.queue.clone(), id.clone());
         let wake: Wake = Arc::new(move || queue.push(&id, Lane::Urgent));
         let (sources, waits) = (Sources::new(&wake), Waits::default());
-        Self { wake, listing: None, sources, waits, dependency_backoff: Backoff::default(), series, told: None }
+        Self {
+            wake,
+            listing: None,
+            sources,
+            remote: None,
+            waits,
+            dependency_backoff: Backoff::default(),
+            series,
+            told: None,
+        }
     }
 }
 
@@ -70,6 +84,8 @@ pub struct World<'a> {
     handles: &'a mut Handles,
     /// These wait for the status that shows the same.
     records: Vec<Record>,
+    /// The copy of fetched content that the stored status names.
+    copy: Option<FetchedCopy>,
 }
 
 impl<'a> World<'a> {
@@ -79,6 +95,7 @@ impl<'a> World<'a> {
             ledger: Ledger::new(shared, config),
             handles,
             records: Vec::new(),
+            copy: config.status.as_ref().and_then(|status| status.fetched.as_ref()?.copy.clone()),
         }
     }
 
@@ -89,6 +106,18 @@ impl<'a> World<'a> {
     /// The operator keeps the copies as itself, so that a config's identity needs no right for them.
     fn archive(&self) -> Archive<'_> {
         Archive { actor: self.operator(), config: &self.context.config.claimant }
+    }
+
+    /// One that can't be deleted is overwritten by the next but one, or goes with the config.
+    async fn discard_former_copy(&mut self, stored: &Status) {
+        let now = stored.fetched.as_ref().and_then(|fetched| fetched.copy.as_ref());
+        let place = |copy: &FetchedCopy| (copy.slot, copy.kept.secret);
+        if let Some(former) = std::mem::replace(&mut self.copy, now.cloned())
+            && now.map(place) != Some(place(&former))
+            && let Err(error) = self.archive().discard(Shelf::Fetched(former.slot), &former.kept).await
+        {
+            tracing::debug!(error = error.discreet(), "cannot delete the former copy of the fetched content");
+        }
     }
 
     fn neighbour(&self, id: &ConfigId, lists: bool) -> Option<Neighbour> {
@@ -178,6 +207,7 @@ impl Peers for World<'_> {
             self.handles.listing = Some(registry.list(config.id(), listed.cloned().collect()));
         }
         registry.note_read(config.id(), config.generation);
+        self.handles.remote.iter().for_each(|remote| remote.note_read());
     }
 
     async fn peer(&self, id: &ConfigId, key: &ObjectKey) -> Peer {
@@ -203,7 +233,8 @@ impl Peers for World<'_> {
     }
 
     fn is_any_unread(&self, before: Instant) -> bool {
-        self.context.shared.registry.has_unread_before(before)
+        let Shared { registry, settings, .. } = self.context.shared;
+        registry.has_unread_before(before) || settings.remotes.has_unread_before(before)
     }
 
     fn is_superseded(&self) -> bool {
@@ -223,7 +254,7 @@ impl Peers for World<'_> {
 
 impl Copies for World<'_> {
     async fn fetch(&self, revision: u32, kept: &Kept) -> Result<Snapshot, Trouble> {
-        self.archive().fetch(revision, kept).await.map_err(explain_copy)
+        self.archive().fetch(Shelf::Revision(revision), kept).await.map_err(explain_copy)
     }
 }
 
@@ -238,19 +269,44 @@ impl Home for World<'_> {
 
     async fn load(&mut self, spec: &Arc<Spec>, fresh: bool) -> Result<(Arc<Content>, Option<Instant>), Trouble> {
         let Context { shared, config, actor } = &self.context;
-        let sources = &mut self.handles.sources;
-        let content = sources.load((&shared.cache, actor), config, spec, fresh).await.map_err(|(source, error)| {
+        let Handles { sources, remote, .. } = &mut *self.handles;
+        let loaded = if spec.has_remote() {
+            let place = Place {
+                remotes: &shared.settings.remotes,
+                cache: &shared.cache,
+                actor,
+                archive: Archive { actor: Actor::itself(&shared.cluster), config: &config.claimant },
+                config,
+                is_trusted: shared.trusts(config.id()),
+                writes: shared.mode(Some(spec)) != Mode::Observe,
+            };
+            let remote = remote.get_or_insert_with(|| {
+                // A commit may change a thousand configs, and must not delay a correction.
+                let (queue, id) = (shared.queue.clone(), config.id().clone());
+                Tracker::new(&(Arc::new(move || queue.push(&id, Lane::Bulk)) as Wake)).into()
+            });
+            Box::pin(remote.load(&place, sources, spec, fresh)).await
+        } else {
+            *remote = None;
+            sources.load((&shared.cache, actor), config, spec, fresh).await.map(|content| (content, None))
+        };
+        let are_watched = sources.are_watched() && remote.as_ref().is_none_or(|remote| remote.are_watched());
+        let (content, again) = loaded.map_err(|(source, error)| {
             let trouble = explain(&error, actor, Secrecy::Secret);
             Trouble { message: format!("resourcesFrom: {source}: {}", trouble.message), ..trouble }
         })?;
         if spec.wait_for.is_empty() {
             self.handles.waits = Waits::default();
         }
-        Ok((content, (!sources.are_watched()).then(|| Instant::now() + BLIND_POLL)))
+        Ok((content, again.or((!are_watched).then(|| Instant::now() + BLIND_POLL))))
+    }
+
+    fn standing(&self) -> Option<Standing> {
+        self.handles.remote.as_ref()?.standing().cloned()
     }
 
     fn stop_waiting(&mut self) {
-        self.handles.waits = Waits::default();
+        (self.handles.waits, self.handles.remote) = (Waits::default(), None);
     }
 
     async fn teardown(&self) -> Result<Teardown, Trouble> {
@@ -266,7 +322,11 @@ impl Home for World<'_> {
     }
 
     async fn store(&mut self, status: &Arc<Status>) -> Result<(), Trouble> {
+        self.handles.remote.iter().for_each(|remote| remote.note_read());
         let stored = self.ledger.store(status).await;
+        if stored.is_ok() {
+            self.discard_former_copy(status).await;
+        }
         // Also if that failed: the next pass goes by the status in memory, and would not give them again.
         for record in self.records.drain(..) {
             records::log(&record);
@@ -279,7 +339,7 @@ impl Home for World<'_> {
 
     async fn keep(&self, revision: u32, desired: &Desired) -> Result<Kept, Trouble> {
         static TOLD: Once = Once::new();
-        self.archive().keep(revision, desired).await.map_err(|error| {
+        self.archive().keep(Shelf::Revision(revision), desired).await.map_err(|error| {
             if let Some(right) = error.missing_right() {
                 TOLD.call_once(|| {
                     tracing::warn!("revisions can't be kept, so there is nothing to roll back to: {right}")
@@ -290,7 +350,7 @@ impl Home for World<'_> {
     }
 
     async fn discard(&self, revision: u32, kept: &Kept) -> Result<(), Trouble> {
-        self.archive().discard(revision, kept).await.map_err(|error| explain_copy(error.into()))
+        self.archive().discard(Shelf::Revision(revision), kept).await.map_err(|error| explain_copy(error.into()))
     }
 
     fn show(&mut self, status: Option<&Status>, is_paused: bool, corrections: usize) {

@@ -18,7 +18,7 @@ pub struct Flattened {
 }
 
 /// Keeps the order. What is no valid manifest passes through, for the caller to refuse.
-pub fn flatten(documents: Vec<Document>) -> Flattened {
+pub fn flatten(documents: impl IntoIterator<Item = Document>) -> Flattened {
     let mut flattened = Flattened::default();
     documents.into_iter().for_each(|document| flattened.add(document));
     flattened
@@ -43,22 +43,24 @@ impl Flattened {
         self.documents.push(document);
     }
 
-    fn add_items(&mut self, Document { origin, mut value, from_secret }: Document) {
-        let Some(Value::Array(items)) = value.get_mut("items").map(Value::take) else { return };
-        let item_kind = text(&value, "/kind").strip_suffix("List").unwrap_or_default();
-        for (index, mut item) in items.into_iter().enumerate() {
-            // The API server leaves these out of the items of a typed list.
-            if let Some(item) = item.as_object_mut().filter(|_| !item_kind.is_empty()) {
-                item.entry("kind").or_insert_with(|| item_kind.into());
-                item.entry("apiVersion").or_insert_with(|| text(&value, "/apiVersion").into());
-            }
-            self.add(Document { origin: format!("{origin} items[{index}]"), value: item, from_secret });
-        }
+    fn add_items(&mut self, mut list: Document) {
+        let Some(Value::Array(items)) = list.value.get_mut("items").map(Value::take) else { return };
+        items.into_iter().enumerate().for_each(|(index, item)| self.add(member(&list, index, item)));
     }
 }
 
+pub(super) fn member(list: &Document, index: usize, mut item: Value) -> Document {
+    let kind = text(&list.value, "/kind").strip_suffix("List").unwrap_or_default();
+    // The API server leaves these out of the items of a typed list.
+    if let Some(item) = item.as_object_mut().filter(|_| !kind.is_empty()) {
+        item.entry("kind").or_insert_with(|| kind.into());
+        item.entry("apiVersion").or_insert_with(|| text(&list.value, "/apiVersion").into());
+    }
+    Document { origin: format!("{} items[{index}]", list.origin), value: item, from_secret: list.from_secret }
+}
+
 /// A custom kind may be called `AllowList`, and even have `items`; but then it has a name, and they are no objects.
-fn is_list(value: &Value) -> bool {
+pub(super) fn is_list(value: &Value) -> bool {
     let kind = text(value, "/kind");
     let named = kind != "List" && !text(value, "/metadata/name").is_empty();
     kind.ends_with("List")
@@ -82,7 +84,7 @@ mod tests {
     use super::*;
 
     fn run(values: impl IntoIterator<Item = Value>) -> Flattened {
-        flatten(values.into_iter().map(|value| Document { origin: "f:1".into(), value, from_secret: true }).collect())
+        flatten(values.into_iter().map(|value| Document { origin: "f:1".into(), value, from_secret: true }))
     }
 
     #[test]

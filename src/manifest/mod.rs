@@ -2,6 +2,7 @@
 
 mod document;
 pub mod flatten;
+pub mod generated;
 pub mod hook;
 pub mod pack;
 pub mod prepare;
@@ -9,4 +10,4 @@ pub mod read;
 pub mod sources;
 pub mod yaml;
 
-pub use document::Document;
+pub use document::{Compact, Document};

@@ -65,6 +65,11 @@ impl Identity {
     }
 }
 
+/// One of these is enough, so that a manifest with a misspelt field is refused and not skipped.
+pub fn resembles_a_manifest(value: &Value) -> bool {
+    ["apiVersion", "kind", "metadata"].iter().any(|field| value.get(field).is_some())
+}
+
 /// What a manifest's annotations ask of the operator.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Directives {

@@ -4,7 +4,7 @@
 mod error;
 pub(super) mod parts;
 pub mod release;
-mod source;
+pub mod source;
 #[cfg(test)]
 mod tests;
 
@@ -19,17 +19,19 @@ use self::{
     source::Source,
 };
 use super::{
-    document::Document,
+    document::Compact,
     read::{self, Budget},
 };
-use crate::api::Spec;
+use crate::api::{self, Spec};
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 /// `objects[i]` is the live ConfigMap or Secret of `spec.resources_from[i]`, or the list of a Helm release's records.
-/// The documents are not flattened yet.
-pub fn unpack(spec: &Spec, objects: &[Value]) -> Result<Vec<Document>, SourceError> {
-    let stored = spec.resources_from.iter().enumerate().filter(|(_, source)| source.helm_release.is_none());
+/// Remote sources are left out.
+pub fn unpack(spec: &Spec, objects: &[Value]) -> Result<Vec<Compact>, SourceError> {
+    spec.resources_from.iter().enumerate().try_for_each(|(index, source)| check(index, source))?;
+    let stored = spec.resources_from.iter().enumerate();
+    let stored = stored.filter(|(_, source)| source.helm_release.is_none() && !source.is_remote());
     let sources = stored.map(|(index, source)| Source::new(index, source, objects));
     let sources = sources.collect::<Result<Vec<_>, _>>()?;
     if let Some(revision) = &spec.sources_revision
@@ -58,22 +60,32 @@ pub fn unpack(spec: &Spec, objects: &[Value]) -> Result<Vec<Document>, SourceErr
     }
     for (index, source) in spec.resources_from.iter().enumerate() {
         let Some(release) = &source.helm_release else { continue };
-        if source.config_map.is_some() || source.secret.is_some() {
-            return Err(SourceError::Malformed(index));
-        }
         let records = objects.get(index).and_then(Value::as_array).into_iter().flatten();
         let history: History = records.filter_map(Record::of).collect();
         let documents = history.deployed(&release.name)?.documents(&mut reader.bytes_left, &mut reader.budget)?;
-        reader.documents.extend(documents.into_iter().map(|document| Document { from_secret: true, ..document }));
+        reader.documents.extend(documents.into_iter().map(|document| Compact { from_secret: true, ..document.into() }));
     }
     Ok(reader.documents)
+}
+
+/// The CRD checks part of this, but a config may be older than its CRD or come from a file.
+pub fn check(index: usize, source: &api::Source) -> Result<(), SourceError> {
+    let stored = [source.config_map.is_some(), source.secret.is_some(), source.helm_release.is_some()];
+    let remote = [source.git.is_some(), source.oci.is_some(), source.url.is_some(), source.chart.is_some()];
+    let has_options =
+        source.path.is_some() || source.interval.is_some() || source.helm.is_some() || source.inputs().next().is_some();
+    match stored.into_iter().chain(remote).filter(|is_set| *is_set).count() {
+        1 if has_options && !source.is_remote() => Err(SourceError::NotRemote(index)),
+        1 => Ok(()),
+        _ => Err(SourceError::Malformed(index)),
+    }
 }
 
 /// Collects documents within the limits of one config.
 struct Reader {
     bytes_left: usize,
     budget: Budget,
-    documents: Vec<Document>,
+    documents: Vec<Compact>,
 }
 
 impl Reader {
@@ -88,8 +100,7 @@ impl Reader {
             text = unpacked.into();
         }
         self.bytes_left = self.bytes_left.checked_sub(text.len()).ok_or_else(|| SourceError::TooLarge(name.into()))?;
-        let documents = read::documents_within(&text, name, &mut self.budget)?;
-        self.documents.extend(documents.into_iter().map(|document| Document { from_secret, ..document }));
+        self.documents.extend(read::compact(&text, name, from_secret, &mut self.budget)?);
         Ok(())
     }
 }

@@ -27,6 +27,7 @@ pub struct Config {
     pub finalizers: Vec<String>,
     pub has_annotations: bool,
     pub reconcile_requested_at: Option<String>,
+    pub regenerate_requested_at: Option<String>,
     pub rollback_request: Option<String>,
     /// `None` if it has no `managedFields` at all. See [`ORPHAN_RECORD`].
     pub has_orphan_record: Option<bool>,
@@ -65,6 +66,8 @@ struct StoredMetadata<'a> {
 struct Annotations<'a> {
     #[serde(rename = "desiredconfig.dev/reconcile-requested-at")]
     reconcile_requested_at: Option<String>,
+    #[serde(rename = "desiredconfig.dev/regenerate-requested-at")]
+    regenerate_requested_at: Option<String>,
     #[serde(rename = "desiredconfig.dev/rollback")]
     rollback_request: Option<String>,
     #[serde(borrow, rename = "kubectl.kubernetes.io/last-applied-configuration")]
@@ -84,6 +87,7 @@ impl Config {
             finalizers: Vec::new(),
             has_annotations: false,
             reconcile_requested_at: None,
+            regenerate_requested_at: None,
             rollback_request: None,
             has_orphan_record: Some(false),
             spec: Ok(spec),
@@ -115,6 +119,7 @@ impl Config {
             bytes: json.len().saturating_sub(status.len()),
             finalizers: metadata.finalizers,
             reconcile_requested_at: annotations.reconcile_requested_at,
+            regenerate_requested_at: annotations.regenerate_requested_at,
             rollback_request: annotations.rollback_request,
         })
     }

@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Instant};
 
 use super::{
     deed::Deed,
+    fetch::SourceVerdict,
     record::Record,
     trouble::{Severity, Stall, Trouble},
 };
@@ -137,6 +138,8 @@ pub struct Findings {
     pub problems: Vec<Trouble>,
     pub deeds: Vec<Deed>,
     pub sources: Vec<ObservedSource>,
+    /// Only for a config with a remote source.
+    pub remote: Option<Box<SourceVerdict>>,
     /// What the author should know of this version of the config, with the reason of its Event.
     pub warnings: Vec<(&'static str, String)>,
     /// The objects were not looked at, so their entries are only the inventory.

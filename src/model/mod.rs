@@ -3,6 +3,7 @@
 mod claimant;
 mod config;
 mod deed;
+mod fetch;
 mod finding;
 pub mod hash;
 pub mod keep;
@@ -15,6 +16,7 @@ mod trouble;
 pub use claimant::{Claimant, ConfigId};
 pub use config::{Config, ORPHAN_RECORD};
 pub use deed::{Cause, Deed, Verb};
+pub use fetch::{Fetch, LastGood, SourceVerdict, Standing};
 pub use finding::{Finding, Findings, Hold, Outcome, Waiting, earlier};
 pub use key::{GroupKind, ObjectKey, describe, is_built_in_group, split_api_version};
 pub use record::Record;

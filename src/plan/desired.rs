@@ -1,5 +1,7 @@
 //! What one version of a config asks for, checked as far as that goes without the cluster.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 use super::{
@@ -10,10 +12,10 @@ use super::{
 };
 use crate::{
     api::{Json, Spec, Target},
-    diff::{Ignore, quirks},
+    diff::Ignore,
     manifest::{
         Document,
-        flatten::{UNLESS_HOOKS, flatten},
+        flatten::{Flattened, UNLESS_HOOKS, flatten},
         sources::MAX_OBJECTS,
     },
     model::{ObjectKey, hash::digest},
@@ -48,12 +50,16 @@ pub struct Desired {
     /// Of the manifests that name none.
     pub namespace: String,
     pub items: Vec<Item>,
+    /// The generated fields of each object that has any, for its message.
+    pub generated: BTreeMap<ObjectKey, String>,
     pub waits: Vec<Wait>,
     /// The waves of `waitFor` entries that are invalid, and so never hold.
     pub broken_waves: Vec<i32>,
     pub provided: Vec<Provided>,
     /// Faults that belong to no one object. They stall the config and stop pruning.
     pub problems: Vec<String>,
+    /// The first of those is a document that is no manifest.
+    pub lacks_a_manifest: bool,
     /// With the reason of their Event.
     pub warnings: Vec<(&'static str, String)>,
     ignore: Vec<(Target, Result<Ignore, String>)>,
@@ -62,7 +68,12 @@ pub struct Desired {
 
 impl Desired {
     /// `loaded` is what `resourcesFrom` gave. An error means that nothing of the config may be applied.
-    pub fn new(spec: &Spec, config_namespace: &str, loaded: Vec<Document>, marks: Marks) -> Result<Self, String> {
+    pub fn new(
+        spec: &Spec,
+        config_namespace: &str,
+        loaded: impl IntoIterator<Item = Document>,
+        marks: Marks,
+    ) -> Result<Self, String> {
         let desired = Self::unbounded(spec, config_namespace, loaded).marked(marks);
         match desired.items.len() {
             ..=MAX_OBJECTS => Ok(desired),
@@ -71,7 +82,7 @@ impl Desired {
     }
 
     /// For manifests that need not fit into one config.
-    pub fn unbounded(spec: &Spec, config_namespace: &str, loaded: Vec<Document>) -> Self {
+    pub fn unbounded(spec: &Spec, config_namespace: &str, loaded: impl IntoIterator<Item = Document>) -> Self {
         let namespace = spec.target_namespace.as_deref().unwrap_or(config_namespace);
         Self::build(spec, namespace, (namespace, &spec.resources, loaded))
     }
@@ -80,20 +91,24 @@ impl Desired {
     pub fn restored(
         spec: &Spec,
         config_namespace: &str,
-        (namespace, kept): (&str, Vec<Document>),
+        (namespace, kept): (&str, impl IntoIterator<Item = Document>),
         marks: Marks,
     ) -> Self {
         Self::build(spec, spec.target_namespace.as_deref().unwrap_or(config_namespace), (namespace, &[], kept))
             .marked(marks)
     }
 
-    fn marked(mut self, marks: Marks) -> Self {
+    pub fn marked(mut self, marks: Marks) -> Self {
         self.marks = marks;
         self.identity = Identity::of(&self.items, |item| self.mark(item));
         self
     }
 
-    fn build(spec: &Spec, namespace: &str, (of_manifests, inline, loaded): (&str, &[Json], Vec<Document>)) -> Self {
+    fn build(
+        spec: &Spec,
+        namespace: &str,
+        (of_manifests, inline, loaded): (&str, &[Json], impl IntoIterator<Item = Document>),
+    ) -> Self {
         let mut desired = Self { namespace: of_manifests.to_owned(), ..Self::default() };
         desired.add_documents(spec, inline, loaded);
         pair_up(&mut desired.items);
@@ -124,28 +139,30 @@ impl Desired {
         }
     }
 
-    fn add_documents(&mut self, spec: &Spec, resources: &[Json], loaded: Vec<Document>) {
-        let mut inline = Vec::new();
+    /// One at a time, since parsed manifests are large.
+    fn add_documents(&mut self, spec: &Spec, resources: &[Json], loaded: impl IntoIterator<Item = Document>) {
         for (index, json) in resources.iter().enumerate() {
             let origin = format!("resources[{index}]");
             match json.parse() {
-                Ok(value) => inline.push(Document { origin, value, from_secret: false }),
+                Ok(value) => self.add_document(spec, Document { origin, value, from_secret: false }),
                 Err(_) => self.problems.push(format!("{origin}: it is nested too deeply")),
             }
         }
-        let (inline, loaded) = (flatten(inline), flatten(loaded));
-        let secrets = inline.documents.iter().filter(|document| quirks::is_secret(&document.value));
-        let secrets: Vec<_> = secrets.filter_map(|secret| secret.value["metadata"]["name"].as_str()).collect();
+        let secrets: Vec<_> = self.items.iter().filter(|item| item.is_secret()).map(|item| &*item.key.name).collect();
         if !secrets.is_empty() {
             let advice =
                 "whoever can read this config can read it. Load it with resourcesFrom, as `desiredconfig pack` does";
-            self.warnings.push(("InlineSecret", format!("Secret {} is inline, so {advice}", secrets.join(", "))));
+            self.warnings.insert(0, ("InlineSecret", format!("Secret {} is inline, so {advice}", secrets.join(", "))));
         }
+        loaded.into_iter().for_each(|document| self.add_document(spec, document));
+        self.lacks_a_manifest = !self.problems.is_empty();
+    }
+
+    fn add_document(&mut self, spec: &Spec, document: Document) {
+        let Flattened { documents, warnings } = flatten([document]);
         let holds = |warning: &String| !(spec.runs_hooks() && warning.ends_with(UNLESS_HOOKS));
-        self.warnings.extend(
-            inline.warnings.into_iter().chain(loaded.warnings).filter(holds).map(|warning| ("HelmHook", warning)),
-        );
-        for document in inline.documents.into_iter().chain(loaded.documents) {
+        self.warnings.extend(warnings.into_iter().filter(holds).map(|warning| ("HelmHook", warning)));
+        for document in documents {
             self.provided.extend(Provided::by(&document.value));
             self.add(&document.origin, Item::manifest(document.value, &self.namespace, document.from_secret, spec));
         }

@@ -11,6 +11,7 @@ pub mod claims;
 pub mod deletion;
 mod desired;
 pub mod disposal;
+pub mod fetch;
 #[cfg(test)]
 pub mod fixtures;
 pub mod hooks;

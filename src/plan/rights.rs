@@ -83,6 +83,13 @@ pub fn needed(
             // Each revision of a release has a new name.
             source.helm_release.iter().for_each(|_| rights.add(&id.namespace, ("", plural, None), &["list"]));
         }
+        for (kind, name) in source.inputs() {
+            rights.add(
+                &id.namespace,
+                ("", if kind == "Secret" { "secrets" } else { "configmaps" }, Some(name)),
+                &["get"],
+            );
+        }
     }
     for other in &spec.depends_on {
         let namespace = other.namespace.as_deref().unwrap_or(&id.namespace);

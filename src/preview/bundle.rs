@@ -4,9 +4,9 @@ use std::{collections::HashMap, sync::Arc};
 
 use serde_json::{Value, json};
 
-use super::session::Session;
+use super::{remote, session::Session};
 use crate::{
-    api::{self, RollbackRequest, Spec, describe_decode_error, names},
+    api::{self, RollbackRequest, SOURCE_READY, Spec, describe_decode_error, names},
     diff::{Secrecy, first_violation, openapi},
     manifest::{
         Document,
@@ -42,16 +42,20 @@ impl Input {
         let bundle = async {
             let spec = config.spec.clone()?;
             let Some(documents) = documents else {
-                let content =
-                    session.content(&config, &spec, &HashMap::new()).await.and_then(|content| content.desired);
-                return Ok(Bundle {
-                    desired: content.map_err(|trouble| trouble.message)?,
-                    config,
-                    spec,
-                    is_hidden: false,
-                });
+                let kept = remote::kept(session, &config, &spec, true).await.map_err(|trouble| trouble.message)?;
+                let desired = match kept.filter(|_| spec.has_remote()) {
+                    Some(kept) => kept,
+                    None => desired(session, &config, &spec, &HashMap::new()).await?,
+                };
+                let condition = config.status.as_ref().and_then(|status| status.condition(SOURCE_READY));
+                if let Some(failing) = condition.filter(|condition| condition.status != "True") {
+                    (session.warn)(&format!("the operator does not have the newest content: {}", failing.message));
+                }
+                return Ok(Bundle { desired, config, spec, is_hidden: false });
             };
-            let spec = Arc::new(Spec { resources: Vec::new(), resources_from: Vec::new(), ..Spec::clone(&spec) });
+            let hooks = Some(spec.runs_hooks());
+            let spec =
+                Arc::new(Spec { resources: Vec::new(), resources_from: Vec::new(), hooks, ..Spec::clone(&spec) });
             let config = Arc::new(Config {
                 generation: config.generation + 1,
                 spec: Ok(spec.clone()),
@@ -174,6 +178,18 @@ async fn propose(
         None => Config::new(Claimant { id: id.clone(), uid: "new".into() }, spec.clone()),
     };
     let config = Arc::new(Config { bytes: json_bytes(&spec), ..config });
-    let desired = session.content(&config, &spec, at_hand).await.and_then(|content| content.desired);
-    Ok(Bundle { desired: desired.map_err(|trouble| trouble.message)?, config, spec, is_hidden })
+    Ok(Bundle { desired: desired(session, &config, &spec, at_hand).await?, config, spec, is_hidden })
+}
+
+async fn desired(
+    session: &Session,
+    config: &Config,
+    spec: &Arc<Spec>,
+    at_hand: &HashMap<ObjectKey, &Value>,
+) -> Result<Desired, String> {
+    let desired = match spec.has_remote() {
+        true => remote::fetched(session, config, spec, at_hand).await,
+        false => session.content(config, spec, at_hand).await.and_then(|content| content.desired),
+    };
+    desired.map_err(|trouble| trouble.message)
 }

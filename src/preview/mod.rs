@@ -3,6 +3,7 @@
 mod bundle;
 mod foretell;
 mod observe;
+mod remote;
 mod session;
 mod world;
 

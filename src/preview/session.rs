@@ -11,6 +11,7 @@ use crate::{
     diff::{Secrecy, quirks},
     model::{Config, ConfigId, ObjectKey, Trouble},
     reconcile::explain,
+    render::{Failure, Remote, Renderer, Revision},
     source::{Content, helm, references},
 };
 
@@ -20,13 +21,25 @@ pub struct Session {
     pub actor: Actor,
     /// Shows a warning to the user.
     pub warn: fn(&str),
+    /// The prefixes of the remotes that may be sent a config's credential, or be reached without TLS.
+    pub allowed_sources: Vec<String>,
+    pub(super) renderer: Renderer,
+    revisions: Mutex<HashMap<Remote, Result<Revision, Failure>>>,
     stored: Mutex<HashMap<ConfigId, Stored>>,
     all: OnceCell<Vec<Arc<Config>>>,
 }
 
 impl Session {
     pub fn new(actor: Actor, warn: fn(&str)) -> Self {
-        Self { actor, warn, stored: Mutex::default(), all: OnceCell::new() }
+        Self {
+            actor,
+            warn,
+            allowed_sources: Vec::new(),
+            renderer: Renderer::local(),
+            revisions: Mutex::default(),
+            stored: Mutex::default(),
+            all: OnceCell::new(),
+        }
     }
 
     pub fn explain(&self, error: &ApiError, secrecy: Secrecy) -> Trouble {
@@ -69,49 +82,78 @@ impl Session {
         self.all.get_or_init(read).await
     }
 
-    /// Takes each source from `at_hand` if it is there, and else from the cluster.
-    pub async fn content(
+    /// Looks once for all configs of a command.
+    pub(super) async fn revision_of(&self, remote: &Remote) -> Result<Revision, Failure> {
+        let mut known = self.revisions.lock().await;
+        if let Some(revision) = known.get(remote) {
+            return revision.clone();
+        }
+        let revision = self.renderer.look(remote).await;
+        known.insert(remote.clone(), revision.clone());
+        revision
+    }
+
+    /// For a config with no remote source.
+    pub(super) async fn content(
         &self,
         config: &Config,
         spec: &Spec,
         at_hand: &HashMap<ObjectKey, &Value>,
     ) -> Result<Content, Trouble> {
+        let (objects, observed) = self.sources(config, spec, at_hand).await?;
+        Ok(Content::new(spec, &config.id().namespace, config.generation, objects, observed))
+    }
+
+    /// The object of each source, and their versions.
+    pub(super) async fn sources(
+        &self,
+        config: &Config,
+        spec: &Spec,
+        at_hand: &HashMap<ObjectKey, &Value>,
+    ) -> Result<(Vec<Value>, Vec<ObservedSource>), Trouble> {
         let (mut objects, mut observed) = (Vec::new(), Vec::new());
         for ((resource, key), source) in references(spec, &config.id().namespace).into_iter().zip(&spec.resources_from)
         {
-            if let Some(release) = &source.helm_release {
+            if source.is_remote() {
+                objects.push(Value::Null);
+            } else if let Some(release) = &source.helm_release {
                 let records = helm::read(&self.actor, &key.namespace, &release.name, &mut observed, |_| ()).await;
                 objects.push(records.map_err(|(key, error)| {
                     Trouble::invalid(format!("resourcesFrom: {key}: {}", self.explain(&error, Secrecy::Secret).message))
                 })?);
-                continue;
+            } else {
+                let (object, version) = self.source(&resource, &key, at_hand).await?;
+                objects.push(object);
+                observed.push(ObservedSource::stored(&key.of.kind, &key.name, &version));
             }
-            let failed = |why: &str| Trouble::invalid(format!("resourcesFrom: {key}: {why}"));
-            let stored = self.actor.get_value(&resource, &key).await;
-            let (object, is_stored) = match at_hand.get(&key) {
-                None => (
-                    stored.as_ref().map_err(|error| failed(&self.explain(error, Secrecy::Secret).message))?.clone(),
-                    true,
-                ),
-                Some(given) => {
-                    let mut given = Value::clone(given);
-                    quirks::normalize(&mut given).map_err(|error| failed(&error))?;
-                    let is_same =
-                        |stored: &Value| ["data", "binaryData"].iter().all(|field| stored[field] == given[field]);
-                    let is_stored = stored.iter().flatten().any(is_same);
-                    (Some(given), is_stored)
-                }
-            };
-            // An edit would give the source a version that no inventory knows.
-            let version =
-                stored.iter().flatten().find(|_| is_stored).and_then(|it| it["metadata"]["resourceVersion"].as_str());
-            observed.push(ObservedSource {
-                kind: key.of.kind.to_string(),
-                name: key.name.to_string(),
-                resource_version: version.unwrap_or("new").to_owned(),
-            });
-            objects.push(object.unwrap_or_default());
         }
-        Ok(Content::new(spec, &config.id().namespace, config.generation, &objects, observed))
+        Ok((objects, observed))
+    }
+
+    /// A ConfigMap or Secret, from `at_hand` if it is there and else from the cluster, with its version.
+    pub(super) async fn source(
+        &self,
+        resource: &Resource,
+        key: &ObjectKey,
+        at_hand: &HashMap<ObjectKey, &Value>,
+    ) -> Result<(Value, String), Trouble> {
+        let failed = |why: &str| Trouble::invalid(format!("resourcesFrom: {key}: {why}"));
+        let stored = self.actor.get_value(resource, key).await;
+        let (object, is_stored) = match at_hand.get(key) {
+            None => {
+                (stored.as_ref().map_err(|error| failed(&self.explain(error, Secrecy::Secret).message))?.clone(), true)
+            }
+            Some(given) => {
+                let mut given = Value::clone(given);
+                quirks::normalize(&mut given).map_err(|error| failed(&error))?;
+                let is_same = |stored: &Value| ["data", "binaryData"].iter().all(|field| stored[field] == given[field]);
+                let is_stored = stored.iter().flatten().any(is_same);
+                (Some(given), is_stored)
+            }
+        };
+        // An edit would give the source a version that no inventory knows.
+        let version =
+            stored.iter().flatten().find(|_| is_stored).and_then(|it| it["metadata"]["resourceVersion"].as_str());
+        Ok((object.unwrap_or_default(), version.unwrap_or("new").to_owned()))
     }
 }

@@ -31,7 +31,7 @@ use crate::{
         Executor, explain_copy,
         world::{Copies, Doubt, Objects, Peers, Target, Watch},
     },
-    source::{Archive, Snapshot},
+    source::{Archive, Shelf, Snapshot},
 };
 
 /// What a preview has taken to be written so far. The server knows nothing of it.
@@ -255,7 +255,10 @@ impl Copies for World<'_> {
     async fn fetch(&self, revision: u32, kept: &Kept) -> Result<Snapshot, Trouble> {
         let bundle = self.own.and_then(|own| self.input.bundle(own));
         let config = &bundle.ok_or_else(|| Trouble::invalid("plain manifests have no revisions"))?.config.claimant;
-        Archive { actor: self.session.actor.clone(), config }.fetch(revision, kept).await.map_err(explain_copy)
+        Archive { actor: self.session.actor.clone(), config }
+            .fetch(Shelf::Revision(revision), kept)
+            .await
+            .map_err(explain_copy)
     }
 }
 

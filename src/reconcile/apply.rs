@@ -1,7 +1,7 @@
 //! A pass over a config that is neither suspended nor deleted: load its manifests, choose the revision, store what must
 //! come first, and converge.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use super::{
     converge::converge,
@@ -14,10 +14,11 @@ use super::{
     world::{Home, Objects, Peers},
 };
 use crate::{
-    api::{Spec, Status},
-    model::{Config, Findings, Severity, Stall, Trouble, Waiting},
+    api::{Fetched, Spec, Status},
+    model::{Config, Fetch, Findings, LastGood, Severity, SourceVerdict, Stall, Standing, Trouble, Waiting},
     plan::{
         Terms,
+        fetch::{self, Obstacle},
         inventory::{Preparation, prepare},
         pacing::patience_for_source,
         revision::History,
@@ -25,13 +26,19 @@ use crate::{
     report::budget,
 };
 
+pub(super) enum Applied {
+    Found(Box<Found>),
+    /// There is nothing to enforce or to say yet.
+    SilentUntil(Instant),
+}
+
 pub(super) async fn apply<W>(
     world: &mut W,
     terms: &Terms<'_>,
     config: &Config,
     (spec, previous): (&Arc<Spec>, &Arc<Status>),
     memory: &mut Memory<W::Watch>,
-) -> Result<Found, Trouble>
+) -> Result<Applied, Trouble>
 where
     W: Objects + Peers + Home,
 {
@@ -47,8 +54,20 @@ where
     };
     let (content, reload) = match world.load(spec, terms.forced).await {
         Ok(loaded) => loaded,
-        Err(trouble) => return Ok(retrying(trouble, memory)),
+        Err(trouble) => {
+            let mut found = retrying(trouble.clone(), memory);
+            let (fetch, fetched) = (Fetch::Failed(trouble), previous.fetched.clone());
+            let standing =
+                spec.has_remote().then_some(Standing { fetch, fetched, content: LastGood::None, since: now });
+            found.findings.remote = standing.map(|it| fetch::judge(&it, previous, config.generation).0.into());
+            return Ok(Applied::Found(found.into()));
+        }
     };
+    let standing = world.standing();
+    if let Some(end) = standing.as_ref().and_then(|it| fetch::silence(it, previous, config.generation, now)) {
+        return Ok(Applied::SilentUntil(reload.map_or(end, |reload| reload.min(end))));
+    }
+    let fetched = standing.as_ref().and_then(|standing| standing.fetched.as_deref());
     memory.source_missing_since = content.lacks_source.then(|| memory.source_missing_since.unwrap_or(now));
     let mut found = match &content.desired {
         Ok(desired) => match choose(&*world, terms, (config, previous), (desired, &content.observed), memory).await {
@@ -56,10 +75,9 @@ where
                 let earlier = chosen.earlier.take();
                 let terms = &helm::terms(terms, previous, &content);
                 let pass = Pass { terms, config, desired: earlier.as_deref().unwrap_or(desired), previous, due: None };
-                let mut findings = write(world, pass, &mut chosen, memory).await?;
+                let mut findings = write(world, pass, (&mut chosen, fetched), memory).await?;
                 helm::discard_if_outdated(world, (spec, previous), &content, &mut findings).await;
-                if (previous.observed_generation, &previous.observed_sources) != (config.generation, &content.observed)
-                {
+                if !previous.speaks_of(config.generation, &content.observed, fetched) {
                     findings.warnings.clone_from(&desired.warnings);
                 }
                 findings
@@ -70,24 +88,45 @@ where
             }
             Err(trouble) => retrying(trouble, memory),
         },
+        // The standing says why.
+        Err(_) if standing.is_some() => {
+            Found { findings: unchecked(previous, None), history: History::of(previous), tried: None }
+        }
         Err(trouble) => {
             let retry = memory.source_missing_since.and_then(|since| patience_for_source(config, previous, since, now));
             failed(Trouble::new(retry.map_or(trouble.severity, |_| Severity::Transient), &trouble.message), retry)
         }
     };
+    if let Some(standing) = &standing {
+        add_standing(&mut found, fetch::judge(standing, previous, config.generation));
+    }
     if world.is_read_only() && terms.claims() {
         let message = "the operator runs with --read-only, so it only observes; set mode: Observe";
         found.findings.problems.insert(0, Trouble::new(Stall::ReadOnly, message));
     }
     found.findings.sources.clone_from(&content.observed);
     found.findings.retry_by(reload);
-    Ok(found)
+    Ok(Applied::Found(found.into()))
+}
+
+/// What is wrong with a source is not the fault of the revision that is enforced meanwhile.
+fn add_standing(Found { findings, tried, .. }: &mut Found, (verdict, obstacle): (SourceVerdict, Option<Obstacle>)) {
+    tried.take_if(|_| obstacle.is_some());
+    match obstacle {
+        Some(Obstacle::Problem(trouble)) => findings.problems.insert(0, trouble),
+        Some(Obstacle::Fetching) => {
+            let trouble = Trouble::new(Severity::Transient, &verdict.message);
+            findings.waiting.insert(0, Waiting { trouble, reason: "Fetching", progress: 0 });
+        }
+        None => {}
+    }
+    findings.remote = Some(verdict.into());
 }
 
 async fn write<W>(
     world: &mut W,
     pass: Pass<'_>,
-    chosen: &mut Chosen,
+    (chosen, fetched): (&mut Chosen, Option<&Fetched>),
     memory: &mut Memory<W::Watch>,
 ) -> Result<Findings, Trouble>
 where
@@ -105,13 +144,23 @@ where
     let corrections =
         if chosen.is_new { describe(&*world, pass, &survey, &mut chosen.history, memory).await } else { Vec::new() };
     let pass = Pass { due: chosen.due(terms), ..pass };
-    match prepare(terms, desired, config, previous, (&survey.roster.members, pass.due)) {
+    // After a crash, a status that still named the former copy would have that enforced again.
+    let former = previous.fetched.as_ref().and_then(|former| former.copy.as_ref());
+    let has_other_copy = terms.writes() && former.is_some() && former != fetched.and_then(|it| it.copy.as_ref());
+    let preparation = match prepare(terms, desired, config, previous, (&survey.roster.members, pass.due)) {
+        Preparation::Nothing | Preparation::Finalizer(_) if has_other_copy => {
+            Preparation::FinalizerAndStatus(Vec::new())
+        }
+        preparation => preparation,
+    };
+    match preparation {
         Preparation::Nothing => {}
         Preparation::Finalizer(first_inventory) => world.hold(&first_inventory).await?,
         Preparation::FinalizerAndStatus(added) => {
             world.hold(&[]).await?;
             let mut status = reporter(world, terms, config, previous).write_ahead(added);
             chosen.history.write_to(&mut status);
+            status.fetched = fetched.cloned().map(Box::new);
             budget::fit(&mut status, config.bytes);
             world.store(memory.status.insert(status.into())).await?;
         }

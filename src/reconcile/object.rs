@@ -38,7 +38,8 @@ impl Job<'_> {
     pub(super) fn inputs(&self) -> u64 {
         let kind = self.kind.as_ref().ok().map(|kind| kind.info.serial);
         let last_run = self.member.previous.and_then(|entry| Some((entry.hook_run.as_ref()?, entry.finished)));
-        hash((&self.desired.marks.of_config, &self.member.item.digest, self.terms.mode, self.turn, last_run, kind))
+        let manifest = (&self.member.item.digest, self.desired.generated.get(&self.member.item.key));
+        hash((&self.desired.marks.of_config, manifest, self.terms.mode, self.turn, last_run, kind))
     }
 
     fn record(&self) -> Record {
@@ -74,6 +75,9 @@ pub async fn sync<W: Objects + Peers>(world: &W, job: Job<'_>, notes: &mut Notes
     }
     outcome.retry = earlier(outcome.retry, notes.watch.is_blind().then(|| now + BLIND_POLL));
     let item = job.member.item;
+    if let Some(fields) = job.desired.generated.get(&item.key) {
+        outcome.finding.note(&format!("generated, and kept at the first value: {fields}"));
+    }
     match outcome.record.applied.as_deref() {
         Some(mark) if mark != job.desired.mark(item) => {}
         mark => notes.applied = (mark.is_some() && item.is_secret()).then(|| item.digest.clone()),

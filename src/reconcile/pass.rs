@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Instant};
 
 use super::{
-    apply::apply,
+    apply::{Applied, apply},
     backoff::BLIND_POLL,
     deletion::delete,
     memory::Memory,
@@ -70,7 +70,13 @@ where
             world.stop_waiting();
             aside(unchecked(previous, None))
         }
-        Ok(spec) => apply(world, terms, config, (spec, previous), memory).await?,
+        Ok(spec) => match apply(world, terms, config, (spec, previous), memory).await? {
+            Applied::Found(found) => *found,
+            Applied::SilentUntil(again) => {
+                world.show(Some(previous), resume.is_some(), 0);
+                return Ok(Passed { again: Some(again), had_error: false });
+            }
+        },
     };
     let had_error = found.findings.had_error();
     let again = report(world, terms, config, found, memory).await?;

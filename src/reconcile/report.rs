@@ -53,7 +53,7 @@ pub(super) async fn report<W: Objects + Home>(
     let (enforced, rollback) = (history.enforced(), history.rollback.clone().filter(|_| !config.is_deleted));
     let report = Report { rollback: rollback.as_ref(), ..reporter(world, terms, config, &previous) };
     let (mut status, time_left) = report.status(&findings, &mut memory.progress);
-    if terms.forced && !report.suspended {
+    if terms.forced && !report.suspended && !findings.remote.as_ref().is_some_and(|it| it.is_under_way) {
         status.last_handled_reconcile_at.clone_from(&config.reconcile_requested_at);
     }
     if let Some(desired) =

@@ -9,7 +9,7 @@ use crate::{
     api::{Entry, Kept, Spec, Status},
     cluster::Kind,
     diff::Secrecy,
-    model::{Claimant, ConfigId, Findings, GroupKind, ObjectKey, Record, Refusal, Trouble},
+    model::{Claimant, ConfigId, Findings, GroupKind, ObjectKey, Record, Refusal, Standing, Trouble},
     plan::{
         Desired, Reply, Terms, Write,
         deletion::Teardown,
@@ -119,6 +119,10 @@ pub trait Home: Copies {
     fn is_read_only(&self) -> bool;
     /// The content, and when to load it again if no watch would tell of a change.
     async fn load(&mut self, spec: &Arc<Spec>, fresh: bool) -> Result<(Arc<Content>, Option<Instant>), Trouble>;
+    /// After `load`, for a config with a remote source.
+    fn standing(&self) -> Option<Standing> {
+        None
+    }
     /// Ends the watches on all but the config's own objects.
     fn stop_waiting(&mut self);
     async fn teardown(&self) -> Result<Teardown, Trouble>;

@@ -10,7 +10,7 @@ use super::{
     state::{self, State},
 };
 use crate::{
-    api::{Condition, DRIFTED, Entry, READY, RECONCILING, Readiness, Rollback, STALLED, Status, Summary},
+    api::{Condition, DRIFTED, Entry, READY, RECONCILING, Readiness, Rollback, SOURCE_READY, STALLED, Status, Summary},
     model::{Findings, ObjectKey, Outcome, Stall, hash::hash},
 };
 
@@ -57,6 +57,10 @@ impl Report<'_> {
             resources: findings.outcomes.iter().map(entry).collect(),
             waiting_for: findings.waiting.iter().take(WAITS_KEPT).map(|w| cut_message(&w.trouble.message)).collect(),
             observed_sources: findings.sources.clone(),
+            fetched: match &findings.remote {
+                Some(remote) => remote.fetched.clone(),
+                None => self.previous.fetched.clone().filter(|_| findings.unchecked),
+            },
             last_handled_reconcile_at: self.previous.last_handled_reconcile_at.clone(),
             ..Status::default()
         };
@@ -115,6 +119,8 @@ impl Report<'_> {
             self.condition(STALLED, truth(stalled), &reason, told(stalled)),
             self.condition(DRIFTED, drift.0, drift.1, &drift.2),
         ];
+        let remote = findings.remote.as_ref();
+        status.conditions.extend(remote.map(|it| self.condition(SOURCE_READY, it.truth, &it.reason, &it.message)));
         (status, time_left)
     }
 
@@ -125,7 +131,7 @@ impl Report<'_> {
         status.resources.retain(|entry| !keys.contains(&ObjectKey::of_entry(entry)));
         status.resources.extend(added);
         summarize_entries(&mut status);
-        status.conditions.retain(|condition| condition.type_ == DRIFTED);
+        status.conditions.retain(|condition| [DRIFTED, SOURCE_READY].contains(&condition.type_.as_str()));
         let conditions = [
             (READY, "False", "applying the manifests"),
             (RECONCILING, "True", "applying the manifests"),
@@ -139,8 +145,7 @@ impl Report<'_> {
 
     fn last_progress(&self, status: &Status, findings: &Findings, progress: &mut Progress) -> Timestamp {
         let previous = self.previous;
-        let same_spec =
-            (previous.observed_generation, &previous.observed_sources) == (self.generation, &status.observed_sources);
+        let same_spec = previous.speaks_of(self.generation, &status.observed_sources, status.fetched.as_deref());
         if !same_spec {
             *progress = Progress::default();
         }

@@ -1,4 +1,5 @@
-//! The copies of a config's revisions, in its namespace: ControllerRevisions, or Secrets if any manifest is secret.
+//! The copies of a config's revisions and fetched content, in its namespace: ControllerRevisions, or Secrets if any
+//! manifest is secret.
 
 use std::sync::Arc;
 
@@ -16,8 +17,14 @@ use crate::{
 /// In base64 this stays below the 1 MiB that a Secret may hold.
 const PART_BYTES: usize = 700 << 10;
 const KEY: &str = "manifests.gz.part";
-/// Above this, compressing would hold up the other configs on its thread.
-const SMALL: usize = 64 << 10;
+
+/// Which copy.
+#[derive(Clone, Copy)]
+pub enum Shelf {
+    Revision(u32),
+    /// In this slot.
+    Fetched(u32),
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum Unrestorable {
@@ -38,23 +45,30 @@ pub struct Archive<'a> {
 
 impl Archive<'_> {
     /// The config's UID is in the name, so that a later config of the same name never meets it.
-    fn place(&self, number: u32, part: u32, secret: bool) -> (Arc<Resource>, ObjectKey) {
+    fn place(&self, shelf: Shelf, part: u32, secret: bool) -> (Arc<Resource>, ObjectKey) {
         let resource = match secret {
             true => Resource::known("v1", "Secret", "secrets", true),
             false => Resource::known("apps/v1", "ControllerRevision", "controllerrevisions", true),
         };
         let Claimant { id, uid } = self.config;
         let stem = id.name.get(..200).unwrap_or(&id.name).trim_end_matches(['.', '-']);
-        let key = resource.key(&id.namespace, &format!("{stem}.{uid:.8}.r{number}.{part}"));
+        let name = match shelf {
+            Shelf::Revision(number) => format!("{stem}.{uid:.8}.r{number}.{part}"),
+            Shelf::Fetched(slot) => format!("{stem}.{uid:.8}.fetched{slot}.{part}"),
+        };
+        let key = resource.key(&id.namespace, &name);
         (resource, key)
     }
 
-    fn object(&self, key: &ObjectKey, number: u32, bytes: &[u8]) -> Value {
+    fn object(&self, key: &ObjectKey, shelf: Shelf, bytes: &[u8]) -> Value {
         // As its controller, so that no DaemonSet with a wide selector adopts it.
         let Claimant { id, uid } = self.config;
         let owner = json!({"apiVersion": names::API_VERSION, "kind": names::KIND, "name": id.name, "uid": uid, "controller": true});
-        let metadata =
-            json!({"name": key.name, "labels": {names::REVISION: number.to_string()}, "ownerReferences": [owner]});
+        let (label, number) = match shelf {
+            Shelf::Revision(number) => (number.to_string(), number),
+            Shelf::Fetched(_) => ("fetched".to_owned(), 0),
+        };
+        let metadata = json!({"name": key.name, "labels": {names::REVISION: label}, "ownerReferences": [owner]});
         let data = json!({KEY: BASE64_STANDARD.encode(bytes)});
         match key.of.is("", "Secret") {
             true => json!({"metadata": metadata, "type": names::REVISION, "immutable": true, "data": data}),
@@ -62,7 +76,7 @@ impl Archive<'_> {
         }
     }
 
-    pub async fn keep(&self, number: u32, desired: &Desired) -> Result<Kept, ApiError> {
+    pub async fn keep(&self, shelf: Shelf, desired: &Desired) -> Result<Kept, ApiError> {
         let (snapshot, secret) =
             (Snapshot::of(desired), desired.items.iter().any(|it| it.role().is_none() && it.is_secret()));
         let encode = || {
@@ -70,13 +84,12 @@ impl Archive<'_> {
             getrandom::fill(&mut salt).map_err(|error| std::io::Error::other(error.to_string()))?;
             snapshot.encode(salt)
         };
-        let stream = if snapshot.bytes() < SMALL { encode() } else { tokio::task::block_in_place(encode) };
-        let stream = stream.map_err(|error| ApiError::new(0, error.to_string()))?;
+        let stream = snapshot.at_length(encode).map_err(|error| ApiError::new(0, error.to_string()))?;
         let mut parts = 0;
         for bytes in stream.chunks(PART_BYTES) {
             parts += 1;
-            let (resource, key) = self.place(number, parts, secret);
-            let object = self.object(&key, number, bytes);
+            let (resource, key) = self.place(shelf, parts, secret);
+            let object = self.object(&key, shelf, bytes);
             match self.actor.create(&resource, &key.namespace, &object).await {
                 // A crash came before its digest was stored.
                 Err(error) if error.code == 409 => {
@@ -89,24 +102,24 @@ impl Archive<'_> {
         Ok(Kept { digest: pin(&stream), parts, secret })
     }
 
-    pub async fn fetch(&self, number: u32, kept: &Kept) -> Result<Snapshot, Unrestorable> {
+    pub async fn fetch(&self, shelf: Shelf, kept: &Kept) -> Result<Snapshot, Unrestorable> {
         let mut stream = Vec::new();
         for part in 1..=kept.parts {
-            let (resource, key) = self.place(number, part, kept.secret);
+            let (resource, key) = self.place(shelf, part, kept.secret);
             let object =
                 self.actor.get_value(&resource, &key).await?.ok_or_else(|| Unrestorable::Deleted(key.clone()))?;
             let text = object["data"][KEY].as_str().unwrap_or_default();
             BASE64_STANDARD.decode_vec(text, &mut stream).map_err(|_| Unrestorable::Altered(key))?;
         }
         if pin(&stream) != kept.digest {
-            return Err(Unrestorable::Altered(self.place(number, 1, kept.secret).1));
+            return Err(Unrestorable::Altered(self.place(shelf, 1, kept.secret).1));
         }
         tokio::task::block_in_place(|| Snapshot::decode(&stream)).ok_or(Unrestorable::Format)
     }
 
-    pub async fn discard(&self, number: u32, kept: &Kept) -> Result<(), ApiError> {
+    pub async fn discard(&self, shelf: Shelf, kept: &Kept) -> Result<(), ApiError> {
         for part in 1..=kept.parts {
-            let (resource, key) = self.place(number, part, kept.secret);
+            let (resource, key) = self.place(shelf, part, kept.secret);
             self.actor.delete(&resource, &key, &Value::Null, &Default::default()).await?;
         }
         Ok(())

@@ -8,7 +8,10 @@ use super::helm::follows_release;
 use crate::{
     api::{Mode, ObservedSource, Source, Spec},
     cluster::Resource,
-    manifest::sources::{self, SourceError},
+    manifest::{
+        Compact, Document,
+        sources::{self, SourceError},
+    },
     model::{ObjectKey, Severity, Stall, Trouble, hash::digest},
     plan::{Desired, Marks},
 };
@@ -20,7 +23,7 @@ pub struct Content {
     pub lacks_source: bool,
 }
 
-/// The object that each entry of `resourcesFrom` names. For a Helm release that is a name which no object has.
+/// The object that each entry of `resourcesFrom` names. For a Helm release or a remote that is a name which no object has.
 pub fn references(spec: &Spec, namespace: &str) -> Vec<(Arc<Resource>, ObjectKey)> {
     let reference = |source: &Source| {
         let (kind, plural, named) = match &source.config_map {
@@ -54,26 +57,31 @@ impl Content {
         spec: &Spec,
         namespace: &str,
         generation: i64,
-        objects: &[Value],
+        objects: Vec<Value>,
         observed: Vec<ObservedSource>,
     ) -> Self {
-        if spec.mode != Mode::Observe && follows_release(spec) {
-            let message = "resourcesFrom: helmRelease is only for mode: Observe, since Helm writes those objects. \
-                To move a release here, list its manifests and set takeOver: true";
-            return Self { observed, desired: Err(Trouble::new(Stall::InvalidSpec, message)), lacks_source: false };
-        }
-        let documents = sources::unpack(spec, objects);
-        let lacks_source = matches!(documents, Err(SourceError::Missing(_)));
-        let desired = documents
-            .map_err(|error| {
-                // Half-updated is normal for a moment during `kubectl apply`. The progress deadline covers the rest.
-                let severity = if error.is_half_updated() { Severity::Transient } else { Stall::InvalidSource.into() };
-                Trouble::new(severity, format!("resourcesFrom: {error}; nothing is applied or pruned"))
-            })
-            .and_then(|documents| {
-                Desired::new(spec, namespace, documents, marks(spec, generation, &observed))
-                    .map_err(|error| Trouble::new(Stall::InvalidSpec, error))
-            });
+        let documents = unpack(spec, &objects);
+        drop(objects);
+        let lacks_source = matches!(documents, Err((_, true)));
+        let desired = documents.map_err(|(trouble, _)| trouble).and_then(|documents| {
+            Desired::new(spec, namespace, documents.into_iter().map(Document::from), marks(spec, generation, &observed))
+                .map_err(|error| Trouble::new(Stall::InvalidSpec, error))
+        });
         Self { observed, desired, lacks_source }
     }
+}
+
+/// The manifests of the sources in the cluster. An error also says whether it is that one does not exist.
+pub fn unpack(spec: &Spec, objects: &[Value]) -> Result<Vec<Compact>, (Trouble, bool)> {
+    if spec.mode != Mode::Observe && follows_release(spec) {
+        let message = "resourcesFrom: helmRelease is only for mode: Observe, since Helm writes those objects. \
+            To move a release here, list its manifests and set takeOver: true";
+        return Err((Trouble::new(Stall::InvalidSpec, message), false));
+    }
+    sources::unpack(spec, objects).map_err(|error| {
+        // Half-updated is normal for a moment during `kubectl apply`. The progress deadline covers the rest.
+        let severity = if error.is_half_updated() { Severity::Transient } else { Stall::InvalidSource.into() };
+        let trouble = Trouble::new(severity, format!("resourcesFrom: {error}; nothing is applied or pruned"));
+        (trouble, matches!(error, SourceError::Missing(_)))
+    })
 }

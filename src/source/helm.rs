@@ -45,11 +45,9 @@ pub async fn read(
         {
             Ok(records) if records.is_empty() => {}
             Ok(records) => {
-                let text = |record: &Value, field| record["metadata"][field].as_str().unwrap_or_default().to_owned();
-                observed.extend(records.iter().map(|record| ObservedSource {
-                    kind: store.of.kind.to_string(),
-                    name: text(record, "name"),
-                    resource_version: text(record, "resourceVersion"),
+                observed.extend(records.iter().map(|record| {
+                    let text = |field| record["metadata"][field].as_str().unwrap_or_default();
+                    ObservedSource::stored(&store.of.kind, text("name"), text("resourceVersion"))
                 }));
                 return Ok(records.into());
             }

@@ -3,10 +3,11 @@
 mod archive;
 mod content;
 pub mod helm;
+pub mod remote;
 mod snapshot;
 mod watched;
 
-pub use archive::{Archive, Unrestorable};
-pub use content::{Content, marks, references};
-pub use snapshot::Snapshot;
+pub use archive::{Archive, Shelf, Unrestorable};
+pub use content::{Content, marks, references, unpack};
+pub use snapshot::{Snapshot, pinned_marks};
 pub use watched::Sources;

@@ -42,6 +42,9 @@ struct Header {
 struct Line {
     from_secret: bool,
     manifest: Json,
+    /// Its generated fields.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    generated: Option<String>,
 }
 
 /// 128 bits of SHA-256, in hex.
@@ -52,15 +55,22 @@ pub fn pin(stream: &[u8]) -> String {
 impl Snapshot {
     pub fn of(desired: &Desired) -> Self {
         let line = |item: &crate::plan::Item| match &item.task {
-            Task::Apply(json) => Some(Line { from_secret: item.from_secret, manifest: json.clone() }),
-            Task::Patch(_) | Task::Absent { .. } => None,
+            Task::Apply(json) => Some(Line {
+                from_secret: item.from_secret,
+                manifest: json.clone(),
+                generated: desired.generated.get(&item.key).cloned(),
+            }),
+            _ => None,
         };
         let manifests = desired.items.iter().filter_map(line).collect();
         Self { namespace: desired.namespace.clone(), whole: desired.identity.whole.clone(), manifests }
     }
 
-    pub fn bytes(&self) -> usize {
-        self.manifests.iter().map(|line| line.manifest.text().len()).sum()
+    /// Does work on these manifests. If they are many, that must not hold up the other configs on this thread.
+    pub(super) fn at_length<T>(&self, work: impl FnOnce() -> T) -> T {
+        const SMALL: usize = 64 << 10;
+        let bytes: usize = self.manifests.iter().map(|line| line.manifest.text().len()).sum();
+        if bytes < SMALL { work() } else { tokio::task::block_in_place(work) }
     }
 
     pub fn encode(&self, salt: [u8; 16]) -> std::io::Result<Vec<u8>> {
@@ -89,16 +99,21 @@ impl Snapshot {
             value: line.manifest.parse().unwrap_or_default(),
             from_secret: line.from_secret,
         };
-        let marks = Marks {
-            of_config: format!("v{}", digest(&[pin, &generation.to_string()])),
-            of_secrets: format!("v{}", digest(&[pin])),
-        };
-        Desired::restored(
-            spec,
-            config_namespace,
-            (&self.namespace, self.manifests.iter().enumerate().map(document).collect()),
-            marks,
-        )
+        let documents = self.manifests.iter().enumerate().map(document);
+        let mut desired =
+            Desired::restored(spec, config_namespace, (&self.namespace, documents), pinned_marks(pin, generation));
+        let notes = desired.items.iter().zip(&self.manifests);
+        desired.generated =
+            notes.filter_map(|(item, line)| Some((item.key.clone(), line.generated.clone()?))).collect();
+        desired
+    }
+}
+
+/// For content that `pin` tells from any other.
+pub fn pinned_marks(pin: &str, generation: i64) -> Marks {
+    Marks {
+        of_config: format!("v{}", digest(&[pin, &generation.to_string()])),
+        of_secrets: format!("v{}", digest(&[pin])),
     }
 }
 

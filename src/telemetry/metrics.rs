@@ -3,16 +3,17 @@
 use std::{
     collections::{BTreeSet, HashMap},
     sync::LazyLock,
+    time::Duration,
 };
 
 use parking_lot::Mutex;
 use prometheus::{
-    Histogram, HistogramOpts, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Registry, TextEncoder, core::Collector,
-    opts,
+    Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Registry, TextEncoder,
+    core::Collector, opts,
 };
 
 use crate::{
-    api::{READY, ROLLED_BACK, STALLED, Status},
+    api::{READY, ROLLED_BACK, SOURCE_READY, STALLED, Status},
     model::GroupKind,
 };
 
@@ -22,6 +23,8 @@ pub struct Metrics {
     stalled: IntGaugeVec,
     rolled_back: IntGaugeVec,
     suspended: IntGaugeVec,
+    source_ready: IntGaugeVec,
+    source_work: HistogramVec,
     drifted: IntGaugeVec,
     resource_drift: IntGaugeVec,
     corrections: IntCounterVec,
@@ -77,6 +80,9 @@ impl Metrics {
         let duration =
             HistogramOpts::from(named("reconcile_duration_seconds", "Time that one pass over a config took."))
                 .buckets(vec![0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10.0, 60.0]);
+        let source_work =
+            HistogramOpts::from(named("source_duration_seconds", "Time that a look at a remote, or a render, took."))
+                .buckets(vec![0.01, 0.1, 0.5, 2.5, 10.0, 60.0]);
         #[cfg(target_os = "linux")]
         registry.register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
         gauges("build_info", "Always 1.", &["version"])?.with_label_values(&[env!("CARGO_PKG_VERSION")]).set(1);
@@ -91,6 +97,8 @@ impl Metrics {
             stalled: gauges("stalled", "Whether the config needs a person.", &config)?,
             rolled_back: gauges("rolled_back", "Whether an earlier revision is enforced.", &config)?,
             suspended: gauges("suspended", "Whether the config is suspended or paused.", &config)?,
+            source_ready: gauges("source_ready", "0 while a remote source can't be fetched or rendered.", &config)?,
+            source_work: add(&registry, HistogramVec::new(source_work, &["operation", "result"]))?,
             drifted: gauges("drifted_resources", "Objects that differ or are missing now.", &config)?,
             resource_drift: gauges("resource_drift", "1 while the object differs or is missing.", &object)?,
             corrections: counters("drift_corrections_total", "Objects that were put back.", &config)?,
@@ -117,6 +125,11 @@ impl Metrics {
 
     pub fn count_dropped_notification(&self, loss: Loss) {
         self.notifications_dropped.with_label_values(&[loss.label()]).inc();
+    }
+
+    pub fn count_source_work(&self, operation: &str, is_ok: bool, took: Duration) {
+        let result = if is_ok { "ok" } else { "error" };
+        self.source_work.with_label_values(&[operation, result]).observe(took.as_secs_f64());
     }
 
     pub fn encode(&self) -> prometheus::Result<String> {
@@ -157,6 +170,10 @@ impl ConfigSeries {
             status.holds(STALLED) && status.condition(STALLED).is_some_and(|it| it.reason == ROLLED_BACK);
         METRICS.rolled_back.with_label_values(&self.labels).set(is_rolled_back.into());
         METRICS.suspended.with_label_values(&self.labels).set(suspended.into());
+        match status.condition(SOURCE_READY) {
+            Some(it) => METRICS.source_ready.with_label_values(&self.labels).set((it.status != "False").into()),
+            None => drop(METRICS.source_ready.remove_label_values(&self.labels)),
+        }
     }
 
     /// For a config whose status can't be read or written.
@@ -183,7 +200,14 @@ impl Drop for ConfigSeries {
         self.show_drift(BTreeSet::new());
         let _ = METRICS.corrections.remove_label_values(&self.labels);
         let _ = METRICS.detected.remove_label_values(&self.labels);
-        for gauges in [&METRICS.ready, &METRICS.stalled, &METRICS.rolled_back, &METRICS.suspended, &METRICS.drifted] {
+        for gauges in [
+            &METRICS.ready,
+            &METRICS.stalled,
+            &METRICS.rolled_back,
+            &METRICS.suspended,
+            &METRICS.drifted,
+            &METRICS.source_ready,
+        ] {
             let _ = gauges.remove_label_values(&self.labels);
         }
     }

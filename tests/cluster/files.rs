@@ -179,14 +179,12 @@ fn bad_input_gets_its_place_and_cause_and_no_output() {
     folder.write("broken/a.yaml", manifest("a"));
     folder.write("broken/b.yaml", manifest("b") + "password: \"hunter2\n");
     folder.write("misspelt/a.yaml", manifest("a").replace("kind", "Kind"));
-    folder.write("chart/Chart.yaml", "apiVersion: v2\nname: web");
-    folder.write("overlay/kustomization.yaml", "resources: [../base]");
+    folder.write("sops.yaml", manifest("a") + "sops: {mac: 'ENC[…]'}\n");
     folder.write("nothing/README.md", "");
     for (path, expected) in [
         ("broken", "broken/b.yaml:4: invalid YAML: unclosed quote"),
         ("misspelt", "misspelt/a.yaml:1: a manifest needs kind"),
-        ("chart", "helm template chart"),
-        ("overlay", "kubectl kustomize overlay"),
+        ("sops.yaml", "sops.yaml:1 is encrypted with SOPS"),
         ("nothing", "no manifests in nothing"),
         ("-", "no manifests on standard input"),
         ("gone\u{1b}[2J.yaml", r"cannot read gone\u{1b}[2J.yaml"),

@@ -1,6 +1,9 @@
 //! A stream of JSON values, parsed within a budget.
 
-use std::{cell::Cell, fmt};
+use std::{
+    cell::{Cell, RefCell},
+    fmt,
+};
 
 use serde::de::{DeserializeSeed, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value, value::RawValue};
@@ -8,10 +11,12 @@ use serde_json::{Map, Value, value::RawValue};
 use super::{
     budget::{Budget, Limit, MAPPING_COST, MAX_DEPTH, VALUE_COST},
     fault::{Cause, Fault, line_breaks},
+    parsed::Parsed,
     scalar,
 };
+use crate::api::Json;
 
-pub(super) fn parse(text: &str, budget: &mut Budget) -> Result<Vec<(usize, Value)>, Fault> {
+pub(super) fn parse<T>(text: &str, budget: &mut Budget, keep: impl Fn(Parsed) -> T) -> Result<Vec<T>, Fault> {
     let mut documents = Vec::new();
     let mut stream = serde_json::Deserializer::from_str(text).into_iter::<&RawValue>();
     let (mut line, mut counted) = (1, 0);
@@ -21,15 +26,15 @@ pub(super) fn parse(text: &str, budget: &mut Budget) -> Result<Vec<(usize, Value
         line += line_breaks(text.as_bytes().get(counted..start).unwrap_or_default());
         counted = start;
 
-        let passed = Cell::new(None);
-        let value = Node { budget, depth: 0, passed: &passed }
+        let (passed, items) = (Cell::new(None), RefCell::default());
+        let value = Node { budget, depth: 0, passed: &passed, items: &items, is_items: false }
             .deserialize(&mut serde_json::Deserializer::from_str(raw))
             .map_err(|error| {
                 (line + error.line().saturating_sub(1), passed.get().map_or_else(|| syntax(&error), Cause::Limit))
             })?;
         if !value.is_null() {
             budget.count_document().map_err(|limit| (line, limit.into()))?;
-            documents.push((line, value));
+            documents.push(keep(Parsed::new(line, value, items.take())));
         }
     }
     Ok(documents)
@@ -46,11 +51,14 @@ struct Node<'a> {
     depth: usize,
     /// The limit that ended the parse, which serde's error type cannot carry.
     passed: &'a Cell<Option<Limit>>,
+    /// See [`Parsed::items`].
+    items: &'a RefCell<Vec<Json>>,
+    is_items: bool,
 }
 
 impl Node<'_> {
     fn child(&mut self) -> Node<'_> {
-        Node { budget: self.budget, depth: self.depth + 1, passed: self.passed }
+        Node { budget: self.budget, depth: self.depth + 1, passed: self.passed, items: self.items, is_items: false }
     }
 
     fn spend<E: Error>(&mut self, cost: usize) -> Result<(), E> {
@@ -112,7 +120,7 @@ impl<'de> Visitor<'de> for Node<'_> {
         self.open(0)?;
         let mut items = Vec::new();
         while let Some(item) = access.next_element_seed(self.child())? {
-            items.push(item);
+            if self.is_items { self.items.borrow_mut().push(Json::from(&item)) } else { items.push(item) }
         }
         Ok(Value::Array(items))
     }
@@ -122,7 +130,11 @@ impl<'de> Visitor<'de> for Node<'_> {
         let mut map = Map::new();
         while let Some(key) = access.next_key::<String>()? {
             self.spend(VALUE_COST + key.len())?;
-            map.insert(key, access.next_value_seed(self.child())?);
+            let is_items = self.depth == 0 && key == "items";
+            if is_items {
+                self.items.take();
+            }
+            map.insert(key, access.next_value_seed(Node { is_items, ..self.child() })?);
         }
         Ok(Value::Object(map))
     }

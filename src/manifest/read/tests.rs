@@ -123,3 +123,25 @@ fn an_alias_bomb_is_refused() {
 fn small_text_that_would_fill_memory_is_refused() {
     assert!(error(format!("{{\"a\": [{}1]}}", "{},".repeat(1_000_000))).contains("512 MiB"));
 }
+
+#[test]
+fn a_list_that_is_read_one_member_at_a_time_gives_the_same_objects() {
+    use crate::manifest::flatten::flatten;
+    for text in [
+        "{apiVersion: v1, items: [{metadata: {name: a}}, {metadata: {name: b}}], kind: SecretList}",
+        r#"{"items": [{"kind": "A"}], "kind": "List", "items": [{"kind": "B"}, {"kind": "C"}]}"#,
+        "items: [{kind: A}]\nkind: List\nitems: [{kind: B}, {kind: C}]",
+        "items: [{kind: A}]\nkind: List\n<<: {items: [{kind: B}, {kind: C}]}",
+        "items: &all [{kind: A}, {kind: B}]\nkind: List\ncopy: *all",
+        "kind: List\nitems: [{kind: A}, {kind: AllowList, metadata: {name: a}, items: [1]}]",
+    ] {
+        let compact = compact(text.as_bytes(), "f", false, &mut Budget::default()).unwrap();
+        let [one, other] =
+            [compact.into_iter().map(Document::from).collect(), documents(text.as_bytes(), "f").unwrap()].map(
+                |all: Vec<_>| flatten(all).documents.into_iter().map(|it| (it.origin, it.value)).collect::<Vec<_>>(),
+            );
+        assert_eq!((&one, one.len()), (&other, 2), "{text}");
+    }
+    let own = compact(b"{kind: AllowList, metadata: {name: a}, items: [1, 2]}", "f", false, &mut Budget::default());
+    assert_eq!(own.unwrap()[0].json.parse().unwrap()["items"], serde_json::json!([1, 2]));
+}

@@ -9,12 +9,17 @@ use serde_saphyr::granit_parser::{self, ErrorKind, Event, Parser, ScalarStyle, S
 use super::{
     budget::{self, Budget, Limit, MAPPING_COST, MAX_DEPTH, VALUE_COST},
     fault::{Cause, Fault},
-    helm, scalar,
+    helm,
+    parsed::Parsed,
+    scalar,
 };
+use crate::api::Json;
 
-pub(super) fn parse(text: &str, budget: &mut Budget) -> Result<Vec<(usize, Value)>, Fault> {
+pub(super) fn parse<T>(text: &str, budget: &mut Budget, keep: impl Fn(Parsed) -> T) -> Result<Vec<T>, Fault> {
     let text = helm::without_pull_notices(prepare(text)?);
-    let mut builder = Builder { budget, open: Vec::new(), anchors: HashMap::new(), line: 1, documents: Vec::new() };
+    let mut builder =
+        Builder { budget, open: Vec::new(), anchors: HashMap::new(), line: 1, items: Vec::new(), done: None };
+    let mut documents = Vec::new();
     for event in Parser::new_from_str_with_options(&text, granit_parser::options! { emit_comments: false }) {
         let (event, span) = event.map_err(|error| (error.marker().line(), syntax(&error, &text)))?;
         let line = span.start.line();
@@ -22,8 +27,9 @@ pub(super) fn parse(text: &str, budget: &mut Budget) -> Result<Vec<(usize, Value
             builder.line = line;
         }
         builder.take(event).map_err(|cause| (line, cause))?;
+        documents.extend(builder.done.take().map(&keep));
     }
-    Ok(builder.documents)
+    Ok(documents)
 }
 
 /// kubectl cuts a file at each line that begins with `---`, and parses the pieces as files of their own. So `---#` is a
@@ -73,7 +79,9 @@ struct Builder<'a> {
     anchors: HashMap<usize, Value>,
     /// Where the current document's content begins.
     line: usize,
-    documents: Vec<(usize, Value)>,
+    /// See [`Parsed::items`].
+    items: Vec<Json>,
+    done: Option<Parsed>,
 }
 
 enum Collection {
@@ -144,7 +152,14 @@ impl Builder<'_> {
             self.anchors.insert(anchor, value.clone());
         }
         let top_level = self.open.len() == 1;
+        // An alias to the list or the document would lack what is taken out.
+        let is_item =
+            matches!(&self.open[..], [(Collection::Mapping(_, Some(Key::Name(key))), 0), (_, 0)] if key == "items");
+        if matches!(&self.open[..], [(Collection::Mapping(_, None), _)]) && value == "items" {
+            self.items.clear();
+        }
         match self.open.last_mut() {
+            Some((Collection::List(_), _)) if is_item => self.items.push(Json::from(&value)),
             Some((Collection::List(items), _)) => items.push(value),
             Some((Collection::Mapping(map, key), _)) => match key.take() {
                 None => *key = Some(Key::Name(scalar::key(value)?)),
@@ -157,7 +172,7 @@ impl Builder<'_> {
             None if value.is_null() => {}
             None => {
                 self.budget.count_document()?;
-                self.documents.push((self.line, value));
+                self.done = Some(Parsed::new(self.line, value, std::mem::take(&mut self.items)));
             }
         }
         Ok(())

@@ -10,8 +10,10 @@ pub const MAX_BYTES: usize = 64 << 20;
 /// Each names its source, and none quotes from it.
 #[derive(Debug, thiserror::Error)]
 pub enum SourceError {
-    #[error("resourcesFrom[{0}] must have exactly one of configMap, secret and helmRelease")]
+    #[error("resourcesFrom[{0}] must have exactly one of configMap, secret, helmRelease, git, oci, url and chart")]
     Malformed(usize),
+    #[error("resourcesFrom[{0}]: path, interval, secretRef, decryption and helm are only for git, oci, url and chart")]
+    NotRemote(usize),
     #[error("{0} was not found")]
     Missing(String),
     #[error("{0} has no key {1:?}")]

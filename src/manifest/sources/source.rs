@@ -1,4 +1,4 @@
-//! One ConfigMap or Secret of `resourcesFrom`.
+//! One ConfigMap or Secret that `resourcesFrom` names.
 
 use std::{borrow::Cow, collections::BTreeSet};
 
@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::error::SourceError;
 use crate::api;
 
-pub(super) struct Source<'a> {
+pub struct Source<'a> {
     /// Such as `ConfigMap web`.
     pub label: String,
     pub secret: bool,
@@ -23,11 +23,15 @@ impl<'a> Source<'a> {
             (None, Some(reference)) => ("Secret", reference),
             _ => return Err(SourceError::Malformed(index)),
         };
-        let label = format!("{kind} {}", reference.name);
-        let Some(object) = objects.get(index).filter(|object| object.is_object()) else {
+        Self::of(kind, &reference.name, reference.key.as_deref(), objects.get(index))
+    }
+
+    pub fn of(kind: &str, name: &str, key: Option<&'a str>, object: Option<&'a Value>) -> Result<Self, SourceError> {
+        let label = format!("{kind} {name}");
+        let Some(object) = object.filter(|object| object.is_object()) else {
             return Err(SourceError::Missing(label));
         };
-        Ok(Self { label, secret: source.secret.is_some(), key: reference.key.as_deref(), object })
+        Ok(Self { label, secret: kind == "Secret", key, object })
     }
 
     pub fn annotation(&self, name: &str) -> Option<&'a str> {

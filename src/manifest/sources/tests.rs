@@ -5,6 +5,7 @@ use flate2::{Compression, write::GzEncoder};
 use serde_json::json;
 
 use super::*;
+use crate::manifest::Document;
 
 fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
@@ -13,7 +14,8 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
 }
 
 fn run(sources: Value, objects: &[Value]) -> Result<Vec<Document>, SourceError> {
-    unpack(&serde_json::from_str(&json!({"resourcesFrom": sources}).to_string()).unwrap(), objects)
+    let spec = serde_json::from_str(&json!({"resourcesFrom": sources}).to_string()).unwrap();
+    Ok(unpack(&spec, objects)?.into_iter().map(Document::from).collect())
 }
 
 fn refusal(object: Value) -> String {

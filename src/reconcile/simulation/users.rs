@@ -57,7 +57,7 @@ pub fn edit(state: &mut State, config: usize, change: impl FnOnce(&mut Wish)) {
             spec.clone(),
         ),
     };
-    slot.content = Some(Content::new(&spec, "n", stored.generation, &[], Vec::new()).into());
+    slot.content = Some(Content::new(&spec, "n", stored.generation, Vec::new(), Vec::new()).into());
     // The grace of a deletion counts from the deletion.
     slot.edited_at = if stored.is_deleted { slot.edited_at } else { elapsed };
     slot.config = Some(stored.into());
