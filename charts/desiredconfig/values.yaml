@@ -40,6 +40,26 @@ admissionPolicy:
   # Whoever creates a config or changes its spec must be allowed to impersonate the identity that it acts as.
   enabled: true
 
+# Git, OCI, URL and chart sources. They add a second container, which has no access to the cluster.
+sources:
+  enabled: false
+  # The URLs that configs outside trusted namespaces may use, such as https://git.example.com/platform/.
+  allowedPrefixes: []
+  # The Dockerfile's target `renderer`.
+  image:
+    repository: desiredconfig-renderer
+    tag: ""
+  # Further flags of `desiredconfig renderer`.
+  extraArgs: []
+  # Such as HTTPS_PROXY and NO_PROXY.
+  env: []
+  resources:
+    requests:
+      cpu: 50m
+      memory: 64Mi
+    limits:
+      memory: 2Gi
+
 # Posts drift, stalls and rollbacks to a webhook, such as Slack's or Mattermost's.
 notifications:
   # A Secret in the release's namespace. Empty posts nothing.
@@ -59,6 +79,8 @@ networkPolicy:
   apiServerPorts: [443, 6443]
   # With notifications: the ports of the receiver or its proxy. DNS is let out too.
   notificationPorts: [443]
+  # With sources: the ports of the remotes or their proxy, and DNS likewise.
+  sourcePorts: [22, 443]
 
 # These two need the Prometheus Operator's CRDs. `labels` are for its selectors.
 serviceMonitor:

@@ -110,3 +110,19 @@ tests:
             exp_annotations:
               summary: shop/web is stalled and needs a person
               description: "See why: desiredconfig status web -n shop"
+
+  - name: a source that keeps failing fires, and a short outage does not
+    interval: 1m
+    input_series:
+      - {series: 'desiredconfig_source_ready{namespace="shop", name="web", pod="a"}', values: 1 0x20 1x5}
+      - {series: 'desiredconfig_source_ready{namespace="shop", name="brief", pod="a"}', values: 1 0x10 1x15}
+    alert_rule_test:
+      - {alertname: DesiredConfigSourceFailing, eval_time: 15m}
+      - alertname: DesiredConfigSourceFailing
+        eval_time: 17m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, name: web}
+            exp_annotations:
+              summary: "shop/web: a source has been failing for 15 minutes"
+              description: "See which, and why: desiredconfig status web -n shop"
+      - {alertname: DesiredConfigSourceFailing, eval_time: 24m}

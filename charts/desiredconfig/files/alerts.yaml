@@ -55,6 +55,16 @@ groups:
           summary: "{{ $labels.namespace }}/{{ $labels.name }} is rolled back, and does not run what its spec says"
           description: "See from what, and why: desiredconfig history {{ $labels.name }} -n {{ $labels.namespace }}"
 
+      # A config whose remote is down stays Ready, and takes no new commit.
+      - alert: DesiredConfigSourceFailing
+        expr: max without (instance, pod) (last_over_time(desiredconfig_source_ready[2m])) == 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.name }}: a source has been failing for 15 minutes"
+          description: "See which, and why: desiredconfig status {{ $labels.name }} -n {{ $labels.namespace }}"
+
       - alert: DesiredConfigNotReady
         expr: |
           max without (instance, pod) (

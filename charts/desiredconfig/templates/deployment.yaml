@@ -1,5 +1,6 @@
 {{- /* An upgrade with --reuse-values brings no defaults for values that the earlier chart lacked. */ -}}
 {{- $notify := .Values.notifications | default dict -}}
+{{- $sources := .Values.sources | default dict -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -20,6 +21,9 @@ spec:
     spec:
       serviceAccountName: {{ include "desiredconfig.name" . }}
       enableServiceLinks: false
+      {{- if $sources.enabled }}
+      automountServiceAccountToken: false
+      {{- end }}
       # The user comes from the image, so that a platform which assigns its own can.
       securityContext:
         runAsNonRoot: true
@@ -53,6 +57,12 @@ spec:
             - --notify-ca-file=/etc/notifications/ca.crt
             {{- end }}
             {{- end }}
+            {{- if $sources.enabled }}
+            - --renderer-socket=/run/renderer/socket
+            {{- range $sources.allowedPrefixes }}
+            - {{ printf "--allow-source=%s" . | quote }}
+            {{- end }}
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -81,8 +91,8 @@ spec:
             capabilities:
               drop: [ALL]
           terminationMessagePolicy: FallbackToLogsOnError
-      {{- if $notify.secretName }}
-          {{- with $notify.proxyKey }}
+      {{- if or $notify.secretName $sources.enabled }}
+          {{- with and $notify.secretName $notify.proxyKey }}
           env:
             - name: HTTPS_PROXY
               valueFrom:
@@ -90,12 +100,23 @@ spec:
                   name: {{ quote $notify.secretName }}
                   key: {{ quote . }}
           {{- end }}
-          # With a subPath, the kubelet would not update the files when the Secret changes.
           volumeMounts:
+            {{- if $notify.secretName }}
+            # With a subPath, the kubelet would not update the files when the Secret changes.
             - name: notifications
               mountPath: /etc/notifications
               readOnly: true
+            {{- end }}
+        {{- if $sources.enabled }}
+            - {name: token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
+            - {name: renderer-socket, mountPath: /run/renderer}
+        - {{ include "desiredconfig.renderer" . | indent 10 | trim }}
+        {{- end }}
       volumes:
+        {{- if $sources.enabled }}
+        {{- include "desiredconfig.rendererVolumes" . | nindent 8 }}
+        {{- end }}
+        {{- if $notify.secretName }}
         - name: notifications
           secret:
             secretName: {{ quote $notify.secretName }}
@@ -106,6 +127,7 @@ spec:
               - key: {{ quote . }}
                 path: ca.crt
               {{- end }}
+        {{- end }}
       {{- end }}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname

@@ -20,12 +20,19 @@ spec:
         {{- range .Values.networkPolicy.apiServerPorts }}
         - port: {{ . }}
         {{- end }}
+    {{- $ports := list }}
     {{- if (.Values.notifications | default dict).secretName }}
+    {{- $ports = concat $ports (.Values.networkPolicy.notificationPorts | default (list 443)) }}
+    {{- end }}
+    {{- if (.Values.sources | default dict).enabled }}
+    {{- $ports = concat $ports (.Values.networkPolicy.sourcePorts | default (list 22 443)) }}
+    {{- end }}
+    {{- with $ports }}
     - ports:
         - port: 53
           protocol: UDP
         - port: 53
-        {{- range .Values.networkPolicy.notificationPorts | default (list 443) }}
+        {{- range . | toStrings | uniq }}
         - port: {{ . }}
         {{- end }}
     {{- end }}

@@ -2,7 +2,7 @@
 
 use super::report::{Report, State};
 use crate::{
-    api::{Correction, Drift, Entry, Readiness, SyncState},
+    api::{Correction, Drift, Entry, Readiness, SOURCE_READY, SyncState},
     cli::{
         table::{Cell, plain, table},
         terminal::{BOLD, GREEN, RED, YELLOW, clean},
@@ -52,6 +52,11 @@ pub fn detail(report: &Report) -> String {
             fields(&entry.drift, entry.drift_omitted)
         )
     });
+    let remotes = status.observed_sources.iter().filter(|source| !source.revision.is_empty());
+    let remotes = remotes.map(|it| format!("{} {} at {}", it.kind, it.name, it.revision));
+    let failure = status.condition(SOURCE_READY).filter(|it| it.status == "False" && it.message != report.message);
+    let sources = remotes.chain(failure.map(|it| it.message.clone()));
+    section(&mut out, "Sources", sources.map(|line| format!("  {}\n", clean(&line))));
     section(&mut out, "Waiting for", status.waiting_for.iter().map(|what| format!("  {}\n", clean(what))));
     section(&mut out, "Drift", drifted);
     section(&mut out, "Recent corrections", status.corrections.iter().map(correction));

@@ -14,7 +14,7 @@ fn argo_cd_tells_each_state_of_a_config() {
         let mut argocd = std::process::Command::new(tool("argocd"));
         argocd.env_clear().env("HOME", folder.path()).args(["admin", "settings", "resource-overrides", "health"]);
         argocd.arg(folder.write("config.yaml", object.to_string()));
-        argocd.arg("--argocd-cm-path").arg(project_root().join("examples/gitops/argocd/argocd-cm.yaml"));
+        argocd.arg("--argocd-cm-path").arg(project_root().join("examples/argocd-cm.yaml"));
         let printed = run(&mut argocd, "").success();
         assert!(printed.contains(&format!("STATUS: {status}\n")) && printed.contains(message), "{printed}\n{object}");
     };

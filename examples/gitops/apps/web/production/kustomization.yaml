@@ -1,0 +1,3 @@
+resources: [../base]
+images:
+  - {name: nginx, newTag: "1.27"}
