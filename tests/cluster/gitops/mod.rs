@@ -3,7 +3,6 @@
 mod argocd;
 mod commands;
 mod connection;
-mod example;
 mod pack;
 mod renderers;
 mod sources;

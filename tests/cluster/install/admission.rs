@@ -71,10 +71,9 @@ fn changing_a_spec_takes_the_same_right_and_changing_metadata_does_not() {
     let patch = |patch| client.merge(&path, &patch);
     assert_refused_as(patch(json!({"spec": {"resources": [super::config_map("mine", "live")]}})), "editors/strong");
     patch(json!({"metadata": {"annotations": {"desiredconfig.dev/reconcile-requested-at": "now"}}})).success();
-    assert_refused_as(
-        patch(json!({"metadata": {"annotations": {"desiredconfig.dev/rollback": "{}"}}})),
-        "editors/strong",
-    );
+    for name in ["desiredconfig.dev/rollback", "desiredconfig.dev/regenerate-requested-at"] {
+        assert_refused_as(patch(json!({"metadata": {"annotations": {name: "{}"}}})), "editors/strong");
+    }
     eventually("the weaker identity is admitted", || patch(json!({"spec": {"serviceAccountName": "weak"}})).ok());
     assert_refused_as(patch(json!({"spec": {"serviceAccountName": "strong"}})), "editors/strong");
     assert_refused_as(patch(json!({"spec": {"serviceAccountName": null}})), "editors/default");

@@ -14,6 +14,9 @@ const EVERY_OPTION: &str = "networkPolicy.enabled=true,networkPolicy.metricsFrom
     podAnnotations.note=text,priorityClassName=system-cluster-critical,extraArgs={--concurrency=4},\
     notifications.secretName=hook,notifications.caKey=ca,notifications.proxyKey=proxy";
 
+const SOURCES: &str = "sources.enabled=true,sources.allowedPrefixes={https://git.example.com/},\
+    networkPolicy.enabled=true,notifications.secretName=hook";
+
 fn helm(args: &[&str], values: &str) -> Output {
     let mut helm = Command::new(tool("helm"));
     run(helm.env("KUBECONFIG", "/dev/null").args(args).arg(chart()).args(["--set", values]), "")
@@ -30,7 +33,7 @@ fn file(name: &str) -> String {
 
 #[test]
 fn every_variant_passes_helm_lint() {
-    for values in ["replicas=2", "readOnly=true", "watchNamespaces={a,b},replicas=1", EVERY_OPTION] {
+    for values in ["replicas=2", "readOnly=true", "watchNamespaces={a,b},replicas=1", EVERY_OPTION, SOURCES] {
         helm(&["lint", "--strict"], values).success();
     }
 }
@@ -91,6 +94,22 @@ fn notifications_take_their_files_from_the_secret_and_may_leave_the_pod() {
     assert_eq!(container["env"][0]["valueFrom"]["secretKeyRef"], json!({"name": "hook", "key": "proxy"}));
     let ports = json!([{"port": 53, "protocol": "UDP"}, {"port": 53}, {"port": 443}]);
     assert_eq!(rendered(EVERY_OPTION, "NetworkPolicy")["spec"]["egress"][1]["ports"], ports);
+}
+
+#[test]
+fn the_renderer_shares_only_its_socket_with_the_operator_and_may_reach_the_remotes() {
+    let pod = &rendered(SOURCES, "Deployment")["spec"]["template"]["spec"];
+    let mounts = |at: usize| -> Vec<_> {
+        testbed::items(&pod["containers"][at]["volumeMounts"]).iter().map(|it| testbed::text(&it["name"])).collect()
+    };
+    assert_eq!(pod["automountServiceAccountToken"], false);
+    assert_eq!(mounts(0), ["notifications", "token", "renderer-socket"]);
+    assert_eq!(mounts(1), ["renderer-socket", "renderer-work"]);
+    assert!(testbed::items(&pod["containers"][0]["args"]).contains(&json!("--allow-source=https://git.example.com/")));
+    let ports = json!([{"port": 53, "protocol": "UDP"}, {"port": 53}, {"port": 443}, {"port": 22}]);
+    assert_eq!(rendered(SOURCES, "NetworkPolicy")["spec"]["egress"][1]["ports"], ports);
+    let plain = rendered("replicas=2", "Deployment");
+    assert_eq!(testbed::items(&plain["spec"]["template"]["spec"]["containers"]).len(), 1);
 }
 
 #[test]

@@ -1,1 +1,71 @@
-//! sources
+//! Configs that follow real remotes. `render` has the tests of fetching and rendering themselves.
+
+mod charts;
+mod commands;
+mod example;
+mod following;
+
+use std::{process::Command, sync::LazyLock};
+
+use serde_json::{Value, json};
+use testbed::{Cluster, Config, Kubelet, Operator, OperatorBuilder, Output, Remotes, run};
+
+use crate::{BINARY, objects::config_map};
+
+static REMOTES: LazyLock<Remotes> = LazyLock::new(Remotes::start);
+
+fn prefix() -> String {
+    format!("{}/", REMOTES.url)
+}
+
+fn builder(cluster: &Cluster) -> OperatorBuilder {
+    let path = Remotes::path().into_string().unwrap();
+    Operator::builder(cluster, BINARY).env("PATH", &path).flags(&["--allow-source", &prefix()])
+}
+
+/// Trusts every namespace, on a cluster with the real controllers and one simulated node.
+fn operator() -> &'static Operator {
+    static ALL: LazyLock<(Operator, Kubelet)> = LazyLock::new(|| {
+        let cluster = Cluster::builder().controllers().start();
+        (builder(&cluster).trust_all().start(), Kubelet::start(&cluster, 1))
+    });
+    &ALL.0
+}
+
+fn git(repository: &str, path: &str) -> Value {
+    json!({"git": {"url": format!("{}{repository}.git", prefix()), "branch": "main"}, "path": path, "interval": "1s"})
+}
+
+/// Commits a [`config_map`] for each `(path, value)`, named after its file.
+fn commit(repository: &str, maps: &[(&str, &str)]) -> String {
+    let file = |(path, value): &(&str, &str)| {
+        (format!("{path}.yaml"), config_map(path.rsplit('/').next().unwrap(), value).to_string())
+    };
+    let files: Vec<_> = maps.iter().map(file).collect();
+    REMOTES.commit(repository, &files.iter().map(|(path, text)| (&**path, &**text)).collect::<Vec<_>>())
+}
+
+fn value(config: &Config, name: &str) -> Value {
+    config.live("v1", &format!("configmaps/{name}"))["data"]["key"].take()
+}
+
+#[track_caller]
+fn wait_ready_at(config: &Config, revision: &str) -> Value {
+    config.wait(&format!("it is Ready at {revision}"), |status| {
+        let is_ready = |it: &Value| it["type"] == "Ready" && it["status"] == "True";
+        status["observedSources"][0]["revision"] == revision && testbed::items(&status["conditions"]).iter().any(is_ready)
+    })
+}
+
+/// With the pinned programs and the binary on `PATH`.
+fn command(program: impl AsRef<std::ffi::OsStr>) -> Command {
+    let own = std::path::Path::new(BINARY).with_file_name("");
+    let path = std::env::join_paths([own].into_iter().chain(std::env::split_paths(&Remotes::path()))).unwrap();
+    let mut command = operator().cluster().command(program);
+    command.env("PATH", path);
+    command
+}
+
+fn cli(config: &Config, args: &[&str], stdin: &str) -> Output {
+    run(command(BINARY).args(args).args(["-n", &config.namespace]), stdin)
+}

@@ -73,9 +73,9 @@ impl AuditEvent {
     }
 }
 
-/// Whether this is the copy of a revision, which is named `CONFIG.UID.rN.PART`.
+/// Whether this is the copy of a revision or of fetched content: `CONFIG.UID.rN.PART` or `….fetchedN.PART`.
 pub fn is_a_revision(resource: &str, name: &str) -> bool {
-    let number = name.rsplit('.').nth(1).and_then(|part| part.strip_prefix('r'));
+    let number = name.rsplit('.').nth(1).and_then(|part| part.strip_prefix('r').or(part.strip_prefix("fetched")));
     matches!(resource, "controllerrevisions" | "secrets") && number.is_some_and(|it| it.parse::<u32>().is_ok())
 }
 

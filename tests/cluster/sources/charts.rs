@@ -1,0 +1,102 @@
+//! Charts: values, generated fields and hooks.
+
+use serde_json::{Value, json};
+use testbed::{Config, eventually, eventually_eq, text};
+
+use super::{REMOTES, cli, operator, prefix, value, wait_ready_at};
+
+const TEMPLATE: &str = r#"
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: "{{ .Release.Name }}"}
+data: {key: "{{ required "greeting is required" .Values.greeting }} from {{ .Chart.Version }}"}
+---
+apiVersion: v1
+kind: Secret
+metadata: {name: login}
+stringData: {password: "{{ randAlphaNum 16 }}"}
+"#;
+
+fn publish(repository: &str, version: &str) {
+    let chart = format!("{{apiVersion: v2, name: web, version: {version}}}");
+    REMOTES.publish_chart(repository, &[("Chart.yaml", &chart), ("templates/all.yaml", TEMPLATE)]);
+}
+
+fn follow(config: &Config, repository: &str, helm: Value) {
+    let chart = json!({"repository": format!("{}{repository}", prefix()), "name": "web", "version": "1.x"});
+    config.set(json!({"resourcesFrom": [{"chart": chart, "interval": "1s", "helm": helm}]}));
+}
+
+fn password(config: &Config) -> Value {
+    config.live("v1", "secrets/login")["data"]["password"].take()
+}
+
+#[test]
+fn a_generated_password_is_the_live_one_through_upgrades_until_it_is_renewed() {
+    let config = operator().config("sources-generated");
+    config.kubectl(&["create", "secret", "generic", "login", "--from-literal=password=from-helm"]);
+    let first = password(&config);
+    publish("generated", "1.0.0");
+    follow(&config, "generated", json!({"releaseName": "web", "values": {"greeting": "hello"}}));
+    wait_ready_at(&config, "1.0.0");
+    assert!(text(&config.entry("Secret", "login")["message"]).contains(".data.password"));
+    publish("generated", "2.0.0");
+    publish("generated", "1.1.0");
+    wait_ready_at(&config, "1.1.0");
+    assert_eq!([value(&config, "web"), password(&config)], [json!("hello from 1.1.0"), first.clone()]);
+
+    config.kubectl(&["delete", "secret", "login"]);
+    eventually_eq("the password of the new Secret", || password(&config), first.clone());
+    cli(&config, &["diff", &config.name], "").success();
+    cli(&config, &["reconcile", &config.name, "--regenerate"], "").success();
+    eventually("the password is renewed", || password(&config) != first);
+    let second = password(&config);
+    assert_eq!(password(config.reconcile()), second);
+}
+
+#[test]
+fn values_from_a_secret_are_followed_and_never_shown() {
+    let config = operator().config("sources-values");
+    let give = |values: &str| {
+        let secret =
+            json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "values"}, "stringData": {"v": values}});
+        config.try_kubectl(&["apply", "-f", "-"], &secret.to_string()).success();
+    };
+    publish("values", "1.0.0");
+    give("{}");
+    follow(&config, "values", json!({"releaseName": "web", "valuesFrom": [{"secret": {"name": "values"}}]}));
+    config.wait_condition("SourceReady", false, "templates/all.yaml:5");
+    give("greeting: canary-5512");
+    config.wait_for("Ready");
+    assert_eq!(value(&config, "web"), "canary-5512 from 1.0.0");
+
+    config.set(json!({"mode": "Apply"})).wait_for("Ready");
+    config.kubectl(&["patch", "configmap", "web", "-p", r#"{"data": {"key": "edited"}}"#]);
+    config.wait_for("Drifted");
+    let diff = cli(&config, &["diff", &config.name], "");
+    assert_eq!(diff.code, 1, "{diff:?}");
+    let copies = config.kubectl(&["get", "controllerrevisions", "-o", "name"]);
+    let said = format!("{diff:?} {} {:?} {}", config.status(), config.events(), config.operator.log());
+    assert!(!said.contains("canary-5512") && copies.is_empty(), "{copies}{said}");
+}
+
+#[test]
+fn a_chart_in_git_runs_its_hook_once_for_each_change_although_its_name_is_random() {
+    let config = operator().config("sources-hook");
+    let hook = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: migrate-{{ randAlpha 5 | lower }}\n  \
+        annotations: {helm.sh/hook: 'pre-install,pre-upgrade'}\n";
+    let chart = [
+        ("web/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}"),
+        ("web/values.yaml", "greeting: hello"),
+        ("web/templates/all.yaml", TEMPLATE),
+        ("web/templates/hook.yaml", hook),
+    ];
+    let first = REMOTES.commit("hook", &chart);
+    config.set(json!({"resourcesFrom": [super::git("hook", "web")]}));
+    let runs = || config.kubectl(&["get", "cm", "-o", r"jsonpath={..annotations.desiredconfig\.dev/hook-run}"]);
+    wait_ready_at(&config, &first);
+    wait_ready_at(&config, &REMOTES.commit("hook", &[("README.md", "text")]));
+    assert_eq!(runs(), "1/pre-install");
+    wait_ready_at(&config, &REMOTES.commit("hook", &[("web/values.yaml", "greeting: bye")]));
+    assert_eq!(runs(), "2/pre-upgrade");
+}
