@@ -1,8 +1,12 @@
-//! `desiredconfig confine`.
+//! `desiredconfig confine`, which only the renderer runs.
 
-#[derive(clap::Args)]
-pub struct Args {}
+use std::{io::Write, process::ExitCode};
 
-pub fn run(_: Args) -> anyhow::Result<std::process::ExitCode> {
-    unimplemented!()
+pub use crate::render::confine::Confinement as Args;
+use crate::render::confine::REFUSED;
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let Err(error) = args.exec();
+    writeln!(std::io::stderr(), "{error:#}")?;
+    Ok(ExitCode::from(REFUSED))
 }

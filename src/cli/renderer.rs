@@ -1,8 +1,86 @@
 //! `desiredconfig renderer`.
 
-#[derive(clap::Args)]
-pub struct Args {}
+use std::{path::PathBuf, process::ExitCode, time::Duration};
 
-pub async fn run(_: Args) -> anyhow::Result<std::process::ExitCode> {
-    unimplemented!()
+use clap::{builder::RangedU64ValueParser, value_parser};
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::arguments;
+use crate::{
+    render::{Limits, Server},
+    telemetry::logs,
+};
+
+const DEFAULT: Limits = Limits::DEFAULT;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where to listen for the operator
+    #[arg(long, value_name = "PATH")]
+    socket: PathBuf,
+    /// Where to keep checkouts [default: the temporary folder]
+    #[arg(long, value_name = "DIR")]
+    cache: Option<PathBuf>,
+    /// How many programs render at once. One namespace gets at most half, and eight times as many may fetch
+    #[arg(long, value_name = "N", default_value_t = DEFAULT.concurrency as u16, value_parser = value_parser!(u16).range(2..=256))]
+    concurrency: u16,
+    /// The largest download for one source
+    #[arg(long, value_name = "MIB", default_value_t = DEFAULT.download >> 20, value_parser = positive())]
+    max_download_mib: u64,
+    /// The largest size of one source, unpacked
+    #[arg(long, value_name = "MIB", default_value_t = DEFAULT.unpacked >> 20, value_parser = positive())]
+    max_unpacked_mib: u64,
+    /// The most files and folders in one source
+    #[arg(long, value_name = "N", default_value_t = DEFAULT.files, value_parser = positive())]
+    max_files: u64,
+    /// The largest size of one source's manifests
+    #[arg(long, value_name = "MIB", default_value_t = DEFAULT.output >> 20, value_parser = positive())]
+    max_output_mib: u64,
+    /// The most memory for one program
+    #[arg(long, value_name = "MIB", default_value_t = DEFAULT.memory >> 20, value_parser = positive())]
+    max_memory_mib: u64,
+    /// The size above which the least recently used checkouts are removed
+    #[arg(long, value_name = "MIB", default_value_t = DEFAULT.cache >> 20, value_parser = positive())]
+    max_cache_mib: u64,
+    /// The longest time for one fetch [default: 5m]
+    #[arg(long, value_name = "DURATION", value_parser = arguments::duration)]
+    fetch_timeout: Option<Duration>,
+    /// The longest time for one run of helm, kustomize or sops [default: 1m]
+    #[arg(long, value_name = "DURATION", value_parser = arguments::duration)]
+    render_timeout: Option<Duration>,
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    log_format: logs::Format,
+    /// error, warn, info or debug
+    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    log_level: tracing::Level,
+}
+
+fn positive() -> RangedU64ValueParser {
+    value_parser!(u64).range(1..=1 << 32)
+}
+
+pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
+    logs::init(args.log_format, args.log_level);
+    let limits = Limits {
+        concurrency: args.concurrency.into(),
+        download: args.max_download_mib << 20,
+        unpacked: args.max_unpacked_mib << 20,
+        files: args.max_files,
+        output: args.max_output_mib << 20,
+        memory: args.max_memory_mib << 20,
+        cache: args.max_cache_mib << 20,
+        fetch_time: args.fetch_timeout.unwrap_or(DEFAULT.fetch_time),
+        render_time: args.render_timeout.unwrap_or(DEFAULT.render_time),
+    };
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let server = Server::bind(&args.socket, args.cache.as_deref(), limits)?;
+    tracing::info!(socket = %args.socket.display(), "the renderer is listening");
+    let stop = async {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    };
+    server.serve(stop).await;
+    Ok(ExitCode::SUCCESS)
 }

@@ -111,3 +111,25 @@ pub struct Failure {
     /// It may pass with no change to the config or the remote's content, as when a remote is down.
     pub is_transient: bool,
 }
+
+impl Failure {
+    pub fn lasting(message: impl Into<String>) -> Self {
+        Self { message: message.into(), is_transient: false }
+    }
+
+    pub fn transient(message: impl Into<String>) -> Self {
+        Self { message: message.into(), is_transient: true }
+    }
+
+    /// Says first what the cause is about.
+    pub(super) fn about(self, subject: impl std::fmt::Display) -> Self {
+        Self { message: format!("{subject}: {}", self.message), ..self }
+    }
+}
+
+/// For the renderer's own files only, as when its disk is full.
+impl From<std::io::Error> for Failure {
+    fn from(error: std::io::Error) -> Self {
+        Self::transient(format!("the renderer cannot use its cache folder: {error}"))
+    }
+}

@@ -2,33 +2,69 @@
 
 use std::path::{Path, PathBuf};
 
-use super::order::{Failure, Order, Release, Remote, Rendered, Revision};
+use super::{
+    engine::Engine,
+    limits::Limits,
+    order::{Access, Failure, Order, Release, Remote, Rendered, Revision},
+    socket::Client,
+};
 
-pub struct Renderer;
+/// Dropping one of its futures ends the programs that only it was waiting for.
+pub struct Renderer(Place);
+
+enum Place {
+    Here(Engine),
+    Behind(Client),
+}
 
 impl Renderer {
     /// Runs the programs on `PATH`. It costs nothing until it is first asked.
     pub fn local() -> Self {
-        Self
+        Self(Place::Here(Engine::new(Limits::DEFAULT, std::env::temp_dir())))
     }
 
     /// Asks `desiredconfig renderer` at this socket.
-    pub fn at(_socket: PathBuf) -> Self {
-        Self
+    pub fn at(socket: PathBuf) -> Self {
+        Self(Place::Behind(Client::new(socket)))
     }
 
-    /// Asks the remote for its revision, and fetches no more than that takes.
-    pub async fn look(&self, _remote: &Remote) -> Result<Revision, Failure> {
-        unimplemented!()
+    /// Asks the remote for its revision, and fetches no more than that takes. Looks at one host share their slots.
+    pub async fn look(&self, remote: &Remote) -> Result<Revision, Failure> {
+        self.look_for(&format!("//{}", remote.location.address()?.authority()), remote).await
     }
 
-    /// Fetches the revision unless it is in the cache, and renders it.
-    pub async fn render(&self, _order: &Order) -> Result<Rendered, Failure> {
-        unimplemented!()
+    /// The same, within this namespace's share of the slots, so that its hanging remotes hold up no other's.
+    pub async fn look_for(&self, namespace: &str, remote: &Remote) -> Result<Revision, Failure> {
+        match &self.0 {
+            Place::Here(engine) => Box::pin(engine.look(namespace, remote)).await,
+            Place::Behind(client) => client.look(namespace, remote).await,
+        }
+    }
+
+    /// Fetches the revision unless it is in the cache, and renders it, within the share of the release's namespace.
+    pub async fn render(&self, order: &Order) -> Result<Rendered, Failure> {
+        match &self.0 {
+            Place::Here(engine) => Box::pin(engine.render(order)).await,
+            Place::Behind(client) => client.render(order).await,
+        }
     }
 
     /// For `-f`: builds a kustomization or renders a chart in a folder of the user's own.
-    pub async fn render_folder(&self, _folder: &Path, _release: &Release) -> Result<Rendered, Failure> {
-        unimplemented!()
+    pub async fn render_folder(&self, folder: &Path, release: &Release) -> Result<Rendered, Failure> {
+        self.render_folder_within(folder, release, &[]).await
+    }
+
+    /// The same, where a chart's dependencies may also come over plain HTTP from these prefixes.
+    pub async fn render_folder_within(
+        &self,
+        folder: &Path,
+        release: &Release,
+        prefixes: &[String],
+    ) -> Result<Rendered, Failure> {
+        let access = Access { prefixes: prefixes.to_vec(), is_trusted: true };
+        match &self.0 {
+            Place::Here(engine) => Box::pin(engine.render_folder(folder, release, access)).await,
+            Place::Behind(_) => Err(Failure::lasting("a renderer behind a socket reads no local folder")),
+        }
     }
 }
