@@ -96,6 +96,12 @@ mod kernel {
     const NEWEST: ABI = ABI::V9;
     /// On x86-64 each call has a second number, with this bit.
     const X32: i64 = 0x4000_0000;
+    /// The numbers of `socket`, and of `io_uring_setup`, `truncate`, `setsid` and `setpgid`. ARM64 and RISC-V share theirs,
+    /// and no filter can be made for any other architecture.
+    const CALLS: (i64, [i64; 4]) =
+        if cfg!(target_arch = "x86_64") { (41, [425, 76, 112, 109]) } else { (198, [425, 45, 157, 154]) };
+    /// `AF_INET`, `AF_INET6` and `AF_NETLINK`, which name lookups ask for the machine's addresses.
+    const FAMILIES: [u64; 3] = [2, 10, 16];
 
     pub fn restrict_files(confinement: &Confinement) -> anyhow::Result<()> {
         set_parent_process_death_signal(Some(Signal::KILL))?;
@@ -114,17 +120,15 @@ mod kernel {
     /// What Landlock leaves open on some kernel or on all: sockets of other kinds, also by way of io_uring; `truncate`;
     /// and leaving the process group, by which a run is ended.
     pub fn restrict_calls(confinement: &Confinement) -> anyhow::Result<()> {
-        let other_than = |family| SeccompCondition::new(0, SeccompCmpArgLen::Dword, SeccompCmpOp::Ne, family as u64);
+        let other_than = |family| SeccompCondition::new(0, SeccompCmpArgLen::Dword, SeccompCmpOp::Ne, family);
         let mut sockets = Vec::new();
         if confinement.network {
-            // Name lookups ask netlink for the machine's addresses.
-            let families = [libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK];
-            sockets.push(SeccompRule::new(families.into_iter().map(other_than).collect::<Result<_, _>>()?)?);
+            sockets.push(SeccompRule::new(FAMILIES.into_iter().map(other_than).collect::<Result<_, _>>()?)?);
         }
-        let always = [libc::SYS_io_uring_setup, libc::SYS_truncate, libc::SYS_setsid, libc::SYS_setpgid];
-        let denied = always.into_iter().map(|call| (call, Vec::new())).chain([(libc::SYS_socket, sockets)]);
+        let (socket, always) = CALLS;
+        let denied = always.into_iter().map(|call| (call, Vec::new())).chain([(socket, sockets)]);
         let rules: BTreeMap<_, _> = denied.flat_map(|(call, rules)| [(call | X32, Vec::new()), (call, rules)]).collect();
-        let refusal = SeccompAction::Errno(libc::EACCES.cast_unsigned());
+        let refusal = SeccompAction::Errno(rustix::io::Errno::ACCESS.raw_os_error().cast_unsigned());
         let filter = SeccompFilter::new(rules, SeccompAction::Allow, refusal, std::env::consts::ARCH.try_into()?)?;
         Ok(seccompiler::apply_filter(&BpfProgram::try_from(filter)?)?)
     }
