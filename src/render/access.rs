@@ -109,13 +109,16 @@ mod tests {
 
     #[test]
     fn trust_covers_what_is_encrypted() {
-        let urls = ["https://example.org/a", "git@example.org:a", "oci://example.org/a", "http://example.org/a", "file:///a"];
+        let urls =
+            ["https://example.org/a", "git@example.org:a", "oci://example.org/a", "http://example.org/a", "file:///a"];
         assert_eq!(urls.map(|url| is_allowed("http://example.com", true, url)), [true, true, true, false, false]);
     }
 
     #[test]
     fn a_prefix_that_would_not_do_what_it_says_is_refused() {
-        for text in ["", "example.com", "example.com:5000/a", "file:///", "https://*.example.com", "https://a:b@example.com"] {
+        for text in
+            ["", "example.com", "example.com:5000/a", "file:///", "https://*.example.com", "https://a:b@example.com"]
+        {
             assert!(check_prefix(text).is_err(), "{text}");
         }
     }

@@ -30,8 +30,10 @@ impl Address {
         let is_scp = |(host, path): &(&str, &str)| {
             !host.contains('/') && !path.starts_with(':') && !path.contains(['@', '%', '?', '#'])
         };
-        let (host, path) =
-            text.split_once(':').filter(is_scp).ok_or_else(|| invalid("it must start with https://, ssh:// or oci://"))?;
+        let (host, path) = text
+            .split_once(':')
+            .filter(is_scp)
+            .ok_or_else(|| invalid("it must start with https://, ssh:// or oci://"))?;
         let url = Url::parse(&format!("ssh://{host}/{}", path.trim_start_matches('/'))).map_err(invalid)?;
         Ok(Self { is_from_home: !path.starts_with('/'), ..Self::new(url)? })
     }
@@ -121,7 +123,11 @@ impl Address {
 /// Without the query, since signed URLs and some APIs keep a credential there.
 impl fmt::Display for Address {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.is_from_home { out.write_str(&self.for_git()) } else { out.write_str(&self.url[..url::Position::AfterPath]) }
+        if self.is_from_home {
+            out.write_str(&self.for_git())
+        } else {
+            out.write_str(&self.url[..url::Position::AfterPath])
+        }
     }
 }
 
@@ -136,8 +142,10 @@ fn invalid(cause: impl fmt::Display) -> Failure {
 impl Location {
     /// The URL without any credential.
     pub fn shown(&self) -> String {
-        let (Self::Git { url, .. } | Self::Oci { url, .. } | Self::Url { url, .. } | Self::Chart { repository: url, .. }) =
-            self;
+        let (Self::Git { url, .. }
+        | Self::Oci { url, .. }
+        | Self::Url { url, .. }
+        | Self::Chart { repository: url, .. }) = self;
         Address::parse(url).map_or_else(|_| "(an invalid URL)".to_owned(), |address| address.to_string())
     }
 
@@ -201,7 +209,10 @@ mod tests {
     fn a_relative_path_keeps_the_form_and_the_login() {
         let below = |base, path| Address::parse(base).unwrap().below(path).unwrap();
         assert_eq!(below("git@example.com:team/a.git", "../b.git").for_git(), "git@example.com:team/b.git");
-        assert_eq!(below("https://example.com/c?sig=1", "index.yaml").url.as_str(), "https://example.com/c/index.yaml?sig=1");
+        assert_eq!(
+            below("https://example.com/c?sig=1", "index.yaml").url.as_str(),
+            "https://example.com/c/index.yaml?sig=1"
+        );
         assert!(below("https://me:pw@example.com/c", "a.tgz").login.is_some());
         assert!(below("https://me:pw@example.com/c", "//example.org/a.tgz").login.is_none());
     }

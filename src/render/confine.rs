@@ -127,7 +127,8 @@ mod kernel {
         }
         let (socket, always) = CALLS;
         let denied = always.into_iter().map(|call| (call, Vec::new())).chain([(socket, sockets)]);
-        let rules: BTreeMap<_, _> = denied.flat_map(|(call, rules)| [(call | X32, Vec::new()), (call, rules)]).collect();
+        let rules: BTreeMap<_, _> =
+            denied.flat_map(|(call, rules)| [(call | X32, Vec::new()), (call, rules)]).collect();
         let refusal = SeccompAction::Errno(rustix::io::Errno::ACCESS.raw_os_error().cast_unsigned());
         let filter = SeccompFilter::new(rules, SeccompAction::Allow, refusal, std::env::consts::ARCH.try_into()?)?;
         Ok(seccompiler::apply_filter(&BpfProgram::try_from(filter)?)?)

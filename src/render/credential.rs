@@ -26,7 +26,8 @@ pub struct Credential {
 
 impl Credential {
     pub fn new(remote: &Remote) -> Result<Self, Failure> {
-        let clean = |text: &str| text.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim_end_matches('\n').to_owned();
+        let clean =
+            |text: &str| text.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim_end_matches('\n').to_owned();
         let entries: BTreeMap<_, _> = remote.credential.iter().map(|(key, text)| (key.clone(), clean(text))).collect();
         let mut known = TOKENS.iter().chain(&DOCKER_CONFIGS).chain(&["identity", "known_hosts", "ca.crt"]);
         if !entries.is_empty() && !known.any(|key| entries.contains_key(*key)) {
@@ -46,7 +47,8 @@ impl Credential {
 
     /// The `Authorization` header for a file or a chart repository.
     pub fn for_web(&self, address: &Address) -> Option<String> {
-        let token = self.entry("token").filter(|_| self.entry("username").is_none() && address.has_origin_of(&self.home));
+        let token =
+            self.entry("token").filter(|_| self.entry("username").is_none() && address.has_origin_of(&self.home));
         token.map(bearer).or_else(|| self.for_git(address))
     }
 

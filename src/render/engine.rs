@@ -49,7 +49,8 @@ impl Engine {
     pub async fn render_folder(&self, folder: &Path, release: &Release, access: Access) -> Result<Rendered, Failure> {
         let (job, name) = (self.job("", true), folder.to_owned());
         let start = blocking(move || {
-            let real = name.canonicalize().map_err(|it| Failure::lasting(format!("cannot read {}: {it}", name.display())))?;
+            let real =
+                name.canonicalize().map_err(|it| Failure::lasting(format!("cannot read {}: {it}", name.display())))?;
             Ok(Node { name, path: real.iter().skip(1).collect(), is_folder: real.is_dir(), links: Vec::new() })
         });
         let fetch = Fetch::anonymous(job.clone(), self.stores.clone(), access);
@@ -81,7 +82,8 @@ fn presentable(failure: Failure, fetch: Option<&Fetch>) -> Failure {
     let mut message = words.collect::<Vec<_>>().join(" ");
     if message.len() > MAX_MESSAGE {
         // A program's last words are often the cause.
-        let cut = message.floor_char_boundary(MAX_MESSAGE / 2)..message.ceil_char_boundary(message.len() - MAX_MESSAGE / 2);
+        let cut =
+            message.floor_char_boundary(MAX_MESSAGE / 2)..message.ceil_char_boundary(message.len() - MAX_MESSAGE / 2);
         message.replace_range(cut, " … ");
     }
     Failure { message, ..failure }

@@ -107,7 +107,8 @@ impl Run {
         let is_out_of_memory = |line: &str| {
             line.starts_with("fatal: Out of memory")
                 || line.starts_with("runtime/cgo: pthread_create failed")
-                || line.starts_with("fatal error: ") && (line.contains("out of memory") || line.contains("cannot allocate"))
+                || line.starts_with("fatal error: ")
+                    && (line.contains("out of memory") || line.contains("cannot allocate"))
         };
         match code {
             Some(code) if code == i32::from(REFUSED) => Err(Failure::lasting(stderr)),
@@ -121,7 +122,12 @@ impl Run {
         let (program, helper) = (locate(self.program)?, self.helper.map(locate).transpose()?);
         let folder = job.shop.new_folder()?;
         for (name, bytes) in &self.files {
-            fs::File::options().write(true).create_new(true).mode(0o600).open(folder.path().join(name))?.write_all(bytes)?;
+            fs::File::options()
+                .write(true)
+                .create_new(true)
+                .mode(0o600)
+                .open(folder.path().join(name))?
+                .write_all(bytes)?;
         }
         let is_git = self.program == "git";
         self.read.extend(LIBRARIES.split(' ').chain(FOR_GIT.split(' ').filter(|_| is_git)).map(PathBuf::from));
@@ -148,7 +154,8 @@ impl Run {
             command: [program.as_os_str().to_owned()].into_iter().chain(self.arguments).collect(),
         };
         // The link still leads to this binary after an upgrade has replaced its file.
-        let mut command = Command::new(if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { env::current_exe()? });
+        let mut command =
+            Command::new(if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { env::current_exe()? });
         command.arg("confine").args(confinement.arguments()).current_dir(folder.path()).process_group(0);
         command.env_clear().env("HOME", folder.path()).env("TMPDIR", folder.path()).envs(self.env);
         command.env("PATH", env::join_paths(path).unwrap_or_default());

@@ -43,7 +43,9 @@ impl Range {
 
 /// `v1.2` is 1.2.0. A lone number is more often a date or a build, so it is no version.
 pub fn version(text: &str) -> Option<Version> {
-    partial(text).filter(|(_, given)| *given > 1 && !numbers(text).contains(['x', 'X', '*'])).map(|(version, _)| version)
+    partial(text)
+        .filter(|(_, given)| *given > 1 && !numbers(text).contains(['x', 'X', '*']))
+        .map(|(version, _)| version)
 }
 
 /// Whether the text names one version, and so needs no list to choose from.

@@ -38,7 +38,10 @@ pub struct Slot {
 
 impl Slots {
     pub fn new(count: usize) -> Self {
-        Self(Arc::new(Shared { state: Mutex::new(State { free: count, tenants: HashMap::new() }), freed: Notify::new() }))
+        Self(Arc::new(Shared {
+            state: Mutex::new(State { free: count, tenants: HashMap::new() }),
+            freed: Notify::new(),
+        }))
     }
 
     pub async fn take(&self, tenant: &str) -> Slot {

@@ -87,7 +87,11 @@ impl Tree {
                 }
             };
             if !stays_inside && !self.is_own() {
-                return Err(fail(if node.links.is_empty() { "is outside the source" } else { "is a link out of the source" }));
+                return Err(fail(if node.links.is_empty() {
+                    "is outside the source"
+                } else {
+                    "is a link out of the source"
+                }));
             }
             if node.links.len() > MAX_LINKS {
                 return Err(fail("is a link that leads in a circle"));
@@ -109,7 +113,8 @@ impl Tree {
 
     /// The names in a folder, sorted.
     pub fn list(&self, folder: &Node) -> Result<Vec<OsString>, Failure> {
-        let names = fs::read_dir(self.on_disk(folder)).and_then(|entries| entries.map(|it| Ok(it?.file_name())).collect());
+        let names =
+            fs::read_dir(self.on_disk(folder)).and_then(|entries| entries.map(|it| Ok(it?.file_name())).collect());
         let mut names: Vec<_> = names.map_err(|error| unreadable(&folder.name, &error))?;
         names.sort();
         Ok(names)

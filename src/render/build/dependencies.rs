@@ -47,7 +47,9 @@ pub fn missing(tree: &Tree, chart: &Node, limits: &Limits) -> Result<Vec<(String
         let dependency = if let Some(path) = repository.strip_prefix("file://") {
             Dependency::Folder(tree.require(chart, path).map_err(about)?)
         } else if repository.starts_with('@') || repository.starts_with("alias:") {
-            return Err(about(Failure::lasting("its repository is an alias from `helm repo add`; write the URL there")));
+            return Err(about(Failure::lasting(
+                "its repository is an alias from `helm repo add`; write the URL there",
+            )));
         } else {
             let range = Range::parse(&version).ok();
             let fits = |it: &&Listed| {

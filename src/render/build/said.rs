@@ -49,8 +49,14 @@ mod tests {
     #[test]
     fn with_secret_input_only_the_place_and_the_kind_of_fault_are_told() {
         for (stderr, told) in [
-            ("Error: execution error at (web/templates/a.yaml:3:4): hunter2", "web/templates/a.yaml:3:4: execution error;"),
-            ("Error: template: web/templates/a.yaml:1:9: at <x>: error calling f: hunter2", "web/templates/a.yaml:1:9: error"),
+            (
+                "Error: execution error at (web/templates/a.yaml:3:4): hunter2",
+                "web/templates/a.yaml:3:4: execution error;",
+            ),
+            (
+                "Error: template: web/templates/a.yaml:1:9: at <x>: error calling f: hunter2",
+                "web/templates/a.yaml:1:9: error",
+            ),
             (
                 "Error: YAML parse error on web/templates/a.yaml: error converting YAML to JSON: yaml: line 4: hunter2",
                 "web/templates/a.yaml: line 4: YAML parse error;",

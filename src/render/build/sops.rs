@@ -23,7 +23,8 @@ impl Encrypted {
         let documents = read::documents(text.as_bytes(), name).unwrap_or_default();
         // A `SopsSecret` is for an operator in the cluster to decrypt.
         let is_encrypted = |value: &&Value| {
-            ["mac", "lastmodified"].iter().any(|field| value["sops"][field].is_string()) && value["kind"] != "SopsSecret"
+            ["mac", "lastmodified"].iter().any(|field| value["sops"][field].is_string())
+                && value["kind"] != "SopsSecret"
         };
         let has_line = |start: &str| documents.is_empty() && text.lines().any(|line| line.starts_with(start));
         let format = match documents.iter().map(|document| &document.value).find(is_encrypted) {

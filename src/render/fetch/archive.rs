@@ -154,7 +154,8 @@ fn inside(name: &Path) -> Result<PathBuf, Failure> {
 
 fn damaged(error: io::Error) -> Failure {
     // `tar` quotes the bytes of a header that it cannot read.
-    let cause = if error.kind() == io::ErrorKind::UnexpectedEof { "it is cut short" } else { "it is damaged, or no tar" };
+    let cause =
+        if error.kind() == io::ErrorKind::UnexpectedEof { "it is cut short" } else { "it is damaged, or no tar" };
     Failure::transient(format!("cannot unpack the archive: {cause}"))
 }
 

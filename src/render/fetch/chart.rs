@@ -1,11 +1,6 @@
 //! Chart repositories: an `index.yaml` over HTTP, or a registry.
 
-use std::{
-    collections::HashMap,
-    fs::File,
-    io::BufReader,
-    path::Path,
-};
+use std::{collections::HashMap, fs::File, io::BufReader, path::Path};
 
 use http::StatusCode;
 use serde::Deserialize;

@@ -38,7 +38,9 @@ pub fn checkout(trip: &Trip, address: &Address, wanted: &str, is_pinned: bool) -
     let filling = Filling::new(trip)?;
     match Web::new(trip)?.get(address, None)?.save(&filling.download())? {
         found if found == wanted => take_in(filling, address),
-        found if is_pinned => Err(Failure::lasting(format!("{address} has the digest {found}, and not the given sha256"))),
+        found if is_pinned => {
+            Err(Failure::lasting(format!("{address} has the digest {found}, and not the given sha256")))
+        }
         _ => Err(Failure::transient(format!("{address} has changed since it was looked at"))),
     }
 }

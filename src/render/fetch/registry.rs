@@ -161,7 +161,8 @@ impl<'a> Registry<'a> {
         let scope = format!("repository:{}:pull", self.base.segments()[1..].join("/"));
         (realm.url.query_pairs_mut().extend_pairs(fields.get_key_value("service")))
             .append_pair("scope", fields.get("scope").copied().unwrap_or(&scope));
-        let reply = self.web.follow(Method::GET, &realm, None, |to| login.clone().filter(|_| to.has_origin_of(&realm)))?;
+        let reply =
+            self.web.follow(Method::GET, &realm, None, |to| login.clone().filter(|_| to.has_origin_of(&realm)))?;
         let grant: Grant = self.parse(&reply.bytes(1)?.0, "token")?;
         Ok(grant.token.or(grant.access_token).map(|token| format!("Bearer {token}")))
     }

@@ -70,7 +70,8 @@ impl Trip {
         let given = self.credential.entry("ca.crt").map(|text| parse(text.as_bytes(), "ca.crt in secretRef"));
         let mut roots = given.transpose()?.unwrap_or_default();
         if let Some(path) = std::env::var_os("SSL_CERT_FILE").filter(|path| !path.is_empty()) {
-            let pem = std::fs::read(path).map_err(|it| Failure::transient(format!("cannot read SSL_CERT_FILE: {it}")))?;
+            let pem =
+                std::fs::read(path).map_err(|it| Failure::transient(format!("cannot read SSL_CERT_FILE: {it}")))?;
             roots.extend(parse(&pem, "SSL_CERT_FILE")?);
         }
         Ok(roots)

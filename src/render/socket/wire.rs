@@ -25,6 +25,7 @@ pub async fn convert<T: Send + 'static>(
     work: impl FnOnce() -> serde_json::Result<T> + Send + 'static,
 ) -> Result<T, Failure> {
     // serde's message may quote a value.
-    let work = || work().map_err(|error| Failure::transient(if error.is_eof() { "the renderer stopped" } else { MISMATCH }));
+    let work =
+        || work().map_err(|error| Failure::transient(if error.is_eof() { "the renderer stopped" } else { MISMATCH }));
     if bytes < 256 << 10 { work() } else { blocking(work).await }
 }

@@ -95,7 +95,10 @@ pub(crate) const PINS: &[Pin] = &[
     Pin {
         programs: &["sops"],
         kubernetes: None,
-        archives: &[("go-sops-3.13.1-hfc2019e_1.conda", "598feb84ead805c0e51c23eda80f109448a697752a54e98972ed2d0200d3e2a9")],
+        archives: &[(
+            "go-sops-3.13.1-hfc2019e_1.conda",
+            "598feb84ead805c0e51c23eda80f109448a697752a54e98972ed2d0200d3e2a9",
+        )],
     },
     Pin {
         programs: &["age-keygen"],
@@ -105,17 +108,30 @@ pub(crate) const PINS: &[Pin] = &[
     Pin {
         programs: &["oras"],
         kubernetes: None,
-        archives: &[("oras-1.2.3-ha770c72_0.conda", "29a6081af527826232fa3c2cb7379279060c1ffd4088caba855cbc4961325ce1")],
+        archives: &[(
+            "oras-1.2.3-ha770c72_0.conda",
+            "29a6081af527826232fa3c2cb7379279060c1ffd4088caba855cbc4961325ce1",
+        )],
     },
     Pin {
         programs: &["crane"],
         kubernetes: None,
-        archives: &[("crane-0.21.6-hfc2019e_0.conda", "9ea6c7b64f5599813539a0c28f8a1359efe8fc05ac32fdc30793e0d5927d6ae9")],
+        archives: &[(
+            "crane-0.21.6-hfc2019e_0.conda",
+            "9ea6c7b64f5599813539a0c28f8a1359efe8fc05ac32fdc30793e0d5927d6ae9",
+        )],
     },
     Pin {
         programs: &["sshd", "ssh", "ssh-keygen"],
         kubernetes: None,
-        archives: &[("openssh-10.5p1-hcbcca31_0.conda", "5a00c0b964c2701d10807d3e93b1ad4c6d67f1f6fff206cf4c3bc3022f54fbd5"), ("openssl-3.6.5-h781a0a9_0.conda", "9c1533f1cf784f0e250919c0c9762d0b0e6bc727a79290ffb7cea1ceca1d038c"), ("krb5-1.22.2-hbc21106_2.conda", "2a5c38c85e63df84c4e69ee71439841ce570d259ae3060627bb9a49a938d66f4"), ("keyutils-1.6.3-h7cc23a3_1.conda", "dd053c96dcb0dcfd59422aefea9d2fe937a190167f34fba7893ec1e10a7e8963"), ("libxcrypt-4.4.38-h280c20c_0.conda", "f7e9292dd219a6435bbb1223da9586c3e70d66d169c5a92f08db3f2127df04e9"), ("libzlib-1.3.2-h25fd6f3_3.conda", "eb8a0db0aa570124f7d2a93d7c7f596e3390df5e047818d873baad32985fc736")],
+        archives: &[
+            ("openssh-10.5p1-hcbcca31_0.conda", "5a00c0b964c2701d10807d3e93b1ad4c6d67f1f6fff206cf4c3bc3022f54fbd5"),
+            ("openssl-3.6.5-h781a0a9_0.conda", "9c1533f1cf784f0e250919c0c9762d0b0e6bc727a79290ffb7cea1ceca1d038c"),
+            ("krb5-1.22.2-hbc21106_2.conda", "2a5c38c85e63df84c4e69ee71439841ce570d259ae3060627bb9a49a938d66f4"),
+            ("keyutils-1.6.3-h7cc23a3_1.conda", "dd053c96dcb0dcfd59422aefea9d2fe937a190167f34fba7893ec1e10a7e8963"),
+            ("libxcrypt-4.4.38-h280c20c_0.conda", "f7e9292dd219a6435bbb1223da9586c3e70d66d169c5a92f08db3f2127df04e9"),
+            ("libzlib-1.3.2-h25fd6f3_3.conda", "eb8a0db0aa570124f7d2a93d7c7f596e3390df5e047818d873baad32985fc736"),
+        ],
     },
     Pin {
         programs: &["prometheus"],

@@ -35,7 +35,8 @@ pub fn check_commit(text: &str) -> Result<(), Failure> {
 }
 
 async fn named(trip: &Underway, address: &Address, kind: &str, name: &str) -> Result<Option<String>, Failure> {
-    if name.is_empty() || name.starts_with('-') || name.contains(|it: char| it.is_control() || " ~^:?*[\\".contains(it)) {
+    if name.is_empty() || name.starts_with('-') || name.contains(|it: char| it.is_control() || " ~^:?*[\\".contains(it))
+    {
         return Err(Failure::lasting(format!("{name:?} is not a valid name for a branch or tag")));
     }
     let prefix = format!("refs/{kind}/");

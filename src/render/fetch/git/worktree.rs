@@ -9,7 +9,10 @@ use std::{
 use super::{command::Git, refs::check_commit};
 use crate::render::{
     address::Address,
-    fetch::{checkout::Checkout, trip::{Trip, Underway}},
+    fetch::{
+        checkout::Checkout,
+        trip::{Trip, Underway},
+    },
     limits::Tally,
     order::Failure,
     tree::{Node, Tree},

@@ -52,7 +52,8 @@ impl Sshd {
         let listens = || TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_ok();
         until(PATIENCE, || listens() || process.exited().is_some());
         assert!(listens(), "sshd did not start: {}", process.log());
-        let (url, known_hosts) = (format!("ssh://{user}@127.0.0.1:{port}"), format!("[127.0.0.1]:{port} {host_public}"));
+        let (url, known_hosts) =
+            (format!("ssh://{user}@127.0.0.1:{port}"), format!("[127.0.0.1]:{port} {host_public}"));
         Self { url, identity, known_hosts, _process: process, _scratch: scratch }
     }
 
@@ -60,7 +61,8 @@ impl Sshd {
     pub fn key_pair() -> (String, String) {
         let scratch = Scratch::new("key");
         let mut keygen = Command::new(tool("ssh-keygen"));
-        run(keygen.args(["-q", "-t", "ed25519", "-N", "", "-C", "", "-f"]).arg(scratch.path().join("key")), "").success();
+        run(keygen.args(["-q", "-t", "ed25519", "-N", "", "-C", "", "-f"]).arg(scratch.path().join("key")), "")
+            .success();
         let read = |name| fs::read_to_string(scratch.path().join(name)).expect("ssh-keygen wrote it");
         (read("key"), read("key.pub"))
     }
