@@ -285,9 +285,11 @@ spec:
   matchConditions:
     - name: spec-is-new-or-changed
       # The operator reads the flags that a patch removes from kubectl's annotation, which makes that part of the spec.
-      # A rollback chooses the manifests, as an edit does.
+      # A rollback chooses the manifests, as an edit does, and so does a request for new generated values.
       expression: >-
         oldObject == null || object.spec != oldObject.spec ||
+        object.metadata.?annotations[?"desiredconfig.dev/regenerate-requested-at"].orValue("") !=
+        oldObject.metadata.?annotations[?"desiredconfig.dev/regenerate-requested-at"].orValue("") ||
         object.metadata.?annotations[?"desiredconfig.dev/rollback"].orValue("") !=
         oldObject.metadata.?annotations[?"desiredconfig.dev/rollback"].orValue("") ||
         (has(object.spec.patches) &&

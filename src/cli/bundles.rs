@@ -49,7 +49,7 @@ impl Selection {
             true => release(&session, &namespace, self.name.as_deref()).await?,
             false => Release::default(),
         };
-        let flattened = flatten(folders::render(parts, &self.chart, release).await?);
+        let flattened = flatten(folders::render(parts, &self.chart, release, &session.allowed_sources).await?);
         flattened.warnings.iter().for_each(|warning| terminal::warn(warning));
         let input = match self.name {
             Some(name) => {

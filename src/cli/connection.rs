@@ -1,7 +1,11 @@
 //! Finds the cluster as kubectl does. `kube::Config::infer` differs: it fails on a missing file in `KUBECONFIG`, and
 //! turns to the pod's own cluster when a kubeconfig is broken.
 
-use std::{collections::HashMap, env, path::{Path, PathBuf}};
+use std::{
+    collections::HashMap,
+    env,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Context, anyhow, bail, ensure};
 use kube::config::{Kubeconfig, KubeconfigError};
@@ -58,16 +62,20 @@ impl Connection {
         let context = self.context.clone().filter(|name| !name.is_empty()).or(kubeconfig.current_context.clone());
         let Some(context) = context else {
             if env::var_os("KUBERNETES_SERVICE_HOST").is_some() && self.kubeconfig.is_none() {
-                return Access::in_cluster().await.context("there is no kubeconfig, and the pod's ServiceAccount is unusable");
+                return Access::in_cluster()
+                    .await
+                    .context("there is no kubeconfig, and the pod's ServiceAccount is unusable");
             }
             if kubeconfig.contexts.is_empty() {
                 bail!("no cluster is configured: set KUBECONFIG, or pass --kubeconfig");
             }
             bail!("the kubeconfig has no current context: pass --context");
         };
-        let chosen = kubeconfig.contexts.into_iter().find(|named| named.name == context).and_then(|named| named.context);
+        let chosen =
+            kubeconfig.contexts.into_iter().find(|named| named.name == context).and_then(|named| named.context);
         let chosen = chosen.with_context(|| format!("the kubeconfig has no context {context:?}"))?;
-        let cluster = kubeconfig.clusters.into_iter().find(|named| named.name == chosen.cluster).and_then(|it| it.cluster);
+        let cluster =
+            kubeconfig.clusters.into_iter().find(|named| named.name == chosen.cluster).and_then(|it| it.cluster);
         let cluster = cluster.with_context(|| format!("the kubeconfig has no cluster {:?}", chosen.cluster))?;
         let user = chosen.user.unwrap_or_default();
         let auth_info = kubeconfig.auth_infos.into_iter().find(|named| named.name == user).and_then(|it| it.auth_info);

@@ -28,8 +28,13 @@ pub fn has_chart(parts: &[Part]) -> bool {
     parts.iter().any(|part| matches!(part, Part::Folder(folder) if folder.join("Chart.yaml").is_file()))
 }
 
-/// `release` has all but the values, and an empty name if there is no config.
-pub async fn render(parts: Vec<Part>, args: &ChartArgs, mut release: Release) -> anyhow::Result<Vec<Document>> {
+/// `release` has all but the values, and an empty name if there is no config. `prefixes` are those of `--allow-source`.
+pub async fn render(
+    parts: Vec<Part>,
+    args: &ChartArgs,
+    mut release: Release,
+    prefixes: &[String],
+) -> anyhow::Result<Vec<Document>> {
     ensure!(args.values.is_empty() || has_chart(&parts), "--values is for a chart, and -f names none");
     for path in &args.values {
         let name = path.display().to_string();
@@ -45,7 +50,7 @@ pub async fn render(parts: Vec<Part>, args: &ChartArgs, mut release: Release) ->
             Part::Folder(folder) => {
                 let own = || Some(folder.canonicalize().ok()?.file_name()?.to_str()?.to_lowercase());
                 release.name = name.clone().or_else(own).unwrap_or_default();
-                let built = build(&renderer, &folder, &release).await;
+                let built = build(&renderer, &folder, &release, prefixes).await;
                 documents.extend(built.with_context(|| format!("cannot render {}", folder.display()))?);
             }
         }
@@ -53,8 +58,13 @@ pub async fn render(parts: Vec<Part>, args: &ChartArgs, mut release: Release) ->
     Ok(documents)
 }
 
-async fn build(renderer: &Renderer, folder: &Path, release: &Release) -> anyhow::Result<Vec<Document>> {
-    let rendered = renderer.render_folder(folder, release).await?;
+async fn build(
+    renderer: &Renderer,
+    folder: &Path,
+    release: &Release,
+    prefixes: &[String],
+) -> anyhow::Result<Vec<Document>> {
+    let rendered = renderer.render_folder_within(folder, release, prefixes).await?;
     if rendered.again.is_some() {
         terminal::warn(&format!(
             "{} renders differently each time; as a config's `chart` or `git` source it would keep its first values",

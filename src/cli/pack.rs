@@ -54,7 +54,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let namespace = spec.get("targetNamespace").and_then(Value::as_str).or(args.namespace.as_deref());
     let release =
         Release { name: args.name.clone(), namespace: namespace.unwrap_or("default").into(), ..Release::default() };
-    let mut flattened = flatten(folders::render(input::read(&args.paths)?, &args.chart, release).await?);
+    let mut flattened = flatten(folders::render(input::read(&args.paths)?, &args.chart, release, &[]).await?);
     if spec.get("hooks") == Some(&Value::Bool(true)) {
         flattened.warnings.retain(|warning| !warning.ends_with(UNLESS_HOOKS));
         flattened.documents.iter_mut().for_each(|document| name_if_generated(&mut document.value));

@@ -19,7 +19,7 @@ use kube::{
 
 use super::{queue::Lane, registry::Topic, shared::Shared};
 use crate::{
-    cluster::{follow_upgrades, Resource, watch::PAUSES},
+    cluster::{Resource, follow_upgrades, watch::PAUSES},
     telemetry::metrics::{METRICS, WatchHealth},
 };
 

@@ -109,7 +109,9 @@ mod tests {
 
     fn kept(mut one: Value, other: Value, earlier: Value) -> (Value, Vec<String>) {
         let found = find(&one, &other);
-        found.iter().for_each(|field| drop(field.carry(&earlier, &mut one)));
+        for field in &found {
+            field.carry(&earlier, &mut one);
+        }
         (one, found.iter().map(ToString::to_string).collect())
     }
 

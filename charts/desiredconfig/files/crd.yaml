@@ -122,7 +122,9 @@ spec:
                 - Keep
                 type: string
               hooks:
-                description: Run Helm's and Argo CD's hooks once for each revision, and honour Argo CD's sync waves. Defaults to false.
+                description: |-
+                  Run Helm's and Argo CD's hooks once for each revision, and honour Argo CD's sync waves. Defaults to true
+                  for a config with a remote source.
                 nullable: true
                 type: boolean
               ignore:
@@ -297,12 +299,43 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                 type: array
               resourcesFrom:
-                description: "ConfigMaps and Secrets in this namespace that hold manifests: YAML or JSON, plain or gzip."
+                description: "Further manifests: from ConfigMaps and Secrets in this namespace, Git, a registry, a URL or a chart."
                 items:
-                  description: Exactly one of `configMap`, `secret` and `helmRelease`.
-                  maxProperties: 1
-                  minProperties: 1
+                  description: |-
+                    Exactly one of `configMap`, `secret`, `helmRelease`, `git`, `oci`, `url` and `chart`. The other fields are for the
+                    last four.
+                  oneOf:
+                  - required:
+                    - configMap
+                  - required:
+                    - secret
+                  - required:
+                    - helmRelease
+                  - required:
+                    - git
+                  - required:
+                    - oci
+                  - required:
+                    - url
+                  - required:
+                    - chart
                   properties:
+                    chart:
+                      description: A chart in an HTTP or `oci://` repository.
+                      nullable: true
+                      properties:
+                        name:
+                          type: string
+                        repository:
+                          type: string
+                        version:
+                          description: A version or a range. Defaults to the highest release.
+                          nullable: true
+                          type: string
+                      required:
+                      - name
+                      - repository
+                      type: object
                     configMap:
                       nullable: true
                       properties:
@@ -317,6 +350,98 @@ spec:
                       required:
                       - name
                       type: object
+                    decryption:
+                      description: Decrypts SOPS files before they are rendered.
+                      nullable: true
+                      properties:
+                        secretRef:
+                          description: A Secret with age keys in entries named `*.agekey`.
+                          properties:
+                            name:
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - name
+                          type: object
+                      required:
+                      - secretRef
+                      type: object
+                    git:
+                      description: A Git repository. Takes at most one of `branch`, `tag`, `semver` and `commit`; the default is the remote's HEAD.
+                      nullable: true
+                      properties:
+                        branch:
+                          nullable: true
+                          type: string
+                        commit:
+                          nullable: true
+                          type: string
+                        semver:
+                          description: The highest tag in this range, such as `1.x` or `>=1.2 <2`.
+                          nullable: true
+                          type: string
+                        tag:
+                          nullable: true
+                          type: string
+                        url:
+                          type: string
+                      required:
+                      - url
+                      type: object
+                    helm:
+                      description: For a source that is a chart.
+                      nullable: true
+                      properties:
+                        releaseName:
+                          description: Defaults to the config's name.
+                          maxLength: 53
+                          nullable: true
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                        values:
+                          description: These win over `valuesFrom`.
+                          nullable: true
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        valuesFrom:
+                          description: A later one wins.
+                          items:
+                            description: Exactly one of `configMap` and `secret`. What is rendered with a Secret's values counts as secret.
+                            maxProperties: 1
+                            minProperties: 1
+                            properties:
+                              configMap:
+                                nullable: true
+                                properties:
+                                  key:
+                                    description: Without it, all keys are read in order.
+                                    nullable: true
+                                    type: string
+                                  name:
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              secret:
+                                nullable: true
+                                properties:
+                                  key:
+                                    description: Without it, all keys are read in order.
+                                    nullable: true
+                                    type: string
+                                  name:
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                            type: object
+                          type: array
+                      type: object
                     helmRelease:
                       description: The manifests of a Helm release in this namespace, as last deployed. Only for Observe mode.
                       nullable: true
@@ -328,6 +453,35 @@ spec:
                       required:
                       - name
                       type: object
+                    interval:
+                      description: Between looks at the remote. Defaults to `1m`, and is at least `1s`.
+                      maxLength: 32
+                      nullable: true
+                      pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
+                      type: string
+                    oci:
+                      description: An artifact in a registry. Takes at most one of `tag`, `semver` and `digest`; the default is the tag `latest`.
+                      nullable: true
+                      properties:
+                        digest:
+                          nullable: true
+                          type: string
+                        semver:
+                          description: The highest tag in this range.
+                          nullable: true
+                          type: string
+                        tag:
+                          nullable: true
+                          type: string
+                        url:
+                          type: string
+                      required:
+                      - url
+                      type: object
+                    path:
+                      description: A file or a folder in the remote. Defaults to its root.
+                      nullable: true
+                      type: string
                     secret:
                       nullable: true
                       properties:
@@ -341,6 +495,30 @@ spec:
                           type: string
                       required:
                       - name
+                      type: object
+                    secretRef:
+                      description: A Secret with `username` and `password`, or `identity` and `known_hosts`, or a docker config; and `ca.crt`.
+                      nullable: true
+                      properties:
+                        name:
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    url:
+                      description: A file of manifests, or a .tar.gz.
+                      nullable: true
+                      properties:
+                        sha256:
+                          description: Anything else at that URL is refused.
+                          nullable: true
+                          type: string
+                        url:
+                          type: string
+                      required:
+                      - url
                       type: object
                   type: object
                 type: array
@@ -479,7 +657,7 @@ spec:
                       description: True, False or Unknown.
                       type: string
                     type:
-                      description: Ready, Reconciling, Stalled or Drifted.
+                      description: Ready, Reconciling, Stalled, Drifted or SourceReady.
                       type: string
                   required:
                   - lastTransitionTime
@@ -538,6 +716,53 @@ spec:
                   - time
                   type: object
                 type: array
+              fetched:
+                description: The last good content of a config with remote sources. All of it is opaque, and none derives from a secret value.
+                nullable: true
+                properties:
+                  basis:
+                    description: Identifies the spec, ConfigMaps and Secrets that it was made from.
+                    type: string
+                  copy:
+                    description: Where that content is kept.
+                    nullable: true
+                    properties:
+                      digest:
+                        description: Of the copy, which has a random salt in it.
+                        type: string
+                      parts:
+                        description: How many objects hold it.
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                      secret:
+                        description: They are Secrets, and not ControllerRevisions.
+                        type: boolean
+                      slot:
+                        description: Copies take turns in two places, so that the last one is whole until the next is.
+                        format: uint32
+                        minimum: 0.0
+                        type: integer
+                      version:
+                        description: It is an earlier one while the config may not write.
+                        type: string
+                    required:
+                    - digest
+                    - parts
+                    - slot
+                    - version
+                    type: object
+                  regenerated:
+                    description: The last `desiredconfig.dev/regenerate-requested-at` that was carried out.
+                    nullable: true
+                    type: string
+                  version:
+                    description: Changes whenever a manifest does.
+                    type: string
+                required:
+                - basis
+                - version
+                type: object
               history:
                 description: The revisions, newest first.
                 items:
@@ -598,16 +823,19 @@ spec:
                       items:
                         properties:
                           kind:
-                            description: ConfigMap or Secret.
+                            description: ConfigMap, Secret, Git, OCI, URL or Chart.
                             type: string
                           name:
+                            description: "Of a remote: its URL, without any credential."
                             type: string
                           resourceVersion:
+                            type: string
+                          revision:
+                            description: "Of a remote: the commit, digest or chart version."
                             type: string
                         required:
                         - kind
                         - name
-                        - resourceVersion
                         type: object
                       type: array
                     time:
@@ -642,16 +870,19 @@ spec:
                 items:
                   properties:
                     kind:
-                      description: ConfigMap or Secret.
+                      description: ConfigMap, Secret, Git, OCI, URL or Chart.
                       type: string
                     name:
+                      description: "Of a remote: its URL, without any credential."
                       type: string
                     resourceVersion:
+                      type: string
+                    revision:
+                      description: "Of a remote: the commit, digest or chart version."
                       type: string
                   required:
                   - kind
                   - name
-                  - resourceVersion
                   type: object
                 type: array
               readyOfTotal:

@@ -34,10 +34,15 @@ impl Identity {
         let chain = certificates(setting, pem)?;
         let key = PrivateKeyDer::from_pem_slice(key.as_bytes()).ok();
         let key = key.and_then(|key| rustls::crypto::ring::sign::any_supported_type(&key).ok()).with_context(|| {
-            format!("{key_setting} must be an unencrypted key in PEM: RSA of 2048 to 4096 bits, P-256, P-384 or Ed25519")
+            format!(
+                "{key_setting} must be an unencrypted key in PEM: RSA of 2048 to 4096 bits, P-256, P-384 or Ed25519"
+            )
         })?;
         let is_certified = |public: &[u8]| chain[0].windows(public.len()).any(|bytes| bytes == public);
-        ensure!(key.public_key().is_none_or(|public| is_certified(&public)), "{key_setting} is not the key of {setting}");
+        ensure!(
+            key.public_key().is_none_or(|public| is_certified(&public)),
+            "{key_setting} is not the key of {setting}"
+        );
         Ok(Self(CertifiedKey::new(chain.into_iter().map(Into::into).collect(), key).into()))
     }
 }
@@ -75,7 +80,9 @@ pub fn content(setting: &str, data: Option<&str>, path: &Option<String>) -> anyh
             .decode(data.split_ascii_whitespace().collect::<String>())
             .map_err(|_| anyhow!("{setting}-data is not base64"))?,
         // Not its path, in place of which a key may have been pasted.
-        (None, Some(path)) => std::fs::read(path).with_context(|| format!("cannot read the file that {setting} names"))?,
+        (None, Some(path)) => {
+            std::fs::read(path).with_context(|| format!("cannot read the file that {setting} names"))?
+        }
         (None, None) => return Ok(None),
     };
     Ok(Some(encoding_rs::UTF_8.decode(&bytes).0.into_owned()))

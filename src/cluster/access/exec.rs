@@ -34,7 +34,8 @@ pub async fn run(exec: &ExecConfig, cluster: &Cluster) -> anyhow::Result<Credent
     let interactive = exec.interactive_mode != Some(ExecInteractiveMode::Never) && std::io::stdin().is_terminal();
     let needs_terminal = exec.interactive_mode == Some(ExecInteractiveMode::Always);
     ensure!(interactive || !needs_terminal, "interactiveMode is Always, and standard input is no terminal");
-    let mut request = json!({"kind": "ExecCredential", "apiVersion": exec.api_version, "spec": {"interactive": interactive}});
+    let mut request =
+        json!({"kind": "ExecCredential", "apiVersion": exec.api_version, "spec": {"interactive": interactive}});
     if exec.provide_cluster_info {
         request["spec"]["cluster"] = json!(ExecAuthCluster::try_from(cluster)?);
     }

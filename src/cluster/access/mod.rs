@@ -50,8 +50,11 @@ impl Access {
         default_namespace: String,
         origin: Origin,
     ) -> anyhow::Result<Self> {
-        let authority =
-            content("certificate-authority", given(&cluster.certificate_authority_data), &cluster.certificate_authority)?;
+        let authority = content(
+            "certificate-authority",
+            given(&cluster.certificate_authority_data),
+            &cluster.certificate_authority,
+        )?;
         let is_insecure = cluster.insecure_skip_tls_verify == Some(true);
         let cluster_url = server(&cluster, authority.is_some() || is_insecure)?;
         let proxy = match given(&cluster.proxy_url) {
@@ -86,7 +89,13 @@ impl Access {
         let route = Route { tls: config.rustls_client_config()?, server_name: None, proxy };
         let origin = Origin { file: PathBuf::new(), user: String::new(), warn: |_| {} };
         let login = Login::start(User::new(auth_info.clone(), Cluster::default(), origin)?).await?;
-        Ok(Self { cluster_url: config.cluster_url, default_namespace: config.default_namespace, auth_info, route, login })
+        Ok(Self {
+            cluster_url: config.cluster_url,
+            default_namespace: config.default_namespace,
+            auth_info,
+            route,
+            login,
+        })
     }
 
     /// With a `patience`, a request fails once the server has been silent for that long.

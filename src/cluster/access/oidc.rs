@@ -66,13 +66,18 @@ impl Oidc {
     }
 
     fn get(&self, key: &str) -> anyhow::Result<&str> {
-        self.settings.get(key).map(String::as_str).filter(|it| !it.is_empty()).with_context(|| format!("{key} is missing"))
+        self.settings
+            .get(key)
+            .map(String::as_str)
+            .filter(|it| !it.is_empty())
+            .with_context(|| format!("{key} is missing"))
     }
 
     async fn refresh(&mut self) -> anyhow::Result<Credential> {
         let grant = [("grant_type", "refresh_token"), ("refresh_token", self.get("refresh-token")?)];
         let (id, secret) = (self.get("client-id")?, self.get("client-secret").ok());
-        let discovery = format!("{}/.well-known/openid-configuration", self.get("idp-issuer-url")?.trim_end_matches('/'));
+        let discovery =
+            format!("{}/.well-known/openid-configuration", self.get("idp-issuer-url")?.trim_end_matches('/'));
         let (status, document) = self.ask(Request::get(discovery), &[]).await.context("idp-issuer-url")?;
         let endpoint = document["token_endpoint"].as_str();
         let endpoint = endpoint.with_context(|| format!("idp-issuer-url names no token_endpoint ({status})"))?;
@@ -86,14 +91,20 @@ impl Oidc {
             let client = [("client_id", id)].into_iter().chain(secret.map(|secret| ("client_secret", secret)));
             (status, tokens) = self.ask(post(), &Vec::from_iter(grant.into_iter().chain(client))).await?;
         }
-        ensure!(status.is_success(), "the issuer refused refresh-token, client-id or client-secret ({status}); log in again");
+        ensure!(
+            status.is_success(),
+            "the issuer refused refresh-token, client-id or client-secret ({status}); log in again"
+        );
 
         for (key, name) in [("id-token", "id_token"), ("refresh-token", "refresh_token")] {
-            self.settings.extend(tokens[name].as_str().filter(|it| !it.is_empty()).map(|token| (key.into(), token.into())));
+            self.settings
+                .extend(tokens[name].as_str().filter(|it| !it.is_empty()).map(|token| (key.into(), token.into())));
         }
         match self.origin.save(&self.settings) {
             Ok(()) => self.stored = self.settings.clone(),
-            Err(error) => (self.origin.warn)(&format!("cannot save the new tokens in {}: {error:#}", self.origin.file.display())),
+            Err(error) => {
+                (self.origin.warn)(&format!("cannot save the new tokens in {}: {error:#}", self.origin.file.display()))
+            }
         }
         credential(tokens["id_token"].as_str().context("the issuer sent no id_token")?)
     }
@@ -108,8 +119,10 @@ impl Oidc {
         let tls = trust.rustls_client_config().with_context(|| format!("check {AUTHORITY}"))?;
         let route = Route { tls, server_name: None, proxy: Proxy::from_environment(request.uri())? };
         let reply = route.pool(None, Some(TIMEOUT)).request(request).await;
-        let (head, body) = reply.map_err(|error| anyhow!("cannot reach the issuer: {}", explain(&error, AUTHORITY)))?.into_parts();
-        let body = Limited::new(body, 1 << 20).collect().await.map_err(|error| anyhow!("the issuer's reply: {error}"))?;
+        let (head, body) =
+            reply.map_err(|error| anyhow!("cannot reach the issuer: {}", explain(&error, AUTHORITY)))?.into_parts();
+        let body =
+            Limited::new(body, 1 << 20).collect().await.map_err(|error| anyhow!("the issuer's reply: {error}"))?;
         Ok((head.status, serde_json::from_slice(&body.to_bytes()).unwrap_or_default()))
     }
 }

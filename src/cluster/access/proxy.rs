@@ -76,7 +76,11 @@ mod tests {
     #[test]
     fn no_proxy_is_read_as_go_reads_it() {
         for (host, exempting, not_exempting) in [
-            ("example.com", "*|example.com|a, EXAMPLE.com ,|example.com:443|com", "|.example.com|ample.com|example.com:80"),
+            (
+                "example.com",
+                "*|example.com|a, EXAMPLE.com ,|example.com:443|com",
+                "|.example.com|ample.com|example.com:80",
+            ),
             ("api.example.com", "example.com|.example.com|*.example.com", "*example.com|api|10.0.0.0/8|:443"),
             ("10.1.2.3:6443", "10.1.2.3|10.1.2.3:6443|10.0.0.0/8|x/y,0.0.0.0/0|*", "10.1.2.3:443|2.3|10.0.0.0/16|::/0"),
             ("[fd00::1]", "fd00::1|[fd00::1]:443|fd00::/8", "fd00::2|[fd00::1]:80|fe00::/8"),

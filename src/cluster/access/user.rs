@@ -26,7 +26,11 @@ impl User {
     pub fn new(settings: AuthInfo, cluster: Cluster, origin: Origin) -> anyhow::Result<Self> {
         let mut oidc = None;
         if let Some(provider) = &settings.auth_provider {
-            ensure!(provider.name == "oidc", "the auth-provider {:?} is not supported; use its exec plugin", provider.name);
+            ensure!(
+                provider.name == "oidc",
+                "the auth-provider {:?} is not supported; use its exec plugin",
+                provider.name
+            );
             oidc = Some(Oidc::new(provider.config.clone(), origin));
         }
         Ok(Self { settings, cluster, oidc })
@@ -36,7 +40,9 @@ impl User {
         let stated = self.stated()?;
         match (&mut self.oidc, &self.settings.exec) {
             _ if stated.authorization.is_some() => Ok(stated),
-            (Some(oidc), _) => Ok(Credential { identity: stated.identity, ..oidc.credential().await.context("auth-provider")? }),
+            (Some(oidc), _) => {
+                Ok(Credential { identity: stated.identity, ..oidc.credential().await.context("auth-provider")? })
+            }
             (None, Some(plugin)) if stated.identity.is_none() => exec::run(plugin, &self.cluster).await.context("exec"),
             _ => Ok(stated),
         }
@@ -51,7 +57,9 @@ impl User {
     fn stated(&self) -> anyhow::Result<Credential> {
         let user = &self.settings;
         let mut identity = None;
-        if let Some(pem) = content("client-certificate", given(&user.client_certificate_data), &user.client_certificate)? {
+        if let Some(pem) =
+            content("client-certificate", given(&user.client_certificate_data), &user.client_certificate)?
+        {
             let key = content("client-key", secret(&user.client_key_data), &user.client_key)?;
             let key = key.context("client-certificate needs client-key")?;
             identity = Some(Identity::new(("client-certificate", &pem), ("client-key", &key))?);
@@ -61,9 +69,12 @@ impl User {
             (_, Some(token)) => Some(bearer("token", token)?),
             (Ok(Some(_)), None) => bail!("tokenFile is empty"),
             (Err(error), None) => return Err(error),
-            (Ok(None), None) => given(&user.username).map(|name| basic(name, secret(&user.password).unwrap_or_default())),
+            (Ok(None), None) => {
+                given(&user.username).map(|name| basic(name, secret(&user.password).unwrap_or_default()))
+            }
         };
-        let has_files = [&user.token_file, &user.client_certificate, &user.client_key].iter().any(|path| path.is_some());
+        let has_files =
+            [&user.token_file, &user.client_certificate, &user.client_key].iter().any(|path| path.is_some());
         Ok(Credential { authorization, identity, expires: has_files.then(|| Timestamp::now() + REREAD) })
     }
 }

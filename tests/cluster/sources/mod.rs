@@ -53,7 +53,8 @@ fn value(config: &Config, name: &str) -> Value {
 fn wait_ready_at(config: &Config, revision: &str) -> Value {
     config.wait(&format!("it is Ready at {revision}"), |status| {
         let is_ready = |it: &Value| it["type"] == "Ready" && it["status"] == "True";
-        status["observedSources"][0]["revision"] == revision && testbed::items(&status["conditions"]).iter().any(is_ready)
+        status["observedSources"][0]["revision"] == revision
+            && testbed::items(&status["conditions"]).iter().any(is_ready)
     })
 }
 
