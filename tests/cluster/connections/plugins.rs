@@ -43,7 +43,8 @@ fn a_plugin_runs_once_for_one_command_and_is_told_what_kubectl_tells_it() {
         setup.works();
         assert_eq!(setup.run(BINARY, &["diff", "-f", "-"], &config_map("absent", "a").to_string()).code, 1);
         setup.run(BINARY, &["resume", "once", "-n", "kube-public"], "").success();
-        let runs: Vec<Value> = setup.read("runs").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        let runs: Vec<Value> =
+            serde_json::Deserializer::from_str(&setup.read("runs")).into_iter().map(Result::unwrap).collect();
         assert_eq!(runs.len(), 4);
         for field in [
             "/kind",
