@@ -40,7 +40,7 @@ fn a_missing_path_and_an_empty_render_prune_nothing_and_the_last_content_is_guar
     commit("missing", &[("prod/a", "1"), ("other/b", "1")]);
     config.set(json!({"resourcesFrom": [git("missing", "prod")], "allowEmpty": true})).wait_for("Ready");
     REMOTES.commit("missing", &[("prod/a.yaml", "# nothing\n")]);
-    config.wait_condition("SourceReady", false, "empty");
+    config.wait_condition("SourceReady", false, "holds no manifests");
     REMOTES.git("missing", &["rm", "-r", "prod"]);
     REMOTES.commit("missing", &[]);
     assert_eq!(config.wait_condition("SourceReady", false, "prod")["reason"], "InvalidSource");
