@@ -8,27 +8,32 @@ use futures::FutureExt;
 
 use super::{client::Client, request::Request, watch::PAUSES};
 
-/// API servers are replaced one by one. For this long after a new version shows, an old one may still answer.
+/// API servers are replaced one by one, so an old one may still answer for this long after the first has stopped.
 const ROLLOUT: Duration = Duration::from_secs(3600);
+const BETWEEN_CHECKS: Duration = Duration::from_secs(600);
 /// Watches break together, and a server that breaks them all the time must not be asked all the time.
 const SETTLE: Duration = Duration::from_secs(1);
-/// For a server that is replaced while every watch is on another.
-const ANYWAY: Duration = Duration::from_secs(600);
 
-/// Calls `upgraded` whenever what was read of the server's own kinds may be out of date. It never returns.
+/// Calls `upgraded` whenever what was read of the server's own kinds may be out of date. It never returns, and makes no
+/// request once no watch has broken for [`ROLLOUT`].
 pub async fn follow_upgrades(client: &Client, upgraded: impl Fn()) {
-    let mut known = version(client).await;
-    let mut changed: Option<Instant> = None;
+    let is_recent = |time: Option<Instant>| time.is_some_and(|time| time.elapsed() < ROLLOUT);
+    let (mut known, mut broken, mut changed) = (version(client).await, None, None);
     loop {
-        let is_due = tokio::time::timeout(ANYWAY, client.broken_watch.notified()).await.is_err();
-        tokio::time::sleep(SETTLE).await;
-        client.broken_watch.notified().now_or_never();
+        let has_broken = tokio::time::timeout(BETWEEN_CHECKS, client.broken_watch.notified()).await.is_ok();
+        if has_broken {
+            tokio::time::sleep(SETTLE).await;
+            client.broken_watch.notified().now_or_never();
+            broken = Some(Instant::now());
+        } else if !is_recent(broken) {
+            continue;
+        }
         let Some(version) = version(client).await else { continue };
         if known.replace(version.clone()) != Some(version) {
             tracing::info!("the API server has another version; reading its kinds and schemas again");
             changed = Some(Instant::now());
             upgraded();
-        } else if is_due && changed.is_some_and(|changed| changed.elapsed() < ROLLOUT) {
+        } else if !has_broken && is_recent(changed) {
             upgraded();
         }
     }
