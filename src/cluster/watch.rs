@@ -79,7 +79,8 @@ impl<S: Sink> Watch<S> {
         loop {
             let began = Instant::now();
             let (was_open, round) = (course.position.is_some(), self.round(&mut course).await);
-            if (was_open || course.position.is_some()) && began.elapsed() < self.period.mul_f32(0.9) {
+            let is_early = began.elapsed() < Duration::from_secs(self.period.as_secs()).mul_f32(0.9);
+            if is_early && (was_open || course.position.is_some()) {
                 self.client.broken_watch.notify_one();
             }
             let Err(Broken { error, resumable }) = round else {

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::audit::AuditLog;
 use crate::control_plane::ControlPlane;
-use crate::{AuditEvent, Certificate, Client, ClusterBuilder, Output, Process, eventually, run, text, tool};
+use crate::{AuditEvent, Certificate, Client, ClusterBuilder, Output, eventually, run, text, tool};
 
 /// A handle on a control plane, which stops when the last clone is dropped.
 ///
@@ -179,10 +179,6 @@ impl Cluster {
     /// The finished requests of `operator` and of ServiceAccounts since a mark (0 for all), oldest first.
     pub fn audit(&self, mark: usize) -> Vec<AuditEvent> {
         self.0.audit.lock().read()[mark..].to_vec()
-    }
-
-    pub fn apiserver_pid(&self) -> Option<u32> {
-        self.plane().apiserver.lock().as_ref().map(Process::pid)
     }
 
     /// Kills the API server; etcd keeps the data.

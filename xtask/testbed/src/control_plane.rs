@@ -18,7 +18,6 @@ pub struct ClusterBuilder {
     kubernetes: Option<&'static str>,
     etcd_flags: Vec<String>,
     apiserver_flags: Vec<String>,
-    controller_flags: Vec<String>,
     names: Vec<String>,
 }
 
@@ -48,11 +47,6 @@ impl ClusterBuilder {
 
     pub fn apiserver_flag(mut self, flag: impl Into<String>) -> Self {
         self.apiserver_flags.push(flag.into());
-        self
-    }
-
-    pub fn controller_flag(mut self, flag: impl Into<String>) -> Self {
-        self.controller_flags.push(flag.into());
         self
     }
 
@@ -199,7 +193,7 @@ impl ControlPlane {
             "--flex-volume-plugin-dir=flex",
         ];
         let flags = [shared.as_slice(), &own].concat();
-        let mut manager = self.spawn("kube-controller-manager", &flags, &self.options.controller_flags);
+        let mut manager = self.spawn("kube-controller-manager", &flags, &[]);
         let scheduler = self.spawn("kube-scheduler", &shared, &[]);
         let working = || self.admin.get("/api/v1/namespaces/default/serviceaccounts/default").ok();
         until(3 * PATIENCE, || manager.exited().is_some() || working());
