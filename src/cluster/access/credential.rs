@@ -58,8 +58,9 @@ pub fn bearer(setting: &str, token: &str) -> anyhow::Result<HeaderValue> {
     sensitive(format!("Bearer {}", token.trim())).with_context(|| format!("{setting} has a control character in it"))
 }
 
-pub fn basic(user: &str, password: &str) -> HeaderValue {
-    sensitive(format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")))).expect("base64 is printable")
+/// Never `None`, since base64 is printable.
+pub fn basic(user: &str, password: &str) -> Option<HeaderValue> {
+    sensitive(format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}"))))
 }
 
 fn sensitive(text: String) -> Option<HeaderValue> {

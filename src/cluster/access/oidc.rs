@@ -85,7 +85,7 @@ impl Oidc {
         // Issuers take the client's name either in a header or in the form.
         let post = || Request::post(endpoint).header(header::CONTENT_TYPE, "application/x-www-form-urlencoded");
         let escape = |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
-        let login = basic(&escape(id), &escape(secret.unwrap_or_default()));
+        let login = basic(&escape(id), &escape(secret.unwrap_or_default())).context("client-id")?;
         let (mut status, mut tokens) = self.ask(post().header(header::AUTHORIZATION, login), &grant).await?;
         if !status.is_success() {
             let client = [("client_id", id)].into_iter().chain(secret.map(|secret| ("client_secret", secret)));

@@ -80,7 +80,7 @@ impl Route {
             let socks = login.into_iter().fold(socks, |socks, (user, password)| socks.with_auth(user, password));
             return Dialer::new(socks.map_err(move |error| blame(error.to_string())));
         }
-        let login = login.map(|(user, password)| basic(&user, &password));
+        let login = login.and_then(|(user, password)| basic(&user, &password));
         let tunnel = login.into_iter().fold(Tunnel::new(address, to_proxy), Tunnel::with_auth);
         Dialer::new(tunnel.map_err(move |error| blame(root_cause(&error))))
     }

@@ -70,7 +70,7 @@ impl User {
             (Ok(Some(_)), None) => bail!("tokenFile is empty"),
             (Err(error), None) => return Err(error),
             (Ok(None), None) => {
-                given(&user.username).map(|name| basic(name, secret(&user.password).unwrap_or_default()))
+                given(&user.username).and_then(|name| basic(name, secret(&user.password).unwrap_or_default()))
             }
         };
         let has_files =
