@@ -1,0 +1,149 @@
+//! Git over HTTP, HTTPS and SSH.
+
+use serde_json::json;
+use testbed::{Remotes, Sshd, items};
+
+use super::{CANARY, REMOTES, git, git_at, link, login, map, redirect};
+
+#[test]
+fn each_kind_of_reference_gives_its_commit() {
+    let commit = |name: &str| REMOTES.commit("refs", &[("a.yaml", &map(name))]);
+    let first = commit("first");
+    let second = commit("second");
+    REMOTES.git("refs", &["tag", "--annotate", "--message=release", "v1.10.0"]);
+    let third = commit("third");
+    for (kind, name, at) in [("tag", "v1.9.0", &first), ("tag", "v2.0.0", &third), ("branch", "old/main", &second)] {
+        REMOTES.git("refs", &[kind, name, at]);
+    }
+    let at = |at| git_at(&format!("{}/refs.git", REMOTES.url), at);
+    for (reference, commit, name) in [
+        (json!({"Commit": first.to_uppercase()}), &first, "first"),
+        (json!("Head"), &third, "third"),
+        (json!({"Branch": "main"}), &third, "third"),
+        (json!({"Branch": "old/main"}), &second, "second"),
+        (json!({"Tag": "v1.10.0"}), &second, "second"),
+        (json!({"Semver": "1.x"}), &second, "second"),
+    ] {
+        let source = at(reference);
+        assert_eq!((&source.revision(), source.text()), (commit, map(name)));
+    }
+    assert_eq!(REMOTES.fetches("refs"), 3);
+    at(json!({"Branch": "v2.0.0"})).fails("has no branch v2.0.0");
+    at(json!({"Tag": "main"})).fails("has no tag main");
+    at(json!({"Semver": ">2"})).fails("has no tag in the range >2");
+    at(json!({"Commit": "1".repeat(40)})).fails("has no commit 1111");
+    at(json!({"Commit": &first[..8]})).fails("whole hash");
+    git("refs").path("prod").fails("prod does not exist");
+    git("nothing").fails("was not found");
+    REMOTES.set_down("refs", true);
+    git("refs").fails_for_now("503");
+}
+
+#[test]
+fn a_server_of_the_old_protocol_gives_a_commit_that_is_no_tip() {
+    let first = REMOTES.commit("old", &[("a.yaml", &map("first"))]);
+    REMOTES.commit("old", &[("a.yaml", &map("second"))]);
+    REMOTES.route(|asked| {
+        (asked.path == "/old.git/info/refs").then(|| {
+            let listed = REMOTES.git("old", &["upload-pack", "--advertise-refs", "--stateless-rpc", "."]);
+            testbed::Answer::new(200, format!("001e# service=git-upload-pack\n0000{listed}"))
+                .with("Content-Type", "application/x-git-upload-pack-advertisement")
+        })
+    });
+    let at = |commit: &str| git_at(&format!("{}/old.git", REMOTES.url), json!({"Commit": commit}));
+    assert_eq!(at(&first).text(), map("first"));
+    at(&"1".repeat(40)).fails("has no commit");
+}
+
+#[test]
+fn a_folder_is_read_in_order_through_links_and_without_other_files() {
+    let marked = format!("\u{feff}{}", map("b").replace('\n', "\r\n"));
+    let folder =
+        REMOTES.write("folder.git", &[("app/z/b.yml", &marked), ("app/.hidden.yaml", "x"), ("app/notes", "x")]);
+    link(&folder, "app/a.yaml", "../common/a");
+    REMOTES.commit("folder", &[("common/a", &map("a")), ("docs/a.md", "x")]);
+    let rendered = git("folder").path("./app/").render().unwrap();
+    let files: Vec<_> = items(&rendered["files"]).iter().map(|it| json!([it["name"], it["text"]])).collect();
+    assert_eq!(files, [json!(["app/a.yaml", map("a")]), json!(["app/z/b.yml", marked[3..]])]);
+    assert_eq!(git("folder").path("common/a").render().unwrap()["files"][0]["is_found"], false);
+    git("folder").path("docs").fails("no manifests in docs");
+}
+
+#[test]
+fn many_orders_for_one_commit_are_one_fetch() {
+    let files: Vec<_> = (0..40).map(|app| (format!("{app}/a.yaml"), map(&format!("app-{app}")))).collect();
+    REMOTES.commit("many", &files.iter().map(|(name, text)| (&**name, &**text)).collect::<Vec<_>>());
+    let (source, revision) = (git("many"), git("many").look().unwrap());
+    std::thread::scope(|scope| {
+        for (name, text) in &files {
+            let request = source.clone().path(name).request(revision.clone());
+            scope.spawn(|| assert_eq!(source.renderer.ask(request).unwrap()["files"][0]["text"], *text));
+        }
+    });
+    assert_eq!(REMOTES.fetches("many"), 1);
+}
+
+#[test]
+fn https_takes_a_private_ca_and_a_password_or_a_token() {
+    REMOTES.commit("private-https", &[("a.yaml", &map("a"))]);
+    let url = format!("{}/private-https.git", REMOTES.secure_url);
+    let with = |url: &str, mut entries: serde_json::Value| {
+        entries["ca.crt"] = json!(REMOTES.ca.replace('\n', "\r\n"));
+        git_at(url, json!("Head")).secret(entries)
+    };
+    let written = |password: &str| url.replace("://", &format!("://{}:{password}@", Remotes::USERNAME));
+    assert_eq!(with(&url, login()).text(), map("a"));
+    assert_eq!(
+        with(&url, json!({"username": "reader\n", "token": format!("{}\n", Remotes::PASSWORD)})).text(),
+        map("a")
+    );
+    assert_eq!(with(&written(Remotes::PASSWORD), json!({})).text(), map("a"));
+    with(&written(CANARY), json!({})).fails("refused the password");
+    with(&url, json!({"password": CANARY})).fails("refused the password");
+    with(&url, json!({})).fails("needs authentication");
+    git_at(&url, json!("Head")).secret(login()).fails("is not trusted");
+    git_at(&url, json!("Head")).secret(json!({"ca.crt": CANARY})).fails("ca.crt in secretRef is not a certificate");
+}
+
+#[test]
+fn ssh_needs_the_right_key_on_both_sides() {
+    REMOTES.commit("ssh", &[("a.yaml", &map("a"))]);
+    let (server, (other_key, other_public)) = (Sshd::start(), Sshd::key_pair());
+    let with = |name: &str, identity: &str, known_hosts: &str| {
+        let source = git_at(&format!("{}{}/{name}.git", server.url, REMOTES.root().display()), json!("Head"));
+        source.within(&[&server.url]).secret(json!({"identity": identity, "known_hosts": known_hosts}))
+    };
+    let (identity, known) = (&server.identity, &server.known_hosts);
+    assert_eq!(with("ssh", identity.replace('\n', "\r\n").trim(), known).text(), map("a"));
+    let host = known.split(' ').next().unwrap();
+    with("ssh", identity, &format!("{host} {other_public}")).fails("is not the one in known_hosts");
+    with("ssh", identity, &format!("other.example.com {other_public}")).fails("is not in known_hosts");
+    with("ssh", identity, "").fails("needs known_hosts");
+    with("ssh", &other_key, known).fails("refused the key");
+    with("ssh", CANARY, known).fails("not a private key");
+    with("nothing", identity, known).fails("was not found");
+}
+
+/// Makes `inner` a submodule of `outer`, at the path `lib`.
+pub fn nest(outer: &str, url: &str, commit: &str) {
+    REMOTES.commit(outer, &[(".gitmodules", &format!("[submodule \"a.b\"]\npath = lib\nurl = {url}\n"))]);
+    REMOTES.git(outer, &["update-index", "--add", "--cacheinfo", &format!("160000,{commit},lib")]);
+    REMOTES.git(outer, &["commit", "--message=nest"]);
+}
+
+#[test]
+fn submodules_come_at_their_commits_with_the_same_password() {
+    let pinned = REMOTES.commit("private-inner", &[("a.yaml", &map("pinned"))]);
+    REMOTES.commit("private-inner", &[("a.yaml", &map("later"))]);
+    nest("middle", "../private-inner.git", &pinned);
+    nest("outer", &format!("{}/middle.git", REMOTES.url), &REMOTES.git("middle", &["rev-parse", "HEAD"]));
+    assert_eq!(git("outer").secret(login()).path("lib/lib").text(), map("pinned"));
+    git("outer").fails("the submodule lib/lib: ");
+}
+
+#[test]
+fn a_repository_that_has_moved_is_followed() {
+    REMOTES.commit("private-moved", &[("a.yaml", &map("a"))]);
+    redirect("/former.git", format!("{}/private-moved.git", REMOTES.url));
+    assert_eq!(git("former").secret(login()).text(), map("a"));
+}
