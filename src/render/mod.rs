@@ -15,6 +15,7 @@ mod order;
 mod program;
 mod range;
 mod renderer;
+mod running;
 mod slots;
 mod socket;
 mod tree;

@@ -11,15 +11,15 @@ use std::{
     time::Duration,
 };
 
-use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, waitpgid};
 use tokio::{
     io::{AsyncRead, AsyncReadExt},
-    process::{Child, Command},
+    process::Command,
 };
 
 use super::{
     confine::{Confinement, REFUSED},
     order::Failure,
+    running::Running,
     workshop::{Folder, Job, blocking},
 };
 
@@ -84,12 +84,10 @@ impl Run {
     pub async fn finish(self, job: &Job) -> Result<Ended, Failure> {
         let (program, limits, is_fetch, prepared) = (self.program, job.limits(), self.network, job.clone());
         let time = self.time.unwrap_or(limits.render_time);
-        let (mut command, folder) = blocking(move || self.prepare(&prepared, time)).await?;
+        let (command, folder) = blocking(move || self.prepare(&prepared, time)).await?;
         let broken = |error| Failure::transient(format!("cannot run {program}: {error}"));
-        let mut child = command.spawn().map_err(broken)?;
-        let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
-        let group = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
-        let mut running = Running { group, remains: Some((child, folder)) };
+        let mut running = Running::start(command, folder).await.map_err(broken)?;
+        let (stdout, stderr) = running.pipes();
         let output = async {
             let bytes = read(stdout, limits.output + 1, false).await.map_err(broken)?;
             if bytes.len() as u64 > limits.output {
@@ -182,32 +180,4 @@ async fn read(pipe: Option<impl AsyncRead + Unpin>, most: u64, drains: bool) -> 
         }
     }
     Ok(bytes)
-}
-
-struct Running {
-    group: Option<Pid>,
-    remains: Option<(Child, Folder)>,
-}
-
-impl Running {
-    async fn wait(&mut self) -> std::io::Result<Option<i32>> {
-        let Some((child, _)) = &mut self.remains else { return Ok(None) };
-        Ok(child.wait().await?.code())
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        let (Some(group), Some((mut child, folder))) = (self.group, self.remains.take()) else { return };
-        let had_members = kill_process_group(group, Signal::KILL).is_ok();
-        let (true, Ok(runtime)) = (had_members, tokio::runtime::Handle::try_current()) else { return };
-        runtime.spawn(async move {
-            let _ = child.wait().await;
-            // A container's first process inherits the program's own children, and must reap them.
-            while waitpgid(group, WaitOptions::NOHANG).is_ok() {
-                tokio::time::sleep(Duration::from_millis(20)).await;
-            }
-            drop(folder);
-        });
-    }
 }

@@ -50,11 +50,7 @@ impl Renderer {
     }
 
     /// For `-f`: builds a kustomization or renders a chart in a folder of the user's own.
-    pub async fn render_folder(&self, folder: &Path, release: &Release) -> Result<Rendered, Failure> {
-        self.render_folder_within(folder, release, &[]).await
-    }
-
-    /// The same, where a chart's dependencies may also come over plain HTTP from these prefixes.
+    /// A chart's dependencies may come over plain HTTP only from these prefixes.
     pub async fn render_folder_within(
         &self,
         folder: &Path,

@@ -12,6 +12,8 @@ use super::{limits::Limits, order::Failure};
 /// As many as Linux follows.
 const MAX_LINKS: usize = 40;
 const MAX_DEPTH: usize = 64;
+/// What a walk holds of the folders that it is in. Links can put it in one folder many times.
+const MAX_AHEAD: usize = 500_000;
 
 #[derive(Clone)]
 pub struct Tree {
@@ -130,8 +132,10 @@ impl Tree {
     ) -> Result<(), Failure> {
         let mut ahead = vec![(start.clone(), PathBuf::new())];
         while let Some((node, within)) = ahead.pop() {
-            if within.iter().count() > MAX_DEPTH {
-                let cause = format!("more than {MAX_DEPTH} folders deep, or has a link that leads in a circle");
+            if within.iter().count() > MAX_DEPTH || ahead.len() > MAX_AHEAD {
+                let cause = format!(
+                    "more than {MAX_DEPTH} folders deep or {MAX_AHEAD} files wide, or has a link that leads in a circle"
+                );
                 return Err(Failure::lasting(format!("{} is {cause}", start.shown())));
             }
             if visit(&node, &within)? && node.is_folder {

@@ -1,6 +1,10 @@
 //! `helm template`.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::HashSet,
+    ffi::OsStr,
+    path::{Path, PathBuf},
+};
 
 use super::{
     Build,
@@ -78,14 +82,7 @@ async fn assemble(build: &Build<'_>, folder: Node, depth: usize, count: &mut usi
     let staged = build.job.read(move || {
         let mut stage = Stage::new(&job, tree.clone())?;
         let missing = dependencies::missing(&tree, &folder, &job.limits())?;
-        tree.walk(
-            &folder,
-            |name| name != ".git",
-            |node, within| {
-                let to = Path::new(CHART).join(within);
-                if node.is_folder { stage.make_folder(&to) } else { stage.copy(node, &to).map(drop) }.map(|()| true)
-            },
-        )?;
+        copy(&mut stage, &folder)?;
         if !missing.is_empty() {
             stage.make_folder(&Path::new(CHART).join("charts"))?;
         }
@@ -103,6 +100,27 @@ async fn assemble(build: &Build<'_>, folder: Node, depth: usize, count: &mut usi
         stage.is_secret |= added.map_err(|failure| failure.about(format_args!("the dependency {name}")))?;
     }
     Ok(stage)
+}
+
+/// What `.helmignore` lists by its plain name is not even copied. Helm applies the other patterns itself. Blocks.
+fn copy(stage: &mut Stage, chart: &Node) -> Result<(), Failure> {
+    let tree = stage.tree.clone();
+    let rules = tree.first_file(chart, &[".helmignore"])?.map(|file| tree.read(&file, &stage.limits)).transpose()?;
+    let rules = String::from_utf8_lossy(rules.as_deref().unwrap_or_default());
+    let mut ignored: HashSet<_> = rules.lines().map(str::trim).filter(|rule| !rule.starts_with('#')).collect();
+    if ignored.iter().any(|rule| rule.starts_with('!')) {
+        ignored.clear();
+    }
+    let is_wanted =
+        |name: &OsStr| name == ".helmignore" || name != ".git" && !ignored.contains(&*name.to_string_lossy());
+    tree.walk(chart, is_wanted, |node, within| {
+        let to = Path::new(CHART).join(within);
+        match within.file_name() {
+            _ if !node.is_folder => stage.copy(node, &to).map(|_| false),
+            Some(name) if ignored.contains(&*format!("{}/", name.display())) => Ok(false),
+            _ => stage.make_folder(&to).map(|()| true),
+        }
+    })
 }
 
 /// Puts a package into `charts`. True if that holds something decrypted.

@@ -3,7 +3,7 @@
 use regex_lite::Regex;
 
 /// Causes that can be named without any of the text around them.
-const KNOWN: [&str; 17] = [
+const KNOWN: [&str; 19] = [
     "nil pointer",
     "wrong type for value",
     "can't evaluate field",
@@ -20,14 +20,18 @@ const KNOWN: [&str; 17] = [
     "no matches for Id",
     "failed to find unique target for patch",
     "cycle detected",
+    "unable to parse SM or JSON patch",
+    "invalid literal source",
     "MalformedYAMLError",
 ];
 
 /// A program may quote its input in any form. So if that held a secret, only a place and a known cause are passed on.
 pub fn cause(stderr: &str, is_secret: bool) -> String {
-    let error = stderr.find("Error: ").map_or(stderr, |at| &stderr[at + "Error: ".len()..]);
+    let error = stderr.strip_prefix("Error: ").or_else(|| Some(stderr.split_once("\nError: ")?.1)).unwrap_or(stderr);
     let error = error.split("Use --debug flag").next().unwrap_or_default().trim();
-    if !is_secret {
+    // kustomize quotes a whole patch, or a generator's literals, which may be those of a Secret that is not encrypted.
+    let quotes_secret = ["kind: Secret", "kind\":\"Secret", "kind:Secret", "stringData", "literal source"];
+    if !is_secret && !quotes_secret.iter().any(|sign| error.contains(sign)) {
         return error.to_owned();
     }
     // Only at the very start, where no value can stand.
@@ -38,7 +42,7 @@ pub fn cause(stderr: &str, is_secret: bool) -> String {
     let place = place.expect("the pattern is valid").captures(error);
     let place = place.iter().flat_map(|found| found.iter().skip(1).flatten()).map(|part| part.as_str());
     let parts: Vec<_> = place.chain(KNOWN.into_iter().find(|known| error.contains(known))).collect();
-    let hidden = "is hidden, since the input holds secret values";
+    let hidden = "is hidden, since the input may hold secret values";
     if parts.is_empty() { format!("its message {hidden}") } else { format!("{}; the rest {hidden}", parts.join(": ")) }
 }
 

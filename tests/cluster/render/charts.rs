@@ -57,7 +57,7 @@ fn dependencies_come_as_helm_dependency_build_brings_them() {
     let unvendored = about.rsplit_once('\n').unwrap().0;
     let files = [
         ("web/Chart.yaml", unvendored),
-        ("web/.helmignore", "*.md"),
+        ("web/.helmignore", "*.md\ntools/"),
         ("web/templates/.keep", ""),
         ("shared", TEMPLATE),
     ];
@@ -65,6 +65,7 @@ fn dependencies_come_as_helm_dependency_build_brings_them() {
     REMOTES
         .write("umbrella.git", &[("lib/Chart.yaml", &lib), ("lib/templates/a.yaml", TEMPLATE), ("lib/notes.md", "n")]);
     link(&folder, "web/templates/a.yaml", "../../shared");
+    link(&REMOTES.write("umbrella.git/web/tools", &[]), "python", "/nowhere");
     by_hand(&folder, "helm", &["dependency", "update", "web"]);
     let vendored = [("web/Chart.yaml", &*about), ("web/charts/any/Chart.yaml", &kept), (".gitignore", "*.tgz")];
     REMOTES.commit("umbrella", &vendored);

@@ -51,9 +51,11 @@ fn an_overlay_with_every_kind_of_reference_equals_kustomize_build() {
 #[test]
 fn what_kustomize_cannot_have_is_named() {
     let remote = format!("resources: ['{}/base/a.yaml']", REMOTES.url.replace("://", &format!("://me:{CANARY}@")));
+    let literal = format!("secretGenerator: [{{name: s, literals: [{CANARY}]}}]");
     let cases = [
         ("missing/kustomization.yaml", "resources: [a.yaml]", "missing/a.yaml: no such file"),
         ("remote/kustomization.yaml", &remote, "remote/kustomization.yaml: it names a remote base"),
+        ("literal/kustomization.yaml", &literal, "invalid literal source"),
         ("circle/kustomization.yaml", "resources: [../circle]", "cycle detected"),
         ("chart/kustomization.yaml", "helmCharts: [{name: web}]", "helmCharts is not supported"),
         ("broken/kustomization.yaml", "a: 1\nresources: [", "broken/kustomization.yaml:2"),
