@@ -93,7 +93,8 @@ fn read_index(path: &Path, address: &Address) -> Result<Index, Failure> {
             max_nodes: 10_000_000,
             max_total_scalar_bytes: 256 << 20,
         },
-        duplicate_keys: serde_saphyr::DuplicateKeyPolicy::LastWins,
+        // To let the last win, it would hold the whole index.
+        duplicate_keys: serde_saphyr::DuplicateKeyPolicy::FirstWins,
     };
     serde_saphyr::from_reader_with_options(BufReader::new(File::open(path)?), options).map_err(|error| {
         let place = error.location().map(|it| format!(", at line {}", it.line())).unwrap_or_default();

@@ -5,6 +5,7 @@ mod confinement;
 mod downloads;
 mod git;
 mod guards;
+mod image;
 mod kustomize;
 mod registries;
 mod sops;
