@@ -96,7 +96,13 @@ impl Run {
             Ok(bytes)
         };
         let errors = async { read(stderr, MAX_STDERR, true).await.map_err(broken) };
-        let all = async { tokio::try_join!(output, errors, async { running.wait().await.map_err(broken) }) };
+        let end = async {
+            tokio::select! {
+                () = running.outgrows(limits.memory) => Err(limits.past_memory(program)),
+                code = running.wait() => code.map_err(broken),
+            }
+        };
+        let all = async { tokio::try_join!(output, errors, end) };
         let (stdout, stderr, code) = tokio::time::timeout(time, all).await.map_err(|_| match is_fetch {
             true => Failure::transient(format!("the remote did not answer within {time:?}")),
             false => Failure::lasting(format!("{program} did not end within the time limit of {time:?}")),

@@ -52,6 +52,23 @@ impl Running {
         self.remains.as_mut().map_or((None, None), |(child, _)| (child.stdout.take(), child.stderr.take()))
     }
 
+    /// Returns once the program holds more memory than this, and never off Linux.
+    ///
+    /// Its resource limit is not enough. Go maps memory over space that it has reserved, which Linux does not count as
+    /// growth, so one allocation of any size passes.
+    pub fn outgrows(&self, bytes: u64) -> impl Future<Output = ()> + use<> {
+        let status = self.group.map(|id| format!("/proc/{}/status", id.as_raw_nonzero())).unwrap_or_default();
+        let held = move || {
+            let status = std::fs::read_to_string(&status).ok()?;
+            status.split_once("\nRssAnon:")?.1.split_whitespace().next()?.parse::<u64>().ok()
+        };
+        async move {
+            while held().is_none_or(|kib| kib << 10 <= bytes) {
+                tokio::time::sleep(Duration::from_millis(20)).await;
+            }
+        }
+    }
+
     /// The exit code, or none after a signal.
     pub async fn wait(&mut self) -> io::Result<Option<i32>> {
         let Some((child, _)) = &mut self.remains else { return Ok(None) };

@@ -28,8 +28,9 @@ fn a_template_that_never_ends_or_grows_without_end_is_stopped() {
     commit_chart("endless", ENDLESS);
     git("endless").on(&renderer).fails("helm did not end within the time limit of 1s");
     eventually_eq("its programs", || children(&renderer), 0);
-    commit_chart("greedy", "{{ len (repeat 2000000000 \"x\") }}");
-    git("greedy").fails("(renderer --max-memory-mib)");
+    // At one stroke, and then for long enough to be seen.
+    commit_chart("greedy", &format!("{{{{ $all := repeat 600000000 \"x\" }}}}{ENDLESS}{{{{ len $all }}}}"));
+    git("greedy").on(&Renderer::start(&["--max-memory-mib=300"])).fails("300 MiB (renderer --max-memory-mib)");
 }
 
 #[test]
