@@ -366,6 +366,45 @@ spec:
                 description: Set by `desiredconfig pack`. The sources are used only once they all carry this revision.
                 nullable: true
                 type: string
+              staticPods:
+                description: Flags and fields of pods that are files on their nodes. Writing them takes the agent on each node.
+                items:
+                  properties:
+                    fields:
+                      description: A partial manifest.
+                      nullable: true
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    name:
+                      description: "`metadata.name` in the pod's file."
+                      type: string
+                    namespace:
+                      description: Defaults to kube-system.
+                      nullable: true
+                      type: string
+                    nodeSelector:
+                      additionalProperties:
+                        type: string
+                      description: The labels of the nodes that run it. Without any, all nodes.
+                      type: object
+                    options:
+                      description: Command-line flags of one container.
+                      nullable: true
+                      properties:
+                        container:
+                          type: string
+                        set:
+                          description: The value of each `--flag=value`. Null removes the flag.
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - container
+                      - set
+                      type: object
+                  required:
+                  - name
+                  type: object
+                type: array
               suspend:
                 description: Do nothing until unset.
                 type: boolean
@@ -760,10 +799,11 @@ spec:
                       description: The declared empty values that corrections have put back, and how often. Opaque.
                       type: string
                     role:
-                      description: Set for an entry of `patches` or `absent`.
+                      description: Set for an entry of `patches`, `absent` or `staticPods`.
                       enum:
                       - Patch
                       - Absent
+                      - StaticPod
                       - null
                       nullable: true
                       type: string

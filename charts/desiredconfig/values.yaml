@@ -40,6 +40,27 @@ admissionPolicy:
   # Whoever creates a config or changes its spec must be allowed to impersonate the identity that it acts as.
   enabled: true
 
+# The node agent, which writes spec.staticPods. With it, a config that acts as the operator is root on these nodes.
+agent:
+  enabled: false
+  # false leaves out the DaemonSet and keeps the roles, for agents that run as services on their nodes.
+  daemonSet: true
+  nodeSelector:
+    node-role.kubernetes.io/control-plane: ""
+  # The two paths on the node: the kubelet's staticPodPath, and where the agent keeps what undoes each change.
+  manifests: /etc/kubernetes/manifests
+  state: /var/lib/desiredconfig
+  # The earlier file is put back if the changed pod is not Ready by then.
+  recoverAfter: 5m
+  # The namespaces of the static pods. They must exist.
+  namespaces: [kube-system]
+  resources:
+    requests:
+      cpu: 10m
+      memory: 32Mi
+    limits:
+      memory: 256Mi
+
 # Posts drift, stalls and rollbacks to a webhook, such as Slack's or Mattermost's.
 notifications:
   # A Secret in the release's namespace. Empty posts nothing.

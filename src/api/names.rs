@@ -44,3 +44,8 @@ pub const HOOK_RUN: &str = "desiredconfig.dev/hook-run";
 pub const REVISION: &str = "desiredconfig.dev/revision";
 /// On a patched object, followed by the config's UID: how to take the patch off again.
 pub const UNDO_PREFIX: &str = "desiredconfig.dev/undo-";
+
+/// The ConfigMap through which the operator and the nodes' agents talk. Its place is fixed, so that neither has to be
+/// told where the other runs.
+pub const BOARD_NAMESPACE: &str = "kube-system";
+pub const BOARD_NAME: &str = "desiredconfig-static-pods";

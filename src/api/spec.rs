@@ -90,6 +90,9 @@ pub struct Spec {
     /// Fields to own on objects that something else owns.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub patches: Vec<Patch>,
+    /// Flags and fields of pods that are files on their nodes. Writing them takes the agent on each node.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub static_pods: Vec<StaticPod>,
     /// Objects that must not exist.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub absent: Vec<Absent>,
@@ -298,6 +301,27 @@ pub struct ObjectRef {
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 pub struct Patch {
     pub target: ObjectRef,
+    /// A partial manifest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fields: Option<Json>,
+    /// Command-line flags of one container.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub options: Option<FlagOptions>,
+}
+
+pub type Labels = BTreeMap<String, String>;
+
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct StaticPod {
+    /// `metadata.name` in the pod's file.
+    pub name: String,
+    /// Defaults to kube-system.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
+    /// The labels of the nodes that run it. Without any, all nodes.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub node_selector: Labels,
     /// A partial manifest.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fields: Option<Json>,

@@ -140,7 +140,7 @@ pub struct Entry {
     /// How many further differences were cut from `drift`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub drift_omitted: u32,
-    /// Set for an entry of `patches` or `absent`.
+    /// Set for an entry of `patches`, `absent` or `staticPods`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub role: Option<Role>,
     /// How the config came to own the object. Unset while it does not.
@@ -221,6 +221,7 @@ pub enum Readiness {
 pub enum Role {
     Patch,
     Absent,
+    StaticPod,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]

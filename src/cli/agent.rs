@@ -1,8 +1,54 @@
-//! `desiredconfig agent`.
+//! `desiredconfig agent`: edits one node's static pods.
+
+use std::{path::PathBuf, process::ExitCode, time::Duration};
+
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::{arguments, connection::Connection};
+use crate::{
+    agent::{Agent, Link, Settings},
+    telemetry::logs,
+};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// The name of this node
+    #[arg(long, value_name = "NAME", value_parser = arguments::name)]
+    node: String,
+    /// The kubelet's folder of static pods, such as /etc/kubernetes/manifests
+    #[arg(long, value_name = "DIR")]
+    manifests: PathBuf,
+    /// Where to keep what undoes each change. It must outlast a reboot
+    #[arg(long, value_name = "DIR")]
+    state: PathBuf,
+    /// Put the earlier file back if the changed pod is not Ready by then
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = arguments::duration)]
+    recover_after: Duration,
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    log_format: logs::Format,
+    /// error, warn, info or debug
+    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    log_level: tracing::Level,
+}
 
-pub async fn run(_: Args, _: &super::connection::Connection) -> anyhow::Result<std::process::ExitCode> {
-    unimplemented!()
+pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode> {
+    let Args { node, manifests, state, recover_after, log_format, log_level } = args;
+    logs::init(log_format, log_level);
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), node, "starting");
+    let mut agent = Agent::open(Settings { node, manifests, state, recover_after })?;
+    let work = async {
+        let link = connection.config().await.and_then(|config| Ok(Link::new(config)?));
+        match &link {
+            Ok(link) => agent.run(link).await,
+            Err(_) => agent.recover().await,
+        }
+        link.map(drop)
+    };
+    tokio::select! {
+        result = work => result?,
+        _ = terminate.recv() => {}
+        _ = interrupt.recv() => {}
+    }
+    Ok(ExitCode::SUCCESS)
 }

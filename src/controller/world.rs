@@ -16,6 +16,7 @@ use super::{
     queue::Lane,
     records,
     registry::{Listing, Topic},
+    selections::Selections,
     shared::Shared,
     surroundings::{PODS, unless_forbidden},
     waits::Waits,
@@ -48,6 +49,7 @@ pub struct Handles {
     pub listing: Option<Listing>,
     sources: Sources,
     waits: Waits,
+    pub(super) selections: Selections,
     dependency_backoff: Backoff,
     series: ConfigSeries,
     /// From the first pass on.
@@ -60,14 +62,15 @@ impl Handles {
         let (queue, id) = (shared.queue.clone(), id.clone());
         let wake: Wake = Arc::new(move || queue.push(&id, Lane::Urgent));
         let (sources, waits) = (Sources::new(&wake), Waits::default());
-        Self { wake, listing: None, sources, waits, dependency_backoff: Backoff::default(), series, told: None }
+        let (selections, dependency_backoff) = Default::default();
+        Self { wake, listing: None, sources, waits, selections, dependency_backoff, series, told: None }
     }
 }
 
 pub struct World<'a> {
-    context: Context<'a>,
+    pub(super) context: Context<'a>,
     ledger: Ledger<'a>,
-    handles: &'a mut Handles,
+    pub(super) handles: &'a mut Handles,
     /// These wait for the status that shows the same.
     records: Vec<Record>,
 }
@@ -250,6 +253,9 @@ impl Home for World<'_> {
     }
 
     fn stop_waiting(&mut self) {
+        if !self.context.config.is_deleted {
+            self.handles.selections = Selections::default();
+        }
         self.handles.waits = Waits::default();
     }
 

@@ -9,7 +9,7 @@ use super::{
     claimant::{Claimant, ConfigId},
     key::ObjectKey,
 };
-use crate::api::{Entry, Patch, Spec, Status, describe_decode_error, names};
+use crate::api::{Entry, FlagOptions, Spec, Status, describe_decode_error, names};
 
 /// How `managedFields` spells the finalizer that `--cascade=orphan` adds.
 ///
@@ -157,32 +157,42 @@ fn decode_status(json: &str, first_inventory: Option<&RawValue>) -> Option<Arc<S
 /// `known` is the spec of the same generation, which only the nulls in the annotation can have changed.
 fn decode_spec(json: &str, last_applied: Option<&RawValue>, known: Option<&Arc<Spec>>) -> Result<Arc<Spec>, String> {
     let options = |spec: &Spec| {
-        spec.patches.iter().filter_map(|patch| Some(patch.options.as_ref()?.set.clone())).collect::<Vec<_>>()
+        let all = spec.patches.iter().map(|it| &it.options).chain(spec.static_pods.iter().map(|it| &it.options));
+        all.flatten().map(|options| options.set.clone()).collect::<Vec<_>>()
     };
     if let Some(known) = known.filter(|known| options(known).is_empty()) {
         return Ok(known.clone());
     }
     let mut spec: Spec = serde_json::from_str(json)
         .map_err(|error| format!("the stored spec does not decode: {}", describe_decode_error(&error)))?;
-    if let Some(text) =
-        last_applied.filter(|_| !spec.patches.is_empty()).and_then(|raw| serde_json::from_str::<String>(raw.get()).ok())
+    if let Some(text) = last_applied
+        .filter(|_| !options(&spec).is_empty())
+        .and_then(|raw| serde_json::from_str::<String>(raw.get()).ok())
     {
-        restore_nulls(&mut spec.patches, &text);
+        restore_nulls(&mut spec, &text);
     }
     Ok(known.filter(|known| options(known) == options(&spec)).cloned().unwrap_or_else(|| spec.into()))
 }
 
 /// Client-side `kubectl apply` drops every null on the way to the server, and so the flags that are to be removed.
 /// They survive in its annotation, which is believed for a patch that is otherwise just as it says.
-fn restore_nulls(patches: &mut [Patch], last_applied: &str) {
+fn restore_nulls(spec: &mut Spec, last_applied: &str) {
     let applied: Value = serde_json::from_str(last_applied).unwrap_or_default();
-    for (patch, applied) in patches.iter_mut().zip(applied["spec"]["patches"].as_array().into_iter().flatten()) {
-        let (Some(options), Some(set)) = (&mut patch.options, applied["options"]["set"].as_object()) else { continue };
-        let is_same = applied["target"]["name"] == patch.target.name
-            && applied["options"]["container"] == options.container
-            && set.iter().filter(|(_, value)| !value.is_null()).eq(&options.set);
-        if is_same {
+    let listed = |list: &str| applied["spec"][list].as_array().into_iter().flatten();
+    let restore = |options: &mut Option<FlagOptions>, applied: &Value| {
+        let (Some(options), Some(set)) = (options, applied["set"].as_object()) else { return };
+        if applied["container"] == options.container && set.iter().filter(|(_, it)| !it.is_null()).eq(&options.set) {
             options.set = set.clone().into_iter().collect();
+        }
+    };
+    for (patch, applied) in spec.patches.iter_mut().zip(listed("patches")) {
+        if applied["target"]["name"] == patch.target.name {
+            restore(&mut patch.options, &applied["options"]);
+        }
+    }
+    for (pod, applied) in spec.static_pods.iter_mut().zip(listed("staticPods")) {
+        if applied["name"] == pod.name {
+            restore(&mut pod.options, &applied["options"]);
         }
     }
 }

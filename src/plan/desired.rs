@@ -6,6 +6,7 @@ use super::{
     identity::Identity,
     item::{Item, Task, pair_up},
     pacing::progress_deadline,
+    static_pods,
     wait::Wait,
 };
 use crate::{
@@ -113,6 +114,7 @@ impl Desired {
             }
         }
         desired.add_rules(spec);
+        desired.problems.extend(static_pods::faults(&spec.static_pods));
         desired.problems.extend(progress_deadline(spec).err());
         desired
     }

@@ -12,7 +12,7 @@ use super::{
     terms::Terms,
 };
 use crate::{
-    api::{Entry, Status, names},
+    api::{Entry, Role, Status, names},
     manifest::prepare::Directives,
     model::{Config, ConfigId, ObjectKey, Record, Stall, Trouble, size},
 };
@@ -43,7 +43,9 @@ pub fn roster<'a>(
     previous: &'a [Entry],
     is_namespaced: impl Fn(&Item) -> Option<bool>,
 ) -> Roster<'a> {
-    let mut inventory: HashMap<_, _> = previous.iter().map(|entry| (ObjectKey::of_entry(entry), entry)).collect();
+    // Mirror pods have a plan of their own.
+    let previous = || previous.iter().filter(|entry| entry.role != Some(Role::StaticPod));
+    let mut inventory: HashMap<_, _> = previous().map(|entry| (ObjectKey::of_entry(entry), entry)).collect();
     let mut members: Vec<Member> = Vec::with_capacity(desired.items.len());
     let mut positions: HashMap<_, usize> = HashMap::with_capacity(desired.items.len());
     for item in &desired.items {
@@ -68,7 +70,7 @@ pub fn roster<'a>(
         }
     }
     let is_dropped = |entry: &&Entry| !inventory.is_empty() && inventory.remove(&ObjectKey::of_entry(entry)).is_some();
-    Roster { members, dropped: previous.iter().filter(is_dropped).collect() }
+    Roster { members, dropped: previous().filter(is_dropped).collect() }
 }
 
 impl Member<'_> {

@@ -3,6 +3,7 @@
 //! For a whole config: [`revision`] says which manifests it enforces, [`inventory`] which objects it lists and which
 //! it has dropped, [`waves`] and [`hooks`] in which order they are written, [`prune`] whether the dropped ones may go,
 //! and [`deletion`] what its own deletion takes along.
+//! [`static_pods`] says which node's file changes next, and what its agent does.
 //! For one object: [`ownership`] says whose it is, [`object`] what to do with a listed one, and [`disposal`] with a
 //! dropped one. Where a decision needs the server's word, it is a question, and is made again with the answer.
 
@@ -29,6 +30,7 @@ pub mod rights;
 mod run;
 mod settings;
 mod stage;
+pub mod static_pods;
 mod terms;
 mod wait;
 pub mod waves;

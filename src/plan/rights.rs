@@ -8,6 +8,7 @@ use super::{
     desired::Desired,
     disposal::is_deleted,
     item::{Item, Task},
+    static_pods,
 };
 use crate::{
     api::{Entry, Mode, Origin, PruneOverride, Role, Spec, names},
@@ -69,13 +70,18 @@ pub fn needed(
             rights.add_for_rbac(item);
         }
     }
-    for entry in inventory.iter().filter(|entry| writes && entry.role != Some(Role::Absent)) {
+    for entry in inventory.iter().filter(|entry| writes && matches!(entry.role, None | Some(Role::Patch))) {
         let key = ObjectKey::of_entry(entry);
         let is_deletable = entry.role.is_none() && may_delete(&key.of, entry.prune);
         rights.add_on(&key, kinds, true, if is_deletable { &["get", "patch", "delete"] } else { &["get", "patch"] });
     }
     for wait in &desired.waits {
         rights.add_on(&wait.key, kinds, wait.exact, if wait.exact { &["get"] } else { &["list"] });
+    }
+    // Enough to observe them. Only the operator itself writes them.
+    for pod in &spec.static_pods {
+        rights.add("", ("", "nodes", None), &["list"]);
+        rights.add(static_pods::namespace(pod), ("", "pods", None), &["get"]);
     }
     for source in &spec.resources_from {
         for (plural, named) in [("configmaps", &source.config_map), ("secrets", &source.secret)] {

@@ -15,9 +15,9 @@ use super::{
     world::{Unwatched, World},
 };
 use crate::{
-    api::{Mode, Spec},
+    api::{Mode, Role, Spec},
     cluster::Kind,
-    model::{Claimant, Config, ConfigId, Deed, Finding, Findings, ObjectKey, Stall, Trouble, Verb},
+    model::{Claimant, Config, ConfigId, Deed, Finding, Findings, Hold, ObjectKey, Stall, Trouble, Verb},
     plan::{
         Desired, Terms, acting_mode,
         inventory::{Member, roster},
@@ -91,7 +91,8 @@ async fn configs(world: World<'_>) -> Foretold {
             foretold.lines.push(line(
                 record.api_version,
                 record.key,
-                position < listed,
+                position < listed
+                    || (record.role == Some(Role::StaticPod) && outcome.finding.hold != Some(Hold::Unlisted)),
                 record.uid.is_some(),
                 outcome.finding,
                 deed,

@@ -2,6 +2,7 @@
 
 mod bundle;
 mod foretell;
+mod nodes;
 mod observe;
 mod session;
 mod world;

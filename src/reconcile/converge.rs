@@ -7,6 +7,7 @@ use super::{
     hooks,
     memory::{Memory, Notes},
     prune::prune,
+    static_pods,
     survey::{Pass, Survey},
     world::{Doubt, Objects, Peers},
 };
@@ -78,6 +79,7 @@ async fn round<W: Objects + Peers>(
 
     let listed = findings.outcomes.len();
     let has_made_room = prune(&*world, pass, survey, gate.is_none(), memory, &mut findings).await;
+    static_pods::converge(world, pass, last_gate, memory, &mut findings).await;
     if listed < members.len() && !has_made_room {
         let gate = Gate::of_post_hooks(gate, &findings);
         hooks::after(&*world, pass, survey, gate, memory, &mut findings).await;

@@ -6,12 +6,13 @@ use super::{
     memory::Memory,
     removal::{Task, remove},
     revision::discard,
+    static_pods,
     survey::{Pass, survey},
     world::{Home, Objects, Peers},
 };
 use crate::{
     api::{Role, Status},
-    model::{Config, Findings, Record, Trouble},
+    model::{Config, Finding, Findings, Outcome, Record, Trouble},
     plan::{
         Desired, Terms,
         deletion::{self, Deletion},
@@ -38,6 +39,13 @@ where
     }
     if let Deletion::Remove(removal) = decision {
         let (records, mut findings) = (inventory(world, terms, config, previous).await?, Findings::default());
+        // They were changed last, and may depend on the other objects.
+        static_pods::undo(world, (terms, config, previous), memory, &mut findings).await;
+        if !findings.problems.is_empty() || !deletion::is_over(removal, &findings.outcomes) {
+            let waiting = |record| Outcome::new(record, Finding::pending("to be removed after the static pods"));
+            findings.outcomes.extend(records.into_iter().map(waiting));
+            return Ok(Some(findings));
+        }
         remove(&*world, Task { terms, removal, cause: 0, listed: &[] }, records, memory, &mut findings).await;
         if !deletion::is_over(removal, &findings.outcomes) {
             return Ok(Some(findings));
@@ -82,6 +90,6 @@ where
         }
         world.publish(std::iter::empty());
     }
-    records.retain(|record| record.role != Some(Role::Absent));
+    records.retain(|record| matches!(record.role, None | Some(Role::Patch)));
     Ok(records)
 }

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     api::Status,
     model::{Finding, ObjectKey, Outcome, Stall},
-    plan::{Desired, object::Checked, pacing::Contest},
+    plan::{Desired, object::Checked, pacing::Contest, static_pods::Recall},
     report::Progress,
 };
 
@@ -28,6 +28,7 @@ pub struct Memory<W> {
     pub(super) restored: Option<((u32, i64), Arc<Desired>)>,
     pub(super) revision_backoff: Backoff,
     pub(super) source_missing_since: Option<Instant>,
+    pub(super) static_pods: Option<Box<StaticPods<W>>>,
     pub(super) progress: Progress,
     pub(super) backoff: Backoff,
     /// Counts the passes.
@@ -52,6 +53,14 @@ pub struct Notes<W> {
     pub(super) owes_apply: bool,
 }
 
+/// What is remembered of a config that has static pods.
+pub(super) struct StaticPods<W> {
+    /// On the mirror pods, the board and the nodes that it names.
+    pub watches: HashMap<ObjectKey, W>,
+    pub recall: Recall,
+    pub backoff: Backoff,
+}
+
 pub(super) struct Remembered {
     pub inputs: u64,
     pub checked: Checked,
@@ -70,6 +79,7 @@ impl<W> Default for Memory<W> {
             restored: None,
             revision_backoff: Backoff::default(),
             source_missing_since: None,
+            static_pods: None,
             progress: Progress::default(),
             backoff: Backoff::default(),
             pass: 0,
@@ -103,6 +113,7 @@ impl<W: Watch> Memory<W> {
 
     /// Ends every watch, and forgets every verdict. What has been applied stays known.
     pub(super) fn suspend(&mut self) {
+        self.static_pods = None;
         for notes in self.objects.values_mut() {
             notes.watch.stop();
             (notes.last, notes.checked) = (None, None);

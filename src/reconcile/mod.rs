@@ -16,6 +16,7 @@ mod group;
 mod helm;
 mod hooks;
 mod memory;
+pub mod nodes;
 mod object;
 mod pass;
 mod prune;
@@ -24,6 +25,7 @@ mod report;
 mod revision;
 #[cfg(test)]
 mod simulation;
+mod static_pods;
 mod survey;
 pub mod world;
 

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::{
-    api::{Entry, Kept, Spec, Status},
+    api::{Entry, Kept, Labels, Spec, Status},
     cluster::Kind,
     diff::Secrecy,
     model::{Claimant, ConfigId, Findings, GroupKind, ObjectKey, Record, Refusal, Trouble},
@@ -16,6 +16,7 @@ use crate::{
         object::Situation,
         ownership::{Neighbour, Peer},
         pods::Pod,
+        static_pods::{Selected, Standing},
     },
     readiness::{Rule, Verdict},
     report::{Change, events::Event},
@@ -42,7 +43,7 @@ pub trait Watch {
 }
 
 /// The cluster's objects, as the config's identity may see and change them.
-pub trait Objects {
+pub trait Objects: Nodes {
     type Watch: Watch;
 
     fn now(&self) -> Instant;
@@ -78,6 +79,17 @@ pub trait Objects {
     ) -> Result<(Verdict, Option<Instant>), Trouble>;
     /// Those of the namespace that have not finished, as far as they may be known.
     async fn pods(&self, namespace: &str) -> Result<Vec<Pod>, Trouble>;
+}
+
+/// The nodes, and the way to their agents.
+pub trait Nodes {
+    fn standing(&self) -> Standing;
+    /// The nodes that each selector picks, and whether a change would go unnoticed. Other selectors are forgotten.
+    async fn select(&mut self, selectors: &[Labels], fresh: bool) -> Result<(Selected, bool), Trouble>;
+    /// Why the server would call this pod invalid, if it can be asked.
+    async fn objection(&self, pod: &Value) -> Option<String>;
+    /// Gives the board this data, unless it has changed since it was read as `live`.
+    async fn post(&self, live: Option<&Value>, data: Value) -> Result<(), Trouble>;
 }
 
 /// The other configs, and what else this one waits for. A change in what was asked about brings another pass.

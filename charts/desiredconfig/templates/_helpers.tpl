@@ -28,6 +28,10 @@ labels:
   {{- include "desiredconfig.labels" . | nindent 2 }}
 {{- end }}
 
+{{- define "desiredconfig.agentName" -}}
+{{ include "desiredconfig.name" . | trunc 57 | trimSuffix "-" }}-agent
+{{- end }}
+
 {{/* A JSON list. The operator's flags and the admission policy must agree on it. */}}
 {{- define "desiredconfig.trustedNamespaces" -}}
 {{ .Values.trustedNamespaces | default (list .Release.Namespace) | toJson }}

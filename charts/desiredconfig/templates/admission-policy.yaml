@@ -28,7 +28,7 @@ spec:
         oldObject == null || object.spec != oldObject.spec ||
         object.metadata.?annotations[?"desiredconfig.dev/rollback"].orValue("") !=
         oldObject.metadata.?annotations[?"desiredconfig.dev/rollback"].orValue("") ||
-        (has(object.spec.patches) &&
+        ((has(object.spec.patches) || has(object.spec.staticPods)) &&
         object.metadata.?annotations[?"kubectl.kubernetes.io/last-applied-configuration"].orValue("") !=
         oldObject.metadata.?annotations[?"kubectl.kubernetes.io/last-applied-configuration"].orValue(""))
   variables:

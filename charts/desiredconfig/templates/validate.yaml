@@ -9,3 +9,6 @@
 {{- fail (printf "extraArgs: %s must agree with the roles and the admission policy: use trustedNamespaces, watchNamespaces, readOnly or crd.installedBy" .) }}
 {{- end }}
 {{- end }}
+{{- if and (.Values.agent | default dict).enabled (or .Values.readOnly .Values.watchNamespaces) }}
+{{- fail "agent.enabled makes the operator root on nodes, which readOnly and watchNamespaces rule out" }}
+{{- end }}

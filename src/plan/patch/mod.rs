@@ -2,6 +2,7 @@
 
 mod flags;
 mod overlay;
+mod standing;
 mod undo;
 
 pub use overlay::{Patched, overlay};

@@ -42,7 +42,8 @@ pub fn overlay(
     refused: &[String],
 ) -> Result<Patched, String> {
     if base["kind"] == "Pod" && annotation(base, "kubernetes.io/config.mirror").is_some() {
-        return Err("it is a static pod, which is a file on its node and can't be changed through the API".to_owned());
+        let advice = "list it in staticPods, by the name in that file";
+        return Err(format!("it is a static pod, which is a file on its node that the API can't change; {advice}"));
     }
     let mut manifest = json!({"apiVersion": base["apiVersion"], "kind": base["kind"]});
     for fields in patches.iter().filter_map(|patch| patch.fields.as_ref()) {

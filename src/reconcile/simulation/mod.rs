@@ -7,6 +7,7 @@
 //! A failure names its seed. `DESIREDCONFIG_TEST_SEED` runs that one alone, and prints every step.
 
 mod checks;
+mod nodes;
 mod releases;
 mod run;
 mod server;

@@ -5,6 +5,7 @@
 
 mod account;
 mod admission;
+mod agent;
 mod chart;
 mod confined;
 mod leader;

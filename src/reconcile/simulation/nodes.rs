@@ -1,0 +1,29 @@
+//! The model has no nodes, and none of its configs has static pods.
+
+use serde_json::Value;
+
+use super::world::World;
+use crate::{
+    api::Labels,
+    model::Trouble,
+    plan::static_pods::{Selected, Standing},
+    reconcile::world::Nodes,
+};
+
+impl Nodes for World<'_> {
+    fn standing(&self) -> Standing {
+        panic!("a config without static pods asked for its standing")
+    }
+
+    async fn select(&mut self, _: &[Labels], _: bool) -> Result<(Selected, bool), Trouble> {
+        panic!("a config without static pods asked for nodes")
+    }
+
+    async fn objection(&self, _: &Value) -> Option<String> {
+        panic!("a config without static pods had one judged")
+    }
+
+    async fn post(&self, _: Option<&Value>, _: Value) -> Result<(), Trouble> {
+        panic!("a config without static pods gave an order")
+    }
+}
