@@ -6,13 +6,17 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use testbed::{Scratch, project_root, text, yaml};
+use testbed::{Scratch, project_root, text, tool, yaml};
 
 use crate::cargo;
 
 pub const BUSYBOX: &str = "/bin/busybox";
 /// Serves as the workload and as the pause image.
 pub const BUSYBOX_IMAGE: &str = "busybox:e2e";
+
+/// Where kubeadm is told that its images are.
+pub const REPOSITORY: &str = "localhost";
+const LOADER: &str = "/lib64/ld-linux-x86-64.so.2";
 
 const SIZE_LIMIT: u64 = 25_000_000;
 
@@ -78,6 +82,22 @@ pub fn busybox(scratch: &Scratch) -> Result<PathBuf> {
     export(scratch, BUSYBOX_IMAGE)
 }
 
+pub fn kubeadm_version() -> String {
+    testbed::run(Command::new(tool("kubeadm")).args(["version", "--output=short"]), "").success().trim().to_owned()
+}
+
+/// The pinned kube-apiserver, under the name that kubeadm gives it. It links no library, but names the loader.
+pub fn apiserver(scratch: &Scratch) -> Result<PathBuf> {
+    let (context, tag) =
+        (scratch.path().join("apiserver"), format!("{REPOSITORY}/kube-apiserver:{}", kubeadm_version()));
+    let steps = format!("FROM scratch\nCOPY loader {LOADER}\nCOPY kube-apiserver /bin/\nENV PATH=/bin\n");
+    scratch.write("apiserver/Dockerfile", steps);
+    fs::copy(LOADER, context.join("loader")).context(LOADER)?;
+    fs::copy(tool("kube-apiserver"), context.join("kube-apiserver"))?;
+    cargo::output(build(scratch, &tag).arg("--quiet").arg(context))?;
+    export(scratch, &tag)
+}
+
 fn build(scratch: &Scratch, tag: &str) -> Command {
     let mut build = buildah(scratch);
     // The host's network, in here, is the sandbox's.
@@ -86,7 +106,7 @@ fn build(scratch: &Scratch, tag: &str) -> Command {
 }
 
 fn export(scratch: &Scratch, tag: &str) -> Result<PathBuf> {
-    let archive = scratch.path().join(format!("{}.tar", tag.replace(':', "-")));
+    let archive = scratch.path().join(format!("{}.tar", tag.replace([':', '/'], "-")));
     let destination = format!("docker-archive:{}:{tag}", archive.display());
     cargo::run(buildah(scratch).args(["push", "--quiet", tag, &destination]))?;
     Ok(archive)

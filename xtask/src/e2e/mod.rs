@@ -8,6 +8,7 @@ mod image;
 mod node;
 mod sandbox;
 mod scenario;
+mod static_pods;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -37,8 +38,10 @@ pub fn run(args: &Args) -> Result<()> {
         Some(archive) => archive.clone(),
         None => image::operator(&folder, &scratch)?,
     };
-    let node = node::Node::start(&[operator, image::busybox(&scratch)?])?;
+    let node = node::Node::start(&[operator, image::busybox(&scratch)?, image::apiserver(&scratch)?])?;
     scenario::run(&node.cluster);
+    static_pods::run(&node.cluster);
+    scenario::uninstall(&node.cluster);
     Ok(())
 }
 
@@ -49,7 +52,7 @@ fn prepare(args: &Args, folder: &Path) -> Result<()> {
     for program in ["containerd", "runc", "buildah", "iptables", "ip", image::BUSYBOX, node::BRIDGE_PLUGIN] {
         ensure!(installed(program), "{program} is missing; on Debian: apt-get install {PACKAGES}");
     }
-    for program in ["etcd", "kube-apiserver", "kubectl", "kubelet", "helm"] {
+    for program in ["etcd", "kube-apiserver", "kubectl", "kubelet", "kubeadm", "helm"] {
         testbed::try_tool(program).map_err(anyhow::Error::msg)?;
     }
     match &args.image {

@@ -12,11 +12,18 @@ use super::sandbox::{BRIDGE, NODE_ADDRESS, POD_RANGE, SERVICE_RANGE};
 use crate::cargo;
 
 pub const NAME: &str = "node-1";
+pub const MANIFESTS: &str = "/etc/kubernetes/manifests";
 pub const BRIDGE_PLUGIN: &str = "/usr/lib/cni/bridge";
 
 const SOCKET: &str = "/run/containerd/containerd.sock";
 /// The first address of the Service range, at which pods find the API server.
 const API_SERVICE: &str = "10.96.0.1";
+
+pub fn ctr() -> Command {
+    let mut ctr = Command::new("ctr");
+    ctr.args(["--address", SOCKET, "--namespace=k8s.io"]);
+    ctr
+}
 
 pub struct Node {
     daemons: Vec<Process>,
@@ -42,8 +49,9 @@ impl Node {
         node.start_containerd();
         node.wait("containerd", |_| std::fs::exists(SOCKET).is_ok_and(|there| there))?;
         for image in images {
-            cargo::output(Command::new("ctr").args(["-a", SOCKET, "-n", "k8s.io", "images", "import"]).arg(image))?;
+            cargo::output(ctr().args(["images", "import"]).arg(image))?;
         }
+        std::fs::create_dir_all(MANIFESTS)?;
         node.start_kubelet();
         node.start_proxy();
         node.wait("the node", |cluster| {
@@ -92,7 +100,7 @@ impl Node {
     fn start_kubelet(&mut self) {
         let config = json!({
             "apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration",
-            "containerRuntimeEndpoint": format!("unix://{SOCKET}"),
+            "containerRuntimeEndpoint": format!("unix://{SOCKET}"), "staticPodPath": MANIFESTS,
             "cgroupDriver": "cgroupfs", "failCgroupV1": false, "failSwapOn": false, "protectKernelDefaults": true,
             // These two would otherwise need CAP_SYS_RESOURCE, which root in a container lacks.
             "oomScoreAdj": 0, "maxOpenFiles": 20000,

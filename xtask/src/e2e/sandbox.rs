@@ -65,6 +65,12 @@ pub fn furnish() -> Result<()> {
     for folder in ["/run", "/var/lib", "/var/log", "/var/tmp"] {
         exec("mount", &["-t", "tmpfs", "tmpfs", folder])?;
     }
+    // kubeadm writes to /etc/kubernetes, which the machine may lack or use.
+    ["/run/etc/upper", "/run/etc/work"].iter().try_for_each(fs::create_dir_all)?;
+    let layers = "lowerdir=/etc,upperdir=/run/etc/upper,workdir=/run/etc/work";
+    exec("mount", &["-t", "overlay", "-o", layers, "overlay", "/etc"])?;
+    fs::create_dir_all("/etc/kubernetes")?;
+    exec("mount", &["-t", "tmpfs", "tmpfs", "/etc/kubernetes"])?;
     for (index, (setting, value)) in KERNEL_SETTINGS.iter().enumerate() {
         let file = format!("/run/setting-{index}");
         fs::write(&file, value)?;

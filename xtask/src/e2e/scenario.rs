@@ -22,10 +22,9 @@ pub fn run(cluster: &Cluster) {
     roll(cluster);
     change_leader(cluster);
     correct_drift(cluster);
-    uninstall(cluster);
 }
 
-fn helm(cluster: &Cluster, args: &[&str]) {
+pub fn helm(cluster: &Cluster, args: &[&str]) {
     let mut helm = cluster.command(tool("helm"));
     testbed::run(helm.current_dir(project_root()).args(args).args(["--namespace=desiredconfig", "--wait"]), "")
         .success();
@@ -148,7 +147,7 @@ fn change_leader(cluster: &Cluster) {
     );
 }
 
-fn uninstall(cluster: &Cluster) {
+pub fn uninstall(cluster: &Cluster) {
     helm(cluster, &["uninstall", "desiredconfig"]);
     eventually("the operator's pods are gone", || {
         items(&cluster.get("/api/v1/namespaces/desiredconfig/pods").success()["items"]).is_empty()
