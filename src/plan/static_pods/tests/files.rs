@@ -157,7 +157,8 @@ fn a_restore_never_undoes_what_another_has_written() {
 #[test]
 fn an_agent_takes_only_its_own_nodes_order_and_none_twice() {
     let (order, trying) = (order(&[]), trial(&[flags(json!({"v": 4}))], &file(TEXT), None));
-    let earlier = Trial { order: "0".into(), ..trying.clone() };
+    let mut earlier = trying.clone();
+    earlier.order = "0".into();
     let restored = Report::new("1", Step::Restored, "");
     for (about, node, step, known, waited, expected) in [
         ("its order", "x", None, (None, None), 0, "Begin"),
