@@ -4,6 +4,7 @@ mod bundle;
 mod foretell;
 mod nodes;
 mod observe;
+mod remote;
 mod session;
 mod world;
 
