@@ -10,7 +10,7 @@ use tokio::sync::Notify;
 
 use crate::{
     api::names,
-    cluster::{Actor, Client, Cluster, KindInfo, Resource},
+    cluster::{Access, Actor, Client, Cluster, KindInfo, Resource},
     model::ObjectKey,
     plan::static_pods::{Board, Place, is_mirror},
 };
@@ -29,8 +29,8 @@ fn pods() -> Arc<Resource> {
 
 impl Link {
     /// Makes no request.
-    pub fn new(config: kube::Config) -> Result<Self, kube::Error> {
-        let client = Client::connect(config, Duration::from_secs(10))?;
+    pub fn new(access: Access) -> anyhow::Result<Self> {
+        let client = Client::connect(access, Duration::from_secs(10))?;
         Ok(Self { actor: Actor::itself(&Cluster::new(client, false)) })
     }
 

@@ -38,7 +38,7 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
     tracing::info!(version = env!("CARGO_PKG_VERSION"), node, "starting");
     let mut agent = Agent::open(Settings { node, manifests, state, recover_after })?;
     let work = async {
-        let link = connection.config().await.and_then(|config| Ok(Link::new(config)?));
+        let link = connection.config().await.and_then(Link::new);
         match &link {
             Ok(link) => agent.run(link).await,
             Err(_) => agent.recover().await,

@@ -8,13 +8,13 @@ use crate::{
     api::{Labels, names},
     cluster::{Precondition, Resource},
     model::{Stall, Trouble},
-    plan::static_pods::{Board, Selected, Standing},
+    plan::static_pods::{Authority, Board, Selected},
     reconcile::{nodes, world::Nodes},
 };
 
 impl Nodes for World<'_> {
-    fn standing(&self) -> Standing {
-        if self.context.actor.account().is_none() { Standing::Operator } else { Standing::Account }
+    fn authority(&self) -> Authority {
+        if self.context.actor.account().is_none() { Authority::Operator } else { Authority::Account }
     }
 
     async fn select(&mut self, selectors: &[Labels], fresh: bool) -> Result<(Selected, bool), Trouble> {

@@ -7,18 +7,18 @@ use crate::{
     api::Labels,
     diff::Secrecy,
     model::Trouble,
-    plan::static_pods::{Selected, Standing},
+    plan::static_pods::{Authority, Selected},
     reconcile::{nodes, world::Nodes},
 };
 
 impl Nodes for World<'_> {
     /// Which namespaces the operator trusts is not known here.
-    fn standing(&self) -> Standing {
+    fn authority(&self) -> Authority {
         let bundle = self.own.and_then(|own| self.input.bundle(own));
         if bundle.is_some_and(|it| it.spec.service_account_name.is_some()) {
-            Standing::Account
+            Authority::Account
         } else {
-            Standing::Preview
+            Authority::Preview
         }
     }
 

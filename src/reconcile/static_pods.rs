@@ -17,7 +17,7 @@ use crate::{
     plan::{
         Desired, Terms,
         ownership::Peer,
-        static_pods::{self as plan, Board, Decision, Recall, Scene, Standing, unchecked},
+        static_pods::{self as plan, Authority, Board, Decision, Recall, Scene, unchecked},
         waves::Gate,
     },
 };
@@ -96,7 +96,7 @@ async fn run<W: Objects + Peers>(
         Err(Trouble { severity, message }) => {
             findings
                 .problems
-                .extend((world.standing() == Standing::Account && task.terms.claims()).then(plan::refusal));
+                .extend((world.authority() == Authority::Account && task.terms.claims()).then(plan::refusal));
             findings.retry_by(Some(memory.backoff.fail(world.now(), severity.longest_delay())));
             findings.problems.push(Trouble::new(severity, format!("staticPods: {message}")));
             findings.outcomes.extend(unchecked(task.previous));
@@ -149,13 +149,13 @@ async fn look<W: Objects + Peers>(
     Task { terms, config, previous, desired, gate }: Task<'_>,
     reader: &mut Reader<'_, W::Watch>,
 ) -> Result<Option<Findings>, Trouble> {
-    let (standing, id) = (world.standing(), &config.id().to_string());
+    let (authority, id) = (world.authority(), &config.id().to_string());
     let listed: &[StaticPod] = if desired.is_some() { &terms.spec.static_pods } else { &[] };
     // Before the pods: a post on this version then proves that no node began after they were read.
     let mut live = None;
-    if standing != Standing::Account && (terms.claims() || config.has_finalizer()) {
+    if authority != Authority::Account && (terms.claims() || config.has_finalizer()) {
         live = match reader.read(&*world, &Board::key()).await {
-            Err(trouble) if standing == Standing::Preview && trouble.is(Stall::Forbidden) => None,
+            Err(trouble) if authority == Authority::Preview && trouble.is(Stall::Forbidden) => None,
             read => read?,
         };
     }
@@ -186,7 +186,7 @@ async fn look<W: Objects + Peers>(
     let kind = world.kind("v1", &GroupKind::new("v1", "Pod"), false).await?;
     let (kind, board, now) = (&kind.info.schema, board.as_ref(), world.now());
     let (sites, gone_nodes, gone_configs) = (&sites[..], &gone_nodes[..], &gone_configs[..]);
-    let scene = &Scene { terms, config, previous, standing, gate, board, sites, gone_nodes, gone_configs, kind, now };
+    let scene = &Scene { terms, config, previous, authority, gate, board, sites, gone_nodes, gone_configs, kind, now };
     let recall = &mut reader.memory.recall;
     let (post, mut findings) = loop {
         match plan::decide(scene, listed, recall) {

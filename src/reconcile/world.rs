@@ -16,7 +16,7 @@ use crate::{
         object::Situation,
         ownership::{Neighbour, Peer},
         pods::Pod,
-        static_pods::{Selected, Standing},
+        static_pods::{Authority, Selected},
     },
     readiness::{Rule, Verdict},
     report::{Change, events::Event},
@@ -83,7 +83,7 @@ pub trait Objects: Nodes {
 
 /// The nodes, and the way to their agents.
 pub trait Nodes {
-    fn standing(&self) -> Standing;
+    fn authority(&self) -> Authority;
     /// The nodes that each selector picks, and whether a change would go unnoticed. Other selectors are forgotten.
     async fn select(&mut self, selectors: &[Labels], fresh: bool) -> Result<(Selected, bool), Trouble>;
     /// Why the server would call this pod invalid, if it can be asked.

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{
     board::{Board, Note},
     mirror::{Difference, config_hash, difference, is_up},
-    scene::{Scene, Standing, entry, orphans},
+    scene::{Authority, Scene, entry, orphans},
     site::Site,
 };
 use crate::{
@@ -63,7 +63,7 @@ pub(super) fn assess<'a>(scene: &Scene, board: &Board, site: &'a Site) -> Option
     // The mirror pod also shows a change that is on trial, or has just been taken back.
     let is_unproven =
         is_ordered || note.is_some_and(|note| note.setback.as_ref().is_some_and(|it| it.retry_at.is_none()));
-    if is_applied || (is_in_sync && !is_unproven && terms.writes() && scene.standing != Standing::Account) {
+    if is_applied || (is_in_sync && !is_unproven && terms.writes() && scene.authority != Authority::Account) {
         applied = Some(mark);
     }
     let uid = site.mirror.as_ref().map(|pod| uid(pod).to_owned());
@@ -96,7 +96,7 @@ pub(super) fn assess<'a>(scene: &Scene, board: &Board, site: &'a Site) -> Option
 
 /// The finding, if the pod were in sync. A preview takes every pod to become ready.
 fn readiness(scene: &Scene, site: &Site) -> Finding {
-    let Some(pod) = site.mirror.as_ref().filter(|pod| !is_up(pod) && scene.standing != Standing::Preview) else {
+    let Some(pod) = site.mirror.as_ref().filter(|pod| !is_up(pod) && scene.authority != Authority::Preview) else {
         return Finding::done("");
     };
     let Verdict { state, message, .. } = readiness::judge(pod, None, &readiness::Context::default());

@@ -5,7 +5,10 @@ use serde_json::{Value, json};
 use super::{edit::lay, meaning::meaning};
 use crate::{
     api::{Drift, StaticPod},
-    diff::{Ignore, KindSchema, Options, Secrecy, Stance, compare},
+    diff::{
+        Ignore, KindSchema, Options, Secrecy, Stance, compare,
+        path::{Path, Segment, text},
+    },
     model::live::{annotate, annotation, is_terminating},
     plan::patch::Undo,
 };
@@ -59,9 +62,26 @@ pub(super) fn difference(
         drift.retain(|known| known.path != found.path);
         drift.push(found);
     }
+    let mut drift: Vec<_> = drift.into_iter().map(|it| by_words(&it, &live, &patched.target).unwrap_or(it)).collect();
+    drift.dedup_by(|one, other| one.path == other.path);
     // The kubelet only copies what somebody else wrote.
     drift.iter_mut().for_each(|found| found.manager = None);
     Ok(Difference { drift, changes: patched.changes, target: patched.target })
+}
+
+/// A difference in a command line, as only the words that the other side lacks. The status cuts long values, and an API
+/// server's two lines would read the same.
+fn by_words(found: &Drift, live: &Value, target: &Value) -> Option<Drift> {
+    let mut path: Path = found.path.parse().ok()?;
+    path.0.pop_if(|last| matches!(last, Segment::Index(_)));
+    path.0.last().filter(|last| ["command", "args"].map(Segment::field).contains(last))?;
+    let (live, target) = (path.find(live)?.as_array()?, path.find(target)?.as_array()?);
+    let only = |of: &[Value], not: &[Value]| {
+        let words: Vec<_> = of.iter().filter(|word| !not.contains(word)).map(text).collect();
+        (!words.is_empty()).then(|| words.join(" "))
+    };
+    let (desired, live) = (only(target, live), only(live, target));
+    (desired.is_some() || live.is_some()).then(|| Drift { path: path.to_string(), desired, live, manager: None })
 }
 
 /// The mirror pod without what marks it as one, and without the tolerations that it is given on its way.

@@ -32,6 +32,6 @@ pub use entries::{faults, namespace};
 pub use file::File;
 pub use mirror::{is_mirror, is_up};
 pub use rollout::{Decision, decide};
-pub use scene::{Recall, Scene, Standing, orphans, refusal, unchecked};
+pub use scene::{Authority, Recall, Scene, orphans, refusal, unchecked};
 pub use site::{Selected, selectors, sites, unmatched};
 pub use trial::{Beginning, Move, Phase, Sight, Trial, begin};

@@ -11,7 +11,7 @@ use super::{
     ledger,
     mirror::as_new,
     obstacles,
-    scene::{Recall, Scene, Standing, entries, entry, orphans, refusal},
+    scene::{Authority, Recall, Scene, entries, entry, orphans, refusal},
 };
 use crate::{
     api::{Readiness, StaticPod, SyncState},
@@ -41,7 +41,7 @@ pub fn decide(scene: &Scene, listed: &[StaticPod], recall: &mut Recall) -> Decis
 
     let sites = scene.sites.iter().filter(|site| !scene.gone_nodes.contains(&site.place.node));
     let mut all: Vec<_> = sites.filter_map(|site| assess(scene, &board, site)).collect();
-    if scene.standing == Standing::Account {
+    if scene.authority == Authority::Account {
         return Decision::Done { post: None, findings: as_account(scene, listed, all) };
     }
     findings.retry_by(obstacles::setbacks(scene, &board, &mut all));
@@ -60,7 +60,7 @@ pub fn decide(scene: &Scene, listed: &[StaticPod], recall: &mut Recall) -> Decis
             _ => {}
         }
     }
-    if scene.standing == Standing::Preview {
+    if scene.authority == Authority::Preview {
         return Decision::Done { post: None, findings: foretold(all) };
     }
 

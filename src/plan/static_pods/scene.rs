@@ -18,7 +18,7 @@ use crate::{
 
 /// As whom a pass deals with static pods.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Standing {
+pub enum Authority {
     Operator,
     /// Says what the operator would order, on all nodes at once.
     Preview,
@@ -44,7 +44,7 @@ pub struct Scene<'a> {
     pub terms: &'a Terms<'a>,
     pub config: &'a Config,
     pub previous: &'a Status,
-    pub standing: Standing,
+    pub authority: Authority,
     /// Why an edit or a removal has to wait.
     pub gate: Option<Gate>,
     /// `None` until the first config has something to order.

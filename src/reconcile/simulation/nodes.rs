@@ -6,13 +6,13 @@ use super::world::World;
 use crate::{
     api::Labels,
     model::Trouble,
-    plan::static_pods::{Selected, Standing},
+    plan::static_pods::{Authority, Selected},
     reconcile::world::Nodes,
 };
 
 impl Nodes for World<'_> {
-    fn standing(&self) -> Standing {
-        panic!("a config without static pods asked for its standing")
+    fn authority(&self) -> Authority {
+        panic!("a config without static pods asked for its authority")
     }
 
     async fn select(&mut self, _: &[Labels], _: bool) -> Result<(Selected, bool), Trouble> {

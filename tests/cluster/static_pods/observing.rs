@@ -25,10 +25,12 @@ fn observe_reports_the_node_whose_flag_or_field_differs() {
     let edited = INSTALLED[0].replace("Node,RBAC", "AlwaysAllow").replace("cpu: 250m", "cpu: 100m");
     pool.nodes[1].write("kube-apiserver", &edited);
     config.wait_condition("Drifted", true, "kube-apiserver-compliance-1");
-    let drift =
-        config.wait("it has drift", |status| status["resources"][1]["sync"] == "Drifted")["resources"][1]["drift"]
-            .to_string();
-    assert!(drift.contains("AlwaysAllow") && drift.contains("resources.requests.cpu"), "{drift}");
+    let container = ".spec.containers[name=kube-apiserver]";
+    let drift = json!([
+        {"path": format!("{container}.command"), "desired": "--authorization-mode=Node,RBAC", "live": "--authorization-mode=AlwaysAllow"},
+        {"path": format!("{container}.resources.requests.cpu"), "desired": "0.25", "live": "100m"},
+    ]);
+    eventually_eq("the drift", || config.entry("Pod", "kube-apiserver-compliance-1")["drift"].clone(), drift);
     assert_eq!(config.entry("Pod", "kube-apiserver-compliance-0")["sync"], "InSync");
     eventually_eq("drifted resources", || config.metric("desiredconfig_drifted_resources"), Some(1.0));
     assert!(config.metric("desiredconfig_drift_detected_total") >= Some(1.0));

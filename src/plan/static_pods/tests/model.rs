@@ -154,7 +154,7 @@ impl Model {
             terms: &Terms { now, ..Terms::new(&config.claimant, spec, spec.mode) },
             config,
             previous: config.status.as_ref().unwrap(),
-            standing: Standing::Operator,
+            authority: Authority::Operator,
             gate: None,
             board: self.board.as_ref(),
             sites: &sites,
