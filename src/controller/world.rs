@@ -16,6 +16,7 @@ use super::{
     queue::Lane,
     records,
     registry::{Listing, Topic},
+    selections::Selections,
     shared::Shared,
     surroundings::{PODS, unless_forbidden},
     waits::Waits,
@@ -53,6 +54,7 @@ pub struct Handles {
     /// While the config has a remote source.
     remote: Option<Box<Tracker>>,
     waits: Waits,
+    pub(super) selections: Selections,
     dependency_backoff: Backoff,
     series: ConfigSeries,
     /// From the first pass on.
@@ -71,6 +73,7 @@ impl Handles {
             sources,
             remote: None,
             waits,
+            selections: Selections::default(),
             dependency_backoff: Backoff::default(),
             series,
             told: None,
@@ -79,9 +82,9 @@ impl Handles {
 }
 
 pub struct World<'a> {
-    context: Context<'a>,
+    pub(super) context: Context<'a>,
     ledger: Ledger<'a>,
-    handles: &'a mut Handles,
+    pub(super) handles: &'a mut Handles,
     /// These wait for the status that shows the same.
     records: Vec<Record>,
     /// The copy of fetched content that the stored status names.
@@ -306,6 +309,10 @@ impl Home for World<'_> {
     }
 
     fn stop_waiting(&mut self) {
+        // A deletion still has changes to undo on those nodes.
+        if !self.context.config.is_deleted {
+            self.handles.selections = Selections::default();
+        }
         (self.handles.waits, self.handles.remote) = (Waits::default(), None);
     }
 

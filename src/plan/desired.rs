@@ -8,6 +8,7 @@ use super::{
     identity::Identity,
     item::{Item, Task, pair_up},
     pacing::progress_deadline,
+    static_pods,
     wait::Wait,
 };
 use crate::{
@@ -128,6 +129,7 @@ impl Desired {
             }
         }
         desired.add_rules(spec);
+        desired.problems.extend(static_pods::faults(&spec.static_pods));
         desired.problems.extend(progress_deadline(spec).err());
         desired
     }
