@@ -163,7 +163,9 @@ impl Actor {
                 Precondition::Unchanged(live) => vec![of(live, "uid"), of(live, "resourceVersion")],
             });
         }
-        let options = options.clone().force().validation_strict();
+        // An apply always refuses unknown fields. Any other setting has the server parse the body a second time, only
+        // to look for duplicate keys, which a `Value` can't have.
+        let options = options.clone().force().validation_ignore();
         let request = resource.within(&key.namespace).patch(&key.name, &options, &Patch::Apply(()));
         self.write(Request::new("patch", request.map(|request| request.map(|_| yaml_safe(body.to_string()).into()))))
             .await

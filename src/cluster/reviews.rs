@@ -1,7 +1,7 @@
 //! Asks the API server whether a ServiceAccount may do something.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, VecDeque},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -32,7 +32,14 @@ pub(super) struct Reviews {
     client: Client,
     /// Ask about the user, and not in its name.
     never_impersonates: bool,
-    recent: Mutex<Option<(Instant, HashMap<Question, Answer>)>>,
+    recent: Mutex<Recent>,
+}
+
+#[derive(Default)]
+struct Recent {
+    answers: HashMap<Question, Answer>,
+    /// Oldest first.
+    asked: VecDeque<(Instant, Question)>,
 }
 
 impl Reviews {
@@ -42,10 +49,14 @@ impl Reviews {
 
     pub async fn allows(&self, question: &Question) -> Result<bool, ApiError> {
         let answer = {
-            let mut recent = self.recent.lock();
-            recent.take_if(|(since, _)| since.elapsed() > BELIEVED_FOR);
-            let (_, answers) = recent.get_or_insert_with(|| (Instant::now(), HashMap::new()));
-            answers.entry(question.clone()).or_default().clone()
+            let Recent { answers, asked } = &mut *self.recent.lock();
+            while let Some((_, outdated)) = asked.pop_front_if(|(at, _)| at.elapsed() > BELIEVED_FOR) {
+                answers.remove(&outdated);
+            }
+            answers.get(question).cloned().unwrap_or_else(|| {
+                asked.push_back((Instant::now(), question.clone()));
+                answers.entry(question.clone()).or_default().clone()
+            })
         };
         answer.get_or_init(|| self.review(question)).await.clone()
     }

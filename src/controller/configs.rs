@@ -11,12 +11,13 @@ use tokio::sync::watch;
 
 use super::{
     queue::{Lane, Queue},
-    registry::{Registry, Topic},
+    registry::{Registry, Topic, dependencies, is_ready},
 };
 use crate::{
     api::Status,
     cluster::{ApiError, Metadata, watch::Sink},
     model::{Config, ConfigId},
+    plan::pacing::StatusPace,
 };
 
 #[derive(Default)]
@@ -24,6 +25,7 @@ struct State {
     configs: HashMap<ConfigId, Arc<Config>>,
     /// The status that is being written. Its echo needs no pass.
     expected: HashMap<ConfigId, Arc<Status>>,
+    paces: HashMap<ConfigId, StatusPace>,
 }
 
 pub struct Configs {
@@ -54,6 +56,12 @@ impl Configs {
         };
     }
 
+    /// `None` for a config that has gone.
+    pub fn with_pace<T>(&self, id: &ConfigId, with: impl FnOnce(&mut StatusPace) -> T) -> Option<T> {
+        let State { configs, paces, .. } = &mut *self.state.lock();
+        configs.contains_key(id).then(|| with(paces.entry(id.clone()).or_default()))
+    }
+
     /// Takes in a reply, and gives the config as it has it. That may have been deleted since, and must not come back.
     pub fn put_reply(&self, reply: &[u8]) -> Option<Arc<Config>> {
         let object: &RawValue = serde_json::from_slice(reply).ok()?;
@@ -81,6 +89,10 @@ impl Configs {
         let is_calm = known_status.is_some() && before.as_ref().is_some_and(|before| is_as(&config, before));
         config.status = known_status.or(config.status);
         let generation = config.generation;
+        let concerns_dependents = before.as_deref().map(is_ready) != Some(is_ready(&config));
+        if before.as_ref().is_some_and(|before| before.claimant != config.claimant) {
+            state.paces.remove(&id);
+        }
         let is_new_spec =
             before.is_none_or(|before| before.generation != generation || before.claimant != config.claimant);
         if is_new_spec && config.status.as_ref().is_some_and(|status| status.observed_generation != generation) {
@@ -88,10 +100,16 @@ impl Configs {
         } else if is_new_spec {
             self.registry.note_read(&id, i64::MAX);
         }
+        if is_new_spec {
+            self.registry.note_dependencies(config.id(), dependencies(&config).collect());
+        }
         state.configs.insert(config.id().clone(), config.into());
         drop(state);
         if !is_calm {
             self.queue.push(&id, Lane::Bulk);
+        }
+        if concerns_dependents {
+            self.registry.wake_dependents(&id);
         }
         self.registry.announce(&Topic::Config(id));
         Some(())
@@ -101,8 +119,10 @@ impl Configs {
         let mut state = self.state.lock();
         state.configs.remove(&id);
         state.expected.remove(&id);
+        state.paces.remove(&id);
         drop(state);
         self.registry.forget(&id);
+        self.registry.wake_dependents(&id);
         self.queue.push(&id, Lane::Bulk);
         self.registry.announce(&Topic::Config(id));
     }

@@ -2,7 +2,7 @@
 //!
 //! kube's `finalizer` helper writes nothing along with the finalizer, and then waits for a further event.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use json_patch::PatchOperation;
 use kube::api::{Patch, PatchParams};
@@ -14,8 +14,9 @@ use crate::{
     cluster::{Actor, ApiError, Request, Resource, add},
     diff::Secrecy,
     model::{Config, ORPHAN_RECORD, Severity, Trouble, live::is_terminating},
-    plan::deletion::Teardown,
+    plan::{deletion::Teardown, pacing::StatusPace},
     reconcile::explain,
+    report::events,
 };
 
 pub struct Ledger<'a> {
@@ -31,6 +32,8 @@ impl<'a> Ledger<'a> {
     }
 
     /// An edit of the spec meanwhile must not cost the inventory its update. A status from another replica must.
+    ///
+    /// A status that may wait is left to a later pass.
     pub async fn store(&mut self, status: &Arc<Status>) -> Result<(), Trouble> {
         const ATTEMPTS: usize = 5;
         let (configs, id) = (&self.shared.configs, self.config.id());
@@ -44,6 +47,11 @@ impl<'a> Ledger<'a> {
             if stored.status != self.basis {
                 break;
             }
+            let wait = |pace: &mut StatusPace| pace.wait_until(stored.status.as_ref()?, status, Instant::now());
+            if let Some(at) = configs.with_pace(id, wait).flatten() {
+                self.shared.queue.push_at(id, at);
+                return Ok(());
+            }
             let body = serde_json::to_value(status).map_err(|error| self.explain(&ApiError::unreadable(&error)))?;
             configs.expect(id, Some(status));
             let saved = self.patch(&stored, true, vec![add(&["status"], body)]).await;
@@ -51,10 +59,25 @@ impl<'a> Ledger<'a> {
             configs.expect(id, None);
             match saved {
                 Err(trouble) if trouble.severity == Severity::Stale => self.read_again().await?,
-                saved => return saved,
+                Ok(()) => {
+                    self.note_write(&stored);
+                    return Ok(());
+                }
+                Err(trouble) => {
+                    configs.with_pace(id, StatusPace::forget_last);
+                    return Err(trouble);
+                }
             }
         }
         Err(Trouble::new(Severity::Stale, "the config has changed"))
+    }
+
+    fn note_write(&self, replaced: &Config) {
+        let (Some(replaced), Some(written)) = (&replaced.status, &self.basis) else { return };
+        let (id, now) = (self.config.id(), Instant::now());
+        if self.shared.configs.with_pace(id, |pace| pace.record(replaced, written, now)) == Some(true) {
+            self.shared.events.publish(&id.namespace, &self.config.claimant, &events::of_a_second_operator());
+        }
     }
 
     /// Adds the finalizer, and with it the [`ORPHAN_RECORD`] and the first inventory, if that is given.

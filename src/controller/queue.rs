@@ -1,138 +1,90 @@
 //! The configs that wait for a pass. A config is queued once however often it is woken, and runs in one pass at a time.
 //!
-//! There are two lanes, each a kube `scheduler` with its own workers, so that a flood of new configs or of retries does
-//! not hold up a correction. kube's `Controller` is the same with one lane.
+//! [`Schedule`] decides which goes next. kube's `scheduler` serves in order of arrival, and so has one tenant wait for
+//! all that another has queued.
 
-use std::{
-    collections::HashMap,
-    pin::Pin,
-    sync::Arc,
-    task::{Context, Poll},
-    time::Instant,
-};
+mod schedule;
 
-use futures::{
-    StreamExt,
-    channel::mpsc::{UnboundedReceiver, UnboundedSender, unbounded},
-};
-use kube::runtime::scheduler::{ScheduleRequest, Scheduler, scheduler};
+use std::{sync::Arc, time::Instant};
+
 use parking_lot::Mutex;
+pub use schedule::Lane;
+use schedule::Schedule;
+use tokio::sync::{Notify, watch};
 
 use crate::{model::ConfigId, telemetry::metrics::METRICS};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Lane {
-    /// A new spec, or a retry.
-    Bulk,
-    /// An object changed.
-    Urgent,
-}
-
-type Request = ScheduleRequest<ConfigId>;
-type Schedule = Pin<Box<Scheduler<ConfigId, UnboundedReceiver<Request>>>>;
-
 /// The side that watches and passes push to.
 pub struct Queue {
-    bulk: UnboundedSender<Request>,
-    urgent: UnboundedSender<Request>,
-    /// The configs that were woken since their last pass began. It keeps the channels as short as this.
-    woken: Mutex<HashMap<ConfigId, Lane>>,
-    /// A request for "now" would wait for the timer's next tick; one for the past does not.
-    past: Instant,
+    schedule: Mutex<Schedule>,
+    changed: Notify,
+    backlog: watch::Sender<bool>,
 }
 
 /// The side that starts the passes.
-pub struct Dispatcher {
-    queue: Arc<Queue>,
-    /// In the order in which they are served.
-    lanes: [(Lane, Schedule); 2],
-    running: HashMap<ConfigId, Lane>,
-    workers: usize,
-}
+pub struct Dispatcher(Arc<Queue>);
 
 impl Queue {
     /// With this many workers for each lane.
     pub fn new(workers: usize) -> (Arc<Self>, Dispatcher) {
-        let ((bulk, of_bulk), (urgent, of_urgent)) = (unbounded(), unbounded());
-        let queue = Arc::new(Self { bulk, urgent, woken: Mutex::default(), past: Instant::now() });
-        let lanes =
-            [(Lane::Urgent, of_urgent), (Lane::Bulk, of_bulk)].map(|(lane, of)| (lane, Box::pin(scheduler(of))));
-        (queue.clone(), Dispatcher { queue, lanes, running: HashMap::new(), workers })
+        let (schedule, backlog) = (Schedule::new(workers).into(), watch::Sender::new(false));
+        let queue = Arc::new(Self { schedule, changed: Notify::new(), backlog });
+        (queue.clone(), Dispatcher(queue))
     }
 
     pub fn push(&self, id: &ConfigId, lane: Lane) {
-        let mut woken = self.woken.lock();
-        if woken.get(id).is_none_or(|known| *known < lane) {
-            woken.insert(id.clone(), lane);
-            METRICS.queue_depth.set(i64::try_from(woken.len()).unwrap_or(i64::MAX));
-            self.send(id, lane, self.past);
-        }
+        self.change(|schedule| schedule.push(id, lane));
     }
 
-    fn send(&self, id: &ConfigId, lane: Lane, at: Instant) {
-        let sender = if lane == Lane::Urgent { &self.urgent } else { &self.bulk };
-        // Fails only once the operator has stopped.
-        let _ = sender.unbounded_send(ScheduleRequest { message: id.clone(), run_at: at.into() });
+    /// Queues the config at this time, unless a pass over it begins before.
+    pub fn push_at(&self, id: &ConfigId, at: Instant) {
+        self.change(|schedule| schedule.push_at(id, at));
     }
+
+    /// Whether configs wait for a worker.
+    pub fn backlog(&self) -> watch::Receiver<bool> {
+        self.backlog.subscribe()
+    }
+
+    /// `change` says whether the dispatcher has to look again.
+    fn change(&self, change: impl FnOnce(&mut Schedule) -> bool) {
+        let mut schedule = self.schedule.lock();
+        if change(&mut schedule) {
+            show_depth(&schedule);
+            self.changed.notify_one();
+        }
+    }
+}
+
+fn show_depth(schedule: &Schedule) {
+    METRICS.queue_depth.set(i64::try_from(schedule.depth()).unwrap_or(i64::MAX));
 }
 
 impl Dispatcher {
     /// Cancel-safe. Each config that it gives must be handed back through [`Self::done`].
     pub async fn next(&mut self) -> ConfigId {
-        std::future::poll_fn(|context| self.poll_next(context)).await
-    }
-
-    fn poll_next(&mut self, context: &mut Context<'_>) -> Poll<ConfigId> {
-        for (lane, scheduler) in &mut self.lanes {
-            let running = &self.running;
-            if running.values().filter(|other| *other == lane).count() >= self.workers {
-                // So that the requests keep the order in which they came.
-                let _ = scheduler.as_mut().hold().poll_next_unpin(context);
-            } else if let Poll::Ready(Some(id)) =
-                scheduler.as_mut().hold_unless(|id| !running.contains_key(id)).poll_next_unpin(context)
-            {
-                let mut woken = self.queue.woken.lock();
-                woken.remove(&id);
-                METRICS.queue_depth.set(i64::try_from(woken.len()).unwrap_or(i64::MAX));
-                self.running.insert(id.clone(), *lane);
-                return Poll::Ready(id);
+        let Queue { schedule, changed, backlog } = &*self.0;
+        loop {
+            let timer = {
+                let mut schedule = schedule.lock();
+                let next = schedule.start(Instant::now());
+                show_depth(&schedule);
+                if let Some(id) = next {
+                    return id;
+                }
+                backlog.send_if_modified(|known| std::mem::replace(known, schedule.has_backlog()) != *known);
+                schedule.next_timer()
+            };
+            match timer {
+                Some(at) => drop(tokio::time::timeout_at(at.into(), changed.notified()).await),
+                None => changed.notified().await,
             }
         }
-        Poll::Pending
     }
 
     pub fn done(&mut self, id: &ConfigId, again: Option<Instant>) {
-        self.running.remove(id);
-        again.into_iter().for_each(|at| self.queue.send(id, Lane::Bulk, at));
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::time::Duration;
-
-    use super::*;
-
-    async fn next(dispatcher: &mut Dispatcher) -> Option<String> {
-        tokio::time::timeout(Duration::from_millis(50), dispatcher.next()).await.ok().map(|id| id.name.to_string())
-    }
-
-    #[tokio::test]
-    async fn a_full_bulk_lane_does_not_hold_up_a_correction_and_no_config_runs_twice_at_once() {
-        let (queue, mut dispatcher) = Queue::new(1);
-        let [a, b, c] = ["a", "b", "c"].map(|name| ConfigId::new("n", name));
-        queue.push(&a, Lane::Bulk);
-        assert_eq!(next(&mut dispatcher).await.unwrap(), "a");
-        queue.push(&b, Lane::Bulk);
-        assert_eq!(next(&mut dispatcher).await, None, "the bulk lane is full");
-        queue.push(&a, Lane::Urgent);
-        queue.push(&c, Lane::Urgent);
-        assert_eq!(next(&mut dispatcher).await.unwrap(), "c");
-        dispatcher.done(&c, None);
-        assert_eq!(next(&mut dispatcher).await, None, "a is still running");
-        dispatcher.done(&a, None);
-        assert_eq!([next(&mut dispatcher).await.unwrap(), next(&mut dispatcher).await.unwrap()], ["a", "b"]);
-        dispatcher.done(&b, Some(Instant::now()));
-        assert_eq!([next(&mut dispatcher).await, next(&mut dispatcher).await], [Some("b".into()), None]);
+        let mut schedule = self.0.schedule.lock();
+        schedule.finish(id);
+        again.map(|at| schedule.push_at(id, at));
     }
 }

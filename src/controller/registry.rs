@@ -1,15 +1,21 @@
 //! What configs need to know of each other: who lists which object, and who waits for whom.
 
+mod graph;
+
 use std::{
     collections::{HashMap, HashSet},
     sync::Arc,
-    time::Instant,
+    time::{Duration, Instant},
 };
 
+use graph::{Component, Graph};
 use parking_lot::Mutex;
 
 use super::queue::{Lane, Queue};
-use crate::model::{ConfigId, ObjectKey};
+use crate::{
+    api::READY,
+    model::{Config, ConfigId, ObjectKey},
+};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Topic {
@@ -24,9 +30,28 @@ pub struct Registry {
     queue: Arc<Queue>,
     /// The configs that have an object in `resources`.
     listings: Mutex<HashMap<ObjectKey, Vec<ConfigId>>>,
-    followers: Mutex<HashMap<Topic, HashSet<ConfigId>>>,
+    followers: Mutex<Followers>,
+    graph: Mutex<Graph>,
     /// Generations whose objects are not in `listings` yet, with the time since when.
     unread: Mutex<HashMap<ConfigId, (i64, Instant)>>,
+}
+
+#[derive(Default)]
+struct Followers {
+    of: HashMap<Topic, HashSet<ConfigId>>,
+    /// Configs that have gone, and may still be in `of`. Looking through all of it for each would be quadratic.
+    gone: HashSet<ConfigId>,
+}
+
+pub fn dependencies(config: &Config) -> impl Iterator<Item = ConfigId> {
+    let all = config.spec.iter().flat_map(|spec| &spec.depends_on);
+    all.map(|named| ConfigId::new(named.namespace.as_deref().unwrap_or(&config.id().namespace), &named.name))
+}
+
+/// Whether it lets its dependents go ahead.
+pub fn is_ready(config: &Config) -> bool {
+    let current = config.status.as_ref().filter(|status| status.observed_generation == config.generation);
+    !config.is_deleted && current.is_some_and(|status| status.holds(READY))
 }
 
 /// One config's part of the listings, which goes when this does.
@@ -38,7 +63,8 @@ pub struct Listing {
 
 impl Registry {
     pub fn new(queue: Arc<Queue>) -> Self {
-        Self { queue, listings: Mutex::default(), followers: Mutex::default(), unread: Mutex::default() }
+        let (listings, followers, graph, unread) = Default::default();
+        Self { queue, listings, followers, graph, unread }
     }
 
     pub fn list(self: &Arc<Self>, id: &ConfigId, keys: Vec<ObjectKey>) -> Listing {
@@ -59,11 +85,13 @@ impl Registry {
 
     /// Queues the config at the topic's next change. Call it before reading, in every pass.
     pub fn follow(&self, topic: Topic, id: &ConfigId) {
-        self.followers.lock().entry(topic).or_default().insert(id.clone());
+        let mut followers = self.followers.lock();
+        followers.gone.remove(id);
+        followers.of.entry(topic).or_default().insert(id.clone());
     }
 
     pub fn announce(&self, topic: &Topic) {
-        let followers = self.followers.lock().remove(topic);
+        let followers = self.followers.lock().of.remove(topic);
         followers.iter().flatten().for_each(|id| self.queue.push(id, Lane::Bulk));
     }
 
@@ -85,10 +113,36 @@ impl Registry {
 
     pub fn forget(&self, id: &ConfigId) {
         self.note_read(id, i64::MAX);
-        self.followers.lock().retain(|_, followers| {
-            followers.remove(id);
-            !followers.is_empty()
-        });
+        self.note_dependencies(id, HashSet::new());
+        let Followers { of, gone } = &mut *self.followers.lock();
+        gone.insert(id.clone());
+        if gone.len() * 8 >= of.len() {
+            of.retain(|_, followers| {
+                followers.retain(|follower| !gone.contains(follower));
+                !followers.is_empty()
+            });
+            gone.clear();
+        }
+    }
+
+    pub fn note_dependencies(&self, id: &ConfigId, dependencies: HashSet<ConfigId>) {
+        let changed = self.graph.lock().set(id, dependencies);
+        changed.iter().for_each(|member| self.queue.push(member, Lane::Bulk));
+    }
+
+    /// If a cycle of `dependsOn` goes through both. Each is queued when that changes.
+    pub fn component_of(&self, one: &ConfigId, other: &ConfigId) -> Option<Arc<Component>> {
+        self.graph.lock().component_of(one, other).cloned()
+    }
+
+    /// A pass looks at every dependency, so a config with many gathers their changes for a moment.
+    pub fn wake_dependents(&self, id: &ConfigId) {
+        const FOR_EACH: Duration = Duration::from_millis(2);
+        let (graph, now) = (self.graph.lock(), Instant::now());
+        for dependent in graph.dependents(id) {
+            let others = graph.count_dependencies(dependent).saturating_sub(1).min(500);
+            self.queue.push_at(dependent, now + FOR_EACH * others as u32);
+        }
     }
 }
 

@@ -37,7 +37,7 @@ impl Shared {
         Self {
             cache: Cache::new(cluster.clone(), settings.watch_namespaces.clone(), settings.watch_period),
             configs: Arc::new(Configs::new(queue.clone(), registry.clone())),
-            events: Recorder::start(cluster.client.clone()),
+            events: Recorder::start(cluster.client.clone(), queue.backlog()),
             settings,
             cluster,
             registry,

@@ -16,17 +16,24 @@ const DELAYS: ExponentialBuilder = ExponentialBuilder::new()
 
 /// Boxed, since nearly every object never fails.
 #[derive(Default)]
-pub struct Backoff(Option<Box<(ExponentialBackoff, Instant)>>);
+pub struct Backoff(Option<Box<(ExponentialBackoff, Instant, Duration)>>);
 
 impl Backoff {
     /// When to try again. A failure before that time, as after a change to the object, puts nothing off.
     pub fn fail(&mut self, now: Instant, longest: Duration) -> Instant {
-        let (delays, due) = &mut **self.0.get_or_insert_with(|| Box::new((DELAYS.with_jitter().build(), now)));
+        let first = || Box::new((DELAYS.with_jitter().build(), now, Duration::ZERO));
+        let (delays, due, delay) = &mut **self.0.get_or_insert_with(first);
         if *due <= now {
-            *due = now + delays.next().unwrap_or(longest);
+            *delay = delays.next().unwrap_or(longest).min(longest);
+            *due = now + *delay;
         }
         *due = (*due).min(now + longest);
         *due
+    }
+
+    /// The latest delay.
+    pub fn delay(&self) -> Duration {
+        self.0.as_ref().map(|state| state.2).unwrap_or_default()
     }
 
     pub fn reset(&mut self) {

@@ -59,6 +59,12 @@ pub fn of_leftovers(config: &ConfigId, remaining: &[Outcome]) -> Option<Event> {
     (!left.is_empty()).then(|| Event::warning("ObjectsLeft", format!("{cause}. Left behind: {}", enumerate(&left))))
 }
 
+pub fn of_a_second_operator() -> Event {
+    let note = "another operator keeps overwriting this config's status, so this one rewrites it less often. Run only \
+                one, or run all replicas with --leader-elect and the same Lease";
+    Event::warning("StatusContested", note.to_owned())
+}
+
 pub fn of_deeds(deeds: &[Deed], corrections: &[Correction]) -> Vec<Event> {
     let reason_of = |deed: &Deed| match deed.cause {
         Cause::Edit => "Applied",

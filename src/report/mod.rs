@@ -11,6 +11,7 @@ mod records;
 mod state;
 mod status;
 mod throttle;
+mod turns;
 
 pub use entry::{correction, seconds};
 pub use outbox::Outbox;
@@ -18,3 +19,4 @@ pub use record::{Happening, Record};
 pub use records::{Change, Told};
 pub use status::{Progress, Report};
 pub use throttle::Throttle;
+pub use turns::{Ticket, Turns};
