@@ -19,7 +19,7 @@ use super::{
     handle::Cluster,
     resource::{Live, Resource},
     signal::Signal,
-    store::{Known, NameHash, Sight, Store, Subscription},
+    store::{Known, NameHash, Packed, Sight, Store, Subscription},
     watch::Watch,
 };
 use crate::{
@@ -194,6 +194,7 @@ impl Tracked {
         if !fresh
             && self.watch.is_clear().await
             && let Some(cached) = self.cached()
+            && let Some(cached) = cached.map_or(Some(None), |packed| packed.unpack().map(Some))
         {
             return actor.require("get", self.resource(), &key.namespace, &key.name).await.map(|()| cached);
         }
@@ -210,7 +211,7 @@ impl Tracked {
         Ok(live)
     }
 
-    fn cached(&self) -> Option<Option<Live>> {
+    fn cached(&self) -> Option<Option<Packed>> {
         let contents = self.watch.store.contents.lock();
         match &contents.slots.get(&self.hash)?.known {
             Known::Present(live) => Some(Some(live.clone())),
@@ -222,17 +223,21 @@ impl Tracked {
     /// The object as it was when it was deleted, if that was seen.
     pub fn last_state(&self) -> Option<Live> {
         match &self.watch.store.contents.lock().slots.get(&self.hash)?.known {
-            Known::Absent(last) => last.clone(),
+            Known::Absent(last) => last.as_ref()?.unpack(),
             _ => None,
         }
     }
 
     /// Records the reply to a request, which the watch has perhaps yet to bring.
     pub fn put(&self, live: &Live) {
-        let mut contents = self.watch.store.contents.lock();
-        let Some(slot) = contents.slots.get_mut(&self.hash) else { return };
-        if slot.known.is_older_than(live.version) {
-            slot.known = Known::Present(live.clone());
+        let contents = &self.watch.store.contents;
+        if !contents.lock().slots.get(&self.hash).is_some_and(|slot| slot.known.is_older_than(live.version)) {
+            return;
+        }
+        let packed = Packed::new(live.json.text(), live.version);
+        if let Some(slot) = contents.lock().slots.get_mut(&self.hash).filter(|it| it.known.is_older_than(live.version))
+        {
+            slot.known = Known::Present(packed);
             // The watch will take this version for old news, so the others must hear of it here.
             slot.signals.iter().filter(|other| !Arc::ptr_eq(other, &self.signal)).for_each(|other| other.raise());
         }

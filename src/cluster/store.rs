@@ -1,4 +1,6 @@
-//! What one watch keeps: the tracked objects in full, a hash of every other object's name, and a few facts of each pod.
+//! What one watch keeps: the tracked objects, deflated, a hash of every other object's name, and a few facts of each pod.
+
+mod packed;
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
@@ -7,6 +9,7 @@ use std::{
 };
 
 use kube::core::{Selector, SelectorExt};
+pub(super) use packed::Packed;
 use parking_lot::Mutex;
 use serde_json::value::RawValue;
 use tokio::{sync::watch, time::Instant};
@@ -14,7 +17,7 @@ use tokio::{sync::watch, time::Instant};
 use super::{
     error::ApiError,
     handle::Cluster,
-    resource::{Live, Metadata, Resource},
+    resource::{Metadata, Resource},
     signal::Signal,
     watch::Sink,
 };
@@ -33,9 +36,9 @@ pub(super) enum Sight {
 pub(super) enum Known {
     #[default]
     Nothing,
-    Present(Live),
+    Present(Packed),
     /// With its last state, if the deletion was seen.
-    Absent(Option<Live>),
+    Absent(Option<Packed>),
 }
 
 impl Known {
@@ -112,17 +115,24 @@ impl Store {
         let hash = self.hash(&metadata.namespace, &metadata.name);
         let is_pod = self.resource.of.is("", "Pod");
         let facts = (is_pod && exists).then(|| PodFacts::read(object.get())).flatten();
+        let version = metadata.version();
+        // The reply to the write that removes the last finalizer has the version of the deletion.
+        let is_news =
+            |slot: &Slot| slot.known.is_older_than(if exists || version == 0 { version } else { version + 1 });
+        let pack = || Packed::new(object.get(), version);
+        // Without the lock, which readers wait for.
+        let is_wanted = self.contents.lock().slots.get(&hash).is_some_and(is_news);
+        let packed = is_wanted.then(pack);
         let mut contents = self.contents.lock();
         match exists {
             true => contents.present.insert(hash.0),
             false => contents.present.remove(&hash.0),
         };
-        if let Some(slot) = contents.slots.get_mut(&hash) {
-            let version = metadata.version();
-            // The reply to the write that removes the last finalizer has the version of the deletion.
-            if slot.known.is_older_than(if exists || version == 0 { version } else { version + 1 }) {
-                let live = Live { json: object.into(), version };
-                slot.known = if exists { Known::Present(live) } else { Known::Absent(Some(live)) };
+        if let Some(slot) = contents.slots.get_mut(&hash).filter(|slot| is_news(slot)) {
+            let packed = packed.unwrap_or_else(pack);
+            slot.known = if exists { Known::Present(packed) } else { Known::Absent(Some(packed)) };
+            let object = (&*self.resource, &*metadata.namespace, &*metadata.name);
+            if !matches!(&*slot.signals, [only] if exists && self.cluster.echoes.hold_back(object, version, only)) {
                 self.raise(&slot.signals);
             }
         }

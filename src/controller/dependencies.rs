@@ -61,9 +61,8 @@ fn progress(context: &Context<'_>, awaited: Vec<ConfigId>) -> (Option<Timestamp>
     let deadline = config.spec.as_ref().ok().and_then(|spec| progress_deadline(spec).ok()).unwrap_or(DEFAULT_DEADLINE);
     let later = |pause| Instant::now().checked_add(pause).filter(|_| !deadline.is_zero());
     let Some(own) = last_progress(config) else {
-        let is_stalled = |status: &Arc<Status>| {
-            status.observed_generation == config.generation && status.holds(STALLED)
-        };
+        let is_stalled =
+            |status: &Arc<Status>| status.observed_generation == config.generation && status.holds(STALLED);
         return (None, later(deadline / 4).filter(|_| !config.status.as_ref().is_some_and(is_stalled)));
     };
     let passed = Timestamp::now().duration_since(own).try_into().unwrap_or_default();

@@ -100,7 +100,13 @@ impl<'a> Ledger<'a> {
             true => add(&["metadata", "annotations", names::FIRST_INVENTORY], text.into()),
             false => add(&["metadata", "annotations"], json!({names::FIRST_INVENTORY: text})),
         });
-        self.patch(config, false, [self.finalizers(true)].into_iter().chain(record).chain(inventory).collect()).await
+        let steps = [self.finalizers(true)].into_iter().chain(record).chain(inventory).collect();
+        // The first inventory is read back as a status.
+        let (configs, echo) = (&self.shared.configs, Status { resources: first_inventory.into(), ..Status::default() });
+        configs.expect(config.id(), Some(echo.into()).filter(|_| !first_inventory.is_empty()).as_ref());
+        let held = self.patch(config, false, steps).await;
+        configs.expect(config.id(), None);
+        held
     }
 
     pub async fn release(&mut self) -> Result<(), Trouble> {

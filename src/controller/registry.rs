@@ -4,6 +4,7 @@ mod graph;
 
 use std::{
     collections::{HashMap, HashSet},
+    hash::{BuildHasher, RandomState},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -26,10 +27,14 @@ pub enum Topic {
     Listed(ObjectKey),
 }
 
+/// 128 bits, keyed at random, so that it can stand in for the key.
+type KeyHash = (u64, u64);
+
 pub struct Registry {
     queue: Arc<Queue>,
     /// The configs that have an object in `resources`.
-    listings: Mutex<HashMap<ObjectKey, Vec<ConfigId>>>,
+    listings: Mutex<HashMap<KeyHash, Vec<ConfigId>>>,
+    hasher: RandomState,
     followers: Mutex<Followers>,
     graph: Mutex<Graph>,
     /// Generations whose objects are not in `listings` yet, with the time since when.
@@ -58,29 +63,33 @@ pub fn is_ready(config: &Config) -> bool {
 pub struct Listing {
     registry: Arc<Registry>,
     id: ConfigId,
-    keys: Vec<ObjectKey>,
+    keys: Box<[ObjectKey]>,
 }
 
 impl Registry {
     pub fn new(queue: Arc<Queue>) -> Self {
-        let (listings, followers, graph, unread) = Default::default();
-        Self { queue, listings, followers, graph, unread }
+        let (listings, hasher, followers, graph, unread) = Default::default();
+        Self { queue, listings, hasher, followers, graph, unread }
+    }
+
+    fn hash(&self, key: &ObjectKey) -> KeyHash {
+        (self.hasher.hash_one((0, key)), self.hasher.hash_one((1, key)))
     }
 
     pub fn list(self: &Arc<Self>, id: &ConfigId, keys: Vec<ObjectKey>) -> Listing {
         let mut listings = self.listings.lock();
         for key in &keys {
-            let ids = listings.entry(key.clone()).or_default();
+            let ids = listings.entry(self.hash(key)).or_default();
             ids.reserve_exact(1);
             ids.push(id.clone());
         }
         drop(listings);
         keys.iter().for_each(|key| self.announce(&Topic::Listed(key.clone())));
-        Listing { registry: self.clone(), id: id.clone(), keys }
+        Listing { registry: self.clone(), id: id.clone(), keys: keys.into() }
     }
 
     pub fn listers(&self, key: &ObjectKey) -> Vec<ConfigId> {
-        self.listings.lock().get(key).cloned().unwrap_or_default()
+        self.listings.lock().get(&self.hash(key)).cloned().unwrap_or_default()
     }
 
     /// Queues the config at the topic's next change. Call it before reading, in every pass.
@@ -155,11 +164,11 @@ impl Listing {
 impl Drop for Listing {
     fn drop(&mut self) {
         let mut listings = self.registry.listings.lock();
-        for key in &self.keys {
-            let Some(ids) = listings.get_mut(key) else { continue };
+        for hash in self.keys.iter().map(|key| self.registry.hash(key)) {
+            let Some(ids) = listings.get_mut(&hash) else { continue };
             ids.iter().position(|id| *id == self.id).map(|position| ids.remove(position));
             if ids.is_empty() {
-                listings.remove(key);
+                listings.remove(&hash);
             }
         }
         drop(listings);

@@ -1,9 +1,12 @@
 //! What a live object has beyond its manifest, and where that came from.
 
+use std::collections::HashMap;
+
 use serde::Serialize;
 use serde_json::Value;
 
 use super::{
+    finder::Finder,
     ignore::{Ignore, Patterns},
     options::{Options, Stance},
     owners::{self, Owners},
@@ -53,9 +56,10 @@ pub fn additions(
     let mut search = Search { comparer, path: Path::default(), found: &mut found };
     search.visit(Some(manifest), live, &kind.root, &Patterns::new(quirks::NEVER_REMOVED.iter()));
 
+    let mut finder = Finder::default();
     let classify = |Found { path, owned_at, value }: Found| {
         let owners_at = |owners| Owners::new(owners).at(&owned_at);
-        let probed = probe.and_then(|probe| path.find(probe));
+        let probed = probe.and_then(|probe| finder.find(&path, probe));
         let is_default = probed == Some(&value) && owners_at(&probe_owners).within().next().is_some();
         let manager = owners_at(&live_owners).latest_other().map(|owner| owner.name.trim_start_matches(ADOPTED_PREFIX));
         // A plain create or update is credited with the defaults too.
@@ -103,9 +107,10 @@ impl Search<'_> {
             }
             (Layout::Keyed | Layout::Set, Value::Array(items)) => {
                 let declared = declared.and_then(Value::as_array).map(Vec::as_slice).unwrap_or_default();
+                let twins: HashMap<_, _> = declared.iter().rev().map(|twin| (schema.identify(twin), twin)).collect();
                 for item in items {
                     let key = schema.identify(item);
-                    let twin = declared.iter().find(|twin| schema.identify(twin) == key);
+                    let twin = twins.get(&key).copied();
                     self.path.0.push(key);
                     match twin {
                         Some(_) => self.visit(twin, item, schema.item(), &Patterns::default()),

@@ -1,6 +1,6 @@
 //! The walk over what a manifest declares.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::{Map, Value};
 
@@ -159,14 +159,16 @@ impl Walk<'_> {
             declared.push((position, merged));
         }
 
+        let taken: HashSet<usize> = declared.iter().filter_map(|(position, _)| *position).collect();
+        let collides = self.collision(desired);
         let mut slots: Vec<Option<Merged>> = Vec::new();
         for (index, item) in live_items.iter().enumerate() {
             if positions.get(&place.schema.identify(item)) != Some(&index) {
                 // An earlier twin, which the later one overrides and an apply would trip over.
                 self.needs_patch = true;
-            } else if declared.iter().any(|(position, _)| *position == Some(index)) {
+            } else if taken.contains(&index) {
                 slots.push(None);
-            } else if self.collides(item, desired) {
+            } else if collides(item) {
                 self.needs_patch = true;
             } else {
                 let merged =
@@ -194,11 +196,11 @@ impl Walk<'_> {
         self.leaf(item, None, &Place { ignored: Patterns::default(), ..place.clone() })
     }
 
-    /// Whether the server refused a field, such as a port's name, in which this item repeats a declared one.
-    fn collides(&self, item: &Value, desired: &[Value]) -> bool {
-        let repeats =
-            |name: &&str| item.get(name).is_some_and(|value| desired.iter().any(|d| d.get(name) == Some(value)));
-        self.refused_here().iter().any(repeats)
+    /// Tells whether the server refused a field, such as a port's name, in which an item repeats a declared one.
+    fn collision<'d>(&self, desired: &'d [Value]) -> impl Fn(&Value) -> bool + use<'d> {
+        let values = |name: &str| (name.to_owned(), desired.iter().filter_map(|item| item.get(name)).collect());
+        let declared: Vec<(String, HashSet<&Value>)> = self.refused_here().into_iter().map(values).collect();
+        move |item| declared.iter().any(|(name, values)| item.get(name).is_some_and(|value| values.contains(value)))
     }
 
     /// Reports a new order where it has a meaning. Elsewhere only an edit of the manifest reorders a list.

@@ -10,6 +10,7 @@ mod compare;
 mod conform;
 mod declared;
 pub mod fields;
+mod finder;
 mod ignore;
 pub mod lasting;
 pub mod openapi;

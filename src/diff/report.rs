@@ -1,9 +1,12 @@
 //! Turns suspects into differences that may be shown. Secret values are masked here, before any caller sees them.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
 use super::{
     compare::Comparison,
+    finder::Finder,
     path::{Path, text},
     schema::KindSchema,
     suspect::{Cause, Confidence, Suspect},
@@ -44,9 +47,15 @@ impl Suspect {
         }
     }
 
-    fn confirm(&self, answer: &Value, live: &Value, kind: &KindSchema) -> Vec<Change> {
+    fn confirm<'a>(
+        &self,
+        answer: &'a Value,
+        live: &'a Value,
+        kind: &KindSchema,
+        finder: &mut Finder<'a>,
+    ) -> Vec<Change> {
         let comparer = Comparer { kind: live["kind"].as_str().unwrap_or_default(), verbatim: kind.verbatim };
-        let (answer, live) = (self.path.find(answer), self.path.find(live));
+        let (answer, live) = (finder.find(&self.path, answer), finder.find(&self.path, live));
         let holds = match (self.cause, answer, live) {
             (Cause::Order, Some(answer), Some(live)) => shared_names(answer, live) != shared_names(live, answer),
             // The manifest's words read better than the same with defaults and placeholder allocations in it.
@@ -63,14 +72,20 @@ impl Suspect {
 /// The names of the items of `list` that `other` has too, in order.
 fn shared_names<'a>(list: &'a Value, other: &'a Value) -> Vec<&'a Value> {
     let names = |list: &'a Value| list.as_array().into_iter().flatten().map(|item| &item["name"]);
-    names(list).filter(|name| names(other).any(|other| other == *name)).collect()
+    let others: HashSet<_> = names(other).collect();
+    names(list).filter(|name| others.contains(name)).collect()
 }
 
 impl Comparison {
     /// The differences that remain once the server has said what it makes of the target.
     pub fn confirm(&self, answer: &Value, live: &Value, kind: &KindSchema, secrecy: Secrecy) -> Vec<Difference> {
+        let mut finder = Finder::default();
         let confirm = |suspect: &Suspect| -> Vec<_> {
-            suspect.confirm(answer, live, kind).iter().map(|change| suspect.show(change, secrecy)).collect()
+            suspect
+                .confirm(answer, live, kind, &mut finder)
+                .iter()
+                .map(|change| suspect.show(change, secrecy))
+                .collect()
         };
         self.suspects.iter().flat_map(confirm).collect()
     }

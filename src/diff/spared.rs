@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use super::{
     fields::Fields,
+    finder::Finder,
     path::Path,
     people::{is_kubectl, is_person},
     schema::{KindSchema, Layout, Schema},
@@ -57,9 +58,10 @@ fn take(
     if fields.member && picks([tokens::of_place(path), tokens::of_value(path, value)]) {
         (fields.member, taken.member) = (false, true);
     }
+    let mut finder = Finder::default();
     fields.children.retain(|segment, child| {
         path.0.push(segment.clone());
-        let part = take(child, live.and_then(|live| segment.find(live)), schema.child(segment), path, picks);
+        let part = take(child, live.and_then(|live| finder.step(segment, live)), schema.child(segment), path, picks);
         path.0.pop();
         taken.children.extend((part != Fields::default()).then(|| (segment.clone(), part)));
         *child != Fields::default()

@@ -1,5 +1,7 @@
 //! The local comparison on a small custom kind. What needs a server is in the integration tests.
 
+#[cfg(target_os = "linux")]
+mod growth;
 mod neighbours;
 
 use serde_json::{Value, json};

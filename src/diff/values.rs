@@ -1,5 +1,7 @@
 //! Compares two values in full, whoever owns them.
 
+use std::collections::{HashMap, VecDeque};
+
 use serde_json::{Number, Value};
 
 use super::{
@@ -8,6 +10,10 @@ use super::{
     quirks,
     schema::{Layout, Scalar, Schema},
 };
+
+/// How many items of a list without an order are tried for one that only is spelled differently. A miss costs a dry run,
+/// whose reply has the server's spelling.
+const RESPELLINGS_TRIED: usize = 32;
 
 #[derive(Clone, Debug)]
 pub(super) struct Change {
@@ -91,16 +97,17 @@ impl Comparer<'_> {
     fn items(self, desired: &[Value], live: &[Value], schema: &Schema, path: &mut Path) -> Option<Vec<Change>> {
         let unordered = schema.is_set()
             || matches!(path.0.last(), Some(Segment::Field(name)) if quirks::is_unordered(self.kind, name));
-        let mut unmatched: Vec<&Value> = live.iter().collect();
-        let mut changes = Vec::new();
-        let mut pending = Vec::new();
-        for (index, item) in desired.iter().enumerate() {
-            let mut equal = |other| self.changes(Some(item), Some(other), schema.item(), path, false).is_empty();
-            match unordered.then(|| unmatched.iter().position(|other| equal(*other))).flatten() {
-                Some(position) => drop(unmatched.remove(position)),
-                None => pending.push((index, item)),
-            }
+        let mut pending: Vec<_> = desired.iter().enumerate().collect();
+        let mut unmatched: VecDeque<_> = live.iter().collect();
+        if unordered {
+            drop_equal_pairs(&mut pending, &mut unmatched);
+            pending.retain(|(_, item)| {
+                let equal =
+                    |other: &&Value| self.changes(Some(item), Some(other), schema.item(), path, false).is_empty();
+                unmatched.iter().take(RESPELLINGS_TRIED).position(equal).and_then(|at| unmatched.remove(at)).is_none()
+            });
         }
+        let mut changes = Vec::new();
         for ((index, item), other) in pending.into_iter().zip(unmatched) {
             path.0.push(Segment::Index(index));
             changes.extend(self.changes(Some(item), Some(other), schema.item(), path, false));
@@ -108,6 +115,14 @@ impl Comparer<'_> {
         }
         (changes.is_empty() || desired.iter().all(Value::is_object)).then_some(changes)
     }
+}
+
+fn drop_equal_pairs<'a>(desired: &mut Vec<(usize, &'a Value)>, live: &mut VecDeque<&'a Value>) {
+    let mut unpaired: HashMap<&Value, usize> = HashMap::new();
+    live.iter().for_each(|item| *unpaired.entry(item).or_default() += 1);
+    let mut take = |item: &Value| unpaired.get_mut(item).filter(|left| **left > 0).map(|left| *left -= 1).is_some();
+    desired.retain(|(_, item)| !take(item));
+    live.retain(|item| take(item));
 }
 
 /// Whether `live` can be `default`, with further defaults filled into it.

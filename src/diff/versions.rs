@@ -5,7 +5,7 @@
 
 use serde_json::Value;
 
-use super::{fields::Fields, takeover::add_entry};
+use super::{fields::Fields, finder::Finder, takeover::add_entry};
 
 /// Whether some entry is of another version than the object.
 pub fn are_mixed(object: &Value) -> bool {
@@ -27,5 +27,6 @@ pub fn align(target: &mut Value, live: &Value, all: bool) {
 }
 
 fn exist(fields: &Fields, live: &Value) -> bool {
-    fields.children.iter().all(|(segment, below)| segment.find(live).is_some_and(|live| exist(below, live)))
+    let mut finder = Finder::default();
+    fields.children.iter().all(|(segment, below)| finder.step(segment, live).is_some_and(|live| exist(below, live)))
 }

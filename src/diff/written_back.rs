@@ -3,7 +3,7 @@
 //! The server stores a custom resource as it is sent. A Go controller that updates one passes it through its own
 //! structs, which respell amounts, leave out empty values and add others. To correct that would be a fight with no end.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use serde_json::{Map, Value};
 
@@ -39,27 +39,33 @@ impl Traces {
 
     /// [`Options::restored`] after a write. A field that is no longer declared empty is forgotten.
     pub fn restored(&self, before: &str, is_correction: bool) -> String {
+        let before = count(before);
         let times = |token: &String| {
             let added = usize::from(is_correction && self.left_out.contains(token));
-            token.repeat((count(before, token) + added).min(CORRECTIONS))
+            token.repeat((before.get(&**token).unwrap_or(&0) + added).min(CORRECTIONS))
         };
         self.declared.iter().map(times).collect()
     }
 }
 
-fn count(list: &str, token: &str) -> usize {
-    tokens::split(list).filter(|listed| *listed == token).count()
+/// How often the list has each token.
+fn count(list: &str) -> HashMap<&str, usize> {
+    let mut counts = HashMap::new();
+    tokens::split(list).for_each(|token| *counts.entry(token).or_default() += 1);
+    counts
 }
 
 /// Rewrites `manifest` wherever the live object differs only in those ways.
 pub(super) fn follow(manifest: &mut Value, live: &Value, root: &Schema, owners: &Owners, options: &Options) -> Traces {
-    let mut pass = Pass { options, path: Path::default(), traces: Traces::default() };
+    let mut pass =
+        Pass { options, restored: count(options.restored), path: Path::default(), traces: Traces::default() };
     pass.visit(manifest, live, root, owners, false);
     pass.traces
 }
 
 struct Pass<'a> {
     options: &'a Options<'a>,
+    restored: HashMap<&'a str, usize>,
     path: Path,
     traces: Traces,
 }
@@ -108,9 +114,10 @@ impl Pass<'_> {
                 }
             }
             (Value::Array(items), Value::Array(live)) => {
+                let twins: HashMap<_, _> = live.iter().map(|twin| (schema.identify(twin), twin)).collect();
                 for item in items.iter_mut().filter(|item| item.is_object()) {
                     let key = schema.identify(item);
-                    if let Some(live) = live.iter().rfind(|live| schema.identify(live) == key) {
+                    if let Some(live) = twins.get(&key) {
                         descend(self, key, item, live);
                     }
                 }
@@ -133,7 +140,7 @@ impl Pass<'_> {
             if live.get(name).is_some_and(|live| !live.is_null()) {
                 return true;
             }
-            let is_accepted = count(self.options.restored, &token) >= CORRECTIONS;
+            let is_accepted = self.restored.get(&*token).is_some_and(|times| *times >= CORRECTIONS);
             self.traces.left_out.insert(token);
             if is_accepted {
                 *value = Value::Null;

@@ -29,4 +29,3 @@ pub fn patience_for_source(config: &Config, previous: &Status, since: Instant, n
     let is_known = previous.observed_generation == config.generation && previous.holds(STALLED);
     Some(since + PATIENCE).filter(|end| now < *end && !is_known)
 }
-

@@ -12,7 +12,13 @@ use super::{
 };
 use crate::{
     model::{Deed, ObjectKey, Outcome, Stall, hash::hash},
-    plan::{Task, inventory::Member, object::Turn, pacing::{RETRIED_EACH, probes}, waves::Gate},
+    plan::{
+        Task,
+        inventory::Member,
+        object::Turn,
+        pacing::{RETRIED_EACH, probes},
+        waves::Gate,
+    },
 };
 
 /// How much manifest text is dealt with at a time. Parsed, and beside its live object, it takes a hundred times as much.

@@ -1,9 +1,6 @@
 //! The Prometheus series. Those of a config or a watch live exactly as long as the value that stands for it.
 
-use std::{
-    collections::{BTreeSet, HashMap},
-    sync::LazyLock,
-};
+use std::{collections::HashMap, sync::LazyLock};
 
 use parking_lot::Mutex;
 use prometheus::{
@@ -11,21 +8,12 @@ use prometheus::{
     opts,
 };
 
-use crate::{
-    api::{READY, ROLLED_BACK, STALLED, Status},
-    model::GroupKind,
-};
+use super::configs;
+pub use super::configs::ConfigSeries;
+use crate::model::GroupKind;
 
 pub struct Metrics {
     registry: Registry,
-    ready: IntGaugeVec,
-    stalled: IntGaugeVec,
-    rolled_back: IntGaugeVec,
-    suspended: IntGaugeVec,
-    drifted: IntGaugeVec,
-    resource_drift: IntGaugeVec,
-    corrections: IntCounterVec,
-    detected: IntCounterVec,
     notifications_dropped: IntCounterVec,
     pub notifications_sent: IntCounter,
     watch_healthy: IntGaugeVec,
@@ -72,8 +60,6 @@ impl Metrics {
         let named = |name: &str, help: &str| opts!(format!("desiredconfig_{name}"), help);
         let gauges = |name, help, labels: &[&str]| add(&registry, IntGaugeVec::new(named(name, help), labels));
         let counters = |name, help, labels: &[&str]| add(&registry, IntCounterVec::new(named(name, help), labels));
-        let config = ["namespace", "name"];
-        let object = ["namespace", "name", "kind", "resource_namespace", "resource_name"];
         let duration =
             HistogramOpts::from(named("reconcile_duration_seconds", "Time that one pass over a config took."))
                 .buckets(vec![0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10.0, 60.0]);
@@ -87,14 +73,6 @@ impl Metrics {
             dropped.with_label_values(&[loss.label()]).reset();
         }
         Ok(Self {
-            ready: gauges("ready", "Whether the config is Ready.", &config)?,
-            stalled: gauges("stalled", "Whether the config needs a person.", &config)?,
-            rolled_back: gauges("rolled_back", "Whether an earlier revision is enforced.", &config)?,
-            suspended: gauges("suspended", "Whether the config is suspended or paused.", &config)?,
-            drifted: gauges("drifted_resources", "Objects that differ or are missing now.", &config)?,
-            resource_drift: gauges("resource_drift", "1 while the object differs or is missing.", &object)?,
-            corrections: counters("drift_corrections_total", "Objects that were put back.", &config)?,
-            detected: counters("drift_detected_total", "Objects that were found drifted.", &config)?,
             notifications_dropped: dropped,
             notifications_sent: add(
                 &registry,
@@ -120,72 +98,8 @@ impl Metrics {
     }
 
     pub fn encode(&self) -> prometheus::Result<String> {
-        TextEncoder::new().encode_to_string(&self.registry.gather())
-    }
-}
-
-pub struct ConfigSeries {
-    labels: [std::sync::Arc<str>; 2],
-    drifting: BTreeSet<[String; 3]>,
-}
-
-impl ConfigSeries {
-    pub fn new(namespace: std::sync::Arc<str>, name: std::sync::Arc<str>) -> Self {
-        let series = Self { labels: [namespace, name], drifting: BTreeSet::new() };
-        series.count_corrections(0);
-        series.count_detected(0);
-        series
-    }
-
-    pub fn count_corrections(&self, count: usize) {
-        METRICS.corrections.with_label_values(&self.labels).inc_by(count as u64);
-    }
-
-    pub fn count_detected(&self, count: usize) {
-        METRICS.detected.with_label_values(&self.labels).inc_by(count as u64);
-    }
-
-    pub fn show(&mut self, status: &Status, suspended: bool) {
-        let drifting = status.resources.iter().filter(|entry| entry.differs());
-        self.show_drift(
-            drifting.map(|entry| [&entry.kind, &entry.namespace, &entry.name].map(String::clone)).collect(),
-        );
-        METRICS.drifted.with_label_values(&self.labels).set(status.summary.map_or(0, |summary| summary.drifted.into()));
-        METRICS.ready.with_label_values(&self.labels).set(status.holds(READY).into());
-        METRICS.stalled.with_label_values(&self.labels).set(status.holds(STALLED).into());
-        let is_rolled_back =
-            status.holds(STALLED) && status.condition(STALLED).is_some_and(|it| it.reason == ROLLED_BACK);
-        METRICS.rolled_back.with_label_values(&self.labels).set(is_rolled_back.into());
-        METRICS.suspended.with_label_values(&self.labels).set(suspended.into());
-    }
-
-    /// For a config whose status can't be read or written.
-    pub fn show_unreadable(&mut self) {
-        self.show(&Status::default(), false);
-        METRICS.stalled.with_label_values(&self.labels).set(1);
-    }
-
-    fn show_drift(&mut self, drifting: BTreeSet<[String; 3]>) {
-        let [namespace, name] = &self.labels;
-        for [kind, object_namespace, object_name] in self.drifting.difference(&drifting) {
-            let _ =
-                METRICS.resource_drift.remove_label_values(&[&**namespace, name, kind, object_namespace, object_name]);
-        }
-        for [kind, object_namespace, object_name] in drifting.difference(&self.drifting) {
-            METRICS.resource_drift.with_label_values(&[&**namespace, name, kind, object_namespace, object_name]).set(1);
-        }
-        self.drifting = drifting;
-    }
-}
-
-impl Drop for ConfigSeries {
-    fn drop(&mut self) {
-        self.show_drift(BTreeSet::new());
-        let _ = METRICS.corrections.remove_label_values(&self.labels);
-        let _ = METRICS.detected.remove_label_values(&self.labels);
-        for gauges in [&METRICS.ready, &METRICS.stalled, &METRICS.rolled_back, &METRICS.suspended, &METRICS.drifted] {
-            let _ = gauges.remove_label_values(&self.labels);
-        }
+        let mut page = TextEncoder::new().encode_to_string(&self.registry.gather())?;
+        configs::encode(&mut page).map(|()| page)
     }
 }
 

@@ -140,7 +140,8 @@ mod tests {
     fn after_any_edits_the_cycles_are_those_that_a_search_finds_and_their_members_are_told() {
         let (mut random, mut graph) = (fastrand::Rng::with_seed(1), Graph::default());
         let ids: Vec<_> = (0..8).map(id).collect();
-        let partners = |graph: &Graph, one| ids.iter().map(|other| graph.component_of(one, other).is_some()).collect::<Vec<_>>();
+        let partners =
+            |graph: &Graph, one| ids.iter().map(|other| graph.component_of(one, other).is_some()).collect::<Vec<_>>();
         for _ in 0..1000 {
             let before: Vec<_> = ids.iter().map(|one| partners(&graph, one)).collect();
             let needs = (0..random.usize(..3)).map(|_| id(random.usize(..8))).collect();

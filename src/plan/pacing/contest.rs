@@ -5,9 +5,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// One object's recent corrections.
+/// One object's recent corrections. Boxed, since nearly every object has none.
 #[derive(Debug, Default)]
-pub struct Contest {
+pub struct Contest(Option<Box<Rounds>>);
+
+#[derive(Debug, Default)]
+struct Rounds {
     recent: VecDeque<Instant>,
     /// While contested: the current pause, and when it ends.
     pause: Option<(Duration, Instant)>,
@@ -25,19 +28,20 @@ impl Contest {
 
     /// Says whether the contest begins with this one.
     pub(super) fn record_tolerating(&mut self, tolerated: usize, now: Instant) -> bool {
-        self.recent.retain(|at| now.duration_since(*at) < Self::WINDOW);
-        self.recent.push_back(now);
-        let pause = match self.pause {
+        let Rounds { recent, pause: last } = &mut **self.0.get_or_insert_default();
+        recent.retain(|at| now.duration_since(*at) < Self::WINDOW);
+        recent.push_back(now);
+        let pause = match *last {
             Some((pause, end)) if now < end + Self::WINDOW => Some((pause * 2).min(Self::LONGEST_PAUSE)),
-            _ => (self.recent.len() > tolerated).then_some(Self::FIRST_PAUSE),
+            _ => (recent.len() > tolerated).then_some(Self::FIRST_PAUSE),
         };
-        self.pause = pause.map(|pause| (pause, now + pause));
+        *last = pause.map(|pause| (pause, now + pause));
         pause == Some(Self::FIRST_PAUSE)
     }
 
     /// When the next correction may be made, if not now.
     pub fn paused_until(&self, now: Instant) -> Option<Instant> {
-        self.pause.map(|(_, end)| end).filter(|end| now < *end)
+        self.0.as_ref()?.pause.map(|(_, end)| end).filter(|end| now < *end)
     }
 }
 

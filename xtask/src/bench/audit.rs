@@ -57,15 +57,15 @@ pub fn run(binary: &Path, count: usize) -> Result<Table> {
 /// Returns the releases that it has edited.
 fn install(cluster: &Cluster, releases: &[App]) -> BTreeSet<String> {
     workload::in_parallel(releases.len(), |index| {
-        let (App { name, namespace }, chart) = (&releases[index], Scratch::new("chart"));
-        let worker = App { name: format!("{name}-worker"), namespace: namespace.clone() };
+        let (App { name, namespace, .. }, chart) = (&releases[index], Scratch::new("chart"));
+        let worker = App { name: format!("{name}-worker"), namespace: namespace.clone(), ..releases[index] };
         let manifests = [releases[index].manifests(), worker.manifests()].concat();
         chart.write("Chart.yaml", "apiVersion: v2\nname: app\nversion: 1.0.0\n");
         chart.write("templates/all.yaml", manifests.iter().map(|it| format!("---\n{it:#}\n")).collect::<String>());
         let mut helm = cluster.command(tool("helm"));
         testbed::run(helm.args(["install", name, "-n", namespace]).arg(chart.path()), "").success();
     });
-    let edit = |App { name, namespace }: &App| {
+    let edit = |App { name, namespace, .. }: &App| {
         let path = format!("/api/v1/namespaces/{namespace}/configmaps/{name}?fieldManager=kubectl-edit");
         cluster.merge(&path, &json!({"data": {"level": "debug"}})).success();
         format!("{namespace}/{name}")
@@ -109,7 +109,7 @@ fn shell_loop(cluster: &Cluster, releases: &[App]) -> Result<Figures> {
     const PIPELINE: &str = r#""$1" get manifest "$3" -n "$4" | "$2" diff -n "$4" -f -"#;
     measure(cluster, || {
         let mut found = BTreeSet::new();
-        for App { name, namespace } in releases {
+        for App { name, namespace, .. } in releases {
             let mut shell = logged(cluster, Path::new("sh"));
             shell.args(["-c", PIPELINE, "sh"]).args([tool("helm"), tool("kubectl")]).args([name, namespace]);
             let output = testbed::run(&mut shell, "");

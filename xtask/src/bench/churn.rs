@@ -4,10 +4,10 @@ use std::path::Path;
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use testbed::{AuditEvent, items};
+use testbed::AuditEvent;
 
 use super::report::{Goal, Table};
-use super::workload::{self, CONFIGS};
+use super::workload::{self, CONFIGS, is_ready};
 use super::{measure, usage};
 
 const ROUNDS: usize = 10;
@@ -57,8 +57,4 @@ fn service_status(round: usize) -> Value {
         "type": "Probed", "status": "True", "reason": "Probed", "message": format!("round {round}"),
         "lastTransitionTime": "2020-01-01T00:00:00Z",
     }]})
-}
-
-fn is_ready(config: &Value) -> bool {
-    items(&config["status"]["conditions"]).iter().any(|it| it["type"] == "Ready" && it["status"] == "True")
 }

@@ -9,7 +9,7 @@ use testbed::Cluster;
 
 use super::argo::Argo;
 use super::report::{Goal, Table};
-use super::workload::{self, App};
+use super::workload::{self, App, Identity};
 use super::{measure, usage};
 
 /// Requests and CPU time that trail the last sync, such as those for Events, count too.
@@ -25,24 +25,30 @@ struct Figures {
 
 pub fn run(binary: &Path, count: usize, idle_seconds: u64) -> Result<Table> {
     let (ours, idle_requests, restart_writes) = operator(binary, count, Duration::from_secs(idle_seconds))?;
-    let (theirs, floor) = (argo(count)?, workload::bare_loop(count));
+    let (accounts, theirs, floor) = (as_service_accounts(binary, count)?, argo(count)?, workload::bare_loop(count));
 
-    let mut table = Table::new(format!("{count} configs of five objects"), &["desiredconfig", "Argo CD", "Ratio"]);
-    for (name, ours, theirs, decimals, target) in [
-        ("Time until all are in sync (s)", ours.seconds, theirs.seconds, 1, 5.0),
-        ("CPU time (s)", ours.cpu_seconds, theirs.cpu_seconds, 1, 20.0),
-        ("Peak memory (MiB)", ours.peak_mib, theirs.peak_mib, 0, 10.0),
-        ("Edit to correction, median (ms)", ours.correction_ms, theirs.correction_ms, 1, 5.0),
-        ("API requests", ours.requests, theirs.requests, 0, 3.5),
-    ] {
-        let ratio = theirs / ours;
-        let figures = [format!("{ours:.decimals$}"), format!("{theirs:.decimals$}"), format!("{ratio:.1}")];
-        table.row(name, &figures, Goal::Target(format!("at least {target}"), ratio >= target));
-    }
-    let alone = |figure: String| [figure, String::new(), String::new()];
-    let slowdown = ours.seconds / floor;
+    let columns = ["Argo CD", "desiredconfig", "Ratio", "As ServiceAccounts", "Ratio"];
+    let mut table = Table::new(format!("{count} configs of five objects"), &columns);
+    let mut row = |name, figure: fn(&Figures) -> f64, decimals: usize, target: f64| {
+        let [theirs, ours, accounts] = [&theirs, &ours, &accounts].map(figure);
+        let (shown, ratio) = (|it: f64| format!("{it:.decimals$}"), |it: f64| format!("{:.1}", theirs / it));
+        let figures = [shown(theirs), shown(ours), ratio(ours), shown(accounts), ratio(accounts)];
+        table.row(name, &figures, Goal::Target(format!("at least {target}"), theirs / ours >= target));
+    };
+    row("Time until all are in sync (s)", |it| it.seconds, 1, 5.5);
+    row("CPU time (s)", |it| it.cpu_seconds, 1, 30.0);
+    row("Peak memory (MiB)", |it| it.peak_mib, 0, 13.0);
+    row("Edit to correction, median (ms)", |it| it.correction_ms, 1, 6.0);
+    row("API requests", |it| it.requests, 0, 3.5);
+    let without_argo = |ours, accounts| [String::new(), ours, String::new(), accounts, String::new()];
+    let alone = |figure| without_argo(figure, String::new());
+    let [slowdown, of_accounts] = [ours.seconds, accounts.seconds].map(|seconds| seconds / floor);
     let name = format!("Time as a multiple of a bare apply loop's {floor:.1} s");
-    table.row(&name, &alone(format!("{slowdown:.1}")), Goal::Aim("at most 2.5".into(), slowdown <= 2.5));
+    table.row(
+        &name,
+        &without_argo(format!("{slowdown:.1}"), format!("{of_accounts:.1}")),
+        Goal::at_most(1.7, slowdown),
+    );
     for (name, requests) in [
         (format!("Requests in {idle_seconds} idle seconds"), idle_requests),
         ("Writes after a restart".into(), restart_writes),
@@ -70,6 +76,13 @@ fn operator(binary: &Path, count: usize, idle: Duration) -> Result<(Figures, usi
     sleep(idle / 2);
     usage::wait_idle(operator.pid())?;
     Ok((figures, idle_requests, cluster.audit(mark).iter().filter(|event| event.is_write()).count()))
+}
+
+fn as_service_accounts(binary: &Path, count: usize) -> Result<Figures> {
+    eprintln!("Measuring the operator on {count} configs that act as ServiceAccounts");
+    let (cluster, apps) = workload::prepare_as(Identity::ServiceAccount, count);
+    let operator = workload::start_operator(&cluster, binary);
+    measure(&cluster, &apps, &[operator.pid()], || workload::converge(&cluster, &apps))
 }
 
 fn argo(count: usize) -> Result<Figures> {

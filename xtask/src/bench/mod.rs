@@ -5,10 +5,13 @@ mod audit;
 mod churn;
 mod compare;
 mod isolation;
+mod large;
 mod measure;
 mod neighbours;
+mod ready;
 mod report;
 mod scale;
+mod tenants;
 mod unrelated;
 mod usage;
 mod workload;
@@ -28,7 +31,7 @@ pub struct Args {
     /// Measure this binary instead of building a release
     #[arg(long, value_name = "PATH")]
     binary: Option<PathBuf>,
-    /// Configs of five objects in `compare`; `scale` runs this many and ten times as many
+    /// Configs of five objects in `compare` and `ready`, and of one in `flood`; `scale` runs this many and ten times as many
     #[arg(long, value_name = "N", default_value_t = 1000, value_parser = size())]
     configs: usize,
     /// Configs of five objects in the other scenarios
@@ -62,6 +65,14 @@ enum Scenario {
     Churn,
     /// Corrections beside a very large config and beside failing ones
     Neighbours,
+    /// Corrections beside a namespace that floods the queue
+    Flood,
+    /// Configs that act as ServiceAccounts, become Ready and store a revision
+    Ready,
+    /// Chains of configs, long lists, refusals, a large rollout and a second operator
+    Tenants,
+    /// Memory for very large sources
+    Large,
     /// `audit -A` beside a loop of `helm get manifest | kubectl diff`
     Audit,
 }
@@ -95,6 +106,10 @@ pub fn run(args: &Args) -> Result<()> {
             Scenario::Unrelated => unrelated::run(&binary, args.background, args.unrelated),
             Scenario::Churn => churn::run(&binary, args.background),
             Scenario::Neighbours => neighbours::run(&binary, args.background, args.large),
+            Scenario::Flood => neighbours::flood(&binary, args.background, args.configs),
+            Scenario::Ready => ready::run(&binary, args.configs),
+            Scenario::Tenants => tenants::run(&binary),
+            Scenario::Large => large::run(&binary),
             Scenario::Audit => audit::run(&binary, args.releases),
         }?;
         println!("{table}");

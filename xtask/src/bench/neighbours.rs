@@ -1,4 +1,4 @@
-//! How long corrections take while another config keeps the operator busy.
+//! How long corrections take while another config, or another namespace, keeps the operator busy.
 
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::Path;
@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
 use serde_json::{Value, json};
-use testbed::{Cluster, Config, Operator, PATIENCE, until};
+use testbed::{AuditEvent, Cluster, Config, Operator, PATIENCE, until};
 
 use super::measure::{self, Samples};
 use super::report::{Goal, Table};
@@ -26,49 +26,67 @@ pub fn run(binary: &Path, configs: usize, large: usize) -> Result<Table> {
     eprintln!("Measuring corrections beside large and failing configs");
     let (cluster, apps) = workload::prepare(configs);
     let operator = workload::start_operator(&cluster, binary);
-    workload::converge(&cluster, &apps)?;
-    let mut probe = Probe { cluster: &cluster, apps: &apps, next: 0 };
-
-    let alone = probe.during(|| {
-        thread::sleep(SPELL);
-        Ok(())
-    })?;
-    let usual = alone.percentile_ms(50);
-    let mut table = Table::new(
-        format!("Corrections in {configs} configs, beside one other"),
-        &["Corrections", "Median (ms)", "Slowest (ms)"],
-    );
-    let mut row = |name: &str, samples: Samples, bounded: bool| {
-        let (median, slowest) = (samples.percentile_ms(50), samples.percentile_ms(100));
-        let target = Goal::Target("at most 1 s over the median alone".into(), slowest - usual <= MOST_DELAY_MS);
-        let figures = [samples.count().to_string(), format!("{median:.1}"), format!("{slowest:.1}")];
-        table.row(name, &figures, if bounded { target } else { Goal::None });
-    };
-    row("Alone", alone, false);
+    let mut probe = Probe::start(&cluster, &apps, "beside one other")?;
 
     let (config, packed) = pack_large(&operator, large);
     let apply = || {
         cluster.apply(&packed);
         wait(&config, "is applied", workload::in_sync)
     };
-    row(&format!("While {large} objects are applied"), probe.during(apply)?, true);
+    probe.row(&format!("While {large} objects are applied"), apply)?;
     let check = || {
         request_check(&config, "once");
         wait(&config, "is checked", |object| object["status"]["lastHandledReconcileAt"] == "once")
     };
-    row(&format!("While {large} objects are checked against the server"), probe.during(check)?, true);
+    probe.row(&format!("While {large} objects are checked against the server"), check)?;
     let delete = || {
         cluster.delete(&config.path()).success();
         wait(&config, "is deleted", Value::is_null)
     };
-    row(&format!("While {large} objects are deleted"), probe.during(delete)?, true);
+    probe.row(&format!("While {large} objects are deleted"), delete)?;
 
     let refused = || keep_failing(&operator.config("refused"), json!({"not a key": ""}));
-    row("While the server refuses a config, over and over", probe.during(refused)?, true);
+    probe.row("While the server refuses a config, over and over", refused)?;
     let _webhook = hanging_webhook(&cluster, "hanging")?;
     let hanging = || keep_failing(&operator.config("hanging"), json!({"key": ""}));
-    row("While a config's writes hang in a webhook", probe.during(hanging)?, true);
-    Ok(table)
+    probe.row("While a config's writes hang in a webhook", hanging)?;
+    Ok(probe.table)
+}
+
+/// One namespace fills each lane of the queue.
+pub fn flood(binary: &Path, configs: usize, flood: usize) -> Result<Table> {
+    eprintln!("Measuring corrections beside a namespace that floods the queue");
+    let (cluster, apps) = workload::prepare(configs);
+    let _operator = workload::start_operator(&cluster, binary);
+    let mut probe = Probe::start(&cluster, &apps, &format!("beside a namespace with {flood}"))?;
+    cluster.namespace("flood");
+
+    let declare = |number| {
+        let name = format!("config-{number}");
+        workload::apply(
+            &cluster,
+            &workload::config("flood", &name, json!({"resources": [workload::config_map(&name)]})),
+        );
+    };
+    probe.row("While they are created", || {
+        let act = || workload::in_parallel(flood, declare);
+        measure::until_all(&cluster, &workload::configs_in("flood"), flood, workload::in_sync, act).map(drop)
+    })?;
+    let objects = "/api/v1/namespaces/flood/configmaps";
+    probe.row("While all their objects are deleted and put back", || {
+        cluster.delete(objects).success();
+        measure::until_all(&cluster, objects, flood, |_| true, || ()).map(drop)
+    })?;
+    let _webhook = hanging_webhook(&cluster, "flood")?;
+    probe.row("While all their corrections hang in a webhook", || {
+        let mark = cluster.audit_mark();
+        cluster.delete(objects).success();
+        thread::sleep(SPELL);
+        let has_hung = |it: &AuditEvent| it.is_object_write() && it.namespace == "flood" && it.code >= 500;
+        ensure!(cluster.audit(mark).iter().any(has_hung), "no correction hung");
+        Ok(())
+    })?;
+    Ok(probe.table)
 }
 
 /// Edits one application after the other.
@@ -76,9 +94,33 @@ struct Probe<'a> {
     cluster: &'a Cluster,
     apps: &'a [App],
     next: usize,
+    /// The median when nothing else happens.
+    usual_ms: f64,
+    table: Table,
 }
 
-impl Probe<'_> {
+impl<'a> Probe<'a> {
+    fn start(cluster: &'a Cluster, apps: &'a [App], beside: &str) -> Result<Self> {
+        workload::converge(cluster, apps)?;
+        let title = format!("Corrections in {} configs, {beside}", apps.len());
+        let table = Table::new(title, &["Corrections", "Median (ms)", "Slowest (ms)"]);
+        let mut probe = Self { cluster, apps, next: 0, usual_ms: 0.0, table };
+        let alone = probe.during(|| {
+            thread::sleep(SPELL);
+            Ok(())
+        })?;
+        probe.usual_ms = alone.percentile_ms(50);
+        probe.table.row("Alone", &figures(&alone), Goal::None);
+        Ok(probe)
+    }
+
+    fn row(&mut self, name: &str, work: impl FnOnce() -> Result<()> + Send) -> Result<()> {
+        let samples = self.during(work)?;
+        let is_met = samples.percentile_ms(100) - self.usual_ms <= MOST_DELAY_MS;
+        self.table.row(name, &figures(&samples), Goal::Target("at most 1 s over the median alone".into(), is_met));
+        Ok(())
+    }
+
     /// Times corrections for as long as the work takes.
     fn during(&mut self, work: impl FnOnce() -> Result<()> + Send) -> Result<Samples> {
         let (cluster, apps) = (self.cluster, self.apps);
@@ -96,6 +138,11 @@ impl Probe<'_> {
             work.join().map_err(|_| anyhow!("the other config's work failed"))?.and(samples)
         })
     }
+}
+
+fn figures(samples: &Samples) -> [String; 3] {
+    let [median, slowest] = [50, 100].map(|percent| format!("{:.1}", samples.percentile_ms(percent)));
+    [samples.count().to_string(), median, slowest]
 }
 
 fn config_maps(count: usize, data: &Value) -> Vec<Value> {
@@ -143,7 +190,7 @@ fn keep_failing(config: &Config, data: Value) -> Result<()> {
     Ok(())
 }
 
-/// Holds each write of a ConfigMap in the namespace for three seconds and then refuses it, while the listener lives.
+/// Holds each create of a ConfigMap in the namespace for three seconds and then refuses it, while the listener lives.
 fn hanging_webhook(cluster: &Cluster, namespace: &str) -> Result<TcpListener> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
     cluster.namespace(namespace);
@@ -151,7 +198,7 @@ fn hanging_webhook(cluster: &Cluster, namespace: &str) -> Result<TcpListener> {
         "name": "hanging.example.com", "admissionReviewVersions": ["v1"], "sideEffects": "None", "timeoutSeconds": 3,
         "clientConfig": {"url": format!("https://{}", listener.local_addr()?)},
         "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
-        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"], "operations": ["*"]}],
+        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"], "operations": ["CREATE"]}],
     });
     workload::apply(
         cluster,

@@ -12,8 +12,13 @@ pub struct Table {
 pub enum Goal {
     /// A miss fails the run.
     Target(String, bool),
-    Aim(String, bool),
     None,
+}
+
+impl Goal {
+    pub fn at_most(limit: f64, figure: f64) -> Self {
+        Self::Target(format!("at most {limit}"), figure <= limit)
+    }
 }
 
 impl Table {
@@ -29,7 +34,6 @@ impl Table {
                 self.missed.push(format!("{name} ({wanted})"));
                 (wanted, "**missed**")
             }
-            Goal::Aim(wanted, met) => (format!("{wanted} (an aim)"), if met { "met" } else { "not met" }),
             Goal::None => (String::new(), ""),
         };
         self.rows.push([&[name.into()], figures, &[wanted, result.into()]].concat());
@@ -58,10 +62,10 @@ mod tests {
         let mut table = Table::new("Title".into(), &["Figure"]);
         table.row("a", &["1".into()], Goal::Target("1".into(), true));
         table.row("b", &["2".into()], Goal::Target("none".into(), false));
-        table.row("c", &["3".into()], Goal::Aim("2".into(), false));
+        table.row("c", &["3".into()], Goal::None);
         assert_eq!(table.missed, ["b (none)"]);
         let rows = "|  | Figure | Target | Result |\n|---|--:|---|---|\n| a | 1 | 1 | met |\n\
-                    | b | 2 | none | **missed** |\n| c | 3 | 2 (an aim) | not met |\n";
+                    | b | 2 | none | **missed** |\n| c | 3 |  |  |\n";
         assert_eq!(table.to_string(), format!("### Title\n\n{rows}"));
     }
 }

@@ -11,10 +11,18 @@ const TICKS_A_SECOND: f64 = 100.0;
 
 /// User and system time, with that of finished children such as git.
 pub fn cpu_seconds(pid: u32) -> Result<f64> {
+    Ok(times(pid)?.iter().sum())
+}
+
+/// The same of the programs that this process has run to their end.
+pub fn cpu_seconds_of_children() -> Result<f64> {
+    Ok(times(std::process::id())?.iter().skip(2).sum())
+}
+
+fn times(pid: u32) -> Result<Vec<f64>> {
     let stat = read(&format!("/proc/{pid}/stat"))?;
     let (_, after_name) = stat.rsplit_once(')').context("no process name in /proc")?;
-    let ticks: Result<f64, _> = after_name.split_whitespace().skip(11).take(4).map(str::parse::<f64>).sum();
-    Ok(ticks? / TICKS_A_SECOND)
+    after_name.split_whitespace().skip(11).take(4).map(|ticks| Ok(ticks.parse::<f64>()? / TICKS_A_SECOND)).collect()
 }
 
 /// The highest resident memory since the process started.

@@ -13,9 +13,18 @@ use super::measure;
 pub const CONFIGS: &str = "/apis/desiredconfig.dev/v1/desiredconfigs";
 const CLIENTS: usize = 8;
 
+/// Whom the configs act as.
+#[derive(Clone, Copy)]
+pub enum Identity {
+    Operator,
+    /// One for each namespace, as the chart has it.
+    ServiceAccount,
+}
+
 pub struct App {
     pub name: String,
     pub namespace: String,
+    pub identity: Identity,
 }
 
 impl App {
@@ -42,19 +51,60 @@ impl App {
     }
 
     fn config(&self) -> Value {
-        json!({
-            "apiVersion": "desiredconfig.dev/v1", "kind": "DesiredConfig",
-            "metadata": {"name": self.name, "namespace": self.namespace}, "spec": {"resources": self.manifests()},
-        })
+        let mut spec = json!({"resources": self.manifests()});
+        if let Identity::ServiceAccount = self.identity {
+            spec["serviceAccountName"] = "deployer".into();
+        }
+        config(&self.namespace, &self.name, spec)
     }
+}
+
+pub fn config(namespace: &str, name: &str, spec: Value) -> Value {
+    json!({
+        "apiVersion": "desiredconfig.dev/v1", "kind": "DesiredConfig",
+        "metadata": {"name": name, "namespace": namespace}, "spec": spec,
+    })
+}
+
+pub fn configs_in(namespace: &str) -> String {
+    format!("/apis/desiredconfig.dev/v1/namespaces/{namespace}/desiredconfigs")
+}
+
+pub fn config_map(name: &str) -> Value {
+    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"level": "info"}})
+}
+
+/// A Deployment or DaemonSet whose container has this many variables, all with this value.
+pub fn with_variables(kind: &str, name: &str, count: usize, value: &str) -> Value {
+    let env: Value = (0..count).map(|number| json!({"name": format!("VARIABLE_{number}"), "value": value})).collect();
+    let (labels, container) = (json!({"app": name}), json!({"name": "app", "image": "example.com/app:1", "env": env}));
+    json!({"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name}, "spec": {
+        "selector": {"matchLabels": labels},
+        "template": {"metadata": {"labels": labels}, "spec": {"containers": [container]}},
+    }})
 }
 
 /// A fresh cluster that has the namespaces of this many applications.
 pub fn prepare(count: usize) -> (Cluster, Vec<App>) {
+    prepare_as(Identity::Operator, count)
+}
+
+pub fn prepare_as(identity: Identity, count: usize) -> (Cluster, Vec<App>) {
     let cluster = Cluster::builder().etcd_flag("--quota-backend-bytes=8589934592").start();
     let namespace = |number| format!("team-{number}");
-    in_parallel(count.div_ceil(10), |number| cluster.namespace(&namespace(number)));
-    let app = |number| App { name: format!("app-{number}"), namespace: namespace(number / 10) };
+    in_parallel(count.div_ceil(10), |number| {
+        cluster.namespace(&namespace(number));
+        if let Identity::ServiceAccount = identity {
+            let binding = json!({
+                "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "RoleBinding",
+                "metadata": {"name": "deployer", "namespace": namespace(number)},
+                "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": "cluster-admin"},
+                "subjects": [{"kind": "ServiceAccount", "name": "deployer", "namespace": namespace(number)}],
+            });
+            apply(&cluster, &binding);
+        }
+    });
+    let app = |number| App { name: format!("app-{number}"), namespace: namespace(number / 10), identity };
     (cluster, (0..count).map(app).collect())
 }
 
@@ -81,6 +131,10 @@ pub fn bare_loop(count: usize) -> f64 {
 pub fn in_sync(config: &Value) -> bool {
     let entries = items(&config["status"]["resources"]);
     !entries.is_empty() && entries.iter().all(|entry| entry["sync"] == "InSync")
+}
+
+pub fn is_ready(config: &Value) -> bool {
+    items(&config["status"]["conditions"]).iter().any(|it| it["type"] == "Ready" && it["status"] == "True")
 }
 
 /// What the Deployment controller would write with this many pods available, 0 or 1.

@@ -1,0 +1,60 @@
+//! An object as the cache keeps it. Most of its JSON is `managedFields`, which repeats the rest and deflates well.
+
+use std::sync::{Arc, LazyLock};
+
+use flate2::{Compress, Compression, Decompress, FlushCompress, FlushDecompress, Status};
+use parking_lot::Mutex;
+use serde_json::value::RawValue;
+
+use crate::cluster::resource::Live;
+
+/// Its tables are larger than most objects, so there is one for all.
+static DEFLATER: LazyLock<Mutex<Compress>> = LazyLock::new(|| Compress::new(Compression::fast(), false).into());
+
+#[derive(Clone)]
+pub struct Packed {
+    pub version: u64,
+    /// The text itself, if that is no longer.
+    bytes: Arc<[u8]>,
+    length: usize,
+}
+
+impl Packed {
+    pub fn new(json: &str, version: u64) -> Self {
+        let (mut deflater, mut deflated) = (DEFLATER.lock(), Vec::with_capacity(json.len()));
+        deflater.reset();
+        let status = deflater.compress_vec(json.as_bytes(), &mut deflated, FlushCompress::Finish);
+        let is_shorter = matches!(status, Ok(Status::StreamEnd)) && deflated.len() < json.len();
+        Self { version, bytes: if is_shorter { &deflated } else { json.as_bytes() }.into(), length: json.len() }
+    }
+
+    pub fn unpack(&self) -> Option<Live> {
+        let mut inflated = Vec::new();
+        let text = if self.bytes.len() < self.length {
+            inflated.reserve_exact(self.length);
+            Decompress::new(false).decompress_vec(&self.bytes, &mut inflated, FlushDecompress::Finish).ok()?;
+            &inflated[..]
+        } else {
+            &self.bytes
+        };
+        Some(Live { json: serde_json::from_slice::<&RawValue>(text).ok()?.into(), version: self.version })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn any_text_comes_back_and_a_long_list_takes_a_fraction() {
+        let env: Value = (0..500).map(|number| json!({"name": format!("VARIABLE_{number}"), "value": "1"})).collect();
+        let noise: String = std::iter::repeat_with(fastrand::alphanumeric).take(100_000).collect();
+        for (value, shrinks_by) in [(json!({}), 1), (json!("é😀"), 1), (json!(noise), 1), (env, 5)] {
+            let (text, packed) = (value.to_string(), Packed::new(&value.to_string(), 7));
+            assert!(packed.bytes.len() * shrinks_by <= text.len(), "{} of {}", packed.bytes.len(), text.len());
+            assert_eq!(packed.unpack().map(|live| (live.json.text().to_owned(), live.version)), Some((text, 7)));
+        }
+    }
+}
