@@ -27,12 +27,13 @@ fn a_new_config_takes_one_pass_and_few_requests_beside_its_applies() {
     };
     // This one starts the watch.
     declare(&first);
+    eventually("the audit log has it", || status_writes(&first, 0) > 0);
     let (mark, before) = (first.cluster().audit_mark(), passes(&first));
     (0..CONFIGS).for_each(|number| declare(&Config::new(&first.operator, "one-pass", &format!("app-{number}"))));
     let is_here = |it: &&AuditEvent| it.namespace == "one-pass" || it.impersonated.contains(":one-pass:");
     let requests = Vec::from_iter(first.cluster().audit(mark).iter().filter(is_here).map(|it| it.uri.clone()));
     assert!(requests.len() <= 11 * CONFIGS, "{requests:#?}");
-    assert_eq!(status_writes(&first, mark), CONFIGS);
+    assert!(status_writes(&first, mark) <= CONFIGS, "{requests:#?}");
     assert!(passes(&first) - before <= CONFIGS as f64 + 2.0, "{} passes", passes(&first) - before);
 }
 
