@@ -13,18 +13,19 @@ use parking_lot::Mutex;
 use prometheus::{IntCounterVec, IntGaugeVec, Registry, TextEncoder, core::Collector, opts};
 
 use crate::{
-    api::{READY, ROLLED_BACK, STALLED, Status},
+    api::{READY, ROLLED_BACK, SOURCE_READY, STALLED, Status},
     model::{ConfigId, ObjectKey},
 };
 
 static FIGURES: Mutex<BTreeMap<u64, Figures>> = Mutex::new(BTreeMap::new());
 
-const GAUGES: [(&str, &str); 5] = [
+const GAUGES: [(&str, &str); 6] = [
     ("desiredconfig_ready", "Whether the config is Ready."),
     ("desiredconfig_stalled", "Whether the config needs a person."),
     ("desiredconfig_rolled_back", "Whether an earlier revision is enforced."),
     ("desiredconfig_suspended", "Whether the config is suspended or paused."),
     ("desiredconfig_drifted_resources", "Objects that differ or are missing now."),
+    ("desiredconfig_source_ready", "0 while a remote source can't be fetched or rendered."),
 ];
 const COUNTERS: [(&str, &str); 2] = [
     ("desiredconfig_drift_corrections_total", "Objects that were put back."),
@@ -33,8 +34,8 @@ const COUNTERS: [(&str, &str); 2] = [
 
 struct Figures {
     id: ConfigId,
-    /// From the first pass on.
-    gauges: Option<[u32; GAUGES.len()]>,
+    /// None has a series before the first pass.
+    gauges: [Option<u32>; GAUGES.len()],
     counters: [u64; COUNTERS.len()],
     drifting: Vec<ObjectKey>,
 }
@@ -46,7 +47,7 @@ impl ConfigSeries {
     pub fn new(namespace: Arc<str>, name: Arc<str>) -> Self {
         static NEXT: AtomicU64 = AtomicU64::new(0);
         let (number, id) = (NEXT.fetch_add(1, Ordering::Relaxed), ConfigId { namespace, name });
-        FIGURES.lock().insert(number, Figures { id, gauges: None, counters: [0; 2], drifting: Vec::new() });
+        FIGURES.lock().insert(number, Figures { id, gauges: [None; _], counters: [0; 2], drifting: Vec::new() });
         Self(number)
     }
 
@@ -67,14 +68,17 @@ impl ConfigSeries {
         let stall = status.condition(STALLED).filter(|_| status.holds(STALLED));
         let is_rolled_back = stall.is_some_and(|stall| stall.reason == ROLLED_BACK);
         let drifted = status.summary.map_or(0, |summary| summary.drifted);
-        let gauges =
-            [status.holds(READY).into(), stall.is_some().into(), is_rolled_back.into(), suspended.into(), drifted];
-        self.change(|figures| (figures.gauges, figures.drifting) = (Some(gauges), drifting));
+        let source_ready = status.condition(SOURCE_READY).map(|it| it.status != "False");
+        let [ready, stalled, rolled_back, suspended] =
+            [status.holds(READY), stall.is_some(), is_rolled_back, suspended].map(|holds| Some(holds.into()));
+        let gauges = [ready, stalled, rolled_back, suspended, Some(drifted), source_ready.map(u32::from)];
+        self.change(|figures| (figures.gauges, figures.drifting) = (gauges, drifting));
     }
 
     /// For a config whose status can't be read or written. It counts as stalled.
     pub fn show_unreadable(&mut self) {
-        self.change(|figures| (figures.gauges, figures.drifting) = (Some([0, 1, 0, 0, 0]), Vec::new()));
+        self.show(&Status::default(), false);
+        self.change(|Figures { gauges: [_, stalled, ..], .. }| *stalled = Some(1));
     }
 }
 
@@ -94,7 +98,7 @@ pub(super) fn encode(page: &mut String) -> prometheus::Result<()> {
     let of_config = ["namespace", "name"];
     for (position, (name, help)) in GAUGES.into_iter().enumerate() {
         let gauges = IntGaugeVec::new(opts!(name, help), &of_config)?;
-        for (id, value) in read(|figures| figures.gauges.map(|gauges| gauges[position])) {
+        for (id, value) in read(|figures| figures.gauges[position]) {
             gauges.with_label_values(&[id.namespace, id.name]).set(value.into());
         }
         write(Box::new(gauges))?;

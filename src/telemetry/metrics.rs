@@ -1,11 +1,11 @@
 //! The Prometheus series. Those of a config or a watch live exactly as long as the value that stands for it.
 
-use std::{collections::HashMap, sync::LazyLock};
+use std::{collections::HashMap, sync::LazyLock, time::Duration};
 
 use parking_lot::Mutex;
 use prometheus::{
-    Histogram, HistogramOpts, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Registry, TextEncoder, core::Collector,
-    opts,
+    Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Registry, TextEncoder,
+    core::Collector, opts,
 };
 
 use super::configs;
@@ -14,6 +14,7 @@ use crate::model::GroupKind;
 
 pub struct Metrics {
     registry: Registry,
+    source_work: HistogramVec,
     notifications_dropped: IntCounterVec,
     pub notifications_sent: IntCounter,
     watch_healthy: IntGaugeVec,
@@ -63,6 +64,9 @@ impl Metrics {
         let duration =
             HistogramOpts::from(named("reconcile_duration_seconds", "Time that one pass over a config took."))
                 .buckets(vec![0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10.0, 60.0]);
+        let source_work =
+            HistogramOpts::from(named("source_duration_seconds", "Time that a look at a remote, or a render, took."))
+                .buckets(vec![0.01, 0.1, 0.5, 2.5, 10.0, 60.0]);
         #[cfg(target_os = "linux")]
         registry.register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
         gauges("build_info", "Always 1.", &["version"])?.with_label_values(&[env!("CARGO_PKG_VERSION")]).set(1);
@@ -73,6 +77,7 @@ impl Metrics {
             dropped.with_label_values(&[loss.label()]).reset();
         }
         Ok(Self {
+            source_work: add(&registry, HistogramVec::new(source_work, &["operation", "result"]))?,
             notifications_dropped: dropped,
             notifications_sent: add(
                 &registry,
@@ -95,6 +100,11 @@ impl Metrics {
 
     pub fn count_dropped_notification(&self, loss: Loss) {
         self.notifications_dropped.with_label_values(&[loss.label()]).inc();
+    }
+
+    pub fn count_source_work(&self, operation: &str, is_ok: bool, took: Duration) {
+        let result = if is_ok { "ok" } else { "error" };
+        self.source_work.with_label_values(&[operation, result]).observe(took.as_secs_f64());
     }
 
     pub fn encode(&self) -> prometheus::Result<String> {
