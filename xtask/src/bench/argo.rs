@@ -1,4 +1,4 @@
-//! Argo CD's real application controller, repo server and Redis, tuned, over one local git repository.
+//! Argo CD's real application controller, repo server and Redis, tuned, over one Git repository.
 
 use std::net::{Ipv4Addr, TcpStream};
 use std::path::PathBuf;
@@ -8,9 +8,9 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use testbed::{Cluster, PATIENCE, Process, Scratch, free_port, run, tool, until};
+use testbed::{Cluster, PATIENCE, Process, Scratch, free_port, tool, until};
 
-use super::workload::{App, apply, in_parallel};
+use super::workload::{App, apply, in_parallel, path};
 use super::{isolation, measure};
 
 pub const PROGRAMS: [&str; 2] = ["argocd", "redis-server"];
@@ -38,16 +38,16 @@ pub struct Argo {
     processes: Vec<Process>,
     folder: Scratch,
     cluster: Cluster,
+    url: String,
     revision: String,
 }
 
 impl Argo {
-    /// Returns with the applications committed to git, but not yet declared. It acts as the audited user.
-    pub fn start(cluster: &Cluster, apps: &[App]) -> Result<Self> {
+    /// It acts as the audited user, and its Applications will follow this revision of the repository.
+    pub fn start(cluster: &Cluster, url: &str, revision: &str) -> Result<Self> {
         isolation::ensure_isolated()?;
-        let folder = Scratch::new("argo");
-        let mut argo = Self { processes: Vec::new(), folder, cluster: cluster.clone(), revision: String::new() };
-        argo.commit(apps);
+        let (folder, url, revision) = (Scratch::new("argo"), url.to_owned(), revision.to_owned());
+        let mut argo = Self { processes: Vec::new(), folder, cluster: cluster.clone(), url, revision };
         argo.configure();
         let (redis, repo_server, metrics) = (free_port(), free_port(), free_port());
 
@@ -83,32 +83,29 @@ impl Argo {
         measure::until_all(&self.cluster, &format!("/apis/{API_VERSION}/applications"), apps.len(), synced, declare)
     }
 
+    /// Asks each Application for a refresh, as its webhook does after a push; returns the time until all are Synced
+    /// at that commit.
+    pub fn follow(&self, apps: &[App], commit: &str) -> Result<Duration> {
+        let refresh = json!({"metadata": {"annotations": {"argocd.argoproj.io/refresh": "normal"}}});
+        let tell = |index: usize| {
+            self.cluster.merge(&path(&self.application(&apps[index])), &refresh).success();
+        };
+        let synced =
+            |it: &Value| it["status"]["sync"]["status"] == "Synced" && it["status"]["sync"]["revision"] == commit;
+        let all = format!("/apis/{API_VERSION}/applications");
+        measure::until_all(&self.cluster, &all, apps.len(), synced, || in_parallel(apps.len(), tell))
+    }
+
     fn application(&self, app: &App) -> Value {
         json!({
             "apiVersion": API_VERSION, "kind": "Application", "metadata": {"name": app.name, "namespace": NAMESPACE},
             "spec": {
                 "project": "default",
-                "source": {"repoURL": self.repository_url(), "path": app.name, "targetRevision": self.revision},
+                "source": {"repoURL": self.url, "path": app.name, "targetRevision": self.revision},
                 "destination": {"server": self.cluster.url(), "namespace": app.namespace},
                 "syncPolicy": {"automated": {"prune": true, "selfHeal": true}, "syncOptions": SYNC_OPTIONS},
             },
         })
-    }
-
-    fn repository_url(&self) -> String {
-        format!("file://{}/repository", self.folder.path().display())
-    }
-
-    fn commit(&mut self, apps: &[App]) {
-        for app in apps {
-            let documents = app.manifests().map(|manifest| manifest.to_string()).join("\n---\n");
-            self.folder.write(&format!("repository/{}/manifests.yaml", app.name), documents);
-        }
-        let git = |args: &[&str]| run(self.command("git".into()).args(["-C", "repository"]).args(args), "").success();
-        git(&["init", "--initial-branch=main"]);
-        git(&["add", "--all"]);
-        git(&["-c", "user.name=bench", "-c", "user.email=bench@localhost", "commit", "--quiet", "--message=apps"]);
-        self.revision = git(&["rev-parse", "HEAD"]).trim().into();
     }
 
     fn configure(&self) {
@@ -143,7 +140,7 @@ impl Argo {
                    "metadata": labelled("bench", "argocd.argoproj.io/secret-type", "cluster"),
                    "stringData": {"name": "bench", "server": cluster.url(), "config": login.to_string()}}),
             json!({"apiVersion": API_VERSION, "kind": "AppProject", "metadata": own("default"), "spec": {
-                "sourceRepos": [self.repository_url()],
+                "sourceRepos": [self.url],
                 "destinations": [{"server": cluster.url(), "namespace": "*"}],
                 "clusterResourceWhitelist": [{"group": "*", "kind": "*"}],
             }}),

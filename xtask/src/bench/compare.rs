@@ -5,11 +5,11 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use anyhow::Result;
-use testbed::Cluster;
+use testbed::{Cluster, Remotes};
 
 use super::argo::Argo;
 use super::report::{Goal, Table};
-use super::workload::{self, App, Identity};
+use super::workload::{self, App, Identity, REPOSITORY};
 use super::{measure, usage};
 
 /// Requests and CPU time that trail the last sync, such as those for Events, count too.
@@ -88,7 +88,9 @@ fn as_service_accounts(binary: &Path, count: usize) -> Result<Figures> {
 fn argo(count: usize) -> Result<Figures> {
     eprintln!("Measuring Argo CD on {count} applications");
     let (cluster, apps) = workload::prepare(count);
-    let argo = Argo::start(&cluster, &apps)?;
+    let remotes = Remotes::start();
+    let commit = workload::commit(&remotes, &apps, "info");
+    let argo = Argo::start(&cluster, &format!("file://{}/{REPOSITORY}.git", remotes.root().display()), &commit)?;
     measure(&cluster, &apps, &argo.pids(), || argo.converge(&apps))
 }
 

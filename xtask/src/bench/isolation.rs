@@ -23,7 +23,7 @@ pub fn restart_with<'a>(further: impl IntoIterator<Item = &'a OsStr>) -> Error {
     unshare.args((!is_root).then_some("--map-root-user"));
     unshare.args(["--net", "sh", "-c", r#"ip link set lo up && exec "$@""#, "sh"]);
     let error = unshare.arg(program).args(env::args_os().skip(1)).args(further).exec();
-    Error::new(error).context("cannot start unshare, which `compare` needs for a network namespace")
+    Error::new(error).context("cannot start unshare, which Argo CD needs for a network namespace")
 }
 
 pub fn ensure_isolated() -> Result<()> {

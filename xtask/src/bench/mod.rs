@@ -4,6 +4,7 @@ mod argo;
 mod audit;
 mod churn;
 mod compare;
+mod git;
 mod isolation;
 mod large;
 mod measure;
@@ -31,7 +32,7 @@ pub struct Args {
     /// Measure this binary instead of building a release
     #[arg(long, value_name = "PATH")]
     binary: Option<PathBuf>,
-    /// Configs of five objects in `compare` and `ready`, and of one in `flood`; `scale` runs this many and ten times as many
+    /// Configs of five objects in `compare`, `git` and `ready`, and of one in `flood`; `scale` runs this many and ten times as many
     #[arg(long, value_name = "N", default_value_t = 1000, value_parser = size())]
     configs: usize,
     /// Configs of five objects in the other scenarios
@@ -57,6 +58,8 @@ pub struct Args {
 enum Scenario {
     /// The operator, a tuned Argo CD and a bare apply loop on the same work
     Compare,
+    /// The operator and Argo CD following one Git repository
+    Git,
     /// Time, memory and corrections with ten times as many configs
     Scale,
     /// Memory beside Secrets and pods that no config lists
@@ -87,7 +90,7 @@ pub fn run(args: &Args) -> Result<()> {
         Some(path) => path.canonicalize().with_context(|| format!("cannot find {}", path.display()))?,
         None => cargo::build_operator("release")?,
     };
-    let with_argo = scenarios.contains(&Scenario::Compare);
+    let with_argo = scenarios.iter().any(|scenario| matches!(scenario, Scenario::Compare | Scenario::Git));
     let peer = if with_argo { argo::PROGRAMS.as_slice() } else { &[] };
     for program in ["etcd", "kube-apiserver", "kubectl"].iter().chain(peer) {
         testbed::try_tool(program).map_err(anyhow::Error::msg)?;
@@ -102,6 +105,7 @@ pub fn run(args: &Args) -> Result<()> {
     for scenario in scenarios {
         let table = match scenario {
             Scenario::Compare => compare::run(&binary, args.configs, args.idle as u64),
+            Scenario::Git => git::run(&binary, args.configs),
             Scenario::Scale => scale::run(&binary, args.configs),
             Scenario::Unrelated => unrelated::run(&binary, args.background, args.unrelated),
             Scenario::Churn => churn::run(&binary, args.background),

@@ -6,11 +6,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use testbed::{APPLY, Cluster, Operator, items, text};
+use testbed::{APPLY, Cluster, Operator, Remotes, items, text};
 
 use super::measure;
 
 pub const CONFIGS: &str = "/apis/desiredconfig.dev/v1/desiredconfigs";
+pub const REPOSITORY: &str = "apps";
 const CLIENTS: usize = 8;
 
 /// Whom the configs act as.
@@ -116,6 +117,17 @@ pub fn start_operator(cluster: &Cluster, binary: &Path) -> Operator {
 pub fn converge(cluster: &Cluster, apps: &[App]) -> Result<Duration> {
     let declare = || in_parallel(apps.len(), |index| apply(cluster, &apps[index].config()));
     measure::until_all(cluster, CONFIGS, apps.len(), in_sync, declare)
+}
+
+/// Commits a folder for each application, with this value in its ConfigMap, and returns the commit.
+pub fn commit(remotes: &Remotes, apps: &[App], level: &str) -> String {
+    for app in apps {
+        let mut manifests = app.manifests();
+        manifests[1]["data"]["level"] = level.into();
+        let text = manifests.map(|manifest| manifest.to_string()).join("\n---\n");
+        remotes.write(&format!("{REPOSITORY}.git/{}", app.name), &[("manifests.yaml", &text)]);
+    }
+    remotes.commit(REPOSITORY, &[])
 }
 
 /// The seconds that the API server needs for the objects alone.
