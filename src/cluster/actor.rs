@@ -14,7 +14,7 @@ use super::{
     pages::Pages,
     request::{Request, add},
     resource::{Live, Metadata, Resource},
-    reviews::Question,
+    reviews::{Question, Stake},
 };
 use crate::{
     api::{DeleteOptions, Propagation, names},
@@ -63,11 +63,25 @@ impl Actor {
         namespace: &str,
         name: &str,
     ) -> Result<(), ApiError> {
+        self.review(verb, resource, (namespace, name), Stake::Content).await
+    }
+
+    pub(super) async fn require_get(&self, resource: &Resource, key: &ObjectKey, stake: Stake) -> Result<(), ApiError> {
+        self.review("get", resource, (&key.namespace, &key.name), stake).await
+    }
+
+    async fn review(
+        &self,
+        verb: &'static str,
+        resource: &Resource,
+        (namespace, name): (&str, &str),
+        stake: Stake,
+    ) -> Result<(), ApiError> {
         let Some(user) = &self.user else { return Ok(()) };
         let (group, plural) = (resource.of.group.clone(), resource.plural.clone());
         let mut question =
             Question { user: user.clone(), verb, group, plural, namespace: namespace.to_owned(), name: String::new() };
-        if self.cluster.reviews.allows(&question).await? {
+        if self.cluster.reviews.allows(&question, stake).await? {
             return Ok(());
         }
         name.clone_into(&mut question.name);
@@ -75,7 +89,7 @@ impl Actor {
         if resource.of.is("", "Namespace") {
             name.clone_into(&mut question.namespace);
         }
-        if !name.is_empty() && self.cluster.reviews.allows(&question).await? {
+        if !name.is_empty() && self.cluster.reviews.allows(&question, stake).await? {
             return Ok(());
         }
         let Question { group, plural, .. } = question;

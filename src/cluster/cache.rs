@@ -18,6 +18,7 @@ use super::{
     error::ApiError,
     handle::Cluster,
     resource::{Live, Resource},
+    reviews::Stake,
     signal::Signal,
     store::{Known, NameHash, Packed, Sight, Store, Subscription},
     watch::Watch,
@@ -145,7 +146,7 @@ impl Cache {
         let tracked = match slot.take() {
             Some(tracked) if tracked.resource() == resource => tracked,
             _ => {
-                actor.require("get", resource, &key.namespace, &key.name).await?;
+                actor.require_get(resource, key, Stake::Absence).await?;
                 self.track(resource, key, signal)
             }
         };
@@ -196,7 +197,8 @@ impl Tracked {
             && let Some(cached) = self.cached()
             && let Some(cached) = cached.map_or(Some(None), |packed| packed.unpack().map(Some))
         {
-            return actor.require("get", self.resource(), &key.namespace, &key.name).await.map(|()| cached);
+            let stake = if cached.is_some() || self.last_state().is_some() { Stake::Content } else { Stake::Absence };
+            return actor.require_get(self.resource(), key, stake).await.map(|()| cached);
         }
         let before = self.cached().flatten().map(|live| live.version);
         let live = actor.get(self.resource(), key).await?;
