@@ -183,10 +183,7 @@ impl Actor {
         let request = resource.within(&key.namespace).patch(&key.name, &options, &Patch::Apply(()));
         let request = request.map(|request| request.map(|_| yaml_safe(body.to_string()).into()));
         drop(body);
-        let mut awaited = self.cluster.echoes.await_reply((resource, &key.namespace, &key.name));
-        let written = self.write(Request::new("patch", request)).await?;
-        awaited.reply = Some(written.live.version).filter(|_| !options.dry_run);
-        Ok(written)
+        self.write(Request::new("patch", request)).await
     }
 
     /// Makes `live` into `target` by an ordinary patch, which fails if the object has changed since it was read.

@@ -5,7 +5,10 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Weak},
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicU64, Ordering},
+    },
     time::Duration,
 };
 
@@ -230,8 +233,16 @@ impl Tracked {
         }
     }
 
+    /// Call this before a write. The watch often brings the result before the reply does, which is no news to the writer
+    /// and would cost it a second pass.
+    pub fn await_reply(&self) -> Awaited<'_> {
+        let mut contents = self.watch.store.contents.lock();
+        let slot = contents.slots.get_mut(&self.hash).filter(|slot| slot.signals.len() == 1);
+        Awaited { tracked: self, holds_back: slot.map(|slot| slot.held_back = Some(false)).is_some(), reply: 0.into() }
+    }
+
     /// Records the reply to a request, which the watch has perhaps yet to bring.
-    pub fn put(&self, live: &Live) {
+    fn put(&self, live: &Live) {
         let contents = &self.watch.store.contents;
         if !contents.lock().slots.get(&self.hash).is_some_and(|slot| slot.known.is_older_than(live.version)) {
             return;
@@ -259,6 +270,32 @@ impl Drop for Tracked {
         remove_one(&mut slot.signals, &self.signal);
         if slot.signals.is_empty() {
             contents.slots.remove(&self.hash);
+        }
+    }
+}
+
+/// When this is dropped, the signal is raised if the watch has brought anything that the reply does not show.
+pub struct Awaited<'a> {
+    tracked: &'a Tracked,
+    holds_back: bool,
+    /// Its version, or 0.
+    reply: AtomicU64,
+}
+
+impl Awaited<'_> {
+    pub fn put(&self, reply: &Live) {
+        self.tracked.put(reply);
+        self.reply.store(reply.version, Ordering::Relaxed);
+    }
+}
+
+impl Drop for Awaited<'_> {
+    fn drop(&mut self) {
+        let (mut contents, reply) = (self.tracked.watch.store.contents.lock(), *self.reply.get_mut());
+        let Some(slot) = contents.slots.get_mut(&self.tracked.hash).filter(|_| self.holds_back) else { return };
+        let is_as_replied = matches!(&slot.known, Known::Present(live) if reply != 0 && live.version == reply);
+        if slot.held_back.take() == Some(true) && !is_as_replied {
+            self.tracked.signal.raise();
         }
     }
 }

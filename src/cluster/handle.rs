@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{catalog::Catalog, client::Client, reviews::Reviews, signal::Echoes};
+use super::{catalog::Catalog, client::Client, reviews::Reviews};
 
 pub struct Cluster {
     pub client: Client,
@@ -10,12 +10,11 @@ pub struct Cluster {
     /// Never impersonate and never write: identities are checked by access reviews alone.
     pub read_only: bool,
     pub(super) reviews: Reviews,
-    pub(super) echoes: Echoes,
 }
 
 impl Cluster {
     pub fn new(client: Client, read_only: bool) -> Arc<Self> {
         let (catalog, reviews) = (Catalog::new(client.clone()), Reviews::new(client.clone(), read_only));
-        Self { client, catalog, read_only, reviews, echoes: Echoes::default() }.into()
+        Self { client, catalog, read_only, reviews }.into()
     }
 }

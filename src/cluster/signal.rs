@@ -1,13 +1,9 @@
 //! How the cache tells one part of one config that something it read has changed.
 
-mod echoes;
-
 use std::sync::{
     Arc,
     atomic::{AtomicBool, Ordering},
 };
-
-pub(super) use echoes::Echoes;
 
 /// Queues a config.
 pub type Wake = Arc<dyn Fn() + Send + Sync>;

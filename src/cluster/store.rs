@@ -55,6 +55,8 @@ impl Known {
 pub(super) struct Slot {
     pub known: Known,
     pub signals: Vec<Arc<Signal>>,
+    /// While the object's only reader writes it: whether the watch has brought something that it was not told of.
+    pub held_back: Option<bool>,
 }
 
 #[derive(Default)]
@@ -131,9 +133,9 @@ impl Store {
         if let Some(slot) = contents.slots.get_mut(&hash).filter(|slot| is_news(slot)) {
             let packed = packed.unwrap_or_else(pack);
             slot.known = if exists { Known::Present(packed) } else { Known::Absent(Some(packed)) };
-            let object = (&*self.resource, &*metadata.namespace, &*metadata.name);
-            if !matches!(&*slot.signals, [only] if exists && self.cluster.echoes.hold_back(object, version, only)) {
-                self.raise(&slot.signals);
+            match &mut slot.held_back {
+                Some(held_back) if slot.signals.len() == 1 => *held_back = true,
+                _ => self.raise(&slot.signals),
             }
         }
         for subscription in contents.subscriptions.iter_mut().filter(|s| s.query.covers(metadata)) {

@@ -22,7 +22,7 @@ use super::{
 };
 use crate::{
     api::{Entry, FetchedCopy, Kept, Mode, Spec, Status},
-    cluster::{Actor, Kind, signal::Wake},
+    cluster::{Actor, Kind, cache::Tracked, signal::Wake},
     diff::Secrecy,
     model::{self, Claimant, Config, ConfigId, Findings, GroupKind, ObjectKey, Refusal, Standing, Trouble},
     plan::{
@@ -177,7 +177,8 @@ impl Objects for World<'_> {
         write: &Write,
     ) -> Result<Reply, Refusal> {
         let executor = Executor { actor: &self.context.actor, terms, target };
-        executor.perform(live, write, |reply| watch.tracked.iter().for_each(|tracked| tracked.put(reply))).await
+        let awaited = watch.tracked.as_ref().map(Tracked::await_reply);
+        executor.perform(live, write, |reply| awaited.iter().for_each(|awaited| awaited.put(reply))).await
     }
 
     async fn judge(
