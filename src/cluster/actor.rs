@@ -14,7 +14,7 @@ use super::{
     pages::Pages,
     request::{Request, add},
     resource::{Live, Metadata, Resource},
-    reviews::Question,
+    reviews::{Question, Stake},
 };
 use crate::{
     api::{DeleteOptions, Propagation, names},
@@ -63,11 +63,25 @@ impl Actor {
         namespace: &str,
         name: &str,
     ) -> Result<(), ApiError> {
+        self.review(verb, resource, (namespace, name), Stake::Content).await
+    }
+
+    pub(super) async fn require_get(&self, resource: &Resource, key: &ObjectKey, stake: Stake) -> Result<(), ApiError> {
+        self.review("get", resource, (&key.namespace, &key.name), stake).await
+    }
+
+    async fn review(
+        &self,
+        verb: &'static str,
+        resource: &Resource,
+        (namespace, name): (&str, &str),
+        stake: Stake,
+    ) -> Result<(), ApiError> {
         let Some(user) = &self.user else { return Ok(()) };
         let (group, plural) = (resource.of.group.clone(), resource.plural.clone());
         let mut question =
             Question { user: user.clone(), verb, group, plural, namespace: namespace.to_owned(), name: String::new() };
-        if self.cluster.reviews.allows(&question).await? {
+        if self.cluster.reviews.allows(&question, stake).await? {
             return Ok(());
         }
         name.clone_into(&mut question.name);
@@ -75,7 +89,7 @@ impl Actor {
         if resource.of.is("", "Namespace") {
             name.clone_into(&mut question.namespace);
         }
-        if !name.is_empty() && self.cluster.reviews.allows(&question).await? {
+        if !name.is_empty() && self.cluster.reviews.allows(&question, stake).await? {
             return Ok(());
         }
         let Question { group, plural, .. } = question;
@@ -163,10 +177,13 @@ impl Actor {
                 Precondition::Unchanged(live) => vec![of(live, "uid"), of(live, "resourceVersion")],
             });
         }
-        let options = options.clone().force().validation_strict();
+        // An apply always refuses unknown fields. Any other setting has the server parse the body a second time, only
+        // to look for duplicate keys, which a `Value` can't have.
+        let options = options.clone().force().validation_ignore();
         let request = resource.within(&key.namespace).patch(&key.name, &options, &Patch::Apply(()));
-        self.write(Request::new("patch", request.map(|request| request.map(|_| yaml_safe(body.to_string()).into()))))
-            .await
+        let request = request.map(|request| request.map(|_| yaml_safe(body.to_string()).into()));
+        drop(body);
+        self.write(Request::new("patch", request)).await
     }
 
     /// Makes `live` into `target` by an ordinary patch, which fails if the object has changed since it was read.
