@@ -15,13 +15,16 @@ const DOCKER_CONFIGS: [&str; 3] = [".dockerconfigjson", ".dockercfg", "config.js
 /// Docker Hub is one service under all of these.
 const DOCKER_HUB: [&str; 4] = ["docker.io", "index.docker.io", "registry-1.docker.io", "auth.docker.io"];
 
+/// A user and a password.
+type Login = (String, String);
+
 #[derive(Clone)]
 pub struct Credential {
     entries: BTreeMap<String, String>,
     /// The server that the source names. No other gets the password.
     home: Address,
     /// A docker config's users and passwords, by host.
-    registries: Vec<(String, (String, String))>,
+    registries: Vec<(String, Login)>,
 }
 
 impl Credential {
@@ -96,7 +99,7 @@ fn bearer(token: &str) -> String {
     format!("Bearer {}", token.split_whitespace().collect::<String>())
 }
 
-fn registries(text: &str) -> Result<Vec<(String, (String, String))>, Failure> {
+fn registries(text: &str) -> Result<Vec<(String, Login)>, Failure> {
     let config: Value = serde_json::from_str(text).map_err(|error| {
         Failure::lasting(format!("the docker config in secretRef is not valid JSON, at line {}", error.line()))
     })?;

@@ -39,7 +39,7 @@ pub fn cause(stderr: &str, is_secret: bool) -> String {
         r"^(?:template: |(?:execution|parse) error at \(|YAML parse error on )?([\w.-]+/[\w./-]+(?::\d+){0,2})",
         r"(?:: error converting YAML to JSON: yaml: (line \d+))?",
     ));
-    let place = place.expect("the pattern is valid").captures(error);
+    let place = place.ok().and_then(|place| place.captures(error));
     let place = place.iter().flat_map(|found| found.iter().skip(1).flatten()).map(|part| part.as_str());
     let parts: Vec<_> = place.chain(KNOWN.into_iter().find(|known| error.contains(known))).collect();
     let hidden = "is hidden, since the input may hold secret values";

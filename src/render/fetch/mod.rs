@@ -137,6 +137,7 @@ impl Fetch {
     }
 }
 
+#[allow(clippy::expect_used, reason = "any default would give two credentials one key")]
 fn key(parts: &impl Serialize) -> Key {
     Sha256::digest(serde_json::to_vec(parts).expect("texts and maps of texts can be written as JSON")).into()
 }

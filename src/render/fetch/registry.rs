@@ -147,6 +147,7 @@ impl<'a> Registry<'a> {
             access_token: Option<String>,
         }
         let login = self.web.trip.credential.for_registry(&self.base);
+        #[allow(clippy::expect_used, reason = "the pattern is fixed")]
         let pairs = Regex::new(r#"(\w+)="([^"]*)""#).expect("the pattern is valid");
         let fields: HashMap<_, _> = pairs.captures_iter(challenge).map(|it| it.extract().1.into()).collect();
         let has_token = login.as_ref().is_some_and(|login| login.starts_with("Bearer "));

@@ -133,8 +133,9 @@ impl Web {
             ("HTTP_CONTENT_ENCODING", asked.header("content-encoding")),
         ]);
         let mut child = process::spawn(git.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()));
-        child.stdin.take().expect("stdin is piped").write_all(&asked.body)?;
+        let sent = child.stdin.take().expect("stdin is piped").write_all(&asked.body);
         let output = child.wait_with_output()?.stdout;
+        sent?;
         let mut body = &output[..];
         let (status, headers): (Vec<_>, _) = headers(&mut body)?.into_iter().partition(|(name, _)| name == "status");
         let status = status.first().and_then(|(_, text)| text.get(..3)?.parse().ok());
