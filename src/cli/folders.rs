@@ -64,7 +64,7 @@ async fn build(
     release: &Release,
     prefixes: &[String],
 ) -> anyhow::Result<Vec<Document>> {
-    let rendered = renderer.render_folder_within(folder, release, prefixes).await?;
+    let rendered = renderer.render_folder(folder, release, prefixes).await?;
     if rendered.again.is_some() {
         terminal::warn(&format!(
             "{} renders differently each time; as a config's `chart` or `git` source it would keep its first values",

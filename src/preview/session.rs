@@ -88,7 +88,7 @@ impl Session {
         if let Some(revision) = known.get(remote) {
             return revision.clone();
         }
-        let revision = self.renderer.look(remote).await;
+        let revision = self.renderer.look("", remote).await;
         known.insert(remote.clone(), revision.clone());
         revision
     }

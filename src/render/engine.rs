@@ -32,8 +32,8 @@ impl Engine {
     }
 
     pub async fn render(&self, order: &Order) -> Result<Rendered, Failure> {
-        let Order { remote, revision, path, release, age_keys } = order;
-        let job = self.job(&release.namespace, remote.access.is_trusted);
+        let Order { tenant, remote, revision, path, release, age_keys } = order;
+        let job = self.job(tenant, remote.access.is_trusted);
         let fetch = Fetch::new(job.clone(), self.stores.clone(), remote)?;
         let rendered = async {
             let checkout = fetch.checkout(&remote.location, revision).await?;

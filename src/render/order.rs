@@ -58,6 +58,8 @@ pub struct Revision {
 /// One revision of a remote, and how to make manifests of it.
 #[derive(Clone, Deserialize, Serialize, PartialEq, Eq, Hash)]
 pub struct Order {
+    /// Whose share of the slots the work takes, so that it holds up no other's: the config's own namespace.
+    pub tenant: String,
     pub remote: Remote,
     pub revision: Revision,
     /// A file or a folder in it. Empty for its root.

@@ -28,20 +28,15 @@ impl Renderer {
         Self(Place::Behind(Client::new(socket)))
     }
 
-    /// Asks the remote for its revision, and fetches no more than that takes. Looks at one host share their slots.
-    pub async fn look(&self, remote: &Remote) -> Result<Revision, Failure> {
-        self.look_for(&format!("//{}", remote.location.address()?.authority()), remote).await
-    }
-
-    /// The same, within this namespace's share of the slots, so that its hanging remotes hold up no other's.
-    pub async fn look_for(&self, namespace: &str, remote: &Remote) -> Result<Revision, Failure> {
+    /// Asks the remote for its revision, and fetches no more than that takes. `tenant` is as in an [`Order`].
+    pub async fn look(&self, tenant: &str, remote: &Remote) -> Result<Revision, Failure> {
         match &self.0 {
-            Place::Here(engine) => Box::pin(engine.look(namespace, remote)).await,
-            Place::Behind(client) => client.look(namespace, remote).await,
+            Place::Here(engine) => Box::pin(engine.look(tenant, remote)).await,
+            Place::Behind(client) => client.look(tenant, remote).await,
         }
     }
 
-    /// Fetches the revision unless it is in the cache, and renders it, within the share of the release's namespace.
+    /// Fetches the revision unless it is in the cache, and renders it.
     pub async fn render(&self, order: &Order) -> Result<Rendered, Failure> {
         match &self.0 {
             Place::Here(engine) => Box::pin(engine.render(order)).await,
@@ -51,7 +46,7 @@ impl Renderer {
 
     /// For `-f`: builds a kustomization or renders a chart in a folder of the user's own.
     /// A chart's dependencies may come over plain HTTP only from these prefixes.
-    pub async fn render_folder_within(
+    pub async fn render_folder(
         &self,
         folder: &Path,
         release: &Release,

@@ -36,7 +36,7 @@ impl Client {
     }
 
     pub async fn render(&self, order: &Order) -> Result<Rendered, Failure> {
-        let _slot = self.renders.take(&order.release.namespace).await;
+        let _slot = self.renders.take(&order.tenant).await;
         self.ask(&Request::Render(Cow::Borrowed(order))).await
     }
 

@@ -98,7 +98,7 @@ impl Task {
     async fn run(mut self, mut not_before: Instant) {
         let (mut changes, mut retry) = (self.look.seen.subscribe(), FIRST_RETRY);
         loop {
-            self.look.since(not_before).await;
+            self.look.since(not_before, &self.wanted.tenant).await;
             let Some(seen) = changes.borrow_and_update().clone() else { continue };
             let output = match &seen.result {
                 Ok(revision) => Box::pin(self.render(revision)).await,

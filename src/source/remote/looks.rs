@@ -86,7 +86,7 @@ impl Remotes {
 
 impl Look {
     /// Returns once there has been a look that began at this time or later.
-    pub async fn since(&self, time: Instant) {
+    pub async fn since(&self, time: Instant, tenant: &str) {
         let known = || self.seen.borrow().clone();
         if known().is_some_and(|seen| seen.began >= time) {
             return;
@@ -99,7 +99,7 @@ impl Look {
         }
         let began = Instant::now();
         let result = match &self.remotes.renderer {
-            Ok(renderer) => Box::pin(renderer.look(&self.remote)).await,
+            Ok(renderer) => Box::pin(renderer.look(tenant, &self.remote)).await,
             Err(failure) => Err(failure.clone()),
         };
         METRICS.count_source_work("look", result.is_ok(), began.elapsed());

@@ -40,6 +40,7 @@ pub async fn render(
 ) -> Result<Output, Failure> {
     let (kube_version, api_versions) = (cluster.version.clone(), cluster.api_versions.clone());
     let order = Order {
+        tenant: wanted.tenant.clone(),
         remote: wanted.remote.clone(),
         revision: revision.clone(),
         path: wanted.path.clone(),

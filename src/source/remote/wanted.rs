@@ -27,6 +27,8 @@ const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
 pub struct Wanted {
     /// Its place in `resourcesFrom`.
     pub index: usize,
+    /// The config's namespace.
+    pub tenant: String,
     pub remote: Remote,
     pub path: String,
     /// Without the cluster's version and APIs.
@@ -89,6 +91,7 @@ impl Wanted {
             let interval = interval.map_err(|_| invalid("interval is not a duration, such as 1m"))?;
             Ok(Self {
                 index,
+                tenant: id.namespace.to_string(),
                 remote: Remote { location, credential, access: access.clone() },
                 path: source.path.clone().unwrap_or_default(),
                 release: release(source, (spec, id), &inputs).map_err(unread)?,

@@ -140,6 +140,7 @@ impl Source<'_> {
     fn request(&self, revision: Value) -> Value {
         let mut order = self.order.clone();
         order["revision"] = revision;
+        order["tenant"] = order["release"]["namespace"].clone();
         json!({"Render": order})
     }
 

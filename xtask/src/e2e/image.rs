@@ -11,6 +11,7 @@ use testbed::{Scratch, project_root, text, tool, yaml};
 use crate::cargo;
 
 pub const BUSYBOX: &str = "/bin/busybox";
+pub const GIT: &str = "/usr/bin/git";
 /// Serves as the workload and as the pause image.
 pub const BUSYBOX_IMAGE: &str = "busybox:e2e";
 
@@ -40,8 +41,7 @@ pub fn vendor(folder: &Path) -> Result<()> {
 /// Builds the project's Dockerfile into an archive. Compiled crates stay in `folder` for the next run.
 pub fn operator(folder: &Path, scratch: &Scratch) -> Result<PathBuf> {
     println!("Building the image from the Dockerfile");
-    let chart = yaml(&fs::read_to_string(project_root().join("charts/desiredconfig/Chart.yaml"))?);
-    let tag = format!("desiredconfig:{}", text(&chart["appVersion"]));
+    let tag = format!("desiredconfig:{}", version()?);
     build_builder(scratch)?;
     fs::create_dir_all(folder.join("build"))?;
     let sysroot = cargo::output(Command::new("rustc").args(["--print", "sysroot"]))?;
@@ -60,6 +60,35 @@ pub fn operator(folder: &Path, scratch: &Scratch) -> Result<PathBuf> {
     println!("The image has {:.1} MB, uncompressed", size as f64 / 1e6);
     ensure!(size < SIZE_LIMIT, "the image must stay under {SIZE_LIMIT} bytes");
     Ok(archive)
+}
+
+fn version() -> Result<String> {
+    let chart = yaml(&fs::read_to_string(project_root().join("charts/desiredconfig/Chart.yaml"))?);
+    Ok(text(&chart["appVersion"]).to_owned())
+}
+
+/// Stands in for the Dockerfile's target `renderer`, which needs the network: the operator's image with this machine's Git
+/// and the pinned Helm.
+pub fn renderer(operator: &Path, scratch: &Scratch) -> Result<PathBuf> {
+    let (context, tag) = (scratch.path().join("renderer"), format!("desiredconfig-renderer:{}", version()?));
+    let steps = format!("FROM docker-archive:{}\nCOPY root /\nENV PATH=/usr/bin\n", operator.display());
+    scratch.write("renderer/Dockerfile", steps);
+    let add = |from: &Path, to: &str| {
+        let to = context.join("root").join(to.trim_start_matches('/'));
+        fs::create_dir_all(to.with_file_name(""))
+            .and_then(|()| fs::copy(from, to))
+            .with_context(|| from.display().to_string())
+    };
+    add(&tool("helm"), "/usr/bin/helm")?;
+    add(BUSYBOX.as_ref(), "/bin/ls")?;
+    let programs = [GIT, "/usr/lib/git-core/git", "/usr/lib/git-core/git-remote-http"];
+    let libraries = cargo::output(Command::new("ldd").args(programs))?;
+    for path in libraries.split_whitespace().filter(|word| word.starts_with('/')).map(|word| word.trim_end_matches(':'))
+    {
+        add(path.as_ref(), path)?;
+    }
+    cargo::output(build(scratch, &tag).arg("--quiet").arg(context))?;
+    export(scratch, &tag)
 }
 
 fn build_builder(scratch: &Scratch) -> Result<()> {

@@ -8,6 +8,7 @@ mod image;
 mod node;
 mod sandbox;
 mod scenario;
+mod sources;
 mod static_pods;
 
 use std::path::{Path, PathBuf};
@@ -24,7 +25,7 @@ pub struct Args {
     image: Option<PathBuf>,
 }
 
-const PACKAGES: &str = "containerd runc buildah containernetworking-plugins busybox-static iptables iproute2";
+const PACKAGES: &str = "containerd runc buildah containernetworking-plugins busybox-static iptables iproute2 git";
 
 pub fn run(args: &Args) -> Result<()> {
     let folder = testbed::project_root().join("target/e2e");
@@ -38,8 +39,10 @@ pub fn run(args: &Args) -> Result<()> {
         Some(archive) => archive.clone(),
         None => image::operator(&folder, &scratch)?,
     };
-    let node = node::Node::start(&[operator, image::busybox(&scratch)?, image::apiserver(&scratch)?])?;
+    let renderer = image::renderer(&operator, &scratch)?;
+    let node = node::Node::start(&[operator, renderer, image::busybox(&scratch)?, image::apiserver(&scratch)?])?;
     scenario::run(&node.cluster);
+    sources::run(&node.cluster);
     static_pods::run(&node.cluster);
     scenario::uninstall(&node.cluster);
     Ok(())
@@ -49,7 +52,8 @@ fn prepare(args: &Args, folder: &Path) -> Result<()> {
     ensure!(cargo::output(Command::new("id").arg("-u"))?.trim() == "0", "e2e runs a kubelet, which needs root");
     let path = std::env::var_os("PATH").unwrap_or_default();
     let installed = |program| std::env::split_paths(&path).any(|folder| folder.join(program).exists());
-    for program in ["containerd", "runc", "buildah", "iptables", "ip", image::BUSYBOX, node::BRIDGE_PLUGIN] {
+    for program in ["containerd", "runc", "buildah", "iptables", "ip", image::GIT, image::BUSYBOX, node::BRIDGE_PLUGIN]
+    {
         ensure!(installed(program), "{program} is missing; on Debian: apt-get install {PACKAGES}");
     }
     for program in ["etcd", "kube-apiserver", "kubectl", "kubelet", "kubeadm", "helm"] {

@@ -5,6 +5,7 @@ mod ssh;
 mod web;
 
 use std::ffi::OsString;
+use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, OnceLock};
@@ -34,10 +35,15 @@ impl Remotes {
     pub const PASSWORD: &str = "remote-password-8063";
 
     pub fn start() -> Self {
+        Self::start_on(Ipv4Addr::LOCALHOST)
+    }
+
+    /// For a caller in a network namespace of its own. The certificate is still that of loopback.
+    pub fn start_on(address: Ipv4Addr) -> Self {
         let (scratch, certificate) = (Scratch::new("remotes"), Certificate::new(&[]));
         let web = Web::new(scratch.path().join("served"), Self::USERNAME, Self::PASSWORD);
-        let url = format!("http://{}", web.listen(None));
-        let secure_url = format!("https://{}", web.listen(Some(certificate.server_config())));
+        let url = format!("http://{}", web.listen(address, None));
+        let secure_url = format!("https://{}", web.listen(address, Some(certificate.server_config())));
         Self { url, secure_url, ca: certificate.pem, web, registry: OnceLock::new(), scratch }
     }
 

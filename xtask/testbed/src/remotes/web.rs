@@ -64,8 +64,8 @@ impl Web {
         Arc::new(Self { root, authorization, asked: <_>::default(), down: <_>::default(), routes: <_>::default() })
     }
 
-    pub(super) fn listen(self: &Arc<Self>, tls: Option<Arc<rustls::ServerConfig>>) -> SocketAddr {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("loopback has a free port");
+    pub(super) fn listen(self: &Arc<Self>, address: Ipv4Addr, tls: Option<Arc<rustls::ServerConfig>>) -> SocketAddr {
+        let listener = TcpListener::bind((address, 0)).expect("there is a free port");
         let (address, web) = (listener.local_addr().expect("the listener is bound"), self.clone());
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
