@@ -41,6 +41,8 @@ pub const DATA_DIGEST: &str = "desiredconfig.dev/data-digest";
 pub const DATA_CHANGED_AT: &str = "desiredconfig.dev/data-changed-at";
 /// On a hook: the revision and the event that it ran for, such as `3/pre-upgrade`.
 pub const HOOK_RUN: &str = "desiredconfig.dev/hook-run";
+/// All that a config stamps on an object of its own.
+pub const STAMPS: [&str; 7] = [OWNER, FORMER_OWNER, ORIGIN, DIGEST, DATA_DIGEST, DATA_CHANGED_AT, HOOK_RUN];
 /// On the copy of a revision: a label with its number, or `fetched`. Also the type of a Secret that is such a copy.
 pub const REVISION: &str = "desiredconfig.dev/revision";
 /// On a patched object, followed by the config's UID: how to take the patch off again.

@@ -11,18 +11,13 @@ use crate::api::names;
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// Annotations that tools keep their books in. They come along in exported manifests and describe another object.
-pub const BOOKKEEPING: [&str; 10] = [
-    names::OWNER,
-    names::FORMER_OWNER,
-    names::ORIGIN,
-    names::DIGEST,
-    names::DATA_DIGEST,
-    names::DATA_CHANGED_AT,
-    names::HOOK_RUN,
-    LAST_APPLIED,
-    "deployment.kubernetes.io/revision",
-    "deprecated.daemonset.template.generation",
-];
+pub fn bookkeeping() -> impl Iterator<Item = &'static str> {
+    names::STAMPS.into_iter().chain([
+        LAST_APPLIED,
+        "deployment.kubernetes.io/revision",
+        "deprecated.daemonset.template.generation",
+    ])
+}
 
 /// Metadata that the server sets. It refuses some of it in an apply.
 pub const SERVER_METADATA: [&str; 8] = [
@@ -38,7 +33,7 @@ pub const SERVER_METADATA: [&str; 8] = [
 
 /// Undeclared fields that are never drift, whoever owns them.
 pub(super) static NEVER_REMOVED: LazyLock<Vec<Path>> = LazyLock::new(|| {
-    let annotations = BOOKKEEPING.iter().map(|name| Path::of_fields(&["metadata", "annotations", name]));
+    let annotations = bookkeeping().map(|name| Path::of_fields(&["metadata", "annotations", name]));
     let metadata = SERVER_METADATA.iter().map(|name| Path::of_fields(&["metadata", name]));
     // The server puts this label back on a Namespace, but credits it to whoever created that.
     let label = Path::of_fields(&["metadata", "labels", "kubernetes.io/metadata.name"]);

@@ -129,7 +129,7 @@ pub fn strip_server_fields(object: &mut Value) {
     metadata.retain(|name, _| !quirks::SERVER_METADATA.contains(&name.as_str()));
     if let Some(annotations) = metadata.get_mut("annotations").and_then(Value::as_object_mut) {
         annotations
-            .retain(|name, _| !quirks::BOOKKEEPING.contains(&name.as_str()) && !name.starts_with(names::UNDO_PREFIX));
+            .retain(|name, _| quirks::bookkeeping().all(|it| it != name) && !name.starts_with(names::UNDO_PREFIX));
         if annotations.is_empty() {
             metadata.remove("annotations");
         }

@@ -171,15 +171,7 @@ pub fn offered(us: &Claimant, heir: &Claimant, live: &Value, origin: Origin) -> 
 /// The object, with no stamp.
 pub fn released(live: &Value) -> Value {
     let mut object = live.clone();
-    for name in [
-        names::OWNER,
-        names::FORMER_OWNER,
-        names::ORIGIN,
-        names::DIGEST,
-        names::DATA_DIGEST,
-        names::DATA_CHANGED_AT,
-        names::HOOK_RUN,
-    ] {
+    for name in names::STAMPS {
         annotate(&mut object, name, None);
     }
     object

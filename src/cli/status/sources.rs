@@ -4,11 +4,16 @@ use std::sync::Once;
 
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
-use kube::{Api, Client, api::ObjectMeta};
+use kube::{
+    Api, Client,
+    api::{ApiResource, DynamicObject, ListParams, ObjectMeta},
+};
 
 use crate::{
-    api::STALLED,
+    api::{READY, STALLED, names::REGENERATE_REQUESTED_AT},
     cli::{configs::Stored, terminal},
+    manifest::sources::release::SELECTOR,
+    source::remote,
 };
 
 /// How long the operator is given to notice a new source.
@@ -22,36 +27,73 @@ pub enum Sources {
 
 /// Reads only metadata, so no Secret's data reaches this process.
 pub async fn compare(client: &Client, config: &Stored) -> kube::Result<Sources> {
-    let namespace = config.metadata.namespace.as_deref().unwrap_or_default();
-    for source in &config.spec.resources_from {
-        let (kind, name, live) = match (&source.config_map, &source.secret) {
-            (Some(map), _) => {
-                let live = Api::<ConfigMap>::namespaced(client.clone(), namespace).get_metadata_opt(&map.name).await;
-                ("ConfigMap", &map.name, live.map(|found| found.map(|object| object.metadata)))
-            }
-            (_, Some(secret)) => {
-                let live = Api::<Secret>::namespaced(client.clone(), namespace).get_metadata_opt(&secret.name).await;
-                ("Secret", &secret.name, live.map(|found| found.map(|object| object.metadata)))
-            }
-            (None, None) => continue,
-        };
-        match live {
-            Err(kube::Error::Api(status)) if status.code == 403 => {
-                static WARNED: Once = Once::new();
-                WARNED.call_once(|| {
-                    terminal::warn(&format!(
-                        "you may not get {kind} {name}, so the status may be of an older version of it"
-                    ));
-                });
-            }
-            live => {
-                if !is_observed(config, kind, name, live?.as_ref(), Timestamp::now()) {
-                    return Ok(Sources::Changed);
-                }
-            }
+    let (sources, mut is_current) = (&config.spec.resources_from, true);
+    let reader = Reader { client, namespace: config.metadata.namespace.as_deref().unwrap_or_default() };
+    for source in sources {
+        let named = source.config_map.iter().map(|it| ("ConfigMap", it));
+        for (kind, named) in named.chain(source.secret.iter().map(|it| ("Secret", it))) {
+            let live = reader.api(kind).get_metadata_opt(&named.name).await;
+            let live = live.map(|found| found.map(|object| object.metadata));
+            is_current &= or_if_forbidden(
+                live.map(|live| is_observed(config, kind, &named.name, live.as_ref(), Timestamp::now())),
+            )?;
         }
     }
-    Ok(Sources::Current)
+    // What made a config fail need not be in its status.
+    if config.status.holds(READY) {
+        is_current &= or_if_forbidden(reader.has_values(config).await)?;
+        for release in sources.iter().flat_map(|source| &source.helm_release) {
+            is_current &= or_if_forbidden(reader.has_release(config, &release.name).await)?;
+        }
+    }
+    Ok(if is_current { Sources::Current } else { Sources::Changed })
+}
+
+/// What may not be read counts as current.
+fn or_if_forbidden(is_current: kube::Result<bool>) -> kube::Result<bool> {
+    static WARNED: Once = Once::new();
+    match is_current {
+        Err(kube::Error::Api(status)) if status.code == 403 => {
+            let message = format!("the status may be of an older version of a source: {}", status.message);
+            WARNED.call_once(|| terminal::warn(&message));
+            Ok(true)
+        }
+        other => other,
+    }
+}
+
+struct Reader<'a> {
+    client: &'a Client,
+    namespace: &'a str,
+}
+
+impl Reader<'_> {
+    fn api(&self, kind: &str) -> Api<DynamicObject> {
+        let resource =
+            if kind == "Secret" { ApiResource::erase::<Secret>(&()) } else { ApiResource::erase::<ConfigMap>(&()) };
+        Api::namespaced_with(self.client.clone(), self.namespace, &resource)
+    }
+
+    /// Whether its charts were rendered with their values as they are now.
+    async fn has_values(&self, Stored { metadata, spec, status }: &Stored) -> kube::Result<bool> {
+        let (values, mut versions) = (remote::values(&spec.resources_from), Vec::new());
+        let Some(fetched) = status.fetched.as_ref().filter(|_| !values.is_empty()) else { return Ok(true) };
+        for (kind, name) in values {
+            versions.extend(self.api(kind).get_metadata_opt(name).await?.and_then(|it| it.metadata.resource_version));
+        }
+        let regenerate = metadata.annotations.as_ref().and_then(|all| all.get(REGENERATE_REQUESTED_AT));
+        Ok(fetched.basis == remote::basis(status.observed_generation, regenerate, &status.observed_sources, &versions))
+    }
+
+    /// Whether the status has each of Helm's records of it.
+    async fn has_release(&self, config: &Stored, name: &str) -> kube::Result<bool> {
+        let (observed, prefix) = (&config.status.observed_sources, format!("sh.helm.release.v1.{name}.v"));
+        let Some(store) = observed.iter().find(|source| source.name.starts_with(&prefix)) else { return Ok(true) };
+        let selector = ListParams::default().labels(&format!("{SELECTOR},name={name}"));
+        let records = self.api(&store.kind).list_metadata(&selector).await?.items;
+        let has = |version: &String| observed.iter().any(|source| source.resource_version == *version);
+        Ok(!records.is_empty() && records.iter().flat_map(|record| &record.metadata.resource_version).all(has))
+    }
 }
 
 fn is_observed(config: &Stored, kind: &str, name: &str, live: Option<&ObjectMeta>, now: Timestamp) -> bool {

@@ -5,6 +5,7 @@
 //! back on the last good content.
 
 mod assemble;
+mod basis;
 mod follower;
 mod last_good;
 mod looks;
@@ -14,6 +15,7 @@ mod tracker;
 mod wanted;
 
 pub use assemble::assemble;
+pub use basis::{basis, values};
 pub use looks::Remotes;
 pub use output::{Output, render};
 pub use place::Place;

@@ -8,6 +8,7 @@ use std::{
 
 use super::{
     assemble::assemble,
+    basis::{basis, values},
     follower::Follower,
     last_good::Good,
     output::Output,
@@ -21,7 +22,7 @@ use crate::{
         cache::Tracked,
         signal::{Signal, Wake},
     },
-    model::{Fetch, LastGood, ObjectKey, Severity, Standing, Trouble, hash::digest},
+    model::{Fetch, LastGood, ObjectKey, Severity, Standing, Trouble},
     plan::fetch::FETCHING,
     render::Access,
     source::{
@@ -34,6 +35,8 @@ use crate::{
 const PATIENCE: Duration = Duration::from_secs(3);
 
 type Unread = (ObjectKey, ApiError);
+/// The ConfigMaps and Secrets among the sources, and their versions.
+type Stored = (Vec<Option<Json>>, Vec<ObservedSource>);
 
 pub struct Tracker {
     /// Raised by the followers, and by the watches on what they take.
@@ -98,10 +101,7 @@ impl Tracker {
         let (wanted, versions, lacks_input) = self.wanted(place, spec, fresh).await?;
         let regenerate = config.regenerate_requested_at.as_ref().filter(|_| place.writes);
         let regenerate = regenerate.filter(|request| self.good.is_new_request(request));
-        let (generation, request) = (config.generation.to_string(), config.regenerate_requested_at.clone());
-        let of_stored = observed.iter().map(|source| source.resource_version.as_str());
-        let parts = [&*generation, request.as_deref().unwrap_or_default()].into_iter().chain(of_stored);
-        let basis = digest(&parts.chain(versions.iter().map(String::as_str)).collect::<Vec<_>>());
+        let basis = basis(config.generation, config.regenerate_requested_at.as_ref(), &observed, &versions);
 
         let patience = Some(since + PATIENCE).filter(|end| lacks_input && now < *end);
         let fetch = match self.follow(place, wanted) {
@@ -144,15 +144,13 @@ impl Tracker {
         let Place { cache, actor, config, .. } = place;
         let named = inputs(spec, &config.id().namespace);
         self.inputs.retain(|known, _| named.iter().any(|(_, key)| key == known));
-        let (mut objects, mut versions) = (HashMap::new(), Vec::new());
+        let (values, mut objects, mut versions) = (values(&spec.resources_from), HashMap::new(), Vec::new());
         for (resource, key) in &named {
             let slot = self.inputs.entry(key.clone()).or_default();
             let read =
                 async { cache.track_as(actor, slot, resource, key, &self.signal).await?.read(actor, key, fresh).await };
             let Some(live) = read.await.map_err(|error| (key.clone(), error))? else { continue };
-            let values = spec.resources_from.iter().flat_map(|source| &source.helm).flat_map(|helm| &helm.values_from);
-            let mut values = values.filter_map(|values| values.reference());
-            if values.any(|(kind, named)| (kind, &*named.name) == (&*key.of.kind, &*key.name)) {
+            if values.contains(&(&*key.of.kind, &*key.name)) {
                 versions.push(live.version.to_string());
             }
             objects.insert(key.clone(), live.json.parse().unwrap_or_default());
@@ -185,7 +183,7 @@ impl Tracker {
         &mut self,
         place: &Place<'_>,
         spec: &Arc<Spec>,
-        ((objects, mut observed), outputs): ((Vec<Option<Json>>, Vec<ObservedSource>), &[Arc<Output>]),
+        ((objects, mut observed), outputs): (Stored, &[Arc<Output>]),
         (basis, regenerate): (&str, Option<&String>),
     ) -> Result<Option<Trouble>, Unread> {
         let config = place.config;

@@ -34,6 +34,8 @@ fn a_release_is_followed_and_helms_own_work_is_no_drift() {
             wait_revision(&config, revision, 1);
         }
         helm.run(&["rollback", "web", "1"]).success();
+        config.operator.cli(&["status", "config", "-n", namespace, "--wait"], "").success();
+        assert_eq!(config.status()["observedSources"][0]["name"], "sh.helm.release.v1.web.v6");
         wait_revision(&config, 6, 2);
         assert_eq!(config.metric("desiredconfig_drift_detected_total"), Some(0.0));
 

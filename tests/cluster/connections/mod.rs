@@ -2,6 +2,7 @@
 
 mod certificates;
 mod kinds;
+mod kubeconfigs;
 mod oidc;
 mod plugins;
 mod proxies;

@@ -2,7 +2,6 @@
 
 mod argocd;
 mod commands;
-mod connection;
 mod pack;
 mod renderers;
 mod sources;
@@ -10,9 +9,7 @@ mod sources;
 use serde_json::{Value, json};
 use testbed::{Config, Output};
 
-fn config_map(name: &str, value: &str) -> Value {
-    json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"key": value}})
-}
+use crate::objects::config_map;
 
 fn secret(name: &str, value: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": {"key": value}})

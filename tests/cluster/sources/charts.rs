@@ -68,7 +68,9 @@ fn values_from_a_secret_are_followed_and_never_shown() {
     config.wait_condition("SourceReady", false, "templates/all.yaml:5");
     give("greeting: canary-5512");
     config.wait_for("Ready");
-    assert_eq!(value(&config, "web"), "canary-5512 from 1.0.0");
+    give("greeting: canary-5512-b");
+    cli(&config, &["status", &config.name, "--wait"], "").success();
+    assert_eq!(value(&config, "web"), "canary-5512-b from 1.0.0");
 
     config.set(json!({"mode": "Apply"})).wait_for("Ready");
     config.kubectl(&["patch", "configmap", "web", "-p", r#"{"data": {"key": "edited"}}"#]);

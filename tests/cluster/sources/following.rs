@@ -77,6 +77,16 @@ fn idle_looks_and_restarts_are_silent_and_an_outage_outlasts_a_restart() {
     config.wait_for("Ready");
     REMOTES.set_down("outage", false);
     config.wait_for("SourceReady");
+
+    let mut source = git("outage", "");
+    source["helm"] = json!({"valuesFrom": [{"configMap": {"name": "values"}}]});
+    config.kubectl(&["create", "configmap", "values", "--from-literal=key={}"]);
+    config.set(json!({"resourcesFrom": [source]}));
+    let wait = |limit| config.operator.cli(&["status", "config", "-n=outage", "--wait", "--timeout", limit], "");
+    wait("1m").success();
+    config.operator.kill();
+    edit_by_hand(&config, "values");
+    assert!(config.holds("Ready") && wait("2s").stderr.contains("a change to the sources"));
 }
 
 #[test]
