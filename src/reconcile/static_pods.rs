@@ -186,6 +186,8 @@ async fn look<W: Objects + Peers>(
     let kind = world.kind("v1", &GroupKind::new("v1", "Pod"), false).await?;
     let (kind, board, now) = (&kind.info.schema, board.as_ref(), world.now());
     let (sites, gone_nodes, gone_configs) = (&sites[..], &gone_nodes[..], &gone_configs[..]);
+    let gate = gate.map(|gate| gate.to_string());
+    let gate = gate.as_deref();
     let scene = &Scene { terms, config, previous, authority, gate, board, sites, gone_nodes, gone_configs, kind, now };
     let recall = &mut reader.memory.recall;
     let (post, mut findings) = loop {

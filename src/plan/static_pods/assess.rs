@@ -119,11 +119,10 @@ fn differs(scene: &Scene, it: &mut Assessment, cause: Cause) {
         _ if may_write => {
             it.finding.readiness = Readiness::Progressing;
             it.want = Some(cause);
-            return scene
-                .gate
-                .filter(|_| cause != Cause::Drift)
-                .into_iter()
-                .for_each(|gate| it.hold_back(gate.to_string()));
+            if let Some(gate) = scene.gate.filter(|_| cause != Cause::Drift) {
+                it.hold_back(gate);
+            }
+            return;
         }
         Cause::Removal if terms.claims() => (Hold::Pause, "no longer listed; a pause holds back undoing its changes"),
         Cause::Removal => (Hold::Unlisted, "no longer listed; Observe mode does not undo its changes"),

@@ -13,7 +13,7 @@ use crate::{
     api::{Entry, Policy, Role, Status},
     diff::KindSchema,
     model::{Config, Finding, ObjectKey, Outcome, Stall, Trouble, hash::hash},
-    plan::{pacing::Contest, terms::Terms, waves::Gate},
+    plan::{pacing::Contest, terms::Terms},
 };
 
 /// As whom a pass deals with static pods.
@@ -46,7 +46,7 @@ pub struct Scene<'a> {
     pub previous: &'a Status,
     pub authority: Authority,
     /// Why an edit or a removal has to wait.
-    pub gate: Option<Gate>,
+    pub gate: Option<&'a str>,
     /// `None` until the first config has something to order.
     pub board: Option<&'a Board>,
     pub sites: &'a [Site],

@@ -13,7 +13,7 @@ use super::File;
 use crate::{
     api::StaticPod,
     diff::{KindSchema, openapi},
-    model::hash::digest,
+    model::hash::hash,
 };
 
 const TEXT: &str = "\
@@ -61,7 +61,7 @@ fn entry(entry: &Value) -> StaticPod {
 
 /// As a kubelet and the server make it.
 fn mirror(file: &File, node: &str, is_up: bool) -> Value {
-    let (mut pod, hash) = (file.pod.clone(), digest(&[&file.pod.to_string()]));
+    let (mut pod, hash) = (file.pod.clone(), hash(&file.text).to_string());
     pod["metadata"] = json!({"name": format!("api-{node}"), "namespace": "kube-system", "uid": hash,
                              "annotations": {"kubernetes.io/config.hash": hash, "kubernetes.io/config.mirror": hash}});
     pod["spec"]["nodeName"] = node.into();

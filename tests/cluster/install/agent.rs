@@ -1,7 +1,9 @@
 //! The node agent's part of the chart: its DaemonSet, its rights, and who may write the board.
 
+use std::process::Command;
+
 use serde_json::{Value, json};
-use testbed::{Client, Cluster, Config, eventually, items, text};
+use testbed::{Client, Cluster, Config, eventually, items, run, text, tool};
 
 use super::{Account, Release, release::chart};
 use crate::static_pods::{pool::Pool, wait_said};
@@ -52,6 +54,20 @@ fn check_daemon_set(cluster: &Cluster) {
 }
 
 #[test]
+fn the_agent_can_do_without_its_daemon_set_but_not_in_a_restricted_installation() {
+    let template = |values: &str| {
+        let mut helm = Command::new(tool("helm"));
+        run(helm.env("KUBECONFIG", "/dev/null").arg("template").arg(chart()).args(["--set", values]), "")
+    };
+    let manifests = template("agent.enabled=true,agent.daemonSet=false,admissionPolicy.enabled=false").success();
+    assert!(!manifests.contains("kind: DaemonSet") && manifests.contains("only the operator gives orders"));
+    assert!(!template("agent=null").success().contains("desiredconfig-static-pods"));
+    for values in ["agent.enabled=true,readOnly=true", "agent.enabled=true,watchNamespaces={shop}"] {
+        assert!(template(values).stderr.contains("root on nodes"), "{values}");
+    }
+}
+
+#[test]
 fn the_agent_is_opt_in_works_with_its_least_rights_and_answers_only_for_its_own_node() {
     let cluster = &Cluster::start();
     let release = Release::install(cluster, "desiredconfig", &[]);
@@ -88,6 +104,14 @@ fn the_agent_is_opt_in_works_with_its_least_rights_and_answers_only_for_its_own_
         (&second, json!({"report": "{}"}), false),
     ] {
         assert_eq!(may_write(client, data.clone()), is_allowed, "{data}");
+    }
+    // An agent that is no pod has its node in its name.
+    for (node, is_allowed) in [("chart-0", true), ("chart-1", false)] {
+        let user = format!("--as=desiredconfig:agent:{node}");
+        let patch = ["patch", "-n=kube-system", "configmap/desiredconfig-static-pods", "--dry-run=server"];
+        let more = [&user, "--as-group=desiredconfig:agents", "--type=merge", r#"--patch={"data": {"report": "{}"}}"#];
+        let output = cluster.try_kubectl(&[patch, more].concat(), "");
+        assert!(if is_allowed { output.ok() } else { output.stderr.contains("only the operator") }, "{output:?}");
     }
     [0, 1].into_iter().for_each(start);
     config.wait_for("Ready");

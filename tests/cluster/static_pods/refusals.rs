@@ -58,6 +58,12 @@ fn a_file_that_does_not_parse_or_has_a_twin_is_left_alone_until_that_is_mended()
     config.wait_condition("Stalled", true, "does not parse: kube-apiserver.yaml");
     assert_eq!(node.read("kube-apiserver"), mangled);
 
+    for (bytes, cause) in [(b"# caf\xe9\n".to_vec(), "valid UTF-8"), (vec![b'#'; 2 << 20], "larger than 1024 KiB")] {
+        fs::write(node.path("kube-apiserver"), bytes).unwrap();
+        config.reconcile();
+        wait_said(&config, &node.name, cause);
+    }
+
     let backup = node.manifests().join("kube-apiserver.yaml.bak");
     fs::write(&backup, &INSTALLED[0]).unwrap();
     node.write("kube-apiserver", &INSTALLED[0]);

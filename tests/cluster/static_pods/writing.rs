@@ -126,6 +126,16 @@ fn an_upgrade_is_drift_and_keeps_its_other_changes() {
 }
 
 #[test]
+fn a_node_that_leaves_the_selector_gets_its_file_back() {
+    let (config, pool) = setting("leaving", 2);
+    pool.start_agents();
+    config.set(pool.flags(json!({"v": 4}))).wait_for("Ready");
+    config.cluster().merge("/api/v1/nodes/leaving-1", &json!({"metadata": {"labels": null}})).success();
+    config.wait("one entry is left", |status| status["readyOfTotal"] == "1/1");
+    assert!(pool.nodes[0].has("--v=4") && pool.nodes[1].read("kube-apiserver") == INSTALLED[0]);
+}
+
+#[test]
 fn two_configs_share_a_file_but_no_flag_and_each_takes_only_its_own_along() {
     let (one, pool) = setting("sharing", 1);
     let (node, other) = (&pool.nodes[0], Config::new(&one.operator, "sharing", "other"));

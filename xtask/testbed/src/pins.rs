@@ -10,6 +10,9 @@ pub(crate) struct Pin {
     pub(crate) archives: &'static [(&'static str, &'static str)],
 }
 
+const NODE: &[(&str, &str)] =
+    &[("kubernetes-node-1.34.3-h6950dcc_0.conda", "d1f62e267993e810823d9feecd9937b0295115d285a703e345630a9df4131c16")];
+
 pub(crate) const PINS: &[Pin] = &[
     Pin {
         programs: &["etcd"],
@@ -60,14 +63,9 @@ pub(crate) const PINS: &[Pin] = &[
             "a961963d4f91b4763933e3ca79fe67572a9a3a3826b1dfea4e159d0aca2f4cb9",
         )],
     },
-    Pin {
-        programs: &["kubelet", "kube-proxy", "kubeadm"],
-        kubernetes: Some("1.34"),
-        archives: &[(
-            "kubernetes-node-1.34.3-h6950dcc_0.conda",
-            "d1f62e267993e810823d9feecd9937b0295115d285a703e345630a9df4131c16",
-        )],
-    },
+    Pin { programs: &["kubelet", "kube-proxy"], kubernetes: Some("1.34"), archives: NODE },
+    // It only writes files, which any of the servers can mirror.
+    Pin { programs: &["kubeadm"], kubernetes: None, archives: NODE },
     Pin {
         programs: &["helm"],
         kubernetes: None,

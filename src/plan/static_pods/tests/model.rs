@@ -29,6 +29,8 @@ pub struct Node {
     pub file: File,
     pub has_agent: bool,
     pub is_held: bool,
+    /// Admission changes a flag of its mirror pod.
+    pub is_mutated: bool,
     /// How often its agent has written the file.
     pub writes: usize,
     /// The agent wrote what the file has now.
@@ -108,6 +110,7 @@ impl Model {
             file: file(TEXT),
             has_agent: true,
             is_held: false,
+            is_mutated: false,
             writes: 0,
             is_ours: false,
             written_at: 0,
@@ -222,7 +225,11 @@ impl Model {
 
     pub fn kubelet(&mut self, index: usize) {
         let node = &mut self.nodes[index];
-        let pod = Some(mirror(&node.file, &node.name, node.is_up(self.second)));
+        let mut pod = mirror(&node.file, &node.name, node.is_up(self.second));
+        if node.is_mutated {
+            pod["spec"]["containers"][0]["command"][1] = "--v=9".into();
+        }
+        let pod = Some(pod);
         if self.is_api_up && node.mirror.0 != pod {
             node.mirror = (pod, self.second);
         }

@@ -35,14 +35,14 @@ impl Model {
     }
 }
 
-/// What happens, how often each file has been written a minute later, and what the first config then says.
+/// What happens, how often each file has been written soon after, and what the first config then says.
 type Case = (&'static str, fn(&mut Model), [usize; 3], &'static str);
 
 fn check(cases: &[Case]) {
     for (about, play, writes, words) in cases {
         let mut model = Model::new();
         play(&mut model);
-        let said = model.run(60).said();
+        let said = model.run(45).said();
         assert!(said.contains(words) && said.is_empty() == words.is_empty(), "{about}: {said}");
         assert!(
             model.nodes.iter().zip(writes).all(|(node, writes)| node.writes == *writes),
@@ -62,28 +62,34 @@ fn the_mode_and_the_policy_say_what_is_written() {
         ("Enforce", |it| _ = it.enforce(v4()), [1; 3], "InSync | InSync | InSync"),
         ("right already", |it| _ = it.enforce(json!({"v": 2})), [0; 3], "InSync | InSync | InSync"),
         ("Observe", |it| _ = it.set(v4(), json!({"mode": "Observe"})), [0; 3], "Drifted | Drifted | Drifted"),
-        ("an upgrade", |it| _ = it.enforce(v4()).run(40).upgrade(1), [1, 2, 1], "InSync | InSync | InSync"),
+        ("an upgrade", |it| _ = it.enforce(v4()).run(30).upgrade(1), [1, 2, 1], "InSync | InSync | InSync"),
         (
             "an upgrade in Apply",
-            |it| _ = it.set(v4(), json!({"mode": "Apply"})).run(40).upgrade(1),
+            |it| _ = it.set(v4(), json!({"mode": "Apply"})).run(30).upgrade(1),
             [1; 3],
             "InSync | Drifted | InSync",
         ),
-        ("the entry goes", |it| _ = it.enforce(v4()).run(40).enforce(Value::Null), [2; 3], ""),
+        (
+            "admission changes it",
+            |it| it.enforce(json!({"v": 2})).nodes[1].is_mutated = true,
+            [0; 3],
+            "Failed node y: its file is right",
+        ),
+        ("the entry goes", |it| _ = it.enforce(v4()).run(30).enforce(Value::Null), [2; 3], ""),
         (
             "it goes as an orphan",
-            |it| _ = it.enforce(v4()).run(40).set(Value::Null, json!({"prunePolicy": "Orphan"})),
+            |it| _ = it.enforce(v4()).run(30).set(Value::Null, json!({"prunePolicy": "Orphan"})),
             [1; 3],
             "",
         ),
         (
             "it goes in Observe",
-            |it| _ = it.enforce(v4()).run(40).set(Value::Null, json!({"mode": "Observe"})),
+            |it| _ = it.enforce(v4()).run(30).set(Value::Null, json!({"mode": "Observe"})),
             [1; 3],
             "does not undo",
         ),
         ("it goes in mid-change", |it| _ = it.begin(v4()).enforce(Value::Null), [2, 0, 0], ""),
-        ("the config goes", |it| it.enforce(v4()).run(40).owners[0].config.is_deleted = true, [2; 3], ""),
+        ("the config goes", |it| it.enforce(v4()).run(30).owners[0].config.is_deleted = true, [2; 3], ""),
     ]);
 }
 
@@ -99,7 +105,7 @@ fn a_node_that_is_down_or_silent_holds_the_others() {
         ),
         (
             "its agent has gone",
-            |it| it.enforce(v4()).run(2).nodes[0].has_agent = false,
+            |it| it.enforce(v4()).run(1).nodes[0].has_agent = false,
             [0, 1, 1],
             "Failed node x: no agent",
         ),
@@ -116,7 +122,7 @@ fn a_node_that_is_down_or_silent_holds_the_others() {
 #[test]
 fn what_broke_a_node_is_tried_again_only_when_it_changes_or_is_asked_for() {
     fn broken(model: &mut Model) -> &mut Model {
-        model.enforce(json!({"broken": 1})).run(40)
+        model.enforce(json!({"broken": 1})).run(30)
     }
     check(&[
         ("it failed", |it| _ = broken(it), [2, 0, 0], "node y: not tried, because it failed on node x"),

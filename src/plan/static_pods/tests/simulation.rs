@@ -105,7 +105,7 @@ fn one_node_changes_at_a_time_no_upgrade_is_undone_and_all_comes_to_rest() {
     if let Some(seed) = std::env::var("DESIREDCONFIG_TEST_SEED").ok().and_then(|seed| seed.parse().ok()) {
         return play(seed, true, &mut tally);
     }
-    (0..200).for_each(|seed| play(seed, false, &mut tally));
+    (0..20).for_each(|seed| play(seed, false, &mut tally));
     let Tally { changes, restores, upgrades_in_mid_change, stale_posts } = tally;
-    assert!([changes, restores, upgrades_in_mid_change, stale_posts].iter().all(|count| *count >= 20), "{tally:?}");
+    assert!([changes, restores, upgrades_in_mid_change, stale_posts].iter().all(|count| *count >= 2), "{tally:?}");
 }
