@@ -5,7 +5,10 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Weak},
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicU64, Ordering},
+    },
     time::Duration,
 };
 
@@ -18,8 +21,9 @@ use super::{
     error::ApiError,
     handle::Cluster,
     resource::{Live, Resource},
+    reviews::Stake,
     signal::Signal,
-    store::{Known, NameHash, Sight, Store, Subscription},
+    store::{Known, NameHash, Packed, Sight, Store, Subscription},
     watch::Watch,
 };
 use crate::{
@@ -145,7 +149,7 @@ impl Cache {
         let tracked = match slot.take() {
             Some(tracked) if tracked.resource() == resource => tracked,
             _ => {
-                actor.require("get", resource, &key.namespace, &key.name).await?;
+                actor.require_get(resource, key, Stake::Absence).await?;
                 self.track(resource, key, signal)
             }
         };
@@ -194,8 +198,10 @@ impl Tracked {
         if !fresh
             && self.watch.is_clear().await
             && let Some(cached) = self.cached()
+            && let Some(cached) = cached.map_or(Some(None), |packed| packed.unpack().map(Some))
         {
-            return actor.require("get", self.resource(), &key.namespace, &key.name).await.map(|()| cached);
+            let stake = if cached.is_some() || self.last_state().is_some() { Stake::Content } else { Stake::Absence };
+            return actor.require_get(self.resource(), key, stake).await.map(|()| cached);
         }
         let before = self.cached().flatten().map(|live| live.version);
         let live = actor.get(self.resource(), key).await?;
@@ -210,7 +216,7 @@ impl Tracked {
         Ok(live)
     }
 
-    fn cached(&self) -> Option<Option<Live>> {
+    fn cached(&self) -> Option<Option<Packed>> {
         let contents = self.watch.store.contents.lock();
         match &contents.slots.get(&self.hash)?.known {
             Known::Present(live) => Some(Some(live.clone())),
@@ -222,17 +228,29 @@ impl Tracked {
     /// The object as it was when it was deleted, if that was seen.
     pub fn last_state(&self) -> Option<Live> {
         match &self.watch.store.contents.lock().slots.get(&self.hash)?.known {
-            Known::Absent(last) => last.clone(),
+            Known::Absent(last) => last.as_ref()?.unpack(),
             _ => None,
         }
     }
 
-    /// Records the reply to a request, which the watch has perhaps yet to bring.
-    pub fn put(&self, live: &Live) {
+    /// Call this before a write. The watch often brings the result before the reply does, which is no news to the writer
+    /// and would cost it a second pass.
+    pub fn await_reply(&self) -> Awaited<'_> {
         let mut contents = self.watch.store.contents.lock();
-        let Some(slot) = contents.slots.get_mut(&self.hash) else { return };
-        if slot.known.is_older_than(live.version) {
-            slot.known = Known::Present(live.clone());
+        let slot = contents.slots.get_mut(&self.hash).filter(|slot| slot.signals.len() == 1);
+        Awaited { tracked: self, holds_back: slot.map(|slot| slot.held_back = Some(false)).is_some(), reply: 0.into() }
+    }
+
+    /// Records the reply to a request, which the watch has perhaps yet to bring.
+    fn put(&self, live: &Live) {
+        let contents = &self.watch.store.contents;
+        if !contents.lock().slots.get(&self.hash).is_some_and(|slot| slot.known.is_older_than(live.version)) {
+            return;
+        }
+        let packed = Packed::new(live.json.text(), live.version);
+        if let Some(slot) = contents.lock().slots.get_mut(&self.hash).filter(|it| it.known.is_older_than(live.version))
+        {
+            slot.known = Known::Present(packed);
             // The watch will take this version for old news, so the others must hear of it here.
             slot.signals.iter().filter(|other| !Arc::ptr_eq(other, &self.signal)).for_each(|other| other.raise());
         }
@@ -252,6 +270,32 @@ impl Drop for Tracked {
         remove_one(&mut slot.signals, &self.signal);
         if slot.signals.is_empty() {
             contents.slots.remove(&self.hash);
+        }
+    }
+}
+
+/// When this is dropped, the signal is raised if the watch has brought anything that the reply does not show.
+pub struct Awaited<'a> {
+    tracked: &'a Tracked,
+    holds_back: bool,
+    /// Its version, or 0.
+    reply: AtomicU64,
+}
+
+impl Awaited<'_> {
+    pub fn put(&self, reply: &Live) {
+        self.tracked.put(reply);
+        self.reply.store(reply.version, Ordering::Relaxed);
+    }
+}
+
+impl Drop for Awaited<'_> {
+    fn drop(&mut self) {
+        let (mut contents, reply) = (self.tracked.watch.store.contents.lock(), *self.reply.get_mut());
+        let Some(slot) = contents.slots.get_mut(&self.tracked.hash).filter(|_| self.holds_back) else { return };
+        let is_as_replied = matches!(&slot.known, Known::Present(live) if reply != 0 && live.version == reply);
+        if slot.held_back.take() == Some(true) && !is_as_replied {
+            self.tracked.signal.raise();
         }
     }
 }
