@@ -43,10 +43,12 @@ pub async fn prepare(
     Ok(Prepared::Report(match beginning {
         Err(cause) => end(store, report(Step::Refused, &cause)),
         Ok(Beginning::Wait(message)) => report(Step::Waiting, message),
-        Ok(Beginning::Leave(unchanged, holding)) => match store.change(|state| state.hold(place, holding)) {
-            Ok(()) => end(store, unchanged),
-            Err(cause) => end(store, report(Step::Refused, &cause)),
-        },
+        Ok(Beginning::Leave(unchanged, holding)) => {
+            match store.change(|state| state.hold(place, holding.map(|it| *it))) {
+                Ok(()) => end(store, unchanged),
+                Err(cause) => end(store, report(Step::Refused, &cause)),
+            }
+        }
         Ok(Beginning::Try(trial)) => match first_down(link, order).await? {
             Some(peer) => report(Step::Waiting, &format!("waiting, because {peer} is not Ready")),
             None => return Ok(Prepared::Trial(trial)),

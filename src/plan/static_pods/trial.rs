@@ -51,7 +51,7 @@ pub enum Phase {
 pub enum Beginning {
     Wait(&'static str),
     /// The file stays as it is, and this is what the config holds in it.
-    Leave(Report, Option<Holding>),
+    Leave(Report, Option<Box<Holding>>),
     Try(Box<Trial>),
 }
 
@@ -89,7 +89,7 @@ pub fn begin(
     if meaning(&pod) == meaning(&file.pod) {
         let report =
             Report { undo: undo.clone(), hash, ..Report::new(&order.id, Step::Unchanged, "its file is right") };
-        return Ok(Beginning::Leave(report, holding(&file.pod)));
+        return Ok(Beginning::Leave(report, holding(&file.pod).map(Box::new)));
     }
     let after = File::parse(&file.name, original.clone()).ok().filter(|original| original.pod == pod);
     Ok(Beginning::Try(Box::new(Trial {

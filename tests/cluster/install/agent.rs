@@ -85,11 +85,14 @@ fn the_agent_is_opt_in_works_with_its_least_rights_and_answers_only_for_its_own_
 
     let tokens = [0, 1].map(|number| token(cluster, &pool.nodes[number].name));
     let [first, second] = tokens.each_ref().map(|token| Client::new(&cluster.url(), &cluster.certificate().pem, token));
-    let start = |number: usize| {
+    let start = |number: usize, recover_after| {
         let node = &pool.nodes[number];
-        node.start_agent_as(&cluster.write_kubeconfig(&node.name, &cluster.url(), &tokens[number], "default"), "20s");
+        node.start_agent_as(
+            &cluster.write_kubeconfig(&node.name, &cluster.url(), &tokens[number], "default"),
+            recover_after,
+        );
     };
-    start(0);
+    start(0, "5m");
     eventually("the first file is written", || pool.nodes[0].has("--v=4"));
     // This keeps the order on the board.
     pool.nodes[0].kill_agent();
@@ -113,7 +116,7 @@ fn the_agent_is_opt_in_works_with_its_least_rights_and_answers_only_for_its_own_
         let output = cluster.try_kubectl(&[patch, more].concat(), "");
         assert!(if is_allowed { output.ok() } else { output.stderr.contains("only the operator") }, "{output:?}");
     }
-    [0, 1].into_iter().for_each(start);
+    (0..2).for_each(|number| start(number, "20s"));
     config.wait_for("Ready");
     assert!(pool.nodes.iter().all(|node| node.has("--v=4")));
     pool.assert_was_careful();

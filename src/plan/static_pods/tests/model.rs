@@ -205,7 +205,7 @@ impl Model {
                 let beginning = begin(order, (&node.file, age), node.mirror.0.as_ref(), held, (&KIND, Timestamp::MAX));
                 board.report = Some(match beginning.unwrap() {
                     Beginning::Leave(report, holding) => {
-                        node.hold(&order.place, holding);
+                        node.hold(&order.place, holding.map(|it| *it));
                         report
                     }
                     Beginning::Try(trial) if are_peers_up => {

@@ -60,17 +60,14 @@ fn play(seed: u64, is_told: bool, tally: &mut Tally) {
                 tally.stale_posts += usize::from(!model.post(post));
             }
         }
-        for index in 0..3 {
+        for (index, version) in versions.iter().enumerate() {
             let writes = model.nodes[index].writes;
             let has_begun = model.nodes[index].has_agent && model.agent(index);
             tally.changes += usize::from(has_begun);
             tally.restores += usize::from(!has_begun && model.nodes[index].writes > writes);
             let down = model.nodes.iter().filter(|node| node.is_ours && !node.is_up(model.second));
             assert!(down.count() <= 1, "seed {seed}: the agents took two nodes down");
-            assert!(
-                model.words()[index].starts_with(&format!("api:{} ", versions[index])),
-                "seed {seed}: an upgrade is undone"
-            );
+            assert!(model.words()[index].starts_with(&format!("api:{version} ")), "seed {seed}: an upgrade is undone");
         }
         if is_told {
             let order = model.board.as_ref().and_then(|board| Some((&board.order.as_ref()?.place, board.step())));
