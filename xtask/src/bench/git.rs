@@ -81,7 +81,7 @@ fn operator(binary: &Path, count: usize) -> Result<Figures> {
     command.args(["renderer", "--socket"]).arg(&socket).env_remove("KUBECONFIG").env("TMPDIR", cluster.dir());
     let renderer = Process::spawn(&mut command, cluster.dir().join("renderer.log"));
     eventually("the renderer listens", || socket.exists());
-    let flags = ["--renderer-socket", &socket.to_string_lossy()];
+    let flags = ["--renderer-socket", &socket.to_string_lossy(), "--allow-source", url];
     let operator = Operator::builder(cluster, binary).trust_all().flags(&flags).start();
 
     let declare = |index: usize| {
