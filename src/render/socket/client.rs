@@ -37,7 +37,7 @@ impl Client {
 
     pub async fn render(&self, order: &Order) -> Result<Rendered, Failure> {
         let _slot = self.renders.take(&order.tenant).await;
-        self.ask(&Request::Render(Cow::Borrowed(order))).await
+        self.ask(&Request::Render(Box::new(Cow::Borrowed(order)))).await
     }
 
     async fn ask<T: DeserializeOwned + Send + 'static>(&self, request: &Request<'_>) -> Result<T, Failure> {

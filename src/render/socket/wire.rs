@@ -16,7 +16,7 @@ pub const MISMATCH: &str = "the operator and the renderer do not understand each
 #[derive(Deserialize, Serialize)]
 pub enum Request<'a> {
     Look { tenant: Cow<'a, str>, remote: Cow<'a, Remote> },
-    Render(Cow<'a, Order>),
+    Render(Box<Cow<'a, Order>>),
 }
 
 /// Encodes or decodes about this many bytes: in place if that is quicker than handing it to a thread.
