@@ -59,12 +59,12 @@ fn dependencies_come_as_helm_dependency_build_brings_them() {
         ("web/Chart.yaml", unvendored),
         ("web/.helmignore", "*.md\ntools/"),
         ("web/templates/.keep", ""),
-        ("shared", TEMPLATE),
+        ("common", TEMPLATE),
     ];
     let folder = REMOTES.write("umbrella.git", &files);
     REMOTES
         .write("umbrella.git", &[("lib/Chart.yaml", &lib), ("lib/templates/a.yaml", TEMPLATE), ("lib/notes.md", "n")]);
-    link(&folder, "web/templates/a.yaml", "../../shared");
+    link(&folder, "web/templates/a.yaml", "../../common");
     link(&REMOTES.write("umbrella.git/web/tools", &[]), "python", "/nowhere");
     by_hand(&folder, "helm", &["dependency", "update", "web"]);
     let vendored = [("web/Chart.yaml", &*about), ("web/charts/any/Chart.yaml", &kept), (".gitignore", "*.tgz")];
