@@ -72,7 +72,9 @@ fn stopping(pod: &Value) -> bool {
 fn watch(client: &Client, state: &Weak<Mutex<State>>) {
     while state.strong_count() > 0 {
         // A new watch begins with every pod that exists, which makes good a restart of the API server.
-        for mut event in client.watch("/api/v1/pods?watch=true&fieldSelector=spec.nodeName!%3D").into_iter().flatten() {
+        // Without a version, the server would first wait for its cache to catch up with etcd, which takes a change to a pod.
+        let path = "/api/v1/pods?watch=true&resourceVersion=0&fieldSelector=spec.nodeName!%3D";
+        for mut event in client.watch(path).into_iter().flatten() {
             let Some(state) = state.upgrade() else { return };
             let (pod, busy) = (event["object"].take(), &mut state.lock().busy);
             let uid = text(&pod["metadata"]["uid"]).to_owned();
