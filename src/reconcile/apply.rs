@@ -158,7 +158,7 @@ where
         Preparation::Finalizer(first_inventory) => world.hold(&first_inventory).await?,
         Preparation::FinalizerAndStatus(added) => {
             world.hold(&[]).await?;
-            let mut status = reporter(world, terms, config, previous).write_ahead(added);
+            let mut status = reporter(world, terms, config, previous, chosen.history.enforced()).write_ahead(added);
             chosen.history.write_to(&mut status);
             status.fetched = fetched.cloned().map(Box::new);
             budget::fit(&mut status, config.bytes);

@@ -28,7 +28,13 @@ pub(super) struct Found {
     pub tried: Option<Arc<Content>>,
 }
 
-pub(super) fn reporter<'a>(world: &impl Home, terms: &'a Terms, config: &Config, previous: &'a Status) -> Report<'a> {
+pub(super) fn reporter<'a>(
+    world: &impl Home,
+    terms: &'a Terms,
+    config: &Config,
+    previous: &'a Status,
+    revision: Option<u32>,
+) -> Report<'a> {
     let now = world.time();
     Report {
         previous,
@@ -36,6 +42,7 @@ pub(super) fn reporter<'a>(world: &impl Home, terms: &'a Terms, config: &Config,
         deadline: progress_deadline(terms.spec).unwrap_or(DEFAULT_DEADLINE),
         suspended: terms.spec.suspend,
         paused_until: terms.spec.pause_until.as_deref().filter(|_| pause_left(terms.spec, now).is_some()),
+        revision,
         rollback: None,
         now,
     }
@@ -51,7 +58,7 @@ pub(super) async fn report<W: Objects + Home>(
 ) -> Result<Option<Instant>, Trouble> {
     let previous = memory.status.clone().unwrap_or_default();
     let (enforced, rollback) = (history.enforced(), history.rollback.clone().filter(|_| !config.is_deleted));
-    let report = Report { rollback: rollback.as_ref(), ..reporter(world, terms, config, &previous) };
+    let report = Report { rollback: rollback.as_ref(), ..reporter(world, terms, config, &previous, enforced) };
     let (mut status, time_left) = report.status(&findings, &mut memory.progress);
     if terms.forced && !report.suspended && !findings.remote.as_ref().is_some_and(|it| it.is_under_way) {
         status.last_handled_reconcile_at.clone_from(&config.reconcile_requested_at);

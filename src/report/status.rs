@@ -30,6 +30,8 @@ pub struct Report<'a> {
     pub suspended: bool,
     /// While a pause lasts.
     pub paused_until: Option<&'a str>,
+    /// The one that is enforced.
+    pub revision: Option<u32>,
     /// While an earlier revision is enforced.
     pub rollback: Option<&'a Rollback>,
     pub now: Timestamp,
@@ -127,6 +129,7 @@ impl Report<'_> {
     /// The status to store before writing objects: the previous one, with the new entries, and no longer Ready.
     pub fn write_ahead(&self, added: Vec<Entry>) -> Status {
         let mut status = self.previous.clone();
+        status.last_progress_time.take_if(|_| self.changes_revision());
         let keys: HashSet<_> = added.iter().map(ObjectKey::of_entry).collect();
         status.resources.retain(|entry| !keys.contains(&ObjectKey::of_entry(entry)));
         status.resources.extend(added);
@@ -143,15 +146,22 @@ impl Report<'_> {
         status
     }
 
+    /// A rollback and its end change neither the spec nor the sources, yet each gets a whole deadline.
+    fn changes_revision(&self) -> bool {
+        self.previous.revision.zip(self.revision).is_some_and(|(before, now)| before != now)
+    }
+
     fn last_progress(&self, status: &Status, findings: &Findings, progress: &mut Progress) -> Timestamp {
         let previous = self.previous;
-        let same_spec = previous.speaks_of(self.generation, &status.observed_sources, status.fetched.as_deref());
-        if !same_spec {
+        let continues = previous.last_progress_time.is_some()
+            && !self.changes_revision()
+            && previous.speaks_of(self.generation, &status.observed_sources, status.fetched.as_deref());
+        if !continues {
             *progress = Progress::default();
         }
         let facts = |entry: &Entry| (entry.sync, entry.readiness, entry.message.clone());
         let differs = || !previous.resources.iter().map(facts).eq(status.resources.iter().map(facts));
-        let advanced = progress.advanced(findings).unwrap_or_else(|| !same_spec || differs());
+        let advanced = progress.advanced(findings).unwrap_or_else(|| !continues || differs());
         let stored = previous.last_progress_time.as_deref().and_then(|time| time.parse().ok());
         stored.filter(|_| !advanced).unwrap_or(self.now)
     }
@@ -192,19 +202,21 @@ mod tests {
         Findings { outcomes: vec![Outcome::new(record("a"), finding)], ..Findings::default() }
     }
 
-    fn at(second: i64, previous: &Status, findings: &Findings, progress: &mut Progress) -> Status {
-        let now = Timestamp::from_second(second).unwrap();
+    fn report(second: i64, previous: &Status) -> Report<'_> {
         Report {
             previous,
             generation: 1,
             deadline: Duration::from_secs(60),
             suspended: false,
             paused_until: None,
+            revision: Some(2),
             rollback: None,
-            now,
+            now: Timestamp::from_second(second).unwrap(),
         }
-        .status(findings, progress)
-        .0
+    }
+
+    fn at(second: i64, previous: &Status, findings: &Findings, progress: &mut Progress) -> Status {
+        report(second, previous).status(findings, progress).0
     }
 
     #[test]
@@ -218,16 +230,7 @@ mod tests {
     fn a_deadline_of_zero_never_passes() {
         let (findings, previous) =
             (rolling(1, "a"), &at(0, &Status::default(), &rolling(1, "a"), &mut Progress::default()));
-        let now = Timestamp::from_second(1 << 30).unwrap();
-        let report = Report {
-            previous,
-            generation: 1,
-            deadline: Duration::ZERO,
-            suspended: false,
-            paused_until: None,
-            rollback: None,
-            now,
-        };
+        let report = Report { deadline: Duration::ZERO, ..report(1 << 30, previous) };
         let (status, time_left) = report.status(&findings, &mut Progress::default());
         assert_eq!((status.holds(RECONCILING), time_left), (true, None));
     }
@@ -240,6 +243,24 @@ mod tests {
         {
             status = at(second, &status, &rolling(counter, message), &mut progress);
             assert_eq!((status.holds(STALLED), status.holds(RECONCILING)), (stalled, !stalled), "at {second}");
+        }
+    }
+
+    #[test]
+    fn another_revision_gets_a_whole_deadline_even_in_a_state_seen_before() {
+        for (stored, writes_ahead, stalled) in [
+            (Some(1), false, false),
+            (Some(1), true, false),
+            (Some(2), false, true),
+            (Some(2), true, true),
+            (None, false, true),
+        ] {
+            let (findings, mut progress) = (rolling(1, "a"), Progress::default());
+            let mut status = Status { revision: stored, ..at(0, &Status::default(), &findings, &mut progress) };
+            if writes_ahead {
+                status = Status { revision: Some(2), ..report(100, &status).write_ahead(Vec::new()) };
+            }
+            assert_eq!(at(100, &status, &findings, &mut progress).holds(STALLED), stalled, "{stored:?} {writes_ahead}");
         }
     }
 }
