@@ -8,7 +8,7 @@ metadata:
   labels:
     app.kubernetes.io/name: desiredconfig
     app.kubernetes.io/instance: "desiredconfig"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -25,7 +25,7 @@ metadata:
   labels:
     app.kubernetes.io/name: desiredconfig
     app.kubernetes.io/instance: "desiredconfig"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -34,7 +34,7 @@ metadata:
   labels:
     app.kubernetes.io/name: desiredconfig
     app.kubernetes.io/instance: "desiredconfig"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   # Not `get`: on a wildcard it includes pods/exec and nodes/proxy, which run commands.
   - apiGroups: ["*"]
@@ -88,7 +88,7 @@ metadata:
   labels:
     app.kubernetes.io/name: desiredconfig
     app.kubernetes.io/instance: "desiredconfig"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [desiredconfig.dev]
@@ -102,7 +102,7 @@ metadata:
   labels:
     app.kubernetes.io/name: desiredconfig
     app.kubernetes.io/instance: "desiredconfig"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
@@ -118,7 +118,7 @@ metadata:
   labels:
     app.kubernetes.io/name: desiredconfig
     app.kubernetes.io/instance: "desiredconfig"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
@@ -136,7 +136,7 @@ metadata:
   labels:
     app.kubernetes.io/name: desiredconfig
     app.kubernetes.io/instance: "desiredconfig"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
@@ -157,7 +157,7 @@ metadata:
   labels:
     app.kubernetes.io/name: desiredconfig
     app.kubernetes.io/instance: "desiredconfig"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
@@ -175,7 +175,7 @@ metadata:
   labels:
     app.kubernetes.io/name: desiredconfig
     app.kubernetes.io/instance: "desiredconfig"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   # Headless: each replica has metrics of its own, so each must be scraped.
   clusterIP: None
@@ -195,7 +195,7 @@ metadata:
   labels:
     app.kubernetes.io/name: desiredconfig
     app.kubernetes.io/instance: "desiredconfig"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   replicas: 2
   selector:
@@ -207,7 +207,7 @@ spec:
       labels:
         app.kubernetes.io/instance: desiredconfig
         app.kubernetes.io/name: desiredconfig
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.3.0
     spec:
       serviceAccountName: desiredconfig
       enableServiceLinks: false
@@ -218,7 +218,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: operator
-          image: "desiredconfig:0.1.0"
+          image: "desiredconfig:0.3.0"
           imagePullPolicy: IfNotPresent
           args:
             - run
@@ -273,7 +273,7 @@ metadata:
   labels:
     app.kubernetes.io/name: desiredconfig
     app.kubernetes.io/instance: "desiredconfig"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -323,7 +323,7 @@ metadata:
   labels:
     app.kubernetes.io/name: desiredconfig
     app.kubernetes.io/instance: "desiredconfig"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.3.0"
 spec:
   policyName: desiredconfig.kube-system
   validationActions: [Deny]

@@ -2,8 +2,8 @@ apiVersion: v2
 name: desiredconfig
 description: A Kubernetes operator that applies manifests, corrects drift and reports true readiness
 type: application
-version: 0.1.0
-appVersion: 0.1.0
+version: 0.3.0
+appVersion: 0.3.0
 kubeVersion: ">=1.31.0-0"
 keywords: [operator, gitops, drift]
 annotations:

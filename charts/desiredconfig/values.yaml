@@ -1,7 +1,7 @@
 image:
   # No image is published yet: build one and name it here.
   repository: desiredconfig
-  # Defaults to the chart's appVersion. To pin a digest: 0.1.0@sha256:...
+  # Defaults to the chart's appVersion. To pin a digest: 0.3.0@sha256:...
   tag: ""
   pullPolicy: IfNotPresent
 imagePullSecrets: []

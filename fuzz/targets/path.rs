@@ -1,4 +1,4 @@
 #![no_main]
 
 #[cfg(fuzzing)]
-libfuzzer_sys::fuzz_target!(|input: &[u8]| desiredconfig::fuzz::path(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| desiredconfig_core::fuzz::path(input));

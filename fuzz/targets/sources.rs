@@ -1,4 +1,4 @@
 #![no_main]
 
 #[cfg(fuzzing)]
-libfuzzer_sys::fuzz_target!(|input: &[u8]| desiredconfig::fuzz::sources(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| desiredconfig_core::fuzz::sources(input));

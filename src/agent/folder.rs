@@ -7,8 +7,9 @@ use std::{
     time::{Duration, UNIX_EPOCH},
 };
 
+use desiredconfig_core::plan::static_pods::{File, Place};
+
 use super::disk::Staged;
-use crate::plan::static_pods::{File, Place};
 
 /// A larger pod could not be mirrored.
 const LARGEST: u64 = 1 << 20;

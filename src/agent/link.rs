@@ -2,18 +2,18 @@
 
 use std::{sync::Arc, time::Duration};
 
+use desiredconfig_core::{
+    api::names,
+    model::ObjectKey,
+    plan::static_pods::{Board, Place, is_mirror},
+};
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{Api, api::PatchParams, runtime::watcher};
 use serde_json::Value;
 use tokio::sync::Notify;
 
-use crate::{
-    api::names,
-    cluster::{Access, Actor, Client, Cluster, KindInfo, Resource},
-    model::ObjectKey,
-    plan::static_pods::{Board, Place, is_mirror},
-};
+use crate::cluster::{Access, Actor, Client, Cluster, KindInfo, Resource};
 
 pub struct Link {
     actor: Actor,

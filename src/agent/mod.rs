@@ -1,6 +1,6 @@
 //! The node agent, which edits the files of static pods.
 //!
-//! It takes its own node's order from the board, and does what [`plan::static_pods`](crate::plan::static_pods) says.
+//! It takes its own node's order from the board, and does what [`plan::static_pods`](desiredconfig_core::plan::static_pods) says.
 //! Whatever it is about to do to a file is in its state first, so it can be killed at any moment.
 
 mod disk;

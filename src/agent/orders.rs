@@ -1,12 +1,12 @@
 //! From an order to a written file.
 
-use jiff::Timestamp;
-
-use super::{folder::Folder, link::Link, state::Store};
-use crate::{
+use desiredconfig_core::{
     model::ObjectKey,
     plan::static_pods::{Beginning, Order, Report, Step, Trial, begin, is_up},
 };
+use jiff::Timestamp;
+
+use super::{folder::Folder, link::Link, state::Store};
 
 pub enum Prepared {
     /// The file is not touched, or not yet.

@@ -8,10 +8,10 @@ use std::{
 };
 
 use anyhow::{Context, anyhow};
+use desiredconfig_core::plan::static_pods::{Holding, Place, Report, Trial};
 use serde::{Deserialize, Serialize};
 
 use super::disk::Staged;
-use crate::plan::static_pods::{Holding, Place, Report, Trial};
 
 #[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default)]

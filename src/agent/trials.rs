@@ -2,14 +2,14 @@
 
 use std::time::{Duration, Instant};
 
+use desiredconfig_core::{
+    model::{hash::hash, live::uid},
+    plan::static_pods::{Move, Sight, Step, is_up},
+};
 use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{folder::Folder, orders::end, state::Store};
-use crate::{
-    model::{hash::hash, live::uid},
-    plan::static_pods::{Move, Sight, Step, is_up},
-};
 
 /// The clocks of the phase that is under way.
 pub struct Clocks {

@@ -8,6 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
+use desiredconfig_core::plan::static_pods::{Board, Duty, Phase, Report, duty};
 use serde_json::Value;
 use tokio::{
     sync::Notify,
@@ -22,7 +23,6 @@ use super::{
     state::Store,
     trials::{self, Clocks},
 };
-use crate::plan::static_pods::{Board, Duty, Phase, Report, duty};
 
 /// Between looks while there is work.
 const BUSY: Duration = Duration::from_millis(300);

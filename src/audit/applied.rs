@@ -1,14 +1,14 @@
 //! The manifest in an object's last-applied annotation.
 
-use serde::Deserialize;
-use serde_json::Value;
-
-use crate::{
-    cluster::Resource,
-    diff::quirks::is_secret,
+use desiredconfig_core::{
+    compare::quirks::is_secret,
     manifest::{Document, prepare::Identity},
     model::{GroupKind, ObjectKey},
 };
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::cluster::Resource;
 
 /// As much of a listed object as tells whether to keep it.
 #[derive(Deserialize)]

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::{api::Spec, manifest::Document, plan::Desired};
+use desiredconfig_core::{api::Spec, manifest::Document, plan::Desired};
 
 #[derive(Clone)]
 pub enum Origin {

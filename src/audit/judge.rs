@@ -2,6 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use desiredconfig_core::{
+    compare::Secrecy,
+    model::{ObjectKey, Owner},
+    plan::DesiredObject,
+};
 use serde_json::Value;
 
 use super::{
@@ -10,10 +15,7 @@ use super::{
     stock::Stock,
 };
 use crate::{
-    cluster::Unresolved,
-    diff::Secrecy,
-    model::{Claimant, ObjectKey},
-    plan::Item,
+    cluster::{Unresolved, parse_object},
     preview::{Foretold, Session, observe},
 };
 
@@ -55,7 +57,7 @@ pub(super) async fn judge(session: &Session, stock: &Stock, Group { origin, mut 
     Judged { origin, foretold, times, skipped }
 }
 
-async fn look(session: &Session, stock: &Stock, origin: &Origin, item: &Item) -> Look {
+async fn look(session: &Session, stock: &Stock, origin: &Origin, item: &DesiredObject) -> Look {
     let skip = |key: &ObjectKey, reason| Look::Skipped(Skipped { name: key.to_string(), reason });
     let resource = match session.actor.cluster.catalog.resolve(&item.api_version, &item.key.of.kind).await {
         Ok(resource) => resource,
@@ -66,7 +68,7 @@ async fn look(session: &Session, stock: &Stock, origin: &Origin, item: &Item) ->
     };
     let key = resource.key(&item.key.namespace, &item.key.name);
     let live = match stock.get(item, &key) {
-        Some(json) => resource.parse(json).map(Some),
+        Some(json) => parse_object(&resource, json).map(Some),
         // It is missing, or the user may read it and not list it.
         None => session.actor.get_value(&resource, &key).await,
     };
@@ -75,7 +77,7 @@ async fn look(session: &Session, stock: &Stock, origin: &Origin, item: &Item) ->
         Err(error) => return Look::Failed(format!("{key}: {}", session.explain(&error, Secrecy::Secret).message)),
     };
     // The release or the annotation is from before the adoption, and says nothing of what is intended now.
-    if let Some(owner) = live.as_ref().and_then(Claimant::of)
+    if let Some(owner) = live.as_ref().and_then(Owner::of)
         && !matches!(session.stored(&owner.id).await, Ok(None))
     {
         return skip(&key, format!("it belongs to the DesiredConfig {}", owner.id));

@@ -1,10 +1,11 @@
 //! Lists a kind in all the places that the audit is about, as far as the user may.
 
+use desiredconfig_core::compare::Secrecy;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
 use super::gaps::{Denials, Gaps};
-use crate::{cluster::Resource, diff::Secrecy, preview::Session};
+use crate::{cluster::Resource, preview::Session};
 
 /// How many requests are under way at a time.
 pub(super) const WIDTH: usize = 8;

@@ -2,6 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use desiredconfig_core::manifest::{
+    read::Budget,
+    sources::{
+        MAX_BYTES, SourceError,
+        release::{History, Record, SELECTOR},
+    },
+};
 use parking_lot::Mutex;
 
 use super::{
@@ -9,23 +16,14 @@ use super::{
     group::{Group, Origin},
     reader::Reader,
 };
-use crate::{
-    manifest::{
-        read::Budget,
-        sources::{
-            MAX_BYTES, SourceError,
-            release::{History, Record, SELECTOR},
-        },
-    },
-    source::helm::stores,
-};
+use crate::{cluster::parse_object, source::helm::stores};
 
 pub(super) async fn find(reader: &Reader<'_>) -> Vec<Group> {
     let mut histories: BTreeMap<(String, String), History> = BTreeMap::new();
     for store in stores() {
         let (found, denials) = (Mutex::new(BTreeMap::<_, History>::new()), Mutex::<Denials>::default());
         let visit = |json: &str| {
-            if let Some(record) = store.parse(json).ok().as_ref().and_then(Record::of) {
+            if let Some(record) = parse_object(&store, json).ok().as_ref().and_then(Record::of) {
                 found.lock().entry((record.namespace.clone(), record.name.clone())).or_default().add(record);
             }
         };

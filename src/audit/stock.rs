@@ -5,6 +5,7 @@ use std::{
     sync::Arc,
 };
 
+use desiredconfig_core::{model::ObjectKey, plan::DesiredObject};
 use futures::{StreamExt, stream};
 use parking_lot::Mutex;
 
@@ -14,7 +15,7 @@ use super::{
     group::Group,
     reader::{Reader, WIDTH},
 };
-use crate::{cluster::Resource, model::ObjectKey, plan::Item};
+use crate::cluster::Resource;
 
 /// Fewer objects of a kind than this are read one by one, since the list may be long.
 const WORTH_A_LIST: usize = 3;
@@ -28,7 +29,7 @@ pub(super) struct Stock {
 }
 
 impl Stock {
-    pub fn get(&self, item: &Item, key: &ObjectKey) -> Option<&str> {
+    pub fn get(&self, item: &DesiredObject, key: &ObjectKey) -> Option<&str> {
         self.objects.get(&(item.api_version.clone(), key.clone())).map(|json| &**json)
     }
 
@@ -41,7 +42,7 @@ impl Stock {
         progress: &impl Fn(&str),
     ) -> (Self, BTreeMap<ObjectKey, String>) {
         let items = releases.iter().flat_map(|release| &release.desired.items);
-        let keys = |item: &Item| [item.key.clone(), ObjectKey { namespace: "".into(), ..item.key.clone() }];
+        let keys = |item: &DesiredObject| [item.key.clone(), ObjectKey { namespace: "".into(), ..item.key.clone() }];
         let released: HashSet<_> = items.flat_map(keys).collect();
         let (found, denials) = (Mutex::new((Self::default(), BTreeMap::new())), Mutex::<Denials>::default());
         let list = async |resource: &Arc<Resource>| {

@@ -2,6 +2,9 @@
 
 use std::{path::PathBuf, time::Duration};
 
+use desiredconfig_core::{manifest::flatten::flatten, model::ConfigId};
+use desiredconfig_render::Release;
+
 use super::{
     arguments,
     connection::Connection,
@@ -10,10 +13,7 @@ use super::{
 };
 use crate::{
     cluster::{Actor, Client, Cluster},
-    manifest::flatten::flatten,
-    model::ConfigId,
     preview::{Input, Session},
-    render::{self, Release},
 };
 
 #[derive(clap::Args)]
@@ -30,7 +30,7 @@ pub struct Selection {
     #[command(flatten)]
     chart: ChartArgs,
     /// Only a remote source whose URL begins with this is sent its secretRef, or reached over plain HTTP
-    #[arg(long = "allow-source", value_name = "PREFIX", value_parser = render::check_prefix)]
+    #[arg(long = "allow-source", value_name = "PREFIX", value_parser = desiredconfig_render::check_prefix)]
     allowed_sources: Vec<String>,
 }
 

@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use anyhow::anyhow;
+use desiredconfig_core::{
+    api::{DesiredConfig, Mode, Source, Spec, Status},
+    plan::pause_left,
+};
 use jiff::Timestamp;
 use kube::{Api, Client, Resource, api::ObjectMeta};
 use serde::Deserialize;
 
 use super::connection::Connection;
-use crate::{
-    api::{DesiredConfig, Mode, Source, Spec, Status},
-    plan::pause_left,
-};
 
 /// How long the server may stay silent.
 pub const READ_TIMEOUT: Duration = Duration::from_secs(30);

@@ -2,8 +2,8 @@
 
 use std::{io::Write, process::ExitCode};
 
-pub use crate::render::confine::Confinement as Args;
-use crate::render::confine::REFUSED;
+pub use desiredconfig_render::confine::Confinement as Args;
+use desiredconfig_render::confine::REFUSED;
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let Err(error) = args.exec();

@@ -3,6 +3,10 @@
 use std::{process::ExitCode, time::Duration};
 
 use anyhow::Context;
+use desiredconfig_core::api::{
+    RollbackRequest,
+    names::{RECONCILE_REQUESTED_AT, REGENERATE_REQUESTED_AT, ROLLBACK},
+};
 use jiff::Timestamp;
 use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
@@ -13,10 +17,6 @@ use super::{
     connection::Connection,
     terminal,
     terminal::Output,
-};
-use crate::api::{
-    RollbackRequest,
-    names::{RECONCILE_REQUESTED_AT, REGENERATE_REQUESTED_AT, ROLLBACK},
 };
 
 /// Not `kubectl-…`, so that a pause is no hand edit to a config that another config manages.

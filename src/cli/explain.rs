@@ -2,6 +2,16 @@
 
 use std::{collections::BTreeMap, process::ExitCode};
 
+use desiredconfig_core::{
+    api::Json,
+    compare::{
+        Secrecy,
+        additions::{Addition, Source, additions},
+    },
+    manifest::{prepare::strip_server_fields, yaml},
+    model::{Error, describe},
+    plan::{DesiredObject, Task, finish_manifest},
+};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -11,15 +21,7 @@ use super::{
     terminal::{self, BOLD, YELLOW, clean},
 };
 use crate::{
-    api::Json,
-    cluster::Kind,
-    diff::{
-        Secrecy,
-        additions::{Addition, Source, additions},
-    },
-    manifest::{prepare::strip_server_fields, yaml},
-    model::{Trouble, describe},
-    plan::{Item, Task, finish_manifest},
+    cluster::{Kind, parse_object},
     preview::Session,
 };
 
@@ -63,7 +65,7 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
         match explain(&session, item, json).await {
             Ok(Some(explained)) => objects.push(explained),
             Ok(None) => terminal::warn(&format!("{} does not exist", item.key)),
-            Err(trouble) => errors.push(format!("{}: {}", item.key, trouble.message)),
+            Err(error) => errors.push(format!("{}: {}", item.key, error.message)),
         }
     }
     match args.output {
@@ -74,21 +76,21 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
     Ok(terminal::finish(&errors, 0))
 }
 
-async fn explain(session: &Session, item: &Item, json: &Json) -> Result<Option<Explained>, Trouble> {
+async fn explain(session: &Session, item: &DesiredObject, json: &Json) -> Result<Option<Explained>, Error> {
     let Kind { resource, info } =
         session.actor.cluster.catalog.look_up(&item.api_version, &item.key.of.kind, false).await?;
     let (key, kind) = (&resource.key(&item.key.namespace, &item.key.name), &info.schema);
     let live = session.actor.get_value(&resource, key).await.map_err(|error| session.explain(&error, item.secrecy))?;
     let Some(live) = live else { return Ok(None) };
     let secrecy = item.secrecy_beside(&live);
-    let manifest = finish_manifest(json, key, kind).map_err(Trouble::invalid)?;
+    let manifest = finish_manifest(json, key, kind).map_err(Error::invalid)?;
     // Under another name, since its own is taken. A kind that refuses this goes without a probe.
     let mut renamed = manifest.clone();
     if let Some(name) = renamed.pointer_mut("/metadata/name") {
         *name = format!("probe-{:08x}", fastrand::u32(..)).into();
     }
     let probe = session.actor.dry_run_create(&resource, &key.namespace, &renamed).await;
-    let probe = probe.and_then(|probe| resource.parse(probe.live.json.text())).ok();
+    let probe = probe.and_then(|probe| parse_object(&resource, probe.live.json.text())).ok();
     Ok(Some(Explained {
         api_version: item.api_version.to_string(),
         kind: key.of.kind.to_string(),

@@ -3,15 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
+use desiredconfig_core::manifest::{Document, read};
+use desiredconfig_render::{Release, Renderer};
 
 use super::{
     arguments,
     input::{Part, refuse_encrypted},
     terminal,
-};
-use crate::{
-    manifest::{Document, read},
-    render::{Release, Renderer},
 };
 
 #[derive(clap::Args)]

@@ -7,15 +7,15 @@ use std::{
 };
 
 use anyhow::{Context, bail, ensure};
-use serde_json::Value;
-use walkdir::WalkDir;
-
-use super::terminal;
-use crate::manifest::{
+use desiredconfig_core::manifest::{
     Document,
     prepare::resembles_a_manifest,
     read::{self, Budget},
 };
+use serde_json::Value;
+use walkdir::WalkDir;
+
+use super::terminal;
 
 const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];

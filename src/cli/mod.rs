@@ -25,9 +25,8 @@ use std::{ffi::OsString, path::Path, process::ExitCode};
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use connection::Connection;
+use desiredconfig_core::{api, manifest::yaml};
 use terminal::ERROR;
-
-use crate::{api, manifest::yaml};
 
 /// Applies Kubernetes manifests, corrects drift and reports true readiness.
 #[derive(Parser)]

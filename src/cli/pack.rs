@@ -6,14 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, bail, ensure};
-use serde_json::{Map, Value};
-
-use super::{
-    arguments,
-    folders::{self, ChartArgs},
-    input, terminal,
-};
-use crate::{
+use desiredconfig_core::{
     api::Spec,
     manifest::{
         Document,
@@ -22,7 +15,14 @@ use crate::{
         pack::{OWN_FIELDS, Target, pack},
         read, yaml,
     },
-    render::Release,
+};
+use desiredconfig_render::Release;
+use serde_json::{Map, Value};
+
+use super::{
+    arguments,
+    folders::{self, ChartArgs},
+    input, terminal,
 };
 
 #[derive(clap::Args)]

@@ -3,13 +3,11 @@
 use std::{path::PathBuf, process::ExitCode, time::Duration};
 
 use clap::{builder::RangedU64ValueParser, value_parser};
+use desiredconfig_render::{Limits, Server};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::arguments;
-use crate::{
-    render::{Limits, Server},
-    telemetry::logs,
-};
+use crate::telemetry::logs;
 
 const DEFAULT: Limits = Limits::DEFAULT;
 

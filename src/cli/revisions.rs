@@ -3,6 +3,11 @@
 use std::{process::ExitCode, time::Duration};
 
 use anyhow::{anyhow, bail, ensure};
+use desiredconfig_core::{
+    api::{Mode, Revision, RevisionOutcome},
+    model::{ConfigId, Owner},
+    plan::revision::History,
+};
 use serde_json::json;
 
 use super::{
@@ -13,10 +18,7 @@ use super::{
     terminal::{self, Output},
 };
 use crate::{
-    api::{Mode, Revision, RevisionOutcome},
     cluster::{Actor, Client, Cluster},
-    model::{Claimant, ConfigId},
-    plan::revision::History,
     source::{Archive, Shelf, Unrestorable},
 };
 
@@ -86,7 +88,7 @@ async fn check_copy(config: &Stored, revision: &Revision, connection: &Connectio
     let [namespace, name, uid] = [&config.metadata.namespace, &config.metadata.name, &config.metadata.uid]
         .map(|it| it.as_deref().unwrap_or_default());
     let cluster = Cluster::new(Client::connect(connection.config().await?, Duration::from_secs(30))?, false);
-    let (actor, config) = (Actor::itself(&cluster), &Claimant { id: ConfigId::new(namespace, name), uid: uid.into() });
+    let (actor, config) = (Actor::itself(&cluster), &Owner { id: ConfigId::new(namespace, name), uid: uid.into() });
     match (Archive { actor, config }).fetch(Shelf::Revision(revision.revision), kept).await {
         Ok(_) | Err(Unrestorable::Unread(_)) => Ok(()),
         Err(why) => bail!("cannot roll back: revision {} can't be restored: {why}", revision.revision),

@@ -6,19 +6,21 @@ use std::{
     sync::Arc,
 };
 
-use kube::core::{ApiResource, GroupVersionKind};
-use serde_json::{Value, json};
-
-use super::{arguments, bundles::Selection, connection::Connection, terminal};
-use crate::{
+use desiredconfig_core::{
     api::{Entry, Spec},
-    cluster::{Resource, Unresolved},
     manifest::yaml,
     model::{ConfigId, GroupKind},
     plan::{
         Desired,
         rights::{Served, needed},
     },
+};
+use kube::core::{ApiResource, GroupVersionKind};
+use serde_json::{Value, json};
+
+use super::{arguments, bundles::Selection, connection::Connection, terminal};
+use crate::{
+    cluster::{Resource, Unresolved},
     preview::Session,
 };
 

@@ -13,6 +13,7 @@ use std::{
 };
 
 use anyhow::{Context, bail, ensure};
+use desiredconfig_render::Renderer;
 use futures::FutureExt;
 use tokio::{
     net::TcpListener,
@@ -22,9 +23,8 @@ use tokio::{
 use super::{arguments, connection::Connection};
 use crate::{
     cluster::{Client, Cluster},
-    controller::{self, Notifier, Operator, Receiver, Settings},
     leader,
-    render::{self, Renderer},
+    operator::{self, Notifier, Operator, Receiver, Settings},
     source::remote::Remotes,
     telemetry::{self, logs, metrics::METRICS},
 };
@@ -70,7 +70,7 @@ pub struct Args {
     #[arg(long, value_name = "PATH", requires = "notify_url_file")]
     notify_ca_file: Option<PathBuf>,
     /// Configs outside trusted namespaces may use remote sources whose URL begins with this [default: none]
-    #[arg(long = "allow-source", value_name = "PREFIX", value_parser = render::check_prefix)]
+    #[arg(long = "allow-source", value_name = "PREFIX", value_parser = desiredconfig_render::check_prefix)]
     allowed_sources: Vec<String>,
     /// The socket of `desiredconfig renderer` [default: in a pod none, elsewhere the programs on PATH]
     #[arg(long, value_name = "PATH")]
@@ -172,11 +172,11 @@ pub async fn run(mut args: Args, connection: &Connection) -> anyhow::Result<Exit
 
 /// Replicas that start together race for it, and the API server may be starting too.
 async fn install_crd(cluster: &Arc<Cluster>) -> anyhow::Result<()> {
-    while let Err(trouble) = controller::install_crd(cluster).await {
-        if trouble.stall().is_some() {
-            bail!("cannot install the CRD: {}", trouble.message);
+    while let Err(error) = operator::install_crd(cluster).await {
+        if error.stall().is_some() {
+            bail!("cannot install the CRD: {}", error.message);
         }
-        tracing::warn!(error = trouble.message, "cannot install the CRD yet");
+        tracing::warn!(error = error.message, "cannot install the CRD yet");
         tokio::time::sleep(Duration::from_secs(1)).await;
     }
     Ok(())

@@ -2,6 +2,11 @@
 
 use std::{fmt::Write, sync::Arc};
 
+use desiredconfig_core::{
+    api::{DeleteOptions, Propagation, names},
+    discovery::Resource,
+    model::{ObjectKey, live::is_terminating},
+};
 use json_patch::{PatchOperation, RemoveOperation, jsonptr::PointerBuf};
 use kube::api::{
     DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions, PropagationPolicy,
@@ -13,12 +18,8 @@ use super::{
     handle::Cluster,
     pages::Pages,
     request::{Request, add},
-    resource::{Live, Metadata, Resource},
+    resource::{Live, Metadata, parse_object},
     reviews::{Question, Stake},
-};
-use crate::{
-    api::{DeleteOptions, Propagation, names},
-    model::{ObjectKey, live::is_terminating},
 };
 
 #[derive(Clone)]
@@ -141,7 +142,7 @@ impl Actor {
     }
 
     pub async fn get_value(&self, resource: &Resource, key: &ObjectKey) -> Result<Option<Value>, ApiError> {
-        self.get(resource, key).await?.map(|live| resource.parse(live.json.text())).transpose()
+        self.get(resource, key).await?.map(|live| parse_object(resource, live.json.text())).transpose()
     }
 
     /// Lists page by page, and keeps what `pick` makes of each object's name and JSON.

@@ -12,6 +12,11 @@ use std::{
     time::Duration,
 };
 
+use desiredconfig_core::{
+    discovery::Resource,
+    model::ObjectKey,
+    readiness::{PodFacts, Workload},
+};
 use parking_lot::Mutex;
 use tokio::{sync::watch, task::AbortHandle};
 
@@ -20,15 +25,11 @@ use super::{
     actor::Actor,
     error::ApiError,
     handle::Cluster,
-    resource::{Live, Resource},
+    resource::Live,
     reviews::Stake,
     signal::Signal,
     store::{Known, NameHash, Packed, Sight, Store, Subscription},
     watch::Watch,
-};
-use crate::{
-    model::ObjectKey,
-    readiness::{PodFacts, Workload},
 };
 
 /// How long a read waits for a list before it asks the server itself.

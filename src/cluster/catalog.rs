@@ -10,6 +10,11 @@ use std::{
     time::{Duration, Instant},
 };
 
+use desiredconfig_core::{
+    compare::{KindSchema, openapi},
+    discovery::{Kind, KindInfo, Resource},
+    model::{GroupKind, split_api_version},
+};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIResource, APIResourceList};
 use kube::api::{GetParams, ListParams};
 use parking_lot::Mutex;
@@ -21,34 +26,7 @@ use super::{
     client::Client,
     error::ApiError,
     request::Request,
-    resource::Resource,
 };
-use crate::{
-    diff::{KindSchema, openapi},
-    model::{GroupKind, split_api_version},
-};
-
-/// A served kind, and what is known of it.
-#[derive(Clone)]
-pub struct Kind {
-    pub resource: Arc<Resource>,
-    pub info: Arc<KindInfo>,
-}
-
-#[derive(Debug)]
-pub struct KindInfo {
-    pub schema: KindSchema,
-    /// Its CRD prints a Ready condition, so an object without one is not ready yet.
-    pub expects_ready_condition: bool,
-    /// Tells this from an earlier schema of the same kind.
-    pub serial: u64,
-}
-
-impl KindInfo {
-    pub fn new(schema: KindSchema, expects_ready_condition: bool) -> Self {
-        Self { schema, expects_ready_condition, serial: fastrand::u64(..) }
-    }
-}
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Unresolved {

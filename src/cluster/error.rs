@@ -2,10 +2,9 @@
 
 use std::fmt;
 
+use desiredconfig_core::model::Blame;
 use kube::core::{Status, response::StatusCause as Cause};
 use serde::de::IgnoredAny;
-
-use crate::model::Blame;
 
 /// The text may quote the object that was sent. For a secret one, show only [`ApiError::discreet`].
 #[derive(Clone, Debug, Default)]
@@ -129,7 +128,7 @@ impl ApiError {
     }
 
     /// The cause, with none of the server's free text.
-    pub fn discreet(&self) -> String {
+    pub fn redacted(&self) -> String {
         let described = |cause: &Cause| {
             let what = if cause.message.contains("immutable") {
                 "Immutable"
@@ -224,10 +223,10 @@ mod tests {
     fn the_discreet_form_names_the_field_and_never_the_value() {
         let cause = json!({"reason": "FieldValueInvalid", "message": "Invalid value: \"hunter2\"", "field": "data[a]"});
         let refused = error(422, json!({"message": "hunter2", "details": {"causes": [cause]}}));
-        assert_eq!(refused.discreet(), "the API server refused data[a]: Invalid");
+        assert_eq!(refused.redacted(), "the API server refused data[a]: Invalid");
         assert!(
             !error(403, json!({"message": "secrets \"a\" is forbidden: policy saw hunter2"}))
-                .discreet()
+                .redacted()
                 .contains("hunter2")
         );
     }

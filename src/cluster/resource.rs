@@ -1,67 +1,19 @@
-//! A served kind, and one live object of it.
+//! One live object as the API server sent it.
 
-use std::{borrow::Cow, sync::Arc};
+use std::borrow::Cow;
 
-use kube::core::{ApiResource, DynamicObject, Resource as _};
+use desiredconfig_core::{api::Json, discovery::Resource};
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
 use super::error::ApiError;
-use crate::{
-    api::{Json, names},
-    model::{GroupKind, ObjectKey, split_api_version},
-};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Resource {
-    pub api_version: String,
-    pub of: GroupKind,
-    pub plural: String,
-    pub namespaced: bool,
-    pub watchable: bool,
-}
-
-impl Resource {
-    /// A kind that every cluster serves, or that the operator can't run without.
-    pub fn known(api_version: &str, kind: &str, plural: &str, namespaced: bool) -> Arc<Self> {
-        let (api_version, of) = (api_version.to_owned(), GroupKind::new(api_version, kind));
-        Arc::new(Self { api_version, of, plural: plural.to_owned(), namespaced, watchable: true })
-    }
-
-    pub fn crds() -> Arc<Self> {
-        Self::known("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", false)
-    }
-
-    pub fn configs() -> Arc<Self> {
-        Self::known(names::API_VERSION, names::KIND, names::PLURAL, true)
-    }
-
-    pub fn key(&self, namespace: &str, name: &str) -> ObjectKey {
-        let namespace = if self.namespaced { namespace } else { "" };
-        ObjectKey { of: self.of.clone(), namespace: namespace.into(), name: name.into() }
-    }
-
-    /// What makes requests about this kind. An empty namespace means all of them, or none.
-    pub fn within(&self, namespace: &str) -> kube::core::Request {
-        let (group, version) = split_api_version(&self.api_version);
-        let resource = ApiResource {
-            group: group.to_owned(),
-            version: version.to_owned(),
-            api_version: self.api_version.clone(),
-            kind: self.of.kind.to_string(),
-            plural: self.plural.clone(),
-        };
-        kube::core::Request::new(DynamicObject::url_path(&resource, Some(namespace).filter(|name| !name.is_empty())))
-    }
-
-    /// The items of a list of a built-in kind say neither their kind nor their version.
-    pub fn parse(&self, json: &str) -> Result<Value, ApiError> {
-        let mut object: serde_json::Map<_, _> =
-            serde_json::from_str(json).map_err(|error| ApiError::unreadable(&error))?;
-        object.insert("apiVersion".to_owned(), self.api_version.as_str().into());
-        object.insert("kind".to_owned(), (*self.of.kind).into());
-        Ok(object.into())
-    }
+/// Parses an object and fills in its kind and version, which the items of a list of a built-in kind leave out.
+pub fn parse_object(resource: &Resource, json: &str) -> Result<Value, ApiError> {
+    let mut object: serde_json::Map<_, _> = serde_json::from_str(json).map_err(|error| ApiError::unreadable(&error))?;
+    object.insert("apiVersion".to_owned(), resource.api_version.as_str().into());
+    object.insert("kind".to_owned(), (*resource.of.kind).into());
+    Ok(object.into())
 }
 
 /// As much of an object as is needed to tell whether anybody cares about it.

@@ -6,12 +6,13 @@ use std::{
     time::{Duration, Instant},
 };
 
+use desiredconfig_core::discovery::Resource;
 use kube::api::PostParams;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
-use super::{client::Client, error::ApiError, request::Request, resource::Resource};
+use super::{client::Client, error::ApiError, request::Request};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Question {

@@ -8,20 +8,17 @@ use std::{
     sync::Arc,
 };
 
+use desiredconfig_core::{
+    discovery::Resource,
+    readiness::{PodFacts, Workload},
+};
 use kube::core::{Selector, SelectorExt};
 pub(super) use packed::Packed;
 use parking_lot::Mutex;
 use serde_json::value::RawValue;
 use tokio::{sync::watch, time::Instant};
 
-use super::{
-    error::ApiError,
-    handle::Cluster,
-    resource::{Metadata, Resource},
-    signal::Signal,
-    watch::Sink,
-};
-use crate::readiness::{PodFacts, Workload};
+use super::{error::ApiError, handle::Cluster, resource::Metadata, signal::Signal, watch::Sink};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Sight {

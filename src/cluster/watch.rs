@@ -7,19 +7,14 @@
 use std::{borrow::Cow, time::Duration};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
+use desiredconfig_core::discovery::Resource;
 use http_body_util::BodyExt;
 use kube::api::{ListParams, WatchParams};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use super::{
-    client::Client,
-    error::ApiError,
-    pages::Pages,
-    request::Request,
-    resource::{Metadata, Resource},
-};
+use super::{client::Client, error::ApiError, pages::Pages, request::Request, resource::Metadata};
 use crate::telemetry::metrics::{METRICS, WatchHealth};
 
 pub trait Sink: Send + Sync + 'static {

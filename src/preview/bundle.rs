@@ -2,20 +2,20 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use serde_json::{Value, json};
-
-use super::{remote, session::Session};
-use crate::{
+use desiredconfig_core::{
     api::{self, RollbackRequest, SOURCE_READY, Spec, describe_decode_error, names},
-    diff::{Secrecy, first_violation, openapi},
+    compare::{Secrecy, first_violation, openapi},
     manifest::{
         Document,
         prepare::{Identity, have_equal_content, strip_server_fields},
     },
-    model::{Claimant, Config, ConfigId, ObjectKey, size::json_bytes},
-    plan::{Desired, Marks},
-    source::{marks, references},
+    model::{Config, ConfigId, ObjectKey, Owner, size::json_bytes},
+    plan::{AppliedDigests, Desired},
 };
+use serde_json::{Value, json};
+
+use super::{remote, session::Session};
+use crate::source::{marks, references};
 
 pub struct Bundle {
     /// The stored config with the new spec, or else a new one.
@@ -42,7 +42,7 @@ impl Input {
         let bundle = async {
             let spec = config.spec.clone()?;
             let Some(documents) = documents else {
-                let kept = remote::kept(session, &config, &spec, true).await.map_err(|trouble| trouble.message)?;
+                let kept = remote::kept(session, &config, &spec, true).await.map_err(|error| error.message)?;
                 let desired = match kept.filter(|_| spec.has_remote()) {
                     Some(kept) => kept,
                     None => desired(session, &config, &spec, &HashMap::new()).await?,
@@ -61,7 +61,7 @@ impl Input {
                 spec: Ok(spec.clone()),
                 ..Config::clone(&config)
             });
-            let marks: Marks = marks(&spec, config.generation, &[]);
+            let marks: AppliedDigests = marks(&spec, config.generation, &[]);
             Ok(Bundle {
                 desired: Desired::new(&spec, &id.namespace, documents, marks)?,
                 config,
@@ -175,7 +175,7 @@ async fn propose(
                 ..Config::clone(&stored)
             }
         }
-        None => Config::new(Claimant { id: id.clone(), uid: "new".into() }, spec.clone()),
+        None => Config::new(Owner { id: id.clone(), uid: "new".into() }, spec.clone()),
     };
     let config = Arc::new(Config { bytes: json_bytes(&spec), ..config });
     Ok(Bundle { desired: desired(session, &config, &spec, at_hand).await?, config, spec, is_hidden })
@@ -191,5 +191,5 @@ async fn desired(
         true => remote::fetched(session, config, spec, at_hand).await,
         false => session.content(config, spec, at_hand).await.and_then(|content| content.desired),
     };
-    desired.map_err(|trouble| trouble.message)
+    desired.map_err(|error| error.message)
 }

@@ -5,6 +5,16 @@ use std::{
     sync::Arc,
 };
 
+use desiredconfig_core::{
+    api::{Mode, Role, Spec},
+    model::{AppliedChange, Config, ConfigId, Error, Finding, Findings, Hold, ObjectKey, Owner, Stall, Verb},
+    plan::{
+        Desired, ReconcileOptions, acting_mode,
+        inventory::{ResolvedObject, roster},
+        object::Turn,
+        waves::schedule,
+    },
+};
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use parking_lot::Mutex;
@@ -15,15 +25,7 @@ use super::{
     world::{Unwatched, World},
 };
 use crate::{
-    api::{Mode, Role, Spec},
     cluster::Kind,
-    model::{Claimant, Config, ConfigId, Deed, Finding, Findings, Hold, ObjectKey, Stall, Trouble, Verb},
-    plan::{
-        Desired, Terms, acting_mode,
-        inventory::{Member, roster},
-        object::Turn,
-        waves::schedule,
-    },
     reconcile::{
         Job, Memory, Notes, Pass, WIDTH, choose, converge, describe, survey, sync,
         world::{Objects, Target},
@@ -46,7 +48,7 @@ pub struct Line {
     pub is_listed: bool,
     pub exists: bool,
     pub finding: Finding,
-    pub deed: Option<Deed>,
+    pub applied_change: Option<AppliedChange>,
 }
 
 pub async fn foretell(session: &Session, input: &Input) -> Foretold {
@@ -57,7 +59,11 @@ pub async fn foretell(session: &Session, input: &Input) -> Foretold {
     let has_conflict = foretold.lines.iter().any(|line| line.finding.stalls(Stall::Conflict));
     if has_conflict && !world.assumed.lock().handed_over.is_empty() {
         // A config may have met an object before its owner handed that over, as the operator's would.
-        let is_handover = |line: &Line| line.deed.as_ref().is_some_and(|deed| matches!(deed.verb, Verb::HandedOver(_)));
+        let is_handover = |line: &Line| {
+            line.applied_change
+                .as_ref()
+                .is_some_and(|applied_change| matches!(applied_change.verb, Verb::HandedOver(_)))
+        };
         let handovers = foretold.lines.into_iter().filter(is_handover);
         foretold = configs(world).await;
         foretold.lines.extend(handovers);
@@ -73,21 +79,25 @@ async fn configs(world: World<'_>) -> Foretold {
         let id = bundle.config.id();
         let (listed, findings) = match pass(World { own: Some(id), ..world }, bundle).await {
             Ok(passed) => passed,
-            Err(trouble) => (0, Findings { problems: vec![trouble], ..Findings::default() }),
+            Err(error) => (0, Findings { problems: vec![error], ..Findings::default() }),
         };
         foretold.errors.extend(findings.problems.iter().map(|it| format!("DesiredConfig {id}: {}", it.message)));
-        let line = |api_version, key, is_listed, exists, finding, deed| Line {
+        let line = |api_version, key, is_listed, exists, finding, applied_change| Line {
             config: Some(id.clone()),
             api_version,
             key,
             is_listed,
             exists,
             finding,
-            deed,
+            applied_change,
         };
-        let mut deeds: HashMap<_, _> = findings.deeds.into_iter().map(|deed| (deed.key.clone(), deed)).collect();
+        let mut applied_changes: HashMap<_, _> = findings
+            .applied_changes
+            .into_iter()
+            .map(|applied_change| (applied_change.key.clone(), applied_change))
+            .collect();
         for (position, outcome) in findings.outcomes.into_iter().enumerate() {
-            let (record, deed) = (outcome.record.clone(), deeds.remove(&outcome.record.key));
+            let (record, applied_change) = (outcome.record.clone(), applied_changes.remove(&outcome.record.key));
             foretold.lines.push(line(
                 record.api_version,
                 record.key,
@@ -95,48 +105,59 @@ async fn configs(world: World<'_>) -> Foretold {
                     || (record.role == Some(Role::StaticPod) && outcome.finding.hold != Some(Hold::Unlisted)),
                 record.uid.is_some(),
                 outcome.finding,
-                deed,
+                applied_change,
             ));
         }
-        let mut removed: Vec<_> = deeds.into_values().collect();
+        let mut removed: Vec<_> = applied_changes.into_values().collect();
         removed.sort_by(|one, other| one.key.cmp(&other.key));
-        let removed = removed
-            .into_iter()
-            .map(|deed| line(deed.api_version.clone(), deed.key.clone(), false, true, Finding::done(""), Some(deed)));
+        let removed = removed.into_iter().map(|applied_change| {
+            line(
+                applied_change.api_version.clone(),
+                applied_change.key.clone(),
+                false,
+                true,
+                Finding::done(""),
+                Some(applied_change),
+            )
+        });
         foretold.lines.extend(removed);
     }
     foretold
 }
 
 /// Gives how many objects the config lists. Their outcomes come first.
-async fn pass(mut world: World<'_>, bundle: &Bundle) -> Result<(usize, Findings), Trouble> {
+async fn pass(mut world: World<'_>, bundle: &Bundle) -> Result<(usize, Findings), Error> {
     let Bundle { config, spec, desired, .. } = bundle;
-    let claimant = if bundle.is_hidden { claimant_from_stamps(world, bundle).await } else { config.claimant.clone() };
+    let owner = if bundle.is_hidden { claimant_from_stamps(world, bundle).await } else { config.owner.clone() };
     let (now, memory) = (Timestamp::now(), &mut Memory::default());
-    let terms = &Terms { waits_for_peers: false, now, ..Terms::new(&claimant, spec, acting_mode(spec, now)) };
+    let options = &ReconcileOptions {
+        waits_for_peers: false,
+        now,
+        ..ReconcileOptions::new(&owner, spec, acting_mode(spec, now))
+    };
     let previous = &config.status.clone().unwrap_or_default();
-    let mut chosen = choose(&world, terms, (config, previous), (desired, &[]), memory).await?;
+    let mut chosen = choose(&world, options, (config, previous), (desired, &[]), memory).await?;
     if let Some(why) = &chosen.refusal {
-        return Err(Trouble::invalid(format!("cannot roll back: {why}")));
+        return Err(Error::invalid(format!("cannot roll back: {why}")));
     }
     let earlier = chosen.earlier.take();
-    let pass = Pass { terms, config, desired: earlier.as_deref().unwrap_or(desired), previous, due: None };
+    let pass = Pass { options, config, desired: earlier.as_deref().unwrap_or(desired), previous, due: None };
     let survey = survey(&mut world, pass).await?;
-    let mut deeds =
+    let mut applied_changes =
         if chosen.is_new { describe(&world, pass, &survey, &mut chosen.history, memory).await } else { Vec::new() };
     // The operator takes a pass for each event that has hooks.
     loop {
-        let mut findings = converge(&mut world, Pass { due: chosen.due(terms), ..pass }, &survey, memory).await;
-        deeds.append(&mut findings.deeds);
+        let mut findings = converge(&mut world, Pass { due: chosen.due(options), ..pass }, &survey, memory).await;
+        applied_changes.append(&mut findings.applied_changes);
         chosen.history.finish_hooks();
-        if !findings.hooks_are_done || chosen.due(terms).is_none() {
-            return Ok((survey.roster.members.len(), Findings { deeds, ..findings }));
+        if !findings.hooks_are_done || chosen.due(options).is_none() {
+            return Ok((survey.roster.members.len(), Findings { applied_changes, ..findings }));
         }
     }
 }
 
 /// A config that may not be read still has its UID on its objects.
-async fn claimant_from_stamps(world: World<'_>, bundle: &Bundle) -> Claimant {
+async fn claimant_from_stamps(world: World<'_>, bundle: &Bundle) -> Owner {
     let id = bundle.config.id();
     (world.session.warn)(&format!("the DesiredConfig {id} may not be read, so what it would prune is not shown"));
     for item in &bundle.desired.items {
@@ -146,13 +167,13 @@ async fn claimant_from_stamps(world: World<'_>, bundle: &Bundle) -> Claimant {
             return stamp;
         }
     }
-    bundle.config.claimant.clone()
+    bundle.config.owner.clone()
 }
 
-async fn stamp(world: World<'_>, kind: &Kind, key: &ObjectKey) -> Option<Claimant> {
-    let target = Target { kind, key, secrecy: crate::diff::Secrecy::Secret };
+async fn stamp(world: World<'_>, kind: &Kind, key: &ObjectKey) -> Option<Owner> {
+    let target = Target { kind, key, secrecy: desiredconfig_core::compare::Secrecy::Secret };
     let live = world.read(&mut Unwatched, target, true).await.ok()?;
-    let stamp = live.as_ref().and_then(Claimant::of);
+    let stamp = live.as_ref().and_then(Owner::of);
     world.assumed.lock().read_ahead.insert(key.clone(), live);
     stamp
 }
@@ -164,7 +185,7 @@ pub(super) async fn plain(world: World<'_>, desired: &Desired) -> Vec<Line> {
             new.insert(world.kind(&item.api_version, &item.key.of, false).await);
         }
     }
-    let is_namespaced = |item: &crate::plan::Item| {
+    let is_namespaced = |item: &desiredconfig_core::plan::DesiredObject| {
         Some(kinds.get(&(&item.api_version, &item.key.of))?.as_ref().ok()?.resource.namespaced)
     };
     let members = roster(desired, &[], is_namespaced).members;
@@ -178,13 +199,13 @@ pub(super) async fn plain(world: World<'_>, desired: &Desired) -> Vec<Line> {
 }
 
 /// A plain manifest is applied as the config that owns the object would apply it.
-async fn plain_one(world: World<'_>, member: &Member<'_>, kind: &Result<Kind, Trouble>) -> Option<Line> {
+async fn plain_one(world: World<'_>, member: &ResolvedObject<'_>, kind: &Result<Kind, Error>) -> Option<Line> {
     let stamp = match kind {
         Ok(kind) => stamp(world, kind, &member.key).await,
         Err(_) => None,
     };
     let owner = match &stamp {
-        Some(stamp) => world.session.stored(&stamp.id).await.ok().flatten().filter(|owner| owner.claimant == *stamp),
+        Some(stamp) => world.session.stored(&stamp.id).await.ok().flatten().filter(|owner| owner.owner == *stamp),
         None => None,
     };
     let owner: Option<&Config> = owner.as_deref().filter(|owner| owner.records(&member.key));
@@ -195,16 +216,17 @@ async fn plain_one(world: World<'_>, member: &Member<'_>, kind: &Result<Kind, Tr
         hand_edit_managers: rules.hand_edit_managers.clone(),
         ..Spec::default()
     });
-    let claimant = stamp.unwrap_or_else(|| Claimant { id: ConfigId::new("-", "-"), uid: "-".into() });
+    let identity = stamp.unwrap_or_else(|| Owner { id: ConfigId::new("-", "-"), uid: "-".into() });
     let mode = if world.assumed.lock().only_observes { Mode::Observe } else { Mode::Enforce };
     let spec = Spec { mode, ..spec };
-    let terms = &Terms { is_plain: true, ..Terms::new(&claimant, &spec, mode) };
+    let options = &ReconcileOptions { is_plain: true, ..ReconcileOptions::new(&identity, &spec, mode) };
     let mut entries = owner.and_then(|owner| owner.status.as_ref()).into_iter().flat_map(|status| &status.resources);
     let member =
-        &Member { previous: entries.find(|entry| member.key.is_of(entry)), key: member.key.clone(), ..*member };
+        &ResolvedObject { previous: entries.find(|entry| member.key.is_of(entry)), key: member.key.clone(), ..*member };
     let desired = &Desired::unbounded(&spec, "", Vec::new());
     let mut notes = Notes::new(Unwatched);
-    let deed = sync(&world, Job { terms, desired, member, kind, turn: Turn::default(), newer: None }, &mut notes).await;
+    let applied_change =
+        sync(&world, Job { options, desired, member, kind, turn: Turn::default(), newer: None }, &mut notes).await;
     let outcome = notes.outcome()?.clone();
     let (api_version, exists) = (outcome.record.api_version, outcome.record.uid.is_some());
     Some(Line {
@@ -214,6 +236,6 @@ async fn plain_one(world: World<'_>, member: &Member<'_>, kind: &Result<Kind, Tr
         is_listed: true,
         exists,
         finding: outcome.finding,
-        deed,
+        applied_change,
     })
 }

@@ -1,15 +1,15 @@
 //! The nodes as a preview sees them.
 
+use desiredconfig_core::{
+    api::Labels,
+    compare::Secrecy,
+    model::Error,
+    plan::static_pods::{Authority, Selected},
+};
 use serde_json::Value;
 
 use super::world::World;
-use crate::{
-    api::Labels,
-    diff::Secrecy,
-    model::Trouble,
-    plan::static_pods::{Authority, Selected},
-    reconcile::{nodes, world::Nodes},
-};
+use crate::reconcile::{nodes, world::Nodes};
 
 impl Nodes for World<'_> {
     /// Which namespaces the operator trusts is not known here.
@@ -22,7 +22,7 @@ impl Nodes for World<'_> {
         }
     }
 
-    async fn select(&mut self, selectors: &[Labels], _: bool) -> Result<(Selected, bool), Trouble> {
+    async fn select(&mut self, selectors: &[Labels], _: bool) -> Result<(Selected, bool), Error> {
         let mut selected = Selected::new();
         for labels in selectors {
             let names = nodes::names(&self.session.actor, labels).await;
@@ -35,7 +35,7 @@ impl Nodes for World<'_> {
         nodes::objection(&self.session.actor, pod).await
     }
 
-    async fn post(&self, _: Option<&Value>, _: Value) -> Result<(), Trouble> {
-        Err(Trouble::invalid("a preview gives no orders"))
+    async fn post(&self, _: Option<&Value>, _: Value) -> Result<(), Error> {
+        Err(Error::invalid("a preview gives no orders"))
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use desiredconfig_core::{model::ObjectKey, plan::Desired};
 use parking_lot::Mutex;
 use serde_json::Value;
 
@@ -11,7 +12,6 @@ use super::{
     session::Session,
     world::{Assumed, World},
 };
-use crate::{model::ObjectKey, plan::Desired};
 
 /// `live` has `None` for an object that does not exist. One that it lacks is read from the server.
 pub async fn observe(session: &Session, plain_manifests: Desired, live: HashMap<ObjectKey, Option<Value>>) -> Foretold {

@@ -2,16 +2,18 @@
 
 use std::{collections::HashMap, sync::Arc};
 
+use desiredconfig_core::{
+    api::{ObservedSource, Spec},
+    compare::{Secrecy, quirks},
+    model::{Config, ConfigId, Error, ObjectKey},
+};
+use desiredconfig_render::{Failure, Remote, Renderer, Revision};
 use serde_json::Value;
 use tokio::sync::{Mutex, OnceCell};
 
 use crate::{
-    api::{ObservedSource, Spec},
     cluster::{Actor, ApiError, Resource},
-    diff::{Secrecy, quirks},
-    model::{Config, ConfigId, ObjectKey, Trouble},
     reconcile::explain,
-    render::{Failure, Remote, Renderer, Revision},
     source::{Content, helm, references},
 };
 
@@ -42,11 +44,11 @@ impl Session {
         }
     }
 
-    pub fn explain(&self, error: &ApiError, secrecy: Secrecy) -> Trouble {
-        let mut trouble = explain(error, &self.actor, secrecy);
+    pub fn explain(&self, error: &ApiError, secrecy: Secrecy) -> Error {
+        let mut explained = explain(error, &self.actor, secrecy);
         // The advice there is for a config's identity.
-        error.missing_right().into_iter().for_each(|right| trouble.message = format!("forbidden: {right}"));
-        trouble
+        error.missing_right().into_iter().for_each(|right| explained.message = format!("forbidden: {right}"));
+        explained
     }
 
     /// `None` also where the CRD is not installed.
@@ -99,7 +101,7 @@ impl Session {
         config: &Config,
         spec: &Spec,
         at_hand: &HashMap<ObjectKey, &Value>,
-    ) -> Result<Content, Trouble> {
+    ) -> Result<Content, Error> {
         let (objects, observed) = self.sources(config, spec, at_hand).await?;
         Ok(Content::new(spec, &config.id().namespace, config.generation, objects, observed))
     }
@@ -110,7 +112,7 @@ impl Session {
         config: &Config,
         spec: &Spec,
         at_hand: &HashMap<ObjectKey, &Value>,
-    ) -> Result<(Vec<Value>, Vec<ObservedSource>), Trouble> {
+    ) -> Result<(Vec<Value>, Vec<ObservedSource>), Error> {
         let (mut objects, mut observed) = (Vec::new(), Vec::new());
         for ((resource, key), source) in references(spec, &config.id().namespace).into_iter().zip(&spec.resources_from)
         {
@@ -119,7 +121,7 @@ impl Session {
             } else if let Some(release) = &source.helm_release {
                 let records = helm::read(&self.actor, &key.namespace, &release.name, &mut observed, |_| ()).await;
                 objects.push(records.map_err(|(key, error)| {
-                    Trouble::invalid(format!("resourcesFrom: {key}: {}", self.explain(&error, Secrecy::Secret).message))
+                    Error::invalid(format!("resourcesFrom: {key}: {}", self.explain(&error, Secrecy::Secret).message))
                 })?);
             } else {
                 let (object, version) = self.source(&resource, &key, at_hand).await?;
@@ -136,8 +138,8 @@ impl Session {
         resource: &Resource,
         key: &ObjectKey,
         at_hand: &HashMap<ObjectKey, &Value>,
-    ) -> Result<(Value, String), Trouble> {
-        let failed = |why: &str| Trouble::invalid(format!("resourcesFrom: {key}: {why}"));
+    ) -> Result<(Value, String), Error> {
+        let failed = |why: &str| Error::invalid(format!("resourcesFrom: {key}: {why}"));
         let stored = self.actor.get_value(resource, key).await;
         let (object, is_stored) = match at_hand.get(key) {
             None => {

@@ -6,27 +6,29 @@ use std::{
     time::Instant,
 };
 
+use desiredconfig_core::{
+    api::{Mode, SnapshotRef, names},
+    compare::openapi,
+    model::{
+        Blame, Config, ConfigId, Error, Findings, GroupKind, ObjectKey, Owner, Record, Refusal, Severity,
+        live::annotate,
+    },
+    plan::{
+        Desired, ReconcileOptions, Reply, Write, acting_mode,
+        object::ObjectInput,
+        ownership::{OtherConfig, Peer},
+        pods::Pod,
+        show_warnings,
+    },
+    readiness::{Rule, Verdict},
+};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::{bundle::Input, session::Session};
 use crate::{
-    api::{Kept, Mode, names},
     cluster::{Actor, Kind, KindInfo, Resource, Unresolved},
-    diff::openapi,
-    model::{
-        Blame, Claimant, Config, ConfigId, Findings, GroupKind, ObjectKey, Record, Refusal, Severity, Trouble,
-        live::annotate,
-    },
-    plan::{
-        Desired, Reply, Terms, Write, acting_mode,
-        object::Situation,
-        ownership::{Neighbour, Peer},
-        pods::Pod,
-        show_warnings,
-    },
-    readiness::{Rule, Verdict},
     reconcile::{
         Executor, explain_copy,
         world::{Copies, Doubt, Objects, Peers, Target, Watch},
@@ -94,7 +96,7 @@ impl World<'_> {
             Blame::MissingNamespace => self.own.is_none_or(|own| own.namespace == key.namespace) || is_given(),
             Blame::MissingReference => !written.is_empty(),
             Blame::Taken => *has_deleted_a_service,
-            Blame::Object => refusal.trouble.severity == Severity::Transient || written.contains(&definition),
+            Blame::Object => refusal.error.severity == Severity::Transient || written.contains(&definition),
         }
     }
 
@@ -109,7 +111,7 @@ impl World<'_> {
     }
 
     /// The input's version of a config counts, and not the stored one.
-    async fn neighbour(&self, config: Arc<Config>, key: &ObjectKey) -> Neighbour {
+    async fn neighbour(&self, config: Arc<Config>, key: &ObjectKey) -> OtherConfig {
         let lists = |desired: &Desired| {
             let is_same = |other: &ObjectKey| {
                 other.name == key.name
@@ -129,7 +131,7 @@ impl World<'_> {
             }
             (None, _) => false,
         };
-        Neighbour { mode: spec.map_or(Mode::Observe, |spec| acting_mode(&spec, Timestamp::now())), config, lists }
+        OtherConfig { mode: spec.map_or(Mode::Observe, |spec| acting_mode(&spec, Timestamp::now())), config, lists }
     }
 }
 
@@ -144,7 +146,7 @@ impl Objects for World<'_> {
         Unwatched
     }
 
-    async fn kind(&self, api_version: &str, of: &GroupKind, any_version: bool) -> Result<Kind, Trouble> {
+    async fn kind(&self, api_version: &str, of: &GroupKind, any_version: bool) -> Result<Kind, Error> {
         let mut provided = self.input.desired().flat_map(|desired| &desired.provided);
         let provided = provided.find(|provided| provided.api_version == api_version && provided.kind == *of.kind);
         match (self.session.actor.cluster.catalog.look_up(api_version, &of.kind, any_version).await, provided) {
@@ -162,7 +164,7 @@ impl Objects for World<'_> {
         _: &mut Unwatched,
         Target { kind, key, secrecy }: Target<'_>,
         _: bool,
-    ) -> Result<Option<Value>, Trouble> {
+    ) -> Result<Option<Value>, Error> {
         let known = {
             let mut assumed = self.assumed.lock();
             let handed_over = assumed.handed_over.get(key).cloned().map(Some);
@@ -183,15 +185,15 @@ impl Objects for World<'_> {
 
     async fn dry_run(
         &self,
-        terms: &Terms<'_>,
+        options: &ReconcileOptions<'_>,
         target: Target<'_>,
         live: &Value,
         wanted: &Value,
     ) -> Result<Value, Refusal> {
-        match (Executor { actor: &self.session.actor, terms, target }).dry_run(live, wanted).await {
+        match (Executor { actor: &self.session.actor, options, target }).dry_run(live, wanted).await {
             Ok((answer, warnings)) => {
                 // Where a write follows, its own dry run says the same.
-                self.warn(target, if terms.writes() { &[] } else { &warnings });
+                self.warn(target, if options.writes() { &[] } else { &warnings });
                 Ok(answer)
             }
             Err(refusal) if self.is_inconclusive(target, &refusal) => Err(doubt(refusal).into()),
@@ -201,14 +203,14 @@ impl Objects for World<'_> {
 
     async fn write(
         &self,
-        terms: &Terms<'_>,
+        options: &ReconcileOptions<'_>,
         _: &Unwatched,
         target: Target<'_>,
         live: Option<&Value>,
         write: &Write,
     ) -> Result<Reply, Refusal> {
         if let Write::Patch(object) = write
-            && Claimant::former_of(object).as_ref() == Some(terms.claimant)
+            && Owner::former_of(object).as_ref() == Some(options.owner)
         {
             let mut taken = object.clone();
             annotate(&mut taken, names::FORMER_OWNER, None);
@@ -216,9 +218,9 @@ impl Objects for World<'_> {
             return Ok(Reply::Assumed(None));
         }
         if self.assumed.lock().kinds.contains(&target.kind.resource) {
-            return Ok(Reply::Assumed(Some(Trouble::new(Severity::Transient, "its CRD is not installed yet"))));
+            return Ok(Reply::Assumed(Some(Error::new(Severity::Transient, "its CRD is not installed yet"))));
         }
-        let reply = match (Executor { actor: &self.session.actor, terms, target }).rehearse(live, write).await {
+        let reply = match (Executor { actor: &self.session.actor, options, target }).dry_run_write(live, write).await {
             Err(refusal) if self.is_inconclusive(target, &refusal) => Reply::Assumed(Some(doubt(refusal))),
             reply => reply?,
         };
@@ -238,23 +240,23 @@ impl Objects for World<'_> {
         &self,
         _: &mut Unwatched,
         _: &Kind,
-        _: (&Situation<'_>, &Record),
+        _: (&ObjectInput<'_>, &Record),
         _: &Value,
         _: Option<&Rule>,
-    ) -> Result<(Verdict, Option<Instant>), Trouble> {
+    ) -> Result<(Verdict, Option<Instant>), Error> {
         Ok((Verdict::ready(), None))
     }
 
     /// The old pods are taken to go, too.
-    async fn pods(&self, _: &str) -> Result<Vec<Pod>, Trouble> {
+    async fn pods(&self, _: &str) -> Result<Vec<Pod>, Error> {
         Ok(Vec::new())
     }
 }
 
 impl Copies for World<'_> {
-    async fn fetch(&self, revision: u32, kept: &Kept) -> Result<Snapshot, Trouble> {
+    async fn fetch(&self, revision: u32, kept: &SnapshotRef) -> Result<Snapshot, Error> {
         let bundle = self.own.and_then(|own| self.input.bundle(own));
-        let config = &bundle.ok_or_else(|| Trouble::invalid("plain manifests have no revisions"))?.config.claimant;
+        let config = &bundle.ok_or_else(|| Error::invalid("plain manifests have no revisions"))?.config.owner;
         Archive { actor: self.session.actor.clone(), config }
             .fetch(Shelf::Revision(revision), kept)
             .await
@@ -263,9 +265,9 @@ impl Copies for World<'_> {
 }
 
 /// Why the server could not be asked. The advice on a missing right is for a config's identity, and is left out.
-fn doubt(refusal: Refusal) -> Trouble {
-    let message = &refusal.trouble.message;
-    Trouble::new(
+fn doubt(refusal: Refusal) -> Error {
+    let message = &refusal.error.message;
+    Error::new(
         Severity::Transient,
         message.split_once(". Set serviceAccountName").map_or(&**message, |(cause, _)| cause),
     )
@@ -286,7 +288,7 @@ impl Peers for World<'_> {
         }
     }
 
-    async fn listers(&self, key: &ObjectKey) -> Vec<Neighbour> {
+    async fn listers(&self, key: &ObjectKey) -> Vec<OtherConfig> {
         let Some(own) = self.own else { return Vec::new() };
         let stored = self.session.all(&own.namespace).await.iter().filter(|it| self.input.bundle(it.id()).is_none());
         let mut listers = Vec::new();
@@ -297,7 +299,7 @@ impl Peers for World<'_> {
     }
 
     /// Yes, unless the server says no. Without a ServiceAccount the identity depends on how the operator runs.
-    async fn may_write(&self, other: &Claimant, Target { kind, key, .. }: Target<'_>) -> Result<bool, Trouble> {
+    async fn may_write(&self, other: &Owner, Target { kind, key, .. }: Target<'_>) -> Result<bool, Error> {
         let stored = self.session.stored(&other.id).await.ok().flatten().and_then(|config| config.spec.clone().ok());
         let spec = self.input.bundle(&other.id).map(|bundle| bundle.spec.clone()).or(stored);
         let Some(account) = spec.as_ref().and_then(|spec| spec.service_account_name.as_deref()) else {

@@ -3,6 +3,19 @@
 
 use std::{sync::Arc, time::Instant};
 
+use desiredconfig_core::{
+    api::{Fetched, Spec, Status},
+    model::{Config, Error, Fetch, Findings, LastGood, Severity, SourceState, SourceVerdict, Stall, Waiting},
+    plan::{
+        ReconcileOptions,
+        fetch::{self, Obstacle},
+        inventory::{Preparation, prepare},
+        pacing::patience_for_source,
+        revision::History,
+    },
+    status::budget,
+};
+
 use super::{
     converge::converge,
     helm,
@@ -13,18 +26,6 @@ use super::{
     survey::{Pass, survey, unchecked},
     world::{Home, Objects, Peers},
 };
-use crate::{
-    api::{Fetched, Spec, Status},
-    model::{Config, Fetch, Findings, LastGood, Severity, SourceVerdict, Stall, Standing, Trouble, Waiting},
-    plan::{
-        Terms,
-        fetch::{self, Obstacle},
-        inventory::{Preparation, prepare},
-        pacing::patience_for_source,
-        revision::History,
-    },
-    report::budget,
-};
 
 pub(super) enum Applied {
     Found(Box<Found>),
@@ -34,31 +35,31 @@ pub(super) enum Applied {
 
 pub(super) async fn apply<W>(
     world: &mut W,
-    terms: &Terms<'_>,
+    options: &ReconcileOptions<'_>,
     config: &Config,
     (spec, previous): (&Arc<Spec>, &Arc<Status>),
     memory: &mut Memory<W::Watch>,
-) -> Result<Applied, Trouble>
+) -> Result<Applied, Error>
 where
     W: Objects + Peers + Home,
 {
     let now = world.now();
-    let failed = |trouble, retry| Found {
-        findings: Findings { retry, ..unchecked(previous, Some(trouble)) },
+    let failed = |error, retry| Found {
+        findings: Findings { retry, ..unchecked(previous, Some(error)) },
         history: History::of(previous),
         tried: None,
     };
-    let retrying = |trouble: Trouble, memory: &mut Memory<_>| {
-        let retry = memory.backoff.fail(now, trouble.severity.longest_delay());
-        failed(trouble, Some(retry))
+    let retrying = |error: Error, memory: &mut Memory<_>| {
+        let retry = memory.backoff.fail(now, error.severity.longest_delay());
+        failed(error, Some(retry))
     };
-    let (content, reload) = match world.load(spec, terms.forced).await {
+    let (content, reload) = match world.load(spec, options.forced).await {
         Ok(loaded) => loaded,
-        Err(trouble) => {
-            let mut found = retrying(trouble.clone(), memory);
-            let (fetch, fetched) = (Fetch::Failed(trouble), previous.fetched.clone());
+        Err(error) => {
+            let mut found = retrying(error.clone(), memory);
+            let (fetch, fetched) = (Fetch::Failed(error), previous.fetched.clone());
             let standing =
-                spec.has_remote().then_some(Standing { fetch, fetched, content: LastGood::None, since: now });
+                spec.has_remote().then_some(SourceState { fetch, fetched, content: LastGood::None, since: now });
             found.findings.remote = standing.map(|it| fetch::judge(&it, previous, config.generation).0.into());
             return Ok(Applied::Found(found.into()));
         }
@@ -70,11 +71,12 @@ where
     let fetched = standing.as_ref().and_then(|standing| standing.fetched.as_deref());
     memory.source_missing_since = content.lacks_source.then(|| memory.source_missing_since.unwrap_or(now));
     let mut found = match &content.desired {
-        Ok(desired) => match choose(&*world, terms, (config, previous), (desired, &content.observed), memory).await {
+        Ok(desired) => match choose(&*world, options, (config, previous), (desired, &content.observed), memory).await {
             Ok(mut chosen) => {
                 let earlier = chosen.earlier.take();
-                let terms = &helm::terms(terms, previous, &content);
-                let pass = Pass { terms, config, desired: earlier.as_deref().unwrap_or(desired), previous, due: None };
+                let options = &helm::options(options, previous, &content);
+                let pass =
+                    Pass { options, config, desired: earlier.as_deref().unwrap_or(desired), previous, due: None };
                 let mut findings = write(world, pass, (&mut chosen, fetched), memory).await?;
                 helm::discard_if_outdated(world, (spec, previous), &content, &mut findings).await;
                 if !previous.speaks_of(config.generation, &content.observed, fetched) {
@@ -83,26 +85,26 @@ where
                 findings
                     .warnings
                     .extend(chosen.refusal.map(|why| ("RollbackRefused", format!("cannot roll back: {why}"))));
-                let is_tried = terms.writes() && earlier.is_none() && !findings.lacks_dependency;
+                let is_tried = options.writes() && earlier.is_none() && !findings.lacks_dependency;
                 Found { findings, history: chosen.history, tried: is_tried.then(|| content.clone()) }
             }
-            Err(trouble) => retrying(trouble, memory),
+            Err(error) => retrying(error, memory),
         },
         // The standing says why.
         Err(_) if standing.is_some() => {
             Found { findings: unchecked(previous, None), history: History::of(previous), tried: None }
         }
-        Err(trouble) => {
+        Err(error) => {
             let retry = memory.source_missing_since.and_then(|since| patience_for_source(config, previous, since, now));
-            failed(Trouble::new(retry.map_or(trouble.severity, |_| Severity::Transient), &trouble.message), retry)
+            failed(Error::new(retry.map_or(error.severity, |_| Severity::Transient), &error.message), retry)
         }
     };
     if let Some(standing) = &standing {
         add_standing(&mut found, fetch::judge(standing, previous, config.generation));
     }
-    if world.is_read_only() && terms.claims() {
+    if world.is_read_only() && options.claims() {
         let message = "the operator runs with --read-only, so it only observes; set mode: Observe";
-        found.findings.problems.insert(0, Trouble::new(Stall::ReadOnly, message));
+        found.findings.problems.insert(0, Error::new(Stall::ReadOnly, message));
     }
     found.findings.sources.clone_from(&content.observed);
     found.findings.retry_by(reload);
@@ -113,10 +115,10 @@ where
 fn add_standing(Found { findings, tried, .. }: &mut Found, (verdict, obstacle): (SourceVerdict, Option<Obstacle>)) {
     tried.take_if(|_| obstacle.is_some());
     match obstacle {
-        Some(Obstacle::Problem(trouble)) => findings.problems.insert(0, trouble),
+        Some(Obstacle::Problem(error)) => findings.problems.insert(0, error),
         Some(Obstacle::Fetching) => {
-            let trouble = Trouble::new(Severity::Transient, &verdict.message);
-            findings.waiting.insert(0, Waiting { trouble, reason: "Fetching", progress: 0 });
+            let error = Error::new(Severity::Transient, &verdict.message);
+            findings.waiting.insert(0, Waiting { error, reason: "Fetching", progress: 0 });
         }
         None => {}
     }
@@ -128,11 +130,11 @@ async fn write<W>(
     pass: Pass<'_>,
     (chosen, fetched): (&mut Chosen, Option<&Fetched>),
     memory: &mut Memory<W::Watch>,
-) -> Result<Findings, Trouble>
+) -> Result<Findings, Error>
 where
     W: Objects + Peers + Home,
 {
-    let Pass { terms, config, desired, previous, .. } = pass;
+    let Pass { options, config, desired, previous, .. } = pass;
     let survey = match survey(world, pass).await {
         Ok(survey) => survey,
         Err(refusal) => {
@@ -143,11 +145,11 @@ where
     };
     let corrections =
         if chosen.is_new { describe(&*world, pass, &survey, &mut chosen.history, memory).await } else { Vec::new() };
-    let pass = Pass { due: chosen.due(terms), ..pass };
+    let pass = Pass { due: chosen.due(options), ..pass };
     // After a crash, a status that still named the former copy would have that enforced again.
     let former = previous.fetched.as_ref().and_then(|former| former.copy.as_ref());
-    let has_other_copy = terms.writes() && former.is_some() && former != fetched.and_then(|it| it.copy.as_ref());
-    let preparation = match prepare(terms, desired, config, previous, (&survey.roster.members, pass.due)) {
+    let has_other_copy = options.writes() && former.is_some() && former != fetched.and_then(|it| it.copy.as_ref());
+    let preparation = match prepare(options, desired, config, previous, (&survey.roster.members, pass.due)) {
         Preparation::Nothing | Preparation::Finalizer(_) if has_other_copy => {
             Preparation::FinalizerAndStatus(Vec::new())
         }
@@ -158,7 +160,7 @@ where
         Preparation::Finalizer(first_inventory) => world.hold(&first_inventory).await?,
         Preparation::FinalizerAndStatus(added) => {
             world.hold(&[]).await?;
-            let mut status = reporter(world, terms, config, previous, chosen.history.enforced()).write_ahead(added);
+            let mut status = reporter(world, options, config, previous, chosen.history.enforced()).write_ahead(added);
             chosen.history.write_to(&mut status);
             status.fetched = fetched.cloned().map(Box::new);
             budget::fit(&mut status, config.bytes);
@@ -166,11 +168,11 @@ where
         }
     }
     let mut findings = converge(world, pass, &survey, memory).await;
-    findings.deeds.splice(..0, corrections);
+    findings.applied_changes.splice(..0, corrections);
     if findings.hooks_are_done {
         chosen.history.finish_hooks();
-        findings.waiting.extend(chosen.due(terms).map(|next| Waiting {
-            trouble: Trouble::new(Severity::Transient, format!("the {} hooks have yet to run", next.event)),
+        findings.waiting.extend(chosen.due(options).map(|next| Waiting {
+            error: Error::new(Severity::Transient, format!("the {} hooks have yet to run", next.event)),
             reason: "Progressing",
             progress: 0,
         }));

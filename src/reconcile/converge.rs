@@ -2,6 +2,17 @@
 
 use std::collections::HashSet;
 
+use desiredconfig_core::{
+    api::READY,
+    model::{Error, Findings, Stall},
+    plan::{
+        inventory::ResolvedObject,
+        object::Turn,
+        restart::{self, Changes},
+        waves::{Gate, schedule},
+    },
+};
+
 use super::{
     group::sync_all,
     hooks,
@@ -10,16 +21,6 @@ use super::{
     static_pods,
     survey::{Pass, Survey},
     world::{Doubt, Objects, Peers},
-};
-use crate::{
-    api::READY,
-    model::{Findings, Stall, Trouble},
-    plan::{
-        inventory::Member,
-        object::Turn,
-        restart::{self, Changes},
-        waves::{Gate, schedule},
-    },
 };
 
 pub async fn converge<W: Objects + Peers>(
@@ -31,9 +32,9 @@ pub async fn converge<W: Objects + Peers>(
     memory.pass += 1;
     let (mut findings, has_made_room) = round(world, pass, survey, memory).await;
     if has_made_room {
-        let earlier = findings.deeds;
+        let earlier = findings.applied_changes;
         findings = round(world, pass, survey, memory).await.0;
-        findings.deeds.splice(..0, earlier);
+        findings.applied_changes.splice(..0, earlier);
     }
     if memory.objects.len() > survey.roster.members.len() {
         let kept: HashSet<_> = findings.outcomes.iter().map(|outcome| &outcome.record.key).collect();
@@ -50,7 +51,7 @@ async fn round<W: Objects + Peers>(
     memory: &mut Memory<W::Watch>,
 ) -> (Findings, bool) {
     let members = &survey.roster.members;
-    let problems = pass.desired.problems.iter().map(|problem| Trouble::new(Stall::InvalidSpec, problem)).collect();
+    let problems = pass.desired.problems.iter().map(|problem| Error::new(Stall::InvalidSpec, problem)).collect();
     let mut findings = Findings { problems, ..Findings::default() };
 
     world.check_dependencies(&mut findings).await;
@@ -73,7 +74,7 @@ async fn round<W: Objects + Peers>(
             |notes: &Notes<_>| notes.pass != memory.pass && notes.outcome().is_some_and(|o| o.retry.is_some());
         let outdated = ordinary().filter(|member| memory.objects.get(&member.key).is_some_and(|n| is_outdated(n)));
         let outdated: Vec<_> = outdated.map(|member| (member, turn(member, None, &changes))).collect();
-        findings.deeds.extend(sync_all(&*world, pass, survey, outdated, true, memory).await);
+        findings.applied_changes.extend(sync_all(&*world, pass, survey, outdated, true, memory).await);
     }
     findings.outcomes = ordinary().filter_map(|member| memory.outcome(&member.key).cloned()).collect();
 
@@ -84,7 +85,7 @@ async fn round<W: Objects + Peers>(
         let gate = Gate::of_post_hooks(gate, &findings);
         hooks::after(&*world, pass, survey, gate, memory, &mut findings).await;
         let mut ordinary = findings.outcomes.drain(..listed).collect::<Vec<_>>().into_iter();
-        let outcome = |member: &Member| match member.item.hook {
+        let outcome = |member: &ResolvedObject| match member.item.hook {
             Some(_) => memory.outcome(&member.key).cloned(),
             None => ordinary.next(),
         };
@@ -93,17 +94,17 @@ async fn round<W: Objects + Peers>(
     (findings, has_made_room)
 }
 
-fn doubt(Pass { terms, config, previous, .. }: Pass) -> Doubt {
+fn doubt(Pass { options, config, previous, .. }: Pass) -> Doubt {
     // A Ready that could not be stored does not count.
     let was_ready = previous.holds(READY) && config.status.as_ref().is_some_and(|stored| stored.holds(READY));
-    match (terms.forced, was_ready) {
+    match (options.forced, was_ready) {
         (true, _) => Doubt::All,
         (false, true) => Doubt::None,
         (false, false) => Doubt::Unwatched,
     }
 }
 
-fn turn<'a>(member: &Member<'a>, gate: Option<Gate>, changes: &'a Changes) -> Turn<'a> {
+fn turn<'a>(member: &ResolvedObject<'a>, gate: Option<Gate>, changes: &'a Changes) -> Turn<'a> {
     Turn { gate, change: restart::latest(member.item, changes), ..Turn::default() }
 }
 
@@ -116,13 +117,13 @@ async fn waves<W: Objects + Peers>(
     memory: &mut Memory<W::Watch>,
     findings: &mut Findings,
 ) -> Option<Gate> {
-    let Pass { terms, desired, .. } = pass;
+    let Pass { options, desired, .. } = pass;
     for (wave, stages) in schedule(&survey.roster.members, desired) {
-        let mut so_far: Vec<&Member> = Vec::new();
+        let mut so_far: Vec<&ResolvedObject> = Vec::new();
         for (stage, group) in stages {
             let gate = Gate::of_stage(gate, stage, so_far.iter().filter_map(|member| memory.finding(&member.key)));
             let turns: Vec<_> = group.iter().map(|member| (*member, turn(member, gate, changes))).collect();
-            findings.deeds.extend(sync_all(&*world, pass, survey, turns, terms.forced, memory).await);
+            findings.applied_changes.extend(sync_all(&*world, pass, survey, turns, options.forced, memory).await);
             changes.extend(group.iter().filter_map(|it| restart::noted(it.item, &memory.outcome(&it.key)?.record)));
             so_far.extend(group);
         }

@@ -1,35 +1,35 @@
 //! Carries out one planned write against the API server, or tries it as a dry run.
 
+use desiredconfig_core::{
+    api::{DeleteOptions, Propagation},
+    compare::{Secrecy, versions},
+    model::{Error, Refusal, Severity, Stall},
+    plan::{
+        ReconcileOptions, Reply, Write, addresses,
+        claims::{self, Precaution, Volumes},
+        may_resend_apply, may_resend_delete,
+    },
+};
 use kube::api::PatchParams;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{explain::explain, world::Target};
-use crate::{
-    api::{DeleteOptions, Propagation},
-    cluster::{Actor, ApiError, Live, Precondition, Resource, Written},
-    diff::{Secrecy, versions},
-    model::{Refusal, Severity, Stall, Trouble},
-    plan::{
-        Reply, Terms, Write, addresses,
-        claims::{self, Precaution, Volumes},
-        may_resend_apply, may_resend_delete,
-    },
-};
+use crate::cluster::{Actor, ApiError, Live, Precondition, Resource, Written, parse_object};
 
 /// How often a write is sent, if it keeps losing a race against changes that make no difference to it.
 const SENDS: usize = 10;
 
 pub struct Executor<'a> {
     pub actor: &'a Actor,
-    pub terms: &'a Terms<'a>,
+    pub options: &'a ReconcileOptions<'a>,
     pub target: Target<'a>,
 }
 
 impl Executor<'_> {
     /// `live` is what the write was decided on. `keep` gets the object as it is afterwards.
     pub async fn perform(&self, live: Option<&Value>, write: &Write, keep: impl Fn(&Live)) -> Result<Reply, Refusal> {
-        let options = PatchParams::apply(&self.terms.manager);
+        let options = PatchParams::apply(&self.options.manager);
         let live = live.unwrap_or(&Value::Null);
         let written = match write {
             Write::Create(body) => self.create(body, &options).await?,
@@ -61,8 +61,8 @@ impl Executor<'_> {
     }
 
     /// What the server says to the write, without making it.
-    pub async fn rehearse(&self, live: Option<&Value>, write: &Write) -> Result<Reply, Refusal> {
-        let options = PatchParams::apply(&self.terms.manager).dry_run();
+    pub async fn dry_run_write(&self, live: Option<&Value>, write: &Write) -> Result<Reply, Refusal> {
+        let options = PatchParams::apply(&self.options.manager).dry_run();
         let live = live.unwrap_or(&Value::Null);
         let written = match write {
             Write::Create(body) => self.create(body, &options).await?,
@@ -73,7 +73,7 @@ impl Executor<'_> {
                 // The apply would meet the patched object, so only what it says of the body alone holds.
                 match self.apply(live, body, &options).await {
                     _ if versions::are_mixed(live) && !versions::are_mixed(target) => patched,
-                    Err(refusal) if refusal.trouble.is(Stall::InvalidManifest) && refusal.fields.is_empty() => {
+                    Err(refusal) if refusal.error.is(Stall::InvalidManifest) && refusal.fields.is_empty() => {
                         return Err(refusal);
                     }
                     _ => patched,
@@ -88,7 +88,7 @@ impl Executor<'_> {
     /// What the server would store if the object were patched into `wanted`, or with a null `live` created as that, and
     /// what it would warn of.
     pub async fn dry_run(&self, live: &Value, wanted: &Value) -> Result<(Value, Vec<String>), Refusal> {
-        let options = PatchParams::apply(&self.terms.manager).dry_run();
+        let options = PatchParams::apply(&self.options.manager).dry_run();
         let written = if live.is_null() {
             self.create(wanted, &options).await?
         } else {
@@ -134,7 +134,7 @@ impl Executor<'_> {
     }
 
     fn delete_options(&self) -> DeleteOptions {
-        self.terms.spec.delete_options.clone().unwrap_or_default()
+        self.options.spec.delete_options.clone().unwrap_or_default()
     }
 
     /// Says whether the object is gone. If not, a change to it brings the next step.
@@ -201,7 +201,7 @@ impl Executor<'_> {
         refusal: Refusal,
         may_resend: fn(&Value, &Value) -> bool,
     ) -> Result<Value, Refusal> {
-        if refusal.trouble.severity != Severity::Stale {
+        if refusal.error.severity != Severity::Stale {
             return Err(refusal);
         }
         let now = self.actor.get_value(&self.target.kind.resource, self.target.key).await;
@@ -209,32 +209,26 @@ impl Executor<'_> {
     }
 
     fn parse(&self, written: &Written) -> Result<Value, Refusal> {
-        self.target.kind.resource.parse(written.live.json.text()).map_err(|error| self.refusal(&error))
+        parse_object(&self.target.kind.resource, written.live.json.text()).map_err(|error| self.refusal(&error))
     }
 
-    fn refusal(&self, error: &ApiError) -> Refusal {
-        let trouble = explain(error, self.actor, self.target.secrecy);
-        let is_validation = error.code == 422 && trouble.severity != Severity::Stale;
-        Refusal {
-            trouble,
-            fields: if is_validation { error.refused_fields() } else { Vec::new() },
-            blame: error.blame(),
-        }
+    fn refusal(&self, cause: &ApiError) -> Refusal {
+        let error = explain(cause, self.actor, self.target.secrecy);
+        let is_validation = cause.code == 422 && error.severity != Severity::Stale;
+        Refusal { error, fields: if is_validation { cause.refused_fields() } else { Vec::new() }, blame: cause.blame() }
     }
 
     /// For a write to an object that was there when it was read.
-    fn refusal_to_change(&self, error: &ApiError) -> Refusal {
-        let Refusal { trouble, fields, blame } = self.refusal(error);
-        let immutable = error.immutable_fields();
-        let trouble = match trouble.severity {
-            Severity::Stale => trouble,
-            _ if error.is_not_found() => Trouble::new(Severity::Stale, trouble.message),
-            _ if immutable.is_empty() => trouble,
-            _ if self.target.secrecy == Secrecy::Secret => Trouble::new(Stall::Immutable, trouble.message),
-            _ => {
-                Trouble::new(Stall::Immutable, format!("the edit changes what is immutable: {}", immutable.join("; ")))
-            }
+    fn refusal_to_change(&self, cause: &ApiError) -> Refusal {
+        let Refusal { error, fields, blame } = self.refusal(cause);
+        let immutable = cause.immutable_fields();
+        let error = match error.severity {
+            Severity::Stale => error,
+            _ if cause.is_not_found() => Error::new(Severity::Stale, error.message),
+            _ if immutable.is_empty() => error,
+            _ if self.target.secrecy == Secrecy::Secret => Error::new(Stall::Immutable, error.message),
+            _ => Error::new(Stall::Immutable, format!("the edit changes what is immutable: {}", immutable.join("; "))),
         };
-        Refusal { trouble, fields, blame }
+        Refusal { error, fields, blame }
     }
 }

@@ -1,13 +1,16 @@
 //! Turns the server's errors into messages that say what to do and quote no secret.
 
+use desiredconfig_core::{
+    compare::Secrecy,
+    model::{Error, Severity, Stall},
+};
+
 use crate::{
     cluster::{Actor, ApiError, Unresolved},
-    diff::Secrecy,
-    model::{Severity, Stall, Trouble},
     source::Unrestorable,
 };
 
-pub fn explain(error: &ApiError, actor: &Actor, secrecy: Secrecy) -> Trouble {
+pub fn explain(error: &ApiError, actor: &Actor, secrecy: Secrecy) -> Error {
     if let Some(right) = error.missing_right() {
         let advice = match actor.account() {
             Some(_) if right.contains("cannot impersonate") => {
@@ -18,7 +21,7 @@ pub fn explain(error: &ApiError, actor: &Actor, secrecy: Secrecy) -> Trouble {
             ),
             None => "Set serviceAccountName to an account that has that right, or grant it to this user".to_owned(),
         };
-        return Trouble::new(Stall::Forbidden, format!("forbidden: {right}. {advice}"));
+        return Error::new(Stall::Forbidden, format!("forbidden: {right}. {advice}"));
     }
     let severity = match error.code {
         _ if error.is_stale() => Severity::Stale,
@@ -27,19 +30,19 @@ pub fn explain(error: &ApiError, actor: &Actor, secrecy: Secrecy) -> Trouble {
         404 => Stall::NotFound.into(),
         _ => Stall::Forbidden.into(),
     };
-    Trouble::new(severity, if secrecy == Secrecy::Secret { error.discreet() } else { error.to_string() })
+    Error::new(severity, if secrecy == Secrecy::Secret { error.redacted() } else { error.to_string() })
 }
 
 /// For a request about the copy of a revision, which may be secret.
-pub fn explain_copy(failure: Unrestorable) -> Trouble {
+pub fn explain_copy(failure: Unrestorable) -> Error {
     match failure {
-        Unrestorable::Unread(error) if error.is_transient() => Trouble::new(Severity::Transient, error.discreet()),
-        Unrestorable::Unread(error) => Trouble::new(Stall::Forbidden, error.discreet()),
-        other => Trouble::new(Stall::InvalidSource, other.to_string()),
+        Unrestorable::Unread(error) if error.is_transient() => Error::new(Severity::Transient, error.redacted()),
+        Unrestorable::Unread(error) => Error::new(Stall::Forbidden, error.redacted()),
+        other => Error::new(Stall::InvalidSource, other.to_string()),
     }
 }
 
-impl From<Unresolved> for Trouble {
+impl From<Unresolved> for Error {
     fn from(unresolved: Unresolved) -> Self {
         let severity = match unresolved {
             Unresolved::NotServed { .. } => Stall::UnknownKind.into(),

@@ -2,6 +2,16 @@
 
 use std::{collections::HashSet, time::Instant};
 
+use desiredconfig_core::{
+    model::{AppliedChange, ObjectKey, Outcome, Stall, hash::hash},
+    plan::{
+        Task,
+        inventory::ResolvedObject,
+        object::Turn,
+        pacing::{RETRIED_EACH, probes},
+        waves::Gate,
+    },
+};
 use futures::{StreamExt, stream::FuturesUnordered};
 
 use super::{
@@ -10,16 +20,6 @@ use super::{
     survey::{Pass, Survey, WIDTH},
     world::{Objects, Peers, Watch},
 };
-use crate::{
-    model::{Deed, ObjectKey, Outcome, Stall, hash::hash},
-    plan::{
-        Task,
-        inventory::Member,
-        object::Turn,
-        pacing::{RETRIED_EACH, probes},
-        waves::Gate,
-    },
-};
 
 /// How much manifest text is dealt with at a time. Parsed, and beside its live object, it takes a hundred times as much.
 const WIDTH_IN_BYTES: usize = 48 << 10;
@@ -27,16 +27,16 @@ const WIDTH_IN_BYTES: usize = 48 << 10;
 /// Unless `all` is set, an object whose last outcome still stands costs nothing.
 pub(super) async fn sync_all<'a: 't, 't, W: Objects + Peers>(
     world: &W,
-    Pass { terms, desired, .. }: Pass<'a>,
+    Pass { options, desired, .. }: Pass<'a>,
     survey: &'a Survey<'a>,
-    group: impl IntoIterator<Item = (&'a Member<'a>, Turn<'t>)>,
+    group: impl IntoIterator<Item = (&'a ResolvedObject<'a>, Turn<'t>)>,
     all: bool,
     memory: &mut Memory<W::Watch>,
-) -> Vec<Deed> {
+) -> Vec<AppliedChange> {
     let (began, mut keys, mut due, mut refused) = (world.now(), Vec::new(), Vec::new(), Vec::new());
     for (member, turn) in group {
         let Some(kind) = survey.kind(member.item) else { continue };
-        let job = Job { terms, desired, member, kind, turn, newer: None };
+        let job = Job { options, desired, member, kind, turn, newer: None };
         keys.push(&member.key);
         let Some(notes) = memory.objects.get(&member.key).filter(|notes| !notes.watch.take_change() && !all) else {
             due.push(job);
@@ -50,10 +50,10 @@ pub(super) async fn sync_all<'a: 't, 't, W: Objects + Peers>(
             }
         }
     }
-    let mut deeds = sync_each(world, due, memory).await;
-    deeds.extend(retry(world, refused, memory).await);
+    let mut applied_changes = sync_each(world, due, memory).await;
+    applied_changes.extend(retry(world, refused, memory).await);
     put_off_together(&keys, began, memory);
-    deeds
+    applied_changes
 }
 
 /// Stands for the reason, if the server has refused the object and it is to be tried again.
@@ -68,7 +68,7 @@ async fn retry<W: Objects + Peers>(
     world: &W,
     refused: Vec<(Job<'_>, (u64, u64))>,
     memory: &mut Memory<W::Watch>,
-) -> Vec<Deed> {
+) -> Vec<AppliedChange> {
     let (jobs, known): (Vec<_>, Vec<_>) = refused.into_iter().unzip();
     let Some(first) = jobs.first().filter(|_| jobs.len() > RETRIED_EACH) else {
         return sync_each(world, jobs, memory).await;
@@ -77,7 +77,7 @@ async fn retry<W: Objects + Peers>(
     let chosen: HashSet<_> = probes(&known, waited).into_iter().collect();
     let all = jobs.into_iter().zip(known).enumerate();
     let (tried, others): (Vec<_>, Vec<_>) = all.partition(|(position, _)| chosen.contains(position));
-    let mut deeds = sync_each(world, tried.iter().map(|(_, (job, _))| *job).collect(), memory).await;
+    let mut applied_changes = sync_each(world, tried.iter().map(|(_, (job, _))| *job).collect(), memory).await;
 
     let (mut has_passed, mut changed) = (false, HashSet::new());
     for (_, (job, (before, _))) in tried {
@@ -86,8 +86,8 @@ async fn retry<W: Objects + Peers>(
         changed.extend(cause(outcome).filter(|now| *now != before).map(|_| before));
     }
     let freed = others.into_iter().filter(|(_, (_, (cause, _)))| has_passed || changed.contains(cause));
-    deeds.extend(sync_each(world, freed.map(|(_, (job, _))| job).collect(), memory).await);
-    deeds
+    applied_changes.extend(sync_each(world, freed.map(|(_, (job, _))| job).collect(), memory).await);
+    applied_changes
 }
 
 /// Gives many refused objects the retry time of the first, so that they cost one pass and not one each.
@@ -113,14 +113,18 @@ fn weight(job: &Job) -> usize {
     }
 }
 
-async fn sync_each<W: Objects + Peers>(world: &W, jobs: Vec<Job<'_>>, memory: &mut Memory<W::Watch>) -> Vec<Deed> {
+async fn sync_each<W: Objects + Peers>(
+    world: &W,
+    jobs: Vec<Job<'_>>,
+    memory: &mut Memory<W::Watch>,
+) -> Vec<AppliedChange> {
     let (mut running, mut finished, mut bytes) = (FuturesUnordered::new(), Vec::new(), 0);
     for job @ Job { member, turn, .. } in jobs {
         bytes += weight(&job);
         while running.len() >= WIDTH || bytes > WIDTH_IN_BYTES {
-            let Some((done, notes, deed)) = running.next().await else { break };
+            let Some((done, notes, applied_change)) = running.next().await else { break };
             bytes -= weight(&done);
-            finished.push((done, notes, deed));
+            finished.push((done, notes, applied_change));
         }
         let gate = turn.gate.or_else(|| world.is_superseded().then_some(Gate::Superseded));
         let (job, notes) = (Job { turn: Turn { gate, ..turn }, ..job }, memory.take(world, &member.key));
@@ -129,10 +133,10 @@ async fn sync_each<W: Objects + Peers>(world: &W, jobs: Vec<Job<'_>>, memory: &m
     while let Some(result) = running.next().await {
         finished.push(result);
     }
-    let keep = |(job, mut notes, deed): (Job, Box<Notes<_>>, _)| {
+    let keep = |(job, mut notes, applied_change): (Job, Box<Notes<_>>, _)| {
         notes.pass = memory.pass;
         memory.objects.insert(job.member.key.clone(), notes);
-        deed
+        applied_change
     };
     finished.into_iter().filter_map(keep).collect()
 }
@@ -142,9 +146,9 @@ async fn sync_one<'a, W: Objects + Peers>(
     job: Job<'a>,
     mut notes: Box<Notes<W::Watch>>,
     pass: u64,
-) -> (Job<'a>, Box<Notes<W::Watch>>, Option<Deed>) {
+) -> (Job<'a>, Box<Notes<W::Watch>>, Option<AppliedChange>) {
     notes.watch.take_change();
     let newer = notes.outcome().filter(|_| notes.pass == pass).map(|outcome| outcome.record.clone());
-    let deed = sync(world, Job { newer: newer.as_ref(), ..job }, &mut notes).await;
-    (job, notes, deed)
+    let applied_change = sync(world, Job { newer: newer.as_ref(), ..job }, &mut notes).await;
+    (job, notes, applied_change)
 }

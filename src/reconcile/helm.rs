@@ -5,21 +5,26 @@
 
 use std::sync::Arc;
 
+use desiredconfig_core::{
+    api::{Spec, Status},
+    model::{Error, Findings, Severity},
+    plan::ReconcileOptions,
+};
+
 use super::{
     survey::unchecked,
     world::{Home, Objects},
 };
-use crate::{
-    api::{Spec, Status},
-    model::{Findings, Severity, Trouble},
-    plan::Terms,
-    source::{Content, helm::follows_release},
-};
+use crate::source::{Content, helm::follows_release};
 
 /// The first look at a new revision reads from the server, because the cache may not have Helm's writes yet.
-pub(super) fn terms<'a>(terms: &Terms<'a>, previous: &Status, content: &Content) -> Terms<'a> {
-    let is_new = follows_release(terms.spec) && previous.observed_sources != content.observed;
-    Terms { forced: terms.forced || is_new, manager: terms.manager.clone(), ..*terms }
+pub(super) fn options<'a>(
+    options: &ReconcileOptions<'a>,
+    previous: &Status,
+    content: &Content,
+) -> ReconcileOptions<'a> {
+    let is_new = follows_release(options.spec) && previous.observed_sources != content.observed;
+    ReconcileOptions { forced: options.forced || is_new, manager: options.manager.clone(), ..*options }
 }
 
 /// A difference counts only if the server still has the records that it was judged by.
@@ -34,7 +39,7 @@ pub(super) async fn discard_if_outdated(
     }
     // If they can't be read, the next pass says so and backs off.
     if !world.load(spec, true).await.is_ok_and(|(now, _)| now.observed == content.observed) {
-        let trouble = Trouble::new(Severity::Transient, "resourcesFrom: the Helm release is changing");
-        *findings = Findings { retry: Some(world.now()), ..unchecked(previous, Some(trouble)) };
+        let error = Error::new(Severity::Transient, "resourcesFrom: the Helm release is changing");
+        *findings = Findings { retry: Some(world.now()), ..unchecked(previous, Some(error)) };
     }
 }

@@ -2,22 +2,23 @@
 
 use std::sync::Arc;
 
+use desiredconfig_core::{
+    model::{AppliedChange, Finding, Findings},
+    plan::{
+        Run,
+        hooks::{due, first_purpose, later_purpose, new_homes, order, runs_at},
+        inventory::ResolvedObject,
+        object::Turn,
+        revision::{History, changes},
+        waves::Gate,
+    },
+};
+
 use super::{
     group::sync_all,
     memory::Memory,
     survey::{Pass, Survey},
     world::{Objects, Peers},
-};
-use crate::{
-    model::{Deed, Finding, Findings},
-    plan::{
-        Run,
-        hooks::{due, first_purpose, later_purpose, new_homes, order, runs_at},
-        inventory::Member,
-        object::Turn,
-        revision::{History, changes},
-        waves::Gate,
-    },
 };
 
 /// Notes of the revision that has just begun what it changes, and which hooks it runs. Gives the corrections that
@@ -28,22 +29,24 @@ pub async fn describe<W: Objects + Peers>(
     survey: &Survey<'_>,
     history: &mut History,
     memory: &mut Memory<W::Watch>,
-) -> Vec<Deed> {
-    let ([newest, earlier @ ..], mut deeds) = (history.revisions.as_mut_slice(), Vec::new()) else { return Vec::new() };
+) -> Vec<AppliedChange> {
+    let ([newest, earlier @ ..], mut applied_changes) = (history.revisions.as_mut_slice(), Vec::new()) else {
+        return Vec::new();
+    };
     newest.changes = changes(pass.desired, &survey.roster);
     let ordinary = survey.roster.members.iter().filter(|member| member.item.hook.is_none());
     let purpose = match earlier.first() {
-        _ if ordinary.clone().count() == survey.roster.members.len() => return deeds,
+        _ if ordinary.clone().count() == survey.roster.members.len() => return applied_changes,
         Some(last) => later_purpose(last),
         None => {
             let turn = Turn { gate: Some(Gate::FirstLook), ..Turn::default() };
             let turns: Vec<_> = ordinary.clone().map(|member| (member, turn)).collect();
-            deeds = sync_all(world, pass, survey, turns, false, memory).await;
+            applied_changes = sync_all(world, pass, survey, turns, false, memory).await;
             first_purpose(ordinary.filter_map(|member| memory.outcome(&member.key)))
         }
     };
     newest.hooks = due(pass.desired, purpose, earlier.first());
-    deeds
+    applied_changes
 }
 
 /// Runs the pre hooks if they are due, and gives the gate for all else.
@@ -59,7 +62,7 @@ pub(super) async fn before<W: Objects + Peers>(
     let members = &survey.roster.members;
     let homes = new_homes(&order(run.event, members), members);
     let homes: Vec<_> = homes.into_iter().map(|home| (home, Turn { gate, ..Turn::default() })).collect();
-    findings.deeds.extend(sync_all(world, pass, survey, homes, false, memory).await);
+    findings.applied_changes.extend(sync_all(world, pass, survey, homes, false, memory).await);
     one_by_one(world, pass, survey, (run, gate), memory, findings).await;
     gate.or((!findings.hooks_are_done).then_some(Gate::Hooks))
 }
@@ -79,10 +82,10 @@ pub(super) async fn after<W: Objects + Peers>(
     let hooks = survey.roster.members.iter().filter(|member| member.item.hook.is_some());
     let idle = hooks.clone().filter(|member| pass.due.is_none_or(|run| !runs_at(member, run.event)));
     let idle: Vec<_> = idle.map(|member| (member, Turn { is_saved: is_saved(pass), ..Turn::default() })).collect();
-    findings.deeds.extend(sync_all(world, pass, survey, idle, pass.terms.forced, memory).await);
+    findings.applied_changes.extend(sync_all(world, pass, survey, idle, pass.options.forced, memory).await);
 
     // The next event, and a delete policy, wait only until this pass's status is stored.
-    let has_ended = |member: &Member| {
+    let has_ended = |member: &ResolvedObject| {
         let record =
             memory.outcome(&member.key).map(|outcome| &outcome.record).filter(|record| record.hook_run.is_some());
         record.is_some_and(|now| {
@@ -93,9 +96,9 @@ pub(super) async fn after<W: Objects + Peers>(
     findings.retry_by((findings.hooks_are_done || hooks.into_iter().any(has_ended)).then(|| world.now()));
 }
 
-fn is_saved(Pass { terms, config, previous, .. }: Pass) -> bool {
+fn is_saved(Pass { options, config, previous, .. }: Pass) -> bool {
     // A preview stores nothing.
-    terms.waits_for_peers && config.status.as_ref().is_some_and(|stored| Arc::ptr_eq(stored, previous))
+    options.waits_for_peers && config.status.as_ref().is_some_and(|stored| Arc::ptr_eq(stored, previous))
 }
 
 async fn one_by_one<W: Objects + Peers>(
@@ -109,7 +112,9 @@ async fn one_by_one<W: Objects + Peers>(
     findings.hooks_are_done = true;
     for hook in order(run.event, &survey.roster.members) {
         let turn = Turn { gate, run: Some(run), is_saved: is_saved(pass), change: None };
-        findings.deeds.extend(sync_all(world, pass, survey, [(hook, turn)], pass.terms.forced, memory).await);
+        findings
+            .applied_changes
+            .extend(sync_all(world, pass, survey, [(hook, turn)], pass.options.forced, memory).await);
         if !memory.finding(&hook.key).is_some_and(Finding::is_done) {
             (gate, findings.hooks_are_done) = (gate.or(Some(Gate::Hooks)), false);
         }

@@ -3,15 +3,16 @@
 
 use std::{collections::HashMap, sync::Arc, time::Instant};
 
-use super::{
-    backoff::Backoff,
-    world::{Objects, Watch},
-};
-use crate::{
+use desiredconfig_core::{
     api::Status,
     model::{Finding, ObjectKey, Outcome, Stall},
     plan::{Desired, object::Checked, pacing::Contest, static_pods::Recall},
-    report::Progress,
+    status::Progress,
+};
+
+use super::{
+    backoff::Backoff,
+    world::{Objects, Watch},
 };
 
 pub struct Memory<W> {
@@ -47,7 +48,7 @@ pub struct Notes<W> {
     pub(super) failed_with: Option<u64>,
     pub(super) backoff: Backoff,
     pub(super) contest: Contest,
-    /// These three are those of [`Recall`](crate::plan::object::Recall).
+    /// These three are those of [`Recall`](desiredconfig_core::plan::object::Recall).
     pub(super) applied: Option<String>,
     pub(super) deleted: Option<String>,
     pub(super) owes_apply: bool,

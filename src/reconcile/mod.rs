@@ -1,6 +1,6 @@
 //! One pass over one config: observe, plan, execute, report.
 //!
-//! The code here decides nothing. It gathers what the [`plan`](crate::plan) needs, does what that says, and remembers
+//! The code here decides nothing. It gathers what the [`plan`](desiredconfig_core::plan) needs, does what that says, and remembers
 //! between passes what need not be asked again. All that it reads and writes goes through the traits in [`world`]. The
 //! operator implements them with its cache and real writes, `diff` with direct reads and dry runs, and the simulation
 //! with a model of the server, so all three run the same code.

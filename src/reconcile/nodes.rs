@@ -2,13 +2,11 @@
 
 use std::sync::Arc;
 
+use desiredconfig_core::api::Labels;
 use kube::core::Selector;
 use serde_json::Value;
 
-use crate::{
-    api::Labels,
-    cluster::{Actor, ApiError, Resource},
-};
+use crate::cluster::{Actor, ApiError, Resource};
 
 pub fn resource() -> Arc<Resource> {
     Resource::known("v1", "Node", "nodes", false)

@@ -1,5 +1,15 @@
 //! One listed object in a pass: observe it, act on it, and note when to come back.
 
+use desiredconfig_core::{
+    api::Role,
+    model::{AppliedChange, Error, Finding, Outcome, Owner, Record, Severity, Stall, earlier, hash::hash},
+    plan::{
+        Desired, ReconcileOptions,
+        inventory::ResolvedObject,
+        object::{CachedFacts, ObjectInput, Turn, other_patchers, unserved},
+        ownership::Claim,
+    },
+};
 use serde_json::Value;
 
 use super::{
@@ -9,25 +19,15 @@ use super::{
     survey::{ATTEMPTS, observe_claim},
     world::{Objects, Peers, Target, Watch},
 };
-use crate::{
-    api::Role,
-    cluster::Kind,
-    model::{Claimant, Deed, Finding, Outcome, Record, Severity, Stall, Trouble, earlier, hash::hash},
-    plan::{
-        Desired, Terms,
-        inventory::Member,
-        object::{Recall, Situation, Turn, other_patchers, unserved},
-        ownership::Claim,
-    },
-};
+use crate::cluster::Kind;
 
 /// One object to bring in line.
 #[derive(Clone, Copy)]
 pub struct Job<'a> {
-    pub terms: &'a Terms<'a>,
+    pub options: &'a ReconcileOptions<'a>,
     pub desired: &'a Desired,
-    pub member: &'a Member<'a>,
-    pub kind: &'a Result<Kind, Trouble>,
+    pub member: &'a ResolvedObject<'a>,
+    pub kind: &'a Result<Kind, Error>,
     pub turn: Turn<'a>,
     /// What an earlier look in the same pass has made of the stored record.
     pub newer: Option<&'a Record>,
@@ -39,27 +39,27 @@ impl Job<'_> {
         let kind = self.kind.as_ref().ok().map(|kind| kind.info.serial);
         let last_run = self.member.previous.and_then(|entry| Some((entry.hook_run.as_ref()?, entry.finished)));
         let manifest = (&self.member.item.digest, self.desired.generated.get(&self.member.item.key));
-        hash((&self.desired.marks.of_config, manifest, self.terms.mode, self.turn, last_run, kind))
+        hash((&self.desired.marks.of_config, manifest, self.options.mode, self.turn, last_run, kind))
     }
 
     fn record(&self) -> Record {
         self.newer.cloned().unwrap_or_else(|| self.member.record())
     }
 
-    fn failed(&self, trouble: Trouble) -> Outcome {
-        Outcome::new(self.record(), Finding::default().failed(trouble))
+    fn failed(&self, error: Error) -> Outcome {
+        Outcome::new(self.record(), Finding::default().failed(error))
     }
 }
 
 /// Leaves the outcome in the notes, and gives what was written.
-pub async fn sync<W: Objects + Peers>(world: &W, job: Job<'_>, notes: &mut Notes<W::Watch>) -> Option<Deed> {
+pub async fn sync<W: Objects + Peers>(world: &W, job: Job<'_>, notes: &mut Notes<W::Watch>) -> Option<AppliedChange> {
     tokio::task::coop::consume_budget().await;
     let inputs = job.inputs();
-    if notes.last.as_ref().is_none_or(|(before, _)| *before != inputs) || job.terms.forced {
+    if notes.last.as_ref().is_none_or(|(before, _)| *before != inputs) || job.options.forced {
         notes.backoff.reset();
         notes.failed_with = None;
     }
-    let (mut outcome, deed) = match (job.member.fault(), job.kind) {
+    let (mut outcome, applied_change) = match (job.member.fault(), job.kind) {
         (Some(fault), _) => (job.failed(fault), None),
         (None, Ok(kind)) => read_and_act(world, job, kind, notes).await?,
         (None, Err(why)) if why.is(Stall::UnknownKind) => (without_kind(world, job, why, notes), None),
@@ -83,12 +83,12 @@ pub async fn sync<W: Objects + Peers>(world: &W, job: Job<'_>, notes: &mut Notes
         mark => notes.applied = (mark.is_some() && item.is_secret()).then(|| item.digest.clone()),
     }
     notes.last = Some((inputs, outcome));
-    deed
+    applied_change
 }
 
-fn without_kind<W: Objects>(world: &W, job: Job, why: &Trouble, notes: &mut Notes<W::Watch>) -> Outcome {
+fn without_kind<W: Objects>(world: &W, job: Job, why: &Error, notes: &mut Notes<W::Watch>) -> Outcome {
     notes.watch.stop();
-    let finding = unserved(job.terms, job.desired, job.member.item, job.turn.gate, why.clone());
+    let finding = unserved(job.options, job.desired, job.member.item, job.turn.gate, why.clone());
     // Discovery follows the CRD with a delay, and tells nobody.
     let retry = (!finding.is_done()).then(|| notes.backoff.fail(world.now(), BLIND_POLL));
     Outcome { record: job.record(), finding, retry }
@@ -100,25 +100,25 @@ async fn read_and_act<W: Objects + Peers>(
     job: Job<'_>,
     kind: &Kind,
     notes: &mut Notes<W::Watch>,
-) -> Option<(Outcome, Option<Deed>)> {
-    let Member { item, key, .. } = job.member;
+) -> Option<(Outcome, Option<AppliedChange>)> {
+    let ResolvedObject { item, key, .. } = job.member;
     let mut attempt = 1;
     loop {
         let target = Target { kind, key, secrecy: item.secrecy };
-        let live = match world.read(&mut notes.watch, target, job.terms.forced || attempt > 1).await {
+        let live = match world.read(&mut notes.watch, target, job.options.forced || attempt > 1).await {
             Ok(live) => live,
-            Err(trouble) => return Some((job.failed(trouble), None)),
+            Err(error) => return Some((job.failed(error), None)),
         };
         let state = item.state_beside(live.as_ref());
         let is_backing_off = notes.outcome().and_then(|last| last.retry).is_some_and(|at| world.now() < at);
         if is_backing_off && notes.failed_with == Some(state) {
             return None;
         }
-        let (outcome, deed) = observe_and_act(world, job, kind, live.as_ref(), state, notes).await;
+        let (outcome, applied_change) = observe_and_act(world, job, kind, live.as_ref(), state, notes).await;
         let severity = outcome.finding.severity;
         if severity != Some(Severity::Stale) || attempt == ATTEMPTS {
             notes.failed_with = severity.filter(|severity| *severity != Stall::Conflict.into()).map(|_| state);
-            return Some((outcome, deed));
+            return Some((outcome, applied_change));
         }
         attempt += 1;
     }
@@ -131,24 +131,24 @@ async fn observe_and_act<W: Objects + Peers>(
     live: Option<&Value>,
     state: u64,
     notes: &mut Notes<W::Watch>,
-) -> (Outcome, Option<Deed>) {
-    let Job { terms, desired, member, turn, .. } = job;
+) -> (Outcome, Option<AppliedChange>) {
+    let Job { options, desired, member, turn, .. } = job;
     let (item, record) = (member.item, job.record());
     let ignore = match desired.ignore(&member.key) {
         Ok(ignore) => ignore,
         Err(_) if item.role() == Some(Role::Absent) => Default::default(),
-        Err(error) => return (job.failed(Trouble::invalid(error)), None),
+        Err(error) => return (job.failed(Error::invalid(error)), None),
     };
     let (mut claim, mut patchers) = (Claim::Nobody, Vec::new());
     if let Some(live) = live {
-        claim = observe_claim(world, terms.claimant, &record, live).await;
+        claim = observe_claim(world, options.owner, &record, live).await;
         if item.role() == Some(Role::Patch) {
             patchers = living_patchers(world, job, live).await;
         }
     }
     let last_seen = (live.is_none() && item.removes_itself).then(|| notes.watch.last_seen()).flatten();
     let (applied, deleted) = (notes.applied.clone(), notes.deleted.clone());
-    let recall = Recall {
+    let recall = CachedFacts {
         applied: applied.as_deref(),
         deleted: deleted.as_deref(),
         last_seen: last_seen.as_ref(),
@@ -156,14 +156,14 @@ async fn observe_and_act<W: Objects + Peers>(
         owes_apply: notes.owes_apply,
     };
     let (schema, ignore, record, claim, patchers) = (&kind.info.schema, &ignore, &record, &claim, &patchers);
-    let situation =
-        Situation { terms, desired, item, kind: schema, ignore, record, live, claim, patchers, turn, recall };
-    act(world, &situation, kind, state, notes).await
+    let input =
+        ObjectInput { options, desired, item, kind: schema, ignore, record, live, claim, patchers, turn, recall };
+    act(world, &input, kind, state, notes).await
 }
 
-async fn living_patchers(world: &impl Peers, job: Job<'_>, live: &Value) -> Vec<Claimant> {
+async fn living_patchers(world: &impl Peers, job: Job<'_>, live: &Value) -> Vec<Owner> {
     let mut living = Vec::new();
-    for other in other_patchers(job.terms.claimant, live) {
+    for other in other_patchers(job.options.owner, live) {
         if world.peer(&other.id, &job.member.key).await.is(&other) {
             living.push(other);
         }

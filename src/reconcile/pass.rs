@@ -2,6 +2,12 @@
 
 use std::{sync::Arc, time::Instant};
 
+use desiredconfig_core::{
+    api::Mode,
+    model::{Config, Error, Severity, Stall, earlier},
+    plan::{ReconcileOptions, acting_mode, inventory::latest, pause_left, revision::History},
+};
+
 use super::{
     apply::{Applied, apply},
     backoff::BLIND_POLL,
@@ -10,11 +16,6 @@ use super::{
     report::{Found, report},
     survey::unchecked,
     world::{Home, Objects, Peers},
-};
-use crate::{
-    api::Mode,
-    model::{Config, Severity, Stall, Trouble, earlier},
-    plan::{Terms, acting_mode, inventory::latest, pause_left, revision::History},
 };
 
 pub struct Passed {
@@ -27,16 +28,16 @@ pub async fn reconcile<W>(world: &mut W, config: &Config, memory: &mut Memory<W:
 where
     W: Objects + Peers + Home,
 {
-    pass(world, config, memory).await.unwrap_or_else(|trouble| {
-        if trouble.severity != Severity::Stale && !trouble.is(Stall::NotFound) {
-            tracing::warn!(error = trouble.message, "cannot update the config");
+    pass(world, config, memory).await.unwrap_or_else(|error| {
+        if error.severity != Severity::Stale && !error.is(Stall::NotFound) {
+            tracing::warn!(error = error.message, "cannot update the config");
         }
         Passed { again: Some(memory.backoff.fail(world.now(), BLIND_POLL)), had_error: true }
     })
 }
 
 /// Fails if the config itself can't be written.
-async fn pass<W>(world: &mut W, config: &Config, memory: &mut Memory<W::Watch>) -> Result<Passed, Trouble>
+async fn pass<W>(world: &mut W, config: &Config, memory: &mut Memory<W::Watch>) -> Result<Passed, Error>
 where
     W: Objects + Peers + Home,
 {
@@ -55,22 +56,22 @@ where
     let mode = if config.spec.is_ok() && !world.is_read_only() { acting_mode(spec, time) } else { Mode::Observe };
     let requested = config.reconcile_requested_at.as_ref();
     let forced = requested.is_some_and(|at| previous.last_handled_reconcile_at.as_ref() != Some(at));
-    let terms = &Terms { forced, now: time, ..Terms::new(&config.claimant, spec, mode) };
+    let options = &ReconcileOptions { forced, now: time, ..ReconcileOptions::new(&config.owner, spec, mode) };
     let resume = pause_left(spec, time).map(|left| world.now() + left);
 
     let aside = |findings| Found { findings, history: History::of(previous), tried: None };
     let found = match &config.spec {
-        _ if config.is_deleted => match delete(world, terms, config, previous, memory).await? {
+        _ if config.is_deleted => match delete(world, options, config, previous, memory).await? {
             Some(findings) => aside(findings),
             None => return Ok(Passed { again: None, had_error: false }),
         },
-        Err(error) => aside(unchecked(previous, Some(Trouble::new(Stall::InvalidSpec, error)))),
+        Err(error) => aside(unchecked(previous, Some(Error::new(Stall::InvalidSpec, error)))),
         Ok(spec) if spec.suspend => {
             memory.suspend();
             world.stop_waiting();
             aside(unchecked(previous, None))
         }
-        Ok(spec) => match apply(world, terms, config, (spec, previous), memory).await? {
+        Ok(spec) => match apply(world, options, config, (spec, previous), memory).await? {
             Applied::Found(found) => *found,
             Applied::SilentUntil(again) => {
                 world.show(Some(previous), resume.is_some(), 0);
@@ -79,6 +80,6 @@ where
         },
     };
     let had_error = found.findings.had_error();
-    let again = report(world, terms, config, found, memory).await?;
+    let again = report(world, options, config, found, memory).await?;
     Ok(Passed { again: earlier(again, resume), had_error })
 }

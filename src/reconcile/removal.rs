@@ -5,6 +5,20 @@ use std::{
     sync::Arc,
 };
 
+use desiredconfig_core::{
+    api::{Propagation, PruneOverride},
+    model::{
+        AppliedChange, Cause, Error, Finding, Findings, Hold, ObjectKey, Outcome, Record, Severity, Stall, Verb,
+        hash::hash, live::uid,
+    },
+    plan::{
+        ReconcileOptions, Reply,
+        disposal::{self, Answers, Disposal, Dropped},
+        inventory::ResolvedObject,
+        pods::{self, Pod, may_have_pods},
+        prune::{GRACE, HELD_BACK, Removal, grace, shelter, takes_others_along, turns},
+    },
+};
 use futures::{StreamExt, stream::FuturesUnordered};
 use tokio::sync::Mutex;
 
@@ -14,33 +28,19 @@ use super::{
     survey::{ATTEMPTS, WIDTH, observe_claim},
     world::{Objects, Peers, Target, Watch},
 };
-use crate::{
-    api::{Propagation, PruneOverride},
-    cluster::Kind,
-    model::{
-        Cause, Deed, Finding, Findings, Hold, ObjectKey, Outcome, Record, Severity, Stall, Trouble, Verb, hash::hash,
-        live::uid,
-    },
-    plan::{
-        Reply, Terms,
-        disposal::{self, Answers, Disposal, Dropped},
-        inventory::Member,
-        pods::{self, Pod, may_have_pods},
-        prune::{GRACE, HELD_BACK, Removal, grace, shelter, takes_others_along, turns},
-    },
-};
+use crate::cluster::Kind;
 
 /// What became of one object: its outcome if it remains, and what was done.
-type Left<W> = (Record, Box<Notes<W>>, Option<Outcome>, Option<Deed>);
+type Left<W> = (Record, Box<Notes<W>>, Option<Outcome>, Option<AppliedChange>);
 
 #[derive(Clone, Copy)]
 pub(super) struct Task<'a> {
-    pub terms: &'a Terms<'a>,
+    pub options: &'a ReconcileOptions<'a>,
     pub removal: Removal<'a>,
     /// Stands for the version of the config that calls for it.
     pub cause: u64,
     /// What the config still lists.
-    pub listed: &'a [Member<'a>],
+    pub listed: &'a [ResolvedObject<'a>],
 }
 
 /// The config's workloads, and their pods as far as those have been asked for.
@@ -52,7 +52,7 @@ struct Users {
 }
 
 impl Users {
-    async fn of(&self, world: &impl Objects, key: &ObjectKey) -> Result<Option<ObjectKey>, Trouble> {
+    async fn of(&self, world: &impl Objects, key: &ObjectKey) -> Result<Option<ObjectKey>, Error> {
         if !self.workloads.iter().any(|workload| workload.namespace == key.namespace) {
             return Ok(None);
         }
@@ -68,7 +68,7 @@ impl Users {
 /// Adds the objects that remain to the findings.
 pub(super) async fn remove<W: Objects + Peers>(
     world: &W,
-    task @ Task { terms, removal, cause, listed }: Task<'_>,
+    task @ Task { options, removal, cause, listed }: Task<'_>,
     mut records: Vec<Record>,
     memory: &mut Memory<W::Watch>,
     findings: &mut Findings,
@@ -76,7 +76,7 @@ pub(super) async fn remove<W: Objects + Peers>(
     let now = world.now();
     let since = memory.removing_since.filter(|(known, _)| *known == cause).map_or(now, |(_, since)| since);
     memory.removing_since = Some((cause, since));
-    let not_before = grace(since, now, world.is_any_unread(since + GRACE)).filter(|_| terms.waits_for_peers);
+    let not_before = grace(since, now, world.is_any_unread(since + GRACE)).filter(|_| options.waits_for_peers);
     findings.retry_by(not_before);
     if not_before.is_some() {
         let message =
@@ -97,7 +97,7 @@ pub(super) async fn remove<W: Objects + Peers>(
         pods: Mutex::default(),
     };
     let leaves_pods =
-        terms.spec.delete_options.as_ref().is_some_and(|it| matches!(it.propagation_policy, Propagation::Orphan));
+        options.spec.delete_options.as_ref().is_some_and(|it| matches!(it.propagation_policy, Propagation::Orphan));
     let earlier_outcomes = findings.outcomes.len();
     for turn in turns(records) {
         let blocks = |it: &&Outcome| turn.first().is_some_and(|next| removal.is_blocked_by(&it.finding, &next.key.of));
@@ -122,11 +122,12 @@ pub(super) async fn remove<W: Objects + Peers>(
             finished.push(left);
         }
         finished.sort_by(|one, other| one.0.key.cmp(&other.0.key));
-        for (Record { key, .. }, notes, outcome, deed) in finished {
-            let has_pods_left =
-                deed.as_ref().is_some_and(|it| it.verb == Verb::Deleted) && may_have_pods(&key.of) && !leaves_pods;
+        for (Record { key, .. }, notes, outcome, applied_change) in finished {
+            let has_pods_left = applied_change.as_ref().is_some_and(|it| it.verb == Verb::Deleted)
+                && may_have_pods(&key.of)
+                && !leaves_pods;
             memory.deleted_workloads.extend(has_pods_left.then(|| key.clone()));
-            findings.deeds.extend(deed);
+            findings.applied_changes.extend(applied_change);
             let Some(mut outcome) = outcome else { continue };
             if let Some(message) = held_back.as_ref().filter(|_| outcome.finding.message == HELD_BACK) {
                 outcome.finding = Finding { hold: Some(Hold::Turn), ..Finding::pending(message) };
@@ -159,7 +160,7 @@ async fn staying(
 
 async fn remove_one<W: Objects + Peers>(
     world: &W,
-    task @ Task { terms, removal, cause, .. }: Task<'_>,
+    task @ Task { options, removal, cause, .. }: Task<'_>,
     users: &Users,
     record: Record,
     mut notes: Box<Notes<W::Watch>>,
@@ -168,7 +169,7 @@ async fn remove_one<W: Objects + Peers>(
     let ready = pods::is_needed_kind(&record.key.of).then_some(users.ready);
     let inputs = hash(("removal", cause, policy.is_some(), removal.only_holders_of, ready));
     if !notes.watch.take_change()
-        && !terms.forced
+        && !options.forced
         && let Some(last) = notes.standing(inputs, world.now()).cloned()
     {
         return (record, notes, Some(last), None);
@@ -177,12 +178,12 @@ async fn remove_one<W: Objects + Peers>(
     if policy.is_none() && (record.role.is_some() || world.listers(&record.key).await.is_empty()) {
         return (record.clone(), notes, Some(Outcome::new(record, Finding::pending(HELD_BACK))), None);
     }
-    let mut deed = None;
+    let mut applied_change = None;
     let disposal = match world.kind(&record.api_version, &record.key.of, true).await {
         Ok(kind) if kind.resource.namespaced != record.key.namespace.is_empty() => {
-            dispose(world, task, users, &record, &kind, &mut notes, &mut deed).await
+            dispose(world, task, users, &record, &kind, &mut notes, &mut applied_change).await
         }
-        Err(trouble) if !trouble.is(Stall::UnknownKind) => Disposal::Fail(trouble),
+        Err(error) if !error.is(Stall::UnknownKind) => Disposal::Fail(error),
         _ => Disposal::Forget,
     };
     let now = world.now();
@@ -192,31 +193,31 @@ async fn remove_one<W: Objects + Peers>(
         Disposal::WaitForPods(message) => {
             (Finding { hold: Some(Hold::InUse), ..Finding::pending(message) }, Some(BLIND_POLL), true)
         }
-        Disposal::Fail(Trouble { severity, message }) => {
-            let trouble = Trouble { severity, message: format!("cannot remove it: {message}") };
-            (Finding::default().failed(trouble), Some(BLIND_POLL * 2), true)
+        Disposal::Fail(Error { severity, message }) => {
+            let error = Error { severity, message: format!("cannot remove it: {message}") };
+            (Finding::default().failed(error), Some(BLIND_POLL * 2), true)
         }
-        _ => return (record, notes, None, deed),
+        _ => return (record, notes, None, applied_change),
     };
     let outcome =
         Outcome { record: record.clone(), finding, retry: retry.map(|longest| notes.backoff.fail(now, longest)) };
     notes.last = stands.then(|| (inputs, outcome.clone()));
-    (record, notes, Some(outcome), deed)
+    (record, notes, Some(outcome), applied_change)
 }
 
 /// Reads the object from the server, and does what the plan says until that is to forget it or to wait.
 async fn dispose<W: Objects + Peers>(
     world: &W,
-    Task { terms, removal, .. }: Task<'_>,
+    Task { options, removal, .. }: Task<'_>,
     users: &Users,
     record: &Record,
     kind: &Kind,
     notes: &mut Notes<W::Watch>,
-    deed: &mut Option<Deed>,
+    applied_change: &mut Option<AppliedChange>,
 ) -> Disposal {
     let target = Target { kind, key: &record.key, secrecy: disposal::secrecy(record) };
     let done = |verb, drift| {
-        Some(Deed {
+        Some(AppliedChange {
             api_version: record.api_version.clone(),
             key: record.key.clone(),
             verb,
@@ -228,41 +229,41 @@ async fn dispose<W: Objects + Peers>(
         let live = match world.read(&mut notes.watch, target, true).await {
             Ok(Some(live)) => live,
             Ok(None) => {
-                *deed = notes.deleted.as_ref().and_then(|_| done(Verb::Deleted, Default::default()));
+                *applied_change = notes.deleted.as_ref().and_then(|_| done(Verb::Deleted, Default::default()));
                 return Disposal::Forget;
             }
-            Err(trouble) => return disposal::unreadable(record, trouble),
+            Err(error) => return disposal::unreadable(record, error),
         };
-        let claim = observe_claim(world, terms.claimant, record, &live).await;
+        let claim = observe_claim(world, options.owner, record, &live).await;
         let listers = world.listers(&record.key).await;
-        let dropped = Dropped { terms, record, live: &live, claim: &claim, listers: &listers, removal };
+        let dropped = Dropped { options, record, live: &live, claim: &claim, listers: &listers, removal };
         let mut answers = Answers::default();
         let (write, verb) = loop {
             match disposal::decide(&dropped, &answers) {
                 Disposal::AskRights(heir) => match world.may_write(&heir, target).await {
                     Ok(may_write) => answers.rights.push((heir.id, may_write)),
-                    Err(trouble) => return Disposal::Fail(trouble),
+                    Err(error) => return Disposal::Fail(error),
                 },
                 Disposal::AskUser => match users.of(world, &record.key).await {
                     Ok(user) => answers.user = Some(user),
-                    Err(trouble) => return Disposal::Fail(trouble),
+                    Err(error) => return Disposal::Fail(error),
                 },
                 Disposal::Write(write, verb) => break (write, verb),
                 other => return other,
             }
         };
-        let reply = world.write(terms, &notes.watch, target, Some(&live), &write).await.map_err(|no| no.trouble);
+        let reply = world.write(options, &notes.watch, target, Some(&live), &write).await.map_err(|no| no.error);
         let next = disposal::conclude(&dropped, &verb, reply.as_ref());
         match reply {
             Ok(Reply::Terminating) if !matches!(next, Some(Disposal::Forget)) => {
                 notes.deleted = Some(uid(&live).to_owned())
             }
-            Ok(_) => *deed = done(verb, disposal::changes(&dropped, &write)),
+            Ok(_) => *applied_change = done(verb, disposal::changes(&dropped, &write)),
             Err(_) => {}
         }
         if let Some(next) = next {
             return next;
         }
     }
-    Disposal::Fail(Trouble::new(Severity::Transient, "it keeps changing"))
+    Disposal::Fail(Error::new(Severity::Transient, "it keeps changing"))
 }

@@ -2,19 +2,20 @@
 
 use std::{sync::Arc, time::Instant};
 
+use desiredconfig_core::{
+    api::{ObservedSource, READY, Revision, STALLED, Status},
+    model::{Config, Error, Stall},
+    plan::{
+        Desired, ReconcileOptions, Run,
+        revision::{History, Next, Request, conclude},
+    },
+    status::{budget::cut_message, seconds},
+};
+
 use super::{
     backoff::BLIND_POLL,
     memory::Memory,
     world::{Copies, Home, Objects},
-};
-use crate::{
-    api::{ObservedSource, READY, Revision, STALLED, Status},
-    model::{Config, Stall, Trouble},
-    plan::{
-        Desired, Run, Terms,
-        revision::{History, Next, Request, conclude},
-    },
-    report::{budget::cut_message, seconds},
 };
 
 /// What a pass enforces.
@@ -33,35 +34,35 @@ pub struct Chosen {
 
 impl Chosen {
     /// The hooks to run.
-    pub fn due(&self, terms: &Terms) -> Option<Run> {
-        self.history.due_hooks().filter(|_| self.is_current && terms.claims())
+    pub fn due(&self, options: &ReconcileOptions) -> Option<Run> {
+        self.history.due_hooks().filter(|_| self.is_current && options.claims())
     }
 }
 
 /// Fails if that can't be told, or if the revision to enforce can't be had.
 pub async fn choose<W: Objects + Copies>(
     world: &W,
-    terms: &Terms<'_>,
+    options: &ReconcileOptions<'_>,
     (config, previous): (&Config, &Status),
     (desired, sources): (&Desired, &[ObservedSource]),
     memory: &mut Memory<W::Watch>,
-) -> Result<Chosen, Trouble> {
+) -> Result<Chosen, Error> {
     let mut chosen = Chosen { history: History::of(previous), ..Chosen::default() };
     let (history, identity) = (&mut chosen.history, &desired.identity);
     if !is_newest(world, history.newest(), desired, memory).await? {
-        if !terms.writes() {
+        if !options.writes() {
             let is_asked = !matches!(history.request(config.rollback_request.as_deref()), None | Some(Request::Resume));
             chosen.refusal = is_asked.then(|| "the desired content has changed since it was asked for".to_owned());
             history.handled = config.rollback_request.clone().or(history.handled.take());
-            history.rollback.take_if(|_| !terms.claims());
+            history.rollback.take_if(|_| !options.claims());
             return Ok(chosen);
         }
-        history.begin(identity, sources, seconds(terms.now));
+        history.begin(identity, sources, seconds(options.now));
         chosen.is_new = true;
     }
     chosen.is_current = true;
     if let Some(newest) = history.revisions.first_mut() {
-        newest.hooks.retain(|_| terms.spec.runs_hooks());
+        newest.hooks.retain(|_| options.spec.runs_hooks());
         newest.content.clone_from(&identity.shown);
         memory.newest = (identity.shown != identity.whole).then(|| (newest.revision, identity.whole.clone()));
     }
@@ -71,16 +72,16 @@ pub async fn choose<W: Objects + Copies>(
             Request::Refused(why) => chosen.refusal = Some(why),
             Request::RollBack(to) => {
                 chosen.refusal =
-                    roll_back(world, terms, config, history, (to, "it was asked for".into()), memory).await?;
+                    roll_back(world, options, config, history, (to, "it was asked for".into()), memory).await?;
             }
         }
         history.handled.clone_from(&config.rollback_request);
     }
     match history.rollback.as_ref().and_then(|rollback| history.get(rollback.to)) {
         Some(revision) => {
-            chosen.earlier = Some(restore(world, terms, config, revision, memory).await.map_err(|trouble| {
+            chosen.earlier = Some(restore(world, options, config, revision, memory).await.map_err(|error| {
                 let cause = format!("revision {}, which it is rolled back to, can't be restored", revision.revision);
-                Trouble::new(trouble.severity, format!("{cause}: {}; nothing is applied or pruned", trouble.message))
+                Error::new(error.severity, format!("{cause}: {}; nothing is applied or pruned", error.message))
             })?);
         }
         None => memory.restored = None,
@@ -94,7 +95,7 @@ async fn is_newest<W: Objects + Copies>(
     newest: Option<&Revision>,
     desired: &Desired,
     memory: &Memory<W::Watch>,
-) -> Result<bool, Trouble> {
+) -> Result<bool, Error> {
     let Some(newest) = newest else { return Ok(false) };
     let remembered = memory.newest.as_ref().filter(|(number, _)| *number == newest.revision);
     match (desired.identity.is(&newest.content), remembered, &newest.kept) {
@@ -102,7 +103,7 @@ async fn is_newest<W: Objects + Copies>(
         (None, Some((_, whole)), _) => Ok(*whole == desired.identity.whole),
         (None, None, None) => Ok(false),
         (None, None, Some(kept)) => match world.fetch(newest.revision, kept).await {
-            Err(trouble) if trouble.stall().is_none() => Err(trouble),
+            Err(error) if error.stall().is_none() => Err(error),
             copy => Ok(copy.is_ok_and(|copy| copy.whole == desired.identity.whole)),
         },
     }
@@ -111,38 +112,38 @@ async fn is_newest<W: Objects + Copies>(
 /// Gives why not, if the revision's copy is not as it was kept.
 async fn roll_back<W: Objects + Copies>(
     world: &W,
-    terms: &Terms<'_>,
+    options: &ReconcileOptions<'_>,
     config: &Config,
     history: &mut History,
     (to, cause): (u32, String),
     memory: &mut Memory<W::Watch>,
-) -> Result<Option<String>, Trouble> {
+) -> Result<Option<String>, Error> {
     let Some(revision) = history.get(to) else { return Ok(None) };
-    match restore(world, terms, config, revision, memory).await {
+    match restore(world, options, config, revision, memory).await {
         Ok(_) => history.roll_back(to, cut_message(&cause)),
-        Err(trouble) if trouble.is(Stall::InvalidSource) => {
-            history.lose(to, trouble.message);
+        Err(error) if error.is(Stall::InvalidSource) => {
+            history.lose(to, error.message);
             return Ok(history.target(Some(to)).err());
         }
-        Err(trouble) => return Err(trouble),
+        Err(error) => return Err(error),
     }
     Ok(None)
 }
 
 async fn restore<W: Objects + Copies>(
     world: &W,
-    terms: &Terms<'_>,
+    options: &ReconcileOptions<'_>,
     config: &Config,
     revision: &Revision,
     memory: &mut Memory<W::Watch>,
-) -> Result<Arc<Desired>, Trouble> {
-    let kept = revision.kept.as_ref().ok_or_else(|| Trouble::new(Stall::InvalidSource, &revision.message))?;
+) -> Result<Arc<Desired>, Error> {
+    let kept = revision.kept.as_ref().ok_or_else(|| Error::new(Stall::InvalidSource, &revision.message))?;
     let of = (revision.revision, config.generation);
     if let Some((_, desired)) = memory.restored.as_ref().filter(|(known, _)| *known == of) {
         return Ok(desired.clone());
     }
     let copy = world.fetch(revision.revision, kept).await?;
-    let desired = copy.restore(terms.spec, &config.id().namespace, &kept.digest, config.generation);
+    let desired = copy.restore(options.spec, &config.id().namespace, &kept.digest, config.generation);
     Ok(memory.restored.insert((of, desired.into())).1.clone())
 }
 
@@ -150,17 +151,17 @@ async fn restore<W: Objects + Copies>(
 /// pass is due on this account.
 pub(super) async fn settle<W: Objects + Home>(
     world: &W,
-    terms: &Terms<'_>,
+    options: &ReconcileOptions<'_>,
     (config, desired): (&Config, &Desired),
     (history, status): (&mut History, &mut Status),
     memory: &mut Memory<W::Watch>,
 ) -> Option<Instant> {
     let number = history.newest()?.revision;
-    let done = match conclude(history, terms.spec, status, world.time()) {
+    let done = match conclude(history, options.spec, status, world.time()) {
         Next::Nothing => Ok(None),
         Next::Wait(left) => return Some(world.now() + left),
         Next::Stay(why) => Ok(Some(why)),
-        Next::RollBack(to, cause) => match roll_back(world, terms, config, history, (to, cause), memory).await {
+        Next::RollBack(to, cause) => match roll_back(world, options, config, history, (to, cause), memory).await {
             Ok(None) => return Some(world.now()),
             other => other,
         },
@@ -169,11 +170,11 @@ pub(super) async fn settle<W: Objects + Home>(
                 history.revisions.iter_mut().take(1).for_each(|newest| newest.kept = Some(kept.clone()));
                 Ok(None)
             }
-            Err(trouble) if trouble.stall().is_some() => {
-                history.lose(number, cut_message(&format!("it could not be kept: {}", trouble.message)));
+            Err(error) if error.stall().is_some() => {
+                history.lose(number, cut_message(&format!("it could not be kept: {}", error.message)));
                 Ok(None)
             }
-            Err(trouble) => Err(trouble),
+            Err(error) => Err(error),
         },
     };
     match done {
@@ -193,9 +194,9 @@ pub(super) async fn settle<W: Objects + Home>(
 pub(super) async fn discard(world: &impl Home, revisions: &[Revision]) {
     for revision in revisions {
         if let Some(kept) = &revision.kept
-            && let Err(trouble) = world.discard(revision.revision, kept).await
+            && let Err(error) = world.discard(revision.revision, kept).await
         {
-            tracing::debug!(revision = revision.revision, error = trouble.message, "cannot delete the copy");
+            tracing::debug!(revision = revision.revision, error = error.message, "cannot delete the copy");
         }
     }
 }

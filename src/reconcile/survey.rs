@@ -5,19 +5,19 @@ use std::{
     sync::Arc,
 };
 
-use serde_json::Value;
-
-use super::world::{Objects, Peers};
-use crate::{
+use desiredconfig_core::{
     api::{Role, Status},
-    cluster::Kind,
-    model::{Claimant, Config, Finding, Findings, Outcome, Record, Trouble},
+    model::{Config, Error, Finding, Findings, Outcome, Owner, Record},
     plan::{
-        Desired, Item, Run, Terms,
-        inventory::{Roster, is_config, roster},
+        Desired, DesiredObject, ReconcileOptions, Run,
+        inventory::{ResolvedObjects, is_config, roster},
         ownership::{Claim, Peer, claim, stamped_by_other},
     },
 };
+use serde_json::Value;
+
+use super::world::{Objects, Peers};
+use crate::cluster::Kind;
 
 /// How many objects of one config are dealt with at a time.
 pub const WIDTH: usize = 8;
@@ -27,7 +27,7 @@ pub(super) const ATTEMPTS: usize = 5;
 /// What one pass goes by.
 #[derive(Clone, Copy)]
 pub struct Pass<'a> {
-    pub terms: &'a Terms<'a>,
+    pub options: &'a ReconcileOptions<'a>,
     pub config: &'a Config,
     pub desired: &'a Desired,
     /// The latest status, and in it the inventory.
@@ -37,25 +37,25 @@ pub struct Pass<'a> {
 }
 
 pub struct Survey<'a> {
-    pub roster: Roster<'a>,
-    kinds: HashMap<KindName<'a>, Result<Kind, Trouble>>,
+    pub roster: ResolvedObjects<'a>,
+    kinds: HashMap<KindName<'a>, Result<Kind, Error>>,
 }
 
 /// The version, the kind, and whether any version will do.
 type KindName<'a> = (&'a str, &'a str, bool);
 
-fn kind_name(item: &Item) -> KindName<'_> {
+fn kind_name(item: &DesiredObject) -> KindName<'_> {
     (&item.api_version, &item.key.of.kind, item.role() == Some(Role::Absent))
 }
 
 impl<'a> Survey<'a> {
-    pub(super) fn kind(&self, item: &'a Item) -> Option<&Result<Kind, Trouble>> {
+    pub(super) fn kind(&self, item: &'a DesiredObject) -> Option<&Result<Kind, Error>> {
         self.kinds.get(&kind_name(item))
     }
 }
 
 /// Fails for a config of which nothing may be applied.
-pub async fn survey<'a>(world: &mut (impl Objects + Peers), pass: Pass<'a>) -> Result<Survey<'a>, Trouble> {
+pub async fn survey<'a>(world: &mut (impl Objects + Peers), pass: Pass<'a>) -> Result<Survey<'a>, Error> {
     let mut kinds = HashMap::new();
     for item in &pass.desired.items {
         if let hash_map::Entry::Vacant(new) = kinds.entry(kind_name(item)) {
@@ -63,7 +63,7 @@ pub async fn survey<'a>(world: &mut (impl Objects + Peers), pass: Pass<'a>) -> R
             new.insert(world.kind(api_version, &item.key.of, any_version).await);
         }
     }
-    let is_namespaced = |item: &Item| Some(kinds.get(&kind_name(item))?.as_ref().ok()?.resource.namespaced);
+    let is_namespaced = |item: &DesiredObject| Some(kinds.get(&kind_name(item))?.as_ref().ok()?.resource.namespaced);
     let roster = roster(pass.desired, &pass.previous.resources, is_namespaced);
     roster.lists_itself(pass.config.id()).map_or(Ok(()), Err)?;
     world.publish(roster.members.iter().filter(|member| member.item.role().is_none()).map(|member| &member.key));
@@ -71,13 +71,13 @@ pub async fn survey<'a>(world: &mut (impl Objects + Peers), pass: Pass<'a>) -> R
 }
 
 /// For a pass that looks at no object. The inventory stays, and claims to know nothing.
-pub(super) fn unchecked(previous: &Status, problem: Option<Trouble>) -> Findings {
+pub(super) fn unchecked(previous: &Status, problem: Option<Error>) -> Findings {
     let outcomes = previous.resources.iter().map(|entry| Outcome::new(entry.into(), Finding::pending("not checked")));
     Findings { outcomes: outcomes.collect(), problems: Vec::from_iter(problem), unchecked: true, ..Findings::default() }
 }
 
 /// Whose the object is, after a look at the config that its stamp names.
-pub(super) async fn observe_claim(world: &impl Peers, us: &Claimant, record: &Record, live: &Value) -> Claim {
+pub(super) async fn observe_claim(world: &impl Peers, us: &Owner, record: &Record, live: &Value) -> Claim {
     // The first release let a config adopt itself. It must neither prune itself nor wait for its own deletion.
     if is_config(&record.key, &us.id) {
         return Claim::Nobody;

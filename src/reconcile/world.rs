@@ -2,24 +2,26 @@
 
 use std::{sync::Arc, time::Instant};
 
-use jiff::Timestamp;
-use serde_json::Value;
-
-use crate::{
-    api::{Entry, Kept, Labels, Spec, Status},
-    cluster::Kind,
-    diff::Secrecy,
-    model::{Claimant, ConfigId, Findings, GroupKind, ObjectKey, Record, Refusal, Standing, Trouble},
+use desiredconfig_core::{
+    api::{Entry, Labels, SnapshotRef, Spec, Status},
+    compare::Secrecy,
+    model::{ConfigId, Error, Findings, GroupKind, ObjectKey, Owner, Record, Refusal, SourceState},
     plan::{
-        Desired, Reply, Terms, Write,
+        Desired, ReconcileOptions, Reply, Write,
         deletion::Teardown,
-        object::Situation,
-        ownership::{Neighbour, Peer},
+        object::ObjectInput,
+        ownership::{OtherConfig, Peer},
         pods::Pod,
         static_pods::{Authority, Selected},
     },
     readiness::{Rule, Verdict},
-    report::{Change, events::Event},
+    status::{Change, events::Event},
+};
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::{
+    cluster::Kind,
     source::{Content, Snapshot},
 };
 
@@ -49,12 +51,12 @@ pub trait Objects: Nodes {
     fn now(&self) -> Instant;
     fn watch(&self) -> Self::Watch;
     /// Fails with `UnknownKind` for one that is not served.
-    async fn kind(&self, api_version: &str, of: &GroupKind, any_version: bool) -> Result<Kind, Trouble>;
+    async fn kind(&self, api_version: &str, of: &GroupKind, any_version: bool) -> Result<Kind, Error>;
     /// With `fresh`, from the server and not from a cache.
-    async fn read(&self, watch: &mut Self::Watch, target: Target<'_>, fresh: bool) -> Result<Option<Value>, Trouble>;
+    async fn read(&self, watch: &mut Self::Watch, target: Target<'_>, fresh: bool) -> Result<Option<Value>, Error>;
     async fn dry_run(
         &self,
-        terms: &Terms<'_>,
+        options: &ReconcileOptions<'_>,
         target: Target<'_>,
         live: &Value,
         wanted: &Value,
@@ -62,7 +64,7 @@ pub trait Objects: Nodes {
     /// `live` is what the write was decided on.
     async fn write(
         &self,
-        terms: &Terms<'_>,
+        options: &ReconcileOptions<'_>,
         watch: &Self::Watch,
         target: Target<'_>,
         live: Option<&Value>,
@@ -73,23 +75,23 @@ pub trait Objects: Nodes {
         &self,
         watch: &mut Self::Watch,
         kind: &Kind,
-        of: (&Situation<'_>, &Record),
+        of: (&ObjectInput<'_>, &Record),
         live: &Value,
         rule: Option<&Rule>,
-    ) -> Result<(Verdict, Option<Instant>), Trouble>;
+    ) -> Result<(Verdict, Option<Instant>), Error>;
     /// Those of the namespace that have not finished, as far as they may be known.
-    async fn pods(&self, namespace: &str) -> Result<Vec<Pod>, Trouble>;
+    async fn pods(&self, namespace: &str) -> Result<Vec<Pod>, Error>;
 }
 
 /// The nodes, and the way to their agents.
 pub trait Nodes {
     fn authority(&self) -> Authority;
     /// The nodes that each selector picks, and whether a change would go unnoticed. Other selectors are forgotten.
-    async fn select(&mut self, selectors: &[Labels], fresh: bool) -> Result<(Selected, bool), Trouble>;
+    async fn select(&mut self, selectors: &[Labels], fresh: bool) -> Result<(Selected, bool), Error>;
     /// Why the server would call this pod invalid, if it can be asked.
     async fn objection(&self, pod: &Value) -> Option<String>;
     /// Gives the board this data, unless it has changed since it was read as `live`.
-    async fn post(&self, live: Option<&Value>, data: Value) -> Result<(), Trouble>;
+    async fn post(&self, live: Option<&Value>, data: Value) -> Result<(), Error>;
 }
 
 /// The other configs, and what else this one waits for. A change in what was asked about brings another pass.
@@ -97,8 +99,8 @@ pub trait Peers {
     /// Makes known which objects this config has in `resources`.
     fn publish<'k>(&mut self, listed: impl Iterator<Item = &'k ObjectKey> + Clone);
     async fn peer(&self, id: &ConfigId, key: &ObjectKey) -> Peer;
-    async fn listers(&self, key: &ObjectKey) -> Vec<Neighbour>;
-    async fn may_write(&self, other: &Claimant, target: Target<'_>) -> Result<bool, Trouble>;
+    async fn listers(&self, key: &ObjectKey) -> Vec<OtherConfig>;
+    async fn may_write(&self, other: &Owner, target: Target<'_>) -> Result<bool, Error>;
     /// Whether a config that changed before this time may list objects that nobody knows of yet.
     fn is_any_unread(&self, before: Instant) -> bool;
     /// Whether this config has a newer spec than the pass has.
@@ -122,7 +124,7 @@ pub enum Doubt {
 /// The copies of the config's revisions.
 pub trait Copies {
     /// Fails with `InvalidSource` for one that is no longer as it was kept.
-    async fn fetch(&self, revision: u32, kept: &Kept) -> Result<Snapshot, Trouble>;
+    async fn fetch(&self, revision: u32, kept: &SnapshotRef) -> Result<Snapshot, Error>;
 }
 
 /// The config itself: its sources, its finalizer, its status, its revisions and its Events.
@@ -130,20 +132,20 @@ pub trait Home: Copies {
     fn time(&self) -> Timestamp;
     fn is_read_only(&self) -> bool;
     /// The content, and when to load it again if no watch would tell of a change.
-    async fn load(&mut self, spec: &Arc<Spec>, fresh: bool) -> Result<(Arc<Content>, Option<Instant>), Trouble>;
+    async fn load(&mut self, spec: &Arc<Spec>, fresh: bool) -> Result<(Arc<Content>, Option<Instant>), Error>;
     /// After `load`, for a config with a remote source.
-    fn standing(&self) -> Option<Standing> {
+    fn standing(&self) -> Option<SourceState> {
         None
     }
     /// Ends the watches on all but the config's own objects.
     fn stop_waiting(&mut self);
-    async fn teardown(&self) -> Result<Teardown, Trouble>;
+    async fn teardown(&self) -> Result<Teardown, Error>;
     /// Adds the finalizer unless it is there, and with it the first inventory, if that is given.
-    async fn hold(&mut self, first_inventory: &[Entry]) -> Result<(), Trouble>;
-    async fn release(&mut self) -> Result<(), Trouble>;
-    async fn store(&mut self, status: &Arc<Status>) -> Result<(), Trouble>;
-    async fn keep(&self, revision: u32, desired: &Desired) -> Result<Kept, Trouble>;
-    async fn discard(&self, revision: u32, kept: &Kept) -> Result<(), Trouble>;
+    async fn hold(&mut self, first_inventory: &[Entry]) -> Result<(), Error>;
+    async fn release(&mut self) -> Result<(), Error>;
+    async fn store(&mut self, status: &Arc<Status>) -> Result<(), Error>;
+    async fn keep(&self, revision: u32, desired: &Desired) -> Result<SnapshotRef, Error>;
+    async fn discard(&self, revision: u32, kept: &SnapshotRef) -> Result<(), Error>;
     /// Sets the config's metrics. Without a status, it is one that can't be read.
     fn show(&mut self, status: Option<&Status>, is_paused: bool, corrections: usize);
     /// The records go out after the next `store`, so that a restart finds them told.

@@ -4,15 +4,15 @@
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use desiredconfig_core::{
+    api::{SnapshotRef, names},
+    model::{ObjectKey, Owner},
+    plan::Desired,
+};
 use serde_json::{Value, json};
 
 use super::snapshot::{Snapshot, pin};
-use crate::{
-    api::{Kept, names},
-    cluster::{Actor, ApiError, Resource},
-    model::{Claimant, ObjectKey},
-    plan::Desired,
-};
+use crate::cluster::{Actor, ApiError, Resource};
 
 /// In base64 this stays below the 1 MiB that a Secret may hold.
 const PART_BYTES: usize = 700 << 10;
@@ -40,7 +40,7 @@ pub enum Unrestorable {
 
 pub struct Archive<'a> {
     pub actor: Actor,
-    pub config: &'a Claimant,
+    pub config: &'a Owner,
 }
 
 impl Archive<'_> {
@@ -50,7 +50,7 @@ impl Archive<'_> {
             true => Resource::known("v1", "Secret", "secrets", true),
             false => Resource::known("apps/v1", "ControllerRevision", "controllerrevisions", true),
         };
-        let Claimant { id, uid } = self.config;
+        let Owner { id, uid } = self.config;
         let stem = id.name.get(..200).unwrap_or(&id.name).trim_end_matches(['.', '-']);
         let name = match shelf {
             Shelf::Revision(number) => format!("{stem}.{uid:.8}.r{number}.{part}"),
@@ -62,7 +62,7 @@ impl Archive<'_> {
 
     fn object(&self, key: &ObjectKey, shelf: Shelf, bytes: &[u8]) -> Value {
         // As its controller, so that no DaemonSet with a wide selector adopts it.
-        let Claimant { id, uid } = self.config;
+        let Owner { id, uid } = self.config;
         let owner = json!({"apiVersion": names::API_VERSION, "kind": names::KIND, "name": id.name, "uid": uid, "controller": true});
         let (label, number) = match shelf {
             Shelf::Revision(number) => (number.to_string(), number),
@@ -76,7 +76,7 @@ impl Archive<'_> {
         }
     }
 
-    pub async fn keep(&self, shelf: Shelf, desired: &Desired) -> Result<Kept, ApiError> {
+    pub async fn keep(&self, shelf: Shelf, desired: &Desired) -> Result<SnapshotRef, ApiError> {
         let (snapshot, secret) =
             (Snapshot::of(desired), desired.items.iter().any(|it| it.role().is_none() && it.is_secret()));
         let encode = || {
@@ -99,10 +99,10 @@ impl Archive<'_> {
                 created => created?,
             }
         }
-        Ok(Kept { digest: pin(&stream), parts, secret })
+        Ok(SnapshotRef { digest: pin(&stream), parts, secret })
     }
 
-    pub async fn fetch(&self, shelf: Shelf, kept: &Kept) -> Result<Snapshot, Unrestorable> {
+    pub async fn fetch(&self, shelf: Shelf, kept: &SnapshotRef) -> Result<Snapshot, Unrestorable> {
         let mut stream = Vec::new();
         for part in 1..=kept.parts {
             let (resource, key) = self.place(shelf, part, kept.secret);
@@ -117,7 +117,7 @@ impl Archive<'_> {
         tokio::task::block_in_place(|| Snapshot::decode(&stream)).ok_or(Unrestorable::Format)
     }
 
-    pub async fn discard(&self, shelf: Shelf, kept: &Kept) -> Result<(), ApiError> {
+    pub async fn discard(&self, shelf: Shelf, kept: &SnapshotRef) -> Result<(), ApiError> {
         for part in 1..=kept.parts {
             let (resource, key) = self.place(shelf, part, kept.secret);
             self.actor.delete(&resource, &key, &Value::Null, &Default::default()).await?;

@@ -2,23 +2,23 @@
 
 use std::sync::Arc;
 
-use serde_json::Value;
-
-use super::helm::follows_release;
-use crate::{
+use desiredconfig_core::{
     api::{Mode, ObservedSource, Source, Spec},
-    cluster::Resource,
     manifest::{
         Compact, Document,
         sources::{self, SourceError},
     },
-    model::{ObjectKey, Severity, Stall, Trouble, hash::digest},
-    plan::{Desired, Marks},
+    model::{Error, ObjectKey, Severity, Stall, hash::digest},
+    plan::{AppliedDigests, Desired},
 };
+use serde_json::Value;
+
+use super::helm::follows_release;
+use crate::cluster::Resource;
 
 pub struct Content {
     pub observed: Vec<ObservedSource>,
-    pub desired: Result<Desired, Trouble>,
+    pub desired: Result<Desired, Error>,
     /// A source does not exist.
     pub lacks_source: bool,
 }
@@ -38,14 +38,14 @@ pub fn references(spec: &Spec, namespace: &str) -> Vec<(Arc<Resource>, ObjectKey
 }
 
 /// Inventories store these, so the methods must stay.
-pub fn marks(spec: &Spec, generation: i64, observed: &[ObservedSource]) -> Marks {
+pub fn marks(spec: &Spec, generation: i64, observed: &[ObservedSource]) -> AppliedDigests {
     let versions = |of_secrets: bool| {
         let chosen = observed.iter().filter(|source| !of_secrets || source.kind == "Secret");
         chosen.map(|source| source.resource_version.as_str()).collect::<Vec<_>>().join(",")
     };
     let secrets = spec.resources_from.iter().filter_map(|source| source.secret.as_ref());
     let keys: Vec<_> = secrets.map(|secret| secret.key.as_deref().unwrap_or_default()).collect();
-    Marks {
+    AppliedDigests {
         of_config: format!("v{}", digest(&[&generation.to_string(), &versions(false)])),
         of_secrets: format!("v{}", digest(&["secrets", &versions(true), &keys.join(",")])),
     }
@@ -63,25 +63,26 @@ impl Content {
         let documents = unpack(spec, &objects);
         drop(objects);
         let lacks_source = matches!(documents, Err((_, true)));
-        let desired = documents.map_err(|(trouble, _)| trouble).and_then(|documents| {
+        let desired = documents.map_err(|(error, _)| error).and_then(|documents| {
             Desired::new(spec, namespace, documents.into_iter().map(Document::from), marks(spec, generation, &observed))
-                .map_err(|error| Trouble::new(Stall::InvalidSpec, error))
+                .map_err(|error| Error::new(Stall::InvalidSpec, error))
         });
         Self { observed, desired, lacks_source }
     }
 }
 
 /// The manifests of the sources in the cluster. An error also says whether it is that one does not exist.
-pub fn unpack(spec: &Spec, objects: &[Value]) -> Result<Vec<Compact>, (Trouble, bool)> {
+pub fn unpack(spec: &Spec, objects: &[Value]) -> Result<Vec<Compact>, (Error, bool)> {
     if spec.mode != Mode::Observe && follows_release(spec) {
         let message = "resourcesFrom: helmRelease is only for mode: Observe, since Helm writes those objects. \
             To move a release here, list its manifests and set takeOver: true";
-        return Err((Trouble::new(Stall::InvalidSpec, message), false));
+        return Err((Error::new(Stall::InvalidSpec, message), false));
     }
     sources::unpack(spec, objects).map_err(|error| {
         // Half-updated is normal for a moment during `kubectl apply`. The progress deadline covers the rest.
         let severity = if error.is_half_updated() { Severity::Transient } else { Stall::InvalidSource.into() };
-        let trouble = Trouble::new(severity, format!("resourcesFrom: {error}; nothing is applied or pruned"));
-        (trouble, matches!(error, SourceError::Missing(_)))
+        let is_missing = matches!(error, SourceError::Missing(_));
+        let error = Error::new(severity, format!("resourcesFrom: {error}; nothing is applied or pruned"));
+        (error, is_missing)
     })
 }

@@ -2,18 +2,19 @@
 
 use std::{collections::HashMap, sync::Arc};
 
+use desiredconfig_core::{
+    api::{ObservedSource, Spec},
+    manifest::sources::release::SELECTOR,
+    model::ObjectKey,
+};
 use kube::core::Selector;
 use serde_json::Value;
 
-use crate::{
-    api::{ObservedSource, Spec},
-    cluster::{
-        Actor, ApiError, Resource,
-        cache::{Cache, Query, Subscribed},
-        signal::{Signal, Wake},
-    },
-    manifest::sources::release::SELECTOR,
-    model::ObjectKey,
+use crate::cluster::{
+    Actor, ApiError, Resource,
+    cache::{Cache, Query, Subscribed},
+    parse_object,
+    signal::{Signal, Wake},
 };
 
 pub fn follows_release(spec: &Spec) -> bool {
@@ -39,7 +40,7 @@ pub async fn read(
     for store in stores() {
         let key = store.key(namespace, &format!("sh.helm.release.v1.{name}.*"));
         match actor
-            .list(&store, namespace, &selector, |_, json| store.parse(json).ok())
+            .list(&store, namespace, &selector, |_, json| parse_object(&store, json).ok())
             .await
             .inspect(|_| listed(&store))
         {

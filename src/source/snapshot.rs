@@ -6,16 +6,15 @@
 
 use std::io::{BufReader, Write};
 
-use flate2::{Compression, read::GzDecoder, write::GzEncoder};
-use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
-
-use crate::{
+use desiredconfig_core::{
     api::{Json, Spec},
     manifest::Document,
     model::hash::digest,
-    plan::{Desired, Marks, Task},
+    plan::{AppliedDigests, Desired, Task},
 };
+use flate2::{Compression, read::GzDecoder, write::GzEncoder};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 const VERSION: u32 = 1;
 
@@ -54,7 +53,7 @@ pub fn pin(stream: &[u8]) -> String {
 
 impl Snapshot {
     pub fn of(desired: &Desired) -> Self {
-        let line = |item: &crate::plan::Item| match &item.task {
+        let line = |item: &desiredconfig_core::plan::DesiredObject| match &item.task {
             Task::Apply(json) => Some(Line {
                 from_secret: item.from_secret,
                 manifest: json.clone(),
@@ -110,8 +109,8 @@ impl Snapshot {
 }
 
 /// For content that `pin` tells from any other.
-pub fn pinned_marks(pin: &str, generation: i64) -> Marks {
-    Marks {
+pub fn pinned_marks(pin: &str, generation: i64) -> AppliedDigests {
+    AppliedDigests {
         of_config: format!("v{}", digest(&[pin, &generation.to_string()])),
         of_secrets: format!("v{}", digest(&[pin])),
     }
@@ -120,10 +119,10 @@ pub fn pinned_marks(pin: &str, generation: i64) -> Marks {
 #[cfg(test)]
 mod tests {
     use base64::prelude::{BASE64_STANDARD, Engine};
+    use desiredconfig_core::plan::fixtures::{desired, manifest, spec};
     use serde_json::json;
 
     use super::*;
-    use crate::plan::fixtures::{desired, manifest, spec};
 
     #[test]
     fn a_revision_comes_back_as_it_was_whatever_the_target_namespace_is_by_then() {

@@ -2,20 +2,20 @@
 
 use std::sync::Arc;
 
+use desiredconfig_core::{
+    api::{Json, ObservedSource, Spec},
+    model::{Config, Error, ObjectKey, Stall},
+};
 use serde_json::Value;
 
 use super::{
     content::{Content, references},
     helm,
 };
-use crate::{
-    api::{Json, ObservedSource, Spec},
-    cluster::{
-        Actor, ApiError,
-        cache::{Cache, Tracked},
-        signal::{Signal, Wake},
-    },
-    model::{Config, ObjectKey, Stall, Trouble},
+use crate::cluster::{
+    Actor, ApiError,
+    cache::{Cache, Tracked},
+    signal::{Signal, Wake},
 };
 
 pub struct Sources {
@@ -130,7 +130,7 @@ async fn parse(
     }
     tokio::task::spawn_blocking(work).await.unwrap_or_else(|_| Content {
         observed,
-        desired: Err(Trouble::new(Stall::InvalidSpec, "the manifests could not be parsed")),
+        desired: Err(Error::new(Stall::InvalidSpec, "the manifests could not be parsed")),
         lacks_source: false,
     })
 }

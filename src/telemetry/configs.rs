@@ -9,13 +9,12 @@ use std::{
     },
 };
 
-use parking_lot::Mutex;
-use prometheus::{IntCounterVec, IntGaugeVec, Registry, TextEncoder, core::Collector, opts};
-
-use crate::{
+use desiredconfig_core::{
     api::{READY, ROLLED_BACK, SOURCE_READY, STALLED, Status},
     model::{ConfigId, ObjectKey},
 };
+use parking_lot::Mutex;
+use prometheus::{IntCounterVec, IntGaugeVec, Registry, TextEncoder, core::Collector, opts};
 
 static FIGURES: Mutex<BTreeMap<u64, Figures>> = Mutex::new(BTreeMap::new());
 

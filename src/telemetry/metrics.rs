@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, sync::LazyLock, time::Duration};
 
+use desiredconfig_core::model::GroupKind;
 use parking_lot::Mutex;
 use prometheus::{
     Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Registry, TextEncoder,
@@ -10,7 +11,6 @@ use prometheus::{
 
 use super::configs;
 pub use super::configs::ConfigSeries;
-use crate::model::GroupKind;
 
 pub struct Metrics {
     registry: Registry,

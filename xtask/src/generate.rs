@@ -25,7 +25,7 @@ fn files() -> Result<Vec<(PathBuf, String)>> {
     Ok(files)
 }
 
-const CATALOGUE: &str = "src/readiness/catalogue/projects";
+const CATALOGUE: &str = "crates/core/src/readiness/catalogue/projects";
 const CATALOGUE_HEAD: &str = "\
 <!-- Written by `cargo xtask generate`. Do not edit. -->
 # Readiness catalogue

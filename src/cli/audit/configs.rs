@@ -1,18 +1,20 @@
 //! Configs in Observe mode for what an audit found.
 
-use serde_json::{Map, Value, json};
-
-use crate::{
+use desiredconfig_core::{
     api::names,
-    audit::{Group, Origin},
-    cli::terminal,
     manifest::{
         Document,
         pack::{Target, pack},
         sources::MAX_OBJECTS,
         yaml,
     },
-    plan::{Item, Task},
+    plan::{DesiredObject, Task},
+};
+use serde_json::{Map, Value, json};
+
+use crate::{
+    audit::{Group, Origin},
+    cli::terminal,
 };
 
 const APPLIED: &str = "kubectl-applied";
@@ -48,7 +50,7 @@ fn applied(group: &Group, namespace: &str, name: &str) -> anyhow::Result<Vec<Val
     Ok(objects)
 }
 
-fn document(item: &Item) -> Option<Document> {
+fn document(item: &DesiredObject) -> Option<Document> {
     let Task::Apply(json) = &item.task else { return None };
     // What an earlier run printed must not end up listing itself.
     if *item.api_version == *names::API_VERSION

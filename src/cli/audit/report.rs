@@ -2,13 +2,12 @@
 
 use std::collections::HashMap;
 
+use desiredconfig_core::{api::Drift, model::ObjectKey};
 use serde_json::{Value, json};
 
 use crate::{
-    api::Drift,
     audit::{Gaps, Judged, Origin, Times},
     cli::diff::report::{self, Object, State},
-    model::ObjectKey,
 };
 
 pub struct Report {

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use anstyle::Style;
+use desiredconfig_core::{
+    api::Drift,
+    model::{Verb, describe},
+};
 use similar::{ChangeTag, TextDiff};
 
 use super::report::{Object, Report, State};
-use crate::{
-    api::Drift,
-    cli::terminal::{BOLD, GREEN, RED, YELLOW, clean},
-    model::{Verb, describe},
-};
+use crate::cli::terminal::{BOLD, GREEN, RED, YELLOW, clean};
 
 const CONTEXT_LINES: usize = 2;
 /// A label or annotation that changes alike on this many objects is shown once.

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use serde::Serialize;
-
-use crate::{
+use desiredconfig_core::{
     api::{Drift, HookEvent, SyncState},
     model::{Cause, Hold, Stall, Verb},
-    preview::{Foretold, Line},
 };
+use serde::Serialize;
+
+use crate::preview::{Foretold, Line};
 
 #[derive(Default, Serialize)]
 pub struct Report {
@@ -68,7 +68,7 @@ impl From<Foretold> for Report {
             let told = format!("{config}{}: {}", line.key, line.finding.message);
             match line.finding.severity {
                 Some(_) if !line.finding.stalls(Stall::Conflict) => report.errors.push(told),
-                None if !line.is_listed && line.deed.is_none() => report.warnings.push(told),
+                None if !line.is_listed && line.applied_change.is_none() => report.warnings.push(told),
                 _ => report.objects.push(line.into()),
             }
         }
@@ -78,10 +78,13 @@ impl From<Foretold> for Report {
 }
 
 impl From<Line> for Object {
-    fn from(Line { config, api_version, key, exists, mut finding, deed, .. }: Line) -> Self {
-        let hook = deed.as_ref().and_then(|deed| if let Cause::Hook(event) = deed.cause { Some(event) } else { None });
+    fn from(Line { config, api_version, key, exists, mut finding, applied_change, .. }: Line) -> Self {
+        let hook = applied_change
+            .as_ref()
+            .and_then(|applied_change| if let Cause::Hook(event) = applied_change.cause { Some(event) } else { None });
         hook.into_iter().for_each(|event| finding.note(&format!("it would run as a {event} hook")));
-        let (verb, drift) = deed.map_or((None, finding.drift.clone()), |deed| (Some(deed.verb), deed.drift));
+        let (verb, drift) = applied_change
+            .map_or((None, finding.drift.clone()), |applied_change| (Some(applied_change.verb), applied_change.drift));
         let changed = if drift.is_empty() && hook.is_none() { State::InSync } else { State::Drifted };
         let (sync, action) = match (&verb, finding.sync) {
             (Some(Verb::Created), _) => (State::Missing, Some("create")),

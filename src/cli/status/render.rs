@@ -1,12 +1,11 @@
 //! Reports as text. Everything that comes from the cluster passes through `clean`.
 
+use desiredconfig_core::api::{Correction, Drift, Entry, Readiness, SOURCE_READY, SyncState};
+
 use super::report::{Report, State};
-use crate::{
-    api::{Correction, Drift, Entry, Readiness, SOURCE_READY, SyncState},
-    cli::{
-        table::{Cell, plain, table},
-        terminal::{BOLD, GREEN, RED, YELLOW, clean},
-    },
+use crate::cli::{
+    table::{Cell, plain, table},
+    terminal::{BOLD, GREEN, RED, YELLOW, clean},
 };
 
 pub fn overview(reports: &[Report], with_namespace: bool) -> String {
@@ -134,10 +133,10 @@ fn section(out: &mut String, title: &str, items: impl Iterator<Item = String>) {
 
 #[cfg(test)]
 mod tests {
+    use desiredconfig_core::api::Mode;
     use serde_json::json;
 
     use super::*;
-    use crate::api::Mode;
 
     fn report() -> Report {
         let drift = json!([{"path": ".data.a", "desired": "1", "live": "\u{1b}[2J\n", "manager": "kubectl-edit"}]);

@@ -1,16 +1,14 @@
 //! The verdict on one config. A status that speaks of anything but the present is no verdict.
 
+use desiredconfig_core::api::{
+    DRIFTED, Mode, READY, STALLED, Status,
+    names::{RECONCILE_REQUESTED_AT, ROLLBACK},
+};
 use jiff::Timestamp;
 use serde::Serialize;
 
 use super::sources::Sources;
-use crate::{
-    api::{
-        DRIFTED, Mode, READY, STALLED, Status,
-        names::{RECONCILE_REQUESTED_AT, ROLLBACK},
-    },
-    cli::configs::Stored,
-};
+use crate::cli::configs::Stored;
 
 /// This is also the output of `-o json`.
 #[derive(Serialize)]

@@ -2,6 +2,10 @@
 
 use std::sync::Once;
 
+use desiredconfig_core::{
+    api::{READY, STALLED, names::REGENERATE_REQUESTED_AT},
+    manifest::sources::release::SELECTOR,
+};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
 use kube::{
@@ -10,9 +14,7 @@ use kube::{
 };
 
 use crate::{
-    api::{READY, STALLED, names::REGENERATE_REQUESTED_AT},
     cli::{configs::Stored, terminal},
-    manifest::sources::release::SELECTOR,
     source::remote,
 };
 

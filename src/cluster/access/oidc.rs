@@ -12,6 +12,7 @@ use std::{
 
 use anyhow::{Context, anyhow, ensure};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use desiredconfig_core::manifest::yaml;
 use http::{Request, StatusCode, header, request::Builder};
 use http_body_util::{BodyExt, Limited};
 use jiff::Timestamp;
@@ -24,7 +25,6 @@ use super::{
     proxy::Proxy,
     route::{Route, explain},
 };
-use crate::manifest::yaml;
 
 const AUTHORITY: &str = "idp-certificate-authority";
 const TIMEOUT: Duration = Duration::from_secs(30);

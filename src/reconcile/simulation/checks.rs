@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
+use desiredconfig_core::{
+    api::{Mode, Policy, READY},
+    model::{Config, Owner},
+    plan::prune::GRACE,
+};
 use serde_json::Value;
 
 use super::{
     server::{NAMES, uses_the_config_map},
     state::{State, Wish},
-};
-use crate::{
-    api::{Mode, Policy, READY},
-    model::{Claimant, Config},
-    plan::prune::GRACE,
 };
 
 /// A config as its pass found it.
@@ -26,10 +26,10 @@ fn assert_may_remove(state: &State, Acting { config, wish, edited_at }: &Acting,
     assert!(wish.mode != Mode::Observe, "wrongly removed: {name}, while observing");
     assert!(config.is_deleted || wish.objects[object].is_none(), "wrongly removed: {name}, which is listed");
     assert!(config.is_deleted || !wish.waits_for_dependency, "wrongly removed: {name}, before dependsOn held");
-    let names_us = [Claimant::of(live), Claimant::former_of(live)].contains(&Some(config.claimant.clone()));
-    assert!(names_us || Claimant::of(live).is_none(), "wrongly removed: {name}, which is another's");
+    let names_us = [Owner::of(live), Owner::former_of(live)].contains(&Some(config.owner.clone()));
+    assert!(names_us || Owner::of(live).is_none(), "wrongly removed: {name}, which is another's");
     for other in &state.slots {
-        let is_heir = other.config.as_ref().is_some_and(|it| !it.is_deleted && it.claimant != config.claimant)
+        let is_heir = other.config.as_ref().is_some_and(|it| !it.is_deleted && it.owner != config.owner)
             && other.wish.objects[object].is_some()
             && other.wish.mode != Mode::Observe;
         assert!(!is_heir || other.edited_at >= *edited_at + GRACE, "wrongly removed: {name}, which another wants");
@@ -52,7 +52,7 @@ fn assert_in_order(state: &State, Acting { config, wish, .. }: &Acting, object: 
     let Some(waves) = state.waves else { return };
     for earlier in (0..NAMES.len()).filter(|other| (waves[*other], *other) > (waves[object], object)) {
         let is_ours =
-            |live: &Value| Claimant::of(live).as_ref() == Some(&config.claimant) && Claimant::former_of(live).is_none();
+            |live: &Value| Owner::of(live).as_ref() == Some(&config.owner) && Owner::former_of(live).is_none();
         let is_recorded = config.status.iter().flat_map(|status| &status.resources).any(|it| it.name == NAMES[earlier]);
         // The ConfigMap may be waiting for the pods of this very workload.
         let must_be_gone = config.is_deleted || (wish.objects[earlier].is_none() && earlier != 0);
@@ -88,7 +88,7 @@ pub fn at_rest(state: &State) {
             (Some(_), None) => panic!("not at rest: {name} is missing"),
             (Some((config, (value, _))), Some(live)) => {
                 assert_eq!(live["data"]["key"], value.to_string(), "not at rest: {name} differs");
-                assert_eq!(Claimant::of(live).as_ref(), Some(&config.claimant), "not at rest: {name} is another's");
+                assert_eq!(Owner::of(live).as_ref(), Some(&config.owner), "not at rest: {name} is another's");
             }
         }
     }

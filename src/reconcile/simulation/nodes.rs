@@ -1,21 +1,21 @@
 //! The model has no nodes, and none of its configs has static pods.
 
+use desiredconfig_core::{
+    api::Labels,
+    model::Error,
+    plan::static_pods::{Authority, Selected},
+};
 use serde_json::Value;
 
 use super::world::World;
-use crate::{
-    api::Labels,
-    model::Trouble,
-    plan::static_pods::{Authority, Selected},
-    reconcile::world::Nodes,
-};
+use crate::reconcile::world::Nodes;
 
 impl Nodes for World<'_> {
     fn authority(&self) -> Authority {
         panic!("a config without static pods asked for its authority")
     }
 
-    async fn select(&mut self, _: &[Labels], _: bool) -> Result<(Selected, bool), Trouble> {
+    async fn select(&mut self, _: &[Labels], _: bool) -> Result<(Selected, bool), Error> {
         panic!("a config without static pods asked for nodes")
     }
 
@@ -23,7 +23,7 @@ impl Nodes for World<'_> {
         panic!("a config without static pods had one judged")
     }
 
-    async fn post(&self, _: Option<&Value>, _: Value) -> Result<(), Trouble> {
+    async fn post(&self, _: Option<&Value>, _: Value) -> Result<(), Error> {
         panic!("a config without static pods gave an order")
     }
 }

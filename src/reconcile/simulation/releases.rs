@@ -4,6 +4,10 @@
 
 use std::sync::Arc;
 
+use desiredconfig_core::{
+    api::{READY, RevisionOutcome, Status, names},
+    model::live::{annotation, uid},
+};
 use serde_json::{Value, json};
 
 use super::{
@@ -11,10 +15,6 @@ use super::{
     server::Object,
     state::{State, Tally},
     users,
-};
-use crate::{
-    api::{READY, RevisionOutcome, Status, names},
-    model::live::{annotation, uid},
 };
 
 pub fn play(seed: u64, is_verbose: bool) -> Tally {

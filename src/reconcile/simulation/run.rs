@@ -9,6 +9,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use desiredconfig_core::model::Owner;
+
 use super::{
     checks::{self, Acting},
     server::NAMES,
@@ -16,10 +18,7 @@ use super::{
     users,
     world::{Cached, World},
 };
-use crate::{
-    model::Claimant,
-    reconcile::{Memory, reconcile},
-};
+use crate::reconcile::{Memory, reconcile};
 
 /// A config's UID, and what the operator remembers of it.
 type Kept = (Arc<str>, Memory<Cached>);
@@ -99,7 +98,7 @@ impl Run {
                 .iter()
                 .filter_map(|object| object.live())
                 .chain(on_its_way)
-                .any(|it| Claimant::former_of(it).is_some())
+                .any(|it| Owner::former_of(it).is_some())
         };
         for _ in 0..100 {
             self.stumble();
@@ -168,8 +167,8 @@ impl Run {
         (of.is_woken, of.timer) = (false, None);
         let (config, content, wish, edited_at) =
             (of.config.clone()?, of.content.clone()?, of.wish.clone(), of.edited_at);
-        let kept = self.workers[slot].kept.take().filter(|(uid, _)| *uid == config.claimant.uid);
-        let (uid, mut memory) = kept.unwrap_or_else(|| (config.claimant.uid.clone(), Memory::default()));
+        let kept = self.workers[slot].kept.take().filter(|(uid, _)| *uid == config.owner.uid);
+        let (uid, mut memory) = kept.unwrap_or_else(|| (config.owner.uid.clone(), Memory::default()));
         let state = self.state.clone();
         Some(Box::pin(async move {
             let mut world = World { state, slot, acting: Acting { config: &config, wish: &wish, edited_at }, content };

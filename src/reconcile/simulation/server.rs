@@ -3,13 +3,13 @@
 
 use std::{rc::Rc, sync::LazyLock};
 
-use serde_json::{Value, json};
-
-use crate::{
-    cluster::{Kind, KindInfo, Resource},
-    diff::openapi,
+use desiredconfig_core::{
+    compare::openapi,
     model::{ObjectKey, live::annotate},
 };
+use serde_json::{Value, json};
+
+use crate::cluster::{Kind, KindInfo, Resource};
 
 pub const NAMES: [&str; 3] = ["x", "y", "z"];
 

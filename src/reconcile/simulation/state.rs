@@ -6,12 +6,13 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::server::{Change, NAMES, Object};
-use crate::{
+use desiredconfig_core::{
     api::{Mode, Policy},
     model::{Config, ConfigId},
-    source::{Content, Snapshot},
 };
+
+use super::server::{Change, NAMES, Object};
+use crate::source::{Content, Snapshot};
 
 /// What a config's author last asked for.
 #[derive(Clone, Debug, Default)]

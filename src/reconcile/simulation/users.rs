@@ -2,17 +2,17 @@
 
 use std::sync::Arc;
 
+use desiredconfig_core::{
+    api::{Dependency, Json, Mode, Policy, Spec},
+    model::{Config, ConfigId, Owner},
+};
 use serde_json::{Value, json};
 
 use super::{
     server::{KINDS, NAMES, written},
     state::{State, Wish},
 };
-use crate::{
-    api::{Dependency, Json, Mode, Policy, Spec},
-    model::{Claimant, Config, ConfigId},
-    source::Content,
-};
+use crate::source::Content;
 
 fn manifest(object: usize, value: u8, wave: i32) -> Value {
     let resource = &KINDS[object].resource;
@@ -53,7 +53,7 @@ pub fn edit(state: &mut State, config: usize, change: impl FnOnce(&mut Wish)) {
     let stored = match &slot.config {
         Some(old) => Config { generation: old.generation + 1, spec: Ok(spec.clone()), ..Config::clone(old) },
         None => Config::new(
-            Claimant { id: ConfigId::new("n", &config.to_string()), uid: uid.to_string().into() },
+            Owner { id: ConfigId::new("n", &config.to_string()), uid: uid.to_string().into() },
             spec.clone(),
         ),
     };

@@ -9,6 +9,21 @@ use std::{
     time::Instant,
 };
 
+use desiredconfig_core::{
+    api::{Entry, SnapshotRef, Spec, Status, names},
+    model::{
+        Config, ConfigId, Error, Findings, GroupKind, ObjectKey, Owner, Record, Refusal, Severity, Stall, Waiting,
+    },
+    plan::{
+        Desired, ReconcileOptions, Reply, Write,
+        deletion::Teardown,
+        object::ObjectInput,
+        ownership::{OtherConfig, Peer},
+        pods::Pod,
+    },
+    readiness::{Rule, Verdict},
+    status::events::Event,
+};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
@@ -18,21 +33,8 @@ use super::{
     state::{Slot, State},
 };
 use crate::{
-    api::{Entry, Kept, Spec, Status, names},
     cluster::Kind,
-    model::{
-        Claimant, Config, ConfigId, Findings, GroupKind, ObjectKey, Record, Refusal, Severity, Stall, Trouble, Waiting,
-    },
-    plan::{
-        Desired, Reply, Terms, Write,
-        deletion::Teardown,
-        object::Situation,
-        ownership::{Neighbour, Peer},
-        pods::Pod,
-    },
-    readiness::{Rule, Verdict},
     reconcile::world::{Copies, Doubt, Home, Objects, Peers, Target, Watch},
-    report::events::Event,
     source::{Content, Snapshot},
 };
 
@@ -67,23 +69,23 @@ impl Watch for Cached {
     }
 }
 
-fn neighbour(slot: &Slot, key: &ObjectKey) -> Option<Neighbour> {
-    Some(Neighbour { config: slot.config.clone()?, mode: slot.wish.mode, lists: slot.listed[index(key)] })
+fn neighbour(slot: &Slot, key: &ObjectKey) -> Option<OtherConfig> {
+    Some(OtherConfig { config: slot.config.clone()?, mode: slot.wish.mode, lists: slot.listed[index(key)] })
 }
 
 impl World<'_> {
     /// Waits until the run lets one message through, which may be lost.
-    async fn turn(&self) -> Result<(), Trouble> {
+    async fn turn(&self) -> Result<(), Error> {
         poll_fn(|context| {
             context.waker().wake_by_ref();
             if std::mem::take(&mut self.state.borrow_mut().has_turn) { Poll::Ready(()) } else { Poll::Pending }
         })
         .await;
         let mut state = self.state.borrow_mut();
-        if state.has_faults && state.one_in(25) { Err(Trouble::new(Severity::Transient, "lost")) } else { Ok(()) }
+        if state.has_faults && state.one_in(25) { Err(Error::new(Severity::Transient, "lost")) } else { Ok(()) }
     }
 
-    async fn send(&self, object: usize, live: Option<&Value>, result: Option<Value>) -> Result<Option<Value>, Trouble> {
+    async fn send(&self, object: usize, live: Option<&Value>, result: Option<Value>) -> Result<Option<Value>, Error> {
         let number = {
             let mut state = self.state.borrow_mut();
             state.requests += 1;
@@ -98,20 +100,20 @@ impl World<'_> {
             let position = state.in_flight.iter().position(|(other, _)| *other == number).unwrap();
             let (_, change) = state.in_flight.remove(position);
             arrives?;
-            state.land(change).then_some(()).ok_or_else(|| Trouble::new(Severity::Stale, "changed"))?;
+            state.land(change).then_some(()).ok_or_else(|| Error::new(Severity::Stale, "changed"))?;
             state.objects[object].live().cloned()
         };
         self.turn().await.map(|()| reply)
     }
 
     /// A write to the config itself. Those to its metadata hold only for the version that the pass has.
-    async fn change(&self, is_conditional: bool, change: impl FnOnce(Config) -> Option<Config>) -> Result<(), Trouble> {
+    async fn change(&self, is_conditional: bool, change: impl FnOnce(Config) -> Option<Config>) -> Result<(), Error> {
         self.turn().await?;
         {
             let mut state = self.state.borrow_mut();
-            let stored = state.slots[self.slot].config.as_ref().filter(|it| it.claimant == self.acting.config.claimant);
+            let stored = state.slots[self.slot].config.as_ref().filter(|it| it.owner == self.acting.config.owner);
             let stored = stored.filter(|it| !is_conditional || it.generation == self.acting.config.generation);
-            let stored = Config::clone(stored.ok_or_else(|| Trouble::new(Severity::Stale, "changed"))?);
+            let stored = Config::clone(stored.ok_or_else(|| Error::new(Severity::Stale, "changed"))?);
             let stored = change(stored);
             state.say(|| {
                 let entries = stored.iter().flat_map(|it| &it.status).flat_map(|status| &status.resources);
@@ -143,11 +145,11 @@ impl Objects for World<'_> {
         Cached { state: self.state.clone(), seen: Cell::default() }
     }
 
-    async fn kind(&self, _: &str, of: &GroupKind, _: bool) -> Result<Kind, Trouble> {
+    async fn kind(&self, _: &str, of: &GroupKind, _: bool) -> Result<Kind, Error> {
         Ok(KINDS.iter().find(|kind| kind.resource.of == *of).unwrap().clone())
     }
 
-    async fn read(&self, watch: &mut Cached, target: Target<'_>, fresh: bool) -> Result<Option<Value>, Trouble> {
+    async fn read(&self, watch: &mut Cached, target: Target<'_>, fresh: bool) -> Result<Option<Value>, Error> {
         if fresh {
             self.turn().await?;
         }
@@ -162,33 +164,39 @@ impl Objects for World<'_> {
         Ok(state.objects[object].in_cache().cloned())
     }
 
-    async fn dry_run(&self, _: &Terms<'_>, target: Target<'_>, live: &Value, wanted: &Value) -> Result<Value, Refusal> {
+    async fn dry_run(
+        &self,
+        _: &ReconcileOptions<'_>,
+        target: Target<'_>,
+        live: &Value,
+        wanted: &Value,
+    ) -> Result<Value, Refusal> {
         self.turn().await?;
         let is_current = self.state.borrow().objects[index(target.key)].live() == Some(live);
-        if is_current { Ok(wanted.clone()) } else { Err(Trouble::new(Severity::Stale, "changed").into()) }
+        if is_current { Ok(wanted.clone()) } else { Err(Error::new(Severity::Stale, "changed").into()) }
     }
 
     async fn write(
         &self,
-        terms: &Terms<'_>,
+        options: &ReconcileOptions<'_>,
         _: &Cached,
         target: Target<'_>,
         live: Option<&Value>,
         write: &Write,
     ) -> Result<Reply, Refusal> {
         let object = index(target.key);
-        let apply = |live, body| Some(written(live, body, &terms.manager, "Apply"));
+        let apply = |live, body| Some(written(live, body, &options.manager, "Apply"));
         let reply = match write {
             Write::Create(body) | Write::Update { patch: None, body, .. } => {
                 self.send(object, live, apply(live, body)).await?
             }
             Write::Update { patch: Some(target), body, .. } => {
                 let patched = self.send(object, live, Some(target.clone())).await?;
-                self.send(object, patched.as_ref(), Some(written(patched.as_ref(), body, &terms.manager, "Apply")))
+                self.send(object, patched.as_ref(), Some(written(patched.as_ref(), body, &options.manager, "Apply")))
                     .await?
             }
             Write::Patch(target) => {
-                match Claimant::of(target) {
+                match Owner::of(target) {
                     None => checks::on_release(&mut self.state.borrow_mut(), &self.acting, object, live.unwrap()),
                     Some(_) => self.state.borrow_mut().tally.handovers += 1,
                 }
@@ -211,14 +219,14 @@ impl Objects for World<'_> {
         &self,
         _: &mut Cached,
         _: &Kind,
-        _: (&Situation<'_>, &Record),
+        _: (&ObjectInput<'_>, &Record),
         _: &Value,
         _: Option<&Rule>,
-    ) -> Result<(Verdict, Option<Instant>), Trouble> {
+    ) -> Result<(Verdict, Option<Instant>), Error> {
         Ok((Verdict::ready(), None))
     }
 
-    async fn pods(&self, _: &str) -> Result<Vec<Pod>, Trouble> {
+    async fn pods(&self, _: &str) -> Result<Vec<Pod>, Error> {
         self.turn().await?;
         let owner = json!({"kind": "DaemonSet", "name": "y", "controller": true});
         let pod =
@@ -228,10 +236,10 @@ impl Objects for World<'_> {
 }
 
 impl Copies for World<'_> {
-    async fn fetch(&self, revision: u32, _: &Kept) -> Result<Snapshot, Trouble> {
+    async fn fetch(&self, revision: u32, _: &SnapshotRef) -> Result<Snapshot, Error> {
         self.turn().await?;
-        let copy = self.state.borrow().copies.get(&(self.acting.config.claimant.uid.clone(), revision)).cloned();
-        copy.ok_or_else(|| Trouble::new(Stall::InvalidSource, "deleted"))
+        let copy = self.state.borrow().copies.get(&(self.acting.config.owner.uid.clone(), revision)).cloned();
+        copy.ok_or_else(|| Error::new(Stall::InvalidSource, "deleted"))
     }
 }
 
@@ -251,13 +259,13 @@ impl Peers for World<'_> {
         neighbour(self.state.borrow().slot_of(id), key).map_or(Peer::Gone, Peer::Living)
     }
 
-    async fn listers(&self, key: &ObjectKey) -> Vec<Neighbour> {
+    async fn listers(&self, key: &ObjectKey) -> Vec<OtherConfig> {
         let state = self.state.borrow();
         let others = state.slots.iter().enumerate().filter(|(slot, _)| *slot != self.slot);
         others.filter_map(|(_, slot)| neighbour(slot, key)).filter(|other| other.lists).collect()
     }
 
-    async fn may_write(&self, _: &Claimant, _: Target<'_>) -> Result<bool, Trouble> {
+    async fn may_write(&self, _: &Owner, _: Target<'_>) -> Result<bool, Error> {
         self.turn().await.map(|()| true)
     }
 
@@ -274,11 +282,8 @@ impl Peers for World<'_> {
     }
 
     async fn check_dependencies(&mut self, findings: &mut Findings) {
-        let waiting = || Waiting {
-            trouble: Trouble::new(Severity::Transient, "never"),
-            reason: "DependencyNotReady",
-            progress: 0,
-        };
+        let waiting =
+            || Waiting { error: Error::new(Severity::Transient, "never"), reason: "DependencyNotReady", progress: 0 };
         findings.waiting.extend(self.acting.wish.waits_for_dependency.then(waiting));
     }
 
@@ -294,17 +299,17 @@ impl Home for World<'_> {
         false
     }
 
-    async fn load(&mut self, _: &Arc<Spec>, _: bool) -> Result<(Arc<Content>, Option<Instant>), Trouble> {
+    async fn load(&mut self, _: &Arc<Spec>, _: bool) -> Result<(Arc<Content>, Option<Instant>), Error> {
         Ok((self.content.clone(), None))
     }
 
     fn stop_waiting(&mut self) {}
 
-    async fn teardown(&self) -> Result<Teardown, Trouble> {
+    async fn teardown(&self) -> Result<Teardown, Error> {
         self.turn().await.map(|()| Teardown::default())
     }
 
-    async fn hold(&mut self, first_inventory: &[Entry]) -> Result<(), Trouble> {
+    async fn hold(&mut self, first_inventory: &[Entry]) -> Result<(), Error> {
         if self.acting.config.has_finalizer() {
             return Ok(());
         }
@@ -316,34 +321,31 @@ impl Home for World<'_> {
         self.change(true, hold).await
     }
 
-    async fn release(&mut self) -> Result<(), Trouble> {
+    async fn release(&mut self) -> Result<(), Error> {
         self.change(true, |_| None).await
     }
 
-    async fn store(&mut self, status: &Arc<Status>) -> Result<(), Trouble> {
+    async fn store(&mut self, status: &Arc<Status>) -> Result<(), Error> {
         if self.state.borrow().slots[self.slot].config.as_ref().is_none_or(|it| it.status.as_ref() == Some(status)) {
             return Ok(());
         }
         self.change(false, |config| Some(Config { status: Some(status.clone()), ..config })).await
     }
 
-    async fn keep(&self, revision: u32, desired: &Desired) -> Result<Kept, Trouble> {
+    async fn keep(&self, revision: u32, desired: &Desired) -> Result<SnapshotRef, Error> {
         self.turn().await?;
-        self.state
-            .borrow_mut()
-            .copies
-            .insert((self.acting.config.claimant.uid.clone(), revision), Snapshot::of(desired));
-        self.turn().await.map(|()| Kept { digest: revision.to_string(), parts: 1, secret: false })
+        self.state.borrow_mut().copies.insert((self.acting.config.owner.uid.clone(), revision), Snapshot::of(desired));
+        self.turn().await.map(|()| SnapshotRef { digest: revision.to_string(), parts: 1, secret: false })
     }
 
-    async fn discard(&self, revision: u32, _: &Kept) -> Result<(), Trouble> {
-        self.state.borrow_mut().copies.remove(&(self.acting.config.claimant.uid.clone(), revision));
+    async fn discard(&self, revision: u32, _: &SnapshotRef) -> Result<(), Error> {
+        self.state.borrow_mut().copies.remove(&(self.acting.config.owner.uid.clone(), revision));
         Ok(())
     }
 
     fn show(&mut self, _: Option<&Status>, _: bool, _: usize) {}
 
-    fn record(&mut self, _: crate::report::Change<'_>) {}
+    fn record(&mut self, _: desiredconfig_core::status::Change<'_>) {}
 
     fn tell(&self, _: Event) {}
 

@@ -5,20 +5,20 @@ use std::{
     sync::Arc,
 };
 
-use serde_json::Value;
-
-use super::output::{Output, Varying};
-use crate::{
+use desiredconfig_core::{
     api::{Json, Spec, Status},
-    cluster::{Actor, ApiError, Unresolved},
     manifest::{
         Compact, Document,
         prepare::Identity,
         sources::{MAX_BYTES, SourceError},
     },
-    model::{ObjectKey, Stall, Trouble},
-    plan::{Desired, Marks, Task},
+    model::{Error, ObjectKey, Stall},
+    plan::{AppliedDigests, Desired, Task},
 };
+use serde_json::Value;
+
+use super::output::{Output, Varying};
+use crate::cluster::{Actor, ApiError, Unresolved};
 
 /// Where a first value may be found.
 struct Past<'a> {
@@ -37,7 +37,7 @@ pub async fn assemble(
     (spec, config_namespace): (&Arc<Spec>, &str),
     (mut documents, outputs): (Vec<Compact>, &[Arc<Output>]),
     past: Option<(Option<&Desired>, &Status)>,
-) -> Result<Result<Desired, Trouble>, (ObjectKey, ApiError)> {
+) -> Result<Result<Desired, Error>, (ObjectKey, ApiError)> {
     let namespace = spec.target_namespace.as_deref().unwrap_or(config_namespace);
     let has_generated = outputs.iter().any(|output| !output.generated.is_empty());
     let mut past = past.filter(|_| has_generated).map(|past| Past::new(actor, namespace, past));
@@ -60,13 +60,14 @@ pub async fn assemble(
             documents.push(document.into());
         }
     }
-    let invalid = |why: &str| Trouble::new(Stall::InvalidSource, format!("resourcesFrom: {why}"));
+    let invalid = |why: &str| Error::new(Stall::InvalidSource, format!("resourcesFrom: {why}"));
     if documents.iter().map(|document| document.json.text().len()).sum::<usize>() > MAX_BYTES {
         return Ok(Err(invalid(&SourceError::TooLarge("the last of them".to_owned()).to_string())));
     }
     let (spec, config_namespace) = (spec.clone(), config_namespace.to_owned());
-    let build =
-        move || Desired::new(&spec, &config_namespace, documents.into_iter().map(Document::from), Marks::default());
+    let build = move || {
+        Desired::new(&spec, &config_namespace, documents.into_iter().map(Document::from), AppliedDigests::default())
+    };
     Ok(match tokio::task::spawn_blocking(build).await {
         // A copy of this would lack that manifest, and its object be pruned.
         Ok(Ok(desired)) if desired.lacks_a_manifest => {
@@ -76,7 +77,7 @@ pub async fn assemble(
             desired.generated = notes;
             Ok(desired)
         }
-        Ok(Err(too_many)) => Err(Trouble::new(Stall::InvalidSpec, too_many)),
+        Ok(Err(too_many)) => Err(Error::new(Stall::InvalidSpec, too_many)),
         Err(_) => Err(invalid("the manifests could not be parsed")),
     })
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::{
+use desiredconfig_core::{
     api::{ObservedSource, Source, ValuesSource},
     model::hash::digest,
 };

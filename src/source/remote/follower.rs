@@ -8,6 +8,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use desiredconfig_core::model::Error;
+use desiredconfig_render::{Failure, Revision};
 use parking_lot::Mutex;
 use tokio::task::AbortHandle;
 
@@ -18,8 +20,6 @@ use super::{
 };
 use crate::{
     cluster::{Capabilities, signal::Signal},
-    model::Trouble,
-    render::{Failure, Revision},
     telemetry::metrics::METRICS,
 };
 
@@ -63,7 +63,7 @@ impl Follower {
     }
 
     /// `None` until it is of the last look, so that two sources in one repository are never of different commits.
-    pub fn result(&self) -> Option<Result<Arc<Output>, Trouble>> {
+    pub fn result(&self) -> Option<Result<Arc<Output>, Error>> {
         let latest = self.latest.lock().clone()?;
         let is_current = self.look.seen.borrow().as_ref().is_some_and(|seen| seen.changed == latest.of);
         is_current.then(|| latest.output.map_err(|failure| self.wanted.explain(&failure)))

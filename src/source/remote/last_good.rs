@@ -3,12 +3,15 @@
 
 use std::sync::{Arc, Once};
 
-use super::place::Place;
-use crate::{
+use desiredconfig_core::{
     api::{Fetched, FetchedCopy, ObservedSource, Spec, names},
-    cluster::ApiError,
     model::{Config, ObjectKey, hash::digest},
     plan::Desired,
+};
+
+use super::place::Place;
+use crate::{
+    cluster::ApiError,
     source::{
         archive::{Shelf, Unrestorable},
         content::Content,
@@ -131,7 +134,7 @@ impl Good {
             Ok(kept) => Some(FetchedCopy { version: held.version.clone(), slot, kept }),
             Err(error) if error.is_transient() => return Err(unread(place.config, error)),
             Err(error) => {
-                let error = error.discreet();
+                let error = error.redacted();
                 TOLD.call_once(|| {
                     tracing::warn!(error, "fetched content can't be kept, so it won't outlast a restart")
                 });

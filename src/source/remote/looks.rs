@@ -6,14 +6,11 @@ use std::{
     time::{Duration, Instant},
 };
 
+use desiredconfig_render::{Failure, Remote, Renderer, Revision};
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, watch};
 
-use crate::{
-    cluster::Cluster,
-    render::{Failure, Remote, Renderer, Revision},
-    telemetry::metrics::METRICS,
-};
+use crate::{cluster::Cluster, telemetry::metrics::METRICS};
 
 /// Between two looks at one remote, however many configs ask for one.
 const SPACING: Duration = Duration::from_millis(500);

@@ -2,12 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use serde_json::Value;
-
-use super::wanted::Wanted;
-use crate::{
-    cluster::Capabilities,
-    diff::quirks,
+use desiredconfig_core::{
+    compare::quirks,
     manifest::{
         Compact, Document,
         generated::{self, Generated},
@@ -15,8 +11,12 @@ use crate::{
         read::{self, Budget},
         sources::{MAX_BYTES, MAX_OBJECTS, SourceError},
     },
-    render::{Failure, File, Order, Release, Rendered, Renderer, Revision},
 };
+use desiredconfig_render::{Failure, File, Order, Release, Rendered, Renderer, Revision};
+use serde_json::Value;
+
+use super::wanted::Wanted;
+use crate::cluster::Capabilities;
 
 pub struct Output {
     pub revision: Revision,

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use desiredconfig_core::model::Config;
+
 use super::looks::Remotes;
 use crate::{
     cluster::{Actor, cache::Cache},
-    model::Config,
     source::archive::Archive,
 };
 

@@ -6,6 +6,13 @@ use std::{
     time::{Duration, Instant},
 };
 
+use desiredconfig_core::{
+    api::{Json, ObservedSource, Spec},
+    model::{Error, Fetch, LastGood, ObjectKey, Severity, SourceState},
+    plan::fetch::FETCHING,
+};
+use desiredconfig_render::Access;
+
 use super::{
     assemble::assemble,
     basis::{basis, values},
@@ -16,15 +23,11 @@ use super::{
     wanted::{Wanted, inputs},
 };
 use crate::{
-    api::{Json, ObservedSource, Spec},
     cluster::{
         ApiError,
         cache::Tracked,
         signal::{Signal, Wake},
     },
-    model::{Fetch, LastGood, ObjectKey, Severity, Standing, Trouble},
-    plan::fetch::FETCHING,
-    render::Access,
     source::{
         content::{Content, unpack},
         watched::{Sources, parse_all},
@@ -48,10 +51,10 @@ pub struct Tracker {
     /// The spec, and when it was first seen.
     spec: Option<(Arc<Spec>, Instant)>,
     /// What the last assembly was of, and why it failed.
-    assembled: Option<(String, Vec<Arc<Output>>, Option<Trouble>)>,
+    assembled: Option<(String, Vec<Arc<Output>>, Option<Error>)>,
     good: Good,
     /// When the followers' results were last taken, and how things stood.
-    taken: Option<(Instant, Standing)>,
+    taken: Option<(Instant, SourceState)>,
 }
 
 impl Tracker {
@@ -68,7 +71,7 @@ impl Tracker {
         }
     }
 
-    pub fn standing(&self) -> Option<&Standing> {
+    pub fn standing(&self) -> Option<&SourceState> {
         self.taken.as_ref().map(|(_, standing)| standing)
     }
 
@@ -106,7 +109,7 @@ impl Tracker {
         let patience = Some(since + PATIENCE).filter(|end| lacks_input && now < *end);
         let fetch = match self.follow(place, wanted) {
             Err(_) if patience.is_some() => Fetch::UnderWay,
-            Err(trouble) => Fetch::Failed(trouble),
+            Err(error) => Fetch::Failed(error),
             Ok(None) => Fetch::UnderWay,
             Ok(Some(outputs)) => {
                 let of = format!("{basis} {}", regenerate.is_some());
@@ -126,11 +129,11 @@ impl Tracker {
         let (content, last_good) = match self.good.content() {
             Some((content, of)) => (content, if of == basis { LastGood::Current } else { LastGood::Outdated }),
             None => {
-                let desired = Err(Trouble::new(Severity::Transient, FETCHING));
+                let desired = Err(Error::new(Severity::Transient, FETCHING));
                 (Content { observed: Vec::new(), desired, lacks_source: false }.into(), LastGood::None)
             }
         };
-        self.taken = Some((now, Standing { fetch, fetched: self.good.fetched(), content: last_good, since }));
+        self.taken = Some((now, SourceState { fetch, fetched: self.good.fetched(), content: last_good, since }));
         Ok((content, patience))
     }
 
@@ -140,7 +143,7 @@ impl Tracker {
         place: &Place<'_>,
         spec: &Spec,
         fresh: bool,
-    ) -> Result<(Result<Vec<Wanted>, Trouble>, Vec<String>, bool), Unread> {
+    ) -> Result<(Result<Vec<Wanted>, Error>, Vec<String>, bool), Unread> {
         let Place { cache, actor, config, .. } = place;
         let named = inputs(spec, &config.id().namespace);
         self.inputs.retain(|known, _| named.iter().any(|(_, key)| key == known));
@@ -163,8 +166,8 @@ impl Tracker {
     fn follow(
         &mut self,
         Place { remotes, config, .. }: &Place,
-        wanted: Result<Vec<Wanted>, Trouble>,
-    ) -> Result<Option<Vec<Arc<Output>>>, Trouble> {
+        wanted: Result<Vec<Wanted>, Error>,
+    ) -> Result<Option<Vec<Arc<Output>>>, Error> {
         let requests = [config.reconcile_requested_at.clone(), config.regenerate_requested_at.clone()];
         let is_asked = std::mem::replace(&mut self.requests, requests) != self.requests;
         // The former ones keep their looks alive until the new ones have them.
@@ -185,19 +188,19 @@ impl Tracker {
         spec: &Arc<Spec>,
         ((objects, mut observed), outputs): (Stored, &[Arc<Output>]),
         (basis, regenerate): (&str, Option<&String>),
-    ) -> Result<Option<Trouble>, Unread> {
+    ) -> Result<Option<Error>, Unread> {
         let config = place.config;
-        let read = || unpack(spec, &parse_all(&objects)).map_err(|(trouble, _)| trouble);
+        let read = || unpack(spec, &parse_all(&objects)).map_err(|(error, _)| error);
         let stored = match if observed.is_empty() { read() } else { tokio::task::block_in_place(read) } {
             Ok(stored) => stored,
-            Err(trouble) => return Ok(Some(trouble)),
+            Err(error) => return Ok(Some(error)),
         };
         let (earlier, status) = (self.good.content(), config.status.clone().unwrap_or_default());
         let earlier = earlier.as_ref().and_then(|(content, _)| content.desired.as_ref().ok());
         let past = regenerate.is_none().then_some((earlier, &*status));
         let desired = match assemble(place.actor, (spec, &config.id().namespace), (stored, outputs), past).await? {
             Ok(desired) => desired,
-            Err(trouble) => return Ok(Some(trouble)),
+            Err(error) => return Ok(Some(error)),
         };
         observed.extend(self.followers.iter().zip(outputs).map(|(it, output)| it.wanted.observed(&output.revision)));
         self.good.replace(config, spec, (desired, observed), (basis, regenerate));

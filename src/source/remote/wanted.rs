@@ -6,18 +6,18 @@ use std::{
     time::Duration,
 };
 
-use serde_json::Value;
-
-use crate::{
+use desiredconfig_core::{
     api::{self, ObservedSource, Spec},
-    cluster::Resource,
     manifest::{
         read,
         sources::{self, SourceError, source::Source},
     },
-    model::{ConfigId, ObjectKey, Severity, Stall, Trouble},
-    render::{Access, Failure, GitRef, Location, OciRef, Release, Remote, Revision},
+    model::{ConfigId, Error, ObjectKey, Severity, Stall},
 };
+use desiredconfig_render::{Access, Failure, GitRef, Location, OciRef, Release, Remote, Revision};
+use serde_json::Value;
+
+use crate::cluster::Resource;
 
 const MAX_REMOTES: usize = 20;
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(60);
@@ -72,16 +72,16 @@ impl Wanted {
         id: &ConfigId,
         objects: &HashMap<ObjectKey, Value>,
         access: &Access,
-    ) -> Result<Vec<Self>, Trouble> {
+    ) -> Result<Vec<Self>, Error> {
         let remotes: Vec<_> = spec.resources_from.iter().enumerate().filter(|(_, it)| it.is_remote()).collect();
         if remotes.len() > MAX_REMOTES {
             let message = format!("resourcesFrom has {} remote sources, and the limit is {MAX_REMOTES}", remotes.len());
-            return Err(Trouble::new(Stall::InvalidSpec, message));
+            return Err(Error::new(Stall::InvalidSpec, message));
         }
         let inputs = Inputs { namespace: &id.namespace, objects };
         let one = |(index, source): (usize, &api::Source)| {
-            sources::check(index, source).map_err(|error| Trouble::new(Stall::InvalidSpec, error.to_string()))?;
-            let failed = |stall: Stall, why: String| Trouble::new(stall, format!("resourcesFrom[{index}]: {why}"));
+            sources::check(index, source).map_err(|error| Error::new(Stall::InvalidSpec, error.to_string()))?;
+            let failed = |stall: Stall, why: String| Error::new(stall, format!("resourcesFrom[{index}]: {why}"));
             let invalid = |why: &str| failed(Stall::InvalidSpec, why.to_owned());
             let unread = |error: SourceError| failed(Stall::InvalidSource, error.to_string());
             let location = Self::location(source).map_err(invalid)?;
@@ -146,9 +146,9 @@ impl Wanted {
         ObservedSource { revision: revision.name.clone(), ..ObservedSource::stored(kind, &name, "") }
     }
 
-    pub fn explain(&self, failure: &Failure) -> Trouble {
+    pub fn explain(&self, failure: &Failure) -> Error {
         let severity = if failure.is_transient { Severity::Transient } else { Stall::InvalidSource.into() };
-        Trouble::new(severity, format!("resourcesFrom[{}]: {failure}", self.index))
+        Error::new(severity, format!("resourcesFrom[{}]: {failure}", self.index))
     }
 }
 
@@ -179,10 +179,10 @@ fn age_keys(source: &api::Source, inputs: &Inputs) -> Result<Vec<String>, Source
 
 #[cfg(test)]
 mod tests {
+    use desiredconfig_core::plan::fixtures::spec;
     use serde_json::json;
 
     use super::*;
-    use crate::plan::fixtures::spec;
 
     fn wanted(source: Value) -> Result<Wanted, String> {
         let objects = HashMap::from([
@@ -195,7 +195,7 @@ mod tests {
             &objects,
             &Access::default(),
         );
-        all.map(|mut all| all.remove(0)).map_err(|trouble| trouble.message)
+        all.map(|mut all| all.remove(0)).map_err(|error| error.message)
     }
 
     #[test]

@@ -1,0 +1,197 @@
+//! Where manifests come from. The doc comments here are what `kubectl explain` prints.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    history::SnapshotRef,
+    json::Json,
+    patterns::{DNS_NAME, DURATION},
+};
+
+/// Exactly one of `configMap`, `secret`, `helmRelease`, `git`, `oci`, `url` and `chart`. The other fields are for the
+/// last four.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("oneOf" = [
+    {"required": ["configMap"]}, {"required": ["secret"]}, {"required": ["helmRelease"]},
+    {"required": ["git"]}, {"required": ["oci"]}, {"required": ["url"]}, {"required": ["chart"]},
+]))]
+pub struct Source {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub config_map: Option<SourceRef>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub secret: Option<SourceRef>,
+    /// The manifests of a Helm release in this namespace, as last deployed. Only for Observe mode.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub helm_release: Option<ReleaseRef>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub git: Option<GitSource>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub oci: Option<OciSource>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub url: Option<UrlSource>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chart: Option<ChartSource>,
+    /// A file or a folder in the remote. Defaults to its root.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub path: Option<String>,
+    /// Between looks at the remote. Defaults to `1m`, and is at least `1s`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(regex(pattern = DURATION), length(max = 32))]
+    pub interval: Option<String>,
+    /// A Secret with `username` and `password`, or `identity` and `known_hosts`, or a docker config; and `ca.crt`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub secret_ref: Option<SecretRef>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decryption: Option<Decryption>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub helm: Option<HelmOptions>,
+}
+
+impl Source {
+    pub fn is_remote(&self) -> bool {
+        self.git.is_some() || self.oci.is_some() || self.url.is_some() || self.chart.is_some()
+    }
+
+    /// The ConfigMaps and Secrets, by kind and name, that fetching and rendering take.
+    pub fn inputs(&self) -> impl Iterator<Item = (&'static str, &str)> {
+        let secrets = self.secret_ref.iter().chain(self.decryption.iter().map(|it| &it.secret_ref));
+        let values = self.helm.iter().flat_map(|helm| &helm.values_from).filter_map(ValuesSource::reference);
+        secrets.map(|secret| ("Secret", &*secret.name)).chain(values.map(|(kind, named)| (kind, &*named.name)))
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+pub struct ReleaseRef {
+    #[schemars(regex(pattern = DNS_NAME), length(max = 53))]
+    pub name: String,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+pub struct SourceRef {
+    #[schemars(regex(pattern = DNS_NAME), length(max = 253))]
+    pub name: String,
+    /// Without it, all keys are read in order.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+}
+
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+pub struct SecretRef {
+    #[schemars(regex(pattern = DNS_NAME), length(max = 253))]
+    pub name: String,
+}
+
+/// A Git repository. Takes at most one of `branch`, `tag`, `semver` and `commit`; the default is the remote's HEAD.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+pub struct GitSource {
+    pub url: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tag: Option<String>,
+    /// The highest tag in this range, such as `1.x` or `>=1.2 <2`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub semver: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
+}
+
+/// An artifact in a registry. Takes at most one of `tag`, `semver` and `digest`; the default is the tag `latest`.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+pub struct OciSource {
+    pub url: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tag: Option<String>,
+    /// The highest tag in this range.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub semver: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
+}
+
+/// A file of manifests, or a .tar.gz.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+pub struct UrlSource {
+    pub url: String,
+    /// Anything else at that URL is refused.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sha256: Option<String>,
+}
+
+/// A chart in an HTTP or `oci://` repository.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+pub struct ChartSource {
+    pub repository: String,
+    pub name: String,
+    /// A version or a range. Defaults to the highest release.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
+}
+
+/// Decrypts SOPS files before they are rendered.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Decryption {
+    /// A Secret with age keys in entries named `*.agekey`.
+    pub secret_ref: SecretRef,
+}
+
+/// For a source that is a chart.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct HelmOptions {
+    /// Defaults to the config's name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(regex(pattern = DNS_NAME), length(max = 53))]
+    pub release_name: Option<String>,
+    /// These win over `valuesFrom`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub values: Option<Json>,
+    /// A later one wins.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub values_from: Vec<ValuesSource>,
+}
+
+/// Exactly one of `configMap` and `secret`. What is rendered with a Secret's values counts as secret.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("minProperties" = 1, "maxProperties" = 1))]
+pub struct ValuesSource {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub config_map: Option<SourceRef>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub secret: Option<SourceRef>,
+}
+
+impl ValuesSource {
+    pub fn reference(&self) -> Option<(&'static str, &SourceRef)> {
+        self.config_map.as_ref().map(|named| ("ConfigMap", named)).or(self.secret.as_ref().map(|it| ("Secret", it)))
+    }
+}
+
+/// The last good content of a config with remote sources. All of it is opaque, and none derives from a secret value.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq)]
+pub struct Fetched {
+    /// Changes whenever a manifest does.
+    pub version: String,
+    /// Identifies the spec, ConfigMaps and Secrets that it was made from.
+    pub basis: String,
+    /// The last `desiredconfig.dev/regenerate-requested-at` that was carried out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub regenerated: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub copy: Option<FetchedCopy>,
+}
+
+/// Where that content is kept.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema, PartialEq)]
+pub struct FetchedCopy {
+    /// It is an earlier one while the config may not write.
+    pub version: String,
+    /// Copies take turns in two places, so that the last one is whole until the next is.
+    pub slot: u32,
+    #[serde(flatten)]
+    pub kept: SnapshotRef,
+}

@@ -1,0 +1,76 @@
+//! What the API server's discovery and schemas say of one kind.
+
+use std::sync::Arc;
+
+use kube_core::{ApiResource, DynamicObject, Resource as _};
+
+use crate::{
+    api::names,
+    compare::KindSchema,
+    model::{GroupKind, ObjectKey, split_api_version},
+};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Resource {
+    pub api_version: String,
+    pub of: GroupKind,
+    pub plural: String,
+    pub namespaced: bool,
+    pub watchable: bool,
+}
+
+impl Resource {
+    /// A kind that every cluster serves, or that the operator can't run without.
+    pub fn known(api_version: &str, kind: &str, plural: &str, namespaced: bool) -> Arc<Self> {
+        let (api_version, of) = (api_version.to_owned(), GroupKind::new(api_version, kind));
+        Arc::new(Self { api_version, of, plural: plural.to_owned(), namespaced, watchable: true })
+    }
+
+    pub fn crds() -> Arc<Self> {
+        Self::known("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", false)
+    }
+
+    pub fn configs() -> Arc<Self> {
+        Self::known(names::API_VERSION, names::KIND, names::PLURAL, true)
+    }
+
+    pub fn key(&self, namespace: &str, name: &str) -> ObjectKey {
+        let namespace = if self.namespaced { namespace } else { "" };
+        ObjectKey { of: self.of.clone(), namespace: namespace.into(), name: name.into() }
+    }
+
+    /// What makes requests about this kind. An empty namespace means all of them, or none.
+    pub fn within(&self, namespace: &str) -> kube_core::Request {
+        let (group, version) = split_api_version(&self.api_version);
+        let resource = ApiResource {
+            group: group.to_owned(),
+            version: version.to_owned(),
+            api_version: self.api_version.clone(),
+            kind: self.of.kind.to_string(),
+            plural: self.plural.clone(),
+        };
+        kube_core::Request::new(DynamicObject::url_path(&resource, Some(namespace).filter(|name| !name.is_empty())))
+    }
+}
+
+/// A served kind, and what is known of it.
+#[derive(Clone)]
+pub struct Kind {
+    pub resource: Arc<Resource>,
+    pub info: Arc<KindInfo>,
+}
+
+#[derive(Debug)]
+pub struct KindInfo {
+    pub schema: KindSchema,
+    /// Its CRD prints a Ready condition, so an object without one is not ready yet.
+    pub expects_ready_condition: bool,
+    /// Tells this from an earlier schema of the same kind.
+    pub serial: u64,
+}
+
+impl KindInfo {
+    pub fn new(schema: KindSchema, expects_ready_condition: bool) -> Self {
+        Self { schema, expects_ready_condition, serial: fastrand::u64(..) }
+    }
+}

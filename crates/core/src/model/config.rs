@@ -1,0 +1,221 @@
+//! One DesiredConfig as the cluster stores it.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::{Value, value::RawValue};
+
+use super::{
+    key::ObjectKey,
+    owner::{ConfigId, Owner},
+};
+use crate::api::{Entry, FlagOptions, Spec, Status, describe_decode_error, names};
+
+/// How `managedFields` spells the finalizer that `--cascade=orphan` adds.
+///
+/// The garbage collector takes that finalizer off within moments, so an operator that is down never sees it. But the
+/// collector's write also takes it out of every manager's record. The operator therefore records itself as the owner
+/// of this finalizer without ever setting it: a deleted config that has lost the record was deleted as an orphan.
+pub const ORPHAN_RECORD: &str = r#"v:"orphan""#;
+
+#[derive(Clone)]
+pub struct Config {
+    pub owner: Owner,
+    pub resource_version: String,
+    pub generation: i64,
+    pub is_deleted: bool,
+    pub finalizers: Vec<String>,
+    pub has_annotations: bool,
+    pub reconcile_requested_at: Option<String>,
+    pub regenerate_requested_at: Option<String>,
+    pub rollback_request: Option<String>,
+    /// `None` if it has no `managedFields` at all. See [`ORPHAN_RECORD`].
+    pub has_orphan_record: Option<bool>,
+    /// The same `Arc` for as long as the spec is the same.
+    pub spec: Result<Arc<Spec>, String>,
+    /// `None` if it does not decode. It may hold an inventory, so it must not be overwritten.
+    pub status: Option<Arc<Status>>,
+    /// The size of all but the status.
+    pub bytes: usize,
+}
+
+#[derive(Deserialize)]
+struct Stored<'a> {
+    #[serde(borrow)]
+    metadata: StoredMetadata<'a>,
+    spec: Option<&'a RawValue>,
+    status: Option<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct StoredMetadata<'a> {
+    namespace: String,
+    name: String,
+    uid: String,
+    resource_version: String,
+    generation: i64,
+    deletion_timestamp: Option<String>,
+    finalizers: Vec<String>,
+    #[serde(borrow)]
+    annotations: Option<Annotations<'a>>,
+    managed_fields: Option<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+struct Annotations<'a> {
+    #[serde(rename = "desiredconfig.dev/reconcile-requested-at")]
+    reconcile_requested_at: Option<String>,
+    #[serde(rename = "desiredconfig.dev/regenerate-requested-at")]
+    regenerate_requested_at: Option<String>,
+    #[serde(rename = "desiredconfig.dev/rollback")]
+    rollback_request: Option<String>,
+    #[serde(borrow, rename = "kubectl.kubernetes.io/last-applied-configuration")]
+    last_applied: Option<&'a RawValue>,
+    #[serde(rename = "desiredconfig.dev/first-inventory")]
+    first_inventory: Option<&'a RawValue>,
+}
+
+impl Config {
+    /// One that has just been created.
+    pub fn new(owner: Owner, spec: Arc<Spec>) -> Self {
+        Self {
+            owner,
+            resource_version: String::new(),
+            generation: 1,
+            is_deleted: false,
+            finalizers: Vec::new(),
+            has_annotations: false,
+            reconcile_requested_at: None,
+            regenerate_requested_at: None,
+            rollback_request: None,
+            has_orphan_record: Some(false),
+            spec: Ok(spec),
+            status: Some(Arc::default()),
+            bytes: 0,
+        }
+    }
+
+    /// `before` is an earlier version, whose spec need not be decoded again.
+    pub fn decode(json: &str, before: Option<&Self>) -> Option<Self> {
+        let Stored { metadata, spec, status } = serde_json::from_str(json).ok()?;
+        let before = before.filter(|before| *before.owner.uid == metadata.uid);
+        let owner =
+            || Owner { id: ConfigId::new(&metadata.namespace, &metadata.name), uid: metadata.uid.as_str().into() };
+        let (spec, status) = (spec.map_or("{}", RawValue::get), status.map_or("{}", RawValue::get));
+        let known_spec = before.filter(|before| before.generation == metadata.generation).map(|before| &before.spec);
+        let orphan_record = serde_json::to_string(ORPHAN_RECORD).ok()?;
+        let has_annotations = metadata.annotations.is_some();
+        let annotations = metadata.annotations.unwrap_or_default();
+        Some(Self {
+            has_annotations,
+            owner: before.map_or_else(owner, |before| before.owner.clone()),
+            resource_version: metadata.resource_version,
+            generation: metadata.generation,
+            is_deleted: metadata.deletion_timestamp.is_some(),
+            has_orphan_record: metadata.managed_fields.map(|records| records.get().contains(&orphan_record)),
+            spec: decode_spec(spec, annotations.last_applied, known_spec.and_then(|spec| spec.as_ref().ok())),
+            status: decode_status(status, annotations.first_inventory),
+            bytes: json.len().saturating_sub(status.len()),
+            finalizers: metadata.finalizers,
+            reconcile_requested_at: annotations.reconcile_requested_at,
+            regenerate_requested_at: annotations.regenerate_requested_at,
+            rollback_request: annotations.rollback_request,
+        })
+    }
+
+    pub fn id(&self) -> &ConfigId {
+        &self.owner.id
+    }
+
+    /// The resource version as a number that grows, or 0 from a server that does not count that way.
+    pub fn version(&self) -> u64 {
+        self.resource_version.parse().unwrap_or(0)
+    }
+
+    pub fn has_finalizer(&self) -> bool {
+        self.finalizers.iter().any(|finalizer| finalizer == names::FINALIZER)
+    }
+
+    /// Whether its deletion said `--cascade=orphan`, or there is no telling.
+    pub fn orphans(&self) -> bool {
+        self.has_orphan_record != Some(true) || self.finalizers.iter().any(|finalizer| finalizer == "orphan")
+    }
+
+    /// Whether its stored inventory has the object as a resource. One that does not decode may have anything.
+    pub fn records(&self, key: &ObjectKey) -> bool {
+        self.status.as_ref().is_none_or(|status| status.resources.iter().any(|e| e.role.is_none() && key.is_of(e)))
+    }
+}
+
+fn decode_status(json: &str, first_inventory: Option<&RawValue>) -> Option<Arc<Status>> {
+    let mut status: Status = serde_json::from_str(json).ok()?;
+    if let Some(annotation) = first_inventory.filter(|_| status == Status::default()) {
+        let text: String = serde_json::from_str(annotation.get()).ok()?;
+        // Anyone who may patch the config can write this, so it says where to look and proves no ownership.
+        let unproven = |entry| Entry { uid: None, origin: None, applied: None, ..entry };
+        status.resources = serde_json::from_str::<Vec<Entry>>(&text).into_iter().flatten().map(unproven).collect();
+    }
+    Some(status.into())
+}
+
+/// `known` is the spec of the same generation, which only the nulls in the annotation can have changed.
+fn decode_spec(json: &str, last_applied: Option<&RawValue>, known: Option<&Arc<Spec>>) -> Result<Arc<Spec>, String> {
+    let options = |spec: &Spec| {
+        let all = spec.patches.iter().map(|it| &it.options).chain(spec.static_pods.iter().map(|it| &it.options));
+        all.flatten().map(|options| options.set.clone()).collect::<Vec<_>>()
+    };
+    if let Some(known) = known.filter(|known| options(known).is_empty()) {
+        return Ok(known.clone());
+    }
+    let mut spec: Spec = serde_json::from_str(json)
+        .map_err(|error| format!("the stored spec does not decode: {}", describe_decode_error(&error)))?;
+    if let Some(text) = last_applied
+        .filter(|_| !options(&spec).is_empty())
+        .and_then(|raw| serde_json::from_str::<String>(raw.get()).ok())
+    {
+        restore_nulls(&mut spec, &text);
+    }
+    Ok(known.filter(|known| options(known) == options(&spec)).cloned().unwrap_or_else(|| spec.into()))
+}
+
+/// Client-side `kubectl apply` drops every null on the way to the server, and so the flags that are to be removed.
+/// They survive in its annotation, which is believed for a patch that is otherwise just as it says.
+fn restore_nulls(spec: &mut Spec, last_applied: &str) {
+    let applied: Value = serde_json::from_str(last_applied).unwrap_or_default();
+    let listed = |list: &str| applied["spec"][list].as_array().into_iter().flatten();
+    let restore = |options: &mut Option<FlagOptions>, applied: &Value| {
+        let (Some(options), Some(set)) = (options, applied["set"].as_object()) else { return };
+        if applied["container"] == options.container && set.iter().filter(|(_, it)| !it.is_null()).eq(&options.set) {
+            options.set = set.clone().into_iter().collect();
+        }
+    };
+    for (patch, applied) in spec.patches.iter_mut().zip(listed("patches")) {
+        if applied["target"]["name"] == patch.target.name {
+            restore(&mut patch.options, &applied["options"]);
+        }
+    }
+    for (pod, applied) in spec.static_pods.iter_mut().zip(listed("staticPods")) {
+        if applied["name"] == pod.name {
+            restore(&mut pod.options, &applied["options"]);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{json, value::to_raw_value};
+
+    use super::*;
+
+    #[test]
+    fn the_first_inventory_counts_only_without_a_status_and_claims_nothing() {
+        let forged = json!([{"apiVersion": "v1", "kind": "Secret", "name": "theirs", "sync": "InSync",
+            "readiness": "Ready", "uid": "1", "origin": "created"}]);
+        let annotation = to_raw_value(&forged.to_string()).unwrap();
+        let entries = |status| decode_status(status, Some(&annotation)).unwrap().resources.clone();
+        let first = entries(r#"{"observedGeneration": -1}"#);
+        assert_eq!((first[0].name.as_str(), &first[0].uid, first[0].origin), ("theirs", &None, None));
+        assert_eq!(entries(r#"{"observedGeneration": 1}"#), []);
+    }
+}

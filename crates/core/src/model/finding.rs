@@ -1,0 +1,166 @@
+//! What one pass found, for one object and for the whole config. All of it can be worked out again.
+
+use std::{sync::Arc, time::Instant};
+
+use super::{
+    applied_change::AppliedChange,
+    error::{Error, Severity, Stall},
+    fetch::SourceVerdict,
+    record::Record,
+};
+use crate::api::{Drift, ObservedSource, Readiness, SyncState};
+
+/// The default is that of an object which has not been looked at.
+#[derive(Clone, Debug, Default)]
+pub struct Finding {
+    pub sync: SyncState,
+    pub readiness: Readiness,
+    pub message: String,
+    /// In full. For a `Pending` object, the edit that waits.
+    pub drift: Arc<[Drift]>,
+    /// Why the server did not confirm the verdict, which is then the local one.
+    pub doubt: Option<Error>,
+    /// Set when an error is what keeps the object from being in sync.
+    pub severity: Option<Severity>,
+    pub hold: Option<Hold>,
+    /// Changes when a rollout advances.
+    pub progress: u64,
+    /// The addresses that a Service asks for, if all that is wrong with it is that another holds one of them.
+    pub needs: Box<[String]>,
+}
+
+/// Why the config leaves something undone on purpose.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Hold {
+    /// The mode says only to report.
+    Mode,
+    /// A pause holds back an edit.
+    Pause,
+    /// Something keeps changing the object back.
+    Contested,
+    /// Its CRD is in the same config and not served yet.
+    Definition,
+    /// It is no longer listed, and a config in Observe mode does not prune.
+    Unlisted,
+    /// It is no longer listed, and pods still need it.
+    InUse,
+    /// It is to be removed after another.
+    Turn,
+}
+
+impl Finding {
+    pub fn new(sync: SyncState, message: impl Into<String>) -> Self {
+        Self { sync, message: message.into(), ..Self::default() }
+    }
+
+    pub fn pending(message: impl Into<String>) -> Self {
+        Self::new(SyncState::Pending, message)
+    }
+
+    /// For an object that is as it should be, and has no state of its own to judge.
+    pub fn done(message: impl Into<String>) -> Self {
+        Self { readiness: Readiness::Ready, ..Self::new(SyncState::InSync, message) }
+    }
+
+    /// This finding, after an error. What is known to differ still does.
+    pub fn failed(self, error: Error) -> Self {
+        let (sync, readiness) = match error.severity {
+            Severity::Stalling(Stall::Conflict) => (SyncState::Conflict, Readiness::Failed),
+            Severity::Stalling(_) => (SyncState::Failed, Readiness::Failed),
+            _ if self.differs() => (self.sync, Readiness::Progressing),
+            _ => (SyncState::Pending, Readiness::Progressing),
+        };
+        let drift = if self.differs() { self.drift } else { Arc::default() };
+        Self { sync, readiness, drift, message: error.message, severity: Some(error.severity), ..self }
+    }
+
+    /// Adds a clause to the message.
+    pub fn note(&mut self, clause: &str) {
+        if !clause.is_empty() {
+            self.message.extend([if self.message.is_empty() { "" } else { "; " }, clause]);
+        }
+    }
+
+    /// A server that refuses the manifest has been asked, and has confirmed that it differs.
+    pub fn is_unconfirmed(&self) -> bool {
+        self.doubt.as_ref().is_some_and(|doubt| !doubt.blames_the_manifest())
+    }
+
+    pub fn stalls(&self, stall: Stall) -> bool {
+        self.severity == Some(stall.into())
+    }
+
+    /// The object differs from its manifest or is missing, now.
+    pub fn differs(&self) -> bool {
+        matches!(self.sync, SyncState::Drifted | SyncState::Missing)
+            || (self.sync == SyncState::Failed && !self.drift.is_empty())
+    }
+
+    /// Whether the object lets higher waves go ahead, and the config be Ready.
+    pub fn is_done(&self) -> bool {
+        self.hold == Some(Hold::Unlisted)
+            || (self.readiness == Readiness::Ready
+                && matches!(self.sync, SyncState::InSync | SyncState::Drifted)
+                && self.severity.is_none()
+                && self.hold != Some(Hold::Pause))
+    }
+}
+
+/// Where a pass left one object.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    pub record: Record,
+    pub finding: Finding,
+    /// When to look again even if no watch tells of a change.
+    pub retry: Option<Instant>,
+}
+
+impl Outcome {
+    pub fn new(record: Record, finding: Finding) -> Self {
+        Self { record, finding, retry: None }
+    }
+}
+
+/// An unmet `dependsOn` or `waitFor`.
+#[derive(Clone, Debug)]
+pub struct Waiting {
+    pub error: Error,
+    pub reason: &'static str,
+    pub progress: u64,
+}
+
+#[derive(Default)]
+pub struct Findings {
+    /// The inventory after the pass.
+    pub outcomes: Vec<Outcome>,
+    pub waiting: Vec<Waiting>,
+    /// Faults of the config as a whole.
+    pub problems: Vec<Error>,
+    pub applied_changes: Vec<AppliedChange>,
+    pub sources: Vec<ObservedSource>,
+    /// Only for a config with a remote source.
+    pub remote: Option<Box<SourceVerdict>>,
+    /// What the author should know of this version of the config, with the reason of its Event.
+    pub warnings: Vec<(&'static str, String)>,
+    /// The objects were not looked at, so their entries are only the inventory.
+    pub unchecked: bool,
+    pub lacks_dependency: bool,
+    /// All hooks of the event that was due have finished.
+    pub hooks_are_done: bool,
+    pub retry: Option<Instant>,
+}
+
+impl Findings {
+    pub fn retry_by(&mut self, at: Option<Instant>) {
+        self.retry = earlier(self.retry, at);
+    }
+
+    pub fn had_error(&self) -> bool {
+        !self.problems.is_empty() || self.outcomes.iter().any(|outcome| outcome.finding.severity.is_some())
+    }
+}
+
+/// The earlier of two times, where `None` is never.
+pub fn earlier(one: Option<Instant>, other: Option<Instant>) -> Option<Instant> {
+    one.into_iter().chain(other).min()
+}

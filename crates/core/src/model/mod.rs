@@ -1,0 +1,23 @@
+//! The words that all other modules share: which object, whose it is, what is stored of it and what was found. No I/O.
+
+mod applied_change;
+mod config;
+mod error;
+mod fetch;
+mod finding;
+pub mod hash;
+pub mod keep;
+mod key;
+pub mod live;
+mod owner;
+mod record;
+pub mod size;
+
+pub use applied_change::{AppliedChange, Cause, Verb};
+pub use config::{Config, ORPHAN_RECORD};
+pub use error::{Blame, Error, Refusal, Severity, Stall};
+pub use fetch::{Fetch, LastGood, SourceState, SourceVerdict};
+pub use finding::{Finding, Findings, Hold, Outcome, Waiting, earlier};
+pub use key::{GroupKind, ObjectKey, describe, is_built_in_group, split_api_version};
+pub use owner::{ConfigId, Owner};
+pub use record::Record;

@@ -1,0 +1,86 @@
+//! Names for a config, and the stamp by which an object says whose it is.
+
+use std::{fmt, sync::Arc};
+
+use serde_json::Value;
+
+use super::{
+    hash::digest,
+    live::{annotate, annotation},
+};
+use crate::api::{Origin, names};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ConfigId {
+    pub namespace: Arc<str>,
+    pub name: Arc<str>,
+}
+
+impl fmt::Display for ConfigId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+impl ConfigId {
+    pub fn new(namespace: &str, name: &str) -> Self {
+        Self { namespace: namespace.into(), name: name.into() }
+    }
+
+    /// The config's field manager: at most 128 bytes, as the server demands.
+    pub fn manager(&self) -> String {
+        let mut manager = format!("{}{self}", names::CONFIG_MANAGER_PREFIX);
+        if manager.len() > 128 {
+            let digest = digest(&[&manager]);
+            manager.truncate(manager.floor_char_boundary(127 - digest.len()));
+            manager = format!("{manager}~{digest}");
+        }
+        manager
+    }
+}
+
+/// One config, as opposed to an earlier or later one of the same name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Owner {
+    pub id: ConfigId,
+    pub uid: Arc<str>,
+}
+
+impl fmt::Display for Owner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.id, self.uid)
+    }
+}
+
+impl Owner {
+    /// Whom the object's stamp names. Controllers copy annotations, so this alone proves nothing.
+    pub fn of(live: &Value) -> Option<Self> {
+        Self::parse(annotation(live, names::OWNER)?)
+    }
+
+    /// Who handed the object over, for as long as its new owner has not applied it.
+    pub fn former_of(live: &Value) -> Option<Self> {
+        Self::parse(annotation(live, names::FORMER_OWNER)?)
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        let mut parts = text.splitn(3, '/');
+        Some(Self { id: ConfigId::new(parts.next()?, parts.next()?), uid: parts.next()?.into() })
+    }
+
+    pub fn stamp(&self, object: &mut Value, origin: Origin) {
+        annotate(object, names::OWNER, Some(self.to_string()));
+        annotate(object, names::ORIGIN, Some(if origin == Origin::Created { "created" } else { "adopted" }.to_owned()));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn long_names_give_distinct_managers_that_the_server_takes() {
+        let [one, other] = ["a", "b"].map(|end| ConfigId::new("team", &format!("{}{end}", "n".repeat(250))).manager());
+        assert!(one != other && one.len() == 128);
+    }
+}

@@ -1,0 +1,131 @@
+use serde_json::json;
+
+use super::*;
+use crate::{
+    api::Mode,
+    plan::fixtures::{created_by, neighbour, owned, owner, record, spec},
+};
+
+fn told(disposal: &Disposal) -> String {
+    match disposal {
+        Disposal::Write(_, verb) => verb.to_string(),
+        Disposal::AskRights(heir) => format!("ask about {}", heir.id),
+        Disposal::AskUser => "ask about pods".into(),
+        Disposal::Wait(_) | Disposal::WaitForPeer(_) | Disposal::WaitForPods(_) => "wait".into(),
+        Disposal::Forget => "forget".into(),
+        Disposal::Fail(_) => "fail".into(),
+    }
+}
+
+#[test]
+fn a_protected_kind_is_deleted_only_when_it_says_so() {
+    let (namespace, map) = (GroupKind::new("v1", "Namespace"), GroupKind::new("v1", "ConfigMap"));
+    for (of, asked, origin, policy, deleted) in [
+        (&namespace, None, Origin::Created, Policy::Delete, false),
+        (&namespace, Some(PruneOverride::Delete), Origin::Adopted, Policy::Orphan, true),
+        (&map, None, Origin::Created, Policy::DeleteIfCreated, true),
+        (&map, None, Origin::Adopted, Policy::DeleteIfCreated, false),
+        (&map, None, Origin::Adopted, Policy::Delete, true),
+        (&map, Some(PruneOverride::Keep), Origin::Created, Policy::Delete, false),
+    ] {
+        assert_eq!(is_deleted(of, asked, origin, policy), deleted, "{of:?} {asked:?} {policy:?}");
+    }
+}
+
+#[test]
+fn an_object_goes_to_an_heir_that_may_write_it_and_else_by_the_policy() {
+    let (us, spec, record, live) = (owner("us"), spec(json!({})), owned("a", Origin::Created), created_by("us", "1"));
+    let (ours, prunes) = (Claim::Ours(Origin::Created), Some(Policy::DeleteIfCreated));
+    let (heir, id) = (|mode| vec![neighbour("heir", &[], mode, true)], owner("heir").id);
+    for (claim, listers, may_write, policy, expected) in [
+        (ours.clone(), vec![], None, prunes, "deleted"),
+        (Claim::Ours(Origin::Adopted), vec![], None, prunes, "released"),
+        (ours.clone(), vec![], None, None, "wait"),
+        (ours.clone(), heir(Mode::Enforce), None, prunes, "ask about n/heir"),
+        (ours.clone(), heir(Mode::Enforce), Some(true), prunes, "handed over to n/heir"),
+        (ours.clone(), heir(Mode::Apply), Some(true), None, "handed over to n/heir"),
+        (ours.clone(), heir(Mode::Enforce), Some(false), prunes, "deleted"),
+        (ours.clone(), heir(Mode::Observe), None, prunes, "deleted"),
+        (Claim::Offered(id.clone()), heir(Mode::Enforce), None, prunes, "wait"),
+        (Claim::Theirs(id.clone()), vec![], None, Some(Policy::Delete), "forget"),
+        (Claim::Nobody, vec![], None, Some(Policy::Delete), "forget"),
+    ] {
+        let options = &ReconcileOptions::new(&us, &spec, Mode::Enforce);
+        let dropped = Dropped {
+            options,
+            record: &record,
+            live: &live,
+            claim: &claim,
+            listers: &listers,
+            removal: Removal { policy, ..Removal::HAND_OVER_ONLY },
+        };
+        let rights = Vec::from_iter(may_write.map(|may_write| (id.clone(), may_write)));
+        assert_eq!(
+            told(&decide(&dropped, &Answers { rights, user: Some(None) })),
+            expected,
+            "{claim:?} {may_write:?} {policy:?}"
+        );
+    }
+}
+
+#[test]
+fn a_record_stays_until_its_object_is_dealt_with() {
+    let (us, spec, stored, live) = (owner("us"), spec(json!({})), owned("a", Origin::Created), created_by("us", "1"));
+    let (options, claim) = (&ReconcileOptions::new(&us, &spec, Mode::Enforce), &Claim::Ours(Origin::Created));
+    let dropped = Dropped {
+        options,
+        record: &stored,
+        live: &live,
+        claim,
+        listers: &[],
+        removal: Removal::pruning(Policy::Delete),
+    };
+    let (written, no) =
+        (|| Ok(Reply::Written(live.clone(), Vec::new())), |severity: Severity| Err(Error::new(severity, "")));
+    for (verb, result, expected) in [
+        (Verb::Deleted, Ok(Reply::Gone), "forget"),
+        (Verb::Deleted, Ok(Reply::Terminating), "wait"),
+        (Verb::Deleted, no(Stall::Forbidden.into()), "fail"),
+        (Verb::Deleted, no(Severity::Stale), "look again"),
+        (Verb::Released, written(), "forget"),
+        (Verb::Released, no(Stall::Forbidden.into()), "forget"),
+        (Verb::Released, no(Severity::Transient), "fail"),
+        (Verb::HandedOver(owner("heir").id), written(), "look again"),
+    ] {
+        let next = conclude(&dropped, &verb, result.as_ref());
+        assert_eq!(next.as_ref().map_or("look again".into(), told), expected, "{verb} {result:?}");
+    }
+    let forbidden = || Error::new(Stall::Forbidden, "");
+    assert_eq!([&stored, &record("a")].map(|record| told(&unreadable(record, forbidden()))), ["fail", "forget"]);
+}
+
+#[test]
+fn a_mark_a_pod_or_a_successor_that_needs_nothing_of_it_keeps_an_object() {
+    let (us, spec) = (owner("us"), spec(json!({})));
+    let (options, claim) = (&ReconcileOptions::new(&us, &spec, Mode::Enforce), &Claim::Ours(Origin::Created));
+    let (plain, live) = (owned("a", Origin::Created), created_by("us", "1"));
+    let mut marked = live.clone();
+    marked["metadata"]["annotations"]["argocd.argoproj.io/sync-options"] = "Prune=false".into();
+    let (insists, on_deletion) = (
+        Record { prune: Some(PruneOverride::Delete), ..plain.clone() },
+        Record { kept_on: Some(Occasion::Deletion), ..plain.clone() },
+    );
+    let service = Record { key: ObjectKey::new("v1", "Service", "n", "a"), ..plain.clone() };
+    let (holder, addresses) = (json!({"spec": {"clusterIP": "10.0.0.7"}}), ["10.0.0.7".to_owned()]);
+    let prune = Removal::pruning(Policy::Delete);
+    let (deletion, for_room) =
+        (Removal { occasion: Occasion::Deletion, ..prune }, Removal { only_holders_of: &addresses, ..prune });
+    for (about, record, live, removal, user, expected) in [
+        ("a live mark", &plain, &marked, prune, Some(None), "released"),
+        ("a mark for another occasion", &plain, &marked, deletion, None, "deleted"),
+        ("a mark against `delete`", &insists, &marked, prune, Some(None), "deleted"),
+        ("the manifest's mark", &on_deletion, &live, deletion, None, "released"),
+        ("pods may use it", &plain, &live, prune, None, "ask about pods"),
+        ("pods use it", &plain, &live, prune, Some(Some(plain.key.clone())), "wait"),
+        ("it is in the way", &service, &holder, for_room, None, "deleted"),
+        ("another Service is", &service, &live, for_room, None, "wait"),
+    ] {
+        let dropped = Dropped { options, record, live, claim, listers: &[], removal };
+        assert_eq!(told(&decide(&dropped, &Answers { user, ..Answers::default() })), expected, "{about}");
+    }
+}

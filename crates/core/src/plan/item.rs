@@ -1,0 +1,184 @@
+//! One object that a config names, and what it wants of it.
+
+use std::{collections::HashSet, sync::Arc};
+
+use serde_json::Value;
+
+use super::{
+    settings::Part,
+    stage::{Stage, stage},
+};
+use crate::{
+    api::{Json, ObjectRef, Patch, Role, Spec, names},
+    compare::{KindSchema, Secrecy, conform, quirks},
+    manifest::{
+        hook::{Hook, name_if_generated},
+        prepare::{Directives, Identity, have_equal_content, strip_server_fields},
+    },
+    model::{
+        ObjectKey, Owner,
+        hash::{digest, hash},
+        live::{annotation, fingerprint},
+    },
+};
+
+pub enum Task {
+    Apply(Json),
+    /// All patches of one object.
+    Patch(Vec<Patch>),
+    Absent {
+        force: bool,
+    },
+}
+
+pub struct DesiredObject {
+    pub api_version: Arc<str>,
+    /// With a namespace even if the kind turns out to have none.
+    pub key: ObjectKey,
+    /// Where it is listed, for messages.
+    pub place: Box<str>,
+    pub task: Task,
+    pub directives: Directives,
+    pub stage: Stage,
+    /// Only in a config that runs hooks.
+    pub hook: Option<Box<Hook>>,
+    pub restart: Part,
+    pub secrecy: Secrecy,
+    /// It was loaded from a Secret.
+    pub from_secret: bool,
+    /// Of a secret manifest, this stays in memory or goes on the object itself.
+    pub digest: String,
+    /// A Job with `ttlSecondsAfterFinished`.
+    pub removes_itself: bool,
+    pub declares_replicas: bool,
+    pub invalid: Option<String>,
+}
+
+impl DesiredObject {
+    fn new(identity: Identity, namespace: &str, task: Task) -> Self {
+        let Identity { api_version, kind, name, .. } = &identity;
+        let key = ObjectKey::new(api_version, kind, identity.namespace.as_deref().unwrap_or(namespace), name);
+        Self {
+            api_version: api_version.as_str().into(),
+            secrecy: if key.of.is("", "Secret") { Secrecy::Secret } else { Secrecy::Public },
+            stage: stage(&key.of, &Value::Null),
+            hook: None,
+            restart: Part::None,
+            key,
+            place: "".into(),
+            task,
+            directives: Directives::default(),
+            digest: "-".to_owned(),
+            from_secret: false,
+            removes_itself: false,
+            declares_replicas: false,
+            invalid: None,
+        }
+    }
+
+    pub(super) fn refer(target: &ObjectRef, namespace: &str, task: Task) -> Result<Self, String> {
+        let identity = Identity::new(&target.api_version, &target.kind, target.namespace.as_deref(), &target.name)?;
+        let mut item = Self::new(identity, namespace, task);
+        if matches!(item.task, Task::Absent { force: false }) && item.key.of.is_protected() {
+            item.invalid = Some(format!("deleting a {} loses data; set force: true if that is meant", target.kind));
+        }
+        Ok(item)
+    }
+
+    pub(super) fn manifest(
+        mut manifest: Value,
+        namespace: &str,
+        from_secret: bool,
+        spec: &Spec,
+    ) -> Result<Self, String> {
+        let hook = spec.runs_hooks().then(|| Hook::of(&manifest)).flatten().map(Box::new);
+        if spec.runs_hooks() {
+            name_if_generated(&mut manifest);
+        }
+        let identity = Identity::of(&manifest)?;
+        strip_server_fields(&mut manifest);
+        let checked = quirks::normalize(&mut manifest).and_then(|()| Directives::of(&manifest, spec.runs_hooks()));
+        let json = Json::from(&manifest);
+        let item = Self::new(identity, namespace, Task::Apply(json.clone()));
+        let directives = checked.clone().unwrap_or_default();
+        let restarts = directives.restart_on_change.unwrap_or(spec.restart_on_change);
+        Ok(Self {
+            directives,
+            stage: stage(&item.key.of, &manifest),
+            restart: if hook.is_none() { Part::of(&item.key, &manifest, restarts) } else { Part::None },
+            hook,
+            invalid: checked.err(),
+            secrecy: if from_secret { Secrecy::Secret } else { item.secrecy },
+            from_secret,
+            digest: digest(&[json.text()]),
+            removes_itself: item.key.of.is("batch", "Job") && manifest["spec"]["ttlSecondsAfterFinished"].is_number(),
+            declares_replicas: manifest["spec"]["replicas"].is_number(),
+            ..item
+        })
+    }
+
+    /// Whether another item for the same object wants the same of it.
+    pub(super) fn repeats(&self, other: &Self) -> bool {
+        match (&self.task, &other.task) {
+            (Task::Apply(one), Task::Apply(other)) => {
+                one.parse().is_ok_and(|one| other.parse().is_ok_and(|other| have_equal_content(&one, &other)))
+            }
+            (Task::Absent { .. }, Task::Absent { .. }) => self.invalid == other.invalid,
+            _ => false,
+        }
+    }
+
+    pub fn is_secret(&self) -> bool {
+        self.secrecy == Secrecy::Secret
+    }
+
+    /// The live values may have come from a Secret even though this manifest does not.
+    pub fn secrecy_beside(&self, live: &Value) -> Secrecy {
+        if annotation(live, names::DIGEST).is_some() { Secrecy::Secret } else { self.secrecy }
+    }
+
+    /// Changes with the manifest, and with all in the live object that can be drift.
+    pub fn state_beside(&self, live: Option<&Value>) -> u64 {
+        hash((live.map(fingerprint), &self.digest))
+    }
+
+    /// What a secret object carries of its manifest.
+    pub fn salted_digest(&self, owner: &Owner) -> String {
+        digest(&[&owner.uid, &self.digest])
+    }
+
+    pub fn role(&self) -> Option<Role> {
+        match self.task {
+            Task::Apply(_) => None,
+            Task::Patch(_) => Some(Role::Patch),
+            Task::Absent { .. } => Some(Role::Absent),
+        }
+    }
+}
+
+/// Leaves a [`Part`] only to the settings and the workloads that meet within the config.
+pub fn pair_up(items: &mut [DesiredObject]) {
+    let is_settings = |item: &&DesiredObject| matches!(item.restart, Part::Settings(_));
+    let listed: HashSet<_> = items.iter().filter(is_settings).map(|item| item.key.clone()).collect();
+    let mut used = HashSet::new();
+    for item in items.iter_mut() {
+        if let Part::User { settings, .. } = &mut item.restart {
+            settings.retain(|key| listed.contains(key));
+            used.extend(settings.iter().cloned());
+        }
+    }
+    for item in items.iter_mut().filter(|item| matches!(item.restart, Part::Settings(_)) && !used.contains(&item.key)) {
+        item.restart = Part::None;
+    }
+}
+
+/// The manifest as it is compared and applied.
+pub fn finish_manifest(json: &Json, key: &ObjectKey, kind: &KindSchema) -> Result<Value, String> {
+    let mut manifest = json.parse().map_err(|_| "it is nested too deeply")?;
+    if let Some(metadata) = manifest.get_mut("metadata").and_then(Value::as_object_mut) {
+        metadata.remove("namespace");
+        metadata.extend((!key.namespace.is_empty()).then(|| ("namespace".to_owned(), (*key.namespace).into())));
+    }
+    conform(&mut manifest, kind);
+    Ok(manifest)
+}

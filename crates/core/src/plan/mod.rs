@@ -1,0 +1,45 @@
+//! Every decision, as a function of what was observed. No I/O; time is an argument.
+//!
+//! For a whole config: [`revision`] says which manifests it enforces, [`inventory`] which objects it lists and which
+//! it has dropped, [`waves`] and [`hooks`] in which order they are written, [`prune`] whether the dropped ones may go,
+//! and [`deletion`] what its own deletion takes along.
+//! [`static_pods`] says which node's file changes next, and what its agent does.
+//! For one object: [`ownership`] says whose it is, [`object`] what to do with a listed one, and [`disposal`] with a
+//! dropped one. Where a decision needs the server's word, it is a question, and is made again with the answer.
+
+pub mod addresses;
+pub mod claims;
+pub mod deletion;
+mod desired;
+pub mod disposal;
+pub mod fetch;
+#[allow(clippy::unwrap_used)]
+pub mod fixtures;
+pub mod hooks;
+mod identity;
+pub mod inventory;
+mod item;
+pub mod object;
+mod options;
+pub mod ownership;
+pub mod pacing;
+mod patch;
+pub mod pods;
+pub mod prune;
+pub mod restart;
+pub mod revision;
+pub mod rights;
+mod run;
+mod settings;
+mod stage;
+pub mod static_pods;
+mod wait;
+pub mod waves;
+mod write;
+
+pub use desired::{AppliedDigests, Desired};
+pub use item::{DesiredObject, Task, finish_manifest};
+pub use options::{ReconcileOptions, acting_mode, pause_left};
+pub use run::Run;
+pub use wait::Wait;
+pub use write::{Reply, Write, may_resend_apply, may_resend_delete, show_warnings};

@@ -1,0 +1,284 @@
+use std::time::Instant;
+
+use serde_json::{Value, json};
+
+use super::*;
+use crate::{
+    api::{Mode, Origin, Role, SyncState},
+    compare::{Ignore, openapi},
+    model::{Blame, Cause, Error, Record, Refusal, Severity, Stall},
+    plan::{
+        ReconcileOptions, Reply, Write,
+        fixtures::{created_by, desired, live, manifest, owned, owner, record, spec},
+        ownership::{Claim, Peer, claim},
+        waves::Gate,
+    },
+};
+
+/// By default: an enforcing config that lists `a` with the value 1, and has created it so.
+struct Case {
+    spec: Value,
+    mode: Mode,
+    is_applied: bool,
+    live: Option<Value>,
+    gate: Option<Gate>,
+    is_contested: bool,
+    forced: bool,
+    answers: Answers,
+}
+
+fn case() -> Case {
+    let (spec, live) = (json!({"resources": [manifest("a", "1")]}), Some(created_by("us", "1")));
+    let answers = Answers::default();
+    Case { spec, mode: Mode::Enforce, is_applied: true, live, gate: None, is_contested: false, forced: false, answers }
+}
+
+/// A person has set its value to 2.
+fn drifted() -> Case {
+    let mut live = created_by("us", "2");
+    let entries = live["metadata"]["managedFields"].as_array_mut().unwrap();
+    entries.push(json!({"manager": "kubectl-edit", "operation": "Update", "fieldsV1": entries[0]["fieldsV1"]}));
+    entries[0]["fieldsV1"] = json!({"f:metadata": {"f:name": {}}});
+    Case { live: Some(live), ..case() }
+}
+
+fn edited() -> Case {
+    Case { is_applied: false, live: Some(created_by("us", "0")), ..case() }
+}
+
+impl Case {
+    fn with<T>(&self, look: impl FnOnce(&ObjectInput, Decision) -> T) -> T {
+        let (us, spec, desired) = (owner("us"), spec(self.spec.clone()), desired(self.spec.clone()));
+        let (options, item) = (
+            &ReconcileOptions { forced: self.forced, ..ReconcileOptions::new(&us, &spec, self.mode) },
+            &desired.items[0],
+        );
+        let record = &match self.is_applied {
+            true => {
+                Record { applied: Some(desired.mark(item).into()), role: item.role(), ..owned("a", Origin::Created) }
+            }
+            false => Record { role: item.role(), ..record("a") },
+        };
+        let record = &Record { origin: record.origin.filter(|_| item.role().is_none()), ..record.clone() };
+        let claim = &self.live.as_ref().map_or(Claim::Nobody, |live| claim(&us, record, live, &Peer::Unseen));
+        let recall = CachedFacts { contested_until: self.is_contested.then(Instant::now), ..CachedFacts::default() };
+        let (kind, ignore, live) = (&openapi::unknown(), &Ignore::default(), self.live.as_ref());
+        let input = ObjectInput {
+            options,
+            desired: &desired,
+            item,
+            kind,
+            ignore,
+            record,
+            live,
+            claim,
+            patchers: &[],
+            turn: Turn { gate: self.gate, ..Turn::default() },
+            recall,
+        };
+        look(&input, decide(&input, &self.answers))
+    }
+
+    /// The action, and the state that the object has unless a write changes it.
+    fn decided(&self) -> (String, SyncState) {
+        self.with(|_, decision| {
+            let action = match &decision.action {
+                Action::Write(_, verb) => verb.to_string(),
+                Action::DryRun(_) => "dry run".into(),
+                other => format!("{other:?}"),
+            };
+            (action, decision.finding.sync)
+        })
+    }
+
+    fn mode(mut self, mode: Mode) -> Self {
+        self.spec["mode"] = json!(mode);
+        Self { mode, ..self }
+    }
+
+    /// The server answers the dry run with this value.
+    fn answered(mut self, value: &str) -> Self {
+        self.answers.dry_runs.push(Ok(created_by("us", value)));
+        self
+    }
+
+    fn refused(mut self, stall: Stall) -> Self {
+        self.answers.refusals.push(Refusal {
+            error: Error::new(stall, "no"),
+            fields: Vec::new(),
+            blame: Blame::Object,
+        });
+        self
+    }
+}
+
+#[track_caller]
+fn assert_decided<const N: usize>(table: [(&str, Case, &str, SyncState); N]) {
+    for (about, case, action, sync) in table {
+        assert_eq!(case.decided(), (action.to_owned(), sync), "{about}");
+    }
+}
+
+#[test]
+fn the_mode_says_whether_drift_and_edits_are_written() {
+    use SyncState::*;
+    let paused = |case| Case { mode: Mode::Observe, ..case };
+    assert_decided([
+        ("in sync", case(), "InSync", InSync),
+        ("drift", drifted(), "updated", Drifted),
+        ("an edit", edited(), "updated", Pending),
+        ("deleted", Case { live: None, ..case() }, "created", Missing),
+        ("new", Case { live: None, ..edited() }, "created", Pending),
+        ("someone's", Case { live: Some(live("1", "helm")), ..edited() }, "adopted", Pending),
+        ("Apply asks about drift", drifted().mode(Mode::Apply), "dry run", Pending),
+        ("Apply leaves drift", drifted().mode(Mode::Apply).answered("1"), "Report", Drifted),
+        ("the server would undo the correction", drifted().mode(Mode::Apply).answered("2"), "InSync", InSync),
+        ("Apply writes an edit", edited().mode(Mode::Apply), "updated", Pending),
+        (
+            "Observe adopts nothing",
+            Case { live: Some(live("1", "helm")), ..edited() }.mode(Mode::Observe),
+            "InSync",
+            InSync,
+        ),
+        ("Observe creates nothing", Case { live: None, ..edited() }.mode(Mode::Observe), "Report", Missing),
+        ("a pause holds an edit", paused(edited()).answered("1"), "Report", Drifted),
+    ]);
+}
+
+#[test]
+fn an_edit_waits_for_its_wave_and_a_correction_only_for_a_fight_to_cool() {
+    use SyncState::*;
+    let (gate, theirs) = (Some(Gate::Wave(0)), || Some(created_by("other", "1")));
+    let mut terminating = created_by("us", "1");
+    terminating["metadata"]["deletionTimestamp"] = "now".into();
+    assert_decided([
+        ("an edit", Case { gate, ..edited() }.answered("1"), "Wait", Pending),
+        ("a create", Case { gate, live: None, ..edited() }, "Wait", Pending),
+        ("a correction", Case { gate, ..drifted() }, "updated", Drifted),
+        ("contested", Case { is_contested: true, ..drifted() }.answered("1"), "Report", Drifted),
+        ("contested, on request", Case { is_contested: true, forced: true, ..drifted() }, "updated", Drifted),
+        ("on its way out", Case { live: Some(terminating), ..case() }, "Wait", Drifted),
+        ("another's", Case { live: theirs(), ..edited() }, "Fail", Conflict),
+        ("another's, observed", Case { live: theirs(), ..edited() }.mode(Mode::Observe), "InSync", InSync),
+    ]);
+}
+
+#[test]
+fn only_an_immutable_field_and_a_manifest_that_allows_it_have_an_object_replaced() {
+    use SyncState::*;
+    let allowing = || {
+        let mut case = edited();
+        case.spec["resources"][0]["metadata"]["annotations"] = json!({"desiredconfig.dev/recreate": "true"});
+        case
+    };
+    assert_decided([
+        ("not allowed", edited().refused(Stall::Immutable), "Fail", Failed),
+        ("allowed", allowing().refused(Stall::Immutable), "recreated", Pending),
+        ("invalid", allowing().refused(Stall::InvalidManifest), "Fail", Failed),
+        (
+            "its replacement is invalid",
+            allowing().refused(Stall::Immutable).refused(Stall::InvalidManifest),
+            "Fail",
+            Failed,
+        ),
+    ]);
+}
+
+#[test]
+fn a_job_that_removed_itself_runs_again_only_on_a_change_or_a_request() {
+    let job = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "a"}, "spec": {"ttlSecondsAfterFinished": 1}});
+    let gone = || Case { spec: json!({"resources": [job]}), live: None, ..case() };
+    assert_decided([
+        ("it has run", gone(), "InSync", SyncState::InSync),
+        ("it never has", Case { is_applied: false, ..gone() }, "created", SyncState::Pending),
+        ("on request", Case { forced: true, ..gone() }, "created", SyncState::Pending),
+        ("on request, paused", Case { forced: true, mode: Mode::Observe, ..gone() }, "InSync", SyncState::InSync),
+    ]);
+}
+
+#[test]
+fn a_patch_never_creates_and_an_absent_object_is_deleted() {
+    use SyncState::*;
+    let target = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "a"});
+    let of = |spec: Value, value: Option<&str>| Case { spec, live: value.map(|value| live(value, "helm")), ..case() };
+    let patch = |value| of(json!({"patches": [{"target": target, "fields": {"data": {"key": "1"}}}]}), value);
+    let absent = |value| of(json!({"absent": [target]}), value);
+    assert_decided([
+        ("in place", patch(Some("1")), "InSync", InSync),
+        ("overwritten", patch(Some("2")).answered("1"), "patched", Drifted),
+        ("no target", patch(None), "Wait", Missing),
+        ("absent", absent(None), "InSync", InSync),
+        ("present", absent(Some("1")), "deleted", Drifted),
+        ("present, observed", absent(Some("1")).mode(Mode::Observe), "Report", Drifted),
+        ("present, and another's", Case { live: Some(created_by("other", "1")), ..absent(None) }, "Fail", Conflict),
+    ]);
+    assert_eq!(absent(None).with(|_, decision| decision.record.role), Some(Role::Absent));
+}
+
+#[test]
+fn without_the_server_the_local_verdict_stands_as_unconfirmed() {
+    let mut case = drifted().mode(Mode::Observe);
+    case.answers.dry_runs.push(Err(Error::new(Severity::Transient, "the webhook is down").into()));
+    case.with(|_, decision| assert!(decision.finding.differs() && decision.finding.is_unconfirmed()));
+}
+
+#[test]
+fn a_write_records_the_origin_and_is_a_correction_only_of_what_was_applied() {
+    for (case, origin, cause, changed) in [
+        (drifted(), Origin::Created, Cause::Drift, 1),
+        (Case { live: None, ..case() }, Origin::Created, Cause::Drift, 0),
+        (edited(), Origin::Created, Cause::Edit, 1),
+        (Case { live: Some(live("1", "helm")), ..edited() }, Origin::Adopted, Cause::Edit, 0),
+    ] {
+        let (outcome, applied_change) = case.with(|input, decision| {
+            let Action::Write(Write::Create(_) | Write::Update { .. }, verb) = &decision.action else {
+                panic!("no apply")
+            };
+            conclude(input, &decision, verb, &Reply::Written(created_by("us", "1"), vec!["deprecated".into()]))
+        });
+        let applied_change = applied_change.unwrap();
+        assert_eq!(
+            (outcome.record.origin, applied_change.cause, applied_change.drift.len()),
+            (Some(origin), cause, changed)
+        );
+        assert!(outcome.record.applied.is_some() && outcome.record.warning == "deprecated");
+    }
+}
+
+#[test]
+fn a_patch_whose_undo_record_would_not_fit_is_not_written() {
+    let patch =
+        json!({"target": {"apiVersion": "v1", "kind": "ConfigMap", "name": "a"}, "fields": {"data": {"key": "1"}}});
+    for (kib, fits) in [(255, true), (256, false)] {
+        let live = Some(live(&"x".repeat(kib << 10), "helm"));
+        Case { spec: json!({"patches": [patch]}), live, ..edited() }.answered("1").with(|_, decision| {
+            assert_eq!(matches!(decision.action, Action::Write(..)), fits);
+            assert_eq!(
+                decision.finding.stalls(Stall::TooLarge) && decision.finding.message.contains("undo record"),
+                !fits
+            );
+        });
+    }
+}
+
+#[test]
+fn a_service_that_drops_its_lack_of_an_address_has_changed_something_immutable() {
+    use SyncState::*;
+    let service = |address: &str, recreate: bool| {
+        let metadata = json!({"name": "a", "annotations": {"desiredconfig.dev/recreate": recreate.to_string()}});
+        let manifest = json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata, "spec": {}});
+        let mut live = json!({"apiVersion": "v1", "kind": "Service", "spec": {"clusterIP": address}});
+        live["metadata"] = created_by("us", "1")["metadata"].take();
+        live["metadata"]["annotations"]["desiredconfig.dev/recreate"] = recreate.to_string().into();
+        live["metadata"]["managedFields"][0]["fieldsV1"] = json!({"f:spec": {"f:clusterIP": {}}});
+        let answers = Answers { dry_runs: vec![Ok(live.clone())], ..Answers::default() };
+        Case { spec: json!({"resources": [manifest]}), live: Some(live), answers, ..edited() }
+    };
+    assert_decided([
+        ("headless", service("None", false), "Fail", Failed),
+        ("it may be replaced", service("None", true), "recreated", Pending),
+        ("observed", service("None", true).mode(Mode::Observe), "Report", Drifted),
+        ("an earlier release took it", Case { is_applied: true, ..service("None", true) }, "InSync", InSync),
+        ("an address", service("10.0.0.7", true), "InSync", InSync),
+    ]);
+}

@@ -1,0 +1,177 @@
+//! Whether the objects that a config no longer lists may go, and in which order.
+
+use std::{
+    cmp::Reverse,
+    time::{Duration, Instant},
+};
+
+use super::{
+    desired::Desired,
+    item::Task,
+    options::ReconcileOptions,
+    pods::is_needed_kind,
+    stage::{Stage, stage},
+};
+use crate::{
+    api::{Entry, Occasion, Policy, PruneOverride, Role, SyncState},
+    model::{Error, Finding, Findings, GroupKind, Hold, ObjectKey, Record, Stall},
+};
+
+pub const HELD_BACK: &str = "no longer listed; it is pruned once all else is applied";
+
+/// Removal begins this long after the edit, so that an object can move between configs that are applied together.
+pub const GRACE: Duration = Duration::from_secs(1);
+
+#[derive(Debug)]
+pub enum Pruning {
+    /// They stay in the inventory with this finding, and the config may have a problem to report.
+    Keep(Finding, Option<Error>),
+    /// What this config waits for may be the very config that waits for one of these objects.
+    HandOverOnly,
+    Remove(Policy),
+    /// Only the Services that hold one of these addresses go, so that their successors can be applied.
+    MakeRoom(Policy, Vec<String>),
+}
+
+/// What a pass has found by the time that it comes to pruning.
+pub struct Progress<'a> {
+    pub findings: &'a Findings,
+    /// Neither `dependsOn` nor a pre hook holds the revision back.
+    pub may_begin: bool,
+    /// A newer spec is waiting, which may list the objects again.
+    pub is_superseded: bool,
+}
+
+/// Whether the inventory must keep a dropped object until it has been dealt with.
+pub fn is_owed(options: &ReconcileOptions, has_finalizer: bool, entry: &Entry) -> bool {
+    // A pass that crashed leaves an entry that does not say whether it was written.
+    let may_be_written = entry.origin.is_some() || entry.applied.is_some() || entry.sync == SyncState::Pending;
+    entry.role != Some(Role::Absent) && (options.writes() || (has_finalizer && may_be_written))
+}
+
+pub fn decide(options: &ReconcileOptions, desired: &Desired, dropped: &[Record], progress: &Progress) -> Pruning {
+    let keep = |message: &str, hold| Finding { hold, ..Finding::pending(message) };
+    let is_emptied = dropped.iter().any(|record| record.origin.is_some())
+        && !desired.items.iter().any(|item| matches!(item.task, Task::Apply(_)));
+    let is_all_applied = !progress.findings.had_error()
+        && progress.findings.outcomes.iter().all(|outcome| outcome.finding.sync != SyncState::Pending);
+    let needs: Vec<_> = progress.findings.outcomes.iter().flat_map(|it| &it.finding.needs).cloned().collect();
+    if !options.claims() {
+        Pruning::Keep(keep("no longer listed; Observe mode does not prune", Some(Hold::Unlisted)), None)
+    } else if !options.writes() {
+        Pruning::Keep(keep("no longer listed; a pause holds back its removal", Some(Hold::Pause)), None)
+    } else if !desired.problems.is_empty() {
+        Pruning::Keep(keep(HELD_BACK, None), None)
+    } else if is_emptied && !options.spec.allow_empty {
+        let message = "the config had objects and now has none, so nothing is pruned; if they are all meant to go, set \
+                       allowEmpty: true";
+        let problem = Error::new(Stall::Empty, message);
+        Pruning::Keep(keep("no longer listed; not pruned from an empty config", None), Some(problem))
+    } else if progress.is_superseded {
+        Pruning::Keep(keep(HELD_BACK, None), None)
+    } else if progress.may_begin && !needs.is_empty() {
+        Pruning::MakeRoom(options.spec.prune_policy, needs)
+    } else if !is_all_applied || !progress.may_begin {
+        Pruning::HandOverOnly
+    } else {
+        Pruning::Remove(options.spec.prune_policy)
+    }
+}
+
+/// When to look again, if removal that was first due at `since` must still wait. `is_any_unread` says whether a config
+/// that changed before the grace ended has yet to make known what it lists.
+pub fn grace(since: Instant, now: Instant, is_any_unread: bool) -> Option<Instant> {
+    (now < since + GRACE || is_any_unread).then(|| (since + GRACE).max(now + GRACE / 10))
+}
+
+/// The records in the groups that go together. Each group must be gone before the next begins.
+pub fn turns(mut records: Vec<Record>) -> Vec<Vec<Record>> {
+    let turn = |record: &Record| (Reverse(record.wave), rank(&record.key.of));
+    records.sort_by(|one, other| (turn(one), &one.key).cmp(&(turn(other), &other.key)));
+    records.chunk_by(|one, other| turn(one) == turn(other)).map(<[Record]>::to_vec).collect()
+}
+
+/// Each outlasts those before it, which may need it to shut down.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    CustomResource,
+    /// Deleting a CRD deletes all its resources, and a webhook without its pod blocks others.
+    Extension,
+    Rest,
+    UsedByPods,
+    Account,
+    Rights,
+    /// A Namespace, and a volume, which is not released before its claim is gone.
+    Ground,
+}
+
+fn rank(of: &GroupKind) -> Rank {
+    match stage(of, &serde_json::Value::Null) {
+        _ if !of.is_built_in() => Rank::CustomResource,
+        _ if of.is("", "Namespace") || of.is("", "PersistentVolume") => Rank::Ground,
+        _ if of.is_rbac() => Rank::Rights,
+        _ if of.is("", "ServiceAccount") => Rank::Account,
+        _ if is_needed_kind(of) => Rank::UsedByPods,
+        Stage::Foundation | Stage::Interceptors => Rank::Extension,
+        _ => Rank::Rest,
+    }
+}
+
+/// Whether the record is of a Namespace or a CRD that is to be deleted, and so with all that is in it.
+pub fn takes_others_along(record: &Record) -> bool {
+    record.prune == Some(PruneOverride::Delete) && (record.key.of.is_crd() || record.key.of.is("", "Namespace"))
+}
+
+/// Keeps each of those that holds an object which is to stay. `staying` has them, each with the name of its CRD.
+pub fn shelter(records: &mut [Record], staying: &[(ObjectKey, String)]) {
+    for record in records.iter_mut().filter(|record| takes_others_along(record)) {
+        let ObjectKey { of, name, .. } = &record.key;
+        if staying.iter().any(|(key, crd)| **name == *if of.is_crd() { crd.as_str() } else { &key.namespace }) {
+            record.prune = Some(PruneOverride::Keep);
+        }
+    }
+}
+
+/// How to go about one removal.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Removal<'a> {
+    /// Without one, objects are only handed over.
+    pub policy: Option<Policy>,
+    pub occasion: Occasion,
+    /// Go on to the next turn even though a delete was refused.
+    pub persevere: bool,
+    /// Unless it is empty, the policy is only for the Services that hold one of these addresses.
+    pub only_holders_of: &'a [String],
+}
+
+impl Removal<'_> {
+    /// A handover never waits for its turn: what holds up the turn may be the very heir.
+    pub const HAND_OVER_ONLY: Self =
+        Self { policy: None, occasion: Occasion::Prune, persevere: true, only_holders_of: &[] };
+
+    pub fn pruning(policy: Policy) -> Self {
+        Self { policy: Some(policy), persevere: false, ..Self::HAND_OVER_ONLY }
+    }
+
+    pub fn deletion(policy: Policy, persevere: bool) -> Self {
+        Self { occasion: Occasion::Deletion, persevere, ..Self::pruning(policy) }
+    }
+
+    pub fn policy_for(self, record: &Record) -> Option<Policy> {
+        self.policy
+            .filter(|_| self.only_holders_of.is_empty() || (record.key.of.is("", "Service") && record.role.is_none()))
+    }
+
+    /// Whether an object that remains with this finding holds back a later turn, of this kind.
+    pub fn is_blocked_by(self, finding: &Finding, later: &GroupKind) -> bool {
+        // The pods that need it may be those of a workload whose turn is still to come.
+        let matters = finding.hold != Some(Hold::InUse) || rank(later) >= Rank::Rights;
+        matters
+            && self.policy.is_some()
+            && self.only_holders_of.is_empty()
+            && !(self.persevere && finding.severity.is_some())
+    }
+}
+
+#[cfg(test)]
+mod tests;

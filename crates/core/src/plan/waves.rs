@@ -1,0 +1,144 @@
+//! The order in which listed objects are written: wave by wave, and within a wave stage by stage.
+
+use std::{collections::BTreeMap, fmt};
+
+use super::{desired::Desired, inventory::ResolvedObject, stage::Stage};
+use crate::model::{Finding, Findings, Hold};
+
+/// The members of each wave, hooks aside, by stage. A wave may have nothing but `waitFor` entries.
+pub type Schedule<'a> = BTreeMap<i32, BTreeMap<Stage, Vec<&'a ResolvedObject<'a>>>>;
+
+pub fn schedule<'a>(members: &'a [ResolvedObject<'a>], desired: &Desired) -> Schedule<'a> {
+    let of_waits = desired.waits.iter().map(|wait| wait.wave).chain(desired.broken_waves.iter().copied());
+    let mut waves: Schedule = of_waits.map(|wave| (wave, BTreeMap::new())).collect();
+    for member in members.iter().filter(|member| member.item.hook.is_none()) {
+        waves.entry(member.item.directives.wave).or_default().entry(member.item.stage).or_default().push(member);
+    }
+    waves
+}
+
+/// Why a first apply or an edit has to wait. A correction never does.
+#[derive(Clone, Copy, Debug, PartialEq, Hash)]
+pub enum Gate {
+    Dependencies,
+    Wave(i32),
+    CustomResources,
+    Superseded,
+    /// A hook that comes before it has not finished.
+    Hooks,
+    /// For a post hook.
+    OtherObjects,
+    /// A first revision is looked at, to learn which hooks it runs.
+    FirstLook,
+}
+
+impl fmt::Display for Gate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Dependencies => f.write_str("waiting for dependsOn"),
+            Self::Wave(wave) => write!(f, "waiting for wave {wave}"),
+            Self::CustomResources => f.write_str("waiting for the custom resources of its wave"),
+            Self::Hooks | Self::FirstLook => f.write_str("waiting for the hooks that come first"),
+            Self::OtherObjects => f.write_str("waiting for the other objects to be ready"),
+            Self::Superseded => f.write_str("the spec has changed again"),
+        }
+    }
+}
+
+impl Gate {
+    /// For the lowest wave.
+    pub fn first(dependencies_hold: bool) -> Option<Self> {
+        (!dependencies_hold).then_some(Self::Dependencies)
+    }
+
+    /// For one stage of a wave that has the gate `of_wave`, given the findings of that wave so far.
+    pub fn of_stage<'a>(
+        of_wave: Option<Self>,
+        stage: Stage,
+        so_far: impl IntoIterator<Item = &'a Finding>,
+    ) -> Option<Self> {
+        let lacks_definition = || so_far.into_iter().any(|finding| finding.hold == Some(Hold::Definition));
+        of_wave.or_else(|| (stage == Stage::Interceptors && lacks_definition()).then_some(Self::CustomResources))
+    }
+
+    /// `first` is the gate of the lowest wave, and `findings` has all objects but the hooks.
+    pub fn of_post_hooks(first: Option<Self>, findings: &Findings) -> Option<Self> {
+        let is_ready = findings.problems.is_empty()
+            && findings.waiting.is_empty()
+            && findings.outcomes.iter().all(|outcome| outcome.finding.is_done());
+        first.or((!is_ready).then_some(Self::OtherObjects))
+    }
+
+    /// For the wave after this one.
+    pub fn after<'a>(
+        of_wave: Option<Self>,
+        wave: i32,
+        waits_hold: bool,
+        findings: impl IntoIterator<Item = &'a Finding>,
+    ) -> Option<Self> {
+        of_wave.or_else(|| (!waits_hold || !findings.into_iter().all(Finding::is_done)).then_some(Self::Wave(wave)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::{
+        api::{Readiness, SyncState},
+        plan::{fixtures::desired, inventory::roster},
+    };
+
+    #[test]
+    fn objects_are_written_by_wave_and_then_by_what_needs_what() {
+        let object = |api_version: &str, kind: &str, wave: i32| {
+            json!({"apiVersion": api_version, "kind": kind,
+                   "metadata": {"name": "a", "annotations": {"desiredconfig.dev/wave": wave.to_string()}}})
+        };
+        let desired = desired(json!({
+            "resources": [
+                object("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", 0),
+                object("apps/v1", "Deployment", 0),
+                object("rbac.authorization.k8s.io/v1", "RoleBinding", 0),
+                json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "a"}, "type": "kubernetes.io/service-account-token"}),
+                object("v1", "ServiceAccount", 0),
+                object("v1", "Namespace", 0),
+                object("batch/v1", "Job", -1),
+            ],
+            "waitFor": [{"apiVersion": "v1", "kind": "Secret", "name": "a", "wave": 7}],
+        }));
+        let members = roster(&desired, &[], |_| Some(true)).members;
+        let kinds = |stages: &BTreeMap<_, Vec<&ResolvedObject>>| {
+            stages.values().flatten().map(|member| member.key.of.kind.to_string()).collect::<Vec<_>>().join(" ")
+        };
+        let order: Vec<_> = schedule(&members, &desired).iter().map(|(wave, stages)| (*wave, kinds(stages))).collect();
+        let zero = "Namespace ServiceAccount RoleBinding Secret Deployment ValidatingWebhookConfiguration";
+        assert_eq!(order, [(-1, "Job".into()), (0, zero.into()), (7, String::new())]);
+    }
+
+    #[test]
+    fn a_wave_opens_the_next_only_when_all_of_it_is_ready() {
+        let with = |sync, readiness, hold| Finding { readiness, hold, ..Finding::new(sync, "") };
+        let closed = Some(Gate::Wave(3));
+        for (about, before, waits_hold, finding, expected) in [
+            ("ready", None, true, Finding::done(""), None),
+            ("drifted but ready", None, true, with(SyncState::Drifted, Readiness::Ready, Some(Hold::Mode)), None),
+            ("rolling", None, true, with(SyncState::InSync, Readiness::Progressing, None), closed),
+            ("missing", None, true, with(SyncState::Missing, Readiness::Ready, None), closed),
+            ("its edit is paused", None, true, with(SyncState::Drifted, Readiness::Ready, Some(Hold::Pause)), closed),
+            ("waitFor does not hold", None, false, Finding::done(""), closed),
+            ("the first cause stays", Gate::first(false), false, Finding::default(), Some(Gate::Dependencies)),
+        ] {
+            assert_eq!(Gate::after(before, 3, waits_hold, [&finding]), expected, "{about}");
+        }
+    }
+
+    #[test]
+    fn only_webhooks_wait_for_the_custom_resources_of_their_wave() {
+        let undefined = Finding { hold: Some(Hold::Definition), ..Finding::default() };
+        assert_eq!(Gate::of_stage(None, Stage::Interceptors, [&undefined]), Some(Gate::CustomResources));
+        assert_eq!(Gate::of_stage(None, Stage::Interceptors, [&Finding::default()]), None);
+        assert_eq!(Gate::of_stage(None, Stage::Rest, [&undefined]), None);
+    }
+}

@@ -1,0 +1,35 @@
+//! Tables of objects and their verdicts. The cases in `tests/cases/readiness` run on a real server instead.
+
+mod conventions;
+mod expressions;
+mod kinds;
+mod rules;
+mod workloads;
+
+use serde_json::{Value, json};
+
+use super::*;
+use crate::api::Readiness::{self, Failed, Progressing, Ready};
+
+/// An object at generation 2. `type_` is such as `apps/v1/Deployment`, and `body` the inside of a YAML flow map.
+fn object(type_: &str, body: &str) -> Value {
+    let (api_version, kind) = type_.rsplit_once('/').unwrap();
+    let mut object: Value = serde_saphyr::from_str(&format!("{{{body}}}")).unwrap();
+    object["apiVersion"] = json!(api_version);
+    object["kind"] = json!(kind);
+    for (field, value) in [("name", json!("app")), ("namespace", json!("ns")), ("uid", json!("u1"))] {
+        object["metadata"][field] = value;
+    }
+    object["metadata"]["generation"] = json!(2);
+    object
+}
+
+fn compile(rule: Value) -> Result<Rule, String> {
+    Rule::compile(&serde_json::from_value(rule).unwrap()).map_err(|error| error.to_string())
+}
+
+#[track_caller]
+fn check(verdict: &Verdict, state: Readiness, words: &str, about: &str) {
+    assert!(verdict.state == state && verdict.message.contains(words), "{about}: {verdict:?}, not {state:?} {words:?}");
+    assert!(state == Ready || !verdict.redacted.is_empty(), "{about}: no message");
+}

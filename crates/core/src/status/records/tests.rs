@@ -1,0 +1,142 @@
+use serde_json::json;
+
+use super::*;
+use crate::{
+    model::{AppliedChange, Cause, Finding, Verb},
+    plan::fixtures::record,
+};
+
+fn tell(told: &mut NotifiedState, findings: &Findings, status: &Status) -> Recorded {
+    told.record(&ConfigId::new("shop", "web"), Change { findings, status, now: Timestamp::UNIX_EPOCH })
+}
+
+/// `state` is `Ready`, `Progressing` or the reason of a stall.
+fn status(before: &Status, second: usize, (generation, revision, state): (i64, u32, &str)) -> Status {
+    let condition = |type_: &str, holds: bool| Condition {
+        type_: type_.into(),
+        status: if holds { "True" } else { "False" }.into(),
+        observed_generation: generation,
+        last_transition_time: match before.condition(type_) {
+            Some(was) if before.holds(type_) == holds => was.last_transition_time.clone(),
+            _ => format!("{second:02}"),
+        },
+        reason: state.into(),
+        message: "why".into(),
+    };
+    let conditions =
+        vec![condition(READY, state == READY), condition(STALLED, ![READY, "Progressing"].contains(&state))];
+    let revision = Some(revision).filter(|number| *number > 0);
+    Status { observed_generation: generation, revision, conditions, ..Status::default() }
+}
+
+#[test]
+fn each_outcome_is_told_once() {
+    // A step is generation.revision.state, or a restart. Revision 0 is none.
+    for (case, steps, wanted) in [
+        ("a rollout", "1.1.Progressing 1.1.Ready 1.1.Ready", "Ready"),
+        ("a pod that flaps", "1.1.Ready 1.1.Progressing 1.1.Ready 1.1.Progressing 1.1.Ready", "Ready"),
+        ("an edit that is ready at once", "1.1.Ready 2.1.Ready", "Ready Ready"),
+        ("a source that changes", "1.1.Ready 1.2.Progressing 1.2.Ready", "Ready Ready"),
+        ("an upgrade", "1.0.Ready restart 1.1.Ready", "Ready"),
+        ("a stall that ends", "1.1.Ready 1.1.Failed 1.1.Progressing 1.1.Ready", "Ready Stalled Ready"),
+        ("a crash loop", "1.1.Failed 1.1.Progressing 1.1.Failed 1.1.Late 1.1.Failed", "Stalled Stalled"),
+        ("an edit that does not help", "1.1.Failed 2.2.Failed", "Stalled Stalled"),
+        ("a rollback", "1.1.Ready 2.2.Progressing 2.1.RolledBack 3.1.RolledBack", "Ready RolledBack"),
+        ("a second rollback", "3.2.RolledBack 3.1.RolledBack 4.4.Ready", "RolledBack RolledBack Ready"),
+        ("restarts", "1.1.Ready restart 1.1.Ready 1.1.Failed restart 1.1.Failed", "Ready Stalled"),
+        ("a restart while rolled back", "2.1.RolledBack restart 2.1.RolledBack", "RolledBack"),
+        ("a restart while a pod is away", "1.1.Ready 1.1.Progressing restart 1.1.Ready", "Ready"),
+        ("a restart in the first rollout", "1.1.Progressing restart 1.1.Ready", "Ready"),
+        ("a restart after a stall", "1.1.Failed 1.1.Progressing restart 1.1.Ready", "Stalled Ready"),
+    ] {
+        let (mut before, mut events) = (Status::default(), Vec::new());
+        let mut told = NotifiedState::of(&before);
+        for (second, step) in steps.split(' ').enumerate() {
+            let [generation, revision, state] = step.split('.').collect::<Vec<_>>()[..] else {
+                told = NotifiedState::of(&before);
+                continue;
+            };
+            let after = status(&before, second, (generation.parse().unwrap(), revision.parse().unwrap(), state));
+            let records = tell(&mut told, &Findings::default(), &after).records;
+            events.extend(records.iter().map(|record| format!("{:?}", record.event)));
+            before = after;
+        }
+        assert_eq!(events.join(" "), wanted, "{case}");
+    }
+}
+
+fn found(step: &str, manager: &str) -> Findings {
+    let (desired, live, manager) = (Some("a".into()), Some("b".into()), Some(manager.into()));
+    let (record, drift) = (record("a"), [Drift { path: ".data.key".into(), desired, live, manager }]);
+    let (api_version, key) = (record.api_version.clone(), record.key.clone());
+    let applied_change =
+        |cause| vec![AppliedChange { api_version, key, verb: Verb::Updated, cause, drift: drift.clone().into() }];
+    let (finding, applied_changes) = match step {
+        "drifted" => (Finding { drift: drift.clone().into(), ..Finding::new(SyncState::Drifted, "") }, Vec::new()),
+        "missing" => (Finding::new(SyncState::Missing, "it does not exist"), Vec::new()),
+        "corrected" => (Finding::done(""), applied_change(Cause::Drift)),
+        "edited" => (Finding::done(""), applied_change(Cause::Edit)),
+        "fine" => (Finding::done(""), Vec::new()),
+        _ => (Finding::pending(""), Vec::new()),
+    };
+    Findings {
+        outcomes: vec![Outcome::new(record, finding)],
+        applied_changes,
+        unchecked: step == "suspended",
+        ..Findings::default()
+    }
+}
+
+#[test]
+fn each_drift_is_told_and_counted_once() {
+    for (steps, wanted, count) in [
+        ("fine edited pending", "", 0),
+        ("corrected fine corrected", "DriftCorrected DriftCorrected", 2),
+        ("drifted drifted missing", "DriftDetected", 1),
+        ("drifted corrected", "DriftDetected DriftCorrected", 1),
+        ("drifted fine missing", "DriftDetected DriftDetected", 2),
+        ("drifted suspended drifted pending drifted", "DriftDetected", 1),
+        ("corrected drifted corrected", "DriftCorrected DriftDetected DriftCorrected", 2),
+    ] {
+        let (status, mut events, mut detected) = (Status::default(), Vec::new(), 0);
+        let mut told = NotifiedState::of(&status);
+        for step in steps.split(' ') {
+            let recorded = tell(&mut told, &found(step, "kubectl"), &status);
+            events.extend(recorded.records.iter().map(|record| format!("{:?}", record.event)));
+            detected += recorded.detected;
+        }
+        assert_eq!((events.join(" ").as_str(), detected), (wanted, count), "{steps}");
+    }
+}
+
+fn correction_by(manager: &str) -> Record {
+    let status = Status { revision: Some(4), ..Status::default() };
+    tell(&mut NotifiedState::of(&status), &found("corrected", manager), &status).records.remove(0)
+}
+
+#[test]
+fn a_record_names_the_object_the_field_and_the_manager() {
+    let namespace = record("a").key.namespace;
+    let wanted = json!({
+        "time": "1970-01-01T00:00:00Z", "event": "DriftCorrected", "reason": "DriftCorrected",
+        "namespace": "shop", "name": "web", "revision": 4,
+        "text": format!("`shop/web` corrected drift in `ConfigMap {namespace}/a`: `.data.key by kubectl`"),
+        "object": {"apiVersion": "v1", "kind": "ConfigMap", "namespace": namespace, "name": "a"},
+        "drift": [{"path": ".data.key", "desired": "a", "live": "b", "manager": "kubectl"}],
+    });
+    assert_eq!(json!(correction_by("kubectl")), wanted);
+}
+
+#[test]
+fn what_a_user_wrote_stays_text_in_a_chat() {
+    for (written, shown) in [
+        ("<!channel> &lt;", "&lt;!channel&gt; &amp;lt;"),
+        ("@all", "@\u{200b}all"),
+        ("` [a](https://example.com) `", "' [a](https:\u{200b}//example.com) '"),
+        ("a\n# b\u{1b}[0m\u{202e}c", "a # b [0m c"),
+    ] {
+        let record = correction_by(written).for_chat();
+        assert!(record.text.ends_with(&format!(": `.data.key by {shown}`")), "{}", record.text);
+        assert_eq!(record.drift[0].manager.as_deref(), Some(written));
+    }
+}

@@ -1,0 +1,149 @@
+//! Gathers what a readiness verdict needs beyond the object: a workload's pods and revision, a claim's class.
+
+use std::{
+    sync::{Arc, LazyLock},
+    time::Instant,
+};
+
+use desiredconfig_core::readiness::{
+    self, PodFacts, Rule, Verdict, Workload, current_revision, judge, needs_pods, needs_revision, revision_key,
+};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::core::Selector;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::context::Context;
+use crate::{
+    cluster::{
+        Actor, ApiError, KindInfo, Resource,
+        cache::{Tracked, TrackedPods},
+        parse_object,
+        signal::Signal,
+    },
+    reconcile::BLIND_POLL,
+};
+
+pub(super) static PODS: LazyLock<Arc<Resource>> = LazyLock::new(|| Resource::known("v1", "Pod", "pods", true));
+static CLASSES: LazyLock<Arc<Resource>> =
+    LazyLock::new(|| Resource::known("storage.k8s.io/v1", "StorageClass", "storageclasses", false));
+
+#[derive(Default)]
+pub struct ReadinessInputs {
+    pods: Option<TrackedPods>,
+    /// With the [`revision_key`] that it was read for.
+    revision: Option<(u64, String)>,
+    class: Option<Tracked>,
+}
+
+/// A right that the operator lacks leaves a fact unknown. Any other failure must not pass for that.
+pub(super) fn unless_forbidden<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
+    match result {
+        Err(error) if error.code == 403 => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+fn selector(workload: &Value) -> String {
+    let selector = LabelSelector::deserialize(&workload["spec"]["selector"]).ok();
+    selector.and_then(|selector| Selector::try_from(selector).ok()).unwrap_or_default().to_string()
+}
+
+impl ReadinessInputs {
+    /// The verdict, and when to judge again if no watch would tell of a change.
+    pub(super) async fn judge(
+        &mut self,
+        context: &Context<'_>,
+        signal: &Arc<Signal>,
+        live: &Value,
+        kind: &KindInfo,
+        (rule, known): (Option<&Rule>, readiness::Context<'_>),
+    ) -> Result<(Verdict, Option<Instant>), ApiError> {
+        let operator = Actor::itself(&context.shared.cluster);
+        let mut is_blind = false;
+        let mut pods = None;
+        let workload = Workload::of(live).filter(|_| needs_pods(live));
+        if let Some(workload) = &workload {
+            let tracked =
+                self.pods.get_or_insert_with(|| context.shared.cache.track_pods(&PODS, workload.clone(), signal));
+            pods = tracked.facts().await;
+            if pods.is_none() {
+                is_blind = true;
+                let own =
+                    |_: &str, json: &str| PodFacts::read(json).filter(|(of, _)| of == workload).map(|(_, facts)| facts);
+                pods = unless_forbidden(operator.list(&PODS, &workload.namespace, &selector(live), own).await)?;
+            }
+        }
+        let waits_for_consumer = self.waits_for_consumer(context, &operator, signal, live).await?;
+        let class = live["spec"]["storageClassName"].as_str().unwrap_or_default();
+        let hide_class =
+            waits_for_consumer && unless_forbidden(context.actor.require("get", &CLASSES, "", class).await)?.is_none();
+        let revision = match pods.as_deref() {
+            Some(pods) if needs_revision(live, pods) => self.revision(&operator, live).await?,
+            _ => None,
+        };
+        let mut facts = readiness::Context {
+            pods: pods.as_deref(),
+            revision,
+            expects_ready_condition: kind.expects_ready_condition,
+            waits_for_consumer,
+            hide_class,
+            ..known
+        };
+        // A user's CEL may take its time, which must not be taken from the other configs on this thread.
+        let judge = |facts: &readiness::Context| match rule {
+            Some(_) => tokio::task::block_in_place(|| judge(live, rule, facts)),
+            None => judge(live, None, facts),
+        };
+        let mut verdict = judge(&facts);
+        if let Some(workload) = workload.filter(|_| !verdict.message.is_empty() && facts.pods.is_some())
+            && unless_forbidden(context.actor.require("list", &PODS, &workload.namespace, "").await)?.is_none()
+        {
+            facts.hide_pods = true;
+            verdict = judge(&facts);
+        }
+        let poll =
+            if verdict.state == desiredconfig_core::api::Readiness::Ready { BLIND_POLL } else { BLIND_POLL / 10 };
+        Ok((verdict, is_blind.then(|| Instant::now() + poll)))
+    }
+
+    async fn revision(&mut self, operator: &Actor, workload: &Value) -> Result<Option<&str>, ApiError> {
+        let of = revision_key(workload);
+        if self.revision.as_ref().is_none_or(|(known, _)| *known != of) {
+            let children = match workload["kind"] == "Deployment" {
+                true => Resource::known("apps/v1", "ReplicaSet", "replicasets", true),
+                false => Resource::known("apps/v1", "ControllerRevision", "controllerrevisions", true),
+            };
+            let namespace = workload["metadata"]["namespace"].as_str().unwrap_or_default();
+            let listed = operator
+                .list(&children, namespace, &selector(workload), |_, json| parse_object(&children, json).ok())
+                .await;
+            let revision = unless_forbidden(listed)?.and_then(|children| current_revision(workload, &children));
+            self.revision = revision.map(|revision| (of, revision));
+        }
+        Ok(self.revision.as_ref().map(|(_, revision)| revision.as_str()))
+    }
+
+    async fn waits_for_consumer(
+        &mut self,
+        context: &Context<'_>,
+        operator: &Actor,
+        signal: &Arc<Signal>,
+        claim: &Value,
+    ) -> Result<bool, ApiError> {
+        let is_pending = claim["apiVersion"] == "v1"
+            && claim["kind"] == "PersistentVolumeClaim"
+            && claim["status"]["phase"] == "Pending";
+        let Some(name) = claim["spec"]["storageClassName"].as_str().filter(|name| is_pending && !name.is_empty())
+        else {
+            self.class = None;
+            return Ok(false);
+        };
+        let key = CLASSES.key("", name);
+        let tracked = self.class.insert(context.shared.cache.track(&CLASSES, &key, signal));
+        let class = unless_forbidden(tracked.read(operator, &key, false).await)?.flatten();
+        Ok(class
+            .and_then(|class| class.json.parse().ok())
+            .is_some_and(|class| class["volumeBindingMode"] == "WaitForFirstConsumer"))
+    }
+}

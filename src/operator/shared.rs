@@ -1,0 +1,69 @@
+//! What all passes share.
+
+use std::{sync::Arc, time::Duration};
+
+use desiredconfig_core::{
+    api::{Mode, Spec},
+    model::ConfigId,
+    plan::acting_mode,
+};
+
+use super::{configs::Configs, events::Recorder, notify::Notifier, queue::Queue, registry::Registry};
+use crate::{
+    cluster::{Actor, Cluster, cache::Cache},
+    source::remote::Remotes,
+};
+
+pub struct Settings {
+    /// `*` is all.
+    pub trusted_namespaces: Vec<String>,
+    /// Empty for the whole cluster.
+    pub watch_namespaces: Vec<String>,
+    pub own_namespace: String,
+    pub concurrency: usize,
+    pub watch_period: Duration,
+    pub notifier: Option<Arc<Notifier>>,
+    pub remotes: Arc<Remotes>,
+}
+
+pub struct Shared {
+    pub settings: Settings,
+    pub cluster: Arc<Cluster>,
+    pub cache: Cache,
+    pub configs: Arc<Configs>,
+    pub registry: Arc<Registry>,
+    pub queue: Arc<Queue>,
+    pub events: Recorder,
+}
+
+impl Shared {
+    pub fn new(cluster: Arc<Cluster>, settings: Settings, queue: Arc<Queue>) -> Self {
+        let registry = Arc::new(Registry::new(queue.clone()));
+        Self {
+            cache: Cache::new(cluster.clone(), settings.watch_namespaces.clone(), settings.watch_period),
+            configs: Arc::new(Configs::new(queue.clone(), registry.clone())),
+            events: Recorder::start(cluster.client.clone(), queue.backlog()),
+            settings,
+            cluster,
+            registry,
+            queue,
+        }
+    }
+
+    pub fn trusts(&self, id: &ConfigId) -> bool {
+        self.settings.trusted_namespaces.iter().any(|name| name == "*" || **name == *id.namespace)
+    }
+
+    /// Whom the config acts as.
+    pub fn actor(&self, id: &ConfigId, spec: Option<&Spec>) -> Actor {
+        match spec.and_then(|spec| spec.service_account_name.as_deref()) {
+            None if self.trusts(id) => Actor::itself(&self.cluster),
+            account => Actor::service_account(&self.cluster, &id.namespace, account.unwrap_or("default")),
+        }
+    }
+
+    /// The mode that a config acts in now. Without a spec, it is one that does not decode.
+    pub fn mode(&self, spec: Option<&Spec>) -> Mode {
+        spec.filter(|_| !self.cluster.read_only).map_or(Mode::Observe, |spec| acting_mode(spec, jiff::Timestamp::now()))
+    }
+}
