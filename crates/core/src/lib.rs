@@ -14,6 +14,8 @@ pub mod discovery;
 pub mod fuzz;
 pub mod manifest;
 pub mod model;
+pub mod pass;
 pub mod plan;
 pub mod readiness;
+pub mod source;
 pub mod status;

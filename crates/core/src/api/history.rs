@@ -6,11 +6,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// One desired content: the manifests from `resources` and all sources.
-#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]
 #[serde(rename_all = "camelCase")]
 pub struct Revision {
     /// Its number, from 1.
     pub revision: u32,
+    /// Tells it from any other revision of this number, as after a rename or a lost status. Only a revision with hooks
+    /// has one. Opaque.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
     /// When it was first seen.
     pub time: String,
     pub outcome: RevisionOutcome,
@@ -33,7 +37,7 @@ pub struct Revision {
     pub kept: Option<SnapshotRef>,
 }
 
-#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]
 pub enum RevisionOutcome {
     #[default]
     Progressing,
@@ -42,7 +46,7 @@ pub enum RevisionOutcome {
     Superseded,
 }
 
-#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema, PartialEq)]
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]
 #[serde(rename_all = "camelCase")]
 pub struct ObservedSource {
     /// ConfigMap, Secret, Git, OCI, URL or Chart.
@@ -63,7 +67,7 @@ impl ObservedSource {
     }
 }
 
-#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema, PartialEq)]
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]
 pub struct SnapshotRef {
     /// Of the copy, which has a random salt in it.
     pub digest: String,
@@ -103,7 +107,7 @@ impl fmt::Display for HookEvent {
 }
 
 /// An earlier revision is enforced in place of the newest.
-#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema, PartialEq)]
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]
 pub struct Rollback {
     pub from: u32,
     pub to: u32,

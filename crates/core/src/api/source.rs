@@ -54,6 +54,13 @@ impl Source {
         self.git.is_some() || self.oci.is_some() || self.url.is_some() || self.chart.is_some()
     }
 
+    /// Whether it names a commit or a digest, so that no push can change what it gives.
+    pub fn is_pinned(&self) -> bool {
+        self.git.as_ref().is_some_and(|git| git.commit.is_some())
+            || self.oci.as_ref().is_some_and(|oci| oci.digest.is_some())
+            || self.url.as_ref().is_some_and(|url| url.sha256.is_some())
+    }
+
     /// The ConfigMaps and Secrets, by kind and name, that fetching and rendering take.
     pub fn inputs(&self) -> impl Iterator<Item = (&'static str, &str)> {
         let secrets = self.secret_ref.iter().chain(self.decryption.iter().map(|it| &it.secret_ref));
@@ -172,7 +179,7 @@ impl ValuesSource {
 }
 
 /// The last good content of a config with remote sources. All of it is opaque, and none derives from a secret value.
-#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]
 pub struct Fetched {
     /// Changes whenever a manifest does.
     pub version: String,
@@ -186,7 +193,7 @@ pub struct Fetched {
 }
 
 /// Where that content is kept.
-#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema, PartialEq)]
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]
 pub struct FetchedCopy {
     /// It is an earlier one while the config may not write.
     pub version: String,

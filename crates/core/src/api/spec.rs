@@ -135,6 +135,10 @@ impl Spec {
         self.hooks.unwrap_or_else(|| self.has_remote())
     }
 
+    pub fn follows_helm_release(&self) -> bool {
+        self.resources_from.iter().any(|source| source.helm_release.is_some())
+    }
+
     pub fn has_remote(&self) -> bool {
         self.resources_from.iter().any(Source::is_remote)
     }

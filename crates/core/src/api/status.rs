@@ -17,7 +17,7 @@ pub const SOURCE_READY: &str = "SourceReady";
 /// The reason of Ready and of Stalled while an earlier revision is enforced.
 pub const ROLLED_BACK: &str = "RolledBack";
 
-#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema, PartialEq)]
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]
 #[serde(rename_all = "camelCase")]
 pub struct Status {
     /// The generation that this status speaks of; -1 until the first reconcile.
@@ -113,7 +113,7 @@ impl Status {
     }
 }
 
-#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema, PartialEq)]
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]
 #[serde(rename_all = "camelCase")]
 pub struct Condition {
     /// Ready, Reconciling, Stalled, Drifted or SourceReady.
@@ -127,7 +127,7 @@ pub struct Condition {
     pub message: String,
 }
 
-#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]
 pub struct Summary {
     pub total: u32,
     pub ready: u32,
@@ -135,7 +135,7 @@ pub struct Summary {
     pub drifted: u32,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]
 #[serde(rename_all = "camelCase")]
 pub struct Entry {
     pub api_version: String,
@@ -263,7 +263,7 @@ pub enum Occasion {
 }
 
 /// One field that differs. A string is shown as it is, anything else as JSON.
-#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]
 pub struct Drift {
     pub path: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -287,7 +287,7 @@ pub fn and_more(first: String, more: usize) -> String {
 }
 
 /// An object that was put back.
-#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema, PartialEq)]
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]
 #[serde(rename_all = "camelCase")]
 pub struct Correction {
     pub time: String,

@@ -1,11 +1,12 @@
 //! One DesiredConfig as the cluster stores it.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
 use super::{
+    hash::hash,
     key::ObjectKey,
     owner::{ConfigId, Owner},
 };
@@ -18,6 +19,10 @@ use crate::api::{Entry, FlagOptions, Spec, Status, describe_decode_error, names}
 /// of this finalizer without ever setting it: a deleted config that has lost the record was deleted as an orphan.
 pub const ORPHAN_RECORD: &str = r#"v:"orphan""#;
 
+/// Identifies one version of one config's spec, within this process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct SpecVersion(u64);
+
 #[derive(Clone)]
 pub struct Config {
     pub owner: Owner,
@@ -28,10 +33,12 @@ pub struct Config {
     pub has_annotations: bool,
     pub reconcile_requested_at: Option<String>,
     pub regenerate_requested_at: Option<String>,
+    pub prune_requested_at: Option<String>,
     pub rollback_request: Option<String>,
+    /// The config that lists this one, by this one's owner annotation.
+    pub parent: Option<ConfigId>,
     /// `None` if it has no `managedFields` at all. See [`ORPHAN_RECORD`].
     pub has_orphan_record: Option<bool>,
-    /// The same `Arc` for as long as the spec is the same.
     pub spec: Result<Arc<Spec>, String>,
     /// `None` if it does not decode. It may hold an inventory, so it must not be overwritten.
     pub status: Option<Arc<Status>>,
@@ -68,6 +75,10 @@ struct Annotations<'a> {
     reconcile_requested_at: Option<String>,
     #[serde(rename = "desiredconfig.dev/regenerate-requested-at")]
     regenerate_requested_at: Option<String>,
+    #[serde(rename = "desiredconfig.dev/prune-requested-at")]
+    prune_requested_at: Option<String>,
+    #[serde(rename = "desiredconfig.dev/owner")]
+    owner: Option<String>,
     #[serde(rename = "desiredconfig.dev/rollback")]
     rollback_request: Option<String>,
     #[serde(borrow, rename = "kubectl.kubernetes.io/last-applied-configuration")]
@@ -88,7 +99,9 @@ impl Config {
             has_annotations: false,
             reconcile_requested_at: None,
             regenerate_requested_at: None,
+            prune_requested_at: None,
             rollback_request: None,
+            parent: None,
             has_orphan_record: Some(false),
             spec: Ok(spec),
             status: Some(Arc::default()),
@@ -120,7 +133,9 @@ impl Config {
             finalizers: metadata.finalizers,
             reconcile_requested_at: annotations.reconcile_requested_at,
             regenerate_requested_at: annotations.regenerate_requested_at,
+            prune_requested_at: annotations.prune_requested_at,
             rollback_request: annotations.rollback_request,
+            parent: annotations.owner.as_deref().and_then(Owner::parse).map(|owner| owner.id),
         })
     }
 
@@ -131,6 +146,11 @@ impl Config {
     /// The resource version as a number that grows, or 0 from a server that does not count that way.
     pub fn version(&self) -> u64 {
         self.resource_version.parse().unwrap_or(0)
+    }
+
+    /// Changes whenever the spec does. That can happen within one generation; see [`restore_nulls`].
+    pub fn spec_version(&self) -> SpecVersion {
+        SpecVersion(hash((&self.owner.uid, self.generation, self.spec.as_deref().ok().map(flags))))
     }
 
     pub fn has_finalizer(&self) -> bool {
@@ -159,24 +179,26 @@ fn decode_status(json: &str, first_inventory: Option<&RawValue>) -> Option<Arc<S
     Some(status.into())
 }
 
+/// Returns the flags that each patch and each static pod sets.
+fn flags(spec: &Spec) -> Vec<&BTreeMap<String, Value>> {
+    let of_patches = spec.patches.iter().map(|patch| &patch.options);
+    let of_pods = spec.static_pods.iter().map(|pod| &pod.options);
+    of_patches.chain(of_pods).flatten().map(|options| &options.set).collect()
+}
+
 /// `known` is the spec of the same generation, which only the nulls in the annotation can have changed.
 fn decode_spec(json: &str, last_applied: Option<&RawValue>, known: Option<&Arc<Spec>>) -> Result<Arc<Spec>, String> {
-    let options = |spec: &Spec| {
-        let all = spec.patches.iter().map(|it| &it.options).chain(spec.static_pods.iter().map(|it| &it.options));
-        all.flatten().map(|options| options.set.clone()).collect::<Vec<_>>()
-    };
-    if let Some(known) = known.filter(|known| options(known).is_empty()) {
+    if let Some(known) = known.filter(|known| flags(known).is_empty()) {
         return Ok(known.clone());
     }
     let mut spec: Spec = serde_json::from_str(json)
         .map_err(|error| format!("the stored spec does not decode: {}", describe_decode_error(&error)))?;
-    if let Some(text) = last_applied
-        .filter(|_| !options(&spec).is_empty())
-        .and_then(|raw| serde_json::from_str::<String>(raw.get()).ok())
+    if let Some(text) =
+        last_applied.filter(|_| !flags(&spec).is_empty()).and_then(|raw| serde_json::from_str::<String>(raw.get()).ok())
     {
         restore_nulls(&mut spec, &text);
     }
-    Ok(known.filter(|known| options(known) == options(&spec)).cloned().unwrap_or_else(|| spec.into()))
+    Ok(known.filter(|known| flags(known) == flags(&spec)).cloned().unwrap_or_else(|| spec.into()))
 }
 
 /// Client-side `kubectl apply` drops every null on the way to the server, and so the flags that are to be removed.

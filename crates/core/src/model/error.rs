@@ -39,6 +39,13 @@ pub enum Stall {
     UnknownKind,
 }
 
+impl Stall {
+    /// Returns the condition's reason.
+    pub fn reason(self) -> String {
+        format!("{self:?}")
+    }
+}
+
 impl From<Stall> for Severity {
     fn from(stall: Stall) -> Self {
         Self::Stalling(stall)
@@ -46,6 +53,10 @@ impl From<Stall> for Severity {
 }
 
 impl Severity {
+    pub fn is_stalling(self) -> bool {
+        matches!(self, Self::Stalling(_))
+    }
+
     /// Between retries. An invalid manifest is mostly mended by an edit, which is noticed at once.
     pub fn longest_delay(self) -> Duration {
         Duration::from_secs(if self == Stall::InvalidManifest.into() { 300 } else { 60 })
@@ -59,6 +70,11 @@ impl Error {
 
     pub fn invalid(message: impl Into<String>) -> Self {
         Self::new(Stall::InvalidManifest, message)
+    }
+
+    /// Puts what the error is about before its message.
+    pub fn context(self, subject: impl std::fmt::Display) -> Self {
+        Self { message: format!("{subject}: {}", self.message), ..self }
     }
 
     pub fn stall(&self) -> Option<Stall> {
@@ -75,6 +91,27 @@ impl Error {
     /// The server has judged the content, as opposed to the sender or the moment.
     pub fn blames_the_manifest(&self) -> bool {
         self.is(Stall::InvalidManifest) || self.is(Stall::Immutable)
+    }
+}
+
+/// Why a snapshot could not be read or stored. No message quotes a manifest.
+#[derive(Clone, Debug)]
+pub enum SnapshotError {
+    /// The server has said that it is deleted, or it has been altered or can't be decoded.
+    Lost(String),
+    /// Storing it would take the last of a ResourceQuota.
+    NoRoom(String),
+    /// The request failed, which says nothing of the snapshot.
+    Request(Error),
+}
+
+impl From<SnapshotError> for Error {
+    fn from(error: SnapshotError) -> Self {
+        match error {
+            SnapshotError::Lost(message) => Self::new(Stall::InvalidSource, message),
+            SnapshotError::NoRoom(message) => Self::new(Stall::Forbidden, message),
+            SnapshotError::Request(error) => error,
+        }
     }
 }
 
@@ -98,6 +135,8 @@ pub enum Blame {
     MissingReference,
     /// Another Service holds an address or a node port that it asks for.
     Taken,
+    /// The server could not fit a field into the schema of some version of the kind.
+    Schema,
 }
 
 impl From<Error> for Refusal {

@@ -1,12 +1,13 @@
 //! What one pass found, for one object and for the whole config. All of it can be worked out again.
 
-use std::{sync::Arc, time::Instant};
+use std::{collections::HashSet, sync::Arc, time::Instant};
 
 use super::{
     applied_change::AppliedChange,
     error::{Error, Severity, Stall},
-    fetch::SourceVerdict,
+    key::ObjectKey,
     record::Record,
+    source_state::SourceVerdict,
 };
 use crate::api::{Drift, ObservedSource, Readiness, SyncState};
 
@@ -46,6 +47,10 @@ pub enum Hold {
     InUse,
     /// It is to be removed after another.
     Turn,
+    /// It is no longer listed, and is pruned once all else is applied.
+    NotYetPruned,
+    /// It is no longer listed, and another config may be about to take it over.
+    Move,
 }
 
 impl Finding {
@@ -55,6 +60,10 @@ impl Finding {
 
     pub fn pending(message: impl Into<String>) -> Self {
         Self::new(SyncState::Pending, message)
+    }
+
+    pub fn held(hold: Hold, message: impl Into<String>) -> Self {
+        Self { hold: Some(hold), ..Self::pending(message) }
     }
 
     /// For an object that is as it should be, and has no state of its own to judge.
@@ -119,6 +128,11 @@ impl Outcome {
     pub fn new(record: Record, finding: Finding) -> Self {
         Self { record, finding, retry: None }
     }
+
+    /// Returns the finding's message, after the object's kind and name.
+    pub fn describe(&self) -> String {
+        format!("{}: {}", self.record.key, self.finding.message)
+    }
 }
 
 /// An unmet `dependsOn` or `waitFor`.
@@ -133,6 +147,8 @@ pub struct Waiting {
 pub struct Findings {
     /// The inventory after the pass.
     pub outcomes: Vec<Outcome>,
+    /// The objects among the outcomes that the config no longer lists.
+    pub dropped: HashSet<ObjectKey>,
     pub waiting: Vec<Waiting>,
     /// Faults of the config as a whole.
     pub problems: Vec<Error>,
@@ -145,14 +161,38 @@ pub struct Findings {
     /// The objects were not looked at, so their entries are only the inventory.
     pub unchecked: bool,
     pub lacks_dependency: bool,
-    /// All hooks of the event that was due have finished.
-    pub hooks_are_done: bool,
     pub retry: Option<Instant>,
 }
 
 impl Findings {
     pub fn retry_by(&mut self, at: Option<Instant>) {
         self.retry = earlier(self.retry, at);
+    }
+
+    /// Adds what one step of the pass has found.
+    pub fn absorb(&mut self, step: Findings) {
+        self.outcomes.extend(step.outcomes);
+        self.problems.extend(step.problems);
+        self.waiting.extend(step.waiting);
+        self.applied_changes.extend(step.applied_changes);
+        self.retry_by(step.retry);
+    }
+
+    /// Returns each reason to be Stalled with its message, those of the whole config first.
+    pub fn stalls(&self) -> impl Iterator<Item = (Stall, String)> {
+        let errors = self.problems.iter().chain(self.waiting.iter().map(|waiting| &waiting.error));
+        let of_config = errors.filter_map(|error| Some((error.stall()?, error.message.clone())));
+        let of_objects = self.checked_outcomes().iter().filter_map(|outcome| match outcome.finding.severity {
+            Some(Severity::Stalling(stall)) => Some((stall, outcome.describe())),
+            _ if outcome.finding.readiness == Readiness::Failed => Some((Stall::ObjectFailed, outcome.describe())),
+            _ => None,
+        });
+        of_config.chain(of_objects)
+    }
+
+    /// Returns the outcomes, or none if the pass looked at no object.
+    pub fn checked_outcomes(&self) -> &[Outcome] {
+        if self.unchecked { &[] } else { &self.outcomes }
     }
 
     pub fn had_error(&self) -> bool {

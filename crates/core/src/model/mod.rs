@@ -3,21 +3,22 @@
 mod applied_change;
 mod config;
 mod error;
-mod fetch;
 mod finding;
 pub mod hash;
+pub mod inputs;
 pub mod keep;
 mod key;
 pub mod live;
 mod owner;
 mod record;
 pub mod size;
+mod source_state;
 
 pub use applied_change::{AppliedChange, Cause, Verb};
-pub use config::{Config, ORPHAN_RECORD};
-pub use error::{Blame, Error, Refusal, Severity, Stall};
-pub use fetch::{Fetch, LastGood, SourceState, SourceVerdict};
+pub use config::{Config, ORPHAN_RECORD, SpecVersion};
+pub use error::{Blame, Error, Refusal, Severity, SnapshotError, Stall};
 pub use finding::{Finding, Findings, Hold, Outcome, Waiting, earlier};
 pub use key::{GroupKind, ObjectKey, describe, is_built_in_group, split_api_version};
 pub use owner::{ConfigId, Owner};
 pub use record::Record;
+pub use source_state::{Fetch, Freshness, LastConfirmed, SourceState, SourceVerdict};

@@ -63,7 +63,12 @@ impl Owner {
         Self::parse(annotation(live, names::FORMER_OWNER)?)
     }
 
-    fn parse(text: &str) -> Option<Self> {
+    /// Returns the config that the object was last handed over from.
+    pub fn inherited_from(live: &Value) -> Option<Self> {
+        Self::parse(annotation(live, names::INHERITED_FROM)?)
+    }
+
+    pub(super) fn parse(text: &str) -> Option<Self> {
         let mut parts = text.splitn(3, '/');
         Some(Self { id: ConfigId::new(parts.next()?, parts.next()?), uid: parts.next()?.into() })
     }

@@ -85,18 +85,19 @@ impl Desired {
     /// For manifests that need not fit into one config.
     pub fn unbounded(spec: &Spec, config_namespace: &str, loaded: impl IntoIterator<Item = Document>) -> Self {
         let namespace = spec.target_namespace.as_deref().unwrap_or(config_namespace);
-        Self::build(spec, namespace, (namespace, &spec.resources, loaded))
+        Self::build(spec, namespace, namespace, &spec.resources, loaded)
     }
 
     /// An earlier revision's manifests, with the namespace that they had, in place of the spec's own.
     pub fn restored(
         spec: &Spec,
         config_namespace: &str,
-        (namespace, kept): (&str, impl IntoIterator<Item = Document>),
+        manifests_namespace: &str,
+        manifests: impl IntoIterator<Item = Document>,
         marks: AppliedDigests,
     ) -> Self {
-        Self::build(spec, spec.target_namespace.as_deref().unwrap_or(config_namespace), (namespace, &[], kept))
-            .marked(marks)
+        let namespace = spec.target_namespace.as_deref().unwrap_or(config_namespace);
+        Self::build(spec, namespace, manifests_namespace, &[], manifests).marked(marks)
     }
 
     pub fn marked(mut self, marks: AppliedDigests) -> Self {
@@ -108,9 +109,11 @@ impl Desired {
     fn build(
         spec: &Spec,
         namespace: &str,
-        (of_manifests, inline, loaded): (&str, &[Json], impl IntoIterator<Item = Document>),
+        manifests_namespace: &str,
+        inline: &[Json],
+        loaded: impl IntoIterator<Item = Document>,
     ) -> Self {
-        let mut desired = Self { namespace: of_manifests.to_owned(), ..Self::default() };
+        let mut desired = Self { namespace: manifests_namespace.to_owned(), ..Self::default() };
         desired.add_documents(spec, inline, loaded);
         pair_up(&mut desired.items);
         desired.add_patches(spec, namespace);
@@ -233,6 +236,16 @@ impl Desired {
     /// Whether the inventory's note is of this very item. The first release gave every secret one the config's mark.
     pub fn is_marked(&self, item: &DesiredObject, recorded: &str) -> bool {
         recorded == self.mark(item) || (item.from_secret && recorded == self.marks.of_config)
+    }
+
+    /// Whether any manifest is secret, so that a snapshot of them must be a Secret.
+    pub fn has_secret_manifest(&self) -> bool {
+        self.items.iter().any(|item| item.role().is_none() && item.is_secret())
+    }
+
+    /// Returns the size of the manifests as JSON.
+    pub fn bytes(&self) -> usize {
+        self.items.iter().map(|item| if let Task::Apply(json) = &item.task { json.text().len() } else { 0 }).sum()
     }
 
     pub fn provider(&self, item: &DesiredObject) -> Option<&Provided> {

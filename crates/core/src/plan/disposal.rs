@@ -2,24 +2,25 @@
 //!
 //! A record leaves the inventory only once the server itself has said that nothing of the config's is left.
 
-use std::sync::Arc;
+use std::{collections::HashMap, fmt, sync::Arc};
 
 use serde_json::Value;
 
 use super::{
     addresses::held_by,
+    moves::AwaitedConfig,
     options::ReconcileOptions,
-    ownership::{Claim, OtherConfig, offered, released},
+    ownership::{Claim, OtherConfig, is_inherited, offered, released},
     patch::Undo,
     pods::is_needed_kind,
-    prune::{HELD_BACK, Removal},
+    prune::{Removal, not_yet_pruned},
     write::{Reply, Write},
 };
 use crate::{
     api::{Drift, Occasion, Origin, Policy, PruneOverride, Role},
     compare::Secrecy,
     model::{
-        ConfigId, Error, GroupKind, ObjectKey, Owner, Record, Severity, Stall, Verb, keep::is_kept,
+        ConfigId, Error, Finding, GroupKind, Hold, ObjectKey, Record, Severity, Stall, Verb, keep::is_kept,
         live::is_terminating,
     },
 };
@@ -30,8 +31,12 @@ pub struct Dropped<'a> {
     pub record: &'a Record,
     pub live: &'a Value,
     pub claim: &'a Claim,
-    /// The other configs that list it.
+    /// The other configs that list it, in content that is enforced or held back.
     pub listers: &'a [OtherConfig],
+    /// The related configs that have not said yet what they list now.
+    pub awaited: &'a [AwaitedConfig],
+    /// `reconcile --prune` has ended the wait for other configs.
+    pub is_wait_ended: bool,
     pub removal: Removal<'a>,
 }
 
@@ -39,26 +44,28 @@ pub struct Dropped<'a> {
 #[derive(Default)]
 pub struct Answers {
     /// One for each [`Disposal::AskRights`].
-    pub rights: Vec<(ConfigId, bool)>,
-    /// To [`Disposal::AskUser`].
-    pub user: Option<Option<ObjectKey>>,
+    pub may_write: HashMap<ConfigId, bool>,
+    /// To [`Disposal::AskUsage`].
+    pub usage: Option<Usage>,
+}
+
+pub enum Usage {
+    Unused,
+    /// A pod of this workload needs the object.
+    UsedBy(ObjectKey),
 }
 
 #[derive(Debug)]
 pub enum Disposal {
     /// Take it out of the inventory.
     Forget,
-    /// A question: may this config's identity write the object?
-    AskRights(Owner),
+    /// A question: may this other config's identity write the object?
+    AskRights(ConfigId),
     /// A question: which of the config's workloads, if any, has a pod that needs the object?
-    AskUser,
+    AskUsage,
     Write(Write, Verb),
-    /// Look again when the object changes.
-    Wait(String),
-    /// Look again when another config does.
-    WaitForPeer(String),
-    /// Look again when a rollout ends, and from time to time.
-    WaitForPods(String),
+    /// It stays in the inventory. The finding's hold says what it waits for; with none, it is terminating.
+    Wait(Finding),
     Fail(Error),
 }
 
@@ -73,38 +80,96 @@ pub fn unreadable(record: &Record, error: Error) -> Disposal {
     if is_untouched { Disposal::Forget } else { Disposal::Fail(error) }
 }
 
-pub fn decide(dropped: &Dropped, Answers { rights, user }: &Answers) -> Disposal {
+pub fn decide(dropped: &Dropped, answers: &Answers) -> Disposal {
     let Dropped { options, record, live, removal, .. } = *dropped;
+    if record.role == Some(Role::Patch) {
+        return unpatch(dropped);
+    }
     let origin = match dropped.claim {
-        _ if record.role == Some(Role::Patch) => return unpatch(dropped),
         Claim::Ours(origin) => *origin,
-        Claim::Offered(heir) => return Disposal::WaitForPeer(format!("it is being handed over to {heir}")),
+        Claim::Offered(heir) => {
+            return Disposal::Wait(Finding::held(Hold::Move, format!("it is being handed over to {heir}")));
+        }
         Claim::Theirs(_) | Claim::Nobody => return Disposal::Forget,
     };
     for heir in dropped.listers.iter().filter(|lister| lister.would_inherit()).map(|lister| &lister.config.owner) {
-        match rights.iter().find(|(asked, _)| *asked == heir.id) {
-            None => return Disposal::AskRights(heir.clone()),
-            Some((_, true)) => {
+        match answers.may_write.get(&heir.id) {
+            None => return Disposal::AskRights(heir.id.clone()),
+            Some(true) => {
                 let patch = Write::Patch(offered(options.owner, heir, live, origin));
                 return Disposal::Write(patch, Verb::HandedOver(heir.id.clone()));
             }
-            Some((_, false)) => {}
+            Some(false) => {}
         }
     }
-    let is_in_the_way = || held_by(live).iter().any(|address| removal.only_holders_of.contains(address));
-    let Some(policy) = removal.policy_for(record).filter(|_| removal.only_holders_of.is_empty() || is_in_the_way())
-    else {
-        return Disposal::WaitForPeer(HELD_BACK.to_owned());
+
+    let is_due = removal.only_holders_of.is_empty()
+        || held_by(live).iter().any(|address| removal.only_holders_of.contains(address));
+    let policy = match removal.policy_for(record) {
+        Some(policy) if is_due => policy,
+        _ => return Disposal::Wait(not_yet_pruned()),
     };
-    if !is_deleted(&record.key.of, asked(record, live, removal.occasion), origin, policy) {
+    let is_deleted = is_deleted(&record.key.of, asked(record, live, removal.occasion), origin, policy);
+    if !is_deleted || is_spared_by_rollback(dropped) {
         return Disposal::Write(Write::Patch(released(live)), Verb::Released);
     }
-    match user {
-        _ if is_terminating(live) => terminating(dropped),
-        None if removal.occasion == Occasion::Prune && is_needed_kind(&record.key.of) => Disposal::AskUser,
-        Some(Some(user)) => Disposal::WaitForPods(format!("no longer listed; pruned once no pod of {user} uses it")),
+    if is_terminating(live) {
+        return terminating(dropped);
+    }
+    if let Some(wait) = wait_for_possible_heir(dropped, answers) {
+        return wait;
+    }
+    match &answers.usage {
+        None if removal.occasion == Occasion::Prune && is_needed_kind(&record.key.of) => Disposal::AskUsage,
+        Some(Usage::UsedBy(workload)) => {
+            let message = format!("no longer listed; pruned once no pod of {workload} uses it");
+            Disposal::Wait(Finding::held(Hold::InUse, message))
+        }
         _ => Disposal::Write(Write::Delete, Verb::Deleted),
     }
+}
+
+/// An object that came from another config is older than the revision that is taken back, and nobody asked for it to go.
+fn is_spared_by_rollback(dropped: &Dropped) -> bool {
+    dropped.removal.is_rollback && is_inherited(dropped.options.owner, dropped.live)
+}
+
+/// Returns the wait for the first config that may yet take the object over, or the question of its rights.
+fn wait_for_possible_heir(dropped: &Dropped, answers: &Answers) -> Option<Disposal> {
+    if dropped.is_wait_ended {
+        return None;
+    }
+    let wait = |other: &ConfigId, why: &dyn fmt::Display| {
+        let ConfigId { namespace, name } = &dropped.options.owner.id;
+        let message = format!(
+            "no longer listed; it is kept because the DesiredConfig {other} may take it over, and {why}. \
+             `desiredconfig reconcile {name} -n {namespace} --prune` ends the wait"
+        );
+        Disposal::Wait(Finding::held(Hold::Move, message))
+    };
+    let wait_if_it_may_write = |other: &ConfigId, why: &dyn fmt::Display| match answers.may_write.get(other) {
+        None => Some(Disposal::AskRights(other.clone())),
+        Some(true) => Some(wait(other, why)),
+        Some(false) => None,
+    };
+    let mut later_heirs = dropped.listers.iter().filter(|lister| lister.would_inherit_later());
+    let held_back = "lists it in content that a rollback or a pause holds back";
+    later_heirs.find_map(|lister| wait_if_it_may_write(lister.config.id(), &held_back)).or_else(|| {
+        dropped.awaited.iter().find_map(|other| match other.has_children {
+            true => Some(wait(other.config.id(), &other.lag)),
+            false => wait_if_it_may_write(other.config.id(), &other.lag),
+        })
+    })
+}
+
+/// Whether someone still wants the object, so that its Namespace and its CRD must not be deleted after it has left the
+/// inventory.
+pub fn must_outlast_removal(dropped: &Dropped) -> bool {
+    dropped.record.role.is_none()
+        && (dropped.claim.rival().is_some()
+            || dropped.listers.iter().any(OtherConfig::would_inherit)
+            || asked(dropped.record, dropped.live, dropped.removal.occasion) == Some(PruneOverride::Keep)
+            || is_spared_by_rollback(dropped))
 }
 
 /// What follows a write. A handover is not over with its first step, and must be looked at again.
@@ -152,10 +217,10 @@ fn terminating(dropped: &Dropped) -> Disposal {
         return Disposal::Forget;
     }
     let finalizers = dropped.live["metadata"]["finalizers"].as_array().into_iter().flatten().filter_map(Value::as_str);
-    Disposal::Wait(match finalizers.collect::<Vec<_>>().join(", ") {
+    Disposal::Wait(Finding::pending(match finalizers.collect::<Vec<_>>().join(", ") {
         none if none.is_empty() => "it is being deleted".to_owned(),
         finalizers => format!("it is being deleted; finalizers: {finalizers}"),
-    })
+    }))
 }
 
 fn unpatch(dropped: &Dropped) -> Disposal {

@@ -42,7 +42,8 @@ pub fn config(name: &str, inventory: &[Record]) -> Config {
 }
 
 pub fn neighbour(name: &str, inventory: &[Record], mode: Mode, lists: bool) -> OtherConfig {
-    OtherConfig { config: config(name, inventory).into(), mode, lists }
+    let spec = Ok(Spec { mode, ..Spec::default() }.into());
+    OtherConfig { config: Config { spec, ..config(name, inventory) }.into(), mode, lists, holds_back: false }
 }
 
 pub fn record(name: &str) -> Record {

@@ -7,7 +7,7 @@
 use super::{desired::Desired, inventory::ResolvedObject, pods::may_have_pods};
 use crate::{
     api::{HookEvent, Revision},
-    model::Outcome,
+    model::{Outcome, Severity, Stall},
 };
 
 /// The hooks of the event, which run one after the other.
@@ -42,17 +42,38 @@ pub enum Purpose {
     Adoption,
 }
 
-/// For a first revision, from the outcomes of its ordinary objects in a pass that held back every edit.
-pub fn first_purpose<'a>(outcomes: impl Iterator<Item = &'a Outcome> + Clone) -> Purpose {
+/// Returns the purpose of a first revision, from the outcomes of its ordinary objects in a pass that held back every
+/// edit. Returns `None` while it depends on an object that could not be compared.
+pub fn first_purpose(outcomes: &[&Outcome]) -> Option<Purpose> {
     let exists = |outcome: &Outcome| outcome.record.uid.is_some() || outcome.finding.is_done();
-    let is_workload = |it: &Outcome| it.record.key.of.is_built_in() && may_have_pods(&it.record.key.of);
-    let is_unchanged = |outcome: &Outcome| exists(outcome) && outcome.finding.drift.is_empty();
-    if outcomes.clone().next().is_some() && outcomes.clone().all(is_unchanged) {
-        Purpose::Adoption
-    } else if outcomes.clone().any(|outcome| exists(outcome) && is_workload(outcome)) {
-        Purpose::Upgrade
+    let is_unknown = |outcome: &Outcome| match outcome.finding.severity {
+        Some(Severity::Stalling(stall)) => matches!(stall, Stall::Conflict | Stall::Forbidden),
+        Some(Severity::Stale | Severity::Transient) => true,
+        None => false,
+    };
+    let is_changed =
+        |outcome: &Outcome| !is_unknown(outcome) && (!exists(outcome) || !outcome.finding.drift.is_empty());
+    let any = |outcomes: &[&Outcome], test: &dyn Fn(&Outcome) -> bool| outcomes.iter().any(|outcome| test(outcome));
+    let is_workload = |outcome: &&Outcome| outcome.record.key.of.is_built_in() && may_have_pods(&outcome.record.key.of);
+    let workloads: Vec<_> = outcomes.iter().copied().filter(is_workload).collect();
+
+    if outcomes.is_empty() {
+        return Some(Purpose::Install);
+    }
+    if !any(outcomes, &is_changed) {
+        return if any(outcomes, &is_unknown) { None } else { Some(Purpose::Adoption) };
+    }
+    // With no workload to go by, an object with the config's stamp shows that it has lost its status or was renamed.
+    let (evidence, was_installed) = match workloads.is_empty() {
+        true => (outcomes, any(outcomes, &|outcome| outcome.record.origin.is_some())),
+        false => (&workloads[..], any(&workloads, &exists)),
+    };
+    if was_installed {
+        Some(Purpose::Upgrade)
+    } else if any(evidence, &is_unknown) {
+        None
     } else {
-        Purpose::Install
+        Some(Purpose::Install)
     }
 }
 
@@ -82,7 +103,7 @@ mod tests {
     use super::*;
     use crate::{
         api::{Drift, Origin},
-        model::{Finding, ObjectKey, Record},
+        model::{Error, Finding, ObjectKey, Record},
         plan::{
             fixtures::{desired, owned, record},
             inventory::roster,
@@ -120,16 +141,26 @@ mod tests {
         let changed = |record: &Record| {
             Outcome::new(record.clone(), Finding { drift: [Drift::default()].into(), ..Finding::default() })
         };
-        let (map, missing) = (owned("b", Origin::Adopted), same(&record("c")));
+        let failed = |record: &Record, severity: Severity| {
+            Outcome::new(record.clone(), Finding::default().failed(Error::new(severity, "")))
+        };
+        let map = Record { origin: None, ..owned("b", Origin::Adopted) };
+        let (own_map, missing) = (owned("b", Origin::Created), same(&record("c")));
+        let unread_workload = Record { uid: None, origin: None, ..workload.clone() };
         for (outcomes, expected) in [
-            (vec![], Purpose::Install),
-            (vec![same(&map), missing.clone()], Purpose::Install),
-            (vec![changed(&map)], Purpose::Install),
-            (vec![same(&workload), missing], Purpose::Upgrade),
-            (vec![changed(&workload)], Purpose::Upgrade),
-            (vec![same(&workload), same(&map)], Purpose::Adoption),
+            (vec![], Some(Purpose::Install)),
+            (vec![same(&map), missing.clone()], Some(Purpose::Install)),
+            (vec![changed(&map)], Some(Purpose::Install)),
+            (vec![changed(&own_map)], Some(Purpose::Upgrade)),
+            (vec![same(&own_map), same(&unread_workload)], Some(Purpose::Install)),
+            (vec![same(&workload), missing.clone()], Some(Purpose::Upgrade)),
+            (vec![changed(&workload)], Some(Purpose::Upgrade)),
+            (vec![same(&workload), same(&map)], Some(Purpose::Adoption)),
+            (vec![failed(&workload, Stall::Conflict.into()), same(&map)], None),
+            (vec![failed(&unread_workload, Severity::Transient), missing], None),
+            (vec![changed(&workload), failed(&map, Stall::Conflict.into())], Some(Purpose::Upgrade)),
         ] {
-            assert_eq!(first_purpose(outcomes.iter()), expected, "{outcomes:?}");
+            assert_eq!(first_purpose(&Vec::from_iter(&outcomes)), expected, "{outcomes:?}");
         }
     }
 

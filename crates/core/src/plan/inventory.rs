@@ -107,15 +107,20 @@ pub fn is_config(key: &ObjectKey, id: &ConfigId) -> bool {
 }
 
 impl ResolvedObjects<'_> {
+    /// Returns why nothing of this content may be applied.
+    pub fn refusal(&self, config: &Config) -> Option<Error> {
+        self.lists_itself(config.id()).or_else(|| self.too_large(config))
+    }
+
     /// Each pass would change the config, and its deletion would wait for itself.
-    pub fn lists_itself(&self, id: &ConfigId) -> Option<Error> {
+    fn lists_itself(&self, id: &ConfigId) -> Option<Error> {
         let place = &self.members.iter().find(|member| is_config(&member.key, id))?.item.place;
         let message = format!("it lists itself, at {place}, so nothing is applied; take that entry out");
         Some(Error::new(Stall::InvalidSpec, message))
     }
 
     /// The inventory is never cut, so a config with no room for it is refused before any of it is applied.
-    pub fn too_large(&self, config: &Config) -> Option<Error> {
+    fn too_large(&self, config: &Config) -> Option<Error> {
         let listed = self.members.iter().map(|ResolvedObject { item, key, .. }| {
             size::entry_bytes(&item.api_version, &key.of.kind, &key.namespace, &key.name)
         });
@@ -148,7 +153,8 @@ pub fn prepare(
     desired: &Desired,
     config: &Config,
     previous: &Arc<Status>,
-    (members, due): (&[ResolvedObject], Option<Run>),
+    members: &[ResolvedObject],
+    due: Option<Run>,
 ) -> Preparation {
     if !options.writes() {
         return Preparation::Nothing;
@@ -163,7 +169,7 @@ pub fn prepare(
     if is_first && added.len() <= QUICK_PASS && config.bytes <= ROOM_FOR_AN_ANNOTATION {
         return Preparation::Finalizer(added);
     }
-    let is_unsaved = config.status.as_ref().filter(|stored| !Arc::ptr_eq(stored, previous)).is_some_and(|stored| {
+    let is_unsaved = config.status.as_ref().filter(|stored| *stored != previous).is_some_and(|stored| {
         let stored: HashSet<_> = stored.resources.iter().map(ObjectKey::of_entry).collect();
         members.iter().any(|member| !stored.contains(&member.key))
     });
@@ -186,7 +192,7 @@ pub fn prepare(
 /// The status to go by: the latest that was worked out, with every entry that only the stored one has. Either may have
 /// been lost, to a failed write or to whoever erased it.
 pub fn latest(stored: &Arc<Status>, remembered: Option<&Arc<Status>>) -> Arc<Status> {
-    let Some(remembered) = remembered.filter(|remembered| !Arc::ptr_eq(remembered, stored)) else {
+    let Some(remembered) = remembered.filter(|remembered| *remembered != stored) else {
         return stored.clone();
     };
     let known: HashSet<_> = remembered.resources.iter().map(ObjectKey::of_entry).collect();

@@ -10,15 +10,17 @@
 pub mod addresses;
 pub mod claims;
 pub mod deletion;
+pub mod dependencies;
+pub mod dependency_graph;
 mod desired;
 pub mod disposal;
-pub mod fetch;
-#[allow(clippy::unwrap_used)]
+#[cfg(test)]
 pub mod fixtures;
 pub mod hooks;
 mod identity;
 pub mod inventory;
 mod item;
+pub mod moves;
 pub mod object;
 mod options;
 pub mod ownership;
@@ -31,6 +33,7 @@ pub mod revision;
 pub mod rights;
 mod run;
 mod settings;
+pub mod source_state;
 mod stage;
 pub mod static_pods;
 mod wait;
@@ -38,6 +41,7 @@ pub mod waves;
 mod write;
 
 pub use desired::{AppliedDigests, Desired};
+pub use identity::Identity;
 pub use item::{DesiredObject, Task, finish_manifest};
 pub use options::{ReconcileOptions, acting_mode, pause_left};
 pub use run::Run;

@@ -9,6 +9,7 @@ use crate::{
     model::Owner,
 };
 
+#[derive(Clone)]
 pub struct ReconcileOptions<'a> {
     pub owner: &'a Owner,
     pub manager: String,
@@ -19,8 +20,8 @@ pub struct ReconcileOptions<'a> {
     pub forced: bool,
     /// The manifests were given without a config, so nothing is adopted and nothing is known of what ran before.
     pub is_plain: bool,
-    /// Give other configs a moment to list an object before it is removed. A preview knows them all at once.
-    pub waits_for_peers: bool,
+    /// The pass only shows what would happen. It waits for nothing that time alone would bring.
+    pub is_preview: bool,
     /// When the pass began.
     pub now: Timestamp,
 }
@@ -34,7 +35,7 @@ impl<'a> ReconcileOptions<'a> {
             mode,
             forced: false,
             is_plain: false,
-            waits_for_peers: true,
+            is_preview: false,
             now: Timestamp::UNIX_EPOCH,
         }
     }

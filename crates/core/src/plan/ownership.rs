@@ -42,8 +42,10 @@ pub struct OtherConfig {
     pub config: Arc<Config>,
     /// The mode that it acts in now.
     pub mode: Mode,
-    /// It has the object in `resources`.
+    /// The content that it enforces has the object.
     pub lists: bool,
+    /// Newer content has the object, and a rollback holds that content back.
+    pub holds_back: bool,
 }
 
 impl Claim {
@@ -80,6 +82,11 @@ impl OtherConfig {
         self.lists && self.mode != Mode::Observe && !self.config.is_deleted
     }
 
+    /// Whether it would take the object once its rollback or its pause ends.
+    pub fn would_inherit_later(&self) -> bool {
+        (self.lists || self.holds_back) && !self.would_inherit() && is_possible_heir(&self.config)
+    }
+
     /// Whether it has stored the object as its own, and can't be deleted without a thought for it.
     fn has_taken(&self, key: &ObjectKey, live: &Value) -> bool {
         let mut entries = self.config.status.iter().flat_map(|status| &status.resources);
@@ -87,6 +94,11 @@ impl OtherConfig {
             && entries
                 .any(|entry| key.is_of(entry) && entry.origin.is_some() && entry.uid.as_deref() == Some(uid(live)))
     }
+}
+
+/// Whether the config is one that takes objects over at all.
+pub fn is_possible_heir(config: &Config) -> bool {
+    !config.is_deleted && config.spec.as_ref().is_ok_and(|spec| spec.mode != Mode::Observe && !spec.suspend)
 }
 
 /// The other config that the object's stamp names. [`claim`] needs to know what has become of it.
@@ -165,7 +177,13 @@ pub fn offered(us: &Owner, heir: &Owner, live: &Value, origin: Origin) -> Value 
     let mut object = live.clone();
     heir.stamp(&mut object, origin);
     annotate(&mut object, names::FORMER_OWNER, Some(us.to_string()));
+    annotate(&mut object, names::INHERITED_FROM, Some(us.to_string()));
     object
+}
+
+/// Whether another config handed the object over to this one.
+pub fn is_inherited(us: &Owner, live: &Value) -> bool {
+    Owner::inherited_from(live).is_some_and(|former| former != *us)
 }
 
 /// The object, with no stamp.

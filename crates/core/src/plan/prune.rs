@@ -17,7 +17,10 @@ use crate::{
     model::{Error, Finding, Findings, GroupKind, Hold, ObjectKey, Record, Stall},
 };
 
-pub const HELD_BACK: &str = "no longer listed; it is pruned once all else is applied";
+/// Returns the finding for a dropped object whose removal may not begin yet.
+pub fn not_yet_pruned() -> Finding {
+    Finding::held(Hold::NotYetPruned, "no longer listed; it is pruned once all else is applied")
+}
 
 /// Removal begins this long after the edit, so that an object can move between configs that are applied together.
 pub const GRACE: Duration = Duration::from_secs(1);
@@ -61,14 +64,14 @@ pub fn decide(options: &ReconcileOptions, desired: &Desired, dropped: &[Record],
     } else if !options.writes() {
         Pruning::Keep(keep("no longer listed; a pause holds back its removal", Some(Hold::Pause)), None)
     } else if !desired.problems.is_empty() {
-        Pruning::Keep(keep(HELD_BACK, None), None)
+        Pruning::Keep(not_yet_pruned(), None)
     } else if is_emptied && !options.spec.allow_empty {
         let message = "the config had objects and now has none, so nothing is pruned; if they are all meant to go, set \
                        allowEmpty: true";
         let problem = Error::new(Stall::Empty, message);
         Pruning::Keep(keep("no longer listed; not pruned from an empty config", None), Some(problem))
     } else if progress.is_superseded {
-        Pruning::Keep(keep(HELD_BACK, None), None)
+        Pruning::Keep(not_yet_pruned(), None)
     } else if progress.may_begin && !needs.is_empty() {
         Pruning::MakeRoom(options.spec.prune_policy, needs)
     } else if !is_all_applied || !progress.may_begin {
@@ -122,11 +125,31 @@ pub fn takes_others_along(record: &Record) -> bool {
     record.prune == Some(PruneOverride::Delete) && (record.key.of.is_crd() || record.key.of.is("", "Namespace"))
 }
 
-/// Keeps each of those that holds an object which is to stay. `staying` has them, each with the name of its CRD.
-pub fn shelter(records: &mut [Record], staying: &[(ObjectKey, String)]) {
+/// An object that must outlast the removal.
+pub struct Staying {
+    pub key: ObjectKey,
+    /// The plural of its kind, if the server has said it.
+    pub plural: Option<String>,
+}
+
+impl Staying {
+    /// Whether deleting this Namespace or CRD could delete the object. Any CRD of its group could, if its plural is not
+    /// known.
+    fn is_held_by(&self, holder: &ObjectKey) -> bool {
+        if !holder.of.is_crd() {
+            return holder.name == self.key.namespace;
+        }
+        holder.name.split_once('.').is_some_and(|(plural, group)| {
+            group == &*self.key.of.group && self.plural.as_deref().is_none_or(|own| own == plural)
+        })
+    }
+}
+
+/// Marks each Namespace or CRD that holds one of these objects to be kept. The mark goes into the inventory, since the
+/// object itself may leave that before its holder does.
+pub fn keep_holders(records: &mut [Record], staying: &[Staying]) {
     for record in records.iter_mut().filter(|record| takes_others_along(record)) {
-        let ObjectKey { of, name, .. } = &record.key;
-        if staying.iter().any(|(key, crd)| **name == *if of.is_crd() { crd.as_str() } else { &key.namespace }) {
+        if staying.iter().any(|object| object.is_held_by(&record.key)) {
             record.prune = Some(PruneOverride::Keep);
         }
     }
@@ -138,6 +161,8 @@ pub struct Removal<'a> {
     /// Without one, objects are only handed over.
     pub policy: Option<Policy>,
     pub occasion: Occasion,
+    /// The objects are dropped by a rollback, and not by anyone's edit.
+    pub is_rollback: bool,
     /// Go on to the next turn even though a delete was refused.
     pub persevere: bool,
     /// Unless it is empty, the policy is only for the Services that hold one of these addresses.
@@ -147,7 +172,7 @@ pub struct Removal<'a> {
 impl Removal<'_> {
     /// A handover never waits for its turn: what holds up the turn may be the very heir.
     pub const HAND_OVER_ONLY: Self =
-        Self { policy: None, occasion: Occasion::Prune, persevere: true, only_holders_of: &[] };
+        Self { policy: None, occasion: Occasion::Prune, is_rollback: false, persevere: true, only_holders_of: &[] };
 
     pub fn pruning(policy: Policy) -> Self {
         Self { policy: Some(policy), persevere: false, ..Self::HAND_OVER_ONLY }

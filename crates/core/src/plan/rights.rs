@@ -12,7 +12,10 @@ use super::{
 };
 use crate::{
     api::{Entry, Mode, Origin, PruneOverride, Role, Spec, names},
-    model::{ConfigId, GroupKind, ObjectKey},
+    model::{
+        ConfigId, GroupKind, ObjectKey,
+        inputs::{Input, InputKind, inputs},
+    },
 };
 
 const RBAC: &str = "rbac.authorization.k8s.io";
@@ -83,18 +86,15 @@ pub fn needed(
         rights.add("", ("", "nodes", None), &["list"]);
         rights.add(static_pods::namespace(pod), ("", "pods", None), &["get"]);
     }
-    for source in &spec.resources_from {
-        for (plural, named) in [("configmaps", &source.config_map), ("secrets", &source.secret)] {
-            named.iter().for_each(|named| rights.add(&id.namespace, ("", plural, Some(&named.name)), &["get"]));
+    for Input { object, .. } in inputs(&spec.resources_from) {
+        match object.kind {
+            InputKind::ConfigMap => rights.add(&id.namespace, ("", "configmaps", Some(&object.name)), &["get"]),
+            InputKind::Secret => rights.add(&id.namespace, ("", "secrets", Some(&object.name)), &["get"]),
             // Each revision of a release has a new name.
-            source.helm_release.iter().for_each(|_| rights.add(&id.namespace, ("", plural, None), &["list"]));
-        }
-        for (kind, name) in source.inputs() {
-            rights.add(
-                &id.namespace,
-                ("", if kind == "Secret" { "secrets" } else { "configmaps" }, Some(name)),
-                &["get"],
-            );
+            InputKind::HelmRelease => {
+                rights.add(&id.namespace, ("", "configmaps", None), &["list"]);
+                rights.add(&id.namespace, ("", "secrets", None), &["list"]);
+            }
         }
     }
     for other in &spec.depends_on {

@@ -63,9 +63,14 @@ impl Gate {
 
     /// `first` is the gate of the lowest wave, and `findings` has all objects but the hooks.
     pub fn of_post_hooks(first: Option<Self>, findings: &Findings) -> Option<Self> {
+        // A wait for another config has no time limit, and must not hold up this config's hooks.
+        let waits_for_move = findings.outcomes.iter().any(|outcome| outcome.finding.hold == Some(Hold::Move));
+        let lets_hooks_run = |finding: &Finding| {
+            finding.is_done() || (waits_for_move && matches!(finding.hold, Some(Hold::Move | Hold::Turn)))
+        };
         let is_ready = findings.problems.is_empty()
             && findings.waiting.is_empty()
-            && findings.outcomes.iter().all(|outcome| outcome.finding.is_done());
+            && findings.outcomes.iter().all(|outcome| lets_hooks_run(&outcome.finding));
         first.or((!is_ready).then_some(Self::OtherObjects))
     }
 

@@ -22,7 +22,7 @@ const WAITS_KEPT: usize = 10;
 #[derive(Default)]
 pub struct Progress(Option<HashSet<u64>>);
 
-pub struct Report<'a> {
+pub struct StatusBuilder<'a> {
     pub previous: &'a Status,
     pub generation: i64,
     /// Zero for none.
@@ -51,7 +51,7 @@ impl Progress {
     }
 }
 
-impl Report<'_> {
+impl StatusBuilder<'_> {
     /// The status, and how long until it would change by the deadline alone.
     pub fn status(&self, findings: &Findings, progress: &mut Progress) -> (Status, Option<Duration>) {
         let mut status = Status {
@@ -123,7 +123,7 @@ impl Report<'_> {
             self.condition(DRIFTED, drift.0, drift.1, &drift.2),
         ];
         let remote = findings.remote.as_ref();
-        status.conditions.extend(remote.map(|it| self.condition(SOURCE_READY, it.truth, &it.reason, &it.message)));
+        status.conditions.extend(remote.map(|it| self.condition(SOURCE_READY, it.status, &it.reason, &it.message)));
         (status, time_left)
     }
 
@@ -203,8 +203,8 @@ mod tests {
         Findings { outcomes: vec![Outcome::new(record("a"), finding)], ..Findings::default() }
     }
 
-    fn report(second: i64, previous: &Status) -> Report<'_> {
-        Report {
+    fn report(second: i64, previous: &Status) -> StatusBuilder<'_> {
+        StatusBuilder {
             previous,
             generation: 1,
             deadline: Duration::from_secs(60),
@@ -231,7 +231,7 @@ mod tests {
     fn a_deadline_of_zero_never_passes() {
         let (findings, previous) =
             (rolling(1, "a"), &at(0, &Status::default(), &rolling(1, "a"), &mut Progress::default()));
-        let report = Report { deadline: Duration::ZERO, ..report(1 << 30, previous) };
+        let report = StatusBuilder { deadline: Duration::ZERO, ..report(1 << 30, previous) };
         let (status, time_left) = report.status(&findings, &mut Progress::default());
         assert_eq!((status.holds(RECONCILING), time_left), (true, None));
     }

@@ -13,7 +13,7 @@ mod records;
 mod state;
 mod throttle;
 
-pub use builder::{Progress, Report};
+pub use builder::{Progress, StatusBuilder};
 pub use entry::{correction, seconds};
 pub use fair_queue::{FairQueue, Ticket};
 pub use outbox::Outbox;

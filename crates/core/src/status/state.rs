@@ -1,8 +1,8 @@
 //! What the findings come to for the config as a whole.
 
 use crate::{
-    api::{Readiness, Rollback, SyncState, and_more, summarize},
-    model::{Findings, Hold, Outcome, Severity, Stall},
+    api::{Rollback, SyncState, and_more, summarize},
+    model::{Findings, Hold, Outcome, Stall},
 };
 
 pub(super) enum State {
@@ -18,21 +18,11 @@ fn first_of<R>(mut reasons: impl Iterator<Item = (R, String)>) -> Option<(R, Str
     Some((reason, and_more(message, reasons.count())))
 }
 
-fn tell(outcome: &Outcome) -> String {
-    format!("{}: {}", outcome.record.key, outcome.finding.message)
-}
-
 pub(super) fn state(findings: &Findings) -> State {
-    let of_config = findings.problems.iter().chain(findings.waiting.iter().map(|waiting| &waiting.error));
-    let of_config = of_config.filter_map(|error| Some((error.stall()?, error.message.clone())));
-    let outcomes = findings.outcomes.iter().filter(|_| !findings.unchecked);
-    let of_objects = outcomes.clone().filter_map(|outcome| match outcome.finding.severity {
-        Some(Severity::Stalling(stall)) => Some((stall, tell(outcome))),
-        _ => (outcome.finding.readiness == Readiness::Failed).then(|| (Stall::ObjectFailed, tell(outcome))),
-    });
-    if let Some((stall, message)) = first_of(of_config.chain(of_objects)) {
+    if let Some((stall, message)) = first_of(findings.stalls()) {
         return State::Stalled(stall, message);
     }
+    let outcomes = findings.checked_outcomes().iter();
     let (idle, mut open): (Vec<_>, Vec<_>) =
         outcomes.filter(|outcome| !outcome.finding.is_done()).partition(|Outcome { finding, .. }| {
             finding.hold == Some(Hold::Pause)
@@ -42,15 +32,15 @@ pub(super) fn state(findings: &Findings) -> State {
     open.sort_by_key(|Outcome { finding, .. }| finding.severity.is_none() && finding.sync == SyncState::Pending);
     let retrying = findings.problems.iter().map(|error| ("Retrying", error.message.clone()));
     let waiting = findings.waiting.iter().map(|waiting| (waiting.reason, waiting.error.message.clone()));
-    let open = open
-        .into_iter()
-        .map(|outcome| (if outcome.finding.severity.is_some() { "Retrying" } else { "Progressing" }, tell(outcome)));
+    let open = open.into_iter().map(|outcome| {
+        (if outcome.finding.severity.is_some() { "Retrying" } else { "Progressing" }, outcome.describe())
+    });
     if let Some((reason, message)) = first_of(retrying.chain(waiting).chain(open)) {
         return State::Working(reason, message);
     }
-    let idle = idle
-        .into_iter()
-        .map(|outcome| (if outcome.finding.hold == Some(Hold::Pause) { "Paused" } else { "Missing" }, tell(outcome)));
+    let idle = idle.into_iter().map(|outcome| {
+        (if outcome.finding.hold == Some(Hold::Pause) { "Paused" } else { "Missing" }, outcome.describe())
+    });
     first_of(idle).map_or(State::Ready, |(reason, message)| State::Idle(reason, message))
 }
 
@@ -73,9 +63,9 @@ pub(super) fn drift(findings: &Findings) -> (&'static str, &'static str, String)
     let mut drifted: Vec<_> = findings.outcomes.iter().filter(|outcome| outcome.finding.differs()).collect();
     drifted.sort_by_key(|outcome| outcome.finding.hold != Some(Hold::Contested));
     let reasons = drifted.into_iter().map(|outcome| match summarize(&outcome.finding.drift, 0) {
-        _ if outcome.finding.hold == Some(Hold::Contested) => ("Contested", tell(outcome)),
+        _ if outcome.finding.hold == Some(Hold::Contested) => ("Contested", outcome.describe()),
         Some(drift) => ("DriftDetected", format!("{}: {drift}", outcome.record.key)),
-        None => ("DriftDetected", tell(outcome)),
+        None => ("DriftDetected", outcome.describe()),
     });
     match first_of(reasons) {
         Some((reason, message)) => ("True", reason, message),

@@ -3,15 +3,18 @@ use serde_json::json;
 use super::*;
 use crate::{
     api::Mode,
-    plan::fixtures::{created_by, neighbour, owned, owner, record, spec},
+    plan::{
+        fixtures::{config, created_by, neighbour, owned, owner, record, spec},
+        moves::Lag,
+    },
 };
 
 fn told(disposal: &Disposal) -> String {
     match disposal {
         Disposal::Write(_, verb) => verb.to_string(),
-        Disposal::AskRights(heir) => format!("ask about {}", heir.id),
-        Disposal::AskUser => "ask about pods".into(),
-        Disposal::Wait(_) | Disposal::WaitForPeer(_) | Disposal::WaitForPods(_) => "wait".into(),
+        Disposal::AskRights(heir) => format!("ask about {heir}"),
+        Disposal::AskUsage => "ask about pods".into(),
+        Disposal::Wait(_) => "wait".into(),
         Disposal::Forget => "forget".into(),
         Disposal::Fail(_) => "fail".into(),
     }
@@ -57,11 +60,13 @@ fn an_object_goes_to_an_heir_that_may_write_it_and_else_by_the_policy() {
             live: &live,
             claim: &claim,
             listers: &listers,
+            awaited: &[],
+            is_wait_ended: false,
             removal: Removal { policy, ..Removal::HAND_OVER_ONLY },
         };
-        let rights = Vec::from_iter(may_write.map(|may_write| (id.clone(), may_write)));
+        let rights = HashMap::from_iter(may_write.map(|may_write| (id.clone(), may_write)));
         assert_eq!(
-            told(&decide(&dropped, &Answers { rights, user: Some(None) })),
+            told(&decide(&dropped, &Answers { may_write: rights, usage: Some(Usage::Unused) })),
             expected,
             "{claim:?} {may_write:?} {policy:?}"
         );
@@ -78,6 +83,8 @@ fn a_record_stays_until_its_object_is_dealt_with() {
         live: &live,
         claim,
         listers: &[],
+        awaited: &[],
+        is_wait_ended: false,
         removal: Removal::pruning(Policy::Delete),
     };
     let (written, no) =
@@ -115,17 +122,63 @@ fn a_mark_a_pod_or_a_successor_that_needs_nothing_of_it_keeps_an_object() {
     let prune = Removal::pruning(Policy::Delete);
     let (deletion, for_room) =
         (Removal { occasion: Occasion::Deletion, ..prune }, Removal { only_holders_of: &addresses, ..prune });
-    for (about, record, live, removal, user, expected) in [
-        ("a live mark", &plain, &marked, prune, Some(None), "released"),
+    for (about, record, live, removal, usage, expected) in [
+        ("a live mark", &plain, &marked, prune, Some(Usage::Unused), "released"),
         ("a mark for another occasion", &plain, &marked, deletion, None, "deleted"),
-        ("a mark against `delete`", &insists, &marked, prune, Some(None), "deleted"),
+        ("a mark against `delete`", &insists, &marked, prune, Some(Usage::Unused), "deleted"),
         ("the manifest's mark", &on_deletion, &live, deletion, None, "released"),
         ("pods may use it", &plain, &live, prune, None, "ask about pods"),
-        ("pods use it", &plain, &live, prune, Some(Some(plain.key.clone())), "wait"),
+        ("pods use it", &plain, &live, prune, Some(Usage::UsedBy(plain.key.clone())), "wait"),
         ("it is in the way", &service, &holder, for_room, None, "deleted"),
         ("another Service is", &service, &live, for_room, None, "wait"),
     ] {
-        let dropped = Dropped { options, record, live, claim, listers: &[], removal };
-        assert_eq!(told(&decide(&dropped, &Answers { user, ..Answers::default() })), expected, "{about}");
+        let dropped =
+            Dropped { options, record, live, claim, listers: &[], awaited: &[], is_wait_ended: false, removal };
+        assert_eq!(told(&decide(&dropped, &Answers { usage, ..Answers::default() })), expected, "{about}");
+    }
+}
+
+#[test]
+fn an_object_is_kept_while_a_config_that_may_write_it_has_not_said_that_it_does_not_want_it() {
+    let (us, spec, record, live) = (owner("us"), spec(json!({})), owned("a", Origin::Created), created_by("us", "1"));
+    let (options, claim) = (&ReconcileOptions::new(&us, &spec, Mode::Enforce), &Claim::Ours(Origin::Created));
+    let lagging = |has_children| {
+        vec![AwaitedConfig { config: config("heir", &[]).into(), lag: Lag::SourceFailing, has_children }]
+    };
+    let rolled_back = vec![OtherConfig { holds_back: true, ..neighbour("heir", &[], Mode::Enforce, false) }];
+    let paused = vec![OtherConfig { mode: Mode::Observe, ..neighbour("heir", &[], Mode::Enforce, true) }];
+    for (about, listers, awaited, may_write, is_wait_ended, policy, expected) in [
+        ("it lags", vec![], lagging(false), None, false, Policy::Delete, "ask about n/heir"),
+        ("it lags", vec![], lagging(false), Some(true), false, Policy::Delete, "wait"),
+        ("it lacks the right", vec![], lagging(false), Some(false), false, Policy::Delete, "deleted"),
+        ("its children may have it", vec![], lagging(true), Some(false), false, Policy::Delete, "wait"),
+        ("--prune", rolled_back.clone(), lagging(true), Some(true), true, Policy::Delete, "deleted"),
+        ("a release loses nothing", vec![], lagging(false), Some(true), false, Policy::Orphan, "released"),
+        ("it is rolled back", rolled_back, vec![], Some(true), false, Policy::Delete, "wait"),
+        ("it is paused", paused, vec![], Some(true), false, Policy::Delete, "wait"),
+    ] {
+        let (listers, awaited, removal) = (&listers, &awaited, Removal::pruning(policy));
+        let dropped =
+            Dropped { options, record: &record, live: &live, claim, listers, awaited, is_wait_ended, removal };
+        let may_write = HashMap::from_iter(may_write.map(|may_write| (owner("heir").id, may_write)));
+        assert_eq!(told(&decide(&dropped, &Answers { may_write, usage: Some(Usage::Unused) })), expected, "{about}");
+    }
+}
+
+#[test]
+fn a_rollback_releases_what_came_from_another_config() {
+    let (us, spec) = (owner("us"), spec(json!({})));
+    let (options, claim) = (&ReconcileOptions::new(&us, &spec, Mode::Enforce), &Claim::Ours(Origin::Created));
+    let record = &Record { prune: Some(PruneOverride::Delete), ..owned("a", Origin::Created) };
+    let own = created_by("us", "1");
+    let inherited = offered(&owner("former"), &us, &own, Origin::Created);
+    for (live, is_rollback, expected) in
+        [(&inherited, true, "released"), (&inherited, false, "deleted"), (&own, true, "deleted")]
+    {
+        let removal = Removal { is_rollback, ..Removal::pruning(Policy::Delete) };
+        let dropped =
+            Dropped { options, record, live, claim, listers: &[], awaited: &[], is_wait_ended: false, removal };
+        assert_eq!(told(&decide(&dropped, &Answers { usage: Some(Usage::Unused), ..Answers::default() })), expected);
+        assert_eq!(must_outlast_removal(&dropped), expected == "released");
     }
 }

@@ -50,7 +50,7 @@ fn an_object_is_in_the_stored_inventory_before_it_is_written() {
         let previous = remembered.status.as_ref().unwrap();
         let members = roster(&desired, &previous.resources, |_| Some(true)).members;
         assert_eq!(
-            prepare(&ReconcileOptions::new(&us, &spec, mode), &desired, config, previous, (&members, None)),
+            prepare(&ReconcileOptions::new(&us, &spec, mode), &desired, config, previous, &members, None),
             expected,
             "{about}"
         );

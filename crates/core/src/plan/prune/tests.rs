@@ -117,8 +117,13 @@ fn a_namespace_or_crd_stays_for_what_stays_in_it() {
         ..record("a")
     };
     let crd = |name| doomed("apiextensions.k8s.io/v1", "CustomResourceDefinition", name);
-    let mut records =
-        [doomed("v1", "Namespace", "n"), doomed("v1", "Namespace", "m"), crd("stores.a.io"), crd("shops.a.io")];
-    shelter(&mut records, &[(ObjectKey::new("a.io/v1", "Store", "n", "m"), "stores.a.io".into())]);
-    assert_eq!(records.map(|record| record.prune == Some(PruneOverride::Keep)), [true, false, true, false]);
+    for (plural, expected) in
+        [(Some("stores"), [true, false, true, false, false]), (None, [true, false, true, true, false])]
+    {
+        let namespace = |name| doomed("v1", "Namespace", name);
+        let mut records = [namespace("n"), namespace("m"), crd("stores.a.io"), crd("shops.a.io"), crd("stores.b.io")];
+        let key = ObjectKey::new("a.io/v1", "Store", "n", "m");
+        keep_holders(&mut records, &[Staying { key, plural: plural.map(str::to_owned) }]);
+        assert_eq!(records.map(|record| record.prune == Some(PruneOverride::Keep)), expected, "{plural:?}");
+    }
 }

@@ -1,5 +1,7 @@
 //! A config's revisions, and the rollback that it may be in.
 
+use jiff::Timestamp;
+
 use crate::{
     api::{ObservedSource, Revision, RevisionOutcome, Rollback, RollbackRequest, Status},
     plan::{identity::Identity, run::Run},
@@ -51,7 +53,8 @@ impl History {
     }
 
     /// New content ends a rollback, and supersedes what has not finished.
-    pub fn begin(&mut self, identity: &Identity, sources: &[ObservedSource], time: String) {
+    pub fn begin(&mut self, identity: &Identity, sources: &[ObservedSource], now: Timestamp) {
+        let time = format!("{now:.0}");
         self.rollback = None;
         if let Some(last) = self.revisions.first_mut().filter(|last| last.outcome == RevisionOutcome::Progressing) {
             last.outcome = RevisionOutcome::Superseded;
@@ -67,8 +70,11 @@ impl History {
         self.newest().filter(|_| self.rollback.is_none()).and_then(Run::next_of)
     }
 
+    /// Strikes off the event whose hooks have all finished.
     pub fn finish_hooks(&mut self) {
-        self.revisions.first_mut().into_iter().for_each(|newest| drop(newest.hooks.drain(..newest.hooks.len().min(1))));
+        if let Some(newest) = self.revisions.first_mut().filter(|newest| !newest.hooks.is_empty()) {
+            newest.hooks.remove(0);
+        }
     }
 
     /// The revision to go back to: this one, or else the last Ready one before the one that is enforced.
@@ -88,6 +94,19 @@ impl History {
             (RevisionOutcome::Ready, None) => Err(format!("revision {number} can't be restored: {message}")),
             _ => Err(format!("revision {number} never became Ready, so it is not kept")),
         }
+    }
+
+    /// Returns the last earlier revision that became Ready and has a snapshot, for an automatic rollback.
+    pub fn last_restorable(&self) -> Result<&Revision, String> {
+        let is_restorable = |revision: &&Revision| Some(revision.revision) < self.enforced() && revision.kept.is_some();
+        match self.revisions.iter().find(is_restorable) {
+            Some(revision) => Ok(revision),
+            None => self.target(None),
+        }
+    }
+
+    pub fn get_mut(&mut self, number: u32) -> Option<&mut Revision> {
+        self.revisions.iter_mut().find(|revision| revision.revision == number)
     }
 
     /// What the config's annotation asks for, unless that has been handled.
@@ -111,26 +130,44 @@ impl History {
 
     /// Notes that a revision has no copy, and why.
     pub fn lose(&mut self, number: u32, why: String) {
-        if let Some(revision) = self.revisions.iter_mut().find(|revision| revision.revision == number) {
-            (revision.kept, revision.message) = (None, why);
+        if let Some(revision) = self.get_mut(number) {
+            revision.kept = None;
+            revision.message = why;
         }
     }
 
-    /// Leaves `limit` revisions that became Ready, the one that is enforced, and a few others. Gives those that go.
-    pub fn trim(&mut self, limit: usize) -> Vec<Revision> {
-        let (enforced, newest) = (self.enforced(), self.newest().map(|newest| newest.revision));
-        let (mut ready, mut unfinished) = (0, 0);
-        let goes = |revision: &mut Revision| {
+    /// Leaves `limit` revisions that became Ready, the one that is enforced, the newest, and a few unfinished ones.
+    pub fn trim(&mut self, limit: usize) {
+        let spared = [self.enforced(), self.newest().map(|newest| newest.revision)];
+        let mut ready = 0;
+        let mut unfinished = 0;
+        self.revisions.retain(|revision| {
             let is_ready = revision.outcome == RevisionOutcome::Ready;
-            let is_past = ready >= limit || (!is_ready && unfinished >= UNFINISHED_SHOWN);
-            *(if is_ready { &mut ready } else { &mut unfinished }) += 1;
-            is_past && ![enforced, newest].contains(&Some(revision.revision))
-        };
-        let mut gone: Vec<_> = self.revisions.extract_if(.., goes).collect();
-        if let Some(newest) = self.revisions.first_mut().filter(|newest| limit == 0 && newest.kept.is_some()) {
-            gone.push(newest.clone());
+            let fits = ready < limit && (is_ready || unfinished < UNFINISHED_SHOWN);
+            if is_ready {
+                ready += 1;
+            } else {
+                unfinished += 1;
+            }
+            fits || spared.contains(&Some(revision.revision))
+        });
+        if limit == 0
+            && let Some(newest) = self.revisions.first_mut()
+        {
             newest.kept = None;
         }
-        gone
+    }
+
+    /// Gives up the oldest snapshot that is (or is not) a Secret, to make room under a quota. The newest `spare`
+    /// snapshots stay, and so does that of the enforced revision.
+    pub fn give_up_oldest_snapshot(&mut self, is_secret: bool, spare: usize) {
+        let enforced = self.enforced();
+        let older = self.revisions.iter().filter(|revision| revision.kept.is_some()).skip(spare);
+        let frees_room = |revision: &&Revision| {
+            Some(revision.revision) != enforced && revision.kept.as_ref().is_some_and(|kept| kept.secret == is_secret)
+        };
+        if let Some(oldest) = older.filter(frees_room).last() {
+            self.lose(oldest.revision, "its copy was deleted to leave room under a ResourceQuota".to_owned());
+        }
     }
 }

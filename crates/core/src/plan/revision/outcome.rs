@@ -1,4 +1,4 @@
-//! What a pass's verdict makes of the newest revision.
+//! What a pass's findings make of the newest revision: Ready, Failed, or a reason to roll back.
 
 use std::time::Duration;
 
@@ -6,57 +6,94 @@ use jiff::Timestamp;
 
 use super::history::History;
 use crate::{
-    api::{OnFailure, READY, RevisionOutcome, STALLED, Spec, Status},
-    model::Stall,
+    api::{OnFailure, READY, RevisionOutcome, STALLED, Spec, Status, SyncState, and_more},
+    model::{Findings, Hold, Outcome, Stall},
 };
 
-/// How long a revision must have been failing before it is rolled back. A right, a CRD or a handover that is applied
-/// together with it arrives sooner.
-const PATIENCE: Duration = Duration::from_secs(5);
+/// How long a revision must have been failing before it is rolled back. A right or a CRD that is applied together with
+/// it arrives sooner.
+const ROLLBACK_DELAY: Duration = Duration::from_secs(5);
 const MESSAGE_BYTES: usize = 300;
 
 #[derive(Debug, PartialEq)]
 pub enum Next {
     Nothing,
-    /// Store a copy of the newest revision.
-    Keep,
-    /// Look again after this long.
+    /// The revision is failing. Decide again after this long.
     Wait(Duration),
-    /// To this revision, for this cause.
-    RollBack(u32, String),
-    /// It would roll back, but for this.
+    RollBack {
+        to: u32,
+        cause: String,
+    },
+    /// It would be rolled back, but there is no revision to go back to, for this reason.
     Stay(String),
 }
 
-/// Notes the outcome. `status` is that of a pass which enforced the newest revision, with its `dependsOn` holding.
-pub fn conclude(history: &mut History, spec: &Spec, status: &Status, now: Timestamp) -> Next {
+/// Records the newest revision's outcome. `findings` and `status` are those of a pass that enforced that revision, with
+/// its `dependsOn` holding.
+pub fn conclude(history: &mut History, spec: &Spec, findings: &Findings, status: &Status, now: Timestamp) -> Next {
     let Some(newest) = history.revisions.first_mut() else { return Next::Nothing };
     if status.holds(READY) && newest.outcome != RevisionOutcome::Ready {
-        (newest.outcome, newest.message) = (RevisionOutcome::Ready, String::new());
+        newest.outcome = RevisionOutcome::Ready;
+        newest.message.clear();
     }
     // Whatever befalls a revision after it was Ready is not its fault.
     if newest.outcome == RevisionOutcome::Ready {
-        let is_due =
-            status.holds(READY) && newest.kept.is_none() && newest.message.is_empty() && spec.history_limit() > 0;
-        return if is_due { Next::Keep } else { Next::Nothing };
+        return Next::Nothing;
     }
-    let is = |reason: &str, stall: Stall| reason == format!("{stall:?}");
-    let stalled = status.condition(STALLED).filter(|it| it.status == "True" && !is(&it.reason, Stall::InvalidSpec));
-    let Some(stalled) = stalled else { return Next::Nothing };
+    let Some(stalled) = status.condition(STALLED).filter(|stalled| stalled.status == "True") else {
+        return Next::Nothing;
+    };
+    let is_past_deadline = stalled.reason == Stall::ProgressDeadlineExceeded.reason();
+    let failure = match is_past_deadline {
+        true if only_waits_for_other_configs(findings) => None,
+        true => Some(stalled.message.clone()),
+        false => own_failure(findings),
+    };
+    let Some(failure) = failure else { return Next::Nothing };
     if newest.outcome != RevisionOutcome::Failed {
-        let message = stalled.message.get(..stalled.message.floor_char_boundary(MESSAGE_BYTES)).unwrap_or_default();
-        let end = if message.len() < stalled.message.len() { "…" } else { "" };
-        (newest.outcome, newest.message) = (RevisionOutcome::Failed, format!("{message}{end}"));
+        newest.outcome = RevisionOutcome::Failed;
+        newest.message = shorten(&failure);
     }
     if spec.on_failure != Some(OnFailure::RollBack) {
         return Next::Nothing;
     }
-    let since = stalled.last_transition_time.as_str().max(&newest.time).parse().unwrap_or(now);
-    let left = PATIENCE.checked_sub(now.duration_since(since).unsigned_abs()).filter(|left| !left.is_zero());
-    let cause = format!("revision {} failed: {}", newest.revision, stalled.message);
-    match (history.target(None), left.filter(|_| !is(&stalled.reason, Stall::ProgressDeadlineExceeded))) {
-        (Err(why), _) => Next::Stay(why),
-        (Ok(_), Some(left)) => Next::Wait(left),
-        (Ok(target), None) => Next::RollBack(target.revision, cause),
+
+    let failing_since = stalled.last_transition_time.as_str().max(&newest.time).parse().unwrap_or(now);
+    let time_left = ROLLBACK_DELAY.saturating_sub(now.duration_since(failing_since).unsigned_abs());
+    let cause = format!("revision {} failed: {failure}", newest.revision);
+    match history.last_restorable() {
+        Err(why) => Next::Stay(why),
+        Ok(_) if !is_past_deadline && !time_left.is_zero() => Next::Wait(time_left),
+        Ok(target) => Next::RollBack { to: target.revision, cause },
+    }
+}
+
+/// Returns the first stall that an earlier revision might not have. A conflict is how a move begins, and a fault in the
+/// rest of the spec is every revision's.
+fn own_failure(findings: &Findings) -> Option<String> {
+    if findings.stalls().any(|(stall, _)| stall == Stall::InvalidSpec) {
+        return None;
+    }
+    let mut failures = findings.stalls().filter(|(stall, _)| *stall != Stall::Conflict);
+    let (_, first) = failures.next()?;
+    Some(and_more(first, failures.count()))
+}
+
+/// Whether a dropped object waits for another config, and all else is done or is only queued behind it.
+fn only_waits_for_other_configs(findings: &Findings) -> bool {
+    let is_done_or_queued = |Outcome { finding, .. }: &Outcome| {
+        finding.is_done()
+            || (finding.sync == SyncState::Pending && matches!(finding.hold, Some(Hold::Move | Hold::Turn)))
+    };
+    findings.outcomes.iter().any(|outcome| outcome.finding.hold == Some(Hold::Move))
+        && findings.outcomes.iter().all(is_done_or_queued)
+        && findings.problems.is_empty()
+        && findings.waiting.is_empty()
+}
+
+fn shorten(message: &str) -> String {
+    match message.get(..message.floor_char_boundary(MESSAGE_BYTES)) {
+        Some(start) if start.len() < message.len() => format!("{start}…"),
+        _ => message.to_owned(),
     }
 }

@@ -5,10 +5,11 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::{
-    api::{Condition, Revision, RevisionOutcome, SnapshotRef, Status},
+    api::{Condition, Mode, Revision, RevisionOutcome, SnapshotRef, Status, SyncState},
+    model::{Error, Finding, Findings, Hold, Outcome, Severity, SnapshotError, Stall},
     plan::{
-        AppliedDigests, Desired,
-        fixtures::{manifest, spec},
+        AppliedDigests, Desired, ReconcileOptions,
+        fixtures::{manifest, owner, record, spec},
         identity::Identity,
     },
 };
@@ -71,54 +72,140 @@ fn a_rollback_goes_only_to_a_kept_revision_and_only_from_the_one_it_was_asked_fo
     let mut twice = history("RFRR");
     twice.roll_back(twice.target(None).unwrap().revision, String::new());
     assert_eq!(twice.target(None).unwrap().revision, 1, "the second goes further back");
-    twice.begin(&Identity::default(), &[], String::new());
+    twice.begin(&Identity::default(), &[], Timestamp::UNIX_EPOCH);
     assert_eq!((twice.rollback.clone(), twice.newest().unwrap().revision), (None, 5));
+}
+
+/// Concludes for a config with `onFailure: RollBack` that has had this condition since second 0.
+fn conclude_at(second: i64, history: &mut History, type_: &str, reason: &str, findings: &[Finding]) -> Next {
+    let condition = json!({"type": type_, "status": "True", "reason": reason, "message": "too slow",
+                           "observedGeneration": 1, "lastTransitionTime": "1970-01-01T00:00:00Z"});
+    let status =
+        Status { conditions: vec![serde_json::from_value::<Condition>(condition).unwrap()], ..Status::default() };
+    let outcomes = findings.iter().map(|finding| Outcome::new(record("a"), finding.clone())).collect();
+    let (findings, now) = (Findings { outcomes, ..Findings::default() }, Timestamp::from_second(second).unwrap());
+    conclude(history, &spec(json!({"onFailure": "RollBack"})), &findings, &status, now)
+}
+
+fn failed(stall: Stall) -> Finding {
+    Finding::default().failed(Error::new(stall, "why"))
 }
 
 #[test]
 fn a_revision_is_rolled_back_only_if_it_keeps_failing_before_it_was_ever_ready() {
-    let back = || Next::RollBack(1, "revision 2 failed: why".into());
-    for (outcomes, on_failure, (type_, reason), second, next, outcome) in [
-        ("RP", "Stay", ("Ready", "Ready"), 0, Next::Keep, RevisionOutcome::Ready),
-        ("RF", "Stay", ("Ready", "Ready"), 0, Next::Keep, RevisionOutcome::Ready),
-        ("RR", "Stay", ("Ready", "Ready"), 0, Next::Nothing, RevisionOutcome::Ready),
-        ("RP", "RollBack", ("Reconciling", "Progressing"), 99, Next::Nothing, RevisionOutcome::Progressing),
-        ("RP", "Stay", ("Stalled", "ObjectFailed"), 99, Next::Nothing, RevisionOutcome::Failed),
-        ("RP", "RollBack", ("Stalled", "ObjectFailed"), 2, Next::Wait(Duration::from_secs(3)), RevisionOutcome::Failed),
-        ("RF", "RollBack", ("Stalled", "ObjectFailed"), 5, back(), RevisionOutcome::Failed),
-        ("RP", "RollBack", ("Stalled", "ProgressDeadlineExceeded"), 0, back(), RevisionOutcome::Failed),
-        ("RP", "RollBack", ("Stalled", "InvalidSpec"), 99, Next::Nothing, RevisionOutcome::Progressing),
-        ("RR", "RollBack", ("Stalled", "ObjectFailed"), 99, Next::Nothing, RevisionOutcome::Ready),
-        (
-            "FP",
-            "RollBack",
-            ("Stalled", "Immutable"),
-            9,
-            Next::Stay("no earlier revision that became Ready is kept".into()),
-            RevisionOutcome::Failed,
-        ),
+    use RevisionOutcome::{Failed, Progressing, Ready};
+    let back = |from| Next::RollBack { to: 1, cause: format!("revision {from} failed: ConfigMap n/a: why") };
+    let stay = Next::Stay("no earlier revision that became Ready is kept".into());
+    for (outcomes, type_, stall, second, next, outcome) in [
+        ("RP", "Ready", None, 0, Next::Nothing, Ready),
+        ("RF", "Ready", None, 0, Next::Nothing, Ready),
+        ("RP", "Reconciling", None, 99, Next::Nothing, Progressing),
+        ("RP", "Stalled", Some(Stall::ObjectFailed), 2, Next::Wait(Duration::from_secs(3)), Failed),
+        ("RF", "Stalled", Some(Stall::ObjectFailed), 5, back(2), Failed),
+        ("RLF", "Stalled", Some(Stall::ObjectFailed), 5, back(3), Failed),
+        ("RP", "Stalled", Some(Stall::InvalidSpec), 99, Next::Nothing, Progressing),
+        ("RR", "Stalled", Some(Stall::ObjectFailed), 99, Next::Nothing, Ready),
+        ("FP", "Stalled", Some(Stall::Immutable), 9, stay, Failed),
     ] {
-        let condition = json!({"type": type_, "status": "True", "reason": reason, "message": "why",
-                               "observedGeneration": 1, "lastTransitionTime": "1970-01-01T00:00:00Z"});
-        let status =
-            Status { conditions: vec![serde_json::from_value::<Condition>(condition).unwrap()], ..Status::default() };
-        let (mut history, now) = (history(outcomes), Timestamp::from_second(second).unwrap());
-        let found = conclude(&mut history, &spec(json!({"onFailure": on_failure})), &status, now);
-        assert_eq!((found, history.revisions[0].outcome), (next, outcome), "{outcomes} {reason} at {second}");
+        let mut history = history(outcomes);
+        let found = conclude_at(second, &mut history, type_, "", &Vec::from_iter(stall.map(failed)));
+        assert_eq!((found, history.revisions[0].outcome), (next, outcome), "{outcomes} {stall:?} at {second}");
     }
 }
 
 #[test]
+fn neither_a_conflict_nor_a_wait_for_another_config_fails_a_revision() {
+    let (moving, queued) = (Finding::held(Hold::Move, ""), Finding::held(Hold::Turn, ""));
+    let rolling = Finding::new(SyncState::InSync, "rolling");
+    for (reason, findings, is_rolled_back) in [
+        ("Conflict", vec![failed(Stall::Conflict), Finding::pending("waiting for wave 0")], false),
+        ("Conflict", vec![failed(Stall::Conflict), failed(Stall::InvalidManifest)], true),
+        ("ProgressDeadlineExceeded", vec![Finding::done(""), moving.clone(), queued], false),
+        ("ProgressDeadlineExceeded", vec![rolling.clone(), moving], true),
+        ("ProgressDeadlineExceeded", vec![rolling], true),
+    ] {
+        let mut history = history("RP");
+        let next = conclude_at(99, &mut history, "Stalled", reason, &findings);
+        assert_eq!(matches!(next, Next::RollBack { .. }), is_rolled_back, "{findings:?}");
+        assert_eq!(history.revisions[0].outcome == RevisionOutcome::Failed, is_rolled_back, "{findings:?}");
+    }
+}
+
+#[test]
+fn the_choice_is_the_newest_unless_a_reason_pins_another() {
+    let lost = || Some(Err(SnapshotError::Lost("deleted".into())));
+    let refused = |severity: Severity| Some(Err(SnapshotError::Request(Error::new(severity, "no"))));
+    let intact = || Some(Ok("whole".to_owned()));
+    let back = Some(r#"{"from": 2, "to": 1}"#);
+    for (about, content, mode, is_last_good, request, snapshot, expected) in [
+        ("the same", "a.1", Mode::Enforce, false, None, None, "Newest of 2"),
+        ("new content", "b.1", Mode::Enforce, false, None, None, "Newest of 3"),
+        ("new content, observed", "b.1", Mode::Observe, false, None, None, "Unrecorded of 2"),
+        ("a failing source", "a.1", Mode::Enforce, true, None, None, "Pinned(2, SourceFailing) of 2"),
+        ("a rollback", "a.1", Mode::Enforce, false, back, None, "read 1"),
+        ("a rollback", "a.1", Mode::Enforce, true, back, intact(), "Pinned(1, RolledBack) of 2"),
+        ("a rollback to a lost snapshot", "a.1", Mode::Enforce, false, back, lost(), "Newest of 2"),
+        ("a touched Secret", "a.2", Mode::Enforce, false, None, None, "read 2"),
+        ("a touched Secret", "a.2", Mode::Enforce, false, None, intact(), "Newest of 2"),
+        ("a touched Secret, a lost snapshot", "a.2", Mode::Enforce, false, None, lost(), "Newest of 3"),
+        ("a failed read", "a.2", Mode::Enforce, false, None, refused(Severity::Transient), "failed"),
+        ("a refused read", "a.2", Mode::Enforce, false, None, refused(Stall::Forbidden.into()), "failed"),
+    ] {
+        let mut previous = Status::default();
+        history("RR").write_to(&mut previous);
+        previous.history[0].content = "a.1".into();
+        let (us, spec) = (owner("us"), spec(json!({})));
+        let input = ChoiceInput {
+            options: &ReconcileOptions::new(&us, &spec, mode),
+            previous: &previous,
+            rollback_request: request,
+            identity: &Identity { shown: content.into(), whole: "whole".into() },
+            sources: &[],
+            is_last_good,
+            newest_digest: None,
+        };
+        let answers = snapshot.iter().flat_map(|answer| [(1, answer.clone()), (2, answer.clone())]).collect();
+        let found = match choose(&input, &answers) {
+            Step::ReadSnapshot(revision, _) => format!("read {revision}"),
+            Step::Chosen(choice) => format!("{:?} of {}", choice.enforced, choice.history.revisions.len()),
+            Step::Failed(_) => "failed".to_owned(),
+        };
+        assert_eq!(found, expected, "{about}");
+    }
+}
+
+fn with_snapshot(history: &History) -> Vec<u32> {
+    history.revisions.iter().filter(|revision| revision.kept.is_some()).map(|revision| revision.revision).collect()
+}
+
+#[test]
 fn the_limit_counts_ready_revisions_and_spares_the_one_that_is_enforced() {
-    for (outcomes, limit, rolled_back_to, left, copies_gone) in [
-        ("RRFRP", 2, None, vec![5, 4, 3, 2], vec![1]),
-        ("RRRR", 1, Some(2), vec![4, 2], vec![3, 1]),
-        ("RFFFFFFF", 5, None, vec![8, 7, 6, 5, 4, 1], vec![]),
-        ("RR", 0, None, vec![2], vec![1, 2]),
+    for (outcomes, limit, rolled_back_to, left, snapshots) in [
+        ("RRFRP", 2, None, vec![5, 4, 3, 2], vec![4, 2]),
+        ("RRRR", 1, Some(2), vec![4, 2], vec![4, 2]),
+        ("RFFFFFFF", 5, None, vec![8, 7, 6, 5, 4, 1], vec![1]),
+        ("RR", 0, None, vec![2], vec![]),
     ] {
         let mut history = history(outcomes);
-        rolled_back_to.into_iter().for_each(|to| history.roll_back(to, String::new()));
-        let gone: Vec<_> = history.trim(limit).iter().filter(|it| it.kept.is_some()).map(|it| it.revision).collect();
-        assert_eq!((history.revisions.iter().map(|it| it.revision).collect(), gone), (left, copies_gone), "{outcomes}");
+        if let Some(to) = rolled_back_to {
+            history.roll_back(to, String::new());
+        }
+        history.trim(limit);
+        let numbers = history.revisions.iter().map(|revision| revision.revision).collect();
+        assert_eq!((numbers, with_snapshot(&history)), (left, snapshots), "{outcomes}");
+    }
+}
+
+#[test]
+fn a_full_quota_takes_the_oldest_snapshot_that_frees_room() {
+    for (outcomes, is_secret, spare, expected) in [
+        ("RRRP", false, 0, vec![3, 2]),
+        ("RRRP", true, 0, vec![3, 2, 1]),
+        ("RP", false, 1, vec![1]),
+        ("R", false, 0, vec![1]),
+    ] {
+        let mut history = history(outcomes);
+        history.give_up_oldest_snapshot(is_secret, spare);
+        assert_eq!(with_snapshot(&history), expected, "{outcomes}");
     }
 }

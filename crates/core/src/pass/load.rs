@@ -1,0 +1,430 @@
+//! The one loader: from a spec and its sources to the desired content.
+//!
+//! It reads the spec's [inputs](crate::model::inputs), takes the renders of its remote sources, carries generated values
+//! over, and checks the result. For a config with remote sources, content that fails at any step leaves the
+//! [last good content](LastGood) in its place.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use super::{
+    backoff::{SlowRetry, UNWATCHED_POLL},
+    context::Pass,
+    generated::{FirstValues, collect_documents},
+    memory::{Assembly, LocalLoad, Memory, RemoteMemory, SourceMemory},
+    ports::{Ports, SnapshotStore, Sources, Watch},
+};
+use crate::{
+    api::{Fetched, ObservedSource, Spec, Status},
+    manifest::{
+        Document,
+        sources::{MAX_BYTES, SourceError},
+    },
+    model::{
+        Config, Error, Fetch, Findings, Freshness, Severity, SnapshotError, SourceState, Stall, Waiting, earlier,
+        hash::hash, inputs::inputs,
+    },
+    plan::{
+        AppliedDigests, ReconcileOptions,
+        inventory::roster,
+        moves::ContentProgress,
+        pacing::patience_for_source,
+        source_state::{self, FETCHING, Obstacle},
+    },
+    source::{
+        Content, ContentError, InputValues, LastGood, NewContent, Render, Renders, SnapshotSlot, applied_digests,
+        basis, stored_documents,
+    },
+};
+
+/// Work on more text than this would hold up the other configs on the thread.
+const LARGE_BYTES: usize = 64 << 10;
+/// How long a Secret or ConfigMap may be missing before that is an error. It may be applied together with its config.
+const MISSING_INPUT_TIMEOUT: Duration = Duration::from_secs(3);
+
+pub struct Loaded {
+    /// The content to go by: the newest, or else the last good one.
+    pub content: Option<Arc<Content>>,
+    /// What has become of the newest content.
+    pub fetch: Fetch,
+    /// It is set for a config with remote sources.
+    pub(super) remote: Option<SourceState>,
+    pub(super) observed: Vec<ObservedSource>,
+    pub(super) progress: ContentProgress,
+    pub(super) began_at: Instant,
+    /// When to load again, if no watch would tell of a change.
+    pub(super) retry_at: Option<Instant>,
+}
+
+pub async fn load<P: Ports>(
+    ports: &P,
+    config: &Config,
+    options: &ReconcileOptions<'_>,
+    previous: &Arc<Status>,
+    memory: &mut Memory<P::Watch>,
+) -> Loaded {
+    let pass = Pass { ports, options, config, previous };
+    let began_at = ports.now();
+    let memory = &mut memory.sources;
+    let mut loaded = if let Some(content) = &memory.preloaded {
+        Loaded::local(Ok(content.clone()), content.observed.clone(), began_at)
+    } else if options.spec.has_remote() {
+        memory.local = None;
+        // Boxed, so that it does not add to the size of every other config's pass.
+        Box::pin(load_remote(pass, memory, began_at)).await
+    } else {
+        if memory.remote.take().is_some() {
+            ports.sources().stop_rendering();
+        }
+        load_local(pass, memory, began_at).await
+    };
+    if memory.watches.values().any(Watch::is_down) {
+        loaded.retry_at = earlier(loaded.retry_at, Some(ports.now() + UNWATCHED_POLL));
+    }
+    loaded
+}
+
+/// Returns the last good content from its snapshot, without reading any source.
+pub async fn load_last_good<P: Ports>(
+    ports: &P,
+    config: &Config,
+    spec: &Spec,
+    status: &Status,
+) -> Result<Option<Arc<Content>>, SnapshotError> {
+    let mut last_good = LastGood::of(status);
+    restore(ports, config, spec, status, &mut last_good).await?;
+    Ok(last_good.content().cloned())
+}
+
+/// Ends the polling of the config's remotes.
+pub(super) fn stop<P: Ports>(ports: &P, memory: &mut Memory<P::Watch>) {
+    memory.sources.remote = None;
+    ports.sources().stop_rendering();
+}
+
+/// Runs work on this much text.
+pub(super) fn run_sized<P: Ports, T>(ports: &P, bytes: usize, work: impl FnOnce() -> T) -> T {
+    if bytes < LARGE_BYTES { work() } else { ports.run_blocking(work) }
+}
+
+/// Returns what parsing the spec costs, as a size. A source may be compressed, and CEL is slow to compile.
+fn parsing_cost(config: &Config, spec: &Spec, values: &InputValues) -> usize {
+    let has_stored_manifests = !values.observed(&spec.resources_from).is_empty();
+    if has_stored_manifests || !spec.readiness.is_empty() || !spec.wait_for.is_empty() {
+        LARGE_BYTES
+    } else {
+        config.bytes
+    }
+}
+
+async fn read_inputs<P: Ports>(pass: Pass<'_, P>, memory: &mut SourceMemory<P::Watch>) -> Result<InputValues, Error> {
+    let sources = pass.ports.sources();
+    let inputs = inputs(&pass.options.spec.resources_from);
+    let mut values = InputValues::default();
+    for input in inputs.into_iter().map(|input| input.object) {
+        if !values.0.contains_key(&input) {
+            let watch = memory.watches.entry(input.clone()).or_insert_with(|| sources.new_watch());
+            watch.take_change();
+            let value = sources.read_input(watch, &input, pass.read_from()).await;
+            values.0.insert(input, value.map_err(|error| error.context("resourcesFrom"))?);
+        }
+    }
+    // Only now, so that a watch on a kind keeps running while one input takes the place of another.
+    memory.watches.retain(|input, _| values.0.contains_key(input));
+    memory.backoff.reset();
+    Ok(values)
+}
+
+/// Parses the config anew only when it or one of its sources has changed.
+async fn load_local<P: Ports>(pass: Pass<'_, P>, memory: &mut SourceMemory<P::Watch>, now: Instant) -> Loaded {
+    let Pass { ports, options, config, previous } = pass;
+    let spec = options.spec;
+    let last = memory.local.take().filter(|last| last.spec_version == config.spec_version());
+    let may_have_changed =
+        options.forced || memory.watches.values().any(|watch| watch.take_change() || watch.is_down());
+    let current = match last {
+        Some(last) if !may_have_changed => last,
+        last => {
+            let values = match read_inputs(pass, memory).await {
+                Ok(values) => values,
+                Err(error) => {
+                    let retry_at = Some(memory.backoff.fail(ports.now(), error.severity.longest_delay()));
+                    return Loaded { retry_at, ..Loaded::local(Err(error), Vec::new(), now) };
+                }
+            };
+            let observed = values.observed(&spec.resources_from);
+            last.filter(|last| last.observed == observed).unwrap_or_else(|| {
+                let result = run_sized(ports, parsing_cost(config, spec, &values), || {
+                    let documents = stored_documents(spec, &values)?.into_iter().map(Document::from);
+                    drop(values);
+                    let digests = applied_digests(spec, config.generation, &observed);
+                    Ok(Content::new(spec, &config.id().namespace, documents, digests, observed.clone())?.into())
+                });
+                Box::new(LocalLoad { spec_version: config.spec_version(), observed, result })
+            })
+        }
+    };
+    let mut loaded = Loaded::local(current.result.clone().map_err(|cause| cause.error), current.observed.clone(), now);
+    if let (Err(ContentError { is_input_missing: true, .. }), Fetch::Failed(error)) =
+        (&current.result, &mut loaded.fetch)
+    {
+        loaded.retry_at = patience_for_source(config, previous, *memory.input_missing_since.get_or_insert(now), now);
+        if loaded.retry_at.is_some() {
+            error.severity = Severity::Transient;
+        }
+    } else {
+        memory.input_missing_since = None;
+    }
+    memory.local = Some(current);
+    loaded
+}
+
+/// How far one attempt to load the newest content of remote sources has come.
+struct Attempt {
+    fetch: Fetch,
+    /// The basis of the spec and its inputs, if those could be read.
+    basis: Option<String>,
+    renders: Vec<Render>,
+    retry_at: Option<Instant>,
+}
+
+async fn load_remote<P: Ports>(pass: Pass<'_, P>, memory: &mut SourceMemory<P::Watch>, now: Instant) -> Loaded {
+    let Pass { ports, options, config, previous } = pass;
+    let requests = hash((&config.reconcile_requested_at, &config.regenerate_requested_at));
+    let mut remote = memory.remote.take().unwrap_or_else(|| {
+        Box::new(RemoteMemory {
+            spec_version: config.spec_version(),
+            spec_seen_at: now,
+            requests,
+            last_good: LastGood::of(previous),
+            assembly: None,
+            save_retry: SlowRetry::default(),
+        })
+    });
+    if remote.spec_version != config.spec_version() {
+        remote.spec_version = config.spec_version();
+        remote.spec_seen_at = now;
+    }
+    if remote.requests != requests {
+        remote.requests = requests;
+        ports.sources().stop_rendering();
+    }
+
+    let attempt = load_newest(pass, memory, &mut remote).await.unwrap_or_else(|error| {
+        let retry_at = Some(memory.backoff.fail(ports.now(), error.severity.longest_delay()));
+        Attempt { fetch: Fetch::Failed(error), basis: None, renders: Vec::new(), retry_at }
+    });
+    let freshness = remote.last_good.freshness(attempt.basis.as_deref());
+    let remotes = || options.spec.resources_from.iter().filter(|source| source.is_remote());
+    let progress = match &attempt.fetch {
+        Fetch::Done => {
+            let unpinned = remotes().zip(attempt.renders).filter(|(source, _)| !source.is_pinned());
+            ContentProgress::Loaded(unpinned.map(|(_, render)| render.last_confirmed).collect())
+        }
+        _ if freshness == Freshness::Current && remotes().all(|source| source.is_pinned()) => {
+            ContentProgress::Loaded(Vec::new())
+        }
+        Fetch::UnderWay => ContentProgress::Fetching,
+        Fetch::Failed(_) => ContentProgress::Failed,
+    };
+    let content = remote.last_good.content().cloned();
+    let state = SourceState { fetch: attempt.fetch.clone(), last_good: freshness, spec_seen_at: remote.spec_seen_at };
+    memory.remote = Some(remote);
+    Loaded {
+        observed: content.as_ref().map(|content| content.observed.clone()).unwrap_or_default(),
+        content,
+        fetch: attempt.fetch,
+        remote: Some(state),
+        progress,
+        began_at: now,
+        retry_at: attempt.retry_at,
+    }
+}
+
+/// Makes the newest content the last good one, if it is rendered and is not refused. Fails if a read does.
+async fn load_newest<P: Ports>(
+    pass: Pass<'_, P>,
+    memory: &mut SourceMemory<P::Watch>,
+    remote: &mut RemoteMemory,
+) -> Result<Attempt, Error> {
+    let Pass { ports, options, config, previous } = pass;
+    let spec = options.spec;
+    let mut retry_at = None;
+    match restore(ports, config, spec, previous, &mut remote.last_good).await {
+        Ok(()) => {}
+        Err(SnapshotError::Request(error)) if error.stall().is_none() => {
+            return Err(error.context("resourcesFrom: cannot read the last good content"));
+        }
+        // The operator may have lost the right for good, so the sources are fetched meanwhile.
+        Err(SnapshotError::Request(_)) => retry_at = Some(remote.save_retry.fail(ports.now())),
+        Err(lost) => {
+            tracing::warn!(error = Error::from(lost).message, "the last good content of the sources is lost");
+            remote.last_good.set_snapshot(None);
+        }
+    }
+    let values = read_inputs(pass, memory).await.inspect_err(|error| {
+        // A credential that the identity may no longer read must not be used, not even to poll.
+        if error.is(Stall::Forbidden) {
+            ports.sources().stop_rendering();
+        }
+    })?;
+    let regenerate_request = config.regenerate_requested_at.as_deref();
+    let basis = basis(&spec.resources_from, config.generation, regenerate_request, &values);
+    let inputs_due_at = remote.spec_seen_at + MISSING_INPUT_TIMEOUT;
+    let may_still_arrive = values.is_any_missing() && ports.now() < inputs_due_at;
+    if may_still_arrive {
+        retry_at = earlier(retry_at, Some(inputs_due_at));
+    }
+
+    let (fetch, renders) = match ports.sources().render(spec, &values).await {
+        Renders::UnderWay => (Fetch::UnderWay, Vec::new()),
+        Renders::Failed(_) if may_still_arrive => (Fetch::UnderWay, Vec::new()),
+        Renders::Failed(error) => (Fetch::Failed(error), Vec::new()),
+        Renders::Done(renders) => {
+            let regenerate_request = regenerate_request
+                .filter(|request| options.writes() && !options.is_preview && remote.last_good.is_new_request(request));
+            let render_ids: Vec<_> = renders.iter().map(|render| render.source.id).collect();
+            let inputs = hash((&basis, regenerate_request, render_ids));
+            if remote.assembly.as_ref().is_none_or(|last| last.inputs != inputs) {
+                let earlier = remote.last_good.content().map(|content| &content.desired);
+                let first_values = regenerate_request.is_none().then(|| FirstValues::new(earlier, previous));
+                let refusal = match assemble(pass, &values, &renders, first_values).await? {
+                    Assembled::Accepted(content) => {
+                        let new = NewContent { content: *content, basis: &basis, regenerate_request };
+                        remote.last_good.replace(config, previous, new);
+                        remote.save_retry = SlowRetry::default();
+                        None
+                    }
+                    Assembled::Refused(error) => Some(error),
+                };
+                remote.assembly = Some(Assembly { inputs, refusal });
+            }
+            let refusal = remote.assembly.as_ref().and_then(|assembly| assembly.refusal.clone());
+            (refusal.map_or(Fetch::Done, Fetch::Failed), renders)
+        }
+    };
+    Ok(Attempt { fetch, basis: Some(basis), renders, retry_at })
+}
+
+/// Reads the last good content from its snapshot unless it is at hand, and puts it under this spec's rules.
+async fn restore<P: Ports>(
+    ports: &P,
+    config: &Config,
+    spec: &Spec,
+    status: &Status,
+    last_good: &mut LastGood,
+) -> Result<(), SnapshotError> {
+    if let Some(content) = last_good.content() {
+        if last_good.has_earlier_rules(config) {
+            run_sized(ports, content.desired.bytes(), || last_good.update_rules(config, spec));
+        }
+    } else if let Some(copy) = last_good.snapshot() {
+        let snapshot = ports.snapshots().load(SnapshotSlot::Fetched(copy.slot), &copy.kept).await?;
+        let observed = status.observed_sources.clone();
+        run_sized(ports, snapshot.bytes(), || last_good.restore(&snapshot, config, spec, observed));
+    }
+    Ok(())
+}
+
+enum Assembled {
+    Accepted(Box<Content>),
+    Refused(Error),
+}
+
+/// Makes one content of the renders and the config's other manifests. Fails if a live object can't be read.
+async fn assemble<P: Ports>(
+    pass: Pass<'_, P>,
+    values: &InputValues,
+    renders: &[Render],
+    first_values: Option<FirstValues<'_>>,
+) -> Result<Assembled, Error> {
+    let Pass { ports, options, config, previous } = pass;
+    let spec = options.spec;
+    let refused = |why: &str| Assembled::Refused(Error::new(Stall::InvalidSource, format!("resourcesFrom: {why}")));
+    let cost = parsing_cost(config, spec, values);
+    let mut documents = match run_sized(ports, cost, || stored_documents(spec, values)) {
+        Ok(documents) => documents,
+        Err(cause) => return Ok(Assembled::Refused(cause.error)),
+    };
+    let namespace = spec.target_namespace.as_deref().unwrap_or(&config.id().namespace);
+    let rendered = collect_documents(ports.cluster(), namespace, renders, first_values).await?;
+    documents.extend(rendered.documents);
+    let bytes: usize = documents.iter().map(|document| document.json.text().len()).sum();
+    if bytes > MAX_BYTES {
+        return Ok(refused(&SourceError::TooLarge("the last of them".to_owned()).to_string()));
+    }
+
+    let mut observed = values.observed(&spec.resources_from);
+    observed.extend(renders.iter().map(|render| render.source.observed.clone()));
+    let content = run_sized(ports, cost + bytes, || {
+        let documents = documents.into_iter().map(Document::from);
+        Content::new(spec, &config.id().namespace, documents, AppliedDigests::default(), observed)
+    });
+    let mut content = match content {
+        Ok(content) => content,
+        Err(error) => return Ok(Assembled::Refused(error)),
+    };
+    if content.desired.lacks_a_manifest {
+        // A snapshot of this would lack that manifest, and its object would be pruned.
+        return Ok(refused(content.desired.problems.first().map_or("", String::as_str)));
+    }
+    if let Some(refusal) = roster(&content.desired, &previous.resources, |_| None).refusal(config) {
+        return Ok(Assembled::Refused(refusal));
+    }
+    content.desired.generated = rendered.generated_fields;
+    Ok(Assembled::Accepted(content.into()))
+}
+
+impl<W> SourceMemory<W> {
+    /// Returns what `status.fetched` is to say.
+    pub fn fetched(&self) -> Option<&Fetched> {
+        self.remote.as_ref()?.last_good.fetched()
+    }
+}
+
+impl Loaded {
+    fn local(result: Result<Arc<Content>, Error>, observed: Vec<ObservedSource>, began_at: Instant) -> Self {
+        let is_whole = result.as_ref().is_ok_and(|content| !content.desired.lacks_a_manifest);
+        let progress = if is_whole { ContentProgress::Loaded(Vec::new()) } else { ContentProgress::Failed };
+        let (content, fetch) = match result {
+            Ok(content) => (Some(content), Fetch::Done),
+            Err(error) => (None, Fetch::Failed(error)),
+        };
+        Self { content, fetch, remote: None, observed, progress, began_at, retry_at: None }
+    }
+
+    /// Returns until when the pass is to write no status, because it has nothing to enforce or to say yet.
+    pub(super) fn silent_until(&self, previous: &Status, generation: i64, now: Instant) -> Option<Instant> {
+        source_state::silent_until(self.remote.as_ref()?, previous, generation, now)
+    }
+
+    /// Whether the content is only the last good one, in a way that keeps the config from being Ready.
+    pub(super) fn is_last_good(&self, previous: &Status, generation: i64) -> bool {
+        self.remote.as_ref().is_some_and(|state| source_state::obstacle(state, previous, generation).is_some())
+    }
+
+    /// Adds the state of the sources to what the pass has found.
+    pub(super) fn add_to<P: Ports>(&self, findings: &mut Findings, pass: Pass<'_, P>, memory: &Memory<P::Watch>) {
+        findings.sources.clone_from(&self.observed);
+        findings.retry_by(self.retry_at);
+        let Some(state) = &self.remote else {
+            if let Fetch::Failed(error) = &self.fetch {
+                findings.problems.insert(0, error.clone());
+            }
+            return;
+        };
+        match source_state::obstacle(state, pass.previous, pass.config.generation) {
+            Some(Obstacle::Problem(error)) => findings.problems.insert(0, error),
+            Some(Obstacle::Fetching) => {
+                let error = Error::new(Severity::Transient, FETCHING);
+                findings.waiting.insert(0, Waiting { error, reason: "Fetching", progress: 0 });
+            }
+            None => {}
+        }
+        let mut verdict = source_state::verdict(state, pass.previous, pass.config.generation);
+        verdict.fetched = memory.sources.fetched().cloned().map(Box::new);
+        findings.remote = Some(verdict.into());
+    }
+}

@@ -1,0 +1,352 @@
+//! One listed object in a pass: read it, answer the plan's questions, make its write, and judge its readiness.
+
+use serde_json::Value;
+
+use super::{
+    backoff::UNWATCHED_POLL,
+    context::READ_ATTEMPTS,
+    memory::{CachedCheck, CachedOutcome, ObjectCache},
+    ports::{Cluster, OtherConfigs, Ports, ReadFrom, ReadinessQuery, Target, Watch},
+    resolve::observe_claim,
+};
+use crate::{
+    api::Role,
+    compare::Secrecy,
+    discovery::Kind,
+    model::{
+        AppliedChange, Cause, Error, Finding, Outcome, Owner, Record, Severity, Stall, Verb, earlier, hash::hash,
+        live::uid,
+    },
+    plan::{
+        Desired, ReconcileOptions, Reply, Write,
+        inventory::ResolvedObject,
+        object::{
+            Action, Answers, CachedFacts, Checked, Decision, ObjectInput, Turn, conclude, decide, is_tidying,
+            other_patchers, unmet_change, unserved,
+        },
+        ownership::Claim,
+    },
+    readiness,
+};
+
+/// One object to bring in line.
+#[derive(Clone, Copy)]
+pub struct ObjectJob<'a> {
+    pub options: &'a ReconcileOptions<'a>,
+    pub desired: &'a Desired,
+    pub object: &'a ResolvedObject<'a>,
+    pub kind: &'a Result<Kind, Error>,
+    pub turn: Turn<'a>,
+    /// The object's record, if an earlier step of the same pass has changed the stored one.
+    pub newer_record: Option<&'a Record>,
+}
+
+/// Where one attempt has left the object, and what it wrote.
+struct Synced {
+    outcome: Outcome,
+    change: Option<AppliedChange>,
+}
+
+impl From<Outcome> for Synced {
+    fn from(outcome: Outcome) -> Self {
+        Self { outcome, change: None }
+    }
+}
+
+impl ObjectJob<'_> {
+    /// Returns a hash of all that an outcome depends on, beside what the watch tells of.
+    pub(super) fn inputs(&self) -> u64 {
+        let kind = self.kind.as_ref().ok().map(|kind| kind.info.serial);
+        let last_run = self.object.previous.and_then(|entry| Some((entry.hook_run.as_ref()?, entry.finished)));
+        let manifest = (&self.object.item.digest, self.desired.generated.get(&self.object.item.key));
+        hash((&self.desired.marks.of_config, manifest, self.options.mode, self.turn, last_run, kind))
+    }
+
+    fn record(&self) -> Record {
+        self.newer_record.cloned().unwrap_or_else(|| self.object.record())
+    }
+
+    fn failed(&self, error: Error) -> Synced {
+        Outcome::new(self.record(), Finding::default().failed(error)).into()
+    }
+}
+
+/// Brings one object in line. Leaves the outcome in the cache, and returns what was written.
+pub async fn sync_object<P: Ports>(
+    ports: &P,
+    job: ObjectJob<'_>,
+    cache: &mut ObjectCache<P::Watch>,
+) -> Option<AppliedChange> {
+    ports.yield_if_busy().await;
+    let inputs = job.inputs();
+    if cache.outcome_for(inputs).is_none() || job.options.forced {
+        cache.backoff.reset();
+        cache.failed_with = None;
+    }
+    let fault = job.object.fault();
+    let Synced { mut outcome, change } = match (&fault, job.kind) {
+        (Some(fault), _) => job.failed(fault.clone()),
+        (None, Ok(kind)) => read_and_execute(ports, job, kind, cache).await?,
+        (None, Err(error)) if error.is(Stall::UnknownKind) => without_kind(ports, job, error, cache).into(),
+        (None, Err(error)) => job.failed(error.clone()),
+    };
+
+    let now = ports.now();
+    match outcome.finding.severity {
+        // Only an edit, of this config or of the other, mends these.
+        Some(severity) if severity == Stall::Conflict.into() || fault.is_some() => {}
+        Some(severity) => outcome.retry = Some(cache.backoff.fail(now, severity.longest_delay())),
+        None if outcome.retry.is_none() => cache.backoff.reset(),
+        None => {}
+    }
+    if cache.watch.is_down() {
+        outcome.retry = earlier(outcome.retry, Some(now + UNWATCHED_POLL));
+    }
+    let desired_object = job.object.item;
+    if let Some(fields) = job.desired.generated.get(&desired_object.key) {
+        outcome.finding.note(&format!("generated, and kept at the first value: {fields}"));
+    }
+    match outcome.record.applied.as_deref() {
+        Some(applied) if applied != job.desired.mark(desired_object) => {}
+        Some(_) if desired_object.is_secret() => cache.applied_digest = Some(desired_object.digest.clone()),
+        _ => cache.applied_digest = None,
+    }
+    cache.last = Some(CachedOutcome { inputs, outcome });
+    change
+}
+
+fn without_kind<P: Ports>(ports: &P, job: ObjectJob, error: &Error, cache: &mut ObjectCache<P::Watch>) -> Outcome {
+    cache.watch.stop();
+    let finding = unserved(job.options, job.desired, job.object.item, job.turn.gate, error.clone());
+    // Discovery follows the CRD with a delay, and tells nobody.
+    let retry = (!finding.is_done()).then(|| cache.backoff.fail(ports.now(), UNWATCHED_POLL));
+    Outcome { record: job.record(), finding, retry }
+}
+
+/// Reads the object and executes the plan for it, again if it changes meanwhile. Returns `None` if the same attempt has
+/// just failed: the last outcome then stands until its retry is due.
+async fn read_and_execute<P: Ports>(
+    ports: &P,
+    job: ObjectJob<'_>,
+    kind: &Kind,
+    cache: &mut ObjectCache<P::Watch>,
+) -> Option<Synced> {
+    let ObjectJob { options, desired, object, turn, .. } = job;
+    let (item, record) = (object.item, &job.record());
+    let mut attempt = 1;
+    loop {
+        let from = if options.forced || attempt > 1 { ReadFrom::Server } else { ReadFrom::Cache };
+        let target = Target { kind, key: &object.key, secrecy: item.secrecy };
+        let live = match ports.cluster().read(&mut cache.watch, target, from).await {
+            Ok(live) => live,
+            Err(error) => return Some(job.failed(error)),
+        };
+        let live = live.as_ref();
+        let state = item.state_beside(live);
+        let is_backing_off = cache.outcome().and_then(|last| last.retry).is_some_and(|at| ports.now() < at);
+        if is_backing_off && cache.failed_with == Some(state) {
+            return None;
+        }
+
+        let ignore = match desired.ignore(&object.key) {
+            Ok(ignore) => ignore,
+            Err(_) if item.role() == Some(Role::Absent) => Default::default(),
+            Err(why) => return Some(job.failed(Error::invalid(why))),
+        };
+        let claim = match live {
+            Some(live) => observe_claim(ports.other_configs(), options.owner, record, live).await,
+            None => Claim::Nobody,
+        };
+        let patchers = living_patchers(ports.other_configs(), job, live).await;
+        let last_seen = if live.is_none() && item.removes_itself { cache.watch.last_seen() } else { None };
+        let applied_digest = cache.applied_digest.clone();
+        let deleted_uid = cache.deleted_uid.clone();
+        let input = ObjectInput {
+            options,
+            desired,
+            item,
+            kind: &kind.info.schema,
+            ignore: &ignore,
+            record,
+            live,
+            claim: &claim,
+            patchers: &patchers,
+            turn,
+            recall: CachedFacts {
+                applied: applied_digest.as_deref(),
+                deleted: deleted_uid.as_deref(),
+                last_seen: last_seen.as_ref(),
+                contested_until: cache.contest.paused_until(ports.now()),
+                owes_apply: cache.owes_apply,
+            },
+        };
+        let synced = execute(ports, &input, kind, state, cache).await;
+
+        let severity = synced.outcome.finding.severity;
+        if severity != Some(Severity::Stale) || attempt == READ_ATTEMPTS {
+            let has_failed = severity.is_some_and(|severity| severity != Stall::Conflict.into());
+            cache.failed_with = has_failed.then_some(state);
+            return Some(synced);
+        }
+        attempt += 1;
+    }
+}
+
+/// Returns the other configs that have a patch on the object and still exist, if this config patches it too.
+async fn living_patchers(configs: &impl OtherConfigs, job: ObjectJob<'_>, live: Option<&Value>) -> Vec<Owner> {
+    let mut living = Vec::new();
+    if let Some(live) = live
+        && job.object.item.role() == Some(Role::Patch)
+    {
+        for other in other_patchers(job.options.owner, live) {
+            if configs.peer(&other.id, &job.object.key).await.is(&other) {
+                living.push(other);
+            }
+        }
+    }
+    living
+}
+
+/// Asks the plan until it has nothing more to ask or to try. `state` is a hash of the manifest and the live object.
+async fn execute<P: Ports>(
+    ports: &P,
+    input: &ObjectInput<'_>,
+    kind: &Kind,
+    state: u64,
+    cache: &mut ObjectCache<P::Watch>,
+) -> Synced {
+    let ObjectInput { options, live, .. } = *input;
+    let cluster = ports.cluster();
+    let target = Target { kind, key: &input.record.key, secrecy: input.secrecy() };
+    let check_inputs = hash((state, input.comparison_rules(), kind.info.serial));
+    let mut answers = Answers::default();
+    if let Some(known) = &cache.checked
+        && known.inputs == check_inputs
+        && known.until.is_none_or(|until| ports.now() < until)
+        && !options.forced
+    {
+        answers.recalled = Some(known.checked.clone());
+    }
+    loop {
+        let decision = decide(input, &answers);
+        if let Some(checked) = &decision.checked
+            && answers.recalled.is_none()
+        {
+            remember_check(ports, cache, check_inputs, checked.clone());
+        }
+        let refusal = match &decision.action {
+            Action::DryRun(wanted) => {
+                match cluster.dry_run(options, target, live.unwrap_or(&Value::Null), wanted).await {
+                    Err(refusal) if refusal.error.severity == Severity::Stale => refusal,
+                    answer => {
+                        answers.dry_runs.push(answer);
+                        continue;
+                    }
+                }
+            }
+            Action::Trial(wanted) => {
+                answers.trial = Some(cluster.dry_run(options, target, live.unwrap_or(&Value::Null), wanted).await);
+                continue;
+            }
+            Action::Write(write, verb) => match cluster.write(options, &cache.watch, target, live, write).await {
+                Ok(reply) => return after_write(ports, input, kind, &decision, verb, reply, cache).await,
+                Err(refusal) => {
+                    let has_two_steps = matches!(write, Write::Update { patch: Some(_), .. });
+                    cache.owes_apply |= has_two_steps && refusal.error.stall().is_none();
+                    refusal
+                }
+            },
+            _ => return without_write(ports, input, kind, decision, cache).await.into(),
+        };
+        if refusal.error.severity == Severity::Stale {
+            return Outcome::new(decision.record, decision.finding.failed(refusal.error)).into();
+        }
+        answers.refusals.push(refusal);
+    }
+}
+
+/// A verdict that the server did not confirm is remembered only until it is worth asking again.
+fn remember_check<P: Ports>(ports: &P, cache: &mut ObjectCache<P::Watch>, inputs: u64, checked: Checked) {
+    let until = checked.doubt.as_ref().map(|error| match error.stall() {
+        Some(_) => ports.now() + UNWATCHED_POLL * 20,
+        None => cache.backoff.fail(ports.now(), UNWATCHED_POLL),
+    });
+    cache.checked = Some(CachedCheck { inputs, checked, until });
+}
+
+async fn without_write<P: Ports>(
+    ports: &P,
+    input: &ObjectInput<'_>,
+    kind: &Kind,
+    decision: Decision,
+    cache: &mut ObjectCache<P::Watch>,
+) -> Outcome {
+    let Decision { action, record, finding, mut retry, .. } = decision;
+    if finding.doubt.as_ref().is_some_and(|error| error.stall().is_none()) {
+        retry = earlier(retry, cache.checked.as_ref().and_then(|known| known.until));
+    }
+    let has_readiness = matches!(action, Action::InSync | Action::Report) && record.role != Some(Role::Absent);
+    let outcome = Outcome { record, finding, retry };
+    match input.live {
+        Some(live) if has_readiness => with_readiness(ports, input, kind, live, outcome, cache).await,
+        _ => outcome,
+    }
+}
+
+async fn after_write<P: Ports>(
+    ports: &P,
+    input: &ObjectInput<'_>,
+    kind: &Kind,
+    decision: &Decision,
+    verb: &Verb,
+    reply: Reply,
+    cache: &mut ObjectCache<P::Watch>,
+) -> Synced {
+    let (outcome, change) = conclude(input, decision, verb, &reply);
+    if change.as_ref().is_some_and(|change| change.cause == Cause::Drift) {
+        cache.contest.record(ports.now());
+    }
+    cache.owes_apply = false;
+    cache.deleted_uid = if matches!(reply, Reply::Gone) { input.live.map(|live| uid(live).to_owned()) } else { None };
+    let written = match &reply {
+        Reply::Written(written, _) if !is_tidying(input, verb) => written,
+        _ => return Synced { outcome, change },
+    };
+    // The reply is in sync by definition, which spares the next pass its dry run.
+    let claim = outcome.record.origin.map_or(Claim::Nobody, Claim::Ours);
+    let next = ObjectInput { live: Some(written), record: &outcome.record, claim: &claim, ..*input };
+    let check_inputs = hash((input.item.state_beside(Some(written)), next.comparison_rules(), kind.info.serial));
+    remember_check(ports, cache, check_inputs, Checked::default());
+    Synced { outcome: with_readiness(ports, input, kind, written, outcome, cache).await, change }
+}
+
+async fn with_readiness<P: Ports>(
+    ports: &P,
+    input: &ObjectInput<'_>,
+    kind: &Kind,
+    live: &Value,
+    mut outcome: Outcome,
+    cache: &mut ObjectCache<P::Watch>,
+) -> Outcome {
+    let answer = match input.desired.rule(&outcome.record.key) {
+        Ok(rule) => {
+            let context = readiness::Context {
+                declares_replicas: input.declares_replicas(),
+                unmet_change: unmet_change(input, &outcome.record),
+                ..Default::default()
+            };
+            ports.cluster().readiness(&mut cache.watch, ReadinessQuery { kind, live, rule, context }).await
+        }
+        Err(why) => Err(Error::invalid(why)),
+    };
+    match answer {
+        Ok(answer) => {
+            let verdict = answer.verdict;
+            outcome.finding.readiness = verdict.state;
+            outcome.finding.progress = verdict.progress;
+            outcome.finding.note(if input.secrecy() == Secrecy::Secret { &verdict.redacted } else { &verdict.message });
+            Outcome { retry: earlier(outcome.retry, answer.recheck_at), ..outcome }
+        }
+        Err(error) => Outcome { finding: outcome.finding.failed(error), ..outcome },
+    }
+}

@@ -1,0 +1,255 @@
+//! One pass over one config, from top to bottom.
+
+use std::time::Instant;
+
+use super::{
+    backoff::UNWATCHED_POLL,
+    context::Pass,
+    deletion, dependencies, helm, hooks, listing,
+    load::{self, Loaded},
+    memory::Memory,
+    ports::{ConfigStore, Ports, Runner},
+    prune, removal,
+    report::{self, Report, StatusMetrics},
+    resolve::{ResolvedConfig, resolve},
+    revision::{self, ChosenRevision},
+    snapshots, static_pods, waves, write_ahead,
+};
+use crate::{
+    api::{Mode, Spec},
+    model::{Config, Error, Findings, Severity, Stall, earlier},
+    plan::{
+        ReconcileOptions, acting_mode,
+        inventory::latest,
+        pause_left,
+        revision::{Choice, History},
+        waves::Gate,
+    },
+};
+
+#[derive(Default)]
+pub struct PassResult {
+    /// When the next pass is due, if one is due without any change.
+    pub requeue_at: Option<Instant>,
+    pub had_error: bool,
+    pub findings: Findings,
+    /// The Events, metrics and notifications, for the caller to send.
+    pub report: Report,
+}
+
+/// What a pass has found, before it is reported.
+struct Found {
+    findings: Findings,
+    history: History,
+    /// The revision that the objects were compared with, if they were.
+    enforced: Option<revision::EnforcedRevision>,
+}
+
+/// Makes one pass. It never waits for the cluster to change: whatever it waits for brings another pass.
+pub async fn reconcile<P: Ports>(ports: &P, config: &Config, memory: &mut Memory<P::Watch>) -> PassResult {
+    let mut result = PassResult::default();
+    if let Err(error) = try_reconcile(ports, config, memory, &mut result).await {
+        if error.severity != Severity::Stale && !error.is(Stall::NotFound) {
+            tracing::warn!(error = error.message, "cannot update the config");
+        }
+        result.requeue_at = Some(memory.backoff.fail(ports.now(), UNWATCHED_POLL));
+        result.had_error = true;
+    }
+    result
+}
+
+/// Fails if the config itself can't be written. Every other error is a finding.
+async fn try_reconcile<P: Ports>(
+    ports: &P,
+    config: &Config,
+    memory: &mut Memory<P::Watch>,
+    result: &mut PassResult,
+) -> Result<(), Error> {
+    let Some(stored) = &config.status else {
+        tracing::error!("its status does not decode, so it is left alone; was it written by a later release?");
+        result.report.metrics = Some(StatusMetrics::Unreadable);
+        result.had_error = true;
+        return if config.is_deleted { ports.config_store().remove_finalizer().await } else { Ok(()) };
+    };
+    let previous = &latest(stored, memory.status.as_ref());
+    memory.status = Some(previous.clone());
+    memory.snapshots.note_all_in(stored);
+
+    let empty_spec = Spec::default();
+    let spec = config.spec.as_deref().unwrap_or(&empty_spec);
+    let now = ports.timestamp();
+    let may_write = config.spec.is_ok() && ports.runner() != Runner::ReadOnlyOperator;
+    let mode = if may_write { acting_mode(spec, now) } else { Mode::Observe };
+    let request = &config.reconcile_requested_at;
+    let options = &ReconcileOptions {
+        forced: request.is_some() && *request != previous.last_handled_reconcile_at,
+        is_preview: ports.runner() == Runner::Preview,
+        now,
+        ..ReconcileOptions::new(&config.owner, spec, mode)
+    };
+    let pass = Pass { ports, options, config, previous };
+    let pause_ends_at = pause_left(spec, now).map(|left| ports.now() + left);
+    removal::note_prune_request(pass, &mut memory.removal);
+
+    // Observe, plan and execute.
+    let Found { mut findings, mut history, enforced } = if config.is_deleted {
+        match deletion::finalize(pass, memory, &mut result.report).await? {
+            deletion::Finalized::Done => return Ok(()),
+            deletion::Finalized::NotYet(findings) => Found::without_revision(pass, *findings),
+        }
+    } else if let Err(why) = &config.spec {
+        Found::without_revision(pass, pass.unchecked(Some(Error::new(Stall::InvalidSpec, why))))
+    } else if spec.suspend && !options.is_preview {
+        memory.suspend();
+        load::stop(ports, memory);
+        Found::without_revision(pass, pass.unchecked(None))
+    } else {
+        let loaded = load::load(ports, config, options, previous, memory).await;
+        if let Some(end) = loaded.silent_until(previous, config.generation, ports.now()) {
+            listing::publish_progress(pass, &loaded, listing::ChildState::Unknown, memory);
+            let is_paused = pause_ends_at.is_some();
+            result.report.metrics = Some(StatusMetrics::Status { status: previous.clone(), is_paused });
+            result.requeue_at = earlier(Some(end), loaded.retry_at);
+            return Ok(());
+        }
+        let mut found = enforce(pass, &loaded, memory).await?;
+        loaded.add_to(&mut found.findings, pass, memory);
+        if ports.runner() == Runner::ReadOnlyOperator && options.claims() {
+            let message = "the operator runs with --read-only, so it only observes; set mode: Observe";
+            found.findings.problems.insert(0, Error::new(Stall::ReadOnly, message));
+        }
+        found
+    };
+
+    // Work out the status, and what it makes of the revision: keep a snapshot of it, or roll it back.
+    let revision_enforced = history.enforced();
+    let mut status = report::status(pass, &mut findings, &history, memory);
+    if let Some(enforced) = enforced
+        && options.writes()
+        && !findings.unchecked
+    {
+        let conclude_at = revision::conclude(pass, &enforced, &findings, &mut history, &mut status, memory).await;
+        findings.retry_by(conclude_at);
+        findings.retry_by(snapshots::keep_revision(pass, &enforced, &mut history, memory).await);
+    }
+    if options.writes() {
+        history.trim(spec.history_limit());
+    }
+    history.write_to(&mut status);
+    // A rollback that has just been decided is the next pass's to make.
+    status.revision = revision_enforced;
+
+    // Report.
+    let status = report::finish(pass, status, &findings, memory, &mut result.report);
+    let retries = findings.outcomes.iter().filter_map(|outcome| outcome.retry);
+    result.requeue_at = retries.chain(findings.retry).chain(pause_ends_at).min();
+    result.had_error = findings.had_error();
+    result.findings = findings;
+    ports.config_store().write_status(&status).await?;
+    result.requeue_at = earlier(result.requeue_at, snapshots::delete_unnamed(pass, &status, memory).await);
+    if result.findings.problems.is_empty() {
+        memory.backoff.reset();
+    }
+    Ok(())
+}
+
+/// Chooses the revision, stores what a crash must not lose, and brings the objects in line with that revision.
+async fn enforce<P: Ports>(pass: Pass<'_, P>, loaded: &Loaded, memory: &mut Memory<P::Watch>) -> Result<Found, Error> {
+    let Some(content) = &loaded.content else {
+        listing::publish_progress(pass, loaded, listing::ChildState::Unknown, memory);
+        return Ok(Found::without_revision(pass, pass.unchecked(None)));
+    };
+    let options = &helm::options_for(pass, content);
+    let pass = Pass { options, ..pass };
+
+    let ChosenRevision { mut choice, enforced } = match revision::choose(pass, loaded, content, memory).await {
+        Ok(chosen) => chosen,
+        Err(error) => {
+            listing::publish_refused(pass, loaded, &content.desired);
+            return Ok(Found::retrying(pass, error, memory));
+        }
+    };
+    let resolved = resolve(pass, &enforced.content.desired).await;
+    if let Some(refusal) = resolved.objects.refusal(pass.config) {
+        // What can't be applied at all is no revision, and must not pass for one that needs no hooks.
+        listing::publish_refused(pass, loaded, &content.desired);
+        return Ok(Found::without_revision(pass, pass.unchecked(Some(refusal))));
+    }
+    listing::publish(pass, &resolved, &content.desired, &choice);
+    listing::publish_progress(pass, loaded, listing::ChildState::before_pass(&resolved), memory);
+
+    let beginning = hooks::begin_revision(pass, &resolved, &mut choice, memory).await;
+    let preparation = write_ahead::add_finalizer(pass, &resolved, &choice).await?;
+    let retry_at = match snapshots::keep_last_good(pass, &mut choice.history, memory).await {
+        Ok(retry_at) => retry_at,
+        Err(error) => return Ok(Found::retrying(pass, error, memory)),
+    };
+    write_ahead::write_status(pass, preparation, &choice.history, memory).await?;
+    let mut findings = converge(pass, &resolved, &mut choice, beginning.gate, memory).await;
+    findings.retry_by(retry_at);
+    beginning.add_to(&mut findings, pass.ports.now());
+    listing::publish_progress(pass, loaded, listing::ChildState::after_pass(&resolved, &findings), memory);
+
+    helm::discard_if_outdated(pass, content, &mut findings, memory).await;
+    if !pass.previous.speaks_of(pass.config.generation, &content.observed, memory.sources.fetched()) {
+        findings.warnings.clone_from(&content.desired.warnings);
+    }
+    revision::report_refusal(pass, &choice, &mut findings);
+    Ok(Found { findings, enforced: choice.is_current.then_some(enforced), history: choice.history })
+}
+
+/// Goes through the objects, and again if that has opened the way for more.
+async fn converge<P: Ports>(
+    pass: Pass<'_, P>,
+    resolved: &ResolvedConfig<'_>,
+    choice: &mut Choice,
+    gate: Option<Gate>,
+    memory: &mut Memory<P::Watch>,
+) -> Findings {
+    let mut applied_changes = Vec::new();
+    let mut may_make_room = true;
+    memory.pass_number += 1;
+    loop {
+        let mut findings = Findings { applied_changes, ..resolved.spec_problems() };
+        let due_hooks = choice.due_hooks(pass.options);
+
+        // Nothing new is written until `dependsOn` holds and the pre hooks have run. Corrections never wait.
+        dependencies::check(pass, memory, &mut findings).await;
+        let gate = Gate::first(!findings.lacks_dependency).or(gate);
+        let pre_hooks = hooks::run_pre_hooks(pass, resolved, due_hooks, gate, memory, &mut findings).await;
+        let gate = gate.or(pre_hooks.gate());
+
+        let gate_after_waves = waves::apply(pass, resolved, gate, memory, &mut findings).await;
+        let pruned = prune::prune(pass, resolved, choice, gate, memory, &mut findings).await;
+        if pruned == prune::Pruned::MadeRoom && may_make_room {
+            may_make_room = false;
+            applied_changes = findings.applied_changes;
+            continue;
+        }
+        static_pods::converge(pass, resolved.desired, gate_after_waves, memory, &mut findings).await;
+        let post_hooks = hooks::run_post_hooks(pass, resolved, due_hooks, gate, memory, &mut findings).await;
+
+        if pre_hooks == hooks::Progress::Finished || post_hooks == hooks::Progress::Finished {
+            choice.history.finish_hooks();
+            // The operator stores that before it runs the next event's hooks. A preview has nothing to store.
+            if pass.options.is_preview && choice.due_hooks(pass.options).is_some() {
+                applied_changes = findings.applied_changes;
+                continue;
+            }
+            hooks::wait_for_next_event(pass, choice, &mut findings);
+        }
+        resolved.forget_other_objects(&findings, memory);
+        return findings;
+    }
+}
+
+impl Found {
+    fn without_revision<P>(pass: Pass<'_, P>, findings: Findings) -> Self {
+        Self { findings, history: History::of(pass.previous), enforced: None }
+    }
+
+    fn retrying<P: Ports>(pass: Pass<'_, P>, error: Error, memory: &mut Memory<P::Watch>) -> Self {
+        let retry = Some(memory.backoff.fail(pass.ports.now(), error.severity.longest_delay()));
+        Self::without_revision(pass, Findings { retry, ..pass.unchecked(Some(error)) })
+    }
+}

@@ -1,0 +1,105 @@
+//! The end of a pass: its status, and the Events, metrics and notifications that go with that.
+
+use std::sync::Arc;
+
+use super::{context::Pass, memory::Memory, ports::Ports};
+use crate::{
+    api::Status,
+    model::Findings,
+    plan::{
+        pacing::{DEFAULT_DEADLINE, progress_deadline},
+        pause_left,
+        revision::History,
+    },
+    status::{Change, NotifiedState, Record, StatusBuilder, budget, correction, events, events::Event},
+};
+
+/// What a pass has to say, other than in the status.
+#[derive(Default)]
+pub struct Report {
+    pub metrics: Option<StatusMetrics>,
+    /// How many objects were put back.
+    pub corrections: usize,
+    /// How many objects were newly found drifted, whether or not they were put back.
+    pub drift_detected: usize,
+    pub events: Vec<Event>,
+    /// Events for the operator's own namespace, because the config's is being deleted and takes no more.
+    pub operator_events: Vec<Event>,
+    /// Records for the log and for the chat.
+    pub records: Vec<Record>,
+}
+
+/// What the config's gauges are to show.
+pub enum StatusMetrics {
+    Unreadable,
+    Status { status: Arc<Status>, is_paused: bool },
+}
+
+pub(super) fn builder<'a, P: Ports>(
+    pass: Pass<'a, P>,
+    previous: &'a Status,
+    history: &'a History,
+) -> StatusBuilder<'a> {
+    let spec = pass.options.spec;
+    let now = pass.ports.timestamp();
+    StatusBuilder {
+        previous,
+        generation: pass.config.generation,
+        // A deadline that does not parse is reported as a problem of the spec.
+        deadline: progress_deadline(spec).unwrap_or(DEFAULT_DEADLINE),
+        suspended: spec.suspend,
+        paused_until: pause_left(spec, now).and(spec.pause_until.as_deref()),
+        revision: history.enforced(),
+        rollback: if pass.config.is_deleted { None } else { history.rollback.as_ref() },
+        now,
+    }
+}
+
+/// Returns the status for these findings, and adds the progress deadline to their retries.
+pub(super) fn status<P: Ports>(
+    pass: Pass<'_, P>,
+    findings: &mut Findings,
+    history: &History,
+    memory: &mut Memory<P::Watch>,
+) -> Status {
+    // The pass may have written a status ahead of its objects.
+    let previous = memory.status.as_ref().unwrap_or(pass.previous);
+    let (mut status, time_left) = builder(pass, previous, history).status(findings, &mut memory.progress);
+    findings.retry_by(time_left.and_then(|left| pass.ports.now().checked_add(left)));
+    let is_fetching = findings.remote.as_ref().is_some_and(|remote| remote.is_under_way);
+    if pass.options.forced && !pass.options.spec.suspend && !is_fetching {
+        status.last_handled_reconcile_at.clone_from(&pass.config.reconcile_requested_at);
+    }
+    status
+}
+
+/// Cuts the status to size, remembers it, and fills in the report. The report holds even if the status can't be written,
+/// since the next pass goes by the remembered status and would not say the same again.
+pub(super) fn finish<P: Ports>(
+    pass: Pass<'_, P>,
+    mut status: Status,
+    findings: &Findings,
+    memory: &mut Memory<P::Watch>,
+    report: &mut Report,
+) -> Arc<Status> {
+    let Pass { config, options, .. } = pass;
+    let previous = memory.status.take().unwrap_or_else(|| pass.previous.clone());
+    budget::fit(&mut status, config.bytes);
+    // An unchanged status shares its memory with the config's.
+    let status = if status == *previous { previous.clone() } else { Arc::new(status) };
+    memory.status = Some(status.clone());
+
+    let now = pass.ports.timestamp();
+    let corrections: Vec<_> = findings.applied_changes.iter().filter_map(|change| correction(change, now)).collect();
+    let is_paused = options.spec.suspend || pause_left(options.spec, now).is_some();
+    report.metrics = Some(StatusMetrics::Status { status: status.clone(), is_paused });
+    report.corrections = corrections.len();
+    report.events = events::of_pass(findings, &corrections, &previous, &status);
+
+    let notified =
+        memory.notified.get_or_insert_with(|| NotifiedState::of(config.status.as_ref().unwrap_or(&previous)));
+    let recorded = notified.record(config.id(), Change { findings, status: &status, now });
+    report.drift_detected = recorded.detected;
+    report.records = recorded.records;
+    status
+}

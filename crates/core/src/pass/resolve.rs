@@ -1,0 +1,97 @@
+//! Resolves a config's manifests against discovery: which kinds the cluster serves, and so which objects they name.
+
+use std::collections::{HashMap, HashSet, hash_map};
+
+use serde_json::Value;
+
+use super::{
+    context::Pass,
+    memory::Memory,
+    ports::{Cluster, OtherConfigs, Ports, VersionMatch, Watch},
+};
+use crate::{
+    api::Role,
+    discovery::Kind,
+    model::{Error, Findings, Owner, Record, Stall},
+    plan::{
+        Desired, DesiredObject,
+        inventory::{ResolvedObject, ResolvedObjects, is_config, roster},
+        ownership::{Claim, Peer, claim, stamped_by_other},
+    },
+};
+
+pub(super) struct ResolvedConfig<'a> {
+    pub desired: &'a Desired,
+    pub objects: ResolvedObjects<'a>,
+    kinds: HashMap<KindName<'a>, Result<Kind, Error>>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct KindName<'a> {
+    api_version: &'a str,
+    kind: &'a str,
+    version: VersionMatch,
+}
+
+impl<'a> KindName<'a> {
+    fn of(object: &'a DesiredObject) -> Self {
+        let version = if object.role() == Some(Role::Absent) { VersionMatch::Any } else { VersionMatch::Exact };
+        Self { api_version: &object.api_version, kind: &object.key.of.kind, version }
+    }
+}
+
+pub(super) async fn resolve<'a, P: Ports>(pass: Pass<'a, P>, desired: &'a Desired) -> ResolvedConfig<'a> {
+    let mut kinds = HashMap::new();
+    for object in &desired.items {
+        let name = KindName::of(object);
+        if let hash_map::Entry::Vacant(entry) = kinds.entry(name) {
+            entry.insert(pass.ports.cluster().kind(name.api_version, &object.key.of, name.version).await);
+        }
+    }
+    let is_namespaced =
+        |object: &DesiredObject| Some(kinds.get(&KindName::of(object))?.as_ref().ok()?.resource.namespaced);
+    let objects = roster(desired, &pass.previous.resources, is_namespaced);
+    ResolvedConfig { desired, objects, kinds }
+}
+
+impl<'a> ResolvedConfig<'a> {
+    pub fn kind(&self, object: &'a DesiredObject) -> Option<&Result<Kind, Error>> {
+        self.kinds.get(&KindName::of(object))
+    }
+
+    /// Returns the listed objects that are not hooks.
+    pub fn ordinary_objects(&self) -> impl Iterator<Item = &ResolvedObject<'a>> + Clone {
+        self.objects.members.iter().filter(|object| object.item.hook.is_none())
+    }
+
+    pub fn hooks(&self) -> impl Iterator<Item = &ResolvedObject<'a>> + Clone {
+        self.objects.members.iter().filter(|object| object.item.hook.is_some())
+    }
+
+    /// Returns findings with nothing in them but the faults of the spec.
+    pub fn spec_problems(&self) -> Findings {
+        let problems = self.desired.problems.iter().map(|problem| Error::new(Stall::InvalidSpec, problem)).collect();
+        Findings { problems, ..Findings::default() }
+    }
+
+    /// Forgets the objects that have left the inventory, which ends the watches on them.
+    pub fn forget_other_objects<W: Watch>(&self, findings: &Findings, memory: &mut Memory<W>) {
+        if memory.objects.len() > self.objects.members.len() {
+            let inventory: HashSet<_> = findings.outcomes.iter().map(|outcome| &outcome.record.key).collect();
+            memory.objects.retain(|key, _| inventory.contains(key));
+        }
+    }
+}
+
+/// Returns whose the object is, after a look at the config that its owner annotation names.
+pub(super) async fn observe_claim(configs: &impl OtherConfigs, us: &Owner, record: &Record, live: &Value) -> Claim {
+    // The first release let a config adopt itself. It must neither prune itself nor wait for its own deletion.
+    if is_config(&record.key, &us.id) {
+        return Claim::Nobody;
+    }
+    let peer = match stamped_by_other(us, live) {
+        Some(other) => configs.peer(&other.id, &record.key).await,
+        None => Peer::Gone,
+    };
+    claim(us, record, live, &peer)
+}

@@ -1,0 +1,173 @@
+//! Which config depends on which, and which of them are on a cycle. No I/O.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use crate::model::ConfigId;
+
+type Edges = HashMap<ConfigId, HashSet<ConfigId>>;
+
+#[derive(Default)]
+pub struct Graph {
+    needs: Edges,
+    needed_by: Edges,
+    /// Of the configs that are on a cycle.
+    components: HashMap<ConfigId, Arc<Component>>,
+}
+
+/// Configs of which each can be reached from every other.
+#[derive(Default)]
+pub struct Component {
+    /// Any one member, which no other component has.
+    first: Option<ConfigId>,
+    pub members: Vec<ConfigId>,
+    pub namespaces: HashSet<Arc<str>>,
+}
+
+/// Visits each config that the edges lead to, one edge at a time.
+fn reach<'a>(edges: &'a Edges, from: &'a ConfigId) -> impl Iterator<Item = &'a ConfigId> {
+    let (mut seen, mut open) = (HashSet::new(), Vec::from_iter(edges.get(from).map(HashSet::iter)));
+    std::iter::from_fn(move || {
+        loop {
+            let Some(id) = open.last_mut()?.next() else {
+                open.pop();
+                continue;
+            };
+            if seen.insert(id) {
+                open.extend(edges.get(id).map(HashSet::iter));
+            }
+            return Some(id);
+        }
+    })
+}
+
+impl Graph {
+    pub fn dependents(&self, id: &ConfigId) -> impl Iterator<Item = &ConfigId> {
+        self.needed_by.get(id).into_iter().flatten()
+    }
+
+    pub fn count_dependencies(&self, id: &ConfigId) -> usize {
+        self.needs.get(id).map_or(0, HashSet::len)
+    }
+
+    /// If a cycle goes through both.
+    pub fn component_of(&self, one: &ConfigId, other: &ConfigId) -> Option<&Arc<Component>> {
+        let component = self.components.get(one)?;
+        (component.first == self.components.get(other)?.first).then_some(component)
+    }
+
+    /// Gives the configs whose cycles may have changed.
+    pub fn set(&mut self, id: &ConfigId, needs: HashSet<ConfigId>) -> HashSet<ConfigId> {
+        if self.needs.get(id).map_or(needs.is_empty(), |known| *known == needs) {
+            return HashSet::new();
+        }
+        for former in self.needs.remove(id).into_iter().flatten() {
+            let is_last = self.needed_by.get_mut(&former).is_some_and(|others| others.remove(id) && others.is_empty());
+            is_last.then(|| self.needed_by.remove(&former));
+        }
+        for needed in &needs {
+            self.needed_by.entry(needed.clone()).or_default().insert(id.clone());
+        }
+        self.needs.extend((!needs.is_empty()).then(|| (id.clone(), needs)));
+
+        let former = self.components.get(id).cloned().unwrap_or_default();
+        let mut changed: HashSet<_> = former.members.iter().cloned().collect();
+        changed.iter().for_each(|member| drop(self.components.remove(member)));
+        let suspects = former.members.iter().chain(self.around_a_cycle(id)).collect();
+        for component in self.find_components(&suspects) {
+            if component.members.contains(id) {
+                changed.extend(component.members.iter().cloned());
+            }
+            self.components.extend(component.members.iter().map(|member| (member.clone(), component.clone())));
+        }
+        changed
+    }
+
+    /// All that is on a cycle with this config, and perhaps more. It looks both ways and ends with the shorter, so a
+    /// link at either end of a chain costs nothing.
+    fn around_a_cycle<'a>(&'a self, id: &'a ConfigId) -> HashSet<&'a ConfigId> {
+        let mut ways = [&self.needs, &self.needed_by].map(|edges| (reach(edges, id), HashSet::new()));
+        loop {
+            for (way, seen) in &mut ways {
+                match way.next() {
+                    Some(next) => drop(seen.insert(next)),
+                    None if seen.contains(id) => return std::mem::take(seen),
+                    None => return HashSet::new(),
+                }
+            }
+        }
+    }
+
+    /// Kosaraju's algorithm, within these configs. It leaves out those that are on no cycle.
+    fn find_components(&self, within: &HashSet<&ConfigId>) -> Vec<Arc<Component>> {
+        let (mut unseen, mut finished) = (within.clone(), Vec::new());
+        let mut open: Vec<_> = within.iter().map(|id| (*id, false)).collect();
+        while let Some((id, is_finished)) = open.pop() {
+            if is_finished {
+                finished.push(id);
+            } else if unseen.remove(id) {
+                open.push((id, true));
+                open.extend(self.needs.get(id).into_iter().flatten().map(|needed| (needed, false)));
+            }
+        }
+        let (mut unseen, mut components) = (within.clone(), Vec::new());
+        for first in finished.into_iter().rev() {
+            let (mut open, mut members) = (vec![first], Vec::new());
+            while let Some(id) = open.pop() {
+                if unseen.remove(id) {
+                    members.push(id.clone());
+                    open.extend(self.dependents(id));
+                }
+            }
+            let needs_itself = || self.needs.get(first).is_some_and(|needs| needs.contains(first));
+            if members.len() > 1 || (members.len() == 1 && needs_itself()) {
+                let namespaces = members.iter().map(|member| member.namespace.clone()).collect();
+                components.push(Component { first: Some(first.clone()), members, namespaces }.into());
+            }
+        }
+        components
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn id(number: usize) -> ConfigId {
+        ConfigId::new("n", &number.to_string())
+    }
+
+    #[test]
+    fn after_any_edits_the_cycles_are_those_that_a_search_finds_and_their_members_are_told() {
+        let (mut random, mut graph) = (fastrand::Rng::with_seed(1), Graph::default());
+        let ids: Vec<_> = (0..8).map(id).collect();
+        let partners =
+            |graph: &Graph, one| ids.iter().map(|other| graph.component_of(one, other).is_some()).collect::<Vec<_>>();
+        for _ in 0..1000 {
+            let before: Vec<_> = ids.iter().map(|one| partners(&graph, one)).collect();
+            let needs = (0..random.usize(..3)).map(|_| id(random.usize(..8))).collect();
+            let told = graph.set(&id(random.usize(..8)), needs);
+            let leads = |from, to: &ConfigId| reach(&graph.needs, from).any(|found| found == to);
+            for (one, before) in ids.iter().zip(before) {
+                let searched: Vec<_> = ids.iter().map(|other| leads(one, other) && leads(other, one)).collect();
+                assert_eq!(partners(&graph, one), searched);
+                assert!(searched == before || told.contains(one));
+            }
+        }
+        ids.iter().for_each(|id| drop(graph.set(id, HashSet::new())));
+        assert!(graph.needs.is_empty() && graph.needed_by.is_empty() && graph.components.is_empty());
+    }
+
+    /// A search of the whole chain for each link would take many minutes.
+    #[test]
+    fn a_long_chain_is_built_from_either_end_and_closed() {
+        const LINKS: usize = 20_000;
+        for links in [Vec::from_iter(1..LINKS), Vec::from_iter((1..LINKS).rev())] {
+            let mut graph = Graph::default();
+            assert!(links.into_iter().all(|link| graph.set(&id(link), [id(link - 1)].into()).is_empty()));
+            assert_eq!(graph.set(&id(0), [id(LINKS - 1)].into()).len(), LINKS);
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! The *last good content* of a config with remote sources: the last manifests that all of its sources gave together,
+//! and that were not refused.
+//!
+//! It is stored as a snapshot before it is applied, and is enforced until there is another, whatever becomes of the
+//! remotes or of the operator.
+
+use std::sync::Arc;
+
+use super::{
+    content::Content,
+    snapshot::{Snapshot, pinned_digests},
+};
+use crate::{
+    api::{Fetched, FetchedCopy, ObservedSource, Spec, Status},
+    model::{Config, Freshness, SpecVersion, hash::digest},
+    plan::Desired,
+};
+
+pub struct LastGood {
+    /// What `status.fetched` is to say.
+    fetched: Option<Box<Fetched>>,
+    held: Option<Held>,
+}
+
+struct Held {
+    content: Arc<Content>,
+    /// The spec whose rules, such as `ignore`, the content has.
+    spec_version: SpecVersion,
+    version: String,
+    /// It is `None` if the status does not say what the snapshot was made from.
+    basis: Option<String>,
+}
+
+/// Content that is to become the last good one.
+pub struct NewContent<'a> {
+    pub content: Content,
+    pub basis: &'a str,
+    /// The request for new generated values that this content carries out.
+    pub regenerate_request: Option<&'a str>,
+}
+
+impl LastGood {
+    /// Begins with what the status says. The content itself comes from [`restore`](Self::restore).
+    pub fn of(status: &Status) -> Self {
+        Self { fetched: status.fetched.clone(), held: None }
+    }
+
+    pub fn content(&self) -> Option<&Arc<Content>> {
+        self.held.as_ref().map(|held| &held.content)
+    }
+
+    pub fn fetched(&self) -> Option<&Fetched> {
+        self.fetched.as_deref()
+    }
+
+    pub fn snapshot(&self) -> Option<&FetchedCopy> {
+        self.fetched.as_ref()?.copy.as_ref()
+    }
+
+    pub fn set_snapshot(&mut self, snapshot: Option<FetchedCopy>) {
+        if let Some(fetched) = &mut self.fetched {
+            fetched.copy = snapshot;
+        }
+    }
+
+    /// Returns the version of the content that is held.
+    pub fn version(&self) -> Option<&str> {
+        self.held.as_ref().map(|held| held.version.as_str())
+    }
+
+    /// `basis` is that of the spec and its inputs now, if those could be read.
+    pub fn freshness(&self, basis: Option<&str>) -> Freshness {
+        match &self.held {
+            None => Freshness::Missing,
+            Some(held) if basis.is_some() && held.basis.as_deref() == basis => Freshness::Current,
+            Some(_) => Freshness::Outdated,
+        }
+    }
+
+    /// Whether this request for new generated values has yet to be carried out. One that is older than the first content,
+    /// as on a config from a backup, renews nothing.
+    pub fn is_new_request(&self, request: &str) -> bool {
+        self.fetched.as_ref().is_some_and(|fetched| fetched.regenerated.as_deref() != Some(request))
+    }
+
+    /// Takes the content from its snapshot, after a restart.
+    pub fn restore(&mut self, snapshot: &Snapshot, config: &Config, spec: &Spec, observed: Vec<ObservedSource>) {
+        let Some(Fetched { version, basis, copy: Some(copy), .. }) = self.fetched.as_deref() else { return };
+        let desired = snapshot.restore(spec, &config.id().namespace, &copy.version, config.generation);
+        self.held = Some(Held {
+            content: Content { desired, observed }.into(),
+            spec_version: config.spec_version(),
+            version: copy.version.clone(),
+            basis: (copy.version == *version).then(|| basis.clone()),
+        });
+    }
+
+    /// Whether the content has the rules of an earlier spec.
+    pub fn has_earlier_rules(&self, config: &Config) -> bool {
+        self.held.as_ref().is_some_and(|held| held.spec_version != config.spec_version())
+    }
+
+    /// Puts the same manifests under this spec's rules.
+    pub fn update_rules(&mut self, config: &Config, spec: &Spec) {
+        let Some(held) = &mut self.held else { return };
+        let manifests = Snapshot::of(&held.content.desired);
+        let desired = manifests.restore(spec, &config.id().namespace, &held.version, config.generation);
+        held.content = Content { desired, observed: held.content.observed.clone() }.into();
+        held.spec_version = config.spec_version();
+    }
+
+    pub fn replace(&mut self, config: &Config, previous: &Status, new: NewContent) {
+        let NewContent { content: Content { desired, observed }, basis, regenerate_request } = new;
+        let version = self.version_of(&desired, &observed, basis, previous);
+        let first = || Box::new(Fetched { regenerated: config.regenerate_requested_at.clone(), ..Fetched::default() });
+        let fetched = self.fetched.get_or_insert_with(first);
+        fetched.version.clone_from(&version);
+        basis.clone_into(&mut fetched.basis);
+        if let Some(request) = regenerate_request {
+            fetched.regenerated = Some(request.to_owned());
+        }
+        let desired = desired.marked(pinned_digests(&version, config.generation));
+        self.held = Some(Held {
+            content: Content { desired, observed }.into(),
+            spec_version: config.spec_version(),
+            version,
+            basis: Some(basis.to_owned()),
+        });
+    }
+
+    /// The version stays for as long as the manifests do, and derives from no secret value.
+    fn version_of(&self, desired: &Desired, observed: &[ObservedSource], basis: &str, previous: &Status) -> String {
+        if let Some(held) = &self.held
+            && held.content.desired.identity.whole == desired.identity.whole
+        {
+            return held.version.clone();
+        }
+        let last = self.fetched.as_deref().cloned().unwrap_or_default();
+        // With no snapshot of it, the last content is known only by what it was made from.
+        let lacks_last_content = self.held.as_ref().is_none_or(|held| held.basis.is_none());
+        if lacks_last_content && last.basis == basis && previous.observed_sources == observed {
+            return last.version;
+        }
+        let mut parts = vec![last.version.as_str(), basis];
+        parts.extend(observed.iter().map(|source| source.revision.as_str()));
+        digest(&parts)
+    }
+}

@@ -1,0 +1,15 @@
+//! From what a config's sources hold to its desired content, and the stored form of that content.
+//!
+//! These are the steps of the one [loader](crate::pass::load), which does the reading.
+
+mod content;
+mod input_values;
+mod last_good;
+mod rendered;
+mod snapshot;
+
+pub use content::{Content, ContentError, applied_digests, stored_documents};
+pub use input_values::{InputValue, InputValues, basis};
+pub use last_good::{LastGood, NewContent};
+pub use rendered::{GeneratedFields, Render, RenderedFile, RenderedSource, Renders};
+pub use snapshot::{Snapshot, SnapshotLocation, SnapshotSlot, pinned_digests, stream_digest};
