@@ -25,8 +25,6 @@ mod removal;
 mod report;
 mod resolve;
 mod revision;
-#[cfg(test)]
-mod simulation;
 mod snapshots;
 mod static_pods;
 mod waits;
