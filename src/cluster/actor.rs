@@ -17,7 +17,7 @@ use super::{
     error::ApiError,
     handle::Cluster,
     pages::Pages,
-    request::{Request, add},
+    request::{JSON, Request, add},
     resource::{Live, Metadata, parse_object},
     reviews::{Question, Stake},
 };
@@ -131,7 +131,7 @@ impl Actor {
         let name = key.name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
         let selection = ListParams::default().fields(&format!("metadata.name={name}"));
         let mut found = None;
-        let pages = Pages { client: &self.cluster.client, collection: &collection, selection, user };
+        let pages = Pages { client: &self.cluster.client, collection: &collection, selection, user, accept: JSON };
         let keep = |metadata: &Metadata, object: &RawValue| {
             if metadata.name == *key.name {
                 found = Some(Live { json: object.into(), version: metadata.version() });
@@ -156,7 +156,7 @@ impl Actor {
         let user = self.reader("list", resource, namespace, "").await?;
         let (collection, selection) = (&resource.within(namespace), ListParams::default().labels(selector));
         let mut picked = Vec::new();
-        let pages = Pages { client: &self.cluster.client, collection, selection, user };
+        let pages = Pages { client: &self.cluster.client, collection, selection, user, accept: JSON };
         pages.each(|metadata, object| picked.extend(pick(&metadata.name, object.get()))).await?;
         Ok(picked)
     }

@@ -249,8 +249,11 @@ impl Tracked {
             return;
         }
         let packed = Packed::new(live.json.text(), live.version);
-        if let Some(slot) = contents.lock().slots.get_mut(&self.hash).filter(|it| it.known.is_older_than(live.version))
-        {
+        let mut contents = contents.lock();
+        if contents.was_deleted_before_list(self.hash, live.version) {
+            return;
+        }
+        if let Some(slot) = contents.slots.get_mut(&self.hash).filter(|it| it.known.is_older_than(live.version)) {
             slot.known = Known::Present(packed);
             // The watch will take this version for old news, so the others must hear of it here.
             slot.signals.iter().filter(|other| !Arc::ptr_eq(other, &self.signal)).for_each(|other| other.raise());

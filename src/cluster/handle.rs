@@ -1,5 +1,8 @@
 //! One cluster, as the operator or the command line reaches it.
 
+#[cfg(test)]
+mod mock;
+
 use std::sync::Arc;
 
 use super::{catalog::Catalog, client::Client, reviews::Reviews};

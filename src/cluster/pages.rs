@@ -11,6 +11,7 @@ pub(super) struct Pages<'a> {
     pub collection: &'a kube::core::Request,
     pub selection: ListParams,
     pub user: Option<&'a str>,
+    pub accept: &'static str,
 }
 
 impl Pages<'_> {
@@ -33,8 +34,10 @@ impl Pages<'_> {
         let (mut options, mut limit) = (self.selection, 50);
         loop {
             options.limit = u32::try_from(limit).ok();
-            let body =
-                self.client.send(Request::new("list", self.collection.list(&options)).impersonate(self.user)).await?;
+            let body = self
+                .client
+                .send(Request::new("list", self.collection.list(&options)).accept(self.accept).impersonate(self.user))
+                .await?;
             let page: Page = serde_json::from_slice(&body).map_err(|error| ApiError::unreadable(&error))?;
             for object in page.items.into_iter().flatten() {
                 visit(&Metadata::of(object)?, object);

@@ -8,6 +8,9 @@ use serde_json::Value;
 
 use super::error::ApiError;
 
+/// The media type that a request accepts unless it names another.
+pub(super) const JSON: &str = "application/json";
+
 pub struct Request<'a> {
     /// The Kubernetes verb.
     pub(super) verb: &'static str,
@@ -24,7 +27,7 @@ pub fn add(names: &[&str], value: Value) -> PatchOperation {
 impl<'a> Request<'a> {
     pub fn new(verb: &'static str, formed: Result<http::Request<Vec<u8>>, impl ToString>) -> Self {
         let formed = formed.map(|request| request.map(Bytes::from)).map_err(|error| error.to_string());
-        Self { verb, formed, accept: "application/json", user: None }
+        Self { verb, formed, accept: JSON, user: None }
     }
 
     /// For what is no object: discovery and schemas.

@@ -16,6 +16,11 @@ pub fn parse_object(resource: &Resource, json: &str) -> Result<Value, ApiError> 
     Ok(object.into())
 }
 
+/// Returns a resource version as a number that grows, or 0 from a server that does not count that way.
+pub(super) fn parse_version(resource_version: &str) -> u64 {
+    resource_version.parse().unwrap_or(0)
+}
+
 /// As much of an object as is needed to tell whether anybody cares about it.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -42,7 +47,7 @@ impl<'a> Metadata<'a> {
 
     /// The resource version as a number that grows, or 0 from a server that does not count that way.
     pub fn version(&self) -> u64 {
-        self.resource_version.parse().unwrap_or(0)
+        parse_version(&self.resource_version)
     }
 }
 

@@ -90,6 +90,8 @@ pub(super) struct Contents {
     /// Under which workload each pod is filed: adoption and orphaning move it.
     filed: HashMap<u64, Arc<Workload>>,
     pub subscriptions: Vec<Subscription>,
+    /// The resource version of the last list. It is 0 while a list is under way.
+    list_version: u64,
 }
 
 pub(super) struct Store {
@@ -191,6 +193,11 @@ impl Store {
 }
 
 impl Contents {
+    /// Whether the last list shows that this version of an object has been deleted. No event will ever say so.
+    pub fn was_deleted_before_list(&self, hash: NameHash, version: u64) -> bool {
+        version != 0 && version <= self.list_version && !self.present.contains(&hash.0)
+    }
+
     fn signals(&self) -> impl Iterator<Item = &Signal> {
         let of_slots = self.slots.values().flat_map(|slot| &slot.signals);
         let of_pods = self.pods.values().flat_map(|pods| &pods.signals);
@@ -215,6 +222,7 @@ impl Sink for Store {
             self.sight.send_replace(Sight::Listing(Instant::now()));
         }
         let mut contents = self.contents.lock();
+        contents.list_version = 0;
         contents.present.clear();
         contents.filed.clear();
         contents.slots.values_mut().for_each(|slot| slot.known = Known::Nothing);
@@ -230,6 +238,19 @@ impl Sink for Store {
 
     fn put(&self, metadata: &Metadata, object: &RawValue) {
         self.change(metadata, object, true);
+    }
+
+    /// Drops what a direct read has put into a slot during the list, if the list shows that it is gone.
+    fn list_version(&self, version: u64) {
+        let mut contents = self.contents.lock();
+        contents.list_version = version;
+        let mut slots = std::mem::take(&mut contents.slots);
+        for (hash, slot) in &mut slots {
+            if matches!(&slot.known, Known::Present(live) if contents.was_deleted_before_list(*hash, live.version)) {
+                slot.known = Known::Nothing;
+            }
+        }
+        contents.slots = slots;
     }
 
     fn listed(&self) {

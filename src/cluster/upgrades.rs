@@ -6,7 +6,7 @@ use backon::BackoffBuilder;
 use bytes::Bytes;
 use futures::FutureExt;
 
-use super::{client::Client, request::Request, watch::PAUSES};
+use super::{client::Client, request::Request, watch::RETRY_BACKOFF};
 
 /// API servers are replaced one by one, so an old one may still answer for this long after the first has stopped.
 const ROLLOUT: Duration = Duration::from_secs(3600);
@@ -43,7 +43,7 @@ pub async fn follow_upgrades(client: &Client, upgraded: impl Fn()) {
 /// starts refuses some requests, and does not list all its kinds yet. `None` if it will not tell.
 async fn version(client: &Client) -> Option<Bytes> {
     const MOST_REFUSALS: u32 = 6;
-    let (mut pauses, mut refusals) = (PAUSES.with_jitter().build(), 0);
+    let (mut pauses, mut refusals) = (RETRY_BACKOFF.with_jitter().build(), 0);
     loop {
         let answer = match client.send(Request::document("/readyz")).await {
             Err(error) if error.is_transient() => Err(error),

@@ -1,189 +1,294 @@
 //! Lists a collection and then follows it, for ever.
 //!
-//! kube's `watcher` takes a watch up again without a word, whether it broke or fell silent, so its reader can't tell
-//! when changes may be missing. This one says so, which is what keeps a config from turning Ready on old data. It also
+//! kube's `watcher` resumes a watch without saying so, whether it broke or fell silent, so its reader can't tell when
+//! changes may be missing. This watch says so, which is what keeps a config from turning Ready on old data. It also
 //! hands over raw JSON, so that an object which nobody tracks is never decoded, and sizes its pages by bytes.
 
-use std::{borrow::Cow, time::Duration};
+mod sink;
+#[cfg(test)]
+mod tests;
 
-use backon::{BackoffBuilder, ExponentialBuilder};
+use std::{sync::Arc, time::Duration};
+
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use desiredconfig_core::discovery::Resource;
 use http_body_util::BodyExt;
-use kube::api::{ListParams, WatchParams};
+use kube::{
+    api::{ListParams, WatchParams},
+    client::Body,
+};
 use serde::Deserialize;
 use serde_json::value::RawValue;
+pub use sink::Sink;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use super::{client::Client, error::ApiError, pages::Pages, request::Request, resource::Metadata};
+use super::{
+    client::Client,
+    error::ApiError,
+    pages::Pages,
+    request::{JSON, Request},
+    resource::{Metadata, parse_version},
+};
 use crate::telemetry::metrics::{METRICS, WatchHealth};
 
-pub trait Sink: Send + Sync + 'static {
-    /// A full list begins. Whatever it does not bring is gone.
-    fn listing(&self);
-    fn put(&self, metadata: &Metadata, object: &RawValue);
-    fn listed(&self);
-    fn delete(&self, metadata: &Metadata, object: &RawValue);
-    /// Changes may be missing, until the next `caught_up` or `listed`.
-    fn interrupted(&self) {}
-    fn caught_up(&self) {}
-    /// Changes are being missed, until the next `listed`.
-    fn blind(&self, error: &ApiError);
-}
-
-pub struct Watch<S> {
-    pub client: Client,
-    pub resource: std::sync::Arc<Resource>,
-    /// Empty for all.
-    pub namespace: String,
-    /// The server ends each watch request after this long. One that outlives it by half is dead.
-    pub period: Duration,
-    pub sink: std::sync::Arc<S>,
-}
-
-/// Where a watch stands between its rounds.
-struct Course {
-    /// The resource version to go on from. Without one, the next round lists.
-    position: Option<String>,
-    health: WatchHealth,
-    /// Failures since the last sign of life.
-    failures: u32,
-    /// After a silent watch, only data proves the next one healthy.
-    went_silent: bool,
-}
-
-/// A failure, and whether the watch can go on from where it was.
-struct Broken {
-    error: ApiError,
-    resumable: bool,
-}
-
-/// Between attempts at a watch that keeps failing. Jitter makes each up to twice as long.
-pub const PAUSES: ExponentialBuilder = ExponentialBuilder::new()
+/// The pauses between attempts at a watch that keeps failing. Jitter makes each up to twice as long.
+pub(super) const RETRY_BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(100))
     .with_max_delay(Duration::from_millis(2500))
     .without_max_times();
+/// The pause after a 403 is this many times longer, because it takes a person to grant a missing right.
+const FORBIDDEN_PAUSE_FACTOR: u32 = 6;
+/// The pauses between attempts at an optional watch that is forbidden. Some operators are never meant to have it.
+const OPTIONAL_BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_secs(1))
+    .with_max_delay(Duration::from_secs(60))
+    .without_max_times();
+/// A watch that has been open for this long works, and has delivered what was missed. The server marks no such point.
+const CATCH_UP_TIME: Duration = Duration::from_secs(1);
+/// A server that ends every watch at once must not be asked again at once.
+const MIN_REQUEST_INTERVAL: Duration = Duration::from_millis(250);
+/// A request that lasted this share of the time that was expected of it counts as having lasted all of it.
+const TIMING_TOLERANCE: f32 = 0.9;
+
+const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
+const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1";
+
+/// A watch on one kind, which feeds a [`Sink`].
+pub struct Watch<S> {
+    pub client: Client,
+    pub resource: Arc<Resource>,
+    /// An empty namespace stands for all namespaces.
+    pub namespace: String,
+    /// The server ends each watch request after this long. A request that is silent for half as long again is dead.
+    // RENAME: timeout
+    pub period: Duration,
+    pub sink: Arc<S>,
+}
+
+/// What a watch remembers from one request to the next.
+struct Progress {
+    /// The resource version to resume from. Without one, the next attempt begins with a list.
+    resume_from: Option<String>,
+    /// An optional watch has no series while it is forbidden, so that it raises no alert.
+    health: Option<WatchHealth>,
+    /// The number of failures since the last sign of life.
+    failures: u32,
+    /// The sink has been told that changes may be missing, and has not yet been told otherwise.
+    is_interrupted: bool,
+    /// After a silent watch, only data proves the next one healthy.
+    went_silent: bool,
+    /// The last request ended at once, without having delivered anything.
+    ended_empty: bool,
+    pauses: ExponentialBackoff,
+    optional_pauses: ExponentialBackoff,
+}
+
+/// Why a list or a watch request failed.
+struct Failure {
+    error: ApiError,
+    /// Whether the watch can go on from the last resource version that it saw.
+    is_resumable: bool,
+}
+
+impl Failure {
+    fn resumable(error: ApiError) -> Self {
+        Self { error, is_resumable: true }
+    }
+
+    fn needs_list(error: ApiError) -> Self {
+        Self { error, is_resumable: false }
+    }
+}
 
 impl<S: Sink> Watch<S> {
-    /// A watch that has been open for this long works, and has brought what was missed. The server marks no such point.
-    const PROBATION: Duration = Duration::from_secs(1);
-
+    /// Runs until its task is aborted.
     pub async fn run(self) {
-        let health = WatchHealth::new(&self.resource.of);
-        let mut course = Course { position: None, health, failures: 0, went_silent: false };
-        let mut pauses = PAUSES.build();
+        let mut progress = Progress {
+            resume_from: None,
+            health: Some(WatchHealth::new(&self.resource.of)),
+            failures: 0,
+            is_interrupted: false,
+            went_silent: false,
+            ended_empty: false,
+            pauses: RETRY_BACKOFF.build(),
+            optional_pauses: OPTIONAL_BACKOFF.build(),
+        };
         loop {
-            let began = Instant::now();
-            let (was_open, round) = (course.position.is_some(), self.round(&mut course).await);
-            let is_early = began.elapsed() < Duration::from_secs(self.period.as_secs()).mul_f32(0.9);
-            if is_early && (was_open || course.position.is_some()) {
+            let started_at = Instant::now();
+            let outcome = self.list_and_watch(&mut progress).await;
+            let was_watching = progress.resume_from.is_some();
+            let full_length = Duration::from_secs(self.period.as_secs()).mul_f32(TIMING_TOLERANCE);
+            if was_watching && started_at.elapsed() < full_length {
                 self.client.broken_watch.notify_one();
             }
-            let Err(Broken { error, resumable }) = round else {
-                course.failures = 0;
-                course.health.set(true);
-                // A server that ends every watch at once must not be asked again at once.
-                sleep_until(began + Duration::from_millis(250)).await;
-                continue;
-            };
-            let kind = &*self.resource.of.kind;
-            course.failures = course.failures.saturating_add(1);
-            let failures = course.failures;
-            self.sink.interrupted();
-            course.health.set(false);
-            METRICS.watch_failures.inc();
-            tracing::warn!(kind, %error, "the watch failed");
-            if !resumable || failures > 1 {
-                course.position = None;
+            match outcome {
+                Ok(()) => sleep_until(started_at + MIN_REQUEST_INTERVAL).await,
+                Err(failure) => sleep(self.handle_failure(&mut progress, &failure)).await,
             }
-            if failures > 1 || error.is_not_found() || error.code == 403 {
-                self.sink.blind(&error);
-            }
-            if failures == 1 {
-                pauses = PAUSES.with_jitter().build();
-            }
-            // A missing right takes a person to grant.
-            sleep(pauses.next().unwrap_or_default() * if error.code == 403 { 6 } else { 1 }).await;
         }
     }
 
-    async fn round(&self, course: &mut Course) -> Result<(), Broken> {
-        let Course { position, health, failures, went_silent } = course;
+    /// Reports a failure to the sink, the metrics and the log. Returns the pause before the next attempt.
+    fn handle_failure(&self, progress: &mut Progress, failure: &Failure) -> Duration {
+        let error = &failure.error;
+        let is_forbidden = error.code == 403;
+        progress.failures = progress.failures.saturating_add(1);
+        if progress.failures == 1 {
+            progress.pauses = RETRY_BACKOFF.with_jitter().build();
+            progress.optional_pauses = OPTIONAL_BACKOFF.build();
+        }
+
+        progress.is_interrupted = true;
+        self.sink.interrupted();
+        let is_down = progress.failures > 1 || is_forbidden || error.is_not_found();
+        if is_down {
+            self.sink.blind(error);
+        }
+        // Only a list brings a sink back from being down, so such a watch must not resume even if it could.
+        if is_down || !failure.is_resumable {
+            progress.resume_from = None;
+        }
+
+        if is_forbidden && let Some(what) = S::OPTIONAL_NAME {
+            if progress.health.take().is_some() {
+                tracing::info!("not permitted to watch {what}; going on without, and asking again now and then");
+            }
+            return progress.optional_pauses.next().unwrap_or_default();
+        }
+        if let Some(health) = &mut progress.health {
+            health.set(false);
+        }
+        METRICS.watch_failures.inc();
+        tracing::warn!(kind = &*self.resource.of.kind, %error, "the watch failed");
+        let pause = progress.pauses.next().unwrap_or_default();
+        if is_forbidden { pause * FORBIDDEN_PAUSE_FACTOR } else { pause }
+    }
+
+    /// Lists if there is nothing to resume from, and then follows one watch request to its end.
+    async fn list_and_watch(&self, progress: &mut Progress) -> Result<(), Failure> {
         let collection = self.resource.within(&self.namespace);
-        let version = match position {
+        let version = match &progress.resume_from {
             Some(version) => version,
             None => {
-                self.sink.listing();
-                let pages = Pages {
-                    client: &self.client,
-                    collection: &collection,
-                    selection: ListParams::default(),
-                    user: None,
-                };
-                let version = pages.each(|metadata, object| self.sink.put(metadata, object)).await;
-                let version = version.map_err(|error| Broken { error, resumable: false })?;
-                self.sink.listed();
-                position.insert(version)
+                let version = self.list(&collection).await.map_err(Failure::needs_list)?;
+                progress.is_interrupted = false;
+                progress.resume_from.insert(version)
             }
         };
-        let seconds = self.period.as_secs().max(1);
-        let options = WatchParams::default().timeout(u32::try_from(seconds).unwrap_or(u32::MAX));
-        let opened = self.client.open(Request::new("watch", collection.watch(&options, version))).await;
-        let mut body = opened.map_err(|error| Broken { resumable: error.code != 410, error })?.into_body();
-        health.set(!*went_silent);
-        let proven_at = Instant::now() + Self::PROBATION;
-        let mut is_proven = false;
-        let mut buffer = Vec::new();
+        let options = WatchParams::default().timeout(self.timeout_seconds());
+        let accept = if S::METADATA_ONLY { METADATA } else { JSON };
+        match self.client.open(Request::new("watch", collection.watch(&options, version)).accept(accept)).await {
+            Ok(response) => self.follow(response.into_body(), progress).await,
+            Err(error) if error.code == 410 => Err(Failure::needs_list(error)),
+            Err(error) => Err(Failure::resumable(error)),
+        }
+    }
+
+    /// Feeds the sink a whole list, and returns the list's resource version.
+    async fn list(&self, collection: &kube::core::Request) -> Result<String, ApiError> {
+        self.sink.listing();
+        let accept = if S::METADATA_ONLY { METADATA_LIST } else { JSON };
+        let pages = Pages { client: &self.client, collection, selection: ListParams::default(), user: None, accept };
+        let version = pages.each(|metadata, object| self.sink.put(metadata, object)).await?;
+        self.sink.list_version(parse_version(&version));
+        self.sink.listed();
+        Ok(version)
+    }
+
+    /// Reads the body of one watch request until the server ends it.
+    async fn follow(&self, mut body: Body, progress: &mut Progress) -> Result<(), Failure> {
+        let silence_timeout = Duration::from_millis(u64::from(self.timeout_seconds()) * 1500);
+        let opened_at = Instant::now();
+        let mut is_caught_up = false;
+        let mut has_delivered = false;
+        let mut partial_line = Vec::new();
+        self.update_health(progress);
         loop {
             let frame = tokio::select! {
-                frame = timeout(Duration::from_millis(seconds * 1500), body.frame()) => frame,
-                () = sleep_until(proven_at), if !is_proven => {
-                    is_proven = true;
-                    self.sink.caught_up();
+                frame = timeout(silence_timeout, body.frame()) => frame,
+                () = sleep_until(opened_at + CATCH_UP_TIME), if !is_caught_up => {
+                    is_caught_up = true;
+                    self.catch_up(progress);
                     continue;
                 }
             };
-            *went_silent = frame.is_err();
-            let silent = |_| Broken { error: ApiError::new(0, "the watch went silent"), resumable: false };
-            let Some(frame) = frame.map_err(silent)? else { return Ok(()) };
-            if is_proven {
-                *failures = 0;
+            progress.went_silent = frame.is_err();
+            let frame = frame.map_err(|_| Failure::needs_list(ApiError::new(0, "the watch went silent")))?;
+            let Some(frame) = frame else { break };
+            if is_caught_up {
+                progress.failures = 0;
             }
-            let frame = frame.map_err(|error| Broken { error: ApiError::transport(&error), resumable: true })?;
+            let frame = frame.map_err(|error| Failure::resumable(ApiError::transport(&error)))?;
             let Some(data) = frame.data_ref() else { continue };
             for piece in data.split_inclusive(|byte| *byte == b'\n') {
                 if !piece.ends_with(b"\n") {
-                    buffer.extend_from_slice(piece);
+                    partial_line.extend_from_slice(piece);
                     continue;
                 }
-                let line = if buffer.is_empty() {
-                    Cow::from(piece)
+                if partial_line.is_empty() {
+                    self.handle_event(piece, progress)?;
                 } else {
-                    [&std::mem::take(&mut buffer), piece].concat().into()
-                };
-                self.event(&line, version).map_err(|error| Broken { error, resumable: false })?;
-                health.set(true);
+                    partial_line.extend_from_slice(piece);
+                    self.handle_event(&std::mem::take(&mut partial_line), progress)?;
+                }
+                has_delivered = true;
+                self.update_health(progress);
             }
         }
+
+        // With the shortest timeout, the server ends each request at about the time that catching up takes.
+        let has_lasted = opened_at.elapsed() >= CATCH_UP_TIME.mul_f32(TIMING_TOLERANCE);
+        if has_lasted {
+            self.catch_up(progress);
+        }
+        if has_lasted || has_delivered {
+            progress.failures = 0;
+            progress.ended_empty = false;
+            return Ok(());
+        }
+        // One such end is normal when a CRD changes. A watch that always ends so would never deliver anything.
+        if std::mem::replace(&mut progress.ended_empty, true) {
+            return Err(Failure::resumable(ApiError::new(0, "the server ends the watch at once")));
+        }
+        Ok(())
     }
 
-    fn event(&self, line: &[u8], version: &mut String) -> Result<(), ApiError> {
+    fn handle_event(&self, line: &[u8], progress: &mut Progress) -> Result<(), Failure> {
         #[derive(Deserialize)]
         struct Event<'a> {
             #[serde(rename = "type")]
             type_: &'a str,
             object: &'a RawValue,
         }
-        let event: Event = serde_json::from_slice(line).map_err(|error| ApiError::unreadable(&error))?;
+        let event: Event =
+            serde_json::from_slice(line).map_err(|error| Failure::needs_list(ApiError::unreadable(&error)))?;
         if event.type_ == "ERROR" {
-            return Err(ApiError::from_body(None, event.object.get().as_bytes()));
+            return Err(Failure::needs_list(ApiError::from_body(None, event.object.get().as_bytes())));
         }
-        let metadata = Metadata::of(event.object)?;
+        let metadata = Metadata::of(event.object).map_err(Failure::needs_list)?;
         match event.type_ {
             "ADDED" | "MODIFIED" => self.sink.put(&metadata, event.object),
             "DELETED" => self.sink.delete(&metadata, event.object),
             _ => {}
         }
-        (*metadata.resource_version).clone_into(version);
+        (*metadata.resource_version).clone_into(progress.resume_from.get_or_insert_default());
         Ok(())
+    }
+
+    fn catch_up(&self, progress: &mut Progress) {
+        if std::mem::take(&mut progress.is_interrupted) {
+            self.sink.caught_up();
+        }
+        self.update_health(progress);
+    }
+
+    /// Sets the metric of a watch that is open. It never says healthy while the sink believes that changes are missing.
+    fn update_health(&self, progress: &mut Progress) {
+        let is_healthy = !progress.is_interrupted && !progress.went_silent;
+        progress.health.get_or_insert_with(|| WatchHealth::new(&self.resource.of)).set(is_healthy);
+    }
+
+    fn timeout_seconds(&self) -> u32 {
+        u32::try_from(self.period.as_secs().max(1)).unwrap_or(u32::MAX)
     }
 }
