@@ -1,5 +1,5 @@
-//! What must hold of our parsers for any input. `cargo fuzz` searches for a counterexample, and the test replays the
-//! seeds in `fuzz/seeds`, where each finding is kept.
+//! The properties that our parsers must have for any input. `cargo fuzz` searches for a counterexample, and the test
+//! replays the seeds in `fuzz/seeds`, where each finding is kept.
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "a panic is how a finding is reported")]
 
@@ -18,15 +18,15 @@ use crate::{
         path::{Path, Segment},
         quantity::Quantity,
     },
-    manifest::{flatten::flatten, read, sources::unpack, yaml},
+    manifest::{flatten::flatten_documents, read, sources::unpack, yaml},
 };
 
-/// A printed path parses back, whether it was parsed or made of arbitrary words.
+/// A printed path parses back, whether it was parsed or constructed of arbitrary words.
 pub fn path(input: &[u8]) {
     let text = String::from_utf8_lossy(input).into_owned();
     let key = Segment::Key(vec![(text.clone(), text.clone())]);
-    let made = Path(vec![Segment::Field(text.clone()), Segment::ResolvedObject(text.clone()), key]);
-    for path in text.parse::<Path>().into_iter().chain([made]) {
+    let constructed = Path(vec![Segment::Field(text.clone()), Segment::SetMember(text.clone()), key]);
+    for path in text.parse::<Path>().into_iter().chain([constructed]) {
         assert_eq!(path.to_string().parse(), Ok(path.clone()), "{path}");
     }
 }
@@ -35,7 +35,7 @@ pub fn path(input: &[u8]) {
 pub fn quantity(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
     let Some(parsed) = Quantity::parse(&text) else { return };
-    let (sign, digits, exponent) = spelled_out(text.trim()).expect("what parses is a quantity");
+    let Decimal { sign, digits, exponent } = to_decimal(text.trim()).expect("what parses is a quantity");
     let parse = |digits: &str, exponent: i64| Quantity::parse(&format!("{sign}{digits}e{exponent}"));
     assert!(parse(&digits, exponent).is_none_or(|same| same == parsed), "{text} is {sign}{digits}e{exponent}");
     assert_ne!(parse(&format!("{digits}1"), exponent - 1), Some(parsed));
@@ -44,24 +44,29 @@ pub fn quantity(input: &[u8]) {
     }
 }
 
-/// The sign, digits and power of ten of a quantity, with no bound on their number.
-fn spelled_out(text: &str) -> Option<(&str, String, i64)> {
+/// The amount `digits` × 10^`exponent`, with no bound on the number of digits.
+struct Decimal<'a> {
+    sign: &'a str,
+    digits: String,
+    exponent: i64,
+}
+
+/// Parses a quantity independently of [`Quantity::parse`].
+fn to_decimal(text: &str) -> Option<Decimal<'_>> {
     let (sign, rest) = text.split_at(usize::from(text.starts_with(['+', '-'])));
     let suffix = rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
     let number = rest.strip_suffix(suffix)?;
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    // The least significant digit comes first.
     let mut digits: Vec<u32> =
         whole.chars().chain(fraction.chars()).rev().map(|c| c.to_digit(10)).collect::<Option<_>>()?;
-    digits.first()?;
+    if digits.is_empty() {
+        return None;
+    }
     let mut exponent = -i64::try_from(fraction.len()).ok()?;
     if let Some(power) = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"].iter().position(|name| *name == suffix) {
         for _ in 0..=power {
-            digits.extend([0; 4]);
-            digits.iter_mut().fold(0, |carry, digit| {
-                let product = *digit * 1024 + carry;
-                *digit = product % 10;
-                product / 10
-            });
+            multiply_by_1024(&mut digits);
         }
     } else if let Some(step) = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"].iter().position(|name| *name == suffix)
     {
@@ -69,30 +74,49 @@ fn spelled_out(text: &str) -> Option<(&str, String, i64)> {
     } else {
         exponent += suffix.strip_prefix(['e', 'E'])?.parse::<i64>().ok()?;
     }
-    Some((sign, digits.iter().rev().map(u32::to_string).collect(), exponent))
+    Some(Decimal { sign, digits: digits.iter().rev().map(u32::to_string).collect(), exponent })
+}
+
+fn multiply_by_1024(digits: &mut Vec<u32>) {
+    digits.extend([0; 4]);
+    let mut carry = 0;
+    for digit in digits {
+        let product = *digit * 1024 + carry;
+        *digit = product % 10;
+        carry = product / 10;
+    }
 }
 
 /// The input is two `FieldsV1` values. Where they are as a server writes them, they unite and subtract as sets do.
 pub fn fields(input: &[u8]) {
     let mut values = serde_json::Deserializer::from_slice(input).into_iter::<Value>().map_while(Result::ok);
-    let (Some(one), Some(other)) = (values.next(), values.next()) else { return };
-    let (mut union, mut difference) = (one.clone(), one.clone());
-    fields::unite(&mut union, &other);
-    let anything_left = Fields::read(&other).subtract_from(&mut difference);
+    let (Some(left), Some(right)) = (values.next(), values.next()) else { return };
+    let mut union = left.clone();
+    fields::unite(&mut union, &right);
+    let mut difference = left.clone();
+    let has_difference = Fields::read(&right).subtract_from(&mut difference);
 
-    let (left, right, mut spellings) = (members(&one), members(&other), BTreeMap::new());
-    if is_canonical(&one, &mut spellings) && is_canonical(&other, &mut spellings) {
-        assert_eq!(members(&union), &left | &right);
-        assert_eq!(if anything_left { members(&difference) } else { BTreeSet::new() }, &left - &right);
+    let left_paths = member_paths(&left);
+    let right_paths = member_paths(&right);
+    let mut spellings = BTreeMap::new();
+    if is_canonical(&left, &mut spellings) && is_canonical(&right, &mut spellings) {
+        assert_eq!(member_paths(&union), &left_paths | &right_paths);
+        let difference_paths = if has_difference { member_paths(&difference) } else { BTreeSet::new() };
+        assert_eq!(difference_paths, &left_paths - &right_paths);
     }
 }
 
-fn members(fields_v1: &Value) -> BTreeSet<Path> {
-    let (mut found, mut open) = (BTreeSet::new(), vec![(Path::default(), Fields::read(fields_v1))]);
-    while let Some((path, fields)) = open.pop() {
-        let below = |(segment, child)| (Path([path.0.clone(), vec![segment]].concat()), child);
-        open.extend(fields.children.into_iter().map(below));
-        if fields.member {
+/// Returns the paths in a `FieldsV1` value, and checks that each parses back when printed.
+fn member_paths(fields_v1: &Value) -> BTreeSet<Path> {
+    let mut found = BTreeSet::new();
+    let mut pending = vec![(Path::default(), Fields::read(fields_v1))];
+    while let Some((path, fields)) = pending.pop() {
+        for (segment, child) in fields.children {
+            let mut child_path = path.clone();
+            child_path.0.push(segment);
+            pending.push((child_path, child));
+        }
+        if fields.is_member {
             assert_eq!(path.to_string().parse(), Ok(path.clone()));
             found.insert(path);
         }
@@ -100,7 +124,7 @@ fn members(fields_v1: &Value) -> BTreeSet<Path> {
     found
 }
 
-/// Every key is understood, and no two spell the same segment.
+/// Whether every key is understood, and no two keys spell the same segment. `spellings` has the keys seen so far.
 fn is_canonical(value: &Value, spellings: &mut BTreeMap<Segment, String>) -> bool {
     let Some(entries) = value.as_object() else { return false };
     entries.iter().all(|(key, child)| match Fields::read(&json!({key: {}})).children.pop_first() {
@@ -118,19 +142,23 @@ pub fn sources(input: &[u8]) {
         Ok(values) => {
             for value in values {
                 let printed = yaml::to_string(value);
-                let again = read::documents(printed.as_bytes(), "printed").unwrap_or_else(|e| panic!("{e}\n{printed}"));
-                assert_eq!(again.iter().map(|document| &document.value).collect::<Vec<_>>(), [value], "{printed}");
-                flatten(again);
+                let reread =
+                    read::documents(printed.as_bytes(), "printed").unwrap_or_else(|error| panic!("{error}\n{printed}"));
+                assert_eq!(reread.iter().map(|document| &document.value).collect::<Vec<_>>(), [value], "{printed}");
+                flatten_documents(reread);
             }
         }
     }
-    if input.starts_with(&[0x1f, 0x8b]) {
+    let is_gzip = input.starts_with(&[0x1f, 0x8b]);
+    if is_gzip {
         return;
     }
     let mut gzip = GzEncoder::new(Vec::new(), Compression::none());
     gzip.write_all(input).unwrap();
     let stream = gzip.finish().unwrap();
-    let (head, tail) = stream.split_at(input.iter().map(|byte| usize::from(*byte)).sum::<usize>() % stream.len());
+    // The input also chooses where the stream is cut.
+    let cut = input.iter().map(|byte| usize::from(*byte)).sum::<usize>() % stream.len();
+    let (head, tail) = stream.split_at(cut);
     assert_eq!(load(&[part("1/2", head), part("2/2", tail)]).ok(), plain.ok());
     for damaged in [&[part("1/2", head)][..], &[part("1/1", head)], &[part("2/2", tail), part("1/2", head)]] {
         assert!(load(damaged).is_err());

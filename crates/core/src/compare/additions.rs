@@ -6,29 +6,33 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    finder::Finder,
-    ignore::{Ignore, Patterns},
-    options::{Options, Stance},
+    finder::PathFinder,
+    ignore::Patterns,
+    managers::ADOPTED_PREFIX,
     owners::{self, Owners},
     path::{Path, Segment},
-    people::ADOPTED_PREFIX,
     quirks,
-    report::Secrecy,
-    schema::{KindSchema, Layout, Schema},
-    values::Comparer,
+    schema::{Container, KindSchema, Layout, Schema},
+    secrecy::Secrecy,
+    values::ValueComparer,
 };
 
+/// Where an undeclared value came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "camelCase")]
+// RENAME: AdditionOrigin
 pub enum Source {
+    /// The server filled in a default.
     Default,
     /// Admission added it, or the server allocated or generated it. The server's records do not tell these apart.
     Admission,
-    /// A default or the work of admission: there was no probe to tell which.
+    /// It is a default or the work of admission. There was no dry run to tell which.
     Server,
+    /// Another field manager set it.
     Manager,
 }
 
+/// A live value that the manifest does not declare, in a form that may be shown.
 #[derive(Debug, Serialize)]
 pub struct Addition {
     pub path: String,
@@ -38,95 +42,104 @@ pub struct Addition {
     pub manager: Option<String>,
 }
 
-/// `probe` is the reply to a dry-run *create* of the manifest. The server credits a create with the defaults but not
+/// Returns what the live object has beyond its manifest.
+///
+/// `dry_run` is the reply to a dry-run *create* of the manifest. The server credits a create with the defaults but not
 /// with what admission adds afterwards, which is how the two are told apart.
 pub fn additions(
     manifest: &Value,
     live: &Value,
-    probe: Option<&Value>,
+    dry_run: Option<&Value>,
     kind: &KindSchema,
     secrecy: Secrecy,
 ) -> Vec<Addition> {
-    let ignore = Ignore::default();
-    let options = Options::new(Stance::Partial, "", &ignore);
-    let live_owners = owners::read(live, kind, &options);
-    let probe_owners = probe.map(|probe| owners::read(probe, kind, &options)).unwrap_or_default();
-    let mut found = Vec::new();
-    let comparer = Comparer { kind: live["kind"].as_str().unwrap_or_default(), verbatim: false };
-    let mut search = Search { comparer, path: Path::default(), found: &mut found };
+    let comparer = ValueComparer { is_custom: false, ..ValueComparer::new(live, kind) };
+    let mut search = AdditionSearch { comparer, path: Path::default(), found: Vec::new() };
     search.visit(Some(manifest), live, &kind.root, &Patterns::new(quirks::NEVER_REMOVED.iter()));
 
-    let mut finder = Finder::default();
-    let classify = |Found { path, owned_at, value }: Found| {
-        let owners_at = |owners| Owners::new(owners).at(&owned_at);
-        let probed = probe.and_then(|probe| finder.find(&path, probe));
-        let is_default = probed == Some(&value) && owners_at(&probe_owners).within().next().is_some();
-        let manager = owners_at(&live_owners).latest_other().map(|owner| owner.name.trim_start_matches(ADOPTED_PREFIX));
-        // A plain create or update is credited with the defaults too.
-        let manager = manager.filter(|_| !is_default);
-        let origin = match manager {
+    let live_owners = owners::read_without_config(live, kind);
+    let dry_run_owners = dry_run.map(|dry_run| owners::read_without_config(dry_run, kind)).unwrap_or_default();
+    let mut finder = PathFinder::default();
+    let mut additions = Vec::new();
+    for AddedValue { path, owned_at, value } in search.found {
+        let is_in_dry_run = dry_run.and_then(|dry_run| finder.find(&path, dry_run)) == Some(&value);
+        let is_default = is_in_dry_run && !Owners::new(&dry_run_owners).at(&owned_at).is_empty();
+        // A plain create or update is credited with the defaults too, so the owner of a default did not set it.
+        let writer = if is_default { None } else { Owners::new(&live_owners).at(&owned_at).last_other_writer() };
+        let origin = match writer {
             Some(_) => Source::Manager,
             None if is_default => Source::Default,
-            None if probe.is_some() => Source::Admission,
+            None if dry_run.is_some() => Source::Admission,
             None => Source::Server,
         };
-        Addition {
+        additions.push(Addition {
             path: secrecy.path(&path),
             value: secrecy.value(&value),
             origin,
-            manager: manager.map(str::to_owned),
-        }
-    };
-    found.into_iter().map(classify).collect()
+            manager: writer.map(|owner| owner.name.trim_start_matches(ADOPTED_PREFIX).to_owned()),
+        });
+    }
+    additions
 }
 
-struct Found {
+struct AddedValue {
     path: Path,
-    /// The atomic value that it is part of, or the same as `path`.
+    /// The path of the atomic value that it is part of, or else the same as `path`.
     owned_at: Path,
     value: Value,
 }
 
-struct Search<'a> {
-    comparer: Comparer<'a>,
+struct AdditionSearch<'a> {
+    comparer: ValueComparer<'a>,
     path: Path,
-    found: &'a mut Vec<Found>,
+    found: Vec<AddedValue>,
 }
 
-impl Search<'_> {
+impl AdditionSearch<'_> {
     fn visit(&mut self, declared: Option<&Value>, live: &Value, schema: &Schema, skipped: &Patterns) {
+        if skipped.matches() {
+            return;
+        }
         match (schema.layout(live), live) {
-            _ if skipped.matches() => {}
             (Layout::Struct | Layout::Map, Value::Object(fields)) if declared.is_some() || !fields.is_empty() => {
-                let aliased = quirks::has_account_alias(schema);
-                for (name, value) in fields.iter().filter(|(name, _)| !aliased || *name != quirks::ACCOUNT_ALIAS) {
+                let has_account_alias = quirks::has_account_alias(schema);
+                for (name, value) in fields {
+                    if has_account_alias && name == quirks::ACCOUNT_ALIAS {
+                        continue;
+                    }
+                    let declared_field = declared.and_then(|declared| declared.get(name));
                     self.path.0.push(Segment::field(name));
-                    self.visit(declared.and_then(|d| d.get(name)), value, schema.field(name), &skipped.field(name));
+                    self.visit(declared_field, value, schema.field(name), &skipped.field(name));
                     self.path.0.pop();
                 }
             }
-            (Layout::Keyed | Layout::Set, Value::Array(items)) => {
+            (Layout::KeyedList | Layout::Set, Value::Array(items)) => {
                 let declared = declared.and_then(Value::as_array).map(Vec::as_slice).unwrap_or_default();
-                let twins: HashMap<_, _> = declared.iter().rev().map(|twin| (schema.identify(twin), twin)).collect();
+                // Of declared items with the same key, the first one counts.
+                let declared_by_key: HashMap<_, _> =
+                    declared.iter().rev().map(|item| (schema.item_segment(item), item)).collect();
                 for item in items {
-                    let key = schema.identify(item);
-                    let twin = twins.get(&key).copied();
+                    let key = schema.item_segment(item);
+                    let declared_item = declared_by_key.get(&key).copied();
                     self.path.0.push(key);
-                    match twin {
-                        Some(_) => self.visit(twin, item, schema.item(), &Patterns::default()),
-                        None => self.whole(None, item, schema.item()),
+                    match declared_item {
+                        Some(_) => self.visit(declared_item, item, schema.item(), &Patterns::default()),
+                        None => self.visit_leaf(None, item, schema.item()),
                     }
                     self.path.0.pop();
                 }
             }
-            _ => self.whole(declared, live, schema),
+            _ => self.visit_leaf(declared, live, schema),
         }
     }
 
-    fn whole(&mut self, declared: Option<&Value>, live: &Value, schema: &Schema) {
-        for change in self.comparer.changes(declared, Some(live), schema, &mut self.path, false) {
-            let value = change.live.filter(|value| !value.is_null());
-            self.found.extend(value.map(|value| Found { path: change.path, owned_at: self.path.clone(), value }));
+    fn visit_leaf(&mut self, declared: Option<&Value>, live: &Value, schema: &Schema) {
+        for change in self.comparer.changes(declared, Some(live), schema, &mut self.path, Container::Struct) {
+            if let Some(value) = change.live
+                && !value.is_null()
+            {
+                self.found.push(AddedValue { path: change.path, owned_at: self.path.clone(), value });
+            }
         }
     }
 }

@@ -4,80 +4,105 @@ use serde_json::Value;
 
 use super::{
     ignore::Patterns,
-    lasting,
+    irreversible,
     options::{Options, Stance},
     owners::{self, Owners},
     path::Path,
     quirks,
-    schema::KindSchema,
+    schema::{Container, KindSchema},
     suspect::{Cause, Confidence, Suspect},
-    values::Comparer,
+    values::ValueComparer,
     walk::{Place, Walk},
-    written_back::{self, Traces},
+    write_back::{self, Traces},
 };
 
+/// What the local comparison found, and what to write to bring the object in sync.
 #[derive(Debug)]
 pub struct Comparison {
     pub(super) suspects: Vec<Suspect>,
     /// What to apply: the manifest, with the live value wherever that is ignored or only spelled differently.
+    // RENAME: apply_body
     pub body: Value,
     /// The live object as it should become.
     pub target: Value,
-    /// Applying `body` would not be enough to get to `target`.
+    /// Whether it takes a patch to reach `target`, because an apply would leave something behind.
     pub needs_patch: bool,
+    /// What the inventory should remember of how a controller wrote the object back.
+    // RENAME: write_back
     pub traces: Traces,
-    /// `target` is a Service with an address, and the live one is headless. No write gets there, and none is refused.
+    /// Whether `target` is a Service with an address while the live one is headless. The server accepts such a write
+    /// and leaves the Service headless.
     pub drops_headless: bool,
 }
 
 impl Comparison {
+    /// Whether the object is in sync, with no need to ask the server.
     pub fn is_clean(&self) -> bool {
         self.suspects.is_empty()
     }
 
+    /// Whether the object differs in a way that a dry run could not explain away.
     pub fn certainly_differs(&self) -> bool {
         self.suspects.iter().any(|suspect| suspect.confidence == Confidence::Certain)
     }
 
-    /// Whether something declared differs. Of the reply to an apply, this says that the server changed it.
+    /// Whether a declared value differs. If the live object is the reply to an apply, the server changed that value.
     pub fn declared_differs(&self) -> bool {
-        let hard = |suspect: &Suspect| suspect.changes.iter().any(|change| !change.maybe_default);
-        self.suspects.iter().any(|suspect| suspect.cause != Cause::Undeclared && hard(suspect))
+        let mut declared = self.suspects.iter().filter(|suspect| suspect.cause != Cause::Undeclared);
+        declared.any(|suspect| suspect.changes.iter().any(|change| !change.maybe_default))
+    }
+
+    /// Returns the path of every suspect.
+    // RENAME: suspect_paths
+    pub fn changed_places(&self) -> impl Iterator<Item = &Path> {
+        self.suspects.iter().map(|suspect| &suspect.path)
     }
 }
 
-/// `manifest` has been through [`super::conform`].
+/// Compares a manifest with its live object. The manifest must have been through [`super::conform()`].
 pub fn compare(manifest: &Value, live: &Value, kind: &KindSchema, options: &Options) -> Comparison {
-    let owners = owners::read(live, kind, options);
-    let last_applied = (options.stance == Stance::Foreign).then(|| owners::last_applied(live, kind)).flatten();
-    let secret_keys =
-        (options.stance == Stance::Adopting && quirks::is_secret(live)).then(|| Path::of_fields(&["data"]));
-    let operational = quirks::operational_in(live);
-    let (mut adjusted, mut traces) = (lasting::grown(manifest, live, Owners::new(&owners)), Traces::default());
-    if kind.verbatim {
-        let manifest = adjusted.insert(manifest.clone());
-        traces = written_back::follow(manifest, live, &kind.root, &Owners::new(&owners), options);
+    let all_owners = owners::read(live, kind, options);
+    let owners = Owners::new(&all_owners);
+
+    // Some differences cannot or should not be corrected. There, a copy of the manifest takes the live value.
+    let mut adjusted = irreversible::with_grown_size(manifest, live, &owners);
+    let mut traces = Traces::default();
+    if kind.is_custom {
+        let copy = adjusted.insert(manifest.clone());
+        traces = write_back::accept_rewrites(copy, live, &kind.root, &owners, options);
     }
+    let manifest = adjusted.as_ref().unwrap_or(manifest);
+
+    let mut operational = quirks::operational_fields_of_kind(live);
+    if options.stance == Stance::Adopting && quirks::is_secret(live) {
+        // An adoption removes no key from a Secret.
+        operational.push(Path::of_fields(&["data"]));
+    }
+    let last_applied = match options.stance {
+        Stance::Foreign => owners::last_applied_fields(live, kind),
+        _ => None,
+    };
+    let root = Place {
+        schema: &kind.root,
+        owners,
+        ignored: Patterns::new(&options.ignore.paths),
+        never_removed: Patterns::new(quirks::NEVER_REMOVED.iter()),
+        operational: Patterns::new(quirks::OPERATIONAL.iter().chain(&operational)),
+        container: Container::Struct,
+    };
     let mut walk = Walk {
         options,
-        comparer: Comparer { kind: live["kind"].as_str().unwrap_or_default(), verbatim: kind.verbatim },
+        comparer: ValueComparer::new(live, kind),
         last_applied: last_applied.as_ref(),
         path: Path::default(),
         suspects: Vec::new(),
         needs_patch: false,
     };
-    let root = Place {
-        schema: &kind.root,
-        owners: Owners::new(&owners),
-        ignored: Patterns::new(&options.ignore.paths),
-        never_removed: Patterns::new(quirks::NEVER_REMOVED.iter()),
-        operational: Patterns::new(quirks::OPERATIONAL.iter().chain(&secret_keys).chain(&operational)),
-        in_map: false,
-    };
-    let merged = walk.declared(adjusted.as_ref().unwrap_or(manifest), Some(live), &root);
+    let merged = walk.visit_declared(manifest, Some(live), &root);
+
     let body = merged.body.unwrap_or_default();
     Comparison {
-        drops_headless: lasting::drops_headless(&walk.suspects, &body, live),
+        drops_headless: irreversible::drops_headless(&walk.suspects, &body, live),
         traces,
         suspects: walk.suspects,
         body,

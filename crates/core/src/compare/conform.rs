@@ -1,21 +1,21 @@
-//! Fits a manifest to its schema, so that server-side apply takes what `kubectl apply` would have taken.
+//! Fits a manifest to its schema, so that server-side apply accepts what `kubectl apply` would have accepted.
 
-use base64::{Engine, prelude::BASE64_STANDARD};
-use serde_json::Value;
+use std::collections::HashMap;
+
+use serde_json::{Map, Value};
 
 use super::{
-    path::{Path, Segment},
-    quantity::Quantity,
     quirks,
     schema::{KindSchema, Layout, Scalar, Schema, Shape},
 };
 
-/// Drops nulls that mean "unset", placeholders, line breaks in base64 and list entries that a later one overrides.
+/// Drops nulls that mean "unset", placeholders, line breaks in base64, and list items that a later one overrides.
 pub fn conform(manifest: &mut Value, kind: &KindSchema) {
-    visit(manifest, "", &kind.root, kind.verbatim);
+    conform_value(manifest, "", &kind.root, kind);
 }
 
-fn visit(value: &mut Value, name: &str, schema: &Schema, verbatim: bool) {
+/// `name` is the name of the field that holds the value. It is empty at the root and for a list item.
+fn conform_value(value: &mut Value, name: &str, schema: &Schema, kind: &KindSchema) {
     if schema.is_free_form() {
         return;
     }
@@ -25,86 +25,62 @@ fn visit(value: &mut Value, name: &str, schema: &Schema, verbatim: bool) {
         Value::Object(fields) => {
             fields.retain(|child_name, child| {
                 let child_schema = schema.field(child_name);
-                visit(child, child_name, child_schema, verbatim);
-                let null_is_stored = child_schema.nullable || (verbatim && keeps_unknown(schema, child_name));
-                let placeholder = layout == Layout::Struct && quirks::is_placeholder(name, child_name, child);
-                !placeholder && (null_is_stored || !child.is_null())
+                conform_value(child, child_name, child_schema, kind);
+                let null_is_stored =
+                    child_schema.nullable || (kind.is_custom && is_preserved_unknown(schema, child_name));
+                let is_unset = child.is_null() && !null_is_stored;
+                let is_placeholder = layout == Layout::Struct && quirks::is_placeholder(name, child_name, child);
+                !is_unset && !is_placeholder
             });
-            if !verbatim
-                && quirks::has_account_alias(schema)
-                && let Some(alias) = fields.remove(quirks::ACCOUNT_ALIAS)
-                && fields.get(quirks::ACCOUNT).is_none_or(|account| account == "")
-            {
-                fields.insert(quirks::ACCOUNT.to_owned(), alias);
+            if !kind.is_custom && quirks::has_account_alias(schema) {
+                replace_account_alias(fields);
             }
         }
         Value::Array(items) => {
-            items.iter_mut().for_each(|item| visit(item, "", schema.item(), verbatim));
-            if layout != Layout::Leaf {
-                items.iter_mut().filter(|_| !verbatim).for_each(|item| schema.drop_empty_keys(item));
-                drop_overridden(items, schema, quirks::last_duplicate_wins(name));
+            for item in items.iter_mut() {
+                conform_value(item, "", schema.item(), kind);
             }
+            if layout == Layout::Leaf {
+                return;
+            }
+            if !kind.is_custom {
+                for item in items.iter_mut() {
+                    schema.drop_empty_keys(item);
+                }
+            }
+            drop_overridden_items(items, name, schema);
         }
         _ => {}
     }
 }
 
-fn keeps_unknown(schema: &Schema, name: &str) -> bool {
+/// Whether the schema does not name this field, and keeps it all the same.
+fn is_preserved_unknown(schema: &Schema, name: &str) -> bool {
     schema.named_field(name).is_none()
-        && matches!(&*schema.shape, Shape::Object { rest: Some(rest), .. } if rest.is_free_form())
+        && matches!(&*schema.shape, Shape::Object { additional: Some(additional), .. } if additional.is_free_form())
 }
 
-/// Other duplicates stay, for the server to refuse.
-fn drop_overridden(items: &mut Vec<Value>, schema: &Schema, last_wins: bool) {
-    let mut later = std::collections::HashMap::new();
+/// Removes `serviceAccount`. Its value becomes the `serviceAccountName`, unless the manifest gives one.
+fn replace_account_alias(pod_spec: &mut Map<String, Value>) {
+    let Some(alias) = pod_spec.remove(quirks::ACCOUNT_ALIAS) else { return };
+    if pod_spec.get(quirks::ACCOUNT).is_none_or(|account| account == "") {
+        pod_spec.insert(quirks::ACCOUNT.to_owned(), alias);
+    }
+}
+
+/// Drops each item that a later one with the same key repeats or overrides. Other duplicates stay, for the server to
+/// refuse.
+fn drop_overridden_items(items: &mut Vec<Value>, list_name: &str, schema: &Schema) {
+    let last_wins = quirks::last_duplicate_wins(list_name);
+    // The items are taken from the back. For each key, this has the index in `kept` of the last item with that key.
+    let mut last_by_key = HashMap::new();
     let mut kept: Vec<Value> = Vec::with_capacity(items.len());
     for item in items.drain(..).rev() {
-        let twin = *later.entry(schema.identify(&item)).or_insert(kept.len());
-        if kept.get(twin).is_none_or(|twin| !last_wins && *twin != item) {
+        let last_index = *last_by_key.entry(schema.item_segment(&item)).or_insert(kept.len());
+        let is_overridden = kept.get(last_index).is_some_and(|last| last_wins || *last == item);
+        if !is_overridden {
             kept.push(item);
         }
     }
     items.extend(kept.into_iter().rev());
-}
-
-/// The first place where the manifest breaks its schema, in words that quote no value.
-///
-/// The server stays the judge. This only explains a refusal whose own text can't be shown.
-pub fn first_violation(manifest: &Value, kind: &KindSchema) -> Option<String> {
-    let (mut reversed, problem) = violation(manifest, &kind.root)?;
-    reversed.reverse();
-    Some(format!("{}: {problem}", Path(reversed)))
-}
-
-fn violation(value: &Value, schema: &Schema) -> Option<(Vec<Segment>, &'static str)> {
-    let here = |fits: bool, problem| (!fits).then(|| (Vec::new(), problem));
-    let below = |segment, found: Option<(Vec<Segment>, _)>| {
-        found.map(|(mut path, problem)| {
-            path.push(segment);
-            (path, problem)
-        })
-    };
-    match (&*schema.shape, value) {
-        (Shape::Any, _) | (_, Value::Null) => None,
-        (Shape::Object { rest, .. }, Value::Object(fields)) => fields.iter().find_map(|(name, child)| {
-            let known = here(rest.is_some() || schema.named_field(name).is_some(), "unknown field");
-            below(Segment::field(name), known.or_else(|| violation(child, schema.field(name))))
-        }),
-        (Shape::Object { .. }, _) => here(false, "expected a map"),
-        (Shape::List { item, .. }, Value::Array(items)) => {
-            items.iter().enumerate().find_map(|(index, child)| below(Segment::Index(index), violation(child, item)))
-        }
-        (Shape::List { .. }, _) => here(false, "expected a list"),
-        (Shape::Scalar(scalar), _) => match scalar {
-            Scalar::String => here(value.is_string(), "expected a string"),
-            Scalar::Bytes => {
-                here(value.as_str().is_some_and(|text| BASE64_STANDARD.decode(text).is_ok()), "expected base64")
-            }
-            Scalar::Integer => here(value.as_f64().is_some_and(|number| number.fract() == 0.0), "expected an integer"),
-            Scalar::Number => here(value.is_number(), "expected a number"),
-            Scalar::Boolean => here(value.is_boolean(), "expected true or false"),
-            Scalar::IntOrString => here(value.is_string() || value.is_number(), "expected an integer or a string"),
-            Scalar::Quantity => here(Quantity::of(value).is_some(), "expected a quantity, such as 500m or 1Gi"),
-        },
-    }
 }

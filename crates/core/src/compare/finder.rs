@@ -1,4 +1,5 @@
-//! Follows many paths into the same values. [`Path::find`] searches each list on its way; this indexes a long one once.
+//! Follows many paths into the same values. [`Path::find`] searches each list on its way, which is quadratic for a
+//! path to every item. A [`PathFinder`] indexes a long list once.
 
 use std::{collections::HashMap, marker::PhantomData};
 
@@ -6,46 +7,56 @@ use serde_json::Value;
 
 use super::path::{Path, Segment, text};
 
-const SHORT: usize = 16;
+/// A list up to this length is searched, which is cheaper than indexing it.
+const MAX_SEARCHED_ITEMS: usize = 16;
 
-/// A list by its address, and the names of the keys that it is searched by: none for a set.
-type Search = (usize, Vec<String>);
+/// Identifies one index of one list.
+#[derive(PartialEq, Eq, Hash)]
+struct IndexId {
+    list_address: usize,
+    /// The names of the fields that the list is indexed by. A set has none.
+    key_names: Vec<String>,
+}
 
 #[derive(Default)]
-pub struct Finder<'a> {
-    positions: HashMap<Search, HashMap<Segment, usize>>,
-    /// Keeps the addresses valid.
+pub(super) struct PathFinder<'a> {
+    indexes: HashMap<IndexId, HashMap<Segment, usize>>,
+    /// Borrows the lists, so that their addresses stay valid.
     lists: PhantomData<&'a mut &'a Value>,
 }
 
-impl<'a> Finder<'a> {
+impl<'a> PathFinder<'a> {
+    /// Returns the same as [`Path::find`].
     pub fn find(&mut self, path: &Path, root: &'a Value) -> Option<&'a Value> {
-        path.0.iter().try_fold(root, |value, segment| self.step(segment, value))
+        path.0.iter().try_fold(root, |value, segment| self.find_child(segment, value))
     }
 
-    /// The same as [`Segment::find`].
-    pub fn step(&mut self, segment: &Segment, parent: &'a Value) -> Option<&'a Value> {
-        let Some(items) = parent.as_array().filter(|items| items.len() > SHORT) else { return segment.find(parent) };
-        let names = match segment {
-            Segment::Key(keys) if !keys.is_empty() => keys.iter().map(|(name, _)| name.clone()).collect(),
-            Segment::ResolvedObject(_) => Vec::new(),
-            Segment::Index(index) => return items.get(*index),
+    /// Returns the same as [`Segment::find`].
+    pub fn find_child(&mut self, segment: &Segment, parent: &'a Value) -> Option<&'a Value> {
+        let items = match parent {
+            Value::Array(items) if items.len() > MAX_SEARCHED_ITEMS => items,
             _ => return segment.find(parent),
         };
-        let positions = self.positions.entry((items.as_ptr().addr(), names)).or_insert_with_key(|(_, names)| {
-            items.iter().enumerate().map(|(index, item)| (segment_of(item, names), index)).collect()
+        let key_names = match segment {
+            Segment::Key(keys) if !keys.is_empty() => keys.iter().map(|(name, _)| name.clone()).collect(),
+            Segment::SetMember(_) => Vec::new(),
+            Segment::Index(position) => return items.get(*position),
+            _ => return segment.find(parent),
+        };
+        let id = IndexId { list_address: items.as_ptr().addr(), key_names };
+        let index = self.indexes.entry(id).or_insert_with_key(|id| {
+            items.iter().enumerate().map(|(position, item)| (segment_of(item, &id.key_names), position)).collect()
         });
-        items.get(*positions.get(segment)?)
+        items.get(*index.get(segment)?)
     }
 }
 
-fn segment_of(item: &Value, names: &[String]) -> Segment {
-    let key = |name: &String| (name.clone(), item.get(name).map(text).unwrap_or_default().into_owned());
-    if names.is_empty() {
-        Segment::ResolvedObject(text(item).into_owned())
-    } else {
-        Segment::Key(names.iter().map(key).collect())
+fn segment_of(item: &Value, key_names: &[String]) -> Segment {
+    if key_names.is_empty() {
+        return Segment::SetMember(text(item).into_owned());
     }
+    let key = |name: &String| (name.clone(), item.get(name).map(text).unwrap_or_default().into_owned());
+    Segment::Key(key_names.iter().map(key).collect())
 }
 
 #[cfg(test)]
@@ -55,9 +66,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn it_finds_what_a_search_finds() {
+    fn an_index_finds_what_a_search_finds() {
         let ports: Value = (0..40).map(|number| json!({"port": number % 30, "name": number})).collect();
-        let (root, mut finder) = (json!({"ports": ports, "zones": Vec::from_iter(0..40)}), Finder::default());
+        let root = json!({"ports": ports, "zones": Vec::from_iter(0..40)});
+        let mut finder = PathFinder::default();
         for (path, exists) in [
             (".ports[port=5].name", true),
             (".ports[port=30]", false),
@@ -70,7 +82,8 @@ mod tests {
             (".zones[=40]", false),
         ] {
             let path: Path = path.parse().unwrap();
-            assert_eq!((finder.find(&path, &root), path.find(&root).is_some()), (path.find(&root), exists), "{path}");
+            assert_eq!(path.find(&root).is_some(), exists, "{path}");
+            assert_eq!(finder.find(&path, &root), path.find(&root), "{path}");
         }
     }
 }

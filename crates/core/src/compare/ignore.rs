@@ -1,16 +1,18 @@
-//! The `ignore` rules that hold for one object, and their path patterns followed down a value.
+//! The `ignore` rules that hold for one object, and how path patterns are followed down a value.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::path::{Path, Segment};
 
+/// The paths and field managers that a config ignores in one object.
 #[derive(Clone, Debug, Default, Hash)]
+// RENAME: IgnoreRules
 pub struct Ignore {
     pub paths: Vec<Path>,
     pub managers: Vec<String>,
 }
 
-/// What is left of each pattern at one place in an object.
+/// The path patterns that lead to or through one place in an object, each cut down to the segments that remain.
 #[derive(Clone, Default)]
 pub(super) struct Patterns<'a>(Vec<&'a [Segment]>);
 
@@ -19,60 +21,75 @@ impl<'a> Patterns<'a> {
         Self(paths.into_iter().map(|path| path.0.as_slice()).collect())
     }
 
-    /// Matches here and everywhere below.
+    /// Returns a pattern that matches here and everywhere below.
     pub fn everything() -> Self {
         Self(vec![&[]])
     }
 
-    /// A pattern matches this place or one above it.
+    /// Whether a pattern matches this place or one above it.
     pub fn matches(&self) -> bool {
-        self.0.iter().any(|rest| rest.is_empty())
+        self.0.iter().any(|remaining| remaining.is_empty())
     }
 
-    /// No pattern matches here or anywhere below.
-    pub fn is_spent(&self) -> bool {
+    /// Whether no pattern matches here or anywhere below.
+    pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
+    /// Returns the patterns one step down, at this field.
     pub fn field(&self, name: &str) -> Self {
-        self.step(|next| matches!(next, Segment::Any) || matches!(next, Segment::Field(field) if field == name))
+        self.advance(|next| *next == Segment::Any || next.field_name() == Some(name))
     }
 
+    /// Returns the patterns one step down, at this list item.
     pub fn item(&self, index: usize, item: &Value) -> Self {
-        self.step(|next| next.picks(index, item))
+        self.advance(|next| next.selects(index, item))
     }
 
-    fn step(&self, follows: impl Fn(&Segment) -> bool) -> Self {
-        let advance = |rest: &&'a [Segment]| match rest.split_first() {
-            None => Some(*rest),
-            Some((next, after)) => follows(next).then_some(after),
-        };
-        Self(self.0.iter().filter_map(advance).collect())
+    fn advance(&self, is_followed: impl Fn(&Segment) -> bool) -> Self {
+        let advanced = self.0.iter().filter_map(|remaining| match remaining.split_first() {
+            // A pattern that has matched goes on matching below.
+            None => Some(*remaining),
+            Some((next, rest)) if is_followed(next) => Some(rest),
+            Some(_) => None,
+        });
+        Self(advanced.collect())
     }
 
-    /// `desired`, with the live value at every place that a pattern matches. For the inside of an atomic value.
-    pub fn graft(&self, desired: Option<&Value>, live: Option<&Value>) -> Option<Value> {
+    /// Returns `desired` with the live value at every place that a pattern matches. This serves the inside of an atomic
+    /// value, which the walk does not enter.
+    pub fn with_live_values(&self, desired: Option<&Value>, live: Option<&Value>) -> Option<Value> {
         if self.matches() {
             return live.cloned();
         }
+        if self.is_empty() {
+            return desired.cloned();
+        }
         match (desired, live) {
-            _ if self.is_spent() => desired.cloned(),
             (None | Some(Value::Object(_)), Some(Value::Object(live))) => {
                 let declared = desired.and_then(Value::as_object);
-                let names = declared.into_iter().flatten().chain(live).map(|(name, _)| name);
-                let graft = |name: &String| {
-                    Some((name.clone(), self.field(name).graft(declared.and_then(|d| d.get(name)), live.get(name))?))
-                };
-                let fields: serde_json::Map<_, _> = names.filter_map(graft).collect();
-                (declared.is_some() || !fields.is_empty()).then(|| fields.into())
+                let mut fields = Map::new();
+                for (name, _) in declared.into_iter().flatten().chain(live) {
+                    let declared_value = declared.and_then(|declared| declared.get(name));
+                    if let Some(value) = self.field(name).with_live_values(declared_value, live.get(name)) {
+                        fields.insert(name.clone(), value);
+                    }
+                }
+                if declared.is_none() && fields.is_empty() { None } else { Some(fields.into()) }
             }
             (Some(Value::Array(desired)), Some(Value::Array(live))) => {
-                let graft = |index: usize| {
-                    let (desired, live) = (desired.get(index), live.get(index));
-                    let patterns = self.item(index, live.or(desired)?);
-                    if desired.is_some() || patterns.matches() { patterns.graft(desired, live) } else { None }
-                };
-                Some((0..desired.len().max(live.len())).filter_map(graft).collect())
+                let mut items = Vec::new();
+                for index in 0..desired.len().max(live.len()) {
+                    let declared_item = desired.get(index);
+                    let live_item = live.get(index);
+                    let Some(item) = live_item.or(declared_item) else { continue };
+                    let patterns = self.item(index, item);
+                    // An undeclared item stays only if all of it is ignored.
+                    if declared_item.is_some() || patterns.matches() {
+                        items.extend(patterns.with_live_values(declared_item, live_item));
+                    }
+                }
+                Some(items.into())
             }
             _ => desired.cloned(),
         }

@@ -1,28 +1,35 @@
-//! Compares a manifest with a live object by meaning. No I/O.
+//! Compares a manifest with a live object by meaning. This module does no I/O.
 //!
-//! [`compare`] works from the schema and from field ownership, and yields *suspects*: places that may differ.
-//! With none, the object is in sync. Otherwise [`Comparison::target`] is sent to the server as a dry run (or a real
-//! write), and [`Comparison::confirm`] keeps the suspects that the reply still shows. Defaults and admission are in
-//! both the reply and the live object, so they cancel out and no table of them is needed.
+//! [`compare`] works from the schema and from field ownership, and yields *suspects*: places that may differ. If there
+//! are none, the object is in sync. Otherwise the caller sends [`Comparison::target`] to the server as a dry run (or a
+//! real write), and [`Comparison::confirm`] keeps the suspects that the reply still shows. Defaults and the work of
+//! admission are in both the reply and the live object, so they cancel out and no table of them is needed.
+//!
+//! To follow a comparison, start in `comparison.rs`. The walk itself is in `declared.rs`, `declared_lists.rs` and
+//! `undeclared.rs`.
 
 pub mod additions;
 mod comparison;
 mod conform;
 mod declared;
+mod declared_lists;
+mod differences;
+mod exempt;
 pub mod fields;
 mod finder;
 mod ignore;
-pub mod lasting;
+pub mod irreversible;
+mod managed_fields;
+mod managers;
 pub mod openapi;
 mod options;
 pub mod owners;
 pub mod path;
-mod people;
+mod path_syntax;
 pub mod quantity;
 pub mod quirks;
-mod report;
 mod schema;
-mod spared;
+mod secrecy;
 mod spelling;
 mod suspect;
 pub mod takeover;
@@ -30,18 +37,22 @@ mod tokens;
 mod undeclared;
 mod values;
 pub mod versions;
+mod violation;
 mod walk;
-mod written_back;
+mod write_back;
 
 #[cfg(test)]
 mod tests;
 
 pub use comparison::{Comparison, compare};
-pub use conform::{conform, first_violation};
+pub use conform::conform;
+pub use exempt::spared;
 pub use ignore::Ignore;
+pub use irreversible as lasting;
+pub use managers::is_person;
 pub use options::{Options, Stance};
-pub use people::is_person;
-pub use report::Secrecy;
+pub use path_syntax::PathError;
 pub use schema::KindSchema;
-pub use spared::spared;
-pub use written_back::Traces;
+pub use secrecy::Secrecy;
+pub use violation::first_violation;
+pub use write_back::Traces;

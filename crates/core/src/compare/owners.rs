@@ -4,166 +4,123 @@ use serde_json::Value;
 
 use super::{
     conform::conform,
+    exempt::split_off_listed,
     fields::Fields,
     ignore::Ignore,
+    managed_fields::ManagedFieldsEntry,
+    managers::{ADOPTED_PREFIX, CLIENT_SIDE_APPLY, is_config, is_deploy_tool, is_kubectl, is_person},
     options::{Options, Stance},
     path::{Path, Segment},
-    people::{ADOPTED_PREFIX, is_deployer, is_kubectl, is_person},
     quirks,
     schema::KindSchema,
-    spared,
 };
-use crate::api::names::CONFIG_MANAGER_PREFIX;
-
-pub(super) const CLIENT_SIDE_APPLY: &str = "kubectl-client-side-apply";
-
-/// One entry of `managedFields`.
-pub(super) struct Entry<'a> {
-    pub name: &'a str,
-    pub applies: bool,
-    pub subresource: &'a str,
-    pub json: &'a Value,
-}
-
-impl<'a> Entry<'a> {
-    pub fn read(json: &'a Value) -> Self {
-        let text = |field| json.get(field).and_then(Value::as_str).unwrap_or_default();
-        Self { name: text("manager"), applies: text("operation") == "Apply", subresource: text("subresource"), json }
-    }
-
-    pub fn all(live: &'a Value) -> impl Iterator<Item = Self> {
-        live["metadata"]["managedFields"].as_array().into_iter().flatten().map(Self::read)
-    }
-
-    fn wrote_last_applied(&self) -> bool {
-        let annotations = &self.json["fieldsV1"]["f:metadata"]["f:annotations"];
-        !self.applies && annotations.get(format!("f:{}", quirks::LAST_APPLIED)).is_some()
-    }
-
-    pub fn is_apply_by(&self, manager: &str) -> bool {
-        self.applies && self.name == manager && self.subresource.is_empty()
-    }
-}
 
 /// Whether the server has a record of an apply by this manager.
 pub fn has_applied(live: &Value, manager: &str) -> bool {
-    Entry::all(live).any(|entry| entry.is_apply_by(manager))
+    ManagedFieldsEntry::all_in(live).any(|entry| entry.is_apply_by(manager))
 }
 
-/// Whether that record is of the version that the object was read in. The paths of another may not be these.
+/// Whether the server has a record of an apply by this manager in the API version that the object was read in. A record
+/// of another version may have other paths.
 pub fn has_applied_this_version(live: &Value, manager: &str) -> bool {
-    Entry::all(live).any(|entry| entry.is_apply_by(manager) && entry.json["apiVersion"] == live["apiVersion"])
+    ManagedFieldsEntry::all_in(live)
+        .any(|entry| entry.is_apply_by(manager) && entry.json["apiVersion"] == live["apiVersion"])
 }
 
-/// Who last set the value at this path, other than a config.
+/// Returns the field manager, other than a config, that last set the value at this path.
 pub fn manager_at(live: &Value, kind: &KindSchema, path: &Path) -> Option<String> {
-    let owners = read(live, kind, &Options::new(Stance::Partial, "", &Ignore::default()));
-    Owners::new(&owners).at(path).latest_other().map(|owner| owner.name.to_owned())
+    let owners = read_without_config(live, kind);
+    Owners::new(&owners).at(path).last_other_writer().map(|owner| owner.name.to_owned())
 }
 
+/// What an owner's fields mean to the config when its manifest does not declare them.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Class {
+pub(super) enum OwnerClass {
     /// The config's last apply. What it owns and no longer declares is left over.
     Ours,
-    /// What the `kubectl apply` or the tool before the adoption declared, or the config before a controller respelled it.
-    Earlier,
+    /// An earlier declaration that the manifest replaces, so its fields are left over too. It is that of `kubectl apply`
+    /// or a deploy tool before an adoption, or the config's own before a controller respelled the fields.
+    Predecessor,
     /// A person whose undeclared fields are drift.
     Person,
-    /// Owns things without wanting them: defaults and old values that a plain write was credited with.
-    Bystander,
-    /// Named by an `ignore` rule.
+    /// A plain write that was credited with defaults and old values. It owns fields without wanting them.
+    Incidental,
+    /// A manager that an `ignore` rule names.
     Ignored,
-    /// Anyone else who sets fields one at a time.
+    /// Any other manager that sets fields one at a time.
     Updater,
-    /// Anyone else who declares fields, and so keeps them even when the config lets go.
+    /// Any other manager that declares fields, and so keeps them even when the config lets go of them.
     Applier,
 }
 
+/// A field manager with the fields that it owns. One entry of `managedFields` may be read as several owners.
 pub(super) struct Owner<'a> {
     pub name: &'a str,
-    pub class: Class,
-    /// Whether or not its undeclared fields are drift.
+    pub class: OwnerClass,
+    /// Whether the manager is a person, even if its undeclared fields are not drift.
     pub is_person: bool,
-    /// Its set lists leaves only, never the structs that it created.
-    pub applies: bool,
-    /// The last-applied annotation says which of its fields it declared.
-    pub keeps_notes: bool,
+    /// Whether it wrote by an apply. If so, its set lists only leaves, and never the structs that it created.
+    pub is_apply: bool,
+    /// Whether the last-applied annotation says which of its fields it declared.
+    pub writes_last_applied: bool,
+    /// When it last wrote, in RFC 3339, which sorts as text.
     time: &'a str,
     fields: Fields,
 }
 
+/// Reads the owners of a live object's fields, as the config in `options` sees them. Writers of the status are left out.
 pub(super) fn read<'a>(live: &'a Value, kind: &KindSchema, options: &Options) -> Vec<Owner<'a>> {
-    let inherits = options.stance == Stance::Owned && !has_applied(live, options.manager);
-    let is_person = |name: &str| is_person(name, options.people);
-    let takes_over = options.take_over && options.stance == Stance::Adopting;
-    let class = |entry: &Entry| match entry.name {
-        name if options.ignore.managers.iter().any(|ignored| ignored == name.trim_start_matches(ADOPTED_PREFIX)) => {
-            Class::Ignored
-        }
-        _ if !entry.subresource.is_empty() || options.stance == Stance::Partial => Class::Updater,
-        _ if entry.is_apply_by(options.manager) => Class::Ours,
-        name if name.starts_with(CONFIG_MANAGER_PREFIX) && entry.applies && inherits => Class::Ours,
-        name if name.starts_with(CONFIG_MANAGER_PREFIX) && !entry.applies => Class::Bystander,
-        "before-first-apply" => Class::Bystander,
-        "kubectl" if options.stance == Stance::Adopting && entry.applies => Class::Earlier,
-        // Argo CD notes what it declared, as kubectl does. Helm 3 does not, so its defaults go too, and come back.
-        name if takes_over && is_deployer(name) && name.starts_with("argocd") && entry.wrote_last_applied() => {
-            Class::Bystander
-        }
-        name if takes_over && is_deployer(name) => Class::Earlier,
-        CLIENT_SIDE_APPLY if options.stance == Stance::Adopting => Class::Bystander,
-        name if name.strip_prefix(ADOPTED_PREFIX) == Some(CLIENT_SIDE_APPLY) => Class::Bystander,
-        name if is_person(name) && options.hand_edits && options.stance != Stance::Adopting => Class::Person,
-        name if entry.applies && !is_person(name) && !name.starts_with(ADOPTED_PREFIX) => Class::Applier,
-        _ => Class::Updater,
-    };
-    let owner = |entry: Entry<'a>| {
+    let is_handover = options.stance == Stance::Owned && !has_applied(live, options.manager);
+    let classifier = Classifier { options, is_handover };
+    let mut owners = Vec::new();
+    for entry in ManagedFieldsEntry::all_in(live).filter(|entry| entry.subresource != "status") {
         let mut fields = Fields::read(&entry.json["fieldsV1"]);
         if quirks::is_secret(live) {
             quirks::fold_string_data_owner(&mut fields);
         }
-        let time = entry.json["time"].as_str().unwrap_or_default();
-        Owner {
-            name: entry.name,
-            class: class(&entry),
-            is_person: is_person(entry.name),
-            applies: entry.applies,
-            keeps_notes: entry.name == CLIENT_SIDE_APPLY
-                || (matches!(entry.name, "kubectl-create" | "kubectl-replace") && entry.wrote_last_applied()),
-            time,
+        let writes_last_applied = match entry.manager {
+            CLIENT_SIDE_APPLY => true,
+            "kubectl-create" | "kubectl-replace" => entry.wrote_last_applied(),
+            _ => false,
+        };
+        owners.push(Owner {
+            name: entry.manager,
+            class: classifier.classify(&entry),
+            is_person: is_person(entry.manager, options.people),
+            is_apply: entry.is_apply,
+            writes_last_applied,
+            time: entry.json["time"].as_str().unwrap_or_default(),
             fields,
-        }
-    };
-    let mut owners: Vec<_> = Entry::all(live).filter(|entry| entry.subresource != "status").map(owner).collect();
+        });
+    }
+
+    let mut split_owners = Vec::new();
+    // The fields that a controller owns only because it respelled them must still go when the manifest drops them.
     if !options.lent.is_empty() {
-        let lent = |owner: &mut Owner<'a>| Owner {
-            class: Class::Earlier,
-            fields: spared::split_off(&mut owner.fields, live, kind, options.lent),
-            ..*owner
-        };
-        let lent: Vec<_> = owners.iter_mut().filter(|owner| owner.class == Class::Updater).map(lent).collect();
-        owners.extend(lent);
+        for owner in owners.iter_mut().filter(|owner| owner.class == OwnerClass::Updater) {
+            let fields = split_off_listed(&mut owner.fields, live, kind, options.lent);
+            split_owners.push(Owner { class: OwnerClass::Predecessor, fields, ..*owner });
+        }
     }
+    // The fields that a manager had before it came to count as a person are not hand edits.
     if !options.spared.is_empty() {
-        let earlier = |owner: &mut Owner<'a>| Owner {
-            class: if owner.applies { Class::Applier } else { Class::Updater },
-            is_person: false,
-            fields: spared::split_off(&mut owner.fields, live, kind, options.spared),
-            ..*owner
-        };
-        let people = owners.iter_mut().filter(|owner| owner.class == Class::Person && !is_kubectl(owner.name));
-        let earlier: Vec<_> = people.map(earlier).collect();
-        owners.extend(earlier);
+        for owner in owners.iter_mut().filter(|owner| owner.class == OwnerClass::Person && !is_kubectl(owner.name)) {
+            let fields = split_off_listed(&mut owner.fields, live, kind, options.spared);
+            let class = if owner.is_apply { OwnerClass::Applier } else { OwnerClass::Updater };
+            split_owners.push(Owner { class, is_person: false, fields, ..*owner });
+        }
     }
+    owners.append(&mut split_owners);
+
     if options.stance == Stance::Adopting
-        && let Some(fields) = last_applied(live, kind)
+        && let Some(fields) = last_applied_fields(live, kind)
     {
         owners.push(Owner {
             name: CLIENT_SIDE_APPLY,
-            class: Class::Earlier,
+            class: OwnerClass::Predecessor,
             is_person: true,
-            applies: true,
-            keeps_notes: true,
+            is_apply: true,
+            writes_last_applied: true,
             time: "",
             fields,
         });
@@ -171,19 +128,76 @@ pub(super) fn read<'a>(live: &'a Value, kind: &KindSchema, options: &Options) ->
     owners
 }
 
-/// What the last client-side `kubectl apply` declared. Its entry in `managedFields` has the defaults as well.
-pub(super) fn last_applied(live: &Value, kind: &KindSchema) -> Option<Fields> {
-    let mut manifest = serde_json::from_str(live["metadata"]["annotations"][quirks::LAST_APPLIED].as_str()?).ok()?;
+/// Reads the owners for a caller that only asks who wrote what.
+pub(super) fn read_without_config<'a>(live: &'a Value, kind: &KindSchema) -> Vec<Owner<'a>> {
+    read(live, kind, &Options::new(Stance::Partial, "", &Ignore::default()))
+}
+
+struct Classifier<'a> {
+    options: &'a Options<'a>,
+    /// Whether the config owns the object but has not applied it yet, so that the former config's fields are its own.
+    is_handover: bool,
+}
+
+impl Classifier<'_> {
+    /// The first rule that matches decides.
+    fn classify(&self, entry: &ManagedFieldsEntry) -> OwnerClass {
+        let options = self.options;
+        let manager = entry.manager;
+        let is_adopting = options.stance == Stance::Adopting;
+
+        if options.ignore.managers.iter().any(|ignored| ignored == manager.trim_start_matches(ADOPTED_PREFIX)) {
+            return OwnerClass::Ignored;
+        }
+        if !entry.subresource.is_empty() || options.stance == Stance::Partial {
+            return OwnerClass::Updater;
+        }
+        if entry.is_apply_by(options.manager) || (self.is_handover && is_config(manager) && entry.is_apply) {
+            return OwnerClass::Ours;
+        }
+        // These are a config's patches, and the server's name for whoever wrote before there were any records.
+        if (is_config(manager) && !entry.is_apply) || manager == "before-first-apply" {
+            return OwnerClass::Incidental;
+        }
+        if is_adopting && manager == "kubectl" && entry.is_apply {
+            return OwnerClass::Predecessor;
+        }
+        if is_adopting && options.take_over && is_deploy_tool(manager) {
+            // Argo CD records what it declared in the last-applied annotation, as kubectl does. Helm 3 does not, so the
+            // defaults that it is credited with are removed too, and come back.
+            let has_own_record = manager.starts_with("argocd") && entry.wrote_last_applied();
+            return if has_own_record { OwnerClass::Incidental } else { OwnerClass::Predecessor };
+        }
+        // What a client-side apply declared is read from its annotation, and not from this entry.
+        if (is_adopting && manager == CLIENT_SIDE_APPLY)
+            || manager.strip_prefix(ADOPTED_PREFIX) == Some(CLIENT_SIDE_APPLY)
+        {
+            return OwnerClass::Incidental;
+        }
+        if is_person(manager, options.people) {
+            return if options.hand_edits && !is_adopting { OwnerClass::Person } else { OwnerClass::Updater };
+        }
+        if entry.is_apply && !manager.starts_with(ADOPTED_PREFIX) { OwnerClass::Applier } else { OwnerClass::Updater }
+    }
+}
+
+/// Returns what the last client-side `kubectl apply` declared. Its entry in `managedFields` has the defaults as well.
+///
+/// An annotation that holds no valid manifest counts as absent, so an adoption removes nothing on account of it.
+pub(super) fn last_applied_fields(live: &Value, kind: &KindSchema) -> Option<Fields> {
+    let annotation = live["metadata"]["annotations"][quirks::LAST_APPLIED].as_str()?;
+    let mut manifest = serde_json::from_str(annotation).ok()?;
     quirks::normalize(&mut manifest).ok()?;
     conform(&mut manifest, kind);
     Some(Fields::declared_by(&manifest, &kind.root))
 }
 
-/// The owners that have something at or below one place in the object.
+/// The owners that have something at or below one place in the object, each with its fields from that place down.
 #[derive(Clone, Default)]
 pub(super) struct Owners<'a>(Vec<(&'a Owner<'a>, &'a Fields)>);
 
 impl<'a> Owners<'a> {
+    /// Returns the owners at the root of the object.
     pub fn new(owners: &'a [Owner<'a>]) -> Self {
         Self(owners.iter().map(|owner| (owner, &owner.fields)).collect())
     }
@@ -196,26 +210,31 @@ impl<'a> Owners<'a> {
         path.0.iter().fold(self, |owners, segment| owners.child(segment))
     }
 
-    pub fn within(&self) -> impl Iterator<Item = &'a Owner<'a>> {
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn at_or_below(&self) -> impl Iterator<Item = &'a Owner<'a>> {
         self.0.iter().map(|(owner, _)| *owner)
     }
 
-    /// Those that own this very place.
-    pub fn here(&self) -> impl Iterator<Item = &'a Owner<'a>> {
-        self.0.iter().filter(|(_, fields)| fields.member).map(|(owner, _)| *owner)
+    /// Returns the owners of this very place, without those that only own something below it.
+    pub fn exactly_here(&self) -> impl Iterator<Item = &'a Owner<'a>> {
+        self.0.iter().filter(|(_, fields)| fields.is_member).map(|(owner, _)| *owner)
     }
 
-    pub fn include(&self, class: Class) -> bool {
-        self.within().any(|owner| owner.class == class)
+    pub fn include(&self, class: OwnerClass) -> bool {
+        self.at_or_below().any(|owner| owner.class == class)
     }
 
     pub fn are_only_ours(&self) -> bool {
-        !self.0.is_empty() && self.within().all(|owner| owner.class == Class::Ours)
+        !self.is_empty() && self.at_or_below().all(|owner| owner.class == OwnerClass::Ours)
     }
 
-    /// Whom to credit with the live value: whoever wrote last, other than a config.
-    pub fn latest_other(&self) -> Option<&'a Owner<'a>> {
-        let others = self.within().filter(|owner| !owner.name.starts_with(CONFIG_MANAGER_PREFIX));
-        others.max_by_key(|owner| (owner.class == Class::Person, owner.time))
+    /// Returns the owner to credit with the live value: the last writer other than a config. A person whose edits are
+    /// drift goes before any other writer.
+    pub fn last_other_writer(&self) -> Option<&'a Owner<'a>> {
+        let others = self.at_or_below().filter(|owner| !is_config(owner.name));
+        others.max_by_key(|owner| (owner.class == OwnerClass::Person, owner.time))
     }
 }

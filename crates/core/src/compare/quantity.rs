@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-/// `digits` × 10^`exponent`, with no trailing zero in `digits`, so equal amounts are equal values.
+/// The amount `digits` × 10^`exponent`. `digits` has no trailing zero, so equal amounts are equal values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Quantity {
     digits: i128,
@@ -10,21 +10,21 @@ pub struct Quantity {
 }
 
 impl Quantity {
-    /// `None` for what is no quantity, or has more than 38 significant digits.
+    /// Returns `None` if the text is not a quantity, or has more than 38 significant digits.
     pub fn parse(text: &str) -> Option<Self> {
         let text = text.trim();
         let (sign, unsigned) = match text.strip_prefix('-') {
             Some(rest) => (-1, rest),
             None => (1, text.strip_prefix('+').unwrap_or(text)),
         };
-        let end = unsigned.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(unsigned.len());
-        let (number, suffix) = unsigned.split_at(end);
+        let suffix_start = unsigned.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(unsigned.len());
+        let (number, suffix) = unsigned.split_at(suffix_start);
         let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
         let digits: i128 = format!("{whole}{fraction}").parse().ok()?;
-        let (binary, decimal) = scale(suffix)?;
+        let scale = Scale::of_suffix(suffix)?;
         let mut amount = Self {
-            digits: digits.checked_mul(1 << binary)? * sign,
-            exponent: i64::from(decimal) - i64::try_from(fraction.len()).ok()?,
+            digits: digits.checked_mul(1 << scale.power_of_two)? * sign,
+            exponent: i64::from(scale.power_of_ten) - i64::try_from(fraction.len()).ok()?,
         };
         if amount.digits == 0 {
             amount.exponent = 0;
@@ -35,7 +35,7 @@ impl Quantity {
         Some(amount)
     }
 
-    /// For amounts that are not negative.
+    /// Whether this amount is the larger. Neither may be negative.
     pub fn exceeds(self, other: Self) -> bool {
         // With no trailing zeros, the digits of two amounts of one magnitude compare as text.
         let rank = |Self { digits, exponent }: Self| {
@@ -44,6 +44,8 @@ impl Quantity {
         rank(self) > rank(other)
     }
 
+    /// Parses a JSON string or number.
+    // RENAME: from_value
     pub fn of(value: &Value) -> Option<Self> {
         match value {
             Value::String(text) => Self::parse(text),
@@ -53,13 +55,36 @@ impl Quantity {
     }
 }
 
-/// The suffix as powers of two and of ten.
-fn scale(suffix: &str) -> Option<(u32, i32)> {
-    const BINARY: [&str; 7] = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
-    const DECIMAL: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
-    let binary = (0..).step_by(10).zip(BINARY).find(|(_, name)| *name == suffix).map(|(power, _)| (power, 0));
-    let decimal = || (-9..).step_by(3).zip(DECIMAL).find(|(_, name)| *name == suffix).map(|(power, _)| (0, power));
-    binary.or_else(decimal).or_else(|| Some((0, suffix.strip_prefix(['e', 'E'])?.parse().ok()?)))
+/// The factor that a suffix stands for.
+struct Scale {
+    power_of_two: u32,
+    power_of_ten: i32,
+}
+
+impl Scale {
+    fn of_suffix(suffix: &str) -> Option<Self> {
+        let binary = |power_of_two| Self { power_of_two, power_of_ten: 0 };
+        let decimal = |power_of_ten| Self { power_of_two: 0, power_of_ten };
+        Some(match suffix {
+            "Ki" => binary(10),
+            "Mi" => binary(20),
+            "Gi" => binary(30),
+            "Ti" => binary(40),
+            "Pi" => binary(50),
+            "Ei" => binary(60),
+            "n" => decimal(-9),
+            "u" => decimal(-6),
+            "m" => decimal(-3),
+            "" => decimal(0),
+            "k" => decimal(3),
+            "M" => decimal(6),
+            "G" => decimal(9),
+            "T" => decimal(12),
+            "P" => decimal(15),
+            "E" => decimal(18),
+            _ => decimal(suffix.strip_prefix(['e', 'E'])?.parse().ok()?),
+        })
+    }
 }
 
 #[cfg(test)]
@@ -91,7 +116,7 @@ mod tests {
     #[test]
     fn amounts_are_ordered_whatever_their_units() {
         let rising =
-            ["0", "900m", "1", "1G", "1Gi", "1025Mi", "2G", "10Gi", "1e30"].map(|t| Quantity::parse(t).unwrap());
+            ["0", "900m", "1", "1G", "1Gi", "1025Mi", "2G", "10Gi", "1e30"].map(|text| Quantity::parse(text).unwrap());
         for (index, amount) in rising.iter().enumerate() {
             assert_eq!(rising.iter().position(|other| !amount.exceeds(*other)), Some(index));
         }

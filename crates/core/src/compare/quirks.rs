@@ -12,10 +12,12 @@ use super::{
 };
 use crate::api::names;
 
+/// The annotation in which a client-side `kubectl apply` records its manifest.
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
-/// Annotations that tools keep their books in. They come along in exported manifests and describe another object.
-pub fn bookkeeping() -> impl Iterator<Item = &'static str> {
+/// Returns the annotations that tools keep their own records in. They come along in exported manifests, where they
+/// describe another object.
+pub fn bookkeeping_annotations() -> impl Iterator<Item = &'static str> {
     names::STAMPS.into_iter().chain([
         LAST_APPLIED,
         "deployment.kubernetes.io/revision",
@@ -37,14 +39,15 @@ pub const SERVER_METADATA: [&str; 8] = [
 
 /// Undeclared fields that are never drift, whoever owns them.
 pub(super) static NEVER_REMOVED: LazyLock<Vec<Path>> = LazyLock::new(|| {
-    let annotations = bookkeeping().map(|name| Path::of_fields(&["metadata", "annotations", name]));
+    let annotations = bookkeeping_annotations().map(|name| Path::of_fields(&["metadata", "annotations", name]));
     let metadata = SERVER_METADATA.iter().map(|name| Path::of_fields(&["metadata", name]));
     // The server puts this label back on a Namespace, but credits it to whoever created that.
     let label = Path::of_fields(&["metadata", "labels", "kubernetes.io/metadata.name"]);
     annotations.chain(metadata).chain([label, Path::of_fields(&["status"])]).collect()
 });
 
-/// Undeclared fields that people set in the normal course of running things. They go only if a manifest had them.
+/// Undeclared fields that people set in the normal course of running things. They are removed only if the
+/// config's own manifest had them.
 pub(super) static OPERATIONAL: LazyLock<Vec<Path>> = LazyLock::new(|| {
     [
         &["spec", "replicas"][..],
@@ -56,8 +59,8 @@ pub(super) static OPERATIONAL: LazyLock<Vec<Path>> = LazyLock::new(|| {
     .into()
 });
 
-/// The same for one kind: `kubectl rollout pause`, and `kubectl cordon` and `taint`.
-pub(super) fn operational_in(live: &Value) -> Vec<Path> {
+/// Returns the [`OPERATIONAL`] fields that only this kind has: those of `kubectl rollout pause`, `cordon` and `taint`.
+pub(super) fn operational_fields_of_kind(live: &Value) -> Vec<Path> {
     let fields: &[&str] = match live["kind"].as_str() {
         Some("Deployment" | "DeploymentConfig" | "Rollout") => &["paused"],
         _ if is_kind(live, "v1", "Node") => &["unschedulable", "taints"],
@@ -66,9 +69,10 @@ pub(super) fn operational_in(live: &Value) -> Vec<Path> {
     fields.iter().map(|name| Path::of_fields(&["spec", name])).collect()
 }
 
-/// The same at any depth: install scripts patch a certificate in with kubectl.
+/// A field of this name is [`OPERATIONAL`] at any depth, because install scripts patch a certificate in with kubectl.
 pub(super) const CA_BUNDLE: &str = "caBundle";
 
+/// Whether the object is a core Secret.
 pub fn is_secret(object: &Value) -> bool {
     is_kind(object, "v1", "Secret")
 }
@@ -102,7 +106,8 @@ pub fn normalize(manifest: &mut Value) -> Result<(), String> {
     Ok(())
 }
 
-/// The server copies `stringData` into `data` and forgets it, so a key dropped from it would stay for ever.
+/// Moves `stringData` into `data`. The server does the same and forgets `stringData`, so a key that a manifest drops
+/// from it would otherwise stay for ever.
 fn fold_string_data(secret: &mut Value) -> Result<(), String> {
     let Some(secret) = secret.as_object_mut() else { return Ok(()) };
     let strings = match secret.remove("stringData") {
@@ -128,18 +133,23 @@ fn fold_string_data(secret: &mut Value) -> Result<(), String> {
     Ok(())
 }
 
-/// Whoever applies `stringData` is recorded as owning that, although it is `data` that changed.
+/// Moves the ownership of `stringData` to `data`. Whoever applies `stringData` is recorded as owning that, although it
+/// is `data` that changed.
 pub(super) fn fold_string_data_owner(fields: &mut Fields) {
     if let Some(strings) = fields.children.remove(&Segment::field("stringData")) {
         fields.children.entry(Segment::field("data")).or_default().children.extend(strings.children);
     }
 }
 
-/// The deprecated twin of `serviceAccountName`. The server mirrors each into the other, so it would bring back a
-/// name that was removed.
+/// The deprecated alias of `serviceAccountName`. The server mirrors each into the other, so the alias would bring back
+/// a name that was removed.
+// RENAME: SERVICE_ACCOUNT_ALIAS
 pub const ACCOUNT_ALIAS: &str = "serviceAccount";
+/// The field of a pod's spec that names its service account.
+// RENAME: SERVICE_ACCOUNT_NAME
 pub const ACCOUNT: &str = "serviceAccountName";
 
+/// Whether the schema has both names for the service account, as a pod's spec does.
 pub(super) fn has_account_alias(schema: &Schema) -> bool {
     schema.named_field(ACCOUNT_ALIAS).is_some() && schema.named_field(ACCOUNT).is_some()
 }
@@ -155,17 +165,18 @@ pub(super) fn is_placeholder(parent: &str, name: &str, value: &Value) -> bool {
     }
 }
 
-/// Keyed lists whose order has a meaning: variables expand, init containers run and webhooks mutate in order.
+/// Whether the order of this keyed list has a meaning. Variables expand, init containers run and webhooks mutate in
+/// order.
 pub(super) fn is_ordered(kind: &str, field: &str) -> bool {
     matches!((kind, field), (_, "env" | "initContainers") | ("MutatingWebhookConfiguration", "webhooks"))
 }
 
-/// An atomic list whose order has none: a write through `autoscaling/v1` moves the CPU metric last.
+/// Whether the order of this atomic list has no meaning. A write through `autoscaling/v1` moves the CPU metric last.
 pub(super) fn is_unordered(kind: &str, field: &str) -> bool {
     (kind, field) == ("HorizontalPodAutoscaler", "metrics")
 }
 
-/// A keyed list that may name a key twice, although server-side apply refuses it. The last entry counts.
+/// Whether this keyed list may have a key twice, although server-side apply refuses that. The last item counts.
 pub(super) fn last_duplicate_wins(field: &str) -> bool {
     field == "env"
 }

@@ -1,4 +1,4 @@
-//! What comparing needs to know of a kind: the reduced form of its OpenAPI schema.
+//! What a comparison needs to know of a kind: the reduced form of its OpenAPI schema.
 
 use std::{
     collections::BTreeMap,
@@ -9,41 +9,45 @@ use serde_json::Value;
 
 use super::path::{Segment, text};
 
+/// The schema of one kind in one API version.
 #[derive(Clone, Debug, Default)]
 pub struct KindSchema {
     pub(super) root: Schema,
-    /// A custom resource is stored as it was sent. A built-in one passes through Go structs, which drop empty values.
-    pub(super) verbatim: bool,
+    pub(super) is_custom: bool,
 }
 
 impl KindSchema {
+    /// Whether the kind is a custom resource, which the server stores as it was sent. A built-in kind passes through Go
+    /// structs, which drop empty values.
     pub fn is_custom(&self) -> bool {
-        self.verbatim
+        self.is_custom
     }
 }
 
+/// The schema of one value. It is cheap to clone.
 #[derive(Clone, Debug, Default)]
 pub struct Schema {
     pub(super) shape: Arc<Shape>,
     pub(super) default: Option<Arc<Value>>,
     pub(super) nullable: bool,
-    /// Owned and replaced as one value.
+    /// Whether the value is owned and replaced as a whole.
     pub(super) atomic: bool,
 }
 
 #[derive(Debug, Default)]
 pub(super) enum Shape {
+    /// The value is free-form.
     #[default]
     Any,
     Scalar(Scalar),
     Object {
         fields: BTreeMap<Box<str>, Schema>,
         /// The schema of keys that `fields` does not name, if there may be any.
-        rest: Option<Schema>,
+        additional: Option<Schema>,
     },
     List {
         item: Schema,
-        identity: Identity,
+        list_type: ListType,
     },
 }
 
@@ -58,12 +62,23 @@ pub(super) enum Scalar {
     Quantity,
 }
 
+/// How the items of a list are told apart, as in `x-kubernetes-list-type`.
 #[derive(Debug)]
-pub(super) enum Identity {
-    Position,
-    Value,
-    /// Sorted by name.
-    Keys(Vec<String>),
+pub(super) enum ListType {
+    /// Items have only their position.
+    Atomic,
+    /// Items are identified by their value.
+    Set,
+    /// Items are identified by these fields, whose names are sorted.
+    Keyed(Vec<String>),
+}
+
+/// What holds a value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Container {
+    Struct,
+    Map,
+    List,
 }
 
 /// How server-side apply divides a value among its owners.
@@ -71,34 +86,40 @@ pub(super) enum Identity {
 pub enum Layout {
     /// A scalar, an atomic value, or a value of the wrong type.
     Leaf,
+    /// An object with named fields, or a free-form one.
     Struct,
+    /// An object with arbitrary keys, such as `labels`.
     Map,
-    Keyed,
+    KeyedList,
     Set,
 }
 
 static ANY: LazyLock<Schema> = LazyLock::new(Schema::default);
 
 impl Schema {
-    pub(super) fn of(shape: Shape) -> Self {
+    pub(super) fn new(shape: Shape) -> Self {
         Self { shape: Arc::new(shape), ..Self::default() }
     }
 
+    /// Returns how server-side apply divides this value among its owners.
     pub fn layout(&self, value: &Value) -> Layout {
+        if self.atomic {
+            return Layout::Leaf;
+        }
         match (&*self.shape, value) {
-            _ if self.atomic => Layout::Leaf,
             (Shape::Object { fields, .. }, Value::Object(_)) if fields.is_empty() => Layout::Map,
             (Shape::Object { .. } | Shape::Any, Value::Object(_)) => Layout::Struct,
-            (Shape::List { identity: Identity::Value, .. }, Value::Array(_)) => Layout::Set,
-            (Shape::List { identity: Identity::Keys(_), .. }, Value::Array(items))
+            (Shape::List { list_type: ListType::Set, .. }, Value::Array(_)) => Layout::Set,
+            (Shape::List { list_type: ListType::Keyed(_), .. }, Value::Array(items))
                 if items.iter().all(Value::is_object) =>
             {
-                Layout::Keyed
+                Layout::KeyedList
             }
             _ => Layout::Leaf,
         }
     }
 
+    /// Returns the schema of a field that this schema lists by name.
     pub fn named_field(&self, name: &str) -> Option<&Self> {
         match &*self.shape {
             Shape::Object { fields, .. } => fields.get(name),
@@ -106,13 +127,15 @@ impl Schema {
         }
     }
 
+    /// Returns the schema of any field or map key. It is free-form if nothing is known of it.
     pub fn field(&self, name: &str) -> &Self {
         match &*self.shape {
-            Shape::Object { fields, rest } => fields.get(name).or(rest.as_ref()).unwrap_or(&ANY),
+            Shape::Object { fields, additional } => fields.get(name).or(additional.as_ref()).unwrap_or(&ANY),
             _ => &ANY,
         }
     }
 
+    /// Returns the schema of this list's items.
     pub fn item(&self) -> &Self {
         match &*self.shape {
             Shape::List { item, .. } => item,
@@ -127,26 +150,26 @@ impl Schema {
         }
     }
 
-    /// The segment for an item of this keyed list or set. A key that is left out has its default.
-    pub fn identify(&self, item: &Value) -> Segment {
-        let Shape::List { item: schema, identity: Identity::Keys(names) } = &*self.shape else {
-            return Segment::ResolvedObject(text(item).into_owned());
-        };
-        let keys = names.iter().filter_map(|name| {
-            Some((name.clone(), text(item.get(name).or(schema.field(name).default.as_deref())?).into_owned()))
-        });
-        let keys: Vec<_> = keys.collect();
-        if keys.is_empty() { Segment::ResolvedObject(text(item).into_owned()) } else { Segment::Key(keys) }
+    /// Returns the segment for an item of this keyed list or set. A key that the item leaves out has its default.
+    pub fn item_segment(&self, item: &Value) -> Segment {
+        let mut keys = Vec::new();
+        if let Shape::List { item: item_schema, list_type: ListType::Keyed(key_names) } = &*self.shape {
+            for name in key_names {
+                if let Some(value) = item.get(name).or(item_schema.field(name).default.as_deref()) {
+                    keys.push((name.clone(), text(value).into_owned()));
+                }
+            }
+        }
+        if keys.is_empty() { Segment::SetMember(text(item).into_owned()) } else { Segment::Key(keys) }
     }
 
-    /// The server stores `protocol: ""` as its default, but an apply would take it for the key of another item.
+    /// Removes the empty keys that have a default from an item of this list. The server stores `protocol: ""` as its
+    /// default, but an apply would take it for the key of another item.
     pub(super) fn drop_empty_keys(&self, item: &mut Value) {
-        if let (Shape::List { item: schema, identity: Identity::Keys(names) }, Some(item)) =
-            (&*self.shape, item.as_object_mut())
-        {
-            let has_default = |name: &str| schema.field(name).default.as_deref().is_some_and(|default| default != "");
-            item.retain(|name, value| !(value == "" && names.contains(name) && has_default(name)));
-        }
+        let Shape::List { item: item_schema, list_type: ListType::Keyed(key_names) } = &*self.shape else { return };
+        let Some(fields) = item.as_object_mut() else { return };
+        let has_default = |name: &str| item_schema.field(name).default.as_deref().is_some_and(|default| default != "");
+        fields.retain(|name, value| !(value == "" && key_names.contains(name) && has_default(name)));
     }
 
     pub(super) fn scalar(&self) -> Option<Scalar> {
@@ -160,7 +183,12 @@ impl Schema {
         matches!(*self.shape, Shape::Any)
     }
 
+    /// Whether this is the schema of a map, atomic or not.
+    pub(super) fn is_map(&self) -> bool {
+        matches!(&*self.shape, Shape::Object { fields, .. } if fields.is_empty())
+    }
+
     pub(super) fn is_set(&self) -> bool {
-        matches!(*self.shape, Shape::List { identity: Identity::Value, .. })
+        matches!(*self.shape, Shape::List { list_type: ListType::Set, .. })
     }
 }

@@ -1,28 +1,33 @@
-//! Whether two values are one, as a Go program reads the first and writes the second. No schema says that a field is
-//! a duration, and many do not say that one is a quantity.
+//! Recognises a value that a Go program has read and written back in another spelling. No schema says that a field is a
+//! duration, and many do not say that one is a quantity, so this goes by the values alone.
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use super::{path::text, quantity::Quantity};
 
+/// Whether the two values are the same duration, time or quantity.
 pub(super) fn is_respelled(declared: &Value, live: &Value) -> bool {
     let is_scalar = |value: &Value| value.is_string() || value.is_number();
     if !is_scalar(declared) || !is_scalar(live) {
         return false;
     }
-    let (declared, live) = (&*text(declared), &*text(live));
-    let duration = |text: &str| if text == "0" { Some(SignedDuration::ZERO) } else { text.parse().ok() };
-    // Go writes no quantity as a bare fraction, and 1.10 and 1.1 are two versions.
-    let is_bare = |text: &str| text.ends_with(|last: char| last.is_ascii_digit());
-    let may_be_versions = is_bare(declared) && is_bare(live) && live.contains('.');
-    same(declared, live, duration)
-        || same(declared, live, |text| text.parse::<Timestamp>().ok())
-        || (!may_be_versions && same(declared, live, Quantity::parse))
+    let declared = &*text(declared);
+    let live = &*text(live);
+    // Go never writes a quantity as a fraction without a suffix, and 1.10 and 1.1 are two different versions.
+    let has_no_suffix = |text: &str| text.ends_with(|last: char| last.is_ascii_digit());
+    let may_be_versions = has_no_suffix(declared) && has_no_suffix(live) && live.contains('.');
+    parse_to_same(declared, live, parse_duration)
+        || parse_to_same(declared, live, |text| text.parse::<Timestamp>().ok())
+        || (!may_be_versions && parse_to_same(declared, live, Quantity::parse))
 }
 
-fn same<T: PartialEq>(one: &str, other: &str, read: impl Fn(&str) -> Option<T>) -> bool {
-    read(one).is_some_and(|one| read(other) == Some(one))
+fn parse_duration(text: &str) -> Option<SignedDuration> {
+    if text == "0" { Some(SignedDuration::ZERO) } else { text.parse().ok() }
+}
+
+fn parse_to_same<T: PartialEq>(declared: &str, live: &str, parse: impl Fn(&str) -> Option<T>) -> bool {
+    parse(declared).is_some_and(|declared| parse(live) == Some(declared))
 }
 
 #[cfg(test)]

@@ -2,7 +2,7 @@
 
 #[cfg(target_os = "linux")]
 mod growth;
-mod neighbours;
+mod other_managers;
 
 use serde_json::{Value, json};
 
@@ -22,7 +22,7 @@ fn kind() -> KindSchema {
         "memory": {"x-kubernetes-int-or-string": true, "pattern": "(([KMGTPE]i)|[numkMGTPE])"},
         "env": keyed(json!({"name": string, "value": string})),
         "pools": keyed(json!({"name": string, "size": {"type": "integer"}})),
-        "steps": {"type": "array", "items": {"type": "object", "properties": {"run": string, "image": string}}},
+        "steps": {"type": "array", "items": {"type": "object", "properties": {"compare_spec": string, "image": string}}},
         "settings": {"type": "object", "additionalProperties": string},
         "probe": {"type": "object", "properties": {"port": {"type": "integer"}, "path": string}},
     });
@@ -37,10 +37,14 @@ fn fields_v1(fields: &Fields) -> Value {
         other => panic!("{other:?}"),
     };
     let children = fields.children.iter().map(|(segment, child)| (key(segment), fields_v1(child)));
-    children.chain((fields.member && !fields.children.is_empty()).then(|| (".".into(), json!({})))).collect()
+    let mut encoded: Value = children.collect();
+    if fields.is_member && !fields.children.is_empty() {
+        encoded["."] = json!({});
+    }
+    encoded
 }
 
-/// A live object with this spec, of which each manager has applied a part.
+/// Returns a live object with this spec, of which each manager has applied a part.
 fn live(spec: Value, owners: &[(&str, Value)]) -> Value {
     let entry = |(manager, part): &(&str, Value)| {
         let fields = fields_v1(&Fields::declared_by(&json!({"spec": part}), &kind().root));
@@ -49,12 +53,12 @@ fn live(spec: Value, owners: &[(&str, Value)]) -> Value {
     json!({"metadata": {"managedFields": owners.iter().map(entry).collect::<Value>()}, "spec": spec})
 }
 
-fn run(spec: &Value, live: &Value, stance: Stance, ignored: &[&str]) -> Comparison {
+fn compare_spec(spec: &Value, live: &Value, stance: Stance, ignored: &[&str]) -> Comparison {
     let ignore = Ignore { paths: ignored.iter().map(|path| path.parse().unwrap()).collect(), managers: Vec::new() };
     compare(&json!({"spec": spec}), live, &kind(), &Options::new(stance, OURS, &ignore))
 }
 
-fn paths(comparison: &Comparison) -> Vec<String> {
+fn drift_paths(comparison: &Comparison) -> Vec<String> {
     comparison.estimate(Secrecy::Public).into_iter().map(|difference| difference.path).collect()
 }
 
@@ -72,15 +76,16 @@ fn an_undeclared_field_goes_if_it_is_left_over_or_a_persons_and_nobody_else_want
     ] {
         let mut owners: Vec<_> = managers.iter().map(|manager| (*manager, extra.clone())).collect();
         owners.push((OURS, json!({"mode": "on"})));
-        let comparison = run(
+        let comparison = compare_spec(
             &json!({"mode": "on"}),
             &live(json!({"mode": "on", "settings": extra["settings"]}), &owners),
             Stance::Owned,
             &[],
         );
-        let expected = (if removed { vec![".spec.settings.debug".to_owned()] } else { vec![] }, removed, needs_patch);
-        let is_gone = comparison.target["spec"].get("settings").is_none();
-        assert_eq!((paths(&comparison), is_gone, comparison.needs_patch), expected, "{managers:?}");
+        let expected_paths = if removed { vec![".spec.settings.debug"] } else { vec![] };
+        assert_eq!(drift_paths(&comparison), expected_paths, "{managers:?}");
+        assert_eq!(comparison.target["spec"].get("settings").is_none(), removed, "{managers:?}");
+        assert_eq!(comparison.needs_patch, needs_patch, "{managers:?}");
     }
 }
 
@@ -89,34 +94,36 @@ fn adoption_drops_what_kubectl_apply_declared_but_never_replicas() {
     let earlier = json!({"replicas": 3, "probe": {"port": 1}, "mode": "on"});
     let spec = json!({"replicas": 3, "probe": {"port": 1, "path": "/"}, "mode": "on", "settings": {"a": "b"}});
     let object = live(spec, &[("kubectl", earlier), ("kubectl-edit", json!({"settings": {"a": "b"}}))]);
-    let comparison = run(&json!({"mode": "on"}), &object, Stance::Adopting, &[]);
+    let comparison = compare_spec(&json!({"mode": "on"}), &object, Stance::Adopting, &[]);
     assert_eq!(comparison.target["spec"], json!({"replicas": 3, "mode": "on", "settings": {"a": "b"}}));
 }
 
 #[test]
 fn the_body_keeps_live_spellings_and_ignored_values_also_inside_an_atomic_list() {
-    let declared = json!({"memory": "1024Mi", "replicas": 1, "steps": [{"run": "a", "image": "x:1"}], "mode": "on"});
-    let spec = json!({"memory": "1Gi", "replicas": 7, "steps": [{"run": "b", "image": "x:9"}], "mode": "on"});
-    let comparison = run(&declared, &live(spec, &[]), Stance::Owned, &[".spec.replicas", ".spec.steps[*].image"]);
-    assert_eq!(paths(&comparison), [".spec.steps[0].run"]);
+    let declared =
+        json!({"memory": "1024Mi", "replicas": 1, "steps": [{"compare_spec": "a", "image": "x:1"}], "mode": "on"});
+    let spec = json!({"memory": "1Gi", "replicas": 7, "steps": [{"compare_spec": "b", "image": "x:9"}], "mode": "on"});
+    let comparison =
+        compare_spec(&declared, &live(spec, &[]), Stance::Owned, &[".spec.replicas", ".spec.steps[*].image"]);
+    assert_eq!(drift_paths(&comparison), [".spec.steps[0].compare_spec"]);
     assert_eq!(
         comparison.body["spec"],
-        json!({"memory": "1Gi", "replicas": 7, "steps": [{"run": "a", "image": "x:9"}], "mode": "on"})
+        json!({"memory": "1Gi", "replicas": 7, "steps": [{"compare_spec": "a", "image": "x:9"}], "mode": "on"})
     );
 }
 
 #[test]
-fn a_new_order_of_env_is_put_right_around_the_entries_of_others() {
+fn a_new_order_of_env_is_corrected_around_the_entries_of_others() {
     let list = |names: &str| names.chars().map(|name| json!({"name": name})).collect::<Value>();
     let object = live(json!({"env": list("CXA"), "pools": list("BA")}), &[("injector", json!({"env": list("X")}))]);
-    let comparison = run(&json!({"env": list("ABC"), "pools": list("AB")}), &object, Stance::Foreign, &[]);
-    assert_eq!(paths(&comparison), [".spec.env[name=B]", ".spec.env"]);
+    let comparison = compare_spec(&json!({"env": list("ABC"), "pools": list("AB")}), &object, Stance::Foreign, &[]);
+    assert_eq!(drift_paths(&comparison), [".spec.env[name=B]", ".spec.env"]);
     assert_eq!(comparison.target["spec"], json!({"env": list("AXBC"), "pools": list("BA")}));
 }
 
 #[test]
-fn a_secret_comparison_shows_where_and_never_what() {
-    let comparison = run(
+fn a_secret_comparison_shows_paths_and_never_values() {
+    let comparison = compare_spec(
         &json!({"settings": {"token": "hunter2"}}),
         &live(json!({"settings": {"token": "swordfish"}}), &[]),
         Stance::Owned,
@@ -142,26 +149,27 @@ fn a_change_to_any_declared_value_is_found_there_and_the_target_is_in_sync() {
     let mut random = fastrand::Rng::with_seed(7);
     for _ in 0..500 {
         let mut word = || format!("w.{}", random.u32(..));
-        let (pool, setting) = (word(), word());
+        let pool = word();
+        let setting = word();
         let declared = json!({
-            "mode": word(), "settings": {&setting: word()}, "probe": {"path": word()}, "steps": [{"run": word()}, {"run": word()}],
+            "mode": word(), "settings": {&setting: word()}, "probe": {"path": word()}, "steps": [{"compare_spec": word()}, {"compare_spec": word()}],
             "pools": [{"name": word(), "size": 1}, {"name": pool, "size": 2}],
         });
         let places = [
             ".spec.mode".to_owned(),
             format!(".spec.settings[{setting:?}]"),
             ".spec.probe.path".to_owned(),
-            ".spec.steps[1].run".to_owned(),
+            ".spec.steps[1].compare_spec".to_owned(),
             format!(".spec.pools[name={pool}].size"),
         ];
         let mut object = live(declared.clone(), &[(OURS, declared.clone())]);
         random.shuffle(object["spec"]["pools"].as_array_mut().unwrap());
-        assert!(run(&declared, &object, Stance::Owned, &[]).is_clean());
+        assert!(compare_spec(&declared, &object, Stance::Owned, &[]).is_clean());
 
         let place = &places[random.usize(..places.len())];
         *place.parse::<path::Path>().unwrap().find_mut(&mut object).unwrap() = json!("changed");
-        let comparison = run(&declared, &object, Stance::Owned, &[]);
-        assert_eq!(paths(&comparison), [place.as_str()]);
-        assert!(run(&declared, &comparison.target, Stance::Owned, &[]).is_clean());
+        let comparison = compare_spec(&declared, &object, Stance::Owned, &[]);
+        assert_eq!(drift_paths(&comparison), [place.as_str()]);
+        assert!(compare_spec(&declared, &comparison.target, Stance::Owned, &[]).is_clean());
     }
 }

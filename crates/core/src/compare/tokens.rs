@@ -1,29 +1,29 @@
-//! Lists of fields that are short enough for the inventory: eight hex digits for each field, with nothing between.
-//! Clusters store these, so the method must stay.
+//! Lists of fields in a form that is short enough for the inventory. Each field is a *token* of eight hex digits, and a
+//! list is its tokens with nothing between them. Clusters store these lists, so the method must never change.
 
 use serde_json::Value;
 
 use super::path::Path;
 use crate::model::hash::digest;
 
-const WIDTH: usize = 8;
+const TOKEN_LENGTH: usize = 8;
 
-/// Stands for a place, and says nothing of any value: of the keys of list items only names go into it.
-pub(super) fn of_place(path: &Path) -> String {
-    short(&[&path.without_values().to_string()])
+/// Returns the token for a path. It reveals no value: of the keys of list items, only `name` goes into it.
+pub(super) fn of_path(path: &Path) -> String {
+    token(&[&path.without_values().to_string()])
 }
 
-/// Stands for one value at one place.
+/// Returns the token for one value at one path.
 pub(super) fn of_value(path: &Path, value: &Value) -> String {
-    short(&[&path.to_string(), &value.to_string()])
+    token(&[&path.to_string(), &value.to_string()])
 }
 
-fn short(parts: &[&str]) -> String {
-    digest(parts).chars().take(WIDTH).collect()
+fn token(parts: &[&str]) -> String {
+    digest(parts).chars().take(TOKEN_LENGTH).collect()
 }
 
 pub(super) fn split(list: &str) -> impl Iterator<Item = &str> {
-    (0..list.len()).step_by(WIDTH).filter_map(|start| list.get(start..start + WIDTH))
+    (0..list.len()).step_by(TOKEN_LENGTH).filter_map(|start| list.get(start..start + TOKEN_LENGTH))
 }
 
 #[cfg(test)]
@@ -34,6 +34,6 @@ mod tests {
     #[test]
     fn stored_tokens_keep_their_meaning() {
         let path: Path = ".spec.ports[port=53].name".parse().unwrap();
-        assert_eq!([of_place(&path), of_value(&path, &"dns".into())], ["90822b8c", "1632cb91"]);
+        assert_eq!([of_path(&path), of_value(&path, &"dns".into())], ["90822b8c", "1632cb91"]);
     }
 }

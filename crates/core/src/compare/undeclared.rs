@@ -4,161 +4,212 @@
 use serde_json::{Map, Value};
 
 use super::{
-    owners::{Class, Owner},
+    owners::{Owner, OwnerClass},
     path::{Path, Segment, text},
     quirks::CA_BUNDLE,
-    schema::Layout,
+    schema::{Container, Layout},
     suspect::{Cause, Confidence},
     values::is_empty,
-    walk::{Merged, Place, Walk},
+    walk::{Merged, MergedFields, MergedItems, Place, Walk},
 };
 use crate::model::keep;
 
-fn kept(live: &Value) -> Merged {
-    Merged { body: None, target: Some(live.clone()) }
-}
-
-/// Whether an undeclared field of this owner's should go.
-fn is_unwanted(owner: &Owner, place: &Place) -> bool {
-    match owner.class {
-        Class::Ours => true,
-        Class::Earlier | Class::Person => !place.operational.matches(),
-        _ => false,
-    }
-}
-
-/// Whether these owners of one value leave it free to be removed.
-fn is_removable<'a>(owners: impl Iterator<Item = &'a Owner<'a>>, place: &Place) -> bool {
-    let owners: Vec<_> = owners.collect();
-    let any = |class| owners.iter().any(|owner| owner.class == class && is_unwanted(owner, place));
-    let held = owners.iter().any(|owner| match owner.class {
-        Class::Applier | Class::Ignored => true,
-        // Whoever also has a hand on the replica count keeps it.
-        class => class != Class::Ours && place.operational.matches(),
-    });
-    let by_hand = any(Class::Person) && owners.iter().all(|owner| owner.class == Class::Person);
-    by_hand || (!held && (any(Class::Ours) || any(Class::Earlier)))
-}
-
-/// Whether a person made this struct only to put a `caBundle` into it.
-fn holds_only_a_bundle(fields: &Map<String, Value>, place: &Place) -> bool {
-    fn is_bundle((name, value): (&String, &Value)) -> bool {
-        name == CA_BUNDLE || value.as_object().is_some_and(|inner| !inner.is_empty() && inner.iter().all(is_bundle))
-    }
-    !place.owners.include(Class::Ours) && !fields.is_empty() && fields.iter().all(is_bundle)
-}
-
-/// Whether the value is a mark that rules out the deletion of its object.
-fn is_keep_mark(path: &Path, value: &Value) -> bool {
-    let [Segment::Field(top), Segment::Field(map), Segment::Field(name)] = path.0.as_slice() else { return false };
-    top == "metadata" && !keep::occasions(map, name, value.as_str().unwrap_or_default()).is_empty()
-}
-
 impl Walk<'_> {
-    pub(super) fn undeclared(&mut self, live: &Value, place: &Place) -> Merged {
-        if place.never_removed.matches() || !place.owners.within().any(|owner| is_unwanted(owner, place)) {
-            return kept(live);
+    /// Decides whether a live value that the manifest does not declare stays, in whole or in part.
+    pub(super) fn visit_undeclared(&mut self, live: &Value, place: &Place) -> Merged {
+        if place.never_removed.matches() || unwanted_owners(place).next().is_none() {
+            return left_alone(live);
         }
         match (place.schema.layout(live), live) {
-            (Layout::Struct, Value::Object(fields))
-                if self.goes_whole(place) && !holds_only_a_bundle(fields, place) =>
-            {
-                if place.owners.within().filter(|owner| is_unwanted(owner, place)).count() > 1 {
-                    // Several had a hand in it: say who did what.
-                    self.undeclared_fields(fields, place, false);
-                    self.needs_patch = true;
-                    return Merged::default();
-                }
-                self.remove(live, place)
-            }
-            (layout @ (Layout::Struct | Layout::Map), Value::Object(fields)) => {
-                self.undeclared_fields(fields, place, layout == Layout::Map)
-            }
-            (Layout::Keyed | Layout::Set, Value::Array(items)) => {
-                let item =
-                    |(index, item)| self.item(place, index, item, |walk, place| walk.extra_item(item, place, false));
-                let (body, target): (Vec<_>, Vec<_>) =
-                    items.iter().enumerate().map(item).map(|m| (m.body, m.target)).unzip();
-                let list = |items: Vec<Option<Value>>| {
-                    Some(items.into_iter().flatten().collect::<Value>()).filter(|list| !is_empty(list))
-                };
-                Merged { body: list(body), target: list(target).or_else(|| items.is_empty().then(|| live.clone())) }
-            }
-            // An apply that left out an ignored field of the config's own would reset it. So it would the
-            // replica count, which a manifest drops to leave it to an autoscaler.
-            _ if place.ignored.matches() || self.path == Path::of_fields(&["spec", "replicas"]) => {
-                Merged { body: place.owners.include(Class::Ours).then(|| live.clone()), ..kept(live) }
-            }
-            _ if !place.owners.include(Class::Ours) && is_keep_mark(&self.path, live) => kept(live),
-            _ if is_removable(place.owners.within(), place) => self.remove(live, place),
-            _ => kept(live),
+            (Layout::Struct, Value::Object(fields)) => self.visit_undeclared_struct(live, fields, place),
+            (Layout::Map, Value::Object(fields)) => self.visit_undeclared_fields(fields, place, Container::Map),
+            (Layout::KeyedList | Layout::Set, Value::Array(items)) => self.visit_undeclared_list(items, place),
+            _ => self.visit_undeclared_leaf(live, place),
         }
     }
 
-    /// A live list item that the manifest does not name. A list that is declared empty tolerates none.
-    pub(super) fn extra_item(&mut self, item: &Value, place: &Place, declared_empty: bool) -> Merged {
-        let intruder = declared_empty && place.owners.latest_other().is_some() && !place.owners.include(Class::Ignored);
-        if !place.ignored.matches() && (intruder || is_removable(place.owners.here(), place)) {
+    /// Decides on a live list item that the manifest does not name.
+    pub(super) fn visit_undeclared_item(&mut self, item: &Value, place: &Place) -> Merged {
+        if !place.ignored.matches() && is_removable(place.owners.exactly_here(), place) {
             return self.remove(item, place);
         }
         match item {
             Value::Object(fields) if place.schema.layout(item) != Layout::Leaf => {
-                self.undeclared_fields(fields, place, false)
+                self.visit_undeclared_fields(fields, place, Container::Struct)
             }
-            _ => self.undeclared(item, place),
+            _ => self.visit_undeclared(item, place),
         }
     }
 
-    /// A struct goes with the defaults in it, if it was put there by those whose fields go and nobody else has a part.
-    fn goes_whole(&self, place: &Place) -> bool {
-        let created = place.owners.here().chain(place.owners.within().filter(|owner| owner.applies));
-        let created_by_unwanted = created.into_iter().any(|owner| is_unwanted(owner, place));
-        let shared = place.owners.within().any(|owner| !is_unwanted(owner, place) && owner.class != Class::Bystander);
-        let spares_something = [&place.ignored, &place.operational, &place.never_removed].iter().any(|p| !p.is_spent());
-        created_by_unwanted
-            && !shared
-            && !spares_something
-            && self.field_name() != "metadata"
-            && is_removable(place.owners.within(), place)
+    /// A list that is declared empty tolerates no other manager's items, unless they are ignored.
+    pub(super) fn visit_item_of_list_declared_empty(&mut self, item: &Value, place: &Place) -> Merged {
+        let is_ignored = place.ignored.matches() || place.owners.include(OwnerClass::Ignored);
+        if !is_ignored && place.owners.last_other_writer().is_some() {
+            return self.remove(item, place);
+        }
+        self.visit_undeclared_item(item, place)
     }
 
-    fn undeclared_fields(&mut self, live: &Map<String, Value>, place: &Place, in_map: bool) -> Merged {
-        let keys = match self.path.0.last() {
+    fn visit_undeclared_leaf(&mut self, live: &Value, place: &Place) -> Merged {
+        let is_ours = place.owners.include(OwnerClass::Ours);
+        // An apply that left out a field of the config's own would reset it. That must not happen to an ignored field,
+        // nor to the replica count, which a manifest drops to leave it to an autoscaler.
+        if place.ignored.matches() || self.path == Path::of_fields(&["spec", "replicas"]) {
+            let body = if is_ours { Some(live.clone()) } else { None };
+            return Merged { body, target: Some(live.clone()) };
+        }
+        if !is_ours && is_keep_mark(&self.path, live) {
+            return left_alone(live);
+        }
+        if is_removable(place.owners.at_or_below(), place) { self.remove(live, place) } else { left_alone(live) }
+    }
+
+    fn visit_undeclared_struct(&mut self, live: &Value, fields: &Map<String, Value>, place: &Place) -> Merged {
+        if !self.is_removed_whole(place) || holds_only_a_ca_bundle(fields, place) {
+            return self.visit_undeclared_fields(fields, place, Container::Struct);
+        }
+        if unwanted_owners(place).count() <= 1 {
+            return self.remove(live, place);
+        }
+        // Several managers wrote parts of it. A suspect for each field says who wrote which, and the struct still goes.
+        self.visit_undeclared_fields(fields, place, Container::Struct);
+        self.needs_patch = true;
+        Merged::default()
+    }
+
+    /// A struct is removed together with the defaults in it, if an unwanted owner created it and no other owner has a
+    /// part in it.
+    fn is_removed_whole(&self, place: &Place) -> bool {
+        let appliers = place.owners.at_or_below().filter(|owner| owner.is_apply);
+        let mut creators = place.owners.exactly_here().chain(appliers);
+        let has_unwanted_creator = creators.any(|owner| is_unwanted(owner, place));
+        let is_shared =
+            place.owners.at_or_below().any(|owner| !is_unwanted(owner, place) && owner.class != OwnerClass::Incidental);
+        let may_hold_protected_fields =
+            !place.ignored.is_empty() || !place.operational.is_empty() || !place.never_removed.is_empty();
+        has_unwanted_creator
+            && !is_shared
+            && !may_hold_protected_fields
+            && self.field_name() != "metadata"
+            && is_removable(place.owners.at_or_below(), place)
+    }
+
+    fn visit_undeclared_fields(&mut self, live: &Map<String, Value>, place: &Place, container: Container) -> Merged {
+        // The key fields of a list item stay for as long as the item does.
+        let key_names: Vec<String> = match self.path.0.last() {
             Some(Segment::Key(keys)) => keys.iter().map(|(name, _)| name.clone()).collect(),
             _ => Vec::new(),
         };
-        let (mut body, mut target) = (Map::new(), Map::new());
+        let mut merged = MergedFields::default();
         for (name, value) in live {
-            let merged = match keys.contains(name) {
-                true => kept(value),
-                false => self.field(place, name, in_map, |walk, place| walk.undeclared(value, place)),
+            let field = if key_names.contains(name) {
+                left_alone(value)
+            } else {
+                self.at_field(place, name, container, |walk, place| walk.visit_undeclared(value, place))
             };
-            body.extend(merged.body.map(|value| (name.clone(), value)));
-            target.extend(merged.target.map(|value| (name.clone(), value)));
+            merged.insert(name, field);
         }
+
+        let MergedFields { mut body, target } = merged;
         if !body.is_empty() {
-            body.extend(keys.into_iter().filter_map(|name| Some((name.clone(), live.get(&name)?.clone()))));
+            // An apply names the item by its keys.
+            for name in key_names {
+                if let Some(value) = live.get(&name) {
+                    body.insert(name, value.clone());
+                }
+            }
         }
-        let emptied = target.is_empty() && !live.is_empty();
-        Merged { body: (!body.is_empty()).then(|| body.into()), target: (!emptied).then(|| target.into()) }
+        let is_emptied = target.is_empty() && !live.is_empty();
+        Merged {
+            body: if body.is_empty() { None } else { Some(body.into()) },
+            target: if is_emptied { None } else { Some(target.into()) },
+        }
     }
 
-    fn remove(&mut self, live: &Value, place: &Place) -> Merged {
-        let is_default =
-            place.schema.default.as_deref().is_some_and(|default| !place.in_map && text(default) == text(live));
-        // Client-side apply is credited with the defaults too, but it also notes what it really declared.
-        let only_credited = place.owners.within().all(|owner| owner.keeps_notes)
-            && self.last_applied.is_some_and(|declared| {
-                self.path.0.iter().try_fold(declared, |fields, segment| fields.children.get(segment)).is_none()
-            });
-        if only_credited {
-            return kept(live);
+    fn visit_undeclared_list(&mut self, live: &[Value], place: &Place) -> Merged {
+        let mut merged = MergedItems::default();
+        for (index, item) in live.iter().enumerate() {
+            merged.push(self.at_item(place, index, item, |walk, place| walk.visit_undeclared_item(item, place)));
         }
-        let empty = !self.comparer.verbatim && live.is_object() && is_empty(live) && !place.owners.include(Class::Ours);
-        let confidence = if is_default || empty { Confidence::Doubtful } else { Confidence::Likely };
-        let changes = self.change(None, Some(live.clone()));
-        self.suspect(place, Cause::Undeclared, confidence, changes);
-        self.needs_patch |= !place.owners.are_only_ours();
+        let MergedItems { body, target } = merged;
+        let is_emptied = target.is_empty() && !live.is_empty();
+        Merged {
+            body: if body.is_empty() { None } else { Some(body.into()) },
+            target: if is_emptied { None } else { Some(target.into()) },
+        }
+    }
+
+    /// Leaves the value out of the target and records a suspect, unless it is a default of a client-side apply.
+    fn remove(&mut self, live: &Value, place: &Place) -> Merged {
+        if self.is_default_of_client_side_apply(place) {
+            return left_alone(live);
+        }
+        let is_schema_default = place.container == Container::Struct
+            && place.schema.default.as_deref().is_some_and(|default| text(default) == text(live));
+        // The server writes some structs of a built-in kind even when they are empty.
+        let is_empty_struct =
+            !self.comparer.is_custom && live.is_object() && is_empty(live) && !place.owners.include(OwnerClass::Ours);
+        let confidence = if is_schema_default || is_empty_struct { Confidence::Unlikely } else { Confidence::Likely };
+        let change = self.change_here(None, Some(live.clone()));
+        self.add_suspect(place, Cause::Undeclared, confidence, vec![change]);
+        // An apply removes only what the config alone owns.
+        if !place.owners.are_only_ours() {
+            self.needs_patch = true;
+        }
         Merged::default()
     }
+
+    /// A client-side apply is credited with the defaults too, but its annotation says what it really declared.
+    fn is_default_of_client_side_apply(&self, place: &Place) -> bool {
+        let Some(declared) = self.last_applied else { return false };
+        place.owners.at_or_below().all(|owner| owner.writes_last_applied) && declared.at(&self.path).is_none()
+    }
+}
+
+/// Keeps a value in the target, and out of the apply.
+fn left_alone(live: &Value) -> Merged {
+    Merged { body: None, target: Some(live.clone()) }
+}
+
+/// Whether this owner's undeclared fields should be removed at this place.
+fn is_unwanted(owner: &Owner, place: &Place) -> bool {
+    match owner.class {
+        OwnerClass::Ours => true,
+        OwnerClass::Predecessor | OwnerClass::Person => !place.operational.matches(),
+        OwnerClass::Incidental | OwnerClass::Ignored | OwnerClass::Updater | OwnerClass::Applier => false,
+    }
+}
+
+fn unwanted_owners<'a>(place: &Place<'a>) -> impl Iterator<Item = &'a Owner<'a>> {
+    place.owners.at_or_below().filter(|owner| is_unwanted(owner, place))
+}
+
+/// Whether a value with these owners is a hand edit, or a leftover that nobody else wants.
+fn is_removable<'a>(owners: impl Iterator<Item = &'a Owner<'a>>, place: &Place) -> bool {
+    let owners: Vec<_> = owners.collect();
+    let has_unwanted = |class| owners.iter().any(|owner| owner.class == class && is_unwanted(owner, place));
+    let is_hand_edit = has_unwanted(OwnerClass::Person) && owners.iter().all(|owner| owner.class == OwnerClass::Person);
+    let is_left_over = has_unwanted(OwnerClass::Ours) || has_unwanted(OwnerClass::Predecessor);
+    let is_wanted_by_another = owners.iter().any(|owner| match owner.class {
+        OwnerClass::Applier | OwnerClass::Ignored => true,
+        OwnerClass::Ours => false,
+        // Any other owner of an operational field, such as the replica count, keeps it.
+        _ => place.operational.matches(),
+    });
+    is_hand_edit || (is_left_over && !is_wanted_by_another)
+}
+
+/// Whether a person made this struct only to put a `caBundle` into it.
+fn holds_only_a_ca_bundle(fields: &Map<String, Value>, place: &Place) -> bool {
+    fn has_only_bundles(fields: &Map<String, Value>) -> bool {
+        !fields.is_empty()
+            && fields.iter().all(|(name, value)| name == CA_BUNDLE || value.as_object().is_some_and(has_only_bundles))
+    }
+    !place.owners.include(OwnerClass::Ours) && has_only_bundles(fields)
+}
+
+/// Whether the value is a label or an annotation that rules out the deletion of its object.
+fn is_keep_mark(path: &Path, value: &Value) -> bool {
+    let [Segment::Field(top), Segment::Field(map), Segment::Field(name)] = path.0.as_slice() else { return false };
+    top == "metadata" && !keep::occasions(map, name, value.as_str().unwrap_or_default()).is_empty()
 }

@@ -2,35 +2,37 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use serde_json::{Number, Value};
+use serde_json::{Map, Number, Value};
 
 use super::{
     path::{Path, Segment},
     quantity::Quantity,
     quirks,
-    schema::{Layout, Scalar, Schema},
+    schema::{Container, KindSchema, Scalar, Schema},
 };
 
-/// How many items of a list without an order are tried for one that only is spelled differently. A miss costs a dry run,
-/// whose reply has the server's spelling.
-const RESPELLINGS_TRIED: usize = 32;
+/// How many live items of an unordered list are tried in search of one that is only spelled differently. A miss costs a
+/// dry run, whose reply has the server's spelling.
+const MAX_RESPELLING_CANDIDATES: usize = 32;
 
+/// One difference between two values. `None` stands for a value that is absent.
 #[derive(Clone, Debug)]
 pub(super) struct Change {
     pub path: Path,
     pub desired: Option<Value>,
     pub live: Option<Value>,
-    /// The server may have made this difference by dropping an empty value or by filling in a default.
+    /// Whether the server may have made this difference, by dropping an empty value or by filling in a default.
     pub maybe_default: bool,
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Comparer<'a> {
+pub(super) struct ValueComparer<'a> {
     pub kind: &'a str,
-    pub verbatim: bool,
+    /// See [`KindSchema::is_custom`].
+    pub is_custom: bool,
 }
 
-/// Empty, or made of nothing but empty values.
+/// Whether the value is empty as Go sees it, or is an object of nothing but such values.
 pub(super) fn is_empty(value: &Value) -> bool {
     match value {
         Value::Null => true,
@@ -42,104 +44,153 @@ pub(super) fn is_empty(value: &Value) -> bool {
     }
 }
 
-impl Comparer<'_> {
-    /// `in_map` says that the value is an entry of a map, which the server neither drops nor adds.
+impl<'a> ValueComparer<'a> {
+    pub fn new(live: &'a Value, kind: &KindSchema) -> Self {
+        Self { kind: live["kind"].as_str().unwrap_or_default(), is_custom: kind.is_custom }
+    }
+
+    /// Returns the differences between the values at `path`, which is the same again on return.
     pub fn changes(
         self,
         desired: Option<&Value>,
         live: Option<&Value>,
         schema: &Schema,
         path: &mut Path,
-        in_map: bool,
+        container: Container,
     ) -> Vec<Change> {
+        // The server drops and adds fields of a Go struct, but never an entry of a map or an item of a list.
+        let is_go_field = !self.is_custom && container == Container::Struct;
         let maybe_default = match (desired, live) {
             (None, None) => return Vec::new(),
-            (Some(desired), Some(live)) if desired == live || same_scalar(desired, live, schema) => return Vec::new(),
-            (Some(desired @ Value::Object(_)), Some(live @ Value::Object(_))) => {
-                return self.fields(desired, live, schema, path);
+            (Some(desired), Some(live)) if desired == live || is_same_scalar(desired, live, schema) => {
+                return Vec::new();
+            }
+            (Some(Value::Object(desired)), Some(Value::Object(live))) => {
+                return self.field_changes(desired, live, schema, path);
             }
             (Some(Value::Array(desired)), Some(Value::Array(live))) if desired.len() == live.len() => {
-                match self.items(desired, live, schema, path) {
-                    Some(changes) => return changes,
-                    None => false,
+                let changes = self.item_changes(desired, live, schema, path);
+                if changes.is_empty() || desired.iter().all(Value::is_object) {
+                    return changes;
                 }
+                // A list of plain values is best shown whole.
+                false
             }
-            (None, Some(live)) if self.verbatim && schema.default.as_deref().is_some_and(|d| covers(live, d)) => {
-                let default = schema.default.as_deref();
-                return self.changes(default, Some(live), schema, path, in_map);
+            (Some(desired), Some(live)) => !self.is_custom && is_empty(desired) && is_empty(live),
+            (Some(desired), None) => desired.is_null() || (is_go_field && is_empty(desired)),
+            (None, Some(live)) => {
+                // A CRD's schema lists every default, so the live value can be compared with it.
+                if self.is_custom
+                    && let Some(default) = schema.default.as_deref()
+                    && may_come_from_default(live, default)
+                {
+                    return self.changes(Some(default), Some(live), schema, path, container);
+                }
+                is_go_field
             }
-            (None, Some(_)) => !self.verbatim && !in_map,
-            (Some(desired), None) => desired.is_null() || (!self.verbatim && !in_map && is_empty(desired)),
-            (Some(desired), Some(live)) => !self.verbatim && is_empty(desired) && is_empty(live),
         };
         vec![Change { path: path.clone(), desired: desired.cloned(), live: live.cloned(), maybe_default }]
     }
 
-    fn fields(self, desired: &Value, live: &Value, schema: &Schema, path: &mut Path) -> Vec<Change> {
-        let in_map = Schema { atomic: false, ..schema.clone() }.layout(desired) == Layout::Map;
-        let names = |value: &'_ Value| value.as_object().into_iter().flatten().map(|(name, _)| name.clone()).collect();
-        let (mut all, of_live): (Vec<String>, Vec<String>) = (names(desired), names(live));
-        all.extend(of_live.into_iter().filter(|name| desired.get(name).is_none()));
-        if !self.verbatim && quirks::has_account_alias(schema) {
-            all.retain(|name| name != quirks::ACCOUNT_ALIAS);
-        }
+    fn field_changes(
+        self,
+        desired: &Map<String, Value>,
+        live: &Map<String, Value>,
+        schema: &Schema,
+        path: &mut Path,
+    ) -> Vec<Change> {
+        let container = if schema.is_map() { Container::Map } else { Container::Struct };
+        let has_account_alias = !self.is_custom && quirks::has_account_alias(schema);
+        let undeclared_names = live.keys().filter(|name| !desired.contains_key(*name));
         let mut changes = Vec::new();
-        for name in all {
-            let (desired, live, schema) = (desired.get(&name), live.get(&name), schema.field(&name));
-            path.0.push(Segment::Field(name));
-            changes.extend(self.changes(desired, live, schema, path, in_map));
+        for name in desired.keys().chain(undeclared_names) {
+            if has_account_alias && name == quirks::ACCOUNT_ALIAS {
+                continue;
+            }
+            path.0.push(Segment::field(name));
+            changes.extend(self.changes(desired.get(name), live.get(name), schema.field(name), path, container));
             path.0.pop();
         }
         changes
     }
 
-    /// `None` when the lists differ and are best shown whole.
-    fn items(self, desired: &[Value], live: &[Value], schema: &Schema, path: &mut Path) -> Option<Vec<Change>> {
-        let unordered = schema.is_set()
-            || matches!(path.0.last(), Some(Segment::Field(name)) if quirks::is_unordered(self.kind, name));
-        let mut pending: Vec<_> = desired.iter().enumerate().collect();
-        let mut unmatched: VecDeque<_> = live.iter().collect();
-        if unordered {
-            drop_equal_pairs(&mut pending, &mut unmatched);
-            pending.retain(|(_, item)| {
-                let equal =
-                    |other: &&Value| self.changes(Some(item), Some(other), schema.item(), path, false).is_empty();
-                unmatched.iter().take(RESPELLINGS_TRIED).position(equal).and_then(|at| unmatched.remove(at)).is_none()
+    /// Compares two lists of the same length, item by item.
+    fn item_changes(self, desired: &[Value], live: &[Value], schema: &Schema, path: &mut Path) -> Vec<Change> {
+        let field_name = path.0.last().and_then(Segment::field_name);
+        let is_unordered = schema.is_set() || field_name.is_some_and(|name| quirks::is_unordered(self.kind, name));
+        let mut unpaired = UnpairedItems { desired: desired.iter().enumerate().collect(), live: live.iter().collect() };
+        if is_unordered {
+            unpaired.remove_identical_pairs();
+            unpaired.remove_respelled_pairs(|desired, live| {
+                self.changes(Some(desired), Some(live), schema.item(), path, Container::List).is_empty()
             });
         }
         let mut changes = Vec::new();
-        for ((index, item), other) in pending.into_iter().zip(unmatched) {
+        for ((index, desired), live) in unpaired.desired.into_iter().zip(unpaired.live) {
             path.0.push(Segment::Index(index));
-            changes.extend(self.changes(Some(item), Some(other), schema.item(), path, false));
+            changes.extend(self.changes(Some(desired), Some(live), schema.item(), path, Container::List));
             path.0.pop();
         }
-        (changes.is_empty() || desired.iter().all(Value::is_object)).then_some(changes)
+        changes
     }
 }
 
-fn drop_equal_pairs<'a>(desired: &mut Vec<(usize, &'a Value)>, live: &mut VecDeque<&'a Value>) {
-    let mut unpaired: HashMap<&Value, usize> = HashMap::new();
-    live.iter().for_each(|item| *unpaired.entry(item).or_default() += 1);
-    let mut take = |item: &Value| unpaired.get_mut(item).filter(|left| **left > 0).map(|left| *left -= 1).is_some();
-    desired.retain(|(_, item)| !take(item));
-    live.retain(|item| take(item));
+/// The items of two lists that have no known equal in the other list.
+struct UnpairedItems<'a> {
+    /// Each comes with its index in the whole list.
+    desired: Vec<(usize, &'a Value)>,
+    live: VecDeque<&'a Value>,
 }
 
-/// Whether `live` can be `default`, with further defaults filled into it.
-fn covers(live: &Value, default: &Value) -> bool {
+impl UnpairedItems<'_> {
+    fn remove_identical_pairs(&mut self) {
+        let mut live_counts: HashMap<&Value, usize> = HashMap::new();
+        for item in &self.live {
+            *live_counts.entry(item).or_default() += 1;
+        }
+        let mut take_one = |item: &Value| match live_counts.get_mut(item) {
+            Some(count) if *count > 0 => {
+                *count -= 1;
+                true
+            }
+            _ => false,
+        };
+        // Each desired item takes its equal out of the counts. What is left in them are the unpaired live items.
+        self.desired.retain(|(_, item)| !take_one(item));
+        self.live.retain(|item| take_one(item));
+    }
+
+    fn remove_respelled_pairs(&mut self, mut is_equal: impl FnMut(&Value, &Value) -> bool) {
+        self.desired.retain(|(_, desired)| {
+            let mut candidates = self.live.iter().take(MAX_RESPELLING_CANDIDATES);
+            let Some(position) = candidates.position(|live| is_equal(desired, live)) else { return true };
+            self.live.remove(position);
+            false
+        });
+    }
+}
+
+/// Whether `live` can be `default`, perhaps with further defaults filled into it.
+fn may_come_from_default(live: &Value, default: &Value) -> bool {
     live == default || (live.is_object() && default.is_object())
 }
 
-fn same_scalar(desired: &Value, live: &Value, schema: &Schema) -> bool {
+fn is_same_scalar(desired: &Value, live: &Value, schema: &Schema) -> bool {
     match (schema.scalar(), desired, live) {
         (Some(Scalar::Quantity), ..) => Quantity::of(desired).is_some_and(|amount| Quantity::of(live) == Some(amount)),
         (Some(Scalar::Bytes), ..) => is_empty(desired) && is_empty(live),
-        (_, Value::Number(desired), Value::Number(live)) => whole(desired).is_some_and(|n| whole(live) == Some(n)),
+        (_, Value::Number(desired), Value::Number(live)) => {
+            as_integer(desired).is_some_and(|integer| as_integer(live) == Some(integer))
+        }
         _ => false,
     }
 }
 
-/// The number as an integer, if it is one: the server turns `1.0` into `1`.
-fn whole(number: &Number) -> Option<i128> {
-    number.as_i128().or_else(|| number.as_f64().filter(|n| n.fract() == 0.0 && n.abs() < 1e38).map(|n| n as i128))
+/// Returns the number as an integer, if it is one, because the server turns `1.0` into `1`.
+fn as_integer(number: &Number) -> Option<i128> {
+    if let Some(integer) = number.as_i128() {
+        return Some(integer);
+    }
+    let float = number.as_f64()?;
+    if float.fract() == 0.0 && float.abs() < 1e38 { Some(float as i128) } else { None }
 }

@@ -1,4 +1,4 @@
-//! What reading yields.
+//! A manifest with its origin, parsed or as text.
 
 use serde_json::Value;
 
@@ -6,15 +6,16 @@ use crate::api::Json;
 
 /// One manifest, and where it came from.
 pub struct Document {
-    /// For messages, such as `base/web.yaml:12` or `spec.resources[3]`.
+    /// The place to name in messages, such as `base/web.yaml:12` or `spec.resources[3]`.
     pub origin: String,
     pub value: Value,
-    /// It was loaded from a Secret, so none of its values may be shown.
+    /// Whether it was loaded from a Secret, so that none of its values may be shown.
     pub from_secret: bool,
 }
 
-/// A document as JSON text. Parsed, it takes twenty times the memory, so a source is held like this.
+/// A [`Document`] as JSON text. A source is held in this form, because parsed it takes twenty times the memory.
 #[derive(Clone)]
+// RENAME: CompactDocument
 pub struct Compact {
     pub origin: String,
     pub json: Json,
@@ -29,7 +30,8 @@ impl From<Document> for Compact {
 
 impl From<Compact> for Document {
     fn from(Compact { origin, json, from_secret }: Compact) -> Self {
-        // It was read within the limit on depth, so it parses.
+        // The text was printed from a value within the limit on depth, so it parses. If it did not, the null that
+        // stands in for it would be refused as a manifest, and not skipped.
         Self { origin, value: json.parse().unwrap_or_default(), from_secret }
     }
 }

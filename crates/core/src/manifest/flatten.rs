@@ -1,79 +1,130 @@
-//! From documents to the objects that they declare: lists are opened, and Helm's hooks sorted out.
+//! Turns documents into the objects that they declare. It opens lists, and drops the Helm hooks that an install or an
+//! upgrade would not run.
 
 use serde_json::Value;
 
 use super::{document::Document, hook::Hook};
 
-const HOOK: &str = "/metadata/annotations/helm.sh~1hook";
+const HELM_HOOK_POINTER: &str = "/metadata/annotations/helm.sh~1hook";
 /// `crd-install` is how charts for Helm 2 mark their CRDs.
 const INSTALL_HOOKS: [&str; 5] = ["pre-install", "post-install", "pre-upgrade", "post-upgrade", "crd-install"];
 
-/// Ends the warning about a hook that a config could run.
+/// The end of the text of [`HookWarning::NeedsHooksEnabled`].
 pub const UNLESS_HOOKS: &str = "it becomes an ordinary object unless the config has spec.hooks: true";
 
+/// Says that a hook is not treated as its tool would treat it. `object` is its kind and name.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum HookWarning {
+    /// The hook is for another event than an install or an upgrade, and was dropped.
+    #[error("{object} is skipped: it is {description}")]
+    Skipped { object: String, description: &'static str },
+    /// The hook was kept, but runs as one only in a config with `spec.hooks`. For such a config the warning is void.
+    #[error("{object} is {description}; {UNLESS_HOOKS}")]
+    NeedsHooksEnabled { object: String, description: &'static str },
+}
+
+/// One document for each object, and the warnings about hooks.
 #[derive(Default)]
+pub struct FlattenedDocuments {
+    pub documents: Vec<Document>,
+    pub warnings: Vec<HookWarning>,
+}
+
+/// Flattens the documents and keeps their order. An invalid manifest passes through, for the caller to refuse.
+pub fn flatten_documents(documents: impl IntoIterator<Item = Document>) -> FlattenedDocuments {
+    let mut flattened = FlattenedDocuments::default();
+    for document in documents {
+        flattened.add(document);
+    }
+    flattened
+}
+
+/// [`FlattenedDocuments`] with the warnings as text.
 pub struct Flattened {
     pub documents: Vec<Document>,
     pub warnings: Vec<String>,
 }
 
-/// Keeps the order. What is no valid manifest passes through, for the caller to refuse.
+/// Does the same as [`flatten_documents`], and gives the warnings as text.
 pub fn flatten(documents: impl IntoIterator<Item = Document>) -> Flattened {
-    let mut flattened = Flattened::default();
-    documents.into_iter().for_each(|document| flattened.add(document));
-    flattened
+    let FlattenedDocuments { documents, warnings } = flatten_documents(documents);
+    Flattened { documents, warnings: warnings.iter().map(ToString::to_string).collect() }
 }
 
-impl Flattened {
+impl FlattenedDocuments {
     fn add(&mut self, document: Document) {
         if is_list(&document.value) {
-            return self.add_items(document);
+            self.add_items(document);
+            return;
         }
-        let hooks = text(&document.value, HOOK).trim().to_ascii_lowercase();
-        let object = || format!("{} {}", text(&document.value, "/kind"), text(&document.value, "/metadata/name"));
-        if !hooks.is_empty() && !hooks.split(',').any(|hook| INSTALL_HOOKS.contains(&hook.trim())) {
-            let kind = ["test", "delete", "rollback"].into_iter().find(|kind| hooks.contains(kind));
-            let kind = kind.map_or("an unknown Helm hook".to_owned(), |kind| format!("a Helm {kind} hook"));
-            return self.warnings.push(format!("{} is skipped: it is {kind}", object()));
+        let manifest = &document.value;
+        let object = || format!("{} {}", text_at(manifest, "/kind"), text_at(manifest, "/metadata/name"));
+        if let Some(description) = describe_skipped_hook(manifest) {
+            self.warnings.push(HookWarning::Skipped { object: object(), description });
+            return;
         }
-        if let Some(hook) = Hook::of(&document.value) {
-            let kind = if hook.is_helms { "a Helm install or upgrade hook" } else { "an Argo CD hook" };
-            self.warnings.push(format!("{} is {kind}; {UNLESS_HOOKS}", object()));
+        if let Some(hook) = Hook::of(manifest) {
+            let description = if hook.is_helms { "a Helm install or upgrade hook" } else { "an Argo CD hook" };
+            self.warnings.push(HookWarning::NeedsHooksEnabled { object: object(), description });
         }
         self.documents.push(document);
     }
 
     fn add_items(&mut self, mut list: Document) {
         let Some(Value::Array(items)) = list.value.get_mut("items").map(Value::take) else { return };
-        items.into_iter().enumerate().for_each(|(index, item)| self.add(member(&list, index, item)));
+        for (index, item) in items.into_iter().enumerate() {
+            self.add(item_document(&list, index, item));
+        }
     }
 }
 
-pub(super) fn member(list: &Document, index: usize, mut item: Value) -> Document {
-    let kind = text(&list.value, "/kind").strip_suffix("List").unwrap_or_default();
+/// Describes the manifest if it is a Helm hook that no install or upgrade runs.
+fn describe_skipped_hook(manifest: &Value) -> Option<&'static str> {
+    let events = text_at(manifest, HELM_HOOK_POINTER).trim().to_ascii_lowercase();
+    if events.is_empty() || events.split(',').any(|event| INSTALL_HOOKS.contains(&event.trim())) {
+        None
+    } else if events.contains("test") {
+        Some("a Helm test hook")
+    } else if events.contains("delete") {
+        Some("a Helm delete hook")
+    } else if events.contains("rollback") {
+        Some("a Helm rollback hook")
+    } else {
+        Some("an unknown Helm hook")
+    }
+}
+
+/// Makes a document of one item of a list.
+pub(super) fn item_document(list: &Document, index: usize, mut item: Value) -> Document {
+    let item_kind = text_at(&list.value, "/kind").strip_suffix("List").unwrap_or_default();
     // The API server leaves these out of the items of a typed list.
-    if let Some(item) = item.as_object_mut().filter(|_| !kind.is_empty()) {
-        item.entry("kind").or_insert_with(|| kind.into());
-        item.entry("apiVersion").or_insert_with(|| text(&list.value, "/apiVersion").into());
+    if !item_kind.is_empty()
+        && let Some(item) = item.as_object_mut()
+    {
+        item.entry("kind").or_insert_with(|| item_kind.into());
+        item.entry("apiVersion").or_insert_with(|| text_at(&list.value, "/apiVersion").into());
     }
     Document { origin: format!("{} items[{index}]", list.origin), value: item, from_secret: list.from_secret }
 }
 
-/// A custom kind may be called `AllowList`, and even have `items`; but then it has a name, and they are no objects.
+/// Whether the value is a list of objects. A custom kind may be called `AllowList`, and even have `items`. But then it
+/// has a name, and its items are not objects.
 pub(super) fn is_list(value: &Value) -> bool {
-    let kind = text(value, "/kind");
-    let named = kind != "List" && !text(value, "/metadata/name").is_empty();
-    kind.ends_with("List")
-        && match value.get("items") {
-            Some(Value::Array(items)) if named => {
-                !items.is_empty() && items.iter().all(|item| item.get("metadata").is_some())
-            }
-            Some(Value::Array(_) | Value::Null) => !named,
-            _ => false,
+    let kind = text_at(value, "/kind");
+    if !kind.ends_with("List") {
+        return false;
+    }
+    let may_be_custom_resource = kind != "List" && !text_at(value, "/metadata/name").is_empty();
+    match value.get("items") {
+        Some(Value::Array(items)) if may_be_custom_resource => {
+            !items.is_empty() && items.iter().all(|item| item.get("metadata").is_some())
         }
+        Some(Value::Array(_) | Value::Null) => !may_be_custom_resource,
+        _ => false,
+    }
 }
 
-fn text<'a>(value: &'a Value, pointer: &str) -> &'a str {
+fn text_at<'a>(value: &'a Value, pointer: &str) -> &'a str {
     value.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
 }
 
@@ -83,15 +134,15 @@ mod tests {
 
     use super::*;
 
-    fn run(values: impl IntoIterator<Item = Value>) -> Flattened {
-        flatten(values.into_iter().map(|value| Document { origin: "f:1".into(), value, from_secret: true }))
+    fn flatten_values(values: impl IntoIterator<Item = Value>) -> FlattenedDocuments {
+        flatten_documents(values.into_iter().map(|value| Document { origin: "f:1".into(), value, from_secret: true }))
     }
 
     #[test]
     fn nested_and_typed_lists_are_opened_in_order() {
         let typed = json!({"apiVersion": "v1", "kind": "SecretList", "items": [{"metadata": {"name": "b"}}]});
         let list = json!({"kind": "List", "items": [{"kind": "Pod"}, typed, {"kind": "RoleList", "items": null}]});
-        let documents = run([list]).documents;
+        let documents = flatten_values([list]).documents;
         let values: Vec<_> = documents.iter().map(|document| document.value.clone()).collect();
         let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "b"}});
         assert_eq!(values, [json!({"kind": "Pod"}), secret]);
@@ -107,7 +158,7 @@ mod tests {
             json!({"kind": "AllowList", "metadata": {"name": "a"}, "items": []}),
             json!({"kind": "List", "itemz": []}),
         ] {
-            assert_eq!(run([value.clone()]).documents[0].value, value);
+            assert_eq!(flatten_values([value.clone()]).documents[0].value, value);
         }
     }
 
@@ -123,9 +174,11 @@ mod tests {
             ("someday", 0, "unknown Helm hook"),
         ] {
             let job = json!({"kind": "Job", "metadata": {"name": "j", "annotations": {"helm.sh/hook": hook}}});
-            let Flattened { documents, warnings } = run([json!({"kind": "List", "items": [job]})]);
+            let FlattenedDocuments { documents, warnings } = flatten_values([json!({"kind": "List", "items": [job]})]);
             assert_eq!(documents.len(), kept, "{hook}");
-            assert!(warnings[0].starts_with("Job j ") && warnings[0].contains(warning), "{warnings:?}");
+            assert_eq!(matches!(warnings[0], HookWarning::NeedsHooksEnabled { .. }), kept == 1, "{hook}");
+            let text = warnings[0].to_string();
+            assert!(text.starts_with("Job j ") && text.contains(warning), "{text}");
         }
     }
 }

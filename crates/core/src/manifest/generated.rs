@@ -6,86 +6,119 @@ use serde_json::Value;
 #[derive(Clone, Debug, PartialEq)]
 enum Step {
     Key(String),
-    /// The member of a list with this `name`, wherever a later revision has it.
+    /// The list item with this `name`, wherever a later revision has it.
     Named(String),
     Index(usize),
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Generated {
-    steps: Vec<Step>,
-    /// A list whose members are the same each time, and only their order is not.
-    is_order: bool,
+impl Step {
+    fn find<'a>(&self, parent: &'a Value) -> Option<&'a Value> {
+        match self {
+            Self::Key(key) => parent.get(key),
+            Self::Named(name) => parent.as_array()?.iter().find(|item| item["name"] == *name),
+            Self::Index(index) => parent.get(index),
+        }
+    }
+
+    fn find_mut<'a>(&self, parent: &'a mut Value) -> Option<&'a mut Value> {
+        match self {
+            Self::Key(key) => parent.get_mut(key),
+            Self::Named(name) => parent.as_array_mut()?.iter_mut().find(|item| item["name"] == *name),
+            Self::Index(index) => parent.get_mut(index),
+        }
+    }
 }
 
-/// Of one manifest, as two renders have it.
-pub fn find(one: &Value, other: &Value) -> Vec<Generated> {
+/// A field of a manifest that gets another value in each render.
+#[derive(Clone, Debug, PartialEq)]
+// RENAME: GeneratedField
+pub struct Generated {
+    path: Vec<Step>,
+    /// Whether it is a list that has the same items each time, in another order.
+    only_order_varies: bool,
+}
+
+/// Returns the fields that differ between two renders of one manifest.
+// RENAME: find_fields
+pub fn find(first: &Value, second: &Value) -> Vec<Generated> {
     let mut found = Vec::new();
-    walk(one, other, &mut Vec::new(), &mut found);
+    collect_differences(first, second, &mut Vec::new(), &mut found);
     found
 }
 
-fn walk(one: &Value, other: &Value, steps: &mut Vec<Step>, found: &mut Vec<Generated>) {
-    let mut descend = |step, one, other| {
-        steps.push(step);
-        walk(one, other, steps, found);
-        steps.pop();
+fn collect_differences(first: &Value, second: &Value, path: &mut Vec<Step>, found: &mut Vec<Generated>) {
+    if first == second {
+        return;
+    }
+    let only_order_varies = have_same_items(first, second);
+    let mut descend = |step, first, second| {
+        path.push(step);
+        collect_differences(first, second, path, found);
+        path.pop();
     };
-    match (one, other) {
-        _ if one == other => {}
-        (Value::Object(one), Value::Object(other)) if one.keys().eq(other.keys()) => {
-            for ((key, one), other) in one.iter().zip(other.values()) {
-                descend(Step::Key(key.clone()), one, other);
+    match (first, second) {
+        (Value::Object(first), Value::Object(second)) if first.keys().eq(second.keys()) => {
+            for ((key, first), second) in first.iter().zip(second.values()) {
+                descend(Step::Key(key.clone()), first, second);
             }
         }
-        (Value::Array(ones), Value::Array(others)) if ones.len() == others.len() && !is_reordering(one, other) => {
-            for (index, (one, other)) in ones.iter().zip(others).enumerate() {
-                let name = one["name"].as_str().filter(|_| one["name"] == other["name"]);
-                descend(name.map_or(Step::Index(index), |name| Step::Named(name.to_owned())), one, other);
+        (Value::Array(first), Value::Array(second)) if first.len() == second.len() && !only_order_varies => {
+            for (index, (first, second)) in first.iter().zip(second).enumerate() {
+                let step = match first["name"].as_str() {
+                    Some(name) if second["name"] == name => Step::Named(name.to_owned()),
+                    _ => Step::Index(index),
+                };
+                descend(step, first, second);
             }
         }
-        _ => found.push(Generated { steps: steps.clone(), is_order: is_reordering(one, other) }),
+        _ => found.push(Generated { path: path.clone(), only_order_varies }),
     }
 }
 
-fn is_reordering(one: &Value, other: &Value) -> bool {
-    let sorted = |list: &Value| {
-        let mut members: Vec<_> = list.as_array()?.iter().map(Value::to_string).collect();
-        members.sort_unstable();
-        Some(members)
+/// Whether both values are lists, with the same items in any order.
+fn have_same_items(first: &Value, second: &Value) -> bool {
+    let (Value::Array(first), Value::Array(second)) = (first, second) else { return false };
+    let sorted = |list: &[Value]| {
+        let mut items: Vec<_> = list.iter().map(Value::to_string).collect();
+        items.sort_unstable();
+        items
     };
-    sorted(one).is_some_and(|one| Some(one) == sorted(other))
+    sorted(first) == sorted(second)
 }
 
 impl Generated {
+    /// Whether the field is `metadata.name`.
     pub fn is_name(&self) -> bool {
-        matches!(&self.steps[..], [Step::Key(metadata), Step::Key(name)] if metadata == "metadata" && name == "name")
+        matches!(&self.path[..], [Step::Key(metadata), Step::Key(name)] if metadata == "metadata" && name == "name")
     }
 
-    /// Gives the field of `manifest` the value that `earlier` has, and says whether that has one.
+    /// Gives this field of `manifest` the value that it has in `earlier`. Returns whether there was a value to copy.
+    // RENAME: copy_value
     pub fn carry(&self, earlier: &Value, manifest: &mut Value) -> bool {
-        let kept = self.steps.iter().try_fold(earlier, |value, step| match step {
-            Step::Key(key) => value.get(key),
-            Step::Named(name) => value.as_array()?.iter().find(|member| member["name"] == *name),
-            Step::Index(index) => value.get(index),
-        });
-        let field = self.steps.iter().try_fold(manifest, |value, step| match step {
-            Step::Key(key) => value.get_mut(key),
-            Step::Named(name) => value.as_array_mut()?.iter_mut().find(|member| member["name"] == *name),
-            Step::Index(index) => value.get_mut(index),
-        });
+        let Some(earlier_value) = self.path.iter().try_fold(earlier, |value, step| step.find(value)) else {
+            return false;
+        };
+        let Some(field) = self.path.iter().try_fold(manifest, |value, step| step.find_mut(value)) else { return false };
         // A field that was empty before has had no first value yet.
-        let kept = kept.filter(|kept| !kept.is_null() && *kept != "");
-        let fits = |(kept, field): &(&Value, &mut Value)| !self.is_order || is_reordering(kept, field);
-        kept.zip(field).filter(fits).map(|(kept, field)| field.clone_from(kept)).is_some()
+        if earlier_value.is_null() || earlier_value == "" {
+            return false;
+        }
+        // A list whose items have changed was edited, and the edit must not be lost.
+        if self.only_order_varies && !have_same_items(earlier_value, field) {
+            return false;
+        }
+        field.clone_from(earlier_value);
+        true
     }
 }
 
-/// Such as `.data.password`. It has no value in it.
+/// Prints the path, such as `.data.password`, and never the value.
 impl std::fmt::Display for Generated {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(if self.is_order { "the order of " } else { "" })?;
-        self.steps.iter().try_for_each(|step| match step {
+        if self.only_order_varies {
+            f.write_str("the order of ")?;
+        }
+        self.path.iter().try_for_each(|step| match step {
             Step::Key(key) if key.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) => write!(f, ".{key}"),
             Step::Key(key) => write!(f, "[{key:?}]"),
             Step::Named(name) => write!(f, "[name={name}]"),
@@ -94,11 +127,20 @@ impl std::fmt::Display for Generated {
     }
 }
 
-/// What two generated names have in common, up to the last separator: `migrate-` of `migrate-x7f` and `migrate-xq2`.
-pub fn stem<'a>(one: &'a str, other: &str) -> &'a str {
-    let shared = one.bytes().zip(other.bytes()).take_while(|(one, other)| one == other);
-    let end = shared.enumerate().filter(|(_, (byte, _))| b"-.".contains(byte)).last().map_or(0, |(at, _)| at + 1);
-    one.get(..end).unwrap_or_default()
+/// Returns what two generated names have in common, up to the last separator. For `migrate-x7f` and `migrate-xq2` that
+/// is `migrate-`.
+// RENAME: common_name_prefix
+pub fn stem<'a>(first: &'a str, second: &str) -> &'a str {
+    let mut prefix_length = 0;
+    for (index, (byte, other_byte)) in first.bytes().zip(second.bytes()).enumerate() {
+        if byte != other_byte {
+            break;
+        }
+        if byte == b'-' || byte == b'.' {
+            prefix_length = index + 1;
+        }
+    }
+    first.get(..prefix_length).unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -107,47 +149,45 @@ mod tests {
 
     use super::*;
 
-    fn kept(mut one: Value, other: Value, earlier: Value) -> (Value, Vec<String>) {
-        let found = find(&one, &other);
-        for field in &found {
-            field.carry(&earlier, &mut one);
+    /// Returns the first render, with the earlier values of the fields that differ in the second.
+    fn kept(mut first: Value, second: Value, earlier: Value) -> Value {
+        for field in find(&first, &second) {
+            field.carry(&earlier, &mut first);
         }
-        (one, found.iter().map(ToString::to_string).collect())
+        first
     }
 
     #[test]
     fn only_the_field_that_differs_keeps_its_value() {
         let render = |key: &str, user: &str| json!({"data": {"tls.key": key, "user": user}});
-        let names = vec![r#".data["tls.key"]"#.to_owned()];
-        assert_eq!(
-            kept(render("a", "new"), render("b", "new"), render("first", "old")),
-            (render("first", "new"), names)
-        );
+        let fields = find(&render("a", "new"), &render("b", "new"));
+        assert_eq!(fields.iter().map(ToString::to_string).collect::<Vec<_>>(), [r#".data["tls.key"]"#]);
+        assert_eq!(kept(render("a", "new"), render("b", "new"), render("first", "old")), render("first", "new"));
     }
 
     #[test]
-    fn a_member_of_a_list_is_found_by_its_name() {
+    fn a_list_item_is_found_by_its_name() {
         let token = |value: &str| json!({"name": "TOKEN", "value": value});
         let added = json!({"name": "ADDED", "value": "1"});
-        let (kept, _) = kept(json!([added, token("a")]), json!([added, token("b")]), json!([token("first")]));
+        let kept = kept(json!([added, token("a")]), json!([added, token("b")]), json!([token("first")]));
         assert_eq!(kept, json!([added, token("first")]));
     }
 
     #[test]
     fn a_list_in_random_order_keeps_its_order_and_still_takes_an_edit() {
-        assert_eq!(kept(json!([1, 2, 3]), json!([3, 2, 1]), json!([2, 1, 3])).0, json!([2, 1, 3]));
-        assert_eq!(kept(json!([1, 2, 3]), json!([3, 2, 1]), json!([2, 1])).0, json!([1, 2, 3]));
+        assert_eq!(kept(json!([1, 2, 3]), json!([3, 2, 1]), json!([2, 1, 3])), json!([2, 1, 3]));
+        assert_eq!(kept(json!([1, 2, 3]), json!([3, 2, 1]), json!([2, 1])), json!([1, 2, 3]));
     }
 
     #[test]
     fn a_field_that_was_empty_or_absent_takes_the_new_value() {
         for earlier in [json!({}), json!({"key": ""})] {
-            assert_eq!(kept(json!({"key": "a"}), json!({"key": "b"}), earlier).0, json!({"key": "a"}));
+            assert_eq!(kept(json!({"key": "a"}), json!({"key": "b"}), earlier), json!({"key": "a"}));
         }
     }
 
     #[test]
-    fn a_stem_ends_before_what_two_names_share_by_chance() {
+    fn a_common_prefix_ends_before_what_two_names_share_by_chance() {
         assert_eq!([stem("web-migrate-x7f", "web-migrate-xq2"), stem("x7f", "xq2")], ["web-migrate-", ""]);
     }
 }

@@ -1,4 +1,4 @@
-//! From text to manifests: parse, flatten, identify, pack and unpack. No I/O.
+//! Turns text into manifests: it parses, flattens, identifies, packs and unpacks them. This module does no I/O.
 
 mod document;
 pub mod flatten;

@@ -1,4 +1,4 @@
-//! From manifests to a DesiredConfig and the parts that it loads. `sources::parts` describes the stored format.
+//! Packs manifests into a DesiredConfig and the parts that it loads. `sources::parts` describes the stored format.
 
 #[cfg(test)]
 mod tests;
@@ -20,27 +20,30 @@ use super::{
 };
 use crate::api::names;
 
-/// Client-side `kubectl apply` copies an object into an annotation, and those may take 256 KiB together. In base64
-/// this is 240 KiB.
+/// The size of a part. Client-side `kubectl apply` copies an object into an annotation, and annotations may take 256 KiB
+/// together. In base64 a part is 240 KiB.
 const PART_BYTES: usize = 180 << 10;
-/// The same bound, with room for what a kustomization adds to the config.
+/// The largest config, for the same reason. It leaves room for what a kustomization adds.
 const CONFIG_BYTES: usize = 224 << 10;
-/// On all that `pack` prints, to select it by.
+/// Every object that `pack` prints has this label, so that they can be selected together.
 const LABEL: &str = "desiredconfig.dev/pack";
 const MAX_LABEL_VALUE: usize = 63;
 
 /// The fields of the spec that `pack` writes.
+// RENAME: PACKED_SPEC_FIELDS
 pub const OWN_FIELDS: [&str; 3] = ["resources", "resourcesFrom", "sourcesRevision"];
 
 /// The config to make.
+// RENAME: PackTarget
 pub struct Target {
     pub name: String,
-    /// Without it, whatever applies the output chooses.
+    /// Without a namespace, whatever applies the output chooses one.
     pub namespace: Option<String>,
-    /// Its other fields.
+    /// The fields of the spec other than those that `pack` writes.
     pub spec: Map<String, Value>,
 }
 
+/// Why manifests cannot be packed.
 #[derive(Debug, thiserror::Error)]
 pub enum PackError {
     #[error("no manifests are left to pack: the input holds only empty lists or skipped hooks")]
@@ -59,41 +62,67 @@ pub enum PackError {
     Compress(#[from] io::Error),
 }
 
-/// The objects to apply, for flattened documents. The config comes last, so that it finds its parts in place.
+/// Returns the objects to apply for these flattened documents. The config comes last, so that it finds its parts in
+/// place.
 pub fn pack(target: &Target, documents: &[Document]) -> Result<Vec<Value>, PackError> {
-    let (secret, public): (Vec<_>, Vec<_>) = distinct(target, documents)?.into_iter().partition(|v| holds_secret(v));
-    let (secret_text, public_text) = (lines(&secret), lines(&public));
+    let manifests = distinct_manifests(target, documents)?;
+    let (secret, public): (Vec<_>, Vec<_>) = manifests.into_iter().partition(|manifest| holds_secret(manifest));
+    let secret_text = json_lines(&secret);
+    let public_text = json_lines(&public);
     if secret_text.len() + public_text.len() > MAX_BYTES {
         return Err(PackError::TooLarge);
     }
-    let secrets = Secrets { stream: gzip(&secret_text)?, outline: secret.iter().map(|value| outline(value)).collect() };
+    let secrets = PackedSecrets {
+        stream: gzip(&secret_text)?,
+        outlines: secret.iter().map(|manifest| outline(manifest)).collect(),
+    };
 
-    let fits = |objects: &Vec<Value>| objects.last().is_some_and(|config| applied_size(config) <= CONFIG_BYTES);
-    let inline = (public_text.len() <= CONFIG_BYTES).then(|| target.objects(&public, &[], &secrets));
-    match inline.filter(fits) {
-        Some(objects) => Ok(objects),
-        None => Some(target.objects(&[], &gzip(&public_text)?, &secrets)).filter(fits).ok_or(PackError::SpecTooLarge),
+    if public_text.len() <= CONFIG_BYTES {
+        let inline = target.build(&public, &[], &secrets);
+        if inline.config_fits() {
+            return Ok(inline.into_objects());
+        }
+    }
+    let in_parts = target.build(&[], &gzip(&public_text)?, &secrets);
+    if in_parts.config_fits() { Ok(in_parts.into_objects()) } else { Err(PackError::SpecTooLarge) }
+}
+
+struct PackedSecrets {
+    stream: Vec<u8>,
+    /// What the revision may depend on. It holds no secret value.
+    outlines: Vec<Value>,
+}
+
+struct PackedConfig {
+    parts: Vec<Value>,
+    config: Value,
+}
+
+impl PackedConfig {
+    fn config_fits(&self) -> bool {
+        applied_size(&self.config) <= CONFIG_BYTES
+    }
+
+    fn into_objects(self) -> Vec<Value> {
+        let mut objects = self.parts;
+        objects.push(self.config);
+        objects
     }
 }
 
-struct Secrets {
-    stream: Vec<u8>,
-    /// What may go into the revision: no values.
-    outline: Vec<Value>,
-}
-
 impl Target {
-    fn objects(&self, inline: &[&Value], stream: &[u8], secrets: &Secrets) -> Vec<Value> {
-        let revision = digest(&[json!([inline, secrets.outline]).to_string().as_bytes(), stream].concat());
-        let mut objects = self.series("ConfigMap", stream, &revision);
-        objects.extend(self.series("Secret", &secrets.stream, &revision));
+    /// Builds the config with the `inline` manifests in it, ConfigMaps for `public_stream`, and Secrets for `secrets`.
+    fn build(&self, inline: &[&Value], public_stream: &[u8], secrets: &PackedSecrets) -> PackedConfig {
+        let revision = digest(&[json!([inline, secrets.outlines]).to_string().as_bytes(), public_stream].concat());
+        let mut parts = self.split_into_parts("ConfigMap", public_stream, &revision);
+        parts.extend(self.split_into_parts("Secret", &secrets.stream, &revision));
 
         let mut spec = self.spec.clone();
         if !inline.is_empty() {
             spec.insert("resources".into(), json!(inline));
         }
-        if !objects.is_empty() {
-            let sources = objects.iter().map(|part| {
+        if !parts.is_empty() {
+            let sources = parts.iter().map(|part| {
                 let field = if part["kind"] == "Secret" { "secret" } else { "configMap" };
                 json!({field: {"name": part["metadata"]["name"]}})
             });
@@ -101,28 +130,29 @@ impl Target {
             spec.insert("sourcesRevision".into(), revision.into());
         }
         let metadata = self.metadata(&self.name);
-        objects
-            .push(json!({"apiVersion": names::API_VERSION, "kind": names::KIND, "metadata": metadata, "spec": spec}));
-        objects
+        let config = json!({"apiVersion": names::API_VERSION, "kind": names::KIND, "metadata": metadata, "spec": spec});
+        PackedConfig { parts, config }
     }
 
-    /// A part's name depends only on its place, so each revision overwrites the one before.
-    fn series(&self, kind: &str, stream: &[u8], revision: &str) -> Vec<Value> {
+    /// A part's name depends only on its number, so each revision overwrites the one before.
+    fn split_into_parts(&self, kind: &str, stream: &[u8], revision: &str) -> Vec<Value> {
         let count = stream.len().div_ceil(PART_BYTES);
         let secret_digest = (kind == "Secret").then(|| BASE64_STANDARD.encode(digest(stream)));
-        let part = |(chunk, number): (&[u8], usize)| {
+        let mut objects = Vec::new();
+        for (number, chunk) in (1..).zip(stream.chunks(PART_BYTES)) {
             let mut metadata = self.metadata(&format!("{}-part-{number}", self.short_name()));
             metadata["annotations"] = json!({
                 parts::FORMAT: parts::VERSION, parts::REVISION: revision, parts::PART: format!("{number}/{count}"),
             });
             let content = BASE64_STANDARD.encode(chunk);
-            let (field, data) = match &secret_digest {
-                Some(digest) => ("data", json!({parts::CONTENT_KEY: content, parts::DIGEST_KEY: digest})),
-                None => ("binaryData", json!({parts::CONTENT_KEY: content})),
-            };
-            json!({"apiVersion": "v1", "kind": kind, "metadata": metadata, field: data})
-        };
-        stream.chunks(PART_BYTES).zip(1..).map(part).collect()
+            let mut part = json!({"apiVersion": "v1", "kind": kind, "metadata": metadata});
+            match &secret_digest {
+                Some(digest) => part["data"] = json!({parts::CONTENT_KEY: content, parts::DIGEST_KEY: digest}),
+                None => part["binaryData"] = json!({parts::CONTENT_KEY: content}),
+            }
+            objects.push(part);
+        }
+        objects
     }
 
     fn metadata(&self, name: &str) -> Value {
@@ -133,7 +163,7 @@ impl Target {
         metadata
     }
 
-    /// The name, or a stand-in that fits a label.
+    /// Returns the config's name, or a shorter stand-in if that does not fit into a label.
     fn short_name(&self) -> String {
         if self.name.len() <= MAX_LABEL_VALUE {
             return self.name.clone();
@@ -143,26 +173,29 @@ impl Target {
     }
 }
 
-/// Each object's manifest, once. Refuses here what the operator would refuse after a commit and a sync.
-fn distinct<'a>(target: &Target, documents: &'a [Document]) -> Result<Vec<&'a Value>, PackError> {
+/// Returns each object's manifest once. It refuses now what the operator would refuse only after a commit and a sync.
+fn distinct_manifests<'a>(target: &Target, documents: &'a [Document]) -> Result<Vec<&'a Value>, PackError> {
     let default_namespace = target.spec.get("targetNamespace").and_then(Value::as_str).or(target.namespace.as_deref());
-    let (mut seen, mut manifests) = (HashMap::new(), Vec::new());
-    for Document { origin, value, .. } in documents {
+    let mut seen: HashMap<_, &Document> = HashMap::new();
+    let mut manifests = Vec::new();
+    for document in documents {
+        let Document { origin, value, .. } = document;
         let text = |pointer| value.pointer(pointer).and_then(Value::as_str).filter(|text| !text.is_empty());
-        let need =
+        let required =
             |pointer, field| text(pointer).ok_or_else(|| PackError::Unidentified { origin: origin.clone(), field });
-        let group = need("/apiVersion", "apiVersion")?.split_once('/').map(|(group, _)| group);
-        let (kind, name) = (need("/kind", "kind")?, need("/metadata/name", "metadata.name")?);
+        let group = required("/apiVersion", "apiVersion")?.split_once('/').map(|(group, _)| group);
+        let kind = required("/kind", "kind")?;
+        let name = required("/metadata/name", "metadata.name")?;
         let key = (group, kind, text("/metadata/namespace").or(default_namespace), name);
         match seen.get(&key) {
             None => {
-                seen.insert(key, (origin, value));
+                seen.insert(key, document);
                 manifests.push(value);
             }
-            Some((_, first)) if have_equal_content(first, value) => {}
-            Some((first, _)) => {
+            Some(first) if have_equal_content(&first.value, value) => {}
+            Some(first) => {
                 let object = format!("{kind} {name}");
-                return Err(PackError::Duplicate { object, first: first.to_string(), second: origin.clone() });
+                return Err(PackError::Duplicate { object, first: first.origin.clone(), second: origin.clone() });
             }
         }
     }
@@ -173,36 +206,39 @@ fn distinct<'a>(target: &Target, documents: &'a [Document]) -> Result<Vec<&'a Va
     }
 }
 
-/// A Secret, or an object with one inside, such as another DesiredConfig. A mere reference to a Secret has no data.
+/// Whether the manifest is a Secret, or has one inside, as another DesiredConfig may. A mere reference to a Secret has
+/// no data, and does not count.
 fn holds_secret(manifest: &Value) -> bool {
     fn is_secret(value: &Value) -> bool {
         value["kind"] == "Secret" && value["apiVersion"] == "v1"
     }
-    fn has_values(value: &Value) -> bool {
+    fn contains_secret_data(value: &Value) -> bool {
         match value {
-            Value::Array(items) => items.iter().any(has_values),
+            Value::Array(items) => items.iter().any(contains_secret_data),
             Value::Object(map) => {
                 let has_data = map.contains_key("data") || map.contains_key("stringData");
-                (has_data && is_secret(value)) || value["kind"] == "SecretList" || map.values().any(has_values)
+                (has_data && is_secret(value))
+                    || value["kind"] == "SecretList"
+                    || map.values().any(contains_secret_data)
             }
             _ => false,
         }
     }
-    is_secret(manifest) || has_values(manifest)
+    is_secret(manifest) || contains_secret_data(manifest)
 }
 
-/// Enough to tell that a Secret or one of its keys has come or gone.
+/// Returns enough of a secret manifest to tell that it, or one of its keys, has come or gone.
 fn outline(manifest: &Value) -> Value {
     let keys = |field| manifest.get(field).and_then(Value::as_object).map(|map| map.keys().collect::<Vec<_>>());
     let metadata = &manifest["metadata"];
     json!([manifest["kind"], metadata["namespace"], metadata["name"], keys("data"), keys("stringData")])
 }
 
-fn lines(manifests: &[&Value]) -> String {
+fn json_lines(manifests: &[&Value]) -> String {
     manifests.iter().map(|manifest| manifest.to_string() + "\n").collect()
 }
 
-/// Nothing for no text. The header has no time or system in it, so the bytes depend on the text alone.
+/// Returns no bytes for an empty text. The header has no time or system in it, so the bytes depend on the text alone.
 fn gzip(text: &str) -> io::Result<Vec<u8>> {
     if text.is_empty() {
         return Ok(Vec::new());
@@ -216,7 +252,8 @@ fn digest(bytes: &[u8]) -> String {
     Sha256::digest(bytes).iter().take(16).map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// At least its size in kubectl's annotation: Go writes these characters as six-byte escapes.
+/// Returns an upper bound on the object's size in kubectl's annotation, where Go writes some characters as six-byte
+/// escapes.
 fn applied_size(object: &Value) -> usize {
     let text = object.to_string();
     text.len() + 5 * text.matches(['<', '>', '&', '\u{2028}', '\u{2029}']).count()

@@ -2,15 +2,16 @@
 
 use serde_json::Value;
 
-use super::hook::sync_wave;
+use super::hook::argo_sync_wave;
 use crate::{
     api::{Occasion, PruneOverride, names},
     compare::quirks,
     model::keep::is_kept,
 };
 
-/// The parts of a reference to an object, each fit for a URL.
+/// The parts of a reference to an object. Each is safe to put into a URL.
 #[derive(Clone, Debug)]
+// RENAME: ManifestIdentity
 pub struct Identity {
     pub api_version: String,
     pub kind: String,
@@ -19,6 +20,8 @@ pub struct Identity {
 }
 
 impl Identity {
+    /// Reads and validates the identity of a manifest.
+    // RENAME: from_manifest
     pub fn of(manifest: &Value) -> Result<Self, String> {
         if !manifest.is_object() {
             return Err("expected a manifest, with apiVersion, kind and metadata".to_owned());
@@ -40,32 +43,46 @@ impl Identity {
         )
     }
 
+    /// Validates the parts. An empty namespace counts as none.
     pub fn new(api_version: &str, kind: &str, namespace: Option<&str>, name: &str) -> Result<Self, String> {
         let namespace = namespace.filter(|namespace| !namespace.is_empty());
-        let word = |text: &str, longest: usize| {
-            (1..=longest).contains(&text.len())
-                && text.starts_with(|c: char| c.is_ascii_alphanumeric())
-                && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '.')
-        };
-        // The loosest rule of any kind: RBAC names need only be one segment of a path.
-        let segment = name.len() <= 1024 && !matches!(name, "." | "..") && !name.contains(['/', '%']);
-        let checks = [
-            ("apiVersion", api_version, api_version.splitn(2, '/').all(|part| word(part, 253))),
-            ("kind", kind, word(kind, 63)),
-            ("metadata.name", name, segment && !name.chars().any(char::is_control)),
-            ("metadata.namespace", namespace.unwrap_or("default"), namespace.is_none_or(|name| word(name, 63))),
-        ];
-        for (field, text, valid) in checks {
-            if text.is_empty() || !valid {
-                return Err(format!("{field} is {}", if text.is_empty() { "missing" } else { "not valid" }));
-            }
+        require("apiVersion", api_version, |text| text.splitn(2, '/').all(|part| is_plain_word(part, 253)))?;
+        require("kind", kind, |text| is_plain_word(text, 63))?;
+        require("metadata.name", name, is_path_segment)?;
+        if let Some(namespace) = namespace {
+            require("metadata.namespace", namespace, |text| is_plain_word(text, 63))?;
         }
         let namespace = namespace.map(str::to_owned);
         Ok(Self { api_version: api_version.to_owned(), kind: kind.to_owned(), namespace, name: name.to_owned() })
     }
 }
 
-/// One of these is enough, so that a manifest with a misspelt field is refused and not skipped.
+fn require(field: &str, text: &str, is_valid: impl Fn(&str) -> bool) -> Result<(), String> {
+    if text.is_empty() {
+        return Err(format!("{field} is missing"));
+    }
+    if !is_valid(text) {
+        return Err(format!("{field} is not valid"));
+    }
+    Ok(())
+}
+
+fn is_plain_word(text: &str, max_length: usize) -> bool {
+    text.len() <= max_length
+        && text.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '.')
+}
+
+/// This is the loosest rule that any kind has for its names: an RBAC name need only be one segment of a path.
+fn is_path_segment(name: &str) -> bool {
+    name.len() <= 1024
+        && !matches!(name, "." | "..")
+        && !name.contains(['/', '%'])
+        && !name.chars().any(char::is_control)
+}
+
+/// Whether the value has any of the fields of a manifest. One is enough, so that a manifest with a misspelt field is
+/// refused and not skipped.
 pub fn resembles_a_manifest(value: &Value) -> bool {
     ["apiVersion", "kind", "metadata"].iter().any(|field| value.get(field).is_some())
 }
@@ -73,51 +90,66 @@ pub fn resembles_a_manifest(value: &Value) -> bool {
 /// What a manifest's annotations ask of the operator.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Directives {
+    /// Lower waves are applied first.
     pub wave: i32,
+    /// This overrides the config's own setting for pruning.
     pub prune: Option<PruneOverride>,
-    /// Set for a mark that keeps the object on one occasion only.
+    /// The occasion on which the object is kept, if its marks keep it on one occasion only.
     pub kept_on: Option<Occasion>,
     pub recreate: bool,
     pub restart_on_change: Option<bool>,
 }
 
 impl Directives {
-    /// With `sync_waves`, Argo CD's wave counts where ours is absent.
-    pub fn of(manifest: &Value, sync_waves: bool) -> Result<Self, String> {
-        fn read<T>(
-            manifest: &Value,
-            name: &str,
-            expected: &str,
-            parse: fn(&str) -> Option<T>,
-        ) -> Result<Option<T>, String> {
-            match &manifest["metadata"]["annotations"][name] {
-                Value::Null => Ok(None),
-                value => {
-                    value.as_str().and_then(parse).map(Some).ok_or(format!("annotation {name}: expected {expected}"))
-                }
-            }
+    /// Reads the annotations. With `use_argo_waves`, Argo CD's sync wave counts where ours is absent.
+    // RENAME: from_manifest
+    pub fn of(manifest: &Value, use_argo_waves: bool) -> Result<Self, String> {
+        let mut wave = parse_annotation(manifest, names::WAVE, "a whole number in quotes", |text| text.parse().ok())?;
+        if wave.is_none() && use_argo_waves {
+            wave = argo_sync_wave(manifest)?;
         }
-        let prune = |text: &str| match text {
+
+        let mut prune = parse_annotation(manifest, names::PRUNE, "keep or delete", |text| match text {
             "keep" => Some(PruneOverride::Keep),
             "delete" => Some(PruneOverride::Delete),
             _ => None,
-        };
-        let flag = |name| read(manifest, name, r#""true" or "false""#, |text| text.parse().ok());
-        let wave = match read(manifest, names::WAVE, "a whole number in quotes", |text| text.parse().ok())? {
-            None if sync_waves => sync_wave(manifest)?,
-            wave => wave,
-        };
-        let [on_prune, on_deletion] =
-            [Occasion::Prune, Occasion::Deletion].map(|on| is_kept(manifest, on).then_some(on));
-        let prune = read(manifest, names::PRUNE, "keep or delete", prune)?;
-        let prune = prune.or(on_prune.and(on_deletion).map(|_| PruneOverride::Keep));
+        })?;
+        // The marks of other tools count only where our own annotation is absent.
+        let mut kept_on = None;
+        if prune.is_none() {
+            match (is_kept(manifest, Occasion::Prune), is_kept(manifest, Occasion::Deletion)) {
+                (true, true) => prune = Some(PruneOverride::Keep),
+                (true, false) => kept_on = Some(Occasion::Prune),
+                (false, true) => kept_on = Some(Occasion::Deletion),
+                (false, false) => {}
+            }
+        }
+
+        let flag = |name| parse_annotation(manifest, name, r#""true" or "false""#, |text| text.parse().ok());
         Ok(Self {
             wave: wave.unwrap_or(0),
             prune,
-            kept_on: on_prune.or(on_deletion).filter(|_| prune.is_none()),
+            kept_on,
             recreate: flag(names::RECREATE)? == Some(true),
             restart_on_change: flag(names::RESTART_ON_CHANGE)?,
         })
+    }
+}
+
+/// Returns `None` if the annotation is absent, and an error that says what was `expected` if it does not parse.
+fn parse_annotation<T>(
+    manifest: &Value,
+    name: &str,
+    expected: &str,
+    parse: fn(&str) -> Option<T>,
+) -> Result<Option<T>, String> {
+    let value = &manifest["metadata"]["annotations"][name];
+    if value.is_null() {
+        return Ok(None);
+    }
+    match value.as_str().and_then(parse) {
+        Some(parsed) => Ok(Some(parsed)),
+        None => Err(format!("annotation {name}: expected {expected}")),
     }
 }
 
@@ -128,8 +160,10 @@ pub fn strip_server_fields(object: &mut Value) {
     let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) else { return };
     metadata.retain(|name, _| !quirks::SERVER_METADATA.contains(&name.as_str()));
     if let Some(annotations) = metadata.get_mut("annotations").and_then(Value::as_object_mut) {
-        annotations
-            .retain(|name, _| quirks::bookkeeping().all(|it| it != name) && !name.starts_with(names::UNDO_PREFIX));
+        annotations.retain(|name, _| {
+            let is_bookkeeping = quirks::bookkeeping_annotations().any(|annotation| annotation == name);
+            !is_bookkeeping && !name.starts_with(names::UNDO_PREFIX)
+        });
         if annotations.is_empty() {
             metadata.remove("annotations");
         }
@@ -137,14 +171,26 @@ pub fn strip_server_fields(object: &mut Value) {
 }
 
 /// Whether two manifests of one object ask for the same. Either may leave its namespace to the default.
-pub fn have_equal_content(one: &Value, other: &Value) -> bool {
-    let content = |manifest: &Value| {
-        let mut manifest = manifest.clone();
-        strip_server_fields(&mut manifest);
-        manifest.get_mut("metadata").and_then(Value::as_object_mut).map(|metadata| metadata.remove("namespace"));
-        quirks::normalize(&mut manifest).map(|()| manifest)
-    };
-    one == other || content(one).is_ok_and(|one| content(other) == Ok(one))
+///
+/// A manifest that cannot be normalized equals only an identical one, so the caller refuses the pair.
+pub fn have_equal_content(first: &Value, second: &Value) -> bool {
+    if first == second {
+        return true;
+    }
+    match (comparable_content(first), comparable_content(second)) {
+        (Ok(first), Ok(second)) => first == second,
+        _ => false,
+    }
+}
+
+fn comparable_content(manifest: &Value) -> Result<Value, String> {
+    let mut manifest = manifest.clone();
+    strip_server_fields(&mut manifest);
+    if let Some(metadata) = manifest.get_mut("metadata").and_then(Value::as_object_mut) {
+        metadata.remove("namespace");
+    }
+    quirks::normalize(&mut manifest)?;
+    Ok(manifest)
 }
 
 #[cfg(test)]

@@ -1,11 +1,11 @@
-//! Files, read as kubectl reads them. An error gives a place and a cause and never any of the text, which may be a
+//! Reads files as kubectl reads them. An error gives a place and a cause, and never any of the text, which may be a
 //! Secret.
 
 mod budget;
-mod fault;
+mod error;
 mod helm;
 mod json;
-mod parsed;
+mod parsed_document;
 mod scalar;
 #[cfg(test)]
 mod tests;
@@ -15,92 +15,86 @@ use std::borrow::Cow;
 
 pub use budget::Budget;
 use encoding_rs::UTF_8;
+pub use error::ReadError;
 use serde_json::Value;
 
 use self::{
-    fault::{Cause, Fault, line_breaks},
-    parsed::Parsed,
+    error::{Cause, LineError, count_line_breaks},
+    parsed_document::ParsedDocument,
 };
 use super::{
     document::{Compact, Document},
     flatten,
 };
 
-#[derive(Debug, thiserror::Error)]
-#[error("{name}:{line}: {cause}")]
-pub struct ReadError {
-    name: String,
-    line: usize,
-    cause: Cause,
-}
-
-/// The documents of one file, in order and without the empty ones. `name` is for messages.
+/// Returns the documents of one file, in order and without the empty ones. `name` is used in messages.
 pub fn documents(bytes: &[u8], name: &str) -> Result<Vec<Document>, ReadError> {
     documents_within(bytes, name, &mut Budget::default())
 }
 
-/// As [`documents`], for files that are held in memory together and so share their limits.
+/// Does the same as [`documents`], for files that are held in memory together and so share one budget.
 pub fn documents_within(bytes: &[u8], name: &str, budget: &mut Budget) -> Result<Vec<Document>, ReadError> {
-    each(bytes, name, budget, |origin, parsed| Document { origin, value: parsed.whole(), from_secret: false })
+    read_each(bytes, name, budget, |origin, parsed| Document { origin, value: parsed.into_value(), from_secret: false })
 }
 
-/// The same as text, and with lists opened, so that no more than one manifest is ever parsed at a time.
+/// Returns the documents of one file as JSON text, with lists opened. Only one manifest is held parsed at any time.
+// RENAME: compact_documents
 pub fn compact(bytes: &[u8], name: &str, from_secret: bool, budget: &mut Budget) -> Result<Vec<Compact>, ReadError> {
-    let keep = |origin: String, parsed: Parsed| {
+    let to_compact = |origin: String, parsed: ParsedDocument| {
         if parsed.items.is_empty() || !flatten::is_list(&parsed.value) {
-            return vec![Document { origin, value: parsed.whole(), from_secret }.into()];
+            return vec![Document { origin, value: parsed.into_value(), from_secret }.into()];
         }
         let list = Document { origin, value: parsed.value, from_secret };
-        let items = parsed.items.into_iter().map(|item| item.parse().unwrap_or_default());
-        items.enumerate().map(|(index, item)| flatten::member(&list, index, item).into()).collect()
+        let items = parsed.items.into_iter().map(|item| parsed_document::parse_item(&item));
+        items.enumerate().map(|(index, item)| flatten::item_document(&list, index, item).into()).collect()
     };
-    Ok(each(bytes, name, budget, keep)?.into_iter().flatten().collect())
+    Ok(read_each(bytes, name, budget, to_compact)?.into_iter().flatten().collect())
 }
 
-fn each<T>(
+/// Passes each document to `convert`, with its origin, as soon as it is parsed.
+fn read_each<T>(
     bytes: &[u8],
     name: &str,
     budget: &mut Budget,
-    keep: impl Fn(String, Parsed) -> T,
+    convert: impl Fn(String, ParsedDocument) -> T,
 ) -> Result<Vec<T>, ReadError> {
-    let keep = |parsed: Parsed| match parsed.value {
-        Value::Object(_) => Ok(keep(format!("{name}:{}", parsed.line), parsed)),
-        Value::Array(_) => Err((parsed.line, Cause::NotAMapping("a list"))),
-        _ => Err((parsed.line, Cause::NotAMapping("a single value"))),
+    let convert_mapping = |parsed: ParsedDocument| match parsed.value {
+        Value::Object(_) => Ok(convert(format!("{name}:{}", parsed.line), parsed)),
+        Value::Array(_) => Err(LineError { line: parsed.line, cause: Cause::NotAMapping("a list") }),
+        _ => Err(LineError { line: parsed.line, cause: Cause::NotAMapping("a single value") }),
     };
-    let documents = decode(bytes).and_then(|text| parse(&text, budget, keep)?.into_iter().collect());
-    documents.map_err(|(line, cause)| ReadError { name: name.to_owned(), line, cause })
+    let text = text(bytes, name)?;
+    let documents = parse(&text, budget, convert_mapping).map_err(|error| error.in_file(name))?;
+    documents.into_iter().map(|document| document.map_err(|error| error.in_file(name))).collect()
 }
 
-/// A file that is not parsed here, as text.
+/// Decodes a file as UTF-8, or as its byte order mark says, without parsing it.
+///
+/// Invalid bytes are an error. kubectl replaces them silently, which would change a value.
+// RENAME: decode_text
 pub fn text<'a>(bytes: &'a [u8], name: &str) -> Result<Cow<'a, str>, ReadError> {
-    decode(bytes).map_err(|(line, cause)| ReadError { name: name.to_owned(), line, cause })
-}
-
-/// UTF-8, or what a byte order mark says. kubectl replaces invalid bytes silently; that would change a value.
-fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, Fault> {
-    match UTF_8.decode(bytes) {
-        (text, _, false) => Ok(text),
-        (text, encoding, true) => {
-            // The line is that of the first replacement character, even if the file itself had that one.
-            let valid = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
-            Err((line_breaks(valid.as_bytes()) + 1, Cause::Encoding(encoding.name())))
-        }
+    let (text, encoding, has_invalid_bytes) = UTF_8.decode(bytes);
+    if !has_invalid_bytes {
+        return Ok(text);
     }
+    // The line is that of the first replacement character, even if the file itself had that one.
+    let valid = text.split(char::REPLACEMENT_CHARACTER).next().unwrap_or_default();
+    let line = count_line_breaks(valid.as_bytes()) + 1;
+    Err(LineError { line, cause: Cause::Encoding(encoding.name()) }.in_file(name))
 }
 
 /// Text that opens with a brace is a stream of JSON objects or, failing that, YAML in flow style.
-fn parse<T>(text: &str, budget: &mut Budget, keep: impl Fn(Parsed) -> T) -> Result<Vec<T>, Fault> {
+fn parse<T>(text: &str, budget: &mut Budget, convert: impl Fn(ParsedDocument) -> T) -> Result<Vec<T>, LineError> {
     if !text.trim_start().starts_with('{') {
-        return yaml::parse(text, budget, keep);
+        return yaml::parse(text, budget, convert);
     }
-    let unspent = budget.clone();
-    match json::parse(text, budget, &keep) {
-        Err(as_json @ (_, Cause::Json(_))) => {
-            *budget = unspent;
-            // The parser that came further is the one that the author wrote for.
-            yaml::parse(text, budget, keep).map_err(|as_yaml| if as_yaml.0 > as_json.0 { as_yaml } else { as_json })
-        }
-        result => result,
-    }
+    let budget_before = budget.clone();
+    let json_error = match json::parse(text, budget, &convert) {
+        Err(error) if matches!(error.cause, Cause::Json(_)) => error,
+        result => return result,
+    };
+    *budget = budget_before;
+    // The parser that came further is the one that the author wrote for.
+    yaml::parse(text, budget, convert)
+        .map_err(|yaml_error| if yaml_error.line > json_error.line { yaml_error } else { json_error })
 }

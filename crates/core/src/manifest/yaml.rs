@@ -1,37 +1,37 @@
-//! Prints YAML that kubectl, kustomize and YAML 1.2 all take the same way. serde-saphyr quotes what any of them could
-//! see another type in, such as `yes`, `0644` or `1:30`. This file adds the order of keys, and quotes for a few more.
+//! Prints YAML that kubectl, kustomize and YAML 1.2 all read the same way. serde-saphyr quotes a string that any of them
+//! could take for another type, such as `yes`, `0644` or `1:30`. This file adds the order of keys, and a few more quotes.
 
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 use serde_saphyr::{DoubleQuoted, Tagged};
 
 const FIRST_KEYS: [&str; 3] = ["apiVersion", "kind", "metadata"];
-/// These reorder text on a screen, so that a review would show something other than what is applied.
-const REORDERING: [char; 9] =
+/// These characters reorder text on a screen, so that a review would show something other than what is applied.
+const BIDI_CONTROLS: [char; 9] =
     ['\u{202A}', '\u{202B}', '\u{202C}', '\u{202D}', '\u{202E}', '\u{2066}', '\u{2067}', '\u{2068}', '\u{2069}'];
 
-/// One document, without a `---`, ending in a line break. Keys are sorted, so equal values give equal text.
+/// Prints one document, without a `---` and ending in a line break. Keys are sorted, so equal values give equal text.
 pub fn to_string(value: &Value) -> String {
     // Folding would make one changed word a change of many lines.
     let options = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX };
     #[expect(clippy::expect_used, reason = "only options, tags and anchors can be refused, and no input sets those")]
-    let text = serde_saphyr::to_string_with_options(&Node(value), options).expect("JSON can be written as YAML");
-    // The serializer leaves these as they are. All stand in double quotes, where an escape means the same.
-    REORDERING.iter().fold(text, |text, &c| text.replace(c, &format!("\\u{:04X}", u32::from(c))))
+    let text = serde_saphyr::to_string_with_options(&YamlValue(value), options).expect("JSON can be written as YAML");
+    // The serializer leaves these characters as they are. They all stand in double quotes, where an escape means the same.
+    BIDI_CONTROLS.iter().fold(text, |text, &c| text.replace(c, &format!("\\u{:04X}", u32::from(c))))
 }
 
-struct Node<'a>(&'a Value);
+struct YamlValue<'a>(&'a Value);
 
-impl Serialize for Node<'_> {
+impl Serialize for YamlValue<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self.0 {
             Value::Object(map) => {
                 let mut entries: Vec<_> = map.iter().collect();
                 entries.sort_by_key(|&(key, _)| (!FIRST_KEYS.contains(&key.as_str()), key));
-                serializer.collect_map(entries.into_iter().map(|(key, value)| (Key(key), Node(value))))
+                serializer.collect_map(entries.into_iter().map(|(key, value)| (YamlKey(key), YamlValue(value))))
             }
-            Value::Array(items) => serializer.collect_seq(items.iter().map(Node)),
-            Value::String(text) if text.contains(REORDERING) || is_fragile_as_a_block(text) => {
+            Value::Array(items) => serializer.collect_seq(items.iter().map(YamlValue)),
+            Value::String(text) if text.contains(BIDI_CONTROLS) || is_fragile_as_a_block(text) => {
                 DoubleQuoted(text).serialize(serializer)
             }
             other => other.serialize(serializer),
@@ -39,12 +39,12 @@ impl Serialize for Node<'_> {
     }
 }
 
-struct Key<'a>(&'a str);
+struct YamlKey<'a>(&'a str);
 
-impl Serialize for Key<'_> {
+impl Serialize for YamlKey<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         // kubectl takes any line that begins with `---` for the end of a document.
-        if self.0.starts_with("---") || self.0.contains(REORDERING) {
+        if self.0.starts_with("---") || self.0.contains(BIDI_CONTROLS) {
             // The serializer heeds a request for quotes only on a key that has a tag.
             return Tagged(DoubleQuoted(self.0), Some("tag:yaml.org,2002:str".into())).serialize(serializer);
         }
@@ -52,7 +52,8 @@ impl Serialize for Key<'_> {
     }
 }
 
-/// Several lines, with white space that an editor would trim, or at the start, where kubectl refuses a tab.
+/// Whether the text has several lines and white space that a block scalar may lose: at the end of a line, where an
+/// editor would trim it, or at the start, where kubectl refuses a tab.
 fn is_fragile_as_a_block(text: &str) -> bool {
     text.contains('\n')
         && (text.starts_with([' ', '\t', '\n'])
@@ -107,7 +108,8 @@ mod tests {
             };
             let value = json!({"v": (0..depth).fold(leaves.clone(), |inner, _| wrap(inner))});
             let printed = to_string(&value);
-            let documents = read::documents(printed.as_bytes(), "f").unwrap_or_else(|e| panic!("{e}\n{printed}"));
+            let documents =
+                read::documents(printed.as_bytes(), "f").unwrap_or_else(|error| panic!("{error}\n{printed}"));
             assert_eq!(documents[0].value, value, "{printed}");
         }
     }
@@ -123,7 +125,8 @@ mod tests {
         for text in texts {
             let value = json!({"map": {&text: &text}, "list": [&text, {&text: [&text]}], &text: &text});
             let printed = to_string(&value);
-            let documents = read::documents(printed.as_bytes(), "f").unwrap_or_else(|e| panic!("{e}\n{printed}"));
+            let documents =
+                read::documents(printed.as_bytes(), "f").unwrap_or_else(|error| panic!("{error}\n{printed}"));
             assert_eq!(documents[0].value, value, "{printed}");
         }
     }

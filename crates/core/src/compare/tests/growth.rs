@@ -1,26 +1,34 @@
-//! The cost of a comparison grows as the objects do.
+//! The cost of a comparison is linear in the size of the objects.
 
 use serde_json::{Value, json};
 
-use super::{OURS, kind, live, run};
+use super::{OURS, compare_spec, kind, live};
 use crate::compare::{
-    Ignore, Options, Secrecy, Stance, additions::additions, compare, spared, values::Comparer, versions,
+    Ignore, Options, Secrecy, Stance, additions::additions, compare, schema::Container, spared, values::ValueComparer,
+    versions,
 };
 
-/// The time that this thread has had the processor, which other work on the machine does not add to.
-fn ticks() -> u64 {
+/// Returns the processor time that this thread has used, which other work on the machine does not add to.
+fn cpu_ticks() -> u64 {
     let stat = std::fs::read_to_string("/proc/thread-self/stat").unwrap();
-    stat.rsplit_once(')').unwrap().1.split_whitespace().skip(11).take(2).map(|it| it.parse::<u64>().unwrap()).sum()
+    let (_, after_name) = stat.rsplit_once(')').unwrap();
+    let user_and_system = after_name.split_whitespace().skip(11).take(2);
+    user_and_system.map(|ticks| ticks.parse::<u64>().unwrap()).sum()
 }
 
-/// The same number of items, in short lists and in one long one. A search for each item would make that 32 times dearer.
+/// Runs `work` on the same number of items, in short lists and in one long list. A search for each item would make the
+/// long list 32 times as costly.
 #[track_caller]
 fn assert_linear(work: impl Fn(usize)) {
-    let [short, long] = [(32, 250), (1, 8000)].map(|(times, length)| {
-        let before = ticks();
-        (0..times).for_each(|_| work(length));
-        ticks() - before
-    });
+    let measure = |lists: usize, length: usize| {
+        let before = cpu_ticks();
+        for _ in 0..lists {
+            work(length);
+        }
+        cpu_ticks() - before
+    };
+    let short = measure(32, 250);
+    let long = measure(1, 8000);
     assert!(long <= 5 * short / 2 + 5, "{long} ticks for one long list, and {short} for short ones");
 }
 
@@ -33,18 +41,19 @@ fn owned_by(manager: &str, spec: Value) -> Value {
 }
 
 #[test]
-fn a_list_in_which_every_value_and_the_order_have_changed() {
+fn comparing_a_list_whose_values_and_order_all_changed_is_linear() {
     assert_linear(|length| {
         let object = owned_by(OURS, env(0..length, "1"));
-        let comparison = run(&env((0..length).rev(), "2"), &object, Stance::Owned, &[]);
+        let comparison = compare_spec(&env((0..length).rev(), "2"), &object, Stance::Owned, &[]);
         assert_eq!(comparison.confirm(&comparison.target, &object, &kind(), Secrecy::Public).len(), length + 1);
     });
 }
 
 #[test]
-fn a_list_whose_items_the_server_refused_as_duplicates() {
+fn comparing_a_list_whose_items_the_server_refused_as_duplicates_is_linear() {
     assert_linear(|length| {
-        let (object, ignore) = (owned_by("tuner", env(length..2 * length, "1")), Ignore::default());
+        let object = owned_by("tuner", env(length..2 * length, "1"));
+        let ignore = Ignore::default();
         let options = Options { refused: &["spec.env.value".into()], ..Options::new(Stance::Owned, OURS, &ignore) };
         let comparison = compare(&json!({"spec": env(0..length, "2")}), &object, &kind(), &options);
         assert_eq!(comparison.target["spec"]["env"].as_array().unwrap().len(), 2 * length);
@@ -52,7 +61,7 @@ fn a_list_whose_items_the_server_refused_as_duplicates() {
 }
 
 #[test]
-fn the_fields_of_a_manager() {
+fn listing_and_aligning_the_fields_of_a_manager_is_linear() {
     assert_linear(|length| {
         let mut object = owned_by("k9s", env(0..length, "1"));
         assert!(spared(&object, &kind(), &["k9s".into()], false, None).len() > 8 * length);
@@ -64,21 +73,23 @@ fn the_fields_of_a_manager() {
 }
 
 #[test]
-fn what_the_server_has_added_to_each_item() {
+fn finding_what_the_server_added_to_each_item_is_linear() {
     assert_linear(|length| {
         let names: Value = (0..length).map(|number| json!({"name": format!("V{number}")})).collect();
-        let (manifest, object) = (json!({"spec": {"env": names}}), json!({"spec": env(0..length, "1")}));
+        let manifest = json!({"spec": {"env": names}});
+        let object = json!({"spec": env(0..length, "1")});
         assert_eq!(additions(&manifest, &object, Some(&object), &kind(), Secrecy::Public).len(), length);
     });
 }
 
 #[test]
-fn a_list_without_an_order() {
+fn comparing_an_unordered_list_is_linear() {
     assert_linear(|length| {
-        let (comparer, schema) = (Comparer { kind: "HorizontalPodAutoscaler", verbatim: false }, Default::default());
-        let changes = |one: Value, other: Value| {
+        let comparer = ValueComparer { kind: "HorizontalPodAutoscaler", is_custom: false };
+        let schema = Default::default();
+        let changes = |desired: Value, live: Value| {
             let mut path = ".metrics".parse().unwrap();
-            comparer.changes(Some(&one), Some(&other), &schema, &mut path, false).len()
+            comparer.changes(Some(&desired), Some(&live), &schema, &mut path, Container::Struct).len()
         };
         assert_eq!(changes((0..length).collect(), (0..length).rev().collect()), 0);
         assert_eq!(changes((0..length).collect(), (length..2 * length).collect()), 1);

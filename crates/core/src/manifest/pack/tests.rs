@@ -5,27 +5,26 @@ fn object(kind: &str, name: &str, content: &str) -> Value {
     json!({"apiVersion": "v1", "kind": kind, "metadata": {"name": name}, "data": {"key": content}})
 }
 
-/// Text that gzip shrinks by only a quarter.
+/// Returns text that gzip shrinks by only a quarter.
 fn noise(seed: u64, bytes: usize) -> String {
     let mut random = fastrand::Rng::with_seed(seed);
     (0..bytes).map(|_| random.alphanumeric()).collect()
 }
 
 fn try_pack(name: &str, values: &[Value]) -> Result<Vec<Value>, PackError> {
-    let document = |(value, line): (&Value, usize)| Document {
-        origin: format!("f:{line}"),
-        value: value.clone(),
-        from_secret: false,
-    };
+    let mut documents = Vec::new();
+    for (line, value) in (1..).zip(values) {
+        documents.push(Document { origin: format!("f:{line}"), value: value.clone(), from_secret: false });
+    }
     let target = Target { name: name.into(), namespace: Some("team".into()), spec: Map::new() };
-    pack(&target, &values.iter().zip(1..).map(document).collect::<Vec<_>>())
+    pack(&target, &documents)
 }
 
 fn packed(values: &[Value]) -> Vec<Value> {
     try_pack("web", values).unwrap()
 }
 
-/// What the operator loads from a cluster that holds these objects, the config last.
+/// Returns what the operator loads from a cluster that holds these objects. The config is the last of them.
 fn load(objects: &[Value]) -> Result<Vec<Value>, SourceError> {
     let (config, parts) = objects.split_last().unwrap();
     let documents = unpack(&serde_json::from_str(&config["spec"].to_string()).unwrap(), parts)?;
@@ -35,7 +34,7 @@ fn load(objects: &[Value]) -> Result<Vec<Value>, SourceError> {
     Ok(inline.into_iter().chain(documents.into_iter().map(|document| document.value)).collect())
 }
 
-fn large(public_seed: u64, secret_seed: u64) -> [Value; 2] {
+fn large_bundle(public_seed: u64, secret_seed: u64) -> [Value; 2] {
     [object("ConfigMap", "a", &noise(public_seed, 300_000)), object("Secret", "b", &noise(secret_seed, 300_000))]
 }
 
@@ -55,7 +54,7 @@ fn what_kubectl_would_escape_counts_against_the_inline_limit() {
 
 #[test]
 fn a_manifest_larger_than_a_part_is_split_and_comes_back() {
-    let bundle = large(1, 2);
+    let bundle = large_bundle(1, 2);
     let objects = try_pack(&"long.".repeat(50)[..249], &bundle).unwrap();
     let kinds: Vec<_> = objects.iter().map(|object| object["kind"].as_str().unwrap()).collect();
     assert_eq!(kinds, ["ConfigMap", "ConfigMap", "Secret", "Secret", "DesiredConfig"]);
@@ -66,9 +65,9 @@ fn a_manifest_larger_than_a_part_is_split_and_comes_back() {
 
 #[test]
 fn every_mix_of_two_packs_loads_as_one_of_them_or_not_at_all() {
-    let before = large(1, 2);
+    let before = large_bundle(1, 2);
     let old = packed(&before);
-    for after in [large(3, 2), large(1, 4)] {
+    for after in [large_bundle(3, 2), large_bundle(1, 4)] {
         let new = packed(&after);
         for mask in 0..1 << old.len() {
             let mix: Vec<_> =
@@ -90,13 +89,23 @@ fn secret_parts_that_grew_in_number_do_not_load_under_the_old_config() {
 }
 
 #[test]
+fn secret_parts_whose_digests_cannot_be_read_are_not_taken_to_match() {
+    let mut objects = packed(&[object("Secret", "b", &noise(1, 300_000))]);
+    for part in &mut objects[..2] {
+        part["data"][parts::DIGEST_KEY] = "not base64".into();
+    }
+    assert!(matches!(load(&objects), Err(SourceError::Damaged(..))));
+}
+
+#[test]
 fn secret_values_change_nothing_but_the_data_of_a_secret() {
     let with = |password| {
         let nested = json!({"apiVersion": "x/v1", "kind": "Wrapper", "metadata": {"name": "w"},
                             "spec": [object("Secret", "inner", password)]});
         packed(&[object("ConfigMap", "a", "1"), object("Secret", "b", password), nested])
     };
-    let (mut one, mut other) = (with("hunter2"), with("hunter3"));
+    let mut one = with("hunter2");
+    let mut other = with("hunter3");
     assert_ne!(one[0]["data"].take(), other[0]["data"].take());
     assert_eq!(one, other);
     assert_eq!(one[1]["spec"]["resources"], json!([object("ConfigMap", "a", "1")]));
@@ -110,18 +119,19 @@ fn a_new_secret_changes_the_revision() {
 
 #[test]
 fn an_object_that_is_given_twice_with_equal_content_is_packed_once() {
-    let (once, mut twin) = (object("ConfigMap", "a", "1"), object("ConfigMap", "a", "1"));
-    twin["metadata"]["namespace"] = "team".into();
-    assert_eq!(packed(&[once.clone(), twin]), packed(&[once]));
+    let once = object("ConfigMap", "a", "1");
+    let mut duplicate = once.clone();
+    duplicate["metadata"]["namespace"] = "team".into();
+    assert_eq!(packed(&[once.clone(), duplicate]), packed(&[once]));
 }
 
 #[test]
 fn what_the_operator_would_refuse_is_refused_with_its_place() {
     let error = |values: &[Value]| try_pack("web", values).unwrap_err().to_string();
-    let mut twin = object("ConfigMap", "a", "2");
-    twin["metadata"]["namespace"] = "team".into();
+    let mut duplicate = object("ConfigMap", "a", "2");
+    duplicate["metadata"]["namespace"] = "team".into();
     assert_eq!(
-        error(&[object("ConfigMap", "a", "1"), twin]),
+        error(&[object("ConfigMap", "a", "1"), duplicate]),
         "ConfigMap a is listed twice with different content, at f:1 and at f:2"
     );
     assert_eq!(error(&[object("Job", "", "")]), "f:1: a manifest needs metadata.name, as a string");

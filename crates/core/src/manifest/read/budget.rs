@@ -8,10 +8,11 @@ pub const MAX_DEPTH: usize = 100;
 const MAX_MEMORY: usize = 512 << 20;
 const MAX_ALIAS_MEMORY: usize = 32 << 20;
 
-/// Estimates of memory. A mapping allocates a whole B-tree node for its first entry.
+/// These two are estimates of memory, in bytes. A mapping allocates a whole B-tree node for its first entry.
 pub const VALUE_COST: usize = 64;
 pub const MAPPING_COST: usize = 640;
 
+/// The limit that a text has exceeded.
 #[derive(Clone, Copy, Debug, thiserror::Error)]
 pub enum Limit {
     #[error("nested deeper than the limit of {MAX_DEPTH} levels")]
@@ -24,8 +25,9 @@ pub enum Limit {
     Documents(usize),
 }
 
-/// What has been spent so far.
+/// What parsing has used so far of its limits.
 #[derive(Clone, Debug, Default)]
+// RENAME: ParseBudget
 pub struct Budget {
     memory: usize,
     alias_memory: usize,
@@ -34,7 +36,8 @@ pub struct Budget {
 }
 
 impl Budget {
-    /// Gives up at twice this many documents. Only flattening tells the exact count, since it skips some.
+    /// Returns a budget that gives up at twice this many documents. Only flattening tells the exact number of objects,
+    /// since it skips some documents.
     pub fn for_objects(max_objects: usize) -> Self {
         Self { max_objects: Some(max_objects), ..Self::default() }
     }
@@ -46,7 +49,7 @@ impl Budget {
 
     /// Pays for one more copy of an anchored value.
     pub(super) fn spend_on_copy(&mut self, value: &Value) -> Result<(), Limit> {
-        let cost = cost(value);
+        let cost = memory_cost(value);
         self.alias_memory = self.alias_memory.saturating_add(cost);
         if self.alias_memory > MAX_ALIAS_MEMORY { Err(Limit::Aliases) } else { self.spend(cost) }
     }
@@ -60,18 +63,18 @@ impl Budget {
     }
 }
 
-fn cost(value: &Value) -> usize {
+fn memory_cost(value: &Value) -> usize {
     match value {
         Value::String(text) => VALUE_COST + text.len(),
-        Value::Array(items) => VALUE_COST + items.iter().map(cost).sum::<usize>(),
+        Value::Array(items) => VALUE_COST + items.iter().map(memory_cost).sum::<usize>(),
         Value::Object(map) => {
-            MAPPING_COST + map.iter().map(|(key, value)| VALUE_COST + key.len() + cost(value)).sum::<usize>()
+            MAPPING_COST + map.iter().map(|(key, value)| VALUE_COST + key.len() + memory_cost(value)).sum::<usize>()
         }
         _ => VALUE_COST,
     }
 }
 
-/// Levels of mappings and lists.
+/// Returns how many levels of mappings and lists the value has.
 pub(super) fn depth(value: &Value) -> usize {
     match value {
         Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),

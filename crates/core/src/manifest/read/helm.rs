@@ -1,4 +1,5 @@
-//! What Helm prints when it fetches a chart from an OCI registry, on standard output or error by its version:
+//! Skips the notice that Helm prints when it fetches a chart from an OCI registry. Some versions print it on standard
+//! output, among the manifests:
 //!
 //! ```text
 //! Pulled: registry.example.com/charts/web:1.0.0
@@ -9,7 +10,8 @@
 
 use std::borrow::Cow;
 
-/// Makes a comment of each such pair. That keeps the line numbers, and unlike an empty line adds nothing to a `|+` block.
+/// Turns each such pair of lines into comments. That keeps the line numbers, and unlike empty lines it adds nothing to
+/// a `|+` block.
 pub(super) fn without_pull_notices(text: Cow<'_, str>) -> Cow<'_, str> {
     if !text.contains("\nDigest: ") {
         return text;

@@ -10,72 +10,90 @@ use serde_json::{Map, Value, value::RawValue};
 
 use super::{
     budget::{Budget, Limit, MAPPING_COST, MAX_DEPTH, VALUE_COST},
-    fault::{Cause, Fault, line_breaks},
-    parsed::Parsed,
+    error::{Cause, LineError, count_line_breaks},
+    parsed_document::ParsedDocument,
     scalar,
 };
 use crate::api::Json;
 
-pub(super) fn parse<T>(text: &str, budget: &mut Budget, keep: impl Fn(Parsed) -> T) -> Result<Vec<T>, Fault> {
+/// Parses each value of the stream, and passes it to `convert` at once.
+pub(super) fn parse<T>(
+    text: &str,
+    budget: &mut Budget,
+    convert: impl Fn(ParsedDocument) -> T,
+) -> Result<Vec<T>, LineError> {
     let mut documents = Vec::new();
     let mut stream = serde_json::Deserializer::from_str(text).into_iter::<&RawValue>();
-    let (mut line, mut counted) = (1, 0);
+    let mut line = 1;
+    let mut previous_start = 0;
     while let Some(raw) = stream.next() {
-        let raw = raw.map_err(|error| (error.line(), syntax(&error)))?.get();
+        let raw = raw.map_err(|error| LineError { line: error.line(), cause: syntax_cause(&error) })?.get();
         let start = stream.byte_offset().saturating_sub(raw.len());
-        line += line_breaks(text.as_bytes().get(counted..start).unwrap_or_default());
-        counted = start;
+        line += count_line_breaks(text.as_bytes().get(previous_start..start).unwrap_or_default());
+        previous_start = start;
 
-        let (passed, items) = (Cell::new(None), RefCell::default());
-        let value = Node { budget, depth: 0, passed: &passed, items: &items, is_items: false }
-            .deserialize(&mut serde_json::Deserializer::from_str(raw))
-            .map_err(|error| {
-                (line + error.line().saturating_sub(1), passed.get().map_or_else(|| syntax(&error), Cause::Limit))
-            })?;
+        let exceeded_limit = Cell::new(None);
+        let items = RefCell::default();
+        let seed =
+            ValueSeed { budget, depth: 0, exceeded_limit: &exceeded_limit, items: &items, is_top_level_items: false };
+        let value = seed.deserialize(&mut serde_json::Deserializer::from_str(raw)).map_err(|error| {
+            let cause = match exceeded_limit.get() {
+                Some(limit) => Cause::Limit(limit),
+                None => syntax_cause(&error),
+            };
+            LineError { line: line + error.line().saturating_sub(1), cause }
+        })?;
         if !value.is_null() {
-            budget.count_document().map_err(|limit| (line, limit.into()))?;
-            documents.push(keep(Parsed::new(line, value, items.take())));
+            budget.count_document().map_err(|limit| LineError { line, cause: limit.into() })?;
+            documents.push(convert(ParsedDocument::new(line, value, items.take())));
         }
     }
     Ok(documents)
 }
 
-/// serde_json's syntax errors are fixed phrases. Only its type errors quote the input, and `Node` takes any type.
-fn syntax(error: &serde_json::Error) -> Cause {
+/// serde_json's syntax errors are fixed phrases. Only its type errors quote the input, and `ValueSeed` takes any type.
+fn syntax_cause(error: &serde_json::Error) -> Cause {
     let message = error.to_string();
     Cause::Json(message.split(" at line ").next().unwrap_or_default().to_owned())
 }
 
-struct Node<'a> {
+/// Deserializes one value, and charges the budget for it.
+struct ValueSeed<'a> {
     budget: &'a mut Budget,
     depth: usize,
     /// The limit that ended the parse, which serde's error type cannot carry.
-    passed: &'a Cell<Option<Limit>>,
-    /// See [`Parsed::items`].
+    exceeded_limit: &'a Cell<Option<Limit>>,
+    /// See [`ParsedDocument::items`].
     items: &'a RefCell<Vec<Json>>,
-    is_items: bool,
+    is_top_level_items: bool,
 }
 
-impl Node<'_> {
-    fn child(&mut self) -> Node<'_> {
-        Node { budget: self.budget, depth: self.depth + 1, passed: self.passed, items: self.items, is_items: false }
+impl ValueSeed<'_> {
+    fn child(&mut self) -> ValueSeed<'_> {
+        ValueSeed {
+            budget: self.budget,
+            depth: self.depth + 1,
+            exceeded_limit: self.exceeded_limit,
+            items: self.items,
+            is_top_level_items: false,
+        }
     }
 
     fn spend<E: Error>(&mut self, cost: usize) -> Result<(), E> {
         self.budget.spend(cost).map_err(|limit| self.refuse(limit))
     }
 
-    fn open<E: Error>(&mut self, cost: usize) -> Result<(), E> {
+    fn begin_collection<E: Error>(&mut self, cost: usize) -> Result<(), E> {
         if self.depth < MAX_DEPTH { self.spend(cost) } else { Err(self.refuse(Limit::Depth)) }
     }
 
     fn refuse<E: Error>(&self, limit: Limit) -> E {
-        self.passed.set(Some(limit));
+        self.exceeded_limit.set(Some(limit));
         E::custom(limit)
     }
 }
 
-impl<'de> DeserializeSeed<'de> for Node<'_> {
+impl<'de> DeserializeSeed<'de> for ValueSeed<'_> {
     type Value = Value;
 
     fn deserialize<D: serde::Deserializer<'de>>(mut self, deserializer: D) -> Result<Value, D::Error> {
@@ -84,7 +102,7 @@ impl<'de> DeserializeSeed<'de> for Node<'_> {
     }
 }
 
-impl<'de> Visitor<'de> for Node<'_> {
+impl<'de> Visitor<'de> for ValueSeed<'_> {
     type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -108,7 +126,7 @@ impl<'de> Visitor<'de> for Node<'_> {
     }
 
     fn visit_f64<E: Error>(self, value: f64) -> Result<Value, E> {
-        Ok(scalar::number(value))
+        Ok(scalar::from_float(value))
     }
 
     fn visit_str<E: Error>(mut self, value: &str) -> Result<Value, E> {
@@ -117,24 +135,25 @@ impl<'de> Visitor<'de> for Node<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut access: A) -> Result<Value, A::Error> {
-        self.open(0)?;
+        self.begin_collection(0)?;
         let mut items = Vec::new();
         while let Some(item) = access.next_element_seed(self.child())? {
-            if self.is_items { self.items.borrow_mut().push(Json::from(&item)) } else { items.push(item) }
+            if self.is_top_level_items { self.items.borrow_mut().push(Json::from(&item)) } else { items.push(item) }
         }
         Ok(Value::Array(items))
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut access: A) -> Result<Value, A::Error> {
-        self.open(MAPPING_COST - VALUE_COST)?;
+        self.begin_collection(MAPPING_COST - VALUE_COST)?;
         let mut map = Map::new();
         while let Some(key) = access.next_key::<String>()? {
             self.spend(VALUE_COST + key.len())?;
-            let is_items = self.depth == 0 && key == "items";
-            if is_items {
-                self.items.take();
+            let is_top_level_items = self.depth == 0 && key == "items";
+            if is_top_level_items {
+                // Of two entries with one key, the last counts.
+                self.items.borrow_mut().clear();
             }
-            map.insert(key, access.next_value_seed(Node { is_items, ..self.child() })?);
+            map.insert(key, access.next_value_seed(ValueSeed { is_top_level_items, ..self.child() })?);
         }
         Ok(Value::Object(map))
     }

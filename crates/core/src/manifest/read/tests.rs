@@ -19,7 +19,8 @@ fn documents_know_their_line_and_empty_ones_are_dropped() {
         ("\n{\"a\":\n1}\n\n{\"b\": 2}", ["f:2", "f:5"]),
         ("{\"a\": 1}\n---\n{b: 2}", ["f:1", "f:3"]),
     ] {
-        let origins: Vec<_> = documents(text.as_bytes(), "f").unwrap().into_iter().map(|d| d.origin).collect();
+        let origins: Vec<_> =
+            documents(text.as_bytes(), "f").unwrap().into_iter().map(|document| document.origin).collect();
         assert_eq!(origins, expected);
     }
 }
@@ -46,7 +47,7 @@ fn invalid_utf_16_is_refused_with_its_line() {
 const PULLED: &str = "Pulled: example.com:5000/charts/web:1.0.0\nDigest: sha256:0123abcd\n";
 
 #[test]
-fn what_helm_says_of_a_pull_is_skipped_before_each_chart_and_lines_keep_their_numbers() {
+fn helms_pull_notice_is_skipped_before_each_chart_and_lines_keep_their_numbers() {
     for mark in ["", "\u{feff}"] {
         let joined = format!("{mark}{PULLED}---\na: |+\n  x\n{mark}{PULLED}{PULLED}---\nb: 2\n{PULLED}");
         for text in [joined.clone(), joined.replace('\n', "\r\n")] {
@@ -60,7 +61,7 @@ fn what_helm_says_of_a_pull_is_skipped_before_each_chart_and_lines_keep_their_nu
 }
 
 #[test]
-fn text_that_only_resembles_what_helm_says_is_kept() {
+fn text_that_only_resembles_a_pull_notice_is_kept() {
     let indented = format!("log: |\n  {}", PULLED.replace('\n', "\n  "));
     assert_eq!(values(indented.trim_end_matches(' ')), [json!({"log": PULLED})]);
     assert_eq!(values("Pulled: pork\nDigest: slowly"), [json!({"Pulled": "pork", "Digest": "slowly"})]);
@@ -125,8 +126,8 @@ fn small_text_that_would_fill_memory_is_refused() {
 }
 
 #[test]
-fn a_list_that_is_read_one_member_at_a_time_gives_the_same_objects() {
-    use crate::manifest::flatten::flatten;
+fn a_list_that_is_read_one_item_at_a_time_gives_the_same_objects() {
+    use crate::manifest::flatten::flatten_documents;
     for text in [
         "{apiVersion: v1, items: [{metadata: {name: a}}, {metadata: {name: b}}], kind: SecretList}",
         r#"{"items": [{"kind": "A"}], "kind": "List", "items": [{"kind": "B"}, {"kind": "C"}]}"#,
@@ -136,12 +137,15 @@ fn a_list_that_is_read_one_member_at_a_time_gives_the_same_objects() {
         "kind: List\nitems: [{kind: A}, {kind: AllowList, metadata: {name: a}, items: [1]}]",
     ] {
         let compact = compact(text.as_bytes(), "f", false, &mut Budget::default()).unwrap();
-        let [one, other] =
-            [compact.into_iter().map(Document::from).collect(), documents(text.as_bytes(), "f").unwrap()].map(
-                |all: Vec<_>| flatten(all).documents.into_iter().map(|it| (it.origin, it.value)).collect::<Vec<_>>(),
-            );
-        assert_eq!((&one, one.len()), (&other, 2), "{text}");
+        let objects = |documents: Vec<Document>| -> Vec<_> {
+            let flattened = flatten_documents(documents).documents;
+            flattened.into_iter().map(|document| (document.origin, document.value)).collect()
+        };
+        let read_by_item = objects(compact.into_iter().map(Document::from).collect());
+        let read_whole = objects(documents(text.as_bytes(), "f").unwrap());
+        assert_eq!(read_by_item, read_whole, "{text}");
+        assert_eq!(read_by_item.len(), 2, "{text}");
     }
-    let own = compact(b"{kind: AllowList, metadata: {name: a}, items: [1, 2]}", "f", false, &mut Budget::default());
-    assert_eq!(own.unwrap()[0].json.parse().unwrap()["items"], serde_json::json!([1, 2]));
+    let custom = compact(b"{kind: AllowList, metadata: {name: a}, items: [1, 2]}", "f", false, &mut Budget::default());
+    assert_eq!(custom.unwrap()[0].json.parse().unwrap()["items"], serde_json::json!([1, 2]));
 }

@@ -8,56 +8,79 @@ use serde_saphyr::granit_parser::{self, ErrorKind, Event, Parser, ScalarStyle, S
 
 use super::{
     budget::{self, Budget, Limit, MAPPING_COST, MAX_DEPTH, VALUE_COST},
-    fault::{Cause, Fault},
+    error::{Cause, LineError},
     helm,
-    parsed::Parsed,
+    parsed_document::ParsedDocument,
     scalar,
 };
 use crate::api::Json;
 
-pub(super) fn parse<T>(text: &str, budget: &mut Budget, keep: impl Fn(Parsed) -> T) -> Result<Vec<T>, Fault> {
-    let text = helm::without_pull_notices(prepare(text)?);
-    let mut builder =
-        Builder { budget, open: Vec::new(), anchors: HashMap::new(), line: 1, items: Vec::new(), done: None };
+/// The parser's anchor ID for a node without an anchor.
+const NO_ANCHOR: usize = 0;
+
+/// Parses each document of the text, and passes it to `convert` at once.
+pub(super) fn parse<T>(
+    text: &str,
+    budget: &mut Budget,
+    convert: impl Fn(ParsedDocument) -> T,
+) -> Result<Vec<T>, LineError> {
+    check_lines(text)?;
+    let text = helm::without_pull_notices(normalize_separators(text));
+    let mut builder = DocumentBuilder {
+        budget,
+        open: Vec::new(),
+        anchors: HashMap::new(),
+        line: 1,
+        items: Vec::new(),
+        finished: None,
+    };
     let mut documents = Vec::new();
     for event in Parser::new_from_str_with_options(&text, granit_parser::options! { emit_comments: false }) {
-        let (event, span) = event.map_err(|error| (error.marker().line(), syntax(&error, &text)))?;
+        let (event, span) =
+            event.map_err(|error| LineError { line: error.marker().line(), cause: syntax_cause(&error, &text) })?;
         let line = span.start.line();
         if builder.open.is_empty() {
             builder.line = line;
         }
-        builder.take(event).map_err(|cause| (line, cause))?;
-        documents.extend(builder.done.take().map(&keep));
+        builder.handle(event).map_err(|cause| LineError { line, cause })?;
+        if let Some(document) = builder.finished.take() {
+            documents.push(convert(document));
+        }
     }
     Ok(documents)
 }
 
-/// kubectl cuts a file at each line that begins with `---`, and parses the pieces as files of their own. So `---#` is a
-/// separator, and a byte order mark may follow one, as where Windows files were joined. Line numbers stay as they are.
-fn prepare(text: &str) -> Result<Cow<'_, str>, Fault> {
-    for (line, number) in text.lines().zip(1..) {
+/// Refuses the lines that the parser would silently read otherwise than kubectl does.
+fn check_lines(text: &str) -> Result<(), LineError> {
+    for (number, line) in (1..).zip(text.lines()) {
         // The parser takes a NUL for the end of the text, which would drop the rest silently.
         if line.bytes().any(|byte| byte.is_ascii_control() && byte != b'\t' && byte != b'\r') {
-            return Err((number, Cause::ControlCharacter));
+            return Err(LineError { line: number, cause: Cause::ControlCharacter });
         }
         if line.strip_prefix("---").is_some_and(|rest| rest.starts_with(|c: char| !c.is_whitespace() && c != '#')) {
-            return Err((number, Cause::Separator));
+            return Err(LineError { line: number, cause: Cause::TextAfterSeparator });
         }
     }
+    Ok(())
+}
+
+/// kubectl cuts a file at each line that begins with `---`, and parses the pieces as files of their own. So `---#` is a
+/// separator, and a byte order mark may follow one, as where Windows files were joined. Line numbers stay as they are.
+fn normalize_separators(text: &str) -> Cow<'_, str> {
     let mut text = Cow::Borrowed(text);
     for (from, to) in [("\n\u{feff}", "\n"), ("\n---#", "\n--- #")] {
         if text.contains(from) {
             text = text.replace(from, to).into();
         }
     }
-    Ok(match text.strip_prefix("---#") {
+    match text.strip_prefix("---#") {
         Some(rest) => format!("#{rest}").into(),
         None => text,
-    })
+    }
 }
 
-fn syntax(error: &ScanError, text: &str) -> Cause {
-    // Text from a web page has these. They look like spaces, and the parser stumbles up to a line later.
+fn syntax_cause(error: &ScanError, text: &str) -> Cause {
+    // Text from a web page has no-break spaces. They look like spaces, and the parser stumbles up to a line later.
     let mut nearby = text.lines().skip(error.marker().line().saturating_sub(2)).take(2);
     let hint = if nearby.any(|line| line.contains('\u{a0}')) {
         "; this line or the one above has a no-break space"
@@ -66,62 +89,78 @@ fn syntax(error: &ScanError, text: &str) -> Cause {
     };
     match error.kind() {
         ErrorKind::RecursionLimitExceeded => Limit::Depth.into(),
-        // The only message that quotes the input.
+        // This is the only message that quotes the input.
         ErrorKind::UnexpectedCharacter { .. } => Cause::Yaml("a character that cannot stand here unquoted".into()),
         kind => Cause::Yaml(format!("{kind}{hint}")),
     }
 }
 
-struct Builder<'a> {
+struct DocumentBuilder<'a> {
     budget: &'a mut Budget,
-    /// The collections that have begun and not ended, each with its anchor (0 for none).
-    open: Vec<(Collection, usize)>,
+    /// The collections that have begun and not ended, outermost first.
+    open: Vec<OpenCollection>,
+    /// The anchored values of the current document, by anchor ID.
     anchors: HashMap<usize, Value>,
-    /// Where the current document's content begins.
+    /// The line on which the current document's content begins.
     line: usize,
-    /// See [`Parsed::items`].
+    /// See [`ParsedDocument::items`].
     items: Vec<Json>,
-    done: Option<Parsed>,
+    /// The document that the last event completed.
+    finished: Option<ParsedDocument>,
+}
+
+struct OpenCollection {
+    content: Collection,
+    anchor: usize,
 }
 
 enum Collection {
     List(Vec<Value>),
-    /// With the key that waits for its value.
-    Mapping(Map<String, Value>, Option<Key>),
+    Mapping {
+        entries: Map<String, Value>,
+        /// The key that waits for its value.
+        pending_key: Option<Key>,
+    },
 }
 
 enum Key {
     Name(String),
+    /// The merge key, `<<`.
     Merge,
 }
 
-impl Builder<'_> {
-    fn take(&mut self, event: Event<'_>) -> Result<(), Cause> {
+impl DocumentBuilder<'_> {
+    fn handle(&mut self, event: Event<'_>) -> Result<(), Cause> {
         match event {
             Event::DocumentStart { .. } => self.anchors.clear(),
             Event::SequenceStart { anchor_id, .. } => {
-                self.begin(Collection::List(Vec::new()), anchor_id, VALUE_COST)?
+                self.begin(Collection::List(Vec::new()), anchor_id, VALUE_COST)?;
             }
             Event::MappingStart { anchor_id, .. } => {
-                self.begin(Collection::Mapping(Map::new(), None), anchor_id, MAPPING_COST)?;
+                self.begin(Collection::Mapping { entries: Map::new(), pending_key: None }, anchor_id, MAPPING_COST)?;
             }
-            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => match self.open.pop() {
-                Some((Collection::List(items), anchor)) => self.add(Value::Array(items), anchor)?,
-                Some((Collection::Mapping(map, _), anchor)) => self.add(Value::Object(map), anchor)?,
-                None => {}
-            },
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
+                let Some(OpenCollection { content, anchor }) = self.open.pop() else { return Ok(()) };
+                let value = match content {
+                    Collection::List(items) => Value::Array(items),
+                    Collection::Mapping { entries, .. } => Value::Object(entries),
+                };
+                self.add(value, anchor)?;
+            }
             Event::Scalar { value: text, style, anchor_id, tag, .. } => {
                 self.budget.spend(VALUE_COST + text.len())?;
-                let plain = matches!(style, ScalarStyle::Plain { .. }) && tag.is_none();
-                let core = tag.as_ref().and_then(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:"));
-                if text == "<<"
-                    && (plain || core.as_deref() == Some("merge"))
-                    && let Some((Collection::Mapping(_, key @ None), _)) = self.open.last_mut()
+                let is_plain = matches!(style, ScalarStyle::Plain { .. }) && tag.is_none();
+                let core_tag = tag.as_ref().and_then(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:"));
+                let is_merge_key = text == "<<" && (is_plain || core_tag.as_deref() == Some("merge"));
+                if is_merge_key
+                    && let Some(Collection::Mapping { pending_key, .. }) =
+                        self.open.last_mut().map(|open| &mut open.content)
+                    && pending_key.is_none()
                 {
-                    *key = Some(Key::Merge);
+                    *pending_key = Some(Key::Merge);
                     return Ok(());
                 }
-                let value = if plain { scalar::plain(&text)? } else { scalar::tagged(&text, core.as_deref())? };
+                let value = if is_plain { scalar::plain(&text)? } else { scalar::tagged(&text, core_tag.as_deref())? };
                 self.add(value, anchor_id)?;
             }
             Event::Alias { anchor_id, .. } => {
@@ -130,57 +169,72 @@ impl Builder<'_> {
                 if self.open.len() + budget::depth(value) > MAX_DEPTH {
                     return Err(Limit::Depth.into());
                 }
-                self.add(value.clone(), 0)?;
+                self.add(value.clone(), NO_ANCHOR)?;
             }
             _ => {}
         }
         Ok(())
     }
 
-    fn begin(&mut self, collection: Collection, anchor: usize, cost: usize) -> Result<(), Limit> {
+    fn begin(&mut self, content: Collection, anchor: usize, cost: usize) -> Result<(), Limit> {
         if self.open.len() >= MAX_DEPTH {
             return Err(Limit::Depth);
         }
-        self.open.push((collection, anchor));
+        self.open.push(OpenCollection { content, anchor });
         self.budget.spend(cost)
     }
 
-    /// Puts a finished value where it belongs. Of two entries with one key the last counts, as for kubectl.
+    /// Puts a finished value where it belongs. Of two entries with one key the last counts, as it does for kubectl.
     fn add(&mut self, value: Value, anchor: usize) -> Result<(), Cause> {
-        if anchor != 0 {
+        if anchor != NO_ANCHOR {
             self.budget.spend_on_copy(&value)?;
             self.anchors.insert(anchor, value.clone());
         }
-        let top_level = self.open.len() == 1;
-        // An alias to the list or the document would lack what is taken out.
-        let is_item =
-            matches!(&self.open[..], [(Collection::Mapping(_, Some(Key::Name(key))), 0), (_, 0)] if key == "items");
-        if matches!(&self.open[..], [(Collection::Mapping(_, None), _)]) && value == "items" {
-            self.items.clear();
-        }
-        match self.open.last_mut() {
-            Some((Collection::List(_), _)) if is_item => self.items.push(Json::from(&value)),
-            Some((Collection::List(items), _)) => items.push(value),
-            Some((Collection::Mapping(map, key), _)) => match key.take() {
-                None => *key = Some(Key::Name(scalar::key(value)?)),
-                Some(Key::Name(name)) if top_level && hides_a_manifest(map, &name, &value) => {
-                    return Err(Cause::Unseparated);
+        let is_top_level = self.open.len() == 1;
+        let is_stored_as_text = self.is_in_top_level_items();
+        let Some(parent) = self.open.last_mut() else { return self.finish_document(value) };
+        match &mut parent.content {
+            Collection::List(_) if is_stored_as_text => self.items.push(Json::from(&value)),
+            Collection::List(items) => items.push(value),
+            Collection::Mapping { entries, pending_key } => match pending_key.take() {
+                None => {
+                    if is_top_level && value == "items" {
+                        self.items.clear();
+                    }
+                    *pending_key = Some(Key::Name(scalar::key(value)?));
                 }
-                Some(Key::Name(name)) => drop(map.insert(name, value)),
-                Some(Key::Merge) => merge(map, value)?,
+                Some(Key::Name(name)) => {
+                    if is_top_level && overwrites_another_manifest(entries, &name, &value) {
+                        return Err(Cause::MissingSeparator);
+                    }
+                    entries.insert(name, value);
+                }
+                Some(Key::Merge) => merge(entries, value)?,
             },
-            None if value.is_null() => {}
-            None => {
-                self.budget.count_document()?;
-                self.done = Some(Parsed::new(self.line, value, std::mem::take(&mut self.items)));
-            }
+        }
+        Ok(())
+    }
+
+    /// Whether the next value goes directly into the document's `items`, and may be taken out of it. It may not if the
+    /// list or the document has an anchor, because an alias to either would lack what is taken out.
+    fn is_in_top_level_items(&self) -> bool {
+        let [document, list] = &self.open[..] else { return false };
+        let is_items = matches!(&document.content, Collection::Mapping { pending_key: Some(Key::Name(key)), .. } if key == "items");
+        is_items && document.anchor == NO_ANCHOR && list.anchor == NO_ANCHOR
+    }
+
+    fn finish_document(&mut self, value: Value) -> Result<(), Cause> {
+        if !value.is_null() {
+            self.budget.count_document()?;
+            self.finished = Some(ParsedDocument::new(self.line, value, std::mem::take(&mut self.items)));
         }
         Ok(())
     }
 }
 
-/// Where a `---` is missing kubectl applies only the last manifest. Here the ones before it would be pruned.
-fn hides_a_manifest(document: &Map<String, Value>, key: &str, value: &Value) -> bool {
+/// Whether this entry gives the document a second kind or name, which means that a `---` is missing. kubectl would apply
+/// only the last manifest, and here the ones before it would be pruned.
+fn overwrites_another_manifest(document: &Map<String, Value>, key: &str, value: &Value) -> bool {
     match (key, document.get(key)) {
         ("kind", Some(earlier)) => earlier != value,
         ("metadata", Some(earlier)) => earlier.get("name").is_some_and(|name| Some(name) != value.get("name")),
@@ -188,14 +242,15 @@ fn hides_a_manifest(document: &Map<String, Value>, key: &str, value: &Value) -> 
     }
 }
 
-/// In a list of mappings the first wins. Against YAML's rule, but as in kubectl, a merge overrides the keys above it.
+/// Applies a merge key. In a list of mappings the first wins. Against YAML's rule, but as in kubectl, a merge overrides
+/// the keys above it.
 fn merge(into: &mut Map<String, Value>, value: Value) -> Result<(), Cause> {
     let sources = match value {
         Value::Array(items) => items,
         single => vec![single],
     };
     for source in sources.into_iter().rev() {
-        let Value::Object(entries) = source else { return Err(Cause::Merge) };
+        let Value::Object(entries) = source else { return Err(Cause::InvalidMerge) };
         into.extend(entries);
     }
     Ok(())

@@ -7,7 +7,7 @@ pub const MAX_OBJECTS: usize = 3000;
 /// The most text that a config's sources may unpack to, together.
 pub const MAX_BYTES: usize = 64 << 20;
 
-/// Each names its source, and none quotes from it.
+/// Why a config's sources cannot be read. Each error names its source, and none quotes from it.
 #[derive(Debug, thiserror::Error)]
 pub enum SourceError {
     #[error("resourcesFrom[{0}] must have exactly one of configMap, secret, helmRelease, git, oci, url and chart")]
@@ -25,19 +25,21 @@ pub enum SourceError {
     #[error("{0} takes the sources past the limit of {limit} MiB unpacked", limit = MAX_BYTES >> 20)]
     TooLarge(String),
     #[error("{0} was packed in a format that this version does not know; upgrade the operator")]
-    Format(String),
+    UnknownFormat(String),
     #[error("the sources are half updated: {0}; apply the whole output of `desiredconfig pack`")]
     HalfUpdated(String),
     #[error("{0} has no deployed revision: {1}")]
     NotDeployed(String, String),
     #[error("Helm is at work on {0}: {1}")]
+    // RENAME: HelmOperationInProgress
     UnderWay(String, String),
     #[error(transparent)]
     Read(#[from] ReadError),
 }
 
 impl SourceError {
-    /// This is normal for a moment, while a new revision is being applied object by object.
+    /// Whether the error is normal for a moment, while a new revision is being applied object by object.
+    // RENAME: is_update_in_progress
     pub fn is_half_updated(&self) -> bool {
         matches!(self, Self::HalfUpdated(_) | Self::UnderWay(..))
     }

@@ -8,36 +8,47 @@ use serde_json::Value;
 use super::error::SourceError;
 use crate::api;
 
+/// A live ConfigMap or Secret, or one key of it.
+// RENAME: StoredSource
 pub struct Source<'a> {
-    /// Such as `ConfigMap web`.
+    /// Its name in messages, such as `ConfigMap web`.
     pub label: String,
-    pub secret: bool,
+    pub is_secret: bool,
+    /// The only key to read. Without it, all keys are read.
     key: Option<&'a str>,
     object: &'a Value,
 }
 
 impl<'a> Source<'a> {
-    pub fn new(index: usize, source: &'a api::Source, objects: &'a [Value]) -> Result<Self, SourceError> {
+    /// Pairs entry `index` of `resourcesFrom` with its live object.
+    pub(super) fn from_spec(
+        index: usize,
+        source: &'a api::Source,
+        object: Option<&'a Value>,
+    ) -> Result<Self, SourceError> {
         let (kind, reference) = match (&source.config_map, &source.secret) {
             (Some(reference), None) => ("ConfigMap", reference),
             (None, Some(reference)) => ("Secret", reference),
             _ => return Err(SourceError::Malformed(index)),
         };
-        Self::of(kind, &reference.name, reference.key.as_deref(), objects.get(index))
+        Self::of(kind, &reference.name, reference.key.as_deref(), object)
     }
 
+    /// Fails if the object does not exist.
+    // RENAME: new
     pub fn of(kind: &str, name: &str, key: Option<&'a str>, object: Option<&'a Value>) -> Result<Self, SourceError> {
         let label = format!("{kind} {name}");
         let Some(object) = object.filter(|object| object.is_object()) else {
             return Err(SourceError::Missing(label));
         };
-        Ok(Self { label, secret: kind == "Secret", key, object })
+        Ok(Self { label, is_secret: kind == "Secret", key, object })
     }
 
     pub fn annotation(&self, name: &str) -> Option<&'a str> {
         self.object.pointer("/metadata/annotations")?.get(name)?.as_str()
     }
 
+    /// Returns the keys to read, in order.
     pub fn keys(&self) -> BTreeSet<&'a str> {
         if let Some(key) = self.key {
             return BTreeSet::from([key]);
@@ -46,15 +57,22 @@ impl<'a> Source<'a> {
         maps.flat_map(|map| map.keys().map(String::as_str)).collect()
     }
 
+    /// Returns the decoded value of a key that must exist.
     pub fn bytes(&self, key: &str) -> Result<Cow<'a, [u8]>, SourceError> {
-        let entry = |field| self.object.get(field)?.get(key)?.as_str();
-        match (entry("data"), entry("binaryData")) {
-            (Some(text), _) if !self.secret => Ok(text.as_bytes().into()),
-            (Some(encoded), _) | (_, Some(encoded)) => BASE64_STANDARD
-                .decode(encoded)
-                .map(Cow::Owned)
-                .map_err(|_| SourceError::Damaged(self.label.clone(), "it is not valid base64")),
-            (None, None) => Err(SourceError::MissingKey(self.label.clone(), key.to_owned())),
+        self.optional_bytes(key)?.ok_or_else(|| SourceError::MissingKey(self.label.clone(), key.to_owned()))
+    }
+
+    /// Returns the decoded value of a key, or `None` if there is no such key.
+    pub(super) fn optional_bytes(&self, key: &str) -> Result<Option<Cow<'a, [u8]>>, SourceError> {
+        let value_in = |field| self.object.get(field)?.get(key)?.as_str();
+        let encoded = match (value_in("data"), value_in("binaryData")) {
+            (Some(text), _) if !self.is_secret => return Ok(Some(text.as_bytes().into())),
+            (Some(encoded), _) | (_, Some(encoded)) => encoded,
+            (None, None) => return Ok(None),
+        };
+        match BASE64_STANDARD.decode(encoded) {
+            Ok(bytes) => Ok(Some(bytes.into())),
+            Err(_) => Err(SourceError::Damaged(self.label.clone(), "it is not valid base64")),
         }
     }
 }

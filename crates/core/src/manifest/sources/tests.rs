@@ -13,31 +13,33 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
     encoder.finish().unwrap()
 }
 
-fn run(sources: Value, objects: &[Value]) -> Result<Vec<Document>, SourceError> {
+fn unpack_sources(sources: Value, objects: &[Value]) -> Result<Vec<Document>, SourceError> {
     let spec = serde_json::from_str(&json!({"resourcesFrom": sources}).to_string()).unwrap();
     Ok(unpack(&spec, objects)?.into_iter().map(Document::from).collect())
 }
 
 fn refusal(object: Value) -> String {
-    run(json!([{"configMap": {"name": "m"}}]), &[object]).err().unwrap().to_string()
+    unpack_sources(json!([{"configMap": {"name": "m"}}]), &[object]).err().unwrap().to_string()
 }
 
 #[test]
 fn keys_are_read_in_order_whether_text_binary_or_gzip() {
-    let map = json!({"data": {"c": "k: 3", "a": "k: 1"}, "binaryData": {"b": BASE64_STANDARD.encode(gzip(b"k: 2"))}});
+    let config_map =
+        json!({"data": {"c": "k: 3", "a": "k: 1"}, "binaryData": {"b": BASE64_STANDARD.encode(gzip(b"k: 2"))}});
     let secret = json!({"data": {"x": BASE64_STANDARD.encode("k: 4"), "unread": "AAAA"}});
     let sources = json!([{"configMap": {"name": "m"}}, {"secret": {"name": "s", "key": "x"}}]);
-    let documents = run(sources, &[map, secret]).unwrap();
-    let found: Vec<_> = documents.iter().map(|d| (d.value["k"].as_i64().unwrap(), d.from_secret)).collect();
+    let documents = unpack_sources(sources, &[config_map, secret]).unwrap();
+    let found: Vec<_> =
+        documents.iter().map(|document| (document.value["k"].as_i64().unwrap(), document.from_secret)).collect();
     assert_eq!(found, [(1, false), (2, false), (3, false), (4, true)]);
     assert_eq!(documents[3].origin, "Secret s, key x:1");
 }
 
 #[test]
-fn what_helm_says_of_a_pull_is_no_manifest() {
+fn helms_pull_notice_is_not_a_manifest() {
     let pulled = "Pulled: example.com/web:1.0.0\r\nDigest: sha256:0123abcd\r\n";
-    let map = json!({"data": {"a": format!("{pulled}---\r\nk: 1\r\n")}});
-    let documents = run(json!([{"configMap": {"name": "m"}}]), &[map]).unwrap();
+    let config_map = json!({"data": {"a": format!("{pulled}---\r\nk: 1\r\n")}});
+    let documents = unpack_sources(json!([{"configMap": {"name": "m"}}]), &[config_map]).unwrap();
     assert_eq!(documents.iter().map(|document| &document.value).collect::<Vec<_>>(), [&json!({"k": 1})]);
     assert_eq!(refusal(json!({"data": {"a": pulled}})), "ConfigMap m holds no manifests");
 }
@@ -47,7 +49,7 @@ fn a_source_without_its_manifests_is_refused() {
     assert_eq!(refusal(json!({})), "ConfigMap m holds no manifests");
     assert_eq!(refusal(json!({"data": {"a": "# nothing\n---\n"}})), "ConfigMap m holds no manifests");
     assert_eq!(refusal(Value::Null), "ConfigMap m was not found");
-    let error = run(json!([{"secret": {"name": "s", "key": "x"}}]), &[json!({"data": {}})]).err().unwrap();
+    let error = unpack_sources(json!([{"secret": {"name": "s", "key": "x"}}]), &[json!({"data": {}})]).err().unwrap();
     assert_eq!(error.to_string(), "Secret s has no key \"x\"");
 }
 

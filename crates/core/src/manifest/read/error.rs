@@ -2,6 +2,15 @@
 
 use super::budget::Limit;
 
+/// Why a file cannot be read. It gives the file's name, a line and a cause, and never any of the text.
+#[derive(Debug, thiserror::Error)]
+#[error("{name}:{line}: {cause}")]
+pub struct ReadError {
+    name: String,
+    line: usize,
+    cause: Cause,
+}
+
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Cause {
     #[error("not valid {0} text; save the file as UTF-8")]
@@ -9,9 +18,9 @@ pub(super) enum Cause {
     #[error("a control character, which YAML does not allow; is this a binary file, or UTF-16 without a BOM?")]
     ControlCharacter,
     #[error("text follows the --- that separates documents; begin it on a new line")]
-    Separator,
+    TextAfterSeparator,
     #[error("the document has a second kind or name; is a --- missing between two manifests?")]
-    Unseparated,
+    MissingSeparator,
     #[error("invalid YAML: {0}")]
     Yaml(String),
     #[error("invalid JSON: {0}")]
@@ -19,22 +28,32 @@ pub(super) enum Cause {
     #[error("this document is {0}, but a manifest is a mapping with apiVersion, kind and metadata")]
     NotAMapping(&'static str),
     #[error("a key must be a string, a number or a boolean; is this an unrendered {{{{ template }}}}?")]
-    Key,
+    InvalidKey,
     #[error("the value of a merge key (<<) must be a mapping or a list of mappings")]
-    Merge,
+    InvalidMerge,
     #[error("an alias refers to the node that contains it")]
     AliasCycle,
     #[error("the value is not of the type that its !! tag gives")]
-    Tag,
+    TagMismatch,
     #[error("infinity and NaN cannot be sent to Kubernetes; quote the value if it is a string")]
     NotFinite,
     #[error(transparent)]
     Limit(#[from] Limit),
 }
 
-/// A cause, and its line.
-pub(super) type Fault = (usize, Cause);
+/// An error in a text whose name is not known yet.
+#[derive(Debug)]
+pub(super) struct LineError {
+    pub line: usize,
+    pub cause: Cause,
+}
 
-pub(super) fn line_breaks(bytes: &[u8]) -> usize {
+impl LineError {
+    pub fn in_file(self, name: &str) -> ReadError {
+        ReadError { name: name.to_owned(), line: self.line, cause: self.cause }
+    }
+}
+
+pub(super) fn count_line_breaks(bytes: &[u8]) -> usize {
     bytes.iter().filter(|&&byte| byte == b'\n').count()
 }

@@ -1,0 +1,96 @@
+//! Turns suspects into drift that may be shown. Secret values are masked here, before any caller sees them.
+
+use std::collections::HashSet;
+
+use serde_json::Value;
+
+use super::{
+    comparison::Comparison,
+    finder::PathFinder,
+    schema::{Container, KindSchema},
+    secrecy::Secrecy,
+    suspect::{Cause, Confidence, Suspect},
+    values::{Change, ValueComparer},
+};
+use crate::api::Drift;
+
+impl Comparison {
+    /// Returns the drift that remains in `reply`, which is the server's answer to a write or a dry run of the target.
+    // RENAME: confirmed_drift
+    pub fn confirm(&self, reply: &Value, live: &Value, kind: &KindSchema, secrecy: Secrecy) -> Vec<Drift> {
+        let mut finder = PathFinder::default();
+        let mut drift = Vec::new();
+        for suspect in &self.suspects {
+            for change in suspect.confirmed_changes(reply, live, kind, &mut finder) {
+                drift.push(suspect.to_drift(&change, secrecy));
+            }
+        }
+        drift
+    }
+
+    /// Returns the drift that is likely by the local comparison alone, for when the server cannot be asked.
+    // RENAME: estimated_drift
+    pub fn estimate(&self, secrecy: Secrecy) -> Vec<Drift> {
+        let mut drift = Vec::new();
+        for suspect in self.suspects.iter().filter(|suspect| suspect.confidence > Confidence::Unlikely) {
+            // Possible defaults are shown only if the suspect has nothing else to show.
+            let only_defaults = suspect.changes.iter().all(|change| change.maybe_default);
+            for change in &suspect.changes {
+                if only_defaults || !change.maybe_default {
+                    drift.push(suspect.to_drift(change, secrecy));
+                }
+            }
+        }
+        drift
+    }
+}
+
+impl Suspect {
+    fn to_drift(&self, change: &Change, secrecy: Secrecy) -> Drift {
+        // Nobody owns a value that is gone, so `managedFields` does not say who removed it.
+        let is_gone = change.live.is_none() && change.path == self.path;
+        Drift {
+            path: secrecy.path(&change.path),
+            desired: change.desired.as_ref().map(|value| secrecy.value(value)),
+            live: change.live.as_ref().map(|value| secrecy.value(value)),
+            manager: if is_gone { None } else { self.manager.clone() },
+        }
+    }
+
+    /// Returns how the server's reply and the live object differ at this suspect's path.
+    fn confirmed_changes<'a>(
+        &self,
+        reply: &'a Value,
+        live: &'a Value,
+        kind: &KindSchema,
+        finder: &mut PathFinder<'a>,
+    ) -> Vec<Change> {
+        let in_reply = finder.find(&self.path, reply);
+        let in_live = finder.find(&self.path, live);
+        match (self.cause, in_reply, in_live) {
+            (Cause::Order, Some(reply_list), Some(live_list)) => {
+                let is_same_order = shared_names(reply_list, live_list) == shared_names(live_list, reply_list);
+                if is_same_order { Vec::new() } else { self.changes.clone() }
+            }
+            // The manifest's value reads better than the reply's, which has defaults and placeholder allocations in it.
+            (Cause::Declared, Some(_), None) => self.changes.clone(),
+            _ => {
+                let schema = self.path.0.iter().fold(&kind.root, |schema, segment| schema.child(segment));
+                ValueComparer::new(live, kind).changes(
+                    in_reply,
+                    in_live,
+                    schema,
+                    &mut self.path.clone(),
+                    Container::Struct,
+                )
+            }
+        }
+    }
+}
+
+/// Returns the names of the items of `list` that `other` has too, in the order of `list`.
+fn shared_names<'a>(list: &'a Value, other: &'a Value) -> Vec<&'a Value> {
+    let names = |list: &'a Value| list.as_array().into_iter().flatten().map(|item| &item["name"]);
+    let other_names: HashSet<_> = names(other).collect();
+    names(list).filter(|name| other_names.contains(name)).collect()
+}
