@@ -2,7 +2,8 @@
 
 use crate::api::names::CONFIG_MANAGER_PREFIX;
 
-/// An adoption puts this before the name of a person's manager, so that the fields it has then are not hand edits later.
+/// An adoption puts this before the name of a person's manager, so that the fields it has then are not hand edits
+/// later.
 pub(super) const ADOPTED_PREFIX: &str = "adopted/";
 
 /// The manager of a client-side `kubectl apply`.

@@ -38,8 +38,8 @@ pub fn manager_at(live: &Value, kind: &KindSchema, path: &Path) -> Option<String
 pub(super) enum OwnerClass {
     /// The config's last apply. What it owns and no longer declares is left over.
     Ours,
-    /// An earlier declaration that the manifest replaces, so its fields are left over too. It is that of `kubectl apply`
-    /// or a deploy tool before an adoption, or the config's own before a controller respelled the fields.
+    /// An earlier declaration that the manifest replaces, so its fields are left over too. It is that of `kubectl
+    /// apply` or a deploy tool before an adoption, or the config's own before a controller respelled the fields.
     Predecessor,
     /// A person whose undeclared fields are drift.
     Person,
@@ -68,7 +68,8 @@ pub(super) struct Owner<'a> {
     fields: Fields,
 }
 
-/// Reads the owners of a live object's fields, as the config in `options` sees them. Writers of the status are left out.
+/// Reads the owners of a live object's fields, as the config in `options` sees them. Writers of the status are left
+/// out.
 pub(super) fn read<'a>(live: &'a Value, kind: &KindSchema, options: &Options) -> Vec<Owner<'a>> {
     let is_handover = options.stance == Stance::Owned && !has_applied(live, options.manager);
     let classifier = Classifier { options, is_handover };

@@ -14,7 +14,8 @@ pub struct Hook {
     pub events: Vec<HookEvent>,
     /// A lower weight runs first.
     pub weight: i32,
-    /// Whether it is a Helm hook and not one of Argo CD. Helm orders hooks of equal weight by name, and Argo CD by kind.
+    /// Whether it is a Helm hook and not one of Argo CD. Helm orders hooks of equal weight by name, and Argo CD by
+    /// kind.
     // RENAME: is_helm_hook
     pub is_helms: bool,
     pub deletes_on_success: bool,

@@ -20,8 +20,8 @@ use super::{
 };
 use crate::api::names;
 
-/// The size of a part. Client-side `kubectl apply` copies an object into an annotation, and annotations may take 256 KiB
-/// together. In base64 a part is 240 KiB.
+/// The size of a part. Client-side `kubectl apply` copies an object into an annotation, and annotations may take 256
+/// KiB together. In base64 a part is 240 KiB.
 const PART_BYTES: usize = 180 << 10;
 /// The largest config, for the same reason. It leaves room for what a kustomization adds.
 const CONFIG_BYTES: usize = 224 << 10;

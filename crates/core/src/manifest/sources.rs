@@ -23,8 +23,8 @@ use super::{
 };
 use crate::api::{self, Spec};
 
-/// Returns the manifests of the config's ConfigMaps and Secrets, and then those of its Helm releases. Remote sources are
-/// left out.
+/// Returns the manifests of the config's ConfigMaps and Secrets, and then those of its Helm releases. Remote sources
+/// are left out.
 ///
 /// `objects[i]` is the live ConfigMap or Secret of `spec.resources_from[i]`, or the list of a Helm release's records.
 pub fn unpack(spec: &Spec, objects: &[Value]) -> Result<Vec<Compact>, SourceError> {

@@ -1,5 +1,6 @@
-//! Prints YAML that kubectl, kustomize and YAML 1.2 all read the same way. serde-saphyr quotes a string that any of them
-//! could take for another type, such as `yes`, `0644` or `1:30`. This file adds the order of keys, and a few more quotes.
+//! Prints YAML that kubectl, kustomize and YAML 1.2 all read the same way. serde-saphyr quotes a string that any of
+//! them could take for another type, such as `yes`, `0644` or `1:30`. This file adds the order of keys, and a few more
+//! quotes.
 
 use serde::{Serialize, Serializer};
 use serde_json::Value;
@@ -16,7 +17,8 @@ pub fn to_string(value: &Value) -> String {
     let options = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX };
     #[expect(clippy::expect_used, reason = "only options, tags and anchors can be refused, and no input sets those")]
     let text = serde_saphyr::to_string_with_options(&YamlValue(value), options).expect("JSON can be written as YAML");
-    // The serializer leaves these characters as they are. They all stand in double quotes, where an escape means the same.
+    // The serializer leaves these characters as they are. They all stand in double quotes, where an escape means the
+    // same.
     BIDI_CONTROLS.iter().fold(text, |text, &c| text.replace(c, &format!("\\u{:04X}", u32::from(c))))
 }
 

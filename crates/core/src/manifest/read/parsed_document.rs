@@ -31,8 +31,8 @@ impl ParsedDocument {
     }
 }
 
-/// The text was printed from a value within the limit on depth, so it parses. If it did not, the null that stands in for
-/// it would be refused as a manifest, and not skipped.
+/// The text was printed from a value within the limit on depth, so it parses. If it did not, the null that stands in
+/// for it would be refused as a manifest, and not skipped.
 pub(super) fn parse_item(item: &Json) -> Value {
     item.parse().unwrap_or_default()
 }

@@ -232,8 +232,8 @@ impl DocumentBuilder<'_> {
     }
 }
 
-/// Whether this entry gives the document a second kind or name, which means that a `---` is missing. kubectl would apply
-/// only the last manifest, and here the ones before it would be pruned.
+/// Whether this entry gives the document a second kind or name, which means that a `---` is missing. kubectl would
+/// apply only the last manifest, and here the ones before it would be pruned.
 fn overwrites_another_manifest(document: &Map<String, Value>, key: &str, value: &Value) -> bool {
     match (key, document.get(key)) {
         ("kind", Some(earlier)) => earlier != value,

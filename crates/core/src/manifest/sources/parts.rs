@@ -1,8 +1,9 @@
 //! The stored format of `desiredconfig pack`. A release must keep reading every version of it.
 //!
-//! In version 1 the manifests are lines of JSON, in one gzip stream that is cut into parts wherever a part is full. There
-//! is one such series in ConfigMaps and one in Secrets. The revision says nothing of secret values, since more people can
-//! read a config than a Secret. So the parts of the second series also carry a digest of that series among their data.
+//! In version 1 the manifests are lines of JSON, in one gzip stream that is cut into parts wherever a part is full.
+//! There is one such series in ConfigMaps and one in Secrets. The revision says nothing of secret values, since more
+//! people can read a config than a Secret. So the parts of the second series also carry a digest of that series among
+//! their data.
 
 use super::{error::SourceError, source::Source};
 

@@ -28,8 +28,8 @@ pub struct Record {
     pub name: String,
     pub revision: u64,
     pub status: String,
-    /// The `release` key as the API server gives it, so for a Secret in base64 once more. It is kept only for a deployed
-    /// revision.
+    /// The `release` key as the API server gives it, so for a Secret in base64 once more. It is kept only for a
+    /// deployed revision.
     payload: String,
     is_secret: bool,
 }
@@ -91,8 +91,8 @@ impl Record {
         Ok(documents)
     }
 
-    /// Does what Helm does on the way to the server: it overwrites its label and two annotations where the chart declares
-    /// them, and fills in the release's namespace.
+    /// Does what Helm does on the way to the server: it overwrites its label and two annotations where the chart
+    /// declares them, and fills in the release's namespace.
     fn add_helm_metadata(&self, manifest: &mut Value) {
         for (pointer, value) in [
             ("/metadata/labels/app.kubernetes.io~1managed-by", "Helm"),
