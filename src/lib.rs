@@ -9,7 +9,6 @@ mod cluster;
 mod leader;
 mod operator;
 mod preview;
-mod reconcile;
 mod source;
 mod telemetry;
 

@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use desiredconfig_core::{manifest::flatten::flatten, model::ConfigId};
+use desiredconfig_core::{manifest::flatten::flatten_documents, model::ConfigId};
 use desiredconfig_render::Release;
 
 use super::{
@@ -49,8 +49,11 @@ impl Selection {
             true => release(&session, &namespace, self.name.as_deref()).await?,
             false => Release::default(),
         };
-        let flattened = flatten(folders::render(parts, &self.chart, release, &session.allowed_sources).await?);
-        flattened.warnings.iter().for_each(|warning| terminal::warn(warning));
+        let flattened =
+            flatten_documents(folders::render(parts, &self.chart, release, &session.allowed_sources).await?);
+        for warning in &flattened.warnings {
+            terminal::warn(&warning.to_string());
+        }
         let input = match self.name {
             Some(name) => {
                 let documents = (!self.paths.is_empty()).then_some(flattened.documents);

@@ -5,7 +5,7 @@ use std::{process::ExitCode, time::Duration};
 use anyhow::Context;
 use desiredconfig_core::api::{
     RollbackRequest,
-    names::{RECONCILE_REQUESTED_AT, REGENERATE_REQUESTED_AT, ROLLBACK},
+    names::{PRUNE_REQUESTED_AT, RECONCILE_REQUESTED_AT, REGENERATE_REQUESTED_AT, ROLLBACK},
 };
 use jiff::Timestamp;
 use kube::api::{Patch, PatchParams};
@@ -51,17 +51,23 @@ pub struct ReconcileArgs {
     /// Also renew every value that a chart generates, such as passwords and certificates
     #[arg(long)]
     regenerate: bool,
+    /// Prune the dropped objects that are being kept because another config may take them over
+    #[arg(long)]
+    prune: bool,
 }
 
 pub async fn reconcile(
-    ReconcileArgs { config: args, regenerate }: ReconcileArgs,
+    ReconcileArgs { config: args, regenerate, prune }: ReconcileArgs,
     connection: &Connection,
 ) -> anyhow::Result<ExitCode> {
     // With fractions of a second, so that two requests in a row differ.
     let now = Timestamp::now().to_string();
     let mut annotations = json!({RECONCILE_REQUESTED_AT: now});
     if regenerate {
-        annotations[REGENERATE_REQUESTED_AT] = now.into();
+        annotations[REGENERATE_REQUESTED_AT] = now.as_str().into();
+    }
+    if prune {
+        annotations[PRUNE_REQUESTED_AT] = now.into();
     }
     let config = args.patch(connection, json!({"metadata": {"annotations": annotations}})).await?;
     if config.spec.suspend {

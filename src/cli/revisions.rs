@@ -5,8 +5,9 @@ use std::{process::ExitCode, time::Duration};
 use anyhow::{anyhow, bail, ensure};
 use desiredconfig_core::{
     api::{Mode, Revision, RevisionOutcome},
-    model::{ConfigId, Owner},
+    model::{ConfigId, Owner, SnapshotError},
     plan::revision::History,
+    source::SnapshotSlot,
 };
 use serde_json::json;
 
@@ -19,7 +20,7 @@ use super::{
 };
 use crate::{
     cluster::{Actor, Client, Cluster},
-    source::{Archive, Shelf, Unrestorable},
+    source::Snapshots,
 };
 
 #[derive(clap::Args)]
@@ -89,8 +90,10 @@ async fn check_copy(config: &Stored, revision: &Revision, connection: &Connectio
         .map(|it| it.as_deref().unwrap_or_default());
     let cluster = Cluster::new(Client::connect(connection.config().await?, Duration::from_secs(30))?, false);
     let (actor, config) = (Actor::itself(&cluster), &Owner { id: ConfigId::new(namespace, name), uid: uid.into() });
-    match (Archive { actor, config }).fetch(Shelf::Revision(revision.revision), kept).await {
-        Ok(_) | Err(Unrestorable::Unread(_)) => Ok(()),
-        Err(why) => bail!("cannot roll back: revision {} can't be restored: {why}", revision.revision),
+    match (Snapshots { actor, config }).load(SnapshotSlot::Revision(revision.revision), kept).await {
+        Err(SnapshotError::Lost(why)) => {
+            bail!("cannot roll back: revision {} can't be restored: {why}", revision.revision)
+        }
+        Ok(_) | Err(_) => Ok(()),
     }
 }

@@ -50,10 +50,10 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
         })
     };
     let mut objects = Vec::new();
-    for bundle in &input.bundles {
-        let inventory = bundle.config.status.as_ref().map(|status| status.resources.as_slice()).unwrap_or_default();
-        let (id, spec) = (bundle.config.id(), &bundle.spec);
-        objects.extend(roles(&session, (id, &account(id, spec)), spec, &bundle.desired, inventory).await?);
+    for given in &input.configs {
+        let inventory = given.config.status.as_ref().map(|status| status.resources.as_slice()).unwrap_or_default();
+        let (id, spec) = (given.config.id(), &given.spec);
+        objects.extend(roles(&session, (id, &account(id, spec)), spec, &given.content.desired, inventory).await?);
     }
     if !input.plain.items.is_empty() {
         let (spec, unnamed) = (Spec::default(), ConfigId::new(&namespace, "manifests"));

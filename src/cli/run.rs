@@ -25,7 +25,7 @@ use crate::{
     cluster::{Client, Cluster},
     leader,
     operator::{self, Notifier, Operator, Receiver, Settings},
-    source::remote::Remotes,
+    source::Remotes,
     telemetry::{self, logs, metrics::METRICS},
 };
 

@@ -64,6 +64,11 @@ impl ApiError {
         (denial.starts_with("User \"") && denial.contains("\" cannot ")).then_some(denial)
     }
 
+    /// Whether the right that is missing is the sender's own, to act as another user.
+    pub fn refuses_impersonation(&self) -> bool {
+        self.missing_right().is_some_and(|right| right.contains("cannot impersonate"))
+    }
+
     /// Sending the same again will not help. Server-side apply reports a manifest that breaks the schema as a 500.
     pub fn is_invalid(&self) -> bool {
         const BAD_INPUT: [&str; 6] = [
@@ -92,6 +97,7 @@ impl ApiError {
                 Blame::Sender
             }
             422 | 500 if self.message.contains("is already allocated") => Blame::Taken,
+            _ if self.message.contains("not declared in schema") => Blame::Schema,
             404 if self.message.starts_with("namespaces ") => Blame::MissingNamespace,
             404 => Blame::MissingReference,
             403 if ["not found", "was found"].iter().any(|words| self.message.contains(words)) => {

@@ -3,7 +3,9 @@
 use desiredconfig_core::{
     api::{DeleteOptions, Propagation},
     compare::{Secrecy, versions},
+    discovery::Resource,
     model::{Error, Refusal, Severity, Stall},
+    pass::ports::Target,
     plan::{
         ReconcileOptions, Reply, Write, addresses,
         claims::{self, Precaution, Volumes},
@@ -14,8 +16,12 @@ use kube::api::PatchParams;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{explain::explain, world::Target};
-use crate::cluster::{Actor, ApiError, Live, Precondition, Resource, Written, parse_object};
+use super::{
+    actor::{Actor, Precondition, Written},
+    error::ApiError,
+    explain::{Audience, explain_for},
+    resource::{Live, parse_object},
+};
 
 /// How often a write is sent, if it keeps losing a race against changes that make no difference to it.
 const SENDS: usize = 10;
@@ -24,6 +30,7 @@ pub struct Executor<'a> {
     pub actor: &'a Actor,
     pub options: &'a ReconcileOptions<'a>,
     pub target: Target<'a>,
+    pub audience: Audience,
 }
 
 impl Executor<'_> {
@@ -213,7 +220,7 @@ impl Executor<'_> {
     }
 
     fn refusal(&self, cause: &ApiError) -> Refusal {
-        let error = explain(cause, self.actor, self.target.secrecy);
+        let error = explain_for(self.audience, cause, self.actor, self.target.secrecy);
         let is_validation = cause.code == 422 && error.severity != Severity::Stale;
         Refusal { error, fields: if is_validation { cause.refused_fields() } else { Vec::new() }, blame: cause.blame() }
     }

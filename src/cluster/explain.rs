@@ -5,41 +5,48 @@ use desiredconfig_core::{
     model::{Error, Severity, Stall},
 };
 
-use crate::{
-    cluster::{Actor, ApiError, Unresolved},
-    source::Unrestorable,
-};
+use super::{actor::Actor, catalog::Unresolved, error::ApiError};
 
-pub fn explain(error: &ApiError, actor: &Actor, secrecy: Secrecy) -> Error {
-    if let Some(right) = error.missing_right() {
-        let advice = match actor.account() {
-            Some(_) if right.contains("cannot impersonate") => {
-                "The operator needs that right to act as the config's serviceAccountName".to_owned()
-            }
-            Some(account) => format!(
-                "Grant it to {account} (`desiredconfig rights` prints the roles), or set serviceAccountName to an account that has it"
-            ),
-            None => "Set serviceAccountName to an account that has that right, or grant it to this user".to_owned(),
-        };
-        return Error::new(Stall::Forbidden, format!("forbidden: {right}. {advice}"));
-    }
-    let severity = match error.code {
-        _ if error.is_stale() => Severity::Stale,
-        _ if error.is_invalid() => Stall::InvalidManifest.into(),
-        _ if error.is_transient() => Severity::Transient,
-        404 => Stall::NotFound.into(),
-        _ => Stall::Forbidden.into(),
-    };
-    Error::new(severity, if secrecy == Secrecy::Secret { error.redacted() } else { error.to_string() })
+/// Who reads a message, which decides what it advises on a missing right.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Audience {
+    /// The request was made as the config's identity, which the reader can change.
+    ConfigAuthor,
+    /// The request was made as whoever runs the command.
+    Caller,
 }
 
-/// For a request about the copy of a revision, which may be secret.
-pub fn explain_copy(failure: Unrestorable) -> Error {
-    match failure {
-        Unrestorable::Unread(error) if error.is_transient() => Error::new(Severity::Transient, error.redacted()),
-        Unrestorable::Unread(error) => Error::new(Stall::Forbidden, error.redacted()),
-        other => Error::new(Stall::InvalidSource, other.to_string()),
+pub fn explain(error: &ApiError, actor: &Actor, secrecy: Secrecy) -> Error {
+    explain_for(Audience::ConfigAuthor, error, actor, secrecy)
+}
+
+pub fn explain_for(audience: Audience, error: &ApiError, actor: &Actor, secrecy: Secrecy) -> Error {
+    if let Some(right) = error.missing_right() {
+        let advice = match actor.account() {
+            _ if audience == Audience::Caller => String::new(),
+            Some(_) if error.refuses_impersonation() => {
+                ". The operator needs that right to act as the config's serviceAccountName".to_owned()
+            }
+            Some(account) => format!(
+                ". Grant it to {account} (`desiredconfig rights` prints the roles), or set serviceAccountName to an \
+                 account that has it"
+            ),
+            None => ". Set serviceAccountName to an account that has that right, or grant it to this user".to_owned(),
+        };
+        return Error::new(Stall::Forbidden, format!("forbidden: {right}{advice}"));
     }
+    let severity = if error.is_stale() {
+        Severity::Stale
+    } else if error.is_invalid() {
+        Stall::InvalidManifest.into()
+    } else if error.is_transient() {
+        Severity::Transient
+    } else if error.is_not_found() {
+        Stall::NotFound.into()
+    } else {
+        Stall::Forbidden.into()
+    };
+    Error::new(severity, if secrecy == Secrecy::Secret { error.redacted() } else { error.to_string() })
 }
 
 impl From<Unresolved> for Error {

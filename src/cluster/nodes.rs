@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use desiredconfig_core::api::Labels;
+use desiredconfig_core::{api::Labels, discovery::Resource};
 use kube::core::Selector;
 use serde_json::Value;
 
-use crate::cluster::{Actor, ApiError, Resource};
+use super::{actor::Actor, error::ApiError};
 
 pub fn resource() -> Arc<Resource> {
     Resource::known("v1", "Node", "nodes", false)
@@ -17,9 +17,12 @@ pub async fn names(actor: &Actor, labels: &Labels) -> Result<Vec<String>, ApiErr
     actor.list(&resource(), "", &selector, |name, _| Some(name.to_owned())).await
 }
 
-/// Why the server calls the pod invalid. A missing right or a taken name is no objection.
-pub async fn objection(actor: &Actor, pod: &Value) -> Option<String> {
-    let namespace = pod["metadata"]["namespace"].as_str()?;
-    let error = actor.dry_run_create(&Resource::known("v1", "Pod", "pods", true), namespace, pod).await.err()?;
-    matches!(error.code, 400 | 422).then_some(error.message)
+/// Returns why the server calls the pod invalid. A missing right or a taken name is no objection to the pod.
+pub async fn validate_pod(actor: &Actor, pod: &Value) -> Result<Option<String>, ApiError> {
+    let Some(namespace) = pod["metadata"]["namespace"].as_str() else { return Ok(None) };
+    match actor.dry_run_create(&Resource::known("v1", "Pod", "pods", true), namespace, pod).await {
+        Err(error) if matches!(error.code, 400 | 422) => Ok(Some(error.message)),
+        Err(error) if error.is_transient() && !error.is_stale() => Err(error),
+        Ok(_) | Err(_) => Ok(None),
+    }
 }

@@ -8,7 +8,7 @@ use std::{
 use desiredconfig_core::{
     api::Status,
     model::{Config, ConfigId},
-    plan::pacing::StatusPace,
+    plan::{dependencies::is_ready, pacing::StatusPace},
 };
 use parking_lot::Mutex;
 use serde_json::value::RawValue;
@@ -16,53 +16,55 @@ use tokio::sync::watch;
 
 use super::{
     queue::{Lane, Queue},
-    registry::{Registry, Topic, dependencies, is_ready},
+    registry::{Registry, Topic},
 };
 use crate::cluster::{ApiError, Metadata, watch::Sink};
 
 #[derive(Default)]
-struct State {
+struct Cached {
     configs: HashMap<ConfigId, Arc<Config>>,
     /// The status that is being written. Its echo needs no pass.
     expected: HashMap<ConfigId, Arc<Status>>,
     paces: HashMap<ConfigId, StatusPace>,
+    /// The namespaces whose watch may be missing changes.
+    broken_watches: HashSet<String>,
 }
 
 pub struct Configs {
-    state: Mutex<State>,
+    cache: Mutex<Cached>,
     queue: Arc<Queue>,
     registry: Arc<Registry>,
 }
 
 impl Configs {
     pub fn new(queue: Arc<Queue>, registry: Arc<Registry>) -> Self {
-        Self { state: Mutex::default(), queue, registry }
+        Self { cache: Mutex::default(), queue, registry }
     }
 
     pub fn get(&self, id: &ConfigId) -> Option<Arc<Config>> {
-        self.state.lock().configs.get(id).cloned()
+        self.cache.lock().configs.get(id).cloned()
     }
 
     pub fn all(&self) -> Vec<Arc<Config>> {
-        self.state.lock().configs.values().cloned().collect()
+        self.cache.lock().configs.values().cloned().collect()
     }
 
     /// Names the status that is being written, or with `None` says that the write has ended.
     pub fn expect(&self, id: &ConfigId, status: Option<&Arc<Status>>) {
-        let expected = &mut self.state.lock().expected;
+        let expected = &mut self.cache.lock().expected;
         match status {
             Some(status) => expected.insert(id.clone(), status.clone()),
             None => expected.remove(id),
         };
     }
 
-    /// `None` for a config that has gone.
+    /// Returns `None` for a config that is gone.
     pub fn with_pace<T>(&self, id: &ConfigId, with: impl FnOnce(&mut StatusPace) -> T) -> Option<T> {
-        let State { configs, paces, .. } = &mut *self.state.lock();
+        let Cached { configs, paces, .. } = &mut *self.cache.lock();
         configs.contains_key(id).then(|| with(paces.entry(id.clone()).or_default()))
     }
 
-    /// Takes in a reply, and gives the config as it has it. That may have been deleted since, and must not come back.
+    /// Takes in a reply, and returns the config as the reply has it. The config may have been deleted since, and must not come back.
     pub fn put_reply(&self, reply: &[u8]) -> Option<Arc<Config>> {
         let object: &RawValue = serde_json::from_slice(reply).ok()?;
         let metadata = Metadata::of(object).ok()?;
@@ -75,51 +77,75 @@ impl Configs {
         }
     }
 
-    fn put(&self, metadata: &Metadata, object: &RawValue, is_news: impl Fn(Option<&Config>) -> bool) -> Option<()> {
+    /// Takes in one version of a config, if `is_news` says so of the version that is known.
+    fn put(&self, metadata: &Metadata, object: &RawValue, is_news: impl Fn(Option<&Config>) -> bool) {
         let id = ConfigId::new(&metadata.namespace, &metadata.name);
-        let before = self.get(&id);
-        let mut config = is_news(before.as_deref()).then(|| Config::decode(object.get(), before.as_deref()))??;
-        let mut state = self.state.lock();
-        let before = state.configs.get(&id).cloned();
-        is_news(before.as_deref()).then_some(())?;
-        let echo = state.expected.get(&id).filter(|expected| config.status.as_ref() == Some(expected)).cloned();
-        let same_status =
-            before.as_ref().filter(|before| before.status == config.status).and_then(|b| b.status.clone());
-        let known_status = echo.or(same_status);
-        let is_calm = known_status.is_some() && before.as_ref().is_some_and(|before| is_as(&config, before));
+        let known = self.get(&id);
+        if !is_news(known.as_deref()) {
+            return;
+        }
+        // Decoding takes long, so it is done without the lock, and the question is asked again after it.
+        let Some(mut config) = Config::decode(object.get(), known.as_deref()) else {
+            tracing::error!(config = %id, "its metadata does not decode, so it is ignored");
+            return;
+        };
+        let mut cache = self.cache.lock();
+        let before = cache.configs.get(&id).cloned();
+        if !is_news(before.as_deref()) {
+            return;
+        }
+
+        let earlier_status = before.as_ref().and_then(|before| before.status.as_ref());
+        let mut known_statuses = cache.expected.get(&id).into_iter().chain(earlier_status);
+        let known_status = known_statuses.find(|status| config.status.as_ref() == Some(status)).cloned();
+        let needs_no_pass =
+            known_status.is_some() && before.as_ref().is_some_and(|before| is_as_before(&config, before));
+        // Equal statuses share their memory.
         config.status = known_status.or(config.status);
-        let generation = config.generation;
         let concerns_dependents = before.as_deref().map(is_ready) != Some(is_ready(&config));
-        if before.as_ref().is_some_and(|before| before.owner != config.owner) {
-            state.paces.remove(&id);
+        let same_config = before.filter(|before| before.owner == config.owner);
+        if same_config.is_none() {
+            cache.paces.remove(&id);
         }
-        let is_new_spec = before.is_none_or(|before| before.generation != generation || before.owner != config.owner);
-        if is_new_spec && config.status.as_ref().is_some_and(|status| status.observed_generation != generation) {
-            self.registry.note_unread(&id, generation);
-        } else if is_new_spec {
-            self.registry.note_read(&id, i64::MAX);
-        }
+        let is_new_spec = same_config.as_ref().is_none_or(|before| before.generation != config.generation);
         if is_new_spec {
-            self.registry.note_dependencies(config.id(), dependencies(&config).collect());
+            self.registry.note_new_spec(&config);
         }
-        state.configs.insert(config.id().clone(), config.into());
-        drop(state);
-        if !is_calm {
+        if is_new_spec || same_config.is_some_and(|before| before.parent != config.parent) {
+            self.registry.relations.lock().update(&config);
+        }
+        cache.configs.insert(config.id().clone(), config.into());
+        drop(cache);
+
+        if !needs_no_pass {
             self.queue.push(&id, Lane::Bulk);
         }
         if concerns_dependents {
             self.registry.wake_dependents(&id);
         }
         self.registry.announce(&Topic::Config(id));
-        Some(())
+    }
+
+    /// Whether a watch on configs is broken, so that any config may have changed unseen.
+    pub fn may_be_outdated(&self) -> bool {
+        !self.cache.lock().broken_watches.is_empty()
+    }
+
+    fn set_watch_broken(&self, namespace: &str, is_broken: bool) {
+        let broken_watches = &mut self.cache.lock().broken_watches;
+        if is_broken {
+            broken_watches.insert(namespace.to_owned());
+        } else {
+            broken_watches.remove(namespace);
+        }
     }
 
     fn remove(&self, id: ConfigId) {
-        let mut state = self.state.lock();
-        state.configs.remove(&id);
-        state.expected.remove(&id);
-        state.paces.remove(&id);
-        drop(state);
+        let mut cache = self.cache.lock();
+        cache.configs.remove(&id);
+        cache.expected.remove(&id);
+        cache.paces.remove(&id);
+        drop(cache);
         self.registry.forget(&id);
         self.registry.wake_dependents(&id);
         self.queue.push(&id, Lane::Bulk);
@@ -128,19 +154,12 @@ impl Configs {
 }
 
 /// Whether nothing has changed since `before` that calls for a pass, the status aside.
-fn is_as(config: &Config, before: &Config) -> bool {
-    let facts = |config: &Config| {
-        let spec = config.spec.as_ref().ok().map(Arc::as_ptr);
-        (
-            config.generation,
-            config.is_deleted,
-            spec,
-            (config.reconcile_requested_at.clone(), config.regenerate_requested_at.clone()),
-            config.rollback_request.clone(),
-        )
-    };
-    config.owner == before.owner
-        && facts(config) == facts(before)
+fn is_as_before(config: &Config, before: &Config) -> bool {
+    config.spec_version() == before.spec_version()
+        && config.is_deleted == before.is_deleted
+        && config.reconcile_requested_at == before.reconcile_requested_at
+        && config.regenerate_requested_at == before.regenerate_requested_at
+        && config.rollback_request == before.rollback_request
         && config.has_orphan_record >= before.has_orphan_record
         && before.finalizers.iter().all(|finalizer| config.finalizers.contains(finalizer))
 }
@@ -177,7 +196,16 @@ impl Sink for ConfigSink {
     fn listed(&self) {
         let gone: HashSet<_> = self.unlisted.lock().drain().map(|(id, _)| id).collect();
         gone.into_iter().for_each(|id| self.configs.remove(id));
+        self.configs.set_watch_broken(&self.namespace, false);
         self.listed.send_replace(true);
+    }
+
+    fn interrupted(&self) {
+        self.configs.set_watch_broken(&self.namespace, true);
+    }
+
+    fn caught_up(&self) {
+        self.configs.set_watch_broken(&self.namespace, false);
     }
 
     fn delete(&self, metadata: &Metadata, _: &RawValue) {
@@ -185,6 +213,7 @@ impl Sink for ConfigSink {
     }
 
     fn blind(&self, error: &ApiError) {
+        self.configs.set_watch_broken(&self.namespace, true);
         if error.is_not_found() {
             tracing::error!("the CRD is not installed; run `desiredconfig crd | kubectl apply --server-side -f -`");
         }

@@ -10,10 +10,7 @@ use desiredconfig_core::{
 };
 use kube::api::PatchParams;
 
-use crate::{
-    cluster::{Actor, Cluster, Precondition, Resource, parse_object},
-    reconcile::explain,
-};
+use crate::cluster::{Actor, Cluster, Precondition, Resource, explain, parse_object};
 
 /// Applies this release's CRD, unless the cluster has it already.
 pub async fn install_crd(cluster: &Arc<Cluster>) -> Result<(), Error> {

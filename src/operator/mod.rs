@@ -1,27 +1,20 @@
 //! The operator's loop.
 //!
-//! Watches queue a config, and a worker makes one [pass](crate::reconcile) over it. A pass never waits for the cluster
-//! to change. What it waits for raises a signal, which queues the config again.
+//! Watches queue a config, and a worker makes one [pass](desiredconfig_core::pass) over it through the `ports`. A pass
+//! never waits for the cluster to change. What it waits for raises a signal, which queues the config again.
 
 mod configs;
-mod context;
 mod definitions;
-mod dependencies;
 mod events;
 mod install;
-mod nodes;
 mod notify;
-mod object_watch;
+mod ports;
 mod queue;
-mod readiness_inputs;
-mod records;
+mod quotas;
 mod registry;
-mod selections;
+mod report;
 mod shared;
-mod status_writer;
-mod waits;
 mod workers;
-mod world;
 
 pub use install::install_crd;
 pub use notify::{Notifier, Receiver};

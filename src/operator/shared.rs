@@ -1,6 +1,6 @@
 //! What all passes share.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use desiredconfig_core::{
     api::{Mode, Spec},
@@ -8,22 +8,31 @@ use desiredconfig_core::{
     plan::acting_mode,
 };
 
-use super::{configs::Configs, events::Recorder, notify::Notifier, queue::Queue, registry::Registry};
+use super::{
+    configs::Configs, events::Recorder, notify::Notifier, queue::Queue, quotas::QuotaSink, registry::Registry,
+};
 use crate::{
     cluster::{Actor, Cluster, cache::Cache},
-    source::remote::Remotes,
+    source::Remotes,
 };
 
 pub struct Settings {
-    /// `*` is all.
+    /// `*` stands for all namespaces.
     pub trusted_namespaces: Vec<String>,
-    /// Empty for the whole cluster.
+    /// It is empty if the whole cluster is watched.
     pub watch_namespaces: Vec<String>,
     pub own_namespace: String,
     pub concurrency: usize,
     pub watch_period: Duration,
     pub notifier: Option<Arc<Notifier>>,
     pub remotes: Arc<Remotes>,
+}
+
+impl Settings {
+    /// Returns each watched namespace, or one empty name for the whole cluster.
+    pub fn watch_scopes(&self) -> Vec<String> {
+        if self.watch_namespaces.is_empty() { vec![String::new()] } else { self.watch_namespaces.clone() }
+    }
 }
 
 pub struct Shared {
@@ -34,6 +43,8 @@ pub struct Shared {
     pub registry: Arc<Registry>,
     pub queue: Arc<Queue>,
     pub events: Recorder,
+    /// There is one for each of the [`watch_scopes`](Settings::watch_scopes).
+    pub quotas: HashMap<String, Arc<QuotaSink>>,
 }
 
 impl Shared {
@@ -43,6 +54,7 @@ impl Shared {
             cache: Cache::new(cluster.clone(), settings.watch_namespaces.clone(), settings.watch_period),
             configs: Arc::new(Configs::new(queue.clone(), registry.clone())),
             events: Recorder::start(cluster.client.clone(), queue.backlog()),
+            quotas: settings.watch_scopes().into_iter().map(|namespace| (namespace, Arc::default())).collect(),
             settings,
             cluster,
             registry,
@@ -54,7 +66,7 @@ impl Shared {
         self.settings.trusted_namespaces.iter().any(|name| name == "*" || **name == *id.namespace)
     }
 
-    /// Whom the config acts as.
+    /// Returns the identity that the config acts as.
     pub fn actor(&self, id: &ConfigId, spec: Option<&Spec>) -> Actor {
         match spec.and_then(|spec| spec.service_account_name.as_deref()) {
             None if self.trusts(id) => Actor::itself(&self.cluster),
@@ -62,7 +74,7 @@ impl Shared {
         }
     }
 
-    /// The mode that a config acts in now. Without a spec, it is one that does not decode.
+    /// Returns the mode that a config acts in now. `spec` is `None` for one that does not decode.
     pub fn mode(&self, spec: Option<&Spec>) -> Mode {
         spec.filter(|_| !self.cluster.read_only).map_or(Mode::Observe, |spec| acting_mode(spec, jiff::Timestamp::now()))
     }

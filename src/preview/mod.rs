@@ -1,14 +1,17 @@
-//! What the operator would do with some input: its own [pass](crate::reconcile), with a dry run in place of each write.
+//! What the operator would do with some input: its own [pass](desiredconfig_core::pass), through ports that make a dry
+//! run in place of each write and keep nothing.
 
-mod bundle;
-mod foretell;
-mod nodes;
+mod assumed;
+mod input;
 mod observe;
-mod remote;
+mod plain;
+mod ports;
+mod result;
+mod run;
 mod session;
-mod world;
 
-pub use bundle::Input;
-pub use foretell::{Foretold, Line, foretell};
+pub use input::Input;
 pub use observe::observe;
+pub use result::{Foretold, Line};
+pub use run::preview;
 pub use session::Session;

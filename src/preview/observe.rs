@@ -2,24 +2,26 @@
 
 use std::collections::HashMap;
 
-use desiredconfig_core::{model::ObjectKey, plan::Desired};
+use desiredconfig_core::{api::Mode, model::ObjectKey, plan::Desired};
 use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::{
-    bundle::Input,
-    foretell::{Foretold, plain},
+    assumed::Assumed,
+    plain,
+    ports::{Given, PreviewPorts},
+    result::Foretold,
     session::Session,
-    world::{Assumed, World},
 };
 
 /// `live` has `None` for an object that does not exist. One that it lacks is read from the server.
-pub async fn observe(session: &Session, plain_manifests: Desired, live: HashMap<ObjectKey, Option<Value>>) -> Foretold {
-    let input = &Input { plain: plain_manifests, ..Input::default() };
-    let mut assumed = Assumed::default();
-    (assumed.read_ahead, assumed.only_observes) = (live, true);
-    let mut lines = plain(World { session, input, assumed: &Mutex::new(assumed), own: None }, &input.plain).await;
+pub async fn observe(session: &Session, manifests: Desired, live: HashMap<ObjectKey, Option<Value>>) -> Foretold {
+    let assumed = &Mutex::new(Assumed { read_ahead: live, ..Assumed::default() });
+    let ports = PreviewPorts::new(session, Given { configs: &[], plain: Some(&manifests) }, assumed);
+    let mut lines = plain::preview(ports, &manifests, Mode::Observe).await;
     // No config is behind these, so no mode holds anything back.
-    lines.iter_mut().for_each(|line| line.finding.hold = None);
-    Foretold { lines, errors: input.plain.problems.clone() }
+    for line in &mut lines {
+        line.finding.hold = None;
+    }
+    Foretold { lines, errors: manifests.problems.clone() }
 }

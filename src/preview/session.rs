@@ -1,23 +1,30 @@
-//! Reads stored configs and their sources, with the rights of whoever runs the command.
+//! What one command reads once and shares: stored configs, and the revisions of remotes. It reads with the rights of
+//! whoever runs it.
 
 use std::{collections::HashMap, sync::Arc};
 
 use desiredconfig_core::{
-    api::{ObservedSource, Spec},
-    compare::{Secrecy, quirks},
-    model::{Config, ConfigId, Error, ObjectKey},
+    compare::Secrecy,
+    model::{Config, ConfigId, Error},
+    source::Content,
 };
 use desiredconfig_render::{Failure, Remote, Renderer, Revision};
-use serde_json::Value;
 use tokio::sync::{Mutex, OnceCell};
 
-use crate::{
-    cluster::{Actor, ApiError, Resource},
-    reconcile::explain,
-    source::{Content, helm, references},
-};
+use crate::cluster::{Actor, ApiError, Audience, Resource, explain_for};
 
-type Stored = Result<Option<Arc<Config>>, ApiError>;
+type StoredConfig = Result<Option<Arc<Config>>, ApiError>;
+
+/// Which content of a stored config is meant.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum ContentVersion {
+    /// What the operator has now.
+    Loaded,
+    /// What the operator is about to have, since the remotes have it now.
+    Newest,
+}
+
+type LoadedContents = HashMap<(ConfigId, ContentVersion), Result<Arc<Content>, Error>>;
 
 pub struct Session {
     pub actor: Actor,
@@ -26,8 +33,10 @@ pub struct Session {
     /// The prefixes of the remotes that may be sent a config's credential, or be reached without TLS.
     pub allowed_sources: Vec<String>,
     pub(super) renderer: Renderer,
+    /// The content of configs that are not in the input.
+    pub(super) other_contents: Mutex<LoadedContents>,
     revisions: Mutex<HashMap<Remote, Result<Revision, Failure>>>,
-    stored: Mutex<HashMap<ConfigId, Stored>>,
+    stored: Mutex<HashMap<ConfigId, StoredConfig>>,
     all: OnceCell<Vec<Arc<Config>>>,
 }
 
@@ -38,6 +47,7 @@ impl Session {
             warn,
             allowed_sources: Vec::new(),
             renderer: Renderer::local(),
+            other_contents: Mutex::default(),
             revisions: Mutex::default(),
             stored: Mutex::default(),
             all: OnceCell::new(),
@@ -45,46 +55,43 @@ impl Session {
     }
 
     pub fn explain(&self, error: &ApiError, secrecy: Secrecy) -> Error {
-        let mut explained = explain(error, &self.actor, secrecy);
-        // The advice there is for a config's identity.
-        error.missing_right().into_iter().for_each(|right| explained.message = format!("forbidden: {right}"));
-        explained
+        explain_for(Audience::Caller, error, &self.actor, secrecy)
     }
 
-    /// `None` also where the CRD is not installed.
-    pub async fn stored(&self, id: &ConfigId) -> Result<Option<Arc<Config>>, ApiError> {
+    /// Returns `None` also where the CRD is not installed.
+    pub async fn stored(&self, id: &ConfigId) -> StoredConfig {
         let mut known = self.stored.lock().await;
         if let Some(stored) = known.get(id) {
             return stored.clone();
         }
         let configs = Resource::configs();
-        let stored = self.actor.get(&configs, &configs.key(&id.namespace, &id.name)).await;
-        let stored = stored.map(|stored| Config::decode(stored?.json.text(), None).map(Arc::new));
+        let live = self.actor.get(&configs, &configs.key(&id.namespace, &id.name)).await;
+        let stored = live.and_then(|live| live.map(|live| decode(live.json.text())).transpose());
         known.insert(id.clone(), stored.clone());
         stored
     }
 
-    /// Every stored config or, without the right to list them all, those of this namespace.
-    pub async fn all(&self, namespace: &str) -> &[Arc<Config>] {
-        let list = async |namespace| {
-            let decode = |_: &str, json: &str| Config::decode(json, None).map(Arc::new);
-            self.actor.list(&Resource::configs(), namespace, "", decode).await
-        };
-        let read = || async {
-            match list("").await {
-                Err(error) if !error.is_not_found() => {
-                    (self.warn)(
-                        "not all DesiredConfigs can be listed, so a handover to one of them may show as a prune",
-                    );
-                    list(namespace).await.unwrap_or_default()
-                }
-                all => all.unwrap_or_default(),
+    /// Returns every stored config or, without the right to list them all, those of this namespace.
+    pub(super) async fn all(&self, namespace: &str) -> Result<&[Arc<Config>], ApiError> {
+        let read = async || match self.list("").await {
+            Err(error) if error.code == 403 => {
+                (self.warn)("not all DesiredConfigs can be listed, so a handover to one of them may show as a prune");
+                self.list(namespace).await.or_else(|error| if error.code == 403 { Ok(Vec::new()) } else { Err(error) })
             }
+            all => all,
         };
-        self.all.get_or_init(read).await
+        Ok(self.all.get_or_try_init(read).await?)
     }
 
-    /// Looks once for all configs of a command.
+    async fn list(&self, namespace: &str) -> Result<Vec<Arc<Config>>, ApiError> {
+        match self.actor.list(&Resource::configs(), namespace, "", |_, json| Some(decode(json))).await {
+            // The CRD is not installed.
+            Err(error) if error.is_not_found() => Ok(Vec::new()),
+            listed => listed?.into_iter().collect(),
+        }
+    }
+
+    /// Polls the remote, once for all configs of a command.
     pub(super) async fn revision_of(&self, remote: &Remote) -> Result<Revision, Failure> {
         let mut known = self.revisions.lock().await;
         if let Some(revision) = known.get(remote) {
@@ -94,68 +101,10 @@ impl Session {
         known.insert(remote.clone(), revision.clone());
         revision
     }
+}
 
-    /// For a config with no remote source.
-    pub(super) async fn content(
-        &self,
-        config: &Config,
-        spec: &Spec,
-        at_hand: &HashMap<ObjectKey, &Value>,
-    ) -> Result<Content, Error> {
-        let (objects, observed) = self.sources(config, spec, at_hand).await?;
-        Ok(Content::new(spec, &config.id().namespace, config.generation, objects, observed))
-    }
-
-    /// The object of each source, and their versions.
-    pub(super) async fn sources(
-        &self,
-        config: &Config,
-        spec: &Spec,
-        at_hand: &HashMap<ObjectKey, &Value>,
-    ) -> Result<(Vec<Value>, Vec<ObservedSource>), Error> {
-        let (mut objects, mut observed) = (Vec::new(), Vec::new());
-        for ((resource, key), source) in references(spec, &config.id().namespace).into_iter().zip(&spec.resources_from)
-        {
-            if source.is_remote() {
-                objects.push(Value::Null);
-            } else if let Some(release) = &source.helm_release {
-                let records = helm::read(&self.actor, &key.namespace, &release.name, &mut observed, |_| ()).await;
-                objects.push(records.map_err(|(key, error)| {
-                    Error::invalid(format!("resourcesFrom: {key}: {}", self.explain(&error, Secrecy::Secret).message))
-                })?);
-            } else {
-                let (object, version) = self.source(&resource, &key, at_hand).await?;
-                objects.push(object);
-                observed.push(ObservedSource::stored(&key.of.kind, &key.name, &version));
-            }
-        }
-        Ok((objects, observed))
-    }
-
-    /// A ConfigMap or Secret, from `at_hand` if it is there and else from the cluster, with its version.
-    pub(super) async fn source(
-        &self,
-        resource: &Resource,
-        key: &ObjectKey,
-        at_hand: &HashMap<ObjectKey, &Value>,
-    ) -> Result<(Value, String), Error> {
-        let failed = |why: &str| Error::invalid(format!("resourcesFrom: {key}: {why}"));
-        let stored = self.actor.get_value(resource, key).await;
-        let (object, is_stored) = match at_hand.get(key) {
-            None => {
-                (stored.as_ref().map_err(|error| failed(&self.explain(error, Secrecy::Secret).message))?.clone(), true)
-            }
-            Some(given) => {
-                let mut given = Value::clone(given);
-                quirks::normalize(&mut given).map_err(|error| failed(&error))?;
-                let is_same = |stored: &Value| ["data", "binaryData"].iter().all(|field| stored[field] == given[field]);
-                let is_stored = stored.iter().flatten().any(is_same);
-                (Some(given), is_stored)
-            }
-        };
-        // An edit would give the source a version that no inventory knows.
-        let version =
-            stored.iter().flatten().find(|_| is_stored).and_then(|it| it["metadata"]["resourceVersion"].as_str());
-        Ok((object.unwrap_or_default(), version.unwrap_or("new").to_owned()))
-    }
+fn decode(json: &str) -> Result<Arc<Config>, ApiError> {
+    Config::decode(json, None)
+        .map(Arc::new)
+        .ok_or_else(|| ApiError::new(0, "a DesiredConfig's metadata does not decode"))
 }

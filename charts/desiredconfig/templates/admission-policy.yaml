@@ -24,8 +24,14 @@ spec:
     - name: spec-is-new-or-changed
       # The operator reads the flags that a patch removes from kubectl's annotation, which makes that part of the spec.
       # A rollback chooses the manifests, as an edit does, and so does a request for new generated values.
+      # A reconcile whose time is also in prune-requested-at lets objects be deleted.
       expression: >-
         oldObject == null || object.spec != oldObject.spec ||
+        [object, oldObject].map(config,
+        config.metadata.?annotations[?"desiredconfig.dev/prune-requested-at"].orValue("none") ==
+        config.metadata.?annotations[?"desiredconfig.dev/reconcile-requested-at"].orValue("")) == [true, false] ||
+        object.metadata.?annotations[?"desiredconfig.dev/prune-requested-at"].orValue("") !=
+        oldObject.metadata.?annotations[?"desiredconfig.dev/prune-requested-at"].orValue("") ||
         object.metadata.?annotations[?"desiredconfig.dev/regenerate-requested-at"].orValue("") !=
         oldObject.metadata.?annotations[?"desiredconfig.dev/regenerate-requested-at"].orValue("") ||
         object.metadata.?annotations[?"desiredconfig.dev/rollback"].orValue("") !=

@@ -85,13 +85,17 @@ rules:
     resources: [serviceaccounts]
     verbs: [impersonate]
   {{- if dig "revisions" true $.Values.rbac }}
-  # The copies of revisions. They are read by a `list` for one name.
+  # Snapshots of revisions. They are read by a `list` for one name, and watched so that a deleted one is stored again.
   - apiGroups: [apps]
     resources: [controllerrevisions]
     verbs: [create, delete]
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [create, delete, list]
+    verbs: [create, delete, list, watch]
+  # Snapshots never take the last of a quota.
+  - apiGroups: [""]
+    resources: [resourcequotas]
+    verbs: [list, watch]
   {{- end }}
   {{- end }}
 ---

@@ -12,7 +12,7 @@ use super::{
     connection::Connection,
     terminal::{self, Output},
 };
-use crate::preview::foretell;
+use crate::preview::preview;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,8 +27,10 @@ pub struct Args {
 
 pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode> {
     let (session, mut input, _) = args.selection.open(connection).await?;
-    args.revision.into_iter().for_each(|number| input.at_revision(number));
-    let report = Report::from(foretell(&session, &input).await);
+    if let Some(number) = args.revision {
+        input.at_revision(number);
+    }
+    let report = Report::from(preview(&session, &input).await);
     report.warnings.iter().for_each(|warning| terminal::warn(warning));
     match args.output {
         Output::Text => terminal::print(&render::text(&report))?,

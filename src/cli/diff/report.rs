@@ -68,7 +68,9 @@ impl From<Foretold> for Report {
             let told = format!("{config}{}: {}", line.key, line.finding.message);
             match line.finding.severity {
                 Some(_) if !line.finding.stalls(Stall::Conflict) => report.errors.push(told),
-                None if !line.is_listed && line.applied_change.is_none() => report.warnings.push(told),
+                None if !line.is_listed && line.applied_change.is_none() && line.finding.hold != Some(Hold::Move) => {
+                    report.warnings.push(told)
+                }
                 _ => report.objects.push(line.into()),
             }
         }
@@ -96,6 +98,7 @@ impl From<Line> for Object {
             (Some(Verb::Released), _) => (State::Release, Some("release")),
             (Some(Verb::Unpatched), _) => (State::Release, Some("unpatch")),
             (Some(Verb::HandedOver(_)), _) => (State::Release, Some("handOver")),
+            (None, _) if finding.hold == Some(Hold::Move) => (State::Prune, None),
             (None, SyncState::InSync) => (State::InSync, None),
             (None, SyncState::Conflict) => (State::Conflict, None),
             (None, SyncState::Missing) => (State::Missing, None),

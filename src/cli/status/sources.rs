@@ -3,8 +3,10 @@
 use std::sync::Once;
 
 use desiredconfig_core::{
-    api::{READY, STALLED, names::REGENERATE_REQUESTED_AT},
+    api::{ObservedSource, READY, STALLED, names::REGENERATE_REQUESTED_AT},
     manifest::sources::release::SELECTOR,
+    model::inputs::{Input, InputKind, InputRef, InputUse, inputs},
+    source::{InputValue, InputValues, basis},
 };
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::{ConfigMap, Secret};
@@ -15,7 +17,7 @@ use kube::{
 
 use crate::{
     cli::{configs::Stored, terminal},
-    source::remote,
+    source::helm::record_prefix,
 };
 
 /// How long the operator is given to notice a new source.
@@ -29,24 +31,20 @@ pub enum Sources {
 
 /// Reads only metadata, so no Secret's data reaches this process.
 pub async fn compare(client: &Client, config: &Stored) -> kube::Result<Sources> {
-    let (sources, mut is_current) = (&config.spec.resources_from, true);
     let reader = Reader { client, namespace: config.metadata.namespace.as_deref().unwrap_or_default() };
-    for source in sources {
-        let named = source.config_map.iter().map(|it| ("ConfigMap", it));
-        for (kind, named) in named.chain(source.secret.iter().map(|it| ("Secret", it))) {
-            let live = reader.api(kind).get_metadata_opt(&named.name).await;
-            let live = live.map(|found| found.map(|object| object.metadata));
-            is_current &= or_if_forbidden(
-                live.map(|live| is_observed(config, kind, &named.name, live.as_ref(), Timestamp::now())),
-            )?;
-        }
-    }
-    // What made a config fail need not be in its status.
-    if config.status.holds(READY) {
-        is_current &= or_if_forbidden(reader.has_values(config).await)?;
-        for release in sources.iter().flat_map(|source| &source.helm_release) {
-            is_current &= or_if_forbidden(reader.has_release(config, &release.name).await)?;
-        }
+    // What made a config fail need not be in its status, so only a Ready one is held to its values and its releases.
+    let is_ready = config.status.holds(READY);
+    let inputs = inputs(&config.spec.resources_from);
+    let mut is_current = !is_ready || or_if_forbidden(reader.has_values(config, &inputs).await)?;
+    for Input { object, .. } in inputs.iter().filter(|input| input.used_for == InputUse::Manifests) {
+        is_current &= match object.kind {
+            InputKind::HelmRelease => !is_ready || or_if_forbidden(reader.has_release(config, &object.name).await)?,
+            kind => {
+                let live = reader.metadata(object).await;
+                let now = Timestamp::now();
+                or_if_forbidden(live.map(|live| is_observed(config, kind.name(), &object.name, live.as_ref(), now)))?
+            }
+        };
     }
     Ok(if is_current { Sources::Current } else { Sources::Changed })
 }
@@ -76,20 +74,39 @@ impl Reader<'_> {
         Api::namespaced_with(self.client.clone(), self.namespace, &resource)
     }
 
+    async fn metadata(&self, input: &InputRef) -> kube::Result<Option<ObjectMeta>> {
+        Ok(self.api(input.kind.name()).get_metadata_opt(&input.name).await?.map(|object| object.metadata))
+    }
+
     /// Whether its charts were rendered with their values as they are now.
-    async fn has_values(&self, Stored { metadata, spec, status }: &Stored) -> kube::Result<bool> {
-        let (values, mut versions) = (remote::values(&spec.resources_from), Vec::new());
-        let Some(fetched) = status.fetched.as_ref().filter(|_| !values.is_empty()) else { return Ok(true) };
-        for (kind, name) in values {
-            versions.extend(self.api(kind).get_metadata_opt(name).await?.and_then(|it| it.metadata.resource_version));
+    async fn has_values(&self, Stored { metadata, spec, status }: &Stored, inputs: &[Input]) -> kube::Result<bool> {
+        let Some(fetched) = &status.fetched else { return Ok(true) };
+        if inputs.iter().all(|input| input.used_for != InputUse::Values) {
+            return Ok(true);
+        }
+        let mut values = InputValues::default();
+        for Input { object, used_for } in inputs {
+            let versions = match (used_for, object.kind) {
+                (InputUse::Credential, _) => continue,
+                (_, InputKind::HelmRelease) => {
+                    let prefix = record_prefix(&object.name);
+                    status.observed_sources.iter().filter(|source| source.name.starts_with(&prefix)).cloned().collect()
+                }
+                (_, kind) => {
+                    let version = self.metadata(object).await?.and_then(|live| live.resource_version);
+                    Vec::from_iter(version.map(|version| ObservedSource::stored(kind.name(), &object.name, &version)))
+                }
+            };
+            values.0.insert(object.clone(), InputValue { json: None, versions });
         }
         let regenerate = metadata.annotations.as_ref().and_then(|all| all.get(REGENERATE_REQUESTED_AT));
-        Ok(fetched.basis == remote::basis(status.observed_generation, regenerate, &status.observed_sources, &versions))
+        Ok(fetched.basis
+            == basis(&spec.resources_from, status.observed_generation, regenerate.map(String::as_str), &values))
     }
 
     /// Whether the status has each of Helm's records of it.
     async fn has_release(&self, config: &Stored, name: &str) -> kube::Result<bool> {
-        let (observed, prefix) = (&config.status.observed_sources, format!("sh.helm.release.v1.{name}.v"));
+        let (observed, prefix) = (&config.status.observed_sources, record_prefix(name));
         let Some(store) = observed.iter().find(|source| source.name.starts_with(&prefix)) else { return Ok(true) };
         let selector = ListParams::default().labels(&format!("{SELECTOR},name={name}"));
         let records = self.api(&store.kind).list_metadata(&selector).await?.items;

@@ -54,19 +54,17 @@ impl Source {
         self.git.is_some() || self.oci.is_some() || self.url.is_some() || self.chart.is_some()
     }
 
-    /// Whether it names a commit or a digest, so that no push can change what it gives.
+    /// Whether it names a commit, a digest or one version of a chart, so that no push changes what it gives.
     pub fn is_pinned(&self) -> bool {
         self.git.as_ref().is_some_and(|git| git.commit.is_some())
             || self.oci.as_ref().is_some_and(|oci| oci.digest.is_some())
             || self.url.as_ref().is_some_and(|url| url.sha256.is_some())
+            || self.chart.as_ref().and_then(|chart| chart.version.as_deref()).is_some_and(is_one_version)
     }
+}
 
-    /// The ConfigMaps and Secrets, by kind and name, that fetching and rendering take.
-    pub fn inputs(&self) -> impl Iterator<Item = (&'static str, &str)> {
-        let secrets = self.secret_ref.iter().chain(self.decryption.iter().map(|it| &it.secret_ref));
-        let values = self.helm.iter().flat_map(|helm| &helm.values_from).filter_map(ValuesSource::reference);
-        secrets.map(|secret| ("Secret", &*secret.name)).chain(values.map(|(kind, named)| (kind, &*named.name)))
-    }
+fn is_one_version(version: &str) -> bool {
+    semver::Version::parse(version.trim_start_matches(['=', 'v'])).is_ok()
 }
 
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
@@ -173,8 +171,9 @@ pub struct ValuesSource {
 }
 
 impl ValuesSource {
-    pub fn reference(&self) -> Option<(&'static str, &SourceRef)> {
-        self.config_map.as_ref().map(|named| ("ConfigMap", named)).or(self.secret.as_ref().map(|it| ("Secret", it)))
+    /// Returns the one entry that is to be read, if not all are.
+    pub fn key(&self) -> Option<&str> {
+        self.config_map.as_ref().or(self.secret.as_ref())?.key.as_deref()
     }
 }
 

@@ -35,6 +35,11 @@ impl Quantity {
         Some(amount)
     }
 
+    /// Returns the amount if it is a whole number that is not negative.
+    pub fn to_count(self) -> Option<u64> {
+        u64::try_from(self.digits).ok()?.checked_mul(10u64.checked_pow(self.exponent.try_into().ok()?)?)
+    }
+
     /// Whether this amount is the larger. Neither may be negative.
     pub fn exceeds(self, other: Self) -> bool {
         // With no trailing zeros, the digits of two amounts of one magnitude compare as text.

@@ -66,8 +66,11 @@ pub fn check(index: usize, source: &api::Source) -> Result<(), SourceError> {
     if stored.into_iter().chain(remote).filter(|is_set| *is_set).count() != 1 {
         return Err(SourceError::Malformed(index));
     }
-    let has_remote_options =
-        source.path.is_some() || source.interval.is_some() || source.helm.is_some() || source.inputs().next().is_some();
+    let has_remote_options = source.path.is_some()
+        || source.interval.is_some()
+        || source.helm.is_some()
+        || source.secret_ref.is_some()
+        || source.decryption.is_some();
     if has_remote_options && !source.is_remote() {
         return Err(SourceError::NotRemote(index));
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 /// Its message is fit to show: it gives the cause, then any advice, and quotes no secret.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Error {
     pub severity: Severity,
     pub message: String,

@@ -2,7 +2,8 @@
 //! order that the plan gives.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
+    sync::Arc,
     time::{Duration, Instant},
 };
 
@@ -16,12 +17,13 @@ use super::{
     ports::{Cluster, OtherConfigs, Ports, VersionMatch},
 };
 use crate::{
-    api::{Propagation, PruneOverride, SyncState},
-    model::{Error, Finding, Findings, GroupKind, Hold, ObjectKey, Outcome, Record, Stall, Verb},
+    api::{Propagation, PruneOverride, SyncState, names},
+    model::{Config, Error, Finding, Findings, GroupKind, Hold, ObjectKey, Outcome, Record, Stall, Verb},
     plan::{
         disposal,
         inventory::ResolvedObject,
         moves::{AwaitedConfig, Lag},
+        ownership::Peer,
         pods::may_have_pods,
         prune::{GRACE, Removal, Staying, grace, keep_holders, not_yet_pruned, takes_others_along, turns},
     },
@@ -180,13 +182,37 @@ async fn awaited_configs<P: Ports>(
     let configs = pass.ports.other_configs();
     let related = configs.related().await?;
     let now = pass.ports.now();
-    let mut awaited: Vec<_> = related.into_iter().filter_map(|other| other.awaited(dropped_at, now)).collect();
+    let mut awaited = Vec::new();
+    for other in related.into_iter().filter_map(|other| other.awaited(dropped_at, now)) {
+        // One commit often drops a config and deletes its folder. That config's failure must not hold up its own removal.
+        if other.lag != Lag::SourceFailing || !is_dropped_by_parent(configs, &other.config).await? {
+            awaited.push(other);
+        }
+    }
     // The entry names the first. That should be one which needs a person, and the same one in every pass.
     awaited.sort_by_cached_key(|other| (other.lag != Lag::SourceFailing, other.config.id().clone()));
     for other in &awaited {
         configs.request_poll(other.config.id(), dropped_at);
     }
     Ok(awaited)
+}
+
+/// Whether the config, or one that it descends from, is still in its parent's inventory while no config lists it.
+async fn is_dropped_by_parent(configs: &impl OtherConfigs, config: &Arc<Config>) -> Result<bool, Error> {
+    let mut visited = HashSet::new();
+    let mut child = config.clone();
+    while let Some(parent) = child.parent.clone().filter(|parent| visited.insert(parent.clone())) {
+        let key = &ObjectKey::new(names::API_VERSION, names::KIND, &child.id().namespace, &child.id().name);
+        let Peer::Living(parent) = configs.peer(&parent, key).await else { return Ok(false) };
+        if !parent.config.records(key) {
+            return Ok(false);
+        }
+        if !parent.lists && !parent.holds_back && configs.listers(key).await?.is_empty() {
+            return Ok(true);
+        }
+        child = parent.config;
+    }
+    Ok(false)
 }
 
 /// The objects that must outlast the removal.

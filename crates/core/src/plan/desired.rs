@@ -16,7 +16,7 @@ use crate::{
     compare::Ignore,
     manifest::{
         Document,
-        flatten::{Flattened, UNLESS_HOOKS, flatten},
+        flatten::{FlattenedDocuments, HookWarning, flatten_documents},
         sources::MAX_OBJECTS,
     },
     model::{ObjectKey, hash::digest},
@@ -164,9 +164,10 @@ impl Desired {
     }
 
     fn add_document(&mut self, spec: &Spec, document: Document) {
-        let Flattened { documents, warnings } = flatten([document]);
-        let holds = |warning: &String| !(spec.runs_hooks() && warning.ends_with(UNLESS_HOOKS));
-        self.warnings.extend(warnings.into_iter().filter(holds).map(|warning| ("HelmHook", warning)));
+        let FlattenedDocuments { documents, warnings } = flatten_documents([document]);
+        let holds =
+            |warning: &HookWarning| !(spec.runs_hooks() && matches!(warning, HookWarning::NeedsHooksEnabled { .. }));
+        self.warnings.extend(warnings.into_iter().filter(holds).map(|warning| ("HelmHook", warning.to_string())));
         for document in documents {
             self.provided.extend(Provided::by(&document.value));
             self.add(

@@ -28,6 +28,7 @@ pub mod pacing;
 mod patch;
 pub mod pods;
 pub mod prune;
+pub mod quota;
 pub mod restart;
 pub mod revision;
 pub mod rights;

@@ -50,6 +50,15 @@ impl SnapshotLocation {
         of_revisions.chain(fetched.map(|copy| Self::new(SnapshotSlot::Fetched(copy.slot), &copy.kept))).collect()
     }
 
+    /// Returns the snapshots of the content that is enforced: that of its revision, and that of the last good content.
+    pub fn in_use(status: &Status) -> impl Iterator<Item = Self> {
+        let enforced = status.revision;
+        Self::all_in(status).into_iter().filter(move |location| match location.slot {
+            SnapshotSlot::Revision(number) => Some(number) == enforced,
+            SnapshotSlot::Fetched(_) => true,
+        })
+    }
+
     /// Whether their objects have the same names, so that storing one replaces the other.
     pub fn overlaps(&self, other: &Self) -> bool {
         self.slot == other.slot && self.is_secret == other.is_secret

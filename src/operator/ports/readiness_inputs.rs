@@ -5,8 +5,13 @@ use std::{
     time::Instant,
 };
 
-use desiredconfig_core::readiness::{
-    self, PodFacts, Rule, Verdict, Workload, current_revision, judge, needs_pods, needs_revision, revision_key,
+use desiredconfig_core::{
+    api::Readiness,
+    pass::{
+        UNWATCHED_POLL,
+        ports::{ReadinessAnswer, ReadinessQuery},
+    },
+    readiness::{self, PodFacts, Workload, current_revision, judge, needs_pods, needs_revision, revision_key},
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::Selector;
@@ -14,14 +19,11 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::context::Context;
-use crate::{
-    cluster::{
-        Actor, ApiError, KindInfo, Resource,
-        cache::{Tracked, TrackedPods},
-        parse_object,
-        signal::Signal,
-    },
-    reconcile::BLIND_POLL,
+use crate::cluster::{
+    Actor, ApiError, Resource,
+    cache::{Tracked, TrackedPods},
+    parse_object,
+    signal::Signal,
 };
 
 pub(super) static PODS: LazyLock<Arc<Resource>> = LazyLock::new(|| Resource::known("v1", "Pod", "pods", true));
@@ -31,13 +33,13 @@ static CLASSES: LazyLock<Arc<Resource>> =
 #[derive(Default)]
 pub struct ReadinessInputs {
     pods: Option<TrackedPods>,
-    /// With the [`revision_key`] that it was read for.
+    /// The workload's current revision, after the [`revision_key`] that it was read for.
     revision: Option<(u64, String)>,
     class: Option<Tracked>,
 }
 
 /// A right that the operator lacks leaves a fact unknown. Any other failure must not pass for that.
-pub(super) fn unless_forbidden<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
+fn unless_forbidden<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
     match result {
         Err(error) if error.code == 403 => Ok(None),
         other => other.map(Some),
@@ -50,28 +52,26 @@ fn selector(workload: &Value) -> String {
 }
 
 impl ReadinessInputs {
-    /// The verdict, and when to judge again if no watch would tell of a change.
     pub(super) async fn judge(
         &mut self,
         context: &Context<'_>,
         signal: &Arc<Signal>,
-        live: &Value,
-        kind: &KindInfo,
-        (rule, known): (Option<&Rule>, readiness::Context<'_>),
-    ) -> Result<(Verdict, Option<Instant>), ApiError> {
-        let operator = Actor::itself(&context.shared.cluster);
-        let mut is_blind = false;
+        query: ReadinessQuery<'_>,
+    ) -> Result<ReadinessAnswer, ApiError> {
+        let ReadinessQuery { kind, live, rule, context: known } = query;
+        let operator = context.operator();
+        let workload = if needs_pods(live) { Workload::of(live) } else { None };
         let mut pods = None;
-        let workload = Workload::of(live).filter(|_| needs_pods(live));
+        let mut are_pods_unwatched = false;
         if let Some(workload) = &workload {
             let tracked =
                 self.pods.get_or_insert_with(|| context.shared.cache.track_pods(&PODS, workload.clone(), signal));
             pods = tracked.facts().await;
             if pods.is_none() {
-                is_blind = true;
-                let own =
+                are_pods_unwatched = true;
+                let own_facts =
                     |_: &str, json: &str| PodFacts::read(json).filter(|(of, _)| of == workload).map(|(_, facts)| facts);
-                pods = unless_forbidden(operator.list(&PODS, &workload.namespace, &selector(live), own).await)?;
+                pods = unless_forbidden(operator.list(&PODS, &workload.namespace, &selector(live), own_facts).await)?;
             }
         }
         let waits_for_consumer = self.waits_for_consumer(context, &operator, signal, live).await?;
@@ -85,26 +85,28 @@ impl ReadinessInputs {
         let mut facts = readiness::Context {
             pods: pods.as_deref(),
             revision,
-            expects_ready_condition: kind.expects_ready_condition,
+            expects_ready_condition: kind.info.expects_ready_condition,
             waits_for_consumer,
             hide_class,
             ..known
         };
         // A user's CEL may take its time, which must not be taken from the other configs on this thread.
-        let judge = |facts: &readiness::Context| match rule {
+        let verdict_for = |facts: &readiness::Context| match rule {
             Some(_) => tokio::task::block_in_place(|| judge(live, rule, facts)),
             None => judge(live, None, facts),
         };
-        let mut verdict = judge(&facts);
-        if let Some(workload) = workload.filter(|_| !verdict.message.is_empty() && facts.pods.is_some())
+        let mut verdict = verdict_for(&facts);
+        // The message may tell of pods that the config's identity may not see.
+        if let Some(workload) = &workload
+            && !verdict.message.is_empty()
+            && facts.pods.is_some()
             && unless_forbidden(context.actor.require("list", &PODS, &workload.namespace, "").await)?.is_none()
         {
             facts.hide_pods = true;
-            verdict = judge(&facts);
+            verdict = verdict_for(&facts);
         }
-        let poll =
-            if verdict.state == desiredconfig_core::api::Readiness::Ready { BLIND_POLL } else { BLIND_POLL / 10 };
-        Ok((verdict, is_blind.then(|| Instant::now() + poll)))
+        let poll = if verdict.state == Readiness::Ready { UNWATCHED_POLL } else { UNWATCHED_POLL / 10 };
+        Ok(ReadinessAnswer { verdict, recheck_at: are_pods_unwatched.then(|| Instant::now() + poll) })
     }
 
     async fn revision(&mut self, operator: &Actor, workload: &Value) -> Result<Option<&str>, ApiError> {

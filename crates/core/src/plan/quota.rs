@@ -1,0 +1,54 @@
+//! Whether a ResourceQuota has room for a snapshot. The application comes first, so snapshots never take the last of it.
+
+use serde_json::Value;
+
+use crate::compare::quantity::Quantity;
+
+const OF_SECRETS: [&str; 2] = ["secrets", "count/secrets"];
+const OF_CONTROLLER_REVISIONS: [&str; 1] = ["count/controllerrevisions.apps"];
+
+/// Whether the quota limits a kind that snapshots are stored as.
+pub fn limits_snapshots(quota: &Value) -> bool {
+    OF_SECRETS.iter().chain(&OF_CONTROLLER_REVISIONS).any(|name| !quota["spec"]["hard"][name].is_null())
+}
+
+/// Returns why a snapshot of this many objects may not be stored. A tenth of the quota stays free, and at least one object.
+pub fn lack_of_room(quota: &Value, is_secret: bool, objects: u64) -> Option<String> {
+    let count = |amount: &Value| Quantity::of(amount)?.to_count();
+    let names: &[&str] = if is_secret { &OF_SECRETS } else { &OF_CONTROLLER_REVISIONS };
+    let is_full = |name: &&&str| {
+        let Some(limit) = count(&quota["spec"]["hard"][name]) else { return false };
+        // Until the quota controller has counted, the server refuses every create by itself.
+        let used = count(&quota["status"]["used"][name]).unwrap_or(0);
+        used.saturating_add(objects).saturating_add((limit / 10).max(1)) > limit
+    };
+    let name = names.iter().find(is_full)?;
+    let quota_name = quota["metadata"]["name"].as_str().unwrap_or_default();
+    Some(format!("what is left of {name} in the ResourceQuota {quota_name} is for the application"))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_snapshot_leaves_a_tenth_of_the_quota_and_at_least_one_object() {
+        for (name, limit, used, is_secret, objects, has_room) in [
+            ("secrets", "5", "3", true, 1, true),
+            ("secrets", "5", "4", true, 1, false),
+            ("count/secrets", "5", "3", true, 2, false),
+            ("secrets", "1k", "899", true, 1, true),
+            ("secrets", "1k", "900", true, 1, false),
+            ("secrets", "0", "0", true, 1, false),
+            ("secrets", "5", "5", false, 1, true),
+            ("count/controllerrevisions.apps", "2", "1", false, 1, false),
+            ("pods", "1", "1", true, 1, true),
+        ] {
+            let quota = json!({"spec": {"hard": {name: limit}}, "status": {"used": {name: used}}});
+            assert_eq!(lack_of_room(&quota, is_secret, objects).is_none(), has_room, "{name}: {used} of {limit}");
+            assert_eq!(limits_snapshots(&quota), name != "pods");
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! The objects of the cluster that a config manages.
+
+use desiredconfig_core::{
+    compare::Secrecy,
+    model::{Error, GroupKind, Refusal},
+    pass::ports::{Cluster, ReadFrom, ReadinessAnswer, ReadinessQuery, Target, VersionMatch},
+    plan::{ReconcileOptions, Reply, Wait, Write, pods::Pod},
+};
+use serde_json::Value;
+
+use super::{context::Context, readiness_inputs::PODS, watch::ObjectWatch};
+use crate::{
+    cluster::{
+        Actor, ApiError, Audience, Executor, Kind,
+        cache::{Query, Tracked},
+        explain, parse_object,
+    },
+    operator::registry::Topic,
+};
+
+pub struct TargetCluster<'a>(pub Context<'a>);
+
+impl TargetCluster<'_> {
+    fn executor<'a>(&'a self, options: &'a ReconcileOptions<'a>, target: Target<'a>) -> Executor<'a> {
+        Executor { actor: &self.0.actor, options, target, audience: Audience::ConfigAuthor }
+    }
+
+    /// Reads the matching objects as the config's identity. The watch only says when to.
+    async fn list_matches(&self, watch: &mut ObjectWatch, kind: &Kind, wait: &Wait) -> Result<Vec<Value>, ApiError> {
+        let Context { shared, actor, .. } = &self.0;
+        let resource = &kind.resource;
+        let key = &resource.key(&wait.key.namespace, &wait.key.name);
+        if !watch.is_subscribed(resource) {
+            let (verb, name) = if wait.exact { ("get", &*key.name) } else { ("list", "") };
+            actor.require(verb, resource, &key.namespace, name).await?;
+            let (namespace, name_prefix) = (key.namespace.to_string(), key.name.to_string());
+            watch.subscribe(&shared.cache, resource, Query { namespace, name_prefix, selector: wait.selector.clone() });
+        }
+        if wait.exact {
+            return Ok(Vec::from_iter(actor.get_value(resource, key).await?));
+        }
+        let pick = |name: &str, json: &str| name.starts_with(&*key.name).then(|| parse_object(resource, json));
+        actor.list(resource, &key.namespace, &wait.selector.to_string(), pick).await?.into_iter().collect()
+    }
+}
+
+async fn list_pods(actor: &Actor, namespace: &str) -> Result<Vec<Pod>, ApiError> {
+    let pick = |_: &str, json: &str| parse_object(&PODS, json).map(|pod| Pod::read(&pod)).transpose();
+    actor.list(&PODS, namespace, "", pick).await?.into_iter().collect()
+}
+
+impl Cluster for TargetCluster<'_> {
+    type Watch = ObjectWatch;
+
+    fn new_watch(&self) -> ObjectWatch {
+        ObjectWatch::new(&self.0.handles.wake)
+    }
+
+    async fn kind(&self, api_version: &str, of: &GroupKind, version: VersionMatch) -> Result<Kind, Error> {
+        let Context { shared, config, .. } = self.0;
+        // Only a group with a dot can have CRDs.
+        if of.group.contains('.') {
+            shared.registry.follow(Topic::Group(of.group.clone()), config.id());
+        }
+        Ok(shared.cluster.catalog.look_up(api_version, &of.kind, version == VersionMatch::Any).await?)
+    }
+
+    async fn get(&self, target: Target<'_>) -> Result<Option<Value>, Error> {
+        let actor = &self.0.actor;
+        actor.get_value(&target.kind.resource, target.key).await.map_err(|error| explain(&error, actor, target.secrecy))
+    }
+
+    async fn read(&self, watch: &mut ObjectWatch, target: Target<'_>, from: ReadFrom) -> Result<Option<Value>, Error> {
+        let Context { shared, actor, .. } = &self.0;
+        let resource = &target.kind.resource;
+        let read = async {
+            let tracked = shared.cache.track_as(actor, &mut watch.tracked, resource, target.key, &watch.signal).await?;
+            let live = tracked.read(actor, target.key, from == ReadFrom::Server).await?;
+            live.map(|live| parse_object(resource, live.json.text())).transpose()
+        };
+        read.await.map_err(|error| explain(&error, actor, target.secrecy))
+    }
+
+    async fn find(&self, watch: &mut ObjectWatch, kind: &Kind, wait: &Wait) -> Result<Vec<Value>, Error> {
+        self.list_matches(watch, kind, wait).await.map_err(|error| self.0.explain(&error))
+    }
+
+    async fn dry_run(
+        &self,
+        options: &ReconcileOptions<'_>,
+        target: Target<'_>,
+        live: &Value,
+        wanted: &Value,
+    ) -> Result<Value, Refusal> {
+        let (object, _warnings) = self.executor(options, target).dry_run(live, wanted).await?;
+        Ok(object)
+    }
+
+    async fn write(
+        &self,
+        options: &ReconcileOptions<'_>,
+        watch: &ObjectWatch,
+        target: Target<'_>,
+        live: Option<&Value>,
+        write: &Write,
+    ) -> Result<Reply, Refusal> {
+        let awaited = watch.tracked.as_ref().map(Tracked::await_reply);
+        let put_in_cache = |reply: &_| {
+            if let Some(awaited) = &awaited {
+                awaited.put(reply);
+            }
+        };
+        self.executor(options, target).perform(live, write, put_in_cache).await
+    }
+
+    async fn readiness(&self, watch: &mut ObjectWatch, query: ReadinessQuery<'_>) -> Result<ReadinessAnswer, Error> {
+        watch.readiness_inputs.judge(&self.0, &watch.signal, query).await.map_err(|error| self.0.explain(&error))
+    }
+
+    async fn pods(&self, namespace: &str) -> Result<Vec<Pod>, Error> {
+        let operator = self.0.operator();
+        match list_pods(&operator, namespace).await {
+            // Outside the watched namespaces the operator has no rights by design. If the config's identity has none
+            // there either, no pod can ever be known, and waiting for them would never end.
+            Err(error) if error.code == 403 && !self.0.shared.cache.covers(namespace) => {
+                match list_pods(&self.0.actor, namespace).await {
+                    Err(error) if error.missing_right().is_some() => Ok(Vec::new()),
+                    pods => pods.map_err(|error| self.0.explain(&error)),
+                }
+            }
+            pods => pods.map_err(|error| explain(&error, &operator, Secrecy::Public)),
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! The other configs, from the watch on configs and from what each has published in the registry.
+
+use std::{
+    sync::{Arc, Weak},
+    time::Instant,
+};
+
+use desiredconfig_core::{
+    model::{Config, ConfigId, Error, ObjectKey},
+    pass::ports::{Listing, OtherConfigs, Target},
+    plan::{
+        dependency_graph::Component,
+        moves::{Children, ListProgress, RelatedConfig, Relation},
+        ownership::{OtherConfig, Peer},
+    },
+};
+
+use super::context::Context;
+use crate::{
+    cluster::Resource,
+    operator::registry::{Lister, Topic},
+    source::Repositories,
+};
+
+pub struct RegisteredConfigs<'a>(pub Context<'a>);
+
+impl RegisteredConfigs<'_> {
+    /// Returns who lists the object, and has a change to that bring a pass.
+    fn follow_listers(&self, key: &ObjectKey) -> Vec<Lister> {
+        let registry = &self.0.shared.registry;
+        registry.follow(Topic::Listed(key.clone()), self.0.config.id());
+        registry.listings.lock().listers(key)
+    }
+
+    fn other_config(&self, id: &ConfigId, listers: &[Lister]) -> Option<OtherConfig> {
+        self.follow(id);
+        let config = self.get(id)?;
+        let lists = |is_held_back| listers.contains(&Lister { id: id.clone(), is_held_back });
+        let mode = self.0.shared.mode(config.spec.as_deref().ok());
+        Some(OtherConfig { config, mode, lists: lists(false), holds_back: lists(true) })
+    }
+}
+
+impl OtherConfigs for RegisteredConfigs<'_> {
+    fn publish_listing(&self, listing: Listing) {
+        let Context { shared, config, handles, .. } = self.0;
+        handles.publish(shared, config.id(), listing);
+        shared.registry.note_read(config.id(), config.generation);
+    }
+
+    fn publish_progress(&self, progress: ListProgress) {
+        if let Some(published) = self.0.shared.registry.relations.lock().get_mut(self.0.config.id()) {
+            published.progress = Some(progress.into());
+        }
+    }
+
+    async fn peer(&self, id: &ConfigId, key: &ObjectKey) -> Peer {
+        if !self.0.shared.cache.covers(&id.namespace) {
+            return Peer::Unseen;
+        }
+        self.other_config(id, &self.follow_listers(key)).map_or(Peer::Gone, Peer::Living)
+    }
+
+    async fn listers(&self, key: &ObjectKey) -> Result<Vec<OtherConfig>, Error> {
+        let listers = self.follow_listers(key);
+        let others = listers.iter().filter(|lister| lister.id != *self.0.config.id());
+        Ok(others.filter_map(|lister| self.other_config(&lister.id, &listers)).collect())
+    }
+
+    async fn may_write(&self, other: &ConfigId, Target { kind, key, .. }: Target<'_>) -> Result<bool, Error> {
+        let Some(config) = self.get(other) else { return Ok(false) };
+        let actor = self.0.shared.actor(other, config.spec.as_deref().ok());
+        match actor.require("patch", &kind.resource, &key.namespace, &key.name).await {
+            Ok(()) => Ok(true),
+            Err(error) if error.missing_right().is_some() && !error.refuses_impersonation() => Ok(false),
+            Err(error) => Err(self.0.explain(&error)),
+        }
+    }
+
+    async fn related(&self) -> Result<Vec<RelatedConfig>, Error> {
+        let Context { shared, config, .. } = self.0;
+        let repositories = Repositories::of(config);
+        let mut ids = shared.registry.relations.lock().related_to(config, &repositories);
+        // An object can also move between two of the config's own sources, which may be polled apart.
+        if repositories.has_repeat && self.0.handles.source_workers.lock().pollers().count() > 1 {
+            ids.insert(config.id().clone(), Relation::SameRepository);
+        }
+        let mut related = Vec::new();
+        for (id, relation) in ids {
+            let Some(other) = self.get(&id) else { continue };
+            let mut relations = shared.registry.relations.lock();
+            let Some(published) = relations.get_mut(&id) else { continue };
+            let mut progress = published.progress.clone();
+            if let Some(own) = progress.as_mut().filter(|_| id == *config.id()) {
+                Arc::make_mut(own).children = Children::None;
+            }
+            related.push(RelatedConfig {
+                config: other,
+                relation,
+                progress,
+                input_changed_at: published.input_changed_at,
+            });
+        }
+        Ok(related)
+    }
+
+    fn request_poll(&self, other: &ConfigId, since: Instant) {
+        let pollers = self.0.shared.registry.relations.lock().get_mut(other).map(|published| published.pollers.clone());
+        for poller in pollers.iter().flatten().filter_map(Weak::upgrade) {
+            poller.request_poll(since, &other.namespace);
+        }
+    }
+
+    fn is_any_unread(&self, before: Instant) -> bool {
+        self.0.shared.configs.may_be_outdated() || self.0.shared.registry.has_unread_before(before)
+    }
+
+    fn get(&self, id: &ConfigId) -> Option<Arc<Config>> {
+        self.0.shared.configs.get(id)
+    }
+
+    fn follow(&self, id: &ConfigId) {
+        self.0.shared.registry.follow(Topic::Config(id.clone()), self.0.config.id());
+    }
+
+    async fn require_read(&self, namespace: &str, name: Option<&str>) -> Result<(), Error> {
+        let allowed = self.0.actor.require("get", &Resource::configs(), namespace, name.unwrap_or_default()).await;
+        allowed.map_err(|error| self.0.explain(&error))
+    }
+
+    fn dependency_cycle(&self, other: &ConfigId) -> Option<Arc<Component>> {
+        self.0.shared.registry.cycle_through(self.0.config.id(), other)
+    }
+}

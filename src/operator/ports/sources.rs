@@ -1,0 +1,113 @@
+//! A config's ConfigMaps, Secrets and Helm releases from the cache, and its remotes from the background workers.
+
+use std::{sync::Arc, time::Instant};
+
+use desiredconfig_core::{
+    api::{ObservedSource, Spec},
+    compare::Secrecy,
+    model::{
+        Error,
+        inputs::{InputKind, InputRef},
+    },
+    pass::ports::{ReadFrom, Sources},
+    source::{InputValue, InputValues, Renders},
+};
+use kube::core::Selector;
+
+use super::{
+    context::{Context, waker},
+    watch::ObjectWatch,
+};
+use crate::{
+    cluster::{Resource, cache::Query, explain, signal::Wake},
+    operator::queue::Lane,
+    source::{RenderSpec, SourceWorkers, helm, input_resource},
+};
+
+pub struct WatchedSources<'a>(pub Context<'a>);
+
+impl WatchedSources<'_> {
+    async fn read_release(&self, watch: &mut ObjectWatch, release: &str) -> Result<InputValue, Error> {
+        let Context { shared, config, actor, .. } = &self.0;
+        let namespace = &config.id().namespace;
+        // Only a store that the config has just listed is watched, so that no watch starts for an identity that may not.
+        let subscribe = |store: &Arc<Resource>| {
+            if !watch.is_subscribed(store) {
+                let name_prefix = helm::record_prefix(release);
+                let query = Query { namespace: namespace.to_string(), name_prefix, selector: Selector::default() };
+                watch.subscribe(&shared.cache, store, query);
+                // Helm may have written since that list.
+                watch.signal.raise();
+            }
+        };
+        let records = helm::read(actor, namespace, release, subscribe).await;
+        records.map_err(|unread| explain(&unread.error, actor, Secrecy::Secret).context(unread.key))
+    }
+
+    /// Lets other configs have these workers' remotes polled.
+    fn publish_pollers(&self, workers: &SourceWorkers) {
+        if let Some(published) = self.0.shared.registry.relations.lock().get_mut(self.0.config.id()) {
+            published.pollers = workers.pollers().map(Arc::downgrade).collect();
+        }
+    }
+}
+
+impl Sources for WatchedSources<'_> {
+    type Watch = ObjectWatch;
+
+    /// A change to an input also tells the other configs that this one's list of objects is out of date.
+    fn new_watch(&self) -> ObjectWatch {
+        let registry = Arc::downgrade(&self.0.shared.registry);
+        let (id, wake) = (self.0.config.id().clone(), self.0.handles.wake.clone());
+        let note_and_wake: Wake = Arc::new(move || {
+            if let Some(registry) = registry.upgrade()
+                && let Some(published) = registry.relations.lock().get_mut(&id)
+            {
+                published.input_changed_at = Some(Instant::now());
+            }
+            wake();
+        });
+        ObjectWatch::new(&note_and_wake)
+    }
+
+    async fn read_input(&self, watch: &mut ObjectWatch, input: &InputRef, from: ReadFrom) -> Result<InputValue, Error> {
+        if input.kind == InputKind::HelmRelease {
+            return self.read_release(watch, &input.name).await;
+        }
+        let Context { shared, config, actor, .. } = &self.0;
+        let resource = input_resource(input.kind);
+        let key = resource.key(&config.id().namespace, &input.name);
+        let read = async {
+            let tracked = shared.cache.track_as(actor, &mut watch.tracked, &resource, &key, &watch.signal).await?;
+            tracked.read(actor, &key, from == ReadFrom::Server).await
+        };
+        let live = read.await.map_err(|error| explain(&error, actor, Secrecy::Secret).context(&key))?;
+        Ok(live.map_or_else(InputValue::default, |live| InputValue {
+            versions: vec![ObservedSource::stored(&key.of.kind, &key.name, &live.version.to_string())],
+            json: Some(live.json),
+        }))
+    }
+
+    async fn render(&self, spec: &Spec, inputs: &InputValues) -> Renders {
+        let Context { shared, config, handles, .. } = self.0;
+        let remotes = &shared.settings.remotes;
+        let specs = match RenderSpec::all(spec, config.id(), inputs, &remotes.access(shared.trusts(config.id()))) {
+            Ok(specs) => specs,
+            Err(error) => {
+                self.stop_rendering();
+                return Renders::Failed(error);
+            }
+        };
+        let mut workers = handles.source_workers.lock();
+        // A commit may change a thousand configs, and must not delay a correction.
+        workers.update(remotes, specs, || waker(shared, config.id(), Lane::Bulk));
+        self.publish_pollers(&workers);
+        workers.renders()
+    }
+
+    fn stop_rendering(&self) {
+        let mut workers = self.0.handles.source_workers.lock();
+        *workers = SourceWorkers::default();
+        self.publish_pollers(&workers);
+    }
+}

@@ -1,0 +1,138 @@
+//! The config's own object, its sources and its snapshots, as a preview has them: it reads, and keeps nothing.
+
+use std::{sync::Arc, time::Instant};
+
+use desiredconfig_core::{
+    api::{Entry, Json, ObservedSource, SnapshotRef, Spec, Status},
+    compare::{Secrecy, quirks},
+    model::{
+        Error, LastConfirmed, ObjectKey, SnapshotError,
+        inputs::{InputKind, InputRef},
+    },
+    pass::ports::{ConfigStore, ReadFrom, SnapshotStore, Sources},
+    plan::{Desired, deletion::Teardown},
+    source::{InputValue, InputValues, Render, Renders, Snapshot, SnapshotLocation, SnapshotSlot},
+};
+use desiredconfig_render::Access;
+use serde_json::Value;
+
+use super::shared::{NoWatch, PreviewPorts};
+use crate::source::{RenderSpec, Snapshots, helm, input_resource};
+
+/// The version of a ConfigMap or Secret that the input changes. No inventory knows it.
+const EDITED_VERSION: &str = "new";
+
+impl ConfigStore for PreviewPorts<'_> {
+    async fn add_finalizer(&self, _: &[Entry]) -> Result<(), Error> {
+        Ok(())
+    }
+
+    async fn remove_finalizer(&self) -> Result<(), Error> {
+        Ok(())
+    }
+
+    async fn write_status(&self, _: &Arc<Status>) -> Result<(), Error> {
+        Ok(())
+    }
+
+    async fn teardown(&self) -> Result<Teardown, Error> {
+        Ok(Teardown::default())
+    }
+}
+
+fn input_value(key: &ObjectKey, object: &Value, version: Option<&str>) -> InputValue {
+    let version = ObservedSource::stored(&key.of.kind, &key.name, version.unwrap_or(EDITED_VERSION));
+    InputValue { json: Some(Json::from(object)), versions: vec![version] }
+}
+
+impl PreviewPorts<'_> {
+    async fn render_all(&self, spec: &Spec, inputs: &InputValues) -> Result<Vec<Render>, Error> {
+        let session = self.session;
+        let access = Access { prefixes: session.allowed_sources.clone(), is_trusted: true };
+        let specs = RenderSpec::all(spec, self.own()?.id(), inputs, &access)?;
+        let cluster = session.actor.cluster.catalog.capabilities().await;
+        let cluster = cluster.map_err(|error| session.explain(&error, Secrecy::Public))?;
+        let mut renders = Vec::new();
+        for spec in specs {
+            let render =
+                async { spec.render(&session.renderer, &session.revision_of(&spec.remote).await?, &cluster).await };
+            let output = render.await.map_err(|failure| {
+                let mut error = spec.explain(&failure);
+                if self.withheld_credentials.contains(&spec.index) {
+                    error.message += "; its secretRef was not sent, since no --allow-source names that URL";
+                }
+                error
+            })?;
+            renders.push(Render { source: output.source, last_confirmed: LastConfirmed::new(Instant::now()) });
+        }
+        Ok(renders)
+    }
+}
+
+impl Sources for PreviewPorts<'_> {
+    type Watch = NoWatch;
+
+    fn new_watch(&self) -> NoWatch {
+        NoWatch
+    }
+
+    /// Takes a ConfigMap or Secret from the command's input if it is there, and otherwise from the cluster.
+    async fn read_input(&self, _: &mut NoWatch, input: &InputRef, _: ReadFrom) -> Result<InputValue, Error> {
+        let session = self.session;
+        let namespace = &self.own()?.id().namespace;
+        if input.kind == InputKind::HelmRelease {
+            let records = helm::read(&session.actor, namespace, &input.name, |_| ()).await;
+            return records.map_err(|unread| session.explain(&unread.error, Secrecy::Secret).context(unread.key));
+        }
+        let resource = input_resource(input.kind);
+        let key = &resource.key(namespace, &input.name);
+        let stored = session.actor.get_value(&resource, key).await;
+        let version_of = |object: &Value| object["metadata"]["resourceVersion"].as_str().map(str::to_owned);
+        let Some(given) = self.given_objects.and_then(|given| given.get(key)) else {
+            let stored = stored.map_err(|error| session.explain(&error, Secrecy::Secret).context(key))?;
+            return Ok(stored
+                .map_or_else(InputValue::default, |stored| input_value(key, &stored, version_of(&stored).as_deref())));
+        };
+        let mut given = Value::clone(given);
+        quirks::normalize(&mut given).map_err(|why| Error::invalid(format!("{key}: {why}")))?;
+        // One that can't be read counts as edited, which at worst costs a dry run.
+        let has_same_data = |stored: &Value| ["data", "binaryData"].iter().all(|field| stored[field] == given[field]);
+        let version = stored.ok().flatten().filter(has_same_data).and_then(|stored| version_of(&stored));
+        Ok(input_value(key, &given, version.as_deref()))
+    }
+
+    async fn render(&self, spec: &Spec, inputs: &InputValues) -> Renders {
+        self.render_all(spec, inputs).await.map_or_else(Renders::Failed, Renders::Done)
+    }
+
+    fn stop_rendering(&self) {}
+}
+
+impl SnapshotStore for PreviewPorts<'_> {
+    type Watch = NoWatch;
+
+    fn new_watch(&self) -> NoWatch {
+        NoWatch
+    }
+
+    async fn load(&self, slot: SnapshotSlot, reference: &SnapshotRef) -> Result<Snapshot, SnapshotError> {
+        let config = &self.own().map_err(SnapshotError::Request)?.owner;
+        Snapshots { actor: self.session.actor.clone(), config }.load(slot, reference).await
+    }
+
+    async fn save(&self, _: &mut NoWatch, _: SnapshotSlot, desired: &Desired) -> Result<SnapshotRef, SnapshotError> {
+        Ok(SnapshotRef { digest: String::new(), parts: 0, secret: desired.has_secret_manifest() })
+    }
+
+    async fn is_gone(&self, _: &mut NoWatch, _: SnapshotLocation, _: ReadFrom) -> Result<bool, Error> {
+        Ok(false)
+    }
+
+    async fn delete(&self, _: SnapshotLocation) -> Result<(), Error> {
+        Ok(())
+    }
+
+    async fn delete_all(&self) -> Result<(), Error> {
+        Ok(())
+    }
+}

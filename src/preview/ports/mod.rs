@@ -1,0 +1,11 @@
+//! The preview's side of the [ports](desiredconfig_core::pass::ports): direct reads, dry runs in place of writes, and
+//! nothing that is kept or waited for.
+
+mod cluster;
+mod content;
+mod home;
+mod other_configs;
+mod shared;
+
+pub use content::{load_as_operator, load_newest};
+pub use shared::{Given, GivenConfig, GivenObjects, NoWatch, PreviewPorts};

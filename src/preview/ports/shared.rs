@@ -1,0 +1,148 @@
+//! What all ports of a preview share.
+
+use std::{collections::HashMap, sync::Arc, time::Instant};
+
+use desiredconfig_core::{
+    api::Spec,
+    model::{Config, ConfigId, Error, ObjectKey},
+    pass::ports::{Ports, Runner, Runtime, Watch},
+    plan::Desired,
+    source::Content,
+};
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use crate::preview::{assumed::Assumed, session::Session};
+
+/// A config of the command's input, as it would be stored.
+pub struct GivenConfig {
+    /// The stored config with the new spec, or else a new one.
+    pub config: Arc<Config>,
+    pub spec: Arc<Spec>,
+    pub content: Arc<Content>,
+    /// The stored config may not be read, so neither its UID nor its inventory is known.
+    pub is_hidden: bool,
+}
+
+/// The command's input.
+#[derive(Clone, Copy, Default)]
+pub struct Given<'a> {
+    pub configs: &'a [GivenConfig],
+    pub plain: Option<&'a Desired>,
+}
+
+/// The plain manifests of the input, which stand in for a config's ConfigMaps and Secrets of the same name.
+pub type GivenObjects<'a> = HashMap<ObjectKey, &'a Value>;
+
+#[derive(Clone, Copy)]
+pub struct PreviewPorts<'a> {
+    pub session: &'a Session,
+    pub(super) given: Given<'a>,
+    pub(super) assumed: &'a Mutex<Assumed>,
+    /// The config whose pass this is. Plain manifests have none.
+    pub(super) own: Option<&'a Config>,
+    pub(super) given_objects: Option<&'a GivenObjects<'a>>,
+    /// The positions of the sources whose `secretRef` is not sent.
+    pub(super) withheld_credentials: &'a [usize],
+}
+
+/// A preview has one pass, so there is nothing to keep in view.
+pub struct NoWatch;
+
+impl<'a> Given<'a> {
+    pub fn config(&self, id: &ConfigId) -> Option<&'a GivenConfig> {
+        self.configs.iter().find(|given| given.config.id() == id)
+    }
+
+    /// Returns what the configs want, and then the plain manifests.
+    pub fn desired(&self) -> impl Iterator<Item = &'a Desired> + use<'a> {
+        self.configs.iter().map(|given| &given.content.desired).chain(self.plain)
+    }
+}
+
+impl<'a> PreviewPorts<'a> {
+    pub fn new(session: &'a Session, given: Given<'a>, assumed: &'a Mutex<Assumed>) -> Self {
+        Self { session, given, assumed, own: None, given_objects: None, withheld_credentials: &[] }
+    }
+
+    pub fn for_config(self, config: &'a Config) -> Self {
+        Self { own: Some(config), ..self }
+    }
+
+    pub(super) fn own(&self) -> Result<&'a Config, Error> {
+        self.own.ok_or_else(|| Error::invalid("plain manifests have neither sources nor revisions"))
+    }
+}
+
+impl Watch for NoWatch {
+    fn take_change(&self) -> bool {
+        false
+    }
+
+    fn is_down(&self) -> bool {
+        false
+    }
+
+    fn last_seen(&self) -> Option<Value> {
+        None
+    }
+
+    fn stop(&mut self) {}
+}
+
+impl Runtime for PreviewPorts<'_> {
+    fn runner(&self) -> Runner {
+        Runner::Preview
+    }
+
+    fn now(&self) -> Instant {
+        Instant::now()
+    }
+
+    fn timestamp(&self) -> Timestamp {
+        Timestamp::now()
+    }
+
+    async fn yield_if_busy(&self) {
+        tokio::task::coop::consume_budget().await;
+    }
+
+    fn run_blocking<T>(&self, work: impl FnOnce() -> T) -> T {
+        work()
+    }
+}
+
+impl Ports for PreviewPorts<'_> {
+    type Watch = NoWatch;
+    type Cluster = Self;
+    type Nodes = Self;
+    type ConfigStore = Self;
+    type Sources = Self;
+    type Snapshots = Self;
+    type OtherConfigs = Self;
+
+    fn cluster(&self) -> &Self {
+        self
+    }
+
+    fn nodes(&self) -> &Self {
+        self
+    }
+
+    fn config_store(&self) -> &Self {
+        self
+    }
+
+    fn sources(&self) -> &Self {
+        self
+    }
+
+    fn snapshots(&self) -> &Self {
+        self
+    }
+
+    fn other_configs(&self) -> &Self {
+        self
+    }
+}

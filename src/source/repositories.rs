@@ -1,0 +1,33 @@
+//! The repositories that a config's sources are in.
+
+use std::collections::HashSet;
+
+use desiredconfig_core::model::Config;
+
+use super::render_spec::location;
+
+/// Each name is the same for every ref and every credential of one repository.
+#[derive(Default)]
+pub struct Repositories {
+    pub all: HashSet<String>,
+    /// Those in which a push can change what a source gives.
+    pub followed: HashSet<String>,
+    /// Two sources are in one repository.
+    pub has_repeat: bool,
+}
+
+impl Repositories {
+    pub fn of(config: &Config) -> Self {
+        let mut repositories = Self::default();
+        for source in config.spec.iter().flat_map(|spec| &spec.resources_from) {
+            // A source with no valid location fetches nothing.
+            let Ok(location) = location(source) else { continue };
+            let name = location.repository();
+            if !source.is_pinned() {
+                repositories.followed.insert(name.clone());
+            }
+            repositories.has_repeat |= !repositories.all.insert(name);
+        }
+        repositories
+    }
+}
