@@ -1,80 +1,135 @@
-//! The kubelet's folder of static pods. A file is found by the pod in it; no path comes from outside.
+//! The kubelet's folder of static pods. A file is found by the pod in it, so no path ever comes from an order.
 
 use std::{
-    fs, io,
+    fs,
+    io::{self, ErrorKind},
     os::unix::fs::MetadataExt,
     path::PathBuf,
     time::{Duration, UNIX_EPOCH},
 };
 
-use desiredconfig_core::plan::static_pods::{File, Place};
+use desiredconfig_core::plan::static_pods::{PodFile, StaticPodKey};
 
-use super::disk::Staged;
+use super::atomic_write::StagedFile;
 
 /// A larger pod could not be mirrored.
-const LARGEST: u64 = 1 << 20;
+const MAX_FILE_BYTES: u64 = 1 << 20;
 
-pub struct Folder(pub PathBuf);
+pub struct ManifestFolder {
+    pub path: PathBuf,
+}
 
-impl Folder {
-    /// Gives nothing if the pod is certainly not there, and fails with the cause of a refusal.
-    pub fn find(&self, place: &Place) -> Result<Option<File>, String> {
-        let entries = fs::read_dir(&self.0).and_then(Iterator::collect::<io::Result<Vec<_>>>);
-        let entries = entries.map_err(|error| format!("cannot read {}: {error}", self.0.display()))?;
-        let files = entries.iter().filter(|entry| entry.path().is_file());
-        let mut names: Vec<_> = files.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
-        names.retain(|name| !name.starts_with('.'));
-        names.sort();
-        let (mut found, mut faults) = (Vec::new(), Vec::new());
-        for name in names {
+/// The result of [`ManifestFolder::replace`].
+pub enum Replacement {
+    Written,
+    /// Something else has written the file since it was read, so it is left alone.
+    FileChanged,
+}
+
+/// Why a file gave no pod. The message names the file.
+#[derive(Debug, thiserror::Error)]
+enum ReadError {
+    /// The file is gone, or its content is not a pod.
+    #[error("{0}")]
+    NoPod(String),
+    /// The read failed, so the file may have any pod.
+    #[error("{0}")]
+    Io(String),
+}
+
+impl ManifestFolder {
+    /// Finds the one file that has the pod. Returns `None` only if it is certain that no file has it. An error is the
+    /// reason for refusing the order.
+    pub fn find(&self, key: &StaticPodKey) -> Result<Option<PodFile>, String> {
+        let mut found = Vec::new();
+        let mut errors = Vec::new();
+        for name in self.file_names()? {
             match self.read(&name) {
-                Ok(file) => found.extend(file.is_of(place).then_some(file)),
-                Err(fault) => faults.push(fault),
+                Ok(file) if file.has_pod(key) => found.push(file),
+                Ok(_) => {}
+                Err(error) => errors.push(error.to_string()),
             }
         }
-        let pod = format!("{}/{}", place.namespace, place.name);
+        let pod = format!("{}/{}", key.namespace, key.name);
         if found.len() > 1 {
             let names = found.iter().map(|file| file.name.as_str()).collect::<Vec<_>>().join(" and ");
             return Err(format!(
                 "{names} all have the pod {pod}, and the kubelet reads backups too; move all but one out"
             ));
         }
-        if found.is_empty() && !faults.is_empty() {
-            return Err(format!(
-                "no file has the pod {pod}, unless it is one that does not parse: {}",
-                faults.join("; ")
-            ));
+        if found.is_empty() && !errors.is_empty() {
+            let errors = errors.join("; ");
+            return Err(format!("no file has the pod {pod}, unless it is one that does not parse: {errors}"));
         }
         Ok(found.pop())
     }
 
-    /// The file that had the pod, whatever backups have appeared since, or else the one that has it now.
-    pub fn find_again(&self, name: &str, place: &Place) -> Option<File> {
-        self.read(name).ok().filter(|file| file.is_of(place)).or_else(|| self.find(place).ok()?)
-    }
-
-    fn read(&self, name: &str) -> Result<File, String> {
-        let (path, failed) = (self.0.join(name), |error: io::Error| format!("{name}: {error}"));
-        if fs::metadata(&path).map_err(failed)?.len() > LARGEST {
-            return Err(format!("{name}: it is larger than {} KiB", LARGEST >> 10));
+    /// Finds the pod's file during a trial. That is the file `name` while it has the pod, whatever backups have
+    /// appeared since, and otherwise the one file that has the pod now. Fails if reading `name` gives an I/O error.
+    pub fn find_again(&self, name: &str, key: &StaticPodKey) -> Result<Option<PodFile>, String> {
+        match self.read(name) {
+            Ok(file) if file.has_pod(key) => Ok(Some(file)),
+            Err(ReadError::Io(error)) => Err(error),
+            // Somebody has replaced or removed the file that the agent wrote. Unless exactly one other file is known
+            // to have the pod, there is none that the agent may touch.
+            Ok(_) | Err(ReadError::NoPod(_)) => Ok(self.find(key).unwrap_or(None)),
         }
-        File::parse(name, fs::read_to_string(&path).map_err(failed)?)
     }
 
-    /// Since its inode last changed, which no copy or rename can backdate.
-    pub fn age(&self, file: &File) -> Duration {
-        let changed = fs::metadata(self.0.join(&file.name)).ok().and_then(|it| u64::try_from(it.ctime()).ok());
-        changed.and_then(|at| (UNIX_EPOCH + Duration::from_secs(at)).elapsed().ok()).unwrap_or_default()
-    }
-
-    /// Says whether the file was still as it had been read. A symbolic link stays one.
-    pub fn replace(&self, read: &File, new: &File) -> io::Result<bool> {
-        let path = self.0.join(&read.name).canonicalize()?;
-        let staged = Staged::new(&path, &new.text, Some(&fs::metadata(&path)?))?;
-        let is_unchanged = fs::read(&path)? == read.text.as_bytes();
-        if is_unchanged {
-            staged.commit()?;
+    /// Returns the sorted names of the files that the kubelet reads.
+    fn file_names(&self) -> Result<Vec<String>, String> {
+        let entries = fs::read_dir(&self.path).and_then(Iterator::collect::<io::Result<Vec<_>>>);
+        let entries = entries.map_err(|error| format!("cannot read {}: {error}", self.path.display()))?;
+        let mut names = Vec::new();
+        for entry in entries {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            let may_be_file = match fs::metadata(entry.path()) {
+                Ok(metadata) => metadata.is_file(),
+                // Any other error comes up again when the file is read.
+                Err(error) => error.kind() != ErrorKind::NotFound,
+            };
+            if may_be_file && !name.starts_with('.') {
+                names.push(name);
+            }
         }
-        Ok(is_unchanged)
+        names.sort();
+        Ok(names)
+    }
+
+    fn read(&self, name: &str) -> Result<PodFile, ReadError> {
+        let classify = |error: io::Error| match error.kind() {
+            ErrorKind::NotFound | ErrorKind::IsADirectory | ErrorKind::InvalidData => {
+                ReadError::NoPod(format!("{name}: {error}"))
+            }
+            _ => ReadError::Io(format!("{name}: {error}")),
+        };
+        let path = self.path.join(name);
+        if fs::metadata(&path).map_err(classify)?.len() > MAX_FILE_BYTES {
+            return Err(ReadError::NoPod(format!("{name}: it is larger than {} KiB", MAX_FILE_BYTES >> 10)));
+        }
+        PodFile::parse(name, fs::read_to_string(&path).map_err(classify)?).map_err(ReadError::NoPod)
+    }
+
+    /// Returns the time since the file's inode last changed, which no copy or rename can backdate. If that is unknown
+    /// or in the future, the file counts as just written, which can only make the agent wait.
+    pub fn age(&self, file: &PodFile) -> Duration {
+        if let Ok(metadata) = fs::metadata(self.path.join(&file.name))
+            && let Ok(changed_at) = u64::try_from(metadata.ctime())
+            && let Ok(age) = (UNIX_EPOCH + Duration::from_secs(changed_at)).elapsed()
+        {
+            return age;
+        }
+        Duration::ZERO
+    }
+
+    /// Writes `new` over the file, if that is still as it was read. A symbolic link stays a link.
+    pub fn replace(&self, as_read: &PodFile, new: &PodFile) -> io::Result<Replacement> {
+        let path = self.path.join(&as_read.name).canonicalize()?;
+        let staged = StagedFile::new(&path, &new.text, Some(&fs::metadata(&path)?))?;
+        if fs::read(&path)? != as_read.text.as_bytes() {
+            return Ok(Replacement::FileChanged);
+        }
+        staged.commit()?;
+        Ok(Replacement::Written)
     }
 }

@@ -1,15 +1,15 @@
 //! The node agent, which edits the files of static pods.
 //!
-//! It takes its own node's order from the board, and does what [`plan::static_pods`](desiredconfig_core::plan::static_pods) says.
-//! Whatever it is about to do to a file is in its state first, so it can be killed at any moment.
+//! It takes its own node's order from the board, and does what [`desiredconfig_core::plan::static_pods`] decides. It
+//! stores each change in its state before it touches the file, so it can be killed at any moment.
 
-mod disk;
+mod atomic_write;
+mod client;
 mod folder;
-mod link;
+mod main_loop;
 mod orders;
 mod state;
 mod trials;
-mod work;
 
-pub use link::Link;
-pub use work::{Agent, Settings};
+pub use client::Link;
+pub use main_loop::{Agent, Settings};

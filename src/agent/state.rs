@@ -1,74 +1,80 @@
-//! What the agent keeps on its node. Later releases must read it.
+//! What the agent keeps on its node, in `state.json`. It is a stored format: later releases must read it.
 
 use std::{
     collections::BTreeMap,
     fs::{self, File},
-    io::ErrorKind,
+    io::{self, ErrorKind},
     path::{Path, PathBuf},
 };
 
 use anyhow::{Context, anyhow};
-use desiredconfig_core::plan::static_pods::{Holding, Place, Report, Trial};
+use desiredconfig_core::plan::static_pods::{AgentReport, AppliedEdit, StaticPodKey, Trial};
 use serde::{Deserialize, Serialize};
 
-use super::disk::Staged;
+use super::atomic_write::StagedFile;
 
 #[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default)]
-pub struct State {
-    holdings: BTreeMap<String, Holding>,
+pub struct AgentState {
+    /// Each config's changes to each file, by [`edit_key`].
+    #[serde(rename = "holdings")]
+    applied_edits: BTreeMap<String, AppliedEdit>,
     pub trial: Option<Trial>,
-    /// How the last order ended, for as long as the operator may not have heard.
-    pub last: Option<Report>,
+    /// How the last order ended. It is kept because the operator may not have received that report.
+    #[serde(rename = "last")]
+    pub last_report: Option<AgentReport>,
 }
 
-fn key(Place { config, namespace, name, .. }: &Place) -> String {
-    format!("{namespace}/{name} by {config}")
+fn edit_key(key: &StaticPodKey) -> String {
+    format!("{}/{} by {}", key.namespace, key.name, key.config)
 }
 
-impl State {
-    pub fn held(&self, place: &Place) -> Option<&Holding> {
-        self.holdings.get(&key(place))
+impl AgentState {
+    pub fn applied_edit(&self, key: &StaticPodKey) -> Option<&AppliedEdit> {
+        self.applied_edits.get(&edit_key(key))
     }
 
-    pub fn hold(&mut self, place: &Place, holding: Option<Holding>) {
-        self.holdings.remove(&key(place));
-        self.holdings.extend(holding.map(|holding| (key(place), holding)));
+    pub fn set_applied_edit(&mut self, key: &StaticPodKey, edit: Option<AppliedEdit>) {
+        match edit {
+            Some(edit) => self.applied_edits.insert(edit_key(key), edit),
+            None => self.applied_edits.remove(&edit_key(key)),
+        };
     }
 }
 
-pub struct Store {
+/// The state in memory, and the file that it is saved to.
+pub struct StateStore {
     path: PathBuf,
-    pub state: State,
-    /// Keeps a second agent out.
+    pub state: AgentState,
+    /// The lock on the folder keeps a second agent out.
     _lock: File,
 }
 
-impl Store {
+impl StateStore {
+    /// Locks the folder, and reads the state if there is one.
     pub fn open(folder: &Path) -> anyhow::Result<Self> {
         let lock = File::open(folder).with_context(|| format!("cannot open {}", folder.display()))?;
         lock.try_lock().with_context(|| format!("cannot lock {}; does another agent use it?", folder.display()))?;
         let path = folder.join("state.json");
         let state = match fs::read(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => State::default(),
-            read => serde_json::from_slice(&read.with_context(|| format!("cannot read {}", path.display()))?).map_err(
-                |error| {
-                    anyhow!(
-                        "{}:{}: it does not decode; was it written by a later release?",
-                        path.display(),
-                        error.line()
-                    )
-                },
-            )?,
+            Ok(bytes) => serde_json::from_slice(&bytes).map_err(|error| {
+                anyhow!("{}:{}: it does not decode; was it written by a later release?", path.display(), error.line())
+            })?,
+            Err(error) if error.kind() == ErrorKind::NotFound => AgentState::default(),
+            Err(error) => return Err(error).with_context(|| format!("cannot read {}", path.display())),
         };
         Ok(Self { path, state, _lock: lock })
     }
 
-    /// The change holds in memory also if it can't be stored: a full disk must not keep a file from being put back.
-    pub fn change(&mut self, change: impl FnOnce(&mut State)) -> Result<(), String> {
+    /// Changes the state and saves it. The change stays in memory even if it cannot be saved, because a full disk must
+    /// not keep a file from being restored.
+    pub fn update(&mut self, change: impl FnOnce(&mut AgentState)) -> Result<(), String> {
         change(&mut self.state);
-        let text = serde_json::to_string_pretty(&self.state).map_err(Into::into);
-        let stored = text.and_then(|text| Staged::new(&self.path, &text, None)?.commit());
-        stored.map_err(|error| format!("cannot write {}: {error}", self.path.display()))
+        self.save().map_err(|error| format!("cannot write {}: {error}", self.path.display()))
+    }
+
+    fn save(&self) -> io::Result<()> {
+        let text = serde_json::to_string_pretty(&self.state)?;
+        StagedFile::new(&self.path, &text, None)?.commit()
     }
 }

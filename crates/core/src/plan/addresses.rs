@@ -1,8 +1,8 @@
-//! What only one Service can hold at a time: a cluster address, or a node port.
+//! The cluster addresses and node ports of a Service. Only one Service can hold each of them at a time.
 
 use serde_json::Value;
 
-/// Each as text, such as `10.96.0.10` or `30080`.
+/// Returns the Service's addresses and node ports as text, such as `10.96.0.10` or `30080`.
 pub fn held_by(service: &Value) -> Vec<String> {
     let spec = &service["spec"];
     let list = |name: &str| spec[name].as_array().into_iter().flatten();
@@ -13,16 +13,23 @@ pub fn held_by(service: &Value) -> Vec<String> {
     addresses.chain(ports.filter(|port| *port != 0).map(|port| port.to_string())).collect()
 }
 
-/// The manifest, leaving them to the server. That allocates before it validates, so only this shows what else is wrong.
+/// Returns a Service's manifest without its addresses and node ports, and any other manifest as it is. The server
+/// allocates those before it validates, so only a dry run without them shows what else is wrong.
+// RENAME: without_addresses
 pub fn without(mut manifest: Value) -> Value {
     if manifest["apiVersion"] == "v1"
         && manifest["kind"] == "Service"
         && let Some(spec) = manifest.get_mut("spec").and_then(Value::as_object_mut)
     {
         let is_headless = spec.get("clusterIP").is_some_and(|address| address == "None");
-        spec.retain(|name, _| name != "healthCheckNodePort" && (is_headless || !name.starts_with("clusterIP")));
+        if !is_headless {
+            spec.retain(|name, _| !name.starts_with("clusterIP"));
+        }
+        spec.remove("healthCheckNodePort");
         let ports = spec.get_mut("ports").and_then(Value::as_array_mut).into_iter().flatten();
-        ports.filter_map(Value::as_object_mut).for_each(|port| drop(port.remove("nodePort")));
+        for port in ports.filter_map(Value::as_object_mut) {
+            port.remove("nodePort");
+        }
     }
     manifest
 }
@@ -40,6 +47,7 @@ mod tests {
         assert_eq!(held_by(&fixed), ["10.0.0.7", "30080"]);
         assert_eq!(without(fixed), service(json!({"ports": [{"port": 80}, {"port": 81}]})));
         let headless = service(json!({"clusterIP": "None"}));
-        assert_eq!((held_by(&headless).len(), without(headless.clone())), (0, headless));
+        assert!(held_by(&headless).is_empty());
+        assert_eq!(without(headless.clone()), headless);
     }
 }

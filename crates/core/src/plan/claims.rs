@@ -1,5 +1,7 @@
-//! How an object is replaced without taking volume claims along. The garbage collector deletes what names the object as
-//! its owner, and a StatefulSet with `whenDeleted: Delete` has its claims do so.
+//! How to recreate an object without losing PersistentVolumeClaims.
+//!
+//! The garbage collector deletes whatever names a deleted object as its owner, and the claims of a StatefulSet with
+//! `whenDeleted: Delete` name that StatefulSet.
 
 use serde_json::Value;
 
@@ -7,57 +9,78 @@ use crate::model::{GroupKind, live::uid};
 
 const WHEN_DELETED: &str = "/spec/persistentVolumeClaimRetentionPolicy/whenDeleted";
 
-/// The claims and the StatefulSets of one namespace, each as far as its metadata goes.
+/// The metadata of the PersistentVolumeClaims and the StatefulSets in one namespace.
 #[derive(Debug, Default)]
+// RENAME: NamespaceClaims
 pub struct Volumes {
     pub claims: Vec<Value>,
     pub stateful_sets: Vec<Value>,
 }
 
-/// What comes before the delete of a replacement.
+/// What must happen before an object is deleted in order to be recreated.
 #[derive(Debug, PartialEq)]
+// RENAME: ClaimProtection
 pub enum Precaution {
+    // RENAME: NotNeeded
     None,
-    /// Patch the StatefulSet into this, and stop there. Its controller would link the claims again otherwise.
+    /// Patch the StatefulSet into this, and do not delete it yet. Otherwise its controller would put the owner
+    /// references back on the claims.
+    // RENAME: SetRetainPolicy
     Retain(Value),
-    /// Patch each claim from the first into the second. The pods still go with the StatefulSet, as they must.
+    /// Patch each claim from the first value into the second. The pods are still deleted with the StatefulSet, as they
+    /// must be.
+    // UNPACK: Vec<ClaimPatch>, with the fields `live` and `target`
+    // RENAME: RemoveOwnerReferences
     Unlink(Vec<(Value, Value)>),
-    /// Leave all that the object owns, for its controller to find again.
+    /// Orphan all that the object owns, for its controller to adopt again.
+    // RENAME: OrphanDependents
     Orphan,
 }
 
-pub fn may_own_claims(of: &GroupKind) -> bool {
-    of.is("apps", "StatefulSet") || !of.is_built_in()
+/// Returns whether deleting an object of this kind can delete claims.
+pub fn may_own_claims(group_kind: &GroupKind) -> bool {
+    group_kind.is("apps", "StatefulSet") || !group_kind.is_built_in()
 }
 
-fn is_owned_by(object: &Value, owner: &Value) -> bool {
-    object["metadata"]["ownerReferences"].as_array().into_iter().flatten().any(|link| link["uid"] == uid(owner))
-}
-
-/// `volumes` is `None` if they may not be listed. Gives nothing while the controller has yet to see a new policy.
-pub fn precaution(of: &GroupKind, live: &Value, volumes: Option<&Volumes>) -> Option<Precaution> {
-    let Some(Volumes { claims, stateful_sets }) = volumes else { return Some(Precaution::Orphan) };
-    if !of.is("apps", "StatefulSet") {
+/// Decides how to protect the claims of an object that is about to be recreated. `namespace` is `None` if the config
+/// may not list them. Returns `None` while the StatefulSet's controller has yet to see the new retention policy.
+// UNPACK: return the enum itself, with a variant `WaitForController` in place of `None`
+// RENAME: protect_claims
+pub fn precaution(group_kind: &GroupKind, live: &Value, namespace: Option<&Volumes>) -> Option<Precaution> {
+    let Some(Volumes { claims, stateful_sets }) = namespace else { return Some(Precaution::Orphan) };
+    if !group_kind.is("apps", "StatefulSet") {
+        // A custom resource owns claims directly, or through a StatefulSet.
         let owners: Vec<_> = stateful_sets.iter().filter(|set| is_owned_by(set, live)).chain([live]).collect();
         let owns_claims = claims.iter().any(|claim| owners.iter().any(|owner| is_owned_by(claim, owner)));
         return Some(if owns_claims { Precaution::Orphan } else { Precaution::None });
     }
     let mut retaining = live.clone();
-    if let Some(policy) = retaining.pointer_mut(WHEN_DELETED).filter(|policy| *policy == "Delete") {
+    if let Some(policy) = retaining.pointer_mut(WHEN_DELETED)
+        && *policy == "Delete"
+    {
         *policy = "Retain".into();
         return Some(Precaution::Retain(retaining));
     }
     let observed = live["status"]["observedGeneration"].as_i64();
-    if !claims.is_empty() && observed.is_some() && observed < live["metadata"]["generation"].as_i64() {
+    let is_controller_behind = observed.is_some() && observed < live["metadata"]["generation"].as_i64();
+    if is_controller_behind && !claims.is_empty() {
         return None;
     }
-    let unlinked = |claim: &Value| {
-        let mut unlinked = claim.clone();
-        let links = unlinked.pointer_mut("/metadata/ownerReferences").and_then(Value::as_array_mut);
-        links.into_iter().for_each(|links| links.retain(|link| link["uid"] != uid(live)));
-        (claim.clone(), unlinked)
-    };
-    Some(Precaution::Unlink(claims.iter().filter(|claim| is_owned_by(claim, live)).map(unlinked).collect()))
+    let owned_claims = claims.iter().filter(|claim| is_owned_by(claim, live));
+    Some(Precaution::Unlink(owned_claims.map(|claim| (claim.clone(), without_owner(claim, live))).collect()))
+}
+
+fn is_owned_by(object: &Value, owner: &Value) -> bool {
+    let mut references = object["metadata"]["ownerReferences"].as_array().into_iter().flatten();
+    references.any(|reference| reference["uid"] == uid(owner))
+}
+
+fn without_owner(object: &Value, owner: &Value) -> Value {
+    let mut object = object.clone();
+    if let Some(Value::Array(references)) = object.pointer_mut("/metadata/ownerReferences") {
+        references.retain(|reference| reference["uid"] != uid(owner));
+    }
+    object
 }
 
 #[cfg(test)]
@@ -67,23 +90,24 @@ mod tests {
     use super::*;
 
     fn object(uid: &str, owners: &[&str]) -> Value {
-        json!({"metadata": {"uid": uid, "ownerReferences": owners.iter().map(|uid| json!({"uid": uid})).collect::<Value>()}})
+        let references: Value = owners.iter().map(|uid| json!({"uid": uid})).collect();
+        json!({"metadata": {"uid": uid, "ownerReferences": references}})
     }
 
     #[test]
-    fn a_stateful_set_is_told_to_retain_its_claims_and_then_loses_its_links_to_them() {
+    fn a_stateful_set_is_told_to_retain_its_claims_and_then_loses_its_owner_references() {
         let set = |policy: &str, observed: i64| {
             json!({"metadata": {"uid": "set", "generation": 2}, "status": {"observedGeneration": observed},
                    "spec": {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": policy}}})
         };
         let volumes =
             Volumes { claims: vec![object("a", &["set", "backup"]), object("b", &["other"])], stateful_sets: vec![] };
-        let of = GroupKind::new("apps/v1", "StatefulSet");
+        let kind = GroupKind::new("apps/v1", "StatefulSet");
         let unlink = Precaution::Unlink(vec![(object("a", &["set", "backup"]), object("a", &["backup"]))]);
-        assert_eq!(precaution(&of, &set("Delete", 2), Some(&volumes)), Some(Precaution::Retain(set("Retain", 2))));
-        assert_eq!(precaution(&of, &set("Retain", 1), Some(&volumes)), None);
-        assert_eq!(precaution(&of, &set("Retain", 2), Some(&volumes)), Some(unlink));
-        assert_eq!(precaution(&of, &set("Delete", 2), None), Some(Precaution::Orphan));
+        assert_eq!(precaution(&kind, &set("Delete", 2), Some(&volumes)), Some(Precaution::Retain(set("Retain", 2))));
+        assert_eq!(precaution(&kind, &set("Retain", 1), Some(&volumes)), None);
+        assert_eq!(precaution(&kind, &set("Retain", 2), Some(&volumes)), Some(unlink));
+        assert_eq!(precaution(&kind, &set("Delete", 2), None), Some(Precaution::Orphan));
     }
 
     #[test]

@@ -1,102 +1,139 @@
-//! What pods need beside themselves, and whose pods they are.
+//! Which objects a pod needs, and which workload a pod belongs to.
 
 use serde_json::Value;
 
 use crate::model::{GroupKind, ObjectKey};
 
-/// An object of the core group in the pod's namespace: its kind and its name.
-pub type Reference = (&'static str, String);
+/// An object of the core group in the pod's namespace.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Reference {
+    pub kind: &'static str,
+    pub name: String,
+}
 
-fn all<'a>(parent: &'a Value, list: &str) -> impl Iterator<Item = &'a Value> + use<'a> {
+impl Reference {
+    /// Returns `None` if the name is not set.
+    fn new(kind: &'static str, name: &Value) -> Option<Self> {
+        Some(Self { kind, name: name.as_str()?.to_owned() })
+    }
+
+    fn refers_to(&self, key: &ObjectKey) -> bool {
+        key.of.is("", self.kind) && self.name == *key.name
+    }
+}
+
+fn items<'a>(parent: &'a Value, list: &str) -> impl Iterator<Item = &'a Value> + use<'a> {
     parent[list].as_array().into_iter().flatten()
 }
 
-fn named(kind: &'static str, name: &Value) -> Option<Reference> {
-    Some((kind, name.as_str()?.to_owned()))
-}
-
-/// The ConfigMaps and Secrets whose data reaches the containers of this pod spec.
-pub fn settings(spec: &Value) -> Vec<Reference> {
-    let mut found = Vec::new();
-    let mut add =
-        |map: &Value, secret: &Value| found.extend(named("ConfigMap", map).into_iter().chain(named("Secret", secret)));
-    for container in ["containers", "initContainers", "ephemeralContainers"].iter().flat_map(|list| all(spec, list)) {
-        all(container, "envFrom").for_each(|from| add(&from["configMapRef"]["name"], &from["secretRef"]["name"]));
-        for from in all(container, "env").map(|variable| &variable["valueFrom"]) {
-            add(&from["configMapKeyRef"]["name"], &from["secretKeyRef"]["name"]);
+/// Returns the ConfigMaps and Secrets whose data reaches the containers of this pod spec.
+pub fn config_maps_and_secrets(spec: &Value) -> Vec<Reference> {
+    let mut references = Vec::new();
+    let mut add = |config_map_name: &Value, secret_name: &Value| {
+        references.extend(Reference::new("ConfigMap", config_map_name));
+        references.extend(Reference::new("Secret", secret_name));
+    };
+    for container in ["containers", "initContainers", "ephemeralContainers"].iter().flat_map(|list| items(spec, list)) {
+        for source in items(container, "envFrom") {
+            add(&source["configMapRef"]["name"], &source["secretRef"]["name"]);
+        }
+        for source in items(container, "env").map(|variable| &variable["valueFrom"]) {
+            add(&source["configMapKeyRef"]["name"], &source["secretKeyRef"]["name"]);
         }
     }
-    for volume in all(spec, "volumes") {
+    for volume in items(spec, "volumes") {
         add(&volume["configMap"]["name"], &volume["secret"]["secretName"]);
-        all(&volume["projected"], "sources").for_each(|it| add(&it["configMap"]["name"], &it["secret"]["name"]));
+        for source in items(&volume["projected"], "sources") {
+            add(&source["configMap"]["name"], &source["secret"]["name"]);
+        }
     }
-    found.sort();
-    found.dedup();
-    found
+    references.sort();
+    references.dedup();
+    references
 }
 
-/// All that a pod of this spec needs to run, and to start its containers again.
-fn needs(spec: &Value) -> Vec<Reference> {
-    let plugins = all(spec, "volumes").filter_map(Value::as_object).flat_map(|volume| volume.values());
-    let credentials =
-        plugins.flat_map(|it| [&it["secretRef"]["name"], &it["nodePublishSecretRef"]["name"], &it["secretName"]]);
-    let secrets = credentials.chain(all(spec, "imagePullSecrets").map(|secret| &secret["name"]));
-    let claims = all(spec, "volumes").map(|volume| &volume["persistentVolumeClaim"]["claimName"]);
-    let mut found = settings(spec);
-    found.extend(secrets.filter_map(|name| named("Secret", name)));
-    found.extend(claims.filter_map(|name| named("PersistentVolumeClaim", name)));
-    found.extend(named("ServiceAccount", &spec["serviceAccountName"]));
-    found
+/// Returns all that a pod of this spec needs to run, and to restart its containers.
+fn needed_objects(spec: &Value) -> Vec<Reference> {
+    let mut references = config_maps_and_secrets(spec);
+    for volume in items(spec, "volumes") {
+        // Each volume plugin names its credentials in one of three ways.
+        for plugin in volume.as_object().into_iter().flat_map(|fields| fields.values()) {
+            for name in [&plugin["secretRef"]["name"], &plugin["nodePublishSecretRef"]["name"], &plugin["secretName"]] {
+                references.extend(Reference::new("Secret", name));
+            }
+        }
+        references.extend(Reference::new("PersistentVolumeClaim", &volume["persistentVolumeClaim"]["claimName"]));
+    }
+    for secret in items(spec, "imagePullSecrets") {
+        references.extend(Reference::new("Secret", &secret["name"]));
+    }
+    references.extend(Reference::new("ServiceAccount", &spec["serviceAccountName"]));
+    references
 }
 
-/// Whether a pod can need an object of this kind.
-pub fn is_needed_kind(of: &GroupKind) -> bool {
-    ["ConfigMap", "Secret", "ServiceAccount", "PersistentVolumeClaim"].iter().any(|kind| of.is("", kind))
+/// Returns whether a pod can need an object of this kind.
+// RENAME: may_be_needed_by_pods
+pub fn is_needed_kind(group_kind: &GroupKind) -> bool {
+    ["ConfigMap", "Secret", "ServiceAccount", "PersistentVolumeClaim"].iter().any(|kind| group_kind.is("", kind))
 }
 
-/// A custom resource may be a workload too, as an Argo Rollout is.
-pub fn may_have_pods(of: &GroupKind) -> bool {
-    matches!((&*of.group, &*of.kind), ("apps" | "batch", _) | ("", "Pod" | "ReplicationController"))
-        || !of.is_built_in()
+/// Returns whether an object of this kind can have pods. Any custom resource can, as an Argo Rollout does.
+pub fn may_have_pods(group_kind: &GroupKind) -> bool {
+    matches!((&*group_kind.group, &*group_kind.kind), ("apps" | "batch", _) | ("", "Pod" | "ReplicationController"))
+        || !group_kind.is_built_in()
 }
 
 /// A pod that has not finished.
 #[derive(Debug)]
+// RENAME: ActivePod
 pub struct Pod {
     name: String,
-    /// The kind and the name of its controller.
-    owner: (String, String),
+    /// This field and the next are empty if the pod has no controller.
+    controller_kind: String,
+    controller_name: String,
     needs: Vec<Reference>,
 }
 
 impl Pod {
+    /// Reads a live pod. Returns `None` if it has finished.
     pub fn read(pod: &Value) -> Option<Self> {
+        if matches!(pod["status"]["phase"].as_str(), Some("Succeeded" | "Failed")) {
+            return None;
+        }
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let owner = all(&pod["metadata"], "ownerReferences").find(|owner| owner["controller"] == true);
-        let owner = owner.map(|owner| (text(&owner["kind"]), text(&owner["name"]))).unwrap_or_default();
-        let is_finished = matches!(pod["status"]["phase"].as_str(), Some("Succeeded" | "Failed"));
-        (!is_finished).then(|| Self { name: text(&pod["metadata"]["name"]), owner, needs: needs(&pod["spec"]) })
+        let controller = items(&pod["metadata"], "ownerReferences").find(|owner| owner["controller"] == true);
+        let controller = controller.unwrap_or(&Value::Null);
+        Some(Self {
+            name: text(&pod["metadata"]["name"]),
+            controller_kind: text(&controller["kind"]),
+            controller_name: text(&controller["name"]),
+            needs: needed_objects(&pod["spec"]),
+        })
     }
 
-    /// What stands between a workload and its pods is named after the workload, with or without a suffix.
-    fn is_of(&self, workload: &ObjectKey) -> bool {
-        let (kind, name) = (self.owner.0.as_str(), self.owner.1.as_str());
-        let has_stem = name.rsplit_once('-').is_some_and(|(stem, _)| stem == &*workload.name);
+    /// Judges by names: a ReplicaSet or a Job between a workload and its pods has the workload's name and a suffix.
+    fn belongs_to(&self, workload: &ObjectKey) -> bool {
+        let controller_kind = self.controller_kind.as_str();
+        let has_same_name = self.controller_name == *workload.name;
+        let has_suffixed_name = self.controller_name.rsplit_once('-').is_some_and(|(stem, _)| stem == &*workload.name);
         match &*workload.of.kind {
             "Pod" => self.name == *workload.name,
-            "Deployment" if kind == "ReplicaSet" => has_stem,
-            "CronJob" if kind == "Job" => has_stem,
-            _ if !workload.of.is_built_in() => name == &*workload.name || (kind == "ReplicaSet" && has_stem),
-            own => kind == own && name == &*workload.name,
+            "Deployment" if controller_kind == "ReplicaSet" => has_suffixed_name,
+            "CronJob" if controller_kind == "Job" => has_suffixed_name,
+            _ if !workload.of.is_built_in() => has_same_name || (controller_kind == "ReplicaSet" && has_suffixed_name),
+            workload_kind => controller_kind == workload_kind && has_same_name,
         }
     }
 }
 
-/// The first of these workloads that has a pod which needs the object. `pods` are those of its namespace.
+/// Returns one of these workloads that has a pod which needs the object. `pods` are those of the object's namespace.
+// RENAME: workload_using
 pub fn user<'a>(object: &ObjectKey, workloads: &'a [ObjectKey], pods: &[Pod]) -> Option<&'a ObjectKey> {
-    let needs_it = |pod: &&Pod| pod.needs.iter().any(|(kind, name)| object.of.is("", kind) && *name == *object.name);
-    let workload_of = |pod: &Pod| workloads.iter().find(|it| it.namespace == object.namespace && pod.is_of(it));
-    pods.iter().filter(needs_it).find_map(workload_of)
+    let needs_object = |pod: &&Pod| pod.needs.iter().any(|reference| reference.refers_to(object));
+    let workload_of = |pod: &Pod| {
+        workloads.iter().find(|workload| workload.namespace == object.namespace && pod.belongs_to(workload))
+    };
+    pods.iter().filter(needs_object).find_map(workload_of)
 }
 
 #[cfg(test)]
@@ -113,8 +150,9 @@ mod tests {
 
     #[test]
     fn a_pod_needs_what_it_reads_mounts_pulls_with_and_runs_as() {
-        let (named, web) = (json!({"name": "a"}), [ObjectKey::new("apps/v1", "DaemonSet", "n", "web")]);
-        for (kind, is_setting, spec) in [
+        let named = json!({"name": "a"});
+        let web = [ObjectKey::new("apps/v1", "DaemonSet", "n", "web")];
+        for (kind, reaches_containers, spec) in [
             ("ConfigMap", true, json!({"containers": [{"envFrom": [{"configMapRef": named}]}]})),
             ("Secret", true, json!({"initContainers": [{"env": [{"valueFrom": {"secretKeyRef": named}}]}]})),
             ("Secret", true, json!({"volumes": [{"secret": {"secretName": "a"}}]})),
@@ -132,7 +170,7 @@ mod tests {
                 [web.first(), None, None],
                 "{spec}"
             );
-            assert_eq!(!settings(&spec).is_empty(), is_setting, "{spec}");
+            assert_eq!(!config_maps_and_secrets(&spec).is_empty(), reaches_containers, "{spec}");
         }
     }
 

@@ -1,7 +1,10 @@
 //! `restartOnChange`: rolling a workload when a ConfigMap or Secret that its pods use gets other data.
 //!
-//! The write that changes the data also puts the time on that object, so no crash can part the two. A workload whose
-//! record has an earlier time gets the new one into its pod template, which rolls it once. Only the time gets there.
+//! The write that changes the data also puts the time of the change on that object, so no crash can leave one without
+//! the other. A workload whose record has an earlier time gets the new time in its pod template, which rolls it once.
+//! The template gets only the time, and nothing that is derived from the data.
+//!
+//! Times are stored as RFC 3339 text with milliseconds, so they are compared as text.
 
 use std::collections::HashMap;
 
@@ -22,87 +25,121 @@ use crate::{
     },
 };
 
-/// The latest change to the settings that one workload uses.
+/// A change to the data of a ConfigMap or Secret.
 #[derive(Clone, Copy, Debug, Hash)]
+// RENAME: DataChange
 pub struct Change<'a> {
-    pub of: &'a ObjectKey,
-    pub at: &'a str,
+    pub source: &'a ObjectKey,
+    pub changed_at: &'a str,
 }
 
-/// The time of each ConfigMap or Secret of the config whose data has changed.
+/// The time of the last change, for each of the config's ConfigMaps and Secrets whose data has changed.
+// RENAME: DataChangeTimes
 pub type Changes = HashMap<ObjectKey, String>;
 
-/// As the inventory has them.
-pub fn recorded(members: &[ResolvedObject]) -> Changes {
-    let settings = members.iter().filter(|member| matches!(member.item.restart, Part::Settings(_)));
-    settings.filter_map(|member| Some((member.key.clone(), member.previous?.data_changed_at.clone()?))).collect()
+/// Returns the change times that the stored inventory has.
+// RENAME: recorded_change_times
+pub fn recorded(objects: &[ResolvedObject]) -> Changes {
+    let settings = objects.iter().filter(|object| object.item.restart.is_settings());
+    settings.filter_map(|object| Some((object.key.clone(), object.previous?.data_changed_at.clone()?))).collect()
 }
 
-/// What a newer record adds to them.
-pub fn noted(item: &DesiredObject, record: &Record) -> Option<(ObjectKey, String)> {
-    let at = record.data_changed_at.as_ref().filter(|_| matches!(item.restart, Part::Settings(_)))?;
-    Some((record.key.clone(), at.clone()))
+/// Returns the entry that a newer record adds to the [`DataChangeTimes`].
+// RENAME: change_time_entry
+pub fn noted(object: &DesiredObject, record: &Record) -> Option<(ObjectKey, String)> {
+    if !object.restart.is_settings() {
+        return None;
+    }
+    let changed_at = record.data_changed_at.clone()?;
+    Some((record.key.clone(), changed_at))
 }
 
-pub fn latest<'a>(item: &'a DesiredObject, changed: &'a Changes) -> Option<Change<'a>> {
-    let Part::User { settings, .. } = &item.restart else { return None };
-    settings.iter().filter_map(|of| Some(Change { of, at: changed.get(of)? })).max_by_key(|change| change.at)
+/// Returns the latest change to the ConfigMaps and Secrets that a workload uses.
+// RENAME: latest_change
+pub fn latest<'a>(workload: &'a DesiredObject, times: &'a Changes) -> Option<Change<'a>> {
+    let Part::User { settings, .. } = &workload.restart else { return None };
+    let changes = settings.iter().filter_map(|source| Some(Change { source, changed_at: times.get(source)? }));
+    changes.max_by_key(|change| change.changed_at)
 }
 
-/// Whether an edit of its manifest gives this ConfigMap or Secret other data than the last manifest had. What a person
-/// has made of the live data meanwhile has no bearing, unless the object is from before digests were kept.
-pub fn has_other_data(item: &DesiredObject, us: &Owner, record: &Record, live: &Value) -> bool {
-    let Part::Settings(data) = &item.restart else { return false };
+/// Returns whether an edit gives this ConfigMap or Secret other data than its last manifest had. A hand edit of the
+/// live data makes no difference, unless the object was written by a release that stored no digest.
+pub(super) fn has_other_data(object: &DesiredObject, owner: &Owner, record: &Record, live: &Value) -> bool {
+    let Part::Settings(desired_digest) = &object.restart else { return false };
     let differs = match annotation(live, names::DATA_DIGEST) {
-        Some(known) => known != digest(&[&us.uid, data]),
-        None => data_digest(live) != *data,
+        Some(stored) => stored != salted_digest(owner, desired_digest),
+        None => data_digest(live) != *desired_digest,
     };
     record.applied.is_some() && differs
 }
 
-/// When the data last changed, by the object or, if that was deleted, by its record.
-pub fn changed_at(record: &Record, live: Option<&Value>) -> Option<String> {
-    let stamped = live.and_then(|live| annotation(live, names::DATA_CHANGED_AT));
-    stamped.filter(|at| at.parse::<Timestamp>().is_ok()).map(str::to_owned).max(record.data_changed_at.clone())
+fn salted_digest(owner: &Owner, data_digest: &str) -> String {
+    digest(&[&owner.uid, data_digest])
 }
 
-/// A time for a change, later than the last one whatever the clocks say.
-pub fn time_of_change(last: Option<&str>, now: Timestamp) -> String {
-    let after_last =
-        last.and_then(|last| last.parse::<Timestamp>().ok()?.checked_add(SignedDuration::from_millis(1)).ok());
-    format!("{:.3}", after_last.map_or(now, |after_last| after_last.max(now)))
+/// Returns when the data last changed. The record still has that time if the object has been deleted.
+pub(super) fn last_change_time(record: &Record, live: Option<&Value>) -> Option<String> {
+    let annotated = live.and_then(|live| annotation(live, names::DATA_CHANGED_AT));
+    // Anybody can edit the annotation, and text that is not a time could sort after every later change.
+    let annotated = annotated.filter(|time| time.parse::<Timestamp>().is_ok());
+    annotated.max(record.data_changed_at.as_deref()).map(str::to_owned)
 }
 
-/// Adds to the body of a ConfigMap or Secret what tells later whether, and when, its data changed.
-pub fn stamp(item: &DesiredObject, us: &Owner, changed_at: Option<String>, body: &mut Value) {
-    if let Part::Settings(data) = &item.restart {
-        annotate(body, names::DATA_DIGEST, Some(digest(&[&us.uid, data])));
+/// Returns the time for a new change. It is later than the last one even if the clock has gone back.
+pub(super) fn next_change_time(last: Option<&str>, now: Timestamp) -> String {
+    let mut time = now;
+    if let Some(Ok(last)) = last.map(str::parse::<Timestamp>)
+        && let Ok(after_last) = last.checked_add(SignedDuration::from_millis(1))
+    {
+        time = time.max(after_last);
+    }
+    format!("{time:.3}")
+}
+
+/// Adds the annotations to a ConfigMap or Secret that show later whether its data has changed, and when.
+pub(super) fn annotate_settings(object: &DesiredObject, owner: &Owner, changed_at: Option<String>, body: &mut Value) {
+    if let Part::Settings(data_digest) = &object.restart {
+        annotate(body, names::DATA_DIGEST, Some(salted_digest(owner, data_digest)));
         annotate(body, names::DATA_CHANGED_AT, changed_at);
     }
 }
 
-fn restarted_for(live: &Value) -> Option<&str> {
+/// Returns the time of the change for which the workload was last rolled.
+fn last_rolled_for(live: &Value) -> Option<&str> {
     annotation(&live["spec"]["template"], names::DATA_CHANGED_AT)
 }
 
-pub fn is_rolled_for(live: &Value, change: Change) -> bool {
-    restarted_for(live) >= Some(change.at)
+/// Returns whether the workload has been rolled for this change or a later one.
+pub(super) fn is_rolled_for(live: &Value, change: Change) -> bool {
+    last_rolled_for(live) >= Some(change.changed_at)
 }
 
-/// The time that the workload is to be rolled for. A first apply rolls nothing: it has nothing to compare with.
-pub fn due<'a>(item: &DesiredObject, record: &Record, live: &Value, change: Option<Change<'a>>) -> Option<&'a str> {
-    let is_new = |at: &&str| Some(*at) > record.data_changed_at.as_deref().max(restarted_for(live));
-    let restarts = matches!(item.restart, Part::User { restarts: true, .. }) && record.applied.is_some();
-    change.map(|change| change.at).filter(|at| restarts && is_new(at))
+/// Returns the time of the change if the workload must be rolled for it. A first apply rolls nothing, because there is
+/// no earlier time to compare with.
+pub(super) fn restart_due<'a>(
+    workload: &DesiredObject,
+    record: &Record,
+    live: &Value,
+    change: Option<Change<'a>>,
+) -> Option<&'a str> {
+    let changed_at = change?.changed_at;
+    let is_enabled = matches!(workload.restart, Part::User { restarts: true, .. });
+    if !is_enabled || record.applied.is_none() {
+        return None;
+    }
+    let last_handled = record.data_changed_at.as_deref().max(last_rolled_for(live));
+    (Some(changed_at) > last_handled).then_some(changed_at)
 }
 
-/// Puts the time into the manifest's pod template. One that is there stays, since taking it off would roll the pods too.
-pub fn mark(manifest: &mut Value, live: &Value, due: Option<&str>) {
-    if let Some((at, template)) = due.or(restarted_for(live)).zip(manifest.pointer_mut("/spec/template"))
+/// Puts the time of a due restart into the manifest's pod template. Otherwise it keeps the live template's time, since
+/// removing that would roll the pods too.
+pub(super) fn annotate_pod_template(manifest: &mut Value, live: &Value, restart_due: Option<&str>) {
+    if let Some(changed_at) = restart_due.or(last_rolled_for(live))
+        && let Some(template) = manifest.pointer_mut("/spec/template")
         && let Some(fields) = template.as_object_mut()
     {
         fields.entry("metadata").or_insert_with(|| json!({}));
-        annotate(template, names::DATA_CHANGED_AT, Some(at.to_owned()));
+        annotate(template, names::DATA_CHANGED_AT, Some(changed_at.to_owned()));
     }
 }
 
@@ -118,10 +155,11 @@ mod tests {
     }
 
     #[test]
-    fn a_workload_is_rolled_once_for_a_change_that_it_has_not_accounted_for() {
-        let (on, off) = (json!({names::RESTART_ON_CHANGE: "true"}), json!({names::RESTART_ON_CHANGE: "false"}));
+    fn a_workload_is_rolled_once_for_a_change_that_it_has_not_handled_yet() {
+        let on = json!({names::RESTART_ON_CHANGE: "true"});
+        let off = json!({names::RESTART_ON_CHANGE: "false"});
         let rolled = json!({"spec": {"template": {"metadata": {"annotations": {names::DATA_CHANGED_AT: "2"}}}}});
-        for (about, config, manifest_, seen, live, expected) in [
+        for (about, is_enabled, workload, handled, live, expected) in [
             ("a change", true, workload("Deployment", "a", json!({})), Some("1"), json!({}), true),
             ("the first change", true, workload("DaemonSet", "a", json!({})), None, json!({}), true),
             ("on for this one", false, workload("StatefulSet", "a", on), None, json!({}), true),
@@ -132,20 +170,24 @@ mod tests {
             ("it uses another", true, workload("Deployment", "b", json!({})), None, json!({}), false),
             ("it does not roll", true, workload("Job", "a", json!({})), None, json!({}), false),
         ] {
-            let desired = desired(json!({"restartOnChange": config, "resources": [manifest("a", "1"), manifest_]}));
-            let (item, changed) = (&desired.items[1], HashMap::from([(record("a").key, "2".to_owned())]));
-            let stored = Record { applied: Some("x".into()), data_changed_at: seen.map(str::to_owned), ..record("w") };
-            assert_eq!(due(item, &stored, &live, latest(item, &changed)).is_some(), expected, "{about}");
-            assert_eq!(due(item, &record("w"), &live, latest(item, &changed)), None, "{about}, at adoption");
+            let desired = desired(json!({"restartOnChange": is_enabled, "resources": [manifest("a", "1"), workload]}));
+            let object = &desired.items[1];
+            let times = HashMap::from([(record("a").key, "2".to_owned())]);
+            let change = latest(object, &times);
+            let stored =
+                Record { applied: Some("x".into()), data_changed_at: handled.map(str::to_owned), ..record("w") };
+            assert_eq!(restart_due(object, &stored, &live, change).is_some(), expected, "{about}");
+            assert_eq!(restart_due(object, &record("w"), &live, change), None, "{about}, at adoption");
         }
     }
 
     #[test]
-    fn other_data_is_told_from_the_last_manifest_and_not_from_the_live_values() {
+    fn new_data_is_compared_with_the_last_manifest_and_not_with_the_live_values() {
         let items =
             |value| desired(json!({"resources": [manifest("a", value), workload("Deployment", "a", json!({}))]})).items;
-        let (us, applied) = (owner("us"), Record { applied: Some("x".into()), ..record("a") });
-        for (about, stamped_as, live_value, edited_to, expected) in [
+        let config = owner("us");
+        let applied = Record { applied: Some("x".into()), ..record("a") };
+        for (about, annotated_for, live_value, edited_to, expected) in [
             ("an edit", Some("1"), "1", "2", true),
             ("a hotfix is committed", Some("1"), "2", "2", true),
             ("a new label beside drift", Some("1"), "2", "1", false),
@@ -153,15 +195,17 @@ mod tests {
             ("a new label after an upgrade", None, "1", "1", false),
         ] {
             let mut live = manifest("a", live_value);
-            stamped_as.into_iter().for_each(|value| stamp(&items(value)[0], &us, None, &mut live));
-            assert_eq!(has_other_data(&items(edited_to)[0], &us, &applied, &live), expected, "{about}");
+            if let Some(value) = annotated_for {
+                annotate_settings(&items(value)[0], &config, None, &mut live);
+            }
+            assert_eq!(has_other_data(&items(edited_to)[0], &config, &applied, &live), expected, "{about}");
         }
     }
 
     #[test]
     fn the_time_of_a_change_never_goes_back() {
         let last = "2030-01-01T00:00:00.000Z";
-        assert_eq!(time_of_change(Some(last), Timestamp::UNIX_EPOCH), "2030-01-01T00:00:00.001Z");
-        assert_eq!(time_of_change(None, Timestamp::UNIX_EPOCH), "1970-01-01T00:00:00.000Z");
+        assert_eq!(next_change_time(Some(last), Timestamp::UNIX_EPOCH), "2030-01-01T00:00:00.001Z");
+        assert_eq!(next_change_time(None, Timestamp::UNIX_EPOCH), "1970-01-01T00:00:00.000Z");
     }
 }

@@ -1,29 +1,37 @@
-//! What must exist before what, among the objects of one wave.
+//! The order in which the objects of one wave are applied.
 
 use serde_json::Value;
 
 use crate::model::GroupKind;
 
+/// A group of kinds within a wave. A stage that compares as less is applied first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stage {
-    /// What other objects live in.
+    /// Namespaces and CRDs, without which other objects cannot be created.
+    // RENAME: NamespacesAndCrds
     Foundation,
-    /// What pods and bindings refer to when they are created.
+    /// The objects that pods and bindings refer to when they are created.
+    // RENAME: Prerequisites
     Support,
-    /// What is void without its ServiceAccount or its role.
+    /// Role bindings and token Secrets, which need their ServiceAccount or their role.
     Bindings,
+    /// Workloads, custom resources and all other kinds.
+    // RENAME: Main
     Rest,
-    /// A webhook that fails closed would block its own bundle while its pod is not up.
+    /// Webhooks, admission policies and APIServices. A webhook that fails closed would block the rest of its own config
+    /// while its pod is not up.
+    // RENAME: ApiExtensions
     Interceptors,
 }
 
-pub fn stage(of: &GroupKind, manifest: &Value) -> Stage {
-    match (&*of.group, &*of.kind) {
-        _ if of.is_crd() || of.is("", "Namespace") => Stage::Foundation,
+/// Returns the stage of a manifest.
+pub fn stage(group_kind: &GroupKind, manifest: &Value) -> Stage {
+    match (&*group_kind.group, &*group_kind.kind) {
+        _ if group_kind.is_crd() || group_kind.is("", "Namespace") => Stage::Foundation,
         ("", "Secret") if manifest["type"] == "kubernetes.io/service-account-token" => Stage::Bindings,
         ("", "Pod" | "ReplicationController") => Stage::Rest,
-        (_, "RoleBinding" | "ClusterRoleBinding") if of.is_rbac() => Stage::Bindings,
-        _ if of.is_rbac() => Stage::Support,
+        (_, "RoleBinding" | "ClusterRoleBinding") if group_kind.is_rbac() => Stage::Bindings,
+        _ if group_kind.is_rbac() => Stage::Support,
         ("" | "scheduling.k8s.io" | "storage.k8s.io" | "node.k8s.io", _) | ("networking.k8s.io", "NetworkPolicy") => {
             Stage::Support
         }

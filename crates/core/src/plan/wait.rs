@@ -1,49 +1,42 @@
-//! One entry of `waitFor`, checked.
+//! One entry of `spec.waitFor`, after validation.
 
 use kube_core::Selector;
 
 use crate::{api::WaitFor, manifest::prepare::Identity, model::ObjectKey, readiness::Rule};
 
+/// The objects that a wave waits for, and when they count as ready.
+// RENAME: WaitTarget
 pub struct Wait {
     pub api_version: String,
-    /// Its name is the exact name, the prefix, or empty.
+    /// The key's name is the exact name or the prefix. It is empty if the entry has a selector.
     pub key: ObjectKey,
+    // RENAME: has_exact_name
     pub exact: bool,
     pub selector: Selector,
+    /// The entry's own readiness check, if it has one.
     pub rule: Option<Rule>,
     pub wave: i32,
 }
 
 impl Wait {
-    pub(super) fn new(wait: &WaitFor, namespace: &str) -> Result<Self, String> {
-        if [wait.name.is_some(), wait.name_prefix.is_some(), wait.selector.is_some()]
-            .iter()
-            .filter(|given| **given)
-            .count()
-            != 1
-        {
-            return Err("give exactly one of name, namePrefix and selector".to_owned());
-        }
-        let identity = Identity::new(
-            &wait.api_version,
-            &wait.kind,
-            wait.namespace.as_deref(),
-            wait.name.as_deref().unwrap_or("any"),
-        )?;
-        let name = wait.name.as_deref().or(wait.name_prefix.as_deref()).unwrap_or_default();
-        let selector = Selector::try_from(wait.selector.clone().unwrap_or_default());
+    pub(super) fn new(entry: &WaitFor, default_namespace: &str) -> Result<Self, String> {
+        let name = match (&entry.name, &entry.name_prefix, &entry.selector) {
+            (Some(name), None, None) | (None, Some(name), None) => name.as_str(),
+            (None, None, Some(_)) => "",
+            _ => return Err("give exactly one of name, namePrefix and selector".to_owned()),
+        };
+        // A prefix need not be a valid name, so a placeholder is validated in its place.
+        let name_to_validate = entry.name.as_deref().unwrap_or("any");
+        let identity = Identity::new(&entry.api_version, &entry.kind, entry.namespace.as_deref(), name_to_validate)?;
+        let namespace = identity.namespace.as_deref().unwrap_or(default_namespace);
+        let selector = Selector::try_from(entry.selector.clone().unwrap_or_default());
         Ok(Self {
-            key: ObjectKey::new(
-                &wait.api_version,
-                &wait.kind,
-                identity.namespace.as_deref().unwrap_or(namespace),
-                name,
-            ),
+            key: ObjectKey::new(&entry.api_version, &entry.kind, namespace, name),
             api_version: identity.api_version,
-            exact: wait.name.is_some(),
+            exact: entry.name.is_some(),
             selector: selector.map_err(|error| format!("selector: {error}"))?,
-            rule: Rule::from_check(&wait.check).map_err(|error| error.to_string())?,
-            wave: wait.wave,
+            rule: Rule::from_check(&entry.check).map_err(|error| error.to_string())?,
+            wave: entry.wave,
         })
     }
 }

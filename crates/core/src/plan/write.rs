@@ -1,7 +1,7 @@
-//! The writes that a plan can ask for, and what comes of one.
+//! The writes that a plan can ask for, and their results.
 //!
-//! Each holds only for the version of the object that it was decided on. So a write that is delayed, as by a leader
-//! that was frozen past its Lease, cannot land on what another replica has written since.
+//! Each write is valid only for the version of the object that it was decided on. So a write that is delayed, as by a
+//! leader that was frozen past its Lease, cannot overwrite what another replica has written since.
 
 use serde_json::Value;
 
@@ -14,54 +14,65 @@ use crate::{
     },
 };
 
+/// A change to one object, which may take more than one request.
 #[derive(Debug)]
 pub enum Write {
     /// A server-side apply that fails if the object exists.
     Create(Value),
-    /// A server-side apply. That can't remove what another manager owns or what nobody does, so an ordinary `patch`
-    /// may first take the object to its target in one step; the apply then only records the ownership.
+    /// A server-side apply of `body`. An apply cannot remove a field that another manager owns or that nobody owns, so
+    /// an ordinary `patch` may first take the object to its target in one step. The apply then only records ownership.
     Update {
         patch: Option<Value>,
         body: Value,
-        /// The body has live values in it, and so is out of date after any change.
+        /// The body has live values in it, so any change to the object makes it out of date.
+        // RENAME: has_live_values
         copies_live: bool,
     },
-    /// A dry run of the create, the delete, and the create once the object is gone.
+    /// A dry run of the create, then the delete, and then the create once the object is gone.
     Recreate(Value),
-    /// An ordinary patch that makes the object into this.
+    /// An ordinary patch that turns the object into this value.
     Patch(Value),
     Delete,
 }
 
+/// The result of a write that the server accepted.
 #[derive(Debug)]
+// RENAME: WriteResult
 pub enum Reply {
-    /// The object after the write, with the server's warnings.
+    /// The object after the write, and the server's warnings.
     Written(Value, Vec<String>),
+    /// The object is deleted.
     Gone,
+    /// The object is being deleted, and still exists.
     Terminating,
-    /// A preview takes the write to succeed. With the reason, if it could not try.
+    /// A preview assumes that the write would succeed. The error says why it could not try a dry run.
     Assumed(Option<Error>),
 }
 
-/// Whether an apply that lost a race may be sent again as it is: no config has written the object since `before`, and
-/// what has changed is the status or another's bookkeeping. A controller that reports often would starve it otherwise.
-pub fn may_resend_apply(before: &Value, now: &Value) -> bool {
-    uid(before) == uid(now)
-        && content(before).eq(content(now))
-        && before["metadata"]["labels"] == now["metadata"]["labels"]
-        && annotation(before, names::OWNER) == annotation(now, names::OWNER)
-        && config_entries(before).eq(config_entries(now))
+/// Returns whether an apply that lost a race may be sent again as it is. It may if no config has written the object
+/// since `before`, and only the status or another controller's annotations have changed. Otherwise a controller that
+/// updates the status often would keep the apply from ever succeeding.
+pub fn may_resend_apply(before: &Value, current: &Value) -> bool {
+    uid(before) == uid(current)
+        && content(before).eq(content(current))
+        && before["metadata"]["labels"] == current["metadata"]["labels"]
+        && annotation(before, names::OWNER) == annotation(current, names::OWNER)
+        && config_entries(before).eq(config_entries(current))
 }
 
-/// The same for a delete, which any annotation may have ruled out.
-pub fn may_resend_delete(before: &Value, now: &Value) -> bool {
-    fingerprint(before) == fingerprint(now) && config_entries(before).eq(config_entries(now))
+/// Returns whether a delete that lost a race may be sent again. It is stricter than [`may_resend_apply`], because a new
+/// annotation may say to keep the object.
+pub fn may_resend_delete(before: &Value, current: &Value) -> bool {
+    fingerprint(before) == fingerprint(current) && config_entries(before).eq(config_entries(current))
 }
 
-/// The server's warnings, as they may be shown.
+/// Returns the server's warnings as one text. Those about a secret object are withheld.
+// RENAME: format_warnings
 pub fn show_warnings(warnings: &[String], secrecy: Secrecy) -> String {
+    if warnings.is_empty() {
+        return String::new();
+    }
     match secrecy {
-        _ if warnings.is_empty() => String::new(),
         Secrecy::Public => warnings.join("; "),
         Secrecy::Secret => "its text is withheld because it may quote a secret value".to_owned(),
     }
@@ -87,9 +98,10 @@ mod tests {
             ("the owner", "/metadata/annotations", json!({names::OWNER: "team/other/2"}), false, false),
             ("the object", "/metadata/uid", json!("2"), false, false),
         ] {
-            let mut now = before.clone();
-            *now.pointer_mut(pointer).unwrap() = value;
-            assert_eq!((may_resend_apply(&before, &now), may_resend_delete(&before, &now)), (apply, delete), "{about}");
+            let mut current = before.clone();
+            *current.pointer_mut(pointer).unwrap() = value;
+            assert_eq!(may_resend_apply(&before, &current), apply, "{about}");
+            assert_eq!(may_resend_delete(&before, &current), delete, "{about}");
         }
     }
 }

@@ -1,9 +1,8 @@
-//! An object of `absent`.
-
-use std::sync::Arc;
+//! The decision for an object in `spec.absent`, which must not exist.
 
 use super::{
     decision::{Action, Answers, Decision},
+    difference::write_or_report,
     input::ObjectInput,
 };
 use crate::{
@@ -15,19 +14,25 @@ use crate::{
     plan::write::Write,
 };
 
-pub(super) fn decide(input: &ObjectInput, record: Record, answers: &Answers) -> Decision {
+pub(super) fn decide(input: &ObjectInput, mut record: Record, answers: &Answers) -> Decision {
+    // The watch cache may still have an object that an earlier pass has deleted.
     let live = input.live.filter(|live| is_terminating(live) || input.recall.deleted != Some(uid(live)));
     let Some(live) = live else {
-        let applied = input.options.writes().then(|| input.mark().to_owned()).or(record.applied.clone());
-        return Decision::new(Action::InSync, Record { uid: None, applied, ..record }, Finding::done(""));
+        record.uid = None;
+        if input.options.writes() {
+            record.applied = Some(input.mark().to_owned());
+        }
+        return Decision::new(Action::InSync, record, Finding::done(""));
     };
     let record = input.identified(record);
     if is_terminating(live) {
         return Decision::new(Action::Wait, record, Finding::pending("it is being deleted"));
     }
-    let delete = answers.refusals.first().map_or(Ok((Write::Delete, Verb::Deleted)), |no| Err(no.error.clone()));
-    let difference = (SyncState::Drifted, "it exists, and must not", Arc::default());
-    let mut decision = input.differs(record, difference, |record, finding| Decision::attempt(record, finding, delete));
+    let finding = Finding::new(SyncState::Drifted, "it exists, and must not");
+    let mut decision = write_or_report(input, record, finding, || match answers.refusals.first() {
+        None => Ok((Write::Delete, Verb::Deleted)),
+        Some(refusal) => Err(refusal.error.clone()),
+    });
     if matches!(decision.action, Action::Report) {
         decision.finding.readiness = Readiness::Ready;
     }

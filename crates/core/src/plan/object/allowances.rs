@@ -1,4 +1,5 @@
-//! Differences that are no drift because of an object's past: what the inventory stores of them, and what it says.
+//! Differences that are not drift because of an object's history: what the inventory stores of them, and what the
+//! status says.
 
 use serde_json::Value;
 
@@ -9,29 +10,35 @@ use crate::{
     plan::item::Task,
 };
 
-/// What the record is to spare from now on.
+/// Returns the hand-edited fields that stay exempt from drift, in the form that the record stores.
 ///
-/// A record that says nothing of it is from the first release, or has been lost. What is there at that first look
-/// stays, and later the list only shrinks.
+/// A record without that list is from the first release, or has been lost. Then all fields that the object has at the
+/// first check are exempt. Afterwards the list only shrinks.
 pub(super) fn still_spared(input: &ObjectInput) -> Option<String> {
     let ObjectInput { record, options, .. } = input;
-    let Some(live) = input.live.filter(|_| record.role.is_none()) else { return record.spared.clone() };
-    let is_known = record.uid.as_deref() == Some(uid(live));
-    let has_past = is_known || (input.claim.origin().is_some() && !options.is_plain);
-    let known = record.spared.as_deref();
-    if !has_past || known == Some("") {
+    let (Some(live), None) = (input.live, record.role) else { return record.spared.clone() };
+    let is_in_inventory = record.uid.as_deref() == Some(uid(live));
+    let has_history = is_in_inventory || (input.claim.origin().is_some() && !options.is_plain);
+    let stored = record.spared.as_deref();
+    if !has_history || stored == Some("") {
         return Some(String::new());
     }
-    Some(spared(live, input.kind, &options.spec.hand_edit_managers, input.secrecy() == Secrecy::Secret, known))
+    Some(spared(live, input.kind, &options.spec.hand_edit_managers, input.secrecy() == Secrecy::Secret, stored))
 }
 
-/// A clause for the message of a claim that has grown, and nothing for any other object.
+/// Returns a clause for the message of a PersistentVolumeClaim that has grown past its manifest. For any other object
+/// the result is empty.
+// RENAME: grown_claim_note
 pub(super) fn remark(input: &ObjectInput, live: &Value) -> String {
-    let manifest = match &input.item.task {
-        Task::Apply(json) if lasting::is_claim(live) => json.parse().unwrap_or_default(),
-        _ => return String::new(),
-    };
-    let Some((declared, size)) = lasting::growth(&manifest, live) else { return String::new() };
-    let [declared, size] = [declared, size].map(|value| input.secrecy().value(value));
-    format!("it has grown to {size}, past the declared {declared}, and a claim cannot shrink")
+    // A manifest that does not parse is reported where it is compared.
+    if let Task::Apply(json) = &input.item.task
+        && lasting::is_claim(live)
+        && let Ok(manifest) = json.parse()
+        && let Some((declared, size)) = lasting::growth(&manifest, live)
+    {
+        let declared = input.secrecy().value(declared);
+        let size = input.secrecy().value(size);
+        return format!("it has grown to {size}, past the declared {declared}, and a claim cannot shrink");
+    }
+    String::new()
 }

@@ -1,8 +1,8 @@
-//! Finds out whether an object differs, with a question for the server only where the local comparison leaves a doubt.
+//! Finds out whether an object has drifted. The server is asked only if the local comparison finds possible drift.
 
 use serde_json::Value;
 
-use super::decision::Checked;
+use super::{decision::Checked, input::ObjectInput};
 use crate::{
     compare::{Comparison, KindSchema, Options, Secrecy, compare, first_violation},
     model::{Error, Refusal},
@@ -12,68 +12,77 @@ use crate::{
 pub(super) struct Compared<'a> {
     pub manifest: &'a Value,
     pub live: &'a Value,
-    pub kind: &'a KindSchema,
+    pub schema: &'a KindSchema,
     pub options: Options<'a>,
     pub secrecy: Secrecy,
     pub comparison: Comparison,
 }
 
-pub(super) enum Check {
+/// The next step in checking an object for drift.
+pub(super) enum CheckStep {
     DryRun(Value),
     Done(Checked),
 }
 
 impl<'a> Compared<'a> {
-    pub fn new(
-        manifest: &'a Value,
-        live: &'a Value,
-        kind: &'a KindSchema,
-        options: Options<'a>,
-        secrecy: Secrecy,
-    ) -> Self {
-        Self { comparison: compare(manifest, live, kind, &options), manifest, live, kind, options, secrecy }
+    pub fn new(input: &'a ObjectInput, manifest: &'a Value, live: &'a Value) -> Self {
+        let options = input.options();
+        let comparison = compare(manifest, live, input.kind, &options);
+        Self { manifest, live, schema: input.kind, options, secrecy: input.secrecy(), comparison }
     }
 
+    /// Returns the drift as far as it is known without the server.
     pub fn estimate(&self) -> Checked {
         Checked { drift: self.comparison.estimate(self.secrecy).into(), doubt: None }
     }
 
-    /// The comparison without the undeclared siblings of what the server objected to, if that gives another target.
-    pub fn cleared(&self, refusal: &Refusal) -> Option<Comparison> {
-        let options = (!refusal.fields.is_empty()).then_some(Options { refused: &refusal.fields, ..self.options })?;
-        Some(compare(self.manifest, self.live, self.kind, &options)).filter(|new| new.target != self.comparison.target)
+    /// Compares again, and removes the undeclared siblings of the fields that the server rejected. Returns `None` if
+    /// that gives the same target.
+    pub fn without_clashing_fields(&self, refusal: &Refusal) -> Option<Comparison> {
+        if refusal.fields.is_empty() {
+            return None;
+        }
+        let options = Options { refused: &refusal.fields, ..self.options };
+        let comparison = compare(self.manifest, self.live, self.schema, &options);
+        if comparison.target == self.comparison.target { None } else { Some(comparison) }
     }
 
-    /// Fails if the manifest breaks its schema.
-    pub fn check(&self, dry_runs: &[Result<Value, Refusal>]) -> Result<Check, Error> {
+    /// Returns the next step, given the dry runs so far. Fails if the manifest violates its schema.
+    pub fn check(&self, dry_runs: &[Result<Value, Refusal>]) -> Result<CheckStep, Error> {
         if self.comparison.is_clean() {
-            return Ok(Check::Done(Checked::default()));
+            return Ok(CheckStep::Done(Checked::default()));
         }
-        let answer = match dry_runs {
-            [] => return Ok(Check::DryRun(self.comparison.target.clone())),
-            [Err(refusal)] if let Some(cleared) = self.cleared(refusal) => return Ok(Check::DryRun(cleared.target)),
-            [.., last] => last,
-        };
-        Ok(Check::Done(match answer {
-            Ok(answer) => Checked {
-                drift: self.comparison.confirm(answer, self.live, self.kind, self.secrecy).into(),
-                doubt: None,
-            },
-            Err(refusal) => {
-                let error = explain(refusal, self.manifest, self.kind, self.secrecy);
-                if error.blames_the_manifest() && first_violation(self.manifest, self.kind).is_some() {
+        match dry_runs {
+            [] => Ok(CheckStep::DryRun(self.comparison.target.clone())),
+            [Err(refusal)] if let Some(retry) = self.without_clashing_fields(refusal) => {
+                Ok(CheckStep::DryRun(retry.target))
+            }
+            [.., Ok(reply)] => {
+                let drift = self.comparison.confirm(reply, self.live, self.schema, self.secrecy);
+                Ok(CheckStep::Done(Checked { drift: drift.into(), doubt: None }))
+            }
+            [.., Err(refusal)] => {
+                let error = self.error_for(refusal);
+                if error.blames_the_manifest() && first_violation(self.manifest, self.schema).is_some() {
                     return Err(error);
                 }
-                Checked { doubt: Some(error), ..self.estimate() }
+                Ok(CheckStep::Done(Checked { doubt: Some(error), ..self.estimate() }))
             }
-        }))
+        }
+    }
+
+    /// Returns the error to report for a refusal of this manifest.
+    pub fn error_for(&self, refusal: &Refusal) -> Error {
+        explain(refusal, self.manifest, self.schema, self.secrecy)
     }
 }
 
-/// For a refusal that sending `manifest` caused. The schema names a wrong field better than the server does.
-pub(super) fn explain(refusal: &Refusal, manifest: &Value, kind: &KindSchema, secrecy: Secrecy) -> Error {
+/// Returns the error to report for a refusal of `manifest`. The schema names a wrong field better than the server does.
+// RENAME: explain_refusal
+pub(super) fn explain(refusal: &Refusal, manifest: &Value, schema: &KindSchema, secrecy: Secrecy) -> Error {
     let Error { severity, message } = &refusal.error;
-    match first_violation(manifest, kind).filter(|_| refusal.error.blames_the_manifest()) {
+    let violation = if refusal.error.blames_the_manifest() { first_violation(manifest, schema) } else { None };
+    match violation {
         Some(violation) if secrecy == Secrecy::Secret => Error::invalid(violation),
         Some(violation) => Error::invalid(format!("{violation} ({message})")),
         None => Error::new(*severity, message),

@@ -1,30 +1,34 @@
 //! The decision for a listed object, whatever the config wants of it.
 
 use super::{
-    absent, allowances,
+    absent, address_conflict, allowances,
     decision::{Action, Answers, Decision},
     hook,
     input::ObjectInput,
-    patched, resource, rolling, room,
+    patched, resource, rolling,
 };
 use crate::{
     model::{Error, Finding, Record, Stall, live::uid},
     plan::item::Task,
 };
 
+/// Decides what to do next about one object, given what the server has answered so far.
 pub fn decide(input: &ObjectInput, answers: &Answers) -> Decision {
-    let input =
-        &ObjectInput { record: &Record { spared: allowances::still_spared(input), ..input.record.clone() }, ..*input };
-    let mut record = input.record.clone();
-    if let Some((live, owner)) = input.live.zip(input.claim.rival()).filter(|_| input.options.claims()) {
+    let stored_record = Record { spared: allowances::still_spared(input), ..input.record.clone() };
+    let input = &ObjectInput { record: &stored_record, ..*input };
+    let mut record = stored_record.clone();
+    if input.options.claims()
+        && let Some(live) = input.live
+        && let Some(other_config) = input.claim.rival()
+    {
         let record = Record { uid: Some(uid(live).to_owned()), origin: None, applied: None, ..record };
-        let conflict = Error::new(Stall::Conflict, format!("it belongs to the DesiredConfig {owner}"));
+        let conflict = Error::new(Stall::Conflict, format!("it belongs to the DesiredConfig {other_config}"));
         return Decision::fail(record, Finding::default(), conflict);
     }
     if input.is_applied() {
         record.applied = Some(input.mark().to_owned());
     }
-    rolling::account_for_look(input, &mut record);
+    rolling::record_observed_change(input, &mut record);
     let decision = match &input.item.task {
         Task::Apply(manifest) if let Some(hook) = &input.item.hook => {
             hook::decide(input, (manifest, hook), record.clone(), answers)
@@ -35,8 +39,10 @@ pub fn decide(input: &ObjectInput, answers: &Answers) -> Decision {
     };
     let mut decision =
         decision.unwrap_or_else(|error| Decision::fail(input.identified(record), Finding::default(), error));
-    if let (Action::InSync | Action::Report, Some(live)) = (&decision.action, input.live) {
+    if let Some(live) = input.live
+        && matches!(decision.action, Action::InSync | Action::Report)
+    {
         decision.finding.note(&allowances::remark(input, live));
     }
-    room::examine(input, decision, answers)
+    address_conflict::diagnose(input, decision, answers)
 }

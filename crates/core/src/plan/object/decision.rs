@@ -1,4 +1,4 @@
-//! What goes into a decision from the server, and what comes out.
+//! The server's answers that go into a decision, and the decision that comes out.
 
 use std::{sync::Arc, time::Instant};
 
@@ -11,55 +11,69 @@ use crate::{
     plan::write::Write,
 };
 
+/// What the caller does next about one object.
 #[derive(Debug)]
+// RENAME: ObjectAction
 pub enum Action {
     InSync,
-    /// It differs, and is left so.
+    /// The object differs, and is left as it is.
     Report,
-    /// Its turn has not come, or it is on its way out.
+    /// The object's turn has not come, or it is being deleted.
     Wait,
-    /// A conflict, or an error. The finding says which.
+    /// There is a conflict or an error. The finding says which.
     Fail,
-    /// A question: what would the server store, if the object were patched into this?
+    /// A question: what would the server store if the object were patched into this?
     DryRun(Value),
-    /// A question: would the server take the object in this form?
+    /// A question: would the server accept the object in this form?
+    // RENAME: Validate
     Trial(Value),
     Write(Write, Verb),
 }
 
-/// What the server has said of this very version of the object.
+/// What the server has said about this very version of the object.
 #[derive(Default)]
+// RENAME: ServerAnswers
 pub struct Answers {
-    /// The verdict of an earlier pass, which makes a comparison needless.
+    /// The drift check of an earlier pass, which makes a new comparison unnecessary.
+    // RENAME: cached_check
     pub recalled: Option<Checked>,
-    /// One for each [`Action::DryRun`], in order.
+    /// The answer to each [`ObjectAction::DryRun`], in order.
     pub dry_runs: Vec<Result<Value, Refusal>>,
-    /// One for each [`Action::Write`], in order.
+    /// The refusal of each [`ObjectAction::Write`], in order.
     pub refusals: Vec<Refusal>,
-    /// To an [`Action::Trial`].
+    /// The answer to an [`ObjectAction::Validate`].
+    // RENAME: validation
     pub trial: Option<Result<Value, Refusal>>,
 }
 
-/// A verdict on drift, which status churn does not outdate.
+/// The result of checking an object for drift. It stays valid while only the object's status changes.
 #[derive(Clone, Debug, Default)]
+// RENAME: DriftCheck
 pub struct Checked {
     pub drift: Arc<[Drift]>,
-    /// Why the server did not confirm the verdict, which is then the local one.
+    /// Why the server did not confirm the drift, which is then the local estimate.
+    // RENAME: confirmation_error
     pub doubt: Option<Error>,
 }
 
+/// The result of [`decide`](super::decide()).
+// RENAME: ObjectDecision
 pub struct Decision {
     pub action: Action,
-    /// With `finding`, where the object stands unless a write changes that.
+    /// The object's inventory record, unless a write changes it.
     pub record: Record,
+    /// The object's finding, unless a write changes it.
     pub finding: Finding,
+    /// When to decide again, even if nothing changes.
     pub retry: Option<Instant>,
-    /// A verdict that is worth recalling.
+    /// A drift check that the caller may cache.
+    // RENAME: drift_check
     pub checked: Option<Checked>,
-    /// For a write of a manifest: that manifest, and how it compared.
+    /// The manifest, if the action writes one.
     pub(super) manifest: Option<Value>,
+    /// How that manifest compared with the live object.
     pub(super) comparison: Option<Comparison>,
-    /// For a write to an object that exists.
+    /// What the comparison learned of the object's controller, if the action writes to an existing object.
     pub(super) traces: Option<Traces>,
 }
 
@@ -72,7 +86,8 @@ impl Decision {
         Self::new(Action::Fail, record, finding.failed(error))
     }
 
-    /// Carries out what an attempt at a write has come to: another write, or an error.
+    /// Returns the decision to send the next write, or to fail if no write is left to try.
+    // RENAME: write_or_fail
     pub(super) fn attempt(record: Record, finding: Finding, write: Result<(Write, Verb), Error>) -> Self {
         match write {
             Ok((write, verb)) => Self::new(Action::Write(write, verb), record, finding),
@@ -80,8 +95,9 @@ impl Decision {
         }
     }
 
-    pub(super) fn after(mut self, checked: Checked) -> Self {
-        self.finding.doubt.clone_from(&checked.doubt);
-        Self { checked: Some(checked), ..self }
+    pub(super) fn with_drift_check(mut self, check: Checked) -> Self {
+        self.finding.doubt.clone_from(&check.doubt);
+        self.checked = Some(check);
+        self
     }
 }

@@ -1,15 +1,15 @@
 //! All that is known of one listed object, and what follows from it for any kind of task.
 
-use std::{sync::Arc, time::Instant};
+use std::time::Instant;
 
 use serde_json::Value;
 
-use super::decision::{Action, Checked, Decision};
+use super::decision::Checked;
 use crate::{
-    api::{Drift, HandEdits, Mode, Origin, SyncState, names, summarize},
+    api::{HandEdits, Mode, Origin, names},
     compare::{Ignore, KindSchema, Options, Secrecy, Stance, owners::manager_at, path::Path},
     model::{
-        Finding, Hold, ObjectKey, Owner, Record,
+        ObjectKey, Owner, Record,
         hash::hash,
         live::{annotation, job_result, uid},
     },
@@ -24,33 +24,45 @@ use crate::{
     },
 };
 
+/// The input of [`decide`](super::decide()).
 #[derive(Clone, Copy)]
 pub struct ObjectInput<'a> {
     pub options: &'a ReconcileOptions<'a>,
     pub desired: &'a Desired,
+    // RENAME: object
     pub item: &'a DesiredObject,
+    // RENAME: schema
     pub kind: &'a KindSchema,
-    /// What `ignore` says of this object.
+    /// What `spec.ignore` says of this object.
     pub ignore: &'a Ignore,
+    /// The object's inventory record from the last pass.
     pub record: &'a Record,
     pub live: Option<&'a Value>,
+    /// Which config the live object belongs to.
     pub claim: &'a Claim,
-    /// The other configs that have a patch on it, and still exist.
+    /// The other configs that have a patch on the object, and that still exist.
     pub patchers: &'a [Owner],
+    // RENAME: sequencing
     pub turn: Turn<'a>,
+    // RENAME: cached
     pub recall: CachedFacts<'a>,
 }
 
 /// What the config's other objects mean for this one.
 #[derive(Clone, Copy, Default, Hash)]
+// RENAME: Sequencing
 pub struct Turn<'a> {
-    /// Why a first apply or an edit has to wait.
+    /// Why a first apply or an edit has to wait, if it has to.
     pub gate: Option<Gate>,
-    /// For a workload: the latest change to the settings that it uses.
+    /// For a workload, the latest change to the ConfigMaps and Secrets that it uses.
+    // RENAME: data_change
     pub change: Option<Change<'a>>,
-    /// For a hook that is due.
+    /// For a hook, the run that is due.
+    // RENAME: hook_run
     pub run: Option<Run>,
-    /// For a hook: the record is stored as it is, so the object need not be there to tell of its run.
+    /// For a hook, whether the status has its record as it is. The hook's object is then no longer needed to show how
+    /// the run ended.
+    // RENAME: is_record_saved
     pub is_saved: bool,
 }
 
@@ -58,24 +70,18 @@ pub struct Turn<'a> {
 #[derive(Clone, Copy, Default)]
 pub struct CachedFacts<'a> {
     /// The digest of a secret manifest that is known to be applied.
+    // RENAME: applied_digest
     pub applied: Option<&'a str>,
-    /// The UID of the object that a delete removed. The cache may not have caught up.
+    /// The UID of the object that a delete removed. The watch cache may still have that object.
+    // RENAME: deleted_uid
     pub deleted: Option<&'a str>,
     /// The object as it was when it was deleted.
     pub last_seen: Option<&'a Value>,
-    /// Corrections back off until then.
+    /// Corrections back off until this time.
     pub contested_until: Option<Instant>,
-    /// An update broke off, perhaps between its patch and its apply.
+    /// An update was interrupted, perhaps between its patch and its apply.
+    // RENAME: has_unfinished_update
     pub owes_apply: bool,
-}
-
-/// Why an object that differs is not written now.
-#[derive(Clone, Copy)]
-enum Obstacle {
-    Mode,
-    Pause,
-    Gate(Gate),
-    Contested(Instant),
 }
 
 impl ObjectInput<'_> {
@@ -83,61 +89,74 @@ impl ObjectInput<'_> {
         &self.record.key
     }
 
+    /// Returns whether the object's values must be hidden, judging by both the manifest and the live object.
     pub fn secrecy(&self) -> Secrecy {
         self.live.map_or(self.item.secrecy, |live| self.item.secrecy_beside(live))
     }
 
+    /// Returns what the record's `applied` field holds once this manifest is applied.
+    // RENAME: manifest_digest
     pub(super) fn mark(&self) -> &str {
         self.desired.mark(self.item)
     }
 
-    /// Whether this very manifest was applied before, so that a difference now is drift and not an edit.
+    /// Returns whether this very manifest was applied before, so that a difference now is drift and not an edit.
     pub(super) fn is_applied(&self) -> bool {
         let Some(recorded) = &self.record.applied else { return false };
-        if self.item.hook.is_some() || self.restart_due().is_some() {
+        if self.item.hook.is_some() || self.restart_due().is_some() || self.reruns_job() {
             return false;
         }
-        let by_digest = || match self.recall.applied {
-            Some(digest) => digest == self.item.digest,
-            None => {
-                self.live.and_then(|live| annotation(live, names::DIGEST))
-                    == Some(&self.item.salted_digest(self.options.owner))
-            }
-        };
-        !self.runs_again() && (self.desired.is_marked(self.item, recorded) || (self.item.is_secret() && by_digest()))
+        self.desired.is_marked(self.item, recorded) || (self.item.is_secret() && self.is_secret_digest_applied())
     }
 
-    /// The change to its settings that the workload is to be rolled for.
+    /// The record identifies a secret manifest only by the versions of its sources. This compares the content.
+    fn is_secret_digest_applied(&self) -> bool {
+        if let Some(digest) = self.recall.applied {
+            return digest == self.item.digest;
+        }
+        let live_digest = self.live.and_then(|live| annotation(live, names::DIGEST));
+        live_digest == Some(&self.item.salted_digest(self.options.owner))
+    }
+
+    /// Returns the time of the data change for which the workload must be rolled, if it must.
     pub(super) fn restart_due(&self) -> Option<&str> {
-        restart::due(self.item, self.record, self.live?, self.turn.change)
+        restart::restart_due(self.item, self.record, self.live?, self.turn.change)
     }
 
-    /// The origin that the live object has, or is about to get back.
+    /// Returns the origin that the live object has, or is about to get back.
     pub(super) fn origin(&self) -> Option<Origin> {
         self.claim.origin().or_else(|| restored_origin(self.options.owner, self.live?))
     }
 
-    /// A requested reconcile runs a Job again that has removed itself.
-    pub(super) fn runs_again(&self) -> bool {
+    /// Returns whether a requested reconcile runs a Job again that has removed itself.
+    pub(super) fn reruns_job(&self) -> bool {
         self.item.removes_itself && self.live.is_none() && self.options.forced && self.options.writes()
     }
 
+    /// Returns whether the mode allows a difference to be written.
     pub(super) fn may_write(&self) -> bool {
         self.options.mode == Mode::Enforce || (self.options.mode == Mode::Apply && !self.is_applied())
     }
 
-    /// The record, with what the live object says of itself.
+    /// Returns whether the manifest is new or edited, and the mode allows writing it.
+    pub(super) fn has_edit_to_write(&self) -> bool {
+        self.may_write() && !self.is_applied()
+    }
+
+    /// Returns the record with the live object's UID and origin, and with the result of a Job that removes itself.
+    // RENAME: with_live_facts
     pub(super) fn identified(&self, record: Record) -> Record {
         let Some(live) = self.live else { return record };
         Record {
             uid: Some(uid(live).to_owned()),
-            origin: self.claim.origin().filter(|_| record.role.is_none()),
-            finished: job_result(live).filter(|_| self.item.removes_itself),
+            origin: if record.role.is_none() { self.claim.origin() } else { None },
+            finished: if self.item.removes_itself { job_result(live) } else { None },
             ..record
         }
     }
 
-    pub(super) fn stance(&self) -> Stance {
+    /// Returns whether the config owns the live object, adopts it, patches it or only observes it.
+    pub(super) fn relationship(&self) -> Stance {
         match (&self.item.task, self.claim) {
             (Task::Patch(_) | Task::Absent { .. }, _) => Stance::Partial,
             (_, Claim::Ours(_)) => Stance::Owned,
@@ -146,92 +165,57 @@ impl ObjectInput<'_> {
         }
     }
 
+    // RENAME: compare_options
     pub(super) fn options(&self) -> Options<'_> {
-        let (stance, mutated) = (self.stance(), self.record.mutated);
+        let relationship = self.relationship();
         let options = Options {
             people: &self.options.spec.hand_edit_managers,
             take_over: self.options.spec.take_over,
             spared: self.record.spared.as_deref().unwrap_or_default(),
             restored: &self.record.restored,
             lent: &self.record.lent,
-            edited: self.may_write() && !self.is_applied(),
-            ..Options::new(stance, &self.options.manager, self.ignore)
+            edited: self.has_edit_to_write(),
+            ..Options::new(relationship, &self.options.manager, self.ignore)
         };
-        if stance == Stance::Partial {
+        if relationship == Stance::Partial {
             return options;
         }
         let is_same_object = self.live.is_some_and(|live| self.record.uid.as_deref() == Some(uid(live)));
-        let settled = stance == Stance::Owned && is_same_object && self.is_applied();
+        let is_applied_to_this_object = relationship == Stance::Owned && is_same_object && self.is_applied();
+        // A requested reconcile asks the server about every possible difference, unless admission is known to change
+        // the manifest.
+        let rechecks_all = self.options.forced && !self.record.mutated;
         Options {
             hand_edits: self.options.spec.hand_edits == HandEdits::Drift,
-            // A requested check asks the server about every doubt, except what admission is known to have changed.
-            settled: settled && (mutated || !self.options.forced),
-            mutated,
+            settled: is_applied_to_this_object && !rechecks_all,
+            mutated: self.record.mutated,
             ..options
         }
     }
 
-    /// Changes with anything that a [`Checked`] depends on, beside the manifest, the live object and the schema.
+    /// Returns a hash of all that a [`DriftCheck`] depends on besides the manifest, the live object and the schema.
+    // RENAME: comparison_rules_hash
     pub fn comparison_rules(&self) -> u64 {
         let spec = self.options.spec;
         let hand_edits = (spec.hand_edits == HandEdits::Drift, &spec.hand_edit_managers);
-        hash((self.stance(), self.ignore, hand_edits, spec.take_over, &self.record.restored, self.restart_due()))
+        hash((self.relationship(), self.ignore, hand_edits, spec.take_over, &self.record.restored, self.restart_due()))
     }
 
-    /// Whether the number of replicas is the manifest's to say, and not an autoscaler's.
+    /// Returns whether the manifest sets the number of replicas, rather than leaving it to an autoscaler.
     pub fn declares_replicas(&self) -> bool {
         let replicas = Path::of_fields(&["spec", "replicas"]);
-        let is_ignored_manager = |live| {
+        let has_ignored_manager = |live| {
             !self.ignore.managers.is_empty()
                 && manager_at(live, self.kind, &replicas).is_some_and(|manager| self.ignore.managers.contains(&manager))
         };
         self.item.declares_replicas
             && !self.ignore.paths.iter().any(|ignored| replicas.0.starts_with(&ignored.0))
-            && !self.live.is_some_and(is_ignored_manager)
+            && !self.live.is_some_and(has_ignored_manager)
     }
 
-    /// An edit that the server could not vouch for is written, to be safe.
-    pub(super) fn finds_in_sync(&self, checked: &Checked) -> bool {
-        checked.drift.is_empty() && (checked.doubt.is_none() || self.is_applied() || !self.may_write())
-    }
-
-    fn obstacle(&self) -> Option<Obstacle> {
-        match (self.may_write(), self.is_applied()) {
-            (false, false) if self.options.claims() => Some(Obstacle::Pause),
-            (false, _) => Some(Obstacle::Mode),
-            (true, false) => self.turn.gate.map(Obstacle::Gate),
-            (true, true) => self.recall.contested_until.filter(|_| !self.options.forced).map(Obstacle::Contested),
-        }
-    }
-
-    /// Whether a difference would be written at once, so that the reply can stand in for a dry run.
-    pub(super) fn writes_at_once(&self) -> bool {
-        self.obstacle().is_none()
-    }
-
-    /// The decision for an object that differs: `write`, unless something is in the way.
-    pub(super) fn differs(
-        &self,
-        record: Record,
-        (sync, message, drift): (SyncState, &str, Arc<[Drift]>),
-        write: impl FnOnce(Record, Finding) -> Decision,
-    ) -> Decision {
-        // An edit that is about to be written is no drift.
-        let sync = if self.may_write() && !self.is_applied() { SyncState::Pending } else { sync };
-        let finding = Finding { drift, ..Finding::new(sync, message) };
-        let (action, hold, message, retry) = match self.obstacle() {
-            None => return write(record, finding),
-            Some(Obstacle::Mode) => (Action::Report, Some(Hold::Mode), message.to_owned(), None),
-            Some(Obstacle::Pause) => {
-                (Action::Report, Some(Hold::Pause), "a pause holds back its manifest".into(), None)
-            }
-            Some(Obstacle::Gate(gate)) => (Action::Wait, None, gate.to_string(), None),
-            Some(Obstacle::Contested(until)) => {
-                let what = summarize(&finding.drift, 0).unwrap_or_else(|| "its existence".to_owned());
-                let message = format!("corrections back off, because it keeps being changed: {what}");
-                (Action::Report, Some(Hold::Contested), message, Some(until))
-            }
-        };
-        Decision { retry, ..Decision::new(action, record, Finding { hold, message, ..finding }) }
+    /// Returns whether the check shows that there is nothing to write. If the server could not confirm that an edit
+    /// changes nothing, the edit is written to be safe.
+    pub(super) fn is_in_sync(&self, check: &Checked) -> bool {
+        check.drift.is_empty() && (check.doubt.is_none() || !self.has_edit_to_write())
     }
 }

@@ -1,21 +1,22 @@
 //! What to do about one object that a config lists.
 //!
-//! [`decide`] takes a [`ObjectInput`] and the server's [`Answers`] so far, and gives an [`Action`]. After a dry run or a
-//! refused write it is called again with one more answer. After a write that went through, [`conclude`] says where
-//! that leaves the object.
+//! [`decide`] takes an [`ObjectInput`] and the [`ServerAnswers`] so far, and returns an [`ObjectAction`]. After a dry
+//! run or a refused write, the caller calls it again with one more answer. After a write that succeeded, [`conclude`]
+//! returns the object's outcome.
 
 mod absent;
+mod address_conflict;
 mod allowances;
 mod check;
 mod conclude;
 mod decide;
 mod decision;
+mod difference;
 mod hook;
 mod input;
 mod patched;
 mod resource;
 mod rolling;
-mod room;
 #[cfg(test)]
 mod tests;
 mod unserved;

@@ -1,27 +1,29 @@
-//! The target of `patches`. They are written as ordinary patches, since an apply could not put an earlier value back.
+//! The decision for the target of `spec.patches`. It is written with an ordinary patch, because a server-side apply
+//! could not put an earlier value back.
 
 use serde_json::Value;
 
 use super::{
-    check::{Check, Compared, explain},
+    check::{CheckStep, Compared, explain},
     decision::{Action, Answers, Decision},
+    difference::write_or_report,
     input::ObjectInput,
 };
 use crate::{
     api::{Patch, SyncState},
     model::{Error, Finding, Hold, Owner, Record, Refusal, Stall, Verb},
     plan::{
-        patch::{Patched, Undo, overlay},
+        patch::{PatchOptions, Patched, Undo, apply_patches},
         write::Write,
     },
 };
 
 /// The server's limit on all annotations of one object.
-const ANNOTATION_BYTES: usize = 256 << 10;
+const MAX_ANNOTATION_BYTES: usize = 256 << 10;
 
-/// The other configs whose undo records the object carries.
-pub fn other_patchers(us: &Owner, live: &Value) -> Vec<Owner> {
-    Undo::all(live).map(|(by, _)| by).filter(|by| by != us).collect()
+/// Returns the configs other than this one whose undo records the object carries.
+pub fn other_patchers(config: &Owner, live: &Value) -> Vec<Owner> {
+    Undo::read_all(live).map(|(patcher, _)| patcher).filter(|patcher| patcher != config).collect()
 }
 
 pub(super) fn decide(
@@ -31,90 +33,119 @@ pub(super) fn decide(
     answers: &Answers,
 ) -> Result<Decision, Error> {
     let options = input.options;
-    let Some(live) = input.live else {
-        let sync = if input.is_applied() || !options.writes() { SyncState::Missing } else { SyncState::Pending };
-        let finding = Finding::new(sync, "it does not exist, and a patch never creates it");
-        return Ok(Decision::new(
-            Action::Wait,
-            record,
-            Finding { hold: (!options.writes()).then_some(Hold::Mode), ..finding },
-        ));
-    };
+    let Some(live) = input.live else { return Ok(Decision::new(Action::Wait, record, missing_finding(input))) };
     let mut record = input.identified(record);
-    let (patched, undo) = patch(input, patches, live, &[])?;
-    if let Some(conflict) = clash(input, &patched.changes, live).filter(|_| options.claims()) {
-        return Err(conflict);
+    let PatchPlan { patched, undo } = plan_patch(input, patches, live, &[])?;
+    if options.claims() {
+        check_conflicts(input, &patched.changes, live)?;
     }
-    let compared = || Compared::new(&patched.manifest, live, input.kind, input.options(), input.secrecy());
-    let checked = match &answers.recalled {
-        Some(checked) => checked.clone(),
-        None => match compared().check(&answers.dry_runs)? {
-            Check::DryRun(target) => return Ok(Decision::new(Action::DryRun(target), record, Finding::default())),
-            Check::Done(checked) => checked,
+    let compare = || Compared::new(input, &patched.manifest, live);
+    let check = match &answers.recalled {
+        Some(cached) => cached.clone(),
+        None => match compare().check(&answers.dry_runs)? {
+            CheckStep::DryRun(target) => return Ok(Decision::new(Action::DryRun(target), record, Finding::default())),
+            CheckStep::Done(check) => check,
         },
     };
-    // An edit may drop part of the patch, which no comparison of the rest would show.
-    let stored = Undo::read(live, options.owner);
-    let takes_off = !input.is_applied() && !stored.is_empty() && !stored.has_same_places(&undo);
-    if input.finds_in_sync(&checked) && !takes_off {
+    // An edit may drop part of the patch, which a comparison of the remaining part would not show.
+    let stored_undo = Undo::read(live, options.owner);
+    let drops_fields = !input.is_applied() && !stored_undo.is_empty() && !stored_undo.has_same_paths(&undo);
+    if input.is_in_sync(&check) && !drops_fields {
         if options.writes() {
             record.applied = Some(input.mark().to_owned());
         }
-        return Ok(Decision::new(Action::InSync, record, Finding::new(SyncState::InSync, "")).after(checked));
+        return Ok(Decision::new(Action::InSync, record, Finding::new(SyncState::InSync, "")).with_drift_check(check));
     }
-    let mut drift = checked.drift.to_vec();
-    if takes_off {
-        let taken_off = stored.differences(live, &patched.target, input.secrecy());
-        drift.extend(taken_off.into_iter().filter(|new| checked.drift.iter().all(|known| known.path != new.path)));
+    let mut drift = check.drift.to_vec();
+    if drops_fields {
+        let dropped = stored_undo.differences(live, &patched.target, input.secrecy());
+        drift.extend(dropped.into_iter().filter(|new| check.drift.iter().all(|known| known.path != new.path)));
     }
-    let decision = input.differs(record, (SyncState::Drifted, "", drift.into()), |record, finding| {
-        Decision::attempt(record, finding, write(input, patches, live, &answers.refusals))
-    });
-    Ok(Decision { traces: Some(compared().comparison.traces), ..decision.after(checked) })
+    let finding = Finding { drift: drift.into(), ..Finding::new(SyncState::Drifted, "") };
+    let mut decision = write_or_report(input, record, finding, || next_write(input, patches, live, &answers.refusals));
+    decision.traces = Some(compare().comparison.traces);
+    Ok(decision.with_drift_check(check))
 }
 
-/// What the patches make of the object, and the undo record that goes with it.
-fn patch(input: &ObjectInput, patches: &[Patch], live: &Value, refused: &[String]) -> Result<(Patched, Undo), Error> {
-    let (mut undo, mut base) = (Undo::read(live, input.options.owner), live.clone());
+fn missing_finding(input: &ObjectInput) -> Finding {
+    let message = "it does not exist, and a patch never creates it";
+    if !input.options.writes() {
+        return Finding { hold: Some(Hold::Mode), ..Finding::new(SyncState::Missing, message) };
+    }
+    Finding::new(if input.is_applied() { SyncState::Missing } else { SyncState::Pending }, message)
+}
+
+/// What the patches make of the object, and the undo record to store with that.
+struct PatchPlan {
+    patched: Patched,
+    undo: Undo,
+}
+
+fn plan_patch(
+    input: &ObjectInput,
+    patches: &[Patch],
+    live: &Value,
+    refused_fields: &[String],
+) -> Result<PatchPlan, Error> {
+    let mut undo = Undo::read(live, input.options.owner);
+    let mut base = live.clone();
     // These are not the patches that were last applied, so the earlier ones come off first.
     if !input.is_applied() {
-        std::mem::take(&mut undo).revert(&mut base);
+        undo.revert(&mut base);
+        undo = Undo::default();
     }
-    let people = &input.options.spec.hand_edit_managers;
-    let patched = overlay(patches, &base, input.kind, input.ignore, people, refused).map_err(Error::invalid)?;
-    let undo = patched.record(undo);
-    Ok((patched, undo))
+    let hand_edit_managers = &input.options.spec.hand_edit_managers;
+    let options = PatchOptions { schema: input.kind, ignore: input.ignore, hand_edit_managers, refused_fields };
+    let patched = apply_patches(patches, &base, &options).map_err(Error::invalid)?;
+    let undo = patched.updated_undo(undo);
+    Ok(PatchPlan { patched, undo })
 }
 
-fn clash(input: &ObjectInput, changes: &Undo, live: &Value) -> Option<Error> {
-    Undo::all(live).filter(|(other, _)| input.patchers.contains(other)).find_map(|(other, undo)| {
-        let what = changes.overlap(&undo)?;
-        Some(Error::new(Stall::Conflict, format!("{what} is patched by the DesiredConfig {}", other.id)))
-    })
+/// Fails if another config has patched one of the fields or flags that these changes are about.
+fn check_conflicts(input: &ObjectInput, changes: &Undo, live: &Value) -> Result<(), Error> {
+    for (other, undo) in Undo::read_all(live) {
+        if input.patchers.contains(&other)
+            && let Some(shared) = changes.overlap(&undo)
+        {
+            return Err(Error::new(Stall::Conflict, format!("{shared} is patched by the DesiredConfig {}", other.id)));
+        }
+    }
+    Ok(())
 }
 
-/// The next attempt, after these refusals: the patch, and then the same without what clashed with it.
-fn write(input: &ObjectInput, patches: &[Patch], live: &Value, refusals: &[Refusal]) -> Result<(Write, Verb), Error> {
-    let refused = refusals.first().map(|refusal| refusal.fields.as_slice()).unwrap_or_default();
-    let (Patched { mut target, manifest, .. }, undo) = patch(input, patches, live, refused)?;
-    if let Some(last) = refusals.last().filter(|_| refusals.len() > 1 || refused.is_empty()) {
-        let error = explain(last, &manifest, input.kind, input.secrecy());
+/// Returns the next write after these refusals. The first is the patch. If the server names the fields that it rejects,
+/// the second is the same patch without the undeclared fields that clash with those.
+fn next_write(
+    input: &ObjectInput,
+    patches: &[Patch],
+    live: &Value,
+    refusals: &[Refusal],
+) -> Result<(Write, Verb), Error> {
+    let refused_fields = refusals.first().map(|refusal| refusal.fields.as_slice()).unwrap_or_default();
+    let PatchPlan { patched, undo } = plan_patch(input, patches, live, refused_fields)?;
+    let may_retry = refusals.len() == 1 && !refused_fields.is_empty();
+    if let Some(refusal) = refusals.last()
+        && !may_retry
+    {
+        let error = explain(refusal, &patched.manifest, input.kind, input.secrecy());
         return Err(if error.blames_the_manifest() { Error::invalid(error.message) } else { error });
     }
+    let mut target = patched.target;
     undo.store(&mut target, input.options.owner);
-    if let Some(bytes) = Some(annotation_bytes(&target)).filter(|bytes| *bytes > ANNOTATION_BYTES) {
+    let bytes = annotation_bytes(&target);
+    if bytes > MAX_ANNOTATION_BYTES {
         let message = format!(
             "with the undo record, which holds the values that the patch replaces, its annotations would take {} KiB, \
              and the limit is {} KiB, so it is not patched; patch fewer or smaller values",
             bytes.div_ceil(1024),
-            ANNOTATION_BYTES >> 10
+            MAX_ANNOTATION_BYTES >> 10
         );
         return Err(Error::new(Stall::TooLarge, message));
     }
     Ok((Write::Patch(target), Verb::Patched))
 }
 
-/// As the server counts them.
+/// Returns the size of the object's annotations, as the server counts it.
 fn annotation_bytes(object: &Value) -> usize {
     let annotations = object["metadata"]["annotations"].as_object().into_iter().flatten();
     annotations.map(|(name, value)| name.len() + value.as_str().map_or(0, str::len)).sum()

@@ -1,12 +1,11 @@
-//! An object of `resources`: create it, adopt it, correct it, or find it in sync.
-
-use std::sync::Arc;
+//! The decision for an object in `spec.resources`: create it, adopt it, correct it, or find it in sync.
 
 use serde_json::Value;
 
 use super::{
-    check::{Check, Compared, explain},
+    check::{CheckStep, Compared, explain},
     decision::{Action, Answers, Checked, Decision},
+    difference::{write_or_report, writes_at_once},
     input::ObjectInput,
     rolling,
 };
@@ -25,152 +24,178 @@ use crate::{
 };
 
 pub(super) fn decide(input: &ObjectInput, json: &Json, record: Record, answers: &Answers) -> Result<Decision, Error> {
-    let manifest = || finish_manifest(json, input.key(), input.kind).map_err(Error::invalid);
-    let Some(live) = input.live else { return missing(input, manifest, record, answers) };
+    let Some(live) = input.live else { return decide_missing(input, json, record, answers) };
     let mut record = input.identified(record);
+    // The deletion of a Job with a TTL is not drift.
     if is_terminating(live) && !(input.item.removes_itself && input.is_applied()) {
         let is_drift = input.is_applied() || !input.options.writes();
         let sync = if is_drift { SyncState::Drifted } else { SyncState::Pending };
         return Ok(Decision::new(Action::Wait, record, Finding::new(sync, "it is being deleted")));
     }
 
-    let must_record = must_record(input, live);
-    let recalled = answers.recalled.as_ref().filter(|_| !must_record);
-    if let Some(checked) = recalled.filter(|checked| input.finds_in_sync(checked)) {
-        return Ok(in_sync(input, record, checked.clone()));
+    let must_apply = must_apply_to_record_ownership(input, live);
+    let cached_check = if must_apply { None } else { answers.recalled.as_ref() };
+    if let Some(check) = cached_check
+        && input.is_in_sync(check)
+    {
+        return Ok(in_sync(input, record, check.clone()));
     }
-    let mut manifest = manifest()?;
-    restart::mark(&mut manifest, live, input.restart_due());
-    let compared = Compared::new(&manifest, live, input.kind, input.options(), input.secrecy());
-    if input.stance() == Stance::Owned {
+    let mut manifest = parse_manifest(input, json)?;
+    restart::annotate_pod_template(&mut manifest, live, input.restart_due());
+    let compared = Compared::new(input, &manifest, live);
+    if input.relationship() == Stance::Owned {
         record.lent = compared.comparison.traces.lent(&record.lent);
     }
-    let needs_no_check = (must_record && input.turn.gate != Some(Gate::FirstLook))
-        || (compared.comparison.certainly_differs() && input.writes_at_once());
-    let immutable = silently_immutable(input, &compared);
-    let checked = match recalled {
-        _ if immutable.is_some() => Some(Checked { doubt: immutable.clone(), ..compared.estimate() }),
-        Some(checked) => Some(checked.clone()),
-        None if needs_no_check => None,
-        None => match compared.check(&answers.dry_runs)? {
-            Check::DryRun(target) => return Ok(Decision::new(Action::DryRun(target), record, Finding::default())),
-            Check::Done(checked) if input.finds_in_sync(&checked) => {
-                return Ok(in_sync(input, record, checked));
-            }
-            Check::Done(checked) => Some(checked),
-        },
+
+    let immutable_error = unreported_immutable_change(input, &compared);
+    let writes_without_check = (must_apply && input.turn.gate != Some(Gate::FirstLook))
+        || (compared.comparison.certainly_differs() && writes_at_once(input));
+    let check = if immutable_error.is_some() {
+        Some(Checked { doubt: immutable_error.clone(), ..compared.estimate() })
+    } else if let Some(check) = cached_check {
+        Some(check.clone())
+    } else if writes_without_check {
+        None
+    } else {
+        match compared.check(&answers.dry_runs)? {
+            CheckStep::DryRun(target) => return Ok(Decision::new(Action::DryRun(target), record, Finding::default())),
+            CheckStep::Done(check) if input.is_in_sync(&check) => return Ok(in_sync(input, record, check)),
+            CheckStep::Done(check) => Some(check),
+        }
     };
-    let drift = checked.clone().unwrap_or_else(|| compared.estimate()).drift;
+
+    let drift = match &check {
+        Some(check) => check.drift.clone(),
+        None => compared.estimate().drift,
+    };
     let sync = if drift.is_empty() { SyncState::InSync } else { SyncState::Drifted };
-    let mut decision = input.differs(record, (sync, "", drift), |record, finding| {
-        let write = match immutable {
-            Some(error) => replace(input, &compared, error, answers.refusals.first()),
-            None => change(input, &compared, &answers.refusals),
-        };
-        Decision::attempt(record, finding, write)
+    let finding = Finding { drift, ..Finding::new(sync, "") };
+    let mut decision = write_or_report(input, record, finding, || match immutable_error {
+        Some(error) => recreate(input, &compared, error, answers.refusals.first()),
+        None => next_write(input, &compared, &answers.refusals),
     });
     decision.traces = Some(compared.comparison.traces.clone());
     decision.comparison = Some(compared.comparison);
     decision.manifest = Some(manifest);
-    Ok(checked.into_iter().fold(decision, Decision::after))
+    Ok(match check {
+        Some(check) => decision.with_drift_check(check),
+        None => decision,
+    })
 }
 
-/// The refusal that the server does not give. A manifest that an earlier release took as applied is left so.
-fn silently_immutable(input: &ObjectInput, compared: &Compared) -> Option<Error> {
+fn parse_manifest(input: &ObjectInput, json: &Json) -> Result<Value, Error> {
+    finish_manifest(json, input.key(), input.kind).map_err(Error::invalid)
+}
+
+/// Returns the error for an edit that drops `clusterIP: None`, which the server accepts and ignores. A manifest that an
+/// earlier release recorded as applied is left as it is.
+fn unreported_immutable_change(input: &ObjectInput, compared: &Compared) -> Option<Error> {
     let message = "the edit changes what is immutable: spec.clusterIP: a headless Service keeps clusterIP: None";
     (compared.comparison.drops_headless && !input.is_applied()).then(|| Error::new(Stall::Immutable, message))
 }
 
-/// Without its stamp and its record of an apply, the config could not tell later what is its own.
-fn must_record(input: &ObjectInput, live: &Value) -> bool {
-    let ObjectInput { options, claim, recall, .. } = input;
-    let is_recorded = claim.origin().is_some_and(|origin| is_stamped(options.owner, live, origin))
+/// Returns whether the manifest must be applied even if no field differs. Without its annotations and its entry in
+/// `managedFields`, the config could not tell later what it owns.
+fn must_apply_to_record_ownership(input: &ObjectInput, live: &Value) -> bool {
+    let options = input.options;
+    let is_recorded = input.claim.origin().is_some_and(|origin| is_stamped(options.owner, live, origin))
         && has_applied_this_version(live, &options.manager)
-        && !recall.owes_apply
+        && !input.recall.owes_apply
         && !rolling::changes_data(input);
     input.may_write() && !options.is_plain && !is_recorded
 }
 
-fn in_sync(input: &ObjectInput, mut record: Record, checked: Checked) -> Decision {
-    if record.origin.is_some() && checked.doubt.is_none() {
+fn in_sync(input: &ObjectInput, mut record: Record, check: Checked) -> Decision {
+    if record.origin.is_some() && check.doubt.is_none() {
         record.applied = Some(input.mark().to_owned());
     }
-    Decision::new(Action::InSync, record, Finding::new(SyncState::InSync, "")).after(checked)
+    Decision::new(Action::InSync, record, Finding::new(SyncState::InSync, "")).with_drift_check(check)
 }
 
-fn missing(
-    input: &ObjectInput,
-    manifest: impl FnOnce() -> Result<Value, Error>,
-    mut record: Record,
-    answers: &Answers,
-) -> Result<Decision, Error> {
+fn decide_missing(input: &ObjectInput, json: &Json, mut record: Record, answers: &Answers) -> Result<Decision, Error> {
     let options = input.options;
-    if input.runs_again() {
+    if input.reruns_job() {
         record.applied = None;
     } else if input.item.removes_itself && (input.is_applied() || !options.claims() || options.is_plain) {
-        return Ok(expired(input, record));
+        return Ok(decide_expired_job(input, record));
     }
-    let manifest = manifest()?;
-    let create = match answers.refusals.first() {
+    let manifest = parse_manifest(input, json)?;
+    let finding = Finding::new(SyncState::Missing, "it does not exist");
+    let decision = write_or_report(input, record, finding, || match answers.refusals.first() {
         None => Ok((Write::Create(stamped(input, manifest.clone(), Origin::Created)), Verb::Created)),
         Some(refusal) => Err(explain(refusal, &manifest, input.kind, input.secrecy())),
-    };
-    let difference = (SyncState::Missing, "it does not exist", Arc::default());
-    let decision = input.differs(record, difference, |record, finding| Decision::attempt(record, finding, create));
+    });
     Ok(Decision { manifest: Some(manifest), ..decision })
 }
 
-/// A Job that removes itself and is gone keeps its last verdict.
-fn expired(input: &ObjectInput, mut record: Record) -> Decision {
-    let seen = input.recall.last_seen.filter(|job| record.uid.as_deref() == Some(uid(job))).and_then(job_result);
-    record.finished = seen.or(record.finished);
-    let again = "edit it or request a reconcile to run it again";
+/// A Job that its TTL has removed keeps its last result.
+fn decide_expired_job(input: &ObjectInput, mut record: Record) -> Decision {
+    if let Some(job) = input.recall.last_seen
+        && record.uid.as_deref() == Some(uid(job))
+        && let Some(result) = job_result(job)
+    {
+        record.finished = Some(result);
+    }
+    let advice = "edit it or request a reconcile to run it again";
     let failed = |message| Finding { readiness: Readiness::Failed, ..Finding::done(message) };
     let finding = match record.finished {
         Some(Readiness::Ready) => Finding::done("it completed, and its TTL removed it"),
-        Some(_) => failed(format!("it failed, and its TTL removed it; {again}")),
-        None if input.is_applied() => failed(format!("it is gone, and was not seen to finish; {again}")),
+        Some(_) => failed(format!("it failed, and its TTL removed it; {advice}")),
+        None if input.is_applied() => failed(format!("it is gone, and was not seen to finish; {advice}")),
         None => Finding::done("it is gone, as its TTL allows"),
     };
     Decision::new(Action::InSync, record, finding)
 }
 
+/// Returns the body with the annotations that the config keeps on its objects.
+// RENAME: with_owner_annotations
 pub(super) fn stamped(input: &ObjectInput, mut body: Value, origin: Origin) -> Value {
-    let ObjectInput { options, item, .. } = input;
-    if !options.is_plain || input.claim.origin().is_some() {
-        options.owner.stamp(&mut body, origin);
-        restart::stamp(item, options.owner, rolling::data_changed_at(input), &mut body);
-        if item.is_secret() {
-            annotate(&mut body, names::DIGEST, Some(item.salted_digest(options.owner)));
-        }
+    let owner = input.options.owner;
+    if input.options.is_plain && input.claim.origin().is_none() {
+        return body;
+    }
+    owner.stamp(&mut body, origin);
+    restart::annotate_settings(input.item, owner, rolling::data_changed_at(input), &mut body);
+    if input.item.is_secret() {
+        annotate(&mut body, names::DIGEST, Some(input.item.salted_digest(owner)));
     }
     body
 }
 
-/// The next attempt, after these refusals: an update, one with all of `managedFields` in its version, one without
-/// what clashed, and a replacement if that is allowed.
-fn change(input: &ObjectInput, compared: &Compared, refusals: &[Refusal]) -> Result<(Write, Verb), Error> {
-    let explain = |refusal| explain(refusal, compared.manifest, compared.kind, compared.secrecy);
+/// Returns the next write after these refusals. Each attempt is made only if the refusal before it calls for it:
+///
+/// 1. An update.
+/// 2. An update that moves all entries of `managedFields` to the manifest's API version.
+/// 3. An update without the undeclared fields that clash with the rejected ones.
+/// 4. A delete and a create, if the change is to an immutable field and the manifest allows that.
+fn next_write(input: &ObjectInput, compared: &Compared, refusals: &[Refusal]) -> Result<(Write, Verb), Error> {
     let mut refusals = refusals.iter();
-    let attempt = |comparison, realign| Ok(update(input, compared, comparison, realign));
-    let Some(mut refusal) = refusals.next() else { return attempt(&compared.comparison, false) };
-    let realign = blames_a_version(compared, refusal);
-    if realign {
-        let Some(second) = refusals.next() else { return attempt(&compared.comparison, true) };
-        refusal = second;
+    let mut realign_versions = false;
+    let Some(mut refusal) = refusals.next() else {
+        return Ok(update(input, compared, &compared.comparison, realign_versions));
+    };
+    if blames_a_version(compared, refusal) {
+        realign_versions = true;
+        match refusals.next() {
+            None => return Ok(update(input, compared, &compared.comparison, realign_versions)),
+            Some(next) => refusal = next,
+        }
     }
-    if let Some(cleared) = compared.cleared(refusal) {
-        let Some(second) = refusals.next() else { return Ok(update(input, compared, &cleared, realign)) };
-        refusal = second;
+    if let Some(comparison) = compared.without_clashing_fields(refusal) {
+        match refusals.next() {
+            None => return Ok(update(input, compared, &comparison, realign_versions)),
+            Some(next) => refusal = next,
+        }
     }
-    let error = explain(refusal);
+    let error = compared.error_for(refusal);
     if !error.is(Stall::Immutable) {
         return Err(error);
     }
-    replace(input, compared, error, refusals.next())
+    recreate(input, compared, error, refusals.next())
 }
 
-/// Whether the server could not convert the object to another manager's version. Of a secret one, its words are withheld.
+/// Returns whether the server could not convert the object to another field manager's API version. For a secret object
+/// the server's message is withheld.
 fn blames_a_version(compared: &Compared, Refusal { error, fields, .. }: &Refusal) -> bool {
     let says_so = match compared.secrecy {
         Secrecy::Public => error.message.contains("not declared in schema"),
@@ -179,76 +204,83 @@ fn blames_a_version(compared: &Compared, Refusal { error, fields, .. }: &Refusal
     says_so
         && fields.is_empty()
         && versions::are_mixed(compared.live)
-        && first_violation(compared.manifest, compared.kind).is_none()
+        && first_violation(compared.manifest, compared.schema).is_none()
 }
 
-/// For a change to something immutable. `refusal` is that of the replacement.
-fn replace(
+/// Returns the write that deletes the object and creates it again, if the manifest allows that. `refusal` is the
+/// server's answer to that write, if it has been tried.
+fn recreate(
     input: &ObjectInput,
     compared: &Compared,
-    error: Error,
+    immutable_error: Error,
     refusal: Option<&Refusal>,
 ) -> Result<(Write, Verb), Error> {
-    match (replacement_advice(input), refusal) {
-        (Some(advice), _) => Err(Error { message: format!("{}. {advice}", error.message), ..error }),
-        (None, Some(refusal)) => Err(explain(refusal, compared.manifest, compared.kind, compared.secrecy)),
-        (None, None) => {
-            let mut body = stamped(input, compared.manifest.clone(), Origin::Created);
-            // A count that the manifest leaves to others outlasts the object.
-            if let (Some(Value::Object(spec)), Some(count)) =
-                (body.get_mut("spec"), compared.live["spec"]["replicas"].as_u64())
-            {
-                spec.entry("replicas").or_insert(count.into());
-            }
-            Ok((Write::Recreate(body), Verb::Recreated))
-        }
+    if let Some(advice) = advice_if_recreate_is_forbidden(input) {
+        return Err(Error { message: format!("{}. {advice}", immutable_error.message), ..immutable_error });
     }
+    if let Some(refusal) = refusal {
+        return Err(compared.error_for(refusal));
+    }
+    let mut body = stamped(input, compared.manifest.clone(), Origin::Created);
+    // If the manifest leaves the number of replicas to others, the new object keeps the live number.
+    if let Some(replicas) = compared.live["spec"]["replicas"].as_u64()
+        && let Some(Value::Object(spec)) = body.get_mut("spec")
+    {
+        spec.entry("replicas").or_insert(replicas.into());
+    }
+    Ok((Write::Recreate(body), Verb::Recreated))
 }
 
-/// What it would take to have the object replaced, unless the manifest allows that already.
-fn replacement_advice(input: &ObjectInput) -> Option<String> {
-    let (of, directives) = (&input.key().of, input.item.directives);
-    let recreate = format!("{}: \"true\"", names::RECREATE);
-    if !of.is_protected() {
-        return (!directives.recreate).then(|| {
-            format!(
-                "Undo the edit, or annotate its manifest with {recreate} to have the object deleted and created anew, \
-                 which loses what it holds beyond its manifest and deletes what it owns"
-            )
-        });
+/// Returns what the user must do to have the object recreated, or `None` if the manifest allows that already.
+fn advice_if_recreate_is_forbidden(input: &ObjectInput) -> Option<String> {
+    let group_kind = &input.key().of;
+    let directives = input.item.directives;
+    let holds_data = group_kind.is_protected();
+    if directives.recreate && (!holds_data || directives.prune == Some(PruneOverride::Delete)) {
+        return None;
     }
-    (!directives.recreate || directives.prune != Some(PruneOverride::Delete)).then(|| {
+    let recreate = format!("{}: \"true\"", names::RECREATE);
+    Some(if holds_data {
         format!(
             "Undo the edit. Replacing a {} loses the data that it holds, and is done only if its manifest has both \
              {recreate} and {}: delete",
-            of.kind,
+            group_kind.kind,
             names::PRUNE
+        )
+    } else {
+        format!(
+            "Undo the edit, or annotate its manifest with {recreate} to have the object deleted and created anew, \
+             which loses what it holds beyond its manifest and deletes what it owns"
         )
     })
 }
 
-fn update(input: &ObjectInput, compared: &Compared, comparison: &Comparison, realign: bool) -> (Write, Verb) {
-    let Compared { live, kind, options, .. } = *compared;
+/// Returns a server-side apply, with an ordinary patch before it if the apply alone would not reach the target.
+fn update(input: &ObjectInput, compared: &Compared, comparison: &Comparison, realign_versions: bool) -> (Write, Verb) {
+    let Compared { live, schema, options, .. } = *compared;
     let body = stamped(input, comparison.body.clone(), input.origin().unwrap_or(Origin::Adopted));
-    let takes_over =
-        options.stance == Stance::Adopting || !has_applied(live, options.manager) || Owner::former_of(live).is_some();
-    let patch = (comparison.needs_patch || takes_over || realign).then(|| {
+    let is_adoption = options.stance == Stance::Adopting;
+    let takes_over = is_adoption || !has_applied(live, options.manager) || Owner::former_of(live).is_some();
+    let mut patch = None;
+    if comparison.needs_patch || takes_over || realign_versions {
         let mut target = comparison.target.clone();
         if takes_over && let Some(entries) = target.pointer_mut("/metadata/managedFields") {
-            *entries = takeover::managed_fields(live, &body, kind, &options).into();
+            *entries = takeover::managed_fields(live, &body, schema, &options).into();
         }
-        // A patch that meets an entry which can't be converted has the server forget them all.
-        if kind.is_custom() && versions::are_mixed(live) {
-            versions::align(&mut target, live, realign);
+        // If a patch meets one entry of `managedFields` that cannot be converted, the server drops them all.
+        if schema.is_custom() && versions::are_mixed(live) {
+            versions::align(&mut target, live, realign_versions);
         }
-        // The end of a handover is one step: no moment may find the object stamped for neither config.
-        if let Some(origin) = input.origin().filter(|_| takes_over) {
+        // A handover ends in one write, so that the object is never annotated for neither config.
+        if takes_over && let Some(origin) = input.origin() {
             input.options.owner.stamp(&mut target, origin);
         }
         annotate(&mut target, names::FORMER_OWNER, None);
-        target
-    });
+        if target != *live {
+            patch = Some(target);
+        }
+    }
     let copies_live = takes_over || !options.ignore.paths.is_empty() || !options.ignore.managers.is_empty();
-    let verb = if options.stance == Stance::Adopting { Verb::Adopted } else { Verb::Updated };
-    (Write::Update { patch: patch.filter(|target| target != live), body, copies_live }, verb)
+    let verb = if is_adoption { Verb::Adopted } else { Verb::Updated };
+    (Write::Update { patch, body, copies_live }, verb)
 }

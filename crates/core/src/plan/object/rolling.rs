@@ -1,52 +1,70 @@
-//! What one ConfigMap, Secret or workload notes of a change of data. [`restart`] has the scheme.
+//! What the record of a ConfigMap, Secret or workload stores about a change of data. [`restart`] explains the scheme.
 
 use jiff::Timestamp;
 
 use super::input::ObjectInput;
 use crate::{
     model::{ObjectKey, Record},
-    plan::{restart, settings::Part, write::Reply},
+    plan::{restart, write::Reply},
 };
 
-/// Whether applying the manifest gives a ConfigMap or Secret other data than its last manifest had.
+/// Returns whether applying the manifest gives a ConfigMap or Secret other data than its last manifest had.
 pub(super) fn changes_data(input: &ObjectInput) -> bool {
-    let ObjectInput { item, options, record, live, .. } = *input;
-    let differs = |live| restart::has_other_data(item, options.owner, record, live);
-    matches!(item.restart, Part::Settings(_)) && !input.is_applied() && live.map_or(record.applied.is_some(), differs)
+    if !input.item.restart.is_settings() || input.is_applied() {
+        return false;
+    }
+    match input.live {
+        Some(live) => restart::has_other_data(input.item, input.options.owner, input.record, live),
+        None => input.record.applied.is_some(),
+    }
 }
 
-/// When the data of a ConfigMap or Secret last changed, once its manifest is applied.
+/// Returns when the data of a ConfigMap or Secret will last have changed, once its manifest is applied.
 pub(super) fn data_changed_at(input: &ObjectInput) -> Option<String> {
-    let last = restart::changed_at(input.record, input.live);
-    if changes_data(input) { Some(restart::time_of_change(last.as_deref(), input.options.now)) } else { last }
+    let last = restart::last_change_time(input.record, input.live);
+    if changes_data(input) { Some(restart::next_change_time(last.as_deref(), input.options.now)) } else { last }
 }
 
-/// A change that does not roll a workload is met at once, so that turning `restartOnChange` on rolls nothing.
-pub(super) fn account_for_look(input: &ObjectInput, record: &mut Record) {
-    if matches!(input.item.restart, Part::Settings(_)) {
-        record.data_changed_at = restart::changed_at(record, input.live);
-    } else if let Some(change) = input.turn.change.filter(|it| Some(it.at) > record.data_changed_at.as_deref())
-        && input.restart_due().is_none()
-    {
-        record.not_rolled =
-            record.applied.is_some() && !input.live.is_some_and(|live| restart::is_rolled_for(live, change));
-        record.data_changed_at = Some(change.at.to_owned());
+/// Updates the record before any write. A workload records a change that does not roll it at once, so that turning
+/// `restartOnChange` on later rolls nothing.
+pub(super) fn record_observed_change(input: &ObjectInput, record: &mut Record) {
+    if input.item.restart.is_settings() {
+        record.data_changed_at = restart::last_change_time(record, input.live);
+        return;
+    }
+    let Some(change) = input.turn.change else { return };
+    let is_new = Some(change.changed_at) > record.data_changed_at.as_deref();
+    if is_new && input.restart_due().is_none() {
+        let is_rolled = input.live.is_some_and(|live| restart::is_rolled_for(live, change));
+        record.not_rolled = record.applied.is_some() && !is_rolled;
+        record.data_changed_at = Some(change.changed_at.to_owned());
     }
 }
 
+/// Updates the record after a write that succeeded.
+// RENAME: record_written_change
 pub(super) fn account_for_write(input: &ObjectInput, reply: &Reply, record: &mut Record) {
-    if matches!(input.item.restart, Part::Settings(_)) {
+    if input.item.restart.is_settings() {
         record.data_changed_at = data_changed_at(input);
-    } else if let Some(at) = input.restart_due() {
-        record.data_changed_at = Some(at.to_owned());
+    } else if let Some(changed_at) = input.restart_due() {
+        record.data_changed_at = Some(changed_at.to_owned());
     }
-    if let Reply::Written(now, _) = reply {
-        record.not_rolled &= input.live.is_some_and(|live| live["spec"]["template"] == now["spec"]["template"]);
+    if let Reply::Written(written, _) = reply {
+        // Any change to the pod template rolls the pods, which then have the new data.
+        let has_same_template = input.live.is_some_and(|live| live["spec"]["template"] == written["spec"]["template"]);
+        if !has_same_template {
+            record.not_rolled = false;
+        }
     }
 }
 
-/// The change that a workload was not rolled for: of what, and when. `record` is its latest.
+/// Returns the ConfigMap or Secret whose change did not roll this workload, and the time of that change. `record` is
+/// the workload's latest record.
+// RENAME: unrolled_change
 pub fn unmet_change<'a>(input: &ObjectInput<'a>, record: &Record) -> Option<(&'a ObjectKey, Timestamp)> {
-    let change = input.turn.change.filter(|_| record.not_rolled)?;
-    Some((change.of, change.at.parse().ok()?))
+    if !record.not_rolled {
+        return None;
+    }
+    let change = input.turn.change?;
+    Some((change.source, change.changed_at.parse().ok()?))
 }

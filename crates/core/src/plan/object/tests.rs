@@ -15,7 +15,7 @@ use crate::{
     },
 };
 
-/// By default: an enforcing config that lists `a` with the value 1, and has created it so.
+/// The input of one decision. By default an enforcing config lists `a` with the value 1, and has created it so.
 struct Case {
     spec: Value,
     mode: Mode,
@@ -28,12 +28,13 @@ struct Case {
 }
 
 fn case() -> Case {
-    let (spec, live) = (json!({"resources": [manifest("a", "1")]}), Some(created_by("us", "1")));
+    let spec = json!({"resources": [manifest("a", "1")]});
+    let live = Some(created_by("us", "1"));
     let answers = Answers::default();
     Case { spec, mode: Mode::Enforce, is_applied: true, live, gate: None, is_contested: false, forced: false, answers }
 }
 
-/// A person has set its value to 2.
+/// Returns the case in which a person has set the value to 2.
 fn drifted() -> Case {
     let mut live = created_by("us", "2");
     let entries = live["metadata"]["managedFields"].as_array_mut().unwrap();
@@ -47,41 +48,42 @@ fn edited() -> Case {
 }
 
 impl Case {
-    fn with<T>(&self, look: impl FnOnce(&ObjectInput, Decision) -> T) -> T {
-        let (us, spec, desired) = (owner("us"), spec(self.spec.clone()), desired(self.spec.clone()));
-        let (options, item) = (
-            &ReconcileOptions { forced: self.forced, ..ReconcileOptions::new(&us, &spec, self.mode) },
-            &desired.items[0],
-        );
-        let record = &match self.is_applied {
-            true => {
-                Record { applied: Some(desired.mark(item).into()), role: item.role(), ..owned("a", Origin::Created) }
-            }
-            false => Record { role: item.role(), ..record("a") },
-        };
-        let record = &Record { origin: record.origin.filter(|_| item.role().is_none()), ..record.clone() };
-        let claim = &self.live.as_ref().map_or(Claim::Nobody, |live| claim(&us, record, live, &Peer::Unseen));
-        let recall = CachedFacts { contested_until: self.is_contested.then(Instant::now), ..CachedFacts::default() };
-        let (kind, ignore, live) = (&openapi::unknown(), &Ignore::default(), self.live.as_ref());
+    /// Decides, and passes the input and the decision to `inspect`.
+    fn with_decision<T>(&self, inspect: impl FnOnce(&ObjectInput, Decision) -> T) -> T {
+        let us = owner("us");
+        let spec = spec(self.spec.clone());
+        let desired = desired(self.spec.clone());
+        let options = &ReconcileOptions { forced: self.forced, ..ReconcileOptions::new(&us, &spec, self.mode) };
+        let object = &desired.items[0];
+        let mut record = record("a");
+        if self.is_applied {
+            record = Record { applied: Some(desired.mark(object).into()), ..owned("a", Origin::Created) };
+        }
+        record.role = object.role();
+        if record.role.is_some() {
+            record.origin = None;
+        }
+        let claim = &self.live.as_ref().map_or(Claim::Nobody, |live| claim(&us, &record, live, &Peer::Unseen));
+        let cached = CachedFacts { contested_until: self.is_contested.then(Instant::now), ..CachedFacts::default() };
         let input = ObjectInput {
             options,
             desired: &desired,
-            item,
-            kind,
-            ignore,
-            record,
-            live,
+            item: object,
+            kind: &openapi::unknown(),
+            ignore: &Ignore::default(),
+            record: &record,
+            live: self.live.as_ref(),
             claim,
             patchers: &[],
             turn: Turn { gate: self.gate, ..Turn::default() },
-            recall,
+            recall: cached,
         };
-        look(&input, decide(&input, &self.answers))
+        inspect(&input, decide(&input, &self.answers))
     }
 
-    /// The action, and the state that the object has unless a write changes it.
+    /// Returns the action, and the state that the object has unless a write changes it.
     fn decided(&self) -> (String, SyncState) {
-        self.with(|_, decision| {
+        self.with_decision(|_, decision| {
             let action = match &decision.action {
                 Action::Write(_, verb) => verb.to_string(),
                 Action::DryRun(_) => "dry run".into(),
@@ -96,7 +98,7 @@ impl Case {
         Self { mode, ..self }
     }
 
-    /// The server answers the dry run with this value.
+    /// Adds a dry run that the server answers with this value.
     fn answered(mut self, value: &str) -> Self {
         self.answers.dry_runs.push(Ok(created_by("us", value)));
         self
@@ -146,9 +148,10 @@ fn the_mode_says_whether_drift_and_edits_are_written() {
 }
 
 #[test]
-fn an_edit_waits_for_its_wave_and_a_correction_only_for_a_fight_to_cool() {
+fn an_edit_waits_for_its_wave_and_a_correction_only_for_its_backoff() {
     use SyncState::*;
-    let (gate, theirs) = (Some(Gate::Wave(0)), || Some(created_by("other", "1")));
+    let gate = Some(Gate::Wave(0));
+    let theirs = || Some(created_by("other", "1"));
     let mut terminating = created_by("us", "1");
     terminating["metadata"]["deletionTimestamp"] = "now".into();
     assert_decided([
@@ -157,7 +160,7 @@ fn an_edit_waits_for_its_wave_and_a_correction_only_for_a_fight_to_cool() {
         ("a correction", Case { gate, ..drifted() }, "updated", Drifted),
         ("contested", Case { is_contested: true, ..drifted() }.answered("1"), "Report", Drifted),
         ("contested, on request", Case { is_contested: true, forced: true, ..drifted() }, "updated", Drifted),
-        ("on its way out", Case { live: Some(terminating), ..case() }, "Wait", Drifted),
+        ("being deleted", Case { live: Some(terminating), ..case() }, "Wait", Drifted),
         ("another's", Case { live: theirs(), ..edited() }, "Fail", Conflict),
         ("another's, observed", Case { live: theirs(), ..edited() }.mode(Mode::Observe), "InSync", InSync),
     ]);
@@ -186,7 +189,8 @@ fn only_an_immutable_field_and_a_manifest_that_allows_it_have_an_object_replaced
 
 #[test]
 fn a_job_that_removed_itself_runs_again_only_on_a_change_or_a_request() {
-    let job = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "a"}, "spec": {"ttlSecondsAfterFinished": 1}});
+    let job = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "a"},
+                     "spec": {"ttlSecondsAfterFinished": 1}});
     let gone = || Case { spec: json!({"resources": [job]}), live: None, ..case() };
     assert_decided([
         ("it has run", gone(), "InSync", SyncState::InSync),
@@ -200,9 +204,10 @@ fn a_job_that_removed_itself_runs_again_only_on_a_change_or_a_request() {
 fn a_patch_never_creates_and_an_absent_object_is_deleted() {
     use SyncState::*;
     let target = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "a"});
-    let of = |spec: Value, value: Option<&str>| Case { spec, live: value.map(|value| live(value, "helm")), ..case() };
-    let patch = |value| of(json!({"patches": [{"target": target, "fields": {"data": {"key": "1"}}}]}), value);
-    let absent = |value| of(json!({"absent": [target]}), value);
+    let with_live =
+        |spec: Value, value: Option<&str>| Case { spec, live: value.map(|value| live(value, "helm")), ..case() };
+    let patch = |value| with_live(json!({"patches": [{"target": target, "fields": {"data": {"key": "1"}}}]}), value);
+    let absent = |value| with_live(json!({"absent": [target]}), value);
     assert_decided([
         ("in place", patch(Some("1")), "InSync", InSync),
         ("overwritten", patch(Some("2")).answered("1"), "patched", Drifted),
@@ -212,14 +217,14 @@ fn a_patch_never_creates_and_an_absent_object_is_deleted() {
         ("present, observed", absent(Some("1")).mode(Mode::Observe), "Report", Drifted),
         ("present, and another's", Case { live: Some(created_by("other", "1")), ..absent(None) }, "Fail", Conflict),
     ]);
-    assert_eq!(absent(None).with(|_, decision| decision.record.role), Some(Role::Absent));
+    assert_eq!(absent(None).with_decision(|_, decision| decision.record.role), Some(Role::Absent));
 }
 
 #[test]
-fn without_the_server_the_local_verdict_stands_as_unconfirmed() {
+fn without_the_server_the_local_estimate_is_reported_as_unconfirmed() {
     let mut case = drifted().mode(Mode::Observe);
     case.answers.dry_runs.push(Err(Error::new(Severity::Transient, "the webhook is down").into()));
-    case.with(|_, decision| assert!(decision.finding.differs() && decision.finding.is_unconfirmed()));
+    case.with_decision(|_, decision| assert!(decision.finding.differs() && decision.finding.is_unconfirmed()));
 }
 
 #[test]
@@ -230,17 +235,16 @@ fn a_write_records_the_origin_and_is_a_correction_only_of_what_was_applied() {
         (edited(), Origin::Created, Cause::Edit, 1),
         (Case { live: Some(live("1", "helm")), ..edited() }, Origin::Adopted, Cause::Edit, 0),
     ] {
-        let (outcome, applied_change) = case.with(|input, decision| {
+        let (outcome, applied_change) = case.with_decision(|input, decision| {
             let Action::Write(Write::Create(_) | Write::Update { .. }, verb) = &decision.action else {
                 panic!("no apply")
             };
             conclude(input, &decision, verb, &Reply::Written(created_by("us", "1"), vec!["deprecated".into()]))
         });
         let applied_change = applied_change.unwrap();
-        assert_eq!(
-            (outcome.record.origin, applied_change.cause, applied_change.drift.len()),
-            (Some(origin), cause, changed)
-        );
+        assert_eq!(outcome.record.origin, Some(origin));
+        assert_eq!(applied_change.cause, cause);
+        assert_eq!(applied_change.drift.len(), changed);
         assert!(outcome.record.applied.is_some() && outcome.record.warning == "deprecated");
     }
 }
@@ -251,7 +255,7 @@ fn a_patch_whose_undo_record_would_not_fit_is_not_written() {
         json!({"target": {"apiVersion": "v1", "kind": "ConfigMap", "name": "a"}, "fields": {"data": {"key": "1"}}});
     for (kib, fits) in [(255, true), (256, false)] {
         let live = Some(live(&"x".repeat(kib << 10), "helm"));
-        Case { spec: json!({"patches": [patch]}), live, ..edited() }.answered("1").with(|_, decision| {
+        Case { spec: json!({"patches": [patch]}), live, ..edited() }.answered("1").with_decision(|_, decision| {
             assert_eq!(matches!(decision.action, Action::Write(..)), fits);
             assert_eq!(
                 decision.finding.stalls(Stall::TooLarge) && decision.finding.message.contains("undo record"),
@@ -262,7 +266,7 @@ fn a_patch_whose_undo_record_would_not_fit_is_not_written() {
 }
 
 #[test]
-fn a_service_that_drops_its_lack_of_an_address_has_changed_something_immutable() {
+fn a_service_that_stops_being_headless_has_changed_something_immutable() {
     use SyncState::*;
     let service = |address: &str, recreate: bool| {
         let metadata = json!({"name": "a", "annotations": {"desiredconfig.dev/recreate": recreate.to_string()}});

@@ -1,4 +1,4 @@
-//! An object of a kind that the cluster does not serve.
+//! The finding for an object of a kind that the cluster does not serve.
 
 use crate::{
     api::SyncState,
@@ -11,21 +11,28 @@ use crate::{
     },
 };
 
-/// It is an error only if nothing is on its way that could bring the kind.
+/// Returns the finding for an object whose kind is not served. That is an error only if the config waits for nothing
+/// that could bring the kind.
+// RENAME: unserved_kind_finding
 pub fn unserved(
     options: &ReconcileOptions,
     desired: &Desired,
-    item: &DesiredObject,
+    object: &DesiredObject,
     gate: Option<Gate>,
-    why: Error,
+    error: Error,
 ) -> Finding {
-    match (&item.task, gate, desired.provider(item)) {
-        (Task::Absent { .. }, ..) => Finding::done(""),
-        (_, None, None) => Finding::default().failed(why),
-        _ if !options.writes() => Finding { hold: Some(Hold::Mode), ..Finding::new(SyncState::Missing, why.message) },
-        (_, Some(gate), _) => Finding::pending(gate.to_string()),
-        (_, None, Some(_)) => {
-            Finding { hold: Some(Hold::Definition), ..Finding::pending("waiting for its CRD to be served") }
-        }
+    if matches!(object.task, Task::Absent { .. }) {
+        return Finding::done("");
+    }
+    let has_crd_in_config = desired.provider(object).is_some();
+    if gate.is_none() && !has_crd_in_config {
+        return Finding::default().failed(error);
+    }
+    if !options.writes() {
+        return Finding { hold: Some(Hold::Mode), ..Finding::new(SyncState::Missing, error.message) };
+    }
+    match gate {
+        Some(gate) => Finding::pending(gate.to_string()),
+        None => Finding { hold: Some(Hold::Definition), ..Finding::pending("waiting for its CRD to be served") },
     }
 }

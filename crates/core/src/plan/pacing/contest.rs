@@ -1,47 +1,58 @@
-//! Pauses against someone who keeps undoing a write.
+//! Backs off when somebody keeps undoing a write.
 
 use std::{
     collections::VecDeque,
     time::{Duration, Instant},
 };
 
-/// One object's recent corrections. Boxed, since nearly every object has none.
+/// The backoff for one object's corrections. Its history is boxed, because nearly every object has none.
 #[derive(Debug, Default)]
-pub struct Contest(Option<Box<Rounds>>);
+// RENAME: CorrectionBackoff
+pub struct Contest(Option<Box<History>>);
 
 #[derive(Debug, Default)]
-struct Rounds {
-    recent: VecDeque<Instant>,
-    /// While contested: the current pause, and when it ends.
-    pause: Option<(Duration, Instant)>,
+struct History {
+    recent_corrections: VecDeque<Instant>,
+    /// The pause after the last correction, if there was one.
+    pause: Option<Pause>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Pause {
+    length: Duration,
+    until: Instant,
 }
 
 impl Contest {
     const WINDOW: Duration = Duration::from_secs(60);
-    const TOLERATED: usize = 5;
+    /// This many corrections within the window cause no pause.
+    const CORRECTION_LIMIT: usize = 5;
     const FIRST_PAUSE: Duration = Duration::from_secs(10);
     const LONGEST_PAUSE: Duration = Duration::from_secs(300);
 
+    /// Counts a correction.
     pub fn record(&mut self, now: Instant) {
-        self.record_tolerating(Self::TOLERATED, now);
+        self.record_with_limit(Self::CORRECTION_LIMIT, now);
     }
 
-    /// Says whether the contest begins with this one.
-    pub(super) fn record_tolerating(&mut self, tolerated: usize, now: Instant) -> bool {
-        let Rounds { recent, pause: last } = &mut **self.0.get_or_insert_default();
-        recent.retain(|at| now.duration_since(*at) < Self::WINDOW);
-        recent.push_back(now);
-        let pause = match *last {
-            Some((pause, end)) if now < end + Self::WINDOW => Some((pause * 2).min(Self::LONGEST_PAUSE)),
-            _ => (recent.len() > tolerated).then_some(Self::FIRST_PAUSE),
+    /// Counts a correction, and returns whether it starts the backoff.
+    pub(super) fn record_with_limit(&mut self, limit: usize, now: Instant) -> bool {
+        let history = self.0.get_or_insert_default();
+        history.recent_corrections.retain(|time| now.duration_since(*time) < Self::WINDOW);
+        history.recent_corrections.push_back(now);
+        let length = match history.pause {
+            Some(last) if now < last.until + Self::WINDOW => Some((last.length * 2).min(Self::LONGEST_PAUSE)),
+            _ if history.recent_corrections.len() > limit => Some(Self::FIRST_PAUSE),
+            _ => None,
         };
-        *last = pause.map(|pause| (pause, now + pause));
-        pause == Some(Self::FIRST_PAUSE)
+        history.pause = length.map(|length| Pause { length, until: now + length });
+        length == Some(Self::FIRST_PAUSE)
     }
 
-    /// When the next correction may be made, if not now.
+    /// Returns when the next correction may be made, or `None` if it may be made now.
     pub fn paused_until(&self, now: Instant) -> Option<Instant> {
-        self.0.as_ref()?.pause.map(|(_, end)| end).filter(|end| now < *end)
+        let pause = self.0.as_ref()?.pause?;
+        (now < pause.until).then_some(pause.until)
     }
 }
 
@@ -53,7 +64,7 @@ mod tests {
     fn the_sixth_correction_in_a_minute_starts_pauses_that_double_and_end_with_the_fight() {
         let start = Instant::now();
         let at = |seconds| start + Duration::from_secs(seconds);
-        let mut contest = Contest::default();
+        let mut backoff = Contest::default();
         for (second, paused_until) in [
             (0, None),
             (1, None),
@@ -65,17 +76,18 @@ mod tests {
             (35, Some(75)),
             (200, None),
         ] {
-            contest.record(at(second));
-            assert_eq!(contest.paused_until(at(second)), paused_until.map(at), "at {second}");
+            backoff.record(at(second));
+            assert_eq!(backoff.paused_until(at(second)), paused_until.map(at), "at {second}");
         }
     }
 
     #[test]
     fn slow_corrections_are_never_contested() {
-        let (start, mut contest) = (Instant::now(), Contest::default());
+        let start = Instant::now();
+        let mut backoff = Contest::default();
         for now in (0..30).map(|step| start + Duration::from_secs(step * 13)) {
-            contest.record(now);
-            assert_eq!(contest.paused_until(now), None);
+            backoff.record(now);
+            assert_eq!(backoff.paused_until(now), None);
         }
     }
 }

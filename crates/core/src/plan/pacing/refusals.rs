@@ -1,29 +1,43 @@
-//! Which of a config's refused objects to try again. A thousand that are refused mostly have one cause, and trying one
-//! tells whether that is gone.
+//! Chooses which of a config's refused objects to try again. A thousand refused objects mostly have one cause, and
+//! trying one of them shows whether that cause is gone.
 
 use std::{collections::HashMap, hash::Hash, time::Duration};
 
-/// Up to this many are all tried every time.
+/// If no more than this many objects are refused, every retry tries them all.
+// RENAME: RETRY_ALL_LIMIT
 pub const RETRIED_EACH: usize = 8;
-/// Of more, this many for each second since the last attempt.
-const A_SECOND: u64 = 2;
+/// If more are refused, a retry tries this many for each second since the last one.
+const RETRIES_PER_SECOND: u64 = 2;
 
-/// Takes each object's cause and the pass that last tried it, and gives the positions of those to try. Every cause gets
-/// its turn, and within a cause every object, since a right may be granted by name.
-pub fn probes<C: Eq + Hash>(refused: &[(C, u64)], waited: Duration) -> Vec<usize> {
+/// The place of a refused object in the queue. The fields are compared in this order.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    /// How many objects with the same cause come before this one.
+    rank_within_cause: usize,
+    /// The last pass that tried any object with the same cause.
+    cause_last_tried: Option<u64>,
+    index: usize,
+}
+
+/// Takes each refused object's cause and the pass that last tried it, and returns the indexes of those to try now.
+/// Every cause gets its turn, and so does every object within a cause, since RBAC can grant a right by name.
+// UNPACK: `refused` as a slice of `RefusedObject { cause, last_tried }`
+// RENAME: choose_retries
+pub fn probes<Cause: Eq + Hash>(refused: &[(Cause, u64)], since_last_retry: Duration) -> Vec<usize> {
     let mut oldest_first: Vec<_> = refused.iter().enumerate().collect();
     oldest_first.sort_by_key(|(_, (_, pass))| *pass);
+    // A later entry replaces an earlier one, so each cause is left with its latest pass.
     let last_tried: HashMap<_, _> = oldest_first.iter().map(|(_, (cause, pass))| (cause, *pass)).collect();
-    let mut counts = HashMap::new();
-    let mut ranked = Vec::new();
-    for (position, (cause, _)) in oldest_first {
-        let count = counts.entry(cause).or_insert(0_usize);
+    let mut count_by_cause = HashMap::new();
+    let mut queue = Vec::new();
+    for (index, (cause, _)) in oldest_first {
+        let count = count_by_cause.entry(cause).or_insert(0);
+        queue.push(Rank { rank_within_cause: *count, cause_last_tried: last_tried.get(cause).copied(), index });
         *count += 1;
-        ranked.push((*count, last_tried.get(cause), position));
     }
-    ranked.sort_unstable();
-    let budget = usize::try_from(waited.as_secs().max(1) * A_SECOND).unwrap_or(usize::MAX);
-    ranked.into_iter().take(budget).map(|(.., position)| position).collect()
+    queue.sort_unstable();
+    let budget = usize::try_from(since_last_retry.as_secs().max(1) * RETRIES_PER_SECOND).unwrap_or(usize::MAX);
+    queue.into_iter().take(budget).map(|rank| rank.index).collect()
 }
 
 #[cfg(test)]
@@ -36,7 +50,9 @@ mod tests {
         for pass in 1..=200 {
             let tried = probes(&refused, Duration::from_secs(1));
             assert_eq!(tried.len(), 2);
-            tried.into_iter().for_each(|position| refused[position].1 = pass);
+            for index in tried {
+                refused[index].1 = pass;
+            }
             assert!(pass < 2 || refused[97..].iter().all(|(_, last)| last + 2 > pass), "{refused:?}");
         }
         assert!(refused.iter().all(|(_, last)| *last > 0));

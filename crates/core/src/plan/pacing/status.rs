@@ -1,4 +1,5 @@
-//! When a status is written. News goes out at once, and the counts of a rollout once a second.
+//! Decides when a status is written. A change of state is written at once. A change in wording only, such as the counts
+//! of a rollout, is written once a second.
 
 use std::{
     collections::HashSet,
@@ -9,63 +10,86 @@ use std::{
 use super::contest::Contest;
 use crate::{api::Status, model::ObjectKey, plan::Run};
 
-const INTERVAL: Duration = Duration::from_secs(1);
-/// How often in a minute a status may be overwritten before that is taken for the work of a second operator.
-const TOLERATED: usize = 2;
+const WORDING_INTERVAL: Duration = Duration::from_secs(1);
+/// A status that is overwritten more often than this in a minute is taken for the work of a second operator.
+const OVERWRITE_LIMIT: usize = 2;
 
 /// One config's recent status writes.
 #[derive(Default)]
+// RENAME: StatusThrottle
 pub struct StatusPace {
-    last: Option<(Instant, Arc<Status>)>,
+    last_write: Option<StatusWrite>,
     overwrites: Contest,
 }
 
+struct StatusWrite {
+    time: Instant,
+    status: Arc<Status>,
+}
+
 impl StatusPace {
-    /// When `status` may replace `stored`, if not now.
+    /// Returns when `status` may replace `stored`, or `None` if it may now.
     pub fn wait_until(&self, stored: &Arc<Status>, status: &Status, now: Instant) -> Option<Instant> {
-        let (at, last) = self.last.as_ref()?;
-        let paused = self.overwrites.paused_until(now).filter(|_| stored != last && covers(stored, status));
-        match paused {
-            Some(end) => says_the_same(last, status).then_some(end),
-            None => Some(*at + INTERVAL).filter(|end| now < *end && says_the_same(stored, status)),
+        let last_write = self.last_write.as_ref()?;
+        if let Some(pause_end) = self.overwrites.paused_until(now)
+            && *stored != last_write.status
+            && has_what_writes_need(stored, status)
+        {
+            // Somebody keeps overwriting the status, so only a change of state is worth writing during the pause.
+            return differs_only_in_wording(&last_write.status, status).then_some(pause_end);
         }
+        let interval_end = last_write.time + WORDING_INTERVAL;
+        (now < interval_end && differs_only_in_wording(stored, status)).then_some(interval_end)
     }
 
-    /// Says whether this write shows, for the first time in a while, that someone else keeps writing the status too.
+    /// Records a write. Returns whether it shows, for the first time in a while, that somebody else keeps writing the
+    /// status too.
     pub fn record(&mut self, replaced: &Arc<Status>, written: &Arc<Status>, now: Instant) -> bool {
-        let was_overwritten = self.last.replace((now, written.clone())).is_some_and(|(_, last)| last != *replaced);
-        was_overwritten && self.overwrites.record_tolerating(TOLERATED, now)
+        let was_overwritten = self.last_write.as_ref().is_some_and(|last_write| last_write.status != *replaced);
+        self.last_write = Some(StatusWrite { time: now, status: written.clone() });
+        if !was_overwritten {
+            return false;
+        }
+        self.overwrites.record_with_limit(OVERWRITE_LIMIT, now)
     }
 
-    /// After a write of which nobody knows whether it was stored.
+    /// Forgets the last write. Call it after a write that may or may not have been stored.
+    // RENAME: forget_last_write
     pub fn forget_last(&mut self) {
-        self.last = None;
+        self.last_write = None;
     }
 }
 
-/// Whether all that must be stored before an object is written is in `stored` too.
-fn covers(stored: &Status, status: &Status) -> bool {
-    let keys: HashSet<_> = stored.resources.iter().map(ObjectKey::of_entry).collect();
+/// Returns whether `stored` has all of `status` that must be stored before an object is written: the hook run that is
+/// due, and every inventory entry.
+fn has_what_writes_need(stored: &Status, status: &Status) -> bool {
+    let stored_keys: HashSet<_> = stored.resources.iter().map(ObjectKey::of_entry).collect();
     Run::due_in(stored) == Run::due_in(status)
-        && status.resources.iter().all(|entry| keys.contains(&ObjectKey::of_entry(entry)))
+        && status.resources.iter().all(|entry| stored_keys.contains(&ObjectKey::of_entry(entry)))
 }
 
-/// Whether they differ at most in their wording. Any field that is not named here counts as news.
-fn says_the_same(one: &Status, other: &Status) -> bool {
-    let gist = |status: &Status| {
-        let mut status = Status { last_progress_time: None, ..status.clone() };
-        status.waiting_for.iter_mut().for_each(String::clear);
-        for condition in &mut status.conditions {
-            condition.message.clear();
-            condition.last_transition_time.clear();
+/// Also returns true for two equal statuses.
+fn differs_only_in_wording(first: &Status, second: &Status) -> bool {
+    without_wording(first) == without_wording(second)
+}
+
+/// A change to any field that is not cleared here counts as a change of state.
+fn without_wording(status: &Status) -> Status {
+    let mut status = Status { last_progress_time: None, ..status.clone() };
+    for message in &mut status.waiting_for {
+        message.clear();
+    }
+    for condition in &mut status.conditions {
+        condition.message.clear();
+        condition.last_transition_time.clear();
+    }
+    for entry in &mut status.resources {
+        entry.message.clear();
+        for drift in &mut entry.drift {
+            drift.live = None;
         }
-        for entry in &mut status.resources {
-            entry.message.clear();
-            entry.drift.iter_mut().for_each(|drift| drift.live = None);
-        }
-        status
-    };
-    gist(one) == gist(other)
+    }
+    status
 }
 
 #[cfg(test)]
@@ -74,7 +98,7 @@ mod tests {
 
     use super::*;
 
-    fn rolling(change: &Value) -> Arc<Status> {
+    fn rollout_status(change: &Value) -> Arc<Status> {
         let mut status = json!({
             "observedGeneration": 1, "lastProgressTime": "1",
             "conditions": [{"type": "Ready", "status": "False", "observedGeneration": 1, "lastTransitionTime": "1",
@@ -90,8 +114,10 @@ mod tests {
 
     #[test]
     fn only_wording_waits_and_only_for_a_second() {
-        let (now, first, mut pace) = (Instant::now(), rolling(&json!({})), StatusPace::default());
-        pace.record(&Arc::default(), &first, now);
+        let now = Instant::now();
+        let first = rollout_status(&json!({}));
+        let mut throttle = StatusPace::default();
+        throttle.record(&Arc::default(), &first, now);
         for (change, waits) in [
             (json!({"/resources/0/message": "2", "/conditions/0/message": "2", "/lastProgressTime": "2"}), true),
             (json!({"/conditions/0/status": "True"}), false),
@@ -103,20 +129,22 @@ mod tests {
             (json!({"/resources/0/uid": "2"}), false),
             (json!({"/resources/0/applied": "2"}), false),
         ] {
-            let next = rolling(&change);
-            assert_eq!(pace.wait_until(&first, &next, now), waits.then_some(now + INTERVAL), "{change}");
-            assert_eq!(pace.wait_until(&first, &next, now + INTERVAL), None);
+            let next = rollout_status(&change);
+            assert_eq!(throttle.wait_until(&first, &next, now), waits.then_some(now + WORDING_INTERVAL), "{change}");
+            assert_eq!(throttle.wait_until(&first, &next, now + WORDING_INTERVAL), None);
         }
     }
 
     #[test]
-    fn a_status_that_keeps_being_overwritten_is_put_back_slowly_unless_there_is_news_or_an_entry_is_lost() {
-        let (now, mut pace) = (Instant::now(), StatusPace::default());
-        let (ours, theirs) = (rolling(&json!({})), rolling(&json!({"/conditions/0/reason": "Forbidden"})));
-        let noticed = [(); 5].map(|()| pace.record(&theirs, &ours, now));
+    fn a_status_that_keeps_being_overwritten_is_put_back_slowly_unless_its_state_changes_or_an_entry_is_lost() {
+        let now = Instant::now();
+        let mut throttle = StatusPace::default();
+        let ours = rollout_status(&json!({}));
+        let theirs = rollout_status(&json!({"/conditions/0/reason": "Forbidden"}));
+        let noticed = [(); 5].map(|()| throttle.record(&theirs, &ours, now));
         assert_eq!(noticed, [false, false, false, true, false]);
-        assert_eq!(pace.wait_until(&theirs, &ours, now), Some(now + Duration::from_secs(20)));
-        assert_eq!(pace.wait_until(&theirs, &rolling(&json!({"/resources/0/uid": "2"})), now), None);
-        assert_eq!(pace.wait_until(&rolling(&json!({"/resources": []})), &ours, now), None);
+        assert_eq!(throttle.wait_until(&theirs, &ours, now), Some(now + Duration::from_secs(20)));
+        assert_eq!(throttle.wait_until(&theirs, &rollout_status(&json!({"/resources/0/uid": "2"})), now), None);
+        assert_eq!(throttle.wait_until(&rollout_status(&json!({"/resources": []})), &ours, now), None);
     }
 }

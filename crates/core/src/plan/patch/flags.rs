@@ -5,102 +5,143 @@ use serde_json::Value;
 
 use crate::compare::path::{Path, Segment, text};
 
-/// Where a flag was, and how it was written, before a patch set it.
+/// Where a flag was, and how it was written, before a patch set it. This is a stored format.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
-pub struct Former {
+pub struct FlagUndo {
     pub container: String,
     pub flag: String,
-    /// `args` or `command`.
+    /// The list that has the flag: `args` or `command`.
     pub list: String,
     pub index: usize,
-    /// Empty if the flag was not there.
+    /// The flag's earlier words. It is empty if the flag was not there.
     pub words: Vec<String>,
 }
 
-/// The path of the named container, in a pod or in any kind with a pod template.
+impl FlagUndo {
+    pub fn is_same_flag(&self, other: &Self) -> bool {
+        self.container == other.container && self.flag == other.flag
+    }
+}
+
+/// Returns the path of the named container, in a pod or in any kind with a pod template.
 pub fn find_container(object: &Value, name: &str) -> Result<Path, String> {
     const POD_SPECS: [&[&str]; 3] =
         [&["spec", "template", "spec"], &["spec", "jobTemplate", "spec", "template", "spec"], &["spec"]];
-    let candidates = POD_SPECS.iter().flat_map(|pod| ["containers", "initContainers"].map(|list| (pod, list)));
-    let mut paths = candidates.map(|(pod, list)| {
-        let mut path = Path::of_fields(pod);
-        path.0.extend([Segment::field(list), Segment::Key(vec![("name".to_owned(), name.to_owned())])]);
-        path
-    });
-    paths.find(|path| path.find(object).is_some()).ok_or_else(|| format!("it has no container {name:?}"))
+    for pod_spec in POD_SPECS {
+        for list in ["containers", "initContainers"] {
+            let mut path = Path::of_fields(pod_spec);
+            path.0.extend([Segment::field(list), Segment::Key(vec![("name".to_owned(), name.to_owned())])]);
+            if path.find(object).is_some() {
+                return Ok(path);
+            }
+        }
+    }
+    Err(format!("it has no container {name:?}"))
 }
 
-fn words(container: &Value, list: &str) -> Vec<String> {
+fn read_words(container: &Value, list: &str) -> Vec<String> {
     container[list].as_array().into_iter().flatten().map(|word| text(word).into_owned()).collect()
 }
 
-fn store(container: &mut Value, list: &str, words: Vec<String>) {
+fn write_words(container: &mut Value, list: &str, words: Vec<String>) {
     let Some(container) = container.as_object_mut() else { return };
-    match words.is_empty() {
-        true => container.remove(list),
-        false => container.insert(list.to_owned(), words.into()),
-    };
+    if words.is_empty() {
+        container.remove(list);
+    } else {
+        container.insert(list.to_owned(), words.into());
+    }
 }
 
-/// What follows `--` is not for this program.
+/// Returns the position of `--`, or else the length. The words after `--` are not flags of this program.
 fn end_of_flags(words: &[String]) -> usize {
     words.iter().position(|word| word == "--").unwrap_or(words.len())
 }
 
-/// Takes every use of the flag out, and gives the place of the first. A bare `--flag` takes the next word as its
-/// value, unless the flag is a switch.
-fn extract(words: &mut Vec<String>, flag: &str, is_switch: bool) -> Option<(usize, Vec<String>)> {
-    let is_use = |word: &String| word.strip_prefix(flag).is_some_and(|rest| rest.is_empty() || rest.starts_with('='));
-    let mut found: Option<(usize, Vec<String>)> = None;
-    while let Some(index) = words.iter().take(end_of_flags(words)).position(is_use) {
-        let is_value =
-            |next: &String| if is_switch { next == "true" || next == "false" } else { !next.starts_with('-') };
-        let takes_next =
-            words.get(index).is_some_and(|word| word == flag) && words.get(index + 1).is_some_and(is_value);
-        found.get_or_insert((index, Vec::new())).1.extend(words.drain(index..=index + usize::from(takes_next)));
-    }
-    found
+/// Says which word after a bare `--flag` is that flag's value.
+#[derive(Clone, Copy)]
+enum FlagType {
+    /// Only `true` or `false` is.
+    Boolean,
+    /// Any word is, unless it is another flag.
+    Valued,
 }
 
-/// Sets the flag, or for a null removes it. Gives what was there if that changed anything.
-pub fn set(container: &mut Value, name: &str, value: &Value) -> Result<Option<Former>, String> {
+/// The words of a flag that were removed from a list.
+struct RemovedFlag {
+    /// Where the flag's first use was.
+    index: usize,
+    words: Vec<String>,
+}
+
+/// Removes every use of the flag. Returns `None` if there was none.
+fn remove_flag(words: &mut Vec<String>, flag: &str, flag_type: FlagType) -> Option<RemovedFlag> {
+    let is_use = |word: &String| word.strip_prefix(flag).is_some_and(|rest| rest.is_empty() || rest.starts_with('='));
+    let is_value = |word: &String| match flag_type {
+        FlagType::Boolean => word == "true" || word == "false",
+        FlagType::Valued => !word.starts_with('-'),
+    };
+    let mut removed = None;
+    while let Some(index) = words.iter().take(end_of_flags(words)).position(is_use) {
+        let is_bare = words.get(index).is_some_and(|word| word == flag);
+        let last = if is_bare && words.get(index + 1).is_some_and(is_value) { index + 1 } else { index };
+        let removed = removed.get_or_insert(RemovedFlag { index, words: Vec::new() });
+        removed.words.extend(words.drain(index..=last));
+    }
+    removed
+}
+
+/// Returns the list that has the flag, or else one that has other flags, or else `args`.
+fn list_for_flag(container: &Value, flag: &str, flag_type: FlagType) -> &'static str {
+    let has_flag = |list: &&str| remove_flag(&mut read_words(container, list), flag, flag_type).is_some();
+    let has_any_flag = |list: &&str| read_words(container, list).iter().any(|word| word.starts_with("--"));
+    let lists = ["args", "command"];
+    lists.into_iter().find(has_flag).or_else(|| lists.into_iter().find(has_any_flag)).unwrap_or("args")
+}
+
+/// Returns whether the container runs `sh -c SCRIPT` with a script that does not pass its arguments on.
+fn runs_script_without_arguments(container: &Value) -> bool {
+    let command_line = [read_words(container, "command"), read_words(container, "args")].concat();
+    let [program, option, ..] = command_line.as_slice() else { return false };
+    let is_shell = ["sh", "bash", "ash", "dash", "zsh"].contains(&program.rsplit('/').next().unwrap_or_default());
+    let runs_script = option.starts_with('-') && option.ends_with('c');
+    is_shell && runs_script && !command_line.iter().any(|word| word.contains("$@"))
+}
+
+/// Sets the flag, or removes it if the value is null. Returns how to undo that, or `None` if nothing changed.
+pub fn set(container: &mut Value, name: &str, value: &Value) -> Result<Option<FlagUndo>, String> {
     let flag = if name.starts_with('-') { name.to_owned() } else { format!("--{name}") };
     if flag.trim_start_matches('-').is_empty() || flag.contains('=') || value.is_array() || value.is_object() {
         return Err(format!("options.set: {name:?} must be a flag's name, with a string, a number, a boolean or null"));
     }
-    let is_switch = matches!(&*text(value), "true" | "false");
-    let has_flag = |list: &&str| extract(&mut words(container, list), &flag, is_switch).is_some();
-    let has_any = |list: &&str| words(container, list).iter().any(|word| word.starts_with("--"));
-    let lists = ["args", "command"];
-    let list = lists.into_iter().find(has_flag).or_else(|| lists.into_iter().find(has_any)).unwrap_or("args");
-    let whole = [words(container, "command"), words(container, "args")].concat();
-    if let [shell, option, ..] = whole.as_slice()
-        && ["sh", "bash", "ash", "dash", "zsh"].contains(&shell.rsplit('/').next().unwrap_or_default())
-        && option.starts_with('-')
-        && option.ends_with('c')
-        && !whole.iter().any(|word| word.contains("$@"))
-    {
-        return Err(
-            "its container runs a shell script, which would not see the flag; patch the script with fields".into()
-        );
+    if runs_script_without_arguments(container) {
+        let error = "its container runs a shell script, which would not see the flag; patch the script with fields";
+        return Err(error.into());
     }
-    let before = words(container, list);
+    let flag_type = if matches!(&*text(value), "true" | "false") { FlagType::Boolean } else { FlagType::Valued };
+    let list = list_for_flag(container, &flag, flag_type);
+    let before = read_words(container, list);
     let mut after = before.clone();
-    let (index, former) = extract(&mut after, &flag, is_switch).unwrap_or((end_of_flags(&before), Vec::new()));
-    after.splice(index..index, (!value.is_null()).then(|| format!("{flag}={}", text(value))));
+    let removed = remove_flag(&mut after, &flag, flag_type);
+    let RemovedFlag { index, words } =
+        removed.unwrap_or(RemovedFlag { index: end_of_flags(&before), words: Vec::new() });
+    if !value.is_null() {
+        after.insert(index, format!("{flag}={}", text(value)));
+    }
     if after == before {
         return Ok(None);
     }
-    store(container, list, after);
+    write_words(container, list, after);
     let container = container["name"].as_str().unwrap_or_default().to_owned();
-    Ok(Some(Former { container, flag, list: list.to_owned(), index, words: former }))
+    Ok(Some(FlagUndo { container, flag, list: list.to_owned(), index, words }))
 }
 
-pub fn restore(container: &mut Value, former: &Former) {
-    let mut words = words(container, &former.list);
-    let index = extract(&mut words, &former.flag, true).map_or(former.index, |(index, _)| index).min(words.len());
-    words.splice(index..index, former.words.iter().cloned());
-    store(container, &former.list, words);
+/// Puts the flag's earlier words back: where the flag is now, or else where it was.
+pub fn restore(container: &mut Value, undo: &FlagUndo) {
+    let mut words = read_words(container, &undo.list);
+    let removed = remove_flag(&mut words, &undo.flag, FlagType::Boolean);
+    let index = removed.map_or(undo.index, |removed| removed.index).min(words.len());
+    words.splice(index..index, undo.words.iter().cloned());
+    write_words(container, &undo.list, words);
 }
 
 #[cfg(test)]
@@ -121,10 +162,10 @@ mod tests {
             (json!({"command": ["run"]}), json!(5), json!({"command": ["run"], "args": ["--v=5"]})),
         ] {
             let mut container = before.clone();
-            let former = set(&mut container, "v", &value).unwrap().unwrap();
+            let undo = set(&mut container, "v", &value).unwrap().unwrap();
             assert_eq!(container, after);
             assert_eq!(set(&mut container, "--v", &value), Ok(None));
-            restore(&mut container, &former);
+            restore(&mut container, &undo);
             assert_eq!(container, before);
         }
     }

@@ -1,9 +1,9 @@
-//! `patches`: owning a few fields or flags of an object that something else owns, and giving them back.
+//! `patches`: setting a few fields or flags of an object that something else owns, and putting them back.
 
+mod apply;
 mod flags;
-mod overlay;
-mod standing;
+mod rewritten;
 mod undo;
 
-pub use overlay::{Patched, overlay};
+pub use apply::{PatchOptions, Patched, apply_patches};
 pub use undo::Undo;

@@ -1,12 +1,12 @@
 //! How to take a patch off again. The record is an annotation on the patched object, so it is written in the same
-//! request as the patch and no crash can part the two.
+//! request as the patch, and no crash can leave one without the other.
 
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::flags;
+use super::flags::{self, FlagUndo};
 use crate::{
     api::{Drift, names::UNDO_PREFIX},
     compare::{
@@ -20,39 +20,57 @@ use crate::{
     },
 };
 
+/// The fields and flags that one config has changed in one object, with their earlier values. This is a stored format.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
 pub struct Undo {
-    /// `namespace/name`.
+    /// The config, as `namespace/name`.
     config: String,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub(super) fields: Vec<Field>,
+    pub(super) fields: Vec<FieldUndo>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub(super) flags: Vec<flags::Former>,
+    pub(super) flags: Vec<FlagUndo>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
-pub(super) struct Field {
+pub(super) struct FieldUndo {
     pub path: String,
-    /// Absent if the patch added the field.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub was: Option<Value>,
-    /// The earlier value was a secret. It is not kept, so the patch's value stays.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub stays: bool,
+    /// It is absent if the patch added the field.
+    #[serde(rename = "was", skip_serializing_if = "Option::is_none")]
+    pub earlier_value: Option<Value>,
+    /// The earlier value was a secret. It is not stored, so the patch's value stays after an undo.
+    #[serde(rename = "stays", skip_serializing_if = "std::ops::Not::not")]
+    pub was_secret: bool,
+}
+
+impl FieldUndo {
+    /// Returns `None` only for a record that was edited by hand. Such a path names no field.
+    pub fn parsed_path(&self) -> Option<Path> {
+        self.path.parse().ok()
+    }
+
+    /// Returns whether the other field is this one, or is nested in it.
+    pub fn contains(&self, other: &Self) -> bool {
+        let (Some(outer), Some(inner)) = (self.parsed_path(), other.parsed_path()) else { return false };
+        inner.0.starts_with(&outer.0)
+    }
 }
 
 impl Undo {
-    /// A config that comes back from a backup has a new UID, and the record of its former self.
-    pub fn read(live: &Value, by: &Owner) -> Self {
-        let text = annotation(live, &format!("{UNDO_PREFIX}{}", by.uid));
-        let former = || Self::all(live).find(|(other, _)| other.id == by.id).map(|(_, undo)| undo);
-        text.and_then(|text| serde_json::from_str(text).ok()).or_else(former).unwrap_or_default()
+    /// Reads the config's record from the object. The result is empty if there is no record that decodes.
+    pub fn read(live: &Value, config: &Owner) -> Self {
+        if let Some(text) = annotation(live, &annotation_name(config))
+            && let Ok(undo) = serde_json::from_str(text)
+        {
+            return undo;
+        }
+        // A config that is restored from a backup has a new UID, and its record is still under the old one.
+        Self::read_all(live).find(|(owner, _)| owner.id == config.id).map(|(_, undo)| undo).unwrap_or_default()
     }
 
-    /// The records of all configs that patched the object.
-    pub fn all(live: &Value) -> impl Iterator<Item = (Owner, Self)> {
+    /// Reads the records of all configs that have patched the object, and skips those that do not decode.
+    pub fn read_all(live: &Value) -> impl Iterator<Item = (Owner, Self)> {
         live["metadata"]["annotations"].as_object().into_iter().flatten().filter_map(|(name, text)| {
             let uid = name.strip_prefix(UNDO_PREFIX)?;
             let undo: Self = serde_json::from_str(text.as_str()?).ok()?;
@@ -61,101 +79,130 @@ impl Undo {
         })
     }
 
+    /// Returns whether there is nothing to undo.
     pub fn is_empty(&self) -> bool {
         self.fields.is_empty() && self.flags.is_empty()
     }
 
-    /// An empty record removes the annotation.
-    pub fn store(&self, object: &mut Value, by: &Owner) {
-        let record = Self { config: by.id.to_string(), ..self.clone() };
-        let text = serde_json::to_string(&record).ok().filter(|_| !self.is_empty());
-        for (former, _) in Self::all(object).filter(|(other, _)| other.id == by.id).collect::<Vec<_>>() {
-            annotate(object, &format!("{UNDO_PREFIX}{}", former.uid), None);
+    /// Puts the record on the object, in place of any that the config has there under any UID. An empty record only
+    /// removes those.
+    pub fn store(&self, object: &mut Value, config: &Owner) {
+        let owners = Self::read_all(object).map(|(owner, _)| owner);
+        let same_config: Vec<_> = owners.filter(|owner| owner.id == config.id).collect();
+        for owner in &same_config {
+            annotate(object, &annotation_name(owner), None);
         }
-        annotate(object, &format!("{UNDO_PREFIX}{}", by.uid), text);
+        let record = Self { config: config.id.to_string(), ..self.clone() };
+        // The record has only maps with string keys, so it always serializes.
+        let text = if self.is_empty() { None } else { serde_json::to_string(&record).ok() };
+        annotate(object, &annotation_name(config), text);
     }
 
-    pub fn has_same_places(&self, other: &Self) -> bool {
-        let places = |undo: &Self| -> BTreeSet<_> {
-            let fields = undo.fields.iter().map(|field| (String::new(), field.path.clone()));
-            fields.chain(undo.flags.iter().map(|flag| (flag.container.clone(), flag.flag.clone()))).collect()
-        };
-        places(self) == places(other)
+    /// Returns whether both records are about the same fields and flags, whatever their values.
+    pub fn has_same_paths(&self, other: &Self) -> bool {
+        fn fields(undo: &Undo) -> BTreeSet<&String> {
+            undo.fields.iter().map(|field| &field.path).collect()
+        }
+        fn flags(undo: &Undo) -> BTreeSet<(&String, &String)> {
+            undo.flags.iter().map(|flag| (&flag.container, &flag.flag)).collect()
+        }
+        fields(self) == fields(other) && flags(self) == flags(other)
     }
 
-    /// A field or flag that both records are about.
+    /// Returns the name of a field or flag that both records are about, if there is one.
     pub fn overlap(&self, other: &Self) -> Option<String> {
-        let paths = |undo: &Self| undo.fields.iter().filter_map(|field| field.path.parse().ok()).collect::<Vec<Path>>();
-        let theirs = paths(other);
-        let nested =
-            |path: &Path| theirs.iter().any(|their| their.0.starts_with(&path.0) || path.0.starts_with(&their.0));
-        let shared = |flag: &&flags::Former| {
-            other.flags.iter().any(|f| (&f.container, &f.flag) == (&flag.container, &flag.flag))
-        };
-        let field = paths(self).into_iter().find(nested).map(|path| path.to_string());
-        field.or_else(|| self.flags.iter().find(shared).map(|flag| flag.flag.clone()))
+        let other_paths: Vec<_> = other.field_paths().collect();
+        for path in self.field_paths() {
+            if other_paths.iter().any(|other| other.0.starts_with(&path.0) || path.0.starts_with(&other.0)) {
+                return Some(path.to_string());
+            }
+        }
+        let shared = self.flags.iter().find(|flag| other.flags.iter().any(|other| other.is_same_flag(flag)))?;
+        Some(shared.flag.clone())
     }
 
-    /// Where the two objects differ, among the places that this record is about.
+    /// Returns where the two objects differ, among the fields and flags that this record is about.
     pub fn differences(&self, live: &Value, target: &Value, secrecy: Secrecy) -> Vec<Drift> {
-        let list = |flag: &flags::Former| {
-            let container = flags::find_container(live, &flag.container).ok()?;
-            Some(Path([container.0, vec![Segment::field(&flag.list)]].concat()))
-        };
-        let fields = self.fields.iter().filter_map(|field| field.path.parse().ok());
-        let places: BTreeSet<Path> = fields.chain(self.flags.iter().filter_map(list)).collect();
-        let show = |path: &Path| Drift {
+        let mut paths: BTreeSet<Path> = self.field_paths().collect();
+        for flag in &self.flags {
+            // A container that is gone has no flags to differ in.
+            if let Ok(mut path) = flags::find_container(live, &flag.container) {
+                path.0.push(Segment::field(&flag.list));
+                paths.insert(path);
+            }
+        }
+        let to_drift = |path: &Path| Drift {
             path: secrecy.path(path),
             desired: path.find(target).map(|value| secrecy.value(value)),
             live: path.find(live).map(|value| secrecy.value(value)),
             manager: None,
         };
-        places.iter().filter(|path| path.find(live) != path.find(target)).map(show).collect()
+        paths.iter().filter(|path| path.find(live) != path.find(target)).map(to_drift).collect()
     }
 
+    /// Puts the earlier values back into the object, the last change first.
     pub fn revert(&self, object: &mut Value) {
-        for former in self.flags.iter().rev() {
-            if let Some(container) =
-                flags::find_container(object, &former.container).ok().and_then(|path| path.find_mut(object))
+        for flag in self.flags.iter().rev() {
+            if let Ok(path) = flags::find_container(object, &flag.container)
+                && let Some(container) = path.find_mut(object)
             {
-                flags::restore(container, former);
+                flags::restore(container, flag);
             }
         }
-        for field in self.fields.iter().rev().filter(|field| !field.stays) {
-            if let Ok(path) = field.path.parse::<Path>() {
-                put(object, &path.0, field.was.as_ref());
+        for field in self.fields.iter().rev().filter(|field| !field.was_secret) {
+            if let Some(path) = field.parsed_path() {
+                set_at_path(object, &path.0, field.earlier_value.as_ref());
             }
         }
+    }
+
+    fn field_paths(&self) -> impl Iterator<Item = Path> {
+        self.fields.iter().filter_map(FieldUndo::parsed_path)
     }
 }
 
-/// Sets or removes the value at a path whose parent exists. A map or list that this leaves empty goes too.
-fn put(parent: &mut Value, path: &[Segment], value: Option<&Value>) {
+fn annotation_name(config: &Owner) -> String {
+    format!("{UNDO_PREFIX}{}", config.uid)
+}
+
+/// Sets or removes the value at a path whose parent exists. If that leaves the parent empty, the parent is removed too.
+fn set_at_path(object: &mut Value, path: &[Segment], value: Option<&Value>) {
     let Some((segment, rest)) = path.split_first() else { return };
-    if !rest.is_empty() {
-        let Some(child) = segment.find_mut(parent) else { return };
-        let is_empty = |value: &Value| {
-            value.as_array().is_some_and(Vec::is_empty) || value.as_object().is_some_and(|map| map.is_empty())
-        };
-        let was_empty = is_empty(child);
-        put(child, rest, value);
-        if was_empty || !is_empty(child) || rest.len() > 1 {
-            return;
-        }
+    if rest.is_empty() {
+        set_child(object, segment, value.cloned());
+        return;
     }
-    let value = value.filter(|_| rest.is_empty()).cloned();
+    let Some(child) = segment.find_mut(object) else { return };
+    let was_empty = is_empty_collection(child);
+    set_at_path(child, rest, value);
+    let is_parent_of_value = rest.len() == 1;
+    if is_parent_of_value && !was_empty && is_empty_collection(child) {
+        set_child(object, segment, None);
+    }
+}
+
+fn set_child(parent: &mut Value, segment: &Segment, value: Option<Value>) {
     match (segment, parent) {
         (Segment::Field(name), Value::Object(fields)) => {
             if name == quirks::ACCOUNT {
                 fields.remove(quirks::ACCOUNT_ALIAS);
             }
             fields.remove(name);
-            fields.extend(value.map(|value| (name.clone(), value)));
+            if let Some(value) = value {
+                fields.insert(name.clone(), value);
+            }
         }
         (_, Value::Array(items)) => {
-            let place = segment.position(items).map_or(items.len()..items.len(), |index| index..index + 1);
-            items.splice(place, value);
+            let replaced = match segment.position(items) {
+                Some(index) => index..index + 1,
+                None => items.len()..items.len(),
+            };
+            items.splice(replaced, value);
         }
         _ => {}
     }
+}
+
+fn is_empty_collection(value: &Value) -> bool {
+    value.as_array().is_some_and(Vec::is_empty) || value.as_object().is_some_and(|map| map.is_empty())
 }

@@ -1,152 +1,199 @@
-//! One pod on one node: what to report, and whether its file should change.
+//! Assesses one pod on one node: what to report, and whether its file should change.
 
 use serde_json::Value;
 
 use super::{
-    board::{Board, Note},
-    mirror::{Difference, config_hash, difference, is_up},
-    scene::{Authority, Scene, entry, orphans},
-    site::Site,
+    board::{Board, FailedOrder, FileRecord, StaticPodKey},
+    input::{Authority, Scene, inventory_entry, orphans},
+    mirror::{DiffMirror, config_hash, is_ready},
+    target::StaticPodTarget,
 };
 use crate::{
     api::{Mode, Readiness, Role, SyncState},
     model::{Cause, Error, Finding, Hold, Record, Stall, hash::digest, live::uid},
     plan::patch::Undo,
-    readiness::{self, Verdict},
+    readiness,
 };
 
 pub(super) struct Assessment<'a> {
-    pub site: &'a Site,
+    pub target: &'a StaticPodTarget,
     pub record: Record,
     pub finding: Finding,
-    /// Why its file should change, if it should and the mode allows it.
-    pub want: Option<Cause>,
+    /// Why the file should change. It is `None` if the file is right, or if something holds the change back.
+    pub wanted_change: Option<Cause>,
     /// The mirror pod as it would become.
-    pub target: Option<Value>,
+    pub patched_mirror: Option<Value>,
 }
 
 impl Assessment<'_> {
-    pub fn say(&mut self, message: impl AsRef<str>) {
-        self.finding.message = format!("node {}: {}", self.site.place.node, message.as_ref());
+    pub fn wants_change(&self) -> bool {
+        self.wanted_change.is_some()
     }
 
+    pub fn set_message(&mut self, message: impl AsRef<str>) {
+        self.finding.message = format!("node {}: {}", self.target.place.node, message.as_ref());
+    }
+
+    /// Cancels the change for this pass, and says why.
     pub fn hold_back(&mut self, message: impl AsRef<str>) {
-        self.want = None;
-        self.say(message);
+        self.wanted_change = None;
+        self.set_message(message);
     }
 
+    /// Cancels the change for this pass, and stalls the config.
     pub fn fail(&mut self, stall: Stall, message: impl AsRef<str>) {
         self.finding = self.finding.clone().failed(Error::new(stall, ""));
         self.hold_back(message);
     }
 }
 
-/// Gives nothing for a site that is only there for its pod to be up.
-pub(super) fn assess<'a>(scene: &Scene, board: &Board, site: &'a Site) -> Option<Assessment<'a>> {
-    let Scene { options, previous, .. } = *scene;
-    let (key, note) = (site.place.mirror(), board.note(&site.place));
-    let held = note.filter(|note| note.holds());
-    let is_ordered = board.order.as_ref().is_some_and(|order| order.place == site.place);
-    // The agent finishes by itself, and one that never does must not hold up the deletion.
-    let lets_go = scene.config.is_deleted && orphans(options, scene.config);
-    if !site.is_listed() && held.is_none() && (!is_ordered || lets_go) {
+/// Assesses one target. Returns `None` if the config has nothing to do there, and only needs the pod to be Ready.
+pub(super) fn assess<'a>(
+    input: &Scene,
+    board: &Board,
+    target: &'a StaticPodTarget,
+    diff_mirror: DiffMirror,
+) -> Option<Assessment<'a>> {
+    let options = input.options;
+    let file_record = board.record_for(&target.place);
+    let record_with_changes = file_record.filter(|record| record.has_changes());
+    let is_ordered = board.order_for(&target.place).is_some();
+    // An orphaning delete does not wait for its order: the agent finishes by itself, and an agent that never does must
+    // not hold up the deletion.
+    let is_orphaning_delete = input.config.is_deleted && orphans(options, input.config);
+    let waits_for_order = is_ordered && !is_orphaning_delete;
+    if !target.is_listed() && record_with_changes.is_none() && !waits_for_order {
         return None;
     }
-    let mark = digest(&site.content.iter().map(String::as_str).collect::<Vec<_>>());
-    let mut applied = entry(previous, &key).and_then(|entry| entry.applied.clone());
-    let outdated = held.filter(|note| note.content != site.content).map(|note| &note.undo);
-    let is_applied = site.is_listed()
-        && outdated.is_none()
-        && (note.is_some_and(|note| note.content == site.content) || applied.as_ref() == Some(&mark));
-    let found = site.mirror.as_ref().map(|pod| difference((&site.entries, &site.ignore), pod, outdated, scene.kind));
-    let is_in_sync = outdated.is_none() && matches!(&found, Some(Ok(found)) if found.drift.is_empty());
-    // The mirror pod also shows a change that is on trial, or has just been taken back.
-    let is_unproven =
-        is_ordered || note.is_some_and(|note| note.setback.as_ref().is_some_and(|it| it.retry_at.is_none()));
-    if is_applied || (is_in_sync && !is_unproven && options.writes() && scene.authority != Authority::Account) {
-        applied = Some(mark);
-    }
-    let uid = site.mirror.as_ref().map(|pod| uid(pod).to_owned());
-    let record = Record { uid, applied, ..Record::new("v1".into(), key, Some(Role::StaticPod)) };
-    let mut it = Assessment { site, record, finding: readiness(scene, site), want: None, target: None };
-    let cause = match (site.is_listed(), is_applied) {
-        (false, _) => Cause::Removal,
-        (true, false) => Cause::Edit,
-        (true, true) => Cause::Drift,
+
+    let mirror_key = target.place.mirror();
+    let desired_digest = digest(&target.entry_digests.iter().map(String::as_str).collect::<Vec<_>>());
+    let stored_digest = inventory_entry(input.previous, &mirror_key).and_then(|entry| entry.applied.clone());
+    let has_these_entries = |record: &FileRecord| record.entry_digests == target.entry_digests;
+    let outdated_changes = record_with_changes.filter(|record| !has_these_entries(record)).map(|record| &record.undo);
+    let is_applied = target.is_listed()
+        && outdated_changes.is_none()
+        && (file_record.is_some_and(has_these_entries) || stored_digest.as_ref() == Some(&desired_digest));
+    let diff = target.mirror.as_ref().map(|mirror| diff_mirror(target, mirror, outdated_changes, input.kind));
+    let is_in_sync = outdated_changes.is_none() && matches!(&diff, Some(Ok(diff)) if diff.drift.is_empty());
+    // The mirror pod also shows a change that is on trial, or that has just been taken back.
+    let is_unproven = is_ordered || board.failure_for(&target.place).is_some_and(FailedOrder::broke_the_pod);
+    let may_give_orders = options.writes() && input.authority != Authority::Account;
+    let counts_as_applied = is_applied || (is_in_sync && !is_unproven && may_give_orders);
+
+    let record = Record {
+        uid: target.mirror.as_ref().map(|mirror| uid(mirror).to_owned()),
+        applied: if counts_as_applied { Some(desired_digest) } else { stored_digest },
+        ..Record::new("v1".into(), mirror_key, Some(Role::StaticPod))
     };
-    match found {
-        None if site.is_listed() => {
-            it.finding =
-                Finding { hold: (!options.writes()).then_some(Hold::Mode), ..Finding::new(SyncState::Missing, "") };
-            it.say(format!("it has no static pod {}, or its kubelet has not mirrored that", site.place.name));
-            // The config's own change may be what keeps the kubelet from it.
-            it.want = (outdated.is_some() && options.writes() && scene.gate.is_none()).then_some(cause);
+    let finding = finding_if_in_sync(input, target);
+    let mut assessment = Assessment { target, record, finding, wanted_change: None, patched_mirror: None };
+    let cause = if !target.is_listed() {
+        Cause::Removal
+    } else if is_applied {
+        Cause::Drift
+    } else {
+        Cause::Edit
+    };
+    match diff {
+        None if target.is_listed() => {
+            report_missing(input, &mut assessment);
+            // The config's own earlier change may be why the kubelet shows no mirror pod.
+            if outdated_changes.is_some() && options.writes() && input.gate.is_none() {
+                assessment.wanted_change = Some(cause);
+            }
         }
-        Some(Err(fault)) if site.is_listed() => it.fail(Stall::InvalidManifest, fault),
-        Some(Ok(_)) if is_in_sync && site.is_listed() => {}
-        Some(Ok(Difference { drift, changes, target })) => {
-            (it.finding.drift, it.target) = (drift.into(), Some(target));
-            differs(scene, &mut it, cause);
-            objections(scene, board, note.filter(|_| is_applied), &changes, &mut it);
+        Some(Err(error)) if target.is_listed() => assessment.fail(Stall::InvalidManifest, error),
+        Some(Ok(_)) if is_in_sync && target.is_listed() => {}
+        Some(Ok(diff)) => {
+            assessment.finding.drift = diff.drift.into();
+            assessment.patched_mirror = Some(diff.patched_pod);
+            report_difference(input, &mut assessment, cause);
+            if options.claims()
+                && let Some(message) = find_conflict(input, board, &target.place, &diff.changes)
+            {
+                assessment.fail(Stall::Conflict, message);
+            } else if assessment.wants_change() && is_applied && is_file_known_to_be_right(target, file_record) {
+                let message = "its file is right, and its mirror pod differs all the same; if admission changes that \
+                               field, list it in ignore";
+                assessment.fail(Stall::ObjectFailed, message);
+            }
         }
-        None | Some(Err(_)) => differs(scene, &mut it, cause),
+        // An undo needs no usable mirror pod, since the agent works from the file.
+        None | Some(Err(_)) => report_difference(input, &mut assessment, cause),
     }
-    Some(it)
+    Some(assessment)
 }
 
-/// The finding, if the pod were in sync. A preview takes every pod to become ready.
-fn readiness(scene: &Scene, site: &Site) -> Finding {
-    let Some(pod) = site.mirror.as_ref().filter(|pod| !is_up(pod) && scene.authority != Authority::Preview) else {
+/// Returns the finding that the pod has if it is in sync. A preview assumes that every pod becomes Ready.
+fn finding_if_in_sync(input: &Scene, target: &StaticPodTarget) -> Finding {
+    let Some(mirror) = &target.mirror else { return Finding::done("") };
+    if is_ready(mirror) || input.authority == Authority::Preview {
         return Finding::done("");
-    };
-    let Verdict { state, message, .. } = readiness::judge(pod, None, &readiness::Context::default());
-    let mut finding = Finding::new(SyncState::InSync, format!("node {}: its pod is not Ready", site.place.node));
-    finding.note(&message);
-    Finding { readiness: if state == Readiness::Failed { state } else { Readiness::Progressing }, ..finding }
+    }
+    let verdict = readiness::judge(mirror, None, &readiness::Context::default());
+    let mut finding = Finding::new(SyncState::InSync, format!("node {}: its pod is not Ready", target.place.node));
+    finding.note(&verdict.message);
+    finding.readiness = if verdict.state == Readiness::Failed { Readiness::Failed } else { Readiness::Progressing };
+    finding
 }
 
-/// What the mode and the gate make of a difference.
-fn differs(scene: &Scene, it: &mut Assessment, cause: Cause) {
-    let options = scene.options;
-    if cause == Cause::Removal && orphans(options, scene.config) {
-        return it.finding = Finding::pending("");
+fn report_missing(input: &Scene, assessment: &mut Assessment) {
+    assessment.finding = Finding::new(SyncState::Missing, "");
+    if !input.options.writes() {
+        assessment.finding.hold = Some(Hold::Mode);
+    }
+    let name = &assessment.target.place.name;
+    assessment.set_message(format!("it has no static pod {name}, or its kubelet has not mirrored that"));
+}
+
+/// Reports that the pod differs, and asks for a change if the mode and the gate allow one.
+fn report_difference(input: &Scene, assessment: &mut Assessment, cause: Cause) {
+    let options = input.options;
+    if cause == Cause::Removal && orphans(options, input.config) {
+        assessment.finding = Finding::pending("");
+        return;
     }
     let may_write = options.mode == Mode::Enforce || (options.mode == Mode::Apply && cause != Cause::Drift);
-    // An edit that is about to be written is no drift.
+    // An edit that is about to be written is not drift.
     let is_drift = cause == Cause::Drift || (cause == Cause::Edit && !may_write);
-    it.finding.sync = if is_drift { SyncState::Drifted } else { SyncState::Pending };
-    let (hold, message) = match cause {
-        _ if may_write => {
-            it.finding.readiness = Readiness::Progressing;
-            it.want = Some(cause);
-            if let Some(gate) = scene.gate.filter(|_| cause != Cause::Drift) {
-                it.hold_back(gate);
-            }
-            return;
+    assessment.finding.sync = if is_drift { SyncState::Drifted } else { SyncState::Pending };
+    if may_write {
+        assessment.finding.readiness = Readiness::Progressing;
+        match input.gate {
+            Some(gate) if cause != Cause::Drift => assessment.hold_back(gate),
+            _ => assessment.wanted_change = Some(cause),
         }
+        return;
+    }
+    let (hold, message) = match cause {
         Cause::Removal if options.claims() => (Hold::Pause, "no longer listed; a pause holds back undoing its changes"),
         Cause::Removal => (Hold::Unlisted, "no longer listed; Observe mode does not undo its changes"),
         Cause::Edit if options.claims() => (Hold::Pause, "a pause holds back its change"),
-        _ => return it.finding.hold = Some(Hold::Mode),
+        _ => {
+            assessment.finding.hold = Some(Hold::Mode);
+            return;
+        }
     };
-    it.finding.hold = Some(hold);
-    it.say(message);
+    assessment.finding.hold = Some(hold);
+    assessment.set_message(message);
 }
 
-/// What speaks against a change that the mode allows. `applied` is the note of these very entries.
-fn objections(scene: &Scene, board: &Board, applied: Option<&Note>, changes: &Undo, it: &mut Assessment) {
-    let place = &it.site.place;
-    let is_rival = |note: &&Note| {
-        (note.place.node == place.node && note.place.is_same_pod(place) && note.place.config != place.config)
-            && !scene.gone_configs.contains(&note.place.config)
-    };
-    let clash = board.notes.iter().filter(is_rival).find_map(|note| Some((changes.overlap(&note.undo)?, &note.place)));
-    let hash = it.site.mirror.as_ref().and_then(config_hash);
-    if let Some((what, other)) = clash.filter(|_| scene.options.claims()) {
-        it.fail(Stall::Conflict, format!("{what} is set by the DesiredConfig {}", other.config));
-    } else if it.want.is_some() && hash.is_some() && applied.is_some_and(|note| note.hash.as_deref() == hash) {
-        let message = "its file is right, and its mirror pod differs all the same; if admission changes that field, \
-                       list it in ignore";
-        it.fail(Stall::ObjectFailed, message);
-    }
+/// Returns a message if another config has set one of these fields or flags in the same file.
+fn find_conflict(input: &Scene, board: &Board, key: &StaticPodKey, changes: &Undo) -> Option<String> {
+    board.notes.iter().find_map(|record| {
+        let other = &record.place;
+        let is_same_file = other.node == key.node && other.is_same_pod(key);
+        if !is_same_file || other.config == key.config || input.gone_configs.contains(&other.config) {
+            return None;
+        }
+        let shared = changes.overlap(&record.undo)?;
+        Some(format!("{shared} is set by the DesiredConfig {}", other.config))
+    })
+}
+
+/// Returns whether the mirror pod comes from the very file that the agent last reported to be as ordered.
+fn is_file_known_to_be_right(target: &StaticPodTarget, file_record: Option<&FileRecord>) -> bool {
+    let Some(live_hash) = target.mirror.as_ref().and_then(config_hash) else { return false };
+    file_record.is_some_and(|record| record.config_hash.as_deref() == Some(live_hash))
 }

@@ -1,4 +1,4 @@
-//! What the operator and the agents tell each other. Clusters store all of it, so later releases must read it.
+//! The ConfigMap through which the operator and the agents talk. It is a stored format: later releases must read it.
 
 use std::collections::BTreeSet;
 
@@ -12,194 +12,253 @@ use crate::{
     plan::patch::Undo,
 };
 
-/// Each part is a key of the ConfigMap, so that an admission policy can say who may write which.
+const ORDER_KEY: &str = "order";
+const NODE_KEY: &str = "node";
+const RECORDS_KEY: &str = "notes";
+const AGENT_KEY_PREFIX: &str = "agent.";
+
+/// The decoded ConfigMap. Each field has keys of its own, so that an admission policy can say who may write which.
 #[derive(Clone, Debug, Default)]
 pub struct Board {
-    /// `order`, by the operator, which repeats its node as `node`.
+    /// The key `order`. The operator writes it, and repeats the order's node in the key `node`.
     pub order: Option<Order>,
-    /// `report`, by that node's agent.
-    pub report: Option<Report>,
-    /// `notes`, by the operator.
-    pub notes: Vec<Note>,
-    /// `agent.NODE`. An agent keeps its key there, and the operator takes away that of one which does not answer.
+    /// The key `report`, which the agent of the order's node writes.
+    pub report: Option<AgentReport>,
+    /// The key `notes`, which the operator writes.
+    // RENAME: records
+    pub notes: Vec<FileRecord>,
+    /// The nodes that have a key `agent.NODE`. An agent adds its own key, and the operator removes the key of an agent
+    /// that does not answer.
     pub agents: BTreeSet<String>,
 }
 
-/// One config's part in one pod on one node.
+/// Identifies one config's patch to one static pod on one node.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Deserialize, Serialize)]
-pub struct Place {
-    /// `namespace/name`.
+pub struct StaticPodKey {
+    /// The config, as `namespace/name`.
     pub config: String,
     pub node: String,
     pub namespace: String,
-    /// As in the file.
+    /// The pod's name in its file, which lacks the node's suffix.
     pub name: String,
 }
 
+/// Tells one agent to bring one file in line with one config.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Order {
     pub id: String,
-    pub place: Place,
-    /// All that the config wants of the file. With none, its changes are undone.
+    #[serde(rename = "place")]
+    // RENAME: key
+    pub place: StaticPodKey,
+    /// All of the config's entries for the file. An empty list undoes the config's changes.
     pub entries: Vec<StaticPod>,
-    /// Paths to leave alone.
+    /// The paths that the agent must leave alone.
     pub ignore: Vec<String>,
-    /// The other nodes' mirror pods that must be Ready when the file is written, by namespace and name.
+    /// The namespace and name of each mirror pod on another node that must be Ready when the file is written.
     pub peers: Vec<(String, String)>,
-    /// The config's own earlier change may be why the pod is down.
+    /// The agent need not wait for the pod to be Ready, because the config's earlier change may be why it is down.
     pub even_if_down: bool,
-    /// Whatever the agent has on record for the config was released, and is not to be undone.
-    pub afresh: bool,
-    /// The rest is for the operator, when the order has been carried out.
+    /// The config has released the changes that the agent may still have on record, so the agent must not undo them.
+    #[serde(rename = "afresh")]
+    pub forget_earlier_edit: bool,
+    /// The order corrects drift. Only the operator reads this field and the next two, when it closes the order.
     pub is_correction: bool,
     pub drift: Vec<Drift>,
+    /// The config's latest reconcile request at the time of the order.
     pub requested_at: Option<String>,
 }
 
+/// An agent's answer to an order.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
-pub struct Report {
-    /// Its `id`.
-    pub order: String,
-    pub step: Step,
+pub struct AgentReport {
+    #[serde(rename = "order")]
+    pub order_id: String,
+    pub step: OrderStep,
     #[serde(default)]
     pub message: String,
-    /// What the config has changed in the file, once the file is as ordered.
+    /// What the config has changed in the file. It is set once the file is as ordered.
     #[serde(default)]
     pub undo: Undo,
-    /// Then also the `config.hash` of the mirror pod that is known to be this very file's.
-    #[serde(default)]
-    pub hash: Option<String>,
+    /// The `config.hash` of the mirror pod, if the file is as ordered and that pod is known to come from it.
+    #[serde(default, rename = "hash")]
+    pub config_hash: Option<String>,
 }
 
+/// How far an agent has come with an order.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
-pub enum Step {
+pub enum OrderStep {
     /// The agent has touched nothing, and the order can still be withdrawn.
     Waiting,
+    /// The file is changed, and its new pod is not Ready yet.
     Trying,
-    /// The earlier file is back, and its pod is not yet.
+    /// The earlier file is back, and its pod is not Ready yet.
     Recovering,
+    /// The file is changed, and its new pod is Ready.
     Changed,
-    /// The file's meaning was right already.
+    /// The file already meant what the order asks for.
     Unchanged,
+    /// The changed pod did not become Ready, so the earlier file is back.
     Restored,
-    /// The file was not touched, and can't be as it is.
+    /// The agent did not touch the file, and cannot until something is mended.
     Refused,
-    /// Nothing of the change is in the file: something else rewrote that, or the order lapsed.
-    Overtaken,
+    /// The file has nothing of the change: something else rewrote the file, or the order expired.
+    #[serde(rename = "Overtaken")]
+    Superseded,
 }
 
-/// What finished orders have left.
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+/// The result of a config's finished orders for one file.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default)]
-pub struct Note {
-    pub place: Place,
-    /// Of the entries that the file has.
-    pub content: Vec<String>,
-    /// Theirs, which still tell the pod's other nodes when the entries have gone.
+pub struct FileRecord {
+    #[serde(rename = "place")]
+    // RENAME: key
+    pub place: StaticPodKey,
+    /// The digests of the entries that are applied to the file.
+    #[serde(rename = "content")]
+    pub entry_digests: Vec<String>,
+    /// The node selectors of those entries. They still find the pod's other nodes after the entries are removed.
     pub selectors: Vec<Labels>,
     pub undo: Undo,
-    pub hash: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub setback: Option<Setback>,
+    /// A copy of [`AgentReport::config_hash`].
+    #[serde(rename = "hash")]
+    pub config_hash: Option<String>,
+    #[serde(rename = "setback", skip_serializing_if = "Option::is_none")]
+    pub failure: Option<FailedOrder>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+/// An order that the agent refused, or whose change it had to take back.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Setback {
-    /// Of the entries that were ordered.
-    pub content: Vec<String>,
+pub struct FailedOrder {
+    /// The digests of the entries that were ordered.
+    #[serde(rename = "content")]
+    pub entry_digests: Vec<String>,
     pub message: String,
-    /// The config's last request to reconcile. A newer one ends the setback.
+    /// The config's latest reconcile request at the time of the order. A newer request clears the failure.
     pub requested_at: Option<String>,
-    /// Set if the file was not touched, so that asking again does no harm.
+    /// When to order again. It is set only after a refusal: the file was not touched, so a retry does no harm.
     pub retry_at: Option<Timestamp>,
+    /// How many times in a row the agent has refused.
     pub refusals: u32,
 }
 
-impl Place {
-    /// The kubelet names a mirror pod after its node.
+impl StaticPodKey {
+    /// Returns the key of the mirror pod, which the kubelet names after its node.
+    // RENAME: mirror_key
     pub fn mirror(&self) -> ObjectKey {
         ObjectKey::new("v1", "Pod", &self.namespace, &format!("{}-{}", self.name, self.node))
     }
 
+    /// Returns the config that the patch belongs to.
     pub fn config_id(&self) -> ConfigId {
         let (namespace, name) = self.config.split_once('/').unwrap_or_default();
         ConfigId::new(namespace, name)
     }
 
+    /// Returns whether both keys name the same static pod, on any node and for any config.
     pub(super) fn is_same_pod(&self, other: &Self) -> bool {
-        (&self.namespace, &self.name) == (&other.namespace, &other.name)
+        self.namespace == other.namespace && self.name == other.name
     }
 }
 
-impl Step {
+impl OrderStep {
+    /// Returns whether the agent has finished with the order.
     pub fn is_final(self) -> bool {
         !matches!(self, Self::Waiting | Self::Trying | Self::Recovering)
     }
 }
 
-impl Report {
-    pub fn new(order: &str, step: Step, message: impl Into<String>) -> Self {
-        Self { order: order.to_owned(), step, message: message.into(), undo: Undo::default(), hash: None }
+impl AgentReport {
+    /// Returns a report that lists no changes.
+    pub fn new(order_id: &str, step: OrderStep, message: impl Into<String>) -> Self {
+        Self { order_id: order_id.to_owned(), step, message: message.into(), undo: Undo::default(), config_hash: None }
     }
 }
 
-impl Note {
-    /// Whether the file has changes to undo.
-    pub(super) fn holds(&self) -> bool {
+impl FileRecord {
+    /// Returns whether the file has changes by the config that can be undone.
+    pub(super) fn has_changes(&self) -> bool {
         !self.undo.is_empty()
     }
 }
 
-impl Board {
-    pub const REPORT: &str = "report";
+impl FailedOrder {
+    /// Returns whether the change was written and its pod did not become Ready. The other failure is a refusal.
+    pub(super) fn broke_the_pod(&self) -> bool {
+        self.retry_at.is_none()
+    }
+}
 
+impl Board {
+    /// The ConfigMap's key for the agent's report.
+    pub const REPORT_KEY: &str = "report";
+
+    /// Returns the key of the ConfigMap itself.
     pub fn key() -> ObjectKey {
         ObjectKey::new("v1", "ConfigMap", names::BOARD_NAMESPACE, names::BOARD_NAME)
     }
 
+    /// Returns the ConfigMap's key by which this node's agent registers.
     pub fn agent_key(node: &str) -> String {
-        format!("agent.{node}")
+        format!("{AGENT_KEY_PREFIX}{node}")
     }
 
+    /// Decodes the live ConfigMap. A report that is about an earlier order is left out.
     pub fn read(live: &Value) -> Result<Self, String> {
-        fn part<T: DeserializeOwned>(data: &Value, key: &str) -> Result<Option<T>, String> {
-            let decoded = data[key].as_str().map(serde_json::from_str).transpose();
-            decoded.map_err(|_| format!("the key {key} of {} does not decode; was it edited by hand?", Board::key()))
-        }
         let data = &live["data"];
-        let order: Option<Order> = part(data, "order")?;
-        // One node's agent must not be able to make the board unreadable for all.
-        let report = part::<Report>(data, Self::REPORT).ok().flatten();
+        let order: Option<Order> = decode(data, ORDER_KEY)?;
+        // A report that does not decode counts as no answer: one node's agent must not be able to make the board
+        // unreadable for all.
+        let report = decode::<AgentReport>(data, Self::REPORT_KEY).ok().flatten();
+        let is_about_the_order = |report: &AgentReport| order.as_ref().is_some_and(|order| order.id == report.order_id);
         let keys = data.as_object().into_iter().flat_map(Map::keys);
         Ok(Self {
-            report: report.filter(|report| order.as_ref().is_some_and(|order| order.id == report.order)),
+            report: report.filter(is_about_the_order),
             order,
-            notes: part(data, "notes")?.unwrap_or_default(),
-            agents: keys.filter_map(|key| Some(key.strip_prefix("agent.")?.to_owned())).collect(),
+            notes: decode(data, RECORDS_KEY)?.unwrap_or_default(),
+            agents: keys.filter_map(|key| key.strip_prefix(AGENT_KEY_PREFIX)).map(str::to_owned).collect(),
         })
     }
 
-    /// The ConfigMap's `data`.
+    /// Encodes the board as the ConfigMap's `data`.
     pub fn data(&self) -> Value {
-        fn text(part: &impl Serialize) -> Value {
-            serde_json::to_string(part).unwrap_or_default().into()
-        }
         let mut data: Map<_, _> = self.agents.iter().map(|node| (Self::agent_key(node), "".into())).collect();
-        data.insert("notes".to_owned(), text(&self.notes));
+        data.insert(RECORDS_KEY.to_owned(), encode(&self.notes));
         if let Some(order) = &self.order {
-            data.extend([("order".to_owned(), text(order)), ("node".to_owned(), order.place.node.as_str().into())]);
-            data.extend(self.report.iter().map(|report| (Self::REPORT.to_owned(), text(report))));
+            data.insert(ORDER_KEY.to_owned(), encode(order));
+            data.insert(NODE_KEY.to_owned(), order.place.node.as_str().into());
+            if let Some(report) = &self.report {
+                data.insert(Self::REPORT_KEY.to_owned(), encode(report));
+            }
         }
         data.into()
     }
 
-    pub fn step(&self) -> Option<Step> {
+    /// Returns how far the agent has come with the order, if it has answered.
+    pub fn step(&self) -> Option<OrderStep> {
         self.report.as_ref().map(|report| report.step)
     }
 
-    pub(super) fn note(&self, place: &Place) -> Option<&Note> {
-        self.notes.iter().find(|note| note.place == *place)
+    pub(super) fn record_for(&self, key: &StaticPodKey) -> Option<&FileRecord> {
+        self.notes.iter().find(|record| record.place == *key)
     }
+
+    pub(super) fn failure_for(&self, key: &StaticPodKey) -> Option<&FailedOrder> {
+        self.record_for(key)?.failure.as_ref()
+    }
+
+    pub(super) fn order_for(&self, key: &StaticPodKey) -> Option<&Order> {
+        self.order.as_ref().filter(|order| order.place == *key)
+    }
+}
+
+fn decode<T: DeserializeOwned>(data: &Value, key: &str) -> Result<Option<T>, String> {
+    let decoded = data[key].as_str().map(serde_json::from_str).transpose();
+    decoded.map_err(|_| format!("the key {key} of {} does not decode; was it edited by hand?", Board::key()))
+}
+
+fn encode(value: &impl Serialize) -> Value {
+    // The board's types have only maps with string keys, so they always serialize.
+    serde_json::to_string(value).unwrap_or_default().into()
 }

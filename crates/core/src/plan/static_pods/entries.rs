@@ -5,50 +5,68 @@ use crate::{
     model::hash::digest,
 };
 
+/// Returns the namespace of the entry's pod.
 pub fn namespace(entry: &StaticPod) -> &str {
     entry.namespace.as_deref().unwrap_or("kube-system")
 }
 
-pub(super) fn patch(entry: &StaticPod) -> Patch {
-    let (name, namespace) = (entry.name.clone(), Some(namespace(entry).to_owned()));
-    let target = ObjectRef { api_version: "v1".into(), kind: "Pod".into(), name, namespace };
+pub(super) fn to_patch(entry: &StaticPod) -> Patch {
+    let target = ObjectRef {
+        api_version: "v1".into(),
+        kind: "Pod".into(),
+        name: entry.name.clone(),
+        namespace: Some(namespace(entry).to_owned()),
+    };
     Patch { target, fields: entry.fields.clone(), options: entry.options.clone() }
 }
 
-/// Identifies what each entry asks of its pod, on whichever nodes and however its JSON is laid out.
-pub(super) fn content(entries: &[StaticPod]) -> Vec<String> {
-    let one = |entry: &StaticPod| {
-        let fields = entry.fields.as_ref().and_then(|fields| fields.parse().ok());
-        let asked = serde_json::to_string(&(fields, &entry.options)).unwrap_or_default();
-        digest(&[namespace(entry), &entry.name, &asked])
-    };
-    entries.iter().map(one).collect()
+/// Returns a digest of what each entry asks of its pod. The node selector and the layout of the JSON do not change it.
+/// The board stores these digests, so the method must stay.
+pub(super) fn entry_digests(entries: &[StaticPod]) -> Vec<String> {
+    entries.iter().map(entry_digest).collect()
 }
 
+fn entry_digest(entry: &StaticPod) -> String {
+    // Fields that do not parse are never applied, so their digest does not matter.
+    let fields = entry.fields.as_ref().and_then(|fields| fields.parse().ok());
+    let patch = serde_json::to_string(&(fields, &entry.options)).unwrap_or_default();
+    digest(&[namespace(entry), &entry.name, &patch])
+}
+
+/// Returns a message for each entry that is invalid.
+// RENAME: validation_errors
 pub fn faults(entries: &[StaticPod]) -> impl Iterator<Item = String> {
-    entries.iter().enumerate().filter_map(|(index, entry)| Some(format!("staticPods[{index}]: {}", fault(entry)?)))
+    let numbered = entries.iter().enumerate();
+    numbered.filter_map(|(index, entry)| validate(entry).err().map(|error| format!("staticPods[{index}]: {error}")))
 }
 
-fn fault(entry: &StaticPod) -> Option<String> {
-    let is_name = |text: &str| {
-        let is_label = |label: &str| !label.is_empty() && label.trim_matches('-') == label;
-        text.len() <= 253
-            && text.split('.').all(is_label)
-            && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.'))
-    };
-    if !is_name(&entry.name) {
-        return Some(format!("{:?} is no pod's name; give metadata.name as the file has it, and no path", entry.name));
+fn validate(entry: &StaticPod) -> Result<(), String> {
+    if !is_dns_subdomain(&entry.name) {
+        return Err(format!("{:?} is no pod's name; give metadata.name as the file has it, and no path", entry.name));
     }
-    if !is_name(namespace(entry)) || namespace(entry).contains('.') {
-        return Some(format!("{:?} is no namespace's name", namespace(entry)));
+    if !is_dns_subdomain(namespace(entry)) || namespace(entry).contains('.') {
+        return Err(format!("{:?} is no namespace's name", namespace(entry)));
     }
+    if let Some((key, value)) = entry.node_selector.iter().find(|(key, value)| !is_label(key, value)) {
+        return Err(format!("nodeSelector: {key:?} with the value {value:?} is no label"));
+    }
+    let Some(fields) = &entry.fields else { return Ok(()) };
+    let fields = fields.parse().map_err(|_| "fields is nested too deeply")?;
+    let changes = |field: &str, current: &str| fields["metadata"].get(field).is_some_and(|new| new != current);
+    if changes("name", &entry.name) || changes("namespace", namespace(entry)) {
+        return Err("fields can't change the pod's name or namespace".to_owned());
+    }
+    Ok(())
+}
+
+fn is_dns_subdomain(name: &str) -> bool {
+    let is_dns_label = |label: &str| !label.is_empty() && label.trim_matches('-') == label;
+    name.len() <= 253
+        && name.split('.').all(is_dns_label)
+        && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.'))
+}
+
+fn is_label(key: &str, value: &str) -> bool {
     let is_plain = |text: &str| text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte));
-    let is_key = |key: &str| key.splitn(2, '/').all(|part| !part.is_empty() && is_plain(part));
-    if let Some((key, value)) = entry.node_selector.iter().find(|(key, value)| !is_key(key) || !is_plain(value)) {
-        return Some(format!("nodeSelector: {key:?} with the value {value:?} is no label"));
-    }
-    let fields = entry.fields.as_ref()?.parse().ok()?;
-    let changes = |field: &str, from: &str| fields["metadata"].get(field).is_some_and(|to| to != from);
-    (changes("name", &entry.name) || changes("namespace", namespace(entry)))
-        .then(|| "fields can't change the pod's name or namespace".to_owned())
+    key.splitn(2, '/').all(|part| !part.is_empty() && is_plain(part)) && is_plain(value)
 }

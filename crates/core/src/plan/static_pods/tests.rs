@@ -1,22 +1,24 @@
-//! The decisions on a small pod. kubeadm's own files are in the integration tests.
+//! Tests of the decisions on a small pod. The integration tests use kubeadm's own files.
 
 mod files;
 mod model;
+mod node;
 mod rollouts;
 mod simulation;
+mod stored;
 
 use std::sync::LazyLock;
 
 use serde_json::{Value, json};
 
-use super::File;
+use super::PodFile;
 use crate::{
     api::StaticPod,
     compare::{KindSchema, openapi},
     model::hash::hash,
 };
 
-const TEXT: &str = "\
+const INSTALLED: &str = "\
 # Written by the installer.
 apiVersion: v1
 kind: Pod
@@ -28,12 +30,13 @@ spec:
     command: [api, --v=2, --port, '6443']
 ";
 
-static KIND: LazyLock<KindSchema> = LazyLock::new(|| {
+static POD_SCHEMA: LazyLock<KindSchema> = LazyLock::new(|| {
     let keyed = |key: &str| {
         json!({"type": "array", "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": [key],
                "items": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}})
     };
-    let (string, boolean) = (json!({"type": "string"}), json!({"type": "boolean"}));
+    let string = json!({"type": "string"});
+    let boolean = json!({"type": "boolean"});
     let words = json!({"type": "array", "x-kubernetes-list-type": "atomic", "items": string});
     let mut containers = keyed("name");
     containers["items"] = json!({"type": "object", "properties": {
@@ -47,10 +50,11 @@ static KIND: LazyLock<KindSchema> = LazyLock::new(|| {
     openapi::read_document(document.to_string().as_bytes(), "").unwrap().remove("Pod").unwrap()
 });
 
-fn file(text: &str) -> File {
-    File::parse("api.yaml", text.to_owned()).unwrap()
+fn file(text: &str) -> PodFile {
+    PodFile::parse("api.yaml", text.to_owned()).unwrap()
 }
 
+/// Returns an entry that sets these flags.
 fn flags(set: Value) -> Value {
     json!({"name": "api", "options": {"container": "api", "set": set}})
 }
@@ -59,20 +63,21 @@ fn entry(entry: &Value) -> StaticPod {
     serde_json::from_str(&entry.to_string()).unwrap()
 }
 
-/// As a kubelet and the server make it.
-fn mirror(file: &File, node: &str, is_up: bool) -> Value {
-    let (mut pod, hash) = (file.pod.clone(), hash(&file.text).to_string());
+/// Returns the file's mirror pod, as a kubelet and the server make it.
+fn mirror(file: &PodFile, node: &str, is_ready: bool) -> Value {
+    let mut pod = file.pod.clone();
+    let hash = hash(&file.text).to_string();
     pod["metadata"] = json!({"name": format!("api-{node}"), "namespace": "kube-system", "uid": hash,
                              "annotations": {"kubernetes.io/config.hash": hash, "kubernetes.io/config.mirror": hash}});
     pod["spec"]["nodeName"] = node.into();
     pod["spec"].as_object_mut().unwrap().entry("dnsPolicy").or_insert("ClusterFirst".into());
-    pod["status"] = json!({"conditions": [{"type": "Ready", "status": if is_up { "True" } else { "False" }}]});
+    pod["status"] = json!({"conditions": [{"type": "Ready", "status": if is_ready { "True" } else { "False" }}]});
     pod
 }
 
-/// The image and the command.
-fn words(file: &File) -> String {
-    let container = &file.pod["spec"]["containers"][0];
+/// Returns the pod's image and flags, such as `api:1 --v=2`.
+fn image_and_flags(pod: &Value) -> String {
+    let container = &pod["spec"]["containers"][0];
     let words = [&container["image"]].into_iter().chain(&container["command"].as_array().unwrap()[1..]);
     words.map(|word| word.as_str().unwrap()).collect::<Vec<_>>().join(" ")
 }

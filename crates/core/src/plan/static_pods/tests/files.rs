@@ -1,34 +1,51 @@
-//! The agent's decisions.
+//! Tests of the agent's decisions.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{KIND, TEXT, entry, file, flags, mirror, words};
+use super::{INSTALLED, POD_SCHEMA, entry, file, flags, image_and_flags, mirror};
 use crate::plan::static_pods::*;
 
 const OLD: Duration = Duration::from_secs(3600);
 
 fn order(entries: &[Value]) -> Order {
-    let place = Place { config: "n/a".into(), node: "x".into(), namespace: "kube-system".into(), name: "api".into() };
-    Order { id: "1".into(), place, entries: entries.iter().map(entry).collect(), ..Order::default() }
+    let key =
+        StaticPodKey { config: "n/a".into(), node: "x".into(), namespace: "kube-system".into(), name: "api".into() };
+    Order { id: "1".into(), place: key, entries: entries.iter().map(entry).collect(), ..Order::default() }
 }
 
-fn start(order: &Order, file: &File, held: Option<&Holding>) -> Result<Beginning, String> {
-    begin(order, (file, OLD), Some(&mirror(file, "x", true)), held, (&KIND, Timestamp::MAX))
+/// Returns the input for an old file that has no mirror pod, and no changes on record.
+fn input<'a>(order: &'a Order, file: &'a PodFile) -> OrderInput<'a> {
+    OrderInput {
+        order,
+        file,
+        file_age: OLD,
+        mirror: None,
+        earlier_edit: None,
+        pod_schema: &POD_SCHEMA,
+        deadline: Timestamp::MAX,
+    }
 }
 
-fn trial(entries: &[Value], file: &File, held: Option<&Holding>) -> Trial {
-    let Ok(Beginning::Try(trial)) = start(&order(entries), file, held) else { panic!("{entries:?} is not tried") };
+/// Plans the order for a file whose mirror pod is up to date and Ready.
+fn plan(order: &Order, file: &PodFile, earlier_edit: Option<&AppliedEdit>) -> Result<OrderPlan, String> {
+    plan_order(&OrderInput { mirror: Some(&mirror(file, "x", true)), earlier_edit, ..input(order, file) })
+}
+
+fn trial(entries: &[Value], file: &PodFile, earlier_edit: Option<&AppliedEdit>) -> Trial {
+    let Ok(OrderPlan::Try(trial)) = plan(&order(entries), file, earlier_edit) else {
+        panic!("{entries:?} is not tried")
+    };
     *trial
 }
 
-fn outcome(beginning: Result<Beginning, String>) -> String {
-    match beginning {
-        Ok(Beginning::Try(trial)) => words(&trial.after),
-        Ok(Beginning::Leave(report, _)) => format!("{:?}", report.step),
-        Ok(Beginning::Wait(why)) => why.to_owned(),
+fn describe(plan: Result<OrderPlan, String>) -> String {
+    match plan {
+        Ok(OrderPlan::Try(trial)) => image_and_flags(&trial.after.pod),
+        Ok(OrderPlan::Unchanged { report, .. }) => format!("{:?}", report.step),
+        Ok(OrderPlan::Wait(reason)) => reason.to_owned(),
         Err(cause) => cause,
     }
 }
@@ -56,26 +73,28 @@ fn a_file_is_changed_only_if_its_meaning_is_wrong_and_the_result_is_a_valid_pod(
         (fields(json!({"serviceAccountName": "a"})), "can't have a ServiceAccount"),
         (json!({"name": "api", "options": {"container": "typo", "set": {"v": 4}}}), "no container \"typo\""),
     ] {
-        let found = outcome(start(&order(std::slice::from_ref(&entry)), &file(TEXT), None));
+        let found = describe(plan(&order(std::slice::from_ref(&entry)), &file(INSTALLED), None));
         assert!(found.contains(expected), "{entry}: {found}");
     }
 }
 
 #[test]
 fn nothing_begins_until_the_mirror_pod_shows_the_file_and_is_ready() {
-    let (installed, upgraded) = (file(TEXT), file(&TEXT.replace("api:1", "api:2")));
-    let pinned = file(&TEXT.replace("kube-system}", "kube-system, uid: a}"));
-    let (up, down) = (mirror(&installed, "x", true), mirror(&installed, "x", false));
-    for (about, seen, mirror, even_if_down, expected) in [
-        ("down", (&installed, OLD), Some(&down), false, "waiting for its pod to be Ready"),
-        ("not mirrored", (&installed, OLD), None, false, "waiting for its pod to be Ready"),
-        ("down, perhaps by our own change", (&installed, OLD), Some(&down), true, "api:1 --v=4"),
-        ("the mirror pod lags", (&upgraded, Duration::ZERO), Some(&up), false, "just been rewritten"),
-        ("admission has changed it", (&upgraded, OLD), Some(&up), false, "api:2 --v=4"),
-        ("its hash would not change", (&pinned, OLD), Some(&up), false, "sets metadata.uid"),
+    let installed = file(INSTALLED);
+    let upgraded = file(&INSTALLED.replace("api:1", "api:2"));
+    let pinned = file(&INSTALLED.replace("kube-system}", "kube-system, uid: a}"));
+    let up = mirror(&installed, "x", true);
+    let down = mirror(&installed, "x", false);
+    for (about, file, file_age, mirror, even_if_down, expected) in [
+        ("down", &installed, OLD, Some(&down), false, "waiting for its pod to be Ready"),
+        ("not mirrored", &installed, OLD, None, false, "waiting for its pod to be Ready"),
+        ("down, perhaps by our own change", &installed, OLD, Some(&down), true, "api:1 --v=4"),
+        ("the mirror pod lags", &upgraded, Duration::ZERO, Some(&up), false, "just been rewritten"),
+        ("admission has changed it", &upgraded, OLD, Some(&up), false, "api:2 --v=4"),
+        ("its hash would not change", &pinned, OLD, Some(&up), false, "sets metadata.uid"),
     ] {
         let order = Order { even_if_down, ..order(&[flags(json!({"v": 4}))]) };
-        let found = outcome(begin(&order, seen, mirror, None, (&KIND, Timestamp::MAX)));
+        let found = describe(plan_order(&OrderInput { file_age, mirror, ..input(&order, file) }));
         assert!(found.contains(expected), "{about}: {found}");
     }
 }
@@ -83,43 +102,52 @@ fn nothing_begins_until_the_mirror_pod_shows_the_file_and_is_ready() {
 #[test]
 fn a_file_as_people_save_it_gives_the_same_pod_and_comes_back_byte_for_byte() {
     let entries = [flags(json!({"v": 4, "mode": "on: \"0755\" # é"}))];
-    let expected = trial(&entries, &file(TEXT), None).after.pod;
-    let json = format!("{:#}", file(TEXT).pod);
-    for text in
-        [TEXT.to_owned(), format!("\u{feff}{TEXT}"), TEXT.replace('\n', "\r\n"), format!("---\n{TEXT}...\n"), json]
-    {
-        let Trial { after, holding, .. } = trial(&entries, &file(&text), None);
+    let expected = trial(&entries, &file(INSTALLED), None).after.pod;
+    let json = format!("{:#}", file(INSTALLED).pod);
+    for text in [
+        INSTALLED.to_owned(),
+        format!("\u{feff}{INSTALLED}"),
+        INSTALLED.replace('\n', "\r\n"),
+        format!("---\n{INSTALLED}...\n"),
+        json,
+    ] {
+        let Trial { after, applied_edit, .. } = trial(&entries, &file(&text), None);
         assert_eq!(file(&after.text).pod, expected, "{text}");
         let form = |text: &str| (text.contains('\r'), text.starts_with('{'));
         assert_eq!(form(&after.text), form(&text));
-        assert_eq!(trial(&[], &after, holding.as_ref()).after.text, text);
+        assert_eq!(trial(&[], &after, applied_edit.as_ref()).after.text, text);
     }
-    for (text, cause) in [("", "no Pod"), ("kind: [", "api.yaml"), (&format!("{TEXT}---\n{TEXT}"), "more than one")] {
-        assert!(File::parse("api.yaml", text.to_owned()).unwrap_err().contains(cause), "{text}");
+    for (text, cause) in
+        [("", "no Pod"), ("kind: [", "api.yaml"), (&format!("{INSTALLED}---\n{INSTALLED}"), "more than one")]
+    {
+        assert!(PodFile::parse("api.yaml", text.to_owned()).unwrap_err().contains(cause), "{text}");
     }
 }
 
 #[test]
-fn an_undo_takes_off_only_what_still_stands() {
-    let Trial { after, holding, .. } = trial(&[flags(json!({"v": 4, "hook": "a"}))], &file(TEXT), None);
-    for (about, text, entries, afresh, expected) in [
+fn an_undo_takes_off_only_what_is_still_applied() {
+    let Trial { after, applied_edit, .. } = trial(&[flags(json!({"v": 4, "hook": "a"}))], &file(INSTALLED), None);
+    for (about, text, entries, forget_earlier_edit, expected) in [
         ("one flag is dropped", after.text.clone(), vec![flags(json!({"v": 4}))], false, "api:1 --v=4 --port 6443"),
         ("an upgrade kept them", after.text.replace("api:1", "api:2"), vec![], false, "api:2 --v=2 --port 6443"),
         ("another set one", after.text.replace("--v=4", "--v=9"), vec![], false, "api:1 --v=9 --port 6443"),
-        ("an upgrade dropped them", TEXT.replace("--v=2", "--v=3"), vec![], false, "Unchanged"),
+        ("an upgrade dropped them", INSTALLED.replace("--v=2", "--v=3"), vec![], false, "Unchanged"),
         ("they were released", after.text.clone(), vec![flags(json!({"v": 4}))], true, "Unchanged"),
     ] {
-        let found = outcome(start(&Order { afresh, ..order(&entries) }, &file(&text), holding.as_ref()));
+        let found =
+            describe(plan(&Order { forget_earlier_edit, ..order(&entries) }, &file(&text), applied_edit.as_ref()));
         assert_eq!(found, expected, "{about}");
     }
 }
 
 #[test]
 fn a_change_stays_only_once_a_new_mirror_pod_of_its_file_is_ready() {
-    let trying = trial(&[flags(json!({"v": 4}))], &file(TEXT), None);
-    let (before, after, upgraded) = (&trying.before, &trying.after, &file(&TEXT.replace("api:1", "api:2")));
-    let [old, new, crashing] =
-        [(before, true), (after, true), (after, false)].map(|(file, is_up)| mirror(file, "x", is_up));
+    let trying = trial(&[flags(json!({"v": 4}))], &file(INSTALLED), None);
+    let Trial { before, after, .. } = &trying;
+    let upgraded = &file(&INSTALLED.replace("api:1", "api:2"));
+    let old = mirror(before, "x", true);
+    let new = mirror(after, "x", true);
+    let crashing = mirror(after, "x", false);
     for (about, file, mirror, is_steady, is_overdue, expected) in [
         ("the old pod still shows", after, Ok(Some(&old)), true, false, "Wait"),
         ("not Ready yet", after, Ok(Some(&crashing)), true, false, "Wait"),
@@ -130,49 +158,56 @@ fn a_change_stays_only_once_a_new_mirror_pod_of_its_file_is_ready() {
         ("never Ready", after, Ok(Some(&crashing)), true, true, "Restoring"),
         ("never shown", after, Ok(Some(&old)), true, true, "no new mirror pod"),
         ("never an API server", after, Err("refused"), true, true, "not Ready in time (refused)"),
-        ("killed before it wrote", before, Ok(Some(&old)), true, true, "Overtaken, None"),
-        ("an installer's file", upgraded, Err("refused"), true, true, "Overtaken, None"),
+        ("killed before it wrote", before, Ok(Some(&old)), true, true, "Superseded, write: None"),
+        ("an installer's file", upgraded, Err("refused"), true, true, "Superseded, write: None"),
     ] {
-        let found = format!("{:?}", trying.next(&Sight { file: Some(file), mirror, is_steady, is_overdue }));
+        let found =
+            format!("{:?}", trying.next_action(&TrialObservation { file: Some(file), mirror, is_steady, is_overdue }));
         assert!(found.contains(expected), "{about}: {found}");
     }
 }
 
 #[test]
 fn a_restore_never_undoes_what_another_has_written() {
-    let mut restoring = trial(&[flags(json!({"v": 4, "bad": 1}))], &file(TEXT), None);
-    restoring.phase = Phase::Restoring(String::new());
+    let mut restoring = trial(&[flags(json!({"v": 4, "bad": 1}))], &file(INSTALLED), None);
+    restoring.phase = TrialPhase::Restoring(String::new());
     let written = &restoring.after.text;
-    for (now, expected) in [
+    for (text, expected) in [
         (written.clone(), Some("api:1 --v=2 --port 6443")),
         (written.replace("api:1", "api:2").replace("--v=4", "--v=3"), Some("api:2 --v=3 --port 6443")),
-        (TEXT.replace("api:1", "api:2"), None),
+        (INSTALLED.replace("api:1", "api:2"), None),
     ] {
-        let sight = Sight { file: Some(&file(&now)), mirror: Err(""), is_steady: false, is_overdue: false };
-        let Move::Enter(Phase::Restored(_), write) = restoring.next(&sight) else { panic!("{now}") };
-        assert_eq!(write.as_ref().map(words).as_deref(), expected);
+        let observed =
+            TrialObservation { file: Some(&file(&text)), mirror: Err(""), is_steady: false, is_overdue: false };
+        let TrialAction::EnterPhase { phase: TrialPhase::Restored(_), write } = restoring.next_action(&observed) else {
+            panic!("{text}")
+        };
+        assert_eq!(write.map(|file| image_and_flags(&file.pod)).as_deref(), expected);
     }
 }
 
 #[test]
 fn an_agent_takes_only_its_own_nodes_order_and_none_twice() {
-    let (order, trying) = (order(&[]), trial(&[flags(json!({"v": 4}))], &file(TEXT), None));
+    let order = order(&[]);
+    let trying = trial(&[flags(json!({"v": 4}))], &file(INSTALLED), None);
     let mut earlier = trying.clone();
-    earlier.order = "0".into();
-    let restored = Report::new("1", Step::Restored, "");
-    for (about, node, step, known, waited, expected) in [
-        ("its order", "x", None, (None, None), 0, "Begin"),
-        ("another node's", "y", None, (None, None), 0, "Rest"),
-        ("it is not known", "z", None, (None, None), 0, "Announce"),
-        ("under way", "x", Some(Step::Trying), (Some(&trying), None), 999, "step: Trying"),
-        ("ended, and not told", "x", Some(Step::Trying), (None, Some(&restored)), 999, "step: Restored"),
-        ("ended, and its state is lost", "x", Some(Step::Changed), (None, None), 0, "Rest"),
-        ("busy with an earlier one", "x", None, (Some(&earlier), None), 0, "step: Waiting"),
-        ("it has waited too long", "x", Some(Step::Waiting), (None, None), 999, "lapsed"),
+    earlier.order_id = "0".into();
+    let restored = AgentReport::new("1", OrderStep::Restored, "");
+    for (about, node, step, trial, last_report, order_age, expected) in [
+        ("its order", "x", None, None, None, 0, "Start"),
+        ("another node's", "y", None, None, None, 0, "Idle"),
+        ("it is not known", "z", None, None, None, 0, "Register"),
+        ("under way", "x", Some(OrderStep::Trying), Some(&trying), None, 999, "step: Trying"),
+        ("ended, and not reported", "x", Some(OrderStep::Trying), None, Some(&restored), 999, "step: Restored"),
+        ("ended, and its state is lost", "x", Some(OrderStep::Changed), None, None, 0, "Idle"),
+        ("busy with an earlier one", "x", None, Some(&earlier), None, 0, "step: Waiting"),
+        ("it has waited too long", "x", Some(OrderStep::Waiting), None, None, 999, "lapsed"),
     ] {
-        let (report, agents) = (step.map(|step| Report::new("1", step, "")), ["x".into(), "y".into()].into());
+        let report = step.map(|step| AgentReport::new("1", step, ""));
+        let agents = ["x".into(), "y".into()].into();
         let board = Board { order: Some(order.clone()), report, agents, notes: Vec::new() };
-        let found = format!("{:?}", duty(&board, node, known, Duration::from_secs(waited)));
+        let agent = AgentStatus { node, trial, last_report, order_age: Duration::from_secs(order_age) };
+        let found = format!("{:?}", next_agent_action(&board, &agent));
         assert!(found.contains(expected), "{about}: {found}");
     }
 }

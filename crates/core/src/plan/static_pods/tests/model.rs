@@ -1,254 +1,235 @@
-//! Three nodes, their agents and the board, with a clock that the test moves. Every decision is the product's own.
+//! Two configs, three nodes and the board, with a clock that the test moves. Every decision is the product's own.
 
-use std::{
-    collections::HashMap,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{KIND, TEXT, file, mirror, words};
+use super::{POD_SCHEMA, image_and_flags, node::Node};
 use crate::{
     api::{Entry, Spec, Status},
     model::{Config, Findings},
     plan::{
         ReconcileOptions,
         fixtures::{config, spec},
-        static_pods::*,
+        static_pods::{
+            mirror::{DiffMirror, diff_mirror},
+            rollout::decide_with,
+            *,
+        },
     },
 };
 
-/// In seconds, each of which is one step.
-const STARTING: u64 = 3;
-const STEADY: u64 = 2;
-const RECOVER_AFTER: u64 = 10;
-
-pub struct Node {
-    pub name: String,
-    pub file: File,
-    pub has_agent: bool,
-    pub is_held: bool,
-    /// Admission changes a flag of its mirror pod.
-    pub is_mutated: bool,
-    /// How often its agent has written the file.
-    pub writes: usize,
-    /// The agent wrote what the file has now.
-    pub is_ours: bool,
-    written_at: u64,
-    /// With the time of its last change.
-    pub mirror: (Option<Value>, u64),
-    holdings: HashMap<String, Holding>,
-    /// With the time at which its phase began.
-    trial: Option<(Trial, u64)>,
-    last: Option<Report>,
-}
-
-pub struct Owner {
+/// A config, and what the operator keeps of it.
+pub struct ModelConfig {
     pub config: Config,
     pub spec: Spec,
-    pub recall: Recall,
+    pub cache: Recall,
+    /// The findings of the last pass.
     pub findings: Findings,
+    /// The spec, the board or a mirror pod has changed since the last pass.
+    pub has_event: bool,
+}
+
+/// A write of the operator to the board, which may land late.
+pub struct BoardWrite {
+    read_version: u64,
+    data: Value,
 }
 
 pub struct Model {
     pub nodes: Vec<Node>,
-    pub owners: [Owner; 2],
+    pub configs: [ModelConfig; 2],
     pub board: Option<Board>,
-    /// Of the board.
-    pub version: u64,
+    board_version: u64,
     pub is_api_up: bool,
     pub second: u64,
+    pub diff_mirror: DiffMirror,
     start: Instant,
-}
-
-impl Node {
-    /// What really is, whatever the mirror pod says.
-    pub fn is_up(&self, second: u64) -> bool {
-        !self.is_held && second >= self.written_at + STARTING && !self.file.text.contains("--broken")
-    }
-
-    pub fn install(&mut self, text: &str, second: u64) {
-        (self.file, self.written_at, self.is_ours) = (file(text), second, false);
-    }
-
-    fn write(&mut self, new: &File, second: u64) {
-        self.install(&new.text, second);
-        (self.writes, self.is_ours) = (self.writes + 1, true);
-    }
-
-    /// Takes the trial one move further.
-    fn advance(&mut self, is_api_up: bool, second: u64) {
-        let Some((trial, began)) = &mut self.trial else { return };
-        let mirror = if is_api_up { Ok(self.mirror.0.as_ref()) } else { Err("no API server") };
-        let (is_steady, is_overdue) = (second >= self.mirror.1 + STEADY, second >= *began + RECOVER_AFTER);
-        match trial.next(&Sight { file: Some(&self.file), mirror, is_steady, is_overdue }) {
-            Move::Wait => {}
-            Move::Enter(phase, write) => {
-                (trial.phase, *began) = (phase, second);
-                write.iter().for_each(|new| self.write(new, second));
-            }
-            Move::End(report) => {
-                if let Some((trial, _)) = self.trial.take().filter(|_| report.step == Step::Changed) {
-                    self.hold(&trial.place, trial.holding);
-                }
-                self.last = Some(report);
-            }
-        }
-    }
-
-    fn hold(&mut self, place: &Place, holding: Option<Holding>) {
-        self.holdings.remove(&place.config);
-        self.holdings.extend(holding.map(|holding| (place.config.clone(), holding)));
-    }
 }
 
 impl Model {
     pub fn new() -> Self {
-        let node = |name: &str| Node {
-            name: name.into(),
-            file: file(TEXT),
-            has_agent: true,
-            is_held: false,
-            is_mutated: false,
-            writes: 0,
-            is_ours: false,
-            written_at: 0,
-            mirror: (Some(mirror(&file(TEXT), name, true)), 0),
-            holdings: HashMap::new(),
-            trial: None,
-            last: None,
+        let new_config = |name| ModelConfig {
+            config: config(name, &[]),
+            spec: spec(json!({})),
+            cache: Recall::default(),
+            findings: Findings::default(),
+            has_event: true,
         };
-        let owner = |name| {
-            let (recall, findings) = Default::default();
-            Owner { config: config(name, &[]), spec: spec(json!({})), recall, findings }
-        };
-        let (nodes, owners) = (["x", "y", "z"].map(node).into(), ["a", "b"].map(owner));
-        Self { nodes, owners, board: None, version: 0, is_api_up: true, second: 1000, start: Instant::now() }
-    }
-
-    pub fn words(&self) -> Vec<String> {
-        self.nodes.iter().map(|node| words(&node.file)).collect()
-    }
-
-    /// Gives the board this data, unless it has changed since that version.
-    pub fn post(&mut self, (version, data): (u64, Value)) -> bool {
-        let is_current = version == self.version;
-        if is_current {
-            (self.board, self.version) = (Some(Board::read(&json!({"data": data})).unwrap()), version + 1);
+        Self {
+            nodes: ["x", "y", "z"].map(Node::new).into(),
+            configs: ["a", "b"].map(new_config),
+            board: None,
+            board_version: 0,
+            is_api_up: true,
+            second: 1000,
+            diff_mirror,
+            start: Instant::now(),
         }
-        is_current
     }
 
-    /// Gives what it would post.
-    pub fn pass(&mut self, owner: usize) -> Option<(u64, Value)> {
-        let Owner { config, spec, recall, findings } = &mut self.owners[owner];
-        let (id, known) = (config.id().to_string(), self.board.clone().unwrap_or_default());
-        let listed = if config.is_deleted { &[][..] } else { &spec.static_pods };
-        let names: Vec<_> = self.nodes.iter().map(|node| node.name.clone()).collect();
-        let selected = selectors(&id, listed, &known).into_iter().map(|labels| (labels, names.clone())).collect();
-        let mut sites = sites(&id, listed, &known, &selected);
-        let find = |name: &str| self.nodes.iter().find(|node| node.name == name);
-        sites.iter_mut().for_each(|site| site.mirror = find(&site.place.node).and_then(|node| node.mirror.0.clone()));
-        let gone: Vec<_> =
-            sites.iter().map(|site| site.place.node.clone()).filter(|name| find(name).is_none()).collect();
-        let now = Timestamp::from_second(self.second.cast_signed()).unwrap();
-        let scene = Scene {
-            options: &ReconcileOptions { now, ..ReconcileOptions::new(&config.owner, spec, spec.mode) },
+    /// Returns the image and the flags in each node's file.
+    pub fn files(&self) -> Vec<String> {
+        self.nodes.iter().map(|node| image_and_flags(&node.file.pod)).collect()
+    }
+
+    fn now(&self) -> Instant {
+        self.start + Duration::from_secs(self.second)
+    }
+
+    fn notify_configs(&mut self) {
+        for config in &mut self.configs {
+            config.has_event = true;
+        }
+    }
+
+    /// Makes the operator forget all that it has not stored.
+    pub fn restart_operator(&mut self) {
+        for config in &mut self.configs {
+            config.cache = Recall::default();
+        }
+        self.notify_configs();
+    }
+
+    /// Writes the board, unless it has changed since it was read. Returns whether it was written.
+    pub fn write_board(&mut self, write: BoardWrite) -> bool {
+        if write.read_version != self.board_version {
+            return false;
+        }
+        self.board = Some(Board::read(&Value::from_iter([("data", write.data)])).unwrap());
+        self.board_version += 1;
+        self.notify_configs();
+        true
+    }
+
+    /// Returns whether the operator would run a pass now: after an event, or at the time that the last pass asked for.
+    pub fn is_pass_due(&self, config_index: usize) -> bool {
+        let config = &self.configs[config_index];
+        config.has_event || config.findings.retry.is_some_and(|retry| retry <= self.now())
+    }
+
+    /// Runs one pass over a config, and returns its write to the board.
+    pub fn run_pass(&mut self, config_index: usize) -> Option<BoardWrite> {
+        let now = self.now();
+        let ModelConfig { config, spec, cache, findings, has_event } = &mut self.configs[config_index];
+        let id = config.id().to_string();
+        let empty_board = Board::default();
+        let board = self.board.as_ref().unwrap_or(&empty_board);
+        let entries = if config.is_deleted { &[][..] } else { &spec.static_pods };
+        let all_nodes = || self.nodes.iter().map(|node| node.name.clone()).collect();
+        let nodes = selectors(&id, entries, board).into_iter().map(|labels| (labels, all_nodes())).collect();
+        let mut targets = sites(&id, entries, board, &nodes);
+        let mut gone_nodes = Vec::new();
+        for target in &mut targets {
+            match self.nodes.iter().find(|node| node.name == target.place.node) {
+                Some(node) => target.mirror = Some(node.mirror.clone()),
+                None => gone_nodes.push(target.place.node.clone()),
+            }
+        }
+        let wall_clock = Timestamp::from_second(self.second.cast_signed()).unwrap();
+        let input = Scene {
+            options: &ReconcileOptions { now: wall_clock, ..ReconcileOptions::new(&config.owner, spec, spec.mode) },
             config,
             previous: config.status.as_ref().unwrap(),
             authority: Authority::Operator,
             gate: None,
             board: self.board.as_ref(),
-            sites: &sites,
-            gone_nodes: &gone,
+            sites: &targets,
+            gone_nodes: &gone_nodes,
             gone_configs: &[],
-            kind: &KIND,
-            now: self.start + Duration::from_secs(self.second),
+            kind: &POD_SCHEMA,
+            now,
         };
-        let (post, found) = loop {
-            match decide(&scene, listed, recall) {
-                Decision::Ask { content, .. } => drop(recall.objections.insert(content, None)),
-                Decision::Done { post, findings } => break (post, findings),
-            }
-        };
-        let resources = found.outcomes.iter().map(|it| Entry {
-            sync: it.finding.sync,
-            message: it.finding.message.clone(),
-            ..it.record.to_entry()
-        });
-        config.status = Some(Status { resources: resources.collect(), ..Status::default() }.into());
-        *findings = found;
-        post.map(|data| (self.version, data))
-    }
-
-    /// Says whether it began a change.
-    pub fn agent(&mut self, index: usize) -> bool {
-        let is_up = |name: &str| {
-            self.nodes
-                .iter()
-                .filter_map(|it| it.mirror.0.as_ref())
-                .any(|it| it["metadata"]["name"] == name && is_up(it))
-        };
-        let are_peers_up = self.board.iter().flat_map(|it| &it.order).flat_map(|it| &it.peers).all(|it| is_up(&it.1));
-        let (node, second) = (&mut self.nodes[index], self.second);
-        node.advance(self.is_api_up, second);
-        let Some(mut board) = self.board.clone().filter(|_| self.is_api_up) else { return false };
-        let (known, writes) = ((node.trial.as_ref().map(|(trial, _)| trial), node.last.as_ref()), node.writes);
-        match duty(&board, &node.name, known, Duration::ZERO) {
-            Duty::Rest => {}
-            Duty::Announce => drop(board.agents.insert(node.name.clone())),
-            Duty::Tell(report) => board.report = Some(report),
-            Duty::Begin(order) => {
-                let (age, held) =
-                    (Duration::from_secs(second - node.written_at), node.holdings.get(&order.place.config));
-                let beginning = begin(order, (&node.file, age), node.mirror.0.as_ref(), held, (&KIND, Timestamp::MAX));
-                board.report = Some(match beginning.unwrap() {
-                    Beginning::Leave(report, holding) => {
-                        node.hold(&order.place, holding.map(|it| *it));
-                        report
-                    }
-                    Beginning::Try(trial) if are_peers_up => {
-                        node.write(&trial.after, second);
-                        node.trial.insert((*trial, second)).0.report()
-                    }
-                    Beginning::Try(_) | Beginning::Wait(_) => Report::new(&order.id, Step::Waiting, "waiting"),
-                });
-            }
-        }
-        let has_begun = node.writes > writes;
-        if self.board.as_ref().is_some_and(|before| before.data() != board.data()) {
-            self.post((self.version, board.data()));
-        }
-        has_begun
-    }
-
-    pub fn kubelet(&mut self, index: usize) {
-        let node = &mut self.nodes[index];
-        let mut pod = mirror(&node.file, &node.name, node.is_up(self.second));
-        if node.is_mutated {
-            pod["spec"]["containers"][0]["command"][1] = "--v=9".into();
-        }
-        let pod = Some(pod);
-        if self.is_api_up && node.mirror.0 != pod {
-            node.mirror = (pod, self.second);
-        }
-    }
-
-    /// Everyone does their part, with no delay.
-    pub fn run(&mut self, seconds: u64) -> &mut Self {
-        for _ in 0..seconds {
-            self.second += 1;
-            (0..self.nodes.len()).for_each(|index| self.kubelet(index));
-            for owner in 0..self.owners.len() {
-                self.pass(owner).map(|post| self.post(post));
-            }
-            for index in 0..self.nodes.len() {
-                if self.nodes[index].has_agent {
-                    self.agent(index);
+        let board_data = loop {
+            match decide_with(&input, entries, cache, self.diff_mirror) {
+                Decision::Ask { content: entry_digests, .. } => {
+                    cache.objections.insert(entry_digests, None);
+                }
+                Decision::Done { post: board_data, findings: new_findings } => {
+                    *findings = new_findings;
+                    break board_data;
                 }
             }
+        };
+        let resources =
+            findings.outcomes.iter().map(|outcome| Entry { sync: outcome.finding.sync, ..outcome.record.to_entry() });
+        let status =
+            Status { observed_generation: config.generation, resources: resources.collect(), ..Status::default() };
+        config.status = Some(status.into());
+        *has_event = false;
+        board_data.map(|data| BoardWrite { read_version: self.board_version, data })
+    }
+
+    /// Lets a node's agent act once, if it runs. Returns whether it started a change.
+    pub fn run_agent(&mut self, node_index: usize) -> bool {
+        if !self.nodes[node_index].has_agent {
+            return false;
+        }
+        self.nodes[node_index].advance_trial(self.is_api_up, self.second);
+        let (Some(board), true) = (&mut self.board, self.is_api_up) else { return false };
+        let node = &self.nodes[node_index];
+        let agent = AgentStatus {
+            node: &node.name,
+            trial: node.trial.as_ref(),
+            last_report: node.last_report.as_ref(),
+            order_age: Duration::ZERO,
+        };
+        let earlier_writes = node.agent_writes;
+        let report = match next_agent_action(board, &agent) {
+            AgentAction::Idle => return false,
+            AgentAction::Register => {
+                board.agents.insert(node.name.clone());
+                self.board_version += 1;
+                self.notify_configs();
+                return false;
+            }
+            AgentAction::Report(report) => report,
+            AgentAction::Start(order) => {
+                let is_ready = |name: &String| {
+                    self.nodes.iter().any(|peer| peer.is_mirror_ready && peer.mirror["metadata"]["name"] == *name)
+                };
+                let are_peers_ready = order.peers.iter().all(|(_, name)| is_ready(name));
+                self.nodes[node_index].start_order(order, are_peers_ready, self.second)
+            }
+        };
+        if board.report.as_ref() != Some(&report) {
+            board.report = Some(report);
+            self.board_version += 1;
+            self.notify_configs();
+        }
+        self.nodes[node_index].agent_writes > earlier_writes
+    }
+
+    pub fn run_kubelet(&mut self, node_index: usize) {
+        if self.is_api_up && self.nodes[node_index].update_mirror(self.second) {
+            self.notify_configs();
+        }
+    }
+
+    /// Lets everyone act once a second, with no delay.
+    pub fn run(&mut self, seconds: u64) -> &mut Self {
+        for _ in 0..seconds {
+            self.run_second(|_, _| true);
         }
         self
+    }
+
+    /// Lets the kubelets and the agents act once, and runs a pass over each config for which `runs_pass` is true.
+    pub fn run_second(&mut self, runs_pass: impl Fn(&Self, usize) -> bool) {
+        self.second += 1;
+        for node_index in 0..self.nodes.len() {
+            self.run_kubelet(node_index);
+        }
+        for config_index in 0..self.configs.len() {
+            if runs_pass(self, config_index)
+                && let Some(write) = self.run_pass(config_index)
+            {
+                self.write_board(write);
+            }
+        }
+        for node_index in 0..self.nodes.len() {
+            self.run_agent(node_index);
+        }
     }
 }

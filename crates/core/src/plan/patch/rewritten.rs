@@ -1,0 +1,47 @@
+//! Undoing a patch in an object that somebody else may have rewritten since, and that has no `managedFields`.
+
+use serde_json::Value;
+
+use super::{
+    flags::{self, FlagUndo},
+    undo::{FieldUndo, Undo},
+};
+
+impl Undo {
+    /// Returns the part of this record whose values are the same in `current` as in `written`. Somebody else has set
+    /// the others since, so they must not be undone.
+    pub fn still_applied(&self, written: &Value, current: &Value) -> Self {
+        let mut undo = self.clone();
+        undo.fields.retain(|field| field_in(written, field) == field_in(current, field));
+        undo.flags.retain(|flag| flag_in(written, flag).words == flag_in(current, flag).words);
+        undo
+    }
+
+    /// Returns a record of the same fields and flags that reverts them to their values in `object`.
+    pub fn reverting_to(&self, object: &Value) -> Self {
+        let mut undo = self.clone();
+        for field in &mut undo.fields {
+            field.earlier_value = field_in(object, field).cloned();
+        }
+        for flag in &mut undo.flags {
+            *flag = flag_in(object, flag);
+        }
+        undo
+    }
+}
+
+fn field_in<'a>(object: &'a Value, field: &FieldUndo) -> Option<&'a Value> {
+    field.parsed_path()?.find(object)
+}
+
+/// Returns where the object has the flag, and in which words. The words are empty if the object does not have it.
+fn flag_in(object: &Value, flag: &FlagUndo) -> FlagUndo {
+    // Removing the flag from a copy gives its words. That fails only for a container that takes no flags.
+    if let Ok(path) = flags::find_container(object, &flag.container)
+        && let Some(container) = path.find(object)
+        && let Ok(Some(found)) = flags::set(&mut container.clone(), &flag.flag, &Value::Null)
+    {
+        return found;
+    }
+    FlagUndo { words: Vec::new(), ..flag.clone() }
+}
