@@ -113,19 +113,18 @@ fn corrections_are_prompt_again_after_a_watch_was_refused_once() {
     });
     CLUSTER.post("/apis/rbac.authorization.k8s.io/v1/clusterrolebindings", &binding).success();
     allow_watches(true);
-    let mut trial = Trial::start_on(&CLUSTER, "refused-once", &[], |server, namespace| {
+    let mut trial = Trial::start_on(&CLUSTER, "refused-once", &[SHORT_WATCHES], |server, namespace| {
         CLUSTER.write_kubeconfig(namespace, server, &CLUSTER.service_account_token("default", REFUSED), namespace)
     });
     trial.wait_quiet();
 
-    // Each watch is refused exactly once: its second attempt is held until the right is back.
+    // Each watch is refused exactly once, as it is renewed: its second attempt is held until the right is back.
     allow_watches(false);
     let mut attempted = BTreeSet::new();
     trial.proxy.inject(move |call| {
         let is_second_attempt = call.verb == "watch" && !attempted.insert(call.path.clone());
         is_second_attempt.then_some(Fault::Hold)
     });
-    trial.proxy.cut_watches();
     for resource in ["configmaps", "secrets"] {
         eventually("the watch is refused", || {
             trial.proxy.calls().iter().any(|call| call.resource == resource && call.code == Some(403))
