@@ -6,47 +6,56 @@ use serde_json::value::RawValue;
 
 use super::{client::Client, error::ApiError, request::Request, resource::Metadata};
 
-pub(super) struct Pages<'a> {
+const TARGET_PAGE_BYTES: usize = 1 << 20;
+const FIRST_PAGE_ITEMS: usize = 50;
+const MIN_PAGE_ITEMS: usize = 10;
+const MAX_PAGE_ITEMS: usize = 500;
+
+/// A list that has yet to be read.
+pub(super) struct PagedList<'a> {
     pub client: &'a Client,
     pub collection: &'a kube::core::Request,
-    pub selection: ListParams,
+    /// The selectors. The limit and the continue token are overwritten.
+    pub params: ListParams,
+    /// The user to impersonate.
     pub user: Option<&'a str>,
     pub accept: &'static str,
 }
 
-impl Pages<'_> {
-    const PAGE_BYTES: usize = 1 << 20;
+#[derive(Deserialize)]
+struct Page<'a> {
+    metadata: ListMeta,
+    #[serde(borrow)]
+    items: Option<Vec<&'a RawValue>>,
+}
 
-    /// Gives the resource version of the list.
-    pub async fn each(self, mut visit: impl FnMut(&Metadata, &RawValue)) -> Result<String, ApiError> {
-        #[derive(Deserialize)]
-        struct Page<'a> {
-            metadata: Position,
-            #[serde(borrow)]
-            items: Option<Vec<&'a RawValue>>,
-        }
-        #[derive(Default, Deserialize)]
-        #[serde(default, rename_all = "camelCase")]
-        struct Position {
-            resource_version: String,
-            r#continue: String,
-        }
-        let (mut options, mut limit) = (self.selection, 50);
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ListMeta {
+    resource_version: String,
+    #[serde(rename = "continue")]
+    continue_token: String,
+}
+
+impl PagedList<'_> {
+    /// Calls `visit` with each object, and returns the resource version of the list.
+    pub async fn for_each(self, mut visit: impl FnMut(&Metadata, &RawValue)) -> Result<String, ApiError> {
+        let mut params = self.params;
+        let mut limit = FIRST_PAGE_ITEMS;
         loop {
-            options.limit = u32::try_from(limit).ok();
-            let body = self
-                .client
-                .send(Request::new("list", self.collection.list(&options)).accept(self.accept).impersonate(self.user))
-                .await?;
+            params.limit = u32::try_from(limit).ok();
+            let request =
+                Request::new("list", self.collection.list(&params)).accept(self.accept).impersonate(self.user);
+            let body = self.client.send(request).await?;
             let page: Page = serde_json::from_slice(&body).map_err(|error| ApiError::unreadable(&error))?;
             for object in page.items.into_iter().flatten() {
                 visit(&Metadata::of(object)?, object);
             }
-            if page.metadata.r#continue.is_empty() {
+            if page.metadata.continue_token.is_empty() {
                 return Ok(page.metadata.resource_version);
             }
-            options.continue_token = Some(page.metadata.r#continue);
-            limit = (limit * Self::PAGE_BYTES / body.len().max(1)).clamp(10, 500);
+            params.continue_token = Some(page.metadata.continue_token);
+            limit = (limit * TARGET_PAGE_BYTES / body.len().max(1)).clamp(MIN_PAGE_ITEMS, MAX_PAGE_ITEMS);
         }
     }
 }

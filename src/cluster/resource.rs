@@ -21,7 +21,7 @@ pub(super) fn parse_version(resource_version: &str) -> u64 {
     resource_version.parse().unwrap_or(0)
 }
 
-/// As much of an object as is needed to tell whether anybody cares about it.
+/// The part of an object's metadata that is needed to tell whether anybody reads the object.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Metadata<'a> {
@@ -36,24 +36,30 @@ pub struct Metadata<'a> {
 }
 
 impl<'a> Metadata<'a> {
+    /// Reads the metadata, and skips the rest of the object.
+    // RENAME: parse
     pub fn of(object: &'a RawValue) -> Result<Self, ApiError> {
         #[derive(Deserialize)]
         struct Object<'a> {
             #[serde(borrow, default)]
             metadata: Metadata<'a>,
         }
-        serde_json::from_str(object.get()).map(|Object { metadata }| metadata).map_err(|e| ApiError::unreadable(&e))
+        let object: Object = serde_json::from_str(object.get()).map_err(|error| ApiError::unreadable(&error))?;
+        Ok(object.metadata)
     }
 
-    /// The resource version as a number that grows, or 0 from a server that does not count that way.
+    /// Returns the resource version as a number that grows, or 0 from a server that does not count that way.
     pub fn version(&self) -> u64 {
         parse_version(&self.resource_version)
     }
 }
 
+/// A live object that has not been parsed.
 #[derive(Clone, Debug)]
+// RENAME: LiveObject
 pub struct Live {
     pub json: Json,
+    /// The resource version, as [`Metadata::version`] gives it.
     pub version: u64,
 }
 

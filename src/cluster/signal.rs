@@ -2,34 +2,56 @@
 
 use std::sync::{
     Arc,
-    atomic::{AtomicBool, Ordering},
+    atomic::{AtomicBool, AtomicU64, Ordering},
 };
 
-/// Queues a config.
+/// A function that queues one config.
+// RENAME: Enqueue
 pub type Wake = Arc<dyn Fn() + Send + Sync>;
 
+/// A flag that says "something you read has changed", and that queues its config when it is raised.
+// RENAME: ChangeSignal
 pub struct Signal {
-    raised: AtomicBool,
-    wake: Wake,
+    /// Tells one reader of an object from the others.
+    id: u64,
+    is_raised: AtomicBool,
+    enqueue: Wake,
 }
 
 impl Signal {
-    pub fn new(wake: &Wake) -> Arc<Self> {
-        Arc::new(Self { raised: AtomicBool::new(true), wake: wake.clone() })
+    /// Returns a signal that is raised already, since its reader has read nothing yet.
+    pub fn new(enqueue: &Wake) -> Arc<Self> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
+        Arc::new(Self { id, is_raised: AtomicBool::new(true), enqueue: enqueue.clone() })
     }
 
+    pub(super) fn id(&self) -> u64 {
+        self.id
+    }
+
+    /// Sets the flag and queues the config.
     pub fn raise(&self) {
         self.raise_quietly();
-        (self.wake)();
+        (self.enqueue)();
     }
 
-    /// For the next pass to see, whenever that comes.
+    /// Sets the flag for the next pass to see, whenever that comes.
+    // RENAME: raise_without_enqueue
     pub fn raise_quietly(&self) {
-        self.raised.store(true, Ordering::SeqCst);
+        self.is_raised.store(true, Ordering::SeqCst);
     }
 
-    /// Whether it was raised since the last call. Call this before reading, so that no change slips between.
+    /// Returns whether the signal was raised since the last call. Call this before reading, so that no change slips
+    /// between the two.
     pub fn take(&self) -> bool {
-        self.raised.swap(false, Ordering::SeqCst)
+        self.is_raised.swap(false, Ordering::SeqCst)
+    }
+}
+
+/// Removes one occurrence of a signal. A reader that tracks the same thing twice is in the list twice.
+pub(super) fn remove_once(signals: &mut Vec<Arc<Signal>>, signal: &Signal) {
+    if let Some(position) = signals.iter().position(|other| other.id == signal.id) {
+        signals.swap_remove(position);
     }
 }

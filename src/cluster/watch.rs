@@ -25,7 +25,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use super::{
     client::Client,
     error::ApiError,
-    pages::Pages,
+    pages::PagedList,
     request::{JSON, Request},
     resource::{Metadata, parse_version},
 };
@@ -188,8 +188,8 @@ impl<S: Sink> Watch<S> {
     async fn list(&self, collection: &kube::core::Request) -> Result<String, ApiError> {
         self.sink.listing();
         let accept = if S::METADATA_ONLY { METADATA_LIST } else { JSON };
-        let pages = Pages { client: &self.client, collection, selection: ListParams::default(), user: None, accept };
-        let version = pages.each(|metadata, object| self.sink.put(metadata, object)).await?;
+        let list = PagedList { client: &self.client, collection, params: ListParams::default(), user: None, accept };
+        let version = list.for_each(|metadata, object| self.sink.put(metadata, object)).await?;
         self.sink.list_version(parse_version(&version));
         self.sink.listed();
         Ok(version)

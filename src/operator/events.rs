@@ -1,4 +1,4 @@
-//! Logs Events, and sends them on the side, so that no pass waits for them. While configs wait for a worker, so do the
+//! Logs Events, and sends them in the background, so that no pass waits for them. While configs wait for a worker, so do the
 //! Events: each costs the API server about as much as an apply.
 //!
 //! kube's `Recorder` folds Events of one reason into a series that keeps the first note, which would hide what changed.
@@ -21,14 +21,16 @@ use tokio::{
 
 use crate::cluster::{Client, Request, Resource};
 
-/// Past this, the namespace with the most loses Events. The log still tells what happened.
-const CAPACITY: usize = 10_000;
+/// With more unsent Events than this, the namespace with the most loses some. The log still has them.
+const MAX_QUEUED: usize = 10_000;
 /// How long Events give way to a backlog that does not end.
-const PATIENCE: Duration = Duration::from_secs(60);
-/// How many are sent at once, each to another namespace.
-const WIDTH: usize = 4;
+const BACKLOG_TIMEOUT: Duration = Duration::from_secs(60);
+/// How many Events are sent at once, each to another namespace.
+const SEND_CONCURRENCY: usize = 4;
+/// How much of a config's name goes into the name of its Event, which leaves room for a unique suffix.
+const MAX_NAME_PREFIX: usize = 200;
 
-struct Unsent {
+struct QueuedEvent {
     namespace: Arc<str>,
     config: Owner,
     time: Timestamp,
@@ -36,80 +38,110 @@ struct Unsent {
 }
 
 struct Outbox {
-    unsent: FairQueue<Unsent>,
+    queue: FairQueue<QueuedEvent>,
     is_sending: bool,
+    /// The operator is stopping, so Events no longer give way to a backlog.
     is_flushing: bool,
 }
 
-pub struct Recorder(watch::Sender<Outbox>);
+impl Outbox {
+    /// Takes the Events to send next, at most one from each namespace, so that a namespace's Events keep their order.
+    fn take_batch(&mut self) -> Vec<QueuedEvent> {
+        let mut batch: Vec<QueuedEvent> = Vec::new();
+        while batch.len() < SEND_CONCURRENCY
+            && let Some(next) = self.queue.pop(|namespace| batch.iter().all(|taken| *taken.namespace != *namespace))
+        {
+            batch.push(next);
+        }
+        batch
+    }
+}
+
+/// Logs and queues Events about configs.
+// RENAME: EventRecorder
+pub struct Recorder {
+    outbox: watch::Sender<Outbox>,
+}
 
 impl Recorder {
-    /// `backlog` says whether configs wait for a worker.
-    pub fn start(client: Client, backlog: watch::Receiver<bool>) -> Self {
-        let outbox = watch::Sender::new(Outbox { unsent: FairQueue::new(1), is_sending: false, is_flushing: false });
-        tokio::spawn(deliver(client, outbox.clone(), backlog));
-        Self(outbox)
+    /// Starts the task that sends the Events. `has_backlog` says whether configs are waiting for a worker.
+    pub fn start(client: Client, has_backlog: watch::Receiver<bool>) -> Self {
+        let outbox = watch::Sender::new(Outbox { queue: FairQueue::new(1), is_sending: false, is_flushing: false });
+        tokio::spawn(send_queued(client, outbox.clone(), has_backlog));
+        Self { outbox }
     }
 
+    /// Logs an Event about a config, and queues it to be created in this namespace.
+    // RENAME: emit
     pub fn publish(&self, namespace: &str, config: &Owner, event: &Event) {
-        let (reason, note) = (&event.reason, cut_message(&event.note));
-        match event.warning {
-            _ if event.is_recorded => {}
-            true => tracing::warn!(reason, "{note}"),
-            false => tracing::info!(reason, "{note}"),
+        let reason = &event.reason;
+        let note = cut_message(&event.note);
+        // An Event that has a record of the same change is logged through that record.
+        if !event.is_recorded {
+            if event.warning {
+                tracing::warn!(reason, "{note}");
+            } else {
+                tracing::info!(reason, "{note}");
+            }
         }
-        let (namespace, event) = (Arc::<str>::from(namespace), Event { note, reason: reason.clone(), ..*event });
-        let unsent = Unsent { namespace: namespace.clone(), config: config.clone(), time: Timestamp::now(), event };
-        self.0.send_modify(|outbox| {
-            outbox.unsent.push(&namespace, unsent);
-            if outbox.unsent.len() > CAPACITY {
-                outbox.unsent.shed();
+        let namespace = Arc::<str>::from(namespace);
+        let queued = QueuedEvent {
+            namespace: namespace.clone(),
+            config: config.clone(),
+            time: Timestamp::now(),
+            event: Event { note, reason: reason.clone(), ..*event },
+        };
+        self.outbox.send_modify(|outbox| {
+            outbox.queue.push(&namespace, queued);
+            if outbox.queue.len() > MAX_QUEUED {
+                outbox.queue.shed();
             }
         });
     }
 
+    /// Returns once every queued Event has been sent.
     pub async fn flush(&self) {
-        self.0.send_modify(|outbox| outbox.is_flushing = true);
-        let _ = self.0.subscribe().wait_for(|outbox| outbox.unsent.len() == 0 && !outbox.is_sending).await;
+        self.outbox.send_modify(|outbox| outbox.is_flushing = true);
+        // This fails only if the sender is dropped, and `self` holds that.
+        let _ = self.outbox.subscribe().wait_for(|outbox| outbox.queue.len() == 0 && !outbox.is_sending).await;
     }
 }
 
-async fn deliver(client: Client, outbox: watch::Sender<Outbox>, mut backlog: watch::Receiver<bool>) {
+async fn send_queued(client: Client, outbox: watch::Sender<Outbox>, mut has_backlog: watch::Receiver<bool>) {
     let mut changes = outbox.subscribe();
-    while changes.wait_for(|outbox| outbox.unsent.len() > 0).await.is_ok() {
-        let at_the_latest = Instant::now() + PATIENCE;
-        while outbox.borrow().unsent.len() > 0 {
+    while changes.wait_for(|outbox| outbox.queue.len() > 0).await.is_ok() {
+        let deadline = Instant::now() + BACKLOG_TIMEOUT;
+        while outbox.borrow().queue.len() > 0 {
             tokio::select! {
-                _ = backlog.wait_for(|is_any| !is_any) => {}
-                _ = changes.wait_for(|outbox| outbox.is_flushing || outbox.unsent.len() > CAPACITY / 2) => {}
-                () = sleep_until(at_the_latest) => {}
+                _ = has_backlog.wait_for(|has_backlog| !has_backlog) => {}
+                _ = changes.wait_for(|outbox| outbox.is_flushing || outbox.queue.len() > MAX_QUEUED / 2) => {}
+                () = sleep_until(deadline) => {}
             }
-            let mut batch: Vec<Unsent> = Vec::new();
+            let mut batch = Vec::new();
             outbox.send_modify(|outbox| {
                 outbox.is_sending = true;
-                for _ in 0..WIDTH {
-                    batch.extend(outbox.unsent.pop(|namespace| batch.iter().all(|it| *it.namespace != *namespace)));
-                }
+                batch = outbox.take_batch();
             });
-            futures::future::join_all(batch.iter().map(|unsent| send(&client, unsent))).await;
+            futures::future::join_all(batch.iter().map(|queued| send(&client, queued))).await;
             outbox.send_modify(|outbox| outbox.is_sending = false);
         }
     }
 }
 
-async fn send(client: &Client, unsent: &Unsent) {
-    let events = Resource::known("events.k8s.io/v1", "Event", "events", true).within(&unsent.namespace);
-    let request = events.create(&PostParams::default(), body(unsent).to_string().into());
+async fn send(client: &Client, queued: &QueuedEvent) {
+    let events = Resource::known("events.k8s.io/v1", "Event", "events", true).within(&queued.namespace);
+    let request = events.create(&PostParams::default(), manifest(queued).to_string().into());
     if let Err(error) = client.send(Request::new("create", request)).await {
         tracing::debug!(%error, "cannot record an Event");
     }
 }
 
-fn body(Unsent { config, event, time, .. }: &Unsent) -> Value {
+fn manifest(queued: &QueuedEvent) -> Value {
+    let QueuedEvent { config, event, time, .. } = queued;
     let id = &config.id;
-    let stem = id.name.get(..200).unwrap_or(&id.name).trim_end_matches(['.', '-']);
+    let prefix = id.name.get(..MAX_NAME_PREFIX).unwrap_or(&id.name).trim_end_matches(['.', '-']);
     json!({
-        "metadata": {"name": format!("{stem}.{:x}{:04x}", time.as_microsecond(), fastrand::u16(..))},
+        "metadata": {"name": format!("{prefix}.{:x}{:04x}", time.as_microsecond(), fastrand::u16(..))},
         "eventTime": format!("{time:.6}"),
         "reportingController": "desiredconfig",
         "reportingInstance": "desiredconfig",

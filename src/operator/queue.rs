@@ -15,77 +15,94 @@ use tokio::sync::{Notify, watch};
 
 use crate::telemetry::metrics::METRICS;
 
-/// The side that watches and passes push to.
+/// The side of the queue that watches and passes push to.
 pub struct Queue {
     schedule: Mutex<Schedule>,
+    /// Wakes the dispatcher.
     changed: Notify,
-    backlog: watch::Sender<bool>,
+    has_backlog: watch::Sender<bool>,
 }
 
-/// The side that starts the passes.
-pub struct Dispatcher(Arc<Queue>);
+/// The side of the queue that starts the passes.
+pub struct Dispatcher {
+    queue: Arc<Queue>,
+}
 
 impl Queue {
-    /// With this many workers for each lane.
-    pub fn new(workers: usize) -> (Arc<Self>, Dispatcher) {
-        let (schedule, backlog) = (Schedule::new(workers).into(), watch::Sender::new(false));
-        let queue = Arc::new(Self { schedule, changed: Notify::new(), backlog });
-        (queue.clone(), Dispatcher(queue))
+    /// Returns both sides of an empty queue.
+    pub fn new(workers_per_lane: usize) -> (Arc<Self>, Dispatcher) {
+        let queue = Arc::new(Self {
+            schedule: Schedule::new(workers_per_lane).into(),
+            changed: Notify::new(),
+            has_backlog: watch::Sender::new(false),
+        });
+        (queue.clone(), Dispatcher { queue })
     }
 
+    /// Queues the config. If it is queued already, it stays in the more urgent of the two lanes.
     pub fn push(&self, id: &ConfigId, lane: Lane) {
-        self.change(|schedule| schedule.push(id, lane));
+        self.update(|schedule| schedule.push(id, lane));
     }
 
     /// Queues the config at this time, unless a pass over it begins before.
     pub fn push_at(&self, id: &ConfigId, at: Instant) {
-        self.change(|schedule| schedule.push_at(id, at));
+        self.update(|schedule| schedule.push_at(id, at));
     }
 
-    /// Whether configs wait for a worker.
+    /// Returns a channel that says whether configs are waiting for a worker.
     pub fn backlog(&self) -> watch::Receiver<bool> {
-        self.backlog.subscribe()
+        self.has_backlog.subscribe()
     }
 
-    /// `change` says whether the dispatcher has to look again.
-    fn change(&self, change: impl FnOnce(&mut Schedule) -> bool) {
+    /// Runs `change`, and wakes the dispatcher if it returns that the schedule has changed.
+    fn update(&self, change: impl FnOnce(&mut Schedule) -> bool) {
         let mut schedule = self.schedule.lock();
         if change(&mut schedule) {
-            show_depth(&schedule);
+            set_depth_metric(&schedule);
             self.changed.notify_one();
         }
     }
 }
 
-fn show_depth(schedule: &Schedule) {
+fn set_depth_metric(schedule: &Schedule) {
     METRICS.queue_depth.set(i64::try_from(schedule.depth()).unwrap_or(i64::MAX));
 }
 
 impl Dispatcher {
-    /// Cancel-safe. Each config that it gives must be handed back through [`Self::done`].
+    /// Waits for the next config that may begin a pass, which must be handed back through [`Self::done`]. This method is
+    /// cancel-safe.
     pub async fn next(&mut self) -> ConfigId {
-        let Queue { schedule, changed, backlog } = &*self.0;
+        let queue = &*self.queue;
         loop {
-            let timer = {
-                let mut schedule = schedule.lock();
-                let next = schedule.start(Instant::now());
-                show_depth(&schedule);
-                if let Some(id) = next {
+            let next_timer = {
+                let mut schedule = queue.schedule.lock();
+                let started = schedule.start(Instant::now());
+                set_depth_metric(&schedule);
+                if let Some(id) = started {
                     return id;
                 }
-                backlog.send_if_modified(|known| std::mem::replace(known, schedule.has_backlog()) != *known);
+                let has_backlog = schedule.has_backlog();
+                queue
+                    .has_backlog
+                    .send_if_modified(|published| std::mem::replace(published, has_backlog) != has_backlog);
                 schedule.next_timer()
             };
-            match timer {
-                Some(at) => drop(tokio::time::timeout_at(at.into(), changed.notified()).await),
-                None => changed.notified().await,
+            match next_timer {
+                Some(at) => {
+                    // Whether the timer or a change comes first, the schedule is asked again.
+                    let _ = tokio::time::timeout_at(at.into(), queue.changed.notified()).await;
+                }
+                None => queue.changed.notified().await,
             }
         }
     }
 
-    pub fn done(&mut self, id: &ConfigId, again: Option<Instant>) {
-        let mut schedule = self.0.schedule.lock();
+    /// Frees the worker of a pass that has ended, and queues the config again at `requeue_at`.
+    pub fn done(&mut self, id: &ConfigId, requeue_at: Option<Instant>) {
+        let mut schedule = self.queue.schedule.lock();
         schedule.finish(id);
-        again.map(|at| schedule.push_at(id, at));
+        if let Some(at) = requeue_at {
+            schedule.push_at(id, at);
+        }
     }
 }

@@ -1,0 +1,95 @@
+//! Gets and lists objects.
+
+use desiredconfig_core::{discovery::Resource, model::ObjectKey};
+use kube::api::{GetParams, ListParams};
+use serde_json::{Value, value::RawValue};
+
+use super::Actor;
+use crate::cluster::{
+    error::ApiError,
+    pages::PagedList,
+    request::{JSON, Request},
+    resource::{Live, Metadata, parse_object},
+};
+
+impl Actor {
+    /// Returns the user to impersonate for a read. A read-only operator impersonates nobody: it reads as itself, after
+    /// an access review.
+    async fn user_for_read(
+        &self,
+        verb: &'static str,
+        resource: &Resource,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Option<&str>, ApiError> {
+        if self.cluster.read_only {
+            self.require(verb, resource, namespace, name).await?;
+            return Ok(None);
+        }
+        Ok(self.user.as_deref())
+    }
+
+    /// Reads an object from the server. Returns `None` if it does not exist.
+    pub async fn get(&self, resource: &Resource, key: &ObjectKey) -> Result<Option<Live>, ApiError> {
+        let user = self.user_for_read("get", resource, &key.namespace, &key.name).await?;
+        let collection = resource.within(&key.namespace);
+        let request = Request::new("get", collection.get(&key.name, &GetParams::default())).impersonate(user);
+        let refusal = match self.cluster.client.send(request).await {
+            Ok(body) => return Live::from_reply(&body).map(Some),
+            Err(error) if error.is_not_found() => return Ok(None),
+            Err(error) if error.code == 403 && user.is_none() => error,
+            Err(error) => return Err(error),
+        };
+        // The operator is granted `list` on all kinds but not `get`, which would include `pods/exec` and `nodes/proxy`.
+        match self.get_by_list(&collection, &key.name).await {
+            Err(error) if error.code == 403 => Err(refusal),
+            result => result,
+        }
+    }
+
+    async fn get_by_list(&self, collection: &kube::core::Request, name: &str) -> Result<Option<Live>, ApiError> {
+        let escaped_name = name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
+        let params = ListParams::default().fields(&format!("metadata.name={escaped_name}"));
+        let list = PagedList { client: &self.cluster.client, collection, params, user: None, accept: JSON };
+        let mut found = None;
+        let keep = |metadata: &Metadata, object: &RawValue| {
+            if metadata.name == name {
+                found = Some(Live { json: object.into(), version: metadata.version() });
+            }
+        };
+        list.for_each(keep).await?;
+        Ok(found)
+    }
+
+    /// Does the same as [`Self::get`], and parses the object.
+    pub async fn get_value(&self, resource: &Resource, key: &ObjectKey) -> Result<Option<Value>, ApiError> {
+        self.get(resource, key).await?.map(|live| parse_object(resource, live.json.text())).transpose()
+    }
+
+    /// Lists page by page, and keeps what `pick` returns for each object's name and JSON. `None` must mean that the
+    /// object is not wanted, and never that it does not parse: the caller would take it for absent.
+    // UNPACK: `pick` should return `Result<Option<T>, ApiError>`, so that an item which does not parse fails the list
+    pub async fn list<T>(
+        &self,
+        resource: &Resource,
+        namespace: &str,
+        label_selector: &str,
+        mut pick: impl FnMut(&str, &str) -> Option<T>,
+    ) -> Result<Vec<T>, ApiError> {
+        let list = PagedList {
+            client: &self.cluster.client,
+            collection: &resource.within(namespace),
+            params: ListParams::default().labels(label_selector),
+            user: self.user_for_read("list", resource, namespace, "").await?,
+            accept: JSON,
+        };
+        let mut picked = Vec::new();
+        let keep = |metadata: &Metadata, object: &RawValue| {
+            if let Some(item) = pick(&metadata.name, object.get()) {
+                picked.push(item);
+            }
+        };
+        list.for_each(keep).await?;
+        Ok(picked)
+    }
+}
