@@ -1,97 +1,130 @@
-//! Puts one group and its live objects before the preview.
+//! Finds the live objects of one group of manifests, and has the preview compare them.
 
 use std::collections::{BTreeMap, HashMap};
 
 use desiredconfig_core::{
     compare::Secrecy,
-    model::{ObjectKey, Owner},
+    model::{ConfigId, ObjectKey, Owner},
     plan::DesiredObject,
 };
 use serde_json::Value;
 
 use super::{
     gaps::Skipped,
-    group::{Group, Origin},
-    stock::Stock,
+    group::{GroupOrigin, ManifestGroup},
+    live::LiveObjects,
 };
 use crate::{
-    cluster::{Unresolved, parse_object},
+    cluster::{ApiError, Unresolved, parse_object},
     preview::{Foretold, Session, observe},
 };
 
 /// When each field manager last changed an object. The server keeps no time for a single field.
-pub type Times = BTreeMap<String, String>;
+pub type EditTimes = BTreeMap<String, String>;
 
-pub struct Judged {
-    pub origin: Origin,
-    pub foretold: Foretold,
-    pub times: HashMap<ObjectKey, Times>,
+/// The result of comparing one group of manifests with the cluster.
+pub struct ComparedGroup {
+    pub origin: GroupOrigin,
+    pub preview: Foretold,
+    /// Only the objects that have drifted have an entry.
+    pub edit_times: HashMap<ObjectKey, EditTimes>,
     pub skipped: Vec<Skipped>,
 }
 
-enum Look {
-    Read(ObjectKey, Option<Value>),
-    /// The preview says what is wrong with its kind.
-    Unresolved,
+/// The result of looking for one manifest's live object.
+enum LiveLookup {
+    /// `live` is `None` for an object that does not exist.
+    Read {
+        key: ObjectKey,
+        live: Option<Value>,
+    },
+    /// The kind could not be resolved. The preview finds that too, and says why.
+    UnresolvedKind,
     Skipped(Skipped),
     Failed(String),
 }
 
-pub(super) async fn judge(session: &Session, stock: &Stock, Group { origin, mut desired }: Group) -> Judged {
-    let (mut live, mut times, mut skipped) = (HashMap::new(), HashMap::new(), Vec::new());
-    for item in std::mem::take(&mut desired.items) {
-        match look(session, stock, &origin, &item).await {
-            Look::Read(key, object) => {
-                times.extend(object.as_ref().map(|object| (key.clone(), times_of(object))));
-                live.insert(key, object);
-                desired.items.push(item);
+pub(super) async fn compare_group(session: &Session, listed: &LiveObjects, group: ManifestGroup) -> ComparedGroup {
+    let ManifestGroup { origin, mut desired } = group;
+    let mut live_by_key = HashMap::new();
+    let mut edit_times = HashMap::new();
+    let mut skipped = Vec::new();
+    for object in std::mem::take(&mut desired.items) {
+        match find_live(session, listed, &origin, &object).await {
+            LiveLookup::Read { key, live } => {
+                if let Some(live) = &live {
+                    edit_times.insert(key.clone(), read_edit_times(live));
+                }
+                live_by_key.insert(key, live);
+                desired.items.push(object);
             }
-            Look::Unresolved => desired.items.push(item),
-            Look::Skipped(skip) => skipped.push(skip),
-            Look::Failed(error) => desired.problems.push(error),
+            LiveLookup::UnresolvedKind => desired.items.push(object),
+            LiveLookup::Skipped(skip) => skipped.push(skip),
+            LiveLookup::Failed(error) => desired.problems.push(error),
         }
     }
-    let foretold = observe(session, desired, live).await;
-    let differing = foretold.lines.iter().filter(|line| !line.finding.drift.is_empty());
-    let times = differing.filter_map(|line| times.remove_entry(&line.key)).collect();
-    Judged { origin, foretold, times, skipped }
+    let preview = observe(session, desired, live_by_key).await;
+    let drifted = preview.lines.iter().filter(|line| !line.finding.drift.is_empty());
+    let edit_times = drifted.filter_map(|line| edit_times.remove_entry(&line.key)).collect();
+    ComparedGroup { origin, preview, edit_times, skipped }
 }
 
-async fn look(session: &Session, stock: &Stock, origin: &Origin, item: &DesiredObject) -> Look {
-    let skip = |key: &ObjectKey, reason| Look::Skipped(Skipped { name: key.to_string(), reason });
-    let resource = match session.actor.cluster.catalog.resolve(&item.api_version, &item.key.of.kind).await {
+async fn find_live(
+    session: &Session,
+    listed: &LiveObjects,
+    origin: &GroupOrigin,
+    object: &DesiredObject,
+) -> LiveLookup {
+    let skip = |key: &ObjectKey, reason| LiveLookup::Skipped(Skipped { name: key.to_string(), reason });
+    let resource = match session.actor.cluster.catalog.resolve(&object.api_version, &object.key.of.kind).await {
         Ok(resource) => resource,
-        Err(Unresolved::NotServed { api_version, .. }) if origin.release().is_none() => {
-            return skip(&item.key, format!("it was applied as {api_version}, which is no longer served"));
+        Err(Unresolved::NotServed { api_version, .. }) if matches!(origin, GroupOrigin::Kubectl { .. }) => {
+            return skip(&object.key, format!("it was applied as {api_version}, which is no longer served"));
         }
-        Err(_) => return Look::Unresolved,
+        Err(_) => return LiveLookup::UnresolvedKind,
     };
-    let key = resource.key(&item.key.namespace, &item.key.name);
-    let live = match stock.get(item, &key) {
+    let key = resource.key(&object.key.namespace, &object.key.name);
+    let fail = |error| LiveLookup::Failed(format!("{key}: {}", session.explain(&error, Secrecy::Secret).message));
+    let read = match listed.get(&object.api_version, &key) {
         Some(json) => parse_object(&resource, json).map(Some),
-        // It is missing, or the user may read it and not list it.
+        // The object is missing, or the user may get it and not list it.
         None => session.actor.get_value(&resource, &key).await,
     };
-    let live = match live {
+    let live = match read {
         Ok(live) => live,
-        Err(error) => return Look::Failed(format!("{key}: {}", session.explain(&error, Secrecy::Secret).message)),
+        Err(error) => return fail(error),
     };
-    // The release or the annotation is from before the adoption, and says nothing of what is intended now.
-    if let Some(owner) = live.as_ref().and_then(Owner::of)
-        && !matches!(session.stored(&owner.id).await, Ok(None))
-    {
-        return skip(&key, format!("it belongs to the DesiredConfig {}", owner.id));
+    // If a config has adopted the object, the release or the annotation says nothing of what is intended now.
+    if let Some(owner) = live.as_ref().and_then(Owner::of) {
+        match config_exists(session, &owner.id).await {
+            Ok(true) => return skip(&key, format!("it belongs to the DesiredConfig {}", owner.id)),
+            Ok(false) => {}
+            Err(error) => return fail(error),
+        }
     }
-    Look::Read(key, live)
+    LiveLookup::Read { key, live }
 }
 
-fn times_of(live: &Value) -> Times {
-    let entries = live["metadata"]["managedFields"].as_array().into_iter().flatten();
-    let mut times: Vec<_> = entries
-        .filter(|entry| entry["subresource"] != "status")
-        .filter_map(|entry| Some((entry["manager"].as_str()?.to_owned(), entry["time"].as_str()?.to_owned())))
-        .collect();
-    // Of one manager's entries, the last wins.
-    times.sort();
-    times.into_iter().collect()
+/// A user who may not read the config has to take the object's word for it, so a 403 counts as a yes.
+pub(super) async fn config_exists(session: &Session, id: &ConfigId) -> Result<bool, ApiError> {
+    match session.stored(id).await {
+        Ok(config) => Ok(config.is_some()),
+        Err(error) if error.code == 403 => Ok(true),
+        Err(error) => Err(error),
+    }
+}
+
+fn read_edit_times(live: &Value) -> EditTimes {
+    let mut times = EditTimes::new();
+    for entry in live["metadata"]["managedFields"].as_array().into_iter().flatten() {
+        if entry["subresource"] != "status"
+            && let Some(manager) = entry["manager"].as_str()
+            && let Some(time) = entry["time"].as_str()
+            // A manager may have several entries. The server writes times in UTC, so they sort as text.
+            && times.get(manager).is_none_or(|latest| latest.as_str() < time)
+        {
+            times.insert(manager.to_owned(), time.to_owned());
+        }
+    }
+    times
 }

@@ -1,15 +1,16 @@
-//! What an audit did not look at, and why.
+//! What an audit did not compare, and why.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+/// Everything that an audit did not compare.
 #[derive(Default)]
 pub struct Gaps {
-    /// Something that was intended is known, or likely, to be there, and could not be read.
+    /// Each error is about a manifest or an object that is known, or likely, to be there, and could not be read.
     pub errors: Vec<String>,
-    /// The kinds that could not be searched for kubectl's annotation.
-    pub unread: Vec<String>,
+    /// Each sentence names kinds that could not be searched for kubectl's annotation.
+    pub unsearched: Vec<String>,
     pub skipped: Vec<Skipped>,
 }
 
@@ -20,23 +21,33 @@ pub struct Skipped {
     pub reason: String,
 }
 
-/// For each kind, the namespaces in which it may not be listed. `""` is the whole cluster.
+/// The lists that the server has answered with a 403.
 #[derive(Default)]
-pub(super) struct Denials(pub BTreeMap<String, BTreeSet<String>>);
+pub(super) struct ForbiddenLists {
+    /// An empty namespace stands for the whole cluster.
+    namespaces_by_kind: BTreeMap<String, BTreeSet<String>>,
+}
 
-impl Denials {
-    /// One sentence for all the kinds that are denied in the same places.
-    pub fn sentences(self) -> Vec<String> {
-        let mut by_places: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        self.0.into_iter().for_each(|(kind, places)| by_places.entry(places).or_default().push(kind));
-        let sentence = |(places, kinds): (BTreeSet<String>, Vec<String>)| {
-            let places = match &Vec::from_iter(places)[..] {
-                [all] if all.is_empty() => "the cluster".to_owned(),
-                [one] => format!("the namespace {one}"),
-                many => format!("the namespaces {}", many.join(", ")),
+impl ForbiddenLists {
+    pub fn add(&mut self, kind: &str, namespace: &str) {
+        self.namespaces_by_kind.entry(kind.to_owned()).or_default().insert(namespace.to_owned());
+    }
+
+    /// Returns one sentence for all the kinds that are forbidden in the same namespaces.
+    pub fn into_sentences(self) -> Vec<String> {
+        let mut kinds_by_namespaces: BTreeMap<Vec<String>, Vec<String>> = BTreeMap::new();
+        for (kind, namespaces) in self.namespaces_by_kind {
+            kinds_by_namespaces.entry(Vec::from_iter(namespaces)).or_default().push(kind);
+        }
+        let mut sentences = Vec::new();
+        for (namespaces, kinds) in kinds_by_namespaces {
+            let scope = match namespaces.as_slice() {
+                [namespace] if namespace.is_empty() => "the cluster".to_owned(),
+                [namespace] => format!("the namespace {namespace}"),
+                _ => format!("the namespaces {}", namespaces.join(", ")),
             };
-            format!("forbidden: in {places} you may not list {}", kinds.join(", "))
-        };
-        by_places.into_iter().map(sentence).collect()
+            sentences.push(format!("forbidden: in {scope} you may not list {}", kinds.join(", ")));
+        }
+        sentences
     }
 }

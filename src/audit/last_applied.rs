@@ -10,15 +10,15 @@ use serde_json::Value;
 
 use crate::cluster::Resource;
 
-/// As much of a listed object as tells whether to keep it.
+/// The part of a listed object that tells whether the audit needs it.
 #[derive(Deserialize)]
-pub(super) struct Glance {
-    metadata: Metadata,
+pub(super) struct PartialObject {
+    metadata: PartialMetadata,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Metadata {
+struct PartialMetadata {
     namespace: String,
     name: String,
     annotations: Option<Annotations>,
@@ -30,42 +30,54 @@ struct Annotations {
     last_applied: Option<String>,
 }
 
-impl Glance {
+/// An annotation that is valid JSON and describes the object that carries it. It is kept as text, which is smaller.
+pub(super) struct LastApplied(String);
+
+impl PartialObject {
     pub fn key(&self, resource: &Resource) -> ObjectKey {
         resource.key(&self.metadata.namespace, &self.metadata.name)
     }
 
-    /// The annotation, unless it is about another object: controllers copy a parent's annotations to its children.
-    pub fn own_annotation(self, key: &ObjectKey) -> Result<Option<String>, String> {
-        let text = self.metadata.annotations.and_then(|all| all.last_applied).filter(|text| !text.trim().is_empty());
-        let Some(text) = text else { return Ok(None) };
-        let manifest: Value =
-            text.parse().map_err(|_| format!("{key}: its last-applied annotation is not valid JSON"))?;
-        let is_own = Identity::of(&manifest).is_ok_and(|Identity { api_version, kind, namespace, name }| {
-            let of = GroupKind::new(&api_version, &kind);
-            // The kinds of `extensions` have moved to other groups, and their objects with them.
-            (of == key.of || of.is("extensions", &key.of.kind))
-                && name == *key.name
-                && (key.namespace.is_empty() || namespace.is_none_or(|namespace| namespace == *key.namespace))
-        });
-        Ok(is_own.then_some(text))
+    /// Returns the annotation, unless it is about another object: controllers copy a parent's annotations to its children.
+    pub fn into_last_applied(self, key: &ObjectKey) -> Result<Option<LastApplied>, String> {
+        let Some(Annotations { last_applied: Some(text) }) = self.metadata.annotations else { return Ok(None) };
+        if text.trim().is_empty() {
+            return Ok(None);
+        }
+        if describes(&parse(key, &text)?, key) { Ok(Some(LastApplied(text))) } else { Ok(None) }
     }
 }
 
-/// `annotation` is what [`Glance::own_annotation`] gave.
-pub(super) fn document(key: &ObjectKey, annotation: &str) -> Document {
-    let value: Value = annotation.parse().unwrap_or_default();
-    Document { origin: format!("the last-applied annotation of {key}"), from_secret: holds_a_secret(&value), value }
+impl LastApplied {
+    pub fn document(&self, key: &ObjectKey) -> Result<Document, String> {
+        let value = parse(key, &self.0)?;
+        let origin = format!("the last-applied annotation of {key}");
+        Ok(Document { origin, from_secret: contains_secret(&value), value })
+    }
 }
 
-/// A DesiredConfig, a Template and their like may have a whole Secret inside.
-fn holds_a_secret(value: &Value) -> bool {
+fn parse(key: &ObjectKey, annotation: &str) -> Result<Value, String> {
+    annotation.parse().map_err(|_| format!("{key}: its last-applied annotation is not valid JSON"))
+}
+
+/// Returns whether the manifest is that of this object. A manifest that names no object is not.
+fn describes(manifest: &Value, key: &ObjectKey) -> bool {
+    let Ok(Identity { api_version, kind, namespace, name }) = Identity::of(manifest) else { return false };
+    let group_kind = GroupKind::new(&api_version, &kind);
+    // The kinds of `extensions` have moved to other groups, and their objects with them.
+    let is_same_kind = group_kind == key.of || group_kind.is("extensions", &key.of.kind);
+    let is_same_namespace = key.namespace.is_empty() || namespace.is_none_or(|namespace| namespace == *key.namespace);
+    is_same_kind && is_same_namespace && name == *key.name
+}
+
+/// Searches at any depth, since a DesiredConfig, a Template and their like may have a whole Secret inside.
+fn contains_secret(value: &Value) -> bool {
     match value {
         Value::Object(fields) => {
-            (is_secret(value) && ["data", "stringData"].iter().any(|field| fields.contains_key(*field)))
-                || fields.values().any(holds_a_secret)
+            let has_data = fields.contains_key("data") || fields.contains_key("stringData");
+            (has_data && is_secret(value)) || fields.values().any(contains_secret)
         }
-        Value::Array(items) => items.iter().any(holds_a_secret),
+        Value::Array(items) => items.iter().any(contains_secret),
         _ => false,
     }
 }

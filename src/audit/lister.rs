@@ -1,75 +1,121 @@
-//! Lists a kind in all the places that the audit is about, as far as the user may.
+//! Lists a kind in all the namespaces that the audit is about, as far as the user may.
 
 use desiredconfig_core::compare::Secrecy;
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 
-use super::gaps::{Denials, Gaps};
-use crate::{cluster::Resource, preview::Session};
+use super::gaps::{ForbiddenLists, Gaps};
+use crate::{
+    cluster::{ApiError, Resource},
+    preview::Session,
+};
 
 /// How many requests are under way at a time.
-pub(super) const WIDTH: usize = 8;
+pub(super) const LIST_CONCURRENCY: usize = 8;
 
-pub(super) struct Reader<'a> {
+/// Makes the lists of one audit, and notes each failure as a gap.
+pub(super) struct Lister<'a> {
     pub session: &'a Session,
-    /// `None` for the whole cluster.
+    /// `None` stands for the whole cluster.
     pub namespace: Option<&'a str>,
     pub gaps: Mutex<Gaps>,
-    namespaces: OnceCell<Option<Vec<String>>>,
+    /// The names of all namespaces, read when first needed. It holds `None` if they could not be listed.
+    all_namespaces: OnceCell<Option<Vec<String>>>,
 }
 
-impl<'a> Reader<'a> {
+#[derive(PartialEq)]
+enum ListOutcome {
+    /// The list was read, or its failure has been noted as an error.
+    Done,
+    Forbidden,
+}
+
+impl<'a> Lister<'a> {
     pub fn new(session: &'a Session, namespace: Option<&'a str>) -> Self {
-        Self { session, namespace, gaps: Mutex::default(), namespaces: OnceCell::new() }
+        Self { session, namespace, gaps: Mutex::default(), all_namespaces: OnceCell::new() }
     }
 
-    /// Hands each object's JSON to `visit`. Who may not list the whole cluster gets the namespaces one by one.
-    pub async fn each(&self, resource: &Resource, selector: &str, denials: &Mutex<Denials>, visit: impl Fn(&str)) {
-        let kind = [&*resource.plural, &resource.of.group].join(".").trim_end_matches('.').to_owned();
-        let is_denied = async |namespace: &str| {
-            let listed = self.session.actor.list(resource, namespace, selector, |_, json| {
-                visit(json);
-                None::<()>
-            });
-            match listed.await {
-                Err(error) if error.code == 403 => return true,
-                // The kind was removed a moment ago.
-                Err(error) if error.is_not_found() => {}
-                Err(error) => {
-                    let cause = self.session.explain(&error, Secrecy::Public).message;
-                    self.gaps.lock().errors.push(format!("cannot list {kind}: {cause}"));
-                }
-                Ok(_) => {}
-            }
-            false
-        };
-        let deny = |namespace: &str| denials.lock().0.entry(kind.clone()).or_default().insert(namespace.to_owned());
+    /// Calls `visit` with each object's JSON, and notes an error for each object that `visit` can't read. For a user who
+    /// may not list the whole cluster, it lists the namespaces one by one.
+    pub async fn for_each(
+        &self,
+        resource: &Resource,
+        label_selector: &str,
+        forbidden: &Mutex<ForbiddenLists>,
+        visit: impl Fn(&str) -> Result<(), ApiError>,
+    ) {
+        let list = async |namespace: &str| self.list_in(resource, namespace, label_selector, &visit).await;
+        let note_forbidden = |namespace: &str| forbidden.lock().add(&qualified_plural(resource), namespace);
         let scope = self.namespace.unwrap_or_default();
-        if !is_denied(scope).await {
+        if list(scope).await == ListOutcome::Done {
             return;
         }
         if self.namespace.is_some() || !resource.namespaced {
-            deny(scope);
+            note_forbidden(scope);
             return;
         }
-        let Some(namespaces) = self.namespaces().await else {
-            deny(scope);
+        let Some(namespaces) = self.all_namespaces().await else {
+            note_forbidden(scope);
             // The context's namespace is the only one whose name is known.
-            is_denied(self.session.actor.cluster.client.kube().default_namespace()).await;
+            list(self.session.actor.cluster.client.kube().default_namespace()).await;
             return;
         };
         for namespace in namespaces {
-            if is_denied(namespace).await {
-                deny(namespace);
+            if list(namespace).await == ListOutcome::Forbidden {
+                note_forbidden(namespace);
             }
         }
     }
 
-    async fn namespaces(&self) -> Option<&Vec<String>> {
-        let list = || async {
-            let namespaces = Resource::known("v1", "Namespace", "namespaces", false);
-            self.session.actor.list(&namespaces, "", "", |name, _| Some(name.to_owned())).await.ok()
+    async fn list_in(
+        &self,
+        resource: &Resource,
+        namespace: &str,
+        label_selector: &str,
+        visit: impl Fn(&str) -> Result<(), ApiError>,
+    ) -> ListOutcome {
+        let visit_and_keep_nothing = |name: &str, json: &str| {
+            if let Err(error) = visit(json) {
+                self.gaps.lock().errors.push(format!("cannot read {} {name}: {error}", resource.of.kind));
+            }
+            None::<()>
         };
-        self.namespaces.get_or_init(list).await.as_ref()
+        match self.session.actor.list(resource, namespace, label_selector, visit_and_keep_nothing).await {
+            Ok(_) => {}
+            Err(error) if error.code == 403 => return ListOutcome::Forbidden,
+            // The kind was removed a moment ago.
+            Err(error) if error.is_not_found() => {}
+            Err(error) => self.note_failed_list(resource, &error),
+        }
+        ListOutcome::Done
+    }
+
+    async fn all_namespaces(&self) -> Option<&[String]> {
+        let list = async || {
+            let namespaces = Resource::known("v1", "Namespace", "namespaces", false);
+            match self.session.actor.list(&namespaces, "", "", |name, _| Some(name.to_owned())).await {
+                Ok(names) => Some(names),
+                Err(error) if error.code == 403 => None,
+                Err(error) => {
+                    self.note_failed_list(&namespaces, &error);
+                    None
+                }
+            }
+        };
+        self.all_namespaces.get_or_init(list).await.as_deref()
+    }
+
+    fn note_failed_list(&self, resource: &Resource, error: &ApiError) {
+        let cause = self.session.explain(error, Secrecy::Public).message;
+        self.gaps.lock().errors.push(format!("cannot list {}: {cause}", qualified_plural(resource)));
+    }
+}
+
+/// Returns the resource as kubectl names it: `secrets`, or `deployments.apps`.
+fn qualified_plural(resource: &Resource) -> String {
+    if resource.of.group.is_empty() {
+        resource.plural.clone()
+    } else {
+        format!("{}.{}", resource.plural, resource.of.group)
     }
 }

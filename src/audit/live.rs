@@ -1,103 +1,156 @@
-//! The live objects that some manifest is about, kept as text until their turn comes.
+//! The live objects that some manifest is about, kept as text until they are compared.
 
 use std::{
-    collections::{BTreeMap, HashMap, HashSet, hash_map},
+    collections::{BTreeMap, HashMap, HashSet, hash_map::Entry},
     sync::Arc,
 };
 
-use desiredconfig_core::{model::ObjectKey, plan::DesiredObject};
+use desiredconfig_core::model::ObjectKey;
 use futures::{StreamExt, stream};
 use parking_lot::Mutex;
 
 use super::{
-    applied::Glance,
-    gaps::Denials,
-    group::Group,
-    reader::{Reader, WIDTH},
+    group::ManifestGroup,
+    last_applied::{LastApplied, PartialObject},
+    lister::{LIST_CONCURRENCY, Lister},
 };
-use crate::cluster::Resource;
+use crate::cluster::{ApiError, Resource};
 
 /// Fewer objects of a kind than this are read one by one, since the list may be long.
-const WORTH_A_LIST: usize = 3;
+const MIN_OBJECTS_TO_LIST: usize = 3;
 
+/// The objects that lists have brought. An object that is not here may still exist, and must be read by itself.
 #[derive(Default)]
-pub(super) struct Stock {
-    /// By the version that they were read in.
-    objects: HashMap<(Arc<str>, ObjectKey), Box<str>>,
-    /// The versions and kinds that [`Stock::search`] went through.
+pub(super) struct LiveObjects {
+    /// Each object's JSON, by the API version in which it was read and by its key.
+    json: HashMap<(Arc<str>, ObjectKey), Box<str>>,
+    /// The versions and kinds that [`search`] has listed.
     searched: HashSet<Arc<Resource>>,
 }
 
-impl Stock {
-    pub fn get(&self, item: &DesiredObject, key: &ObjectKey) -> Option<&str> {
-        self.objects.get(&(item.api_version.clone(), key.clone())).map(|json| &**json)
-    }
+#[derive(Default)]
+pub(super) struct SearchResult {
+    pub live: LiveObjects,
+    /// The annotations of the objects that kubectl applied and that belong to no release.
+    pub last_applied: BTreeMap<ObjectKey, LastApplied>,
+}
 
-    /// Lists every kind, and keeps the objects of these releases and those that kubectl applied. Gives the latter's
-    /// annotations. A release speaks for its objects even where kubectl applied something over them.
-    pub async fn search(
-        reader: &Reader<'_>,
-        kinds: Vec<Arc<Resource>>,
-        releases: &[Group],
-        progress: &impl Fn(&str),
-    ) -> (Self, BTreeMap<ObjectKey, String>) {
-        let items = releases.iter().flat_map(|release| &release.desired.items);
-        let keys = |item: &DesiredObject| [item.key.clone(), ObjectKey { namespace: "".into(), ..item.key.clone() }];
-        let released: HashSet<_> = items.flat_map(keys).collect();
-        let (found, denials) = (Mutex::new((Self::default(), BTreeMap::new())), Mutex::<Denials>::default());
-        let list = async |resource: &Arc<Resource>| {
-            let version: Arc<str> = resource.api_version.as_str().into();
-            let visit = |json: &str| {
-                let Ok(glance) = serde_json::from_str::<Glance>(json) else { return };
-                let key = glance.key(resource);
-                if !released.contains(&key) {
-                    match glance.own_annotation(&key) {
-                        Ok(Some(annotation)) => found.lock().1.insert(key.clone(), annotation),
-                        Ok(None) => return,
-                        Err(error) => return reader.gaps.lock().errors.push(error),
-                    };
+/// Lists every kind, and keeps the objects of these releases and those that kubectl applied. An object of a release is
+/// compared with the release, even where kubectl has applied something over it.
+pub(super) async fn search(
+    lister: &Lister<'_>,
+    kinds: Vec<Arc<Resource>>,
+    releases: &[ManifestGroup],
+    progress: &impl Fn(&str),
+) -> SearchResult {
+    let in_releases = release_keys(releases);
+    let found = Mutex::new(SearchResult::default());
+    let forbidden = Mutex::default();
+    let search_kind = async |resource: &Arc<Resource>| {
+        let api_version: Arc<str> = resource.api_version.as_str().into();
+        let keep_if_needed = |json: &str| {
+            let object: PartialObject = serde_json::from_str(json).map_err(|error| ApiError::unreadable(&error))?;
+            let key = object.key(resource);
+            if !in_releases.contains(&key) {
+                match object.into_last_applied(&key) {
+                    Ok(Some(annotation)) => {
+                        found.lock().last_applied.insert(key.clone(), annotation);
+                    }
+                    Ok(None) => return Ok(()),
+                    Err(error) => {
+                        lister.gaps.lock().errors.push(error);
+                        return Ok(());
+                    }
                 }
-                found.lock().0.objects.insert((version.clone(), key), json.into());
-            };
-            // Helm's records are large, and have been read.
-            let selector = if resource.of.is("", "Secret") { "owner!=helm" } else { "" };
-            reader.each(resource, selector, &denials, visit).await;
+            }
+            found.lock().live.json.insert((api_version.clone(), key), json.into());
+            Ok(())
         };
-        let mut lists = stream::iter(&kinds).map(list).buffer_unordered(WIDTH).enumerate();
-        while let Some((done, ())) = lists.next().await {
-            progress(&format!("listed {} of {} kinds", done + 1, kinds.len()));
-        }
-        drop(lists);
-        reader.gaps.lock().unread.extend(denials.into_inner().sentences());
-        let (stock, annotations) = found.into_inner();
-        (Self { searched: kinds.into_iter().collect(), ..stock }, annotations)
+        // Helm's records are large, and have been read.
+        let label_selector = if resource.of.is("", "Secret") { "owner!=helm" } else { "" };
+        lister.for_each(resource, label_selector, &forbidden, keep_if_needed).await;
+    };
+    let mut lists = stream::iter(&kinds).map(search_kind).buffer_unordered(LIST_CONCURRENCY);
+    let mut done = 0;
+    while lists.next().await.is_some() {
+        done += 1;
+        progress(&format!("listed {done} of {} kinds", kinds.len()));
+    }
+    drop(lists);
+    lister.gaps.lock().unsearched.extend(forbidden.into_inner().into_sentences());
+    let mut found = found.into_inner();
+    found.live.searched = kinds.into_iter().collect();
+    found
+}
+
+/// Returns the key of each object both with and without its namespace, since a manifest does not say whether its kind
+/// is namespaced.
+fn release_keys(releases: &[ManifestGroup]) -> HashSet<ObjectKey> {
+    let mut keys = HashSet::new();
+    for object in releases.iter().flat_map(|release| &release.desired.items) {
+        keys.insert(object.key.clone());
+        keys.insert(ObjectKey { namespace: "".into(), ..object.key.clone() });
+    }
+    keys
+}
+
+/// What one list covers.
+#[derive(PartialEq, Eq, Hash)]
+struct ListScope {
+    resource: Arc<Resource>,
+    /// An empty namespace stands for all namespaces.
+    namespace: Arc<str>,
+}
+
+impl LiveObjects {
+    pub fn get(&self, api_version: &Arc<str>, key: &ObjectKey) -> Option<&str> {
+        self.json.get(&(api_version.clone(), key.clone())).map(|json| &**json)
     }
 
     /// Lists what the search did not cover: other versions of a kind, and a release's objects outside the namespace.
-    pub async fn complete(&mut self, reader: &Reader<'_>, groups: &[Group]) {
-        let actor = &reader.session.actor;
-        let mut resolved = HashMap::new();
-        let mut lacking: HashMap<_, HashSet<ObjectKey>> = HashMap::new();
-        for item in groups.iter().flat_map(|group| &group.desired.items) {
-            let name = (&item.api_version, &item.key.of.kind);
-            if let hash_map::Entry::Vacant(new) = resolved.entry(name) {
-                new.insert(actor.cluster.catalog.resolve(name.0, name.1).await.ok());
+    ///
+    /// This only saves requests, so it ignores every failure. An object that it does not bring is read by itself later,
+    /// and that read reports what is wrong.
+    pub async fn list_remaining(&mut self, lister: &Lister<'_>, groups: &[ManifestGroup]) {
+        for (ListScope { resource, namespace }, keys) in self.unsearched_keys(lister, groups).await {
+            if keys.len() < MIN_OBJECTS_TO_LIST {
+                continue;
             }
-            let Some(Some(resource)) = resolved.get(&name) else { continue };
-            let key = resource.key(&item.key.namespace, &item.key.name);
-            let is_in_scope = reader.namespace.is_none_or(|namespace| namespace == &*key.namespace);
-            if !(is_in_scope && self.searched.contains(resource)) {
-                let scope = if reader.namespace.is_some() { key.namespace.clone() } else { "".into() };
-                lacking.entry((resource.clone(), scope)).or_default().insert(key);
-            }
-        }
-        for ((resource, scope), keys) in lacking.into_iter().filter(|(_, keys)| keys.len() >= WORTH_A_LIST) {
+            let api_version: Arc<str> = resource.api_version.as_str().into();
             let pick = |_: &str, json: &str| {
-                let key = serde_json::from_str::<Glance>(json).ok()?.key(&resource);
-                keys.contains(&key).then(|| ((resource.api_version.as_str().into(), key), json.into()))
+                let key = serde_json::from_str::<PartialObject>(json).ok()?.key(&resource);
+                keys.contains(&key).then(|| ((api_version.clone(), key), json.into()))
             };
-            // If this fails, each object's own read says why.
-            self.objects.extend(actor.list(&resource, &scope, "", pick).await.unwrap_or_default());
+            if let Ok(objects) = lister.session.actor.list(&resource, &namespace, "", pick).await {
+                self.json.extend(objects);
+            }
         }
+    }
+
+    /// Returns the keys of the objects that the search did not cover, by the list that would bring them.
+    async fn unsearched_keys(
+        &self,
+        lister: &Lister<'_>,
+        groups: &[ManifestGroup],
+    ) -> HashMap<ListScope, HashSet<ObjectKey>> {
+        let catalog = &lister.session.actor.cluster.catalog;
+        let mut resolved = HashMap::new();
+        let mut keys_by_scope: HashMap<_, HashSet<_>> = HashMap::new();
+        for object in groups.iter().flat_map(|group| &group.desired.items) {
+            let kind = &object.key.of.kind;
+            let resolution = match resolved.entry((&object.api_version, kind)) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => new.insert(catalog.resolve(&object.api_version, kind).await),
+            };
+            let Ok(resource) = &*resolution else { continue };
+            let key = resource.key(&object.key.namespace, &object.key.name);
+            let is_in_audited_namespace = lister.namespace.is_none_or(|namespace| namespace == &*key.namespace);
+            if is_in_audited_namespace && self.searched.contains(resource) {
+                continue;
+            }
+            let namespace = if lister.namespace.is_some() { key.namespace.clone() } else { "".into() };
+            keys_by_scope.entry(ListScope { resource: resource.clone(), namespace }).or_default().insert(key);
+        }
+        keys_by_scope
     }
 }

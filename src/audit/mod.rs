@@ -1,18 +1,20 @@
-//! Compares a cluster with what it says itself was intended: Helm's releases, and kubectl's last-applied annotations.
+//! Compares a cluster with its own records of what was intended: Helm's releases, and kubectl's last-applied annotations.
 //!
 //! This module only gathers, with one paged list for each kind. The verdicts are those of a [preview](crate::preview).
 
-mod applied;
+mod compare;
 mod gaps;
 mod group;
-mod judge;
 mod kinds;
-mod reader;
+mod last_applied;
+mod lister;
+mod live;
 mod releases;
 mod run;
-mod stock;
+#[cfg(test)]
+mod tests;
 
+pub use compare::{ComparedGroup, EditTimes};
 pub use gaps::Gaps;
-pub use group::{Group, Origin};
-pub use judge::{Judged, Times};
-pub use run::gather;
+pub use group::{GroupOrigin, ManifestGroup};
+pub use run::{ComparedAudit, gather};

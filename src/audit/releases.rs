@@ -12,51 +12,77 @@ use desiredconfig_core::manifest::{
 use parking_lot::Mutex;
 
 use super::{
-    gaps::{Denials, Skipped},
-    group::{Group, Origin},
-    reader::Reader,
+    gaps::Skipped,
+    group::{GroupOrigin, ManifestGroup},
+    lister::Lister,
 };
-use crate::{cluster::parse_object, source::helm::stores};
+use crate::{
+    cluster::{Resource, parse_object},
+    source::helm::stores,
+};
 
-pub(super) async fn find(reader: &Reader<'_>) -> Vec<Group> {
-    let mut histories: BTreeMap<(String, String), History> = BTreeMap::new();
-    for store in stores() {
-        let (found, denials) = (Mutex::new(BTreeMap::<_, History>::new()), Mutex::<Denials>::default());
-        let visit = |json: &str| {
-            if let Some(record) = parse_object(&store, json).ok().as_ref().and_then(Record::of) {
-                found.lock().entry((record.namespace.clone(), record.name.clone())).or_default().add(record);
-            }
-        };
-        reader.each(&store, SELECTOR, &denials, visit).await;
-        for (id, history) in found.into_inner() {
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct ReleaseId {
+    namespace: String,
+    name: String,
+}
+
+/// Returns the manifests of each deployed release, in the order of the releases' names. Any other release is noted as a
+/// gap.
+pub(super) async fn find(lister: &Lister<'_>) -> Vec<ManifestGroup> {
+    let mut histories = BTreeMap::new();
+    for storage in stores() {
+        for (id, history) in read_histories(lister, &storage).await {
+            // A release that has records in both kinds of storage is read from the first.
             histories.entry(id).or_insert(history);
         }
-        // Few keep releases in ConfigMaps, and the search for kubectl's annotation names that kind if it is denied.
-        if store.of.is("", "Secret") {
-            let denied = denials.into_inner().sentences().into_iter();
-            reader.gaps.lock().errors.extend(denied.map(|denial| format!("Helm's releases are hidden: {denial}")));
-        }
     }
-    let mut gaps = reader.gaps.lock();
+    let mut gaps = lister.gaps.lock();
     let mut groups = Vec::new();
-    for ((namespace, name), history) in histories {
-        match open(&namespace, &name, &history) {
+    for (id, history) in histories {
+        let name = format!("Helm release {}/{}", id.namespace, id.name);
+        match deployed_manifests(id, &history) {
             Ok(group) => groups.push(group),
             Err(SourceError::NotDeployed(_, reason) | SourceError::UnderWay(_, reason)) => {
-                gaps.skipped.push(Skipped { name: format!("Helm release {namespace}/{name}"), reason });
+                gaps.skipped.push(Skipped { name, reason });
             }
-            Err(error) => gaps.errors.push(format!("Helm release {namespace}/{name}: {error}")),
+            Err(error) => gaps.errors.push(format!("{name}: {error}")),
         }
     }
     groups
 }
 
-fn open(namespace: &str, name: &str, history: &History) -> Result<Group, SourceError> {
-    let deployed = history.deployed(name)?;
-    let documents = deployed.documents(&mut { MAX_BYTES }, &mut Budget::default())?;
+/// Reads Helm's records from one kind of storage: Secrets or ConfigMaps.
+async fn read_histories(lister: &Lister<'_>, storage: &Resource) -> BTreeMap<ReleaseId, History> {
+    let histories = Mutex::new(BTreeMap::<ReleaseId, History>::new());
+    let forbidden = Mutex::default();
+    let add_record = |json: &str| {
+        if let Some(record) = Record::of(&parse_object(storage, json)?) {
+            let id = ReleaseId { namespace: record.namespace.clone(), name: record.name.clone() };
+            histories.lock().entry(id).or_default().add(record);
+        }
+        Ok(())
+    };
+    lister.for_each(storage, SELECTOR, &forbidden, add_record).await;
+    // Few keep releases in ConfigMaps, and the search for kubectl's annotation names that kind if it is forbidden.
+    if storage.of.is("", "Secret") {
+        for sentence in forbidden.into_inner().into_sentences() {
+            lister.gaps.lock().errors.push(format!("Helm's releases are hidden: {sentence}"));
+        }
+    }
+    histories.into_inner()
+}
+
+fn deployed_manifests(id: ReleaseId, history: &History) -> Result<ManifestGroup, SourceError> {
+    let deployed = history.deployed(&id.name)?;
+    let mut bytes_left = MAX_BYTES;
+    let documents = deployed.documents(&mut bytes_left, &mut Budget::default())?;
     let later = history.newest.as_ref().filter(|newest| newest.revision != deployed.revision);
-    let remark = later.map(|later| format!("revision {} is {}", later.revision, later.status));
-    let origin =
-        Origin::Release { namespace: namespace.to_owned(), name: name.to_owned(), revision: deployed.revision, remark };
-    Ok(Group::new(origin, documents))
+    let origin = GroupOrigin::Release {
+        namespace: id.namespace,
+        name: id.name,
+        revision: deployed.revision,
+        later_revision: later.map(|later| format!("revision {} is {}", later.revision, later.status)),
+    };
+    Ok(ManifestGroup::new(origin, documents))
 }

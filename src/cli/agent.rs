@@ -2,9 +2,7 @@
 
 use std::{path::PathBuf, process::ExitCode, time::Duration};
 
-use tokio::signal::unix::{SignalKind, signal};
-
-use super::{arguments, connection::Connection};
+use super::{arguments, connection::Connection, shutdown};
 use crate::{
     agent::{Agent, Link, Settings},
     telemetry::logs,
@@ -34,21 +32,25 @@ pub struct Args {
 pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode> {
     let Args { node, manifests, state, recover_after, log_format, log_level } = args;
     logs::init(log_format, log_level);
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let shutdown = shutdown::on_signal()?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), node, "starting");
     let mut agent = Agent::open(Settings { node, manifests, state, recover_after })?;
     let work = async {
-        let link = connection.config().await.and_then(Link::new);
-        match &link {
-            Ok(link) => agent.run(link).await,
-            Err(_) => agent.recover().await,
+        match connection.config().await.and_then(Link::new) {
+            Ok(link) => {
+                agent.run(&link).await;
+                Ok(())
+            }
+            Err(error) => {
+                // A change that is on trial must be undone in time even without a connection to the cluster.
+                agent.recover().await;
+                Err(error)
+            }
         }
-        link.map(drop)
     };
     tokio::select! {
         result = work => result?,
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
+        () = shutdown => {}
     }
     Ok(ExitCode::SUCCESS)
 }

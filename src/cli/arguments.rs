@@ -4,27 +4,34 @@ use std::time::Duration;
 
 use jiff::SignedDuration;
 
+/// Accepts the name of an object.
 pub fn name(text: &str) -> Result<String, &'static str> {
-    (text.len() <= 253 && text.split('.').all(is_label))
-        .then(|| text.to_owned())
-        .ok_or("a name is up to 253 lower-case letters, digits, '-' and '.', with a letter or digit at each end")
+    if text.len() > 253 || !text.split('.').all(is_dns_label) {
+        return Err("a name is up to 253 lower-case letters, digits, '-' and '.', with a letter or digit at each end");
+    }
+    Ok(text.to_owned())
 }
 
+/// Accepts the name of a namespace.
 pub fn namespace(text: &str) -> Result<String, &'static str> {
-    (text.len() <= 63 && is_label(text))
-        .then(|| text.to_owned())
-        .ok_or("a namespace is up to 63 lower-case letters, digits and '-', with a letter or digit at each end")
+    if text.len() > 63 || !is_dns_label(text) {
+        return Err("a namespace is up to 63 lower-case letters, digits and '-', with a letter or digit at each end");
+    }
+    Ok(text.to_owned())
 }
 
-fn is_label(text: &str) -> bool {
+fn is_dns_label(text: &str) -> bool {
     !text.is_empty()
         && text.trim_matches('-') == text
         && text.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-')
 }
 
+/// Accepts a positive duration with its units.
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
-    let parsed = text.parse::<SignedDuration>().ok().filter(SignedDuration::is_positive);
-    parsed.map(SignedDuration::unsigned_abs).ok_or("expected a positive duration, such as 90s, 30m or 1h30m")
+    match text.parse::<SignedDuration>() {
+        Ok(duration) if duration.is_positive() => Ok(duration.unsigned_abs()),
+        _ => Err("expected a positive duration, such as 90s, 30m or 1h30m"),
+    }
 }
 
 #[cfg(test)]

@@ -5,6 +5,7 @@ use std::{
     collections::HashMap,
     env,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use anyhow::{Context, anyhow, bail, ensure};
@@ -14,6 +15,10 @@ use tokio::sync::OnceCell;
 use super::terminal;
 use crate::cluster::{Access, Origin};
 
+/// How long the server may stay silent before a command gives up.
+pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
+
+// The flags that choose a cluster and an identity. A doc comment here would become the program's description.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cluster")]
 pub struct Connection {
@@ -29,20 +34,25 @@ pub struct Connection {
     /// A group to impersonate; may be repeated
     #[arg(long = "as-group", global = true, value_name = "GROUP")]
     groups: Vec<String>,
-    /// So that one command logs in once.
+    /// The login is kept, so that one command logs in once.
     #[arg(skip)]
-    found: OnceCell<Access>,
+    access: OnceCell<Access>,
 }
 
 impl Connection {
+    /// Returns whether `--as` or `--as-group` was given.
     pub fn impersonates(&self) -> bool {
         self.user.is_some() || !self.groups.is_empty()
     }
 
+    /// Finds the cluster and logs in, on the first call. The flags for impersonation override the kubeconfig's.
+    // RENAME: access
     pub async fn config(&self) -> anyhow::Result<Access> {
-        let mut access = self.found.get_or_try_init(|| self.find()).await?.clone();
+        let mut access = self.access.get_or_try_init(|| self.log_in()).await?.clone();
         let auth = &mut access.auth_info;
-        auth.impersonate = self.user.clone().or(auth.impersonate.take());
+        if let Some(user) = &self.user {
+            auth.impersonate = Some(user.clone());
+        }
         if !self.groups.is_empty() {
             ensure!(auth.impersonate.is_some(), "--as-group needs --as: a group is impersonated as one of its users");
             auth.impersonate_groups = Some(self.groups.clone());
@@ -50,43 +60,25 @@ impl Connection {
         Ok(access)
     }
 
-    async fn find(&self) -> anyhow::Result<Access> {
-        let (mut kubeconfig, mut files) = (Kubeconfig::default(), HashMap::new());
-        for path in self.paths() {
-            let next = load(&path)?;
-            for user in &next.auth_infos {
-                files.entry(user.name.clone()).or_insert_with(|| path.clone());
-            }
-            kubeconfig = kubeconfig.merge(next)?;
+    async fn log_in(&self) -> anyhow::Result<Access> {
+        let merged = MergedKubeconfig::load(&self.kubeconfig_paths())?;
+        let context_flag = self.context.clone().filter(|name| !name.is_empty());
+        if let Some(context) = context_flag.or(merged.kubeconfig.current_context.clone()) {
+            return merged.log_in(&context).await;
         }
-        let context = self.context.clone().filter(|name| !name.is_empty()).or(kubeconfig.current_context.clone());
-        let Some(context) = context else {
-            if env::var_os("KUBERNETES_SERVICE_HOST").is_some() && self.kubeconfig.is_none() {
-                return Access::in_cluster()
-                    .await
-                    .context("there is no kubeconfig, and the pod's ServiceAccount is unusable");
-            }
-            if kubeconfig.contexts.is_empty() {
-                bail!("no cluster is configured: set KUBECONFIG, or pass --kubeconfig");
-            }
-            bail!("the kubeconfig has no current context: pass --context");
-        };
-        let chosen =
-            kubeconfig.contexts.into_iter().find(|named| named.name == context).and_then(|named| named.context);
-        let chosen = chosen.with_context(|| format!("the kubeconfig has no context {context:?}"))?;
-        let cluster =
-            kubeconfig.clusters.into_iter().find(|named| named.name == chosen.cluster).and_then(|it| it.cluster);
-        let cluster = cluster.with_context(|| format!("the kubeconfig has no cluster {:?}", chosen.cluster))?;
-        let user = chosen.user.unwrap_or_default();
-        let auth_info = kubeconfig.auth_infos.into_iter().find(|named| named.name == user).and_then(|it| it.auth_info);
-        let namespace = chosen.namespace.filter(|name| !name.is_empty()).unwrap_or_else(|| "default".into());
-        let origin = Origin { file: files.remove(&user).unwrap_or_default(), user, warn: terminal::warn };
-        let access = Access::from_kubeconfig(cluster, auth_info.unwrap_or_default(), namespace, origin).await;
-        access.with_context(|| format!("cannot use the kubeconfig's context {context:?}"))
+        let is_in_pod = env::var_os("KUBERNETES_SERVICE_HOST").is_some();
+        if is_in_pod && self.kubeconfig.is_none() {
+            let access = Access::in_cluster().await;
+            return access.context("there is no kubeconfig, and the pod's ServiceAccount is unusable");
+        }
+        if merged.kubeconfig.contexts.is_empty() {
+            bail!("no cluster is configured: set KUBECONFIG, or pass --kubeconfig");
+        }
+        bail!("the kubeconfig has no current context: pass --context");
     }
 
-    /// A file that the flag names must exist; the others need not.
-    fn paths(&self) -> Vec<PathBuf> {
+    /// Returns the files to merge. A file that the flag names must exist, while any other is skipped if it does not.
+    fn kubeconfig_paths(&self) -> Vec<PathBuf> {
         if let Some(path) = &self.kubeconfig {
             return vec![path.clone()];
         }
@@ -94,12 +86,50 @@ impl Connection {
             Some(list) => env::split_paths(&list).collect(),
             None => env::home_dir().map(|home| home.join(".kube").join("config")).into_iter().collect(),
         };
+        // A file whose existence can't be checked stays, so that reading it reports why.
         paths.retain(|path| !matches!(path.try_exists(), Ok(false)));
         paths
     }
 }
 
-fn load(path: &Path) -> anyhow::Result<Kubeconfig> {
+/// Several kubeconfig files as one. Of entries with the same name, the first counts.
+#[derive(Default)]
+struct MergedKubeconfig {
+    kubeconfig: Kubeconfig,
+    /// The file that defines each user, to which a refreshed token is written back.
+    file_of_user: HashMap<String, PathBuf>,
+}
+
+impl MergedKubeconfig {
+    fn load(paths: &[PathBuf]) -> anyhow::Result<Self> {
+        let mut merged = Self::default();
+        for path in paths {
+            let next = read_kubeconfig(path)?;
+            for user in &next.auth_infos {
+                merged.file_of_user.entry(user.name.clone()).or_insert_with(|| path.clone());
+            }
+            merged.kubeconfig = merged.kubeconfig.merge(next)?;
+        }
+        Ok(merged)
+    }
+
+    async fn log_in(mut self, context_name: &str) -> anyhow::Result<Access> {
+        let Kubeconfig { contexts, clusters, auth_infos, .. } = self.kubeconfig;
+        let context = contexts.into_iter().find(|named| named.name == context_name).and_then(|named| named.context);
+        let context = context.with_context(|| format!("the kubeconfig has no context {context_name:?}"))?;
+        let cluster = clusters.into_iter().find(|named| named.name == context.cluster).and_then(|named| named.cluster);
+        let cluster = cluster.with_context(|| format!("the kubeconfig has no cluster {:?}", context.cluster))?;
+        // A context without a user connects without credentials.
+        let user = context.user.unwrap_or_default();
+        let auth_info = auth_infos.into_iter().find(|named| named.name == user).and_then(|named| named.auth_info);
+        let namespace = context.namespace.filter(|name| !name.is_empty()).unwrap_or_else(|| "default".into());
+        let origin = Origin { file: self.file_of_user.remove(&user).unwrap_or_default(), user, warn: terminal::warn };
+        let access = Access::from_kubeconfig(cluster, auth_info.unwrap_or_default(), namespace, origin).await;
+        access.with_context(|| format!("cannot use the kubeconfig's context {context_name:?}"))
+    }
+}
+
+fn read_kubeconfig(path: &Path) -> anyhow::Result<Kubeconfig> {
     let mut kubeconfig = Kubeconfig::read_from(path).map_err(|error| match error {
         // The parser's message quotes the lines around the fault, and so perhaps a token.
         KubeconfigError::Parse(error) => {

@@ -8,7 +8,7 @@ use desiredconfig_render::{Release, Renderer};
 
 use super::{
     arguments,
-    input::{Part, refuse_encrypted},
+    input::{InputPart, is_chart, refuse_encrypted},
     terminal,
 };
 
@@ -22,47 +22,66 @@ pub struct ChartArgs {
     release_name: Option<String>,
 }
 
-pub fn has_chart(parts: &[Part]) -> bool {
-    parts.iter().any(|part| matches!(part, Part::Folder(folder) if folder.join("Chart.yaml").is_file()))
+/// Returns whether any of the parts is a Helm chart.
+pub fn has_chart(parts: &[InputPart]) -> bool {
+    parts.iter().any(|part| matches!(part, InputPart::Folder(folder) if is_chart(folder)))
 }
 
-/// `release` has all but the values, and an empty name if there is no config. `prefixes` are those of `--allow-source`.
+/// Returns the documents of all parts in order, with each folder rendered.
+///
+/// `release` has everything but the values, and its name is empty if there is no config. `allowed_sources` are the
+/// prefixes of `--allow-source`.
+// RENAME: render_parts
 pub async fn render(
-    parts: Vec<Part>,
+    parts: Vec<InputPart>,
     args: &ChartArgs,
     mut release: Release,
-    prefixes: &[String],
+    allowed_sources: &[String],
 ) -> anyhow::Result<Vec<Document>> {
     ensure!(args.values.is_empty() || has_chart(&parts), "--values is for a chart, and -f names none");
     for path in &args.values {
-        let name = path.display().to_string();
-        let bytes = std::fs::read(path).with_context(|| format!("cannot read {name}"))?;
-        refuse_encrypted(&read::documents(&bytes, &name)?)?;
-        release.values.push(read::text(&bytes, &name)?.into_owned());
+        release.values.push(read_values(path)?);
     }
-    let (renderer, mut documents) = (Renderer::local(), Vec::new());
-    let name = args.release_name.clone().or(Some(release.name.clone()).filter(|name| !name.is_empty()));
+    let given_name = match &args.release_name {
+        Some(name) => Some(name.clone()),
+        None if release.name.is_empty() => None,
+        None => Some(release.name.clone()),
+    };
+    let renderer = Renderer::local();
+    let mut documents = Vec::new();
     for part in parts {
         match part {
-            Part::Documents(found) => documents.extend(found),
-            Part::Folder(folder) => {
-                let own = || Some(folder.canonicalize().ok()?.file_name()?.to_str()?.to_lowercase());
-                release.name = name.clone().or_else(own).unwrap_or_default();
-                let built = build(&renderer, &folder, &release, prefixes).await;
-                documents.extend(built.with_context(|| format!("cannot render {}", folder.display()))?);
+            InputPart::Documents(read) => documents.extend(read),
+            InputPart::Folder(folder) => {
+                release.name = given_name.clone().or_else(|| folder_name(&folder)).unwrap_or_default();
+                let rendered = render_folder(&renderer, &folder, &release, allowed_sources).await;
+                documents.extend(rendered.with_context(|| format!("cannot render {}", folder.display()))?);
             }
         }
     }
     Ok(documents)
 }
 
-async fn build(
+fn read_values(path: &Path) -> anyhow::Result<String> {
+    let name = path.display().to_string();
+    let bytes = std::fs::read(path).with_context(|| format!("cannot read {name}"))?;
+    refuse_encrypted(&read::documents(&bytes, &name)?)?;
+    Ok(read::text(&bytes, &name)?.into_owned())
+}
+
+/// Returns the folder's own name in lower case, also for a path such as `.`. If the folder can't be resolved, rendering it
+/// reports why.
+fn folder_name(folder: &Path) -> Option<String> {
+    Some(folder.canonicalize().ok()?.file_name()?.to_str()?.to_lowercase())
+}
+
+async fn render_folder(
     renderer: &Renderer,
     folder: &Path,
     release: &Release,
-    prefixes: &[String],
+    allowed_sources: &[String],
 ) -> anyhow::Result<Vec<Document>> {
-    let rendered = renderer.render_folder(folder, release, prefixes).await?;
+    let rendered = renderer.render_folder(folder, release, allowed_sources).await?;
     if rendered.again.is_some() {
         terminal::warn(&format!(
             "{} renders differently each time; as a config's `chart` or `git` source it would keep its first values",

@@ -17,63 +17,78 @@ use walkdir::WalkDir;
 
 use super::terminal;
 
-const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
-const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
-/// Far above what one config takes. It stops a mistake such as `-f /dev/zero`.
+const MANIFEST_EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
+const KUSTOMIZATION_FILES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+/// This is far above what one config takes. It stops a mistake such as `-f /dev/zero`.
 const MAX_FILE_BYTES: u64 = 256 << 20;
 
-pub enum Part {
+/// What `-f` found in one file or folder.
+pub enum InputPart {
     Documents(Vec<Document>),
     /// A chart, or a kustomization that changes anything. Its files are not the objects that it stands for.
     Folder(PathBuf),
 }
 
-/// The documents of all paths, in order and not flattened. Each path must give at least one: a render that failed
-/// must not pass for a smaller bundle.
-pub fn read(paths: &[PathBuf]) -> anyhow::Result<Vec<Part>> {
-    let is_stdin = |path: &&PathBuf| path.as_os_str() == "-";
-    ensure!(paths.iter().filter(is_stdin).count() <= 1, "standard input (-f -) can be read only once");
+/// Returns the documents of all paths, in order and not flattened. Each path must give at least one, so that a render
+/// which failed does not pass for a smaller bundle.
+// RENAME: read_paths
+pub fn read(paths: &[PathBuf]) -> anyhow::Result<Vec<InputPart>> {
+    let stdin_count = paths.iter().filter(|path| is_stdin(path)).count();
+    ensure!(stdin_count <= 1, "standard input (-f -) can be read only once");
     let mut budget = Budget::default();
     let mut parts = Vec::new();
     for path in paths {
-        let mut found = if is_stdin(&path) {
-            vec![Part::Documents(parse(io::stdin().lock(), "stdin", &mut budget)?)]
-        } else if path.is_dir() {
-            folder(path, &mut budget)?
-        } else {
-            vec![Part::Documents(file(path, &mut budget)?)]
-        };
-        found.retain(|part| !matches!(part, Part::Documents(documents) if documents.is_empty()));
-        if found.is_empty() && is_stdin(&path) {
-            bail!("no manifests on standard input: it is empty. Did the command before the pipe fail?");
-        }
-        ensure!(!found.is_empty(), "no manifests in {}: it is empty, or holds only other files", path.display());
-        for part in &found {
-            if let Part::Documents(documents) = part {
-                refuse_encrypted(documents)?;
-            }
-        }
-        parts.extend(found);
+        parts.extend(read_path(path, &mut budget)?);
     }
     Ok(parts)
 }
 
-/// A `SopsSecret` is for an operator in the cluster to decrypt.
+fn is_stdin(path: &Path) -> bool {
+    path.as_os_str() == "-"
+}
+
+fn read_path(path: &Path, budget: &mut Budget) -> anyhow::Result<Vec<InputPart>> {
+    let mut parts = if is_stdin(path) {
+        vec![InputPart::Documents(read_documents(io::stdin().lock(), "stdin", budget)?)]
+    } else if path.is_dir() {
+        read_folder(path, budget)?
+    } else {
+        vec![InputPart::Documents(read_file(path, budget)?)]
+    };
+    parts.retain(|part| !matches!(part, InputPart::Documents(documents) if documents.is_empty()));
+    if parts.is_empty() && is_stdin(path) {
+        bail!("no manifests on standard input: it is empty. Did the command before the pipe fail?");
+    }
+    ensure!(!parts.is_empty(), "no manifests in {}: it is empty, or holds only other files", path.display());
+    for part in &parts {
+        if let InputPart::Documents(documents) = part {
+            refuse_encrypted(documents)?;
+        }
+    }
+    Ok(parts)
+}
+
+/// Fails if a document is encrypted with SOPS. A `SopsSecret` passes, since an operator in the cluster decrypts it.
 pub fn refuse_encrypted(documents: &[Document]) -> anyhow::Result<()> {
-    let is_encrypted = |it: &&Document| it.value["sops"]["mac"].is_string() && it.value["kind"] != "SopsSecret";
-    let Some(Document { origin, .. }) = documents.iter().find(is_encrypted) else { return Ok(()) };
-    bail!(
-        "{origin} is encrypted with SOPS. Let the operator decrypt it, with a git source and `decryption`; \
-         or pipe `sops --decrypt` into `-f -`, and keep that output out of Git"
-    )
+    for Document { origin, value, .. } in documents {
+        let is_encrypted = value["sops"]["mac"].is_string() && value["kind"] != "SopsSecret";
+        if is_encrypted {
+            bail!(
+                "{origin} is encrypted with SOPS. Let the operator decrypt it, with a git source and `decryption`; \
+                 or pipe `sops --decrypt` into `-f -`, and keep that output out of Git"
+            );
+        }
+    }
+    Ok(())
 }
 
-fn file(path: &Path, budget: &mut Budget) -> anyhow::Result<Vec<Document>> {
+fn read_file(path: &Path, budget: &mut Budget) -> anyhow::Result<Vec<Document>> {
     let name = path.display().to_string();
-    parse(File::open(path).with_context(|| format!("cannot read {name}"))?, &name, budget)
+    let file = File::open(path).with_context(|| format!("cannot read {name}"))?;
+    read_documents(file, &name, budget)
 }
 
-fn parse(reader: impl Read, name: &str, budget: &mut Budget) -> anyhow::Result<Vec<Document>> {
+fn read_documents(reader: impl Read, name: &str, budget: &mut Budget) -> anyhow::Result<Vec<Document>> {
     let mut bytes = Vec::new();
     let size =
         reader.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {name}"))?;
@@ -81,13 +96,13 @@ fn parse(reader: impl Read, name: &str, budget: &mut Budget) -> anyhow::Result<V
     Ok(read::documents_within(&bytes, name, budget)?)
 }
 
-fn folder(root: &Path, budget: &mut Budget) -> anyhow::Result<Vec<Part>> {
+fn read_folder(root: &Path, budget: &mut Budget) -> anyhow::Result<Vec<InputPart>> {
     let mut parts = Vec::new();
     let mut walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
     while let Some(entry) = walk.next() {
         let entry = match entry {
             Ok(entry) => entry,
-            // A dangling link that could hold no manifest, such as an editor's lock.
+            // A hidden file would be skipped anyway. An editor's lock, for one, is a dangling link.
             Err(error) if error.path().is_some_and(|path| path != root && is_hidden(path)) => continue,
             Err(error) => return Err(error).with_context(|| format!("cannot read {}", root.display())),
         };
@@ -98,15 +113,15 @@ fn folder(root: &Path, budget: &mut Budget) -> anyhow::Result<Vec<Part>> {
             }
         } else if entry.file_type().is_dir() {
             if needs_rendering(path, budget)? {
-                parts.push(Part::Folder(path.to_owned()));
+                parts.push(InputPart::Folder(path.to_owned()));
                 walk.skip_current_dir();
             }
-        } else if KUSTOMIZATIONS.iter().any(|name| entry.file_name() == *name) {
+        } else if KUSTOMIZATION_FILES.iter().any(|name| entry.file_name() == *name) {
             terminal::warn(&format!("{} is skipped: every manifest in its folder is read", path.display()));
-        } else if path.extension().is_some_and(|found| EXTENSIONS.iter().any(|extension| found == *extension)) {
-            let found = file(path, budget)?;
-            if found.is_empty() || found.iter().any(|document| resembles_a_manifest(&document.value)) {
-                parts.push(Part::Documents(found));
+        } else if has_manifest_extension(path) {
+            let documents = read_file(path, budget)?;
+            if documents.is_empty() || documents.iter().any(|document| resembles_a_manifest(&document.value)) {
+                parts.push(InputPart::Documents(documents));
             } else {
                 terminal::warn(&format!("{} is skipped: it has no apiVersion, kind or metadata", path.display()));
             }
@@ -119,25 +134,35 @@ fn is_hidden(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
 }
 
+fn has_manifest_extension(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| MANIFEST_EXTENSIONS.iter().any(|known| extension == *known))
+}
+
+/// Returns whether the folder is a Helm chart.
+pub fn is_chart(folder: &Path) -> bool {
+    folder.join("Chart.yaml").is_file()
+}
+
 fn needs_rendering(folder: &Path, budget: &mut Budget) -> anyhow::Result<bool> {
-    for path in KUSTOMIZATIONS.iter().map(|name| folder.join(name)).filter(|path| path.is_file()) {
-        if !file(&path, budget)?.iter().all(|document| only_lists_its_folder(&document.value)) {
+    for path in KUSTOMIZATION_FILES.iter().map(|name| folder.join(name)).filter(|path| path.is_file()) {
+        if !read_file(&path, budget)?.iter().all(|document| only_lists_its_folder(&document.value)) {
             return Ok(true);
         }
     }
-    Ok(folder.join("Chart.yaml").is_file())
+    Ok(is_chart(folder))
 }
 
+/// Returns whether a kustomization does nothing but name files inside its own folder, so that kustomize is not needed.
 fn only_lists_its_folder(kustomization: &Value) -> bool {
-    let is_inside = |resource: &Value| {
-        resource.as_str().is_some_and(|path| {
-            !path.contains([':', '?'])
-                && Path::new(path).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
-        })
-    };
     kustomization.as_object().into_iter().flatten().all(|(field, value)| match field.as_str() {
         "apiVersion" | "kind" | "metadata" => true,
-        "resources" => value.as_array().into_iter().flatten().all(is_inside),
+        "resources" => value.as_array().into_iter().flatten().all(is_path_inside_folder),
         _ => false,
     })
+}
+
+fn is_path_inside_folder(resource: &Value) -> bool {
+    let Some(path) = resource.as_str() else { return false };
+    let is_url = path.contains([':', '?']);
+    !is_url && Path::new(path).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
 }

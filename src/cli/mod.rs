@@ -10,6 +10,7 @@ mod connection;
 mod control;
 mod diff;
 mod explain;
+mod field_diff;
 mod folders;
 mod input;
 mod pack;
@@ -17,6 +18,7 @@ mod renderer;
 mod revisions;
 mod rights;
 mod run;
+mod shutdown;
 mod status;
 mod table;
 mod terminal;
@@ -26,7 +28,7 @@ use std::{ffi::OsString, path::Path, process::ExitCode};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use connection::Connection;
 use desiredconfig_core::{api, manifest::yaml};
-use terminal::ERROR;
+use terminal::ERROR_EXIT_CODE;
 
 /// Applies Kubernetes manifests, corrects drift and reports true readiness.
 #[derive(Parser)]
@@ -79,21 +81,28 @@ enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-/// Runs the command line, and gives the exit code.
+/// Runs the command line, and returns the exit code.
 pub fn main() -> ExitCode {
-    let result = runtime().map_err(anyhow::Error::from).and_then(|runtime| {
-        let result = runtime.block_on(dispatch(parse(std::env::args_os().collect())));
-        // Dropping it would wait for blocking work, such as a name lookup that hangs.
-        runtime.shutdown_background();
-        result
-    });
-    result.unwrap_or_else(|error| {
-        terminal::error(&error);
-        ExitCode::from(ERROR)
-    })
+    match run_command_line() {
+        Ok(exit_code) => exit_code,
+        Err(error) => {
+            terminal::error(&error);
+            ExitCode::from(ERROR_EXIT_CODE)
+        }
+    }
 }
 
-async fn dispatch(Cli { command, connection }: Cli) -> anyhow::Result<ExitCode> {
+fn run_command_line() -> anyhow::Result<ExitCode> {
+    let runtime = build_runtime()?;
+    let cli = parse_command_line(std::env::args_os().collect());
+    let result = runtime.block_on(dispatch(cli));
+    // Dropping the runtime would wait for blocking work, such as a name lookup that hangs.
+    runtime.shutdown_background();
+    result
+}
+
+async fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
+    let Cli { command, connection } = cli;
     match command {
         Command::Run(args) => run::run(args, &connection).await,
         Command::Audit(args) => audit::run(args, &connection).await,
@@ -111,36 +120,33 @@ async fn dispatch(Cli { command, connection }: Cli) -> anyhow::Result<ExitCode> 
         Command::Agent(args) => agent::run(args, &connection).await,
         Command::Renderer(args) => renderer::run(args).await,
         Command::Confine(args) => confine::run(args),
-        Command::Crd => print(&yaml::to_string(&api::crd()?)),
+        Command::Crd => print_and_succeed(&yaml::to_string(&api::crd()?)),
         Command::Completions { shell } => {
-            // Into a buffer, because the generator panics on a closed pipe.
+            // The script goes into a buffer first, because the generator panics on a closed pipe.
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "desiredconfig", &mut script);
-            print(&String::from_utf8_lossy(&script))
+            print_and_succeed(&String::from_utf8_lossy(&script))
         }
     }
 }
 
-fn print(text: &str) -> anyhow::Result<ExitCode> {
+fn print_and_succeed(text: &str) -> anyhow::Result<ExitCode> {
     terminal::print(text)?;
     Ok(ExitCode::SUCCESS)
 }
 
-/// Exits on `--help` and on wrong usage. Under the name `kubectl-desiredconfig`, help shows what the user typed.
-fn parse(arguments: Vec<OsString>) -> Cli {
+/// Exits the process on `--help` and on wrong usage. Under the name `kubectl-desiredconfig`, help shows what the user typed.
+fn parse_command_line(arguments: Vec<OsString>) -> Cli {
     let mut command = Cli::command();
-    if arguments
-        .first()
-        .and_then(|path| Path::new(path).file_stem())
-        .is_some_and(|name| name == "kubectl-desiredconfig")
-    {
+    let program_name = arguments.first().and_then(|path| Path::new(path).file_stem());
+    if program_name.is_some_and(|name| name == "kubectl-desiredconfig") {
         command = command.bin_name("kubectl desiredconfig");
     }
     Cli::from_arg_matches(&command.get_matches_from(arguments)).unwrap_or_else(|error| error.exit())
 }
 
 /// The work waits on the API server, so more workers would only cost memory on a large node.
-fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+fn build_runtime() -> std::io::Result<tokio::runtime::Runtime> {
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     tokio::runtime::Builder::new_multi_thread().worker_threads(cores.clamp(2, 4)).enable_all().build()
 }

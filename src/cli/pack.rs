@@ -1,4 +1,4 @@
-//! `desiredconfig pack`. It needs no cluster.
+//! `desiredconfig pack`: prints a config for a set of manifests. It needs no cluster.
 
 use std::{
     path::{Path, PathBuf},
@@ -47,39 +47,49 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let mut spec = args.spec.as_deref().map(other_fields).transpose()?.unwrap_or_default();
+    let mut spec = match &args.spec {
+        Some(path) => read_spec_fields(path)?,
+        None => Map::new(),
+    };
     if let Some(namespace) = args.target_namespace {
         spec.insert("targetNamespace".into(), namespace.into());
     }
     let namespace = spec.get("targetNamespace").and_then(Value::as_str).or(args.namespace.as_deref());
     let release =
         Release { name: args.name.clone(), namespace: namespace.unwrap_or("default").into(), ..Release::default() };
-    let mut flattened = flatten(folders::render(input::read(&args.paths)?, &args.chart, release, &[]).await?);
+    let parts = input::read(&args.paths)?;
+    let documents = folders::render(parts, &args.chart, release, &[]).await?;
+    let mut flattened = flatten(documents);
     if spec.get("hooks") == Some(&Value::Bool(true)) {
         flattened.warnings.retain(|warning| !warning.ends_with(UNLESS_HOOKS));
-        flattened.documents.iter_mut().for_each(|document| name_if_generated(&mut document.value));
+        for document in &mut flattened.documents {
+            name_if_generated(&mut document.value);
+        }
     }
-    flattened.warnings.iter().for_each(|warning| terminal::warn(warning));
+    for warning in &flattened.warnings {
+        terminal::warn(warning);
+    }
     let objects = pack(&Target { name: args.name, namespace: args.namespace, spec }, &flattened.documents)?;
     terminal::print(&objects.iter().map(yaml::to_string).collect::<Vec<_>>().join("---\n"))?;
     Ok(ExitCode::SUCCESS)
 }
 
-fn other_fields(path: &Path) -> anyhow::Result<Map<String, Value>> {
+/// Reads the file of `--spec`, and checks each of its fields.
+fn read_spec_fields(path: &Path) -> anyhow::Result<Map<String, Value>> {
     let name = path.display().to_string();
     let bytes = std::fs::read(path).with_context(|| format!("cannot read {name}"))?;
-    let Ok([Document { value: Value::Object(fields), .. }]) = <[_; 1]>::try_from(read::documents(&bytes, &name)?)
-    else {
+    let documents = read::documents(&bytes, &name)?;
+    let [Document { value: Value::Object(fields), .. }] = documents.as_slice() else {
         bail!("{name} must hold one mapping, with fields of a DesiredConfig's spec");
     };
     let schema = schemars::schema_for!(Spec);
-    for (field, value) in &fields {
-        let known = schema.get("properties").is_some_and(|properties| properties.get(field).is_some());
-        ensure!(known, "{name}: a DesiredConfig's spec has no field {field:?}; give only what goes under `spec:`");
+    for (field, value) in fields {
+        let is_known = schema.get("properties").is_some_and(|properties| properties.get(field).is_some());
+        ensure!(is_known, "{name}: a DesiredConfig's spec has no field {field:?}; give only what goes under `spec:`");
         ensure!(!OWN_FIELDS.contains(&field.as_str()), "{name}: pack writes {field} itself; give manifests with -f");
         // serde's own message would quote the value, and a patch may hold a Secret's.
-        let valid = serde_json::from_str::<Spec>(&serde_json::json!({field: value}).to_string()).is_ok();
-        ensure!(valid, "{name}: {field} is not valid; see `kubectl explain desiredconfig.spec.{field}`");
+        let is_valid = serde_json::from_str::<Spec>(&serde_json::json!({field: value}).to_string()).is_ok();
+        ensure!(is_valid, "{name}: {field} is not valid; see `kubectl explain desiredconfig.spec.{field}`");
     }
-    Ok(fields)
+    Ok(fields.clone())
 }

@@ -1,15 +1,15 @@
-//! `desiredconfig renderer`.
+//! `desiredconfig renderer`: fetches and renders remote sources for the operator.
 
 use std::{path::PathBuf, process::ExitCode, time::Duration};
 
 use clap::{builder::RangedU64ValueParser, value_parser};
 use desiredconfig_render::{Limits, Server};
-use tokio::signal::unix::{SignalKind, signal};
 
-use super::arguments;
+use super::{arguments, shutdown};
 use crate::telemetry::logs;
 
 const DEFAULT: Limits = Limits::DEFAULT;
+const MIB: u64 = 1 << 20;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,22 +23,22 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = DEFAULT.concurrency as u16, value_parser = value_parser!(u16).range(2..=256))]
     concurrency: u16,
     /// The largest download for one source
-    #[arg(long, value_name = "MIB", default_value_t = DEFAULT.download >> 20, value_parser = positive())]
+    #[arg(long, value_name = "MIB", default_value_t = DEFAULT.download / MIB, value_parser = positive_number())]
     max_download_mib: u64,
     /// The largest size of one source, unpacked
-    #[arg(long, value_name = "MIB", default_value_t = DEFAULT.unpacked >> 20, value_parser = positive())]
+    #[arg(long, value_name = "MIB", default_value_t = DEFAULT.unpacked / MIB, value_parser = positive_number())]
     max_unpacked_mib: u64,
     /// The most files and folders in one source
-    #[arg(long, value_name = "N", default_value_t = DEFAULT.files, value_parser = positive())]
+    #[arg(long, value_name = "N", default_value_t = DEFAULT.files, value_parser = positive_number())]
     max_files: u64,
     /// The largest size of one source's manifests
-    #[arg(long, value_name = "MIB", default_value_t = DEFAULT.output >> 20, value_parser = positive())]
+    #[arg(long, value_name = "MIB", default_value_t = DEFAULT.output / MIB, value_parser = positive_number())]
     max_output_mib: u64,
     /// The most memory for one program
-    #[arg(long, value_name = "MIB", default_value_t = DEFAULT.memory >> 20, value_parser = positive())]
+    #[arg(long, value_name = "MIB", default_value_t = DEFAULT.memory / MIB, value_parser = positive_number())]
     max_memory_mib: u64,
     /// The size above which the least recently used checkouts are removed
-    #[arg(long, value_name = "MIB", default_value_t = DEFAULT.cache >> 20, value_parser = positive())]
+    #[arg(long, value_name = "MIB", default_value_t = DEFAULT.cache / MIB, value_parser = positive_number())]
     max_cache_mib: u64,
     /// The longest time for one fetch [default: 5m]
     #[arg(long, value_name = "DURATION", value_parser = arguments::duration)]
@@ -53,7 +53,7 @@ pub struct Args {
     log_level: tracing::Level,
 }
 
-fn positive() -> RangedU64ValueParser {
+fn positive_number() -> RangedU64ValueParser {
     value_parser!(u64).range(1..=1 << 32)
 }
 
@@ -61,24 +61,18 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     logs::init(args.log_format, args.log_level);
     let limits = Limits {
         concurrency: args.concurrency.into(),
-        download: args.max_download_mib << 20,
-        unpacked: args.max_unpacked_mib << 20,
+        download: args.max_download_mib * MIB,
+        unpacked: args.max_unpacked_mib * MIB,
         files: args.max_files,
-        output: args.max_output_mib << 20,
-        memory: args.max_memory_mib << 20,
-        cache: args.max_cache_mib << 20,
+        output: args.max_output_mib * MIB,
+        memory: args.max_memory_mib * MIB,
+        cache: args.max_cache_mib * MIB,
         fetch_time: args.fetch_timeout.unwrap_or(DEFAULT.fetch_time),
         render_time: args.render_timeout.unwrap_or(DEFAULT.render_time),
     };
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let shutdown = shutdown::on_signal()?;
     let server = Server::bind(&args.socket, args.cache.as_deref(), limits)?;
     tracing::info!(socket = %args.socket.display(), "the renderer is listening");
-    let stop = async {
-        tokio::select! {
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    };
-    server.serve(stop).await;
+    server.serve(shutdown).await;
     Ok(ExitCode::SUCCESS)
 }

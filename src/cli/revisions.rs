@@ -1,6 +1,6 @@
 //! `desiredconfig history` and `rollback`.
 
-use std::{process::ExitCode, time::Duration};
+use std::process::ExitCode;
 
 use anyhow::{anyhow, bail, ensure};
 use desiredconfig_core::{
@@ -12,9 +12,9 @@ use serde_json::json;
 
 use super::{
     configs::Stored,
-    connection::Connection,
+    connection::{Connection, REQUEST_TIMEOUT},
     control::{self, Args},
-    table::{self, plain},
+    table::{Cell, table},
     terminal::{self, Output},
 };
 use crate::{
@@ -31,66 +31,70 @@ pub struct RollbackArgs {
     to: Option<u32>,
 }
 
+/// Prints a config's revisions.
 pub async fn history(args: Args, connection: &Connection) -> anyhow::Result<ExitCode> {
     let status = args.get(connection).await?.status;
-    let row = |revision: &Revision| {
-        let is_enforced = status.revision == Some(revision.revision);
-        let colour = match revision.outcome {
-            RevisionOutcome::Ready => terminal::GREEN,
-            RevisionOutcome::Failed => terminal::RED,
-            RevisionOutcome::Progressing | RevisionOutcome::Superseded => terminal::YELLOW,
-        };
-        let told = [&revision.changes, &revision.message].into_iter().filter(|part| !part.is_empty());
-        vec![
-            plain(format!("{}{}", revision.revision, if is_enforced { " (enforced)" } else { "" })),
-            plain(&revision.time),
-            (format!("{:?}", revision.outcome), colour),
-            plain(if revision.kept.is_some() { "yes" } else { "no" }),
-            plain(told.cloned().collect::<Vec<_>>().join(". ")),
-        ]
-    };
     match args.output {
         Output::Json => {
-            terminal::print_json(
-                &json!({"revision": status.revision, "rollback": status.rollback, "history": status.history}),
-            )?;
+            let json = json!({"revision": status.revision, "rollback": status.rollback, "history": status.history});
+            terminal::print_json(&json)?;
         }
         Output::Text if status.history.is_empty() => {
             terminal::note("there is no revision yet: the config has applied nothing")
         }
         Output::Text => {
             let header = ["REVISION", "TIME", "OUTCOME", "KEPT", "CHANGES"];
-            terminal::print(&table::table(header, status.history.iter().map(row)))?;
+            let rows = status.history.iter().map(|revision| revision_row(revision, status.revision));
+            terminal::print(&table(header, rows))?;
         }
     }
     Ok(ExitCode::SUCCESS)
 }
 
-pub async fn rollback(
-    RollbackArgs { config: args, to }: RollbackArgs,
-    connection: &Connection,
-) -> anyhow::Result<ExitCode> {
-    let config = args.get(connection).await?;
-    ensure!(config.spec.mode != Mode::Observe, "the config only observes, so there is nothing to roll back");
-    let history = History::of(&config.status);
-    let target = history.target(to).map_err(|why| anyhow!("cannot roll back: {why}"))?;
-    check_copy(&config, target, connection).await?;
-    let config = args.patch(connection, control::rollback_request(&config, Some(target.revision))).await?;
-    if config.spec.is_held() {
-        terminal::warn("the config is paused or suspended, so nothing is rolled back until that ends");
-    }
-    args.report(&config, &format!("rolling back to revision {}", target.revision))
+fn revision_row(revision: &Revision, enforced_revision: Option<u32>) -> Vec<Cell> {
+    let is_enforced = enforced_revision == Some(revision.revision);
+    let outcome_style = match revision.outcome {
+        RevisionOutcome::Ready => terminal::GREEN,
+        RevisionOutcome::Failed => terminal::RED,
+        RevisionOutcome::Progressing | RevisionOutcome::Superseded => terminal::YELLOW,
+    };
+    let mut description = vec![revision.changes.as_str(), revision.message.as_str()];
+    description.retain(|part| !part.is_empty());
+    vec![
+        Cell::plain(format!("{}{}", revision.revision, if is_enforced { " (enforced)" } else { "" })),
+        Cell::plain(&revision.time),
+        Cell::styled(format!("{:?}", revision.outcome), outcome_style),
+        Cell::plain(if revision.kept.is_some() { "yes" } else { "no" }),
+        Cell::plain(description.join(". ")),
+    ]
 }
 
-/// The operator checks it too. This is so that whoever may read the copy hears of a refusal at once.
-async fn check_copy(config: &Stored, revision: &Revision, connection: &Connection) -> anyhow::Result<()> {
-    let Some(kept) = &revision.kept else { return Ok(()) };
-    let [namespace, name, uid] = [&config.metadata.namespace, &config.metadata.name, &config.metadata.uid]
-        .map(|it| it.as_deref().unwrap_or_default());
-    let cluster = Cluster::new(Client::connect(connection.config().await?, Duration::from_secs(30))?, false);
-    let (actor, config) = (Actor::itself(&cluster), &Owner { id: ConfigId::new(namespace, name), uid: uid.into() });
-    match (Archive { actor, config }).fetch(Shelf::Revision(revision.revision), kept).await {
+/// Asks the operator to enforce an earlier revision.
+pub async fn rollback(args: RollbackArgs, connection: &Connection) -> anyhow::Result<ExitCode> {
+    let config = args.config.get(connection).await?;
+    ensure!(config.spec.mode != Mode::Observe, "the config only observes, so there is nothing to roll back");
+    let history = History::of(&config.status);
+    let target = history.target(args.to).map_err(|reason| anyhow!("cannot roll back: {reason}"))?;
+    check_snapshot(&config, target, connection).await?;
+    let patched = args.config.patch(connection, control::rollback_request(&config, Some(target.revision))).await?;
+    if patched.spec.is_held() {
+        terminal::warn("the config is paused or suspended, so nothing is rolled back until that ends");
+    }
+    args.config.report(&patched, &format!("rolling back to revision {}", target.revision))
+}
+
+/// Fails if the revision's snapshot is known to be lost or altered, so that the user hears of it at once. A snapshot that
+/// this user can't read passes, because the operator checks it too.
+async fn check_snapshot(config: &Stored, revision: &Revision, connection: &Connection) -> anyhow::Result<()> {
+    let Some(snapshot) = &revision.kept else { return Ok(()) };
+    let namespace = config.metadata.namespace.as_deref().unwrap_or_default();
+    let name = config.metadata.name.as_deref().unwrap_or_default();
+    let uid = config.metadata.uid.as_deref().unwrap_or_default();
+    let owner = Owner { id: ConfigId::new(namespace, name), uid: uid.into() };
+    let cluster = Cluster::new(Client::connect(connection.config().await?, REQUEST_TIMEOUT)?, false);
+    let archive = Archive { actor: Actor::itself(&cluster), config: &owner };
+    match archive.fetch(Shelf::Revision(revision.revision), snapshot).await {
         Ok(_) | Err(Unrestorable::Unread(_)) => Ok(()),
-        Err(why) => bail!("cannot roll back: revision {} can't be restored: {why}", revision.revision),
+        Err(reason) => bail!("cannot roll back: revision {} can't be restored: {reason}", revision.revision),
     }
 }

@@ -1,4 +1,4 @@
-//! `desiredconfig status`.
+//! `desiredconfig status`: shows configs, and can wait for them.
 
 mod render;
 mod report;
@@ -10,12 +10,13 @@ use std::{process::ExitCode, time::Duration};
 use futures::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use kube::api::ListParams;
-use report::{Report, State};
+use report::{ConfigReport, ConfigState};
 use serde_json::json;
 
 use super::{arguments, configs::Configs, connection::Connection, terminal, terminal::Output};
 
-const CONCURRENT_REQUESTS: usize = 8;
+/// How many configs have their sources checked at a time.
+const SOURCE_CHECK_CONCURRENCY: usize = 8;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -41,23 +42,29 @@ pub struct Args {
 
 pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode> {
     let mut configs = Configs::connect(connection, args.namespace).await?;
-    configs.namespace.take_if(|_| args.all_namespaces);
+    if args.all_namespaces {
+        configs.namespace = None;
+    }
     let name = args.name.as_deref();
-    let reports =
-        if args.wait { wait::wait(&configs, name, args.timeout).await? } else { read(&configs, name).await? };
+    let reports = if args.wait {
+        wait::until_ready(&configs, name, args.timeout).await?
+    } else {
+        read_reports(&configs, name).await?
+    };
 
-    match (args.output, name.and(reports.first())) {
+    let named_report = if name.is_some() { reports.first() } else { None };
+    match (args.output, named_report) {
         (Output::Json, Some(report)) => terminal::print_json(report)?,
         (Output::Json, None) => terminal::print_json(&json!({"items": reports}))?,
         (Output::Text, Some(report)) => terminal::print(&render::detail(report))?,
-        (Output::Text, None) if reports.is_empty() => terminal::note(&configs.none_found(None)),
+        (Output::Text, None) if reports.is_empty() => terminal::note(&configs.not_found_message(None)),
         (Output::Text, None) => terminal::print(&render::overview(&reports, args.all_namespaces))?,
     }
-    let failed = args.wait && reports.iter().any(|report| report.state != State::Ready);
-    Ok(ExitCode::from(u8::from(failed)))
+    let has_failed = args.wait && reports.iter().any(|report| report.state != ConfigState::Ready);
+    Ok(ExitCode::from(u8::from(has_failed)))
 }
 
-async fn read(configs: &Configs, name: Option<&str>) -> anyhow::Result<Vec<Report>> {
+async fn read_reports(configs: &Configs, name: Option<&str>) -> anyhow::Result<Vec<ConfigReport>> {
     let stored = match name {
         Some(name) => configs.api().get(name).await.map(|config| vec![config]),
         None => configs.api().list(&ListParams::default()).await.map(|list| list.items),
@@ -65,9 +72,9 @@ async fn read(configs: &Configs, name: Option<&str>) -> anyhow::Result<Vec<Repor
     stream::iter(stored.map_err(|error| configs.explain(error))?)
         .map(|config| async move {
             let sources = sources::compare(&configs.client, &config).await.map_err(|error| configs.explain(error))?;
-            Ok(Report::new(&config, sources, Timestamp::now()))
+            Ok(ConfigReport::new(&config, sources, Timestamp::now()))
         })
-        .buffered(CONCURRENT_REQUESTS)
+        .buffered(SOURCE_CHECK_CONCURRENCY)
         .try_collect()
         .await
 }

@@ -11,10 +11,11 @@ use anyhow::Context;
 use serde::Serialize;
 
 /// The exit code for any error.
-pub const ERROR: u8 = 2;
+pub const ERROR_EXIT_CODE: u8 = 2;
 
 /// The values of `-o`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+// RENAME: OutputFormat
 pub enum Output {
     #[default]
     Text,
@@ -28,22 +29,28 @@ pub const YELLOW: Style = AnsiColor::Yellow.on_default();
 
 /// Makes text from a file or a cluster safe to show on one line: whatever would move the cursor, restyle or reorder
 /// text is written as an escape.
+// RENAME: escape_controls
 pub fn clean(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_unsafe) {
+    if !text.contains(needs_escape) {
         return text.into();
     }
-    let mut cleaned = String::with_capacity(text.len());
+    let mut escaped = String::with_capacity(text.len());
     for c in text.chars() {
-        if is_unsafe(c) { cleaned.extend(c.escape_default()) } else { cleaned.push(c) }
+        if needs_escape(c) { escaped.extend(c.escape_default()) } else { escaped.push(c) }
     }
-    cleaned.into()
+    escaped.into()
 }
 
-fn is_unsafe(c: char) -> bool {
+/// Returns one indented line in this style, with its control characters escaped.
+pub fn styled_line(indent: usize, style: Style, text: &str) -> String {
+    format!("{:indent$}{style}{}{style:#}\n", "", clean(text))
+}
+
+fn needs_escape(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
 }
 
-/// Writes to standard output, as it is apart from styles. Use this, never `println!`, which panics on a closed pipe.
+/// Writes to standard output without escaping. Use this, never `println!`, which panics on a closed pipe.
 pub fn print(text: &str) -> anyhow::Result<()> {
     let mut stdout = anstream::stdout().lock();
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
@@ -53,48 +60,59 @@ pub fn print(text: &str) -> anyhow::Result<()> {
     }
 }
 
+/// Writes indented JSON to standard output, with every character escaped that could affect a terminal.
 pub fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
     let mut text = String::new();
     for c in serde_json::to_string_pretty(value)?.chars() {
         // serde_json escapes only the controls below the space.
-        if c > ' ' && is_unsafe(c) { text.push_str(&format!("\\u{:04x}", u32::from(c))) } else { text.push(c) }
+        if c > ' ' && needs_escape(c) { text.push_str(&format!("\\u{:04x}", u32::from(c))) } else { text.push(c) }
     }
     print(&(text + "\n"))
 }
 
-/// A line on standard error, which has nowhere to report its own failure.
+/// Writes a line to standard error. Here and below a failed write is ignored, since there is nowhere to report it.
 pub fn note(message: &str) {
     let _ = writeln!(anstream::stderr(), "{}", clean(message));
 }
 
+/// Writes a warning to standard error.
 pub fn warn(message: &str) {
     let _ = writeln!(anstream::stderr(), "{YELLOW}warning:{YELLOW:#} {}", clean(message));
 }
 
+/// Writes an error and its causes to standard error.
 pub fn error(error: &anyhow::Error) {
-    let _ = writeln!(anstream::stderr(), "{RED}error:{RED:#} {}", clean(&describe(error)));
+    let _ = writeln!(anstream::stderr(), "{RED}error:{RED:#} {}", clean(&describe_causes(error)));
 }
 
-/// Shows the errors, and gives the exit code: this one, if there are none.
-pub fn finish(errors: &[String], code: u8) -> ExitCode {
-    errors.iter().for_each(|text| error(&anyhow::anyhow!("{text}")));
-    ExitCode::from(if errors.is_empty() { code } else { ERROR })
+/// Writes the errors to standard error. Returns the exit code for errors if there are any, and otherwise `exit_code`.
+// RENAME: report_errors
+pub fn finish(errors: &[String], exit_code: u8) -> ExitCode {
+    for message in errors {
+        error(&anyhow::anyhow!("{message}"));
+    }
+    ExitCode::from(if errors.is_empty() { exit_code } else { ERROR_EXIT_CODE })
 }
 
-/// The chain of causes. Many errors repeat their cause in their own message, and kube's add a debug dump of it.
-fn describe(error: &anyhow::Error) -> String {
+/// Joins the chain of causes. A cause that an earlier message already quotes is left out, as many errors do that.
+fn describe_causes(error: &anyhow::Error) -> String {
     let mut text = String::new();
-    for cause in error.chain() {
-        let (message, last) = match cause.downcast_ref() {
-            Some(kube::Error::Api(status)) => (status.message.clone(), true),
-            _ => (cause.to_string(), false),
-        };
-        if !text.contains(&message) {
-            text.extend([if text.is_empty() { "" } else { ": " }, &message]);
+    let mut append = |message: &str| {
+        if text.contains(message) {
+            return;
         }
-        if last {
+        if !text.is_empty() {
+            text += ": ";
+        }
+        text += message;
+    };
+    for cause in error.chain() {
+        // kube's own message for an API error, and its cause, add a debug dump of the status.
+        if let Some(kube::Error::Api(status)) = cause.downcast_ref() {
+            append(&status.message);
             break;
         }
+        append(&cause.to_string());
     }
     text
 }
@@ -109,8 +127,8 @@ mod tests {
     }
 
     #[test]
-    fn a_cause_is_told_once() {
+    fn a_cause_is_shown_once() {
         let error = anyhow::anyhow!("refused").context("connect: refused").context("cannot list");
-        assert_eq!(describe(&error), "cannot list: connect: refused");
+        assert_eq!(describe_causes(&error), "cannot list: connect: refused");
     }
 }

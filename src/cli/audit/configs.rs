@@ -1,5 +1,6 @@
 //! Configs in Observe mode for what an audit found.
 
+use anyhow::Context;
 use desiredconfig_core::{
     api::names,
     manifest::{
@@ -13,34 +14,47 @@ use desiredconfig_core::{
 use serde_json::{Map, Value, json};
 
 use crate::{
-    audit::{Group, Origin},
+    audit::{GroupOrigin, ManifestGroup},
     cli::terminal,
 };
 
-const APPLIED: &str = "kubectl-applied";
+/// The name of the config for what kubectl applied. The names of its further parts begin with this.
+const KUBECTL_CONFIG_NAME: &str = "kubectl-applied";
 
-/// `home` is the namespace of the config for the objects that have none.
-pub fn yaml(groups: &[Group], home: &str) -> anyhow::Result<String> {
+/// Returns the configs as YAML documents. The config of the cluster-scoped objects goes into `default_namespace`.
+pub fn observing_configs(groups: &[ManifestGroup], default_namespace: &str) -> anyhow::Result<String> {
     let mut objects = Vec::new();
     for group in groups {
         match &group.origin {
-            Origin::Release { namespace, name, .. } => objects.push(json!({
+            GroupOrigin::Release { namespace, name, .. } => objects.push(json!({
                 "apiVersion": names::API_VERSION, "kind": names::KIND,
                 "metadata": {"name": name, "namespace": namespace},
                 "spec": {"mode": "Observe", "resourcesFrom": [{"helmRelease": {"name": name}}]},
             })),
-            Origin::Kubectl { namespace } if namespace.is_empty() => {
-                objects.extend(applied(group, home, &format!("{APPLIED}-cluster"))?);
+            GroupOrigin::Kubectl { namespace } if namespace.is_empty() => {
+                objects.extend(pack_group(group, default_namespace, &format!("{KUBECTL_CONFIG_NAME}-cluster"))?);
             }
-            Origin::Kubectl { namespace } => objects.extend(applied(group, namespace, APPLIED)?),
+            GroupOrigin::Kubectl { namespace } => objects.extend(pack_group(group, namespace, KUBECTL_CONFIG_NAME)?),
         }
     }
     Ok(objects.iter().map(yaml::to_string).collect::<Vec<_>>().join("---\n"))
 }
 
-/// An annotation is no source that a config could follow, so these manifests are copied.
-fn applied(group: &Group, namespace: &str, name: &str) -> anyhow::Result<Vec<Value>> {
-    let documents: Vec<_> = group.desired.items.iter().filter_map(document).collect();
+/// Copies the manifests into as many configs as they need, since an annotation is no source that a config could follow.
+fn pack_group(group: &ManifestGroup, namespace: &str, name: &str) -> anyhow::Result<Vec<Value>> {
+    let mut documents = Vec::new();
+    for object in &group.desired.items {
+        let Task::Apply(json) = &object.task else { continue };
+        if is_from_an_earlier_audit(object) {
+            continue;
+        }
+        if object.is_secret() {
+            terminal::warn(&format!("{} is left out, since its manifest would show secret values", object.key));
+            continue;
+        }
+        let value = json.parse().with_context(|| format!("cannot read the manifest of {}", object.key))?;
+        documents.push(Document { origin: object.place.to_string(), value, from_secret: false });
+    }
     let mut objects = Vec::new();
     for (index, documents) in documents.chunks(MAX_OBJECTS).enumerate() {
         let name = if index == 0 { name.to_owned() } else { format!("{name}-{}", index + 1) };
@@ -50,17 +64,9 @@ fn applied(group: &Group, namespace: &str, name: &str) -> anyhow::Result<Vec<Val
     Ok(objects)
 }
 
-fn document(item: &DesiredObject) -> Option<Document> {
-    let Task::Apply(json) = &item.task else { return None };
-    // What an earlier run printed must not end up listing itself.
-    if *item.api_version == *names::API_VERSION
-        || (item.key.of.is("", "ConfigMap") && item.key.name.starts_with(APPLIED))
-    {
-        return None;
-    }
-    if item.is_secret() {
-        terminal::warn(&format!("{} is left out, since its manifest would show secret values", item.key));
-        return None;
-    }
-    Some(Document { origin: item.place.to_string(), value: json.parse().ok()?, from_secret: false })
+/// What an earlier run printed was applied by kubectl too, and must not end up listing itself.
+fn is_from_an_earlier_audit(object: &DesiredObject) -> bool {
+    let is_config = *object.api_version == *names::API_VERSION;
+    let is_packed_part = object.key.of.is("", "ConfigMap") && object.key.name.starts_with(KUBECTL_CONFIG_NAME);
+    is_config || is_packed_part
 }

@@ -1,13 +1,9 @@
 //! The report as one page. It has no script and loads nothing, and its policy lets it do neither.
 
-use anstream::adapter::strip_str;
 use jiff::Timestamp;
 
-use super::{
-    report::{Report, Section},
-    text::details,
-};
-use crate::cli::{diff::render::heading, terminal::clean};
+use super::report::{AuditReport, Section};
+use crate::cli::{diff::render::Heading, field_diff::LineKind, terminal::clean};
 
 const HEAD: &str = concat!(
     r#"<!doctype html>
@@ -21,39 +17,54 @@ const HEAD: &str = concat!(
     "</style>\n"
 );
 
-/// The only way for text to get into the page. `attributes` is never from the cluster.
+/// Returns an element with escaped text. No text gets into the page in any other way. `attributes` is not escaped, and
+/// must never come from the cluster.
 fn element(name: &str, attributes: &str, text: &str) -> String {
     format!("<{name}{attributes}>{}</{name}>\n", html_escape::encode_text(&clean(text)))
 }
 
-pub fn page(report: &Report, scope: &str, now: Timestamp) -> String {
+/// Returns the whole page. `scope` says what was audited, as in "the namespace web on example.com".
+pub fn page(report: &AuditReport, scope: &str, now: Timestamp) -> String {
     let title = format!("Audit of {scope}");
     let mut page = [HEAD, &element("title", "", &title), &element("h1", "", &title)].concat();
     page += &element("p", r#" class="summary""#, &report.summary());
-    let made = format!("Made at {now:.0} by desiredconfig {}.", env!("CARGO_PKG_VERSION"));
+    let made_at = format!("Made at {now:.0} by desiredconfig {}.", env!("CARGO_PKG_VERSION"));
     let legend = "A line with - is what the cluster has, and one with + what was deployed.";
-    page += &element("p", r#" class="note""#, &format!("{made} {legend}"));
-    page.extend(report.caveat().map(|caveat| element("p", r#" class="note""#, &caveat)));
-
-    let (changed, clean): (Vec<_>, Vec<_>) = report.sections.iter().partition(|it| it.differing().next().is_some());
-    if !changed.is_empty() {
-        page += "<table>\n<tr><th>Deployed as</th><th>Objects</th><th>Differ</th></tr>\n";
-        for (index, section) in changed.iter().enumerate() {
-            let link = element("a", &format!(r##" href="#group-{index}""##), &section.origin.to_string());
-            let (all, differing) = (section.objects.len(), section.differing().count());
-            page += &format!("<tr><td>{link}</td><td>{all}</td><td>{differing}</td></tr>\n");
-        }
-        page += "</table>\n";
+    page += &element("p", r#" class="note""#, &format!("{made_at} {legend}"));
+    if let Some(note) = report.unconfirmed_note() {
+        page += &element("p", r#" class="note""#, &note);
     }
-    page += &list("Could not be read", report.gaps.errors.iter().chain(&report.gaps.unread).cloned());
-    page.extend(changed.iter().enumerate().map(|(index, section)| differences(index, section)));
-    page += &list("Skipped", report.gaps.skipped.iter().map(|it| format!("{}: {}", it.name, it.reason)));
-    let checked = clean.iter().filter(|section| !section.objects.is_empty());
-    page += &list("No difference found", checked.map(|it| format!("{}: {} checked", it.origin, it.objects.len())));
+
+    let (differing, in_sync): (Vec<_>, Vec<_>) =
+        report.sections.iter().partition(|section| section.differing().next().is_some());
+    if !differing.is_empty() {
+        page += &table_of_contents(&differing);
+    }
+    page += &titled_list("Could not be read", report.gaps.errors.iter().chain(&report.gaps.unsearched).cloned());
+    for (index, section) in differing.iter().enumerate() {
+        page += &differences(index, section);
+    }
+    let skipped = report.gaps.skipped.iter().map(|skipped| format!("{}: {}", skipped.name, skipped.reason));
+    page += &titled_list("Skipped", skipped);
+    let checked = in_sync.iter().filter(|section| !section.objects.is_empty());
+    let checked = checked.map(|section| format!("{}: {} checked", section.origin, section.objects.len()));
+    page += &titled_list("No difference found", checked);
     page + "</html>\n"
 }
 
-fn list(title: &str, items: impl Iterator<Item = String>) -> String {
+fn table_of_contents(sections: &[&Section]) -> String {
+    let mut html = "<table>\n<tr><th>Deployed as</th><th>Objects</th><th>Differ</th></tr>\n".to_owned();
+    for (index, section) in sections.iter().enumerate() {
+        let link = element("a", &format!(r##" href="#group-{index}""##), &section.origin.to_string());
+        let total = section.objects.len();
+        let differing = section.differing().count();
+        html += &format!("<tr><td>{link}</td><td>{total}</td><td>{differing}</td></tr>\n");
+    }
+    html + "</table>\n"
+}
+
+/// Returns nothing, not even the title, if there are no items.
+fn titled_list(title: &str, items: impl Iterator<Item = String>) -> String {
     let items: String = items.map(|item| element("li", "", &item)).collect();
     if items.is_empty() { items } else { format!("{}<ul>\n{items}</ul>\n", element("h2", "", title)) }
 }
@@ -61,17 +72,19 @@ fn list(title: &str, items: impl Iterator<Item = String>) -> String {
 fn differences(index: usize, section: &Section) -> String {
     let mut html = element("h2", &format!(r#" id="group-{index}""#), &section.origin.to_string());
     for object in section.differing() {
-        let heading = strip_str(&heading(object).unwrap_or_default()).to_string();
-        // The sign before it would read as the control that unfolds it.
-        html.extend(["<details>\n", &element("summary", "", heading.get(2..).unwrap_or_default().trim_end())]);
-        for line in strip_str(&details(section, object)).to_string().lines() {
-            let class = match line.strip_prefix("      ").map(|value| value.chars().next()) {
-                None => "path",
-                Some(Some('-')) => "live",
-                Some(Some('+')) => "desired",
-                Some(_) => "context",
+        let Some(heading) = Heading::of(object) else { continue };
+        html += "<details>\n";
+        // The heading's sign is left out, since it would read as the control that unfolds the details.
+        html += &element("summary", "", &heading.title);
+        for line in section.detail_lines(object) {
+            let class = match line.kind {
+                LineKind::Message | LineKind::Path => "path",
+                LineKind::Live => "live",
+                LineKind::Desired => "desired",
+                LineKind::HunkHeader | LineKind::Context => "context",
             };
-            html += &element("div", &format!(r#" class="{class}""#), line.get(4..).unwrap_or_default());
+            let indented = " ".repeat(line.indent()) + &line.text;
+            html += &element("div", &format!(r#" class="{class}""#), &indented);
         }
         html += "</details>\n";
     }

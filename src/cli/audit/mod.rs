@@ -6,15 +6,19 @@ mod progress;
 mod report;
 mod text;
 
-use std::{process::ExitCode, time::Duration};
+use std::process::ExitCode;
 
-use anyhow::ensure;
-use report::Report;
+use anyhow::{Context, bail};
+use report::AuditReport;
 
-use super::{arguments, connection::Connection, terminal};
+use super::{
+    arguments,
+    connection::{Connection, REQUEST_TIMEOUT},
+    terminal,
+};
 use crate::{
-    audit::gather,
-    cluster::{Actor, Client, Cluster},
+    audit::{Gaps, gather},
+    cluster::{Actor, Client, Cluster, Resource},
     preview::Session,
 };
 
@@ -41,40 +45,72 @@ enum Format {
 }
 
 pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode> {
-    let config = connection.config().await?;
-    let home = args.namespace.unwrap_or_else(|| config.default_namespace.clone());
-    let namespace = (!args.all_namespaces).then_some(home.as_str());
-    // Not the whole URL, which may have a password in it.
-    let server = config.cluster_url.host().unwrap_or_default().to_owned();
-    let cluster = Cluster::new(Client::connect(config, Duration::from_secs(30))?, false);
+    let access = connection.config().await?;
+    let default_namespace = args.namespace.unwrap_or_else(|| access.default_namespace.clone());
+    let namespace = if args.all_namespaces { None } else { Some(default_namespace.as_str()) };
+    // The report names only the host, since the whole URL may have a password in it.
+    let host = access.cluster_url.host().unwrap_or_default().to_owned();
+    let cluster = Cluster::new(Client::connect(access, REQUEST_TIMEOUT)?, false);
     let namespaces = cluster.catalog.resolve("v1", "Namespace").await?;
-    let session = &Session::new(Actor::itself(&cluster), progress::warn);
+    let session = Session::new(Actor::itself(&cluster), progress::warn);
     if let Some(name) = namespace {
-        // A misspelt name must not pass for a clean namespace.
-        let found = session.actor.get(&namespaces, &namespaces.key("", name)).await;
-        ensure!(!matches!(found, Ok(None)), "there is no namespace {name}");
+        check_namespace(&session.actor, &namespaces, name).await?;
     }
 
-    let audit = gather(session, namespace, &progress::show).await;
-    progress::show("");
-    let audit = audit?;
+    let gathered = gather(&session, namespace, &progress::show).await;
+    progress::clear();
+    let audit = gathered?;
     if args.output == Format::Yaml {
-        terminal::print(&configs::yaml(&audit.groups, &home)?)?;
-        audit.gaps.skipped.iter().for_each(|it| terminal::warn(&format!("{} is skipped: {}", it.name, it.reason)));
-        audit.gaps.unread.iter().for_each(|unread| terminal::warn(unread));
+        terminal::print(&configs::observing_configs(&audit.groups, &default_namespace)?)?;
+        warn_of_gaps(&audit.gaps);
         return Ok(terminal::finish(&audit.gaps.errors, 0));
     }
-    let (judged, gaps) = audit.judge(session, &progress::show).await;
-    progress::show("");
-    let report = Report::new(judged, gaps);
-    let code = terminal::finish(&report.gaps.errors, u8::from(report.differing() > 0));
+    let report = AuditReport::new(audit.compare(&session, &progress::show).await);
+    progress::clear();
+    let exit_code = terminal::finish(&report.gaps.errors, u8::from(report.differing_count() > 0));
     match args.output {
-        Format::Json => terminal::print_json(&report.json()?)?,
+        Format::Json => terminal::print_json(&report.to_json()?)?,
         Format::Html => {
             let scope = namespace.map_or("all namespaces".to_owned(), |name| format!("the namespace {name}"));
-            terminal::print(&html::page(&report, &format!("{scope} on {server}"), jiff::Timestamp::now()))?;
+            terminal::print(&html::page(&report, &format!("{scope} on {host}"), jiff::Timestamp::now()))?;
         }
-        Format::Text | Format::Yaml => terminal::print(&text::text(&report))?,
+        Format::Text | Format::Yaml => terminal::print(&text::report_text(&report))?,
     }
-    Ok(code)
+    Ok(exit_code)
+}
+
+/// Fails if the namespace does not exist, so that a misspelt name does not pass for a clean namespace. A user who may
+/// not read the Namespace may still audit what is in it.
+async fn check_namespace(actor: &Actor, namespaces: &Resource, name: &str) -> anyhow::Result<()> {
+    match actor.get(namespaces, &namespaces.key("", name)).await {
+        Ok(Some(_)) => Ok(()),
+        Ok(None) => bail!("there is no namespace {name}"),
+        Err(error) if error.code == 403 => Ok(()),
+        Err(error) => Err(error).with_context(|| format!("cannot read the namespace {name}")),
+    }
+}
+
+fn warn_of_gaps(gaps: &Gaps) {
+    for skipped in &gaps.skipped {
+        terminal::warn(&format!("{} is skipped: {}", skipped.name, skipped.reason));
+    }
+    for unsearched in &gaps.unsearched {
+        terminal::warn(unsearched);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_namespace_that_could_not_be_read_is_audited_only_if_that_was_forbidden() {
+        let namespaces = Resource::known("v1", "Namespace", "namespaces", false);
+        for (code, is_audited) in [(200, true), (403, true), (404, false), (500, false)] {
+            let actor = Actor::itself(&Cluster::mock(move |_| (code, json!({}))).await);
+            assert_eq!(check_namespace(&actor, &namespaces, "team").await.is_ok(), is_audited, "{code}");
+        }
+    }
 }

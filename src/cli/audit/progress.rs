@@ -4,17 +4,23 @@ use std::io::{IsTerminal, Write, stderr};
 
 use crate::cli::terminal;
 
-/// Wider than any step's text. Spaces erase on every terminal, also on one that takes no escape sequence.
-const WIDTH: usize = 44;
+/// Each step's text is padded to this width, which is more than any has. Spaces erase on every terminal, also on one that
+/// takes no escape sequence.
+const LINE_WIDTH: usize = 44;
 
-/// With `""`, clears the line.
+/// Replaces the line with this step.
 pub fn show(step: &str) {
     if stderr().is_terminal() {
-        let _ = write!(stderr(), "\r{step:WIDTH$}\r");
+        let _ = write!(stderr(), "\r{step:LINE_WIDTH$}\r");
     }
 }
 
-pub fn warn(message: &str) {
+pub fn clear() {
     show("");
+}
+
+/// Prints a warning, which the progress line must not run into.
+pub fn warn(message: &str) {
+    clear();
     terminal::warn(message);
 }

@@ -6,47 +6,67 @@ use desiredconfig_core::{api::Drift, model::ObjectKey};
 use serde_json::{Value, json};
 
 use crate::{
-    audit::{Gaps, Judged, Origin, Times},
-    cli::diff::report::{self, Object, State},
+    audit::{ComparedAudit, ComparedGroup, EditTimes, Gaps, GroupOrigin},
+    cli::{
+        diff::{
+            render::unconfirmed_note,
+            report::{self, Object, State},
+        },
+        field_diff::{DiffLine, field_lines},
+    },
 };
 
-pub struct Report {
+/// What an audit found, ready to be printed in any format.
+pub struct AuditReport {
     pub sections: Vec<Section>,
     pub gaps: Gaps,
 }
 
+/// The objects of one Helm release, or those that kubectl applied in one namespace.
 pub struct Section {
-    pub origin: Origin,
+    pub origin: GroupOrigin,
     pub objects: Vec<Object>,
-    times: HashMap<ObjectKey, Times>,
+    edit_times: HashMap<ObjectKey, EditTimes>,
 }
 
 impl Section {
+    /// Returns the objects that are not in sync.
     pub fn differing(&self) -> impl Iterator<Item = &Object> {
         self.objects.iter().filter(|object| object.sync != State::InSync)
     }
 
-    fn time(&self, object: &Object, drift: &Drift) -> Option<&String> {
+    /// Returns the lines below an object's heading: its message, and each difference with its manager and time.
+    pub fn detail_lines(&self, object: &Object) -> Vec<DiffLine> {
+        let mut lines = Vec::new();
+        // The report gives the reason for the unconfirmed objects once, at its end.
+        if !object.message.is_empty() && !object.unconfirmed {
+            lines.push(DiffLine::message(&object.message));
+        }
+        for drift in object.drift.iter() {
+            let mut with_time = drift.clone();
+            if let Some(manager) = &mut with_time.manager
+                && let Some(time) = self.edit_time(object, drift)
+            {
+                *manager += &format!(" at {time}");
+            }
+            lines.extend(field_lines(&with_time));
+        }
+        lines
+    }
+
+    /// Returns when the manager of this field last changed the object.
+    fn edit_time(&self, object: &Object, drift: &Drift) -> Option<&String> {
         let key = ObjectKey::new(&object.api_version, &object.kind, &object.namespace, &object.name);
-        self.times.get(&key)?.get(drift.manager.as_ref()?)
+        self.edit_times.get(&key)?.get(drift.manager.as_ref()?)
     }
 
-    /// The object's differences, each with the time beside its manager.
-    pub fn dated(&self, object: &Object) -> Vec<Drift> {
-        let date = |drift: &Drift| {
-            let at = self.time(object, drift).map(|time| format!(" at {time}")).unwrap_or_default();
-            Drift { manager: drift.manager.as_ref().map(|manager| format!("{manager}{at}")), ..drift.clone() }
-        };
-        object.drift.iter().map(date).collect()
-    }
-
-    fn json(&self, object: &Object) -> serde_json::Result<Value> {
+    fn object_json(&self, object: &Object) -> serde_json::Result<Value> {
         let mut json = serde_json::to_value(object)?;
         if let Some(release) = self.origin.release() {
             json["release"] = release.into();
         }
         for (index, drift) in object.drift.iter().enumerate() {
-            if let Some(time) = self.time(object, drift) {
+            if let Some(time) = self.edit_time(object, drift) {
                 json["drift"][index]["time"] = time.as_str().into();
             }
         }
@@ -54,54 +74,60 @@ impl Section {
     }
 }
 
-impl Report {
-    pub fn new(judged: Vec<Judged>, mut gaps: Gaps) -> Self {
+impl AuditReport {
+    pub fn new(audit: ComparedAudit) -> Self {
+        let ComparedAudit { groups, mut gaps } = audit;
         let mut sections = Vec::new();
-        for Judged { origin, foretold, times, skipped } in judged {
-            let report::Report { objects, errors, .. } = foretold.into();
-            let of = origin.release().map(|release| format!("Helm release {release}: ")).unwrap_or_default();
-            gaps.errors.extend(errors.into_iter().map(|error| format!("{of}{error}")));
+        for ComparedGroup { origin, preview, edit_times, skipped } in groups {
+            let report::Report { objects, errors, .. } = preview.into();
+            let prefix = origin.release().map(|release| format!("Helm release {release}: ")).unwrap_or_default();
+            gaps.errors.extend(errors.into_iter().map(|error| format!("{prefix}{error}")));
             gaps.skipped.extend(skipped);
-            sections.push(Section { origin, objects, times });
+            sections.push(Section { origin, objects, edit_times });
         }
         Self { sections, gaps }
     }
 
-    pub fn differing(&self) -> usize {
+    /// Returns how many objects are not in sync.
+    pub fn differing_count(&self) -> usize {
         self.sections.iter().flat_map(Section::differing).count()
     }
 
-    /// What the reader should know of differences that no dry run has confirmed.
-    pub fn caveat(&self) -> Option<String> {
-        let count = self.sections.iter().flat_map(Section::differing).filter(|object| object.unconfirmed).count();
-        let why = "the server could not be asked for a dry run, so the local verdict stands";
-        (count > 0).then(|| format!("{count} unconfirmed: {why}"))
+    /// Returns what the reader should know of differences that no dry run has confirmed, if there are any.
+    pub fn unconfirmed_note(&self) -> Option<String> {
+        unconfirmed_note(self.sections.iter().flat_map(Section::differing).filter(|object| object.unconfirmed).count())
     }
 
+    /// Returns the report's last line, which counts everything.
     pub fn summary(&self) -> String {
         let counted = |count: usize, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
         let objects = self.sections.iter().map(|section| section.objects.len()).sum();
         let releases = self.sections.iter().filter(|section| section.origin.release().is_some()).count();
-        let (differing, Gaps { errors, unread, skipped }) = (self.differing(), &self.gaps);
+        let differing = self.differing_count();
         format!(
             "Checked {} and {}: {differing} {}, {} skipped, {} could not be read",
             counted(releases, "release"),
             counted(objects, "object"),
             if differing == 1 { "differs" } else { "differ" },
-            skipped.len(),
-            errors.len() + unread.len(),
+            self.gaps.skipped.len(),
+            self.gaps.errors.len() + self.gaps.unsearched.len(),
         )
     }
 
-    pub fn json(&self) -> serde_json::Result<Value> {
-        let objects = self.sections.iter().flat_map(|section| section.objects.iter().map(|it| section.json(it)));
-        let Gaps { errors, unread, skipped } = &self.gaps;
+    /// Returns the output of `-o json`.
+    pub fn to_json(&self) -> serde_json::Result<Value> {
+        let mut objects = Vec::new();
+        for section in &self.sections {
+            for object in &section.objects {
+                objects.push(section.object_json(object)?);
+            }
+        }
         Ok(json!({
-            "different": self.differing() > 0,
-            "objects": objects.collect::<Result<Vec<_>, _>>()?,
-            "errors": errors,
-            "unread": unread,
-            "skipped": skipped,
+            "different": self.differing_count() > 0,
+            "objects": objects,
+            "errors": self.gaps.errors,
+            "unread": self.gaps.unsearched,
+            "skipped": self.gaps.skipped,
         }))
     }
 }

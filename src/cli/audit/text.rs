@@ -1,37 +1,36 @@
 //! The report for a terminal. Each object reads as in `diff`.
 
-use anstyle::Style;
-
-use super::report::{Report, Section};
+use super::report::AuditReport;
 use crate::cli::{
-    diff::{
-        render::{field, heading, line},
-        report::Object,
-    },
-    terminal::{BOLD, YELLOW},
+    diff::render::Heading,
+    field_diff::to_text,
+    terminal::{BOLD, YELLOW, styled_line},
 };
 
-/// All that is said of an object below its heading.
-pub fn details(section: &Section, object: &Object) -> String {
-    // The report gives the reason for the unconfirmed ones once, at its end.
-    let message = Some(&object.message).filter(|message| !message.is_empty() && !object.unconfirmed);
-    let message = message.map(|message| line(4, Style::new(), message));
-    message.into_iter().chain(section.dated(object).iter().map(field)).collect()
-}
-
-pub fn text(report: &Report) -> String {
+pub fn report_text(report: &AuditReport) -> String {
     let mut text = String::new();
     for section in &report.sections {
-        let (differing, all) = (section.differing().count(), section.objects.len());
+        let differing = section.differing().count();
         if differing > 0 {
-            text += &line(0, BOLD.underline(), &format!("{}: {differing} of {all} objects differ", section.origin));
+            let title = format!("{}: {differing} of {} objects differ", section.origin, section.objects.len());
+            text += &styled_line(0, BOLD.underline(), &title);
         }
         for object in section.differing() {
-            text.extend([heading(object).unwrap_or_default(), details(section, object), "\n".to_owned()]);
+            if let Some(heading) = Heading::of(object) {
+                text += &heading.to_text();
+            }
+            text += &to_text(&section.detail_lines(object));
+            text.push('\n');
         }
     }
-    let skipped = report.gaps.skipped.iter().map(|it| format!("skipped {}: {}", it.name, it.reason));
-    let unread = report.gaps.unread.iter().map(|unread| format!("not searched: {unread}"));
-    text.extend(skipped.chain(unread).chain(report.caveat()).map(|note| line(0, YELLOW, &note)));
-    text + &line(0, BOLD, &report.summary())
+    for skipped in &report.gaps.skipped {
+        text += &styled_line(0, YELLOW, &format!("skipped {}: {}", skipped.name, skipped.reason));
+    }
+    for unsearched in &report.gaps.unsearched {
+        text += &styled_line(0, YELLOW, &format!("not searched: {unsearched}"));
+    }
+    if let Some(note) = report.unconfirmed_note() {
+        text += &styled_line(0, YELLOW, &note);
+    }
+    text + &styled_line(0, BOLD, &report.summary())
 }

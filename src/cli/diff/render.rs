@@ -1,4 +1,4 @@
-//! The report as text: `-` is what the cluster has, `+` what the manifest makes of it.
+//! The report as text: `-` is what the cluster has, and `+` is what the manifest makes of it.
 
 use std::collections::BTreeMap;
 
@@ -7,129 +7,134 @@ use desiredconfig_core::{
     api::Drift,
     model::{Verb, describe},
 };
-use similar::{ChangeTag, TextDiff};
 
 use super::report::{Object, Report, State};
-use crate::cli::terminal::{BOLD, GREEN, RED, YELLOW, clean};
+use crate::cli::{
+    field_diff::{DiffLine, field_lines, to_text},
+    terminal::{BOLD, GREEN, RED, YELLOW, styled_line},
+};
 
-const CONTEXT_LINES: usize = 2;
-/// A label or annotation that changes alike on this many objects is shown once.
-const MANY: usize = 3;
+/// A label or an annotation that changes alike on at least this many objects is shown once.
+const MIN_OBJECTS_TO_FOLD: usize = 3;
 
-pub fn line(indent: usize, style: Style, text: &str) -> String {
-    format!("{:indent$}{style}{}{style:#}\n", "", clean(text))
+/// The line that names an object and says how it differs.
+pub struct Heading {
+    sign: char,
+    style: Style,
+    /// The object and its verdict, without the sign.
+    pub title: String,
 }
 
-type Change<'a> = (&'a str, Option<&'a str>, Option<&'a str>);
-
-fn change(drift: &Drift) -> Change<'_> {
-    (&drift.path, drift.live.as_deref(), drift.desired.as_deref())
-}
-
-/// The changes that many objects share, as a chart's version in a label, each with an example and its count.
-fn common(objects: &[Object]) -> BTreeMap<Change<'_>, (&Drift, usize)> {
-    let is_label =
-        |drift: &&Drift| [".metadata.labels", ".metadata.annotations"].iter().any(|part| drift.path.contains(part));
-    let mut counts = BTreeMap::new();
-    for drift in objects.iter().flat_map(|object| object.drift.iter()).filter(is_label) {
-        counts.entry(change(drift)).or_insert((drift, 0)).1 += 1;
-    }
-    counts.retain(|_, (_, count)| *count >= MANY);
-    counts
-}
-
-pub fn heading(object: &Object) -> Option<String> {
-    let (sign, style, verdict) = match (object.sync, &object.verb) {
-        (State::InSync, Some(Verb::Adopted)) => ("=", Style::new(), "would be adopted as it is"),
-        (State::InSync, _) => return None,
-        (State::Drifted, Some(Verb::Adopted)) => ("~", YELLOW, "differs, and would be adopted"),
-        (State::Drifted, Some(Verb::Recreated)) => ("~", RED, "differs, and would be deleted and created again"),
-        (State::Drifted, _) => ("~", YELLOW, "differs"),
-        (State::Missing, Some(_)) => ("+", GREEN, "would be created"),
-        (State::Missing, None) => ("+", YELLOW, "is missing"),
-        (State::Conflict, _) => ("!", RED, "is in conflict"),
-        (State::Prune, _) => ("-", RED, "would be pruned"),
-        (State::Release, Some(Verb::HandedOver(_))) => (">", YELLOW, "would be handed over"),
-        (State::Release, Some(Verb::Unpatched)) => ("-", YELLOW, "would have its patch taken off"),
-        (State::Release, _) => ("-", YELLOW, "would be released"),
-    };
-    let name = describe(&object.kind, &object.namespace, &object.name);
-    Some(line(
-        0,
-        style.bold(),
-        &format!("{sign} {name} {verdict}{}", if object.unconfirmed { " (unconfirmed)" } else { "" }),
-    ))
-}
-
-pub(super) fn text(report: &Report) -> String {
-    let common = common(&report.objects);
-    let mut text = String::new();
-    for object in &report.objects {
-        let own: Vec<_> = object.drift.iter().filter(|drift| !common.contains_key(&change(drift))).collect();
-        let is_plain_update = object.message.is_empty() && matches!(object.verb, None | Some(Verb::Updated));
-        let Some(heading) =
-            heading(object).filter(|_| !(is_plain_update && own.is_empty() && !object.drift.is_empty()))
-        else {
-            continue;
+impl Heading {
+    /// Returns `None` for an object of which there is nothing to say.
+    pub fn of(object: &Object) -> Option<Self> {
+        let (sign, style, verdict) = match (object.sync, &object.verb) {
+            (State::InSync, Some(Verb::Adopted)) => ('=', Style::new(), "would be adopted as it is"),
+            (State::InSync, _) => return None,
+            (State::Drifted, Some(Verb::Adopted)) => ('~', YELLOW, "differs, and would be adopted"),
+            (State::Drifted, Some(Verb::Recreated)) => ('~', RED, "differs, and would be deleted and created again"),
+            (State::Drifted, _) => ('~', YELLOW, "differs"),
+            (State::Missing, Some(_)) => ('+', GREEN, "would be created"),
+            (State::Missing, None) => ('+', YELLOW, "is missing"),
+            (State::Conflict, _) => ('!', RED, "is in conflict"),
+            (State::Prune, _) => ('-', RED, "would be pruned"),
+            (State::Release, Some(Verb::HandedOver(_))) => ('>', YELLOW, "would be handed over"),
+            (State::Release, Some(Verb::Unpatched)) => ('-', YELLOW, "would have its patch taken off"),
+            (State::Release, _) => ('-', YELLOW, "would be released"),
         };
-        text += &heading;
-        if !object.message.is_empty() {
-            text += &line(4, Style::new(), &object.message);
+        let name = describe(&object.kind, &object.namespace, &object.name);
+        let suffix = if object.unconfirmed { " (unconfirmed)" } else { "" };
+        Some(Self { sign, style, title: format!("{name} {verdict}{suffix}") })
+    }
+
+    pub fn to_text(&self) -> String {
+        styled_line(0, self.style.bold(), &format!("{} {}", self.sign, self.title))
+    }
+}
+
+/// Returns what the reader should know of differences that no dry run has confirmed, if there are any.
+pub fn unconfirmed_note(count: usize) -> Option<String> {
+    let reason = "the server could not be asked for a dry run, so the local verdict stands";
+    (count > 0).then(|| format!("{count} unconfirmed: {reason}"))
+}
+
+/// A difference without its field manager, so that it can be recognised on several objects.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct FieldChange<'a> {
+    path: &'a str,
+    live: Option<&'a str>,
+    desired: Option<&'a str>,
+}
+
+impl<'a> FieldChange<'a> {
+    fn of(drift: &'a Drift) -> Self {
+        Self { path: &drift.path, live: drift.live.as_deref(), desired: drift.desired.as_deref() }
+    }
+}
+
+struct SharedChange<'a> {
+    example: &'a Drift,
+    object_count: usize,
+}
+
+type SharedChanges<'a> = BTreeMap<FieldChange<'a>, SharedChange<'a>>;
+
+/// Returns the changes of labels and annotations that many objects share, such as that of a chart's version.
+fn shared_changes(objects: &[Object]) -> SharedChanges<'_> {
+    let mut changes = SharedChanges::new();
+    for drift in objects.iter().flat_map(|object| object.drift.iter()) {
+        if drift.path.contains(".metadata.labels") || drift.path.contains(".metadata.annotations") {
+            let first = SharedChange { example: drift, object_count: 0 };
+            changes.entry(FieldChange::of(drift)).or_insert(first).object_count += 1;
         }
-        text.extend(own.into_iter().map(field));
+    }
+    changes.retain(|_, change| change.object_count >= MIN_OBJECTS_TO_FOLD);
+    changes
+}
+
+/// Returns the whole report for a terminal.
+// RENAME: report_text
+pub(super) fn text(report: &Report) -> String {
+    let shared = shared_changes(&report.objects);
+    let mut text: String = report.objects.iter().filter_map(|object| object_text(object, &shared)).collect();
+    for SharedChange { example, object_count } in shared.values() {
+        text += &styled_line(0, YELLOW.bold(), &format!("~ {object_count} objects differ alike"));
+        text += &to_text(&field_lines(example));
         text.push('\n');
     }
-    for (drift, count) in common.values() {
-        text.extend([
-            line(0, YELLOW.bold(), &format!("~ {count} objects differ alike")),
-            field(drift),
-            "\n".to_owned(),
-        ]);
+    text += &styled_line(0, BOLD, &summary(report));
+    let unconfirmed = report.objects.iter().filter(|object| object.unconfirmed).count();
+    if let Some(note) = unconfirmed_note(unconfirmed) {
+        text += &styled_line(0, YELLOW, &note);
     }
-    let how_many = |test: fn(&&Object) -> bool| report.objects.iter().filter(test).count();
-    let (different, total) = (how_many(|object| object.sync != State::InSync), report.objects.len());
+    text
+}
+
+/// Returns `None` for an object that is in sync, or of which the shared changes say all.
+fn object_text(object: &Object, shared: &SharedChanges) -> Option<String> {
+    let own_drift: Vec<_> = object.drift.iter().filter(|drift| !shared.contains_key(&FieldChange::of(drift))).collect();
+    let has_only_shared_drift = own_drift.is_empty() && !object.drift.is_empty();
+    let is_plain_update = object.message.is_empty() && matches!(object.verb, None | Some(Verb::Updated));
+    if has_only_shared_drift && is_plain_update {
+        return None;
+    }
+    let heading = Heading::of(object)?;
+    let mut lines = Vec::new();
+    if !object.message.is_empty() {
+        lines.push(DiffLine::message(&object.message));
+    }
+    lines.extend(own_drift.into_iter().flat_map(field_lines));
+    Some(format!("{}{}\n", heading.to_text(), to_text(&lines)))
+}
+
+fn summary(report: &Report) -> String {
+    let different = report.objects.iter().filter(|object| object.sync != State::InSync).count();
     let errors = match report.errors.len() {
         0 => String::new(),
         1 => ", and there is 1 error".to_owned(),
         count => format!(", and there are {count} errors"),
     };
-    text += &line(0, BOLD, &format!("{different} of {total} objects differ{errors}"));
-    let unconfirmed = how_many(|object| object.unconfirmed);
-    if unconfirmed > 0 {
-        let why = "the server could not be asked for a dry run, so the local verdict stands";
-        text += &line(0, YELLOW, &format!("{unconfirmed} unconfirmed: {why}"));
-    }
-    text
-}
-
-pub fn field(drift: &Drift) -> String {
-    let by = drift.manager.as_ref().map(|manager| format!("  (set by {manager})")).unwrap_or_default();
-    let mut text = line(4, BOLD, &format!("{}{by}", drift.path));
-    let (live, desired) = (drift.live.as_deref(), drift.desired.as_deref());
-    if !live.iter().chain(&desired).any(|value| value.contains('\n')) {
-        for (sign, style, value) in [("-", RED, live), ("+", GREEN, desired)] {
-            text.extend(
-                value.map(|value| line(6, style, &format!("{sign} {}", if value.is_empty() { "\"\"" } else { value }))),
-            );
-        }
-        return text;
-    }
-    let lines = TextDiff::from_lines(live.unwrap_or_default(), desired.unwrap_or_default());
-    for hunk in lines.unified_diff().context_radius(CONTEXT_LINES).iter_hunks() {
-        text += &line(6, Style::new().dimmed(), &hunk.header().to_string());
-        for change in hunk.iter_changes() {
-            let (sign, style) = match change.tag() {
-                ChangeTag::Delete => ("-", RED),
-                ChangeTag::Insert => ("+", GREEN),
-                ChangeTag::Equal => (" ", Style::new()),
-            };
-            let content = change.value().strip_suffix('\n');
-            let end =
-                if content.is_none() && change.tag() != ChangeTag::Equal { "  (no newline at the end)" } else { "" };
-            text += &line(6, style, &format!("{sign} {}{end}", content.unwrap_or(change.value())));
-        }
-    }
-    text
+    format!("{different} of {} objects differ{errors}", report.objects.len())
 }
 
 #[cfg(test)]
@@ -140,34 +145,22 @@ mod tests {
     fn a_label_that_changes_on_every_object_is_shown_once_with_the_count() {
         let drift =
             |path: &str| Drift { path: path.into(), live: Some("1".into()), desired: Some("2".into()), manager: None };
-        let object = |number: usize| Object {
-            name: format!("object-{number}"),
-            sync: State::Drifted,
-            verb: Some(Verb::Updated),
-            drift: [drift(".metadata.labels.version"), drift(".spec.replicas")][..if number < 3 { 2 } else { 1 }]
-                .into(),
-            ..Object::default()
+        let object = |number: usize| {
+            let mut drifts = vec![drift(".metadata.labels.version")];
+            if number < 3 {
+                drifts.push(drift(".spec.replicas"));
+            }
+            Object {
+                name: format!("object-{number}"),
+                sync: State::Drifted,
+                verb: Some(Verb::Updated),
+                drift: drifts.into(),
+                ..Object::default()
+            }
         };
         let shown = text(&Report { objects: (0..40).map(object).collect(), ..Report::default() });
         let counts = [".metadata.labels.version", "40 objects differ alike", ".spec.replicas", "object-"]
-            .map(|it| shown.matches(it).count());
+            .map(|part| shown.matches(part).count());
         assert_eq!(counts, [1, 1, 3, 3], "{shown}");
-    }
-
-    #[test]
-    fn a_multi_line_value_shows_the_changed_lines_and_no_control_character() {
-        let file = |middle: &str| Some(format!("1\n2\n3\n{middle}\n5\n6\n7\n"));
-        let drift = Drift {
-            path: ".data.file".into(),
-            live: file("\u{1b}[2J"),
-            desired: file("4"),
-            manager: Some("kubectl-edit".into()),
-        };
-        let plain = anstream::adapter::strip_str(&field(&drift)).to_string();
-        let lines: Vec<_> = plain.lines().map(str::trim).collect();
-        assert_eq!(
-            lines,
-            [".data.file  (set by kubectl-edit)", "@@ -2,5 +2,5 @@", "2", "3", r"- \u{1b}[2J", "+ 4", "5", "6"]
-        );
     }
 }

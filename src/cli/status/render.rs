@@ -1,134 +1,168 @@
-//! Reports as text. Everything that comes from the cluster passes through `clean`.
+//! Reports as text. The control characters of everything that comes from the cluster are escaped.
 
-use desiredconfig_core::api::{Correction, Drift, Entry, Readiness, SOURCE_READY, SyncState};
+use anstyle::Style;
+use desiredconfig_core::api::{Correction, Drift, Entry, Readiness, SOURCE_READY, STALLED, SyncState};
 
-use super::report::{Report, State};
+use super::report::{ConfigReport, ConfigState};
 use crate::cli::{
-    table::{Cell, plain, table},
+    table::{Cell, table},
     terminal::{BOLD, GREEN, RED, YELLOW, clean},
 };
 
-pub fn overview(reports: &[Report], with_namespace: bool) -> String {
-    let skip = usize::from(!with_namespace);
+/// Returns a table with one row for each config.
+pub fn overview(reports: &[ConfigReport], with_namespace: bool) -> String {
+    let mut header = vec!["NAME", "MODE", "STATE", "READY", "DRIFTED", "MESSAGE"];
+    if with_namespace {
+        header.insert(0, "NAMESPACE");
+    }
     let rows = reports.iter().map(|report| {
-        let summary = report.status.summary;
-        let cells = [
-            plain(&report.namespace),
-            plain(&report.name),
-            plain(if report.pause_until.is_some() { "Paused".into() } else { format!("{:?}", report.mode) }),
-            state(report.state),
-            plain(summary.map_or("-".into(), |summary| format!("{}/{}", summary.ready, summary.total))),
-            plain(summary.map_or("-".into(), |summary| summary.drifted.to_string())),
-            plain(&report.message),
-        ];
-        cells.into_iter().skip(skip).collect()
+        let mut row = config_row(report);
+        if with_namespace {
+            row.insert(0, Cell::plain(&report.namespace));
+        }
+        row
     });
-    table(["NAMESPACE", "NAME", "MODE", "STATE", "READY", "DRIFTED", "MESSAGE"].into_iter().skip(skip), rows)
+    table(header, rows)
 }
 
-pub fn detail(report: &Report) -> String {
-    let Report { namespace, name, mode, status, .. } = report;
-    let (state, style) = state(report.state);
+fn config_row(report: &ConfigReport) -> Vec<Cell> {
+    let summary = report.status.summary;
+    vec![
+        Cell::plain(&report.name),
+        Cell::plain(if report.pause_until.is_some() { "Paused".into() } else { format!("{:?}", report.mode) }),
+        Cell::styled(format!("{:?}", report.state), state_style(report.state)),
+        Cell::plain(summary.map_or("-".into(), |summary| format!("{}/{}", summary.ready, summary.total))),
+        Cell::plain(summary.map_or("-".into(), |summary| summary.drifted.to_string())),
+        Cell::plain(&report.message),
+    ]
+}
+
+/// Returns all that is known of one config: its objects, sources, drift and recent corrections.
+pub fn detail(report: &ConfigReport) -> String {
+    let status = &report.status;
+    let mut text = headline(report);
+    if !status.resources.is_empty() {
+        if matches!(report.state, ConfigState::Pending | ConfigState::Suspended) {
+            text += "What follows is the operator's last report, and may be out of date.\n";
+        }
+        let header = ["KIND", "NAMESPACE", "NAME", "SYNC", "READINESS", "MESSAGE"];
+        text.push('\n');
+        text += &table(header, status.resources.iter().map(object_row));
+    }
+    let drifted = status.resources.iter().filter(|entry| !entry.drift.is_empty());
+    text += &section("Sources", source_lines(report).iter().map(|line| list_item(line)));
+    text += &section("Waiting for", status.waiting_for.iter().map(|awaited| list_item(awaited)));
+    text += &section("Drift", drifted.map(drift_item));
+    text += &section("Recent corrections", status.corrections.iter().map(correction_item));
+    text
+}
+
+fn headline(report: &ConfigReport) -> String {
+    let ConfigReport { namespace, name, mode, state, message, .. } = report;
+    let style = state_style(*state);
     let pause = report.pause_until.as_ref().map(|until| format!(", paused until {}", clean(until))).unwrap_or_default();
-    let revision = status.revision.map(|number| format!(", revision {number}")).unwrap_or_default();
-    let mut out = format!(
-        "{BOLD}{}/{}{BOLD:#} ({mode:?}{revision}{pause})\n{style}{state}{style:#}: {}\n",
+    let revision = report.status.revision.map(|number| format!(", revision {number}")).unwrap_or_default();
+    format!(
+        "{BOLD}{}/{}{BOLD:#} ({mode:?}{revision}{pause})\n{style}{state:?}{style:#}: {}\n",
         clean(namespace),
         clean(name),
-        clean(&report.message)
-    );
-    if matches!(report.state, State::Pending | State::Suspended) && !status.resources.is_empty() {
-        out += "What follows is the operator's last report, and may be out of date.\n";
-    }
-    if !status.resources.is_empty() {
-        let header = ["KIND", "NAMESPACE", "NAME", "SYNC", "READINESS", "MESSAGE"];
-        out.extend(["\n", &table(header, status.resources.iter().map(row))]);
-    }
-    let drifted = status.resources.iter().filter(|entry| !entry.drift.is_empty()).map(|entry| {
-        format!(
-            "  {}\n{}",
-            object(&entry.kind, &entry.namespace, &entry.name),
-            fields(&entry.drift, entry.drift_omitted)
-        )
-    });
-    let remotes = status.observed_sources.iter().filter(|source| !source.revision.is_empty());
-    let remotes = remotes.map(|it| format!("{} {} at {}", it.kind, it.name, it.revision));
-    let failure = status.condition(SOURCE_READY).filter(|it| it.status == "False" && it.message != report.message);
-    let sources = remotes.chain(failure.map(|it| it.message.clone()));
-    section(&mut out, "Sources", sources.map(|line| format!("  {}\n", clean(&line))));
-    section(&mut out, "Waiting for", status.waiting_for.iter().map(|what| format!("  {}\n", clean(what))));
-    section(&mut out, "Drift", drifted);
-    section(&mut out, "Recent corrections", status.corrections.iter().map(correction));
-    out
+        clean(message)
+    )
 }
 
-fn state(state: State) -> Cell {
-    let style = match state {
-        State::Ready => GREEN,
-        State::Stalled => RED,
+fn state_style(state: ConfigState) -> Style {
+    match state {
+        ConfigState::Ready => GREEN,
+        ConfigState::Stalled => RED,
         _ => YELLOW,
-    };
-    (format!("{state:?}"), style)
+    }
 }
 
-fn row(entry: &Entry) -> Vec<Cell> {
-    let sync = match entry.sync {
+/// Returns the revision of each remote source, and then why a fetch has failed, unless the headline says that.
+fn source_lines(report: &ConfigReport) -> Vec<String> {
+    let status = &report.status;
+    let remotes = status.observed_sources.iter().filter(|source| !source.revision.is_empty());
+    let mut lines: Vec<_> =
+        remotes.map(|source| format!("{} {} at {}", source.kind, source.name, source.revision)).collect();
+    if let Some(source_ready) = status.condition(SOURCE_READY)
+        && source_ready.status == "False"
+    {
+        let is_in_headline = report.state == ConfigState::Stalled
+            && status.condition(STALLED).is_some_and(|stalled| stalled.reason == source_ready.reason);
+        if !is_in_headline {
+            lines.push(source_ready.message.clone());
+        }
+    }
+    lines
+}
+
+fn object_row(entry: &Entry) -> Vec<Cell> {
+    let sync_style = match entry.sync {
         SyncState::InSync => GREEN,
         SyncState::Conflict | SyncState::Failed => RED,
         _ => YELLOW,
     };
-    let readiness = match entry.readiness {
+    let readiness_style = match entry.readiness {
         Readiness::Ready => GREEN,
         Readiness::Progressing => YELLOW,
         Readiness::Failed => RED,
     };
     vec![
-        plain(entry.role.map_or(entry.kind.clone(), |role| format!("{} ({role:?})", entry.kind))),
-        plain(if entry.namespace.is_empty() { "-" } else { &entry.namespace }),
-        plain(&entry.name),
-        (format!("{:?}{}", entry.sync, if entry.unconfirmed { " (unconfirmed)" } else { "" }), sync),
-        (format!("{:?}", entry.readiness), readiness),
-        plain(&entry.message),
+        Cell::plain(entry.role.map_or(entry.kind.clone(), |role| format!("{} ({role:?})", entry.kind))),
+        Cell::plain(if entry.namespace.is_empty() { "-" } else { &entry.namespace }),
+        Cell::plain(&entry.name),
+        Cell::styled(format!("{:?}{}", entry.sync, if entry.unconfirmed { " (unconfirmed)" } else { "" }), sync_style),
+        Cell::styled(format!("{:?}", entry.readiness), readiness_style),
+        Cell::plain(&entry.message),
     ]
 }
 
-fn correction(Correction { time, kind, namespace, name, message, drift, drift_omitted }: &Correction) -> String {
-    let colon = if message.is_empty() { "" } else { ": " };
-    let object = object(kind, namespace, name);
-    format!("  {}  {object}{colon}{}\n{}", clean(time), clean(message), fields(drift, *drift_omitted))
+fn list_item(text: &str) -> String {
+    format!("  {}\n", clean(text))
 }
 
-fn object(kind: &str, namespace: &str, name: &str) -> String {
-    clean(&format!("{kind} {namespace}{}{name}", if namespace.is_empty() { "" } else { "/" })).into_owned()
+fn drift_item(entry: &Entry) -> String {
+    list_item(&object_name(&entry.kind, &entry.namespace, &entry.name))
+        + &drift_lines(&entry.drift, entry.drift_omitted)
 }
 
-fn fields(drift: &[Drift], omitted: u32) -> String {
-    let value = |value: &Option<String>| match value.as_deref() {
+fn correction_item(correction: &Correction) -> String {
+    let Correction { time, kind, namespace, name, message, drift, drift_omitted } = correction;
+    let object = object_name(kind, namespace, name);
+    let separator = if message.is_empty() { "" } else { ": " };
+    list_item(&format!("{time}  {object}{separator}{message}")) + &drift_lines(drift, *drift_omitted)
+}
+
+fn object_name(kind: &str, namespace: &str, name: &str) -> String {
+    if namespace.is_empty() { format!("{kind} {name}") } else { format!("{kind} {namespace}/{name}") }
+}
+
+fn drift_lines(drift: &[Drift], omitted: u32) -> String {
+    let show = |value: &Option<String>| match value.as_deref() {
         None => "(absent)".into(),
         Some("") => "\"\"".into(),
         Some(text) => clean(text).into_owned(),
     };
-    let mut out = String::new();
+    let mut text = String::new();
     for Drift { path, desired, live, manager } in drift {
-        let by = manager.as_ref().map(|manager| format!(", by {}", clean(manager))).unwrap_or_default();
-        out += &format!(
-            "    {}: desired {GREEN}{}{GREEN:#}, live {RED}{}{RED:#}{by}\n",
+        let by_manager = manager.as_ref().map(|manager| format!(", by {}", clean(manager))).unwrap_or_default();
+        text += &format!(
+            "    {}: desired {GREEN}{}{GREEN:#}, live {RED}{}{RED:#}{by_manager}\n",
             clean(path),
-            value(desired),
-            value(live)
+            show(desired),
+            show(live)
         );
     }
     if omitted > 0 {
-        out += &format!("    and {omitted} more\n");
+        text += &format!("    and {omitted} more\n");
     }
-    out
+    text
 }
 
-fn section(out: &mut String, title: &str, items: impl Iterator<Item = String>) {
+/// Returns nothing, not even the title, if there are no items.
+fn section(title: &str, items: impl Iterator<Item = String>) -> String {
     let body: String = items.collect();
-    if !body.is_empty() {
-        *out += &format!("\n{BOLD}{title}{BOLD:#}\n{body}");
-    }
+    if body.is_empty() { body } else { format!("\n{BOLD}{title}{BOLD:#}\n{body}") }
 }
 
 #[cfg(test)]
@@ -138,7 +172,7 @@ mod tests {
 
     use super::*;
 
-    fn report() -> Report {
+    fn report() -> ConfigReport {
         let drift = json!([{"path": ".data.a", "desired": "1", "live": "\u{1b}[2J\n", "manager": "kubectl-edit"}]);
         let status = json!({
             "summary": {"total": 2, "ready": 1, "drifted": 1},
@@ -150,13 +184,13 @@ mod tests {
             ],
             "corrections": [{"time": "T", "kind": "Service", "namespace": "team", "name": "web", "message": "deleted"}],
         });
-        Report {
+        ConfigReport {
             namespace: "team".into(),
             name: "web".into(),
             generation: 1,
             mode: Mode::Apply,
             pause_until: None,
-            state: State::Progressing,
+            state: ConfigState::Progressing,
             message: "1 of 2".into(),
             status: serde_json::from_value(status).unwrap(),
         }
@@ -180,6 +214,24 @@ Recent corrections
   T  Service team/web: deleted
 ";
         assert_eq!(anstream::adapter::strip_str(&detail(&report())).to_string(), expected);
+    }
+
+    #[test]
+    fn a_failed_fetch_is_listed_unless_it_is_why_the_config_is_stalled() {
+        let condition = |type_, status, reason| {
+            json!({"type": type_, "status": status, "reason": reason, "message": type_,
+                   "observedGeneration": 1, "lastTransitionTime": ""})
+        };
+        for (state, stalled_reason, is_listed) in [
+            (ConfigState::Stalled, "Invalid", false),
+            (ConfigState::Stalled, "ObjectFailed", true),
+            (ConfigState::Pending, "Invalid", true),
+        ] {
+            let conditions = [condition(STALLED, "True", stalled_reason), condition(SOURCE_READY, "False", "Invalid")];
+            let status = serde_json::from_value(json!({"conditions": conditions})).unwrap();
+            let lines = source_lines(&ConfigReport { state, status, ..report() });
+            assert_eq!(lines == [SOURCE_READY], is_listed, "{state:?} for {stalled_reason}");
+        }
     }
 
     #[test]

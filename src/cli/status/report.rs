@@ -1,4 +1,4 @@
-//! The verdict on one config. A status that speaks of anything but the present is no verdict.
+//! The verdict on one config. A status that is about an earlier spec, source or request is never taken for one.
 
 use desiredconfig_core::api::{
     DRIFTED, Mode, READY, STALLED, Status,
@@ -10,23 +10,24 @@ use serde::Serialize;
 use super::sources::Sources;
 use crate::cli::configs::Stored;
 
-/// This is also the output of `-o json`.
+/// What `status` shows of one config. This is also the output of `-o json`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Report {
+pub struct ConfigReport {
     pub namespace: String,
     pub name: String,
     pub generation: i64,
     pub mode: Mode,
-    /// Only while the pause lasts.
+    /// This is set only while the pause lasts.
     pub pause_until: Option<String>,
-    pub state: State,
+    pub state: ConfigState,
     pub message: String,
     pub status: Status,
 }
 
+/// Where a config stands, in one word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub enum State {
+pub enum ConfigState {
     /// The operator has yet to report on the present spec, sources or reconcile request.
     Pending,
     Progressing,
@@ -36,16 +37,15 @@ pub enum State {
     Deleting,
 }
 
-impl Report {
+impl ConfigReport {
     pub fn new(config: &Stored, sources: Sources, now: Timestamp) -> Self {
         let (state, message) = verdict(config, sources);
-        let lasts = |until: &String| until.parse::<Timestamp>().is_ok_and(|until| until > now);
         Self {
             namespace: config.metadata.namespace.clone().unwrap_or_default(),
             name: config.metadata.name.clone().unwrap_or_default(),
             generation: config.metadata.generation.unwrap_or_default(),
             mode: config.spec.mode,
-            pause_until: config.spec.pause_until.clone().filter(lasts),
+            pause_until: if config.spec.is_paused(now) { config.spec.pause_until.clone() } else { None },
             state,
             message,
             status: config.status.clone(),
@@ -53,32 +53,48 @@ impl Report {
     }
 }
 
-fn verdict(Stored { metadata, spec, status }: &Stored, sources: Sources) -> (State, String) {
-    let message = |condition| status.condition(condition).map(|found| found.message.clone()).unwrap_or_default();
-    let generation = metadata.generation.unwrap_or_default();
-    let [request, rollback] = [RECONCILE_REQUESTED_AT, ROLLBACK].map(|name| metadata.annotations.as_ref()?.get(name));
-    // A request waits for manifests that can be read, and must not hide why they can't.
-    let has_content = status.condition(DRIFTED).is_none_or(|drifted| drifted.status != "Unknown");
-    let pending = |what: &str| (State::Pending, format!("waiting for the operator to see {what}"));
-    if metadata.deletion_timestamp.is_some() {
-        (State::Deleting, message(READY))
-    } else if spec.suspend {
-        (State::Suspended, "spec.suspend is set, so nothing is checked or applied".into())
-    } else if status.observed_generation != generation {
-        pending(&format!("generation {generation}"))
-    } else if sources == Sources::Changed {
-        pending("a change to the sources")
-    } else if request.is_some() && request != status.last_handled_reconcile_at.as_ref() {
-        pending("the reconcile request")
-    } else if rollback.is_some() && rollback != status.last_handled_rollback.as_ref() && has_content {
-        pending("the request about a rollback")
+/// Returns the config's state, and the message that explains it.
+fn verdict(config: &Stored, sources: Sources) -> (ConfigState, String) {
+    let status = &config.status;
+    let message_of = |type_| status.condition(type_).map(|condition| condition.message.clone()).unwrap_or_default();
+    if config.metadata.deletion_timestamp.is_some() {
+        (ConfigState::Deleting, message_of(READY))
+    } else if config.spec.suspend {
+        (ConfigState::Suspended, "spec.suspend is set, so nothing is checked or applied".into())
+    } else if let Some(change) = unobserved_change(config, sources) {
+        (ConfigState::Pending, format!("waiting for the operator to see {change}"))
     } else if status.holds(STALLED) {
-        (State::Stalled, message(STALLED))
+        (ConfigState::Stalled, message_of(STALLED))
     } else if status.holds(READY) {
-        (State::Ready, message(READY))
+        (ConfigState::Ready, message_of(READY))
     } else {
-        (State::Progressing, message(READY))
+        (ConfigState::Progressing, message_of(READY))
     }
+}
+
+/// Names the first change that the status does not reflect yet.
+fn unobserved_change(config: &Stored, sources: Sources) -> Option<String> {
+    let status = &config.status;
+    let generation = config.metadata.generation.unwrap_or_default();
+    if status.observed_generation != generation {
+        return Some(format!("generation {generation}"));
+    }
+    if sources == Sources::Changed {
+        return Some("a change to the sources".into());
+    }
+    let is_unhandled = |annotation: &str, last_handled: Option<&String>| {
+        let request = config.metadata.annotations.as_ref().and_then(|annotations| annotations.get(annotation));
+        request.is_some() && request != last_handled
+    };
+    if is_unhandled(RECONCILE_REQUESTED_AT, status.last_handled_reconcile_at.as_ref()) {
+        return Some("the reconcile request".into());
+    }
+    // A rollback request waits for manifests that can be read, and must not hide why they can't.
+    let has_manifests = status.condition(DRIFTED).is_none_or(|drifted| drifted.status != "Unknown");
+    if has_manifests && is_unhandled(ROLLBACK, status.last_handled_rollback.as_ref()) {
+        return Some("the request about a rollback".into());
+    }
+    None
 }
 
 #[cfg(test)]
@@ -87,35 +103,43 @@ mod tests {
 
     use super::*;
 
-    fn state(metadata: Value, spec: Value, condition: &str, sources: Sources) -> State {
+    fn state(metadata: Value, spec: Value, condition: &str, sources: Sources) -> ConfigState {
         let status = json!({"observedGeneration": 2, "lastHandledReconcileAt": "then", "conditions": [
             {"type": condition, "status": "True", "observedGeneration": 2, "lastTransitionTime": "", "reason": "", "message": ""},
         ]});
-        verdict(
-            &serde_json::from_value(json!({"metadata": metadata, "spec": spec, "status": status})).unwrap(),
-            sources,
-        )
-        .0
+        let config = serde_json::from_value(json!({"metadata": metadata, "spec": spec, "status": status})).unwrap();
+        ConfigReport::new(&config, sources, Timestamp::now()).state
     }
 
     #[test]
     fn neither_ready_nor_stalled_is_taken_from_a_status_that_is_behind() {
         let requested = |at| json!({"generation": 2, "annotations": {RECONCILE_REQUESTED_AT: at}});
-        for (condition, current) in [(READY, State::Ready), (STALLED, State::Stalled), ("Other", State::Progressing)] {
+        for (condition, current) in
+            [(READY, ConfigState::Ready), (STALLED, ConfigState::Stalled), ("Other", ConfigState::Progressing)]
+        {
             assert_eq!(state(requested("then"), json!({}), condition, Sources::Current), current);
-            assert_eq!(state(requested("now"), json!({}), condition, Sources::Current), State::Pending);
-            assert_eq!(state(json!({"generation": 3}), json!({}), condition, Sources::Current), State::Pending);
-            assert_eq!(state(json!({"generation": 2}), json!({}), condition, Sources::Changed), State::Pending);
+            assert_eq!(state(requested("now"), json!({}), condition, Sources::Current), ConfigState::Pending);
+            assert_eq!(state(json!({"generation": 3}), json!({}), condition, Sources::Current), ConfigState::Pending);
+            assert_eq!(state(json!({"generation": 2}), json!({}), condition, Sources::Changed), ConfigState::Pending);
+        }
+    }
+
+    #[test]
+    fn a_pause_is_shown_whenever_the_operator_obeys_it() {
+        let now = "2020-01-01T00:00:00Z".parse().unwrap();
+        for (until, is_shown) in [("2019-01-01T00:00:00Z", false), ("2021-01-01T00:00:00Z", true), ("no time", true)] {
+            let config = serde_json::from_value(json!({"metadata": {}, "spec": {"pauseUntil": until}})).unwrap();
+            assert_eq!(ConfigReport::new(&config, Sources::Current, now).pause_until.is_some(), is_shown, "{until}");
         }
     }
 
     #[test]
     fn a_config_that_is_suspended_or_on_its_way_out_is_not_ready() {
         let deleted = json!({"generation": 2, "deletionTimestamp": "2020-01-01T00:00:00Z"});
-        assert_eq!(state(deleted, json!({}), READY, Sources::Current), State::Deleting);
+        assert_eq!(state(deleted, json!({}), READY, Sources::Current), ConfigState::Deleting);
         assert_eq!(
             state(json!({"generation": 2}), json!({"suspend": true}), READY, Sources::Current),
-            State::Suspended
+            ConfigState::Suspended
         );
     }
 }

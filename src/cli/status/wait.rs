@@ -1,4 +1,4 @@
-//! `status --wait`: follows configs by a watch, and tells their progress on standard error.
+//! `status --wait`: follows configs by a watch, and prints their progress on standard error.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -18,74 +18,95 @@ use kube::{
 };
 
 use super::{
-    report::{Report, State},
+    report::{ConfigReport, ConfigState},
     sources::{self, Sources},
 };
 use crate::cli::{
-    configs::{Configs, READ_TIMEOUT, Stored},
+    configs::{Configs, Stored},
+    connection::REQUEST_TIMEOUT,
     terminal,
 };
 
 /// The sources are not watched, which would take a right to list Secrets. While they are what is waited for, they are
 /// read again this often.
-const RECHECK: Duration = Duration::from_secs(2);
+const SOURCE_POLL_INTERVAL: Duration = Duration::from_secs(2);
 
-/// The last reports, once all are Ready, one cannot become so, or time is up.
-pub async fn wait(configs: &Configs, name: Option<&str>, limit: Duration) -> anyhow::Result<Vec<Report>> {
-    let mut followed = Followed { configs, all: BTreeMap::new() };
-    match tokio::time::timeout(limit, followed.follow(name)).await {
+/// Returns the last reports once all configs are Ready, one of them cannot become so, or the time is up.
+pub async fn until_ready(
+    configs: &Configs,
+    name: Option<&str>,
+    timeout: Duration,
+) -> anyhow::Result<Vec<ConfigReport>> {
+    let mut waiter = Waiter { configs, watched: BTreeMap::new() };
+    match tokio::time::timeout(timeout, waiter.watch(name)).await {
         Ok(result) => result?,
-        Err(_) if followed.all.is_empty() => bail!("timed out before the cluster answered"),
-        Err(_) => terminal::note(&format!("timed out after {limit:?}")),
+        Err(_) if waiter.watched.is_empty() => bail!("timed out before the cluster answered"),
+        Err(_) => terminal::note(&format!("timed out after {timeout:?}")),
     }
-    Ok(followed.all.into_values().map(|(_, report)| report).collect())
+    Ok(waiter.watched.into_values().map(|watched| watched.report).collect())
 }
 
-struct Followed<'a> {
+struct Waiter<'a> {
     configs: &'a Configs,
-    all: BTreeMap<String, (Stored, Report)>,
+    /// The configs by `namespace/name`. This is empty only until the first list has come.
+    watched: BTreeMap<String, WatchedConfig>,
 }
 
-impl Followed<'_> {
-    async fn follow(&mut self, name: Option<&str>) -> anyhow::Result<()> {
+struct WatchedConfig {
+    config: Stored,
+    report: ConfigReport,
+}
+
+impl Waiter<'_> {
+    async fn watch(&mut self, name: Option<&str>) -> anyhow::Result<()> {
         // The server ends each watch before the client would take its silence for a fault.
-        let mut options = watcher::Config::default().timeout(READ_TIMEOUT.as_secs() as u32 * 2 / 3);
+        let mut options = watcher::Config::default().timeout(REQUEST_TIMEOUT.as_secs() as u32 * 2 / 3);
         options.field_selector = name.map(|name| format!("metadata.name={name}"));
         let mut events = pin!(watcher::watcher(self.configs.api(), options).default_backoff());
         let mut listed = Vec::new();
         loop {
-            match tokio::time::timeout(RECHECK, events.next()).await {
-                Ok(Some(Ok(Event::Init))) => {
-                    listed.clear();
-                    continue;
-                }
-                Ok(Some(Ok(Event::InitApply(config)))) => {
-                    listed.push(config);
-                    continue;
-                }
-                Ok(Some(Ok(Event::InitDone))) => self.replace(std::mem::take(&mut listed)).await,
-                Ok(Some(Ok(Event::Apply(config)))) => self.update(config).await,
-                Ok(Some(Ok(Event::Delete(config)))) => drop(self.all.remove(&key(&config))),
-                Ok(Some(Err(error))) => self.survive(error)?,
+            match tokio::time::timeout(SOURCE_POLL_INTERVAL, events.next()).await {
+                Ok(Some(Ok(event))) => match event {
+                    Event::Init => {
+                        listed.clear();
+                        continue;
+                    }
+                    Event::InitApply(config) => {
+                        listed.push(config);
+                        continue;
+                    }
+                    Event::InitDone => self.replace_all(std::mem::take(&mut listed)).await,
+                    Event::Apply(config) => self.update(config).await,
+                    Event::Delete(config) => {
+                        self.watched.remove(&key(&config));
+                    }
+                },
+                Ok(Some(Err(error))) => self.handle_watch_error(error)?,
                 Ok(None) => bail!("the watch ended"),
-                Err(_) if self.all.is_empty() => continue,
-                Err(_) => self.recheck().await,
+                Err(_) if self.watched.is_empty() => continue,
+                Err(_) => self.recheck_pending().await,
             }
-            ensure!(!self.all.is_empty(), self.configs.none_found(name));
-            let states = || self.all.values().map(|(_, report)| report.state);
-            if states().all(|state| state == State::Ready)
-                || states().any(|state| matches!(state, State::Stalled | State::Suspended))
-            {
+            ensure!(!self.watched.is_empty(), self.configs.not_found_message(name));
+            if self.is_finished() {
                 return Ok(());
             }
         }
     }
 
-    /// A wait outlasts a restart of the API server, which may refuse even valid requests as it starts. It does not
-    /// outlast a failure to begin.
-    fn survive(&self, error: watcher::Error) -> anyhow::Result<()> {
+    fn is_finished(&self) -> bool {
+        let states = || self.watched.values().map(|watched| watched.report.state);
+        let are_all_ready = states().all(|state| state == ConfigState::Ready);
+        let is_any_stuck = states().any(|state| matches!(state, ConfigState::Stalled | ConfigState::Suspended));
+        are_all_ready || is_any_stuck
+    }
+
+    /// Fails only if the first list has failed. Any later error is a warning, so that a wait outlasts a restart of the
+    /// API server, which may refuse even valid requests as it starts.
+    fn handle_watch_error(&self, error: watcher::Error) -> anyhow::Result<()> {
         let cause = match error {
-            watcher::Error::InitialListFailed(error) if self.all.is_empty() => return Err(self.configs.explain(error)),
+            watcher::Error::InitialListFailed(error) if self.watched.is_empty() => {
+                return Err(self.configs.explain(error));
+            }
             watcher::Error::WatchError(status) | watcher::Error::WatchStartFailed(kube::Error::Api(status)) => {
                 status.message
             }
@@ -95,31 +116,40 @@ impl Followed<'_> {
         Ok(())
     }
 
-    async fn replace(&mut self, listed: Vec<Stored>) {
+    async fn replace_all(&mut self, listed: Vec<Stored>) {
         let keys: BTreeSet<_> = listed.iter().map(key).collect();
-        self.all.retain(|key, _| keys.contains(key));
+        self.watched.retain(|key, _| keys.contains(key));
         for config in listed {
             self.update(config).await;
         }
     }
 
-    async fn recheck(&mut self) {
-        let pending = self.all.values().filter(|(_, report)| report.state == State::Pending);
-        for config in pending.map(|(config, _)| config.clone()).collect::<Vec<_>>() {
+    async fn recheck_pending(&mut self) {
+        let pending = self.watched.values().filter(|watched| watched.report.state == ConfigState::Pending);
+        let configs: Vec<_> = pending.map(|watched| watched.config.clone()).collect();
+        for config in configs {
             self.update(config).await;
         }
     }
 
+    /// Judges a config anew, and prints a line of progress unless it would repeat the last one.
     async fn update(&mut self, config: Stored) {
-        let sources = sources::compare(&self.configs.client, &config).await.unwrap_or_else(|_| {
-            terminal::warn("the sources could not be read; trying again");
-            Sources::Changed
-        });
-        let (key, report) = (key(&config), Report::new(&config, sources, Timestamp::now()));
-        if self.all.get(&key).is_none_or(|(_, last)| (last.state, &last.message) != (report.state, &report.message)) {
+        let sources = match sources::compare(&self.configs.client, &config).await {
+            Ok(sources) => sources,
+            Err(_) => {
+                terminal::warn("the sources could not be read; trying again");
+                // This keeps the config Pending, so it is checked again and can't pass for Ready.
+                Sources::Changed
+            }
+        };
+        let key = key(&config);
+        let report = ConfigReport::new(&config, sources, Timestamp::now());
+        let last_report = self.watched.get(&key).map(|watched| &watched.report);
+        let is_repeat = last_report.is_some_and(|last| last.state == report.state && last.message == report.message);
+        if !is_repeat {
             terminal::note(&format!("{key}: {:?}: {}", report.state, report.message));
         }
-        self.all.insert(key, (config, report));
+        self.watched.insert(key, WatchedConfig { config, report });
     }
 }
 
