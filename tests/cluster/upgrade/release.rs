@@ -1,40 +1,78 @@
-//! A cluster as an earlier release left it, by `cargo xtask record`.
+//! A cluster as an earlier release left it, restored from what `cargo xtask record` wrote.
 
 use std::fs;
 
 use serde_json::{Value, json};
-use testbed::{Cluster, Config, Kubelet, Operator, Scratch, Snapshot, Webhook, project_root, text};
+use testbed::{
+    Cluster, Config, JSON_PATCH, Kubelet, Operator, Remotes, Scratch, Snapshot, StaticPodNode, Webhook, project_root,
+    text,
+};
 
 use crate::BINARY;
 
-/// What each release stored.
-pub fn recordings() -> Vec<Snapshot> {
-    let folder = fs::read_dir(project_root().join("tests/cluster/upgrade/releases")).unwrap();
-    let read = |entry: std::io::Result<fs::DirEntry>| fs::read_to_string(entry.unwrap().path()).unwrap();
-    let recordings: Vec<_> = folder.map(|entry| Snapshot::from_lines(&read(entry))).collect();
-    assert!(!recordings.is_empty());
-    recordings
+/// What one release stored.
+pub struct Recording {
+    pub version: String,
+    pub lines: String,
+}
+
+impl Recording {
+    pub fn all() -> Vec<Self> {
+        let mut recordings = Vec::new();
+        for entry in fs::read_dir(project_root().join("tests/cluster/upgrade/releases")).unwrap() {
+            let path = entry.unwrap().path();
+            let version = path.file_stem().unwrap().display().to_string();
+            recordings.push(Self { version, lines: fs::read_to_string(path).unwrap() });
+        }
+        assert!(!recordings.is_empty());
+        recordings
+    }
+
+    /// Returns every recording but that of the first release.
+    pub fn with_revisions() -> Vec<Self> {
+        let recordings: Vec<_> = Self::all().into_iter().filter(Self::has_revisions).collect();
+        assert!(!recordings.is_empty());
+        recordings
+    }
+
+    /// The first release had no revisions, hooks, remote sources or static pods, and so lacks those scenes.
+    pub fn has_revisions(&self) -> bool {
+        self.version != "0.1.0"
+    }
 }
 
 pub struct Release {
     pub cluster: Cluster,
-    /// As they were stored.
+    /// The configs as they were stored.
     pub configs: Vec<Value>,
+    /// Serves the recorded repositories.
+    pub remotes: Remotes,
+    /// Has the recorded static pods and the agent's state.
+    pub node: StaticPodNode,
     _kubelet: Kubelet,
     _webhook: Webhook,
     _folder: Scratch,
 }
 
 impl Release {
-    /// No operator runs yet.
-    pub fn restore(recording: &Snapshot) -> Self {
+    /// Starts everything but the operator and the agent.
+    pub fn restore(recording: &Recording) -> Self {
+        println!("restoring the release {}", recording.version);
+        let remotes = Remotes::start();
+        let snapshot = Snapshot::from_lines(&recording.lines.replace(Snapshot::REMOTES_URL, &remotes.url));
+        snapshot.restore_files("remotes", remotes.root());
+        let node_folder = Scratch::new("node");
+        snapshot.restore_files("node", node_folder.path());
+
         let folder = Scratch::new("release");
-        let cluster = recording.restore(Cluster::builder().controllers(), &folder);
+        let cluster = snapshot.restore(Cluster::builder().controllers(), &folder);
         let rewrite = |_: &Value| json!([{"op": "add", "path": "/data/key", "value": "admitted"}]);
         // The node is part of the recording.
         let kubelet = Kubelet::start(&cluster, 0);
         Self {
-            configs: recording.objects().filter(|object| object["kind"] == "DesiredConfig").cloned().collect(),
+            configs: snapshot.objects().filter(|object| object["kind"] == "DesiredConfig").cloned().collect(),
+            remotes,
+            node: StaticPodNode::start(&cluster, "node-0", node_folder),
             _kubelet: kubelet,
             _webhook: Webhook::start(&cluster, "mutated", rewrite),
             _folder: folder,
@@ -44,12 +82,32 @@ impl Release {
 
     /// Applies this build's CRD and starts its operator.
     pub fn upgrade(&self) -> Operator {
-        Operator::builder(&self.cluster, BINARY).trust_all().start()
+        Operator::builder(&self.cluster, BINARY)
+            .env("PATH", Remotes::path().to_str().unwrap())
+            .flags(&["--allow-source", &format!("{}/", self.remotes.url)])
+            .trust_all()
+            .start()
     }
 
-    /// The one config of a namespace.
+    /// Returns the one config of a namespace.
     pub fn config(&self, operator: &Operator, namespace: &str) -> Config {
-        let stored = self.configs.iter().find(|config| config["metadata"]["namespace"] == namespace).unwrap();
-        Config::new(operator, namespace, text(&stored["metadata"]["name"]))
+        Config::new(operator, namespace, text(&self.stored_config(namespace)["metadata"]["name"]))
     }
+
+    /// Returns the one config of a namespace, as it was stored.
+    pub fn stored_config(&self, namespace: &str) -> &Value {
+        self.configs.iter().find(|config| config["metadata"]["namespace"] == namespace).unwrap()
+    }
+}
+
+/// Edits one field of a recorded config. `Config::set` would drop the rest of its spec.
+#[track_caller]
+pub fn replace_in_spec(config: &Config, pointer: &str, value: &str) {
+    let patch = json!([{"op": "replace", "path": format!("/spec{pointer}"), "value": value}]);
+    config.cluster().call("PATCH", &config.path(), JSON_PATCH, &patch).success();
+}
+
+/// Returns the value of the Secret `login`, in base64, or null if that Secret is gone.
+pub fn login(config: &Config) -> Value {
+    config.live("v1", "secrets/login")["data"]["key"].clone()
 }

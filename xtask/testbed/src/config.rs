@@ -1,7 +1,5 @@
 //! One DesiredConfig, as its author sees it.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-
 use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 
@@ -129,8 +127,8 @@ impl Config {
     /// Requests a check of every object against the server, and waits until it is done.
     #[track_caller]
     pub fn reconcile(&self) -> &Self {
-        static NEXT: AtomicUsize = AtomicUsize::new(0);
-        let stamp = format!("request-{}", NEXT.fetch_add(1, Ordering::Relaxed));
+        // A counter could repeat a stamp that a recorded config has handled already.
+        let stamp = format!("request-{:x}", fastrand::u64(..));
         let patch = json!({"metadata": {"annotations": {"desiredconfig.dev/reconcile-requested-at": stamp}}});
         self.cluster().merge(&self.path(), &patch).success();
         self.wait("the reconcile request is handled", |status| status["lastHandledReconcileAt"] == stamp);

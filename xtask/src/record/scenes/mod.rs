@@ -1,0 +1,23 @@
+//! The scenes cover everything under "What is stored" in `docs/architecture.md`. Each has a namespace with one config in it.
+
+mod hooks;
+mod interrupted;
+mod manifests;
+mod objects;
+mod revisions;
+mod sources;
+mod static_pods;
+
+use testbed::{Operator, Proxy, Remotes, StaticPodNode};
+
+/// Plays every scene, and returns their namespaces.
+pub fn play(operator: &Operator, proxy: &Proxy, remotes: &Remotes, node: &StaticPodNode) -> Vec<String> {
+    let mut configs = objects::play(operator);
+    configs.extend(revisions::play(operator));
+    configs.extend(hooks::play(operator));
+    configs.extend(sources::play(operator, remotes));
+    // These two leave work half done, which must still be so when the recording is taken.
+    configs.extend(static_pods::play(operator, node));
+    configs.extend(interrupted::play(operator, proxy));
+    configs.into_iter().map(|config| config.namespace).collect()
+}
