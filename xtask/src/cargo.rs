@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
-/// The path of an up-to-date `desiredconfig`, built with the `dev` or the `release` profile.
+/// Builds `desiredconfig` with the `dev` or the `release` profile, and returns its path.
 pub fn build_operator(profile: &str) -> Result<PathBuf> {
     let mut build = testbed::cargo();
     build.args(["build", "--locked", "--bin=desiredconfig", "--message-format=json-render-diagnostics"]);
@@ -29,7 +29,7 @@ pub fn run(command: &mut Command) -> Result<()> {
     Ok(())
 }
 
-/// The standard output of a command that must succeed.
+/// Runs a command that must succeed, and returns its standard output.
 pub fn output(command: &mut Command) -> Result<String> {
     let done =
         command.stderr(Stdio::inherit()).output().with_context(|| format!("cannot start {}", describe(command)))?;

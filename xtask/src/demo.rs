@@ -38,12 +38,12 @@ pub fn run(args: &Args) -> Result<()> {
     apply(&config);
     edit_by_hand(&config);
     kubelet.set_pace("default", Pace { start: Duration::from_millis(1200), stop: Duration::from_millis(1200) });
-    roll(&config)?;
+    roll_out(&config)?;
     kubelet.set_pace("default", Pace { start: Duration::from_millis(200), stop: Duration::from_millis(200) });
     roll_back(&config)?;
 
     if args.keep {
-        stay(&operator, &binary);
+        stay_up(&operator, &binary);
     }
     heading("Done");
     println!("The cluster is being removed. `cargo xtask demo --keep` leaves it up for you to try.");
@@ -74,11 +74,11 @@ fn edit_by_hand(config: &Config) {
     kubectl(config, "events --for dcfg/logging", "");
 }
 
-fn roll(config: &Config) -> Result<()> {
+fn roll_out(config: &Config) -> Result<()> {
     heading("3. A new image rolls out, node by node");
     println!("The config now asks for collector:2. It is not Ready while any old pod remains.");
     kubectl(config, "apply -f -", &CONFIG.replace("collector:1", "collector:2"));
-    follow(config, |ready| ready["status"] == "True");
+    print_progress(config, |ready| ready["status"] == "True");
     ensure!(runs_only(config, "collector:2"), "Ready came too early");
     kubectl(config, "get dcfg", "");
     Ok(())
@@ -90,7 +90,9 @@ fn roll_back(config: &Config) -> Result<()> {
     let bad = CONFIG.replace("collector:1", "broken:3");
     let bad = bad.replacen("\nspec:\n", "\nspec:\n  onFailure: RollBack\n  progressDeadline: 5s\n", 1);
     kubectl(config, "apply -f -", &bad);
-    follow(config, |ready| ready["reason"] == "RolledBack" && !text(&ready["message"]).contains("which is not ready"));
+    print_progress(config, |ready| {
+        ready["reason"] == "RolledBack" && !text(&ready["message"]).contains("which is not ready")
+    });
     println!("\nA GitOps tool applies the same config again, and the rollback holds.");
     kubectl(config, "apply -f -", &bad);
     ensure!(runs_only(config.reconcile(), "collector:2"), "the rollback did not hold");
@@ -100,9 +102,10 @@ fn roll_back(config: &Config) -> Result<()> {
 }
 
 /// Shows each change of the Ready condition, until it is as wanted.
-fn follow(config: &Config, is_wanted: impl Fn(&Value) -> bool) {
+fn print_progress(config: &Config, is_wanted: impl Fn(&Value) -> bool) {
     println!();
-    let (start, mut shown) = (Instant::now(), String::new());
+    let start = Instant::now();
+    let mut shown = String::new();
     config.wait("the end of the rollout", |status| {
         let ready = items(&status["conditions"]).iter().find(|condition| condition["type"] == "Ready");
         let ready = ready.unwrap_or(&Value::Null);
@@ -121,7 +124,7 @@ fn runs_only(config: &Config, image: &str) -> bool {
     pods.matches(image).count() == NODES && pods.lines().count() == NODES + 1
 }
 
-fn stay(operator: &Operator, binary: &Path) -> ! {
+fn stay_up(operator: &Operator, binary: &Path) -> ! {
     heading("The cluster stays up until Ctrl-C. In another terminal:");
     let folder = |program: &Path| program.parent().unwrap_or(program).display().to_string();
     let kubeconfig = operator.cluster().kubeconfig();

@@ -17,6 +17,7 @@ resources:
   - desiredconfig.yaml
 ";
 
+/// Returns each file's path, from the project's root, and its content.
 pub fn files(crd: &str) -> Result<Vec<(PathBuf, String)>> {
     let mut helm = Command::new(testbed::try_tool("helm").map_err(anyhow::Error::msg)?);
     helm.current_dir(testbed::project_root()).env("KUBECONFIG", "/dev/null");

@@ -9,7 +9,7 @@ mod sources;
 mod static_pods;
 
 use serde_json::Value;
-use testbed::{Snapshot, eventually};
+use testbed::{EtcdSnapshot, eventually};
 
 use self::release::{Recording, Release};
 use crate::person::{value, wait_value};
@@ -111,7 +111,7 @@ fn each_recording_has_everything_that_is_stored() {
         marks.retain(|mark| !recording.lines.contains(mark));
         assert_eq!(marks, [""; 0], "missing from {}", recording.version);
 
-        let snapshot = Snapshot::from_lines(&recording.lines);
+        let snapshot = EtcdSnapshot::from_lines(&recording.lines);
         let configs = snapshot.objects().filter(|object| object["kind"] == "DesiredConfig");
         assert_eq!(configs.filter(|config| config["status"]["resources"].is_null()).count(), 1);
     }

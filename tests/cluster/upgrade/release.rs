@@ -4,8 +4,8 @@ use std::fs;
 
 use serde_json::{Value, json};
 use testbed::{
-    Cluster, Config, JSON_PATCH, Kubelet, Operator, Remotes, Scratch, Snapshot, StaticPodNode, Webhook, project_root,
-    text,
+    Cluster, Config, EtcdSnapshot, JSON_PATCH, Kubelet, Operator, Remotes, Scratch, StaticPodNode, Webhook,
+    project_root, text,
 };
 
 use crate::BINARY;
@@ -59,7 +59,7 @@ impl Release {
     pub fn restore(recording: &Recording) -> Self {
         println!("restoring the release {}", recording.version);
         let remotes = Remotes::start();
-        let snapshot = Snapshot::from_lines(&recording.lines.replace(Snapshot::REMOTES_URL, &remotes.url));
+        let snapshot = EtcdSnapshot::from_lines(&recording.lines.replace(EtcdSnapshot::REMOTES_URL, &remotes.url));
         snapshot.restore_files("remotes", remotes.root());
         let node_folder = Scratch::new("node");
         snapshot.restore_files("node", node_folder.path());

@@ -18,7 +18,7 @@ const NAMESPACE: &str = "argocd";
 const API_VERSION: &str = "argoproj.io/v1alpha1";
 
 const TUNED_FLAGS: [&str; 6] = [
-    // 20 and 10 by default; these are its high-availability guide's figures for 1,000 applications.
+    // The defaults are 20 and 10. These are its high-availability guide's figures for 1,000 applications.
     "--status-processors=50",
     "--operation-processors=25",
     // The default of 20 would cap the processors.
@@ -28,7 +28,7 @@ const TUNED_FLAGS: [&str; 6] = [
     "--self-heal-timeout-seconds=0",
     "--loglevel=warn",
 ];
-/// 50 and 100 by default.
+/// The defaults are 50 and 100.
 const TUNED_ENVIRONMENT: [(&str, &str); 2] = [("ARGOCD_K8S_CLIENT_QPS", "500"), ("ARGOCD_K8S_CLIENT_BURST", "1000")];
 /// Without validation it spares an OpenAPI fetch for each sync, and most of its CPU time.
 const SYNC_OPTIONS: [&str; 2] = ["ServerSideApply=true", "Validate=false"];
@@ -43,11 +43,16 @@ pub struct Argo {
 }
 
 impl Argo {
-    /// It acts as the audited user, and its Applications will follow this revision of the repository.
+    /// Starts Argo CD as the audited user. Its Applications will follow this revision of the repository.
     pub fn start(cluster: &Cluster, url: &str, revision: &str) -> Result<Self> {
         isolation::ensure_isolated()?;
-        let (folder, url, revision) = (Scratch::new("argo"), url.to_owned(), revision.to_owned());
-        let mut argo = Self { processes: Vec::new(), folder, cluster: cluster.clone(), url, revision };
+        let mut argo = Self {
+            processes: Vec::new(),
+            folder: Scratch::new("argo"),
+            cluster: cluster.clone(),
+            url: url.to_owned(),
+            revision: revision.to_owned(),
+        };
         argo.configure();
         let (redis, repo_server, metrics) = (free_port(), free_port(), free_port());
 
@@ -55,14 +60,14 @@ impl Argo {
         command.args(["--bind", "127.0.0.1", "--port", &redis.to_string(), "--save", "", "--appendonly", "no"]);
         argo.spawn("redis", &mut command, redis)?;
 
-        let mut command = argo.part("argocd-repo-server", redis);
+        let mut command = argo.component("argocd-repo-server", redis);
         command.args(["--address=127.0.0.1", "--metrics-address=127.0.0.1", "--disable-tls", "--loglevel=warn"]);
         command.args([format!("--port={repo_server}"), format!("--metrics-port={}", free_port())]);
         command.env("ARGOCD_ASK_PASS_SOCK", argo.folder.path().join("askpass.sock"));
         command.env("ARGOCD_PLUGINSOCKFILEPATH", argo.folder.path().join("plugins"));
         argo.spawn("repo-server", &mut command, repo_server)?;
 
-        let mut command = argo.part("argocd-application-controller", redis);
+        let mut command = argo.component("argocd-application-controller", redis);
         command.args(TUNED_FLAGS).envs(TUNED_ENVIRONMENT).arg("--kubeconfig").arg(cluster.operator_kubeconfig());
         command.args(["--namespace", NAMESPACE, "--repo-server-plaintext"]);
         command.args([format!("--repo-server=127.0.0.1:{repo_server}"), format!("--metrics-port={metrics}")]);
@@ -80,20 +85,27 @@ impl Argo {
     pub fn converge(&self, apps: &[App]) -> Result<Duration> {
         let declare = || in_parallel(apps.len(), |index| apply(&self.cluster, &self.application(&apps[index])));
         let synced = |application: &Value| application["status"]["sync"]["status"] == "Synced";
-        measure::until_all(&self.cluster, &format!("/apis/{API_VERSION}/applications"), apps.len(), synced, declare)
+        measure::time_until_all(
+            &self.cluster,
+            &format!("/apis/{API_VERSION}/applications"),
+            apps.len(),
+            synced,
+            declare,
+        )
     }
 
     /// Asks each Application for a refresh, as its webhook does after a push; returns the time until all are Synced
     /// at that commit.
     pub fn follow(&self, apps: &[App], commit: &str) -> Result<Duration> {
         let refresh = json!({"metadata": {"annotations": {"argocd.argoproj.io/refresh": "normal"}}});
-        let tell = |index: usize| {
+        let request_refresh = |index: usize| {
             self.cluster.merge(&path(&self.application(&apps[index])), &refresh).success();
         };
-        let synced =
-            |it: &Value| it["status"]["sync"]["status"] == "Synced" && it["status"]["sync"]["revision"] == commit;
+        let synced = |application: &Value| {
+            application["status"]["sync"]["status"] == "Synced" && application["status"]["sync"]["revision"] == commit
+        };
         let all = format!("/apis/{API_VERSION}/applications");
-        measure::until_all(&self.cluster, &all, apps.len(), synced, || in_parallel(apps.len(), tell))
+        measure::time_until_all(&self.cluster, &all, apps.len(), synced, || in_parallel(apps.len(), request_refresh))
     }
 
     fn application(&self, app: &App) -> Value {
@@ -123,23 +135,23 @@ impl Argo {
         cluster.namespace(NAMESPACE);
         let labelled =
             |name, label: &str, value| json!({"name": name, "namespace": NAMESPACE, "labels": {label: value}});
-        let own = |name| labelled(name, "app.kubernetes.io/part-of", "argocd");
-        let busy = json!([{"apiGroups": ["*"], "kinds": ["Endpoints", "EndpointSlice", "Lease", "CertificateSigningRequest"]}]);
+        let argo_metadata = |name| labelled(name, "app.kubernetes.io/part-of", "argocd");
+        let excluded_kinds = json!([{"apiGroups": ["*"], "kinds": ["Endpoints", "EndpointSlice", "Lease", "CertificateSigningRequest"]}]);
         let authority = BASE64_STANDARD.encode(&cluster.certificate().pem);
         let login = json!({"bearerToken": cluster.operator_token(), "tlsClientConfig": {"caData": authority}});
         for manifest in [
             // A stock install, too, ignores status-only updates and leaves these kinds unwatched.
-            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": own("argocd-cm"), "data": {
+            json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": argo_metadata("argocd-cm"), "data": {
                 "cluster.inClusterEnabled": "false",
                 "resource.customizations.ignoreResourceUpdates.all": json!({"jsonPointers": ["/status"]}).to_string(),
-                "resource.exclusions": busy.to_string(),
+                "resource.exclusions": excluded_kinds.to_string(),
             }}),
-            json!({"apiVersion": "v1", "kind": "Secret", "metadata": own("argocd-secret"),
+            json!({"apiVersion": "v1", "kind": "Secret", "metadata": argo_metadata("argocd-secret"),
                    "stringData": {"server.secretkey": "unused"}}),
             json!({"apiVersion": "v1", "kind": "Secret",
                    "metadata": labelled("bench", "argocd.argoproj.io/secret-type", "cluster"),
                    "stringData": {"name": "bench", "server": cluster.url(), "config": login.to_string()}}),
-            json!({"apiVersion": API_VERSION, "kind": "AppProject", "metadata": own("default"), "spec": {
+            json!({"apiVersion": API_VERSION, "kind": "AppProject", "metadata": argo_metadata("default"), "spec": {
                 "sourceRepos": [self.url],
                 "destinations": [{"server": cluster.url(), "namespace": "*"}],
                 "clusterResourceWhitelist": [{"group": "*", "kind": "*"}],
@@ -150,13 +162,14 @@ impl Argo {
     }
 
     fn command(&self, program: PathBuf) -> Command {
-        let (mut command, folder) = (self.cluster.command(program), self.folder.path());
+        let mut command = self.cluster.command(program);
+        let folder = self.folder.path();
         command.env_remove("KUBECONFIG").env("HOME", folder).env("TMPDIR", folder).current_dir(folder);
         command
     }
 
     /// One binary holds all of Argo CD's programs.
-    fn part(&self, name: &str, redis: u16) -> Command {
+    fn component(&self, name: &str, redis: u16) -> Command {
         let mut command = self.command(tool("argocd"));
         command.env("ARGOCD_BINARY_NAME", name).env("ARGOCD_GPG_ENABLED", "false");
         command.arg(format!("--redis=127.0.0.1:{redis}"));

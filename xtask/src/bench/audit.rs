@@ -14,7 +14,7 @@ use super::report::{Goal, Table};
 use super::workload::{self, App};
 
 /// One release in this many has a hand edit.
-const EDITED: usize = 10;
+const EDIT_EVERY: usize = 10;
 
 struct Figures {
     seconds: f64,
@@ -28,7 +28,7 @@ pub fn run(binary: &Path, count: usize) -> Result<Table> {
     let (cluster, releases) = workload::prepare(count);
     let (first, second) = releases.split_at(count.div_ceil(2));
     let mut edited = install(&cluster, first);
-    let (half, _) = audit(&cluster, binary, first.len())?;
+    let (with_half, _) = audit(&cluster, binary, first.len())?;
     edited.extend(install(&cluster, second));
     let (ours, peak_mib) = audit(&cluster, binary, count)?;
     eprintln!("Measuring helm and kubectl");
@@ -43,25 +43,30 @@ pub fn run(binary: &Path, count: usize) -> Result<Table> {
     };
     let alone = |figure: String| [figure, String::new(), String::new()];
     let is_fast = theirs.seconds >= 20.0 * ours.seconds;
-    table.row("Time (s)", &beside(ours.seconds, theirs.seconds, 1), Goal::Target("at least 20".into(), is_fast));
+    table.row("Time (s)", &beside(ours.seconds, theirs.seconds, 1), Goal::target("at least 20", is_fast));
     let memory = alone(format!("{peak_mib:.0}"));
-    table.row("Peak memory (MiB)", &memory, Goal::Target("less than 100".into(), peak_mib < 100.0));
+    table.row("Peak memory (MiB)", &memory, Goal::target("less than 100", peak_mib < 100.0));
     table.row("API requests", &beside(ours.requests as f64, theirs.requests as f64, 0), Goal::None);
-    // A dry run for each new edit, and further pages of the lists.
-    let (added, allowed) = (ours.requests.saturating_sub(half.requests), second.len() / 2 + 10);
+    // The allowance covers a dry run for each new edit, and further pages of the lists.
+    let allowed = second.len() / 2 + 10;
+    let added = ours.requests.saturating_sub(with_half.requests);
     let name = format!("Requests added by the last {} objects", second.len() * 10);
-    table.row(&name, &alone(added.to_string()), Goal::Target(format!("at most {allowed}"), added <= allowed));
+    table.row(&name, &alone(added.to_string()), Goal::target(format!("at most {allowed}"), added <= allowed));
     Ok(table)
 }
 
-/// Returns the releases that it has edited.
+/// Installs the releases, edits some of them by hand, and returns the names of those.
 fn install(cluster: &Cluster, releases: &[App]) -> BTreeSet<String> {
     workload::in_parallel(releases.len(), |index| {
-        let (App { name, namespace, .. }, chart) = (&releases[index], Scratch::new("chart"));
+        let App { name, namespace, .. } = &releases[index];
+        let chart = Scratch::new("chart");
         let worker = App { name: format!("{name}-worker"), namespace: namespace.clone(), ..releases[index] };
         let manifests = [releases[index].manifests(), worker.manifests()].concat();
         chart.write("Chart.yaml", "apiVersion: v2\nname: app\nversion: 1.0.0\n");
-        chart.write("templates/all.yaml", manifests.iter().map(|it| format!("---\n{it:#}\n")).collect::<String>());
+        chart.write(
+            "templates/all.yaml",
+            manifests.iter().map(|manifest| format!("---\n{manifest:#}\n")).collect::<String>(),
+        );
         let mut helm = cluster.command(tool("helm"));
         testbed::run(helm.args(["install", name, "-n", namespace]).arg(chart.path()), "").success();
     });
@@ -70,18 +75,19 @@ fn install(cluster: &Cluster, releases: &[App]) -> BTreeSet<String> {
         cluster.merge(&path, &json!({"data": {"level": "debug"}})).success();
         format!("{namespace}/{name}")
     };
-    releases.iter().step_by(EDITED).map(edit).collect()
+    releases.iter().step_by(EDIT_EVERY).map(edit).collect()
 }
 
-/// As the user whose requests the server logs.
-fn logged(cluster: &Cluster, program: &Path) -> Command {
+/// Returns a command that runs as the user whose requests the server logs.
+fn audited_command(cluster: &Cluster, program: &Path) -> Command {
     let mut command = cluster.command(program);
     command.env("KUBECONFIG", cluster.operator_kubeconfig());
     command
 }
 
 fn measure(cluster: &Cluster, work: impl FnOnce() -> Result<BTreeSet<String>>) -> Result<Figures> {
-    let (mark, start) = (cluster.audit_mark(), Instant::now());
+    let mark = cluster.audit_mark();
+    let start = Instant::now();
     let found = work()?;
     let seconds = start.elapsed().as_secs_f64();
     // The server logs a request after it has answered.
@@ -89,18 +95,22 @@ fn measure(cluster: &Cluster, work: impl FnOnce() -> Result<BTreeSet<String>>) -
     Ok(Figures { seconds, requests: cluster.audit_mark() - mark, found })
 }
 
-/// Also returns its peak memory in MiB.
+/// Runs `audit -A`, and returns its figures and its peak memory in MiB.
 fn audit(cluster: &Cluster, binary: &Path, releases: usize) -> Result<(Figures, f64)> {
     let mut peak_kib = 0.0;
     let figures = measure(cluster, || {
-        let mut time = logged(cluster, Path::new("time"));
+        let mut time = audited_command(cluster, Path::new("time"));
         let output = testbed::run(time.args(["-f", "%M"]).arg(binary).args(["audit", "-A", "-o", "json"]), "");
         ensure!(output.code == 1, "audit exited with {}: {}", output.code, output.stderr);
         peak_kib = output.stderr.lines().last().unwrap_or_default().parse().context("`time` is not GNU's")?;
         let report = output.json();
         let objects = items(&report["objects"]);
         ensure!(objects.len() == releases * 10, "audit checked {} objects", objects.len());
-        Ok(objects.iter().filter(|it| it["sync"] != "InSync").map(|it| text(&it["release"]).to_owned()).collect())
+        Ok(objects
+            .iter()
+            .filter(|object| object["sync"] != "InSync")
+            .map(|object| text(&object["release"]).to_owned())
+            .collect())
     })?;
     Ok((figures, peak_kib / 1024.0))
 }
@@ -110,11 +120,13 @@ fn shell_loop(cluster: &Cluster, releases: &[App]) -> Result<Figures> {
     measure(cluster, || {
         let mut found = BTreeSet::new();
         for App { name, namespace, .. } in releases {
-            let mut shell = logged(cluster, Path::new("sh"));
+            let mut shell = audited_command(cluster, Path::new("sh"));
             shell.args(["-c", PIPELINE, "sh"]).args([tool("helm"), tool("kubectl")]).args([name, namespace]);
             let output = testbed::run(&mut shell, "");
             ensure!(matches!(output.code, 0 | 1), "kubectl diff failed: {}", output.stderr);
-            found.extend(output.stdout.contains("level: debug").then(|| format!("{namespace}/{name}")));
+            if output.stdout.contains("level: debug") {
+                found.insert(format!("{namespace}/{name}"));
+            }
         }
         Ok(found)
     })

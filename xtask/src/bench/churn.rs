@@ -19,7 +19,8 @@ pub fn run(binary: &Path, configs: usize) -> Result<Table> {
     workload::converge(&cluster, &apps)?;
     usage::wait_idle(operator.pid())?;
 
-    let (mark, cpu_before) = (cluster.audit_mark(), usage::cpu_seconds(operator.pid())?);
+    let mark = cluster.audit_mark();
+    let cpu_before = usage::cpu_seconds(operator.pid())?;
     for round in 0..ROUNDS {
         let available = round % 2;
         let write_status = || {
@@ -35,16 +36,23 @@ pub fn run(binary: &Path, configs: usize) -> Result<Table> {
             });
         };
         // Every config has to follow, or an operator that saw nothing would do best.
-        measure::until_all(&cluster, CONFIGS, configs, |config| is_ready(config) == (available == 1), write_status)?;
+        measure::time_until_all(
+            &cluster,
+            CONFIGS,
+            configs,
+            |config| is_ready(config) == (available == 1),
+            write_status,
+        )?;
     }
     usage::wait_idle(operator.pid())?;
 
-    let (requests, changes) = (cluster.audit(mark), 2 * ROUNDS * configs);
+    let requests = cluster.audit(mark);
+    let changes = 2 * ROUNDS * configs;
     let count = |test: fn(&AuditEvent) -> bool| requests.iter().filter(|event| test(event)).count();
     let mut table = Table::new(format!("{changes} status changes on the objects of {configs} configs"), &["Figure"]);
     for (name, count) in [("Applies", count(AuditEvent::is_object_write)), ("Dry runs", count(AuditEvent::is_dry_run))]
     {
-        table.row(name, &[count.to_string()], Goal::Target("none".into(), count == 0));
+        table.row(name, &[count.to_string()], Goal::target("none", count == 0));
     }
     let own_status = count(|event| event.is_write() && event.subresource == "status");
     table.row("Status writes, as readiness comes and goes", &[own_status.to_string()], Goal::None);

@@ -13,7 +13,7 @@ use super::workload::{self, App, Identity, REPOSITORY};
 use super::{measure, usage};
 
 /// Requests and CPU time that trail the last sync, such as those for Events, count too.
-const AFTERMATH: Duration = Duration::from_secs(5);
+const TRAILING_TIME: Duration = Duration::from_secs(5);
 
 struct Figures {
     seconds: f64,
@@ -23,27 +23,38 @@ struct Figures {
     requests: f64,
 }
 
+struct OperatorFigures {
+    converging: Figures,
+    /// Renewals of watches do not count.
+    idle_requests: usize,
+    restart_writes: usize,
+}
+
 pub fn run(binary: &Path, count: usize, idle_seconds: u64) -> Result<Table> {
-    let (ours, idle_requests, restart_writes) = operator(binary, count, Duration::from_secs(idle_seconds))?;
-    let (accounts, theirs, floor) = (as_service_accounts(binary, count)?, argo(count)?, workload::bare_loop(count));
+    let OperatorFigures { converging: ours, idle_requests, restart_writes } =
+        operator(binary, count, Duration::from_secs(idle_seconds))?;
+    let accounts = as_service_accounts(binary, count)?;
+    let theirs = argo(count)?;
+    let bare_seconds = workload::bare_loop(count);
 
     let columns = ["Argo CD", "desiredconfig", "Ratio", "As ServiceAccounts", "Ratio"];
     let mut table = Table::new(format!("{count} configs of five objects"), &columns);
     let mut row = |name, figure: fn(&Figures) -> f64, decimals: usize, target: f64| {
         let [theirs, ours, accounts] = [&theirs, &ours, &accounts].map(figure);
-        let (shown, ratio) = (|it: f64| format!("{it:.decimals$}"), |it: f64| format!("{:.1}", theirs / it));
+        let shown = |figure: f64| format!("{figure:.decimals$}");
+        let ratio = |figure: f64| format!("{:.1}", theirs / figure);
         let figures = [shown(theirs), shown(ours), ratio(ours), shown(accounts), ratio(accounts)];
-        table.row(name, &figures, Goal::Target(format!("at least {target}"), theirs / ours >= target));
+        table.row(name, &figures, Goal::target(format!("at least {target}"), theirs / ours >= target));
     };
-    row("Time until all are in sync (s)", |it| it.seconds, 1, 5.5);
-    row("CPU time (s)", |it| it.cpu_seconds, 1, 30.0);
-    row("Peak memory (MiB)", |it| it.peak_mib, 0, 13.0);
-    row("Edit to correction, median (ms)", |it| it.correction_ms, 1, 6.0);
-    row("API requests", |it| it.requests, 0, 3.5);
+    row("Time until all are in sync (s)", |figures| figures.seconds, 1, 5.5);
+    row("CPU time (s)", |figures| figures.cpu_seconds, 1, 30.0);
+    row("Peak memory (MiB)", |figures| figures.peak_mib, 0, 13.0);
+    row("Edit to correction, median (ms)", |figures| figures.correction_ms, 1, 6.0);
+    row("API requests", |figures| figures.requests, 0, 3.5);
     let without_argo = |ours, accounts| [String::new(), ours, String::new(), accounts, String::new()];
     let alone = |figure| without_argo(figure, String::new());
-    let [slowdown, of_accounts] = [ours.seconds, accounts.seconds].map(|seconds| seconds / floor);
-    let name = format!("Time as a multiple of a bare apply loop's {floor:.1} s");
+    let [slowdown, of_accounts] = [ours.seconds, accounts.seconds].map(|seconds| seconds / bare_seconds);
+    let name = format!("Time as a multiple of a bare apply loop's {bare_seconds:.1} s");
     table.row(
         &name,
         &without_argo(format!("{slowdown:.1}"), format!("{of_accounts:.1}")),
@@ -53,17 +64,16 @@ pub fn run(binary: &Path, count: usize, idle_seconds: u64) -> Result<Table> {
         (format!("Requests in {idle_seconds} idle seconds"), idle_requests),
         ("Writes after a restart".into(), restart_writes),
     ] {
-        table.row(&name, &alone(requests.to_string()), Goal::Target("none".into(), requests == 0));
+        table.row(&name, &alone(requests.to_string()), Goal::target("none", requests == 0));
     }
     Ok(table)
 }
 
-/// Also returns its requests while idle, renewals of watches aside, and its writes after a restart.
-fn operator(binary: &Path, count: usize, idle: Duration) -> Result<(Figures, usize, usize)> {
+fn operator(binary: &Path, count: usize, idle: Duration) -> Result<OperatorFigures> {
     eprintln!("Measuring the operator on {count} configs");
     let (cluster, apps) = workload::prepare(count);
     let operator = workload::start_operator(&cluster, binary);
-    let figures = measure(&cluster, &apps, &[operator.pid()], || workload::converge(&cluster, &apps))?;
+    let converging = measure(&cluster, &apps, &[operator.pid()], || workload::converge(&cluster, &apps))?;
 
     sleep(Duration::from_secs(3));
     let mark = cluster.audit_mark();
@@ -75,7 +85,8 @@ fn operator(binary: &Path, count: usize, idle: Duration) -> Result<(Figures, usi
     operator.restart();
     sleep(idle / 2);
     usage::wait_idle(operator.pid())?;
-    Ok((figures, idle_requests, cluster.audit(mark).iter().filter(|event| event.is_write()).count()))
+    let restart_writes = cluster.audit(mark).iter().filter(|event| event.is_write()).count();
+    Ok(OperatorFigures { converging, idle_requests, restart_writes })
 }
 
 fn as_service_accounts(binary: &Path, count: usize) -> Result<Figures> {
@@ -103,8 +114,9 @@ fn measure(
     let total = |read: fn(u32) -> Result<f64>| pids.iter().copied().map(read).sum::<Result<f64>>();
     let mark = cluster.audit_mark();
     let seconds = converge()?.as_secs_f64();
-    sleep(AFTERMATH);
-    let (cpu_seconds, requests) = (total(usage::cpu_seconds)?, (cluster.audit_mark() - mark) as f64);
+    sleep(TRAILING_TIME);
+    let cpu_seconds = total(usage::cpu_seconds)?;
+    let requests = (cluster.audit_mark() - mark) as f64;
     let correction_ms =
         measure::corrections(cluster, apps.iter().take(20), Duration::from_millis(300))?.percentile_ms(50);
     Ok(Figures { seconds, cpu_seconds, peak_mib: total(usage::peak_mib)?, correction_ms, requests })

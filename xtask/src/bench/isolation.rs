@@ -13,16 +13,21 @@ use testbed::{items, text};
 use crate::cargo;
 
 /// Replaces this process with the same command, and further arguments, in a new namespace. Returns only if it cannot.
-pub fn restart_with<'a>(further: impl IntoIterator<Item = &'a OsStr>) -> Error {
+pub fn restart_with(extra_args: &[&OsStr]) -> Error {
     let program = match env::current_exe() {
         Ok(program) => program,
         Err(error) => return error.into(),
     };
-    let is_root = std::fs::metadata("/proc/self").is_ok_and(|own| own.uid() == 0);
+    let is_root = match std::fs::metadata("/proc/self") {
+        Ok(process) => process.uid() == 0,
+        Err(error) => return Error::new(error).context("cannot read /proc/self"),
+    };
     let mut unshare = Command::new("unshare");
-    unshare.args((!is_root).then_some("--map-root-user"));
+    if !is_root {
+        unshare.arg("--map-root-user");
+    }
     unshare.args(["--net", "sh", "-c", r#"ip link set lo up && exec "$@""#, "sh"]);
-    let error = unshare.arg(program).args(env::args_os().skip(1)).args(further).exec();
+    let error = unshare.arg(program).args(env::args_os().skip(1)).args(extra_args).exec();
     Error::new(error).context("cannot start unshare, which Argo CD needs for a network namespace")
 }
 

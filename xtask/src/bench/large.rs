@@ -25,9 +25,11 @@ pub fn run(binary: &Path) -> Result<Table> {
     };
 
     let idle = usage::peak_mib(operator.pid())?;
-    measure::until_all(&cluster, workload::CONFIGS, 1, workload::in_sync, || declare(0))?;
+    measure::time_until_all(&cluster, workload::CONFIGS, 1, workload::in_sync, || declare(0))?;
     let multiple = (usage::peak_mib(operator.pid())? - idle) / mib;
-    measure::until_all(&cluster, workload::CONFIGS, SOURCES, workload::in_sync, || (1..SOURCES).for_each(declare))?;
+    measure::time_until_all(&cluster, workload::CONFIGS, SOURCES, workload::in_sync, || {
+        (1..SOURCES).for_each(declare)
+    })?;
     operator.restart();
     usage::wait_idle(operator.pid())?;
     let after_restart = usage::peak_mib(operator.pid())?;

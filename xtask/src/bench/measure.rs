@@ -1,4 +1,4 @@
-//! The clocks. They read watches, so that measuring adds no polling to the server's load.
+//! Timing. It reads watches, so that measuring adds no polling to the server's load.
 
 use std::collections::HashSet;
 use std::thread;
@@ -10,18 +10,20 @@ use testbed::{Cluster, text};
 
 use super::workload::App;
 
-/// The time from the start of `act` until `count` objects of a collection pass the test at once.
-pub fn until_all(
+/// Returns the time from the start of `act` until `count` objects of a collection pass the test at once.
+pub fn time_until_all(
     cluster: &Cluster,
     collection: &str,
     count: usize,
     test: impl Fn(&Value) -> bool,
     act: impl FnOnce() + Send,
 ) -> Result<Duration> {
-    let (start, limit) = (Instant::now(), Duration::from_secs(120 + count as u64));
+    let start = Instant::now();
+    let limit = Duration::from_secs(120 + count as u64);
     thread::scope(|scope| {
         let acting = scope.spawn(act);
-        let (mut passing, mut version) = (HashSet::new(), String::new());
+        let mut passing = HashSet::new();
+        let mut version = String::new();
         while start.elapsed() < limit {
             let path = format!("{collection}?watch=true&timeoutSeconds=60&resourceVersion={version}");
             for event in cluster.watch(&path).with_context(|| format!("cannot watch {collection}"))? {
@@ -45,12 +47,12 @@ pub fn until_all(
     })
 }
 
-/// The time from sending an edit to an application's ConfigMap until a watch sees the value back.
+/// Returns the time from sending an edit to an application's ConfigMap until a watch sees the value back.
 pub fn correction(cluster: &Cluster, app: &App) -> Result<Duration> {
     let collection = format!("/api/v1/namespaces/{}/configmaps", app.namespace);
     let query = format!("watch=true&timeoutSeconds=60&resourceVersion=0&fieldSelector=metadata.name%3D{}", app.name);
     let mut levels =
-        cluster.watch(&format!("{collection}?{query}"))?.map(|mut it| it["object"]["data"]["level"].take());
+        cluster.watch(&format!("{collection}?{query}"))?.map(|mut event| event["object"]["data"]["level"].take());
     ensure!(levels.any(|level| level == "info"), "{} is not in sync", app.name);
     let start = Instant::now();
     cluster.merge(&format!("{collection}/{}", app.name), &json!({"data": {"level": "debug"}})).success();
@@ -59,13 +61,17 @@ pub fn correction(cluster: &Cluster, app: &App) -> Result<Duration> {
     Ok(start.elapsed())
 }
 
-/// One correction for each application, with a pause after each.
+/// Times one correction for each application, with a pause after each.
 pub fn corrections<'a>(cluster: &Cluster, apps: impl IntoIterator<Item = &'a App>, pause: Duration) -> Result<Samples> {
-    let one = |app| correction(cluster, app).inspect(|_| thread::sleep(pause));
-    Samples::new(apps.into_iter().map(one).collect::<Result<_>>()?)
+    let mut times = Vec::new();
+    for app in apps {
+        times.push(correction(cluster, app)?);
+        thread::sleep(pause);
+    }
+    Samples::new(times)
 }
 
-/// Sorted, and never empty.
+/// Measured times, which are sorted and never empty.
 pub struct Samples(Vec<Duration>);
 
 impl Samples {
@@ -79,7 +85,7 @@ impl Samples {
         self.0.len()
     }
 
-    /// By nearest rank.
+    /// Returns a percentile by the nearest-rank method.
     pub fn percentile_ms(&self, percent: usize) -> f64 {
         self.0[(self.0.len() * percent).div_ceil(100).max(1) - 1].as_secs_f64() * 1000.0
     }

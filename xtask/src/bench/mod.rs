@@ -17,6 +17,7 @@ mod unrelated;
 mod usage;
 mod workload;
 
+use std::ffi::OsStr;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
@@ -91,13 +92,17 @@ pub fn run(args: &Args) -> Result<()> {
         None => cargo::build_operator("release")?,
     };
     let with_argo = scenarios.iter().any(|scenario| matches!(scenario, Scenario::Compare | Scenario::Git));
-    let peer = if with_argo { argo::PROGRAMS.as_slice() } else { &[] };
-    for program in ["etcd", "kube-apiserver", "kubectl"].iter().chain(peer) {
+    let argo_programs = if with_argo { argo::PROGRAMS.as_slice() } else { &[] };
+    for program in ["etcd", "kube-apiserver", "kubectl"].iter().chain(argo_programs) {
         testbed::try_tool(program).map_err(anyhow::Error::msg)?;
     }
     if with_argo && !args.isolated {
-        let binary = args.binary.is_none().then_some(["--binary".as_ref(), binary.as_os_str()]);
-        return Err(isolation::restart_with(binary.into_iter().flatten().chain(["--isolated".as_ref()])));
+        let mut extra_args = vec![OsStr::new("--isolated")];
+        if args.binary.is_none() {
+            // Cargo may need the network, so the new process is given the binary that was just built.
+            extra_args.extend([OsStr::new("--binary"), binary.as_os_str()]);
+        }
+        return Err(isolation::restart_with(&extra_args));
     }
 
     println!("{}\n", usage::machine()?);

@@ -13,14 +13,15 @@ use super::measure::{self, Samples};
 use super::report::{Goal, Table};
 use super::workload::{self, App};
 
-const MOST_DELAY_MS: f64 = 1000.0;
+const MAX_DELAY_MS: f64 = 1000.0;
 const PAUSE: Duration = Duration::from_millis(100);
-/// How long the states that never end are measured.
-const SPELL: Duration = Duration::from_secs(5);
+/// How long a state with no end of its own is measured.
+const MEASURING_TIME: Duration = Duration::from_secs(5);
+/// The least time between two edits of one object.
 /// An object that is corrected more than five times in a minute is contested, and then waits on purpose.
-const REST: Duration = Duration::from_secs(15);
+const MIN_EDIT_INTERVAL: Duration = Duration::from_secs(15);
 const FAILING_OBJECTS: usize = 100;
-const LIMIT: Duration = Duration::from_secs(600);
+const LARGE_CONFIG_TIMEOUT: Duration = Duration::from_secs(600);
 
 pub fn run(binary: &Path, configs: usize, large: usize) -> Result<Table> {
     eprintln!("Measuring corrections beside large and failing configs");
@@ -53,7 +54,7 @@ pub fn run(binary: &Path, configs: usize, large: usize) -> Result<Table> {
     Ok(probe.table)
 }
 
-/// One namespace fills each lane of the queue.
+/// Measures corrections while one namespace fills each lane of the operator's queue in turn.
 pub fn flood(binary: &Path, configs: usize, flood: usize) -> Result<Table> {
     eprintln!("Measuring corrections beside a namespace that floods the queue");
     let (cluster, apps) = workload::prepare(configs);
@@ -70,26 +71,26 @@ pub fn flood(binary: &Path, configs: usize, flood: usize) -> Result<Table> {
     };
     probe.row("While they are created", || {
         let act = || workload::in_parallel(flood, declare);
-        measure::until_all(&cluster, &workload::configs_in("flood"), flood, workload::in_sync, act).map(drop)
+        measure::time_until_all(&cluster, &workload::configs_in("flood"), flood, workload::in_sync, act).map(drop)
     })?;
     let objects = "/api/v1/namespaces/flood/configmaps";
     probe.row("While all their objects are deleted and put back", || {
         cluster.delete(objects).success();
-        measure::until_all(&cluster, objects, flood, |_| true, || ()).map(drop)
+        measure::time_until_all(&cluster, objects, flood, |_| true, || ()).map(drop)
     })?;
     let _webhook = hanging_webhook(&cluster, "flood")?;
     probe.row("While all their corrections hang in a webhook", || {
         let mark = cluster.audit_mark();
         cluster.delete(objects).success();
-        thread::sleep(SPELL);
-        let has_hung = |it: &AuditEvent| it.is_object_write() && it.namespace == "flood" && it.code >= 500;
+        thread::sleep(MEASURING_TIME);
+        let has_hung = |event: &AuditEvent| event.is_object_write() && event.namespace == "flood" && event.code >= 500;
         ensure!(cluster.audit(mark).iter().any(has_hung), "no correction hung");
         Ok(())
     })?;
     Ok(probe.table)
 }
 
-/// Edits one application after the other.
+/// Edits one application after the other, and times each correction.
 struct Probe<'a> {
     cluster: &'a Cluster,
     apps: &'a [App],
@@ -106,7 +107,7 @@ impl<'a> Probe<'a> {
         let table = Table::new(title, &["Corrections", "Median (ms)", "Slowest (ms)"]);
         let mut probe = Self { cluster, apps, next: 0, usual_ms: 0.0, table };
         let alone = probe.during(|| {
-            thread::sleep(SPELL);
+            thread::sleep(MEASURING_TIME);
             Ok(())
         })?;
         probe.usual_ms = alone.percentile_ms(50);
@@ -116,25 +117,27 @@ impl<'a> Probe<'a> {
 
     fn row(&mut self, name: &str, work: impl FnOnce() -> Result<()> + Send) -> Result<()> {
         let samples = self.during(work)?;
-        let is_met = samples.percentile_ms(100) - self.usual_ms <= MOST_DELAY_MS;
-        self.table.row(name, &figures(&samples), Goal::Target("at most 1 s over the median alone".into(), is_met));
+        let is_met = samples.percentile_ms(100) - self.usual_ms <= MAX_DELAY_MS;
+        self.table.row(name, &figures(&samples), Goal::target("at most 1 s over the median alone", is_met));
         Ok(())
     }
 
     /// Times corrections for as long as the work takes.
     fn during(&mut self, work: impl FnOnce() -> Result<()> + Send) -> Result<Samples> {
-        let (cluster, apps) = (self.cluster, self.apps);
-        let pause = PAUSE.max(REST / u32::try_from(apps.len())?);
+        let Self { cluster, apps, .. } = *self;
+        let pause = PAUSE.max(MIN_EDIT_INTERVAL / u32::try_from(apps.len())?);
         thread::scope(|scope| {
             let work = scope.spawn(work);
             let first = self.next;
-            let turns = std::iter::from_fn(|| {
-                (self.next == first || !work.is_finished()).then(|| {
-                    self.next += 1;
-                    &apps[self.next % apps.len()]
-                })
+            let apps_to_edit = std::iter::from_fn(|| {
+                let has_a_sample = self.next > first;
+                if has_a_sample && work.is_finished() {
+                    return None;
+                }
+                self.next += 1;
+                Some(&apps[self.next % apps.len()])
             });
-            let samples = measure::corrections(cluster, turns, pause);
+            let samples = measure::corrections(cluster, apps_to_edit, pause);
             work.join().map_err(|_| anyhow!("the other config's work failed"))?.and(samples)
         })
     }
@@ -160,9 +163,9 @@ fn pack_large(operator: &Operator, count: usize) -> (Config, String) {
     (config, packed)
 }
 
-/// Reads a config that may be a megabyte, so only once a second.
+/// Waits until the config passes the test. It may be a megabyte, so it is read only once a second.
 fn wait(config: &Config, what: &str, test: impl Fn(&Value) -> bool) -> Result<()> {
-    let done = until(LIMIT, || {
+    let done = until(LARGE_CONFIG_TIMEOUT, || {
         thread::sleep(Duration::from_millis(750));
         test(&config.object())
     });
@@ -177,9 +180,10 @@ fn request_check(config: &Config, stamp: &str) {
 
 /// Asks for another attempt ten times a second, so that backing off does not end the loop.
 fn keep_failing(config: &Config, data: Value) -> Result<()> {
-    let (mark, start) = (config.cluster().audit_mark(), Instant::now());
+    let mark = config.cluster().audit_mark();
+    let start = Instant::now();
     config.set(json!({"resources": config_maps(FAILING_OBJECTS, &data)}));
-    while start.elapsed() < SPELL || (start.elapsed() < PATIENCE && config.object_writes(mark).is_empty()) {
+    while start.elapsed() < MEASURING_TIME || (start.elapsed() < PATIENCE && config.object_writes(mark).is_empty()) {
         request_check(config, &start.elapsed().as_millis().to_string());
         thread::sleep(PAUSE);
     }
@@ -207,8 +211,8 @@ fn hanging_webhook(cluster: &Cluster, namespace: &str) -> Result<TcpListener> {
             "metadata": {"name": "hanging"}, "webhooks": [webhook],
         }),
     );
-    let (path, trial) =
-        (format!("/api/v1/namespaces/{namespace}/configmaps?dryRun=All"), json!({"metadata": {"name": "trial"}}));
+    let path = format!("/api/v1/namespaces/{namespace}/configmaps?dryRun=All");
+    let trial = json!({"metadata": {"name": "trial"}});
     ensure!(until(PATIENCE, || !cluster.post(&path, &trial).ok()), "the webhook is not called");
     Ok(listener)
 }

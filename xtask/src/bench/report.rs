@@ -8,16 +8,24 @@ pub struct Table {
     pub missed: Vec<String>,
 }
 
-/// What a figure is held against, and whether it stands up to it.
+/// The target that a figure is compared with, if it has one.
 pub enum Goal {
-    /// A miss fails the run.
-    Target(String, bool),
+    /// A target that is not met fails the run.
+    Target {
+        wanted: String,
+        is_met: bool,
+    },
     None,
 }
 
 impl Goal {
+    /// `wanted` is the target in the words of the table, such as `at least 5`.
+    pub fn target(wanted: impl Into<String>, is_met: bool) -> Self {
+        Self::Target { wanted: wanted.into(), is_met }
+    }
+
     pub fn at_most(limit: f64, figure: f64) -> Self {
-        Self::Target(format!("at most {limit}"), figure <= limit)
+        Self::target(format!("at most {limit}"), figure <= limit)
     }
 }
 
@@ -29,8 +37,8 @@ impl Table {
 
     pub fn row(&mut self, name: &str, figures: &[String], goal: Goal) {
         let (wanted, result) = match goal {
-            Goal::Target(wanted, true) => (wanted, "met"),
-            Goal::Target(wanted, false) => {
+            Goal::Target { wanted, is_met: true } => (wanted, "met"),
+            Goal::Target { wanted, is_met: false } => {
                 self.missed.push(format!("{name} ({wanted})"));
                 (wanted, "**missed**")
             }
@@ -60,8 +68,8 @@ mod tests {
     #[test]
     fn only_a_missed_target_counts_as_a_miss() {
         let mut table = Table::new("Title".into(), &["Figure"]);
-        table.row("a", &["1".into()], Goal::Target("1".into(), true));
-        table.row("b", &["2".into()], Goal::Target("none".into(), false));
+        table.row("a", &["1".into()], Goal::target("1", true));
+        table.row("b", &["2".into()], Goal::target("none", false));
         table.row("c", &["3".into()], Goal::None);
         assert_eq!(table.missed, ["b (none)"]);
         let rows = "|  | Figure | Target | Result |\n|---|--:|---|---|\n| a | 1 | 1 | met |\n\

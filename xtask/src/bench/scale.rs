@@ -10,7 +10,7 @@ use super::report::{Goal, Table};
 use super::{usage, workload};
 
 const FACTOR: usize = 10;
-const MOST_GROWTH: f64 = 12.0;
+const MAX_GROWTH: f64 = 12.0;
 const CORRECTIONS: usize = 500;
 
 struct Figures {
@@ -21,14 +21,15 @@ struct Figures {
 }
 
 pub fn run(binary: &Path, count: usize) -> Result<Table> {
-    let (few, many) = (measure(binary, count)?, measure(binary, count * FACTOR)?);
-    let floors = (workload::bare_loop(count), workload::bare_loop(count * FACTOR));
+    let few = measure(binary, count)?;
+    let many = measure(binary, count * FACTOR)?;
+    let bare_loops = (workload::bare_loop(count), workload::bare_loop(count * FACTOR));
     let columns = [format!("{count} configs"), format!("{} configs", count * FACTOR)];
     let mut table = Table::new("Ten times as many configs".into(), &[&columns[0], &columns[1], "Ratio"]);
     let corrections = |percent| (few.corrections.percentile_ms(percent), many.corrections.percentile_ms(percent));
-    for (name, (few, many), bounded) in [
+    for (name, (few, many), has_target) in [
         ("Time until all are in sync (s)", (few.seconds, many.seconds), true),
-        ("Time of a bare apply loop (s)", floors, false),
+        ("Time of a bare apply loop (s)", bare_loops, false),
         ("Peak memory (MiB)", (few.peak_mib, many.peak_mib), true),
         ("CPU time (s)", (few.cpu_seconds, many.cpu_seconds), false),
         ("Edit to correction, median (ms)", corrections(50), false),
@@ -36,7 +37,7 @@ pub fn run(binary: &Path, count: usize) -> Result<Table> {
     ] {
         let ratio = many / few;
         let goal =
-            if bounded { Goal::Target(format!("at most {MOST_GROWTH}"), ratio <= MOST_GROWTH) } else { Goal::None };
+            if has_target { Goal::target(format!("at most {MAX_GROWTH}"), ratio <= MAX_GROWTH) } else { Goal::None };
         table.row(name, &[few, many, ratio].map(|figure| format!("{figure:.1}")), goal);
     }
     Ok(table)

@@ -13,6 +13,7 @@ use super::workload::{self, config_map, with_variables};
 use super::{measure, usage};
 
 const NODES: usize = 200;
+const LONG_LIST: usize = 50_000;
 
 pub fn run(binary: &Path) -> Result<Table> {
     let mut table = Table::new("Cost in proportion to the work".into(), &["Figure"]);
@@ -21,7 +22,8 @@ pub fn run(binary: &Path) -> Result<Table> {
         table.row(name, &[format!("{figure:.decimals$}")], Goal::at_most(limit, figure));
     };
     let cluster = Cluster::start();
-    let (short, long) = (chain(&cluster, binary, 100)?, chain(&cluster, binary, 400)?);
+    let short = chain(&cluster, binary, 100)?;
+    let long = chain(&cluster, binary, 400)?;
     row("CPU time for a `dependsOn` chain of 400, as a multiple of that for 100", long / short, 6.0);
     for (length, limit) in [(1250, 6.0), (LONG_LIST / 4, 5.0)] {
         let ratio = diff(&cluster, binary, 4 * length)? / diff(&cluster, binary, length)?;
@@ -38,37 +40,36 @@ pub fn run(binary: &Path) -> Result<Table> {
     Ok(table)
 }
 
-const LONG_LIST: usize = 50_000;
-
-/// One that knows of nothing outside a new namespace.
+/// Creates the namespace, and starts an operator that watches nothing else.
 fn operator_for(cluster: &Cluster, binary: &Path, namespace: &str) -> Operator {
     cluster.namespace(namespace);
     Operator::builder(cluster, binary).trust_all().flags(&["--watch-namespace", namespace]).start()
 }
 
-/// The operator's CPU seconds. The first link comes last, so that all the others have to wait.
+/// Returns the operator's CPU seconds for a `dependsOn` chain. Its first link is created last, so that all others wait.
 fn chain(cluster: &Cluster, binary: &Path, length: usize) -> Result<f64> {
     eprintln!("Measuring a chain of {length} configs");
     let namespace = format!("chain-{length}");
     let operator = operator_for(cluster, binary, &namespace);
     let declare = || {
         for number in (0..length).rev() {
-            let needs: Value = number.checked_sub(1).iter().map(|it| json!({"name": format!("link-{it}")})).collect();
+            let needs = if number == 0 { json!([]) } else { json!([{"name": format!("link-{}", number - 1)}]) };
             let name = format!("link-{number}");
             let spec = json!({"resources": [config_map(&name)], "dependsOn": needs});
             workload::apply(cluster, &workload::config(&namespace, &name, spec));
         }
     };
-    measure::until_all(cluster, &workload::configs_in(&namespace), length, workload::is_ready, declare)?;
+    measure::time_until_all(cluster, &workload::configs_in(&namespace), length, workload::is_ready, declare)?;
     usage::cpu_seconds(operator.pid())
 }
 
-/// The CPU seconds of `diff`, when every value in the list has changed.
+/// Returns the CPU seconds of `diff`, when every value in the list has changed.
 fn diff(cluster: &Cluster, binary: &Path, length: usize) -> Result<f64> {
     eprintln!("Measuring a diff of {length} variables");
     let web = |value| with_variables("Deployment", &format!("web-{length}"), length, value);
     cluster.post("/apis/apps/v1/namespaces/default/deployments", &web("1")).success();
-    let (changed, runs) = (web("2").to_string(), (20_000 / length).max(1));
+    let changed = web("2").to_string();
+    let runs = (20_000 / length).max(1);
     let before = usage::cpu_seconds_of_children()?;
     for _ in 0..runs {
         let output = testbed::run(cluster.command(binary).args(["diff", "-f", "-"]), &changed);
@@ -80,18 +81,20 @@ fn diff(cluster: &Cluster, binary: &Path, length: usize) -> Result<f64> {
 fn forbidden(cluster: &Cluster, binary: &Path) -> f64 {
     eprintln!("Measuring a config that has no rights");
     let config = operator_for(cluster, binary, "forbidden").config("forbidden");
-    let (mark, objects) = (cluster.audit_mark(), (0..1000).map(|number| config_map(&format!("item-{number}"))));
+    let mark = cluster.audit_mark();
+    let objects = (0..1000).map(|number| config_map(&format!("item-{number}")));
     config.set(json!({"serviceAccountName": "nobody", "resources": objects.collect::<Value>()})).wait_for("Stalled");
     sleep(Duration::from_secs(30));
     (cluster.audit_mark() - mark) as f64
 }
 
 fn status_writes(cluster: &Cluster, mark: usize) -> f64 {
-    let is_status = |it: &&AuditEvent| it.is_write() && it.resource == "desiredconfigs" && it.subresource == "status";
+    let is_status =
+        |event: &&AuditEvent| event.is_write() && event.resource == "desiredconfigs" && event.subresource == "status";
     cluster.audit(mark).iter().filter(is_status).count() as f64
 }
 
-/// The second does not trust the namespace, and so finds the config forbidden.
+/// Counts the status writes of two operators. The second does not trust the namespace, and so finds the config forbidden.
 fn two_operators(cluster: &Cluster, binary: &Path) -> f64 {
     eprintln!("Measuring two operators");
     let config = operator_for(cluster, binary, "twice").config("twice");
@@ -103,7 +106,7 @@ fn two_operators(cluster: &Cluster, binary: &Path) -> f64 {
     status_writes(cluster, mark)
 }
 
-/// Without the two writes that bring a verdict: that the rollout has begun, and that it has ended.
+/// Returns the status writes a second during a rollout, without the two that say that it has begun and ended.
 fn rollout(binary: &Path) -> Result<f64> {
     eprintln!("Measuring a rollout over {NODES} nodes");
     let cluster = Cluster::builder().controllers().start();
@@ -113,11 +116,13 @@ fn rollout(binary: &Path) -> Result<f64> {
         let mut agent = with_variables("DaemonSet", "agent", 1, value);
         agent["spec"]["updateStrategy"] = json!({"rollingUpdate": {"maxUnavailable": "10%"}});
         let generation = config.set(json!({"resources": [agent]})).object()["metadata"]["generation"].take();
-        let is_done = |it: &Value| it["status"]["observedGeneration"] == generation && workload::is_ready(it);
-        measure::until_all(&cluster, &workload::configs_in("rollout"), 1, is_done, || ())
+        let is_done =
+            |stored: &Value| stored["status"]["observedGeneration"] == generation && workload::is_ready(stored);
+        measure::time_until_all(&cluster, &workload::configs_in("rollout"), 1, is_done, || ())
     };
     roll("1")?;
-    let (mark, start) = (cluster.audit_mark(), Instant::now());
+    let mark = cluster.audit_mark();
+    let start = Instant::now();
     roll("2")?;
     Ok((status_writes(&cluster, mark) - 2.0) / start.elapsed().as_secs_f64())
 }

@@ -11,7 +11,7 @@ use testbed::{Cluster, Operator, Proxy, until};
 use super::report::{Goal, Table};
 use super::{usage, workload};
 
-const MOST_MIB: f64 = 30.0;
+const MAX_ADDED_MIB: f64 = 30.0;
 const SECRET_BYTES: usize = 10_000;
 const NAMESPACES: usize = 20;
 const WATCHED: [(&str, &str); 2] = [("Secret", "secrets"), ("Pod", "pods")];
@@ -31,33 +31,39 @@ pub fn run(binary: &Path, configs: usize, count: usize) -> Result<Table> {
     });
     usage::wait_idle(operator.pid())?;
     // The baseline is a restarted process too, since the first apply has a peak of its own that would hide growth.
-    let (started, relisted) = restart_and_relist(&operator, &proxy)?;
+    let baseline = restart_and_relist(&operator, &proxy)?;
 
     eprintln!("Creating {count} Secrets and {count} pods");
     create(&cluster, count);
     usage::wait_idle(operator.pid())?;
-    let watched = usage::peak_mib(operator.pid())?;
-    let with = restart_and_relist(&operator, &proxy)?;
+    let while_created = usage::peak_mib(operator.pid())?;
+    let loaded = restart_and_relist(&operator, &proxy)?;
 
     let title = format!("{count} unrelated Secrets of 10 kB and {count} unrelated pods, beside {configs} configs");
     let mut table = Table::new(title, &["Without", "With", "Added"]);
     for (name, without, with) in [
-        ("Peak memory while they are created (MiB)", relisted, watched),
-        ("Peak memory after a start (MiB)", started, with.0),
-        ("Peak memory after a forced relist (MiB)", relisted, with.1),
+        ("Peak memory while they are created (MiB)", baseline.after_relist, while_created),
+        ("Peak memory after a start (MiB)", baseline.after_start, loaded.after_start),
+        ("Peak memory after a forced relist (MiB)", baseline.after_relist, loaded.after_relist),
     ] {
-        let goal = Goal::Target(format!("less than {MOST_MIB}"), with - without < MOST_MIB);
+        let goal = Goal::target(format!("less than {MAX_ADDED_MIB}"), with - without < MAX_ADDED_MIB);
         table.row(name, &[without, with, with - without].map(|figure| format!("{figure:.1}")), goal);
     }
     Ok(table)
 }
 
-/// The peak after a restart, and after every watch has then expired.
-fn restart_and_relist(operator: &Operator, proxy: &Proxy) -> Result<(f64, f64)> {
-    let started = peak_after_listing(operator, proxy, || operator.restart())?;
-    let relisted = peak_after_listing(operator, proxy, || proxy.expire_watches())?;
+/// The operator's peak memory, in MiB.
+struct Peaks {
+    after_start: f64,
+    /// After every watch has expired, so that each collection was listed again.
+    after_relist: f64,
+}
+
+fn restart_and_relist(operator: &Operator, proxy: &Proxy) -> Result<Peaks> {
+    let after_start = peak_after_listing(operator, proxy, || operator.restart())?;
+    let after_relist = peak_after_listing(operator, proxy, || proxy.expire_watches())?;
     proxy.heal();
-    Ok((started, relisted))
+    Ok(Peaks { after_start, after_relist })
 }
 
 fn peak_after_listing(operator: &Operator, proxy: &Proxy, cause: impl FnOnce()) -> Result<f64> {
@@ -89,10 +95,10 @@ fn create(cluster: &Cluster, count: usize) {
     });
 }
 
-/// Scheduled and owned, ten to a ReplicaSet, since a pod without an owner would be too easy to discard.
+/// Returns a scheduled pod. Ten share a ReplicaSet, since a pod without an owner would be too easy to discard.
 fn pod(number: usize) -> Value {
-    let (owner, uid) =
-        (format!("other-{}-5d4f8c7b9", number / 10), format!("00000000-0000-4000-8000-{:012}", number / 10));
+    let owner = format!("other-{}-5d4f8c7b9", number / 10);
+    let uid = format!("00000000-0000-4000-8000-{:012}", number / 10);
     json!({
         "metadata": {
             "name": format!("{owner}-{number}"), "labels": {"app": owner, "pod-template-hash": "5d4f8c7b9"},

@@ -9,23 +9,24 @@ use anyhow::{Context, Result, bail};
 /// The unit of /proc's times, which is fixed whatever the kernel's own tick.
 const TICKS_A_SECOND: f64 = 100.0;
 
-/// User and system time, with that of finished children such as git.
+/// Returns a process's user and system time, including that of its finished children such as git.
 pub fn cpu_seconds(pid: u32) -> Result<f64> {
     Ok(times(pid)?.iter().sum())
 }
 
-/// The same of the programs that this process has run to their end.
+/// Returns the user and system time of the programs that this process has run to their end.
 pub fn cpu_seconds_of_children() -> Result<f64> {
     Ok(times(std::process::id())?.iter().skip(2).sum())
 }
 
+/// Returns the user and the system time of a process, and then those of its finished children.
 fn times(pid: u32) -> Result<Vec<f64>> {
     let stat = read(&format!("/proc/{pid}/stat"))?;
     let (_, after_name) = stat.rsplit_once(')').context("no process name in /proc")?;
     after_name.split_whitespace().skip(11).take(4).map(|ticks| Ok(ticks.parse::<f64>()? / TICKS_A_SECOND)).collect()
 }
 
-/// The highest resident memory since the process started.
+/// Returns the highest resident memory since the process started.
 pub fn peak_mib(pid: u32) -> Result<f64> {
     mib(&format!("/proc/{pid}/status"), "VmHWM")
 }
@@ -42,9 +43,11 @@ pub fn wait_idle(pid: u32) -> Result<()> {
     bail!("the operator was still busy after five minutes")
 }
 
+/// Describes the hardware and the version of Kubernetes in one line.
 pub fn machine() -> Result<String> {
     let model = field("/proc/cpuinfo", "model name").unwrap_or_else(|_| std::env::consts::ARCH.into());
-    let (cores, memory) = (available_parallelism()?, mib("/proc/meminfo", "MemTotal")? / 1024.0);
+    let cores = available_parallelism()?;
+    let memory = mib("/proc/meminfo", "MemTotal")? / 1024.0;
     let server = testbed::run(std::process::Command::new(testbed::tool("kube-apiserver")).arg("--version"), "");
     Ok(format!("{cores} cores ({model}), {memory:.0} GiB, {}.", server.success().trim()))
 }

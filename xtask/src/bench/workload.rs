@@ -18,7 +18,7 @@ const CLIENTS: usize = 8;
 #[derive(Clone, Copy)]
 pub enum Identity {
     Operator,
-    /// One for each namespace, as the chart has it.
+    /// The ServiceAccount `deployer` of each namespace, as with the chart's defaults.
     ServiceAccount,
 }
 
@@ -30,7 +30,8 @@ pub struct App {
 
 impl App {
     pub fn manifests(&self) -> [Value; 5] {
-        let (name, labels) = (&self.name, json!({"app": self.name}));
+        let name = &self.name;
+        let labels = json!({"app": name});
         let metadata = json!({"name": name, "namespace": self.namespace, "labels": labels});
         let container = json!({
             "name": "app", "image": "example.com/app:1", "ports": [{"containerPort": 8080}],
@@ -75,17 +76,18 @@ pub fn config_map(name: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"level": "info"}})
 }
 
-/// A Deployment or DaemonSet whose container has this many variables, all with this value.
+/// Returns a Deployment or DaemonSet whose container has this many variables, all with this value.
 pub fn with_variables(kind: &str, name: &str, count: usize, value: &str) -> Value {
     let env: Value = (0..count).map(|number| json!({"name": format!("VARIABLE_{number}"), "value": value})).collect();
-    let (labels, container) = (json!({"app": name}), json!({"name": "app", "image": "example.com/app:1", "env": env}));
+    let labels = json!({"app": name});
+    let container = json!({"name": "app", "image": "example.com/app:1", "env": env});
     json!({"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name}, "spec": {
         "selector": {"matchLabels": labels},
         "template": {"metadata": {"labels": labels}, "spec": {"containers": [container]}},
     }})
 }
 
-/// A fresh cluster that has the namespaces of this many applications.
+/// Starts a cluster that has the namespaces of this many applications.
 pub fn prepare(count: usize) -> (Cluster, Vec<App>) {
     prepare_as(Identity::Operator, count)
 }
@@ -116,7 +118,7 @@ pub fn start_operator(cluster: &Cluster, binary: &Path) -> Operator {
 /// Stores a config for each application; returns the time from the first until all are in sync.
 pub fn converge(cluster: &Cluster, apps: &[App]) -> Result<Duration> {
     let declare = || in_parallel(apps.len(), |index| apply(cluster, &apps[index].config()));
-    measure::until_all(cluster, CONFIGS, apps.len(), in_sync, declare)
+    measure::time_until_all(cluster, CONFIGS, apps.len(), in_sync, declare)
 }
 
 /// Commits a folder for each application, with this value in its ConfigMap, and returns the commit.
@@ -130,7 +132,7 @@ pub fn commit(remotes: &Remotes, apps: &[App], level: &str) -> String {
     remotes.commit(REPOSITORY, &[])
 }
 
-/// The seconds that the API server needs for the objects alone.
+/// Returns the seconds that the API server needs to store the objects, with no operator.
 pub fn bare_loop(count: usize) -> f64 {
     eprintln!("Measuring a bare apply loop on {count} applications");
     let (cluster, apps) = prepare(count);
@@ -146,10 +148,12 @@ pub fn in_sync(config: &Value) -> bool {
 }
 
 pub fn is_ready(config: &Value) -> bool {
-    items(&config["status"]["conditions"]).iter().any(|it| it["type"] == "Ready" && it["status"] == "True")
+    items(&config["status"]["conditions"])
+        .iter()
+        .any(|condition| condition["type"] == "Ready" && condition["status"] == "True")
 }
 
-/// What the Deployment controller would write with this many pods available, 0 or 1.
+/// Returns the status that the Deployment controller would write with this many pods available, 0 or 1.
 pub fn deployment_status(available: usize) -> Value {
     json!({
         "observedGeneration": 1, "replicas": 1, "updatedReplicas": 1,
@@ -157,13 +161,14 @@ pub fn deployment_status(available: usize) -> Value {
     })
 }
 
-/// Server-side apply, of a kind whose plural is its name with an s.
+/// Applies a manifest on the server side. It must be of a kind whose plural is its name with an s.
 pub fn apply(cluster: &Cluster, manifest: &Value) {
     cluster.call("PATCH", &format!("{}?fieldManager=bench&force=true", path(manifest)), APPLY, manifest).success();
 }
 
 pub fn path(manifest: &Value) -> String {
-    let (version, metadata) = (text(&manifest["apiVersion"]), &manifest["metadata"]);
+    let version = text(&manifest["apiVersion"]);
+    let metadata = &manifest["metadata"];
     let root = if version == "v1" { "api" } else { "apis" };
     let scope = metadata["namespace"].as_str().map(|namespace| format!("/namespaces/{namespace}")).unwrap_or_default();
     format!("/{root}/{version}{scope}/{}s/{}", text(&manifest["kind"]).to_lowercase(), text(&metadata["name"]))
@@ -172,10 +177,18 @@ pub fn path(manifest: &Value) -> String {
 /// Calls the function with each number below `count`, from a fixed number of clients.
 pub fn in_parallel(count: usize, work: impl Fn(usize) + Sync) {
     let next = AtomicUsize::new(0);
-    let take = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|number| *number < count);
+    let run_client = || {
+        loop {
+            let number = next.fetch_add(1, Ordering::Relaxed);
+            if number >= count {
+                break;
+            }
+            work(number);
+        }
+    };
     std::thread::scope(|scope| {
         for _ in 0..CLIENTS {
-            scope.spawn(|| std::iter::from_fn(take).for_each(&work));
+            scope.spawn(run_client);
         }
     });
 }

@@ -1,6 +1,7 @@
 //! Control groups for the sandbox, so that the kubelet takes them for the root and leaves the machine's alone.
 
 use std::fs;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -12,7 +13,7 @@ const NAME: &str = "desiredconfig-e2e";
 
 /// One hierarchy that this process is in.
 pub struct Hierarchy {
-    /// As `mount -o` takes them; empty for cgroup v2.
+    /// The controllers, as `mount -o` takes them. Empty for cgroup v2.
     controllers: String,
     mount: PathBuf,
     current: PathBuf,
@@ -35,31 +36,31 @@ pub fn hierarchies() -> Result<Vec<Hierarchy>> {
 
 impl Hierarchy {
     /// In v2 a group that holds processes cannot pass controllers on, so ours goes beside the current one.
-    fn own(&self) -> PathBuf {
+    fn sandbox_group(&self) -> PathBuf {
         let beside = self.controllers.is_empty() && self.current != self.mount;
         if beside { self.current.with_file_name(NAME) } else { self.current.join(NAME) }
     }
 
     /// Moves this process into a new group, in place of any that an interrupted run left.
     pub fn enter(&self) -> Result<()> {
-        let own = self.own();
-        remove(&own)?;
-        fs::create_dir(&own).with_context(|| format!("cannot create {}", own.display()))?;
+        let group = self.sandbox_group();
+        remove(&group)?;
+        fs::create_dir(&group).with_context(|| format!("cannot create {}", group.display()))?;
         if self.controllers.contains("cpuset") {
             for file in ["cpuset.cpus", "cpuset.mems"] {
-                fs::write(own.join(file), fs::read(self.current.join(file))?)?;
+                fs::write(group.join(file), fs::read(self.current.join(file))?)?;
             }
         }
-        join(&own, std::process::id())
+        join(&group, std::process::id())
     }
 
     pub fn leave(&self) -> Result<()> {
         join(&self.current, std::process::id())?;
-        remove(&self.own())
+        remove(&self.sandbox_group())
     }
 }
 
-/// Inside the sandbox, on a fresh /sys: mounts each hierarchy with our group as its root.
+/// Mounts each hierarchy with the sandbox's group as its root. Runs inside the sandbox, on a fresh /sys.
 pub fn mount(hierarchies: &[Hierarchy]) -> Result<()> {
     if hierarchies.iter().any(|hierarchy| hierarchy.controllers.is_empty()) {
         return mount_v2();
@@ -88,9 +89,13 @@ fn join(group: &Path, pid: u32) -> Result<()> {
     fs::write(group.join("cgroup.procs"), pid.to_string()).with_context(|| format!("cannot join {}", group.display()))
 }
 
-/// A group's files go with it, but its children must go first.
+/// Removes a group, if it exists. Its files are removed with it, but its child groups must be removed first.
 fn remove(group: &Path) -> Result<()> {
-    let Ok(entries) = fs::read_dir(group) else { return Ok(()) };
+    let entries = match fs::read_dir(group) {
+        Ok(entries) => entries,
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
+        Err(error) => return Err(error).with_context(|| format!("cannot list {}", group.display())),
+    };
     for entry in entries {
         let entry = entry?;
         if entry.file_type()?.is_dir() {

@@ -70,7 +70,8 @@ fn version() -> Result<String> {
 /// Stands in for the Dockerfile's target `renderer`, which needs the network: the operator's image with this machine's Git
 /// and the pinned Helm.
 pub fn renderer(operator: &Path, scratch: &Scratch) -> Result<PathBuf> {
-    let (context, tag) = (scratch.path().join("renderer"), format!("desiredconfig-renderer:{}", version()?));
+    let context = scratch.path().join("renderer");
+    let tag = format!("desiredconfig-renderer:{}", version()?);
     let steps = format!("FROM docker-archive:{}\nCOPY root /\nENV PATH=/usr/bin\n", operator.display());
     scratch.write("renderer/Dockerfile", steps);
     let add = |from: &Path, to: &str| {
@@ -115,10 +116,10 @@ pub fn kubeadm_version() -> String {
     testbed::run(Command::new(tool("kubeadm")).args(["version", "--output=short"]), "").success().trim().to_owned()
 }
 
-/// The pinned kube-apiserver, under the name that kubeadm gives it. It links no library, but names the loader.
+/// Builds an image of the pinned kube-apiserver, under the name that kubeadm expects. It needs the loader, but no library.
 pub fn apiserver(scratch: &Scratch) -> Result<PathBuf> {
-    let (context, tag) =
-        (scratch.path().join("apiserver"), format!("{REPOSITORY}/kube-apiserver:{}", kubeadm_version()));
+    let context = scratch.path().join("apiserver");
+    let tag = format!("{REPOSITORY}/kube-apiserver:{}", kubeadm_version());
     let steps = format!("FROM scratch\nCOPY loader {LOADER}\nCOPY kube-apiserver /bin/\nENV PATH=/bin\n");
     scratch.write("apiserver/Dockerfile", steps);
     fs::copy(LOADER, context.join("loader")).context(LOADER)?;
@@ -129,7 +130,7 @@ pub fn apiserver(scratch: &Scratch) -> Result<PathBuf> {
 
 fn build(scratch: &Scratch, tag: &str) -> Command {
     let mut build = buildah(scratch);
-    // The host's network, in here, is the sandbox's.
+    // This runs inside the sandbox, so `host` is the sandbox's network.
     build.args(["build", "--pull-never", "--isolation=chroot", "--network=host", "--tag", tag]);
     build
 }
@@ -144,7 +145,7 @@ fn export(scratch: &Scratch, tag: &str) -> Result<PathBuf> {
 fn buildah(scratch: &Scratch) -> Command {
     let mut buildah = Command::new("nice");
     buildah.args(["-n", "15", "buildah", "--storage-driver=vfs"]);
-    // Or it would create /etc/cni.
+    // Without this setting, buildah would create /etc/cni.
     buildah.env("CONTAINERS_CONF", scratch.write("containers.conf", "[network]\nnetwork_config_dir = \"/run/cni\"\n"));
     buildah
 }

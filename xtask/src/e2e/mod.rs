@@ -33,7 +33,7 @@ pub fn run(args: &Args) -> Result<()> {
         prepare(args, &folder)?;
         return sandbox::run_self();
     }
-    sandbox::furnish()?;
+    sandbox::set_up()?;
     let scratch = testbed::Scratch::new("images");
     let operator = match &args.image {
         Some(archive) => archive.clone(),

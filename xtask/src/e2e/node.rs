@@ -47,7 +47,7 @@ impl Node {
             .start();
         let mut node = Self { daemons: Vec::new(), folder: Scratch::new("node"), cluster };
         node.start_containerd();
-        node.wait("containerd", |_| std::fs::exists(SOCKET).is_ok_and(|there| there))?;
+        node.wait("containerd", |_| std::path::Path::new(SOCKET).exists())?;
         for image in images {
             cargo::output(ctr().args(["images", "import"]).arg(image))?;
         }

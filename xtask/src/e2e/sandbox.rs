@@ -33,8 +33,9 @@ pub fn is_inside() -> bool {
 pub fn run_self() -> Result<()> {
     let hierarchies = cgroups::hierarchies()?;
     let outcome = hierarchies.iter().try_for_each(cgroups::Hierarchy::enter).and_then(|()| unshare());
-    let left: Vec<_> = hierarchies.iter().map(cgroups::Hierarchy::leave).collect();
-    outcome.and(left.into_iter().collect())
+    // Every group is left, also after an error.
+    let cleanups: Vec<_> = hierarchies.iter().map(cgroups::Hierarchy::leave).collect();
+    outcome.and(cleanups.into_iter().collect())
 }
 
 fn unshare() -> Result<()> {
@@ -46,13 +47,14 @@ fn unshare() -> Result<()> {
         .arg(std::env::current_exe()?)
         .args(std::env::args_os().skip(1));
     let mut child = unshare.env(MARKER, "1").stdin(Stdio::piped()).spawn().context("cannot start unshare")?;
-    let _lifeline = child.stdin.take();
+    // The process inside ends when this pipe closes.
+    let _pipe = child.stdin.take();
     ensure!(child.wait()?.success(), "the end-to-end test failed");
     Ok(())
 }
 
-/// Inside: covers the folders that a node writes to, and lays its network.
-pub fn furnish() -> Result<()> {
+/// Runs inside the sandbox. Mounts temporary folders over those that a node writes to, and sets up its network.
+pub fn set_up() -> Result<()> {
     ensure!(std::os::unix::process::parent_id() == 1, "{MARKER} is set outside the sandbox");
     // The pipe closes when the process outside ends, however it ends.
     std::thread::spawn(|| {
@@ -66,7 +68,8 @@ pub fn furnish() -> Result<()> {
         exec("mount", &["-t", "tmpfs", "tmpfs", folder])?;
     }
     // kubeadm writes to /etc/kubernetes, which the machine may lack or use.
-    ["/run/etc/upper", "/run/etc/work"].iter().try_for_each(fs::create_dir_all)?;
+    fs::create_dir_all("/run/etc/upper")?;
+    fs::create_dir_all("/run/etc/work")?;
     let layers = "lowerdir=/etc,upperdir=/run/etc/upper,workdir=/run/etc/work";
     exec("mount", &["-t", "overlay", "-o", layers, "overlay", "/etc"])?;
     fs::create_dir_all("/etc/kubernetes")?;

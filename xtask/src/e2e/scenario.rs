@@ -70,7 +70,7 @@ fn apply(cluster: &Cluster, version: &str) {
     }));
 }
 
-/// The Ready condition; null unless it speaks of the current generation.
+/// Returns the Ready condition, or null unless it is of the current generation.
 fn ready(cluster: &Cluster) -> Value {
     let config = cluster.get(CONFIG).success();
     let current = |condition: &&Value| {
@@ -101,10 +101,12 @@ fn roll(cluster: &Cluster) {
     };
     let started = Instant::now();
     apply(cluster, "2");
-    let (mut message, mut node_named) = (String::new(), false);
+    let mut message = String::new();
+    let mut node_named = false;
     eventually_within(3 * PATIENCE, "the rollout ends", || {
         // In this order, an old pod that is seen was there when the condition was read.
-        let (condition, old) = (ready(cluster), pods(1));
+        let condition = ready(cluster);
+        let old = pods(1);
         let done = condition["status"] == "True";
         // The kubelet reports the last phase once every container has exited, and removes the record a moment later.
         let has_ended = |pod: &Value| matches!(text(&pod["status"]["phase"]), "Succeeded" | "Failed");
@@ -124,7 +126,7 @@ fn roll(cluster: &Cluster) {
     );
 }
 
-/// The pod that holds the Lease; empty if none does.
+/// Returns the name of the pod that holds the Lease, which is empty if none does.
 fn leader(cluster: &Cluster) -> String {
     let lease = cluster.get(LEASE).success();
     text(&lease["spec"]["holderIdentity"]).split('_').next().unwrap_or_default().to_owned()

@@ -42,8 +42,8 @@ pub fn run(cluster: &Cluster) {
 
     let values = format!("--set=sources.enabled=true,sources.allowedPrefixes={{{}/}}", remotes.url);
     helm(cluster, &["upgrade", "desiredconfig", "charts/desiredconfig", "--reuse-values", &values]);
-    follow(cluster, &first, "1");
-    follow(cluster, &commit("2"), "2");
+    wait_until_running(cluster, &first, "1");
+    wait_until_running(cluster, &commit("2"), "2");
     assert_eq!(remotes.fetches("private"), 2);
     println!("With it, a tenant's chart from a private Git server runs, and a commit rolled its pod");
 
@@ -60,12 +60,14 @@ pub fn run(cluster: &Cluster) {
 fn wait(cluster: &Cluster, kind: &str, test: impl Fn(&Value, &str) -> bool) {
     eventually_within(3 * PATIENCE, &format!("the config is {kind}"), || {
         let status = &cluster.get(CONFIG).body["status"];
-        let holds = |it: &Value| it["type"] == kind && it["status"] == "True" && test(status, text(&it["message"]));
+        let holds = |condition: &Value| {
+            condition["type"] == kind && condition["status"] == "True" && test(status, text(&condition["message"]))
+        };
         items(&status["conditions"]).iter().any(holds)
     });
 }
 
-fn follow(cluster: &Cluster, commit: &str, version: &str) {
+fn wait_until_running(cluster: &Cluster, commit: &str, version: &str) {
     wait(cluster, "Ready", |status, _| status["observedSources"][0]["revision"] == commit);
     let pods = cluster.get("/api/v1/namespaces/shop/pods?labelSelector=app%3Dweb").success();
     let running = items(&pods["items"]).iter().filter(|pod| pod["status"]["phase"] == "Running");

@@ -16,7 +16,7 @@ const CONFIG: &str = "/apis/desiredconfig.dev/v1/namespaces/desiredconfig/desire
 const FILE: &str = "/etc/kubernetes/manifests/kube-apiserver.yaml";
 const FLAG: &str = "--authentication-token-webhook-cache-ttl=30s";
 const RECOVER_AFTER: Duration = Duration::from_secs(90);
-const LONG: Duration = Duration::from_secs(6 * PATIENCE.as_secs());
+const LONG_TIMEOUT: Duration = Duration::from_secs(6 * PATIENCE.as_secs());
 
 pub fn run(cluster: &Cluster) {
     start_pod(cluster);
@@ -26,9 +26,9 @@ pub fn run(cluster: &Cluster) {
     run_again(cluster);
     restore_bad_flag(cluster);
     cluster.delete(CONFIG).success();
-    eventually_within(LONG, "the config is gone", || cluster.get(CONFIG).code == 404);
+    eventually_within(LONG_TIMEOUT, "the config is gone", || cluster.get(CONFIG).code == 404);
     assert_eq!(file(), original);
-    assert!(is_ready(&mirror(cluster)) && !has(&mirror(cluster), FLAG));
+    assert!(is_ready(&mirror(cluster)) && !has_flag(&mirror(cluster), FLAG));
     assert_eq!(fs::read_dir(node::MANIFESTS).expect("the folder is there").count(), 1);
     println!("The config was deleted: the file is kubeadm's again, byte for byte, and its pod is Ready");
 }
@@ -41,24 +41,26 @@ fn mirror(cluster: &Cluster) -> Value {
     cluster.get(&format!("/api/v1/namespaces/kube-system/pods/kube-apiserver-{}", node::NAME)).body
 }
 
-fn has(pod: &Value, flag: &str) -> bool {
+fn has_flag(pod: &Value, flag: &str) -> bool {
     items(&pod["spec"]["containers"][0]["command"]).iter().any(|word| word == flag)
 }
 
-/// Its message, if the condition is True.
-fn holds<'a>(object: &'a Value, kind: &str) -> Option<&'a str> {
-    let is_it = |condition: &&Value| condition["type"] == kind && condition["status"] == "True";
-    items(&object["status"]["conditions"]).iter().find(is_it).map(|condition| text(&condition["message"]))
+/// Returns the condition's message, if the condition is True.
+fn message_if_true<'a>(object: &'a Value, kind: &str) -> Option<&'a str> {
+    let is_true = |condition: &&Value| condition["type"] == kind && condition["status"] == "True";
+    items(&object["status"]["conditions"]).iter().find(is_true).map(|condition| text(&condition["message"]))
 }
 
 fn is_ready(object: &Value) -> bool {
-    holds(object, "Ready").is_some()
+    message_if_true(object, "Ready").is_some()
 }
 
 /// Waits until the condition is True, and gives its message. Prints the node's steps on the way.
-fn follow(cluster: &Cluster, kind: &str) -> String {
-    let (started, mut step, mut message) = (Instant::now(), String::new(), None);
-    eventually_within(LONG, &format!("the config is {kind}"), || {
+fn wait_for(cluster: &Cluster, kind: &str) -> String {
+    let started = Instant::now();
+    let mut step = String::new();
+    let mut message = None;
+    eventually_within(LONG_TIMEOUT, &format!("the config is {kind}"), || {
         let config = cluster.get(CONFIG).success();
         let now = text(&config["status"]["resources"][0]["message"]);
         if !now.is_empty() && now != step {
@@ -66,13 +68,15 @@ fn follow(cluster: &Cluster, kind: &str) -> String {
             now.clone_into(&mut step);
         }
         let is_current = config["status"]["observedGeneration"] == config["metadata"]["generation"];
-        message = holds(&config, kind).filter(|_| is_current).map(str::to_owned);
+        if is_current {
+            message = message_if_true(&config, kind).map(str::to_owned);
+        }
         message.is_some()
     });
     message.unwrap_or_default()
 }
 
-/// It shares the cluster's etcd, under a prefix of its own.
+/// Has kubeadm start the second API server. It shares the cluster's etcd, under a prefix of its own.
 fn start_pod(cluster: &Cluster) {
     let init = json!({
         "apiVersion": "kubeadm.k8s.io/v1beta4", "kind": "InitConfiguration",
@@ -93,7 +97,7 @@ fn start_pod(cluster: &Cluster) {
         )
         .success();
     }
-    eventually_within(LONG, "kubeadm's API server is Ready", || is_ready(&mirror(cluster)));
+    eventually_within(LONG_TIMEOUT, "kubeadm's API server is Ready", || is_ready(&mirror(cluster)));
     println!("kubeadm wrote kube-apiserver.yaml, and its pod is Ready");
 }
 
@@ -125,16 +129,21 @@ fn add_flags(cluster: &Cluster) {
     fs::create_dir("/etc/kubernetes/webhook").expect("the sandbox has its own /etc");
     fs::write("/etc/kubernetes/webhook/authentication.yaml", webhook.to_string()).expect("the folder is there");
     apply_example(cluster);
-    follow(cluster, "Ready");
+    wait_for(cluster, "Ready");
     let pod = mirror(cluster);
-    assert!(is_ready(&pod) && has(&pod, FLAG), "the config is Ready too early: {pod}");
+    assert!(is_ready(&pod) && has_flag(&pod, FLAG), "the config is Ready too early: {pod}");
     println!("examples/static-pods.yaml: the API server runs with the two webhook flags and their volume");
 }
 
 fn run_again(cluster: &Cluster) {
     let state = || {
-        let (file, pod) = (fs::metadata(FILE).expect("the file is there"), mirror(cluster));
-        (file.ino(), file.modified().ok(), pod["status"]["containerStatuses"][0]["containerID"].clone())
+        let file = fs::metadata(FILE).expect("the file is there");
+        let pod = mirror(cluster);
+        (
+            file.ino(),
+            file.modified().expect("Linux records the time"),
+            pod["status"]["containerStatuses"][0]["containerID"].clone(),
+        )
     };
     let before = state();
     apply_example(cluster);
@@ -154,12 +163,14 @@ fn restore_bad_flag(cluster: &Cluster) {
     let written = Instant::now();
     cluster.stop_apiserver();
     testbed::run(node::ctr().args(["tasks", "kill", "--signal=SIGKILL", &container]), "").success();
-    eventually_within(LONG, "the file is restored", || file() == good);
+    eventually_within(LONG_TIMEOUT, "the file is restored", || file() == good);
     println!("A bad flag was taken back after {:.0?}, with no API server and a killed agent", written.elapsed());
     cluster.start_apiserver();
-    let message = follow(cluster, "Stalled");
+    let message = wait_for(cluster, "Stalled");
     assert!(message.contains(node::NAME) && message.contains("restored"), "{message}");
-    eventually_within(LONG, "the earlier pod is back", || is_ready(&mirror(cluster)) && has(&mirror(cluster), FLAG));
+    eventually_within(LONG_TIMEOUT, "the earlier pod is back", || {
+        is_ready(&mirror(cluster)) && has_flag(&mirror(cluster), FLAG)
+    });
     assert_eq!(file(), good);
     println!("The config is Stalled, and the earlier pod is Ready");
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use testbed::{Cluster, Kubelet, Operator, Proxy, Remotes, Scratch, Snapshot, StaticPodNode};
+use testbed::{Cluster, EtcdSnapshot, Kubelet, Operator, Proxy, Remotes, Scratch, StaticPodNode};
 
 use crate::cargo;
 
@@ -53,7 +53,7 @@ fn is_version(text: &str) -> bool {
 
 /// Plays every scene with this binary, and returns the recording.
 fn record(binary: &Path) -> Result<String> {
-    let cluster = Cluster::builder().controllers().apiserver_flag(Snapshot::STORE_JSON).start();
+    let cluster = Cluster::builder().controllers().apiserver_flag(EtcdSnapshot::STORE_JSON).start();
     let _kubelet = Kubelet::start(&cluster, 1);
     let node = StaticPodNode::start(&cluster, "node-0", Scratch::new("node"));
     let remotes = Remotes::start();
@@ -72,10 +72,10 @@ fn record(binary: &Path) -> Result<String> {
     agent.kill();
     operator.kill();
 
-    let mut snapshot = Snapshot::take(&cluster, |key| is_recorded_key(key, &namespaces));
+    let mut snapshot = EtcdSnapshot::take(&cluster, |key| is_recorded_key(key, &namespaces));
     snapshot.add_files("node", node.folder(), &|_| true);
     snapshot.add_files("remotes", remotes.root(), &is_served_file);
-    let lines = snapshot.to_lines().replace(&remotes.url, Snapshot::REMOTES_URL);
+    let lines = snapshot.to_lines().replace(&remotes.url, EtcdSnapshot::REMOTES_URL);
 
     let temporary_folder = cluster.dir().parent().context("the cluster's folder has no parent")?.to_string_lossy();
     ensure!(!lines.contains(&*temporary_folder), "the recording would hold the local path {temporary_folder}");

@@ -54,29 +54,32 @@ impl AuditEvent {
         self.uri.contains("dryRun")
     }
 
-    /// An attempt to store something, status and Events included. Access reviews store nothing.
+    /// Returns whether it tries to store something, status and Events included. Access reviews store nothing.
     pub fn is_write(&self) -> bool {
         matches!(self.verb.as_str(), "create" | "update" | "patch" | "delete" | "deletecollection")
             && !self.is_dry_run()
             && !self.resource.ends_with("reviews")
     }
 
-    /// A write to anything but the operator's own bookkeeping.
+    /// Returns whether it writes to anything but configs, Events, Leases and the copies of revisions.
     pub fn is_object_write(&self) -> bool {
         self.is_write()
             && !matches!(self.resource.as_str(), "desiredconfigs" | "events" | "leases")
             && !self.is_of_a_revision()
     }
 
+    /// Returns whether it is about the copy of a revision or of fetched content.
+    // RENAME: targets_revision_copy
     pub fn is_of_a_revision(&self) -> bool {
         is_a_revision(&self.resource, &self.name)
     }
 }
 
-/// Whether this is the copy of a revision or of fetched content: `CONFIG.UID.rN.PART` or `….fetchedN.PART`.
+/// Returns whether this is the copy of a revision or of fetched content: `CONFIG.UID.rN.PART` or `….fetchedN.PART`.
+// RENAME: is_revision_copy
 pub fn is_a_revision(resource: &str, name: &str) -> bool {
     let number = name.rsplit('.').nth(1).and_then(|part| part.strip_prefix('r').or(part.strip_prefix("fetched")));
-    matches!(resource, "controllerrevisions" | "secrets") && number.is_some_and(|it| it.parse::<u32>().is_ok())
+    matches!(resource, "controllerrevisions" | "secrets") && number.is_some_and(|digits| digits.parse::<u32>().is_ok())
 }
 
 pub(crate) struct AuditLog {
@@ -90,6 +93,7 @@ impl AuditLog {
         Self { path, offset: 0, events: Vec::new() }
     }
 
+    /// Reads the whole lines that were added since the last call, and returns every event so far.
     pub(crate) fn read(&mut self) -> &[AuditEvent] {
         let mut fresh = Vec::new();
         let mut file = File::open(&self.path).expect("the API server has opened its audit log");

@@ -21,11 +21,12 @@ pub struct Reply {
 }
 
 impl Reply {
+    /// Returns whether the server accepted the request.
     pub fn ok(&self) -> bool {
         self.code < 300
     }
 
-    /// The body; panics if the request was refused.
+    /// Returns the body, and panics if the request was refused.
     #[track_caller]
     pub fn success(self) -> Value {
         assert!(self.ok(), "the server answered {}: {}", self.code, self.body);
@@ -57,7 +58,7 @@ impl Client {
         Self { agent: config.build().new_agent(), server: server.into(), authorization: format!("Bearer {token}") }
     }
 
-    /// One request, with no body if `body` is null. Fails only if there is no reply.
+    /// Sends one request, with no body if `body` is null. Fails only if there is no reply.
     pub fn try_call(&self, method: &str, path: &str, content_type: &str, body: &Value) -> Result<Reply, ureq::Error> {
         let request = ureq::http::Request::builder()
             .method(method)
@@ -71,6 +72,7 @@ impl Client {
         Ok(Reply { code: reply.status().as_u16(), body })
     }
 
+    /// Sends one request, and panics if there is no reply.
     #[track_caller]
     pub fn call(&self, method: &str, path: &str, content_type: &str, body: &Value) -> Reply {
         match self.try_call(method, path, content_type, body) {
@@ -94,13 +96,13 @@ impl Client {
         self.call("DELETE", path, JSON, &Value::Null)
     }
 
-    /// A JSON merge patch, by the field manager `testbed` unless the path names another.
+    /// Sends a JSON merge patch, as the field manager `testbed` unless the path names another.
     #[track_caller]
     pub fn merge(&self, path: &str, patch: &Value) -> Reply {
         self.call("PATCH", path, MERGE_PATCH, patch)
     }
 
-    /// Someone else's request, with its own credentials, and the reply as a stream.
+    /// Sends another client's request with that client's credentials, and returns the reply as a stream.
     pub(crate) fn forward(
         &self,
         mut request: ureq::http::Request<Vec<u8>>,
@@ -109,7 +111,7 @@ impl Client {
         self.agent.run(request)
     }
 
-    /// The events of one watch (`path` includes `watch=true`), until the server ends it.
+    /// Returns the events of one watch (`path` includes `watch=true`), until the server ends it.
     pub fn watch(&self, path: &str) -> Result<impl Iterator<Item = Value> + Send + use<>, ureq::Error> {
         let reply =
             self.agent.get(format!("{}{path}", self.server)).header("Authorization", &self.authorization).call()?;

@@ -18,9 +18,9 @@ use crate::{AuditEvent, Certificate, Client, ClusterBuilder, Output, eventually,
 /// It has two users, both administrators: `admin` plays the person, and `operator` is audited.
 /// It dereferences to `admin`'s [`Client`].
 #[derive(Clone)]
-pub struct Cluster(Arc<Shared>);
+pub struct Cluster(Arc<ClusterInner>);
 
-struct Shared {
+struct ClusterInner {
     plane: ControlPlane,
     audit: Mutex<AuditLog>,
 }
@@ -34,7 +34,7 @@ impl Deref for Cluster {
 }
 
 impl Cluster {
-    /// etcd and the API server alone.
+    /// Starts etcd and the API server, without controllers.
     pub fn start() -> Self {
         Self::builder().start()
     }
@@ -45,7 +45,7 @@ impl Cluster {
 
     pub(crate) fn new(plane: ControlPlane) -> Self {
         let audit = Mutex::new(AuditLog::new(plane.folder.path().join("audit.log")));
-        let cluster = Self(Arc::new(Shared { plane, audit }));
+        let cluster = Self(Arc::new(ClusterInner { plane, audit }));
         cluster.write_kubeconfig("admin", &cluster.url(), cluster.admin_token(), "default");
         cluster.write_kubeconfig("operator", &cluster.url(), cluster.operator_token(), "default");
         cluster
@@ -55,7 +55,7 @@ impl Cluster {
         &self.0.plane
     }
 
-    /// The folder with its logs, keys and kubeconfigs.
+    /// Returns the folder with its logs, keys and kubeconfigs.
     pub fn dir(&self) -> &Path {
         self.plane().folder.path()
     }
@@ -72,7 +72,7 @@ impl Cluster {
         &self.plane().etcd_url
     }
 
-    /// The API server's certificate. A proxy that serves it too is trusted by every kubeconfig.
+    /// Returns the API server's certificate. A proxy that serves it too is trusted by every kubeconfig.
     pub fn certificate(&self) -> &Certificate {
         &self.plane().certificate
     }
@@ -85,7 +85,7 @@ impl Cluster {
         &self.plane().operator_token
     }
 
-    /// The kubeconfig of `admin`.
+    /// Returns the kubeconfig of `admin`.
     pub fn kubeconfig(&self) -> PathBuf {
         self.dir().join("admin.kubeconfig")
     }
@@ -106,7 +106,7 @@ impl Cluster {
         self.plane().folder.write(&format!("{name}.kubeconfig"), config.to_string())
     }
 
-    /// A token of a ServiceAccount that exists.
+    /// Returns a token for a ServiceAccount, which must exist.
     #[track_caller]
     pub fn service_account_token(&self, namespace: &str, name: &str) -> String {
         let path = format!("/api/v1/namespaces/{namespace}/serviceaccounts/{name}/token");
@@ -114,7 +114,7 @@ impl Cluster {
         text(&reply["status"]["token"]).to_owned()
     }
 
-    /// A kubeconfig for a ServiceAccount that exists, with its namespace as the context's.
+    /// Writes a kubeconfig for a ServiceAccount, which must exist. The context has the account's namespace.
     #[track_caller]
     pub fn service_account_kubeconfig(&self, namespace: &str, name: &str) -> PathBuf {
         let token = self.service_account_token(namespace, name);
@@ -128,26 +128,29 @@ impl Cluster {
         assert!(reply.ok() || reply.code == 409, "namespace {name}: {}", reply.body);
     }
 
-    /// A command that finds this cluster, as `admin`, and none of the user's own settings.
+    /// Returns a command that reaches this cluster as `admin`, and sees none of the user's own settings.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+        command.env_clear();
+        if let Some(path) = std::env::var_os("PATH") {
+            command.env("PATH", path);
+        }
         command.env("KUBECONFIG", self.kubeconfig()).env("HOME", self.dir());
         command
     }
 
-    /// Runs kubectl as `admin`, whatever comes of it.
+    /// Runs kubectl as `admin`, and returns its output whether or not it succeeds.
     pub fn try_kubectl(&self, args: &[&str], stdin: &str) -> Output {
         run(self.command(tool("kubectl")).args(args), stdin)
     }
 
-    /// The output of a kubectl command that must succeed.
+    /// Runs kubectl as `admin` and returns its standard output. Panics if it fails.
     #[track_caller]
     pub fn kubectl(&self, args: &[&str]) -> String {
         self.try_kubectl(args, "").success()
     }
 
-    /// `kubectl apply --server-side` of YAML text or a JSON value.
+    /// Runs `kubectl apply --server-side` on YAML text or a JSON value.
     #[track_caller]
     pub fn apply(&self, manifests: impl ToString) {
         self.try_kubectl(&["apply", "--server-side", "--force-conflicts", "-f", "-"], &manifests.to_string()).success();
@@ -162,8 +165,8 @@ impl Cluster {
         self.call("PATCH", &path, crate::APPLY, crd).success();
         let spec = &crd["spec"];
         for version in crate::items(&spec["versions"]).iter().filter(|version| version["served"] == true) {
-            let (group, plural) =
-                (format!("/apis/{}/{}", text(&spec["group"]), text(&version["name"])), &spec["names"]["plural"]);
+            let group = format!("/apis/{}/{}", text(&spec["group"]), text(&version["name"]));
+            let plural = &spec["names"]["plural"];
             eventually(&format!("{name} is served"), || {
                 crate::items(&self.get(&group).body["resources"]).iter().any(|resource| resource["name"] == *plural)
                     && self.get(&format!("{group}/{}?limit=1", text(plural))).ok()
@@ -171,12 +174,12 @@ impl Cluster {
         }
     }
 
-    /// The present end of the audit log, for [`Cluster::audit`].
+    /// Returns the present end of the audit log, for [`Cluster::audit`].
     pub fn audit_mark(&self) -> usize {
         self.0.audit.lock().read().len()
     }
 
-    /// The finished requests of `operator` and of ServiceAccounts since a mark (0 for all), oldest first.
+    /// Returns the finished requests of `operator` and of ServiceAccounts since a mark (0 for all), oldest first.
     pub fn audit(&self, mark: usize) -> Vec<AuditEvent> {
         self.0.audit.lock().read()[mark..].to_vec()
     }
@@ -186,7 +189,7 @@ impl Cluster {
         self.plane().apiserver.lock().take();
     }
 
-    /// Starts it again on the same port, and waits until it is ready.
+    /// Starts the API server again on the same port, and waits until it is ready.
     pub fn start_apiserver(&self) {
         self.plane().start_apiserver();
     }

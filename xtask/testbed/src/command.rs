@@ -23,14 +23,14 @@ impl Output {
         self.code == 0
     }
 
-    /// The standard output; panics if the command failed.
+    /// Returns the standard output, and panics if the command failed.
     #[track_caller]
     pub fn success(self) -> String {
         assert!(self.ok(), "`{}` exited with {}: {}{}", self.command, self.code, self.stderr, self.stdout);
         self.stdout
     }
 
-    /// The standard output as JSON, whatever the exit code.
+    /// Parses the standard output as JSON, whatever the exit code.
     #[track_caller]
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("no JSON ({error}): {self:?}"))
@@ -43,9 +43,10 @@ pub fn run(command: &mut Command, stdin: impl AsRef<[u8]>) -> Output {
     let words = std::iter::once(command.get_program()).chain(command.get_args());
     let line = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
     let mut child = process::spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()));
-    let (mut pipe, input) = (child.stdin.take().expect("stdin is piped"), stdin.as_ref());
+    let mut pipe = child.stdin.take().expect("stdin is piped");
+    let input = stdin.as_ref();
     let done = std::thread::scope(|scope| {
-        // A command may exit without reading its input; its exit code tells.
+        // A command may exit without reading its input. Its exit code says whether that is a failure.
         scope.spawn(move || pipe.write_all(input));
         child.wait_with_output().expect("the command can be waited for")
     });
@@ -54,12 +55,12 @@ pub fn run(command: &mut Command, stdin: impl AsRef<[u8]>) -> Output {
     Output { command: line, code, stdout: decode(&done.stdout), stderr: decode(&done.stderr) }
 }
 
-/// The folder with the workspace's Cargo.toml.
+/// Returns the folder with the workspace's Cargo.toml.
 pub fn project_root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("the testbed lies two folders deep")
 }
 
-/// Cargo, in the project's root.
+/// Returns a command that runs Cargo in the project's root.
 pub fn cargo() -> Command {
     let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     cargo.current_dir(project_root());

@@ -26,6 +26,7 @@ impl Config {
         self.operator.cluster()
     }
 
+    /// Returns the path of the config on the API server.
     pub fn path(&self) -> String {
         format!("/apis/desiredconfig.dev/v1/namespaces/{}/desiredconfigs/{}", self.namespace, self.name)
     }
@@ -37,7 +38,7 @@ impl Config {
         self
     }
 
-    /// The same, for a spec that the server may refuse.
+    /// Works like [`Config::set`], for a spec that the server may refuse.
     #[track_caller]
     pub fn try_set(&self, fields: Value) -> Reply {
         let Value::Object(fields) = fields else { panic!("a spec is an object") };
@@ -55,30 +56,32 @@ impl Config {
         reply
     }
 
-    /// The stored object; null if there is none.
+    /// Returns the stored object, or null if there is none.
     #[track_caller]
     pub fn object(&self) -> Value {
         let reply = self.cluster().get(&self.path());
         if reply.code == 404 { Value::Null } else { reply.success() }
     }
 
-    /// Its status; null while that is not of the current generation.
+    /// Returns its status, or null while that is not of the current generation.
     pub fn status(&self) -> Value {
         let object = self.object();
         let current = object["status"]["observedGeneration"] == object["metadata"]["generation"];
         if current { object["status"].clone() } else { Value::Null }
     }
 
-    /// A condition of the current status; null if there is none.
+    /// Returns a condition of the current status, or null if there is none.
     pub fn condition(&self, kind: &str) -> Value {
         condition(&self.status(), kind).clone()
     }
 
+    /// Returns whether a condition of the current status is True.
+    // RENAME: condition_is_true
     pub fn holds(&self, kind: &str) -> bool {
         self.condition(kind)["status"] == "True"
     }
 
-    /// An object's entry in the current `status.resources`; null if there is none.
+    /// Returns an object's entry in the current `status.resources`, or null if there is none.
     pub fn entry(&self, kind: &str, name: &str) -> Value {
         let status = self.status();
         let entry = items(&status["resources"]).iter().find(|entry| entry["kind"] == kind && entry["name"] == name);
@@ -105,6 +108,7 @@ impl Config {
 
     /// Waits until a condition is True or False with these words in its message, and returns it.
     #[track_caller]
+    // UNPACK: `holds: bool` should be the status as the condition spells it, `status: &str` ("True" or "False")
     pub fn wait_condition(&self, kind: &str, holds: bool, words: &str) -> Value {
         let wanted = if holds { "True" } else { "False" };
         let status = self.wait(&format!("{kind}={wanted}, saying {words:?}"), |status| {
@@ -116,6 +120,7 @@ impl Config {
 
     /// Waits until it has objects and all are in sync.
     #[track_caller]
+    // RENAME: wait_in_sync
     pub fn settle(&self) -> &Self {
         self.wait("every object is in sync", |status| {
             let entries = items(&status["resources"]);
@@ -143,19 +148,19 @@ impl Config {
         self.spec.lock().clear();
     }
 
-    /// The value of one of its metrics.
+    /// Returns the value of one of its metrics.
     #[track_caller]
     pub fn metric(&self, name: &str) -> Option<f64> {
         self.operator.metric(name, &[("namespace", &self.namespace), ("name", &self.name)])
     }
 
-    /// The Events about it, in the `events.k8s.io` form (`reason`, `note`, `type`).
+    /// Returns the Events about it, in the `events.k8s.io` form (`reason`, `note`, `type`).
     pub fn events(&self) -> Vec<Value> {
         let list =
             self.cluster().get(&format!("/apis/events.k8s.io/v1/namespaces/{}/events", self.namespace)).success();
-        let about =
+        let is_about_it =
             |event: &&Value| event["regarding"]["kind"] == "DesiredConfig" && event["regarding"]["name"] == self.name;
-        items(&list["items"]).iter().filter(about).cloned().collect()
+        items(&list["items"]).iter().filter(is_about_it).cloned().collect()
     }
 
     /// Waits for an Event about it with these words in its note.
@@ -166,45 +171,47 @@ impl Config {
         find().unwrap_or_default()
     }
 
-    /// The operator's writes to objects in this namespace since an audit mark.
+    /// Returns the operator's writes to objects in this namespace since an audit mark.
     pub fn object_writes(&self, mark: usize) -> Vec<AuditEvent> {
-        let here = |event: &AuditEvent| event.is_object_write() && event.namespace == self.namespace;
-        self.cluster().audit(mark).into_iter().filter(here).collect()
+        let is_here = |event: &AuditEvent| event.is_object_write() && event.namespace == self.namespace;
+        self.cluster().audit(mark).into_iter().filter(is_here).collect()
     }
 
-    /// Runs kubectl in its namespace, whatever comes of it.
+    /// Runs kubectl in its namespace, and returns the output whether or not it succeeds.
     pub fn try_kubectl(&self, args: &[&str], stdin: &str) -> Output {
         self.cluster().try_kubectl(&[&["--namespace", &self.namespace], args].concat(), stdin)
     }
 
-    /// The output of a kubectl command in its namespace that must succeed.
+    /// Runs kubectl in its namespace and returns the standard output. Panics if it fails.
     #[track_caller]
     pub fn kubectl(&self, args: &[&str]) -> String {
         self.try_kubectl(args, "").success()
     }
 
-    /// A field of a live object, such as `deployment/web`, by kubectl's JSONPath; `None` if kubectl cannot get it.
+    /// Reads a field of a live object, such as `deployment/web`, by JSONPath. Returns `None` if kubectl cannot get it.
+    // RENAME: read_jsonpath
     pub fn read(&self, object: &str, jsonpath: &str) -> Option<String> {
         let output = self.try_kubectl(&["get", object, "-o", &format!("jsonpath={jsonpath}")], "");
         output.ok().then_some(output.stdout)
     }
 
-    /// The path of an object in its namespace: `object_path("apps/v1", "deployments/web")`.
+    /// Returns the path of an object in its namespace: `object_path("apps/v1", "deployments/web")`.
     pub fn object_path(&self, api_version: &str, object: &str) -> String {
         let root = if api_version == "v1" { "api" } else { "apis" };
         format!("/{root}/{api_version}/namespaces/{}/{object}", self.namespace)
     }
 
-    /// An object in its namespace, null if there is none: `live("v1", "configmaps/settings")`. Far cheaper than kubectl.
+    /// Returns an object in its namespace, such as `configmaps/settings`, or null. This is far cheaper than kubectl.
     #[track_caller]
     pub fn live(&self, api_version: &str, object: &str) -> Value {
         let reply = self.cluster().get(&self.object_path(api_version, object));
         if reply.code == 404 { Value::Null } else { reply.success() }
     }
 
-    /// Its status and the operator's last words about it, for a failure's message.
+    /// Returns its status and the operator's last log lines about it, for a failure's message.
     pub fn describe(&self) -> String {
-        let (object, log) = (self.object(), self.operator.log());
+        let object = self.object();
+        let log = self.operator.log();
         let lines: Vec<_> =
             log.lines().filter(|line| line.contains(&self.namespace) || line.contains("panicked")).collect();
         let status: String = object["status"].to_string().chars().take(6000).collect();

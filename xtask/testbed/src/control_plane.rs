@@ -18,7 +18,7 @@ pub struct ClusterBuilder {
     kubernetes: Option<&'static str>,
     etcd_flags: Vec<String>,
     apiserver_flags: Vec<String>,
-    names: Vec<String>,
+    server_names: Vec<String>,
 }
 
 impl ClusterBuilder {
@@ -50,9 +50,9 @@ impl ClusterBuilder {
         self
     }
 
-    /// A further name or address for the API server's certificate.
+    /// Adds a name or address to the API server's certificate.
     pub fn server_name(mut self, name: impl Into<String>) -> Self {
-        self.names.push(name.into());
+        self.server_names.push(name.into());
         self
     }
 
@@ -86,9 +86,10 @@ pub(crate) struct ControlPlane {
 impl ControlPlane {
     fn start(options: ClusterBuilder) -> Self {
         let folder = Scratch::new("cluster");
-        let certificate = Certificate::new(&options.names);
+        let certificate = Certificate::new(&options.server_names);
         let signing_key = rcgen::KeyPair::generate().expect("a key can be generated");
-        let (admin_token, operator_token) = (token(), token());
+        let admin_token = random_token();
+        let operator_token = random_token();
         folder.write("server.crt", &certificate.pem);
         folder.write("server.key", &certificate.key_pem);
         folder.write("sa.key", signing_key.serialize_pem());
@@ -118,13 +119,13 @@ impl ControlPlane {
         plane
     }
 
-    fn spawn(&self, program: &str, flags: &[&str], further: &[String]) -> Process {
+    fn spawn(&self, program: &str, flags: &[&str], extra_flags: &[String]) -> Process {
         let mut command = Command::new(match *self.kubernetes.lock() {
             Some(version) => pinned(program, version).unwrap_or_else(|error| panic!("{error}")),
             None => tool(program),
         });
         // An empty environment keeps proxy settings and the user's kubeconfig out.
-        command.args(flags).args(further).env_clear().current_dir(self.folder.path());
+        command.args(flags).args(extra_flags).env_clear().current_dir(self.folder.path());
         Process::spawn(&mut command, self.folder.path().join(format!("{program}.log")))
     }
 
@@ -140,7 +141,7 @@ impl ControlPlane {
     }
 
     pub(crate) fn start_apiserver(&self) {
-        // Both wait for controllers that do not always run here.
+        // These two admission plugins wait for controllers that do not always run here.
         let disabled = if self.options.real_nodes { "" } else { "ServiceAccount,TaintNodesByCondition" };
         let flags = [
             &format!("--etcd-servers={}", self.etcd_url),
@@ -184,7 +185,7 @@ impl ControlPlane {
     fn start_controllers(&self, cluster: &Cluster) {
         let kubeconfig = format!("--kubeconfig={}", cluster.kubeconfig().display());
         let shared = [kubeconfig.as_str(), "--leader-elect=false", "--secure-port=0", "--kube-api-qps=200"];
-        let own = [
+        let manager_only = [
             // Simulated nodes send no heartbeats.
             if self.options.real_nodes { "--controllers=*" } else { "--controllers=*,-node-lifecycle-controller" },
             "--service-account-private-key-file=sa.key",
@@ -192,7 +193,7 @@ impl ControlPlane {
             // The default lies outside the cluster's folder, and would be created.
             "--flex-volume-plugin-dir=flex",
         ];
-        let flags = [shared.as_slice(), &own].concat();
+        let flags = [shared.as_slice(), &manager_only].concat();
         let mut manager = self.spawn("kube-controller-manager", &flags, &[]);
         let scheduler = self.spawn("kube-scheduler", &shared, &[]);
         let working = || self.admin.get("/api/v1/namespaces/default/serviceaccounts/default").ok();
@@ -203,7 +204,7 @@ impl ControlPlane {
 }
 
 /// Other users of this machine can reach the port, so a token must not be guessable.
-fn token() -> String {
+fn random_token() -> String {
     let mut bytes = [0; 16];
     crypto().secure_random.fill(&mut bytes).expect("the system has randomness");
     format!("{:032x}", u128::from_le_bytes(bytes))

@@ -26,24 +26,39 @@ pub struct Pace {
 /// Serves the nodes `node-0`, `node-1`, … of a cluster with controllers, until it is dropped.
 pub struct Kubelet {
     client: Client,
-    state: Arc<Mutex<State>>,
+    state: Arc<Mutex<KubeletState>>,
 }
 
 #[derive(Default)]
-struct State {
+struct KubeletState {
+    /// The pace of each namespace that has one.
     paces: HashMap<String, Pace>,
-    /// By UID, the pods that are starting or stopping, and since when.
-    busy: HashMap<String, (Value, Instant)>,
+    /// The pods that are starting or stopping, by UID.
+    busy: HashMap<String, BusyPod>,
+}
+
+struct BusyPod {
+    pod: Value,
+    /// When it began to start or to stop.
+    since: Instant,
+}
+
+struct PodRequest {
+    method: &'static str,
+    path: String,
+    body: Value,
 }
 
 impl Kubelet {
+    /// Adds this many nodes, and serves every pod that is bound to any node.
     pub fn start(cluster: &Cluster, nodes: usize) -> Self {
         let kubelet = Self { client: Client::clone(cluster), state: Arc::default() };
         for number in 0..nodes {
             kubelet.add_node(&format!("node-{number}"));
         }
-        for job in [watch, tend] {
-            let (client, state) = (kubelet.client.clone(), Arc::downgrade(&kubelet.state));
+        for job in [watch_pods, advance_pods] {
+            let client = kubelet.client.clone();
+            let state = Arc::downgrade(&kubelet.state);
             thread::spawn(move || job(&client, &state));
         }
         kubelet
@@ -56,70 +71,85 @@ impl Kubelet {
 
     /// Adds a ready node, labelled with `kubernetes.io/hostname`.
     pub fn add_node(&self, name: &str) {
-        let room = json!({"cpu": "640", "memory": "2560Gi", "pods": "1000"});
+        let capacity = json!({"cpu": "640", "memory": "2560Gi", "pods": "1000"});
         let node = json!({
             "metadata": {"name": name, "labels": {"kubernetes.io/hostname": name, "kubernetes.io/os": "linux"}},
-            "status": {"capacity": room, "allocatable": room, "conditions": [{"type": "Ready", "status": "True"}]},
+            "status": {"capacity": capacity, "allocatable": capacity, "conditions": [{"type": "Ready", "status": "True"}]},
         });
         self.client.post("/api/v1/nodes", &node).success();
     }
 }
 
-fn stopping(pod: &Value) -> bool {
+fn is_stopping(pod: &Value) -> bool {
     !pod["metadata"]["deletionTimestamp"].is_null()
 }
 
-fn watch(client: &Client, state: &Weak<Mutex<State>>) {
+/// Keeps the set of busy pods up to date.
+fn watch_pods(client: &Client, state: &Weak<Mutex<KubeletState>>) {
     while state.strong_count() > 0 {
-        // A new watch begins with every pod that exists, which makes good a restart of the API server.
+        // A new watch begins with every pod that exists, so nothing is missed over a restart of the API server.
         // Without a version, the server would first wait for its cache to catch up with etcd, which takes a change to a pod.
         let path = "/api/v1/pods?watch=true&resourceVersion=0&fieldSelector=spec.nodeName!%3D";
-        for mut event in client.watch(path).into_iter().flatten() {
-            let Some(state) = state.upgrade() else { return };
-            let (pod, busy) = (event["object"].take(), &mut state.lock().busy);
-            let uid = text(&pod["metadata"]["uid"]).to_owned();
-            let earlier = busy.remove(&uid).filter(|(earlier, _)| stopping(earlier) == stopping(&pod));
-            if event["type"] != "DELETED" && (stopping(&pod) || pod["status"]["phase"] == "Pending") {
-                busy.insert(uid, (pod, earlier.map_or_else(Instant::now, |(_, since)| since)));
+        if let Ok(events) = client.watch(path) {
+            for event in events {
+                let Some(state) = state.upgrade() else { return };
+                state.lock().record(event);
             }
         }
         thread::sleep(4 * TICK);
     }
 }
 
-fn tend(client: &Client, state: &Weak<Mutex<State>>) {
-    while let Some(state) = state.upgrade() {
-        let steps: Vec<_> = {
-            let State { paces, busy } = &*state.lock();
-            let pace = |pod: &Value| paces.get(text(&pod["metadata"]["namespace"])).copied().unwrap_or_default();
-            busy.values().filter_map(|(pod, since)| next_step(pod, since.elapsed(), pace(pod))).collect()
+impl KubeletState {
+    fn record(&mut self, mut event: Value) {
+        let pod = event["object"].take();
+        let uid = text(&pod["metadata"]["uid"]).to_owned();
+        let since = match self.busy.remove(&uid) {
+            Some(earlier) if is_stopping(&earlier.pod) == is_stopping(&pod) => earlier.since,
+            _ => Instant::now(),
         };
-        for (method, path, body) in steps {
-            // A lost race with another writer is made good on the next round.
-            let _ = client.try_call(method, &path, JSON, &body);
+        let is_busy = is_stopping(&pod) || pod["status"]["phase"] == "Pending";
+        if is_busy && event["type"] != "DELETED" {
+            self.busy.insert(uid, BusyPod { pod, since });
+        }
+    }
+
+    fn due_requests(&self) -> Vec<PodRequest> {
+        let pace = |pod: &Value| self.paces.get(text(&pod["metadata"]["namespace"])).copied().unwrap_or_default();
+        self.busy.values().filter_map(|busy| next_request(&busy.pod, busy.since.elapsed(), pace(&busy.pod))).collect()
+    }
+}
+
+/// Starts and removes the busy pods when their time has come.
+fn advance_pods(client: &Client, state: &Weak<Mutex<KubeletState>>) {
+    while let Some(state) = state.upgrade() {
+        let requests = state.lock().due_requests();
+        for request in requests {
+            // A request that loses a race with another writer is sent again in the next round.
+            let _ = client.try_call(request.method, &request.path, JSON, &request.body);
         }
         thread::sleep(TICK);
     }
 }
 
-/// The request that is due for a pod, if any.
-fn next_step(pod: &Value, age: Duration, pace: Pace) -> Option<(&'static str, String, Value)> {
+/// Returns the request that is due for a pod, if any.
+fn next_request(pod: &Value, age: Duration, pace: Pace) -> Option<PodRequest> {
     let meta = &pod["metadata"];
     let path = format!("/api/v1/namespaces/{}/pods/{}", text(&meta["namespace"]), text(&meta["name"]));
-    if stopping(pod) {
+    if is_stopping(pod) {
         let options = json!({"gracePeriodSeconds": 0, "preconditions": {"uid": meta["uid"]}});
-        return (age >= pace.stop).then_some(("DELETE", path, options));
+        return (age >= pace.stop).then_some(PodRequest { method: "DELETE", path, body: options });
     }
     let containers = items(&pod["spec"]["containers"]);
-    let image_says = |word| containers.iter().any(|container| text(&container["image"]).contains(word));
+    let image_has = |word| containers.iter().any(|container| text(&container["image"]).contains(word));
     let now = format!("{:.0}", jiff::Timestamp::now());
-    let (phase, state) = if image_says("broken") {
+    let (phase, state) = if image_has("broken") {
         ("Pending", json!({"waiting": {"reason": "ImagePullBackOff"}}))
     } else if age < pace.start {
         ("Pending", json!({"waiting": {"reason": "ContainerCreating"}}))
-    } else if image_says("succeeds") {
+    } else if image_has("succeeds") {
         ("Succeeded", json!({"terminated": {"exitCode": 0, "reason": "Completed", "finishedAt": now}}))
-    } else if image_says("fails") {
+    } else if image_has("fails") {
         ("Failed", json!({"terminated": {"exitCode": 1, "reason": "Error", "finishedAt": now}}))
     } else {
         ("Running", json!({"running": {"startedAt": now}}))
@@ -139,5 +169,5 @@ fn next_step(pod: &Value, age: Duration, pace: Pace) -> Option<(&'static str, St
         {"type": "PodScheduled", "status": "True"},
         {"type": "Ready", "status": if ready { "True" } else { "False" }, "lastTransitionTime": now},
     ]);
-    Some(("PUT", format!("{path}/status"), pod))
+    Some(PodRequest { method: "PUT", path: format!("{path}/status"), body: pod })
 }

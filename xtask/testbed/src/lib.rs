@@ -1,7 +1,7 @@
 //! A real Kubernetes control plane on loopback, and the operator as a black box.
 //!
-//! Everything blocks, and what a test cannot go on without panics with the cause. Processes and
-//! files go when their owner is dropped, and at the latest when this process ends, however it ends.
+//! Every call blocks. If something fails that a test cannot do without, the call panics with the cause.
+//! Processes and files are removed when their owner is dropped, and at the latest when this process ends, however it ends.
 
 mod audit;
 mod client;
@@ -34,24 +34,24 @@ pub use operator::{Operator, OperatorBuilder};
 pub use process::{Process, Scratch};
 pub use proxy::{Call, Fault, Proxy};
 pub use remotes::{AgeKey, Answer, Asked, Remotes, Sshd};
-pub use snapshot::Snapshot;
+pub use snapshot::EtcdSnapshot;
 pub use static_pods::StaticPodNode;
 pub use tools::{tool, try_tool};
 pub use wait::{PATIENCE, QUIET, consistently, eventually, eventually_eq, eventually_within, until};
 pub use webhook::Webhook;
 
-/// One YAML document as a JSON value.
+/// Parses one YAML document into a JSON value.
 #[track_caller]
 pub fn yaml(text: &str) -> serde_json::Value {
     serde_saphyr::from_str(text).unwrap_or_else(|error| panic!("invalid YAML: {error}"))
 }
 
-/// The elements of a JSON array; none if the value is anything else.
+/// Returns the elements of a JSON array, or none if the value is anything else.
 pub fn items(value: &serde_json::Value) -> &[serde_json::Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-/// A JSON string; empty if the value is anything else.
+/// Returns the text of a JSON string, or an empty one if the value is anything else.
 pub fn text(value: &serde_json::Value) -> &str {
     value.as_str().unwrap_or_default()
 }

@@ -8,7 +8,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 
 use crate::wait::PATIENCE;
 
-/// A TCP port that stays free until its user binds it, and while that user restarts.
+/// Returns a TCP port that stays free until its user binds it, and while that user restarts.
 ///
 /// It lies below the range that the kernel hands out, and a UDP socket of the same number reserves
 /// it against other test runs on this machine.
@@ -23,7 +23,7 @@ pub fn free_port() -> u16 {
     (0..1000).find_map(|_| reserve(fastrand::u16(20_000..30_000))).expect("a port on loopback is free")
 }
 
-/// The status and body of a plain HTTP GET to a port on loopback; `None` without a reply.
+/// Sends a plain HTTP GET to a port on loopback. Returns the status and the body, or `None` if there is no reply.
 pub fn http_get(port: u16, path: &str) -> Option<(u16, String)> {
     let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false).timeout_global(Some(PATIENCE));
     let mut reply = config.build().new_agent().get(format!("http://127.0.0.1:{port}{path}")).call().ok()?;
@@ -44,14 +44,14 @@ pub struct Certificate {
 }
 
 impl Certificate {
-    /// For 127.0.0.1, localhost and any further names or addresses.
+    /// Makes a certificate for 127.0.0.1, localhost and any further names or addresses.
     pub fn new(further_names: &[String]) -> Self {
         let names = [&["127.0.0.1".to_owned(), "localhost".to_owned()], further_names].concat();
         let made = rcgen::generate_simple_self_signed(names).expect("the names are valid");
         Self { pem: made.cert.pem(), key_pem: made.signing_key.serialize_pem() }
     }
 
-    /// Serves TLS with this certificate.
+    /// Returns the settings for serving TLS with this certificate.
     pub fn server_config(&self) -> Arc<rustls::ServerConfig> {
         let certificate = CertificateDer::from_pem_slice(self.pem.as_bytes()).expect("rcgen writes PEM");
         let key = PrivateKeyDer::from_pem_slice(self.key_pem.as_bytes()).expect("rcgen writes PEM");

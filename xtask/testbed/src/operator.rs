@@ -20,6 +20,7 @@ pub struct OperatorBuilder {
 }
 
 impl OperatorBuilder {
+    /// Adds flags to `desiredconfig run`.
     pub fn flags(mut self, flags: &[&str]) -> Self {
         self.flags.extend(flags.iter().map(ToString::to_string));
         self
@@ -61,7 +62,7 @@ impl OperatorBuilder {
             self.cluster.install_crd(&yaml(&run(Command::new(&self.binary).arg("crd"), "").success()));
         }
         let port = free_port();
-        Operator(Arc::new(Shared { process: Mutex::new(self.launch(port)), port, options: self }))
+        Operator(Arc::new(OperatorInner { process: Mutex::new(self.launch(port)), port, options: self }))
     }
 
     fn launch(&self, port: u16) -> Process {
@@ -74,9 +75,9 @@ impl OperatorBuilder {
 
 /// A handle on `desiredconfig run`, which is killed when the last clone is dropped.
 #[derive(Clone)]
-pub struct Operator(Arc<Shared>);
+pub struct Operator(Arc<OperatorInner>);
 
-struct Shared {
+struct OperatorInner {
     process: Mutex<Process>,
     port: u16,
     options: OperatorBuilder,
@@ -98,13 +99,13 @@ impl Operator {
         &self.0.options.cluster
     }
 
-    /// A config named `config`, not yet stored, in a namespace that is created for it.
+    /// Creates the namespace, and returns a config named `config` in it that is not stored yet.
     #[track_caller]
     pub fn config(&self, namespace: &str) -> Config {
         Config::new(self, namespace, "config")
     }
 
-    /// The port of `/metrics`, which stays the same across restarts.
+    /// Returns the port of `/metrics`, which stays the same across restarts.
     pub fn port(&self) -> u16 {
         self.0.port
     }
@@ -113,23 +114,24 @@ impl Operator {
         self.0.process.lock().pid()
     }
 
-    /// All that it has printed, across restarts.
+    /// Returns all that it has printed, across restarts.
     pub fn log(&self) -> String {
         self.0.process.lock().log()
     }
 
+    /// Waits until `/readyz` answers, and panics if the operator ends first.
     #[track_caller]
     pub fn wait_ready(&self) {
         until(PATIENCE, || self.exited().is_some() || self.fetch("/readyz").is_some());
         assert!(self.fetch("/readyz").is_some(), "the operator is not ready:\n{}", self.0.process.lock().tail(20));
     }
 
-    /// How it ended, if it has.
+    /// Returns how it ended, if it has.
     pub fn exited(&self) -> Option<ExitStatus> {
         self.0.process.lock().exited()
     }
 
-    /// `kill -9`.
+    /// Ends it with SIGKILL.
     pub fn kill(&self) {
         self.0.process.lock().kill();
     }
@@ -165,22 +167,32 @@ impl Operator {
         run(self.cluster().command(&self.0.options.binary).args(args), stdin)
     }
 
-    /// The body of one of its pages, if it answers 200.
+    /// Returns the body of one of its HTTP pages, if it answers 200.
+    // RENAME: get_page
     pub fn fetch(&self, path: &str) -> Option<String> {
         http_get(self.port(), path).and_then(|(code, body)| (code == 200).then_some(body))
     }
 
-    /// The sum of a metric's series that have these labels; `None` if there is no such series.
+    /// Returns the sum of a metric's series that have these labels, or `None` if there is no such series.
     #[track_caller]
     pub fn metric(&self, name: &str, labels: &[(&str, &str)]) -> Option<f64> {
         let page = self.fetch("/metrics").expect("the operator serves /metrics");
-        let value = |line: &str| {
-            let (series, value) = line.strip_prefix(name)?.rsplit_once(' ')?;
-            let has = |(label, value): &(&str, &str)| {
-                ['{', ','].iter().any(|before| series.contains(&format!("{before}{label}=\"{value}\"")))
+        let mut sum = None;
+        for line in page.lines() {
+            let Some((series, value)) = line.strip_prefix(name).and_then(|rest| rest.rsplit_once(' ')) else {
+                continue;
             };
-            ((series.is_empty() || series.starts_with('{')) && labels.iter().all(has)).then(|| value.parse().ok())?
-        };
-        page.lines().filter_map(value).reduce(|sum: f64, value| sum + value)
+            // Otherwise `name` is only the start of this metric's name.
+            let is_this_metric = series.is_empty() || series.starts_with('{');
+            if is_this_metric && labels.iter().all(|(label, value)| has_label(series, label, value)) {
+                *sum.get_or_insert(0.0) += value.parse::<f64>().expect("a sample is a number");
+            }
+        }
+        sum
     }
+}
+
+/// `series` is the labels of one sample, such as `{kind="Pod",namespace="shop"}`.
+fn has_label(series: &str, label: &str, value: &str) -> bool {
+    ['{', ','].iter().any(|before| series.contains(&format!("{before}{label}=\"{value}\"")))
 }

@@ -4,7 +4,7 @@ pub(crate) const DEFAULT_KUBERNETES: &str = "1.34";
 
 pub(crate) struct Pin {
     pub(crate) programs: &'static [&'static str],
-    /// The minor version, for a part of Kubernetes.
+    /// The minor version of Kubernetes, if the package is a part of it.
     pub(crate) kubernetes: Option<&'static str>,
     /// File names and SHA-256 digests: the program's package, then those of the libraries that it links.
     pub(crate) archives: &'static [(&'static str, &'static str)],

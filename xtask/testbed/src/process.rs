@@ -20,14 +20,14 @@ read -r _
 kill -s KILL -- "-$1"
 rm -rf -- "$2" || { sleep 1; rm -rf -- "$2"; }"#;
 
-struct Guard {
+struct Cleanup {
     /// Leads the group and is never reaped, so that the group's id cannot go to a stranger.
     leader: Child,
     folder: PathBuf,
     _watchdog: Child,
 }
 
-static GUARD: LazyLock<Guard> = LazyLock::new(|| {
+static CLEANUP: LazyLock<Cleanup> = LazyLock::new(|| {
     let folder = std::env::temp_dir().join(format!("desiredconfig-{:012x}", fastrand::u64(..1 << 48)));
     DirBuilder::new().mode(0o700).create(&folder).unwrap_or_else(|error| panic!("{}: {error}", folder.display()));
     let detached = |command: &mut Command| {
@@ -37,22 +37,24 @@ static GUARD: LazyLock<Guard> = LazyLock::new(|| {
     let leader = detached(&mut Command::new("cat"));
     let watchdog =
         detached(Command::new("sh").args(["-c", WATCHDOG, "watchdog", &leader.id().to_string()]).arg(&folder));
-    Guard { leader, folder, _watchdog: watchdog }
+    Cleanup { leader, folder, _watchdog: watchdog }
 });
 
+/// Starts a command in the process group that the watchdog kills.
 #[track_caller]
 pub(crate) fn spawn(command: &mut Command) -> Child {
-    let started = command.process_group(GUARD.leader.id().cast_signed()).spawn();
+    let started = command.process_group(CLEANUP.leader.id().cast_signed()).spawn();
     started.unwrap_or_else(|error| panic!("cannot start {}: {error}", command.get_program().display()))
 }
 
 /// A temporary folder, removed when dropped.
+// RENAME: TempFolder
 pub struct Scratch(PathBuf);
 
 impl Scratch {
     pub fn new(label: &str) -> Self {
         static NEXT: AtomicUsize = AtomicUsize::new(0);
-        let path = GUARD.folder.join(format!("{label}-{}", NEXT.fetch_add(1, Ordering::Relaxed)));
+        let path = CLEANUP.folder.join(format!("{label}-{}", NEXT.fetch_add(1, Ordering::Relaxed)));
         fs::create_dir(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
         Self(path)
     }
@@ -72,7 +74,7 @@ impl Scratch {
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        // Whatever stays goes with the watchdog's folder.
+        // If this fails, the watchdog removes the rest at the end.
         let _ = fs::remove_dir_all(&self.0);
     }
 }
@@ -96,18 +98,19 @@ impl Process {
         self.child.id()
     }
 
+    /// Returns all that it has printed.
     pub fn log(&self) -> String {
         String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned()
     }
 
-    /// The last lines of the log.
+    /// Returns the last lines of the log.
     pub fn tail(&self, count: usize) -> String {
         let log = self.log();
         let lines: Vec<_> = log.lines().collect();
         lines[lines.len().saturating_sub(count)..].join("\n")
     }
 
-    /// How it ended, if it has.
+    /// Returns how it ended, if it has.
     pub fn exited(&mut self) -> Option<ExitStatus> {
         self.child.try_wait().expect("a child can be waited for")
     }
@@ -127,7 +130,7 @@ impl Process {
         self.exited().unwrap_or_else(|| panic!("the process did not end:\n{}", self.tail(20)))
     }
 
-    /// `kill -9`.
+    /// Ends it with SIGKILL.
     pub fn kill(&mut self) {
         // Both fail only for a process that is already gone.
         let _ = self.child.kill();

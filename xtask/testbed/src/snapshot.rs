@@ -13,15 +13,15 @@ use crate::wait::{PATIENCE, until};
 use crate::{Cluster, ClusterBuilder, Process, Scratch, free_port, items, text, tool};
 
 /// The stored state of a cluster, which can be saved as JSON lines and restored.
-pub struct Snapshot {
+pub struct EtcdSnapshot {
     /// Entries of the form `{key, revision, value}`, oldest first. An object's resource version is its revision.
     objects: Vec<Value>,
     /// Entries of the form `{file, text}`, or `{file, base64}` for a file that is not UTF-8.
     files: Vec<Value>,
 }
 
-impl Snapshot {
-    /// The API server flag that a cluster needs for [`Snapshot::take`].
+impl EtcdSnapshot {
+    /// The API server flag that a cluster needs for [`EtcdSnapshot::take`].
     pub const STORE_JSON: &str = "--storage-media-type=application/json";
 
     /// Stands for the URL of the [`Remotes`](crate::Remotes) in a saved snapshot, because their port differs in each run.
@@ -76,7 +76,7 @@ impl Snapshot {
         }
     }
 
-    /// Reads what [`Snapshot::to_lines`] wrote.
+    /// Reads what [`EtcdSnapshot::to_lines`] wrote.
     pub fn from_lines(lines: &str) -> Self {
         let entries = lines.lines().map(|line| serde_json::from_str::<Value>(line).expect("each line is JSON"));
         let (files, objects) = entries.partition(|entry| entry["file"].is_string());

@@ -10,15 +10,15 @@ use crate::{cargo, process, project_root};
 
 const VERSION_SETTING: &str = "DESIREDCONFIG_TEST_KUBERNETES";
 
-/// The path of a pinned program, such as `kubectl`, `helm` or `prometheus`.
+/// Returns the path of a pinned program, such as `kubectl`, `helm` or `prometheus`.
 #[track_caller]
 pub fn tool(program: &str) -> PathBuf {
     try_tool(program).unwrap_or_else(|error| panic!("{error}"))
 }
 
-/// The same, or why there is none.
+/// Works like [`tool`], but returns the reason if the program cannot be had.
 pub fn try_tool(program: &str) -> Result<PathBuf, String> {
-    let given = setting("KUBEBUILDER_ASSETS").map(|folder| project_root().join(folder).join(program));
+    let given = path_from_env("KUBEBUILDER_ASSETS").map(|folder| project_root().join(folder).join(program));
     if let Some(path) = given.filter(|path| path.is_file()) {
         return Ok(path);
     }
@@ -26,7 +26,7 @@ pub fn try_tool(program: &str) -> Result<PathBuf, String> {
     pinned(program, version.as_deref().unwrap_or(DEFAULT_KUBERNETES))
 }
 
-/// The program from this minor version of Kubernetes, whatever the settings ask for.
+/// Returns the program from this minor version of Kubernetes, whatever the settings ask for.
 pub(crate) fn pinned(program: &str, kubernetes: &str) -> Result<PathBuf, String> {
     let pin = pin(program, kubernetes)?;
     if !cfg!(all(target_os = "linux", target_arch = "x86_64")) {
@@ -34,7 +34,7 @@ pub(crate) fn pinned(program: &str, kubernetes: &str) -> Result<PathBuf, String>
             "{program} is pinned for x86-64 Linux only; put it into a folder named by KUBEBUILDER_ASSETS"
         ));
     }
-    let cache = setting("XDG_CACHE_HOME").or_else(|| Some(setting("HOME")?.join(".cache")));
+    let cache = path_from_env("XDG_CACHE_HOME").or_else(|| Some(path_from_env("HOME")?.join(".cache")));
     let cache = cache.ok_or("neither XDG_CACHE_HOME nor HOME is set")?.join("desiredconfig/tools");
     let package = pin.archives[0].0.trim_end_matches(".conda").trim_end_matches(".tar.bz2");
     if !cache.join(package).exists() {
@@ -45,14 +45,14 @@ pub(crate) fn pinned(program: &str, kubernetes: &str) -> Result<PathBuf, String>
     Ok(cache.join(package).join("bin").join(program.split_once('@').map_or(program, |(name, _)| name)))
 }
 
-fn setting(name: &str) -> Option<PathBuf> {
+fn path_from_env(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
 fn pin(program: &str, kubernetes: &str) -> Result<&'static Pin, String> {
-    let offers = || PINS.iter().filter(|pin| pin.programs.contains(&program));
-    offers().find(|pin| pin.kubernetes.is_none_or(|version| version == kubernetes)).ok_or_else(|| {
-        let versions: Vec<_> = offers().filter_map(|pin| pin.kubernetes).collect();
+    let candidates = || PINS.iter().filter(|pin| pin.programs.contains(&program));
+    candidates().find(|pin| pin.kubernetes.is_none_or(|version| version == kubernetes)).ok_or_else(|| {
+        let versions: Vec<_> = candidates().filter_map(|pin| pin.kubernetes).collect();
         if versions.is_empty() {
             format!("no package is pinned for {program}")
         } else {

@@ -5,24 +5,27 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 /// How long anything that is expected may take.
+// RENAME: WAIT_TIMEOUT
 pub const PATIENCE: Duration = Duration::from_secs(60);
 /// How long something is watched to show that it does not happen.
+// RENAME: QUIET_PERIOD
 pub const QUIET: Duration = Duration::from_millis(1500);
 
-/// Whether the condition came true in time.
+/// Polls the condition, and returns whether it came true within the limit.
+// RENAME: wait_until
 pub fn until(limit: Duration, mut condition: impl FnMut() -> bool) -> bool {
     let start = Instant::now();
     while !condition() {
         if start.elapsed() > limit {
             return false;
         }
-        // Slow conditions are asked less often, which leaves the processors to what is being waited for.
+        // A condition that takes long is polled less often, which leaves the processors to what is being waited for.
         sleep((start.elapsed() / 4).clamp(Duration::from_millis(20), Duration::from_millis(250)));
     }
     true
 }
 
-/// Panics unless the condition comes true within [`PATIENCE`].
+/// Panics unless the condition comes true within [`WAIT_TIMEOUT`].
 #[track_caller]
 pub fn eventually(what: &str, condition: impl FnMut() -> bool) {
     eventually_within(PATIENCE, what, condition);
@@ -34,20 +37,20 @@ pub fn eventually_within(limit: Duration, what: &str, condition: impl FnMut() ->
     assert!(until(limit, condition), "waited {limit:?} in vain: {what}");
 }
 
-/// Panics, with the last value read, unless it comes to equal the wanted one within [`PATIENCE`].
+/// Panics, with the last value read, unless it comes to equal the wanted one within [`WAIT_TIMEOUT`].
 #[track_caller]
 pub fn eventually_eq<T: PartialEq<W> + Debug, W: Debug>(what: &str, mut read: impl FnMut() -> T, wanted: W) {
     let mut last = read();
     let reached = until(PATIENCE, || {
-        last == wanted || {
+        if last != wanted {
             last = read();
-            last == wanted
         }
+        last == wanted
     });
     assert!(reached, "{what} is {last:?}, not {wanted:?}");
 }
 
-/// Panics if the condition is ever false during [`QUIET`].
+/// Panics if the condition is ever false during [`QUIET_PERIOD`].
 #[track_caller]
 pub fn consistently(what: &str, mut condition: impl FnMut() -> bool) {
     assert!(!until(QUIET, || !condition()), "did not stay true: {what}");

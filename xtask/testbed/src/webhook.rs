@@ -29,10 +29,12 @@ impl Webhook {
         let handler = Arc::new(Handler { mutate: Box::new(mutate), probed: false.into(), down: false.into() });
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("loopback has a free port");
         let address = listener.local_addr().expect("the listener is bound");
-        let (tls, served) = (cluster.certificate().server_config(), handler.clone());
+        let tls = cluster.certificate().server_config();
+        let shared_handler = handler.clone();
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
-                let (tls, handler) = (tls.clone(), served.clone());
+                let tls = tls.clone();
+                let handler = shared_handler.clone();
                 thread::spawn(move || handler.serve(tls, stream));
             }
         });

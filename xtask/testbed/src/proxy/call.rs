@@ -8,6 +8,7 @@ use super::Fault;
 
 /// One request that reached the proxy.
 #[derive(Clone, Debug)]
+// RENAME: ProxiedRequest
 pub struct Call {
     pub at: Instant,
     /// As in RBAC: get, list, watch, create, update, patch or delete.
@@ -17,7 +18,7 @@ pub struct Call {
     pub resource: String,
     pub name: String,
     pub dry_run: bool,
-    /// For a watch that resumes: the version that it asks to go on from.
+    /// The resource version that a watch resumes from, if it does.
     pub resumes_from: Option<u64>,
     pub fault: Option<Fault>,
     /// The API server's own answer, once there is one, whether or not the client got it.
@@ -52,6 +53,9 @@ impl Call {
             _ => "get",
         };
         let resumes = verb == "watch" && parameter("sendInitialEvents") != Some("true");
+        let version = parameter("resourceVersion").and_then(|digits| digits.parse().ok());
+        // Version 0 means any version, so such a watch starts anew.
+        let resumes_from = if resumes && version != Some(0) { version } else { None };
         Self {
             at: Instant::now(),
             verb,
@@ -59,18 +63,20 @@ impl Call {
             resource,
             name: name.to_owned(),
             dry_run: parameter("dryRun").is_some(),
-            resumes_from: parameter("resourceVersion").and_then(|v| v.parse().ok()).filter(|&v| resumes && v > 0),
+            resumes_from,
             fault: None,
             code: None,
         }
     }
 
-    /// Whether it reads a whole collection: a list, or a watch that begins with one.
+    /// Returns whether it reads a whole collection: a list, or a watch that begins with one.
+    // RENAME: is_list
     pub fn lists(&self) -> bool {
         self.verb == "list" || (self.verb == "watch" && self.resumes_from.is_none())
     }
 
-    /// Whether it asks to change something stored.
+    /// Returns whether it asks to change something stored.
+    // RENAME: is_write
     pub fn writes(&self) -> bool {
         !matches!(self.verb, "get" | "list" | "watch") && !self.dry_run && !self.resource.ends_with("reviews")
     }

@@ -3,8 +3,8 @@
 //! It makes up no object: a request is refused, lost or held, or the real server answers it.
 
 mod call;
+mod connection;
 mod relay;
-mod wire;
 
 use std::collections::BTreeSet;
 use std::net::{Ipv4Addr, Shutdown, TcpListener, TcpStream};
@@ -45,10 +45,10 @@ type Rule = Box<dyn FnMut(&Call) -> Option<Fault> + Send>;
 /// Forwards everything until it is given a rule. It stops listening when dropped.
 pub struct Proxy {
     port: u16,
-    shared: Arc<Shared>,
+    shared: Arc<ProxyState>,
 }
 
-struct Shared {
+struct ProxyState {
     upstream: Client,
     rule: Mutex<Option<Rule>>,
     calls: Mutex<Vec<Call>>,
@@ -63,12 +63,12 @@ struct OpenWatch {
 }
 
 impl Proxy {
-    /// It serves the cluster's own certificate, and passes its clients' credentials on.
+    /// Starts a proxy that serves the cluster's own certificate and passes its clients' credentials on.
     pub fn start(cluster: &Cluster) -> Self {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("a port on loopback is free");
         let port = listener.local_addr().expect("a listener has an address").port();
-        let shared = Arc::new(Shared {
-            // A pool of its own, so that no request of a test's travels on a connection that a fault has spoilt.
+        let shared = Arc::new(ProxyState {
+            // The proxy has its own connection pool, so that a fault cannot break a connection that the test itself uses.
             upstream: Client::new(&cluster.url(), &cluster.certificate().pem, ""),
             rule: Mutex::default(),
             calls: Mutex::default(),
@@ -76,10 +76,12 @@ impl Proxy {
             stopped: AtomicBool::new(false),
             released: AtomicBool::new(false),
         });
-        let (tls, state) = (cluster.certificate().server_config(), shared.clone());
+        let tls = cluster.certificate().server_config();
+        let state = shared.clone();
         thread::spawn(move || {
             for socket in listener.incoming().flatten().take_while(|_| !state.stopped.load(Ordering::SeqCst)) {
-                let (tls, state) = (tls.clone(), state.clone());
+                let tls = tls.clone();
+                let state = state.clone();
                 thread::spawn(move || relay::serve(&state, socket, tls));
             }
         });
@@ -98,7 +100,10 @@ impl Proxy {
     /// Gives a share of the requests one of these faults. The same seed picks the same positions.
     pub fn inject_at_random(&self, seed: u64, share: f64, faults: &'static [Fault]) {
         let mut random = fastrand::Rng::with_seed(seed);
-        self.inject(move |_| random.choice(faults).copied().filter(|_| random.f64() < share));
+        self.inject(move |_| {
+            let fault = *random.choice(faults)?;
+            (random.f64() < share).then_some(fault)
+        });
     }
 
     /// From now on no watch can resume until its collection has been listed again, as after a compaction.
@@ -114,6 +119,7 @@ impl Proxy {
     }
 
     /// Forwards new requests again. What hangs or is silent stays so, as behind a firewall that lost its state.
+    // RENAME: clear_rule
     pub fn heal(&self) {
         *self.shared.rule.lock() = None;
     }
@@ -138,7 +144,7 @@ impl Proxy {
         }
     }
 
-    /// Every request so far, in order of arrival.
+    /// Returns every request so far, in order of arrival.
     pub fn calls(&self) -> Vec<Call> {
         self.shared.calls.lock().clone()
     }

@@ -10,33 +10,33 @@ use serde_json::{Value, json};
 use ureq::http::header::{CONTENT_TYPE, RETRY_AFTER};
 use ureq::http::{HeaderMap, HeaderValue, Request};
 
-use super::wire::Wire;
-use super::{Call, Fault, OpenWatch, Shared};
+use super::connection::Connection;
+use super::{Call, Fault, OpenWatch, ProxyState};
 
 /// Any error resets the connection, so a server that is down looks down to the client too.
-pub(super) fn serve(shared: &Shared, socket: TcpStream, tls: Arc<ServerConfig>) {
-    let Ok(mut wire) = Wire::accept(socket, tls) else { return };
-    while wire.read_request().and_then(|request| relay(shared, &mut wire, request)).is_ok() {}
-    wire.reset();
+pub(super) fn serve(shared: &ProxyState, socket: TcpStream, tls: Arc<ServerConfig>) {
+    let Ok(mut connection) = Connection::accept(socket, tls) else { return };
+    while connection.read_request().and_then(|request| relay(shared, &mut connection, request)).is_ok() {}
+    connection.reset();
 }
 
-fn relay(shared: &Shared, wire: &mut Wire, request: Request<Vec<u8>>) -> io::Result<()> {
+fn relay(shared: &ProxyState, connection: &mut Connection, request: Request<Vec<u8>>) -> io::Result<()> {
     let mut call = Call::new(request.method(), request.uri());
     if call.verb != "watch" {
         let position = decide(shared, &mut call);
-        return answer(shared, wire, request, &call, position, &AtomicBool::new(false));
+        return answer(shared, connection, request, &call, position, &AtomicBool::new(false));
     }
-    // Listed before the rule is asked, so that no watch slips between a new rule and `cut_watches`.
-    let watch = Arc::new(OpenWatch { socket: wire.socket().try_clone()?, silent: AtomicBool::new(false) });
+    // The watch is registered before the rule is asked, so that no watch slips between a new rule and `cut_watches`.
+    let watch = Arc::new(OpenWatch { socket: connection.socket().try_clone()?, silent: AtomicBool::new(false) });
     shared.watches.lock().push(watch.clone());
     let position = decide(shared, &mut call);
-    let outcome = answer(shared, wire, request, &call, position, &watch.silent);
+    let outcome = answer(shared, connection, request, &call, position, &watch.silent);
     shared.watches.lock().retain(|other| !Arc::ptr_eq(other, &watch));
     outcome
 }
 
 /// Asks the rule and records the call; returns its position in the record.
-fn decide(shared: &Shared, call: &mut Call) -> usize {
+fn decide(shared: &ProxyState, call: &mut Call) -> usize {
     let mut calls = shared.calls.lock();
     call.fault = shared.rule.lock().as_mut().and_then(|rule| rule(call));
     calls.push(call.clone());
@@ -44,8 +44,8 @@ fn decide(shared: &Shared, call: &mut Call) -> usize {
 }
 
 fn answer(
-    shared: &Shared,
-    wire: &mut Wire,
+    shared: &ProxyState,
+    connection: &mut Connection,
     request: Request<Vec<u8>>,
     call: &Call,
     position: usize,
@@ -55,14 +55,19 @@ fn answer(
         Some(Fault::Throttle { seconds }) => {
             let mut status = failure(429, "TooManyRequests");
             status["details"] = json!({"retryAfterSeconds": seconds});
-            return reply(wire, 429, HeaderMap::from_iter([(RETRY_AFTER, seconds.into())]), &status);
+            return reply(connection, 429, HeaderMap::from_iter([(RETRY_AFTER, seconds.into())]), &status);
         }
-        Some(Fault::ServerError) => return reply(wire, 500, HeaderMap::new(), &failure(500, "InternalError")),
+        Some(Fault::ServerError) => return reply(connection, 500, HeaderMap::new(), &failure(500, "InternalError")),
         Some(Fault::Expire) if call.resumes_from.is_some() => {
-            return reply(wire, 200, HeaderMap::new(), &json!({"type": "ERROR", "object": failure(410, "Expired")}));
+            return reply(
+                connection,
+                200,
+                HeaderMap::new(),
+                &json!({"type": "ERROR", "object": failure(410, "Expired")}),
+            );
         }
         Some(Fault::Reset) => return Err(io::ErrorKind::ConnectionReset.into()),
-        Some(Fault::Hang) => return wire.hang(),
+        Some(Fault::Hang) => return connection.hang(),
         Some(Fault::Hold) => {
             crate::until(2 * crate::PATIENCE, || shared.released.load(Ordering::SeqCst));
         }
@@ -72,16 +77,17 @@ fn answer(
     shared.calls.lock()[position].code = Some(head.status.as_u16());
     match call.fault {
         Some(Fault::ResetAfterwards) => return Err(io::ErrorKind::ConnectionReset.into()),
-        Some(Fault::HangAfterwards) => return wire.hang(),
-        _ => wire.write_head(head.status.as_u16(), &head.headers)?,
+        Some(Fault::HangAfterwards) => return connection.hang(),
+        _ => connection.write_head(head.status.as_u16(), &head.headers)?,
     }
-    let (mut body, mut buffer) = (body.into_reader(), vec![0; 1 << 16]);
+    let mut body = body.into_reader();
+    let mut buffer = vec![0; 1 << 16];
     loop {
         let count = body.read(&mut buffer)?;
         if call.fault == Some(Fault::Silence) || silent.load(Ordering::SeqCst) {
-            return wire.hang();
+            return connection.hang();
         }
-        wire.write_chunk(&buffer[..count])?;
+        connection.write_chunk(&buffer[..count])?;
         if count == 0 {
             return Ok(());
         }
@@ -95,9 +101,9 @@ fn failure(code: u16, reason: &str) -> Value {
     })
 }
 
-fn reply(wire: &mut Wire, code: u16, mut headers: HeaderMap, body: &Value) -> io::Result<()> {
+fn reply(connection: &mut Connection, code: u16, mut headers: HeaderMap, body: &Value) -> io::Result<()> {
     headers.insert(CONTENT_TYPE, HeaderValue::from_static(crate::JSON));
-    wire.write_head(code, &headers)?;
-    wire.write_chunk(format!("{body}\n").as_bytes())?;
-    wire.write_chunk(&[])
+    connection.write_head(code, &headers)?;
+    connection.write_chunk(format!("{body}\n").as_bytes())?;
+    connection.write_chunk(&[])
 }

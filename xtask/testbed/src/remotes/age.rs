@@ -4,6 +4,7 @@ use std::process::Command;
 
 use crate::{Scratch, run, tool};
 
+/// An age key pair.
 pub struct AgeKey {
     /// What `age-keygen` prints.
     pub text: String,
@@ -14,7 +15,7 @@ impl AgeKey {
         Self { text: run(&mut Command::new(tool("age-keygen")), "").success() }
     }
 
-    /// Encrypts a file as `sops` would one of that name. Of a Secret, only `data` and `stringData`.
+    /// Encrypts a file as `sops` would one of that name. In a Secret, only `data` and `stringData` are encrypted.
     #[track_caller]
     pub fn encrypt(&self, name: &str, text: &str) -> String {
         let recipient = self.text.split_whitespace().find(|word| word.starts_with("age1"));

@@ -12,7 +12,7 @@ use std::sync::{Arc, OnceLock};
 
 pub use age::AgeKey;
 pub use ssh::Sshd;
-use web::Web;
+use web::WebServer;
 pub use web::{Answer, Asked};
 
 use crate::{Certificate, Process, Scratch, eventually, free_port, http_get, run, tool};
@@ -20,12 +20,12 @@ use crate::{Certificate, Process, Scratch, eventually, free_port, http_get, run,
 /// One served folder. A path with `.git/` in it goes to `git http-backend`, and one that starts with `/private` needs
 /// [`Remotes::USERNAME`] and [`Remotes::PASSWORD`].
 pub struct Remotes {
-    /// Such as `http://127.0.0.1:4711`.
+    /// The server's URL, such as `http://127.0.0.1:4711`.
     pub url: String,
-    /// The same over HTTPS, with the certificate in `ca`.
+    /// The URL of the same folder over HTTPS, with the certificate in `ca`.
     pub secure_url: String,
     pub ca: String,
-    web: Arc<Web>,
+    web: Arc<WebServer>,
     registry: OnceLock<(String, Process)>,
     scratch: Scratch,
 }
@@ -38,23 +38,26 @@ impl Remotes {
         Self::start_on(Ipv4Addr::LOCALHOST)
     }
 
-    /// For a caller in a network namespace of its own. The certificate is still that of loopback.
+    /// Listens on another address, for a caller in a network namespace of its own.
+    /// The certificate is still that of loopback.
     pub fn start_on(address: Ipv4Addr) -> Self {
-        let (scratch, certificate) = (Scratch::new("remotes"), Certificate::new(&[]));
-        let web = Web::new(scratch.path().join("served"), Self::USERNAME, Self::PASSWORD);
+        let scratch = Scratch::new("remotes");
+        let certificate = Certificate::new(&[]);
+        let web = WebServer::new(scratch.path().join("served"), Self::USERNAME, Self::PASSWORD);
         let url = format!("http://{}", web.listen(address, None));
         let secure_url = format!("https://{}", web.listen(address, Some(certificate.server_config())));
         Self { url, secure_url, ca: certificate.pem, web, registry: OnceLock::new(), scratch }
     }
 
-    /// A value for `PATH` with the pinned helm, kustomize, sops and ssh, and this machine's git.
+    /// Returns a value for `PATH` with the pinned helm, kustomize, sops and ssh, and this machine's git.
+    // RENAME: search_path
     pub fn path() -> OsString {
         let pinned = ["helm", "kustomize", "sops", "ssh"].map(|name| tool(name).with_file_name(""));
         let inherited = std::env::var_os("PATH").unwrap_or_default();
         std::env::join_paths(pinned.into_iter().chain(std::env::split_paths(&inherited))).expect("no path has a colon")
     }
 
-    /// The served folder.
+    /// Returns the served folder.
     pub fn root(&self) -> &Path {
         &self.web.root
     }
@@ -93,23 +96,24 @@ impl Remotes {
     /// Packages a chart into the repository at `{url}/{repository}`, and renews its index. Returns the package.
     #[track_caller]
     pub fn publish_chart(&self, repository: &str, files: &[(&str, &str)]) -> PathBuf {
-        let (source, folder) = (Scratch::new("chart"), self.write(repository, &[]));
+        let source = Scratch::new("chart");
+        let folder = self.write(repository, &[]);
         for (name, text) in files {
             source.write(name, text);
         }
-        let said = run(self.program("helm").arg("package").arg(source.path()).current_dir(&folder), "").success();
+        let printed = run(self.program("helm").arg("package").arg(source.path()).current_dir(&folder), "").success();
         run(self.program("helm").args(["repo", "index", "."]).current_dir(&folder), "").success();
-        folder.join(said.trim().rsplit('/').next().expect("Helm names the package"))
+        folder.join(printed.trim().rsplit('/').next().expect("Helm names the package"))
     }
 
-    /// A pinned program, such as `oras`, that does not see the user's own settings.
+    /// Returns a command for a pinned program, such as `oras`, that does not see the user's own settings.
     pub fn program(&self, name: &str) -> Command {
         let mut command = Command::new(tool(name));
         command.env_clear().env("HOME", self.scratch.path().join("home"));
         command
     }
 
-    /// The address of a registry that speaks plain HTTP, such as `127.0.0.1:4712`. It starts on first use.
+    /// Returns the address of a registry that speaks plain HTTP, such as `127.0.0.1:4712`. It starts on first use.
     pub fn registry(&self) -> &str {
         let start = || {
             let port = free_port();
@@ -126,8 +130,10 @@ impl Remotes {
     /// While it is down, every path that starts with `/{name}` is answered with 503.
     pub fn set_down(&self, name: &str, is_down: bool) {
         let mut down = self.web.down.lock();
-        down.retain(|it| it != name);
-        down.extend(is_down.then(|| name.to_owned()));
+        down.retain(|prefix| prefix != name);
+        if is_down {
+            down.push(name.to_owned());
+        }
     }
 
     /// Answers the requests for which `route` has an answer. The latest route comes first.
@@ -135,15 +141,16 @@ impl Remotes {
         self.web.routes.lock().push(Arc::new(route));
     }
 
-    /// Every request so far.
+    /// Returns every request so far.
     pub fn requests(&self) -> Vec<Asked> {
-        self.web.asked.lock().clone()
+        self.web.requests.lock().clone()
     }
 
-    /// How often a client has asked that repository for objects, and not only for its references.
+    /// Counts how often a client has asked that repository for objects, and not only for its references.
+    // RENAME: fetch_count
     pub fn fetches(&self, name: &str) -> usize {
         let path = format!("/{name}.git/git-upload-pack");
-        let is_fetch = |asked: &&Asked| asked.path == path && asked.body.windows(5).any(|part| part == b"want ");
-        self.web.asked.lock().iter().filter(is_fetch).count()
+        let is_fetch = |request: &&Asked| request.path == path && request.body.windows(5).any(|part| part == b"want ");
+        self.web.requests.lock().iter().filter(is_fetch).count()
     }
 }

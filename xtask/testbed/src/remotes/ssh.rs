@@ -16,8 +16,9 @@ mount --bind /var/passwd /etc/passwd
 exec "$@""#;
 
 pub struct Sshd {
-    /// Such as `ssh://user@127.0.0.1:4713`. A repository's whole path follows it.
+    /// The server's URL, such as `ssh://user@127.0.0.1:4713`. A repository's whole path follows it.
     pub url: String,
+    /// The private key that the server lets in.
     pub identity: String,
     pub known_hosts: String,
     _process: Process,
@@ -26,8 +27,10 @@ pub struct Sshd {
 
 impl Sshd {
     pub fn start() -> Self {
-        let (scratch, port) = (Scratch::new("sshd"), free_port());
-        let ((host_key, host_public), (identity, public)) = (Self::key_pair(), Self::key_pair());
+        let scratch = Scratch::new("sshd");
+        let port = free_port();
+        let (host_key, host_public) = Self::key_pair();
+        let (identity, public) = Self::key_pair();
         let host_key = scratch.write("host", host_key);
         fs::set_permissions(&host_key, std::os::unix::fs::PermissionsExt::from_mode(0o600)).expect("the file is ours");
         let sshd = tool("sshd");
@@ -52,12 +55,13 @@ impl Sshd {
         let listens = || TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_ok();
         until(PATIENCE, || listens() || process.exited().is_some());
         assert!(listens(), "sshd did not start: {}", process.log());
-        let (url, known_hosts) =
-            (format!("ssh://{user}@127.0.0.1:{port}"), format!("[127.0.0.1]:{port} {host_public}"));
+        let url = format!("ssh://{user}@127.0.0.1:{port}");
+        let known_hosts = format!("[127.0.0.1]:{port} {host_public}");
         Self { url, identity, known_hosts, _process: process, _scratch: scratch }
     }
 
-    /// A new private key, and its public one.
+    /// Returns a new private key and its public key.
+    // UNPACK: return `KeyPair { private, public }`
     pub fn key_pair() -> (String, String) {
         let scratch = Scratch::new("key");
         let mut keygen = Command::new(tool("ssh-keygen"));

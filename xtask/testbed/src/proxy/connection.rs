@@ -12,9 +12,9 @@ use ureq::http::{HeaderMap, HeaderName, Request};
 /// These describe one connection, and are not passed on.
 const PER_HOP: [HeaderName; 4] = [CONNECTION, CONTENT_LENGTH, HOST, TRANSFER_ENCODING];
 
-pub(super) struct Wire(BufReader<StreamOwned<ServerConnection, TcpStream>>);
+pub(super) struct Connection(BufReader<StreamOwned<ServerConnection, TcpStream>>);
 
-impl Wire {
+impl Connection {
     pub(super) fn accept(socket: TcpStream, tls: Arc<ServerConfig>) -> io::Result<Self> {
         socket.set_nodelay(true)?;
         let session = ServerConnection::new(tls).map_err(io::Error::other)?;
@@ -58,7 +58,7 @@ impl Wire {
         self.write(&head)
     }
 
-    /// An empty chunk ends the reply.
+    /// Sends one chunk of the body. An empty chunk ends the reply.
     pub(super) fn write_chunk(&mut self, chunk: &[u8]) -> io::Result<()> {
         self.write(&[format!("{:x}\r\n", chunk.len()).as_bytes(), chunk, b"\r\n"].concat())
     }
@@ -68,7 +68,7 @@ impl Wire {
         self.0.get_mut().flush()
     }
 
-    /// Says nothing until the client gives up.
+    /// Sends nothing until the client gives up.
     pub(super) fn hang(&mut self) -> io::Result<()> {
         io::copy(&mut self.0, &mut io::sink())?;
         Err(io::ErrorKind::UnexpectedEof.into())
