@@ -1,96 +1,115 @@
 //! Verdicts for the built-in kinds that are not workloads.
 
-use super::{context::Context, status::Object, verdict::Verdict};
+use super::{inputs::Context, json_view::JsonView, object::LiveObject, verdict::Verdict};
 
-pub(super) fn job(job: Object) -> Verdict {
-    // FailureTarget comes first, while the pods are still stopping, and is final.
-    if let Some(failure) = job.holds("Failed").or_else(|| job.holds("FailureTarget")) {
-        return failure.explain(Verdict::failed("the Job failed"));
+pub(super) fn job_verdict(job: LiveObject) -> Verdict {
+    // FailureTarget appears before Failed, while the pods are still stopping, and is just as final.
+    if let Some(failure) = job.true_condition("Failed").or_else(|| job.true_condition("FailureTarget")) {
+        return failure.quote_in(Verdict::failed("the Job failed"));
     }
-    if job.holds("Complete").is_some() {
+    if job.true_condition("Complete").is_some() {
         return Verdict::ready();
     }
     if job.flag("/spec/suspend") && job.count("/status/active") == 0 {
-        return Verdict::ready_but("suspended");
+        return Verdict::ready_with_note("suspended");
     }
     let succeeded = job.count("/status/succeeded");
-    let wanted = job.number("/spec/completions").unwrap_or(1);
-    let verdict = Verdict::progressing(format!("{succeeded} of {wanted} completions")).at(succeeded);
+    let completions = job.number("/spec/completions").unwrap_or(1);
+    let verdict = Verdict::progressing(format!("{succeeded} of {completions} completions")).with_progress(succeeded);
     match job.count("/status/failed") {
         0 => verdict,
-        failed => verdict.and(&format!("{failed} failed and will be retried")),
+        failed => verdict.with_clause(&format!("{failed} failed and will be retried")),
     }
 }
 
-/// A TTL deletes its Job in the foreground. The Job keeps its verdict while it goes.
-pub(super) fn is_expired_job(object: Object) -> bool {
-    object.group_kind() == ("batch", "Job")
-        && object.get("/spec/ttlSecondsAfterFinished").is_some()
-        && object.holds("Complete").or_else(|| object.holds("Failed")).is_some()
+/// The TTL controller deletes a finished Job in the foreground. Such a Job keeps its verdict while it terminates.
+pub(super) fn is_finished_job_with_ttl(object: LiveObject) -> bool {
+    object.group() == "batch"
+        && object.kind() == "Job"
+        && object.has("/spec/ttlSecondsAfterFinished")
+        && (object.true_condition("Complete").is_some() || object.true_condition("Failed").is_some())
 }
 
-pub(super) fn pod(pod: Object) -> Verdict {
-    let containers = || pod.items("/status/initContainerStatuses").chain(pod.items("/status/containerStatuses"));
-    let waiting = || containers().map(|container| container.text("/state/waiting/reason"));
+pub(super) fn pod_verdict(pod: LiveObject) -> Verdict {
     let phase = pod.text("/status/phase");
     if phase == "Succeeded" {
         return Verdict::ready();
     }
     if phase == "Failed" {
-        let exits = containers().filter(|container| container.count("/state/terminated/exitCode") != 0);
-        let exit = exits.map(|container| container.text("/state/terminated/reason")).next().unwrap_or_default();
-        let verdict = Verdict::failed("the Pod failed").quoting(pod.text("/status/reason")).quoting(exit);
-        return verdict.quoting(pod.text("/status/message"));
+        return failed_pod_verdict(pod);
     }
-    if let Some(reason) = waiting().find(|reason| matches!(*reason, "CrashLoopBackOff" | "InvalidImageName")) {
+    if let Some(reason) = waiting_reasons(pod).find(|reason| matches!(*reason, "CrashLoopBackOff" | "InvalidImageName"))
+    {
         return Verdict::failed(format!("a container is in {reason}"));
     }
-    if phase == "Running" && pod.holds("Ready").is_some() {
+    if phase == "Running" && pod.true_condition("Ready").is_some() {
         return Verdict::ready();
     }
-    match pod.condition("PodScheduled").filter(|condition| condition.is("False")) {
-        Some(condition) => condition.explain(Verdict::progressing("not scheduled")),
-        None => Verdict::progressing("not ready").quoting(waiting().find(|r| !r.is_empty()).unwrap_or_default()),
-    }
-    .at(pod.stage())
+    let verdict = match pod.condition("PodScheduled") {
+        Some(scheduled) if scheduled.is_false() => scheduled.quote_in(Verdict::progressing("not scheduled")),
+        _ => Verdict::progressing("not ready").with_quote(waiting_reasons(pod).next().unwrap_or_default()),
+    };
+    verdict.with_progress(pod.progress_markers())
 }
 
-pub(super) fn service(service: Object) -> Verdict {
-    if service.text("/spec/type") == "LoadBalancer" && service.items("/status/loadBalancer/ingress").next().is_none() {
+fn failed_pod_verdict(pod: LiveObject) -> Verdict {
+    let failed_container = container_statuses(pod).find(|status| status.count("/state/terminated/exitCode") != 0);
+    let exit_reason = failed_container.map_or("", |status| status.text("/state/terminated/reason"));
+    Verdict::failed("the Pod failed")
+        .with_quote(pod.text("/status/reason"))
+        .with_quote(exit_reason)
+        .with_quote(pod.text("/status/message"))
+}
+
+fn container_statuses(pod: LiveObject<'_>) -> impl Iterator<Item = JsonView<'_>> {
+    pod.items("/status/initContainerStatuses").chain(pod.items("/status/containerStatuses"))
+}
+
+fn waiting_reasons(pod: LiveObject<'_>) -> impl Iterator<Item = &str> {
+    container_statuses(pod).map(|status| status.text("/state/waiting/reason")).filter(|reason| !reason.is_empty())
+}
+
+pub(super) fn service_verdict(service: LiveObject) -> Verdict {
+    let has_address = service.items("/status/loadBalancer/ingress").next().is_some();
+    if service.text("/spec/type") == "LoadBalancer" && !has_address {
         return Verdict::progressing("waiting for a load balancer address");
     }
     Verdict::ready()
 }
 
-pub(super) fn claim(claim: Object, context: &Context) -> Verdict {
-    // The scheduler sets this once a pod wants the claim. From then on, Pending means provisioning.
-    let has_consumer = claim.get("/metadata/annotations/volume.kubernetes.io~1selected-node").is_some();
+pub(super) fn volume_claim_verdict(claim: LiveObject, inputs: &Context) -> Verdict {
+    // The scheduler sets this annotation once a pod wants the claim. From then on, Pending means provisioning.
+    let has_consumer = claim.has("/metadata/annotations/volume.kubernetes.io~1selected-node");
+    let names_volume = !claim.text("/spec/volumeName").is_empty();
+    let waits_for_pod = inputs.waits_for_consumer && !has_consumer && !names_volume;
     match claim.text("/status/phase") {
         "Bound" => Verdict::ready(),
         "Lost" => Verdict::failed("its volume is lost"),
-        _ if context.waits_for_consumer && !has_consumer && claim.text("/spec/volumeName").is_empty() => {
-            if context.hide_class { Verdict::ready() } else { Verdict::ready_but("will be bound when a pod uses it") }
-        }
+        _ if waits_for_pod && inputs.hide_class => Verdict::ready(),
+        _ if waits_for_pod => Verdict::ready_with_note("will be bound when a pod uses it"),
         _ => Verdict::progressing("waiting for a volume"),
     }
 }
 
-pub(super) fn volume(volume: Object) -> Verdict {
+pub(super) fn volume_verdict(volume: LiveObject) -> Verdict {
     match volume.text("/status/phase") {
         "Available" | "Bound" => Verdict::ready(),
-        "Released" => Verdict::ready_but("released by its claim"),
-        "Failed" => Verdict::failed("the volume could not be reclaimed").quoting(volume.text("/status/message")),
+        "Released" => Verdict::ready_with_note("released by its claim"),
+        "Failed" => Verdict::failed("the volume could not be reclaimed").with_quote(volume.text("/status/message")),
         _ => Verdict::progressing("waiting for the volume to become available"),
     }
 }
 
-pub(super) fn definition(definition: Object) -> Verdict {
-    match definition.condition("NamesAccepted") {
-        Some(names) if names.is("False") && !names.is_stale => {
-            names.explain(Verdict::failed("its names are not accepted"))
-        }
-        // Established never goes back, and is not restated for a new generation.
-        _ if definition.holds("Established").is_some() => Verdict::ready(),
-        _ => definition.require("Established", "True"),
+pub(super) fn crd_verdict(crd: LiveObject) -> Verdict {
+    if let Some(names_accepted) = crd.condition("NamesAccepted")
+        && names_accepted.is_false()
+        && !names_accepted.is_stale
+    {
+        return names_accepted.quote_in(Verdict::failed("its names are not accepted"));
     }
+    // Established never turns false again and is not rewritten for a new generation, so it counts even when stale.
+    if crd.true_condition("Established").is_some() {
+        return Verdict::ready();
+    }
+    crd.require_condition("Established", "True")
 }

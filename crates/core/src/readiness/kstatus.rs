@@ -1,28 +1,34 @@
-//! The few conditions that kstatus and Knative define. Of a built-in kind with no verdict of its own,
-//! nothing else is read.
+//! Reads the few conditions that kstatus and Knative define.
+//!
+//! For a built-in kind that has no code of its own here, these conditions are all that is read.
 
-use super::{context::Context, status::Object, verdict::Verdict};
+use super::{inputs::Context, object::LiveObject, verdict::Verdict};
 
-pub(super) fn kstatus(object: Object, context: &Context) -> Verdict {
-    if let Some(verdict) = abnormal(object) {
+pub(super) fn verdict(object: LiveObject, inputs: &Context) -> Verdict {
+    if let Some(verdict) = stalled_or_reconciling(object) {
         return verdict;
     }
-    if context.expects_ready_condition || object.condition("Ready").is_some() {
-        return object.require("Ready", "True");
+    if inputs.expects_ready_condition || object.condition("Ready").is_some() {
+        return object.require_condition("Ready", "True");
     }
-    // What runs to completion reports Succeeded in place of Ready, and there False is final.
-    match object.condition("Succeeded") {
-        Some(succeeded) if succeeded.is("False") => succeeded.failure("did not succeed"),
-        Some(_) => object.require("Succeeded", "True"),
-        None if object.condition("Available").is_some() => object.require("Available", "True"),
-        None => Verdict::ready(),
+    // An object that runs to completion reports Succeeded in place of Ready, and there False is final.
+    if let Some(succeeded) = object.condition("Succeeded") {
+        if succeeded.is_false() {
+            return succeeded.failed_unless_stale("did not succeed");
+        }
+        return object.require_condition("Succeeded", "True");
     }
+    if object.condition("Available").is_some() {
+        return object.require_condition("Available", "True");
+    }
+    Verdict::ready()
 }
 
-/// The two conditions that are absent or false when all is well.
-pub(super) fn abnormal(object: Object) -> Option<Verdict> {
-    if let Some(stalled) = object.holds("Stalled") {
-        return Some(stalled.failure("stalled"));
+/// Returns a verdict if Stalled or Reconciling is true. Both are absent or false when all is well.
+pub(super) fn stalled_or_reconciling(object: LiveObject) -> Option<Verdict> {
+    if let Some(stalled) = object.true_condition("Stalled") {
+        return Some(stalled.failed_unless_stale("stalled"));
     }
-    Some(object.holds("Reconciling")?.explain(Verdict::progressing("reconciling")).at(object.stage()))
+    let reconciling = object.true_condition("Reconciling")?;
+    Some(reconciling.quote_in(Verdict::progressing("reconciling")).with_progress(object.progress_markers()))
 }

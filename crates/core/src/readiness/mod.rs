@@ -1,31 +1,35 @@
-//! Whether a live object is ready: a pure function of the object, its pods and the user's rule.
+//! Decides whether a live object is ready, as a pure function of the object, its pods and the user's rule.
 //!
-//! A custom resource without such a rule goes to the [`catalogue`], and then to the general reading in [`conventions`].
+//! Start at [`dispatch`]. The user's rule comes first, and then the code for the object's kind. A custom resource with
+//! neither is looked up in the [`catalogue`], and as a last resort read by the [`conventions`] that controllers follow.
 //!
-//! No verdict latches. Each is worked out afresh, so a failed object is ready as soon as it recovers.
+//! No verdict is remembered. Each is computed afresh, so a failed object is ready as soon as it recovers.
 
 mod builtin;
 mod catalogue;
 mod cel;
-mod context;
+mod condition;
 mod conventions;
+mod dispatch;
 mod gateway;
-mod judge;
+mod inputs;
+mod json_view;
 mod kstatus;
+mod object;
 mod olm;
-mod owner;
+mod pod_json;
 mod pods;
 mod rule;
-mod status;
 #[cfg(test)]
 mod tests;
 mod verdict;
 mod workload;
+mod workload_id;
 
-pub use context::Context;
-pub use judge::judge;
-pub use owner::Workload;
+pub use dispatch::judge;
+pub use inputs::Context;
 pub use pods::PodFacts;
 pub use rule::Rule;
 pub use verdict::Verdict;
 pub use workload::{current_revision, needs_pods, needs_revision, revision_key};
+pub use workload_id::Workload;

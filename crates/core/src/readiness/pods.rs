@@ -1,200 +1,98 @@
-//! The few facts kept of each pod of a workload, read without building a tree of the whole pod.
+//! The few facts that are kept about each pod of a workload.
 
-use std::{
-    borrow::Cow,
-    num::{NonZeroU32, NonZeroU64},
-};
+use std::num::{NonZeroU32, NonZeroU64};
 
 use jiff::Timestamp;
-use serde::{Deserialize, de::IgnoredAny};
 
 use super::{
-    owner::{Workload, WorkloadKind},
-    verdict::digest,
+    pod_json::Pod,
+    workload_id::{Workload, WorkloadKind},
 };
+use crate::model::hash::hash;
 
-/// Longer than any reason that a kubelet or the scheduler gives.
-const REASON_CHARS: usize = 48;
+/// This is longer than any reason that a kubelet or the scheduler gives.
+const MAX_REASON_CHARS: usize = 48;
 
+/// What a workload's verdict needs to know about one pod. It is small, because one is cached for every such pod.
 #[derive(Clone, Debug, PartialEq)]
 pub struct PodFacts {
+    /// The pod's `metadata.name`.
     pub name: Box<str>,
-    /// Where it runs or, for a DaemonSet's, is meant to. Empty if not yet known.
+    /// The node that the pod runs on, or that a DaemonSet's pod is meant for. It is empty until that is known.
     pub(super) node: Box<str>,
-    /// Why it is not ready, where the pod says.
-    pub(super) cause: Option<Box<str>>,
-    /// Digest of its revision label.
-    pub(super) revision: u64,
-    /// The generation of the DaemonSet's template that it was made from.
+    /// Why the pod is not ready, if its status says.
+    pub(super) not_ready_reason: Option<Box<str>>,
+    /// A hash of the pod's revision label.
+    pub(super) revision_id: u64,
+    /// The generation of the DaemonSet's template that the pod was made from.
     pub(super) template_generation: Option<NonZeroU32>,
-    /// Digest of the workload's UID. A Deployment's pods name only their ReplicaSet.
-    pub(super) owner: Option<NonZeroU64>,
-    /// In seconds since 1970.
-    pub(super) created: u32,
-    pub(super) ready: bool,
-    pub(super) terminating: bool,
-    /// All its containers have ended for good.
-    pub(super) finished: bool,
+    /// A hash of the workload's UID. A Deployment's pods have none, because they name only their ReplicaSet.
+    pub(super) workload_uid_hash: Option<NonZeroU64>,
+    /// The creation time, in seconds since 1970.
+    pub(super) created_at: u32,
+    pub(super) is_ready: bool,
+    pub(super) is_terminating: bool,
+    /// Whether all its containers have ended and will not restart.
+    pub(super) is_finished: bool,
 }
 
 impl PodFacts {
-    /// Whether it runs, and was created no later than in the second of this time.
-    pub(super) fn predates(&self, time: Timestamp) -> bool {
-        !self.finished && !self.terminating && i64::from(self.created) <= time.as_second()
-    }
-
-    /// `None` for a pod that belongs to no workload, and for text that is no pod.
+    /// Reads a pod's JSON. Returns `None` if the pod belongs to no workload, or if the text is not a pod.
+    // RENAME: from_pod_json
+    // UNPACK: `Result<Option<WorkloadPod { workload, facts }>, serde_json::Error>`
     pub fn read(pod_json: &str) -> Option<(Workload, PodFacts)> {
         let Pod { metadata, spec, status } = serde_json::from_str(pod_json).ok()?;
+        let labels = &metadata.labels;
         let owner = metadata.owner_references.iter().find(|owner| owner.controller)?;
-        let (kind, name, revision) = match (owner.api_version.strip_prefix("apps/").and(Some(&*owner.kind)))? {
-            "DaemonSet" => (WorkloadKind::DaemonSet, &*owner.name, &metadata.labels.controller_revision_hash),
-            "StatefulSet" => (WorkloadKind::StatefulSet, &*owner.name, &metadata.labels.controller_revision_hash),
-            "ReplicaSet" => {
-                let hash = &metadata.labels.pod_template_hash;
-                (WorkloadKind::Deployment, owner.name.strip_suffix(&**hash)?.strip_suffix('-')?, hash)
-            }
+        if !owner.api_version.starts_with("apps/") {
+            return None;
+        }
+        let kind = match &*owner.kind {
+            "DaemonSet" => WorkloadKind::DaemonSet,
+            "StatefulSet" => WorkloadKind::StatefulSet,
+            "ReplicaSet" => WorkloadKind::Deployment,
             _ => return None,
         };
-        let ready = status.conditions.iter().any(|condition| condition.type_ == "Ready" && condition.status == "True");
-        let cause = status.cause().filter(|_| !ready);
+        let is_deployment = kind == WorkloadKind::Deployment;
+        let revision_label = if is_deployment { &*labels.pod_template_hash } else { &*labels.controller_revision_hash };
+        // A Deployment names each ReplicaSet `<deployment>-<pod-template-hash>`.
+        let workload_name =
+            if is_deployment { owner.name.strip_suffix(revision_label)?.strip_suffix('-')? } else { &*owner.name };
+        let workload = Workload { namespace: (*metadata.namespace).into(), name: workload_name.into(), kind };
+
+        let is_ready = status.is_ready();
         let facts = PodFacts {
             name: (*metadata.name).into(),
             node: spec.node().into(),
-            cause: cause.map(|cause| cause.chars().filter(char::is_ascii_graphic).take(REASON_CHARS).collect()),
-            revision: digest(&**revision),
-            template_generation: metadata.labels.pod_template_generation.parse().ok(),
-            owner: NonZeroU64::new(digest(&*owner.uid)).filter(|_| kind != WorkloadKind::Deployment),
-            created: metadata.creation_timestamp.and_then(|time| time.as_second().try_into().ok()).unwrap_or(u32::MAX),
-            ready,
-            terminating: metadata.deletion_timestamp.is_some(),
-            finished: matches!(&*status.phase, "Succeeded" | "Failed"),
+            not_ready_reason: if is_ready { None } else { status.not_ready_reason().map(sanitize_reason) },
+            revision_id: hash(revision_label),
+            template_generation: labels.pod_template_generation.parse().ok(),
+            workload_uid_hash: if is_deployment { None } else { NonZeroU64::new(hash(&*owner.uid)) },
+            created_at: unix_seconds(metadata.creation_timestamp),
+            is_ready,
+            is_terminating: metadata.deletion_timestamp.is_some(),
+            is_finished: matches!(&*status.phase, "Succeeded" | "Failed"),
         };
-        Some((Workload { namespace: (*metadata.namespace).into(), name: name.into(), kind }, facts))
+        Some((workload, facts))
+    }
+
+    /// Returns whether the pod is still running, and was created before `time` or within the same second.
+    pub(super) fn has_run_since_before(&self, time: Timestamp) -> bool {
+        !self.is_finished && !self.is_terminating && i64::from(self.created_at) <= time.as_second()
+    }
+
+    /// Returns the number at the end of the name, which for a StatefulSet's pod is its ordinal.
+    pub(super) fn ordinal(&self) -> Option<u64> {
+        let (_, suffix) = self.name.rsplit_once('-')?;
+        suffix.parse().ok()
     }
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct Pod<'a> {
-    metadata: Metadata<'a>,
-    spec: Spec<'a>,
-    status: Status<'a>,
+fn sanitize_reason(reason: &str) -> Box<str> {
+    reason.chars().filter(char::is_ascii_graphic).take(MAX_REASON_CHARS).collect()
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Metadata<'a> {
-    #[serde(borrow)]
-    name: Cow<'a, str>,
-    #[serde(borrow)]
-    namespace: Cow<'a, str>,
-    labels: Labels<'a>,
-    owner_references: Vec<Owner<'a>>,
-    creation_timestamp: Option<Timestamp>,
-    deletion_timestamp: Option<IgnoredAny>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "kebab-case")]
-struct Labels<'a> {
-    #[serde(borrow)]
-    controller_revision_hash: Cow<'a, str>,
-    #[serde(borrow)]
-    pod_template_hash: Cow<'a, str>,
-    #[serde(borrow)]
-    pod_template_generation: Cow<'a, str>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Owner<'a> {
-    #[serde(borrow)]
-    api_version: Cow<'a, str>,
-    #[serde(borrow)]
-    kind: Cow<'a, str>,
-    #[serde(borrow)]
-    name: Cow<'a, str>,
-    #[serde(borrow)]
-    uid: Cow<'a, str>,
-    controller: bool,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Spec<'a> {
-    #[serde(borrow)]
-    node_name: Cow<'a, str>,
-    #[serde(borrow)]
-    affinity: Option<&'a serde_json::value::RawValue>,
-}
-
-impl Spec<'_> {
-    /// Until it is scheduled, a DaemonSet's pod names its node only in its affinity.
-    fn node(&self) -> Cow<'_, str> {
-        const PINNED: &str =
-            "/nodeAffinity/requiredDuringSchedulingIgnoredDuringExecution/nodeSelectorTerms/0/matchFields/0";
-        let pinned = || {
-            let affinity: serde_json::Value = serde_json::from_str(self.affinity?.get()).ok()?;
-            let term = affinity.pointer(PINNED).filter(|term| term.get("operator").is_some_and(|op| op == "In"))?;
-            Some(super::verdict::one_line(term.pointer("/values/0")?.as_str()?))
-        };
-        if self.node_name.is_empty() { pinned().unwrap_or_default().into() } else { Cow::Borrowed(&self.node_name) }
-    }
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Status<'a> {
-    #[serde(borrow)]
-    phase: Cow<'a, str>,
-    conditions: Vec<Condition<'a>>,
-    init_container_statuses: Vec<Container<'a>>,
-    container_statuses: Vec<Container<'a>>,
-}
-
-impl Status<'_> {
-    fn cause(&self) -> Option<&str> {
-        let unscheduled = self.conditions.iter().filter(|c| c.type_ == "PodScheduled" && c.status == "False");
-        let containers = self.init_container_statuses.iter().chain(&self.container_statuses);
-        let stopped = containers.filter_map(|c| c.state.waiting.as_ref().or(c.state.terminated.as_ref()));
-        let reasons = unscheduled.map(|condition| &*condition.reason).chain(stopped.map(|state| &*state.reason));
-        // A container that is merely starting must not hide one that cannot.
-        reasons
-            .filter(|reason| !matches!(*reason, "" | "Completed"))
-            .min_by_key(|reason| matches!(*reason, "PodInitializing" | "ContainerCreating"))
-    }
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Condition<'a> {
-    #[serde(borrow, rename = "type")]
-    type_: Cow<'a, str>,
-    #[serde(borrow)]
-    status: Cow<'a, str>,
-    #[serde(borrow)]
-    reason: Cow<'a, str>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Container<'a> {
-    #[serde(borrow)]
-    state: State<'a>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct State<'a> {
-    #[serde(borrow)]
-    waiting: Option<Reason<'a>>,
-    terminated: Option<Reason<'a>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Reason<'a> {
-    #[serde(borrow)]
-    reason: Cow<'a, str>,
+/// A time that is absent or out of range counts as the latest possible, so the pod is never said to predate a change.
+fn unix_seconds(time: Option<Timestamp>) -> u32 {
+    time.and_then(|time| time.as_second().try_into().ok()).unwrap_or(u32::MAX)
 }

@@ -1,27 +1,36 @@
-//! A test of readiness: a user's own, from `readiness` or `waitFor`, or one from the catalogue.
+//! A compiled readiness rule. It comes from the user's `readiness` or `waitFor`, or from the catalogue.
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::Value;
 
 use super::{
-    cel::{Expression, Unanswered},
-    context::Context,
-    status::Object,
-    verdict::{Verdict, one_line},
-    workload::{self, Tolerance},
+    cel::{EvaluationError, Expression},
+    inputs::Context,
+    object::LiveObject,
+    verdict::{Verdict, to_single_line},
+    workload::{self, MaxUnavailable},
+    workload_id::WorkloadKind,
 };
 use crate::api::{Check, ConditionCheck, Readiness, ReadinessRule};
 
+/// A readiness rule that has been validated, with its CEL compiled. Every part that is set must hold.
 #[derive(Debug, Default)]
+// RENAME: CompiledRule
 pub struct Rule {
     skip: bool,
     ready: Option<Expression>,
     failed: Option<Expression>,
-    /// Type and status.
-    condition: Option<(String, String)>,
-    tolerance: Option<Tolerance>,
+    condition: Option<RequiredCondition>,
+    max_unavailable: Option<MaxUnavailable>,
 }
 
+#[derive(Debug)]
+struct RequiredCondition {
+    type_: String,
+    status: String,
+}
+
+/// Names the field of a rule that is invalid, and says why.
 #[derive(Debug, thiserror::Error)]
 #[error("{field}: {problem}")]
 pub struct RuleError {
@@ -30,117 +39,143 @@ pub struct RuleError {
 }
 
 impl Rule {
+    /// Compiles an item of `spec.readiness`.
     pub fn compile(rule: &ReadinessRule) -> Result<Self, RuleError> {
-        let tolerance = rule.max_unavailable.as_ref().map(tolerance).transpose()?;
-        Ok(Self { skip: rule.skip, tolerance, ..Self::from_check(&rule.check)?.unwrap_or_default() })
+        let max_unavailable = rule.max_unavailable.as_ref().map(parse_max_unavailable).transpose()?;
+        Ok(Self { skip: rule.skip, max_unavailable, ..Self::compile_check(&rule.check)? })
     }
 
-    /// `None` for a check that asks for nothing.
+    /// Compiles `ready`, `failed` and `condition`. Returns `None` if the check sets none of them.
     pub fn from_check(check: &Check) -> Result<Option<Self>, RuleError> {
-        let compile = |field, source: &Option<String>| {
-            source.as_deref().map(Expression::compile).transpose().map_err(|problem| RuleError { field, problem })
-        };
-        let rule = Self {
-            ready: compile("ready", &check.ready)?,
-            failed: compile("failed", &check.failed)?,
-            condition: check.condition.as_ref().map(condition).transpose()?,
+        let rule = Self::compile_check(check)?;
+        let is_empty = rule.failed.is_none() && !rule.defines_ready();
+        Ok(if is_empty { None } else { Some(rule) })
+    }
+
+    pub(super) fn compile_check(check: &Check) -> Result<Self, RuleError> {
+        Ok(Self {
+            ready: compile_expression("ready", check.ready.as_deref())?,
+            failed: compile_expression("failed", check.failed.as_deref())?,
+            condition: check.condition.as_ref().map(RequiredCondition::parse).transpose()?,
             ..Self::default()
-        };
-        Ok((rule.failed.is_some() || rule.defines_ready()).then_some(rule))
+        })
     }
 
     fn defines_ready(&self) -> bool {
         self.ready.is_some() || self.condition.is_some()
     }
 
-    /// Every part that is given must hold. `None` if none says what ready means, which leaves it to the kind.
-    pub(super) fn judge(&self, object: Object, context: &Context) -> Option<Verdict> {
+    /// Evaluates a user's rule. Returns `None` if nothing has failed and the rule does not define ready, in which case
+    /// the object's kind decides.
+    pub(super) fn verdict(&self, object: LiveObject, inputs: &Context) -> Option<Verdict> {
         if self.skip {
-            return Some(if object.is_stale() { Verdict::unobserved() } else { Verdict::ready() });
+            return Some(if object.has_stale_status() { Verdict::generation_not_observed() } else { Verdict::ready() });
         }
-        if object.is_unobserved() {
-            return Some(Verdict::unobserved());
+        if object.is_generation_unobserved() {
+            return Some(Verdict::generation_not_observed());
         }
-        if let Some(verdict) = self.failure(object).or_else(|| self.shortfall(object)) {
-            return Some(verdict.at(object.stage()));
+        if let Some(verdict) = self.check_failed(object).or_else(|| self.check_not_ready(object)) {
+            return Some(verdict.with_progress(object.progress_markers()));
         }
-        match self.tolerance {
-            Some(tolerance) if object.group_kind() == ("apps", "DaemonSet") => {
-                Some(workload::daemon_set(object, Some(tolerance), context))
+        if self.max_unavailable.is_some() && WorkloadKind::from_object(object) == Some(WorkloadKind::DaemonSet) {
+            return Some(workload::daemon_set_verdict(object, self.max_unavailable, inputs));
+        }
+        if self.defines_ready() { Some(Verdict::ready()) } else { None }
+    }
+
+    /// Evaluates a rule of the catalogue, which writes its own messages and handles errors itself. `None` means the
+    /// same as in [`Self::verdict`].
+    pub(super) fn readiness(&self, object: LiveObject) -> Result<Option<Readiness>, EvaluationError> {
+        if let Some(failed) = &self.failed {
+            match failed.evaluate(object.value) {
+                Ok(true) => return Ok(Some(Readiness::Failed)),
+                Ok(false) => {}
+                Err(EvaluationError::MissingValue(_)) if self.defines_ready() => {}
+                Err(EvaluationError::MissingValue(_)) => return Ok(Some(Readiness::Progressing)),
+                Err(error) => return Err(error),
             }
-            _ => self.defines_ready().then(Verdict::ready),
         }
+        if let Some(ready) = &self.ready {
+            match ready.evaluate(object.value) {
+                Ok(true) => {}
+                Ok(false) | Err(EvaluationError::MissingValue(_)) => return Ok(Some(Readiness::Progressing)),
+                Err(error) => return Err(error),
+            }
+        }
+        if self.check_condition_unmet(object).is_some() {
+            return Ok(Some(Readiness::Progressing));
+        }
+        Ok(if self.defines_ready() { Some(Readiness::Ready) } else { None })
     }
 
-    /// The same answer for the catalogue, which words its own messages.
-    pub(super) fn state(&self, object: Object) -> Result<Option<Readiness>, Unanswered> {
-        let holds = |expression: &Expression| match expression.evaluate(object.0) {
-            Err(Unanswered::Missing(_)) => Ok(None),
-            other => other.map(Some),
-        };
-        match self.failed.as_ref().map(holds).transpose()? {
-            Some(Some(true)) => return Ok(Some(Readiness::Failed)),
-            Some(None) if !self.defines_ready() => return Ok(Some(Readiness::Progressing)),
-            _ => {}
-        }
-        let is_ready = self.ready.as_ref().map(holds).transpose()?.is_none_or(|answer| answer == Some(true))
-            && self.condition.as_ref().is_none_or(|(type_, status)| object.require(type_, status).is_ready());
-        Ok(self.defines_ready().then_some(if is_ready { Readiness::Ready } else { Readiness::Progressing }))
-    }
-
-    fn failure(&self, object: Object) -> Option<Verdict> {
+    /// Returns a verdict if `failed` is true or can't be evaluated.
+    fn check_failed(&self, object: LiveObject) -> Option<Verdict> {
         let failed = self.failed.as_ref()?;
-        match failed.evaluate(object.0) {
+        match failed.evaluate(object.value) {
             Ok(true) => Some(Verdict::failed(format!("failed, since {failed}"))),
             Ok(false) => None,
-            // A field that reports errors is often absent for as long as there is none.
-            Err(Unanswered::Missing(_)) if self.defines_ready() => None,
-            Err(why) => Some(unanswered(failed, why)),
+            // A field that reports errors is often absent for as long as there is no error.
+            Err(EvaluationError::MissingValue(_)) if self.defines_ready() => None,
+            Err(error) => Some(verdict_for_error(failed, error)),
         }
     }
 
-    fn shortfall(&self, object: Object) -> Option<Verdict> {
-        let by_expression = self.ready.as_ref().and_then(|ready| match ready.evaluate(object.0) {
-            Ok(true) => None,
-            Ok(false) => Some(Verdict::progressing(format!("waiting until {ready}"))),
-            Err(why) => Some(unanswered(ready, why)),
-        });
-        let by_condition = || self.condition.as_ref().map(|(type_, status)| object.require(type_, status));
-        by_expression.or_else(by_condition).filter(|verdict| !verdict.is_ready())
-    }
-}
-
-fn unanswered(expression: &Expression, why: Unanswered) -> Verdict {
-    match why {
-        Unanswered::Missing(what) => {
-            Verdict::progressing(format!("waiting for a field of {expression}")).quoting(&what)
+    /// Returns a verdict if `ready` or `condition` does not hold.
+    fn check_not_ready(&self, object: LiveObject) -> Option<Verdict> {
+        if let Some(ready) = &self.ready {
+            match ready.evaluate(object.value) {
+                Ok(true) => {}
+                Ok(false) => return Some(Verdict::progressing(format!("waiting until {ready}"))),
+                Err(error) => return Some(verdict_for_error(ready, error)),
+            }
         }
-        Unanswered::TooCostly => Verdict::failed(format!("{expression} exceeds the cost limit on this object")),
-        Unanswered::Broken(error) => Verdict::failed(format!("cannot evaluate {expression}")).quoting(&error),
+        self.check_condition_unmet(object)
+    }
+
+    fn check_condition_unmet(&self, object: LiveObject) -> Option<Verdict> {
+        let required = self.condition.as_ref()?;
+        let verdict = object.require_condition(&required.type_, &required.status);
+        if verdict.is_ready() { None } else { Some(verdict) }
     }
 }
 
-fn condition(check: &ConditionCheck) -> Result<(String, String), RuleError> {
-    if check.type_.trim().is_empty() {
-        return Err(RuleError { field: "condition.type", problem: "must not be empty".into() });
-    }
-    let status = match &check.status {
-        None | Some(Value::Null | Value::Bool(true)) => "True".into(),
-        Some(Value::Bool(false)) => "False".into(),
-        Some(Value::String(status)) => one_line(status),
-        Some(_) => {
-            return Err(RuleError { field: "condition.status", problem: "must be a string or a boolean".into() });
+fn verdict_for_error(expression: &Expression, error: EvaluationError) -> Verdict {
+    match error {
+        EvaluationError::MissingValue(detail) => {
+            Verdict::progressing(format!("waiting for a field of {expression}")).with_quote(&detail)
         }
-    };
-    Ok((one_line(&check.type_), status))
+        EvaluationError::CostLimit => Verdict::failed(format!("{expression} exceeds the cost limit on this object")),
+        EvaluationError::Other(detail) => Verdict::failed(format!("cannot evaluate {expression}")).with_quote(&detail),
+    }
 }
 
-fn tolerance(value: &IntOrString) -> Result<Tolerance, RuleError> {
+fn compile_expression(field: &'static str, source: Option<&str>) -> Result<Option<Expression>, RuleError> {
+    source.map(Expression::compile).transpose().map_err(|problem| RuleError { field, problem })
+}
+
+impl RequiredCondition {
+    fn parse(check: &ConditionCheck) -> Result<Self, RuleError> {
+        if check.type_.trim().is_empty() {
+            return Err(RuleError { field: "condition.type", problem: "must not be empty".into() });
+        }
+        let status = match &check.status {
+            None | Some(Value::Null | Value::Bool(true)) => "True".into(),
+            Some(Value::Bool(false)) => "False".into(),
+            Some(Value::String(status)) => to_single_line(status),
+            Some(_) => {
+                return Err(RuleError { field: "condition.status", problem: "must be a string or a boolean".into() });
+            }
+        };
+        Ok(Self { type_: to_single_line(&check.type_), status })
+    }
+}
+
+fn parse_max_unavailable(value: &IntOrString) -> Result<MaxUnavailable, RuleError> {
     let parsed = match value {
-        IntOrString::Int(count) => u64::try_from(*count).ok().map(Tolerance::Nodes),
+        IntOrString::Int(count) => u64::try_from(*count).ok().map(MaxUnavailable::Nodes),
         IntOrString::String(text) => match text.strip_suffix('%') {
-            Some(percent) => percent.parse().ok().filter(|percent| *percent <= 100).map(Tolerance::Percent),
-            None => text.parse().ok().map(Tolerance::Nodes),
+            Some(percent) => percent.parse().ok().filter(|percent| *percent <= 100).map(MaxUnavailable::Percent),
+            None => text.parse().ok().map(MaxUnavailable::Nodes),
         },
     };
     let problem = "must be a count of nodes, such as 2, or a percentage up to 100%, such as 10%";

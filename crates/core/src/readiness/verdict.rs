@@ -1,33 +1,39 @@
-//! A verdict and its two messages.
+//! A readiness verdict, and how its full and redacted messages are built.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::Hash;
 
-use crate::api::Readiness;
+use crate::{api::Readiness, model::hash::hash};
 
-/// How much of a controller's text a message quotes.
-const QUOTED_CHARS: usize = 240;
+/// A message quotes at most this many characters of each text from a controller.
+const MAX_QUOTED_CHARS: usize = 240;
 
+/// Whether an object is ready, and why not.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Verdict {
+    /// Whether the object is Ready, Progressing or Failed.
+    // RENAME: readiness
     pub state: Readiness,
-    /// Empty for a plain Ready.
+    /// The explanation for the user. It is empty for a Ready that needs no note.
     pub message: String,
-    /// The message without any text from the object, for a manifest that is secret.
+    /// The message without any text from the object. It is shown when the manifest is secret.
+    // RENAME: redacted_message
     pub redacted: String,
-    /// Changes when a rollout advances, and not when only the cause of a hold-up does.
+    /// A hash that changes when a rollout advances. It stays the same when only the cause of a delay changes.
+    // RENAME: progress_hash
     pub progress: u64,
 }
 
 impl Verdict {
-    fn new(state: Readiness, message: String) -> Self {
-        Self { state, redacted: message.clone(), message, progress: 0 }
+    fn new(readiness: Readiness, message: String) -> Self {
+        Self { state: readiness, redacted: message.clone(), message, progress: 0 }
     }
 
+    /// Returns Ready with no message.
     pub fn ready() -> Self {
         Self::new(Readiness::Ready, String::new())
     }
 
-    pub(super) fn ready_but(note: impl Into<String>) -> Self {
+    pub(super) fn ready_with_note(note: impl Into<String>) -> Self {
         Self::new(Readiness::Ready, note.into())
     }
 
@@ -39,7 +45,7 @@ impl Verdict {
         Self::new(Readiness::Failed, message.into())
     }
 
-    pub(super) fn unobserved() -> Self {
+    pub(super) fn generation_not_observed() -> Self {
         Self::progressing("waiting for its controller to observe the current generation")
     }
 
@@ -47,42 +53,45 @@ impl Verdict {
         self.state == Readiness::Ready
     }
 
-    /// Adds a clause to both messages.
-    pub(super) fn and(mut self, clause: &str) -> Self {
-        for message in [&mut self.message, &mut self.redacted].into_iter().filter(|_| !clause.is_empty()) {
-            message.extend([if message.is_empty() { "" } else { "; " }, clause]);
+    /// Appends a clause in our own words to both messages. An empty clause changes nothing.
+    pub(super) fn with_clause(mut self, clause: &str) -> Self {
+        if clause.is_empty() {
+            return self;
+        }
+        for message in [&mut self.message, &mut self.redacted] {
+            if !message.is_empty() {
+                message.push_str("; ");
+            }
+            message.push_str(clause);
         }
         self
     }
 
-    /// Adds text from the object. This is the only way in for such text, and it bypasses `redacted`.
-    pub(super) fn quoting(mut self, text: &str) -> Self {
+    /// Appends text from the object to the full message, unless the text is blank.
+    ///
+    /// All such text must be added here, because this keeps it out of the redacted message.
+    pub(super) fn with_quote(mut self, text: &str) -> Self {
         if !text.trim().is_empty() {
-            self.message = format!("{}: {}", self.message, one_line(text));
+            self.message = format!("{}: {}", self.message, to_single_line(text));
         }
         self
     }
 
-    /// Mixes facts that mark an advance into `progress`.
-    pub(super) fn at(mut self, stage: impl Hash) -> Self {
-        self.progress = digest((self.progress, stage));
+    /// Mixes values into the progress hash. A change in any of them counts as an advance of the rollout.
+    pub(super) fn with_progress(mut self, markers: impl Hash) -> Self {
+        self.progress = hash((self.progress, markers));
         self
     }
 }
 
-/// Valid within one process; never stored.
-pub(super) fn digest(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
-}
-
-/// Someone else's text, made short and safe for a terminal.
-pub(super) fn one_line(text: &str) -> String {
-    let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
-    let mut chars = words.flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1);
-    let mut line: String = chars.by_ref().take(QUOTED_CHARS).collect();
-    if chars.next().is_some() {
+/// Shortens text that someone else wrote, and makes it one line that is safe to print in a terminal.
+pub(super) fn to_single_line(text: &str) -> String {
+    let is_separator = |character: char| character.is_whitespace() || character.is_control();
+    let words = text.split(is_separator).filter(|word| !word.is_empty());
+    // The words are joined lazily, so that a huge text is read only as far as the limit.
+    let mut characters = words.flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1);
+    let mut line: String = characters.by_ref().take(MAX_QUOTED_CHARS).collect();
+    if characters.next().is_some() {
         line.push('…');
     }
     line

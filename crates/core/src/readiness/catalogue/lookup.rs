@@ -1,77 +1,91 @@
-//! Finds the catalogue's rule for an object, and words its verdict.
+//! Finds the catalogue's rule for an object, and writes the message of its verdict.
 
 use std::sync::OnceLock;
 
 use serde_json::Value;
 
-use super::project::{Entry, Project, is_in_group};
+use super::project::{CatalogueRule, Project, group_matches};
 use crate::{
     api::Readiness,
-    readiness::{conventions, status::Object, verdict::Verdict},
+    readiness::{conventions, object::LiveObject, verdict::Verdict},
 };
 
-pub(super) struct File {
-    pub groups: &'static [&'static str],
-    text: &'static str,
+/// A file from `projects/` that is embedded in the binary.
+pub(super) struct ProjectFile {
+    pub group_patterns: &'static [&'static str],
+    yaml: &'static str,
     pub parsed: OnceLock<Result<Project, String>>,
 }
 
-// Defines `FILES`.
+// This defines `PROJECT_FILES`.
 include!(concat!(env!("OUT_DIR"), "/catalogue.rs"));
 
-impl File {
-    pub const fn new(groups: &'static [&'static str], text: &'static str) -> Self {
-        Self { groups, text, parsed: OnceLock::new() }
+impl ProjectFile {
+    pub const fn new(group_patterns: &'static [&'static str], yaml: &'static str) -> Self {
+        Self { group_patterns, yaml, parsed: OnceLock::new() }
     }
 
+    /// Parses the file on the first call.
     pub fn project(&self) -> &Result<Project, String> {
-        self.parsed.get_or_init(|| serde_saphyr::from_str(self.text).map_err(|error| error.to_string()))
+        self.parsed.get_or_init(|| serde_saphyr::from_str(self.yaml).map_err(|error| error.to_string()))
     }
 }
 
-/// `None` leaves the object to the general reading.
-pub(in crate::readiness) fn judge(object: Object) -> Option<Verdict> {
-    judge_by(&FILES, object)
+/// Returns `None` if the catalogue has no answer, which leaves the object to the general reading.
+pub(in crate::readiness) fn verdict(object: LiveObject) -> Option<Verdict> {
+    verdict_from_files(&PROJECT_FILES, object)
 }
 
-pub(super) fn judge_by(files: &[File], object: Object) -> Option<Verdict> {
-    let (group, kind) = object.group_kind();
-    // The tests parse and compile all that is shipped, so neither step fails here.
-    let (project, entry) = files
-        .iter()
-        .filter(|file| file.groups.iter().any(|pattern| is_in_group(group, pattern)))
-        .filter_map(|file| file.project().as_ref().ok())
-        .find_map(|project| Some((project, project.entry(group, kind)?)))?;
-    if conventions::is_behind(object) {
-        return Some(Verdict::unobserved());
-    }
-    // A rule that breaks on a status of another shape, as from another release of the project, must not page anyone.
-    let verdict = match entry.rule().as_ref().ok()?.state(object).ok()?? {
-        Readiness::Ready => return Some(Verdict::ready()),
-        Readiness::Failed => Verdict::failed(format!("failed, by the catalogue's rule for {}", project.name)),
-        Readiness::Progressing => {
-            Verdict::progressing(format!("not ready, by the catalogue's rule for {}", project.name))
+/// The tests parse every file and compile every rule that is shipped, so neither step fails at run time.
+pub(super) fn verdict_from_files(files: &[ProjectFile], object: LiveObject) -> Option<Verdict> {
+    let group = object.group();
+    for file in files {
+        if file.group_patterns.iter().any(|pattern| group_matches(group, pattern))
+            && let Ok(project) = file.project()
+            && let Some(rule) = project.find_rule(group, object.kind())
+        {
+            return verdict_from_rule(rule, &project.name, object);
         }
+    }
+    None
+}
+
+fn verdict_from_rule(rule: &CatalogueRule, project_name: &str, object: LiveObject) -> Option<Verdict> {
+    if conventions::describes_earlier_generation(object) {
+        return Some(Verdict::generation_not_observed());
+    }
+    let Ok(compiled) = rule.compile() else { return None };
+    let verdict = match compiled.readiness(object) {
+        Ok(Some(Readiness::Ready)) => return Some(Verdict::ready()),
+        Ok(Some(Readiness::Failed)) => Verdict::failed(format!("failed, by the catalogue's rule for {project_name}")),
+        Ok(Some(Readiness::Progressing)) => {
+            Verdict::progressing(format!("not ready, by the catalogue's rule for {project_name}"))
+        }
+        Ok(None) => return None,
+        // The status may have another shape in another release of the project. That must not page anyone.
+        Err(_) => return None,
     };
-    Some(explain(verdict, entry, object).at(conventions::stage(object)))
+    Some(with_explanation(verdict, rule, object).with_progress(conventions::progress_markers(object)))
 }
 
-fn explain(verdict: Verdict, entry: &Entry, object: Object) -> Verdict {
-    let quotes: Vec<_> = entry.quote.iter().filter_map(|pointer| quote(object, pointer)).collect();
+/// Quotes the fields that the rule names, or else what the general reading finds.
+fn with_explanation(verdict: Verdict, rule: &CatalogueRule, object: LiveObject) -> Verdict {
+    let quotes: Vec<_> = rule.quoted_fields.iter().filter_map(|pointer| quote_field(object, pointer)).collect();
     if !quotes.is_empty() {
-        return quotes.iter().fold(verdict, |verdict, quote| verdict.quoting(quote));
+        return quotes.iter().fold(verdict, |verdict, quote| verdict.with_quote(quote));
     }
-    match conventions::evidence(object) {
-        Some(finding) => finding.explain(verdict),
-        None if object.has_status() => verdict.and("its status does not say yet that it is ready"),
-        None => verdict.and("its controller has written no status"),
+    match conventions::worst_finding(object) {
+        Some(finding) => finding.quote_in(verdict),
+        None if object.has_status() => verdict.with_clause("its status does not say yet that it is ready"),
+        None => verdict.with_clause("its controller has written no status"),
     }
 }
 
-/// A field's name and value, or the value alone if it is a text that speaks for itself.
-fn quote(object: Object, pointer: &str) -> Option<String> {
+/// Returns `name=value`, or only the value for a field such as a message, which needs no name.
+fn quote_field(object: LiveObject, pointer: &str) -> Option<String> {
     let name = pointer.rsplit('/').next()?;
-    let is_prose = ["message", "reason", "error", "description"].iter().any(|end| name.to_lowercase().ends_with(end));
+    let lower_case_name = name.to_lowercase();
+    let is_prose = ["message", "reason", "error", "description"].iter().any(|suffix| lower_case_name.ends_with(suffix));
     match object.get(pointer)? {
         Value::String(text) if text.is_empty() => None,
         Value::String(text) if is_prose => Some(text.clone()),

@@ -1,11 +1,11 @@
-//! Rules for the custom resources that the general reading would misjudge. They are the files in `projects/`.
+//! Rules for the custom resources that the general reading would get wrong. The rules are the files in `projects/`.
 //!
-//! The build script lists the files with their API groups. A file is parsed when an object of one of its groups is
-//! first judged, and a rule is compiled when an object of its kind is.
+//! The build script lists the files with their API groups. A file is parsed only when an object of one of its groups
+//! first needs a verdict, and a rule is compiled only when an object of its kind does.
 
 mod lookup;
 mod project;
 #[cfg(test)]
 mod tests;
 
-pub(super) use lookup::judge;
+pub(super) use lookup::verdict;

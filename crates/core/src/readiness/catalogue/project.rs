@@ -6,65 +6,76 @@ use serde::Deserialize;
 
 use crate::{
     api::{Check, ConditionCheck},
-    readiness::rule::Rule,
+    readiness::rule::{Rule, RuleError},
 };
 
+/// The rules for the custom resources of one project, such as cert-manager.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Project {
     #[serde(rename = "project")]
     pub name: String,
-    pub groups: Vec<String>,
-    pub rules: Vec<Entry>,
+    #[serde(rename = "groups")]
+    pub group_patterns: Vec<String>,
+    pub rules: Vec<CatalogueRule>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Entry {
+pub(super) struct CatalogueRule {
     #[serde(default)]
-    pub target: Target,
+    target: RuleTarget,
     ready: Option<String>,
     failed: Option<String>,
     condition: Option<ConditionCheck>,
     /// JSON pointers to the fields that the message quotes.
-    #[serde(default)]
-    pub quote: Vec<String>,
+    #[serde(default, rename = "quote")]
+    pub quoted_fields: Vec<String>,
     #[serde(skip)]
-    pub compiled: OnceLock<Result<Rule, String>>,
+    pub compiled: OnceLock<Result<Rule, RuleError>>,
 }
 
-/// What is left out matches all, within the project's groups.
+/// The objects that a rule is for. A field that is left out matches everything within the project's groups.
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Target {
+struct RuleTarget {
     group: Option<String>,
     #[serde(default)]
     kinds: Vec<String>,
 }
 
 impl Project {
-    /// The first rule that matches.
-    pub fn entry(&self, group: &str, kind: &str) -> Option<&Entry> {
-        let matches = |Entry { target, .. }: &&Entry| {
-            target.group.as_ref().is_none_or(|pattern| is_in_group(group, pattern))
-                && (target.kinds.is_empty() || target.kinds.iter().any(|one| one == kind))
-        };
-        self.rules.iter().find(matches).filter(|_| self.groups.iter().any(|pattern| is_in_group(group, pattern)))
+    /// Returns the first rule that matches.
+    pub fn find_rule(&self, group: &str, kind: &str) -> Option<&CatalogueRule> {
+        if !self.group_patterns.iter().any(|pattern| group_matches(group, pattern)) {
+            return None;
+        }
+        self.rules.iter().find(|rule| rule.target.matches(group, kind))
     }
 }
 
-impl Entry {
-    /// An entry that asks for nothing leaves its kinds to the general reading.
-    pub fn rule(&self) -> &Result<Rule, String> {
+impl CatalogueRule {
+    /// Compiles the rule on the first call. A rule that sets nothing leaves its kinds to the general reading.
+    pub fn compile(&self) -> &Result<Rule, RuleError> {
         self.compiled.get_or_init(|| {
             let check =
                 Check { ready: self.ready.clone(), failed: self.failed.clone(), condition: self.condition.clone() };
-            Rule::from_check(&check).map(Option::unwrap_or_default).map_err(|error| error.to_string())
+            Rule::compile_check(&check)
         })
     }
 }
 
-/// `*.example.com` stands for every group under that domain.
-pub(super) fn is_in_group(group: &str, pattern: &str) -> bool {
-    pattern.strip_prefix('*').map_or(group == pattern, |domain| group.ends_with(domain))
+impl RuleTarget {
+    fn matches(&self, group: &str, kind: &str) -> bool {
+        self.group.as_ref().is_none_or(|pattern| group_matches(group, pattern))
+            && (self.kinds.is_empty() || self.kinds.iter().any(|listed| listed == kind))
+    }
+}
+
+/// A pattern is either a group's name or, like `*.example.com`, stands for every group under a domain.
+pub(super) fn group_matches(group: &str, pattern: &str) -> bool {
+    match pattern.strip_prefix('*') {
+        Some(domain) => group.ends_with(domain),
+        None => group == pattern,
+    }
 }

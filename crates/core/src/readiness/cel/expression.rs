@@ -1,4 +1,4 @@
-//! Compiles an expression, evaluates it, and says why it gave no answer.
+//! Compiles and evaluates a CEL expression, and classifies the errors of an evaluation.
 
 use std::{
     collections::HashMap,
@@ -7,7 +7,7 @@ use std::{
 };
 
 use cel::{
-    Env, ExecutionError, IdedExpr,
+    Env, ExecutionError, IdedExpr, ParseErrors,
     common::{
         types::{CelBool, CelDouble, CelInt, CelList, CelMap, CelMapKey, CelNull, CelString, CelUInt},
         value::Val,
@@ -16,111 +16,140 @@ use cel::{
 use serde_json::Value;
 
 use super::{
-    meter::{Meter, Pattern},
+    meter::{CostMeter, Pattern},
     rewrite::{self, MAX_DEPTH},
-    worker::isolated,
+    worker::run_on_worker,
 };
-use crate::readiness::verdict::one_line;
+use crate::readiness::verdict::to_single_line;
 
-const MAX_BYTES: usize = 2048;
+const MAX_SOURCE_BYTES: usize = 2048;
 
 static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut env = Env::stdlib();
-    // Fails only on a name that is declared twice, and then a call reports the function as missing.
+    // This fails only if a name is declared twice. A call of that function then reports it as missing.
     let _ = env.add_extension(cel::extensions::strings);
     Arc::new(env)
 });
 
+/// A compiled expression. It displays as its source, on one line and in backticks.
 #[derive(Debug)]
 pub(in crate::readiness) struct Expression {
-    shown: String,
-    metered: Arc<IdedExpr>,
+    display_source: String,
+    metered_tree: Arc<IdedExpr>,
     patterns: Arc<[Pattern]>,
 }
 
 /// Why an expression is neither true nor false. The texts may quote the object.
-pub(in crate::readiness) enum Unanswered {
-    Missing(String),
-    TooCostly,
-    Broken(String),
+pub(in crate::readiness) enum EvaluationError {
+    /// A field or a list item is absent or null. The controller may still write it.
+    MissingValue(String),
+    CostLimit,
+    Other(String),
+}
+
+impl EvaluationError {
+    fn null_value() -> Self {
+        Self::MissingValue("it is null".into())
+    }
 }
 
 impl Expression {
-    /// An error starts with `line:column`, where there is one.
+    /// An error starts with `line:column` if it is about one place in the source.
     pub fn compile(source: &str) -> Result<Self, String> {
-        if source.len() > MAX_BYTES {
-            return Err(format!("the expression is longer than {MAX_BYTES} bytes"));
+        if source.len() > MAX_SOURCE_BYTES {
+            return Err(format!("the expression is longer than {MAX_SOURCE_BYTES} bytes"));
         }
-        let text = source.to_owned();
-        let parse =
-            move || ENV.parser().max_recursion_depth(MAX_DEPTH).error_recovery_limit(1).parse_with_source_info(&text);
-        let (mut metered, positions) = isolated(parse)?.map_err(|errors| {
-            let first = errors.errors.first();
-            let ((line, column), problem) = first.map_or(((1, 1), "not valid CEL"), |e| (e.pos, e.msg.as_str()));
-            format!("{}:{}: {}", line.max(1), column.max(1), one_line(problem))
+        let owned_source = source.to_owned();
+        let parsed = run_on_worker(move || {
+            ENV.parser().max_recursion_depth(MAX_DEPTH).error_recovery_limit(1).parse_with_source_info(&owned_source)
         })?;
-        let patterns = rewrite::check_and_meter(&mut metered).map_err(|refusal| {
-            let offset = positions.offset_for(refusal.node).map_or(0, |(start, _)| start as usize);
-            let before = source.get(..offset).unwrap_or_default();
-            let column = before.chars().rev().take_while(|c| *c != '\n').count() + 1;
-            format!("{}:{column}: {}", before.matches('\n').count() + 1, one_line(&refusal.problem))
+        let (mut tree, positions) = parsed.map_err(|errors| describe_syntax_error(&errors))?;
+        let patterns = rewrite::validate_and_meter(&mut tree).map_err(|error| {
+            let offset = positions.offset_for(error.node_id).map_or(0, |(start, _end)| start as usize);
+            format!("{}: {}", line_and_column(source, offset), to_single_line(&error.problem))
         })?;
-        Ok(Self { shown: one_line(source), metered: metered.into(), patterns: patterns.into() })
+        Ok(Self { display_source: to_single_line(source), metered_tree: tree.into(), patterns: patterns.into() })
     }
 
-    pub fn evaluate(&self, object: &Value) -> Result<bool, Unanswered> {
-        let meter = Meter::new();
-        let (charged, metered, patterns) = (meter.clone(), self.metered.clone(), self.patterns.clone());
-        let object = convert(object);
-        let run = move || {
-            let mut context = cel::Context::with_env(ENV.clone());
-            charged.install(&mut context, &patterns).map_err(|error| Unanswered::Broken(error.to_string()))?;
-            context.add_variable_as_val("self", object);
-            let result = cel::Value::resolve_val(&metered, &context).map_err(classify)?;
-            match result.downcast_ref::<CelBool>() {
-                Some(answer) => Ok(*answer.inner()),
-                None if result.downcast_ref::<CelNull>().is_some() => Err(Unanswered::Missing("it is null".into())),
-                None => {
-                    Err(Unanswered::Broken(format!("the result is of type {}, not bool", result.get_type().name())))
-                }
-            }
-        };
-        let outcome = isolated(run);
-        // `||`, `&&` and the macros absorb errors, the meter's included.
-        if meter.is_spent() {
-            return Err(Unanswered::TooCostly);
+    /// Evaluates the expression with `object` as `self`.
+    pub fn evaluate(&self, object: &Value) -> Result<bool, EvaluationError> {
+        let meter = CostMeter::new();
+        let outcome = run_on_worker({
+            let meter = meter.clone();
+            let tree = self.metered_tree.clone();
+            let patterns = self.patterns.clone();
+            let object = to_cel_value(object);
+            move || interpret(&tree, &patterns, &meter, object)
+        });
+        // The meter is asked directly, because `||`, `&&` and the macros absorb errors, including the meter's.
+        if meter.is_exhausted() {
+            return Err(EvaluationError::CostLimit);
         }
-        outcome.map_err(Unanswered::Broken)?
+        outcome.map_err(EvaluationError::Other)?
     }
 }
 
 impl fmt::Display for Expression {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "`{}`", self.shown)
+        write!(f, "`{}`", self.display_source)
     }
 }
 
-fn classify(error: ExecutionError) -> Unanswered {
+fn describe_syntax_error(errors: &ParseErrors) -> String {
+    let Some(first) = errors.errors.first() else { return "1:1: not valid CEL".to_owned() };
+    let (line, column) = first.pos;
+    format!("{}:{}: {}", line.max(1), column.max(1), to_single_line(&first.msg))
+}
+
+/// Formats a byte offset as `line:column`, both counted from 1.
+fn line_and_column(source: &str, offset: usize) -> String {
+    let before = source.get(..offset).unwrap_or_default();
+    let line = before.matches('\n').count() + 1;
+    let column = before.chars().rev().take_while(|character| *character != '\n').count() + 1;
+    format!("{line}:{column}")
+}
+
+fn interpret(
+    tree: &IdedExpr,
+    patterns: &Arc<[Pattern]>,
+    meter: &CostMeter,
+    object: Box<dyn Val>,
+) -> Result<bool, EvaluationError> {
+    let mut context = cel::Context::with_env(ENV.clone());
+    meter.add_functions(&mut context, patterns).map_err(|error| EvaluationError::Other(error.to_string()))?;
+    context.add_variable_as_val("self", object);
+    let result = cel::Value::resolve_val(tree, &context).map_err(classify_error)?;
+    if let Some(answer) = result.downcast_ref::<CelBool>() {
+        Ok(*answer.inner())
+    } else if result.downcast_ref::<CelNull>().is_some() {
+        Err(EvaluationError::null_value())
+    } else {
+        Err(EvaluationError::Other(format!("the result is of type {}, not bool", result.get_type().name())))
+    }
+}
+
+fn classify_error(error: ExecutionError) -> EvaluationError {
     match error {
-        ExecutionError::NoSuchKey(key) => Unanswered::Missing(format!("{key} is not there yet")),
-        ExecutionError::IndexOutOfBounds(_) => Unanswered::Missing("a list is too short".into()),
+        ExecutionError::NoSuchKey(key) => EvaluationError::MissingValue(format!("{key} is not there yet")),
+        ExecutionError::IndexOutOfBounds(_) => EvaluationError::MissingValue("a list is too short".into()),
         // Go controllers write null for a list or a struct that they have not filled.
         ExecutionError::NoSuchOverload(call) if call.argument_types().iter().any(|type_| type_ == "null_type") => {
-            Unanswered::Missing("it is null".into())
+            EvaluationError::null_value()
         }
-        ExecutionError::UnexpectedType { got, .. } if got == "null_type" => Unanswered::Missing("it is null".into()),
-        // These two print their operands whole, and in Rust's notation.
+        ExecutionError::UnexpectedType { got, .. } if got == "null_type" => EvaluationError::null_value(),
+        // These two errors get our own message, because theirs prints the whole operands in Rust's notation.
         ExecutionError::UnsupportedBinaryOperator(_, left, right)
         | ExecutionError::ValuesNotComparable(left, right) => match (&left, &right) {
-            (cel::Value::Null, _) | (_, cel::Value::Null) => Unanswered::Missing("it is null".into()),
-            _ => Unanswered::Broken(format!("no such operation on {} and {}", left.type_of(), right.type_of())),
+            (cel::Value::Null, _) | (_, cel::Value::Null) => EvaluationError::null_value(),
+            _ => EvaluationError::Other(format!("no such operation on {} and {}", left.type_of(), right.type_of())),
         },
-        error => Unanswered::Broken(error.to_string()),
+        error => EvaluationError::Other(error.to_string()),
     }
 }
 
-/// The crate's own bridge makes positive integers `uint`, so that `self.spec.replicas - 1` would be an error.
-fn convert(value: &Value) -> Box<dyn Val> {
+/// The `cel` crate's own conversion is not used, because it makes positive integers `uint`. An expression such as
+/// `self.spec.replicas - 1` would then be an error.
+fn to_cel_value(value: &Value) -> Box<dyn Val> {
     match value {
         Value::Null => Box::new(CelNull),
         Value::Bool(flag) => Box::new(CelBool::from(*flag)),
@@ -130,9 +159,9 @@ fn convert(value: &Value) -> Box<dyn Val> {
             (None, None) => Box::new(CelDouble::from(number.as_f64().unwrap_or(f64::NAN))),
         },
         Value::String(text) => Box::new(CelString::from(text.clone())),
-        Value::Array(items) => Box::new(CelList::from(items.iter().map(convert).collect::<Vec<_>>())),
+        Value::Array(items) => Box::new(CelList::from(items.iter().map(to_cel_value).collect::<Vec<_>>())),
         Value::Object(fields) => {
-            let fields = fields.iter().map(|(key, value)| (CelMapKey::String(key.clone().into()), convert(value)));
+            let fields = fields.iter().map(|(key, value)| (CelMapKey::String(key.clone().into()), to_cel_value(value)));
             Box::new(CelMap::from(fields.collect::<HashMap<_, _>>()))
         }
     }

@@ -1,7 +1,7 @@
 //! The run-time half of the cost limit: functions that charge for the values that an expression handles.
 //!
-//! Every operation left to an expression is linear in its operands, which are paid for before it runs. So the
-//! budget bounds both time and memory.
+//! Every operation that an expression may use is linear in its operands, and these are charged for before it runs.
+//! So the cost limit bounds both time and memory.
 
 use std::sync::{
     Arc,
@@ -17,26 +17,29 @@ use cel::{
 };
 use regex_lite::{Regex, RegexBuilder};
 
-// No expression can spell these names.
+// The rewritten expression calls these functions. Their names start with `@`, so that a user can't write them.
 /// Charges for the whole value.
-pub(super) const CHARGE: &str = "@charge";
-/// For a value that is only looked into: a list or a map that is not copied costs one step.
-pub(super) const PEEK: &str = "@peek";
-/// For a string that may become one value for each of its bytes.
-pub(super) const SHRED: &str = "@shred";
-/// Takes a string and the index of a [`Pattern`].
-pub(super) const MATCH: &str = "@match";
+pub(super) const CHARGE_VALUE: &str = "@charge";
+/// Charges for a value that is only looked into. A list or a map that is not copied costs one step.
+pub(super) const CHARGE_LOOKUP: &str = "@peek";
+/// Charges for a string that may be split into one value for each of its bytes.
+pub(super) const CHARGE_PER_BYTE: &str = "@shred";
+/// Replaces `matches`. It takes a string and the index of a [`Pattern`].
+pub(super) const METERED_MATCH: &str = "@match";
 
-const BUDGET: usize = 200_000;
+/// The cost that one evaluation may reach. Copying one small value costs one unit.
+const COST_LIMIT: usize = 200_000;
 /// One step of the interpreter takes about as long as copying this many values.
-const STEP: usize = 4;
-const BYTES_PER_UNIT: usize = 16;
-/// Deeper than any object that the JSON parser admits. Copying and dropping a value recurse.
+const STEP_COST: usize = 4;
+const BYTES_PER_COST_UNIT: usize = 16;
+/// This is deeper than any object that the JSON parser admits. The limit is needed because copying and dropping a
+/// value recurse.
 const MAX_VALUE_DEPTH: usize = 160;
 
-type Outcome<'c, 'v> = Result<CowVal<'c, 'v>, ExecutionError>;
-type Function = Box<dyn for<'c, 'v> Fn(&mut FunctionContext<'c, 'v>) -> Outcome<'c, 'v> + Send + Sync>;
+type CallResult<'c, 'v> = Result<CowVal<'c, 'v>, ExecutionError>;
+type CelFunction = Box<dyn for<'c, 'v> Fn(&mut FunctionContext<'c, 'v>) -> CallResult<'c, 'v> + Send + Sync>;
 
+/// A regular expression that was compiled together with the CEL expression.
 #[derive(Debug)]
 pub(super) struct Pattern {
     regex: Regex,
@@ -44,56 +47,55 @@ pub(super) struct Pattern {
 }
 
 impl Pattern {
-    /// Matching takes the text's length times the compiled size, which shows only in the limit that it fits.
+    /// The time of a match is the text's length times the compiled size of the pattern. The library does not reveal
+    /// that size, so it is estimated by the smallest size limit under which the pattern compiles.
     pub fn compile(source: &str) -> Result<Self, String> {
-        let within = |limit: usize| {
-            let regex = RegexBuilder::new(source).size_limit(limit).nest_limit(16).build();
-            regex.map(|regex| Self { regex, cost_per_byte: limit / 512 })
+        let compile_within = |size_limit: usize| {
+            let regex = RegexBuilder::new(source).size_limit(size_limit).nest_limit(16).build();
+            regex.map(|regex| Self { regex, cost_per_byte: size_limit / 512 })
         };
-        let pattern = within(1 << 10).or_else(|_| within(1 << 12)).or_else(|_| within(1 << 15));
-        pattern.map_err(|error| format!("invalid pattern: {error}"))
+        compile_within(1 << 10)
+            .or_else(|_| compile_within(1 << 12))
+            .or_else(|_| compile_within(1 << 15))
+            .map_err(|error| format!("invalid pattern: {error}"))
     }
 }
 
-/// What is left of one evaluation's budget.
+/// Counts down the cost that one evaluation has left. Its clones share the count.
 #[derive(Clone)]
-pub(super) struct Meter(Arc<AtomicUsize>);
+pub(super) struct CostMeter {
+    remaining: Arc<AtomicUsize>,
+}
 
-impl Meter {
+impl CostMeter {
     pub fn new() -> Self {
-        Self(Arc::new(AtomicUsize::new(BUDGET)))
+        Self { remaining: Arc::new(AtomicUsize::new(COST_LIMIT)) }
     }
 
-    pub fn is_spent(&self) -> bool {
-        self.0.load(Relaxed) == 0
+    pub fn is_exhausted(&self) -> bool {
+        self.remaining.load(Relaxed) == 0
     }
 
-    pub fn install(&self, context: &mut Context, patterns: &Arc<[Pattern]>) -> Result<(), DeclarationError> {
-        context.add_function(CHARGE, self.passing(|meter, value| meter.weigh(value.as_ref(), 0)))?;
-        context.add_function(SHRED, self.passing(|meter, value| meter.spend(text_of(value.as_ref()).len())))?;
-        context.add_function(
-            PEEK,
-            self.passing(|meter, value| {
-                let is_container =
-                    value.downcast_ref::<CelMap>().is_some() || value.downcast_ref::<CelList>().is_some();
-                if is_container && value.is_borrowed() { Ok(()) } else { meter.weigh(value.as_ref(), 0) }
-            }),
-        )?;
-        context.add_function(MATCH, self.matching(patterns.clone()))
+    /// Defines the functions that a rewritten expression calls, so that they charge this meter.
+    pub fn add_functions(&self, context: &mut Context, patterns: &Arc<[Pattern]>) -> Result<(), DeclarationError> {
+        context.add_function(CHARGE_VALUE, self.identity_function(Self::charge_value))?;
+        context.add_function(CHARGE_PER_BYTE, self.identity_function(Self::charge_per_byte))?;
+        context.add_function(CHARGE_LOOKUP, self.identity_function(Self::charge_lookup))?;
+        context.add_function(METERED_MATCH, self.match_function(patterns.clone()))
     }
 
-    /// A function that returns its argument, once that is paid for.
-    fn passing(&self, pay: fn(&Self, &CowVal) -> Result<(), ExecutionError>) -> Function {
+    /// Builds a CEL function that charges for its argument and then returns it.
+    fn identity_function(&self, charge: fn(&Self, &CowVal) -> Result<(), ExecutionError>) -> CelFunction {
         let meter = self.clone();
         Box::new(move |call| {
             let value = call.args.pop().ok_or(ExecutionError::MissingArgumentOrTarget)?;
-            meter.spend(STEP)?;
-            pay(&meter, &value)?;
+            meter.spend(STEP_COST)?;
+            charge(&meter, &value)?;
             Ok(value)
         })
     }
 
-    fn matching(&self, patterns: Arc<[Pattern]>) -> Function {
+    fn match_function(&self, patterns: Arc<[Pattern]>) -> CelFunction {
         let meter = self.clone();
         Box::new(move |call| {
             let [subject, index] = call.args.as_slice() else { return Err(ExecutionError::MissingArgumentOrTarget) };
@@ -107,29 +109,54 @@ impl Meter {
         })
     }
 
-    fn spend(&self, units: usize) -> Result<(), ExecutionError> {
-        let left = self.0.load(Relaxed).saturating_sub(units);
-        self.0.store(left, Relaxed);
-        if left == 0 { Err(ExecutionError::function_error(CHARGE, "cost limit exceeded")) } else { Ok(()) }
+    fn charge_value(&self, value: &CowVal) -> Result<(), ExecutionError> {
+        self.charge_recursively(value.as_ref(), 0)
     }
 
-    fn weigh(&self, value: &dyn Val, depth: usize) -> Result<(), ExecutionError> {
-        let bytes = value.downcast_ref::<CelBytes>().map_or_else(|| text_of(value).len(), |bytes| bytes.inner().len());
-        self.spend(if depth > MAX_VALUE_DEPTH { BUDGET } else { 1 + bytes / BYTES_PER_UNIT })?;
-        if let Some(list) = value.downcast_ref::<CelList>() {
-            list.inner().iter().try_for_each(|item| self.weigh(item.as_ref(), depth + 1))
-        } else if let Some(map) = value.downcast_ref::<CelMap>() {
-            map.inner().iter().try_for_each(|(key, item)| {
-                self.weigh(key.inner(), depth + 1)?;
-                self.weigh(item.as_ref(), depth + 1)
-            })
-        } else {
-            let inner = value.downcast_ref::<CelOptional>().and_then(CelOptional::inner);
-            inner.map_or(Ok(()), |inner| self.weigh(inner, depth + 1))
+    fn charge_per_byte(&self, value: &CowVal) -> Result<(), ExecutionError> {
+        self.spend(string_bytes(value.as_ref()))
+    }
+
+    fn charge_lookup(&self, value: &CowVal) -> Result<(), ExecutionError> {
+        let is_container = value.downcast_ref::<CelMap>().is_some() || value.downcast_ref::<CelList>().is_some();
+        if is_container && value.is_borrowed() { Ok(()) } else { self.charge_value(value) }
+    }
+
+    fn charge_recursively(&self, value: &dyn Val, depth: usize) -> Result<(), ExecutionError> {
+        if depth > MAX_VALUE_DEPTH {
+            return self.spend(COST_LIMIT);
         }
+        let bytes = match value.downcast_ref::<CelBytes>() {
+            Some(bytes) => bytes.inner().len(),
+            None => string_bytes(value),
+        };
+        self.spend(1 + bytes / BYTES_PER_COST_UNIT)?;
+        if let Some(list) = value.downcast_ref::<CelList>() {
+            for item in list.inner().iter() {
+                self.charge_recursively(item.as_ref(), depth + 1)?;
+            }
+        } else if let Some(map) = value.downcast_ref::<CelMap>() {
+            for (key, item) in map.inner().iter() {
+                self.charge_recursively(key.inner(), depth + 1)?;
+                self.charge_recursively(item.as_ref(), depth + 1)?;
+            }
+        } else if let Some(inner) = value.downcast_ref::<CelOptional>().and_then(CelOptional::inner) {
+            self.charge_recursively(inner, depth + 1)?;
+        }
+        Ok(())
+    }
+
+    fn spend(&self, cost: usize) -> Result<(), ExecutionError> {
+        let remaining = self.remaining.load(Relaxed).saturating_sub(cost);
+        self.remaining.store(remaining, Relaxed);
+        if remaining == 0 {
+            return Err(ExecutionError::function_error(CHARGE_VALUE, "cost limit exceeded"));
+        }
+        Ok(())
     }
 }
 
-fn text_of(value: &dyn Val) -> &str {
-    value.downcast_ref::<CelString>().map_or("", |text| text.inner())
+/// Returns 0 for a value that is not a string.
+fn string_bytes(value: &dyn Val) -> usize {
+    value.downcast_ref::<CelString>().map_or(0, |text| text.inner().len())
 }

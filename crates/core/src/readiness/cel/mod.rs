@@ -1,4 +1,4 @@
-//! CEL over `self`, with bounds on the size of an expression and on the cost of evaluating it.
+//! Evaluates CEL over `self`, with limits on the size of an expression and on the cost of evaluating it.
 //!
 //! Any tenant can write an expression, and the `cel` crate has no cost limit. So [`rewrite`] wraps each step of
 //! the parsed expression in a call to [`meter`], which charges for the value that passes through it.
@@ -8,4 +8,4 @@ mod meter;
 mod rewrite;
 mod worker;
 
-pub(super) use expression::{Expression, Unanswered};
+pub(super) use expression::{EvaluationError, Expression};

@@ -1,4 +1,5 @@
-//! The compile-time half of the cost limit. One walk refuses unknown names and puts the meter around every step.
+//! The compile-time half of the cost limit. One walk over the syntax tree refuses unknown names, and wraps every step
+//! in a call that charges the meter.
 
 use std::mem;
 
@@ -7,60 +8,87 @@ use cel::{
     common::ast::{CallExpr, ComprehensionExpr, EntryExpr, Expr, LiteralValue, operators},
 };
 
-use super::meter::{CHARGE, MATCH, PEEK, Pattern, SHRED};
+use super::meter::{CHARGE_LOOKUP, CHARGE_PER_BYTE, CHARGE_VALUE, METERED_MATCH, Pattern};
 
 pub(super) const MAX_DEPTH: u16 = 32;
-/// Only functions whose time and result are linear in their operands; `replace`, `join` and `format` are not.
-const FUNCTIONS: &str = "size, contains, startsWith, endsWith, matches, lowerAscii, upperAscii, trim, split, \
-                         substring, int, uint, double, string, bool, bytes, type, dyn, hasValue, value, or, orValue";
+/// The time and the result of each are linear in its operands. That rules out `replace`, `join` and `format`.
+const ALLOWED_FUNCTIONS: &[&str] = &[
+    "size",
+    "contains",
+    "startsWith",
+    "endsWith",
+    "matches",
+    "lowerAscii",
+    "upperAscii",
+    "trim",
+    "split",
+    "substring",
+    "int",
+    "uint",
+    "double",
+    "string",
+    "bool",
+    "bytes",
+    "type",
+    "dyn",
+    "hasValue",
+    "value",
+    "or",
+    "orValue",
+];
 const GLOBALS: &[&str] = &["self", "int", "uint", "double", "string", "bool", "bytes", "list", "map", "null_type"];
 
-pub(super) struct Refusal {
-    pub node: u64,
+pub(super) struct RewriteError {
+    pub node_id: u64,
     pub problem: String,
 }
 
-/// Returns the patterns that the rewritten calls of `matches` refer to.
-pub(super) fn check_and_meter(expression: &mut IdedExpr) -> Result<Vec<Pattern>, Refusal> {
-    let mut walk = Walk::default();
-    walk.meter(expression, PEEK)?;
-    Ok(walk.patterns)
+/// Rewrites the expression in place. Returns the patterns that the rewritten calls of `matches` refer to by index.
+pub(super) fn validate_and_meter(expression: &mut IdedExpr) -> Result<Vec<Pattern>, RewriteError> {
+    let mut rewriter = Rewriter::default();
+    rewriter.meter(expression, CHARGE_LOOKUP)?;
+    Ok(rewriter.patterns)
 }
 
 #[derive(Default)]
-struct Walk {
+struct Rewriter {
     depth: u16,
-    variables: Vec<String>,
+    loop_variables: Vec<String>,
     patterns: Vec<Pattern>,
 }
 
-impl Walk {
-    fn meter(&mut self, node: &mut IdedExpr, function: &str) -> Result<(), Refusal> {
-        self.descend(node)?;
-        wrap(node, function);
+impl Rewriter {
+    /// Rewrites the children of the node, and then wraps it in a call of `charge_function`.
+    fn meter(&mut self, node: &mut IdedExpr, charge_function: &str) -> Result<(), RewriteError> {
+        self.rewrite_children(node)?;
+        wrap_in_call(node, charge_function);
         Ok(())
     }
 
-    fn descend(&mut self, node: &mut IdedExpr) -> Result<(), Refusal> {
-        let id = node.id;
-        let refuse = |problem: String| Err(Refusal { node: id, problem });
+    fn rewrite_children(&mut self, node: &mut IdedExpr) -> Result<(), RewriteError> {
+        let node_id = node.id;
+        let refuse = |problem: String| Err(RewriteError { node_id, problem });
         if self.depth >= MAX_DEPTH {
             return refuse(format!("the expression is nested more than {MAX_DEPTH} deep"));
         }
         self.depth += 1;
         match &mut node.expr {
             Expr::Literal(_) => {}
-            Expr::Ident(name) if GLOBALS.contains(&name.as_str()) || self.variables.contains(name) => {}
+            Expr::Ident(name) if GLOBALS.contains(&name.as_str()) || self.loop_variables.contains(name) => {}
             Expr::Ident(name) => return refuse(format!("unknown name `{name}`; the object is `self`")),
-            Expr::Select(select) => self.meter(&mut select.operand, PEEK)?,
-            Expr::Call(call) => self.call(id, call)?,
-            Expr::Comprehension(comprehension) => self.comprehension(comprehension)?,
-            Expr::List(list) => list.elements.iter_mut().try_for_each(|element| self.meter(element, CHARGE))?,
+            Expr::Select(select) => self.meter(&mut select.operand, CHARGE_LOOKUP)?,
+            Expr::Call(call) => self.rewrite_call(node_id, call)?,
+            Expr::Comprehension(comprehension) => self.rewrite_comprehension(comprehension)?,
+            Expr::List(list) => {
+                for element in &mut list.elements {
+                    self.meter(element, CHARGE_VALUE)?;
+                }
+            }
             Expr::Map(map) => {
                 for entry in &mut map.entries {
                     let EntryExpr::MapEntry(entry) = &mut entry.expr else { return refuse("not a map entry".into()) };
-                    self.meter(&mut entry.key, CHARGE)?;
-                    self.meter(&mut entry.value, CHARGE)?;
+                    self.meter(&mut entry.key, CHARGE_VALUE)?;
+                    self.meter(&mut entry.value, CHARGE_VALUE)?;
                 }
             }
             Expr::Struct(_) | Expr::Unspecified => return refuse("only lists and maps can be built".into()),
@@ -69,74 +97,85 @@ impl Walk {
         Ok(())
     }
 
-    fn call(&mut self, id: u64, call: &mut CallExpr) -> Result<(), Refusal> {
+    fn rewrite_call(&mut self, node_id: u64, call: &mut CallExpr) -> Result<(), RewriteError> {
         let name = call.func_name.as_str();
-        let is_operator = name.starts_with(['@', '!', '-']) || name.contains(|c: char| "?&|+-*/%=<>[".contains(c));
-        if !is_operator && !FUNCTIONS.split(", ").any(|known| known == name) {
-            return Err(Refusal { node: id, problem: format!("unknown function `{name}`; there are {FUNCTIONS}") });
+        if !is_operator(name) && !ALLOWED_FUNCTIONS.contains(&name) {
+            let problem = format!("unknown function `{name}`; there are {}", ALLOWED_FUNCTIONS.join(", "));
+            return Err(RewriteError { node_id, problem });
         }
         if name == "matches" {
-            return self.matches(id, call);
+            return self.rewrite_matches(node_id, call);
         }
-        let first = match name {
-            operators::INDEX | operators::OPT_INDEX | operators::OPT_SELECT | "size" => PEEK,
-            "split" => SHRED,
-            _ => CHARGE,
+        let first_operand_charge = match name {
+            operators::INDEX | operators::OPT_INDEX | operators::OPT_SELECT | "size" => CHARGE_LOOKUP,
+            "split" => CHARGE_PER_BYTE,
+            _ => CHARGE_VALUE,
         };
         let mut operands = call.target.as_deref_mut().into_iter().chain(&mut call.args);
-        operands.next().map_or(Ok(()), |operand| self.meter(operand, first))?;
-        operands.try_for_each(|operand| self.meter(operand, CHARGE))
+        if let Some(first_operand) = operands.next() {
+            self.meter(first_operand, first_operand_charge)?;
+        }
+        for operand in operands {
+            self.meter(operand, CHARGE_VALUE)?;
+        }
+        Ok(())
     }
 
-    /// The crate would compile the pattern anew, and at any cost, on each call.
-    fn matches(&mut self, id: u64, call: &mut CallExpr) -> Result<(), Refusal> {
+    /// Compiles the pattern once, here. The `cel` crate would compile it on each call, with no limit on the cost.
+    fn rewrite_matches(&mut self, node_id: u64, call: &mut CallExpr) -> Result<(), RewriteError> {
         if let Some(target) = call.target.take() {
             call.args.insert(0, *target);
         }
         let [subject, pattern] = call.args.as_mut_slice() else {
-            return Err(Refusal { node: id, problem: "`matches` takes a string and a pattern".into() });
+            return Err(RewriteError { node_id, problem: "`matches` takes a string and a pattern".into() });
         };
         let compiled = match &pattern.expr {
             Expr::Literal(LiteralValue::String(source)) => Pattern::compile(source.inner()),
             _ => Err("the pattern must be a string literal".into()),
         };
         let index = i64::try_from(self.patterns.len()).unwrap_or(i64::MAX);
-        self.patterns.push(compiled.map_err(|problem| Refusal { node: pattern.id, problem })?);
+        let compiled = compiled.map_err(|problem| RewriteError { node_id: pattern.id, problem })?;
+        self.patterns.push(compiled);
         pattern.expr = Expr::Literal(LiteralValue::Int(index.into()));
-        call.func_name = MATCH.into();
-        self.meter(subject, CHARGE)
+        call.func_name = METERED_MATCH.into();
+        self.meter(subject, CHARGE_VALUE)
     }
 
-    fn comprehension(&mut self, comprehension: &mut ComprehensionExpr) -> Result<(), Refusal> {
-        self.meter(&mut comprehension.iter_range, CHARGE)?;
+    fn rewrite_comprehension(&mut self, comprehension: &mut ComprehensionExpr) -> Result<(), RewriteError> {
+        self.meter(&mut comprehension.iter_range, CHARGE_VALUE)?;
         // `all` and `exists` carry on past an error in their step, but not past one in their condition.
         if !matches!(comprehension.loop_cond.expr, Expr::Literal(_)) {
-            wrap(&mut comprehension.loop_cond, CHARGE);
+            wrap_in_call(&mut comprehension.loop_cond, CHARGE_VALUE);
         }
-        self.variables.push(comprehension.iter_var.clone());
-        self.step(&mut comprehension.loop_step, &comprehension.accu_var)?;
-        self.variables.pop();
+        self.loop_variables.push(comprehension.iter_var.clone());
+        self.rewrite_loop_step(&mut comprehension.loop_step, &comprehension.accu_var)?;
+        self.loop_variables.pop();
         Ok(())
     }
 
-    /// Meters the user's part of a macro's step. The interpreter knows the rest by its shape, and needs that to
-    /// absorb errors and to append in place.
-    fn step(&mut self, node: &mut IdedExpr, accumulator: &str) -> Result<(), Refusal> {
+    /// Meters the user's part of a macro's step. The rest must keep its shape, because the interpreter recognizes it in
+    /// order to absorb errors and to append in place.
+    fn rewrite_loop_step(&mut self, node: &mut IdedExpr, accumulator: &str) -> Result<(), RewriteError> {
         let is_accumulator = |node: &IdedExpr| matches!(&node.expr, Expr::Ident(name) if name == accumulator);
         if is_accumulator(node) {
             return Ok(());
         }
         match &mut node.expr {
             Expr::Call(call) if call.args.iter().any(is_accumulator) => {
-                call.args.iter_mut().try_for_each(|argument| self.step(argument, accumulator))
+                call.args.iter_mut().try_for_each(|argument| self.rewrite_loop_step(argument, accumulator))
             }
-            Expr::List(_) => self.descend(node),
-            _ => self.meter(node, CHARGE),
+            Expr::List(_) => self.rewrite_children(node),
+            _ => self.meter(node, CHARGE_VALUE),
         }
     }
 }
 
-fn wrap(node: &mut IdedExpr, function: &str) {
+/// The parser turns operators into calls with names such as `_+_`, `!_` and `@in`.
+fn is_operator(function_name: &str) -> bool {
+    function_name.starts_with(['@', '!', '-']) || function_name.contains(|symbol: char| "?&|+-*/%=<>[".contains(symbol))
+}
+
+fn wrap_in_call(node: &mut IdedExpr, function: &str) {
     let inner = IdedExpr { id: node.id, expr: mem::take(&mut node.expr) };
     node.expr = Expr::Call(CallExpr { func_name: function.into(), target: None, args: vec![inner] });
 }

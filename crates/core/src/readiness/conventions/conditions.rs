@@ -1,179 +1,167 @@
-//! Reads conditions by the words of their types: some are good when true, some bad, and some mean work under way.
+//! Decides which conditions of a status keep the object from being ready, and which of those are failures.
 
 use super::{
-    finding::Finding,
-    vocabulary::{BUSY, FAILED, FINISHED, GOOD, UNWELL, is_busy, is_failure, is_passing},
-    words::{List, Words},
+    condition_meaning::{ClassifiedCondition, ConditionMeaning, type_words},
+    finding::{Severity, StatusFinding},
+    vocabulary::{FINISHED, means_in_progress},
 };
-use crate::readiness::status::Condition;
+use crate::readiness::condition::Condition;
 
-/// A type with one of these describes a choice, an option or the past, and not health.
-const ASIDE: List = "paused suspended stopped hibernated disabled managed deprecated warning warnings fallback \
-    upgradeable deletion last";
-
-#[derive(Clone, Copy, PartialEq)]
-enum Meaning {
-    /// The verdict on the whole object.
-    Summary,
-    Good,
-    /// May be good when true, as `Advertised` is, or mere information, as `Drifted` is.
-    Unclear,
-    Bad {
-        is_failure: bool,
-    },
-    Busy,
-    Aside,
-}
-
-struct Read<'a> {
-    condition: Condition<'a>,
-    name: Words,
-    reason: Words,
-    meaning: Meaning,
-}
-
-pub(super) struct Conditions<'a> {
-    all: Vec<Read<'a>>,
+/// The conditions of one status.
+pub(super) struct ConditionSet<'a> {
+    conditions: Vec<ClassifiedCondition<'a>>,
     runs_to_completion: bool,
 }
 
-fn meaning(name: &Words, has_ready: bool) -> Meaning {
-    if name.is("ready") || (!has_ready && name.is(FINISHED)) {
-        Meaning::Summary
-    } else if name.has(ASIDE) || name.follows("upgrade update updates", "available") {
-        Meaning::Aside
-    } else if name.denies(GOOD) {
-        Meaning::Bad { is_failure: false }
-    } else if name.ends_with(GOOD) || name.denies(FAILED) || name.follows("reconcile reconciliation", FINISHED) {
-        Meaning::Good
-    } else if name.ends_with(FINISHED) {
-        Meaning::Unclear
-    } else if name.says(FAILED) || name.says(UNWELL) {
-        Meaning::Bad { is_failure: name.says(FAILED) }
-    } else if name.ends_with(BUSY) || name.follows("rolling scaling", "update out up down") {
-        Meaning::Busy
-    } else {
-        Meaning::Unclear
-    }
+/// What the rest of the status says. It changes how one condition is read when there is no true summary.
+struct OtherSignals {
+    /// Whether a field such as `phase` has a good value.
+    has_good_state: bool,
+    /// Whether a condition such as Available is true.
+    has_good_condition: bool,
+    has_work_under_way: bool,
+    runs_to_completion: bool,
 }
 
-impl<'a> Conditions<'a> {
+impl<'a> ConditionSet<'a> {
     pub fn new(conditions: &[Condition<'a>], runs_to_completion: bool) -> Self {
-        // A type may carry its project's domain, as a label does.
-        let name = |condition: &Condition| Words::of(condition.type_().rsplit('/').next().unwrap_or_default());
-        let has_ready = conditions.iter().any(|condition| name(condition).is("ready"));
-        let read = |condition: &Condition<'a>| {
-            let name = name(condition);
-            Read {
-                condition: *condition,
-                meaning: meaning(&name, has_ready),
-                reason: Words::of(condition.reason()),
-                name,
-            }
+        let has_ready_condition = conditions.iter().any(|condition| type_words(*condition).is_one_of("ready"));
+        let classified = conditions.iter().map(|condition| ClassifiedCondition::new(*condition, has_ready_condition));
+        Self { conditions: classified.collect(), runs_to_completion }
+    }
+
+    /// Returns the condition by which the controller says that the whole object is well. It outranks the details.
+    pub fn true_summary(&self) -> Option<Condition<'a>> {
+        let mut summaries = self.with_meaning(ConditionMeaning::Summary).map(|summary| summary.condition);
+        summaries.find(|summary| summary.is_true())
+    }
+
+    /// Returns a finding for each condition that prevents Ready. The summary's comes first, so that it wins a tie.
+    pub fn findings(&self, has_good_state: bool) -> Vec<StatusFinding> {
+        let true_summary = self.true_summary();
+        let signals = OtherSignals {
+            has_good_state,
+            has_good_condition: self.with_meaning(ConditionMeaning::Good).any(|good| good.condition.is_true()),
+            has_work_under_way: self.with_meaning(ConditionMeaning::InProgress).any(ClassifiedCondition::is_under_way),
+            runs_to_completion: self.runs_to_completion,
         };
-        Self { all: conditions.iter().map(read).collect(), runs_to_completion }
-    }
-
-    /// The condition by which the controller itself says that the whole object is well. It outranks the details.
-    pub fn summary(&self) -> Option<Condition<'a>> {
-        let mut summaries = self.all.iter().filter(|one| one.meaning == Meaning::Summary).map(|one| one.condition);
-        summaries.find(|condition| condition.is("True"))
-    }
-
-    /// A failure beside a phase that is good may be a leftover, and so only holds the object back.
-    pub fn findings(&self, has_good_phase: bool) -> Vec<Finding> {
-        let summary = self.summary();
-        let looks_well =
-            has_good_phase || self.all.iter().any(|one| one.meaning == Meaning::Good && one.condition.is("True"));
-        let is_working = self.all.iter().any(|one| one.meaning == Meaning::Busy && one.is_under_way());
-        let mut ordered: Vec<_> = self.all.iter().collect();
-        ordered.sort_by_key(|one| one.meaning != Meaning::Summary);
-        let finding = |one: &Read| {
-            let is_failure = match summary {
-                Some(summary) => one.against_summary(summary),
-                None => {
-                    self.alone(one, looks_well, is_working).map(|failed| failed && !(has_good_phase && one.is_bad()))
-                }
-            }?;
-            let is_passing = is_passing(&one.reason) || is_passing(&Words::of(one.condition.message()));
-            Some(Finding::of(one.condition).failing(is_failure && !is_passing && !one.condition.is_stale))
-        };
-        ordered.into_iter().filter_map(finding).collect()
-    }
-
-    /// `Some` if the condition keeps the object from being ready, with whether it is a failure.
-    fn alone(&self, one: &Read, looks_well: bool, is_working: bool) -> Option<bool> {
-        let Read { condition, name, reason, meaning } = one;
-        let (holds, is_false) = (condition.is("True"), condition.is("False"));
-        let failed = is_failure(reason) || condition.entry.text("/severity") == "Error";
-        match meaning {
-            // What runs to completion reports Succeeded in place of Ready, and there False is final.
-            Meaning::Summary => Some(is_false && (failed || (name.is("succeeded") && !is_busy(reason)))),
-            Meaning::Good | Meaning::Unclear if !holds && one.does_not_apply() => None,
-            Meaning::Good if !holds => Some(is_false && (failed || name.is("valid"))),
-            // Some leave out the status, and list a condition only while it holds.
-            Meaning::Bad { is_failure } if holds || condition.entry.get("/status").is_none() => {
-                Some(*is_failure || failed || (name.is("degraded") && !is_working))
+        let details = self.conditions.iter().filter(|classified| classified.meaning != ConditionMeaning::Summary);
+        let mut findings = Vec::new();
+        for classified in self.with_meaning(ConditionMeaning::Summary).chain(details) {
+            let severity = match true_summary {
+                Some(summary) => severity_despite_summary(classified, summary),
+                None => severity_without_summary(classified, &signals),
+            };
+            let Some(mut severity) = severity else { continue };
+            if classified.condition.is_stale || classified.is_transient() {
+                severity = Severity::Progressing;
             }
-            Meaning::Busy if is_false && failed => Some(true),
-            Meaning::Busy => one.busy(),
-            // Ansible operators keep Running true, and change its reason to Successful when they are done.
-            Meaning::Unclear if holds && name.is("running") => {
-                (self.runs_to_completion || condition.message() == "Running reconciliation").then_some(false)
-            }
-            Meaning::Unclear if is_false && failed && !name.has("active") => Some(true),
-            Meaning::Unclear if !holds && !looks_well && one.is_a_step() => Some(false),
-            _ => None,
+            findings.push(StatusFinding::from_condition(classified.condition).with_severity(severity));
         }
+        findings
+    }
+
+    fn with_meaning(&self, meaning: ConditionMeaning) -> impl Iterator<Item = &ClassifiedCondition<'a>> {
+        self.conditions.iter().filter(move |classified| classified.meaning == meaning)
     }
 }
 
-impl Read<'_> {
-    /// As [`Conditions::alone`], but only what contradicts a true summary counts.
-    fn against_summary(&self, summary: Condition) -> Option<bool> {
-        let since = |condition: Condition| condition.entry.text("/lastTransitionTime").parse::<jiff::Timestamp>().ok();
-        let is_earlier = since(self.condition).zip(since(summary)).is_some_and(|(this, summary)| this < summary);
-        let holds = self.condition.is("True");
-        match self.meaning {
-            _ if self.condition.is_stale => None,
-            // Complete can mean ended, well or not.
-            Meaning::Summary => (holds && self.name.is(FINISHED) && is_failure(&self.reason)).then_some(true),
-            // Some controllers never take back a condition, and only add the next.
-            Meaning::Bad { .. } | Meaning::Busy if is_earlier && !self.name.is("degraded progressing") => None,
-            Meaning::Bad { is_failure } if holds => Some(is_failure && self.name.all().len() == 1),
-            Meaning::Busy => self.busy(),
-            // Ready can speak of what runs, while these say that the latest spec is not what runs.
-            Meaning::Good if self.name.ends_with("synced reconciled healthy") && !self.does_not_apply() => {
-                self.condition.is("False").then(|| is_failure(&self.reason))
-            }
-            _ => None,
+/// Reads a condition in a status that has no true summary. Returns `None` if the condition does not prevent Ready.
+fn severity_without_summary(classified: &ClassifiedCondition, signals: &OtherSignals) -> Option<Severity> {
+    let ClassifiedCondition { condition, type_, reason, meaning } = classified;
+    let reports_failure = classified.has_failure_reason() || condition.json.text("/severity") == "Error";
+    match meaning {
+        ConditionMeaning::Summary => {
+            // An object that runs to completion reports Succeeded in place of Ready, and there False is final.
+            let is_final = type_.is_one_of("succeeded") && !means_in_progress(reason);
+            Some(Severity::failed_if(condition.is_false() && (reports_failure || is_final)))
         }
+        ConditionMeaning::Good => {
+            if condition.is_true() || classified.is_not_applicable() {
+                return None;
+            }
+            Some(Severity::failed_if(condition.is_false() && (reports_failure || type_.is_one_of("valid"))))
+        }
+        ConditionMeaning::Failure | ConditionMeaning::Unhealthy => {
+            // Some controllers leave out the status, and list a condition only while it holds.
+            let holds = condition.is_true() || !condition.json.has("/status");
+            if !holds {
+                return None;
+            }
+            // A failure beside a good phase may be a leftover, so it only delays Ready.
+            if signals.has_good_state {
+                return Some(Severity::Progressing);
+            }
+            let stays_degraded = type_.is_one_of("degraded") && !signals.has_work_under_way;
+            Some(Severity::failed_if(*meaning == ConditionMeaning::Failure || reports_failure || stays_degraded))
+        }
+        ConditionMeaning::InProgress if condition.is_false() && reports_failure => Some(Severity::Failed),
+        ConditionMeaning::InProgress => in_progress_severity(classified),
+        ConditionMeaning::Unclear if condition.is_true() => {
+            // Ansible operators keep Running true, and change its reason to Successful when they are done.
+            let is_unfinished = signals.runs_to_completion || condition.message() == "Running reconciliation";
+            if type_.is_one_of("running") && is_unfinished { Some(Severity::Progressing) } else { None }
+        }
+        ConditionMeaning::Unclear => {
+            let looks_healthy = signals.has_good_state || signals.has_good_condition;
+            if classified.is_not_applicable() {
+                None
+            } else if condition.is_false() && reports_failure && !type_.has_any("active") {
+                Some(Severity::Failed)
+            } else if !looks_healthy && classified.is_pending_step() {
+                Some(Severity::Progressing)
+            } else {
+                None
+            }
+        }
+        ConditionMeaning::Informational => None,
     }
+}
 
-    fn busy(&self) -> Option<bool> {
-        let gave_up = self.name.is("progressing") && self.condition.is("False") && is_failure(&self.reason);
-        (gave_up || self.is_under_way()).then_some(gave_up)
+/// Reads a condition in a status whose summary is true. Returns `None` unless the condition contradicts that summary.
+fn severity_despite_summary(classified: &ClassifiedCondition, summary: Condition) -> Option<Severity> {
+    let ClassifiedCondition { condition, type_, meaning, .. } = classified;
+    if condition.is_stale {
+        return None;
     }
-
-    /// Like a Deployment's, many a Progressing stays true afterwards, with a reason such as `NewReplicaSetAvailable`.
-    fn is_under_way(&self) -> bool {
-        let has_ended = (self.reason.says(GOOD) || self.reason.says(FINISHED)) && !self.reason.has(BUSY);
-        self.condition.is("True") && !has_ended
+    // Some controllers never take a condition back, and only add the next one.
+    let is_leftover = (classified.is_negative() || *meaning == ConditionMeaning::InProgress)
+        && classified.changed_before(summary)
+        && !type_.is_one_of("degraded progressing");
+    if is_leftover {
+        return None;
     }
-
-    fn is_bad(&self) -> bool {
-        matches!(self.meaning, Meaning::Bad { .. })
+    match meaning {
+        ConditionMeaning::Summary => {
+            // Complete can mean only that the work has ended, whether or not it went well.
+            let ended_badly = condition.is_true() && type_.is_one_of(FINISHED) && classified.has_failure_reason();
+            if ended_badly { Some(Severity::Failed) } else { None }
+        }
+        // A longer type, such as BackupFailed, is about one feature and not the whole object.
+        ConditionMeaning::Failure if condition.is_true() => Some(Severity::failed_if(type_.count() == 1)),
+        ConditionMeaning::Unhealthy if condition.is_true() => Some(Severity::Progressing),
+        ConditionMeaning::InProgress => in_progress_severity(classified),
+        ConditionMeaning::Good => {
+            // Ready may describe what is running, while these types say that it is not the latest spec.
+            let covers_latest_spec = type_.ends_with_any("synced reconciled healthy");
+            if covers_latest_spec && condition.is_false() && !classified.is_not_applicable() {
+                Some(Severity::failed_if(classified.has_failure_reason()))
+            } else {
+                None
+            }
+        }
+        _ => None,
     }
+}
 
-    fn does_not_apply(&self) -> bool {
-        self.reason.has("disabled skipped unmanaged")
-            || self.reason.denies("required needed enabled applicable requested")
-    }
-
-    /// Whether it names something to be reached, and gives a reason why that is not so.
-    fn is_a_step(&self) -> bool {
-        let is_outcome = |word: &String| word.ends_with("ed") || word.ends_with("able") || word == "running";
-        let is_step = self.name.ends_with(FINISHED) || self.name.all().last().is_some_and(is_outcome);
-        is_step && !self.reason.all().is_empty() && !self.reason.starts_with("no not") && !self.reason.says(GOOD)
+fn in_progress_severity(classified: &ClassifiedCondition) -> Option<Severity> {
+    let has_given_up =
+        classified.type_.is_one_of("progressing") && classified.condition.is_false() && classified.has_failure_reason();
+    if has_given_up {
+        Some(Severity::Failed)
+    } else if classified.is_under_way() {
+        Some(Severity::Progressing)
+    } else {
+        None
     }
 }

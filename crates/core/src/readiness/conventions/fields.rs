@@ -1,105 +1,139 @@
-//! Reads the fields that give a state in a word, as a flag or as an error's text.
+//! Reads the status fields that give a state as a word, as a flag or as the text of an error.
 
 use serde_json::Value;
 
 use super::{
-    finding::Finding,
-    vocabulary::{FAILED, Tone, tone},
-    words::{List, Words},
+    finding::{FindingSource, Severity, StatusFinding},
+    vocabulary::{FAILED, StateMeaning, classify_state},
+    words::{WordList, Words},
 };
-use crate::readiness::status::Object;
+use crate::readiness::json_view::JsonView;
 
-const STATE: List = "phase state status health result";
-/// A field with one of these in its name is a wish, or the past.
-const NOT_NOW: List = "desired target expected requested next last previous prev";
+const STATE_NAMES: WordList = "phase state status health result";
+/// A field with one of these words in its name describes what is wanted, or the past.
+const NOT_CURRENT: WordList = "desired target expected requested next last previous prev";
 
-/// A field that gives a state in a word.
-pub(super) struct State<'a> {
-    pub name: &'a str,
+/// A field that gives a state in words, such as `phase: Pending`.
+pub(super) struct StateField<'a> {
+    name: &'a str,
     pub value: &'a str,
-    pub tone: Tone,
-    /// Speaks of the whole object, as `phase` does and `backupStatus` does not.
+    meaning: StateMeaning,
+    /// Whether the field describes the whole object, as `phase` does and `backupStatus` does not.
     pub is_main: bool,
-    /// Where its reason and message are.
-    holder: Object<'a>,
+    /// The map that holds the value, and with it any reason and message.
+    parent: JsonView<'a>,
 }
 
-/// Those in a status, and those one level down in a field such as `health: {status: Degraded}`.
-pub(super) fn states(status: Object<'_>, runs_to_completion: bool) -> Vec<State<'_>> {
+/// Returns the state fields of a status, including those one level down, as in `health: {status: Degraded}`.
+pub(super) fn state_fields(status: JsonView<'_>) -> Vec<StateField<'_>> {
     let mut states = Vec::new();
     for (name, field) in status.fields() {
-        let words = Words::of(name);
-        if !(words.ends_with(STATE) || words.is("compliant sync")) || words.has(NOT_NOW) {
+        let words = Words::split(name);
+        let names_state = words.ends_with_any(STATE_NAMES) || words.is_one_of("compliant sync");
+        if !names_state || words.has_any(NOT_CURRENT) {
             continue;
         }
-        let is_main = words.all().len() == 1 || words.starts_with("current overall printable cluster application app");
-        let inner = field.fields().filter(|(name, _)| Words::of(name).is(STATE)).map(|(_, value)| (field, value));
-        for (holder, value) in inner.chain([(status, field)]) {
-            let Some(value) = value.0.as_str() else { continue };
-            let said = Words::of(value);
-            let tone = if runs_to_completion && said.is("running started") { Tone::Unready } else { tone(&said) };
-            states.push(State { name, value, tone, is_main, holder });
+        let is_main = words.count() == 1 || words.starts_with_any("current overall printable cluster application app");
+        let mut add_state = |value, parent| {
+            states.push(StateField { name, value, meaning: classify_state(&Words::split(value)), is_main, parent });
+        };
+        if let Some(value) = field.value.as_str() {
+            add_state(value, status);
+        }
+        for (nested_name, nested) in field.fields() {
+            if let Some(value) = nested.value.as_str()
+                && Words::split(nested_name).is_one_of(STATE_NAMES)
+            {
+                add_state(value, field);
+            }
         }
     }
     states
 }
 
-impl State<'_> {
-    pub fn looks_well(&self) -> bool {
-        self.is_main && self.tone == Tone::Good
+impl StateField<'_> {
+    /// Adjusts the meaning for an object that runs to completion, which is not done while it runs.
+    pub fn treat_running_as_not_ready(&mut self) {
+        if Words::split(self.value).is_one_of("running started") {
+            self.meaning = StateMeaning::NotReady;
+        }
     }
 
-    /// `is_vouched` is whether a summary condition is true.
-    pub fn finding(&self, is_vouched: bool) -> Option<Finding> {
-        ((self.is_main || !is_vouched) && matches!(self.tone, Tone::Failed | Tone::Unready)).then(|| {
-            let finding = Finding::new("its state", format!("{}={}", self.name, self.value));
-            explained(finding, self.holder).failing(self.is_main && self.tone == Tone::Failed)
-        })
+    pub fn is_main_and_good(&self) -> bool {
+        self.is_main && self.meaning == StateMeaning::Good
+    }
+
+    pub fn finding(&self) -> Option<StatusFinding> {
+        let severity = match self.meaning {
+            StateMeaning::Failed => Severity::failed_if(self.is_main),
+            StateMeaning::NotReady => Severity::Progressing,
+            StateMeaning::Good | StateMeaning::Unrecognized => return None,
+        };
+        Some(state_finding(self.name, self.value, self.parent).with_severity(severity))
     }
 }
 
-fn explained(finding: Finding, holder: Object) -> Finding {
-    let texts = ["/message", "/errorMessage", "/error", "/description"].into_iter().map(|field| holder.text(field));
-    finding.because(holder.text("/reason"), { texts }.find(|text| !text.is_empty()).unwrap_or_default())
+/// Returns a finding about a field, with the reason and the message that stand beside it in `parent`.
+fn state_finding(name: &str, value: &str, parent: JsonView) -> StatusFinding {
+    let message_fields = ["/message", "/errorMessage", "/error", "/description"];
+    let message = message_fields.into_iter().map(|field| parent.text(field)).find(|text| !text.is_empty());
+    StatusFinding::new(FindingSource::StateField, format!("{name}={value}"))
+        .with_reason(parent.text("/reason"))
+        .with_message(message.unwrap_or_default())
 }
 
-/// Flags such as `ready: false`.
-pub(super) fn flags(status: Object) -> impl Iterator<Item = Finding> {
-    let is_good = |name: &str| {
-        let words = Words::of(name);
-        words.is("available synced valid applied reconciled deployed success pass")
-            || (words.ends_with("ready healthy") && !words.has("not"))
-            || name == "readyToUse"
-    };
-    let is_unwell = move |(name, value): &(&str, Object)| match value.0 {
-        Value::Bool(true) => matches!(*name, "failed" | "error" | "degraded"),
-        Value::Bool(false) => is_good(name),
-        Value::String(text) => text.eq_ignore_ascii_case("false") && is_good(name),
-        _ => false,
-    };
-    let fact = |name, value: Object| format!("{name}={}", value.0.to_string().trim_matches('"'));
-    status
-        .fields()
-        .filter(is_unwell)
-        .map(move |(name, value)| explained(Finding::new("its state", fact(name, value)), status))
-}
-
-/// A message that tells of a failure, for a status whose state is a code or a word of its own.
-pub(super) fn complaint(status: Object) -> Option<Finding> {
-    let name =
-        ["reason", "message"].into_iter().find(|name| Words::of(status.text(&format!("/{name}"))).says(FAILED))?;
-    Some(Finding::new("its message", name.to_owned()).because("", status.text(&format!("/{name}"))))
-}
-
-/// Fields that hold an error's text. Only Cluster API's `failureReason` and `failureMessage` are defined as final.
-pub(super) fn errors(status: Object) -> impl Iterator<Item = Finding> {
-    status.fields().filter_map(|(name, value)| {
-        let words = Words::of(name);
-        let is_final = matches!(name, "failureReason" | "failureMessage");
-        let is_error = words.ends_with("error errors") || words.follows("error err", "message msg reason");
-        let first = Object(value.0.get(0).unwrap_or(value.0));
-        let text = first.0.as_str().unwrap_or_else(|| first.text("/message"));
-        ((is_final || is_error) && !words.has(NOT_NOW) && !text.trim().is_empty())
-            .then(|| Finding::new("the error that it reports", name.to_owned()).because("", text).failing(is_final))
+/// Returns a finding for each flag such as `ready: false` or `failed: true`.
+pub(super) fn flag_findings(status: JsonView) -> impl Iterator<Item = StatusFinding> {
+    status.fields().filter_map(move |(name, field)| {
+        let bad_value = match field.value {
+            Value::Bool(true) if matches!(name, "failed" | "error" | "degraded") => "true",
+            Value::Bool(false) if must_be_true(name) => "false",
+            Value::String(text) if text.eq_ignore_ascii_case("false") && must_be_true(name) => text,
+            _ => return None,
+        };
+        Some(state_finding(name, bad_value, status))
     })
+}
+
+fn must_be_true(flag_name: &str) -> bool {
+    let words = Words::split(flag_name);
+    words.is_one_of("available synced valid applied reconciled deployed success pass")
+        || (words.ends_with_any("ready healthy") && !words.has_any("not"))
+        || flag_name == "readyToUse"
+}
+
+/// Returns a finding if the reason or the message mentions a failure. This covers a status whose state is a code, or a
+/// word that only its own controller uses.
+pub(super) fn message_finding(status: JsonView) -> Option<StatusFinding> {
+    for name in ["reason", "message"] {
+        let text = status.text(&format!("/{name}"));
+        if Words::split(text).affirms_any(FAILED) {
+            return Some(StatusFinding::new(FindingSource::MessageField, name.to_owned()).with_message(text));
+        }
+    }
+    None
+}
+
+/// Returns a finding for each field that holds the text of an error.
+pub(super) fn error_findings(status: JsonView) -> impl Iterator<Item = StatusFinding> {
+    status.fields().filter_map(|(name, field)| error_finding(name, field))
+}
+
+fn error_finding(name: &str, field: JsonView) -> Option<StatusFinding> {
+    let words = Words::split(name);
+    // Only these two fields, which are Cluster API's, are defined as final.
+    let is_final = matches!(name, "failureReason" | "failureMessage");
+    let names_error =
+        is_final || words.ends_with_any("error errors") || words.has_pair("error err", "message msg reason");
+    if !names_error || words.has_any(NOT_CURRENT) {
+        return None;
+    }
+    // The field is a text, a map with a message, or a list of either.
+    let first_error = field.value.get(0).map_or(field, JsonView::new);
+    let text = first_error.value.as_str().unwrap_or_else(|| first_error.text("/message"));
+    if text.trim().is_empty() {
+        return None;
+    }
+    let finding = StatusFinding::new(FindingSource::ErrorField, name.to_owned());
+    Some(finding.with_message(text).with_severity(Severity::failed_if(is_final)))
 }

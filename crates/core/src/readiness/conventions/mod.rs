@@ -1,14 +1,17 @@
-//! A general reading of a custom resource's status, for the kinds that no rule covers.
+//! Reads the status of a custom resource that no rule covers, by the conventions that controllers follow. The docs
+//! call this the general reading.
 //!
-//! Each reader looks for one convention and returns findings: the reasons why the object is not ready. The worst one
-//! is the verdict, and with none the object is Ready. A finding is Failed only where the status itself says so.
+//! [`conditions`], [`fields`] and [`counters`] each look for one convention and return findings, which are reasons why
+//! the object is not ready. [`status`] combines them: the worst finding becomes the verdict, and with none the object
+//! is Ready. A finding is Failed only where the status itself says so.
 
+mod condition_meaning;
 mod conditions;
 mod counters;
 mod fields;
 mod finding;
-mod reading;
+mod status;
 mod vocabulary;
 mod words;
 
-pub(super) use reading::{evidence, is_behind, judge, stage};
+pub(super) use status::{describes_earlier_generation, progress_markers, verdict, worst_finding};

@@ -1,72 +1,78 @@
 //! Splits a name or a phrase into its words, so that `NotReady`, `NOT_READY` and `not ready` read alike.
 
-/// What follows is an explanation, and no longer the state itself.
+/// Only this much of a text is read. Anything later is an explanation, and no longer the state itself.
 const MAX_CHARS: usize = 200;
-const NEGATIONS: &str = "no not non never without partially 0";
+const NEGATIONS: WordList = "no not non never without partially 0";
 
-/// Lower-case words with spaces between.
-pub(super) type List = &'static str;
+/// A set of lower-case words, separated by single spaces.
+pub(super) type WordList = &'static str;
 
-pub(super) fn is_in(word: &str, list: List) -> bool {
-    list.split(' ').any(|known| known == word)
+pub(super) fn is_listed(word: &str, list: WordList) -> bool {
+    list.split(' ').any(|listed| listed == word)
 }
 
+/// The lower-case words of a text, in order.
 pub(super) struct Words(Vec<String>);
 
 impl Words {
-    pub fn of(text: &str) -> Self {
-        let chars: Vec<_> = text.chars().take(MAX_CHARS).collect();
+    pub fn split(text: &str) -> Self {
+        let characters: Vec<_> = text.chars().take(MAX_CHARS).collect();
         let mut spaced = String::new();
-        for (at, &this) in chars.iter().enumerate() {
-            let before = at.checked_sub(1).and_then(|at| chars.get(at));
-            // The second test ends an acronym, as in `DNSReady`.
-            let starts =
-                before.is_some_and(|c| !c.is_uppercase()) || chars.get(at + 1).is_some_and(|c| c.is_lowercase());
-            if this.is_uppercase() && starts {
+        for (index, &character) in characters.iter().enumerate() {
+            let previous = index.checked_sub(1).and_then(|index| characters.get(index));
+            let follows_non_capital = previous.is_some_and(|previous| !previous.is_uppercase());
+            // This finds the word that follows an acronym, as in `DNSReady`.
+            let precedes_lower_case = characters.get(index + 1).is_some_and(|next| next.is_lowercase());
+            if character.is_uppercase() && (follows_non_capital || precedes_lower_case) {
                 spaced.push(' ');
             }
-            spaced.push(if this.is_alphanumeric() { this.to_ascii_lowercase() } else { ' ' });
+            spaced.push(if character.is_alphanumeric() { character.to_ascii_lowercase() } else { ' ' });
         }
         Self(spaced.split_whitespace().map(str::to_owned).collect())
     }
 
-    pub fn all(&self) -> &[String] {
+    pub fn as_slice(&self) -> &[String] {
         &self.0
     }
 
-    pub fn has(&self, list: List) -> bool {
-        self.0.iter().any(|word| is_in(word, list))
+    pub fn count(&self) -> usize {
+        self.0.len()
     }
 
-    pub fn starts_with(&self, list: List) -> bool {
-        self.0.first().is_some_and(|word| is_in(word, list))
+    pub fn has_any(&self, list: WordList) -> bool {
+        self.0.iter().any(|word| is_listed(word, list))
     }
 
-    pub fn ends_with(&self, list: List) -> bool {
-        self.0.last().is_some_and(|word| is_in(word, list))
+    pub fn starts_with_any(&self, list: WordList) -> bool {
+        self.0.first().is_some_and(|word| is_listed(word, list))
     }
 
-    /// Whether it is one of these words and nothing more.
-    pub fn is(&self, list: List) -> bool {
-        self.0.len() == 1 && self.has(list)
+    pub fn ends_with_any(&self, list: WordList) -> bool {
+        self.0.last().is_some_and(|word| is_listed(word, list))
     }
 
-    /// Whether it has one of these words with no negation before it: `NoErrors` does not say `errors`.
-    pub fn says(&self, list: List) -> bool {
-        self.starts_with(list) || self.pairs().any(|(before, word)| is_in(word, list) && !is_in(before, NEGATIONS))
+    /// Returns whether the text is a single word from the list.
+    pub fn is_one_of(&self, list: WordList) -> bool {
+        self.count() == 1 && self.has_any(list)
     }
 
-    /// Whether it has one of these words after a negation.
-    pub fn denies(&self, list: List) -> bool {
-        self.follows(NEGATIONS, list)
+    /// Returns whether a word from the list occurs with no negation before it. `NoErrors` does not affirm `errors`.
+    pub fn affirms_any(&self, list: WordList) -> bool {
+        self.starts_with_any(list)
+            || self.adjacent_pairs().any(|(previous, word)| is_listed(word, list) && !is_listed(previous, NEGATIONS))
     }
 
-    /// Whether a word of `second` comes right after one of `first`.
-    pub fn follows(&self, first: List, second: List) -> bool {
-        self.pairs().any(|(before, word)| is_in(before, first) && is_in(word, second))
+    /// Returns whether a word from the list occurs right after a negation.
+    pub fn negates_any(&self, list: WordList) -> bool {
+        self.has_pair(NEGATIONS, list)
     }
 
-    fn pairs(&self) -> impl Iterator<Item = (&String, &String)> {
+    /// Returns whether a word from `second` occurs right after a word from `first`.
+    pub fn has_pair(&self, first: WordList, second: WordList) -> bool {
+        self.adjacent_pairs().any(|(previous, word)| is_listed(previous, first) && is_listed(word, second))
+    }
+
+    fn adjacent_pairs(&self) -> impl Iterator<Item = (&String, &String)> {
         self.0.iter().zip(self.0.iter().skip(1))
     }
 }
@@ -78,7 +84,7 @@ mod tests {
     #[test]
     fn every_spelling_gives_the_same_words() {
         for text in ["DNSNotReady", "dnsNotReady", "DNS_NOT_READY", "dns-not-ready", " DNS not ready. "] {
-            assert_eq!(Words::of(text).all(), ["dns", "not", "ready"], "{text}");
+            assert_eq!(Words::split(text).as_slice(), ["dns", "not", "ready"], "{text}");
         }
     }
 }

@@ -2,25 +2,25 @@ use super::*;
 
 const WIDGET: &str = "example.com/v1/Widget";
 
-fn verdict(type_: &str, body: &str) -> Verdict {
-    judge(&object(type_, body), None, &Context::default())
+fn verdict_for(type_: &str, body: &str) -> Verdict {
+    judge(&test_object(type_, body), None, &Context::default())
 }
 
-/// From `Type=Status/Reason`, with spaces between.
-fn with_conditions(conditions: &str) -> Value {
-    let entry = |text: &str| {
+/// Builds an object from conditions of the form `Type=Status/Reason`, separated by spaces.
+fn widget_with_conditions(conditions: &str) -> Value {
+    let parse_condition = |text: &str| {
         let (type_, rest) = text.split_once('=').unwrap();
         let (status, reason) = rest.split_once('/').unwrap_or((rest, ""));
         json!({"type": type_, "status": status, "reason": reason})
     };
-    let mut object = object(WIDGET, "");
-    object["status"] = json!({"conditions": conditions.split(' ').map(entry).collect::<Vec<_>>()});
+    let mut object = test_object(WIDGET, "");
+    object["status"] = json!({"conditions": conditions.split(' ').map(parse_condition).collect::<Vec<_>>()});
     object
 }
 
 #[test]
 fn conditions_are_read_by_the_words_of_their_types_and_reasons() {
-    for (conditions, state) in [
+    for (conditions, expected) in [
         ("Synced=True Degraded=False Progressing=False", Ready),
         ("Synced=False", Progressing),
         ("Synced=Unknown/SyncFailed", Progressing),
@@ -51,15 +51,22 @@ fn conditions_are_read_by_the_words_of_their_types_and_reasons() {
         ("Complete=True/JobFailed", Failed),
         ("Complete=True Running=False/Ended", Ready),
     ] {
-        check(&judge(&with_conditions(conditions), None, &Context::default()), state, "", conditions);
+        assert_verdict(
+            &judge(&widget_with_conditions(conditions), None, &Context::default()),
+            expected,
+            "",
+            conditions,
+        );
     }
 }
 
 #[test]
 fn words_flags_errors_counters_and_reports_are_read_and_quoted() {
-    let at = |type_, day| format!("{{type: {type_}, status: 'True', lastTransitionTime: '2025-01-0{day}T00:00:00Z'}}");
-    let history = |first, second| format!("conditions: [{}, {}]", at(first, 1), at(second, 2));
-    for (status, state, words) in [
+    let condition_on_day =
+        |type_, day| format!("{{type: {type_}, status: 'True', lastTransitionTime: '2025-01-0{day}T00:00:00Z'}}");
+    let history =
+        |first, second| format!("conditions: [{}, {}]", condition_on_day(first, 1), condition_on_day(second, 2));
+    for (status, expected, message_part) in [
         ("phase: Running, desiredState: Stopping, lastResult: Failed", Ready, ""),
         ("phase: Suspended", Ready, ""),
         ("phase: Frobbed", Ready, ""),
@@ -98,45 +105,45 @@ fn words_flags_errors_counters_and_reports_are_read_and_quoted() {
         ("conditions: [{type: Failed, status: 'True', observedGeneration: 1}]", Progressing, "observe"),
         ("phase: Failed, lastObservedGeneration: 1", Progressing, "observe"),
     ] {
-        check(&verdict(WIDGET, &format!("status: {{{status}}}")), state, words, status);
+        assert_verdict(&verdict_for(WIDGET, &format!("status: {{{status}}}")), expected, message_part, status);
     }
 }
 
 #[test]
-fn replicas_are_held_against_the_spec_and_a_partition_excuses_old_ones() {
+fn replicas_are_compared_with_the_spec_and_a_partition_excuses_old_ones() {
     let status = "status: {replicas: 2, readyReplicas: 2, updatedReplicas: 1}";
-    for (spec, state) in [
+    for (spec, expected) in [
         ("replicas: 2", Progressing),
         ("replicas: 2, updateStrategy: {partition: 1}", Ready),
         ("replicas: 3, updateStrategy: {partition: 1}", Progressing),
     ] {
-        check(&verdict(WIDGET, &format!("spec: {{{spec}}}, {status}")), state, "", spec);
+        assert_verdict(&verdict_for(WIDGET, &format!("spec: {{{spec}}}, {status}")), expected, "", spec);
     }
 }
 
 #[test]
 fn running_is_not_done_for_a_kind_that_ends() {
-    for (kind, state) in [("DatabaseBackup", Progressing), ("ScheduledBackup", Ready), ("Database", Ready)] {
-        check(&verdict(&format!("example.com/v1/{kind}"), "status: {phase: Running}"), state, "", kind);
+    for (kind, expected) in [("DatabaseBackup", Progressing), ("ScheduledBackup", Ready), ("Database", Ready)] {
+        assert_verdict(&verdict_for(&format!("example.com/v1/{kind}"), "status: {phase: Running}"), expected, "", kind);
     }
 }
 
 #[test]
 fn built_in_kinds_and_configs_are_not_read_by_the_conventions() {
     let status = "status: {phase: Pending, conditions: [{type: Denied, status: 'True'}]}";
-    for (type_, state) in [
+    for (type_, expected) in [
         ("v1/Node", Ready),
         ("policy/v1/PodDisruptionBudget", Ready),
         ("certificates.k8s.io/v1/CertificateSigningRequest", Ready),
         ("desiredconfig.dev/v1/DesiredConfig", Ready),
         ("addons.k8s.io/v1/Addon", Failed),
     ] {
-        check(&verdict(type_, status), state, "", type_);
+        assert_verdict(&verdict_for(type_, status), expected, "", type_);
     }
 }
 
 #[test]
-fn the_discreet_message_has_no_name_or_value_from_the_object() {
+fn the_redacted_message_has_no_name_or_value_from_the_object() {
     for status in [
         "hunter2State: hunter2 pending, message: hunter2",
         "conditions: [{type: Hunter2Failed, status: 'True', reason: hunter2, message: hunter2}]",
@@ -145,7 +152,7 @@ fn the_discreet_message_has_no_name_or_value_from_the_object() {
         "hunter2Replicas: 1/2",
         "nodes: [{state: hunter2 failed}]",
     ] {
-        let verdict = verdict(WIDGET, &format!("status: {{{status}}}"));
+        let verdict = verdict_for(WIDGET, &format!("status: {{{status}}}"));
         assert!(verdict.message.contains("hunter2"), "{verdict:?}");
         assert!(!verdict.redacted.contains("unter2") && !verdict.redacted.contains("1/2"), "{verdict:?}");
     }
@@ -153,7 +160,7 @@ fn the_discreet_message_has_no_name_or_value_from_the_object() {
 
 #[test]
 fn progress_follows_states_and_counters_but_not_messages() {
-    let progress = |status| verdict(WIDGET, &format!("status: {{{status}}}")).progress;
+    let progress = |status| verdict_for(WIDGET, &format!("status: {{{status}}}")).progress;
     let stuck = progress("state: Pending, readyReplicas: 1, message: a");
     assert_eq!(stuck, progress("state: Pending, readyReplicas: 1, message: b"));
     assert_ne!(stuck, progress("state: Starting, readyReplicas: 1, message: a"));

@@ -1,14 +1,14 @@
 use super::*;
 
-fn verdict(source: &str, object: &Value) -> Result<Verdict, String> {
-    Ok(judge(object, Some(&compile(json!({"ready": source}))?), &Context::default()))
+fn evaluate_ready(source: &str, object: &Value) -> Result<Verdict, String> {
+    Ok(judge(object, Some(&compile_rule(json!({"ready": source}))?), &Context::default()))
 }
 
 #[test]
 fn expressions_follow_cel_and_wait_for_what_is_missing() {
     let status = "count: 2, ratio: 0.5, word: hunter2, none: null, empty: [], items: [{a: 1}, {b: 2}, {a: 3}]";
-    let object = object("example.com/v1/Widget", &format!("status: {{{status}}}"));
-    for (source, state) in [
+    let object = test_object("example.com/v1/Widget", &format!("status: {{{status}}}"));
+    for (source, expected) in [
         ("self.status.count - 3 == -1 && self.status.count > 1.5 && self.status.ratio < 1", Ready),
         ("self.status.count in [1, 2] ? !false : false", Ready),
         ("self.status.items.exists(i, i.a == 3)", Ready),
@@ -34,14 +34,14 @@ fn expressions_follow_cel_and_wait_for_what_is_missing() {
         ("int(self.status.word) == 1", Failed),
         ("self.status.count / 0 == 1", Failed),
     ] {
-        let verdict = verdict(source, &object).unwrap();
-        check(&verdict, state, "", source);
+        let verdict = evaluate_ready(source, &object).unwrap();
+        assert_verdict(&verdict, expected, "", source);
         assert!(!verdict.redacted.contains("hunter2"), "{verdict:?}");
     }
 }
 
-fn large() -> Value {
-    let mut object = object("example.com/v1/Widget", "");
+fn large_object() -> Value {
+    let mut object = test_object("example.com/v1/Widget", "");
     let items: Vec<_> = (0..1000).map(|index| json!({"name": format!("item-{index}"), "up": true})).collect();
     object["status"] = json!({"items": items, "text": "a".repeat(1 << 20)});
     object
@@ -50,12 +50,12 @@ fn large() -> Value {
 #[test]
 fn a_pass_over_a_large_object_is_within_the_limit() {
     let source = "self.status.items.filter(i, i.up && i.name.startsWith('item') && size(self.status.items) > 0)";
-    check(&verdict(&format!("{source}.size() == 1000"), &large()).unwrap(), Ready, "", source);
+    assert_verdict(&evaluate_ready(&format!("{source}.size() == 1000"), &large_object()).unwrap(), Ready, "", source);
 }
 
 #[test]
-fn no_expression_outruns_the_cost_limit() {
-    let object = large();
+fn no_expression_escapes_the_cost_limit() {
+    let object = large_object();
     for source in [
         format!("{}true{}", "[0,1,2,3,4,5,6,7,8,9].all(x, ".repeat(9), ")".repeat(9)),
         "self.status.items.exists(a, self.status.items.exists(b, a.gone)) || true".into(),
@@ -67,13 +67,13 @@ fn no_expression_outruns_the_cost_limit() {
         "self.status.text.split('').size() > 0".into(),
         "self.status.text.matches('(a|aa){50}b')".into(),
     ] {
-        check(&verdict(&source, &object).unwrap(), Failed, "cost limit", &source);
+        assert_verdict(&evaluate_ready(&source, &object).unwrap(), Failed, "cost limit", &source);
     }
 }
 
 #[test]
 fn no_nesting_overflows_the_stack() {
-    let object = object("v1/ConfigMap", "");
+    let object = test_object("v1/ConfigMap", "");
     for (open, close) in [
         ("(", ")"),
         ("[", "]"),
@@ -88,8 +88,8 @@ fn no_nesting_overflows_the_stack() {
         ("", ".size()"),
         ("(", ""),
     ] {
-        let nested = |depth| verdict(&format!("{}self{}", open.repeat(depth), close.repeat(depth)), &object);
-        // Around the limit, what compiles is evaluated too.
+        let nested = |depth| evaluate_ready(&format!("{}self{}", open.repeat(depth), close.repeat(depth)), &object);
+        // At depths near the limit, an expression that compiles is evaluated too.
         let admitted = [8, 15, 29, 30, 31].into_iter().filter(|depth| nested(*depth).is_ok()).count();
         assert!(admitted > 0 || (open, close) == ("(", ""), "{open}{close}");
         for depth in [2040 / (open.len() + close.len()), 100_000] {

@@ -2,23 +2,23 @@ use super::*;
 
 const WIDGET: &str = "example.com/v1/Widget";
 const CRD: &str = "apiextensions.k8s.io/v1/CustomResourceDefinition";
-const API: &str = "apiregistration.k8s.io/v1/APIService";
+const API_SERVICE: &str = "apiregistration.k8s.io/v1/APIService";
 const JOB: &str = "batch/v1/Job";
-const CSV: &str = "operators.coreos.com/v1alpha1/ClusterServiceVersion";
+const CLUSTER_SERVICE_VERSION: &str = "operators.coreos.com/v1alpha1/ClusterServiceVersion";
 const SUBSCRIPTION: &str = "operators.coreos.com/v1alpha1/Subscription";
 const GATEWAY: &str = "gateway.networking.k8s.io/v1/Gateway";
 const ROUTE: &str = "gateway.networking.k8s.io/v1/HTTPRoute";
 
 #[test]
 fn conditions_decide_by_the_conventions_of_their_kind() {
-    for (type_, conditions, state) in [
+    for (type_, conditions, expected) in [
         (CRD, "", Progressing),
         (CRD, "NamesAccepted=True Established=False", Progressing),
         (CRD, "NamesAccepted=True Established=True", Ready),
         (CRD, "NamesAccepted=False Established=True", Failed),
-        (API, "", Progressing),
-        (API, "Available=False", Progressing),
-        (API, "Available=True", Ready),
+        (API_SERVICE, "", Progressing),
+        (API_SERVICE, "Available=False", Progressing),
+        (API_SERVICE, "Available=True", Ready),
         (JOB, "SuccessCriteriaMet=True", Progressing),
         (JOB, "Complete=True", Ready),
         (JOB, "FailureTarget=True", Failed),
@@ -45,10 +45,10 @@ fn conditions_decide_by_the_conventions_of_their_kind() {
         let entries = entries.map(|(type_, status)| {
             json!({"type": type_, "status": status, "reason": "hunter2", "message": "hunter2\u{1b}[0m"})
         });
-        let mut object = object(type_, "");
+        let mut object = test_object(type_, "");
         object["status"] = json!({"conditions": entries.collect::<Vec<_>>()});
         let verdict = judge(&object, None, &Context::default());
-        check(&verdict, state, "", &format!("{type_} {conditions}"));
+        assert_verdict(&verdict, expected, "", &format!("{type_} {conditions}"));
         assert!(!verdict.redacted.contains("hunter2") && !verdict.message.contains('\u{1b}'), "{verdict:?}");
     }
 }
@@ -58,13 +58,14 @@ fn each_kind_is_read_by_its_own_fields() {
     let deleted = "metadata: {deletionTimestamp: '2025-01-01T00:00:00Z'}";
     let complete = format!("{deleted}, status: {{conditions: [{{type: Complete, status: 'True'}}]}}");
     let expired = format!("{complete}, spec: {{ttlSecondsAfterFinished: 0}}");
-    let waiting = |list, reason| format!("status: {{{list}: [{{state: {{waiting: {{reason: {reason}}}}}}}]}}");
-    let parent = |condition| {
+    let waiting_container =
+        |list, reason| format!("status: {{{list}: [{{state: {{waiting: {{reason: {reason}}}}}}}]}}");
+    let route_with = |condition| {
         let report =
             format!("{{parentRef: {{name: a}}, conditions: [{{type: Accepted, status: 'True'}}, {condition}]}}");
         format!("spec: {{parentRefs: [{{name: a}}]}}, status: {{parents: [{report}]}}")
     };
-    for (type_, body, state, words) in [
+    for (type_, body, expected, message_part) in [
         ("v1/ConfigMap", "", Ready, ""),
         ("v1/ConfigMap", deleted, Progressing, "being deleted"),
         ("v1/Namespace", "status: {phase: Active}", Ready, ""),
@@ -74,8 +75,8 @@ fn each_kind_is_read_by_its_own_fields() {
         (JOB, "spec: {completions: 3}, status: {succeeded: 1, failed: 2}", Progressing, "1 of 3 completions; 2 failed"),
         (JOB, "spec: {suspend: true}", Ready, "suspended"),
         (JOB, "spec: {suspend: true}, status: {active: 1}", Progressing, ""),
-        ("v1/Pod", &waiting("initContainerStatuses", "CrashLoopBackOff"), Failed, "CrashLoopBackOff"),
-        ("v1/Pod", &waiting("containerStatuses", "ImagePullBackOff"), Progressing, "ImagePullBackOff"),
+        ("v1/Pod", &waiting_container("initContainerStatuses", "CrashLoopBackOff"), Failed, "CrashLoopBackOff"),
+        ("v1/Pod", &waiting_container("containerStatuses", "ImagePullBackOff"), Progressing, "ImagePullBackOff"),
         ("v1/Pod", "status: {phase: Failed, reason: Evicted}", Failed, "Evicted"),
         ("v1/Pod", "status: {phase: Succeeded}", Ready, ""),
         ("v1/Service", "spec: {type: LoadBalancer}", Progressing, "address"),
@@ -96,37 +97,42 @@ fn each_kind_is_read_by_its_own_fields() {
         (WIDGET, "status: {conditions: [7, null, {type: 1}]}", Ready, ""),
         (WIDGET, "status: broken", Ready, ""),
         ("example.com/v1/Deployment", "", Ready, ""),
-        (CSV, "", Progressing, "Succeeded"),
-        (CSV, "status: {phase: Failed, reason: ComponentUnhealthy}", Failed, "ComponentUnhealthy"),
+        (CLUSTER_SERVICE_VERSION, "", Progressing, "Succeeded"),
+        (CLUSTER_SERVICE_VERSION, "status: {phase: Failed, reason: ComponentUnhealthy}", Failed, "ComponentUnhealthy"),
         (SUBSCRIPTION, "", Ready, ""),
         (SUBSCRIPTION, "status: {state: UpgradePending}", Progressing, "UpgradePending"),
         (SUBSCRIPTION, "status: {state: AtLatestKnown}", Ready, ""),
-        (ROUTE, &parent("{type: Accepted, status: 'True'}"), Ready, ""),
-        (ROUTE, &parent("{type: Accepted, status: 'True', observedGeneration: 1}"), Progressing, "observe"),
-        (ROUTE, &parent("{type: ResolvedRefs, status: 'False', reason: NoBackend}"), Progressing, "NoBackend"),
+        (ROUTE, &route_with("{type: Accepted, status: 'True'}"), Ready, ""),
+        (ROUTE, &route_with("{type: Accepted, status: 'True', observedGeneration: 1}"), Progressing, "observe"),
+        (ROUTE, &route_with("{type: ResolvedRefs, status: 'False', reason: NoBackend}"), Progressing, "NoBackend"),
     ] {
-        check(&judge(&object(type_, body), None, &Context::default()), state, words, &format!("{type_} {body}"));
+        assert_verdict(
+            &judge(&test_object(type_, body), None, &Context::default()),
+            expected,
+            message_part,
+            &format!("{type_} {body}"),
+        );
     }
 }
 
 #[test]
 fn a_ready_column_makes_a_missing_status_progressing() {
     let context = Context { expects_ready_condition: true, ..Context::default() };
-    check(&judge(&object(WIDGET, ""), None, &context), Progressing, "Ready=True", "no status");
+    assert_verdict(&judge(&test_object(WIDGET, ""), None, &context), Progressing, "Ready=True", "no status");
 }
 
 #[test]
 fn a_claim_that_waits_for_a_consumer_is_ready_until_it_has_one() {
     let context = Context { waits_for_consumer: true, ..Context::default() };
-    let wanted = "metadata: {annotations: {volume.kubernetes.io/selected-node: a}}";
-    for (body, state) in [("", Ready), (wanted, Progressing)] {
-        check(&judge(&object("v1/PersistentVolumeClaim", body), None, &context), state, "", body);
+    let has_consumer = "metadata: {annotations: {volume.kubernetes.io/selected-node: a}}";
+    for (body, expected) in [("", Ready), (has_consumer, Progressing)] {
+        assert_verdict(&judge(&test_object("v1/PersistentVolumeClaim", body), None, &context), expected, "", body);
     }
 }
 
 #[test]
 fn a_route_is_judged_by_the_reports_of_the_parents_in_its_spec() {
-    for (declared, reports, state) in [
+    for (declared, reports, expected) in [
         ("{name: new}", vec![("name: old", "False"), ("name: new", "True")], Ready),
         ("{name: new}", vec![("name: old", "True")], Progressing),
         ("{name: a}, {name: b}", vec![("name: a", "True"), ("name: b", "False")], Failed),
@@ -147,7 +153,7 @@ fn a_route_is_judged_by_the_reports_of_the_parents_in_its_spec() {
         };
         let reports = reports.iter().map(report).collect::<Vec<_>>().join(", ");
         let body = format!("spec: {{parentRefs: [{declared}]}}, status: {{parents: [{reports}]}}");
-        check(&judge(&object(ROUTE, &body), None, &Context::default()), state, "", &body);
+        assert_verdict(&judge(&test_object(ROUTE, &body), None, &Context::default()), expected, "", &body);
     }
 }
 
@@ -155,8 +161,9 @@ fn a_route_is_judged_by_the_reports_of_the_parents_in_its_spec() {
 fn a_gateway_waits_for_the_listeners_in_its_spec() {
     let programmed = |status| format!("conditions: [{{type: Programmed, status: '{status}', reason: NoCertificate}}]");
     let status = format!("status: {{{}, listeners: [{{name: tls, {}}}]}}", programmed("True"), programmed("False"));
-    for (listener, state, words) in [("tls", Progressing, "listener: tls: NoCertificate"), ("web", Ready, "")] {
-        let object = object(GATEWAY, &format!("spec: {{listeners: [{{name: {listener}}}]}}, {status}"));
-        check(&judge(&object, None, &Context::default()), state, words, listener);
+    for (listener, expected, message_part) in [("tls", Progressing, "listener: tls: NoCertificate"), ("web", Ready, "")]
+    {
+        let object = test_object(GATEWAY, &format!("spec: {{listeners: [{{name: {listener}}}]}}, {status}"));
+        assert_verdict(&judge(&object, None, &Context::default()), expected, message_part, listener);
     }
 }

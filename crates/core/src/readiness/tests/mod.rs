@@ -11,8 +11,9 @@ use serde_json::{Value, json};
 use super::*;
 use crate::api::Readiness::{self, Failed, Progressing, Ready};
 
-/// An object at generation 2. `type_` is such as `apps/v1/Deployment`, and `body` the inside of a YAML flow map.
-fn object(type_: &str, body: &str) -> Value {
+/// Builds an object at generation 2. `type_` has the form `apps/v1/Deployment`, and `body` is the inside of a YAML flow
+/// map.
+fn test_object(type_: &str, body: &str) -> Value {
     let (api_version, kind) = type_.rsplit_once('/').unwrap();
     let mut object: Value = serde_saphyr::from_str(&format!("{{{body}}}")).unwrap();
     object["apiVersion"] = json!(api_version);
@@ -24,12 +25,13 @@ fn object(type_: &str, body: &str) -> Value {
     object
 }
 
-fn compile(rule: Value) -> Result<Rule, String> {
+fn compile_rule(rule: Value) -> Result<Rule, String> {
     Rule::compile(&serde_json::from_value(rule).unwrap()).map_err(|error| error.to_string())
 }
 
 #[track_caller]
-fn check(verdict: &Verdict, state: Readiness, words: &str, about: &str) {
-    assert!(verdict.state == state && verdict.message.contains(words), "{about}: {verdict:?}, not {state:?} {words:?}");
-    assert!(state == Ready || !verdict.redacted.is_empty(), "{about}: no message");
+fn assert_verdict(verdict: &Verdict, expected: Readiness, message_part: &str, case: &str) {
+    assert_eq!(verdict.state, expected, "{case}: {verdict:?}");
+    assert!(verdict.message.contains(message_part), "{case}: {verdict:?} lacks {message_part:?}");
+    assert!(expected == Ready || !verdict.redacted.is_empty(), "{case}: no message");
 }

@@ -7,7 +7,7 @@ fn a_rule_replaces_the_built_in_verdict() {
     let synced = |status: Value| json!({"condition": {"type": "Synced", "status": status}});
     let both = json!({"ready": "true", "condition": {"type": "Synced"}});
     let unready = "conditions: [{type: Ready, status: 'False'}]";
-    for (rule, status, state, words) in [
+    for (rule, status, expected, message_part) in [
         (&phases, "", Progressing, "phase is not there yet"),
         (&phases, "phase: Starting", Progressing, "waiting until `self.status.phase == 'Up'`"),
         (&phases, &*format!("phase: Up, {unready}"), Ready, ""),
@@ -27,17 +27,17 @@ fn a_rule_replaces_the_built_in_verdict() {
         (&json!({"skip": true}), "observedGeneration: 1", Progressing, "observe"),
         (&json!({"maxUnavailable": 1}), unready, Progressing, "Ready=True"),
     ] {
-        let object = object("example.com/v1/Widget", &format!("status: {{{status}}}"));
-        let verdict = judge(&object, Some(&compile(rule.clone()).unwrap()), &Context::default());
-        check(&verdict, state, words, &format!("{rule} {status}"));
+        let object = test_object("example.com/v1/Widget", &format!("status: {{{status}}}"));
+        let verdict = judge(&object, Some(&compile_rule(rule.clone()).unwrap()), &Context::default());
+        assert_verdict(&verdict, expected, message_part, &format!("{rule} {status}"));
     }
 }
 
 #[test]
 fn a_rule_does_not_pass_on_the_zeroes_of_a_new_workload() {
-    let rule = compile(json!({"ready": "self.status.numberReady == self.status.desiredNumberScheduled"})).unwrap();
-    let object = object("apps/v1/DaemonSet", "status: {numberReady: 0, desiredNumberScheduled: 0}");
-    check(&judge(&object, Some(&rule), &Context::default()), Progressing, "observe", "new");
+    let rule = compile_rule(json!({"ready": "self.status.numberReady == self.status.desiredNumberScheduled"})).unwrap();
+    let object = test_object("apps/v1/DaemonSet", "status: {numberReady: 0, desiredNumberScheduled: 0}");
+    assert_verdict(&judge(&object, Some(&rule), &Context::default()), Progressing, "observe", "new");
 }
 
 #[test]
@@ -57,7 +57,7 @@ fn a_bad_rule_is_refused_with_its_field_and_position() {
         (json!({"maxUnavailable": -1}), "maxUnavailable: "),
         (json!({"maxUnavailable": "101%"}), "maxUnavailable: "),
     ] {
-        let error = compile(rule.clone()).unwrap_err();
+        let error = compile_rule(rule.clone()).unwrap_err();
         assert!(error.starts_with(start), "{rule}: {error}");
     }
 }

@@ -1,90 +1,104 @@
-//! The verdict for a DaemonSet, with or without a tolerance for nodes that are down.
+//! The verdict for a DaemonSet, with or without an allowance for nodes that are down.
 
 use std::collections::HashSet;
 
-use super::fleet::Fleet;
-use crate::readiness::{context::Context, status::Object, verdict::Verdict};
+use super::pod_set::{ON_DELETE_HINT, PodSet};
+use crate::readiness::{inputs::Context, object::LiveObject, pods::PodFacts, verdict::Verdict};
 
-/// How many of a DaemonSet's nodes may be down.
+/// How many of a DaemonSet's nodes a readiness rule allows to be down.
 #[derive(Clone, Copy, Debug)]
-pub enum Tolerance {
+pub enum MaxUnavailable {
     Nodes(u64),
     Percent(u64),
 }
 
-impl Tolerance {
-    /// A percentage rounds up, as in a DaemonSet's own `maxUnavailable`.
-    fn of(self, nodes: u64) -> u64 {
+impl MaxUnavailable {
+    /// A percentage is rounded up, as in a DaemonSet's own `maxUnavailable`.
+    fn node_count(self, total_nodes: u64) -> u64 {
         match self {
             Self::Nodes(count) => count,
-            Self::Percent(percent) => nodes.saturating_mul(percent).div_ceil(100),
+            Self::Percent(percent) => total_nodes.saturating_mul(percent).div_ceil(100),
         }
     }
 }
 
 #[derive(Clone, Copy, Hash)]
-struct Nodes {
+struct NodeCounts {
     desired: u64,
     updated: u64,
     available: u64,
-    /// Hold a pod but would not get a new one, so the other counters leave them out.
-    /// A node that stops answering is tainted, and so ends up here.
+    /// These nodes have a pod but would not get a new one, so the other counters leave them out. A node that stops
+    /// answering is tainted, and is then counted here.
     misscheduled: u64,
 }
 
-pub(in crate::readiness) fn daemon_set(object: Object, tolerance: Option<Tolerance>, context: &Context) -> Verdict {
-    let nodes = Nodes {
-        desired: object.count("/status/desiredNumberScheduled"),
-        updated: object.count("/status/updatedNumberScheduled"),
-        available: object.count("/status/numberAvailable"),
-        misscheduled: object.count("/status/numberMisscheduled"),
+pub(in crate::readiness) fn daemon_set_verdict(
+    daemon_set: LiveObject,
+    max_unavailable: Option<MaxUnavailable>,
+    inputs: &Context,
+) -> Verdict {
+    let nodes = NodeCounts {
+        desired: daemon_set.count("/status/desiredNumberScheduled"),
+        updated: daemon_set.count("/status/updatedNumberScheduled"),
+        available: daemon_set.count("/status/numberAvailable"),
+        misscheduled: daemon_set.count("/status/numberMisscheduled"),
     };
-    let fleet = Fleet::new(object, context, context.revision, 0..0);
-    let verdict = strict(object, nodes, &fleet);
+    let pods = PodSet::new(daemon_set, inputs);
+    let verdict = require_all_nodes(daemon_set, nodes, &pods);
     if verdict.is_ready() {
         return verdict;
     }
-    if tolerance.is_some_and(|tolerance| tolerates(tolerance, nodes, &fleet)) {
-        return fleet.explain(Verdict::ready_but("the nodes that are down are within maxUnavailable"));
+    if max_unavailable.is_some_and(|max_unavailable| is_within_max_unavailable(max_unavailable, nodes, &pods)) {
+        return pods.name_blockers(Verdict::ready_with_note("the nodes that are down are within maxUnavailable"));
     }
-    verdict.at(nodes)
+    verdict.with_progress(nodes)
 }
 
-fn strict(object: Object, nodes: Nodes, fleet: &Fleet) -> Verdict {
-    let Nodes { desired, updated, available, misscheduled } = nodes;
+fn require_all_nodes(daemon_set: LiveObject, nodes: NodeCounts, pods: &PodSet) -> Verdict {
+    let NodeCounts { desired, updated, available, misscheduled } = nodes;
     if updated < desired {
-        let verdict = fleet.explain(Verdict::progressing(format!("{updated} of {desired} nodes updated")));
-        let on_delete = object.text("/spec/updateStrategy/type") == "OnDelete";
-        let has_old_pods = updated < object.count("/status/currentNumberScheduled");
-        return if on_delete && has_old_pods { verdict.and(super::replicated::ON_DELETE) } else { verdict };
+        let verdict = pods.name_blockers(Verdict::progressing(format!("{updated} of {desired} nodes updated")));
+        let is_on_delete = daemon_set.text("/spec/updateStrategy/type") == "OnDelete";
+        let has_old_pods = updated < daemon_set.count("/status/currentNumberScheduled");
+        return if is_on_delete && has_old_pods { verdict.with_clause(ON_DELETE_HINT) } else { verdict };
     }
     if available < desired {
-        return fleet.explain(Verdict::progressing(format!("{available} of {desired} nodes available")));
+        return pods.name_blockers(Verdict::progressing(format!("{available} of {desired} nodes available")));
     }
-    if misscheduled > 0 && !(accounts_for_misscheduled(nodes, fleet) && fleet.old.is_empty()) {
-        let message = format!("pods remain on {misscheduled} of the nodes that it no longer schedules to");
-        return fleet.explain_all(Verdict::progressing(message));
+    if misscheduled > 0 {
+        let all_are_current = includes_misscheduled_pods(nodes, pods) && pods.old.is_empty();
+        if !all_are_current {
+            let message = format!("pods remain on {misscheduled} of the nodes that it no longer schedules to");
+            return pods.name_blockers_and_old_pods(Verdict::progressing(message));
+        }
     }
-    fleet.veto()
+    pods.require_no_old_pods()
 }
 
-/// Whether the pod list shows the misscheduled pods, and so tells what they run.
-fn accounts_for_misscheduled(nodes: Nodes, fleet: &Fleet) -> bool {
-    let held: HashSet<_> = fleet.old.iter().chain(&fleet.kept).map(|pod| &pod.node).collect();
-    fleet.knows_revision && held.len() as u64 >= nodes.available.saturating_add(nodes.misscheduled)
+/// Returns whether the known pods include the misscheduled ones, so that their revision is known too.
+fn includes_misscheduled_pods(nodes: NodeCounts, pods: &PodSet) -> bool {
+    let nodes_with_pod = count_nodes(pods.old.iter().chain(&pods.current).copied());
+    pods.knows_current_revision && nodes_with_pod >= nodes.available.saturating_add(nodes.misscheduled)
 }
 
-/// A node that is down may hold any pod. One that is up must run the current revision, and one at least must be up.
-fn tolerates(tolerance: Tolerance, nodes: Nodes, fleet: &Fleet) -> bool {
+/// A node that is down may have a pod of any revision. A node that is up must run the current revision, and at least
+/// one node must be up.
+fn is_within_max_unavailable(max_unavailable: MaxUnavailable, nodes: NodeCounts, pods: &PodSet) -> bool {
     let unavailable = nodes.desired.saturating_sub(nodes.available);
     let outdated = nodes.desired.saturating_sub(nodes.updated);
-    let with_old_pod = fleet.old.iter().map(|pod| &pod.node).collect::<HashSet<_>>().len() as u64;
-    // The counters miss an old pod on a misscheduled node, and one beside its replacement.
-    let down = unavailable.saturating_add(with_old_pod.saturating_sub(outdated));
-    down <= tolerance.of(nodes.desired.saturating_add(nodes.misscheduled))
-        && outdated <= unavailable
-        && nodes.available > 0
-        && !fleet.is_mixed()
-        && !fleet.old.iter().any(|pod| pod.ready)
-        && (nodes.misscheduled == 0 || accounts_for_misscheduled(nodes, fleet))
+    // The counters miss an old pod on a misscheduled node, and an old pod that runs beside its replacement.
+    let uncounted = count_nodes(pods.old.iter().copied()).saturating_sub(outdated);
+    let down = unavailable.saturating_add(uncounted);
+    let allowed_down = max_unavailable.node_count(nodes.desired.saturating_add(nodes.misscheduled));
+
+    let old_pod_may_be_up = outdated > unavailable
+        || pods.has_mixed_revisions()
+        || pods.old.iter().any(|pod| pod.is_ready)
+        || (nodes.misscheduled > 0 && !includes_misscheduled_pods(nodes, pods));
+    down <= allowed_down && nodes.available > 0 && !old_pod_may_be_up
+}
+
+fn count_nodes<'a>(pods: impl Iterator<Item = &'a PodFacts>) -> u64 {
+    let nodes: HashSet<_> = pods.map(|pod| &pod.node).collect();
+    nodes.len() as u64
 }

@@ -1,13 +1,14 @@
-//! Verdicts for workloads. Ready needs a current generation and complete counters; then the pods may veto it.
+//! Verdicts for workloads. A workload is Ready when its status is of the current generation, its counters are
+//! complete, and no pod of an old revision remains.
 //!
-//! Counters alone are not enough: they leave out pods that are shutting down, and after a surge rollout is rolled
-//! back they are complete while the withdrawn version runs on every node.
+//! The counters alone are not enough. They leave out terminating pods, and after a surge rollout is rolled back they
+//! are complete while the withdrawn version still runs on every node.
 
 mod daemon_set;
-mod fleet;
+mod pod_set;
 mod replicated;
 mod revision;
 
-pub(super) use daemon_set::{Tolerance, daemon_set};
-pub(super) use replicated::{deployment, replica_set, stateful_set};
+pub(super) use daemon_set::{MaxUnavailable, daemon_set_verdict};
+pub(super) use replicated::{deployment_verdict, replica_set_verdict, stateful_set_verdict};
 pub use revision::{current_revision, needs_pods, needs_revision, revision_key};

@@ -1,116 +1,134 @@
 //! Verdicts for the workloads that count replicas.
 //!
-//! Surplus pods of the current revision hold Ready back only if the manifest declares `replicas`. Otherwise each move
-//! of an autoscaler would unset it.
+//! Surplus pods of the current revision prevent Ready only if the manifest declares `replicas`. Otherwise the workload
+//! would stop being Ready each time that an autoscaler scaled it down.
 
-use super::fleet::{Fleet, SURPLUS, ordinal};
-use crate::readiness::{context::Context, pods::PodFacts, status::Object, verdict::Verdict};
-
-pub(super) const ON_DELETE: &str = "the update strategy is OnDelete: delete the old pods to replace them";
+use super::pod_set::{ON_DELETE_HINT, PodSet, SURPLUS_MESSAGE};
+use crate::readiness::{inputs::Context, object::LiveObject, pods::PodFacts, verdict::Verdict};
 
 #[derive(Clone, Copy, Hash)]
-struct Replicas {
-    wanted: u64,
+struct ReplicaCounts {
+    desired: u64,
     existing: u64,
     updated: u64,
     available: u64,
 }
 
-impl Replicas {
-    fn of(object: Object) -> Self {
+impl ReplicaCounts {
+    fn read(workload: LiveObject) -> Self {
         Self {
-            wanted: object.number("/spec/replicas").unwrap_or(1),
-            existing: object.count("/status/replicas"),
-            updated: object.count("/status/updatedReplicas"),
-            available: object.count("/status/availableReplicas"),
+            desired: workload.number("/spec/replicas").unwrap_or(1),
+            existing: workload.count("/status/replicas"),
+            updated: workload.count("/status/updatedReplicas"),
+            available: workload.count("/status/availableReplicas"),
         }
     }
 
-    fn unavailable(self) -> Option<String> {
-        (self.available < self.wanted).then(|| format!("{} of {} replicas available", self.available, self.wanted))
+    /// Returns a message if fewer replicas are available than desired.
+    fn availability_shortfall(self) -> Option<String> {
+        let Self { desired, available, .. } = self;
+        if available < desired { Some(format!("{available} of {desired} replicas available")) } else { None }
     }
 }
 
-pub(in crate::readiness) fn deployment(object: Object, context: &Context) -> Verdict {
-    let replicas @ Replicas { wanted, existing, updated, .. } = Replicas::of(object);
-    let fleet = Fleet::new(object, context, context.revision, 0..0);
-    let shortfall = if updated < wanted {
-        Some(format!("{updated} of {wanted} replicas updated"))
+pub(in crate::readiness) fn deployment_verdict(deployment: LiveObject, inputs: &Context) -> Verdict {
+    let replicas = ReplicaCounts::read(deployment);
+    let ReplicaCounts { desired, existing, updated, .. } = replicas;
+    let pods = PodSet::new(deployment, inputs);
+    let shortfall = if updated < desired {
+        Some(format!("{updated} of {desired} replicas updated"))
     } else if existing > updated {
         Some(format!("{} of {existing} replicas are old", existing - updated))
     } else {
-        replicas.unavailable()
+        replicas.availability_shortfall()
     };
-    let Some(shortfall) = shortfall else {
-        let verdict = fleet.veto();
-        // The counters leave out the pods that are terminating.
-        if verdict.is_ready() && context.declares_replicas && existing.max(fleet.kept.len() as u64) > wanted {
-            let leaving: Vec<_> = fleet.kept.iter().copied().filter(|pod| pod.terminating).collect();
-            return fleet.surplus(&leaving).at(replicas);
-        }
-        return verdict.at(replicas);
-    };
-    let verdict = match object.condition("Progressing") {
-        Some(condition) if condition.reason() == "ProgressDeadlineExceeded" => {
-            Verdict::failed("its progressDeadlineSeconds has passed").and(&shortfall)
-        }
-        _ if object.flag("/spec/paused") => Verdict::progressing(shortfall).and("the rollout is paused"),
-        _ => Verdict::progressing(shortfall),
-    };
-    with_replica_failure(object, fleet.explain(verdict)).at(replicas)
+    if let Some(shortfall) = shortfall {
+        let verdict = pods.name_blockers(incomplete_deployment_verdict(deployment, shortfall));
+        return with_replica_failure(deployment, verdict).with_progress(replicas);
+    }
+
+    let verdict = pods.require_no_old_pods();
+    // The counters leave out terminating pods, so the pods are counted too.
+    let has_surplus = existing > desired || pods.current.len() as u64 > desired;
+    if verdict.is_ready() && inputs.declares_replicas && has_surplus {
+        let terminating: Vec<_> = pods.current.iter().copied().filter(|pod| pod.is_terminating).collect();
+        return pods.surplus_verdict(&terminating).with_progress(replicas);
+    }
+    verdict.with_progress(replicas)
 }
 
-pub(in crate::readiness) fn stateful_set(object: Object, context: &Context) -> Verdict {
-    let replicas @ Replicas { wanted, existing, updated, .. } = Replicas::of(object);
-    let on_delete = object.text("/spec/updateStrategy/type") == "OnDelete";
-    let partition = if on_delete { 0 } else { object.count("/spec/updateStrategy/rollingUpdate/partition") };
-    // The partition counts from the first ordinal, not from zero.
-    let first = object.count("/spec/ordinals/start");
-    let revision = object.text("/status/updateRevision");
-    let fleet = Fleet::new(object, context, Some(revision), first..first.saturating_add(partition));
-
-    let due = wanted.saturating_sub(partition);
-    // While it scales down, the counters include the surplus pods, which could stand in for one that is needed.
-    let needed = first..first.saturating_add(wanted);
-    let masked = existing > wanted
-        && fleet.kept.iter().any(|pod| !pod.ready && ordinal(pod).is_some_and(|ordinal| needed.contains(&ordinal)));
-    // Under OnDelete or a partition, currentRevision never catches up.
-    let unfinished = !on_delete && partition == 0 && object.text("/status/currentRevision") != revision;
-
-    let verdict = if updated < due {
-        let verdict = fleet.explain(Verdict::progressing(format!("{updated} of {due} replicas updated")));
-        if on_delete && existing > updated { verdict.and(ON_DELETE) } else { verdict }
-    } else if let Some(shortfall) = replicas.unavailable() {
-        fleet.explain(Verdict::progressing(shortfall))
-    } else if masked || unfinished {
-        fleet.explain(Verdict::progressing("waiting for the rollout to finish"))
+fn incomplete_deployment_verdict(deployment: LiveObject, shortfall: String) -> Verdict {
+    let progressing = deployment.condition("Progressing");
+    if progressing.is_some_and(|condition| condition.reason() == "ProgressDeadlineExceeded") {
+        Verdict::failed("its progressDeadlineSeconds has passed").with_clause(&shortfall)
+    } else if deployment.flag("/spec/paused") {
+        Verdict::progressing(shortfall).with_clause("the rollout is paused")
     } else {
-        fleet.veto()
+        Verdict::progressing(shortfall)
+    }
+}
+
+pub(in crate::readiness) fn stateful_set_verdict(stateful_set: LiveObject, inputs: &Context) -> Verdict {
+    let replicas = ReplicaCounts::read(stateful_set);
+    let ReplicaCounts { desired, existing, updated, .. } = replicas;
+    let is_on_delete = stateful_set.text("/spec/updateStrategy/type") == "OnDelete";
+    let partition = if is_on_delete { 0 } else { stateful_set.count("/spec/updateStrategy/rollingUpdate/partition") };
+    let update_revision = stateful_set.text("/status/updateRevision");
+
+    // The partition counts from the first ordinal, not from zero.
+    let first_ordinal = stateful_set.count("/spec/ordinals/start");
+    let exempt_ordinals = first_ordinal..first_ordinal.saturating_add(partition);
+    let desired_ordinals = first_ordinal..first_ordinal.saturating_add(desired);
+    let pods = PodSet::with_partition(stateful_set, inputs, Some(update_revision), exempt_ordinals);
+    let is_desired = |pod: &PodFacts| pod.ordinal().is_some_and(|ordinal| desired_ordinals.contains(&ordinal));
+    let is_surplus = |pod: &PodFacts| pod.ordinal().is_some_and(|ordinal| !desired_ordinals.contains(&ordinal));
+
+    let to_update = desired.saturating_sub(partition);
+    // During a scale-down the counters include surplus pods, which can make up for a desired pod that is not ready.
+    let surplus_hides_unready_pod =
+        existing > desired && pods.current.iter().any(|pod| !pod.is_ready && is_desired(pod));
+    // Under OnDelete or a partition, currentRevision never catches up with updateRevision.
+    let current_revision_lags =
+        !is_on_delete && partition == 0 && stateful_set.text("/status/currentRevision") != update_revision;
+
+    let verdict = if updated < to_update {
+        let verdict = pods.name_blockers(Verdict::progressing(format!("{updated} of {to_update} replicas updated")));
+        if is_on_delete && existing > updated { verdict.with_clause(ON_DELETE_HINT) } else { verdict }
+    } else if let Some(shortfall) = replicas.availability_shortfall() {
+        pods.name_blockers(Verdict::progressing(shortfall))
+    } else if surplus_hides_unready_pod || current_revision_lags {
+        pods.name_blockers(Verdict::progressing("waiting for the rollout to finish"))
+    } else {
+        pods.require_no_old_pods()
     };
-    let is_surplus = |pod: &&PodFacts| ordinal(pod).is_some_and(|ordinal| !needed.contains(&ordinal));
-    let surplus: Vec<_> = fleet.kept.iter().copied().filter(is_surplus).collect();
-    if verdict.is_ready() && context.declares_replicas && (existing > wanted || !surplus.is_empty()) {
-        return fleet.surplus(&surplus).at(replicas);
+
+    let surplus: Vec<_> = pods.current.iter().copied().filter(|pod| is_surplus(pod)).collect();
+    let has_surplus = existing > desired || !surplus.is_empty();
+    if verdict.is_ready() && inputs.declares_replicas && has_surplus {
+        return pods.surplus_verdict(&surplus).with_progress(replicas);
     }
-    verdict.at(replicas)
+    verdict.with_progress(replicas)
 }
 
-/// Also a ReplicationController. Neither rolls, so neither has old pods.
-pub(in crate::readiness) fn replica_set(object: Object, context: &Context) -> Verdict {
-    let replicas = Replicas::of(object);
-    // Their pods are not watched. Only a newer server counts those that are terminating.
-    let pods = replicas.existing.saturating_add(object.count("/status/terminatingReplicas"));
-    match replicas.unavailable() {
-        Some(shortfall) => with_replica_failure(object, Verdict::progressing(shortfall)).at(replicas),
-        None if context.declares_replicas && pods > replicas.wanted => Verdict::progressing(SURPLUS).at(pods),
-        None => Verdict::ready(),
+/// Returns the verdict for a ReplicaSet or a ReplicationController. Neither rolls out, so neither has old pods.
+pub(in crate::readiness) fn replica_set_verdict(replica_set: LiveObject, inputs: &Context) -> Verdict {
+    let replicas = ReplicaCounts::read(replica_set);
+    if let Some(shortfall) = replicas.availability_shortfall() {
+        return with_replica_failure(replica_set, Verdict::progressing(shortfall)).with_progress(replicas);
     }
+    // The pods of these kinds are not watched, and only a newer API server counts the terminating ones.
+    let pod_count = replicas.existing.saturating_add(replica_set.count("/status/terminatingReplicas"));
+    if inputs.declares_replicas && pod_count > replicas.desired {
+        return Verdict::progressing(SURPLUS_MESSAGE).with_progress(pod_count);
+    }
+    Verdict::ready()
 }
 
-/// Not a failure of its own: a quota or a ServiceAccount that is missing now is often there a moment later.
-fn with_replica_failure(object: Object, verdict: Verdict) -> Verdict {
-    match object.holds("ReplicaFailure") {
-        Some(failure) => failure.explain(verdict.and("pods cannot be created")),
+/// Quotes a ReplicaFailure condition. It does not make the verdict Failed, because a quota or a ServiceAccount that is
+/// missing now is often there a moment later.
+fn with_replica_failure(workload: LiveObject, verdict: Verdict) -> Verdict {
+    match workload.true_condition("ReplicaFailure") {
+        Some(failure) => failure.quote_in(verdict.with_clause("pods cannot be created")),
         None => verdict,
     }
 }

@@ -1,63 +1,78 @@
-//! Which revision of a workload is current, and when that needs to be looked up.
+//! Finds the current revision of a workload, and says when the caller needs to look it up.
 
 use serde_json::Value;
 
-use super::fleet;
-use crate::readiness::{owner::WorkloadKind, pods::PodFacts, status::Object, verdict::digest};
+use super::pod_set::unfinished_pods;
+use crate::{
+    model::hash::hash,
+    readiness::{json_view::JsonView, object::LiveObject, pods::PodFacts, workload_id::WorkloadKind},
+};
 
 const DEPLOYMENT_REVISION: &str = "/metadata/annotations/deployment.kubernetes.io~1revision";
 
-/// Whether this is a workload whose controller has observed its current generation.
+/// Returns whether the verdict can depend on pods. It can for a workload whose controller has observed its current
+/// generation.
 pub fn needs_pods(object: &Value) -> bool {
-    let object = Object(object);
-    WorkloadKind::of(object).is_some() && !object.is_unobserved()
+    let object = LiveObject::new(object);
+    WorkloadKind::from_object(object).is_some() && !object.is_generation_unobserved()
 }
 
-/// Whether the verdict can depend on [`current_revision`]. A StatefulSet names its revision itself.
+/// Returns whether the verdict can depend on the hash of the current revision, which takes a request to find.
+// RENAME: needs_revision_hash
 pub fn needs_revision(object: &Value, pods: &[PodFacts]) -> bool {
     if !needs_pods(object) {
         return false;
     }
-    let object = Object(object);
-    let never_changed = match WorkloadKind::of(object) {
+    let workload = LiveObject::new(object);
+    let has_never_changed = match WorkloadKind::from_object(workload) {
         Some(WorkloadKind::DaemonSet) => {
-            object.count("/metadata/generation") == 1 && object.count("/status/numberMisscheduled") == 0
+            workload.count("/metadata/generation") == 1 && workload.count("/status/numberMisscheduled") == 0
         }
-        Some(WorkloadKind::Deployment) => object.text(DEPLOYMENT_REVISION) == "1",
+        Some(WorkloadKind::Deployment) => workload.text(DEPLOYMENT_REVISION) == "1",
+        // A StatefulSet names its revision in its own status.
         Some(WorkloadKind::StatefulSet) | None => return false,
     };
-    let mut revisions = fleet::running(object, pods).map(|pod| pod.revision);
-    revisions.next().is_some_and(|first| !never_changed || revisions.any(|other| other != first))
+    let mut revisions = unfinished_pods(workload, pods).map(|pod| pod.revision_id);
+    let Some(first_revision) = revisions.next() else { return false };
+    !has_never_changed || revisions.any(|revision| revision != first_revision)
 }
 
-/// A result of [`current_revision`] may be remembered for as long as this stays the same.
+/// Returns a cache key. The hash of the current revision may be cached for as long as this key stays the same.
 ///
 /// The generation is not enough. Under `Recreate`, a Deployment's controller reports the generation while the old pods
 /// stop, and makes the new ReplicaSet only after that. It then puts the new number on the Deployment, through the
 /// status subresource, which leaves the generation as it is.
+// RENAME: revision_cache_key
 pub fn revision_key(object: &Value) -> u64 {
-    let object = Object(object);
-    digest((object.text("/metadata/uid"), object.count("/metadata/generation"), object.text(DEPLOYMENT_REVISION)))
+    let workload = LiveObject::new(object);
+    hash((workload.text("/metadata/uid"), workload.count("/metadata/generation"), workload.text(DEPLOYMENT_REVISION)))
 }
 
-/// The hash that current pods carry, from a DaemonSet's ControllerRevisions or a Deployment's ReplicaSets.
+/// Returns the hash that current pods carry. `children` are a DaemonSet's ControllerRevisions or a Deployment's
+/// ReplicaSets.
 ///
-/// The highest number is current, since a rollback renumbers the revision that it returns to. The controller does
-/// that before [`revision_key`] settles, so `children` must have been listed after `object` was read.
+/// The child with the highest number is current, since a rollback renumbers the revision that it returns to. The
+/// controller does that before the cache key settles, so `children` must have been listed after `object` was read.
+// RENAME: current_revision_hash
 pub fn current_revision(object: &Value, children: &[Value]) -> Option<String> {
-    let object = Object(object);
-    let uid = object.text("/metadata/uid");
-    let owned = children.iter().map(Object).filter(|child| {
-        child.items("/metadata/ownerReferences").any(|owner| owner.flag("/controller") && owner.text("/uid") == uid)
-    });
-    let hash = match WorkloadKind::of(object)? {
+    let workload = LiveObject::new(object);
+    let uid = workload.text("/metadata/uid");
+    let owned_children = children.iter().map(JsonView::new).filter(|child| is_controlled_by(*child, uid));
+    let revision_hash = match WorkloadKind::from_object(workload)? {
         WorkloadKind::DaemonSet => {
-            owned.max_by_key(|child| child.count("/revision"))?.text("/metadata/labels/controller-revision-hash")
+            let newest = owned_children.max_by_key(|child| child.count("/revision"))?;
+            newest.text("/metadata/labels/controller-revision-hash")
         }
-        WorkloadKind::Deployment => owned
-            .max_by_key(|child| child.text(DEPLOYMENT_REVISION).parse::<u64>().ok())?
-            .text("/metadata/labels/pod-template-hash"),
-        WorkloadKind::StatefulSet => object.text("/status/updateRevision"),
+        WorkloadKind::Deployment => {
+            // A ReplicaSet without a number ranks below all that have one.
+            let newest = owned_children.max_by_key(|child| child.text(DEPLOYMENT_REVISION).parse::<u64>().ok())?;
+            newest.text("/metadata/labels/pod-template-hash")
+        }
+        WorkloadKind::StatefulSet => workload.text("/status/updateRevision"),
     };
-    (!hash.is_empty()).then(|| hash.to_owned())
+    if revision_hash.is_empty() { None } else { Some(revision_hash.to_owned()) }
+}
+
+fn is_controlled_by(child: JsonView, uid: &str) -> bool {
+    child.items("/metadata/ownerReferences").any(|owner| owner.flag("/controller") && owner.text("/uid") == uid)
 }

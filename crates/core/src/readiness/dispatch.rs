@@ -1,0 +1,84 @@
+//! Chooses what gives the verdict: the user's rule, or else the code for the object's kind.
+
+use serde_json::Value;
+
+use super::{
+    builtin, catalogue, conventions, gateway, inputs::Context, kstatus, object::LiveObject, olm, rule::Rule,
+    verdict::Verdict, workload,
+};
+use crate::model::is_built_in_group;
+
+/// Returns the readiness verdict for a live object. `rule` is the user's rule for it, if there is one.
+// RENAME: evaluate
+pub fn judge(object: &Value, rule: Option<&Rule>, inputs: &Context) -> Verdict {
+    let object = LiveObject::new(object);
+    if object.is_terminating() && !builtin::is_finished_job_with_ttl(object) {
+        return Verdict::progressing("being deleted");
+    }
+    let verdict_by_rule = rule.and_then(|rule| rule.verdict(object, inputs));
+    let verdict = verdict_by_rule.unwrap_or_else(|| verdict_by_kind(object, inputs));
+    with_restart_hint(verdict, inputs)
+}
+
+fn verdict_by_kind(object: LiveObject, inputs: &Context) -> Verdict {
+    let group_kind = (object.group(), object.kind());
+    // These kinds wait for a load balancer, a schedule or metrics, none of which is part of a rollout.
+    let is_always_ready = matches!(
+        group_kind,
+        ("networking.k8s.io", "Ingress") | ("batch", "CronJob") | ("autoscaling", "HorizontalPodAutoscaler")
+    );
+    if is_always_ready {
+        return Verdict::ready();
+    }
+    if object.is_generation_unobserved() {
+        return unobserved_verdict(object);
+    }
+    match group_kind {
+        ("apps", "DaemonSet") => workload::daemon_set_verdict(object, None, inputs),
+        ("apps", "Deployment") => workload::deployment_verdict(object, inputs),
+        ("apps", "StatefulSet") => workload::stateful_set_verdict(object, inputs),
+        ("apps", "ReplicaSet") | ("", "ReplicationController") => workload::replica_set_verdict(object, inputs),
+        ("batch", "Job") => builtin::job_verdict(object),
+        ("", "Pod") => builtin::pod_verdict(object),
+        ("", "Service") => builtin::service_verdict(object),
+        ("", "PersistentVolumeClaim") => builtin::volume_claim_verdict(object, inputs),
+        ("", "PersistentVolume") => builtin::volume_verdict(object),
+        ("apiextensions.k8s.io", "CustomResourceDefinition") => builtin::crd_verdict(object),
+        ("apiregistration.k8s.io", "APIService") => object.require_condition("Available", "True"),
+        ("operators.coreos.com", "ClusterServiceVersion") => olm::cluster_service_version_verdict(object),
+        ("operators.coreos.com", "Subscription") => olm::subscription_verdict(object),
+        (gateway::GROUP, _) => gateway::verdict(object),
+        // A config has failed only if its Stalled condition says so, whatever its other conditions suggest.
+        ("desiredconfig.dev", _) => kstatus::verdict(object, inputs),
+        (group, _) if is_built_in_group(group) => kstatus::verdict(object, inputs),
+        _ => catalogue::verdict(object).unwrap_or_else(|| conventions::verdict(object, inputs)),
+    }
+}
+
+/// Returns the verdict for an object whose `status.observedGeneration` is behind.
+///
+/// Flux and other controllers advance that field only once a generation has succeeded. Until then, their Ready
+/// condition says what is wrong.
+fn unobserved_verdict(object: LiveObject) -> Verdict {
+    if let Some(ready) = object.condition("Ready")
+        && ready.has_current_generation()
+        && !ready.is_true()
+    {
+        return object.require_condition("Ready", "True");
+    }
+    Verdict::generation_not_observed()
+}
+
+/// Adds a note if pods are running that started before a ConfigMap or Secret that they use changed.
+fn with_restart_hint(verdict: Verdict, inputs: &Context) -> Verdict {
+    if let Some((changed, changed_at)) = inputs.unmet_change
+        && let Some(pods) = inputs.pods
+        && pods.iter().any(|pod| pod.has_run_since_before(changed_at))
+    {
+        return verdict.with_clause(&format!(
+            "its pods started before {} {} changed; restartOnChange would roll them",
+            changed.of.kind, changed.name
+        ));
+    }
+    verdict
+}
