@@ -1,71 +1,113 @@
-//! Keeps a status small enough to be stored. Detail is cut, and says so; the inventory never is.
+//! Keeps a status small enough to be stored. Messages and drift are truncated, with a note that says so. The inventory
+//! is never truncated.
 
 use crate::{
     api::{Drift, Status},
     model::size::{RESERVE, inventory_bytes, json_bytes, room},
 };
 
-/// More detail than this is not read by anyone, and is paid for on every write.
-const DETAIL_BYTES: usize = 200_000;
-const CUT: &str = "(cut)";
+/// The limit for the messages and drift of all objects together. Nobody reads more, and every write pays for it.
+const MAX_DETAIL_BYTES: usize = 200_000;
+/// This replaces a message for which there is no room at all.
+const OMITTED_MESSAGE: &str = "(cut)";
 
-pub const MESSAGE_BYTES: usize = 1000;
-const VALUE_BYTES: usize = 256;
-const DRIFT_ITEMS: usize = 20;
+const MAX_MESSAGE_BYTES: usize = 1000;
+const MAX_VALUE_BYTES: usize = 256;
+const MAX_DRIFT_ITEMS: usize = 20;
+/// A truncated text leaves this much room for the note that says how much was cut.
+const TRUNCATION_NOTE_BYTES: usize = 30;
 
-/// Also replaces control characters, so that a message stays text in every terminal and log.
+/// Limits the length of a message, and replaces its control characters so that it is safe in a terminal or a log.
+// RENAME: truncate_message
 pub fn cut_message(message: &str) -> String {
-    cut(&message.replace(char::is_control, " "), MESSAGE_BYTES)
+    truncate(&message.replace(char::is_control, " "), MAX_MESSAGE_BYTES)
 }
 
-fn cut(text: &str, bytes: usize) -> String {
-    if text.len() <= bytes {
+fn truncate(text: &str, max_bytes: usize) -> String {
+    if text.len() <= max_bytes {
         return text.to_owned();
     }
-    let kept = text.floor_char_boundary(bytes.saturating_sub(30));
-    format!("{}… (cut {} bytes)", text.get(..kept).unwrap_or_default(), text.len() - kept)
+    let (kept, dropped) = text.split_at(text.floor_char_boundary(max_bytes.saturating_sub(TRUNCATION_NOTE_BYTES)));
+    format!("{kept}… (cut {} bytes)", dropped.len())
 }
 
-/// The differences that a status keeps, and how many it leaves out.
-pub fn cut_drift(drift: &[Drift]) -> (Vec<Drift>, u32) {
-    let value = |value: &Option<String>| value.as_deref().map(|value| cut(value, VALUE_BYTES));
-    let shorten = |drift: &Drift| Drift {
-        path: cut(&drift.path, MESSAGE_BYTES),
-        desired: value(&drift.desired),
-        live: value(&drift.live),
-        manager: drift.manager.clone(),
+/// The differences of one object, as a status or a notification shows them.
+pub(super) struct TruncatedDrift {
+    pub kept: Vec<Drift>,
+    /// How many differences were left out.
+    pub omitted: u32,
+}
+
+pub(super) fn truncate_drift(drift: &[Drift]) -> TruncatedDrift {
+    let truncate_item = |item: &Drift| Drift {
+        path: truncate(&item.path, MAX_MESSAGE_BYTES),
+        desired: item.desired.as_deref().map(|value| truncate(value, MAX_VALUE_BYTES)),
+        live: item.live.as_deref().map(|value| truncate(value, MAX_VALUE_BYTES)),
+        manager: item.manager.clone(),
     };
-    (drift.iter().take(DRIFT_ITEMS).map(shorten).collect(), count(drift.len().saturating_sub(DRIFT_ITEMS)))
-}
-
-pub fn count(count: usize) -> u32 {
-    u32::try_from(count).unwrap_or(u32::MAX)
-}
-
-pub fn fit(status: &mut Status, other_bytes: usize) {
-    let mut left = RESERVE / 2;
-    for correction in &mut status.corrections {
-        spend(&mut left, &mut correction.drift, &mut correction.drift_omitted);
+    TruncatedDrift {
+        kept: drift.iter().take(MAX_DRIFT_ITEMS).map(truncate_item).collect(),
+        omitted: count(drift.len().saturating_sub(MAX_DRIFT_ITEMS)),
     }
-    let mut left = room(other_bytes + json_bytes(&status.history), inventory_bytes(&status.resources))
-        .unwrap_or(0)
-        .min(DETAIL_BYTES);
+}
+
+/// Converts a count to the type that a status stores.
+// RENAME: saturating_u32
+pub fn count(number: usize) -> u32 {
+    u32::try_from(number).unwrap_or(u32::MAX)
+}
+
+/// Drops detail from a status until it can be stored beside the rest of its config, which takes `config_bytes`.
+///
+/// Corrections have a budget of their own. In the other budget, the messages of all objects come before any drift.
+// RENAME: truncate_to_fit
+pub fn fit(status: &mut Status, config_bytes: usize) {
+    let mut corrections_budget = ByteBudget { remaining: RESERVE / 2 };
+    for correction in &mut status.corrections {
+        correction.drift_omitted += corrections_budget.drop_excess_drift(&mut correction.drift);
+    }
+
+    // If the inventory alone fills the config, there is no room for detail.
+    let free_bytes = room(config_bytes + json_bytes(&status.history), inventory_bytes(&status.resources)).unwrap_or(0);
+    let mut detail_budget = ByteBudget { remaining: free_bytes.min(MAX_DETAIL_BYTES) };
     for entry in status.resources.iter_mut().filter(|entry| !entry.message.is_empty()) {
-        match left.checked_sub(json_bytes(&(&entry.message, &entry.warning))) {
-            Some(rest) => left = rest,
-            None => (entry.message, entry.warning) = (CUT.to_owned(), String::new()),
+        if !detail_budget.try_spend(json_bytes(&(&entry.message, &entry.warning))) {
+            entry.message = OMITTED_MESSAGE.to_owned();
+            entry.warning = String::new();
         }
     }
     for entry in &mut status.resources {
-        spend(&mut left, &mut entry.drift, &mut entry.drift_omitted);
+        entry.drift_omitted += detail_budget.drop_excess_drift(&mut entry.drift);
     }
 }
 
-fn spend(left: &mut usize, drift: &mut Vec<Drift>, omitted: &mut u32) {
-    let affordable =
-        drift.iter().take_while(|item| left.checked_sub(json_bytes(item)).map(|rest| *left = rest).is_some()).count();
-    *omitted += count(drift.len() - affordable);
-    drift.truncate(affordable);
+struct ByteBudget {
+    remaining: usize,
+}
+
+impl ByteBudget {
+    /// Spends nothing and returns false if fewer bytes remain.
+    fn try_spend(&mut self, bytes: usize) -> bool {
+        if bytes > self.remaining {
+            return false;
+        }
+        self.remaining -= bytes;
+        true
+    }
+
+    /// Keeps the differences up to the first that does not fit. Returns how many it dropped.
+    fn drop_excess_drift(&mut self, drift: &mut Vec<Drift>) -> u32 {
+        let mut kept = 0;
+        for item in drift.iter() {
+            if !self.try_spend(json_bytes(item)) {
+                break;
+            }
+            kept += 1;
+        }
+        let dropped = drift.len() - kept;
+        drift.truncate(kept);
+        count(dropped)
+    }
 }
 
 #[cfg(test)]
@@ -84,8 +126,9 @@ mod tests {
             live: Some("é".repeat(900)),
             manager: None,
         };
-        let (drift, drift_omitted) = cut_drift(&vec![drift; 30]);
-        assert!(drift_omitted == 10 && drift[0].live.as_ref().unwrap().ends_with("(cut 1574 bytes)"));
+        let TruncatedDrift { kept: drift, omitted: drift_omitted } = truncate_drift(&vec![drift; 30]);
+        assert_eq!(drift_omitted, 10);
+        assert!(drift[0].live.as_ref().unwrap().ends_with("(cut 1574 bytes)"));
         let entry = Entry {
             api_version: "rbac.authorization.k8s.io/v1".into(),
             kind: "RoleBinding".into(),
@@ -110,6 +153,6 @@ mod tests {
         fit(&mut status, 50_000);
         assert!(json_bytes(&status) + 50_000 < OBJECT_BYTES, "{}", json_bytes(&status));
         let last = status.resources.last().unwrap();
-        assert_eq!((status.resources.len(), &*last.message, last.drift_omitted), (3000, CUT, 30));
+        assert_eq!((status.resources.len(), &*last.message, last.drift_omitted), (3000, OMITTED_MESSAGE, 30));
     }
 }

@@ -1,24 +1,31 @@
-//! One object's part of the status.
+//! Builds the parts of a status that are about one object: its inventory entry and its corrections.
 
 use jiff::Timestamp;
 
-use super::budget::{cut_drift, cut_message};
+use super::budget::{cut_message, truncate_drift};
 use crate::{
     api::{Correction, Entry, SyncState},
     model::{AppliedChange, Cause, Outcome, Verb, describe},
 };
 
+/// Returns the object's kind, namespace and name, as messages show them.
+// RENAME: describe_entry
 pub(super) fn name(entry: &Entry) -> String {
     describe(&entry.kind, &entry.namespace, &entry.name)
 }
 
+/// Formats a time as Kubernetes does, in RFC 3339 with whole seconds.
+// RENAME: format_timestamp
 pub fn seconds(time: Timestamp) -> String {
     time.strftime("%Y-%m-%dT%H:%M:%SZ").to_string()
 }
 
-pub(super) fn entry(Outcome { record, finding, .. }: &Outcome) -> Entry {
-    // An edit that waits is no drift.
-    let (drift, drift_omitted) = cut_drift(if finding.sync == SyncState::Pending { &[] } else { &finding.drift });
+/// Builds an object's item of `status.resources`.
+// RENAME: entry_from_outcome
+pub(super) fn entry(outcome: &Outcome) -> Entry {
+    let Outcome { record, finding, .. } = outcome;
+    // The differences of an edit that has yet to be applied are not drift.
+    let drift = truncate_drift(if finding.sync == SyncState::Pending { &[] } else { &finding.drift });
     let warning = cut_message(&record.warning);
     let mut finding = finding.clone();
     if !warning.is_empty() {
@@ -29,31 +36,37 @@ pub(super) fn entry(Outcome { record, finding, .. }: &Outcome) -> Entry {
         readiness: finding.readiness,
         message: cut_message(&finding.message),
         unconfirmed: finding.is_unconfirmed(),
-        drift,
-        drift_omitted,
+        drift: drift.kept,
+        drift_omitted: drift.omitted,
         warning,
         ..record.to_entry()
     }
 }
 
-/// A write is a correction if it put an applied manifest back, and so changed something.
-pub fn correction(applied_change: &AppliedChange, now: Timestamp) -> Option<Correction> {
-    let message = match applied_change.verb {
+/// Returns the item of `status.corrections` for a write, or `None` if the write was not a correction.
+///
+/// A write is a correction if it restored a manifest that had been applied before, and changed something in doing so.
+// RENAME: correction_from_change
+pub fn correction(change: &AppliedChange, now: Timestamp) -> Option<Correction> {
+    if change.cause != Cause::Drift {
+        return None;
+    }
+    let message = match change.verb {
         Verb::Created => "it was deleted, and has been created again",
         Verb::Recreated => "it has been recreated",
         Verb::Deleted => "it must not exist, and has been deleted",
+        _ if change.drift.is_empty() => return None,
+        // The fields that differed say what happened.
         _ => "",
     };
-    (applied_change.cause == Cause::Drift && (!applied_change.drift.is_empty() || !message.is_empty())).then(|| {
-        let (drift, drift_omitted) = cut_drift(&applied_change.drift);
-        Correction {
-            time: seconds(now),
-            kind: applied_change.key.of.kind.to_string(),
-            namespace: applied_change.key.namespace.to_string(),
-            name: applied_change.key.name.to_string(),
-            message: message.to_owned(),
-            drift,
-            drift_omitted,
-        }
+    let drift = truncate_drift(&change.drift);
+    Some(Correction {
+        time: seconds(now),
+        kind: change.key.of.kind.to_string(),
+        namespace: change.key.namespace.to_string(),
+        name: change.key.name.to_string(),
+        message: message.to_owned(),
+        drift: drift.kept,
+        drift_omitted: drift.omitted,
     })
 }

@@ -1,18 +1,19 @@
-//! Records for tests.
+//! Notifications for tests.
 
-use super::record::{NotificationKind, Object, Record};
+use super::record::{DriftedObject, NotificationKind, Record};
 use crate::model::ObjectKey;
 
-pub fn posted(config: &str, event: NotificationKind, object: Option<&str>) -> Record {
+/// Builds a notification about a config in the namespace `shop`, and about its ConfigMap `object` if that is given.
+pub fn notification(config: &str, kind: NotificationKind, object: Option<&str>) -> Record {
     Record {
         time: String::new(),
-        event,
+        event: kind,
         namespace: "shop".into(),
         name: config.into(),
         text: "text".into(),
-        reason: format!("{event:?}"),
+        reason: format!("{kind:?}"),
         revision: None,
-        object: object.map(|name| Object::new("v1", &ObjectKey::new("v1", "ConfigMap", "shop", name))),
+        object: object.map(|name| DriftedObject::new("v1", &ObjectKey::new("v1", "ConfigMap", "shop", name))),
         drift: Vec::new(),
         drift_omitted: None,
         count: None,

@@ -1,4 +1,4 @@
-//! The records that wait to be posted. Configs take turns, and each one's records keep their order.
+//! The notifications that wait to be sent. Configs take turns, and each config's notifications keep their order.
 
 use std::collections::VecDeque;
 
@@ -6,48 +6,69 @@ use super::record::Record;
 
 const CAPACITY: usize = 1000;
 
-/// A queue for each config, none of them empty.
+/// A bounded queue of notifications that is fair to each config.
 #[derive(Default)]
-pub struct Outbox(VecDeque<VecDeque<Record>>);
+// RENAME: NotificationQueue
+pub struct Outbox {
+    /// There is one queue for each config, and none is empty. The config whose turn it is comes first.
+    queues: VecDeque<VecDeque<Record>>,
+}
 
 impl Outbox {
-    /// When it is full, gives the record that had to go: the oldest of the config with the most.
-    pub fn push(&mut self, record: Record) -> Option<Record> {
-        let is_same = |other: &Record| other.name == record.name && other.namespace == record.namespace;
-        match self.0.iter_mut().find(|queue| queue.front().is_some_and(is_same)) {
-            Some(queue) => queue.push_back(record),
-            None => self.0.push_back([record].into()),
+    /// Adds a notification. If that exceeds the capacity, it drops and returns the oldest notification of the config
+    /// that has the most.
+    pub fn push(&mut self, notification: Record) -> Option<Record> {
+        let is_same_config =
+            |other: &Record| other.name == notification.name && other.namespace == notification.namespace;
+        match self.queues.iter_mut().find(|queue| queue.front().is_some_and(is_same_config)) {
+            Some(queue) => queue.push_back(notification),
+            None => self.queues.push_back([notification].into()),
         }
         if self.len() <= CAPACITY {
             return None;
         }
-        let dropped = self.0.iter_mut().rev().max_by_key(|queue| queue.len())?.pop_front();
-        self.0.retain(|queue| !queue.is_empty());
+        // The search is reversed so that the first of several equally long queues is chosen.
+        let longest = self.queues.iter_mut().rev().max_by_key(|queue| queue.len())?;
+        let dropped = longest.pop_front();
+        self.queues.retain(|queue| !queue.is_empty());
         dropped
     }
 
+    /// Takes the oldest notification of the config whose turn it is.
     pub fn pop(&mut self) -> Option<Record> {
-        let mut queue = self.0.pop_front()?;
-        let record = queue.pop_front();
-        self.0.extend(Some(queue).filter(|queue| !queue.is_empty()));
-        record
+        let mut queue = self.queues.pop_front()?;
+        let notification = queue.pop_front();
+        if !queue.is_empty() {
+            self.queues.push_back(queue);
+        }
+        notification
     }
 
+    /// Returns the number of notifications of all configs.
     pub fn len(&self) -> usize {
-        self.0.iter().map(VecDeque::len).sum()
+        self.queues.iter().map(VecDeque::len).sum()
+    }
+
+    /// Returns whether no notification is waiting.
+    pub fn is_empty(&self) -> bool {
+        self.queues.is_empty()
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::status::{NotificationKind, fixtures::posted};
+    use crate::status::{NotificationKind, fixtures::notification};
 
     #[test]
     fn a_config_that_fills_it_loses_its_own_oldest_and_does_not_keep_another_waiting() {
-        let noisy = |number: usize| posted("noisy", NotificationKind::DriftDetected, Some(&number.to_string()));
-        let (mut outbox, quiet) = (Outbox::default(), posted("quiet", NotificationKind::Stalled, None));
-        assert!((0..CAPACITY).all(|number| outbox.push(noisy(number)).is_none()));
+        let noisy = |number: usize| notification("noisy", NotificationKind::DriftDetected, Some(&number.to_string()));
+        let quiet = notification("quiet", NotificationKind::Stalled, None);
+        let mut outbox = Outbox::default();
+        assert!(outbox.is_empty());
+        for number in 0..CAPACITY {
+            assert_eq!(outbox.push(noisy(number)), None);
+        }
         assert_eq!(outbox.push(quiet.clone()), Some(noisy(0)));
         assert_eq!(outbox.len(), CAPACITY);
         assert_eq!([outbox.pop(), outbox.pop(), outbox.pop()], [noisy(1), quiet, noisy(2)].map(Some));

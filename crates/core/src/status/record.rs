@@ -1,4 +1,4 @@
-//! One thing that happened to a config, as it is logged and posted.
+//! A notification: one thing that happened to a config, as it is logged and sent to a webhook.
 
 use std::sync::Arc;
 
@@ -10,6 +10,7 @@ use crate::{
     model::{ConfigId, ObjectKey, describe},
 };
 
+/// What a notification reports. The names of the variants appear in its JSON.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub enum NotificationKind {
     DriftDetected,
@@ -19,33 +20,41 @@ pub enum NotificationKind {
     RolledBack,
 }
 
+/// A notification. Its JSON is the body of the webhook's request.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
+// RENAME: Notification
 pub struct Record {
+    /// The time of the pass, in RFC 3339.
     pub time: String,
     pub event: NotificationKind,
+    /// The config's namespace.
     pub namespace: Arc<str>,
+    /// The config's name.
     pub name: Arc<str>,
-    /// All that a user or the server chose is [`quoted`].
+    /// A sentence for people. Every part of it that a user or the API server chose is in a Markdown code span.
     pub text: String,
-    /// That of the Event which tells of the same.
+    /// The reason of the Kubernetes Event that reports the same thing.
     pub reason: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revision: Option<u32>,
+    /// Only a notification about drift has an object.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub object: Option<Object>,
+    pub object: Option<DriftedObject>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub drift: Vec<Drift>,
+    /// How many differences were left out of `drift`, if any were.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub drift_omitted: Option<u32>,
-    /// In a summary, how many records it stands for.
+    /// If this is a summary, how many notifications it stands for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub count: Option<usize>,
 }
 
+/// Names the object that a notification about drift is about.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Object {
+pub struct DriftedObject {
     pub api_version: Arc<str>,
     pub kind: Arc<str>,
     #[serde(skip_serializing_if = "str::is_empty")]
@@ -53,36 +62,47 @@ pub struct Object {
     pub name: Arc<str>,
 }
 
-impl Object {
+impl DriftedObject {
     pub(super) fn new(api_version: &str, key: &ObjectKey) -> Self {
-        let (kind, namespace, name) = (key.of.kind.clone(), key.namespace.clone(), key.name.clone());
-        Self { api_version: api_version.into(), kind, namespace, name }
+        Self {
+            api_version: api_version.into(),
+            kind: key.of.kind.clone(),
+            namespace: key.namespace.clone(),
+            name: key.name.clone(),
+        }
     }
 
+    /// Returns the object's kind, namespace and name, as messages show them.
     pub fn describe(&self) -> String {
         describe(&self.kind, &self.namespace, &self.name)
     }
 }
 
 impl Record {
+    /// Returns the config that the notification is about.
+    // RENAME: config_id
     pub fn config(&self) -> ConfigId {
         ConfigId { namespace: self.namespace.clone(), name: self.name.clone() }
     }
 
-    /// With a text that mentions nobody and links to nothing. Slack reads `<…>` even in a code span, and wants these
-    /// three entities. A zero-width space breaks up a mention and a bare URL.
+    /// Escapes the text so that in a chat it mentions nobody and links to nothing.
+    ///
+    /// Slack interprets `<…>` even in a code span, and expects `&`, `<` and `>` as HTML entities. A zero-width space
+    /// breaks up a mention and a bare URL.
+    // RENAME: escaped_for_chat
     pub fn for_chat(mut self) -> Self {
-        for (markup, inert) in
+        for (markup, escaped) in
             [("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("@", "@\u{200b}"), ("://", ":\u{200b}//")]
         {
-            self.text = self.text.replace(markup, inert);
+            self.text = self.text.replace(markup, escaped);
         }
         self
     }
 }
 
-/// A code span, in which no Markdown counts, and which the text can neither end nor reorder.
-pub(super) fn quoted(text: &str) -> String {
-    let moves_text = |character| matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    format!("`{}`", cut_message(text).replace('`', "'").replace(moves_text, " "))
+/// Puts a text in a Markdown code span, where no markup is interpreted. Characters that could end the span, break the
+/// line or change its direction are replaced.
+pub(super) fn code_span(text: &str) -> String {
+    let breaks_or_reorders_line = |character| matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    format!("`{}`", cut_message(text).replace('`', "'").replace(breaks_or_reorders_line, " "))
 }

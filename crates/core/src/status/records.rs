@@ -1,167 +1,193 @@
-//! Which records a pass gives: one for each drift found or corrected, each outcome of a revision and each stall.
+//! Decides which notifications a pass gives: one for each drift that is found or corrected, one for each stall, and
+//! one when a new revision or a stalled config becomes Ready.
 
-use std::collections::HashSet;
+mod factory;
+#[cfg(test)]
+mod tests;
+
+use std::{collections::HashSet, mem};
 
 use jiff::Timestamp;
 
+use self::factory::{DriftEvent, NotificationFactory};
 use super::{
-    budget::cut_drift,
-    entry::{correction, seconds},
-    record::{NotificationKind, Object, Record, quoted},
+    entry::correction,
+    record::{DriftedObject, NotificationKind, Record},
 };
 use crate::{
-    api::{Condition, Drift, READY, ROLLED_BACK, RevisionOutcome, STALLED, Status, SyncState, summarize},
+    api::{Condition, READY, ROLLED_BACK, RevisionOutcome, STALLED, Status, SyncState},
     model::{ConfigId, Findings, Hold, ObjectKey, Outcome},
 };
 
-/// What a pass found, and the status that it made of that.
+/// What a pass found, and the status that it built from that.
 #[derive(Clone, Copy)]
+// RENAME: PassResult
 pub struct Change<'a> {
     pub findings: &'a Findings,
     pub status: &'a Status,
     pub now: Timestamp,
 }
 
+/// What one pass has to report that was not reported before.
 #[derive(Default)]
-pub struct Recorded {
+pub struct NewNotifications {
+    /// The notifications, in the order in which they are to be sent.
+    // RENAME: notifications
     pub records: Vec<Record>,
-    /// How many objects were newly found drifted, whether or not they were put back.
+    /// How many objects were newly found to have drifted, whether or not they were corrected.
+    // RENAME: newly_drifted_objects
     pub detected: usize,
 }
 
-/// What has been told of one config. A status alone can't tell the end of a rollout from a pod that is back.
+/// Remembers what has been reported about one config, so that nothing is reported twice.
+///
+/// The status is not enough for that. It looks the same at the end of a rollout as when a restarted pod is back.
 pub struct NotifiedState {
     generation: i64,
     revision: Option<u32>,
-    /// Told as drifted, and not seen in sync since.
-    drifted: HashSet<ObjectKey>,
-    /// The reasons of the stalls since this version of the config was last Ready.
-    stalls: Vec<String>,
-    owes_ready: bool,
+    /// These objects were reported as drifted, and have not been seen in sync since.
+    drifted_objects: HashSet<ObjectKey>,
+    /// The reasons of the stalls that were reported since this version of the config was last Ready.
+    stall_reasons: Vec<String>,
+    /// Whether to report it when the config is next Ready.
+    notify_when_ready: bool,
 }
 
 impl NotifiedState {
-    /// Takes all that a stored status shows as told, so that a restart repeats nothing.
+    /// Assumes that everything in a stored status has been reported, so that a restart repeats nothing.
+    // RENAME: from_status
     pub fn of(status: &Status) -> Self {
-        let since = |type_| status.condition(type_).map(|condition| &condition.last_transition_time);
-        // Stalled has changed since Ready did, or neither has since the first status.
-        let has_not_recovered = !status.holds(READY) && since(STALLED) >= since(READY);
-        let is_rolling_out = status.history.first().is_some_and(|it| it.outcome == RevisionOutcome::Progressing);
+        let last_transition = |type_| status.condition(type_).map(|condition| &condition.last_transition_time);
+        // Either a stall has ended since the config was last Ready, or it has never been Ready.
+        let has_not_recovered = !status.holds(READY) && last_transition(STALLED) >= last_transition(READY);
+        let newest_revision = status.history.first();
+        let is_rolling_out = newest_revision.is_some_and(|revision| revision.outcome == RevisionOutcome::Progressing);
         Self {
             generation: status.observed_generation,
             revision: status.revision,
-            drifted: status.resources.iter().filter(|entry| entry.differs()).map(ObjectKey::of_entry).collect(),
-            stalls: stall(status).map(|stall| stall.reason.clone()).into_iter().collect(),
-            owes_ready: status.holds(STALLED) || has_not_recovered || is_rolling_out,
+            drifted_objects: status.resources.iter().filter(|entry| entry.differs()).map(ObjectKey::of_entry).collect(),
+            stall_reasons: match true_condition(status, STALLED) {
+                Some(stalled) => vec![stalled.reason.clone()],
+                None => Vec::new(),
+            },
+            notify_when_ready: status.holds(STALLED) || has_not_recovered || is_rolling_out,
         }
     }
 
-    pub fn record(&mut self, config: &ConfigId, change: Change) -> Recorded {
-        let writer = Writer { config, change };
-        let mut recorded = self.of_drift(&writer);
-        recorded.records.extend(self.of_outcome(&writer));
-        recorded
+    /// Returns the notifications for a pass, and remembers them as reported.
+    // RENAME: notifications_for
+    pub fn record(&mut self, config: &ConfigId, pass: Change) -> NewNotifications {
+        let factory = NotificationFactory { config, revision: pass.status.revision, now: pass.now };
+        let mut new = NewNotifications::default();
+        let corrected = self.add_corrections(pass.findings, &factory, &mut new);
+        if !pass.findings.unchecked {
+            self.add_detected_drift(pass.findings, &corrected, &factory, &mut new);
+        }
+        self.track_version(pass.status);
+        if let Some(notification) = self.stall_or_ready_notification(pass.status, &factory) {
+            new.records.push(notification);
+        }
+        new
     }
 
-    fn of_drift(&mut self, writer: &Writer) -> Recorded {
-        let Change { findings, now, .. } = writer.change;
-        let (mut recorded, mut corrected) = (Recorded::default(), HashSet::new());
-        for (applied_change, made) in findings
-            .applied_changes
-            .iter()
-            .filter_map(|applied_change| Some((applied_change, correction(applied_change, now)?)))
-        {
-            let is_known = self.drifted.remove(&applied_change.key) | !corrected.insert(&applied_change.key);
-            recorded.detected += usize::from(!is_known);
-            let object = Object::new(&applied_change.api_version, &applied_change.key);
-            let told = (NotificationKind::DriftCorrected, "corrected drift in");
-            recorded.records.push(writer.about(told, object, &applied_change.drift, &made.message));
+    /// Adds a notification for each correction. Returns the objects that were corrected.
+    fn add_corrections<'a>(
+        &mut self,
+        findings: &'a Findings,
+        factory: &NotificationFactory,
+        new: &mut NewNotifications,
+    ) -> HashSet<&'a ObjectKey> {
+        let mut corrected = HashSet::new();
+        for change in &findings.applied_changes {
+            let Some(correction) = correction(change, factory.now) else { continue };
+            let was_reported = self.drifted_objects.remove(&change.key);
+            let is_first_in_pass = corrected.insert(&change.key);
+            if is_first_in_pass && !was_reported {
+                new.detected += 1;
+            }
+            let object = DriftedObject::new(&change.api_version, &change.key);
+            new.records.push(factory.about_drift(DriftEvent::Corrected, object, &change.drift, &correction.message));
         }
-        if findings.unchecked {
-            return recorded;
-        }
-        let known = std::mem::take(&mut self.drifted);
+        corrected
+    }
+
+    /// Adds a notification for each object that has newly drifted and was not corrected.
+    fn add_detected_drift(
+        &mut self,
+        findings: &Findings,
+        corrected: &HashSet<&ObjectKey>,
+        factory: &NotificationFactory,
+        new: &mut NewNotifications,
+    ) {
+        let reported = mem::take(&mut self.drifted_objects);
         for Outcome { record, finding, .. } in &findings.outcomes {
             let key = &record.key;
+            let was_reported = reported.contains(key);
+            // An object that this pass did not compare is assumed to be as drifted as it was.
             let was_not_compared = finding.sync == SyncState::Pending || finding.severity.is_some();
-            let is_drifted = finding.differs() || (was_not_compared && known.contains(key));
-            if is_drifted && self.drifted.insert(key.clone()) && !known.contains(key) && !corrected.contains(key) {
-                recorded.detected += 1;
-                let verb =
-                    if finding.hold == Some(Hold::Contested) { "found contested drift in" } else { "found drift in" };
-                let object = Object::new(&record.api_version, key);
-                let told = (NotificationKind::DriftDetected, verb);
-                recorded.records.push(writer.about(told, object, &finding.drift, &finding.message));
+            let is_drifted = finding.differs() || (was_not_compared && was_reported);
+            if !is_drifted {
+                continue;
             }
+            let is_first_in_pass = self.drifted_objects.insert(key.clone());
+            if !is_first_in_pass || was_reported || corrected.contains(key) {
+                continue;
+            }
+            let event =
+                if finding.hold == Some(Hold::Contested) { DriftEvent::Contested } else { DriftEvent::Detected };
+            let object = DriftedObject::new(&record.api_version, key);
+            new.detected += 1;
+            new.records.push(factory.about_drift(event, object, &finding.drift, &finding.message));
         }
-        recorded
     }
 
-    fn of_outcome(&mut self, writer: &Writer) -> Option<Record> {
-        let after = writer.change.status;
-        // The first number that an upgrade gives to what runs already is no new revision.
-        let is_new_revision = self.revision.zip(after.revision).is_some_and(|(before, after)| before != after);
-        if is_new_revision || self.generation != after.observed_generation {
-            self.owes_ready = true;
-            // A rollback outlasts an edit that leaves the content alone.
-            self.stalls.retain(|reason| reason == ROLLED_BACK && !is_new_revision);
+    /// Starts afresh if the generation or the revision has changed, so that the new version's outcome is reported.
+    fn track_version(&mut self, status: &Status) {
+        let is_new_revision = match (self.revision, status.revision) {
+            (Some(before), Some(after)) => before != after,
+            // After an upgrade of the operator, what already runs gets its first number. That is no new revision.
+            _ => false,
+        };
+        if is_new_revision {
+            self.notify_when_ready = true;
+            self.stall_reasons.clear();
+        } else if self.generation != status.observed_generation {
+            self.notify_when_ready = true;
+            // A rollback outlasts an edit that leaves the content alone, and is not reported again.
+            self.stall_reasons.retain(|reason| reason == ROLLED_BACK);
         }
-        (self.generation, self.revision) = (after.observed_generation, after.revision.or(self.revision));
-        let revision = after.revision.map(|number| format!(" at revision {number}")).unwrap_or_default();
-        if let Some(Condition { reason, message, .. }) = stall(after) {
-            self.owes_ready = true;
-            if self.stalls.contains(reason) {
+        self.generation = status.observed_generation;
+        self.revision = status.revision.or(self.revision);
+    }
+
+    fn stall_or_ready_notification(&mut self, status: &Status, factory: &NotificationFactory) -> Option<Record> {
+        let at_revision = match status.revision {
+            Some(number) => format!(" at revision {number}"),
+            None => String::new(),
+        };
+        if let Some(Condition { reason, message, .. }) = true_condition(status, STALLED) {
+            self.notify_when_ready = true;
+            if self.stall_reasons.contains(reason) {
                 return None;
             }
-            self.stalls.push(reason.clone());
-            let (event, state) = match reason.as_str() {
-                ROLLED_BACK => (NotificationKind::RolledBack, "is rolled back".to_owned()),
-                _ => (NotificationKind::Stalled, format!("is stalled{revision} ({reason})")),
+            self.stall_reasons.push(reason.clone());
+            let notification = if reason == ROLLED_BACK {
+                factory.about_config(NotificationKind::RolledBack, "is rolled back", message)
+            } else {
+                factory.about_config(NotificationKind::Stalled, &format!("is stalled{at_revision} ({reason})"), message)
             };
-            return Some(Record { reason: reason.clone(), ..writer.write(event, &state, message) });
+            return Some(Record { reason: reason.clone(), ..notification });
         }
-        let ready = after.condition(READY).filter(|_| after.holds(READY))?;
-        self.stalls.clear();
-        std::mem::take(&mut self.owes_ready)
-            .then(|| writer.write(NotificationKind::Ready, &format!("is Ready{revision}"), &ready.message))
-    }
-}
-
-fn stall(status: &Status) -> Option<&Condition> {
-    status.condition(STALLED).filter(|_| status.holds(STALLED))
-}
-
-struct Writer<'a> {
-    config: &'a ConfigId,
-    change: Change<'a>,
-}
-
-impl Writer<'_> {
-    fn write(&self, event: NotificationKind, what: &str, detail: &str) -> Record {
-        let detail = if detail.is_empty() { String::new() } else { format!(": {}", quoted(detail)) };
-        Record {
-            time: seconds(self.change.now),
-            event,
-            namespace: self.config.namespace.clone(),
-            name: self.config.name.clone(),
-            text: format!("{} {what}{detail}", quoted(&self.config.to_string())),
-            reason: format!("{event:?}"),
-            revision: self.change.status.revision,
-            object: None,
-            drift: Vec::new(),
-            drift_omitted: None,
-            count: None,
+        let ready = true_condition(status, READY)?;
+        self.stall_reasons.clear();
+        if !self.notify_when_ready {
+            return None;
         }
-    }
-
-    /// `message` says what happened where no field does.
-    fn about(&self, (event, verb): (NotificationKind, &str), object: Object, drift: &[Drift], message: &str) -> Record {
-        let (drift, omitted) = cut_drift(drift);
-        let detail = summarize(&drift, omitted).unwrap_or_else(|| message.to_owned());
-        let record = self.write(event, &format!("{verb} {}", quoted(&object.describe())), &detail);
-        Record { object: Some(object), drift, drift_omitted: Some(omitted).filter(|omitted| *omitted > 0), ..record }
+        self.notify_when_ready = false;
+        Some(factory.about_config(NotificationKind::Ready, &format!("is Ready{at_revision}"), &ready.message))
     }
 }
 
-#[cfg(test)]
-mod tests;
+fn true_condition<'a>(status: &'a Status, type_: &str) -> Option<&'a Condition> {
+    if status.holds(type_) { status.condition(type_) } else { None }
+}

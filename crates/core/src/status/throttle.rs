@@ -1,4 +1,4 @@
-//! Which records are posted one by one, and which only as part of a summary.
+//! Limits the rate of notifications. Those over a limit are held back, and sent later as one summary.
 
 use std::{
     collections::{BTreeMap, HashMap, VecDeque},
@@ -9,171 +9,225 @@ use super::record::{NotificationKind, Record};
 use crate::model::{ConfigId, hash::hash};
 
 const MINUTE: Duration = Duration::from_secs(60);
-/// In a minute, for a config's drift and again for its outcomes.
-const PER_CONFIG: usize = 10;
-/// In a minute, for the drift of all configs.
-const IN_ALL: usize = 60;
-/// About one object, or of one outcome of one revision, within `MEMORY`.
-const REPEATS: usize = 3;
-const MEMORY: Duration = Duration::from_secs(600);
-/// How long a summary waits for the rest of a burst.
-const GATHERING: Duration = Duration::from_secs(5);
+/// This limit applies to a config's drift, and separately to its outcomes.
+const MAX_PER_CONFIG_PER_MINUTE: usize = 10;
+/// This limit applies to the drift of all configs together.
+const MAX_DRIFT_PER_MINUTE: usize = 60;
+/// This many notifications about one object, or about one outcome of one revision, may be sent in `REPEAT_WINDOW`.
+const MAX_REPEATS: usize = 3;
+const REPEAT_WINDOW: Duration = Duration::from_secs(600);
+/// A summary waits this long for the rest of a burst.
+const SUMMARY_DELAY: Duration = Duration::from_secs(5);
 
+/// A group of notifications that share a limit and a summary.
 #[derive(Clone, PartialEq, Eq, Hash)]
-enum Scope {
-    Drift(ConfigId),
-    Outcomes(ConfigId),
+enum LimitScope {
+    ConfigDrift(ConfigId),
+    /// The outcomes of a config are Ready, Stalled and RolledBack.
+    ConfigOutcomes(ConfigId),
     AllDrift,
 }
 
+/// Decides which notifications are sent one by one, and which only as part of a summary.
 #[derive(Default)]
-pub struct Throttle(HashMap<Scope, Tally>);
-
-#[derive(Default)]
-struct Tally {
-    /// When records were let through, with a hash of what they were about.
-    passed: VecDeque<(Instant, u64)>,
-    held: Option<Held>,
-    last_summary: Option<Instant>,
+// RENAME: NotificationThrottle
+pub struct Throttle {
+    scopes: HashMap<LimitScope, ScopeHistory>,
 }
 
-struct Held {
+#[derive(Default)]
+struct ScopeHistory {
+    /// The notifications that were let through in the last `REPEAT_WINDOW`, oldest first.
+    admitted: VecDeque<Admission>,
+    pending_summary: Option<PendingSummary>,
+    /// When a summary was last sent, if that was in the last minute.
+    last_summary_at: Option<Instant>,
+}
+
+#[derive(Clone, Copy)]
+struct Admission {
+    at: Instant,
+    /// A hash of the object, or of the outcome and revision, that the notification was about.
+    subject: u64,
+}
+
+struct PendingSummary {
     latest: Record,
     counts: BTreeMap<NotificationKind, usize>,
-    due: Instant,
+    due_at: Instant,
 }
 
 impl Throttle {
-    /// Gives the record back if it may be posted now.
-    pub fn admit(&mut self, record: Record, now: Instant) -> Option<Record> {
-        let (scope, subject) = match &record.object {
-            Some(object) => (Scope::Drift(record.config()), hash((&object.kind, &object.namespace, &object.name))),
-            None => (Scope::Outcomes(record.config()), hash((&record.reason, record.revision))),
+    /// Returns the notification if it may be sent now. Otherwise it is held back for a summary.
+    pub fn admit(&mut self, notification: Record, now: Instant) -> Option<Record> {
+        let is_drift = notification.object.is_some();
+        let config = notification.config();
+        let scope = if is_drift { LimitScope::ConfigDrift(config) } else { LimitScope::ConfigOutcomes(config) };
+        let subject = match &notification.object {
+            Some(object) => hash((&object.kind, &object.namespace, &object.name)),
+            None => hash((&notification.reason, notification.revision)),
         };
-        let is_drift = record.object.is_some();
-        let own = self.0.entry(scope.clone()).or_default();
-        own.forget(now);
-        let repeats = own.passed.iter().filter(|(_, about)| *about == subject).count();
-        // An outcome must not overtake an earlier one, or the last word would be out of date.
-        if own.in_last_minute(now) >= PER_CONFIG || repeats >= REPEATS || (!is_drift && own.held.is_some()) {
-            own.hold(record, now);
+        let admission = Admission { at: now, subject };
+
+        let of_config = self.scopes.entry(scope.clone()).or_default();
+        of_config.expire(now);
+        let is_over_limit = of_config.admitted_in_last_minute(now) >= MAX_PER_CONFIG_PER_MINUTE
+            || of_config.admitted_about(subject) >= MAX_REPEATS;
+        // An outcome must not overtake one that is held back, or the last notification would be out of date.
+        let would_overtake = !is_drift && of_config.pending_summary.is_some();
+        if is_over_limit || would_overtake {
+            of_config.hold_back(notification, now);
             return None;
         }
         if is_drift {
-            let all = self.0.entry(Scope::AllDrift).or_default();
-            all.forget(now);
-            if all.in_last_minute(now) >= IN_ALL {
-                all.hold(record, now);
+            let all_drift = self.scopes.entry(LimitScope::AllDrift).or_default();
+            all_drift.expire(now);
+            if all_drift.admitted_in_last_minute(now) >= MAX_DRIFT_PER_MINUTE {
+                all_drift.hold_back(notification, now);
                 return None;
             }
-            all.passed.push_back((now, subject));
+            all_drift.admitted.push_back(admission);
         }
-        self.0.entry(scope).or_default().passed.push_back((now, subject));
-        Some(record)
+        self.scopes.entry(scope).or_default().admitted.push_back(admission);
+        Some(notification)
     }
 
-    /// The summaries that are due, or with `all` every one.
-    pub fn summaries(&mut self, now: Instant, all: bool) -> Vec<Record> {
+    /// Takes the summaries that are due. With `flush_all` it takes every one, as is needed at shutdown.
+    // RENAME: take_summaries
+    // UNPACK: two methods, `take_due_summaries(now)` and `take_all_summaries(now)`
+    pub fn summaries(&mut self, now: Instant, flush_all: bool) -> Vec<Record> {
         let mut summaries = Vec::new();
-        self.0.retain(|scope, tally| {
-            if let Some(held) = tally.held.take_if(|held| all || held.due <= now) {
-                tally.last_summary = Some(now);
-                summaries.push(held.summarize(scope));
+        for (scope, history) in &mut self.scopes {
+            if let Some(pending) = history.pending_summary.take_if(|pending| flush_all || pending.due_at <= now) {
+                history.last_summary_at = Some(now);
+                summaries.push(pending.into_notification(scope));
             }
-            tally.forget(now);
-            !tally.passed.is_empty() || tally.held.is_some() || tally.last_summary.is_some()
-        });
+            history.expire(now);
+        }
+        self.scopes.retain(|_, history| !history.is_empty());
         summaries
     }
 
+    /// Returns when the next summary is due, if any notification is held back.
+    // RENAME: next_summary_at
     pub fn next_summary(&self) -> Option<Instant> {
-        self.0.values().filter_map(|tally| Some(tally.held.as_ref()?.due)).min()
+        self.scopes.values().filter_map(|history| history.pending_summary.as_ref()).map(|pending| pending.due_at).min()
     }
 }
 
-impl Tally {
-    fn forget(&mut self, now: Instant) {
-        while self.passed.pop_front_if(|(at, _)| *at + MEMORY <= now).is_some() {}
-        self.last_summary.take_if(|at| *at + MINUTE <= now);
+impl ScopeHistory {
+    /// Forgets what is too old to count against any limit.
+    fn expire(&mut self, now: Instant) {
+        while self.admitted.front().is_some_and(|oldest| oldest.at + REPEAT_WINDOW <= now) {
+            self.admitted.pop_front();
+        }
+        if self.last_summary_at.is_some_and(|sent_at| sent_at + MINUTE <= now) {
+            self.last_summary_at = None;
+        }
     }
 
-    fn in_last_minute(&self, now: Instant) -> usize {
-        self.passed.iter().rev().take_while(|(at, _)| now < *at + MINUTE).count()
+    fn is_empty(&self) -> bool {
+        self.admitted.is_empty() && self.pending_summary.is_none() && self.last_summary_at.is_none()
     }
 
-    fn hold(&mut self, latest: Record, now: Instant) {
-        let first_due = self.last_summary.map_or(now + GATHERING, |at| at + MINUTE);
-        let (mut counts, due) = self.held.take().map_or((BTreeMap::new(), first_due), |held| (held.counts, held.due));
-        *counts.entry(latest.event).or_default() += 1;
-        self.held = Some(Held { latest, counts, due });
+    fn admitted_in_last_minute(&self, now: Instant) -> usize {
+        self.admitted.iter().rev().take_while(|admission| now < admission.at + MINUTE).count()
+    }
+
+    fn admitted_about(&self, subject: u64) -> usize {
+        self.admitted.iter().filter(|admission| admission.subject == subject).count()
+    }
+
+    fn hold_back(&mut self, notification: Record, now: Instant) {
+        let kind = notification.event;
+        if let Some(pending) = &mut self.pending_summary {
+            *pending.counts.entry(kind).or_default() += 1;
+            pending.latest = notification;
+            return;
+        }
+        // A scope sends at most one summary a minute.
+        let due_at = match self.last_summary_at {
+            Some(sent_at) => sent_at + MINUTE,
+            None => now + SUMMARY_DELAY,
+        };
+        self.pending_summary = Some(PendingSummary { latest: notification, counts: [(kind, 1)].into(), due_at });
     }
 }
 
-impl Held {
-    fn summarize(self, scope: &Scope) -> Record {
+impl PendingSummary {
+    /// If only one notification was held back, it is sent as it is.
+    fn into_notification(self, scope: &LimitScope) -> Record {
         let Self { latest, counts, .. } = self;
-        let count = counts.values().sum();
-        if count == 1 {
+        let total = counts.values().sum();
+        if total == 1 {
             return latest;
         }
-        let counts: Vec<_> = counts.iter().map(|(event, count)| format!("{count} {event:?}")).collect();
-        let whose = if *scope == Scope::AllDrift { " across configs" } else { "" };
-        let text = format!("{count} more records{whose} ({}). The latest: {}", counts.join(", "), latest.text);
-        Record { text, count: Some(count), ..latest }
+        let by_kind: Vec<_> = counts.iter().map(|(kind, count)| format!("{count} {kind:?}")).collect();
+        let across = if *scope == LimitScope::AllDrift { " across configs" } else { "" };
+        let text = format!("{total} more records{across} ({}). The latest: {}", by_kind.join(", "), latest.text);
+        Record { text, count: Some(total), ..latest }
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::status::fixtures::posted;
+    use crate::status::fixtures::notification;
 
-    /// What is posted of records that come at these seconds.
-    fn through(records: impl IntoIterator<Item = (u64, Record)>) -> Vec<Record> {
-        let (mut throttle, start, mut out) = (Throttle::default(), Instant::now(), Vec::new());
-        for (second, record) in records {
+    /// Returns what is sent when each notification arrives at the second that it is paired with.
+    fn run_throttle(arrivals: impl IntoIterator<Item = (u64, Record)>) -> Vec<Record> {
+        let mut throttle = Throttle::default();
+        let start = Instant::now();
+        let mut sent = Vec::new();
+        for (second, notification) in arrivals {
             let now = start + Duration::from_secs(second);
-            out.extend(throttle.summaries(now, false));
-            out.extend(throttle.admit(record, now));
+            sent.extend(throttle.summaries(now, false));
+            if let Some(admitted) = throttle.admit(notification, now) {
+                sent.push(admitted);
+            }
         }
-        out.extend(throttle.summaries(start + MEMORY * 100, false));
-        assert!(throttle.summaries(start + MEMORY * 101, false).is_empty() && throttle.0.is_empty());
-        out
+        sent.extend(throttle.summaries(start + REPEAT_WINDOW * 100, false));
+        assert!(throttle.summaries(start + REPEAT_WINDOW * 101, false).is_empty());
+        assert!(throttle.scopes.is_empty());
+        sent
     }
 
     fn drift(config: impl ToString, object: impl ToString) -> Record {
-        posted(&config.to_string(), NotificationKind::DriftCorrected, Some(&object.to_string()))
+        notification(&config.to_string(), NotificationKind::DriftCorrected, Some(&object.to_string()))
     }
 
     #[test]
-    fn a_flood_is_cut_to_summaries_that_count_every_record() {
+    fn a_flood_is_cut_to_summaries_that_count_every_notification() {
         let cases: [(_, Vec<_>, _); 4] = [
             ("one config", (0..1000).map(|n| (0, drift("a", n))).collect(), 11),
             ("many configs", (0..1000).map(|n| (0, drift(n, "a"))).collect(), 61),
             ("a fight of three minutes", (0..180).map(|second| (second, drift("a", "a"))).collect(), 7),
             ("an edit every five minutes", (0..20).map(|n| (n * 300, drift("a", "a"))).collect(), 20),
         ];
-        for (case, records, posts) in cases {
-            let (total, out) = (records.len(), through(records));
-            assert_eq!((out.len(), out.iter().map(|it| it.count.unwrap_or(1)).sum()), (posts, total), "{case}");
+        for (case, arrivals, expected_sent) in cases {
+            let arrived = arrivals.len();
+            let sent = run_throttle(arrivals);
+            assert_eq!(sent.len(), expected_sent, "{case}");
+            let counted: usize = sent.iter().map(|notification| notification.count.unwrap_or(1)).sum();
+            assert_eq!(counted, arrived, "{case}");
         }
     }
 
     #[test]
     fn a_noisy_config_holds_back_neither_another_nor_its_own_stall() {
-        let others = [drift("quiet", "a"), posted("noisy", NotificationKind::Stalled, None)];
-        let out = through((0..1000).map(|n| drift("noisy", n)).chain(others.clone()).map(|record| (0, record)));
-        assert_eq!(out[10..12], others);
+        let others = [drift("quiet", "a"), notification("noisy", NotificationKind::Stalled, None)];
+        let sent = run_throttle((0..1000).map(|n| drift("noisy", n)).chain(others.clone()).map(|arrival| (0, arrival)));
+        assert_eq!(sent[10..12], others);
     }
 
     #[test]
-    fn the_last_word_on_a_config_that_flaps_is_its_latest_outcome() {
+    fn the_last_notification_of_a_config_that_flaps_is_its_latest_outcome() {
         let events = [NotificationKind::Stalled, NotificationKind::Ready]
             .repeat(10)
             .into_iter()
             .chain([NotificationKind::RolledBack]);
-        let out = through(events.map(|event| (0, posted("a", event, None))));
-        assert_eq!((out.len(), out[6].event), (7, NotificationKind::RolledBack));
-        assert_eq!(out[6].text, "15 more records (7 Ready, 7 Stalled, 1 RolledBack). The latest: text");
+        let sent = run_throttle(events.map(|event| (0, notification("a", event, None))));
+        assert_eq!((sent.len(), sent[6].event), (7, NotificationKind::RolledBack));
+        assert_eq!(sent[6].text, "15 more records (7 Ready, 7 Stalled, 1 RolledBack). The latest: text");
     }
 }

@@ -2,22 +2,24 @@ use serde_json::json;
 
 use super::*;
 use crate::{
+    api::Drift,
     model::{AppliedChange, Cause, Finding, Verb},
     plan::fixtures::record,
 };
 
-fn tell(told: &mut NotifiedState, findings: &Findings, status: &Status) -> Recorded {
-    told.record(&ConfigId::new("shop", "web"), Change { findings, status, now: Timestamp::UNIX_EPOCH })
+fn run_pass(notified: &mut NotifiedState, findings: &Findings, status: &Status) -> NewNotifications {
+    notified.record(&ConfigId::new("shop", "web"), Change { findings, status, now: Timestamp::UNIX_EPOCH })
 }
 
-/// `state` is `Ready`, `Progressing` or the reason of a stall.
-fn status(before: &Status, second: usize, (generation, revision, state): (i64, u32, &str)) -> Status {
+/// Builds the status that follows `before`. `state` is `Ready`, `Progressing` or the reason of a stall. Revision 0
+/// stands for none.
+fn next_status(before: &Status, second: usize, generation: i64, revision: u32, state: &str) -> Status {
     let condition = |type_: &str, holds: bool| Condition {
         type_: type_.into(),
         status: if holds { "True" } else { "False" }.into(),
         observed_generation: generation,
         last_transition_time: match before.condition(type_) {
-            Some(was) if before.holds(type_) == holds => was.last_transition_time.clone(),
+            Some(previous) if before.holds(type_) == holds => previous.last_transition_time.clone(),
             _ => format!("{second:02}"),
         },
         reason: state.into(),
@@ -25,14 +27,14 @@ fn status(before: &Status, second: usize, (generation, revision, state): (i64, u
     };
     let conditions =
         vec![condition(READY, state == READY), condition(STALLED, ![READY, "Progressing"].contains(&state))];
-    let revision = Some(revision).filter(|number| *number > 0);
+    let revision = if revision > 0 { Some(revision) } else { None };
     Status { observed_generation: generation, revision, conditions, ..Status::default() }
 }
 
 #[test]
-fn each_outcome_is_told_once() {
-    // A step is generation.revision.state, or a restart. Revision 0 is none.
-    for (case, steps, wanted) in [
+fn each_outcome_is_reported_once() {
+    // Each step is either `generation.revision.state` or a restart of the operator.
+    for (case, steps, expected) in [
         ("a rollout", "1.1.Progressing 1.1.Ready 1.1.Ready", "Ready"),
         ("a pod that flaps", "1.1.Ready 1.1.Progressing 1.1.Ready 1.1.Progressing 1.1.Ready", "Ready"),
         ("an edit that is ready at once", "1.1.Ready 2.1.Ready", "Ready Ready"),
@@ -49,35 +51,48 @@ fn each_outcome_is_told_once() {
         ("a restart in the first rollout", "1.1.Progressing restart 1.1.Ready", "Ready"),
         ("a restart after a stall", "1.1.Failed 1.1.Progressing restart 1.1.Ready", "Stalled Ready"),
     ] {
-        let (mut before, mut events) = (Status::default(), Vec::new());
-        let mut told = NotifiedState::of(&before);
+        let mut before = Status::default();
+        let mut events = Vec::new();
+        let mut notified = NotifiedState::of(&before);
         for (second, step) in steps.split(' ').enumerate() {
             let [generation, revision, state] = step.split('.').collect::<Vec<_>>()[..] else {
-                told = NotifiedState::of(&before);
+                notified = NotifiedState::of(&before);
                 continue;
             };
-            let after = status(&before, second, (generation.parse().unwrap(), revision.parse().unwrap(), state));
-            let records = tell(&mut told, &Findings::default(), &after).records;
-            events.extend(records.iter().map(|record| format!("{:?}", record.event)));
+            let after = next_status(&before, second, generation.parse().unwrap(), revision.parse().unwrap(), state);
+            let notifications = run_pass(&mut notified, &Findings::default(), &after).records;
+            events.extend(notifications.iter().map(|notification| format!("{:?}", notification.event)));
             before = after;
         }
-        assert_eq!(events.join(" "), wanted, "{case}");
+        assert_eq!(events.join(" "), expected, "{case}");
     }
 }
 
-fn found(step: &str, manager: &str) -> Findings {
-    let (desired, live, manager) = (Some("a".into()), Some("b".into()), Some(manager.into()));
-    let (record, drift) = (record("a"), [Drift { path: ".data.key".into(), desired, live, manager }]);
-    let (api_version, key) = (record.api_version.clone(), record.key.clone());
-    let applied_change =
-        |cause| vec![AppliedChange { api_version, key, verb: Verb::Updated, cause, drift: drift.clone().into() }];
-    let (finding, applied_changes) = match step {
-        "drifted" => (Finding { drift: drift.clone().into(), ..Finding::new(SyncState::Drifted, "") }, Vec::new()),
-        "missing" => (Finding::new(SyncState::Missing, "it does not exist"), Vec::new()),
-        "corrected" => (Finding::done(""), applied_change(Cause::Drift)),
-        "edited" => (Finding::done(""), applied_change(Cause::Edit)),
-        "fine" => (Finding::done(""), Vec::new()),
-        _ => (Finding::pending(""), Vec::new()),
+fn findings_for(step: &str, manager: &str) -> Findings {
+    let record = record("a");
+    let drift = [Drift {
+        path: ".data.key".into(),
+        desired: Some("a".into()),
+        live: Some("b".into()),
+        manager: Some(manager.into()),
+    }];
+    let update = |cause| AppliedChange {
+        api_version: record.api_version.clone(),
+        key: record.key.clone(),
+        verb: Verb::Updated,
+        cause,
+        drift: drift.clone().into(),
+    };
+    let finding = match step {
+        "drifted" => Finding { drift: drift.clone().into(), ..Finding::new(SyncState::Drifted, "") },
+        "missing" => Finding::new(SyncState::Missing, "it does not exist"),
+        "corrected" | "edited" | "fine" => Finding::done(""),
+        _ => Finding::pending(""),
+    };
+    let applied_changes = match step {
+        "corrected" => vec![update(Cause::Drift)],
+        "edited" => vec![update(Cause::Edit)],
+        _ => Vec::new(),
     };
     Findings {
         outcomes: vec![Outcome::new(record, finding)],
@@ -88,8 +103,8 @@ fn found(step: &str, manager: &str) -> Findings {
 }
 
 #[test]
-fn each_drift_is_told_and_counted_once() {
-    for (steps, wanted, count) in [
+fn each_drift_is_reported_and_counted_once() {
+    for (steps, expected, expected_count) in [
         ("fine edited pending", "", 0),
         ("corrected fine corrected", "DriftCorrected DriftCorrected", 2),
         ("drifted drifted missing", "DriftDetected", 1),
@@ -98,33 +113,35 @@ fn each_drift_is_told_and_counted_once() {
         ("drifted suspended drifted pending drifted", "DriftDetected", 1),
         ("corrected drifted corrected", "DriftCorrected DriftDetected DriftCorrected", 2),
     ] {
-        let (status, mut events, mut detected) = (Status::default(), Vec::new(), 0);
-        let mut told = NotifiedState::of(&status);
+        let status = Status::default();
+        let mut events = Vec::new();
+        let mut detected = 0;
+        let mut notified = NotifiedState::of(&status);
         for step in steps.split(' ') {
-            let recorded = tell(&mut told, &found(step, "kubectl"), &status);
-            events.extend(recorded.records.iter().map(|record| format!("{:?}", record.event)));
-            detected += recorded.detected;
+            let new = run_pass(&mut notified, &findings_for(step, "kubectl"), &status);
+            events.extend(new.records.iter().map(|notification| format!("{:?}", notification.event)));
+            detected += new.detected;
         }
-        assert_eq!((events.join(" ").as_str(), detected), (wanted, count), "{steps}");
+        assert_eq!((events.join(" ").as_str(), detected), (expected, expected_count), "{steps}");
     }
 }
 
 fn correction_by(manager: &str) -> Record {
     let status = Status { revision: Some(4), ..Status::default() };
-    tell(&mut NotifiedState::of(&status), &found("corrected", manager), &status).records.remove(0)
+    run_pass(&mut NotifiedState::of(&status), &findings_for("corrected", manager), &status).records.remove(0)
 }
 
 #[test]
-fn a_record_names_the_object_the_field_and_the_manager() {
+fn a_notification_names_the_object_the_field_and_the_manager() {
     let namespace = record("a").key.namespace;
-    let wanted = json!({
+    let expected = json!({
         "time": "1970-01-01T00:00:00Z", "event": "DriftCorrected", "reason": "DriftCorrected",
         "namespace": "shop", "name": "web", "revision": 4,
         "text": format!("`shop/web` corrected drift in `ConfigMap {namespace}/a`: `.data.key by kubectl`"),
         "object": {"apiVersion": "v1", "kind": "ConfigMap", "namespace": namespace, "name": "a"},
         "drift": [{"path": ".data.key", "desired": "a", "live": "b", "manager": "kubectl"}],
     });
-    assert_eq!(json!(correction_by("kubectl")), wanted);
+    assert_eq!(json!(correction_by("kubectl")), expected);
 }
 
 #[test]
@@ -135,8 +152,8 @@ fn what_a_user_wrote_stays_text_in_a_chat() {
         ("` [a](https://example.com) `", "' [a](https:\u{200b}//example.com) '"),
         ("a\n# b\u{1b}[0m\u{202e}c", "a # b [0m c"),
     ] {
-        let record = correction_by(written).for_chat();
-        assert!(record.text.ends_with(&format!(": `.data.key by {shown}`")), "{}", record.text);
-        assert_eq!(record.drift[0].manager.as_deref(), Some(written));
+        let notification = correction_by(written).for_chat();
+        assert!(notification.text.ends_with(&format!(": `.data.key by {shown}`")), "{}", notification.text);
+        assert_eq!(notification.drift[0].manager.as_deref(), Some(written));
     }
 }

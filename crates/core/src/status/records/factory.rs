@@ -1,0 +1,71 @@
+//! Builds the notifications of one pass, and writes their text.
+
+use jiff::Timestamp;
+
+use crate::{
+    api::{Drift, summarize},
+    model::ConfigId,
+    status::{
+        budget::truncate_drift,
+        entry::seconds,
+        record::{DriftedObject, NotificationKind, Record, code_span},
+    },
+};
+
+/// Holds what all the notifications of one pass have in common.
+pub(super) struct NotificationFactory<'a> {
+    pub config: &'a ConfigId,
+    pub revision: Option<u32>,
+    pub now: Timestamp,
+}
+
+/// What happened to an object that drifted.
+#[derive(Clone, Copy)]
+pub(super) enum DriftEvent {
+    Detected,
+    /// Something else keeps changing the object back.
+    Contested,
+    Corrected,
+}
+
+impl NotificationFactory<'_> {
+    /// Builds a notification whose text is the config's name, then `predicate`, then `detail` if there is one.
+    pub fn about_config(&self, kind: NotificationKind, predicate: &str, detail: &str) -> Record {
+        let mut text = format!("{} {predicate}", code_span(&self.config.to_string()));
+        if !detail.is_empty() {
+            text.push_str(": ");
+            text.push_str(&code_span(detail));
+        }
+        Record {
+            time: seconds(self.now),
+            event: kind,
+            namespace: self.config.namespace.clone(),
+            name: self.config.name.clone(),
+            text,
+            reason: format!("{kind:?}"),
+            revision: self.revision,
+            object: None,
+            drift: Vec::new(),
+            drift_omitted: None,
+            count: None,
+        }
+    }
+
+    /// `message` is used if no field differs, as when the object was deleted.
+    pub fn about_drift(&self, event: DriftEvent, object: DriftedObject, drift: &[Drift], message: &str) -> Record {
+        let (kind, verb) = match event {
+            DriftEvent::Detected => (NotificationKind::DriftDetected, "found drift in"),
+            DriftEvent::Contested => (NotificationKind::DriftDetected, "found contested drift in"),
+            DriftEvent::Corrected => (NotificationKind::DriftCorrected, "corrected drift in"),
+        };
+        let drift = truncate_drift(drift);
+        let detail = summarize(&drift.kept, drift.omitted).unwrap_or_else(|| message.to_owned());
+        let predicate = format!("{verb} {}", code_span(&object.describe()));
+        Record {
+            object: Some(object),
+            drift: drift.kept,
+            drift_omitted: if drift.omitted > 0 { Some(drift.omitted) } else { None },
+            ..self.about_config(kind, &predicate, &detail)
+        }
+    }
+}
