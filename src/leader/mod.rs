@@ -1,11 +1,11 @@
 //! Leader election on a Lease.
 //!
-//! Every write is a compare-and-swap, and no clock is compared with another machine's. A standby takes a Lease
-//! once it has itself seen it unchanged for [`LEASE_DURATION`]; the leader stops [`SAFE_FOR`] after it *sent* its
-//! last successful renewal. The difference is left for writes in flight and for clocks that run at unequal rates.
+//! Every write is a compare-and-swap, and no clock is compared with another machine's. A standby takes the Lease once
+//! it has itself seen it unchanged for [`LEASE_DURATION`]. The leader stops writing [`RENEW_DEADLINE`] after it *sent*
+//! its last successful renewal. The difference allows for writes in flight and for clocks that run at unequal rates.
 
-mod lock;
-mod record;
+mod claim;
+mod lease_lock;
 
 use std::time::{Duration, Instant};
 
@@ -16,31 +16,40 @@ use tokio::{
 };
 use tracing::{info, warn};
 
-use lock::{Attempt, Lock};
+use self::lease_lock::{ClaimOutcome, LeaseError, LeaseLock};
 
 const LEASE_DURATION: Duration = Duration::from_secs(15);
-const SAFE_FOR: Duration = Duration::from_secs(10);
-const RENEW_EVERY: Duration = Duration::from_secs(2);
-/// How often a standby looks, and how soon a failed renewal is tried again.
-const RETRY_EVERY: Duration = Duration::from_millis(500);
-const RELEASE_WITHIN: Duration = Duration::from_secs(3);
+const RENEW_DEADLINE: Duration = Duration::from_secs(10);
+const RENEW_INTERVAL: Duration = Duration::from_secs(2);
+/// A standby polls the Lease at this interval, and the leader retries a failed renewal after it.
+const RETRY_INTERVAL: Duration = Duration::from_millis(500);
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// A held Lease, renewed in the background. Dropping it ends the renewals and leaves the Lease to expire.
 pub struct Leadership {
-    lock: Lock,
+    lock: LeaseLock,
     deadline: watch::Receiver<Instant>,
-    renewals: JoinHandle<()>,
+    renewal_task: JoinHandle<()>,
 }
 
 /// Waits as a standby until this process holds the Lease. Cancelling it at worst leaves a Lease to expire.
 pub async fn acquire(client: kube::Client, namespace: &str, name: &str) -> Leadership {
-    let mut lock = Lock::new(client, namespace, name);
+    let mut lock = LeaseLock::new(client, namespace, name);
+    let sent_at = stand_by(&mut lock, namespace, name).await;
+    info!(identity = lock.identity(), "leading");
+    let (deadline_sender, deadline) = watch::channel(sent_at + RENEW_DEADLINE);
+    let renewal_task = tokio::spawn(keep_renewing(lock.clone(), WriteDeadline(deadline_sender)));
+    Leadership { lock, deadline, renewal_task }
+}
+
+/// Polls the Lease until this process has acquired it. Returns when the successful write was sent.
+async fn stand_by(lock: &mut LeaseLock, namespace: &str, name: &str) -> Instant {
+    // A standby polls twice a second, so a leader or an error is logged only if it differs from the last one logged.
     let mut last_logged = String::new();
-    let sent = loop {
-        // A standby asks twice a second, so only news is logged.
-        match lock.hold().await {
-            Ok(Attempt::Held { sent }) => break sent,
-            Ok(Attempt::HeldBy(leader)) if leader != last_logged => {
+    loop {
+        match lock.try_claim().await {
+            Ok(ClaimOutcome::Held { sent_at }) => return sent_at,
+            Ok(ClaimOutcome::HeldByOther(leader)) if leader != last_logged => {
                 info!(?leader, "standing by");
                 last_logged = leader;
             }
@@ -50,30 +59,31 @@ pub async fn acquire(client: kube::Client, namespace: &str, name: &str) -> Leade
             }
             _ => {}
         }
-        sleep(RETRY_EVERY).await;
-    };
-    info!(identity = lock.identity(), "leading");
-    let (sender, deadline) = watch::channel(sent + SAFE_FOR);
-    let renewals = tokio::spawn(renew(lock.clone(), Deadline(sender)));
-    Leadership { lock, deadline, renewals }
+        sleep(RETRY_INTERVAL).await;
+    }
 }
 
 impl Leadership {
-    /// Resolves once the Lease is someone else's or could not be renewed in time. That is final. Cancel-safe.
+    /// Resolves once the Lease is someone else's or could not be renewed in time. That is final.
+    ///
+    /// This method is cancel-safe.
+    // RENAME: wait_until_lost
     pub async fn lost(&mut self) {
+        // The channel closes when the renewal task ends.
         while self.deadline.changed().await.is_ok() {}
     }
 
-    /// The time until which writes are safe. It moves into the past when leadership ends, for whatever reason.
+    /// Returns the time until which writes are safe. It moves into the past when leadership ends, for whatever reason.
+    // RENAME: write_deadline
     pub fn deadline(&self) -> watch::Receiver<Instant> {
         self.deadline.clone()
     }
 
     /// Lets a standby take over at once. Call it only after the last write has been answered.
     pub async fn release(mut self) {
-        self.renewals.abort();
+        self.renewal_task.abort();
         self.lost().await;
-        match timeout(RELEASE_WITHIN, self.lock.release()).await.unwrap_or(Err(lock::Error::Timeout)) {
+        match timeout(RELEASE_TIMEOUT, self.lock.release()).await.unwrap_or(Err(LeaseError::Timeout)) {
             Ok(()) => info!("no longer leading"),
             Err(error) => warn!(%error, "cannot release the Lease; a standby takes over when it expires"),
         }
@@ -82,41 +92,51 @@ impl Leadership {
 
 impl Drop for Leadership {
     fn drop(&mut self) {
-        self.renewals.abort();
+        self.renewal_task.abort();
     }
 }
 
-/// Forbids further writes when dropped, so also when the renewing task is aborted.
-struct Deadline(watch::Sender<Instant>);
+/// Publishes the time until which writes are safe. Dropping it forbids further writes, and that also happens when the
+/// renewal task is aborted.
+struct WriteDeadline(watch::Sender<Instant>);
 
-impl Drop for Deadline {
+impl Drop for WriteDeadline {
     fn drop(&mut self) {
         self.0.send_modify(|deadline| *deadline = Instant::now().min(*deadline));
     }
 }
 
-async fn renew(mut lock: Lock, deadline: Deadline) {
-    let mut pause = RENEW_EVERY;
+/// Renews the Lease and extends the deadline, until the Lease is taken over or the deadline passes.
+async fn keep_renewing(mut lock: LeaseLock, deadline: WriteDeadline) {
+    let mut delay = RENEW_INTERVAL;
     loop {
-        let until = *deadline.0.borrow();
+        let expires_at = *deadline.0.borrow();
         let attempt = async {
-            sleep(pause).await;
-            lock.hold().await
+            sleep(delay).await;
+            lock.try_claim().await
         };
-        // A process that was frozen can find both the reply and the timeout ready; the timeout must win.
-        let outcome = timeout_at(until.into(), attempt).await.ok().filter(|_| Instant::now() < until);
-        pause = match outcome {
-            Some(Ok(Attempt::Held { sent })) => {
-                deadline.0.send_replace(sent + SAFE_FOR);
-                RENEW_EVERY
+        let result = match timeout_at(expires_at.into(), attempt).await {
+            // A process that was frozen can find both the reply and the timeout ready. The timeout must win.
+            Ok(result) if Instant::now() < expires_at => result,
+            _ => {
+                warn!("the Lease was not renewed for {RENEW_DEADLINE:?}; giving up leadership");
+                return;
             }
-            Some(Ok(Attempt::Raced)) => RETRY_EVERY,
-            Some(Err(error)) => {
+        };
+        match result {
+            Ok(ClaimOutcome::Held { sent_at }) => {
+                deadline.0.send_replace(sent_at + RENEW_DEADLINE);
+                delay = RENEW_INTERVAL;
+            }
+            Ok(ClaimOutcome::Conflict) => delay = RETRY_INTERVAL,
+            Ok(ClaimOutcome::HeldByOther(leader)) => {
+                warn!(?leader, "the Lease was taken over");
+                return;
+            }
+            Err(error) => {
                 warn!(%error, "cannot renew the Lease");
-                RETRY_EVERY
+                delay = RETRY_INTERVAL;
             }
-            Some(Ok(Attempt::HeldBy(leader))) => return warn!(?leader, "the Lease was taken over"),
-            None => return warn!("the Lease was not renewed for {SAFE_FOR:?}; giving up leadership"),
-        };
+        }
     }
 }

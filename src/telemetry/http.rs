@@ -1,4 +1,4 @@
-//! `/metrics`, `/healthz` and `/readyz`.
+//! Serves `/metrics`, `/healthz` and `/readyz`.
 
 use std::sync::{
     Arc,
@@ -8,27 +8,30 @@ use std::sync::{
 use axum::{
     Router,
     http::{StatusCode, header::CONTENT_TYPE},
-    response::IntoResponse,
+    response::{IntoResponse, Response},
     routing::get,
 };
 use tokio::net::TcpListener;
 
 use super::metrics::METRICS;
 
-pub async fn serve(listener: TcpListener, ready: Arc<AtomicBool>) -> std::io::Result<()> {
+/// Serves the three endpoints. `/readyz` fails until `caches_are_filled` is set.
+pub async fn serve(listener: TcpListener, caches_are_filled: Arc<AtomicBool>) -> std::io::Result<()> {
     let readyz = move || async move {
-        match ready.load(Ordering::SeqCst) {
-            true => (StatusCode::OK, "ok\n"),
-            false => (StatusCode::SERVICE_UNAVAILABLE, "the caches are not filled yet\n"),
-        }
-    };
-    let metrics = || async {
-        match tokio::task::spawn_blocking(|| METRICS.encode()).await {
-            Ok(Ok(text)) => ([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], text).into_response(),
-            _ => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+        if caches_are_filled.load(Ordering::SeqCst) {
+            (StatusCode::OK, "ok\n")
+        } else {
+            (StatusCode::SERVICE_UNAVAILABLE, "the caches are not filled yet\n")
         }
     };
     let routes =
         Router::new().route("/metrics", get(metrics)).route("/healthz", get("ok\n")).route("/readyz", get(readyz));
     axum::serve(listener, routes).await
+}
+
+async fn metrics() -> Response {
+    match tokio::task::spawn_blocking(|| METRICS.encode()).await {
+        Ok(Ok(page)) => ([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], page).into_response(),
+        Ok(Err(_)) | Err(_) => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
+    }
 }

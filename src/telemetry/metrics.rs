@@ -1,25 +1,31 @@
-//! The Prometheus series. Those of a config or a watch live exactly as long as the value that stands for it.
+//! The operator's Prometheus metrics.
+//!
+//! The series of a config or a watch belong to a handle, and are removed when that handle is dropped.
 
 use std::{collections::HashMap, sync::LazyLock, time::Duration};
 
 use desiredconfig_core::model::GroupKind;
 use parking_lot::Mutex;
 use prometheus::{
-    Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Registry, TextEncoder,
-    core::Collector, opts,
+    Histogram, HistogramOpts, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, Opts, Registry,
+    TextEncoder, core::Collector,
 };
 
-use super::configs;
-pub use super::configs::ConfigSeries;
+use super::config_metrics;
+pub use super::config_metrics::ConfigSeries;
 
+/// The metrics of this process.
+#[expect(clippy::expect_used, reason = "the names are constants, and every test that starts the operator checks them")]
+pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics::new().expect("valid metric names"));
+
+/// All the metrics that are not about one config. The help text of each, in `Metrics::new`, says what it measures.
 pub struct Metrics {
     registry: Registry,
-    source_work: HistogramVec,
+    source_duration: HistogramVec,
     notifications_dropped: IntCounterVec,
     pub notifications_sent: IntCounter,
     watch_healthy: IntGaugeVec,
-    /// For each kind, how many watches there are and how many of them are unhealthy.
-    watches: Mutex<HashMap<GroupKind, (i32, i32)>>,
+    watch_counts: Mutex<HashMap<GroupKind, WatchCounts>>,
     pub watch_failures: IntCounter,
     pub reconciles: IntCounterVec,
     pub reconcile_duration: Histogram,
@@ -30,9 +36,13 @@ pub struct Metrics {
 
 /// Why a notification was dropped.
 #[derive(Clone, Copy)]
+// RENAME: DropReason
 pub enum Loss {
+    /// Too many notifications were waiting to be sent.
     QueueFull,
+    /// The receiver gave an answer that a retry would not change.
     Refused,
+    /// Every attempt to send it failed.
     Undelivered,
 }
 
@@ -46,101 +56,159 @@ impl Loss {
     }
 }
 
-#[expect(clippy::expect_used, reason = "the names are constants, and every test that starts the operator checks them")]
-pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics::new().expect("valid metric names"));
-
 impl Metrics {
     fn new() -> prometheus::Result<Self> {
-        fn add<C: Collector + Clone + 'static>(
-            registry: &Registry,
-            metric: prometheus::Result<C>,
-        ) -> prometheus::Result<C> {
-            metric.and_then(|metric| registry.register(Box::new(metric.clone())).map(|()| metric))
-        }
-        let registry = Registry::new();
-        let named = |name: &str, help: &str| opts!(format!("desiredconfig_{name}"), help);
-        let gauges = |name, help, labels: &[&str]| add(&registry, IntGaugeVec::new(named(name, help), labels));
-        let counters = |name, help, labels: &[&str]| add(&registry, IntCounterVec::new(named(name, help), labels));
-        let duration =
-            HistogramOpts::from(named("reconcile_duration_seconds", "Time that one pass over a config took."))
-                .buckets(vec![0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10.0, 60.0]);
-        let source_work =
-            HistogramOpts::from(named("source_duration_seconds", "Time that a look at a remote, or a render, took."))
-                .buckets(vec![0.01, 0.1, 0.5, 2.5, 10.0, 60.0]);
+        let registrar = Registrar(Registry::new());
         #[cfg(target_os = "linux")]
-        registry.register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
-        gauges("build_info", "Always 1.", &["version"])?.with_label_values(&[env!("CARGO_PKG_VERSION")]).set(1);
-        let reconciles = counters("reconciles_total", "Passes over a config, by result.", &["result"])?;
-        ["ok", "error"].iter().for_each(|result| reconciles.with_label_values(&[result]).reset());
-        let dropped = counters("notifications_dropped_total", "Notifications that were given up.", &["reason"])?;
-        for loss in [Loss::QueueFull, Loss::Refused, Loss::Undelivered] {
-            dropped.with_label_values(&[loss.label()]).reset();
+        registrar.0.register(Box::new(prometheus::process_collector::ProcessCollector::for_self()))?;
+        let build_info = registrar.gauge_vec("build_info", "Always 1.", &["version"])?;
+        build_info.with_label_values(&[env!("CARGO_PKG_VERSION")]).set(1);
+
+        let source_duration = histogram_options(
+            "source_duration_seconds",
+            "Time that a look at a remote, or a render, took.",
+            &[0.01, 0.1, 0.5, 2.5, 10.0, 60.0],
+        );
+        let reconcile_duration = histogram_options(
+            "reconcile_duration_seconds",
+            "Time that one pass over a config took.",
+            &[0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10.0, 60.0],
+        );
+        let metrics = Self {
+            source_duration: registrar.add(HistogramVec::new(source_duration, &["operation", "result"])?)?,
+            notifications_dropped: registrar.counter_vec(
+                "notifications_dropped_total",
+                "Notifications that were given up.",
+                &["reason"],
+            )?,
+            notifications_sent: registrar
+                .counter("notifications_sent_total", "Notifications that the receiver took.")?,
+            watch_healthy: registrar.gauge_vec(
+                "watch_healthy",
+                "Whether changes to this kind are seen.",
+                &["group", "kind"],
+            )?,
+            watch_counts: Mutex::default(),
+            watch_failures: registrar.counter("watch_failures_total", "Lists and watches that failed.")?,
+            reconciles: registrar.counter_vec("reconciles_total", "Passes over a config, by result.", &["result"])?,
+            reconcile_duration: registrar.add(Histogram::with_opts(reconcile_duration)?)?,
+            api_requests: registrar.counter_vec(
+                "api_requests_total",
+                "Requests to the API server.",
+                &["verb", "code"],
+            )?,
+            queue_depth: registrar.gauge("queue_depth", "Configs that wait for a pass.")?,
+            leader: registrar.gauge("leader", "Whether this replica is the one that acts.")?,
+            registry: registrar.0,
+        };
+        // These series exist from the start, at zero, so that Prometheus sees their first increase.
+        for result in ["ok", "error"] {
+            metrics.reconciles.with_label_values(&[result]).reset();
         }
-        Ok(Self {
-            source_work: add(&registry, HistogramVec::new(source_work, &["operation", "result"]))?,
-            notifications_dropped: dropped,
-            notifications_sent: add(
-                &registry,
-                IntCounter::with_opts(named("notifications_sent_total", "Notifications that the receiver took.")),
-            )?,
-            watch_healthy: gauges("watch_healthy", "Whether changes to this kind are seen.", &["group", "kind"])?,
-            watches: Mutex::default(),
-            watch_failures: add(
-                &registry,
-                IntCounter::with_opts(named("watch_failures_total", "Lists and watches that failed.")),
-            )?,
-            reconciles,
-            reconcile_duration: add(&registry, Histogram::with_opts(duration))?,
-            api_requests: counters("api_requests_total", "Requests to the API server.", &["verb", "code"])?,
-            queue_depth: add(&registry, IntGauge::with_opts(named("queue_depth", "Configs that wait for a pass.")))?,
-            leader: add(&registry, IntGauge::with_opts(named("leader", "Whether this replica is the one that acts.")))?,
-            registry,
-        })
+        for reason in [Loss::QueueFull, Loss::Refused, Loss::Undelivered] {
+            metrics.notifications_dropped.with_label_values(&[reason.label()]).reset();
+        }
+        Ok(metrics)
     }
 
-    pub fn count_dropped_notification(&self, loss: Loss) {
-        self.notifications_dropped.with_label_values(&[loss.label()]).inc();
+    /// Counts a notification that will never be sent.
+    pub fn count_dropped_notification(&self, reason: Loss) {
+        self.notifications_dropped.with_label_values(&[reason.label()]).inc();
     }
 
-    pub fn count_source_work(&self, operation: &str, is_ok: bool, took: Duration) {
+    /// Records how long it took to poll a remote source or to render it.
+    // RENAME: observe_source_duration
+    // UNPACK: an enum `SourceOperation { Poll, Render }` (labels `look`, `render`), and the `&Result` for `is_ok`
+    pub fn count_source_work(&self, operation: &str, is_ok: bool, duration: Duration) {
         let result = if is_ok { "ok" } else { "error" };
-        self.source_work.with_label_values(&[operation, result]).observe(took.as_secs_f64());
+        self.source_duration.with_label_values(&[operation, result]).observe(duration.as_secs_f64());
     }
 
+    /// Returns the page for `/metrics`, with the metrics of every config.
     pub fn encode(&self) -> prometheus::Result<String> {
         let mut page = TextEncoder::new().encode_to_string(&self.registry.gather())?;
-        configs::encode(&mut page).map(|()| page)
+        config_metrics::encode(&mut page)?;
+        Ok(page)
     }
 }
 
-/// One watch's share in `desiredconfig_watch_healthy`. A kind may be watched in several namespaces or versions.
+/// Creates metrics and adds them to a registry.
+struct Registrar(Registry);
+
+impl Registrar {
+    fn add<C: Collector + Clone + 'static>(&self, metric: C) -> prometheus::Result<C> {
+        self.0.register(Box::new(metric.clone()))?;
+        Ok(metric)
+    }
+
+    fn counter(&self, name: &str, help: &str) -> prometheus::Result<IntCounter> {
+        self.add(IntCounter::with_opts(options(name, help))?)
+    }
+
+    fn counter_vec(&self, name: &str, help: &str, labels: &[&str]) -> prometheus::Result<IntCounterVec> {
+        self.add(IntCounterVec::new(options(name, help), labels)?)
+    }
+
+    fn gauge(&self, name: &str, help: &str) -> prometheus::Result<IntGauge> {
+        self.add(IntGauge::with_opts(options(name, help))?)
+    }
+
+    fn gauge_vec(&self, name: &str, help: &str, labels: &[&str]) -> prometheus::Result<IntGaugeVec> {
+        self.add(IntGaugeVec::new(options(name, help), labels)?)
+    }
+}
+
+fn options(name: &str, help: &str) -> Opts {
+    Opts::new(format!("desiredconfig_{name}"), help)
+}
+
+fn histogram_options(name: &str, help: &str, buckets: &[f64]) -> HistogramOpts {
+    HistogramOpts::from(options(name, help)).buckets(buckets.to_vec())
+}
+
+/// The watches of one kind.
+#[derive(Default)]
+struct WatchCounts {
+    total: i32,
+    healthy: i32,
+}
+
+/// One watch's part in `desiredconfig_watch_healthy`.
+///
+/// A kind may be watched in several namespaces or versions. Its gauge is 1 only while all those watches are healthy.
 pub struct WatchHealth {
-    of: GroupKind,
-    healthy: bool,
+    group_kind: GroupKind,
+    is_healthy: bool,
 }
 
 impl WatchHealth {
-    pub fn new(of: &GroupKind) -> Self {
-        let health = Self { of: of.clone(), healthy: false };
-        health.count(1, 1);
+    /// Registers a watch, which counts as unhealthy at first.
+    pub fn new(group_kind: &GroupKind) -> Self {
+        let health = Self { group_kind: group_kind.clone(), is_healthy: false };
+        health.update_gauge(|counts| counts.total += 1);
         health
     }
 
-    pub fn set(&mut self, healthy: bool) {
-        if std::mem::replace(&mut self.healthy, healthy) != healthy {
-            self.count(0, if healthy { -1 } else { 1 });
+    /// Records whether the watch is delivering changes.
+    // RENAME: set_healthy
+    pub fn set(&mut self, is_healthy: bool) {
+        if self.is_healthy == is_healthy {
+            return;
         }
+        self.is_healthy = is_healthy;
+        self.update_gauge(|counts| counts.healthy += if is_healthy { 1 } else { -1 });
     }
 
-    fn count(&self, watches: i32, unhealthy: i32) {
-        let mut all = METRICS.watches.lock();
-        let counts = all.entry(self.of.clone()).or_default();
-        *counts = (counts.0 + watches, counts.1 + unhealthy);
-        let labels = [&self.of.group, &self.of.kind];
-        if counts.0 > 0 {
-            METRICS.watch_healthy.with_label_values(&labels).set((counts.1 == 0).into());
+    fn update_gauge(&self, change: impl FnOnce(&mut WatchCounts)) {
+        let mut counts_by_kind = METRICS.watch_counts.lock();
+        let counts = counts_by_kind.entry(self.group_kind.clone()).or_default();
+        change(counts);
+        let labels = [&self.group_kind.group, &self.group_kind.kind];
+        if counts.total > 0 {
+            METRICS.watch_healthy.with_label_values(&labels).set((counts.healthy == counts.total).into());
         } else {
-            all.remove(&self.of);
+            counts_by_kind.remove(&self.group_kind);
+            // This fails only if the series is already gone.
             let _ = METRICS.watch_healthy.remove_label_values(&labels);
         }
     }
@@ -148,6 +216,11 @@ impl WatchHealth {
 
 impl Drop for WatchHealth {
     fn drop(&mut self) {
-        self.count(-1, -i32::from(!self.healthy));
+        self.update_gauge(|counts| {
+            counts.total -= 1;
+            if self.is_healthy {
+                counts.healthy -= 1;
+            }
+        });
     }
 }

@@ -1,6 +1,8 @@
 //! Logs, metrics and the HTTP endpoints.
 
-mod configs;
+mod config_metrics;
 pub mod http;
 pub mod logs;
 pub mod metrics;
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,55 @@
+//! The metrics are global, so each test uses a label value of its own.
+
+use desiredconfig_core::{api::Status, model::ObjectKey};
+
+use super::metrics::{ConfigSeries, METRICS, WatchHealth};
+
+/// Returns `name value` for each series that has a label with this value.
+fn series_labelled(label_value: &str) -> Vec<String> {
+    let page = METRICS.encode().unwrap();
+    let lines = page.lines().filter(|line| line.contains(&format!("\"{label_value}\"")));
+    let without_labels = |line: &str| {
+        let (name, rest) = line.split_once('{').unwrap();
+        let (_labels, value) = rest.split_once("} ").unwrap();
+        format!("{} {value}", name.trim_start_matches("desiredconfig_"))
+    };
+    lines.map(without_labels).collect()
+}
+
+#[test]
+fn a_config_has_gauges_from_its_first_pass_until_its_handle_is_dropped() {
+    let mut metrics = ConfigSeries::new("shop".into(), "metrics-test".into());
+    metrics.count_corrections(2);
+    metrics.count_detected(3);
+    let counters = ["drift_corrections_total 2", "drift_detected_total 3"];
+    assert_eq!(series_labelled("metrics-test"), counters);
+
+    metrics.show(&Status::default(), true);
+    let gauges = ["ready 0", "stalled 0", "rolled_back 0", "suspended 1", "drifted_resources 0"];
+    assert_eq!(series_labelled("metrics-test"), [&gauges[..], &counters].concat());
+
+    metrics.show_unreadable();
+    let gauges = ["ready 0", "stalled 1", "rolled_back 0", "suspended 0", "drifted_resources 0"];
+    assert_eq!(series_labelled("metrics-test"), [&gauges[..], &counters].concat());
+
+    drop(metrics);
+    assert!(series_labelled("metrics-test").is_empty());
+}
+
+#[test]
+fn a_kind_is_healthy_only_while_all_its_watches_are() {
+    let group_kind = ObjectKey::new("example.com/v1", "MetricsTest", "", "any").of;
+    let mut first = WatchHealth::new(&group_kind);
+    let mut second = WatchHealth::new(&group_kind);
+    first.set(true);
+    first.set(true);
+    assert_eq!(series_labelled("MetricsTest"), ["watch_healthy 0"]);
+    second.set(true);
+    assert_eq!(series_labelled("MetricsTest"), ["watch_healthy 1"]);
+    second.set(false);
+    assert_eq!(series_labelled("MetricsTest"), ["watch_healthy 0"]);
+    drop(second);
+    assert_eq!(series_labelled("MetricsTest"), ["watch_healthy 1"]);
+    drop(first);
+    assert!(series_labelled("MetricsTest").is_empty());
+}
