@@ -17,6 +17,7 @@ mod order;
 mod program;
 mod range;
 mod renderer;
+mod repository;
 mod running;
 mod slots;
 mod socket;
