@@ -6,7 +6,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use http::{HeaderValue, Response, header};
+use http::{HeaderMap, HeaderValue, Response, StatusCode, header};
 use http_body_util::BodyExt;
 use kube::client::Body;
 use serde::de::DeserializeOwned;
@@ -15,101 +15,112 @@ use tokio::sync::{Notify, watch};
 use super::{access::Access, error::ApiError, request::Request};
 use crate::telemetry::metrics::METRICS;
 
+/// How often a request is sent when the server answers "too many requests".
+const MAX_ATTEMPTS: u32 = 3;
+const MAX_RETRY_AFTER_SECONDS: u64 = 30;
+
+/// Sends requests to one API server, with a timeout, and repeats those that the server throttles.
 #[derive(Clone)]
 pub struct Client {
     inner: kube::Client,
-    /// For requests in another's name. It has none of the kubeconfig's own `as`, `as-groups`, `as-uid` and
-    /// `as-user-extra`, which the server would add to that other's rights.
+    /// Sends the requests that impersonate a user. It leaves out the kubeconfig's own `as`, `as-groups`, `as-uid` and
+    /// `as-user-extra`, which the server would add to that user's rights.
     impersonating: kube::Client,
     timeout: Duration,
-    /// Under leader election, the time after which another replica may be the leader.
-    fence: Arc<OnceLock<watch::Receiver<Instant>>>,
-    /// Rings when a watch is cut short, as it is when its API server stops.
+    /// Under leader election, this is the time after which another replica may be the leader.
+    write_deadline: Arc<OnceLock<watch::Receiver<Instant>>>,
+    /// This is notified when a watch is cut short, as happens when its API server stops.
+    // RENAME: watch_interrupted
     pub(super) broken_watch: Arc<Notify>,
 }
 
 impl Client {
-    /// How often a request is sent when the server says "too many requests".
-    const ATTEMPTS: u32 = 3;
-    const LONGEST_RETRY_AFTER: u64 = 30;
-
+    /// Sends nothing yet. Connections are opened when requests need them.
     pub fn connect(access: Access, timeout: Duration) -> anyhow::Result<Self> {
-        let mut bare = access.clone();
-        let user = &mut bare.auth_info;
-        let impersonates = user.impersonate.take().is_some()
-            | user.impersonate_groups.take().is_some()
-            | user.impersonate_uid.take().is_some()
-            | user.impersonate_user_extra.take().is_some();
         let inner = access.client(None)?;
-        let impersonating = if impersonates { bare.client(None)? } else { inner.clone() };
-        Ok(Self { inner, impersonating, timeout, fence: Arc::default(), broken_watch: Arc::default() })
+        let impersonating = match without_impersonation(access) {
+            Some(access) => access.client(None)?,
+            None => inner.clone(),
+        };
+        Ok(Self { inner, impersonating, timeout, write_deadline: Arc::default(), broken_watch: Arc::default() })
     }
 
-    /// How long the server may take to answer.
+    /// Returns how long the server may take to answer.
     pub fn timeout(&self) -> Duration {
         self.timeout
     }
 
+    /// Returns the underlying client, which has no timeout, no retries and no write deadline.
     pub fn kube(&self) -> kube::Client {
         self.inner.clone()
     }
 
+    /// Makes this client and its clones send no write once the deadline has passed. Only the first call counts.
     pub fn refuse_writes_after(&self, deadline: watch::Receiver<Instant>) {
-        self.fence.get_or_init(|| deadline);
+        self.write_deadline.get_or_init(|| deadline);
     }
 
+    /// Sends a request and decodes the JSON of its response.
     pub async fn fetch<T: DeserializeOwned>(&self, request: Request<'_>) -> Result<T, ApiError> {
         serde_json::from_slice(&self.send(request).await?).map_err(|error| ApiError::unreadable(&error))
     }
 
+    /// Sends a request and returns the body of its response. Any status but 2xx is an error.
     pub async fn send(&self, request: Request<'_>) -> Result<Bytes, ApiError> {
-        self.read(self.open(request).await?.into_body()).await
+        self.read_body(self.open(request).await?.into_body()).await
     }
 
-    /// Gives the server's warnings too.
+    /// Returns the body and the texts of the server's `Warning` headers.
+    // UNPACK: return a struct with the fields `body` and `warnings`
+    // RENAME: send_with_warnings
     pub(super) async fn send_heeding(&self, request: Request<'_>) -> Result<(Bytes, Vec<String>), ApiError> {
         let (head, body) = self.open(request).await?.into_parts();
-        Ok((self.read(body).await?, head.headers.get_all(header::WARNING).iter().filter_map(warning).collect()))
+        let warnings = head.headers.get_all(header::WARNING).iter().filter_map(warning_text).collect();
+        Ok((self.read_body(body).await?, warnings))
     }
 
-    /// Gives a successful reply, with its body unread.
+    /// Returns a successful response, with its body unread.
     pub(super) async fn open(&self, request: Request<'_>) -> Result<Response<Body>, ApiError> {
         let mut attempt = 1;
         loop {
-            let response = self.attempt(&request).await;
-            let code = response.as_ref().map(Response::status);
-            METRICS.api_requests.with_label_values(&[request.verb, code.as_ref().map_or("none", |c| c.as_str())]).inc();
+            let response = self.send_once(&request).await;
+            let status = response.as_ref().map(Response::status);
+            let code_label = status.as_ref().map_or("none", StatusCode::as_str);
+            METRICS.api_requests.with_label_values(&[request.verb, code_label]).inc();
             let (head, body) = response?.into_parts();
             if head.status.is_success() {
                 return Ok(Response::from_parts(head, body));
             }
-            let error = ApiError::from_body(Some(head.status.as_u16()), &self.read(body).await?);
+            let error = ApiError::from_body(Some(head.status.as_u16()), &self.read_body(body).await?);
             if error.code != 429 {
                 return Err(error);
             }
-            // Also before giving up, so that no caller can come back sooner than the server asked.
-            let asked = head.headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-            tokio::time::sleep(Duration::from_secs(asked.unwrap_or(1).clamp(1, Self::LONGEST_RETRY_AFTER))).await;
-            if attempt == Self::ATTEMPTS {
+            // The last attempt waits too, so that no caller can come back sooner than the server asked.
+            tokio::time::sleep(retry_after(&head.headers)).await;
+            if attempt == MAX_ATTEMPTS {
                 return Err(error);
             }
             attempt += 1;
         }
     }
 
-    async fn attempt(&self, request: &Request<'_>) -> Result<Response<Body>, ApiError> {
-        if !request.is_read() && self.fence.get().is_some_and(|until| *until.borrow() <= Instant::now()) {
+    async fn send_once(&self, request: &Request<'_>) -> Result<Response<Body>, ApiError> {
+        if !request.is_read() && self.is_past_write_deadline() {
             return Err(ApiError::new(0, "not sent: this replica could not renew its lease"));
         }
         let client = if request.user.is_some() { &self.impersonating } else { &self.inner };
-        self.in_time(client.send(request.build()?)).await
+        self.with_timeout(client.send(request.build()?)).await
     }
 
-    async fn read(&self, body: Body) -> Result<Bytes, ApiError> {
-        Ok(self.in_time(body.collect()).await?.to_bytes())
+    fn is_past_write_deadline(&self) -> bool {
+        self.write_deadline.get().is_some_and(|deadline| *deadline.borrow() <= Instant::now())
     }
 
-    async fn in_time<T>(&self, step: impl Future<Output = Result<T, kube::Error>>) -> Result<T, ApiError> {
+    async fn read_body(&self, body: Body) -> Result<Bytes, ApiError> {
+        Ok(self.with_timeout(body.collect()).await?.to_bytes())
+    }
+
+    async fn with_timeout<T>(&self, step: impl Future<Output = Result<T, kube::Error>>) -> Result<T, ApiError> {
         match tokio::time::timeout(self.timeout, step).await {
             Ok(result) => result.map_err(|error| ApiError::transport(&error)),
             Err(_) => Err(ApiError::new(0, format!("the API server did not answer within {:?}", self.timeout))),
@@ -117,8 +128,31 @@ impl Client {
     }
 }
 
-/// The text of `299 - "text"`. The server escapes only quotes and backslashes in it, as JSON does.
-fn warning(header: &HeaderValue) -> Option<String> {
+/// Returns the access without the kubeconfig's impersonation, or `None` if it has none to remove.
+fn without_impersonation(mut access: Access) -> Option<Access> {
+    let user = &mut access.auth_info;
+    let impersonates = user.impersonate.is_some()
+        || user.impersonate_groups.is_some()
+        || user.impersonate_uid.is_some()
+        || user.impersonate_user_extra.is_some();
+    if !impersonates {
+        return None;
+    }
+    user.impersonate = None;
+    user.impersonate_groups = None;
+    user.impersonate_uid = None;
+    user.impersonate_user_extra = None;
+    Some(access)
+}
+
+/// Returns the pause that the server asks for, within limits. Without a usable `Retry-After` it is one second.
+fn retry_after(headers: &HeaderMap) -> Duration {
+    let seconds = headers.get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+    Duration::from_secs(seconds.unwrap_or(1).clamp(1, MAX_RETRY_AFTER_SECONDS))
+}
+
+/// Returns the text in `299 - "text"`. The server escapes only quotes and backslashes in it, as JSON does.
+fn warning_text(header: &HeaderValue) -> Option<String> {
     let quoted = header.as_bytes().splitn(3, |byte| *byte == b' ').nth(2)?;
     serde_json::Deserializer::from_slice(quoted).into_iter().next()?.ok()
 }

@@ -1,17 +1,19 @@
 //! Which URLs a fetch may go to.
 
-use super::{
+use crate::{
     address::Address,
-    order::{Access, Failure, Location},
+    error::Failure,
+    protocol::{Access, Location},
 };
 
-/// A value of `--allow-source`, in its normal form.
+/// Validates a value of `--allow-source`, and returns its normal form.
+// RENAME: parse_prefix
 pub fn check_prefix(text: &str) -> Result<String, String> {
     if text.contains('*') {
         return Err("a prefix takes no *: it covers everything below its path".to_owned());
     }
-    let address = Address::parse(text).map_err(|failure| failure.message)?;
-    if address.login.is_some() || address.url.query().is_some() {
+    let address = Address::parse(text).map_err(|error| error.message)?;
+    if address.auth.is_some() || address.url.query().is_some() {
         return Err("a prefix takes no credential and no query".to_owned());
     }
     // `host:5000/team` reads as SSH's short form, but was hardly meant so.
@@ -21,49 +23,55 @@ pub fn check_prefix(text: &str) -> Result<String, String> {
     Ok(address.url.into())
 }
 
-/// Whether the location itself may be fetched. Where it leads is checked on the way.
+/// Fails unless the location itself may be fetched. Its redirects, submodules and dependencies are checked in the fetch.
+// RENAME: check_location
 pub fn allows(access: &Access, location: &Location) -> Result<(), Failure> {
     access.check(&location.address()?)
 }
 
 impl Access {
-    pub(super) fn check(&self, address: &Address) -> Result<(), Failure> {
-        let is_plain = address.scheme() == "http";
-        if (self.is_trusted && !is_plain) || self.parsed().any(|prefix| covers(&prefix, address)) {
+    /// Fails unless the address may be fetched.
+    pub(crate) fn check(&self, address: &Address) -> Result<(), Failure> {
+        let is_plain_http = address.scheme() == "http";
+        if (self.is_trusted && !is_plain_http) || self.parsed_prefixes().any(|prefix| covers(&prefix, address)) {
             return Ok(());
         }
-        let rule = if is_plain { "plain http:// works only under" } else { "it is not under" };
+        let rule = if is_plain_http { "plain http:// works only under" } else { "it is not under" };
         Err(Failure::lasting(format!("{address} is not allowed: {rule} a prefix that --allow-source names")))
     }
 
-    /// The server behind an address: for `oci://`, the registry's HTTP endpoint.
-    pub(super) fn server(&self, address: &Address) -> Result<Address, Failure> {
+    /// Returns the registry's HTTP endpoint for an `oci://` address, and any other address as it is.
+    pub(crate) fn endpoint(&self, address: &Address) -> Result<Address, Failure> {
         if address.scheme() != "oci" {
             return Ok(address.clone());
         }
-        let scheme = if self.parsed().any(|prefix| names_registry(&prefix, address)) { "http" } else { "https" };
+        let is_plain_http = self.parsed_prefixes().any(|prefix| is_http_prefix_of_registry(&prefix, address));
+        let scheme = if is_plain_http { "http" } else { "https" };
         let authority = match address.authority() {
             "docker.io" | "index.docker.io" => "registry-1.docker.io",
             other => other,
         };
-        let mut server = Address::parse(&format!("{scheme}://{authority}/"))?;
-        server.login.clone_from(&address.login);
-        Ok(server)
+        let mut endpoint = Address::parse(&format!("{scheme}://{authority}/"))?;
+        endpoint.auth.clone_from(&address.auth);
+        Ok(endpoint)
     }
 
-    fn parsed(&self) -> impl Iterator<Item = Address> {
+    /// The flag's parser has refused invalid prefixes. One that arrives all the same allows nothing.
+    fn parsed_prefixes(&self) -> impl Iterator<Item = Address> {
         self.prefixes.iter().filter_map(|prefix| Address::parse(prefix).ok())
     }
 }
 
 fn covers(prefix: &Address, address: &Address) -> bool {
-    (prefix.has_origin_of(address) || names_registry(prefix, address))
-        && ["", address.url.username()].contains(&prefix.url.username())
-        && address.segments().starts_with(&prefix.segments())
+    let is_same_server = prefix.has_same_origin(address) || is_http_prefix_of_registry(prefix, address);
+    let allows_user = prefix.url.username().is_empty() || prefix.url.username() == address.url.username();
+    is_same_server && allows_user && address.segments().starts_with(&prefix.segments())
 }
 
-fn names_registry(prefix: &Address, address: &Address) -> bool {
-    (prefix.scheme(), address.scheme()) == ("http", "oci")
+/// The prefix `http://HOST/` also allows `oci://HOST`, and makes it use plain HTTP.
+fn is_http_prefix_of_registry(prefix: &Address, address: &Address) -> bool {
+    prefix.scheme() == "http"
+        && address.scheme() == "oci"
         && prefix.host() == address.host()
         && prefix.url.port_or_known_default() == address.url.port().or(Some(80))
 }

@@ -1,20 +1,25 @@
-//! URLs in their normal form. What is compared with the allowed prefixes is what is then fetched.
+//! URLs in their normal form. The same form is compared with the allowed prefixes and then fetched.
 
 use std::fmt;
 
+use desiredconfig_http::BasicAuth;
+use http::Uri;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use super::order::{Failure, Location};
+use crate::{error::Failure, protocol::Location};
 
+const UNKNOWN_SCHEME: &str = "it must start with https://, ssh:// or oci://";
+
+/// A validated URL. It is displayed without any credential.
 #[derive(Clone)]
 pub struct Address {
-    /// With no credential but what its query may hold. For SSH it keeps the user.
+    /// The URL without its user and password, except that an SSH URL keeps its user. The query may hold a credential.
     pub url: Url,
-    /// The user and password that were written into it.
-    pub login: Option<(String, String)>,
-    /// It was written as `user@host:path`, with a path that starts at the user's home.
-    is_from_home: bool,
+    /// The user and password that were written into the URL.
+    pub auth: Option<BasicAuth>,
+    /// The URL was written as `user@host:path`, with a path that is relative to the user's home.
+    is_home_relative: bool,
 }
 
 impl Address {
@@ -25,70 +30,82 @@ impl Address {
             return Err(invalid("it has a control character"));
         }
         if text.contains("://") || text.starts_with("file:") {
-            return Self::new(Url::parse(text).map_err(invalid)?);
+            return Self::from_url(Url::parse(text).map_err(invalid)?);
         }
-        let is_scp = |(host, path): &(&str, &str)| {
-            !host.contains('/') && !path.starts_with(':') && !path.contains(['@', '%', '?', '#'])
-        };
-        let (host, path) = text
-            .split_once(':')
-            .filter(is_scp)
-            .ok_or_else(|| invalid("it must start with https://, ssh:// or oci://"))?;
-        let url = Url::parse(&format!("ssh://{host}/{}", path.trim_start_matches('/'))).map_err(invalid)?;
-        Ok(Self { is_from_home: !path.starts_with('/'), ..Self::new(url)? })
+        Self::parse_scp_like(text)
     }
 
-    fn new(mut url: Url) -> Result<Self, Failure> {
+    /// Parses SSH's short form, `user@host:path`.
+    fn parse_scp_like(text: &str) -> Result<Self, Failure> {
+        let (host, path) = text.split_once(':').ok_or_else(|| invalid(UNKNOWN_SCHEME))?;
+        if host.contains('/') || path.starts_with(':') || path.contains(['@', '%', '?', '#']) {
+            return Err(invalid(UNKNOWN_SCHEME));
+        }
+        let url = Url::parse(&format!("ssh://{host}/{}", path.trim_start_matches('/'))).map_err(invalid)?;
+        Ok(Self { is_home_relative: !path.starts_with('/'), ..Self::from_url(url)? })
+    }
+
+    fn from_url(mut url: Url) -> Result<Self, Failure> {
         let default_port = match url.scheme() {
+            // `Url` has already dropped the default port of these.
             "https" | "http" => None,
             "ssh" => Some(22),
             "oci" => Some(443),
             "file" => return Err(Failure::lasting("a file:// URL is never allowed")),
-            _ => return Err(invalid("it must start with https://, ssh:// or oci://")),
+            _ => return Err(invalid(UNKNOWN_SCHEME)),
         };
         let host = url.host_str().unwrap_or_default().to_ascii_lowercase();
-        let is_plain = |name: &str, more: &str| {
-            !name.starts_with('-') && name.chars().all(|it| it.is_ascii_alphanumeric() || more.contains(it))
-        };
-        if host.is_empty() || !is_plain(&host, "._-[]:") || url.fragment().is_some_and(|it| it.contains('@')) {
+        // A `#` in a password makes the user look like the host, and leaves the `@` in the fragment.
+        let has_split_password = url.fragment().is_some_and(|fragment| fragment.contains('@'));
+        if host.is_empty() || !is_plain_name(&host, "._-[]:") || has_split_password {
             return Err(invalid("it has no valid host; in a password, write / ? and # as %2F %3F and %23"));
         }
         url.set_host(Some(&host)).map_err(invalid)?;
-        // A server may decode twice, or take these for separators, and so end up outside the prefix.
+
+        // A server may decode twice, or take `\` and `;` for separators, and so end up outside the allowed prefix.
         let path = decode(&decode(url.path()));
-        if path.split(['/', '\\', ';']).any(|part| part == "..") || path.contains(char::is_control) {
+        if path.split(['/', '\\', ';']).any(|segment| segment == "..") || path.contains(char::is_control) {
             return Err(invalid("its path hides a .. or a control character"));
         }
-        let (user, password) = (decode(url.username()), url.password().map(decode));
-        let is_ssh = url.scheme() == "ssh";
-        if is_ssh && (!is_plain(&user, "._-+") || path.trim_start_matches('/').starts_with('-')) {
-            return Err(invalid("its user or path is not a plain name"));
+
+        let no_host = |()| invalid("it has no host");
+        let mut auth = None;
+        if url.scheme() == "ssh" {
+            let path_looks_like_flag = path.trim_start_matches('/').starts_with('-');
+            if !is_plain_name(&decode(url.username()), "._-+") || path_looks_like_flag {
+                return Err(invalid("its user or path is not a plain name"));
+            }
+        } else {
+            auth = BasicAuth::from_url(&url);
+            url.set_username("").map_err(no_host)?;
         }
-        let login = (!is_ssh && (!user.is_empty() || password.is_some())).then(|| (user, password.unwrap_or_default()));
+        url.set_password(None).map_err(no_host)?;
         url.set_fragment(None);
-        let port = url.port().filter(|port| Some(*port) != default_port);
-        let stripped = url.set_password(None).and(url.set_port(port));
-        stripped.and(if is_ssh { Ok(()) } else { url.set_username("") }).map_err(|()| invalid("it has no host"))?;
-        Ok(Self { url, login, is_from_home: false })
+        if url.port() == default_port {
+            url.set_port(None).map_err(no_host)?;
+        }
+        Ok(Self { url, auth, is_home_relative: false })
     }
 
-    /// Where a link in the document at this address leads.
-    pub fn join(&self, link: &str) -> Result<Self, Failure> {
-        Self::new(self.url.join(link).map_err(invalid)?)
+    /// Resolves a link in the document at this address, as a browser does.
+    pub fn resolve_link(&self, link: &str) -> Result<Self, Failure> {
+        Self::from_url(self.url.join(link).map_err(invalid)?)
     }
 
-    /// A relative path, with this address taken as a folder. The query stays.
-    pub fn below(&self, path: &str) -> Result<Self, Failure> {
+    /// Resolves a path or URL with this address taken as a folder. A result on the same server keeps the user and
+    /// password, and a relative one also keeps the query unless it has its own.
+    pub fn join(&self, path: &str) -> Result<Self, Failure> {
         let mut folder = self.url.clone();
         folder.set_path(&format!("{}/", self.url.path().trim_end_matches('/')));
         let mut url = folder.join(path).map_err(invalid)?;
         if url.authority() != self.url.authority() || url.scheme() != self.url.scheme() {
-            return Self::new(url);
+            return Self::from_url(url);
         }
-        if url.query().is_none() && Url::parse(path).is_err() {
+        let is_relative = Url::parse(path).is_err();
+        if is_relative && url.query().is_none() {
             url.set_query(self.url.query());
         }
-        Ok(Self { url: Self::new(url)?.url, ..self.clone() })
+        Ok(Self { url: Self::from_url(url)?.url, ..self.clone() })
     }
 
     pub fn scheme(&self) -> &str {
@@ -99,36 +116,54 @@ impl Address {
         self.url.host_str().unwrap_or_default()
     }
 
-    /// The host, and the port unless it is the usual one.
+    /// Returns the host, and the port unless it is the scheme's default.
     pub fn authority(&self) -> &str {
         &self.url[url::Position::BeforeHost..url::Position::AfterPort]
     }
 
-    pub fn has_origin_of(&self, other: &Self) -> bool {
-        (self.scheme(), self.authority()) == (other.scheme(), other.authority())
+    /// Returns the scheme, host and port, which are what a proxy and a connection are chosen by.
+    pub fn origin(&self) -> Result<Uri, Failure> {
+        format!("{}://{}/", self.scheme(), self.authority()).parse().map_err(invalid)
     }
 
+    pub fn has_same_origin(&self, other: &Self) -> bool {
+        self.scheme() == other.scheme() && self.authority() == other.authority()
+    }
+
+    /// Returns the decoded segments of the path.
     pub fn segments(&self) -> Vec<String> {
         self.url.path().trim_end_matches('/').split('/').skip(1).map(decode).collect()
     }
 
-    pub fn for_git(&self) -> String {
-        if !self.is_from_home {
-            return self.url.to_string();
+    /// Returns the URL for git's command line.
+    pub fn git_url(&self) -> String {
+        if self.is_home_relative {
+            format!("{}:{}", self.url.authority(), decode(self.url.path().trim_start_matches('/')))
+        } else {
+            self.url.to_string()
         }
-        format!("{}:{}", self.url.authority(), decode(self.url.path().trim_start_matches('/')))
     }
 }
 
-/// Without the query, since signed URLs and some APIs keep a credential there.
+/// The query is left out, since signed URLs and some APIs keep a credential there.
 impl fmt::Display for Address {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.is_from_home {
-            out.write_str(&self.for_git())
+        if self.is_home_relative {
+            out.write_str(&self.git_url())
         } else {
             out.write_str(&self.url[..url::Position::AfterPath])
         }
     }
+}
+
+/// Whether a name has only letters, digits and the given punctuation, and cannot be taken for a flag.
+fn is_plain_name(name: &str, punctuation: &str) -> bool {
+    !name.starts_with('-') && has_only(name, punctuation)
+}
+
+/// Whether a text has only ASCII letters, digits and the given punctuation.
+pub fn has_only(text: &str, punctuation: &str) -> bool {
+    text.chars().all(|character| character.is_ascii_alphanumeric() || punctuation.contains(character))
 }
 
 fn decode(text: &str) -> String {
@@ -140,39 +175,46 @@ fn invalid(cause: impl fmt::Display) -> Failure {
 }
 
 impl Location {
-    /// The URL without any credential.
+    /// Returns the URL without any credential, for messages and the status.
+    // RENAME: redacted_url
     pub fn shown(&self) -> String {
-        let (Self::Git { url, .. }
-        | Self::Oci { url, .. }
-        | Self::Url { url, .. }
-        | Self::Chart { repository: url, .. }) = self;
-        Address::parse(url).map_or_else(|_| "(an invalid URL)".to_owned(), |address| address.to_string())
+        match Address::parse(self.url()) {
+            Ok(address) => address.to_string(),
+            Err(_) => "(an invalid URL)".to_owned(),
+        }
     }
 
-    /// For a chart in a registry, that of the chart itself.
-    pub(super) fn address(&self) -> Result<Address, Failure> {
-        let (url, kind, schemes): (_, _, &[&str]) = match self {
-            Self::Git { url, .. } => (url, "git", &["https", "ssh", "http"]),
-            Self::Oci { url, .. } => (url, "oci", &["oci"]),
-            Self::Url { url, .. } => (url, "url", &["https", "http"]),
-            Self::Chart { repository, .. } => (repository, "chart", &["https", "oci", "http"]),
+    /// Returns the validated address. For a chart in a registry, that is the address of the chart itself.
+    pub(crate) fn address(&self) -> Result<Address, Failure> {
+        let (kind, schemes): (_, &[&str]) = match self {
+            Self::Git { .. } => ("git", &["https", "ssh", "http"]),
+            Self::Oci { .. } => ("oci", &["oci"]),
+            Self::Url { .. } => ("url", &["https", "http"]),
+            Self::Chart { .. } => ("chart", &["https", "oci", "http"]),
         };
-        let address = Address::parse(url)?;
+        let address = Address::parse(self.url())?;
         if !schemes.contains(&address.scheme()) {
             return Err(invalid(format_args!("for {kind} it must start with {}://", schemes.join(":// or "))));
         }
-        if address.url.query().is_some() && (kind == "git" || address.scheme() == "oci") {
+        let is_registry = address.scheme() == "oci";
+        if address.url.query().is_some() && (is_registry || matches!(self, Self::Git { .. })) {
             return Err(invalid("it takes no query; the branch, tag and path have fields of their own"));
         }
         match self {
-            Self::Chart { name, .. } if address.scheme() == "oci" => {
-                let is_name = |it: char| it.is_ascii_alphanumeric() || "._-/".contains(it);
-                if !name.starts_with(char::is_alphanumeric) || !name.chars().all(is_name) || name.contains("..") {
+            Self::Chart { name, .. } if is_registry => {
+                if !name.starts_with(char::is_alphanumeric) || !has_only(name, "._-/") || name.contains("..") {
                     return Err(Failure::lasting(format!("{name:?} is not a chart's name")));
                 }
-                address.below(name)
+                address.join(name)
             }
             _ => Ok(address),
+        }
+    }
+
+    fn url(&self) -> &str {
+        match self {
+            Self::Git { url, .. } | Self::Oci { url, .. } | Self::Url { url, .. } => url,
+            Self::Chart { repository, .. } => repository,
         }
     }
 }
@@ -182,7 +224,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn what_is_shown_is_normal_and_has_no_credential() {
+    fn a_displayed_url_is_normalised_and_has_no_credential() {
         for (url, shown) in [
             (" HTTPS://me:hunter2@Git.Example.com:443/a/../b.git#x\n", "https://git.example.com/b.git"),
             ("https://hunter2@example.com/a.yaml?token=hunter2", "https://example.com/a.yaml"),
@@ -206,14 +248,14 @@ mod tests {
     }
 
     #[test]
-    fn a_relative_path_keeps_the_form_and_the_login() {
-        let below = |base, path| Address::parse(base).unwrap().below(path).unwrap();
-        assert_eq!(below("git@example.com:team/a.git", "../b.git").for_git(), "git@example.com:team/b.git");
+    fn a_relative_path_keeps_the_form_and_the_password() {
+        let join = |base, path| Address::parse(base).unwrap().join(path).unwrap();
+        assert_eq!(join("git@example.com:team/a.git", "../b.git").git_url(), "git@example.com:team/b.git");
         assert_eq!(
-            below("https://example.com/c?sig=1", "index.yaml").url.as_str(),
+            join("https://example.com/c?sig=1", "index.yaml").url.as_str(),
             "https://example.com/c/index.yaml?sig=1"
         );
-        assert!(below("https://me:pw@example.com/c", "a.tgz").login.is_some());
-        assert!(below("https://me:pw@example.com/c", "//example.org/a.tgz").login.is_none());
+        assert!(join("https://me:pw@example.com/c", "a.tgz").auth.is_some());
+        assert!(join("https://me:pw@example.com/c", "//example.org/a.tgz").auth.is_none());
     }
 }

@@ -8,8 +8,10 @@ use anyhow::{Context, bail};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 /// The exit code when the program never started. None of the programs uses it.
+// RENAME: EXIT_NOT_STARTED
 pub const REFUSED: u8 = 125;
 
+// The arguments of `desiredconfig confine`. A doc comment here would become the command's help.
 #[derive(clap::Args)]
 pub struct Confinement {
     /// What it may read and run
@@ -34,15 +36,20 @@ pub struct Confinement {
 }
 
 impl Confinement {
-    pub(super) fn arguments(self) -> Vec<OsString> {
+    /// Returns the command line that parses back into this value.
+    pub(crate) fn into_arguments(self) -> Vec<OsString> {
         let flag = |name: &str, path: PathBuf| OsString::from_iter([name.as_ref(), path.as_os_str()]);
         let mut arguments: Vec<OsString> = vec![
             format!("--memory={}", self.memory).into(),
             format!("--file-size={}", self.file_size).into(),
             format!("--cpu-seconds={}", self.cpu_seconds).into(),
         ];
-        arguments.extend(self.network.then(|| "--network".into()));
-        arguments.extend(self.trusted.then(|| "--trusted".into()));
+        if self.network {
+            arguments.push("--network".into());
+        }
+        if self.trusted {
+            arguments.push("--trusted".into());
+        }
         arguments.extend(self.read.into_iter().map(|path| flag("--read=", path)));
         arguments.extend(self.write.into_iter().map(|path| flag("--write=", path)));
         arguments.push("--".into());
@@ -50,11 +57,13 @@ impl Confinement {
         arguments
     }
 
-    /// Returns only if it fails.
+    /// Confines this process and replaces it with the program. It returns only if that fails.
     pub fn exec(&self) -> anyhow::Result<std::convert::Infallible> {
         let (program, arguments) = self.command.split_first().context("no program is named")?;
-        // Each is tried, since a trusted run should keep whichever the kernel has.
-        if let Err(cause) = kernel::restrict_files(self).and(kernel::restrict_calls(self))
+        // Both are tried, since a trusted run should keep whichever the kernel has.
+        let landlock = kernel::apply_landlock(self);
+        let seccomp = kernel::apply_seccomp(self);
+        if let Err(cause) = landlock.and(seccomp)
             && !self.trusted
         {
             bail!("this node can't confine a program ({cause}), so only trusted namespaces may use this source");
@@ -68,9 +77,10 @@ impl Confinement {
         ];
         let mut command = Command::new(program);
         command.args(arguments);
-        for (resource, most) in limits {
-            let most = Some(getrlimit(resource).maximum.map_or(most, |ceiling| ceiling.min(most)));
-            setrlimit(resource, Rlimit { current: most, maximum: most }).context("cannot set a limit")?;
+        for (resource, wanted) in limits {
+            // A process may not raise its hard limit.
+            let limit = Some(getrlimit(resource).maximum.map_or(wanted, |hard_limit| hard_limit.min(wanted)));
+            setrlimit(resource, Rlimit { current: limit, maximum: limit }).context("cannot set a limit")?;
         }
         Err(command.exec()).with_context(|| format!("cannot start {}", program.display()))
     }
@@ -93,42 +103,49 @@ mod kernel {
     use super::Confinement;
 
     /// An older kernel enforces the part that it knows.
-    const NEWEST: ABI = ABI::V9;
-    /// On x86-64 each call has a second number, with this bit.
-    const X32: i64 = 0x4000_0000;
-    /// The numbers of `socket`, and of `io_uring_setup`, `truncate`, `setsid` and `setpgid`. ARM64 and RISC-V share theirs,
-    /// and no filter can be made for any other architecture.
-    const CALLS: (i64, [i64; 4]) =
-        if cfg!(target_arch = "x86_64") { (41, [425, 76, 112, 109]) } else { (198, [425, 45, 157, 154]) };
-    /// `AF_INET`, `AF_INET6` and `AF_NETLINK`, which name lookups ask for the machine's addresses.
-    const FAMILIES: [u64; 3] = [2, 10, 16];
+    const NEWEST_ABI: ABI = ABI::V9;
+    /// On x86-64 each system call has a second number, which has this bit set.
+    const X32_BIT: i64 = 0x4000_0000;
+    // ARM64 and RISC-V share their numbers of system calls, and no filter can be made for any other architecture.
+    const IS_X86_64: bool = cfg!(target_arch = "x86_64");
+    const SYS_SOCKET: i64 = if IS_X86_64 { 41 } else { 198 };
+    const SYS_IO_URING_SETUP: i64 = 425;
+    const SYS_TRUNCATE: i64 = if IS_X86_64 { 76 } else { 45 };
+    const SYS_SETSID: i64 = if IS_X86_64 { 112 } else { 157 };
+    const SYS_SETPGID: i64 = if IS_X86_64 { 109 } else { 154 };
+    /// These are `AF_INET`, `AF_INET6` and `AF_NETLINK`. Name lookups use the last to learn the machine's addresses.
+    const NETWORK_FAMILIES: [u64; 3] = [2, 10, 16];
 
-    pub fn restrict_files(confinement: &Confinement) -> anyhow::Result<()> {
+    pub fn apply_landlock(confinement: &Confinement) -> anyhow::Result<()> {
         set_parent_process_death_signal(Some(Signal::KILL))?;
-        let tcp = if confinement.network { AccessNet::BindTcp.into() } else { AccessNet::from_all(NEWEST) };
-        let status = (Ruleset::default().handle_access(AccessFs::from_all(NEWEST))?)
-            .handle_access(tcp)?
-            .scope(Scope::from_all(NEWEST))?
+        let denied_tcp = if confinement.network { AccessNet::BindTcp.into() } else { AccessNet::from_all(NEWEST_ABI) };
+        let status = Ruleset::default()
+            .handle_access(AccessFs::from_all(NEWEST_ABI))?
+            .handle_access(denied_tcp)?
+            .scope(Scope::from_all(NEWEST_ABI))?
             .create()?
-            .add_rules(path_beneath_rules(&confinement.read, AccessFs::from_read(NEWEST)))?
-            .add_rules(path_beneath_rules(&confinement.write, AccessFs::from_all(NEWEST) & !AccessFs::Execute))?
+            .add_rules(path_beneath_rules(&confinement.read, AccessFs::from_read(NEWEST_ABI)))?
+            .add_rules(path_beneath_rules(&confinement.write, AccessFs::from_all(NEWEST_ABI) & !AccessFs::Execute))?
             .restrict_self()?;
         ensure!(status.ruleset != RulesetStatus::NotEnforced, "it needs Linux 5.13 or later with Landlock enabled");
         Ok(())
     }
 
-    /// What Landlock leaves open on some kernel or on all: sockets of other kinds, also by way of io_uring; `truncate`;
-    /// and leaving the process group, by which a run is ended.
-    pub fn restrict_calls(confinement: &Confinement) -> anyhow::Result<()> {
-        let other_than = |family| SeccompCondition::new(0, SeccompCmpArgLen::Dword, SeccompCmpOp::Ne, family);
-        let mut sockets = Vec::new();
+    /// Denies what Landlock leaves open on some or all kernels: sockets other than TCP, also by way of io_uring;
+    /// `truncate`; and leaving the process group, through which a run is killed.
+    pub fn apply_seccomp(confinement: &Confinement) -> anyhow::Result<()> {
+        // A system call with an empty list of rules is always denied.
+        let mut socket_rules = Vec::new();
         if confinement.network {
-            sockets.push(SeccompRule::new(FAMILIES.into_iter().map(other_than).collect::<Result<_, _>>()?)?);
+            let other_than = |family| SeccompCondition::new(0, SeccompCmpArgLen::Dword, SeccompCmpOp::Ne, family);
+            let conditions = NETWORK_FAMILIES.into_iter().map(other_than).collect::<Result<_, _>>()?;
+            socket_rules.push(SeccompRule::new(conditions)?);
         }
-        let (socket, always) = CALLS;
-        let denied = always.into_iter().map(|call| (call, Vec::new())).chain([(socket, sockets)]);
-        let rules: BTreeMap<_, _> =
-            denied.flat_map(|(call, rules)| [(call | X32, Vec::new()), (call, rules)]).collect();
+        let mut rules = BTreeMap::from([(SYS_SOCKET, socket_rules), (SYS_SOCKET | X32_BIT, Vec::new())]);
+        for call in [SYS_IO_URING_SETUP, SYS_TRUNCATE, SYS_SETSID, SYS_SETPGID] {
+            rules.insert(call, Vec::new());
+            rules.insert(call | X32_BIT, Vec::new());
+        }
         let refusal = SeccompAction::Errno(rustix::io::Errno::ACCESS.raw_os_error().cast_unsigned());
         let filter = SeccompFilter::new(rules, SeccompAction::Allow, refusal, std::env::consts::ARCH.try_into()?)?;
         Ok(seccompiler::apply_filter(&BpfProgram::try_from(filter)?)?)
@@ -137,9 +154,9 @@ mod kernel {
 
 #[cfg(not(target_os = "linux"))]
 mod kernel {
-    pub use restrict_files as restrict_calls;
+    pub use apply_landlock as apply_seccomp;
 
-    pub fn restrict_files(_: &super::Confinement) -> anyhow::Result<()> {
+    pub fn apply_landlock(_: &super::Confinement) -> anyhow::Result<()> {
         anyhow::bail!("it needs Linux")
     }
 }

@@ -1,127 +1,172 @@
-//! A source's Secret, and which server gets what of it.
+//! A source's Secret, and which of its entries each server gets.
 
 use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use desiredconfig_http::BasicAuth;
 use serde_json::Value;
 
-use super::{
-    address::Address,
-    order::{Failure, Remote},
-};
+use crate::{address::Address, error::Failure, protocol::Remote};
 
-const TOKENS: [&str; 3] = ["password", "token", "bearerToken"];
-const DOCKER_CONFIGS: [&str; 3] = [".dockerconfigjson", ".dockercfg", "config.json"];
-/// Docker Hub is one service under all of these.
-const DOCKER_HUB: [&str; 4] = ["docker.io", "index.docker.io", "registry-1.docker.io", "auth.docker.io"];
-
-/// A user and a password.
-type Login = (String, String);
+const TOKEN_KEYS: [&str; 3] = ["password", "token", "bearerToken"];
+const DOCKER_CONFIG_KEYS: [&str; 3] = [".dockerconfigjson", ".dockercfg", "config.json"];
+const OTHER_KEYS: [&str; 3] = ["identity", "known_hosts", "ca.crt"];
+/// Docker Hub is one service under all of these names.
+const DOCKER_HUB_HOSTS: [&str; 4] = ["docker.io", "index.docker.io", "registry-1.docker.io", "auth.docker.io"];
+/// Hiding a shorter secret would garble the message, and the garbling would give the secret away.
+const MIN_REDACTED_LENGTH: usize = 4;
 
 #[derive(Clone)]
 pub struct Credential {
     entries: BTreeMap<String, String>,
-    /// The server that the source names. No other gets the password.
-    home: Address,
-    /// A docker config's users and passwords, by host.
-    registries: Vec<(String, Login)>,
+    /// The server that the source names. No other server gets the password.
+    source_server: Address,
+    registry_logins: Vec<RegistryLogin>,
+}
+
+/// An entry of a docker config.
+#[derive(Clone)]
+struct RegistryLogin {
+    host: String,
+    auth: BasicAuth,
 }
 
 impl Credential {
     pub fn new(remote: &Remote) -> Result<Self, Failure> {
-        let clean =
-            |text: &str| text.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim_end_matches('\n').to_owned();
-        let entries: BTreeMap<_, _> = remote.credential.iter().map(|(key, text)| (key.clone(), clean(text))).collect();
-        let mut known = TOKENS.iter().chain(&DOCKER_CONFIGS).chain(&["identity", "known_hosts", "ca.crt"]);
-        if !entries.is_empty() && !known.any(|key| entries.contains_key(*key)) {
+        let entries: BTreeMap<_, _> =
+            remote.credential.iter().map(|(key, text)| (key.clone(), normalize_text(text))).collect();
+        let has_known_key =
+            TOKEN_KEYS.iter().chain(&DOCKER_CONFIG_KEYS).chain(&OTHER_KEYS).any(|key| entries.contains_key(*key));
+        if !entries.is_empty() && !has_known_key {
             return Err(Failure::lasting(
                 "the Secret in secretRef has none of the entries password, token, bearerToken, identity, ca.crt and \
                  .dockerconfigjson",
             ));
         }
-        let registries = DOCKER_CONFIGS.iter().find_map(|key| entries.get(*key)).map(|text| registries(text));
-        let registries = registries.transpose()?.unwrap_or_default();
-        Ok(Self { entries, home: remote.access.server(&remote.location.address()?)?, registries })
+        let registry_logins = match DOCKER_CONFIG_KEYS.iter().find_map(|key| entries.get(*key)) {
+            Some(text) => parse_docker_config(text)?,
+            None => Vec::new(),
+        };
+        let source_server = remote.access.endpoint(&remote.location.address()?)?;
+        Ok(Self { entries, source_server, registry_logins })
     }
 
+    /// Returns an entry of the Secret, unless it is empty.
     pub fn entry(&self, key: &str) -> Option<&str> {
         self.entries.get(key).map(String::as_str).filter(|text| !text.is_empty())
     }
 
-    /// The `Authorization` header for a file or a chart repository.
-    pub fn for_web(&self, address: &Address) -> Option<String> {
-        let token =
-            self.entry("token").filter(|_| self.entry("username").is_none() && address.has_origin_of(&self.home));
-        token.map(bearer).or_else(|| self.for_git(address))
-    }
-
-    /// Git's hosts take a token as the password of any user.
-    pub fn for_git(&self, address: &Address) -> Option<String> {
-        let written = |address: &Address| address.login.as_ref().map(|(user, password)| basic(user, password));
-        if !address.has_origin_of(&self.home) {
-            return written(address);
+    /// Returns the `Authorization` header for a file or a chart repository. A token without a user is a bearer token.
+    pub fn download_authorization(&self, address: &Address) -> Option<String> {
+        if let Some(token) = self.entry("token")
+            && self.entry("username").is_none()
+            && address.has_same_origin(&self.source_server)
+        {
+            return Some(bearer(token));
         }
-        let user = self.entry("username").map(str::trim).or(self.home.login.as_ref().map(|(user, _)| &**user));
-        let password = self.entry("password").or(self.entry("token").map(str::trim));
-        (self.entry("bearerToken").map(bearer))
-            .or_else(|| Some(basic(user.unwrap_or("git"), password?)))
-            .or_else(|| written(address))
-            .or_else(|| written(&self.home))
+        self.git_authorization(address)
     }
 
-    /// For a registry, or the server that gives its tokens.
-    pub fn for_registry(&self, address: &Address) -> Option<String> {
-        let is_hub = |host: &str| DOCKER_HUB.contains(&host) && DOCKER_HUB.contains(&address.authority());
-        let listed = self.registries.iter().find(|(host, _)| host == address.authority() || is_hub(host));
-        let server = if is_hub(self.home.authority()) && address.scheme() == "https" { &self.home } else { address };
-        listed.map(|(_, (user, password))| basic(user, password)).or_else(|| self.for_git(server))
+    /// Returns the `Authorization` header for a Git server. Git's hosts take a token as the password of any user.
+    pub fn git_authorization(&self, address: &Address) -> Option<String> {
+        if !address.has_same_origin(&self.source_server) {
+            return address.auth.as_ref().map(BasicAuth::header_text);
+        }
+        if let Some(token) = self.entry("bearerToken") {
+            return Some(bearer(token));
+        }
+        let source_auth = self.source_server.auth.as_ref();
+        if let Some(password) = self.entry("password").or(self.entry("token").map(str::trim)) {
+            let user = self.entry("username").map(str::trim).or(source_auth.map(|auth| auth.user.as_str()));
+            return Some(BasicAuth::new(user.unwrap_or("git"), password).header_text());
+        }
+        address.auth.as_ref().or(source_auth).map(BasicAuth::header_text)
     }
 
-    /// A server or a program may repeat what it was given.
-    pub fn hide_in(&self, message: &str) -> String {
-        let logins = self.registries.iter().map(|(_, login)| login).chain(&self.home.login);
-        let passwords = logins.map(|(user, password)| if password.is_empty() { user } else { password });
-        let header = self.for_git(&self.home);
-        let secrets = (header.iter().filter_map(|header| header.split(' ').nth(1)))
-            .chain(TOKENS.iter().filter_map(|key| self.entry(key)))
-            .chain(passwords.map(String::as_str))
-            .chain(self.home.url.query());
-        // Hiding a shorter one would garble the message, and give it away by that.
-        secrets.filter(|secret| secret.len() > 3).fold(message.to_owned(), |text, secret| text.replace(secret, "***"))
+    /// Returns the `Authorization` header for a registry, or for the server that gives its tokens.
+    pub fn registry_authorization(&self, address: &Address) -> Option<String> {
+        let both_are_docker_hub =
+            |host: &str| DOCKER_HUB_HOSTS.contains(&host) && DOCKER_HUB_HOSTS.contains(&address.authority());
+        let is_for_address = |host: &str| host == address.authority() || both_are_docker_hub(host);
+        if let Some(login) = self.registry_logins.iter().find(|login| is_for_address(&login.host)) {
+            return Some(login.auth.header_text());
+        }
+        if both_are_docker_hub(self.source_server.authority()) && address.scheme() == "https" {
+            return self.git_authorization(&self.source_server);
+        }
+        self.git_authorization(address)
+    }
+
+    /// Hides every secret in a message, since a server or a program may repeat what it was given.
+    pub fn redact(&self, message: &str) -> String {
+        let header = self.git_authorization(&self.source_server);
+        let mut secrets = Vec::new();
+        if let Some(header) = &header {
+            secrets.extend(header.split(' ').nth(1));
+        }
+        secrets.extend(TOKEN_KEYS.iter().filter_map(|key| self.entry(key)));
+        for auth in self.registry_logins.iter().map(|login| &login.auth).chain(&self.source_server.auth) {
+            // A user without a password is a token.
+            secrets.push(if auth.password.is_empty() { &auth.user } else { &auth.password });
+        }
+        secrets.extend(self.source_server.url.query());
+
+        let mut message = message.to_owned();
+        for secret in secrets {
+            if secret.len() >= MIN_REDACTED_LENGTH {
+                message = message.replace(secret, "***");
+            }
+        }
+        message
     }
 }
 
-fn basic(user: &str, password: &str) -> String {
-    format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")))
+/// Removes what an editor adds to a file: a byte order mark, carriage returns and final newlines.
+fn normalize_text(text: &str) -> String {
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim_end_matches('\n').to_owned()
 }
 
 fn bearer(token: &str) -> String {
     format!("Bearer {}", token.split_whitespace().collect::<String>())
 }
 
-fn registries(text: &str) -> Result<Vec<(String, Login)>, Failure> {
+/// Skips the entries that have no password, such as those that are kept in a credential helper.
+fn parse_docker_config(text: &str) -> Result<Vec<RegistryLogin>, Failure> {
     let config: Value = serde_json::from_str(text).map_err(|error| {
         Failure::lasting(format!("the docker config in secretRef is not valid JSON, at line {}", error.line()))
     })?;
-    let login = |entry: &Value| {
-        let encoded = entry["auth"].as_str().and_then(|auth| BASE64_STANDARD.decode(auth.trim()).ok());
-        let decoded = encoded.and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or_default();
-        let (user, password) = (decoded.trim_end_matches(['\r', '\n']).split_once(':'))
-            .or_else(|| entry["username"].as_str().zip(entry["password"].as_str()))?;
-        Some((user.to_owned(), password.to_owned()))
-    };
-    let host = |key: &str| {
-        let host = key.split_once("://").map_or(key, |(_, rest)| rest).split('/').next().unwrap_or_default();
-        host.trim_end_matches(":443").to_ascii_lowercase()
-    };
-    let entries = config.get("auths").unwrap_or(&config).as_object().into_iter().flatten();
-    Ok(entries.filter_map(|(key, entry)| Some((host(key), login(entry)?))).collect())
+    // The old `.dockercfg` has its entries at the top.
+    let Some(entries) = config.get("auths").unwrap_or(&config).as_object() else { return Ok(Vec::new()) };
+    let mut logins = Vec::new();
+    for (key, entry) in entries {
+        if let Some(auth) = encoded_auth(entry).or_else(|| plain_auth(entry)) {
+            logins.push(RegistryLogin { host: registry_host(key), auth });
+        }
+    }
+    Ok(logins)
+}
+
+fn encoded_auth(entry: &Value) -> Option<BasicAuth> {
+    let bytes = BASE64_STANDARD.decode(entry["auth"].as_str()?.trim()).ok()?;
+    let (user, password) = str::from_utf8(&bytes).ok()?.trim_end_matches(['\r', '\n']).split_once(':')?;
+    Some(BasicAuth::new(user, password))
+}
+
+fn plain_auth(entry: &Value) -> Option<BasicAuth> {
+    Some(BasicAuth::new(entry["username"].as_str()?, entry["password"].as_str()?))
+}
+
+/// A docker config's key is a host, or a URL such as `https://index.docker.io/v1/`.
+fn registry_host(key: &str) -> String {
+    let without_scheme = key.split_once("://").map_or(key, |(_, rest)| rest);
+    let authority = without_scheme.split('/').next().unwrap_or_default();
+    authority.trim_end_matches(":443").to_ascii_lowercase()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::order::{Access, Location};
+    use crate::protocol::{Access, Location};
 
     fn credential(repository: &str, entries: &[(&str, &str)]) -> Credential {
         let location = Location::Chart { repository: repository.to_owned(), name: "web".to_owned(), version: None };
@@ -129,23 +174,30 @@ mod tests {
         Credential::new(&Remote { location, credential, access: Access::default() }).unwrap()
     }
 
-    fn at(url: &str) -> Address {
+    fn basic(user: &str, password: &str) -> String {
+        BasicAuth::new(user, password).header_text()
+    }
+
+    fn address(url: &str) -> Address {
         Address::parse(url).unwrap()
     }
 
     #[test]
     fn a_password_goes_to_its_own_origin_only() {
         let given = credential("https://example.com/a", &[("username", "\u{feff}me\n"), ("password", "p w\r\n")]);
-        assert_eq!(given.for_web(&at("https://example.com/b")), Some(basic("me", "p w")));
+        assert_eq!(given.download_authorization(&address("https://example.com/b")), Some(basic("me", "p w")));
         for other in ["http://example.com/a", "https://example.com:8443/a", "https://a.example.com/a"] {
-            assert_eq!((given.for_web(&at(other)), given.for_registry(&at(other))), (None, None));
+            assert_eq!(given.download_authorization(&address(other)), None);
+            assert_eq!(given.registry_authorization(&address(other)), None);
         }
     }
 
     #[test]
     fn a_token_alone_is_sent_as_each_kind_of_server_takes_it() {
-        let (given, home) = (credential("https://example.com", &[("token", "abc\n")]), at("https://example.com"));
-        assert_eq!((given.for_web(&home), given.for_git(&home)), (Some(bearer("abc")), Some(basic("git", "abc"))));
+        let given = credential("https://example.com", &[("token", "abc\n")]);
+        let server = address("https://example.com");
+        assert_eq!(given.download_authorization(&server), Some(bearer("abc")));
+        assert_eq!(given.git_authorization(&server), Some(basic("git", "abc")));
     }
 
     #[test]
@@ -153,7 +205,10 @@ mod tests {
         let config = r#"{"auths": {"https://index.docker.io/v1/": {"auth": "YTpi"},
                                    "example.com": {"username": "c", "password": "d"}}}"#;
         let given = credential("oci://docker.io/team", &[(".dockerconfigjson", config)]);
-        let found = ["https://auth.docker.io/token", "https://example.com", "https://example.org"];
-        assert_eq!(found.map(|url| given.for_registry(&at(url))), [Some(basic("a", "b")), Some(basic("c", "d")), None]);
+        let urls = ["https://auth.docker.io/token", "https://example.com", "https://example.org"];
+        assert_eq!(
+            urls.map(|url| given.registry_authorization(&address(url))),
+            [Some(basic("a", "b")), Some(basic("c", "d")), None]
+        );
     }
 }

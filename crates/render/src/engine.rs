@@ -1,90 +1,90 @@
-//! The renderer's work, wherever it is asked from.
+//! The renderer's work, which is the same in the caller's process and behind a socket.
 
 use std::{
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use super::{
-    build::Build,
-    fetch::{Fetch, Stores},
+use crate::{
+    build::{self, BuildContext},
+    error::Failure,
+    fetch::{Caches, Fetcher},
+    job::{Job, Resources, run_blocking},
     limits::Limits,
-    order::{Access, Failure, Order, Release, Remote, Rendered, Revision},
+    protocol::{Access, Order, Release, Remote, Rendered, Revision},
     tree::{Node, Tree},
-    workshop::{Job, Workshop, blocking},
 };
 
-const MAX_MESSAGE: usize = 2000;
+const MAX_MESSAGE_BYTES: usize = 2000;
 
 pub struct Engine {
-    stores: Arc<Stores>,
-    shop: Arc<Workshop>,
+    caches: Arc<Caches>,
+    resources: Arc<Resources>,
 }
 
 impl Engine {
-    pub fn new(limits: Limits, parent: PathBuf) -> Self {
-        Self { stores: Arc::new(Stores::new(limits)), shop: Workshop::new(limits, parent) }
+    /// The engine makes its working directory in `cache_folder`, on first use.
+    pub fn new(limits: Limits, cache_folder: PathBuf) -> Self {
+        Self { caches: Arc::new(Caches::new(limits)), resources: Arc::new(Resources::new(limits, cache_folder)) }
     }
 
-    pub async fn look(&self, tenant: &str, remote: &Remote) -> Result<Revision, Failure> {
-        let fetch = Fetch::new(self.job(tenant, remote.access.is_trusted), self.stores.clone(), remote)?;
-        fetch.look(&remote.location).await.map_err(|failure| presentable(failure, Some(&fetch)))
+    pub async fn resolve(&self, tenant: &str, remote: &Remote) -> Result<Revision, Failure> {
+        let fetcher = Fetcher::new(self.job(tenant, &remote.access), self.caches.clone(), remote)?;
+        fetcher.resolve(&remote.location).await.map_err(|error| sanitize(error, &fetcher))
     }
 
-    pub async fn render(&self, order: &Order) -> Result<Rendered, Failure> {
-        let Order { tenant, remote, revision, path, release, age_keys } = order;
-        let job = self.job(tenant, remote.access.is_trusted);
-        let fetch = Fetch::new(job.clone(), self.stores.clone(), remote)?;
-        let rendered = async {
-            let checkout = fetch.checkout(&remote.location, revision).await?;
+    pub async fn render(&self, request: &Order) -> Result<Rendered, Failure> {
+        let Order { tenant, remote, revision, path, release, age_keys } = request;
+        let job = self.job(tenant, &remote.access);
+        let fetcher = Fetcher::new(job.clone(), self.caches.clone(), remote)?;
+        let rendering = async {
+            let checkout = fetcher.checkout(&remote.location, revision).await?;
             // As in a URL, a leading slash means the root.
             let path = Path::new(path.trim().trim_start_matches('/'));
-            let path = if path.iter().all(|step| step == ".") { &checkout.start } else { path };
-            let build = Build { job, tree: checkout.tree(), release, age_keys, fetch: &fetch };
-            build.path(Node::root(), path.to_owned()).await
+            let is_root = path.iter().all(|component| component == ".");
+            let path = if is_root { &checkout.default_path } else { path };
+            let context = BuildContext { job, tree: checkout.tree(), release, age_keys, fetcher: &fetcher };
+            build::render(&context, Node::root(), path.to_owned()).await
         };
-        rendered.await.map_err(|failure| presentable(failure, Some(&fetch)))
+        rendering.await.map_err(|error| sanitize(error, &fetcher))
     }
 
     pub async fn render_folder(&self, folder: &Path, release: &Release, access: Access) -> Result<Rendered, Failure> {
-        let (job, name) = (self.job("", true), folder.to_owned());
-        let start = blocking(move || {
-            let real =
-                name.canonicalize().map_err(|it| Failure::lasting(format!("cannot read {}: {it}", name.display())))?;
-            Ok(Node { name, path: real.iter().skip(1).collect(), is_folder: real.is_dir(), links: Vec::new() })
-        });
-        let fetch = Fetch::anonymous(job.clone(), self.stores.clone(), access);
-        let build = Build { job, tree: Tree::new(Path::new("/")), release, age_keys: &[], fetch: &fetch };
-        build.path(start.await?, PathBuf::new()).await.map_err(|failure| presentable(failure, None))
+        let job = self.job("", &access);
+        let folder = folder.to_owned();
+        let start = run_blocking(move || Node::in_file_system(folder)).await?;
+        let fetcher = Fetcher::anonymous(job.clone(), self.caches.clone(), access);
+        let context = BuildContext { job, tree: Tree::new(Path::new("/")), release, age_keys: &[], fetcher: &fetcher };
+        build::render(&context, start, PathBuf::new()).await.map_err(|error| sanitize(error, &fetcher))
     }
 
-    /// Drops what has not been used for long.
-    pub fn sweep(&self) {
-        self.stores.sweep();
+    /// Drops the checkouts that have not been used for a long time.
+    pub fn evict_idle_checkouts(&self) {
+        self.caches.evict();
     }
 
-    fn job(&self, tenant: &str, is_trusted: bool) -> Job {
-        Job { shop: self.shop.clone(), tenant: tenant.to_owned(), is_trusted }
+    fn job(&self, tenant: &str, access: &Access) -> Job {
+        Job { resources: self.resources.clone(), tenant: tenant.to_owned(), is_trusted: access.is_trusted }
     }
 }
 
-/// Work that is being cancelled may still hold the workshop when the process ends.
+/// Work that is being cancelled may still hold the resources when the process ends, so their own drop is not enough.
 impl Drop for Engine {
     fn drop(&mut self) {
-        self.shop.clear();
+        self.resources.work_dir.remove();
     }
 }
 
-/// One line of bounded length, with no credential and nothing that a terminal would act on.
-fn presentable(failure: Failure, fetch: Option<&Fetch>) -> Failure {
-    let message = fetch.map_or_else(|| failure.message.clone(), |fetch| fetch.hide_in(&failure.message));
-    let words = message.split(|it: char| it.is_control() || it == ' ').filter(|word| !word.is_empty());
-    let mut message = words.collect::<Vec<_>>().join(" ");
-    if message.len() > MAX_MESSAGE {
-        // A program's last words are often the cause.
-        let cut =
-            message.floor_char_boundary(MAX_MESSAGE / 2)..message.ceil_char_boundary(message.len() - MAX_MESSAGE / 2);
-        message.replace_range(cut, " … ");
+/// Makes the message one line of bounded length, with no credential and nothing that a terminal would act on.
+fn sanitize(error: Failure, fetcher: &Fetcher) -> Failure {
+    let redacted = fetcher.redact(&error.message);
+    let words = redacted.split(|character: char| character.is_control() || character == ' ');
+    let mut message = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
+    if message.len() > MAX_MESSAGE_BYTES {
+        // The middle is cut, since the end of a program's output often holds the cause.
+        let head_end = message.floor_char_boundary(MAX_MESSAGE_BYTES / 2);
+        let tail_start = message.ceil_char_boundary(message.len() - MAX_MESSAGE_BYTES / 2);
+        message.replace_range(head_end..tail_start, " … ");
     }
-    Failure { message, ..failure }
+    Failure { message, ..error }
 }

@@ -1,4 +1,5 @@
-//! Fetches remotes and renders what they hold, with the makers' own programs. It knows nothing of configs or clusters.
+//! Fetches remotes and renders what they hold, with the real git, helm, kustomize and sops. It knows nothing of configs
+//! or clusters.
 //!
 //! `fetch` turns a remote into a read-only tree in the cache, and `build` turns a path in a tree into manifests. Both
 //! start programs only through `program`, which confines them.
@@ -11,21 +12,24 @@ mod build;
 pub mod confine;
 mod credential;
 mod engine;
+mod error;
 mod fetch;
+mod job;
 mod limits;
-mod order;
+mod process_group;
 mod program;
+mod protocol;
 mod range;
 mod renderer;
 mod repository;
-mod running;
 mod slots;
 mod socket;
 mod tree;
-mod workshop;
+mod work_dir;
 
 pub use access::{allows, check_prefix};
+pub use error::Failure;
 pub use limits::Limits;
-pub use order::*;
+pub use protocol::*;
 pub use renderer::Renderer;
 pub use socket::Server;

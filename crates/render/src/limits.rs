@@ -2,26 +2,45 @@
 
 use std::time::Duration;
 
-use super::order::Failure;
+use crate::error::Failure;
 
-const MIB: u64 = 1 << 20;
+pub(crate) const MIB: u64 = 1 << 20;
+const MAX_SILENCE: Duration = Duration::from_secs(30);
+/// Even the smallest file takes this much on disk.
+const BLOCK_BYTES: u64 = 4096;
 
-/// Sizes are in bytes.
+/// The limits that the flags of `desiredconfig renderer` set.
 #[derive(Clone, Copy)]
 pub struct Limits {
-    /// Programs that render at once.
+    /// How many programs may render at once.
     pub concurrency: usize,
+    /// How much one revision may download.
+    // RENAME: download_bytes
     pub download: u64,
+    /// How large one revision may be once it is unpacked.
+    // RENAME: unpacked_bytes
     pub unpacked: u64,
+    /// How many files, folders and links one revision may have.
     pub files: u64,
+    /// How large one source's manifests may be, and any one file that is read.
+    // RENAME: output_bytes
     pub output: u64,
+    /// How much memory one program may use.
+    // RENAME: memory_bytes
     pub memory: u64,
+    /// How much disk the cached checkouts may take.
+    // RENAME: cache_bytes
     pub cache: u64,
+    /// How long one fetch may take.
+    // RENAME: fetch_timeout
     pub fetch_time: Duration,
+    /// How long one run of helm, kustomize or sops may take.
+    // RENAME: render_timeout
     pub render_time: Duration,
 }
 
 impl Limits {
+    /// The defaults of the flags, and the limits of a renderer in the caller's process.
     pub const DEFAULT: Self = Self {
         concurrency: 8,
         download: 1024 * MIB,
@@ -34,56 +53,59 @@ impl Limits {
         render_time: Duration::from_secs(60),
     };
 
-    /// How long a remote may leave a question unanswered.
-    pub(super) fn silence(&self) -> Duration {
-        self.fetch_time.min(Duration::from_secs(30))
+    /// Returns how long a remote may stay silent.
+    pub(crate) fn silence_timeout(&self) -> Duration {
+        self.fetch_time.min(MAX_SILENCE)
     }
 
-    pub(super) fn past_download(&self) -> Failure {
-        past("the download", self.download, "--max-download-mib")
+    pub(crate) fn download_exceeded(&self) -> Failure {
+        exceeded("the download", self.download, "--max-download-mib")
     }
 
-    pub(super) fn past_output(&self, what: &str) -> Failure {
-        past(what, self.output, "--max-output-mib")
+    pub(crate) fn output_exceeded(&self, what: &str) -> Failure {
+        exceeded(what, self.output, "--max-output-mib")
     }
 
-    pub(super) fn past_memory(&self, program: &str) -> Failure {
-        past(&format!("the memory that {program} needs"), self.memory, "--max-memory-mib")
+    pub(crate) fn memory_exceeded(&self, program: &str) -> Failure {
+        exceeded(&format!("the memory that {program} needs"), self.memory, "--max-memory-mib")
     }
 }
 
-fn past(what: &str, bytes: u64, flag: &str) -> Failure {
-    Failure::lasting(format!("{what} is larger than the limit of {} MiB (renderer {flag})", bytes / MIB))
+fn exceeded(what: &str, limit_bytes: u64, flag: &str) -> Failure {
+    Failure::lasting(format!("{what} is larger than the limit of {} MiB (renderer {flag})", limit_bytes / MIB))
 }
 
-/// What a tree has taken so far. Folders and links count as files.
+/// Counts the files and bytes of a tree against the limits. Folders and links count as files.
 #[derive(Clone, Copy)]
-pub struct Tally {
+pub struct TreeUsage {
     limits: Limits,
     files: u64,
     bytes: u64,
 }
 
-impl Tally {
+impl TreeUsage {
     pub fn new(limits: Limits) -> Self {
         Self { limits, files: 0, bytes: 0 }
     }
 
-    /// Counts one more file.
-    pub fn add(&mut self, bytes: u64) -> Result<(), Failure> {
-        (self.files, self.bytes) = (self.files + 1, self.bytes.saturating_add(bytes));
-        if self.files > self.limits.files {
-            let most = self.limits.files;
-            return Err(Failure::lasting(format!("it has more files than the limit of {most} (renderer --max-files)")));
+    /// Counts one more file of this size, and fails if that passes a limit.
+    pub fn add_file(&mut self, bytes: u64) -> Result<(), Failure> {
+        self.files += 1;
+        self.bytes = self.bytes.saturating_add(bytes);
+        let limit = self.limits.files;
+        if self.files > limit {
+            return Err(Failure::lasting(format!(
+                "it has more files than the limit of {limit} (renderer --max-files)"
+            )));
         }
         if self.bytes > self.limits.unpacked {
-            return Err(past("the unpacked content", self.limits.unpacked, "--max-unpacked-mib"));
+            return Err(exceeded("the unpacked content", self.limits.unpacked, "--max-unpacked-mib"));
         }
         Ok(())
     }
 
-    /// On disk, where even the smallest file takes a block.
-    pub fn weight(&self) -> u64 {
-        self.bytes + self.files * 4096
+    /// Estimates the space that the tree takes on disk.
+    pub fn disk_bytes(&self) -> u64 {
+        self.bytes + self.files * BLOCK_BYTES
     }
 }

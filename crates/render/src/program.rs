@@ -1,10 +1,10 @@
-//! One run of git, helm, kustomize or sops.
+//! One confined run of git, helm, kustomize or sops.
 
 use std::{
     env,
     ffi::OsString,
     fs,
-    io::Write,
+    io::{self, Write},
     os::unix::fs::{OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
     process::Stdio,
@@ -16,174 +16,222 @@ use tokio::{
     process::Command,
 };
 
-use super::{
+use crate::{
     confine::{Confinement, REFUSED},
-    order::Failure,
-    running::Running,
-    workshop::{Folder, Job, blocking},
+    error::Failure,
+    job::{Job, run_blocking},
+    limits::Limits,
+    process_group::ProcessGroup,
+    work_dir::TempFolder,
 };
 
-/// What any program needs in order to start.
-const LIBRARIES: &str = "/lib /lib64 /usr/lib /usr/lib64 /usr/local/lib /usr/share/zoneinfo /nix/store /etc/ld.so.cache \
-                         /dev/urandom";
-/// What git needs besides: a shell for ssh, its helpers, name lookups and the public roots.
-const FOR_GIT: &str = "/bin /usr/bin /usr/libexec /usr/share /usr/local/share/ca-certificates /etc/ssl/certs \
-                       /etc/ssl/openssl.cnf /etc/ssl/cert.pem /etc/pki/tls/certs /etc/pki/ca-trust /etc/ca-certificates \
-                       /etc/crypto-policies /etc/gnutls /etc/resolv.conf /etc/hosts /etc/host.conf /etc/gai.conf \
-                       /etc/nsswitch.conf /etc/services /etc/passwd /etc/group";
-const MAX_STDERR: u64 = 64 << 10;
+/// Any program must be able to read these paths in order to start.
+const LIBRARY_PATHS: &str = "/lib /lib64 /usr/lib /usr/lib64 /usr/local/lib /usr/share/zoneinfo /nix/store \
+                             /etc/ld.so.cache /dev/urandom";
+/// git also needs a shell for ssh, its helper programs, and the files for name lookups and for its TLS library.
+const GIT_PATHS: &str = "/bin /usr/bin /usr/libexec /usr/share /usr/local/share/ca-certificates /etc/ssl/certs \
+                         /etc/ssl/openssl.cnf /etc/ssl/cert.pem /etc/pki/tls/certs /etc/pki/ca-trust \
+                         /etc/ca-certificates /etc/crypto-policies /etc/gnutls /etc/resolv.conf /etc/hosts \
+                         /etc/host.conf /etc/gai.conf /etc/nsswitch.conf /etc/services /etc/passwd /etc/group";
+const MAX_STDERR_BYTES: u64 = 64 << 10;
 
-/// It starts in a new folder, which is also its home, with no environment but `env`.
+/// How to run a program. It starts in a new folder, which is also its home, and inherits no environment.
 #[derive(Default)]
-pub struct Run {
+pub struct Invocation {
     pub program: &'static str,
-    /// A program that it starts in turn.
+    /// Another program that this one starts, such as ssh.
     pub helper: Option<&'static str>,
     pub arguments: Vec<OsString>,
     pub env: Vec<(String, OsString)>,
-    /// Written into its folder.
-    pub files: Vec<(String, Vec<u8>)>,
-    pub read: Vec<PathBuf>,
-    pub write: Vec<PathBuf>,
-    pub network: bool,
-    /// The largest file that it may write.
-    pub file_size: u64,
-    /// By default, the limit for a render.
-    pub time: Option<Duration>,
+    /// The files to write into its home folder, each with its name and content.
+    pub home_files: Vec<(&'static str, Vec<u8>)>,
+    pub readable_paths: Vec<PathBuf>,
+    pub writable_paths: Vec<PathBuf>,
+    pub has_network: bool,
+    /// The size of the largest file that it may write.
+    pub max_file_bytes: u64,
+    /// The default is the timeout for a render.
+    pub timeout: Option<Duration>,
 }
 
-pub struct Ended {
-    /// None after a signal.
-    pub code: Option<i32>,
+/// What a program left behind when it exited by itself.
+pub struct ProgramOutput {
+    pub exit_code: i32,
     pub stdout: Vec<u8>,
     pub stderr: String,
 }
 
-impl Ended {
-    pub fn is_ok(&self) -> bool {
-        self.code == Some(0)
+impl ProgramOutput {
+    pub fn is_success(&self) -> bool {
+        self.exit_code == 0
     }
 }
 
-impl Run {
+impl Invocation {
     pub fn new(program: &'static str, arguments: &[&str]) -> Self {
         Self { program, arguments: arguments.iter().map(Into::into).collect(), ..Self::default() }
     }
 
-    pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
+    pub fn add_argument(&mut self, argument: impl Into<OsString>) {
+        self.arguments.push(argument.into());
+    }
+
+    pub fn set_env(&mut self, name: &str, value: impl Into<OsString>) {
         self.env.push((name.to_owned(), value.into()));
     }
 
-    /// Finishes it in one of the slots for renders.
-    pub async fn in_turn(self, job: &Job) -> Result<Ended, Failure> {
-        let _slot = job.shop.renders.take(&job.tenant).await;
-        self.finish(job).await
+    /// Waits for one of the slots for renders, and runs the program in it.
+    pub async fn run_in_render_slot(self, job: &Job) -> Result<ProgramOutput, Failure> {
+        let _slot = job.resources.render_slots.acquire(&job.tenant).await;
+        self.run(job).await
     }
 
-    /// Fails if the program can't start or passes a limit. Dropping the future ends it, and all that it started.
-    pub async fn finish(self, job: &Job) -> Result<Ended, Failure> {
-        let (program, limits, is_fetch, prepared) = (self.program, job.limits(), self.network, job.clone());
-        let time = self.time.unwrap_or(limits.render_time);
-        let (command, folder) = blocking(move || self.prepare(&prepared, time)).await?;
-        let broken = |error| Failure::transient(format!("cannot run {program}: {error}"));
-        let mut running = Running::start(command, folder).await.map_err(broken)?;
-        let (stdout, stderr) = running.pipes();
-        let output = async {
-            let bytes = read(stdout, limits.output + 1, false).await.map_err(broken)?;
-            if bytes.len() as u64 > limits.output {
-                return Err(limits.past_output(&format!("the output of {program}")));
-            }
-            Ok(bytes)
-        };
-        let errors = async { read(stderr, MAX_STDERR, true).await.map_err(broken) };
-        let end = async {
-            tokio::select! {
-                () = running.outgrows(limits.memory) => Err(limits.past_memory(program)),
-                code = running.wait() => code.map_err(broken),
-            }
-        };
-        let all = async { tokio::try_join!(output, errors, end) };
-        let (stdout, stderr, code) = tokio::time::timeout(time, all).await.map_err(|_| match is_fetch {
-            true => Failure::transient(format!("the remote did not answer within {time:?}")),
-            false => Failure::lasting(format!("{program} did not end within the time limit of {time:?}")),
-        })??;
-        let stderr = String::from_utf8_lossy(&stderr).into_owned();
-        let is_out_of_memory = |line: &str| {
-            line.starts_with("fatal: Out of memory")
-                || line.starts_with("runtime/cgo: pthread_create failed")
-                || line.starts_with("fatal error: ")
-                    && (line.contains("out of memory") || line.contains("cannot allocate"))
-        };
-        match code {
-            Some(code) if code == i32::from(REFUSED) => Err(Failure::lasting(stderr)),
-            Some(1..) | None if stderr.lines().any(is_out_of_memory) => Err(limits.past_memory(program)),
-            None => Err(Failure::transient(format!("{program} was killed, as when the renderer is out of memory"))),
-            code => Ok(Ended { code, stdout, stderr }),
+    /// Runs the program. It fails if the program cannot start, passes a limit or is killed, but not for an exit code.
+    /// Dropping the future ends the program and all that it started.
+    pub async fn run(self, job: &Job) -> Result<ProgramOutput, Failure> {
+        let Self { program, has_network, .. } = self;
+        let limits = job.limits();
+        let timeout = self.timeout.unwrap_or(limits.render_time);
+        let job = job.clone();
+        let (command, home) = run_blocking(move || {
+            let home = job.new_folder()?;
+            Ok((self.prepare(&job, &home, timeout)?, home))
+        })
+        .await?;
+        let group = ProcessGroup::spawn(command, home).await.map_err(|error| cannot_run(program, &error))?;
+        match tokio::time::timeout(timeout, collect_output(group, program, limits)).await {
+            Ok(result) => result,
+            Err(_) if has_network => Err(Failure::transient(format!("the remote did not answer within {timeout:?}"))),
+            Err(_) => Err(Failure::lasting(format!("{program} did not end within the time limit of {timeout:?}"))),
         }
     }
 
-    fn prepare(mut self, job: &Job, time: Duration) -> Result<(Command, Folder), Failure> {
-        let (program, helper) = (locate(self.program)?, self.helper.map(locate).transpose()?);
-        let folder = job.shop.new_folder()?;
-        for (name, bytes) in &self.files {
-            fs::File::options()
-                .write(true)
-                .create_new(true)
-                .mode(0o600)
-                .open(folder.path().join(name))?
-                .write_all(bytes)?;
+    /// Fills the home folder, and returns the `desiredconfig confine` command that becomes the program. It blocks.
+    fn prepare(mut self, job: &Job, home: &TempFolder, timeout: Duration) -> Result<Command, Failure> {
+        let home = home.path();
+        let executable = find_on_path(self.program)?;
+        let helper = self.helper.map(find_on_path).transpose()?;
+        for (name, content) in &self.home_files {
+            fs::File::options().write(true).create_new(true).mode(0o600).open(home.join(name))?.write_all(content)?;
         }
+
         let is_git = self.program == "git";
-        self.read.extend(LIBRARIES.split(' ').chain(FOR_GIT.split(' ').filter(|_| is_git)).map(PathBuf::from));
-        let mut path = Vec::new();
-        for found in helper.iter().chain([&program]) {
-            let real = found.canonicalize().unwrap_or_else(|_| found.clone());
-            let beside = ["lib", "libexec", "bin"].into_iter().take(if is_git { 3 } else { 1 });
-            self.read.extend(beside.filter_map(|name| Some(real.parent()?.parent()?.join(name))));
-            self.read.push(real);
-            path.extend(found.parent());
+        self.readable_paths.extend(LIBRARY_PATHS.split(' ').map(PathBuf::from));
+        if is_git {
+            self.readable_paths.extend(GIT_PATHS.split(' ').map(PathBuf::from));
         }
-        path.extend(["/usr/bin", "/bin"].map(Path::new));
-        self.write.extend([folder.path().to_owned(), "/dev/null".into()]);
+        let installation_folders: &[&str] = if is_git { &["lib", "libexec", "bin"] } else { &["lib"] };
+        let mut search_path = Vec::new();
+        for executable in helper.iter().chain([&executable]) {
+            self.readable_paths.extend(installation_paths(executable, installation_folders));
+            search_path.extend(executable.parent());
+        }
+        search_path.extend(["/usr/bin", "/bin"].map(Path::new));
+        let search_path = env::join_paths(search_path).map_err(|error| cannot_run(self.program, &error))?;
+        self.writable_paths.extend([home.to_owned(), "/dev/null".into()]);
+
         let memory = job.limits().memory;
         let confinement = Confinement {
-            read: self.read,
-            write: self.write,
-            network: self.network,
+            read: self.readable_paths,
+            write: self.writable_paths,
+            network: self.has_network,
             trusted: job.is_trusted,
             memory,
-            file_size: self.file_size,
-            // Only for a process that outlives the renderer.
-            cpu_seconds: time.as_secs().saturating_mul(4).saturating_add(4),
-            command: [program.as_os_str().to_owned()].into_iter().chain(self.arguments).collect(),
+            file_size: self.max_file_bytes,
+            // The timeout comes first. This limit only ends a process that outlives the renderer.
+            cpu_seconds: timeout.as_secs().saturating_mul(4).saturating_add(4),
+            command: [executable.into_os_string()].into_iter().chain(self.arguments).collect(),
         };
-        // The link still leads to this binary after an upgrade has replaced its file.
-        let mut command =
-            Command::new(if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { env::current_exe()? });
-        command.arg("confine").args(confinement.arguments()).current_dir(folder.path()).process_group(0);
-        command.env_clear().env("HOME", folder.path()).env("TMPDIR", folder.path()).envs(self.env);
-        command.env("PATH", env::join_paths(path).unwrap_or_default());
-        // Go collects its garbage before the hard limit only if it is told of it.
+        // This link still leads to the running binary after an upgrade has replaced its file.
+        let own_binary = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { env::current_exe()? };
+        let mut command = Command::new(own_binary);
+        command.arg("confine").args(confinement.into_arguments()).current_dir(home).process_group(0);
+        command.env_clear().env("HOME", home).env("TMPDIR", home).envs(self.env).env("PATH", search_path);
+        // Go collects its garbage before it reaches the hard limit only if it is told of that limit.
         command.env("GOMEMLIMIT", (memory / 4 * 3).to_string()).env("GOMAXPROCS", "2");
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        Ok((command, folder))
+        Ok(command)
     }
 }
 
-fn locate(program: &str) -> Result<PathBuf, Failure> {
-    let runs = |path: &PathBuf| path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0);
-    let path = env::var_os("PATH").unwrap_or_default();
-    let mut places = env::split_paths(&path).filter_map(|folder| std::path::absolute(folder.join(program)).ok());
-    places.find(runs).ok_or_else(|| Failure::transient(format!("{program} is needed, and is not on the PATH")))
+/// Reads the program's output until it ends, and watches its memory meanwhile.
+async fn collect_output(mut group: ProcessGroup, program: &str, limits: Limits) -> Result<ProgramOutput, Failure> {
+    let io_error = |error: io::Error| cannot_run(program, &error);
+    let mut stdout = group.take_stdout();
+    let mut stderr = group.take_stderr();
+    let read_stdout = async {
+        let bytes = read_at_most(stdout.as_mut(), limits.output + 1).await.map_err(io_error)?;
+        if bytes.len() as u64 > limits.output {
+            return Err(limits.output_exceeded(&format!("the output of {program}")));
+        }
+        Ok(bytes)
+    };
+    let read_stderr = async {
+        let bytes = read_at_most(stderr.as_mut(), MAX_STDERR_BYTES).await.map_err(io_error)?;
+        // The rest is discarded, since a full pipe would block the program.
+        if let Some(rest) = &mut stderr {
+            tokio::io::copy(rest, &mut tokio::io::sink()).await.map_err(io_error)?;
+        }
+        Ok(String::from_utf8_lossy(&bytes).into_owned())
+    };
+    let wait_for_exit = async {
+        tokio::select! {
+            () = group.memory_exceeds(limits.memory) => Err(limits.memory_exceeded(program)),
+            exit_code = group.wait() => exit_code.map_err(io_error),
+        }
+    };
+    let (stdout, stderr, exit_code) = tokio::try_join!(read_stdout, read_stderr, wait_for_exit)?;
+    match exit_code {
+        Some(exit_code) if exit_code == i32::from(REFUSED) => Err(Failure::lasting(stderr)),
+        Some(1..) | None if stderr.lines().any(reports_out_of_memory) => Err(limits.memory_exceeded(program)),
+        Some(exit_code) => Ok(ProgramOutput { exit_code, stdout, stderr }),
+        None => Err(Failure::transient(format!("{program} was killed, as when the renderer is out of memory"))),
+    }
 }
 
-async fn read(pipe: Option<impl AsyncRead + Unpin>, most: u64, drains: bool) -> std::io::Result<Vec<u8>> {
+async fn read_at_most(pipe: Option<impl AsyncRead + Unpin>, max_bytes: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    if let Some(mut pipe) = pipe {
-        (&mut pipe).take(most).read_to_end(&mut bytes).await?;
-        if drains {
-            tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await?;
-        }
+    if let Some(pipe) = pipe {
+        pipe.take(max_bytes).read_to_end(&mut bytes).await?;
     }
     Ok(bytes)
+}
+
+/// Whether this is a line with which git or Go's runtime dies at the memory limit.
+fn reports_out_of_memory(line: &str) -> bool {
+    let is_go_allocation =
+        line.starts_with("fatal error: ") && (line.contains("out of memory") || line.contains("cannot allocate"));
+    is_go_allocation
+        || line.starts_with("fatal: Out of memory")
+        || line.starts_with("runtime/cgo: pthread_create failed")
+}
+
+fn cannot_run(program: &str, cause: &impl std::fmt::Display) -> Failure {
+    Failure::transient(format!("cannot run {program}: {cause}"))
+}
+
+/// As a shell does, this passes over a folder on `PATH` that cannot be read.
+fn find_on_path(program: &str) -> Result<PathBuf, Failure> {
+    let search_path = env::var_os("PATH").unwrap_or_default();
+    for folder in env::split_paths(&search_path) {
+        if let Ok(path) = std::path::absolute(folder.join(program))
+            && let Ok(metadata) = path.metadata()
+            && metadata.is_file()
+            && metadata.permissions().mode() & 0o111 != 0
+        {
+            return Ok(path);
+        }
+    }
+    Err(Failure::transient(format!("{program} is needed, and is not on the PATH")))
+}
+
+/// Returns the real file of an executable in `PREFIX/bin`, and the named folders in that `PREFIX`.
+fn installation_paths(executable: &Path, folders: &[&str]) -> Vec<PathBuf> {
+    let real = executable.canonicalize().unwrap_or_else(|_| executable.to_owned());
+    let mut paths = Vec::new();
+    if let Some(prefix) = real.parent().and_then(Path::parent) {
+        paths.extend(folders.iter().map(|name| prefix.join(name)));
+    }
+    paths.push(real);
+    paths
 }

@@ -1,50 +1,55 @@
-//! The way in: a renderer in this process, or one behind a socket.
+//! The entry point: a renderer in this process, or one behind a socket.
 
 use std::path::{Path, PathBuf};
 
-use super::{
+use crate::{
     engine::Engine,
+    error::Failure,
     limits::Limits,
-    order::{Access, Failure, Order, Release, Remote, Rendered, Revision},
+    protocol::{Access, Order, Release, Remote, Rendered, Revision},
     socket::Client,
 };
 
-/// Dropping one of its futures ends the programs that only it was waiting for.
-pub struct Renderer(Place);
+/// Resolves and renders remotes. Dropping one of its futures ends the downloads and programs that only that future was
+/// waiting for.
+pub struct Renderer(Backend);
 
-enum Place {
-    Here(Engine),
-    Behind(Client),
+enum Backend {
+    InProcess(Engine),
+    Socket(Client),
 }
 
 impl Renderer {
-    /// Runs the programs on `PATH`. It costs nothing until it is first asked.
+    /// Returns a renderer that runs the programs on `PATH`. It costs nothing until it is first used.
     pub fn local() -> Self {
-        Self(Place::Here(Engine::new(Limits::DEFAULT, std::env::temp_dir())))
+        Self(Backend::InProcess(Engine::new(Limits::DEFAULT, std::env::temp_dir())))
     }
 
-    /// Asks `desiredconfig renderer` at this socket.
+    /// Returns a client of the `desiredconfig renderer` that listens at this socket.
+    // RENAME: at_socket
     pub fn at(socket: PathBuf) -> Self {
-        Self(Place::Behind(Client::new(socket)))
+        Self(Backend::Socket(Client::new(socket)))
     }
 
-    /// Asks the remote for its revision, and fetches no more than that takes. `tenant` is as in an [`Order`].
+    /// Asks the remote for its current revision, and fetches no more than that takes. The work counts against the
+    /// tenant's share of the slots.
+    // RENAME: resolve
     pub async fn look(&self, tenant: &str, remote: &Remote) -> Result<Revision, Failure> {
         match &self.0 {
-            Place::Here(engine) => Box::pin(engine.look(tenant, remote)).await,
-            Place::Behind(client) => client.look(tenant, remote).await,
+            Backend::InProcess(engine) => Box::pin(engine.resolve(tenant, remote)).await,
+            Backend::Socket(client) => client.resolve(tenant, remote).await,
         }
     }
 
     /// Fetches the revision unless it is in the cache, and renders it.
-    pub async fn render(&self, order: &Order) -> Result<Rendered, Failure> {
+    pub async fn render(&self, request: &Order) -> Result<Rendered, Failure> {
         match &self.0 {
-            Place::Here(engine) => Box::pin(engine.render(order)).await,
-            Place::Behind(client) => client.render(order).await,
+            Backend::InProcess(engine) => Box::pin(engine.render(request)).await,
+            Backend::Socket(client) => client.render(request).await,
         }
     }
 
-    /// For `-f`: builds a kustomization or renders a chart in a folder of the user's own.
+    /// Builds a kustomization or renders a chart in one of the user's own folders, for `-f`.
     /// A chart's dependencies may come over plain HTTP only from these prefixes.
     pub async fn render_folder(
         &self,
@@ -54,8 +59,8 @@ impl Renderer {
     ) -> Result<Rendered, Failure> {
         let access = Access { prefixes: prefixes.to_vec(), is_trusted: true };
         match &self.0 {
-            Place::Here(engine) => Box::pin(engine.render_folder(folder, release, access)).await,
-            Place::Behind(_) => Err(Failure::lasting("a renderer behind a socket reads no local folder")),
+            Backend::InProcess(engine) => Box::pin(engine.render_folder(folder, release, access)).await,
+            Backend::Socket(_) => Err(Failure::lasting("a renderer behind a socket reads no local folder")),
         }
     }
 }

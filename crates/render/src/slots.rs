@@ -1,22 +1,23 @@
-//! A bound on work at once, under which no tenant can take all.
+//! A limit on concurrent work, under which no tenant can take every slot.
 //!
-//! A tenant gets a further slot only while more are free than it holds. Alone it gets half, the next gets half of the
-//! rest, and the last free slot is for one that has none.
+//! A tenant gets a further slot only while more are free than it holds. So a tenant alone gets half of the slots, the
+//! next gets half of the rest, and the last free slot is kept for a tenant that has none.
 
 use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 
+/// Its clones share the slots.
 #[derive(Clone)]
-pub struct Slots(Arc<Shared>);
+pub struct Slots(Arc<SharedSlots>);
 
-struct Shared {
-    state: Mutex<State>,
-    freed: Notify,
+struct SharedSlots {
+    allocation: Mutex<Allocation>,
+    slot_freed: Notify,
 }
 
-struct State {
+struct Allocation {
     free: usize,
     tenants: HashMap<String, Tenant>,
 }
@@ -24,63 +25,71 @@ struct State {
 #[derive(Default)]
 struct Tenant {
     held: usize,
-    /// Those that hold a slot or wait for one.
-    present: usize,
-    /// Keeps its work in order, and lets only the first of it wake when a slot is freed.
-    line: Arc<tokio::sync::Mutex<()>>,
+    held_or_waiting: usize,
+    /// The tenant's waiters queue on this lock. That keeps them in order, and only the first wakes for a freed slot.
+    queue: Arc<tokio::sync::Mutex<()>>,
 }
 
+/// Dropping it frees the slot.
 pub struct Slot {
     slots: Slots,
     tenant: String,
+    /// This is false during the wait, so that a wait which is cancelled frees no slot.
     is_held: bool,
 }
 
 impl Slots {
     pub fn new(count: usize) -> Self {
-        Self(Arc::new(Shared {
-            state: Mutex::new(State { free: count, tenants: HashMap::new() }),
-            freed: Notify::new(),
+        Self(Arc::new(SharedSlots {
+            allocation: Mutex::new(Allocation { free: count, tenants: HashMap::new() }),
+            slot_freed: Notify::new(),
         }))
     }
 
-    pub async fn take(&self, tenant: &str) -> Slot {
-        let line = {
-            let mut state = self.0.state.lock();
-            let tenant = state.tenants.entry(tenant.to_owned()).or_default();
-            tenant.present += 1;
-            tenant.line.clone()
+    /// Waits until the tenant may have another slot.
+    pub async fn acquire(&self, tenant: &str) -> Slot {
+        let queue = {
+            let mut allocation = self.0.allocation.lock();
+            let tenant = allocation.tenants.entry(tenant.to_owned()).or_default();
+            tenant.held_or_waiting += 1;
+            tenant.queue.clone()
         };
         let mut slot = Slot { slots: self.clone(), tenant: tenant.to_owned(), is_held: false };
-        let _first = line.lock().await;
+        let _head_of_queue = queue.lock().await;
         loop {
-            let freed = self.0.freed.notified();
-            if self.grant(tenant) {
+            let slot_freed = self.0.slot_freed.notified();
+            if self.try_acquire(tenant) {
                 slot.is_held = true;
                 return slot;
             }
-            freed.await;
+            slot_freed.await;
         }
     }
 
-    fn grant(&self, tenant: &str) -> bool {
-        let State { free, tenants } = &mut *self.0.state.lock();
-        let Some(tenant) = tenants.get_mut(tenant).filter(|tenant| *free > tenant.held) else { return false };
-        (tenant.held, *free) = (tenant.held + 1, *free - 1);
-        true
+    fn try_acquire(&self, tenant: &str) -> bool {
+        let Allocation { free, tenants } = &mut *self.0.allocation.lock();
+        match tenants.get_mut(tenant) {
+            Some(tenant) if *free > tenant.held => {
+                tenant.held += 1;
+                *free -= 1;
+                true
+            }
+            _ => false,
+        }
     }
 }
 
 impl Drop for Slot {
     fn drop(&mut self) {
-        let State { free, tenants } = &mut *self.slots.0.state.lock();
+        let Allocation { free, tenants } = &mut *self.slots.0.allocation.lock();
         let Some(tenant) = tenants.get_mut(&self.tenant) else { return };
-        tenant.present -= 1;
+        tenant.held_or_waiting -= 1;
         if self.is_held {
-            (tenant.held, *free) = (tenant.held - 1, *free + 1);
-            self.slots.0.freed.notify_waiters();
+            tenant.held -= 1;
+            *free += 1;
+            self.slots.0.slot_freed.notify_waiters();
         }
-        if tenant.present == 0 {
+        if tenant.held_or_waiting == 0 {
             tenants.remove(&self.tenant);
         }
     }
@@ -95,13 +104,13 @@ mod tests {
     #[test]
     fn greedy_tenants_leave_room_and_the_bound_holds() {
         let slots = Slots::new(8);
-        let grab = |tenant| std::iter::from_fn(|| slots.take(tenant).now_or_never()).collect::<Vec<_>>();
-        let held = ["a", "b", "c", "d", "e"].map(grab);
+        let acquire_all = |tenant| std::iter::from_fn(|| slots.acquire(tenant).now_or_never()).collect::<Vec<_>>();
+        let held = ["a", "b", "c", "d", "e"].map(acquire_all);
         assert_eq!(held.each_ref().map(Vec::len), [4, 2, 1, 1, 0]);
-        let mut waiting = Box::pin(slots.take("e"));
+        let mut waiting = Box::pin(slots.acquire("e"));
         assert!((&mut waiting).now_or_never().is_none());
         drop(held);
         assert!(waiting.now_or_never().is_some());
-        assert!(slots.0.state.lock().tenants.is_empty());
+        assert!(slots.0.allocation.lock().tenants.is_empty());
     }
 }

@@ -1,4 +1,5 @@
-//! Reading a folder whose content is a tenant's. Links are followed step by step, so nothing outside is even looked at.
+//! Reads a folder whose content is a tenant's. Symbolic links are followed one component at a time, so that no path
+//! outside the folder is ever touched.
 
 use std::{
     ffi::{OsStr, OsString},
@@ -7,29 +8,43 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use super::{limits::Limits, order::Failure};
+use crate::{error::Failure, limits::Limits};
 
-/// As many as Linux follows.
+/// Linux follows as many links in one path.
 const MAX_LINKS: usize = 40;
 const MAX_DEPTH: usize = 64;
-/// What a walk holds of the folders that it is in. Links can put it in one folder many times.
-const MAX_AHEAD: usize = 500_000;
+/// This limits the entries that a walk has listed and not yet visited. Links can lead it into one folder many times.
+const MAX_PENDING: usize = 500_000;
 
 #[derive(Clone)]
 pub struct Tree {
     root: PathBuf,
 }
 
-/// A file or folder that exists.
+/// A file or folder that exists in a [`Tree`].
 #[derive(Clone)]
 pub struct Node {
-    /// For messages: the path by which it was reached.
+    /// The path by which it was reached, for messages.
     pub name: PathBuf,
-    /// From the tree's root, with no link in it.
+    /// Its real path from the tree's root, which leads through no link.
     pub path: PathBuf,
     pub is_folder: bool,
-    /// The links on the last stretch of the way to it, each with its target.
-    pub links: Vec<(PathBuf, PathBuf)>,
+    /// The links that the lookup which found it followed.
+    pub links: Vec<Symlink>,
+}
+
+#[derive(Clone)]
+pub struct Symlink {
+    /// The link's own path from the tree's root.
+    pub path: PathBuf,
+    pub target: PathBuf,
+}
+
+/// Whether a walk goes on into the folder that it has just visited.
+#[derive(PartialEq)]
+pub enum Walk {
+    Descend,
+    Skip,
 }
 
 impl Tree {
@@ -37,8 +52,8 @@ impl Tree {
         Self { root: root.to_owned() }
     }
 
-    /// It is the user's whole file system, and so has no outside.
-    pub fn is_own(&self) -> bool {
+    /// Whether the tree is the user's whole file system, which has no outside.
+    pub fn is_whole_file_system(&self) -> bool {
         self.root.parent().is_none()
     }
 
@@ -46,117 +61,134 @@ impl Tree {
         &self.root
     }
 
-    pub fn on_disk(&self, node: &Node) -> PathBuf {
+    pub fn absolute_path(&self, node: &Node) -> PathBuf {
         self.root.join(&node.path)
     }
 
-    /// What a path from `folder` leads to, if anything.
+    /// Returns the file or folder that a path from `folder` leads to, if there is one. It fails if the path leaves the
+    /// tree. Devices, sockets and pipes count as absent.
     pub fn find(&self, folder: &Node, path: impl AsRef<Path>) -> Result<Option<Node>, Failure> {
-        let name = clean(&folder.name.join(&path));
-        let fail = |cause: &str| Failure::lasting(format!("{} {cause}", name.display()));
-        let mut node = Node { name: name.clone(), path: folder.path.clone(), is_folder: true, links: Vec::new() };
-        let steps = |path: &Path| path.components().rev().map(|step| step.as_os_str().to_owned()).collect::<Vec<_>>();
-        let mut ahead = steps(path.as_ref());
-        while let Some(step) = ahead.pop() {
+        let name = normalize(&folder.name.join(&path));
+        let mut node = Node { name, path: folder.path.clone(), is_folder: true, links: Vec::new() };
+        let mut pending = reversed_components(path.as_ref());
+        while let Some(component) = pending.pop() {
             if !node.is_folder {
                 return Ok(None);
             }
-            let stays_inside = match step.to_str() {
-                Some(".") => true,
-                Some("..") => node.path.pop(),
+            match component.to_str() {
+                Some(".") => {}
+                Some("..") => {
+                    if !node.path.pop() {
+                        self.check_may_leave(&node)?;
+                    }
+                }
                 Some("/") => {
+                    self.check_may_leave(&node)?;
                     node.path.clear();
-                    false
                 }
                 _ => {
-                    let path = self.root.join(&node.path).join(&step);
-                    let kind = match fs::symlink_metadata(&path) {
-                        Ok(found) => found.file_type(),
+                    let on_disk = self.absolute_path(&node).join(&component);
+                    let file_type = match fs::symlink_metadata(&on_disk) {
+                        Ok(metadata) => metadata.file_type(),
                         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-                        Err(error) => return Err(unreadable(&name, &error)),
+                        Err(error) => return Err(unreadable(&node.name, &error)),
                     };
-                    if kind.is_symlink() {
-                        let target = fs::read_link(&path).map_err(|error| unreadable(&name, &error))?;
-                        ahead.extend(steps(&target));
-                        node.links.push((node.path.join(step), target));
-                    } else if kind.is_dir() || kind.is_file() {
-                        node.path.push(step);
-                        node.is_folder = kind.is_dir();
+                    if file_type.is_symlink() {
+                        let target = fs::read_link(&on_disk).map_err(|error| unreadable(&node.name, &error))?;
+                        pending.extend(reversed_components(&target));
+                        node.links.push(Symlink { path: node.path.join(component), target });
+                    } else if file_type.is_dir() || file_type.is_file() {
+                        node.path.push(component);
+                        node.is_folder = file_type.is_dir();
                     } else {
                         return Ok(None);
                     }
-                    true
                 }
-            };
-            if !stays_inside && !self.is_own() {
-                return Err(fail(if node.links.is_empty() {
-                    "is outside the source"
-                } else {
-                    "is a link out of the source"
-                }));
             }
             if node.links.len() > MAX_LINKS {
-                return Err(fail("is a link that leads in a circle"));
+                return Err(Failure::lasting(format!("{} is a link that leads in a circle", node.name.display())));
             }
         }
         Ok(Some(node))
     }
 
+    /// This is called when the lookup of `node` comes to an absolute path, or to a `..` at the root.
+    fn check_may_leave(&self, node: &Node) -> Result<(), Failure> {
+        if self.is_whole_file_system() {
+            return Ok(());
+        }
+        let cause = if node.links.is_empty() { "is outside the source" } else { "is a link out of the source" };
+        Err(Failure::lasting(format!("{} {cause}", node.name.display())))
+    }
+
+    /// Does the same as [`find`](Self::find), but fails if nothing is there.
     pub fn require(&self, folder: &Node, path: impl AsRef<Path>) -> Result<Node, Failure> {
-        let missing = || Failure::lasting(format!("{} does not exist", clean(&folder.name.join(&path)).display()));
+        let missing = || Failure::lasting(format!("{} does not exist", normalize(&folder.name.join(&path)).display()));
         self.find(folder, &path)?.ok_or_else(missing)
     }
 
-    /// The first of these names that is a file in the folder.
+    /// Returns the first of these names that is a file in the folder.
     pub fn first_file(&self, folder: &Node, names: &[&str]) -> Result<Option<Node>, Failure> {
-        let mut found = names.iter().filter_map(|name| self.find(folder, name).transpose());
-        found.find(|node| !matches!(node, Ok(node) if node.is_folder)).transpose()
+        for name in names {
+            if let Some(node) = self.find(folder, name)?
+                && !node.is_folder
+            {
+                return Ok(Some(node));
+            }
+        }
+        Ok(None)
     }
 
-    /// The names in a folder, sorted.
+    /// Returns the names in a folder, sorted.
     pub fn list(&self, folder: &Node) -> Result<Vec<OsString>, Failure> {
-        let names =
-            fs::read_dir(self.on_disk(folder)).and_then(|entries| entries.map(|it| Ok(it?.file_name())).collect());
-        let mut names: Vec<_> = names.map_err(|error| unreadable(&folder.name, &error))?;
+        let read_error = |error| unreadable(&folder.name, &error);
+        let mut names = Vec::new();
+        for entry in fs::read_dir(self.absolute_path(folder)).map_err(read_error)? {
+            names.push(entry.map_err(read_error)?.file_name());
+        }
         names.sort();
         Ok(names)
     }
 
-    /// Visits `start` and, depth first, the wanted names in each folder for which `visit` gives true. `visit` also gets
-    /// the path from `start`.
+    /// Visits `start` and what lies below it, depth first and in the order of the names. It leaves out the names that
+    /// `is_wanted` rejects. `visit` gets each node with its path from `start`.
     pub fn walk(
         &self,
         start: &Node,
         is_wanted: impl Fn(&OsStr) -> bool,
-        mut visit: impl FnMut(&Node, &Path) -> Result<bool, Failure>,
+        mut visit: impl FnMut(&Node, &Path) -> Result<Walk, Failure>,
     ) -> Result<(), Failure> {
-        let mut ahead = vec![(start.clone(), PathBuf::new())];
-        while let Some((node, within)) = ahead.pop() {
-            if within.iter().count() > MAX_DEPTH || ahead.len() > MAX_AHEAD {
-                let cause = format!(
-                    "more than {MAX_DEPTH} folders deep or {MAX_AHEAD} files wide, or has a link that leads in a circle"
-                );
-                return Err(Failure::lasting(format!("{} is {cause}", start.shown())));
+        let mut pending = vec![(start.clone(), PathBuf::new())];
+        while let Some((node, relative_path)) = pending.pop() {
+            if relative_path.iter().count() > MAX_DEPTH || pending.len() > MAX_PENDING {
+                return Err(Failure::lasting(format!(
+                    "{} is more than {MAX_DEPTH} folders deep or {MAX_PENDING} files wide, or has a link that leads in \
+                     a circle",
+                    start.display_name()
+                )));
             }
-            if visit(&node, &within)? && node.is_folder {
-                for name in self.list(&node)?.into_iter().rev().filter(|name| is_wanted(name)) {
-                    let dangling = || format!("{} is a link to nothing", node.name.join(&name).display());
-                    let found = self.find(&node, &name)?.ok_or_else(|| Failure::lasting(dangling()))?;
-                    ahead.push((found, within.join(name)));
-                }
+            if visit(&node, &relative_path)? == Walk::Skip || !node.is_folder {
+                continue;
+            }
+            for name in self.list(&node)?.into_iter().rev().filter(|name| is_wanted(name)) {
+                let Some(child) = self.find(&node, &name)? else {
+                    return Err(Failure::lasting(format!("{} is a link to nothing", node.name.join(&name).display())));
+                };
+                pending.push((child, relative_path.join(name)));
             }
         }
         Ok(())
     }
 
+    /// Reads a file, unless it is larger than the limit on output.
     pub fn read(&self, file: &Node, limits: &Limits) -> Result<Vec<u8>, Failure> {
-        let fail = |error| unreadable(&file.name, &error);
-        let opened = fs::File::open(self.on_disk(file)).map_err(fail)?;
-        if opened.metadata().map_err(fail)?.len() > limits.output {
-            return Err(limits.past_output(&file.shown()));
+        let read_error = |error| unreadable(&file.name, &error);
+        let mut opened = fs::File::open(self.absolute_path(file)).map_err(read_error)?;
+        if opened.metadata().map_err(read_error)?.len() > limits.output {
+            return Err(limits.output_exceeded(&file.display_name()));
         }
         let mut bytes = Vec::new();
-        (&opened).read_to_end(&mut bytes).map_err(fail)?;
+        opened.read_to_end(&mut bytes).map_err(read_error)?;
         Ok(bytes)
     }
 }
@@ -166,22 +198,35 @@ impl Node {
         Self { name: PathBuf::new(), path: PathBuf::new(), is_folder: true, links: Vec::new() }
     }
 
-    pub fn shown(&self) -> String {
+    /// Returns the node for a path of the user's own, in the tree whose root is `/`. It blocks.
+    pub fn in_file_system(name: PathBuf) -> Result<Self, Failure> {
+        let real = name.canonicalize().map_err(|error| unreadable(&name, &error))?;
+        Ok(Self { name, path: real.iter().skip(1).collect(), is_folder: real.is_dir(), links: Vec::new() })
+    }
+
+    pub fn display_name(&self) -> String {
         if self.name.as_os_str().is_empty() { ".".to_owned() } else { self.name.display().to_string() }
     }
 }
 
-/// Without `.`, and without each `..` that follows a name.
-pub fn clean(path: &Path) -> PathBuf {
-    let mut cleaned = PathBuf::new();
-    for step in path.components() {
-        match step {
+/// Removes each `.`, and each `..` together with the name before it. It does not look at the disk.
+pub fn normalize(path: &Path) -> PathBuf {
+    let mut normal = PathBuf::new();
+    for component in path.components() {
+        match component {
             Component::CurDir => {}
-            Component::ParentDir if cleaned.file_name().is_some() => drop(cleaned.pop()),
-            step => cleaned.push(step),
+            Component::ParentDir if normal.file_name().is_some() => {
+                normal.pop();
+            }
+            other => normal.push(other),
         }
     }
-    cleaned
+    normal
+}
+
+/// The first component comes last, so that the list serves as a stack.
+fn reversed_components(path: &Path) -> Vec<OsString> {
+    path.components().rev().map(|component| component.as_os_str().to_owned()).collect()
 }
 
 fn unreadable(name: &Path, error: &io::Error) -> Failure {

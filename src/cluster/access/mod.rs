@@ -1,4 +1,4 @@
-//! Reaches a cluster as kubectl does, with kube's kubeconfig types and TLS settings and with hyper's connectors.
+//! Reaches a cluster as kubectl does. The kubeconfig's types are kube's, and the connections are `desiredconfig_http`'s.
 //!
 //! kube's own client would not do. It runs a plugin three times, quotes the plugin's output in errors, never renews a
 //! certificate, drops a refresh token that kubectl still needs, and has other rules for proxies and token files.
@@ -6,143 +6,144 @@
 
 mod credential;
 mod exec;
-mod login;
 mod oidc;
-mod proxy;
-mod route;
+mod origin;
+mod session;
+mod settings;
+mod transport;
 mod user;
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, anyhow, ensure};
-use http::{Request, Response, StatusCode, Uri, header};
-use hyper::body::Incoming;
+use desiredconfig_http::{Proxy, Roots, Route, is_loopback};
+use http::Uri;
 use kube::{
-    client::{Body, ConfigExt},
+    client::ConfigExt,
     config::{AuthInfo, Cluster},
 };
-use parking_lot::Mutex;
-use tower::{BoxError, ServiceBuilder};
+use rustls::ClientConfig;
+use tower::ServiceBuilder;
 
-use credential::{Identity, certificates, content, given};
-use login::Login;
-pub use oidc::Origin;
-use proxy::{Proxy, is_loopback};
-use route::{Pool, Route, explain};
-use user::User;
+pub use self::origin::Origin;
+use self::{
+    session::Session,
+    settings::{inline_or_file, non_empty},
+    transport::Transport,
+    user::User,
+};
 
-/// A cluster and a login to it, which all its clones and clients share.
+const CA_SETTING: &str = "certificate-authority";
+
+/// A cluster and a login to it. All its clones and clients share that login.
 #[derive(Clone)]
+// RENAME: ClusterAccess
 pub struct Access {
     pub cluster_url: Uri,
     pub default_namespace: String,
-    /// Of changes to it, only those to whom it impersonates have an effect.
+    /// The login has its own copy, so only changes to the impersonation fields have an effect.
     pub auth_info: AuthInfo,
     route: Route,
-    login: Arc<Login>,
+    session: Arc<Session>,
 }
 
 impl Access {
-    /// Logs in, which may take a person's time.
+    /// Logs in. That may take minutes, since a credential plugin may wait for a person.
     pub async fn from_kubeconfig(
         cluster: Cluster,
         auth_info: AuthInfo,
         default_namespace: String,
         origin: Origin,
     ) -> anyhow::Result<Self> {
-        let authority = content(
-            "certificate-authority",
-            given(&cluster.certificate_authority_data),
-            &cluster.certificate_authority,
+        let ca = inline_or_file(
+            CA_SETTING,
+            non_empty(&cluster.certificate_authority_data),
+            non_empty(&cluster.certificate_authority),
         )?;
-        let is_insecure = cluster.insecure_skip_tls_verify == Some(true);
-        let cluster_url = server(&cluster, authority.is_some() || is_insecure)?;
-        let proxy = match given(&cluster.proxy_url) {
+        let skips_verification = cluster.insecure_skip_tls_verify == Some(true);
+        let has_tls_settings = ca.is_some() || skips_verification;
+        let cluster_url = server_url(&cluster, has_tls_settings)?;
+        let proxy = match non_empty(&cluster.proxy_url) {
             Some(url) => Some(Proxy::parse("proxy-url", url)?),
             None => Proxy::from_environment(&cluster_url)?,
         };
         // Credentials never cross a network in the clear.
-        let is_secure = cluster_url.scheme_str() == Some("https");
-        let is_private = is_secure || (is_loopback(&cluster_url) && proxy.is_none());
+        let may_send_credentials =
+            cluster_url.scheme_str() == Some("https") || (is_loopback(&cluster_url) && proxy.is_none());
 
-        let mut trust = kube::Config::new(cluster_url.clone());
-        trust.accept_invalid_certs = is_insecure;
-        trust.root_cert = authority.map(|pem| certificates("certificate-authority", &pem)).transpose()?;
-        if is_insecure || !(is_secure || proxy.as_ref().is_some_and(Proxy::has_tls)) {
-            // The system's authorities are not needed, and an image may have none.
-            trust.root_cert = Some(Vec::new());
-        }
-        let tls = trust.rustls_client_config().context("check certificate-authority")?;
-        let server_name = given(&cluster.tls_server_name).map(|name| name.to_owned().try_into()).transpose();
+        let tls = if skips_verification {
+            tls_without_verification(&cluster_url)?
+        } else if !Route::needs_tls(&cluster_url, proxy.as_ref()) {
+            Roots::default().tls_config()
+        } else if let Some(pem) = ca {
+            // As in kubectl, the cluster's own authority replaces the default roots.
+            Roots::from_pem(CA_SETTING, pem.as_bytes())?.tls_config()
+        } else {
+            Roots::default().with_defaults()?.tls_config()
+        };
+        let server_name = non_empty(&cluster.tls_server_name).map(|name| name.to_owned().try_into()).transpose();
         let server_name = server_name.context("tls-server-name must be a host name or an IP address")?;
 
-        let user = if is_private { User::new(auth_info.clone(), cluster, origin)? } else { User::default() };
-        let login = Login::start(user).await?;
-        Ok(Self { cluster_url, default_namespace, auth_info, route: Route { tls, server_name, proxy }, login })
+        let user = if may_send_credentials { User::new(auth_info.clone(), cluster, origin)? } else { User::default() };
+        let session = Session::start(user).await?;
+        Ok(Self { cluster_url, default_namespace, auth_info, route: Route { tls, server_name, proxy }, session })
     }
 
-    /// As the pod's ServiceAccount.
+    /// Logs in as the pod's ServiceAccount.
     pub async fn in_cluster() -> anyhow::Result<Self> {
         let mut config = kube::Config::incluster()?;
         let auth_info = std::mem::take(&mut config.auth_info);
         let proxy = Proxy::from_environment(&config.cluster_url)?;
+        // These settings trust only the ServiceAccount's CA, and read its file again when the CA is rotated.
         let route = Route { tls: config.rustls_client_config()?, server_name: None, proxy };
-        let origin = Origin { file: PathBuf::new(), user: String::new(), warn: |_| {} };
-        let login = Login::start(User::new(auth_info.clone(), Cluster::default(), origin)?).await?;
+        let no_kubeconfig = Origin { file: PathBuf::new(), user: String::new(), warn: |_| {} };
+        let session = Session::start(User::new(auth_info.clone(), Cluster::default(), no_kubeconfig)?).await?;
         Ok(Self {
             cluster_url: config.cluster_url,
             default_namespace: config.default_namespace,
             auth_info,
             route,
-            login,
+            session,
         })
     }
 
-    /// With a `patience`, a request fails once the server has been silent for that long.
-    pub fn client(&self, patience: Option<Duration>) -> anyhow::Result<kube::Client> {
+    /// Returns a client with connections of its own. With a `read_timeout`, a request fails once the server has been
+    /// silent for that long.
+    pub fn client(&self, read_timeout: Option<Duration>) -> anyhow::Result<kube::Client> {
         let mut config = kube::Config::new(self.cluster_url.clone());
         config.auth_info = self.auth_info.clone();
-        let headers = config.extra_headers_layer().context("cannot send as, as-groups, as-uid or as-user-extra")?;
-        let sender = Arc::new(Sender { access: self.clone(), patience, pool: Mutex::default() });
-        let service = ServiceBuilder::new().layer(config.base_uri_layer()).layer(headers);
-        Ok(kube::Client::new(service.service_fn(move |request| sender.clone().send(request)), &self.default_namespace))
+        let impersonation =
+            config.extra_headers_layer().context("cannot send as, as-groups, as-uid or as-user-extra")?;
+        let transport = Arc::new(Transport::new(self.route.clone(), self.session.clone(), read_timeout));
+        let service = ServiceBuilder::new()
+            .layer(config.base_uri_layer())
+            .layer(impersonation)
+            .service_fn(move |request| transport.clone().send(request));
+        Ok(kube::Client::new(service, &self.default_namespace))
     }
 }
 
-/// Without a scheme, a local server with nothing to trust is the likes of `kubectl proxy`.
-fn server(cluster: &Cluster, has_trust: bool) -> anyhow::Result<Uri> {
-    let text = given(&cluster.server).context("server is missing")?.trim().trim_end_matches('/');
+/// A `server` without a scheme means HTTPS. The exception is one on loopback without TLS settings, which is taken for
+/// `kubectl proxy` or its like.
+fn server_url(cluster: &Cluster, has_tls_settings: bool) -> anyhow::Result<Uri> {
+    let text = non_empty(&cluster.server).context("server is missing")?.trim().trim_end_matches('/');
     let parse = |scheme| format!("{scheme}{text}").parse::<Uri>().map_err(|_| anyhow!("server is not a valid URL"));
-    let url = match text.contains("://") {
-        true => parse("")?,
-        false => parse(if !has_trust && is_loopback(&parse("http://")?) { "http://" } else { "https://" })?,
+    let url = if text.contains("://") {
+        parse("")?
+    } else if !has_tls_settings && is_loopback(&parse("http://")?) {
+        parse("http://")?
+    } else {
+        parse("https://")?
     };
     ensure!(matches!(url.scheme_str(), Some("http" | "https")), "server must be an http or https URL");
     Ok(url)
 }
 
-struct Sender {
-    access: Access,
-    patience: Option<Duration>,
-    /// A connection keeps the certificate that it was opened with, so another certificate needs another pool.
-    pool: Mutex<Option<(Option<Identity>, Pool)>>,
-}
-
-impl Sender {
-    async fn send(self: Arc<Self>, mut request: Request<Body>) -> Result<Response<Incoming>, BoxError> {
-        let Access { login, route, .. } = &self.access;
-        let credential = login.credential().await?;
-        request.headers_mut().extend(credential.authorization.clone().map(|value| (header::AUTHORIZATION, value)));
-        let pool = {
-            let (mut pool, identity) = (self.pool.lock(), &credential.identity);
-            pool.take_if(|(opened_as, _)| opened_as != identity);
-            pool.get_or_insert_with(|| (identity.clone(), route.pool(identity.as_ref(), self.patience))).1.clone()
-        };
-        let reply = pool.request(request).await;
-        let reply = reply.map_err(|error| explain(&error, "server, tls-server-name and certificate-authority"))?;
-        if reply.status() == StatusCode::UNAUTHORIZED {
-            login.refused();
-        }
-        Ok(reply)
-    }
+/// Returns kube's TLS settings for `insecure-skip-tls-verify`.
+fn tls_without_verification(cluster_url: &Uri) -> anyhow::Result<ClientConfig> {
+    let mut config = kube::Config::new(cluster_url.clone());
+    config.accept_invalid_certs = true;
+    // Otherwise kube loads the system's roots, and fails in an image that has none.
+    config.root_cert = Some(Vec::new());
+    config.rustls_client_config().context("insecure-skip-tls-verify")
 }

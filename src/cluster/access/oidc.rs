@@ -1,104 +1,80 @@
 //! The `oidc` auth provider. Many issuers take a refresh token only once, so the tokens are shared with kubectl through
 //! the kubeconfig.
 
-use std::{
-    collections::HashMap,
-    fs,
-    io::Write,
-    os::unix::fs::{MetadataExt, fchown},
-    path::PathBuf,
-    time::Duration,
-};
+use std::time::Duration;
 
 use anyhow::{Context, anyhow, ensure};
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
-use desiredconfig_core::manifest::yaml;
-use http::{Request, StatusCode, header, request::Builder};
+use desiredconfig_http::{BasicAuth, Client, Proxy, Roots, Route};
+use http::{Request, StatusCode, Uri, header, request::Builder};
 use http_body_util::{BodyExt, Limited};
 use jiff::Timestamp;
-use kube::{client::ConfigExt, config::Kubeconfig};
+use kube::client::Body;
 use serde_json::Value;
 use url::form_urlencoded;
 
 use super::{
-    credential::{Credential, basic, bearer, certificates, content},
-    proxy::Proxy,
-    route::{Route, explain},
+    credential::{Credential, bearer_header},
+    origin::{Origin, ProviderSettings},
+    settings::inline_or_file,
 };
 
-const AUTHORITY: &str = "idp-certificate-authority";
-const TIMEOUT: Duration = Duration::from_secs(30);
-/// A token is replaced this many seconds before it expires.
-const MARGIN: f64 = 10.0;
-
-type Settings = HashMap<String, String>;
-
-/// Where a user is defined, and how to tell a person that new tokens could not be saved there.
-pub struct Origin {
-    pub file: PathBuf,
-    pub user: String,
-    pub warn: fn(&str),
-}
+const CA_SETTING: &str = "idp-certificate-authority";
+const READ_TIMEOUT: Duration = Duration::from_secs(30);
+const MAX_RESPONSE_BYTES: usize = 1 << 20;
+/// A token is replaced this long before it expires.
+const EXPIRY_MARGIN_SECONDS: f64 = 10.0;
 
 pub struct Oidc {
-    settings: Settings,
-    /// As the file last had them. They are older than `settings` if it could not be written.
-    stored: Settings,
+    settings: ProviderSettings,
+    /// The settings as the file last had them. They are older than `settings` if the file could not be written.
+    stored: ProviderSettings,
     origin: Origin,
 }
 
+struct IssuerResponse {
+    status: StatusCode,
+    /// This is null if the body is no JSON, as that of an error page.
+    json: Value,
+}
+
 impl Oidc {
-    pub fn new(settings: Settings, origin: Origin) -> Self {
+    pub fn new(settings: ProviderSettings, origin: Origin) -> Self {
         Self { stored: settings.clone(), settings, origin }
     }
 
+    /// Returns the ID token, after refreshing it if it has expired.
     pub async fn credential(&mut self) -> anyhow::Result<Credential> {
-        if let Some(stored) = self.origin.read().ok().and_then(|mut all| self.origin.settings(&mut all).cloned())
+        // kubectl may have saved newer tokens. If the file cannot be read again, those in memory are still worth trying.
+        if let Ok(stored) = self.origin.load()
             && stored != self.stored
         {
-            (self.stored, self.settings) = (stored.clone(), stored);
+            self.settings = stored.clone();
+            self.stored = stored;
         }
-        let known = self.get("id-token").ok().map(credential).transpose()?;
-        match known.filter(|known| known.expires > Some(Timestamp::now())) {
-            Some(known) => Ok(known),
-            None => self.refresh().await.context("id-token has expired, and cannot be refreshed"),
+        if let Some(id_token) = self.setting("id-token") {
+            let current = credential_from(id_token)?;
+            if current.expires > Some(Timestamp::now()) {
+                return Ok(current);
+            }
         }
+        self.refresh().await.context("id-token has expired, and cannot be refreshed")
     }
 
-    fn get(&self, key: &str) -> anyhow::Result<&str> {
-        self.settings
-            .get(key)
-            .map(String::as_str)
-            .filter(|it| !it.is_empty())
-            .with_context(|| format!("{key} is missing"))
+    fn setting(&self, key: &str) -> Option<&str> {
+        self.settings.get(key).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    fn required_setting(&self, key: &str) -> anyhow::Result<&str> {
+        self.setting(key).with_context(|| format!("{key} is missing"))
     }
 
     async fn refresh(&mut self) -> anyhow::Result<Credential> {
-        let grant = [("grant_type", "refresh_token"), ("refresh_token", self.get("refresh-token")?)];
-        let (id, secret) = (self.get("client-id")?, self.get("client-secret").ok());
-        let discovery =
-            format!("{}/.well-known/openid-configuration", self.get("idp-issuer-url")?.trim_end_matches('/'));
-        let (status, document) = self.ask(Request::get(discovery), &[]).await.context("idp-issuer-url")?;
-        let endpoint = document["token_endpoint"].as_str();
-        let endpoint = endpoint.with_context(|| format!("idp-issuer-url names no token_endpoint ({status})"))?;
-
-        // Issuers take the client's name either in a header or in the form.
-        let post = || Request::post(endpoint).header(header::CONTENT_TYPE, "application/x-www-form-urlencoded");
-        let escape = |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
-        let login = basic(&escape(id), &escape(secret.unwrap_or_default())).context("client-id")?;
-        let (mut status, mut tokens) = self.ask(post().header(header::AUTHORIZATION, login), &grant).await?;
-        if !status.is_success() {
-            let client = [("client_id", id)].into_iter().chain(secret.map(|secret| ("client_secret", secret)));
-            (status, tokens) = self.ask(post(), &Vec::from_iter(grant.into_iter().chain(client))).await?;
-        }
-        ensure!(
-            status.is_success(),
-            "the issuer refused refresh-token, client-id or client-secret ({status}); log in again"
-        );
-
-        for (key, name) in [("id-token", "id_token"), ("refresh-token", "refresh_token")] {
-            self.settings
-                .extend(tokens[name].as_str().filter(|it| !it.is_empty()).map(|token| (key.into(), token.into())));
+        let tokens = self.request_tokens().await?;
+        for (setting, field) in [("id-token", "id_token"), ("refresh-token", "refresh_token")] {
+            if let Some(token) = tokens[field].as_str().filter(|token| !token.is_empty()) {
+                self.settings.insert(setting.to_owned(), token.to_owned());
+            }
         }
         match self.origin.save(&self.settings) {
             Ok(()) => self.stored = self.settings.clone(),
@@ -106,68 +82,86 @@ impl Oidc {
                 (self.origin.warn)(&format!("cannot save the new tokens in {}: {error:#}", self.origin.file.display()))
             }
         }
-        credential(tokens["id_token"].as_str().context("the issuer sent no id_token")?)
+        credential_from(tokens["id_token"].as_str().context("the issuer sent no id_token")?)
     }
 
-    async fn ask(&self, request: Builder, form: &[(&str, &str)]) -> anyhow::Result<(StatusCode, Value)> {
+    async fn request_tokens(&self) -> anyhow::Result<Value> {
+        let mut form =
+            vec![("grant_type", "refresh_token"), ("refresh_token", self.required_setting("refresh-token")?)];
+        let client_id = self.required_setting("client-id")?;
+        let client_secret = self.setting("client-secret");
+        let endpoint = self.discover_token_endpoint().await?;
+        let post = || Request::post(&endpoint).header(header::CONTENT_TYPE, "application/x-www-form-urlencoded");
+
+        // Some issuers take the client's ID and secret only in a header, and others only in the form.
+        let escape = |text: &str| form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
+        let client_auth = BasicAuth::new(escape(client_id), escape(client_secret.unwrap_or_default()));
+        let mut response = self.send(post().header(header::AUTHORIZATION, client_auth.header_value()), &form).await?;
+        if !response.status.is_success() {
+            form.push(("client_id", client_id));
+            if let Some(secret) = client_secret {
+                form.push(("client_secret", secret));
+            }
+            response = self.send(post(), &form).await?;
+        }
+
+        let status = response.status;
+        let is_unavailable = status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
+        ensure!(!is_unavailable, "the issuer is unavailable ({status})");
+        ensure!(
+            status.is_success(),
+            "the issuer refused refresh-token, client-id or client-secret ({status}); log in again"
+        );
+        Ok(response.json)
+    }
+
+    async fn discover_token_endpoint(&self) -> anyhow::Result<String> {
+        let issuer = self.required_setting("idp-issuer-url")?.trim_end_matches('/');
+        let request = Request::get(format!("{issuer}/.well-known/openid-configuration"));
+        let IssuerResponse { status, json } = self.send(request, &[]).await.context("idp-issuer-url")?;
+        let endpoint = json["token_endpoint"].as_str().map(str::to_owned);
+        endpoint.with_context(|| format!("idp-issuer-url names no token_endpoint ({status})"))
+    }
+
+    async fn send(&self, request: Builder, form: &[(&str, &str)]) -> anyhow::Result<IssuerResponse> {
         let body = form_urlencoded::Serializer::new(String::new()).extend_pairs(form).finish();
-        let request = request.body(body.into_bytes().into()).context("not a valid URL")?;
-        let path = self.get(AUTHORITY).ok().map(Into::into);
-        let authority = content(AUTHORITY, self.get("idp-certificate-authority-data").ok(), &path)?;
-        let mut trust = kube::Config::new(request.uri().clone());
-        trust.root_cert = authority.map(|pem| certificates(AUTHORITY, &pem)).transpose()?;
-        let tls = trust.rustls_client_config().with_context(|| format!("check {AUTHORITY}"))?;
-        let route = Route { tls, server_name: None, proxy: Proxy::from_environment(request.uri())? };
-        let reply = route.pool(None, Some(TIMEOUT)).request(request).await;
-        let (head, body) =
-            reply.map_err(|error| anyhow!("cannot reach the issuer: {}", explain(&error, AUTHORITY)))?.into_parts();
-        let body =
-            Limited::new(body, 1 << 20).collect().await.map_err(|error| anyhow!("the issuer's reply: {error}"))?;
-        Ok((head.status, serde_json::from_slice(&body.to_bytes()).unwrap_or_default()))
+        let request = request.body(Body::from(body.into_bytes())).context("not a valid URL")?;
+        let client = Client::new(&self.route_to(request.uri())?, Some(READ_TIMEOUT));
+        let response = client
+            .send(request)
+            .await
+            .map_err(|error| anyhow!("cannot reach the issuer: {}", error.with_trust_hint(CA_SETTING)))?;
+        let status = response.status();
+        let body = Limited::new(response.into_body(), MAX_RESPONSE_BYTES)
+            .collect()
+            .await
+            .map_err(|error| anyhow!("the issuer's reply: {error}"))?;
+        Ok(IssuerResponse { status, json: serde_json::from_slice(&body.to_bytes()).unwrap_or(Value::Null) })
+    }
+
+    fn route_to(&self, url: &Uri) -> anyhow::Result<Route> {
+        let ca = inline_or_file(CA_SETTING, self.setting("idp-certificate-authority-data"), self.setting(CA_SETTING))?;
+        let Some(pem) = ca else { return Ok(Route::to(url, Roots::default())?) };
+        // As in kubectl, the issuer's own authority replaces the default roots.
+        let tls = Roots::from_pem(CA_SETTING, pem.as_bytes())?.tls_config();
+        Ok(Route { tls, server_name: None, proxy: Proxy::from_environment(url)? })
     }
 }
 
-fn credential(id_token: &str) -> anyhow::Result<Credential> {
-    let claims = id_token.split('.').nth(1).and_then(|claims| BASE64_URL_SAFE_NO_PAD.decode(claims).ok());
-    let claims: Value = claims.and_then(|json| serde_json::from_slice(&json).ok()).context("id-token is no JWT")?;
-    let expires = Timestamp::from_second((claims["exp"].as_f64().unwrap_or_default() - MARGIN) as i64);
-    let expires = Some(expires.context("id-token has no valid expiry")?);
-    Ok(Credential { authorization: Some(bearer("id-token", id_token)?), identity: None, expires })
+/// A token without an `exp` claim counts as expired.
+fn credential_from(id_token: &str) -> anyhow::Result<Credential> {
+    let claims = jwt_claims(id_token).context("id-token is no JWT")?;
+    let expires = claims["exp"].as_f64().unwrap_or_default() - EXPIRY_MARGIN_SECONDS;
+    let expires = Timestamp::from_second(expires as i64).context("id-token has no valid expiry")?;
+    Ok(Credential {
+        authorization: Some(bearer_header("id-token", id_token)?),
+        certificate: None,
+        expires: Some(expires),
+    })
 }
 
-impl Origin {
-    /// With its paths as they are written.
-    fn read(&self) -> anyhow::Result<Kubeconfig> {
-        let bytes = fs::read(&self.file)?;
-        Kubeconfig::from_yaml(&encoding_rs::UTF_8.decode(&bytes).0).map_err(|_| anyhow!("not a valid kubeconfig"))
-    }
-
-    fn settings<'a>(&self, kubeconfig: &'a mut Kubeconfig) -> Option<&'a mut Settings> {
-        let named = kubeconfig.auth_infos.iter_mut().find(|named| named.name == self.user)?;
-        Some(&mut named.auth_info.as_mut()?.auth_provider.as_mut()?.config)
-    }
-
-    /// Under the lock that kubectl takes for the same.
-    fn save(&self, settings: &Settings) -> anyhow::Result<()> {
-        let lock = self.file.with_added_extension("lock");
-        fs::File::create_new(&lock).with_context(|| format!("cannot create {}", lock.display()))?;
-        let replaced = self.replace(settings);
-        fs::remove_file(lock)?;
-        replaced
-    }
-
-    /// The file is replaced whole or not at all. A link to it, its owner and its mode stay.
-    fn replace(&self, settings: &Settings) -> anyhow::Result<()> {
-        let mut kubeconfig = self.read()?;
-        self.settings(&mut kubeconfig).context("the user is gone")?.clone_from(settings);
-        let target = fs::canonicalize(&self.file)?;
-        let old = fs::OpenOptions::new().write(true).open(&target)?.metadata()?;
-        let mut new = tempfile::NamedTempFile::new_in(target.with_file_name(""))?;
-        new.write_all(yaml::to_string(&serde_json::to_value(kubeconfig)?).as_bytes())?;
-        fchown(new.as_file(), Some(old.uid()), Some(old.gid()))?;
-        new.as_file().set_permissions(old.permissions())?;
-        new.as_file().sync_all()?;
-        new.persist(target)?;
-        Ok(())
-    }
+/// The signature is not checked, since the API server does that.
+fn jwt_claims(token: &str) -> Option<Value> {
+    let json = BASE64_URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?;
+    serde_json::from_slice(&json).ok()
 }

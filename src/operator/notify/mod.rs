@@ -1,8 +1,8 @@
-//! Posts records to a webhook, on the side, so that no pass waits for the receiver.
+//! Posts records to a webhook from a task of its own, so that no pass waits for the receiver.
 
-mod address;
-mod receiver;
-mod sender;
+mod notifier;
+mod webhook;
+mod webhook_url;
 
-pub use receiver::Receiver;
-pub use sender::Notifier;
+pub use notifier::Notifier;
+pub use webhook::Receiver;

@@ -11,7 +11,7 @@ use testbed::Certificate;
 use super::{CLUSTER, SECRET, Setup};
 
 pub static FIRST: LazyLock<Certificate> = LazyLock::new(|| version_1("first"));
-/// Of the user whose requests are audited.
+/// This certificate's user is the one whose requests the audit log records.
 pub static SECOND: LazyLock<Certificate> = LazyLock::new(|| version_1("operator"));
 
 fn der(tag: u8, parts: &[&[u8]]) -> Vec<u8> {
@@ -24,7 +24,8 @@ fn der(tag: u8, parts: &[&[u8]]) -> Vec<u8> {
     [vec![tag], length, content].concat()
 }
 
-/// A self-signed administrator in X.509 v1, which `openssl x509 -req` wrote until 3.2, and rcgen cannot.
+/// Makes an administrator's self-signed certificate in X.509 v1. `openssl x509 -req` wrote that version until 3.2, and
+/// rcgen cannot write it.
 fn version_1(user: &str) -> Certificate {
     let key_pem = Certificate::new(&[]).key_pem;
     let key = PrivateKeyDer::from_pem_slice(key_pem.as_bytes()).unwrap();

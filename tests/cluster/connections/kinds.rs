@@ -36,9 +36,9 @@ fn the_watch_on_crds_begins_once_it_is_no_longer_forbidden() {
 fn schemas_are_read_again_after_an_upgrade_and_not_after_a_restart() {
     let cluster = Cluster::builder().kubernetes("1.33").start();
     let operator = Operator::builder(&cluster, BINARY).trust_all().start();
-    let count = |path: &str| cluster.audit(0).iter().filter(|it| it.uri == path && it.code == 200).count();
+    let count = |path: &str| cluster.audit(0).iter().filter(|event| event.uri == path && event.code == 200).count();
     let mut manifest = deployment("app:1");
-    // New in 1.34.
+    // This field is new in 1.34.
     manifest["spec"]["template"]["spec"]["hostnameOverride"] = json!("app");
     let config = operator.config("upgraded");
     config.set(json!({"resources": [manifest]})).wait_condition("Stalled", true, "hostnameOverride");

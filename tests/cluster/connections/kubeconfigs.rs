@@ -7,7 +7,7 @@ use testbed::{Output, Scratch, free_port, run, tool};
 
 use crate::{BINARY, bare};
 
-/// With a context for each of the namespaces `first` and `second`.
+/// Writes a kubeconfig with a context for each of the namespaces `first` and `second`.
 fn kubeconfig(folder: &Scratch, file: &str, server: &str, current: &str) -> PathBuf {
     let cluster = bare().cluster();
     folder.write("ca.crt", &cluster.certificate().pem);

@@ -7,6 +7,7 @@ mod oidc;
 mod plugins;
 mod proxies;
 mod tokens;
+mod webhooks;
 
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -19,10 +20,10 @@ use testbed::{Cluster, Output, Scratch, run, tool};
 use crate::BINARY;
 use certificates::{FIRST, SECOND};
 
-/// Part of every password and token that no output may show.
+/// Every password and token that no output may show contains this text.
 const SECRET: &str = "hunter2";
 
-/// It has the CRD, no operator, and takes the client certificates [`FIRST`] and [`SECOND`].
+/// This cluster has the CRD and no operator. It accepts the client certificates [`FIRST`] and [`SECOND`].
 static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
     static FOLDER: LazyLock<Scratch> = LazyLock::new(|| Scratch::new("clients"));
     let clients = FOLDER.write("clients.crt", [&*FIRST.pem, &SECOND.pem].concat());
@@ -93,30 +94,32 @@ impl Setup {
         self.run(BINARY, &["status"], "")
     }
 
+    /// Asserts that both kubectl and our binary can connect.
     #[track_caller]
     fn works(&self) {
         self.kubectl().success();
         self.ours().success();
     }
 
-    /// Neither can connect.
+    /// Asserts that neither can connect, and that our error has these words and no secret.
     #[track_caller]
     fn fails(&self, words: &str) {
         assert!(!self.kubectl().ok(), "kubectl takes it: {words}");
-        self.is_refused(words);
+        self.only_ours_fails(words);
     }
 
     #[track_caller]
-    fn is_refused(&self, words: &str) {
+    fn only_ours_fails(&self, words: &str) {
         let output = self.ours();
         assert!(output.code == 2 && output.stderr.contains(words), "{words}: {output:?}");
         assert!(!output.stderr.contains(SECRET), "{output:?}");
     }
 }
 
-/// The head of an HTTP request, and not a byte more.
-fn head(client: &mut impl Read) -> io::Result<String> {
-    let (mut head, mut byte) = (String::new(), [0]);
+/// Reads the head of an HTTP request, and not a byte more.
+fn read_head(client: &mut impl Read) -> io::Result<String> {
+    let mut head = String::new();
+    let mut byte = [0];
     while !head.ends_with("\r\n\r\n") {
         client.read_exact(&mut byte)?;
         head.push(byte[0].into());

@@ -11,7 +11,7 @@ use std::{fs, thread};
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::{Value, json};
 
-use super::{CLUSTER, SECRET, Setup, head};
+use super::{CLUSTER, SECRET, Setup, read_head};
 
 /// A ServiceAccount's token is a JWT that the API server takes, and so serves as an ID token.
 static ID_TOKEN: LazyLock<String> = LazyLock::new(|| {
@@ -26,7 +26,10 @@ static ID_TOKEN: LazyLock<String> = LazyLock::new(|| {
     CLUSTER.service_account_token("default", "person")
 });
 
-/// It takes each refresh token once, as Dex does.
+/// The issuer answers 503 to this refresh token.
+const TOKEN_FOR_AN_OUTAGE: &str = "outage";
+
+/// This issuer takes each refresh token once, as Dex does.
 struct Issuer {
     url: String,
     refreshes: AtomicU32,
@@ -59,7 +62,7 @@ impl Issuer {
     }
 
     fn serve(&self, mut client: impl Read + Write) -> io::Result<()> {
-        let head = head(&mut client)?;
+        let head = read_head(&mut client)?;
         let length = head.to_lowercase().lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
         let mut body = vec![0; length.unwrap_or(0)];
         client.read_exact(&mut body)?;
@@ -71,6 +74,8 @@ impl Issuer {
         };
         let (status, reply) = if head.starts_with("GET /.well-known/openid-configuration ") {
             (200, json!({"token_endpoint": format!("{}/token", self.url)}))
+        } else if has("refresh_token", TOKEN_FOR_AN_OUTAGE) {
+            (503, json!({}))
         } else if is_client && has("grant_type", "refresh_token") && has("refresh_token", &self.refresh_token()) {
             self.refreshes.fetch_add(1, Ordering::SeqCst);
             (200, json!({"access_token": "unused", "id_token": *ID_TOKEN, "refresh_token": self.refresh_token()}))
@@ -83,7 +88,7 @@ impl Issuer {
         )
     }
 
-    /// With an ID token that has expired.
+    /// Returns a kubeconfig for this issuer, with an ID token that has expired.
     fn setup(&self, changes: Value) -> Setup {
         let mut config = json!({
             "idp-issuer-url": self.url, "idp-certificate-authority-data": BASE64_STANDARD.encode(&CLUSTER.certificate().pem),
@@ -147,6 +152,7 @@ fn tokens_that_cannot_be_saved_are_used_with_a_warning() {
 fn a_refresh_that_fails_names_the_setting_and_shows_no_token() {
     let issuer = Issuer::start(false);
     issuer.setup(json!({"refresh-token": SECRET})).fails("the issuer refused refresh-token");
+    issuer.setup(json!({"refresh-token": TOKEN_FOR_AN_OUTAGE})).fails("the issuer is unavailable (503");
     issuer.setup(json!({"refresh-token": null})).fails("refresh-token is missing");
     issuer.setup(json!({"idp-certificate-authority-data": null})).fails("idp-certificate-authority");
     issuer

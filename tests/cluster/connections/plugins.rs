@@ -15,11 +15,11 @@ fn credential(status: Value) -> String {
     json!({"apiVersion": VERSION, "kind": "ExecCredential", "status": status}).to_string()
 }
 
-fn certificate(of: &Certificate) -> Value {
-    json!({"clientCertificateData": of.pem, "clientKeyData": of.key_pem})
+fn certificate(pair: &Certificate) -> Value {
+    json!({"clientCertificateData": pair.pem, "clientKeyData": pair.key_pem})
 }
 
-/// The plugin adds what it is told to the file `runs`, and prints the file `output`.
+/// The plugin appends its `KUBERNETES_EXEC_INFO` to the file `runs`, and prints the file `output`.
 fn plugin(changes: Value, output: &str) -> Setup {
     let script = r#"cd "${KUBECONFIG%/*}"; printf '%s\n' "$KUBERNETES_EXEC_INFO" >>runs; cat "$FILE""#;
     let mut exec = json!({
@@ -31,7 +31,7 @@ fn plugin(changes: Value, output: &str) -> Setup {
 }
 
 #[test]
-fn a_plugin_runs_once_for_one_command_and_is_told_what_kubectl_tells_it() {
+fn a_plugin_runs_once_for_one_command_and_gets_the_same_input_as_from_kubectl() {
     CLUSTER.apply(json!({
         "apiVersion": "desiredconfig.dev/v1", "kind": "DesiredConfig",
         "metadata": {"name": "once", "namespace": "kube-public"}, "spec": {"suspend": true},
@@ -69,14 +69,14 @@ fn a_plugin_that_fails_is_named_and_its_output_is_not_shown() {
 }
 
 #[test]
-fn the_operator_goes_on_with_the_next_certificate_when_a_plugins_expires() {
+fn the_operator_goes_on_with_the_next_certificate_when_that_of_a_plugin_expires() {
     let mut first = certificate(&FIRST);
     first["expirationTimestamp"] = json!(Timestamp::now());
     let setup = plugin(json!({}), &credential(first));
     let operator = Operator::builder(&CLUSTER, BINARY).without_crd().kubeconfig(setup.kubeconfig()).trust_all();
     let config = operator.flags(&["--watch-namespace=renewal"]).start().config("renewal");
     config.set(json!({"resources": [config_map("settings", "a")]})).wait_for("Ready");
-    let is_renewed = || CLUSTER.audit(0).iter().any(|it| it.user == "operator" && it.namespace == "renewal");
+    let is_renewed = || CLUSTER.audit(0).iter().any(|event| event.user == "operator" && event.namespace == "renewal");
     assert!(!is_renewed());
     let next = setup.folder.write("next", credential(certificate(&SECOND)));
     std::fs::rename(&next, next.with_file_name("output")).unwrap();

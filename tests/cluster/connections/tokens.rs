@@ -17,7 +17,7 @@ fn a_token_file_may_end_in_a_newline_and_comes_before_an_inline_token() {
     in_file(format!("{token}\r\n")).works();
     Setup::as_user(json!({"tokenFile": "token", "token": "old"})).file("token", token).works();
     Setup::as_user(json!({"token": token, "client-certificate-data": "", "client-key-data": ""})).works();
-    // kubectl sends the mark too.
+    // kubectl would send the byte order mark as part of the token.
     in_file(format!("\u{feff}{token}")).ours().success();
 }
 

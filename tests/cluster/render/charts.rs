@@ -3,7 +3,7 @@
 use serde_json::json;
 use testbed::{items, text};
 
-use super::{CANARY, REMOTES, by_hand, chart, chart_file, git, link, map, requests_under};
+use super::{CANARY, REMOTES, chart, chart_file, config_map, git, link, requests_under, run_directly};
 
 const TEMPLATE: &str = r#"apiVersion: v1
 kind: ConfigMap
@@ -14,9 +14,13 @@ data:
 "#;
 
 fn publish(repository: &str, name: &str, version: &str) -> std::path::PathBuf {
-    let about = chart_file(name, version);
-    let files =
-        [("Chart.yaml", &*about), ("templates/a.yaml", TEMPLATE), ("crds/a.yaml", &map(name)), ("notes.md", "n")];
+    let chart_yaml = chart_file(name, version);
+    let files = [
+        ("Chart.yaml", &*chart_yaml),
+        ("templates/a.yaml", TEMPLATE),
+        ("crds/a.yaml", &config_map(name)),
+        ("notes.md", "n"),
+    ];
     REMOTES.publish_chart(repository, &files)
 }
 
@@ -32,20 +36,20 @@ fn a_chart_from_a_repository_equals_helm_template() {
     let flags = "--include-crds -n prod --set a=1,b=2 --kube-version v1.31.4 -a example.com/v1/Widget";
     let arguments: Vec<_> =
         ["template", "shop", package.to_str().unwrap()].into_iter().chain(flags.split(' ')).collect();
-    assert_eq!(text(&rendered["files"][0]["text"]), by_hand(REMOTES.root(), "helm", &arguments));
+    assert_eq!(text(&rendered["files"][0]["text"]), run_directly(REMOTES.root(), "helm", &arguments));
     assert!(rendered["is_chart"] == true && rendered["again"].is_null());
     assert_eq!(chart(&repository, None).revision(), "2.0.0");
     chart(&repository, Some("4.x")).fails("has no version 4.x of the chart web");
     chart(&repository, None).with("/remote/location/Chart/name", json!("db")).fails("has no chart db");
     chart(&repository, None).with("/release/name", json!("--debug")).fails("release name");
     REMOTES.write("stable", &[("web-2.0.0.tgz", "swapped")]);
-    chart(&repository, Some("2.0.0")).fails_for_now("but the index says");
+    chart(&repository, Some("2.0.0")).fails_transiently("but the index says");
 }
 
 #[test]
 fn dependencies_come_as_helm_dependency_build_brings_them() {
     publish("parts", "db", "1.0.0");
-    let about = chart_file("web", "1.0.0")
+    let chart_yaml = chart_file("web", "1.0.0")
         + &format!(
             "dependencies:\n- {{name: db, version: 1.x, repository: '{0}/parts'}}\n\
              - {{name: db, version: 1.x, repository: '{0}/parts', alias: cache}}\n\
@@ -54,7 +58,7 @@ fn dependencies_come_as_helm_dependency_build_brings_them() {
             REMOTES.url
         );
     let (lib, kept) = (chart_file("lib", "1.0.0"), chart_file("kept", "1.0.0"));
-    let unvendored = about.rsplit_once('\n').unwrap().0;
+    let unvendored = chart_yaml.rsplit_once('\n').unwrap().0;
     let files = [
         ("web/Chart.yaml", unvendored),
         ("web/.helmignore", "*.md\ntools/"),
@@ -66,11 +70,11 @@ fn dependencies_come_as_helm_dependency_build_brings_them() {
         .write("umbrella.git", &[("lib/Chart.yaml", &lib), ("lib/templates/a.yaml", TEMPLATE), ("lib/notes.md", "n")]);
     link(&folder, "web/templates/a.yaml", "../../common");
     link(&REMOTES.write("umbrella.git/web/tools", &[]), "python", "/nowhere");
-    by_hand(&folder, "helm", &["dependency", "update", "web"]);
-    let vendored = [("web/Chart.yaml", &*about), ("web/charts/any/Chart.yaml", &kept), (".gitignore", "*.tgz")];
+    run_directly(&folder, "helm", &["dependency", "update", "web"]);
+    let vendored = [("web/Chart.yaml", &*chart_yaml), ("web/charts/any/Chart.yaml", &kept), (".gitignore", "*.tgz")];
     REMOTES.commit("umbrella", &vendored);
     publish("parts", "db", "1.1.0");
-    let expected = by_hand(&folder, "helm", &["template", "shop", "web", "--include-crds", "-n", "prod"]);
+    let expected = run_directly(&folder, "helm", &["template", "shop", "web", "--include-crds", "-n", "prod"]);
     assert!(expected.contains("shop-cache") && expected.contains("shop-lib"));
     assert_eq!(git("umbrella").path("web").with("/release/namespace", json!("prod")).text(), expected);
     assert!(requests_under("/unasked").is_empty());
@@ -78,12 +82,12 @@ fn dependencies_come_as_helm_dependency_build_brings_them() {
 
 #[test]
 fn a_second_render_is_given_if_it_differs() {
-    let files = [("a.yaml", &*map("a")), ("web/Chart.yaml", &chart_file("web", "1.0.0"))];
-    REMOTES.write("random.git", &[("web/templates/a.yaml", &map("a{{ randAlpha 20 }}"))]);
+    let files = [("a.yaml", &*config_map("a")), ("web/Chart.yaml", &chart_file("web", "1.0.0"))];
+    REMOTES.write("random.git", &[("web/templates/a.yaml", &config_map("a{{ randAlpha 20 }}"))]);
     REMOTES.commit("random", &files);
     let rendered = git("random").render().unwrap();
     let pairs = items(&rendered["files"]).iter().zip(items(&rendered["again"]));
-    assert_eq!(pairs.map(|(one, other)| one == other).collect::<Vec<_>>(), [true, false]);
+    assert_eq!(pairs.map(|(first, second)| first == second).collect::<Vec<_>>(), [true, false]);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 use testbed::{Scratch, eventually, eventually_eq, run};
 
-use super::{CANARY, REMOTES, Renderer, chart_file, git, git_at, map, requests_under, source};
+use super::{CANARY, REMOTES, Renderer, chart_file, config_map, git, git_at, requests_under, source};
 
 const ENDLESS: &str = "{{ range until 9999 }}{{ range until 9999 }}{{ range until 9999 }}{{ end }}{{ end }}{{ end }}";
 
@@ -16,7 +16,7 @@ fn commit_chart(name: &str, template: &str) {
     REMOTES.commit(name, &[("Chart.yaml", &chart_file("web", "1.0.0")), ("templates/a.yaml", template)]);
 }
 
-fn children(renderer: &Renderer) -> usize {
+fn child_processes(renderer: &Renderer) -> usize {
     let threads = std::fs::read_dir(format!("/proc/{}/task", renderer.process.pid())).unwrap().flatten();
     let lists = threads.map(|thread| std::fs::read_to_string(thread.path().join("children")).unwrap_or_default());
     lists.map(|list| list.split_whitespace().count()).sum()
@@ -27,8 +27,8 @@ fn a_template_that_never_ends_or_grows_without_end_is_stopped() {
     let renderer = Renderer::start(&["--render-timeout=1s"]);
     commit_chart("endless", ENDLESS);
     git("endless").on(&renderer).fails("helm did not end within the time limit of 1s");
-    eventually_eq("its programs", || children(&renderer), 0);
-    // At one stroke, and then for long enough to be seen.
+    eventually_eq("its programs", || child_processes(&renderer), 0);
+    // This template allocates all its memory at once, and then holds it long enough to be noticed.
     commit_chart("greedy", &format!("{{{{ $all := repeat 600000000 \"x\" }}}}{ENDLESS}{{{{ len $all }}}}"));
     git("greedy").on(&Renderer::start(&["--max-memory-mib=300"])).fails("300 MiB (renderer --max-memory-mib)");
 }
@@ -39,24 +39,23 @@ fn one_tenant_whose_remotes_hang_and_whose_templates_loop_holds_up_no_other() {
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = format!("http://{}", silent.local_addr().unwrap());
     commit_chart("looping", ENDLESS);
-    commit_chart("quick", &map("a"));
+    commit_chart("quick", &config_map("a"));
     let looping = git("looping").on(&renderer).with("/release/namespace", json!("greedy"));
-    let request = looping.request(looping.look().unwrap());
+    let request = looping.render_request(looping.resolve().unwrap());
     let mut waiting: Vec<_> = (0..4).map(|_| renderer.send(request.clone())).collect();
-    eventually("each has its stage", || renderer.cached("Chart.yaml") == 5);
+    eventually("each has its staging folder", || renderer.count_files("Chart.yaml") == 5);
     for index in 0..20 {
         let url = format!("{address}/{index}");
         let hanging = if index < 2 { git_at(&url, json!("Head")) } else { source(json!({"Url": {"url": url}})) };
-        waiting.push(
-            renderer.send(json!({"Look": {"tenant": "greedy", "remote": hanging.within(&[&address]).order["remote"]}})),
-        );
+        let hanging = hanging.allow_only(&[&address]).with("/release/namespace", json!("greedy"));
+        waiting.push(renderer.send(hanging.resolve_request()));
     }
     let held: Vec<_> = silent.incoming().take(8).collect();
     let began = Instant::now();
-    assert!(git("quick").on(&renderer).text().contains(&map("a")));
-    assert!(began.elapsed() < Duration::from_secs(25) && children(&renderer) > 0);
+    assert!(git("quick").on(&renderer).text().contains(&config_map("a")));
+    assert!(began.elapsed() < Duration::from_secs(25) && child_processes(&renderer) > 0);
     drop(waiting);
-    eventually_eq("the programs of those who hung up", || children(&renderer), 0);
+    eventually_eq("the programs of those who hung up", || child_processes(&renderer), 0);
     drop(held);
 }
 
@@ -65,7 +64,7 @@ fn a_remote_that_says_nothing_is_given_up() {
     let (renderer, silent) = (Renderer::start(&["--fetch-timeout=1s"]), TcpListener::bind("127.0.0.1:0").unwrap());
     let address = format!("http://{}/a", silent.local_addr().unwrap());
     for source in [git_at(&address, json!("Head")), source(json!({"Url": {"url": address}}))] {
-        source.on(&renderer).within(&[&address]).fails_for_now("did not answer");
+        source.on(&renderer).allow_only(&[&address]).fails_transiently("did not answer");
     }
 }
 
@@ -74,7 +73,7 @@ fn helm_cannot_follow_a_schema_to_the_network_or_to_a_file() {
     let served = REMOTES.write("schemas", &[("a.json", &json!({"required": [CANARY]}).to_string())]);
     for target in [format!("{}/schemas/a.json", REMOTES.url), format!("file://{}/a.json", served.display())] {
         REMOTES.write("schema.git", &[("values.schema.json", &json!({"$ref": target}).to_string())]);
-        commit_chart("schema", &map("a"));
+        commit_chart("schema", &config_map("a"));
         git("schema").fails("permission denied");
     }
     assert!(requests_under("/schemas/").is_empty());
@@ -82,15 +81,15 @@ fn helm_cannot_follow_a_schema_to_the_network_or_to_a_file() {
 
 #[test]
 fn a_confined_program_reads_and_writes_only_what_it_is_given() {
-    let (ours, theirs) = (Scratch::new("ours"), Scratch::new("theirs"));
-    let file = theirs.write("a", CANARY);
+    let (writable, outside) = (Scratch::new("writable"), Scratch::new("outside"));
+    let file = outside.write("a", CANARY);
     let confined = |script: &str| {
         let mut command = Command::new(crate::BINARY);
         command
             .args(["confine", "--memory=1000000000", "--file-size=100", "--cpu-seconds=60", "--write"])
-            .arg(ours.path());
+            .arg(writable.path());
         command.args(["/usr", "/bin", "/lib", "/lib64"].map(|folder| format!("--read={folder}")));
-        run(command.args(["--", "/bin/sh", "-c", script]).arg(&file).current_dir(ours.path()), "").ok()
+        run(command.args(["--", "/bin/sh", "-c", script]).arg(&file).current_dir(writable.path()), "").ok()
     };
     let scripts = ["echo a >a && cat a", "cat \"$0\"", "echo a >\"$0\"", "rm \"$0\"", "ln \"$0\" b", "seq 100 >c"];
     assert_eq!(scripts.map(confined), [true, false, false, false, false, false]);
@@ -107,14 +106,14 @@ fn where_nothing_can_be_confined_only_the_trusted_are_served() {
     }
     let (scratch, flags) = (Scratch::new("unconfined"), ["--memory=1000000000", "--file-size=0", "--cpu-seconds=60"]);
     let arguments: Vec<_> = command.get_args().collect();
-    let last = |trusted: &[&str]| {
+    let innermost = |trusted: &[&str]| {
         let mut command = Command::new(crate::BINARY);
         command.args(&arguments).arg("confine").args(flags).args(trusted).args(["--", "/bin/sh", "-c", "echo ran"]);
         run(command.current_dir(scratch.path()), "")
     };
-    let refused = last(&[]);
+    let refused = innermost(&[]);
     assert!(refused.stdout.is_empty() && refused.stderr.contains("only trusted namespaces"), "{refused:?}");
-    assert_eq!(last(&["--trusted"]).success(), "ran\n");
+    assert_eq!(innermost(&["--trusted"]).success(), "ran\n");
 }
 
 #[test]
@@ -123,8 +122,8 @@ fn a_missing_program_is_named_and_plain_files_need_none() {
     std::fs::set_permissions(bare.write("helm", "not executable"), PermissionsExt::from_mode(0o644)).unwrap();
     let renderer = Renderer::start_with(Command::new(crate::BINARY).env("PATH", bare.path()), &[]);
     REMOTES.publish_chart("unrendered", &[("Chart.yaml", &chart_file("web", "1.0.0"))]);
-    REMOTES.write("unrendered", &[("a.yaml", &map("a"))]);
-    assert_eq!(super::url("unrendered/a.yaml").on(&renderer).text(), map("a"));
-    super::url("unrendered/web-1.0.0.tgz").on(&renderer).fails_for_now("helm is needed, and is not on the PATH");
-    git("any").on(&renderer).fails_for_now("git is needed, and is not on the PATH");
+    REMOTES.write("unrendered", &[("a.yaml", &config_map("a"))]);
+    assert_eq!(super::url("unrendered/a.yaml").on(&renderer).text(), config_map("a"));
+    super::url("unrendered/web-1.0.0.tgz").on(&renderer).fails_transiently("helm is needed, and is not on the PATH");
+    git("any").on(&renderer).fails_transiently("git is needed, and is not on the PATH");
 }

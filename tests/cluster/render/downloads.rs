@@ -4,49 +4,54 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 use testbed::{Answer, eventually_eq};
 
-use super::{CANARY, REMOTES, Renderer, git, login, map, requests_under, source, tar, url};
+use super::{CANARY, REMOTES, Renderer, config_map, git, login, requests_under, source, tar, url};
 
 #[test]
 fn a_file_is_downloaded_once_until_it_changes_and_may_be_pinned() {
-    REMOTES.write("file", &[("install", &map("a"))]);
-    let digest = format!("{:x}", Sha256::digest(map("a")));
-    assert_eq!((url("file/install").text(), url("file/install").revision()), (map("a"), format!("sha256:{digest}")));
-    let is_conditional = requests_under("/file/").into_iter().map(|asked| !asked.header("if-none-match").is_empty());
+    REMOTES.write("file", &[("install", &config_map("a"))]);
+    let digest = format!("{:x}", Sha256::digest(config_map("a")));
+    assert_eq!(
+        (url("file/install").text(), url("file/install").revision()),
+        (config_map("a"), format!("sha256:{digest}"))
+    );
+    let is_conditional =
+        requests_under("/file/").into_iter().map(|request| !request.header("if-none-match").is_empty());
     assert_eq!(is_conditional.collect::<Vec<_>>(), [false, true]);
     let pinned =
         |digest: &str| source(json!({"Url": {"url": format!("{}/file/install", REMOTES.url), "sha256": digest}}));
-    assert_eq!(pinned(&digest.to_uppercase()).text(), map("a"));
+    assert_eq!(pinned(&digest.to_uppercase()).text(), config_map("a"));
     pinned(&"0".repeat(64)).fails("and not the given sha256");
-    REMOTES.write("file", &[("install", &map("b"))]);
-    assert_eq!(url("file/install").text(), map("b"));
+    REMOTES.write("file", &[("install", &config_map("b"))]);
+    assert_eq!(url("file/install").text(), config_map("b"));
     url(&format!("file/nothing?token={CANARY}")).fails("/file/nothing was not found");
 }
 
 #[test]
 fn an_archive_comes_over_https_with_a_password() {
-    let folder = REMOTES.write("private-archive", &[("top/prod/a.yaml", &map("a")), ("top/test/b.yaml", &map("b"))]);
+    let folder = REMOTES
+        .write("private-archive", &[("top/prod/a.yaml", &config_map("a")), ("top/test/b.yaml", &config_map("b"))]);
     std::fs::hard_link(folder.join("top/prod/a.yaml"), folder.join("top/prod/again.yaml")).unwrap();
     tar(&folder, &["czf", "all.tar.gz", "./top"]);
     let archive = source(json!({"Url": {"url": format!("{}/private-archive/all.tar.gz", REMOTES.secure_url)}}));
     archive.clone().secret(login()).fails("is not trusted");
     let mut entries = login();
     entries["ca.crt"] = json!(REMOTES.ca);
-    assert_eq!(archive.clone().secret(entries.clone()).path("top/prod").text(), map("a").repeat(2));
+    assert_eq!(archive.clone().secret(entries.clone()).path("top/prod").text(), config_map("a").repeat(2));
     entries["password"] = json!(CANARY);
     archive.secret(entries).fails("refused the password");
 }
 
 #[test]
 fn half_a_download_is_a_failure() {
-    let folder = REMOTES.write("half", &[("a.yaml", &map("a"))]);
+    let folder = REMOTES.write("half", &[("a.yaml", &config_map("a"))]);
     tar(&folder, &["czf", "whole.tgz", "a.yaml"]);
     let whole = std::fs::read(folder.join("whole.tgz")).unwrap();
     std::fs::write(folder.join("cut.tgz"), &whole[..whole.len() - 6]).unwrap();
-    url("half/cut.tgz").fails_for_now("cannot unpack the archive");
-    REMOTES.route(|asked| {
-        (asked.path == "/half/a.yaml").then(|| Answer::new(200, map("a")).with("Content-Length", "999"))
+    url("half/cut.tgz").fails_transiently("cannot unpack the archive");
+    REMOTES.route(|request| {
+        (request.path == "/half/a.yaml").then(|| Answer::new(200, config_map("a")).with("Content-Length", "999"))
     });
-    url("half/a.yaml").fails_for_now("broke off");
+    url("half/a.yaml").fails_transiently("broke off");
 }
 
 #[test]
@@ -68,8 +73,8 @@ fn what_passes_a_limit_is_refused_by_name_and_the_cache_stays_within_its_own() {
         url(&format!("{name}.tgz")).on(&renderer).fails(cause);
     }
     for round in 0..5 {
-        REMOTES.commit("limit-cache", &[("a.yaml", &map(&format!("a{round}"))), ("ballast", &blank[..1 << 20])]);
+        REMOTES.commit("limit-cache", &[("a.yaml", &config_map(&format!("a{round}"))), ("ballast", &blank[..1 << 20])]);
         git("limit-cache").on(&renderer).text();
     }
-    eventually_eq("the checkouts that are kept", || renderer.cached("ballast"), 2);
+    eventually_eq("the checkouts that are kept", || renderer.count_files("ballast"), 2);
 }

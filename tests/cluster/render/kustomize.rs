@@ -1,6 +1,6 @@
 //! Kustomizations, against what kustomize gives by hand.
 
-use super::{CANARY, REMOTES, by_hand, git, link, map, requests_under};
+use super::{CANARY, REMOTES, config_map, git, link, requests_under, run_directly};
 
 const OVERLAY: &str = "\
 resources: [../../linked]
@@ -17,15 +17,15 @@ generators: ['{apiVersion: builtin, kind: ConfigMapGenerator, metadata: {name: i
 
 #[test]
 fn an_overlay_with_every_kind_of_reference_equals_kustomize_build() {
-    let patch = |key: &str| format!("{}data: {{{key}: x}}", map("a"));
+    let patch = |key: &str| format!("{}data: {{{key}: x}}", config_map("a"));
     let replace = "source: {name: a}\ntargets: [{select: {name: a}, fieldPaths: [data.one]}]";
     let plugin = "{apiVersion: builtin, kind: PatchTransformer, metadata: {name: p}, path: patches/three.yaml}";
     let folder = REMOTES.write(
         "overlay.git",
         &[
             ("base/kustomization.yml", "\u{feff}resources:\r\n- a.yaml\r\n"),
-            ("base/a.yaml", &map("a")),
-            ("base/unlisted.yaml", &map("unlisted")),
+            ("base/a.yaml", &config_map("a")),
+            ("base/unlisted.yaml", &config_map("unlisted")),
             ("component/Kustomization", "kind: Component\ncommonAnnotations: {a: b}"),
             ("env/prod/kustomization.yaml", OVERLAY),
             ("env/prod/names.yaml", "namePrefix: [{path: metadata/name}]"),
@@ -43,7 +43,7 @@ fn an_overlay_with_every_kind_of_reference_equals_kustomize_build() {
     );
     link(&folder, "linked", "base");
     REMOTES.commit("overlay", &[]);
-    let expected = by_hand(&folder, "kustomize", &["build", "env/prod"]);
+    let expected = run_directly(&folder, "kustomize", &["build", "env/prod"]);
     assert!(expected.contains("three: x") && !expected.contains("unlisted"));
     assert_eq!([git("overlay").path("env/prod").text(), git("overlay").path("env").text()], [&*expected; 2]);
 }

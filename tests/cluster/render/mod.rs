@@ -7,6 +7,7 @@ mod git;
 mod guards;
 mod image;
 mod kustomize;
+mod network;
 mod registries;
 mod sops;
 
@@ -19,6 +20,7 @@ use std::sync::LazyLock;
 use serde_json::{Value, json};
 use testbed::{Process, Remotes, Scratch, eventually, items, run, text};
 
+/// This stands for a secret, or for content that must stay out of reach. No error may show it.
 const CANARY: &str = "canary-5520917";
 
 static REMOTES: LazyLock<Remotes> = LazyLock::new(Remotes::start);
@@ -39,7 +41,7 @@ impl Renderer {
         let scratch = Scratch::new("renderer");
         let socket = scratch.path().join("socket");
         command.arg("renderer").arg("--socket").arg(&socket).arg("--cache").arg(scratch.path().join("cache"));
-        let process = Process::spawn(command.args(flags).env("NO_PROXY", "*"), scratch.path().join("log"));
+        let process = Process::spawn(command.args(flags), scratch.path().join("log"));
         eventually("the renderer listens", || UnixStream::connect(&socket).is_ok());
         Self { socket, process, scratch }
     }
@@ -50,34 +52,34 @@ impl Renderer {
         stream
     }
 
-    fn ask(&self, request: Value) -> Result<Value, Failure> {
+    fn call(&self, request: Value) -> Result<Value, RenderError> {
         let mut answer = String::new();
         self.send(request).read_to_string(&mut answer).unwrap();
-        serde_json::from_str::<Result<Value, Value>>(&answer).unwrap().map_err(Failure)
+        serde_json::from_str::<Result<Value, Value>>(&answer).unwrap().map_err(RenderError)
     }
 
-    /// How many files of this name it keeps.
-    fn cached(&self, name: &str) -> usize {
+    /// Counts the files of this name in the renderer's folder. Files that vanish during the walk are not counted.
+    fn count_files(&self, name: &str) -> usize {
         let entries = walkdir::WalkDir::new(self.scratch.path()).into_iter().flatten();
         entries.filter(|entry| entry.file_name() == name).count()
     }
 }
 
 #[derive(Debug)]
-struct Failure(Value);
+struct RenderError(Value);
 
-/// An order of a tenant that may use all of [`REMOTES`].
+/// A render request from a tenant that may use all of [`REMOTES`]. Its methods change the request or send it.
 #[derive(Clone)]
 struct Source<'a> {
     renderer: &'a Renderer,
-    order: Value,
+    request: Value,
 }
 
 fn source(location: Value) -> Source<'static> {
     // Each test is a tenant of its own.
     let namespace = format!("{:?}", std::thread::current().id()).to_lowercase().replace(['(', ')'], "");
     let prefixes = [&REMOTES.url, &REMOTES.secure_url];
-    let order = json!({
+    let request = json!({
         "remote": {"location": location, "credential": {}, "access": {"prefixes": prefixes, "is_trusted": false}},
         "path": "",
         "age_keys": [],
@@ -86,7 +88,7 @@ fn source(location: Value) -> Source<'static> {
             "values": [], "has_secret_values": false, "kube_version": "", "api_versions": [],
         },
     });
-    Source { renderer: &RENDERER, order }
+    Source { renderer: &RENDERER, request }
 }
 
 fn git_at(url: &str, at: Value) -> Source<'static> {
@@ -107,11 +109,11 @@ fn chart(repository: &str, version: Option<&str>) -> Source<'static> {
 
 impl Source<'_> {
     fn on(self, renderer: &Renderer) -> Source<'_> {
-        Source { renderer, order: self.order }
+        Source { renderer, request: self.request }
     }
 
     fn with(mut self, pointer: &str, value: Value) -> Self {
-        *self.order.pointer_mut(pointer).unwrap() = value;
+        *self.request.pointer_mut(pointer).unwrap() = value;
         self
     }
 
@@ -123,54 +125,65 @@ impl Source<'_> {
         self.with("/remote/credential", entries)
     }
 
-    fn within(self, prefixes: &[&str]) -> Self {
+    fn allow_only(self, prefixes: &[&str]) -> Self {
         self.with("/remote/access/prefixes", json!(prefixes))
     }
 
-    fn look(&self) -> Result<Value, Failure> {
-        self.renderer
-            .ask(json!({"Look": {"tenant": self.order["release"]["namespace"], "remote": self.order["remote"]}}))
+    fn resolve(&self) -> Result<Value, RenderError> {
+        self.renderer.call(self.resolve_request())
+    }
+
+    fn resolve_request(&self) -> Value {
+        json!({"Look": {"tenant": self.request["release"]["namespace"], "remote": self.request["remote"]}})
     }
 
     #[track_caller]
     fn revision(&self) -> String {
-        text(&self.look().unwrap()["name"]).to_owned()
+        text(&self.resolve().unwrap()["name"]).to_owned()
     }
 
-    fn request(&self, revision: Value) -> Value {
-        let mut order = self.order.clone();
-        order["revision"] = revision;
-        order["tenant"] = order["release"]["namespace"].clone();
-        json!({"Render": order})
+    fn render_request(&self, revision: Value) -> Value {
+        let mut request = self.request.clone();
+        request["revision"] = revision;
+        request["tenant"] = request["release"]["namespace"].clone();
+        json!({"Render": request})
     }
 
-    fn render(&self) -> Result<Value, Failure> {
-        self.renderer.ask(self.request(self.look()?))
+    fn render(&self) -> Result<Value, RenderError> {
+        self.renderer.call(self.render_request(self.resolve()?))
     }
 
-    /// All of its manifests.
+    /// Returns the texts of all rendered files, joined.
     #[track_caller]
     fn text(&self) -> String {
         items(&self.render().unwrap()["files"]).iter().map(|file| text(&file["text"])).collect()
     }
 
-    /// It fails for good, with this in its message and no secret.
+    /// Asserts that the render fails permanently, with this cause and no secret in its message.
     #[track_caller]
     fn fails(&self, cause: &str) {
-        self.render().expect_err(cause).is(cause, false);
+        self.render().expect_err(cause).assert_permanent(cause);
     }
 
     #[track_caller]
-    fn fails_for_now(&self, cause: &str) {
-        self.render().expect_err(cause).is(cause, true);
+    fn fails_transiently(&self, cause: &str) {
+        let error = self.render().expect_err(cause);
+        error.assert_cause(cause);
+        assert_eq!(error.0["is_transient"], true, "{error:?}");
     }
 }
 
-impl Failure {
+impl RenderError {
     #[track_caller]
-    fn is(&self, cause: &str, is_transient: bool) {
+    fn assert_permanent(&self, cause: &str) {
+        self.assert_cause(cause);
+        assert_eq!(self.0["is_transient"], false, "{self:?}");
+    }
+
+    #[track_caller]
+    fn assert_cause(&self, cause: &str) {
         let message = text(&self.0["message"]);
-        assert!(message.contains(cause) && self.0["is_transient"] == is_transient, "{cause:?} is not {self:?}");
+        assert!(message.contains(cause), "{cause:?} is not in {self:?}");
         assert!(!message.contains(CANARY) && !message.contains(Remotes::PASSWORD), "{message}");
     }
 }
@@ -179,7 +192,7 @@ fn login() -> Value {
     json!({"username": Remotes::USERNAME, "password": Remotes::PASSWORD})
 }
 
-fn map(name: &str) -> String {
+fn config_map(name: &str) -> String {
     format!("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {name}\n")
 }
 
@@ -189,7 +202,7 @@ fn chart_file(name: &str, version: &str) -> String {
 
 /// Runs a pinned program in a folder, as a user would.
 #[track_caller]
-fn by_hand(folder: &Path, program: &str, arguments: &[&str]) -> String {
+fn run_directly(folder: &Path, program: &str, arguments: &[&str]) -> String {
     run(REMOTES.program(program).args(arguments).current_dir(folder), "").success()
 }
 
@@ -203,13 +216,13 @@ fn link(folder: &Path, name: &str, target: impl AsRef<Path>) {
 }
 
 fn requests_under(prefix: &str) -> Vec<testbed::Asked> {
-    REMOTES.requests().into_iter().filter(|asked| asked.path.starts_with(prefix)).collect()
+    REMOTES.requests().into_iter().filter(|request| request.path.starts_with(prefix)).collect()
 }
 
-/// Redirects all that is under one path to a URL.
+/// Redirects every request under the path `from` to the same place under the URL `to`.
 fn redirect(from: &'static str, to: String) {
-    REMOTES.route(move |asked| {
-        let target = format!("{to}{}?{}", asked.path.strip_prefix(from)?, asked.query);
+    REMOTES.route(move |request| {
+        let target = format!("{to}{}?{}", request.path.strip_prefix(from)?, request.query);
         Some(testbed::Answer::new(302, "").with("Location", &target))
     });
 }

@@ -4,28 +4,28 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use testbed::{Answer, Remotes};
 
-use super::{CANARY, REMOTES, Source, by_hand, chart, chart_file, map, requests_under, source, tar};
+use super::{CANARY, REMOTES, Source, chart, chart_file, config_map, requests_under, run_directly, source, tar};
 
 fn artifact(name: &str, at: Value) -> Source<'static> {
     let registry = REMOTES.registry();
     source(json!({"Oci": {"url": format!("oci://{registry}/{name}"), "at": at}}))
-        .within(&[&format!("http://{registry}")])
+        .allow_only(&[&format!("http://{registry}")])
 }
 
 #[test]
 fn artifacts_of_flux_and_oras_are_found_by_tag_range_and_digest() {
-    let folder = REMOTES.write("artifact", &[("a.yaml", &map("a")), ("more/b.yaml", &map("b"))]);
+    let folder = REMOTES.write("artifact", &[("a.yaml", &config_map("a")), ("more/b.yaml", &config_map("b"))]);
     let push = |tag: &str, files: &[&str]| {
         let target = format!("{}/team/shop:{tag}", REMOTES.registry());
-        by_hand(&folder, "oras", &[&["push", "--plain-http", &target], files].concat());
+        run_directly(&folder, "oras", &[&["push", "--plain-http", &target], files].concat());
     };
     tar(&folder, &["czf", "content", "a.yaml"]);
     push("1.2.0", &["content:application/vnd.cncf.flux.content.v1.tar+gzip"]);
     push("1.10.0", &["a.yaml", "more"]);
     let shop = |at| artifact("team/shop", at);
-    assert_eq!(shop(json!({"Tag": "1.2.0"})).text(), map("a"));
-    assert_eq!(shop(json!({"Semver": "1.x"})).text(), map("a") + &map("b"));
-    assert_eq!(shop(json!({"Digest": shop(json!({"Tag": "1.10.0"})).revision()})).path("more").text(), map("b"));
+    assert_eq!(shop(json!({"Tag": "1.2.0"})).text(), config_map("a"));
+    assert_eq!(shop(json!({"Semver": "1.x"})).text(), config_map("a") + &config_map("b"));
+    assert_eq!(shop(json!({"Digest": shop(json!({"Tag": "1.10.0"})).revision()})).path("more").text(), config_map("b"));
     shop(json!({"Tag": "latest"})).fails("has no tag latest");
     shop(json!({"Tag": "../../other/manifests/1"})).fails("not a valid tag");
     shop(json!({"Semver": "2.x"})).fails("has no version in the range 2.x");
@@ -34,29 +34,30 @@ fn artifacts_of_flux_and_oras_are_found_by_tag_range_and_digest() {
 
 #[test]
 fn a_chart_comes_from_a_registry() {
-    let files = [("Chart.yaml", &*chart_file("web", "1.2.0+b7")), ("templates/a.yaml", &map("{{ .Release.Name }}"))];
+    let files =
+        [("Chart.yaml", &*chart_file("web", "1.2.0+b7")), ("templates/a.yaml", &config_map("{{ .Release.Name }}"))];
     let (package, repository) =
         (REMOTES.publish_chart("pushed", &files), format!("oci://{}/charts", REMOTES.registry()));
-    by_hand(REMOTES.root(), "helm", &["push", "--plain-http", package.to_str().unwrap(), &repository]);
+    run_directly(REMOTES.root(), "helm", &["push", "--plain-http", package.to_str().unwrap(), &repository]);
     for version in [None, Some("1.2.0+b7")] {
-        let source = chart(&repository, version).within(&[&format!("http://{}", REMOTES.registry())]);
-        assert!(source.revision() == "1.2.0+b7" && source.text().contains(&map("shop")));
+        let source = chart(&repository, version).allow_only(&[&format!("http://{}", REMOTES.registry())]);
+        assert!(source.revision() == "1.2.0+b7" && source.text().contains(&config_map("shop")));
     }
 }
 
-/// The real registry has no logins, so a front that wants a token stands before it.
+/// The real registry has no logins, so a mock in front of it asks for a token.
 #[test]
-fn a_docker_config_buys_a_token_and_neither_follows_a_redirect() {
-    let folder = REMOTES.write("guarded", &[("a.yaml", &map("a"))]);
-    by_hand(&folder, "oras", &["push", "--plain-http", &format!("{}/guarded:v1", REMOTES.registry()), "a.yaml"]);
+fn a_docker_config_gets_a_token_and_no_credential_follows_a_redirect() {
+    let folder = REMOTES.write("guarded", &[("a.yaml", &config_map("a"))]);
+    run_directly(&folder, "oras", &["push", "--plain-http", &format!("{}/guarded:v1", REMOTES.registry()), "a.yaml"]);
     REMOTES.write("private-token", &[("grant", r#"{"token": "granted"}"#)]);
-    REMOTES.route(|asked| {
-        asked.path.starts_with("/v2/guarded/").then(|| match asked.header("authorization") {
-            "Bearer granted" if asked.path.contains("/blobs/") => {
+    REMOTES.route(|request| {
+        request.path.starts_with("/v2/guarded/").then(|| match request.header("authorization") {
+            "Bearer granted" if request.path.contains("/blobs/") => {
                 Answer::new(307, "").with("Location", &format!("{}/guarded/a.yaml", REMOTES.secure_url))
             }
             "Bearer granted" => {
-                Answer::new(307, "").with("Location", &format!("http://{}{}", REMOTES.registry(), asked.path))
+                Answer::new(307, "").with("Location", &format!("http://{}{}", REMOTES.registry(), request.path))
             }
             _ => Answer::new(401, "").with(
                 "WWW-Authenticate",
@@ -69,14 +70,14 @@ fn a_docker_config_buys_a_token_and_neither_follows_a_redirect() {
         let config =
             json!({"auths": {host: {"auth": BASE64_STANDARD.encode(format!("{}:{password}", Remotes::USERNAME))}}});
         source(json!({"Oci": {"url": format!("oci://{host}/guarded"), "at": {"Tag": "v1"}}}))
-            .within(&[&REMOTES.url, &REMOTES.secure_url, &behind])
+            .allow_only(&[&REMOTES.url, &REMOTES.secure_url, &behind])
             .secret(json!({".dockerconfigjson": config.to_string(), "ca.crt": REMOTES.ca}))
     };
-    assert_eq!(with(Remotes::PASSWORD).text(), map("a"));
+    assert_eq!(with(Remotes::PASSWORD).text(), config_map("a"));
     assert_eq!(requests_under("/private-token/")[0].query, "service=s&scope=repository%3Aguarded%3Apull");
     assert_eq!(requests_under("/guarded/")[0].header("authorization"), "");
     with(CANARY).fails("refused the password");
-    with(Remotes::PASSWORD).within(&[&REMOTES.url, &behind]).fails("/guarded/a.yaml is not allowed");
-    REMOTES.write("guarded", &[("a.yaml", &map("swapped"))]);
-    with(Remotes::PASSWORD).with("/remote/access/is_trusted", json!(true)).fails_for_now("in place of sha256:");
+    with(Remotes::PASSWORD).allow_only(&[&REMOTES.url, &behind]).fails("/guarded/a.yaml is not allowed");
+    REMOTES.write("guarded", &[("a.yaml", &config_map("swapped"))]);
+    with(Remotes::PASSWORD).with("/remote/access/is_trusted", json!(true)).fails_transiently("in place of sha256:");
 }

@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 use testbed::{AgeKey, Remotes, items, text};
 
-use super::{CANARY, REMOTES, Renderer, chart_file, git, map};
+use super::{CANARY, REMOTES, Renderer, chart_file, config_map, git};
 
 fn secret() -> String {
     format!("apiVersion: v1\nkind: Secret\nmetadata:\n    name: s\nstringData:\n    p: {CANARY}\n")
@@ -28,7 +28,7 @@ fn a_file_is_decrypted_by_the_given_keys_alone_and_only_if_it_is_unchanged() {
     let with = |path: &str, keys: &[&str]| git("sops").on(&renderer).path(path).with("/age_keys", json!(keys));
     let rendered = with("good", &[&other.text, &key.text.replace('\n', "\r\n")]).render().unwrap();
     let files: Vec<_> =
-        items(&rendered["files"]).iter().map(|it| (text(&it["text"]), it["is_secret"] == true)).collect();
+        items(&rendered["files"]).iter().map(|file| (text(&file["text"]), file["is_secret"] == true)).collect();
     assert_eq!(files, [(&*foreign, false), (&*secret(), true)]);
     with("good", &[]).fails("good/s.yaml is encrypted with SOPS");
     with("good", &[&other.text]).fails("none of the age keys");
@@ -51,7 +51,7 @@ fn kustomize_and_helm_get_their_files_decrypted() {
         ("prod/c.ini", &key.encrypt("c.ini", "[a]\nb = c\n")),
         ("web/Chart.yaml", &chart_file("web", "1.0.0")),
         ("web/values.yaml", &key.encrypt("values.yaml", &format!("name: {CANARY}"))),
-        ("web/templates/a.yaml", &map("{{ .Values.name }}")),
+        ("web/templates/a.yaml", &config_map("{{ .Values.name }}")),
     ];
     REMOTES.commit("sops-built", &files);
     let generated = ["dotenv", "binary", "[a]\nb = c\n"].map(|value| BASE64_STANDARD.encode(value));

@@ -1,153 +1,214 @@
-//! `helm template`.
+//! Runs `helm template`.
 
 use std::{
     collections::HashSet,
     ffi::OsStr,
+    fs, io,
     path::{Path, PathBuf},
 };
 
 use super::{
-    Build,
-    dependencies::{self, Dependency},
-    said,
-    stage::Stage,
-    text,
+    context::BuildContext,
+    dependencies::{self, DependencySource},
+    parse::decode_text,
+    redact,
+    staging::Staging,
 };
 use crate::{
-    order::{Failure, File, Release},
-    program::Run,
-    tree::Node,
-    workshop::blocking,
+    error::Failure,
+    job::run_blocking,
+    program::Invocation,
+    protocol::{File, Location, Release},
+    tree::{Node, Walk},
 };
 
-/// The chart's folder in its stage.
-const CHART: &str = "chart";
-/// With those of its `file://` dependencies. It also ends a circle of them.
+/// The chart's folder within its staging folder.
+const CHART_FOLDER: &str = "chart";
+/// This counts the dependencies of `file://` dependencies too, and so also ends a circle of them.
 const MAX_DEPENDENCIES: usize = 200;
 const MAX_NESTING: usize = 10;
 
-/// The manifests, and the text of a second render.
-pub async fn render(build: &Build<'_>, folder: Node) -> Result<(File, String), Failure> {
-    let (release, name) = (build.release, folder.shown());
-    let mut stage = assemble(build, folder, 0, &mut 0).await?;
-    let values = release.values.clone();
-    let staged = blocking(move || {
-        for (index, text) in values.iter().enumerate() {
-            let path = values_file(index);
-            stage.write(text.as_bytes(), &path, Path::new(&path))?;
-        }
-        Ok(stage)
-    });
-    let mut stage = staged.await?;
-    stage.decrypt(build).await?;
-    let is_secret = stage.is_secret || release.has_secret_values;
-    let once = || async { text(&helm(build, template(release, stage.root()), &stage, &name, is_secret).await?, &name) };
-    let (text, again) = (once().await?, once().await?);
-    Ok((File { name, text, is_secret, is_found: false }, again))
+pub struct RenderedChart {
+    pub file: File,
+    /// The text of a second render. Where it differs from the first, the chart generates a value.
+    pub second_text: String,
 }
 
-fn values_file(index: usize) -> String {
+pub async fn render(context: &BuildContext<'_>, folder: Node) -> Result<RenderedChart, Failure> {
+    let name = folder.display_name();
+    let mut dependency_count = 0;
+    let staging = stage_chart(context, folder, 0, &mut dependency_count).await?;
+    let values = context.release.values.clone();
+    let mut staging = run_blocking(move || stage_values(staging, &values)).await?;
+    staging.decrypt(context).await?;
+    staging.has_secrets |= context.release.has_secret_values;
+
+    let render_once = || async {
+        let stdout = run_helm(context, template_command(context.release, staging.root()), &staging, &name).await?;
+        decode_text(&stdout, &name)
+    };
+    let text = render_once().await?;
+    let second_text = render_once().await?;
+    Ok(RenderedChart { file: File { name, text, is_secret: staging.has_secrets, is_found: false }, second_text })
+}
+
+fn stage_values(mut staging: Staging, values: &[String]) -> Result<Staging, Failure> {
+    for (index, text) in values.iter().enumerate() {
+        let name = values_file_name(index);
+        staging.write(text.as_bytes(), &name, Path::new(&name))?;
+    }
+    Ok(staging)
+}
+
+fn values_file_name(index: usize) -> String {
     format!("values-{}.yaml", index + 1)
 }
 
-/// Each text is a flag's value or follows `--`, so none can be a flag.
-fn template(release: &Release, stage: &Path) -> Run {
-    let mut run = Run::new("helm", &["template", "--include-crds"]);
-    let given = [("namespace", &release.namespace), ("kube-version", &release.kube_version)];
-    let given = given.into_iter().chain(release.api_versions.iter().map(|version| ("api-versions", version)));
-    run.arguments.extend(given.filter(|it| !it.1.is_empty()).map(|(flag, value)| format!("--{flag}={value}").into()));
-    for index in 0..release.values.len() {
-        run.arguments.extend(["--values".into(), stage.join(values_file(index)).into()]);
-    }
-    run.arguments.push("--".into());
-    run.arguments.extend((!release.name.is_empty()).then(|| release.name.clone().into()));
-    run.arguments.push(stage.join(CHART).into());
-    run
-}
-
-async fn helm(build: &Build<'_>, mut run: Run, stage: &Stage, name: &str, is_secret: bool) -> Result<Vec<u8>, Failure> {
-    run.read.push(stage.root().to_owned());
-    let ended = run.in_turn(&build.job).await?;
-    if ended.is_ok() {
-        return Ok(ended.stdout);
-    }
-    let root = format!("{}/", stage.root().display());
-    let cause = said::cause(&ended.stderr.replace(&format!("{root}{CHART}"), name).replace(&root, ""), is_secret);
-    Err(Failure::lasting(format!("Helm cannot render {name}: {cause}")))
-}
-
-/// Stages a chart as `helm dependency build` would leave it. `count` is that of the dependencies so far.
-async fn assemble(build: &Build<'_>, folder: Node, depth: usize, count: &mut usize) -> Result<Stage, Failure> {
-    let (job, tree) = (build.job.clone(), build.tree.clone());
-    let staged = build.job.read(move || {
-        let mut stage = Stage::new(&job, tree.clone())?;
-        let missing = dependencies::missing(&tree, &folder, &job.limits())?;
-        copy(&mut stage, &folder)?;
-        if !missing.is_empty() {
-            stage.make_folder(&Path::new(CHART).join("charts"))?;
+/// Each text from the release is joined to its flag or follows `--`, so none of them can be taken for a flag.
+fn template_command(release: &Release, staging_root: &Path) -> Invocation {
+    let mut invocation = Invocation::new("helm", &["template", "--include-crds"]);
+    let mut add_flag = |flag: &str, value: &str| {
+        if !value.is_empty() {
+            invocation.add_argument(format!("--{flag}={value}"));
         }
-        Ok((stage, missing))
-    });
-    let (mut stage, missing) = staged.await?;
-    stage.decrypt(build).await?;
-    for (name, dependency) in missing {
-        *count += 1;
-        if *count > MAX_DEPENDENCIES || depth >= MAX_NESTING {
+    };
+    add_flag("namespace", &release.namespace);
+    add_flag("kube-version", &release.kube_version);
+    for api_version in &release.api_versions {
+        add_flag("api-versions", api_version);
+    }
+    for index in 0..release.values.len() {
+        invocation.add_argument("--values");
+        invocation.add_argument(staging_root.join(values_file_name(index)));
+    }
+    invocation.add_argument("--");
+    if !release.name.is_empty() {
+        invocation.add_argument(&release.name);
+    }
+    invocation.add_argument(staging_root.join(CHART_FOLDER));
+    invocation
+}
+
+/// Runs Helm on a staged chart, and returns its output.
+async fn run_helm(
+    context: &BuildContext<'_>,
+    mut invocation: Invocation,
+    staging: &Staging,
+    chart_name: &str,
+) -> Result<Vec<u8>, Failure> {
+    invocation.readable_paths.push(staging.root().to_owned());
+    let output = invocation.run_in_render_slot(&context.job).await?;
+    if output.is_success() {
+        return Ok(output.stdout);
+    }
+    // The message should have the paths that the user knows, and not those of the staging folder.
+    let root = format!("{}/", staging.root().display());
+    let stderr = output.stderr.replace(&format!("{root}{CHART_FOLDER}"), chart_name).replace(&root, "");
+    let cause = redact::error_cause(&stderr, staging.has_secrets);
+    Err(Failure::lasting(format!("Helm cannot render {chart_name}: {cause}")))
+}
+
+/// Stages a chart as `helm dependency build` would leave it. `dependency_count` counts over all levels of `depth`.
+async fn stage_chart(
+    context: &BuildContext<'_>,
+    folder: Node,
+    depth: usize,
+    dependency_count: &mut usize,
+) -> Result<Staging, Failure> {
+    let job = context.job.clone();
+    let tree = context.tree.clone();
+    let stage_files = move || {
+        let mut staging = Staging::new(&job, tree.clone())?;
+        let missing = dependencies::missing(&tree, &folder, &job.limits())?;
+        copy_chart(&mut staging, &folder)?;
+        if !missing.is_empty() {
+            staging.create_folder(&Path::new(CHART_FOLDER).join("charts"))?;
+        }
+        Ok((staging, missing))
+    };
+    let (mut staging, missing) = context.job.read_files(stage_files).await?;
+    staging.decrypt(context).await?;
+
+    let charts_folder = staging.root().join(CHART_FOLDER).join("charts");
+    for dependency in missing {
+        *dependency_count += 1;
+        if *dependency_count > MAX_DEPENDENCIES || depth >= MAX_NESTING {
             let limits = format!("{MAX_DEPENDENCIES}, or {MAX_NESTING} deep");
             return Err(Failure::lasting(format!("its dependencies lead in a circle, or pass the limit of {limits}")));
         }
-        let added = add(build, dependency, stage.root().join(CHART).join("charts"), depth, count).await;
-        stage.is_secret |= added.map_err(|failure| failure.about(format_args!("the dependency {name}")))?;
+        let in_dependency = |error: Failure| error.context(format_args!("the dependency {}", dependency.name));
+        match dependency.source {
+            DependencySource::Remote(location) => {
+                let destination = charts_folder.join(format!("dependency-{dependency_count}.tgz"));
+                fetch_package(context, &location, destination).await.map_err(in_dependency)?;
+            }
+            DependencySource::Folder(folder) => {
+                let name = folder.display_name();
+                let staged = Box::pin(stage_chart(context, folder, depth + 1, dependency_count)).await;
+                let staged = staged.map_err(in_dependency)?;
+                build_package(context, &staged, &name, &charts_folder).await.map_err(in_dependency)?;
+                staging.has_secrets |= staged.has_secrets;
+            }
+        }
     }
-    Ok(stage)
+    Ok(staging)
 }
 
-/// What `.helmignore` lists by its plain name is not even copied. Helm applies the other patterns itself. Blocks.
-fn copy(stage: &mut Stage, chart: &Node) -> Result<(), Failure> {
-    let tree = stage.tree.clone();
-    let rules = tree.first_file(chart, &[".helmignore"])?.map(|file| tree.read(&file, &stage.limits)).transpose()?;
-    let rules = String::from_utf8_lossy(rules.as_deref().unwrap_or_default());
-    let mut ignored: HashSet<_> = rules.lines().map(str::trim).filter(|rule| !rule.starts_with('#')).collect();
+/// Copies the chart, except what `.helmignore` lists by its plain name. Helm applies the other patterns itself. It blocks.
+fn copy_chart(staging: &mut Staging, chart: &Node) -> Result<(), Failure> {
+    let tree = staging.tree.clone();
+    let helmignore = match tree.first_file(chart, &[".helmignore"])? {
+        Some(file) => tree.read(&file, &staging.limits)?,
+        None => Vec::new(),
+    };
+    let helmignore = String::from_utf8_lossy(&helmignore);
+    let mut ignored: HashSet<_> = helmignore.lines().map(str::trim).filter(|rule| !rule.starts_with('#')).collect();
+    // A rule with `!` may bring back any name, so all rules are then left to Helm.
     if ignored.iter().any(|rule| rule.starts_with('!')) {
         ignored.clear();
     }
     let is_wanted =
-        |name: &OsStr| name == ".helmignore" || name != ".git" && !ignored.contains(&*name.to_string_lossy());
-    tree.walk(chart, is_wanted, |node, within| {
-        let to = Path::new(CHART).join(within);
-        match within.file_name() {
-            _ if !node.is_folder => stage.copy(node, &to).map(|_| false),
-            Some(name) if ignored.contains(&*format!("{}/", name.display())) => Ok(false),
-            _ => stage.make_folder(&to).map(|()| true),
+        |name: &OsStr| name == ".helmignore" || (name != ".git" && !ignored.contains(&*name.to_string_lossy()));
+    let is_ignored_folder = |name: &OsStr| ignored.contains(format!("{}/", name.display()).as_str());
+    tree.walk(chart, is_wanted, |node, relative_path| {
+        let destination = Path::new(CHART_FOLDER).join(relative_path);
+        if !node.is_folder {
+            staging.copy(node, &destination)?;
+            return Ok(Walk::Skip);
         }
+        if relative_path.file_name().is_some_and(is_ignored_folder) {
+            return Ok(Walk::Skip);
+        }
+        staging.create_folder(&destination)?;
+        Ok(Walk::Descend)
     })
 }
 
-/// Puts a package into `charts`. True if that holds something decrypted.
-async fn add(
-    build: &Build<'_>,
-    dependency: Dependency,
-    charts: PathBuf,
-    depth: usize,
-    count: &mut usize,
-) -> Result<bool, Failure> {
-    match dependency {
-        Dependency::Remote(location) => {
-            let checkout = build.fetch.checkout(&location, &build.fetch.look(&location).await?).await?;
-            let to = charts.join(format!("dependency-{count}.tgz"));
-            let linked = move || match std::fs::hard_link(checkout.package(), to) {
-                Err(error) if error.kind() == std::io::ErrorKind::NotFound => Err(Failure::lasting("it is no chart")),
-                linked => Ok(linked?),
-            };
-            blocking(linked).await.map(|()| false)
-        }
-        Dependency::Folder(folder) => {
-            let name = folder.shown();
-            let stage = Box::pin(assemble(build, folder, depth + 1, count)).await?;
-            let mut run = Run { file_size: build.job.limits().output, ..Run::new("helm", &["package"]) };
-            run.arguments.extend([stage.root().join(CHART).into(), "--destination".into(), charts.clone().into()]);
-            run.write.push(charts);
-            helm(build, run, &stage, &name, stage.is_secret).await.map(|_| stage.is_secret)
-        }
-    }
+/// Fetches a remote dependency, and links its package to `destination`.
+async fn fetch_package(context: &BuildContext<'_>, location: &Location, destination: PathBuf) -> Result<(), Failure> {
+    let revision = context.fetcher.resolve(location).await?;
+    let checkout = context.fetcher.checkout(location, &revision).await?;
+    run_blocking(move || match fs::hard_link(checkout.download_path(), destination) {
+        // Only the checkout of a chart keeps its package.
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Err(Failure::lasting("it is no chart")),
+        result => Ok(result?),
+    })
+    .await
+}
+
+/// Runs `helm package` on a staged `file://` dependency, and writes the package into `charts_folder`.
+async fn build_package(
+    context: &BuildContext<'_>,
+    staging: &Staging,
+    chart_name: &str,
+    charts_folder: &Path,
+) -> Result<(), Failure> {
+    let mut invocation = Invocation::new("helm", &["package"]);
+    invocation.add_argument(staging.root().join(CHART_FOLDER));
+    invocation.add_argument("--destination");
+    invocation.add_argument(charts_folder);
+    invocation.writable_paths.push(charts_folder.to_owned());
+    invocation.max_file_bytes = context.job.limits().output;
+    run_helm(context, invocation, staging, chart_name).await?;
+    Ok(())
 }

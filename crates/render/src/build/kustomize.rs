@@ -1,29 +1,32 @@
-//! `kustomize build`.
+//! Runs `kustomize build`.
 
-use super::{Build, references, said, stage::Stage, text};
-use crate::{
-    order::{Failure, File},
-    program::Run,
-    tree::Node,
-};
+use super::{context::BuildContext, parse::decode_text, redact, references, staging::Staging};
+use crate::{error::Failure, program::Invocation, protocol::File, tree::Node};
 
-pub async fn build(build: &Build<'_>, folder: Node) -> Result<File, Failure> {
-    let (job, tree, start) = (build.job.clone(), build.tree.clone(), folder.clone());
-    let staged = build.job.read(move || {
-        let mut stage = Stage::new(&job, tree)?;
-        references::stage(&mut stage, &start)?;
-        Ok(stage)
-    });
-    let (mut stage, name) = (staged.await?, folder.shown());
-    stage.decrypt(build).await?;
-    let mut run = Run { read: vec![stage.root().to_owned()], ..Run::new("kustomize", &["build"]) };
-    run.arguments.push(stage.root().join(&folder.path).into());
-    let ended = run.in_turn(&build.job).await?;
-    if !ended.is_ok() {
-        let root = if build.tree.is_own() { "/" } else { "" };
-        let stderr = ended.stderr.replace(&format!("{}/", stage.root().display()), root);
-        let cause = said::cause(&stderr.replace(&*stage.root().to_string_lossy(), "."), stage.is_secret);
+pub async fn build(context: &BuildContext<'_>, folder: Node) -> Result<File, Failure> {
+    let job = context.job.clone();
+    let tree = context.tree.clone();
+    let start = folder.clone();
+    let stage_files = move || {
+        let mut staging = Staging::new(&job, tree)?;
+        references::stage_all(&mut staging, &start)?;
+        Ok(staging)
+    };
+    let mut staging = context.job.read_files(stage_files).await?;
+    staging.decrypt(context).await?;
+
+    let mut invocation = Invocation::new("kustomize", &["build"]);
+    invocation.add_argument(staging.root().join(&folder.path));
+    invocation.readable_paths.push(staging.root().to_owned());
+    let output = invocation.run_in_render_slot(&context.job).await?;
+    let name = folder.display_name();
+    if !output.is_success() {
+        // The message should have the paths that the user knows, and not those of the staging folder.
+        let staging_root = staging.root().display().to_string();
+        let tree_root = if context.tree.is_whole_file_system() { "/" } else { "" };
+        let stderr = output.stderr.replace(&format!("{staging_root}/"), tree_root).replace(&staging_root, ".");
+        let cause = redact::error_cause(&stderr, staging.has_secrets);
         return Err(Failure::lasting(format!("kustomize cannot build {name}: {cause}")));
     }
-    Ok(File { text: text(&ended.stdout, &name)?, name, is_secret: stage.is_secret, is_found: false })
+    Ok(File { text: decode_text(&output.stdout, &name)?, name, is_secret: staging.has_secrets, is_found: false })
 }

@@ -1,79 +1,68 @@
-//! From a path in a tree to manifests.
+//! Turns a path in a tree into manifests.
 //!
-//! Plain files are read here. Helm and kustomize never see the tree: each gets a *stage*, a new folder with copies of
-//! just the files that it needs, decrypted.
+//! Plain files are read here. Helm and kustomize never see the tree. Each run of them gets a staging folder, with
+//! decrypted copies of just the files that it needs.
 
+mod context;
 mod dependencies;
+mod discover;
 mod helm;
 mod kustomize;
+mod parse;
+mod redact;
 mod references;
-mod said;
 mod sops;
-mod stage;
-mod survey;
+mod staging;
 
 use std::path::PathBuf;
 
-use self::survey::Part;
-use super::{
-    fetch::Fetch,
-    order::{Failure, File, Release, Rendered},
-    tree::{Node, Tree},
-    workshop::Job,
+pub use self::context::BuildContext;
+use self::discover::Input;
+use crate::{
+    error::Failure,
+    protocol::{File, Rendered},
+    tree::Node,
 };
 
-pub struct Build<'a> {
-    pub job: Job,
-    pub tree: Tree,
-    pub release: &'a Release,
-    pub age_keys: &'a [String],
-    /// For a chart's dependencies.
-    pub fetch: &'a Fetch,
-}
+/// Renders what `path` leads to from `folder`.
+pub async fn render(context: &BuildContext<'_>, folder: Node, path: PathBuf) -> Result<Rendered, Failure> {
+    let tree = context.tree.clone();
+    let limits = context.job.limits();
+    let inputs = context.job.read_files(move || discover::inputs(&tree, &tree.require(&folder, path)?, limits)).await?;
 
-impl Build<'_> {
-    pub async fn path(&self, folder: Node, path: PathBuf) -> Result<Rendered, Failure> {
-        let (tree, limits) = (self.tree.clone(), self.job.limits());
-        let parts = self.job.read(move || survey::parts(&tree, &tree.require(&folder, path)?, limits)).await?;
-        let (mut files, mut others, mut is_chart, mut size) = (Vec::new(), Vec::new(), false, 0);
-        for part in parts {
-            let file = match part {
-                Part::Plain(file) => file,
-                Part::Encrypted(file, encrypted) => {
-                    let text = text(&sops::decrypt(&self.job, self.age_keys, encrypted).await?, &file.name)?;
-                    File { text, is_secret: true, ..file }
-                }
-                Part::Kustomization(folder) => Box::pin(kustomize::build(self, folder)).await?,
-                Part::Chart(folder) => {
-                    let (file, again) = Box::pin(helm::render(self, folder)).await?;
-                    others.extend((again != file.text).then_some((files.len(), again)));
-                    is_chart = true;
-                    file
-                }
-            };
-            size += file.text.len() as u64;
-            if size > limits.output {
-                return Err(limits.past_output("the sum of its manifests"));
+    let mut rendered = Rendered::default();
+    // These are the texts that came out differently in a second render, each with the index of its file.
+    let mut second_texts = Vec::new();
+    let mut total_bytes = 0;
+    for input in inputs {
+        let file = match input {
+            Input::Plain(file) => file,
+            Input::Encrypted { file, content } => {
+                let decrypted = sops::decrypt(&context.job, context.age_keys, content).await?;
+                File { text: parse::decode_text(&decrypted, &file.name)?, is_secret: true, ..file }
             }
-            files.push(file);
+            Input::Kustomization(folder) => Box::pin(kustomize::build(context, folder)).await?,
+            Input::Chart(folder) => {
+                let chart = Box::pin(helm::render(context, folder)).await?;
+                if chart.second_text != chart.file.text {
+                    second_texts.push((rendered.files.len(), chart.second_text));
+                }
+                rendered.is_chart = true;
+                chart.file
+            }
+        };
+        total_bytes += file.text.len() as u64;
+        if total_bytes > limits.output {
+            return Err(limits.output_exceeded("the sum of its manifests"));
         }
-        let mut again = (!others.is_empty()).then(|| files.clone());
-        if let Some(again) = &mut again {
-            others.into_iter().for_each(|(index, text)| again[index].text = text);
-        }
-        Ok(Rendered { files, again, is_chart })
+        rendered.files.push(file);
     }
-}
-
-fn text(bytes: &[u8], name: &str) -> Result<String, Failure> {
-    let text =
-        desiredconfig_core::manifest::read::text(bytes, name).map_err(|error| Failure::lasting(error.to_string()))?;
-    Ok(text.into_owned())
-}
-
-/// The first document of a file such as `Chart.yaml`, or null.
-fn settings(bytes: &[u8], name: &str) -> Result<serde_json::Value, Failure> {
-    let documents =
-        desiredconfig_core::manifest::read::documents(bytes, name).map_err(|it| Failure::lasting(it.to_string()))?;
-    Ok(documents.into_iter().next().map(|document| document.value).unwrap_or_default())
+    if !second_texts.is_empty() {
+        let mut second_render = rendered.files.clone();
+        for (index, text) in second_texts {
+            second_render[index].text = text;
+        }
+        rendered.again = Some(second_render);
+    }
+    Ok(rendered)
 }

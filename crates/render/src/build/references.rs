@@ -5,19 +5,21 @@ use std::{collections::HashSet, path::Path};
 use desiredconfig_core::manifest::read;
 use serde_json::Value;
 
-use super::{settings, stage::Stage};
+use super::{parse::first_document, staging::Staging};
 use crate::{
-    order::Failure,
-    tree::{Node, clean},
+    error::Failure,
+    tree::{Node, Tree, normalize},
 };
 
-pub const KUSTOMIZATIONS: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+pub const KUSTOMIZATION_FILES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
-/// In lower case, since kustomize takes a field's name in any.
-const FOLDERS_OR_FILES: [&str; 3] = ["resources", "bases", "components"];
-const PLUGINS: [&str; 3] = ["generators", "transformers", "validators"];
-/// Where a kustomization, or the settings of one of kustomize's own plugins, name a file.
-const FILES: [&str; 19] = [
+// The names of fields are compared without regard to case, as kustomize does.
+/// These fields name files or folders of resources.
+const RESOURCE_FIELDS: [&str; 3] = ["resources", "bases", "components"];
+/// These fields name files or folders that hold the configuration of plugins.
+const PLUGIN_FIELDS: [&str; 3] = ["generators", "transformers", "validators"];
+/// These fields name files, in a kustomization or in the configuration of one of kustomize's built-in plugins.
+const FILE_FIELDS: [&str; 19] = [
     "crds",
     "configurations",
     "openapi.path",
@@ -39,116 +41,132 @@ const FILES: [&str; 19] = [
     "targetfilepath",
 ];
 
-/// A file or a kustomization's folder.
+/// A file, or a kustomization's folder, that must be staged.
 struct Reference {
     node: Node,
-    /// If it holds a plugin's settings: the folder from which their paths start.
-    plugin_of: Option<Node>,
+    /// If the node holds the configuration of plugins, the paths in that configuration start at this folder.
+    plugin_base: Option<Node>,
 }
 
-/// Blocks. What does not exist is left for kustomize to report.
-pub fn stage(stage: &mut Stage, folder: &Node) -> Result<(), Failure> {
-    let (mut ahead, mut seen) = (vec![Reference { node: folder.clone(), plugin_of: None }], HashSet::new());
-    while let Some(Reference { node, plugin_of }) = ahead.pop() {
-        stage.link(&node)?;
-        if !seen.insert((node.path.clone(), plugin_of.as_ref().map(|folder| folder.path.clone()))) {
+/// Stages the kustomization in `folder` with all that it needs. A file that does not exist is left for kustomize to
+/// report. It blocks.
+pub fn stage_all(staging: &mut Staging, folder: &Node) -> Result<(), Failure> {
+    let tree = staging.tree.clone();
+    let mut pending = vec![Reference { node: folder.clone(), plugin_base: None }];
+    let mut seen = HashSet::new();
+    while let Some(Reference { node, plugin_base }) = pending.pop() {
+        staging.copy_links(&node)?;
+        if !seen.insert((node.path.clone(), plugin_base.as_ref().map(|base| base.path.clone()))) {
             continue;
         }
         if !node.is_folder {
-            let bytes = stage.copy(&node, &node.path)?;
-            if let Some(folder) = plugin_of {
-                ahead.extend(of_plugins(stage, &folder, &bytes)?);
+            let bytes = staging.copy(&node, &node.path)?;
+            if let Some(base) = plugin_base {
+                pending.extend(plugin_references(&tree, &base, &bytes)?);
             }
             continue;
         }
-        stage.make_folder(&node.path)?;
-        for name in KUSTOMIZATIONS {
-            let Some(file) = stage.tree.first_file(&node, &[name])? else { continue };
-            stage.link(&file)?;
-            let kustomization = settings(&stage.copy(&file, &file.path)?, &file.shown())?;
-            let found = of_kustomization(stage, &node, &kustomization, plugin_of.as_ref());
-            ahead.extend(found.map_err(|failure| failure.about(file.shown()))?);
+        staging.create_folder(&node.path)?;
+        for name in KUSTOMIZATION_FILES {
+            let Some(file) = tree.first_file(&node, &[name])? else { continue };
+            staging.copy_links(&file)?;
+            let kustomization = first_document(&staging.copy(&file, &file.path)?, &file.display_name())?;
+            let references = kustomization_references(&tree, &node, &kustomization, plugin_base.as_ref());
+            pending.extend(references.map_err(|error| error.context(file.display_name()))?);
         }
     }
     Ok(())
 }
 
-fn of_kustomization(
-    stage: &Stage,
+fn kustomization_references(
+    tree: &Tree,
     folder: &Node,
     kustomization: &Value,
-    plugin_of: Option<&Node>,
+    plugin_base: Option<&Node>,
 ) -> Result<Vec<Reference>, Failure> {
-    if !texts(kustomization, "helmcharts.name").is_empty() {
+    if !strings_at(kustomization, "helmcharts.name").is_empty() {
         return Err(Failure::lasting("helmCharts is not supported; make the chart a source of its own"));
     }
-    let mut found = files(stage, folder, kustomization)?;
-    for field in FOLDERS_OR_FILES.iter().chain(&PLUGINS) {
-        let plugin_of = if PLUGINS.contains(field) { Some(folder) } else { plugin_of };
-        for text in texts(kustomization, field) {
-            if is_inline(text) {
-                found.extend(of_plugins(stage, folder, text.as_bytes())?);
-            } else if let Some(node) = find(stage, folder, text)? {
-                found.push(Reference { node, plugin_of: plugin_of.cloned() });
+    let mut references = file_references(tree, folder, kustomization)?;
+    for field in RESOURCE_FIELDS.iter().chain(&PLUGIN_FIELDS) {
+        let plugin_base = if PLUGIN_FIELDS.contains(field) { Some(folder) } else { plugin_base };
+        for entry in strings_at(kustomization, field) {
+            if is_inline_yaml(entry) {
+                references.extend(plugin_references(tree, folder, entry.as_bytes())?);
+            } else if let Some(node) = find_local(tree, folder, entry)? {
+                references.push(Reference { node, plugin_base: plugin_base.cloned() });
             }
         }
     }
-    Ok(found)
+    Ok(references)
 }
 
-fn of_plugins(stage: &Stage, folder: &Node, bytes: &[u8]) -> Result<Vec<Reference>, Failure> {
-    let mut found = Vec::new();
-    for plugin in read::documents(bytes, "").unwrap_or_default() {
-        // Its `path` may be that of a field.
+fn plugin_references(tree: &Tree, base: &Node, configuration: &[u8]) -> Result<Vec<Reference>, Failure> {
+    // kustomize reports a configuration that is not valid. If it can read one that we cannot, it fails on the first
+    // file that was not staged.
+    let Ok(plugins) = read::documents(configuration, "") else { return Ok(Vec::new()) };
+    let mut references = Vec::new();
+    for plugin in plugins {
+        // In any other kind of document, `path` may be the path of a field and not of a file.
         if plugin.value["apiVersion"] == "builtin" {
-            found.extend(files(stage, folder, &plugin.value)?);
+            references.extend(file_references(tree, base, &plugin.value)?);
         }
     }
-    Ok(found)
+    Ok(references)
 }
 
-fn files(stage: &Stage, folder: &Node, settings: &Value) -> Result<Vec<Reference>, Failure> {
-    let mut found = Vec::new();
-    for field in FILES {
-        for text in texts(settings, field).into_iter().filter(|text| !is_inline(text)) {
-            let path = text.split_once('=').filter(|_| field.ends_with("files")).map_or(text, |(_, path)| path);
-            let file = find(stage, folder, path)?.filter(|node| !node.is_folder);
-            found.extend(file.map(|node| Reference { node, plugin_of: None }));
+fn file_references(tree: &Tree, folder: &Node, document: &Value) -> Result<Vec<Reference>, Failure> {
+    let mut references = Vec::new();
+    for field in FILE_FIELDS {
+        for entry in strings_at(document, field).into_iter().filter(|entry| !is_inline_yaml(entry)) {
+            // A generator's file may be written as `KEY=PATH`.
+            let path = match entry.split_once('=') {
+                Some((_, path)) if field.ends_with("files") => path,
+                _ => entry,
+            };
+            if let Some(node) = find_local(tree, folder, path)?
+                && !node.is_folder
+            {
+                references.push(Reference { node, plugin_base: None });
+            }
         }
     }
-    Ok(found)
+    Ok(references)
 }
 
-fn is_inline(text: &str) -> bool {
-    text.contains('\n') || text.contains(": ") || text.starts_with('{')
+fn is_inline_yaml(entry: &str) -> bool {
+    entry.contains('\n') || entry.contains(": ") || entry.starts_with('{')
 }
 
-fn find(stage: &Stage, folder: &Node, text: &str) -> Result<Option<Node>, Failure> {
-    // The text is not quoted, since it may hold a password.
-    let remote = || {
+/// Looks an entry up in the tree, and fails if it names something remote.
+fn find_local(tree: &Tree, folder: &Node, entry: &str) -> Result<Option<Node>, Failure> {
+    // The entry is not quoted, since it may hold a password.
+    let is_remote = || {
         Failure::lasting(
             "it names a remote base or file, and kustomize has no network here; \
              commit a copy, or make it a submodule or a source of its own",
         )
     };
-    if text.contains("://") || text.starts_with("git@") {
-        return Err(remote());
+    if entry.contains("://") || entry.starts_with("git@") {
+        return Err(is_remote());
     }
-    match stage.tree.find(folder, clean(Path::new(text)))? {
-        None if text.starts_with("github.com") || text.contains("?ref=") => Err(remote()),
+    match tree.find(folder, normalize(Path::new(entry)))? {
+        None if entry.starts_with("github.com") || entry.contains("?ref=") => Err(is_remote()),
         found => Ok(found),
     }
 }
 
-/// The texts at a dotted path, through any lists on the way.
-fn texts<'a>(value: &'a Value, path: &str) -> Vec<&'a str> {
-    let (step, rest) = path.split_once('.').unwrap_or((path, ""));
+/// Returns the strings at a dotted path of fields, through any lists on the way.
+fn strings_at<'a>(value: &'a Value, path: &str) -> Vec<&'a str> {
+    let (first, rest) = path.split_once('.').unwrap_or((path, ""));
     match value {
         Value::String(text) if path.is_empty() => vec![text],
-        Value::Array(items) => items.iter().flat_map(|item| texts(item, path)).collect(),
-        Value::Object(fields) if !path.is_empty() => {
-            fields.iter().filter(|(name, _)| name.eq_ignore_ascii_case(step)).flat_map(|it| texts(it.1, rest)).collect()
-        }
+        Value::Array(items) => items.iter().flat_map(|item| strings_at(item, path)).collect(),
+        Value::Object(fields) if !path.is_empty() => fields
+            .iter()
+            .filter(|(name, _)| name.eq_ignore_ascii_case(first))
+            .flat_map(|(_, field)| strings_at(field, rest))
+            .collect(),
         _ => Vec::new(),
     }
 }

@@ -5,62 +5,85 @@ use std::path::Path;
 use desiredconfig_core::manifest::read;
 use serde_json::Value;
 
-use crate::{order::Failure, program::Run, workshop::Job};
+use crate::{error::Failure, job::Job, program::Invocation};
 
-pub struct Encrypted {
+pub struct EncryptedFile {
     name: String,
     text: String,
-    /// As sops calls it.
+    /// The file's format, as sops's `--input-type` names it.
     format: &'static str,
 }
 
-impl Encrypted {
-    /// By the content, since a name may say nothing.
+impl EncryptedFile {
+    /// Recognises an encrypted file by its content, since its name may say nothing.
     pub fn detect(bytes: &[u8], name: &str) -> Option<Self> {
-        let text = read::text(bytes, name).ok().filter(|text| text.contains("ENC[AES256_GCM,"))?.replace("\r\n", "\n");
-        let documents = read::documents(text.as_bytes(), name).unwrap_or_default();
-        // A `SopsSecret` is for an operator in the cluster to decrypt.
-        let is_encrypted = |value: &&Value| {
-            ["mac", "lastmodified"].iter().any(|field| value["sops"][field].is_string())
-                && value["kind"] != "SopsSecret"
-        };
-        let has_line = |start: &str| documents.is_empty() && text.lines().any(|line| line.starts_with(start));
-        let format = match documents.iter().map(|document| &document.value).find(is_encrypted) {
-            Some(_) if !text.trim_start().starts_with('{') => "yaml",
-            Some(value) => {
-                let is_wrapped = value["data"].is_string() && value.as_object().is_some_and(|it| it.len() == 2);
-                if is_wrapped && Path::new(name).extension().is_none_or(|it| it != "json") { "binary" } else { "json" }
-            }
-            None if has_line("sops_mac=") => "dotenv",
-            None if has_line("[sops]") => "ini",
-            None => return None,
-        };
+        // sops writes only text, so a file that is no text is not encrypted.
+        let text = read::text(bytes, name).ok()?;
+        if !text.contains("ENC[AES256_GCM,") {
+            return None;
+        }
+        let text = text.replace("\r\n", "\n");
+        let format = detect_format(&text, name)?;
         Some(Self { name: name.to_owned(), text, format })
     }
 }
 
-/// sops has no network and no home, so these keys are all that it can use. Nothing that it says is passed on.
-pub async fn decrypt(job: &Job, age_keys: &[String], file: Encrypted) -> Result<Vec<u8>, Failure> {
-    let Encrypted { name, text, format } = file;
-    let lines = age_keys.iter().flat_map(|text| text.lines()).map(|line| line.trim_start_matches('\u{feff}').trim());
-    // Any other kind of identity names a program to run.
-    let keys: Vec<_> = lines.filter(|line| line.starts_with("AGE-SECRET-KEY-")).collect();
-    if keys.is_empty() {
-        return Err(Failure::lasting(match age_keys {
-            [] => format!("{name} is encrypted with SOPS, and the source has no decryption.secretRef with an age key"),
-            _ => format!("cannot decrypt {name}: no entry *.agekey in decryption.secretRef holds an age secret key"),
-        }));
-    }
-    let mut run = Run::new("sops", &["decrypt", "--input-type", format, "--output-type", format, "file"]);
-    run.files = vec![("file".to_owned(), text.into()), ("keys".to_owned(), keys.join("\n").into())];
-    run.set("SOPS_AGE_KEY_FILE", "keys");
-    run.set("SOPS_CONFIG", "/dev/null");
-    let ended = run.in_turn(job).await?;
-    let cause = match ended.code {
-        Some(0) => return Ok(ended.stdout),
-        Some(128) => "none of the age keys in decryption.secretRef opens it",
-        Some(24 | 25 | 51 | 52) => "it fails its MAC check, so it was changed after SOPS encrypted it",
-        _ => "it is not a file as SOPS writes them",
+fn detect_format(text: &str, name: &str) -> Option<&'static str> {
+    let documents = match read::documents(text.as_bytes(), name) {
+        Ok(documents) if !documents.is_empty() => documents,
+        // What is neither YAML nor JSON may be in one of the other formats.
+        _ => return detect_line_format(text),
     };
-    Err(Failure::lasting(format!("cannot decrypt {name}: {cause}")))
+    let encrypted = documents.iter().map(|document| &document.value).find(|value| is_encrypted_document(value))?;
+    if !text.trim_start().starts_with('{') {
+        return Some("yaml");
+    }
+    // sops wraps a file of any other format in JSON, with the fields `data` and `sops`.
+    let is_wrapper = encrypted["data"].is_string() && encrypted.as_object().is_some_and(|fields| fields.len() == 2);
+    let is_named_json = Path::new(name).extension().is_some_and(|extension| extension == "json");
+    Some(if is_wrapper && !is_named_json { "binary" } else { "json" })
+}
+
+fn detect_line_format(text: &str) -> Option<&'static str> {
+    let has_line = |start: &str| text.lines().any(|line| line.starts_with(start));
+    if has_line("sops_mac=") {
+        Some("dotenv")
+    } else if has_line("[sops]") {
+        Some("ini")
+    } else {
+        None
+    }
+}
+
+fn is_encrypted_document(document: &Value) -> bool {
+    let has_metadata = document["sops"]["mac"].is_string() || document["sops"]["lastmodified"].is_string();
+    // A `SopsSecret` is for an operator in the cluster to decrypt.
+    has_metadata && document["kind"] != "SopsSecret"
+}
+
+/// sops has no network and an empty home, so it can use only these keys. Its error output is never passed on.
+pub async fn decrypt(job: &Job, age_keys: &[String], file: EncryptedFile) -> Result<Vec<u8>, Failure> {
+    let EncryptedFile { name, text, format } = file;
+    if age_keys.is_empty() {
+        let cause = "the source has no decryption.secretRef with an age key";
+        return Err(Failure::lasting(format!("{name} is encrypted with SOPS, and {cause}")));
+    }
+    let cannot_decrypt = |cause: &str| Failure::lasting(format!("cannot decrypt {name}: {cause}"));
+    let lines = age_keys.iter().flat_map(|text| text.lines()).map(|line| line.trim_start_matches('\u{feff}').trim());
+    // Any other kind of age identity names a plugin, which is a program to run.
+    let secret_keys: Vec<_> = lines.filter(|line| line.starts_with("AGE-SECRET-KEY-")).collect();
+    if secret_keys.is_empty() {
+        return Err(cannot_decrypt("no entry *.agekey in decryption.secretRef holds an age secret key"));
+    }
+    let mut invocation = Invocation::new("sops", &["decrypt", "--input-type", format, "--output-type", format, "file"]);
+    invocation.home_files = vec![("file", text.into()), ("keys", secret_keys.join("\n").into())];
+    invocation.set_env("SOPS_AGE_KEY_FILE", "keys");
+    invocation.set_env("SOPS_CONFIG", "/dev/null");
+    let output = invocation.run_in_render_slot(job).await?;
+    match output.exit_code {
+        0 => Ok(output.stdout),
+        128 => Err(cannot_decrypt("none of the age keys in decryption.secretRef opens it")),
+        24 | 25 | 51 | 52 => Err(cannot_decrypt("it fails its MAC check, so it was changed after SOPS encrypted it")),
+        _ => Err(cannot_decrypt("it is not a file as SOPS writes them")),
+    }
 }

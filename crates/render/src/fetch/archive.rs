@@ -1,180 +1,221 @@
-//! Fills a checkout from archives and single files. Links are made last, so nothing is ever written through one.
+//! Fills a checkout from archives and single files. Symbolic links are made last, so nothing is ever written through one.
 
 use std::{
     cell::Cell,
     fs::{self, File},
-    io::{self, BufReader, Read},
+    io::{self, BufReader, Read, Write},
     path::{Component, Path, PathBuf},
 };
 
 use flate2::bufread::MultiGzDecoder;
 use tar::{Archive, EntryType};
 
-use super::{checkout::Checkout, trip::Trip};
-use crate::{limits::Tally, order::Failure};
+use super::{checkout::Checkout, context::FetchContext};
+use crate::{error::Failure, limits::TreeUsage, tree::Symlink};
 
-/// What may come between two files. `tar` holds a long name in memory, whatever its length.
-const MAX_HEADERS: u64 = 1 << 20;
+/// This limits the bytes between two files. `tar` holds a long name in memory, whatever its length.
+const MAX_HEADER_BYTES: u64 = 1 << 20;
+const MAX_LINK_BYTES: usize = 1024;
+const COPY_BUFFER_BYTES: usize = 64 << 10;
 
-pub struct Filling<'a> {
-    trip: &'a Trip,
+const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
+const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
+const TAR_MAGIC: &[u8] = b"ustar";
+const TAR_MAGIC_OFFSET: usize = 257;
+
+pub struct Extractor<'a> {
+    context: &'a FetchContext,
     checkout: Checkout,
     root: PathBuf,
-    tally: Tally,
-    /// Each with its target.
-    links: Vec<(PathBuf, PathBuf)>,
+    usage: TreeUsage,
+    pending_links: Vec<Symlink>,
 }
 
-impl<'a> Filling<'a> {
-    pub fn new(trip: &'a Trip) -> Result<Self, Failure> {
-        let checkout = Checkout::new(&trip.job)?;
+/// What a download turned out to be.
+#[derive(PartialEq)]
+pub enum Unpacked {
+    Archive,
+    /// The download is no archive, and was left where it is.
+    Nothing,
+}
+
+impl<'a> Extractor<'a> {
+    pub fn new(context: &'a FetchContext) -> Result<Self, Failure> {
+        let checkout = Checkout::new(&context.job)?;
         let root = checkout.tree().root().to_owned();
-        Ok(Self { trip, checkout, root, tally: Tally::new(trip.limits), links: Vec::new() })
+        Ok(Self { context, checkout, root, usage: TreeUsage::new(context.limits), pending_links: Vec::new() })
     }
 
-    /// Where to put what is to be taken in next.
-    pub fn download(&self) -> PathBuf {
-        self.checkout.package()
+    /// Returns where the caller must save the download that is to be added next.
+    pub fn download_path(&self) -> PathBuf {
+        self.checkout.download_path()
     }
 
-    /// Takes the download in as one file.
-    pub fn place(&mut self, name: &Path) -> Result<(), Failure> {
-        let path = self.make_way(name, self.download().metadata()?.len())?;
-        fs::rename(self.download(), path).map_err(|error| unfit(name, error))
+    /// Moves the download into the tree as one file.
+    pub fn add_as_file(&mut self, name: &Path) -> Result<(), Failure> {
+        let path = self.prepare_path(name, self.download_path().metadata()?.len())?;
+        fs::rename(self.download_path(), path).map_err(|error| write_error(name, error))
     }
 
-    /// Takes in what the download holds. False if it is no archive.
-    pub fn unpack(&mut self) -> Result<bool, Failure> {
+    /// Unpacks the download into the tree, if it is an archive.
+    pub fn unpack(&mut self) -> Result<Unpacked, Failure> {
         let mut head = Vec::new();
-        File::open(self.download())?.take(262).read_to_end(&mut head)?;
-        let file = BufReader::new(File::open(self.download())?);
-        if head.starts_with(b"\x1f\x8b") {
+        File::open(self.download_path())?.take((TAR_MAGIC_OFFSET + TAR_MAGIC.len()) as u64).read_to_end(&mut head)?;
+        let file = BufReader::new(File::open(self.download_path())?);
+        if head.starts_with(GZIP_MAGIC) {
             self.untar(MultiGzDecoder::new(file))?;
-        } else if head.get(257..) == Some(b"ustar") {
+        } else if head.get(TAR_MAGIC_OFFSET..) == Some(TAR_MAGIC) {
             self.untar(file)?;
-        } else if head.starts_with(b"PK\x03\x04") {
+        } else if head.starts_with(ZIP_MAGIC) {
             return Err(Failure::lasting("it is a zip archive, and only .tar.gz and .tar are read"));
         } else {
-            return Ok(false);
+            return Ok(Unpacked::Nothing);
         }
-        Ok(true)
+        Ok(Unpacked::Archive)
     }
 
-    pub fn finish(mut self, start: PathBuf) -> Result<Checkout, Failure> {
-        if self.download().exists() {
-            fs::remove_file(self.download())?;
+    /// Removes the download, and returns the checkout.
+    pub fn finish(self, default_path: PathBuf) -> Result<Checkout, Failure> {
+        if self.download_path().exists() {
+            fs::remove_file(self.download_path())?;
         }
-        self.checkout.start = start;
-        self.link()
+        self.into_checkout(default_path)
     }
 
-    /// For a chart's package, which holds one folder.
+    /// Returns the checkout of a chart's package, which holds one folder. The package itself is kept.
     pub fn finish_chart(mut self) -> Result<Checkout, Failure> {
-        self.tally.add(self.download().metadata()?.len())?;
-        let names = fs::read_dir(&self.root)?.flatten().map(|entry| entry.file_name());
-        let folder = names.filter(|name| self.root.join(name).join("Chart.yaml").is_file()).min();
-        self.checkout.start = folder.ok_or_else(|| Failure::lasting("the package holds no Chart.yaml"))?.into();
-        // Helm applies it to a folder, but not to a package.
-        let ignore = self.root.join(&self.checkout.start).join(".helmignore");
-        if ignore.is_file() {
-            fs::remove_file(ignore)?;
+        self.usage.add_file(self.download_path().metadata()?.len())?;
+        let mut charts = Vec::new();
+        for entry in fs::read_dir(&self.root)? {
+            let entry = entry?;
+            if entry.path().join("Chart.yaml").is_file() {
+                charts.push(entry.file_name());
+            }
         }
-        self.link()
+        let chart = charts.into_iter().min().ok_or_else(|| Failure::lasting("the package holds no Chart.yaml"))?;
+        // Helm applies `.helmignore` to a folder but not to a package, and this package is rendered as a folder.
+        let helmignore = self.root.join(&chart).join(".helmignore");
+        if helmignore.is_file() {
+            fs::remove_file(helmignore)?;
+        }
+        self.into_checkout(chart.into())
     }
 
-    fn link(mut self) -> Result<Checkout, Failure> {
-        for (name, target) in &self.links {
-            // Every folder on the way exists, and so can't have become a link.
-            std::os::unix::fs::symlink(target, self.root.join(name)).map_err(|error| unfit(name, error))?;
+    fn into_checkout(mut self, default_path: PathBuf) -> Result<Checkout, Failure> {
+        for Symlink { path, target } in &self.pending_links {
+            // Every folder above the link already exists, so none of them can have become a link.
+            std::os::unix::fs::symlink(target, self.root.join(path)).map_err(|error| write_error(path, error))?;
         }
-        self.checkout.weight = self.tally.weight();
+        self.checkout.default_path = default_path;
+        self.checkout.disk_bytes = self.usage.disk_bytes();
         Ok(self.checkout)
     }
 
     fn untar(&mut self, stream: impl Read) -> Result<(), Failure> {
-        let (allowance, mut buffer) = (Cell::new(MAX_HEADERS), vec![0; 64 << 10]);
-        let mut archive = Archive::new(Rationed { stream, allowance: &allowance });
+        let bytes_allowed = Cell::new(MAX_HEADER_BYTES);
+        let mut buffer = vec![0; COPY_BUFFER_BYTES];
+        let mut archive = Archive::new(LimitedReader { stream, bytes_allowed: &bytes_allowed });
         for entry in archive.entries().map_err(damaged)? {
-            self.trip.time_left()?;
+            self.context.time_left()?;
             let mut entry = entry.map_err(damaged)?;
-            let (name, size) = (entry.path().map_err(damaged)?.into_owned(), entry.size());
+            let name = entry.path().map_err(damaged)?.into_owned();
+            let size = entry.size();
             let target = entry.link_name().map_err(damaged)?.unwrap_or_default().into_owned();
-            let path = self.make_way(&name, size)?;
-            allowance.set(size.saturating_add(MAX_HEADERS));
+            let path = self.prepare_path(&name, size)?;
+            bytes_allowed.set(size.saturating_add(MAX_HEADER_BYTES));
             match entry.header().entry_type() {
-                EntryType::Directory => fs::create_dir_all(path).map_err(|error| unfit(&name, error))?,
+                EntryType::Directory => fs::create_dir_all(path).map_err(|error| write_error(&name, error))?,
                 EntryType::Symlink => {
-                    self.tally.add(target.as_os_str().len() as u64)?;
-                    if path.as_os_str().len().max(target.as_os_str().len()) > 1024 {
+                    self.usage.add_file(target.as_os_str().len() as u64)?;
+                    if path.as_os_str().len() > MAX_LINK_BYTES || target.as_os_str().len() > MAX_LINK_BYTES {
                         return Err(Failure::lasting("the archive has a link with too long a name or target"));
                     }
-                    self.links.push((name, target));
+                    self.pending_links.push(Symlink { path: name, target });
                 }
                 EntryType::Link => {
-                    fs::hard_link(self.root.join(inside(&target)?), path).map_err(|error| unfit(&name, error))?;
+                    let original = self.root.join(checked_relative(&target)?);
+                    fs::hard_link(original, path).map_err(|error| write_error(&name, error))?;
                 }
                 EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => {
-                    let (mut file, mut left) = (File::create(path).map_err(|error| unfit(&name, error))?, size);
-                    while left > 0 {
-                        let part = &mut buffer[..left.min(64 << 10) as usize];
-                        entry.read_exact(part).map_err(damaged)?;
-                        io::Write::write_all(&mut file, part)?;
-                        left -= part.len() as u64;
-                    }
+                    let file = File::create(path).map_err(|error| write_error(&name, error))?;
+                    copy_exactly(&mut entry, file, size, &mut buffer)?;
                 }
-                _ => drop(io::copy(&mut entry, &mut io::sink()).map_err(damaged)?),
+                _ => {
+                    io::copy(&mut entry, &mut io::sink()).map_err(damaged)?;
+                }
             }
-            allowance.set(MAX_HEADERS);
+            bytes_allowed.set(MAX_HEADER_BYTES);
         }
-        // gzip's checksum comes last.
+        // The rest is read because gzip's checksum comes last.
         io::copy(&mut archive.into_inner(), &mut io::sink()).map_err(damaged)?;
         Ok(())
     }
 
-    /// Counts a file and makes the folders above it.
-    fn make_way(&mut self, name: &Path, size: u64) -> Result<PathBuf, Failure> {
-        let path = self.root.join(inside(name)?);
-        self.tally.add(size)?;
+    /// Counts a file against the limits, makes the folders above it, and returns its path on disk.
+    fn prepare_path(&mut self, name: &Path, size: u64) -> Result<PathBuf, Failure> {
+        let path = self.root.join(checked_relative(name)?);
+        self.usage.add_file(size)?;
         let missing: Vec<_> = path.ancestors().skip(1).take_while(|folder| !folder.is_dir()).collect();
         for folder in missing.into_iter().rev() {
-            self.tally.add(0)?;
-            fs::create_dir(folder).map_err(|error| unfit(name, error))?;
+            self.usage.add_file(0)?;
+            fs::create_dir(folder).map_err(|error| write_error(name, error))?;
         }
         Ok(path)
     }
 }
 
-fn inside(name: &Path) -> Result<PathBuf, Failure> {
-    let steps = name.components().filter(|step| *step != Component::CurDir);
-    if steps.clone().all(|step| matches!(step, Component::Normal(_))) {
-        return Ok(steps.collect());
+/// Unlike `io::copy`, this tells a damaged archive from a failed write.
+fn copy_exactly(entry: &mut impl Read, mut file: File, size: u64, buffer: &mut [u8]) -> Result<(), Failure> {
+    let mut bytes_left = size;
+    while bytes_left > 0 {
+        let length = bytes_left.min(buffer.len() as u64);
+        let chunk = &mut buffer[..length as usize];
+        entry.read_exact(chunk).map_err(damaged)?;
+        file.write_all(chunk)?;
+        bytes_left -= length;
     }
-    Err(Failure::lasting(format!("{} in the archive is outside the source", name.display())))
+    Ok(())
+}
+
+/// Fails for a name that is absolute or has a `..` in it.
+fn checked_relative(name: &Path) -> Result<PathBuf, Failure> {
+    let mut path = PathBuf::new();
+    for component in name.components() {
+        match component {
+            Component::CurDir => {}
+            Component::Normal(part) => path.push(part),
+            _ => return Err(Failure::lasting(format!("{} in the archive is outside the source", name.display()))),
+        }
+    }
+    Ok(path)
 }
 
 fn damaged(error: io::Error) -> Failure {
-    // `tar` quotes the bytes of a header that it cannot read.
+    // The error's own text is left out, since `tar` quotes the bytes of a header that it cannot read.
     let cause =
         if error.kind() == io::ErrorKind::UnexpectedEof { "it is cut short" } else { "it is damaged, or no tar" };
     Failure::transient(format!("cannot unpack the archive: {cause}"))
 }
 
-fn unfit(name: &Path, error: io::Error) -> Failure {
+/// A full disk is the renderer's fault. Anything else is the archive's, such as a name that is used twice.
+fn write_error(name: &Path, error: io::Error) -> Failure {
     match error.kind() {
         io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => error.into(),
         _ => Failure::lasting(format!("cannot unpack {}: {error}", name.display())),
     }
 }
 
-struct Rationed<'a, R> {
+/// Fails once it has read more than is allowed. The limit is shared, so that it can be raised while `tar` owns the reader.
+struct LimitedReader<'a, R> {
     stream: R,
-    allowance: &'a Cell<u64>,
+    bytes_allowed: &'a Cell<u64>,
 }
 
-impl<R: Read> Read for Rationed<'_, R> {
+impl<R: Read> Read for LimitedReader<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.stream.read(buffer)?;
-        self.allowance.set(self.allowance.get().checked_sub(count as u64).ok_or(io::ErrorKind::InvalidData)?);
+        let still_allowed = self.bytes_allowed.get().checked_sub(count as u64).ok_or(io::ErrorKind::InvalidData)?;
+        self.bytes_allowed.set(still_allowed);
         Ok(count)
     }
 }

@@ -1,4 +1,7 @@
 //! Chart repositories: an `index.yaml` over HTTP, or a registry.
+//!
+//! The pin of a chart in a registry is its manifest's digest. The pin of a chart in an index is the package's digest,
+//! which is empty if the index has none, then a space, and then the package's URL as the index writes it.
 
 use std::{collections::HashMap, fs::File, io::BufReader, path::Path};
 
@@ -6,85 +9,113 @@ use http::StatusCode;
 use serde::Deserialize;
 
 use super::{
-    archive::Filling,
-    cache::Note,
-    checkout::Checkout,
-    oci,
-    registry::Registry,
-    trip::Trip,
-    web::{Web, digest},
+    archive::Extractor, checkout::Checkout, context::FetchContext, digest::parse_digest,
+    document_cache::ResolvedDocument, http_client::HttpClient, oci, registry::Registry,
 };
 use crate::{
     address::Address,
-    order::{Failure, Revision},
+    error::Failure,
+    protocol::Revision,
     range::{self, Range},
 };
 
+const MAX_VERSION_BYTES: usize = 256;
+const MAX_URL_BYTES: usize = 8192;
+
+/// Real indexes have nulls at every level.
 #[derive(Deserialize)]
 struct Index {
-    entries: HashMap<String, Option<Vec<Option<Entry>>>>,
+    entries: HashMap<String, Option<Vec<Option<IndexEntry>>>>,
 }
 
 #[derive(Deserialize)]
-struct Entry {
+struct IndexEntry {
     version: Option<String>,
     urls: Option<Vec<String>>,
     digest: Option<String>,
 }
 
-fn or_any(version: Option<&str>) -> &str {
+/// An entry of an index that has a version and a URL.
+struct Package {
+    version: String,
+    url: String,
+    digest: Option<String>,
+}
+
+impl IndexEntry {
+    fn into_package(self) -> Option<Package> {
+        Some(Package { version: self.version?, url: self.urls?.into_iter().next()?, digest: self.digest })
+    }
+}
+
+fn version_or_any(version: Option<&str>) -> &str {
     version.map(str::trim).filter(|version| !version.is_empty()).unwrap_or("*")
 }
 
-/// The pin is the manifest's digest.
-pub fn look_in_registry(trip: &Trip, address: &Address, version: Option<&str>) -> Result<Revision, Failure> {
-    let (mut registry, version) = (Registry::new(trip, address)?, or_any(version));
-    let tag = match range::is_exact(version) {
-        true => version.replace('+', "_"),
-        false => oci::best_tag(&mut registry, address, version)?,
+pub fn resolve_in_registry(
+    context: &FetchContext,
+    address: &Address,
+    version: Option<&str>,
+) -> Result<Revision, Failure> {
+    let version = version_or_any(version);
+    let mut registry = Registry::new(context, address)?;
+    let tag = if range::is_exact(version) {
+        oci::version_to_tag(version)
+    } else {
+        oci::highest_tag(&mut registry, address, version)?
     };
-    Ok(Revision { pin: registry.resolve(&tag)?, name: tag.replace('_', "+") })
+    Ok(Revision { pin: registry.resolve_tag(&tag)?, name: oci::tag_to_version(&tag) })
 }
 
-/// The pin is the package's digest, if the index has one, a space, and its link.
-pub fn look_in_index(
-    trip: &Trip,
+/// An index that is the same as `cached` is not parsed again.
+pub fn resolve_in_index(
+    context: &FetchContext,
     repository: &Address,
     name: &str,
     version: Option<&str>,
-    last: Option<Note>,
-) -> Result<Note, Failure> {
-    let (version, address) = (or_any(version), repository.below("index.yaml")?);
+    cached: Option<ResolvedDocument>,
+) -> Result<ResolvedDocument, Failure> {
+    let version = version_or_any(version);
+    let address = repository.join("index.yaml")?;
     let range = Range::parse(version)?;
-    let reply = Web::new(trip)?.get(&address, last.as_ref())?;
-    if let Some(last) = last.clone().filter(|_| reply.status() == StatusCode::NOT_MODIFIED) {
-        return Ok(last);
+    let response = HttpClient::new(context)?.get(&address, cached.as_ref().and_then(|cached| cached.etag.as_ref()))?;
+    if response.status() == StatusCode::NOT_MODIFIED
+        && let Some(cached) = cached
+    {
+        return Ok(cached);
     }
-    let (folder, etag) = (trip.job.shop.new_folder()?, reply.etag());
+    let etag = response.etag();
+    let folder = context.job.new_folder()?;
     let path = folder.path().join("index");
-    let found = reply.save(&path)?;
-    if let Some(last) = last.filter(|last| last.digest == found) {
-        return Ok(Note { etag, ..last });
+    let digest = response.save(&path)?;
+    if let Some(cached) = cached
+        && cached.digest == digest
+    {
+        return Ok(ResolvedDocument { etag, ..cached });
     }
-    if path.metadata()?.len() > trip.limits.output {
-        return Err(trip.limits.past_output(&address.to_string()));
+    if path.metadata()?.len() > context.limits.output {
+        return Err(context.limits.output_exceeded(&address.to_string()));
     }
+
     let entries = read_index(&path, &address)?.entries.remove(name).flatten();
     let entries = entries.ok_or_else(|| Failure::lasting(format!("{repository} has no chart {name}")))?;
-    let offer = |entry: Entry| Some((entry.version?, entry.urls?.into_iter().next()?, entry.digest));
-    let offers: Vec<_> = entries.into_iter().flatten().filter_map(offer).collect();
-    // As in Helm, the very text comes before a version that is equal to it.
-    let best = offers.iter().find(|it| it.0 == version).or_else(|| range.best(offers.iter().rev(), |it| it.0.clone()));
-    let (version, link, package) =
-        best.ok_or_else(|| Failure::lasting(format!("{repository} has no version {version} of the chart {name}")))?;
-    if version.len() > 256 || link.len() > 8192 {
+    let packages: Vec<_> = entries.into_iter().flatten().filter_map(IndexEntry::into_package).collect();
+    // As in Helm, a version with exactly this text wins over an equal one, and of equal ones the first wins.
+    let package = packages
+        .iter()
+        .find(|package| package.version == version)
+        .or_else(|| range.highest(packages.iter().rev(), |package| package.version.clone()))
+        .ok_or_else(|| Failure::lasting(format!("{repository} has no version {version} of the chart {name}")))?;
+    if package.version.len() > MAX_VERSION_BYTES || package.url.len() > MAX_URL_BYTES {
         return Err(Failure::lasting(format!("{address} gives {name} a version or URL that is too long")));
     }
-    let pin = format!("{} {link}", package.as_deref().and_then(digest).unwrap_or_default());
-    Ok(Note { etag, digest: found, revision: Revision { name: version.clone(), pin } })
+    // Helm does not check this field, so some indexes hold other text in it. Such a package is not verified.
+    let package_digest = package.digest.as_deref().and_then(parse_digest).unwrap_or_default();
+    let revision = Revision { name: package.version.clone(), pin: format!("{package_digest} {}", package.url) };
+    Ok(ResolvedDocument { etag, digest, revision })
 }
 
-/// As a stream, and only three fields of each entry, since a public index has tens of megabytes.
+/// Reads the index as a stream and keeps only three fields of each entry, since a public index has tens of megabytes.
 fn read_index(path: &Path, address: &Address) -> Result<Index, Failure> {
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! {
@@ -93,36 +124,42 @@ fn read_index(path: &Path, address: &Address) -> Result<Index, Failure> {
             max_nodes: 10_000_000,
             max_total_scalar_bytes: 256 << 20,
         },
-        // To let the last win, it would hold the whole index.
+        // To let the last key win, the parser would have to hold the whole index.
         duplicate_keys: serde_saphyr::DuplicateKeyPolicy::FirstWins,
     };
     serde_saphyr::from_reader_with_options(BufReader::new(File::open(path)?), options).map_err(|error| {
-        let place = error.location().map(|it| format!(", at line {}", it.line())).unwrap_or_default();
+        let place = error.location().map(|location| format!(", at line {}", location.line())).unwrap_or_default();
         Failure::lasting(format!("{address} is not a chart repository's index{place}"))
     })
 }
 
-pub fn checkout(trip: &Trip, repository: &Address, pin: &str) -> Result<Checkout, Failure> {
-    let Some((wanted, link)) = pin.split_once(' ') else { return oci::checkout(trip, repository, pin) };
-    let address = repository.below(link)?;
+pub fn checkout(context: &FetchContext, repository: &Address, pin: &str) -> Result<Checkout, Failure> {
+    let Some((expected, url)) = pin.split_once(' ') else { return oci::checkout(context, repository, pin) };
+    let address = repository.join(url)?;
     if address.scheme() == "oci" {
-        return from_registry(trip, address);
+        return checkout_oci_url(context, address);
     }
-    trip.access.check(&address).map_err(|failure| failure.about("the index names a package elsewhere"))?;
-    let mut filling = Filling::new(trip)?;
-    let found = Web::new(trip)?.get(&address, None)?.save(&filling.download())?;
-    if !wanted.is_empty() && found != wanted {
-        return Err(Failure::transient(format!("{address} has the digest {found}, but the index says {wanted}")));
+    check_package_url(context, &address)?;
+    let mut extractor = Extractor::new(context)?;
+    let actual = HttpClient::new(context)?.get(&address, None)?.save(&extractor.download_path())?;
+    if !expected.is_empty() && actual != expected {
+        return Err(Failure::transient(format!("{address} has the digest {actual}, but the index says {expected}")));
     }
-    filling.unpack()?;
-    filling.finish_chart()
+    extractor.unpack()?;
+    extractor.finish_chart()
 }
 
-/// An index may point at `oci://host/name:tag`.
-fn from_registry(trip: &Trip, mut address: Address) -> Result<Checkout, Failure> {
+/// An index may give a package's URL as `oci://host/name:version`.
+fn checkout_oci_url(context: &FetchContext, mut address: Address) -> Result<Checkout, Failure> {
     let path = address.url.path().to_owned();
-    let (path, tag) = path.rsplit_once(':').ok_or_else(|| Failure::lasting(format!("{address} names no version")))?;
+    let (path, version) =
+        path.rsplit_once(':').ok_or_else(|| Failure::lasting(format!("{address} names no version")))?;
     address.url.set_path(path);
-    trip.access.check(&address).map_err(|failure| failure.about("the index names a package elsewhere"))?;
-    oci::checkout(trip, &address, &Registry::new(trip, &address)?.resolve(&tag.replace('+', "_"))?)
+    check_package_url(context, &address)?;
+    let digest = Registry::new(context, &address)?.resolve_tag(&oci::version_to_tag(version))?;
+    oci::checkout(context, &address, &digest)
+}
+
+fn check_package_url(context: &FetchContext, address: &Address) -> Result<(), Failure> {
+    context.access.check(address).map_err(|error| error.context("the index names a package elsewhere"))
 }

@@ -2,25 +2,20 @@
 
 use std::{fs, path::PathBuf};
 
-use crate::{
-    order::Failure,
-    tree::Tree,
-    workshop::{Folder, Job},
-};
+use crate::{error::Failure, job::Job, tree::Tree, work_dir::TempFolder};
 
-/// Nothing writes to it once it is in the cache.
+/// Nothing writes to a checkout once it is in the cache.
 pub struct Checkout {
-    folder: Folder,
+    folder: TempFolder,
     /// What an empty `path` means: the one file of a URL, the folder in a chart's package, or else the root.
-    pub start: PathBuf,
-    /// Bytes on disk.
-    pub(super) weight: u64,
+    pub default_path: PathBuf,
+    pub(super) disk_bytes: u64,
 }
 
 impl Checkout {
-    /// An empty one. Blocks.
+    /// Makes an empty checkout. It blocks.
     pub(super) fn new(job: &Job) -> Result<Self, Failure> {
-        let checkout = Self { folder: job.shop.new_folder()?, start: PathBuf::new(), weight: 0 };
+        let checkout = Self { folder: job.new_folder()?, default_path: PathBuf::new(), disk_bytes: 0 };
         fs::create_dir(checkout.tree().root())?;
         Ok(checkout)
     }
@@ -29,8 +24,9 @@ impl Checkout {
         Tree::new(&self.folder.path().join("tree"))
     }
 
-    /// Where a download goes. That of a chart stays there.
-    pub fn package(&self) -> PathBuf {
+    /// Returns where a download is saved, outside the tree. A chart's package stays there after it is unpacked, so that
+    /// the chart can serve as a dependency.
+    pub fn download_path(&self) -> PathBuf {
         self.folder.path().join("package")
     }
 }

@@ -5,52 +5,79 @@ use std::path::PathBuf;
 use http::StatusCode;
 
 use super::{
-    archive::Filling,
-    cache::Note,
+    archive::{Extractor, Unpacked},
     checkout::Checkout,
-    trip::Trip,
-    web::{Web, digest},
+    context::FetchContext,
+    digest::parse_digest,
+    document_cache::ResolvedDocument,
+    http_client::HttpClient,
 };
-use crate::{
-    address::Address,
-    order::{Failure, Revision},
-};
+use crate::{address::Address, error::Failure, protocol::Revision};
 
-pub fn pinned(sha256: &str) -> Result<Revision, Failure> {
-    let name = digest(sha256).ok_or_else(|| Failure::lasting("sha256 must have 64 hexadecimal digits"))?;
+const DEFAULT_FILE_NAME: &str = "manifests.yaml";
+const MAX_FILE_NAME_BYTES: usize = 200;
+
+pub struct ResolvedFile {
+    pub document: ResolvedDocument,
+    /// The content, if it differs from what was last seen.
+    pub new_content: Option<Checkout>,
+}
+
+/// The digest that a download must have.
+pub enum ExpectedDigest {
+    /// The config names it in `sha256`.
+    Pinned(String),
+    /// The file had it when it was resolved.
+    Resolved(String),
+}
+
+pub fn revision_of(digest: &str) -> Result<Revision, Failure> {
+    let name = parse_digest(digest).ok_or_else(|| Failure::lasting("sha256 must have 64 hexadecimal digits"))?;
     Ok(Revision { name, pin: String::new() })
 }
 
-/// With the content, if that is new.
-pub fn look(trip: &Trip, address: &Address, last: Option<Note>) -> Result<(Note, Option<Checkout>), Failure> {
-    let reply = Web::new(trip)?.get(address, last.as_ref())?;
-    if let Some(last) = last.clone().filter(|_| reply.status() == StatusCode::NOT_MODIFIED) {
-        return Ok((last, None));
+/// Downloads the file, unless the server says that it is the same as `cached`.
+pub fn resolve(
+    context: &FetchContext,
+    address: &Address,
+    cached: Option<ResolvedDocument>,
+) -> Result<ResolvedFile, Failure> {
+    let response = HttpClient::new(context)?.get(address, cached.as_ref().and_then(|cached| cached.etag.as_ref()))?;
+    if response.status() == StatusCode::NOT_MODIFIED
+        && let Some(document) = cached
+    {
+        return Ok(ResolvedFile { document, new_content: None });
     }
-    let (filling, etag) = (Filling::new(trip)?, reply.etag());
-    let digest = reply.save(&filling.download())?;
-    let is_new = last.is_none_or(|last| last.digest != digest);
-    let checkout = is_new.then(|| take_in(filling, address)).transpose()?;
-    Ok((Note { etag, revision: pinned(&digest)?, digest }, checkout))
+    let extractor = Extractor::new(context)?;
+    let etag = response.etag();
+    let digest = response.save(&extractor.download_path())?;
+    let is_unchanged = cached.is_some_and(|cached| cached.digest == digest);
+    let new_content = if is_unchanged { None } else { Some(extract(extractor, address)?) };
+    Ok(ResolvedFile { document: ResolvedDocument { etag, revision: revision_of(&digest)?, digest }, new_content })
 }
 
-pub fn checkout(trip: &Trip, address: &Address, wanted: &str, is_pinned: bool) -> Result<Checkout, Failure> {
-    let filling = Filling::new(trip)?;
-    match Web::new(trip)?.get(address, None)?.save(&filling.download())? {
-        found if found == wanted => take_in(filling, address),
-        found if is_pinned => {
-            Err(Failure::lasting(format!("{address} has the digest {found}, and not the given sha256")))
+pub fn checkout(context: &FetchContext, address: &Address, expected: &ExpectedDigest) -> Result<Checkout, Failure> {
+    let extractor = Extractor::new(context)?;
+    let actual = HttpClient::new(context)?.get(address, None)?.save(&extractor.download_path())?;
+    match expected {
+        ExpectedDigest::Pinned(digest) if *digest != actual => {
+            Err(Failure::lasting(format!("{address} has the digest {actual}, and not the given sha256")))
         }
-        _ => Err(Failure::transient(format!("{address} has changed since it was looked at"))),
+        ExpectedDigest::Resolved(digest) if *digest != actual => {
+            Err(Failure::transient(format!("{address} has changed since it was looked at")))
+        }
+        _ => extract(extractor, address),
     }
 }
 
-fn take_in(mut filling: Filling, address: &Address) -> Result<Checkout, Failure> {
-    if filling.unpack()? {
-        return filling.finish(PathBuf::new());
+/// Unpacks an archive. Any other download becomes one file, which is named after the URL if that name is usable.
+fn extract(mut extractor: Extractor, address: &Address) -> Result<Checkout, Failure> {
+    if extractor.unpack()? == Unpacked::Archive {
+        return extractor.finish(PathBuf::new());
     }
-    let is_plain = |name: &String| (1..=200).contains(&name.len()) && !name.contains('/') && name != ".";
-    let name = PathBuf::from(address.segments().pop().filter(is_plain).unwrap_or_else(|| "manifests.yaml".to_owned()));
-    filling.place(&name)?;
-    filling.finish(name)
+    let is_usable =
+        |name: &String| (1..=MAX_FILE_NAME_BYTES).contains(&name.len()) && !name.contains('/') && name != ".";
+    let name = PathBuf::from(address.segments().pop().filter(is_usable).as_deref().unwrap_or(DEFAULT_FILE_NAME));
+    extractor.add_as_file(&name)?;
+    extractor.finish(name)
 }

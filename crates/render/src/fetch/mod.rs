@@ -1,143 +1,171 @@
-//! From a remote to a read-only tree in the cache. A look asks for the revision, and a checkout fetches it if it is new.
+//! Turns a remote into a read-only tree in the cache. `resolve` asks the remote for its revision, and `checkout` fetches
+//! that revision unless the cache has it.
 
 mod archive;
-mod cache;
 mod chart;
 mod checkout;
+mod checkout_cache;
+mod context;
+mod digest;
+mod document_cache;
 mod file;
 mod git;
+mod http_client;
+mod http_errors;
 mod oci;
 mod registry;
-mod trip;
-mod web;
 
 use std::sync::Arc;
 
-use serde::Serialize;
-use sha2::{Digest, Sha256};
-
 pub use self::checkout::Checkout;
 use self::{
-    cache::{Cache, Key, Notes},
-    trip::{Trip, Underway},
+    checkout_cache::CheckoutCache,
+    context::{FetchContext, FetchGuard},
+    digest::{CacheKey, cache_key},
+    document_cache::DocumentCache,
 };
-use super::{
+use crate::{
     credential::Credential,
+    error::Failure,
+    job::Job,
     limits::Limits,
-    order::{Access, Failure, Location, Remote, Revision},
-    workshop::Job,
+    protocol::{Access, Location, Remote, Revision},
 };
 
-/// What outlasts a request.
-pub struct Stores {
-    checkouts: Cache,
-    notes: Notes,
+/// What is kept from one request to the next.
+pub struct Caches {
+    checkouts: CheckoutCache,
+    documents: DocumentCache,
 }
 
-impl Stores {
+impl Caches {
     pub fn new(limits: Limits) -> Self {
-        Self { checkouts: Cache::new(limits.cache), notes: Notes::default() }
+        Self { checkouts: CheckoutCache::new(limits.cache), documents: DocumentCache::default() }
     }
 
-    pub fn sweep(&self) {
-        self.checkouts.sweep();
+    pub fn evict(&self) {
+        self.checkouts.evict();
     }
 }
 
-/// One source's way to its remote, and to the remotes that this one leads to.
-pub struct Fetch {
+/// Fetches one source's remote, and the remotes that it leads to, with that source's credential and allowed prefixes.
+pub struct Fetcher {
     job: Job,
-    stores: Arc<Stores>,
+    caches: Arc<Caches>,
     access: Access,
     credential: Option<Credential>,
-    /// Stands for the credential and the access in every key, so that nothing is found without them.
-    scope: Key,
+    /// A hash of the credential and the access policy. It is part of every cache key, so that nothing is found in a
+    /// cache without the same credential and policy.
+    cache_scope: CacheKey,
 }
 
-impl Fetch {
-    pub fn new(job: Job, stores: Arc<Stores>, remote: &Remote) -> Result<Self, Failure> {
-        let home = remote.location.address()?;
-        let scope = key(&(&remote.credential, &remote.access, home.url.as_str(), &home.login));
-        Ok(Self { job, stores, access: remote.access.clone(), credential: Some(Credential::new(remote)?), scope })
+impl Fetcher {
+    pub fn new(job: Job, caches: Arc<Caches>, remote: &Remote) -> Result<Self, Failure> {
+        let address = remote.location.address()?;
+        let url_auth = address.auth.as_ref().map(|auth| [&auth.user, &auth.password]);
+        let cache_scope = cache_key(&(&remote.credential, &remote.access, address.url.as_str(), url_auth));
+        let credential = Some(Credential::new(remote)?);
+        Ok(Self { job, caches, access: remote.access.clone(), credential, cache_scope })
     }
 
-    pub fn anonymous(job: Job, stores: Arc<Stores>, access: Access) -> Self {
-        Self { job, stores, scope: key(&access), access, credential: None }
+    /// Returns a fetcher without a Secret, for the dependencies of a local chart.
+    pub fn anonymous(job: Job, caches: Arc<Caches>, access: Access) -> Self {
+        Self { job, caches, cache_scope: cache_key(&access), access, credential: None }
     }
 
-    pub fn hide_in(&self, message: &str) -> String {
-        self.credential.as_ref().map_or_else(|| message.to_owned(), |credential| credential.hide_in(message))
+    /// Hides the source's credential in a message.
+    pub fn redact(&self, message: &str) -> String {
+        match &self.credential {
+            Some(credential) => credential.redact(message),
+            None => message.to_owned(),
+        }
     }
 
-    pub async fn look(&self, location: &Location) -> Result<Revision, Failure> {
+    /// Returns the revision that the location stands for now.
+    pub async fn resolve(&self, location: &Location) -> Result<Revision, Failure> {
         let address = location.address()?;
         self.access.check(&address)?;
-        let (trip, noted) = (self.set_out(location).await?, key(&(self.scope, location)));
-        let last = self.stores.notes.get(&noted);
-        let note = match location.clone() {
-            Location::Git { at, .. } => return git::look(&trip, &address, &at).await,
-            Location::Oci { at, .. } => return trip.run(move |trip| oci::look(trip, &address, &at)).await,
-            Location::Url { sha256: Some(digest), .. } => return file::pinned(&digest),
+        let fetch = self.begin_fetch(location).await?;
+        let document_key = cache_key(&(self.cache_scope, location));
+        let cached = self.caches.documents.get(&document_key);
+        let document = match location.clone() {
+            Location::Git { at, .. } => return git::resolve(&fetch, &address, &at).await,
+            Location::Oci { at, .. } => {
+                return fetch.run_blocking(move |context| oci::resolve(context, &address, &at)).await;
+            }
+            Location::Url { sha256: Some(digest), .. } => return file::revision_of(&digest),
             Location::Chart { version, .. } if address.scheme() == "oci" => {
-                return trip.run(move |trip| chart::look_in_registry(trip, &address, version.as_deref())).await;
+                let work = move |context: &_| chart::resolve_in_registry(context, &address, version.as_deref());
+                return fetch.run_blocking(work).await;
             }
             Location::Chart { name, version, .. } => {
-                trip.run(move |trip| chart::look_in_index(trip, &address, &name, version.as_deref(), last)).await?
+                let work =
+                    move |context: &_| chart::resolve_in_index(context, &address, &name, version.as_deref(), cached);
+                fetch.run_blocking(work).await?
             }
             Location::Url { sha256: None, .. } => {
-                // Only the content tells its revision, so the look is the fetch.
-                let (note, checkout) = trip.run(move |trip| file::look(trip, &address, last)).await?;
-                if let Some(checkout) = checkout {
-                    self.stores.checkouts.fill(self.key_of(location, &note.revision), async { Ok(checkout) }).await?;
+                // Only the content gives the revision, so resolving downloads it, and the download is kept.
+                let resolved = fetch.run_blocking(move |context| file::resolve(context, &address, cached)).await?;
+                if let Some(checkout) = resolved.new_content {
+                    let key = self.checkout_key(location, &resolved.document.revision);
+                    self.caches.checkouts.get_or_fetch(key, async { Ok(checkout) }).await?;
                 }
-                note
+                resolved.document
             }
         };
-        self.stores.notes.put(noted, note.clone());
-        Ok(note.revision)
+        self.caches.documents.insert(document_key, document.clone());
+        Ok(document.revision)
     }
 
+    /// Returns the files of a revision, from the cache if it has them.
     pub async fn checkout(&self, location: &Location, revision: &Revision) -> Result<Arc<Checkout>, Failure> {
-        let (address, key) = (location.address()?, self.key_of(location, revision));
+        let address = location.address()?;
         self.access.check(&address)?;
-        if let Some(checkout) = self.stores.checkouts.get(&key) {
+        let key = self.checkout_key(location, revision);
+        if let Some(checkout) = self.caches.checkouts.get(&key) {
             return Ok(checkout);
         }
-        // The slot comes first. Otherwise other tenants would wait for this one's turn.
-        let (trip, Revision { name, pin }) = (self.set_out(location).await?, revision.clone());
-        let fetch = async {
+        // The slot is taken before the cache entry is locked. Otherwise another tenant that wants the same revision
+        // would wait until this tenant gets a slot.
+        let fetch = self.begin_fetch(location).await?;
+        let Revision { name, pin } = revision.clone();
+        let download = async {
             match location {
-                Location::Git { .. } => git::checkout(&trip, &address, &name).await,
-                Location::Oci { .. } => trip.run(move |trip| oci::checkout(trip, &address, &pin)).await,
+                Location::Git { .. } => git::checkout(&fetch, &address, &name).await,
+                Location::Oci { .. } => fetch.run_blocking(move |context| oci::checkout(context, &address, &pin)).await,
                 Location::Url { sha256, .. } => {
-                    let is_pinned = sha256.is_some();
-                    trip.run(move |trip| file::checkout(trip, &address, &name, is_pinned)).await
+                    let expected = match sha256 {
+                        Some(_) => file::ExpectedDigest::Pinned(name),
+                        None => file::ExpectedDigest::Resolved(name),
+                    };
+                    fetch.run_blocking(move |context| file::checkout(context, &address, &expected)).await
                 }
-                Location::Chart { .. } => trip.run(move |trip| chart::checkout(trip, &address, &pin)).await,
+                Location::Chart { .. } => {
+                    fetch.run_blocking(move |context| chart::checkout(context, &address, &pin)).await
+                }
             }
         };
-        self.stores.checkouts.fill(key, fetch).await
+        self.caches.checkouts.get_or_fetch(key, download).await
     }
 
-    /// A branch and a tag at one commit share a checkout.
-    fn key_of(&self, location: &Location, revision: &Revision) -> Key {
+    fn checkout_key(&self, location: &Location, revision: &Revision) -> CacheKey {
         match location {
-            Location::Git { url, .. } => key(&(self.scope, "git", url, &revision.name)),
-            _ => key(&(self.scope, location, revision)),
+            // The ref is left out, so that a branch and a tag at one commit share a checkout.
+            Location::Git { url, .. } => cache_key(&(self.cache_scope, "git", url, &revision.name)),
+            _ => cache_key(&(self.cache_scope, location, revision)),
         }
     }
 
-    async fn set_out(&self, location: &Location) -> Result<Underway, Failure> {
-        let access = self.access.clone();
+    async fn begin_fetch(&self, location: &Location) -> Result<FetchGuard, Failure> {
         let credential = match &self.credential {
             Some(credential) => credential.clone(),
-            None => Credential::new(&Remote { location: location.clone(), credential: <_>::default(), access })?,
+            // The URL itself may still hold a password.
+            None => Credential::new(&Remote {
+                location: location.clone(),
+                credential: Default::default(),
+                access: self.access.clone(),
+            })?,
         };
-        Ok(Trip::begin(self.job.clone(), self.access.clone(), credential).await)
+        Ok(FetchContext::begin(self.job.clone(), self.access.clone(), credential).await)
     }
-}
-
-#[allow(clippy::expect_used, reason = "any default would give two credentials one key")]
-fn key(parts: &impl Serialize) -> Key {
-    Sha256::digest(serde_json::to_vec(parts).expect("texts and maps of texts can be written as JSON")).into()
 }

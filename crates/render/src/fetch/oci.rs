@@ -2,54 +2,79 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{archive::Filling, checkout::Checkout, registry::Registry, trip::Trip, web::digest};
+use super::{
+    archive::{Extractor, Unpacked},
+    checkout::Checkout,
+    context::FetchContext,
+    digest::parse_digest,
+    registry::{Layer, Registry},
+};
 use crate::{
     address::Address,
-    order::{Failure, OciRef, Revision},
+    error::Failure,
+    protocol::{OciRef, Revision},
     range::Range,
 };
 
-const CHART: &str = "application/vnd.cncf.helm.chart.content.v1.tar+gzip";
-const TITLE: &str = "org.opencontainers.image.title";
+const CHART_MEDIA_TYPE: &str = "application/vnd.cncf.helm.chart.content.v1.tar+gzip";
+const TITLE_ANNOTATION: &str = "org.opencontainers.image.title";
 
-pub fn look(trip: &Trip, address: &Address, at: &OciRef) -> Result<Revision, Failure> {
-    let mut registry = Registry::new(trip, address)?;
-    let pin = match at {
+pub fn resolve(context: &FetchContext, address: &Address, reference: &OciRef) -> Result<Revision, Failure> {
+    let mut registry = Registry::new(context, address)?;
+    let digest = match reference {
         OciRef::Digest(text) => {
-            digest(text).ok_or_else(|| Failure::lasting("a digest is sha256: and 64 hexadecimal digits"))?
+            parse_digest(text).ok_or_else(|| Failure::lasting("a digest is sha256: and 64 hexadecimal digits"))?
         }
-        OciRef::Tag(tag) => registry.resolve(tag)?,
+        OciRef::Tag(tag) => registry.resolve_tag(tag)?,
         OciRef::Semver(range) => {
-            let tag = best_tag(&mut registry, address, range)?;
-            registry.resolve(&tag)?
+            let tag = highest_tag(&mut registry, address, range)?;
+            registry.resolve_tag(&tag)?
         }
     };
-    Ok(Revision { name: pin.clone(), pin })
+    Ok(Revision { name: digest.clone(), pin: digest })
 }
 
-/// A tag can't hold a `+`, so a version has `_` there.
-pub fn best_tag(registry: &mut Registry, address: &Address, range: &str) -> Result<String, Failure> {
-    let best = Range::parse(range)?.best(registry.tags()?, |tag| tag.replace('_', "+"));
-    best.ok_or_else(|| Failure::lasting(format!("{address} has no version in the range {range}")))
+/// Returns the tag with the highest version in the range.
+pub fn highest_tag(registry: &mut Registry, address: &Address, range: &str) -> Result<String, Failure> {
+    let tag = Range::parse(range)?.highest(registry.tags()?, |tag| tag_to_version(tag));
+    tag.ok_or_else(|| Failure::lasting(format!("{address} has no version in the range {range}")))
 }
 
-pub fn checkout(trip: &Trip, address: &Address, digest: &str) -> Result<Checkout, Failure> {
-    let (mut registry, mut filling) = (Registry::new(trip, address)?, Filling::new(trip)?);
+/// A tag cannot hold a `+`, so Helm writes `_` in its place.
+pub fn version_to_tag(version: &str) -> String {
+    version.replace('+', "_")
+}
+
+pub fn tag_to_version(tag: &str) -> String {
+    tag.replace('_', "+")
+}
+
+pub fn checkout(context: &FetchContext, address: &Address, digest: &str) -> Result<Checkout, Failure> {
+    let mut registry = Registry::new(context, address)?;
+    let mut extractor = Extractor::new(context)?;
     let layers = registry.layers(digest)?;
-    if let Some(chart) = layers.iter().find(|layer| layer.media_type == CHART) {
-        registry.download(chart, &filling.download())?;
-        filling.unpack()?;
-        return filling.finish_chart();
+    if let Some(chart) = layers.iter().find(|layer| layer.media_type == CHART_MEDIA_TYPE) {
+        registry.download(chart, &extractor.download_path())?;
+        extractor.unpack()?;
+        return extractor.finish_chart();
     }
     for (index, layer) in layers.iter().enumerate() {
-        registry.download(layer, &filling.download())?;
-        // oras gives a plain file the media type of a tar, so its name says more.
-        let title = layer.annotations.as_ref().and_then(|annotations| annotations.get(TITLE));
-        let is_packed = layer.media_type.ends_with("gzip")
-            || title.is_none_or(|title| [".tgz", ".tar.gz", ".tar"].iter().any(|end| title.ends_with(end)));
-        if !(is_packed && filling.unpack()?) {
-            filling.place(Path::new(title.unwrap_or(&format!("layer-{index}.yaml"))))?;
+        registry.download(layer, &extractor.download_path())?;
+        if may_be_archive(layer) && extractor.unpack()? == Unpacked::Archive {
+            continue;
         }
+        let numbered_name = format!("layer-{index}.yaml");
+        extractor.add_as_file(Path::new(title(layer).unwrap_or(&numbered_name)))?;
     }
-    filling.finish(PathBuf::new())
+    extractor.finish(PathBuf::new())
+}
+
+fn title(layer: &Layer) -> Option<&String> {
+    layer.annotations.as_ref()?.get(TITLE_ANNOTATION)
+}
+
+/// oras gives a plain file the media type of a tar, so the layer's title says more than that type.
+fn may_be_archive(layer: &Layer) -> bool {
+    let is_archive_name = |name: &String| [".tgz", ".tar.gz", ".tar"].iter().any(|suffix| name.ends_with(suffix));
+    layer.media_type.ends_with("gzip") || title(layer).is_none_or(is_archive_name)
 }

@@ -1,27 +1,41 @@
-//! The pulling half of the OCI distribution API, for one repository. It blocks.
+//! The pulling half of the OCI distribution API, for one repository. Everything here blocks.
 
 use std::{collections::HashMap, path::Path};
 
-use http::{Method, StatusCode};
+use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use regex_lite::Regex;
 use serde::{Deserialize, de::DeserializeOwned};
 
 use super::{
-    trip::Trip,
-    web::{Reply, Web, digest, refusal},
+    context::FetchContext,
+    digest::parse_digest,
+    http_client::{Downloaded, HttpClient, HttpResponse},
+    http_errors::{Authentication, bad_status},
 };
-use crate::{address::Address, order::Failure};
+use crate::{
+    address::{Address, has_only},
+    error::Failure,
+};
 
-const MANIFESTS: &str = "application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json, \
-                         application/vnd.docker.distribution.manifest.v2+json";
+const MANIFEST_MEDIA_TYPES: &str = "application/vnd.oci.image.manifest.v1+json, \
+                                    application/vnd.oci.image.index.v1+json, \
+                                    application/vnd.docker.distribution.manifest.v2+json";
+const DOCKER_HUB: &str = "registry-1.docker.io";
+const DOCKER_HUB_TOKEN_SERVICE: &str = "https://auth.docker.io/token";
 const MAX_TAGS: usize = 200_000;
+const MAX_TAG_BYTES: usize = 128;
+const MAX_TAG_PAGE_MIB: u64 = 8;
+const MAX_MANIFEST_MIB: u64 = 4;
+const MAX_TOKEN_MIB: u64 = 1;
 
 pub struct Registry<'a> {
-    web: Web<'a>,
-    /// As the user wrote it.
+    context: &'a FetchContext,
+    client: HttpClient<'a>,
+    /// The `oci://` address as the user wrote it, for messages.
     repository: Address,
-    /// `/v2/NAME/` on its server.
-    base: Address,
+    /// The address of `/v2/NAME/` on the registry's server.
+    api_base: Address,
+    /// The header that answered the registry's last challenge.
     authorization: Option<String>,
 }
 
@@ -35,136 +49,187 @@ pub struct Layer {
 }
 
 impl<'a> Registry<'a> {
-    pub fn new(trip: &'a Trip, repository: &Address) -> Result<Self, Failure> {
+    pub fn new(context: &'a FetchContext, repository: &Address) -> Result<Self, Failure> {
         let mut name = repository.segments().join("/");
-        if name.is_empty() || !name.chars().all(|it| it.is_ascii_alphanumeric() || "._-/".contains(it)) {
+        if name.is_empty() || !has_only(&name, "._-/") {
             let hint = "a tag or digest has a field of its own";
             return Err(Failure::lasting(format!("{repository} does not end in a repository's name; {hint}")));
         }
-        let server = trip.access.server(repository)?;
-        if server.host() == "registry-1.docker.io" && !name.contains('/') {
+        let endpoint = context.access.endpoint(repository)?;
+        if endpoint.host() == DOCKER_HUB && !name.contains('/') {
             name.insert_str(0, "library/");
         }
-        let base = server.below(&format!("v2/{name}/"))?;
-        Ok(Self { web: Web::new(trip)?, repository: repository.clone(), base, authorization: None })
+        let api_base = endpoint.join(&format!("v2/{name}/"))?;
+        let client = HttpClient::new(context)?;
+        Ok(Self { context, client, repository: repository.clone(), api_base, authorization: None })
     }
 
+    /// Returns all tags, from every page of the list.
     pub fn tags(&mut self) -> Result<Vec<String>, Failure> {
         #[derive(Deserialize)]
         struct Page {
             tags: Option<Vec<String>>,
         }
-        let (mut tags, mut page) = (Vec::new(), self.base.below("tags/list")?);
+        let mut tags = Vec::new();
+        let mut address = self.api_base.join("tags/list")?;
         loop {
-            let reply = self.ask(Method::GET, &page)?;
-            let link = reply.header("link").and_then(|link| link.split(',').find(|it| it.contains("next")));
-            let next = link.and_then(|link| link.split(['<', '>']).nth(1)).map(|link| page.join(link)).transpose()?;
-            let found = self.parse::<Page>(&reply.bytes(8)?.0, "list of tags")?.tags.unwrap_or_default();
-            let Some(next) = next.filter(|_| !found.is_empty()) else { return Ok([tags, found].concat()) };
-            tags.extend(found);
+            let response = self.request(&Method::GET, &address)?;
+            let next_link = response.header("link").and_then(next_page_link);
+            let next = next_link.map(|link| address.resolve_link(link)).transpose()?;
+            let page: Page = self.parse_json(&response.read(MAX_TAG_PAGE_MIB)?.bytes, "list of tags")?;
+            let page_tags = page.tags.unwrap_or_default();
+            if page_tags.is_empty() {
+                return Ok(tags);
+            }
+            tags.extend(page_tags);
+            let Some(next) = next else { return Ok(tags) };
             if tags.len() > MAX_TAGS {
                 return Err(Failure::lasting(format!("{} has more than {MAX_TAGS} tags", self.repository)));
             }
-            // Only the query is taken, so the next page is in the same place.
-            page.url.set_query(next.url.query());
+            // Only the link's query is taken, so that it cannot lead to another server or repository.
+            address.url.set_query(next.url.query());
         }
     }
 
-    /// The digest of a tag's manifest.
-    pub fn resolve(&mut self, tag: &str) -> Result<String, Failure> {
-        let is_tag = |it: char| it.is_ascii_alphanumeric() || "._-".contains(it);
-        if !(1..=128).contains(&tag.len()) || tag.starts_with(['.', '-']) || !tag.chars().all(is_tag) {
+    /// Returns the digest of a tag's manifest.
+    pub fn resolve_tag(&mut self, tag: &str) -> Result<String, Failure> {
+        if !(1..=MAX_TAG_BYTES).contains(&tag.len()) || tag.starts_with(['.', '-']) || !has_only(tag, "._-") {
             return Err(Failure::lasting(format!("{tag:?} is not a valid tag")));
         }
-        // Docker Hub counts a GET as a pull, and a HEAD not.
-        let reply = self.ask(Method::HEAD, &self.base.below(&format!("manifests/{tag}"))?)?;
-        match reply.header("docker-content-digest").and_then(digest).filter(|_| reply.status() == StatusCode::OK) {
-            Some(digest) => Ok(digest),
-            None => Ok(self.manifest(tag, "tag")?.1),
+        // Docker Hub counts a GET against the limit on pulls, but not a HEAD.
+        let response = self.request(&Method::HEAD, &self.api_base.join(&format!("manifests/{tag}"))?)?;
+        if response.status() == StatusCode::OK
+            && let Some(digest) = response.header("docker-content-digest").and_then(parse_digest)
+        {
+            return Ok(digest);
         }
+        Ok(self.manifest(tag, "tag")?.digest)
     }
 
-    pub fn layers(&mut self, wanted: &str) -> Result<Vec<Layer>, Failure> {
+    /// Returns the layers of the manifest with this digest. There is at least one.
+    pub fn layers(&mut self, digest: &str) -> Result<Vec<Layer>, Failure> {
         #[derive(Deserialize)]
         struct Manifest {
             layers: Option<Vec<Layer>>,
         }
-        let (bytes, found) = self.manifest(&self.checked(wanted)?, "digest")?;
-        self.compare(&found, wanted)?;
-        let layers = self.parse::<Manifest>(&bytes, "manifest")?.layers.filter(|layers| !layers.is_empty());
-        layers.ok_or_else(|| Failure::lasting(format!("{}@{wanted} has no layers: is it an index?", self.repository)))
+        let downloaded = self.manifest(&self.require_sha256(digest)?, "digest")?;
+        self.verify_digest(&downloaded.digest, digest)?;
+        let manifest: Manifest = self.parse_json(&downloaded.bytes, "manifest")?;
+        let layers = manifest.layers.filter(|layers| !layers.is_empty());
+        layers.ok_or_else(|| Failure::lasting(format!("{}@{digest} has no layers: is it an index?", self.repository)))
     }
 
+    /// Saves a layer to a file, and checks its digest.
     pub fn download(&mut self, layer: &Layer, path: &Path) -> Result<(), Failure> {
-        let wanted = self.checked(&layer.digest)?;
-        let found = self.ask(Method::GET, &self.base.below(&format!("blobs/{wanted}"))?)?.save(path)?;
-        self.compare(&found, &wanted)
+        let expected = self.require_sha256(&layer.digest)?;
+        let actual = self.request(&Method::GET, &self.api_base.join(&format!("blobs/{expected}"))?)?.save(path)?;
+        self.verify_digest(&actual, &expected)
     }
 
-    fn manifest(&mut self, reference: &str, kind: &str) -> Result<(Vec<u8>, String), Failure> {
-        let reply = self.ask(Method::GET, &self.base.below(&format!("manifests/{reference}"))?)?;
-        if reply.status() == StatusCode::NOT_FOUND {
+    /// `kind` says for a message whether the reference is a tag or a digest.
+    fn manifest(&mut self, reference: &str, kind: &str) -> Result<Downloaded, Failure> {
+        let response = self.request(&Method::GET, &self.api_base.join(&format!("manifests/{reference}"))?)?;
+        if response.status() == StatusCode::NOT_FOUND {
             return Err(Failure::lasting(format!("{} has no {kind} {reference}, or was not found", self.repository)));
         }
-        reply.bytes(4)
+        response.read(MAX_MANIFEST_MIB)
     }
 
-    fn checked(&self, text: &str) -> Result<String, Failure> {
-        digest(text).ok_or_else(|| Failure::lasting(format!("{} names a digest that is not SHA-256", self.repository)))
+    fn require_sha256(&self, digest: &str) -> Result<String, Failure> {
+        parse_digest(digest)
+            .ok_or_else(|| Failure::lasting(format!("{} names a digest that is not SHA-256", self.repository)))
     }
 
-    fn compare(&self, found: &str, wanted: &str) -> Result<(), Failure> {
-        let message = || format!("{} sent content with the digest {found} in place of {wanted}", self.repository);
-        if found == wanted { Ok(()) } else { Err(Failure::transient(message())) }
+    fn verify_digest(&self, actual: &str, expected: &str) -> Result<(), Failure> {
+        if actual == expected {
+            return Ok(());
+        }
+        let repository = &self.repository;
+        Err(Failure::transient(format!("{repository} sent content with the digest {actual} in place of {expected}")))
     }
 
-    fn parse<T: DeserializeOwned>(&self, bytes: &[u8], what: &str) -> Result<T, Failure> {
+    fn parse_json<T: DeserializeOwned>(&self, bytes: &[u8], what: &str) -> Result<T, Failure> {
         serde_json::from_slice(bytes).map_err(|_| Failure::lasting(format!("{} sent no valid {what}", self.repository)))
     }
 
-    fn ask(&mut self, method: Method, address: &Address) -> Result<Reply<'a>, Failure> {
-        let send = |this: &Self| {
-            let authorize = |to: &Address| this.authorization.clone().filter(|_| to.has_origin_of(&this.base));
-            this.web.follow(method.clone(), address, Some(("accept", MANIFESTS)), authorize)
-        };
-        let mut reply = send(self)?;
-        if reply.status() == StatusCode::UNAUTHORIZED && reply.address.has_origin_of(&self.base) {
-            self.authorization = self.answer(reply.header("www-authenticate").unwrap_or_default())?;
-            reply = send(self)?;
+    /// Sends a request, and sends it again with authorization if the registry asks for that.
+    fn request(&mut self, method: &Method, address: &Address) -> Result<HttpResponse<'a>, Failure> {
+        let mut response = self.send(method, address)?;
+        if response.status() == StatusCode::UNAUTHORIZED && response.address.has_same_origin(&self.api_base) {
+            self.authorization = self.answer_challenge(response.header("www-authenticate").unwrap_or_default())?;
+            response = self.send(method, address)?;
         }
-        if let status @ (401 | 403) = reply.status().as_u16() {
-            let had_credential = self.web.trip.credential.for_registry(&self.base).is_some();
-            return Err(refusal(&self.repository, status, had_credential));
+        if matches!(response.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+            let login = self.context.credential.registry_authorization(&self.api_base);
+            return Err(bad_status(&self.repository, response.status().as_u16(), Authentication::of(login.as_deref())));
         }
-        Ok(reply)
+        Ok(response)
     }
 
-    /// The `Authorization` header that meets a challenge.
-    fn answer(&self, challenge: &str) -> Result<Option<String>, Failure> {
+    fn send(&mut self, method: &Method, address: &Address) -> Result<HttpResponse<'a>, Failure> {
+        let headers = HeaderMap::from_iter([(header::ACCEPT, HeaderValue::from_static(MANIFEST_MEDIA_TYPES))]);
+        self.client.send(method, address, &headers, only_for(&self.api_base, self.authorization.as_deref()))
+    }
+
+    /// Returns the `Authorization` header that meets a `WWW-Authenticate` challenge. That is the source's own login,
+    /// unless the registry names a token service and the login is not a token already.
+    fn answer_challenge(&mut self, challenge: &str) -> Result<Option<String>, Failure> {
         #[derive(Deserialize)]
-        struct Grant {
+        struct TokenResponse {
             token: Option<String>,
             access_token: Option<String>,
         }
-        let login = self.web.trip.credential.for_registry(&self.base);
-        #[allow(clippy::expect_used, reason = "the pattern is fixed")]
-        let pairs = Regex::new(r#"(\w+)="([^"]*)""#).expect("the pattern is valid");
-        let fields: HashMap<_, _> = pairs.captures_iter(challenge).map(|it| it.extract().1.into()).collect();
-        let has_token = login.as_ref().is_some_and(|login| login.starts_with("Bearer "));
-        let wants_token = challenge.to_ascii_lowercase().starts_with("bearer") && !has_token;
-        let Some(realm) = fields.get("realm").filter(|_| wants_token) else { return Ok(login) };
-        let mut realm = self.base.join(realm)?;
-        let is_hub = self.base.host() == "registry-1.docker.io" && realm.url.as_str() == "https://auth.docker.io/token";
-        if !realm.has_origin_of(&self.base) && !is_hub {
-            let subject = format_args!("{} has its tokens from elsewhere", self.repository);
-            self.web.trip.access.check(&realm).map_err(|failure| failure.about(subject))?;
+        let login = self.context.credential.registry_authorization(&self.api_base);
+        let login_is_token = login.as_ref().is_some_and(|login| login.starts_with("Bearer "));
+        if login_is_token || !challenge.to_ascii_lowercase().starts_with("bearer") {
+            return Ok(login);
         }
-        let scope = format!("repository:{}:pull", self.base.segments()[1..].join("/"));
-        (realm.url.query_pairs_mut().extend_pairs(fields.get_key_value("service")))
-            .append_pair("scope", fields.get("scope").copied().unwrap_or(&scope));
-        let reply =
-            self.web.follow(Method::GET, &realm, None, |to| login.clone().filter(|_| to.has_origin_of(&realm)))?;
-        let grant: Grant = self.parse(&reply.bytes(1)?.0, "token")?;
-        Ok(grant.token.or(grant.access_token).map(|token| format!("Bearer {token}")))
+        let parameters = challenge_parameters(challenge);
+        let Some(realm) = parameters.get("realm") else { return Ok(login) };
+
+        let mut service = self.token_service(realm)?;
+        if let Some(name) = parameters.get("service") {
+            service.url.query_pairs_mut().append_pair("service", name);
+        }
+        let pull_scope = format!("repository:{}:pull", self.api_base.segments()[1..].join("/"));
+        service.url.query_pairs_mut().append_pair("scope", parameters.get("scope").copied().unwrap_or(&pull_scope));
+        let response =
+            self.client.send(&Method::GET, &service, &HeaderMap::new(), only_for(&service, login.as_deref()))?;
+        let granted: TokenResponse = self.parse_json(&response.read(MAX_TOKEN_MIB)?.bytes, "token")?;
+        Ok(granted.token.or(granted.access_token).map(|token| format!("Bearer {token}")))
     }
+
+    /// A token service gets the password, so one on another server must be under an allowed prefix. Docker Hub's own
+    /// is the exception.
+    fn token_service(&self, realm: &str) -> Result<Address, Failure> {
+        let service = self.api_base.resolve_link(realm)?;
+        let is_docker_hub = self.api_base.host() == DOCKER_HUB && service.url.as_str() == DOCKER_HUB_TOKEN_SERVICE;
+        if !service.has_same_origin(&self.api_base) && !is_docker_hub {
+            let explain = |error: Failure| error.context(format!("{} has its tokens from elsewhere", self.repository));
+            self.context.access.check(&service).map_err(explain)?;
+        }
+        Ok(service)
+    }
+}
+
+/// Gives an `Authorization` header to one server, and to no other that a redirect leads to.
+fn only_for(server: &Address, authorization: Option<&str>) -> impl Fn(&Address) -> Option<String> {
+    move |target| if target.has_same_origin(server) { authorization.map(str::to_owned) } else { None }
+}
+
+/// Returns the URL in `<URL>; rel="next"` from a `Link` header.
+fn next_page_link(header: &str) -> Option<&str> {
+    header.split(',').find(|link| link.contains("next"))?.split(['<', '>']).nth(1)
+}
+
+/// Returns the `name="value"` pairs of a challenge.
+fn challenge_parameters(challenge: &str) -> HashMap<&str, &str> {
+    #[allow(clippy::expect_used, reason = "the pattern is fixed")]
+    let pattern = Regex::new(r#"(\w+)="([^"]*)""#).expect("the pattern is valid");
+    let mut parameters = HashMap::new();
+    for captures in pattern.captures_iter(challenge) {
+        let (_, [name, value]) = captures.extract();
+        parameters.insert(name, value);
+    }
+    parameters
 }

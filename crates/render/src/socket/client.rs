@@ -1,6 +1,6 @@
-//! The operator's end.
+//! The operator's end of the socket.
 
-use std::{borrow::Cow, io, path::PathBuf};
+use std::{borrow::Cow, io, path::PathBuf, time::Duration};
 
 use serde::de::DeserializeOwned;
 use tokio::{
@@ -9,59 +9,63 @@ use tokio::{
     time::timeout,
 };
 
-use super::wire::{HEARTBEAT, MISMATCH, Request, convert};
+use super::wire::{HEARTBEAT_INTERVAL, Request, VERSION_MISMATCH, run_codec};
 use crate::{
-    order::{Failure, Order, Remote, Rendered, Revision},
+    error::Failure,
+    protocol::{Order, Remote, Rendered, Revision},
     slots::Slots,
 };
 
-/// Of each kind. Together they stay well below the usual limit of 1,024 open files.
-const CONNECTIONS: usize = 192;
-const MAX_ANSWER: usize = 1 << 30;
+/// The two kinds of request together stay well below the usual limit of 1,024 open files.
+const CONNECTIONS_PER_KIND: usize = 192;
+const MAX_RESPONSE_BYTES: usize = 1 << 30;
+/// A renderer that misses six heartbeats is stuck.
+const SILENCE_TIMEOUT: Duration = HEARTBEAT_INTERVAL.saturating_mul(6);
 
 pub struct Client {
     socket: PathBuf,
-    looks: Slots,
-    renders: Slots,
+    resolve_slots: Slots,
+    render_slots: Slots,
 }
 
 impl Client {
     pub fn new(socket: PathBuf) -> Self {
-        Self { socket, looks: Slots::new(CONNECTIONS), renders: Slots::new(CONNECTIONS) }
+        Self { socket, resolve_slots: Slots::new(CONNECTIONS_PER_KIND), render_slots: Slots::new(CONNECTIONS_PER_KIND) }
     }
 
-    pub async fn look(&self, tenant: &str, remote: &Remote) -> Result<Revision, Failure> {
-        let _slot = self.looks.take(tenant).await;
-        self.ask(&Request::Look { tenant: tenant.into(), remote: Cow::Borrowed(remote) }).await
+    pub async fn resolve(&self, tenant: &str, remote: &Remote) -> Result<Revision, Failure> {
+        let _slot = self.resolve_slots.acquire(tenant).await;
+        self.call(&Request::Resolve { tenant: tenant.into(), remote: Cow::Borrowed(remote) }).await
     }
 
-    pub async fn render(&self, order: &Order) -> Result<Rendered, Failure> {
-        let _slot = self.renders.take(&order.tenant).await;
-        self.ask(&Request::Render(Box::new(Cow::Borrowed(order)))).await
+    pub async fn render(&self, request: &Order) -> Result<Rendered, Failure> {
+        let _slot = self.render_slots.acquire(&request.tenant).await;
+        self.call(&Request::Render(Box::new(Cow::Borrowed(request)))).await
     }
 
-    async fn ask<T: DeserializeOwned + Send + 'static>(&self, request: &Request<'_>) -> Result<T, Failure> {
-        let mut line = serde_json::to_vec(request).map_err(|_| Failure::lasting(MISMATCH))?;
+    async fn call<T: DeserializeOwned + Send + 'static>(&self, request: &Request<'_>) -> Result<T, Failure> {
+        let mut line = serde_json::to_vec(request).map_err(|_| Failure::lasting(VERSION_MISMATCH))?;
         line.push(b'\n');
         let socket = self.socket.display();
-        let answer = self.exchange(&line).await.map_err(|error| {
+        let response = self.exchange(&line).await.map_err(|error| {
             Failure::transient(match error.kind() {
                 io::ErrorKind::NotFound => format!("the renderer is not running: there is no socket at {socket}"),
                 io::ErrorKind::ConnectionRefused => format!("the renderer is not running: nothing listens at {socket}"),
                 _ => format!("the renderer at {socket} does not answer: {error}"),
             })
         })?;
-        convert(answer.len(), move || serde_json::from_slice::<Result<T, Failure>>(&answer)).await?
+        run_codec(response.len(), move || serde_json::from_slice::<Result<T, Failure>>(&response)).await?
     }
 
     async fn exchange(&self, line: &[u8]) -> io::Result<Vec<u8>> {
-        let (mut stream, mut answer) = (UnixStream::connect(&self.socket).await?, Vec::with_capacity(4096));
-        timeout(HEARTBEAT * 6, stream.write_all(line)).await??;
-        while timeout(HEARTBEAT * 6, stream.read_buf(&mut answer)).await?? > 0 {
-            if answer.len() > MAX_ANSWER {
+        let mut stream = UnixStream::connect(&self.socket).await?;
+        timeout(SILENCE_TIMEOUT, stream.write_all(line)).await??;
+        let mut response = Vec::with_capacity(4096);
+        while timeout(SILENCE_TIMEOUT, stream.read_buf(&mut response)).await?? > 0 {
+            if response.len() > MAX_RESPONSE_BYTES {
                 return Err(io::ErrorKind::FileTooLarge.into());
             }
         }
-        Ok(answer)
+        Ok(response)
     }
 }

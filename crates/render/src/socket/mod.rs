@@ -1,7 +1,8 @@
 //! The renderer behind a Unix socket.
 //!
-//! A connection carries one request, as a line of JSON, and then its answer, as JSON until the end. While it works the
-//! server sends empty lines, so that the client can tell slow from stuck. A client that hangs up cancels the work.
+//! A connection carries one request, as a line of JSON, and then its response, as JSON up to the end of the stream.
+//! While it works, the server sends empty lines, so that the client can tell a slow server from a stuck one. A client
+//! that hangs up cancels the work.
 
 mod client;
 mod server;

@@ -1,4 +1,4 @@
-//! The renderer's end.
+//! The renderer's end of the socket.
 
 use std::{
     fs,
@@ -18,94 +18,111 @@ use tokio::{
     time::{interval, sleep},
 };
 
-use super::wire::{HEARTBEAT, Request, convert};
-use crate::{engine::Engine, limits::Limits, order::Failure, workshop::Workshop};
+use super::wire::{HEARTBEAT_INTERVAL, Request, run_codec};
+use crate::{engine::Engine, error::Failure, limits::Limits, work_dir::WorkDir};
 
-const MAX_REQUEST: u64 = 64 << 20;
+const MAX_REQUEST_BYTES: u64 = 64 << 20;
+const EVICTION_INTERVAL: Duration = Duration::from_secs(60);
+const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
 
+/// A renderer that listens on a Unix socket.
 pub struct Server {
     listener: UnixListener,
     socket: PathBuf,
     engine: Arc<Engine>,
-    _lock: Option<fs::File>,
+    _cache_lock: Option<fs::File>,
 }
 
 impl Server {
     /// Takes over the socket and the cache folder that an earlier renderer left behind.
     pub fn bind(socket: &Path, cache: Option<&Path>, limits: Limits) -> anyhow::Result<Self> {
-        let shown = socket.display();
-        if let Ok(found) = fs::symlink_metadata(socket) {
-            ensure!(found.file_type().is_socket(), "{shown} exists, and is no socket");
-            ensure!(std::os::unix::net::UnixStream::connect(socket).is_err(), "another renderer listens at {shown}");
-            fs::remove_file(socket).with_context(|| format!("cannot replace {shown}"))?;
+        let path = socket.display();
+        if let Ok(existing) = fs::symlink_metadata(socket) {
+            ensure!(existing.file_type().is_socket(), "{path} exists, and is no socket");
+            ensure!(std::os::unix::net::UnixStream::connect(socket).is_err(), "another renderer listens at {path}");
+            fs::remove_file(socket).with_context(|| format!("cannot replace {path}"))?;
         }
-        let lock = cache.map(|it| claim(it).with_context(|| format!("cannot use {}", it.display()))).transpose()?;
-        let listener = UnixListener::bind(socket).with_context(|| format!("cannot listen at {shown}"))?;
+        let cache_lock = match cache {
+            Some(cache) => Some(lock_and_clear(cache).with_context(|| format!("cannot use {}", cache.display()))?),
+            None => None,
+        };
+        let listener = UnixListener::bind(socket).with_context(|| format!("cannot listen at {path}"))?;
         fs::set_permissions(socket, fs::Permissions::from_mode(0o660))?;
         let engine = Arc::new(Engine::new(limits, cache.map_or_else(std::env::temp_dir, Path::to_owned)));
-        Ok(Self { listener, socket: socket.to_owned(), engine, _lock: lock })
+        Ok(Self { listener, socket: socket.to_owned(), engine, _cache_lock: cache_lock })
     }
 
-    /// At `stop` it ends all work, and removes its socket and its cache.
+    /// Serves until `stop` completes. Then it ends all work, and removes its socket and its cache.
     pub async fn serve(self, stop: impl Future<Output = ()>) {
-        let (mut stop, mut requests, mut sweeps) = (pin!(stop), JoinSet::new(), interval(Duration::from_secs(60)));
+        let mut stop = pin!(stop);
+        let mut requests = JoinSet::new();
+        let mut evictions = interval(EVICTION_INTERVAL);
         loop {
             tokio::select! {
                 () = &mut stop => break,
-                _ = sweeps.tick() => self.engine.sweep(),
+                _ = evictions.tick() => self.engine.evict_idle_checkouts(),
                 Some(_) = requests.join_next() => {}
                 accepted = self.listener.accept() => match accepted {
-                    Ok((stream, _)) => drop(requests.spawn(converse(self.engine.clone(), stream))),
+                    Ok((stream, _)) => drop(requests.spawn(serve_connection(self.engine.clone(), stream))),
                     Err(error) => {
                         tracing::warn!(%error, "cannot accept a request");
-                        sleep(Duration::from_millis(100)).await;
+                        sleep(ACCEPT_RETRY_DELAY).await;
                     }
                 },
             }
         }
+        // If the socket stays, the next renderer replaces it.
         let _ = fs::remove_file(&self.socket);
         requests.shutdown().await;
     }
 }
 
-fn claim(cache: &Path) -> anyhow::Result<fs::File> {
+/// Locks the cache folder, and removes the working directories that earlier renderers left in it.
+fn lock_and_clear(cache: &Path) -> anyhow::Result<fs::File> {
     fs::create_dir_all(cache)?;
     let lock = fs::File::create(cache.join("renderer.lock"))?;
     lock.try_lock().context("another renderer has it")?;
     for entry in fs::read_dir(cache)? {
         let entry = entry?;
-        if entry.file_name().to_string_lossy().starts_with(Workshop::PREFIX) {
+        if entry.file_name().to_string_lossy().starts_with(WorkDir::NAME_PREFIX) {
             fs::remove_dir_all(entry.path())?;
         }
     }
     Ok(lock)
 }
 
-async fn converse(engine: Arc<Engine>, mut stream: UnixStream) -> io::Result<()> {
+async fn serve_connection(engine: Arc<Engine>, mut stream: UnixStream) -> io::Result<()> {
     let (reader, mut writer) = stream.split();
-    let (mut reader, mut line) = (BufReader::new(reader.take(MAX_REQUEST)), Vec::new());
+    let mut reader = BufReader::new(reader.take(MAX_REQUEST_BYTES));
+    let mut line = Vec::new();
     reader.read_until(b'\n', &mut line).await?;
-    let mut work = Box::pin(answer(&engine, line));
-    let answer = loop {
+    let mut work = Box::pin(handle_request(&engine, line));
+    let result = loop {
         tokio::select! {
-            answer = &mut work => break answer,
+            result = &mut work => break result,
+            // A client sends nothing after its request, so this read ends only when it hangs up.
             _ = reader.read_u8() => return Err(ErrorKind::ConnectionAborted.into()),
-            () = sleep(HEARTBEAT) => writer.write_all(b"\n").await?,
+            () = sleep(HEARTBEAT_INTERVAL) => writer.write_all(b"\n").await?,
         }
     };
-    writer.write_all(&answer.or_else(|failure| serde_json::to_vec(&Err::<(), _>(failure)))?).await
+    let response = match result {
+        Ok(response) => response,
+        Err(error) => serde_json::to_vec(&Err::<(), _>(error))?,
+    };
+    writer.write_all(&response).await
 }
 
-async fn answer(engine: &Engine, line: Vec<u8>) -> Result<Vec<u8>, Failure> {
-    match convert(line.len(), move || serde_json::from_slice::<Request<'static>>(&line)).await? {
-        Request::Look { tenant, remote } => {
-            let revision = engine.look(&tenant, &remote).await?;
-            convert(0, move || serde_json::to_vec(&Ok::<_, ()>(revision))).await
+/// Returns the encoded `Ok` response.
+async fn handle_request(engine: &Engine, line: Vec<u8>) -> Result<Vec<u8>, Failure> {
+    match run_codec(line.len(), move || serde_json::from_slice::<Request<'static>>(&line)).await? {
+        Request::Resolve { tenant, remote } => {
+            let revision = engine.resolve(&tenant, &remote).await?;
+            run_codec(revision.pin.len(), move || serde_json::to_vec(&Ok::<_, ()>(revision))).await
         }
-        Request::Render(order) => {
-            let rendered = engine.render(&order).await?;
+        Request::Render(request) => {
+            let rendered = engine.render(&request).await?;
             let bytes = rendered.files.iter().map(|file| file.text.len()).sum();
-            convert(bytes, move || serde_json::to_vec(&Ok::<_, ()>(rendered))).await
+            run_codec(bytes, move || serde_json::to_vec(&Ok::<_, ()>(rendered))).await
         }
     }
 }

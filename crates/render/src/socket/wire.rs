@@ -1,31 +1,41 @@
-//! What both ends agree on.
+//! What both ends of the socket agree on.
 
 use std::{borrow::Cow, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    order::{Failure, Order, Remote},
-    workshop::blocking,
+    error::Failure,
+    job::run_blocking,
+    protocol::{Order, Remote},
 };
 
-pub const HEARTBEAT: Duration = Duration::from_secs(10);
-pub const MISMATCH: &str = "the operator and the renderer do not understand each other: run the same version of both";
+pub const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(10);
+pub const VERSION_MISMATCH: &str =
+    "the operator and the renderer do not understand each other: run the same version of both";
+/// Below this size, encoding or decoding in place is quicker than handing the work to a thread.
+const MAX_INLINE_BYTES: usize = 256 << 10;
 
-/// The answer is a `Result` of a `Revision` or a `Rendered`, or else a `Failure`.
+/// The response is a `Result`, with a `Revision` for `Resolve` and a `Rendered` for `Render`.
 #[derive(Deserialize, Serialize)]
 pub enum Request<'a> {
-    Look { tenant: Cow<'a, str>, remote: Cow<'a, Remote> },
+    #[serde(rename = "Look")]
+    Resolve {
+        tenant: Cow<'a, str>,
+        remote: Cow<'a, Remote>,
+    },
     Render(Box<Cow<'a, Order>>),
 }
 
-/// Encodes or decodes about this many bytes: in place if that is quicker than handing it to a thread.
-pub async fn convert<T: Send + 'static>(
+/// Runs a function that encodes or decodes about this many bytes of JSON, on a thread if they are many.
+pub async fn run_codec<T: Send + 'static>(
     bytes: usize,
-    work: impl FnOnce() -> serde_json::Result<T> + Send + 'static,
+    codec: impl FnOnce() -> serde_json::Result<T> + Send + 'static,
 ) -> Result<T, Failure> {
-    // serde's message may quote a value.
-    let work =
-        || work().map_err(|error| Failure::transient(if error.is_eof() { "the renderer stopped" } else { MISMATCH }));
-    if bytes < 256 << 10 { work() } else { blocking(work).await }
+    // serde's own message is dropped, since it may quote a value.
+    let work = || {
+        codec()
+            .map_err(|error| Failure::transient(if error.is_eof() { "the renderer stopped" } else { VERSION_MISMATCH }))
+    };
+    if bytes < MAX_INLINE_BYTES { work() } else { run_blocking(work).await }
 }

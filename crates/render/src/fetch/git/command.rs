@@ -1,159 +1,207 @@
-//! Runs git with none of the machine's settings. A credential reaches it by its environment or a file, never a flag.
+//! Runs git with none of the machine's settings. A credential reaches git through its environment or a file, and never
+//! through an argument, which other processes could read.
 
 use std::{path::Path, time::Duration};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use http::Method;
+use desiredconfig_http::{Proxy, Route};
+use http::{HeaderMap, HeaderName, HeaderValue, Method};
 
-use super::trouble;
+use super::errors::{RemoteError, RemoteErrorKind, local_error};
 use crate::{
     address::Address,
-    fetch::{trip::Underway, web::Web},
-    order::Failure,
-    program::{Ended, Run},
+    error::Failure,
+    fetch::{
+        context::{FetchContext, FetchGuard},
+        http_client::HttpClient,
+        http_errors::Authentication,
+    },
+    program::Invocation,
 };
 
-const SETTINGS: [(&str, &str); 8] = [
-    // Redirects are followed here, where they can be checked.
+const BASE_CONFIG: [(&str, &str); 8] = [
+    // Redirects are followed by our own client, which checks each of them.
     ("http.followRedirects", "false"),
     ("core.hooksPath", "/dev/null"),
     ("core.fsync", "none"),
-    // A fetch is then one file, which the limit on a file's size holds.
+    // A fetch then stays one pack file, so the limit on a file's size is a limit on the download.
     ("fetch.unpackLimit", "1"),
     ("pack.threads", "1"),
     ("gc.auto", "0"),
     ("maintenance.auto", "false"),
     ("http.lowSpeedLimit", "1"),
 ];
-const SSH: &str = "exec ssh -F /dev/null -i identity -o IdentitiesOnly=yes -o IdentityAgent=none -o BatchMode=yes \
-                   -o PreferredAuthentications=publickey -o UserKnownHostsFile=known_hosts \
-                   -o GlobalKnownHostsFile=/dev/null -o StrictHostKeyChecking=yes -o UpdateHostKeys=no \
-                   -o ServerAliveInterval=10";
-const PROXIES: [&str; 4] = ["https_proxy", "http_proxy", "all_proxy", "no_proxy"];
-const ADVERTISEMENT: &str = "/info/refs";
+const SSH_COMMAND: &str = "exec ssh -F /dev/null -i identity -o IdentitiesOnly=yes -o IdentityAgent=none \
+                           -o BatchMode=yes -o PreferredAuthentications=publickey -o UserKnownHostsFile=known_hosts \
+                           -o GlobalKnownHostsFile=/dev/null -o StrictHostKeyChecking=yes -o UpdateHostKeys=no \
+                           -o ServerAliveInterval=10";
+const ROOTS_FILE: &str = "roots";
+/// Git asks for this path first.
+const REFS_PATH: &str = "/info/refs";
 
 pub struct Git<'a> {
-    pub trip: &'a Underway,
-    /// The bare repository that it works in, if any.
+    pub fetch: &'a FetchGuard,
+    /// The bare repository to work in. `ls-remote` needs none.
     pub repository: Option<&'a Path>,
 }
 
+/// The command `git ARGUMENTS -- URL OPERANDS`.
+pub struct RemoteCommand<'a> {
+    pub arguments: &'a [&'a str],
+    pub operands: &'a [&'a str],
+    pub timeout: Duration,
+}
+
+pub struct RemoteOutput {
+    /// The address that answered, after any redirect.
+    pub address: Address,
+    /// Git's standard output, or why it failed.
+    pub result: Result<Vec<u8>, RemoteError>,
+}
+
+/// Git's configuration for one run, beside [`BASE_CONFIG`].
+type ExtraConfig = Vec<(&'static str, String)>;
+
 impl Git<'_> {
-    /// Without the network. It may write to `tree` as well as to the repository.
-    pub async fn local(&self, arguments: &[&str], tree: Option<&Path>) -> Result<Vec<u8>, Failure> {
-        let mut run = self.run(arguments, &[])?;
-        run.file_size = self.trip.limits.unpacked;
-        if let Some(tree) = tree {
-            run.set("GIT_WORK_TREE", tree);
-            run.write.push(tree.to_owned());
+    /// Runs a command without the network, and returns its output. It may write to `work_tree` and the repository.
+    pub async fn run_local(&self, arguments: &[&str], work_tree: Option<&Path>) -> Result<Vec<u8>, Failure> {
+        let mut invocation = self.local_invocation(arguments)?;
+        if let Some(work_tree) = work_tree {
+            invocation.set_env("GIT_WORK_TREE", work_tree);
+            invocation.writable_paths.push(work_tree.to_owned());
         }
-        match run.finish(&self.trip.job).await? {
-            ended if ended.is_ok() => Ok(ended.stdout),
-            ended => Err(trouble::local(&ended.stderr)),
+        let output = invocation.run(&self.fetch.job).await?;
+        if output.is_success() { Ok(output.stdout) } else { Err(local_error(&output.stderr)) }
+    }
+
+    /// Whether the repository has an object. It fails if git cannot tell, as when time is up.
+    pub async fn has_object(&self, id: &str) -> Result<bool, Failure> {
+        let output = self.local_invocation(&["cat-file", "-e", id])?.run(&self.fetch.job).await?;
+        match output.exit_code {
+            0 => Ok(true),
+            1 => Ok(false),
+            _ => Err(local_error(&output.stderr)),
         }
     }
 
-    /// Runs `git COMMAND -- URL OPERANDS`. It also gives the address that answered.
-    pub async fn remote(
-        &self,
-        command: &[&str],
-        address: &Address,
-        operands: &[&str],
-        time: Duration,
-    ) -> Result<(Ended, Address), Failure> {
-        let ended = self.contact(command, address, operands, time).await?;
-        if ended.is_ok() || !trouble::status(&ended.stderr).is_some_and(|status| (300..400).contains(&status)) {
-            return Ok((ended, address.clone()));
+    /// Runs a command that contacts a remote. If the remote redirects, it runs once more with the new address.
+    pub async fn run_remote(&self, command: &RemoteCommand<'_>, address: &Address) -> Result<RemoteOutput, Failure> {
+        let output = self.run_remote_once(command, address).await?;
+        if !matches!(output.result, Err(RemoteError { kind: RemoteErrorKind::Redirected(_), .. })) {
+            return Ok(output);
         }
-        let moved = self.moved(address).await?;
-        Ok((self.contact(command, &moved, operands, time).await?, moved))
+        let address = address.clone();
+        let moved = self.fetch.run_blocking(move |context| follow_redirects(context, &address)).await?;
+        self.run_remote_once(command, &moved).await
     }
 
-    pub fn explain(&self, ended: &Ended, address: &Address) -> Failure {
-        trouble::remote(&ended.stderr, address, self.trip.credential.for_git(address).is_some())
+    pub fn explain(&self, error: &RemoteError, address: &Address) -> Failure {
+        error.explain(address, Authentication::of(self.fetch.credential.git_authorization(address).as_deref()))
     }
 
-    async fn contact(
-        &self,
-        command: &[&str],
-        address: &Address,
-        operands: &[&str],
-        time: Duration,
-    ) -> Result<Ended, Failure> {
-        let (credential, url) = (&self.trip.credential, address.for_git());
-        let silence = self.trip.limits.silence().as_secs().max(1).to_string();
-        let (mut settings, mut files) = (vec![("http.lowSpeedTime", silence.clone())], Vec::new());
-        if address.scheme() == "ssh" {
-            for name in ["identity", "known_hosts"] {
-                let missing = || Failure::lasting(format!("{address} is over SSH, which needs {name} in secretRef"));
-                files.push((name.to_owned(), format!("{}\n", credential.entry(name).ok_or_else(missing)?).into()));
-            }
-            settings.push(("core.sshCommand", format!("{SSH} -o ConnectTimeout={silence}")));
-            settings.push(("ssh.variant", "ssh".to_owned()));
+    async fn run_remote_once(&self, command: &RemoteCommand<'_>, address: &Address) -> Result<RemoteOutput, Failure> {
+        let url = address.git_url();
+        let mut invocation = self.invocation(&[command.arguments, &["--", &url], command.operands].concat())?;
+        let config = if address.scheme() == "ssh" {
+            self.configure_ssh(&mut invocation, address)?
         } else {
-            settings.extend(credential.for_git(address).map(|it| ("http.extraHeader", format!("Authorization: {it}"))));
-        }
-        if address.scheme() == "https"
-            && let Some(roots) = self.roots().await?
-        {
-            files.push(("roots".to_owned(), roots.into()));
-            settings.push(("http.sslCAInfo", "roots".to_owned()));
-        }
-        let mut run = self.run(&[command, &["--", &url], operands].concat(), &settings)?;
-        run.set("GIT_ALLOW_PROTOCOL", address.scheme());
-        for name in PROXIES {
-            let value = std::env::var_os(name).or_else(|| std::env::var_os(name.to_uppercase()));
-            run.env.extend(value.map(|value| (name.to_owned(), value)));
-        }
-        let (helper, time) = ((address.scheme() == "ssh").then_some("ssh"), run.time.min(Some(time)));
-        let run = Run { helper, time, files, network: true, file_size: self.trip.bytes_left() + 1, ..run };
-        run.finish(&self.trip.job).await.map_err(|failure| failure.about(address))
+            self.configure_http(&mut invocation, address).await?
+        };
+        set_config(&mut invocation, &config);
+        invocation.set_env("GIT_ALLOW_PROTOCOL", address.scheme());
+        invocation.has_network = true;
+        invocation.timeout = Some(self.fetch.time_left()?.min(command.timeout));
+        // The extra byte lets a download that is too large show itself when the pack is counted.
+        invocation.max_file_bytes = self.fetch.bytes_left() + 1;
+        let output = invocation.run(&self.fetch.job).await.map_err(|error| error.context(address))?;
+        let result =
+            if output.is_success() { Ok(output.stdout) } else { Err(RemoteError::new(output.stderr, address)) };
+        Ok(RemoteOutput { address: address.clone(), result })
     }
 
-    fn run(&self, arguments: &[&str], more: &[(&str, String)]) -> Result<Run, Failure> {
-        let mut run = Run { time: Some(self.trip.time_left()?), ..Run::new("git", arguments) };
-        let settings = SETTINGS.into_iter().chain(more.iter().map(|(key, value)| (*key, &**value)));
-        for (index, (key, value)) in settings.enumerate() {
-            run.set(&format!("GIT_CONFIG_KEY_{index}"), key);
-            run.set(&format!("GIT_CONFIG_VALUE_{index}"), value);
+    fn configure_ssh(&self, invocation: &mut Invocation, address: &Address) -> Result<ExtraConfig, Failure> {
+        invocation.helper = Some("ssh");
+        for name in ["identity", "known_hosts"] {
+            let Some(content) = self.fetch.credential.entry(name) else {
+                return Err(Failure::lasting(format!("{address} is over SSH, which needs {name} in secretRef")));
+            };
+            invocation.home_files.push((name, format!("{content}\n").into()));
         }
-        run.set("GIT_CONFIG_COUNT", (SETTINGS.len() + more.len()).to_string());
+        Ok(vec![
+            ("core.sshCommand", format!("{SSH_COMMAND} -o ConnectTimeout={}", self.silence_seconds())),
+            ("ssh.variant", "ssh".to_owned()),
+        ])
+    }
+
+    /// Git makes its own connections, so it is handed the proxy and the roots that our own client would use. It does not
+    /// get the proxy variables, which its curl reads by other rules.
+    async fn configure_http(&self, invocation: &mut Invocation, address: &Address) -> Result<ExtraConfig, Failure> {
+        let mut config = vec![("http.lowSpeedTime", self.silence_seconds().to_string())];
+        if let Some(authorization) = self.fetch.credential.git_authorization(address) {
+            config.push(("http.extraHeader", format!("Authorization: {authorization}")));
+        }
+        let origin = address.origin()?;
+        let proxy = Proxy::from_environment(&origin)?;
+        if let Some(proxy) = &proxy {
+            config.push(("http.proxy", proxy.curl_url()));
+        }
+        if Route::needs_tls(&origin, proxy.as_ref()) {
+            let pem = self.fetch.run_blocking(|context| Ok(context.private_roots()?.with_defaults()?.to_pem())).await?;
+            invocation.home_files.push((ROOTS_FILE, pem.into()));
+            config.push(("http.sslCAInfo", ROOTS_FILE.to_owned()));
+            config.push(("http.proxySSLCAInfo", ROOTS_FILE.to_owned()));
+        }
+        Ok(config)
+    }
+
+    fn silence_seconds(&self) -> u64 {
+        self.fetch.limits.silence_timeout().as_secs().max(1)
+    }
+
+    fn local_invocation(&self, arguments: &[&str]) -> Result<Invocation, Failure> {
+        let mut invocation = self.invocation(arguments)?;
+        set_config(&mut invocation, &[]);
+        invocation.max_file_bytes = self.fetch.limits.unpacked;
+        Ok(invocation)
+    }
+
+    fn invocation(&self, arguments: &[&str]) -> Result<Invocation, Failure> {
+        let mut invocation = Invocation::new("git", arguments);
+        invocation.timeout = Some(self.fetch.time_left()?);
         for name in ["GIT_CONFIG_NOSYSTEM", "GIT_ATTR_NOSYSTEM", "GIT_NO_REPLACE_OBJECTS"] {
-            run.set(name, "1");
+            invocation.set_env(name, "1");
         }
-        run.set("GIT_TERMINAL_PROMPT", "0");
-        // Without one, git would look for a repository above its folder.
-        run.set("GIT_DIR", self.repository.unwrap_or(Path::new("none")));
-        run.write.extend(self.repository.map(Path::to_owned));
-        Ok(run)
+        invocation.set_env("GIT_TERMINAL_PROMPT", "0");
+        // Without `GIT_DIR`, git would look for a repository above its folder.
+        invocation.set_env("GIT_DIR", self.repository.unwrap_or(Path::new("none")));
+        if let Some(repository) = self.repository {
+            invocation.writable_paths.push(repository.to_owned());
+        }
+        Ok(invocation)
     }
+}
 
-    /// A file of roots replaces the machine's, so it has the public ones too.
-    async fn roots(&self) -> Result<Option<String>, Failure> {
-        let private = self.trip.run(|trip| trip.private_roots()).await?;
-        let all = private.iter().chain(webpki_root_certs::TLS_SERVER_ROOT_CERTS);
-        let pem = |der: &[u8]| {
-            let lines: String = der.chunks(48).map(|line| BASE64_STANDARD.encode(line) + "\n").collect();
-            format!("-----BEGIN CERTIFICATE-----\n{lines}-----END CERTIFICATE-----\n")
-        };
-        Ok((!private.is_empty()).then(|| all.map(|der| pem(der)).collect()))
+/// Passes [`BASE_CONFIG`] and the extra configuration through git's environment.
+fn set_config(invocation: &mut Invocation, extra: &[(&str, String)]) {
+    let extra_pairs = extra.iter().map(|(key, value)| (*key, value.as_str()));
+    for (index, (key, value)) in BASE_CONFIG.into_iter().chain(extra_pairs).enumerate() {
+        invocation.set_env(&format!("GIT_CONFIG_KEY_{index}"), key);
+        invocation.set_env(&format!("GIT_CONFIG_VALUE_{index}"), value);
     }
+    invocation.set_env("GIT_CONFIG_COUNT", (BASE_CONFIG.len() + extra.len()).to_string());
+}
 
-    /// Where a repository has moved to, found as git would find it.
-    async fn moved(&self, address: &Address) -> Result<Address, Failure> {
-        let first = address.below(&format!(".{ADVERTISEMENT}?service=git-upload-pack"))?;
-        let follow = move |trip: &_| {
-            let web = Web::new(trip)?;
-            let header = Some(("git-protocol", "version=2"));
-            Ok(web.follow(Method::GET, &first, header, |to| web.trip.credential.for_git(to))?.address)
-        };
-        let mut moved = self.trip.run(follow).await?;
-        let path = moved.url.path().strip_suffix(ADVERTISEMENT).map(str::to_owned);
-        let elsewhere = || Failure::lasting(format!("{address} redirects to {moved}, which is no Git repository"));
-        let path = path.ok_or_else(elsewhere)?;
-        moved.url.set_path(&path);
-        moved.url.set_query(None);
-        self.trip.access.check(&moved)?;
-        Ok(moved)
-    }
+/// Returns where a repository has moved to, by sending the request that git sends first. It blocks.
+fn follow_redirects(context: &FetchContext, address: &Address) -> Result<Address, Failure> {
+    let first = address.join(&format!(".{REFS_PATH}?service=git-upload-pack"))?;
+    let headers =
+        HeaderMap::from_iter([(HeaderName::from_static("git-protocol"), HeaderValue::from_static("version=2"))]);
+    let authorization_for = |target: &Address| context.credential.git_authorization(target);
+    let mut moved = HttpClient::new(context)?.send(&Method::GET, &first, &headers, authorization_for)?.address;
+    let Some(path) = moved.url.path().strip_suffix(REFS_PATH).map(str::to_owned) else {
+        return Err(Failure::lasting(format!("{address} redirects to {moved}, which is no Git repository")));
+    };
+    moved.url.set_path(&path);
+    moved.url.set_query(None);
+    context.access.check(&moved)?;
+    Ok(moved)
 }

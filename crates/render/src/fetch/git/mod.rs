@@ -1,9 +1,9 @@
 //! Git repositories.
 
 mod command;
+mod errors;
 mod refs;
-mod trouble;
 mod worktree;
 
-pub use refs::look;
+pub use refs::resolve;
 pub use worktree::checkout;

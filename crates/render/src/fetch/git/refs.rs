@@ -2,63 +2,79 @@
 
 use std::collections::BTreeMap;
 
-use super::command::Git;
+use super::command::{Git, RemoteCommand, RemoteOutput};
 use crate::{
     address::Address,
-    fetch::trip::Underway,
-    order::{Failure, GitRef, Revision},
+    error::Failure,
+    fetch::context::FetchGuard,
+    protocol::{GitRef, Revision},
     range::Range,
 };
 
-pub async fn look(trip: &Underway, address: &Address, at: &GitRef) -> Result<Revision, Failure> {
-    let (commit, missing) = match at {
-        GitRef::Commit(commit) => (Some(commit.trim().to_ascii_lowercase()), String::new()),
-        GitRef::Head => (list(trip, address, &[], &["HEAD"]).await?.remove("HEAD"), "default branch".to_owned()),
-        GitRef::Branch(name) => (named(trip, address, "heads", name).await?, format!("branch {name}")),
-        GitRef::Tag(name) => (named(trip, address, "tags", name).await?, format!("tag {name}")),
+pub async fn resolve(fetch: &FetchGuard, address: &Address, reference: &GitRef) -> Result<Revision, Failure> {
+    let missing = |what: &str| Failure::lasting(format!("{address} has no {what}"));
+    let commit = match reference {
+        GitRef::Commit(commit) => commit.trim().to_ascii_lowercase(),
+        GitRef::Head => {
+            let mut commits = list_refs(fetch, address, &[], &["HEAD"]).await?;
+            commits.remove("HEAD").ok_or_else(|| missing("default branch"))?
+        }
+        GitRef::Branch(name) => {
+            find_ref(fetch, address, "heads", name).await?.ok_or_else(|| missing(&format!("branch {name}")))?
+        }
+        GitRef::Tag(name) => {
+            find_ref(fetch, address, "tags", name).await?.ok_or_else(|| missing(&format!("tag {name}")))?
+        }
         GitRef::Semver(text) => {
-            let (range, tags) = (Range::parse(text)?, list(trip, address, &["--tags"], &[]).await?);
-            let best = range.best(tags, |(name, _)| name.trim_start_matches("refs/tags/").to_owned());
-            (best.map(|(_, commit)| commit), format!("tag in the range {text}"))
+            let range = Range::parse(text)?;
+            let tags = list_refs(fetch, address, &["--tags"], &[]).await?;
+            let highest = range.highest(tags, |(name, _)| name.trim_start_matches("refs/tags/").to_owned());
+            let (_, commit) = highest.ok_or_else(|| missing(&format!("tag in the range {text}")))?;
+            commit
         }
     };
-    let name = commit.ok_or_else(|| Failure::lasting(format!("{address} has no {missing}")))?;
-    check_commit(&name)?;
-    Ok(Revision { name, pin: String::new() })
+    check_commit_hash(&commit)?;
+    Ok(Revision { name: commit, pin: String::new() })
 }
 
-pub fn check_commit(text: &str) -> Result<(), Failure> {
-    if [40, 64].contains(&text.len()) && text.bytes().all(|it| it.is_ascii_hexdigit()) {
+/// Fails unless the text is a whole SHA-1 or SHA-256 hash, which git cannot take for a flag or a ref.
+pub fn check_commit_hash(text: &str) -> Result<(), Failure> {
+    if matches!(text.len(), 40 | 64) && text.bytes().all(|digit| digit.is_ascii_hexdigit()) {
         return Ok(());
     }
     Err(Failure::lasting(format!("{text:?} is not a commit's whole hash, which has 40 or 64 hexadecimal digits")))
 }
 
-async fn named(trip: &Underway, address: &Address, kind: &str, name: &str) -> Result<Option<String>, Failure> {
-    if name.is_empty() || name.starts_with('-') || name.contains(|it: char| it.is_control() || " ~^:?*[\\".contains(it))
-    {
+/// Returns the commit of `refs/KIND/NAME`, where the kind is `heads` or `tags`.
+async fn find_ref(fetch: &FetchGuard, address: &Address, kind: &str, name: &str) -> Result<Option<String>, Failure> {
+    let is_forbidden = |character: char| character.is_control() || " ~^:?*[\\".contains(character);
+    if name.is_empty() || name.starts_with('-') || name.contains(is_forbidden) {
         return Err(Failure::lasting(format!("{name:?} is not a valid name for a branch or tag")));
     }
     let prefix = format!("refs/{kind}/");
-    let full = format!("{prefix}{}", name.strip_prefix(&prefix).unwrap_or(name));
-    Ok(list(trip, address, &[&format!("--{kind}")], &[&full, &format!("{full}^{{}}")]).await?.remove(&full))
+    let full_name = format!("{prefix}{}", name.strip_prefix(&prefix).unwrap_or(name));
+    let peeled_name = format!("{full_name}^{{}}");
+    let mut commits = list_refs(fetch, address, &[&format!("--{kind}")], &[&full_name, &peeled_name]).await?;
+    Ok(commits.remove(&full_name))
 }
 
-/// The commits by their references' full names.
-async fn list(
-    trip: &Underway,
+/// Runs `git ls-remote`, and returns the commits by the full names of their refs.
+async fn list_refs(
+    fetch: &FetchGuard,
     address: &Address,
     flags: &[&str],
     patterns: &[&str],
 ) -> Result<BTreeMap<String, String>, Failure> {
-    let (git, command) = (Git { trip, repository: None }, [&["ls-remote"], flags].concat());
-    let (ended, address) = git.remote(&command, address, patterns, trip.limits.silence()).await?;
-    if !ended.is_ok() {
-        return Err(git.explain(&ended, &address));
-    }
-    // An annotated tag is followed by its commit, as `NAME^{}`, which so takes its place.
-    let entry = |(commit, name): (&str, &str)| (name.trim_end_matches("^{}").to_owned(), commit.to_owned());
+    let git = Git { fetch, repository: None };
+    let arguments = [&["ls-remote"], flags].concat();
+    let command = RemoteCommand { arguments: &arguments, operands: patterns, timeout: fetch.limits.silence_timeout() };
+    let RemoteOutput { address, result } = git.run_remote(&command, address).await?;
+    let stdout = result.map_err(|error| git.explain(&error, &address))?;
     let mut commits = BTreeMap::new();
-    commits.extend(String::from_utf8_lossy(&ended.stdout).lines().filter_map(|line| line.split_once('\t')).map(entry));
+    for line in String::from_utf8_lossy(&stdout).lines() {
+        let Some((object, name)) = line.split_once('\t') else { continue };
+        // An annotated tag is followed by a line `NAME^{}` with its commit, which replaces the tag's own object.
+        commits.insert(name.trim_end_matches("^{}").to_owned(), object.to_owned());
+    }
     Ok(commits)
 }

@@ -1,4 +1,4 @@
-//! The files of one commit, and of its submodules. Nothing else of the repository is kept.
+//! Checks out the files of one commit and of its submodules. Nothing else of the repository is kept.
 
 use std::{
     collections::HashMap,
@@ -6,138 +6,220 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{command::Git, refs::check_commit};
+use super::{
+    command::{Git, RemoteCommand},
+    errors::{RemoteError, RemoteErrorKind},
+    refs::check_commit_hash,
+};
 use crate::{
     address::Address,
+    error::Failure,
     fetch::{
         checkout::Checkout,
-        trip::{Trip, Underway},
+        context::{FetchContext, FetchGuard},
     },
-    limits::Tally,
-    order::Failure,
+    limits::TreeUsage,
     tree::{Node, Tree},
 };
 
 const MAX_SUBMODULES: usize = 100;
 
-/// A repository, and where in the tree it goes.
+/// The top repository or a submodule.
 struct Module {
     address: Address,
     commit: String,
+    /// Where its files go in the tree. This is empty for the top repository.
     path: PathBuf,
 }
 
-pub async fn checkout(trip: &Underway, address: &Address, commit: &str) -> Result<Checkout, Failure> {
-    let (mut checkout, mut tally) = (trip.run(|trip| Checkout::new(&trip.job)).await?, Tally::new(trip.limits));
-    let mut ahead = vec![Module { address: address.clone(), commit: commit.to_owned(), path: PathBuf::new() }];
-    for done in 0.. {
-        let Some(module) = ahead.pop() else { break };
-        let placed = place(trip, &module, checkout.tree(), &mut tally).await;
-        ahead.extend(placed.map_err(|failure| if done == 0 { failure } else { within(&module.path, failure) })?);
-        if done + ahead.len() > MAX_SUBMODULES {
+/// What `git ls-tree` says of a commit.
+struct Listing {
+    /// The usage so far, with this commit's files added.
+    usage: TreeUsage,
+    /// The commits of the submodules by their paths. It is empty without a `.gitmodules`.
+    submodule_commits: HashMap<String, String>,
+}
+
+pub async fn checkout(fetch: &FetchGuard, address: &Address, commit: &str) -> Result<Checkout, Failure> {
+    let mut checkout = fetch.run_blocking(|context| Checkout::new(&context.job)).await?;
+    let mut usage = TreeUsage::new(fetch.limits);
+    let top = Module { address: address.clone(), commit: commit.to_owned(), path: PathBuf::new() };
+    let mut pending = checkout_module(fetch, &top, checkout.tree(), &mut usage).await?;
+    let mut submodule_count = pending.len();
+    while let Some(module) = pending.pop() {
+        if submodule_count > MAX_SUBMODULES {
             return Err(Failure::lasting(format!("it has more submodules than the limit of {MAX_SUBMODULES}")));
         }
+        let nested = checkout_module(fetch, &module, checkout.tree(), &mut usage)
+            .await
+            .map_err(|error| in_submodule(&module.path, error))?;
+        submodule_count += nested.len();
+        pending.extend(nested);
     }
-    checkout.weight = tally.weight();
+    checkout.disk_bytes = usage.disk_bytes();
     Ok(checkout)
 }
 
-fn within(path: &Path, failure: Failure) -> Failure {
-    failure.about(format_args!("the submodule {}", path.display()))
+fn in_submodule(path: &Path, error: Failure) -> Failure {
+    error.context(format_args!("the submodule {}", path.display()))
 }
 
-/// Gives the module's own submodules.
-async fn place(trip: &Underway, module: &Module, tree: Tree, tally: &mut Tally) -> Result<Vec<Module>, Failure> {
-    let (Module { address, commit, .. }, path) = (module, module.path.clone());
-    check_commit(commit)?;
-    let target = trip.run(move |_| match tree.require(&Node::root(), path)? {
-        node if node.is_folder && node.links.is_empty() => Ok(tree.on_disk(&node)),
-        _ => Err(Failure::lasting("its place is not a folder")),
-    });
-    let (target, repository) = (target.await?, trip.job.folder().await?);
-    let git = Git { trip, repository: Some(repository.path()) };
+/// Writes the module's files into the tree, and returns its own submodules.
+async fn checkout_module(
+    fetch: &FetchGuard,
+    module: &Module,
+    tree: Tree,
+    usage: &mut TreeUsage,
+) -> Result<Vec<Module>, Failure> {
+    let Module { address, commit, .. } = module;
+    check_commit_hash(commit)?;
+    let path = module.path.clone();
+    let work_tree = fetch.run_blocking(move |_| work_tree_at(&tree, &path)).await?;
+    let repository = fetch.run_blocking(|context| context.job.new_folder()).await?;
+    let git = Git { fetch, repository: Some(repository.path()) };
     let format = if commit.len() == 64 { "--object-format=sha256" } else { "--object-format=sha1" };
-    git.local(&["init", "--quiet", "--bare", "--template=", format], None).await?;
-    fetch(&git, repository.path(), address, commit).await?;
+    git.run_local(&["init", "--quiet", "--bare", "--template=", format], None).await?;
+    fetch_commit(&git, repository.path(), address, commit).await?;
 
-    // A small pack can stand for a huge tree, so it is measured before it is written.
-    let listing = git.local(&["ls-tree", "-r", "-t", "-l", "-z", commit], None).await?;
-    let counted = *tally;
-    let (counted, pinned) = trip.run(move |_| measure(&listing, counted)).await?;
-    *tally = counted;
-    git.local(&["read-tree", "--reset", "-u", commit], Some(&target)).await?;
-    if pinned.is_empty() {
+    // A small pack can stand for a huge tree, so the tree is measured before it is written.
+    let ls_tree = git.run_local(&["ls-tree", "-r", "-t", "-l", "-z", commit], None).await?;
+    let usage_before = *usage;
+    let listing = fetch.run_blocking(move |_| parse_listing(&ls_tree, usage_before)).await?;
+    *usage = listing.usage;
+    git.run_local(&["read-tree", "--reset", "-u", commit], Some(&work_tree)).await?;
+    if listing.submodule_commits.is_empty() {
         return Ok(Vec::new());
     }
     let blob = format!("--blob={commit}:.gitmodules");
-    let settings = git.local(&["config", "--no-includes", "--null", "--list", &blob], None).await?;
-    submodules(trip, module, &String::from_utf8_lossy(&settings), pinned)
+    let gitmodules = git.run_local(&["config", "--no-includes", "--null", "--list", &blob], None).await?;
+    submodules(fetch, module, &String::from_utf8_lossy(&gitmodules), listing.submodule_commits)
 }
 
-async fn fetch(git: &Git<'_>, repository: &Path, address: &Address, commit: &str) -> Result<(), Failure> {
-    let (trip, command) = (git.trip, ["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--depth=1"]);
-    let (mut ended, mut address) = git.remote(&command, address, &[commit], trip.time_left()?).await?;
-    let is_whole = ended.stderr.contains("does not allow request for unadvertised object");
-    if is_whole {
-        // An old server gives only what a branch or a tag leads to.
-        let all = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
-        (ended, address) = git.remote(&command[..4], &address, &all, trip.time_left()?).await?;
+/// Returns the folder on disk for a module. It must be reached through no link, since git will write to it.
+fn work_tree_at(tree: &Tree, path: &Path) -> Result<PathBuf, Failure> {
+    let node = tree.require(&Node::root(), path)?;
+    if !node.is_folder || !node.links.is_empty() {
+        return Err(Failure::lasting("its place is not a folder"));
     }
+    Ok(tree.absolute_path(&node))
+}
+
+async fn fetch_commit(git: &Git<'_>, repository: &Path, address: &Address, commit: &str) -> Result<(), Failure> {
+    const FETCH: &[&str] = &["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"];
+    let shallow = [FETCH, &["--depth=1"]].concat();
+    let only_commit = RemoteCommand { arguments: &shallow, operands: &[commit], timeout: git.fetch.time_left()? };
+    let mut output = git.run_remote(&only_commit, address).await?;
+    let needs_all_refs = matches!(output.result, Err(RemoteError { kind: RemoteErrorKind::NoFetchByCommit, .. }));
+    if needs_all_refs {
+        let operands = &["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"];
+        let all_refs = RemoteCommand { arguments: FETCH, operands, timeout: git.fetch.time_left()? };
+        output = git.run_remote(&all_refs, &output.address).await?;
+    }
+
+    // The download is counted before git's error is looked at, since passing the limit is one cause of such an error.
     let repository = repository.to_owned();
-    let count = move |trip: &Trip| {
-        // These attributes would make files larger than they were measured.
-        fs::create_dir_all(repository.join("info"))?;
-        fs::write(repository.join("info/attributes"), "* -ident -working-tree-encoding\n")?;
-        fs::read_dir(repository.join("objects/pack"))?.try_for_each(|file| trip.count(file?.metadata()?.len()))
+    git.fetch
+        .run_blocking(move |context| {
+            disable_expanding_attributes(&repository)?;
+            count_packs(context, &repository)
+        })
+        .await?;
+
+    let has_commit = match &output.result {
+        Ok(_) if needs_all_refs => git.has_object(commit).await?,
+        Ok(_) => true,
+        Err(error) if error.kind == RemoteErrorKind::NoSuchCommit => false,
+        Err(error) => return Err(git.explain(error, &output.address)),
     };
-    trip.run(count).await?;
-    let missing = || Failure::lasting(format!("{address} has no commit {commit}"));
-    match ended.is_ok() {
-        true if is_whole => git.local(&["cat-file", "-e", commit], None).await.map(drop).map_err(|_| missing()),
-        true => Ok(()),
-        false if ended.stderr.contains("not our ref") || ended.stderr.contains("couldn't find remote ref") => {
-            Err(missing())
-        }
-        false => Err(git.explain(&ended, &address)),
-    }
+    if has_commit { Ok(()) } else { Err(Failure::lasting(format!("{} has no commit {commit}", output.address))) }
 }
 
-/// Counts what `ls-tree` lists. It also gives the commits of the submodules by their paths, if `.gitmodules` is there.
-fn measure(listing: &[u8], mut tally: Tally) -> Result<(Tally, HashMap<String, String>), Failure> {
-    let (mut pinned, mut has_list) = (HashMap::new(), false);
-    for line in listing.split(|byte| *byte == 0).map(String::from_utf8_lossy) {
-        let Some((about, path)) = line.split_once('\t') else { continue };
-        let [_, kind, object, size] = about.split_whitespace().collect::<Vec<_>>()[..] else { continue };
-        tally.add(size.parse().unwrap_or(0))?;
-        has_list |= path == ".gitmodules";
+/// These attributes would make files larger than they were measured.
+fn disable_expanding_attributes(repository: &Path) -> Result<(), Failure> {
+    fs::create_dir_all(repository.join("info"))?;
+    Ok(fs::write(repository.join("info/attributes"), "* -ident -working-tree-encoding\n")?)
+}
+
+fn count_packs(context: &FetchContext, repository: &Path) -> Result<(), Failure> {
+    for file in fs::read_dir(repository.join("objects/pack"))? {
+        context.count_download(file?.metadata()?.len())?;
+    }
+    Ok(())
+}
+
+/// Parses the output of `git ls-tree -l -z`, and counts every entry against the limits.
+fn parse_listing(ls_tree: &[u8], mut usage: TreeUsage) -> Result<Listing, Failure> {
+    let unreadable = || Failure::transient("cannot check the commit out: git did not list the size of every file");
+    let mut submodule_commits = HashMap::new();
+    let mut has_gitmodules = false;
+    for line in ls_tree.split(|byte| *byte == 0).filter(|line| !line.is_empty()) {
+        let line = String::from_utf8_lossy(line);
+        let (fields, path) = line.split_once('\t').ok_or_else(unreadable)?;
+        let [_mode, kind, object, size] = fields.split_whitespace().collect::<Vec<_>>()[..] else {
+            return Err(unreadable());
+        };
+        // Folders and submodules have no size.
+        let size = if size == "-" { 0 } else { size.parse().map_err(|_| unreadable())? };
+        usage.add_file(size)?;
+        if path == ".gitmodules" {
+            has_gitmodules = true;
+        }
         if kind == "commit" {
-            pinned.insert(path.to_owned(), object.to_owned());
+            submodule_commits.insert(path.to_owned(), object.to_owned());
         }
     }
-    Ok((tally, if has_list { pinned } else { HashMap::new() }))
+    if !has_gitmodules {
+        submodule_commits.clear();
+    }
+    Ok(Listing { usage, submodule_commits })
 }
 
-/// Those that `git clone --recurse-submodules` would fetch.
+/// Returns the submodules that `git clone --recurse-submodules` would fetch, with the first path last.
+/// `gitmodules` is the output of `git config --null --list`.
 fn submodules(
-    trip: &Underway,
+    context: &FetchContext,
     parent: &Module,
-    settings: &str,
-    mut pinned: HashMap<String, String>,
+    gitmodules: &str,
+    mut commits: HashMap<String, String>,
 ) -> Result<Vec<Module>, Failure> {
-    let settings: HashMap<_, _> = settings.split('\0').filter_map(|setting| setting.split_once('\n')).collect();
+    let settings: HashMap<_, _> = gitmodules.split('\0').filter_map(|setting| setting.split_once('\n')).collect();
     let mut modules = Vec::new();
-    for (section, path) in settings.iter().filter_map(|(key, path)| Some((key.strip_suffix(".path")?, path))) {
-        let setting = |name: &str| settings.get(&*format!("{section}.{name}")).copied().unwrap_or_default();
-        let Some(commit) = pinned.remove(*path).filter(|_| setting("update") != "none") else { continue };
-        let (path, url) = (parent.path.join(path), setting("url"));
-        let is_relative = url.starts_with("./") || url.starts_with("../");
-        let address = if is_relative { parent.address.below(url) } else { Address::parse(url) };
-        let address = address.and_then(|address| match address.scheme() {
-            "oci" => Err(Failure::lasting("a registry is no Git repository")),
-            _ => trip.access.check(&address).map(|()| address),
-        });
-        modules.push(Module { address: address.map_err(|failure| within(&path, failure))?, commit, path });
+    for (key, path) in &settings {
+        let Some(section) = key.strip_suffix(".path") else { continue };
+        let setting = |name: &str| settings.get(format!("{section}.{name}").as_str()).copied().unwrap_or_default();
+        let Some(commit) = commits.remove(*path) else { continue };
+        if setting("update") == "none" {
+            continue;
+        }
+        let path = parent.path.join(path);
+        let address = submodule_address(context, parent, setting("url")).map_err(|error| in_submodule(&path, error))?;
+        modules.push(Module { address, commit, path });
     }
     modules.sort_by(|a, b| b.path.cmp(&a.path));
     Ok(modules)
+}
+
+fn submodule_address(context: &FetchContext, parent: &Module, url: &str) -> Result<Address, Failure> {
+    let is_relative = url.starts_with("./") || url.starts_with("../");
+    let address = if is_relative { parent.address.join(url)? } else { Address::parse(url)? };
+    if address.scheme() == "oci" {
+        return Err(Failure::lasting("a registry is no Git repository"));
+    }
+    context.access.check(&address)?;
+    Ok(address)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::limits::Limits;
+
+    #[test]
+    fn a_file_whose_size_git_cannot_read_is_not_counted_as_empty() {
+        let parse = |ls_tree: &str| parse_listing(ls_tree.as_bytes(), TreeUsage::new(Limits::DEFAULT));
+        let listing = parse("040000 tree 1a       -\ta\x00100644 blob 2b      10\ta/b\x00").unwrap();
+        assert_eq!(listing.usage.disk_bytes(), 2 * 4096 + 10);
+        assert!(parse("100644 blob 2b     BAD\ta\x00").is_err());
+        assert!(parse("100644 blob\x00").is_err());
+    }
 }

@@ -4,14 +4,15 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use http::Uri;
 use percent_encoding::percent_decode_str;
 
-pub struct Address {
-    /// Without a user and a password.
+pub struct WebhookUrl {
+    /// The URL without its user and password.
     pub uri: Uri,
-    /// Those, as a header's value.
+    /// The user and password, as the text of an `Authorization` header.
     pub authorization: Option<String>,
 }
 
-impl Address {
+impl WebhookUrl {
+    /// Parses the content of the file that holds the URL.
     pub fn parse(file: &[u8]) -> Result<Self, &'static str> {
         const INVALID: &str = "the file does not hold a valid URL";
         let text = encoding_rs::UTF_8.decode(file).0;
@@ -20,29 +21,38 @@ impl Address {
             [url] => url,
             _ => return Err("the file must hold one URL and nothing else; write a space in it as %20"),
         };
-        let is_web = |scheme: &str| ["http", "https"].iter().any(|web| scheme.eq_ignore_ascii_case(web));
-        if !url.split_once("://").is_some_and(|(scheme, _)| is_web(scheme)) {
+        let scheme = url.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase());
+        if !matches!(scheme.as_deref(), Some("http" | "https")) {
             return Err("the URL must begin with https:// or http://, and stand in no quotes");
         }
         let mut parts = url.parse::<Uri>().map_err(|_| INVALID)?.into_parts();
         let authority = parts.authority.take().ok_or(INVALID)?;
-        let (user, place) = authority.as_str().rsplit_once('@').unwrap_or(("", authority.as_str()));
-        if authority.host().is_empty() || (place != authority.host() && authority.port_u16().is_none()) {
+        let (user_info, host_and_port) = authority.as_str().rsplit_once('@').unwrap_or(("", authority.as_str()));
+        let has_invalid_port = host_and_port != authority.host() && authority.port_u16().is_none();
+        if authority.host().is_empty() || has_invalid_port {
             return Err("the URL's host or port is not valid");
         }
-        parts.authority = Some(place.parse().map_err(|_| INVALID)?);
-        let authorization = (!user.is_empty()).then(|| {
-            let pair = percent_decode_str(user).chain((!user.contains(':')).then_some(b':'));
-            format!("Basic {}", BASE64_STANDARD.encode(pair.collect::<Vec<_>>()))
-        });
-        Ok(Self { uri: Uri::from_parts(parts).map_err(|_| INVALID)?, authorization })
+        parts.authority = Some(host_and_port.parse().map_err(|_| INVALID)?);
+        Ok(Self { uri: Uri::from_parts(parts).map_err(|_| INVALID)?, authorization: basic_authorization(user_info) })
     }
 
-    /// An error of TLS may name the host, and with some receivers that is the secret part.
-    pub fn hide_in(&self, message: &str) -> String {
+    /// Hides the host in a message. A TLS error may name the host, and with some receivers that is the secret part.
+    pub fn redact(&self, message: &str) -> String {
         let host = self.uri.host().unwrap_or_default().to_lowercase();
         message.to_lowercase().replace(&host, "(host)")
     }
+}
+
+/// Turns `user` or `user:password` from a URL into a header. The decoded bytes need not be UTF-8.
+fn basic_authorization(user_info: &str) -> Option<String> {
+    if user_info.is_empty() {
+        return None;
+    }
+    let mut pair: Vec<u8> = percent_decode_str(user_info).collect();
+    if !user_info.contains(':') {
+        pair.push(b':');
+    }
+    Some(format!("Basic {}", BASE64_STANDARD.encode(pair)))
 }
 
 #[cfg(test)]
@@ -54,13 +64,13 @@ mod tests {
         const URL: &str = "https://chat.example.com:8443/hooks/a?b=c";
         let utf16 = format!("\u{feff}{URL}\r\n").encode_utf16().flat_map(u16::to_le_bytes).collect();
         for file in [URL.into(), format!(" {URL}\n\n").into(), format!("\u{feff}{URL}\r\n").into_bytes(), utf16] {
-            assert_eq!(Address::parse(&file).unwrap().uri, URL);
+            assert_eq!(WebhookUrl::parse(&file).unwrap().uri, URL);
         }
     }
 
     #[test]
     fn a_user_and_a_password_become_basic_authentication() {
-        let Address { uri, authorization } = Address::parse(b"http://me:p%40ss@[::1]:80/a").unwrap();
+        let WebhookUrl { uri, authorization } = WebhookUrl::parse(b"http://me:p%40ss@[::1]:80/a").unwrap();
         assert_eq!((&*uri.to_string(), authorization.as_deref()), ("http://[::1]:80/a", Some("Basic bWU6cEBzcw==")));
     }
 
@@ -75,7 +85,7 @@ mod tests {
             ("https://:443/a", "host"),
             ("https://", "valid URL"),
         ] {
-            assert!(Address::parse(file.as_bytes()).is_err_and(|error| error.contains(cause)), "{file}");
+            assert!(WebhookUrl::parse(file.as_bytes()).is_err_and(|error| error.contains(cause)), "{file}");
         }
     }
 }

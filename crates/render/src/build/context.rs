@@ -1,0 +1,12 @@
+//! What every step of one render needs.
+
+use crate::{fetch::Fetcher, job::Job, protocol::Release, tree::Tree};
+
+pub struct BuildContext<'a> {
+    pub job: Job,
+    pub tree: Tree,
+    pub release: &'a Release,
+    pub age_keys: &'a [String],
+    /// This fetches a chart's dependencies.
+    pub fetcher: &'a Fetcher,
+}

@@ -1,0 +1,100 @@
+//! A new folder with everything that one run of Helm or kustomize may read.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use super::{
+    context::BuildContext,
+    sops::{self, EncryptedFile},
+};
+use crate::{
+    error::Failure,
+    job::{Job, run_blocking},
+    limits::{Limits, TreeUsage},
+    tree::{Node, Symlink, Tree},
+    work_dir::TempFolder,
+};
+
+/// All its methods block, except `decrypt`. The paths that they take are relative, and never lead through a link.
+pub struct Staging {
+    /// The tree that files are copied from.
+    pub tree: Tree,
+    pub limits: Limits,
+    /// The folder holds something that was decrypted, or values from a Secret.
+    pub has_secrets: bool,
+    folder: TempFolder,
+    usage: TreeUsage,
+    /// The files that `decrypt` has yet to write, each with its path on disk.
+    pending_decryption: Vec<(PathBuf, EncryptedFile)>,
+}
+
+impl Staging {
+    pub fn new(job: &Job, tree: Tree) -> Result<Self, Failure> {
+        Ok(Self {
+            tree,
+            limits: job.limits(),
+            has_secrets: false,
+            folder: job.new_folder()?,
+            usage: TreeUsage::new(job.limits()),
+            pending_decryption: Vec::new(),
+        })
+    }
+
+    pub fn root(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn create_folder(&mut self, path: &Path) -> Result<(), Failure> {
+        self.usage.add_file(0)?;
+        Ok(fs::create_dir_all(self.root().join(path))?)
+    }
+
+    /// Copies a file from the tree, and returns its content, which may be encrypted.
+    pub fn copy(&mut self, file: &Node, destination: &Path) -> Result<Vec<u8>, Failure> {
+        let bytes = self.tree.read(file, &self.limits)?;
+        self.write(&bytes, &file.display_name(), destination)?;
+        Ok(bytes)
+    }
+
+    /// Writes a file, or holds it back for `decrypt` if it is encrypted. `name` is for messages.
+    pub fn write(&mut self, bytes: &[u8], name: &str, destination: &Path) -> Result<(), Failure> {
+        self.usage.add_file(bytes.len() as u64)?;
+        let path = self.root().join(destination);
+        fs::create_dir_all(path.parent().unwrap_or(&path))?;
+        match EncryptedFile::detect(bytes, name) {
+            Some(encrypted) => self.pending_decryption.push((path, encrypted)),
+            None => fs::write(path, bytes)?,
+        }
+        Ok(())
+    }
+
+    /// Copies the links that led to a node. This is for a staging folder that has the layout of the tree.
+    pub fn copy_links(&mut self, node: &Node) -> Result<(), Failure> {
+        for Symlink { path, target } in &node.links {
+            let link = self.root().join(path);
+            if link.is_symlink() {
+                continue;
+            }
+            self.create_folder(path.parent().unwrap_or(path))?;
+            // An absolute target, which only a local folder may have, is moved into the staging folder.
+            let target = match target.strip_prefix("/") {
+                Ok(from_root) => self.root().join(from_root),
+                Err(_) => target.clone(),
+            };
+            std::os::unix::fs::symlink(target, link)?;
+        }
+        Ok(())
+    }
+
+    /// Decrypts and writes the files that were held back.
+    pub async fn decrypt(&mut self, context: &BuildContext<'_>) -> Result<(), Failure> {
+        for (path, encrypted) in std::mem::take(&mut self.pending_decryption) {
+            let bytes = sops::decrypt(&context.job, context.age_keys, encrypted).await?;
+            self.has_secrets = true;
+            run_blocking(move || Ok(fs::write(path, bytes)?)).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,40 @@
+//! Why a remote could not be resolved, fetched or rendered.
+
+use std::fmt::Display;
+
+use serde::{Deserialize, Serialize};
+
+/// The message names the cause, and has no credential and no secret value.
+#[derive(Clone, Debug, Deserialize, Serialize, PartialEq, thiserror::Error)]
+#[error("{message}")]
+// RENAME: RenderError
+pub struct Failure {
+    pub message: String,
+    /// The error may go away with no change to the config or the remote's content, as when a remote is down.
+    pub is_transient: bool,
+}
+
+impl Failure {
+    /// Returns an error that stays until the config or the remote's content changes.
+    // RENAME: permanent
+    pub fn lasting(message: impl Into<String>) -> Self {
+        Self { message: message.into(), is_transient: false }
+    }
+
+    /// Returns an error that is worth a retry.
+    pub fn transient(message: impl Into<String>) -> Self {
+        Self { message: message.into(), is_transient: true }
+    }
+
+    /// Puts `context: ` in front of the message.
+    pub(crate) fn context(self, context: impl Display) -> Self {
+        Self { message: format!("{context}: {}", self.message), ..self }
+    }
+}
+
+/// This is only for errors with the renderer's own files, as when its disk is full.
+impl From<std::io::Error> for Failure {
+    fn from(error: std::io::Error) -> Self {
+        Self::transient(format!("the renderer cannot use its cache folder: {error}"))
+    }
+}

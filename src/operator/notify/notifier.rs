@@ -1,0 +1,140 @@
+//! The queue of records, and the task that posts them one at a time.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use backon::{BackoffBuilder, ExponentialBuilder};
+use bytes::Bytes;
+use desiredconfig_core::status::{Outbox, Record, Throttle};
+use parking_lot::Mutex;
+use serde_json::json;
+use tokio::{sync::Notify, task::JoinHandle, time};
+
+use super::webhook::Receiver;
+use crate::telemetry::metrics::{Loss, METRICS};
+
+const RETRY_BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_secs(1))
+    .with_max_delay(Duration::from_secs(60))
+    .with_max_times(7);
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(300);
+/// A stop waits this long for the records that are still queued.
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// Takes records from the passes, and posts them to the webhook in the background.
+#[derive(Default)]
+pub struct Notifier {
+    queue: Mutex<NotificationQueue>,
+    queue_changed: Notify,
+    task: Mutex<Option<JoinHandle<()>>>,
+}
+
+#[derive(Default)]
+struct NotificationQueue {
+    throttle: Throttle,
+    outbox: Outbox,
+    is_stopping: bool,
+}
+
+/// What the task does next.
+enum Step {
+    Post(Box<Record>),
+    /// Waits for a new record, or until the next summary is due.
+    Wait {
+        next_summary: Option<Instant>,
+    },
+    Stop,
+}
+
+impl NotificationQueue {
+    fn push(&mut self, record: Record) {
+        if let Some(dropped) = self.outbox.push(record) {
+            METRICS.count_dropped_notification(Loss::QueueFull);
+            tracing::debug!(config = %dropped.config(), "a notification is dropped, since the queue is full");
+        }
+    }
+
+    fn next_step(&mut self) -> Step {
+        for summary in self.throttle.summaries(Instant::now(), self.is_stopping) {
+            self.push(summary);
+        }
+        match self.outbox.pop() {
+            Some(record) => Step::Post(Box::new(record)),
+            None if self.is_stopping => Step::Stop,
+            None => Step::Wait { next_summary: self.throttle.next_summary() },
+        }
+    }
+}
+
+impl Notifier {
+    /// Starts the task that posts.
+    pub fn start(webhook: Receiver) -> Arc<Self> {
+        let notifier = Arc::new(Self::default());
+        *notifier.task.lock() = Some(tokio::spawn(notifier.clone().run(webhook)));
+        notifier
+    }
+
+    /// Queues a record, or counts it into a summary. It never waits.
+    pub fn send(&self, record: Record) {
+        let mut queue = self.queue.lock();
+        if let Some(record) = queue.throttle.admit(record, Instant::now()) {
+            queue.push(record);
+        }
+        self.queue_changed.notify_one();
+    }
+
+    /// Posts what is queued, pending summaries included, for at most [`SHUTDOWN_TIMEOUT`].
+    pub async fn stop(&self) {
+        self.queue.lock().is_stopping = true;
+        self.queue_changed.notify_one();
+        let Some(task) = self.task.lock().take() else { return };
+        if time::timeout(SHUTDOWN_TIMEOUT, task).await.is_err() {
+            // The record that is being posted has already left the outbox.
+            let unsent = self.queue.lock().outbox.len() + 1;
+            tracing::warn!(unsent, "stopping with notifications unsent");
+        }
+    }
+
+    async fn run(self: Arc<Self>, webhook: Receiver) {
+        loop {
+            let step = self.queue.lock().next_step();
+            match step {
+                Step::Post(record) => post_with_retries(&webhook, *record).await,
+                Step::Wait { next_summary: None } => self.queue_changed.notified().await,
+                Step::Wait { next_summary: Some(due) } => {
+                    tokio::select! {
+                        () = self.queue_changed.notified() => {}
+                        () = time::sleep_until(due.into()) => {}
+                    }
+                }
+                Step::Stop => return,
+            }
+        }
+    }
+}
+
+async fn post_with_retries(webhook: &Receiver, record: Record) {
+    let config = record.config();
+    let body = Bytes::from(json!(record.for_chat()).to_string());
+    let mut delays = RETRY_BACKOFF.build();
+    let mut has_warned = false;
+    while let Err(error) = webhook.post(body.clone()).await {
+        let retry_after = error.retry_after.unwrap_or_default().min(MAX_RETRY_AFTER);
+        let next_delay = if error.is_permanent { None } else { delays.next() };
+        let Some(delay) = next_delay else {
+            METRICS.count_dropped_notification(if error.is_permanent { Loss::Refused } else { Loss::Undelivered });
+            tracing::warn!(%config, error = error.message, "a notification is dropped");
+            // The pause that the receiver asked for holds for the next record too.
+            time::sleep(retry_after).await;
+            return;
+        };
+        if !has_warned {
+            has_warned = true;
+            tracing::warn!(%config, error = error.message, "cannot post a notification yet");
+        }
+        time::sleep(delay.max(retry_after)).await;
+    }
+    METRICS.notifications_sent.inc();
+}
