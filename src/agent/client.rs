@@ -13,12 +13,11 @@ use kube::{Api, api::PatchParams, runtime::watcher};
 use serde_json::Value;
 use tokio::sync::Notify;
 
-use crate::cluster::{Access, Actor, Client, Cluster, KindInfo, Resource};
+use crate::cluster::{Client, Cluster, ClusterAccess, KindInfo, ObjectClient, Resource};
 
 /// The agent's connection to the API server.
-// RENAME: AgentClient
-pub struct Link {
-    actor: Actor,
+pub struct AgentClient {
+    actor: ObjectClient,
 }
 
 /// The result of a write to the board.
@@ -37,11 +36,11 @@ fn pods() -> Arc<Resource> {
     Resource::known("v1", "Pod", "pods", true)
 }
 
-impl Link {
+impl AgentClient {
     /// Sets up the client. It makes no request, so it works while the API server is down.
-    pub fn new(access: Access) -> anyhow::Result<Self> {
+    pub fn new(access: ClusterAccess) -> anyhow::Result<Self> {
         let client = Client::connect(access, Duration::from_secs(10))?;
-        Ok(Self { actor: Actor::itself(&Cluster::new(client, false)) })
+        Ok(Self { actor: ObjectClient::without_impersonation(&Cluster::new(client, false)) })
     }
 
     /// Watches the board, and notifies `wake` whenever it has an order for the node or lacks the node's agent.
@@ -102,10 +101,10 @@ impl Link {
     }
 
     pub(super) async fn get_mirror_pod(&self, key: &StaticPodKey) -> Result<Option<Value>, String> {
-        Ok(self.get_pod(&key.mirror()).await?.filter(|pod| is_mirror(pod, &key.node)))
+        Ok(self.get_pod(&key.mirror_key()).await?.filter(|pod| is_mirror(pod, &key.node)))
     }
 
     pub(super) async fn get_pod_kind(&self) -> Result<Arc<KindInfo>, String> {
-        self.actor.cluster.catalog.info(&pods()).await.map_err(|error| error.to_string())
+        self.actor.cluster.catalog.kind_info(&pods()).await.map_err(|error| error.to_string())
     }
 }

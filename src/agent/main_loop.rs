@@ -17,7 +17,7 @@ use tokio::{
 
 use super::{
     atomic_write,
-    client::{BoardWrite, Link},
+    client::{AgentClient, BoardWrite},
     folder::ManifestFolder,
     orders::{self, Prepared},
     state::StateStore,
@@ -34,8 +34,7 @@ const IDLE_POLL_INTERVAL: Duration = Duration::from_secs(60);
 const TRIAL_REQUEST_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// The flags of `desiredconfig agent`.
-// RENAME: AgentOptions
-pub struct Settings {
+pub struct AgentOptions {
     pub node: String,
     /// The kubelet's folder of static pods.
     pub manifests: PathBuf,
@@ -64,8 +63,8 @@ enum Activity {
 
 impl Agent {
     /// Checks both folders, and reads the state. It makes no request.
-    pub fn open(options: Settings) -> anyhow::Result<Self> {
-        let Settings { node, manifests, state, recover_after } = options;
+    pub fn open(options: AgentOptions) -> anyhow::Result<Self> {
+        let AgentOptions { node, manifests, state, recover_after } = options;
         let manifests = manifests.canonicalize().with_context(|| format!("cannot open {}", manifests.display()))?;
         ensure!(manifests.is_dir(), "--manifests must be the kubelet's folder, and {} is a file", manifests.display());
         let must_be_outside = "--state must be outside --manifests, where the kubelet reads everything";
@@ -88,8 +87,7 @@ impl Agent {
     }
 
     /// Takes back a change that was under way, once its time is up. This is for an agent that has no credentials.
-    // RENAME: restore_offline
-    pub async fn recover(&mut self) {
+    pub async fn restore_offline(&mut self) {
         let needs_restore = |trial: &Trial| matches!(trial.phase, TrialPhase::Trying | TrialPhase::Restoring(_));
         while self.store.state.trial.as_ref().is_some_and(needs_restore) {
             trials::advance(&self.folder, &mut self.store, &mut self.timer, Err("the agent has no credentials"));
@@ -98,7 +96,7 @@ impl Agent {
     }
 
     /// Carries out the node's orders. It never returns.
-    pub async fn run(&mut self, client: &Link) {
+    pub async fn run(&mut self, client: &AgentClient) {
         let wake = Arc::new(Notify::new());
         tokio::spawn(client.watch_board(&self.node, wake.clone()));
         let mut last_error = None;
@@ -123,7 +121,7 @@ impl Agent {
     }
 
     /// Advances the trial if there is one, and then acts on the board.
-    async fn poll(&mut self, client: &Link) -> Result<Activity, String> {
+    async fn poll(&mut self, client: &AgentClient) -> Result<Activity, String> {
         let Some(trial) = &self.store.state.trial else { return self.poll_board(client).await };
         let mirror = with_trial_timeout(client.get_mirror_pod(&trial.key)).await;
         let observed = mirror.as_ref().map(Option::as_ref).map_err(String::as_str);
@@ -139,7 +137,7 @@ impl Agent {
     }
 
     /// Reads the board once, and does what it asks of this node.
-    async fn poll_board(&mut self, client: &Link) -> Result<Activity, String> {
+    async fn poll_board(&mut self, client: &AgentClient) -> Result<Activity, String> {
         let Some(live_board) = client.get_board().await? else { return Ok(Activity::Idle) };
         let board = Board::read(&live_board)?;
         let order_id = board.order.as_ref().map(|order| order.id.clone());
@@ -179,7 +177,12 @@ impl Agent {
     }
 
     /// Starts the trial only if the board takes its report, which proves that the order has not been withdrawn.
-    async fn report_and_start(&mut self, client: &Link, live_board: &Value, mut trial: Trial) -> Result<(), String> {
+    async fn report_and_start(
+        &mut self,
+        client: &AgentClient,
+        live_board: &Value,
+        mut trial: Trial,
+    ) -> Result<(), String> {
         if client.write_report(live_board, &trial.report()).await? == BoardWrite::Written {
             trial.deadline = self.timer.restart();
             orders::start_trial(&self.folder, &mut self.store, &trial);

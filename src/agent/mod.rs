@@ -11,5 +11,5 @@ mod orders;
 mod state;
 mod trials;
 
-pub use client::Link;
-pub use main_loop::{Agent, Settings};
+pub use client::AgentClient;
+pub use main_loop::{Agent, AgentOptions};

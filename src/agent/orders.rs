@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::{
-    client::Link,
+    client::AgentClient,
     folder::ManifestFolder,
     state::{AgentState, StateStore},
 };
@@ -24,7 +24,7 @@ pub enum Prepared {
 
 /// Reads the file and the pods, and decides what to do about the order. Fails if a peer's pod cannot be read.
 pub async fn prepare(
-    client: &Link,
+    client: &AgentClient,
     folder: &ManifestFolder,
     store: &mut StateStore,
     order: &Order,
@@ -32,7 +32,7 @@ pub async fn prepare(
 ) -> Result<Prepared, String> {
     let waiting = |message: &str| Prepared::Report(AgentReport::new(&order.id, OrderStep::Waiting, message));
     let refusal = |reason: String| AgentReport::new(&order.id, OrderStep::Refused, reason);
-    let (pod_kind, mirror) = match (client.get_pod_kind().await, client.get_mirror_pod(&order.place).await) {
+    let (pod_kind, mirror) = match (client.get_pod_kind().await, client.get_mirror_pod(&order.key).await) {
         (Ok(pod_kind), Ok(mirror)) => (pod_kind, mirror),
         (Err(error), _) | (_, Err(error)) => return Ok(waiting(&format!("its agent cannot read the pod: {error}"))),
     };
@@ -46,7 +46,7 @@ pub async fn prepare(
                 });
             }
             Ok(OrderPlan::Unchanged { report, applied_edit }) => {
-                match store.update(|state| state.set_applied_edit(&order.place, applied_edit.map(|edit| *edit))) {
+                match store.update(|state| state.set_applied_edit(&order.key, applied_edit.map(|edit| *edit))) {
                     Ok(()) => report,
                     Err(error) => refusal(error),
                 }
@@ -66,7 +66,7 @@ fn read_file_and_plan(
     pod_schema: &KindSchema,
     deadline: Timestamp,
 ) -> Result<OrderPlan, String> {
-    let key = &order.place;
+    let key = &order.key;
     let Some(file) = folder.find(key)? else {
         let is_undo = order.entries.is_empty();
         if is_undo && mirror.is_none() {
@@ -87,7 +87,7 @@ fn read_file_and_plan(
 }
 
 /// The operator has seen the peers Ready, but its order may be old.
-async fn find_unready_peer(client: &Link, order: &Order) -> Result<Option<ObjectKey>, String> {
+async fn find_unready_peer(client: &AgentClient, order: &Order) -> Result<Option<ObjectKey>, String> {
     for (namespace, name) in &order.peers {
         let key = ObjectKey::new("v1", "Pod", namespace, name);
         if !client.get_pod(&key).await?.as_ref().is_some_and(is_ready) {

@@ -15,8 +15,8 @@ use super::{
     live::LiveObjects,
 };
 use crate::{
-    cluster::{ApiError, Unresolved, parse_object},
-    preview::{Foretold, Session, observe},
+    cluster::{ApiError, ResolveError, parse_object},
+    preview::{Preview, Session, observe},
 };
 
 /// When each field manager last changed an object. The server keeps no time for a single field.
@@ -25,7 +25,7 @@ pub type EditTimes = BTreeMap<String, String>;
 /// The result of comparing one group of manifests with the cluster.
 pub struct ComparedGroup {
     pub origin: GroupOrigin,
-    pub preview: Foretold,
+    pub preview: Preview,
     /// Only the objects that have drifted have an entry.
     pub edit_times: HashMap<ObjectKey, EditTimes>,
     pub skipped: Vec<Skipped>,
@@ -64,7 +64,7 @@ pub(super) async fn compare_group(session: &Session, listed: &LiveObjects, group
         }
     }
     let preview = observe(session, desired, live_by_key).await;
-    let drifted = preview.lines.iter().filter(|line| !line.finding.drift.is_empty());
+    let drifted = preview.objects.iter().filter(|line| !line.finding.drift.is_empty());
     let edit_times = drifted.filter_map(|line| edit_times.remove_entry(&line.key)).collect();
     ComparedGroup { origin, preview, edit_times, skipped }
 }
@@ -78,7 +78,7 @@ async fn find_live(
     let skip = |key: &ObjectKey, reason| LiveLookup::Skipped(Skipped { name: key.to_string(), reason });
     let resource = match session.actor.cluster.catalog.resolve(&object.api_version, &object.key.of.kind).await {
         Ok(resource) => resource,
-        Err(Unresolved::NotServed { api_version, .. }) if matches!(origin, GroupOrigin::Kubectl { .. }) => {
+        Err(ResolveError::NotServed { api_version, .. }) if matches!(origin, GroupOrigin::Kubectl { .. }) => {
             return skip(&object.key, format!("it was applied as {api_version}, which is no longer served"));
         }
         Err(_) => return LiveLookup::UnresolvedKind,

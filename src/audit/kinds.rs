@@ -14,7 +14,7 @@ const DISCOVERY_TIMEOUT: Duration = Duration::from_secs(5);
 /// Returns each kind once, in the version that the server prefers. An API that is unavailable is noted as a gap.
 pub(super) async fn discover(lister: &Lister<'_>) -> Result<Vec<Arc<Resource>>, ApiError> {
     let client = &lister.session.actor.cluster.client;
-    let groups: APIGroupList = client.fetch(Request::document("/apis")).await?;
+    let groups: APIGroupList = client.fetch(Request::get_path("/apis")).await?;
     // The server lists each group's versions in the order of its preference.
     let named_versions = groups.groups.iter().flat_map(|group| &group.versions).map(|version| &*version.group_version);
     let mut replies = stream::iter(std::iter::once("v1").chain(named_versions))
@@ -47,7 +47,7 @@ pub(super) async fn discover(lister: &Lister<'_>) -> Result<Vec<Arc<Resource>>, 
 
 async fn served_resources(client: &Client, api_version: &str) -> Result<Vec<APIResource>, ApiError> {
     let root = if api_version.contains('/') { "apis" } else { "api" };
-    let list = client.fetch::<APIResourceList>(Request::document(&format!("/{root}/{api_version}")));
+    let list = client.fetch::<APIResourceList>(Request::get_path(&format!("/{root}/{api_version}")));
     match tokio::time::timeout(DISCOVERY_TIMEOUT, list).await {
         Ok(list) => Ok(list?.resources),
         Err(_) => Err(ApiError::new(0, "its discovery did not answer")),

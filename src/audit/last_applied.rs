@@ -2,7 +2,7 @@
 
 use desiredconfig_core::{
     compare::quirks::is_secret,
-    manifest::{Document, prepare::Identity},
+    manifest::{Document, prepare::ManifestIdentity},
     model::{GroupKind, ObjectKey},
 };
 use serde::Deserialize;
@@ -62,7 +62,9 @@ fn parse(key: &ObjectKey, annotation: &str) -> Result<Value, String> {
 
 /// Returns whether the manifest is that of this object. A manifest that names no object is not.
 fn describes(manifest: &Value, key: &ObjectKey) -> bool {
-    let Ok(Identity { api_version, kind, namespace, name }) = Identity::of(manifest) else { return false };
+    let Ok(ManifestIdentity { api_version, kind, namespace, name }) = ManifestIdentity::from_manifest(manifest) else {
+        return false;
+    };
     let group_kind = GroupKind::new(&api_version, &kind);
     // The kinds of `extensions` have moved to other groups, and their objects with them.
     let is_same_kind = group_kind == key.of || group_kind.is("extensions", &key.of.kind);

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use desiredconfig_core::manifest::{
-    read::Budget,
+    read::ParseBudget,
     sources::{
         MAX_BYTES, SourceError,
-        release::{History, Record, SELECTOR},
+        release::{RELEASE_RECORD_SELECTOR, ReleaseHistory, ReleaseRecord},
     },
 };
 use parking_lot::Mutex;
@@ -43,7 +43,7 @@ pub(super) async fn find(lister: &Lister<'_>) -> Vec<ManifestGroup> {
         let name = format!("Helm release {}/{}", id.namespace, id.name);
         match deployed_manifests(id, &history) {
             Ok(group) => groups.push(group),
-            Err(SourceError::NotDeployed(_, reason) | SourceError::UnderWay(_, reason)) => {
+            Err(SourceError::NotDeployed(_, reason) | SourceError::HelmOperationInProgress(_, reason)) => {
                 gaps.skipped.push(Skipped { name, reason });
             }
             Err(error) => gaps.errors.push(format!("{name}: {error}")),
@@ -53,17 +53,17 @@ pub(super) async fn find(lister: &Lister<'_>) -> Vec<ManifestGroup> {
 }
 
 /// Reads Helm's records from one kind of storage: Secrets or ConfigMaps.
-async fn read_histories(lister: &Lister<'_>, storage: &Resource) -> BTreeMap<ReleaseId, History> {
-    let histories = Mutex::new(BTreeMap::<ReleaseId, History>::new());
+async fn read_histories(lister: &Lister<'_>, storage: &Resource) -> BTreeMap<ReleaseId, ReleaseHistory> {
+    let histories = Mutex::new(BTreeMap::<ReleaseId, ReleaseHistory>::new());
     let forbidden = Mutex::default();
     let add_record = |json: &str| {
-        if let Some(record) = Record::of(&parse_object(storage, json)?) {
+        if let Some(record) = ReleaseRecord::from_object(&parse_object(storage, json)?) {
             let id = ReleaseId { namespace: record.namespace.clone(), name: record.name.clone() };
             histories.lock().entry(id).or_default().add(record);
         }
         Ok(())
     };
-    lister.for_each(storage, SELECTOR, &forbidden, add_record).await;
+    lister.for_each(storage, RELEASE_RECORD_SELECTOR, &forbidden, add_record).await;
     // Few keep releases in ConfigMaps, and the search for kubectl's annotation names that kind if it is forbidden.
     if storage.of.is("", "Secret") {
         for sentence in forbidden.into_inner().into_sentences() {
@@ -73,10 +73,10 @@ async fn read_histories(lister: &Lister<'_>, storage: &Resource) -> BTreeMap<Rel
     histories.into_inner()
 }
 
-fn deployed_manifests(id: ReleaseId, history: &History) -> Result<ManifestGroup, SourceError> {
+fn deployed_manifests(id: ReleaseId, history: &ReleaseHistory) -> Result<ManifestGroup, SourceError> {
     let deployed = history.deployed(&id.name)?;
     let mut bytes_left = MAX_BYTES;
-    let documents = deployed.documents(&mut bytes_left, &mut Budget::default())?;
+    let documents = deployed.documents(&mut bytes_left, &mut ParseBudget::default())?;
     let later = history.newest.as_ref().filter(|newest| newest.revision != deployed.revision);
     let origin = GroupOrigin::Release {
         namespace: id.namespace,

@@ -80,7 +80,7 @@ impl Audit {
         let mut compared = Vec::new();
         let mut done = 0;
         while let Some(group) = results.next().await {
-            done += group.preview.lines.len();
+            done += group.preview.objects.len();
             progress(&format!("compared {done} of {total} objects"));
             compared.push(group);
         }

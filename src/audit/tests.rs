@@ -6,12 +6,12 @@ use serde_json::{Value, json};
 
 use super::{compare::config_exists, lister::Lister, releases};
 use crate::{
-    cluster::{Actor, Cluster},
+    cluster::{Cluster, ObjectClient},
     preview::Session,
 };
 
 async fn session(answer: impl Fn(&Uri) -> (u16, Value) + Send + Sync + 'static) -> Session {
-    Session::new(Actor::itself(&Cluster::mock(answer).await), |_| {})
+    Session::new(ObjectClient::without_impersonation(&Cluster::mock(answer).await), |_| {})
 }
 
 #[tokio::test]

@@ -4,7 +4,7 @@ use std::{path::PathBuf, process::ExitCode, time::Duration};
 
 use super::{arguments, connection::Connection, shutdown};
 use crate::{
-    agent::{Agent, Link, Settings},
+    agent::{Agent, AgentClient, AgentOptions},
     telemetry::logs,
 };
 
@@ -23,7 +23,7 @@ pub struct Args {
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = arguments::duration)]
     recover_after: Duration,
     #[arg(long, value_name = "FORMAT", default_value = "text")]
-    log_format: logs::Format,
+    log_format: logs::LogFormat,
     /// error, warn, info or debug
     #[arg(long, value_name = "LEVEL", default_value = "info")]
     log_level: tracing::Level,
@@ -34,16 +34,16 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
     logs::init(log_format, log_level);
     let shutdown = shutdown::on_signal()?;
     tracing::info!(version = env!("CARGO_PKG_VERSION"), node, "starting");
-    let mut agent = Agent::open(Settings { node, manifests, state, recover_after })?;
+    let mut agent = Agent::open(AgentOptions { node, manifests, state, recover_after })?;
     let work = async {
-        match connection.config().await.and_then(Link::new) {
+        match connection.access().await.and_then(AgentClient::new) {
             Ok(link) => {
                 agent.run(&link).await;
                 Ok(())
             }
             Err(error) => {
                 // A change that is on trial must be undone in time even without a connection to the cluster.
-                agent.recover().await;
+                agent.restore_offline().await;
                 Err(error)
             }
         }

@@ -12,7 +12,7 @@ use super::{
     input, terminal,
 };
 use crate::{
-    cluster::{Actor, Client, Cluster},
+    cluster::{Client, Cluster, ObjectClient},
     preview::{Input, Session},
 };
 
@@ -30,27 +30,27 @@ pub struct Selection {
     #[command(flatten)]
     chart: ChartArgs,
     /// Only a remote source whose URL begins with this is sent its secretRef, or reached over plain HTTP
-    #[arg(long = "allow-source", value_name = "PREFIX", value_parser = desiredconfig_render::check_prefix)]
+    #[arg(long = "allow-source", value_name = "PREFIX", value_parser = desiredconfig_render::parse_prefix)]
     allowed_sources: Vec<String>,
 }
 
 impl Selection {
     /// Also gives the namespace that is meant.
     pub async fn open(self, connection: &Connection) -> anyhow::Result<(Session, Input, String)> {
-        let parts = input::read(&self.paths)?;
-        let config = connection.config().await?;
+        let parts = input::read_paths(&self.paths)?;
+        let config = connection.access().await?;
         let namespace = self.namespace.unwrap_or_else(|| config.default_namespace.clone());
         let cluster = Cluster::new(Client::connect(config, Duration::from_secs(30))?, false);
         // One clear error for a cluster that is out of reach, and not one for each object.
         cluster.catalog.resolve("v1", "Namespace").await?;
-        let mut session = Session::new(Actor::itself(&cluster), terminal::warn);
+        let mut session = Session::new(ObjectClient::without_impersonation(&cluster), terminal::warn);
         session.allowed_sources = self.allowed_sources;
         let release = match folders::has_chart(&parts) {
             true => release(&session, &namespace, self.name.as_deref()).await?,
             false => Release::default(),
         };
         let flattened =
-            flatten_documents(folders::render(parts, &self.chart, release, &session.allowed_sources).await?);
+            flatten_documents(folders::render_parts(parts, &self.chart, release, &session.allowed_sources).await?);
         for warning in &flattened.warnings {
             terminal::warn(&warning.to_string());
         }

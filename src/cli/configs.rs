@@ -14,8 +14,7 @@ use super::connection::{Connection, REQUEST_TIMEOUT};
 /// A config without its manifests, which are large and may be secret.
 #[derive(Clone, Debug, Deserialize, Resource)]
 #[resource(inherit = DesiredConfig)]
-// RENAME: StoredConfig
-pub struct Stored {
+pub struct StoredConfig {
     pub metadata: ObjectMeta,
     #[serde(default)]
     pub spec: PartialSpec,
@@ -35,8 +34,7 @@ pub struct PartialSpec {
 
 impl PartialSpec {
     /// Returns whether the config is suspended, or in a pause that still lasts.
-    // RENAME: is_paused_or_suspended
-    pub fn is_held(&self) -> bool {
+    pub fn is_paused_or_suspended(&self) -> bool {
         self.suspend || self.is_paused(Timestamp::now())
     }
 
@@ -48,24 +46,23 @@ impl PartialSpec {
 }
 
 /// Reads and patches the configs of one namespace, or of all.
-// RENAME: ConfigClient
-pub struct Configs {
+pub struct ConfigClient {
     pub client: Client,
     /// `None` stands for all namespaces.
     pub namespace: Option<String>,
 }
 
-impl Configs {
+impl ConfigClient {
     /// Connects for this namespace, or else for the context's.
     pub async fn connect(connection: &Connection, namespace: Option<String>) -> anyhow::Result<Self> {
-        let access = connection.config().await?;
+        let access = connection.access().await?;
         let client = access.client(Some(REQUEST_TIMEOUT))?;
         let namespace = namespace.unwrap_or(access.default_namespace);
         Ok(Self { client, namespace: Some(namespace) })
     }
 
     /// Returns the API of the configs in this namespace, or in all.
-    pub fn api(&self) -> Api<Stored> {
+    pub fn api(&self) -> Api<StoredConfig> {
         match &self.namespace {
             Some(namespace) => Api::namespaced(self.client.clone(), namespace),
             None => Api::all(self.client.clone()),

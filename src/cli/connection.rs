@@ -13,7 +13,7 @@ use kube::config::{Kubeconfig, KubeconfigError};
 use tokio::sync::OnceCell;
 
 use super::terminal;
-use crate::cluster::{Access, Origin};
+use crate::cluster::{ClusterAccess, UserOrigin};
 
 /// How long the server may stay silent before a command gives up.
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
@@ -36,7 +36,7 @@ pub struct Connection {
     groups: Vec<String>,
     /// The login is kept, so that one command logs in once.
     #[arg(skip)]
-    access: OnceCell<Access>,
+    access: OnceCell<ClusterAccess>,
 }
 
 impl Connection {
@@ -46,8 +46,7 @@ impl Connection {
     }
 
     /// Finds the cluster and logs in, on the first call. The flags for impersonation override the kubeconfig's.
-    // RENAME: access
-    pub async fn config(&self) -> anyhow::Result<Access> {
+    pub async fn access(&self) -> anyhow::Result<ClusterAccess> {
         let mut access = self.access.get_or_try_init(|| self.log_in()).await?.clone();
         let auth = &mut access.auth_info;
         if let Some(user) = &self.user {
@@ -60,7 +59,7 @@ impl Connection {
         Ok(access)
     }
 
-    async fn log_in(&self) -> anyhow::Result<Access> {
+    async fn log_in(&self) -> anyhow::Result<ClusterAccess> {
         let merged = MergedKubeconfig::load(&self.kubeconfig_paths())?;
         let context_flag = self.context.clone().filter(|name| !name.is_empty());
         if let Some(context) = context_flag.or(merged.kubeconfig.current_context.clone()) {
@@ -68,7 +67,7 @@ impl Connection {
         }
         let is_in_pod = env::var_os("KUBERNETES_SERVICE_HOST").is_some();
         if is_in_pod && self.kubeconfig.is_none() {
-            let access = Access::in_cluster().await;
+            let access = ClusterAccess::in_cluster().await;
             return access.context("there is no kubeconfig, and the pod's ServiceAccount is unusable");
         }
         if merged.kubeconfig.contexts.is_empty() {
@@ -113,7 +112,7 @@ impl MergedKubeconfig {
         Ok(merged)
     }
 
-    async fn log_in(mut self, context_name: &str) -> anyhow::Result<Access> {
+    async fn log_in(mut self, context_name: &str) -> anyhow::Result<ClusterAccess> {
         let Kubeconfig { contexts, clusters, auth_infos, .. } = self.kubeconfig;
         let context = contexts.into_iter().find(|named| named.name == context_name).and_then(|named| named.context);
         let context = context.with_context(|| format!("the kubeconfig has no context {context_name:?}"))?;
@@ -123,8 +122,9 @@ impl MergedKubeconfig {
         let user = context.user.unwrap_or_default();
         let auth_info = auth_infos.into_iter().find(|named| named.name == user).and_then(|named| named.auth_info);
         let namespace = context.namespace.filter(|name| !name.is_empty()).unwrap_or_else(|| "default".into());
-        let origin = Origin { file: self.file_of_user.remove(&user).unwrap_or_default(), user, warn: terminal::warn };
-        let access = Access::from_kubeconfig(cluster, auth_info.unwrap_or_default(), namespace, origin).await;
+        let origin =
+            UserOrigin { file: self.file_of_user.remove(&user).unwrap_or_default(), user, warn: terminal::warn };
+        let access = ClusterAccess::from_kubeconfig(cluster, auth_info.unwrap_or_default(), namespace, origin).await;
         access.with_context(|| format!("cannot use the kubeconfig's context {context_name:?}"))
     }
 }

@@ -13,10 +13,10 @@ use serde_json::{Value, json};
 
 use super::{
     arguments,
-    configs::{Configs, Stored},
+    configs::{ConfigClient, StoredConfig},
     connection::Connection,
     terminal,
-    terminal::Output,
+    terminal::OutputFormat,
 };
 
 /// Not `kubectl-…`, so that a pause is no hand edit to a config that another config manages.
@@ -32,7 +32,7 @@ pub struct Args {
     namespace: Option<String>,
     /// The form of the output
     #[arg(short, long, value_enum, default_value_t)]
-    pub output: Output,
+    pub output: OutputFormat,
 }
 
 #[derive(clap::Args)]
@@ -96,7 +96,7 @@ pub async fn resume(args: Args, connection: &Connection) -> anyhow::Result<ExitC
     let unhandled = request.filter(|request| Some(*request) != before.status.last_handled_rollback.as_ref());
     let asked = unhandled.and_then(|request| serde_json::from_str::<RollbackRequest>(request).ok());
     let is_rolled_back = asked.map_or(before.status.rollback.is_some(), |asked| asked.to.is_some());
-    let (patch, told) = match (before.spec.is_held(), is_rolled_back) {
+    let (patch, told) = match (before.spec.is_paused_or_suspended(), is_rolled_back) {
         (false, true) => (rollback_request(&before, None), "resumed; the newest revision is enforced again"),
         (_, rolled_back) => (
             json!({"spec": {"pauseUntil": null, "suspend": null}}),
@@ -107,29 +107,31 @@ pub async fn resume(args: Args, connection: &Connection) -> anyhow::Result<ExitC
 }
 
 /// The patch that asks for a rollback to this revision, or with none for its end.
-pub fn rollback_request(config: &Stored, to: Option<u32>) -> Value {
+pub fn rollback_request(config: &StoredConfig, to: Option<u32>) -> Value {
     let from = config.status.history.first().map_or(0, |newest| newest.revision);
     let request = json!(RollbackRequest { from, to, time: Timestamp::now().to_string() });
     json!({"metadata": {"annotations": {ROLLBACK: request.to_string()}}})
 }
 
 impl Args {
-    pub async fn get(&self, connection: &Connection) -> anyhow::Result<Stored> {
-        let configs = Configs::connect(connection, self.namespace.clone()).await?;
+    pub async fn get(&self, connection: &Connection) -> anyhow::Result<StoredConfig> {
+        let configs = ConfigClient::connect(connection, self.namespace.clone()).await?;
         configs.api().get(&self.name).await.map_err(|error| configs.explain(error))
     }
 
-    pub async fn patch(&self, connection: &Connection, patch: Value) -> anyhow::Result<Stored> {
-        let configs = Configs::connect(connection, self.namespace.clone()).await?;
+    pub async fn patch(&self, connection: &Connection, patch: Value) -> anyhow::Result<StoredConfig> {
+        let configs = ConfigClient::connect(connection, self.namespace.clone()).await?;
         let params = PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() };
         configs.api().patch(&self.name, &params, &Patch::Merge(patch)).await.map_err(|error| configs.explain(error))
     }
 
-    pub fn report(&self, config: &Stored, what: &str) -> anyhow::Result<ExitCode> {
+    pub fn report(&self, config: &StoredConfig, what: &str) -> anyhow::Result<ExitCode> {
         let namespace = config.metadata.namespace.as_deref().unwrap_or_default();
         match self.output {
-            Output::Text => terminal::print(&format!("{}/{}: {what}\n", terminal::clean(namespace), self.name))?,
-            Output::Json => terminal::print_json(&json!({
+            OutputFormat::Text => {
+                terminal::print(&format!("{}/{}: {what}\n", terminal::escape_controls(namespace), self.name))?
+            }
+            OutputFormat::Json => terminal::print_json(&json!({
                 "namespace": namespace,
                 "name": self.name,
                 "generation": config.metadata.generation,

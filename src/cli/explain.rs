@@ -6,7 +6,7 @@ use desiredconfig_core::{
     api::Json,
     compare::{
         Secrecy,
-        additions::{Addition, Source, additions},
+        additions::{Addition, AdditionOrigin, additions},
     },
     manifest::{prepare::strip_server_fields, yaml},
     model::{Error, describe},
@@ -18,7 +18,7 @@ use serde_json::Value;
 use super::{
     bundles::Selection,
     connection::Connection,
-    terminal::{self, BOLD, YELLOW, clean},
+    terminal::{self, BOLD, YELLOW, escape_controls},
 };
 use crate::{
     cluster::{Kind, parse_object},
@@ -73,7 +73,7 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
         Format::Json => terminal::print_json(&serde_json::json!({"objects": objects}))?,
         Format::Yaml => terminal::print(&objects.iter().filter_map(manifest).collect::<Vec<_>>().join("---\n"))?,
     }
-    Ok(terminal::finish(&errors, 0))
+    Ok(terminal::report_errors(&errors, 0))
 }
 
 async fn explain(session: &Session, item: &DesiredObject, json: &Json) -> Result<Option<Explained>, Error> {
@@ -123,21 +123,22 @@ fn text(object: &Explained) -> String {
     for addition in &object.additions {
         by_origin.entry((addition.origin, addition.manager.as_deref().unwrap_or_default())).or_default().push(addition);
     }
-    let mut text = format!("{BOLD}{}{BOLD:#}\n", clean(&describe(&object.kind, &object.namespace, &object.name)));
+    let mut text =
+        format!("{BOLD}{}{BOLD:#}\n", escape_controls(&describe(&object.kind, &object.namespace, &object.name)));
     if by_origin.is_empty() {
         text += "  nothing beyond its manifest\n";
     }
     for ((origin, manager), additions) in by_origin {
         let heading = match origin {
-            Source::Default => "server defaults",
-            Source::Admission => "added by admission, or allocated by the server",
-            Source::Server => "added by the server or by admission",
-            Source::Manager => "set by ",
+            AdditionOrigin::Default => "server defaults",
+            AdditionOrigin::Admission => "added by admission, or allocated by the server",
+            AdditionOrigin::Server => "added by the server or by admission",
+            AdditionOrigin::Manager => "set by ",
         };
-        text += &format!("  {YELLOW}{heading}{}{YELLOW:#}\n", clean(manager));
-        text.extend(
-            additions.iter().map(|addition| format!("    {}: {}\n", clean(&addition.path), clean(&addition.value))),
-        );
+        text += &format!("  {YELLOW}{heading}{}{YELLOW:#}\n", escape_controls(manager));
+        text.extend(additions.iter().map(|addition| {
+            format!("    {}: {}\n", escape_controls(&addition.path), escape_controls(&addition.value))
+        }));
     }
     text
 }

@@ -31,8 +31,7 @@ pub fn has_chart(parts: &[InputPart]) -> bool {
 ///
 /// `release` has everything but the values, and its name is empty if there is no config. `allowed_sources` are the
 /// prefixes of `--allow-source`.
-// RENAME: render_parts
-pub async fn render(
+pub async fn render_parts(
     parts: Vec<InputPart>,
     args: &ChartArgs,
     mut release: Release,
@@ -66,7 +65,7 @@ fn read_values(path: &Path) -> anyhow::Result<String> {
     let name = path.display().to_string();
     let bytes = std::fs::read(path).with_context(|| format!("cannot read {name}"))?;
     refuse_encrypted(&read::documents(&bytes, &name)?)?;
-    Ok(read::text(&bytes, &name)?.into_owned())
+    Ok(read::decode_text(&bytes, &name)?.into_owned())
 }
 
 /// Returns the folder's own name in lower case, also for a path such as `.`. If the folder can't be resolved, rendering it
@@ -82,7 +81,7 @@ async fn render_folder(
     allowed_sources: &[String],
 ) -> anyhow::Result<Vec<Document>> {
     let rendered = renderer.render_folder(folder, release, allowed_sources).await?;
-    if rendered.again.is_some() {
+    if rendered.second_render.is_some() {
         terminal::warn(&format!(
             "{} renders differently each time; as a config's `chart` or `git` source it would keep its first values",
             folder.display()

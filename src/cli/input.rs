@@ -10,7 +10,7 @@ use anyhow::{Context, bail, ensure};
 use desiredconfig_core::manifest::{
     Document,
     prepare::resembles_a_manifest,
-    read::{self, Budget},
+    read::{self, ParseBudget},
 };
 use serde_json::Value;
 use walkdir::WalkDir;
@@ -31,11 +31,10 @@ pub enum InputPart {
 
 /// Returns the documents of all paths, in order and not flattened. Each path must give at least one, so that a render
 /// which failed does not pass for a smaller bundle.
-// RENAME: read_paths
-pub fn read(paths: &[PathBuf]) -> anyhow::Result<Vec<InputPart>> {
+pub fn read_paths(paths: &[PathBuf]) -> anyhow::Result<Vec<InputPart>> {
     let stdin_count = paths.iter().filter(|path| is_stdin(path)).count();
     ensure!(stdin_count <= 1, "standard input (-f -) can be read only once");
-    let mut budget = Budget::default();
+    let mut budget = ParseBudget::default();
     let mut parts = Vec::new();
     for path in paths {
         parts.extend(read_path(path, &mut budget)?);
@@ -47,7 +46,7 @@ fn is_stdin(path: &Path) -> bool {
     path.as_os_str() == "-"
 }
 
-fn read_path(path: &Path, budget: &mut Budget) -> anyhow::Result<Vec<InputPart>> {
+fn read_path(path: &Path, budget: &mut ParseBudget) -> anyhow::Result<Vec<InputPart>> {
     let mut parts = if is_stdin(path) {
         vec![InputPart::Documents(read_documents(io::stdin().lock(), "stdin", budget)?)]
     } else if path.is_dir() {
@@ -82,13 +81,13 @@ pub fn refuse_encrypted(documents: &[Document]) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn read_file(path: &Path, budget: &mut Budget) -> anyhow::Result<Vec<Document>> {
+fn read_file(path: &Path, budget: &mut ParseBudget) -> anyhow::Result<Vec<Document>> {
     let name = path.display().to_string();
     let file = File::open(path).with_context(|| format!("cannot read {name}"))?;
     read_documents(file, &name, budget)
 }
 
-fn read_documents(reader: impl Read, name: &str, budget: &mut Budget) -> anyhow::Result<Vec<Document>> {
+fn read_documents(reader: impl Read, name: &str, budget: &mut ParseBudget) -> anyhow::Result<Vec<Document>> {
     let mut bytes = Vec::new();
     let size =
         reader.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {name}"))?;
@@ -96,7 +95,7 @@ fn read_documents(reader: impl Read, name: &str, budget: &mut Budget) -> anyhow:
     Ok(read::documents_within(&bytes, name, budget)?)
 }
 
-fn read_folder(root: &Path, budget: &mut Budget) -> anyhow::Result<Vec<InputPart>> {
+fn read_folder(root: &Path, budget: &mut ParseBudget) -> anyhow::Result<Vec<InputPart>> {
     let mut parts = Vec::new();
     let mut walk = WalkDir::new(root).follow_links(true).sort_by_file_name().into_iter();
     while let Some(entry) = walk.next() {
@@ -143,7 +142,7 @@ pub fn is_chart(folder: &Path) -> bool {
     folder.join("Chart.yaml").is_file()
 }
 
-fn needs_rendering(folder: &Path, budget: &mut Budget) -> anyhow::Result<bool> {
+fn needs_rendering(folder: &Path, budget: &mut ParseBudget) -> anyhow::Result<bool> {
     for path in KUSTOMIZATION_FILES.iter().map(|name| folder.join(name)).filter(|path| path.is_file()) {
         if !read_file(&path, budget)?.iter().all(|document| only_lists_its_folder(&document.value)) {
             return Ok(true);

@@ -11,8 +11,8 @@ use desiredconfig_core::{
     manifest::{
         Document,
         flatten::{UNLESS_HOOKS, flatten},
-        hook::name_if_generated,
-        pack::{OWN_FIELDS, Target, pack},
+        hook::name_unnamed_hook,
+        pack::{PACKED_SPEC_FIELDS, PackTarget, pack},
         read, yaml,
     },
 };
@@ -57,19 +57,19 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let namespace = spec.get("targetNamespace").and_then(Value::as_str).or(args.namespace.as_deref());
     let release =
         Release { name: args.name.clone(), namespace: namespace.unwrap_or("default").into(), ..Release::default() };
-    let parts = input::read(&args.paths)?;
-    let documents = folders::render(parts, &args.chart, release, &[]).await?;
+    let parts = input::read_paths(&args.paths)?;
+    let documents = folders::render_parts(parts, &args.chart, release, &[]).await?;
     let mut flattened = flatten(documents);
     if spec.get("hooks") == Some(&Value::Bool(true)) {
         flattened.warnings.retain(|warning| !warning.ends_with(UNLESS_HOOKS));
         for document in &mut flattened.documents {
-            name_if_generated(&mut document.value);
+            name_unnamed_hook(&mut document.value);
         }
     }
     for warning in &flattened.warnings {
         terminal::warn(warning);
     }
-    let objects = pack(&Target { name: args.name, namespace: args.namespace, spec }, &flattened.documents)?;
+    let objects = pack(&PackTarget { name: args.name, namespace: args.namespace, spec }, &flattened.documents)?;
     terminal::print(&objects.iter().map(yaml::to_string).collect::<Vec<_>>().join("---\n"))?;
     Ok(ExitCode::SUCCESS)
 }
@@ -86,7 +86,10 @@ fn read_spec_fields(path: &Path) -> anyhow::Result<Map<String, Value>> {
     for (field, value) in fields {
         let is_known = schema.get("properties").is_some_and(|properties| properties.get(field).is_some());
         ensure!(is_known, "{name}: a DesiredConfig's spec has no field {field:?}; give only what goes under `spec:`");
-        ensure!(!OWN_FIELDS.contains(&field.as_str()), "{name}: pack writes {field} itself; give manifests with -f");
+        ensure!(
+            !PACKED_SPEC_FIELDS.contains(&field.as_str()),
+            "{name}: pack writes {field} itself; give manifests with -f"
+        );
         // serde's own message would quote the value, and a patch may hold a Secret's.
         let is_valid = serde_json::from_str::<Spec>(&serde_json::json!({field: value}).to_string()).is_ok();
         ensure!(is_valid, "{name}: {field} is not valid; see `kubectl explain desiredconfig.spec.{field}`");

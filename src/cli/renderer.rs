@@ -23,22 +23,22 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = DEFAULT.concurrency as u16, value_parser = value_parser!(u16).range(2..=256))]
     concurrency: u16,
     /// The largest download for one source
-    #[arg(long, value_name = "MIB", default_value_t = DEFAULT.download / MIB, value_parser = positive_number())]
+    #[arg(long, value_name = "MIB", default_value_t = DEFAULT.download_bytes / MIB, value_parser = positive_number())]
     max_download_mib: u64,
     /// The largest size of one source, unpacked
-    #[arg(long, value_name = "MIB", default_value_t = DEFAULT.unpacked / MIB, value_parser = positive_number())]
+    #[arg(long, value_name = "MIB", default_value_t = DEFAULT.unpacked_bytes / MIB, value_parser = positive_number())]
     max_unpacked_mib: u64,
     /// The most files and folders in one source
     #[arg(long, value_name = "N", default_value_t = DEFAULT.files, value_parser = positive_number())]
     max_files: u64,
     /// The largest size of one source's manifests
-    #[arg(long, value_name = "MIB", default_value_t = DEFAULT.output / MIB, value_parser = positive_number())]
+    #[arg(long, value_name = "MIB", default_value_t = DEFAULT.output_bytes / MIB, value_parser = positive_number())]
     max_output_mib: u64,
     /// The most memory for one program
-    #[arg(long, value_name = "MIB", default_value_t = DEFAULT.memory / MIB, value_parser = positive_number())]
+    #[arg(long, value_name = "MIB", default_value_t = DEFAULT.memory_bytes / MIB, value_parser = positive_number())]
     max_memory_mib: u64,
     /// The size above which the least recently used checkouts are removed
-    #[arg(long, value_name = "MIB", default_value_t = DEFAULT.cache / MIB, value_parser = positive_number())]
+    #[arg(long, value_name = "MIB", default_value_t = DEFAULT.cache_bytes / MIB, value_parser = positive_number())]
     max_cache_mib: u64,
     /// The longest time for one fetch [default: 5m]
     #[arg(long, value_name = "DURATION", value_parser = arguments::duration)]
@@ -47,7 +47,7 @@ pub struct Args {
     #[arg(long, value_name = "DURATION", value_parser = arguments::duration)]
     render_timeout: Option<Duration>,
     #[arg(long, value_name = "FORMAT", default_value = "text")]
-    log_format: logs::Format,
+    log_format: logs::LogFormat,
     /// error, warn, info or debug
     #[arg(long, value_name = "LEVEL", default_value = "info")]
     log_level: tracing::Level,
@@ -61,14 +61,14 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     logs::init(args.log_format, args.log_level);
     let limits = Limits {
         concurrency: args.concurrency.into(),
-        download: args.max_download_mib * MIB,
-        unpacked: args.max_unpacked_mib * MIB,
+        download_bytes: args.max_download_mib * MIB,
+        unpacked_bytes: args.max_unpacked_mib * MIB,
         files: args.max_files,
-        output: args.max_output_mib * MIB,
-        memory: args.max_memory_mib * MIB,
-        cache: args.max_cache_mib * MIB,
-        fetch_time: args.fetch_timeout.unwrap_or(DEFAULT.fetch_time),
-        render_time: args.render_timeout.unwrap_or(DEFAULT.render_time),
+        output_bytes: args.max_output_mib * MIB,
+        memory_bytes: args.max_memory_mib * MIB,
+        cache_bytes: args.max_cache_mib * MIB,
+        fetch_timeout: args.fetch_timeout.unwrap_or(DEFAULT.fetch_timeout),
+        render_timeout: args.render_timeout.unwrap_or(DEFAULT.render_timeout),
     };
     let shutdown = shutdown::on_signal()?;
     let server = Server::bind(&args.socket, args.cache.as_deref(), limits)?;

@@ -12,14 +12,14 @@ use desiredconfig_core::{
 use serde_json::json;
 
 use super::{
-    configs::Stored,
+    configs::StoredConfig,
     connection::{Connection, REQUEST_TIMEOUT},
     control::{self, Args},
     table::{Cell, table},
-    terminal::{self, Output},
+    terminal::{self, OutputFormat},
 };
 use crate::{
-    cluster::{Actor, Client, Cluster},
+    cluster::{Client, Cluster, ObjectClient},
     source::Snapshots,
 };
 
@@ -36,14 +36,14 @@ pub struct RollbackArgs {
 pub async fn history(args: Args, connection: &Connection) -> anyhow::Result<ExitCode> {
     let status = args.get(connection).await?.status;
     match args.output {
-        Output::Json => {
+        OutputFormat::Json => {
             let json = json!({"revision": status.revision, "rollback": status.rollback, "history": status.history});
             terminal::print_json(&json)?;
         }
-        Output::Text if status.history.is_empty() => {
+        OutputFormat::Text if status.history.is_empty() => {
             terminal::note("there is no revision yet: the config has applied nothing")
         }
-        Output::Text => {
+        OutputFormat::Text => {
             let header = ["REVISION", "TIME", "OUTCOME", "KEPT", "CHANGES"];
             let rows = status.history.iter().map(|revision| revision_row(revision, status.revision));
             terminal::print(&table(header, rows))?;
@@ -78,7 +78,7 @@ pub async fn rollback(args: RollbackArgs, connection: &Connection) -> anyhow::Re
     let target = history.target(args.to).map_err(|reason| anyhow!("cannot roll back: {reason}"))?;
     check_snapshot(&config, target, connection).await?;
     let patched = args.config.patch(connection, control::rollback_request(&config, Some(target.revision))).await?;
-    if patched.spec.is_held() {
+    if patched.spec.is_paused_or_suspended() {
         terminal::warn("the config is paused or suspended, so nothing is rolled back until that ends");
     }
     args.config.report(&patched, &format!("rolling back to revision {}", target.revision))
@@ -86,14 +86,14 @@ pub async fn rollback(args: RollbackArgs, connection: &Connection) -> anyhow::Re
 
 /// Fails if the revision's snapshot is known to be lost or altered, so that the user hears of it at once. A snapshot that
 /// this user can't read passes, because the operator checks it too.
-async fn check_snapshot(config: &Stored, revision: &Revision, connection: &Connection) -> anyhow::Result<()> {
+async fn check_snapshot(config: &StoredConfig, revision: &Revision, connection: &Connection) -> anyhow::Result<()> {
     let Some(snapshot) = &revision.kept else { return Ok(()) };
     let namespace = config.metadata.namespace.as_deref().unwrap_or_default();
     let name = config.metadata.name.as_deref().unwrap_or_default();
     let uid = config.metadata.uid.as_deref().unwrap_or_default();
     let owner = Owner { id: ConfigId::new(namespace, name), uid: uid.into() };
-    let cluster = Cluster::new(Client::connect(connection.config().await?, REQUEST_TIMEOUT)?, false);
-    let snapshots = Snapshots { actor: Actor::itself(&cluster), config: &owner };
+    let cluster = Cluster::new(Client::connect(connection.access().await?, REQUEST_TIMEOUT)?, false);
+    let snapshots = Snapshots { actor: ObjectClient::without_impersonation(&cluster), config: &owner };
     match snapshots.load(SnapshotSlot::Revision(revision.revision), snapshot).await {
         Err(SnapshotError::Lost(reason)) => {
             bail!("cannot roll back: revision {} can't be restored: {reason}", revision.revision)

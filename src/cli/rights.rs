@@ -20,7 +20,7 @@ use serde_json::{Value, json};
 
 use super::{arguments, bundles::Selection, connection::Connection, terminal};
 use crate::{
-    cluster::{Resource, Unresolved},
+    cluster::{ResolveError, Resource},
     preview::Session,
 };
 
@@ -39,7 +39,7 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
         input.errors.iter().chain(input.desired().flat_map(|desired| &desired.problems)).cloned().collect();
     // Part of the rights would pass for all of them, and take the rest away when applied.
     if !errors.is_empty() {
-        return Ok(terminal::finish(&errors, 0));
+        return Ok(terminal::report_errors(&errors, 0));
     }
     let account = |id: &ConfigId, spec: &Spec| {
         args.service_account.clone().or(spec.service_account_name.clone()).unwrap_or_else(|| {
@@ -94,11 +94,11 @@ async fn resolve(
     of: &GroupKind,
 ) -> anyhow::Result<Arc<Resource>> {
     let provided = desired.provided.iter().find(|kind| GroupKind::new(&kind.api_version, &kind.kind) == *of);
-    match (session.actor.cluster.catalog.resolve_any(api_version, &of.kind).await, provided) {
-        (Err(Unresolved::NotServed { .. }), Some(kind)) => {
+    match (session.actor.cluster.catalog.resolve_in_any_version(api_version, &of.kind).await, provided) {
+        (Err(ResolveError::NotServed { .. }), Some(kind)) => {
             Ok(Resource::known(api_version, &of.kind, &kind.plural, kind.namespaced))
         }
-        (Err(unserved @ Unresolved::NotServed { .. }), None) => {
+        (Err(unserved @ ResolveError::NotServed { .. }), None) => {
             let plural = ApiResource::from_gvk(&GroupVersionKind::gvk(&of.group, "", &of.kind)).plural;
             terminal::warn(&format!("{unserved}; it is taken to be namespaced, and to be called {plural}"));
             Ok(Resource::known(api_version, &of.kind, &plural, true))

@@ -24,7 +24,7 @@ use super::{arguments, connection::Connection};
 use crate::{
     cluster::{Client, Cluster},
     leader,
-    operator::{self, Notifier, Operator, Receiver, Settings},
+    operator::{self, Notifier, Operator, Settings, Webhook},
     source::Remotes,
     telemetry::{self, logs, metrics::METRICS},
 };
@@ -70,13 +70,13 @@ pub struct Args {
     #[arg(long, value_name = "PATH", requires = "notify_url_file")]
     notify_ca_file: Option<PathBuf>,
     /// Configs outside trusted namespaces may use remote sources whose URL begins with this [default: none]
-    #[arg(long = "allow-source", value_name = "PREFIX", value_parser = desiredconfig_render::check_prefix)]
+    #[arg(long = "allow-source", value_name = "PREFIX", value_parser = desiredconfig_render::parse_prefix)]
     allowed_sources: Vec<String>,
     /// The socket of `desiredconfig renderer` [default: in a pod none, elsewhere the programs on PATH]
     #[arg(long, value_name = "PATH")]
     renderer_socket: Option<PathBuf>,
     #[arg(long, value_name = "FORMAT", default_value = "text")]
-    log_format: logs::Format,
+    log_format: logs::LogFormat,
     /// error, warn, info or debug
     #[arg(long, value_name = "LEVEL", default_value = "info")]
     log_level: tracing::Level,
@@ -85,7 +85,7 @@ pub struct Args {
 pub async fn run(mut args: Args, connection: &Connection) -> anyhow::Result<ExitCode> {
     ensure!(!connection.impersonates(), "run takes no --as: each config names the ServiceAccount that it acts as");
     logs::init(args.log_format, args.log_level);
-    let receiver = args.notify_url_file.map(|url_file| Receiver::new(url_file, args.notify_ca_file)).transpose()?;
+    let receiver = args.notify_url_file.map(|url_file| Webhook::new(url_file, args.notify_ca_file)).transpose()?;
     let notifier = receiver.map(Notifier::start);
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let stop = async move {
@@ -97,11 +97,11 @@ pub async fn run(mut args: Args, connection: &Connection) -> anyhow::Result<Exit
     }
     .shared();
 
-    let config = connection.config().await?;
+    let config = connection.access().await?;
     let own_namespace = config.default_namespace.clone();
     // In a pod, the programs would run beside the ServiceAccount's token.
     let is_in_pod = config.auth_info.token_file.as_ref().is_some_and(|file| file.starts_with(POD_SECRETS));
-    let renderer = args.renderer_socket.map(Renderer::at).or_else(|| (!is_in_pod).then(Renderer::local));
+    let renderer = args.renderer_socket.map(Renderer::at_socket).or_else(|| (!is_in_pod).then(Renderer::local));
     let cluster = Cluster::new(Client::connect(config, args.request_timeout)?, args.read_only);
     let listener = TcpListener::bind(args.listen).await.with_context(|| format!("cannot listen on {}", args.listen))?;
     let ready = Arc::new(AtomicBool::new(false));
@@ -139,7 +139,7 @@ pub async fn run(mut args: Args, connection: &Connection) -> anyhow::Result<Exit
         leadership = stand_by => leadership?,
         () = stop.clone() => return Ok(ExitCode::SUCCESS),
     };
-    leadership.iter().for_each(|leadership| cluster.client.refuse_writes_after(leadership.deadline()));
+    leadership.iter().for_each(|leadership| cluster.client.refuse_writes_after(leadership.write_deadline()));
     METRICS.leader.set(1);
 
     let lead = async {
@@ -153,7 +153,7 @@ pub async fn run(mut args: Args, connection: &Connection) -> anyhow::Result<Exit
     };
     let lost = async {
         match &mut leadership {
-            Some(leadership) => leadership.lost().await,
+            Some(leadership) => leadership.wait_until_lost().await,
             None => std::future::pending().await,
         }
     };

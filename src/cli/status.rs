@@ -13,7 +13,7 @@ use kube::api::ListParams;
 use report::{ConfigReport, ConfigState};
 use serde_json::json;
 
-use super::{arguments, configs::Configs, connection::Connection, terminal, terminal::Output};
+use super::{arguments, configs::ConfigClient, connection::Connection, terminal, terminal::OutputFormat};
 
 /// How many configs have their sources checked at a time.
 const SOURCE_CHECK_CONCURRENCY: usize = 8;
@@ -37,11 +37,11 @@ pub struct Args {
     timeout: Duration,
     /// The form of the output
     #[arg(short, long, value_enum, default_value_t)]
-    output: Output,
+    output: OutputFormat,
 }
 
 pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode> {
-    let mut configs = Configs::connect(connection, args.namespace).await?;
+    let mut configs = ConfigClient::connect(connection, args.namespace).await?;
     if args.all_namespaces {
         configs.namespace = None;
     }
@@ -54,17 +54,17 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
 
     let named_report = if name.is_some() { reports.first() } else { None };
     match (args.output, named_report) {
-        (Output::Json, Some(report)) => terminal::print_json(report)?,
-        (Output::Json, None) => terminal::print_json(&json!({"items": reports}))?,
-        (Output::Text, Some(report)) => terminal::print(&render::detail(report))?,
-        (Output::Text, None) if reports.is_empty() => terminal::note(&configs.not_found_message(None)),
-        (Output::Text, None) => terminal::print(&render::overview(&reports, args.all_namespaces))?,
+        (OutputFormat::Json, Some(report)) => terminal::print_json(report)?,
+        (OutputFormat::Json, None) => terminal::print_json(&json!({"items": reports}))?,
+        (OutputFormat::Text, Some(report)) => terminal::print(&render::detail(report))?,
+        (OutputFormat::Text, None) if reports.is_empty() => terminal::note(&configs.not_found_message(None)),
+        (OutputFormat::Text, None) => terminal::print(&render::overview(&reports, args.all_namespaces))?,
     }
     let has_failed = args.wait && reports.iter().any(|report| report.state != ConfigState::Ready);
     Ok(ExitCode::from(u8::from(has_failed)))
 }
 
-async fn read_reports(configs: &Configs, name: Option<&str>) -> anyhow::Result<Vec<ConfigReport>> {
+async fn read_reports(configs: &ConfigClient, name: Option<&str>) -> anyhow::Result<Vec<ConfigReport>> {
     let stored = match name {
         Some(name) => configs.api().get(name).await.map(|config| vec![config]),
         None => configs.api().list(&ListParams::default()).await.map(|list| list.items),

@@ -2,7 +2,7 @@
 
 use anstyle::Style;
 
-use super::terminal::{BOLD, clean};
+use super::terminal::{BOLD, escape_controls};
 
 /// The number of spaces between two columns.
 const COLUMN_GAP: usize = 2;
@@ -19,7 +19,7 @@ impl Cell {
     }
 
     pub fn styled(text: impl AsRef<str>, style: Style) -> Self {
-        Self { text: clean(text.as_ref()).into_owned(), style }
+        Self { text: escape_controls(text.as_ref()).into_owned(), style }
     }
 
     fn width(&self) -> usize {

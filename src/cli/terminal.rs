@@ -15,8 +15,7 @@ pub const ERROR_EXIT_CODE: u8 = 2;
 
 /// The values of `-o`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
-// RENAME: OutputFormat
-pub enum Output {
+pub enum OutputFormat {
     #[default]
     Text,
     Json,
@@ -29,8 +28,7 @@ pub const YELLOW: Style = AnsiColor::Yellow.on_default();
 
 /// Makes text from a file or a cluster safe to show on one line: whatever would move the cursor, restyle or reorder
 /// text is written as an escape.
-// RENAME: escape_controls
-pub fn clean(text: &str) -> Cow<'_, str> {
+pub fn escape_controls(text: &str) -> Cow<'_, str> {
     if !text.contains(needs_escape) {
         return text.into();
     }
@@ -43,7 +41,7 @@ pub fn clean(text: &str) -> Cow<'_, str> {
 
 /// Returns one indented line in this style, with its control characters escaped.
 pub fn styled_line(indent: usize, style: Style, text: &str) -> String {
-    format!("{:indent$}{style}{}{style:#}\n", "", clean(text))
+    format!("{:indent$}{style}{}{style:#}\n", "", escape_controls(text))
 }
 
 fn needs_escape(c: char) -> bool {
@@ -72,22 +70,21 @@ pub fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
 
 /// Writes a line to standard error. Here and below a failed write is ignored, since there is nowhere to report it.
 pub fn note(message: &str) {
-    let _ = writeln!(anstream::stderr(), "{}", clean(message));
+    let _ = writeln!(anstream::stderr(), "{}", escape_controls(message));
 }
 
 /// Writes a warning to standard error.
 pub fn warn(message: &str) {
-    let _ = writeln!(anstream::stderr(), "{YELLOW}warning:{YELLOW:#} {}", clean(message));
+    let _ = writeln!(anstream::stderr(), "{YELLOW}warning:{YELLOW:#} {}", escape_controls(message));
 }
 
 /// Writes an error and its causes to standard error.
 pub fn error(error: &anyhow::Error) {
-    let _ = writeln!(anstream::stderr(), "{RED}error:{RED:#} {}", clean(&describe_causes(error)));
+    let _ = writeln!(anstream::stderr(), "{RED}error:{RED:#} {}", escape_controls(&describe_causes(error)));
 }
 
 /// Writes the errors to standard error. Returns the exit code for errors if there are any, and otherwise `exit_code`.
-// RENAME: report_errors
-pub fn finish(errors: &[String], exit_code: u8) -> ExitCode {
+pub fn report_errors(errors: &[String], exit_code: u8) -> ExitCode {
     for message in errors {
         error(&anyhow::anyhow!("{message}"));
     }
@@ -123,7 +120,7 @@ mod tests {
 
     #[test]
     fn control_characters_are_shown_as_escapes() {
-        assert_eq!(clean("é \u{1b}[2J\r\n\u{9b}\u{202e}"), r"é \u{1b}[2J\r\n\u{9b}\u{202e}");
+        assert_eq!(escape_controls("é \u{1b}[2J\r\n\u{9b}\u{202e}"), r"é \u{1b}[2J\r\n\u{9b}\u{202e}");
     }
 
     #[test]

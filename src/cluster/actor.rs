@@ -6,7 +6,7 @@ mod write;
 use std::sync::Arc;
 
 use desiredconfig_core::{discovery::Resource, model::ObjectKey};
-pub use write::{Precondition, Written};
+pub use write::{Precondition, WriteReply};
 
 use super::{
     error::ApiError,
@@ -16,17 +16,15 @@ use super::{
 
 /// Reads and writes objects as one identity: a ServiceAccount, or whoever the client logs in as.
 #[derive(Clone)]
-// RENAME: ObjectClient
-pub struct Actor {
+pub struct ObjectClient {
     pub cluster: Arc<Cluster>,
     /// The ServiceAccount's user name. Without one, requests are made as whoever the client logs in as.
     user: Option<Arc<str>>,
 }
 
-impl Actor {
+impl ObjectClient {
     /// Acts as whoever the client logs in as.
-    // RENAME: without_impersonation
-    pub fn itself(cluster: &Arc<Cluster>) -> Self {
+    pub fn without_impersonation(cluster: &Arc<Cluster>) -> Self {
         Self { cluster: cluster.clone(), user: None }
     }
 
@@ -36,15 +34,13 @@ impl Actor {
     }
 
     /// Returns the ServiceAccount as `namespace:name`.
-    // RENAME: service_account_name
-    pub fn account(&self) -> Option<&str> {
+    pub fn service_account_name(&self) -> Option<&str> {
         self.user.as_deref()?.strip_prefix("system:serviceaccount:")
     }
 
     /// Fails with a 403 if this identity may not make the request, as the request itself would. It guards everything
     /// that the operator reads with its own rights on this identity's behalf.
-    // RENAME: require_access
-    pub async fn require(
+    pub async fn require_access(
         &self,
         verb: &'static str,
         resource: &Resource,

@@ -13,20 +13,20 @@ use std::{
     time::Duration,
 };
 
-use desiredconfig_core::{discovery::Resource, model::ObjectKey, readiness::Workload};
-pub use object::Tracked;
+use desiredconfig_core::{discovery::Resource, model::ObjectKey, readiness::WorkloadId};
+pub use object::TrackedObject;
 use parking_lot::Mutex;
-pub use sets::{Subscribed, TrackedPods};
+pub use sets::{TrackedPods, TrackedQuery};
 use shared_watch::SharedWatch;
 use tokio::{sync::watch, task::AbortHandle};
 
-pub use super::store::Query;
+pub use super::store::ObjectQuery;
 use super::{
-    actor::Actor,
+    actor::ObjectClient,
     error::ApiError,
     handle::Cluster,
     reviews::Disclosure,
-    signal::Signal,
+    signal::ChangeSignal,
     store::{Store, WatchState},
     watch::Watch,
 };
@@ -43,8 +43,7 @@ struct WatchScope {
 }
 
 /// The live objects that configs read, kept current by watches.
-// RENAME: WatchCache
-pub struct Cache {
+pub struct WatchCache {
     cluster: Arc<Cluster>,
     /// The namespaces that may be watched. An empty list stands for the whole cluster.
     namespaces: Vec<String>,
@@ -53,7 +52,7 @@ pub struct Cache {
     is_started: watch::Sender<bool>,
 }
 
-impl Cache {
+impl WatchCache {
     /// No watch begins before [`Self::start`]. An empty list of namespaces stands for the whole cluster.
     pub fn new(cluster: Arc<Cluster>, namespaces: Vec<String>, watch_timeout: Duration) -> Self {
         Self { cluster, namespaces, watch_timeout, watches: Mutex::default(), is_started: watch::Sender::new(false) }
@@ -74,21 +73,20 @@ impl Cache {
     }
 
     /// Tracks one object for as long as the handle lives, and raises the signal whenever the object changes.
-    pub fn track(&self, resource: &Arc<Resource>, key: &ObjectKey, signal: &Arc<Signal>) -> Tracked {
-        Tracked::new(self.shared_watch(resource, &key.namespace), key, signal)
+    pub fn track(&self, resource: &Arc<Resource>, key: &ObjectKey, signal: &Arc<ChangeSignal>) -> TrackedObject {
+        TrackedObject::new(self.shared_watch(resource, &key.namespace), key, signal)
     }
 
     /// Puts a handle to the object into `handle`, unless that holds one already. No watch is started for an identity
     /// that may not see the object.
-    // RENAME: track_if_permitted
-    pub async fn track_as<'a>(
+    pub async fn track_if_permitted<'a>(
         &self,
-        actor: &Actor,
-        handle: &'a mut Option<Tracked>,
+        actor: &ObjectClient,
+        handle: &'a mut Option<TrackedObject>,
         resource: &Arc<Resource>,
         key: &ObjectKey,
-        signal: &Arc<Signal>,
-    ) -> Result<&'a Tracked, ApiError> {
+        signal: &Arc<ChangeSignal>,
+    ) -> Result<&'a TrackedObject, ApiError> {
         let tracked = match handle.take() {
             Some(tracked) if tracked.resource() == resource => tracked,
             _ => {
@@ -100,13 +98,13 @@ impl Cache {
     }
 
     /// Tracks the pods of one workload, and raises the signal whenever their facts change.
-    pub fn track_pods(&self, pods: &Arc<Resource>, workload: Workload, signal: &Arc<Signal>) -> TrackedPods {
+    pub fn track_pods(&self, pods: &Arc<Resource>, workload: WorkloadId, signal: &Arc<ChangeSignal>) -> TrackedPods {
         TrackedPods::new(self.shared_watch(pods, &workload.namespace), workload, signal)
     }
 
     /// Raises the signal whenever the query's result may have changed. It keeps no objects.
-    pub fn subscribe(&self, resource: &Arc<Resource>, query: Query, signal: &Arc<Signal>) -> Subscribed {
-        Subscribed::new(self.shared_watch(resource, &query.namespace), query, signal)
+    pub fn subscribe(&self, resource: &Arc<Resource>, query: ObjectQuery, signal: &Arc<ChangeSignal>) -> TrackedQuery {
+        TrackedQuery::new(self.shared_watch(resource, &query.namespace), query, signal)
     }
 
     /// Returns the watch that covers this kind in this namespace, and starts it if there is none.
@@ -135,7 +133,7 @@ impl Cache {
             client: self.cluster.client.clone(),
             resource: scope.resource.clone(),
             namespace: scope.namespace.clone(),
-            period: self.watch_timeout,
+            timeout: self.watch_timeout,
             sink: store,
         };
         let mut is_started = self.is_started.subscribe();

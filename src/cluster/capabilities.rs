@@ -84,8 +84,8 @@ async fn read(client: &Client, forgotten_at: Option<Instant>) -> Result<CachedCa
     struct Groups {
         items: Vec<APIGroupDiscovery>,
     }
-    let fetch_version = client.fetch::<Version>(Request::document("/version"));
-    let fetch_groups = |path| client.fetch::<Groups>(Request::document(path).accept(AGGREGATED_DISCOVERY));
+    let fetch_version = client.fetch::<Version>(Request::get_path("/version"));
+    let fetch_groups = |path| client.fetch::<Groups>(Request::get_path(path).accept(AGGREGATED_DISCOVERY));
     let (version, core, named) = tokio::try_join!(fetch_version, fetch_groups("/api"), fetch_groups("/apis"))?;
     let mut named_versions = named.items.iter().flat_map(|group| &group.versions);
     let is_incomplete = named_versions.any(|version| version.freshness.as_deref() == Some("Stale"));

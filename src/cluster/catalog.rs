@@ -31,8 +31,7 @@ use super::{
 
 /// Why a kind could not be resolved to a resource.
 #[derive(Clone, Debug, thiserror::Error)]
-// RENAME: ResolveError
-pub enum Unresolved {
+pub enum ResolveError {
     /// The API server has said that it has no such kind, so no object of it exists. A failed request never leads here.
     #[error("the cluster serves no kind {kind} in {api_version}")]
     NotServed { api_version: String, kind: String },
@@ -41,7 +40,7 @@ pub enum Unresolved {
     Unavailable { api_version: String, error: ApiError },
 }
 
-impl Unresolved {
+impl ResolveError {
     fn unavailable(api_version: &str, error: ApiError) -> Self {
         Self::Unavailable { api_version: api_version.to_owned(), error }
     }
@@ -109,26 +108,25 @@ impl Catalog {
     }
 
     /// Returns the resource that serves the kind in exactly this version.
-    pub async fn resolve(&self, api_version: &str, kind: &str) -> Result<Arc<Resource>, Unresolved> {
+    pub async fn resolve(&self, api_version: &str, kind: &str) -> Result<Arc<Resource>, ResolveError> {
         match self.group_version(api_version).discovery.find(&self.client, api_version, kind).await {
             Ok(Some(resource)) => Ok(resource),
-            Ok(None) => Err(Unresolved::NotServed { api_version: api_version.to_owned(), kind: kind.to_owned() }),
-            Err(error) => Err(Unresolved::unavailable(api_version, error)),
+            Ok(None) => Err(ResolveError::NotServed { api_version: api_version.to_owned(), kind: kind.to_owned() }),
+            Err(error) => Err(ResolveError::unavailable(api_version, error)),
         }
     }
 
     /// Returns the resource that serves the kind in this version or, failing that, in any other.
-    // RENAME: resolve_in_any_version
-    pub async fn resolve_any(&self, api_version: &str, kind: &str) -> Result<Arc<Resource>, Unresolved> {
+    pub async fn resolve_in_any_version(&self, api_version: &str, kind: &str) -> Result<Arc<Resource>, ResolveError> {
         let mut answer = self.resolve(api_version, kind).await;
         let (group, _) = split_api_version(api_version);
-        if !matches!(answer, Err(Unresolved::NotServed { .. })) || group.is_empty() {
+        if !matches!(answer, Err(ResolveError::NotServed { .. })) || group.is_empty() {
             return answer;
         }
         let versions = served_versions(&self.client, group).await;
-        for version in versions.map_err(|error| Unresolved::unavailable(api_version, error))? {
+        for version in versions.map_err(|error| ResolveError::unavailable(api_version, error))? {
             answer = self.resolve(&version, kind).await;
-            if !matches!(answer, Err(Unresolved::NotServed { .. })) {
+            if !matches!(answer, Err(ResolveError::NotServed { .. })) {
                 break;
             }
         }
@@ -138,19 +136,19 @@ impl Catalog {
     /// Returns a kind's resource with its schema. Set `any_version` for an object that is to be deleted, since that
     /// must be gone in every version.
     // UNPACK: `any_version: bool` should become an enum `VersionMatch { Exact, Any }`
-    pub async fn look_up(&self, api_version: &str, kind: &str, any_version: bool) -> Result<Kind, Unresolved> {
+    pub async fn look_up(&self, api_version: &str, kind: &str, any_version: bool) -> Result<Kind, ResolveError> {
         let resource = if any_version {
-            self.resolve_any(api_version, kind).await?
+            self.resolve_in_any_version(api_version, kind).await?
         } else {
             self.resolve(api_version, kind).await?
         };
-        let info = self.info(&resource).await.map_err(|error| Unresolved::unavailable(&resource.api_version, error))?;
+        let info =
+            self.kind_info(&resource).await.map_err(|error| ResolveError::unavailable(&resource.api_version, error))?;
         Ok(Kind { resource, info })
     }
 
     /// Returns the schema of a resource, and whether its objects are expected to have a Ready condition.
-    // RENAME: kind_info
-    pub async fn info(&self, resource: &Resource) -> Result<Arc<KindInfo>, ApiError> {
+    pub async fn kind_info(&self, resource: &Resource) -> Result<Arc<KindInfo>, ApiError> {
         self.group_version(&resource.api_version).schemas.get(&self.client, resource, self.crd_ttl()).await
     }
 }

@@ -12,7 +12,7 @@ use kube::client::Body;
 use serde::de::DeserializeOwned;
 use tokio::sync::{Notify, watch};
 
-use super::{access::Access, error::ApiError, request::Request};
+use super::{access::ClusterAccess, error::ApiError, request::Request};
 use crate::telemetry::metrics::METRICS;
 
 /// How often a request is sent when the server answers "too many requests".
@@ -30,19 +30,18 @@ pub struct Client {
     /// Under leader election, this is the time after which another replica may be the leader.
     write_deadline: Arc<OnceLock<watch::Receiver<Instant>>>,
     /// This is notified when a watch is cut short, as happens when its API server stops.
-    // RENAME: watch_interrupted
-    pub(super) broken_watch: Arc<Notify>,
+    pub(super) watch_interrupted: Arc<Notify>,
 }
 
 impl Client {
     /// Sends nothing yet. Connections are opened when requests need them.
-    pub fn connect(access: Access, timeout: Duration) -> anyhow::Result<Self> {
+    pub fn connect(access: ClusterAccess, timeout: Duration) -> anyhow::Result<Self> {
         let inner = access.client(None)?;
         let impersonating = match without_impersonation(access) {
             Some(access) => access.client(None)?,
             None => inner.clone(),
         };
-        Ok(Self { inner, impersonating, timeout, write_deadline: Arc::default(), broken_watch: Arc::default() })
+        Ok(Self { inner, impersonating, timeout, write_deadline: Arc::default(), watch_interrupted: Arc::default() })
     }
 
     /// Returns how long the server may take to answer.
@@ -72,8 +71,7 @@ impl Client {
 
     /// Returns the body and the texts of the server's `Warning` headers.
     // UNPACK: return a struct with the fields `body` and `warnings`
-    // RENAME: send_with_warnings
-    pub(super) async fn send_heeding(&self, request: Request<'_>) -> Result<(Bytes, Vec<String>), ApiError> {
+    pub(super) async fn send_with_warnings(&self, request: Request<'_>) -> Result<(Bytes, Vec<String>), ApiError> {
         let (head, body) = self.open(request).await?.into_parts();
         let warnings = head.headers.get_all(header::WARNING).iter().filter_map(warning_text).collect();
         Ok((self.read_body(body).await?, warnings))
@@ -129,7 +127,7 @@ impl Client {
 }
 
 /// Returns the access without the kubeconfig's impersonation, or `None` if it has none to remove.
-fn without_impersonation(mut access: Access) -> Option<Access> {
+fn without_impersonation(mut access: ClusterAccess) -> Option<ClusterAccess> {
     let user = &mut access.auth_info;
     let impersonates = user.impersonate.is_some()
         || user.impersonate_groups.is_some()

@@ -7,8 +7,8 @@ use desiredconfig_core::{
     model::{Error, Refusal, Severity, Stall},
     pass::ports::Target,
     plan::{
-        ReconcileOptions, Reply, Write, addresses,
-        claims::{self, Precaution, Volumes},
+        ReconcileOptions, Write, WriteResult, addresses,
+        claims::{self, ClaimProtection, NamespaceClaims},
         may_resend_apply, may_resend_delete,
     },
 };
@@ -17,17 +17,17 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    actor::{Actor, Precondition, Written},
+    actor::{ObjectClient, Precondition, WriteReply},
     error::ApiError,
     explain::{Audience, explain_for},
-    resource::{Live, parse_object},
+    resource::{LiveObject, parse_object},
 };
 
 /// How often a write is sent, if it keeps losing a race against changes that make no difference to it.
 const SENDS: usize = 10;
 
 pub struct Executor<'a> {
-    pub actor: &'a Actor,
+    pub actor: &'a ObjectClient,
     pub options: &'a ReconcileOptions<'a>,
     pub target: Target<'a>,
     pub audience: Audience,
@@ -35,7 +35,12 @@ pub struct Executor<'a> {
 
 impl Executor<'_> {
     /// `live` is what the write was decided on. `keep` gets the object as it is afterwards.
-    pub async fn perform(&self, live: Option<&Value>, write: &Write, keep: impl Fn(&Live)) -> Result<Reply, Refusal> {
+    pub async fn perform(
+        &self,
+        live: Option<&Value>,
+        write: &Write,
+        keep: impl Fn(&LiveObject),
+    ) -> Result<WriteResult, Refusal> {
         let options = PatchParams::apply(&self.options.manager);
         let live = live.unwrap_or(&Value::Null);
         let written = match write {
@@ -45,30 +50,30 @@ impl Executor<'_> {
                 let patched = self.parse(&self.patch(live, target, &options).await?)?;
                 self.insist_on_apply(patched, body, &options).await?
             }
-            Write::Update { body, copies_live: true, .. } => self.apply(live, body, &options).await?,
+            Write::Update { body, has_live_values: true, .. } => self.apply(live, body, &options).await?,
             Write::Update { body, .. } => self.insist_on_apply(live.clone(), body, &options).await?,
             Write::Delete => {
                 return Ok(if self.delete(live, &self.delete_options()).await? {
-                    Reply::Gone
+                    WriteResult::Gone
                 } else {
-                    Reply::Terminating
+                    WriteResult::Terminating
                 });
             }
             Write::Recreate(body) => {
                 // The live object stays unless its replacement would be accepted.
                 self.try_replacement(body).await?;
                 if !self.delete_but_claims(live, &options).await? {
-                    return Ok(Reply::Terminating);
+                    return Ok(WriteResult::Terminating);
                 }
                 self.create(body, &options).await?
             }
         };
         keep(&written.live);
-        Ok(Reply::Written(self.parse(&written)?, written.warnings))
+        Ok(WriteResult::Written(self.parse(&written)?, written.warnings))
     }
 
     /// What the server says to the write, without making it.
-    pub async fn dry_run_write(&self, live: Option<&Value>, write: &Write) -> Result<Reply, Refusal> {
+    pub async fn dry_run_write(&self, live: Option<&Value>, write: &Write) -> Result<WriteResult, Refusal> {
         let options = PatchParams::apply(&self.options.manager).dry_run();
         let live = live.unwrap_or(&Value::Null);
         let written = match write {
@@ -86,10 +91,10 @@ impl Executor<'_> {
                     _ => patched,
                 }
             }
-            Write::Recreate(body) => return self.try_replacement(body).await.map(|()| Reply::Assumed(None)),
-            Write::Delete => return Ok(Reply::Assumed(None)),
+            Write::Recreate(body) => return self.try_replacement(body).await.map(|()| WriteResult::Assumed(None)),
+            Write::Delete => return Ok(WriteResult::Assumed(None)),
         };
-        Ok(Reply::Written(self.parse(&written)?, written.warnings))
+        Ok(WriteResult::Written(self.parse(&written)?, written.warnings))
     }
 
     /// What the server would store if the object were patched into `wanted`, or with a null `live` created as that, and
@@ -104,14 +109,14 @@ impl Executor<'_> {
         Ok((self.parse(&written)?, written.warnings))
     }
 
-    async fn create(&self, body: &Value, options: &PatchParams) -> Result<Written, Refusal> {
+    async fn create(&self, body: &Value, options: &PatchParams) -> Result<WriteReply, Refusal> {
         let Target { kind, key, .. } = self.target;
         let created = self.actor.apply(&kind.resource, key, body.clone(), options, Precondition::Absent).await;
         created.map_err(|error| self.refusal(&error))
     }
 
     async fn try_replacement(&self, body: &Value) -> Result<(), Refusal> {
-        let body = &addresses::without(body.clone());
+        let body = &addresses::without_addresses(body.clone());
         match self.actor.dry_run_create(&self.target.kind.resource, &self.target.key.namespace, body).await {
             // Storage is the last to be asked, after validation and admission, and says that the name is taken.
             Err(error) if error.code != 409 => Err(self.refusal(&error)),
@@ -119,18 +124,23 @@ impl Executor<'_> {
         }
     }
 
-    async fn patch(&self, live: &Value, target: &Value, options: &PatchParams) -> Result<Written, Refusal> {
+    async fn patch(&self, live: &Value, target: &Value, options: &PatchParams) -> Result<WriteReply, Refusal> {
         let patched = self.actor.replace(&self.target.kind.resource, self.target.key, (live, target), options).await;
         patched.map_err(|error| self.refusal_to_change(&error))
     }
 
-    async fn apply(&self, live: &Value, body: &Value, options: &PatchParams) -> Result<Written, Refusal> {
+    async fn apply(&self, live: &Value, body: &Value, options: &PatchParams) -> Result<WriteReply, Refusal> {
         let Target { kind, key, .. } = self.target;
         let applied = self.actor.apply(&kind.resource, key, body.clone(), options, Precondition::Unchanged(live)).await;
         applied.map_err(|error| self.refusal_to_change(&error))
     }
 
-    async fn insist_on_apply(&self, mut live: Value, body: &Value, options: &PatchParams) -> Result<Written, Refusal> {
+    async fn insist_on_apply(
+        &self,
+        mut live: Value,
+        body: &Value,
+        options: &PatchParams,
+    ) -> Result<WriteReply, Refusal> {
         for _ in 1..SENDS {
             match self.apply(&live, body, options).await {
                 Err(refusal) => live = self.read_again(&live, refusal, may_resend_apply).await?,
@@ -149,15 +159,17 @@ impl Executor<'_> {
         let (of, claims) =
             (&self.target.key.of, Resource::known("v1", "PersistentVolumeClaim", "persistentvolumeclaims", true));
         let precaution = match claims::may_own_claims(of) {
-            true => claims::precaution(of, live, self.volumes(&claims).await?.as_ref()),
-            false => Some(Precaution::None),
+            true => claims::protect_claims(of, live, self.volumes(&claims).await?.as_ref()),
+            false => Some(ClaimProtection::NotNeeded),
         };
         let mut deletion = self.delete_options();
         match precaution {
             None => return Ok(false),
-            Some(Precaution::Retain(target)) => return self.patch(live, &target, options).await.map(|_| false),
-            Some(Precaution::Orphan) => deletion.propagation_policy = Propagation::Orphan,
-            Some(Precaution::Unlink(links)) => {
+            Some(ClaimProtection::SetRetainPolicy(target)) => {
+                return self.patch(live, &target, options).await.map(|_| false);
+            }
+            Some(ClaimProtection::OrphanDependents) => deletion.propagation_policy = Propagation::Orphan,
+            Some(ClaimProtection::RemoveOwnerReferences(links)) => {
                 for (claim, unlinked) in &links {
                     let key =
                         claims.key(&self.target.key.namespace, claim["metadata"]["name"].as_str().unwrap_or_default());
@@ -167,23 +179,25 @@ impl Executor<'_> {
                         .map_err(|no| self.refusal(&no))?;
                 }
             }
-            Some(Precaution::None) => {}
+            Some(ClaimProtection::NotNeeded) => {}
         }
         self.delete(live, &deletion).await
     }
 
     /// Read as the operator, since nothing of it is shown. `None` if that may not list them.
-    async fn volumes(&self, claims: &Resource) -> Result<Option<Volumes>, Refusal> {
+    async fn volumes(&self, claims: &Resource) -> Result<Option<NamespaceClaims>, Refusal> {
         #[derive(Deserialize)]
         struct Head {
             metadata: Value,
         }
-        let (operator, sets) =
-            (Actor::itself(&self.actor.cluster), Resource::known("apps/v1", "StatefulSet", "statefulsets", true));
+        let (operator, sets) = (
+            ObjectClient::without_impersonation(&self.actor.cluster),
+            Resource::known("apps/v1", "StatefulSet", "statefulsets", true),
+        );
         let head = |_: &str, json: &str| Some(json!({"metadata": serde_json::from_str::<Head>(json).ok()?.metadata}));
         let list = async |resource| operator.list(resource, &self.target.key.namespace, "", head).await;
         match futures::future::try_join(list(claims), list(&sets)).await {
-            Ok((claims, stateful_sets)) => Ok(Some(Volumes { claims, stateful_sets })),
+            Ok((claims, stateful_sets)) => Ok(Some(NamespaceClaims { claims, stateful_sets })),
             Err(error) if error.code == 403 => Ok(None),
             Err(error) => Err(self.refusal(&error)),
         }
@@ -215,7 +229,7 @@ impl Executor<'_> {
         now.ok().flatten().filter(|now| may_resend(before, now)).ok_or(refusal)
     }
 
-    fn parse(&self, written: &Written) -> Result<Value, Refusal> {
+    fn parse(&self, written: &WriteReply) -> Result<Value, Refusal> {
         parse_object(&self.target.kind.resource, written.live.json.text()).map_err(|error| self.refusal(&error))
     }
 

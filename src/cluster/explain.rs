@@ -5,7 +5,7 @@ use desiredconfig_core::{
     model::{Error, Severity, Stall},
 };
 
-use super::{actor::Actor, catalog::Unresolved, error::ApiError};
+use super::{actor::ObjectClient, catalog::ResolveError, error::ApiError};
 
 /// Who reads a message, which decides what it advises on a missing right.
 #[derive(Clone, Copy, PartialEq)]
@@ -16,13 +16,13 @@ pub enum Audience {
     Caller,
 }
 
-pub fn explain(error: &ApiError, actor: &Actor, secrecy: Secrecy) -> Error {
+pub fn explain(error: &ApiError, actor: &ObjectClient, secrecy: Secrecy) -> Error {
     explain_for(Audience::ConfigAuthor, error, actor, secrecy)
 }
 
-pub fn explain_for(audience: Audience, error: &ApiError, actor: &Actor, secrecy: Secrecy) -> Error {
+pub fn explain_for(audience: Audience, error: &ApiError, actor: &ObjectClient, secrecy: Secrecy) -> Error {
     if let Some(right) = error.missing_right() {
-        let advice = match actor.account() {
+        let advice = match actor.service_account_name() {
             _ if audience == Audience::Caller => String::new(),
             Some(_) if error.refuses_impersonation() => {
                 ". The operator needs that right to act as the config's serviceAccountName".to_owned()
@@ -49,11 +49,11 @@ pub fn explain_for(audience: Audience, error: &ApiError, actor: &Actor, secrecy:
     Error::new(severity, if secrecy == Secrecy::Secret { error.redacted() } else { error.to_string() })
 }
 
-impl From<Unresolved> for Error {
-    fn from(unresolved: Unresolved) -> Self {
+impl From<ResolveError> for Error {
+    fn from(unresolved: ResolveError) -> Self {
         let severity = match unresolved {
-            Unresolved::NotServed { .. } => Stall::UnknownKind.into(),
-            Unresolved::Unavailable { .. } => Severity::Transient,
+            ResolveError::NotServed { .. } => Stall::UnknownKind.into(),
+            ResolveError::Unavailable { .. } => Severity::Transient,
         };
         Self::new(severity, unresolved.to_string())
     }

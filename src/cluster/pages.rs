@@ -49,7 +49,7 @@ impl PagedList<'_> {
             let body = self.client.send(request).await?;
             let page: Page = serde_json::from_slice(&body).map_err(|error| ApiError::unreadable(&error))?;
             for object in page.items.into_iter().flatten() {
-                visit(&Metadata::of(object)?, object);
+                visit(&Metadata::parse(object)?, object);
             }
             if page.metadata.continue_token.is_empty() {
                 return Ok(page.metadata.resource_version);

@@ -24,8 +24,7 @@ pub struct Request<'a> {
 }
 
 /// Returns the JSON patch operation that sets the field at this path.
-// RENAME: add_operation
-pub fn add(path: &[&str], value: Value) -> PatchOperation {
+pub fn add_operation(path: &[&str], value: Value) -> PatchOperation {
     PatchOperation::Add(AddOperation { path: PointerBuf::from_tokens(path.iter().copied()), value })
 }
 
@@ -37,8 +36,7 @@ impl<'a> Request<'a> {
     }
 
     /// Returns a GET of a path that is no object, such as discovery or a schema.
-    // RENAME: get_path
-    pub fn document(path: &str) -> Self {
+    pub fn get_path(path: &str) -> Self {
         Self::new("get", http::Request::get(path).body(Vec::new()))
     }
 

@@ -37,8 +37,7 @@ pub struct Metadata<'a> {
 
 impl<'a> Metadata<'a> {
     /// Reads the metadata, and skips the rest of the object.
-    // RENAME: parse
-    pub fn of(object: &'a RawValue) -> Result<Self, ApiError> {
+    pub fn parse(object: &'a RawValue) -> Result<Self, ApiError> {
         #[derive(Deserialize)]
         struct Object<'a> {
             #[serde(borrow, default)]
@@ -56,16 +55,15 @@ impl<'a> Metadata<'a> {
 
 /// A live object that has not been parsed.
 #[derive(Clone, Debug)]
-// RENAME: LiveObject
-pub struct Live {
+pub struct LiveObject {
     pub json: Json,
     /// The resource version, as [`Metadata::version`] gives it.
     pub version: u64,
 }
 
-impl Live {
+impl LiveObject {
     pub(super) fn from_reply(body: &[u8]) -> Result<Self, ApiError> {
         let raw: &RawValue = serde_json::from_slice(body).map_err(|error| ApiError::unreadable(&error))?;
-        Ok(Self { version: Metadata::of(raw)?.version(), json: raw.into() })
+        Ok(Self { version: Metadata::parse(raw)?.version(), json: raw.into() })
     }
 }

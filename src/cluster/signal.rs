@@ -6,21 +6,19 @@ use std::sync::{
 };
 
 /// A function that queues one config.
-// RENAME: Enqueue
-pub type Wake = Arc<dyn Fn() + Send + Sync>;
+pub type Enqueue = Arc<dyn Fn() + Send + Sync>;
 
 /// A flag that says "something you read has changed", and that queues its config when it is raised.
-// RENAME: ChangeSignal
-pub struct Signal {
+pub struct ChangeSignal {
     /// Tells one reader of an object from the others.
     id: u64,
     is_raised: AtomicBool,
-    enqueue: Wake,
+    enqueue: Enqueue,
 }
 
-impl Signal {
+impl ChangeSignal {
     /// Returns a signal that is raised already, since its reader has read nothing yet.
-    pub fn new(enqueue: &Wake) -> Arc<Self> {
+    pub fn new(enqueue: &Enqueue) -> Arc<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
         Arc::new(Self { id, is_raised: AtomicBool::new(true), enqueue: enqueue.clone() })
@@ -32,13 +30,12 @@ impl Signal {
 
     /// Sets the flag and queues the config.
     pub fn raise(&self) {
-        self.raise_quietly();
+        self.raise_without_enqueue();
         (self.enqueue)();
     }
 
     /// Sets the flag for the next pass to see, whenever that comes.
-    // RENAME: raise_without_enqueue
-    pub fn raise_quietly(&self) {
+    pub fn raise_without_enqueue(&self) {
         self.is_raised.store(true, Ordering::SeqCst);
     }
 
@@ -50,7 +47,7 @@ impl Signal {
 }
 
 /// Removes one occurrence of a signal. A reader that tracks the same thing twice is in the list twice.
-pub(super) fn remove_once(signals: &mut Vec<Arc<Signal>>, signal: &Signal) {
+pub(super) fn remove_once(signals: &mut Vec<Arc<ChangeSignal>>, signal: &ChangeSignal) {
     if let Some(position) = signals.iter().position(|other| other.id == signal.id) {
         signals.swap_remove(position);
     }

@@ -17,11 +17,11 @@ pub(super) use name_hash::NameHash;
 pub(super) use packed::PackedObject;
 use parking_lot::Mutex;
 use serde_json::value::RawValue;
-pub use subscription::Query;
+pub use subscription::ObjectQuery;
 pub(super) use subscription::Subscription;
 use tokio::{sync::watch, time::Instant};
 
-use super::{error::ApiError, handle::Cluster, resource::Metadata, signal::Signal, watch::Sink};
+use super::{error::ApiError, handle::Cluster, resource::Metadata, signal::ChangeSignal, watch::Sink};
 
 /// Whether a store is up to date. Only one that is `Synced` may be read in place of the server.
 #[derive(Clone, Copy, PartialEq)]
@@ -72,7 +72,7 @@ impl Store {
         let exists = change == Change::Put;
         let hash = self.hash(&metadata.namespace, &metadata.name);
         let is_pod = self.resource.of.is("", "Pod");
-        let pod_facts = if is_pod && exists { PodFacts::read(object.get()) } else { None };
+        let pod_facts = if is_pod && exists { PodFacts::from_pod_json(object.get()) } else { None };
         let version = metadata.version();
         // The reply to the write that removes the last finalizer has the version of the deletion, which must still count.
         let effective_version = if exists || version == 0 { version } else { version + 1 };
@@ -107,7 +107,7 @@ impl Store {
     }
 
     /// Raises these signals, except during a list, at whose end every signal is raised once.
-    fn raise(&self, signals: &[Arc<Signal>]) {
+    fn raise(&self, signals: &[Arc<ChangeSignal>]) {
         if matches!(*self.state.borrow(), WatchState::Synced | WatchState::Interrupted) {
             for signal in signals {
                 signal.raise();
@@ -118,7 +118,7 @@ impl Store {
     /// Sets the state, and queues every reader if that changes it.
     fn set_state_and_notify(&self, state: WatchState) {
         if self.state.send_replace(state) != state {
-            self.contents.lock().signals().for_each(Signal::raise);
+            self.contents.lock().signals().for_each(ChangeSignal::raise);
         }
     }
 
@@ -135,7 +135,7 @@ impl Store {
 }
 
 impl Sink for Store {
-    fn listing(&self) {
+    fn list_started(&self) {
         // Readers wait for a list, which they should not do for a watch that keeps failing.
         if *self.state.borrow() != WatchState::Down {
             self.state.send_replace(WatchState::Listing { since: Instant::now() });
@@ -151,7 +151,7 @@ impl Sink for Store {
         self.contents.lock().finish_list(version);
     }
 
-    fn listed(&self) {
+    fn list_finished(&self) {
         self.set_state_and_notify(WatchState::Synced);
     }
 
@@ -161,7 +161,7 @@ impl Sink for Store {
 
     fn interrupted(&self) {
         if self.transition(WatchState::Synced, WatchState::Interrupted) {
-            self.contents.lock().signals().for_each(Signal::raise_quietly);
+            self.contents.lock().signals().for_each(ChangeSignal::raise_without_enqueue);
         }
     }
 
@@ -169,7 +169,7 @@ impl Sink for Store {
         self.transition(WatchState::Interrupted, WatchState::Synced);
     }
 
-    fn blind(&self, error: &ApiError) {
+    fn down(&self, error: &ApiError) {
         if error.is_not_found() {
             self.cluster.catalog.forget(&self.resource.of.group);
         }

@@ -25,11 +25,11 @@ pub async fn follow_upgrades(client: &Client, on_upgrade: impl Fn()) {
     let mut watch_broke_at = None;
     let mut version_changed_at = None;
     loop {
-        let has_watch_broken = tokio::time::timeout(POLL_INTERVAL, client.broken_watch.notified()).await.is_ok();
+        let has_watch_broken = tokio::time::timeout(POLL_INTERVAL, client.watch_interrupted.notified()).await.is_ok();
         if has_watch_broken {
             tokio::time::sleep(DEBOUNCE).await;
             // This discards the notice of the watches that broke meanwhile.
-            client.broken_watch.notified().now_or_never();
+            client.watch_interrupted.notified().now_or_never();
             watch_broke_at = Some(Instant::now());
         } else if !is_recent(watch_broke_at) {
             continue;
@@ -68,8 +68,8 @@ async fn read_version(client: &Client) -> Option<Bytes> {
 /// Fails for a server that is not ready, since one that is starting does not list all its kinds yet. A server that
 /// refuses `/readyz` is taken to be ready.
 async fn read_version_if_ready(client: &Client) -> Result<Bytes, ApiError> {
-    match client.send(Request::document("/readyz")).await {
+    match client.send(Request::get_path("/readyz")).await {
         Err(error) if error.is_transient() => Err(error),
-        _ => client.send(Request::document("/version")).await,
+        _ => client.send(Request::get_path("/version")).await,
     }
 }

@@ -60,8 +60,7 @@ pub struct Watch<S> {
     /// An empty namespace stands for all namespaces.
     pub namespace: String,
     /// The server ends each watch request after this long. A request that is silent for half as long again is dead.
-    // RENAME: timeout
-    pub period: Duration,
+    pub timeout: Duration,
     pub sink: Arc<S>,
 }
 
@@ -117,9 +116,9 @@ impl<S: Sink> Watch<S> {
             let started_at = Instant::now();
             let outcome = self.list_and_watch(&mut progress).await;
             let was_watching = progress.resume_from.is_some();
-            let full_length = Duration::from_secs(self.period.as_secs()).mul_f32(TIMING_TOLERANCE);
+            let full_length = Duration::from_secs(self.timeout.as_secs()).mul_f32(TIMING_TOLERANCE);
             if was_watching && started_at.elapsed() < full_length {
-                self.client.broken_watch.notify_one();
+                self.client.watch_interrupted.notify_one();
             }
             match outcome {
                 Ok(()) => sleep_until(started_at + MIN_REQUEST_INTERVAL).await,
@@ -142,7 +141,7 @@ impl<S: Sink> Watch<S> {
         self.sink.interrupted();
         let is_down = progress.failures > 1 || is_forbidden || error.is_not_found();
         if is_down {
-            self.sink.blind(error);
+            self.sink.down(error);
         }
         // Only a list brings a sink back from being down, so such a watch must not resume even if it could.
         if is_down || !failure.is_resumable {
@@ -156,7 +155,7 @@ impl<S: Sink> Watch<S> {
             return progress.optional_pauses.next().unwrap_or_default();
         }
         if let Some(health) = &mut progress.health {
-            health.set(false);
+            health.set_healthy(false);
         }
         METRICS.watch_failures.inc();
         tracing::warn!(kind = &*self.resource.of.kind, %error, "the watch failed");
@@ -186,12 +185,12 @@ impl<S: Sink> Watch<S> {
 
     /// Feeds the sink a whole list, and returns the list's resource version.
     async fn list(&self, collection: &kube::core::Request) -> Result<String, ApiError> {
-        self.sink.listing();
+        self.sink.list_started();
         let accept = if S::METADATA_ONLY { METADATA_LIST } else { JSON };
         let list = PagedList { client: &self.client, collection, params: ListParams::default(), user: None, accept };
         let version = list.for_each(|metadata, object| self.sink.put(metadata, object)).await?;
         self.sink.list_version(parse_version(&version));
-        self.sink.listed();
+        self.sink.list_finished();
         Ok(version)
     }
 
@@ -265,7 +264,7 @@ impl<S: Sink> Watch<S> {
         if event.type_ == "ERROR" {
             return Err(Failure::needs_list(ApiError::from_body(None, event.object.get().as_bytes())));
         }
-        let metadata = Metadata::of(event.object).map_err(Failure::needs_list)?;
+        let metadata = Metadata::parse(event.object).map_err(Failure::needs_list)?;
         match event.type_ {
             "ADDED" | "MODIFIED" => self.sink.put(&metadata, event.object),
             "DELETED" => self.sink.delete(&metadata, event.object),
@@ -285,10 +284,10 @@ impl<S: Sink> Watch<S> {
     /// Sets the metric of a watch that is open. It never says healthy while the sink believes that changes are missing.
     fn update_health(&self, progress: &mut Progress) {
         let is_healthy = !progress.is_interrupted && !progress.went_silent;
-        progress.health.get_or_insert_with(|| WatchHealth::new(&self.resource.of)).set(is_healthy);
+        progress.health.get_or_insert_with(|| WatchHealth::new(&self.resource.of)).set_healthy(is_healthy);
     }
 
     fn timeout_seconds(&self) -> u32 {
-        u32::try_from(self.period.as_secs().max(1)).unwrap_or(u32::MAX)
+        u32::try_from(self.timeout.as_secs().max(1)).unwrap_or(u32::MAX)
     }
 }

@@ -67,22 +67,20 @@ impl Leadership {
     /// Resolves once the Lease is someone else's or could not be renewed in time. That is final.
     ///
     /// This method is cancel-safe.
-    // RENAME: wait_until_lost
-    pub async fn lost(&mut self) {
+    pub async fn wait_until_lost(&mut self) {
         // The channel closes when the renewal task ends.
         while self.deadline.changed().await.is_ok() {}
     }
 
     /// Returns the time until which writes are safe. It moves into the past when leadership ends, for whatever reason.
-    // RENAME: write_deadline
-    pub fn deadline(&self) -> watch::Receiver<Instant> {
+    pub fn write_deadline(&self) -> watch::Receiver<Instant> {
         self.deadline.clone()
     }
 
     /// Lets a standby take over at once. Call it only after the last write has been answered.
     pub async fn release(mut self) {
         self.renewal_task.abort();
-        self.lost().await;
+        self.wait_until_lost().await;
         match timeout(RELEASE_TIMEOUT, self.lock.release()).await.unwrap_or(Err(LeaseError::Timeout)) {
             Ok(()) => info!("no longer leading"),
             Err(error) => warn!(%error, "cannot release the Lease; a standby takes over when it expires"),

@@ -8,7 +8,7 @@ use std::{
 use desiredconfig_core::{
     api::Status,
     model::{Config, ConfigId},
-    plan::{dependencies::is_ready, pacing::StatusPace},
+    plan::{dependencies::is_ready, pacing::StatusThrottle},
 };
 use parking_lot::Mutex;
 use serde_json::value::RawValue;
@@ -25,7 +25,7 @@ struct Cached {
     configs: HashMap<ConfigId, Arc<Config>>,
     /// The status that is being written. Its echo needs no pass.
     expected: HashMap<ConfigId, Arc<Status>>,
-    paces: HashMap<ConfigId, StatusPace>,
+    paces: HashMap<ConfigId, StatusThrottle>,
     /// The namespaces whose watch may be missing changes.
     broken_watches: HashSet<String>,
 }
@@ -59,7 +59,7 @@ impl Configs {
     }
 
     /// Returns `None` for a config that is gone.
-    pub fn with_pace<T>(&self, id: &ConfigId, with: impl FnOnce(&mut StatusPace) -> T) -> Option<T> {
+    pub fn with_pace<T>(&self, id: &ConfigId, with: impl FnOnce(&mut StatusThrottle) -> T) -> Option<T> {
         let Cached { configs, paces, .. } = &mut *self.cache.lock();
         configs.contains_key(id).then(|| with(paces.entry(id.clone()).or_default()))
     }
@@ -67,7 +67,7 @@ impl Configs {
     /// Takes in a reply, and returns the config as the reply has it. The config may have been deleted since, and must not come back.
     pub fn put_reply(&self, reply: &[u8]) -> Option<Arc<Config>> {
         let object: &RawValue = serde_json::from_slice(reply).ok()?;
-        let metadata = Metadata::of(object).ok()?;
+        let metadata = Metadata::parse(object).ok()?;
         self.put(&metadata, object, |before| before.is_some_and(|before| before.version() < metadata.version()));
         let known = self.get(&ConfigId::new(&metadata.namespace, &metadata.name))?;
         if known.version() == metadata.version() {
@@ -174,7 +174,7 @@ pub struct ConfigSink {
 }
 
 impl Sink for ConfigSink {
-    fn listing(&self) {
+    fn list_started(&self) {
         let here = self
             .configs
             .all()
@@ -193,7 +193,7 @@ impl Sink for ConfigSink {
         self.configs.put(metadata, object, |before| before.is_none_or(is_news));
     }
 
-    fn listed(&self) {
+    fn list_finished(&self) {
         let gone: HashSet<_> = self.unlisted.lock().drain().map(|(id, _)| id).collect();
         gone.into_iter().for_each(|id| self.configs.remove(id));
         self.configs.set_watch_broken(&self.namespace, false);
@@ -212,7 +212,7 @@ impl Sink for ConfigSink {
         self.configs.remove(ConfigId::new(&metadata.namespace, &metadata.name));
     }
 
-    fn blind(&self, error: &ApiError) {
+    fn down(&self, error: &ApiError) {
         self.configs.set_watch_broken(&self.namespace, true);
         if error.is_not_found() {
             tracing::error!("the CRD is not installed; run `desiredconfig crd | kubectl apply --server-side -f -`");

@@ -29,7 +29,7 @@ pub async fn follow_crds(shared: Arc<Shared>) {
         client: shared.cluster.client.clone(),
         resource: Resource::crds(),
         namespace: String::new(),
-        period: shared.settings.watch_period,
+        timeout: shared.settings.watch_period,
         sink: Arc::new(CrdSink { shared, crds: Mutex::default() }),
     };
     watch.run().await;
@@ -64,7 +64,7 @@ impl Sink for CrdSink {
     const METADATA_ONLY: bool = true;
     const OPTIONAL_NAME: Option<&'static str> = Some("CRDs");
 
-    fn listing(&self) {
+    fn list_started(&self) {
         self.crds.lock().being_listed = Some(CrdVersions::new());
     }
 
@@ -80,7 +80,7 @@ impl Sink for CrdSink {
         self.announce(&metadata.name);
     }
 
-    fn listed(&self) {
+    fn list_finished(&self) {
         let mut crds = self.crds.lock();
         let Some(listed) = crds.being_listed.take() else { return };
         for name in crds.announced.keys().chain(listed.keys()) {
@@ -106,5 +106,5 @@ impl Sink for CrdSink {
     }
 
     /// The catalog has stopped relying on the watch since it was interrupted, so there is nothing more to do.
-    fn blind(&self, _: &ApiError) {}
+    fn down(&self, _: &ApiError) {}
 }

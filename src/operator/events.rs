@@ -9,7 +9,7 @@ use std::{sync::Arc, time::Duration};
 use desiredconfig_core::{
     api::names,
     model::Owner,
-    status::{FairQueue, budget::cut_message, events::Event},
+    status::{FairQueue, budget::truncate_message, events::Event},
 };
 use jiff::Timestamp;
 use kube::api::PostParams;
@@ -58,12 +58,11 @@ impl Outbox {
 }
 
 /// Logs and queues Events about configs.
-// RENAME: EventRecorder
-pub struct Recorder {
+pub struct EventRecorder {
     outbox: watch::Sender<Outbox>,
 }
 
-impl Recorder {
+impl EventRecorder {
     /// Starts the task that sends the Events. `has_backlog` says whether configs are waiting for a worker.
     pub fn start(client: Client, has_backlog: watch::Receiver<bool>) -> Self {
         let outbox = watch::Sender::new(Outbox { queue: FairQueue::new(1), is_sending: false, is_flushing: false });
@@ -72,10 +71,9 @@ impl Recorder {
     }
 
     /// Logs an Event about a config, and queues it to be created in this namespace.
-    // RENAME: emit
-    pub fn publish(&self, namespace: &str, config: &Owner, event: &Event) {
+    pub fn emit(&self, namespace: &str, config: &Owner, event: &Event) {
         let reason = &event.reason;
-        let note = cut_message(&event.note);
+        let note = truncate_message(&event.note);
         // An Event that has a record of the same change is logged through that record.
         if !event.is_recorded {
             if event.warning {
@@ -94,7 +92,7 @@ impl Recorder {
         self.outbox.send_modify(|outbox| {
             outbox.queue.push(&namespace, queued);
             if outbox.queue.len() > MAX_QUEUED {
-                outbox.queue.shed();
+                outbox.queue.halve_longest_queue();
             }
         });
     }

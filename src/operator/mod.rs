@@ -17,6 +17,6 @@ mod shared;
 mod workers;
 
 pub use install::install_crd;
-pub use notify::{Notifier, Receiver};
+pub use notify::{Notifier, Webhook};
 pub use shared::Settings;
 pub use workers::Operator;

@@ -50,7 +50,7 @@ impl QuotaSink {
 impl Sink for QuotaSink {
     const OPTIONAL_NAME: Option<&'static str> = Some("ResourceQuotas");
 
-    fn listing(&self) {
+    fn list_started(&self) {
         *self.0.lock() = Known::default();
     }
 
@@ -67,7 +67,7 @@ impl Sink for QuotaSink {
             .insert(metadata.name.to_string());
     }
 
-    fn listed(&self) {
+    fn list_finished(&self) {
         self.0.lock().is_current = true;
     }
 
@@ -80,7 +80,7 @@ impl Sink for QuotaSink {
         }
     }
 
-    fn blind(&self, _: &ApiError) {
+    fn down(&self, _: &ApiError) {
         self.0.lock().is_current = false;
     }
 }

@@ -3,27 +3,27 @@
 use desiredconfig_core::{
     model::Config,
     pass::{Report, StatusMetrics},
-    status::{NotificationKind, Record},
+    status::{Notification, NotificationKind},
 };
 use serde_json::json;
 use tracing::Level;
 
 use super::shared::Shared;
-use crate::telemetry::{logs, metrics::ConfigSeries};
+use crate::telemetry::{logs, metrics::ConfigMetrics};
 
-pub fn send(report: Report, shared: &Shared, config: &Config, series: &mut ConfigSeries) {
+pub fn send(report: Report, shared: &Shared, config: &Config, series: &mut ConfigMetrics) {
     series.count_corrections(report.corrections);
-    series.count_detected(report.drift_detected);
+    series.count_detected_drift(report.drift_detected);
     match &report.metrics {
-        Some(StatusMetrics::Status { status, is_paused }) => series.show(status, *is_paused),
-        Some(StatusMetrics::Unreadable) => series.show_unreadable(),
+        Some(StatusMetrics::Status { status, is_paused }) => series.set_from_status(status, *is_paused),
+        Some(StatusMetrics::Unreadable) => series.set_unreadable(),
         None => {}
     }
     for event in &report.events {
-        shared.events.publish(&config.id().namespace, &config.owner, event);
+        shared.events.emit(&config.id().namespace, &config.owner, event);
     }
     for event in &report.operator_events {
-        shared.events.publish(&shared.settings.own_namespace, &config.owner, event);
+        shared.events.emit(&shared.settings.own_namespace, &config.owner, event);
     }
     for record in report.records {
         log(&record);
@@ -33,11 +33,11 @@ pub fn send(report: Report, shared: &Shared, config: &Config, series: &mut Confi
     }
 }
 
-fn log(record: &Record) {
-    let Record { event, namespace, name, text, reason, revision, .. } = record;
+fn log(record: &Notification) {
+    let Notification { event, namespace, name, text, reason, revision, .. } = record;
     let level = if *event == NotificationKind::Ready { Level::INFO } else { Level::WARN };
     if logs::is_json() {
-        return logs::nested(level, text, json!(record));
+        return logs::log_nested_json(level, text, json!(record));
     }
     let (namespace, name) = (&**namespace, &**name);
     let object = record.object.as_ref().map(|object| object.describe());

@@ -9,10 +9,10 @@ use desiredconfig_core::{
 };
 
 use super::{
-    configs::Configs, events::Recorder, notify::Notifier, queue::Queue, quotas::QuotaSink, registry::Registry,
+    configs::Configs, events::EventRecorder, notify::Notifier, queue::Queue, quotas::QuotaSink, registry::Registry,
 };
 use crate::{
-    cluster::{Actor, Cluster, cache::Cache},
+    cluster::{Cluster, ObjectClient, cache::WatchCache},
     source::Remotes,
 };
 
@@ -38,11 +38,11 @@ impl Settings {
 pub struct Shared {
     pub settings: Settings,
     pub cluster: Arc<Cluster>,
-    pub cache: Cache,
+    pub cache: WatchCache,
     pub configs: Arc<Configs>,
     pub registry: Arc<Registry>,
     pub queue: Arc<Queue>,
-    pub events: Recorder,
+    pub events: EventRecorder,
     /// There is one for each of the [`watch_scopes`](Settings::watch_scopes).
     pub quotas: HashMap<String, Arc<QuotaSink>>,
 }
@@ -51,9 +51,9 @@ impl Shared {
     pub fn new(cluster: Arc<Cluster>, settings: Settings, queue: Arc<Queue>) -> Self {
         let registry = Arc::new(Registry::new(queue.clone()));
         Self {
-            cache: Cache::new(cluster.clone(), settings.watch_namespaces.clone(), settings.watch_period),
+            cache: WatchCache::new(cluster.clone(), settings.watch_namespaces.clone(), settings.watch_period),
             configs: Arc::new(Configs::new(queue.clone(), registry.clone())),
-            events: Recorder::start(cluster.client.clone(), queue.backlog()),
+            events: EventRecorder::start(cluster.client.clone(), queue.backlog()),
             quotas: settings.watch_scopes().into_iter().map(|namespace| (namespace, Arc::default())).collect(),
             settings,
             cluster,
@@ -67,10 +67,10 @@ impl Shared {
     }
 
     /// Returns the identity that the config acts as.
-    pub fn actor(&self, id: &ConfigId, spec: Option<&Spec>) -> Actor {
+    pub fn actor(&self, id: &ConfigId, spec: Option<&Spec>) -> ObjectClient {
         match spec.and_then(|spec| spec.service_account_name.as_deref()) {
-            None if self.trusts(id) => Actor::itself(&self.cluster),
-            account => Actor::service_account(&self.cluster, &id.namespace, account.unwrap_or("default")),
+            None if self.trusts(id) => ObjectClient::without_impersonation(&self.cluster),
+            account => ObjectClient::service_account(&self.cluster, &id.namespace, account.unwrap_or("default")),
         }
     }
 

@@ -31,7 +31,7 @@ use crate::{
         Cluster, Resource,
         watch::{Sink, Watch},
     },
-    telemetry::metrics::{ConfigSeries, METRICS},
+    telemetry::metrics::{ConfigMetrics, METRICS},
 };
 
 /// How long the passes that are under way get to record what they did, when the operator stops.
@@ -50,7 +50,7 @@ type ConfigStates = Arc<Mutex<HashMap<ConfigId, Box<ConfigState>>>>;
 struct ConfigState {
     uid: Arc<str>,
     handles: Handles,
-    series: ConfigSeries,
+    series: ConfigMetrics,
     memory: Memory<ObjectWatch>,
 }
 
@@ -63,7 +63,7 @@ impl ConfigState {
         Box::new(Self {
             uid: config.owner.uid.clone(),
             handles: Handles::new(shared, id),
-            series: ConfigSeries::new(id.namespace.clone(), id.name.clone()),
+            series: ConfigMetrics::new(id.namespace.clone(), id.name.clone()),
             memory: Memory::default(),
         })
     }
@@ -113,7 +113,7 @@ impl Operator {
 
     fn start_watch<S: Sink>(&self, resource: Arc<Resource>, namespace: String, sink: Arc<S>) {
         let client = self.shared.cluster.client.clone();
-        tokio::spawn(Watch { client, resource, namespace, period: self.shared.settings.watch_period, sink }.run());
+        tokio::spawn(Watch { client, resource, namespace, timeout: self.shared.settings.watch_period, sink }.run());
     }
 
     /// Tracks every object in every inventory before any list begins, so that a restart reads none of them by itself.

@@ -10,7 +10,7 @@ use desiredconfig_core::{
     compare::{Secrecy, first_violation, openapi},
     manifest::{
         Document,
-        prepare::{Identity, have_equal_content, strip_server_fields},
+        prepare::{ManifestIdentity, have_equal_content, strip_server_fields},
     },
     model::{
         Config, ConfigId, ObjectKey, Owner,
@@ -57,7 +57,8 @@ impl Input {
         };
         let (configs, mut plain): (Vec<_>, Vec<_>) = documents.into_iter().partition(is_config);
         let key_of = |document: &Document| {
-            let Identity { api_version, kind, namespace: own, name } = Identity::of(&document.value).ok()?;
+            let ManifestIdentity { api_version, kind, namespace: own, name } =
+                ManifestIdentity::from_manifest(&document.value).ok()?;
             Some(ObjectKey::new(&api_version, &kind, own.as_deref().unwrap_or(namespace), &name))
         };
         let given_objects = plain.iter().filter_map(|document| Some((key_of(document)?, &document.value))).collect();

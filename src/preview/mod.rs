@@ -12,6 +12,6 @@ mod session;
 
 pub use input::Input;
 pub use observe::observe;
-pub use result::{Foretold, Line};
+pub use result::{Preview, PreviewedObject};
 pub use run::preview;
 pub use session::Session;

@@ -10,12 +10,12 @@ use super::{
     assumed::Assumed,
     plain,
     ports::{Given, PreviewPorts},
-    result::Foretold,
+    result::Preview,
     session::Session,
 };
 
 /// `live` has `None` for an object that does not exist. One that it lacks is read from the server.
-pub async fn observe(session: &Session, manifests: Desired, live: HashMap<ObjectKey, Option<Value>>) -> Foretold {
+pub async fn observe(session: &Session, manifests: Desired, live: HashMap<ObjectKey, Option<Value>>) -> Preview {
     let assumed = &Mutex::new(Assumed { read_ahead: live, ..Assumed::default() });
     let ports = PreviewPorts::new(session, Given { configs: &[], plain: Some(&manifests) }, assumed);
     let mut lines = plain::preview(ports, &manifests, Mode::Observe).await;
@@ -23,5 +23,5 @@ pub async fn observe(session: &Session, manifests: Desired, live: HashMap<Object
     for line in &mut lines {
         line.finding.hold = None;
     }
-    Foretold { lines, errors: manifests.problems.clone() }
+    Preview { objects: lines, errors: manifests.problems.clone() }
 }

@@ -13,7 +13,7 @@ use desiredconfig_core::{
     plan::{
         Desired, DesiredObject, ReconcileOptions,
         inventory::{ResolvedObject, roster},
-        object::Turn,
+        object::Sequencing,
         waves::schedule,
     },
 };
@@ -21,11 +21,11 @@ use futures::{StreamExt, stream};
 
 use super::{
     ports::{NoWatch, PreviewPorts},
-    result::Line,
+    result::PreviewedObject,
 };
 use crate::cluster::Kind;
 
-pub(super) async fn preview(ports: PreviewPorts<'_>, desired: &Desired, mode: Mode) -> Vec<Line> {
+pub(super) async fn preview(ports: PreviewPorts<'_>, desired: &Desired, mode: Mode) -> Vec<PreviewedObject> {
     let mut kinds = HashMap::new();
     for object in &desired.items {
         if let hash_map::Entry::Vacant(entry) = kinds.entry((&object.api_version, &object.key.of)) {
@@ -52,7 +52,7 @@ async fn preview_one(
     object: &ResolvedObject<'_>,
     kind: &Result<Kind, Error>,
     mode: Mode,
-) -> Option<Line> {
+) -> Option<PreviewedObject> {
     let stamp = match kind {
         Ok(kind) => ports.read_owner_ahead(kind, &object.key).await,
         Err(_) => None,
@@ -83,7 +83,7 @@ async fn preview_one(
     let desired = &Desired::unbounded(&spec, "", Vec::new());
 
     let mut cache = ObjectCache::new(NoWatch);
-    let job = ObjectJob { options, desired, object, kind, turn: Turn::default(), newer_record: None };
+    let job = ObjectJob { options, desired, object, kind, turn: Sequencing::default(), newer_record: None };
     let change = sync_object(&ports, job, &mut cache).await;
-    Some(Line::new(None, cache.outcome()?.clone(), change))
+    Some(PreviewedObject::new(None, cache.outcome()?.clone(), change))
 }

@@ -5,17 +5,14 @@ use std::sync::Arc;
 use desiredconfig_core::model::{AppliedChange, ConfigId, Finding, ObjectKey, Outcome};
 
 #[derive(Default)]
-// RENAME: Preview
-pub struct Foretold {
-    // RENAME: objects
-    pub lines: Vec<Line>,
+pub struct Preview {
+    pub objects: Vec<PreviewedObject>,
     /// The faults that belong to no one object.
     pub errors: Vec<String>,
 }
 
 /// What would become of one object.
-// RENAME: PreviewedObject
-pub struct Line {
+pub struct PreviewedObject {
     /// It is `None` for a plain manifest.
     pub config: Option<ConfigId>,
     pub api_version: Arc<str>,
@@ -26,7 +23,7 @@ pub struct Line {
     pub applied_change: Option<AppliedChange>,
 }
 
-impl Line {
+impl PreviewedObject {
     /// For an object that is listed.
     pub(super) fn new(config: Option<ConfigId>, outcome: Outcome, applied_change: Option<AppliedChange>) -> Self {
         let Outcome { record, finding, .. } = outcome;

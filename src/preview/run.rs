@@ -17,32 +17,33 @@ use super::{
     input::Input,
     plain,
     ports::{Given, GivenConfig, PreviewPorts},
-    result::{Foretold, Line},
+    result::{Preview, PreviewedObject},
     session::Session,
 };
 
-pub async fn preview(session: &Session, input: &Input) -> Foretold {
+pub async fn preview(session: &Session, input: &Input) -> Preview {
     let assumed = &Mutex::default();
     let ports = PreviewPorts::new(session, Given { configs: &input.configs, plain: Some(&input.plain) }, assumed);
     // These come first, since a config's namespace or CRDs may be among them.
     let plain = plain::preview(ports, &input.plain, Mode::Enforce).await;
     let mut preview = preview_configs(ports, &input.configs).await;
-    let has_conflict = preview.lines.iter().any(|line| line.finding.stalls(Stall::Conflict));
+    let has_conflict = preview.objects.iter().any(|line| line.finding.stalls(Stall::Conflict));
     if has_conflict && !assumed.lock().handed_over.is_empty() {
         // A config may have met an object before its owner handed that over, as the operator's would.
-        let is_handover =
-            |line: &Line| line.applied_change.as_ref().is_some_and(|change| matches!(change.verb, Verb::HandedOver(_)));
-        let handovers = preview.lines.into_iter().filter(is_handover);
+        let is_handover = |line: &PreviewedObject| {
+            line.applied_change.as_ref().is_some_and(|change| matches!(change.verb, Verb::HandedOver(_)))
+        };
+        let handovers = preview.objects.into_iter().filter(is_handover);
         preview = preview_configs(ports, &input.configs).await;
-        preview.lines.extend(handovers);
+        preview.objects.extend(handovers);
     }
-    preview.lines.extend(plain);
+    preview.objects.extend(plain);
     preview.errors.extend(input.errors.iter().chain(&input.plain.problems).cloned());
     preview
 }
 
-async fn preview_configs(ports: PreviewPorts<'_>, configs: &[GivenConfig]) -> Foretold {
-    let mut preview = Foretold::default();
+async fn preview_configs(ports: PreviewPorts<'_>, configs: &[GivenConfig]) -> Preview {
+    let mut preview = Preview::default();
     for given in configs {
         let owner = if given.is_hidden { owner_from_stamps(ports, given).await } else { given.config.owner.clone() };
         // A request that the operator has yet to carry out is no part of what the manifests would change.
@@ -54,7 +55,7 @@ async fn preview_configs(ports: PreviewPorts<'_>, configs: &[GivenConfig]) -> Fo
     preview
 }
 
-fn add_findings(preview: &mut Foretold, config: &Config, findings: Findings) {
+fn add_findings(preview: &mut Preview, config: &Config, findings: Findings) {
     let id = config.id();
     preview.errors.extend(findings.problems.iter().map(|error| format!("DesiredConfig {id}: {}", error.message)));
     if findings.unchecked {
@@ -68,11 +69,11 @@ fn add_findings(preview: &mut Foretold, config: &Config, findings: Findings) {
             _ => !findings.dropped.contains(&outcome.record.key),
         };
         let change = changes.remove(&outcome.record.key);
-        preview.lines.push(Line { is_listed, ..Line::new(Some(id.clone()), outcome, change) });
+        preview.objects.push(PreviewedObject { is_listed, ..PreviewedObject::new(Some(id.clone()), outcome, change) });
     }
     let mut removals: Vec<_> = changes.into_values().collect();
     removals.sort_by(|one, other| one.key.cmp(&other.key));
-    preview.lines.extend(removals.into_iter().map(|change| Line::removed(id.clone(), change)));
+    preview.objects.extend(removals.into_iter().map(|change| PreviewedObject::removed(id.clone(), change)));
 }
 
 /// A config that may not be read still has its UID on its objects.

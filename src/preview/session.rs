@@ -8,10 +8,10 @@ use desiredconfig_core::{
     model::{Config, ConfigId, Error},
     source::Content,
 };
-use desiredconfig_render::{Failure, Remote, Renderer, Revision};
+use desiredconfig_render::{Remote, RenderError, Renderer, Revision};
 use tokio::sync::{Mutex, OnceCell};
 
-use crate::cluster::{Actor, ApiError, Audience, Resource, explain_for};
+use crate::cluster::{ApiError, Audience, ObjectClient, Resource, explain_for};
 
 type StoredConfig = Result<Option<Arc<Config>>, ApiError>;
 
@@ -27,7 +27,7 @@ pub(super) enum ContentVersion {
 type LoadedContents = HashMap<(ConfigId, ContentVersion), Result<Arc<Content>, Error>>;
 
 pub struct Session {
-    pub actor: Actor,
+    pub actor: ObjectClient,
     /// Shows a warning to the user.
     pub warn: fn(&str),
     /// The prefixes of the remotes that may be sent a config's credential, or be reached without TLS.
@@ -35,13 +35,13 @@ pub struct Session {
     pub(super) renderer: Renderer,
     /// The content of configs that are not in the input.
     pub(super) other_contents: Mutex<LoadedContents>,
-    revisions: Mutex<HashMap<Remote, Result<Revision, Failure>>>,
+    revisions: Mutex<HashMap<Remote, Result<Revision, RenderError>>>,
     stored: Mutex<HashMap<ConfigId, StoredConfig>>,
     all: OnceCell<Vec<Arc<Config>>>,
 }
 
 impl Session {
-    pub fn new(actor: Actor, warn: fn(&str)) -> Self {
+    pub fn new(actor: ObjectClient, warn: fn(&str)) -> Self {
         Self {
             actor,
             warn,
@@ -92,12 +92,12 @@ impl Session {
     }
 
     /// Polls the remote, once for all configs of a command.
-    pub(super) async fn revision_of(&self, remote: &Remote) -> Result<Revision, Failure> {
+    pub(super) async fn revision_of(&self, remote: &Remote) -> Result<Revision, RenderError> {
         let mut known = self.revisions.lock().await;
         if let Some(revision) = known.get(remote) {
             return revision.clone();
         }
-        let revision = self.renderer.look("", remote).await;
+        let revision = self.renderer.resolve("", remote).await;
         known.insert(remote.clone(), revision.clone());
         revision
     }

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use desiredconfig_core::{
     api::{Json, ObservedSource},
-    manifest::sources::release::SELECTOR,
+    manifest::sources::release::RELEASE_RECORD_SELECTOR,
     model::ObjectKey,
     source::InputValue,
 };
 use serde_json::Value;
 
-use crate::cluster::{Actor, ApiError, Resource, parse_object};
+use crate::cluster::{ApiError, ObjectClient, Resource, parse_object};
 
 /// Returns the kinds that Helm keeps its records as, the default first.
 pub fn stores() -> [Arc<Resource>; 2] {
@@ -30,12 +30,12 @@ pub struct UnreadRecords {
 
 /// Returns the records of the first store that has any. `on_listed` is called with each store that could be listed.
 pub async fn read(
-    actor: &Actor,
+    actor: &ObjectClient,
     namespace: &str,
     release: &str,
     mut on_listed: impl FnMut(&Arc<Resource>),
 ) -> Result<InputValue, UnreadRecords> {
-    let selector = format!("{SELECTOR},name={release}");
+    let selector = format!("{RELEASE_RECORD_SELECTOR},name={release}");
     let mut refusal = None;
     for store in stores() {
         let key = store.key(namespace, &format!("sh.helm.release.v1.{release}.*"));

@@ -7,7 +7,7 @@ use std::{
 };
 
 use desiredconfig_core::model::LastConfirmed;
-use desiredconfig_render::{Access, Failure, Remote, Renderer, Revision};
+use desiredconfig_render::{AccessPolicy, Remote, RenderError, Renderer, Revision};
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, watch};
 
@@ -21,7 +21,7 @@ const RENDER_CONCURRENCY: usize = 16;
 /// What the sources of all configs share.
 pub struct Remotes {
     /// The error says how to get one.
-    pub(super) renderer: Result<Renderer, Failure>,
+    pub(super) renderer: Result<Renderer, RenderError>,
     pub(super) cluster: Arc<Cluster>,
     allowed_prefixes: Vec<String>,
     pollers: Mutex<HashMap<Remote, Weak<RemotePoller>>>,
@@ -43,7 +43,7 @@ pub struct RemotePoller {
 pub(super) struct Poll {
     pub began_at: Instant,
     pub ended_at: Instant,
-    pub result: Result<Revision, Failure>,
+    pub result: Result<Revision, RenderError>,
     /// Goes up by one whenever the result is another.
     pub result_number: u64,
     pub last_confirmed: LastConfirmed,
@@ -54,13 +54,13 @@ impl Remotes {
     pub fn new(renderer: Option<Renderer>, allowed_prefixes: Vec<String>, cluster: Arc<Cluster>) -> Arc<Self> {
         let message = "remote sources are turned off, since the operator runs without its renderer container; \
             install the chart with sources.enabled=true";
-        let renderer = renderer.ok_or_else(|| Failure::lasting(message));
+        let renderer = renderer.ok_or_else(|| RenderError::permanent(message));
         Arc::new(Self { renderer, allowed_prefixes, cluster, pollers: Mutex::default() })
     }
 
     /// Returns where a config may fetch from, given whether its namespace is trusted.
-    pub fn access(&self, is_trusted: bool) -> Access {
-        Access { prefixes: self.allowed_prefixes.clone(), is_trusted }
+    pub fn access(&self, is_trusted: bool) -> AccessPolicy {
+        AccessPolicy { prefixes: self.allowed_prefixes.clone(), is_trusted }
     }
 
     pub(super) fn poller(self: &Arc<Self>, remote: &Remote) -> Arc<RemotePoller> {
@@ -112,10 +112,10 @@ impl RemotePoller {
         }
         let began_at = Instant::now();
         let result = match &self.remotes.renderer {
-            Ok(renderer) => Box::pin(renderer.look(tenant, &self.remote)).await,
+            Ok(renderer) => Box::pin(renderer.resolve(tenant, &self.remote)).await,
             Err(failure) => Err(failure.clone()),
         };
-        METRICS.count_source_work("look", result.is_ok(), began_at.elapsed());
+        METRICS.observe_source_duration("look", result.is_ok(), began_at.elapsed());
 
         let ended_at = Instant::now();
         let is_new = last.as_ref().is_none_or(|last| last.result != result);

@@ -6,7 +6,7 @@ use desiredconfig_core::{
     api::{self, ObservedSource, Spec},
     manifest::{
         read,
-        sources::{self, SourceError, source::Source},
+        sources::{self, SourceError, source::StoredSource},
     },
     model::{
         ConfigId, Error, Severity, Stall,
@@ -15,7 +15,7 @@ use desiredconfig_core::{
     source::{InputValues, RenderedFile, RenderedSource},
 };
 use desiredconfig_render::{
-    Access, Failure, File, GitRef, Location, OciRef, Order, Release, Remote, Renderer, Revision,
+    AccessPolicy, GitRef, Location, OciRef, OutputFile, Release, Remote, RenderError, RenderRequest, Renderer, Revision,
 };
 
 use crate::cluster::{Capabilities, Resource};
@@ -54,7 +54,7 @@ pub fn input_resource(kind: InputKind) -> Arc<Resource> {
 
 impl RenderSpec {
     /// Returns one for each remote source, in the order of the spec.
-    pub fn all(spec: &Spec, id: &ConfigId, inputs: &InputValues, access: &Access) -> Result<Vec<Self>, Error> {
+    pub fn all(spec: &Spec, id: &ConfigId, inputs: &InputValues, access: &AccessPolicy) -> Result<Vec<Self>, Error> {
         let remotes: Vec<_> = spec.resources_from.iter().enumerate().filter(|(_, source)| source.is_remote()).collect();
         if remotes.len() > MAX_REMOTES {
             let message = format!("resourcesFrom has {} remote sources, and the limit is {MAX_REMOTES}", remotes.len());
@@ -62,7 +62,8 @@ impl RenderSpec {
         }
         let mut all = Vec::new();
         for (index, source) in remotes {
-            sources::check(index, source).map_err(|cause| Error::new(Stall::InvalidSpec, cause.to_string()))?;
+            sources::validate_source(index, source)
+                .map_err(|cause| Error::new(Stall::InvalidSpec, cause.to_string()))?;
             let invalid = |why: &str| Error::new(Stall::InvalidSpec, format!("resourcesFrom[{index}]: {why}"));
             let unusable = |why: String| Error::new(Stall::InvalidSource, format!("resourcesFrom[{index}]: {why}"));
             let location = location(source).map_err(invalid)?;
@@ -95,13 +96,13 @@ impl RenderSpec {
         renderer: &Renderer,
         revision: &Revision,
         cluster: &Capabilities,
-    ) -> Result<RenderOutput, Failure> {
+    ) -> Result<RenderOutput, RenderError> {
         let release = Release {
             kube_version: cluster.version.clone(),
             api_versions: cluster.api_versions.clone(),
             ..self.release.clone()
         };
-        let request = Order {
+        let request = RenderRequest {
             tenant: self.tenant.clone(),
             remote: self.remote.clone(),
             revision: revision.clone(),
@@ -111,11 +112,12 @@ impl RenderSpec {
         };
         let rendered = renderer.render(&request).await?;
         let (observed, is_chart) = (self.observed(revision), rendered.is_chart);
-        let parse = move || RenderedSource::parse(observed, convert(rendered.files), rendered.again.map(convert));
+        let parse =
+            move || RenderedSource::parse(observed, convert(rendered.files), rendered.second_render.map(convert));
         match tokio::task::spawn_blocking(parse).await {
             Ok(Ok(source)) => Ok(RenderOutput { source: source.into(), is_chart }),
-            Ok(Err(cause)) => Err(Failure::lasting(cause.to_string())),
-            Err(_) => Err(Failure::lasting("the manifests could not be parsed")),
+            Ok(Err(cause)) => Err(RenderError::permanent(cause.to_string())),
+            Err(_) => Err(RenderError::permanent("the manifests could not be parsed")),
         }
     }
 
@@ -126,22 +128,22 @@ impl RenderSpec {
             Location::Url { .. } => "URL",
             Location::Chart { .. } => "Chart",
         };
-        let name = self.remote.location.shown();
+        let name = self.remote.location.redacted_url();
         ObservedSource { revision: revision.name.clone(), ..ObservedSource::stored(kind, &name, "") }
     }
 
-    pub fn explain(&self, failure: &Failure) -> Error {
+    pub fn explain(&self, failure: &RenderError) -> Error {
         let severity = if failure.is_transient { Severity::Transient } else { Stall::InvalidSource.into() };
         Error::new(severity, format!("resourcesFrom[{}]: {failure}", self.index))
     }
 }
 
-fn convert(files: Vec<File>) -> Vec<RenderedFile> {
-    let convert = |file: File| RenderedFile {
+fn convert(files: Vec<OutputFile>) -> Vec<RenderedFile> {
+    let convert = |file: OutputFile| RenderedFile {
         name: file.name,
         text: file.text,
         is_secret: file.is_secret,
-        is_optional: file.is_found,
+        is_optional: file.is_discovered,
     };
     files.into_iter().map(convert).collect()
 }
@@ -187,10 +189,10 @@ pub fn location(source: &api::Source) -> Result<Location, &'static str> {
 fn texts(inputs: &InputValues, input: &InputRef, key: Option<&str>) -> Result<BTreeMap<String, String>, String> {
     let object = inputs.parse(input)?;
     let read_all = || {
-        let source = Source::of(input.kind.name(), &input.name, key, Some(&object))?;
+        let source = StoredSource::new(input.kind.name(), &input.name, key, Some(&object))?;
         let mut texts = BTreeMap::new();
         for key in source.keys() {
-            let text = read::text(&source.bytes(key)?, &format!("{}, key {key}", source.label))?.into_owned();
+            let text = read::decode_text(&source.bytes(key)?, &format!("{}, key {key}", source.label))?.into_owned();
             texts.insert(key.to_owned(), text);
         }
         Ok(texts)
@@ -245,7 +247,7 @@ mod tests {
             .into(),
         );
         let spec = serde_json::from_str(&json!({"resourcesFrom": [source]}).to_string()).unwrap();
-        let all = RenderSpec::all(&spec, &ConfigId::new("n", "c"), &inputs, &Access::default());
+        let all = RenderSpec::all(&spec, &ConfigId::new("n", "c"), &inputs, &AccessPolicy::default());
         all.map(|mut all| all.remove(0)).map_err(|error| error.message)
     }
 

@@ -11,7 +11,7 @@ use desiredconfig_core::{
 };
 use serde_json::{Value, json};
 
-use crate::cluster::{Actor, ApiError, Resource};
+use crate::cluster::{ApiError, ObjectClient, Resource};
 
 /// In base64 this stays below the 1 MiB that a Secret may hold.
 const PART_BYTES: usize = 700 << 10;
@@ -20,7 +20,7 @@ const KEY: &str = "manifests.gz.part";
 const LARGE_BYTES: usize = 64 << 10;
 
 pub struct Snapshots<'a> {
-    pub actor: Actor,
+    pub actor: ObjectClient,
     pub config: &'a Owner,
 }
 

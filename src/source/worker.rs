@@ -13,7 +13,7 @@ use desiredconfig_core::{
     model::Error,
     source::{Render, RenderedSource, Renders},
 };
-use desiredconfig_render::{Failure, Revision};
+use desiredconfig_render::{RenderError, Revision};
 use futures::future::join_all;
 use parking_lot::Mutex;
 use tokio::task::AbortHandle;
@@ -23,7 +23,7 @@ use super::{
     render_spec::RenderSpec,
 };
 use crate::{
-    cluster::{Capabilities, signal::Wake},
+    cluster::{Capabilities, signal::Enqueue},
     telemetry::metrics::METRICS,
 };
 
@@ -48,7 +48,7 @@ struct Published {
 
 impl SourceWorkers {
     /// Has a worker run for each remote of these specs, and for no other. `wake` is called whenever a result is another.
-    pub fn update(&mut self, remotes: &Arc<Remotes>, specs: Vec<RenderSpec>, wake: impl Fn() -> Wake) {
+    pub fn update(&mut self, remotes: &Arc<Remotes>, specs: Vec<RenderSpec>, wake: impl Fn() -> Enqueue) {
         let mut by_remote: Vec<Vec<RenderSpec>> = Vec::new();
         for spec in specs {
             match by_remote.iter_mut().find(|group| group.iter().any(|other| other.remote == spec.remote)) {
@@ -92,7 +92,7 @@ impl SourceWorkers {
 
 impl SourceWorker {
     /// Polls the remote at once. Returns `None` for no specs.
-    fn start(remotes: &Arc<Remotes>, specs: Arc<[RenderSpec]>, wake: Wake) -> Option<Self> {
+    fn start(remotes: &Arc<Remotes>, specs: Arc<[RenderSpec]>, wake: Enqueue) -> Option<Self> {
         let first = specs.first()?;
         let poller = remotes.poller(&first.remote);
         let latest = Arc::<Mutex<_>>::default();
@@ -122,7 +122,7 @@ struct Task {
     interval: Duration,
     specs: Arc<[RenderSpec]>,
     latest: Arc<Mutex<Option<Published>>>,
-    wake: Wake,
+    wake: Enqueue,
 }
 
 /// The last render of one source that would give the same again.
@@ -130,7 +130,7 @@ struct CachedRender {
     revision: Revision,
     /// The cluster that it was for, if the result may depend on that.
     cluster: Option<Arc<Capabilities>>,
-    result: Result<Arc<RenderedSource>, Failure>,
+    result: Result<Arc<RenderedSource>, RenderError>,
 }
 
 impl Task {
@@ -181,23 +181,23 @@ impl Task {
         spec: &RenderSpec,
         revision: &Revision,
         cached: &mut Option<CachedRender>,
-    ) -> Result<Arc<RenderedSource>, Failure> {
+    ) -> Result<Arc<RenderedSource>, RenderError> {
         let of_revision = cached.as_ref().filter(|cached| cached.revision == *revision);
         if let Some(CachedRender { cluster: None, result, .. }) = of_revision {
             return result.clone();
         }
         let cluster = self.remotes.cluster.catalog.capabilities().await;
         let cluster = cluster
-            .map_err(|error| Failure::transient(format!("cannot read the cluster's version and APIs: {error}")))?;
+            .map_err(|error| RenderError::transient(format!("cannot read the cluster's version and APIs: {error}")))?;
         if let Some(cached) = of_revision.filter(|cached| cached.cluster.as_ref() == Some(&cluster)) {
             return cached.result.clone();
         }
 
-        let renderer = self.remotes.renderer.as_ref().map_err(Failure::clone)?;
+        let renderer = self.remotes.renderer.as_ref().map_err(RenderError::clone)?;
         let _slot = self.poller.render_slots.acquire().await;
         let began_at = Instant::now();
         let output = spec.render(renderer, revision, &cluster).await;
-        METRICS.count_source_work("render", output.is_ok(), began_at.elapsed());
+        METRICS.observe_source_duration("render", output.is_ok(), began_at.elapsed());
         let depends_on_cluster = output.as_ref().map_or(true, |output| output.is_chart);
         let result = output.map(|output| output.source);
         if !result.as_ref().is_err_and(|failure| failure.is_transient) {

@@ -101,12 +101,11 @@ const COUNTERS: [CounterFamily; 2] = [
 const CONFIG_LABELS: [&str; 2] = ["namespace", "name"];
 
 /// A handle to the metrics of one config. Dropping it removes the config's series.
-// RENAME: ConfigMetrics
-pub struct ConfigSeries {
+pub struct ConfigMetrics {
     key: u64,
 }
 
-impl ConfigSeries {
+impl ConfigMetrics {
     /// Registers a config. Its counters start at zero, and its gauges appear once they are set.
     pub fn new(namespace: Arc<str>, name: Arc<str>) -> Self {
         static NEXT_KEY: AtomicU64 = AtomicU64::new(0);
@@ -124,14 +123,12 @@ impl ConfigSeries {
     }
 
     /// Counts objects that were newly found to have drifted.
-    // RENAME: count_detected_drift
-    pub fn count_detected(&self, count: usize) {
+    pub fn count_detected_drift(&self, count: usize) {
         self.update(|values| values.detected_drift += count as u64);
     }
 
     /// Sets the gauges from the config's status. `is_suspended` also covers a pause.
-    // RENAME: set_from_status
-    pub fn show(&mut self, status: &Status, is_suspended: bool) {
+    pub fn set_from_status(&mut self, status: &Status, is_suspended: bool) {
         let is_stalled = status.holds(STALLED);
         let gauges = GaugeValues {
             is_ready: status.holds(READY),
@@ -147,8 +144,7 @@ impl ConfigSeries {
     }
 
     /// Sets the gauges of a config whose status can't be read or written. Such a config counts as stalled.
-    // RENAME: set_unreadable
-    pub fn show_unreadable(&mut self) {
+    pub fn set_unreadable(&mut self) {
         self.set_gauges(GaugeValues { is_stalled: true, ..GaugeValues::default() }, Vec::new());
     }
 
@@ -166,7 +162,7 @@ impl ConfigSeries {
     }
 }
 
-impl Drop for ConfigSeries {
+impl Drop for ConfigMetrics {
     fn drop(&mut self) {
         VALUES.lock().remove(&self.key);
     }

@@ -11,8 +11,7 @@ use tracing_subscriber::{filter::Targets, fmt, prelude::*};
 
 /// The value of `--log-format`.
 #[derive(Clone, Copy, clap::ValueEnum)]
-// RENAME: LogFormat
-pub enum Format {
+pub enum LogFormat {
     Text,
     Json,
 }
@@ -21,14 +20,14 @@ pub enum Format {
 static JSON_MAX_LEVEL: OnceLock<Level> = OnceLock::new();
 
 /// Sets up logging. Libraries are silenced, because they may print the bodies of requests, which can hold Secrets.
-pub fn init(format: Format, level: Level) {
+pub fn init(format: LogFormat, level: Level) {
     let this_crate_only = Targets::new().with_target(env!("CARGO_CRATE_NAME"), level).with_default(LevelFilter::OFF);
     let layer = fmt::layer().with_writer(std::io::stderr).with_target(false);
     let registry = tracing_subscriber::registry().with(this_crate_only);
     let use_colour = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
     match format {
-        Format::Text => registry.with(layer.with_ansi(use_colour)).init(),
-        Format::Json => {
+        LogFormat::Text => registry.with(layer.with_ansi(use_colour)).init(),
+        LogFormat::Json => {
             JSON_MAX_LEVEL.get_or_init(|| level);
             registry.with(layer.json().flatten_event(true)).init();
         }
@@ -42,8 +41,7 @@ pub fn is_json() -> bool {
 
 /// Writes a JSON log line whose fields may be maps and lists, which `tracing` would turn into strings. It does nothing
 /// if the format is text.
-// RENAME: log_nested_json
-pub fn nested(level: Level, message: &str, mut fields: Value) {
+pub fn log_nested_json(level: Level, message: &str, mut fields: Value) {
     let is_enabled = JSON_MAX_LEVEL.get().is_some_and(|max_level| level <= *max_level);
     if !is_enabled {
         return;

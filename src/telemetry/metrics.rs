@@ -12,7 +12,7 @@ use prometheus::{
 };
 
 use super::config_metrics;
-pub use super::config_metrics::ConfigSeries;
+pub use super::config_metrics::ConfigMetrics;
 
 /// The metrics of this process.
 #[expect(clippy::expect_used, reason = "the names are constants, and every test that starts the operator checks them")]
@@ -36,8 +36,7 @@ pub struct Metrics {
 
 /// Why a notification was dropped.
 #[derive(Clone, Copy)]
-// RENAME: DropReason
-pub enum Loss {
+pub enum DropReason {
     /// Too many notifications were waiting to be sent.
     QueueFull,
     /// The receiver gave an answer that a retry would not change.
@@ -46,7 +45,7 @@ pub enum Loss {
     Undelivered,
 }
 
-impl Loss {
+impl DropReason {
     fn label(self) -> &'static str {
         match self {
             Self::QueueFull => "queue_full",
@@ -105,21 +104,20 @@ impl Metrics {
         for result in ["ok", "error"] {
             metrics.reconciles.with_label_values(&[result]).reset();
         }
-        for reason in [Loss::QueueFull, Loss::Refused, Loss::Undelivered] {
+        for reason in [DropReason::QueueFull, DropReason::Refused, DropReason::Undelivered] {
             metrics.notifications_dropped.with_label_values(&[reason.label()]).reset();
         }
         Ok(metrics)
     }
 
     /// Counts a notification that will never be sent.
-    pub fn count_dropped_notification(&self, reason: Loss) {
+    pub fn count_dropped_notification(&self, reason: DropReason) {
         self.notifications_dropped.with_label_values(&[reason.label()]).inc();
     }
 
     /// Records how long it took to poll a remote source or to render it.
-    // RENAME: observe_source_duration
     // UNPACK: an enum `SourceOperation { Poll, Render }` (labels `look`, `render`), and the `&Result` for `is_ok`
-    pub fn count_source_work(&self, operation: &str, is_ok: bool, duration: Duration) {
+    pub fn observe_source_duration(&self, operation: &str, is_ok: bool, duration: Duration) {
         let result = if is_ok { "ok" } else { "error" };
         self.source_duration.with_label_values(&[operation, result]).observe(duration.as_secs_f64());
     }
@@ -190,8 +188,7 @@ impl WatchHealth {
     }
 
     /// Records whether the watch is delivering changes.
-    // RENAME: set_healthy
-    pub fn set(&mut self, is_healthy: bool) {
+    pub fn set_healthy(&mut self, is_healthy: bool) {
         if self.is_healthy == is_healthy {
             return;
         }

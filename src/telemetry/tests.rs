@@ -2,7 +2,7 @@
 
 use desiredconfig_core::{api::Status, model::ObjectKey};
 
-use super::metrics::{ConfigSeries, METRICS, WatchHealth};
+use super::metrics::{ConfigMetrics, METRICS, WatchHealth};
 
 /// Returns `name value` for each series that has a label with this value.
 fn series_labelled(label_value: &str) -> Vec<String> {
@@ -18,17 +18,17 @@ fn series_labelled(label_value: &str) -> Vec<String> {
 
 #[test]
 fn a_config_has_gauges_from_its_first_pass_until_its_handle_is_dropped() {
-    let mut metrics = ConfigSeries::new("shop".into(), "metrics-test".into());
+    let mut metrics = ConfigMetrics::new("shop".into(), "metrics-test".into());
     metrics.count_corrections(2);
-    metrics.count_detected(3);
+    metrics.count_detected_drift(3);
     let counters = ["drift_corrections_total 2", "drift_detected_total 3"];
     assert_eq!(series_labelled("metrics-test"), counters);
 
-    metrics.show(&Status::default(), true);
+    metrics.set_from_status(&Status::default(), true);
     let gauges = ["ready 0", "stalled 0", "rolled_back 0", "suspended 1", "drifted_resources 0"];
     assert_eq!(series_labelled("metrics-test"), [&gauges[..], &counters].concat());
 
-    metrics.show_unreadable();
+    metrics.set_unreadable();
     let gauges = ["ready 0", "stalled 1", "rolled_back 0", "suspended 0", "drifted_resources 0"];
     assert_eq!(series_labelled("metrics-test"), [&gauges[..], &counters].concat());
 
@@ -41,12 +41,12 @@ fn a_kind_is_healthy_only_while_all_its_watches_are() {
     let group_kind = ObjectKey::new("example.com/v1", "MetricsTest", "", "any").of;
     let mut first = WatchHealth::new(&group_kind);
     let mut second = WatchHealth::new(&group_kind);
-    first.set(true);
-    first.set(true);
+    first.set_healthy(true);
+    first.set_healthy(true);
     assert_eq!(series_labelled("MetricsTest"), ["watch_healthy 0"]);
-    second.set(true);
+    second.set_healthy(true);
     assert_eq!(series_labelled("MetricsTest"), ["watch_healthy 1"]);
-    second.set(false);
+    second.set_healthy(false);
     assert_eq!(series_labelled("MetricsTest"), ["watch_healthy 0"]);
     drop(second);
     assert_eq!(series_labelled("MetricsTest"), ["watch_healthy 1"]);

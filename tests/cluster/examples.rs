@@ -40,7 +40,7 @@ fn the_operator_stack_is_installed_in_order_and_removed_in_reverse() {
     let config = apply(bare(), "operator-stack", "logging");
     config.wait_sync("Subscription", "cluster-logging", "InSync");
     config.wait_waiting("clusterloggings.logging.example.com");
-    assert!(!config.holds("Stalled"), "{}", config.describe());
+    assert!(!config.condition_is_true("Stalled"), "{}", config.describe());
 
     cluster.install_crd(&crd(LOGGING, "ClusterLogging", "clusterloggings", &["v1"]));
     cluster.install_crd(&crd(LOGGING, "Elasticsearch", "elasticsearches", &["v1"]));

@@ -8,14 +8,14 @@ use std::{
 };
 
 use serde_json::{Value, json};
-use testbed::{Output, Scratch, items, run, text, tool};
+use testbed::{Output, TempFolder, items, run, text, tool};
 
 use crate::BINARY;
 
 const HEAD: &str = "apiVersion: v1\nkind: Thing\nmetadata: {name: NAME}\n";
 
 /// A program that can find no cluster and none of the user's settings.
-fn offline(program: impl AsRef<Path>, folder: &Scratch) -> Command {
+fn offline(program: impl AsRef<Path>, folder: &TempFolder) -> Command {
     let mut command = Command::new(program.as_ref());
     command.env_clear().env("HOME", folder.path()).current_dir(folder.path());
     command
@@ -25,12 +25,12 @@ fn manifest(name: &str) -> String {
     HEAD.replace("NAME", name)
 }
 
-fn pack(folder: &Scratch, path: &str) -> Output {
+fn pack(folder: &TempFolder, path: &str) -> Output {
     run(offline(BINARY, folder).args(["pack", "x", "-f", path]), "")
 }
 
 /// Removing a label that is not there makes kubectl print what it read.
-fn kubectl_reads(folder: &Scratch, path: &str, stdin: &str) -> Vec<Value> {
+fn kubectl_reads(folder: &TempFolder, path: &str, stdin: &str) -> Vec<Value> {
     let args = ["label", "--local", "-o", "json", "-f", path, "none-"];
     let printed = run(offline(tool("kubectl"), folder).args(args), stdin).success();
     let mut objects: Vec<Value> =
@@ -39,13 +39,13 @@ fn kubectl_reads(folder: &Scratch, path: &str, stdin: &str) -> Vec<Value> {
     objects
 }
 
-fn we_read(folder: &Scratch, path: &str) -> Vec<Value> {
+fn we_read(folder: &TempFolder, path: &str) -> Vec<Value> {
     items(&kubectl_reads(folder, "-", &pack(folder, path).success())[0]["spec"]["resources"]).to_vec()
 }
 
 #[track_caller]
 fn assert_read_alike(content: impl AsRef<[u8]>, count: usize) {
-    let folder = Scratch::new("files");
+    let folder = TempFolder::new("files");
     folder.write("f.yaml", content);
     let (ours, theirs) = (we_read(&folder, "f.yaml"), kubectl_reads(&folder, "f.yaml", ""));
     assert_eq!((ours.len(), theirs.len()), (count, count));
@@ -109,7 +109,7 @@ fn kubectl_and_kustomize_read_back_every_string_that_we_print() {
         ["yes", "0644", "1e3", "0x1F", "1_000", "1:30", "null", "2001-01-01", ".inf"].map(Into::into).into();
     texts.push("k".repeat(2000));
     texts.extend((0..3000).map(|_| (0..random.usize(..6)).map(|_| pieces[random.usize(..pieces.len())]).collect()));
-    let folder = Scratch::new("files");
+    let folder = TempFolder::new("files");
     let print = |texts: &[String]| {
         let entries: Vec<_> = texts.iter().map(|text| json!({text: text})).collect();
         let thing = json!({"apiVersion": "v1", "kind": "Thing", "metadata": {"name": "a"}, "v": entries});
@@ -132,7 +132,7 @@ fn kubectl_and_kustomize_read_back_every_string_that_we_print() {
 
 #[test]
 fn charts_that_helm_pulls_from_a_registry_read_like_local_ones() {
-    let folder = Scratch::new("files");
+    let folder = TempFolder::new("files");
     folder.write("web/Chart.yaml", "apiVersion: v2\nname: web\nversion: 1.0.0\n");
     folder.write("web/templates/thing.yaml", manifest("'{{ .Release.Name }}'"));
     let helm = |args: &[&str]| run(offline(tool("helm"), &folder).args(args), "");
@@ -153,7 +153,7 @@ fn charts_that_helm_pulls_from_a_registry_read_like_local_ones() {
 
 #[test]
 fn a_folder_is_read_in_order_and_its_other_files_are_left_alone() {
-    let folder = Scratch::new("files");
+    let folder = TempFolder::new("files");
     folder.write("app/c.yaml", manifest("c"));
     folder.write("app/b/deep.yml", manifest("b"));
     folder.write("app/a.json", r#"{"apiVersion": "v1", "kind": "Thing", "metadata": {"name": "a"}}"#);
@@ -175,7 +175,7 @@ fn a_folder_is_read_in_order_and_its_other_files_are_left_alone() {
 
 #[test]
 fn bad_input_gets_its_place_and_cause_and_no_output() {
-    let folder = Scratch::new("files");
+    let folder = TempFolder::new("files");
     folder.write("broken/a.yaml", manifest("a"));
     folder.write("broken/b.yaml", manifest("b") + "password: \"hunter2\n");
     folder.write("misspelt/a.yaml", manifest("a").replace("kind", "Kind"));
@@ -197,7 +197,7 @@ fn bad_input_gets_its_place_and_cause_and_no_output() {
 
 #[test]
 fn a_spec_file_gives_the_other_fields_and_is_checked() {
-    let folder = Scratch::new("files");
+    let folder = TempFolder::new("files");
     let with = |spec: &str| {
         folder.write("spec.yaml", spec);
         let args = ["pack", "x", "-f", "-", "--spec", "spec.yaml", "--target-namespace", "flag"];
@@ -215,7 +215,7 @@ fn a_spec_file_gives_the_other_fields_and_is_checked() {
 
 #[test]
 fn a_reader_that_has_gone_is_no_error() {
-    let folder = Scratch::new("files");
+    let folder = TempFolder::new("files");
     for args in [&["crd"][..], &["completions", "bash"]] {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
@@ -226,7 +226,7 @@ fn a_reader_that_has_gone_is_no_error() {
 
 #[test]
 fn completions_know_the_subcommands_and_flags() {
-    let folder = Scratch::new("files");
+    let folder = TempFolder::new("files");
     for shell in ["bash", "zsh", "fish"] {
         let script = run(offline(BINARY, &folder).args(["completions", shell]), "").success();
         assert!(script.contains("resume") && script.contains("target-namespace"), "{shell}");

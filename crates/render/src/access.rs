@@ -2,13 +2,12 @@
 
 use crate::{
     address::Address,
-    error::Failure,
-    protocol::{Access, Location},
+    error::RenderError,
+    protocol::{AccessPolicy, Location},
 };
 
 /// Validates a value of `--allow-source`, and returns its normal form.
-// RENAME: parse_prefix
-pub fn check_prefix(text: &str) -> Result<String, String> {
+pub fn parse_prefix(text: &str) -> Result<String, String> {
     if text.contains('*') {
         return Err("a prefix takes no *: it covers everything below its path".to_owned());
     }
@@ -24,24 +23,23 @@ pub fn check_prefix(text: &str) -> Result<String, String> {
 }
 
 /// Fails unless the location itself may be fetched. Its redirects, submodules and dependencies are checked in the fetch.
-// RENAME: check_location
-pub fn allows(access: &Access, location: &Location) -> Result<(), Failure> {
+pub fn check_location(access: &AccessPolicy, location: &Location) -> Result<(), RenderError> {
     access.check(&location.address()?)
 }
 
-impl Access {
+impl AccessPolicy {
     /// Fails unless the address may be fetched.
-    pub(crate) fn check(&self, address: &Address) -> Result<(), Failure> {
+    pub(crate) fn check(&self, address: &Address) -> Result<(), RenderError> {
         let is_plain_http = address.scheme() == "http";
         if (self.is_trusted && !is_plain_http) || self.parsed_prefixes().any(|prefix| covers(&prefix, address)) {
             return Ok(());
         }
         let rule = if is_plain_http { "plain http:// works only under" } else { "it is not under" };
-        Err(Failure::lasting(format!("{address} is not allowed: {rule} a prefix that --allow-source names")))
+        Err(RenderError::permanent(format!("{address} is not allowed: {rule} a prefix that --allow-source names")))
     }
 
     /// Returns the registry's HTTP endpoint for an `oci://` address, and any other address as it is.
-    pub(crate) fn endpoint(&self, address: &Address) -> Result<Address, Failure> {
+    pub(crate) fn endpoint(&self, address: &Address) -> Result<Address, RenderError> {
         if address.scheme() != "oci" {
             return Ok(address.clone());
         }
@@ -81,7 +79,7 @@ mod tests {
     use super::*;
 
     fn is_allowed(prefix: &str, is_trusted: bool, url: &str) -> bool {
-        let access = Access { prefixes: vec![check_prefix(prefix).unwrap()], is_trusted };
+        let access = AccessPolicy { prefixes: vec![parse_prefix(prefix).unwrap()], is_trusted };
         Address::parse(url).and_then(|address| access.check(&address)).is_ok()
     }
 
@@ -127,7 +125,7 @@ mod tests {
         for text in
             ["", "example.com", "example.com:5000/a", "file:///", "https://*.example.com", "https://a:b@example.com"]
         {
-            assert!(check_prefix(text).is_err(), "{text}");
+            assert!(parse_prefix(text).is_err(), "{text}");
         }
     }
 }

@@ -7,7 +7,7 @@ use http::Uri;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use crate::{error::Failure, protocol::Location};
+use crate::{error::RenderError, protocol::Location};
 
 const UNKNOWN_SCHEME: &str = "it must start with https://, ssh:// or oci://";
 
@@ -24,7 +24,7 @@ pub struct Address {
 
 impl Address {
     /// An error never quotes the text, which may hold a password.
-    pub fn parse(text: &str) -> Result<Self, Failure> {
+    pub fn parse(text: &str) -> Result<Self, RenderError> {
         let text = text.trim();
         if text.contains(char::is_control) {
             return Err(invalid("it has a control character"));
@@ -36,7 +36,7 @@ impl Address {
     }
 
     /// Parses SSH's short form, `user@host:path`.
-    fn parse_scp_like(text: &str) -> Result<Self, Failure> {
+    fn parse_scp_like(text: &str) -> Result<Self, RenderError> {
         let (host, path) = text.split_once(':').ok_or_else(|| invalid(UNKNOWN_SCHEME))?;
         if host.contains('/') || path.starts_with(':') || path.contains(['@', '%', '?', '#']) {
             return Err(invalid(UNKNOWN_SCHEME));
@@ -45,13 +45,13 @@ impl Address {
         Ok(Self { is_home_relative: !path.starts_with('/'), ..Self::from_url(url)? })
     }
 
-    fn from_url(mut url: Url) -> Result<Self, Failure> {
+    fn from_url(mut url: Url) -> Result<Self, RenderError> {
         let default_port = match url.scheme() {
             // `Url` has already dropped the default port of these.
             "https" | "http" => None,
             "ssh" => Some(22),
             "oci" => Some(443),
-            "file" => return Err(Failure::lasting("a file:// URL is never allowed")),
+            "file" => return Err(RenderError::permanent("a file:// URL is never allowed")),
             _ => return Err(invalid(UNKNOWN_SCHEME)),
         };
         let host = url.host_str().unwrap_or_default().to_ascii_lowercase();
@@ -88,13 +88,13 @@ impl Address {
     }
 
     /// Resolves a link in the document at this address, as a browser does.
-    pub fn resolve_link(&self, link: &str) -> Result<Self, Failure> {
+    pub fn resolve_link(&self, link: &str) -> Result<Self, RenderError> {
         Self::from_url(self.url.join(link).map_err(invalid)?)
     }
 
     /// Resolves a path or URL with this address taken as a folder. A result on the same server keeps the user and
     /// password, and a relative one also keeps the query unless it has its own.
-    pub fn join(&self, path: &str) -> Result<Self, Failure> {
+    pub fn join(&self, path: &str) -> Result<Self, RenderError> {
         let mut folder = self.url.clone();
         folder.set_path(&format!("{}/", self.url.path().trim_end_matches('/')));
         let mut url = folder.join(path).map_err(invalid)?;
@@ -122,7 +122,7 @@ impl Address {
     }
 
     /// Returns the scheme, host and port, which are what a proxy and a connection are chosen by.
-    pub fn origin(&self) -> Result<Uri, Failure> {
+    pub fn origin(&self) -> Result<Uri, RenderError> {
         format!("{}://{}/", self.scheme(), self.authority()).parse().map_err(invalid)
     }
 
@@ -170,14 +170,13 @@ fn decode(text: &str) -> String {
     percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
-fn invalid(cause: impl fmt::Display) -> Failure {
-    Failure::lasting(format!("the URL is not valid: {cause}"))
+fn invalid(cause: impl fmt::Display) -> RenderError {
+    RenderError::permanent(format!("the URL is not valid: {cause}"))
 }
 
 impl Location {
     /// Returns the URL without any credential, for messages and the status.
-    // RENAME: redacted_url
-    pub fn shown(&self) -> String {
+    pub fn redacted_url(&self) -> String {
         match Address::parse(self.url()) {
             Ok(address) => address.to_string(),
             Err(_) => "(an invalid URL)".to_owned(),
@@ -185,7 +184,7 @@ impl Location {
     }
 
     /// Returns the validated address. For a chart in a registry, that is the address of the chart itself.
-    pub(crate) fn address(&self) -> Result<Address, Failure> {
+    pub(crate) fn address(&self) -> Result<Address, RenderError> {
         let (kind, schemes): (_, &[&str]) = match self {
             Self::Git { .. } => ("git", &["https", "ssh", "http"]),
             Self::Oci { .. } => ("oci", &["oci"]),
@@ -203,7 +202,7 @@ impl Location {
         match self {
             Self::Chart { name, .. } if is_registry => {
                 if !name.starts_with(char::is_alphanumeric) || !has_only(name, "._-/") || name.contains("..") {
-                    return Err(Failure::lasting(format!("{name:?} is not a chart's name")));
+                    return Err(RenderError::permanent(format!("{name:?} is not a chart's name")));
                 }
                 address.join(name)
             }
@@ -236,7 +235,7 @@ mod tests {
             ("https://me:12#hunter2@example.com/a", "(an invalid URL)"),
             ("me:hunter2@example.com/a", "(an invalid URL)"),
         ] {
-            assert_eq!(Location::Url { url: url.to_owned(), sha256: None }.shown(), shown);
+            assert_eq!(Location::Url { url: url.to_owned(), sha256: None }.redacted_url(), shown);
         }
     }
 

@@ -8,8 +8,7 @@ use anyhow::{Context, bail};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 /// The exit code when the program never started. None of the programs uses it.
-// RENAME: EXIT_NOT_STARTED
-pub const REFUSED: u8 = 125;
+pub const EXIT_NOT_STARTED: u8 = 125;
 
 // The arguments of `desiredconfig confine`. A doc comment here would become the command's help.
 #[derive(clap::Args)]

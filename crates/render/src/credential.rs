@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use desiredconfig_http::BasicAuth;
 use serde_json::Value;
 
-use crate::{address::Address, error::Failure, protocol::Remote};
+use crate::{address::Address, error::RenderError, protocol::Remote};
 
 const TOKEN_KEYS: [&str; 3] = ["password", "token", "bearerToken"];
 const DOCKER_CONFIG_KEYS: [&str; 3] = [".dockerconfigjson", ".dockercfg", "config.json"];
@@ -32,13 +32,13 @@ struct RegistryLogin {
 }
 
 impl Credential {
-    pub fn new(remote: &Remote) -> Result<Self, Failure> {
+    pub fn new(remote: &Remote) -> Result<Self, RenderError> {
         let entries: BTreeMap<_, _> =
             remote.credential.iter().map(|(key, text)| (key.clone(), normalize_text(text))).collect();
         let has_known_key =
             TOKEN_KEYS.iter().chain(&DOCKER_CONFIG_KEYS).chain(&OTHER_KEYS).any(|key| entries.contains_key(*key));
         if !entries.is_empty() && !has_known_key {
-            return Err(Failure::lasting(
+            return Err(RenderError::permanent(
                 "the Secret in secretRef has none of the entries password, token, bearerToken, identity, ca.crt and \
                  .dockerconfigjson",
             ));
@@ -131,9 +131,9 @@ fn bearer(token: &str) -> String {
 }
 
 /// Skips the entries that have no password, such as those that are kept in a credential helper.
-fn parse_docker_config(text: &str) -> Result<Vec<RegistryLogin>, Failure> {
+fn parse_docker_config(text: &str) -> Result<Vec<RegistryLogin>, RenderError> {
     let config: Value = serde_json::from_str(text).map_err(|error| {
-        Failure::lasting(format!("the docker config in secretRef is not valid JSON, at line {}", error.line()))
+        RenderError::permanent(format!("the docker config in secretRef is not valid JSON, at line {}", error.line()))
     })?;
     // The old `.dockercfg` has its entries at the top.
     let Some(entries) = config.get("auths").unwrap_or(&config).as_object() else { return Ok(Vec::new()) };
@@ -166,12 +166,12 @@ fn registry_host(key: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::protocol::{Access, Location};
+    use crate::protocol::{AccessPolicy, Location};
 
     fn credential(repository: &str, entries: &[(&str, &str)]) -> Credential {
         let location = Location::Chart { repository: repository.to_owned(), name: "web".to_owned(), version: None };
         let credential = entries.iter().map(|(key, text)| (key.to_string(), text.to_string())).collect();
-        Credential::new(&Remote { location, credential, access: Access::default() }).unwrap()
+        Credential::new(&Remote { location, credential, access: AccessPolicy::default() }).unwrap()
     }
 
     fn basic(user: &str, password: &str) -> String {

@@ -7,11 +7,11 @@ use std::{
 
 use crate::{
     build::{self, BuildContext},
-    error::Failure,
+    error::RenderError,
     fetch::{Caches, Fetcher},
     job::{Job, Resources, run_blocking},
     limits::Limits,
-    protocol::{Access, Order, Release, Remote, Rendered, Revision},
+    protocol::{AccessPolicy, Release, Remote, RenderRequest, Rendered, Revision},
     tree::{Node, Tree},
 };
 
@@ -28,13 +28,13 @@ impl Engine {
         Self { caches: Arc::new(Caches::new(limits)), resources: Arc::new(Resources::new(limits, cache_folder)) }
     }
 
-    pub async fn resolve(&self, tenant: &str, remote: &Remote) -> Result<Revision, Failure> {
+    pub async fn resolve(&self, tenant: &str, remote: &Remote) -> Result<Revision, RenderError> {
         let fetcher = Fetcher::new(self.job(tenant, &remote.access), self.caches.clone(), remote)?;
         fetcher.resolve(&remote.location).await.map_err(|error| sanitize(error, &fetcher))
     }
 
-    pub async fn render(&self, request: &Order) -> Result<Rendered, Failure> {
-        let Order { tenant, remote, revision, path, release, age_keys } = request;
+    pub async fn render(&self, request: &RenderRequest) -> Result<Rendered, RenderError> {
+        let RenderRequest { tenant, remote, revision, path, release, age_keys } = request;
         let job = self.job(tenant, &remote.access);
         let fetcher = Fetcher::new(job.clone(), self.caches.clone(), remote)?;
         let rendering = async {
@@ -49,7 +49,12 @@ impl Engine {
         rendering.await.map_err(|error| sanitize(error, &fetcher))
     }
 
-    pub async fn render_folder(&self, folder: &Path, release: &Release, access: Access) -> Result<Rendered, Failure> {
+    pub async fn render_folder(
+        &self,
+        folder: &Path,
+        release: &Release,
+        access: AccessPolicy,
+    ) -> Result<Rendered, RenderError> {
         let job = self.job("", &access);
         let folder = folder.to_owned();
         let start = run_blocking(move || Node::in_file_system(folder)).await?;
@@ -63,7 +68,7 @@ impl Engine {
         self.caches.evict();
     }
 
-    fn job(&self, tenant: &str, access: &Access) -> Job {
+    fn job(&self, tenant: &str, access: &AccessPolicy) -> Job {
         Job { resources: self.resources.clone(), tenant: tenant.to_owned(), is_trusted: access.is_trusted }
     }
 }
@@ -76,7 +81,7 @@ impl Drop for Engine {
 }
 
 /// Makes the message one line of bounded length, with no credential and nothing that a terminal would act on.
-fn sanitize(error: Failure, fetcher: &Fetcher) -> Failure {
+fn sanitize(error: RenderError, fetcher: &Fetcher) -> RenderError {
     let redacted = fetcher.redact(&error.message);
     let words = redacted.split(|character: char| character.is_control() || character == ' ');
     let mut message = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
@@ -86,5 +91,5 @@ fn sanitize(error: Failure, fetcher: &Fetcher) -> Failure {
         let tail_start = message.ceil_char_boundary(message.len() - MAX_MESSAGE_BYTES / 2);
         message.replace_range(head_end..tail_start, " … ");
     }
-    Failure { message, ..error }
+    RenderError { message, ..error }
 }

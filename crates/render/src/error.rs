@@ -7,17 +7,15 @@ use serde::{Deserialize, Serialize};
 /// The message names the cause, and has no credential and no secret value.
 #[derive(Clone, Debug, Deserialize, Serialize, PartialEq, thiserror::Error)]
 #[error("{message}")]
-// RENAME: RenderError
-pub struct Failure {
+pub struct RenderError {
     pub message: String,
     /// The error may go away with no change to the config or the remote's content, as when a remote is down.
     pub is_transient: bool,
 }
 
-impl Failure {
+impl RenderError {
     /// Returns an error that stays until the config or the remote's content changes.
-    // RENAME: permanent
-    pub fn lasting(message: impl Into<String>) -> Self {
+    pub fn permanent(message: impl Into<String>) -> Self {
         Self { message: message.into(), is_transient: false }
     }
 
@@ -33,7 +31,7 @@ impl Failure {
 }
 
 /// This is only for errors with the renderer's own files, as when its disk is full.
-impl From<std::io::Error> for Failure {
+impl From<std::io::Error> for RenderError {
     fn from(error: std::io::Error) -> Self {
         Self::transient(format!("the renderer cannot use its cache folder: {error}"))
     }

@@ -3,7 +3,7 @@
 use std::{path::PathBuf, sync::Arc};
 
 use crate::{
-    error::Failure,
+    error::RenderError,
     limits::Limits,
     slots::Slots,
     work_dir::{TempFolder, WorkDir},
@@ -50,15 +50,15 @@ impl Job {
     }
 
     /// Makes an empty folder. It blocks.
-    pub fn new_folder(&self) -> Result<TempFolder, Failure> {
+    pub fn new_folder(&self) -> Result<TempFolder, RenderError> {
         Ok(self.resources.work_dir.new_folder()?)
     }
 
     /// Runs blocking work that reads or copies the tenant's files, in one of the slots for that.
     pub async fn read_files<T: Send + 'static>(
         &self,
-        work: impl FnOnce() -> Result<T, Failure> + Send + 'static,
-    ) -> Result<T, Failure> {
+        work: impl FnOnce() -> Result<T, RenderError> + Send + 'static,
+    ) -> Result<T, RenderError> {
         let slot = self.resources.read_slots.acquire(&self.tenant).await;
         run_blocking(move || {
             // The thread holds the slot, since it goes on even if the caller's future is dropped.
@@ -71,7 +71,7 @@ impl Job {
 
 /// Runs work on files, or long work, off the runtime's worker threads.
 pub async fn run_blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, Failure> + Send + 'static,
-) -> Result<T, Failure> {
-    tokio::task::spawn_blocking(work).await.map_err(|_| Failure::transient("the renderer's work was cut short"))?
+    work: impl FnOnce() -> Result<T, RenderError> + Send + 'static,
+) -> Result<T, RenderError> {
+    tokio::task::spawn_blocking(work).await.map_err(|_| RenderError::transient("the renderer's work was cut short"))?
 }

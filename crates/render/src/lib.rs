@@ -27,8 +27,8 @@ mod socket;
 mod tree;
 mod work_dir;
 
-pub use access::{allows, check_prefix};
-pub use error::Failure;
+pub use access::{check_location, parse_prefix};
+pub use error::RenderError;
 pub use limits::Limits;
 pub use protocol::*;
 pub use renderer::Renderer;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::error::Failure;
+use crate::error::RenderError;
 
 pub(crate) const MIB: u64 = 1 << 20;
 const MAX_SILENCE: Duration = Duration::from_secs(30);
@@ -15,64 +15,57 @@ pub struct Limits {
     /// How many programs may render at once.
     pub concurrency: usize,
     /// How much one revision may download.
-    // RENAME: download_bytes
-    pub download: u64,
+    pub download_bytes: u64,
     /// How large one revision may be once it is unpacked.
-    // RENAME: unpacked_bytes
-    pub unpacked: u64,
+    pub unpacked_bytes: u64,
     /// How many files, folders and links one revision may have.
     pub files: u64,
     /// How large one source's manifests may be, and any one file that is read.
-    // RENAME: output_bytes
-    pub output: u64,
+    pub output_bytes: u64,
     /// How much memory one program may use.
-    // RENAME: memory_bytes
-    pub memory: u64,
+    pub memory_bytes: u64,
     /// How much disk the cached checkouts may take.
-    // RENAME: cache_bytes
-    pub cache: u64,
+    pub cache_bytes: u64,
     /// How long one fetch may take.
-    // RENAME: fetch_timeout
-    pub fetch_time: Duration,
+    pub fetch_timeout: Duration,
     /// How long one run of helm, kustomize or sops may take.
-    // RENAME: render_timeout
-    pub render_time: Duration,
+    pub render_timeout: Duration,
 }
 
 impl Limits {
     /// The defaults of the flags, and the limits of a renderer in the caller's process.
     pub const DEFAULT: Self = Self {
         concurrency: 8,
-        download: 1024 * MIB,
-        unpacked: 2048 * MIB,
+        download_bytes: 1024 * MIB,
+        unpacked_bytes: 2048 * MIB,
         files: 500_000,
-        output: 128 * MIB,
-        memory: 1024 * MIB,
-        cache: 4096 * MIB,
-        fetch_time: Duration::from_secs(300),
-        render_time: Duration::from_secs(60),
+        output_bytes: 128 * MIB,
+        memory_bytes: 1024 * MIB,
+        cache_bytes: 4096 * MIB,
+        fetch_timeout: Duration::from_secs(300),
+        render_timeout: Duration::from_secs(60),
     };
 
     /// Returns how long a remote may stay silent.
     pub(crate) fn silence_timeout(&self) -> Duration {
-        self.fetch_time.min(MAX_SILENCE)
+        self.fetch_timeout.min(MAX_SILENCE)
     }
 
-    pub(crate) fn download_exceeded(&self) -> Failure {
-        exceeded("the download", self.download, "--max-download-mib")
+    pub(crate) fn download_exceeded(&self) -> RenderError {
+        exceeded("the download", self.download_bytes, "--max-download-mib")
     }
 
-    pub(crate) fn output_exceeded(&self, what: &str) -> Failure {
-        exceeded(what, self.output, "--max-output-mib")
+    pub(crate) fn output_exceeded(&self, what: &str) -> RenderError {
+        exceeded(what, self.output_bytes, "--max-output-mib")
     }
 
-    pub(crate) fn memory_exceeded(&self, program: &str) -> Failure {
-        exceeded(&format!("the memory that {program} needs"), self.memory, "--max-memory-mib")
+    pub(crate) fn memory_exceeded(&self, program: &str) -> RenderError {
+        exceeded(&format!("the memory that {program} needs"), self.memory_bytes, "--max-memory-mib")
     }
 }
 
-fn exceeded(what: &str, limit_bytes: u64, flag: &str) -> Failure {
-    Failure::lasting(format!("{what} is larger than the limit of {} MiB (renderer {flag})", limit_bytes / MIB))
+fn exceeded(what: &str, limit_bytes: u64, flag: &str) -> RenderError {
+    RenderError::permanent(format!("{what} is larger than the limit of {} MiB (renderer {flag})", limit_bytes / MIB))
 }
 
 /// Counts the files and bytes of a tree against the limits. Folders and links count as files.
@@ -89,17 +82,17 @@ impl TreeUsage {
     }
 
     /// Counts one more file of this size, and fails if that passes a limit.
-    pub fn add_file(&mut self, bytes: u64) -> Result<(), Failure> {
+    pub fn add_file(&mut self, bytes: u64) -> Result<(), RenderError> {
         self.files += 1;
         self.bytes = self.bytes.saturating_add(bytes);
         let limit = self.limits.files;
         if self.files > limit {
-            return Err(Failure::lasting(format!(
+            return Err(RenderError::permanent(format!(
                 "it has more files than the limit of {limit} (renderer --max-files)"
             )));
         }
-        if self.bytes > self.limits.unpacked {
-            return Err(exceeded("the unpacked content", self.limits.unpacked, "--max-unpacked-mib"));
+        if self.bytes > self.limits.unpacked_bytes {
+            return Err(exceeded("the unpacked content", self.limits.unpacked_bytes, "--max-unpacked-mib"));
         }
         Ok(())
     }

@@ -17,8 +17,8 @@ use tokio::{
 };
 
 use crate::{
-    confine::{Confinement, REFUSED},
-    error::Failure,
+    confine::{Confinement, EXIT_NOT_STARTED},
+    error::RenderError,
     job::{Job, run_blocking},
     limits::Limits,
     process_group::ProcessGroup,
@@ -81,17 +81,17 @@ impl Invocation {
     }
 
     /// Waits for one of the slots for renders, and runs the program in it.
-    pub async fn run_in_render_slot(self, job: &Job) -> Result<ProgramOutput, Failure> {
+    pub async fn run_in_render_slot(self, job: &Job) -> Result<ProgramOutput, RenderError> {
         let _slot = job.resources.render_slots.acquire(&job.tenant).await;
         self.run(job).await
     }
 
     /// Runs the program. It fails if the program cannot start, passes a limit or is killed, but not for an exit code.
     /// Dropping the future ends the program and all that it started.
-    pub async fn run(self, job: &Job) -> Result<ProgramOutput, Failure> {
+    pub async fn run(self, job: &Job) -> Result<ProgramOutput, RenderError> {
         let Self { program, has_network, .. } = self;
         let limits = job.limits();
-        let timeout = self.timeout.unwrap_or(limits.render_time);
+        let timeout = self.timeout.unwrap_or(limits.render_timeout);
         let job = job.clone();
         let (command, home) = run_blocking(move || {
             let home = job.new_folder()?;
@@ -101,13 +101,17 @@ impl Invocation {
         let group = ProcessGroup::spawn(command, home).await.map_err(|error| cannot_run(program, &error))?;
         match tokio::time::timeout(timeout, collect_output(group, program, limits)).await {
             Ok(result) => result,
-            Err(_) if has_network => Err(Failure::transient(format!("the remote did not answer within {timeout:?}"))),
-            Err(_) => Err(Failure::lasting(format!("{program} did not end within the time limit of {timeout:?}"))),
+            Err(_) if has_network => {
+                Err(RenderError::transient(format!("the remote did not answer within {timeout:?}")))
+            }
+            Err(_) => {
+                Err(RenderError::permanent(format!("{program} did not end within the time limit of {timeout:?}")))
+            }
         }
     }
 
     /// Fills the home folder, and returns the `desiredconfig confine` command that becomes the program. It blocks.
-    fn prepare(mut self, job: &Job, home: &TempFolder, timeout: Duration) -> Result<Command, Failure> {
+    fn prepare(mut self, job: &Job, home: &TempFolder, timeout: Duration) -> Result<Command, RenderError> {
         let home = home.path();
         let executable = find_on_path(self.program)?;
         let helper = self.helper.map(find_on_path).transpose()?;
@@ -130,7 +134,7 @@ impl Invocation {
         let search_path = env::join_paths(search_path).map_err(|error| cannot_run(self.program, &error))?;
         self.writable_paths.extend([home.to_owned(), "/dev/null".into()]);
 
-        let memory = job.limits().memory;
+        let memory = job.limits().memory_bytes;
         let confinement = Confinement {
             read: self.readable_paths,
             write: self.writable_paths,
@@ -155,13 +159,13 @@ impl Invocation {
 }
 
 /// Reads the program's output until it ends, and watches its memory meanwhile.
-async fn collect_output(mut group: ProcessGroup, program: &str, limits: Limits) -> Result<ProgramOutput, Failure> {
+async fn collect_output(mut group: ProcessGroup, program: &str, limits: Limits) -> Result<ProgramOutput, RenderError> {
     let io_error = |error: io::Error| cannot_run(program, &error);
     let mut stdout = group.take_stdout();
     let mut stderr = group.take_stderr();
     let read_stdout = async {
-        let bytes = read_at_most(stdout.as_mut(), limits.output + 1).await.map_err(io_error)?;
-        if bytes.len() as u64 > limits.output {
+        let bytes = read_at_most(stdout.as_mut(), limits.output_bytes + 1).await.map_err(io_error)?;
+        if bytes.len() as u64 > limits.output_bytes {
             return Err(limits.output_exceeded(&format!("the output of {program}")));
         }
         Ok(bytes)
@@ -176,16 +180,16 @@ async fn collect_output(mut group: ProcessGroup, program: &str, limits: Limits) 
     };
     let wait_for_exit = async {
         tokio::select! {
-            () = group.memory_exceeds(limits.memory) => Err(limits.memory_exceeded(program)),
+            () = group.memory_exceeds(limits.memory_bytes) => Err(limits.memory_exceeded(program)),
             exit_code = group.wait() => exit_code.map_err(io_error),
         }
     };
     let (stdout, stderr, exit_code) = tokio::try_join!(read_stdout, read_stderr, wait_for_exit)?;
     match exit_code {
-        Some(exit_code) if exit_code == i32::from(REFUSED) => Err(Failure::lasting(stderr)),
+        Some(exit_code) if exit_code == i32::from(EXIT_NOT_STARTED) => Err(RenderError::permanent(stderr)),
         Some(1..) | None if stderr.lines().any(reports_out_of_memory) => Err(limits.memory_exceeded(program)),
         Some(exit_code) => Ok(ProgramOutput { exit_code, stdout, stderr }),
-        None => Err(Failure::transient(format!("{program} was killed, as when the renderer is out of memory"))),
+        None => Err(RenderError::transient(format!("{program} was killed, as when the renderer is out of memory"))),
     }
 }
 
@@ -206,12 +210,12 @@ fn reports_out_of_memory(line: &str) -> bool {
         || line.starts_with("runtime/cgo: pthread_create failed")
 }
 
-fn cannot_run(program: &str, cause: &impl std::fmt::Display) -> Failure {
-    Failure::transient(format!("cannot run {program}: {cause}"))
+fn cannot_run(program: &str, cause: &impl std::fmt::Display) -> RenderError {
+    RenderError::transient(format!("cannot run {program}: {cause}"))
 }
 
 /// As a shell does, this passes over a folder on `PATH` that cannot be read.
-fn find_on_path(program: &str) -> Result<PathBuf, Failure> {
+fn find_on_path(program: &str) -> Result<PathBuf, RenderError> {
     let search_path = env::var_os("PATH").unwrap_or_default();
     for folder in env::split_paths(&search_path) {
         if let Ok(path) = std::path::absolute(folder.join(program))
@@ -222,7 +226,7 @@ fn find_on_path(program: &str) -> Result<PathBuf, Failure> {
             return Ok(path);
         }
     }
-    Err(Failure::transient(format!("{program} is needed, and is not on the PATH")))
+    Err(RenderError::transient(format!("{program} is needed, and is not on the PATH")))
 }
 
 /// Returns the real file of an executable in `PREFIX/bin`, and the named folders in that `PREFIX`.

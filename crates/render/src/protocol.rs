@@ -10,7 +10,7 @@ pub struct Remote {
     pub location: Location,
     /// The entries of the Secret that `secretRef` names.
     pub credential: BTreeMap<String, String>,
-    pub access: Access,
+    pub access: AccessPolicy,
 }
 
 /// Where a source's content is, as the config wrote it. A URL may hold a password.
@@ -45,8 +45,7 @@ pub enum OciRef {
 
 /// Where a fetch may go.
 #[derive(Clone, Default, Deserialize, Serialize, PartialEq, Eq, Hash)]
-// RENAME: AccessPolicy
-pub struct Access {
+pub struct AccessPolicy {
     /// The values of `--allow-source`.
     pub prefixes: Vec<String>,
     /// A trusted tenant may use any encrypted URL, and may run programs where the kernel cannot confine them.
@@ -64,8 +63,7 @@ pub struct Revision {
 
 /// One revision of a remote, and how to make manifests of it.
 #[derive(Clone, Deserialize, Serialize, PartialEq, Eq, Hash)]
-// RENAME: RenderRequest
-pub struct Order {
+pub struct RenderRequest {
     /// The config's own namespace. The work counts against this tenant's share of the slots, and so holds up no other.
     pub tenant: String,
     pub remote: Remote,
@@ -95,26 +93,21 @@ pub struct Release {
 /// The result of a render.
 #[derive(Clone, Default, Deserialize, Serialize)]
 pub struct Rendered {
-    pub files: Vec<File>,
+    pub files: Vec<OutputFile>,
     /// Charts are rendered twice to find generated values. This is the second result, if it differs from the first.
-    #[serde(rename = "again")]
-    // RENAME: second_render
-    pub again: Option<Vec<File>>,
+    pub second_render: Option<Vec<OutputFile>>,
     /// Helm made some of the files, so they depend on the [`Release`].
     pub is_chart: bool,
 }
 
 /// Manifests as text, not yet parsed.
 #[derive(Clone, Deserialize, Serialize)]
-// RENAME: RenderedFile
-pub struct File {
+pub struct OutputFile {
     /// The name for messages: the file's path in the remote, or that of the chart or kustomization that made it.
     pub name: String,
     pub text: String,
     /// The text was decrypted, or rendered from something decrypted or with a Secret's values.
     pub is_secret: bool,
     /// The file was found by listing a folder and was not named, so it may hold something other than manifests.
-    #[serde(rename = "is_found")]
-    // RENAME: is_discovered
-    pub is_found: bool,
+    pub is_discovered: bool,
 }

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use semver::Version;
 
-use crate::error::Failure;
+use crate::error::RenderError;
 
 /// A version is in the range if it meets all the constraints of any one alternative.
 pub struct Range {
@@ -56,12 +56,12 @@ struct PartialVersion {
 }
 
 impl Range {
-    pub fn parse(text: &str) -> Result<Self, Failure> {
+    pub fn parse(text: &str) -> Result<Self, RenderError> {
         match text.split("||").map(parse_constraints).collect() {
             Some(alternatives) => Ok(Self { alternatives }),
-            None => {
-                Err(Failure::lasting(format!("{text:?} is not a version or a range of them, such as 1.x or >=1.2 <2")))
-            }
+            None => Err(RenderError::permanent(format!(
+                "{text:?} is not a version or a range of them, such as 1.x or >=1.2 <2"
+            ))),
         }
     }
 

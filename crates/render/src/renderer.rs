@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use crate::{
     engine::Engine,
-    error::Failure,
+    error::RenderError,
     limits::Limits,
-    protocol::{Access, Order, Release, Remote, Rendered, Revision},
+    protocol::{AccessPolicy, Release, Remote, RenderRequest, Rendered, Revision},
     socket::Client,
 };
 
@@ -26,15 +26,13 @@ impl Renderer {
     }
 
     /// Returns a client of the `desiredconfig renderer` that listens at this socket.
-    // RENAME: at_socket
-    pub fn at(socket: PathBuf) -> Self {
+    pub fn at_socket(socket: PathBuf) -> Self {
         Self(Backend::Socket(Client::new(socket)))
     }
 
     /// Asks the remote for its current revision, and fetches no more than that takes. The work counts against the
     /// tenant's share of the slots.
-    // RENAME: resolve
-    pub async fn look(&self, tenant: &str, remote: &Remote) -> Result<Revision, Failure> {
+    pub async fn resolve(&self, tenant: &str, remote: &Remote) -> Result<Revision, RenderError> {
         match &self.0 {
             Backend::InProcess(engine) => Box::pin(engine.resolve(tenant, remote)).await,
             Backend::Socket(client) => client.resolve(tenant, remote).await,
@@ -42,7 +40,7 @@ impl Renderer {
     }
 
     /// Fetches the revision unless it is in the cache, and renders it.
-    pub async fn render(&self, request: &Order) -> Result<Rendered, Failure> {
+    pub async fn render(&self, request: &RenderRequest) -> Result<Rendered, RenderError> {
         match &self.0 {
             Backend::InProcess(engine) => Box::pin(engine.render(request)).await,
             Backend::Socket(client) => client.render(request).await,
@@ -56,11 +54,11 @@ impl Renderer {
         folder: &Path,
         release: &Release,
         prefixes: &[String],
-    ) -> Result<Rendered, Failure> {
-        let access = Access { prefixes: prefixes.to_vec(), is_trusted: true };
+    ) -> Result<Rendered, RenderError> {
+        let access = AccessPolicy { prefixes: prefixes.to_vec(), is_trusted: true };
         match &self.0 {
             Backend::InProcess(engine) => Box::pin(engine.render_folder(folder, release, access)).await,
-            Backend::Socket(_) => Err(Failure::lasting("a renderer behind a socket reads no local folder")),
+            Backend::Socket(_) => Err(RenderError::permanent("a renderer behind a socket reads no local folder")),
         }
     }
 }

@@ -82,7 +82,7 @@ mod tests {
             (url("https://example.com/b.yaml"), "https://example.com/b.yaml"),
             (git("https://me:hun/ter2@example.com/a"), "(an invalid URL)"),
         ] {
-            assert_eq!(location.repository(), expected, "{}", location.shown());
+            assert_eq!(location.repository(), expected, "{}", location.redacted_url());
         }
     }
 }

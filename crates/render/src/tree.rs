@@ -8,7 +8,7 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use crate::{error::Failure, limits::Limits};
+use crate::{error::RenderError, limits::Limits};
 
 /// Linux follows as many links in one path.
 const MAX_LINKS: usize = 40;
@@ -67,7 +67,7 @@ impl Tree {
 
     /// Returns the file or folder that a path from `folder` leads to, if there is one. It fails if the path leaves the
     /// tree. Devices, sockets and pipes count as absent.
-    pub fn find(&self, folder: &Node, path: impl AsRef<Path>) -> Result<Option<Node>, Failure> {
+    pub fn find(&self, folder: &Node, path: impl AsRef<Path>) -> Result<Option<Node>, RenderError> {
         let name = normalize(&folder.name.join(&path));
         let mut node = Node { name, path: folder.path.clone(), is_folder: true, links: Vec::new() };
         let mut pending = reversed_components(path.as_ref());
@@ -106,29 +106,33 @@ impl Tree {
                 }
             }
             if node.links.len() > MAX_LINKS {
-                return Err(Failure::lasting(format!("{} is a link that leads in a circle", node.name.display())));
+                return Err(RenderError::permanent(format!(
+                    "{} is a link that leads in a circle",
+                    node.name.display()
+                )));
             }
         }
         Ok(Some(node))
     }
 
     /// This is called when the lookup of `node` comes to an absolute path, or to a `..` at the root.
-    fn check_may_leave(&self, node: &Node) -> Result<(), Failure> {
+    fn check_may_leave(&self, node: &Node) -> Result<(), RenderError> {
         if self.is_whole_file_system() {
             return Ok(());
         }
         let cause = if node.links.is_empty() { "is outside the source" } else { "is a link out of the source" };
-        Err(Failure::lasting(format!("{} {cause}", node.name.display())))
+        Err(RenderError::permanent(format!("{} {cause}", node.name.display())))
     }
 
     /// Does the same as [`find`](Self::find), but fails if nothing is there.
-    pub fn require(&self, folder: &Node, path: impl AsRef<Path>) -> Result<Node, Failure> {
-        let missing = || Failure::lasting(format!("{} does not exist", normalize(&folder.name.join(&path)).display()));
+    pub fn require(&self, folder: &Node, path: impl AsRef<Path>) -> Result<Node, RenderError> {
+        let missing =
+            || RenderError::permanent(format!("{} does not exist", normalize(&folder.name.join(&path)).display()));
         self.find(folder, &path)?.ok_or_else(missing)
     }
 
     /// Returns the first of these names that is a file in the folder.
-    pub fn first_file(&self, folder: &Node, names: &[&str]) -> Result<Option<Node>, Failure> {
+    pub fn first_file(&self, folder: &Node, names: &[&str]) -> Result<Option<Node>, RenderError> {
         for name in names {
             if let Some(node) = self.find(folder, name)?
                 && !node.is_folder
@@ -140,7 +144,7 @@ impl Tree {
     }
 
     /// Returns the names in a folder, sorted.
-    pub fn list(&self, folder: &Node) -> Result<Vec<OsString>, Failure> {
+    pub fn list(&self, folder: &Node) -> Result<Vec<OsString>, RenderError> {
         let read_error = |error| unreadable(&folder.name, &error);
         let mut names = Vec::new();
         for entry in fs::read_dir(self.absolute_path(folder)).map_err(read_error)? {
@@ -156,12 +160,12 @@ impl Tree {
         &self,
         start: &Node,
         is_wanted: impl Fn(&OsStr) -> bool,
-        mut visit: impl FnMut(&Node, &Path) -> Result<Walk, Failure>,
-    ) -> Result<(), Failure> {
+        mut visit: impl FnMut(&Node, &Path) -> Result<Walk, RenderError>,
+    ) -> Result<(), RenderError> {
         let mut pending = vec![(start.clone(), PathBuf::new())];
         while let Some((node, relative_path)) = pending.pop() {
             if relative_path.iter().count() > MAX_DEPTH || pending.len() > MAX_PENDING {
-                return Err(Failure::lasting(format!(
+                return Err(RenderError::permanent(format!(
                     "{} is more than {MAX_DEPTH} folders deep or {MAX_PENDING} files wide, or has a link that leads in \
                      a circle",
                     start.display_name()
@@ -172,7 +176,10 @@ impl Tree {
             }
             for name in self.list(&node)?.into_iter().rev().filter(|name| is_wanted(name)) {
                 let Some(child) = self.find(&node, &name)? else {
-                    return Err(Failure::lasting(format!("{} is a link to nothing", node.name.join(&name).display())));
+                    return Err(RenderError::permanent(format!(
+                        "{} is a link to nothing",
+                        node.name.join(&name).display()
+                    )));
                 };
                 pending.push((child, relative_path.join(name)));
             }
@@ -181,10 +188,10 @@ impl Tree {
     }
 
     /// Reads a file, unless it is larger than the limit on output.
-    pub fn read(&self, file: &Node, limits: &Limits) -> Result<Vec<u8>, Failure> {
+    pub fn read(&self, file: &Node, limits: &Limits) -> Result<Vec<u8>, RenderError> {
         let read_error = |error| unreadable(&file.name, &error);
         let mut opened = fs::File::open(self.absolute_path(file)).map_err(read_error)?;
-        if opened.metadata().map_err(read_error)?.len() > limits.output {
+        if opened.metadata().map_err(read_error)?.len() > limits.output_bytes {
             return Err(limits.output_exceeded(&file.display_name()));
         }
         let mut bytes = Vec::new();
@@ -199,7 +206,7 @@ impl Node {
     }
 
     /// Returns the node for a path of the user's own, in the tree whose root is `/`. It blocks.
-    pub fn in_file_system(name: PathBuf) -> Result<Self, Failure> {
+    pub fn in_file_system(name: PathBuf) -> Result<Self, RenderError> {
         let real = name.canonicalize().map_err(|error| unreadable(&name, &error))?;
         Ok(Self { name, path: real.iter().skip(1).collect(), is_folder: real.is_dir(), links: Vec::new() })
     }
@@ -229,6 +236,6 @@ fn reversed_components(path: &Path) -> Vec<OsString> {
     path.components().rev().map(|component| component.as_os_str().to_owned()).collect()
 }
 
-fn unreadable(name: &Path, error: &io::Error) -> Failure {
-    Failure::lasting(format!("cannot read {}: {error}", name.display()))
+fn unreadable(name: &Path, error: &io::Error) -> RenderError {
+    RenderError::permanent(format!("cannot read {}: {error}", name.display()))
 }

@@ -5,7 +5,7 @@ use desiredconfig_core::{
     api::names,
     manifest::{
         Document,
-        pack::{Target, pack},
+        pack::{PackTarget, pack},
         sources::MAX_OBJECTS,
         yaml,
     },
@@ -59,7 +59,7 @@ fn pack_group(group: &ManifestGroup, namespace: &str, name: &str) -> anyhow::Res
     for (index, documents) in documents.chunks(MAX_OBJECTS).enumerate() {
         let name = if index == 0 { name.to_owned() } else { format!("{name}-{}", index + 1) };
         let spec = Map::from_iter([("mode".to_owned(), "Observe".into())]);
-        objects.extend(pack(&Target { name, namespace: Some(namespace.to_owned()), spec }, documents)?);
+        objects.extend(pack(&PackTarget { name, namespace: Some(namespace.to_owned()), spec }, documents)?);
     }
     Ok(objects)
 }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::report::{AuditReport, Section};
-use crate::cli::{diff::render::Heading, field_diff::LineKind, terminal::clean};
+use crate::cli::{diff::render::Heading, field_diff::LineKind, terminal::escape_controls};
 
 const HEAD: &str = concat!(
     r#"<!doctype html>
@@ -20,7 +20,7 @@ const HEAD: &str = concat!(
 /// Returns an element with escaped text. No text gets into the page in any other way. `attributes` is not escaped, and
 /// must never come from the cluster.
 fn element(name: &str, attributes: &str, text: &str) -> String {
-    format!("<{name}{attributes}>{}</{name}>\n", html_escape::encode_text(&clean(text)))
+    format!("<{name}{attributes}>{}</{name}>\n", html_escape::encode_text(&escape_controls(text)))
 }
 
 /// Returns the whole page. `scope` says what was audited, as in "the namespace web on example.com".

@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     audit::{Gaps, gather},
-    cluster::{Actor, Client, Cluster, Resource},
+    cluster::{Client, Cluster, ObjectClient, Resource},
     preview::Session,
 };
 
@@ -45,14 +45,14 @@ enum Format {
 }
 
 pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode> {
-    let access = connection.config().await?;
+    let access = connection.access().await?;
     let default_namespace = args.namespace.unwrap_or_else(|| access.default_namespace.clone());
     let namespace = if args.all_namespaces { None } else { Some(default_namespace.as_str()) };
     // The report names only the host, since the whole URL may have a password in it.
     let host = access.cluster_url.host().unwrap_or_default().to_owned();
     let cluster = Cluster::new(Client::connect(access, REQUEST_TIMEOUT)?, false);
     let namespaces = cluster.catalog.resolve("v1", "Namespace").await?;
-    let session = Session::new(Actor::itself(&cluster), progress::warn);
+    let session = Session::new(ObjectClient::without_impersonation(&cluster), progress::warn);
     if let Some(name) = namespace {
         check_namespace(&session.actor, &namespaces, name).await?;
     }
@@ -63,11 +63,11 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
     if args.output == Format::Yaml {
         terminal::print(&configs::observing_configs(&audit.groups, &default_namespace)?)?;
         warn_of_gaps(&audit.gaps);
-        return Ok(terminal::finish(&audit.gaps.errors, 0));
+        return Ok(terminal::report_errors(&audit.gaps.errors, 0));
     }
     let report = AuditReport::new(audit.compare(&session, &progress::show).await);
     progress::clear();
-    let exit_code = terminal::finish(&report.gaps.errors, u8::from(report.differing_count() > 0));
+    let exit_code = terminal::report_errors(&report.gaps.errors, u8::from(report.differing_count() > 0));
     match args.output {
         Format::Json => terminal::print_json(&report.to_json()?)?,
         Format::Html => {
@@ -81,7 +81,7 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
 
 /// Fails if the namespace does not exist, so that a misspelt name does not pass for a clean namespace. A user who may
 /// not read the Namespace may still audit what is in it.
-async fn check_namespace(actor: &Actor, namespaces: &Resource, name: &str) -> anyhow::Result<()> {
+async fn check_namespace(actor: &ObjectClient, namespaces: &Resource, name: &str) -> anyhow::Result<()> {
     match actor.get(namespaces, &namespaces.key("", name)).await {
         Ok(Some(_)) => Ok(()),
         Ok(None) => bail!("there is no namespace {name}"),
@@ -109,7 +109,7 @@ mod tests {
     async fn a_namespace_that_could_not_be_read_is_audited_only_if_that_was_forbidden() {
         let namespaces = Resource::known("v1", "Namespace", "namespaces", false);
         for (code, is_audited) in [(200, true), (403, true), (404, false), (500, false)] {
-            let actor = Actor::itself(&Cluster::mock(move |_| (code, json!({}))).await);
+            let actor = ObjectClient::without_impersonation(&Cluster::mock(move |_| (code, json!({}))).await);
             assert_eq!(check_namespace(&actor, &namespaces, "team").await.is_ok(), is_audited, "{code}");
         }
     }

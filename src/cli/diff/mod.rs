@@ -10,7 +10,7 @@ use report::Report;
 use super::{
     bundles::Selection,
     connection::Connection,
-    terminal::{self, Output},
+    terminal::{self, OutputFormat},
 };
 use crate::preview::preview;
 
@@ -22,7 +22,7 @@ pub struct Args {
     #[arg(long, value_name = "N", conflicts_with = "paths")]
     revision: Option<u32>,
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
-    output: Output,
+    output: OutputFormat,
 }
 
 pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode> {
@@ -33,8 +33,8 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
     let report = Report::from(preview(&session, &input).await);
     report.warnings.iter().for_each(|warning| terminal::warn(warning));
     match args.output {
-        Output::Text => terminal::print(&render::text(&report))?,
-        Output::Json => terminal::print_json(&report)?,
+        OutputFormat::Text => terminal::print(&render::report_text(&report))?,
+        OutputFormat::Json => terminal::print_json(&report)?,
     }
-    Ok(terminal::finish(&report.errors, u8::from(report.different)))
+    Ok(terminal::report_errors(&report.errors, u8::from(report.different)))
 }

@@ -93,8 +93,7 @@ fn shared_changes(objects: &[Object]) -> SharedChanges<'_> {
 }
 
 /// Returns the whole report for a terminal.
-// RENAME: report_text
-pub(super) fn text(report: &Report) -> String {
+pub(super) fn report_text(report: &Report) -> String {
     let shared = shared_changes(&report.objects);
     let mut text: String = report.objects.iter().filter_map(|object| object_text(object, &shared)).collect();
     for SharedChange { example, object_count } in shared.values() {
@@ -158,7 +157,7 @@ mod tests {
                 ..Object::default()
             }
         };
-        let shown = text(&Report { objects: (0..40).map(object).collect(), ..Report::default() });
+        let shown = report_text(&Report { objects: (0..40).map(object).collect(), ..Report::default() });
         let counts = [".metadata.labels.version", "40 objects differ alike", ".spec.replicas", "object-"]
             .map(|part| shown.matches(part).count());
         assert_eq!(counts, [1, 1, 3, 3], "{shown}");

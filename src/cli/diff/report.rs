@@ -8,7 +8,7 @@ use desiredconfig_core::{
 };
 use serde::Serialize;
 
-use crate::preview::{Foretold, Line};
+use crate::preview::{Preview, PreviewedObject};
 
 #[derive(Default, Serialize)]
 pub struct Report {
@@ -60,8 +60,8 @@ pub enum State {
     Release,
 }
 
-impl From<Foretold> for Report {
-    fn from(Foretold { lines, errors }: Foretold) -> Self {
+impl From<Preview> for Report {
+    fn from(Preview { objects: lines, errors }: Preview) -> Self {
         let mut report = Self { errors, ..Self::default() };
         for line in lines {
             let config = line.config.as_ref().map(|id| format!("DesiredConfig {id}: ")).unwrap_or_default();
@@ -79,8 +79,10 @@ impl From<Foretold> for Report {
     }
 }
 
-impl From<Line> for Object {
-    fn from(Line { config, api_version, key, exists, mut finding, applied_change, .. }: Line) -> Self {
+impl From<PreviewedObject> for Object {
+    fn from(
+        PreviewedObject { config, api_version, key, exists, mut finding, applied_change, .. }: PreviewedObject,
+    ) -> Self {
         let hook = applied_change
             .as_ref()
             .and_then(|applied_change| if let Cause::Hook(event) = applied_change.cause { Some(event) } else { None });

@@ -6,7 +6,7 @@ use desiredconfig_core::api::{Correction, Drift, Entry, Readiness, SOURCE_READY,
 use super::report::{ConfigReport, ConfigState};
 use crate::cli::{
     table::{Cell, table},
-    terminal::{BOLD, GREEN, RED, YELLOW, clean},
+    terminal::{BOLD, GREEN, RED, YELLOW, escape_controls},
 };
 
 /// Returns a table with one row for each config.
@@ -60,13 +60,17 @@ pub fn detail(report: &ConfigReport) -> String {
 fn headline(report: &ConfigReport) -> String {
     let ConfigReport { namespace, name, mode, state, message, .. } = report;
     let style = state_style(*state);
-    let pause = report.pause_until.as_ref().map(|until| format!(", paused until {}", clean(until))).unwrap_or_default();
+    let pause = report
+        .pause_until
+        .as_ref()
+        .map(|until| format!(", paused until {}", escape_controls(until)))
+        .unwrap_or_default();
     let revision = report.status.revision.map(|number| format!(", revision {number}")).unwrap_or_default();
     format!(
         "{BOLD}{}/{}{BOLD:#} ({mode:?}{revision}{pause})\n{style}{state:?}{style:#}: {}\n",
-        clean(namespace),
-        clean(name),
-        clean(message)
+        escape_controls(namespace),
+        escape_controls(name),
+        escape_controls(message)
     )
 }
 
@@ -118,7 +122,7 @@ fn object_row(entry: &Entry) -> Vec<Cell> {
 }
 
 fn list_item(text: &str) -> String {
-    format!("  {}\n", clean(text))
+    format!("  {}\n", escape_controls(text))
 }
 
 fn drift_item(entry: &Entry) -> String {
@@ -141,14 +145,15 @@ fn drift_lines(drift: &[Drift], omitted: u32) -> String {
     let show = |value: &Option<String>| match value.as_deref() {
         None => "(absent)".into(),
         Some("") => "\"\"".into(),
-        Some(text) => clean(text).into_owned(),
+        Some(text) => escape_controls(text).into_owned(),
     };
     let mut text = String::new();
     for Drift { path, desired, live, manager } in drift {
-        let by_manager = manager.as_ref().map(|manager| format!(", by {}", clean(manager))).unwrap_or_default();
+        let by_manager =
+            manager.as_ref().map(|manager| format!(", by {}", escape_controls(manager))).unwrap_or_default();
         text += &format!(
             "    {}: desired {GREEN}{}{GREEN:#}, live {RED}{}{RED:#}{by_manager}\n",
-            clean(path),
+            escape_controls(path),
             show(desired),
             show(live)
         );

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::sources::Sources;
-use crate::cli::configs::Stored;
+use crate::cli::configs::StoredConfig;
 
 /// What `status` shows of one config. This is also the output of `-o json`.
 #[derive(Serialize)]
@@ -38,7 +38,7 @@ pub enum ConfigState {
 }
 
 impl ConfigReport {
-    pub fn new(config: &Stored, sources: Sources, now: Timestamp) -> Self {
+    pub fn new(config: &StoredConfig, sources: Sources, now: Timestamp) -> Self {
         let (state, message) = verdict(config, sources);
         Self {
             namespace: config.metadata.namespace.clone().unwrap_or_default(),
@@ -54,7 +54,7 @@ impl ConfigReport {
 }
 
 /// Returns the config's state, and the message that explains it.
-fn verdict(config: &Stored, sources: Sources) -> (ConfigState, String) {
+fn verdict(config: &StoredConfig, sources: Sources) -> (ConfigState, String) {
     let status = &config.status;
     let message_of = |type_| status.condition(type_).map(|condition| condition.message.clone()).unwrap_or_default();
     if config.metadata.deletion_timestamp.is_some() {
@@ -73,7 +73,7 @@ fn verdict(config: &Stored, sources: Sources) -> (ConfigState, String) {
 }
 
 /// Names the first change that the status does not reflect yet.
-fn unobserved_change(config: &Stored, sources: Sources) -> Option<String> {
+fn unobserved_change(config: &StoredConfig, sources: Sources) -> Option<String> {
     let status = &config.status;
     let generation = config.metadata.generation.unwrap_or_default();
     if status.observed_generation != generation {

@@ -4,7 +4,7 @@ use std::sync::Once;
 
 use desiredconfig_core::{
     api::{ObservedSource, READY, STALLED, names::REGENERATE_REQUESTED_AT},
-    manifest::sources::release::SELECTOR,
+    manifest::sources::release::RELEASE_RECORD_SELECTOR,
     model::inputs::{Input, InputKind, InputRef, InputUse, inputs},
     source::{InputValue, InputValues, basis},
 };
@@ -16,7 +16,7 @@ use kube::{
 };
 
 use crate::{
-    cli::{configs::Stored, terminal},
+    cli::{configs::StoredConfig, terminal},
     source::helm::record_prefix,
 };
 
@@ -30,7 +30,7 @@ pub enum Sources {
 }
 
 /// Reads only metadata, so no Secret's data reaches this process.
-pub async fn compare(client: &Client, config: &Stored) -> kube::Result<Sources> {
+pub async fn compare(client: &Client, config: &StoredConfig) -> kube::Result<Sources> {
     let reader = Reader { client, namespace: config.metadata.namespace.as_deref().unwrap_or_default() };
     // What made a config fail need not be in its status, so only a Ready one is held to its values and its releases.
     let is_ready = config.status.holds(READY);
@@ -79,7 +79,11 @@ impl Reader<'_> {
     }
 
     /// Whether its charts were rendered with their values as they are now.
-    async fn has_values(&self, Stored { metadata, spec, status }: &Stored, inputs: &[Input]) -> kube::Result<bool> {
+    async fn has_values(
+        &self,
+        StoredConfig { metadata, spec, status }: &StoredConfig,
+        inputs: &[Input],
+    ) -> kube::Result<bool> {
         let Some(fetched) = &status.fetched else { return Ok(true) };
         if inputs.iter().all(|input| input.used_for != InputUse::Values) {
             return Ok(true);
@@ -105,17 +109,17 @@ impl Reader<'_> {
     }
 
     /// Whether the status has each of Helm's records of it.
-    async fn has_release(&self, config: &Stored, name: &str) -> kube::Result<bool> {
+    async fn has_release(&self, config: &StoredConfig, name: &str) -> kube::Result<bool> {
         let (observed, prefix) = (&config.status.observed_sources, record_prefix(name));
         let Some(store) = observed.iter().find(|source| source.name.starts_with(&prefix)) else { return Ok(true) };
-        let selector = ListParams::default().labels(&format!("{SELECTOR},name={name}"));
+        let selector = ListParams::default().labels(&format!("{RELEASE_RECORD_SELECTOR},name={name}"));
         let records = self.api(&store.kind).list_metadata(&selector).await?.items;
         let has = |version: &String| observed.iter().any(|source| source.resource_version == *version);
         Ok(!records.is_empty() && records.iter().flat_map(|record| &record.metadata.resource_version).all(has))
     }
 }
 
-fn is_observed(config: &Stored, kind: &str, name: &str, live: Option<&ObjectMeta>, now: Timestamp) -> bool {
+fn is_observed(config: &StoredConfig, kind: &str, name: &str, live: Option<&ObjectMeta>, now: Timestamp) -> bool {
     let observed = config.status.observed_sources.iter().find(|source| source.kind == kind && source.name == name);
     match (observed, live) {
         (Some(observed), Some(live)) => live.resource_version.as_ref() == Some(&observed.resource_version),

@@ -22,7 +22,7 @@ use super::{
     sources::{self, Sources},
 };
 use crate::cli::{
-    configs::{Configs, Stored},
+    configs::{ConfigClient, StoredConfig},
     connection::REQUEST_TIMEOUT,
     terminal,
 };
@@ -33,7 +33,7 @@ const SOURCE_POLL_INTERVAL: Duration = Duration::from_secs(2);
 
 /// Returns the last reports once all configs are Ready, one of them cannot become so, or the time is up.
 pub async fn until_ready(
-    configs: &Configs,
+    configs: &ConfigClient,
     name: Option<&str>,
     timeout: Duration,
 ) -> anyhow::Result<Vec<ConfigReport>> {
@@ -47,13 +47,13 @@ pub async fn until_ready(
 }
 
 struct Waiter<'a> {
-    configs: &'a Configs,
+    configs: &'a ConfigClient,
     /// The configs by `namespace/name`. This is empty only until the first list has come.
     watched: BTreeMap<String, WatchedConfig>,
 }
 
 struct WatchedConfig {
-    config: Stored,
+    config: StoredConfig,
     report: ConfigReport,
 }
 
@@ -116,7 +116,7 @@ impl Waiter<'_> {
         Ok(())
     }
 
-    async fn replace_all(&mut self, listed: Vec<Stored>) {
+    async fn replace_all(&mut self, listed: Vec<StoredConfig>) {
         let keys: BTreeSet<_> = listed.iter().map(key).collect();
         self.watched.retain(|key, _| keys.contains(key));
         for config in listed {
@@ -133,7 +133,7 @@ impl Waiter<'_> {
     }
 
     /// Judges a config anew, and prints a line of progress unless it would repeat the last one.
-    async fn update(&mut self, config: Stored) {
+    async fn update(&mut self, config: StoredConfig) {
         let sources = match sources::compare(&self.configs.client, &config).await {
             Ok(sources) => sources,
             Err(_) => {
@@ -153,6 +153,6 @@ impl Waiter<'_> {
     }
 }
 
-fn key(config: &Stored) -> String {
+fn key(config: &StoredConfig) -> String {
     format!("{}/{}", config.namespace().unwrap_or_default(), config.name_any())
 }

@@ -25,7 +25,7 @@ use kube::{
 use rustls::ClientConfig;
 use tower::ServiceBuilder;
 
-pub use self::origin::Origin;
+pub use self::origin::UserOrigin;
 use self::{
     session::Session,
     settings::{inline_or_file, non_empty},
@@ -37,8 +37,7 @@ const CA_SETTING: &str = "certificate-authority";
 
 /// A cluster and a login to it. All its clones and clients share that login.
 #[derive(Clone)]
-// RENAME: ClusterAccess
-pub struct Access {
+pub struct ClusterAccess {
     pub cluster_url: Uri,
     pub default_namespace: String,
     /// The login has its own copy, so only changes to the impersonation fields have an effect.
@@ -47,13 +46,13 @@ pub struct Access {
     session: Arc<Session>,
 }
 
-impl Access {
+impl ClusterAccess {
     /// Logs in. That may take minutes, since a credential plugin may wait for a person.
     pub async fn from_kubeconfig(
         cluster: Cluster,
         auth_info: AuthInfo,
         default_namespace: String,
-        origin: Origin,
+        origin: UserOrigin,
     ) -> anyhow::Result<Self> {
         let ca = inline_or_file(
             CA_SETTING,
@@ -96,7 +95,7 @@ impl Access {
         let proxy = Proxy::from_environment(&config.cluster_url)?;
         // These settings trust only the ServiceAccount's CA, and read its file again when the CA is rotated.
         let route = Route { tls: config.rustls_client_config()?, server_name: None, proxy };
-        let no_kubeconfig = Origin { file: PathBuf::new(), user: String::new(), warn: |_| {} };
+        let no_kubeconfig = UserOrigin { file: PathBuf::new(), user: String::new(), warn: |_| {} };
         let session = Session::start(User::new(auth_info.clone(), Cluster::default(), no_kubeconfig)?).await?;
         Ok(Self {
             cluster_url: config.cluster_url,

@@ -15,7 +15,7 @@ use url::form_urlencoded;
 
 use super::{
     credential::{Credential, bearer_header},
-    origin::{Origin, ProviderSettings},
+    origin::{ProviderSettings, UserOrigin},
     settings::inline_or_file,
 };
 
@@ -29,7 +29,7 @@ pub struct Oidc {
     settings: ProviderSettings,
     /// The settings as the file last had them. They are older than `settings` if the file could not be written.
     stored: ProviderSettings,
-    origin: Origin,
+    origin: UserOrigin,
 }
 
 struct IssuerResponse {
@@ -39,7 +39,7 @@ struct IssuerResponse {
 }
 
 impl Oidc {
-    pub fn new(settings: ProviderSettings, origin: Origin) -> Self {
+    pub fn new(settings: ProviderSettings, origin: UserOrigin) -> Self {
         Self { stored: settings.clone(), settings, origin }
     }
 

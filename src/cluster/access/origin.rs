@@ -16,8 +16,7 @@ use kube::config::Kubeconfig;
 pub type ProviderSettings = HashMap<String, String>;
 
 /// Where a kubeconfig's user is defined.
-// RENAME: UserOrigin
-pub struct Origin {
+pub struct UserOrigin {
     pub file: PathBuf,
     /// The user's name in that file.
     pub user: String,
@@ -25,7 +24,7 @@ pub struct Origin {
     pub warn: fn(&str),
 }
 
-impl Origin {
+impl UserOrigin {
     /// Returns the settings that the file has now.
     pub(super) fn load(&self) -> anyhow::Result<ProviderSettings> {
         Ok(self.settings_in(&mut self.read_kubeconfig()?)?.clone())

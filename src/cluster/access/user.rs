@@ -10,7 +10,7 @@ use super::{
     credential::{ClientCertificate, Credential, PemSetting, bearer_header},
     exec,
     oidc::Oidc,
-    origin::Origin,
+    origin::UserOrigin,
     settings::{inline_or_file, non_empty, non_empty_secret},
 };
 
@@ -27,7 +27,7 @@ pub struct User {
 }
 
 impl User {
-    pub fn new(settings: AuthInfo, cluster: Cluster, origin: Origin) -> anyhow::Result<Self> {
+    pub fn new(settings: AuthInfo, cluster: Cluster, origin: UserOrigin) -> anyhow::Result<Self> {
         let mut oidc = None;
         if let Some(provider) = &settings.auth_provider {
             ensure!(

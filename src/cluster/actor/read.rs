@@ -4,15 +4,15 @@ use desiredconfig_core::{discovery::Resource, model::ObjectKey};
 use kube::api::{GetParams, ListParams};
 use serde_json::{Value, value::RawValue};
 
-use super::Actor;
+use super::ObjectClient;
 use crate::cluster::{
     error::ApiError,
     pages::PagedList,
     request::{JSON, Request},
-    resource::{Live, Metadata, parse_object},
+    resource::{LiveObject, Metadata, parse_object},
 };
 
-impl Actor {
+impl ObjectClient {
     /// Returns the user to impersonate for a read. A read-only operator impersonates nobody: it reads as itself, after
     /// an access review.
     async fn user_for_read(
@@ -23,19 +23,19 @@ impl Actor {
         name: &str,
     ) -> Result<Option<&str>, ApiError> {
         if self.cluster.read_only {
-            self.require(verb, resource, namespace, name).await?;
+            self.require_access(verb, resource, namespace, name).await?;
             return Ok(None);
         }
         Ok(self.user.as_deref())
     }
 
     /// Reads an object from the server. Returns `None` if it does not exist.
-    pub async fn get(&self, resource: &Resource, key: &ObjectKey) -> Result<Option<Live>, ApiError> {
+    pub async fn get(&self, resource: &Resource, key: &ObjectKey) -> Result<Option<LiveObject>, ApiError> {
         let user = self.user_for_read("get", resource, &key.namespace, &key.name).await?;
         let collection = resource.within(&key.namespace);
         let request = Request::new("get", collection.get(&key.name, &GetParams::default())).impersonate(user);
         let refusal = match self.cluster.client.send(request).await {
-            Ok(body) => return Live::from_reply(&body).map(Some),
+            Ok(body) => return LiveObject::from_reply(&body).map(Some),
             Err(error) if error.is_not_found() => return Ok(None),
             Err(error) if error.code == 403 && user.is_none() => error,
             Err(error) => return Err(error),
@@ -47,14 +47,14 @@ impl Actor {
         }
     }
 
-    async fn get_by_list(&self, collection: &kube::core::Request, name: &str) -> Result<Option<Live>, ApiError> {
+    async fn get_by_list(&self, collection: &kube::core::Request, name: &str) -> Result<Option<LiveObject>, ApiError> {
         let escaped_name = name.replace('\\', r"\\").replace(',', r"\,").replace('=', r"\=");
         let params = ListParams::default().fields(&format!("metadata.name={escaped_name}"));
         let list = PagedList { client: &self.cluster.client, collection, params, user: None, accept: JSON };
         let mut found = None;
         let keep = |metadata: &Metadata, object: &RawValue| {
             if metadata.name == name {
-                found = Some(Live { json: object.into(), version: metadata.version() });
+                found = Some(LiveObject { json: object.into(), version: metadata.version() });
             }
         };
         list.for_each(keep).await?;

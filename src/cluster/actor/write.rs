@@ -9,11 +9,11 @@ use json_patch::{PatchOperation, RemoveOperation, jsonptr::PointerBuf};
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions, PropagationPolicy};
 use serde_json::Value;
 
-use super::Actor;
+use super::ObjectClient;
 use crate::cluster::{
     error::ApiError,
-    request::{Request, add},
-    resource::Live,
+    request::{Request, add_operation},
+    resource::LiveObject,
 };
 
 /// What must be true of the live object for an apply to go through.
@@ -25,13 +25,12 @@ pub enum Precondition<'a> {
 }
 
 /// The reply to a write, or to its dry run.
-// RENAME: WriteReply
-pub struct Written {
-    pub live: Live,
+pub struct WriteReply {
+    pub live: LiveObject,
     pub warnings: Vec<String>,
 }
 
-impl Actor {
+impl ObjectClient {
     /// Sends a forced server-side apply. `options` has the field manager, and says whether it is a dry run.
     pub async fn apply(
         &self,
@@ -40,7 +39,7 @@ impl Actor {
         mut body: Value,
         options: &PatchParams,
         precondition: Precondition<'_>,
-    ) -> Result<Written, ApiError> {
+    ) -> Result<WriteReply, ApiError> {
         if let Some(metadata) = body.get_mut("metadata").and_then(Value::as_object_mut) {
             match precondition {
                 Precondition::Absent => {
@@ -72,7 +71,7 @@ impl Actor {
         key: &ObjectKey,
         (live, target): (&Value, &Value),
         options: &PatchParams,
-    ) -> Result<Written, ApiError> {
+    ) -> Result<WriteReply, ApiError> {
         let patch = Patch::Json::<()>(top_level_patch(live, target));
         let options = options.clone().validation_strict();
         self.write(Request::new("patch", resource.within(&key.namespace).patch(&key.name, &options, &patch))).await
@@ -92,7 +91,7 @@ impl Actor {
         resource: &Resource,
         namespace: &str,
         body: &Value,
-    ) -> Result<Written, ApiError> {
+    ) -> Result<WriteReply, ApiError> {
         let options = PostParams { dry_run: true, field_manager: None };
         self.write(Request::new("create", resource.within(namespace).create(&options, body.to_string().into()))).await
     }
@@ -126,12 +125,13 @@ impl Actor {
         }
     }
 
-    async fn write(&self, request: Request<'_>) -> Result<Written, ApiError> {
+    async fn write(&self, request: Request<'_>) -> Result<WriteReply, ApiError> {
         if self.cluster.read_only {
             return Err(ApiError::new(403, "the operator runs with --read-only"));
         }
-        let (body, warnings) = self.cluster.client.send_heeding(request.impersonate(self.user.as_deref())).await?;
-        Ok(Written { live: Live::from_reply(&body)?, warnings })
+        let (body, warnings) =
+            self.cluster.client.send_with_warnings(request.impersonate(self.user.as_deref())).await?;
+        Ok(WriteReply { live: LiveObject::from_reply(&body)?, warnings })
     }
 }
 
@@ -143,7 +143,7 @@ fn top_level_patch(live: &Value, target: &Value) -> json_patch::Patch {
     for (name, value) in fields(target) {
         // `metadata` is always sent, for the resource version in it.
         if name == "metadata" || live.get(name) != Some(value) {
-            operations.push(add(&[name], value.clone()));
+            operations.push(add_operation(&[name], value.clone()));
         }
     }
     for (name, _) in fields(live) {

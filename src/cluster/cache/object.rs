@@ -9,24 +9,23 @@ use desiredconfig_core::{discovery::Resource, model::ObjectKey};
 
 use super::shared_watch::SharedWatch;
 use crate::cluster::{
-    actor::Actor,
+    actor::ObjectClient,
     error::ApiError,
-    resource::Live,
+    resource::LiveObject,
     reviews::Disclosure,
-    signal::{Signal, remove_once},
+    signal::{ChangeSignal, remove_once},
     store::{CachedObject, NameHash, PackedObject, WriteState},
 };
 
 /// Keeps one object in the cache for as long as it lives.
-// RENAME: TrackedObject
-pub struct Tracked {
+pub struct TrackedObject {
     watch: Arc<SharedWatch>,
     hash: NameHash,
-    signal: Arc<Signal>,
+    signal: Arc<ChangeSignal>,
 }
 
-impl Tracked {
-    pub(super) fn new(watch: Arc<SharedWatch>, key: &ObjectKey, signal: &Arc<Signal>) -> Self {
+impl TrackedObject {
+    pub(super) fn new(watch: Arc<SharedWatch>, key: &ObjectKey, signal: &Arc<ChangeSignal>) -> Self {
         let hash = watch.store.hash(&key.namespace, &key.name);
         let mut contents = watch.store.contents.lock();
         let signals = &mut contents.slots.entry(hash).or_default().signals;
@@ -50,7 +49,12 @@ impl Tracked {
     /// Returns the object, or `None` if it does not exist. It fails if `actor` may not see it. With `fresh`, or while
     /// the watch is not up to date, the object is read from the server.
     // UNPACK: `fresh: bool` should become an enum `ReadFrom { Cache, Server }`
-    pub async fn read(&self, actor: &Actor, key: &ObjectKey, fresh: bool) -> Result<Option<Live>, ApiError> {
+    pub async fn read(
+        &self,
+        actor: &ObjectClient,
+        key: &ObjectKey,
+        fresh: bool,
+    ) -> Result<Option<LiveObject>, ApiError> {
         if !fresh {
             self.watch.wait_for_list().await;
         }
@@ -73,7 +77,7 @@ impl Tracked {
         }
     }
 
-    async fn read_from_server(&self, actor: &Actor, key: &ObjectKey) -> Result<Option<Live>, ApiError> {
+    async fn read_from_server(&self, actor: &ObjectClient, key: &ObjectKey) -> Result<Option<LiveObject>, ApiError> {
         let version_before = match self.cached() {
             CachedObject::Present(packed) => Some(packed.version),
             CachedObject::Absent(_) | CachedObject::Unknown => None,
@@ -99,7 +103,7 @@ impl Tracked {
     }
 
     /// Returns the object as it was when it was deleted, if the watch saw that.
-    pub fn last_state(&self) -> Option<Live> {
+    pub fn last_state(&self) -> Option<LiveObject> {
         match self.cached() {
             CachedObject::Absent(last_state) => last_state?.unpack(),
             CachedObject::Present(_) | CachedObject::Unknown => None,
@@ -108,8 +112,7 @@ impl Tracked {
 
     /// Call this before a write. The watch often brings the result before the reply does, which is no news to the writer
     /// and would cost it a second pass.
-    // RENAME: begin_write
-    pub fn await_reply(&self) -> PendingWrite<'_> {
+    pub fn begin_write(&self) -> PendingWrite<'_> {
         let mut holds_signal_back = false;
         if let Some(slot) = self.watch.store.contents.lock().slots.get_mut(&self.hash)
             && slot.signals.len() == 1
@@ -121,7 +124,7 @@ impl Tracked {
     }
 
     /// Records the reply to a request, which the watch has perhaps yet to bring.
-    fn record_reply(&self, live: &Live) {
+    fn record_reply(&self, live: &LiveObject) {
         let contents = &self.watch.store.contents;
         let is_newer =
             contents.lock().slots.get(&self.hash).is_some_and(|slot| slot.object.is_older_than(live.version));
@@ -155,7 +158,7 @@ impl Tracked {
     }
 }
 
-impl Drop for Tracked {
+impl Drop for TrackedObject {
     fn drop(&mut self) {
         let mut contents = self.watch.store.contents.lock();
         let Some(slot) = contents.slots.get_mut(&self.hash) else { return };
@@ -169,7 +172,7 @@ impl Drop for Tracked {
 /// A write to a tracked object. When this is dropped, the signal is raised if the watch has brought anything that the
 /// reply does not show.
 pub struct PendingWrite<'a> {
-    tracked: &'a Tracked,
+    tracked: &'a TrackedObject,
     /// The signal is held back only for an object with a single reader.
     holds_signal_back: bool,
     /// The resource version of the reply, or 0 while there is none.
@@ -178,8 +181,7 @@ pub struct PendingWrite<'a> {
 
 impl PendingWrite<'_> {
     /// Puts the server's reply to the write into the cache.
-    // RENAME: record_reply
-    pub fn put(&self, reply: &Live) {
+    pub fn record_reply(&self, reply: &LiveObject) {
         self.tracked.record_reply(reply);
         self.reply_version.store(reply.version, Ordering::Relaxed);
     }

@@ -4,24 +4,24 @@ use std::sync::Arc;
 
 use desiredconfig_core::{
     discovery::Resource,
-    readiness::{PodFacts, Workload},
+    readiness::{PodFacts, WorkloadId},
 };
 
 use super::shared_watch::SharedWatch;
 use crate::cluster::{
-    signal::Signal,
-    store::{Query, Subscription},
+    signal::ChangeSignal,
+    store::{ObjectQuery, Subscription},
 };
 
 /// Follows the pods of one workload for as long as it lives.
 pub struct TrackedPods {
     watch: Arc<SharedWatch>,
-    workload: Workload,
-    signal: Arc<Signal>,
+    workload: WorkloadId,
+    signal: Arc<ChangeSignal>,
 }
 
 impl TrackedPods {
-    pub(super) fn new(watch: Arc<SharedWatch>, workload: Workload, signal: &Arc<Signal>) -> Self {
+    pub(super) fn new(watch: Arc<SharedWatch>, workload: WorkloadId, signal: &Arc<ChangeSignal>) -> Self {
         watch.store.contents.lock().pods.add_reader(workload.clone(), signal.clone());
         Self { watch, workload, signal: signal.clone() }
     }
@@ -45,14 +45,13 @@ impl Drop for TrackedPods {
 }
 
 /// Follows a query for as long as it lives.
-// RENAME: TrackedQuery
-pub struct Subscribed {
+pub struct TrackedQuery {
     watch: Arc<SharedWatch>,
     signal_id: u64,
 }
 
-impl Subscribed {
-    pub(super) fn new(watch: Arc<SharedWatch>, query: Query, signal: &Arc<Signal>) -> Self {
+impl TrackedQuery {
+    pub(super) fn new(watch: Arc<SharedWatch>, query: ObjectQuery, signal: &Arc<ChangeSignal>) -> Self {
         watch.store.contents.lock().subscriptions.push(Subscription::new(query, signal.clone()));
         Self { watch, signal_id: signal.id() }
     }
@@ -68,7 +67,7 @@ impl Subscribed {
     }
 }
 
-impl Drop for Subscribed {
+impl Drop for TrackedQuery {
     fn drop(&mut self) {
         let subscriptions = &mut self.watch.store.contents.lock().subscriptions;
         if let Some(position) = subscriptions.iter().position(|other| other.signal.id() == self.signal_id) {

@@ -119,7 +119,7 @@ pub(super) async fn served_versions(client: &Client, group_name: &str) -> Result
     struct Version {
         group_version: String,
     }
-    let list: GroupList = client.fetch(Request::document("/apis")).await?;
+    let list: GroupList = client.fetch(Request::get_path("/apis")).await?;
     let versions = list.groups.into_iter().filter(|group| group.name == group_name).flat_map(|group| group.versions);
     Ok(versions.map(|version| version.group_version).collect())
 }
@@ -165,7 +165,7 @@ async fn served_resources(client: &Client, api_version: &str) -> Result<Vec<APIR
 }
 
 async fn fetch_resources(client: &Client, api_version: &str) -> Result<Vec<APIResource>, ApiError> {
-    let list: APIResourceList = client.fetch(Request::document(&api_root(api_version))).await?;
+    let list: APIResourceList = client.fetch(Request::get_path(&api_root(api_version))).await?;
     // Any JSON object decodes as an empty list.
     if list.group_version.is_empty() && list.resources.is_empty() {
         return Err(ApiError::new(0, "its discovery answered with no list of resources"));

@@ -124,7 +124,7 @@ impl SchemaCache {
 
 /// Returns the published schemas of the resource's group version by kind, and none if the server will not publish any.
 async fn read_openapi(client: &Client, resource: &Resource) -> Result<HashMap<String, KindSchema>, ApiError> {
-    match client.send(Request::document(&format!("/openapi/v3{}", api_root(&resource.api_version)))).await {
+    match client.send(Request::get_path(&format!("/openapi/v3{}", api_root(&resource.api_version)))).await {
         Ok(body) => openapi::read_document(&body, &resource.of.group).map_err(|error| ApiError::unreadable(&error)),
         Err(error) if error.is_transient() => Err(error),
         Err(_) => Ok(HashMap::new()),

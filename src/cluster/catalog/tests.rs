@@ -43,8 +43,8 @@ async fn a_kind_is_not_served_only_if_the_api_server_says_so() {
     ] {
         let answer = match replying(&replies).await.catalog.resolve(api_version, "Widget").await {
             Ok(_) => "served",
-            Err(Unresolved::NotServed { .. }) => "not served",
-            Err(Unresolved::Unavailable { .. }) => "unavailable",
+            Err(ResolveError::NotServed { .. }) => "not served",
+            Err(ResolveError::Unavailable { .. }) => "unavailable",
         };
         assert_eq!(answer, expected, "{api_version}: {replies:?}");
     }
@@ -54,8 +54,8 @@ async fn a_kind_is_not_served_only_if_the_api_server_says_so() {
 async fn a_failure_to_list_the_other_versions_does_not_mean_that_there_are_none() {
     for code in [403, 404, 500] {
         let cluster = replying(&[(200, json!({"groupVersion": API_VERSION})), (code, Value::Null)]).await;
-        let answer = cluster.catalog.resolve_any(API_VERSION, "Widget").await;
-        assert!(matches!(answer, Err(Unresolved::Unavailable { .. })), "{code}: {answer:?}");
+        let answer = cluster.catalog.resolve_in_any_version(API_VERSION, "Widget").await;
+        assert!(matches!(answer, Err(ResolveError::Unavailable { .. })), "{code}: {answer:?}");
     }
 }
 
@@ -65,7 +65,7 @@ async fn a_failure_to_read_the_columns_does_not_mean_that_no_ready_condition_is_
     for (reply, expected) in [((200, table), Some(true)), ((403, Value::Null), Some(false)), ((500, Value::Null), None)]
     {
         let cluster = replying(&[(403, Value::Null), (404, Value::Null), reply]).await;
-        let info = cluster.catalog.info(&widgets()).await;
+        let info = cluster.catalog.kind_info(&widgets()).await;
         assert_eq!(info.ok().map(|info| info.expects_ready_condition), expected);
     }
 }

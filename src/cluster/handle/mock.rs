@@ -7,7 +7,7 @@ use serde_json::Value;
 use tokio::net::TcpListener;
 
 use super::Cluster;
-use crate::cluster::{Access, Client, Origin};
+use crate::cluster::{Client, ClusterAccess, UserOrigin};
 
 impl Cluster {
     /// Connects to a server that answers each request with the status code and the body that `answer` returns. A body
@@ -23,8 +23,9 @@ impl Cluster {
         });
         tokio::spawn(async { axum::serve(listener, router).await });
         let cluster = kube::config::Cluster { server, ..Default::default() };
-        let origin = Origin { file: PathBuf::new(), user: String::new(), warn: |_| {} };
-        let access = Access::from_kubeconfig(cluster, Default::default(), "default".into(), origin).await.unwrap();
+        let origin = UserOrigin { file: PathBuf::new(), user: String::new(), warn: |_| {} };
+        let access =
+            ClusterAccess::from_kubeconfig(cluster, Default::default(), "default".into(), origin).await.unwrap();
         Self::new(Client::connect(access, Duration::from_secs(30)).unwrap(), false)
     }
 }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{name_hash::NameHash, packed::PackedObject, pods::PodIndex, subscription::Subscription};
-use crate::cluster::signal::Signal;
+use crate::cluster::signal::ChangeSignal;
 
 /// What a store knows of a tracked object.
 #[derive(Clone, Default)]
@@ -44,7 +44,7 @@ pub enum WriteState {
 #[derive(Default)]
 pub struct Slot {
     pub object: CachedObject,
-    pub signals: Vec<Arc<Signal>>,
+    pub signals: Vec<Arc<ChangeSignal>>,
     pub write: WriteState,
 }
 
@@ -106,7 +106,7 @@ impl Contents {
     }
 
     /// Returns the signal of every reader.
-    pub(super) fn signals(&self) -> impl Iterator<Item = &Signal> {
+    pub(super) fn signals(&self) -> impl Iterator<Item = &ChangeSignal> {
         let of_slots = self.slots.values().flat_map(|slot| &slot.signals);
         let of_subscriptions = self.subscriptions.iter().map(|subscription| &subscription.signal);
         of_slots.chain(self.pods.signals()).chain(of_subscriptions).map(Arc::as_ref)

@@ -6,7 +6,7 @@ use flate2::{Compress, Compression, Decompress, FlushCompress, FlushDecompress, 
 use parking_lot::Mutex;
 use serde_json::value::RawValue;
 
-use crate::cluster::resource::Live;
+use crate::cluster::resource::LiveObject;
 
 /// A compressor's tables are larger than most objects, so all objects share one.
 static DEFLATER: LazyLock<Mutex<Compress>> = LazyLock::new(|| Compress::new(Compression::fast(), false).into());
@@ -32,7 +32,7 @@ impl PackedObject {
     }
 
     /// Returns `None` if the bytes are damaged, in which case the reader asks the server.
-    pub fn unpack(&self) -> Option<Live> {
+    pub fn unpack(&self) -> Option<LiveObject> {
         let mut inflated = Vec::new();
         let text = if self.bytes.len() < self.text_length {
             inflated.reserve_exact(self.text_length);
@@ -41,7 +41,7 @@ impl PackedObject {
         } else {
             &self.bytes
         };
-        Some(Live { json: serde_json::from_slice::<&RawValue>(text).ok()?.into(), version: self.version })
+        Some(LiveObject { json: serde_json::from_slice::<&RawValue>(text).ok()?.into(), version: self.version })
     }
 }
 

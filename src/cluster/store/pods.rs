@@ -2,23 +2,23 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use desiredconfig_core::readiness::{PodFacts, Workload};
+use desiredconfig_core::readiness::{PodFacts, WorkloadId};
 
 use super::name_hash::NameHash;
-use crate::cluster::signal::{Signal, remove_once};
+use crate::cluster::signal::{ChangeSignal, remove_once};
 
 #[derive(Default)]
 pub struct PodIndex {
-    by_workload: HashMap<Workload, WorkloadPods>,
+    by_workload: HashMap<WorkloadId, WorkloadPods>,
     /// The workload of each pod, by the short hash of the pod's name. Adoption and orphaning change it.
-    workload_of_pod: HashMap<u64, Arc<Workload>>,
+    workload_of_pod: HashMap<u64, Arc<WorkloadId>>,
 }
 
 /// One workload's pods and their readers.
 #[derive(Default)]
 struct WorkloadPods {
     facts: Vec<PodFacts>,
-    signals: Vec<Arc<Signal>>,
+    signals: Vec<Arc<ChangeSignal>>,
 }
 
 impl WorkloadPods {
@@ -28,11 +28,11 @@ impl WorkloadPods {
 }
 
 impl PodIndex {
-    pub fn add_reader(&mut self, workload: Workload, signal: Arc<Signal>) {
+    pub fn add_reader(&mut self, workload: WorkloadId, signal: Arc<ChangeSignal>) {
         self.by_workload.entry(workload).or_default().signals.push(signal);
     }
 
-    pub fn remove_reader(&mut self, workload: &Workload, signal: &Signal) {
+    pub fn remove_reader(&mut self, workload: &WorkloadId, signal: &ChangeSignal) {
         let Some(pods) = self.by_workload.get_mut(workload) else { return };
         remove_once(&mut pods.signals, signal);
         if pods.is_unused() {
@@ -41,7 +41,7 @@ impl PodIndex {
     }
 
     /// Returns `None` for a workload that has neither a pod nor a reader.
-    pub fn facts(&self, workload: &Workload) -> Option<&[PodFacts]> {
+    pub fn facts(&self, workload: &WorkloadId) -> Option<&[PodFacts]> {
         Some(&self.by_workload.get(workload)?.facts)
     }
 
@@ -51,8 +51,8 @@ impl PodIndex {
         &mut self,
         hash: NameHash,
         name: &str,
-        current: Option<(Workload, PodFacts)>,
-        raise: impl Fn(&[Arc<Signal>]),
+        current: Option<(WorkloadId, PodFacts)>,
+        raise: impl Fn(&[Arc<ChangeSignal>]),
     ) {
         let previous_workload = self.workload_of_pod.get(&hash.short).map(Arc::as_ref);
         let current_workload = current.as_ref().map(|(workload, _)| workload);
@@ -87,7 +87,7 @@ impl PodIndex {
         }
     }
 
-    pub(super) fn signals(&self) -> impl Iterator<Item = &Arc<Signal>> {
+    pub(super) fn signals(&self) -> impl Iterator<Item = &Arc<ChangeSignal>> {
         self.by_workload.values().flat_map(|pods| &pods.signals)
     }
 }

@@ -8,17 +8,16 @@ use std::{
 use kube::core::{Selector, SelectorExt};
 
 use super::name_hash::NameHash;
-use crate::cluster::{resource::Metadata, signal::Signal};
+use crate::cluster::{resource::Metadata, signal::ChangeSignal};
 
 /// Selects objects of one kind by namespace, by the start of their names and by their labels.
-// RENAME: ObjectQuery
-pub struct Query {
+pub struct ObjectQuery {
     pub namespace: String,
     pub name_prefix: String,
     pub selector: Selector,
 }
 
-impl Query {
+impl ObjectQuery {
     fn matches_name(&self, metadata: &Metadata) -> bool {
         metadata.namespace == self.namespace && metadata.name.starts_with(&self.name_prefix)
     }
@@ -34,8 +33,8 @@ impl Query {
 }
 
 pub struct Subscription {
-    pub signal: Arc<Signal>,
-    query: Query,
+    pub signal: Arc<ChangeSignal>,
+    query: ObjectQuery,
     /// The objects that match now, so that one which stops matching is noticed.
     matching: HashSet<NameHash>,
     /// Whether a list has filled `matching`. Until then, any object may have matched before it changed.
@@ -43,7 +42,7 @@ pub struct Subscription {
 }
 
 impl Subscription {
-    pub fn new(query: Query, signal: Arc<Signal>) -> Self {
+    pub fn new(query: ObjectQuery, signal: Arc<ChangeSignal>) -> Self {
         Self { signal, query, matching: HashSet::new(), knows_all_matches: false }
     }
 

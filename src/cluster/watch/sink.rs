@@ -13,8 +13,7 @@ pub trait Sink: Send + Sync + 'static {
     const OPTIONAL_NAME: Option<&'static str> = None;
 
     /// A full list begins. Any object that it does not bring is gone.
-    // RENAME: list_started
-    fn listing(&self);
+    fn list_started(&self);
 
     /// An object was listed, created or changed.
     fn put(&self, metadata: &Metadata, object: &RawValue);
@@ -23,8 +22,7 @@ pub trait Sink: Send + Sync + 'static {
     fn list_version(&self, _version: u64) {}
 
     /// The list has brought every object.
-    // RENAME: list_finished
-    fn listed(&self);
+    fn list_finished(&self);
 
     /// An object was deleted. `object` is its last state.
     fn delete(&self, metadata: &Metadata, object: &RawValue);
@@ -36,6 +34,5 @@ pub trait Sink: Send + Sync + 'static {
     fn caught_up(&self) {}
 
     /// Changes are being missed, until a list has finished. The watch always lists next.
-    // RENAME: down
-    fn blind(&self, error: &ApiError);
+    fn down(&self, error: &ApiError);
 }

@@ -12,11 +12,11 @@ enum Call {
 }
 
 impl Sink for UnboundedSender<Call> {
-    fn listing(&self) {}
+    fn list_started(&self) {}
 
     fn put(&self, _: &Metadata, _: &RawValue) {}
 
-    fn listed(&self) {
+    fn list_finished(&self) {
         self.send(Call::Listed).unwrap();
     }
 
@@ -26,7 +26,7 @@ impl Sink for UnboundedSender<Call> {
         self.send(Call::CaughtUp).unwrap();
     }
 
-    fn blind(&self, _: &ApiError) {
+    fn down(&self, _: &ApiError) {
         self.send(Call::Down).unwrap();
     }
 }
@@ -44,7 +44,7 @@ async fn a_watch_that_is_refused_or_keeps_ending_at_once_goes_down_and_lists_aga
             client: cluster.client.clone(),
             resource: Resource::known("v1", "ConfigMap", "configmaps", true),
             namespace: String::new(),
-            period: Duration::from_secs(60),
+            timeout: Duration::from_secs(60),
             sink: Arc::new(sink),
         };
         let task = tokio::spawn(watch.run());

@@ -5,4 +5,4 @@ mod webhook;
 mod webhook_url;
 
 pub use notifier::Notifier;
-pub use webhook::Receiver;
+pub use webhook::Webhook;

@@ -7,13 +7,13 @@ use std::{
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use bytes::Bytes;
-use desiredconfig_core::status::{Outbox, Record, Throttle};
+use desiredconfig_core::status::{Notification, NotificationQueue, NotificationThrottle};
 use parking_lot::Mutex;
 use serde_json::json;
 use tokio::{sync::Notify, task::JoinHandle, time};
 
-use super::webhook::Receiver;
-use crate::telemetry::metrics::{Loss, METRICS};
+use super::webhook::Webhook;
+use crate::telemetry::metrics::{DropReason, METRICS};
 
 const RETRY_BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_secs(1))
@@ -26,21 +26,21 @@ const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(2);
 /// Takes records from the passes, and posts them to the webhook in the background.
 #[derive(Default)]
 pub struct Notifier {
-    queue: Mutex<NotificationQueue>,
+    queue: Mutex<Backlog>,
     queue_changed: Notify,
     task: Mutex<Option<JoinHandle<()>>>,
 }
 
 #[derive(Default)]
-struct NotificationQueue {
-    throttle: Throttle,
-    outbox: Outbox,
+struct Backlog {
+    throttle: NotificationThrottle,
+    outbox: NotificationQueue,
     is_stopping: bool,
 }
 
 /// What the task does next.
 enum Step {
-    Post(Box<Record>),
+    Post(Box<Notification>),
     /// Waits for a new record, or until the next summary is due.
     Wait {
         next_summary: Option<Instant>,
@@ -48,36 +48,36 @@ enum Step {
     Stop,
 }
 
-impl NotificationQueue {
-    fn push(&mut self, record: Record) {
+impl Backlog {
+    fn push(&mut self, record: Notification) {
         if let Some(dropped) = self.outbox.push(record) {
-            METRICS.count_dropped_notification(Loss::QueueFull);
-            tracing::debug!(config = %dropped.config(), "a notification is dropped, since the queue is full");
+            METRICS.count_dropped_notification(DropReason::QueueFull);
+            tracing::debug!(config = %dropped.config_id(), "a notification is dropped, since the queue is full");
         }
     }
 
     fn next_step(&mut self) -> Step {
-        for summary in self.throttle.summaries(Instant::now(), self.is_stopping) {
+        for summary in self.throttle.take_summaries(Instant::now(), self.is_stopping) {
             self.push(summary);
         }
         match self.outbox.pop() {
             Some(record) => Step::Post(Box::new(record)),
             None if self.is_stopping => Step::Stop,
-            None => Step::Wait { next_summary: self.throttle.next_summary() },
+            None => Step::Wait { next_summary: self.throttle.next_summary_at() },
         }
     }
 }
 
 impl Notifier {
     /// Starts the task that posts.
-    pub fn start(webhook: Receiver) -> Arc<Self> {
+    pub fn start(webhook: Webhook) -> Arc<Self> {
         let notifier = Arc::new(Self::default());
         *notifier.task.lock() = Some(tokio::spawn(notifier.clone().run(webhook)));
         notifier
     }
 
     /// Queues a record, or counts it into a summary. It never waits.
-    pub fn send(&self, record: Record) {
+    pub fn send(&self, record: Notification) {
         let mut queue = self.queue.lock();
         if let Some(record) = queue.throttle.admit(record, Instant::now()) {
             queue.push(record);
@@ -97,7 +97,7 @@ impl Notifier {
         }
     }
 
-    async fn run(self: Arc<Self>, webhook: Receiver) {
+    async fn run(self: Arc<Self>, webhook: Webhook) {
         loop {
             let step = self.queue.lock().next_step();
             match step {
@@ -115,16 +115,20 @@ impl Notifier {
     }
 }
 
-async fn post_with_retries(webhook: &Receiver, record: Record) {
-    let config = record.config();
-    let body = Bytes::from(json!(record.for_chat()).to_string());
+async fn post_with_retries(webhook: &Webhook, record: Notification) {
+    let config = record.config_id();
+    let body = Bytes::from(json!(record.escaped_for_chat()).to_string());
     let mut delays = RETRY_BACKOFF.build();
     let mut has_warned = false;
     while let Err(error) = webhook.post(body.clone()).await {
         let retry_after = error.retry_after.unwrap_or_default().min(MAX_RETRY_AFTER);
         let next_delay = if error.is_permanent { None } else { delays.next() };
         let Some(delay) = next_delay else {
-            METRICS.count_dropped_notification(if error.is_permanent { Loss::Refused } else { Loss::Undelivered });
+            METRICS.count_dropped_notification(if error.is_permanent {
+                DropReason::Refused
+            } else {
+                DropReason::Undelivered
+            });
             tracing::warn!(%config, error = error.message, "a notification is dropped");
             // The pause that the receiver asked for holds for the next record too.
             time::sleep(retry_after).await;

@@ -22,8 +22,7 @@ const MAX_CA_FILE_KIB: usize = 1024;
 
 /// The server that receives the notifications, as the files that describe it.
 #[derive(Clone)]
-// RENAME: Webhook
-pub struct Receiver {
+pub struct Webhook {
     url_file: PathBuf,
     ca_file: Option<PathBuf>,
 }
@@ -41,7 +40,7 @@ pub struct PostError {
     pub retry_after: Option<Duration>,
 }
 
-impl Receiver {
+impl Webhook {
     /// Fails if a file or the proxy's setting is not usable now.
     pub fn new(url_file: PathBuf, ca_file: Option<PathBuf>) -> anyhow::Result<Self> {
         let webhook = Self { url_file, ca_file };

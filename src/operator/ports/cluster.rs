@@ -4,15 +4,15 @@ use desiredconfig_core::{
     compare::Secrecy,
     model::{Error, GroupKind, Refusal},
     pass::ports::{Cluster, ReadFrom, ReadinessAnswer, ReadinessQuery, Target, VersionMatch},
-    plan::{ReconcileOptions, Reply, Wait, Write, pods::Pod},
+    plan::{ReconcileOptions, WaitTarget, Write, WriteResult, pods::ActivePod},
 };
 use serde_json::Value;
 
 use super::{context::Context, readiness_inputs::PODS, watch::ObjectWatch};
 use crate::{
     cluster::{
-        Actor, ApiError, Audience, Executor, Kind,
-        cache::{Query, Tracked},
+        ApiError, Audience, Executor, Kind, ObjectClient,
+        cache::{ObjectQuery, TrackedObject},
         explain, parse_object,
     },
     operator::registry::Topic,
@@ -26,17 +26,26 @@ impl TargetCluster<'_> {
     }
 
     /// Reads the matching objects as the config's identity. The watch only says when to.
-    async fn list_matches(&self, watch: &mut ObjectWatch, kind: &Kind, wait: &Wait) -> Result<Vec<Value>, ApiError> {
+    async fn list_matches(
+        &self,
+        watch: &mut ObjectWatch,
+        kind: &Kind,
+        wait: &WaitTarget,
+    ) -> Result<Vec<Value>, ApiError> {
         let Context { shared, actor, .. } = &self.0;
         let resource = &kind.resource;
         let key = &resource.key(&wait.key.namespace, &wait.key.name);
         if !watch.is_subscribed(resource) {
-            let (verb, name) = if wait.exact { ("get", &*key.name) } else { ("list", "") };
-            actor.require(verb, resource, &key.namespace, name).await?;
+            let (verb, name) = if wait.has_exact_name { ("get", &*key.name) } else { ("list", "") };
+            actor.require_access(verb, resource, &key.namespace, name).await?;
             let (namespace, name_prefix) = (key.namespace.to_string(), key.name.to_string());
-            watch.subscribe(&shared.cache, resource, Query { namespace, name_prefix, selector: wait.selector.clone() });
+            watch.subscribe(
+                &shared.cache,
+                resource,
+                ObjectQuery { namespace, name_prefix, selector: wait.selector.clone() },
+            );
         }
-        if wait.exact {
+        if wait.has_exact_name {
             return Ok(Vec::from_iter(actor.get_value(resource, key).await?));
         }
         let pick = |name: &str, json: &str| name.starts_with(&*key.name).then(|| parse_object(resource, json));
@@ -44,8 +53,8 @@ impl TargetCluster<'_> {
     }
 }
 
-async fn list_pods(actor: &Actor, namespace: &str) -> Result<Vec<Pod>, ApiError> {
-    let pick = |_: &str, json: &str| parse_object(&PODS, json).map(|pod| Pod::read(&pod)).transpose();
+async fn list_pods(actor: &ObjectClient, namespace: &str) -> Result<Vec<ActivePod>, ApiError> {
+    let pick = |_: &str, json: &str| parse_object(&PODS, json).map(|pod| ActivePod::read(&pod)).transpose();
     actor.list(&PODS, namespace, "", pick).await?.into_iter().collect()
 }
 
@@ -74,14 +83,15 @@ impl Cluster for TargetCluster<'_> {
         let Context { shared, actor, .. } = &self.0;
         let resource = &target.kind.resource;
         let read = async {
-            let tracked = shared.cache.track_as(actor, &mut watch.tracked, resource, target.key, &watch.signal).await?;
+            let tracked =
+                shared.cache.track_if_permitted(actor, &mut watch.tracked, resource, target.key, &watch.signal).await?;
             let live = tracked.read(actor, target.key, from == ReadFrom::Server).await?;
             live.map(|live| parse_object(resource, live.json.text())).transpose()
         };
         read.await.map_err(|error| explain(&error, actor, target.secrecy))
     }
 
-    async fn find(&self, watch: &mut ObjectWatch, kind: &Kind, wait: &Wait) -> Result<Vec<Value>, Error> {
+    async fn find(&self, watch: &mut ObjectWatch, kind: &Kind, wait: &WaitTarget) -> Result<Vec<Value>, Error> {
         self.list_matches(watch, kind, wait).await.map_err(|error| self.0.explain(&error))
     }
 
@@ -103,11 +113,11 @@ impl Cluster for TargetCluster<'_> {
         target: Target<'_>,
         live: Option<&Value>,
         write: &Write,
-    ) -> Result<Reply, Refusal> {
-        let awaited = watch.tracked.as_ref().map(Tracked::await_reply);
+    ) -> Result<WriteResult, Refusal> {
+        let awaited = watch.tracked.as_ref().map(TrackedObject::begin_write);
         let put_in_cache = |reply: &_| {
             if let Some(awaited) = &awaited {
-                awaited.put(reply);
+                awaited.record_reply(reply);
             }
         };
         self.executor(options, target).perform(live, write, put_in_cache).await
@@ -117,7 +127,7 @@ impl Cluster for TargetCluster<'_> {
         watch.readiness_inputs.judge(&self.0, &watch.signal, query).await.map_err(|error| self.0.explain(&error))
     }
 
-    async fn pods(&self, namespace: &str) -> Result<Vec<Pod>, Error> {
+    async fn pods(&self, namespace: &str) -> Result<Vec<ActivePod>, Error> {
         let operator = self.0.operator();
         match list_pods(&operator, namespace).await {
             // Outside the watched namespaces the operator has no rights by design. If the config's identity has none

@@ -9,7 +9,7 @@ use desiredconfig_core::{
     compare::Secrecy,
     model::{Config, Error, ORPHAN_RECORD, Severity, live::is_terminating},
     pass::ports::ConfigStore,
-    plan::{deletion::Teardown, pacing::StatusPace},
+    plan::{deletion::Teardown, pacing::StatusThrottle},
     status::events,
 };
 use json_patch::PatchOperation;
@@ -18,7 +18,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use crate::{
-    cluster::{Actor, ApiError, Request, Resource, add, explain},
+    cluster::{ApiError, ObjectClient, Request, Resource, add_operation, explain},
     operator::shared::Shared,
 };
 
@@ -46,22 +46,22 @@ impl ConfigStore for StatusWriter<'_> {
             return Ok(());
         }
         let finalizers = self.other_finalizers().chain([names::FINALIZER]).collect();
-        let mut steps = vec![add(&["metadata", "finalizers"], finalizers)];
+        let mut steps = vec![add_operation(&["metadata", "finalizers"], finalizers)];
         let record = json!({
             "manager": names::MANAGER, "operation": "Update", "apiVersion": names::API_VERSION, "fieldsType": "FieldsV1",
             "fieldsV1": {"f:metadata": {"f:finalizers": {ORPHAN_RECORD: {}}}},
         });
         match config.has_orphan_record {
             Some(true) => {}
-            Some(false) => steps.push(add(&["metadata", "managedFields", "-"], record)),
-            None => steps.push(add(&["metadata", "managedFields"], json!([record]))),
+            Some(false) => steps.push(add_operation(&["metadata", "managedFields", "-"], record)),
+            None => steps.push(add_operation(&["metadata", "managedFields"], json!([record]))),
         }
         let configs = &self.shared.configs;
         if !first_inventory.is_empty() {
             let text = json!(first_inventory).to_string();
             steps.push(match config.has_annotations {
-                true => add(&["metadata", "annotations", names::FIRST_INVENTORY], text.into()),
-                false => add(&["metadata", "annotations"], json!({names::FIRST_INVENTORY: text})),
+                true => add_operation(&["metadata", "annotations", names::FIRST_INVENTORY], text.into()),
+                false => add_operation(&["metadata", "annotations"], json!({names::FIRST_INVENTORY: text})),
             });
             // The first inventory is read back as a status.
             let echo = Status { resources: first_inventory.into(), ..Status::default() };
@@ -76,7 +76,7 @@ impl ConfigStore for StatusWriter<'_> {
         if !self.config.has_finalizer() {
             return Ok(());
         }
-        let step = add(&["metadata", "finalizers"], self.other_finalizers().collect());
+        let step = add_operation(&["metadata", "finalizers"], self.other_finalizers().collect());
         self.patch(self.config, Subresource::Main, vec![step]).await
     }
 
@@ -95,14 +95,15 @@ impl ConfigStore for StatusWriter<'_> {
             if stored.status != *self.known_status.lock() {
                 break;
             }
-            let wait_until = |pace: &mut StatusPace| pace.wait_until(stored.status.as_ref()?, status, Instant::now());
+            let wait_until =
+                |pace: &mut StatusThrottle| pace.wait_until(stored.status.as_ref()?, status, Instant::now());
             if let Some(at) = configs.with_pace(id, wait_until).flatten() {
                 self.shared.queue.push_at(id, at);
                 return Ok(());
             }
             let body = serde_json::to_value(status).map_err(|error| self.explain(&ApiError::unreadable(&error)))?;
             configs.expect(id, Some(status));
-            let written = self.patch(&stored, Subresource::Status, vec![add(&["status"], body)]).await;
+            let written = self.patch(&stored, Subresource::Status, vec![add_operation(&["status"], body)]).await;
             // If only the reply was lost, the status may be out of date by the time the watch brings it, and needs a pass.
             configs.expect(id, None);
             match written {
@@ -112,7 +113,7 @@ impl ConfigStore for StatusWriter<'_> {
                 }
                 Err(error) if error.severity == Severity::Stale => self.read_again().await?,
                 Err(error) => {
-                    configs.with_pace(id, StatusPace::forget_last);
+                    configs.with_pace(id, StatusThrottle::forget_last_write);
                     return Err(error);
                 }
             }
@@ -146,7 +147,7 @@ impl<'a> StatusWriter<'a> {
         let id = self.config.id();
         let is_contested = self.shared.configs.with_pace(id, |pace| pace.record(replaced, written, Instant::now()));
         if is_contested == Some(true) {
-            self.shared.events.publish(&id.namespace, &self.config.owner, &events::of_a_second_operator());
+            self.shared.events.emit(&id.namespace, &self.config.owner, &events::of_a_second_operator());
         }
     }
 
@@ -161,7 +162,7 @@ impl<'a> StatusWriter<'a> {
         subresource: Subresource,
         mut steps: Vec<PatchOperation>,
     ) -> Result<(), Error> {
-        steps.insert(0, add(&["metadata", "resourceVersion"], version.resource_version.as_str().into()));
+        steps.insert(0, add_operation(&["metadata", "resourceVersion"], version.resource_version.as_str().into()));
         let id = version.id();
         let patch = Patch::Json::<()>(json_patch::Patch(steps));
         let configs = Resource::configs().within(&id.namespace);
@@ -197,13 +198,13 @@ impl<'a> StatusWriter<'a> {
     /// Discovery is open to all, and stops offering `create` for a kind whose CRD is terminating.
     async fn can_configs_be_created(&self) -> Result<bool, ApiError> {
         let served: Value =
-            self.shared.cluster.client.fetch(Request::document(&format!("/apis/{}", names::API_VERSION))).await?;
+            self.shared.cluster.client.fetch(Request::get_path(&format!("/apis/{}", names::API_VERSION))).await?;
         let own = served["resources"].as_array().into_iter().flatten().find(|found| found["name"] == names::PLURAL);
         Ok(own.and_then(|own| own["verbs"].as_array()).is_some_and(|verbs| verbs.iter().any(|verb| verb == "create")))
     }
 
-    fn itself(&self) -> Actor {
-        Actor::itself(&self.shared.cluster)
+    fn itself(&self) -> ObjectClient {
+        ObjectClient::without_impersonation(&self.shared.cluster)
     }
 
     /// A config may hold an inline Secret.

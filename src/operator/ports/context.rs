@@ -10,7 +10,7 @@ use desiredconfig_core::{
 use parking_lot::Mutex;
 
 use crate::{
-    cluster::{Actor, ApiError, explain, signal::Wake},
+    cluster::{ApiError, ObjectClient, explain, signal::Enqueue},
     operator::{queue::Lane, registry::PublishedListing, shared::Shared},
     source::SourceWorkers,
 };
@@ -21,19 +21,19 @@ pub struct Context<'a> {
     pub config: &'a Config,
     pub handles: &'a Handles,
     /// The config's identity.
-    pub actor: Actor,
+    pub actor: ObjectClient,
 }
 
 /// What the operator holds for one config for as long as that exists, beside the pass's own memory.
 pub struct Handles {
     /// Queues the config for a correction.
-    pub wake: Wake,
+    pub wake: Enqueue,
     listing: Mutex<Option<PublishedListing>>,
     pub(super) source_workers: Mutex<SourceWorkers>,
 }
 
 /// Returns a function that queues the config in this lane.
-pub(super) fn waker(shared: &Shared, id: &ConfigId, lane: Lane) -> Wake {
+pub(super) fn waker(shared: &Shared, id: &ConfigId, lane: Lane) -> Enqueue {
     let (queue, id) = (shared.queue.clone(), id.clone());
     Arc::new(move || queue.push(&id, lane))
 }
@@ -58,7 +58,7 @@ impl Context<'_> {
         explain(error, &self.actor, Secrecy::Public)
     }
 
-    pub fn operator(&self) -> Actor {
-        Actor::itself(&self.shared.cluster)
+    pub fn operator(&self) -> ObjectClient {
+        ObjectClient::without_impersonation(&self.shared.cluster)
     }
 }

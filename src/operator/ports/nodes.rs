@@ -4,32 +4,32 @@ use desiredconfig_core::{
     api::{Labels, names},
     model::{Error, Stall},
     pass::ports::{Nodes, ReadFrom, Watch},
-    plan::static_pods::{Authority, Board},
+    plan::static_pods::{ActingAs, Board},
 };
 use kube::api::PatchParams;
 use serde_json::{Value, json};
 
 use super::{cluster::TargetCluster, context::Context, watch::ObjectWatch};
-use crate::cluster::{Precondition, Resource, cache::Query, nodes};
+use crate::cluster::{Precondition, Resource, cache::ObjectQuery, nodes};
 
 impl Nodes for TargetCluster<'_> {
     type Watch = ObjectWatch;
 
-    fn authority(&self) -> Authority {
-        if self.0.actor.account().is_none() { Authority::Operator } else { Authority::Account }
+    fn authority(&self) -> ActingAs {
+        if self.0.actor.service_account_name().is_none() { ActingAs::Operator } else { ActingAs::ServiceAccount }
     }
 
     /// The nodes are listed again only when the watch on them tells of a change.
     async fn select(&self, watch: &mut ObjectWatch, labels: &Labels, from: ReadFrom) -> Result<Vec<String>, Error> {
         let Context { shared, actor, .. } = &self.0;
         let resource = nodes::resource();
-        actor.require("list", &resource, "", "").await.map_err(|error| self.0.explain(&error))?;
+        actor.require_access("list", &resource, "", "").await.map_err(|error| self.0.explain(&error))?;
         if !watch.is_subscribed(&resource) {
             let selector = labels.clone().into_iter().collect();
             watch.subscribe(
                 &shared.cache,
                 &resource,
-                Query { namespace: String::new(), name_prefix: String::new(), selector },
+                ObjectQuery { namespace: String::new(), name_prefix: String::new(), selector },
             );
         }
         let is_current = !watch.take_change() && !watch.is_down() && from == ReadFrom::Cache;

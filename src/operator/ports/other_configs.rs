@@ -70,7 +70,7 @@ impl OtherConfigs for RegisteredConfigs<'_> {
     async fn may_write(&self, other: &ConfigId, Target { kind, key, .. }: Target<'_>) -> Result<bool, Error> {
         let Some(config) = self.get(other) else { return Ok(false) };
         let actor = self.0.shared.actor(other, config.spec.as_deref().ok());
-        match actor.require("patch", &kind.resource, &key.namespace, &key.name).await {
+        match actor.require_access("patch", &kind.resource, &key.namespace, &key.name).await {
             Ok(()) => Ok(true),
             Err(error) if error.missing_right().is_some() && !error.refuses_impersonation() => Ok(false),
             Err(error) => Err(self.0.explain(&error)),
@@ -124,7 +124,8 @@ impl OtherConfigs for RegisteredConfigs<'_> {
     }
 
     async fn require_read(&self, namespace: &str, name: Option<&str>) -> Result<(), Error> {
-        let allowed = self.0.actor.require("get", &Resource::configs(), namespace, name.unwrap_or_default()).await;
+        let allowed =
+            self.0.actor.require_access("get", &Resource::configs(), namespace, name.unwrap_or_default()).await;
         allowed.map_err(|error| self.0.explain(&error))
     }
 

@@ -11,7 +11,10 @@ use desiredconfig_core::{
         UNWATCHED_POLL,
         ports::{ReadinessAnswer, ReadinessQuery},
     },
-    readiness::{self, PodFacts, Workload, current_revision, judge, needs_pods, needs_revision, revision_key},
+    readiness::{
+        self, PodFacts, WorkloadId, current_revision_hash, evaluate, needs_pods, needs_revision_hash,
+        revision_cache_key,
+    },
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::Selector;
@@ -20,10 +23,10 @@ use serde_json::Value;
 
 use super::context::Context;
 use crate::cluster::{
-    Actor, ApiError, Resource,
-    cache::{Tracked, TrackedPods},
+    ApiError, ObjectClient, Resource,
+    cache::{TrackedObject, TrackedPods},
     parse_object,
-    signal::Signal,
+    signal::ChangeSignal,
 };
 
 pub(super) static PODS: LazyLock<Arc<Resource>> = LazyLock::new(|| Resource::known("v1", "Pod", "pods", true));
@@ -35,7 +38,7 @@ pub struct ReadinessInputs {
     pods: Option<TrackedPods>,
     /// The workload's current revision, after the [`revision_key`] that it was read for.
     revision: Option<(u64, String)>,
-    class: Option<Tracked>,
+    class: Option<TrackedObject>,
 }
 
 /// A right that the operator lacks leaves a fact unknown. Any other failure must not pass for that.
@@ -55,12 +58,12 @@ impl ReadinessInputs {
     pub(super) async fn judge(
         &mut self,
         context: &Context<'_>,
-        signal: &Arc<Signal>,
+        signal: &Arc<ChangeSignal>,
         query: ReadinessQuery<'_>,
     ) -> Result<ReadinessAnswer, ApiError> {
         let ReadinessQuery { kind, live, rule, context: known } = query;
         let operator = context.operator();
-        let workload = if needs_pods(live) { Workload::of(live) } else { None };
+        let workload = if needs_pods(live) { WorkloadId::from_object(live) } else { None };
         let mut pods = None;
         let mut are_pods_unwatched = false;
         if let Some(workload) = &workload {
@@ -69,48 +72,49 @@ impl ReadinessInputs {
             pods = tracked.facts().await;
             if pods.is_none() {
                 are_pods_unwatched = true;
-                let own_facts =
-                    |_: &str, json: &str| PodFacts::read(json).filter(|(of, _)| of == workload).map(|(_, facts)| facts);
+                let own_facts = |_: &str, json: &str| {
+                    PodFacts::from_pod_json(json).filter(|(of, _)| of == workload).map(|(_, facts)| facts)
+                };
                 pods = unless_forbidden(operator.list(&PODS, &workload.namespace, &selector(live), own_facts).await)?;
             }
         }
         let waits_for_consumer = self.waits_for_consumer(context, &operator, signal, live).await?;
         let class = live["spec"]["storageClassName"].as_str().unwrap_or_default();
-        let hide_class =
-            waits_for_consumer && unless_forbidden(context.actor.require("get", &CLASSES, "", class).await)?.is_none();
+        let hide_class = waits_for_consumer
+            && unless_forbidden(context.actor.require_access("get", &CLASSES, "", class).await)?.is_none();
         let revision = match pods.as_deref() {
-            Some(pods) if needs_revision(live, pods) => self.revision(&operator, live).await?,
+            Some(pods) if needs_revision_hash(live, pods) => self.revision(&operator, live).await?,
             _ => None,
         };
-        let mut facts = readiness::Context {
+        let mut facts = readiness::VerdictInputs {
             pods: pods.as_deref(),
-            revision,
+            revision_hash: revision,
             expects_ready_condition: kind.info.expects_ready_condition,
-            waits_for_consumer,
-            hide_class,
+            waits_for_first_consumer: waits_for_consumer,
+            hide_storage_class: hide_class,
             ..known
         };
         // A user's CEL may take its time, which must not be taken from the other configs on this thread.
-        let verdict_for = |facts: &readiness::Context| match rule {
-            Some(_) => tokio::task::block_in_place(|| judge(live, rule, facts)),
-            None => judge(live, None, facts),
+        let verdict_for = |facts: &readiness::VerdictInputs| match rule {
+            Some(_) => tokio::task::block_in_place(|| evaluate(live, rule, facts)),
+            None => evaluate(live, None, facts),
         };
         let mut verdict = verdict_for(&facts);
         // The message may tell of pods that the config's identity may not see.
         if let Some(workload) = &workload
             && !verdict.message.is_empty()
             && facts.pods.is_some()
-            && unless_forbidden(context.actor.require("list", &PODS, &workload.namespace, "").await)?.is_none()
+            && unless_forbidden(context.actor.require_access("list", &PODS, &workload.namespace, "").await)?.is_none()
         {
             facts.hide_pods = true;
             verdict = verdict_for(&facts);
         }
-        let poll = if verdict.state == Readiness::Ready { UNWATCHED_POLL } else { UNWATCHED_POLL / 10 };
+        let poll = if verdict.readiness == Readiness::Ready { UNWATCHED_POLL } else { UNWATCHED_POLL / 10 };
         Ok(ReadinessAnswer { verdict, recheck_at: are_pods_unwatched.then(|| Instant::now() + poll) })
     }
 
-    async fn revision(&mut self, operator: &Actor, workload: &Value) -> Result<Option<&str>, ApiError> {
-        let of = revision_key(workload);
+    async fn revision(&mut self, operator: &ObjectClient, workload: &Value) -> Result<Option<&str>, ApiError> {
+        let of = revision_cache_key(workload);
         if self.revision.as_ref().is_none_or(|(known, _)| *known != of) {
             let children = match workload["kind"] == "Deployment" {
                 true => Resource::known("apps/v1", "ReplicaSet", "replicasets", true),
@@ -120,7 +124,7 @@ impl ReadinessInputs {
             let listed = operator
                 .list(&children, namespace, &selector(workload), |_, json| parse_object(&children, json).ok())
                 .await;
-            let revision = unless_forbidden(listed)?.and_then(|children| current_revision(workload, &children));
+            let revision = unless_forbidden(listed)?.and_then(|children| current_revision_hash(workload, &children));
             self.revision = revision.map(|revision| (of, revision));
         }
         Ok(self.revision.as_ref().map(|(_, revision)| revision.as_str()))
@@ -129,8 +133,8 @@ impl ReadinessInputs {
     async fn waits_for_consumer(
         &mut self,
         context: &Context<'_>,
-        operator: &Actor,
-        signal: &Arc<Signal>,
+        operator: &ObjectClient,
+        signal: &Arc<ChangeSignal>,
         claim: &Value,
     ) -> Result<bool, ApiError> {
         let is_pending = claim["apiVersion"] == "v1"

@@ -12,7 +12,7 @@ use desiredconfig_core::{
 
 use super::{context::waker, watch::ObjectWatch};
 use crate::{
-    cluster::{Actor, ApiError, parse_object},
+    cluster::{ApiError, ObjectClient, parse_object},
     operator::{queue::Lane, quotas, shared::Shared},
     source::{EncodedSnapshot, Snapshots},
 };
@@ -32,7 +32,7 @@ pub fn watch_snapshot(shared: &Shared, config: &Config, location: SnapshotLocati
 
 impl StoredSnapshots<'_> {
     fn objects(&self) -> Snapshots<'_> {
-        Snapshots { actor: Actor::itself(&self.shared.cluster), config: &self.config.owner }
+        Snapshots { actor: ObjectClient::without_impersonation(&self.shared.cluster), config: &self.config.owner }
     }
 
     fn track(&self, watch: &mut ObjectWatch, location: SnapshotLocation) {
@@ -66,7 +66,7 @@ impl StoredSnapshots<'_> {
     /// Fails if the snapshot would take the last of one of the namespace's quotas.
     async fn require_room(&self, reference: &SnapshotRef) -> Result<(), SnapshotError> {
         let resource = quotas::resource();
-        let operator = Actor::itself(&self.shared.cluster);
+        let operator = ObjectClient::without_impersonation(&self.shared.cluster);
         let listed = operator
             .list(&resource, &self.config.id().namespace, "", |_, json| Some(parse_object(&resource, json)))
             .await;
@@ -139,7 +139,7 @@ impl SnapshotStore for StoredSnapshots<'_> {
         }
         let is_gone = self.is_any_part_gone(watch, location, from).await.map_err(|error| Snapshots::explain(&error));
         if is_gone != Ok(false) {
-            watch.signal.raise_quietly();
+            watch.signal.raise_without_enqueue();
         }
         is_gone
     }

@@ -19,7 +19,7 @@ use super::{
     watch::ObjectWatch,
 };
 use crate::{
-    cluster::{Resource, cache::Query, explain, signal::Wake},
+    cluster::{Resource, cache::ObjectQuery, explain, signal::Enqueue},
     operator::queue::Lane,
     source::{RenderSpec, SourceWorkers, helm, input_resource},
 };
@@ -34,7 +34,8 @@ impl WatchedSources<'_> {
         let subscribe = |store: &Arc<Resource>| {
             if !watch.is_subscribed(store) {
                 let name_prefix = helm::record_prefix(release);
-                let query = Query { namespace: namespace.to_string(), name_prefix, selector: Selector::default() };
+                let query =
+                    ObjectQuery { namespace: namespace.to_string(), name_prefix, selector: Selector::default() };
                 watch.subscribe(&shared.cache, store, query);
                 // Helm may have written since that list.
                 watch.signal.raise();
@@ -59,7 +60,7 @@ impl Sources for WatchedSources<'_> {
     fn new_watch(&self) -> ObjectWatch {
         let registry = Arc::downgrade(&self.0.shared.registry);
         let (id, wake) = (self.0.config.id().clone(), self.0.handles.wake.clone());
-        let note_and_wake: Wake = Arc::new(move || {
+        let note_and_wake: Enqueue = Arc::new(move || {
             if let Some(registry) = registry.upgrade()
                 && let Some(published) = registry.relations.lock().get_mut(&id)
             {
@@ -78,7 +79,8 @@ impl Sources for WatchedSources<'_> {
         let resource = input_resource(input.kind);
         let key = resource.key(&config.id().namespace, &input.name);
         let read = async {
-            let tracked = shared.cache.track_as(actor, &mut watch.tracked, &resource, &key, &watch.signal).await?;
+            let tracked =
+                shared.cache.track_if_permitted(actor, &mut watch.tracked, &resource, &key, &watch.signal).await?;
             tracked.read(actor, &key, from == ReadFrom::Server).await
         };
         let live = read.await.map_err(|error| explain(&error, actor, Secrecy::Secret).context(&key))?;

@@ -8,13 +8,13 @@ use serde_json::Value;
 use super::readiness_inputs::ReadinessInputs;
 use crate::cluster::{
     Resource,
-    cache::{Cache, Query, Subscribed, Tracked},
-    signal::{Signal, Wake},
+    cache::{ObjectQuery, TrackedObject, TrackedQuery, WatchCache},
+    signal::{ChangeSignal, Enqueue},
 };
 
 pub struct ObjectWatch {
-    pub signal: Arc<Signal>,
-    pub tracked: Option<Tracked>,
+    pub signal: Arc<ChangeSignal>,
+    pub tracked: Option<TrackedObject>,
     pub(super) readiness_inputs: ReadinessInputs,
     /// It is boxed, since nearly every watch is on one object.
     pub(super) collection: Option<Box<Collection>>,
@@ -23,18 +23,18 @@ pub struct ObjectWatch {
 /// A watch on more than one object.
 #[derive(Default)]
 pub(super) struct Collection {
-    subscriptions: Vec<Subscribed>,
+    subscriptions: Vec<TrackedQuery>,
     /// The names that the subscriptions matched when they were last listed.
     pub names: Option<Vec<String>>,
     /// The snapshot that `parts` are of.
     pub snapshot: Option<SnapshotLocation>,
-    pub parts: Vec<Tracked>,
+    pub parts: Vec<TrackedObject>,
 }
 
 impl ObjectWatch {
-    pub fn new(wake: &Wake) -> Self {
+    pub fn new(wake: &Enqueue) -> Self {
         Self {
-            signal: Signal::new(wake),
+            signal: ChangeSignal::new(wake),
             tracked: None,
             readiness_inputs: ReadinessInputs::default(),
             collection: None,
@@ -48,7 +48,7 @@ impl ObjectWatch {
 
     /// Raises the signal whenever the answer to the query may have changed. The caller checks first that the config's
     /// identity may ask it.
-    pub(super) fn subscribe(&mut self, cache: &Cache, resource: &Arc<Resource>, query: Query) {
+    pub(super) fn subscribe(&mut self, cache: &WatchCache, resource: &Arc<Resource>, query: ObjectQuery) {
         let subscribed = cache.subscribe(resource, query, &self.signal);
         self.collection.get_or_insert_default().subscriptions.push(subscribed);
     }

@@ -5,13 +5,13 @@ use desiredconfig_core::{
     compare::{Secrecy, openapi},
     model::{Blame, Error, GroupKind, ObjectKey, Owner, Refusal, Severity, live::annotate},
     pass::ports::{Cluster, Nodes, ReadFrom, ReadinessAnswer, ReadinessQuery, Target, VersionMatch},
-    plan::{ReconcileOptions, Reply, Wait, Write, pods::Pod, show_warnings, static_pods::Authority},
+    plan::{ReconcileOptions, WaitTarget, Write, WriteResult, format_warnings, pods::ActivePod, static_pods::ActingAs},
     readiness::Verdict,
 };
 use serde_json::Value;
 
 use super::shared::{NoWatch, PreviewPorts};
-use crate::cluster::{Audience, Executor, Kind, KindInfo, Resource, Unresolved, nodes};
+use crate::cluster::{Audience, Executor, Kind, KindInfo, ResolveError, Resource, nodes};
 
 impl PreviewPorts<'_> {
     /// Returns whom the object's owner annotation names, and keeps the object for the next read. If it can't be read,
@@ -50,7 +50,7 @@ impl PreviewPorts<'_> {
 
     fn show_server_warnings(&self, target: Target, warnings: &[String]) {
         if !warnings.is_empty() {
-            let text = show_warnings(warnings, target.secrecy);
+            let text = format_warnings(warnings, target.secrecy);
             (self.session.warn)(&format!("{}: the API server warns: {text}", target.key));
         }
     }
@@ -74,7 +74,7 @@ impl Cluster for PreviewPorts<'_> {
         let served =
             self.session.actor.cluster.catalog.look_up(api_version, &of.kind, version == VersionMatch::Any).await;
         match (served, provided) {
-            (Err(Unresolved::NotServed { .. }), Some(provided)) => {
+            (Err(ResolveError::NotServed { .. }), Some(provided)) => {
                 let resource = Resource::known(api_version, &of.kind, &provided.plural, provided.namespaced);
                 self.assumed.lock().kinds.insert(resource.clone());
                 Ok(Kind { resource, info: KindInfo::new(openapi::unknown(), false).into() })
@@ -103,7 +103,7 @@ impl Cluster for PreviewPorts<'_> {
         Cluster::get(self, target).await
     }
 
-    async fn find(&self, _: &mut NoWatch, _: &Kind, _: &Wait) -> Result<Vec<Value>, Error> {
+    async fn find(&self, _: &mut NoWatch, _: &Kind, _: &WaitTarget) -> Result<Vec<Value>, Error> {
         Err(Error::invalid("a preview takes every waitFor to hold"))
     }
 
@@ -134,24 +134,24 @@ impl Cluster for PreviewPorts<'_> {
         target: Target<'_>,
         live: Option<&Value>,
         write: &Write,
-    ) -> Result<Reply, Refusal> {
+    ) -> Result<WriteResult, Refusal> {
         if let Write::Patch(offered) = write
             && Owner::former_of(offered).as_ref() == Some(options.owner)
         {
             let mut taken = offered.clone();
             annotate(&mut taken, names::FORMER_OWNER, None);
             self.assumed.lock().handed_over.insert(target.key.clone(), taken);
-            return Ok(Reply::Assumed(None));
+            return Ok(WriteResult::Assumed(None));
         }
         if self.assumed.lock().kinds.contains(&target.kind.resource) {
-            return Ok(Reply::Assumed(Some(Error::new(Severity::Transient, "its CRD is not installed yet"))));
+            return Ok(WriteResult::Assumed(Some(Error::new(Severity::Transient, "its CRD is not installed yet"))));
         }
         let reply = match self.executor(options, target).dry_run_write(live, write).await {
-            Err(refusal) if self.is_inconclusive(target, &refusal) => Reply::Assumed(Some(unconfirmed(refusal))),
+            Err(refusal) if self.is_inconclusive(target, &refusal) => WriteResult::Assumed(Some(unconfirmed(refusal))),
             reply => reply?,
         };
         let mut changes_spec = true;
-        if let Reply::Written(after, warnings) = &reply {
+        if let WriteResult::Written(after, warnings) = &reply {
             self.show_server_warnings(target, warnings);
             changes_spec = live.is_none_or(|live| live["spec"] != after["spec"]);
         }
@@ -169,7 +169,7 @@ impl Cluster for PreviewPorts<'_> {
     }
 
     /// The old pods are taken to go, too.
-    async fn pods(&self, _: &str) -> Result<Vec<Pod>, Error> {
+    async fn pods(&self, _: &str) -> Result<Vec<ActivePod>, Error> {
         Ok(Vec::new())
     }
 }
@@ -178,12 +178,12 @@ impl Nodes for PreviewPorts<'_> {
     type Watch = NoWatch;
 
     /// Which namespaces the operator trusts is not known here.
-    fn authority(&self) -> Authority {
+    fn authority(&self) -> ActingAs {
         let spec = self.own.and_then(|own| own.spec.as_ref().ok());
         if spec.is_some_and(|spec| spec.service_account_name.is_some()) {
-            Authority::Account
+            ActingAs::ServiceAccount
         } else {
-            Authority::Preview
+            ActingAs::Preview
         }
     }
 

@@ -9,7 +9,7 @@ use desiredconfig_core::{
     plan::{ReconcileOptions, acting_mode},
     source::Content,
 };
-use desiredconfig_render::Access;
+use desiredconfig_render::AccessPolicy;
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
@@ -68,12 +68,12 @@ pub async fn load_newest(
 /// A pull request may point a source at its author's server, so a credential goes only to an allowed URL. Returns the
 /// positions of the sources that have lost their `secretRef`.
 fn withhold_stray_credentials(spec: &mut Spec, allowed_prefixes: &[String]) -> Result<Vec<usize>, Error> {
-    let access = Access { prefixes: allowed_prefixes.to_vec(), is_trusted: false };
+    let access = AccessPolicy { prefixes: allowed_prefixes.to_vec(), is_trusted: false };
     let mut withheld = Vec::new();
     for (index, source) in spec.resources_from.iter_mut().enumerate().filter(|(_, source)| source.secret_ref.is_some())
     {
         let location = location(source).map_err(|why| Error::invalid(format!("resourcesFrom[{index}]: {why}")))?;
-        if desiredconfig_render::allows(&access, &location).is_err() {
+        if desiredconfig_render::check_location(&access, &location).is_err() {
             source.secret_ref = None;
             withheld.push(index);
         }

@@ -13,7 +13,7 @@ use desiredconfig_core::{
     plan::{Desired, deletion::Teardown},
     source::{InputValue, InputValues, Render, Renders, Snapshot, SnapshotLocation, SnapshotSlot},
 };
-use desiredconfig_render::Access;
+use desiredconfig_render::AccessPolicy;
 use serde_json::Value;
 
 use super::shared::{NoWatch, PreviewPorts};
@@ -48,7 +48,7 @@ fn input_value(key: &ObjectKey, object: &Value, version: Option<&str>) -> InputV
 impl PreviewPorts<'_> {
     async fn render_all(&self, spec: &Spec, inputs: &InputValues) -> Result<Vec<Render>, Error> {
         let session = self.session;
-        let access = Access { prefixes: session.allowed_sources.clone(), is_trusted: true };
+        let access = AccessPolicy { prefixes: session.allowed_sources.clone(), is_trusted: true };
         let specs = RenderSpec::all(spec, self.own()?.id(), inputs, &access)?;
         let cluster = session.actor.cluster.catalog.capabilities().await;
         let cluster = cluster.map_err(|error| session.explain(&error, Secrecy::Public))?;

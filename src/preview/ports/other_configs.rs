@@ -21,7 +21,7 @@ use super::{
     content::{load_as_operator, load_newest},
     shared::{GivenObjects, PreviewPorts},
 };
-use crate::{cluster::Actor, preview::session::ContentVersion, source::Repositories};
+use crate::{cluster::ObjectClient, preview::session::ContentVersion, source::Repositories};
 
 fn lists(desired: &Desired, key: &ObjectKey) -> bool {
     let is_same = |listed: &ObjectKey| {
@@ -150,8 +150,8 @@ impl OtherConfigs for PreviewPorts<'_> {
         };
         let spec = config.as_ref().and_then(|config| config.spec.as_ref().ok());
         let Some(account) = spec.and_then(|spec| spec.service_account_name.as_deref()) else { return Ok(true) };
-        let heir = Actor::service_account(&self.session.actor.cluster, &other.namespace, account);
-        match heir.require("patch", &kind.resource, &key.namespace, &key.name).await {
+        let heir = ObjectClient::service_account(&self.session.actor.cluster, &other.namespace, account);
+        match heir.require_access("patch", &kind.resource, &key.namespace, &key.name).await {
             Err(error) if error.missing_right().is_some() && !error.refuses_impersonation() => Ok(false),
             // Whoever runs the command may not be allowed to ask.
             Ok(()) | Err(_) => Ok(true),

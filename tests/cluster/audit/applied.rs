@@ -34,7 +34,7 @@ fn an_object_is_judged_by_its_own_annotation_and_never_by_a_copy() {
 
     config.kubectl(&["set", "image", "deploy/app", "app=app:9"]);
     config.kubectl(&["annotate", "--overwrite", "configmap/child", &format!("{ANNOTATION}={{")]);
-    config.set(json!({"resources": [config_map("parent", "2")]})).settle();
+    config.set(json!({"resources": [config_map("parent", "2")]})).wait_in_sync();
     let found = report(&config, &[], 2);
     assert_eq!(verdicts(&found), ["app Drifted", "front InSync", "scaler InSync"]);
     assert_eq!(

@@ -1,7 +1,7 @@
 //! A release named `web`, and an audit of its namespace.
 
 use serde_json::{Value, json};
-use testbed::{Config, Output, Scratch, items, run, text, tool};
+use testbed::{Config, Output, TempFolder, items, run, text, tool};
 
 pub const PASSWORD: &str = "hunter2-hunter2";
 
@@ -9,12 +9,12 @@ pub struct Helm<'a> {
     pub config: &'a Config,
     pub program: &'a str,
     pub driver: &'a str,
-    chart: Scratch,
+    chart: TempFolder,
 }
 
 impl<'a> Helm<'a> {
     pub fn new(config: &'a Config, program: &'a str, driver: &'a str) -> Self {
-        let chart = Scratch::new("chart");
+        let chart = TempFolder::new("chart");
         chart.write("Chart.yaml", "apiVersion: v2\nname: web\nversion: 1.0.0\n");
         Self { config, program, driver, chart }
     }

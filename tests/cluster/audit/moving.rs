@@ -1,7 +1,7 @@
 //! `takeOver`, and the page on moving.
 
 use serde_json::{Value, json};
-use testbed::{APPLY, Config, Scratch, items, project_root, run, tool};
+use testbed::{APPLY, Config, TempFolder, items, project_root, run, tool};
 
 use super::helm::{Helm, secret, service};
 use crate::objects::{config_map, deployment};
@@ -33,7 +33,7 @@ fn the_page_moves_a_release_from_helm_with_no_pod_restarted_and_nothing_deleted(
         let before = identities(&config);
         assert!(before.contains("Pod "), "{before}");
 
-        let folder = Scratch::new("moving");
+        let folder = TempFolder::new("moving");
         for (name, path) in [("desiredconfig", BINARY.into()), ("helm", tool(program)), ("kubectl", tool("kubectl"))] {
             std::os::unix::fs::symlink(path, folder.path().join(name)).unwrap();
         }
@@ -70,7 +70,7 @@ fn adopt(config: &Config, take_over: bool) -> Vec<Value> {
         .cluster()
         .merge(&config.object_path("apps/v1", "deployments/app?fieldManager=injector"), &injected)
         .success();
-    config.set(json!({"takeOver": take_over, "resources": [deployment("app:1")]})).settle().reconcile();
+    config.set(json!({"takeOver": take_over, "resources": [deployment("app:1")]})).wait_in_sync().reconcile();
     let spec = config.live("apps/v1", "deployments/app")["spec"].take();
     assert_eq!(
         (&spec["replicas"], &spec["template"]["metadata"]["annotations"]["injected"]),

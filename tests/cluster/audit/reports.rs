@@ -35,7 +35,7 @@ fn the_printed_configs_observe_all_that_was_found() {
     assert_eq!(audit(&config, &["-o", "yaml"]).success(), printed.stdout);
     for (name, object) in [("web", "released"), ("kubectl-applied", "applied")] {
         let observer = Config::new(&config.operator, &config.namespace, name);
-        observer.settle();
+        observer.wait_in_sync();
         edit(&config, object, "2");
         observer.wait_for("Drifted");
     }

@@ -53,12 +53,12 @@ fn the_printed_roles_are_enough_and_no_mode_but_observe_is_accepted() {
     config.set(spec("Observe")).set(json!({"serviceAccountName": "observer"}));
     config.wait_condition("Stalled", true, "cannot list");
     config.cluster().apply(config.operator.cli(&["rights", "config", "-n", "follow-modes"], "").success());
-    config.reconcile().settle();
+    config.reconcile().wait_in_sync();
 
     config.kubectl(&["label", "--overwrite", "secret/sh.helm.release.v1.web.v1", "status=pending-upgrade"]);
     config.wait_condition("Ready", false, "revision 1 is pending-upgrade");
     edit(&config, "settings", "2");
-    consistently("nothing is drift meanwhile", || !config.holds("Drifted"));
+    consistently("nothing is drift meanwhile", || !config.condition_is_true("Drifted"));
     config.kubectl(&["label", "--overwrite", "secret/sh.helm.release.v1.web.v1", "status=deployed"]);
     config.wait_for("Drifted");
 

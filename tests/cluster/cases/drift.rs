@@ -3,7 +3,7 @@
 use std::thread::sleep;
 
 use serde_json::{Value, json};
-use testbed::{AuditEvent, Cluster, Config, Operator, QUIET, eventually, eventually_eq, items, text};
+use testbed::{AuditEvent, Cluster, Config, Operator, QUIET_PERIOD, eventually, eventually_eq, items, text};
 
 use super::{Case, play_all, prepare};
 use crate::BINARY;
@@ -22,7 +22,7 @@ fn every_case_is_corrected_or_left_alone_and_a_restart_writes_nothing() {
     for case in &cases {
         eventually("every config has been looked at", || case.config.metric("desiredconfig_ready").is_some());
     }
-    sleep(2 * QUIET);
+    sleep(2 * QUIET_PERIOD);
     let writes: Vec<_> = operator.cluster().audit(mark).into_iter().filter(AuditEvent::is_write).collect();
     assert!(writes.is_empty(), "a restart wrote {writes:#?}");
 }
@@ -47,7 +47,7 @@ fn every_case_is_judged_alike_in_observe_mode_and_by_an_identity_that_only_reads
 fn play(case: &Case, other_actor: fn(&Config, &Value, &str)) {
     let config = &case.config;
     foretell_edit(config, &case.file, "first apply");
-    config.set(json!({"resources": case.file["resources"]})).settle();
+    config.set(json!({"resources": case.file["resources"]})).wait_in_sync();
     verify(config, &case.file, "first apply");
     stays_quiet(config, config.cluster().audit_mark(), "after the first apply");
     assert_eq!(config.metric(CORRECTIONS), Some(0.0), "after the first apply\n{}", config.describe());
@@ -59,7 +59,7 @@ fn play(case: &Case, other_actor: fn(&Config, &Value, &str)) {
             other_actor(config, step, &at)
         }
         verify(config, step, &at);
-        config.settle();
+        config.wait_in_sync();
         stays_quiet(config, config.cluster().audit_mark(), &format!("after {at}"));
     }
 }
@@ -76,7 +76,7 @@ fn enforced(config: &Config, step: &Value, at: &str) {
 }
 
 fn observed(config: &Config, step: &Value, at: &str) {
-    config.set(json!({"mode": "Observe"})).settle();
+    config.set(json!({"mode": "Observe"})).wait_in_sync();
     let mark = config.cluster().audit_mark();
     act(config, step);
     stays_quiet(config, mark, &format!("{at}, observing"));
@@ -86,7 +86,7 @@ fn observed(config: &Config, step: &Value, at: &str) {
         let shown = diff(config, &[], &[input]);
         assert_eq!(shown.code, i32::from(step["expect"] == "drift"), "{at}: {shown:?}");
     }
-    config.set(json!({"mode": "Enforce"})).settle();
+    config.set(json!({"mode": "Enforce"})).wait_in_sync();
     if step["expect"] == "quiet" {
         assert_no_writes(config, mark, &format!("{at}, enforcing again"));
     }
@@ -116,7 +116,7 @@ fn act(config: &Config, step: &Value) {
 fn edit(config: &Config, step: &Value, at: &str) {
     foretell_edit(config, step, at);
     let before = (step["expect"] == "quiet").then(|| content(config));
-    config.set(json!({"resources": step["resources"]})).settle();
+    config.set(json!({"resources": step["resources"]})).wait_in_sync();
     if let Some(before) = before {
         assert_eq!(content(config), before, "{at}: an edit of the same meaning rewrote the object");
     }
@@ -148,13 +148,17 @@ fn verify(config: &Config, step: &Value, at: &str) {
     for checks in items(&step["check"]).chunk_by(|one, other| one["get"] == other["get"]) {
         let joined = |key| checks.iter().map(|check| check[key].as_str().unwrap()).collect::<Vec<_>>().join(" | ");
         let (object, paths) = (text(&checks[0]["get"]), joined("jsonpath"));
-        eventually_eq(&format!("{at}: {paths} of {object}"), || config.read(object, &paths), Some(joined("equals")));
+        eventually_eq(
+            &format!("{at}: {paths} of {object}"),
+            || config.read_jsonpath(object, &paths),
+            Some(joined("equals")),
+        );
     }
 }
 
 #[track_caller]
 fn stays_quiet(config: &Config, mark: usize, at: &str) {
-    sleep(QUIET);
+    sleep(QUIET_PERIOD);
     assert_no_writes(config, mark, at);
 }
 

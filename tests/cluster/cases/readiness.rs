@@ -12,7 +12,7 @@ fn every_case_gets_its_verdict_at_every_step() {
 }
 
 fn play(Case { file, config, .. }: &Case) {
-    config.set(json!({"resources": [file["resource"]]})).settle();
+    config.set(json!({"resources": [file["resource"]]})).wait_in_sync();
     if let Some(wanted) = file["expect"].as_str() {
         reaches(config, wanted, "before any status");
     }
@@ -21,7 +21,7 @@ fn play(Case { file, config, .. }: &Case) {
         if step["resource"].is_null() {
             write_status(config, &path, &step["status"]);
         } else {
-            config.set(json!({"resources": [step["resource"]]})).settle();
+            config.set(json!({"resources": [step["resource"]]})).wait_in_sync();
         }
         reaches(config, text(&step["expect"]), &format!("step {number}"));
     }

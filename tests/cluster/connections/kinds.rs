@@ -51,5 +51,9 @@ fn schemas_are_read_again_after_an_upgrade_and_not_after_a_restart() {
     cluster.upgrade("1.34");
     eventually("the schema is read again", || count("/openapi/v3/apis/apps/v1") > 1);
     config.wait_for("Reconciling");
-    assert!(!config.holds("Stalled") && !config.live("apps/v1", "deployments/app").is_null(), "{}", config.describe());
+    assert!(
+        !config.condition_is_true("Stalled") && !config.live("apps/v1", "deployments/app").is_null(),
+        "{}",
+        config.describe()
+    );
 }

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use serde_json::json;
-use testbed::{Output, Scratch, free_port, run, tool};
+use testbed::{Output, TempFolder, free_port, run, tool};
 
 use crate::{BINARY, bare};
 
 /// Writes a kubeconfig with a context for each of the namespaces `first` and `second`.
-fn kubeconfig(folder: &Scratch, file: &str, server: &str, current: &str) -> PathBuf {
+fn kubeconfig(folder: &TempFolder, file: &str, server: &str, current: &str) -> PathBuf {
     let cluster = bare().cluster();
     folder.write("ca.crt", &cluster.certificate().pem);
     let context = |name| json!({"name": name, "context": {"cluster": "c", "user": "u", "namespace": name}});
@@ -21,7 +21,7 @@ fn kubeconfig(folder: &Scratch, file: &str, server: &str, current: &str) -> Path
     folder.write(file, config.to_string())
 }
 
-fn status(folder: &Scratch, list: &str, flags: &[&str]) -> Output {
+fn status(folder: &TempFolder, list: &str, flags: &[&str]) -> Output {
     let mut command = bare().cluster().command(BINARY);
     command.current_dir(folder.path()).env("HOME", folder.path()).env("KUBECONFIG", list);
     run(command.arg("status").args(flags), "")
@@ -29,7 +29,7 @@ fn status(folder: &Scratch, list: &str, flags: &[&str]) -> Output {
 
 #[test]
 fn flags_come_before_the_variable_and_that_before_the_home_folder() {
-    let folder = Scratch::new("connection");
+    let folder = TempFolder::new("connection");
     let url = bare().cluster().url();
     kubeconfig(&folder, "unset", &url, "");
     kubeconfig(&folder, "first", &format!("{url}/"), "first");
@@ -51,7 +51,7 @@ fn flags_come_before_the_variable_and_that_before_the_home_folder() {
 
 #[test]
 fn a_cluster_that_cannot_be_found_is_an_error_that_shows_no_token() {
-    let folder = Scratch::new("connection");
+    let folder = TempFolder::new("connection");
     kubeconfig(&folder, "down", &format!("https://127.0.0.1:{}", free_port()), "first");
     folder.write("broken", "users:\n- name: u\n  user: {token: hunter2\n");
     for (list, flags, expected) in [
@@ -72,7 +72,7 @@ fn a_cluster_that_cannot_be_found_is_an_error_that_shows_no_token() {
 
 #[test]
 fn it_works_as_a_kubectl_plugin() {
-    let folder = Scratch::new("plugin");
+    let folder = TempFolder::new("plugin");
     std::os::unix::fs::symlink(BINARY, folder.path().join("kubectl-desiredconfig")).unwrap();
     let kubectl = |args: &[&str]| {
         run(bare().cluster().command(tool("kubectl")).env("PATH", folder.path()).arg("desiredconfig").args(args), "")

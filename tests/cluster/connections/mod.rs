@@ -15,7 +15,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use serde_json::{Value, json};
-use testbed::{Cluster, Output, Scratch, run, tool};
+use testbed::{Cluster, Output, TempFolder, run, tool};
 
 use crate::BINARY;
 use certificates::{FIRST, SECOND};
@@ -25,7 +25,7 @@ const SECRET: &str = "hunter2";
 
 /// This cluster has the CRD and no operator. It accepts the client certificates [`FIRST`] and [`SECOND`].
 static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
-    static FOLDER: LazyLock<Scratch> = LazyLock::new(|| Scratch::new("clients"));
+    static FOLDER: LazyLock<TempFolder> = LazyLock::new(|| TempFolder::new("clients"));
     let clients = FOLDER.write("clients.crt", [&*FIRST.pem, &SECOND.pem].concat());
     let cluster = Cluster::builder().apiserver_flag(format!("--client-ca-file={}", clients.display())).start();
     cluster.install_crd(&testbed::yaml(&run(Command::new(BINARY).arg("crd"), "").success()));
@@ -34,14 +34,14 @@ static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
 
 /// A kubeconfig in a folder of its own, and the environment to use it in.
 struct Setup {
-    folder: Scratch,
+    folder: TempFolder,
     environment: Vec<(&'static str, String)>,
 }
 
 impl Setup {
     /// `cluster` adds to the settings that reach [`CLUSTER`], or replaces some.
     fn new(cluster: Value, user: Value) -> Self {
-        let folder = Scratch::new("connection");
+        let folder = TempFolder::new("connection");
         folder.write("ca.crt", &CLUSTER.certificate().pem);
         let mut settings = json!({"server": CLUSTER.url(), "certificate-authority": "ca.crt"});
         json_patch::merge(&mut settings, &cluster);

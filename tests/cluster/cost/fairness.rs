@@ -24,7 +24,7 @@ fn a_namespace_whose_writes_all_hang_holds_up_no_other() {
         config.wait_for("Ready");
     }
 
-    proxy.inject(|call| (call.writes() && call.path.contains("/flood/configmaps/")).then_some(Fault::Hold));
+    proxy.inject(|call| (call.is_write() && call.path.contains("/flood/configmaps/")).then_some(Fault::Hold));
     old.iter().for_each(|config| edit(config, &config.name, "2"));
     let new = flood("new");
     let held = || proxy.calls().iter().filter(|call| call.fault.is_some()).count();
@@ -35,7 +35,7 @@ fn a_namespace_whose_writes_all_hang_holds_up_no_other() {
     declare("quiet", "second".into()).wait_for("Ready");
     assert_eq!(held(), 6);
 
-    proxy.heal();
+    proxy.clear_rule();
     proxy.release();
     old.iter().chain(&new).for_each(|config| wait_value(config, &config.name, "1"));
 }

@@ -16,7 +16,7 @@ const NOTICE: &str = "another operator";
 #[test]
 fn the_counts_of_a_rollout_are_written_once_a_second_and_the_last_is_not_lost() {
     let config = bare().config("rollout-counts");
-    config.set(json!({"resources": [workload("DaemonSet", "app:1", json!({}))]})).settle();
+    config.set(json!({"resources": [workload("DaemonSet", "app:1", json!({}))]})).wait_in_sync();
     let update = |nodes: usize| {
         let status = json!({"status": {
             "observedGeneration": 1, "desiredNumberScheduled": 200, "currentNumberScheduled": 200,
@@ -56,7 +56,7 @@ fn two_operators_that_disagree_say_so_and_stop_rewriting_the_status() {
 fn two_operators_that_are_alike_say_so_too() {
     let [first, second] = [(); 2].map(|()| operator_for(&["twins"]).trust_all().start());
     let (config, mark) = (first.config("twins"), first.cluster().audit_mark());
-    config.set(json!({"resources": [deployment("app:1")]})).settle();
+    config.set(json!({"resources": [deployment("app:1")]})).wait_in_sync();
     both_notice_and_calm_down(&config, &second, mark);
 }
 

@@ -19,11 +19,11 @@ fn images(config: &Config) -> Vec<String> {
 /// Even a check against the server finds nothing to write.
 #[track_caller]
 fn assert_at_rest(config: &Config, corrections: f64) {
-    config.settle();
+    config.wait_in_sync();
     let mark = config.cluster().audit_mark();
     config.reconcile();
     consistently("no write", || config.object_writes(mark).is_empty());
-    assert!(!config.holds("Drifted"), "{}", config.describe());
+    assert!(!config.condition_is_true("Drifted"), "{}", config.describe());
     assert_eq!(config.metric(CORRECTIONS), Some(corrections), "{}", config.describe());
 }
 
@@ -101,7 +101,7 @@ fn an_annotation_stamped_anew_on_every_request_is_not_drift() {
 fn while_a_webhook_is_down_drift_is_reported_unconfirmed_and_then_corrected() {
     let config = bare().config("admission-down");
     let webhook = Webhook::start(config.cluster(), &config.namespace, |_| json!([]));
-    config.set(json!({"resources": [config_map("settings", "a")]})).settle();
+    config.set(json!({"resources": [config_map("settings", "a")]})).wait_in_sync();
     config.set(json!({"suspend": true}));
     eventually("it is suspended", || config.metric("desiredconfig_suspended") == Some(1.0));
     edit(&config, "settings", "by hand");
@@ -124,8 +124,8 @@ fn a_restart_writes_nothing_to_objects_that_admission_changed() {
     let (always, once) = (operator.config("always"), operator.config("once"));
     let _always = Webhook::start(operator.cluster(), "always", inject_and_mirror);
     let _once = Webhook::start(operator.cluster(), "once", rewrite_on_create);
-    always.set(json!({"resources": [deployment("app:1")]})).settle();
-    once.set(json!({"resources": [config_map("settings", "declared")]})).settle();
+    always.set(json!({"resources": [deployment("app:1")]})).wait_in_sync();
+    once.set(json!({"resources": [config_map("settings", "declared")]})).wait_in_sync();
 
     operator.terminate();
     let mark = operator.cluster().audit_mark();

@@ -1,7 +1,7 @@
 //! Taking over objects from kubectl and Helm.
 
 use serde_json::{Value, json};
-use testbed::{Config, Scratch, run, tool};
+use testbed::{Config, TempFolder, run, tool};
 
 use crate::bare;
 use crate::objects::{deployment, workload};
@@ -15,7 +15,7 @@ fn live(config: &Config) -> Value {
 #[track_caller]
 fn adopt(config: &Config, manifest: &Value) -> Value {
     let before = live(config);
-    config.set(json!({"mode": "Enforce", "resources": [manifest]})).settle().reconcile().settle();
+    config.set(json!({"mode": "Enforce", "resources": [manifest]})).wait_in_sync().reconcile().wait_in_sync();
     let after = live(config);
     assert_eq!(after["metadata"]["uid"], before["metadata"]["uid"]);
     assert_eq!(after["spec"]["template"], before["spec"]["template"], "adoption would restart the pods");
@@ -47,7 +47,7 @@ fn adoption_keeps_a_secrets_other_keys() {
         |data: Value| json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "keys"}, "data": data});
     let both = json!({"one": "MQ==", "two": "Mg=="});
     config.try_kubectl(&["apply", "-f", "-"], &secret(both.clone()).to_string()).success();
-    config.set(json!({"resources": [secret(json!({"one": "MQ=="}))]})).settle().reconcile().settle();
+    config.set(json!({"resources": [secret(json!({"one": "MQ=="}))]})).wait_in_sync().reconcile().wait_in_sync();
     assert_eq!(config.live("v1", "secrets/keys")["data"], both);
 }
 
@@ -55,7 +55,7 @@ fn adoption_keeps_a_secrets_other_keys() {
 fn before_adoption_a_hand_edit_is_reported_and_a_default_is_not() {
     let config = bare().config("adopt-observed");
     config.try_kubectl(&["apply", "-f", "-"], &deployment("app:1").to_string()).success();
-    config.set(json!({"mode": "Observe", "resources": [deployment("app:1")]})).settle();
+    config.set(json!({"mode": "Observe", "resources": [deployment("app:1")]})).wait_in_sync();
     config.kubectl(&["patch", "deployment/app", "-p", r#"{"spec": {"revisionHistoryLimit": 3}}"#]);
     config.wait_for("Drifted");
     assert_eq!(drift_paths(&config.entry("Deployment", "app")), [".spec.revisionHistoryLimit"]);
@@ -69,18 +69,18 @@ fn a_helm_release_is_observed_then_adopted_and_then_follows_the_config() {
         let config = bare().config(&format!("adopt-helm-{server_side}"));
         let mut manifest = deployment("app:1");
         manifest["spec"]["template"]["spec"]["containers"][0]["env"] = json!([{"name": "MODE", "value": "fast"}]);
-        let chart = Scratch::new("chart");
+        let chart = TempFolder::new("chart");
         chart.write("Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}");
         chart.write("templates/app.yaml", serde_json::to_string_pretty(&manifest).unwrap());
         let mut helm = config.cluster().command(tool("helm"));
         helm.args(["install", "app", "--namespace", &config.namespace, &format!("--server-side={server_side}")]);
         run(helm.arg(chart.path()), "").success();
 
-        config.set(json!({"mode": "Observe", "resources": [manifest]})).settle();
+        config.set(json!({"mode": "Observe", "resources": [manifest]})).wait_in_sync();
         let adopted = adopt(&config, &manifest);
         assert_eq!(adopted["metadata"]["annotations"]["meta.helm.sh/release-name"], "app");
 
-        config.set(json!({"resources": [deployment("app:2")]})).settle();
+        config.set(json!({"resources": [deployment("app:2")]})).wait_in_sync();
         let container = live(&config)["spec"]["template"]["spec"]["containers"][0].take();
         assert!(container["image"] == "app:2" && container["env"].is_null(), "a dropped field stayed: {container}");
     }

@@ -1,7 +1,7 @@
 //! `desiredconfig diff`.
 
 use serde_json::{Value, json};
-use testbed::{Cluster, Config, Output, Scratch, items, run, text};
+use testbed::{Cluster, Config, Output, TempFolder, items, run, text};
 
 use crate::objects::{config_map, deployment, widget, widget_crd, workload};
 use crate::person::{drift_paths, grant, patch_config_map};
@@ -135,7 +135,7 @@ fn a_reader_gets_the_local_verdict_and_is_told_so() {
 
 #[test]
 fn a_folder_of_files_as_people_save_them_is_read_as_kubectl_reads_it() {
-    let (config, folder) = (bare().config("diff-files"), Scratch::new("files"));
+    let (config, folder) = (bare().config("diff-files"), TempFolder::new("files"));
     let plain = |name: &str| {
         format!("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {name}\ndata:\n  key: |\n    é\n    two\n")
     };
@@ -167,7 +167,7 @@ fn a_folder_of_files_as_people_save_them_is_read_as_kubectl_reads_it() {
 
 #[test]
 fn what_cannot_be_compared_is_an_error_that_names_the_cause() {
-    let (config, folder) = (bare().config("diff-errors"), Scratch::new("errors"));
+    let (config, folder) = (bare().config("diff-errors"), TempFolder::new("errors"));
     let bad = folder.write("bad.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: x}\ndata: a: b\n");
     let absent = folder.path().join("absent.yaml");
     let nowhere = format!("127.0.0.1:{}", testbed::free_port());

@@ -15,7 +15,7 @@ fn additions_are_listed_by_their_origin() {
     let config = bare().config("explain-origins");
     let inject = json!([{"op": "add", "path": "/spec/template/spec/priorityClassName", "value": "injected"}]);
     let _webhook = Webhook::start(config.cluster(), &config.namespace, move |_| inject.clone());
-    config.set(json!({"resources": [deployment("app:1")]})).settle();
+    config.set(json!({"resources": [deployment("app:1")]})).wait_in_sync();
     let path = config.object_path("apps/v1", "deployments/app?fieldManager=tuner");
     config.cluster().merge(&path, &json!({"spec": {"minReadySeconds": 7}})).success();
 
@@ -42,14 +42,14 @@ fn additions_are_listed_by_their_origin() {
 #[test]
 fn the_pinned_manifest_declares_the_defaults_and_changes_nothing() {
     let config = bare().config("explain-pinned");
-    config.set(json!({"resources": [deployment("app:1")]})).settle();
+    config.set(json!({"resources": [deployment("app:1")]})).wait_in_sync();
     let before = config.live("apps/v1", "deployments/app");
     let pinned = yaml(&explain(&config, &["config", "-o", "yaml"], &Value::Null).success());
     assert_eq!(pinned["spec"]["template"]["spec"]["containers"][0]["imagePullPolicy"], "IfNotPresent");
     assert!(pinned["status"].is_null() && pinned["metadata"]["uid"].is_null(), "{pinned}");
     assert!(!pinned.to_string().contains("desiredconfig.dev/"), "the operator's own marks are pinned: {pinned}");
 
-    config.set(json!({"resources": [pinned]})).settle();
+    config.set(json!({"resources": [pinned]})).wait_in_sync();
     assert_eq!(config.live("apps/v1", "deployments/app")["spec"], before["spec"]);
     assert_eq!(explain(&config, &["config", "-o", "json"], &Value::Null).json()["objects"][0]["additions"], json!([]));
 }

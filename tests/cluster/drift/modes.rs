@@ -25,7 +25,7 @@ fn observe_reports_on_another_tools_objects_and_leaves_no_trace() {
     eventually_eq("the verdicts", syncs, ["InSync", "Drifted", "Missing"]);
     let drift = json!([{"path": ".data.key", "desired": "b", "live": "a", "manager": "argocd-controller"}]);
     assert_eq!(config.entry("ConfigMap", "differs")["drift"], drift);
-    assert!(!config.holds("Ready"), "Ready with a missing object");
+    assert!(!config.condition_is_true("Ready"), "Ready with a missing object");
     eventually_eq("the gauge", || config.metric("desiredconfig_drifted_resources"), Some(2.0));
 
     config.set(json!({"resources": [config_map("same", "a")]})).wait_for("Ready");
@@ -45,14 +45,14 @@ fn observe_works_with_an_identity_that_only_reads() {
     container["env"] = json!([{"name": "EMPTY", "value": ""}]);
     container["ports"] = json!([{"containerPort": 80}]);
     config.cluster().post(&config.object_path("apps/v1", "deployments?fieldManager=helm"), &manifest).success();
-    config.set(json!({"mode": "Observe", "serviceAccountName": "auditor", "resources": [manifest]})).settle();
+    config.set(json!({"mode": "Observe", "serviceAccountName": "auditor", "resources": [manifest]})).wait_in_sync();
 
     config.kubectl(&["set", "image", "deployment/app", "app=app:2"]);
     config.wait_for("Drifted");
     let entry = config.entry("Deployment", "app");
     assert_eq!(drift_paths(&entry), [".spec.template.spec.containers[name=app].image"]);
     assert_eq!(entry["unconfirmed"], true);
-    assert!(!config.holds("Stalled") && config.object_writes(0).is_empty(), "{}", config.describe());
+    assert!(!config.condition_is_true("Stalled") && config.object_writes(0).is_empty(), "{}", config.describe());
 }
 
 #[test]

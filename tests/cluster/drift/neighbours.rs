@@ -11,14 +11,14 @@ use crate::{BINARY, bare};
 fn a_console_or_a_named_manager_is_a_person_from_the_adoption_on() {
     let config = bare().config("people");
     config.kubectl(&["create", "configmap", "a", "--from-literal=earlier=1", "--field-manager=ops-portal"]);
-    config.set(json!({"handEditManagers": ["ops-*"], "resources": [config_map("a", "1")]})).settle();
+    config.set(json!({"handEditManagers": ["ops-*"], "resources": [config_map("a", "1")]})).wait_in_sync();
     for manager in ["controller", "Mozilla", "ops-portal"] {
         patch_config_map(&config, "a", manager, json!({"data": {manager: "1"}}));
     }
     let data = || config.live("v1", "configmaps/a")["data"].take();
     eventually_eq("the data", data, json!({"key": "1", "earlier": "1", "controller": "1"}));
 
-    config.set(json!({"mode": "Apply"})).settle();
+    config.set(json!({"mode": "Apply"})).wait_in_sync();
     patch_config_map(&config, "a", "ops-portal", json!({"data": {"later": "1"}}));
     let output = bare().cli(&["diff", "-n", "people", "-f", "-"], &config_map("a", "1").to_string());
     assert!(output.code == 1 && output.stdout.contains("later") && !output.stdout.contains("earlier"), "{output:?}");
@@ -37,7 +37,7 @@ fn what_a_controller_respells_or_leaves_out_is_accepted_also_after_a_restart() {
     cluster.install_crd(&widget_crd(GROUP));
     let (config, mut manifest) = (operator.config("back"), widget(GROUP, 1));
     manifest["spec"] = json!({"size": 1, "renew": "12h", "tls": false});
-    config.set(json!({"resources": [manifest]})).settle();
+    config.set(json!({"resources": [manifest]})).wait_in_sync();
     let spec = || config.live(&format!("{GROUP}/v1"), "widgets/one")["spec"].take();
     for _ in 0..2 {
         write_back(&config, GROUP, json!({"tls": null}));
@@ -51,7 +51,7 @@ fn what_a_controller_respells_or_leaves_out_is_accepted_also_after_a_restart() {
     assert_eq!(operator.cli(&["diff", "config", "-n", "back"], "").code, 0);
 
     manifest["spec"] = json!({"size": 2, "tls": false});
-    config.set(json!({"resources": [manifest]})).settle();
+    config.set(json!({"resources": [manifest]})).wait_in_sync();
     assert_eq!(spec(), json!({"size": 2}));
     write_back(&config, GROUP, json!({"tls": true}));
     eventually_eq("tls", || spec()["tls"].take(), false);
@@ -70,14 +70,14 @@ fn a_resource_moves_to_a_version_with_a_new_default() {
         version("v2", json!({"size": number, "own": number, "tier": {"type": "string", "default": "basic"}})),
     ]);
     config.cluster().install_crd(&crd);
-    config.set(json!({"resources": [widget(GROUP, 1)]})).settle();
+    config.set(json!({"resources": [widget(GROUP, 1)]})).wait_in_sync();
     write_back(&config, GROUP, json!({"own": 1}));
     for size in [1, 2] {
         let mut manifest = widget(GROUP, size);
         manifest["apiVersion"] = format!("{GROUP}/v2").into();
         let preview = bare().cli(&["diff", "config", "-n", "moved", "-f", "-"], &manifest.to_string());
         assert!(preview.code < 2, "{preview:?}");
-        config.set(json!({"resources": [manifest]})).settle();
+        config.set(json!({"resources": [manifest]})).wait_in_sync();
     }
     let live = config.live(&format!("{GROUP}/v2"), "widgets/one");
     assert_eq!(live["spec"], json!({"size": 2, "own": 1, "tier": "basic"}));
@@ -85,10 +85,10 @@ fn a_resource_moves_to_a_version_with_a_new_default() {
 
     // The server's words about a secret manifest are withheld, also from the plan.
     let config = bare().config("moved-secret");
-    config.set(json!({"resources": [widget(GROUP, 1)]})).settle();
+    config.set(json!({"resources": [widget(GROUP, 1)]})).wait_in_sync();
     let mut manifest = widget(GROUP, 2);
     manifest["apiVersion"] = format!("{GROUP}/v2").into();
     config.kubectl(&["create", "secret", "generic", "source", &format!("--from-literal=widget.json={manifest}")]);
-    config.set(json!({"resources": null, "resourcesFrom": [{"secret": {"name": "source"}}]})).settle();
+    config.set(json!({"resources": null, "resourcesFrom": [{"secret": {"name": "source"}}]})).wait_in_sync();
     assert_eq!(config.live(&format!("{GROUP}/v2"), "widgets/one")["spec"]["size"], 2);
 }

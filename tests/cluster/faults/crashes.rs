@@ -1,6 +1,6 @@
 //! Work that is cut off at a write: by `kill -9`, or by a reply that never arrives.
 
-use testbed::{Call, Fault, PATIENCE, until};
+use testbed::{Fault, ProxiedRequest, WAIT_TIMEOUT, wait_until};
 
 use super::stack::Stack;
 use super::trial::Trial;
@@ -16,15 +16,15 @@ fn cut_off(trial: &mut Trial, chosen: usize, (first, later): (Fault, Fault), cha
         if seen > chosen {
             return Some(later);
         }
-        seen += usize::from(call.writes() && call.resource != "events");
+        seen += usize::from(call.is_write() && call.resource != "events");
         (seen > chosen).then_some(first)
     });
     change(trial);
     let mut is_cut_off = false;
-    let has_ended = until(PATIENCE, || {
+    let has_ended = wait_until(WAIT_TIMEOUT, || {
         let is_done = trial.unmet().is_none();
         let calls = trial.proxy.calls().split_off(earlier);
-        let on_its_way = |call: &Call| call.writes() && call.code.is_none() && call.fault != Some(later);
+        let on_its_way = |call: &ProxiedRequest| call.is_write() && call.code.is_none() && call.fault != Some(later);
         is_cut_off = calls.iter().any(|call| call.fault.is_some());
         if is_cut_off { !calls.iter().any(on_its_way) } else { is_done }
     });
@@ -42,7 +42,7 @@ fn at_each_write(name: &str, at_least: usize, round: impl Fn(&mut Trial, usize) 
         writes += 1;
     }
     assert!(writes >= at_least, "only {writes} writes were cut off\n{}", trial.describe());
-    trial.proxy.heal();
+    trial.proxy.clear_rule();
     trial.finish();
 }
 
@@ -53,7 +53,7 @@ fn kill_at_each_write(name: &str, at_least: usize, change: fn(&mut Trial), meanw
         let is_cut_off = cut_off(trial, chosen, (fault, Fault::Hang), change);
         if is_cut_off {
             trial.operator.kill();
-            trial.proxy.heal();
+            trial.proxy.clear_rule();
             meanwhile(trial);
             trial.operator.restart();
         }
@@ -120,7 +120,7 @@ fn an_object_whose_creation_was_never_confirmed_is_deleted_with_its_config() {
     at_each_write("unconfirmed", FIRST_APPLY, |trial, chosen| {
         let is_cut_off = cut_off(trial, chosen, (Fault::ResetAfterwards, Fault::Reset), add);
         remove(trial);
-        trial.proxy.heal();
+        trial.proxy.clear_rule();
         is_cut_off
     });
 }

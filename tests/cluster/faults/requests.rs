@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::thread::sleep;
 use std::time::Duration;
 
-use testbed::{Call, Fault, eventually};
+use testbed::{Fault, ProxiedRequest, eventually};
 
 use super::trial::{NEVER_READY, SHORT_REQUESTS, SHORT_WATCHES, Trial};
 
@@ -28,7 +28,7 @@ fn outage(name: &str, fault: Fault, code: &str) -> Trial {
     trial.remove(1);
     trial.add();
     sleep(OUTAGE);
-    trial.proxy.heal();
+    trial.proxy.clear_rule();
     trial.finish();
     trial
 }
@@ -53,7 +53,7 @@ fn a_throttled_request_is_not_repeated_before_retry_after() {
     let seconds = 2;
     let calls = outage("throttled", Fault::Throttle { seconds }, "429").proxy.calls();
     // Other requests, such as those for Events and discovery, share their path without being repeats.
-    let distinct = |call: &Call| call.verb == "watch" || !call.name.is_empty();
+    let distinct = |call: &ProxiedRequest| call.verb == "watch" || !call.name.is_empty();
     let mut repeats = 0;
     for (position, call) in calls.iter().enumerate().filter(|(_, call)| call.fault.is_some() && distinct(call)) {
         if let Some(next) = calls[position + 1..].iter().find(|next| (next.verb, &next.path) == (call.verb, &call.path))
@@ -80,7 +80,7 @@ fn an_object_whose_delete_fails_is_not_forgotten() {
         });
     }
     sleep(OUTAGE);
-    trial.proxy.heal();
+    trial.proxy.clear_rule();
     trial.finish();
 }
 
@@ -89,7 +89,7 @@ fn writes_whose_replies_are_lost_keep_created_and_adopted_apart() {
     let mut trial = Trial::start("lost-replies", &[]);
     let mut lost = BTreeSet::new();
     trial.proxy.inject(move |call| {
-        (call.writes() && lost.insert((call.verb, call.path.clone()))).then_some(Fault::ResetAfterwards)
+        (call.is_write() && lost.insert((call.verb, call.path.clone()))).then_some(Fault::ResetAfterwards)
     });
     trial.tamper(0);
     trial.edit(1);
@@ -100,7 +100,7 @@ fn writes_whose_replies_are_lost_keep_created_and_adopted_apart() {
     let lost = |verb| trial.proxy.calls().iter().any(|call| call.verb == verb && call.fault.is_some());
     assert!(lost("patch") && lost("delete"));
     assert!(trial.metric("desiredconfig_api_requests_total", &[("code", "none")]) > 0.0);
-    trial.proxy.heal();
+    trial.proxy.clear_rule();
     trial.finish();
 }
 
@@ -108,7 +108,7 @@ fn writes_whose_replies_are_lost_keep_created_and_adopted_apart() {
 fn a_status_that_was_stored_unbeknown_is_replaced_once_it_no_longer_holds() {
     let mut trial = Trial::start("lost-status", &[]);
     let config = trial.config(NEVER_READY);
-    let unseen = |call: &Call| (call.resource == "desiredconfigs").then_some(Fault::Reset);
+    let unseen = |call: &ProxiedRequest| (call.resource == "desiredconfigs").then_some(Fault::Reset);
     // A state that the config has been in before is no progress, so the second time its status ends as it began.
     for _ in 0..2 {
         trial.proxy.inject(move |call| match call.resource.as_str() {
@@ -123,7 +123,7 @@ fn a_status_that_was_stored_unbeknown_is_replaced_once_it_no_longer_holds() {
         trial.proxy.inject(unseen);
         trial.wait_seeing(&["Deployment"]);
         sleep(OUTAGE);
-        trial.proxy.heal();
+        trial.proxy.clear_rule();
         trial.wait_seeing(&["DesiredConfig"]);
         trial.converge();
     }
@@ -148,6 +148,6 @@ fn a_random_mix_of_faults_is_outlasted() {
         }
         eventually("further faults are injected", || injected(&trial) >= before + 3);
     }
-    trial.proxy.heal();
+    trial.proxy.clear_rule();
     trial.finish();
 }

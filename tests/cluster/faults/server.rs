@@ -15,7 +15,7 @@ fn work_goes_on_after_the_api_server_restarts() {
     let (earlier, writes) = (trial.proxy.calls().len(), trial.random.usize(1..4));
     trial.edit(1);
     eventually("the edit is under way", || {
-        trial.proxy.calls()[earlier..].iter().filter(|call| call.writes()).count() >= writes
+        trial.proxy.calls()[earlier..].iter().filter(|call| call.is_write()).count() >= writes
     });
     cluster.stop_apiserver();
     trial.wait_blind(&["DesiredConfig", "ConfigMap", "Secret"]);
@@ -75,7 +75,7 @@ fn a_config_that_does_not_decode_keeps_its_objects_and_holds_up_no_other() {
         assert_eq!(broken.metric("desiredconfig_ready"), Some(0.0));
         trial.edit(1);
         sound.wait_for("Ready");
-        consistently("the broken config is not Ready", || !broken.holds("Ready"));
+        consistently("the broken config is not Ready", || !broken.condition_is_true("Ready"));
     }
     trial.edit(0);
     trial.finish();

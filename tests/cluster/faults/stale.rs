@@ -33,9 +33,11 @@ fn edit_beside_a_missed_delete(trial: &mut Trial) {
 fn a_watch_that_keeps_failing_does_not_make_a_new_generation_ready() {
     let mut trial = Trial::start("stale", &[]);
     lose_config_maps(&trial, Fault::ServerError);
-    eventually("the watch starts over", || trial.proxy.calls().iter().any(|call| call.lists() && call.fault.is_some()));
+    eventually("the watch starts over", || {
+        trial.proxy.calls().iter().any(|call| call.is_list() && call.fault.is_some())
+    });
     edit_beside_a_missed_delete(&mut trial);
-    trial.proxy.heal();
+    trial.proxy.clear_rule();
     trial.finish();
 }
 
@@ -45,7 +47,7 @@ fn a_watch_that_has_yet_to_resume_does_not_make_a_new_generation_ready() {
     let mut trial = Trial::start("resuming", &[]);
     lose_config_maps(&trial, Fault::Hang);
     edit_beside_a_missed_delete(&mut trial);
-    trial.proxy.heal();
+    trial.proxy.clear_rule();
     trial.proxy.cut_watches();
     trial.finish();
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use serde_json::json;
-use testbed::{Call, Fault, Operator, Proxy, eventually, eventually_eq, until};
+use testbed::{Fault, Operator, ProxiedRequest, Proxy, eventually, eventually_eq, wait_until};
 
 use super::trial::{NEVER_READY, SHORT_REQUESTS, SHORT_WATCHES, Trial};
 use super::{CLUSTER, start_cluster};
@@ -62,7 +62,7 @@ fn a_watch_that_falls_silent_is_noticed_and_replaced() {
     trial.tamper(0);
     trial.edit(1);
     trial.wait_blind(&KINDS);
-    trial.proxy.heal();
+    trial.proxy.clear_rule();
     trial.finish();
 }
 
@@ -75,7 +75,7 @@ fn a_watch_that_resumes_brings_what_it_missed_and_costs_other_configs_no_request
     trial.tamper(0);
     trial.proxy.cut_watches();
     trial.finish();
-    let is_needless = |call: &Call| call.lists() || call.name.starts_with(&trial.stacks[1].name);
+    let is_needless = |call: &ProxiedRequest| call.is_list() || call.name.starts_with(&trial.stacks[1].name);
     assert!(!trial.proxy.calls()[earlier..].iter().any(is_needless), "{}", trial.describe());
 }
 
@@ -137,7 +137,7 @@ fn corrections_are_prompt_again_after_a_watch_was_refused_once() {
 
     // Objects whose watch is down are read every 30 seconds.
     trial.tamper(0);
-    assert!(until(Duration::from_secs(15), || trial.unmet().is_none()), "{}", trial.describe());
+    assert!(wait_until(Duration::from_secs(15), || trial.unmet().is_none()), "{}", trial.describe());
     trial.finish();
 }
 
@@ -188,7 +188,7 @@ fn a_silent_watch_on_crds_shows_in_the_metrics_and_the_crd_that_it_missed_is_fou
     });
     eventually_eq("the silent watch's health", health, Some(0.0));
     cluster.install_crd(&widget_crd("example.com"));
-    proxy.heal();
+    proxy.clear_rule();
     config.wait_for("Ready");
     eventually_eq("the watch's health", health, Some(1.0));
 }

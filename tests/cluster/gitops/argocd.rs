@@ -1,7 +1,7 @@
 //! The health check that we ship, run by the real `argocd` on statuses that the real operator wrote.
 
 use serde_json::{Value, json};
-use testbed::{Scratch, project_root, run, text, tool};
+use testbed::{TempFolder, project_root, run, text, tool};
 
 use super::config_map;
 use crate::bare;
@@ -9,7 +9,7 @@ use crate::bare;
 #[test]
 fn argo_cd_tells_each_state_of_a_config() {
     let config = bare().config("gitops-argocd");
-    let folder = Scratch::new("argocd");
+    let folder = TempFolder::new("argocd");
     let assert_health = |object: &Value, status: &str, message: &str| {
         let mut argocd = std::process::Command::new(tool("argocd"));
         argocd.env_clear().env("HOME", folder.path()).args(["admin", "settings", "resource-overrides", "health"]);

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use testbed::{Config, Pace, Process, Scratch, eventually, eventually_eq, items, run, text};
+use testbed::{Config, Pace, Process, TempFolder, eventually, eventually_eq, items, run, text};
 
 use super::{cli, config_map, secret, value, wait};
 use crate::{BINARY, bare, kubelet, shared};
@@ -16,7 +16,7 @@ fn edit(config: &Config, name: &str, to: &str) {
 #[test]
 fn a_pause_leaves_drift_on_show_until_resume_corrects_it() {
     let config = bare().config("gitops-pause");
-    config.set(json!({"resources": [config_map("settings", "declared")]})).settle();
+    config.set(json!({"resources": [config_map("settings", "declared")]})).wait_in_sync();
 
     let paused = cli(&config, "pause", &["--for", "1h30m", "-o", "json"], "").json();
     let until: jiff::Timestamp = text(&paused["pauseUntil"]).parse().unwrap();
@@ -41,7 +41,7 @@ fn a_pause_leaves_drift_on_show_until_resume_corrects_it() {
 #[test]
 fn waiting_after_reconcile_ends_only_once_the_request_is_handled() {
     let config = bare().config("gitops-reconcile");
-    config.set(json!({"resources": [config_map("a", "1")]})).settle();
+    config.set(json!({"resources": [config_map("a", "1")]})).wait_in_sync();
     let requested = cli(&config, "reconcile", &["-o", "json"], "").json()["reconcileRequestedAt"].take();
     let report = cli(&config, "status", &["--wait", "-o", "json"], "").json();
     assert!(requested.is_string());
@@ -82,7 +82,7 @@ fn waiting_shows_a_rollout_as_it_goes() {
         "spec": {"selector": {"matchLabels": labels},
                  "template": {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "agent", "image": "agent:1"}]}}},
     }]}));
-    let folder = Scratch::new("wait");
+    let folder = TempFolder::new("wait");
     let mut command = config.cluster().command(BINARY);
     let mut waiting =
         Process::spawn(command.args(["status", "--wait", "-n", &config.namespace]), folder.path().join("log"));
@@ -91,7 +91,7 @@ fn waiting_shows_a_rollout_as_it_goes() {
 
     kubelet().set_pace(&config.namespace, Pace::default());
     assert!(waiting.wait().success(), "{}", waiting.log());
-    assert!(config.holds("Ready"));
+    assert!(config.condition_is_true("Ready"));
 }
 
 #[test]

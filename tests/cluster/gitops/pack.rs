@@ -98,7 +98,7 @@ fn a_new_secret_value_is_applied_and_shows_nowhere_else() {
 #[test]
 fn an_inline_secret_draws_a_warning() {
     let config = bare().config("gitops-inline-secret");
-    config.set(json!({"resources": [secret("login", "hunter2")]})).settle();
+    config.set(json!({"resources": [secret("login", "hunter2")]})).wait_in_sync();
     eventually("a warning names the Secret", || {
         config.events().iter().any(|event| event["type"] == "Warning" && text(&event["note"]).contains("login"))
     });
@@ -124,7 +124,7 @@ fn at_3000_objects_the_status_fits_even_when_all_of_them_drift() {
     cli(&config, "pause", &[], "").success();
     cluster.apply(packed(&config, &bundle(3000, "b")));
     let mut status = Value::Null;
-    testbed::eventually_within(testbed::PATIENCE * 5, "the edit is reported on", || {
+    testbed::eventually_within(testbed::WAIT_TIMEOUT * 5, "the edit is reported on", || {
         std::thread::sleep(std::time::Duration::from_millis(500));
         status = config.status();
         !status.is_null() && items(&status["resources"]).iter().all(|entry| entry["sync"] != "InSync")

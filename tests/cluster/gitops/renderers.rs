@@ -1,6 +1,6 @@
 //! The real helm and kustomize, piped into `pack` and `diff`.
 
-use testbed::{Config, Output, Scratch, items, run, text, tool};
+use testbed::{Config, Output, TempFolder, items, run, text, tool};
 
 use super::{cli, packed, value, wait};
 use crate::bare;
@@ -34,7 +34,7 @@ metadata:
 {{- end }}
 "#;
 
-fn render(folder: &Scratch, program: &str, args: &[&str]) -> Output {
+fn render(folder: &TempFolder, program: &str, args: &[&str]) -> Output {
     run(bare().cluster().command(tool(program)).current_dir(folder.path()).args(args), "")
 }
 
@@ -45,7 +45,7 @@ fn diff(config: &Config, manifests: &str) -> Output {
 #[test]
 fn a_chart_is_installed_without_its_test_delete_and_rollback_hooks_and_diff_shows_an_upgrade() {
     let config = bare().config("gitops-helm");
-    let folder = Scratch::new("chart");
+    let folder = TempFolder::new("chart");
     folder.write("chart/Chart.yaml", "apiVersion: v2\nname: web\nversion: 1.0.0\n");
     folder.write("chart/values.yaml", "greeting: hello\npassword: hunter2\n");
     folder.write("chart/templates/all.yaml", TEMPLATE);
@@ -84,7 +84,7 @@ fn a_chart_is_installed_without_its_test_delete_and_rollback_hooks_and_diff_show
 #[test]
 fn a_kustomization_is_installed_and_diff_shows_an_edit() {
     let config = bare().config("gitops-kustomize");
-    let folder = Scratch::new("kustomize");
+    let folder = TempFolder::new("kustomize");
     folder.write("base/kustomization.yaml", "resources: [settings.yaml]");
     folder
         .write("base/settings.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndata: {key: base}");

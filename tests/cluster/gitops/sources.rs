@@ -52,7 +52,7 @@ fn a_source_that_is_missing_unreadable_or_past_a_limit_applies_and_prunes_nothin
     config.wait_condition("Ready", false, "source");
     assert!(value(&config, "inline").is_null());
     store(&config, "ConfigMap", &[("k", good.as_bytes())]);
-    config.settle();
+    config.wait_in_sync();
 
     let mark = config.cluster().audit_mark();
     let many = stream(&(0..3000).map(|n| config_map(&format!("n{n}"), "")).collect::<Vec<_>>());
@@ -69,7 +69,7 @@ fn a_source_that_is_missing_unreadable_or_past_a_limit_applies_and_prunes_nothin
     ] {
         store(&config, "ConfigMap", &[(key, &content)]);
         config.wait_condition("Stalled", true, words);
-        assert!(!config.holds("Ready"));
+        assert!(!config.condition_is_true("Ready"));
     }
     assert_eq!(wait(&config).code, 1);
     config.cluster().delete(&config.object_path("v1", "configmaps/source")).success();
@@ -94,7 +94,7 @@ fn no_value_of_a_manifest_from_a_secret_is_shown_in_drift_or_errors() {
         );
     };
     store(&config, "Secret", &[("k", stream(&[config_map("a", "swordfish")]).as_bytes())]);
-    config.set(json!({"mode": "Apply", "resourcesFrom": [{"secret": {"name": "source"}}]})).settle();
+    config.set(json!({"mode": "Apply", "resourcesFrom": [{"secret": {"name": "source"}}]})).wait_in_sync();
     let edit = json!({"data": {"key": "swordfish by hand"}});
     config.cluster().merge(&config.object_path("v1", "configmaps/a"), &edit).success();
     config.wait_for("Drifted");
@@ -118,7 +118,7 @@ fn hooks_in_a_source_are_skipped_with_a_warning() {
     let mut hook = config_map("cleanup", "1");
     hook["metadata"]["annotations"] = json!({"helm.sh/hook": "pre-delete"});
     store(&config, "ConfigMap", &[("k", stream(&[config_map("a", "1"), hook]).as_bytes())]);
-    config.set(json!({"resourcesFrom": [{"configMap": {"name": "source"}}]})).settle();
+    config.set(json!({"resourcesFrom": [{"configMap": {"name": "source"}}]})).wait_in_sync();
     assert_eq!(text(&config.wait_event("cleanup is skipped")["type"]), "Warning");
     assert!(value(&config, "cleanup").is_null());
 }

@@ -55,7 +55,7 @@ fn a_workload_and_a_claim_are_judged_without_cluster_scoped_reads() {
         {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data"}, "spec": {
             "storageClassName": "fast", "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}},
     ]}));
-    config.settle().wait_for("Reconciling");
+    config.wait_in_sync().wait_for("Reconciling");
 
     // This cluster has no controllers.
     let report = |api_version, object, status| {

@@ -51,8 +51,8 @@ fn a_standby_is_idle_and_takes_over_within_two_seconds_of_a_clean_stop() {
     assert_corrects(&pair.config);
     assert_eq!(pair.leader.metric("desiredconfig_leader", &[]), Some(1.0));
     assert_eq!(pair.standby.metric("desiredconfig_leader", &[]), Some(0.0));
-    assert!(pair.leader.fetch("/metrics").unwrap().contains("clean-stop"));
-    assert!(!pair.standby.fetch("/metrics").unwrap().contains("clean-stop"));
+    assert!(pair.leader.get_page("/metrics").unwrap().contains("clean-stop"));
+    assert!(!pair.standby.get_page("/metrics").unwrap().contains("clean-stop"));
     for _ in 0..3 {
         let (holder, stopped) = (pair.lease()["holderIdentity"].clone(), Timestamp::now());
         assert!(pair.leader.terminate().success());
@@ -144,7 +144,7 @@ fn a_write_that_a_frozen_leader_had_sent_cannot_land_on_its_successors() {
     wait_ready();
 
     proxy.inject(|call| {
-        (call.writes() && (call.resource == "configmaps" || call.name == "reporting")).then_some(Fault::Hold)
+        (call.is_write() && (call.resource == "configmaps" || call.name == "reporting")).then_some(Fault::Hold)
     });
     stage("2", &[], "2m");
     let held = || proxy.calls().into_iter().filter(|call| call.fault.is_some()).collect::<Vec<_>>();
@@ -160,5 +160,5 @@ fn a_write_that_a_frozen_leader_had_sent_cannot_land_on_its_successors() {
     leader.signal("CONT");
     eventually("the old leader exits", || leader.exited().is_some());
     assert_eq!(["applied", "pruned"].map(|name| value(&applying, name)), ["3", "3"]);
-    assert!(reporting.holds("Ready"));
+    assert!(reporting.condition_is_true("Ready"));
 }

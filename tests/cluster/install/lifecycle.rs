@@ -4,7 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use serde_json::{Value, json};
-use testbed::{Cluster, Config, Scratch, consistently, eventually, items, project_root, run};
+use testbed::{Cluster, Config, TempFolder, consistently, eventually, items, project_root, run};
 
 use super::release::{Release, chart};
 use super::{assert_corrects, guarded};
@@ -34,7 +34,7 @@ fn assert_only_the_operator_went(release: &Release, config: &Config, object: &Va
 fn helm_upgrades_the_crd_and_uninstalls_without_deleting_what_configs_manage() {
     let cluster = Cluster::start();
     let short_names = || cluster.get(CRD).success()["spec"]["names"]["shortNames"].clone();
-    let older = Scratch::new("older-chart");
+    let older = TempFolder::new("older-chart");
     run(Command::new("cp").arg("-r").arg(chart().join(".")).arg(older.path()), "").success();
     older.write("files/crd.yaml", fs::read_to_string(chart().join("files/crd.yaml")).unwrap().replace("dcfg", "older"));
     let release = Release { cluster: cluster.clone(), namespace: "platform".into() };

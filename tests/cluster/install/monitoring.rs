@@ -5,20 +5,22 @@ use std::process::Command;
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
-use testbed::{Operator, Process, Scratch, consistently, eventually, eventually_eq, http_get, items, text, tool, yaml};
+use testbed::{
+    Operator, Process, TempFolder, consistently, eventually, eventually_eq, http_get, items, text, tool, yaml,
+};
 
 use super::{assert_corrects, confined, edit_by_hand, guarded, release::chart};
 
 struct Prometheus {
     _process: Process,
-    _folder: Scratch,
+    _folder: TempFolder,
     port: u16,
 }
 
 impl Prometheus {
     /// The rules are as shipped, except that an alert is pending for two seconds instead of minutes.
     fn start(replicas: &[&Operator]) -> Self {
-        let (folder, port) = (Scratch::new("prometheus"), testbed::free_port());
+        let (folder, port) = (TempFolder::new("prometheus"), testbed::free_port());
         let mut rules = yaml(&fs::read_to_string(chart().join("files/alerts.yaml")).unwrap());
         for wait in
             rules["groups"][0]["rules"].as_array_mut().unwrap().iter_mut().filter_map(|rule| rule.get_mut("for"))
@@ -37,8 +39,9 @@ impl Prometheus {
         command.env_clear().current_dir(folder.path()).arg(format!("--web.listen-address=127.0.0.1:{port}"));
         command.arg("--config.file").arg(folder.write("prometheus.json", config.to_string()));
         let process = Process::spawn(&mut command, folder.path().join("log"));
-        let ready =
-            testbed::until(testbed::PATIENCE, || http_get(port, "/-/ready").is_some_and(|(code, _)| code == 200));
+        let ready = testbed::wait_until(testbed::WAIT_TIMEOUT, || {
+            http_get(port, "/-/ready").is_some_and(|(code, _)| code == 200)
+        });
         assert!(ready, "Prometheus did not start:\n{}", process.tail(20));
         Self { _process: process, _folder: folder, port }
     }

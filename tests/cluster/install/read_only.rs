@@ -25,7 +25,7 @@ fn assert_audits_without_writing(release: &Release, namespace: &str) {
     audit.wait_for("Drifted");
     // A requested check reads from the server, which the operator's roles must allow without `get`.
     assert_eq!(audit.reconcile().entry("ConfigMap", "settings")["drift"][0]["live"], "swordfish");
-    assert!(!audit.holds("Stalled"), "{}", audit.describe());
+    assert!(!audit.condition_is_true("Stalled"), "{}", audit.describe());
 
     let stranger = Config::new(&operator, namespace, "stranger");
     stranger.set(spec("Observe", "nobody")).wait_condition("Stalled", true, "serviceAccountName");

@@ -101,7 +101,7 @@ fn no_route_tells_a_neighbours_object_from_none_at_all_or_changes_it() {
     deployer.cluster.delete(all).success();
     eventually_eq("configs that remain", || items(&deployer.cluster.get(all).success()["items"]).len(), 0);
     assert_eq!(neighbour.live("v1", "configmaps/settings"), before);
-    assert!(neighbour.holds("Ready"));
+    assert!(neighbour.condition_is_true("Ready"));
 }
 
 #[test]
@@ -131,7 +131,7 @@ fn a_granted_right_is_noticed_and_a_revoked_one_closes_the_cache_again() {
 
     deployer.revoke("get", "configmaps", "revoked-full");
     // The operator believes an answer for one second.
-    std::thread::sleep(testbed::QUIET);
+    std::thread::sleep(testbed::QUIET_PERIOD);
     neighbour.set(json!({"mode": "Observe"})).wait_for("Ready");
     edit_by_hand(&neighbour, "written-later");
     neighbour.wait_for("Drifted");

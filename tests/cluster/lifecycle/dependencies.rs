@@ -9,7 +9,11 @@ fn a_config_waits_until_its_dependency_is_ready_at_its_current_generation() {
     let (app, base) = (bare().config("depends-app"), Config::new(bare(), "depends-base", "base"));
     app.set(json!({"resources": [config_map("app")], "dependsOn": [{"name": "base", "namespace": "depends-base"}]}));
     app.wait_waiting("base");
-    assert!(!app.has("app") && !app.holds("Ready") && !app.holds("Stalled"), "{}", app.describe());
+    assert!(
+        !app.has("app") && !app.condition_is_true("Ready") && !app.condition_is_true("Stalled"),
+        "{}",
+        app.describe()
+    );
     base.set(json!({"resources": [config_map("base")]}));
     app.wait_for("Ready");
 

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
-use testbed::{APPLY, Config, until};
+use testbed::{APPLY, Config, wait_until};
 
 pub const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 
@@ -122,7 +122,7 @@ impl Steps for Config {
 
     #[track_caller]
     fn expect(&self, what: &str, condition: impl FnMut() -> bool) {
-        assert!(until(testbed::PATIENCE, condition), "waited in vain: {what}\n{}", self.describe());
+        assert!(wait_until(testbed::WAIT_TIMEOUT, condition), "waited in vain: {what}\n{}", self.describe());
     }
 
     #[track_caller]
@@ -133,7 +133,7 @@ impl Steps for Config {
     #[track_caller]
     fn stays(&self, what: &str, mut condition: impl FnMut() -> bool) {
         let start = Instant::now();
-        let broken = until(PAST_THE_GRACE, || !condition());
+        let broken = wait_until(PAST_THE_GRACE, || !condition());
         assert!(!broken, "untrue after {:?}: {what}\n{}", start.elapsed(), self.describe());
     }
 

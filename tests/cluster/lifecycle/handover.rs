@@ -2,7 +2,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use serde_json::json;
-use testbed::{Config, PATIENCE, Webhook, text, until};
+use testbed::{Config, WAIT_TIMEOUT, Webhook, text, wait_until};
 
 use super::fixtures::*;
 use crate::bare;
@@ -24,11 +24,11 @@ fn a_second_config_that_lists_an_object_gets_a_conflict_and_writes_nothing() {
     ] {
         second.set(json!({field: [entry]}));
         let entry = second.wait_sync("ConfigMap", "shared", "Conflict");
-        assert!(text(&entry["message"]).contains("first") && second.holds("Stalled"), "{field}: {entry}");
+        assert!(text(&entry["message"]).contains("first") && second.condition_is_true("Stalled"), "{field}: {entry}");
         second.delete();
         assert_eq!(first.map("shared"), before, "{field}");
     }
-    assert!(first.holds("Ready"));
+    assert!(first.condition_is_true("Ready"));
 }
 
 #[test]
@@ -159,7 +159,7 @@ fn two_configs_swap_objects_and_swap_back_during_the_handover() {
     let _webhook = Webhook::start(first.cluster(), &first.namespace, move |request| {
         if owner(&request["object"]) != owner(&request["oldObject"]) {
             count.fetch_add(1, SeqCst);
-            until(PATIENCE, || gate.load(SeqCst));
+            wait_until(WAIT_TIMEOUT, || gate.load(SeqCst));
         }
         json!([])
     });

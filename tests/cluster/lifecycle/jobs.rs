@@ -24,7 +24,7 @@ fn runs(config: &Config) -> usize {
 fn rests_after(config: &Config, count: usize, verdict: &str) {
     config.expect("the Job has run and is removed", || runs(config) >= count && live(config).is_null());
     config.expect(&format!("it is {verdict}"), || config.entry("Job", "migrate")["readiness"] == verdict);
-    config.stays("it does not run again", || runs(config) == count && !config.holds("Drifted"));
+    config.stays("it does not run again", || runs(config) == count && !config.condition_is_true("Drifted"));
 }
 
 #[test]
@@ -45,7 +45,7 @@ fn a_failed_job_that_its_ttl_removed_stays_failed() {
     let config = shared().config("job-fails");
     config.set(json!({"resources": [job("fails:1", 0), in_wave(1, config_map("after"))]}));
     rests_after(&config, 1, "Failed");
-    assert!(config.holds("Stalled") && !config.has("after"));
+    assert!(config.condition_is_true("Stalled") && !config.has("after"));
 }
 
 /// Without controllers, so that the test decides what happens while the operator is down.
@@ -54,7 +54,7 @@ fn a_job_that_was_removed_while_the_operator_was_down_does_not_run_again() {
     let operator = Operator::builder(&Cluster::start(), BINARY).trust_all().start();
     let [seen, unseen] = ["seen", "unseen"].map(|namespace| operator.config(namespace));
     for config in [&seen, &unseen] {
-        config.set(json!({"resources": [job("app:1", 60)]})).settle();
+        config.set(json!({"resources": [job("app:1", 60)]})).wait_in_sync();
     }
     let time = "2025-01-01T00:00:00Z";
     let conditions = ["SuccessCriteriaMet", "Complete"].map(|kind| json!({"type": kind, "status": "True"}));
@@ -73,7 +73,7 @@ fn a_job_that_was_removed_while_the_operator_was_down_does_not_run_again() {
     }
     seen.wait_for("Ready");
     seen.stays("neither runs again", || runs(&seen) == 1 && runs(&unseen) == 1);
-    assert!(!unseen.holds("Ready"), "nobody saw it succeed: {}", unseen.describe());
+    assert!(!unseen.condition_is_true("Ready"), "nobody saw it succeed: {}", unseen.describe());
 }
 
 #[test]
@@ -82,14 +82,14 @@ fn a_job_from_a_secret_does_not_run_again_after_a_suspension_and_a_restart() {
     let config = operator.config("secret-job");
     config.create(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "source"},
                           "stringData": {"job": job("app:1", 0).to_string()}}));
-    config.set(json!({"resourcesFrom": [{"secret": {"name": "source"}}]})).settle();
+    config.set(json!({"resourcesFrom": [{"secret": {"name": "source"}}]})).wait_in_sync();
     config.cluster().delete(&config.object_path("batch/v1", "jobs/migrate?propagationPolicy=Background")).success();
     for restarts in [false, true] {
         config.set(json!({"suspend": true})).wait_condition("Ready", false, "suspend");
         if restarts {
             operator.restart();
         }
-        config.set(json!({"suspend": null})).settle();
+        config.set(json!({"suspend": null})).wait_in_sync();
         assert!(runs(&config) == 1 && live(&config).is_null(), "{}", config.describe());
     }
 }

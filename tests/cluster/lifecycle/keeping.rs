@@ -20,7 +20,7 @@ fn other_tools_marks_keep_an_object_on_the_occasions_that_they_name() {
         config_map("by-hand"),
         argo("pruned", "Delete=false"),
     ];
-    config.set(json!({"resources": ([&stay[..], &go].concat())})).settle();
+    config.set(json!({"resources": ([&stay[..], &go].concat())})).wait_in_sync();
     let flux = json!({"metadata": {"labels": {"kustomize.toolkit.fluxcd.io/prune": "disabled"}}});
     person::patch_config_map(&config, "by-hand", "kubectl-label", flux);
     assert_eq!(config.reconcile().status()["corrections"], Value::Null);
@@ -38,8 +38,8 @@ fn a_namespace_is_not_deleted_with_an_object_that_is_to_be_kept() {
         annotated(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}), "prune", "delete");
     let mut precious = annotated(config_map("precious"), "prune", "keep");
     precious["metadata"]["namespace"] = name.into();
-    config.set(json!({"resources": [namespace, precious]})).settle().delete();
-    assert_eq!(config.read(&format!("namespace/{name}"), "{.status.phase}").unwrap(), "Active");
+    config.set(json!({"resources": [namespace, precious]})).wait_in_sync().delete();
+    assert_eq!(config.read_jsonpath(&format!("namespace/{name}"), "{.status.phase}").unwrap(), "Active");
 }
 
 #[test]
@@ -68,6 +68,6 @@ fn a_stateful_set_is_recreated_without_losing_a_claim() {
     config.stays("both claims stay", || {
         claims().iter().zip(&before).all(|(now, before)| is_alive(now) && uid(now) == *before)
     });
-    let policy = config.read("statefulset/db", "{.spec.persistentVolumeClaimRetentionPolicy.whenDeleted}");
+    let policy = config.read_jsonpath("statefulset/db", "{.spec.persistentVolumeClaimRetentionPolicy.whenDeleted}");
     assert_eq!(policy.unwrap(), "Delete");
 }

@@ -57,8 +57,8 @@ fn a_service_makes_way_for_a_successor_with_nothing_else_wrong() {
         ["new create", "old delete", "other delete"]
     );
     config.set(renamed).wait("it is Ready", |_| {
-        assert!(!config.holds("Stalled"), "{}", config.describe());
-        config.holds("Ready")
+        assert!(!config.condition_is_true("Stalled"), "{}", config.describe());
+        config.condition_is_true("Ready")
     });
     assert_eq!(["new", "old", "other"].map(exists), [true, false, false]);
 }

@@ -90,7 +90,7 @@ fn a_patch_merges_lists_by_key() {
     let env = json!([{"name": "B", "value": "2"}, {"name": "C", "value": "2"}]);
     config.set(json!({"patches": [{"target": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "theirs"},
         "fields": {"spec": {"template": {"spec": {"containers": [{"name": "app", "env": env}]}}}}}]}));
-    config.settle();
+    config.wait_in_sync();
     assert_eq!(container()["env"], json!([{"name": "A", "value": "1"}, env[0], env[1]]));
     config.delete();
     assert_eq!(container(), before);
@@ -100,7 +100,7 @@ fn a_patch_merges_lists_by_key() {
 fn flags_are_replaced_in_place_appended_or_removed_and_the_others_stay() {
     let config = bare().config("patch-flags");
     let container = install(&config, json!({"args": ["--level=1", "--old=x", "--level-two=1"]}));
-    config.set(flags(json!({"level": "5", "new": "y", "old": null}))).settle();
+    config.set(flags(json!({"level": "5", "new": "y", "old": null}))).wait_in_sync();
     assert_eq!(container()["args"], json!(["--level=5", "--level-two=1", "--new=y"]));
 
     let upgrade = json!([{"op": "replace", "path": "/spec/template/spec/containers/0/args",
@@ -121,7 +121,7 @@ fn flags_go_into_the_command_where_the_others_are() {
     let config = bare().config("patch-command");
     let container = install(&config, json!({"command": ["server", "--level=1"]}));
     let before = container();
-    config.set(flags(json!({"level": 5, "new": true}))).settle();
+    config.set(flags(json!({"level": 5, "new": true}))).wait_in_sync();
     assert_eq!(container()["command"], json!(["server", "--level=5", "--new=true"]));
     assert!(container()["args"].is_null());
     config.delete();
@@ -166,8 +166,8 @@ fn two_configs_share_an_object_but_not_a_field() {
 fn two_configs_set_different_flags_of_one_container() {
     let [first, second] = ["first", "second"].map(|name| Config::new(bare(), "patch-shared-flags", name));
     let container = install(&first, json!({"args": ["--theirs"]}));
-    first.set(flags(json!({"a": "1"}))).settle();
-    second.set(flags(json!({"b": "2"}))).settle();
+    first.set(flags(json!({"a": "1"}))).wait_in_sync();
+    second.set(flags(json!({"b": "2"}))).wait_in_sync();
     assert_eq!(container()["args"], json!(["--theirs", "--a=1", "--b=2"]));
     first.delete();
     assert_eq!(container()["args"], json!(["--theirs", "--b=2"]));

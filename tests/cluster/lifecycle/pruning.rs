@@ -93,7 +93,7 @@ fn a_protected_kind_is_deleted_only_if_it_says_so() {
         let manifests = objects.iter().map(|(_, manifest)| manifest.clone());
         let manifests =
             manifests.map(|manifest| if says_so { annotated(manifest, "prune", "delete") } else { manifest });
-        config.set(json!({"resources": manifests.collect::<Vec<_>>(), "prunePolicy": "Delete"})).settle();
+        config.set(json!({"resources": manifests.collect::<Vec<_>>(), "prunePolicy": "Delete"})).wait_in_sync();
         config.set(json!({"resources": [config_map("rest")]}));
 
         if !says_so {
@@ -148,7 +148,7 @@ fn delete_options_reach_the_server() {
     let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "app"},
         "spec": {"nodeName": "nowhere", "containers": [{"name": "app", "image": "app:1"}]}});
     let options = json!({"propagationPolicy": "Foreground", "gracePeriodSeconds": 77});
-    config.set(json!({"resources": [pod, config_map("rest")], "deleteOptions": options})).settle();
+    config.set(json!({"resources": [pod, config_map("rest")], "deleteOptions": options})).wait_in_sync();
     config.set(json!({"resources": [config_map("rest")]}));
     config.expect("the pod is being deleted", || is_terminating(&config.live("v1", "pods/app")));
     let metadata = &config.live("v1", "pods/app")["metadata"];

@@ -19,12 +19,12 @@ fn recreated(manifest: Value) -> Value {
 fn an_immutable_field_is_an_error_until_the_manifest_says_recreate() {
     let config = bare().config("recreate");
     let live = || config.live("apps/v1", "deployments/web");
-    config.set(json!({"resources": [selecting("one")]})).settle();
+    config.set(json!({"resources": [selecting("one")]})).wait_in_sync();
     let before = uid(&live());
     config.set(json!({"resources": [selecting("two")]})).wait_condition("Stalled", true, "immutable");
     assert_eq!(uid(&live()), before);
 
-    config.set(json!({"resources": [recreated(selecting("two"))]})).settle();
+    config.set(json!({"resources": [recreated(selecting("two"))]})).wait_in_sync();
     assert_ne!(uid(&live()), before);
     assert_eq!(live()["spec"]["selector"]["matchLabels"]["app"], "two");
     assert_eq!(config.entry("Deployment", "web")["uid"], uid(&live()));
@@ -33,7 +33,7 @@ fn an_immutable_field_is_an_error_until_the_manifest_says_recreate() {
 #[test]
 fn an_invalid_edit_never_deletes_the_live_object() {
     let config = bare().config("recreate-invalid");
-    config.set(json!({"resources": [recreated(selecting("one"))]})).settle();
+    config.set(json!({"resources": [recreated(selecting("one"))]})).wait_in_sync();
     let mark = config.cluster().audit_mark();
     for (label, pointer, value) in [
         ("one", "/spec/template/spec/containers/0/name", json!("Not A Name")),
@@ -74,7 +74,7 @@ fn a_claim_is_recreated_only_if_it_also_says_delete() {
         }}))
     };
     let live = || config.live("v1", "persistentvolumeclaims/data");
-    config.set(json!({"resources": [claim("slow")]})).settle();
+    config.set(json!({"resources": [claim("slow")]})).wait_in_sync();
     config.set(json!({"resources": [claim("fast")]})).wait_for("Stalled");
     assert!(is_alive(&live()));
 

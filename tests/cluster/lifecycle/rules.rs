@@ -12,9 +12,9 @@ fn the_first_matching_rule_decides_and_failure_does_not_latch() {
         {"target": {"name": "db"}, "ready": "self.status.up >= self.spec.size", "failed": "self.status.up < 0"},
         {"target": {"kind": "Widget"}, "skip": true},
     ]}));
-    let entry = config.settle().entry("Widget", "db");
+    let entry = config.wait_in_sync().entry("Widget", "db");
     assert!(entry["readiness"] == "Progressing" && text(&entry["message"]).contains("self.status.up"), "{entry}");
-    assert!(!config.holds("Stalled"), "a field that is not there yet is no error");
+    assert!(!config.condition_is_true("Stalled"), "a field that is not there yet is no error");
 
     config.set_widget_status("other", json!({"conditions": [{"type": "Ready", "status": "False"}]}));
     config.set_widget_status("db", json!({"up": -1}));
@@ -30,7 +30,7 @@ fn a_rule_that_does_not_compile_is_stalled_with_the_position() {
     let config = bare().config("rules-invalid");
     config.set(json!({"resources": [config_map("a")], "readiness": [{"ready": "self.a ==\n  == 1"}]}));
     let stalled = config.wait_condition("Stalled", true, "2:3");
-    assert!(text(&stalled["message"]).contains("readiness[0]") && !config.holds("Ready"), "{stalled}");
+    assert!(text(&stalled["message"]).contains("readiness[0]") && !config.condition_is_true("Ready"), "{stalled}");
 }
 
 #[test]
@@ -47,7 +47,7 @@ fn a_daemon_set_is_ready_with_nodes_down_within_its_tolerance() {
     let config = bare().config("rules-tolerance");
     config.set(json!({"resources": [workload("DaemonSet", "agent", "agent:1")],
         "readiness": [{"target": {"kind": "DaemonSet"}, "maxUnavailable": "10%"}]}));
-    config.settle();
+    config.wait_in_sync();
     let report = |available: u32| {
         let status = json!({"observedGeneration": 1, "desiredNumberScheduled": 20, "currentNumberScheduled": 20,
             "updatedNumberScheduled": 20, "numberReady": available, "numberAvailable": available});

@@ -12,7 +12,7 @@ fn an_object_is_awaited_by_name_before_even_its_kind_exists() {
     }));
     config.wait_waiting("db");
     config.wait_sync("ConfigMap", "beside", "InSync");
-    assert!(!config.holds("Stalled") && !config.has("after"), "{}", config.describe());
+    assert!(!config.condition_is_true("Stalled") && !config.has("after"), "{}", config.describe());
 
     config.cluster().install_crd(&config.widget_crd());
     config.create(&config.widget("db"));
@@ -47,13 +47,13 @@ fn a_prefix_or_a_selector_needs_one_match_and_all_matches_ready() {
         let awaited =
             json!({"apiVersion": "v1", "kind": "ConfigMap", field: pattern, "ready": "self.data.key == 'up'"});
         config.set(json!({"waitFor": [awaited]})).wait_waiting("ConfigMap");
-        assert!(!config.holds("Ready"));
+        assert!(!config.condition_is_true("Ready"));
 
         config.create(&member("db-1", "up"));
         config.wait_for("Ready");
         config.create(&member("db-2", "down"));
         config.wait_waiting("db-2");
-        assert!(!config.holds("Ready"));
+        assert!(!config.condition_is_true("Ready"));
         config.cluster().delete(&config.object_path("v1", "configmaps/db-2")).success();
         config.wait_for("Ready");
     }
@@ -68,7 +68,7 @@ fn an_awaited_object_that_fails_stalls_the_config_until_it_recovers() {
     config.wait_condition("Stalled", true, "db");
     config.edit_map("db", json!({"data": {"key": "up"}}));
     config.wait_for("Ready");
-    assert!(!config.holds("Stalled"));
+    assert!(!config.condition_is_true("Stalled"));
 }
 
 #[test]

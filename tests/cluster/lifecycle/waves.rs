@@ -24,7 +24,7 @@ fn a_wave_is_applied_and_updated_only_once_the_lower_ones_are_ready() {
     config.wait_sync("ConfigMap", "gate", "InSync");
     config.wait_sync("ConfigMap", "last", "Pending");
     config.wait_condition("Ready", false, "gate");
-    assert!(config.has("first") && !config.has("last") && !config.holds("Drifted"));
+    assert!(config.has("first") && !config.has("last") && !config.condition_is_true("Drifted"));
     config.edit_map("gate", json!({"data": {"seen": "one"}}));
     config.wait_for("Ready");
     assert!(config.has("last"));
@@ -32,7 +32,8 @@ fn a_wave_is_applied_and_updated_only_once_the_lower_ones_are_ready() {
     config.set(json!({"resources": stack("two")}));
     config.wait_sync("ConfigMap", "gate", "InSync");
     config.wait_sync("ConfigMap", "last", "Pending");
-    config.stays("the change waits", || config.map("last")["data"]["key"] == "one" && !config.holds("Ready"));
+    config
+        .stays("the change waits", || config.map("last")["data"]["key"] == "one" && !config.condition_is_true("Ready"));
     config.edit_map("gate", json!({"data": {"seen": "two"}}));
     config.wait_for("Ready");
     assert_eq!(config.map("last")["data"]["key"], "two");
@@ -72,7 +73,9 @@ fn removal_runs_in_reverse_and_waits_until_each_wave_is_gone() {
         config.stays("the lowest wave waits", || config.has("low") && !config.object().is_null());
         config.edit_map("middle", finalizer(false));
         config.wait_gone("low");
-        config.expect("it is done", || if whole_config { config.object().is_null() } else { config.holds("Ready") });
+        config.expect("it is done", || {
+            if whole_config { config.object().is_null() } else { config.condition_is_true("Ready") }
+        });
     }
 }
 

@@ -43,7 +43,7 @@ fn a_manifests_own_namespace_wins_over_the_target_and_a_cluster_scoped_object_ha
 #[test]
 fn a_deleted_object_comes_back_and_its_new_uid_is_recorded() {
     let config = bare().config("apply-deleted");
-    config.set(json!({"resources": [config_map("settings", "a")]})).settle();
+    config.set(json!({"resources": [config_map("settings", "a")]})).wait_in_sync();
     config.cluster().delete(&config.object_path("v1", "configmaps/settings")).success();
     wait_value(&config, "settings", "a");
     let uid = config.live("v1", "configmaps/settings")["metadata"]["uid"].take();
@@ -55,8 +55,8 @@ fn a_deleted_object_comes_back_and_its_new_uid_is_recorded() {
 #[test]
 fn an_edit_writes_only_the_object_that_changed_and_is_no_correction() {
     let config = bare().config("apply-edit");
-    config.set(json!({"resources": [config_map("one", "a"), config_map("two", "a")]})).settle();
-    config.set(json!({"resources": [config_map("one", "a"), config_map("two", "b")]})).settle().reconcile();
+    config.set(json!({"resources": [config_map("one", "a"), config_map("two", "a")]})).wait_in_sync();
+    config.set(json!({"resources": [config_map("one", "a"), config_map("two", "b")]})).wait_in_sync().reconcile();
     assert_eq!(value(&config, "two"), "b");
     let writes = |name| config.object_writes(0).iter().filter(|event| event.name == name).count();
     assert_eq!((writes("one"), writes("two")), (1, 2));
@@ -67,12 +67,14 @@ fn an_edit_writes_only_the_object_that_changed_and_is_no_correction() {
 #[test]
 fn a_suspended_config_does_nothing_until_it_is_resumed() {
     let config = bare().config("apply-suspend");
-    config.set(json!({"resources": [config_map("kept", "a"), config_map("dropped", "a")]})).settle();
+    config.set(json!({"resources": [config_map("kept", "a"), config_map("dropped", "a")]})).wait_in_sync();
     config.set(json!({"suspend": true, "resources": [config_map("kept", "a"), config_map("added", "a")]}));
     eventually_eq("the gauge", || config.metric("desiredconfig_suspended"), Some(1.0));
     let mark = config.cluster().audit_mark();
     edit(&config, "kept", "by hand");
-    consistently("no write, and no Ready", || config.object_writes(mark).is_empty() && !config.holds("Ready"));
+    consistently("no write, and no Ready", || {
+        config.object_writes(mark).is_empty() && !config.condition_is_true("Ready")
+    });
 
     config.set(json!({"suspend": null}));
     wait_value(&config, "kept", "a");
@@ -133,7 +135,7 @@ fn configs_share_one_watch_of_a_kind_which_ends_with_the_last_of_them() {
 fn a_correction_and_a_prune_get_through_however_often_the_status_changes() {
     let config = bare().config("apply-churn");
     let app = crate::objects::deployment("app:1");
-    config.set(json!({"resources": [app, config_map("kept", "1")]})).settle();
+    config.set(json!({"resources": [app, config_map("kept", "1")]})).wait_in_sync();
     let path = config.object_path("apps/v1", "deployments/app");
     let is_over = std::sync::atomic::AtomicBool::new(false);
     std::thread::scope(|scope| {
@@ -145,10 +147,10 @@ fn a_correction_and_a_prune_get_through_however_often_the_status_changes() {
         let image = || config.cluster().get(&path).body["spec"]["template"]["spec"]["containers"][0]["image"].clone();
         let start = std::time::Instant::now();
         config.kubectl(&["set", "image", "deployment/app", "app=app:2"]);
-        let is_corrected = testbed::until(testbed::PATIENCE / 4, || image() == "app:1");
+        let is_corrected = testbed::wait_until(testbed::WAIT_TIMEOUT / 4, || image() == "app:1");
         println!("corrected after {:?}", start.elapsed());
         config.set(json!({"resources": [config_map("kept", "1")]}));
-        let is_pruned = testbed::until(testbed::PATIENCE / 4, || image().is_null());
+        let is_pruned = testbed::wait_until(testbed::WAIT_TIMEOUT / 4, || image().is_null());
         println!("pruned after {:?}", start.elapsed());
         is_over.store(true, std::sync::atomic::Ordering::SeqCst);
         assert!(is_corrected && is_pruned, "{}", config.describe());

@@ -16,7 +16,7 @@ fn stalls(namespace: &str, bad: &[Value], words: &[&str]) {
     config.set(json!({"resources": ([bad, &[config_map("good", "b")]].concat())}));
     let stalled = config.wait_for("Stalled");
     assert!(words.iter().all(|word| text(&stalled["message"]).contains(word)), "{words:?} are not all in {stalled}");
-    assert!(!config.holds("Ready"));
+    assert!(!config.condition_is_true("Ready"));
     wait_value(&config, "good", "b");
     edit(&config, "good", "by hand");
     wait_value(&config, "good", "b");
@@ -24,7 +24,7 @@ fn stalls(namespace: &str, bad: &[Value], words: &[&str]) {
 
     config.set(json!({"resources": [config_map("good", "b")]})).wait_for("Ready");
     wait_value(&config, "dropped", Value::Null);
-    assert!(!config.holds("Stalled"));
+    assert!(!config.condition_is_true("Stalled"));
 }
 
 #[test]
@@ -125,7 +125,7 @@ fn no_secret_value_is_echoed_by_an_error_or_a_correction() {
         config.status().to_string(),
         json!(config.events()).to_string(),
         bare().log(),
-        bare().fetch("/metrics").unwrap(),
+        bare().get_page("/metrics").unwrap(),
     ];
     for (said, value) in said.iter().flat_map(|said| values.map(|value| (said, value))) {
         assert!(!said.contains(value) && !said.contains(&BASE64_STANDARD.encode(value)), "{value} is in {said}");

@@ -45,8 +45,8 @@ fn without_a_server_it_is_alive_but_not_ready_and_still_stops_cleanly() {
     let nowhere = format!("https://127.0.0.1:{}", testbed::free_port());
     let kubeconfig = BARE.write_kubeconfig("nowhere", &nowhere, "none", "default");
     let operator = Operator::builder(&BARE, BINARY).kubeconfig(kubeconfig).without_crd().spawn();
-    eventually("/healthz answers", || operator.fetch("/healthz").is_some());
-    consistently("not ready", || operator.fetch("/readyz").is_none());
+    eventually("/healthz answers", || operator.get_page("/healthz").is_some());
+    consistently("not ready", || operator.get_page("/readyz").is_none());
     assert_eq!(operator.terminate().code(), Some(0), "{}", operator.log());
 }
 

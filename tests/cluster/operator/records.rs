@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use testbed::{
-    Certificate, Cluster, Config, Operator, OperatorBuilder, Scratch, consistently, eventually, eventually_eq,
+    Certificate, Cluster, Config, Operator, OperatorBuilder, TempFolder, consistently, eventually, eventually_eq,
     eventually_within, run, text,
 };
 
@@ -33,7 +33,7 @@ fn guarded(operator: &Operator, namespace: &str) -> Config {
 }
 
 fn assert_url_is_hidden(operator: &Operator) {
-    let shown = operator.log() + &operator.fetch("/metrics").unwrap();
+    let shown = operator.log() + &operator.get_page("/metrics").unwrap();
     assert!(!shown.contains(TOKEN), "{shown}");
 }
 
@@ -185,7 +185,7 @@ fn https_goes_through_the_proxy_and_only_to_a_trusted_certificate() {
 
 #[test]
 fn a_bad_file_is_a_clear_error_at_the_start_that_quotes_no_url() {
-    let (folder, url) = (Scratch::new("notify"), format!("http://127.0.0.1:{}/{TOKEN}", testbed::free_port()));
+    let (folder, url) = (TempFolder::new("notify"), format!("http://127.0.0.1:{}/{TOKEN}", testbed::free_port()));
     let file = |name, content: &str| folder.write(name, content).display().to_string();
     for (url_file, ca_file, cause) in [
         (url.clone(), None, "--notify-url-file: cannot read the file"),

@@ -36,7 +36,7 @@ fn a_correction_is_reported_with_its_path_values_and_manager() {
 fn only_the_last_ten_corrections_are_kept_newest_first() {
     let config = bare().config("report-ten");
     let names: Vec<_> = (0..12).map(|number| format!("map-{number}")).collect();
-    config.set(json!({"resources": names.iter().map(|name| config_map(name, "a")).collect::<Vec<_>>()})).settle();
+    config.set(json!({"resources": names.iter().map(|name| config_map(name, "a")).collect::<Vec<_>>()})).wait_in_sync();
     for name in &names {
         edit(&config, name, "b");
         config.wait("its correction", |status| status["corrections"][0]["name"] == *name);
@@ -52,7 +52,7 @@ fn long_values_and_long_lists_of_drift_are_cut_and_say_so() {
     let filled = |value: &str| (0..200).map(|key| (format!("key-{key}"), json!(value.repeat(2000)))).collect();
     let mut manifest = config_map("big", "");
     manifest["data"] = serde_json::Value::Object(filled("é"));
-    config.set(json!({"mode": "Apply", "resources": [manifest]})).settle();
+    config.set(json!({"mode": "Apply", "resources": [manifest]})).wait_in_sync();
     crate::person::patch_config_map(
         &config,
         "big",
@@ -72,7 +72,7 @@ fn long_values_and_long_lists_of_drift_are_cut_and_say_so() {
 #[test]
 fn kubectl_get_shows_the_mode_the_conditions_and_the_count() {
     let config = bare().config("report-columns");
-    config.set(json!({"resources": [config_map("settings", "a"), deployment("app:1")]})).settle();
+    config.set(json!({"resources": [config_map("settings", "a"), deployment("app:1")]})).wait_in_sync();
     assert_eq!(config.status()["summary"], json!({"total": 2, "ready": 1, "drifted": 0}));
     let table = config.kubectl(&["get", "dcfg"]);
     let rows: Vec<Vec<_>> = table.lines().map(|line| line.split_whitespace().collect()).collect();
@@ -99,7 +99,7 @@ fn the_status_churn_of_a_ready_object_causes_no_request() {
     let service =
         json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "web"}, "spec": {"ports": [{"port": 80}]}});
     config.set(json!({"resources": [service]})).wait_for("Ready");
-    std::thread::sleep(testbed::QUIET);
+    std::thread::sleep(testbed::QUIET_PERIOD);
     let mark = config.cluster().audit_mark();
     for round in 0..5 {
         let status = json!({"status": {"conditions": [{"type": "Checked", "status": "True", "reason": "Round",
@@ -138,7 +138,7 @@ fn a_configs_series_follow_its_state_and_go_with_it() {
     eventually_eq("ready and stalled", || gauges()[..2].to_vec(), [Some(0.0), Some(1.0)]);
 
     config.delete();
-    eventually("its series are gone", || !config.operator.fetch("/metrics").unwrap().contains("report-metrics"));
+    eventually("its series are gone", || !config.operator.get_page("/metrics").unwrap().contains("report-metrics"));
 }
 
 #[test]
@@ -159,5 +159,5 @@ fn the_operator_reports_on_itself() {
         eventually(&format!("{name} {labels:?} is positive"), || bare().metric(name, labels) > Some(0.0));
     }
     assert!(bare().metric("desiredconfig_queue_depth", &[]).is_some());
-    assert!(bare().fetch("/healthz").is_some());
+    assert!(bare().get_page("/healthz").is_some());
 }

@@ -71,11 +71,11 @@ fn a_daemonset_rolls_node_by_node_and_names_the_node_it_waits_for() {
     let node = pods(&config).into_iter().find(|pod| pod.stopping).unwrap().node;
     let ready = config.wait_condition("Ready", false, &format!("{node}: old pod still terminating"));
     assert!(text(&ready["message"]).contains("0 of 3"), "{ready}");
-    assert!(config.holds("Reconciling") && !config.holds("Stalled"), "{}", config.describe());
+    assert!(config.condition_is_true("Reconciling") && !config.condition_is_true("Stalled"), "{}", config.describe());
 
     kubelet().set_pace(&config.namespace, SLOW);
     becomes_truly_ready(&config, "app:2");
-    assert!(!config.holds("Reconciling"));
+    assert!(!config.condition_is_true("Reconciling"));
 }
 
 /// In both, the counters are complete while the old pods shut down.
@@ -87,7 +87,7 @@ fn old_pods_that_are_still_shutting_down_hold_back_ready() {
         deploy(&config, kind, "app:2", &spec);
         eventually("only new pods serve", || serving(&config, "app:2") == NODES && stopping(&config, "app:1") == NODES);
         config.wait_condition("Ready", false, "terminating");
-        consistently("not Ready", || !config.holds("Ready"));
+        consistently("not Ready", || !config.condition_is_true("Ready"));
         kubelet().set_pace(&config.namespace, SLOW);
         becomes_truly_ready(&config, "app:2");
     }
@@ -100,8 +100,8 @@ fn a_surge_that_is_rolled_back_is_not_ready_while_the_withdrawn_version_runs() {
     deploy(&config, "DaemonSet", "app:2", &surge());
     eventually("the old pods stop", || stopping(&config, "app:1") == NODES);
     deploy(&config, "DaemonSet", "app:1", &surge());
-    config.settle();
-    consistently("not Ready", || !config.holds("Ready"));
+    config.wait_in_sync();
+    consistently("not Ready", || !config.condition_is_true("Ready"));
     kubelet().set_pace(&config.namespace, SLOW);
     becomes_truly_ready(&config, "app:1");
 }
@@ -121,14 +121,14 @@ fn a_bad_image_is_named_with_its_node_stalls_at_the_deadline_and_yields_to_a_fix
     let broken = || pods(&config).into_iter().find(|pod| pod.image == "broken:2" && !pod.node.is_empty());
     eventually("a new pod is scheduled", || broken().is_some());
     config.wait_condition("Ready", false, &format!("{}: ImagePullBackOff", broken().unwrap().node));
-    assert!(!config.holds("Stalled"), "stalled before the deadline: {}", config.describe());
+    assert!(!config.condition_is_true("Stalled"), "stalled before the deadline: {}", config.describe());
 
     config.set(json!({"progressDeadline": "2s"}));
     config.wait_condition("Stalled", true, "ImagePullBackOff");
 
     config.set(json!({"progressDeadline": null, "resources": [workload("DaemonSet", "app:3", json!({}))]}));
     becomes_truly_ready(&config, "app:3");
-    assert!(!config.holds("Stalled"));
+    assert!(!config.condition_is_true("Stalled"));
 }
 
 #[test]

@@ -96,7 +96,7 @@ fn a_job_that_removes_itself_would_be_created_only_if_it_has_not_run() {
                 "template": {"spec": {"restartPolicy": "Never", "containers": [{"name": "job", "image": image}]}}}}])
     };
     assert_eq!(actions(&preview(&config, json!({"resources": job("app:1")}))), ["once create"]);
-    config.set(json!({"resources": job("app:1")})).settle();
+    config.set(json!({"resources": job("app:1")})).wait_in_sync();
     config.cluster().delete(&config.object_path("batch/v1", "jobs/once?propagationPolicy=Background")).success();
     assert_eq!(preview(&config, json!({})).code, 0);
     assert_eq!(actions(&preview(&config, json!({"resources": job("app:2")}))), ["once create"]);

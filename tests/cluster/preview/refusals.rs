@@ -22,7 +22,7 @@ fn recreated(mut manifest: Value) -> Value {
 fn an_invalid_create_an_invalid_edit_an_immutable_field_and_a_typo_are_errors() {
     let config = bare().config("preview-refusals");
     let app = |kind, replicas: i32| workload(kind, "app:1", json!({"replicas": replicas}));
-    config.set(json!({"resources": [app("Deployment", 1), immutable("1")]})).settle();
+    config.set(json!({"resources": [app("Deployment", 1), immutable("1")]})).wait_in_sync();
     for (manifest, words) in
         [(app("ReplicaSet", -1), "replicas"), (app("Deployment", -1), "replicas"), (immutable("2"), "immutable")]
     {
@@ -48,7 +48,7 @@ fn an_invalid_create_an_invalid_edit_an_immutable_field_and_a_typo_are_errors() 
 fn a_field_that_is_forbidden_in_any_object_is_not_called_immutable() {
     let config = bare().config("preview-forbidden");
     let app = |strategy: Value| json!([workload("Deployment", "app:1", json!({"strategy": strategy}))]);
-    config.set(json!({"resources": app(json!({"type": "RollingUpdate"}))})).settle();
+    config.set(json!({"resources": app(json!({"type": "RollingUpdate"}))})).wait_in_sync();
     config.set(json!({"resources": app(json!({"type": "Recreate", "rollingUpdate": {"maxSurge": 1}}))}));
     let stalled = config.wait_for("Stalled");
     assert!(stalled["reason"] == "InvalidManifest" && !stalled.to_string().contains("recreate:"), "{stalled}");

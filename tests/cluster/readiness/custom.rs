@@ -18,7 +18,7 @@ fn config_with(namespace: &str, group: &str, kind: &str, spec: Value) -> Config 
     }));
     let manifest =
         json!({"apiVersion": format!("{group}/v1"), "kind": kind, "metadata": {"name": "one"}, "spec": spec});
-    config.set(json!({"resources": [manifest]})).settle();
+    config.set(json!({"resources": [manifest]})).wait_in_sync();
     config
 }
 

@@ -33,5 +33,5 @@ fn a_daemonset_is_ready_after_an_upgrade_that_changes_its_hash() {
     // A new process remembers no revision from before the upgrade.
     operator.restart();
     config.reconcile().wait_for("Ready");
-    consistently("Ready", || config.holds("Ready"));
+    consistently("Ready", || config.condition_is_true("Ready"));
 }

@@ -51,7 +51,7 @@ fn a_declared_scale_down_is_ready_once_the_surplus_pods_are_gone() {
         scale(1);
         eventually("two pods stop", || stopping(&config) == 2);
         config.wait_condition("Ready", false, "still terminating");
-        consistently("not Ready", || !config.holds("Ready"));
+        consistently("not Ready", || !config.condition_is_true("Ready"));
         kubelet().set_pace(&config.namespace, Pace::default());
         config.wait_for("Ready");
         assert_eq!(pods(&config).len(), 1);
@@ -68,6 +68,6 @@ fn a_scale_down_by_something_else_leaves_ready_alone() {
     config.kubectl(&["scale", "deployment/app", "--replicas=1"]);
     eventually("two pods stop", || stopping(&config) == 2);
     config.reconcile().wait_for("Ready");
-    consistently("Ready", || config.holds("Ready"));
+    consistently("Ready", || config.condition_is_true("Ready"));
     assert_eq!(stopping(&config), 2);
 }

@@ -6,7 +6,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
-use testbed::{Scratch, eventually, eventually_eq, run};
+use testbed::{TempFolder, eventually, eventually_eq, run};
 
 use super::{CANARY, REMOTES, Renderer, chart_file, config_map, git, git_at, requests_under, source};
 
@@ -81,7 +81,7 @@ fn helm_cannot_follow_a_schema_to_the_network_or_to_a_file() {
 
 #[test]
 fn a_confined_program_reads_and_writes_only_what_it_is_given() {
-    let (writable, outside) = (Scratch::new("writable"), Scratch::new("outside"));
+    let (writable, outside) = (TempFolder::new("writable"), TempFolder::new("outside"));
     let file = outside.write("a", CANARY);
     let confined = |script: &str| {
         let mut command = Command::new(crate::BINARY);
@@ -104,7 +104,8 @@ fn where_nothing_can_be_confined_only_the_trusted_are_served() {
         command.args(["confine", "--memory=99000000000", "--file-size=99000000000", "--cpu-seconds=999"]);
         command.args(["--read=/", "--write=/", "--network", "--", crate::BINARY]);
     }
-    let (scratch, flags) = (Scratch::new("unconfined"), ["--memory=1000000000", "--file-size=0", "--cpu-seconds=60"]);
+    let (scratch, flags) =
+        (TempFolder::new("unconfined"), ["--memory=1000000000", "--file-size=0", "--cpu-seconds=60"]);
     let arguments: Vec<_> = command.get_args().collect();
     let innermost = |trusted: &[&str]| {
         let mut command = Command::new(crate::BINARY);
@@ -118,7 +119,7 @@ fn where_nothing_can_be_confined_only_the_trusted_are_served() {
 
 #[test]
 fn a_missing_program_is_named_and_plain_files_need_none() {
-    let bare = Scratch::new("path");
+    let bare = TempFolder::new("path");
     std::fs::set_permissions(bare.write("helm", "not executable"), PermissionsExt::from_mode(0o644)).unwrap();
     let renderer = Renderer::start_with(Command::new(crate::BINARY).env("PATH", bare.path()), &[]);
     REMOTES.publish_chart("unrendered", &[("Chart.yaml", &chart_file("web", "1.0.0"))]);

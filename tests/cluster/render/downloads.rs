@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use sha2::{Digest, Sha256};
-use testbed::{Answer, eventually_eq};
+use testbed::{WebResponse, eventually_eq};
 
 use super::{CANARY, REMOTES, Renderer, config_map, git, login, requests_under, source, tar, url};
 
@@ -49,7 +49,8 @@ fn half_a_download_is_a_failure() {
     std::fs::write(folder.join("cut.tgz"), &whole[..whole.len() - 6]).unwrap();
     url("half/cut.tgz").fails_transiently("cannot unpack the archive");
     REMOTES.route(|request| {
-        (request.path == "/half/a.yaml").then(|| Answer::new(200, config_map("a")).with("Content-Length", "999"))
+        (request.path == "/half/a.yaml")
+            .then(|| WebResponse::new(200, config_map("a")).with_header("Content-Length", "999"))
     });
     url("half/a.yaml").fails_transiently("broke off");
 }

@@ -27,7 +27,7 @@ fn each_kind_of_reference_gives_its_commit() {
         let source = at(reference);
         assert_eq!((&source.revision(), source.text()), (commit, config_map(name)));
     }
-    assert_eq!(REMOTES.fetches("refs"), 3);
+    assert_eq!(REMOTES.fetch_count("refs"), 3);
     at(json!({"Branch": "v2.0.0"})).fails("has no branch v2.0.0");
     at(json!({"Tag": "main"})).fails("has no tag main");
     at(json!({"Semver": ">2"})).fails("has no tag in the range >2");
@@ -46,8 +46,8 @@ fn a_server_of_the_old_protocol_gives_a_commit_that_is_no_tip() {
     REMOTES.route(|request| {
         (request.path == "/old.git/info/refs").then(|| {
             let listed = REMOTES.git("old", &["upload-pack", "--advertise-refs", "--stateless-rpc", "."]);
-            testbed::Answer::new(200, format!("001e# service=git-upload-pack\n0000{listed}"))
-                .with("Content-Type", "application/x-git-upload-pack-advertisement")
+            testbed::WebResponse::new(200, format!("001e# service=git-upload-pack\n0000{listed}"))
+                .with_header("Content-Type", "application/x-git-upload-pack-advertisement")
         })
     });
     let at = |commit: &str| git_at(&format!("{}/old.git", REMOTES.url), json!({"Commit": commit}));
@@ -80,7 +80,7 @@ fn many_requests_for_one_commit_are_one_fetch() {
             scope.spawn(|| assert_eq!(source.renderer.call(request).unwrap()["files"][0]["text"], *text));
         }
     });
-    assert_eq!(REMOTES.fetches("many"), 1);
+    assert_eq!(REMOTES.fetch_count("many"), 1);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! What a tenant's content must not reach.
 
 use serde_json::json;
-use testbed::Scratch;
+use testbed::TempFolder;
 
 use super::{
     CANARY, REMOTES, chart, chart_file, config_map, git, git::add_submodule, git_at, link, login, redirect,
@@ -10,7 +10,7 @@ use super::{
 
 #[test]
 fn no_link_or_path_leads_out_of_a_repository() {
-    let outside = Scratch::new("outside");
+    let outside = TempFolder::new("outside");
     let (file, chart_yaml) = (outside.write("a.yaml", config_map(CANARY)), chart_file("web", "1.0.0"));
     let climb = format!("{}{}", "../".repeat(12), outside.path().display());
     let files = [
@@ -41,7 +41,7 @@ fn no_link_or_path_leads_out_of_a_repository() {
 
 #[test]
 fn an_archive_writes_and_reads_nothing_outside() {
-    let (outside, folder) = (Scratch::new("outside"), REMOTES.write("escape", &[("a.yaml", &config_map("a"))]));
+    let (outside, folder) = (TempFolder::new("outside"), REMOTES.write("escape", &[("a.yaml", &config_map("a"))]));
     let file = outside.write("a.yaml", config_map(CANARY));
     link(&folder, "out", outside.path());
     let renamed = |to: &str| format!("--transform=s,^a.yaml,{to},");
@@ -88,7 +88,7 @@ fn nothing_leads_outside_the_allowed_prefixes() {
 
 #[test]
 fn a_branch_named_like_a_flag_is_no_flag() {
-    let scratch = Scratch::new("flag");
+    let scratch = TempFolder::new("flag");
     let flag = format!("--upload-pack=touch${{IFS}}{}/ran", scratch.path().display());
     REMOTES.commit("flag", &[("a.yaml", &config_map("a"))]);
     let at = |at| git_at(&format!("{}/flag.git", REMOTES.url), at);

@@ -18,7 +18,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use serde_json::{Value, json};
-use testbed::{Process, Remotes, Scratch, eventually, items, run, text};
+use testbed::{Process, Remotes, TempFolder, eventually, items, run, text};
 
 /// This stands for a secret, or for content that must stay out of reach. No error may show it.
 const CANARY: &str = "canary-5520917";
@@ -29,16 +29,16 @@ static RENDERER: LazyLock<Renderer> = LazyLock::new(|| Renderer::start(&[]));
 struct Renderer {
     socket: PathBuf,
     process: Process,
-    scratch: Scratch,
+    scratch: TempFolder,
 }
 
 impl Renderer {
     fn start(flags: &[&str]) -> Self {
-        Self::start_with(Command::new(crate::BINARY).env("PATH", Remotes::path()), flags)
+        Self::start_with(Command::new(crate::BINARY).env("PATH", Remotes::search_path()), flags)
     }
 
     fn start_with(command: &mut Command, flags: &[&str]) -> Self {
-        let scratch = Scratch::new("renderer");
+        let scratch = TempFolder::new("renderer");
         let socket = scratch.path().join("socket");
         command.arg("renderer").arg("--socket").arg(&socket).arg("--cache").arg(scratch.path().join("cache"));
         let process = Process::spawn(command.args(flags), scratch.path().join("log"));
@@ -215,7 +215,7 @@ fn link(folder: &Path, name: &str, target: impl AsRef<Path>) {
     std::os::unix::fs::symlink(target, folder.join(name)).unwrap();
 }
 
-fn requests_under(prefix: &str) -> Vec<testbed::Asked> {
+fn requests_under(prefix: &str) -> Vec<testbed::WebRequest> {
     REMOTES.requests().into_iter().filter(|request| request.path.starts_with(prefix)).collect()
 }
 
@@ -223,6 +223,6 @@ fn requests_under(prefix: &str) -> Vec<testbed::Asked> {
 fn redirect(from: &'static str, to: String) {
     REMOTES.route(move |request| {
         let target = format!("{to}{}?{}", request.path.strip_prefix(from)?, request.query);
-        Some(testbed::Answer::new(302, "").with("Location", &target))
+        Some(testbed::WebResponse::new(302, "").with_header("Location", &target))
     });
 }

@@ -10,7 +10,7 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use parking_lot::Mutex;
 use serde_json::json;
-use testbed::{Certificate, Remotes, Scratch};
+use testbed::{Certificate, Remotes, TempFolder};
 use url::Url;
 
 use super::{CANARY, REMOTES, Renderer, Source, config_map, git_at, source};
@@ -64,7 +64,7 @@ fn relay(mut client: TcpStream, heads: &Mutex<Vec<String>>) -> io::Result<()> {
 
 fn renderer_with(environment: &[(&str, &str)]) -> Renderer {
     let mut command = Command::new(crate::BINARY);
-    Renderer::start_with(command.env_clear().env("PATH", Remotes::path()).envs(environment.iter().copied()), &[])
+    Renderer::start_with(command.env_clear().env("PATH", Remotes::search_path()).envs(environment.iter().copied()), &[])
 }
 
 /// Publishes one manifest under this name, as a Git repository and as a file.
@@ -127,7 +127,7 @@ fn the_proxy_is_not_for_loopback_or_what_no_proxy_lists() {
 #[test]
 fn ssl_cert_file_is_read_again_for_every_fetch() {
     publish("trusted");
-    let folder = Scratch::new("roots");
+    let folder = TempFolder::new("roots");
     let file = folder.write("roots.pem", &REMOTES.ca);
     let renderer = renderer_with(&[("SSL_CERT_FILE", file.to_str().unwrap())]);
     for source in git_and_file(&renderer, &REMOTES.secure_url, "trusted") {

@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use testbed::{Answer, Remotes};
+use testbed::{Remotes, WebResponse};
 
 use super::{CANARY, REMOTES, Source, chart, chart_file, config_map, requests_under, run_directly, source, tar};
 
@@ -54,12 +54,11 @@ fn a_docker_config_gets_a_token_and_no_credential_follows_a_redirect() {
     REMOTES.route(|request| {
         request.path.starts_with("/v2/guarded/").then(|| match request.header("authorization") {
             "Bearer granted" if request.path.contains("/blobs/") => {
-                Answer::new(307, "").with("Location", &format!("{}/guarded/a.yaml", REMOTES.secure_url))
+                WebResponse::new(307, "").with_header("Location", &format!("{}/guarded/a.yaml", REMOTES.secure_url))
             }
-            "Bearer granted" => {
-                Answer::new(307, "").with("Location", &format!("http://{}{}", REMOTES.registry(), request.path))
-            }
-            _ => Answer::new(401, "").with(
+            "Bearer granted" => WebResponse::new(307, "")
+                .with_header("Location", &format!("http://{}{}", REMOTES.registry(), request.path)),
+            _ => WebResponse::new(401, "").with_header(
                 "WWW-Authenticate",
                 &format!(r#"Bearer realm="{}/private-token/grant",service="s""#, REMOTES.url),
             ),

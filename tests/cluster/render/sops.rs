@@ -24,7 +24,8 @@ fn a_file_is_decrypted_by_the_given_keys_alone_and_only_if_it_is_unchanged() {
     ];
     REMOTES.commit("sops", &files);
     let mut command = Command::new(crate::BINARY);
-    let renderer = Renderer::start_with(command.env("PATH", Remotes::path()).env("SOPS_AGE_KEY", &key.text), &[]);
+    let renderer =
+        Renderer::start_with(command.env("PATH", Remotes::search_path()).env("SOPS_AGE_KEY", &key.text), &[]);
     let with = |path: &str, keys: &[&str]| git("sops").on(&renderer).path(path).with("/age_keys", json!(keys));
     let rendered = with("good", &[&other.text, &key.text.replace('\n', "\r\n")]).render().unwrap();
     let files: Vec<_> =

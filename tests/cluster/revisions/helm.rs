@@ -1,7 +1,7 @@
 //! One chart, installed and upgraded by the real Helm and by a config.
 
 use serde_json::{Value, json};
-use testbed::{Config, Scratch, tool};
+use testbed::{Config, TempFolder, tool};
 
 use super::hooks::hook;
 use crate::{lifecycle::fixtures::*, shared};
@@ -32,7 +32,7 @@ fn written(config: &Config, mark: usize) -> Vec<String> {
 #[test]
 fn hooks_run_in_the_same_order_as_under_helm() {
     let (by_helm, by_config, chart) =
-        (shared().config("order-helm"), shared().config("order-config"), Scratch::new("chart"));
+        (shared().config("order-helm"), shared().config("order-config"), TempFolder::new("chart"));
     chart.write("Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}");
     for version in ["1", "2"] {
         let documents: Vec<_> = manifests(version).iter().map(Value::to_string).collect();

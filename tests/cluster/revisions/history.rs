@@ -25,10 +25,10 @@ fn a_ready_revision_costs_one_write_and_a_restart_a_pause_or_a_setting_none() {
         .set(json!({"mode": "Observe", "revisionHistoryLimit": 0, "resources": [holding("a", "4")]}))
         .wait_for("Drifted");
     assert_eq!(outcomes(&config), "3 Ready, 2 Ready");
-    let writes = cluster.audit(mark).into_iter().filter(|event| event.is_write() && event.is_of_a_revision());
+    let writes = cluster.audit(mark).into_iter().filter(|event| event.is_write() && event.targets_revision_copy());
     assert_eq!(writes.map(|event| event.verb).collect::<Vec<_>>(), ["create", "create", "create", "delete"]);
     assert!(copies(&config).iter().all(|name| name.starts_with("secret/")));
-    config.set(json!({"mode": "Enforce"})).settle().delete();
+    config.set(json!({"mode": "Enforce"})).wait_in_sync().delete();
     assert_eq!(copies(&config), [""; 0]);
 }
 
@@ -72,5 +72,5 @@ fn a_copy_that_was_altered_or_deleted_is_refused_with_that_reason() {
         config.cluster().merge(&config.path(), &json!({"metadata": {"annotations": request}})).success();
         assert_eq!(config.wait_event(reason)["reason"], "RollbackRefused");
     }
-    assert!(config.holds("Ready") && person::value(&config, "a") == "3");
+    assert!(config.condition_is_true("Ready") && person::value(&config, "a") == "3");
 }

@@ -108,8 +108,8 @@ fn a_delete_policy_spares_what_is_protected_kept_or_another_s() {
     config.set(json!({"hooks": true, "resources": ([&hooks[..], &[expiring]].concat())})).wait_for("Ready");
     config.wait_gone("ours");
     config.expect("its TTL counts", || {
-        config.read("job/expiring", "{.spec.ttlSecondsAfterFinished}").is_none_or(|ttl| ttl == "0")
+        config.read_jsonpath("job/expiring", "{.spec.ttlSecondsAfterFinished}").is_none_or(|ttl| ttl == "0")
     });
-    config.stays("the others stay", || config.has("theirs") && config.has("kept") && config.holds("Ready"));
-    assert_eq!(config.read("namespace/hooks-policy-made", "{.status.phase}").unwrap(), "Active");
+    config.stays("the others stay", || config.has("theirs") && config.has("kept") && config.condition_is_true("Ready"));
+    assert_eq!(config.read_jsonpath("namespace/hooks-policy-made", "{.status.phase}").unwrap(), "Active");
 }

@@ -18,7 +18,7 @@ fn a_rollback_is_guarded_and_outlasts_the_same_config_and_a_pause() {
     assert_eq!(run(&config, "rollback", &[]).code, 0);
     config.wait_gone("new");
     config.wait_condition("Stalled", true, "rolled back from revision 2 to 1, because");
-    assert_eq!(config.read("namespace/rollback-made", "{.status.phase}").unwrap(), "Active");
+    assert_eq!(config.read_jsonpath("namespace/rollback-made", "{.status.phase}").unwrap(), "Active");
     assert_eq!(
         (config.condition("Ready")["reason"].clone(), config.status()["revision"].clone()),
         (json!("RolledBack"), json!(1))
@@ -26,7 +26,7 @@ fn a_rollback_is_guarded_and_outlasts_the_same_config_and_a_pause() {
     assert_eq!(config.metric("desiredconfig_rolled_back"), Some(1.0));
     assert!(config.operator.log().lines().any(|line| line.contains("RolledBack") && line.contains("rollback/")));
     assert_eq!(run(&config, "diff", &[]).code, 0);
-    config.set(json!({"progressDeadline": "5m"})).settle();
+    config.set(json!({"progressDeadline": "5m"})).wait_in_sync();
     person::edit(&config, "a", "by hand");
     person::wait_value(&config, "a", "1");
 
@@ -42,7 +42,7 @@ fn a_rollback_is_guarded_and_outlasts_the_same_config_and_a_pause() {
 #[test]
 fn only_a_revision_that_was_never_ready_is_rolled_back_and_only_to_one_that_was() {
     let config = shared().config("rollback-failure");
-    let image = || config.read("deployment/web", "{.spec.template.spec.containers[0].image}").unwrap();
+    let image = || config.read_jsonpath("deployment/web", "{.spec.template.spec.containers[0].image}").unwrap();
     let set = |image| {
         config.set(json!({"onFailure": "RollBack", "progressDeadline": "4s", "resources": [workload("Deployment", "web", image)]}))
     };
@@ -56,7 +56,7 @@ fn only_a_revision_that_was_never_ready_is_rolled_back_and_only_to_one_that_was(
     config
         .set(json!({"progressDeadline": "1m", "resources": [workload("Deployment", "web", "web:4")]}))
         .wait_for("Ready");
-    config.set(json!({"mode": "Apply", "progressDeadline": "1s"})).settle();
+    config.set(json!({"mode": "Apply", "progressDeadline": "1s"})).wait_in_sync();
     config.kubectl(&["set", "image", "deployment/web", "app=broken:5"]);
     config.wait_condition("Stalled", true, "no progress");
     config.stays("it is not rolled back", || config.status()["revision"] == 4);

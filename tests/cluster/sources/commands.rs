@@ -1,7 +1,7 @@
 //! Remote sources, charts and kustomizations on the command line.
 
 use serde_json::json;
-use testbed::{AgeKey, Remotes, Scratch};
+use testbed::{AgeKey, Remotes, TempFolder};
 
 use super::{REMOTES, cli, commit, git, operator, prefix};
 use crate::objects::config_map;
@@ -38,7 +38,7 @@ fn a_stored_config_needs_no_remote_and_a_file_sends_its_credential_only_where_al
 
 #[test]
 fn a_chart_folder_and_an_overlay_are_rendered_and_a_sops_file_is_refused() {
-    let (config, folder) = (operator().config("sources-folders"), Scratch::new("folders"));
+    let (config, folder) = (operator().config("sources-folders"), TempFolder::new("folders"));
     let path = |name: &str| folder.path().join(name).display().to_string();
     let pack = |flags: &[&str]| cli(&config, &[&["pack", "shop"], flags].concat(), "");
     folder.write("web/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}");

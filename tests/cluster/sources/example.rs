@@ -21,8 +21,8 @@ fn the_example_installs_both_environments_and_its_check_shows_what_a_pull_reques
     operator().cluster().kubectl(&["apply", "-f", root.join("bootstrap.yaml").to_str().unwrap()]);
     run(command("desiredconfig").args(["status", "cluster", "-n", "gitops", "--wait"]), "").success();
     let [staging, production] = ["staging", "production"].map(|namespace| Config::new(operator(), namespace, "web"));
-    let image = |config: &Config| config.read("deployment/web", "{..image}").unwrap();
-    assert!(staging.holds("Ready") && wait_ready_at(&production, &first)["revision"] == 1);
+    let image = |config: &Config| config.read_jsonpath("deployment/web", "{..image}").unwrap();
+    assert!(staging.condition_is_true("Ready") && wait_ready_at(&production, &first)["revision"] == 1);
     assert_eq!([image(&staging), image(&production)], ["nginx:1.28", "nginx:1.27"]);
     let check = || run(&mut command(root.join("check.sh")), "");
     assert!(!check().success().contains("nginx"));

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
-use testbed::{Answer, Cluster, Config, consistently, eventually, eventually_eq, items};
+use testbed::{Cluster, Config, WebResponse, consistently, eventually, eventually_eq, items};
 
 use super::{REMOTES, builder, commit, git, operator, value, wait_ready_at};
 use crate::objects::config_map;
@@ -46,7 +46,7 @@ fn a_missing_path_and_an_empty_render_prune_nothing_and_the_last_content_is_guar
     assert_eq!(config.wait_condition("SourceReady", false, "prod")["reason"], "InvalidSource");
     edit_by_hand(&config, "a");
     eventually_eq("the value", || value(&config, "a"), "1");
-    assert!(config.holds("Stalled") && config.metric("desiredconfig_source_ready") == Some(0.0));
+    assert!(config.condition_is_true("Stalled") && config.metric("desiredconfig_source_ready") == Some(0.0));
     wait_ready_at(&config, &commit("missing", &[("prod/a", "2")]));
 }
 
@@ -63,7 +63,7 @@ fn idle_looks_and_restarts_are_silent_and_an_outage_outlasts_a_restart() {
     let mark = cluster.audit_mark();
     wait_for_looks("outage", 3);
     let requests: Vec<_> = cluster.audit(mark).into_iter().filter(|event| event.verb != "watch").collect();
-    assert!(requests.is_empty() && REMOTES.fetches("outage") == 1, "{requests:?}");
+    assert!(requests.is_empty() && REMOTES.fetch_count("outage") == 1, "{requests:?}");
     config.operator.restart();
     wait_for_looks("outage", 3);
     let writes: Vec<_> = cluster.audit(mark).into_iter().filter(|event| event.is_write()).collect();
@@ -86,7 +86,7 @@ fn idle_looks_and_restarts_are_silent_and_an_outage_outlasts_a_restart() {
     wait("1m").success();
     config.operator.kill();
     edit_by_hand(&config, "values");
-    assert!(config.holds("Ready") && wait("2s").stderr.contains("a change to the sources"));
+    assert!(config.condition_is_true("Ready") && wait("2s").stderr.contains("a change to the sources"));
 }
 
 #[test]
@@ -102,7 +102,7 @@ fn reconcile_looks_at_once_and_a_remote_that_hangs_delays_no_correction() {
 
     REMOTES.route(|asked| {
         let hang = || std::thread::sleep(Duration::from_secs(120));
-        asked.path.starts_with("/hanging").then(hang).map(|()| Answer::new(503, ""))
+        asked.path.starts_with("/hanging").then(hang).map(|()| WebResponse::new(503, ""))
     });
     source["interval"] = json!("1s");
     let asked = || REMOTES.requests().iter().filter(|asked| asked.path.starts_with("/hanging")).count();
@@ -120,13 +120,13 @@ fn one_commit_moves_an_object_between_two_configs_with_one_fetch() {
     for config in [&one, &other] {
         config.set(json!({"resourcesFrom": [git("moving", &config.name)]})).wait_for("Ready");
     }
-    let uid = || one.read("configmap/moved", "{.metadata.uid}");
+    let uid = || one.read_jsonpath("configmap/moved", "{.metadata.uid}");
     let before = uid().unwrap();
     REMOTES.git("moving", &["mv", "one/moved.yaml", "other"]);
     let moved = REMOTES.commit("moving", &[]);
     wait_ready_at(&other, &moved);
     one.wait("it has let go", |status| items(&status["resources"]).len() == 1);
-    assert_eq!((uid(), REMOTES.fetches("moving")), (Some(before), 2));
+    assert_eq!((uid(), REMOTES.fetch_count("moving")), (Some(before), 2));
     assert_eq!(other.entry("ConfigMap", "moved")["origin"], "created");
 }
 

@@ -19,7 +19,7 @@ fn prefix() -> String {
 }
 
 fn builder(cluster: &Cluster) -> OperatorBuilder {
-    let path = Remotes::path().into_string().unwrap();
+    let path = Remotes::search_path().into_string().unwrap();
     Operator::builder(cluster, BINARY).env("PATH", &path).flags(&["--allow-source", &prefix()])
 }
 
@@ -61,7 +61,7 @@ fn wait_ready_at(config: &Config, revision: &str) -> Value {
 /// With the pinned programs and the binary on `PATH`.
 fn command(program: impl AsRef<std::ffi::OsStr>) -> Command {
     let own = std::path::Path::new(BINARY).with_file_name("");
-    let path = std::env::join_paths([own].into_iter().chain(std::env::split_paths(&Remotes::path()))).unwrap();
+    let path = std::env::join_paths([own].into_iter().chain(std::env::split_paths(&Remotes::search_path()))).unwrap();
     let mut command = operator().cluster().command(program);
     command.env("PATH", path);
     command

@@ -18,7 +18,7 @@ fn observe_reports_the_node_whose_flag_or_field_differs() {
     let mut entry = pool.entry("kube-apiserver", json!({"authorization-mode": "Node,RBAC", "token-auth-file": null}));
     let container = json!({"name": "kube-apiserver", "resources": {"requests": {"cpu": "0.25"}}});
     entry["fields"] = json!({"spec": {"hostPID": false, "containers": [container]}});
-    config.set(json!({"mode": "Observe", "staticPods": [entry]})).settle().wait_for("Ready");
+    config.set(json!({"mode": "Observe", "staticPods": [entry]})).wait_in_sync().wait_for("Ready");
     assert_eq!(config.status()["readyOfTotal"], "2/2");
     assert_eq!(config.operator.cli(&["diff", "-n=compliance", "config"], "").code, 0);
 
@@ -46,7 +46,7 @@ fn a_node_without_the_pod_is_missing_and_a_selector_without_nodes_is_not_ready()
     let (cluster, path) = (config.cluster(), "/api/v1/nodes/absent-pod-new");
     cluster.post("/api/v1/nodes", &json!({"metadata": {"name": "absent-pod-new", "labels": {"pool": "absent-pod"}}}));
     assert_eq!(wait_said(&config, "absent-pod-new", "it has no static pod kube-apiserver")["sync"], "Missing");
-    assert!(!config.holds("Ready"));
+    assert!(!config.condition_is_true("Ready"));
     cluster.merge(path, &json!({"metadata": {"labels": null}})).success();
     assert_eq!(config.wait_for("Ready")["message"], "1 of 1 objects are ready");
 

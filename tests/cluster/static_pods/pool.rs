@@ -15,7 +15,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::Mutex;
 use serde_json::{Value, json};
-use testbed::{Client, Cluster, JSON, MERGE_PATCH, Process, Scratch, eventually, items, run, text, tool, yaml};
+use testbed::{Client, Cluster, JSON, MERGE_PATCH, Process, TempFolder, eventually, items, run, text, tool, yaml};
 
 use crate::BINARY;
 
@@ -25,7 +25,7 @@ const COMPONENTS: [&str; 3] = ["kube-apiserver", "kube-controller-manager", "kub
 
 /// The files of [`COMPONENTS`], for this version of Kubernetes.
 pub fn kubeadm(version: &str) -> [String; 3] {
-    let folder = Scratch::new("kubeadm");
+    let folder = TempFolder::new("kubeadm");
     let mut kubeadm = Command::new(tool("kubeadm"));
     kubeadm.env_clear().env("KUBEADM_INIT_DRYRUN_DIR", folder.path());
     // Given these two, it looks nothing up. The address only goes into the files.
@@ -45,7 +45,7 @@ pub struct Pool {
 pub struct Node {
     pub name: String,
     cluster: Cluster,
-    folder: Scratch,
+    folder: TempFolder,
     agent: Mutex<Option<Process>>,
     is_held: Mutex<bool>,
     pods: Mutex<HashMap<&'static str, Running>>,
@@ -116,7 +116,7 @@ impl Pool {
 
 impl Node {
     fn new(cluster: &Cluster, pool: &str, number: usize) -> Self {
-        let (name, folder) = (format!("{pool}-{number}"), Scratch::new("node"));
+        let (name, folder) = (format!("{pool}-{number}"), TempFolder::new("node"));
         for (pod, text) in COMPONENTS.iter().zip(&*INSTALLED) {
             folder.write(&format!("manifests/{pod}.yaml"), text);
         }

@@ -43,7 +43,7 @@ fn only_a_config_that_acts_as_the_operator_writes() {
     consistently("no file is written", || pool.is_as_installed());
 
     untrusted.set(json!({"mode": "Observe"})).wait_condition("Drifted", true, "kube-apiserver-tenants-0");
-    assert!(!untrusted.holds("Stalled"));
+    assert!(!untrusted.condition_is_true("Stalled"));
     named.delete();
     Config::new(&operator, "trusted", "itself").set(pool.flags(json!({"v": 4}))).wait_for("Ready");
 }

@@ -59,7 +59,7 @@ fn the_example_adds_two_webhook_flags_and_a_second_run_changes_nothing() {
     apply();
     pool.start_agents();
     config.reconcile();
-    consistently("no file is written", || stamps() == written && config.holds("Ready"));
+    consistently("no file is written", || stamps() == written && config.condition_is_true("Ready"));
     assert_eq!(config.operator.cli(&["diff", "-n=example", "apiserver-webhook"], "").code, 0);
     assert_eq!(pool.restarts(), [1; 3]);
 
@@ -91,7 +91,7 @@ fn one_node_changes_at_a_time_across_configs_restarts_and_an_outage() {
     operator.restart();
     pool.start_agents();
 
-    eventually("both are Ready", || one.holds("Ready") && other.holds("Ready"));
+    eventually("both are Ready", || one.condition_is_true("Ready") && other.condition_is_true("Ready"));
     assert!(pool.nodes.iter().all(|node| node.has("--v=4") && node.read("kube-scheduler").contains("--v=3")));
     assert_eq!(pool.restarts(), [1; 2]);
     pool.assert_was_careful();

@@ -1,7 +1,7 @@
 //! Checks that the upgrade itself changes nothing, apart from finishing the writes that the release had begun.
 
 use serde_json::{Value, json};
-use testbed::{AuditEvent, Operator, QUIET, eventually, eventually_eq, items, text, until};
+use testbed::{AuditEvent, Operator, QUIET_PERIOD, eventually, eventually_eq, items, text, wait_until};
 
 use super::release::Release;
 
@@ -48,11 +48,11 @@ fn assert_as_stored(release: &Release, operator: &Operator) {
     let is_unwanted = |event: &AuditEvent| {
         let namespace = event.namespace.as_str();
         let writes_an_object = event.is_object_write() && !IN_HANDOVER.contains(&namespace);
-        let writes_a_copy = event.is_write() && event.is_of_a_revision() && with_history.contains(&namespace);
+        let writes_a_copy = event.is_write() && event.targets_revision_copy() && with_history.contains(&namespace);
         writes_an_object || writes_a_copy
     };
     let first_write = || release.cluster.audit(0).into_iter().find(is_unwanted);
-    assert!(!until(QUIET, || first_write().is_some()), "{:?}", first_write());
+    assert!(!wait_until(QUIET_PERIOD, || first_write().is_some()), "{:?}", first_write());
 
     for stored in at_rest {
         let config = release.config(operator, namespace(stored));

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 use testbed::{
-    Cluster, Config, EtcdSnapshot, JSON_PATCH, Kubelet, Operator, Remotes, Scratch, StaticPodNode, Webhook,
+    Cluster, Config, EtcdSnapshot, JSON_PATCH, Kubelet, Operator, Remotes, StaticPodNode, TempFolder, Webhook,
     project_root, text,
 };
 
@@ -51,7 +51,7 @@ pub struct Release {
     pub node: StaticPodNode,
     _kubelet: Kubelet,
     _webhook: Webhook,
-    _folder: Scratch,
+    _folder: TempFolder,
 }
 
 impl Release {
@@ -61,10 +61,10 @@ impl Release {
         let remotes = Remotes::start();
         let snapshot = EtcdSnapshot::from_lines(&recording.lines.replace(EtcdSnapshot::REMOTES_URL, &remotes.url));
         snapshot.restore_files("remotes", remotes.root());
-        let node_folder = Scratch::new("node");
+        let node_folder = TempFolder::new("node");
         snapshot.restore_files("node", node_folder.path());
 
-        let folder = Scratch::new("release");
+        let folder = TempFolder::new("release");
         let cluster = snapshot.restore(Cluster::builder().controllers(), &folder);
         let rewrite = |_: &Value| json!([{"op": "add", "path": "/data/key", "value": "admitted"}]);
         // The node is part of the recording.
@@ -83,7 +83,7 @@ impl Release {
     /// Applies this build's CRD and starts its operator.
     pub fn upgrade(&self) -> Operator {
         Operator::builder(&self.cluster, BINARY)
-            .env("PATH", Remotes::path().to_str().unwrap())
+            .env("PATH", Remotes::search_path().to_str().unwrap())
             .flags(&["--allow-source", &format!("{}/", self.remotes.url)])
             .trust_all()
             .start()

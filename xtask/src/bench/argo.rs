@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use testbed::{Cluster, PATIENCE, Process, Scratch, free_port, tool, until};
+use testbed::{Cluster, Process, TempFolder, WAIT_TIMEOUT, free_port, tool, wait_until};
 
 use super::workload::{App, apply, in_parallel, path};
 use super::{isolation, measure};
@@ -36,7 +36,7 @@ const SYNC_OPTIONS: [&str; 2] = ["ServerSideApply=true", "Validate=false"];
 pub struct Argo {
     // The processes come first, so that they are dropped before their folder.
     processes: Vec<Process>,
-    folder: Scratch,
+    folder: TempFolder,
     cluster: Cluster,
     url: String,
     revision: String,
@@ -48,7 +48,7 @@ impl Argo {
         isolation::ensure_isolated()?;
         let mut argo = Self {
             processes: Vec::new(),
-            folder: Scratch::new("argo"),
+            folder: TempFolder::new("argo"),
             cluster: cluster.clone(),
             url: url.to_owned(),
             revision: revision.to_owned(),
@@ -179,7 +179,7 @@ impl Argo {
     fn spawn(&mut self, name: &str, command: &mut Command, port: u16) -> Result<()> {
         let mut process = Process::spawn(command, self.folder.path().join(format!("{name}.log")));
         let listening = || TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_ok();
-        until(PATIENCE, || process.exited().is_some() || listening());
+        wait_until(WAIT_TIMEOUT, || process.exited().is_some() || listening());
         ensure!(listening(), "Argo CD's {name} did not start:\n{}", process.tail(20));
         self.processes.push(process);
         Ok(())

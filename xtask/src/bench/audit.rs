@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
-use testbed::{Cluster, Scratch, items, text, tool};
+use testbed::{Cluster, TempFolder, items, text, tool};
 
 use super::report::{Goal, Table};
 use super::workload::{self, App};
@@ -59,7 +59,7 @@ pub fn run(binary: &Path, count: usize) -> Result<Table> {
 fn install(cluster: &Cluster, releases: &[App]) -> BTreeSet<String> {
     workload::in_parallel(releases.len(), |index| {
         let App { name, namespace, .. } = &releases[index];
-        let chart = Scratch::new("chart");
+        let chart = TempFolder::new("chart");
         let worker = App { name: format!("{name}-worker"), namespace: namespace.clone(), ..releases[index] };
         let manifests = [releases[index].manifests(), worker.manifests()].concat();
         chart.write("Chart.yaml", "apiVersion: v2\nname: app\nversion: 1.0.0\n");

@@ -59,7 +59,7 @@ impl Fixture {
     fn measure(&self, pids: &[u32], first: Duration, follow: impl FnOnce(&str) -> Result<Duration>) -> Result<Figures> {
         let total = |read: fn(u32) -> Result<f64>| pids.iter().copied().map(read).sum::<Result<f64>>();
         std::thread::sleep(Duration::from_secs(10));
-        let fetches_before = self.remotes.fetches(REPOSITORY);
+        let fetches_before = self.remotes.fetch_count(REPOSITORY);
         let cpu_before = total(usage::cpu_seconds)?;
         let took = follow(&workload::commit(&self.remotes, &self.apps, "debug"))?;
         let figures = Figures {
@@ -67,7 +67,7 @@ impl Fixture {
             seconds: took.as_secs_f64(),
             cpu_seconds: total(usage::cpu_seconds)? - cpu_before,
             peak_mib: total(usage::peak_mib)?,
-            fetches: (self.remotes.fetches(REPOSITORY) - fetches_before) as f64,
+            fetches: (self.remotes.fetch_count(REPOSITORY) - fetches_before) as f64,
         };
         let live = self.cluster.get("/api/v1/configmaps?labelSelector=app").success();
         let changed = items(&live["items"]).iter().filter(|object| object["data"]["level"] == "debug").count();

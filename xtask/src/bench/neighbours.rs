@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
 use serde_json::{Value, json};
-use testbed::{AuditEvent, Cluster, Config, Operator, PATIENCE, until};
+use testbed::{AuditEvent, Cluster, Config, Operator, WAIT_TIMEOUT, wait_until};
 
 use super::measure::{self, Samples};
 use super::report::{Goal, Table};
@@ -165,7 +165,7 @@ fn pack_large(operator: &Operator, count: usize) -> (Config, String) {
 
 /// Waits until the config passes the test. It may be a megabyte, so it is read only once a second.
 fn wait(config: &Config, what: &str, test: impl Fn(&Value) -> bool) -> Result<()> {
-    let done = until(LARGE_CONFIG_TIMEOUT, || {
+    let done = wait_until(LARGE_CONFIG_TIMEOUT, || {
         thread::sleep(Duration::from_millis(750));
         test(&config.object())
     });
@@ -183,7 +183,8 @@ fn keep_failing(config: &Config, data: Value) -> Result<()> {
     let mark = config.cluster().audit_mark();
     let start = Instant::now();
     config.set(json!({"resources": config_maps(FAILING_OBJECTS, &data)}));
-    while start.elapsed() < MEASURING_TIME || (start.elapsed() < PATIENCE && config.object_writes(mark).is_empty()) {
+    while start.elapsed() < MEASURING_TIME || (start.elapsed() < WAIT_TIMEOUT && config.object_writes(mark).is_empty())
+    {
         request_check(config, &start.elapsed().as_millis().to_string());
         thread::sleep(PAUSE);
     }
@@ -213,6 +214,6 @@ fn hanging_webhook(cluster: &Cluster, namespace: &str) -> Result<TcpListener> {
     );
     let path = format!("/api/v1/namespaces/{namespace}/configmaps?dryRun=All");
     let trial = json!({"metadata": {"name": "trial"}});
-    ensure!(until(PATIENCE, || !cluster.post(&path, &trial).ok()), "the webhook is not called");
+    ensure!(wait_until(WAIT_TIMEOUT, || !cluster.post(&path, &trial).ok()), "the webhook is not called");
     Ok(listener)
 }

@@ -43,7 +43,7 @@ pub fn run(binary: &Path, count: usize) -> Result<Table> {
     };
     let more = measure::time_until_all(&cluster, CONFIGS, count, workload::is_ready, finish_rollouts)?;
     let ready = stage(in_sync.seconds + more.as_secs_f64(), mark)?;
-    let is_copy = |event: &&AuditEvent| event.is_of_a_revision() && event.code == 201;
+    let is_copy = |event: &&AuditEvent| event.targets_revision_copy() && event.code == 201;
     let copies = cluster.audit(mark).iter().filter(is_copy).count();
     ensure!(copies == count, "{count} configs stored {copies} revisions");
 

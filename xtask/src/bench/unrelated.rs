@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use testbed::{Cluster, Operator, Proxy, until};
+use testbed::{Cluster, Operator, Proxy, wait_until};
 
 use super::report::{Goal, Table};
 use super::{usage, workload};
@@ -62,7 +62,7 @@ struct Peaks {
 fn restart_and_relist(operator: &Operator, proxy: &Proxy) -> Result<Peaks> {
     let after_start = peak_after_listing(operator, proxy, || operator.restart())?;
     let after_relist = peak_after_listing(operator, proxy, || proxy.expire_watches())?;
-    proxy.heal();
+    proxy.clear_rule();
     Ok(Peaks { after_start, after_relist })
 }
 
@@ -73,11 +73,11 @@ fn peak_after_listing(operator: &Operator, proxy: &Proxy, cause: impl FnOnce()) 
         let watching_again = || {
             let calls = proxy.calls().split_off(earlier);
             let mut since_listing =
-                calls.iter().filter(|call| call.resource == resource).skip_while(|call| !call.lists());
+                calls.iter().filter(|call| call.resource == resource).skip_while(|call| !call.is_list());
             since_listing.any(|call| call.verb == "watch" && call.code == Some(200))
                 && operator.metric("desiredconfig_watch_healthy", &[("kind", kind)]) == Some(1.0)
         };
-        ensure!(until(Duration::from_secs(300), watching_again), "the operator did not list and watch {resource}");
+        ensure!(wait_until(Duration::from_secs(300), watching_again), "the operator did not list and watch {resource}");
     }
     usage::wait_idle(operator.pid())?;
     usage::peak_mib(operator.pid())

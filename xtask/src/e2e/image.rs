@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use testbed::{Scratch, project_root, text, tool, yaml};
+use testbed::{TempFolder, project_root, text, tool, yaml};
 
 use crate::cargo;
 
@@ -39,7 +39,7 @@ pub fn vendor(folder: &Path) -> Result<()> {
 }
 
 /// Builds the project's Dockerfile into an archive. Compiled crates stay in `folder` for the next run.
-pub fn operator(folder: &Path, scratch: &Scratch) -> Result<PathBuf> {
+pub fn operator(folder: &Path, scratch: &TempFolder) -> Result<PathBuf> {
     println!("Building the image from the Dockerfile");
     let tag = format!("desiredconfig:{}", version()?);
     build_builder(scratch)?;
@@ -69,7 +69,7 @@ fn version() -> Result<String> {
 
 /// Stands in for the Dockerfile's target `renderer`, which needs the network: the operator's image with this machine's Git
 /// and the pinned Helm.
-pub fn renderer(operator: &Path, scratch: &Scratch) -> Result<PathBuf> {
+pub fn renderer(operator: &Path, scratch: &TempFolder) -> Result<PathBuf> {
     let context = scratch.path().join("renderer");
     let tag = format!("desiredconfig-renderer:{}", version()?);
     let steps = format!("FROM docker-archive:{}\nCOPY root /\nENV PATH=/usr/bin\n", operator.display());
@@ -92,7 +92,7 @@ pub fn renderer(operator: &Path, scratch: &Scratch) -> Result<PathBuf> {
     export(scratch, &tag)
 }
 
-fn build_builder(scratch: &Scratch) -> Result<()> {
+fn build_builder(scratch: &TempFolder) -> Result<()> {
     let context = scratch.path().join("builder");
     scratch.write("builder/Dockerfile", BUILDER);
     let jobs = std::env::var("CARGO_BUILD_JOBS").map(|jobs| format!("build.jobs = {jobs}\n")).unwrap_or_default();
@@ -104,7 +104,7 @@ fn build_builder(scratch: &Scratch) -> Result<()> {
     cargo::run(build(scratch, "builder").arg("--quiet").arg(context))
 }
 
-pub fn busybox(scratch: &Scratch) -> Result<PathBuf> {
+pub fn busybox(scratch: &TempFolder) -> Result<PathBuf> {
     let context = scratch.path().join("busybox");
     scratch.write("busybox/Dockerfile", "FROM scratch\nCOPY busybox /\nCMD [\"/busybox\", \"sleep\", \"86400\"]\n");
     fs::copy(BUSYBOX, context.join("busybox")).context(BUSYBOX)?;
@@ -117,7 +117,7 @@ pub fn kubeadm_version() -> String {
 }
 
 /// Builds an image of the pinned kube-apiserver, under the name that kubeadm expects. It needs the loader, but no library.
-pub fn apiserver(scratch: &Scratch) -> Result<PathBuf> {
+pub fn apiserver(scratch: &TempFolder) -> Result<PathBuf> {
     let context = scratch.path().join("apiserver");
     let tag = format!("{REPOSITORY}/kube-apiserver:{}", kubeadm_version());
     let steps = format!("FROM scratch\nCOPY loader {LOADER}\nCOPY kube-apiserver /bin/\nENV PATH=/bin\n");
@@ -128,21 +128,21 @@ pub fn apiserver(scratch: &Scratch) -> Result<PathBuf> {
     export(scratch, &tag)
 }
 
-fn build(scratch: &Scratch, tag: &str) -> Command {
+fn build(scratch: &TempFolder, tag: &str) -> Command {
     let mut build = buildah(scratch);
     // This runs inside the sandbox, so `host` is the sandbox's network.
     build.args(["build", "--pull-never", "--isolation=chroot", "--network=host", "--tag", tag]);
     build
 }
 
-fn export(scratch: &Scratch, tag: &str) -> Result<PathBuf> {
+fn export(scratch: &TempFolder, tag: &str) -> Result<PathBuf> {
     let archive = scratch.path().join(format!("{}.tar", tag.replace([':', '/'], "-")));
     let destination = format!("docker-archive:{}:{tag}", archive.display());
     cargo::run(buildah(scratch).args(["push", "--quiet", tag, &destination]))?;
     Ok(archive)
 }
 
-fn buildah(scratch: &Scratch) -> Command {
+fn buildah(scratch: &TempFolder) -> Command {
     let mut buildah = Command::new("nice");
     buildah.args(["-n", "15", "buildah", "--storage-driver=vfs"]);
     // Without this setting, buildah would create /etc/cni.

@@ -34,7 +34,7 @@ pub fn run(args: &Args) -> Result<()> {
         return sandbox::run_self();
     }
     sandbox::set_up()?;
-    let scratch = testbed::Scratch::new("images");
+    let scratch = testbed::TempFolder::new("images");
     let operator = match &args.image {
         Some(archive) => archive.clone(),
         None => image::operator(&folder, &scratch)?,

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use anyhow::{Result, ensure};
 use serde_json::json;
-use testbed::{Cluster, PATIENCE, Process, Scratch, items, tool, until};
+use testbed::{Cluster, Process, TempFolder, WAIT_TIMEOUT, items, tool, wait_until};
 
 use super::image::BUSYBOX_IMAGE;
 use super::sandbox::{BRIDGE, NODE_ADDRESS, POD_RANGE, SERVICE_RANGE};
@@ -27,7 +27,7 @@ pub fn ctr() -> Command {
 
 pub struct Node {
     daemons: Vec<Process>,
-    folder: Scratch,
+    folder: TempFolder,
     pub cluster: Cluster,
 }
 
@@ -45,7 +45,7 @@ impl Node {
             .apiserver_flag("--endpoint-reconciler-type=lease")
             .apiserver_flag("--kubelet-preferred-address-types=InternalIP")
             .start();
-        let mut node = Self { daemons: Vec::new(), folder: Scratch::new("node"), cluster };
+        let mut node = Self { daemons: Vec::new(), folder: TempFolder::new("node"), cluster };
         node.start_containerd();
         node.wait("containerd", |_| std::path::Path::new(SOCKET).exists())?;
         for image in images {
@@ -64,7 +64,7 @@ impl Node {
 
     fn wait(&mut self, what: &str, ready: impl Fn(&Cluster) -> bool) -> Result<()> {
         let mut ended = || self.daemons.iter_mut().any(|daemon| daemon.exited().is_some());
-        let started = until(3 * PATIENCE, || ended() || ready(&self.cluster)) && !ended();
+        let started = wait_until(3 * WAIT_TIMEOUT, || ended() || ready(&self.cluster)) && !ended();
         ensure!(started, "{what} did not start\n{}", self.logs());
         Ok(())
     }

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
-use testbed::{Cluster, PATIENCE, eventually, eventually_eq, eventually_within, items, project_root, text, tool};
+use testbed::{Cluster, WAIT_TIMEOUT, eventually, eventually_eq, eventually_within, items, project_root, text, tool};
 
 use super::{image::BUSYBOX_IMAGE, node};
 
@@ -16,7 +16,7 @@ const PRE_STOP: Duration = Duration::from_secs(15);
 pub fn run(cluster: &Cluster) {
     install(cluster);
     apply(cluster, "1");
-    eventually_within(3 * PATIENCE, "the config is Ready", || ready(cluster)["status"] == "True");
+    eventually_within(3 * WAIT_TIMEOUT, "the config is Ready", || ready(cluster)["status"] == "True");
     println!("A tenant's config is Ready: {}", text(&ready(cluster)["message"]));
     correct_drift(cluster);
     roll(cluster);
@@ -103,7 +103,7 @@ fn roll(cluster: &Cluster) {
     apply(cluster, "2");
     let mut message = String::new();
     let mut node_named = false;
-    eventually_within(3 * PATIENCE, "the rollout ends", || {
+    eventually_within(3 * WAIT_TIMEOUT, "the rollout ends", || {
         // In this order, an old pod that is seen was there when the condition was read.
         let condition = ready(cluster);
         let old = pods(1);

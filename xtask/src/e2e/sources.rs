@@ -1,7 +1,7 @@
 //! The operator, as a pod with its renderer, follows a chart in a Git repository.
 
 use serde_json::{Value, json};
-use testbed::{Cluster, PATIENCE, Remotes, eventually_within, items, text};
+use testbed::{Cluster, Remotes, WAIT_TIMEOUT, eventually_within, items, text};
 
 use super::{image::BUSYBOX_IMAGE, sandbox::NODE_ADDRESS, scenario::helm};
 
@@ -44,7 +44,7 @@ pub fn run(cluster: &Cluster) {
     helm(cluster, &["upgrade", "desiredconfig", "charts/desiredconfig", "--reuse-values", &values]);
     wait_until_running(cluster, &first, "1");
     wait_until_running(cluster, &commit("2"), "2");
-    assert_eq!(remotes.fetches("private"), 2);
+    assert_eq!(remotes.fetch_count("private"), 2);
     println!("With it, a tenant's chart from a private Git server runs, and a commit rolled its pod");
 
     let pods = "/api/v1/namespaces/desiredconfig/pods";
@@ -54,11 +54,11 @@ pub fn run(cluster: &Cluster) {
     assert!(list("/run/renderer/socket").ok() && !list("/var/run/secrets").ok());
     println!("The renderer's container has no token");
     cluster.delete(CONFIG).success();
-    eventually_within(PATIENCE, "the config is gone", || cluster.get(CONFIG).code == 404);
+    eventually_within(WAIT_TIMEOUT, "the config is gone", || cluster.get(CONFIG).code == 404);
 }
 
 fn wait(cluster: &Cluster, kind: &str, test: impl Fn(&Value, &str) -> bool) {
-    eventually_within(3 * PATIENCE, &format!("the config is {kind}"), || {
+    eventually_within(3 * WAIT_TIMEOUT, &format!("the config is {kind}"), || {
         let status = &cluster.get(CONFIG).body["status"];
         let holds = |condition: &Value| {
             condition["type"] == kind && condition["status"] == "True" && test(status, text(&condition["message"]))

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use testbed::{
-    Cluster, PATIENCE, Scratch, eventually, eventually_eq, eventually_within, items, project_root, text, tool,
+    Cluster, TempFolder, WAIT_TIMEOUT, eventually, eventually_eq, eventually_within, items, project_root, text, tool,
 };
 
 use super::{image, node, sandbox::NODE_ADDRESS, scenario::helm};
@@ -16,7 +16,7 @@ const CONFIG: &str = "/apis/desiredconfig.dev/v1/namespaces/desiredconfig/desire
 const FILE: &str = "/etc/kubernetes/manifests/kube-apiserver.yaml";
 const FLAG: &str = "--authentication-token-webhook-cache-ttl=30s";
 const RECOVER_AFTER: Duration = Duration::from_secs(90);
-const LONG_TIMEOUT: Duration = Duration::from_secs(6 * PATIENCE.as_secs());
+const LONG_TIMEOUT: Duration = Duration::from_secs(6 * WAIT_TIMEOUT.as_secs());
 
 pub fn run(cluster: &Cluster) {
     start_pod(cluster);
@@ -88,7 +88,7 @@ fn start_pod(cluster: &Cluster) {
         "etcd": {"external": {"endpoints": [cluster.etcd_url()]}},
         "apiServer": {"extraArgs": [{"name": "etcd-prefix", "value": "/static"}]},
     });
-    let scratch = Scratch::new("kubeadm");
+    let scratch = TempFolder::new("kubeadm");
     let config = scratch.write("kubeadm.yaml", format!("{init}\n---\n{settings}\n"));
     for phase in [["certs", "all"], ["control-plane", "apiserver"]] {
         testbed::run(

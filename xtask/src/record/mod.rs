@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use testbed::{Cluster, EtcdSnapshot, Kubelet, Operator, Proxy, Remotes, Scratch, StaticPodNode};
+use testbed::{Cluster, EtcdSnapshot, Kubelet, Operator, Proxy, Remotes, StaticPodNode, TempFolder};
 
 use crate::cargo;
 
@@ -55,13 +55,13 @@ fn is_version(text: &str) -> bool {
 fn record(binary: &Path) -> Result<String> {
     let cluster = Cluster::builder().controllers().apiserver_flag(EtcdSnapshot::STORE_JSON).start();
     let _kubelet = Kubelet::start(&cluster, 1);
-    let node = StaticPodNode::start(&cluster, "node-0", Scratch::new("node"));
+    let node = StaticPodNode::start(&cluster, "node-0", TempFolder::new("node"));
     let remotes = Remotes::start();
     let proxy = Proxy::start(&cluster);
     let kubeconfig = cluster.write_kubeconfig("proxied", &proxy.url(), cluster.operator_token(), "default");
     let operator = Operator::builder(&cluster, binary)
         .kubeconfig(kubeconfig)
-        .env("PATH", Remotes::path().to_str().context("PATH is not UTF-8")?)
+        .env("PATH", Remotes::search_path().to_str().context("PATH is not UTF-8")?)
         .flags(&["--allow-source", &format!("{}/", remotes.url)])
         .trust_all()
         .start();

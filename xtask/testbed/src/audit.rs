@@ -65,19 +65,17 @@ impl AuditEvent {
     pub fn is_object_write(&self) -> bool {
         self.is_write()
             && !matches!(self.resource.as_str(), "desiredconfigs" | "events" | "leases")
-            && !self.is_of_a_revision()
+            && !self.targets_revision_copy()
     }
 
     /// Returns whether it is about the copy of a revision or of fetched content.
-    // RENAME: targets_revision_copy
-    pub fn is_of_a_revision(&self) -> bool {
-        is_a_revision(&self.resource, &self.name)
+    pub fn targets_revision_copy(&self) -> bool {
+        is_revision_copy(&self.resource, &self.name)
     }
 }
 
 /// Returns whether this is the copy of a revision or of fetched content: `CONFIG.UID.rN.PART` or `….fetchedN.PART`.
-// RENAME: is_revision_copy
-pub fn is_a_revision(resource: &str, name: &str) -> bool {
+pub fn is_revision_copy(resource: &str, name: &str) -> bool {
     let number = name.rsplit('.').nth(1).and_then(|part| part.strip_prefix('r').or(part.strip_prefix("fetched")));
     matches!(resource, "controllerrevisions" | "secrets") && number.is_some_and(|digits| digits.parse::<u32>().is_ok())
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use crate::net::crypto;
-use crate::wait::PATIENCE;
+use crate::wait::WAIT_TIMEOUT;
 
 pub const JSON: &str = "application/json";
 pub const APPLY: &str = "application/apply-patch+yaml";
@@ -66,7 +66,8 @@ impl Client {
             .header("Authorization", &self.authorization)
             .header("Content-Type", content_type)
             .body(if body.is_null() { String::new() } else { escaped_json(body) })?;
-        let mut reply = self.agent.run(self.agent.configure_request(request).timeout_global(Some(PATIENCE)).build())?;
+        let mut reply =
+            self.agent.run(self.agent.configure_request(request).timeout_global(Some(WAIT_TIMEOUT)).build())?;
         let bytes = reply.body_mut().with_config().limit(u64::MAX).read_to_vec()?;
         let body = serde_json::from_slice(&bytes).unwrap_or_else(|_| String::from_utf8_lossy(&bytes).into());
         Ok(Reply { code: reply.status().as_u16(), body })

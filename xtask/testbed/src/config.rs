@@ -3,7 +3,7 @@
 use parking_lot::Mutex;
 use serde_json::{Map, Value, json};
 
-use crate::wait::{PATIENCE, until};
+use crate::wait::{WAIT_TIMEOUT, wait_until};
 use crate::{APPLY, AuditEvent, Cluster, Operator, Output, Reply, eventually, items, text};
 
 /// A DesiredConfig and its namespace. Every wait that fails shows the status and the operator's log about it.
@@ -76,8 +76,7 @@ impl Config {
     }
 
     /// Returns whether a condition of the current status is True.
-    // RENAME: condition_is_true
-    pub fn holds(&self, kind: &str) -> bool {
+    pub fn condition_is_true(&self, kind: &str) -> bool {
         self.condition(kind)["status"] == "True"
     }
 
@@ -92,7 +91,7 @@ impl Config {
     #[track_caller]
     pub fn wait(&self, what: &str, mut test: impl FnMut(&Value) -> bool) -> Value {
         let mut status = Value::Null;
-        let passed = until(PATIENCE, || {
+        let passed = wait_until(WAIT_TIMEOUT, || {
             status = self.status();
             !status.is_null() && test(&status)
         });
@@ -120,8 +119,7 @@ impl Config {
 
     /// Waits until it has objects and all are in sync.
     #[track_caller]
-    // RENAME: wait_in_sync
-    pub fn settle(&self) -> &Self {
+    pub fn wait_in_sync(&self) -> &Self {
         self.wait("every object is in sync", |status| {
             let entries = items(&status["resources"]);
             !entries.is_empty() && entries.iter().all(|entry| entry["sync"] == "InSync")
@@ -144,7 +142,7 @@ impl Config {
     #[track_caller]
     pub fn delete(&self) {
         self.cluster().delete(&self.path()).success();
-        assert!(until(PATIENCE, || self.object().is_null()), "the config stays\n{}", self.describe());
+        assert!(wait_until(WAIT_TIMEOUT, || self.object().is_null()), "the config stays\n{}", self.describe());
         self.spec.lock().clear();
     }
 
@@ -189,8 +187,7 @@ impl Config {
     }
 
     /// Reads a field of a live object, such as `deployment/web`, by JSONPath. Returns `None` if kubectl cannot get it.
-    // RENAME: read_jsonpath
-    pub fn read(&self, object: &str, jsonpath: &str) -> Option<String> {
+    pub fn read_jsonpath(&self, object: &str, jsonpath: &str) -> Option<String> {
         let output = self.try_kubectl(&["get", object, "-o", &format!("jsonpath={jsonpath}")], "");
         output.ok().then_some(output.stdout)
     }

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use crate::net::crypto;
 use crate::tools::pinned;
-use crate::wait::{PATIENCE, until};
-use crate::{Certificate, Client, Cluster, JSON, Process, Scratch, audit, free_port, tool};
+use crate::wait::{WAIT_TIMEOUT, wait_until};
+use crate::{Certificate, Client, Cluster, JSON, Process, TempFolder, audit, free_port, tool};
 
 /// The options of a [`Cluster`]. A flag given here comes last, and so overrides the usual value.
 #[derive(Default)]
@@ -72,7 +72,7 @@ pub(crate) struct ControlPlane {
     pub(crate) apiserver: Mutex<Option<Process>>,
     controllers: Mutex<Vec<Process>>,
     etcd: Mutex<Option<Process>>,
-    pub(crate) folder: Scratch,
+    pub(crate) folder: TempFolder,
     pub(crate) port: u16,
     pub(crate) etcd_url: String,
     pub(crate) certificate: Certificate,
@@ -85,7 +85,7 @@ pub(crate) struct ControlPlane {
 
 impl ControlPlane {
     fn start(options: ClusterBuilder) -> Self {
-        let folder = Scratch::new("cluster");
+        let folder = TempFolder::new("cluster");
         let certificate = Certificate::new(&options.server_names);
         let signing_key = rcgen::KeyPair::generate().expect("a key can be generated");
         let admin_token = random_token();
@@ -167,7 +167,7 @@ impl ControlPlane {
         let mut server = self.spawn("kube-apiserver", &flags, &self.options.apiserver_flags);
         let serves = |path| self.admin.try_call("GET", path, JSON, &Value::Null).is_ok_and(|reply| reply.ok());
         let ready = || serves("/readyz") && serves("/api/v1/namespaces/default");
-        let answered = until(3 * PATIENCE, || server.exited().is_some() || ready());
+        let answered = wait_until(3 * WAIT_TIMEOUT, || server.exited().is_some() || ready());
         assert!(answered && server.exited().is_none(), "kube-apiserver did not start:\n{}", server.tail(20));
         *self.apiserver.lock() = Some(server);
     }
@@ -197,7 +197,7 @@ impl ControlPlane {
         let mut manager = self.spawn("kube-controller-manager", &flags, &[]);
         let scheduler = self.spawn("kube-scheduler", &shared, &[]);
         let working = || self.admin.get("/api/v1/namespaces/default/serviceaccounts/default").ok();
-        until(3 * PATIENCE, || manager.exited().is_some() || working());
+        wait_until(3 * WAIT_TIMEOUT, || manager.exited().is_some() || working());
         assert!(working(), "kube-controller-manager did not start:\n{}", manager.tail(20));
         self.controllers.lock().extend([manager, scheduler]);
     }

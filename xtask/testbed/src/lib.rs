@@ -22,7 +22,7 @@ mod tools;
 mod wait;
 mod webhook;
 
-pub use audit::{AuditEvent, is_a_revision};
+pub use audit::{AuditEvent, is_revision_copy};
 pub use client::{APPLY, Client, JSON, JSON_PATCH, MERGE_PATCH, Reply};
 pub use cluster::Cluster;
 pub use command::{Output, cargo, project_root, run};
@@ -31,13 +31,13 @@ pub use control_plane::ClusterBuilder;
 pub use kubelet::{Kubelet, Pace};
 pub use net::{Certificate, free_port, http_get};
 pub use operator::{Operator, OperatorBuilder};
-pub use process::{Process, Scratch};
-pub use proxy::{Call, Fault, Proxy};
-pub use remotes::{AgeKey, Answer, Asked, Remotes, Sshd};
+pub use process::{Process, TempFolder};
+pub use proxy::{Fault, ProxiedRequest, Proxy};
+pub use remotes::{AgeKey, Remotes, Sshd, WebRequest, WebResponse};
 pub use snapshot::EtcdSnapshot;
 pub use static_pods::StaticPodNode;
 pub use tools::{tool, try_tool};
-pub use wait::{PATIENCE, QUIET, consistently, eventually, eventually_eq, eventually_within, until};
+pub use wait::{QUIET_PERIOD, WAIT_TIMEOUT, consistently, eventually, eventually_eq, eventually_within, wait_until};
 pub use webhook::Webhook;
 
 /// Parses one YAML document into a JSON value.

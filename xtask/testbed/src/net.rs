@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject};
 
-use crate::wait::PATIENCE;
+use crate::wait::WAIT_TIMEOUT;
 
 /// Returns a TCP port that stays free until its user binds it, and while that user restarts.
 ///
@@ -25,7 +25,8 @@ pub fn free_port() -> u16 {
 
 /// Sends a plain HTTP GET to a port on loopback. Returns the status and the body, or `None` if there is no reply.
 pub fn http_get(port: u16, path: &str) -> Option<(u16, String)> {
-    let config = ureq::Agent::config_builder().proxy(None).http_status_as_error(false).timeout_global(Some(PATIENCE));
+    let config =
+        ureq::Agent::config_builder().proxy(None).http_status_as_error(false).timeout_global(Some(WAIT_TIMEOUT));
     let mut reply = config.build().new_agent().get(format!("http://127.0.0.1:{port}{path}")).call().ok()?;
     let body = reply.body_mut().with_config().limit(u64::MAX).read_to_string().ok()?;
     Some((reply.status().as_u16(), body))

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::wait::{PATIENCE, until};
+use crate::wait::{WAIT_TIMEOUT, wait_until};
 use crate::{Cluster, Config, Output, Process, free_port, http_get, run, yaml};
 
 /// The options of an [`Operator`]. By default it runs as the user `operator`, with no flags but `--listen`.
@@ -122,8 +122,8 @@ impl Operator {
     /// Waits until `/readyz` answers, and panics if the operator ends first.
     #[track_caller]
     pub fn wait_ready(&self) {
-        until(PATIENCE, || self.exited().is_some() || self.fetch("/readyz").is_some());
-        assert!(self.fetch("/readyz").is_some(), "the operator is not ready:\n{}", self.0.process.lock().tail(20));
+        wait_until(WAIT_TIMEOUT, || self.exited().is_some() || self.get_page("/readyz").is_some());
+        assert!(self.get_page("/readyz").is_some(), "the operator is not ready:\n{}", self.0.process.lock().tail(20));
     }
 
     /// Returns how it ended, if it has.
@@ -168,15 +168,14 @@ impl Operator {
     }
 
     /// Returns the body of one of its HTTP pages, if it answers 200.
-    // RENAME: get_page
-    pub fn fetch(&self, path: &str) -> Option<String> {
+    pub fn get_page(&self, path: &str) -> Option<String> {
         http_get(self.port(), path).and_then(|(code, body)| (code == 200).then_some(body))
     }
 
     /// Returns the sum of a metric's series that have these labels, or `None` if there is no such series.
     #[track_caller]
     pub fn metric(&self, name: &str, labels: &[(&str, &str)]) -> Option<f64> {
-        let page = self.fetch("/metrics").expect("the operator serves /metrics");
+        let page = self.get_page("/metrics").expect("the operator serves /metrics");
         let mut sum = None;
         for line in page.lines() {
             let Some((series, value)) = line.strip_prefix(name).and_then(|rest| rest.rsplit_once(' ')) else {

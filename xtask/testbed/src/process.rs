@@ -12,7 +12,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::wait::{PATIENCE, until};
+use crate::wait::{WAIT_TIMEOUT, wait_until};
 
 /// A process that is still dying may write one more file, hence the second attempt.
 const WATCHDOG: &str = r#"trap '' HUP INT TERM
@@ -48,10 +48,9 @@ pub(crate) fn spawn(command: &mut Command) -> Child {
 }
 
 /// A temporary folder, removed when dropped.
-// RENAME: TempFolder
-pub struct Scratch(PathBuf);
+pub struct TempFolder(PathBuf);
 
-impl Scratch {
+impl TempFolder {
     pub fn new(label: &str) -> Self {
         static NEXT: AtomicUsize = AtomicUsize::new(0);
         let path = CLEANUP.folder.join(format!("{label}-{}", NEXT.fetch_add(1, Ordering::Relaxed)));
@@ -72,7 +71,7 @@ impl Scratch {
     }
 }
 
-impl Drop for Scratch {
+impl Drop for TempFolder {
     fn drop(&mut self) {
         // If this fails, the watchdog removes the rest at the end.
         let _ = fs::remove_dir_all(&self.0);
@@ -126,7 +125,7 @@ impl Process {
     /// Waits for it to end by itself.
     #[track_caller]
     pub fn wait(&mut self) -> ExitStatus {
-        until(PATIENCE, || self.exited().is_some());
+        wait_until(WAIT_TIMEOUT, || self.exited().is_some());
         self.exited().unwrap_or_else(|| panic!("the process did not end:\n{}", self.tail(20)))
     }
 
@@ -154,7 +153,7 @@ mod tests {
     /// Runs again as its own victim, which starts a child and a grandchild and reports them.
     #[test]
     fn nothing_outlives_a_process_that_is_killed() {
-        let scratch = Scratch::new("watchdog");
+        let scratch = TempFolder::new("watchdog");
         if let Some(report) = std::env::var_os(VICTIM) {
             let script = r#"sleep 600 & echo "/proc/$$ /proc/$! $1"; wait"#;
             Process::spawn(Command::new("sh").args(["-c", script, "sh"]).arg(scratch.path()), report).wait();

@@ -9,8 +9,8 @@ use std::process::Command;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use crate::wait::{PATIENCE, until};
-use crate::{Cluster, ClusterBuilder, Process, Scratch, free_port, items, text, tool};
+use crate::wait::{WAIT_TIMEOUT, wait_until};
+use crate::{Cluster, ClusterBuilder, Process, TempFolder, free_port, items, text, tool};
 
 /// The stored state of a cluster, which can be saved as JSON lines and restored.
 pub struct EtcdSnapshot {
@@ -94,7 +94,7 @@ impl EtcdSnapshot {
     }
 
     /// Starts a cluster that has these objects from its first moment. Its etcd keeps its data in `folder`.
-    pub fn restore(&self, cluster: ClusterBuilder, folder: &Scratch) -> Cluster {
+    pub fn restore(&self, cluster: ClusterBuilder, folder: &TempFolder) -> Cluster {
         let data_flag = format!("--data-dir={}", folder.path().join("etcd").display());
         let url = format!("http://127.0.0.1:{}", free_port());
         let mut command = Command::new(tool("etcd"));
@@ -103,7 +103,7 @@ impl EtcdSnapshot {
         command.args([format!("--listen-client-urls={url}"), format!("--advertise-client-urls={url}")]);
         command.arg(format!("--listen-peer-urls=http://127.0.0.1:{}", free_port()));
         let mut etcd = Process::spawn(&mut command, folder.path().join("etcd.log"));
-        let answers = until(PATIENCE, || call_etcd(&url, "range", &json!({"key": encode("/")})).is_ok());
+        let answers = wait_until(WAIT_TIMEOUT, || call_etcd(&url, "range", &json!({"key": encode("/")})).is_ok());
         assert!(answers, "etcd did not start:\n{}", etcd.tail(20));
 
         let put = |key: &str, value: &str| {
@@ -128,7 +128,7 @@ impl EtcdSnapshot {
 
 /// Sends one request to etcd's JSON gateway, which spells bytes in base64 and numbers as strings.
 fn call_etcd(url: &str, method: &str, request: &Value) -> Result<Value, Box<dyn std::error::Error>> {
-    let agent = ureq::Agent::config_builder().proxy(None).timeout_global(Some(PATIENCE)).build().new_agent();
+    let agent = ureq::Agent::config_builder().proxy(None).timeout_global(Some(WAIT_TIMEOUT)).build().new_agent();
     let mut reply = agent.post(format!("{url}/v3/kv/{method}")).send(request.to_string())?;
     Ok(serde_json::from_reader(reply.body_mut().as_reader())?)
 }

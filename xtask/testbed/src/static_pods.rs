@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::{Client, Cluster, JSON, Process, Scratch, text, yaml};
+use crate::{Client, Cluster, JSON, Process, TempFolder, text, yaml};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(200);
 const HASH: &str = "kubernetes.io/config.hash";
@@ -20,12 +20,12 @@ const HASH: &str = "kubernetes.io/config.hash";
 pub struct StaticPodNode {
     cluster: Cluster,
     name: String,
-    folder: Arc<Scratch>,
+    folder: Arc<TempFolder>,
 }
 
 impl StaticPodNode {
     /// Mirrors the files in `{folder}/manifests` as pods of a node that exists. A mirror pod that is up to date stays.
-    pub fn start(cluster: &Cluster, name: &str, folder: Scratch) -> Self {
+    pub fn start(cluster: &Cluster, name: &str, folder: TempFolder) -> Self {
         let node = Self { cluster: cluster.clone(), name: name.to_owned(), folder: Arc::new(folder) };
         fs::create_dir_all(node.manifests()).expect("the folder can be made");
         let client = Client::clone(cluster);

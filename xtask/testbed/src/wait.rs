@@ -5,15 +5,12 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 /// How long anything that is expected may take.
-// RENAME: WAIT_TIMEOUT
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const WAIT_TIMEOUT: Duration = Duration::from_secs(60);
 /// How long something is watched to show that it does not happen.
-// RENAME: QUIET_PERIOD
-pub const QUIET: Duration = Duration::from_millis(1500);
+pub const QUIET_PERIOD: Duration = Duration::from_millis(1500);
 
 /// Polls the condition, and returns whether it came true within the limit.
-// RENAME: wait_until
-pub fn until(limit: Duration, mut condition: impl FnMut() -> bool) -> bool {
+pub fn wait_until(limit: Duration, mut condition: impl FnMut() -> bool) -> bool {
     let start = Instant::now();
     while !condition() {
         if start.elapsed() > limit {
@@ -28,20 +25,20 @@ pub fn until(limit: Duration, mut condition: impl FnMut() -> bool) -> bool {
 /// Panics unless the condition comes true within [`WAIT_TIMEOUT`].
 #[track_caller]
 pub fn eventually(what: &str, condition: impl FnMut() -> bool) {
-    eventually_within(PATIENCE, what, condition);
+    eventually_within(WAIT_TIMEOUT, what, condition);
 }
 
 /// Panics unless the condition comes true within the limit.
 #[track_caller]
 pub fn eventually_within(limit: Duration, what: &str, condition: impl FnMut() -> bool) {
-    assert!(until(limit, condition), "waited {limit:?} in vain: {what}");
+    assert!(wait_until(limit, condition), "waited {limit:?} in vain: {what}");
 }
 
 /// Panics, with the last value read, unless it comes to equal the wanted one within [`WAIT_TIMEOUT`].
 #[track_caller]
 pub fn eventually_eq<T: PartialEq<W> + Debug, W: Debug>(what: &str, mut read: impl FnMut() -> T, wanted: W) {
     let mut last = read();
-    let reached = until(PATIENCE, || {
+    let reached = wait_until(WAIT_TIMEOUT, || {
         if last != wanted {
             last = read();
         }
@@ -53,5 +50,5 @@ pub fn eventually_eq<T: PartialEq<W> + Debug, W: Debug>(what: &str, mut read: im
 /// Panics if the condition is ever false during [`QUIET_PERIOD`].
 #[track_caller]
 pub fn consistently(what: &str, mut condition: impl FnMut() -> bool) {
-    assert!(!until(QUIET, || !condition()), "did not stay true: {what}");
+    assert!(!wait_until(QUIET_PERIOD, || !condition()), "did not stay true: {what}");
 }

@@ -20,8 +20,7 @@ use super::{
 /// Where an undeclared value came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "camelCase")]
-// RENAME: AdditionOrigin
-pub enum Source {
+pub enum AdditionOrigin {
     /// The server filled in a default.
     Default,
     /// Admission added it, or the server allocated or generated it. The server's records do not tell these apart.
@@ -37,7 +36,7 @@ pub enum Source {
 pub struct Addition {
     pub path: String,
     pub value: String,
-    pub origin: Source,
+    pub origin: AdditionOrigin,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub manager: Option<String>,
 }
@@ -67,14 +66,14 @@ pub fn additions(
         // A plain create or update is credited with the defaults too, so the owner of a default did not set it.
         let writer = if is_default { None } else { Owners::new(&live_owners).at(&owned_at).last_other_writer() };
         let origin = match writer {
-            Some(_) => Source::Manager,
-            None if is_default => Source::Default,
-            None if dry_run.is_some() => Source::Admission,
-            None => Source::Server,
+            Some(_) => AdditionOrigin::Manager,
+            None if is_default => AdditionOrigin::Default,
+            None if dry_run.is_some() => AdditionOrigin::Admission,
+            None => AdditionOrigin::Server,
         };
         additions.push(Addition {
-            path: secrecy.path(&path),
-            value: secrecy.value(&value),
+            path: secrecy.format_path(&path),
+            value: secrecy.format_value(&value),
             origin,
             manager: writer.map(|owner| owner.name.trim_start_matches(ADOPTED_PREFIX).to_owned()),
         });
@@ -104,7 +103,7 @@ impl AdditionSearch<'_> {
             (Layout::Struct | Layout::Map, Value::Object(fields)) if declared.is_some() || !fields.is_empty() => {
                 let has_account_alias = quirks::has_account_alias(schema);
                 for (name, value) in fields {
-                    if has_account_alias && name == quirks::ACCOUNT_ALIAS {
+                    if has_account_alias && name == quirks::SERVICE_ACCOUNT_ALIAS {
                         continue;
                     }
                     let declared_field = declared.and_then(|declared| declared.get(name));

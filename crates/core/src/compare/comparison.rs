@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{
     ignore::Patterns,
     irreversible,
-    options::{Options, Stance},
+    options::{CompareOptions, ObjectRelation},
     owners::{self, Owners},
     path::Path,
     quirks,
@@ -13,7 +13,7 @@ use super::{
     suspect::{Cause, Confidence, Suspect},
     values::ValueComparer,
     walk::{Place, Walk},
-    write_back::{self, Traces},
+    write_back::{self, WriteBackFields},
 };
 
 /// What the local comparison found, and what to write to bring the object in sync.
@@ -21,15 +21,13 @@ use super::{
 pub struct Comparison {
     pub(super) suspects: Vec<Suspect>,
     /// What to apply: the manifest, with the live value wherever that is ignored or only spelled differently.
-    // RENAME: apply_body
-    pub body: Value,
+    pub apply_body: Value,
     /// The live object as it should become.
     pub target: Value,
     /// Whether it takes a patch to reach `target`, because an apply would leave something behind.
     pub needs_patch: bool,
     /// What the inventory should remember of how a controller wrote the object back.
-    // RENAME: write_back
-    pub traces: Traces,
+    pub write_back: WriteBackFields,
     /// Whether `target` is a Service with an address while the live one is headless. The server accepts such a write
     /// and leaves the Service headless.
     pub drops_headless: bool,
@@ -53,20 +51,19 @@ impl Comparison {
     }
 
     /// Returns the path of every suspect.
-    // RENAME: suspect_paths
-    pub fn changed_places(&self) -> impl Iterator<Item = &Path> {
+    pub fn suspect_paths(&self) -> impl Iterator<Item = &Path> {
         self.suspects.iter().map(|suspect| &suspect.path)
     }
 }
 
 /// Compares a manifest with its live object. The manifest must have been through [`super::conform()`].
-pub fn compare(manifest: &Value, live: &Value, kind: &KindSchema, options: &Options) -> Comparison {
+pub fn compare(manifest: &Value, live: &Value, kind: &KindSchema, options: &CompareOptions) -> Comparison {
     let all_owners = owners::read(live, kind, options);
     let owners = Owners::new(&all_owners);
 
     // Some differences cannot or should not be corrected. There, a copy of the manifest takes the live value.
     let mut adjusted = irreversible::with_grown_size(manifest, live, &owners);
-    let mut traces = Traces::default();
+    let mut traces = WriteBackFields::default();
     if kind.is_custom {
         let copy = adjusted.insert(manifest.clone());
         traces = write_back::accept_rewrites(copy, live, &kind.root, &owners, options);
@@ -74,12 +71,12 @@ pub fn compare(manifest: &Value, live: &Value, kind: &KindSchema, options: &Opti
     let manifest = adjusted.as_ref().unwrap_or(manifest);
 
     let mut operational = quirks::operational_fields_of_kind(live);
-    if options.stance == Stance::Adopting && quirks::is_secret(live) {
+    if options.relation == ObjectRelation::Adopting && quirks::is_secret(live) {
         // An adoption removes no key from a Secret.
-        operational.push(Path::of_fields(&["data"]));
+        operational.push(Path::from_fields(&["data"]));
     }
-    let last_applied = match options.stance {
-        Stance::Foreign => owners::last_applied_fields(live, kind),
+    let last_applied = match options.relation {
+        ObjectRelation::Unmanaged => owners::last_applied_fields(live, kind),
         _ => None,
     };
     let root = Place {
@@ -103,9 +100,9 @@ pub fn compare(manifest: &Value, live: &Value, kind: &KindSchema, options: &Opti
     let body = merged.body.unwrap_or_default();
     Comparison {
         drops_headless: irreversible::drops_headless(&walk.suspects, &body, live),
-        traces,
+        write_back: traces,
         suspects: walk.suspects,
-        body,
+        apply_body: body,
         target: merged.target.unwrap_or_default(),
         needs_patch: walk.needs_patch,
     }

@@ -62,9 +62,9 @@ fn is_preserved_unknown(schema: &Schema, name: &str) -> bool {
 
 /// Removes `serviceAccount`. Its value becomes the `serviceAccountName`, unless the manifest gives one.
 fn replace_account_alias(pod_spec: &mut Map<String, Value>) {
-    let Some(alias) = pod_spec.remove(quirks::ACCOUNT_ALIAS) else { return };
-    if pod_spec.get(quirks::ACCOUNT).is_none_or(|account| account == "") {
-        pod_spec.insert(quirks::ACCOUNT.to_owned(), alias);
+    let Some(alias) = pod_spec.remove(quirks::SERVICE_ACCOUNT_ALIAS) else { return };
+    if pod_spec.get(quirks::SERVICE_ACCOUNT_NAME).is_none_or(|account| account == "") {
+        pod_spec.insert(quirks::SERVICE_ACCOUNT_NAME.to_owned(), alias);
     }
 }
 

@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::{
     managers::writes_whole_manifests,
-    options::Stance,
+    options::ObjectRelation,
     owners::OwnerClass,
     quirks,
     schema::{Container, Layout, Scalar},
@@ -60,7 +60,7 @@ impl Walk<'_> {
             return live_value();
         }
         let only_defaults = changes.iter().all(|change| change.maybe_default);
-        let may_be_mutation = self.options.mutated && place.owners.are_only_ours();
+        let may_be_mutation = self.options.apply_was_mutated && place.owners.are_only_ours();
         if self.is_untouched_since_apply(place) && (only_defaults || may_be_mutation) {
             return Merged { body: Some(desired.clone()), target: live.cloned() };
         }
@@ -76,14 +76,14 @@ impl Walk<'_> {
     /// Every change by another manager takes the field away from the config. So where the config still owns the field,
     /// any difference was already there in the reply to its own apply.
     fn is_untouched_since_apply(&self, place: &Place) -> bool {
-        self.options.settled && place.owners.include(OwnerClass::Ours)
+        self.options.already_applied && place.owners.include(OwnerClass::Ours)
     }
 
     /// Rates changes that could all be the server's defaults.
     fn confidence_in_possible_defaults(&self, changes: &[Change], place: &Place) -> Confidence {
         let is_hand_edited =
             place.owners.at_or_below().any(|owner| owner.is_person && !writes_whole_manifests(owner.name));
-        let was_applied = self.options.settled && self.options.stance == Stance::Owned;
+        let was_applied = self.options.already_applied && self.options.relation == ObjectRelation::Owned;
         let has_other_writer = place.owners.last_other_writer().is_some();
         let has_lost_a_value = changes.iter().any(|change| change.live.is_none());
         if is_hand_edited || (was_applied && (has_other_writer || has_lost_a_value)) {
@@ -98,9 +98,9 @@ impl Walk<'_> {
         // The server may replace a declared empty value by a default.
         let is_definite = |change: &Change| !change.maybe_default && !change.desired.as_ref().is_some_and(is_empty);
         if changes.iter().any(is_definite) {
-            let may_be_the_servers = self.is_untouched_since_apply(place) || self.options.mutated;
+            let may_be_the_servers = self.is_untouched_since_apply(place) || self.options.apply_was_mutated;
             if may_be_the_servers { Confidence::Likely } else { Confidence::Certain }
-        } else if place.schema.scalar() == Some(Scalar::IntOrString) && !self.options.settled {
+        } else if place.schema.scalar() == Some(Scalar::IntOrString) && !self.options.already_applied {
             Confidence::Unlikely
         } else {
             Confidence::Likely
@@ -126,7 +126,7 @@ impl Walk<'_> {
         let has_account_alias = !self.comparer.is_custom && quirks::has_account_alias(place.schema);
         let undeclared = live.into_iter().flatten().filter(|(name, _)| !desired.contains_key(*name));
         for (name, value) in undeclared.clone() {
-            if has_account_alias && name == quirks::ACCOUNT_ALIAS {
+            if has_account_alias && name == quirks::SERVICE_ACCOUNT_ALIAS {
                 continue;
             }
             let field = self.at_field(place, name, container, |walk, place| walk.visit_undeclared(value, place));
@@ -180,5 +180,5 @@ impl Walk<'_> {
 }
 
 fn names_service_account(pod_spec: &Map<String, Value>) -> bool {
-    pod_spec.get(quirks::ACCOUNT).is_some_and(|name| name != "")
+    pod_spec.get(quirks::SERVICE_ACCOUNT_NAME).is_some_and(|name| name != "")
 }

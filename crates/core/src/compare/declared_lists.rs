@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{
     ignore::Patterns,
-    options::Stance,
+    options::ObjectRelation,
     path::Segment,
     quirks,
     suspect::{Cause, Confidence},
@@ -99,7 +99,7 @@ impl Walk<'_> {
             place.ignored.matches()
         } else {
             // Only an edit of the manifest reorders such a list.
-            self.options.settled || self.options.stance != Stance::Owned
+            self.options.already_applied || self.options.relation != ObjectRelation::Owned
         };
         if keeps_live_order {
             declared = in_live_order(declared);

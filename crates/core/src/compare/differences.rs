@@ -16,8 +16,7 @@ use crate::api::Drift;
 
 impl Comparison {
     /// Returns the drift that remains in `reply`, which is the server's answer to a write or a dry run of the target.
-    // RENAME: confirmed_drift
-    pub fn confirm(&self, reply: &Value, live: &Value, kind: &KindSchema, secrecy: Secrecy) -> Vec<Drift> {
+    pub fn confirmed_drift(&self, reply: &Value, live: &Value, kind: &KindSchema, secrecy: Secrecy) -> Vec<Drift> {
         let mut finder = PathFinder::default();
         let mut drift = Vec::new();
         for suspect in &self.suspects {
@@ -29,8 +28,7 @@ impl Comparison {
     }
 
     /// Returns the drift that is likely by the local comparison alone, for when the server cannot be asked.
-    // RENAME: estimated_drift
-    pub fn estimate(&self, secrecy: Secrecy) -> Vec<Drift> {
+    pub fn estimated_drift(&self, secrecy: Secrecy) -> Vec<Drift> {
         let mut drift = Vec::new();
         for suspect in self.suspects.iter().filter(|suspect| suspect.confidence > Confidence::Unlikely) {
             // Possible defaults are shown only if the suspect has nothing else to show.
@@ -50,9 +48,9 @@ impl Suspect {
         // Nobody owns a value that is gone, so `managedFields` does not say who removed it.
         let is_gone = change.live.is_none() && change.path == self.path;
         Drift {
-            path: secrecy.path(&change.path),
-            desired: change.desired.as_ref().map(|value| secrecy.value(value)),
-            live: change.live.as_ref().map(|value| secrecy.value(value)),
+            path: secrecy.format_path(&change.path),
+            desired: change.desired.as_ref().map(|value| secrecy.format_value(value)),
+            live: change.live.as_ref().map(|value| secrecy.format_value(value)),
             manager: if is_gone { None } else { self.manager.clone() },
         }
     }

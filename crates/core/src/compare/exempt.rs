@@ -27,9 +27,8 @@ struct FieldTokens {
 /// Lists the fields that people other than kubectl own now. With a `previous` list, it keeps only the fields in that.
 ///
 /// A field is listed with its value, so that another value is a new edit. A secret value is left out.
-// RENAME: exempt_fields
 // UNPACK: `is_secret` becomes `secrecy: Secrecy`
-pub fn spared(
+pub fn exempt_fields(
     live: &Value,
     kind: &KindSchema,
     hand_edit_managers: &[String],

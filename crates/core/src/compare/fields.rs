@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::{
-    path::{Path, Segment, text},
+    path::{Path, Segment, value_text},
     schema::{Layout, Schema},
 };
 
@@ -82,12 +82,12 @@ fn parse_key(key: &str) -> Option<Segment> {
     let json = |rest| serde_json::from_str::<Value>(rest).ok();
     Some(match key.split_once(':')? {
         ("f", name) => Segment::field(name),
-        ("v", member) => Segment::SetMember(text(&json(member)?).into_owned()),
+        ("v", member) => Segment::SetMember(value_text(&json(member)?).into_owned()),
         ("i", index) => Segment::Index(index.parse().ok()?),
         ("k", keys) => {
             let keys = json(keys)?;
             let keys = keys.as_object().filter(|keys| !keys.is_empty())?;
-            Segment::Key(keys.iter().map(|(name, value)| (name.clone(), text(value).into_owned())).collect())
+            Segment::Key(keys.iter().map(|(name, value)| (name.clone(), value_text(value).into_owned())).collect())
         }
         _ => return None,
     })

@@ -5,7 +5,7 @@ use std::{collections::HashMap, marker::PhantomData};
 
 use serde_json::Value;
 
-use super::path::{Path, Segment, text};
+use super::path::{Path, Segment, value_text};
 
 /// A list up to this length is searched, which is cheaper than indexing it.
 const MAX_SEARCHED_ITEMS: usize = 16;
@@ -53,9 +53,9 @@ impl<'a> PathFinder<'a> {
 
 fn segment_of(item: &Value, key_names: &[String]) -> Segment {
     if key_names.is_empty() {
-        return Segment::SetMember(text(item).into_owned());
+        return Segment::SetMember(value_text(item).into_owned());
     }
-    let key = |name: &String| (name.clone(), item.get(name).map(text).unwrap_or_default().into_owned());
+    let key = |name: &String| (name.clone(), item.get(name).map(value_text).unwrap_or_default().into_owned());
     Segment::Key(key_names.iter().map(key).collect())
 }
 

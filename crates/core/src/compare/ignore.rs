@@ -6,8 +6,7 @@ use super::path::{Path, Segment};
 
 /// The paths and field managers that a config ignores in one object.
 #[derive(Clone, Debug, Default, Hash)]
-// RENAME: IgnoreRules
-pub struct Ignore {
+pub struct IgnoreRules {
     pub paths: Vec<Path>,
     pub managers: Vec<String>,
 }

@@ -11,20 +11,18 @@ use super::{
 };
 
 fn size_path() -> Path {
-    Path::of_fields(&["spec", "resources", "requests", "storage"])
+    Path::from_fields(&["spec", "resources", "requests", "storage"])
 }
 
 /// Whether the object is a PersistentVolumeClaim.
-// RENAME: is_volume_claim
-pub fn is_claim(object: &Value) -> bool {
+pub fn is_volume_claim(object: &Value) -> bool {
     is_kind(object, "v1", "PersistentVolumeClaim")
 }
 
 /// Returns the declared and the live size of a claim that requests more storage than its manifest does.
-// RENAME: claim_growth
 // UNPACK: the result becomes `Option<ClaimGrowth { declared_size, live_size }>`
-pub fn growth<'a>(manifest: &'a Value, live: &'a Value) -> Option<(&'a Value, &'a Value)> {
-    if !is_claim(live) {
+pub fn claim_growth<'a>(manifest: &'a Value, live: &'a Value) -> Option<(&'a Value, &'a Value)> {
+    if !is_volume_claim(live) {
         return None;
     }
     let path = size_path();
@@ -35,7 +33,7 @@ pub fn growth<'a>(manifest: &'a Value, live: &'a Value) -> Option<(&'a Value, &'
 
 /// Returns the manifest with the size that the claim has grown to, or `None` if the declared size stands.
 pub(super) fn with_grown_size(manifest: &Value, live: &Value, owners: &Owners) -> Option<Value> {
-    let (declared_size, live_size) = growth(manifest, live)?;
+    let (declared_size, live_size) = claim_growth(manifest, live)?;
     // The server allows lowering a request that the volume never reached. The config does so only for its own request.
     let may_be_lowered = is_larger(declared_size, &live["status"]["capacity"]["storage"]);
     if may_be_lowered && owners.clone().at(&size_path()).are_only_ours() {
@@ -48,7 +46,7 @@ pub(super) fn with_grown_size(manifest: &Value, live: &Value, owners: &Owners) -
 
 /// Whether both values are quantities, and `size` is the larger.
 fn is_larger(size: &Value, other: &Value) -> bool {
-    match (Quantity::of(size), Quantity::of(other)) {
+    match (Quantity::from_value(size), Quantity::from_value(other)) {
         (Some(size), Some(other)) => size.exceeds(other),
         _ => false,
     }
@@ -68,7 +66,7 @@ pub(super) fn drops_headless(suspects: &[Suspect], body: &Value, live: &Value) -
         body["spec"]["type"] != "ExternalName" && ADDRESS_FIELDS.iter().all(|name| body["spec"][name].is_null());
     let removes_address = |suspect: &Suspect| {
         suspect.cause == Cause::Undeclared
-            && ADDRESS_FIELDS.iter().any(|name| suspect.path == Path::of_fields(&["spec", name]))
+            && ADDRESS_FIELDS.iter().any(|name| suspect.path == Path::from_fields(&["spec", name]))
     };
     wants_any_address && suspects.iter().any(removes_address)
 }

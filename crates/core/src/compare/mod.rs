@@ -46,13 +46,13 @@ mod tests;
 
 pub use comparison::{Comparison, compare};
 pub use conform::conform;
-pub use exempt::spared;
-pub use ignore::Ignore;
+pub use exempt::exempt_fields;
+pub use ignore::IgnoreRules;
 pub use irreversible as lasting;
 pub use managers::is_person;
-pub use options::{Options, Stance};
+pub use options::{CompareOptions, ObjectRelation};
 pub use path_syntax::PathError;
 pub use schema::KindSchema;
 pub use secrecy::Secrecy;
 pub use violation::first_violation;
-pub use write_back::Traces;
+pub use write_back::WriteBackFields;

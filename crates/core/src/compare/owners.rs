@@ -6,10 +6,10 @@ use super::{
     conform::conform,
     exempt::split_off_listed,
     fields::Fields,
-    ignore::Ignore,
+    ignore::IgnoreRules,
     managed_fields::ManagedFieldsEntry,
     managers::{ADOPTED_PREFIX, CLIENT_SIDE_APPLY, is_config, is_deploy_tool, is_kubectl, is_person},
-    options::{Options, Stance},
+    options::{CompareOptions, ObjectRelation},
     path::{Path, Segment},
     quirks,
     schema::KindSchema,
@@ -70,8 +70,8 @@ pub(super) struct Owner<'a> {
 
 /// Reads the owners of a live object's fields, as the config in `options` sees them. Writers of the status are left
 /// out.
-pub(super) fn read<'a>(live: &'a Value, kind: &KindSchema, options: &Options) -> Vec<Owner<'a>> {
-    let is_handover = options.stance == Stance::Owned && !has_applied(live, options.manager);
+pub(super) fn read<'a>(live: &'a Value, kind: &KindSchema, options: &CompareOptions) -> Vec<Owner<'a>> {
+    let is_handover = options.relation == ObjectRelation::Owned && !has_applied(live, options.manager);
     let classifier = Classifier { options, is_handover };
     let mut owners = Vec::new();
     for entry in ManagedFieldsEntry::all_in(live).filter(|entry| entry.subresource != "status") {
@@ -87,7 +87,7 @@ pub(super) fn read<'a>(live: &'a Value, kind: &KindSchema, options: &Options) ->
         owners.push(Owner {
             name: entry.manager,
             class: classifier.classify(&entry),
-            is_person: is_person(entry.manager, options.people),
+            is_person: is_person(entry.manager, options.hand_edit_managers),
             is_apply: entry.is_apply,
             writes_last_applied,
             time: entry.json["time"].as_str().unwrap_or_default(),
@@ -97,23 +97,23 @@ pub(super) fn read<'a>(live: &'a Value, kind: &KindSchema, options: &Options) ->
 
     let mut split_owners = Vec::new();
     // The fields that a controller owns only because it respelled them must still go when the manifest drops them.
-    if !options.lent.is_empty() {
+    if !options.respelled_fields.is_empty() {
         for owner in owners.iter_mut().filter(|owner| owner.class == OwnerClass::Updater) {
-            let fields = split_off_listed(&mut owner.fields, live, kind, options.lent);
+            let fields = split_off_listed(&mut owner.fields, live, kind, options.respelled_fields);
             split_owners.push(Owner { class: OwnerClass::Predecessor, fields, ..*owner });
         }
     }
     // The fields that a manager had before it came to count as a person are not hand edits.
-    if !options.spared.is_empty() {
+    if !options.exempt_fields.is_empty() {
         for owner in owners.iter_mut().filter(|owner| owner.class == OwnerClass::Person && !is_kubectl(owner.name)) {
-            let fields = split_off_listed(&mut owner.fields, live, kind, options.spared);
+            let fields = split_off_listed(&mut owner.fields, live, kind, options.exempt_fields);
             let class = if owner.is_apply { OwnerClass::Applier } else { OwnerClass::Updater };
             split_owners.push(Owner { class, is_person: false, fields, ..*owner });
         }
     }
     owners.append(&mut split_owners);
 
-    if options.stance == Stance::Adopting
+    if options.relation == ObjectRelation::Adopting
         && let Some(fields) = last_applied_fields(live, kind)
     {
         owners.push(Owner {
@@ -131,11 +131,11 @@ pub(super) fn read<'a>(live: &'a Value, kind: &KindSchema, options: &Options) ->
 
 /// Reads the owners for a caller that only asks who wrote what.
 pub(super) fn read_without_config<'a>(live: &'a Value, kind: &KindSchema) -> Vec<Owner<'a>> {
-    read(live, kind, &Options::new(Stance::Partial, "", &Ignore::default()))
+    read(live, kind, &CompareOptions::new(ObjectRelation::Patching, "", &IgnoreRules::default()))
 }
 
 struct Classifier<'a> {
-    options: &'a Options<'a>,
+    options: &'a CompareOptions<'a>,
     /// Whether the config owns the object but has not applied it yet, so that the former config's fields are its own.
     is_handover: bool,
 }
@@ -145,12 +145,12 @@ impl Classifier<'_> {
     fn classify(&self, entry: &ManagedFieldsEntry) -> OwnerClass {
         let options = self.options;
         let manager = entry.manager;
-        let is_adopting = options.stance == Stance::Adopting;
+        let is_adopting = options.relation == ObjectRelation::Adopting;
 
         if options.ignore.managers.iter().any(|ignored| ignored == manager.trim_start_matches(ADOPTED_PREFIX)) {
             return OwnerClass::Ignored;
         }
-        if !entry.subresource.is_empty() || options.stance == Stance::Partial {
+        if !entry.subresource.is_empty() || options.relation == ObjectRelation::Patching {
             return OwnerClass::Updater;
         }
         if entry.is_apply_by(options.manager) || (self.is_handover && is_config(manager) && entry.is_apply) {
@@ -175,8 +175,8 @@ impl Classifier<'_> {
         {
             return OwnerClass::Incidental;
         }
-        if is_person(manager, options.people) {
-            return if options.hand_edits && !is_adopting { OwnerClass::Person } else { OwnerClass::Updater };
+        if is_person(manager, options.hand_edit_managers) {
+            return if options.hand_edits_are_drift && !is_adopting { OwnerClass::Person } else { OwnerClass::Updater };
         }
         if entry.is_apply && !manager.starts_with(ADOPTED_PREFIX) { OwnerClass::Applier } else { OwnerClass::Updater }
     }

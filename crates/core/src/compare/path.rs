@@ -24,8 +24,7 @@ pub enum Segment {
 pub struct Path(pub Vec<Segment>);
 
 /// Returns a string as it is, and anything else as JSON.
-// RENAME: value_text
-pub fn text(value: &Value) -> Cow<'_, str> {
+pub fn value_text(value: &Value) -> Cow<'_, str> {
     match value {
         Value::String(string) => string.into(),
         other => other.to_string().into(),
@@ -49,9 +48,9 @@ impl Segment {
         match self {
             Self::Field(_) => false,
             Self::Key(keys) => {
-                keys.iter().all(|(name, wanted)| item.get(name).map(text).unwrap_or_default() == **wanted)
+                keys.iter().all(|(name, wanted)| item.get(name).map(value_text).unwrap_or_default() == **wanted)
             }
-            Self::SetMember(member) => text(item) == **member,
+            Self::SetMember(member) => value_text(item) == **member,
             Self::Index(wanted) => index == *wanted,
             Self::Any => true,
         }
@@ -85,8 +84,7 @@ impl Segment {
 
 impl Path {
     /// Returns the path through these nested fields.
-    // RENAME: from_fields
-    pub fn of_fields(names: &[&str]) -> Self {
+    pub fn from_fields(names: &[&str]) -> Self {
         Self(names.iter().copied().map(Segment::field).collect())
     }
 

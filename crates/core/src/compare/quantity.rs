@@ -50,8 +50,7 @@ impl Quantity {
     }
 
     /// Parses a JSON string or number.
-    // RENAME: from_value
-    pub fn of(value: &Value) -> Option<Self> {
+    pub fn from_value(value: &Value) -> Option<Self> {
         match value {
             Value::String(text) => Self::parse(text),
             Value::Number(number) => Self::parse(&number.to_string()),

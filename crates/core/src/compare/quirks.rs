@@ -39,11 +39,11 @@ pub const SERVER_METADATA: [&str; 8] = [
 
 /// Undeclared fields that are never drift, whoever owns them.
 pub(super) static NEVER_REMOVED: LazyLock<Vec<Path>> = LazyLock::new(|| {
-    let annotations = bookkeeping_annotations().map(|name| Path::of_fields(&["metadata", "annotations", name]));
-    let metadata = SERVER_METADATA.iter().map(|name| Path::of_fields(&["metadata", name]));
+    let annotations = bookkeeping_annotations().map(|name| Path::from_fields(&["metadata", "annotations", name]));
+    let metadata = SERVER_METADATA.iter().map(|name| Path::from_fields(&["metadata", name]));
     // The server puts this label back on a Namespace, but credits it to whoever created that.
-    let label = Path::of_fields(&["metadata", "labels", "kubernetes.io/metadata.name"]);
-    annotations.chain(metadata).chain([label, Path::of_fields(&["status"])]).collect()
+    let label = Path::from_fields(&["metadata", "labels", "kubernetes.io/metadata.name"]);
+    annotations.chain(metadata).chain([label, Path::from_fields(&["status"])]).collect()
 });
 
 /// Undeclared fields that people set in the normal course of running things. They are removed only if the
@@ -55,7 +55,7 @@ pub(super) static OPERATIONAL: LazyLock<Vec<Path>> = LazyLock::new(|| {
         &["metadata", "finalizers"],
         &["metadata", "generateName"],
     ]
-    .map(Path::of_fields)
+    .map(Path::from_fields)
     .into()
 });
 
@@ -66,7 +66,7 @@ pub(super) fn operational_fields_of_kind(live: &Value) -> Vec<Path> {
         _ if is_kind(live, "v1", "Node") => &["unschedulable", "taints"],
         _ => &[],
     };
-    fields.iter().map(|name| Path::of_fields(&["spec", name])).collect()
+    fields.iter().map(|name| Path::from_fields(&["spec", name])).collect()
 }
 
 /// A field of this name is [`OPERATIONAL`] at any depth, because install scripts patch a certificate in with kubectl.
@@ -124,7 +124,7 @@ fn fold_string_data(secret: &mut Value) -> Result<(), String> {
         let Value::String(value) = value else {
             return Err(format!(
                 "{}: expected a string; put the value in quotes",
-                Path::of_fields(&["stringData", &key])
+                Path::from_fields(&["stringData", &key])
             ));
         };
         data.insert(key, BASE64_STANDARD.encode(value).into());
@@ -143,15 +143,13 @@ pub(super) fn fold_string_data_owner(fields: &mut Fields) {
 
 /// The deprecated alias of `serviceAccountName`. The server mirrors each into the other, so the alias would bring back
 /// a name that was removed.
-// RENAME: SERVICE_ACCOUNT_ALIAS
-pub const ACCOUNT_ALIAS: &str = "serviceAccount";
+pub const SERVICE_ACCOUNT_ALIAS: &str = "serviceAccount";
 /// The field of a pod's spec that names its service account.
-// RENAME: SERVICE_ACCOUNT_NAME
-pub const ACCOUNT: &str = "serviceAccountName";
+pub const SERVICE_ACCOUNT_NAME: &str = "serviceAccountName";
 
 /// Whether the schema has both names for the service account, as a pod's spec does.
 pub(super) fn has_account_alias(schema: &Schema) -> bool {
-    schema.named_field(ACCOUNT_ALIAS).is_some() && schema.named_field(ACCOUNT).is_some()
+    schema.named_field(SERVICE_ACCOUNT_ALIAS).is_some() && schema.named_field(SERVICE_ACCOUNT_NAME).is_some()
 }
 
 /// Whether a declared value only holds the place for what an injector or another controller will put there.

@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::Value;
 
-use super::path::{Segment, text};
+use super::path::{Segment, value_text};
 
 /// The schema of one kind in one API version.
 #[derive(Clone, Debug, Default)]
@@ -156,11 +156,11 @@ impl Schema {
         if let Shape::List { item: item_schema, list_type: ListType::Keyed(key_names) } = &*self.shape {
             for name in key_names {
                 if let Some(value) = item.get(name).or(item_schema.field(name).default.as_deref()) {
-                    keys.push((name.clone(), text(value).into_owned()));
+                    keys.push((name.clone(), value_text(value).into_owned()));
                 }
             }
         }
-        if keys.is_empty() { Segment::SetMember(text(item).into_owned()) } else { Segment::Key(keys) }
+        if keys.is_empty() { Segment::SetMember(value_text(item).into_owned()) } else { Segment::Key(keys) }
     }
 
     /// Removes the empty keys that have a default from an item of this list. The server stores `protocol: ""` as its

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::path::{Path, text};
+use super::path::{Path, value_text};
 
 /// Whether an object's values may be shown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,17 +17,15 @@ impl Secrecy {
     pub const MASK: &str = "(hidden)";
 
     /// Returns the value as it may be shown.
-    // RENAME: format_value
-    pub fn value(self, value: &Value) -> String {
+    pub fn format_value(self, value: &Value) -> String {
         match self {
-            Self::Public => text(value).into_owned(),
+            Self::Public => value_text(value).into_owned(),
             Self::Secret => Self::MASK.to_owned(),
         }
     }
 
     /// Returns the path as it may be shown. List keys and set members are values too, so a secret path has only names.
-    // RENAME: format_path
-    pub fn path(self, path: &Path) -> String {
+    pub fn format_path(self, path: &Path) -> String {
         match self {
             Self::Public => path.to_string(),
             Self::Secret => path.without_values().to_string(),

@@ -4,7 +4,7 @@
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
-use super::{path::text, quantity::Quantity};
+use super::{path::value_text, quantity::Quantity};
 
 /// Whether the two values are the same duration, time or quantity.
 pub(super) fn is_respelled(declared: &Value, live: &Value) -> bool {
@@ -12,8 +12,8 @@ pub(super) fn is_respelled(declared: &Value, live: &Value) -> bool {
     if !is_scalar(declared) || !is_scalar(live) {
         return false;
     }
-    let declared = &*text(declared);
-    let live = &*text(live);
+    let declared = &*value_text(declared);
+    let live = &*value_text(live);
     // Go never writes a quantity as a fraction without a suffix, and 1.10 and 1.1 are two different versions.
     let has_no_suffix = |text: &str| text.ends_with(|last: char| last.is_ascii_digit());
     let may_be_versions = has_no_suffix(declared) && has_no_suffix(live) && live.contains('.');

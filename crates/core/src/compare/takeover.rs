@@ -6,7 +6,7 @@ use super::{
     fields::Fields,
     managed_fields::{ManagedFieldsEntry, add_entry},
     managers::{ADOPTED_PREFIX, is_config, is_person},
-    options::{Options, Stance},
+    options::{CompareOptions, ObjectRelation},
     schema::KindSchema,
 };
 
@@ -18,7 +18,7 @@ const MAX_MANAGER_BYTES: usize = 128;
 /// Earlier managers give up the declared fields, or they would keep them in the object after the manifest drops them.
 /// At an adoption, the entries of people are renamed, so that what they have set so far is not a hand edit later. At a
 /// handover from another config, that config's entry is removed.
-pub fn managed_fields(live: &Value, body: &Value, kind: &KindSchema, options: &Options) -> Vec<Value> {
+pub fn managed_fields(live: &Value, body: &Value, kind: &KindSchema, options: &CompareOptions) -> Vec<Value> {
     let declared = Fields::declared_by(body, &kind.root);
     let mut rewritten: Vec<Value> = Vec::new();
     for entry in ManagedFieldsEntry::all_in(live) {
@@ -27,10 +27,12 @@ pub fn managed_fields(live: &Value, body: &Value, kind: &KindSchema, options: &O
             let Some(fields) = json.get_mut("fieldsV1") else { continue };
             let has_fields_left = declared.subtract_from(fields);
             let is_other_config = is_config(entry.manager);
-            if !has_fields_left || (is_other_config && options.stance == Stance::Owned) {
+            if !has_fields_left || (is_other_config && options.relation == ObjectRelation::Owned) {
                 continue;
             }
-            if options.stance == Stance::Adopting && (is_other_config || is_person(entry.manager, options.people)) {
+            if options.relation == ObjectRelation::Adopting
+                && (is_other_config || is_person(entry.manager, options.hand_edit_managers))
+            {
                 let mut name = format!("{ADOPTED_PREFIX}{}", entry.manager);
                 name.truncate(name.floor_char_boundary(MAX_MANAGER_BYTES));
                 json["manager"] = name.into();

@@ -53,13 +53,14 @@ fn live(spec: Value, owners: &[(&str, Value)]) -> Value {
     json!({"metadata": {"managedFields": owners.iter().map(entry).collect::<Value>()}, "spec": spec})
 }
 
-fn compare_spec(spec: &Value, live: &Value, stance: Stance, ignored: &[&str]) -> Comparison {
-    let ignore = Ignore { paths: ignored.iter().map(|path| path.parse().unwrap()).collect(), managers: Vec::new() };
-    compare(&json!({"spec": spec}), live, &kind(), &Options::new(stance, OURS, &ignore))
+fn compare_spec(spec: &Value, live: &Value, stance: ObjectRelation, ignored: &[&str]) -> Comparison {
+    let ignore =
+        IgnoreRules { paths: ignored.iter().map(|path| path.parse().unwrap()).collect(), managers: Vec::new() };
+    compare(&json!({"spec": spec}), live, &kind(), &CompareOptions::new(stance, OURS, &ignore))
 }
 
 fn drift_paths(comparison: &Comparison) -> Vec<String> {
-    comparison.estimate(Secrecy::Public).into_iter().map(|difference| difference.path).collect()
+    comparison.estimated_drift(Secrecy::Public).into_iter().map(|difference| difference.path).collect()
 }
 
 #[test]
@@ -79,7 +80,7 @@ fn an_undeclared_field_goes_if_it_is_left_over_or_a_persons_and_nobody_else_want
         let comparison = compare_spec(
             &json!({"mode": "on"}),
             &live(json!({"mode": "on", "settings": extra["settings"]}), &owners),
-            Stance::Owned,
+            ObjectRelation::Owned,
             &[],
         );
         let expected_paths = if removed { vec![".spec.settings.debug"] } else { vec![] };
@@ -94,7 +95,7 @@ fn adoption_drops_what_kubectl_apply_declared_but_never_replicas() {
     let earlier = json!({"replicas": 3, "probe": {"port": 1}, "mode": "on"});
     let spec = json!({"replicas": 3, "probe": {"port": 1, "path": "/"}, "mode": "on", "settings": {"a": "b"}});
     let object = live(spec, &[("kubectl", earlier), ("kubectl-edit", json!({"settings": {"a": "b"}}))]);
-    let comparison = compare_spec(&json!({"mode": "on"}), &object, Stance::Adopting, &[]);
+    let comparison = compare_spec(&json!({"mode": "on"}), &object, ObjectRelation::Adopting, &[]);
     assert_eq!(comparison.target["spec"], json!({"replicas": 3, "mode": "on", "settings": {"a": "b"}}));
 }
 
@@ -104,10 +105,10 @@ fn the_body_keeps_live_spellings_and_ignored_values_also_inside_an_atomic_list()
         json!({"memory": "1024Mi", "replicas": 1, "steps": [{"compare_spec": "a", "image": "x:1"}], "mode": "on"});
     let spec = json!({"memory": "1Gi", "replicas": 7, "steps": [{"compare_spec": "b", "image": "x:9"}], "mode": "on"});
     let comparison =
-        compare_spec(&declared, &live(spec, &[]), Stance::Owned, &[".spec.replicas", ".spec.steps[*].image"]);
+        compare_spec(&declared, &live(spec, &[]), ObjectRelation::Owned, &[".spec.replicas", ".spec.steps[*].image"]);
     assert_eq!(drift_paths(&comparison), [".spec.steps[0].compare_spec"]);
     assert_eq!(
-        comparison.body["spec"],
+        comparison.apply_body["spec"],
         json!({"memory": "1Gi", "replicas": 7, "steps": [{"compare_spec": "a", "image": "x:9"}], "mode": "on"})
     );
 }
@@ -116,7 +117,8 @@ fn the_body_keeps_live_spellings_and_ignored_values_also_inside_an_atomic_list()
 fn a_new_order_of_env_is_corrected_around_the_entries_of_others() {
     let list = |names: &str| names.chars().map(|name| json!({"name": name})).collect::<Value>();
     let object = live(json!({"env": list("CXA"), "pools": list("BA")}), &[("injector", json!({"env": list("X")}))]);
-    let comparison = compare_spec(&json!({"env": list("ABC"), "pools": list("AB")}), &object, Stance::Foreign, &[]);
+    let comparison =
+        compare_spec(&json!({"env": list("ABC"), "pools": list("AB")}), &object, ObjectRelation::Unmanaged, &[]);
     assert_eq!(drift_paths(&comparison), [".spec.env[name=B]", ".spec.env"]);
     assert_eq!(comparison.target["spec"], json!({"env": list("AXBC"), "pools": list("BA")}));
 }
@@ -126,10 +128,10 @@ fn a_secret_comparison_shows_paths_and_never_values() {
     let comparison = compare_spec(
         &json!({"settings": {"token": "hunter2"}}),
         &live(json!({"settings": {"token": "swordfish"}}), &[]),
-        Stance::Owned,
+        ObjectRelation::Owned,
         &[],
     );
-    let shown = serde_json::to_value(comparison.estimate(Secrecy::Secret)).unwrap();
+    let shown = serde_json::to_value(comparison.estimated_drift(Secrecy::Secret)).unwrap();
     assert_eq!(shown, json!([{"path": ".spec.settings.token", "desired": "(hidden)", "live": "(hidden)"}]));
 }
 
@@ -164,12 +166,12 @@ fn a_change_to_any_declared_value_is_found_there_and_the_target_is_in_sync() {
         ];
         let mut object = live(declared.clone(), &[(OURS, declared.clone())]);
         random.shuffle(object["spec"]["pools"].as_array_mut().unwrap());
-        assert!(compare_spec(&declared, &object, Stance::Owned, &[]).is_clean());
+        assert!(compare_spec(&declared, &object, ObjectRelation::Owned, &[]).is_clean());
 
         let place = &places[random.usize(..places.len())];
         *place.parse::<path::Path>().unwrap().find_mut(&mut object).unwrap() = json!("changed");
-        let comparison = compare_spec(&declared, &object, Stance::Owned, &[]);
+        let comparison = compare_spec(&declared, &object, ObjectRelation::Owned, &[]);
         assert_eq!(drift_paths(&comparison), [place.as_str()]);
-        assert!(compare_spec(&declared, &comparison.target, Stance::Owned, &[]).is_clean());
+        assert!(compare_spec(&declared, &comparison.target, ObjectRelation::Owned, &[]).is_clean());
     }
 }

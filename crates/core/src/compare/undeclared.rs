@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use super::{
     owners::{Owner, OwnerClass},
-    path::{Path, Segment, text},
+    path::{Path, Segment, value_text},
     quirks::CA_BUNDLE,
     schema::{Container, Layout},
     suspect::{Cause, Confidence},
@@ -54,7 +54,7 @@ impl Walk<'_> {
         let is_ours = place.owners.include(OwnerClass::Ours);
         // An apply that left out a field of the config's own would reset it. That must not happen to an ignored field,
         // nor to the replica count, which a manifest drops to leave it to an autoscaler.
-        if place.ignored.matches() || self.path == Path::of_fields(&["spec", "replicas"]) {
+        if place.ignored.matches() || self.path == Path::from_fields(&["spec", "replicas"]) {
             let body = if is_ours { Some(live.clone()) } else { None };
             return Merged { body, target: Some(live.clone()) };
         }
@@ -145,7 +145,7 @@ impl Walk<'_> {
             return left_alone(live);
         }
         let is_schema_default = place.container == Container::Struct
-            && place.schema.default.as_deref().is_some_and(|default| text(default) == text(live));
+            && place.schema.default.as_deref().is_some_and(|default| value_text(default) == value_text(live));
         // The server writes some structs of a built-in kind even when they are empty.
         let is_empty_struct =
             !self.comparer.is_custom && live.is_object() && is_empty(live) && !place.owners.include(OwnerClass::Ours);

@@ -104,7 +104,7 @@ impl<'a> ValueComparer<'a> {
         let undeclared_names = live.keys().filter(|name| !desired.contains_key(*name));
         let mut changes = Vec::new();
         for name in desired.keys().chain(undeclared_names) {
-            if has_account_alias && name == quirks::ACCOUNT_ALIAS {
+            if has_account_alias && name == quirks::SERVICE_ACCOUNT_ALIAS {
                 continue;
             }
             path.0.push(Segment::field(name));
@@ -177,7 +177,9 @@ fn may_come_from_default(live: &Value, default: &Value) -> bool {
 
 fn is_same_scalar(desired: &Value, live: &Value, schema: &Schema) -> bool {
     match (schema.scalar(), desired, live) {
-        (Some(Scalar::Quantity), ..) => Quantity::of(desired).is_some_and(|amount| Quantity::of(live) == Some(amount)),
+        (Some(Scalar::Quantity), ..) => {
+            Quantity::from_value(desired).is_some_and(|amount| Quantity::from_value(live) == Some(amount))
+        }
         (Some(Scalar::Bytes), ..) => is_empty(desired) && is_empty(live),
         (_, Value::Number(desired), Value::Number(live)) => {
             as_integer(desired).is_some_and(|integer| as_integer(live) == Some(integer))

@@ -67,7 +67,7 @@ fn validate_scalar(value: &Value, scalar: Scalar) -> Result<(), Violation> {
         Scalar::Number => (value.is_number(), "expected a number"),
         Scalar::Boolean => (value.is_boolean(), "expected true or false"),
         Scalar::IntOrString => (value.is_string() || value.is_number(), "expected an integer or a string"),
-        Scalar::Quantity => (Quantity::of(value).is_some(), "expected a quantity, such as 500m or 1Gi"),
+        Scalar::Quantity => (Quantity::from_value(value).is_some(), "expected a quantity, such as 500m or 1Gi"),
     };
     if is_valid { Ok(()) } else { Err(Violation::new(problem)) }
 }

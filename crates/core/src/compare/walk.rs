@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::{
     fields::Fields,
     ignore::Patterns,
-    options::Options,
+    options::CompareOptions,
     owners::Owners,
     path::{Path, Segment},
     quirks::CA_BUNDLE,
@@ -15,7 +15,7 @@ use super::{
 };
 
 pub(super) struct Walk<'a> {
-    pub options: &'a Options<'a>,
+    pub options: &'a CompareOptions<'a>,
     pub comparer: ValueComparer<'a>,
     /// What the last client-side `kubectl apply` declared. It is only read for an object that no config has adopted.
     pub last_applied: Option<&'a Fields>,
@@ -150,11 +150,11 @@ impl Walk<'_> {
     /// items. The name `""` means that it objected to the value as a whole.
     pub fn refused_fields_here(&self) -> Vec<&str> {
         let mut names = Vec::new();
-        if self.options.refused.is_empty() {
+        if self.options.refused_fields.is_empty() {
             return names;
         }
         let here = self.path.dotted_fields();
-        for refused in self.options.refused {
+        for refused in self.options.refused_fields {
             let Some(rest) = refused.strip_prefix(&here) else { continue };
             if rest.is_empty() {
                 names.push("");

@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashMap};
 use serde_json::{Map, Value};
 
 use super::{
-    options::Options,
+    options::CompareOptions,
     owners::{OwnerClass, Owners},
     path::{Path, Segment},
     schema::{Layout, Schema},
@@ -22,8 +22,7 @@ const MAX_CORRECTIONS: usize = 2;
 
 /// The fields of one comparison that the inventory should remember, as tokens.
 #[derive(Clone, Debug, Default)]
-// RENAME: WriteBackFields
-pub struct Traces {
+pub struct WriteBackFields {
     /// The fields that the manifest declares with an empty value.
     declared_empty: BTreeSet<String>,
     /// The fields in `declared_empty` that the live object lacks.
@@ -32,19 +31,17 @@ pub struct Traces {
     respelled: BTreeSet<String>,
 }
 
-impl Traces {
+impl WriteBackFields {
     /// Returns the next value of [`CompareOptions::respelled_fields`]. It holds until an apply makes those fields the
     /// config's again.
-    // RENAME: respelled_fields
-    pub fn lent(&self, previous: &str) -> String {
+    pub fn respelled_fields(&self, previous: &str) -> String {
         let all: BTreeSet<_> = tokens::split(previous).chain(self.respelled.iter().map(String::as_str)).collect();
         all.into_iter().collect()
     }
 
     /// Returns the value of [`CompareOptions::restored_empty_fields`] after a write. A field that is no longer declared
     /// empty is forgotten.
-    // RENAME: restored_empty_fields
-    pub fn restored(&self, previous: &str, is_correction: bool) -> String {
+    pub fn restored_empty_fields(&self, previous: &str, is_correction: bool) -> String {
         let previous_counts = count_tokens(previous);
         let mut restored = String::new();
         for token in &self.declared_empty {
@@ -72,13 +69,13 @@ pub(super) fn accept_rewrites(
     live: &Value,
     root: &Schema,
     owners: &Owners,
-    options: &Options,
-) -> Traces {
+    options: &CompareOptions,
+) -> WriteBackFields {
     let mut walk = WriteBackWalk {
-        manifest_changed: options.edited,
-        corrections: count_tokens(options.restored),
+        manifest_changed: options.manifest_changed,
+        corrections: count_tokens(options.restored_empty_fields),
         path: Path::default(),
-        found: Traces::default(),
+        found: WriteBackFields::default(),
     };
     walk.visit(
         manifest,
@@ -93,7 +90,7 @@ struct WriteBackWalk<'a> {
     /// How often each empty value has been put back, by token.
     corrections: HashMap<&'a str, usize>,
     path: Path,
-    found: Traces,
+    found: WriteBackFields,
 }
 
 /// What is known of one place in the object, apart from its values.

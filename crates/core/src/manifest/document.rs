@@ -15,21 +15,20 @@ pub struct Document {
 
 /// A [`Document`] as JSON text. A source is held in this form, because parsed it takes twenty times the memory.
 #[derive(Clone)]
-// RENAME: CompactDocument
-pub struct Compact {
+pub struct CompactDocument {
     pub origin: String,
     pub json: Json,
     pub from_secret: bool,
 }
 
-impl From<Document> for Compact {
+impl From<Document> for CompactDocument {
     fn from(Document { origin, value, from_secret }: Document) -> Self {
         Self { origin, json: Json::from(&value), from_secret }
     }
 }
 
-impl From<Compact> for Document {
-    fn from(Compact { origin, json, from_secret }: Compact) -> Self {
+impl From<CompactDocument> for Document {
+    fn from(CompactDocument { origin, json, from_secret }: CompactDocument) -> Self {
         // The text was printed from a value within the limit on depth, so it parses. If it did not, the null that
         // stands in for it would be refused as a manifest, and not skipped.
         Self { origin, value: json.parse().unwrap_or_default(), from_secret }

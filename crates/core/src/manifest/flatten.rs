@@ -63,8 +63,8 @@ impl FlattenedDocuments {
             self.warnings.push(HookWarning::Skipped { object: object(), description });
             return;
         }
-        if let Some(hook) = Hook::of(manifest) {
-            let description = if hook.is_helms { "a Helm install or upgrade hook" } else { "an Argo CD hook" };
+        if let Some(hook) = Hook::from_manifest(manifest) {
+            let description = if hook.is_helm_hook { "a Helm install or upgrade hook" } else { "an Argo CD hook" };
             self.warnings.push(HookWarning::NeedsHooksEnabled { object: object(), description });
         }
         self.documents.push(document);

@@ -31,22 +31,20 @@ impl Step {
 
 /// A field of a manifest that gets another value in each render.
 #[derive(Clone, Debug, PartialEq)]
-// RENAME: GeneratedField
-pub struct Generated {
+pub struct GeneratedField {
     path: Vec<Step>,
     /// Whether it is a list that has the same items each time, in another order.
     only_order_varies: bool,
 }
 
 /// Returns the fields that differ between two renders of one manifest.
-// RENAME: find_fields
-pub fn find(first: &Value, second: &Value) -> Vec<Generated> {
+pub fn find_fields(first: &Value, second: &Value) -> Vec<GeneratedField> {
     let mut found = Vec::new();
     collect_differences(first, second, &mut Vec::new(), &mut found);
     found
 }
 
-fn collect_differences(first: &Value, second: &Value, path: &mut Vec<Step>, found: &mut Vec<Generated>) {
+fn collect_differences(first: &Value, second: &Value, path: &mut Vec<Step>, found: &mut Vec<GeneratedField>) {
     if first == second {
         return;
     }
@@ -71,7 +69,7 @@ fn collect_differences(first: &Value, second: &Value, path: &mut Vec<Step>, foun
                 descend(step, first, second);
             }
         }
-        _ => found.push(Generated { path: path.clone(), only_order_varies }),
+        _ => found.push(GeneratedField { path: path.clone(), only_order_varies }),
     }
 }
 
@@ -86,15 +84,14 @@ fn have_same_items(first: &Value, second: &Value) -> bool {
     sorted(first) == sorted(second)
 }
 
-impl Generated {
+impl GeneratedField {
     /// Whether the field is `metadata.name`.
     pub fn is_name(&self) -> bool {
         matches!(&self.path[..], [Step::Key(metadata), Step::Key(name)] if metadata == "metadata" && name == "name")
     }
 
     /// Gives this field of `manifest` the value that it has in `earlier`. Returns whether there was a value to copy.
-    // RENAME: copy_value
-    pub fn carry(&self, earlier: &Value, manifest: &mut Value) -> bool {
+    pub fn copy_value(&self, earlier: &Value, manifest: &mut Value) -> bool {
         let Some(earlier_value) = self.path.iter().try_fold(earlier, |value, step| step.find(value)) else {
             return false;
         };
@@ -113,7 +110,7 @@ impl Generated {
 }
 
 /// Prints the path, such as `.data.password`, and never the value.
-impl std::fmt::Display for Generated {
+impl std::fmt::Display for GeneratedField {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         if self.only_order_varies {
             f.write_str("the order of ")?;
@@ -129,8 +126,7 @@ impl std::fmt::Display for Generated {
 
 /// Returns what two generated names have in common, up to the last separator. For `migrate-x7f` and `migrate-xq2` that
 /// is `migrate-`.
-// RENAME: common_name_prefix
-pub fn stem<'a>(first: &'a str, second: &str) -> &'a str {
+pub fn common_name_prefix<'a>(first: &'a str, second: &str) -> &'a str {
     let mut prefix_length = 0;
     for (index, (byte, other_byte)) in first.bytes().zip(second.bytes()).enumerate() {
         if byte != other_byte {
@@ -151,8 +147,8 @@ mod tests {
 
     /// Returns the first render, with the earlier values of the fields that differ in the second.
     fn kept(mut first: Value, second: Value, earlier: Value) -> Value {
-        for field in find(&first, &second) {
-            field.carry(&earlier, &mut first);
+        for field in find_fields(&first, &second) {
+            field.copy_value(&earlier, &mut first);
         }
         first
     }
@@ -160,7 +156,7 @@ mod tests {
     #[test]
     fn only_the_field_that_differs_keeps_its_value() {
         let render = |key: &str, user: &str| json!({"data": {"tls.key": key, "user": user}});
-        let fields = find(&render("a", "new"), &render("b", "new"));
+        let fields = find_fields(&render("a", "new"), &render("b", "new"));
         assert_eq!(fields.iter().map(ToString::to_string).collect::<Vec<_>>(), [r#".data["tls.key"]"#]);
         assert_eq!(kept(render("a", "new"), render("b", "new"), render("first", "old")), render("first", "new"));
     }
@@ -188,6 +184,9 @@ mod tests {
 
     #[test]
     fn a_common_prefix_ends_before_what_two_names_share_by_chance() {
-        assert_eq!([stem("web-migrate-x7f", "web-migrate-xq2"), stem("x7f", "xq2")], ["web-migrate-", ""]);
+        assert_eq!(
+            [common_name_prefix("web-migrate-x7f", "web-migrate-xq2"), common_name_prefix("x7f", "xq2")],
+            ["web-migrate-", ""]
+        );
     }
 }

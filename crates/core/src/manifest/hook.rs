@@ -16,8 +16,7 @@ pub struct Hook {
     pub weight: i32,
     /// Whether it is a Helm hook and not one of Argo CD. Helm orders hooks of equal weight by name, and Argo CD by
     /// kind.
-    // RENAME: is_helm_hook
-    pub is_helms: bool,
+    pub is_helm_hook: bool,
     pub deletes_on_success: bool,
     pub deletes_on_failure: bool,
 }
@@ -25,8 +24,7 @@ pub struct Hook {
 impl Hook {
     /// Returns `None` for an ordinary object. Where a manifest has the annotations of both tools, Argo CD's count, as
     /// they do in Argo CD.
-    // RENAME: from_manifest
-    pub fn of(manifest: &Value) -> Option<Self> {
+    pub fn from_manifest(manifest: &Value) -> Option<Self> {
         let helm_events = annotation_words(manifest, "helm.sh/hook");
         let argo_phases = annotation_words(manifest, ARGO_HOOK);
         let is_helm_hook = argo_phases.is_empty();
@@ -55,7 +53,7 @@ impl Hook {
         Some(Self {
             events,
             weight: weight.unwrap_or(0),
-            is_helms: is_helm_hook,
+            is_helm_hook: is_helm_hook,
             deletes_on_success: has_policy("hooksucceeded"),
             deletes_on_failure: has_policy("hookfailed"),
         })
@@ -81,8 +79,7 @@ pub(super) fn argo_sync_wave(manifest: &Value) -> Result<Option<i32>, String> {
 }
 
 /// Turns the `generateName` of an Argo CD hook that has no name into its name. Each run then replaces the last.
-// RENAME: name_unnamed_hook
-pub fn name_if_generated(manifest: &mut Value) {
+pub fn name_unnamed_hook(manifest: &mut Value) {
     let is_unnamed_hook = manifest["metadata"]["name"].is_null() && annotation(manifest, ARGO_HOOK).is_some();
     if is_unnamed_hook
         && let Some(metadata) = manifest.get_mut("metadata").and_then(Value::as_object_mut)
@@ -102,7 +99,7 @@ mod tests {
     fn both_tools_annotations_give_events_a_weight_and_delete_policies() {
         use HookEvent::*;
         let read = |annotations| {
-            let hook = Hook::of(&json!({"metadata": {"annotations": annotations}}))?;
+            let hook = Hook::from_manifest(&json!({"metadata": {"annotations": annotations}}))?;
             Some((hook.events, hook.weight, hook.deletes_on_success, hook.deletes_on_failure))
         };
         let helm = json!({"helm.sh/hook": "post-upgrade, Pre-Install,test", "helm.sh/hook-weight": "-5",

@@ -10,4 +10,4 @@ pub mod read;
 pub mod sources;
 pub mod yaml;
 
-pub use document::{Compact, Document};
+pub use document::{CompactDocument, Document};

@@ -30,12 +30,10 @@ const LABEL: &str = "desiredconfig.dev/pack";
 const MAX_LABEL_VALUE: usize = 63;
 
 /// The fields of the spec that `pack` writes.
-// RENAME: PACKED_SPEC_FIELDS
-pub const OWN_FIELDS: [&str; 3] = ["resources", "resourcesFrom", "sourcesRevision"];
+pub const PACKED_SPEC_FIELDS: [&str; 3] = ["resources", "resourcesFrom", "sourcesRevision"];
 
 /// The config to make.
-// RENAME: PackTarget
-pub struct Target {
+pub struct PackTarget {
     pub name: String,
     /// Without a namespace, whatever applies the output chooses one.
     pub namespace: Option<String>,
@@ -64,7 +62,7 @@ pub enum PackError {
 
 /// Returns the objects to apply for these flattened documents. The config comes last, so that it finds its parts in
 /// place.
-pub fn pack(target: &Target, documents: &[Document]) -> Result<Vec<Value>, PackError> {
+pub fn pack(target: &PackTarget, documents: &[Document]) -> Result<Vec<Value>, PackError> {
     let manifests = distinct_manifests(target, documents)?;
     let (secret, public): (Vec<_>, Vec<_>) = manifests.into_iter().partition(|manifest| holds_secret(manifest));
     let secret_text = json_lines(&secret);
@@ -110,7 +108,7 @@ impl PackedConfig {
     }
 }
 
-impl Target {
+impl PackTarget {
     /// Builds the config with the `inline` manifests in it, ConfigMaps for `public_stream`, and Secrets for `secrets`.
     fn build(&self, inline: &[&Value], public_stream: &[u8], secrets: &PackedSecrets) -> PackedConfig {
         let revision = digest(&[json!([inline, secrets.outlines]).to_string().as_bytes(), public_stream].concat());
@@ -174,7 +172,7 @@ impl Target {
 }
 
 /// Returns each object's manifest once. It refuses now what the operator would refuse only after a commit and a sync.
-fn distinct_manifests<'a>(target: &Target, documents: &'a [Document]) -> Result<Vec<&'a Value>, PackError> {
+fn distinct_manifests<'a>(target: &PackTarget, documents: &'a [Document]) -> Result<Vec<&'a Value>, PackError> {
     let default_namespace = target.spec.get("targetNamespace").and_then(Value::as_str).or(target.namespace.as_deref());
     let mut seen: HashMap<_, &Document> = HashMap::new();
     let mut manifests = Vec::new();

@@ -11,18 +11,16 @@ use crate::{
 
 /// The parts of a reference to an object. Each is safe to put into a URL.
 #[derive(Clone, Debug)]
-// RENAME: ManifestIdentity
-pub struct Identity {
+pub struct ManifestIdentity {
     pub api_version: String,
     pub kind: String,
     pub namespace: Option<String>,
     pub name: String,
 }
 
-impl Identity {
+impl ManifestIdentity {
     /// Reads and validates the identity of a manifest.
-    // RENAME: from_manifest
-    pub fn of(manifest: &Value) -> Result<Self, String> {
+    pub fn from_manifest(manifest: &Value) -> Result<Self, String> {
         if !manifest.is_object() {
             return Err("expected a manifest, with apiVersion, kind and metadata".to_owned());
         }
@@ -102,8 +100,7 @@ pub struct Directives {
 
 impl Directives {
     /// Reads the annotations. With `use_argo_waves`, Argo CD's sync wave counts where ours is absent.
-    // RENAME: from_manifest
-    pub fn of(manifest: &Value, use_argo_waves: bool) -> Result<Self, String> {
+    pub fn from_manifest(manifest: &Value, use_argo_waves: bool) -> Result<Self, String> {
         let mut wave = parse_annotation(manifest, names::WAVE, "a whole number in quotes", |text| text.parse().ok())?;
         if wave.is_none() && use_argo_waves {
             wave = argo_sync_wave(manifest)?;
@@ -209,15 +206,16 @@ mod tests {
             ("apps/v1/x", "Secret", "a", "b", "apiVersion is not valid"),
             ("v1", "", "a", "b", "kind is missing"),
         ] {
-            assert_eq!(Identity::new(api_version, kind, Some(namespace), name).unwrap_err(), error);
+            assert_eq!(ManifestIdentity::new(api_version, kind, Some(namespace), name).unwrap_err(), error);
         }
-        assert!(Identity::new("rbac.authorization.k8s.io/v1", "Role", None, "system:node ü?").is_ok());
+        assert!(ManifestIdentity::new("rbac.authorization.k8s.io/v1", "Role", None, "system:node ü?").is_ok());
     }
 
     #[test]
     fn a_mistyped_directive_is_an_error_and_not_a_default() {
-        let with =
-            |name: &str, value: Value| Directives::of(&json!({"metadata": {"annotations": {name: value}}}), true);
+        let with = |name: &str, value: Value| {
+            Directives::from_manifest(&json!({"metadata": {"annotations": {name: value}}}), true)
+        };
         assert_eq!(with(names::WAVE, json!("-2")).unwrap().wave, -2);
         assert_eq!(with("argocd.argoproj.io/sync-wave", json!("3")).unwrap().wave, 3);
         assert!(with(names::WAVE, json!(2)).unwrap_err().contains("in quotes"));

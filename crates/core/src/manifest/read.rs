@@ -13,7 +13,7 @@ mod yaml;
 
 use std::borrow::Cow;
 
-pub use budget::Budget;
+pub use budget::ParseBudget;
 use encoding_rs::UTF_8;
 pub use error::ReadError;
 use serde_json::Value;
@@ -23,23 +23,27 @@ use self::{
     parsed_document::ParsedDocument,
 };
 use super::{
-    document::{Compact, Document},
+    document::{CompactDocument, Document},
     flatten,
 };
 
 /// Returns the documents of one file, in order and without the empty ones. `name` is used in messages.
 pub fn documents(bytes: &[u8], name: &str) -> Result<Vec<Document>, ReadError> {
-    documents_within(bytes, name, &mut Budget::default())
+    documents_within(bytes, name, &mut ParseBudget::default())
 }
 
 /// Does the same as [`documents`], for files that are held in memory together and so share one budget.
-pub fn documents_within(bytes: &[u8], name: &str, budget: &mut Budget) -> Result<Vec<Document>, ReadError> {
+pub fn documents_within(bytes: &[u8], name: &str, budget: &mut ParseBudget) -> Result<Vec<Document>, ReadError> {
     read_each(bytes, name, budget, |origin, parsed| Document { origin, value: parsed.into_value(), from_secret: false })
 }
 
 /// Returns the documents of one file as JSON text, with lists opened. Only one manifest is held parsed at any time.
-// RENAME: compact_documents
-pub fn compact(bytes: &[u8], name: &str, from_secret: bool, budget: &mut Budget) -> Result<Vec<Compact>, ReadError> {
+pub fn compact_documents(
+    bytes: &[u8],
+    name: &str,
+    from_secret: bool,
+    budget: &mut ParseBudget,
+) -> Result<Vec<CompactDocument>, ReadError> {
     let to_compact = |origin: String, parsed: ParsedDocument| {
         if parsed.items.is_empty() || !flatten::is_list(&parsed.value) {
             return vec![Document { origin, value: parsed.into_value(), from_secret }.into()];
@@ -55,7 +59,7 @@ pub fn compact(bytes: &[u8], name: &str, from_secret: bool, budget: &mut Budget)
 fn read_each<T>(
     bytes: &[u8],
     name: &str,
-    budget: &mut Budget,
+    budget: &mut ParseBudget,
     convert: impl Fn(String, ParsedDocument) -> T,
 ) -> Result<Vec<T>, ReadError> {
     let convert_mapping = |parsed: ParsedDocument| match parsed.value {
@@ -63,7 +67,7 @@ fn read_each<T>(
         Value::Array(_) => Err(LineError { line: parsed.line, cause: Cause::NotAMapping("a list") }),
         _ => Err(LineError { line: parsed.line, cause: Cause::NotAMapping("a single value") }),
     };
-    let text = text(bytes, name)?;
+    let text = decode_text(bytes, name)?;
     let documents = parse(&text, budget, convert_mapping).map_err(|error| error.in_file(name))?;
     documents.into_iter().map(|document| document.map_err(|error| error.in_file(name))).collect()
 }
@@ -71,8 +75,7 @@ fn read_each<T>(
 /// Decodes a file as UTF-8, or as its byte order mark says, without parsing it.
 ///
 /// Invalid bytes are an error. kubectl replaces them silently, which would change a value.
-// RENAME: decode_text
-pub fn text<'a>(bytes: &'a [u8], name: &str) -> Result<Cow<'a, str>, ReadError> {
+pub fn decode_text<'a>(bytes: &'a [u8], name: &str) -> Result<Cow<'a, str>, ReadError> {
     let (text, encoding, has_invalid_bytes) = UTF_8.decode(bytes);
     if !has_invalid_bytes {
         return Ok(text);
@@ -84,7 +87,7 @@ pub fn text<'a>(bytes: &'a [u8], name: &str) -> Result<Cow<'a, str>, ReadError> 
 }
 
 /// Text that opens with a brace is a stream of JSON objects or, failing that, YAML in flow style.
-fn parse<T>(text: &str, budget: &mut Budget, convert: impl Fn(ParsedDocument) -> T) -> Result<Vec<T>, LineError> {
+fn parse<T>(text: &str, budget: &mut ParseBudget, convert: impl Fn(ParsedDocument) -> T) -> Result<Vec<T>, LineError> {
     if !text.trim_start().starts_with('{') {
         return yaml::parse(text, budget, convert);
     }

@@ -14,12 +14,12 @@ use serde_json::Value;
 
 pub use self::error::{MAX_BYTES, MAX_OBJECTS, SourceError};
 use self::{
-    release::{History, Record},
-    source::Source,
+    release::{ReleaseHistory, ReleaseRecord},
+    source::StoredSource,
 };
 use super::{
-    document::Compact,
-    read::{self, Budget},
+    document::CompactDocument,
+    read::{self, ParseBudget},
 };
 use crate::api::{self, Spec};
 
@@ -27,14 +27,14 @@ use crate::api::{self, Spec};
 /// are left out.
 ///
 /// `objects[i]` is the live ConfigMap or Secret of `spec.resources_from[i]`, or the list of a Helm release's records.
-pub fn unpack(spec: &Spec, objects: &[Value]) -> Result<Vec<Compact>, SourceError> {
+pub fn unpack(spec: &Spec, objects: &[Value]) -> Result<Vec<CompactDocument>, SourceError> {
     for (index, source) in spec.resources_from.iter().enumerate() {
-        check(index, source)?;
+        validate_source(index, source)?;
     }
     let mut stored_sources = Vec::new();
     for (index, source) in spec.resources_from.iter().enumerate() {
         if source.helm_release.is_none() && !source.is_remote() {
-            stored_sources.push(Source::from_spec(index, source, objects.get(index))?);
+            stored_sources.push(StoredSource::from_spec(index, source, objects.get(index))?);
         }
     }
     if let Some(revision) = &spec.sources_revision
@@ -45,7 +45,7 @@ pub fn unpack(spec: &Spec, objects: &[Value]) -> Result<Vec<Compact>, SourceErro
     }
 
     let mut reader =
-        SourceReader { bytes_left: MAX_BYTES, budget: Budget::for_objects(MAX_OBJECTS), documents: Vec::new() };
+        SourceReader { bytes_left: MAX_BYTES, budget: ParseBudget::for_objects(MAX_OBJECTS), documents: Vec::new() };
     reader.read_stored_sources(&stored_sources)?;
     for (index, source) in spec.resources_from.iter().enumerate() {
         if let Some(release) = &source.helm_release {
@@ -59,8 +59,7 @@ pub fn unpack(spec: &Spec, objects: &[Value]) -> Result<Vec<Compact>, SourceErro
 /// Checks that an entry of `resourcesFrom` has exactly one kind of source, and only the options for that kind.
 ///
 /// The CRD checks part of this, but a config may be older than its CRD or come from a file.
-// RENAME: validate_source
-pub fn check(index: usize, source: &api::Source) -> Result<(), SourceError> {
+pub fn validate_source(index: usize, source: &api::Source) -> Result<(), SourceError> {
     let stored = [source.config_map.is_some(), source.secret.is_some(), source.helm_release.is_some()];
     let remote = [source.git.is_some(), source.oci.is_some(), source.url.is_some(), source.chart.is_some()];
     if stored.into_iter().chain(remote).filter(|is_set| *is_set).count() != 1 {
@@ -80,12 +79,12 @@ pub fn check(index: usize, source: &api::Source) -> Result<(), SourceError> {
 /// Collects documents within the limits of one config.
 struct SourceReader {
     bytes_left: usize,
-    budget: Budget,
-    documents: Vec<Compact>,
+    budget: ParseBudget,
+    documents: Vec<CompactDocument>,
 }
 
 impl SourceReader {
-    fn read_stored_sources(&mut self, sources: &[Source]) -> Result<(), SourceError> {
+    fn read_stored_sources(&mut self, sources: &[StoredSource]) -> Result<(), SourceError> {
         let mut remaining = sources.iter();
         while let Some(source) = remaining.next() {
             let count_before = self.documents.len();
@@ -105,7 +104,7 @@ impl SourceReader {
     }
 
     /// Reads a file of `source`, which is text or gzip. `name` is used in messages.
-    fn read_file(&mut self, bytes: &[u8], name: &str, source: &Source) -> Result<(), SourceError> {
+    fn read_file(&mut self, bytes: &[u8], name: &str, source: &StoredSource) -> Result<(), SourceError> {
         let decompressed;
         let text = if bytes.starts_with(&gzip::MAGIC) {
             decompressed = gzip::decompress(MultiGzDecoder::new(bytes), name, self.bytes_left)?;
@@ -114,14 +113,14 @@ impl SourceReader {
             bytes
         };
         self.bytes_left = self.bytes_left.checked_sub(text.len()).ok_or_else(|| SourceError::TooLarge(name.into()))?;
-        self.documents.extend(read::compact(text, name, source.is_secret, &mut self.budget)?);
+        self.documents.extend(read::compact_documents(text, name, source.is_secret, &mut self.budget)?);
         Ok(())
     }
 
     fn read_release(&mut self, name: &str, records: &[Value]) -> Result<(), SourceError> {
-        let history: History = records.iter().filter_map(Record::of).collect();
+        let history: ReleaseHistory = records.iter().filter_map(ReleaseRecord::from_object).collect();
         for document in history.deployed(name)?.documents(&mut self.bytes_left, &mut self.budget)? {
-            self.documents.push(Compact { from_secret: true, ..document.into() });
+            self.documents.push(CompactDocument { from_secret: true, ..document.into() });
         }
         Ok(())
     }

@@ -16,8 +16,8 @@ use crate::{
     plan::{
         Task,
         inventory::ResolvedObject,
-        object::Turn,
-        pacing::{RETRIED_EACH, probes},
+        object::Sequencing,
+        pacing::{RETRY_ALL_LIMIT, choose_retries},
         waves::Gate,
     },
 };
@@ -53,7 +53,7 @@ struct Refused<'a> {
 pub(super) async fn sync_objects<'a, P: Ports>(
     pass: Pass<'a, P>,
     resolved: &'a ResolvedConfig<'a>,
-    batch: Vec<(&'a ResolvedObject<'a>, Turn<'a>)>,
+    batch: Vec<(&'a ResolvedObject<'a>, Sequencing<'a>)>,
     scope: Scope,
     memory: &mut Memory<P::Watch>,
 ) -> Vec<AppliedChange> {
@@ -97,13 +97,13 @@ async fn retry_refused<P: Ports>(
     refused: Vec<Refused<'_>>,
     memory: &mut Memory<P::Watch>,
 ) -> Vec<AppliedChange> {
-    if refused.len() <= RETRIED_EACH {
+    if refused.len() <= RETRY_ALL_LIMIT {
         return run_jobs(pass, refused.iter().map(|object| object.job).collect(), memory).await;
     }
     let first = refused.first().and_then(|first| memory.objects.get(&first.job.object.key));
     let waited = first.map(|cache| cache.backoff.last_delay()).unwrap_or_default();
     let known: Vec<_> = refused.iter().map(|object| (object.cause, object.last_tried_in_pass)).collect();
-    let chosen: HashSet<_> = probes(&known, waited).into_iter().collect();
+    let chosen: HashSet<_> = choose_retries(&known, waited).into_iter().collect();
     let (mut probed, mut others) = (Vec::new(), Vec::new());
     for (position, object) in refused.into_iter().enumerate() {
         if chosen.contains(&position) { probed.push(object) } else { others.push(object) }
@@ -128,7 +128,7 @@ async fn retry_refused<P: Ports>(
 fn retry_together<'k, W: Watch>(keys: impl Iterator<Item = &'k ObjectKey>, began_at: Instant, memory: &mut Memory<W>) {
     let is_refused = |key: &&ObjectKey| memory.outcome(key).and_then(refusal_cause).is_some();
     let refused: Vec<_> = keys.filter(is_refused).collect();
-    if refused.len() <= RETRIED_EACH {
+    if refused.len() <= RETRY_ALL_LIMIT {
         return;
     }
     let delays = refused.iter().filter_map(|key| Some(memory.finding(key)?.severity?.longest_delay()));

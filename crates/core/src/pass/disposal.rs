@@ -21,11 +21,11 @@ use crate::{
         live::uid,
     },
     plan::{
-        Reply,
+        WriteResult,
         disposal::{self, Answers, Disposal, Dropped, Usage},
         moves::AwaitedConfig,
         ownership::{Claim, OtherConfig},
-        pods::{self, Pod},
+        pods::{self, ActivePod},
         prune::{Removal, not_yet_pruned},
     },
 };
@@ -56,7 +56,7 @@ pub(super) struct Disposed<W> {
 pub(super) struct PodUsage {
     workloads: Vec<ObjectKey>,
     ready_objects: usize,
-    pods_by_namespace: Mutex<HashMap<Arc<str>, Vec<Pod>>>,
+    pods_by_namespace: Mutex<HashMap<Arc<str>, Vec<ActivePod>>>,
 }
 
 impl PodUsage {
@@ -73,7 +73,7 @@ impl PodUsage {
             hash_map::Entry::Occupied(entry) => entry.into_mut(),
             hash_map::Entry::Vacant(entry) => entry.insert(cluster.pods(&key.namespace).await?),
         };
-        Ok(pods::user(key, &self.workloads, pods).cloned().map_or(Usage::Unused, Usage::UsedBy))
+        Ok(pods::workload_using(key, &self.workloads, pods).cloned().map_or(Usage::Unused, Usage::UsedBy))
     }
 }
 
@@ -151,7 +151,7 @@ impl DisposalJob<'_> {
     fn inputs(&self, record: &Record, listers: &[OtherConfig]) -> u64 {
         let Removal { only_holders_of, is_rollback, .. } = self.removal;
         let removal = (self.cause, self.removal.policy_for(record).is_some(), only_holders_of, is_rollback);
-        let ready_objects = pods::is_needed_kind(&record.key.of).then_some(self.usage.ready_objects);
+        let ready_objects = pods::may_be_needed_by_pods(&record.key.of).then_some(self.usage.ready_objects);
         let listers: Vec<_> = listers
             .iter()
             .map(|other| (other.config.spec_version(), other.would_inherit(), other.would_inherit_later()))
@@ -221,7 +221,7 @@ async fn read_and_execute<P: Ports>(
         let next = disposal::conclude(&dropped, &verb, reply.as_ref());
         match reply {
             // The delete is reported once the object is gone.
-            Ok(Reply::Terminating) if !matches!(next, Some(Disposal::Forget)) => {
+            Ok(WriteResult::Terminating) if !matches!(next, Some(Disposal::Forget)) => {
                 cache.deleted_uid = Some(uid(&live).to_owned());
             }
             Ok(_) => effects.change = Some(change(verb, disposal::changes(&dropped, &write))),

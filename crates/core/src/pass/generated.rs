@@ -8,7 +8,7 @@ use super::ports::{Cluster, Target, VersionMatch};
 use crate::{
     api::{Json, Status},
     compare::Secrecy,
-    manifest::{Compact, Document, prepare::Identity},
+    manifest::{CompactDocument, Document, prepare::ManifestIdentity},
     model::{Error, ObjectKey, Stall},
     plan::{Desired, Task},
     source::{GeneratedFields, Render},
@@ -24,7 +24,7 @@ pub(super) struct FirstValues<'a> {
 
 #[derive(Default)]
 pub(super) struct RenderedDocuments {
-    pub documents: Vec<Compact>,
+    pub documents: Vec<CompactDocument>,
     /// The names of the generated fields of each object that has any, for its message.
     pub generated_fields: BTreeMap<ObjectKey, String>,
 }
@@ -62,7 +62,7 @@ pub(super) async fn collect_documents(
 
 /// Returns `None` for a document that is no manifest. The loader refuses such content later.
 fn key_of(manifest: &Value, default_namespace: &str) -> Option<ObjectKey> {
-    let Identity { api_version, kind, namespace, name } = Identity::of(manifest).ok()?;
+    let ManifestIdentity { api_version, kind, namespace, name } = ManifestIdentity::from_manifest(manifest).ok()?;
     Some(ObjectKey::new(&api_version, &kind, namespace.as_deref().unwrap_or(default_namespace), &name))
 }
 
@@ -125,20 +125,20 @@ impl<'a> FirstValues<'a> {
             Ok(kind) => {
                 let key = &kind.resource.key(&key.namespace, &key.name);
                 if self.applied.contains(key) {
-                    fields.retain(|field| !field.carry(&earlier, manifest));
+                    fields.retain(|field| !field.copy_value(&earlier, manifest));
                 }
                 if !fields.is_empty()
                     && let Some(live) =
                         cluster.get(Target { kind: &kind, key, secrecy: Secrecy::Secret }).await.map_err(about_it)?
                 {
-                    fields.retain(|field| !field.carry(&live, manifest));
+                    fields.retain(|field| !field.copy_value(&live, manifest));
                 }
             }
             Err(error) if error.is(Stall::UnknownKind) => {}
             Err(error) => return Err(about_it(error)),
         }
         for field in fields {
-            field.carry(&earlier, manifest);
+            field.copy_value(&earlier, manifest);
         }
         Ok(())
     }

@@ -15,7 +15,7 @@ use crate::{
         Run,
         hooks::{due, first_purpose, later_purpose, new_homes, order, runs_at},
         inventory::ResolvedObject,
-        object::Turn,
+        object::Sequencing,
         revision::{Choice, changes},
         waves::Gate,
     },
@@ -80,7 +80,7 @@ pub(super) async fn begin_revision<P: Ports>(
     let purpose = match earlier.first() {
         Some(last) => Some(later_purpose(last)),
         None => {
-            let turn = Turn { gate: Some(Gate::FirstLook), ..Turn::default() };
+            let turn = Sequencing { gate: Some(Gate::FirstLook), ..Sequencing::default() };
             let batch = resolved.ordinary_objects().map(|object| (object, turn)).collect();
             beginning.corrections = sync_objects(pass, resolved, batch, Scope::Changed, memory).await;
             first_purpose(&Vec::from_iter(resolved.ordinary_objects().filter_map(|object| memory.outcome(&object.key))))
@@ -112,7 +112,8 @@ pub(super) async fn run_pre_hooks<P: Ports>(
     let Some(run) = due.filter(|run| run.event.is_pre()) else { return Progress::NotDue };
     let objects = &resolved.objects.members;
     let namespaces = new_homes(&order(run.event, objects), objects);
-    let batch = namespaces.into_iter().map(|namespace| (namespace, Turn { gate, ..Turn::default() })).collect();
+    let batch =
+        namespaces.into_iter().map(|namespace| (namespace, Sequencing { gate, ..Sequencing::default() })).collect();
     findings.applied_changes.extend(sync_objects(pass, resolved, batch, Scope::Changed, memory).await);
     run_in_order(pass, resolved, run, gate, memory, findings).await
 }
@@ -136,7 +137,7 @@ pub(super) async fn run_post_hooks<P: Ports>(
     }
     let is_saved = is_status_stored(pass);
     let idle = resolved.hooks().filter(|hook| due.is_none_or(|run| !runs_at(hook, run.event)));
-    let batch = idle.map(|hook| (hook, Turn { is_saved, ..Turn::default() })).collect();
+    let batch = idle.map(|hook| (hook, Sequencing { is_record_saved: is_saved, ..Sequencing::default() })).collect();
     findings.applied_changes.extend(sync_objects(pass, resolved, batch, Scope::of(pass), memory).await);
 
     // A delete policy waits only until this pass's status has stored how the hook ended.
@@ -185,7 +186,12 @@ async fn run_in_order<P: Ports>(
     let is_saved = is_status_stored(pass);
     let mut progress = Progress::Finished;
     for hook in order(run.event, &resolved.objects.members) {
-        let turn = Turn { gate: gate.or(progress.gate()), run: Some(run), is_saved, change: None };
+        let turn = Sequencing {
+            gate: gate.or(progress.gate()),
+            hook_run: Some(run),
+            is_record_saved: is_saved,
+            data_change: None,
+        };
         findings
             .applied_changes
             .extend(sync_objects(pass, resolved, vec![(hook, turn)], Scope::of(pass), memory).await);

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     api::{Labels, ObservedSource, Status},
     model::{Error, Finding, ObjectKey, Outcome, SpecVersion, Stall, Waiting, inputs::InputRef},
-    plan::{object::Checked, pacing::Contest, static_pods},
+    plan::{object::DriftCheck, pacing::CorrectionBackoff, static_pods},
     source::{Content, ContentError, LastGood, SnapshotLocation, SnapshotSlot},
     status::{NotifiedState, Progress},
 };
@@ -51,7 +51,7 @@ pub struct ObjectCache<W> {
     /// A hash of the manifest and the live object with which the last attempt failed.
     pub(super) failed_with: Option<u64>,
     pub(super) backoff: Backoff,
-    pub(super) contest: Contest,
+    pub(super) contest: CorrectionBackoff,
     /// The digest of a secret manifest that is known to be applied.
     pub(super) applied_digest: Option<String>,
     /// The UID of the object that a delete removed. The cache may not have caught up.
@@ -70,7 +70,7 @@ pub(super) struct CachedOutcome {
 /// A verdict on drift, which saves a comparison and a dry run.
 pub(super) struct CachedCheck {
     pub inputs: u64,
-    pub checked: Checked,
+    pub checked: DriftCheck,
     /// When to ask again a server that could not be asked.
     pub until: Option<Instant>,
 }
@@ -178,7 +178,7 @@ pub(super) struct StaticPodMemory<W> {
     /// The watches on the mirror pods, the board and the nodes that it names.
     pub watches: HashMap<ObjectKey, W>,
     pub selections: Vec<(Labels, W)>,
-    pub facts: static_pods::Recall,
+    pub facts: static_pods::RolloutCache,
     pub backoff: Backoff,
 }
 
@@ -273,7 +273,7 @@ impl<W: Watch> ObjectCache<W> {
             checked: None,
             failed_with: None,
             backoff: Backoff::default(),
-            contest: Contest::default(),
+            contest: CorrectionBackoff::default(),
             applied_digest: None,
             deleted_uid: None,
             owes_apply: false,

@@ -18,11 +18,11 @@ use crate::{
         live::uid,
     },
     plan::{
-        Desired, ReconcileOptions, Reply, Write,
+        Desired, ReconcileOptions, Write, WriteResult,
         inventory::ResolvedObject,
         object::{
-            Action, Answers, CachedFacts, Checked, Decision, ObjectInput, Turn, conclude, decide, is_tidying,
-            other_patchers, unmet_change, unserved,
+            CachedFacts, DriftCheck, ObjectAction, ObjectDecision, ObjectInput, Sequencing, ServerAnswers, conclude,
+            decide, is_tidying, other_patchers, unrolled_change, unserved_kind_finding,
         },
         ownership::Claim,
     },
@@ -36,7 +36,7 @@ pub struct ObjectJob<'a> {
     pub desired: &'a Desired,
     pub object: &'a ResolvedObject<'a>,
     pub kind: &'a Result<Kind, Error>,
-    pub turn: Turn<'a>,
+    pub turn: Sequencing<'a>,
     /// The object's record, if an earlier step of the same pass has changed the stored one.
     pub newer_record: Option<&'a Record>,
 }
@@ -117,7 +117,7 @@ pub async fn sync_object<P: Ports>(
 
 fn without_kind<P: Ports>(ports: &P, job: ObjectJob, error: &Error, cache: &mut ObjectCache<P::Watch>) -> Outcome {
     cache.watch.stop();
-    let finding = unserved(job.options, job.desired, job.object.item, job.turn.gate, error.clone());
+    let finding = unserved_kind_finding(job.options, job.desired, job.object.item, job.turn.gate, error.clone());
     // Discovery follows the CRD with a delay, and tells nobody.
     let retry = (!finding.is_done()).then(|| cache.backoff.fail(ports.now(), UNWATCHED_POLL));
     Outcome { record: job.record(), finding, retry }
@@ -164,20 +164,20 @@ async fn read_and_execute<P: Ports>(
         let input = ObjectInput {
             options,
             desired,
-            item,
-            kind: &kind.info.schema,
+            object: item,
+            schema: &kind.info.schema,
             ignore: &ignore,
             record,
             live,
             claim: &claim,
             patchers: &patchers,
-            turn,
-            recall: CachedFacts {
-                applied: applied_digest.as_deref(),
-                deleted: deleted_uid.as_deref(),
+            sequencing: turn,
+            cached: CachedFacts {
+                applied_digest: applied_digest.as_deref(),
+                deleted_uid: deleted_uid.as_deref(),
                 last_seen: last_seen.as_ref(),
                 contested_until: cache.contest.paused_until(ports.now()),
-                owes_apply: cache.owes_apply,
+                has_unfinished_update: cache.owes_apply,
             },
         };
         let synced = execute(ports, &input, kind, state, cache).await;
@@ -218,24 +218,24 @@ async fn execute<P: Ports>(
     let ObjectInput { options, live, .. } = *input;
     let cluster = ports.cluster();
     let target = Target { kind, key: &input.record.key, secrecy: input.secrecy() };
-    let check_inputs = hash((state, input.comparison_rules(), kind.info.serial));
-    let mut answers = Answers::default();
+    let check_inputs = hash((state, input.comparison_rules_hash(), kind.info.serial));
+    let mut answers = ServerAnswers::default();
     if let Some(known) = &cache.checked
         && known.inputs == check_inputs
         && known.until.is_none_or(|until| ports.now() < until)
         && !options.forced
     {
-        answers.recalled = Some(known.checked.clone());
+        answers.cached_check = Some(known.checked.clone());
     }
     loop {
         let decision = decide(input, &answers);
-        if let Some(checked) = &decision.checked
-            && answers.recalled.is_none()
+        if let Some(checked) = &decision.drift_check
+            && answers.cached_check.is_none()
         {
             remember_check(ports, cache, check_inputs, checked.clone());
         }
         let refusal = match &decision.action {
-            Action::DryRun(wanted) => {
+            ObjectAction::DryRun(wanted) => {
                 match cluster.dry_run(options, target, live.unwrap_or(&Value::Null), wanted).await {
                     Err(refusal) if refusal.error.severity == Severity::Stale => refusal,
                     answer => {
@@ -244,11 +244,11 @@ async fn execute<P: Ports>(
                     }
                 }
             }
-            Action::Trial(wanted) => {
-                answers.trial = Some(cluster.dry_run(options, target, live.unwrap_or(&Value::Null), wanted).await);
+            ObjectAction::Validate(wanted) => {
+                answers.validation = Some(cluster.dry_run(options, target, live.unwrap_or(&Value::Null), wanted).await);
                 continue;
             }
-            Action::Write(write, verb) => match cluster.write(options, &cache.watch, target, live, write).await {
+            ObjectAction::Write(write, verb) => match cluster.write(options, &cache.watch, target, live, write).await {
                 Ok(reply) => return after_write(ports, input, kind, &decision, verb, reply, cache).await,
                 Err(refusal) => {
                     let has_two_steps = matches!(write, Write::Update { patch: Some(_), .. });
@@ -266,8 +266,8 @@ async fn execute<P: Ports>(
 }
 
 /// A verdict that the server did not confirm is remembered only until it is worth asking again.
-fn remember_check<P: Ports>(ports: &P, cache: &mut ObjectCache<P::Watch>, inputs: u64, checked: Checked) {
-    let until = checked.doubt.as_ref().map(|error| match error.stall() {
+fn remember_check<P: Ports>(ports: &P, cache: &mut ObjectCache<P::Watch>, inputs: u64, checked: DriftCheck) {
+    let until = checked.confirmation_error.as_ref().map(|error| match error.stall() {
         Some(_) => ports.now() + UNWATCHED_POLL * 20,
         None => cache.backoff.fail(ports.now(), UNWATCHED_POLL),
     });
@@ -278,14 +278,15 @@ async fn without_write<P: Ports>(
     ports: &P,
     input: &ObjectInput<'_>,
     kind: &Kind,
-    decision: Decision,
+    decision: ObjectDecision,
     cache: &mut ObjectCache<P::Watch>,
 ) -> Outcome {
-    let Decision { action, record, finding, mut retry, .. } = decision;
+    let ObjectDecision { action, record, finding, mut retry, .. } = decision;
     if finding.doubt.as_ref().is_some_and(|error| error.stall().is_none()) {
         retry = earlier(retry, cache.checked.as_ref().and_then(|known| known.until));
     }
-    let has_readiness = matches!(action, Action::InSync | Action::Report) && record.role != Some(Role::Absent);
+    let has_readiness =
+        matches!(action, ObjectAction::InSync | ObjectAction::Report) && record.role != Some(Role::Absent);
     let outcome = Outcome { record, finding, retry };
     match input.live {
         Some(live) if has_readiness => with_readiness(ports, input, kind, live, outcome, cache).await,
@@ -297,9 +298,9 @@ async fn after_write<P: Ports>(
     ports: &P,
     input: &ObjectInput<'_>,
     kind: &Kind,
-    decision: &Decision,
+    decision: &ObjectDecision,
     verb: &Verb,
-    reply: Reply,
+    reply: WriteResult,
     cache: &mut ObjectCache<P::Watch>,
 ) -> Synced {
     let (outcome, change) = conclude(input, decision, verb, &reply);
@@ -307,16 +308,17 @@ async fn after_write<P: Ports>(
         cache.contest.record(ports.now());
     }
     cache.owes_apply = false;
-    cache.deleted_uid = if matches!(reply, Reply::Gone) { input.live.map(|live| uid(live).to_owned()) } else { None };
+    cache.deleted_uid =
+        if matches!(reply, WriteResult::Gone) { input.live.map(|live| uid(live).to_owned()) } else { None };
     let written = match &reply {
-        Reply::Written(written, _) if !is_tidying(input, verb) => written,
+        WriteResult::Written(written, _) if !is_tidying(input, verb) => written,
         _ => return Synced { outcome, change },
     };
     // The reply is in sync by definition, which spares the next pass its dry run.
     let claim = outcome.record.origin.map_or(Claim::Nobody, Claim::Ours);
     let next = ObjectInput { live: Some(written), record: &outcome.record, claim: &claim, ..*input };
-    let check_inputs = hash((input.item.state_beside(Some(written)), next.comparison_rules(), kind.info.serial));
-    remember_check(ports, cache, check_inputs, Checked::default());
+    let check_inputs = hash((input.object.state_beside(Some(written)), next.comparison_rules_hash(), kind.info.serial));
+    remember_check(ports, cache, check_inputs, DriftCheck::default());
     Synced { outcome: with_readiness(ports, input, kind, written, outcome, cache).await, change }
 }
 
@@ -330,9 +332,9 @@ async fn with_readiness<P: Ports>(
 ) -> Outcome {
     let answer = match input.desired.rule(&outcome.record.key) {
         Ok(rule) => {
-            let context = readiness::Context {
+            let context = readiness::VerdictInputs {
                 declares_replicas: input.declares_replicas(),
-                unmet_change: unmet_change(input, &outcome.record),
+                change_without_restart: unrolled_change(input, &outcome.record),
                 ..Default::default()
             };
             ports.cluster().readiness(&mut cache.watch, ReadinessQuery { kind, live, rule, context }).await
@@ -342,9 +344,13 @@ async fn with_readiness<P: Ports>(
     match answer {
         Ok(answer) => {
             let verdict = answer.verdict;
-            outcome.finding.readiness = verdict.state;
-            outcome.finding.progress = verdict.progress;
-            outcome.finding.note(if input.secrecy() == Secrecy::Secret { &verdict.redacted } else { &verdict.message });
+            outcome.finding.readiness = verdict.readiness;
+            outcome.finding.progress = verdict.progress_hash;
+            outcome.finding.note(if input.secrecy() == Secrecy::Secret {
+                &verdict.redacted_message
+            } else {
+                &verdict.message
+            });
             Outcome { retry: earlier(outcome.retry, answer.recheck_at), ..outcome }
         }
         Err(error) => Outcome { finding: outcome.finding.failed(error), ..outcome },

@@ -16,15 +16,15 @@ use crate::{
     discovery::Kind,
     model::{Config, ConfigId, Error, GroupKind, ObjectKey, Refusal, SnapshotError, inputs::InputRef},
     plan::{
-        Desired, ReconcileOptions, Reply, Wait, Write,
+        Desired, ReconcileOptions, WaitTarget, Write, WriteResult,
         deletion::Teardown,
         dependency_graph::Component,
         moves::{ListProgress, RelatedConfig},
         ownership::{OtherConfig, Peer},
-        pods::Pod,
-        static_pods::Authority,
+        pods::ActivePod,
+        static_pods::ActingAs,
     },
-    readiness::{self, Rule, Verdict},
+    readiness::{self, CompiledRule, Verdict},
     source::{InputValue, InputValues, Renders, Snapshot, SnapshotLocation, SnapshotSlot},
 };
 
@@ -101,9 +101,9 @@ pub struct Target<'a> {
 pub struct ReadinessQuery<'a> {
     pub kind: &'a Kind,
     pub live: &'a Value,
-    pub rule: Option<&'a Rule>,
+    pub rule: Option<&'a CompiledRule>,
     /// What the pass knows of the object. The port adds the pods and whatever else is in the cluster.
-    pub context: readiness::Context<'a>,
+    pub context: readiness::VerdictInputs<'a>,
 }
 
 pub struct ReadinessAnswer {
@@ -123,7 +123,7 @@ pub trait Cluster {
     async fn get(&self, target: Target<'_>) -> Result<Option<Value>, Error>;
     async fn read(&self, watch: &mut Self::Watch, target: Target<'_>, from: ReadFrom) -> Result<Option<Value>, Error>;
     /// Returns the objects that an entry of `waitFor` names.
-    async fn find(&self, watch: &mut Self::Watch, kind: &Kind, wait: &Wait) -> Result<Vec<Value>, Error>;
+    async fn find(&self, watch: &mut Self::Watch, kind: &Kind, wait: &WaitTarget) -> Result<Vec<Value>, Error>;
     async fn dry_run(
         &self,
         options: &ReconcileOptions<'_>,
@@ -139,17 +139,17 @@ pub trait Cluster {
         target: Target<'_>,
         live: Option<&Value>,
         write: &Write,
-    ) -> Result<Reply, Refusal>;
+    ) -> Result<WriteResult, Refusal>;
     async fn readiness(&self, watch: &mut Self::Watch, query: ReadinessQuery<'_>) -> Result<ReadinessAnswer, Error>;
     /// Returns the namespace's pods that have not finished.
-    async fn pods(&self, namespace: &str) -> Result<Vec<Pod>, Error>;
+    async fn pods(&self, namespace: &str) -> Result<Vec<ActivePod>, Error>;
 }
 
 /// The target cluster's nodes, and the way to their agents.
 pub trait Nodes {
     type Watch;
 
-    fn authority(&self) -> Authority;
+    fn authority(&self) -> ActingAs;
     /// Returns the names of the nodes that have these labels.
     async fn select(&self, watch: &mut Self::Watch, labels: &Labels, from: ReadFrom) -> Result<Vec<String>, Error>;
     /// Returns why the server would call this pod invalid, if it would and the identity may ask.

@@ -11,7 +11,9 @@ use crate::{
         pause_left,
         revision::History,
     },
-    status::{Change, NotifiedState, Record, StatusBuilder, budget, correction, events, events::Event},
+    status::{
+        Notification, NotifiedState, PassResult, StatusBuilder, budget, correction_from_change, events, events::Event,
+    },
 };
 
 /// What a pass has to say, other than in the status.
@@ -26,7 +28,7 @@ pub struct Report {
     /// Events for the operator's own namespace, because the config's is being deleted and takes no more.
     pub operator_events: Vec<Event>,
     /// Records for the log and for the chat.
-    pub records: Vec<Record>,
+    pub records: Vec<Notification>,
 }
 
 /// What the config's gauges are to show.
@@ -84,22 +86,23 @@ pub(super) fn finish<P: Ports>(
 ) -> Arc<Status> {
     let Pass { config, options, .. } = pass;
     let previous = memory.status.take().unwrap_or_else(|| pass.previous.clone());
-    budget::fit(&mut status, config.bytes);
+    budget::truncate_to_fit(&mut status, config.bytes);
     // An unchanged status shares its memory with the config's.
     let status = if status == *previous { previous.clone() } else { Arc::new(status) };
     memory.status = Some(status.clone());
 
     let now = pass.ports.timestamp();
-    let corrections: Vec<_> = findings.applied_changes.iter().filter_map(|change| correction(change, now)).collect();
+    let corrections: Vec<_> =
+        findings.applied_changes.iter().filter_map(|change| correction_from_change(change, now)).collect();
     let is_paused = options.spec.suspend || pause_left(options.spec, now).is_some();
     report.metrics = Some(StatusMetrics::Status { status: status.clone(), is_paused });
     report.corrections = corrections.len();
     report.events = events::of_pass(findings, &corrections, &previous, &status);
 
     let notified =
-        memory.notified.get_or_insert_with(|| NotifiedState::of(config.status.as_ref().unwrap_or(&previous)));
-    let recorded = notified.record(config.id(), Change { findings, status: &status, now });
-    report.drift_detected = recorded.detected;
-    report.records = recorded.records;
+        memory.notified.get_or_insert_with(|| NotifiedState::from_status(config.status.as_ref().unwrap_or(&previous)));
+    let recorded = notified.notifications_for(config.id(), PassResult { findings, status: &status, now });
+    report.drift_detected = recorded.newly_drifted_objects;
+    report.records = recorded.notifications;
     status
 }

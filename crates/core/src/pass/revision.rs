@@ -15,7 +15,7 @@ use crate::{
     model::{Error, Findings, SnapshotError},
     plan::revision::{self as plan, Choice, ChoiceInput, Enforced, History, Next, PinReason, SnapshotAnswers, Step},
     source::{Content, SnapshotSlot},
-    status::budget::cut_message,
+    status::budget::truncate_message,
 };
 
 pub(super) struct ChosenRevision {
@@ -164,7 +164,7 @@ pub(super) async fn conclude<P: Ports>(
         let snapshot = history.get(to)?.kept.clone()?;
         match restore(pass, to, &snapshot, memory).await {
             Ok(_) => {
-                history.roll_back(to, cut_message(&cause));
+                history.roll_back(to, truncate_message(&cause));
                 memory.backoff.reset();
                 return Some(ports.now());
             }

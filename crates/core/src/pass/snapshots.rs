@@ -15,7 +15,7 @@ use crate::{
     model::{Error, SnapshotError},
     plan::{Desired, revision::History},
     source::{SnapshotLocation, SnapshotSlot},
-    status::budget::cut_message,
+    status::budget::truncate_message,
 };
 
 const REFUSALS_BEFORE_GIVING_UP: u8 = 3;
@@ -177,7 +177,8 @@ pub(super) async fn keep_revision<P: Ports>(
             }
             // A rollback goes on with the manifests that are in memory, which takes the reference.
             if history.rollback.is_none() {
-                history.lose(number, cut_message(&format!("it could not be kept: {}", Error::from(error).message)));
+                history
+                    .lose(number, truncate_message(&format!("it could not be kept: {}", Error::from(error).message)));
             }
             Some(retry.fail(ports.now()))
         }

@@ -17,7 +17,10 @@ use crate::{
     plan::{
         Desired,
         ownership::Peer,
-        static_pods::{self as plan, Authority, Board, Decision, Recall, Scene, Selected, unchecked},
+        static_pods::{
+            self as plan, ActingAs, Board, NodesBySelector, RolloutCache, RolloutDecision, RolloutInput,
+            unchecked_outcomes,
+        },
         waves::Gate,
     },
 };
@@ -43,8 +46,8 @@ pub(super) async fn converge<P: Ports>(
     findings: &mut Findings,
 ) {
     // An entry that is mistyped must not pass for one that has gone.
-    if plan::faults(&pass.options.spec.static_pods).next().is_some() {
-        findings.outcomes.extend(unchecked(pass.previous));
+    if plan::validation_errors(&pass.options.spec.static_pods).next().is_some() {
+        findings.outcomes.extend(unchecked_outcomes(pass.previous));
         return;
     }
     let gate = gate.or_else(|| pass.is_superseded().then_some(Gate::Superseded));
@@ -57,16 +60,16 @@ pub(super) async fn undo<P: Ports>(pass: Pass<'_, P>, memory: &mut Memory<P::Wat
 
 async fn run<P: Ports>(pass: Pass<'_, P>, goal: Goal<'_>, memory: &mut Memory<P::Watch>, findings: &mut Findings) {
     let Pass { ports, options, config, previous } = pass;
-    if options.spec.static_pods.is_empty() && unchecked(previous).next().is_none() {
+    if options.spec.static_pods.is_empty() && unchecked_outcomes(previous).next().is_none() {
         memory.static_pods = None;
         return;
     }
     let memory = memory.static_pods.get_or_insert_with(|| {
         let (watches, selections) = Default::default();
-        Box::new(StaticPodMemory { watches, selections, facts: Recall::default(), backoff: Backoff::default() })
+        Box::new(StaticPodMemory { watches, selections, facts: RolloutCache::default(), backoff: Backoff::default() })
     });
     if options.forced || previous.observed_generation != config.generation {
-        memory.facts.objections.clear();
+        memory.facts.dry_run_rejections.clear();
     }
     // Boxed, so that it does not add to the size of every other config's pass.
     let error = match Box::pin(plan_until_settled(pass, goal, memory)).await {
@@ -78,18 +81,18 @@ async fn run<P: Ports>(pass: Pass<'_, P>, goal: Goal<'_>, memory: &mut Memory<P:
         Err(error) => error,
     };
     // What it may not even read, and has never written, does not hold up its deletion.
-    let has_never_written = unchecked(previous).all(|outcome| outcome.record.applied.is_none());
+    let has_never_written = unchecked_outcomes(previous).all(|outcome| outcome.record.applied.is_none());
     let may_be_left = (error.is(Stall::Forbidden) && has_never_written)
-        || (error.stall().is_some() && plan::orphans(options, config));
+        || (error.stall().is_some() && plan::orphans_changes(options, config));
     if matches!(goal, Goal::Undo) && may_be_left {
         return;
     }
-    if ports.nodes().authority() == Authority::Account && options.claims() {
-        findings.problems.push(plan::refusal());
+    if ports.nodes().authority() == ActingAs::ServiceAccount && options.claims() {
+        findings.problems.push(plan::service_account_error());
     }
     findings.retry_by(Some(memory.backoff.fail(ports.now(), error.severity.longest_delay())));
     findings.problems.push(error.context("staticPods"));
-    findings.outcomes.extend(unchecked(previous));
+    findings.outcomes.extend(unchecked_outcomes(previous));
 }
 
 /// The cache is good enough to report from. What is written to the board is decided on reads from the server.
@@ -135,14 +138,14 @@ impl<P: Ports> Reader<'_, P> {
     }
 
     /// Returns the nodes that each selector picks, and forgets all other selectors.
-    async fn select(&mut self, selectors: &[Labels]) -> Result<Selected, Error> {
+    async fn select(&mut self, selectors: &[Labels]) -> Result<NodesBySelector, Error> {
         let selections = &mut self.memory.selections;
         for labels in selectors {
             if selections.iter().all(|(known, _)| known != labels) {
                 selections.push((labels.clone(), self.ports.cluster().new_watch()));
             }
         }
-        let mut selected = Selected::new();
+        let mut selected = NodesBySelector::new();
         for (labels, watch) in selections.iter_mut().filter(|(labels, _)| selectors.contains(labels)) {
             selected.insert(labels.clone(), self.ports.nodes().select(watch, labels, self.from).await?);
         }
@@ -172,26 +175,26 @@ async fn plan_once<P: Ports>(
 
     // The board is read before the pods: a write to this version then proves that no node began after they were read.
     let mut live_board = None;
-    if authority != Authority::Account && (options.claims() || config.has_finalizer()) {
+    if authority != ActingAs::ServiceAccount && (options.claims() || config.has_finalizer()) {
         live_board = match reader.read(&Board::key()).await {
-            Err(error) if authority == Authority::Preview && error.is(Stall::Forbidden) => None,
+            Err(error) if authority == ActingAs::Preview && error.is(Stall::Forbidden) => None,
             read => read?,
         };
     }
     let board = live_board.as_ref().map(Board::read).transpose().map_err(|why| Error::new(Stall::ObjectFailed, why))?;
     let known = board.clone().unwrap_or_default();
 
-    let selected = reader.select(&plan::selectors(id, listed, &known)).await?;
-    let mut sites = plan::sites(id, listed, &known, &selected);
+    let selected = reader.select(&plan::node_selectors(id, listed, &known)).await?;
+    let mut sites = plan::targets(id, listed, &known, &selected);
     for site in &mut sites {
-        let key = site.place.mirror();
-        site.mirror = reader.read(&key).await?.filter(|pod| plan::is_mirror(pod, &site.place.node));
+        let key = site.key.mirror_key();
+        site.mirror = reader.read(&key).await?.filter(|pod| plan::is_mirror(pod, &site.key.node));
         if let Goal::Apply { desired, .. } = goal {
             site.ignore = desired.ignore(&key).map_err(Error::invalid)?;
         }
     }
-    let unselected = sites.iter().filter(|site| !site.is_picked).map(|site| &site.place);
-    let unselected: Vec<_> = unselected.chain(known.order.as_ref().map(|order| &order.place)).collect();
+    let unselected = sites.iter().filter(|site| !site.is_selected).map(|site| &site.key);
+    let unselected: Vec<_> = unselected.chain(known.order.as_ref().map(|order| &order.key)).collect();
     let mut gone_nodes = Vec::new();
     for place in unselected {
         if reader.read(&ObjectKey::new("v1", "Node", "", &place.node)).await?.is_none() {
@@ -199,49 +202,49 @@ async fn plan_once<P: Ports>(
         }
     }
     let mut gone_configs = Vec::new();
-    for note in known.notes.iter().filter(|note| note.place.config != *id) {
-        if matches!(ports.other_configs().peer(&note.place.config_id(), &note.place.mirror()).await, Peer::Gone) {
-            gone_configs.push(note.place.config.clone());
+    for note in known.records.iter().filter(|note| note.key.config != *id) {
+        if matches!(ports.other_configs().peer(&note.key.config_id(), &note.key.mirror_key()).await, Peer::Gone) {
+            gone_configs.push(note.key.config.clone());
         }
     }
 
     let pod_kind = ports.cluster().kind("v1", &GroupKind::new("v1", "Pod"), VersionMatch::Exact).await?;
     let now = ports.now();
-    let scene = &Scene {
+    let scene = &RolloutInput {
         options,
         config,
         previous,
-        authority,
+        acting_as: authority,
         gate: gate.as_deref(),
         board: board.as_ref(),
-        sites: &sites,
+        targets: &sites,
         gone_nodes: &gone_nodes,
         gone_configs: &gone_configs,
-        kind: &pod_kind.info.schema,
+        pod_schema: &pod_kind.info.schema,
         now,
     };
     let facts = &mut reader.memory.facts;
     let (board_data, mut findings) = loop {
         match plan::decide(scene, listed, facts) {
-            Decision::Done { post, findings } => break (post, findings),
-            Decision::Ask { content, before, after } => {
+            RolloutDecision::Done { board_data: post, findings } => break (post, findings),
+            RolloutDecision::DryRun { entry_digests: content, before, after } => {
                 // What the server also objects to without the change is not the change's fault.
                 let mut objection = ports.nodes().validate_pod(&after).await?;
                 if objection.is_some() && ports.nodes().validate_pod(&before).await?.is_some() {
                     objection = None;
                 }
-                facts.objections.insert(content, objection);
+                facts.dry_run_rejections.insert(content, objection);
             }
         }
     };
-    findings.waiting.extend(plan::unmatched(listed, &selected));
+    findings.waiting.extend(plan::unmatched_entries(listed, &selected));
 
     if let Some(data) = board_data {
         if reader.from == ReadFrom::Cache {
             return Ok(None);
         }
         ports.nodes().write_board(live_board.as_ref(), data).await?;
-        facts.count(scene, &findings.applied_changes, now);
+        facts.record_corrections(scene, &findings.applied_changes, now);
         // This only brings the cache up to date, so that the next pass does not go by the older version.
         let _ = reader.read(&Board::key()).await;
     }

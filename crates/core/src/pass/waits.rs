@@ -12,7 +12,7 @@ use crate::{
     api::{READY, Readiness, names},
     discovery::Kind,
     model::{Error, Findings, Severity, Stall, Waiting, describe, earlier, hash::hash, live::annotation},
-    plan::{Desired, Wait},
+    plan::{Desired, WaitTarget},
 };
 
 /// How much of what earlier passes found is read again.
@@ -67,7 +67,7 @@ pub(super) async fn check<P: Ports>(
     all_hold
 }
 
-async fn check_entry<P: Ports>(pass: Pass<'_, P>, wait: &Wait, cache: &mut WaitCache<P::Watch>) -> CachedWait {
+async fn check_entry<P: Ports>(pass: Pass<'_, P>, wait: &WaitTarget, cache: &mut WaitCache<P::Watch>) -> CachedWait {
     let ports = pass.ports;
     let kind = ports.cluster().kind(&wait.api_version, &wait.key.of, VersionMatch::Exact).await;
     let inputs = hash((pass.config.spec_version(), kind.as_ref().ok().map(|kind| &kind.resource)));
@@ -117,9 +117,9 @@ async fn check_entry<P: Ports>(pass: Pass<'_, P>, wait: &Wait, cache: &mut WaitC
     cache.last.insert(CachedWait { inputs, waiting, recheck_at: judged.recheck_at }).clone()
 }
 
-fn subject(wait: &Wait, kind: Option<&Kind>) -> String {
+fn subject(wait: &WaitTarget, kind: Option<&Kind>) -> String {
     let namespace = if kind.is_some_and(|kind| !kind.resource.namespaced) { "" } else { &wait.key.namespace };
-    let names = if wait.exact {
+    let names = if wait.has_exact_name {
         wait.key.name.to_string()
     } else if wait.selector.selects_all() {
         format!("{}*", wait.key.name)
@@ -139,7 +139,7 @@ struct Judged {
 
 async fn judge<P: Ports>(
     pass: Pass<'_, P>,
-    wait: &Wait,
+    wait: &WaitTarget,
     kind: &Kind,
     cache: &mut WaitCache<P::Watch>,
 ) -> Result<Judged, Error> {
@@ -161,14 +161,14 @@ async fn judge<P: Ports>(
 
         let verdict = answer.verdict;
         let is_secret = kind.resource.of.is("", "Secret") || annotation(live, names::DIGEST).is_some();
-        let message = if is_secret { verdict.redacted } else { verdict.message };
-        let message = if wait.exact { message } else { format!("{name}: {message}") };
-        match verdict.state {
+        let message = if is_secret { verdict.redacted_message } else { verdict.message };
+        let message = if wait.has_exact_name { message } else { format!("{name}: {message}") };
+        match verdict.readiness {
             Readiness::Ready => continue,
             Readiness::Failed => first_failed.get_or_insert(Error::new(Stall::ObjectFailed, message)),
             Readiness::Progressing => first_unready.get_or_insert(Error::new(Severity::Transient, message)),
         };
-        progress.push(verdict.progress);
+        progress.push(verdict.progress_hash);
     }
     let missing = objects.is_empty().then(|| Error::new(Severity::Transient, "it does not exist yet"));
     let obstacle = first_failed.or(first_unready).or(missing);

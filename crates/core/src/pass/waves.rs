@@ -12,8 +12,8 @@ use crate::{
     model::Findings,
     plan::{
         inventory::ResolvedObject,
-        object::Turn,
-        restart::{self, Changes},
+        object::Sequencing,
+        restart::{self, DataChangeTimes},
         waves::{Gate, schedule},
     },
 };
@@ -27,7 +27,7 @@ pub(super) async fn apply<P: Ports>(
     memory: &mut Memory<P::Watch>,
     findings: &mut Findings,
 ) -> Option<Gate> {
-    let recorded_changes = restart::recorded(&resolved.objects.members);
+    let recorded_changes = restart::recorded_change_times(&resolved.objects.members);
     let mut data_changes = recorded_changes.clone();
     let earlier_waits = findings.waiting.clone();
     let mut last_gate = apply_each_wave(pass, resolved, first_gate, &mut data_changes, memory, findings).await;
@@ -56,7 +56,7 @@ async fn apply_each_wave<P: Ports>(
     pass: Pass<'_, P>,
     resolved: &ResolvedConfig<'_>,
     mut gate: Option<Gate>,
-    data_changes: &mut Changes,
+    data_changes: &mut DataChangeTimes,
     memory: &mut Memory<P::Watch>,
     findings: &mut Findings,
 ) -> Option<Gate> {
@@ -69,7 +69,7 @@ async fn apply_each_wave<P: Ports>(
             findings.applied_changes.extend(sync_objects(pass, resolved, batch, Scope::of(pass), memory).await);
             for object in objects {
                 let record = memory.outcome(&object.key).map(|outcome| &outcome.record);
-                data_changes.extend(record.and_then(|record| restart::noted(object.item, record)));
+                data_changes.extend(record.and_then(|record| restart::change_time_entry(object.item, record)));
                 done.push(object);
             }
         }
@@ -79,6 +79,6 @@ async fn apply_each_wave<P: Ports>(
     gate
 }
 
-fn turn<'a>(object: &ResolvedObject<'a>, gate: Option<Gate>, data_changes: &'a Changes) -> Turn<'a> {
-    Turn { gate, change: restart::latest(object.item, data_changes), ..Turn::default() }
+fn turn<'a>(object: &ResolvedObject<'a>, gate: Option<Gate>, data_changes: &'a DataChangeTimes) -> Sequencing<'a> {
+    Sequencing { gate, data_change: restart::latest_change(object.item, data_changes), ..Sequencing::default() }
 }

@@ -55,7 +55,7 @@ pub(super) async fn write_status<P: Ports>(
     let mut status = report::builder(pass, pass.previous, history).write_ahead(added);
     history.write_to(&mut status);
     status.fetched = memory.sources.fetched().cloned().map(Box::new);
-    budget::fit(&mut status, pass.config.bytes);
+    budget::truncate_to_fit(&mut status, pass.config.bytes);
     let status = memory.status.insert(Arc::new(status));
     pass.ports.config_store().write_status(status).await
 }

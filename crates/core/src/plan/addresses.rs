@@ -15,8 +15,7 @@ pub fn held_by(service: &Value) -> Vec<String> {
 
 /// Returns a Service's manifest without its addresses and node ports, and any other manifest as it is. The server
 /// allocates those before it validates, so only a dry run without them shows what else is wrong.
-// RENAME: without_addresses
-pub fn without(mut manifest: Value) -> Value {
+pub fn without_addresses(mut manifest: Value) -> Value {
     if manifest["apiVersion"] == "v1"
         && manifest["kind"] == "Service"
         && let Some(spec) = manifest.get_mut("spec").and_then(Value::as_object_mut)
@@ -45,9 +44,9 @@ mod tests {
         let service = |spec| json!({"apiVersion": "v1", "kind": "Service", "spec": spec});
         let fixed = service(json!({"clusterIP": "10.0.0.7", "ports": [{"port": 80, "nodePort": 30080}, {"port": 81}]}));
         assert_eq!(held_by(&fixed), ["10.0.0.7", "30080"]);
-        assert_eq!(without(fixed), service(json!({"ports": [{"port": 80}, {"port": 81}]})));
+        assert_eq!(without_addresses(fixed), service(json!({"ports": [{"port": 80}, {"port": 81}]})));
         let headless = service(json!({"clusterIP": "None"}));
         assert!(held_by(&headless).is_empty());
-        assert_eq!(without(headless.clone()), headless);
+        assert_eq!(without_addresses(headless.clone()), headless);
     }
 }

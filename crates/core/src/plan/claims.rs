@@ -11,30 +11,24 @@ const WHEN_DELETED: &str = "/spec/persistentVolumeClaimRetentionPolicy/whenDelet
 
 /// The metadata of the PersistentVolumeClaims and the StatefulSets in one namespace.
 #[derive(Debug, Default)]
-// RENAME: NamespaceClaims
-pub struct Volumes {
+pub struct NamespaceClaims {
     pub claims: Vec<Value>,
     pub stateful_sets: Vec<Value>,
 }
 
 /// What must happen before an object is deleted in order to be recreated.
 #[derive(Debug, PartialEq)]
-// RENAME: ClaimProtection
-pub enum Precaution {
-    // RENAME: NotNeeded
-    None,
+pub enum ClaimProtection {
+    NotNeeded,
     /// Patch the StatefulSet into this, and do not delete it yet. Otherwise its controller would put the owner
     /// references back on the claims.
-    // RENAME: SetRetainPolicy
-    Retain(Value),
+    SetRetainPolicy(Value),
     /// Patch each claim from the first value into the second. The pods are still deleted with the StatefulSet, as they
     /// must be.
     // UNPACK: Vec<ClaimPatch>, with the fields `live` and `target`
-    // RENAME: RemoveOwnerReferences
-    Unlink(Vec<(Value, Value)>),
+    RemoveOwnerReferences(Vec<(Value, Value)>),
     /// Orphan all that the object owns, for its controller to adopt again.
-    // RENAME: OrphanDependents
-    Orphan,
+    OrphanDependents,
 }
 
 /// Returns whether deleting an object of this kind can delete claims.
@@ -45,21 +39,26 @@ pub fn may_own_claims(group_kind: &GroupKind) -> bool {
 /// Decides how to protect the claims of an object that is about to be recreated. `namespace` is `None` if the config
 /// may not list them. Returns `None` while the StatefulSet's controller has yet to see the new retention policy.
 // UNPACK: return the enum itself, with a variant `WaitForController` in place of `None`
-// RENAME: protect_claims
-pub fn precaution(group_kind: &GroupKind, live: &Value, namespace: Option<&Volumes>) -> Option<Precaution> {
-    let Some(Volumes { claims, stateful_sets }) = namespace else { return Some(Precaution::Orphan) };
+pub fn protect_claims(
+    group_kind: &GroupKind,
+    live: &Value,
+    namespace: Option<&NamespaceClaims>,
+) -> Option<ClaimProtection> {
+    let Some(NamespaceClaims { claims, stateful_sets }) = namespace else {
+        return Some(ClaimProtection::OrphanDependents);
+    };
     if !group_kind.is("apps", "StatefulSet") {
         // A custom resource owns claims directly, or through a StatefulSet.
         let owners: Vec<_> = stateful_sets.iter().filter(|set| is_owned_by(set, live)).chain([live]).collect();
         let owns_claims = claims.iter().any(|claim| owners.iter().any(|owner| is_owned_by(claim, owner)));
-        return Some(if owns_claims { Precaution::Orphan } else { Precaution::None });
+        return Some(if owns_claims { ClaimProtection::OrphanDependents } else { ClaimProtection::NotNeeded });
     }
     let mut retaining = live.clone();
     if let Some(policy) = retaining.pointer_mut(WHEN_DELETED)
         && *policy == "Delete"
     {
         *policy = "Retain".into();
-        return Some(Precaution::Retain(retaining));
+        return Some(ClaimProtection::SetRetainPolicy(retaining));
     }
     let observed = live["status"]["observedGeneration"].as_i64();
     let is_controller_behind = observed.is_some() && observed < live["metadata"]["generation"].as_i64();
@@ -67,7 +66,9 @@ pub fn precaution(group_kind: &GroupKind, live: &Value, namespace: Option<&Volum
         return None;
     }
     let owned_claims = claims.iter().filter(|claim| is_owned_by(claim, live));
-    Some(Precaution::Unlink(owned_claims.map(|claim| (claim.clone(), without_owner(claim, live))).collect()))
+    Some(ClaimProtection::RemoveOwnerReferences(
+        owned_claims.map(|claim| (claim.clone(), without_owner(claim, live))).collect(),
+    ))
 }
 
 fn is_owned_by(object: &Value, owner: &Value) -> bool {
@@ -100,27 +101,35 @@ mod tests {
             json!({"metadata": {"uid": "set", "generation": 2}, "status": {"observedGeneration": observed},
                    "spec": {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": policy}}})
         };
-        let volumes =
-            Volumes { claims: vec![object("a", &["set", "backup"]), object("b", &["other"])], stateful_sets: vec![] };
+        let volumes = NamespaceClaims {
+            claims: vec![object("a", &["set", "backup"]), object("b", &["other"])],
+            stateful_sets: vec![],
+        };
         let kind = GroupKind::new("apps/v1", "StatefulSet");
-        let unlink = Precaution::Unlink(vec![(object("a", &["set", "backup"]), object("a", &["backup"]))]);
-        assert_eq!(precaution(&kind, &set("Delete", 2), Some(&volumes)), Some(Precaution::Retain(set("Retain", 2))));
-        assert_eq!(precaution(&kind, &set("Retain", 1), Some(&volumes)), None);
-        assert_eq!(precaution(&kind, &set("Retain", 2), Some(&volumes)), Some(unlink));
-        assert_eq!(precaution(&kind, &set("Delete", 2), None), Some(Precaution::Orphan));
+        let unlink =
+            ClaimProtection::RemoveOwnerReferences(vec![(object("a", &["set", "backup"]), object("a", &["backup"]))]);
+        assert_eq!(
+            protect_claims(&kind, &set("Delete", 2), Some(&volumes)),
+            Some(ClaimProtection::SetRetainPolicy(set("Retain", 2)))
+        );
+        assert_eq!(protect_claims(&kind, &set("Retain", 1), Some(&volumes)), None);
+        assert_eq!(protect_claims(&kind, &set("Retain", 2), Some(&volumes)), Some(unlink));
+        assert_eq!(protect_claims(&kind, &set("Delete", 2), None), Some(ClaimProtection::OrphanDependents));
     }
 
     #[test]
     fn a_custom_resource_leaves_its_dependents_only_if_claims_are_among_them() {
-        for (owner_of_claim, expected) in
-            [("database", Precaution::Orphan), ("set", Precaution::Orphan), ("other", Precaution::None)]
-        {
-            let volumes = Volumes {
+        for (owner_of_claim, expected) in [
+            ("database", ClaimProtection::OrphanDependents),
+            ("set", ClaimProtection::OrphanDependents),
+            ("other", ClaimProtection::NotNeeded),
+        ] {
+            let volumes = NamespaceClaims {
                 claims: vec![object("a", &[owner_of_claim])],
                 stateful_sets: vec![object("set", &["database"])],
             };
             let found =
-                precaution(&GroupKind::new("example.com/v1", "Database"), &object("database", &[]), Some(&volumes));
+                protect_claims(&GroupKind::new("example.com/v1", "Database"), &object("database", &[]), Some(&volumes));
             assert_eq!(found, Some(expected), "{owner_of_claim}");
         }
     }

@@ -9,18 +9,18 @@ use super::{
     item::{DesiredObject, Task, pair_up},
     pacing::progress_deadline,
     static_pods,
-    wait::Wait,
+    wait::WaitTarget,
 };
 use crate::{
     api::{Json, Spec, Target},
-    compare::Ignore,
+    compare::IgnoreRules,
     manifest::{
         Document,
         flatten::{FlattenedDocuments, HookWarning, flatten_documents},
         sources::MAX_OBJECTS,
     },
     model::{ObjectKey, hash::digest},
-    readiness::Rule,
+    readiness::CompiledRule,
 };
 
 /// Advice for a config that is too large.
@@ -53,7 +53,7 @@ pub struct Desired {
     pub items: Vec<DesiredObject>,
     /// The generated fields of each object that has any, for its message.
     pub generated: BTreeMap<ObjectKey, String>,
-    pub waits: Vec<Wait>,
+    pub waits: Vec<WaitTarget>,
     /// The waves of `waitFor` entries that are invalid, and so never hold.
     pub broken_waves: Vec<i32>,
     pub provided: Vec<Provided>,
@@ -63,8 +63,8 @@ pub struct Desired {
     pub lacks_a_manifest: bool,
     /// With the reason of their Event.
     pub warnings: Vec<(&'static str, String)>,
-    ignore: Vec<(Target, Result<Ignore, String>)>,
-    readiness: Vec<(Target, Result<Rule, String>)>,
+    ignore: Vec<(Target, Result<IgnoreRules, String>)>,
+    readiness: Vec<(Target, Result<CompiledRule, String>)>,
 }
 
 impl Desired {
@@ -123,7 +123,7 @@ impl Desired {
         }
         desired.items.shrink_to_fit();
         for (index, wait) in spec.wait_for.iter().enumerate() {
-            match Wait::new(wait, namespace) {
+            match WaitTarget::new(wait, namespace) {
                 Ok(wait) => desired.waits.push(wait),
                 Err(error) => {
                     desired.problems.push(format!("waitFor[{index}]: {error}"));
@@ -132,7 +132,7 @@ impl Desired {
             }
         }
         desired.add_rules(spec);
-        desired.problems.extend(static_pods::faults(&spec.static_pods));
+        desired.problems.extend(static_pods::validation_errors(&spec.static_pods));
         desired.problems.extend(progress_deadline(spec).err());
         desired
     }
@@ -198,20 +198,20 @@ impl Desired {
             let parse =
                 |path: &String| path.parse().map_err(|error| format!("ignore[{index}]: path {path:?}: {error}"));
             let paths = rule.paths.iter().map(parse).collect::<Result<_, _>>();
-            let ignore = paths.map(|paths| Ignore { paths, managers: rule.managers.clone() });
+            let ignore = paths.map(|paths| IgnoreRules { paths, managers: rule.managers.clone() });
             self.problems.extend(ignore.as_ref().err().cloned());
             self.ignore.push((rule.target.clone(), ignore));
         }
         for (index, rule) in spec.readiness.iter().enumerate() {
-            let compiled = Rule::compile(rule).map_err(|error| format!("readiness[{index}].{error}"));
+            let compiled = CompiledRule::compile(rule).map_err(|error| format!("readiness[{index}].{error}"));
             self.problems.extend(compiled.as_ref().err().cloned());
             self.readiness.push((rule.target.clone(), compiled));
         }
     }
 
     /// A rule that does not parse keeps its objects from being written: it may guard something.
-    pub fn ignore(&self, key: &ObjectKey) -> Result<Ignore, String> {
-        let mut all = Ignore::default();
+    pub fn ignore(&self, key: &ObjectKey) -> Result<IgnoreRules, String> {
+        let mut all = IgnoreRules::default();
         for (_, rule) in self.ignore.iter().filter(|(target, _)| key.matches(target)) {
             let rule = rule.clone()?;
             all.paths.extend(rule.paths);
@@ -220,7 +220,7 @@ impl Desired {
         Ok(all)
     }
 
-    pub fn rule(&self, key: &ObjectKey) -> Result<Option<&Rule>, String> {
+    pub fn rule(&self, key: &ObjectKey) -> Result<Option<&CompiledRule>, String> {
         let found = self.readiness.iter().find(|(target, _)| key.matches(target));
         found.map(|(_, rule)| rule.as_ref().map_err(String::clone)).transpose()
     }

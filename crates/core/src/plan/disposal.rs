@@ -12,9 +12,9 @@ use super::{
     options::ReconcileOptions,
     ownership::{Claim, OtherConfig, is_inherited, offered, released},
     patch::Undo,
-    pods::is_needed_kind,
+    pods::may_be_needed_by_pods,
     prune::{Removal, not_yet_pruned},
-    write::{Reply, Write},
+    write::{Write, WriteResult},
 };
 use crate::{
     api::{Drift, Occasion, Origin, Policy, PruneOverride, Role},
@@ -120,7 +120,7 @@ pub fn decide(dropped: &Dropped, answers: &Answers) -> Disposal {
         return wait;
     }
     match &answers.usage {
-        None if removal.occasion == Occasion::Prune && is_needed_kind(&record.key.of) => Disposal::AskUsage,
+        None if removal.occasion == Occasion::Prune && may_be_needed_by_pods(&record.key.of) => Disposal::AskUsage,
         Some(Usage::UsedBy(workload)) => {
             let message = format!("no longer listed; pruned once no pod of {workload} uses it");
             Disposal::Wait(Finding::held(Hold::InUse, message))
@@ -173,11 +173,11 @@ pub fn must_outlast_removal(dropped: &Dropped) -> bool {
 }
 
 /// What follows a write. A handover is not over with its first step, and must be looked at again.
-pub fn conclude(dropped: &Dropped, verb: &Verb, result: Result<&Reply, &Error>) -> Option<Disposal> {
+pub fn conclude(dropped: &Dropped, verb: &Verb, result: Result<&WriteResult, &Error>) -> Option<Disposal> {
     Some(match (verb, result) {
         (_, Err(error)) if error.severity == Severity::Stale => return None,
-        (Verb::HandedOver(_), Ok(Reply::Written(..))) => return None,
-        (_, Ok(Reply::Terminating)) => terminating(dropped),
+        (Verb::HandedOver(_), Ok(WriteResult::Written(..))) => return None,
+        (_, Ok(WriteResult::Terminating)) => terminating(dropped),
         (_, Ok(_)) => Disposal::Forget,
         // The stamp stays, and is void once the inventory has forgotten the object.
         (Verb::Released | Verb::HandedOver(_), Err(error))

@@ -14,7 +14,9 @@ use crate::{
 pub fn order<'a>(event: HookEvent, members: &'a [ResolvedObject<'a>]) -> Vec<&'a ResolvedObject<'a>> {
     let mut hooks: Vec<_> = members.iter().filter(|member| runs_at(member, event)).collect();
     hooks.sort_by_key(|ResolvedObject { item, key, .. }| {
-        item.hook.as_ref().map(|hook| (hook.weight, Some(item.stage).filter(|_| !hook.is_helms), &key.name, item.stage))
+        item.hook
+            .as_ref()
+            .map(|hook| (hook.weight, Some(item.stage).filter(|_| !hook.is_helm_hook), &key.name, item.stage))
     });
     hooks
 }

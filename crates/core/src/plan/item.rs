@@ -5,15 +5,15 @@ use std::{collections::HashSet, sync::Arc};
 use serde_json::Value;
 
 use super::{
-    settings::Part,
+    settings::RestartRole,
     stage::{Stage, stage},
 };
 use crate::{
     api::{Json, ObjectRef, Patch, Role, Spec, names},
     compare::{KindSchema, Secrecy, conform, quirks},
     manifest::{
-        hook::{Hook, name_if_generated},
-        prepare::{Directives, Identity, have_equal_content, strip_server_fields},
+        hook::{Hook, name_unnamed_hook},
+        prepare::{Directives, ManifestIdentity, have_equal_content, strip_server_fields},
     },
     model::{
         ObjectKey, Owner,
@@ -42,7 +42,7 @@ pub struct DesiredObject {
     pub stage: Stage,
     /// Only in a config that runs hooks.
     pub hook: Option<Box<Hook>>,
-    pub restart: Part,
+    pub restart: RestartRole,
     pub secrecy: Secrecy,
     /// It was loaded from a Secret.
     pub from_secret: bool,
@@ -55,15 +55,15 @@ pub struct DesiredObject {
 }
 
 impl DesiredObject {
-    fn new(identity: Identity, namespace: &str, task: Task) -> Self {
-        let Identity { api_version, kind, name, .. } = &identity;
+    fn new(identity: ManifestIdentity, namespace: &str, task: Task) -> Self {
+        let ManifestIdentity { api_version, kind, name, .. } = &identity;
         let key = ObjectKey::new(api_version, kind, identity.namespace.as_deref().unwrap_or(namespace), name);
         Self {
             api_version: api_version.as_str().into(),
             secrecy: if key.of.is("", "Secret") { Secrecy::Secret } else { Secrecy::Public },
             stage: stage(&key.of, &Value::Null),
             hook: None,
-            restart: Part::None,
+            restart: RestartRole::None,
             key,
             place: "".into(),
             task,
@@ -77,7 +77,8 @@ impl DesiredObject {
     }
 
     pub(super) fn refer(target: &ObjectRef, namespace: &str, task: Task) -> Result<Self, String> {
-        let identity = Identity::new(&target.api_version, &target.kind, target.namespace.as_deref(), &target.name)?;
+        let identity =
+            ManifestIdentity::new(&target.api_version, &target.kind, target.namespace.as_deref(), &target.name)?;
         let mut item = Self::new(identity, namespace, task);
         if matches!(item.task, Task::Absent { force: false }) && item.key.of.is_protected() {
             item.invalid = Some(format!("deleting a {} loses data; set force: true if that is meant", target.kind));
@@ -91,13 +92,14 @@ impl DesiredObject {
         from_secret: bool,
         spec: &Spec,
     ) -> Result<Self, String> {
-        let hook = spec.runs_hooks().then(|| Hook::of(&manifest)).flatten().map(Box::new);
+        let hook = spec.runs_hooks().then(|| Hook::from_manifest(&manifest)).flatten().map(Box::new);
         if spec.runs_hooks() {
-            name_if_generated(&mut manifest);
+            name_unnamed_hook(&mut manifest);
         }
-        let identity = Identity::of(&manifest)?;
+        let identity = ManifestIdentity::from_manifest(&manifest)?;
         strip_server_fields(&mut manifest);
-        let checked = quirks::normalize(&mut manifest).and_then(|()| Directives::of(&manifest, spec.runs_hooks()));
+        let checked =
+            quirks::normalize(&mut manifest).and_then(|()| Directives::from_manifest(&manifest, spec.runs_hooks()));
         let json = Json::from(&manifest);
         let item = Self::new(identity, namespace, Task::Apply(json.clone()));
         let directives = checked.clone().unwrap_or_default();
@@ -105,7 +107,11 @@ impl DesiredObject {
         Ok(Self {
             directives,
             stage: stage(&item.key.of, &manifest),
-            restart: if hook.is_none() { Part::of(&item.key, &manifest, restarts) } else { Part::None },
+            restart: if hook.is_none() {
+                RestartRole::for_manifest(&item.key, &manifest, restarts)
+            } else {
+                RestartRole::None
+            },
             hook,
             invalid: checked.err(),
             secrecy: if from_secret { Secrecy::Secret } else { item.secrecy },
@@ -158,17 +164,19 @@ impl DesiredObject {
 
 /// Leaves a [`Part`] only to the settings and the workloads that meet within the config.
 pub fn pair_up(items: &mut [DesiredObject]) {
-    let is_settings = |item: &&DesiredObject| matches!(item.restart, Part::Settings(_));
+    let is_settings = |item: &&DesiredObject| matches!(item.restart, RestartRole::Settings(_));
     let listed: HashSet<_> = items.iter().filter(is_settings).map(|item| item.key.clone()).collect();
     let mut used = HashSet::new();
     for item in items.iter_mut() {
-        if let Part::User { settings, .. } = &mut item.restart {
+        if let RestartRole::Workload { settings, .. } = &mut item.restart {
             settings.retain(|key| listed.contains(key));
             used.extend(settings.iter().cloned());
         }
     }
-    for item in items.iter_mut().filter(|item| matches!(item.restart, Part::Settings(_)) && !used.contains(&item.key)) {
-        item.restart = Part::None;
+    for item in
+        items.iter_mut().filter(|item| matches!(item.restart, RestartRole::Settings(_)) && !used.contains(&item.key))
+    {
+        item.restart = RestartRole::None;
     }
 }
 

@@ -46,5 +46,5 @@ pub use identity::Identity;
 pub use item::{DesiredObject, Task, finish_manifest};
 pub use options::{ReconcileOptions, acting_mode, pause_left};
 pub use run::Run;
-pub use wait::Wait;
-pub use write::{Reply, Write, may_resend_apply, may_resend_delete, show_warnings};
+pub use wait::WaitTarget;
+pub use write::{Write, WriteResult, format_warnings, may_resend_apply, may_resend_delete};

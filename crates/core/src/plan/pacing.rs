@@ -6,9 +6,9 @@ mod status;
 
 use std::time::{Duration, Instant};
 
-pub use contest::Contest;
-pub use refusals::{RETRIED_EACH, probes};
-pub use status::StatusPace;
+pub use contest::CorrectionBackoff;
+pub use refusals::{RETRY_ALL_LIMIT, choose_retries};
+pub use status::StatusThrottle;
 
 use crate::{
     api::{STALLED, Spec, Status},

@@ -72,8 +72,7 @@ fn needed_objects(spec: &Value) -> Vec<Reference> {
 }
 
 /// Returns whether a pod can need an object of this kind.
-// RENAME: may_be_needed_by_pods
-pub fn is_needed_kind(group_kind: &GroupKind) -> bool {
+pub fn may_be_needed_by_pods(group_kind: &GroupKind) -> bool {
     ["ConfigMap", "Secret", "ServiceAccount", "PersistentVolumeClaim"].iter().any(|kind| group_kind.is("", kind))
 }
 
@@ -85,8 +84,7 @@ pub fn may_have_pods(group_kind: &GroupKind) -> bool {
 
 /// A pod that has not finished.
 #[derive(Debug)]
-// RENAME: ActivePod
-pub struct Pod {
+pub struct ActivePod {
     name: String,
     /// This field and the next are empty if the pod has no controller.
     controller_kind: String,
@@ -94,7 +92,7 @@ pub struct Pod {
     needs: Vec<Reference>,
 }
 
-impl Pod {
+impl ActivePod {
     /// Reads a live pod. Returns `None` if it has finished.
     pub fn read(pod: &Value) -> Option<Self> {
         if matches!(pod["status"]["phase"].as_str(), Some("Succeeded" | "Failed")) {
@@ -127,10 +125,9 @@ impl Pod {
 }
 
 /// Returns one of these workloads that has a pod which needs the object. `pods` are those of the object's namespace.
-// RENAME: workload_using
-pub fn user<'a>(object: &ObjectKey, workloads: &'a [ObjectKey], pods: &[Pod]) -> Option<&'a ObjectKey> {
-    let needs_object = |pod: &&Pod| pod.needs.iter().any(|reference| reference.refers_to(object));
-    let workload_of = |pod: &Pod| {
+pub fn workload_using<'a>(object: &ObjectKey, workloads: &'a [ObjectKey], pods: &[ActivePod]) -> Option<&'a ObjectKey> {
+    let needs_object = |pod: &&ActivePod| pod.needs.iter().any(|reference| reference.refers_to(object));
+    let workload_of = |pod: &ActivePod| {
         workloads.iter().find(|workload| workload.namespace == object.namespace && pod.belongs_to(workload))
     };
     pods.iter().filter(needs_object).find_map(workload_of)
@@ -142,10 +139,10 @@ mod tests {
 
     use super::*;
 
-    fn pod(owner: &str, phase: &str, spec: Value) -> Vec<Pod> {
+    fn pod(owner: &str, phase: &str, spec: Value) -> Vec<ActivePod> {
         let (kind, name) = owner.split_once('/').unwrap();
         let metadata = json!({"name": "pod", "ownerReferences": [{"kind": kind, "name": name, "controller": true}]});
-        Vec::from_iter(Pod::read(&json!({"metadata": metadata, "spec": spec, "status": {"phase": phase}})))
+        Vec::from_iter(ActivePod::read(&json!({"metadata": metadata, "spec": spec, "status": {"phase": phase}})))
     }
 
     #[test]
@@ -163,7 +160,7 @@ mod tests {
             ("PersistentVolumeClaim", false, json!({"volumes": [{"persistentVolumeClaim": {"claimName": "a"}}]})),
         ] {
             let uses = |name, phase| {
-                user(&ObjectKey::new("v1", kind, "n", name), &web, &pod("DaemonSet/web", phase, spec.clone()))
+                workload_using(&ObjectKey::new("v1", kind, "n", name), &web, &pod("DaemonSet/web", phase, spec.clone()))
             };
             assert_eq!(
                 [uses("a", "Running"), uses("b", "Running"), uses("a", "Succeeded")],
@@ -187,7 +184,7 @@ mod tests {
         ] {
             let pods = pod(owner, "Pending", json!({"serviceAccountName": "a"}));
             assert_eq!(
-                user(&account, &[ObjectKey::new(api_version, kind, "n", "web")], &pods).is_some(),
+                workload_using(&account, &[ObjectKey::new(api_version, kind, "n", "web")], &pods).is_some(),
                 expected,
                 "{owner}"
             );

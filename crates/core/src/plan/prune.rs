@@ -9,7 +9,7 @@ use super::{
     desired::Desired,
     item::Task,
     options::ReconcileOptions,
-    pods::is_needed_kind,
+    pods::may_be_needed_by_pods,
     stage::{Stage, stage},
 };
 use crate::{
@@ -114,8 +114,8 @@ fn rank(of: &GroupKind) -> Rank {
         _ if of.is("", "Namespace") || of.is("", "PersistentVolume") => Rank::Ground,
         _ if of.is_rbac() => Rank::Rights,
         _ if of.is("", "ServiceAccount") => Rank::Account,
-        _ if is_needed_kind(of) => Rank::UsedByPods,
-        Stage::Foundation | Stage::Interceptors => Rank::Extension,
+        _ if may_be_needed_by_pods(of) => Rank::UsedByPods,
+        Stage::NamespacesAndCrds | Stage::ApiExtensions => Rank::Extension,
         _ => Rank::Rest,
     }
 }

@@ -14,7 +14,7 @@ pub fn limits_snapshots(quota: &Value) -> bool {
 
 /// Returns why a snapshot of this many objects may not be stored. A tenth of the quota stays free, and at least one object.
 pub fn lack_of_room(quota: &Value, is_secret: bool, objects: u64) -> Option<String> {
-    let count = |amount: &Value| Quantity::of(amount)?.to_count();
+    let count = |amount: &Value| Quantity::from_value(amount)?.to_count();
     let names: &[&str] = if is_secret { &OF_SECRETS } else { &OF_CONTROLLER_REVISIONS };
     let is_full = |name: &&&str| {
         let Some(limit) = count(&quota["spec"]["hard"][name]) else { return false };

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use super::{
     inventory::ResolvedObject,
     item::DesiredObject,
-    settings::{Part, data_digest},
+    settings::{RestartRole, data_digest},
 };
 use crate::{
     api::names,
@@ -27,26 +27,22 @@ use crate::{
 
 /// A change to the data of a ConfigMap or Secret.
 #[derive(Clone, Copy, Debug, Hash)]
-// RENAME: DataChange
-pub struct Change<'a> {
+pub struct DataChange<'a> {
     pub source: &'a ObjectKey,
     pub changed_at: &'a str,
 }
 
 /// The time of the last change, for each of the config's ConfigMaps and Secrets whose data has changed.
-// RENAME: DataChangeTimes
-pub type Changes = HashMap<ObjectKey, String>;
+pub type DataChangeTimes = HashMap<ObjectKey, String>;
 
 /// Returns the change times that the stored inventory has.
-// RENAME: recorded_change_times
-pub fn recorded(objects: &[ResolvedObject]) -> Changes {
+pub fn recorded_change_times(objects: &[ResolvedObject]) -> DataChangeTimes {
     let settings = objects.iter().filter(|object| object.item.restart.is_settings());
     settings.filter_map(|object| Some((object.key.clone(), object.previous?.data_changed_at.clone()?))).collect()
 }
 
 /// Returns the entry that a newer record adds to the [`DataChangeTimes`].
-// RENAME: change_time_entry
-pub fn noted(object: &DesiredObject, record: &Record) -> Option<(ObjectKey, String)> {
+pub fn change_time_entry(object: &DesiredObject, record: &Record) -> Option<(ObjectKey, String)> {
     if !object.restart.is_settings() {
         return None;
     }
@@ -55,17 +51,16 @@ pub fn noted(object: &DesiredObject, record: &Record) -> Option<(ObjectKey, Stri
 }
 
 /// Returns the latest change to the ConfigMaps and Secrets that a workload uses.
-// RENAME: latest_change
-pub fn latest<'a>(workload: &'a DesiredObject, times: &'a Changes) -> Option<Change<'a>> {
-    let Part::User { settings, .. } = &workload.restart else { return None };
-    let changes = settings.iter().filter_map(|source| Some(Change { source, changed_at: times.get(source)? }));
+pub fn latest_change<'a>(workload: &'a DesiredObject, times: &'a DataChangeTimes) -> Option<DataChange<'a>> {
+    let RestartRole::Workload { settings, .. } = &workload.restart else { return None };
+    let changes = settings.iter().filter_map(|source| Some(DataChange { source, changed_at: times.get(source)? }));
     changes.max_by_key(|change| change.changed_at)
 }
 
 /// Returns whether an edit gives this ConfigMap or Secret other data than its last manifest had. A hand edit of the
 /// live data makes no difference, unless the object was written by a release that stored no digest.
 pub(super) fn has_other_data(object: &DesiredObject, owner: &Owner, record: &Record, live: &Value) -> bool {
-    let Part::Settings(desired_digest) = &object.restart else { return false };
+    let RestartRole::Settings(desired_digest) = &object.restart else { return false };
     let differs = match annotation(live, names::DATA_DIGEST) {
         Some(stored) => stored != salted_digest(owner, desired_digest),
         None => data_digest(live) != *desired_digest,
@@ -98,7 +93,7 @@ pub(super) fn next_change_time(last: Option<&str>, now: Timestamp) -> String {
 
 /// Adds the annotations to a ConfigMap or Secret that show later whether its data has changed, and when.
 pub(super) fn annotate_settings(object: &DesiredObject, owner: &Owner, changed_at: Option<String>, body: &mut Value) {
-    if let Part::Settings(data_digest) = &object.restart {
+    if let RestartRole::Settings(data_digest) = &object.restart {
         annotate(body, names::DATA_DIGEST, Some(salted_digest(owner, data_digest)));
         annotate(body, names::DATA_CHANGED_AT, changed_at);
     }
@@ -110,7 +105,7 @@ fn last_rolled_for(live: &Value) -> Option<&str> {
 }
 
 /// Returns whether the workload has been rolled for this change or a later one.
-pub(super) fn is_rolled_for(live: &Value, change: Change) -> bool {
+pub(super) fn is_rolled_for(live: &Value, change: DataChange) -> bool {
     last_rolled_for(live) >= Some(change.changed_at)
 }
 
@@ -120,10 +115,10 @@ pub(super) fn restart_due<'a>(
     workload: &DesiredObject,
     record: &Record,
     live: &Value,
-    change: Option<Change<'a>>,
+    change: Option<DataChange<'a>>,
 ) -> Option<&'a str> {
     let changed_at = change?.changed_at;
-    let is_enabled = matches!(workload.restart, Part::User { restarts: true, .. });
+    let is_enabled = matches!(workload.restart, RestartRole::Workload { restarts: true, .. });
     if !is_enabled || record.applied.is_none() {
         return None;
     }
@@ -173,7 +168,7 @@ mod tests {
             let desired = desired(json!({"restartOnChange": is_enabled, "resources": [manifest("a", "1"), workload]}));
             let object = &desired.items[1];
             let times = HashMap::from([(record("a").key, "2".to_owned())]);
-            let change = latest(object, &times);
+            let change = latest_change(object, &times);
             let stored =
                 Record { applied: Some("x".into()), data_changed_at: handled.map(str::to_owned), ..record("w") };
             assert_eq!(restart_due(object, &stored, &live, change).is_some(), expected, "{about}");

@@ -79,7 +79,7 @@ pub fn needed(
         rights.add_on(&key, kinds, true, if is_deletable { &["get", "patch", "delete"] } else { &["get", "patch"] });
     }
     for wait in &desired.waits {
-        rights.add_on(&wait.key, kinds, wait.exact, if wait.exact { &["get"] } else { &["list"] });
+        rights.add_on(&wait.key, kinds, wait.has_exact_name, if wait.has_exact_name { &["get"] } else { &["list"] });
     }
     // Enough to observe them. Only the operator itself writes them.
     for pod in &spec.static_pods {

@@ -7,15 +7,13 @@ use crate::model::{GroupKind, ObjectKey, hash::digest};
 
 /// An object's role in `restartOnChange`.
 #[derive(Clone, Debug, Default, PartialEq)]
-// RENAME: RestartRole
-pub enum Part {
+pub enum RestartRole {
     #[default]
     None,
     /// A ConfigMap or Secret that a workload of the config uses, with a digest of its data alone.
     Settings(String),
     /// A workload, with the ConfigMaps and Secrets that it uses, and whether a change to those rolls it.
-    // RENAME: Workload
-    User { settings: Vec<ObjectKey>, restarts: bool },
+    Workload { settings: Vec<ObjectKey>, restarts: bool },
 }
 
 /// Returns a digest of the data of a ConfigMap or Secret. Clusters store a digest of it, so the method must stay.
@@ -24,10 +22,9 @@ pub fn data_digest(object: &Value) -> String {
     digest(&[&json!([data("data"), data("binaryData")]).to_string()])
 }
 
-impl Part {
+impl RestartRole {
     /// Returns the role of a manifest. `restarts` is the config's `restartOnChange`, or the manifest's own annotation.
-    // RENAME: for_manifest
-    pub fn of(key: &ObjectKey, manifest: &Value, restarts: bool) -> Self {
+    pub fn for_manifest(key: &ObjectKey, manifest: &Value, restarts: bool) -> Self {
         if key.of.is("", "ConfigMap") || key.of.is("", "Secret") {
             return Self::Settings(data_digest(manifest));
         }
@@ -37,7 +34,7 @@ impl Part {
         }
         let key_of =
             |reference: &pods::Reference| ObjectKey::new("v1", reference.kind, &key.namespace, &reference.name);
-        Self::User { settings: references.iter().map(key_of).collect(), restarts }
+        Self::Workload { settings: references.iter().map(key_of).collect(), restarts }
     }
 
     /// Returns whether the object is a ConfigMap or Secret whose changes are tracked.

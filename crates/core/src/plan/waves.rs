@@ -58,7 +58,7 @@ impl Gate {
         so_far: impl IntoIterator<Item = &'a Finding>,
     ) -> Option<Self> {
         let lacks_definition = || so_far.into_iter().any(|finding| finding.hold == Some(Hold::Definition));
-        of_wave.or_else(|| (stage == Stage::Interceptors && lacks_definition()).then_some(Self::CustomResources))
+        of_wave.or_else(|| (stage == Stage::ApiExtensions && lacks_definition()).then_some(Self::CustomResources))
     }
 
     /// `first` is the gate of the lowest wave, and `findings` has all objects but the hooks.
@@ -142,8 +142,8 @@ mod tests {
     #[test]
     fn only_webhooks_wait_for_the_custom_resources_of_their_wave() {
         let undefined = Finding { hold: Some(Hold::Definition), ..Finding::default() };
-        assert_eq!(Gate::of_stage(None, Stage::Interceptors, [&undefined]), Some(Gate::CustomResources));
-        assert_eq!(Gate::of_stage(None, Stage::Interceptors, [&Finding::default()]), None);
-        assert_eq!(Gate::of_stage(None, Stage::Rest, [&undefined]), None);
+        assert_eq!(Gate::of_stage(None, Stage::ApiExtensions, [&undefined]), Some(Gate::CustomResources));
+        assert_eq!(Gate::of_stage(None, Stage::ApiExtensions, [&Finding::default()]), None);
+        assert_eq!(Gate::of_stage(None, Stage::Main, [&undefined]), None);
     }
 }

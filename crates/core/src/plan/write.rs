@@ -25,8 +25,7 @@ pub enum Write {
         patch: Option<Value>,
         body: Value,
         /// The body has live values in it, so any change to the object makes it out of date.
-        // RENAME: has_live_values
-        copies_live: bool,
+        has_live_values: bool,
     },
     /// A dry run of the create, then the delete, and then the create once the object is gone.
     Recreate(Value),
@@ -37,8 +36,7 @@ pub enum Write {
 
 /// The result of a write that the server accepted.
 #[derive(Debug)]
-// RENAME: WriteResult
-pub enum Reply {
+pub enum WriteResult {
     /// The object after the write, and the server's warnings.
     Written(Value, Vec<String>),
     /// The object is deleted.
@@ -67,8 +65,7 @@ pub fn may_resend_delete(before: &Value, current: &Value) -> bool {
 }
 
 /// Returns the server's warnings as one text. Those about a secret object are withheld.
-// RENAME: format_warnings
-pub fn show_warnings(warnings: &[String], secrecy: Secrecy) -> String {
+pub fn format_warnings(warnings: &[String], secrecy: Secrecy) -> String {
     if warnings.is_empty() {
         return String::new();
     }

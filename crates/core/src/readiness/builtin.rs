@@ -1,6 +1,6 @@
 //! Verdicts for the built-in kinds that are not workloads.
 
-use super::{inputs::Context, json_view::JsonView, object::LiveObject, verdict::Verdict};
+use super::{inputs::VerdictInputs, json_view::JsonView, object::LiveObject, verdict::Verdict};
 
 pub(super) fn job_verdict(job: LiveObject) -> Verdict {
     // FailureTarget appears before Failed, while the pods are still stopping, and is just as final.
@@ -77,15 +77,15 @@ pub(super) fn service_verdict(service: LiveObject) -> Verdict {
     Verdict::ready()
 }
 
-pub(super) fn volume_claim_verdict(claim: LiveObject, inputs: &Context) -> Verdict {
+pub(super) fn volume_claim_verdict(claim: LiveObject, inputs: &VerdictInputs) -> Verdict {
     // The scheduler sets this annotation once a pod wants the claim. From then on, Pending means provisioning.
     let has_consumer = claim.has("/metadata/annotations/volume.kubernetes.io~1selected-node");
     let names_volume = !claim.text("/spec/volumeName").is_empty();
-    let waits_for_pod = inputs.waits_for_consumer && !has_consumer && !names_volume;
+    let waits_for_pod = inputs.waits_for_first_consumer && !has_consumer && !names_volume;
     match claim.text("/status/phase") {
         "Bound" => Verdict::ready(),
         "Lost" => Verdict::failed("its volume is lost"),
-        _ if waits_for_pod && inputs.hide_class => Verdict::ready(),
+        _ if waits_for_pod && inputs.hide_storage_class => Verdict::ready(),
         _ if waits_for_pod => Verdict::ready_with_note("will be bound when a pod uses it"),
         _ => Verdict::progressing("waiting for a volume"),
     }

@@ -3,14 +3,13 @@
 use serde_json::Value;
 
 use super::{
-    builtin, catalogue, conventions, gateway, inputs::Context, kstatus, object::LiveObject, olm, rule::Rule,
-    verdict::Verdict, workload,
+    builtin, catalogue, conventions, gateway, inputs::VerdictInputs, kstatus, object::LiveObject, olm,
+    rule::CompiledRule, verdict::Verdict, workload,
 };
 use crate::model::is_built_in_group;
 
 /// Returns the readiness verdict for a live object. `rule` is the user's rule for it, if there is one.
-// RENAME: evaluate
-pub fn judge(object: &Value, rule: Option<&Rule>, inputs: &Context) -> Verdict {
+pub fn evaluate(object: &Value, rule: Option<&CompiledRule>, inputs: &VerdictInputs) -> Verdict {
     let object = LiveObject::new(object);
     if object.is_terminating() && !builtin::is_finished_job_with_ttl(object) {
         return Verdict::progressing("being deleted");
@@ -20,7 +19,7 @@ pub fn judge(object: &Value, rule: Option<&Rule>, inputs: &Context) -> Verdict {
     with_restart_hint(verdict, inputs)
 }
 
-fn verdict_by_kind(object: LiveObject, inputs: &Context) -> Verdict {
+fn verdict_by_kind(object: LiveObject, inputs: &VerdictInputs) -> Verdict {
     let group_kind = (object.group(), object.kind());
     // These kinds wait for a load balancer, a schedule or metrics, none of which is part of a rollout.
     let is_always_ready = matches!(
@@ -70,8 +69,8 @@ fn unobserved_verdict(object: LiveObject) -> Verdict {
 }
 
 /// Adds a note if pods are running that started before a ConfigMap or Secret that they use changed.
-fn with_restart_hint(verdict: Verdict, inputs: &Context) -> Verdict {
-    if let Some((changed, changed_at)) = inputs.unmet_change
+fn with_restart_hint(verdict: Verdict, inputs: &VerdictInputs) -> Verdict {
+    if let Some((changed, changed_at)) = inputs.change_without_restart
         && let Some(pods) = inputs.pods
         && pods.iter().any(|pod| pod.has_run_since_before(changed_at))
     {

@@ -28,7 +28,7 @@ pub(super) fn verdict(object: LiveObject) -> Verdict {
 
     verdicts.retain(|verdict| !verdict.is_ready());
     let unmet_count = verdicts.len();
-    let first_failure = verdicts.iter().position(|verdict| verdict.state == Readiness::Failed);
+    let first_failure = verdicts.iter().position(|verdict| verdict.readiness == Readiness::Failed);
     match verdicts.into_iter().nth(first_failure.unwrap_or(0)) {
         Some(worst) => worst.with_progress(unmet_count),
         None => Verdict::ready(),

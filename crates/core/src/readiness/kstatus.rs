@@ -2,9 +2,9 @@
 //!
 //! For a built-in kind that has no code of its own here, these conditions are all that is read.
 
-use super::{inputs::Context, object::LiveObject, verdict::Verdict};
+use super::{inputs::VerdictInputs, object::LiveObject, verdict::Verdict};
 
-pub(super) fn verdict(object: LiveObject, inputs: &Context) -> Verdict {
+pub(super) fn verdict(object: LiveObject, inputs: &VerdictInputs) -> Verdict {
     if let Some(verdict) = stalled_or_reconciling(object) {
         return verdict;
     }

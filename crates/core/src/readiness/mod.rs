@@ -26,10 +26,10 @@ mod verdict;
 mod workload;
 mod workload_id;
 
-pub use dispatch::judge;
-pub use inputs::Context;
+pub use dispatch::evaluate;
+pub use inputs::VerdictInputs;
 pub use pods::PodFacts;
-pub use rule::Rule;
+pub use rule::CompiledRule;
 pub use verdict::Verdict;
-pub use workload::{current_revision, needs_pods, needs_revision, revision_key};
-pub use workload_id::Workload;
+pub use workload::{current_revision_hash, needs_pods, needs_revision_hash, revision_cache_key};
+pub use workload_id::WorkloadId;

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::{
     pod_json::Pod,
-    workload_id::{Workload, WorkloadKind},
+    workload_id::{WorkloadId, WorkloadKind},
 };
 use crate::model::hash::hash;
 
@@ -38,9 +38,8 @@ pub struct PodFacts {
 
 impl PodFacts {
     /// Reads a pod's JSON. Returns `None` if the pod belongs to no workload, or if the text is not a pod.
-    // RENAME: from_pod_json
     // UNPACK: `Result<Option<WorkloadPod { workload, facts }>, serde_json::Error>`
-    pub fn read(pod_json: &str) -> Option<(Workload, PodFacts)> {
+    pub fn from_pod_json(pod_json: &str) -> Option<(WorkloadId, PodFacts)> {
         let Pod { metadata, spec, status } = serde_json::from_str(pod_json).ok()?;
         let labels = &metadata.labels;
         let owner = metadata.owner_references.iter().find(|owner| owner.controller)?;
@@ -58,7 +57,7 @@ impl PodFacts {
         // A Deployment names each ReplicaSet `<deployment>-<pod-template-hash>`.
         let workload_name =
             if is_deployment { owner.name.strip_suffix(revision_label)?.strip_suffix('-')? } else { &*owner.name };
-        let workload = Workload { namespace: (*metadata.namespace).into(), name: workload_name.into(), kind };
+        let workload = WorkloadId { namespace: (*metadata.namespace).into(), name: workload_name.into(), kind };
 
         let is_ready = status.is_ready();
         let facts = PodFacts {

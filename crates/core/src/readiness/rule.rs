@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::{
     cel::{EvaluationError, Expression},
-    inputs::Context,
+    inputs::VerdictInputs,
     object::LiveObject,
     verdict::{Verdict, to_single_line},
     workload::{self, MaxUnavailable},
@@ -15,8 +15,7 @@ use crate::api::{Check, ConditionCheck, Readiness, ReadinessRule};
 
 /// A readiness rule that has been validated, with its CEL compiled. Every part that is set must hold.
 #[derive(Debug, Default)]
-// RENAME: CompiledRule
-pub struct Rule {
+pub struct CompiledRule {
     skip: bool,
     ready: Option<Expression>,
     failed: Option<Expression>,
@@ -38,7 +37,7 @@ pub struct RuleError {
     problem: String,
 }
 
-impl Rule {
+impl CompiledRule {
     /// Compiles an item of `spec.readiness`.
     pub fn compile(rule: &ReadinessRule) -> Result<Self, RuleError> {
         let max_unavailable = rule.max_unavailable.as_ref().map(parse_max_unavailable).transpose()?;
@@ -67,7 +66,7 @@ impl Rule {
 
     /// Evaluates a user's rule. Returns `None` if nothing has failed and the rule does not define ready, in which case
     /// the object's kind decides.
-    pub(super) fn verdict(&self, object: LiveObject, inputs: &Context) -> Option<Verdict> {
+    pub(super) fn verdict(&self, object: LiveObject, inputs: &VerdictInputs) -> Option<Verdict> {
         if self.skip {
             return Some(if object.has_stale_status() { Verdict::generation_not_observed() } else { Verdict::ready() });
         }

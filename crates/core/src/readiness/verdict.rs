@@ -11,21 +11,18 @@ const MAX_QUOTED_CHARS: usize = 240;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Verdict {
     /// Whether the object is Ready, Progressing or Failed.
-    // RENAME: readiness
-    pub state: Readiness,
+    pub readiness: Readiness,
     /// The explanation for the user. It is empty for a Ready that needs no note.
     pub message: String,
     /// The message without any text from the object. It is shown when the manifest is secret.
-    // RENAME: redacted_message
-    pub redacted: String,
+    pub redacted_message: String,
     /// A hash that changes when a rollout advances. It stays the same when only the cause of a delay changes.
-    // RENAME: progress_hash
-    pub progress: u64,
+    pub progress_hash: u64,
 }
 
 impl Verdict {
     fn new(readiness: Readiness, message: String) -> Self {
-        Self { state: readiness, redacted: message.clone(), message, progress: 0 }
+        Self { readiness: readiness, redacted_message: message.clone(), message, progress_hash: 0 }
     }
 
     /// Returns Ready with no message.
@@ -50,7 +47,7 @@ impl Verdict {
     }
 
     pub(super) fn is_ready(&self) -> bool {
-        self.state == Readiness::Ready
+        self.readiness == Readiness::Ready
     }
 
     /// Appends a clause in our own words to both messages. An empty clause changes nothing.
@@ -58,7 +55,7 @@ impl Verdict {
         if clause.is_empty() {
             return self;
         }
-        for message in [&mut self.message, &mut self.redacted] {
+        for message in [&mut self.message, &mut self.redacted_message] {
             if !message.is_empty() {
                 message.push_str("; ");
             }
@@ -79,7 +76,7 @@ impl Verdict {
 
     /// Mixes values into the progress hash. A change in any of them counts as an advance of the rollout.
     pub(super) fn with_progress(mut self, markers: impl Hash) -> Self {
-        self.progress = hash((self.progress, markers));
+        self.progress_hash = hash((self.progress_hash, markers));
         self
     }
 }

@@ -6,8 +6,7 @@ use super::object::LiveObject;
 
 /// Names a DaemonSet, StatefulSet or Deployment. These are the objects whose verdict depends on their pods.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-// RENAME: WorkloadId
-pub struct Workload {
+pub struct WorkloadId {
     pub namespace: Box<str>,
     pub name: Box<str>,
     pub kind: WorkloadKind,
@@ -32,10 +31,9 @@ impl WorkloadKind {
     }
 }
 
-impl Workload {
+impl WorkloadId {
     /// Returns `None` if the object is of any other kind.
-    // RENAME: from_object
-    pub fn of(object: &Value) -> Option<Self> {
+    pub fn from_object(object: &Value) -> Option<Self> {
         let object = LiveObject::new(object);
         Some(Self {
             kind: WorkloadKind::from_object(object)?,

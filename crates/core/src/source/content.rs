@@ -6,7 +6,7 @@ use super::input_values::InputValues;
 use crate::{
     api::{Mode, ObservedSource, Spec},
     manifest::{
-        Compact, Document,
+        CompactDocument, Document,
         sources::{self, SourceError},
     },
     model::{Error, Severity, Stall, hash::digest, inputs::InputRef},
@@ -62,7 +62,7 @@ pub fn applied_digests(spec: &Spec, generation: i64, observed: &[ObservedSource]
 }
 
 /// Returns the manifests of the sources that are stored in the cluster.
-pub fn stored_documents(spec: &Spec, values: &InputValues) -> Result<Vec<Compact>, ContentError> {
+pub fn stored_documents(spec: &Spec, values: &InputValues) -> Result<Vec<CompactDocument>, ContentError> {
     if spec.mode != Mode::Observe && spec.follows_helm_release() {
         let message = "resourcesFrom: helmRelease is only for mode: Observe, since Helm writes those objects. \
             To move a release here, list its manifests and set takeOver: true";
@@ -75,7 +75,7 @@ pub fn stored_documents(spec: &Spec, values: &InputValues) -> Result<Vec<Compact
     }
     sources::unpack(spec, &objects).map_err(|cause| {
         // Half-updated is normal for a moment during `kubectl apply`. The progress deadline covers the rest.
-        let severity = if cause.is_half_updated() { Severity::Transient } else { Stall::InvalidSource.into() };
+        let severity = if cause.is_update_in_progress() { Severity::Transient } else { Stall::InvalidSource.into() };
         ContentError {
             error: Error::new(severity, format!("resourcesFrom: {cause}; nothing is applied or pruned")),
             is_input_missing: matches!(cause, SourceError::Missing(_)),

@@ -14,10 +14,10 @@ use crate::{
     api::ObservedSource,
     compare::quirks,
     manifest::{
-        Compact, Document,
-        generated::{self, Generated},
+        CompactDocument, Document,
+        generated::{self, GeneratedField},
         prepare::resembles_a_manifest,
-        read::{self, Budget},
+        read::{self, ParseBudget},
         sources::{MAX_BYTES, MAX_OBJECTS, SourceError},
     },
     model::{Error, LastConfirmed},
@@ -42,13 +42,13 @@ pub struct RenderedSource {
     pub id: u64,
     /// The remote, and the revision of it that was rendered.
     pub observed: ObservedSource,
-    pub documents: Vec<Compact>,
+    pub documents: Vec<CompactDocument>,
     /// The fields that differ between two renders of a chart, by the index of their document.
     pub generated: BTreeMap<usize, GeneratedFields>,
 }
 
 pub struct GeneratedFields {
-    pub fields: Vec<Generated>,
+    pub fields: Vec<GeneratedField>,
     /// How the object's name begins, if the name is one of the fields.
     pub name_stem: Option<String>,
 }
@@ -79,16 +79,16 @@ impl RenderedSource {
     }
 }
 
-fn parse_files(files: Vec<RenderedFile>) -> Result<Vec<Compact>, SourceError> {
+fn parse_files(files: Vec<RenderedFile>) -> Result<Vec<CompactDocument>, SourceError> {
     let mut documents = Vec::new();
-    let mut budget = Budget::for_objects(MAX_OBJECTS);
+    let mut budget = ParseBudget::for_objects(MAX_OBJECTS);
     let mut bytes_left = MAX_BYTES;
     for file in files {
         bytes_left = bytes_left.checked_sub(file.text.len()).ok_or_else(|| SourceError::TooLarge(file.name.clone()))?;
-        let found = read::compact(file.text.as_bytes(), &file.name, file.is_secret, &mut budget)?;
+        let found = read::compact_documents(file.text.as_bytes(), &file.name, file.is_secret, &mut budget)?;
         // One that can't be parsed may be a manifest, and must not be left out.
         let may_be_manifest =
-            |document: &Compact| document.json.parse().map_or(true, |json| resembles_a_manifest(&json));
+            |document: &CompactDocument| document.json.parse().map_or(true, |json| resembles_a_manifest(&json));
         if !file.is_optional || found.iter().any(may_be_manifest) {
             documents.extend(found);
         }
@@ -104,14 +104,14 @@ struct DocumentName {
     name: String,
 }
 
-fn normalized(compact: &Compact) -> Document {
+fn normalized(compact: &CompactDocument) -> Document {
     let mut document = Document::from(compact.clone());
     // The plan reports what is wrong with a manifest that can't be normalized.
     let _ = quirks::normalize(&mut document.value);
     document
 }
 
-fn name_of(compact: &Compact) -> DocumentName {
+fn name_of(compact: &CompactDocument) -> DocumentName {
     let value = normalized(compact).value;
     let [kind, namespace, name] =
         [&value["kind"], &value["metadata"]["namespace"], &value["metadata"]["name"]].map(Value::to_string);
@@ -120,7 +120,10 @@ fn name_of(compact: &Compact) -> DocumentName {
 
 /// Compares each document with its counterpart in the second render: the one that names the same object or, failing that,
 /// comes in the same order within its kind.
-fn find_generated(documents: &mut [Compact], second_render: Vec<Compact>) -> BTreeMap<usize, GeneratedFields> {
+fn find_generated(
+    documents: &mut [CompactDocument],
+    second_render: Vec<CompactDocument>,
+) -> BTreeMap<usize, GeneratedFields> {
     let names: Vec<_> = documents.iter().map(name_of).collect();
     let known_names: HashSet<_> = names.iter().collect();
     let mut by_name = HashMap::<_, Vec<_>>::new();
@@ -140,11 +143,11 @@ fn find_generated(documents: &mut [Compact], second_render: Vec<Compact>) -> BTr
         let Some(counterpart) = counterpart.filter(|other| other.json != document.json) else { continue };
         let first = normalized(document);
         let second = normalized(&counterpart);
-        let fields = generated::find(&first.value, &second.value);
+        let fields = generated::find_fields(&first.value, &second.value);
         let [first_name, second_name] =
             [&first, &second].map(|document| document.value["metadata"]["name"].as_str().unwrap_or_default());
-        let has_generated_name = fields.iter().any(Generated::is_name);
-        let name_stem = has_generated_name.then(|| generated::stem(first_name, second_name).to_owned());
+        let has_generated_name = fields.iter().any(GeneratedField::is_name);
+        let name_stem = has_generated_name.then(|| generated::common_name_prefix(first_name, second_name).to_owned());
         if !fields.is_empty() {
             found.insert(index, GeneratedFields { fields, name_stem });
         }

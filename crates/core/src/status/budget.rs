@@ -18,8 +18,7 @@ const MAX_DRIFT_ITEMS: usize = 20;
 const TRUNCATION_NOTE_BYTES: usize = 30;
 
 /// Limits the length of a message, and replaces its control characters so that it is safe in a terminal or a log.
-// RENAME: truncate_message
-pub fn cut_message(message: &str) -> String {
+pub fn truncate_message(message: &str) -> String {
     truncate(&message.replace(char::is_control, " "), MAX_MESSAGE_BYTES)
 }
 
@@ -47,21 +46,19 @@ pub(super) fn truncate_drift(drift: &[Drift]) -> TruncatedDrift {
     };
     TruncatedDrift {
         kept: drift.iter().take(MAX_DRIFT_ITEMS).map(truncate_item).collect(),
-        omitted: count(drift.len().saturating_sub(MAX_DRIFT_ITEMS)),
+        omitted: saturating_u32(drift.len().saturating_sub(MAX_DRIFT_ITEMS)),
     }
 }
 
 /// Converts a count to the type that a status stores.
-// RENAME: saturating_u32
-pub fn count(number: usize) -> u32 {
+pub fn saturating_u32(number: usize) -> u32 {
     u32::try_from(number).unwrap_or(u32::MAX)
 }
 
 /// Drops detail from a status until it can be stored beside the rest of its config, which takes `config_bytes`.
 ///
 /// Corrections have a budget of their own. In the other budget, the messages of all objects come before any drift.
-// RENAME: truncate_to_fit
-pub fn fit(status: &mut Status, config_bytes: usize) {
+pub fn truncate_to_fit(status: &mut Status, config_bytes: usize) {
     let mut corrections_budget = ByteBudget { remaining: RESERVE / 2 };
     for correction in &mut status.corrections {
         correction.drift_omitted += corrections_budget.drop_excess_drift(&mut correction.drift);
@@ -106,7 +103,7 @@ impl ByteBudget {
         }
         let dropped = drift.len() - kept;
         drift.truncate(kept);
-        count(dropped)
+        saturating_u32(dropped)
     }
 }
 
@@ -137,7 +134,7 @@ mod tests {
             uid: Some("u".repeat(36)),
             sync: SyncState::Conflict,
             readiness: Readiness::Progressing,
-            message: cut_message(&"m".repeat(5000)),
+            message: truncate_message(&"m".repeat(5000)),
             unconfirmed: true,
             origin: Some(Origin::Adopted),
             wave: -100,
@@ -150,7 +147,7 @@ mod tests {
         };
         let mut status = Status { resources: vec![entry; 3000], ..Status::default() };
         assert!(room(50_000, inventory_bytes(&status.resources)).is_some());
-        fit(&mut status, 50_000);
+        truncate_to_fit(&mut status, 50_000);
         assert!(json_bytes(&status) + 50_000 < OBJECT_BYTES, "{}", json_bytes(&status));
         let last = status.resources.last().unwrap();
         assert_eq!((status.resources.len(), &*last.message, last.drift_omitted), (3000, OMITTED_MESSAGE, 30));

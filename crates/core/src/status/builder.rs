@@ -5,8 +5,8 @@ use std::{collections::HashSet, time::Duration};
 use jiff::{SignedDuration, Timestamp};
 
 use super::{
-    budget::{count, cut_message},
-    entry::{correction, entry, seconds},
+    budget::{saturating_u32, truncate_message},
+    entry::{correction_from_change, entry_from_outcome, format_timestamp},
     state::{self, State},
 };
 use crate::{
@@ -56,8 +56,8 @@ impl StatusBuilder<'_> {
     pub fn status(&self, findings: &Findings, progress: &mut Progress) -> (Status, Option<Duration>) {
         let mut status = Status {
             observed_generation: self.generation,
-            resources: findings.outcomes.iter().map(entry).collect(),
-            waiting_for: findings.waiting.iter().take(WAITS_KEPT).map(|w| cut_message(&w.error.message)).collect(),
+            resources: findings.outcomes.iter().map(entry_from_outcome).collect(),
+            waiting_for: findings.waiting.iter().take(WAITS_KEPT).map(|w| truncate_message(&w.error.message)).collect(),
             observed_sources: findings.sources.clone(),
             fetched: match &findings.remote {
                 Some(remote) => remote.fetched.clone(),
@@ -73,8 +73,11 @@ impl StatusBuilder<'_> {
                 .filter(|rest| !rest.is_empty())
                 .map(|rest| format!("(and {} more)", rest.len())),
         );
-        let made =
-            findings.applied_changes.iter().rev().filter_map(|applied_change| correction(applied_change, self.now));
+        let made = findings
+            .applied_changes
+            .iter()
+            .rev()
+            .filter_map(|applied_change| correction_from_change(applied_change, self.now));
         status.corrections = made.chain(self.previous.corrections.iter().cloned()).take(CORRECTIONS_KEPT).collect();
         let summary = summarize_entries(&mut status);
 
@@ -174,17 +177,17 @@ impl StatusBuilder<'_> {
             status: truth.to_owned(),
             observed_generation: self.generation,
             last_transition_time: unchanged
-                .map_or_else(|| seconds(self.now), |before| before.last_transition_time.clone()),
+                .map_or_else(|| format_timestamp(self.now), |before| before.last_transition_time.clone()),
             reason: reason.to_owned(),
-            message: cut_message(message),
+            message: truncate_message(message),
         }
     }
 }
 
 fn summarize_entries(status: &mut Status) -> Summary {
-    let how_many = |test: fn(&&Entry) -> bool| count(status.resources.iter().filter(test).count());
+    let how_many = |test: fn(&&Entry) -> bool| saturating_u32(status.resources.iter().filter(test).count());
     let summary = Summary {
-        total: count(status.resources.len()),
+        total: saturating_u32(status.resources.len()),
         ready: how_many(|entry| entry.readiness == Readiness::Ready),
         drifted: how_many(|entry| entry.differs()),
     };

@@ -2,31 +2,28 @@
 
 use jiff::Timestamp;
 
-use super::budget::{cut_message, truncate_drift};
+use super::budget::{truncate_drift, truncate_message};
 use crate::{
     api::{Correction, Entry, SyncState},
     model::{AppliedChange, Cause, Outcome, Verb, describe},
 };
 
 /// Returns the object's kind, namespace and name, as messages show them.
-// RENAME: describe_entry
-pub(super) fn name(entry: &Entry) -> String {
+pub(super) fn describe_entry(entry: &Entry) -> String {
     describe(&entry.kind, &entry.namespace, &entry.name)
 }
 
 /// Formats a time as Kubernetes does, in RFC 3339 with whole seconds.
-// RENAME: format_timestamp
-pub fn seconds(time: Timestamp) -> String {
+pub fn format_timestamp(time: Timestamp) -> String {
     time.strftime("%Y-%m-%dT%H:%M:%SZ").to_string()
 }
 
 /// Builds an object's item of `status.resources`.
-// RENAME: entry_from_outcome
-pub(super) fn entry(outcome: &Outcome) -> Entry {
+pub(super) fn entry_from_outcome(outcome: &Outcome) -> Entry {
     let Outcome { record, finding, .. } = outcome;
     // The differences of an edit that has yet to be applied are not drift.
     let drift = truncate_drift(if finding.sync == SyncState::Pending { &[] } else { &finding.drift });
-    let warning = cut_message(&record.warning);
+    let warning = truncate_message(&record.warning);
     let mut finding = finding.clone();
     if !warning.is_empty() {
         finding.note(&format!("the API server warned: {warning}"));
@@ -34,7 +31,7 @@ pub(super) fn entry(outcome: &Outcome) -> Entry {
     Entry {
         sync: finding.sync,
         readiness: finding.readiness,
-        message: cut_message(&finding.message),
+        message: truncate_message(&finding.message),
         unconfirmed: finding.is_unconfirmed(),
         drift: drift.kept,
         drift_omitted: drift.omitted,
@@ -46,8 +43,7 @@ pub(super) fn entry(outcome: &Outcome) -> Entry {
 /// Returns the item of `status.corrections` for a write, or `None` if the write was not a correction.
 ///
 /// A write is a correction if it restored a manifest that had been applied before, and changed something in doing so.
-// RENAME: correction_from_change
-pub fn correction(change: &AppliedChange, now: Timestamp) -> Option<Correction> {
+pub fn correction_from_change(change: &AppliedChange, now: Timestamp) -> Option<Correction> {
     if change.cause != Cause::Drift {
         return None;
     }
@@ -61,7 +57,7 @@ pub fn correction(change: &AppliedChange, now: Timestamp) -> Option<Correction> 
     };
     let drift = truncate_drift(&change.drift);
     Some(Correction {
-        time: seconds(now),
+        time: format_timestamp(now),
         kind: change.key.of.kind.to_string(),
         namespace: change.key.namespace.to_string(),
         name: change.key.name.to_string(),

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::entry::name;
+use super::entry::describe_entry;
 use crate::{
     api::{Correction, DRIFTED, READY, STALLED, Status, summarize},
     model::{AppliedChange, Cause, ConfigId, Findings, Outcome, describe},
@@ -93,10 +93,14 @@ pub fn of_applied_changes(applied_changes: &[AppliedChange], corrections: &[Corr
 }
 
 fn of_transition(before: &Status, after: &Status) -> Vec<Event> {
-    let known: HashSet<_> = before.resources.iter().filter(|entry| entry.differs()).map(name).collect();
-    let newly = after.resources.iter().filter(|entry| entry.differs() && !known.contains(&name(entry)));
+    let known: HashSet<_> = before.resources.iter().filter(|entry| entry.differs()).map(describe_entry).collect();
+    let newly = after.resources.iter().filter(|entry| entry.differs() && !known.contains(&describe_entry(entry)));
     let notes = newly.map(|entry| {
-        format!("{}: {}", name(entry), summarize(&entry.drift, entry.drift_omitted).unwrap_or(entry.message.clone()))
+        format!(
+            "{}: {}",
+            describe_entry(entry),
+            summarize(&entry.drift, entry.drift_omitted).unwrap_or(entry.message.clone())
+        )
     });
     let mut events = one_each("DriftDetected", notes.collect());
     let begins = |type_| {

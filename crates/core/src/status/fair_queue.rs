@@ -84,8 +84,7 @@ impl<T> FairQueue<T> {
     }
 
     /// Drops the older half of the items of the namespace that has the most.
-    // RENAME: halve_longest_queue
-    pub fn shed(&mut self) {
+    pub fn halve_longest_queue(&mut self) {
         let Some(longest) = self.queues.values_mut().max_by_key(|queue| queue.items.len()) else { return };
         for _ in 0..longest.items.len().div_ceil(2) {
             longest.items.pop_first();
@@ -130,7 +129,7 @@ mod tests {
     #[test]
     fn the_namespace_with_the_most_loses_its_oldest() {
         let mut queue = queue_with(1, "a1 b1 b2 b3 b4");
-        queue.shed();
+        queue.halve_longest_queue();
         assert_eq!(drain(queue), "a1 b3 b4");
     }
 }

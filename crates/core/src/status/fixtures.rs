@@ -1,11 +1,11 @@
 //! Notifications for tests.
 
-use super::record::{DriftedObject, NotificationKind, Record};
+use super::record::{DriftedObject, Notification, NotificationKind};
 use crate::model::ObjectKey;
 
 /// Builds a notification about a config in the namespace `shop`, and about its ConfigMap `object` if that is given.
-pub fn notification(config: &str, kind: NotificationKind, object: Option<&str>) -> Record {
-    Record {
+pub fn notification(config: &str, kind: NotificationKind, object: Option<&str>) -> Notification {
+    Notification {
         time: String::new(),
         event: kind,
         namespace: "shop".into(),

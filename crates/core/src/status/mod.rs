@@ -14,9 +14,9 @@ mod state;
 mod throttle;
 
 pub use builder::{Progress, StatusBuilder};
-pub use entry::{correction, seconds};
+pub use entry::{correction_from_change, format_timestamp};
 pub use fair_queue::{FairQueue, Ticket};
-pub use outbox::Outbox;
-pub use record::{NotificationKind, Record};
-pub use records::{Change, NotifiedState};
-pub use throttle::Throttle;
+pub use outbox::NotificationQueue;
+pub use record::{Notification, NotificationKind};
+pub use records::{NotifiedState, PassResult};
+pub use throttle::NotificationThrottle;

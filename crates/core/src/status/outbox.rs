@@ -2,24 +2,23 @@
 
 use std::collections::VecDeque;
 
-use super::record::Record;
+use super::record::Notification;
 
 const CAPACITY: usize = 1000;
 
 /// A bounded queue of notifications that is fair to each config.
 #[derive(Default)]
-// RENAME: NotificationQueue
-pub struct Outbox {
+pub struct NotificationQueue {
     /// There is one queue for each config, and none is empty. The config whose turn it is comes first.
-    queues: VecDeque<VecDeque<Record>>,
+    queues: VecDeque<VecDeque<Notification>>,
 }
 
-impl Outbox {
+impl NotificationQueue {
     /// Adds a notification. If that exceeds the capacity, it drops and returns the oldest notification of the config
     /// that has the most.
-    pub fn push(&mut self, notification: Record) -> Option<Record> {
+    pub fn push(&mut self, notification: Notification) -> Option<Notification> {
         let is_same_config =
-            |other: &Record| other.name == notification.name && other.namespace == notification.namespace;
+            |other: &Notification| other.name == notification.name && other.namespace == notification.namespace;
         match self.queues.iter_mut().find(|queue| queue.front().is_some_and(is_same_config)) {
             Some(queue) => queue.push_back(notification),
             None => self.queues.push_back([notification].into()),
@@ -35,7 +34,7 @@ impl Outbox {
     }
 
     /// Takes the oldest notification of the config whose turn it is.
-    pub fn pop(&mut self) -> Option<Record> {
+    pub fn pop(&mut self) -> Option<Notification> {
         let mut queue = self.queues.pop_front()?;
         let notification = queue.pop_front();
         if !queue.is_empty() {
@@ -64,7 +63,7 @@ mod tests {
     fn a_config_that_fills_it_loses_its_own_oldest_and_does_not_keep_another_waiting() {
         let noisy = |number: usize| notification("noisy", NotificationKind::DriftDetected, Some(&number.to_string()));
         let quiet = notification("quiet", NotificationKind::Stalled, None);
-        let mut outbox = Outbox::default();
+        let mut outbox = NotificationQueue::default();
         assert!(outbox.is_empty());
         for number in 0..CAPACITY {
             assert_eq!(outbox.push(noisy(number)), None);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::budget::cut_message;
+use super::budget::truncate_message;
 use crate::{
     api::Drift,
     model::{ConfigId, ObjectKey, describe},
@@ -23,8 +23,7 @@ pub enum NotificationKind {
 /// A notification. Its JSON is the body of the webhook's request.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
-// RENAME: Notification
-pub struct Record {
+pub struct Notification {
     /// The time of the pass, in RFC 3339.
     pub time: String,
     pub event: NotificationKind,
@@ -78,10 +77,9 @@ impl DriftedObject {
     }
 }
 
-impl Record {
+impl Notification {
     /// Returns the config that the notification is about.
-    // RENAME: config_id
-    pub fn config(&self) -> ConfigId {
+    pub fn config_id(&self) -> ConfigId {
         ConfigId { namespace: self.namespace.clone(), name: self.name.clone() }
     }
 
@@ -89,8 +87,7 @@ impl Record {
     ///
     /// Slack interprets `<…>` even in a code span, and expects `&`, `<` and `>` as HTML entities. A zero-width space
     /// breaks up a mention and a bare URL.
-    // RENAME: escaped_for_chat
-    pub fn for_chat(mut self) -> Self {
+    pub fn escaped_for_chat(mut self) -> Self {
         for (markup, escaped) in
             [("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("@", "@\u{200b}"), ("://", ":\u{200b}//")]
         {
@@ -104,5 +101,5 @@ impl Record {
 /// line or change its direction are replaced.
 pub(super) fn code_span(text: &str) -> String {
     let breaks_or_reorders_line = |character| matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    format!("`{}`", cut_message(text).replace('`', "'").replace(breaks_or_reorders_line, " "))
+    format!("`{}`", truncate_message(text).replace('`', "'").replace(breaks_or_reorders_line, " "))
 }

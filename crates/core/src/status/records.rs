@@ -11,8 +11,8 @@ use jiff::Timestamp;
 
 use self::factory::{DriftEvent, NotificationFactory};
 use super::{
-    entry::correction,
-    record::{DriftedObject, NotificationKind, Record},
+    entry::correction_from_change,
+    record::{DriftedObject, Notification, NotificationKind},
 };
 use crate::{
     api::{Condition, READY, ROLLED_BACK, RevisionOutcome, STALLED, Status, SyncState},
@@ -21,8 +21,7 @@ use crate::{
 
 /// What a pass found, and the status that it built from that.
 #[derive(Clone, Copy)]
-// RENAME: PassResult
-pub struct Change<'a> {
+pub struct PassResult<'a> {
     pub findings: &'a Findings,
     pub status: &'a Status,
     pub now: Timestamp,
@@ -32,11 +31,9 @@ pub struct Change<'a> {
 #[derive(Default)]
 pub struct NewNotifications {
     /// The notifications, in the order in which they are to be sent.
-    // RENAME: notifications
-    pub records: Vec<Record>,
+    pub notifications: Vec<Notification>,
     /// How many objects were newly found to have drifted, whether or not they were corrected.
-    // RENAME: newly_drifted_objects
-    pub detected: usize,
+    pub newly_drifted_objects: usize,
 }
 
 /// Remembers what has been reported about one config, so that nothing is reported twice.
@@ -55,8 +52,7 @@ pub struct NotifiedState {
 
 impl NotifiedState {
     /// Assumes that everything in a stored status has been reported, so that a restart repeats nothing.
-    // RENAME: from_status
-    pub fn of(status: &Status) -> Self {
+    pub fn from_status(status: &Status) -> Self {
         let last_transition = |type_| status.condition(type_).map(|condition| &condition.last_transition_time);
         // Either a stall has ended since the config was last Ready, or it has never been Ready.
         let has_not_recovered = !status.holds(READY) && last_transition(STALLED) >= last_transition(READY);
@@ -75,8 +71,7 @@ impl NotifiedState {
     }
 
     /// Returns the notifications for a pass, and remembers them as reported.
-    // RENAME: notifications_for
-    pub fn record(&mut self, config: &ConfigId, pass: Change) -> NewNotifications {
+    pub fn notifications_for(&mut self, config: &ConfigId, pass: PassResult) -> NewNotifications {
         let factory = NotificationFactory { config, revision: pass.status.revision, now: pass.now };
         let mut new = NewNotifications::default();
         let corrected = self.add_corrections(pass.findings, &factory, &mut new);
@@ -85,7 +80,7 @@ impl NotifiedState {
         }
         self.track_version(pass.status);
         if let Some(notification) = self.stall_or_ready_notification(pass.status, &factory) {
-            new.records.push(notification);
+            new.notifications.push(notification);
         }
         new
     }
@@ -99,14 +94,19 @@ impl NotifiedState {
     ) -> HashSet<&'a ObjectKey> {
         let mut corrected = HashSet::new();
         for change in &findings.applied_changes {
-            let Some(correction) = correction(change, factory.now) else { continue };
+            let Some(correction) = correction_from_change(change, factory.now) else { continue };
             let was_reported = self.drifted_objects.remove(&change.key);
             let is_first_in_pass = corrected.insert(&change.key);
             if is_first_in_pass && !was_reported {
-                new.detected += 1;
+                new.newly_drifted_objects += 1;
             }
             let object = DriftedObject::new(&change.api_version, &change.key);
-            new.records.push(factory.about_drift(DriftEvent::Corrected, object, &change.drift, &correction.message));
+            new.notifications.push(factory.about_drift(
+                DriftEvent::Corrected,
+                object,
+                &change.drift,
+                &correction.message,
+            ));
         }
         corrected
     }
@@ -136,8 +136,8 @@ impl NotifiedState {
             let event =
                 if finding.hold == Some(Hold::Contested) { DriftEvent::Contested } else { DriftEvent::Detected };
             let object = DriftedObject::new(&record.api_version, key);
-            new.detected += 1;
-            new.records.push(factory.about_drift(event, object, &finding.drift, &finding.message));
+            new.newly_drifted_objects += 1;
+            new.notifications.push(factory.about_drift(event, object, &finding.drift, &finding.message));
         }
     }
 
@@ -160,7 +160,7 @@ impl NotifiedState {
         self.revision = status.revision.or(self.revision);
     }
 
-    fn stall_or_ready_notification(&mut self, status: &Status, factory: &NotificationFactory) -> Option<Record> {
+    fn stall_or_ready_notification(&mut self, status: &Status, factory: &NotificationFactory) -> Option<Notification> {
         let at_revision = match status.revision {
             Some(number) => format!(" at revision {number}"),
             None => String::new(),
@@ -176,7 +176,7 @@ impl NotifiedState {
             } else {
                 factory.about_config(NotificationKind::Stalled, &format!("is stalled{at_revision} ({reason})"), message)
             };
-            return Some(Record { reason: reason.clone(), ..notification });
+            return Some(Notification { reason: reason.clone(), ..notification });
         }
         let ready = true_condition(status, READY)?;
         self.stall_reasons.clear();

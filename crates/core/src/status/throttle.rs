@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::record::{NotificationKind, Record};
+use super::record::{Notification, NotificationKind};
 use crate::model::{ConfigId, hash::hash};
 
 const MINUTE: Duration = Duration::from_secs(60);
@@ -30,8 +30,7 @@ enum LimitScope {
 
 /// Decides which notifications are sent one by one, and which only as part of a summary.
 #[derive(Default)]
-// RENAME: NotificationThrottle
-pub struct Throttle {
+pub struct NotificationThrottle {
     scopes: HashMap<LimitScope, ScopeHistory>,
 }
 
@@ -52,16 +51,16 @@ struct Admission {
 }
 
 struct PendingSummary {
-    latest: Record,
+    latest: Notification,
     counts: BTreeMap<NotificationKind, usize>,
     due_at: Instant,
 }
 
-impl Throttle {
+impl NotificationThrottle {
     /// Returns the notification if it may be sent now. Otherwise it is held back for a summary.
-    pub fn admit(&mut self, notification: Record, now: Instant) -> Option<Record> {
+    pub fn admit(&mut self, notification: Notification, now: Instant) -> Option<Notification> {
         let is_drift = notification.object.is_some();
-        let config = notification.config();
+        let config = notification.config_id();
         let scope = if is_drift { LimitScope::ConfigDrift(config) } else { LimitScope::ConfigOutcomes(config) };
         let subject = match &notification.object {
             Some(object) => hash((&object.kind, &object.namespace, &object.name)),
@@ -93,9 +92,8 @@ impl Throttle {
     }
 
     /// Takes the summaries that are due. With `flush_all` it takes every one, as is needed at shutdown.
-    // RENAME: take_summaries
     // UNPACK: two methods, `take_due_summaries(now)` and `take_all_summaries(now)`
-    pub fn summaries(&mut self, now: Instant, flush_all: bool) -> Vec<Record> {
+    pub fn take_summaries(&mut self, now: Instant, flush_all: bool) -> Vec<Notification> {
         let mut summaries = Vec::new();
         for (scope, history) in &mut self.scopes {
             if let Some(pending) = history.pending_summary.take_if(|pending| flush_all || pending.due_at <= now) {
@@ -109,8 +107,7 @@ impl Throttle {
     }
 
     /// Returns when the next summary is due, if any notification is held back.
-    // RENAME: next_summary_at
-    pub fn next_summary(&self) -> Option<Instant> {
+    pub fn next_summary_at(&self) -> Option<Instant> {
         self.scopes.values().filter_map(|history| history.pending_summary.as_ref()).map(|pending| pending.due_at).min()
     }
 }
@@ -138,7 +135,7 @@ impl ScopeHistory {
         self.admitted.iter().filter(|admission| admission.subject == subject).count()
     }
 
-    fn hold_back(&mut self, notification: Record, now: Instant) {
+    fn hold_back(&mut self, notification: Notification, now: Instant) {
         let kind = notification.event;
         if let Some(pending) = &mut self.pending_summary {
             *pending.counts.entry(kind).or_default() += 1;
@@ -156,7 +153,7 @@ impl ScopeHistory {
 
 impl PendingSummary {
     /// If only one notification was held back, it is sent as it is.
-    fn into_notification(self, scope: &LimitScope) -> Record {
+    fn into_notification(self, scope: &LimitScope) -> Notification {
         let Self { latest, counts, .. } = self;
         let total = counts.values().sum();
         if total == 1 {
@@ -165,7 +162,7 @@ impl PendingSummary {
         let by_kind: Vec<_> = counts.iter().map(|(kind, count)| format!("{count} {kind:?}")).collect();
         let across = if *scope == LimitScope::AllDrift { " across configs" } else { "" };
         let text = format!("{total} more records{across} ({}). The latest: {}", by_kind.join(", "), latest.text);
-        Record { text, count: Some(total), ..latest }
+        Notification { text, count: Some(total), ..latest }
     }
 }
 
@@ -175,24 +172,24 @@ mod tests {
     use crate::status::fixtures::notification;
 
     /// Returns what is sent when each notification arrives at the second that it is paired with.
-    fn run_throttle(arrivals: impl IntoIterator<Item = (u64, Record)>) -> Vec<Record> {
-        let mut throttle = Throttle::default();
+    fn run_throttle(arrivals: impl IntoIterator<Item = (u64, Notification)>) -> Vec<Notification> {
+        let mut throttle = NotificationThrottle::default();
         let start = Instant::now();
         let mut sent = Vec::new();
         for (second, notification) in arrivals {
             let now = start + Duration::from_secs(second);
-            sent.extend(throttle.summaries(now, false));
+            sent.extend(throttle.take_summaries(now, false));
             if let Some(admitted) = throttle.admit(notification, now) {
                 sent.push(admitted);
             }
         }
-        sent.extend(throttle.summaries(start + REPEAT_WINDOW * 100, false));
-        assert!(throttle.summaries(start + REPEAT_WINDOW * 101, false).is_empty());
+        sent.extend(throttle.take_summaries(start + REPEAT_WINDOW * 100, false));
+        assert!(throttle.take_summaries(start + REPEAT_WINDOW * 101, false).is_empty());
         assert!(throttle.scopes.is_empty());
         sent
     }
 
-    fn drift(config: impl ToString, object: impl ToString) -> Record {
+    fn drift(config: impl ToString, object: impl ToString) -> Notification {
         notification(&config.to_string(), NotificationKind::DriftCorrected, Some(&object.to_string()))
     }
 

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::parse::first_document;
 use crate::{
-    error::Failure,
+    error::RenderError,
     limits::Limits,
     protocol::Location,
     range::{Range, parse_version},
@@ -34,7 +34,7 @@ struct Declaration {
 }
 
 /// Returns the dependencies to fetch or package. Each has the lock file's version if that is in its range. It blocks.
-pub fn missing(tree: &Tree, chart: &Node, limits: &Limits) -> Result<Vec<Dependency>, Failure> {
+pub fn missing(tree: &Tree, chart: &Node, limits: &Limits) -> Result<Vec<Dependency>, RenderError> {
     let read_first = |folder: &Node, names: &[&str]| match tree.first_file(folder, names)? {
         Some(file) => first_document(&tree.read(&file, limits)?, &file.display_name()),
         None => Ok(Value::Null),
@@ -73,13 +73,13 @@ fn source_of(
     chart: &Node,
     declaration: &Declaration,
     locked: &[Declaration],
-) -> Result<DependencySource, Failure> {
+) -> Result<DependencySource, RenderError> {
     let Declaration { name, repository, version } = declaration;
     if let Some(path) = repository.strip_prefix("file://") {
         return Ok(DependencySource::Folder(tree.require(chart, path)?));
     }
     if repository.starts_with('@') || repository.starts_with("alias:") {
-        return Err(Failure::lasting("its repository is an alias from `helm repo add`; write the URL there"));
+        return Err(RenderError::permanent("its repository is an alias from `helm repo add`; write the URL there"));
     }
     let lock = locked
         .iter()

@@ -4,9 +4,9 @@ use std::ffi::OsStr;
 
 use super::{parse::decode_text, references::KUSTOMIZATION_FILES, sops::EncryptedFile};
 use crate::{
-    error::Failure,
+    error::RenderError,
     limits::{Limits, TreeUsage},
-    protocol::File,
+    protocol::OutputFile,
     tree::{Node, Tree, Walk},
 };
 
@@ -14,10 +14,10 @@ const MANIFEST_EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 
 /// Something that becomes one file of the result.
 pub enum Input {
-    Plain(File),
+    Plain(OutputFile),
     /// The file has no text until the content is decrypted.
     Encrypted {
-        file: File,
+        file: OutputFile,
         content: EncryptedFile,
     },
     Kustomization(Node),
@@ -25,7 +25,7 @@ pub enum Input {
 }
 
 /// Returns the inputs in the order of their names, and fails if there is none. It blocks.
-pub fn inputs(tree: &Tree, start: &Node, limits: Limits) -> Result<Vec<Input>, Failure> {
+pub fn inputs(tree: &Tree, start: &Node, limits: Limits) -> Result<Vec<Input>, RenderError> {
     let mut inputs = Vec::new();
     let mut usage = TreeUsage::new(limits);
     let mut total_bytes = 0;
@@ -44,24 +44,29 @@ pub fn inputs(tree: &Tree, start: &Node, limits: Limits) -> Result<Vec<Input>, F
         }
         let bytes = tree.read(node, &limits)?;
         total_bytes += bytes.len() as u64;
-        if total_bytes > limits.output {
+        if total_bytes > limits.output_bytes {
             return Err(limits.output_exceeded("the sum of its manifests"));
         }
-        let file = File { name: node.display_name(), text: String::new(), is_secret: false, is_found: is_discovered };
+        let file = OutputFile {
+            name: node.display_name(),
+            text: String::new(),
+            is_secret: false,
+            is_discovered: is_discovered,
+        };
         inputs.push(match EncryptedFile::detect(&bytes, &file.name) {
             Some(content) => Input::Encrypted { file, content },
-            None => Input::Plain(File { text: decode_text(&bytes, &file.name)?, ..file }),
+            None => Input::Plain(OutputFile { text: decode_text(&bytes, &file.name)?, ..file }),
         });
         Ok(Walk::Skip)
     })?;
     if inputs.is_empty() {
         let place = if start.name.as_os_str().is_empty() { "the source".to_owned() } else { start.display_name() };
-        return Err(Failure::lasting(format!("no manifests in {place}: it is empty, or holds only other files")));
+        return Err(RenderError::permanent(format!("no manifests in {place}: it is empty, or holds only other files")));
     }
     Ok(inputs)
 }
 
-fn kustomization_or_chart(tree: &Tree, folder: &Node) -> Result<Option<Input>, Failure> {
+fn kustomization_or_chart(tree: &Tree, folder: &Node) -> Result<Option<Input>, RenderError> {
     if tree.first_file(folder, &KUSTOMIZATION_FILES)?.is_some() {
         Ok(Some(Input::Kustomization(folder.clone())))
     } else if tree.first_file(folder, &["Chart.yaml"])?.is_some() {

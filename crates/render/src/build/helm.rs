@@ -15,10 +15,10 @@ use super::{
     staging::Staging,
 };
 use crate::{
-    error::Failure,
+    error::RenderError,
     job::run_blocking,
     program::Invocation,
-    protocol::{File, Location, Release},
+    protocol::{Location, OutputFile, Release},
     tree::{Node, Walk},
 };
 
@@ -29,12 +29,12 @@ const MAX_DEPENDENCIES: usize = 200;
 const MAX_NESTING: usize = 10;
 
 pub struct RenderedChart {
-    pub file: File,
+    pub file: OutputFile,
     /// The text of a second render. Where it differs from the first, the chart generates a value.
     pub second_text: String,
 }
 
-pub async fn render(context: &BuildContext<'_>, folder: Node) -> Result<RenderedChart, Failure> {
+pub async fn render(context: &BuildContext<'_>, folder: Node) -> Result<RenderedChart, RenderError> {
     let name = folder.display_name();
     let mut dependency_count = 0;
     let staging = stage_chart(context, folder, 0, &mut dependency_count).await?;
@@ -49,10 +49,13 @@ pub async fn render(context: &BuildContext<'_>, folder: Node) -> Result<Rendered
     };
     let text = render_once().await?;
     let second_text = render_once().await?;
-    Ok(RenderedChart { file: File { name, text, is_secret: staging.has_secrets, is_found: false }, second_text })
+    Ok(RenderedChart {
+        file: OutputFile { name, text, is_secret: staging.has_secrets, is_discovered: false },
+        second_text,
+    })
 }
 
-fn stage_values(mut staging: Staging, values: &[String]) -> Result<Staging, Failure> {
+fn stage_values(mut staging: Staging, values: &[String]) -> Result<Staging, RenderError> {
     for (index, text) in values.iter().enumerate() {
         let name = values_file_name(index);
         staging.write(text.as_bytes(), &name, Path::new(&name))?;
@@ -95,7 +98,7 @@ async fn run_helm(
     mut invocation: Invocation,
     staging: &Staging,
     chart_name: &str,
-) -> Result<Vec<u8>, Failure> {
+) -> Result<Vec<u8>, RenderError> {
     invocation.readable_paths.push(staging.root().to_owned());
     let output = invocation.run_in_render_slot(&context.job).await?;
     if output.is_success() {
@@ -105,7 +108,7 @@ async fn run_helm(
     let root = format!("{}/", staging.root().display());
     let stderr = output.stderr.replace(&format!("{root}{CHART_FOLDER}"), chart_name).replace(&root, "");
     let cause = redact::error_cause(&stderr, staging.has_secrets);
-    Err(Failure::lasting(format!("Helm cannot render {chart_name}: {cause}")))
+    Err(RenderError::permanent(format!("Helm cannot render {chart_name}: {cause}")))
 }
 
 /// Stages a chart as `helm dependency build` would leave it. `dependency_count` counts over all levels of `depth`.
@@ -114,7 +117,7 @@ async fn stage_chart(
     folder: Node,
     depth: usize,
     dependency_count: &mut usize,
-) -> Result<Staging, Failure> {
+) -> Result<Staging, RenderError> {
     let job = context.job.clone();
     let tree = context.tree.clone();
     let stage_files = move || {
@@ -134,9 +137,11 @@ async fn stage_chart(
         *dependency_count += 1;
         if *dependency_count > MAX_DEPENDENCIES || depth >= MAX_NESTING {
             let limits = format!("{MAX_DEPENDENCIES}, or {MAX_NESTING} deep");
-            return Err(Failure::lasting(format!("its dependencies lead in a circle, or pass the limit of {limits}")));
+            return Err(RenderError::permanent(format!(
+                "its dependencies lead in a circle, or pass the limit of {limits}"
+            )));
         }
-        let in_dependency = |error: Failure| error.context(format_args!("the dependency {}", dependency.name));
+        let in_dependency = |error: RenderError| error.context(format_args!("the dependency {}", dependency.name));
         match dependency.source {
             DependencySource::Remote(location) => {
                 let destination = charts_folder.join(format!("dependency-{dependency_count}.tgz"));
@@ -155,7 +160,7 @@ async fn stage_chart(
 }
 
 /// Copies the chart, except what `.helmignore` lists by its plain name. Helm applies the other patterns itself. It blocks.
-fn copy_chart(staging: &mut Staging, chart: &Node) -> Result<(), Failure> {
+fn copy_chart(staging: &mut Staging, chart: &Node) -> Result<(), RenderError> {
     let tree = staging.tree.clone();
     let helmignore = match tree.first_file(chart, &[".helmignore"])? {
         Some(file) => tree.read(&file, &staging.limits)?,
@@ -185,12 +190,16 @@ fn copy_chart(staging: &mut Staging, chart: &Node) -> Result<(), Failure> {
 }
 
 /// Fetches a remote dependency, and links its package to `destination`.
-async fn fetch_package(context: &BuildContext<'_>, location: &Location, destination: PathBuf) -> Result<(), Failure> {
+async fn fetch_package(
+    context: &BuildContext<'_>,
+    location: &Location,
+    destination: PathBuf,
+) -> Result<(), RenderError> {
     let revision = context.fetcher.resolve(location).await?;
     let checkout = context.fetcher.checkout(location, &revision).await?;
     run_blocking(move || match fs::hard_link(checkout.download_path(), destination) {
         // Only the checkout of a chart keeps its package.
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Err(Failure::lasting("it is no chart")),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Err(RenderError::permanent("it is no chart")),
         result => Ok(result?),
     })
     .await
@@ -202,13 +211,13 @@ async fn build_package(
     staging: &Staging,
     chart_name: &str,
     charts_folder: &Path,
-) -> Result<(), Failure> {
+) -> Result<(), RenderError> {
     let mut invocation = Invocation::new("helm", &["package"]);
     invocation.add_argument(staging.root().join(CHART_FOLDER));
     invocation.add_argument("--destination");
     invocation.add_argument(charts_folder);
     invocation.writable_paths.push(charts_folder.to_owned());
-    invocation.max_file_bytes = context.job.limits().output;
+    invocation.max_file_bytes = context.job.limits().output_bytes;
     run_helm(context, invocation, staging, chart_name).await?;
     Ok(())
 }

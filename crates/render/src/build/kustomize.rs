@@ -1,9 +1,9 @@
 //! Runs `kustomize build`.
 
 use super::{context::BuildContext, parse::decode_text, redact, references, staging::Staging};
-use crate::{error::Failure, program::Invocation, protocol::File, tree::Node};
+use crate::{error::RenderError, program::Invocation, protocol::OutputFile, tree::Node};
 
-pub async fn build(context: &BuildContext<'_>, folder: Node) -> Result<File, Failure> {
+pub async fn build(context: &BuildContext<'_>, folder: Node) -> Result<OutputFile, RenderError> {
     let job = context.job.clone();
     let tree = context.tree.clone();
     let start = folder.clone();
@@ -26,7 +26,12 @@ pub async fn build(context: &BuildContext<'_>, folder: Node) -> Result<File, Fai
         let tree_root = if context.tree.is_whole_file_system() { "/" } else { "" };
         let stderr = output.stderr.replace(&format!("{staging_root}/"), tree_root).replace(&staging_root, ".");
         let cause = redact::error_cause(&stderr, staging.has_secrets);
-        return Err(Failure::lasting(format!("kustomize cannot build {name}: {cause}")));
+        return Err(RenderError::permanent(format!("kustomize cannot build {name}: {cause}")));
     }
-    Ok(File { text: decode_text(&output.stdout, &name)?, name, is_secret: staging.has_secrets, is_found: false })
+    Ok(OutputFile {
+        text: decode_text(&output.stdout, &name)?,
+        name,
+        is_secret: staging.has_secrets,
+        is_discovered: false,
+    })
 }

@@ -19,13 +19,13 @@ use std::path::PathBuf;
 pub use self::context::BuildContext;
 use self::discover::Input;
 use crate::{
-    error::Failure,
-    protocol::{File, Rendered},
+    error::RenderError,
+    protocol::{OutputFile, Rendered},
     tree::Node,
 };
 
 /// Renders what `path` leads to from `folder`.
-pub async fn render(context: &BuildContext<'_>, folder: Node, path: PathBuf) -> Result<Rendered, Failure> {
+pub async fn render(context: &BuildContext<'_>, folder: Node, path: PathBuf) -> Result<Rendered, RenderError> {
     let tree = context.tree.clone();
     let limits = context.job.limits();
     let inputs = context.job.read_files(move || discover::inputs(&tree, &tree.require(&folder, path)?, limits)).await?;
@@ -39,7 +39,7 @@ pub async fn render(context: &BuildContext<'_>, folder: Node, path: PathBuf) -> 
             Input::Plain(file) => file,
             Input::Encrypted { file, content } => {
                 let decrypted = sops::decrypt(&context.job, context.age_keys, content).await?;
-                File { text: parse::decode_text(&decrypted, &file.name)?, is_secret: true, ..file }
+                OutputFile { text: parse::decode_text(&decrypted, &file.name)?, is_secret: true, ..file }
             }
             Input::Kustomization(folder) => Box::pin(kustomize::build(context, folder)).await?,
             Input::Chart(folder) => {
@@ -52,7 +52,7 @@ pub async fn render(context: &BuildContext<'_>, folder: Node, path: PathBuf) -> 
             }
         };
         total_bytes += file.text.len() as u64;
-        if total_bytes > limits.output {
+        if total_bytes > limits.output_bytes {
             return Err(limits.output_exceeded("the sum of its manifests"));
         }
         rendered.files.push(file);
@@ -62,7 +62,7 @@ pub async fn render(context: &BuildContext<'_>, folder: Node, path: PathBuf) -> 
         for (index, text) in second_texts {
             second_render[index].text = text;
         }
-        rendered.again = Some(second_render);
+        rendered.second_render = Some(second_render);
     }
     Ok(rendered)
 }

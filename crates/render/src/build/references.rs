@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{parse::first_document, staging::Staging};
 use crate::{
-    error::Failure,
+    error::RenderError,
     tree::{Node, Tree, normalize},
 };
 
@@ -50,7 +50,7 @@ struct Reference {
 
 /// Stages the kustomization in `folder` with all that it needs. A file that does not exist is left for kustomize to
 /// report. It blocks.
-pub fn stage_all(staging: &mut Staging, folder: &Node) -> Result<(), Failure> {
+pub fn stage_all(staging: &mut Staging, folder: &Node) -> Result<(), RenderError> {
     let tree = staging.tree.clone();
     let mut pending = vec![Reference { node: folder.clone(), plugin_base: None }];
     let mut seen = HashSet::new();
@@ -83,9 +83,9 @@ fn kustomization_references(
     folder: &Node,
     kustomization: &Value,
     plugin_base: Option<&Node>,
-) -> Result<Vec<Reference>, Failure> {
+) -> Result<Vec<Reference>, RenderError> {
     if !strings_at(kustomization, "helmcharts.name").is_empty() {
-        return Err(Failure::lasting("helmCharts is not supported; make the chart a source of its own"));
+        return Err(RenderError::permanent("helmCharts is not supported; make the chart a source of its own"));
     }
     let mut references = file_references(tree, folder, kustomization)?;
     for field in RESOURCE_FIELDS.iter().chain(&PLUGIN_FIELDS) {
@@ -101,7 +101,7 @@ fn kustomization_references(
     Ok(references)
 }
 
-fn plugin_references(tree: &Tree, base: &Node, configuration: &[u8]) -> Result<Vec<Reference>, Failure> {
+fn plugin_references(tree: &Tree, base: &Node, configuration: &[u8]) -> Result<Vec<Reference>, RenderError> {
     // kustomize reports a configuration that is not valid. If it can read one that we cannot, it fails on the first
     // file that was not staged.
     let Ok(plugins) = read::documents(configuration, "") else { return Ok(Vec::new()) };
@@ -115,7 +115,7 @@ fn plugin_references(tree: &Tree, base: &Node, configuration: &[u8]) -> Result<V
     Ok(references)
 }
 
-fn file_references(tree: &Tree, folder: &Node, document: &Value) -> Result<Vec<Reference>, Failure> {
+fn file_references(tree: &Tree, folder: &Node, document: &Value) -> Result<Vec<Reference>, RenderError> {
     let mut references = Vec::new();
     for field in FILE_FIELDS {
         for entry in strings_at(document, field).into_iter().filter(|entry| !is_inline_yaml(entry)) {
@@ -139,10 +139,10 @@ fn is_inline_yaml(entry: &str) -> bool {
 }
 
 /// Looks an entry up in the tree, and fails if it names something remote.
-fn find_local(tree: &Tree, folder: &Node, entry: &str) -> Result<Option<Node>, Failure> {
+fn find_local(tree: &Tree, folder: &Node, entry: &str) -> Result<Option<Node>, RenderError> {
     // The entry is not quoted, since it may hold a password.
     let is_remote = || {
-        Failure::lasting(
+        RenderError::permanent(
             "it names a remote base or file, and kustomize has no network here; \
              commit a copy, or make it a submodule or a source of its own",
         )

@@ -5,7 +5,7 @@ use std::path::Path;
 use desiredconfig_core::manifest::read;
 use serde_json::Value;
 
-use crate::{error::Failure, job::Job, program::Invocation};
+use crate::{error::RenderError, job::Job, program::Invocation};
 
 pub struct EncryptedFile {
     name: String,
@@ -18,7 +18,7 @@ impl EncryptedFile {
     /// Recognises an encrypted file by its content, since its name may say nothing.
     pub fn detect(bytes: &[u8], name: &str) -> Option<Self> {
         // sops writes only text, so a file that is no text is not encrypted.
-        let text = read::text(bytes, name).ok()?;
+        let text = read::decode_text(bytes, name).ok()?;
         if !text.contains("ENC[AES256_GCM,") {
             return None;
         }
@@ -62,13 +62,13 @@ fn is_encrypted_document(document: &Value) -> bool {
 }
 
 /// sops has no network and an empty home, so it can use only these keys. Its error output is never passed on.
-pub async fn decrypt(job: &Job, age_keys: &[String], file: EncryptedFile) -> Result<Vec<u8>, Failure> {
+pub async fn decrypt(job: &Job, age_keys: &[String], file: EncryptedFile) -> Result<Vec<u8>, RenderError> {
     let EncryptedFile { name, text, format } = file;
     if age_keys.is_empty() {
         let cause = "the source has no decryption.secretRef with an age key";
-        return Err(Failure::lasting(format!("{name} is encrypted with SOPS, and {cause}")));
+        return Err(RenderError::permanent(format!("{name} is encrypted with SOPS, and {cause}")));
     }
-    let cannot_decrypt = |cause: &str| Failure::lasting(format!("cannot decrypt {name}: {cause}"));
+    let cannot_decrypt = |cause: &str| RenderError::permanent(format!("cannot decrypt {name}: {cause}"));
     let lines = age_keys.iter().flat_map(|text| text.lines()).map(|line| line.trim_start_matches('\u{feff}').trim());
     // Any other kind of age identity names a plugin, which is a program to run.
     let secret_keys: Vec<_> = lines.filter(|line| line.starts_with("AGE-SECRET-KEY-")).collect();

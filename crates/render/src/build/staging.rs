@@ -10,7 +10,7 @@ use super::{
     sops::{self, EncryptedFile},
 };
 use crate::{
-    error::Failure,
+    error::RenderError,
     job::{Job, run_blocking},
     limits::{Limits, TreeUsage},
     tree::{Node, Symlink, Tree},
@@ -31,7 +31,7 @@ pub struct Staging {
 }
 
 impl Staging {
-    pub fn new(job: &Job, tree: Tree) -> Result<Self, Failure> {
+    pub fn new(job: &Job, tree: Tree) -> Result<Self, RenderError> {
         Ok(Self {
             tree,
             limits: job.limits(),
@@ -46,20 +46,20 @@ impl Staging {
         self.folder.path()
     }
 
-    pub fn create_folder(&mut self, path: &Path) -> Result<(), Failure> {
+    pub fn create_folder(&mut self, path: &Path) -> Result<(), RenderError> {
         self.usage.add_file(0)?;
         Ok(fs::create_dir_all(self.root().join(path))?)
     }
 
     /// Copies a file from the tree, and returns its content, which may be encrypted.
-    pub fn copy(&mut self, file: &Node, destination: &Path) -> Result<Vec<u8>, Failure> {
+    pub fn copy(&mut self, file: &Node, destination: &Path) -> Result<Vec<u8>, RenderError> {
         let bytes = self.tree.read(file, &self.limits)?;
         self.write(&bytes, &file.display_name(), destination)?;
         Ok(bytes)
     }
 
     /// Writes a file, or holds it back for `decrypt` if it is encrypted. `name` is for messages.
-    pub fn write(&mut self, bytes: &[u8], name: &str, destination: &Path) -> Result<(), Failure> {
+    pub fn write(&mut self, bytes: &[u8], name: &str, destination: &Path) -> Result<(), RenderError> {
         self.usage.add_file(bytes.len() as u64)?;
         let path = self.root().join(destination);
         fs::create_dir_all(path.parent().unwrap_or(&path))?;
@@ -71,7 +71,7 @@ impl Staging {
     }
 
     /// Copies the links that led to a node. This is for a staging folder that has the layout of the tree.
-    pub fn copy_links(&mut self, node: &Node) -> Result<(), Failure> {
+    pub fn copy_links(&mut self, node: &Node) -> Result<(), RenderError> {
         for Symlink { path, target } in &node.links {
             let link = self.root().join(path);
             if link.is_symlink() {
@@ -89,7 +89,7 @@ impl Staging {
     }
 
     /// Decrypts and writes the files that were held back.
-    pub async fn decrypt(&mut self, context: &BuildContext<'_>) -> Result<(), Failure> {
+    pub async fn decrypt(&mut self, context: &BuildContext<'_>) -> Result<(), RenderError> {
         for (path, encrypted) in std::mem::take(&mut self.pending_decryption) {
             let bytes = sops::decrypt(&context.job, context.age_keys, encrypted).await?;
             self.has_secrets = true;

@@ -11,7 +11,7 @@ use flate2::bufread::MultiGzDecoder;
 use tar::{Archive, EntryType};
 
 use super::{checkout::Checkout, context::FetchContext};
-use crate::{error::Failure, limits::TreeUsage, tree::Symlink};
+use crate::{error::RenderError, limits::TreeUsage, tree::Symlink};
 
 /// This limits the bytes between two files. `tar` holds a long name in memory, whatever its length.
 const MAX_HEADER_BYTES: u64 = 1 << 20;
@@ -40,7 +40,7 @@ pub enum Unpacked {
 }
 
 impl<'a> Extractor<'a> {
-    pub fn new(context: &'a FetchContext) -> Result<Self, Failure> {
+    pub fn new(context: &'a FetchContext) -> Result<Self, RenderError> {
         let checkout = Checkout::new(&context.job)?;
         let root = checkout.tree().root().to_owned();
         Ok(Self { context, checkout, root, usage: TreeUsage::new(context.limits), pending_links: Vec::new() })
@@ -52,13 +52,13 @@ impl<'a> Extractor<'a> {
     }
 
     /// Moves the download into the tree as one file.
-    pub fn add_as_file(&mut self, name: &Path) -> Result<(), Failure> {
+    pub fn add_as_file(&mut self, name: &Path) -> Result<(), RenderError> {
         let path = self.prepare_path(name, self.download_path().metadata()?.len())?;
         fs::rename(self.download_path(), path).map_err(|error| write_error(name, error))
     }
 
     /// Unpacks the download into the tree, if it is an archive.
-    pub fn unpack(&mut self) -> Result<Unpacked, Failure> {
+    pub fn unpack(&mut self) -> Result<Unpacked, RenderError> {
         let mut head = Vec::new();
         File::open(self.download_path())?.take((TAR_MAGIC_OFFSET + TAR_MAGIC.len()) as u64).read_to_end(&mut head)?;
         let file = BufReader::new(File::open(self.download_path())?);
@@ -67,7 +67,7 @@ impl<'a> Extractor<'a> {
         } else if head.get(TAR_MAGIC_OFFSET..) == Some(TAR_MAGIC) {
             self.untar(file)?;
         } else if head.starts_with(ZIP_MAGIC) {
-            return Err(Failure::lasting("it is a zip archive, and only .tar.gz and .tar are read"));
+            return Err(RenderError::permanent("it is a zip archive, and only .tar.gz and .tar are read"));
         } else {
             return Ok(Unpacked::Nothing);
         }
@@ -75,7 +75,7 @@ impl<'a> Extractor<'a> {
     }
 
     /// Removes the download, and returns the checkout.
-    pub fn finish(self, default_path: PathBuf) -> Result<Checkout, Failure> {
+    pub fn finish(self, default_path: PathBuf) -> Result<Checkout, RenderError> {
         if self.download_path().exists() {
             fs::remove_file(self.download_path())?;
         }
@@ -83,7 +83,7 @@ impl<'a> Extractor<'a> {
     }
 
     /// Returns the checkout of a chart's package, which holds one folder. The package itself is kept.
-    pub fn finish_chart(mut self) -> Result<Checkout, Failure> {
+    pub fn finish_chart(mut self) -> Result<Checkout, RenderError> {
         self.usage.add_file(self.download_path().metadata()?.len())?;
         let mut charts = Vec::new();
         for entry in fs::read_dir(&self.root)? {
@@ -92,7 +92,8 @@ impl<'a> Extractor<'a> {
                 charts.push(entry.file_name());
             }
         }
-        let chart = charts.into_iter().min().ok_or_else(|| Failure::lasting("the package holds no Chart.yaml"))?;
+        let chart =
+            charts.into_iter().min().ok_or_else(|| RenderError::permanent("the package holds no Chart.yaml"))?;
         // Helm applies `.helmignore` to a folder but not to a package, and this package is rendered as a folder.
         let helmignore = self.root.join(&chart).join(".helmignore");
         if helmignore.is_file() {
@@ -101,7 +102,7 @@ impl<'a> Extractor<'a> {
         self.into_checkout(chart.into())
     }
 
-    fn into_checkout(mut self, default_path: PathBuf) -> Result<Checkout, Failure> {
+    fn into_checkout(mut self, default_path: PathBuf) -> Result<Checkout, RenderError> {
         for Symlink { path, target } in &self.pending_links {
             // Every folder above the link already exists, so none of them can have become a link.
             std::os::unix::fs::symlink(target, self.root.join(path)).map_err(|error| write_error(path, error))?;
@@ -111,7 +112,7 @@ impl<'a> Extractor<'a> {
         Ok(self.checkout)
     }
 
-    fn untar(&mut self, stream: impl Read) -> Result<(), Failure> {
+    fn untar(&mut self, stream: impl Read) -> Result<(), RenderError> {
         let bytes_allowed = Cell::new(MAX_HEADER_BYTES);
         let mut buffer = vec![0; COPY_BUFFER_BYTES];
         let mut archive = Archive::new(LimitedReader { stream, bytes_allowed: &bytes_allowed });
@@ -128,7 +129,7 @@ impl<'a> Extractor<'a> {
                 EntryType::Symlink => {
                     self.usage.add_file(target.as_os_str().len() as u64)?;
                     if path.as_os_str().len() > MAX_LINK_BYTES || target.as_os_str().len() > MAX_LINK_BYTES {
-                        return Err(Failure::lasting("the archive has a link with too long a name or target"));
+                        return Err(RenderError::permanent("the archive has a link with too long a name or target"));
                     }
                     self.pending_links.push(Symlink { path: name, target });
                 }
@@ -152,7 +153,7 @@ impl<'a> Extractor<'a> {
     }
 
     /// Counts a file against the limits, makes the folders above it, and returns its path on disk.
-    fn prepare_path(&mut self, name: &Path, size: u64) -> Result<PathBuf, Failure> {
+    fn prepare_path(&mut self, name: &Path, size: u64) -> Result<PathBuf, RenderError> {
         let path = self.root.join(checked_relative(name)?);
         self.usage.add_file(size)?;
         let missing: Vec<_> = path.ancestors().skip(1).take_while(|folder| !folder.is_dir()).collect();
@@ -165,7 +166,7 @@ impl<'a> Extractor<'a> {
 }
 
 /// Unlike `io::copy`, this tells a damaged archive from a failed write.
-fn copy_exactly(entry: &mut impl Read, mut file: File, size: u64, buffer: &mut [u8]) -> Result<(), Failure> {
+fn copy_exactly(entry: &mut impl Read, mut file: File, size: u64, buffer: &mut [u8]) -> Result<(), RenderError> {
     let mut bytes_left = size;
     while bytes_left > 0 {
         let length = bytes_left.min(buffer.len() as u64);
@@ -178,30 +179,32 @@ fn copy_exactly(entry: &mut impl Read, mut file: File, size: u64, buffer: &mut [
 }
 
 /// Fails for a name that is absolute or has a `..` in it.
-fn checked_relative(name: &Path) -> Result<PathBuf, Failure> {
+fn checked_relative(name: &Path) -> Result<PathBuf, RenderError> {
     let mut path = PathBuf::new();
     for component in name.components() {
         match component {
             Component::CurDir => {}
             Component::Normal(part) => path.push(part),
-            _ => return Err(Failure::lasting(format!("{} in the archive is outside the source", name.display()))),
+            _ => {
+                return Err(RenderError::permanent(format!("{} in the archive is outside the source", name.display())));
+            }
         }
     }
     Ok(path)
 }
 
-fn damaged(error: io::Error) -> Failure {
+fn damaged(error: io::Error) -> RenderError {
     // The error's own text is left out, since `tar` quotes the bytes of a header that it cannot read.
     let cause =
         if error.kind() == io::ErrorKind::UnexpectedEof { "it is cut short" } else { "it is damaged, or no tar" };
-    Failure::transient(format!("cannot unpack the archive: {cause}"))
+    RenderError::transient(format!("cannot unpack the archive: {cause}"))
 }
 
 /// A full disk is the renderer's fault. Anything else is the archive's, such as a name that is used twice.
-fn write_error(name: &Path, error: io::Error) -> Failure {
+fn write_error(name: &Path, error: io::Error) -> RenderError {
     match error.kind() {
         io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => error.into(),
-        _ => Failure::lasting(format!("cannot unpack {}: {error}", name.display())),
+        _ => RenderError::permanent(format!("cannot unpack {}: {error}", name.display())),
     }
 }
 

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     address::Address,
-    error::Failure,
+    error::RenderError,
     protocol::Revision,
     range::{self, Range},
 };
@@ -56,7 +56,7 @@ pub fn resolve_in_registry(
     context: &FetchContext,
     address: &Address,
     version: Option<&str>,
-) -> Result<Revision, Failure> {
+) -> Result<Revision, RenderError> {
     let version = version_or_any(version);
     let mut registry = Registry::new(context, address)?;
     let tag = if range::is_exact(version) {
@@ -74,7 +74,7 @@ pub fn resolve_in_index(
     name: &str,
     version: Option<&str>,
     cached: Option<ResolvedDocument>,
-) -> Result<ResolvedDocument, Failure> {
+) -> Result<ResolvedDocument, RenderError> {
     let version = version_or_any(version);
     let address = repository.join("index.yaml")?;
     let range = Range::parse(version)?;
@@ -93,21 +93,21 @@ pub fn resolve_in_index(
     {
         return Ok(ResolvedDocument { etag, ..cached });
     }
-    if path.metadata()?.len() > context.limits.output {
+    if path.metadata()?.len() > context.limits.output_bytes {
         return Err(context.limits.output_exceeded(&address.to_string()));
     }
 
     let entries = read_index(&path, &address)?.entries.remove(name).flatten();
-    let entries = entries.ok_or_else(|| Failure::lasting(format!("{repository} has no chart {name}")))?;
+    let entries = entries.ok_or_else(|| RenderError::permanent(format!("{repository} has no chart {name}")))?;
     let packages: Vec<_> = entries.into_iter().flatten().filter_map(IndexEntry::into_package).collect();
     // As in Helm, a version with exactly this text wins over an equal one, and of equal ones the first wins.
     let package = packages
         .iter()
         .find(|package| package.version == version)
         .or_else(|| range.highest(packages.iter().rev(), |package| package.version.clone()))
-        .ok_or_else(|| Failure::lasting(format!("{repository} has no version {version} of the chart {name}")))?;
+        .ok_or_else(|| RenderError::permanent(format!("{repository} has no version {version} of the chart {name}")))?;
     if package.version.len() > MAX_VERSION_BYTES || package.url.len() > MAX_URL_BYTES {
-        return Err(Failure::lasting(format!("{address} gives {name} a version or URL that is too long")));
+        return Err(RenderError::permanent(format!("{address} gives {name} a version or URL that is too long")));
     }
     // Helm does not check this field, so some indexes hold other text in it. Such a package is not verified.
     let package_digest = package.digest.as_deref().and_then(parse_digest).unwrap_or_default();
@@ -116,7 +116,7 @@ pub fn resolve_in_index(
 }
 
 /// Reads the index as a stream and keeps only three fields of each entry, since a public index has tens of megabytes.
-fn read_index(path: &Path, address: &Address) -> Result<Index, Failure> {
+fn read_index(path: &Path, address: &Address) -> Result<Index, RenderError> {
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! {
             max_reader_input_bytes: None,
@@ -129,11 +129,11 @@ fn read_index(path: &Path, address: &Address) -> Result<Index, Failure> {
     };
     serde_saphyr::from_reader_with_options(BufReader::new(File::open(path)?), options).map_err(|error| {
         let place = error.location().map(|location| format!(", at line {}", location.line())).unwrap_or_default();
-        Failure::lasting(format!("{address} is not a chart repository's index{place}"))
+        RenderError::permanent(format!("{address} is not a chart repository's index{place}"))
     })
 }
 
-pub fn checkout(context: &FetchContext, repository: &Address, pin: &str) -> Result<Checkout, Failure> {
+pub fn checkout(context: &FetchContext, repository: &Address, pin: &str) -> Result<Checkout, RenderError> {
     let Some((expected, url)) = pin.split_once(' ') else { return oci::checkout(context, repository, pin) };
     let address = repository.join(url)?;
     if address.scheme() == "oci" {
@@ -143,23 +143,25 @@ pub fn checkout(context: &FetchContext, repository: &Address, pin: &str) -> Resu
     let mut extractor = Extractor::new(context)?;
     let actual = HttpClient::new(context)?.get(&address, None)?.save(&extractor.download_path())?;
     if !expected.is_empty() && actual != expected {
-        return Err(Failure::transient(format!("{address} has the digest {actual}, but the index says {expected}")));
+        return Err(RenderError::transient(format!(
+            "{address} has the digest {actual}, but the index says {expected}"
+        )));
     }
     extractor.unpack()?;
     extractor.finish_chart()
 }
 
 /// An index may give a package's URL as `oci://host/name:version`.
-fn checkout_oci_url(context: &FetchContext, mut address: Address) -> Result<Checkout, Failure> {
+fn checkout_oci_url(context: &FetchContext, mut address: Address) -> Result<Checkout, RenderError> {
     let path = address.url.path().to_owned();
     let (path, version) =
-        path.rsplit_once(':').ok_or_else(|| Failure::lasting(format!("{address} names no version")))?;
+        path.rsplit_once(':').ok_or_else(|| RenderError::permanent(format!("{address} names no version")))?;
     address.url.set_path(path);
     check_package_url(context, &address)?;
     let digest = Registry::new(context, &address)?.resolve_tag(&oci::version_to_tag(version))?;
     oci::checkout(context, &address, &digest)
 }
 
-fn check_package_url(context: &FetchContext, address: &Address) -> Result<(), Failure> {
+fn check_package_url(context: &FetchContext, address: &Address) -> Result<(), RenderError> {
     context.access.check(address).map_err(|error| error.context("the index names a package elsewhere"))
 }

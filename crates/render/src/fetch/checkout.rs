@@ -2,7 +2,7 @@
 
 use std::{fs, path::PathBuf};
 
-use crate::{error::Failure, job::Job, tree::Tree, work_dir::TempFolder};
+use crate::{error::RenderError, job::Job, tree::Tree, work_dir::TempFolder};
 
 /// Nothing writes to a checkout once it is in the cache.
 pub struct Checkout {
@@ -14,7 +14,7 @@ pub struct Checkout {
 
 impl Checkout {
     /// Makes an empty checkout. It blocks.
-    pub(super) fn new(job: &Job) -> Result<Self, Failure> {
+    pub(super) fn new(job: &Job) -> Result<Self, RenderError> {
         let checkout = Self { folder: job.new_folder()?, default_path: PathBuf::new(), disk_bytes: 0 };
         fs::create_dir(checkout.tree().root())?;
         Ok(checkout)

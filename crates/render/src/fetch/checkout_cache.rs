@@ -9,7 +9,7 @@ use std::{
 use parking_lot::Mutex;
 
 use super::{checkout::Checkout, digest::CacheKey};
-use crate::error::Failure;
+use crate::error::RenderError;
 
 /// A revision is rendered soon after it appears, and after that only when values or the cluster's APIs change.
 const MAX_IDLE: Duration = Duration::from_secs(600);
@@ -27,7 +27,7 @@ struct CacheEntry {
 }
 
 struct FailedFetch {
-    error: Failure,
+    error: RenderError,
     /// A request that came before this time gets the same error, without a fetch of its own.
     shared_until: Instant,
 }
@@ -58,8 +58,8 @@ impl CheckoutCache {
     pub async fn get_or_fetch(
         &self,
         key: CacheKey,
-        fetch: impl Future<Output = Result<Checkout, Failure>>,
-    ) -> Result<Arc<Checkout>, Failure> {
+        fetch: impl Future<Output = Result<Checkout, RenderError>>,
+    ) -> Result<Arc<Checkout>, RenderError> {
         let requested_at = Instant::now();
         let empty_entry = || CacheEntry { checkout: None, last_used: requested_at, fetch_lock: Arc::default() };
         let fetch_lock = self.entries.lock().entry(key).or_insert_with(empty_entry).fetch_lock.clone();

@@ -14,16 +14,16 @@ use tokio::{runtime::Handle, sync::watch};
 
 use crate::{
     credential::Credential,
-    error::Failure,
+    error::RenderError,
     job::{Job, run_blocking},
     limits::Limits,
-    protocol::Access,
+    protocol::AccessPolicy,
     slots::Slot,
 };
 
 pub struct FetchContext {
     pub job: Job,
-    pub access: Access,
+    pub access: AccessPolicy,
     pub credential: Credential,
     pub limits: Limits,
     started_at: Instant,
@@ -42,7 +42,7 @@ pub struct FetchGuard {
 
 impl FetchContext {
     /// Waits for a slot. The time limit starts once there is one.
-    pub async fn begin(job: Job, access: Access, credential: Credential) -> FetchGuard {
+    pub async fn begin(job: Job, access: AccessPolicy, credential: Credential) -> FetchGuard {
         let slot = job.resources.fetch_slots.acquire(&job.tenant).await;
         let (cancel_on_drop, cancellation) = watch::channel(());
         let context = Self {
@@ -60,24 +60,24 @@ impl FetchContext {
     }
 
     /// Returns the time until the deadline. It fails if that has passed, or if the fetch was cancelled.
-    pub fn time_left(&self) -> Result<Duration, Failure> {
+    pub fn time_left(&self) -> Result<Duration, RenderError> {
         let is_cancelled = self.cancellation.has_changed().is_err();
-        match self.limits.fetch_time.checked_sub(self.started_at.elapsed()) {
+        match self.limits.fetch_timeout.checked_sub(self.started_at.elapsed()) {
             Some(time_left) if !is_cancelled => Ok(time_left),
             _ => Err(self.timeout_error()),
         }
     }
 
     /// A cancelled fetch ends with this error too, since nobody is left to read it.
-    pub fn timeout_error(&self) -> Failure {
-        let limit = self.limits.fetch_time;
-        Failure::transient(format!("the fetch took longer than the limit of {limit:?} (renderer --fetch-timeout)"))
+    pub fn timeout_error(&self) -> RenderError {
+        let limit = self.limits.fetch_timeout;
+        RenderError::transient(format!("the fetch took longer than the limit of {limit:?} (renderer --fetch-timeout)"))
     }
 
     /// Waits for a future from within [`FetchGuard::run_blocking`]. It drops the future and returns `None` as soon as
     /// the deadline passes or the fetch is cancelled.
     pub fn block_on<T>(&self, future: impl Future<Output = T>) -> Option<T> {
-        let time_left = self.limits.fetch_time.saturating_sub(self.started_at.elapsed());
+        let time_left = self.limits.fetch_timeout.saturating_sub(self.started_at.elapsed());
         let mut cancellation = self.cancellation.clone();
         self.runtime.block_on(async {
             tokio::select! {
@@ -92,11 +92,11 @@ impl FetchContext {
 
     /// Returns how much more the fetch may download.
     pub fn bytes_left(&self) -> u64 {
-        self.limits.download.saturating_sub(self.downloaded_bytes.load(Relaxed))
+        self.limits.download_bytes.saturating_sub(self.downloaded_bytes.load(Relaxed))
     }
 
     /// Counts downloaded bytes, and fails if they pass the limit.
-    pub fn count_download(&self, bytes: u64) -> Result<(), Failure> {
+    pub fn count_download(&self, bytes: u64) -> Result<(), RenderError> {
         if bytes > self.bytes_left() {
             return Err(self.limits.download_exceeded());
         }
@@ -105,10 +105,10 @@ impl FetchContext {
     }
 
     /// Returns the certificates in the Secret's `ca.crt`, which are trusted beside the default roots.
-    pub fn private_roots(&self) -> Result<Roots, Failure> {
+    pub fn private_roots(&self) -> Result<Roots, RenderError> {
         let Some(pem) = self.credential.entry("ca.crt") else { return Ok(Roots::default()) };
         Roots::from_pem("ca.crt", pem.as_bytes())
-            .map_err(|_| Failure::lasting("ca.crt in secretRef is not a certificate in PEM"))
+            .map_err(|_| RenderError::permanent("ca.crt in secretRef is not a certificate in PEM"))
     }
 }
 
@@ -116,8 +116,8 @@ impl FetchGuard {
     /// Runs a blocking part of the fetch on a thread of its own.
     pub async fn run_blocking<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&FetchContext) -> Result<T, Failure> + Send + 'static,
-    ) -> Result<T, Failure> {
+        work: impl FnOnce(&FetchContext) -> Result<T, RenderError> + Send + 'static,
+    ) -> Result<T, RenderError> {
         let context = self.context.clone();
         run_blocking(move || work(&context)).await
     }

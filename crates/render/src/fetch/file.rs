@@ -12,7 +12,7 @@ use super::{
     document_cache::ResolvedDocument,
     http_client::HttpClient,
 };
-use crate::{address::Address, error::Failure, protocol::Revision};
+use crate::{address::Address, error::RenderError, protocol::Revision};
 
 const DEFAULT_FILE_NAME: &str = "manifests.yaml";
 const MAX_FILE_NAME_BYTES: usize = 200;
@@ -31,8 +31,8 @@ pub enum ExpectedDigest {
     Resolved(String),
 }
 
-pub fn revision_of(digest: &str) -> Result<Revision, Failure> {
-    let name = parse_digest(digest).ok_or_else(|| Failure::lasting("sha256 must have 64 hexadecimal digits"))?;
+pub fn revision_of(digest: &str) -> Result<Revision, RenderError> {
+    let name = parse_digest(digest).ok_or_else(|| RenderError::permanent("sha256 must have 64 hexadecimal digits"))?;
     Ok(Revision { name, pin: String::new() })
 }
 
@@ -41,7 +41,7 @@ pub fn resolve(
     context: &FetchContext,
     address: &Address,
     cached: Option<ResolvedDocument>,
-) -> Result<ResolvedFile, Failure> {
+) -> Result<ResolvedFile, RenderError> {
     let response = HttpClient::new(context)?.get(address, cached.as_ref().and_then(|cached| cached.etag.as_ref()))?;
     if response.status() == StatusCode::NOT_MODIFIED
         && let Some(document) = cached
@@ -56,22 +56,22 @@ pub fn resolve(
     Ok(ResolvedFile { document: ResolvedDocument { etag, revision: revision_of(&digest)?, digest }, new_content })
 }
 
-pub fn checkout(context: &FetchContext, address: &Address, expected: &ExpectedDigest) -> Result<Checkout, Failure> {
+pub fn checkout(context: &FetchContext, address: &Address, expected: &ExpectedDigest) -> Result<Checkout, RenderError> {
     let extractor = Extractor::new(context)?;
     let actual = HttpClient::new(context)?.get(address, None)?.save(&extractor.download_path())?;
     match expected {
         ExpectedDigest::Pinned(digest) if *digest != actual => {
-            Err(Failure::lasting(format!("{address} has the digest {actual}, and not the given sha256")))
+            Err(RenderError::permanent(format!("{address} has the digest {actual}, and not the given sha256")))
         }
         ExpectedDigest::Resolved(digest) if *digest != actual => {
-            Err(Failure::transient(format!("{address} has changed since it was looked at")))
+            Err(RenderError::transient(format!("{address} has changed since it was looked at")))
         }
         _ => extract(extractor, address),
     }
 }
 
 /// Unpacks an archive. Any other download becomes one file, which is named after the URL if that name is usable.
-fn extract(mut extractor: Extractor, address: &Address) -> Result<Checkout, Failure> {
+fn extract(mut extractor: Extractor, address: &Address) -> Result<Checkout, RenderError> {
     if extractor.unpack()? == Unpacked::Archive {
         return extractor.finish(PathBuf::new());
     }

@@ -20,7 +20,7 @@ use super::{
     context::FetchContext,
     http_errors::{self, Authentication},
 };
-use crate::{address::Address, error::Failure, limits::MIB};
+use crate::{address::Address, error::RenderError, limits::MIB};
 
 const MAX_REDIRECTS: usize = 10;
 const MAX_ETAG_BYTES: usize = 256;
@@ -48,12 +48,12 @@ pub struct Downloaded {
 }
 
 impl<'a> HttpClient<'a> {
-    pub fn new(context: &'a FetchContext) -> Result<Self, Failure> {
+    pub fn new(context: &'a FetchContext) -> Result<Self, RenderError> {
         Ok(Self { context, private_roots: context.private_roots()?, clients: HashMap::new() })
     }
 
     /// Requests a file or a chart index. With an `etag`, the response may be 304 Not Modified.
-    pub fn get(&mut self, address: &Address, etag: Option<&HeaderValue>) -> Result<HttpResponse<'a>, Failure> {
+    pub fn get(&mut self, address: &Address, etag: Option<&HeaderValue>) -> Result<HttpResponse<'a>, RenderError> {
         let context = self.context;
         context.access.check(address)?;
         let mut headers = HeaderMap::new();
@@ -71,7 +71,7 @@ impl<'a> HttpClient<'a> {
         first: &Address,
         headers: &HeaderMap,
         authorization_for: impl Fn(&Address) -> Option<String>,
-    ) -> Result<HttpResponse<'a>, Failure> {
+    ) -> Result<HttpResponse<'a>, RenderError> {
         let mut address = first.clone();
         for _ in 0..=MAX_REDIRECTS {
             let authorization = authorization_for(&address);
@@ -83,13 +83,13 @@ impl<'a> HttpClient<'a> {
                 _ => return Ok(response),
             };
         }
-        Err(Failure::lasting(format!("{first} redirects more than {MAX_REDIRECTS} times")))
+        Err(RenderError::permanent(format!("{first} redirects more than {MAX_REDIRECTS} times")))
     }
 
-    fn redirect_target(&self, from: &Address, link: &str) -> Result<Address, Failure> {
+    fn redirect_target(&self, from: &Address, link: &str) -> Result<Address, RenderError> {
         let target = from.resolve_link(link)?;
         if !matches!(target.scheme(), "https" | "http") {
-            return Err(Failure::lasting("its target is not on the web"));
+            return Err(RenderError::permanent("its target is not on the web"));
         }
         self.context.access.check(&target)?;
         Ok(target)
@@ -101,7 +101,7 @@ impl<'a> HttpClient<'a> {
         address: Address,
         headers: &HeaderMap,
         authorization: Option<&str>,
-    ) -> Result<HttpResponse<'a>, Failure> {
+    ) -> Result<HttpResponse<'a>, RenderError> {
         let mut request = Request::builder().method(method).uri(address.url.as_str());
         request = request.header(header::USER_AGENT, USER_AGENT);
         for (name, value) in headers {
@@ -115,7 +115,7 @@ impl<'a> HttpClient<'a> {
         }
         let request = request
             .body(Empty::new())
-            .map_err(|_| Failure::lasting(format!("{address} or its credential is not valid in HTTP")))?;
+            .map_err(|_| RenderError::permanent(format!("{address} or its credential is not valid in HTTP")))?;
 
         let context = self.context;
         context.time_left()?;
@@ -129,7 +129,7 @@ impl<'a> HttpClient<'a> {
         }
     }
 
-    fn client_for(&mut self, address: &Address) -> Result<&Client<Empty<Bytes>>, Failure> {
+    fn client_for(&mut self, address: &Address) -> Result<&Client<Empty<Bytes>>, RenderError> {
         match self.clients.entry(address.origin()?) {
             Entry::Occupied(entry) => Ok(entry.into_mut()),
             Entry::Vacant(entry) => {
@@ -158,18 +158,18 @@ impl HttpResponse<'_> {
     }
 
     /// Writes the body to a file, and returns its digest. It fails for any status but 200.
-    pub fn save(self, path: &Path) -> Result<String, Failure> {
+    pub fn save(self, path: &Path) -> Result<String, RenderError> {
         self.copy_body(&mut File::create(path)?, u64::MAX)
     }
 
     /// Reads a body of at most this many MiB. It fails for any status but 200.
-    pub fn read(self, max_mib: u64) -> Result<Downloaded, Failure> {
+    pub fn read(self, max_mib: u64) -> Result<Downloaded, RenderError> {
         let mut bytes = Vec::new();
         let digest = self.copy_body(&mut bytes, max_mib * MIB)?;
         Ok(Downloaded { bytes, digest })
     }
 
-    fn copy_body(self, output: &mut impl Write, max_bytes: u64) -> Result<String, Failure> {
+    fn copy_body(self, output: &mut impl Write, max_bytes: u64) -> Result<String, RenderError> {
         let Self { context, address, authentication, inner } = self;
         if inner.status() != StatusCode::OK {
             return Err(http_errors::bad_status(&address, inner.status().as_u16(), authentication));
@@ -184,13 +184,16 @@ impl HttpResponse<'_> {
         while let Some(frame) = context.block_on(body.frame()).ok_or_else(|| context.timeout_error())? {
             context.time_left()?;
             let frame = frame.map_err(|error| {
-                Failure::transient(format!("the download of {address} broke off: {}", RequestError::new(&error)))
+                RenderError::transient(format!("the download of {address} broke off: {}", RequestError::new(&error)))
             })?;
             // A frame without data holds trailers.
             let Some(chunk) = frame.data_ref() else { continue };
             total_bytes += chunk.len() as u64;
             if total_bytes > max_bytes {
-                return Err(Failure::lasting(format!("{address} is larger than the limit of {} MiB", max_bytes / MIB)));
+                return Err(RenderError::permanent(format!(
+                    "{address} is larger than the limit of {} MiB",
+                    max_bytes / MIB
+                )));
             }
             context.count_download(chunk.len() as u64)?;
             hash.update(chunk);

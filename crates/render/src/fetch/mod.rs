@@ -26,10 +26,10 @@ use self::{
 };
 use crate::{
     credential::Credential,
-    error::Failure,
+    error::RenderError,
     job::Job,
     limits::Limits,
-    protocol::{Access, Location, Remote, Revision},
+    protocol::{AccessPolicy, Location, Remote, Revision},
 };
 
 /// What is kept from one request to the next.
@@ -40,7 +40,7 @@ pub struct Caches {
 
 impl Caches {
     pub fn new(limits: Limits) -> Self {
-        Self { checkouts: CheckoutCache::new(limits.cache), documents: DocumentCache::default() }
+        Self { checkouts: CheckoutCache::new(limits.cache_bytes), documents: DocumentCache::default() }
     }
 
     pub fn evict(&self) {
@@ -52,7 +52,7 @@ impl Caches {
 pub struct Fetcher {
     job: Job,
     caches: Arc<Caches>,
-    access: Access,
+    access: AccessPolicy,
     credential: Option<Credential>,
     /// A hash of the credential and the access policy. It is part of every cache key, so that nothing is found in a
     /// cache without the same credential and policy.
@@ -60,7 +60,7 @@ pub struct Fetcher {
 }
 
 impl Fetcher {
-    pub fn new(job: Job, caches: Arc<Caches>, remote: &Remote) -> Result<Self, Failure> {
+    pub fn new(job: Job, caches: Arc<Caches>, remote: &Remote) -> Result<Self, RenderError> {
         let address = remote.location.address()?;
         let url_auth = address.auth.as_ref().map(|auth| [&auth.user, &auth.password]);
         let cache_scope = cache_key(&(&remote.credential, &remote.access, address.url.as_str(), url_auth));
@@ -69,7 +69,7 @@ impl Fetcher {
     }
 
     /// Returns a fetcher without a Secret, for the dependencies of a local chart.
-    pub fn anonymous(job: Job, caches: Arc<Caches>, access: Access) -> Self {
+    pub fn anonymous(job: Job, caches: Arc<Caches>, access: AccessPolicy) -> Self {
         Self { job, caches, cache_scope: cache_key(&access), access, credential: None }
     }
 
@@ -82,7 +82,7 @@ impl Fetcher {
     }
 
     /// Returns the revision that the location stands for now.
-    pub async fn resolve(&self, location: &Location) -> Result<Revision, Failure> {
+    pub async fn resolve(&self, location: &Location) -> Result<Revision, RenderError> {
         let address = location.address()?;
         self.access.check(&address)?;
         let fetch = self.begin_fetch(location).await?;
@@ -118,7 +118,7 @@ impl Fetcher {
     }
 
     /// Returns the files of a revision, from the cache if it has them.
-    pub async fn checkout(&self, location: &Location, revision: &Revision) -> Result<Arc<Checkout>, Failure> {
+    pub async fn checkout(&self, location: &Location, revision: &Revision) -> Result<Arc<Checkout>, RenderError> {
         let address = location.address()?;
         self.access.check(&address)?;
         let key = self.checkout_key(location, revision);
@@ -156,7 +156,7 @@ impl Fetcher {
         }
     }
 
-    async fn begin_fetch(&self, location: &Location) -> Result<FetchGuard, Failure> {
+    async fn begin_fetch(&self, location: &Location) -> Result<FetchGuard, RenderError> {
         let credential = match &self.credential {
             Some(credential) => credential.clone(),
             // The URL itself may still hold a password.

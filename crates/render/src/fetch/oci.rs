@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     address::Address,
-    error::Failure,
+    error::RenderError,
     protocol::{OciRef, Revision},
     range::Range,
 };
@@ -19,11 +19,11 @@ use crate::{
 const CHART_MEDIA_TYPE: &str = "application/vnd.cncf.helm.chart.content.v1.tar+gzip";
 const TITLE_ANNOTATION: &str = "org.opencontainers.image.title";
 
-pub fn resolve(context: &FetchContext, address: &Address, reference: &OciRef) -> Result<Revision, Failure> {
+pub fn resolve(context: &FetchContext, address: &Address, reference: &OciRef) -> Result<Revision, RenderError> {
     let mut registry = Registry::new(context, address)?;
     let digest = match reference {
         OciRef::Digest(text) => {
-            parse_digest(text).ok_or_else(|| Failure::lasting("a digest is sha256: and 64 hexadecimal digits"))?
+            parse_digest(text).ok_or_else(|| RenderError::permanent("a digest is sha256: and 64 hexadecimal digits"))?
         }
         OciRef::Tag(tag) => registry.resolve_tag(tag)?,
         OciRef::Semver(range) => {
@@ -35,9 +35,9 @@ pub fn resolve(context: &FetchContext, address: &Address, reference: &OciRef) ->
 }
 
 /// Returns the tag with the highest version in the range.
-pub fn highest_tag(registry: &mut Registry, address: &Address, range: &str) -> Result<String, Failure> {
+pub fn highest_tag(registry: &mut Registry, address: &Address, range: &str) -> Result<String, RenderError> {
     let tag = Range::parse(range)?.highest(registry.tags()?, |tag| tag_to_version(tag));
-    tag.ok_or_else(|| Failure::lasting(format!("{address} has no version in the range {range}")))
+    tag.ok_or_else(|| RenderError::permanent(format!("{address} has no version in the range {range}")))
 }
 
 /// A tag cannot hold a `+`, so Helm writes `_` in its place.
@@ -49,7 +49,7 @@ pub fn tag_to_version(tag: &str) -> String {
     tag.replace('_', "+")
 }
 
-pub fn checkout(context: &FetchContext, address: &Address, digest: &str) -> Result<Checkout, Failure> {
+pub fn checkout(context: &FetchContext, address: &Address, digest: &str) -> Result<Checkout, RenderError> {
     let mut registry = Registry::new(context, address)?;
     let mut extractor = Extractor::new(context)?;
     let layers = registry.layers(digest)?;

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     address::{Address, has_only},
-    error::Failure,
+    error::RenderError,
 };
 
 const MANIFEST_MEDIA_TYPES: &str = "application/vnd.oci.image.manifest.v1+json, \
@@ -49,11 +49,11 @@ pub struct Layer {
 }
 
 impl<'a> Registry<'a> {
-    pub fn new(context: &'a FetchContext, repository: &Address) -> Result<Self, Failure> {
+    pub fn new(context: &'a FetchContext, repository: &Address) -> Result<Self, RenderError> {
         let mut name = repository.segments().join("/");
         if name.is_empty() || !has_only(&name, "._-/") {
             let hint = "a tag or digest has a field of its own";
-            return Err(Failure::lasting(format!("{repository} does not end in a repository's name; {hint}")));
+            return Err(RenderError::permanent(format!("{repository} does not end in a repository's name; {hint}")));
         }
         let endpoint = context.access.endpoint(repository)?;
         if endpoint.host() == DOCKER_HUB && !name.contains('/') {
@@ -65,7 +65,7 @@ impl<'a> Registry<'a> {
     }
 
     /// Returns all tags, from every page of the list.
-    pub fn tags(&mut self) -> Result<Vec<String>, Failure> {
+    pub fn tags(&mut self) -> Result<Vec<String>, RenderError> {
         #[derive(Deserialize)]
         struct Page {
             tags: Option<Vec<String>>,
@@ -84,7 +84,7 @@ impl<'a> Registry<'a> {
             tags.extend(page_tags);
             let Some(next) = next else { return Ok(tags) };
             if tags.len() > MAX_TAGS {
-                return Err(Failure::lasting(format!("{} has more than {MAX_TAGS} tags", self.repository)));
+                return Err(RenderError::permanent(format!("{} has more than {MAX_TAGS} tags", self.repository)));
             }
             // Only the link's query is taken, so that it cannot lead to another server or repository.
             address.url.set_query(next.url.query());
@@ -92,9 +92,9 @@ impl<'a> Registry<'a> {
     }
 
     /// Returns the digest of a tag's manifest.
-    pub fn resolve_tag(&mut self, tag: &str) -> Result<String, Failure> {
+    pub fn resolve_tag(&mut self, tag: &str) -> Result<String, RenderError> {
         if !(1..=MAX_TAG_BYTES).contains(&tag.len()) || tag.starts_with(['.', '-']) || !has_only(tag, "._-") {
-            return Err(Failure::lasting(format!("{tag:?} is not a valid tag")));
+            return Err(RenderError::permanent(format!("{tag:?} is not a valid tag")));
         }
         // Docker Hub counts a GET against the limit on pulls, but not a HEAD.
         let response = self.request(&Method::HEAD, &self.api_base.join(&format!("manifests/{tag}"))?)?;
@@ -107,7 +107,7 @@ impl<'a> Registry<'a> {
     }
 
     /// Returns the layers of the manifest with this digest. There is at least one.
-    pub fn layers(&mut self, digest: &str) -> Result<Vec<Layer>, Failure> {
+    pub fn layers(&mut self, digest: &str) -> Result<Vec<Layer>, RenderError> {
         #[derive(Deserialize)]
         struct Manifest {
             layers: Option<Vec<Layer>>,
@@ -116,44 +116,52 @@ impl<'a> Registry<'a> {
         self.verify_digest(&downloaded.digest, digest)?;
         let manifest: Manifest = self.parse_json(&downloaded.bytes, "manifest")?;
         let layers = manifest.layers.filter(|layers| !layers.is_empty());
-        layers.ok_or_else(|| Failure::lasting(format!("{}@{digest} has no layers: is it an index?", self.repository)))
+        layers.ok_or_else(|| {
+            RenderError::permanent(format!("{}@{digest} has no layers: is it an index?", self.repository))
+        })
     }
 
     /// Saves a layer to a file, and checks its digest.
-    pub fn download(&mut self, layer: &Layer, path: &Path) -> Result<(), Failure> {
+    pub fn download(&mut self, layer: &Layer, path: &Path) -> Result<(), RenderError> {
         let expected = self.require_sha256(&layer.digest)?;
         let actual = self.request(&Method::GET, &self.api_base.join(&format!("blobs/{expected}"))?)?.save(path)?;
         self.verify_digest(&actual, &expected)
     }
 
     /// `kind` says for a message whether the reference is a tag or a digest.
-    fn manifest(&mut self, reference: &str, kind: &str) -> Result<Downloaded, Failure> {
+    fn manifest(&mut self, reference: &str, kind: &str) -> Result<Downloaded, RenderError> {
         let response = self.request(&Method::GET, &self.api_base.join(&format!("manifests/{reference}"))?)?;
         if response.status() == StatusCode::NOT_FOUND {
-            return Err(Failure::lasting(format!("{} has no {kind} {reference}, or was not found", self.repository)));
+            return Err(RenderError::permanent(format!(
+                "{} has no {kind} {reference}, or was not found",
+                self.repository
+            )));
         }
         response.read(MAX_MANIFEST_MIB)
     }
 
-    fn require_sha256(&self, digest: &str) -> Result<String, Failure> {
+    fn require_sha256(&self, digest: &str) -> Result<String, RenderError> {
         parse_digest(digest)
-            .ok_or_else(|| Failure::lasting(format!("{} names a digest that is not SHA-256", self.repository)))
+            .ok_or_else(|| RenderError::permanent(format!("{} names a digest that is not SHA-256", self.repository)))
     }
 
-    fn verify_digest(&self, actual: &str, expected: &str) -> Result<(), Failure> {
+    fn verify_digest(&self, actual: &str, expected: &str) -> Result<(), RenderError> {
         if actual == expected {
             return Ok(());
         }
         let repository = &self.repository;
-        Err(Failure::transient(format!("{repository} sent content with the digest {actual} in place of {expected}")))
+        Err(RenderError::transient(format!(
+            "{repository} sent content with the digest {actual} in place of {expected}"
+        )))
     }
 
-    fn parse_json<T: DeserializeOwned>(&self, bytes: &[u8], what: &str) -> Result<T, Failure> {
-        serde_json::from_slice(bytes).map_err(|_| Failure::lasting(format!("{} sent no valid {what}", self.repository)))
+    fn parse_json<T: DeserializeOwned>(&self, bytes: &[u8], what: &str) -> Result<T, RenderError> {
+        serde_json::from_slice(bytes)
+            .map_err(|_| RenderError::permanent(format!("{} sent no valid {what}", self.repository)))
     }
 
     /// Sends a request, and sends it again with authorization if the registry asks for that.
-    fn request(&mut self, method: &Method, address: &Address) -> Result<HttpResponse<'a>, Failure> {
+    fn request(&mut self, method: &Method, address: &Address) -> Result<HttpResponse<'a>, RenderError> {
         let mut response = self.send(method, address)?;
         if response.status() == StatusCode::UNAUTHORIZED && response.address.has_same_origin(&self.api_base) {
             self.authorization = self.answer_challenge(response.header("www-authenticate").unwrap_or_default())?;
@@ -166,14 +174,14 @@ impl<'a> Registry<'a> {
         Ok(response)
     }
 
-    fn send(&mut self, method: &Method, address: &Address) -> Result<HttpResponse<'a>, Failure> {
+    fn send(&mut self, method: &Method, address: &Address) -> Result<HttpResponse<'a>, RenderError> {
         let headers = HeaderMap::from_iter([(header::ACCEPT, HeaderValue::from_static(MANIFEST_MEDIA_TYPES))]);
         self.client.send(method, address, &headers, only_for(&self.api_base, self.authorization.as_deref()))
     }
 
     /// Returns the `Authorization` header that meets a `WWW-Authenticate` challenge. That is the source's own login,
     /// unless the registry names a token service and the login is not a token already.
-    fn answer_challenge(&mut self, challenge: &str) -> Result<Option<String>, Failure> {
+    fn answer_challenge(&mut self, challenge: &str) -> Result<Option<String>, RenderError> {
         #[derive(Deserialize)]
         struct TokenResponse {
             token: Option<String>,
@@ -201,11 +209,12 @@ impl<'a> Registry<'a> {
 
     /// A token service gets the password, so one on another server must be under an allowed prefix. Docker Hub's own
     /// is the exception.
-    fn token_service(&self, realm: &str) -> Result<Address, Failure> {
+    fn token_service(&self, realm: &str) -> Result<Address, RenderError> {
         let service = self.api_base.resolve_link(realm)?;
         let is_docker_hub = self.api_base.host() == DOCKER_HUB && service.url.as_str() == DOCKER_HUB_TOKEN_SERVICE;
         if !service.has_same_origin(&self.api_base) && !is_docker_hub {
-            let explain = |error: Failure| error.context(format!("{} has its tokens from elsewhere", self.repository));
+            let explain =
+                |error: RenderError| error.context(format!("{} has its tokens from elsewhere", self.repository));
             self.context.access.check(&service).map_err(explain)?;
         }
         Ok(service)

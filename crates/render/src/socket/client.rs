@@ -11,8 +11,8 @@ use tokio::{
 
 use super::wire::{HEARTBEAT_INTERVAL, Request, VERSION_MISMATCH, run_codec};
 use crate::{
-    error::Failure,
-    protocol::{Order, Remote, Rendered, Revision},
+    error::RenderError,
+    protocol::{Remote, RenderRequest, Rendered, Revision},
     slots::Slots,
 };
 
@@ -33,28 +33,28 @@ impl Client {
         Self { socket, resolve_slots: Slots::new(CONNECTIONS_PER_KIND), render_slots: Slots::new(CONNECTIONS_PER_KIND) }
     }
 
-    pub async fn resolve(&self, tenant: &str, remote: &Remote) -> Result<Revision, Failure> {
+    pub async fn resolve(&self, tenant: &str, remote: &Remote) -> Result<Revision, RenderError> {
         let _slot = self.resolve_slots.acquire(tenant).await;
         self.call(&Request::Resolve { tenant: tenant.into(), remote: Cow::Borrowed(remote) }).await
     }
 
-    pub async fn render(&self, request: &Order) -> Result<Rendered, Failure> {
+    pub async fn render(&self, request: &RenderRequest) -> Result<Rendered, RenderError> {
         let _slot = self.render_slots.acquire(&request.tenant).await;
         self.call(&Request::Render(Box::new(Cow::Borrowed(request)))).await
     }
 
-    async fn call<T: DeserializeOwned + Send + 'static>(&self, request: &Request<'_>) -> Result<T, Failure> {
-        let mut line = serde_json::to_vec(request).map_err(|_| Failure::lasting(VERSION_MISMATCH))?;
+    async fn call<T: DeserializeOwned + Send + 'static>(&self, request: &Request<'_>) -> Result<T, RenderError> {
+        let mut line = serde_json::to_vec(request).map_err(|_| RenderError::permanent(VERSION_MISMATCH))?;
         line.push(b'\n');
         let socket = self.socket.display();
         let response = self.exchange(&line).await.map_err(|error| {
-            Failure::transient(match error.kind() {
+            RenderError::transient(match error.kind() {
                 io::ErrorKind::NotFound => format!("the renderer is not running: there is no socket at {socket}"),
                 io::ErrorKind::ConnectionRefused => format!("the renderer is not running: nothing listens at {socket}"),
                 _ => format!("the renderer at {socket} does not answer: {error}"),
             })
         })?;
-        run_codec(response.len(), move || serde_json::from_slice::<Result<T, Failure>>(&response)).await?
+        run_codec(response.len(), move || serde_json::from_slice::<Result<T, RenderError>>(&response)).await?
     }
 
     async fn exchange(&self, line: &[u8]) -> io::Result<Vec<u8>> {

@@ -19,7 +19,7 @@ use tokio::{
 };
 
 use super::wire::{HEARTBEAT_INTERVAL, Request, run_codec};
-use crate::{engine::Engine, error::Failure, limits::Limits, work_dir::WorkDir};
+use crate::{engine::Engine, error::RenderError, limits::Limits, work_dir::WorkDir};
 
 const MAX_REQUEST_BYTES: u64 = 64 << 20;
 const EVICTION_INTERVAL: Duration = Duration::from_secs(60);
@@ -113,7 +113,7 @@ async fn serve_connection(engine: Arc<Engine>, mut stream: UnixStream) -> io::Re
 }
 
 /// Returns the encoded `Ok` response.
-async fn handle_request(engine: &Engine, line: Vec<u8>) -> Result<Vec<u8>, Failure> {
+async fn handle_request(engine: &Engine, line: Vec<u8>) -> Result<Vec<u8>, RenderError> {
     match run_codec(line.len(), move || serde_json::from_slice::<Request<'static>>(&line)).await? {
         Request::Resolve { tenant, remote } => {
             let revision = engine.resolve(&tenant, &remote).await?;

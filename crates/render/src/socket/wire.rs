@@ -5,9 +5,9 @@ use std::{borrow::Cow, time::Duration};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    error::Failure,
+    error::RenderError,
     job::run_blocking,
-    protocol::{Order, Remote},
+    protocol::{Remote, RenderRequest},
 };
 
 pub const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(10);
@@ -24,18 +24,19 @@ pub enum Request<'a> {
         tenant: Cow<'a, str>,
         remote: Cow<'a, Remote>,
     },
-    Render(Box<Cow<'a, Order>>),
+    Render(Box<Cow<'a, RenderRequest>>),
 }
 
 /// Runs a function that encodes or decodes about this many bytes of JSON, on a thread if they are many.
 pub async fn run_codec<T: Send + 'static>(
     bytes: usize,
     codec: impl FnOnce() -> serde_json::Result<T> + Send + 'static,
-) -> Result<T, Failure> {
+) -> Result<T, RenderError> {
     // serde's own message is dropped, since it may quote a value.
     let work = || {
-        codec()
-            .map_err(|error| Failure::transient(if error.is_eof() { "the renderer stopped" } else { VERSION_MISMATCH }))
+        codec().map_err(|error| {
+            RenderError::transient(if error.is_eof() { "the renderer stopped" } else { VERSION_MISMATCH })
+        })
     };
     if bytes < MAX_INLINE_BYTES { work() } else { run_blocking(work).await }
 }

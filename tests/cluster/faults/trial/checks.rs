@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-use testbed::{PATIENCE, QUIET, is_a_revision, items, text, until};
+use testbed::{QUIET_PERIOD, WAIT_TIMEOUT, is_revision_copy, items, text, wait_until};
 
 use super::{NEVER_READY, Trial};
 use crate::faults::stack::{KINDS, Stack};
@@ -17,7 +17,7 @@ impl Trial {
     #[track_caller]
     pub fn converge(&self) {
         let mut unmet = None;
-        until(PATIENCE, || {
+        wait_until(WAIT_TIMEOUT, || {
             self.assert_no_wrong_delete();
             unmet = self.unmet();
             unmet.is_none()
@@ -45,7 +45,7 @@ impl Trial {
     #[track_caller]
     pub fn wait_quiet(&self) {
         let last_request = || self.proxy.calls().iter().rfind(|call| call.verb != "watch").map(|call| call.at);
-        let quiet = until(PATIENCE, || last_request().is_some_and(|at| at.elapsed() > QUIET));
+        let quiet = wait_until(WAIT_TIMEOUT, || last_request().is_some_and(|at| at.elapsed() > QUIET_PERIOD));
         assert!(quiet, "the operator keeps making requests\n{}", self.describe());
     }
 
@@ -70,7 +70,7 @@ impl Trial {
 
         let of_kind = |(_, plural)| {
             let objects =
-                self.list(&self.path(plural)).into_iter().filter(move |(name, _)| !is_a_revision(plural, name));
+                self.list(&self.path(plural)).into_iter().filter(move |(name, _)| !is_revision_copy(plural, name));
             objects.map(move |(name, live)| (format!("{plural}/{name}"), live))
         };
         let mut live: BTreeMap<_, _> = KINDS.into_iter().flat_map(of_kind).collect();
@@ -87,8 +87,11 @@ impl Trial {
 
     /// Attempts count, whether or not the proxy let them through.
     fn assert_no_wrong_delete(&self) {
-        for call in
-            self.proxy.calls().iter().filter(|call| call.verb == "delete" && !is_a_revision(&call.resource, &call.name))
+        for call in self
+            .proxy
+            .calls()
+            .iter()
+            .filter(|call| call.verb == "delete" && !is_revision_copy(&call.resource, &call.name))
         {
             let id = format!("{}/{}", call.resource, call.name);
             assert!(self.dropped.contains(&id), "a wrong delete of {id}\n{}", self.describe());
@@ -98,7 +101,7 @@ impl Trial {
     fn assert_no_false_ready(&self) {
         let mut complaint = None;
         // The history's watches may lag behind each other and behind what was just read.
-        until(PATIENCE, || {
+        wait_until(WAIT_TIMEOUT, || {
             complaint = self.unsupported_claim();
             complaint.is_none()
         });

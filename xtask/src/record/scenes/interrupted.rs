@@ -14,7 +14,7 @@ pub fn play(operator: &Operator, proxy: &Proxy) -> Vec<Config> {
     let moved_path = giver.object_path("v1", "configmaps/moved");
     let status_path = format!("{}/status", without_status.path());
     proxy.inject(move |call| {
-        let ends_handover = call.writes() && call.path == moved_path && is_offered(&client.get(&moved_path).body);
+        let ends_handover = call.is_write() && call.path == moved_path && is_offered(&client.get(&moved_path).body);
         (ends_handover || call.path == status_path).then_some(Fault::Hang)
     });
 

@@ -8,8 +8,7 @@ use super::Fault;
 
 /// One request that reached the proxy.
 #[derive(Clone, Debug)]
-// RENAME: ProxiedRequest
-pub struct Call {
+pub struct ProxiedRequest {
     pub at: Instant,
     /// As in RBAC: get, list, watch, create, update, patch or delete.
     pub verb: &'static str,
@@ -25,7 +24,7 @@ pub struct Call {
     pub code: Option<u16>,
 }
 
-impl Call {
+impl ProxiedRequest {
     pub(super) fn new(method: &Method, uri: &Uri) -> Self {
         let parameter = |key: &str| uri.query()?.split('&').find_map(|pair| pair.strip_prefix(key)?.strip_prefix('='));
         let segments: Vec<&str> = uri.path().split('/').filter(|segment| !segment.is_empty()).collect();
@@ -70,14 +69,12 @@ impl Call {
     }
 
     /// Returns whether it reads a whole collection: a list, or a watch that begins with one.
-    // RENAME: is_list
-    pub fn lists(&self) -> bool {
+    pub fn is_list(&self) -> bool {
         self.verb == "list" || (self.verb == "watch" && self.resumes_from.is_none())
     }
 
     /// Returns whether it asks to change something stored.
-    // RENAME: is_write
-    pub fn writes(&self) -> bool {
+    pub fn is_write(&self) -> bool {
         !matches!(self.verb, "get" | "list" | "watch") && !self.dry_run && !self.resource.ends_with("reviews")
     }
 }
@@ -86,9 +83,9 @@ impl Call {
 mod tests {
     use super::*;
 
-    fn call(request: &str) -> Call {
+    fn call(request: &str) -> ProxiedRequest {
         let (method, uri) = request.split_once(' ').unwrap();
-        Call::new(&method.parse().unwrap(), &uri.parse().unwrap())
+        ProxiedRequest::new(&method.parse().unwrap(), &uri.parse().unwrap())
     }
 
     #[test]
@@ -103,7 +100,7 @@ mod tests {
             ("DELETE /api/v1/namespaces/a/secrets/b", ("delete", "secrets", "b", true)),
         ] {
             let call = call(request);
-            assert_eq!((call.verb, &*call.resource, &*call.name, call.writes()), expected, "{request}");
+            assert_eq!((call.verb, &*call.resource, &*call.name, call.is_write()), expected, "{request}");
         }
     }
 

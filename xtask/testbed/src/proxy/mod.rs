@@ -14,7 +14,7 @@ use std::thread;
 
 use parking_lot::Mutex;
 
-pub use self::call::Call;
+pub use self::call::ProxiedRequest;
 use crate::{Client, Cluster};
 
 /// What happens to a request instead of the usual.
@@ -40,7 +40,7 @@ pub enum Fault {
     Expire,
 }
 
-type Rule = Box<dyn FnMut(&Call) -> Option<Fault> + Send>;
+type Rule = Box<dyn FnMut(&ProxiedRequest) -> Option<Fault> + Send>;
 
 /// Forwards everything until it is given a rule. It stops listening when dropped.
 pub struct Proxy {
@@ -51,7 +51,7 @@ pub struct Proxy {
 struct ProxyState {
     upstream: Client,
     rule: Mutex<Option<Rule>>,
-    calls: Mutex<Vec<Call>>,
+    calls: Mutex<Vec<ProxiedRequest>>,
     watches: Mutex<Vec<Arc<OpenWatch>>>,
     stopped: AtomicBool,
     released: AtomicBool,
@@ -93,7 +93,7 @@ impl Proxy {
     }
 
     /// From now on the rule decides the fate of each request, one at a time and in order of arrival.
-    pub fn inject(&self, rule: impl FnMut(&Call) -> Option<Fault> + Send + 'static) {
+    pub fn inject(&self, rule: impl FnMut(&ProxiedRequest) -> Option<Fault> + Send + 'static) {
         *self.shared.rule.lock() = Some(Box::new(rule));
     }
 
@@ -110,7 +110,7 @@ impl Proxy {
     pub fn expire_watches(&self) {
         let mut listed = BTreeSet::new();
         self.inject(move |call| {
-            if call.lists() {
+            if call.is_list() {
                 listed.insert(call.path.clone());
             }
             (call.resumes_from.is_some() && !listed.contains(&call.path)).then_some(Fault::Expire)
@@ -119,8 +119,7 @@ impl Proxy {
     }
 
     /// Forwards new requests again. What hangs or is silent stays so, as behind a firewall that lost its state.
-    // RENAME: clear_rule
-    pub fn heal(&self) {
+    pub fn clear_rule(&self) {
         *self.shared.rule.lock() = None;
     }
 
@@ -145,7 +144,7 @@ impl Proxy {
     }
 
     /// Returns every request so far, in order of arrival.
-    pub fn calls(&self) -> Vec<Call> {
+    pub fn calls(&self) -> Vec<ProxiedRequest> {
         self.shared.calls.lock().clone()
     }
 }

@@ -11,7 +11,7 @@ use ureq::http::header::{CONTENT_TYPE, RETRY_AFTER};
 use ureq::http::{HeaderMap, HeaderValue, Request};
 
 use super::connection::Connection;
-use super::{Call, Fault, OpenWatch, ProxyState};
+use super::{Fault, OpenWatch, ProxiedRequest, ProxyState};
 
 /// Any error resets the connection, so a server that is down looks down to the client too.
 pub(super) fn serve(shared: &ProxyState, socket: TcpStream, tls: Arc<ServerConfig>) {
@@ -21,7 +21,7 @@ pub(super) fn serve(shared: &ProxyState, socket: TcpStream, tls: Arc<ServerConfi
 }
 
 fn relay(shared: &ProxyState, connection: &mut Connection, request: Request<Vec<u8>>) -> io::Result<()> {
-    let mut call = Call::new(request.method(), request.uri());
+    let mut call = ProxiedRequest::new(request.method(), request.uri());
     if call.verb != "watch" {
         let position = decide(shared, &mut call);
         return answer(shared, connection, request, &call, position, &AtomicBool::new(false));
@@ -36,7 +36,7 @@ fn relay(shared: &ProxyState, connection: &mut Connection, request: Request<Vec<
 }
 
 /// Asks the rule and records the call; returns its position in the record.
-fn decide(shared: &ProxyState, call: &mut Call) -> usize {
+fn decide(shared: &ProxyState, call: &mut ProxiedRequest) -> usize {
     let mut calls = shared.calls.lock();
     call.fault = shared.rule.lock().as_mut().and_then(|rule| rule(call));
     calls.push(call.clone());
@@ -47,7 +47,7 @@ fn answer(
     shared: &ProxyState,
     connection: &mut Connection,
     request: Request<Vec<u8>>,
-    call: &Call,
+    call: &ProxiedRequest,
     position: usize,
     silent: &AtomicBool,
 ) -> io::Result<()> {
@@ -69,7 +69,7 @@ fn answer(
         Some(Fault::Reset) => return Err(io::ErrorKind::ConnectionReset.into()),
         Some(Fault::Hang) => return connection.hang(),
         Some(Fault::Hold) => {
-            crate::until(2 * crate::PATIENCE, || shared.released.load(Ordering::SeqCst));
+            crate::wait_until(2 * crate::WAIT_TIMEOUT, || shared.released.load(Ordering::SeqCst));
         }
         _ => {}
     }

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::{Scratch, run, tool};
+use crate::{TempFolder, run, tool};
 
 /// An age key pair.
 pub struct AgeKey {
@@ -19,7 +19,7 @@ impl AgeKey {
     #[track_caller]
     pub fn encrypt(&self, name: &str, text: &str) -> String {
         let recipient = self.text.split_whitespace().find(|word| word.starts_with("age1"));
-        let scratch = Scratch::new("sops");
+        let scratch = TempFolder::new("sops");
         let mut sops = Command::new(tool("sops"));
         sops.env_clear().current_dir(scratch.path());
         sops.args(["encrypt", "--age", recipient.expect("age-keygen prints the public key")]);

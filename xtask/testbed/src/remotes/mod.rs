@@ -13,9 +13,9 @@ use std::sync::{Arc, OnceLock};
 pub use age::AgeKey;
 pub use ssh::Sshd;
 use web::WebServer;
-pub use web::{Answer, Asked};
+pub use web::{WebRequest, WebResponse};
 
-use crate::{Certificate, Process, Scratch, eventually, free_port, http_get, run, tool};
+use crate::{Certificate, Process, TempFolder, eventually, free_port, http_get, run, tool};
 
 /// One served folder. A path with `.git/` in it goes to `git http-backend`, and one that starts with `/private` needs
 /// [`Remotes::USERNAME`] and [`Remotes::PASSWORD`].
@@ -27,7 +27,7 @@ pub struct Remotes {
     pub ca: String,
     web: Arc<WebServer>,
     registry: OnceLock<(String, Process)>,
-    scratch: Scratch,
+    scratch: TempFolder,
 }
 
 impl Remotes {
@@ -41,7 +41,7 @@ impl Remotes {
     /// Listens on another address, for a caller in a network namespace of its own.
     /// The certificate is still that of loopback.
     pub fn start_on(address: Ipv4Addr) -> Self {
-        let scratch = Scratch::new("remotes");
+        let scratch = TempFolder::new("remotes");
         let certificate = Certificate::new(&[]);
         let web = WebServer::new(scratch.path().join("served"), Self::USERNAME, Self::PASSWORD);
         let url = format!("http://{}", web.listen(address, None));
@@ -50,8 +50,7 @@ impl Remotes {
     }
 
     /// Returns a value for `PATH` with the pinned helm, kustomize, sops and ssh, and this machine's git.
-    // RENAME: search_path
-    pub fn path() -> OsString {
+    pub fn search_path() -> OsString {
         let pinned = ["helm", "kustomize", "sops", "ssh"].map(|name| tool(name).with_file_name(""));
         let inherited = std::env::var_os("PATH").unwrap_or_default();
         std::env::join_paths(pinned.into_iter().chain(std::env::split_paths(&inherited))).expect("no path has a colon")
@@ -96,7 +95,7 @@ impl Remotes {
     /// Packages a chart into the repository at `{url}/{repository}`, and renews its index. Returns the package.
     #[track_caller]
     pub fn publish_chart(&self, repository: &str, files: &[(&str, &str)]) -> PathBuf {
-        let source = Scratch::new("chart");
+        let source = TempFolder::new("chart");
         let folder = self.write(repository, &[]);
         for (name, text) in files {
             source.write(name, text);
@@ -137,20 +136,20 @@ impl Remotes {
     }
 
     /// Answers the requests for which `route` has an answer. The latest route comes first.
-    pub fn route(&self, route: impl Fn(&Asked) -> Option<Answer> + Send + Sync + 'static) {
+    pub fn route(&self, route: impl Fn(&WebRequest) -> Option<WebResponse> + Send + Sync + 'static) {
         self.web.routes.lock().push(Arc::new(route));
     }
 
     /// Returns every request so far.
-    pub fn requests(&self) -> Vec<Asked> {
+    pub fn requests(&self) -> Vec<WebRequest> {
         self.web.requests.lock().clone()
     }
 
     /// Counts how often a client has asked that repository for objects, and not only for its references.
-    // RENAME: fetch_count
-    pub fn fetches(&self, name: &str) -> usize {
+    pub fn fetch_count(&self, name: &str) -> usize {
         let path = format!("/{name}.git/git-upload-pack");
-        let is_fetch = |request: &&Asked| request.path == path && request.body.windows(5).any(|part| part == b"want ");
+        let is_fetch =
+            |request: &&WebRequest| request.path == path && request.body.windows(5).any(|part| part == b"want ");
         self.web.requests.lock().iter().filter(is_fetch).count()
     }
 }

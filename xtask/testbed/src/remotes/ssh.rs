@@ -5,7 +5,7 @@ use std::net::{Ipv4Addr, TcpStream};
 use std::path::Path;
 use std::process::Command;
 
-use crate::{PATIENCE, Process, Scratch, free_port, run, tool, until};
+use crate::{Process, TempFolder, WAIT_TIMEOUT, free_port, run, tool, wait_until};
 
 /// As root, `sshd` wants an empty folder and a user of its own. It gets them in mounts that nobody else sees.
 const AS_ROOT: &str = r#"set -e
@@ -22,12 +22,12 @@ pub struct Sshd {
     pub identity: String,
     pub known_hosts: String,
     _process: Process,
-    _scratch: Scratch,
+    _scratch: TempFolder,
 }
 
 impl Sshd {
     pub fn start() -> Self {
-        let scratch = Scratch::new("sshd");
+        let scratch = TempFolder::new("sshd");
         let port = free_port();
         let (host_key, host_public) = Self::key_pair();
         let (identity, public) = Self::key_pair();
@@ -53,7 +53,7 @@ impl Sshd {
         command.args(["-D", "-e", "-f"]).arg(scratch.write("config", settings.join("\n")));
         let mut process = Process::spawn(&mut command, scratch.path().join("log"));
         let listens = || TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_ok();
-        until(PATIENCE, || listens() || process.exited().is_some());
+        wait_until(WAIT_TIMEOUT, || listens() || process.exited().is_some());
         assert!(listens(), "sshd did not start: {}", process.log());
         let url = format!("ssh://{user}@127.0.0.1:{port}");
         let known_hosts = format!("[127.0.0.1]:{port} {host_public}");
@@ -63,7 +63,7 @@ impl Sshd {
     /// Returns a new private key and its public key.
     // UNPACK: return `KeyPair { private, public }`
     pub fn key_pair() -> (String, String) {
-        let scratch = Scratch::new("key");
+        let scratch = TempFolder::new("key");
         let mut keygen = Command::new(tool("ssh-keygen"));
         run(keygen.args(["-q", "-t", "ed25519", "-N", "", "-C", "", "-f"]).arg(scratch.path().join("key")), "")
             .success();

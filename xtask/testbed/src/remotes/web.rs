@@ -15,8 +15,7 @@ use crate::process;
 
 /// A request that the server has received.
 #[derive(Clone, Debug, Default)]
-// RENAME: WebRequest
-pub struct Asked {
+pub struct WebRequest {
     pub method: String,
     pub path: String,
     pub query: String,
@@ -25,7 +24,7 @@ pub struct Asked {
     pub body: Vec<u8>,
 }
 
-impl Asked {
+impl WebRequest {
     /// Returns a header's value, or an empty one if there is no such header.
     pub fn header(&self, name: &str) -> &str {
         self.headers.iter().find(|(header, _)| header == name).map_or("", |(_, value)| value)
@@ -33,31 +32,29 @@ impl Asked {
 }
 
 /// What the server sends back.
-// RENAME: WebResponse
-pub struct Answer {
+pub struct WebResponse {
     pub status: u16,
     /// A `Content-Length` here replaces the true one.
     pub headers: Vec<(String, String)>,
     pub body: Vec<u8>,
 }
 
-impl Answer {
+impl WebResponse {
     pub fn new(status: u16, body: impl Into<Vec<u8>>) -> Self {
         Self { status, headers: Vec::new(), body: body.into() }
     }
 
-    // RENAME: with_header
-    pub fn with(mut self, name: &str, value: &str) -> Self {
+    pub fn with_header(mut self, name: &str, value: &str) -> Self {
         self.headers.push((name.to_owned(), value.to_owned()));
         self
     }
 }
 
-type Route = Arc<dyn Fn(&Asked) -> Option<Answer> + Send + Sync>;
+type Route = Arc<dyn Fn(&WebRequest) -> Option<WebResponse> + Send + Sync>;
 
 pub(super) struct WebServer {
     pub(super) root: PathBuf,
-    pub(super) requests: Mutex<Vec<Asked>>,
+    pub(super) requests: Mutex<Vec<WebRequest>>,
     pub(super) down: Mutex<Vec<String>>,
     pub(super) routes: Mutex<Vec<Route>>,
     authorization: String,
@@ -103,35 +100,39 @@ impl WebServer {
         stream.get_mut().flush()
     }
 
-    fn answer(&self, request: &Asked) -> io::Result<Answer> {
+    fn answer(&self, request: &WebRequest) -> io::Result<WebResponse> {
         let path = request.path.trim_start_matches('/');
         let routes = self.routes.lock().clone();
         if self.down.lock().iter().any(|name| path.starts_with(name)) {
-            return Ok(Answer::new(503, ""));
+            return Ok(WebResponse::new(503, ""));
         }
         if let Some(answer) = routes.iter().rev().find_map(|route| route(request)) {
             return Ok(answer);
         }
         if path.starts_with("private") && request.header("authorization") != self.authorization {
-            return Ok(Answer::new(401, "").with("WWW-Authenticate", r#"Basic realm="remotes""#));
+            return Ok(WebResponse::new(401, "").with_header("WWW-Authenticate", r#"Basic realm="remotes""#));
         }
         if path.contains(".git/") {
             return self.git(request);
         }
         if path.contains("..") {
-            return Ok(Answer::new(404, ""));
+            return Ok(WebResponse::new(404, ""));
         }
         let Ok(body) = std::fs::read(self.root.join(path)) else {
-            return Ok(Answer::new(404, ""));
+            return Ok(WebResponse::new(404, ""));
         };
         let mut hasher = DefaultHasher::new();
         body.hash(&mut hasher);
         let tag = format!("\"{:x}\"", hasher.finish());
-        let answer = if request.header("if-none-match") == tag { Answer::new(304, "") } else { Answer::new(200, body) };
-        Ok(answer.with("ETag", &tag))
+        let answer = if request.header("if-none-match") == tag {
+            WebResponse::new(304, "")
+        } else {
+            WebResponse::new(200, body)
+        };
+        Ok(answer.with_header("ETag", &tag))
     }
 
-    fn git(&self, request: &Asked) -> io::Result<Answer> {
+    fn git(&self, request: &WebRequest) -> io::Result<WebResponse> {
         let mut git = Command::new("git");
         git.arg("http-backend").env("GIT_PROJECT_ROOT", &self.root).envs([
             ("GIT_CONFIG_GLOBAL", "/dev/null"),
@@ -152,7 +153,7 @@ impl WebServer {
             read_headers(&mut body)?.into_iter().partition(|(name, _)| name == "status");
         let status = status.first().and_then(|(_, text)| text.get(..3)?.parse().ok());
         let headers = headers.into_iter().filter(|(name, _)| name != "content-length").collect();
-        Ok(Answer { status: status.unwrap_or(200), headers, body: body.to_vec() })
+        Ok(WebResponse { status: status.unwrap_or(200), headers, body: body.to_vec() })
     }
 }
 
@@ -168,13 +169,13 @@ fn read_headers(stream: &mut impl BufRead) -> io::Result<Vec<(String, String)>> 
     Ok(headers)
 }
 
-fn read_request(stream: &mut impl BufRead) -> io::Result<Asked> {
+fn read_request(stream: &mut impl BufRead) -> io::Result<WebRequest> {
     let first = read_line(stream)?;
     let mut words = first.split(' ');
     let method = words.next().unwrap_or_default().to_owned();
     let target = words.next().unwrap_or_default();
     let (path, query) = target.split_once('?').unwrap_or((target, ""));
-    let mut request = Asked {
+    let mut request = WebRequest {
         method,
         path: path.to_owned(),
         query: query.to_owned(),

@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 
 use super::{OURS, compare_spec, kind, live};
 use crate::compare::{
-    Ignore, Options, Secrecy, Stance, additions::additions, compare, schema::Container, spared, values::ValueComparer,
-    versions,
+    CompareOptions, IgnoreRules, ObjectRelation, Secrecy, additions::additions, compare, exempt_fields,
+    schema::Container, values::ValueComparer, versions,
 };
 
 /// Returns the processor time that this thread has used, which other work on the machine does not add to.
@@ -44,8 +44,8 @@ fn owned_by(manager: &str, spec: Value) -> Value {
 fn comparing_a_list_whose_values_and_order_all_changed_is_linear() {
     assert_linear(|length| {
         let object = owned_by(OURS, env(0..length, "1"));
-        let comparison = compare_spec(&env((0..length).rev(), "2"), &object, Stance::Owned, &[]);
-        assert_eq!(comparison.confirm(&comparison.target, &object, &kind(), Secrecy::Public).len(), length + 1);
+        let comparison = compare_spec(&env((0..length).rev(), "2"), &object, ObjectRelation::Owned, &[]);
+        assert_eq!(comparison.confirmed_drift(&comparison.target, &object, &kind(), Secrecy::Public).len(), length + 1);
     });
 }
 
@@ -53,8 +53,11 @@ fn comparing_a_list_whose_values_and_order_all_changed_is_linear() {
 fn comparing_a_list_whose_items_the_server_refused_as_duplicates_is_linear() {
     assert_linear(|length| {
         let object = owned_by("tuner", env(length..2 * length, "1"));
-        let ignore = Ignore::default();
-        let options = Options { refused: &["spec.env.value".into()], ..Options::new(Stance::Owned, OURS, &ignore) };
+        let ignore = IgnoreRules::default();
+        let options = CompareOptions {
+            refused_fields: &["spec.env.value".into()],
+            ..CompareOptions::new(ObjectRelation::Owned, OURS, &ignore)
+        };
         let comparison = compare(&json!({"spec": env(0..length, "2")}), &object, &kind(), &options);
         assert_eq!(comparison.target["spec"]["env"].as_array().unwrap().len(), 2 * length);
     });
@@ -64,7 +67,7 @@ fn comparing_a_list_whose_items_the_server_refused_as_duplicates_is_linear() {
 fn listing_and_aligning_the_fields_of_a_manager_is_linear() {
     assert_linear(|length| {
         let mut object = owned_by("k9s", env(0..length, "1"));
-        assert!(spared(&object, &kind(), &["k9s".into()], false, None).len() > 8 * length);
+        assert!(exempt_fields(&object, &kind(), &["k9s".into()], false, None).len() > 8 * length);
         object["apiVersion"] = "v2".into();
         let before = object.clone();
         versions::align(&mut object, &before, false);

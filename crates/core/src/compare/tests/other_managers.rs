@@ -3,16 +3,16 @@
 use serde_json::{Value, json};
 
 use super::{OURS, drift_paths, kind, live};
-use crate::compare::{Comparison, Ignore, Options, Stance, compare, openapi, spared};
+use crate::compare::{CompareOptions, Comparison, IgnoreRules, ObjectRelation, compare, exempt_fields, openapi};
 
-static IGNORE_NOTHING: Ignore = Ignore { paths: Vec::new(), managers: Vec::new() };
+static IGNORE_NOTHING: IgnoreRules = IgnoreRules { paths: Vec::new(), managers: Vec::new() };
 
-fn options() -> Options<'static> {
-    Options::new(Stance::Owned, OURS, &IGNORE_NOTHING)
+fn options() -> CompareOptions<'static> {
+    CompareOptions::new(ObjectRelation::Owned, OURS, &IGNORE_NOTHING)
 }
 
 /// Compares the declared spec with an object whose whole spec `manager` has written by an update.
-fn compare_after_update(declared: &Value, manager: &str, spec: &Value, options: Options) -> Comparison {
+fn compare_after_update(declared: &Value, manager: &str, spec: &Value, options: CompareOptions) -> Comparison {
     let mut live = live(spec.clone(), &[(manager, spec.clone())]);
     live["metadata"]["managedFields"][0]["operation"] = "Update".into();
     compare(&json!({"spec": declared}), &live, &kind(), &options)
@@ -35,12 +35,19 @@ fn only_a_controller_may_respell_and_only_to_the_same_value() {
 #[test]
 fn a_respelled_field_still_goes_when_the_manifest_drops_it() {
     let spec = json!({"mode": "12h0m0s", "own": 1});
-    let respelled = &compare_after_update(&json!({"mode": "12h"}), "manager", &spec, options()).traces.lent("");
+    let respelled =
+        &compare_after_update(&json!({"mode": "12h"}), "manager", &spec, options()).write_back.respelled_fields("");
     assert!(
-        compare_after_update(&json!({"mode": "12h"}), "manager", &spec, Options { lent: respelled, ..options() })
-            .is_clean()
+        compare_after_update(
+            &json!({"mode": "12h"}),
+            "manager",
+            &spec,
+            CompareOptions { respelled_fields: respelled, ..options() }
+        )
+        .is_clean()
     );
-    let dropped = compare_after_update(&json!({}), "manager", &spec, Options { lent: respelled, ..options() });
+    let dropped =
+        compare_after_update(&json!({}), "manager", &spec, CompareOptions { respelled_fields: respelled, ..options() });
     assert_eq!(dropped.target["spec"], json!({"own": 1}));
     assert!(dropped.needs_patch);
 }
@@ -56,7 +63,8 @@ fn a_controller_may_add_only_empty_fields_to_an_atomic_value() {
         let declared = json!({"steps": [{"run": "a"}]});
         let spec = json!({"steps": [{"run": "a", "limits": added}]});
         assert_eq!(
-            compare_after_update(&declared, manager, &spec, Options { edited, ..options() }).is_clean(),
+            compare_after_update(&declared, manager, &spec, CompareOptions { manifest_changed: edited, ..options() })
+                .is_clean(),
             is_clean,
             "{spec}"
         );
@@ -72,22 +80,30 @@ fn an_empty_value_may_be_left_out_after_two_corrections_but_another_value_is_dri
         (json!({"steps": [{"run": ""}]}), json!({"steps": [{}]}), json!({"steps": [{"run": "a"}]})),
         (json!({"pools": [{"name": "a", "size": 0}]}), json!({"pools": [{"name": "a"}]}), json!({"pools": []})),
     ] {
-        let compare_with =
-            |spec, restored: &str| compare_after_update(&declared, "manager", spec, Options { restored, ..options() });
+        let compare_with = |spec, restored: &str| {
+            compare_after_update(
+                &declared,
+                "manager",
+                spec,
+                CompareOptions { restored_empty_fields: restored, ..options() },
+            )
+        };
         let mut restored = String::new();
         for _ in 0..2 {
             assert!(!compare_with(&left_out, &restored).is_clean(), "{declared}");
-            restored = compare_with(&left_out, &restored).traces.restored(&restored, true);
+            restored = compare_with(&left_out, &restored).write_back.restored_empty_fields(&restored, true);
         }
         assert!(compare_with(&left_out, &restored).is_clean(), "{declared}");
         assert!(!compare_with(&other, &restored).is_clean(), "{declared}");
         assert_eq!(
-            compare_with(&left_out, &restored).traces.restored(&restored, false),
+            compare_with(&left_out, &restored).write_back.restored_empty_fields(&restored, false),
             restored,
             "an edit of another field keeps the count"
         );
         assert_eq!(
-            compare_after_update(&other, "manager", &left_out, options()).traces.restored(&restored, false),
+            compare_after_update(&other, "manager", &left_out, options())
+                .write_back
+                .restored_empty_fields(&restored, false),
             "",
             "an edit of this field resets the count"
         );
@@ -103,10 +119,11 @@ fn what_a_console_had_added_stays_and_its_next_edit_is_drift() {
         (false, json!({"a": "2"}), &[".spec.settings.a"]),
         (true, json!({"a": "2", "b": "1"}), &[".spec.settings.b"]),
     ] {
-        let at_upgrade = spared(&by_console(json!({"a": "1"})), &kind(), &[], is_secret, None);
+        let at_upgrade = exempt_fields(&by_console(json!({"a": "1"})), &kind(), &[], is_secret, None);
         let object = by_console(now);
-        let exempt = spared(&object, &kind(), &[], is_secret, Some(&at_upgrade));
-        let comparison = compare(&json!({"spec": {}}), &object, &kind(), &Options { spared: &exempt, ..options() });
+        let exempt = exempt_fields(&object, &kind(), &[], is_secret, Some(&at_upgrade));
+        let comparison =
+            compare(&json!({"spec": {}}), &object, &kind(), &CompareOptions { exempt_fields: &exempt, ..options() });
         assert_eq!(drift_paths(&comparison), expected);
     }
 }
@@ -148,7 +165,7 @@ fn a_claim_keeps_a_larger_size_unless_it_is_the_configs_own_unmet_request() {
         claim["kind"] = "PersistentVolumeClaim".into();
         claim["status"] = json!({"capacity": {"storage": capacity}});
         let comparison = compare(&json!({"spec": spec("2Gi")}), &claim, &openapi::unknown(), &options());
-        assert_eq!(comparison.body["spec"], spec(applied));
+        assert_eq!(comparison.apply_body["spec"], spec(applied));
         assert_eq!(comparison.is_clean(), applied == size);
     }
 }

@@ -16,7 +16,7 @@ fn try_pack(name: &str, values: &[Value]) -> Result<Vec<Value>, PackError> {
     for (line, value) in (1..).zip(values) {
         documents.push(Document { origin: format!("f:{line}"), value: value.clone(), from_secret: false });
     }
-    let target = Target { name: name.into(), namespace: Some("team".into()), spec: Map::new() };
+    let target = PackTarget { name: name.into(), namespace: Some("team".into()), spec: Map::new() };
     pack(&target, &documents)
 }
 
@@ -74,7 +74,7 @@ fn every_mix_of_two_packs_loads_as_one_of_them_or_not_at_all() {
                 (0..old.len()).map(|i| if mask >> i & 1 == 0 { &old[i] } else { &new[i] }.clone()).collect();
             match load(&mix) {
                 Ok(loaded) => assert!((mix == old && loaded == before) || (mix == new && loaded == after), "{mask:b}"),
-                Err(error) => assert!(error.is_half_updated() && mix != old && mix != new, "{mask:b}: {error}"),
+                Err(error) => assert!(error.is_update_in_progress() && mix != old && mix != new, "{mask:b}: {error}"),
             }
         }
     }
@@ -84,7 +84,7 @@ fn every_mix_of_two_packs_loads_as_one_of_them_or_not_at_all() {
 fn secret_parts_that_grew_in_number_do_not_load_under_the_old_config() {
     let old = packed(&[object("Secret", "b", "short")]);
     let new = packed(&[object("Secret", "b", &noise(1, 300_000))]);
-    assert!(load(&[new[0].clone(), old[1].clone()]).unwrap_err().is_half_updated());
+    assert!(load(&[new[0].clone(), old[1].clone()]).unwrap_err().is_update_in_progress());
     assert!(load(&[old[0].clone(), new[1].clone(), new[2].clone()]).is_err());
 }
 

@@ -27,15 +27,14 @@ pub enum Limit {
 
 /// What parsing has used so far of its limits.
 #[derive(Clone, Debug, Default)]
-// RENAME: ParseBudget
-pub struct Budget {
+pub struct ParseBudget {
     memory: usize,
     alias_memory: usize,
     documents: usize,
     max_objects: Option<usize>,
 }
 
-impl Budget {
+impl ParseBudget {
     /// Returns a budget that gives up at twice this many documents. Only flattening tells the exact number of objects,
     /// since it skips some documents.
     pub fn for_objects(max_objects: usize) -> Self {

@@ -9,7 +9,7 @@ use serde::de::{DeserializeSeed, Error, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value, value::RawValue};
 
 use super::{
-    budget::{Budget, Limit, MAPPING_COST, MAX_DEPTH, VALUE_COST},
+    budget::{Limit, MAPPING_COST, MAX_DEPTH, ParseBudget, VALUE_COST},
     error::{Cause, LineError, count_line_breaks},
     parsed_document::ParsedDocument,
     scalar,
@@ -19,7 +19,7 @@ use crate::api::Json;
 /// Parses each value of the stream, and passes it to `convert` at once.
 pub(super) fn parse<T>(
     text: &str,
-    budget: &mut Budget,
+    budget: &mut ParseBudget,
     convert: impl Fn(ParsedDocument) -> T,
 ) -> Result<Vec<T>, LineError> {
     let mut documents = Vec::new();
@@ -59,7 +59,7 @@ fn syntax_cause(error: &serde_json::Error) -> Cause {
 
 /// Deserializes one value, and charges the budget for it.
 struct ValueSeed<'a> {
-    budget: &'a mut Budget,
+    budget: &'a mut ParseBudget,
     depth: usize,
     /// The limit that ended the parse, which serde's error type cannot carry.
     exceeded_limit: &'a Cell<Option<Limit>>,

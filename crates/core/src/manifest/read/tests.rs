@@ -136,7 +136,7 @@ fn a_list_that_is_read_one_item_at_a_time_gives_the_same_objects() {
         "items: &all [{kind: A}, {kind: B}]\nkind: List\ncopy: *all",
         "kind: List\nitems: [{kind: A}, {kind: AllowList, metadata: {name: a}, items: [1]}]",
     ] {
-        let compact = compact(text.as_bytes(), "f", false, &mut Budget::default()).unwrap();
+        let compact = compact_documents(text.as_bytes(), "f", false, &mut ParseBudget::default()).unwrap();
         let objects = |documents: Vec<Document>| -> Vec<_> {
             let flattened = flatten_documents(documents).documents;
             flattened.into_iter().map(|document| (document.origin, document.value)).collect()
@@ -146,6 +146,11 @@ fn a_list_that_is_read_one_item_at_a_time_gives_the_same_objects() {
         assert_eq!(read_by_item, read_whole, "{text}");
         assert_eq!(read_by_item.len(), 2, "{text}");
     }
-    let custom = compact(b"{kind: AllowList, metadata: {name: a}, items: [1, 2]}", "f", false, &mut Budget::default());
+    let custom = compact_documents(
+        b"{kind: AllowList, metadata: {name: a}, items: [1, 2]}",
+        "f",
+        false,
+        &mut ParseBudget::default(),
+    );
     assert_eq!(custom.unwrap()[0].json.parse().unwrap()["items"], serde_json::json!([1, 2]));
 }

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use serde_saphyr::granit_parser::{self, ErrorKind, Event, Parser, ScalarStyle, ScanError};
 
 use super::{
-    budget::{self, Budget, Limit, MAPPING_COST, MAX_DEPTH, VALUE_COST},
+    budget::{self, Limit, MAPPING_COST, MAX_DEPTH, ParseBudget, VALUE_COST},
     error::{Cause, LineError},
     helm,
     parsed_document::ParsedDocument,
@@ -21,7 +21,7 @@ const NO_ANCHOR: usize = 0;
 /// Parses each document of the text, and passes it to `convert` at once.
 pub(super) fn parse<T>(
     text: &str,
-    budget: &mut Budget,
+    budget: &mut ParseBudget,
     convert: impl Fn(ParsedDocument) -> T,
 ) -> Result<Vec<T>, LineError> {
     check_lines(text)?;
@@ -96,7 +96,7 @@ fn syntax_cause(error: &ScanError, text: &str) -> Cause {
 }
 
 struct DocumentBuilder<'a> {
-    budget: &'a mut Budget,
+    budget: &'a mut ParseBudget,
     /// The collections that have begun and not ended, outermost first.
     open: Vec<OpenCollection>,
     /// The anchored values of the current document, by anchor ID.

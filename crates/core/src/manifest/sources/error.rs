@@ -31,16 +31,14 @@ pub enum SourceError {
     #[error("{0} has no deployed revision: {1}")]
     NotDeployed(String, String),
     #[error("Helm is at work on {0}: {1}")]
-    // RENAME: HelmOperationInProgress
-    UnderWay(String, String),
+    HelmOperationInProgress(String, String),
     #[error(transparent)]
     Read(#[from] ReadError),
 }
 
 impl SourceError {
     /// Whether the error is normal for a moment, while a new revision is being applied object by object.
-    // RENAME: is_update_in_progress
-    pub fn is_half_updated(&self) -> bool {
-        matches!(self, Self::HalfUpdated(_) | Self::UnderWay(..))
+    pub fn is_update_in_progress(&self) -> bool {
+        matches!(self, Self::HalfUpdated(_) | Self::HelmOperationInProgress(..))
     }
 }

@@ -5,7 +5,7 @@
 //! people can read a config than a Secret. So the parts of the second series also carry a digest of that series among
 //! their data.
 
-use super::{error::SourceError, source::Source};
+use super::{error::SourceError, source::StoredSource};
 
 /// The annotation with the version of the format.
 pub const FORMAT: &str = "desiredconfig.dev/pack-format";
@@ -24,8 +24,8 @@ pub const DIGEST_KEY: &str = "digest";
 
 /// Returns the gzip stream of the series that begins with `first`. It takes the other parts from `remaining`.
 pub(super) fn join<'a>(
-    first: &'a Source<'a>,
-    remaining: &mut impl Iterator<Item = &'a Source<'a>>,
+    first: &'a StoredSource<'a>,
+    remaining: &mut impl Iterator<Item = &'a StoredSource<'a>>,
 ) -> Result<Vec<u8>, SourceError> {
     if first.annotation(FORMAT) != Some(VERSION) {
         return Err(SourceError::UnknownFormat(first.label.clone()));

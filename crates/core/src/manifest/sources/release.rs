@@ -11,18 +11,16 @@ use super::{error::SourceError, gzip};
 use crate::manifest::{
     Document,
     flatten::flatten_documents,
-    read::{self, Budget},
+    read::{self, ParseBudget},
 };
 
 /// The label selector for Helm's records. It leaves out superseded revisions, which say nothing of the present.
-// RENAME: RELEASE_RECORD_SELECTOR
-pub const SELECTOR: &str = "owner=helm,status!=superseded";
+pub const RELEASE_RECORD_SELECTOR: &str = "owner=helm,status!=superseded";
 const DEPLOYED: &str = "deployed";
 
 /// One revision of a Helm release.
 #[derive(Clone)]
-// RENAME: ReleaseRecord
-pub struct Record {
+pub struct ReleaseRecord {
     pub namespace: String,
     /// The name of the release, not of the Secret or ConfigMap.
     pub name: String,
@@ -36,16 +34,14 @@ pub struct Record {
 
 /// The two records of a release that matter: the newest, and the newest that is deployed.
 #[derive(Default)]
-// RENAME: ReleaseHistory
-pub struct History {
-    pub newest: Option<Record>,
-    deployed: Option<Record>,
+pub struct ReleaseHistory {
+    pub newest: Option<ReleaseRecord>,
+    deployed: Option<ReleaseRecord>,
 }
 
-impl Record {
+impl ReleaseRecord {
     /// Returns `None` for an object that has Helm's label but is not one of its records.
-    // RENAME: from_object
-    pub fn of(object: &Value) -> Option<Self> {
+    pub fn from_object(object: &Value) -> Option<Self> {
         let label = |name: &str| object["metadata"]["labels"][name].as_str();
         let status = label("status")?;
         if !object["metadata"]["name"].as_str()?.starts_with("sh.helm.release.v1.") {
@@ -64,7 +60,7 @@ impl Record {
 
     /// Returns the manifests as Helm sent them. Helm keeps hooks and a chart's `crds/` elsewhere, so they are not among
     /// them.
-    pub fn documents(&self, bytes_left: &mut usize, budget: &mut Budget) -> Result<Vec<Document>, SourceError> {
+    pub fn documents(&self, bytes_left: &mut usize, budget: &mut ParseBudget) -> Result<Vec<Document>, SourceError> {
         #[derive(Deserialize)]
         struct Release {
             #[serde(default)]
@@ -111,13 +107,13 @@ impl Record {
     }
 }
 
-impl History {
+impl ReleaseHistory {
     /// Takes note of a record. Records may come in any order.
-    pub fn add(&mut self, record: Record) {
+    pub fn add(&mut self, record: ReleaseRecord) {
         let is_newer =
-            |current: &Option<Record>| current.as_ref().is_none_or(|current| current.revision < record.revision);
+            |current: &Option<ReleaseRecord>| current.as_ref().is_none_or(|current| current.revision < record.revision);
         if is_newer(&self.newest) {
-            self.newest = Some(Record { payload: String::new(), ..record.clone() });
+            self.newest = Some(ReleaseRecord { payload: String::new(), ..record.clone() });
         }
         if record.status == DEPLOYED && is_newer(&self.deployed) {
             self.deployed = Some(record);
@@ -125,12 +121,14 @@ impl History {
     }
 
     /// Returns the revision that the cluster should match. After a failed upgrade, that is the one before the upgrade.
-    pub fn deployed(&self, name: &str) -> Result<&Record, SourceError> {
+    pub fn deployed(&self, name: &str) -> Result<&ReleaseRecord, SourceError> {
         let label = format!("the Helm release {name}");
-        let Some(Record { revision, status, .. }) = &self.newest else { return Err(SourceError::Missing(label)) };
+        let Some(ReleaseRecord { revision, status, .. }) = &self.newest else {
+            return Err(SourceError::Missing(label));
+        };
         let state = format!("revision {revision} is {status}");
         if status.starts_with("pending") || status == "uninstalling" {
-            return Err(SourceError::UnderWay(label, state));
+            return Err(SourceError::HelmOperationInProgress(label, state));
         }
         match &self.deployed {
             // An uninstall marks only the newest record, so an earlier one may still say that it is deployed.
@@ -140,8 +138,8 @@ impl History {
     }
 }
 
-impl FromIterator<Record> for History {
-    fn from_iter<T: IntoIterator<Item = Record>>(records: T) -> Self {
+impl FromIterator<ReleaseRecord> for ReleaseHistory {
+    fn from_iter<T: IntoIterator<Item = ReleaseRecord>>(records: T) -> Self {
         let mut history = Self::default();
         for record in records {
             history.add(record);

@@ -9,8 +9,7 @@ use super::error::SourceError;
 use crate::api;
 
 /// A live ConfigMap or Secret, or one key of it.
-// RENAME: StoredSource
-pub struct Source<'a> {
+pub struct StoredSource<'a> {
     /// Its name in messages, such as `ConfigMap web`.
     pub label: String,
     pub is_secret: bool,
@@ -19,7 +18,7 @@ pub struct Source<'a> {
     object: &'a Value,
 }
 
-impl<'a> Source<'a> {
+impl<'a> StoredSource<'a> {
     /// Pairs entry `index` of `resourcesFrom` with its live object.
     pub(super) fn from_spec(
         index: usize,
@@ -31,12 +30,11 @@ impl<'a> Source<'a> {
             (None, Some(reference)) => ("Secret", reference),
             _ => return Err(SourceError::Malformed(index)),
         };
-        Self::of(kind, &reference.name, reference.key.as_deref(), object)
+        Self::new(kind, &reference.name, reference.key.as_deref(), object)
     }
 
     /// Fails if the object does not exist.
-    // RENAME: new
-    pub fn of(kind: &str, name: &str, key: Option<&'a str>, object: Option<&'a Value>) -> Result<Self, SourceError> {
+    pub fn new(kind: &str, name: &str, key: Option<&'a str>, object: Option<&'a Value>) -> Result<Self, SourceError> {
         let label = format!("{kind} {name}");
         let Some(object) = object.filter(|object| object.is_object()) else {
             return Err(SourceError::Missing(label));

@@ -88,10 +88,10 @@ fn a_record_stays_until_its_object_is_dealt_with() {
         removal: Removal::pruning(Policy::Delete),
     };
     let (written, no) =
-        (|| Ok(Reply::Written(live.clone(), Vec::new())), |severity: Severity| Err(Error::new(severity, "")));
+        (|| Ok(WriteResult::Written(live.clone(), Vec::new())), |severity: Severity| Err(Error::new(severity, "")));
     for (verb, result, expected) in [
-        (Verb::Deleted, Ok(Reply::Gone), "forget"),
-        (Verb::Deleted, Ok(Reply::Terminating), "wait"),
+        (Verb::Deleted, Ok(WriteResult::Gone), "forget"),
+        (Verb::Deleted, Ok(WriteResult::Terminating), "wait"),
         (Verb::Deleted, no(Stall::Forbidden.into()), "fail"),
         (Verb::Deleted, no(Severity::Stale), "look again"),
         (Verb::Released, written(), "forget"),

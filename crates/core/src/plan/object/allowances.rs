@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::input::ObjectInput;
 use crate::{
-    compare::{Secrecy, lasting, spared},
+    compare::{Secrecy, exempt_fields, lasting},
     model::live::uid,
     plan::item::Task,
 };
@@ -23,21 +23,26 @@ pub(super) fn still_spared(input: &ObjectInput) -> Option<String> {
     if !has_history || stored == Some("") {
         return Some(String::new());
     }
-    Some(spared(live, input.kind, &options.spec.hand_edit_managers, input.secrecy() == Secrecy::Secret, stored))
+    Some(exempt_fields(
+        live,
+        input.schema,
+        &options.spec.hand_edit_managers,
+        input.secrecy() == Secrecy::Secret,
+        stored,
+    ))
 }
 
 /// Returns a clause for the message of a PersistentVolumeClaim that has grown past its manifest. For any other object
 /// the result is empty.
-// RENAME: grown_claim_note
-pub(super) fn remark(input: &ObjectInput, live: &Value) -> String {
+pub(super) fn grown_claim_note(input: &ObjectInput, live: &Value) -> String {
     // A manifest that does not parse is reported where it is compared.
-    if let Task::Apply(json) = &input.item.task
-        && lasting::is_claim(live)
+    if let Task::Apply(json) = &input.object.task
+        && lasting::is_volume_claim(live)
         && let Ok(manifest) = json.parse()
-        && let Some((declared, size)) = lasting::growth(&manifest, live)
+        && let Some((declared, size)) = lasting::claim_growth(&manifest, live)
     {
-        let declared = input.secrecy().value(declared);
-        let size = input.secrecy().value(size);
+        let declared = input.secrecy().format_value(declared);
+        let size = input.secrecy().format_value(size);
         return format!("it has grown to {size}, past the declared {declared}, and a claim cannot shrink");
     }
     String::new()

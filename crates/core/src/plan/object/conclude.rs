@@ -4,50 +4,56 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::{allowances::remark, decision::Decision, input::ObjectInput, rolling};
+use super::{allowances::grown_claim_note, decision::ObjectDecision, input::ObjectInput, rolling};
 use crate::{
     api::{Drift, Origin, SyncState},
-    compare::{Options, Stance, compare},
+    compare::{CompareOptions, ObjectRelation, compare},
     model::{AppliedChange, Cause, Finding, Outcome, Record, Verb, live::uid},
-    plan::write::{Reply, show_warnings},
+    plan::write::{WriteResult, format_warnings},
 };
 
 /// `decision` is the one that asked for the write.
 pub fn conclude(
     input: &ObjectInput,
-    decision: &Decision,
+    decision: &ObjectDecision,
     verb: &Verb,
-    reply: &Reply,
+    reply: &WriteResult,
 ) -> (Outcome, Option<AppliedChange>) {
     let before = &decision.record;
-    let mut applied = Record { applied: Some(input.mark().to_owned()), ..before.clone() };
-    rolling::account_for_write(input, reply, &mut applied);
+    let mut applied = Record { applied: Some(input.manifest_digest().to_owned()), ..before.clone() };
+    rolling::record_written_change(input, reply, &mut applied);
     let expected = decision.finding.drift.clone();
     let (record, finding, drift) = match reply {
         _ if is_tidying(input, verb) => (before.clone(), decision.finding.clone(), expected),
-        Reply::Written(now, warnings) => {
-            let record = Record { warning: show_warnings(warnings, input.secrecy()), ..applied };
+        WriteResult::Written(now, warnings) => {
+            let record = Record { warning: format_warnings(warnings, input.secrecy()), ..applied };
             let record = match &decision.traces {
-                Some(traces) => Record { restored: traces.restored(&before.restored, input.is_applied()), ..record },
+                Some(traces) => {
+                    Record { restored: traces.restored_empty_fields(&before.restored, input.is_applied()), ..record }
+                }
                 None => record,
             };
             let drift = changes(input, decision, verb, now).unwrap_or(expected);
-            (written(input, decision, verb, now, record), Finding::new(SyncState::InSync, remark(input, now)), drift)
+            (
+                written(input, decision, verb, now, record),
+                Finding::new(SyncState::InSync, grown_claim_note(input, now)),
+                drift,
+            )
         }
-        Reply::Gone => (Record { uid: None, ..applied }, Finding::done(""), expected),
-        Reply::Terminating if *verb == Verb::Deleted => {
+        WriteResult::Gone => (Record { uid: None, ..applied }, Finding::done(""), expected),
+        WriteResult::Terminating if *verb == Verb::Deleted => {
             (before.clone(), Finding::pending("it is being deleted"), expected)
         }
-        Reply::Terminating => {
+        WriteResult::Terminating => {
             let message = "it is being deleted, to be created again".to_owned();
             return (Outcome::new(before.clone(), Finding { message, ..decision.finding.clone() }), None);
         }
-        Reply::Assumed(doubt) => {
+        WriteResult::Assumed(doubt) => {
             let was_in_doubt = decision.comparison.as_ref().is_none_or(|comparison| !comparison.is_clean());
             (applied, Finding { doubt: doubt.clone().filter(|_| was_in_doubt), ..Finding::done("") }, expected)
         }
     };
-    let cause = match input.turn.run.filter(|_| !is_tidying(input, verb)) {
+    let cause = match input.sequencing.hook_run.filter(|_| !is_tidying(input, verb)) {
         Some(run) => Cause::Hook(run.event),
         None if input.is_applied() => Cause::Drift,
         None => Cause::Edit,
@@ -64,21 +70,26 @@ pub fn conclude(
 
 /// Whether the write cleans up after a hook. What that came to outlasts it.
 pub fn is_tidying(input: &ObjectInput, verb: &Verb) -> bool {
-    input.item.hook.is_some() && matches!(verb, Verb::Deleted | Verb::Patched)
+    input.object.hook.is_some() && matches!(verb, Verb::Deleted | Verb::Patched)
 }
 
 /// The reply to an update says what it really changed.
-fn changes(input: &ObjectInput, decision: &Decision, verb: &Verb, now: &Value) -> Option<Arc<[Drift]>> {
+fn changes(input: &ObjectInput, decision: &ObjectDecision, verb: &Verb, now: &Value) -> Option<Arc<[Drift]>> {
     let comparison = decision.comparison.as_ref().filter(|_| matches!(verb, Verb::Updated | Verb::Adopted))?;
-    Some(comparison.confirm(now, input.live?, input.kind, input.secrecy()).into())
+    Some(comparison.confirmed_drift(now, input.live?, input.schema, input.secrecy()).into())
 }
 
 /// The reply is in sync by definition. What still differs in it is the server's or admission's doing.
-fn written(input: &ObjectInput, decision: &Decision, verb: &Verb, now: &Value, record: Record) -> Record {
+fn written(input: &ObjectInput, decision: &ObjectDecision, verb: &Verb, now: &Value, record: Record) -> Record {
     let record = Record { uid: Some(uid(now).to_owned()), lent: String::new(), ..record };
     let Some(manifest) = &decision.manifest else { return record };
-    let options = Options { stance: Stance::Owned, settled: true, mutated: false, ..input.options() };
-    let mutated = compare(manifest, now, input.kind, &options).declared_differs();
+    let options = CompareOptions {
+        relation: ObjectRelation::Owned,
+        already_applied: true,
+        apply_was_mutated: false,
+        ..input.compare_options()
+    };
+    let mutated = compare(manifest, now, input.schema, &options).declared_differs();
     match verb {
         Verb::Created | Verb::Recreated => {
             Record { mutated, origin: Some(Origin::Created), finished: None, spared: Some(String::new()), ..record }

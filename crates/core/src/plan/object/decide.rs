@@ -2,7 +2,7 @@
 
 use super::{
     absent, address_conflict, allowances,
-    decision::{Action, Answers, Decision},
+    decision::{ObjectAction, ObjectDecision, ServerAnswers},
     hook,
     input::ObjectInput,
     patched, resource, rolling,
@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// Decides what to do next about one object, given what the server has answered so far.
-pub fn decide(input: &ObjectInput, answers: &Answers) -> Decision {
+pub fn decide(input: &ObjectInput, answers: &ServerAnswers) -> ObjectDecision {
     let stored_record = Record { spared: allowances::still_spared(input), ..input.record.clone() };
     let input = &ObjectInput { record: &stored_record, ..*input };
     let mut record = stored_record.clone();
@@ -23,14 +23,14 @@ pub fn decide(input: &ObjectInput, answers: &Answers) -> Decision {
     {
         let record = Record { uid: Some(uid(live).to_owned()), origin: None, applied: None, ..record };
         let conflict = Error::new(Stall::Conflict, format!("it belongs to the DesiredConfig {other_config}"));
-        return Decision::fail(record, Finding::default(), conflict);
+        return ObjectDecision::fail(record, Finding::default(), conflict);
     }
     if input.is_applied() {
-        record.applied = Some(input.mark().to_owned());
+        record.applied = Some(input.manifest_digest().to_owned());
     }
     rolling::record_observed_change(input, &mut record);
-    let decision = match &input.item.task {
-        Task::Apply(manifest) if let Some(hook) = &input.item.hook => {
+    let decision = match &input.object.task {
+        Task::Apply(manifest) if let Some(hook) = &input.object.hook => {
             hook::decide(input, (manifest, hook), record.clone(), answers)
         }
         Task::Apply(manifest) => resource::decide(input, manifest, record.clone(), answers),
@@ -38,11 +38,11 @@ pub fn decide(input: &ObjectInput, answers: &Answers) -> Decision {
         Task::Absent { .. } => Ok(absent::decide(input, record.clone(), answers)),
     };
     let mut decision =
-        decision.unwrap_or_else(|error| Decision::fail(input.identified(record), Finding::default(), error));
+        decision.unwrap_or_else(|error| ObjectDecision::fail(input.with_live_facts(record), Finding::default(), error));
     if let Some(live) = input.live
-        && matches!(decision.action, Action::InSync | Action::Report)
+        && matches!(decision.action, ObjectAction::InSync | ObjectAction::Report)
     {
-        decision.finding.note(&allowances::remark(input, live));
+        decision.finding.note(&allowances::grown_claim_note(input, live));
     }
     address_conflict::diagnose(input, decision, answers)
 }

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use super::{
-    decision::{Action, Decision},
+    decision::{ObjectAction, ObjectDecision},
     input::ObjectInput,
 };
 use crate::{
@@ -30,10 +30,10 @@ fn find_blocker(input: &ObjectInput) -> Option<Blocker> {
         return Some(if is_edit && input.options.claims() { Blocker::Pause } else { Blocker::Mode });
     }
     if is_edit {
-        return input.turn.gate.map(Blocker::Gate);
+        return input.sequencing.gate.map(Blocker::Gate);
     }
     // A requested reconcile corrects drift even during a backoff.
-    if input.options.forced { None } else { input.recall.contested_until.map(Blocker::Contested) }
+    if input.options.forced { None } else { input.cached.contested_until.map(Blocker::Contested) }
 }
 
 /// Returns whether a difference would be written at once. The reply to the write can then replace a dry run.
@@ -48,26 +48,28 @@ pub(super) fn write_or_report(
     record: Record,
     mut finding: Finding,
     next_write: impl FnOnce() -> Result<(Write, Verb), Error>,
-) -> Decision {
+) -> ObjectDecision {
     // An edit that is about to be written is not drift.
     if input.has_edit_to_write() {
         finding.sync = SyncState::Pending;
     }
     match find_blocker(input) {
-        None => Decision::attempt(record, finding, next_write()),
-        Some(Blocker::Mode) => Decision::new(Action::Report, record, Finding { hold: Some(Hold::Mode), ..finding }),
+        None => ObjectDecision::write_or_fail(record, finding, next_write()),
+        Some(Blocker::Mode) => {
+            ObjectDecision::new(ObjectAction::Report, record, Finding { hold: Some(Hold::Mode), ..finding })
+        }
         Some(Blocker::Pause) => {
             let message = "a pause holds back its manifest".to_owned();
-            Decision::new(Action::Report, record, Finding { hold: Some(Hold::Pause), message, ..finding })
+            ObjectDecision::new(ObjectAction::Report, record, Finding { hold: Some(Hold::Pause), message, ..finding })
         }
         Some(Blocker::Gate(gate)) => {
-            Decision::new(Action::Wait, record, Finding { message: gate.to_string(), ..finding })
+            ObjectDecision::new(ObjectAction::Wait, record, Finding { message: gate.to_string(), ..finding })
         }
         Some(Blocker::Contested(until)) => {
             let changed = summarize(&finding.drift, 0).unwrap_or_else(|| "its existence".to_owned());
             let message = format!("corrections back off, because it keeps being changed: {changed}");
             let finding = Finding { hold: Some(Hold::Contested), message, ..finding };
-            Decision { retry: Some(until), ..Decision::new(Action::Report, record, finding) }
+            ObjectDecision { retry: Some(until), ..ObjectDecision::new(ObjectAction::Report, record, finding) }
         }
     }
 }

@@ -3,10 +3,10 @@
 use serde_json::Value;
 
 use super::{
-    check::explain,
-    decision::{Action, Answers, Decision},
+    check::explain_refusal,
+    decision::{ObjectAction, ObjectDecision, ServerAnswers},
     input::ObjectInput,
-    resource::stamped,
+    resource::with_owner_annotations,
 };
 use crate::{
     api::{Json, Occasion, Origin, PruneOverride, Readiness, SyncState, names},
@@ -25,34 +25,34 @@ pub(super) fn decide(
     input: &ObjectInput,
     (json, hook): (&Json, &Hook),
     record: Record,
-    answers: &Answers,
-) -> Result<Decision, Error> {
-    let live = input.live.filter(|live| is_terminating(live) || input.recall.deleted != Some(uid(live)));
+    answers: &ServerAnswers,
+) -> Result<ObjectDecision, Error> {
+    let live = input.live.filter(|live| is_terminating(live) || input.cached.deleted_uid != Some(uid(live)));
     let input = &ObjectInput { live, ..*input };
-    let mut record = Record { finished: record.finished, ..input.identified(record) };
+    let mut record = Record { finished: record.finished, ..input.with_live_facts(record) };
     // One that is deleted before its end was recorded is on its way to be run again.
     let counts = |live: &&Value| record.origin.is_some() && (!is_terminating(live) || record.finished.is_some());
     let its_run = live.filter(counts).and_then(|live| annotation(live, names::HOOK_RUN));
     if let Some((live, run)) = live.zip(its_run) {
         (record.hook_run, record.finished) = (Some(run.to_owned()), result(&record.key.of, live));
     }
-    let manifest = || finish_manifest(json, input.key(), input.kind).map_err(Error::invalid);
-    let Some(run) = input.turn.run else {
+    let manifest = || finish_manifest(json, input.key(), input.schema).map_err(Error::invalid);
+    let Some(run) = input.sequencing.hook_run else {
         return Ok(tidy(input, (hook, &manifest()?), (record, Finding::done("")), answers));
     };
     let has_started = record.hook_run == Some(run.to_string()) && (its_run.is_some() || record.finished.is_some());
     let is_repeated = record.finished == Some(Readiness::Failed) && input.options.forced;
     Ok(match record.finished {
         _ if !has_started || is_repeated => start(input, run, manifest()?, record, answers),
-        Some(Readiness::Ready) => Decision::new(Action::Wait, record, Finding::done("")),
+        Some(Readiness::Ready) => ObjectDecision::new(ObjectAction::Wait, record, Finding::done("")),
         Some(_) => tidy(input, (hook, &manifest()?), (record, failure(input, hook, run)), answers),
-        None if runs_to_an_end(&record.key.of) => Decision::new(
-            Action::Wait,
+        None if runs_to_an_end(&record.key.of) => ObjectDecision::new(
+            ObjectAction::Wait,
             record,
             Finding::new(SyncState::InSync, format!("the {} hook is running", run.event)),
         ),
         // Any other kind is done once it is ready.
-        None => Decision::new(Action::InSync, record, Finding::new(SyncState::InSync, "")),
+        None => ObjectDecision::new(ObjectAction::InSync, record, Finding::new(SyncState::InSync, "")),
     })
 }
 
@@ -69,13 +69,19 @@ fn may_delete(input: &ObjectInput, record: &Record, live: &Value) -> bool {
     input.origin() == Some(Origin::Created) && !record.key.of.is_protected() && !is_kept
 }
 
-fn start(input: &ObjectInput, run: Run, mut manifest: Value, record: Record, answers: &Answers) -> Decision {
+fn start(
+    input: &ObjectInput,
+    run: Run,
+    mut manifest: Value,
+    record: Record,
+    answers: &ServerAnswers,
+) -> ObjectDecision {
     let wait = |record, message: String, hold| {
-        Decision::new(Action::Wait, record, Finding { hold, ..Finding::pending(message) })
+        ObjectDecision::new(ObjectAction::Wait, record, Finding { hold, ..Finding::pending(message) })
     };
     if !input.options.writes() {
         return wait(record, format!("a pause holds back this {} hook", run.event), Some(Hold::Pause));
-    } else if let Some(gate) = input.turn.gate {
+    } else if let Some(gate) = input.sequencing.gate {
         return wait(record, gate.to_string(), None);
     } else if input.live.is_some_and(is_terminating) {
         return wait(record, "its last run is being deleted".to_owned(), None);
@@ -83,12 +89,12 @@ fn start(input: &ObjectInput, run: Run, mut manifest: Value, record: Record, ans
     manifest
         .get_mut("spec")
         .and_then(Value::as_object_mut)
-        .filter(|_| input.item.removes_itself)
+        .filter(|_| input.object.removes_itself)
         .map(|spec| spec.remove(TTL));
     annotate(&mut manifest, names::HOOK_RUN, Some(run.to_string()));
-    let body = |origin| stamped(input, manifest.clone(), origin);
+    let body = |origin| with_owner_annotations(input, manifest.clone(), origin);
     let write = match (input.live, answers.refusals.first()) {
-        (_, Some(refusal)) => Err(explain(refusal, &manifest, input.kind, input.secrecy())),
+        (_, Some(refusal)) => Err(explain_refusal(refusal, &manifest, input.schema, input.secrecy())),
         (None, _) => Ok((Write::Create(body(Origin::Created)), Verb::Created)),
         (Some(live), _) if may_delete(input, &record, live) => {
             Ok((Write::Recreate(body(Origin::Created)), Verb::Recreated))
@@ -103,11 +109,11 @@ fn start(input: &ObjectInput, run: Run, mut manifest: Value, record: Record, ans
         )),
         (Some(_), _) => {
             let body = body(input.origin().unwrap_or(Origin::Adopted));
-            Ok((Write::Update { patch: None, body, copies_live: false }, Verb::Updated))
+            Ok((Write::Update { patch: None, body, has_live_values: false }, Verb::Updated))
         }
     };
     let record = Record { hook_run: Some(run.to_string()), finished: None, ..record };
-    Decision { manifest: Some(manifest), ..Decision::attempt(record, Finding::default(), write) }
+    ObjectDecision { manifest: Some(manifest), ..ObjectDecision::write_or_fail(record, Finding::default(), write) }
 }
 
 fn failure(input: &ObjectInput, hook: &Hook, run: Run) -> Finding {
@@ -126,10 +132,11 @@ fn tidy(
     input: &ObjectInput,
     (hook, manifest): (&Hook, &Value),
     (record, mut finding): (Record, Finding),
-    answers: &Answers,
-) -> Decision {
+    answers: &ServerAnswers,
+) -> ObjectDecision {
     let stored = input.record;
-    let is_recorded = input.turn.is_saved && (&stored.hook_run, stored.finished) == (&record.hook_run, record.finished);
+    let is_recorded =
+        input.sequencing.is_record_saved && (&stored.hook_run, stored.finished) == (&record.hook_run, record.finished);
     let has_ended = record.hook_run.is_some() && (record.finished.is_some() || !runs_to_an_end(&record.key.of));
     let is_due = is_recorded && has_ended && input.options.writes();
     let live = input.live.filter(|live| is_due && !is_terminating(live) && annotation(live, names::HOOK_RUN).is_some());
@@ -137,22 +144,22 @@ fn tidy(
         if record.finished == Some(Readiness::Failed) { hook.deletes_on_failure } else { hook.deletes_on_success };
     let action = match (live.filter(|live| may_delete(input, &record, live)), answers.refusals.first()) {
         (Some(_), Some(refusal)) if refusal.error.stall().is_none() => {
-            return Decision::fail(record, finding, refusal.error.clone());
+            return ObjectDecision::fail(record, finding, refusal.error.clone());
         }
         (Some(_), Some(refusal)) => {
             finding.note(&format!("it could not be cleaned up: {}", refusal.error.message));
-            Action::Wait
+            ObjectAction::Wait
         }
-        (Some(_), None) if deletes => Action::Write(Write::Delete, Verb::Deleted),
-        (Some(live), None) if input.item.removes_itself && live["spec"][TTL].is_null() => {
+        (Some(_), None) if deletes => ObjectAction::Write(Write::Delete, Verb::Deleted),
+        (Some(live), None) if input.object.removes_itself && live["spec"][TTL].is_null() => {
             let mut target = live.clone();
             target
                 .get_mut("spec")
                 .and_then(Value::as_object_mut)
                 .map(|spec| spec.insert(TTL.into(), manifest["spec"][TTL].clone()));
-            Action::Write(Write::Patch(target), Verb::Patched)
+            ObjectAction::Write(Write::Patch(target), Verb::Patched)
         }
-        _ => Action::Wait,
+        _ => ObjectAction::Wait,
     };
-    Decision::new(action, record, finding)
+    ObjectDecision::new(action, record, finding)
 }

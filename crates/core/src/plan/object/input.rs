@@ -4,10 +4,10 @@ use std::time::Instant;
 
 use serde_json::Value;
 
-use super::decision::Checked;
+use super::decision::DriftCheck;
 use crate::{
     api::{HandEdits, Mode, Origin, names},
-    compare::{Ignore, KindSchema, Options, Secrecy, Stance, owners::manager_at, path::Path},
+    compare::{CompareOptions, IgnoreRules, KindSchema, ObjectRelation, Secrecy, owners::manager_at, path::Path},
     model::{
         ObjectKey, Owner, Record,
         hash::hash,
@@ -18,7 +18,7 @@ use crate::{
         item::{DesiredObject, Task},
         options::ReconcileOptions,
         ownership::{Claim, restored_origin},
-        restart::{self, Change},
+        restart::{self, DataChange},
         run::Run,
         waves::Gate,
     },
@@ -29,12 +29,10 @@ use crate::{
 pub struct ObjectInput<'a> {
     pub options: &'a ReconcileOptions<'a>,
     pub desired: &'a Desired,
-    // RENAME: object
-    pub item: &'a DesiredObject,
-    // RENAME: schema
-    pub kind: &'a KindSchema,
+    pub object: &'a DesiredObject,
+    pub schema: &'a KindSchema,
     /// What `spec.ignore` says of this object.
-    pub ignore: &'a Ignore,
+    pub ignore: &'a IgnoreRules,
     /// The object's inventory record from the last pass.
     pub record: &'a Record,
     pub live: Option<&'a Value>,
@@ -42,46 +40,37 @@ pub struct ObjectInput<'a> {
     pub claim: &'a Claim,
     /// The other configs that have a patch on the object, and that still exist.
     pub patchers: &'a [Owner],
-    // RENAME: sequencing
-    pub turn: Turn<'a>,
-    // RENAME: cached
-    pub recall: CachedFacts<'a>,
+    pub sequencing: Sequencing<'a>,
+    pub cached: CachedFacts<'a>,
 }
 
 /// What the config's other objects mean for this one.
 #[derive(Clone, Copy, Default, Hash)]
-// RENAME: Sequencing
-pub struct Turn<'a> {
+pub struct Sequencing<'a> {
     /// Why a first apply or an edit has to wait, if it has to.
     pub gate: Option<Gate>,
     /// For a workload, the latest change to the ConfigMaps and Secrets that it uses.
-    // RENAME: data_change
-    pub change: Option<Change<'a>>,
+    pub data_change: Option<DataChange<'a>>,
     /// For a hook, the run that is due.
-    // RENAME: hook_run
-    pub run: Option<Run>,
+    pub hook_run: Option<Run>,
     /// For a hook, whether the status has its record as it is. The hook's object is then no longer needed to show how
     /// the run ended.
-    // RENAME: is_record_saved
-    pub is_saved: bool,
+    pub is_record_saved: bool,
 }
 
 /// What earlier passes saw. A restart loses it, which costs requests and nothing else.
 #[derive(Clone, Copy, Default)]
 pub struct CachedFacts<'a> {
     /// The digest of a secret manifest that is known to be applied.
-    // RENAME: applied_digest
-    pub applied: Option<&'a str>,
+    pub applied_digest: Option<&'a str>,
     /// The UID of the object that a delete removed. The watch cache may still have that object.
-    // RENAME: deleted_uid
-    pub deleted: Option<&'a str>,
+    pub deleted_uid: Option<&'a str>,
     /// The object as it was when it was deleted.
     pub last_seen: Option<&'a Value>,
     /// Corrections back off until this time.
     pub contested_until: Option<Instant>,
     /// An update was interrupted, perhaps between its patch and its apply.
-    // RENAME: has_unfinished_update
-    pub owes_apply: bool,
+    pub has_unfinished_update: bool,
 }
 
 impl ObjectInput<'_> {
@@ -91,36 +80,35 @@ impl ObjectInput<'_> {
 
     /// Returns whether the object's values must be hidden, judging by both the manifest and the live object.
     pub fn secrecy(&self) -> Secrecy {
-        self.live.map_or(self.item.secrecy, |live| self.item.secrecy_beside(live))
+        self.live.map_or(self.object.secrecy, |live| self.object.secrecy_beside(live))
     }
 
     /// Returns what the record's `applied` field holds once this manifest is applied.
-    // RENAME: manifest_digest
-    pub(super) fn mark(&self) -> &str {
-        self.desired.mark(self.item)
+    pub(super) fn manifest_digest(&self) -> &str {
+        self.desired.mark(self.object)
     }
 
     /// Returns whether this very manifest was applied before, so that a difference now is drift and not an edit.
     pub(super) fn is_applied(&self) -> bool {
         let Some(recorded) = &self.record.applied else { return false };
-        if self.item.hook.is_some() || self.restart_due().is_some() || self.reruns_job() {
+        if self.object.hook.is_some() || self.restart_due().is_some() || self.reruns_job() {
             return false;
         }
-        self.desired.is_marked(self.item, recorded) || (self.item.is_secret() && self.is_secret_digest_applied())
+        self.desired.is_marked(self.object, recorded) || (self.object.is_secret() && self.is_secret_digest_applied())
     }
 
     /// The record identifies a secret manifest only by the versions of its sources. This compares the content.
     fn is_secret_digest_applied(&self) -> bool {
-        if let Some(digest) = self.recall.applied {
-            return digest == self.item.digest;
+        if let Some(digest) = self.cached.applied_digest {
+            return digest == self.object.digest;
         }
         let live_digest = self.live.and_then(|live| annotation(live, names::DIGEST));
-        live_digest == Some(&self.item.salted_digest(self.options.owner))
+        live_digest == Some(&self.object.salted_digest(self.options.owner))
     }
 
     /// Returns the time of the data change for which the workload must be rolled, if it must.
     pub(super) fn restart_due(&self) -> Option<&str> {
-        restart::restart_due(self.item, self.record, self.live?, self.turn.change)
+        restart::restart_due(self.object, self.record, self.live?, self.sequencing.data_change)
     }
 
     /// Returns the origin that the live object has, or is about to get back.
@@ -130,7 +118,7 @@ impl ObjectInput<'_> {
 
     /// Returns whether a requested reconcile runs a Job again that has removed itself.
     pub(super) fn reruns_job(&self) -> bool {
-        self.item.removes_itself && self.live.is_none() && self.options.forced && self.options.writes()
+        self.object.removes_itself && self.live.is_none() && self.options.forced && self.options.writes()
     }
 
     /// Returns whether the mode allows a difference to be written.
@@ -144,58 +132,55 @@ impl ObjectInput<'_> {
     }
 
     /// Returns the record with the live object's UID and origin, and with the result of a Job that removes itself.
-    // RENAME: with_live_facts
-    pub(super) fn identified(&self, record: Record) -> Record {
+    pub(super) fn with_live_facts(&self, record: Record) -> Record {
         let Some(live) = self.live else { return record };
         Record {
             uid: Some(uid(live).to_owned()),
             origin: if record.role.is_none() { self.claim.origin() } else { None },
-            finished: if self.item.removes_itself { job_result(live) } else { None },
+            finished: if self.object.removes_itself { job_result(live) } else { None },
             ..record
         }
     }
 
     /// Returns whether the config owns the live object, adopts it, patches it or only observes it.
-    pub(super) fn relationship(&self) -> Stance {
-        match (&self.item.task, self.claim) {
-            (Task::Patch(_) | Task::Absent { .. }, _) => Stance::Partial,
-            (_, Claim::Ours(_)) => Stance::Owned,
-            _ if self.may_write() && !self.options.is_plain => Stance::Adopting,
-            _ => Stance::Foreign,
+    pub(super) fn relationship(&self) -> ObjectRelation {
+        match (&self.object.task, self.claim) {
+            (Task::Patch(_) | Task::Absent { .. }, _) => ObjectRelation::Patching,
+            (_, Claim::Ours(_)) => ObjectRelation::Owned,
+            _ if self.may_write() && !self.options.is_plain => ObjectRelation::Adopting,
+            _ => ObjectRelation::Unmanaged,
         }
     }
 
-    // RENAME: compare_options
-    pub(super) fn options(&self) -> Options<'_> {
+    pub(super) fn compare_options(&self) -> CompareOptions<'_> {
         let relationship = self.relationship();
-        let options = Options {
-            people: &self.options.spec.hand_edit_managers,
+        let options = CompareOptions {
+            hand_edit_managers: &self.options.spec.hand_edit_managers,
             take_over: self.options.spec.take_over,
-            spared: self.record.spared.as_deref().unwrap_or_default(),
-            restored: &self.record.restored,
-            lent: &self.record.lent,
-            edited: self.has_edit_to_write(),
-            ..Options::new(relationship, &self.options.manager, self.ignore)
+            exempt_fields: self.record.spared.as_deref().unwrap_or_default(),
+            restored_empty_fields: &self.record.restored,
+            respelled_fields: &self.record.lent,
+            manifest_changed: self.has_edit_to_write(),
+            ..CompareOptions::new(relationship, &self.options.manager, self.ignore)
         };
-        if relationship == Stance::Partial {
+        if relationship == ObjectRelation::Patching {
             return options;
         }
         let is_same_object = self.live.is_some_and(|live| self.record.uid.as_deref() == Some(uid(live)));
-        let is_applied_to_this_object = relationship == Stance::Owned && is_same_object && self.is_applied();
+        let is_applied_to_this_object = relationship == ObjectRelation::Owned && is_same_object && self.is_applied();
         // A requested reconcile asks the server about every possible difference, unless admission is known to change
         // the manifest.
         let rechecks_all = self.options.forced && !self.record.mutated;
-        Options {
-            hand_edits: self.options.spec.hand_edits == HandEdits::Drift,
-            settled: is_applied_to_this_object && !rechecks_all,
-            mutated: self.record.mutated,
+        CompareOptions {
+            hand_edits_are_drift: self.options.spec.hand_edits == HandEdits::Drift,
+            already_applied: is_applied_to_this_object && !rechecks_all,
+            apply_was_mutated: self.record.mutated,
             ..options
         }
     }
 
     /// Returns a hash of all that a [`DriftCheck`] depends on besides the manifest, the live object and the schema.
-    // RENAME: comparison_rules_hash
-    pub fn comparison_rules(&self) -> u64 {
+    pub fn comparison_rules_hash(&self) -> u64 {
         let spec = self.options.spec;
         let hand_edits = (spec.hand_edits == HandEdits::Drift, &spec.hand_edit_managers);
         hash((self.relationship(), self.ignore, hand_edits, spec.take_over, &self.record.restored, self.restart_due()))
@@ -203,19 +188,20 @@ impl ObjectInput<'_> {
 
     /// Returns whether the manifest sets the number of replicas, rather than leaving it to an autoscaler.
     pub fn declares_replicas(&self) -> bool {
-        let replicas = Path::of_fields(&["spec", "replicas"]);
+        let replicas = Path::from_fields(&["spec", "replicas"]);
         let has_ignored_manager = |live| {
             !self.ignore.managers.is_empty()
-                && manager_at(live, self.kind, &replicas).is_some_and(|manager| self.ignore.managers.contains(&manager))
+                && manager_at(live, self.schema, &replicas)
+                    .is_some_and(|manager| self.ignore.managers.contains(&manager))
         };
-        self.item.declares_replicas
+        self.object.declares_replicas
             && !self.ignore.paths.iter().any(|ignored| replicas.0.starts_with(&ignored.0))
             && !self.live.is_some_and(has_ignored_manager)
     }
 
     /// Returns whether the check shows that there is nothing to write. If the server could not confirm that an edit
     /// changes nothing, the edit is written to be safe.
-    pub(super) fn is_in_sync(&self, check: &Checked) -> bool {
-        check.drift.is_empty() && (check.doubt.is_none() || !self.has_edit_to_write())
+    pub(super) fn is_in_sync(&self, check: &DriftCheck) -> bool {
+        check.drift.is_empty() && (check.confirmation_error.is_none() || !self.has_edit_to_write())
     }
 }

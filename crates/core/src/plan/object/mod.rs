@@ -23,8 +23,8 @@ mod unserved;
 
 pub use conclude::{conclude, is_tidying};
 pub use decide::decide;
-pub use decision::{Action, Answers, Checked, Decision};
-pub use input::{CachedFacts, ObjectInput, Turn};
+pub use decision::{DriftCheck, ObjectAction, ObjectDecision, ServerAnswers};
+pub use input::{CachedFacts, ObjectInput, Sequencing};
 pub use patched::other_patchers;
-pub use rolling::unmet_change;
-pub use unserved::unserved;
+pub use rolling::unrolled_change;
+pub use unserved::unserved_kind_finding;

@@ -4,8 +4,8 @@
 use serde_json::Value;
 
 use super::{
-    check::{CheckStep, Compared, explain},
-    decision::{Action, Answers, Decision},
+    check::{CheckStep, Compared, explain_refusal},
+    decision::{ObjectAction, ObjectDecision, ServerAnswers},
     difference::write_or_report,
     input::ObjectInput,
 };
@@ -30,20 +30,24 @@ pub(super) fn decide(
     input: &ObjectInput,
     patches: &[Patch],
     record: Record,
-    answers: &Answers,
-) -> Result<Decision, Error> {
+    answers: &ServerAnswers,
+) -> Result<ObjectDecision, Error> {
     let options = input.options;
-    let Some(live) = input.live else { return Ok(Decision::new(Action::Wait, record, missing_finding(input))) };
-    let mut record = input.identified(record);
+    let Some(live) = input.live else {
+        return Ok(ObjectDecision::new(ObjectAction::Wait, record, missing_finding(input)));
+    };
+    let mut record = input.with_live_facts(record);
     let PatchPlan { patched, undo } = plan_patch(input, patches, live, &[])?;
     if options.claims() {
         check_conflicts(input, &patched.changes, live)?;
     }
     let compare = || Compared::new(input, &patched.manifest, live);
-    let check = match &answers.recalled {
+    let check = match &answers.cached_check {
         Some(cached) => cached.clone(),
         None => match compare().check(&answers.dry_runs)? {
-            CheckStep::DryRun(target) => return Ok(Decision::new(Action::DryRun(target), record, Finding::default())),
+            CheckStep::DryRun(target) => {
+                return Ok(ObjectDecision::new(ObjectAction::DryRun(target), record, Finding::default()));
+            }
             CheckStep::Done(check) => check,
         },
     };
@@ -52,9 +56,10 @@ pub(super) fn decide(
     let drops_fields = !input.is_applied() && !stored_undo.is_empty() && !stored_undo.has_same_paths(&undo);
     if input.is_in_sync(&check) && !drops_fields {
         if options.writes() {
-            record.applied = Some(input.mark().to_owned());
+            record.applied = Some(input.manifest_digest().to_owned());
         }
-        return Ok(Decision::new(Action::InSync, record, Finding::new(SyncState::InSync, "")).with_drift_check(check));
+        return Ok(ObjectDecision::new(ObjectAction::InSync, record, Finding::new(SyncState::InSync, ""))
+            .with_drift_check(check));
     }
     let mut drift = check.drift.to_vec();
     if drops_fields {
@@ -63,7 +68,7 @@ pub(super) fn decide(
     }
     let finding = Finding { drift: drift.into(), ..Finding::new(SyncState::Drifted, "") };
     let mut decision = write_or_report(input, record, finding, || next_write(input, patches, live, &answers.refusals));
-    decision.traces = Some(compare().comparison.traces);
+    decision.traces = Some(compare().comparison.write_back);
     Ok(decision.with_drift_check(check))
 }
 
@@ -95,7 +100,7 @@ fn plan_patch(
         undo = Undo::default();
     }
     let hand_edit_managers = &input.options.spec.hand_edit_managers;
-    let options = PatchOptions { schema: input.kind, ignore: input.ignore, hand_edit_managers, refused_fields };
+    let options = PatchOptions { schema: input.schema, ignore: input.ignore, hand_edit_managers, refused_fields };
     let patched = apply_patches(patches, &base, &options).map_err(Error::invalid)?;
     let undo = patched.updated_undo(undo);
     Ok(PatchPlan { patched, undo })
@@ -127,7 +132,7 @@ fn next_write(
     if let Some(refusal) = refusals.last()
         && !may_retry
     {
-        let error = explain(refusal, &patched.manifest, input.kind, input.secrecy());
+        let error = explain_refusal(refusal, &patched.manifest, input.schema, input.secrecy());
         return Err(if error.blames_the_manifest() { Error::invalid(error.message) } else { error });
     }
     let mut target = patched.target;

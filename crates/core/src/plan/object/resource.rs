@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::{
-    check::{CheckStep, Compared, explain},
-    decision::{Action, Answers, Checked, Decision},
+    check::{CheckStep, Compared, explain_refusal},
+    decision::{DriftCheck, ObjectAction, ObjectDecision, ServerAnswers},
     difference::{write_or_report, writes_at_once},
     input::ObjectInput,
     rolling,
@@ -12,7 +12,7 @@ use super::{
 use crate::{
     api::{Json, Origin, PruneOverride, Readiness, SyncState, names},
     compare::{
-        Comparison, Secrecy, Stance, first_violation,
+        Comparison, ObjectRelation, Secrecy, first_violation,
         owners::{has_applied, has_applied_this_version},
         takeover, versions,
     },
@@ -23,18 +23,23 @@ use crate::{
     plan::{item::finish_manifest, ownership::is_stamped, restart, waves::Gate, write::Write},
 };
 
-pub(super) fn decide(input: &ObjectInput, json: &Json, record: Record, answers: &Answers) -> Result<Decision, Error> {
+pub(super) fn decide(
+    input: &ObjectInput,
+    json: &Json,
+    record: Record,
+    answers: &ServerAnswers,
+) -> Result<ObjectDecision, Error> {
     let Some(live) = input.live else { return decide_missing(input, json, record, answers) };
-    let mut record = input.identified(record);
+    let mut record = input.with_live_facts(record);
     // The deletion of a Job with a TTL is not drift.
-    if is_terminating(live) && !(input.item.removes_itself && input.is_applied()) {
+    if is_terminating(live) && !(input.object.removes_itself && input.is_applied()) {
         let is_drift = input.is_applied() || !input.options.writes();
         let sync = if is_drift { SyncState::Drifted } else { SyncState::Pending };
-        return Ok(Decision::new(Action::Wait, record, Finding::new(sync, "it is being deleted")));
+        return Ok(ObjectDecision::new(ObjectAction::Wait, record, Finding::new(sync, "it is being deleted")));
     }
 
     let must_apply = must_apply_to_record_ownership(input, live);
-    let cached_check = if must_apply { None } else { answers.recalled.as_ref() };
+    let cached_check = if must_apply { None } else { answers.cached_check.as_ref() };
     if let Some(check) = cached_check
         && input.is_in_sync(check)
     {
@@ -43,22 +48,24 @@ pub(super) fn decide(input: &ObjectInput, json: &Json, record: Record, answers: 
     let mut manifest = parse_manifest(input, json)?;
     restart::annotate_pod_template(&mut manifest, live, input.restart_due());
     let compared = Compared::new(input, &manifest, live);
-    if input.relationship() == Stance::Owned {
-        record.lent = compared.comparison.traces.lent(&record.lent);
+    if input.relationship() == ObjectRelation::Owned {
+        record.lent = compared.comparison.write_back.respelled_fields(&record.lent);
     }
 
     let immutable_error = unreported_immutable_change(input, &compared);
-    let writes_without_check = (must_apply && input.turn.gate != Some(Gate::FirstLook))
+    let writes_without_check = (must_apply && input.sequencing.gate != Some(Gate::FirstLook))
         || (compared.comparison.certainly_differs() && writes_at_once(input));
     let check = if immutable_error.is_some() {
-        Some(Checked { doubt: immutable_error.clone(), ..compared.estimate() })
+        Some(DriftCheck { confirmation_error: immutable_error.clone(), ..compared.estimate() })
     } else if let Some(check) = cached_check {
         Some(check.clone())
     } else if writes_without_check {
         None
     } else {
         match compared.check(&answers.dry_runs)? {
-            CheckStep::DryRun(target) => return Ok(Decision::new(Action::DryRun(target), record, Finding::default())),
+            CheckStep::DryRun(target) => {
+                return Ok(ObjectDecision::new(ObjectAction::DryRun(target), record, Finding::default()));
+            }
             CheckStep::Done(check) if input.is_in_sync(&check) => return Ok(in_sync(input, record, check)),
             CheckStep::Done(check) => Some(check),
         }
@@ -74,7 +81,7 @@ pub(super) fn decide(input: &ObjectInput, json: &Json, record: Record, answers: 
         Some(error) => recreate(input, &compared, error, answers.refusals.first()),
         None => next_write(input, &compared, &answers.refusals),
     });
-    decision.traces = Some(compared.comparison.traces.clone());
+    decision.traces = Some(compared.comparison.write_back.clone());
     decision.comparison = Some(compared.comparison);
     decision.manifest = Some(manifest);
     Ok(match check {
@@ -84,7 +91,7 @@ pub(super) fn decide(input: &ObjectInput, json: &Json, record: Record, answers: 
 }
 
 fn parse_manifest(input: &ObjectInput, json: &Json) -> Result<Value, Error> {
-    finish_manifest(json, input.key(), input.kind).map_err(Error::invalid)
+    finish_manifest(json, input.key(), input.schema).map_err(Error::invalid)
 }
 
 /// Returns the error for an edit that drops `clusterIP: None`, which the server accepts and ignores. A manifest that an
@@ -100,37 +107,42 @@ fn must_apply_to_record_ownership(input: &ObjectInput, live: &Value) -> bool {
     let options = input.options;
     let is_recorded = input.claim.origin().is_some_and(|origin| is_stamped(options.owner, live, origin))
         && has_applied_this_version(live, &options.manager)
-        && !input.recall.owes_apply
+        && !input.cached.has_unfinished_update
         && !rolling::changes_data(input);
     input.may_write() && !options.is_plain && !is_recorded
 }
 
-fn in_sync(input: &ObjectInput, mut record: Record, check: Checked) -> Decision {
-    if record.origin.is_some() && check.doubt.is_none() {
-        record.applied = Some(input.mark().to_owned());
+fn in_sync(input: &ObjectInput, mut record: Record, check: DriftCheck) -> ObjectDecision {
+    if record.origin.is_some() && check.confirmation_error.is_none() {
+        record.applied = Some(input.manifest_digest().to_owned());
     }
-    Decision::new(Action::InSync, record, Finding::new(SyncState::InSync, "")).with_drift_check(check)
+    ObjectDecision::new(ObjectAction::InSync, record, Finding::new(SyncState::InSync, "")).with_drift_check(check)
 }
 
-fn decide_missing(input: &ObjectInput, json: &Json, mut record: Record, answers: &Answers) -> Result<Decision, Error> {
+fn decide_missing(
+    input: &ObjectInput,
+    json: &Json,
+    mut record: Record,
+    answers: &ServerAnswers,
+) -> Result<ObjectDecision, Error> {
     let options = input.options;
     if input.reruns_job() {
         record.applied = None;
-    } else if input.item.removes_itself && (input.is_applied() || !options.claims() || options.is_plain) {
+    } else if input.object.removes_itself && (input.is_applied() || !options.claims() || options.is_plain) {
         return Ok(decide_expired_job(input, record));
     }
     let manifest = parse_manifest(input, json)?;
     let finding = Finding::new(SyncState::Missing, "it does not exist");
     let decision = write_or_report(input, record, finding, || match answers.refusals.first() {
-        None => Ok((Write::Create(stamped(input, manifest.clone(), Origin::Created)), Verb::Created)),
-        Some(refusal) => Err(explain(refusal, &manifest, input.kind, input.secrecy())),
+        None => Ok((Write::Create(with_owner_annotations(input, manifest.clone(), Origin::Created)), Verb::Created)),
+        Some(refusal) => Err(explain_refusal(refusal, &manifest, input.schema, input.secrecy())),
     });
-    Ok(Decision { manifest: Some(manifest), ..decision })
+    Ok(ObjectDecision { manifest: Some(manifest), ..decision })
 }
 
 /// A Job that its TTL has removed keeps its last result.
-fn decide_expired_job(input: &ObjectInput, mut record: Record) -> Decision {
-    if let Some(job) = input.recall.last_seen
+fn decide_expired_job(input: &ObjectInput, mut record: Record) -> ObjectDecision {
+    if let Some(job) = input.cached.last_seen
         && record.uid.as_deref() == Some(uid(job))
         && let Some(result) = job_result(job)
     {
@@ -144,20 +156,19 @@ fn decide_expired_job(input: &ObjectInput, mut record: Record) -> Decision {
         None if input.is_applied() => failed(format!("it is gone, and was not seen to finish; {advice}")),
         None => Finding::done("it is gone, as its TTL allows"),
     };
-    Decision::new(Action::InSync, record, finding)
+    ObjectDecision::new(ObjectAction::InSync, record, finding)
 }
 
 /// Returns the body with the annotations that the config keeps on its objects.
-// RENAME: with_owner_annotations
-pub(super) fn stamped(input: &ObjectInput, mut body: Value, origin: Origin) -> Value {
+pub(super) fn with_owner_annotations(input: &ObjectInput, mut body: Value, origin: Origin) -> Value {
     let owner = input.options.owner;
     if input.options.is_plain && input.claim.origin().is_none() {
         return body;
     }
     owner.stamp(&mut body, origin);
-    restart::annotate_settings(input.item, owner, rolling::data_changed_at(input), &mut body);
-    if input.item.is_secret() {
-        annotate(&mut body, names::DIGEST, Some(input.item.salted_digest(owner)));
+    restart::annotate_settings(input.object, owner, rolling::data_changed_at(input), &mut body);
+    if input.object.is_secret() {
+        annotate(&mut body, names::DIGEST, Some(input.object.salted_digest(owner)));
     }
     body
 }
@@ -221,7 +232,7 @@ fn recreate(
     if let Some(refusal) = refusal {
         return Err(compared.error_for(refusal));
     }
-    let mut body = stamped(input, compared.manifest.clone(), Origin::Created);
+    let mut body = with_owner_annotations(input, compared.manifest.clone(), Origin::Created);
     // If the manifest leaves the number of replicas to others, the new object keeps the live number.
     if let Some(replicas) = compared.live["spec"]["replicas"].as_u64()
         && let Some(Value::Object(spec)) = body.get_mut("spec")
@@ -234,7 +245,7 @@ fn recreate(
 /// Returns what the user must do to have the object recreated, or `None` if the manifest allows that already.
 fn advice_if_recreate_is_forbidden(input: &ObjectInput) -> Option<String> {
     let group_kind = &input.key().of;
-    let directives = input.item.directives;
+    let directives = input.object.directives;
     let holds_data = group_kind.is_protected();
     if directives.recreate && (!holds_data || directives.prune == Some(PruneOverride::Delete)) {
         return None;
@@ -258,8 +269,8 @@ fn advice_if_recreate_is_forbidden(input: &ObjectInput) -> Option<String> {
 /// Returns a server-side apply, with an ordinary patch before it if the apply alone would not reach the target.
 fn update(input: &ObjectInput, compared: &Compared, comparison: &Comparison, realign_versions: bool) -> (Write, Verb) {
     let Compared { live, schema, options, .. } = *compared;
-    let body = stamped(input, comparison.body.clone(), input.origin().unwrap_or(Origin::Adopted));
-    let is_adoption = options.stance == Stance::Adopting;
+    let body = with_owner_annotations(input, comparison.apply_body.clone(), input.origin().unwrap_or(Origin::Adopted));
+    let is_adoption = options.relation == ObjectRelation::Adopting;
     let takes_over = is_adoption || !has_applied(live, options.manager) || Owner::former_of(live).is_some();
     let mut patch = None;
     if comparison.needs_patch || takes_over || realign_versions {
@@ -280,7 +291,7 @@ fn update(input: &ObjectInput, compared: &Compared, comparison: &Comparison, rea
             patch = Some(target);
         }
     }
-    let copies_live = takes_over || !options.ignore.paths.is_empty() || !options.ignore.managers.is_empty();
+    let has_live_values = takes_over || !options.ignore.paths.is_empty() || !options.ignore.managers.is_empty();
     let verb = if is_adoption { Verb::Adopted } else { Verb::Updated };
-    (Write::Update { patch, body, copies_live }, verb)
+    (Write::Update { patch, body, has_live_values }, verb)
 }

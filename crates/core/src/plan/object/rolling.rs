@@ -5,16 +5,16 @@ use jiff::Timestamp;
 use super::input::ObjectInput;
 use crate::{
     model::{ObjectKey, Record},
-    plan::{restart, write::Reply},
+    plan::{restart, write::WriteResult},
 };
 
 /// Returns whether applying the manifest gives a ConfigMap or Secret other data than its last manifest had.
 pub(super) fn changes_data(input: &ObjectInput) -> bool {
-    if !input.item.restart.is_settings() || input.is_applied() {
+    if !input.object.restart.is_settings() || input.is_applied() {
         return false;
     }
     match input.live {
-        Some(live) => restart::has_other_data(input.item, input.options.owner, input.record, live),
+        Some(live) => restart::has_other_data(input.object, input.options.owner, input.record, live),
         None => input.record.applied.is_some(),
     }
 }
@@ -28,11 +28,11 @@ pub(super) fn data_changed_at(input: &ObjectInput) -> Option<String> {
 /// Updates the record before any write. A workload records a change that does not roll it at once, so that turning
 /// `restartOnChange` on later rolls nothing.
 pub(super) fn record_observed_change(input: &ObjectInput, record: &mut Record) {
-    if input.item.restart.is_settings() {
+    if input.object.restart.is_settings() {
         record.data_changed_at = restart::last_change_time(record, input.live);
         return;
     }
-    let Some(change) = input.turn.change else { return };
+    let Some(change) = input.sequencing.data_change else { return };
     let is_new = Some(change.changed_at) > record.data_changed_at.as_deref();
     if is_new && input.restart_due().is_none() {
         let is_rolled = input.live.is_some_and(|live| restart::is_rolled_for(live, change));
@@ -42,14 +42,13 @@ pub(super) fn record_observed_change(input: &ObjectInput, record: &mut Record) {
 }
 
 /// Updates the record after a write that succeeded.
-// RENAME: record_written_change
-pub(super) fn account_for_write(input: &ObjectInput, reply: &Reply, record: &mut Record) {
-    if input.item.restart.is_settings() {
+pub(super) fn record_written_change(input: &ObjectInput, reply: &WriteResult, record: &mut Record) {
+    if input.object.restart.is_settings() {
         record.data_changed_at = data_changed_at(input);
     } else if let Some(changed_at) = input.restart_due() {
         record.data_changed_at = Some(changed_at.to_owned());
     }
-    if let Reply::Written(written, _) = reply {
+    if let WriteResult::Written(written, _) = reply {
         // Any change to the pod template rolls the pods, which then have the new data.
         let has_same_template = input.live.is_some_and(|live| live["spec"]["template"] == written["spec"]["template"]);
         if !has_same_template {
@@ -60,11 +59,10 @@ pub(super) fn account_for_write(input: &ObjectInput, reply: &Reply, record: &mut
 
 /// Returns the ConfigMap or Secret whose change did not roll this workload, and the time of that change. `record` is
 /// the workload's latest record.
-// RENAME: unrolled_change
-pub fn unmet_change<'a>(input: &ObjectInput<'a>, record: &Record) -> Option<(&'a ObjectKey, Timestamp)> {
+pub fn unrolled_change<'a>(input: &ObjectInput<'a>, record: &Record) -> Option<(&'a ObjectKey, Timestamp)> {
     if !record.not_rolled {
         return None;
     }
-    let change = input.turn.change?;
+    let change = input.sequencing.data_change?;
     Some((change.source, change.changed_at.parse().ok()?))
 }

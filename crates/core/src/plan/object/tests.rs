@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 use super::*;
 use crate::{
     api::{Mode, Origin, Role, SyncState},
-    compare::{Ignore, openapi},
+    compare::{IgnoreRules, openapi},
     model::{Blame, Cause, Error, Record, Refusal, Severity, Stall},
     plan::{
-        ReconcileOptions, Reply, Write,
+        ReconcileOptions, Write, WriteResult,
         fixtures::{created_by, desired, live, manifest, owned, owner, record, spec},
         ownership::{Claim, Peer, claim},
         waves::Gate,
@@ -24,13 +24,13 @@ struct Case {
     gate: Option<Gate>,
     is_contested: bool,
     forced: bool,
-    answers: Answers,
+    answers: ServerAnswers,
 }
 
 fn case() -> Case {
     let spec = json!({"resources": [manifest("a", "1")]});
     let live = Some(created_by("us", "1"));
-    let answers = Answers::default();
+    let answers = ServerAnswers::default();
     Case { spec, mode: Mode::Enforce, is_applied: true, live, gate: None, is_contested: false, forced: false, answers }
 }
 
@@ -49,7 +49,7 @@ fn edited() -> Case {
 
 impl Case {
     /// Decides, and passes the input and the decision to `inspect`.
-    fn with_decision<T>(&self, inspect: impl FnOnce(&ObjectInput, Decision) -> T) -> T {
+    fn with_decision<T>(&self, inspect: impl FnOnce(&ObjectInput, ObjectDecision) -> T) -> T {
         let us = owner("us");
         let spec = spec(self.spec.clone());
         let desired = desired(self.spec.clone());
@@ -68,15 +68,15 @@ impl Case {
         let input = ObjectInput {
             options,
             desired: &desired,
-            item: object,
-            kind: &openapi::unknown(),
-            ignore: &Ignore::default(),
+            object: object,
+            schema: &openapi::unknown(),
+            ignore: &IgnoreRules::default(),
             record: &record,
             live: self.live.as_ref(),
             claim,
             patchers: &[],
-            turn: Turn { gate: self.gate, ..Turn::default() },
-            recall: cached,
+            sequencing: Sequencing { gate: self.gate, ..Sequencing::default() },
+            cached: cached,
         };
         inspect(&input, decide(&input, &self.answers))
     }
@@ -85,8 +85,8 @@ impl Case {
     fn decided(&self) -> (String, SyncState) {
         self.with_decision(|_, decision| {
             let action = match &decision.action {
-                Action::Write(_, verb) => verb.to_string(),
-                Action::DryRun(_) => "dry run".into(),
+                ObjectAction::Write(_, verb) => verb.to_string(),
+                ObjectAction::DryRun(_) => "dry run".into(),
                 other => format!("{other:?}"),
             };
             (action, decision.finding.sync)
@@ -236,10 +236,10 @@ fn a_write_records_the_origin_and_is_a_correction_only_of_what_was_applied() {
         (Case { live: Some(live("1", "helm")), ..edited() }, Origin::Adopted, Cause::Edit, 0),
     ] {
         let (outcome, applied_change) = case.with_decision(|input, decision| {
-            let Action::Write(Write::Create(_) | Write::Update { .. }, verb) = &decision.action else {
+            let ObjectAction::Write(Write::Create(_) | Write::Update { .. }, verb) = &decision.action else {
                 panic!("no apply")
             };
-            conclude(input, &decision, verb, &Reply::Written(created_by("us", "1"), vec!["deprecated".into()]))
+            conclude(input, &decision, verb, &WriteResult::Written(created_by("us", "1"), vec!["deprecated".into()]))
         });
         let applied_change = applied_change.unwrap();
         assert_eq!(outcome.record.origin, Some(origin));
@@ -256,7 +256,7 @@ fn a_patch_whose_undo_record_would_not_fit_is_not_written() {
     for (kib, fits) in [(255, true), (256, false)] {
         let live = Some(live(&"x".repeat(kib << 10), "helm"));
         Case { spec: json!({"patches": [patch]}), live, ..edited() }.answered("1").with_decision(|_, decision| {
-            assert_eq!(matches!(decision.action, Action::Write(..)), fits);
+            assert_eq!(matches!(decision.action, ObjectAction::Write(..)), fits);
             assert_eq!(
                 decision.finding.stalls(Stall::TooLarge) && decision.finding.message.contains("undo record"),
                 !fits
@@ -275,7 +275,7 @@ fn a_service_that_stops_being_headless_has_changed_something_immutable() {
         live["metadata"] = created_by("us", "1")["metadata"].take();
         live["metadata"]["annotations"]["desiredconfig.dev/recreate"] = recreate.to_string().into();
         live["metadata"]["managedFields"][0]["fieldsV1"] = json!({"f:spec": {"f:clusterIP": {}}});
-        let answers = Answers { dry_runs: vec![Ok(live.clone())], ..Answers::default() };
+        let answers = ServerAnswers { dry_runs: vec![Ok(live.clone())], ..ServerAnswers::default() };
         Case { spec: json!({"resources": [manifest]}), live: Some(live), answers, ..edited() }
     };
     assert_decided([

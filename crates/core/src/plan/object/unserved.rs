@@ -13,8 +13,7 @@ use crate::{
 
 /// Returns the finding for an object whose kind is not served. That is an error only if the config waits for nothing
 /// that could bring the kind.
-// RENAME: unserved_kind_finding
-pub fn unserved(
+pub fn unserved_kind_finding(
     options: &ReconcileOptions,
     desired: &Desired,
     object: &DesiredObject,

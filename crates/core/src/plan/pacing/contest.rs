@@ -7,8 +7,7 @@ use std::{
 
 /// The backoff for one object's corrections. Its history is boxed, because nearly every object has none.
 #[derive(Debug, Default)]
-// RENAME: CorrectionBackoff
-pub struct Contest(Option<Box<History>>);
+pub struct CorrectionBackoff(Option<Box<History>>);
 
 #[derive(Debug, Default)]
 struct History {
@@ -23,7 +22,7 @@ struct Pause {
     until: Instant,
 }
 
-impl Contest {
+impl CorrectionBackoff {
     const WINDOW: Duration = Duration::from_secs(60);
     /// This many corrections within the window cause no pause.
     const CORRECTION_LIMIT: usize = 5;
@@ -64,7 +63,7 @@ mod tests {
     fn the_sixth_correction_in_a_minute_starts_pauses_that_double_and_end_with_the_fight() {
         let start = Instant::now();
         let at = |seconds| start + Duration::from_secs(seconds);
-        let mut backoff = Contest::default();
+        let mut backoff = CorrectionBackoff::default();
         for (second, paused_until) in [
             (0, None),
             (1, None),
@@ -84,7 +83,7 @@ mod tests {
     #[test]
     fn slow_corrections_are_never_contested() {
         let start = Instant::now();
-        let mut backoff = Contest::default();
+        let mut backoff = CorrectionBackoff::default();
         for now in (0..30).map(|step| start + Duration::from_secs(step * 13)) {
             backoff.record(now);
             assert_eq!(backoff.paused_until(now), None);

@@ -4,8 +4,7 @@
 use std::{collections::HashMap, hash::Hash, time::Duration};
 
 /// If no more than this many objects are refused, every retry tries them all.
-// RENAME: RETRY_ALL_LIMIT
-pub const RETRIED_EACH: usize = 8;
+pub const RETRY_ALL_LIMIT: usize = 8;
 /// If more are refused, a retry tries this many for each second since the last one.
 const RETRIES_PER_SECOND: u64 = 2;
 
@@ -22,8 +21,7 @@ struct Rank {
 /// Takes each refused object's cause and the pass that last tried it, and returns the indexes of those to try now.
 /// Every cause gets its turn, and so does every object within a cause, since RBAC can grant a right by name.
 // UNPACK: `refused` as a slice of `RefusedObject { cause, last_tried }`
-// RENAME: choose_retries
-pub fn probes<Cause: Eq + Hash>(refused: &[(Cause, u64)], since_last_retry: Duration) -> Vec<usize> {
+pub fn choose_retries<Cause: Eq + Hash>(refused: &[(Cause, u64)], since_last_retry: Duration) -> Vec<usize> {
     let mut oldest_first: Vec<_> = refused.iter().enumerate().collect();
     oldest_first.sort_by_key(|(_, (_, pass))| *pass);
     // A later entry replaces an earlier one, so each cause is left with its latest pass.
@@ -48,7 +46,7 @@ mod tests {
     fn every_cause_is_tried_soon_and_every_object_in_the_end() {
         let mut refused: Vec<_> = (0..100).map(|number| (number.max(96), 0)).collect();
         for pass in 1..=200 {
-            let tried = probes(&refused, Duration::from_secs(1));
+            let tried = choose_retries(&refused, Duration::from_secs(1));
             assert_eq!(tried.len(), 2);
             for index in tried {
                 refused[index].1 = pass;
@@ -56,6 +54,6 @@ mod tests {
             assert!(pass < 2 || refused[97..].iter().all(|(_, last)| last + 2 > pass), "{refused:?}");
         }
         assert!(refused.iter().all(|(_, last)| *last > 0));
-        assert_eq!(probes(&refused, Duration::from_secs(30)).len(), 60);
+        assert_eq!(choose_retries(&refused, Duration::from_secs(30)).len(), 60);
     }
 }

@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::contest::Contest;
+use super::contest::CorrectionBackoff;
 use crate::{api::Status, model::ObjectKey, plan::Run};
 
 const WORDING_INTERVAL: Duration = Duration::from_secs(1);
@@ -16,10 +16,9 @@ const OVERWRITE_LIMIT: usize = 2;
 
 /// One config's recent status writes.
 #[derive(Default)]
-// RENAME: StatusThrottle
-pub struct StatusPace {
+pub struct StatusThrottle {
     last_write: Option<StatusWrite>,
-    overwrites: Contest,
+    overwrites: CorrectionBackoff,
 }
 
 struct StatusWrite {
@@ -27,7 +26,7 @@ struct StatusWrite {
     status: Arc<Status>,
 }
 
-impl StatusPace {
+impl StatusThrottle {
     /// Returns when `status` may replace `stored`, or `None` if it may now.
     pub fn wait_until(&self, stored: &Arc<Status>, status: &Status, now: Instant) -> Option<Instant> {
         let last_write = self.last_write.as_ref()?;
@@ -54,8 +53,7 @@ impl StatusPace {
     }
 
     /// Forgets the last write. Call it after a write that may or may not have been stored.
-    // RENAME: forget_last_write
-    pub fn forget_last(&mut self) {
+    pub fn forget_last_write(&mut self) {
         self.last_write = None;
     }
 }
@@ -116,7 +114,7 @@ mod tests {
     fn only_wording_waits_and_only_for_a_second() {
         let now = Instant::now();
         let first = rollout_status(&json!({}));
-        let mut throttle = StatusPace::default();
+        let mut throttle = StatusThrottle::default();
         throttle.record(&Arc::default(), &first, now);
         for (change, waits) in [
             (json!({"/resources/0/message": "2", "/conditions/0/message": "2", "/lastProgressTime": "2"}), true),
@@ -138,7 +136,7 @@ mod tests {
     #[test]
     fn a_status_that_keeps_being_overwritten_is_put_back_slowly_unless_its_state_changes_or_an_entry_is_lost() {
         let now = Instant::now();
-        let mut throttle = StatusPace::default();
+        let mut throttle = StatusThrottle::default();
         let ours = rollout_status(&json!({}));
         let theirs = rollout_status(&json!({"/conditions/0/reason": "Forbidden"}));
         let noticed = [(); 5].map(|()| throttle.record(&theirs, &ours, now));

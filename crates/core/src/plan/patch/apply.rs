@@ -9,7 +9,7 @@ use super::{
 use crate::{
     api::Patch,
     compare::{
-        Ignore, KindSchema, Options, Stance, compare, conform, is_person,
+        CompareOptions, IgnoreRules, KindSchema, ObjectRelation, compare, conform, is_person,
         owners::manager_at,
         path::{Path, Segment},
         quirks,
@@ -21,7 +21,7 @@ use crate::{
 /// What [`apply_patches`] needs besides the patches and the object.
 pub struct PatchOptions<'a> {
     pub schema: &'a KindSchema,
-    pub ignore: &'a Ignore,
+    pub ignore: &'a IgnoreRules,
     /// The patterns of further field managers that count as people.
     pub hand_edit_managers: &'a [String],
     /// The fields that the server rejected in an earlier attempt. Undeclared siblings that clash with them are removed.
@@ -51,13 +51,16 @@ pub fn apply_patches(patches: &[Patch], base: &Value, options: &PatchOptions) ->
         |path: &Path| manager_at(base, schema, path).is_some_and(|manager| is_person(&manager, hand_edit_managers));
 
     let manifest = merge_fields(patches, base, schema)?;
-    let compare_options =
-        Options { people: hand_edit_managers, refused: refused_fields, ..Options::new(Stance::Partial, "", ignore) };
+    let compare_options = CompareOptions {
+        hand_edit_managers: hand_edit_managers,
+        refused_fields: refused_fields,
+        ..CompareOptions::new(ObjectRelation::Patching, "", ignore)
+    };
     let comparison = compare(&manifest, base, schema, &compare_options);
     let mut patched =
         Patched { manifest, target: comparison.target.clone(), changes: Undo::default(), hand_edited: Vec::new() };
     let is_secret = quirks::is_secret(base);
-    for path in comparison.changed_places() {
+    for path in comparison.suspect_paths() {
         let earlier_value = path.find(base);
         let was_secret = is_secret && earlier_value.is_some() && path.0.first() != Some(&Segment::field("metadata"));
         let earlier_value = if was_secret { None } else { earlier_value.cloned() };
@@ -101,7 +104,7 @@ fn merge_fields(patches: &[Patch], object: &Value, schema: &KindSchema) -> Resul
 }
 
 fn merge(partial: &Value, onto: &Value, schema: &KindSchema) -> Value {
-    compare(partial, onto, schema, &Options::new(Stance::Partial, "", &Ignore::default())).target
+    compare(partial, onto, schema, &CompareOptions::new(ObjectRelation::Patching, "", &IgnoreRules::default())).target
 }
 
 impl Patched {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::compare::path::{Path, Segment, text};
+use crate::compare::path::{Path, Segment, value_text};
 
 /// Where a flag was, and how it was written, before a patch set it. This is a stored format.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
@@ -29,7 +29,7 @@ pub fn find_container(object: &Value, name: &str) -> Result<Path, String> {
         [&["spec", "template", "spec"], &["spec", "jobTemplate", "spec", "template", "spec"], &["spec"]];
     for pod_spec in POD_SPECS {
         for list in ["containers", "initContainers"] {
-            let mut path = Path::of_fields(pod_spec);
+            let mut path = Path::from_fields(pod_spec);
             path.0.extend([Segment::field(list), Segment::Key(vec![("name".to_owned(), name.to_owned())])]);
             if path.find(object).is_some() {
                 return Ok(path);
@@ -40,7 +40,7 @@ pub fn find_container(object: &Value, name: &str) -> Result<Path, String> {
 }
 
 fn read_words(container: &Value, list: &str) -> Vec<String> {
-    container[list].as_array().into_iter().flatten().map(|word| text(word).into_owned()).collect()
+    container[list].as_array().into_iter().flatten().map(|word| value_text(word).into_owned()).collect()
 }
 
 fn write_words(container: &mut Value, list: &str, words: Vec<String>) {
@@ -117,7 +117,7 @@ pub fn set(container: &mut Value, name: &str, value: &Value) -> Result<Option<Fl
         let error = "its container runs a shell script, which would not see the flag; patch the script with fields";
         return Err(error.into());
     }
-    let flag_type = if matches!(&*text(value), "true" | "false") { FlagType::Boolean } else { FlagType::Valued };
+    let flag_type = if matches!(&*value_text(value), "true" | "false") { FlagType::Boolean } else { FlagType::Valued };
     let list = list_for_flag(container, &flag, flag_type);
     let before = read_words(container, list);
     let mut after = before.clone();
@@ -125,7 +125,7 @@ pub fn set(container: &mut Value, name: &str, value: &Value) -> Result<Option<Fl
     let RemovedFlag { index, words } =
         removed.unwrap_or(RemovedFlag { index: end_of_flags(&before), words: Vec::new() });
     if !value.is_null() {
-        after.insert(index, format!("{flag}={}", text(value)));
+        after.insert(index, format!("{flag}={}", value_text(value)));
     }
     if after == before {
         return Ok(None);

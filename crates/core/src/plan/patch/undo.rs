@@ -132,9 +132,9 @@ impl Undo {
             }
         }
         let to_drift = |path: &Path| Drift {
-            path: secrecy.path(path),
-            desired: path.find(target).map(|value| secrecy.value(value)),
-            live: path.find(live).map(|value| secrecy.value(value)),
+            path: secrecy.format_path(path),
+            desired: path.find(target).map(|value| secrecy.format_value(value)),
+            live: path.find(live).map(|value| secrecy.format_value(value)),
             manager: None,
         };
         paths.iter().filter(|path| path.find(live) != path.find(target)).map(to_drift).collect()
@@ -184,8 +184,8 @@ fn set_at_path(object: &mut Value, path: &[Segment], value: Option<&Value>) {
 fn set_child(parent: &mut Value, segment: &Segment, value: Option<Value>) {
     match (segment, parent) {
         (Segment::Field(name), Value::Object(fields)) => {
-            if name == quirks::ACCOUNT {
-                fields.remove(quirks::ACCOUNT_ALIAS);
+            if name == quirks::SERVICE_ACCOUNT_NAME {
+                fields.remove(quirks::SERVICE_ACCOUNT_ALIAS);
             }
             fields.remove(name);
             if let Some(value) = value {

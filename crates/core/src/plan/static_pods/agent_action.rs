@@ -40,7 +40,7 @@ pub fn next_agent_action<'a>(board: &'a Board, agent: &AgentStatus) -> AgentActi
         return AgentAction::Register;
     }
     let Some(order) = &board.order else { return AgentAction::Idle };
-    if order.place.node != agent.node || board.step().is_some_and(OrderStep::is_final) {
+    if order.key.node != agent.node || board.step().is_some_and(OrderStep::is_final) {
         return AgentAction::Idle;
     }
     let report = match (agent.trial, agent.last_report) {

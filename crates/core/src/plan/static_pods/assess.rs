@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{
     board::{Board, FailedOrder, FileRecord, StaticPodKey},
-    input::{Authority, Scene, inventory_entry, orphans},
+    input::{ActingAs, RolloutInput, inventory_entry, orphans_changes},
     mirror::{DiffMirror, config_hash, is_ready},
     target::StaticPodTarget,
 };
@@ -31,7 +31,7 @@ impl Assessment<'_> {
     }
 
     pub fn set_message(&mut self, message: impl AsRef<str>) {
-        self.finding.message = format!("node {}: {}", self.target.place.node, message.as_ref());
+        self.finding.message = format!("node {}: {}", self.target.key.node, message.as_ref());
     }
 
     /// Cancels the change for this pass, and says why.
@@ -49,24 +49,24 @@ impl Assessment<'_> {
 
 /// Assesses one target. Returns `None` if the config has nothing to do there, and only needs the pod to be Ready.
 pub(super) fn assess<'a>(
-    input: &Scene,
+    input: &RolloutInput,
     board: &Board,
     target: &'a StaticPodTarget,
     diff_mirror: DiffMirror,
 ) -> Option<Assessment<'a>> {
     let options = input.options;
-    let file_record = board.record_for(&target.place);
+    let file_record = board.record_for(&target.key);
     let record_with_changes = file_record.filter(|record| record.has_changes());
-    let is_ordered = board.order_for(&target.place).is_some();
+    let is_ordered = board.order_for(&target.key).is_some();
     // An orphaning delete does not wait for its order: the agent finishes by itself, and an agent that never does must
     // not hold up the deletion.
-    let is_orphaning_delete = input.config.is_deleted && orphans(options, input.config);
+    let is_orphaning_delete = input.config.is_deleted && orphans_changes(options, input.config);
     let waits_for_order = is_ordered && !is_orphaning_delete;
     if !target.is_listed() && record_with_changes.is_none() && !waits_for_order {
         return None;
     }
 
-    let mirror_key = target.place.mirror();
+    let mirror_key = target.key.mirror_key();
     let desired_digest = digest(&target.entry_digests.iter().map(String::as_str).collect::<Vec<_>>());
     let stored_digest = inventory_entry(input.previous, &mirror_key).and_then(|entry| entry.applied.clone());
     let has_these_entries = |record: &FileRecord| record.entry_digests == target.entry_digests;
@@ -74,11 +74,11 @@ pub(super) fn assess<'a>(
     let is_applied = target.is_listed()
         && outdated_changes.is_none()
         && (file_record.is_some_and(has_these_entries) || stored_digest.as_ref() == Some(&desired_digest));
-    let diff = target.mirror.as_ref().map(|mirror| diff_mirror(target, mirror, outdated_changes, input.kind));
+    let diff = target.mirror.as_ref().map(|mirror| diff_mirror(target, mirror, outdated_changes, input.pod_schema));
     let is_in_sync = outdated_changes.is_none() && matches!(&diff, Some(Ok(diff)) if diff.drift.is_empty());
     // The mirror pod also shows a change that is on trial, or that has just been taken back.
-    let is_unproven = is_ordered || board.failure_for(&target.place).is_some_and(FailedOrder::broke_the_pod);
-    let may_give_orders = options.writes() && input.authority != Authority::Account;
+    let is_unproven = is_ordered || board.failure_for(&target.key).is_some_and(FailedOrder::broke_the_pod);
+    let may_give_orders = options.writes() && input.acting_as != ActingAs::ServiceAccount;
     let counts_as_applied = is_applied || (is_in_sync && !is_unproven && may_give_orders);
 
     let record = Record {
@@ -110,7 +110,7 @@ pub(super) fn assess<'a>(
             assessment.patched_mirror = Some(diff.patched_pod);
             report_difference(input, &mut assessment, cause);
             if options.claims()
-                && let Some(message) = find_conflict(input, board, &target.place, &diff.changes)
+                && let Some(message) = find_conflict(input, board, &target.key, &diff.changes)
             {
                 assessment.fail(Stall::Conflict, message);
             } else if assessment.wants_change() && is_applied && is_file_known_to_be_right(target, file_record) {
@@ -126,31 +126,31 @@ pub(super) fn assess<'a>(
 }
 
 /// Returns the finding that the pod has if it is in sync. A preview assumes that every pod becomes Ready.
-fn finding_if_in_sync(input: &Scene, target: &StaticPodTarget) -> Finding {
+fn finding_if_in_sync(input: &RolloutInput, target: &StaticPodTarget) -> Finding {
     let Some(mirror) = &target.mirror else { return Finding::done("") };
-    if is_ready(mirror) || input.authority == Authority::Preview {
+    if is_ready(mirror) || input.acting_as == ActingAs::Preview {
         return Finding::done("");
     }
-    let verdict = readiness::judge(mirror, None, &readiness::Context::default());
-    let mut finding = Finding::new(SyncState::InSync, format!("node {}: its pod is not Ready", target.place.node));
+    let verdict = readiness::evaluate(mirror, None, &readiness::VerdictInputs::default());
+    let mut finding = Finding::new(SyncState::InSync, format!("node {}: its pod is not Ready", target.key.node));
     finding.note(&verdict.message);
-    finding.readiness = if verdict.state == Readiness::Failed { Readiness::Failed } else { Readiness::Progressing };
+    finding.readiness = if verdict.readiness == Readiness::Failed { Readiness::Failed } else { Readiness::Progressing };
     finding
 }
 
-fn report_missing(input: &Scene, assessment: &mut Assessment) {
+fn report_missing(input: &RolloutInput, assessment: &mut Assessment) {
     assessment.finding = Finding::new(SyncState::Missing, "");
     if !input.options.writes() {
         assessment.finding.hold = Some(Hold::Mode);
     }
-    let name = &assessment.target.place.name;
+    let name = &assessment.target.key.name;
     assessment.set_message(format!("it has no static pod {name}, or its kubelet has not mirrored that"));
 }
 
 /// Reports that the pod differs, and asks for a change if the mode and the gate allow one.
-fn report_difference(input: &Scene, assessment: &mut Assessment, cause: Cause) {
+fn report_difference(input: &RolloutInput, assessment: &mut Assessment, cause: Cause) {
     let options = input.options;
-    if cause == Cause::Removal && orphans(options, input.config) {
+    if cause == Cause::Removal && orphans_changes(options, input.config) {
         assessment.finding = Finding::pending("");
         return;
     }
@@ -180,9 +180,9 @@ fn report_difference(input: &Scene, assessment: &mut Assessment, cause: Cause) {
 }
 
 /// Returns a message if another config has set one of these fields or flags in the same file.
-fn find_conflict(input: &Scene, board: &Board, key: &StaticPodKey, changes: &Undo) -> Option<String> {
-    board.notes.iter().find_map(|record| {
-        let other = &record.place;
+fn find_conflict(input: &RolloutInput, board: &Board, key: &StaticPodKey, changes: &Undo) -> Option<String> {
+    board.records.iter().find_map(|record| {
+        let other = &record.key;
         let is_same_file = other.node == key.node && other.is_same_pod(key);
         if !is_same_file || other.config == key.config || input.gone_configs.contains(&other.config) {
             return None;

@@ -25,8 +25,7 @@ pub struct Board {
     /// The key `report`, which the agent of the order's node writes.
     pub report: Option<AgentReport>,
     /// The key `notes`, which the operator writes.
-    // RENAME: records
-    pub notes: Vec<FileRecord>,
+    pub records: Vec<FileRecord>,
     /// The nodes that have a key `agent.NODE`. An agent adds its own key, and the operator removes the key of an agent
     /// that does not answer.
     pub agents: BTreeSet<String>,
@@ -49,8 +48,7 @@ pub struct StaticPodKey {
 pub struct Order {
     pub id: String,
     #[serde(rename = "place")]
-    // RENAME: key
-    pub place: StaticPodKey,
+    pub key: StaticPodKey,
     /// All of the config's entries for the file. An empty list undoes the config's changes.
     pub entries: Vec<StaticPod>,
     /// The paths that the agent must leave alone.
@@ -112,8 +110,7 @@ pub enum OrderStep {
 #[serde(default)]
 pub struct FileRecord {
     #[serde(rename = "place")]
-    // RENAME: key
-    pub place: StaticPodKey,
+    pub key: StaticPodKey,
     /// The digests of the entries that are applied to the file.
     #[serde(rename = "content")]
     pub entry_digests: Vec<String>,
@@ -145,8 +142,7 @@ pub struct FailedOrder {
 
 impl StaticPodKey {
     /// Returns the key of the mirror pod, which the kubelet names after its node.
-    // RENAME: mirror_key
-    pub fn mirror(&self) -> ObjectKey {
+    pub fn mirror_key(&self) -> ObjectKey {
         ObjectKey::new("v1", "Pod", &self.namespace, &format!("{}-{}", self.name, self.node))
     }
 
@@ -216,7 +212,7 @@ impl Board {
         Ok(Self {
             report: report.filter(is_about_the_order),
             order,
-            notes: decode(data, RECORDS_KEY)?.unwrap_or_default(),
+            records: decode(data, RECORDS_KEY)?.unwrap_or_default(),
             agents: keys.filter_map(|key| key.strip_prefix(AGENT_KEY_PREFIX)).map(str::to_owned).collect(),
         })
     }
@@ -224,10 +220,10 @@ impl Board {
     /// Encodes the board as the ConfigMap's `data`.
     pub fn data(&self) -> Value {
         let mut data: Map<_, _> = self.agents.iter().map(|node| (Self::agent_key(node), "".into())).collect();
-        data.insert(RECORDS_KEY.to_owned(), encode(&self.notes));
+        data.insert(RECORDS_KEY.to_owned(), encode(&self.records));
         if let Some(order) = &self.order {
             data.insert(ORDER_KEY.to_owned(), encode(order));
-            data.insert(NODE_KEY.to_owned(), order.place.node.as_str().into());
+            data.insert(NODE_KEY.to_owned(), order.key.node.as_str().into());
             if let Some(report) = &self.report {
                 data.insert(Self::REPORT_KEY.to_owned(), encode(report));
             }
@@ -241,7 +237,7 @@ impl Board {
     }
 
     pub(super) fn record_for(&self, key: &StaticPodKey) -> Option<&FileRecord> {
-        self.notes.iter().find(|record| record.place == *key)
+        self.records.iter().find(|record| record.key == *key)
     }
 
     pub(super) fn failure_for(&self, key: &StaticPodKey) -> Option<&FailedOrder> {
@@ -249,7 +245,7 @@ impl Board {
     }
 
     pub(super) fn order_for(&self, key: &StaticPodKey) -> Option<&Order> {
-        self.order.as_ref().filter(|order| order.place == *key)
+        self.order.as_ref().filter(|order| order.key == *key)
     }
 }
 

@@ -6,7 +6,7 @@ use super::{
     agent_action::ORDER_START_TIMEOUT,
     board::{AgentReport, Board, FailedOrder, FileRecord, Order, OrderStep},
     entries::entry_digests,
-    input::{Scene, orphans},
+    input::{RolloutInput, orphans_changes},
     target::StaticPodTarget,
 };
 use crate::{
@@ -23,7 +23,7 @@ const CLOSE_TIMEOUT: Duration = Duration::from_secs(5);
 /// Returns for how long the order may stay at its present step before this config takes it off the board. An order that
 /// an agent is carrying out is never taken off.
 pub(super) fn order_timeout(board: &Board, config: &str) -> Option<Duration> {
-    let is_own_order = board.order.as_ref()?.place.config == config;
+    let is_own_order = board.order.as_ref()?.key.config == config;
     match board.step() {
         None => Some(AGENT_ANSWER_TIMEOUT),
         Some(OrderStep::Waiting) => Some(ORDER_START_TIMEOUT),
@@ -36,26 +36,26 @@ pub(super) fn order_timeout(board: &Board, config: &str) -> Option<Duration> {
 /// Takes the order off the board if it has finished or timed out, or if its node is gone. Returns the change that it
 /// made, if it is this config's order.
 pub(super) fn close_order(
-    input: &Scene,
+    input: &RolloutInput,
     board: &mut Board,
     config: &str,
     time_at_step: Duration,
 ) -> Option<AppliedChange> {
     let is_over = order_timeout(board, config).is_some_and(|timeout| time_at_step >= timeout);
-    let order = board.order.take_if(|order| is_over || input.gone_nodes.contains(&order.place.node))?;
+    let order = board.order.take_if(|order| is_over || input.gone_nodes.contains(&order.key.node))?;
     let Some(report) = board.report.take() else {
         // The agent never answered. If it is alive, it registers again.
-        board.agents.remove(&order.place.node);
+        board.agents.remove(&order.key.node);
         return None;
     };
-    let changed_own_file = report.step == OrderStep::Changed && order.place.config == config;
-    let mut record = match board.record_for(&order.place) {
+    let changed_own_file = report.step == OrderStep::Changed && order.key.config == config;
+    let mut record = match board.record_for(&order.key) {
         Some(record) => record.clone(),
-        None => FileRecord { place: order.place.clone(), ..FileRecord::default() },
+        None => FileRecord { key: order.key.clone(), ..FileRecord::default() },
     };
     record_result(input, &mut record, &order, report);
-    board.notes.retain(|other| other.place != order.place);
-    board.notes.push(record);
+    board.records.retain(|other| other.key != order.key);
+    board.records.push(record);
     changed_own_file.then(|| applied_change(order))
 }
 
@@ -67,11 +67,11 @@ fn applied_change(order: Order) -> AppliedChange {
     } else {
         (Verb::Patched, Cause::Edit)
     };
-    AppliedChange { api_version: "v1".into(), key: order.place.mirror(), verb, cause, drift: order.drift.into() }
+    AppliedChange { api_version: "v1".into(), key: order.key.mirror_key(), verb, cause, drift: order.drift.into() }
 }
 
 /// Updates the file's record with the agent's last report on the order.
-fn record_result(input: &Scene, record: &mut FileRecord, order: &Order, report: AgentReport) {
+fn record_result(input: &RolloutInput, record: &mut FileRecord, order: &Order, report: AgentReport) {
     let failure = |message| FailedOrder {
         entry_digests: entry_digests(&order.entries),
         message,
@@ -81,7 +81,7 @@ fn record_result(input: &Scene, record: &mut FileRecord, order: &Order, report: 
     match report.step {
         OrderStep::Changed | OrderStep::Unchanged => {
             *record = FileRecord {
-                place: order.place.clone(),
+                key: order.key.clone(),
                 entry_digests: entry_digests(&order.entries),
                 selectors: order.entries.iter().map(|entry| entry.node_selector.clone()).collect(),
                 undo: report.undo,
@@ -105,18 +105,17 @@ fn record_result(input: &Scene, record: &mut FileRecord, order: &Order, report: 
 
 /// Removes the agents of deleted nodes, the config's failures that no longer apply, and its records that are then
 /// empty.
-pub(super) fn drop_outdated_records(input: &Scene, board: &mut Board, config: &str, entries: &[StaticPod]) {
+pub(super) fn drop_outdated_records(input: &RolloutInput, board: &mut Board, config: &str, entries: &[StaticPod]) {
     board.agents.retain(|node| !input.gone_nodes.contains(node));
-    board.notes.retain_mut(|record| {
-        if record.place.config != config {
+    board.records.retain_mut(|record| {
+        if record.key.config != config {
             return true;
         }
-        if input.gone_nodes.contains(&record.place.node) {
-            *record =
-                FileRecord { place: record.place.clone(), failure: record.failure.take(), ..FileRecord::default() };
+        if input.gone_nodes.contains(&record.key.node) {
+            *record = FileRecord { key: record.key.clone(), failure: record.failure.take(), ..FileRecord::default() };
         }
-        let listed_target = input.sites.iter().find(|target| target.place == record.place && target.is_listed());
-        if listed_target.is_none() && orphans(input.options, input.config) {
+        let listed_target = input.targets.iter().find(|target| target.key == record.key && target.is_listed());
+        if listed_target.is_none() && orphans_changes(input.options, input.config) {
             record.undo = Undo::default();
         }
         if !failure_still_applies(input, record, listed_target, entries) {
@@ -127,7 +126,7 @@ pub(super) fn drop_outdated_records(input: &Scene, board: &mut Board, config: &s
 }
 
 fn failure_still_applies(
-    input: &Scene,
+    input: &RolloutInput,
     record: &FileRecord,
     listed_target: Option<&StaticPodTarget>,
     entries: &[StaticPod],

@@ -7,21 +7,19 @@ use std::{
 
 use super::{
     board::{Board, OrderStep, StaticPodKey},
-    input::Scene,
+    input::RolloutInput,
 };
 use crate::{
     model::{AppliedChange, Cause},
-    plan::pacing::Contest,
+    plan::pacing::CorrectionBackoff,
 };
 
 /// What earlier passes saw. A restart loses it, which costs some waiting and nothing else.
 #[derive(Default)]
-// RENAME: RolloutCache
-pub struct Recall {
+pub struct RolloutCache {
     /// The result of each dry run, by the digests of its entries: the server's reason if it rejected the pod.
-    // RENAME: dry_run_rejections
-    pub objections: HashMap<Vec<String>, Option<String>>,
-    pub(super) backoffs: HashMap<StaticPodKey, Contest>,
+    pub dry_run_rejections: HashMap<Vec<String>, Option<String>>,
+    pub(super) backoffs: HashMap<StaticPodKey, CorrectionBackoff>,
     pub(super) no_agent_since: HashMap<StaticPodKey, Instant>,
     last_seen_step: Option<SeenStep>,
 }
@@ -33,7 +31,7 @@ struct SeenStep {
     since: Instant,
 }
 
-impl Recall {
+impl RolloutCache {
     /// Returns for how long the board's order has been at its present step. Only this process's clock is used, so a
     /// node's wrong clock has no effect.
     pub(super) fn time_at_step(&mut self, board: &Board, now: Instant) -> Duration {
@@ -49,11 +47,10 @@ impl Recall {
     }
 
     /// Counts the corrections among these changes towards the backoff. Call it once the board has been written.
-    // RENAME: record_corrections
-    pub fn count(&mut self, input: &Scene, applied_changes: &[AppliedChange], now: Instant) {
+    pub fn record_corrections(&mut self, input: &RolloutInput, applied_changes: &[AppliedChange], now: Instant) {
         for correction in applied_changes.iter().filter(|change| change.cause == Cause::Drift) {
-            for target in input.sites.iter().filter(|target| target.place.mirror() == correction.key) {
-                self.backoffs.entry(target.place.clone()).or_default().record(now);
+            for target in input.targets.iter().filter(|target| target.key.mirror_key() == correction.key) {
+                self.backoffs.entry(target.key.clone()).or_default().record(now);
             }
         }
     }

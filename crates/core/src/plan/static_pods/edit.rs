@@ -7,8 +7,8 @@ use super::{entries, normalize::normalize, validity};
 use crate::{
     api::{Patch, StaticPod},
     compare::{
-        Ignore, KindSchema, Options, Stance, compare, first_violation,
-        path::{Path, text},
+        CompareOptions, IgnoreRules, KindSchema, ObjectRelation, compare, first_violation,
+        path::{Path, value_text},
     },
     plan::patch::{PatchOptions, Patched, Undo, apply_patches},
 };
@@ -30,7 +30,7 @@ pub(super) fn apply_entries(
     entries: &[StaticPod],
     base: &Value,
     schema: &KindSchema,
-    ignore: &Ignore,
+    ignore: &IgnoreRules,
 ) -> Result<Patched, String> {
     let invalid = |reason| format!("the result would be no valid Pod: {reason}");
     let mut patches: Vec<_> = entries.iter().map(entries::to_patch).collect();
@@ -61,7 +61,7 @@ fn drop_flags_set_as_two_words(patch: &mut Patch, pod: &Value) {
     let words: Vec<_> = lists.flatten().filter_map(Value::as_str).collect();
     options.set.retain(|name, value| {
         let flag = format!("--{}", name.trim_start_matches("--"));
-        let value = text(value);
+        let value = value_text(value);
         let is_used_once = words.iter().filter(|word| word.split('=').next() == Some(&flag)).count() == 1;
         // A boolean flag does not take the next word as its value, and null removes the flag.
         let takes_next_word = !matches!(&*value, "true" | "false" | "null");
@@ -99,14 +99,15 @@ pub(super) fn edit_file(input: EditInput) -> Result<EditedPod, String> {
     still_applied.revert(&mut base);
 
     // Spelling out a default gives the same pod, so the kubelet would show no new mirror pod to wait for.
-    let mut ignore = Ignore { paths: ignored_paths, managers: Vec::new() };
+    let mut ignore = IgnoreRules { paths: ignored_paths, managers: Vec::new() };
     let with_defaults = apply_entries(entries, &base, schema, &ignore)?;
-    let comparison = compare(&with_defaults.manifest, &base, schema, &Options::new(Stance::Partial, "", &ignore));
+    let comparison =
+        compare(&with_defaults.manifest, &base, schema, &CompareOptions::new(ObjectRelation::Patching, "", &ignore));
     let is_default = |path: &&Path| {
         let mirrored = mirror.and_then(|mirror| path.find(mirror));
         path.find(file_pod).is_none() && mirrored == path.find(&with_defaults.target)
     };
-    let defaults: Vec<_> = comparison.changed_places().filter(is_default).cloned().collect();
+    let defaults: Vec<_> = comparison.suspect_paths().filter(is_default).cloned().collect();
     let Patched { target, changes, .. } = if defaults.is_empty() {
         with_defaults
     } else {

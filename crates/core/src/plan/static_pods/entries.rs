@@ -34,8 +34,7 @@ fn entry_digest(entry: &StaticPod) -> String {
 }
 
 /// Returns a message for each entry that is invalid.
-// RENAME: validation_errors
-pub fn faults(entries: &[StaticPod]) -> impl Iterator<Item = String> {
+pub fn validation_errors(entries: &[StaticPod]) -> impl Iterator<Item = String> {
     let numbered = entries.iter().enumerate();
     numbered.filter_map(|(index, entry)| validate(entry).err().map(|error| format!("staticPods[{index}]: {error}")))
 }

@@ -12,45 +12,38 @@ use crate::{
 
 /// The identity with which a pass deals with static pods.
 #[derive(Clone, Copy, PartialEq)]
-// RENAME: ActingAs
-pub enum Authority {
+pub enum ActingAs {
     /// The operator itself, which may give orders.
     Operator,
     /// A preview, which says what the operator would order, for all nodes at once.
     Preview,
     /// The config's ServiceAccount, which may only observe.
-    // RENAME: ServiceAccount
-    Account,
+    ServiceAccount,
 }
 
 /// The input of [`decide`](super::decide).
 #[derive(Clone, Copy)]
-// RENAME: RolloutInput
-pub struct Scene<'a> {
+pub struct RolloutInput<'a> {
     pub options: &'a ReconcileOptions<'a>,
     pub config: &'a Config,
     /// The status that the last pass left.
     pub previous: &'a Status,
-    // RENAME: acting_as
-    pub authority: Authority,
+    pub acting_as: ActingAs,
     /// Why an edit or a removal has to wait, if it has to.
     pub gate: Option<&'a str>,
     /// The board does not exist until the first config has something to order.
     pub board: Option<&'a Board>,
-    // RENAME: targets
-    pub sites: &'a [StaticPodTarget],
+    pub targets: &'a [StaticPodTarget],
     /// The nodes that the board names and that no longer exist.
     pub gone_nodes: &'a [String],
     /// The configs that the board names and that no longer exist.
     pub gone_configs: &'a [String],
-    // RENAME: pod_schema
-    pub kind: &'a KindSchema,
+    pub pod_schema: &'a KindSchema,
     pub now: Instant,
 }
 
 /// Returns whether the changes of a removed entry stay in their files. The same policies decide that for a patch.
-// RENAME: orphans_changes
-pub fn orphans(options: &ReconcileOptions, config: &Config) -> bool {
+pub fn orphans_changes(options: &ReconcileOptions, config: &Config) -> bool {
     let policy = if config.is_deleted { options.spec.deletion_policy } else { options.spec.prune_policy };
     options.writes() && policy == Policy::Orphan
 }
@@ -65,7 +58,6 @@ pub(super) fn inventory_entry<'a>(status: &'a Status, mirror_key: &ObjectKey) ->
 }
 
 /// Returns the outcomes that keep the static pods in the inventory when a pass cannot check them.
-// RENAME: unchecked_outcomes
-pub fn unchecked(previous: &Status) -> impl Iterator<Item = Outcome> {
+pub fn unchecked_outcomes(previous: &Status) -> impl Iterator<Item = Outcome> {
     inventory_entries(previous).map(|entry| Outcome::new(entry.into(), Finding::pending("not checked")))
 }

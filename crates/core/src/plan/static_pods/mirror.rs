@@ -6,8 +6,8 @@ use super::{edit::apply_entries, normalize::normalize, target::StaticPodTarget};
 use crate::{
     api::{Drift, StaticPod},
     compare::{
-        KindSchema, Options, Secrecy, Stance, compare,
-        path::{Path, Segment, text},
+        CompareOptions, KindSchema, ObjectRelation, Secrecy, compare,
+        path::{Path, Segment, value_text},
     },
     model::live::{annotate, annotation, is_terminating},
     plan::patch::Undo,
@@ -55,10 +55,12 @@ pub(super) fn diff_mirror(
     let StaticPodTarget { entries, ignore, .. } = target;
     let live = strip_mirror_additions(mirror, entries);
     let mut patched = apply_entries(entries, &live, schema, ignore)?;
-    let comparison = compare(&patched.manifest, &live, schema, &Options::new(Stance::Partial, "", ignore));
-    let mut drift = comparison.estimate(Secrecy::Public);
+    let comparison =
+        compare(&patched.manifest, &live, schema, &CompareOptions::new(ObjectRelation::Patching, "", ignore));
+    let mut drift = comparison.estimated_drift(Secrecy::Public);
     // The estimate leaves out every missing zero, but `runAsUser: 0` is not the same as no `runAsUser`.
-    let mut more_drift = comparison.confirm(&normalize(&patched.target), &normalize(&live), schema, Secrecy::Public);
+    let mut more_drift =
+        comparison.confirmed_drift(&normalize(&patched.target), &normalize(&live), schema, Secrecy::Public);
     more_drift.retain(|difference| difference.live.is_none());
     if let Some(outdated_changes) = outdated_changes {
         let mut base = live.clone();
@@ -100,7 +102,7 @@ fn command_line_drift(difference: &Drift, live_pod: &Value, patched_pod: &Value)
 }
 
 fn words_missing_from(other: &[Value], words: &[Value]) -> Option<String> {
-    let missing: Vec<_> = words.iter().filter(|word| !other.contains(word)).map(text).collect();
+    let missing: Vec<_> = words.iter().filter(|word| !other.contains(word)).map(value_text).collect();
     if missing.is_empty() { None } else { Some(missing.join(" ")) }
 }
 

@@ -3,7 +3,7 @@
 
 use serde_json::Value;
 
-use crate::compare::{path::text, quantity::Quantity};
+use crate::compare::{path::value_text, quantity::Quantity};
 
 /// The booleans and integers of a pod that are not pointers in Go, so that zero is the same as unset.
 const ZERO_IS_UNSET: [&str; 9] =
@@ -62,7 +62,7 @@ fn collect_unmirrored(in_file: &Value, in_mirror: &Value, path: &str, paths: &mu
         // Admission adds items, and may put them first. So each item is compared with its closest match.
         Value::Array(items) if items.iter().all(Value::is_object) => {
             for (index, item) in items.iter().enumerate() {
-                let item_path = format!("{path}[{}]", item.get("name").map_or(index.to_string().into(), text));
+                let item_path = format!("{path}[{}]", item.get("name").map_or(index.to_string().into(), value_text));
                 let differences_from = |candidate| {
                     let mut differences = Vec::new();
                     collect_unmirrored(item, candidate, &item_path, &mut differences);
@@ -75,7 +75,7 @@ fn collect_unmirrored(in_file: &Value, in_mirror: &Value, path: &str, paths: &mu
             }
         }
         _ if in_file.is_null() || in_file == in_mirror || is_zero(in_file) => {}
-        _ if Quantity::of(in_file).is_some_and(|amount| Quantity::of(in_mirror) == Some(amount)) => {}
+        _ if Quantity::from_value(in_file).is_some_and(|amount| Quantity::from_value(in_mirror) == Some(amount)) => {}
         _ => paths.push(path.to_owned()),
     }
 }

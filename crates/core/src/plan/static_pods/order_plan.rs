@@ -90,7 +90,7 @@ pub fn plan_order(input: &OrderInput) -> Result<OrderPlan, String> {
     }
     Ok(OrderPlan::Try(Box::new(Trial {
         order_id: order.id.clone(),
-        key: order.place.clone(),
+        key: order.key.clone(),
         before: file.clone(),
         applied_edit: applied_edit(&pod),
         after: file_with_pod(file, pod, original_text),

@@ -2,7 +2,7 @@
 
 use super::{
     assess::Assessment,
-    input::{Scene, inventory_entries, orphans},
+    input::{RolloutInput, inventory_entries, orphans_changes},
 };
 use crate::{
     api::{Readiness, StaticPod, SyncState},
@@ -10,8 +10,7 @@ use crate::{
 };
 
 /// Returns the error for a config that would write static pods as a ServiceAccount.
-// RENAME: service_account_error
-pub fn refusal() -> Error {
+pub fn service_account_error() -> Error {
     let message = "staticPods: writing them is root on their nodes, so the config must act as the operator itself: in \
                    a trusted namespace, with no serviceAccountName. Or set mode: Observe";
     Error::new(Stall::Forbidden, message)
@@ -42,17 +41,23 @@ pub(super) fn preview_findings(assessments: Vec<Assessment>) -> Findings {
 
 /// Returns the findings of a config that acts as a ServiceAccount. It cannot read the board, so only the inventory
 /// shows what it changed while it acted as the operator.
-pub(super) fn service_account_findings(input: &Scene, entries: &[StaticPod], assessments: Vec<Assessment>) -> Findings {
+pub(super) fn service_account_findings(
+    input: &RolloutInput,
+    entries: &[StaticPod],
+    assessments: Vec<Assessment>,
+) -> Findings {
     let mut findings = Findings::default();
     if input.options.claims() && !entries.is_empty() {
-        findings.problems.push(refusal());
+        findings.problems.push(service_account_error());
     }
-    if input.options.claims() && !orphans(input.options, input.config) {
+    if input.options.claims() && !orphans_changes(input.options, input.config) {
         for entry in inventory_entries(input.previous) {
             let is_assessed = assessments.iter().any(|assessment| assessment.record.key.is_of(entry));
             let needs_undo = entry.applied.is_some() && !is_assessed;
             if needs_undo {
-                findings.outcomes.push(Outcome::new(Record::from(entry), Finding::default().failed(refusal())));
+                findings
+                    .outcomes
+                    .push(Outcome::new(Record::from(entry), Finding::default().failed(service_account_error())));
             }
         }
     }

@@ -9,8 +9,8 @@ use super::{
     blockers,
     board::Board,
     bookkeeping,
-    cache::Recall,
-    input::{Authority, Scene, inventory_entry},
+    cache::RolloutCache,
+    input::{ActingAs, RolloutInput, inventory_entry},
     mirror::{DiffMirror, diff_mirror, dry_run_body},
     orders, read_only,
 };
@@ -23,32 +23,26 @@ use crate::{
 const INVENTORY_RETRY_DELAY: Duration = Duration::from_millis(200);
 
 /// The result of [`decide`].
-// RENAME: RolloutDecision
-pub enum Decision {
+pub enum RolloutDecision {
     /// A question for the server: is the pod `after` valid, provided that `before` is? The caller puts the answer into
     /// [`RolloutCache::dry_run_rejections`] under `entry_digests`, and decides again.
-    // RENAME: DryRun
-    Ask {
-        // RENAME: entry_digests
-        content: Vec<String>,
-        before: Value,
-        after: Value,
-    },
+    DryRun { entry_digests: Vec<String>, before: Value, after: Value },
     /// The findings are true once the board has `board_data`, if there is any.
-    Done {
-        // RENAME: board_data
-        post: Option<Value>,
-        findings: Findings,
-    },
+    Done { board_data: Option<Value>, findings: Findings },
 }
 
 /// Decides on all of a config's static pods. `entries` is empty for a config that is being deleted.
-pub fn decide(input: &Scene, entries: &[StaticPod], cache: &mut Recall) -> Decision {
+pub fn decide(input: &RolloutInput, entries: &[StaticPod], cache: &mut RolloutCache) -> RolloutDecision {
     decide_with(input, entries, cache, diff_mirror)
 }
 
 /// Does the work of [`decide`]. The comparison is a parameter so that the simulation can memoize it.
-pub(super) fn decide_with(input: &Scene, entries: &[StaticPod], cache: &mut Recall, diff: DiffMirror) -> Decision {
+pub(super) fn decide_with(
+    input: &RolloutInput,
+    entries: &[StaticPod],
+    cache: &mut RolloutCache,
+    diff: DiffMirror,
+) -> RolloutDecision {
     let config = &input.config.id().to_string();
     let mut findings = Findings::default();
     let empty_board = Board::default();
@@ -58,11 +52,11 @@ pub(super) fn decide_with(input: &Scene, entries: &[StaticPod], cache: &mut Reca
     let applied_change = bookkeeping::close_order(input, &mut board, config, time_at_step);
     bookkeeping::drop_outdated_records(input, &mut board, config, entries);
 
-    let targets = input.sites.iter().filter(|target| !input.gone_nodes.contains(&target.place.node));
+    let targets = input.targets.iter().filter(|target| !input.gone_nodes.contains(&target.key.node));
     let mut assessments: Vec<_> = targets.filter_map(|target| assess(input, &board, target, diff)).collect();
-    if input.authority == Authority::Account {
-        return Decision::Done {
-            post: None,
+    if input.acting_as == ActingAs::ServiceAccount {
+        return RolloutDecision::Done {
+            board_data: None,
             findings: read_only::service_account_findings(input, entries, assessments),
         };
     }
@@ -70,8 +64,8 @@ pub(super) fn decide_with(input: &Scene, entries: &[StaticPod], cache: &mut Reca
     if let Some(question) = check_dry_runs(cache, &mut assessments) {
         return question;
     }
-    if input.authority == Authority::Preview {
-        return Decision::Done { post: None, findings: read_only::preview_findings(assessments) };
+    if input.acting_as == ActingAs::Preview {
+        return RolloutDecision::Done { board_data: None, findings: read_only::preview_findings(assessments) };
     }
 
     // Agents can register only once the board exists.
@@ -106,34 +100,36 @@ pub(super) fn decide_with(input: &Scene, entries: &[StaticPod], cache: &mut Reca
 
     findings.outcomes =
         assessments.into_iter().map(|assessment| Outcome::new(assessment.record, assessment.finding)).collect();
-    let has_changed =
-        has_removed_order || has_new_order || board.notes != stored_board.notes || board.agents != stored_board.agents;
+    let has_changed = has_removed_order
+        || has_new_order
+        || board.records != stored_board.records
+        || board.agents != stored_board.agents;
     let needs_write = has_changed || must_create_board;
     let may_write_board = input.options.writes() || has_withdrawn;
     if !needs_write || !may_write_board {
-        return Decision::Done { post: None, findings };
+        return RolloutDecision::Done { board_data: None, findings };
     }
     findings.applied_changes.extend(applied_change);
-    Decision::Done { post: Some(board.data()), findings }
+    RolloutDecision::Done { board_data: Some(board.data()), findings }
 }
 
 /// Fails each change that the server has rejected in a dry run. Returns the question for the first change that has not
 /// had its dry run.
-fn check_dry_runs(cache: &Recall, assessments: &mut [Assessment]) -> Option<Decision> {
+fn check_dry_runs(cache: &RolloutCache, assessments: &mut [Assessment]) -> Option<RolloutDecision> {
     for assessment in assessments {
         let target = assessment.target;
         if !assessment.wants_change() || !target.is_listed() {
             continue;
         }
-        match cache.objections.get(&target.entry_digests) {
+        match cache.dry_run_rejections.get(&target.entry_digests) {
             Some(Some(reason)) => {
                 assessment.fail(Stall::InvalidManifest, format!("the result would be no valid Pod: {reason}"));
             }
             Some(None) => {}
             None => {
                 if let (Some(before), Some(after)) = (&target.mirror, &assessment.patched_mirror) {
-                    return Some(Decision::Ask {
-                        content: target.entry_digests.clone(),
+                    return Some(RolloutDecision::DryRun {
+                        entry_digests: target.entry_digests.clone(),
                         before: dry_run_body(before),
                         after: dry_run_body(after),
                     });
@@ -146,7 +142,5 @@ fn check_dry_runs(cache: &Recall, assessments: &mut [Assessment]) -> Option<Deci
 
 /// Returns whether the board's order is for one of these pods, or one of them waits for the board to be free.
 fn waits_for_the_order(board: &Board, assessments: &[Assessment]) -> bool {
-    assessments
-        .iter()
-        .any(|assessment| assessment.wants_change() || board.order_for(&assessment.target.place).is_some())
+    assessments.iter().any(|assessment| assessment.wants_change() || board.order_for(&assessment.target.key).is_some())
 }

@@ -10,31 +10,28 @@ use super::{
 };
 use crate::{
     api::{Labels, StaticPod},
-    compare::Ignore,
+    compare::IgnoreRules,
     model::{Error, Severity, Waiting},
 };
 
 /// The names of the nodes that each selector matches.
-// RENAME: NodesBySelector
-pub type Selected = BTreeMap<Labels, Vec<String>>;
+pub type NodesBySelector = BTreeMap<Labels, Vec<String>>;
 
 /// One static pod on one node, with the config's entries for it.
 #[derive(Clone, Debug, Default)]
 pub struct StaticPodTarget {
-    // RENAME: key
-    pub place: StaticPodKey,
+    pub key: StaticPodKey,
     /// If there are none, the config either has changes to undo here, or only needs this pod to be Ready while it
     /// undoes its changes on other nodes.
     pub entries: Vec<StaticPod>,
     pub entry_digests: Vec<String>,
     /// A selector of the config matches the node, so the pod should exist. The selector may be that of a removed entry
     /// whose changes are not undone yet.
-    // RENAME: is_selected
-    pub is_picked: bool,
+    pub is_selected: bool,
     /// The live mirror pod. The caller fills it in.
     pub mirror: Option<Value>,
     /// What `spec.ignore` says of the mirror pod. The caller fills it in.
-    pub ignore: Ignore,
+    pub ignore: IgnoreRules,
 }
 
 impl StaticPodTarget {
@@ -64,24 +61,23 @@ fn changed_pods<'a>(config: &str, board: &'a Board) -> BTreeSet<PodSelector<'a>>
     let mut add = |key: &'a StaticPodKey, labels| {
         pods.insert(PodSelector { namespace: &key.namespace, name: &key.name, labels });
     };
-    for record in board.notes.iter().filter(|record| record.place.config == config && record.has_changes()) {
+    for record in board.records.iter().filter(|record| record.key.config == config && record.has_changes()) {
         for labels in &record.selectors {
-            add(&record.place, labels);
+            add(&record.key, labels);
         }
     }
     if let Some(order) = &board.order
-        && order.place.config == config
+        && order.key.config == config
     {
         for entry in &order.entries {
-            add(&order.place, &entry.node_selector);
+            add(&order.key, &entry.node_selector);
         }
     }
     pods
 }
 
 /// Returns the selectors whose nodes the caller must list before it calls `targets`.
-// RENAME: node_selectors
-pub fn selectors(config: &str, entries: &[StaticPod], board: &Board) -> Vec<Labels> {
+pub fn node_selectors(config: &str, entries: &[StaticPod], board: &Board) -> Vec<Labels> {
     let pods = entries.iter().map(PodSelector::of_entry).chain(changed_pods(config, board));
     let distinct: BTreeSet<_> = pods.map(|pod| pod.labels).collect();
     distinct.into_iter().cloned().collect()
@@ -89,8 +85,10 @@ pub fn selectors(config: &str, entries: &[StaticPod], board: &Board) -> Vec<Labe
 
 /// Returns a reason to wait for each entry that matches no node. Such an entry checks nothing, so it must not count as
 /// being in sync.
-// RENAME: unmatched_entries
-pub fn unmatched<'a>(entries: &'a [StaticPod], nodes: &'a Selected) -> impl Iterator<Item = Waiting> + 'a {
+pub fn unmatched_entries<'a>(
+    entries: &'a [StaticPod],
+    nodes: &'a NodesBySelector,
+) -> impl Iterator<Item = Waiting> + 'a {
     let matches_no_node = |entry: &StaticPod| nodes.get(&entry.node_selector).is_none_or(Vec::is_empty);
     entries.iter().enumerate().filter(move |(_, entry)| matches_no_node(entry)).map(|(index, entry)| {
         let message = format!("staticPods[{index}]: no node matches the nodeSelector of {}", entry.name);
@@ -99,8 +97,7 @@ pub fn unmatched<'a>(entries: &'a [StaticPod], nodes: &'a Selected) -> impl Iter
 }
 
 /// Returns the config's targets in the order in which they change: pod by pod, and within a pod node by node.
-// RENAME: targets
-pub fn sites(config: &str, entries: &[StaticPod], board: &Board, nodes: &Selected) -> Vec<StaticPodTarget> {
+pub fn targets(config: &str, entries: &[StaticPod], board: &Board, nodes: &NodesBySelector) -> Vec<StaticPodTarget> {
     // The key is the pod's namespace, the pod's name, and the node.
     let mut by_pod_and_node: BTreeMap<(&str, &str, &str), StaticPodTarget> = BTreeMap::new();
     let listed = entries.iter().map(|entry| (PodSelector::of_entry(entry), Some(entry)));
@@ -109,18 +106,18 @@ pub fn sites(config: &str, entries: &[StaticPod], board: &Board, nodes: &Selecte
         for node in nodes.get(pod.labels).into_iter().flatten() {
             let target = by_pod_and_node.entry((pod.namespace, pod.name, node)).or_default();
             target.entries.extend(entry.cloned());
-            target.is_picked = true;
+            target.is_selected = true;
         }
     }
     // A file with changes is a target even if no selector matches its node any more.
-    let recorded = board.notes.iter().filter(|record| record.has_changes()).map(|record| &record.place);
-    let ordered = board.order.iter().map(|order| &order.place);
+    let recorded = board.records.iter().filter(|record| record.has_changes()).map(|record| &record.key);
+    let ordered = board.order.iter().map(|order| &order.key);
     for key in recorded.chain(ordered).filter(|key| key.config == config) {
         by_pod_and_node.entry((&key.namespace, &key.name, &key.node)).or_default();
     }
     let mut all = Vec::new();
     for ((namespace, name, node), mut target) in by_pod_and_node {
-        target.place =
+        target.key =
             StaticPodKey { config: config.into(), node: node.into(), namespace: namespace.into(), name: name.into() };
         target.entry_digests = entry_digests(&target.entries);
         all.push(target);

@@ -176,7 +176,7 @@ impl Trial {
                 if is_ready(mirror) {
                     "its mirror pod does not match the file".to_owned()
                 } else {
-                    readiness::judge(mirror, None, &readiness::Context::default()).message
+                    readiness::evaluate(mirror, None, &readiness::VerdictInputs::default()).message
                 }
             }
             Ok(_) => "the kubelet showed no new mirror pod".to_owned(),

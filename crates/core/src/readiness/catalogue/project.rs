@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use crate::{
     api::{Check, ConditionCheck},
-    readiness::rule::{Rule, RuleError},
+    readiness::rule::{CompiledRule, RuleError},
 };
 
 /// The rules for the custom resources of one project, such as cert-manager.
@@ -32,7 +32,7 @@ pub(super) struct CatalogueRule {
     #[serde(default, rename = "quote")]
     pub quoted_fields: Vec<String>,
     #[serde(skip)]
-    pub compiled: OnceLock<Result<Rule, RuleError>>,
+    pub compiled: OnceLock<Result<CompiledRule, RuleError>>,
 }
 
 /// The objects that a rule is for. A field that is left out matches everything within the project's groups.
@@ -56,11 +56,11 @@ impl Project {
 
 impl CatalogueRule {
     /// Compiles the rule on the first call. A rule that sets nothing leaves its kinds to the general reading.
-    pub fn compile(&self) -> &Result<Rule, RuleError> {
+    pub fn compile(&self) -> &Result<CompiledRule, RuleError> {
         self.compiled.get_or_init(|| {
             let check =
                 Check { ready: self.ready.clone(), failed: self.failed.clone(), condition: self.condition.clone() };
-            Rule::compile_check(&check)
+            CompiledRule::compile_check(&check)
         })
     }
 }

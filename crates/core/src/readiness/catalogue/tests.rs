@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     api::Readiness,
-    readiness::{Context, judge, object::LiveObject},
+    readiness::{VerdictInputs, evaluate, object::LiveObject},
 };
 
 #[derive(Deserialize)]
@@ -61,8 +61,8 @@ fn find_problems(project: &Project, snapshots: &Snapshots) -> Vec<String> {
         for snapshot in snapshots_of_kind {
             let Snapshot { expect, message_contains, status, .. } = snapshot;
             let json = snapshot_object(kind_and_group, snapshot);
-            let verdict = judge(&json, None, &Context::default());
-            if verdict.state != *expect || !verdict.message.contains(message_contains) {
+            let verdict = evaluate(&json, None, &VerdictInputs::default());
+            if verdict.readiness != *expect || !verdict.message.contains(message_contains) {
                 problems.push(format!("{kind_and_group} {status}: {verdict:?}, not {expect:?} {message_contains:?}"));
             }
             let object = LiveObject::new(&json);
@@ -143,7 +143,7 @@ fn the_message_names_the_rule_and_only_the_unredacted_one_quotes_the_object() {
     let verdict =
         verdict_from_files(&[ProjectFile::new(&["*.example.com"], GADGETS)], LiveObject::new(&object)).unwrap();
     assert_eq!(verdict.message, "not ready, by the catalogue's rule for Gadgets: size=1: hunter2");
-    assert_eq!(verdict.redacted, "not ready, by the catalogue's rule for Gadgets");
+    assert_eq!(verdict.redacted_message, "not ready, by the catalogue's rule for Gadgets");
 }
 
 #[test]

@@ -11,7 +11,7 @@ use super::{
     words::{WordList, Words},
 };
 use crate::readiness::{
-    condition::Condition, inputs::Context, json_view::JsonView, kstatus, object::LiveObject, verdict::Verdict,
+    condition::Condition, inputs::VerdictInputs, json_view::JsonView, kstatus, object::LiveObject, verdict::Verdict,
 };
 
 /// A field whose name ends in one of these words holds a status for each parent, node or other part. Other lists are
@@ -39,7 +39,7 @@ struct ScopeFindings {
     has_true_summary: bool,
 }
 
-pub(in crate::readiness) fn verdict(object: LiveObject, inputs: &Context) -> Verdict {
+pub(in crate::readiness) fn verdict(object: LiveObject, inputs: &VerdictInputs) -> Verdict {
     if describes_earlier_generation(object) {
         return Verdict::generation_not_observed();
     }

@@ -3,7 +3,7 @@ use super::*;
 const WIDGET: &str = "example.com/v1/Widget";
 
 fn verdict_for(type_: &str, body: &str) -> Verdict {
-    judge(&test_object(type_, body), None, &Context::default())
+    evaluate(&test_object(type_, body), None, &VerdictInputs::default())
 }
 
 /// Builds an object from conditions of the form `Type=Status/Reason`, separated by spaces.
@@ -52,7 +52,7 @@ fn conditions_are_read_by_the_words_of_their_types_and_reasons() {
         ("Complete=True Running=False/Ended", Ready),
     ] {
         assert_verdict(
-            &judge(&widget_with_conditions(conditions), None, &Context::default()),
+            &evaluate(&widget_with_conditions(conditions), None, &VerdictInputs::default()),
             expected,
             "",
             conditions,
@@ -154,13 +154,16 @@ fn the_redacted_message_has_no_name_or_value_from_the_object() {
     ] {
         let verdict = verdict_for(WIDGET, &format!("status: {{{status}}}"));
         assert!(verdict.message.contains("hunter2"), "{verdict:?}");
-        assert!(!verdict.redacted.contains("unter2") && !verdict.redacted.contains("1/2"), "{verdict:?}");
+        assert!(
+            !verdict.redacted_message.contains("unter2") && !verdict.redacted_message.contains("1/2"),
+            "{verdict:?}"
+        );
     }
 }
 
 #[test]
 fn progress_follows_states_and_counters_but_not_messages() {
-    let progress = |status| verdict_for(WIDGET, &format!("status: {{{status}}}")).progress;
+    let progress = |status| verdict_for(WIDGET, &format!("status: {{{status}}}")).progress_hash;
     let stuck = progress("state: Pending, readyReplicas: 1, message: a");
     assert_eq!(stuck, progress("state: Pending, readyReplicas: 1, message: b"));
     assert_ne!(stuck, progress("state: Starting, readyReplicas: 1, message: a"));

@@ -1,7 +1,7 @@
 use super::*;
 
 fn evaluate_ready(source: &str, object: &Value) -> Result<Verdict, String> {
-    Ok(judge(object, Some(&compile_rule(json!({"ready": source}))?), &Context::default()))
+    Ok(evaluate(object, Some(&compile_rule(json!({"ready": source}))?), &VerdictInputs::default()))
 }
 
 #[test]
@@ -36,7 +36,7 @@ fn expressions_follow_cel_and_wait_for_what_is_missing() {
     ] {
         let verdict = evaluate_ready(source, &object).unwrap();
         assert_verdict(&verdict, expected, "", source);
-        assert!(!verdict.redacted.contains("hunter2"), "{verdict:?}");
+        assert!(!verdict.redacted_message.contains("hunter2"), "{verdict:?}");
     }
 }
 

@@ -47,9 +47,9 @@ fn conditions_decide_by_the_conventions_of_their_kind() {
         });
         let mut object = test_object(type_, "");
         object["status"] = json!({"conditions": entries.collect::<Vec<_>>()});
-        let verdict = judge(&object, None, &Context::default());
+        let verdict = evaluate(&object, None, &VerdictInputs::default());
         assert_verdict(&verdict, expected, "", &format!("{type_} {conditions}"));
-        assert!(!verdict.redacted.contains("hunter2") && !verdict.message.contains('\u{1b}'), "{verdict:?}");
+        assert!(!verdict.redacted_message.contains("hunter2") && !verdict.message.contains('\u{1b}'), "{verdict:?}");
     }
 }
 
@@ -107,7 +107,7 @@ fn each_kind_is_read_by_its_own_fields() {
         (ROUTE, &route_with("{type: ResolvedRefs, status: 'False', reason: NoBackend}"), Progressing, "NoBackend"),
     ] {
         assert_verdict(
-            &judge(&test_object(type_, body), None, &Context::default()),
+            &evaluate(&test_object(type_, body), None, &VerdictInputs::default()),
             expected,
             message_part,
             &format!("{type_} {body}"),
@@ -117,16 +117,16 @@ fn each_kind_is_read_by_its_own_fields() {
 
 #[test]
 fn a_ready_column_makes_a_missing_status_progressing() {
-    let context = Context { expects_ready_condition: true, ..Context::default() };
-    assert_verdict(&judge(&test_object(WIDGET, ""), None, &context), Progressing, "Ready=True", "no status");
+    let context = VerdictInputs { expects_ready_condition: true, ..VerdictInputs::default() };
+    assert_verdict(&evaluate(&test_object(WIDGET, ""), None, &context), Progressing, "Ready=True", "no status");
 }
 
 #[test]
 fn a_claim_that_waits_for_a_consumer_is_ready_until_it_has_one() {
-    let context = Context { waits_for_consumer: true, ..Context::default() };
+    let context = VerdictInputs { waits_for_first_consumer: true, ..VerdictInputs::default() };
     let has_consumer = "metadata: {annotations: {volume.kubernetes.io/selected-node: a}}";
     for (body, expected) in [("", Ready), (has_consumer, Progressing)] {
-        assert_verdict(&judge(&test_object("v1/PersistentVolumeClaim", body), None, &context), expected, "", body);
+        assert_verdict(&evaluate(&test_object("v1/PersistentVolumeClaim", body), None, &context), expected, "", body);
     }
 }
 
@@ -153,7 +153,7 @@ fn a_route_is_judged_by_the_reports_of_the_parents_in_its_spec() {
         };
         let reports = reports.iter().map(report).collect::<Vec<_>>().join(", ");
         let body = format!("spec: {{parentRefs: [{declared}]}}, status: {{parents: [{reports}]}}");
-        assert_verdict(&judge(&test_object(ROUTE, &body), None, &Context::default()), expected, "", &body);
+        assert_verdict(&evaluate(&test_object(ROUTE, &body), None, &VerdictInputs::default()), expected, "", &body);
     }
 }
 
@@ -164,6 +164,6 @@ fn a_gateway_waits_for_the_listeners_in_its_spec() {
     for (listener, expected, message_part) in [("tls", Progressing, "listener: tls: NoCertificate"), ("web", Ready, "")]
     {
         let object = test_object(GATEWAY, &format!("spec: {{listeners: [{{name: {listener}}}]}}, {status}"));
-        assert_verdict(&judge(&object, None, &Context::default()), expected, message_part, listener);
+        assert_verdict(&evaluate(&object, None, &VerdictInputs::default()), expected, message_part, listener);
     }
 }

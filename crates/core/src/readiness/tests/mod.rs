@@ -25,13 +25,13 @@ fn test_object(type_: &str, body: &str) -> Value {
     object
 }
 
-fn compile_rule(rule: Value) -> Result<Rule, String> {
-    Rule::compile(&serde_json::from_value(rule).unwrap()).map_err(|error| error.to_string())
+fn compile_rule(rule: Value) -> Result<CompiledRule, String> {
+    CompiledRule::compile(&serde_json::from_value(rule).unwrap()).map_err(|error| error.to_string())
 }
 
 #[track_caller]
 fn assert_verdict(verdict: &Verdict, expected: Readiness, message_part: &str, case: &str) {
-    assert_eq!(verdict.state, expected, "{case}: {verdict:?}");
+    assert_eq!(verdict.readiness, expected, "{case}: {verdict:?}");
     assert!(verdict.message.contains(message_part), "{case}: {verdict:?} lacks {message_part:?}");
-    assert!(expected == Ready || !verdict.redacted.is_empty(), "{case}: no message");
+    assert!(expected == Ready || !verdict.redacted_message.is_empty(), "{case}: no message");
 }

@@ -28,7 +28,7 @@ fn a_rule_replaces_the_built_in_verdict() {
         (&json!({"maxUnavailable": 1}), unready, Progressing, "Ready=True"),
     ] {
         let object = test_object("example.com/v1/Widget", &format!("status: {{{status}}}"));
-        let verdict = judge(&object, Some(&compile_rule(rule.clone()).unwrap()), &Context::default());
+        let verdict = evaluate(&object, Some(&compile_rule(rule.clone()).unwrap()), &VerdictInputs::default());
         assert_verdict(&verdict, expected, message_part, &format!("{rule} {status}"));
     }
 }
@@ -37,7 +37,7 @@ fn a_rule_replaces_the_built_in_verdict() {
 fn a_rule_does_not_pass_on_the_zeroes_of_a_new_workload() {
     let rule = compile_rule(json!({"ready": "self.status.numberReady == self.status.desiredNumberScheduled"})).unwrap();
     let object = test_object("apps/v1/DaemonSet", "status: {numberReady: 0, desiredNumberScheduled: 0}");
-    assert_verdict(&judge(&object, Some(&rule), &Context::default()), Progressing, "observe", "new");
+    assert_verdict(&evaluate(&object, Some(&rule), &VerdictInputs::default()), Progressing, "observe", "new");
 }
 
 #[test]
@@ -64,5 +64,5 @@ fn a_bad_rule_is_refused_with_its_field_and_position() {
 
 #[test]
 fn an_empty_check_is_no_rule() {
-    assert!(Rule::from_check(&crate::api::Check::default()).unwrap().is_none());
+    assert!(CompiledRule::from_check(&crate::api::Check::default()).unwrap().is_none());
 }

@@ -25,7 +25,7 @@ fn pod_json(owner: &str, uid: &str, row: &str) -> Value {
 /// Reads the pods of rows that are separated by commas.
 fn read_pods(owner: &str, rows: &str) -> Vec<PodFacts> {
     let rows = rows.split(',').filter(|row| !row.is_empty());
-    rows.map(|row| PodFacts::read(&pod_json(owner, "u1", row).to_string()).unwrap().1).collect()
+    rows.map(|row| PodFacts::from_pod_json(&pod_json(owner, "u1", row).to_string()).unwrap().1).collect()
 }
 
 /// Builds a DaemonSet from its node counts. They are an array so that each case of a table fits on a line.
@@ -38,8 +38,8 @@ fn daemon_set([desired, updated, available, misscheduled]: [u32; 4]) -> Value {
     object
 }
 
-fn inputs_with(pods: &[PodFacts]) -> Context<'_> {
-    Context { pods: Some(pods), revision: Some("new"), ..Context::default() }
+fn inputs_with(pods: &[PodFacts]) -> VerdictInputs<'_> {
+    VerdictInputs { pods: Some(pods), revision_hash: Some("new"), ..VerdictInputs::default() }
 }
 
 #[test]
@@ -54,11 +54,11 @@ fn a_daemon_set_is_not_ready_while_an_old_pod_remains() {
         ([5, 5, 0, 0], five_bad_pods, Progressing, "0 of 5 nodes available; a: Bad, b: Bad, c: Bad, and 2 more"),
         ([1, 1, 1, 1], "a a new up, b b new up", Ready, ""),
     ] {
-        let verdict = judge(&daemon_set(counters), None, &inputs_with(&read_pods("DaemonSet", rows)));
-        assert_eq!((verdict.state, verdict.message.as_str()), (expected, message), "{rows}");
+        let verdict = evaluate(&daemon_set(counters), None, &inputs_with(&read_pods("DaemonSet", rows)));
+        assert_eq!((verdict.readiness, verdict.message.as_str()), (expected, message), "{rows}");
     }
     for rows in ["", "a a new up", "a a new up, b b old up"] {
-        let verdict = judge(&daemon_set([1, 1, 1, 1]), None, &inputs_with(&read_pods("DaemonSet", rows)));
+        let verdict = evaluate(&daemon_set([1, 1, 1, 1]), None, &inputs_with(&read_pods("DaemonSet", rows)));
         assert_verdict(&verdict, Progressing, "no longer schedules", rows);
     }
 }
@@ -67,33 +67,35 @@ fn a_daemon_set_is_not_ready_while_an_old_pod_remains() {
 fn on_delete_says_what_to_do() {
     let mut object = daemon_set([2, 0, 2, 0]);
     object["spec"] = json!({"updateStrategy": {"type": "OnDelete"}});
-    assert_verdict(&judge(&object, None, &Context::default()), Progressing, "delete the old pods", "OnDelete");
+    assert_verdict(&evaluate(&object, None, &VerdictInputs::default()), Progressing, "delete the old pods", "OnDelete");
 }
 
 #[test]
 fn two_revisions_prevent_ready_even_when_the_current_one_is_unknown() {
     let pods = read_pods("DaemonSet", "a a x up, b a y stopping");
-    let verdict = judge(&daemon_set([1, 1, 1, 0]), None, &Context { revision: None, ..inputs_with(&pods) });
+    let verdict =
+        evaluate(&daemon_set([1, 1, 1, 0]), None, &VerdictInputs { revision_hash: None, ..inputs_with(&pods) });
     assert_verdict(&verdict, Progressing, "old pods", "mixed");
 }
 
 #[test]
 fn hidden_pods_prevent_ready_and_are_not_named() {
     let pods = read_pods("DaemonSet", "a a old up, b b old stopping");
-    let verdict = judge(&daemon_set([2, 2, 2, 0]), None, &Context { hide_pods: true, ..inputs_with(&pods) });
-    assert_eq!((verdict.state, verdict.message.as_str()), (Progressing, "waiting for old pods to go"));
+    let verdict = evaluate(&daemon_set([2, 2, 2, 0]), None, &VerdictInputs { hide_pods: true, ..inputs_with(&pods) });
+    assert_eq!((verdict.readiness, verdict.message.as_str()), (Progressing, "waiting for old pods to go"));
 }
 
 #[test]
 fn pods_of_a_deleted_workload_of_the_same_name_do_not_count() {
-    let pods = [PodFacts::read(&pod_json("DaemonSet", "u0", "a a old up").to_string()).unwrap().1];
-    assert_eq!(judge(&daemon_set([1, 1, 1, 0]), None, &inputs_with(&pods)).state, Ready);
+    let pods = [PodFacts::from_pod_json(&pod_json("DaemonSet", "u0", "a a old up").to_string()).unwrap().1];
+    assert_eq!(evaluate(&daemon_set([1, 1, 1, 0]), None, &inputs_with(&pods)).readiness, Ready);
 }
 
 #[test]
 fn progress_follows_counters_and_old_pods_but_not_reasons() {
-    let progress =
-        |counters, rows| judge(&daemon_set(counters), None, &inputs_with(&read_pods("DaemonSet", rows))).progress;
+    let progress = |counters, rows| {
+        evaluate(&daemon_set(counters), None, &inputs_with(&read_pods("DaemonSet", rows))).progress_hash
+    };
     let stuck = progress([2, 1, 1, 0], "a a old up, b b new ErrImagePull");
     assert_eq!(stuck, progress([2, 1, 1, 0], "a a old up, b b new ImagePullBackOff"));
     assert_ne!(stuck, progress([2, 1, 2, 0], "a a old up, b b new up"));
@@ -116,7 +118,7 @@ fn max_unavailable_excuses_only_nodes_that_are_down() {
         (json!(1), [2, 2, 1, 1], "a a new up, b b new Bad, c c old Lost", Progressing),
     ] {
         let rule = compile_rule(json!({"maxUnavailable": max_unavailable})).unwrap();
-        let verdict = judge(&daemon_set(counters), Some(&rule), &inputs_with(&read_pods("DaemonSet", rows)));
+        let verdict = evaluate(&daemon_set(counters), Some(&rule), &inputs_with(&read_pods("DaemonSet", rows)));
         assert_verdict(&verdict, expected, "", &format!("{max_unavailable} {counters:?} {rows}"));
     }
 }
@@ -137,7 +139,7 @@ fn a_deployment_needs_its_counters_and_its_old_pods_gone() {
         let counters = format!("replicas: {existing}, updatedReplicas: {updated}, availableReplicas: {available}");
         let body = format!("spec: {{replicas: 2}}, status: {{observedGeneration: 2, {counters}{conditions}}}");
         let verdict =
-            judge(&test_object("apps/v1/Deployment", &body), None, &inputs_with(&read_pods("ReplicaSet", rows)));
+            evaluate(&test_object("apps/v1/Deployment", &body), None, &inputs_with(&read_pods("ReplicaSet", rows)));
         assert_verdict(&verdict, expected, message_part, &body);
     }
 }
@@ -163,7 +165,7 @@ fn a_stateful_set_rolls_only_above_its_partition() {
         });
         let pods = read_pods("StatefulSet", rows);
         assert_verdict(
-            &judge(&object, None, &Context { revision: None, ..inputs_with(&pods) }),
+            &evaluate(&object, None, &VerdictInputs { revision_hash: None, ..inputs_with(&pods) }),
             expected,
             "",
             &format!("{spec} {rows}"),
@@ -174,11 +176,11 @@ fn a_stateful_set_rolls_only_above_its_partition() {
 #[test]
 fn a_pod_names_the_workload_that_it_belongs_to() {
     for (owner, kind) in [("DaemonSet", "DaemonSet"), ("StatefulSet", "StatefulSet"), ("ReplicaSet", "Deployment")] {
-        let read = PodFacts::read(&pod_json(owner, "u1", "a a 5d8f up").to_string());
-        assert_eq!(read.unwrap().0, Workload::of(&test_object(&format!("apps/v1/{kind}"), "")).unwrap());
+        let read = PodFacts::from_pod_json(&pod_json(owner, "u1", "a a 5d8f up").to_string());
+        assert_eq!(read.unwrap().0, WorkloadId::from_object(&test_object(&format!("apps/v1/{kind}"), "")).unwrap());
     }
     for text in [&pod_json("Job", "u1", "a a x up").to_string(), "{}", "[1]", ""] {
-        assert!(PodFacts::read(text).is_none(), "{text}");
+        assert!(PodFacts::from_pod_json(text).is_none(), "{text}");
     }
     assert!(size_of::<PodFacts>() <= 80);
 }
@@ -190,9 +192,9 @@ fn an_unscheduled_pod_names_the_node_that_it_is_meant_for() {
     pod["spec"] =
         json!({"affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": node_selector}}});
     pod["status"] = json!({"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]});
-    let pods = [PodFacts::read(&pod.to_string()).unwrap().1];
+    let pods = [PodFacts::from_pod_json(&pod.to_string()).unwrap().1];
     assert_verdict(
-        &judge(&daemon_set([1, 1, 0, 0]), None, &inputs_with(&pods)),
+        &evaluate(&daemon_set([1, 1, 0, 0]), None, &inputs_with(&pods)),
         Progressing,
         "node-2: Unschedulable",
         "pending",
@@ -211,7 +213,11 @@ fn the_revision_is_needed_only_where_a_pod_could_be_old() {
         let mut object = daemon_set([1, 1, 1, 0]);
         object["metadata"]["generation"] = json!(generation);
         object["status"]["observedGeneration"] = json!(observed);
-        assert_eq!(needs_revision(&object, &read_pods("DaemonSet", rows)), needed, "{generation} {observed} {rows}");
+        assert_eq!(
+            needs_revision_hash(&object, &read_pods("DaemonSet", rows)),
+            needed,
+            "{generation} {observed} {rows}"
+        );
     }
 }
 
@@ -225,8 +231,8 @@ fn the_current_revision_is_the_highest_that_the_workload_owns() {
         }})
     });
     for type_ in ["apps/v1/DaemonSet", "apps/v1/Deployment"] {
-        assert_eq!(current_revision(&test_object(type_, ""), &children).as_deref(), Some("new"));
-        assert_eq!(current_revision(&test_object(type_, ""), &[]), None);
+        assert_eq!(current_revision_hash(&test_object(type_, ""), &children).as_deref(), Some("new"));
+        assert_eq!(current_revision_hash(&test_object(type_, ""), &[]), None);
     }
 }
 
@@ -237,13 +243,13 @@ fn the_revision_cache_key_changes_with_the_uid_the_generation_or_the_deployments
     let key_after_edit = |pointer, value| {
         let mut changed = first.clone();
         *changed.pointer_mut(pointer).unwrap() = value;
-        revision_key(&changed)
+        revision_cache_key(&changed)
     };
-    assert_ne!(revision_key(&first), revision_key(&test_object("apps/v1/Deployment", &numbered(2))));
-    assert_ne!(revision_key(&first), key_after_edit("/metadata/generation", json!(3)));
-    assert_ne!(revision_key(&first), key_after_edit("/metadata/uid", json!("u2")));
+    assert_ne!(revision_cache_key(&first), revision_cache_key(&test_object("apps/v1/Deployment", &numbered(2))));
+    assert_ne!(revision_cache_key(&first), key_after_edit("/metadata/generation", json!(3)));
+    assert_ne!(revision_cache_key(&first), key_after_edit("/metadata/uid", json!("u2")));
     let with_status = test_object("apps/v1/Deployment", &format!("{}, status: {{replicas: 5}}", numbered(1)));
-    assert_eq!(revision_key(&first), revision_key(&with_status));
+    assert_eq!(revision_cache_key(&first), revision_cache_key(&with_status));
 }
 
 #[test]
@@ -261,10 +267,10 @@ fn a_daemon_sets_pod_is_current_by_its_hash_or_by_its_template_generation() {
         let pods = labels.map(|(hash, generation)| {
             let mut pod = pod_json("DaemonSet", "u1", &format!("a a {hash} up"));
             pod["metadata"]["labels"]["pod-template-generation"] = json!(generation);
-            PodFacts::read(&pod.to_string()).unwrap().1
+            PodFacts::from_pod_json(&pod.to_string()).unwrap().1
         });
         assert_verdict(
-            &judge(&object, None, &Context { revision, ..inputs_with(&pods) }),
+            &evaluate(&object, None, &VerdictInputs { revision_hash: revision, ..inputs_with(&pods) }),
             expected,
             "",
             &format!("{labels:?}"),
@@ -293,11 +299,11 @@ fn surplus_pods_hold_back_ready_only_if_the_manifest_declares_replicas() {
         let pod_owner = if kind == "StatefulSet" { kind } else { "ReplicaSet" };
         let pods = read_pods(pod_owner, rows);
         let case = format!("{kind} {rows}");
-        assert_verdict(&judge(&object, None, &inputs_with(&pods)), Ready, "", &case);
-        let declared = Context { declares_replicas: true, ..inputs_with(&pods) };
+        assert_verdict(&evaluate(&object, None, &inputs_with(&pods)), Ready, "", &case);
+        let declared = VerdictInputs { declares_replicas: true, ..inputs_with(&pods) };
         let expected = if message_part.is_some() { Progressing } else { Ready };
-        assert_verdict(&judge(&object, None, &declared), expected, message_part.unwrap_or_default(), &case);
-        let hidden = judge(&object, None, &Context { hide_pods: true, ..declared });
-        assert!(hidden.state == expected && !hidden.message.contains("n1"), "{hidden:?}");
+        assert_verdict(&evaluate(&object, None, &declared), expected, message_part.unwrap_or_default(), &case);
+        let hidden = evaluate(&object, None, &VerdictInputs { hide_pods: true, ..declared });
+        assert!(hidden.readiness == expected && !hidden.message.contains("n1"), "{hidden:?}");
     }
 }

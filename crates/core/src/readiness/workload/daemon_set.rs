@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::pod_set::{ON_DELETE_HINT, PodSet};
-use crate::readiness::{inputs::Context, object::LiveObject, pods::PodFacts, verdict::Verdict};
+use crate::readiness::{inputs::VerdictInputs, object::LiveObject, pods::PodFacts, verdict::Verdict};
 
 /// How many of a DaemonSet's nodes a readiness rule allows to be down.
 #[derive(Clone, Copy, Debug)]
@@ -35,7 +35,7 @@ struct NodeCounts {
 pub(in crate::readiness) fn daemon_set_verdict(
     daemon_set: LiveObject,
     max_unavailable: Option<MaxUnavailable>,
-    inputs: &Context,
+    inputs: &VerdictInputs,
 ) -> Verdict {
     let nodes = NodeCounts {
         desired: daemon_set.count("/status/desiredNumberScheduled"),

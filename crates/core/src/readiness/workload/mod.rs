@@ -11,4 +11,4 @@ mod revision;
 
 pub(super) use daemon_set::{MaxUnavailable, daemon_set_verdict};
 pub(super) use replicated::{deployment_verdict, replica_set_verdict, stateful_set_verdict};
-pub use revision::{current_revision, needs_pods, needs_revision, revision_key};
+pub use revision::{current_revision_hash, needs_pods, needs_revision_hash, revision_cache_key};

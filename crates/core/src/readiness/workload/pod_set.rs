@@ -4,7 +4,9 @@ use std::{num::NonZeroU32, ops::Range};
 
 use crate::{
     model::hash::hash,
-    readiness::{inputs::Context, object::LiveObject, pods::PodFacts, verdict::Verdict, workload_id::WorkloadKind},
+    readiness::{
+        inputs::VerdictInputs, object::LiveObject, pods::PodFacts, verdict::Verdict, workload_id::WorkloadKind,
+    },
 };
 
 pub(super) const SURPLUS_MESSAGE: &str = "waiting for surplus pods to go";
@@ -38,14 +40,14 @@ pub(super) struct PodSet<'a> {
 
 impl<'a> PodSet<'a> {
     /// Sorts the pods of a DaemonSet or Deployment.
-    pub fn new(workload: LiveObject, inputs: &Context<'a>) -> Self {
-        Self::with_partition(workload, inputs, inputs.revision, 0..0)
+    pub fn new(workload: LiveObject, inputs: &VerdictInputs<'a>) -> Self {
+        Self::with_partition(workload, inputs, inputs.revision_hash, 0..0)
     }
 
     /// Sorts the pods of a workload whose partition keeps the pods with `exempt_ordinals` on their old revision.
     pub fn with_partition(
         workload: LiveObject,
-        inputs: &Context<'a>,
+        inputs: &VerdictInputs<'a>,
         current_revision: Option<&str>,
         exempt_ordinals: Range<u64>,
     ) -> Self {

@@ -4,7 +4,7 @@
 //! would stop being Ready each time that an autoscaler scaled it down.
 
 use super::pod_set::{ON_DELETE_HINT, PodSet, SURPLUS_MESSAGE};
-use crate::readiness::{inputs::Context, object::LiveObject, pods::PodFacts, verdict::Verdict};
+use crate::readiness::{inputs::VerdictInputs, object::LiveObject, pods::PodFacts, verdict::Verdict};
 
 #[derive(Clone, Copy, Hash)]
 struct ReplicaCounts {
@@ -31,7 +31,7 @@ impl ReplicaCounts {
     }
 }
 
-pub(in crate::readiness) fn deployment_verdict(deployment: LiveObject, inputs: &Context) -> Verdict {
+pub(in crate::readiness) fn deployment_verdict(deployment: LiveObject, inputs: &VerdictInputs) -> Verdict {
     let replicas = ReplicaCounts::read(deployment);
     let ReplicaCounts { desired, existing, updated, .. } = replicas;
     let pods = PodSet::new(deployment, inputs);
@@ -68,7 +68,7 @@ fn incomplete_deployment_verdict(deployment: LiveObject, shortfall: String) -> V
     }
 }
 
-pub(in crate::readiness) fn stateful_set_verdict(stateful_set: LiveObject, inputs: &Context) -> Verdict {
+pub(in crate::readiness) fn stateful_set_verdict(stateful_set: LiveObject, inputs: &VerdictInputs) -> Verdict {
     let replicas = ReplicaCounts::read(stateful_set);
     let ReplicaCounts { desired, existing, updated, .. } = replicas;
     let is_on_delete = stateful_set.text("/spec/updateStrategy/type") == "OnDelete";
@@ -111,7 +111,7 @@ pub(in crate::readiness) fn stateful_set_verdict(stateful_set: LiveObject, input
 }
 
 /// Returns the verdict for a ReplicaSet or a ReplicationController. Neither rolls out, so neither has old pods.
-pub(in crate::readiness) fn replica_set_verdict(replica_set: LiveObject, inputs: &Context) -> Verdict {
+pub(in crate::readiness) fn replica_set_verdict(replica_set: LiveObject, inputs: &VerdictInputs) -> Verdict {
     let replicas = ReplicaCounts::read(replica_set);
     if let Some(shortfall) = replicas.availability_shortfall() {
         return with_replica_failure(replica_set, Verdict::progressing(shortfall)).with_progress(replicas);

@@ -18,8 +18,7 @@ pub fn needs_pods(object: &Value) -> bool {
 }
 
 /// Returns whether the verdict can depend on the hash of the current revision, which takes a request to find.
-// RENAME: needs_revision_hash
-pub fn needs_revision(object: &Value, pods: &[PodFacts]) -> bool {
+pub fn needs_revision_hash(object: &Value, pods: &[PodFacts]) -> bool {
     if !needs_pods(object) {
         return false;
     }
@@ -42,8 +41,7 @@ pub fn needs_revision(object: &Value, pods: &[PodFacts]) -> bool {
 /// The generation is not enough. Under `Recreate`, a Deployment's controller reports the generation while the old pods
 /// stop, and makes the new ReplicaSet only after that. It then puts the new number on the Deployment, through the
 /// status subresource, which leaves the generation as it is.
-// RENAME: revision_cache_key
-pub fn revision_key(object: &Value) -> u64 {
+pub fn revision_cache_key(object: &Value) -> u64 {
     let workload = LiveObject::new(object);
     hash((workload.text("/metadata/uid"), workload.count("/metadata/generation"), workload.text(DEPLOYMENT_REVISION)))
 }
@@ -53,8 +51,7 @@ pub fn revision_key(object: &Value) -> u64 {
 ///
 /// The child with the highest number is current, since a rollback renumbers the revision that it returns to. The
 /// controller does that before the cache key settles, so `children` must have been listed after `object` was read.
-// RENAME: current_revision_hash
-pub fn current_revision(object: &Value, children: &[Value]) -> Option<String> {
+pub fn current_revision_hash(object: &Value, children: &[Value]) -> Option<String> {
     let workload = LiveObject::new(object);
     let uid = workload.text("/metadata/uid");
     let owned_children = children.iter().map(JsonView::new).filter(|child| is_controlled_by(*child, uid));

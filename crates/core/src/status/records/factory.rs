@@ -7,8 +7,8 @@ use crate::{
     model::ConfigId,
     status::{
         budget::truncate_drift,
-        entry::seconds,
-        record::{DriftedObject, NotificationKind, Record, code_span},
+        entry::format_timestamp,
+        record::{DriftedObject, Notification, NotificationKind, code_span},
     },
 };
 
@@ -30,14 +30,14 @@ pub(super) enum DriftEvent {
 
 impl NotificationFactory<'_> {
     /// Builds a notification whose text is the config's name, then `predicate`, then `detail` if there is one.
-    pub fn about_config(&self, kind: NotificationKind, predicate: &str, detail: &str) -> Record {
+    pub fn about_config(&self, kind: NotificationKind, predicate: &str, detail: &str) -> Notification {
         let mut text = format!("{} {predicate}", code_span(&self.config.to_string()));
         if !detail.is_empty() {
             text.push_str(": ");
             text.push_str(&code_span(detail));
         }
-        Record {
-            time: seconds(self.now),
+        Notification {
+            time: format_timestamp(self.now),
             event: kind,
             namespace: self.config.namespace.clone(),
             name: self.config.name.clone(),
@@ -52,7 +52,13 @@ impl NotificationFactory<'_> {
     }
 
     /// `message` is used if no field differs, as when the object was deleted.
-    pub fn about_drift(&self, event: DriftEvent, object: DriftedObject, drift: &[Drift], message: &str) -> Record {
+    pub fn about_drift(
+        &self,
+        event: DriftEvent,
+        object: DriftedObject,
+        drift: &[Drift],
+        message: &str,
+    ) -> Notification {
         let (kind, verb) = match event {
             DriftEvent::Detected => (NotificationKind::DriftDetected, "found drift in"),
             DriftEvent::Contested => (NotificationKind::DriftDetected, "found contested drift in"),
@@ -61,7 +67,7 @@ impl NotificationFactory<'_> {
         let drift = truncate_drift(drift);
         let detail = summarize(&drift.kept, drift.omitted).unwrap_or_else(|| message.to_owned());
         let predicate = format!("{verb} {}", code_span(&object.describe()));
-        Record {
+        Notification {
             object: Some(object),
             drift: drift.kept,
             drift_omitted: if drift.omitted > 0 { Some(drift.omitted) } else { None },

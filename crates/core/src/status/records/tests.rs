@@ -8,7 +8,8 @@ use crate::{
 };
 
 fn run_pass(notified: &mut NotifiedState, findings: &Findings, status: &Status) -> NewNotifications {
-    notified.record(&ConfigId::new("shop", "web"), Change { findings, status, now: Timestamp::UNIX_EPOCH })
+    notified
+        .notifications_for(&ConfigId::new("shop", "web"), PassResult { findings, status, now: Timestamp::UNIX_EPOCH })
 }
 
 /// Builds the status that follows `before`. `state` is `Ready`, `Progressing` or the reason of a stall. Revision 0
@@ -53,14 +54,14 @@ fn each_outcome_is_reported_once() {
     ] {
         let mut before = Status::default();
         let mut events = Vec::new();
-        let mut notified = NotifiedState::of(&before);
+        let mut notified = NotifiedState::from_status(&before);
         for (second, step) in steps.split(' ').enumerate() {
             let [generation, revision, state] = step.split('.').collect::<Vec<_>>()[..] else {
-                notified = NotifiedState::of(&before);
+                notified = NotifiedState::from_status(&before);
                 continue;
             };
             let after = next_status(&before, second, generation.parse().unwrap(), revision.parse().unwrap(), state);
-            let notifications = run_pass(&mut notified, &Findings::default(), &after).records;
+            let notifications = run_pass(&mut notified, &Findings::default(), &after).notifications;
             events.extend(notifications.iter().map(|notification| format!("{:?}", notification.event)));
             before = after;
         }
@@ -116,19 +117,21 @@ fn each_drift_is_reported_and_counted_once() {
         let status = Status::default();
         let mut events = Vec::new();
         let mut detected = 0;
-        let mut notified = NotifiedState::of(&status);
+        let mut notified = NotifiedState::from_status(&status);
         for step in steps.split(' ') {
             let new = run_pass(&mut notified, &findings_for(step, "kubectl"), &status);
-            events.extend(new.records.iter().map(|notification| format!("{:?}", notification.event)));
-            detected += new.detected;
+            events.extend(new.notifications.iter().map(|notification| format!("{:?}", notification.event)));
+            detected += new.newly_drifted_objects;
         }
         assert_eq!((events.join(" ").as_str(), detected), (expected, expected_count), "{steps}");
     }
 }
 
-fn correction_by(manager: &str) -> Record {
+fn correction_by(manager: &str) -> Notification {
     let status = Status { revision: Some(4), ..Status::default() };
-    run_pass(&mut NotifiedState::of(&status), &findings_for("corrected", manager), &status).records.remove(0)
+    run_pass(&mut NotifiedState::from_status(&status), &findings_for("corrected", manager), &status)
+        .notifications
+        .remove(0)
 }
 
 #[test]
@@ -152,7 +155,7 @@ fn what_a_user_wrote_stays_text_in_a_chat() {
         ("` [a](https://example.com) `", "' [a](https:\u{200b}//example.com) '"),
         ("a\n# b\u{1b}[0m\u{202e}c", "a # b [0m c"),
     ] {
-        let notification = correction_by(written).for_chat();
+        let notification = correction_by(written).escaped_for_chat();
         assert!(notification.text.ends_with(&format!(": `.data.key by {shown}`")), "{}", notification.text);
         assert_eq!(notification.drift[0].manager.as_deref(), Some(written));
     }

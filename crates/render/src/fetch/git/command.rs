@@ -9,7 +9,7 @@ use http::{HeaderMap, HeaderName, HeaderValue, Method};
 use super::errors::{RemoteError, RemoteErrorKind, local_error};
 use crate::{
     address::Address,
-    error::Failure,
+    error::RenderError,
     fetch::{
         context::{FetchContext, FetchGuard},
         http_client::HttpClient,
@@ -63,7 +63,7 @@ type ExtraConfig = Vec<(&'static str, String)>;
 
 impl Git<'_> {
     /// Runs a command without the network, and returns its output. It may write to `work_tree` and the repository.
-    pub async fn run_local(&self, arguments: &[&str], work_tree: Option<&Path>) -> Result<Vec<u8>, Failure> {
+    pub async fn run_local(&self, arguments: &[&str], work_tree: Option<&Path>) -> Result<Vec<u8>, RenderError> {
         let mut invocation = self.local_invocation(arguments)?;
         if let Some(work_tree) = work_tree {
             invocation.set_env("GIT_WORK_TREE", work_tree);
@@ -74,7 +74,7 @@ impl Git<'_> {
     }
 
     /// Whether the repository has an object. It fails if git cannot tell, as when time is up.
-    pub async fn has_object(&self, id: &str) -> Result<bool, Failure> {
+    pub async fn has_object(&self, id: &str) -> Result<bool, RenderError> {
         let output = self.local_invocation(&["cat-file", "-e", id])?.run(&self.fetch.job).await?;
         match output.exit_code {
             0 => Ok(true),
@@ -84,7 +84,11 @@ impl Git<'_> {
     }
 
     /// Runs a command that contacts a remote. If the remote redirects, it runs once more with the new address.
-    pub async fn run_remote(&self, command: &RemoteCommand<'_>, address: &Address) -> Result<RemoteOutput, Failure> {
+    pub async fn run_remote(
+        &self,
+        command: &RemoteCommand<'_>,
+        address: &Address,
+    ) -> Result<RemoteOutput, RenderError> {
         let output = self.run_remote_once(command, address).await?;
         if !matches!(output.result, Err(RemoteError { kind: RemoteErrorKind::Redirected(_), .. })) {
             return Ok(output);
@@ -94,11 +98,15 @@ impl Git<'_> {
         self.run_remote_once(command, &moved).await
     }
 
-    pub fn explain(&self, error: &RemoteError, address: &Address) -> Failure {
+    pub fn explain(&self, error: &RemoteError, address: &Address) -> RenderError {
         error.explain(address, Authentication::of(self.fetch.credential.git_authorization(address).as_deref()))
     }
 
-    async fn run_remote_once(&self, command: &RemoteCommand<'_>, address: &Address) -> Result<RemoteOutput, Failure> {
+    async fn run_remote_once(
+        &self,
+        command: &RemoteCommand<'_>,
+        address: &Address,
+    ) -> Result<RemoteOutput, RenderError> {
         let url = address.git_url();
         let mut invocation = self.invocation(&[command.arguments, &["--", &url], command.operands].concat())?;
         let config = if address.scheme() == "ssh" {
@@ -118,11 +126,11 @@ impl Git<'_> {
         Ok(RemoteOutput { address: address.clone(), result })
     }
 
-    fn configure_ssh(&self, invocation: &mut Invocation, address: &Address) -> Result<ExtraConfig, Failure> {
+    fn configure_ssh(&self, invocation: &mut Invocation, address: &Address) -> Result<ExtraConfig, RenderError> {
         invocation.helper = Some("ssh");
         for name in ["identity", "known_hosts"] {
             let Some(content) = self.fetch.credential.entry(name) else {
-                return Err(Failure::lasting(format!("{address} is over SSH, which needs {name} in secretRef")));
+                return Err(RenderError::permanent(format!("{address} is over SSH, which needs {name} in secretRef")));
             };
             invocation.home_files.push((name, format!("{content}\n").into()));
         }
@@ -134,7 +142,7 @@ impl Git<'_> {
 
     /// Git makes its own connections, so it is handed the proxy and the roots that our own client would use. It does not
     /// get the proxy variables, which its curl reads by other rules.
-    async fn configure_http(&self, invocation: &mut Invocation, address: &Address) -> Result<ExtraConfig, Failure> {
+    async fn configure_http(&self, invocation: &mut Invocation, address: &Address) -> Result<ExtraConfig, RenderError> {
         let mut config = vec![("http.lowSpeedTime", self.silence_seconds().to_string())];
         if let Some(authorization) = self.fetch.credential.git_authorization(address) {
             config.push(("http.extraHeader", format!("Authorization: {authorization}")));
@@ -157,14 +165,14 @@ impl Git<'_> {
         self.fetch.limits.silence_timeout().as_secs().max(1)
     }
 
-    fn local_invocation(&self, arguments: &[&str]) -> Result<Invocation, Failure> {
+    fn local_invocation(&self, arguments: &[&str]) -> Result<Invocation, RenderError> {
         let mut invocation = self.invocation(arguments)?;
         set_config(&mut invocation, &[]);
-        invocation.max_file_bytes = self.fetch.limits.unpacked;
+        invocation.max_file_bytes = self.fetch.limits.unpacked_bytes;
         Ok(invocation)
     }
 
-    fn invocation(&self, arguments: &[&str]) -> Result<Invocation, Failure> {
+    fn invocation(&self, arguments: &[&str]) -> Result<Invocation, RenderError> {
         let mut invocation = Invocation::new("git", arguments);
         invocation.timeout = Some(self.fetch.time_left()?);
         for name in ["GIT_CONFIG_NOSYSTEM", "GIT_ATTR_NOSYSTEM", "GIT_NO_REPLACE_OBJECTS"] {
@@ -191,14 +199,14 @@ fn set_config(invocation: &mut Invocation, extra: &[(&str, String)]) {
 }
 
 /// Returns where a repository has moved to, by sending the request that git sends first. It blocks.
-fn follow_redirects(context: &FetchContext, address: &Address) -> Result<Address, Failure> {
+fn follow_redirects(context: &FetchContext, address: &Address) -> Result<Address, RenderError> {
     let first = address.join(&format!(".{REFS_PATH}?service=git-upload-pack"))?;
     let headers =
         HeaderMap::from_iter([(HeaderName::from_static("git-protocol"), HeaderValue::from_static("version=2"))]);
     let authorization_for = |target: &Address| context.credential.git_authorization(target);
     let mut moved = HttpClient::new(context)?.send(&Method::GET, &first, &headers, authorization_for)?.address;
     let Some(path) = moved.url.path().strip_suffix(REFS_PATH).map(str::to_owned) else {
-        return Err(Failure::lasting(format!("{address} redirects to {moved}, which is no Git repository")));
+        return Err(RenderError::permanent(format!("{address} redirects to {moved}, which is no Git repository")));
     };
     moved.url.set_path(&path);
     moved.url.set_query(None);

@@ -2,7 +2,7 @@
 
 use crate::{
     address::Address,
-    error::Failure,
+    error::RenderError,
     fetch::http_errors::{Authentication, bad_status, untrusted_certificate},
 };
 
@@ -35,7 +35,7 @@ impl RemoteError {
         Self { kind: classify(&stderr, address), stderr }
     }
 
-    pub fn explain(&self, address: &Address, authentication: Authentication) -> Failure {
+    pub fn explain(&self, address: &Address, authentication: Authentication) -> RenderError {
         use RemoteErrorKind::*;
         let host = address.authority();
         let message = match self.kind {
@@ -44,7 +44,7 @@ impl RemoteError {
                 return untrusted_certificate(address, self.stderr.trim().rsplit("': ").next().unwrap_or_default());
             }
             NoFetchByCommit | NoSuchCommit | Other => {
-                return Failure::transient(format!("cannot fetch {address}: {}", cause(&self.stderr)));
+                return RenderError::transient(format!("cannot fetch {address}: {}", cause(&self.stderr)));
             }
             HostKeyChanged => format!("the host key of {host} is not the one in known_hosts"),
             HostKeyUnknown => format!("the host key of {host} is not in known_hosts"),
@@ -55,7 +55,7 @@ impl RemoteError {
             NoRepository => format!("{address} was not found, or is no Git repository"),
             DumbProtocol => format!("{address} speaks only Git's dumb protocol"),
         };
-        Failure::lasting(message)
+        RenderError::permanent(message)
     }
 }
 
@@ -101,9 +101,9 @@ fn http_status(stderr: &str) -> Option<u16> {
 }
 
 /// Explains the failure of a git command that works only on disk.
-pub fn local_error(stderr: &str) -> Failure {
+pub fn local_error(stderr: &str) -> RenderError {
     let message = format!("cannot check the commit out: {}", cause(stderr));
-    Failure { message, is_transient: stderr.contains("No space left") }
+    RenderError { message, is_transient: stderr.contains("No space left") }
 }
 
 /// Returns the cause alone, without the URL before it and the advice after it.

@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use super::command::{Git, RemoteCommand, RemoteOutput};
 use crate::{
     address::Address,
-    error::Failure,
+    error::RenderError,
     fetch::context::FetchGuard,
     protocol::{GitRef, Revision},
     range::Range,
 };
 
-pub async fn resolve(fetch: &FetchGuard, address: &Address, reference: &GitRef) -> Result<Revision, Failure> {
-    let missing = |what: &str| Failure::lasting(format!("{address} has no {what}"));
+pub async fn resolve(fetch: &FetchGuard, address: &Address, reference: &GitRef) -> Result<Revision, RenderError> {
+    let missing = |what: &str| RenderError::permanent(format!("{address} has no {what}"));
     let commit = match reference {
         GitRef::Commit(commit) => commit.trim().to_ascii_lowercase(),
         GitRef::Head => {
@@ -38,18 +38,23 @@ pub async fn resolve(fetch: &FetchGuard, address: &Address, reference: &GitRef) 
 }
 
 /// Fails unless the text is a whole SHA-1 or SHA-256 hash, which git cannot take for a flag or a ref.
-pub fn check_commit_hash(text: &str) -> Result<(), Failure> {
+pub fn check_commit_hash(text: &str) -> Result<(), RenderError> {
     if matches!(text.len(), 40 | 64) && text.bytes().all(|digit| digit.is_ascii_hexdigit()) {
         return Ok(());
     }
-    Err(Failure::lasting(format!("{text:?} is not a commit's whole hash, which has 40 or 64 hexadecimal digits")))
+    Err(RenderError::permanent(format!("{text:?} is not a commit's whole hash, which has 40 or 64 hexadecimal digits")))
 }
 
 /// Returns the commit of `refs/KIND/NAME`, where the kind is `heads` or `tags`.
-async fn find_ref(fetch: &FetchGuard, address: &Address, kind: &str, name: &str) -> Result<Option<String>, Failure> {
+async fn find_ref(
+    fetch: &FetchGuard,
+    address: &Address,
+    kind: &str,
+    name: &str,
+) -> Result<Option<String>, RenderError> {
     let is_forbidden = |character: char| character.is_control() || " ~^:?*[\\".contains(character);
     if name.is_empty() || name.starts_with('-') || name.contains(is_forbidden) {
-        return Err(Failure::lasting(format!("{name:?} is not a valid name for a branch or tag")));
+        return Err(RenderError::permanent(format!("{name:?} is not a valid name for a branch or tag")));
     }
     let prefix = format!("refs/{kind}/");
     let full_name = format!("{prefix}{}", name.strip_prefix(&prefix).unwrap_or(name));
@@ -64,7 +69,7 @@ async fn list_refs(
     address: &Address,
     flags: &[&str],
     patterns: &[&str],
-) -> Result<BTreeMap<String, String>, Failure> {
+) -> Result<BTreeMap<String, String>, RenderError> {
     let git = Git { fetch, repository: None };
     let arguments = [&["ls-remote"], flags].concat();
     let command = RemoteCommand { arguments: &arguments, operands: patterns, timeout: fetch.limits.silence_timeout() };

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     address::Address,
-    error::Failure,
+    error::RenderError,
     fetch::{
         checkout::Checkout,
         context::{FetchContext, FetchGuard},
@@ -40,7 +40,7 @@ struct Listing {
     submodule_commits: HashMap<String, String>,
 }
 
-pub async fn checkout(fetch: &FetchGuard, address: &Address, commit: &str) -> Result<Checkout, Failure> {
+pub async fn checkout(fetch: &FetchGuard, address: &Address, commit: &str) -> Result<Checkout, RenderError> {
     let mut checkout = fetch.run_blocking(|context| Checkout::new(&context.job)).await?;
     let mut usage = TreeUsage::new(fetch.limits);
     let top = Module { address: address.clone(), commit: commit.to_owned(), path: PathBuf::new() };
@@ -48,7 +48,7 @@ pub async fn checkout(fetch: &FetchGuard, address: &Address, commit: &str) -> Re
     let mut submodule_count = pending.len();
     while let Some(module) = pending.pop() {
         if submodule_count > MAX_SUBMODULES {
-            return Err(Failure::lasting(format!("it has more submodules than the limit of {MAX_SUBMODULES}")));
+            return Err(RenderError::permanent(format!("it has more submodules than the limit of {MAX_SUBMODULES}")));
         }
         let nested = checkout_module(fetch, &module, checkout.tree(), &mut usage)
             .await
@@ -60,7 +60,7 @@ pub async fn checkout(fetch: &FetchGuard, address: &Address, commit: &str) -> Re
     Ok(checkout)
 }
 
-fn in_submodule(path: &Path, error: Failure) -> Failure {
+fn in_submodule(path: &Path, error: RenderError) -> RenderError {
     error.context(format_args!("the submodule {}", path.display()))
 }
 
@@ -70,7 +70,7 @@ async fn checkout_module(
     module: &Module,
     tree: Tree,
     usage: &mut TreeUsage,
-) -> Result<Vec<Module>, Failure> {
+) -> Result<Vec<Module>, RenderError> {
     let Module { address, commit, .. } = module;
     check_commit_hash(commit)?;
     let path = module.path.clone();
@@ -96,15 +96,15 @@ async fn checkout_module(
 }
 
 /// Returns the folder on disk for a module. It must be reached through no link, since git will write to it.
-fn work_tree_at(tree: &Tree, path: &Path) -> Result<PathBuf, Failure> {
+fn work_tree_at(tree: &Tree, path: &Path) -> Result<PathBuf, RenderError> {
     let node = tree.require(&Node::root(), path)?;
     if !node.is_folder || !node.links.is_empty() {
-        return Err(Failure::lasting("its place is not a folder"));
+        return Err(RenderError::permanent("its place is not a folder"));
     }
     Ok(tree.absolute_path(&node))
 }
 
-async fn fetch_commit(git: &Git<'_>, repository: &Path, address: &Address, commit: &str) -> Result<(), Failure> {
+async fn fetch_commit(git: &Git<'_>, repository: &Path, address: &Address, commit: &str) -> Result<(), RenderError> {
     const FETCH: &[&str] = &["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"];
     let shallow = [FETCH, &["--depth=1"]].concat();
     let only_commit = RemoteCommand { arguments: &shallow, operands: &[commit], timeout: git.fetch.time_left()? };
@@ -131,16 +131,16 @@ async fn fetch_commit(git: &Git<'_>, repository: &Path, address: &Address, commi
         Err(error) if error.kind == RemoteErrorKind::NoSuchCommit => false,
         Err(error) => return Err(git.explain(error, &output.address)),
     };
-    if has_commit { Ok(()) } else { Err(Failure::lasting(format!("{} has no commit {commit}", output.address))) }
+    if has_commit { Ok(()) } else { Err(RenderError::permanent(format!("{} has no commit {commit}", output.address))) }
 }
 
 /// These attributes would make files larger than they were measured.
-fn disable_expanding_attributes(repository: &Path) -> Result<(), Failure> {
+fn disable_expanding_attributes(repository: &Path) -> Result<(), RenderError> {
     fs::create_dir_all(repository.join("info"))?;
     Ok(fs::write(repository.join("info/attributes"), "* -ident -working-tree-encoding\n")?)
 }
 
-fn count_packs(context: &FetchContext, repository: &Path) -> Result<(), Failure> {
+fn count_packs(context: &FetchContext, repository: &Path) -> Result<(), RenderError> {
     for file in fs::read_dir(repository.join("objects/pack"))? {
         context.count_download(file?.metadata()?.len())?;
     }
@@ -148,8 +148,8 @@ fn count_packs(context: &FetchContext, repository: &Path) -> Result<(), Failure>
 }
 
 /// Parses the output of `git ls-tree -l -z`, and counts every entry against the limits.
-fn parse_listing(ls_tree: &[u8], mut usage: TreeUsage) -> Result<Listing, Failure> {
-    let unreadable = || Failure::transient("cannot check the commit out: git did not list the size of every file");
+fn parse_listing(ls_tree: &[u8], mut usage: TreeUsage) -> Result<Listing, RenderError> {
+    let unreadable = || RenderError::transient("cannot check the commit out: git did not list the size of every file");
     let mut submodule_commits = HashMap::new();
     let mut has_gitmodules = false;
     for line in ls_tree.split(|byte| *byte == 0).filter(|line| !line.is_empty()) {
@@ -181,7 +181,7 @@ fn submodules(
     parent: &Module,
     gitmodules: &str,
     mut commits: HashMap<String, String>,
-) -> Result<Vec<Module>, Failure> {
+) -> Result<Vec<Module>, RenderError> {
     let settings: HashMap<_, _> = gitmodules.split('\0').filter_map(|setting| setting.split_once('\n')).collect();
     let mut modules = Vec::new();
     for (key, path) in &settings {
@@ -199,11 +199,11 @@ fn submodules(
     Ok(modules)
 }
 
-fn submodule_address(context: &FetchContext, parent: &Module, url: &str) -> Result<Address, Failure> {
+fn submodule_address(context: &FetchContext, parent: &Module, url: &str) -> Result<Address, RenderError> {
     let is_relative = url.starts_with("./") || url.starts_with("../");
     let address = if is_relative { parent.address.join(url)? } else { Address::parse(url)? };
     if address.scheme() == "oci" {
-        return Err(Failure::lasting("a registry is no Git repository"));
+        return Err(RenderError::permanent("a registry is no Git repository"));
     }
     context.access.check(&address)?;
     Ok(address)

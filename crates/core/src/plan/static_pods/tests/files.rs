@@ -13,7 +13,7 @@ const OLD: Duration = Duration::from_secs(3600);
 fn order(entries: &[Value]) -> Order {
     let key =
         StaticPodKey { config: "n/a".into(), node: "x".into(), namespace: "kube-system".into(), name: "api".into() };
-    Order { id: "1".into(), place: key, entries: entries.iter().map(entry).collect(), ..Order::default() }
+    Order { id: "1".into(), key: key, entries: entries.iter().map(entry).collect(), ..Order::default() }
 }
 
 /// Returns the input for an old file that has no mirror pod, and no changes on record.
@@ -205,7 +205,7 @@ fn an_agent_takes_only_its_own_nodes_order_and_none_twice() {
     ] {
         let report = step.map(|step| AgentReport::new("1", step, ""));
         let agents = ["x".into(), "y".into()].into();
-        let board = Board { order: Some(order.clone()), report, agents, notes: Vec::new() };
+        let board = Board { order: Some(order.clone()), report, agents, records: Vec::new() };
         let agent = AgentStatus { node, trial, last_report, order_age: Duration::from_secs(order_age) };
         let found = format!("{:?}", next_agent_action(&board, &agent));
         assert!(found.contains(expected), "{about}: {found}");

@@ -24,7 +24,7 @@ use crate::{
 pub struct ModelConfig {
     pub config: Config,
     pub spec: Spec,
-    pub cache: Recall,
+    pub cache: RolloutCache,
     /// The findings of the last pass.
     pub findings: Findings,
     /// The spec, the board or a mirror pod has changed since the last pass.
@@ -53,7 +53,7 @@ impl Model {
         let new_config = |name| ModelConfig {
             config: config(name, &[]),
             spec: spec(json!({})),
-            cache: Recall::default(),
+            cache: RolloutCache::default(),
             findings: Findings::default(),
             has_event: true,
         };
@@ -87,7 +87,7 @@ impl Model {
     /// Makes the operator forget all that it has not stored.
     pub fn restart_operator(&mut self) {
         for config in &mut self.configs {
-            config.cache = Recall::default();
+            config.cache = RolloutCache::default();
         }
         self.notify_configs();
     }
@@ -118,35 +118,35 @@ impl Model {
         let board = self.board.as_ref().unwrap_or(&empty_board);
         let entries = if config.is_deleted { &[][..] } else { &spec.static_pods };
         let all_nodes = || self.nodes.iter().map(|node| node.name.clone()).collect();
-        let nodes = selectors(&id, entries, board).into_iter().map(|labels| (labels, all_nodes())).collect();
-        let mut targets = sites(&id, entries, board, &nodes);
+        let nodes = node_selectors(&id, entries, board).into_iter().map(|labels| (labels, all_nodes())).collect();
+        let mut targets = targets(&id, entries, board, &nodes);
         let mut gone_nodes = Vec::new();
         for target in &mut targets {
-            match self.nodes.iter().find(|node| node.name == target.place.node) {
+            match self.nodes.iter().find(|node| node.name == target.key.node) {
                 Some(node) => target.mirror = Some(node.mirror.clone()),
-                None => gone_nodes.push(target.place.node.clone()),
+                None => gone_nodes.push(target.key.node.clone()),
             }
         }
         let wall_clock = Timestamp::from_second(self.second.cast_signed()).unwrap();
-        let input = Scene {
+        let input = RolloutInput {
             options: &ReconcileOptions { now: wall_clock, ..ReconcileOptions::new(&config.owner, spec, spec.mode) },
             config,
             previous: config.status.as_ref().unwrap(),
-            authority: Authority::Operator,
+            acting_as: ActingAs::Operator,
             gate: None,
             board: self.board.as_ref(),
-            sites: &targets,
+            targets: &targets,
             gone_nodes: &gone_nodes,
             gone_configs: &[],
-            kind: &POD_SCHEMA,
+            pod_schema: &POD_SCHEMA,
             now,
         };
         let board_data = loop {
             match decide_with(&input, entries, cache, self.diff_mirror) {
-                Decision::Ask { content: entry_digests, .. } => {
-                    cache.objections.insert(entry_digests, None);
+                RolloutDecision::DryRun { entry_digests: entry_digests, .. } => {
+                    cache.dry_run_rejections.insert(entry_digests, None);
                 }
-                Decision::Done { post: board_data, findings: new_findings } => {
+                RolloutDecision::Done { board_data: board_data, findings: new_findings } => {
                     *findings = new_findings;
                     break board_data;
                 }

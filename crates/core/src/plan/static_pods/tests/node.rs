@@ -117,13 +117,13 @@ impl Node {
             file: &self.file,
             file_age: Duration::from_secs(second - self.written_at),
             mirror: Some(&self.mirror),
-            earlier_edit: self.applied_edits.get(&order.place.config),
+            earlier_edit: self.applied_edits.get(&order.key.config),
             pod_schema: &POD_SCHEMA,
             deadline: Timestamp::MAX,
         });
         match plan.unwrap() {
             OrderPlan::Unchanged { report, applied_edit } => {
-                self.set_applied_edit(&order.place, applied_edit.map(|edit| *edit));
+                self.set_applied_edit(&order.key, applied_edit.map(|edit| *edit));
                 report
             }
             OrderPlan::Try(trial) if are_peers_ready => {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{INSTALLED, entry, flags, model::Model};
 use crate::plan::{
     fixtures::spec,
-    static_pods::{Board, faults},
+    static_pods::{Board, validation_errors},
 };
 
 impl Model {
@@ -185,7 +185,7 @@ fn what_broke_a_node_is_tried_again_only_when_it_changes_or_is_asked_for() {
 #[test]
 fn an_entry_whose_fields_do_not_parse_is_refused() {
     let too_deep = format!(r#"{{"name": "etcd", "fields": {{"a": {}{}}}}}"#, "[".repeat(200), "]".repeat(200));
-    let errors: Vec<_> = faults(&[serde_json::from_str(&too_deep).unwrap()]).collect();
+    let errors: Vec<_> = validation_errors(&[serde_json::from_str(&too_deep).unwrap()]).collect();
     assert_eq!(errors, ["staticPods[0]: fields is nested too deeply"]);
 }
 
@@ -198,7 +198,7 @@ fn an_entry_that_names_no_pod_or_no_label_is_refused() {
         (json!({"name": "etcd", "nodeSelector": {"a": "b,c!=d"}}), "is no label"),
         (json!({"name": "etcd", "fields": {"metadata": {"name": "other"}}}), "can't change the pod's name"),
     ] {
-        let found: String = faults(&[entry(&entry_json)]).collect();
+        let found: String = validation_errors(&[entry(&entry_json)]).collect();
         assert!(
             found.contains(expected_error) && found.is_empty() == expected_error.is_empty(),
             "{entry_json}: {found}"

@@ -260,7 +260,7 @@ impl Simulation {
         }
         let model = &self.model;
         let order = model.board.as_ref().and_then(|board| {
-            let key = &board.order.as_ref()?.place;
+            let key = &board.order.as_ref()?.key;
             Some(format!("{} on {}: {:?}", key.config, key.node, board.step()))
         });
         let specs =
