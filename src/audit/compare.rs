@@ -49,16 +49,16 @@ pub(super) async fn compare_group(session: &Session, listed: &LiveObjects, group
     let mut live_by_key = HashMap::new();
     let mut edit_times = HashMap::new();
     let mut skipped = Vec::new();
-    for object in std::mem::take(&mut desired.items) {
+    for object in std::mem::take(&mut desired.objects) {
         match find_live(session, listed, &origin, &object).await {
             LiveLookup::Read { key, live } => {
                 if let Some(live) = &live {
                     edit_times.insert(key.clone(), read_edit_times(live));
                 }
                 live_by_key.insert(key, live);
-                desired.items.push(object);
+                desired.objects.push(object);
             }
-            LiveLookup::UnresolvedKind => desired.items.push(object),
+            LiveLookup::UnresolvedKind => desired.objects.push(object),
             LiveLookup::Skipped(skip) => skipped.push(skip),
             LiveLookup::Failed(error) => desired.problems.push(error),
         }

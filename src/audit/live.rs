@@ -87,7 +87,7 @@ pub(super) async fn search(
 /// is namespaced.
 fn release_keys(releases: &[ManifestGroup]) -> HashSet<ObjectKey> {
     let mut keys = HashSet::new();
-    for object in releases.iter().flat_map(|release| &release.desired.items) {
+    for object in releases.iter().flat_map(|release| &release.desired.objects) {
         keys.insert(object.key.clone());
         keys.insert(ObjectKey { namespace: "".into(), ..object.key.clone() });
     }
@@ -136,7 +136,7 @@ impl LiveObjects {
         let catalog = &lister.session.actor.cluster.catalog;
         let mut resolved = HashMap::new();
         let mut keys_by_scope: HashMap<_, HashSet<_>> = HashMap::new();
-        for object in groups.iter().flat_map(|group| &group.desired.items) {
+        for object in groups.iter().flat_map(|group| &group.desired.objects) {
             let kind = &object.key.of.kind;
             let resolution = match resolved.entry((&object.api_version, kind)) {
                 Entry::Occupied(known) => known.into_mut(),

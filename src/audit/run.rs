@@ -74,7 +74,7 @@ impl Audit {
     /// Compares each group with its live objects. The groups keep their order.
     pub async fn compare(self, session: &Session, progress: &impl Fn(&str)) -> ComparedAudit {
         let Self { groups, gaps, live } = self;
-        let total: usize = groups.iter().map(|group| group.desired.items.len()).sum();
+        let total: usize = groups.iter().map(|group| group.desired.objects.len()).sum();
         let mut results =
             stream::iter(groups).map(|group| compare_group(session, &live, group)).buffered(GROUP_CONCURRENCY);
         let mut compared = Vec::new();

@@ -10,7 +10,7 @@ use desiredconfig_core::{
     },
     manifest::{prepare::strip_server_fields, yaml},
     model::{Error, describe},
-    plan::{DesiredObject, Task, finish_manifest},
+    plan::{DesiredObject, Intent, finish_manifest},
 };
 use serde::Serialize;
 use serde_json::Value;
@@ -60,8 +60,8 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
     let mut errors: Vec<_> =
         input.errors.iter().chain(input.desired().flat_map(|desired| &desired.problems)).cloned().collect();
     let mut objects = Vec::new();
-    for item in input.desired().flat_map(|desired| &desired.items) {
-        let Task::Apply(json) = &item.task else { continue };
+    for item in input.desired().flat_map(|desired| &desired.objects) {
+        let Intent::Apply(json) = &item.intent else { continue };
         match explain(&session, item, json).await {
             Ok(Some(explained)) => objects.push(explained),
             Ok(None) => terminal::warn(&format!("{} does not exist", item.key)),
@@ -82,7 +82,7 @@ async fn explain(session: &Session, item: &DesiredObject, json: &Json) -> Result
     let (key, kind) = (&resource.key(&item.key.namespace, &item.key.name), &info.schema);
     let live = session.actor.get_value(&resource, key).await.map_err(|error| session.explain(&error, item.secrecy))?;
     let Some(live) = live else { return Ok(None) };
-    let secrecy = item.secrecy_beside(&live);
+    let secrecy = item.secrecy_with_live(&live);
     let manifest = finish_manifest(json, key, kind).map_err(Error::invalid)?;
     // Under another name, since its own is taken. A kind that refuses this goes without a probe.
     let mut renamed = manifest.clone();

@@ -10,7 +10,7 @@ use desiredconfig_core::{
     api::Spec,
     manifest::{
         Document,
-        flatten::{UNLESS_HOOKS, flatten},
+        flatten::{HookWarning, flatten_documents},
         hook::name_unnamed_hook,
         pack::{PACKED_SPEC_FIELDS, PackTarget, pack},
         read, yaml,
@@ -59,15 +59,15 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
         Release { name: args.name.clone(), namespace: namespace.unwrap_or("default").into(), ..Release::default() };
     let parts = input::read_paths(&args.paths)?;
     let documents = folders::render_parts(parts, &args.chart, release, &[]).await?;
-    let mut flattened = flatten(documents);
+    let mut flattened = flatten_documents(documents);
     if spec.get("hooks") == Some(&Value::Bool(true)) {
-        flattened.warnings.retain(|warning| !warning.ends_with(UNLESS_HOOKS));
+        flattened.warnings.retain(|warning| !matches!(warning, HookWarning::NeedsHooksEnabled { .. }));
         for document in &mut flattened.documents {
             name_unnamed_hook(&mut document.value);
         }
     }
     for warning in &flattened.warnings {
-        terminal::warn(warning);
+        terminal::warn(&warning.to_string());
     }
     let objects = pack(&PackTarget { name: args.name, namespace: args.namespace, spec }, &flattened.documents)?;
     terminal::print(&objects.iter().map(yaml::to_string).collect::<Vec<_>>().join("---\n"))?;

@@ -55,7 +55,7 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
         let (id, spec) = (given.config.id(), &given.spec);
         objects.extend(roles(&session, (id, &account(id, spec)), spec, &given.content.desired, inventory).await?);
     }
-    if !input.plain.items.is_empty() {
+    if !input.plain.objects.is_empty() {
         let (spec, unnamed) = (Spec::default(), ConfigId::new(&namespace, "manifests"));
         let account = account(&unnamed, &spec);
         objects
@@ -73,7 +73,7 @@ async fn roles(
     desired: &Desired,
     inventory: &[Entry],
 ) -> anyhow::Result<Vec<Value>> {
-    let of_items = desired.items.iter().map(|item| (&*item.api_version, &*item.key.of.kind));
+    let of_items = desired.objects.iter().map(|item| (&*item.api_version, &*item.key.of.kind));
     let of_waits = desired.waits.iter().map(|wait| (wait.api_version.as_str(), &*wait.key.of.kind));
     let of_entries = inventory.iter().map(|entry| (entry.api_version.as_str(), entry.kind.as_str()));
     let mut kinds = HashMap::new();
@@ -93,7 +93,7 @@ async fn resolve(
     api_version: &str,
     of: &GroupKind,
 ) -> anyhow::Result<Arc<Resource>> {
-    let provided = desired.provided.iter().find(|kind| GroupKind::new(&kind.api_version, &kind.kind) == *of);
+    let provided = desired.provided_kinds.iter().find(|kind| GroupKind::new(&kind.api_version, &kind.kind) == *of);
     match (session.actor.cluster.catalog.resolve_in_any_version(api_version, &of.kind).await, provided) {
         (Err(ResolveError::NotServed { .. }), Some(kind)) => {
             Ok(Resource::known(api_version, &of.kind, &kind.plural, kind.namespaced))

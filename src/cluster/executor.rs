@@ -160,17 +160,17 @@ impl Executor<'_> {
             (&self.target.key.of, Resource::known("v1", "PersistentVolumeClaim", "persistentvolumeclaims", true));
         let precaution = match claims::may_own_claims(of) {
             true => claims::protect_claims(of, live, self.volumes(&claims).await?.as_ref()),
-            false => Some(ClaimProtection::NotNeeded),
+            false => ClaimProtection::NotNeeded,
         };
         let mut deletion = self.delete_options();
         match precaution {
-            None => return Ok(false),
-            Some(ClaimProtection::SetRetainPolicy(target)) => {
+            ClaimProtection::WaitForController => return Ok(false),
+            ClaimProtection::SetRetainPolicy(target) => {
                 return self.patch(live, &target, options).await.map(|_| false);
             }
-            Some(ClaimProtection::OrphanDependents) => deletion.propagation_policy = Propagation::Orphan,
-            Some(ClaimProtection::RemoveOwnerReferences(links)) => {
-                for (claim, unlinked) in &links {
+            ClaimProtection::OrphanDependents => deletion.propagation_policy = Propagation::Orphan,
+            ClaimProtection::RemoveOwnerReferences(links) => {
+                for claims::ClaimPatch { live: claim, target: unlinked } in &links {
                     let key =
                         claims.key(&self.target.key.namespace, claim["metadata"]["name"].as_str().unwrap_or_default());
                     self.actor
@@ -179,7 +179,7 @@ impl Executor<'_> {
                         .map_err(|no| self.refusal(&no))?;
                 }
             }
-            Some(ClaimProtection::NotNeeded) => {}
+            ClaimProtection::NotNeeded => {}
         }
         self.delete(live, &deletion).await
     }

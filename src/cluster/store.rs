@@ -12,7 +12,7 @@ use std::{
 };
 
 pub(super) use contents::{CachedObject, Contents, Slot, WriteState};
-use desiredconfig_core::{discovery::Resource, readiness::PodFacts};
+use desiredconfig_core::{discovery::Resource, readiness::WorkloadPod};
 pub(super) use name_hash::NameHash;
 pub(super) use packed::PackedObject;
 use parking_lot::Mutex;
@@ -72,7 +72,7 @@ impl Store {
         let exists = change == Change::Put;
         let hash = self.hash(&metadata.namespace, &metadata.name);
         let is_pod = self.resource.of.is("", "Pod");
-        let pod_facts = if is_pod && exists { PodFacts::from_pod_json(object.get()) } else { None };
+        let pod = if is_pod && exists { WorkloadPod::from_json(object.get()) } else { Ok(None) };
         let version = metadata.version();
         // The reply to the write that removes the last finalizer has the version of the deletion, which must still count.
         let effective_version = if exists || version == 0 { version } else { version + 1 };
@@ -102,7 +102,7 @@ impl Store {
             }
         }
         if is_pod {
-            contents.pods.record(hash, &metadata.name, pod_facts, |signals| self.raise(signals));
+            contents.pods.record(hash, &metadata.name, pod, |signals| self.raise(signals));
         }
     }
 

@@ -12,7 +12,7 @@ use desiredconfig_core::{
     },
     plan::{
         Desired, DesiredObject, ReconcileOptions,
-        inventory::{ResolvedObject, roster},
+        inventory::{ResolvedObject, resolve_objects},
         object::Sequencing,
         waves::schedule,
     },
@@ -27,7 +27,7 @@ use crate::cluster::Kind;
 
 pub(super) async fn preview(ports: PreviewPorts<'_>, desired: &Desired, mode: Mode) -> Vec<PreviewedObject> {
     let mut kinds = HashMap::new();
-    for object in &desired.items {
+    for object in &desired.objects {
         if let hash_map::Entry::Vacant(entry) = kinds.entry((&object.api_version, &object.key.of)) {
             entry.insert(ports.kind(&object.api_version, &object.key.of, VersionMatch::Exact).await);
         }
@@ -35,11 +35,11 @@ pub(super) async fn preview(ports: PreviewPorts<'_>, desired: &Desired, mode: Mo
     let is_namespaced = |object: &DesiredObject| {
         Some(kinds.get(&(&object.api_version, &object.key.of))?.as_ref().ok()?.resource.namespaced)
     };
-    let objects = roster(desired, &[], is_namespaced).members;
+    let objects = resolve_objects(desired, &[], is_namespaced).listed;
     let mut lines = HashMap::new();
     for stage in schedule(&objects, desired).into_values().flat_map(|stages| stages.into_values()) {
         let previews = stage.into_iter().filter_map(|object| {
-            Some(preview_one(ports, object, kinds.get(&(&object.item.api_version, &object.key.of))?, mode))
+            Some(preview_one(ports, object, kinds.get(&(&object.desired.api_version, &object.key.of))?, mode))
         });
         let previewed: Vec<_> = stream::iter(previews).buffered(OBJECT_CONCURRENCY).collect().await;
         lines.extend(previewed.into_iter().flatten().map(|line| (line.key.clone(), line)));

@@ -80,7 +80,7 @@ fn add_findings(preview: &mut Preview, config: &Config, findings: Findings) {
 async fn owner_from_stamps(ports: PreviewPorts<'_>, given: &GivenConfig) -> Owner {
     let id = given.config.id();
     (ports.session.warn)(&format!("the DesiredConfig {id} may not be read, so what it would prune is not shown"));
-    for object in &given.content.desired.items {
+    for object in &given.content.desired.objects {
         // The pass reports a kind that can't be found.
         let Ok(kind) = ports.kind(&object.api_version, &object.key.of, VersionMatch::Exact).await else { continue };
         let key = kind.resource.key(&object.key.namespace, &object.key.name);

@@ -9,7 +9,7 @@ use desiredconfig_core::{
         sources::MAX_OBJECTS,
         yaml,
     },
-    plan::{DesiredObject, Task},
+    plan::{DesiredObject, Intent},
 };
 use serde_json::{Map, Value, json};
 
@@ -43,8 +43,8 @@ pub fn observing_configs(groups: &[ManifestGroup], default_namespace: &str) -> a
 /// Copies the manifests into as many configs as they need, since an annotation is no source that a config could follow.
 fn pack_group(group: &ManifestGroup, namespace: &str, name: &str) -> anyhow::Result<Vec<Value>> {
     let mut documents = Vec::new();
-    for object in &group.desired.items {
-        let Task::Apply(json) = &object.task else { continue };
+    for object in &group.desired.objects {
+        let Intent::Apply(json) = &object.intent else { continue };
         if is_from_an_earlier_audit(object) {
             continue;
         }
@@ -53,7 +53,7 @@ fn pack_group(group: &ManifestGroup, namespace: &str, name: &str) -> anyhow::Res
             continue;
         }
         let value = json.parse().with_context(|| format!("cannot read the manifest of {}", object.key))?;
-        documents.push(Document { origin: object.place.to_string(), value, from_secret: false });
+        documents.push(Document { origin: object.listed_at.to_string(), value, from_secret: false });
     }
     let mut objects = Vec::new();
     for (index, documents) in documents.chunks(MAX_OBJECTS).enumerate() {

@@ -113,7 +113,7 @@ impl From<PreviewedObject> for Object {
         if finding.hold == Some(Hold::Mode) {
             finding.note("in its mode the config reports this, and leaves it");
         }
-        finding.doubt.clone().into_iter().for_each(|doubt| finding.note(&doubt.message));
+        finding.confirmation_error.clone().into_iter().for_each(|doubt| finding.note(&doubt.message));
         Self {
             api_version: api_version.to_string(),
             kind: key.of.kind.to_string(),

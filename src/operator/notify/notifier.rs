@@ -57,7 +57,13 @@ impl Backlog {
     }
 
     fn next_step(&mut self) -> Step {
-        for summary in self.throttle.take_summaries(Instant::now(), self.is_stopping) {
+        let now = Instant::now();
+        let summaries = if self.is_stopping {
+            self.throttle.take_all_summaries(now)
+        } else {
+            self.throttle.take_due_summaries(now)
+        };
+        for summary in summaries {
             self.push(summary);
         }
         match self.outbox.pop() {

@@ -12,7 +12,7 @@ use desiredconfig_core::{
         ports::{ReadinessAnswer, ReadinessQuery},
     },
     readiness::{
-        self, PodFacts, WorkloadId, current_revision_hash, evaluate, needs_pods, needs_revision_hash,
+        self, WorkloadId, WorkloadPod, current_revision_hash, evaluate, needs_pods, needs_revision_hash,
         revision_cache_key,
     },
 };
@@ -72,10 +72,12 @@ impl ReadinessInputs {
             pods = tracked.facts().await;
             if pods.is_none() {
                 are_pods_unwatched = true;
-                let own_facts = |_: &str, json: &str| {
-                    PodFacts::from_pod_json(json).filter(|(of, _)| of == workload).map(|(_, facts)| facts)
+                let own_facts = |_: &str, json: &str| match WorkloadPod::from_json(json) {
+                    Ok(pod) => pod.filter(|pod| pod.workload == *workload).map(|pod| Ok(pod.facts)),
+                    Err(error) => Some(Err(ApiError::unreadable(&error))),
                 };
-                pods = unless_forbidden(operator.list(&PODS, &workload.namespace, &selector(live), own_facts).await)?;
+                let listed = operator.list(&PODS, &workload.namespace, &selector(live), own_facts).await;
+                pods = unless_forbidden(listed.and_then(|pods| pods.into_iter().collect::<Result<Vec<_>, _>>()))?;
             }
         }
         let waits_for_consumer = self.waits_for_consumer(context, &operator, signal, live).await?;

@@ -32,7 +32,7 @@ impl PreviewPorts<'_> {
         let assumed = self.assumed.lock();
         let definition = Resource::crds().key("", &format!("{}.{}", kind.resource.plural, key.of.group));
         let is_namespace_given = || {
-            let mut objects = self.given.desired().flat_map(|desired| &desired.items);
+            let mut objects = self.given.desired().flat_map(|desired| &desired.objects);
             objects.any(|object| object.key.of.is("", "Namespace") && object.key.name == key.namespace)
         };
         match refusal.blame {
@@ -69,7 +69,7 @@ impl Cluster for PreviewPorts<'_> {
     }
 
     async fn kind(&self, api_version: &str, of: &GroupKind, version: VersionMatch) -> Result<Kind, Error> {
-        let mut provided = self.given.desired().flat_map(|desired| &desired.provided);
+        let mut provided = self.given.desired().flat_map(|desired| &desired.provided_kinds);
         let provided = provided.find(|provided| provided.api_version == api_version && provided.kind == *of.kind);
         let served =
             self.session.actor.cluster.catalog.look_up(api_version, &of.kind, version == VersionMatch::Any).await;

@@ -29,7 +29,7 @@ fn lists(desired: &Desired, key: &ObjectKey) -> bool {
             && listed.of == key.of
             && (key.namespace.is_empty() || listed.namespace == key.namespace)
     };
-    desired.items.iter().any(|object| object.role().is_none() && is_same(&object.key))
+    desired.objects.iter().any(|object| object.role().is_none() && is_same(&object.key))
 }
 
 /// Whether the operator has reported that it cannot load the config's sources.

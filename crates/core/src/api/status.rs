@@ -99,7 +99,7 @@ impl Status {
     }
 
     /// Whether it is of this spec and these sources. A commit that changes no manifest makes no difference.
-    pub fn speaks_of(&self, generation: i64, sources: &[ObservedSource], fetched: Option<&Fetched>) -> bool {
+    pub fn is_up_to_date_with(&self, generation: i64, sources: &[ObservedSource], fetched: Option<&Fetched>) -> bool {
         self.observed_generation == generation
             && match fetched {
                 Some(fetched) => self.fetched.as_ref().is_some_and(|own| own.version == fetched.version),

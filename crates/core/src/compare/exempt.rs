@@ -15,6 +15,7 @@ use super::{
     managers::{is_kubectl, is_person},
     path::Path,
     schema::{KindSchema, Layout, Schema},
+    secrecy::Secrecy,
     tokens,
 };
 
@@ -27,12 +28,11 @@ struct FieldTokens {
 /// Lists the fields that people other than kubectl own now. With a `previous` list, it keeps only the fields in that.
 ///
 /// A field is listed with its value, so that another value is a new edit. A secret value is left out.
-// UNPACK: `is_secret` becomes `secrecy: Secrecy`
 pub fn exempt_fields(
     live: &Value,
     kind: &KindSchema,
     hand_edit_managers: &[String],
-    is_secret: bool,
+    secrecy: Secrecy,
     previous: Option<&str>,
 ) -> String {
     let previous: Option<HashSet<_>> = previous.map(|list| tokens::split(list).collect());
@@ -49,7 +49,7 @@ pub fn exempt_fields(
                         .extend([path_only, with_value].into_iter().filter(|token| previous.contains(token.as_str())));
                 }
                 None => {
-                    exempt.insert(if is_secret { path_only } else { with_value });
+                    exempt.insert(if secrecy == Secrecy::Secret { path_only } else { with_value });
                 }
             }
         }

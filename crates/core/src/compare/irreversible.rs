@@ -19,21 +19,26 @@ pub fn is_volume_claim(object: &Value) -> bool {
     is_kind(object, "v1", "PersistentVolumeClaim")
 }
 
-/// Returns the declared and the live size of a claim that requests more storage than its manifest does.
-// UNPACK: the result becomes `Option<ClaimGrowth { declared_size, live_size }>`
-pub fn claim_growth<'a>(manifest: &'a Value, live: &'a Value) -> Option<(&'a Value, &'a Value)> {
+/// The sizes of a claim that requests more storage than its manifest does.
+pub struct ClaimGrowth<'a> {
+    pub declared_size: &'a Value,
+    pub live_size: &'a Value,
+}
+
+/// Returns both sizes if the object is a claim that has grown past its manifest.
+pub fn claim_growth<'a>(manifest: &'a Value, live: &'a Value) -> Option<ClaimGrowth<'a>> {
     if !is_volume_claim(live) {
         return None;
     }
     let path = size_path();
     let declared_size = path.find(manifest)?;
     let live_size = path.find(live)?;
-    if is_larger(live_size, declared_size) { Some((declared_size, live_size)) } else { None }
+    if is_larger(live_size, declared_size) { Some(ClaimGrowth { declared_size, live_size }) } else { None }
 }
 
 /// Returns the manifest with the size that the claim has grown to, or `None` if the declared size stands.
 pub(super) fn with_grown_size(manifest: &Value, live: &Value, owners: &Owners) -> Option<Value> {
-    let (declared_size, live_size) = claim_growth(manifest, live)?;
+    let ClaimGrowth { declared_size, live_size } = claim_growth(manifest, live)?;
     // The server allows lowering a request that the volume never reached. The config does so only for its own request.
     let may_be_lowered = is_larger(declared_size, &live["status"]["capacity"]["storage"]);
     if may_be_lowered && owners.clone().at(&size_path()).are_only_ours() {

@@ -48,7 +48,6 @@ pub use comparison::{Comparison, compare};
 pub use conform::conform;
 pub use exempt::exempt_fields;
 pub use ignore::IgnoreRules;
-pub use irreversible as lasting;
 pub use managers::is_person;
 pub use options::{CompareOptions, ObjectRelation};
 pub use path_syntax::PathError;

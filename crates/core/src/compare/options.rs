@@ -52,7 +52,7 @@ impl<'a> CompareOptions<'a> {
     /// Returns the options for a manifest with no known history.
     pub fn new(relation: ObjectRelation, manager: &'a str, ignore: &'a IgnoreRules) -> Self {
         Self {
-            relation: relation,
+            relation,
             manager,
             ignore,
             hand_edits_are_drift: true,

@@ -16,14 +16,20 @@ pub fn are_mixed(object: &Value) -> bool {
     ManagedFieldsEntry::all_in(object).any(|entry| entry.json["apiVersion"] != object["apiVersion"])
 }
 
-/// Moves to the version of `live` those entries of `target` whose fields all have the same paths in `live`. With
-/// `all_entries`, it moves the others too.
-// UNPACK: `all_entries` becomes an enum, `AlignScope::{MatchingEntries, AllEntries}`
-pub fn align(target: &mut Value, live: &Value, all_entries: bool) {
+/// Which entries [`align`] moves.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum AlignScope {
+    /// Only the entries whose fields all have the same paths in the live object.
+    MatchingEntries,
+    AllEntries,
+}
+
+/// Moves entries of `target` to the version of `live`.
+pub fn align(target: &mut Value, live: &Value, scope: AlignScope) {
     let Some(Value::Array(entries)) = target.pointer_mut("/metadata/managedFields") else { return };
     for mut entry in std::mem::take(entries) {
-        let should_move =
-            all_entries || entry.get("fieldsV1").is_some_and(|fields| all_exist(&Fields::read(fields), live));
+        let should_move = scope == AlignScope::AllEntries
+            || entry.get("fieldsV1").is_some_and(|fields| all_exist(&Fields::read(fields), live));
         if should_move && let Some(entry) = entry.as_object_mut() {
             entry.insert("apiVersion".to_owned(), live["apiVersion"].clone());
         }

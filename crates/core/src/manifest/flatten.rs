@@ -9,9 +9,6 @@ const HELM_HOOK_POINTER: &str = "/metadata/annotations/helm.sh~1hook";
 /// `crd-install` is how charts for Helm 2 mark their CRDs.
 const INSTALL_HOOKS: [&str; 5] = ["pre-install", "post-install", "pre-upgrade", "post-upgrade", "crd-install"];
 
-/// The end of the text of [`HookWarning::NeedsHooksEnabled`].
-pub const UNLESS_HOOKS: &str = "it becomes an ordinary object unless the config has spec.hooks: true";
-
 /// Says that a hook is not treated as its tool would treat it. `object` is its kind and name.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum HookWarning {
@@ -19,7 +16,7 @@ pub enum HookWarning {
     #[error("{object} is skipped: it is {description}")]
     Skipped { object: String, description: &'static str },
     /// The hook was kept, but runs as one only in a config with `spec.hooks`. For such a config the warning is void.
-    #[error("{object} is {description}; {UNLESS_HOOKS}")]
+    #[error("{object} is {description}; it becomes an ordinary object unless the config has spec.hooks: true")]
     NeedsHooksEnabled { object: String, description: &'static str },
 }
 
@@ -37,18 +34,6 @@ pub fn flatten_documents(documents: impl IntoIterator<Item = Document>) -> Flatt
         flattened.add(document);
     }
     flattened
-}
-
-/// [`FlattenedDocuments`] with the warnings as text.
-pub struct Flattened {
-    pub documents: Vec<Document>,
-    pub warnings: Vec<String>,
-}
-
-/// Does the same as [`flatten_documents`], and gives the warnings as text.
-pub fn flatten(documents: impl IntoIterator<Item = Document>) -> Flattened {
-    let FlattenedDocuments { documents, warnings } = flatten_documents(documents);
-    Flattened { documents, warnings: warnings.iter().map(ToString::to_string).collect() }
 }
 
 impl FlattenedDocuments {

@@ -53,7 +53,7 @@ impl Hook {
         Some(Self {
             events,
             weight: weight.unwrap_or(0),
-            is_helm_hook: is_helm_hook,
+            is_helm_hook,
             deletes_on_success: has_policy("hooksucceeded"),
             deletes_on_failure: has_policy("hookfailed"),
         })

@@ -20,14 +20,14 @@ pub struct Finding {
     /// In full. For a `Pending` object, the edit that waits.
     pub drift: Arc<[Drift]>,
     /// Why the server did not confirm the verdict, which is then the local one.
-    pub doubt: Option<Error>,
+    pub confirmation_error: Option<Error>,
     /// Set when an error is what keeps the object from being in sync.
     pub severity: Option<Severity>,
     pub hold: Option<Hold>,
     /// Changes when a rollout advances.
     pub progress: u64,
     /// The addresses that a Service asks for, if all that is wrong with it is that another holds one of them.
-    pub needs: Box<[String]>,
+    pub needed_addresses: Box<[String]>,
 }
 
 /// Why the config leaves something undone on purpose.
@@ -40,13 +40,13 @@ pub enum Hold {
     /// Something keeps changing the object back.
     Contested,
     /// Its CRD is in the same config and not served yet.
-    Definition,
+    CrdNotServed,
     /// It is no longer listed, and a config in Observe mode does not prune.
     Unlisted,
     /// It is no longer listed, and pods still need it.
     InUse,
     /// It is to be removed after another.
-    Turn,
+    RemovalOrder,
     /// It is no longer listed, and is pruned once all else is applied.
     NotYetPruned,
     /// It is no longer listed, and another config may be about to take it over.
@@ -92,7 +92,7 @@ impl Finding {
 
     /// A server that refuses the manifest has been asked, and has confirmed that it differs.
     pub fn is_unconfirmed(&self) -> bool {
-        self.doubt.as_ref().is_some_and(|doubt| !doubt.blames_the_manifest())
+        self.confirmation_error.as_ref().is_some_and(|doubt| !doubt.blames_the_manifest())
     }
 
     pub fn stalls(&self, stall: Stall) -> bool {

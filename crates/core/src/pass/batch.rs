@@ -14,10 +14,10 @@ use super::{
 use crate::{
     model::{AppliedChange, ObjectKey, Outcome, Stall, hash::hash},
     plan::{
-        Task,
+        Intent,
         inventory::ResolvedObject,
         object::Sequencing,
-        pacing::{RETRY_ALL_LIMIT, choose_retries},
+        pacing::{RETRY_ALL_LIMIT, RefusedObject, choose_retries},
         waves::Gate,
     },
 };
@@ -61,7 +61,7 @@ pub(super) async fn sync_objects<'a, P: Ports>(
     let mut due = Vec::new();
     let mut refused = Vec::new();
     for &(object, turn) in &batch {
-        let Some(kind) = resolved.kind(object.item) else { continue };
+        let Some(kind) = resolved.kind(object.desired) else { continue };
         let job =
             ObjectJob { options: pass.options, desired: resolved.desired, object, kind, turn, newer_record: None };
         let unchanged =
@@ -102,7 +102,10 @@ async fn retry_refused<P: Ports>(
     }
     let first = refused.first().and_then(|first| memory.objects.get(&first.job.object.key));
     let waited = first.map(|cache| cache.backoff.last_delay()).unwrap_or_default();
-    let known: Vec<_> = refused.iter().map(|object| (object.cause, object.last_tried_in_pass)).collect();
+    let known: Vec<_> = refused
+        .iter()
+        .map(|object| RefusedObject { cause: object.cause, last_tried: object.last_tried_in_pass })
+        .collect();
     let chosen: HashSet<_> = choose_retries(&known, waited).into_iter().collect();
     let (mut probed, mut others) = (Vec::new(), Vec::new());
     for (position, object) in refused.into_iter().enumerate() {
@@ -143,8 +146,8 @@ fn retry_together<'k, W: Watch>(keys: impl Iterator<Item = &'k ObjectKey>, began
 
 /// Returns the job's share of [`BYTES_IN_FLIGHT`]. Two jobs always fit.
 fn weight(job: &ObjectJob) -> usize {
-    match &job.object.item.task {
-        Task::Apply(manifest) => manifest.text().len().min(BYTES_IN_FLIGHT / 2),
+    match &job.object.desired.intent {
+        Intent::Apply(manifest) => manifest.text().len().min(BYTES_IN_FLIGHT / 2),
         _ => 0,
     }
 }

@@ -102,7 +102,7 @@ async fn inventory<P: Ports>(
         let inline = Desired::unbounded(options.spec, &config.id().namespace, Vec::new());
         let resolved = resolve(pass, loaded.content.as_ref().map_or(&inline, |content| &content.desired)).await;
         if resolved.objects.refusal(config).is_none() {
-            let unrecorded = resolved.objects.members.iter().filter(|object| object.previous.is_none());
+            let unrecorded = resolved.objects.listed.iter().filter(|object| object.previous.is_none());
             records.extend(unrecorded.map(|object| object.record()));
         }
     }

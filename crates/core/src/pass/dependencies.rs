@@ -74,7 +74,7 @@ async fn describe_cycle(configs: &impl OtherConfigs, own: &ConfigId, first: &Con
         }
         searched += 1;
         if searched == CYCLE_SEARCH_LIMIT && may_read_all(configs, &component).await {
-            return Some(format!("{own} -> {first} -> … -> {own}, among {} configs", component.members.len()));
+            return Some(format!("{own} -> {first} -> … -> {own}, among {} configs", component.configs.len()));
         }
         if configs.require_read(&id.namespace, Some(&id.name)).await.is_err() {
             continue;

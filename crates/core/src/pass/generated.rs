@@ -10,7 +10,7 @@ use crate::{
     compare::Secrecy,
     manifest::{CompactDocument, Document, prepare::ManifestIdentity},
     model::{Error, ObjectKey, Stall},
-    plan::{Desired, Task},
+    plan::{Desired, Intent},
     source::{GeneratedFields, Render},
 };
 
@@ -69,8 +69,8 @@ fn key_of(manifest: &Value, default_namespace: &str) -> Option<ObjectKey> {
 impl<'a> FirstValues<'a> {
     pub fn new(last_good: Option<&'a Desired>, status: &Status) -> Self {
         let mut manifests = BTreeMap::new();
-        for object in last_good.iter().flat_map(|desired| &desired.items) {
-            if let Task::Apply(json) = &object.task {
+        for object in last_good.iter().flat_map(|desired| &desired.objects) {
+            if let Intent::Apply(json) = &object.intent {
                 manifests.insert(&object.key, json);
             }
         }

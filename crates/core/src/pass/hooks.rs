@@ -13,7 +13,7 @@ use crate::{
     model::{AppliedChange, Error, Finding, Findings, Severity, Waiting, hash::digest},
     plan::{
         Run,
-        hooks::{due, first_purpose, later_purpose, new_homes, order, runs_at},
+        hooks::{due, first_purpose, later_purpose, new_namespaces_of, order, runs_at},
         inventory::ResolvedObject,
         object::Sequencing,
         revision::{Choice, changes},
@@ -80,7 +80,7 @@ pub(super) async fn begin_revision<P: Ports>(
     let purpose = match earlier.first() {
         Some(last) => Some(later_purpose(last)),
         None => {
-            let turn = Sequencing { gate: Some(Gate::FirstLook), ..Sequencing::default() };
+            let turn = Sequencing { gate: Some(Gate::FirstComparison), ..Sequencing::default() };
             let batch = resolved.ordinary_objects().map(|object| (object, turn)).collect();
             beginning.corrections = sync_objects(pass, resolved, batch, Scope::Changed, memory).await;
             first_purpose(&Vec::from_iter(resolved.ordinary_objects().filter_map(|object| memory.outcome(&object.key))))
@@ -94,7 +94,7 @@ pub(super) async fn begin_revision<P: Ports>(
         None => {
             choice.history.revisions.clear();
             choice.is_current = false;
-            beginning.gate = Some(Gate::FirstLook);
+            beginning.gate = Some(Gate::FirstComparison);
         }
     }
     beginning
@@ -110,8 +110,8 @@ pub(super) async fn run_pre_hooks<P: Ports>(
     findings: &mut Findings,
 ) -> Progress {
     let Some(run) = due.filter(|run| run.event.is_pre()) else { return Progress::NotDue };
-    let objects = &resolved.objects.members;
-    let namespaces = new_homes(&order(run.event, objects), objects);
+    let objects = &resolved.objects.listed;
+    let namespaces = new_namespaces_of(&order(run.event, objects), objects);
     let batch =
         namespaces.into_iter().map(|namespace| (namespace, Sequencing { gate, ..Sequencing::default() })).collect();
     findings.applied_changes.extend(sync_objects(pass, resolved, batch, Scope::Changed, memory).await);
@@ -156,7 +156,7 @@ pub(super) async fn run_post_hooks<P: Ports>(
 
     // The status shows the listed objects in the order of their manifests.
     findings.outcomes.extend(resolved.hooks().filter_map(|hook| memory.outcome(&hook.key).cloned()));
-    let listed = resolved.objects.members.iter().enumerate();
+    let listed = resolved.objects.listed.iter().enumerate();
     let positions: HashMap<_, _> = listed.map(|(position, object)| (&object.key, position)).collect();
     findings.outcomes.sort_by_cached_key(|outcome| positions.get(&outcome.record.key).copied().unwrap_or(usize::MAX));
     progress
@@ -185,7 +185,7 @@ async fn run_in_order<P: Ports>(
 ) -> Progress {
     let is_saved = is_status_stored(pass);
     let mut progress = Progress::Finished;
-    for hook in order(run.event, &resolved.objects.members) {
+    for hook in order(run.event, &resolved.objects.listed) {
         let turn = Sequencing {
             gate: gate.or(progress.gate()),
             hook_run: Some(run),

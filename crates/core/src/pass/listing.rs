@@ -35,9 +35,9 @@ impl ChildState {
     pub fn before_pass(resolved: &ResolvedConfig) -> Self {
         let is_applied = |child: &ResolvedObject| {
             let applied = child.previous.and_then(|entry| entry.applied.as_deref());
-            applied.is_some_and(|digest| resolved.desired.is_marked(child.item, digest))
+            applied.is_some_and(|digest| resolved.desired.matches_applied_digest(child.desired, digest))
         };
-        let mut children = resolved.objects.members.iter().filter(|object| is_config(&object.key)).peekable();
+        let mut children = resolved.objects.listed.iter().filter(|object| is_config(&object.key)).peekable();
         if children.peek().is_none() {
             Self::None
         } else if children.all(is_applied) {
@@ -54,7 +54,7 @@ impl ChildState {
             has_passing_error && !findings.dropped.contains(&outcome.record.key)
         });
         let mut written = findings.applied_changes.iter().filter(|change| change.cause != Cause::Removal);
-        if !resolved.objects.members.iter().any(|object| is_config(&object.key)) {
+        if !resolved.objects.listed.iter().any(|object| is_config(&object.key)) {
             Self::None
         } else if is_retried {
             Self::Applying
@@ -73,10 +73,10 @@ fn is_config(key: &ObjectKey) -> bool {
 /// Publishes the objects of the enforced revision and, during a rollback, those of the `newest` content.
 pub(super) fn publish<P: Ports>(pass: Pass<'_, P>, resolved: &ResolvedConfig, newest: &Desired, choice: &Choice) {
     let mut listing = Listing::default();
-    for object in resolved.objects.members.iter().filter(|object| object.item.role().is_none()) {
-        match resolved.kind(object.item) {
+    for object in resolved.objects.listed.iter().filter(|object| object.desired.role().is_none()) {
+        match resolved.kind(object.desired) {
             Some(Ok(_)) => listing.enforced.push(object.key.clone()),
-            _ => listing.enforced.extend(in_either_scope(&object.item.key)),
+            _ => listing.enforced.extend(in_either_scope(&object.desired.key)),
         }
     }
     if choice.history.rollback.is_some() {
@@ -122,7 +122,7 @@ pub(super) fn publish_progress<P: Ports>(
 }
 
 fn keys_of(desired: &Desired) -> impl Iterator<Item = ObjectKey> {
-    desired.items.iter().filter(|object| object.role().is_none()).flat_map(|object| in_either_scope(&object.key))
+    desired.objects.iter().filter(|object| object.role().is_none()).flat_map(|object| in_either_scope(&object.key))
 }
 
 /// Returns the keys that the object would have if its kind were namespaced, and if not.

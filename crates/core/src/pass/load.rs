@@ -28,9 +28,9 @@ use crate::{
     },
     plan::{
         AppliedDigests, ReconcileOptions,
-        inventory::roster,
+        inventory::resolve_objects,
         moves::ContentProgress,
-        pacing::patience_for_source,
+        pacing::missing_source_deadline,
         source_state::{self, FETCHING, Obstacle},
     },
     source::{
@@ -170,7 +170,8 @@ async fn load_local<P: Ports>(pass: Pass<'_, P>, memory: &mut SourceMemory<P::Wa
     if let (Err(ContentError { is_input_missing: true, .. }), Fetch::Failed(error)) =
         (&current.result, &mut loaded.fetch)
     {
-        loaded.retry_at = patience_for_source(config, previous, *memory.input_missing_since.get_or_insert(now), now);
+        loaded.retry_at =
+            missing_source_deadline(config, previous, *memory.input_missing_since.get_or_insert(now), now);
         if loaded.retry_at.is_some() {
             error.severity = Severity::Transient;
         }
@@ -370,7 +371,7 @@ async fn assemble<P: Ports>(
         // A snapshot of this would lack that manifest, and its object would be pruned.
         return Ok(refused(content.desired.problems.first().map_or("", String::as_str)));
     }
-    if let Some(refusal) = roster(&content.desired, &previous.resources, |_| None).refusal(config) {
+    if let Some(refusal) = resolve_objects(&content.desired, &previous.resources, |_| None).refusal(config) {
         return Ok(Assembled::Refused(refusal));
     }
     content.desired.generated = rendered.generated_fields;

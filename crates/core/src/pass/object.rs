@@ -58,8 +58,8 @@ impl ObjectJob<'_> {
     pub(super) fn inputs(&self) -> u64 {
         let kind = self.kind.as_ref().ok().map(|kind| kind.info.serial);
         let last_run = self.object.previous.and_then(|entry| Some((entry.hook_run.as_ref()?, entry.finished)));
-        let manifest = (&self.object.item.digest, self.desired.generated.get(&self.object.item.key));
-        hash((&self.desired.marks.of_config, manifest, self.options.mode, self.turn, last_run, kind))
+        let manifest = (&self.object.desired.digest, self.desired.generated.get(&self.object.desired.key));
+        hash((&self.desired.applied_digests.of_config, manifest, self.options.mode, self.turn, last_run, kind))
     }
 
     fn record(&self) -> Record {
@@ -83,7 +83,7 @@ pub async fn sync_object<P: Ports>(
         cache.backoff.reset();
         cache.failed_with = None;
     }
-    let fault = job.object.fault();
+    let fault = job.object.validation_error();
     let Synced { mut outcome, change } = match (&fault, job.kind) {
         (Some(fault), _) => job.failed(fault.clone()),
         (None, Ok(kind)) => read_and_execute(ports, job, kind, cache).await?,
@@ -102,12 +102,12 @@ pub async fn sync_object<P: Ports>(
     if cache.watch.is_down() {
         outcome.retry = earlier(outcome.retry, Some(now + UNWATCHED_POLL));
     }
-    let desired_object = job.object.item;
+    let desired_object = job.object.desired;
     if let Some(fields) = job.desired.generated.get(&desired_object.key) {
         outcome.finding.note(&format!("generated, and kept at the first value: {fields}"));
     }
     match outcome.record.applied.as_deref() {
-        Some(applied) if applied != job.desired.mark(desired_object) => {}
+        Some(applied) if applied != job.desired.applied_digest(desired_object) => {}
         Some(_) if desired_object.is_secret() => cache.applied_digest = Some(desired_object.digest.clone()),
         _ => cache.applied_digest = None,
     }
@@ -117,7 +117,7 @@ pub async fn sync_object<P: Ports>(
 
 fn without_kind<P: Ports>(ports: &P, job: ObjectJob, error: &Error, cache: &mut ObjectCache<P::Watch>) -> Outcome {
     cache.watch.stop();
-    let finding = unserved_kind_finding(job.options, job.desired, job.object.item, job.turn.gate, error.clone());
+    let finding = unserved_kind_finding(job.options, job.desired, job.object.desired, job.turn.gate, error.clone());
     // Discovery follows the CRD with a delay, and tells nobody.
     let retry = (!finding.is_done()).then(|| cache.backoff.fail(ports.now(), UNWATCHED_POLL));
     Outcome { record: job.record(), finding, retry }
@@ -132,7 +132,7 @@ async fn read_and_execute<P: Ports>(
     cache: &mut ObjectCache<P::Watch>,
 ) -> Option<Synced> {
     let ObjectJob { options, desired, object, turn, .. } = job;
-    let (item, record) = (object.item, &job.record());
+    let (item, record) = (object.desired, &job.record());
     let mut attempt = 1;
     loop {
         let from = if options.forced || attempt > 1 { ReadFrom::Server } else { ReadFrom::Cache };
@@ -142,7 +142,7 @@ async fn read_and_execute<P: Ports>(
             Err(error) => return Some(job.failed(error)),
         };
         let live = live.as_ref();
-        let state = item.state_beside(live);
+        let state = item.comparison_hash(live);
         let is_backing_off = cache.outcome().and_then(|last| last.retry).is_some_and(|at| ports.now() < at);
         if is_backing_off && cache.failed_with == Some(state) {
             return None;
@@ -196,7 +196,7 @@ async fn read_and_execute<P: Ports>(
 async fn living_patchers(configs: &impl OtherConfigs, job: ObjectJob<'_>, live: Option<&Value>) -> Vec<Owner> {
     let mut living = Vec::new();
     if let Some(live) = live
-        && job.object.item.role() == Some(Role::Patch)
+        && job.object.desired.role() == Some(Role::Patch)
     {
         for other in other_patchers(job.options.owner, live) {
             if configs.peer(&other.id, &job.object.key).await.is(&other) {
@@ -282,7 +282,7 @@ async fn without_write<P: Ports>(
     cache: &mut ObjectCache<P::Watch>,
 ) -> Outcome {
     let ObjectDecision { action, record, finding, mut retry, .. } = decision;
-    if finding.doubt.as_ref().is_some_and(|error| error.stall().is_none()) {
+    if finding.confirmation_error.as_ref().is_some_and(|error| error.stall().is_none()) {
         retry = earlier(retry, cache.checked.as_ref().and_then(|known| known.until));
     }
     let has_readiness =
@@ -317,7 +317,8 @@ async fn after_write<P: Ports>(
     // The reply is in sync by definition, which spares the next pass its dry run.
     let claim = outcome.record.origin.map_or(Claim::Nobody, Claim::Ours);
     let next = ObjectInput { live: Some(written), record: &outcome.record, claim: &claim, ..*input };
-    let check_inputs = hash((input.object.state_beside(Some(written)), next.comparison_rules_hash(), kind.info.serial));
+    let check_inputs =
+        hash((input.object.comparison_hash(Some(written)), next.comparison_rules_hash(), kind.info.serial));
     remember_check(ports, cache, check_inputs, DriftCheck::default());
     Synced { outcome: with_readiness(ports, input, kind, written, outcome, cache).await, change }
 }

@@ -34,7 +34,11 @@ pub(super) async fn prune<P: Ports>(
     findings: &mut Findings,
 ) -> Pruned {
     let Pass { options, config, .. } = pass;
-    let owed = resolved.objects.dropped.iter().filter(|entry| prune::is_owed(options, config.has_finalizer(), entry));
+    let owed = resolved
+        .objects
+        .dropped
+        .iter()
+        .filter(|entry| prune::must_stay_in_inventory(options, config.has_finalizer(), entry));
     let dropped: Vec<Record> = owed.map(|entry| Record::from(*entry)).collect();
     findings.dropped = dropped.iter().map(|record| record.key.clone()).collect();
     if let Some(request) = &mut memory.removal.prune_request {
@@ -63,8 +67,8 @@ pub(super) async fn prune<P: Ports>(
     };
     let job = RemovalJob {
         removal: Removal { is_rollback: choice.history.rollback.is_some(), ..removal },
-        cause: hash(&resolved.desired.marks.of_config),
-        listed: &resolved.objects.members,
+        cause: hash(&resolved.desired.applied_digests.of_config),
+        listed: &resolved.objects.listed,
         ready_objects: findings.outcomes.iter().filter(|outcome| outcome.finding.is_done()).count(),
     };
     // Boxed, since few passes remove anything.
@@ -76,7 +80,7 @@ pub(super) async fn prune<P: Ports>(
         removal.policy_for(record).is_some() && finding.severity.is_none() && finding.hold != Some(Hold::NotYetPruned)
     };
     if has_made_room || (is_for_room && removed.outcomes.iter().any(is_on_its_way_out)) {
-        for successor in findings.outcomes.iter_mut().filter(|outcome| !outcome.finding.needs.is_empty()) {
+        for successor in findings.outcomes.iter_mut().filter(|outcome| !outcome.finding.needed_addresses.is_empty()) {
             successor.finding = Finding::pending("waiting for the Service that holds its address to be removed");
             memory.objects.remove(&successor.record.key);
         }

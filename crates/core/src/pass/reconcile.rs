@@ -191,7 +191,7 @@ async fn enforce<P: Ports>(pass: Pass<'_, P>, loaded: &Loaded, memory: &mut Memo
     listing::publish_progress(pass, loaded, listing::ChildState::after_pass(&resolved, &findings), memory);
 
     helm::discard_if_outdated(pass, content, &mut findings, memory).await;
-    if !pass.previous.speaks_of(pass.config.generation, &content.observed, memory.sources.fetched()) {
+    if !pass.previous.is_up_to_date_with(pass.config.generation, &content.observed, memory.sources.fetched()) {
         findings.warnings.clone_from(&content.desired.warnings);
     }
     revision::report_refusal(pass, &choice, &mut findings);

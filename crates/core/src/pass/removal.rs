@@ -25,7 +25,7 @@ use crate::{
         moves::{AwaitedConfig, Lag},
         ownership::Peer,
         pods::may_have_pods,
-        prune::{GRACE, Removal, Staying, grace, keep_holders, not_yet_pruned, takes_others_along, turns},
+        prune::{GRACE, Removal, Staying, deletes_its_contents, grace, keep_holders, not_yet_pruned, removal_groups},
     },
 };
 
@@ -101,7 +101,7 @@ pub(super) async fn remove<P: Ports>(
 
     // Whatever can take others along is marked before the first of those leaves the inventory.
     let mut holders_known = keep_holders_of(pass, &mut staying, &mut records).await;
-    for mut group in turns(records) {
+    for mut group in removal_groups(records) {
         if holders_known.is_ok() {
             holders_known = keep_holders_of(pass, &mut staying, &mut group).await;
         }
@@ -128,7 +128,7 @@ pub(super) async fn remove<P: Ports>(
             if let Some(message) = &blocker
                 && outcome.finding.hold == Some(Hold::NotYetPruned)
             {
-                outcome.finding = Finding::held(Hold::Turn, message);
+                outcome.finding = Finding::held(Hold::RemovalOrder, message);
             }
             findings.outcomes.push(outcome);
             memory.objects.insert(record.key, cache);
@@ -225,12 +225,14 @@ struct StayingObjects {
 /// Returns what the config lists, and what its manifests say to keep.
 fn staying_by_manifest(job: RemovalJob, records: &[Record]) -> StayingObjects {
     let mut staying = StayingObjects { objects: Vec::new(), plurals: HashMap::new() };
-    if records.iter().any(takes_others_along) {
-        for object in job.listed.iter().filter(|object| object.item.role().is_none()) {
-            staying.objects.push((object.item.api_version.to_string(), object.key.clone()));
+    if records.iter().any(deletes_its_contents) {
+        for object in job.listed.iter().filter(|object| object.desired.role().is_none()) {
+            staying.objects.push((object.desired.api_version.to_string(), object.key.clone()));
         }
         for record in records {
-            if disposal::asked(record, &serde_json::Value::Null, job.removal.occasion) == Some(PruneOverride::Keep) {
+            if disposal::prune_override(record, &serde_json::Value::Null, job.removal.occasion)
+                == Some(PruneOverride::Keep)
+            {
                 staying.objects.push((record.api_version.to_string(), record.key.clone()));
             }
         }
@@ -244,10 +246,10 @@ async fn keep_holders_of<P: Ports>(
     staying: &mut StayingObjects,
     records: &mut [Record],
 ) -> Result<(), Error> {
-    if !records.iter().any(takes_others_along) {
+    if !records.iter().any(deletes_its_contents) {
         return Ok(());
     }
-    let is_any_crd = records.iter().any(|record| takes_others_along(record) && record.key.of.is_crd());
+    let is_any_crd = records.iter().any(|record| deletes_its_contents(record) && record.key.of.is_crd());
     let mut resolved = Vec::new();
     for (api_version, key) in &staying.objects {
         if is_any_crd && !key.of.is_built_in() && !staying.plurals.contains_key(&key.of) {
@@ -266,7 +268,7 @@ async fn keep_holders_of<P: Ports>(
 
 /// Returns the config's workloads, listed or not, whose pods may need a dropped object.
 fn workloads(job: RemovalJob, records: &[Record], memory: &RemovalMemory) -> Vec<ObjectKey> {
-    let listed = job.listed.iter().filter(|object| object.item.role().is_none()).map(|object| &object.key);
+    let listed = job.listed.iter().filter(|object| object.desired.role().is_none()).map(|object| &object.key);
     let dropped = records.iter().filter(|record| record.role.is_none()).map(|record| &record.key);
     listed.chain(dropped).chain(&memory.deleted_workloads).filter(|key| may_have_pods(&key.of)).cloned().collect()
 }
@@ -280,7 +282,7 @@ fn leaves_stopping_pods<P>(pass: Pass<'_, P>, deleted: &Record) -> bool {
 /// Returns an object of an earlier group that remains, and so holds this group back.
 fn blocker<'a>(removal: Removal, remaining: &'a [Outcome], group: &[Record]) -> Option<&'a ObjectKey> {
     let kind = &group.first()?.key.of;
-    let mut candidates = remaining.iter().filter(|outcome| outcome.finding.hold != Some(Hold::Turn));
+    let mut candidates = remaining.iter().filter(|outcome| outcome.finding.hold != Some(Hold::RemovalOrder));
     candidates.find(|outcome| removal.is_blocked_by(&outcome.finding, kind)).map(|outcome| &outcome.record.key)
 }
 

@@ -15,7 +15,7 @@ use crate::{
     model::{Error, Findings, Owner, Record, Stall},
     plan::{
         Desired, DesiredObject,
-        inventory::{ResolvedObject, ResolvedObjects, is_config, roster},
+        inventory::{ResolvedObject, ResolvedObjects, is_config, resolve_objects},
         ownership::{Claim, Peer, claim, stamped_by_other},
     },
 };
@@ -42,7 +42,7 @@ impl<'a> KindName<'a> {
 
 pub(super) async fn resolve<'a, P: Ports>(pass: Pass<'a, P>, desired: &'a Desired) -> ResolvedConfig<'a> {
     let mut kinds = HashMap::new();
-    for object in &desired.items {
+    for object in &desired.objects {
         let name = KindName::of(object);
         if let hash_map::Entry::Vacant(entry) = kinds.entry(name) {
             entry.insert(pass.ports.cluster().kind(name.api_version, &object.key.of, name.version).await);
@@ -50,7 +50,7 @@ pub(super) async fn resolve<'a, P: Ports>(pass: Pass<'a, P>, desired: &'a Desire
     }
     let is_namespaced =
         |object: &DesiredObject| Some(kinds.get(&KindName::of(object))?.as_ref().ok()?.resource.namespaced);
-    let objects = roster(desired, &pass.previous.resources, is_namespaced);
+    let objects = resolve_objects(desired, &pass.previous.resources, is_namespaced);
     ResolvedConfig { desired, objects, kinds }
 }
 
@@ -61,11 +61,11 @@ impl<'a> ResolvedConfig<'a> {
 
     /// Returns the listed objects that are not hooks.
     pub fn ordinary_objects(&self) -> impl Iterator<Item = &ResolvedObject<'a>> + Clone {
-        self.objects.members.iter().filter(|object| object.item.hook.is_none())
+        self.objects.listed.iter().filter(|object| object.desired.hook.is_none())
     }
 
     pub fn hooks(&self) -> impl Iterator<Item = &ResolvedObject<'a>> + Clone {
-        self.objects.members.iter().filter(|object| object.item.hook.is_some())
+        self.objects.listed.iter().filter(|object| object.desired.hook.is_some())
     }
 
     /// Returns findings with nothing in them but the faults of the spec.
@@ -76,7 +76,7 @@ impl<'a> ResolvedConfig<'a> {
 
     /// Forgets the objects that have left the inventory, which ends the watches on them.
     pub fn forget_other_objects<W: Watch>(&self, findings: &Findings, memory: &mut Memory<W>) {
-        if memory.objects.len() > self.objects.members.len() {
+        if memory.objects.len() > self.objects.listed.len() {
             let inventory: HashSet<_> = findings.outcomes.iter().map(|outcome| &outcome.record.key).collect();
             memory.objects.retain(|key, _| inventory.contains(key));
         }

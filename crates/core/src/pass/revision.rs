@@ -69,7 +69,7 @@ pub(super) async fn choose<P: Ports>(
             Step::ReadSnapshot(number, snapshot) => {
                 let content = restore(pass, number, &snapshot, memory).await;
                 restored.extend(content.iter().map(|content| (number, content.clone())));
-                answers.insert(number, content.map(|content| content.desired.identity.whole.clone()));
+                answers.insert(number, content.map(|content| content.desired.identity.full_digest.clone()));
             }
         }
     };
@@ -80,7 +80,8 @@ pub(super) async fn choose<P: Ports>(
     if let Some(newest) = choice.history.newest()
         && choice.is_current
     {
-        memory.newest_digest = (identity.shown != identity.whole).then(|| (newest.revision, identity.whole.clone()));
+        memory.newest_digest =
+            (identity.public_digest != identity.full_digest).then(|| (newest.revision, identity.full_digest.clone()));
     }
     let content = match choice.enforced {
         Enforced::Pinned(number, PinReason::RolledBack) => {
@@ -169,7 +170,7 @@ pub(super) async fn conclude<P: Ports>(
                 return Some(ports.now());
             }
             // An earlier revision may still have its snapshot.
-            Err(SnapshotError::Lost(why)) => history.lose(to, why),
+            Err(SnapshotError::Lost(why)) => history.mark_snapshot_lost(to, why),
             Err(_) => return Some(memory.backoff.fail(ports.now(), UNWATCHED_POLL)),
         }
     }

@@ -177,8 +177,10 @@ pub(super) async fn keep_revision<P: Ports>(
             }
             // A rollback goes on with the manifests that are in memory, which takes the reference.
             if history.rollback.is_none() {
-                history
-                    .lose(number, truncate_message(&format!("it could not be kept: {}", Error::from(error).message)));
+                history.mark_snapshot_lost(
+                    number,
+                    truncate_message(&format!("it could not be kept: {}", Error::from(error).message)),
+                );
             }
             Some(retry.fail(ports.now()))
         }

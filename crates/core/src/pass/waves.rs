@@ -27,7 +27,7 @@ pub(super) async fn apply<P: Ports>(
     memory: &mut Memory<P::Watch>,
     findings: &mut Findings,
 ) -> Option<Gate> {
-    let recorded_changes = restart::recorded_change_times(&resolved.objects.members);
+    let recorded_changes = restart::recorded_change_times(&resolved.objects.listed);
     let mut data_changes = recorded_changes.clone();
     let earlier_waits = findings.waiting.clone();
     let mut last_gate = apply_each_wave(pass, resolved, first_gate, &mut data_changes, memory, findings).await;
@@ -61,7 +61,7 @@ async fn apply_each_wave<P: Ports>(
     findings: &mut Findings,
 ) -> Option<Gate> {
     let desired = resolved.desired;
-    for (wave, stages) in schedule(&resolved.objects.members, desired) {
+    for (wave, stages) in schedule(&resolved.objects.listed, desired) {
         let mut done: Vec<&ResolvedObject> = Vec::new();
         for (stage, objects) in stages {
             let gate = Gate::of_stage(gate, stage, done.iter().filter_map(|object| memory.finding(&object.key)));
@@ -69,7 +69,7 @@ async fn apply_each_wave<P: Ports>(
             findings.applied_changes.extend(sync_objects(pass, resolved, batch, Scope::of(pass), memory).await);
             for object in objects {
                 let record = memory.outcome(&object.key).map(|outcome| &outcome.record);
-                data_changes.extend(record.and_then(|record| restart::change_time_entry(object.item, record)));
+                data_changes.extend(record.and_then(|record| restart::change_time_entry(object.desired, record)));
                 done.push(object);
             }
         }
@@ -80,5 +80,5 @@ async fn apply_each_wave<P: Ports>(
 }
 
 fn turn<'a>(object: &ResolvedObject<'a>, gate: Option<Gate>, data_changes: &'a DataChangeTimes) -> Sequencing<'a> {
-    Sequencing { gate, data_change: restart::latest_change(object.item, data_changes), ..Sequencing::default() }
+    Sequencing { gate, data_change: restart::latest_change(object.desired, data_changes), ..Sequencing::default() }
 }

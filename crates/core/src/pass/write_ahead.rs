@@ -28,7 +28,7 @@ pub(super) async fn add_finalizer<P: Ports>(
 ) -> Result<Preparation, Error> {
     let Pass { ports, options, config, previous } = pass;
     let due_hooks = choice.due_hooks(options);
-    let preparation = prepare(options, resolved.desired, config, previous, &resolved.objects.members, due_hooks);
+    let preparation = prepare(options, resolved.desired, config, previous, &resolved.objects.listed, due_hooks);
     match &preparation {
         Preparation::Nothing => {}
         Preparation::Finalizer(first_inventory) => ports.config_store().add_finalizer(first_inventory).await?,

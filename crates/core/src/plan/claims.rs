@@ -23,12 +23,19 @@ pub enum ClaimProtection {
     /// Patch the StatefulSet into this, and do not delete it yet. Otherwise its controller would put the owner
     /// references back on the claims.
     SetRetainPolicy(Value),
-    /// Patch each claim from the first value into the second. The pods are still deleted with the StatefulSet, as they
-    /// must be.
-    // UNPACK: Vec<ClaimPatch>, with the fields `live` and `target`
-    RemoveOwnerReferences(Vec<(Value, Value)>),
+    /// Do nothing yet, since the StatefulSet's controller has not seen the new retention policy.
+    WaitForController,
+    /// Patch each of these claims. The pods are still deleted with the StatefulSet, as they must be.
+    RemoveOwnerReferences(Vec<ClaimPatch>),
     /// Orphan all that the object owns, for its controller to adopt again.
     OrphanDependents,
+}
+
+/// One claim as it is, and as it should be.
+#[derive(Debug, PartialEq)]
+pub struct ClaimPatch {
+    pub live: Value,
+    pub target: Value,
 }
 
 /// Returns whether deleting an object of this kind can delete claims.
@@ -37,38 +44,33 @@ pub fn may_own_claims(group_kind: &GroupKind) -> bool {
 }
 
 /// Decides how to protect the claims of an object that is about to be recreated. `namespace` is `None` if the config
-/// may not list them. Returns `None` while the StatefulSet's controller has yet to see the new retention policy.
-// UNPACK: return the enum itself, with a variant `WaitForController` in place of `None`
-pub fn protect_claims(
-    group_kind: &GroupKind,
-    live: &Value,
-    namespace: Option<&NamespaceClaims>,
-) -> Option<ClaimProtection> {
+/// may not list them.
+pub fn protect_claims(group_kind: &GroupKind, live: &Value, namespace: Option<&NamespaceClaims>) -> ClaimProtection {
     let Some(NamespaceClaims { claims, stateful_sets }) = namespace else {
-        return Some(ClaimProtection::OrphanDependents);
+        return ClaimProtection::OrphanDependents;
     };
     if !group_kind.is("apps", "StatefulSet") {
         // A custom resource owns claims directly, or through a StatefulSet.
         let owners: Vec<_> = stateful_sets.iter().filter(|set| is_owned_by(set, live)).chain([live]).collect();
         let owns_claims = claims.iter().any(|claim| owners.iter().any(|owner| is_owned_by(claim, owner)));
-        return Some(if owns_claims { ClaimProtection::OrphanDependents } else { ClaimProtection::NotNeeded });
+        return if owns_claims { ClaimProtection::OrphanDependents } else { ClaimProtection::NotNeeded };
     }
     let mut retaining = live.clone();
     if let Some(policy) = retaining.pointer_mut(WHEN_DELETED)
         && *policy == "Delete"
     {
         *policy = "Retain".into();
-        return Some(ClaimProtection::SetRetainPolicy(retaining));
+        return ClaimProtection::SetRetainPolicy(retaining);
     }
     let observed = live["status"]["observedGeneration"].as_i64();
     let is_controller_behind = observed.is_some() && observed < live["metadata"]["generation"].as_i64();
     if is_controller_behind && !claims.is_empty() {
-        return None;
+        return ClaimProtection::WaitForController;
     }
     let owned_claims = claims.iter().filter(|claim| is_owned_by(claim, live));
-    Some(ClaimProtection::RemoveOwnerReferences(
-        owned_claims.map(|claim| (claim.clone(), without_owner(claim, live))).collect(),
-    ))
+    ClaimProtection::RemoveOwnerReferences(
+        owned_claims.map(|claim| ClaimPatch { live: claim.clone(), target: without_owner(claim, live) }).collect(),
+    )
 }
 
 fn is_owned_by(object: &Value, owner: &Value) -> bool {
@@ -106,15 +108,17 @@ mod tests {
             stateful_sets: vec![],
         };
         let kind = GroupKind::new("apps/v1", "StatefulSet");
-        let unlink =
-            ClaimProtection::RemoveOwnerReferences(vec![(object("a", &["set", "backup"]), object("a", &["backup"]))]);
+        let unlink = ClaimProtection::RemoveOwnerReferences(vec![ClaimPatch {
+            live: object("a", &["set", "backup"]),
+            target: object("a", &["backup"]),
+        }]);
         assert_eq!(
             protect_claims(&kind, &set("Delete", 2), Some(&volumes)),
-            Some(ClaimProtection::SetRetainPolicy(set("Retain", 2)))
+            ClaimProtection::SetRetainPolicy(set("Retain", 2))
         );
-        assert_eq!(protect_claims(&kind, &set("Retain", 1), Some(&volumes)), None);
-        assert_eq!(protect_claims(&kind, &set("Retain", 2), Some(&volumes)), Some(unlink));
-        assert_eq!(protect_claims(&kind, &set("Delete", 2), None), Some(ClaimProtection::OrphanDependents));
+        assert_eq!(protect_claims(&kind, &set("Retain", 1), Some(&volumes)), ClaimProtection::WaitForController);
+        assert_eq!(protect_claims(&kind, &set("Retain", 2), Some(&volumes)), unlink);
+        assert_eq!(protect_claims(&kind, &set("Delete", 2), None), ClaimProtection::OrphanDependents);
     }
 
     #[test]
@@ -130,7 +134,7 @@ mod tests {
             };
             let found =
                 protect_claims(&GroupKind::new("example.com/v1", "Database"), &object("database", &[]), Some(&volumes));
-            assert_eq!(found, Some(expected), "{owner_of_claim}");
+            assert_eq!(found, expected, "{owner_of_claim}");
         }
     }
 }

@@ -36,7 +36,7 @@ pub fn decide(options: &ReconcileOptions, config: &Config, teardown: Option<Tear
 
 /// Whether the finalizer may go although these objects remain. In a namespace that is going, no right comes back.
 pub fn is_over(removal: Removal, remaining: &[Outcome]) -> bool {
-    remaining.iter().all(|outcome| removal.persevere && outcome.finding.stalls(Stall::Forbidden))
+    remaining.iter().all(|outcome| removal.skips_refused && outcome.finding.stalls(Stall::Forbidden))
 }
 
 #[cfg(test)]
@@ -52,7 +52,7 @@ mod tests {
 
     #[test]
     fn a_deletion_removes_objects_only_when_nothing_says_to_leave_them() {
-        let remove = |persevere| Deletion::Remove(Removal::deletion(Policy::Delete, persevere));
+        let remove = |skips_refused| Deletion::Remove(Removal::deletion(Policy::Delete, skips_refused));
         let calm = Some(Teardown::default());
         let plain: fn(&mut Config) = |_| {};
         for (about, change, mode, teardown, expected) in [
@@ -91,14 +91,14 @@ mod tests {
 
     #[test]
     fn it_gives_up_only_on_rights_that_went_with_the_namespace() {
-        for (severity, persevere, over) in [
+        for (severity, skips_refused, over) in [
             (Severity::from(Stall::Forbidden), true, true),
             (Stall::Forbidden.into(), false, false),
             (Severity::Transient, true, false),
         ] {
             let remaining = [Outcome::new(record("a"), Finding::default().failed(Error::new(severity, "")))];
-            let removal = Removal::deletion(Policy::Delete, persevere);
-            assert_eq!(is_over(removal, &remaining), over, "{severity:?} {persevere}");
+            let removal = Removal::deletion(Policy::Delete, skips_refused);
+            assert_eq!(is_over(removal, &remaining), over, "{severity:?} {skips_refused}");
             assert!(is_over(removal, &[]));
         }
     }

@@ -22,7 +22,7 @@ pub struct Graph {
 pub struct Component {
     /// Any one member, which no other component has.
     first: Option<ConfigId>,
-    pub members: Vec<ConfigId>,
+    pub configs: Vec<ConfigId>,
     pub namespaces: HashSet<Arc<str>>,
 }
 
@@ -73,14 +73,14 @@ impl Graph {
         self.needs.extend((!needs.is_empty()).then(|| (id.clone(), needs)));
 
         let former = self.components.get(id).cloned().unwrap_or_default();
-        let mut changed: HashSet<_> = former.members.iter().cloned().collect();
+        let mut changed: HashSet<_> = former.configs.iter().cloned().collect();
         changed.iter().for_each(|member| drop(self.components.remove(member)));
-        let suspects = former.members.iter().chain(self.around_a_cycle(id)).collect();
+        let suspects = former.configs.iter().chain(self.around_a_cycle(id)).collect();
         for component in self.find_components(&suspects) {
-            if component.members.contains(id) {
-                changed.extend(component.members.iter().cloned());
+            if component.configs.contains(id) {
+                changed.extend(component.configs.iter().cloned());
             }
-            self.components.extend(component.members.iter().map(|member| (member.clone(), component.clone())));
+            self.components.extend(component.configs.iter().map(|member| (member.clone(), component.clone())));
         }
         changed
     }
@@ -114,17 +114,17 @@ impl Graph {
         }
         let (mut unseen, mut components) = (within.clone(), Vec::new());
         for first in finished.into_iter().rev() {
-            let (mut open, mut members) = (vec![first], Vec::new());
+            let (mut open, mut configs) = (vec![first], Vec::new());
             while let Some(id) = open.pop() {
                 if unseen.remove(id) {
-                    members.push(id.clone());
+                    configs.push(id.clone());
                     open.extend(self.dependents(id));
                 }
             }
             let needs_itself = || self.needs.get(first).is_some_and(|needs| needs.contains(first));
-            if members.len() > 1 || (members.len() == 1 && needs_itself()) {
-                let namespaces = members.iter().map(|member| member.namespace.clone()).collect();
-                components.push(Component { first: Some(first.clone()), members, namespaces }.into());
+            if configs.len() > 1 || (configs.len() == 1 && needs_itself()) {
+                let namespaces = configs.iter().map(|member| member.namespace.clone()).collect();
+                components.push(Component { first: Some(first.clone()), configs, namespaces }.into());
             }
         }
         components

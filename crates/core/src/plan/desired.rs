@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::{
+    desired_object::{DesiredObject, Intent, pair_up},
     identity::Identity,
-    item::{DesiredObject, Task, pair_up},
     pacing::progress_deadline,
     static_pods,
     wait::WaitTarget,
@@ -37,7 +37,7 @@ pub struct AppliedDigests {
 }
 
 /// A kind that a CRD among the manifests will serve.
-pub struct Provided {
+pub struct ProvidedKind {
     pub api_version: String,
     pub kind: String,
     pub plural: String,
@@ -46,17 +46,17 @@ pub struct Provided {
 
 #[derive(Default)]
 pub struct Desired {
-    pub marks: AppliedDigests,
+    pub applied_digests: AppliedDigests,
     pub identity: Identity,
     /// Of the manifests that name none.
     pub namespace: String,
-    pub items: Vec<DesiredObject>,
+    pub objects: Vec<DesiredObject>,
     /// The generated fields of each object that has any, for its message.
     pub generated: BTreeMap<ObjectKey, String>,
     pub waits: Vec<WaitTarget>,
     /// The waves of `waitFor` entries that are invalid, and so never hold.
     pub broken_waves: Vec<i32>,
-    pub provided: Vec<Provided>,
+    pub provided_kinds: Vec<ProvidedKind>,
     /// Faults that belong to no one object. They stall the config and stop pruning.
     pub problems: Vec<String>,
     /// The first of those is a document that is no manifest.
@@ -75,8 +75,8 @@ impl Desired {
         loaded: impl IntoIterator<Item = Document>,
         marks: AppliedDigests,
     ) -> Result<Self, String> {
-        let desired = Self::unbounded(spec, config_namespace, loaded).marked(marks);
-        match desired.items.len() {
+        let desired = Self::unbounded(spec, config_namespace, loaded).with_applied_digests(marks);
+        match desired.objects.len() {
             ..=MAX_OBJECTS => Ok(desired),
             count => Err(format!("it lists {count} objects, and the limit is {MAX_OBJECTS}; {SPLIT}")),
         }
@@ -97,12 +97,12 @@ impl Desired {
         marks: AppliedDigests,
     ) -> Self {
         let namespace = spec.target_namespace.as_deref().unwrap_or(config_namespace);
-        Self::build(spec, namespace, manifests_namespace, &[], manifests).marked(marks)
+        Self::build(spec, namespace, manifests_namespace, &[], manifests).with_applied_digests(marks)
     }
 
-    pub fn marked(mut self, marks: AppliedDigests) -> Self {
-        self.marks = marks;
-        self.identity = Identity::of(&self.items, |item| self.mark(item));
+    pub fn with_applied_digests(mut self, marks: AppliedDigests) -> Self {
+        self.applied_digests = marks;
+        self.identity = Identity::of(&self.objects, |item| self.applied_digest(item));
         self
     }
 
@@ -115,13 +115,13 @@ impl Desired {
     ) -> Self {
         let mut desired = Self { namespace: manifests_namespace.to_owned(), ..Self::default() };
         desired.add_documents(spec, inline, loaded);
-        pair_up(&mut desired.items);
+        pair_up(&mut desired.objects);
         desired.add_patches(spec, namespace);
         for (index, absent) in spec.absent.iter().enumerate() {
-            let item = DesiredObject::refer(&absent.target, namespace, Task::Absent { force: absent.force });
+            let item = DesiredObject::refer(&absent.target, namespace, Intent::Absent { force: absent.force });
             desired.add(&format!("absent[{index}]"), item);
         }
-        desired.items.shrink_to_fit();
+        desired.objects.shrink_to_fit();
         for (index, wait) in spec.wait_for.iter().enumerate() {
             match WaitTarget::new(wait, namespace) {
                 Ok(wait) => desired.waits.push(wait),
@@ -139,7 +139,7 @@ impl Desired {
 
     fn add(&mut self, origin: &str, item: Result<DesiredObject, String>) {
         match item {
-            Ok(item) => self.items.push(DesiredObject { place: origin.into(), ..item }),
+            Ok(item) => self.objects.push(DesiredObject { listed_at: origin.into(), ..item }),
             Err(error) => self.problems.push(format!("{origin}: {error}")),
         }
     }
@@ -153,7 +153,7 @@ impl Desired {
                 Err(_) => self.problems.push(format!("{origin}: it is nested too deeply")),
             }
         }
-        let secrets: Vec<_> = self.items.iter().filter(|item| item.is_secret()).map(|item| &*item.key.name).collect();
+        let secrets: Vec<_> = self.objects.iter().filter(|item| item.is_secret()).map(|item| &*item.key.name).collect();
         if !secrets.is_empty() {
             let advice =
                 "whoever can read this config can read it. Load it with resourcesFrom, as `desiredconfig pack` does";
@@ -169,7 +169,7 @@ impl Desired {
             |warning: &HookWarning| !(spec.runs_hooks() && matches!(warning, HookWarning::NeedsHooksEnabled { .. }));
         self.warnings.extend(warnings.into_iter().filter(holds).map(|warning| ("HelmHook", warning.to_string())));
         for document in documents {
-            self.provided.extend(Provided::by(&document.value));
+            self.provided_kinds.extend(ProvidedKind::by(&document.value));
             self.add(
                 &document.origin,
                 DesiredObject::manifest(document.value, &self.namespace, document.from_secret, spec),
@@ -180,11 +180,11 @@ impl Desired {
     fn add_patches(&mut self, spec: &Spec, namespace: &str) {
         for (index, patch) in spec.patches.iter().enumerate() {
             let text = serde_json::to_string(patch).unwrap_or_default();
-            let item = DesiredObject::refer(&patch.target, namespace, Task::Patch(vec![patch.clone()]));
+            let item = DesiredObject::refer(&patch.target, namespace, Intent::Patch(vec![patch.clone()]));
             let item = item.map(|item| DesiredObject { digest: digest(&[&text]), ..item });
             let same_target = |known: &&mut DesiredObject| item.as_ref().is_ok_and(|item| item.key == known.key);
-            match self.items.iter_mut().find(same_target) {
-                Some(DesiredObject { task: Task::Patch(patches), digest: sum, .. }) => {
+            match self.objects.iter_mut().find(same_target) {
+                Some(DesiredObject { intent: Intent::Patch(patches), digest: sum, .. }) => {
                     patches.push(patch.clone());
                     *sum = digest(&[sum, &text]);
                 }
@@ -226,35 +226,35 @@ impl Desired {
     }
 
     /// What the inventory notes of the item once it is applied.
-    pub fn mark<'a>(&'a self, item: &'a DesiredObject) -> &'a str {
-        match item.task {
-            _ if item.from_secret => &self.marks.of_secrets,
-            Task::Apply(_) | Task::Patch(_) if item.is_secret() => &self.marks.of_config,
+    pub fn applied_digest<'a>(&'a self, item: &'a DesiredObject) -> &'a str {
+        match item.intent {
+            _ if item.from_secret => &self.applied_digests.of_secrets,
+            Intent::Apply(_) | Intent::Patch(_) if item.is_secret() => &self.applied_digests.of_config,
             _ => &item.digest,
         }
     }
 
     /// Whether the inventory's note is of this very item. The first release gave every secret one the config's mark.
-    pub fn is_marked(&self, item: &DesiredObject, recorded: &str) -> bool {
-        recorded == self.mark(item) || (item.from_secret && recorded == self.marks.of_config)
+    pub fn matches_applied_digest(&self, item: &DesiredObject, recorded: &str) -> bool {
+        recorded == self.applied_digest(item) || (item.from_secret && recorded == self.applied_digests.of_config)
     }
 
     /// Whether any manifest is secret, so that a snapshot of them must be a Secret.
     pub fn has_secret_manifest(&self) -> bool {
-        self.items.iter().any(|item| item.role().is_none() && item.is_secret())
+        self.objects.iter().any(|item| item.role().is_none() && item.is_secret())
     }
 
     /// Returns the size of the manifests as JSON.
     pub fn bytes(&self) -> usize {
-        self.items.iter().map(|item| if let Task::Apply(json) = &item.task { json.text().len() } else { 0 }).sum()
+        self.objects.iter().map(|item| if let Intent::Apply(json) = &item.intent { json.text().len() } else { 0 }).sum()
     }
 
-    pub fn provider(&self, item: &DesiredObject) -> Option<&Provided> {
-        self.provided.iter().find(|kind| kind.api_version == *item.api_version && kind.kind == *item.key.of.kind)
+    pub fn provided_kind(&self, item: &DesiredObject) -> Option<&ProvidedKind> {
+        self.provided_kinds.iter().find(|kind| kind.api_version == *item.api_version && kind.kind == *item.key.of.kind)
     }
 }
 
-impl Provided {
+impl ProvidedKind {
     fn by(manifest: &Value) -> Vec<Self> {
         let spec = &manifest["spec"];
         let versions = spec["versions"].as_array().filter(|_| manifest["kind"] == "CustomResourceDefinition");

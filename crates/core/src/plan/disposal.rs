@@ -109,7 +109,7 @@ pub fn decide(dropped: &Dropped, answers: &Answers) -> Disposal {
         Some(policy) if is_due => policy,
         _ => return Disposal::Wait(not_yet_pruned()),
     };
-    let is_deleted = is_deleted(&record.key.of, asked(record, live, removal.occasion), origin, policy);
+    let is_deleted = is_deleted(&record.key.of, prune_override(record, live, removal.occasion), origin, policy);
     if !is_deleted || is_spared_by_rollback(dropped) {
         return Disposal::Write(Write::Patch(released(live)), Verb::Released);
     }
@@ -166,9 +166,9 @@ fn wait_for_possible_heir(dropped: &Dropped, answers: &Answers) -> Option<Dispos
 /// inventory.
 pub fn must_outlast_removal(dropped: &Dropped) -> bool {
     dropped.record.role.is_none()
-        && (dropped.claim.rival().is_some()
+        && (dropped.claim.other_owner().is_some()
             || dropped.listers.iter().any(OtherConfig::would_inherit)
-            || asked(dropped.record, dropped.live, dropped.removal.occasion) == Some(PruneOverride::Keep)
+            || prune_override(dropped.record, dropped.live, dropped.removal.occasion) == Some(PruneOverride::Keep)
             || is_spared_by_rollback(dropped))
 }
 
@@ -196,7 +196,7 @@ pub fn changes(dropped: &Dropped, write: &Write) -> Arc<[Drift]> {
 }
 
 /// What the manifest asked for, and a mark that was put on the live object in a hurry.
-pub fn asked(record: &Record, live: &Value, occasion: Occasion) -> Option<PruneOverride> {
+pub fn prune_override(record: &Record, live: &Value, occasion: Occasion) -> Option<PruneOverride> {
     let is_marked = record.kept_on == Some(occasion) || is_kept(live, occasion);
     record.prune.or(is_marked.then_some(PruneOverride::Keep))
 }
@@ -231,7 +231,7 @@ fn unpatch(dropped: &Dropped) -> Disposal {
     }
     let mut target = dropped.live.clone();
     // An object that has found an owning config since is that one's to write.
-    let reverts = dropped.removal.policy != Some(Policy::Orphan) && dropped.claim.rival().is_none();
+    let reverts = dropped.removal.policy != Some(Policy::Orphan) && dropped.claim.other_owner().is_none();
     if reverts {
         undo.revert(&mut target);
     }

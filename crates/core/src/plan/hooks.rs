@@ -13,7 +13,7 @@ use crate::{
 /// The hooks of the event, which run one after the other.
 pub fn order<'a>(event: HookEvent, members: &'a [ResolvedObject<'a>]) -> Vec<&'a ResolvedObject<'a>> {
     let mut hooks: Vec<_> = members.iter().filter(|member| runs_at(member, event)).collect();
-    hooks.sort_by_key(|ResolvedObject { item, key, .. }| {
+    hooks.sort_by_key(|ResolvedObject { desired: item, key, .. }| {
         item.hook
             .as_ref()
             .map(|hook| (hook.weight, Some(item.stage).filter(|_| !hook.is_helm_hook), &key.name, item.stage))
@@ -22,17 +22,20 @@ pub fn order<'a>(event: HookEvent, members: &'a [ResolvedObject<'a>]) -> Vec<&'a
 }
 
 pub fn runs_at(member: &ResolvedObject, event: HookEvent) -> bool {
-    member.item.hook.as_ref().is_some_and(|hook| hook.events.contains(&event))
+    member.desired.hook.as_ref().is_some_and(|hook| hook.events.contains(&event))
 }
 
 /// The new Namespaces that these hooks live in. Nothing else of a revision comes before its pre hooks.
-pub fn new_homes<'a>(hooks: &[&ResolvedObject], members: &'a [ResolvedObject<'a>]) -> Vec<&'a ResolvedObject<'a>> {
+pub fn new_namespaces_of<'a>(
+    hooks: &[&ResolvedObject],
+    members: &'a [ResolvedObject<'a>],
+) -> Vec<&'a ResolvedObject<'a>> {
     let is_new =
-        |it: &&ResolvedObject| it.item.role().is_none() && it.previous.is_none_or(|entry| entry.applied.is_none());
+        |it: &&ResolvedObject| it.desired.role().is_none() && it.previous.is_none_or(|entry| entry.applied.is_none());
     let is_home = |it: &&ResolvedObject| {
         it.key.of.is("", "Namespace") && hooks.iter().any(|hook| hook.key.namespace == it.key.name)
     };
-    members.iter().filter(|member| member.item.hook.is_none()).filter(is_home).filter(is_new).collect()
+    members.iter().filter(|member| member.desired.hook.is_none()).filter(is_home).filter(is_new).collect()
 }
 
 /// What a revision is to the cluster.
@@ -93,8 +96,9 @@ pub fn due(desired: &Desired, purpose: Purpose, last: Option<&Revision>) -> Vec<
         Purpose::Upgrade if is_installing => &[HookEvent::PreUpgrade, HookEvent::PostInstall],
         Purpose::Upgrade => &[HookEvent::PreUpgrade, HookEvent::PostUpgrade],
     };
-    let has_hooks =
-        |event: &HookEvent| desired.items.iter().filter_map(|it| it.hook.as_ref()).any(|it| it.events.contains(event));
+    let has_hooks = |event: &HookEvent| {
+        desired.objects.iter().filter_map(|it| it.hook.as_ref()).any(|it| it.events.contains(event))
+    };
     events.iter().copied().filter(has_hooks).collect()
 }
 
@@ -108,7 +112,7 @@ mod tests {
         model::{Error, Finding, ObjectKey, Record},
         plan::{
             fixtures::{desired, owned, record},
-            inventory::roster,
+            inventory::resolve_objects,
         },
     };
 
@@ -129,7 +133,7 @@ mod tests {
             (json!([argo("Job", "a"), argo("Secret", "b"), hook("Job", "c", json!({}))]), "Secret b, Job a"),
         ] {
             let desired = desired(json!({"hooks": true, "resources": resources}));
-            let members = roster(&desired, &[], |_| Some(true)).members;
+            let members = resolve_objects(&desired, &[], |_| Some(true)).listed;
             let order = order(HookEvent::PreUpgrade, &members);
             let names: Vec<_> = order.iter().map(|it| format!("{} {}", it.key.of.kind, it.key.name)).collect();
             assert_eq!(names.join(", "), expected);

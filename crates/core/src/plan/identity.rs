@@ -1,14 +1,14 @@
 //! Tells one desired content from another, with nothing in the status that derives from a secret value.
 
-use super::item::DesiredObject;
+use super::desired_object::DesiredObject;
 use crate::model::hash::digest;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Identity {
     /// For the status: a digest of all that is public and, after a dot, one of where the secret manifests came from.
-    pub shown: String,
+    pub public_digest: String,
     /// Of every manifest. It stays in memory, and inside a kept copy.
-    pub whole: String,
+    pub full_digest: String,
 }
 
 impl Identity {
@@ -22,20 +22,22 @@ impl Identity {
             };
             digest(&manifests.iter().flat_map(parts).collect::<Vec<_>>())
         };
-        let whole = sum(&|item| &item.digest);
+        let full_digest = sum(&|item| &item.digest);
         if !manifests.iter().any(|item| item.is_secret()) {
-            return Self { shown: whole.clone(), whole };
+            return Self { public_digest: full_digest.clone(), full_digest };
         }
         Self {
-            shown: format!("{}.{}", sum(&|item| if item.is_secret() { "" } else { &item.digest }), sum(&mark)),
-            whole,
+            public_digest: format!("{}.{}", sum(&|item| if item.is_secret() { "" } else { &item.digest }), sum(&mark)),
+            full_digest,
         }
     }
 
     /// Whether a revision with this `content` is the same, as far as that tells. A source that was only touched, or an
     /// edit elsewhere in the spec, changes where the secret manifests came from and not what they are.
     pub fn is(&self, content: &str) -> Option<bool> {
-        let public = |shown: &'_ str| shown.split('.').next().map(str::to_owned);
-        (self.shown == content).then_some(true).or((public(&self.shown) != public(content)).then_some(false))
+        let public = |public_digest: &'_ str| public_digest.split('.').next().map(str::to_owned);
+        (self.public_digest == content)
+            .then_some(true)
+            .or((public(&self.public_digest) != public(content)).then_some(false))
     }
 }

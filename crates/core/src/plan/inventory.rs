@@ -7,7 +7,7 @@ use std::{
 
 use super::{
     desired::{Desired, SPLIT},
-    item::DesiredObject,
+    desired_object::DesiredObject,
     options::ReconcileOptions,
     run::Run,
 };
@@ -24,21 +24,21 @@ const ROOM_FOR_AN_ANNOTATION: usize = 128 << 10;
 
 /// One listed object.
 pub struct ResolvedObject<'a> {
-    pub item: &'a DesiredObject,
+    pub desired: &'a DesiredObject,
     /// With a namespace only if its kind has one.
     pub key: ObjectKey,
     pub previous: Option<&'a Entry>,
     /// Another item that names the same object, and wants something else of it.
-    pub twin: Option<&'a DesiredObject>,
+    pub duplicate: Option<&'a DesiredObject>,
 }
 
 pub struct ResolvedObjects<'a> {
-    pub members: Vec<ResolvedObject<'a>>,
+    pub listed: Vec<ResolvedObject<'a>>,
     pub dropped: Vec<&'a Entry>,
 }
 
 /// `is_namespaced` says nothing of a kind that is not served.
-pub fn roster<'a>(
+pub fn resolve_objects<'a>(
     desired: &'a Desired,
     previous: &'a [Entry],
     is_namespaced: impl Fn(&DesiredObject) -> Option<bool>,
@@ -46,55 +46,55 @@ pub fn roster<'a>(
     // Mirror pods have a plan of their own.
     let previous = || previous.iter().filter(|entry| entry.role != Some(Role::StaticPod));
     let mut inventory: HashMap<_, _> = previous().map(|entry| (ObjectKey::of_entry(entry), entry)).collect();
-    let mut members: Vec<ResolvedObject> = Vec::with_capacity(desired.items.len());
-    let mut positions: HashMap<_, usize> = HashMap::with_capacity(desired.items.len());
-    for item in &desired.items {
+    let mut members: Vec<ResolvedObject> = Vec::with_capacity(desired.objects.len());
+    let mut positions: HashMap<_, usize> = HashMap::with_capacity(desired.objects.len());
+    for item in &desired.objects {
         let cluster_wide = || ObjectKey { namespace: "".into(), ..item.key.clone() };
         let namespaced = is_namespaced(item)
-            .or_else(|| desired.provider(item).map(|provided| provided.namespaced))
+            .or_else(|| desired.provided_kind(item).map(|provided| provided.namespaced))
             .unwrap_or_else(|| !inventory.contains_key(&cluster_wide()));
         let key = if namespaced { item.key.clone() } else { cluster_wide() };
         match positions.entry(key.clone()) {
             hash_map::Entry::Occupied(first) => {
                 match members.get_mut(*first.get()) {
-                    Some(first) if !first.item.repeats(item) => first.twin = first.twin.or(Some(item)),
+                    Some(first) if !first.desired.repeats(item) => first.duplicate = first.duplicate.or(Some(item)),
                     // What a Secret holds stays hidden, wherever else it is.
-                    Some(first) if item.from_secret => first.item = item,
+                    Some(first) if item.from_secret => first.desired = item,
                     _ => {}
                 }
             }
             hash_map::Entry::Vacant(place) => {
                 place.insert(members.len());
-                members.push(ResolvedObject { item, previous: inventory.remove(&key), key, twin: None });
+                members.push(ResolvedObject { desired: item, previous: inventory.remove(&key), key, duplicate: None });
             }
         }
     }
     let is_dropped = |entry: &&Entry| !inventory.is_empty() && inventory.remove(&ObjectKey::of_entry(entry)).is_some();
-    ResolvedObjects { members, dropped: previous().filter(is_dropped).collect() }
+    ResolvedObjects { listed: members, dropped: previous().filter(is_dropped).collect() }
 }
 
 impl ResolvedObject<'_> {
     /// Why nothing can be done with it.
-    pub fn fault(&self) -> Option<Error> {
-        match self.twin {
-            Some(twin) => Some(Error::invalid(format!(
+    pub fn validation_error(&self) -> Option<Error> {
+        match self.duplicate {
+            Some(duplicate) => Some(Error::invalid(format!(
                 "it is listed twice with different content, at {} and at {}, so neither is applied",
-                self.item.place, twin.place
+                self.desired.listed_at, duplicate.listed_at
             ))),
-            None => self.item.invalid.as_ref().map(Error::invalid),
+            None => self.desired.invalid.as_ref().map(Error::invalid),
         }
     }
 
     /// Its record before a pass has found anything out.
     pub fn record(&self) -> Record {
-        let (item, key) = (self.item, self.key.clone());
+        let (item, key) = (self.desired, self.key.clone());
         let record = match self.previous.filter(|entry| entry.role == item.role()) {
             Some(entry) => Record::read(item.api_version.clone(), key, entry),
             None => Record::new(item.api_version.clone(), key, item.role()),
         };
         // Annotations that can't be trusted must not undo an earlier `keep`.
         let Directives { wave, prune, kept_on, .. } = item.directives;
-        match self.fault() {
+        match self.validation_error() {
             None => Record { wave, prune, kept_on, ..record },
             Some(_) => record,
         }
@@ -114,14 +114,14 @@ impl ResolvedObjects<'_> {
 
     /// Each pass would change the config, and its deletion would wait for itself.
     fn lists_itself(&self, id: &ConfigId) -> Option<Error> {
-        let place = &self.members.iter().find(|member| is_config(&member.key, id))?.item.place;
+        let place = &self.listed.iter().find(|member| is_config(&member.key, id))?.desired.listed_at;
         let message = format!("it lists itself, at {place}, so nothing is applied; take that entry out");
         Some(Error::new(Stall::InvalidSpec, message))
     }
 
     /// The inventory is never cut, so a config with no room for it is refused before any of it is applied.
     fn too_large(&self, config: &Config) -> Option<Error> {
-        let listed = self.members.iter().map(|ResolvedObject { item, key, .. }| {
+        let listed = self.listed.iter().map(|ResolvedObject { desired: item, key, .. }| {
             size::entry_bytes(&item.api_version, &key.of.kind, &key.namespace, &key.name)
         });
         let inventory = listed.sum::<usize>() + size::inventory_bytes(self.dropped.iter().copied());
@@ -129,7 +129,7 @@ impl ResolvedObjects<'_> {
             let message = format!(
                 "its inventory of {} objects would not fit in the DesiredConfig, so nothing is applied; move \
                  manifests to resourcesFrom, or {SPLIT}",
-                self.members.len() + self.dropped.len()
+                self.listed.len() + self.dropped.len()
             );
             Error::new(Stall::TooLarge, message)
         })
@@ -159,7 +159,7 @@ pub fn prepare(
     if !options.writes() {
         return Preparation::Nothing;
     }
-    let is_new = |member: &&ResolvedObject| member.previous.is_none_or(|entry| entry.role != member.item.role());
+    let is_new = |member: &&ResolvedObject| member.previous.is_none_or(|entry| entry.role != member.desired.role());
     let added: Vec<_> = members.iter().filter(is_new).map(|member| member.record().to_entry()).collect();
     let stored_due = config.status.as_deref().and_then(Run::due_in);
     if due != stored_due {
@@ -174,11 +174,11 @@ pub fn prepare(
         members.iter().any(|member| !stored.contains(&member.key))
     });
     let is_edited = |member: &&ResolvedObject| {
-        member.item.hook.is_none()
+        member.desired.hook.is_none()
             && !member
                 .previous
                 .and_then(|entry| entry.applied.as_ref())
-                .is_some_and(|mark| desired.is_marked(member.item, mark))
+                .is_some_and(|mark| desired.matches_applied_digest(member.desired, mark))
     };
     let is_long =
         previous.observed_generation != config.generation && members.iter().filter(is_edited).count() > QUICK_PASS;

@@ -13,13 +13,13 @@ pub mod deletion;
 pub mod dependencies;
 pub mod dependency_graph;
 mod desired;
+mod desired_object;
 pub mod disposal;
 #[cfg(test)]
 pub mod fixtures;
 pub mod hooks;
 mod identity;
 pub mod inventory;
-mod item;
 pub mod moves;
 pub mod object;
 mod options;
@@ -42,8 +42,8 @@ pub mod waves;
 mod write;
 
 pub use desired::{AppliedDigests, Desired};
+pub use desired_object::{DesiredObject, Intent, finish_manifest};
 pub use identity::Identity;
-pub use item::{DesiredObject, Task, finish_manifest};
 pub use options::{ReconcileOptions, acting_mode, pause_left};
 pub use run::Run;
 pub use wait::WaitTarget;

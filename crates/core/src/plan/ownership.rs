@@ -57,7 +57,7 @@ impl Claim {
     }
 
     /// The other config that has a claim.
-    pub fn rival(&self) -> Option<&ConfigId> {
+    pub fn other_owner(&self) -> Option<&ConfigId> {
         match self {
             Self::Offered(other) | Self::Theirs(other) => Some(other),
             Self::Ours(_) | Self::Nobody => None,

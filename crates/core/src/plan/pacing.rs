@@ -7,7 +7,7 @@ mod status;
 use std::time::{Duration, Instant};
 
 pub use contest::CorrectionBackoff;
-pub use refusals::{RETRY_ALL_LIMIT, choose_retries};
+pub use refusals::{RETRY_ALL_LIMIT, RefusedObject, choose_retries};
 pub use status::StatusThrottle;
 
 use crate::{
@@ -24,7 +24,7 @@ pub fn progress_deadline(spec: &Spec) -> Result<Duration, String> {
 
 /// Until when a source that has been missing `since` may still be on its way, as one that is applied together with
 /// its config is. A config that has already been found to lack it does not wait again after a restart.
-pub fn patience_for_source(config: &Config, previous: &Status, since: Instant, now: Instant) -> Option<Instant> {
+pub fn missing_source_deadline(config: &Config, previous: &Status, since: Instant, now: Instant) -> Option<Instant> {
     const PATIENCE: Duration = Duration::from_secs(3);
     let is_known = previous.observed_generation == config.generation && previous.holds(STALLED);
     Some(since + PATIENCE).filter(|end| now < *end && !is_known)

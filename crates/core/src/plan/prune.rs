@@ -7,7 +7,7 @@ use std::{
 
 use super::{
     desired::Desired,
-    item::Task,
+    desired_object::Intent,
     options::ReconcileOptions,
     pods::may_be_needed_by_pods,
     stage::{Stage, stage},
@@ -46,7 +46,7 @@ pub struct Progress<'a> {
 }
 
 /// Whether the inventory must keep a dropped object until it has been dealt with.
-pub fn is_owed(options: &ReconcileOptions, has_finalizer: bool, entry: &Entry) -> bool {
+pub fn must_stay_in_inventory(options: &ReconcileOptions, has_finalizer: bool, entry: &Entry) -> bool {
     // A pass that crashed leaves an entry that does not say whether it was written.
     let may_be_written = entry.origin.is_some() || entry.applied.is_some() || entry.sync == SyncState::Pending;
     entry.role != Some(Role::Absent) && (options.writes() || (has_finalizer && may_be_written))
@@ -55,10 +55,11 @@ pub fn is_owed(options: &ReconcileOptions, has_finalizer: bool, entry: &Entry) -
 pub fn decide(options: &ReconcileOptions, desired: &Desired, dropped: &[Record], progress: &Progress) -> Pruning {
     let keep = |message: &str, hold| Finding { hold, ..Finding::pending(message) };
     let is_emptied = dropped.iter().any(|record| record.origin.is_some())
-        && !desired.items.iter().any(|item| matches!(item.task, Task::Apply(_)));
+        && !desired.objects.iter().any(|item| matches!(item.intent, Intent::Apply(_)));
     let is_all_applied = !progress.findings.had_error()
         && progress.findings.outcomes.iter().all(|outcome| outcome.finding.sync != SyncState::Pending);
-    let needs: Vec<_> = progress.findings.outcomes.iter().flat_map(|it| &it.finding.needs).cloned().collect();
+    let needs: Vec<_> =
+        progress.findings.outcomes.iter().flat_map(|it| &it.finding.needed_addresses).cloned().collect();
     if !options.claims() {
         Pruning::Keep(keep("no longer listed; Observe mode does not prune", Some(Hold::Unlisted)), None)
     } else if !options.writes() {
@@ -88,7 +89,7 @@ pub fn grace(since: Instant, now: Instant, is_any_unread: bool) -> Option<Instan
 }
 
 /// The records in the groups that go together. Each group must be gone before the next begins.
-pub fn turns(mut records: Vec<Record>) -> Vec<Vec<Record>> {
+pub fn removal_groups(mut records: Vec<Record>) -> Vec<Vec<Record>> {
     let turn = |record: &Record| (Reverse(record.wave), rank(&record.key.of));
     records.sort_by(|one, other| (turn(one), &one.key).cmp(&(turn(other), &other.key)));
     records.chunk_by(|one, other| turn(one) == turn(other)).map(<[Record]>::to_vec).collect()
@@ -121,7 +122,7 @@ fn rank(of: &GroupKind) -> Rank {
 }
 
 /// Whether the record is of a Namespace or a CRD that is to be deleted, and so with all that is in it.
-pub fn takes_others_along(record: &Record) -> bool {
+pub fn deletes_its_contents(record: &Record) -> bool {
     record.prune == Some(PruneOverride::Delete) && (record.key.of.is_crd() || record.key.of.is("", "Namespace"))
 }
 
@@ -148,7 +149,7 @@ impl Staying {
 /// Marks each Namespace or CRD that holds one of these objects to be kept. The mark goes into the inventory, since the
 /// object itself may leave that before its holder does.
 pub fn keep_holders(records: &mut [Record], staying: &[Staying]) {
-    for record in records.iter_mut().filter(|record| takes_others_along(record)) {
+    for record in records.iter_mut().filter(|record| deletes_its_contents(record)) {
         if staying.iter().any(|object| object.is_held_by(&record.key)) {
             record.prune = Some(PruneOverride::Keep);
         }
@@ -164,7 +165,7 @@ pub struct Removal<'a> {
     /// The objects are dropped by a rollback, and not by anyone's edit.
     pub is_rollback: bool,
     /// Go on to the next turn even though a delete was refused.
-    pub persevere: bool,
+    pub skips_refused: bool,
     /// Unless it is empty, the policy is only for the Services that hold one of these addresses.
     pub only_holders_of: &'a [String],
 }
@@ -172,14 +173,14 @@ pub struct Removal<'a> {
 impl Removal<'_> {
     /// A handover never waits for its turn: what holds up the turn may be the very heir.
     pub const HAND_OVER_ONLY: Self =
-        Self { policy: None, occasion: Occasion::Prune, is_rollback: false, persevere: true, only_holders_of: &[] };
+        Self { policy: None, occasion: Occasion::Prune, is_rollback: false, skips_refused: true, only_holders_of: &[] };
 
     pub fn pruning(policy: Policy) -> Self {
-        Self { policy: Some(policy), persevere: false, ..Self::HAND_OVER_ONLY }
+        Self { policy: Some(policy), skips_refused: false, ..Self::HAND_OVER_ONLY }
     }
 
-    pub fn deletion(policy: Policy, persevere: bool) -> Self {
-        Self { occasion: Occasion::Deletion, persevere, ..Self::pruning(policy) }
+    pub fn deletion(policy: Policy, skips_refused: bool) -> Self {
+        Self { occasion: Occasion::Deletion, skips_refused, ..Self::pruning(policy) }
     }
 
     pub fn policy_for(self, record: &Record) -> Option<Policy> {
@@ -194,7 +195,7 @@ impl Removal<'_> {
         matters
             && self.policy.is_some()
             && self.only_holders_of.is_empty()
-            && !(self.persevere && finding.severity.is_some())
+            && !(self.skips_refused && finding.severity.is_some())
     }
 }
 

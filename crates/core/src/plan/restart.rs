@@ -12,8 +12,8 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
 use super::{
+    desired_object::DesiredObject,
     inventory::ResolvedObject,
-    item::DesiredObject,
     settings::{RestartRole, data_digest},
 };
 use crate::{
@@ -37,7 +37,7 @@ pub type DataChangeTimes = HashMap<ObjectKey, String>;
 
 /// Returns the change times that the stored inventory has.
 pub fn recorded_change_times(objects: &[ResolvedObject]) -> DataChangeTimes {
-    let settings = objects.iter().filter(|object| object.item.restart.is_settings());
+    let settings = objects.iter().filter(|object| object.desired.restart.is_settings());
     settings.filter_map(|object| Some((object.key.clone(), object.previous?.data_changed_at.clone()?))).collect()
 }
 
@@ -166,7 +166,7 @@ mod tests {
             ("it does not roll", true, workload("Job", "a", json!({})), None, json!({}), false),
         ] {
             let desired = desired(json!({"restartOnChange": is_enabled, "resources": [manifest("a", "1"), workload]}));
-            let object = &desired.items[1];
+            let object = &desired.objects[1];
             let times = HashMap::from([(record("a").key, "2".to_owned())]);
             let change = latest_change(object, &times);
             let stored =
@@ -178,8 +178,9 @@ mod tests {
 
     #[test]
     fn new_data_is_compared_with_the_last_manifest_and_not_with_the_live_values() {
-        let items =
-            |value| desired(json!({"resources": [manifest("a", value), workload("Deployment", "a", json!({}))]})).items;
+        let items = |value| {
+            desired(json!({"resources": [manifest("a", value), workload("Deployment", "a", json!({}))]})).objects
+        };
         let config = owner("us");
         let applied = Record { applied: Some("x".into()), ..record("a") };
         for (about, annotated_for, live_value, edited_to, expected) in [

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::{
     desired::Desired,
+    desired_object::{DesiredObject, Intent},
     disposal::is_deleted,
-    item::{DesiredObject, Task},
     static_pods,
 };
 use crate::{
@@ -50,16 +50,16 @@ pub fn needed(
     let may_delete = |of: &GroupKind, asked: Option<PruneOverride>| {
         [spec.prune_policy, spec.deletion_policy].iter().any(|policy| is_deleted(of, asked, Origin::Created, *policy))
     };
-    for item in &desired.items {
+    for item in &desired.objects {
         let is_replaced = item.directives.recreate || (item.hook.is_some() && !item.key.of.is_protected());
-        let verbs: &[_] = match item.task {
+        let verbs: &[_] = match item.intent {
             _ if !writes => &["get"],
-            Task::Patch(_) => &["get", "patch"],
-            Task::Absent { .. } => &["get", "delete"],
-            Task::Apply(_) if is_replaced || may_delete(&item.key.of, item.directives.prune) => {
+            Intent::Patch(_) => &["get", "patch"],
+            Intent::Absent { .. } => &["get", "delete"],
+            Intent::Apply(_) if is_replaced || may_delete(&item.key.of, item.directives.prune) => {
                 &["get", "create", "patch", "delete"]
             }
-            Task::Apply(_) => &["get", "create", "patch"],
+            Intent::Apply(_) => &["get", "create", "patch"],
         };
         rights.add_on(&item.key, kinds, true, verbs);
         if writes && is_replaced {
@@ -122,9 +122,9 @@ impl Rights {
     /// The server lets nobody grant more than they have. Holding a role's rules is less than `escalate`, which would
     /// let the identity write any rules into it.
     fn add_for_rbac(&mut self, item: &DesiredObject) {
-        let manifest = match &item.task {
-            Task::Apply(json) => json.parse().unwrap_or_default(),
-            Task::Patch(_) | Task::Absent { .. } => Value::Null,
+        let manifest = match &item.intent {
+            Intent::Apply(json) => json.parse().unwrap_or_default(),
+            Intent::Patch(_) | Intent::Absent { .. } => Value::Null,
         };
         let (kind, name) = (&*item.key.of.kind, Some(&*item.key.name));
         let namespace = if kind.starts_with("Cluster") { "" } else { &item.key.namespace };

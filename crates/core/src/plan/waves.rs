@@ -11,8 +11,8 @@ pub type Schedule<'a> = BTreeMap<i32, BTreeMap<Stage, Vec<&'a ResolvedObject<'a>
 pub fn schedule<'a>(members: &'a [ResolvedObject<'a>], desired: &Desired) -> Schedule<'a> {
     let of_waits = desired.waits.iter().map(|wait| wait.wave).chain(desired.broken_waves.iter().copied());
     let mut waves: Schedule = of_waits.map(|wave| (wave, BTreeMap::new())).collect();
-    for member in members.iter().filter(|member| member.item.hook.is_none()) {
-        waves.entry(member.item.directives.wave).or_default().entry(member.item.stage).or_default().push(member);
+    for member in members.iter().filter(|member| member.desired.hook.is_none()) {
+        waves.entry(member.desired.directives.wave).or_default().entry(member.desired.stage).or_default().push(member);
     }
     waves
 }
@@ -29,7 +29,7 @@ pub enum Gate {
     /// For a post hook.
     OtherObjects,
     /// A first revision is looked at, to learn which hooks it runs.
-    FirstLook,
+    FirstComparison,
 }
 
 impl fmt::Display for Gate {
@@ -38,7 +38,7 @@ impl fmt::Display for Gate {
             Self::Dependencies => f.write_str("waiting for dependsOn"),
             Self::Wave(wave) => write!(f, "waiting for wave {wave}"),
             Self::CustomResources => f.write_str("waiting for the custom resources of its wave"),
-            Self::Hooks | Self::FirstLook => f.write_str("waiting for the hooks that come first"),
+            Self::Hooks | Self::FirstComparison => f.write_str("waiting for the hooks that come first"),
             Self::OtherObjects => f.write_str("waiting for the other objects to be ready"),
             Self::Superseded => f.write_str("the spec has changed again"),
         }
@@ -57,7 +57,7 @@ impl Gate {
         stage: Stage,
         so_far: impl IntoIterator<Item = &'a Finding>,
     ) -> Option<Self> {
-        let lacks_definition = || so_far.into_iter().any(|finding| finding.hold == Some(Hold::Definition));
+        let lacks_definition = || so_far.into_iter().any(|finding| finding.hold == Some(Hold::CrdNotServed));
         of_wave.or_else(|| (stage == Stage::ApiExtensions && lacks_definition()).then_some(Self::CustomResources))
     }
 
@@ -66,7 +66,7 @@ impl Gate {
         // A wait for another config has no time limit, and must not hold up this config's hooks.
         let waits_for_move = findings.outcomes.iter().any(|outcome| outcome.finding.hold == Some(Hold::Move));
         let lets_hooks_run = |finding: &Finding| {
-            finding.is_done() || (waits_for_move && matches!(finding.hold, Some(Hold::Move | Hold::Turn)))
+            finding.is_done() || (waits_for_move && matches!(finding.hold, Some(Hold::Move | Hold::RemovalOrder)))
         };
         let is_ready = findings.problems.is_empty()
             && findings.waiting.is_empty()
@@ -92,7 +92,7 @@ mod tests {
     use super::*;
     use crate::{
         api::{Readiness, SyncState},
-        plan::{fixtures::desired, inventory::roster},
+        plan::{fixtures::desired, inventory::resolve_objects},
     };
 
     #[test]
@@ -113,7 +113,7 @@ mod tests {
             ],
             "waitFor": [{"apiVersion": "v1", "kind": "Secret", "name": "a", "wave": 7}],
         }));
-        let members = roster(&desired, &[], |_| Some(true)).members;
+        let members = resolve_objects(&desired, &[], |_| Some(true)).listed;
         let kinds = |stages: &BTreeMap<_, Vec<&ResolvedObject>>| {
             stages.values().flatten().map(|member| member.key.of.kind.to_string()).collect::<Vec<_>>().join(" ")
         };
@@ -141,7 +141,7 @@ mod tests {
 
     #[test]
     fn only_webhooks_wait_for_the_custom_resources_of_their_wave() {
-        let undefined = Finding { hold: Some(Hold::Definition), ..Finding::default() };
+        let undefined = Finding { hold: Some(Hold::CrdNotServed), ..Finding::default() };
         assert_eq!(Gate::of_stage(None, Stage::ApiExtensions, [&undefined]), Some(Gate::CustomResources));
         assert_eq!(Gate::of_stage(None, Stage::ApiExtensions, [&Finding::default()]), None);
         assert_eq!(Gate::of_stage(None, Stage::Main, [&undefined]), None);

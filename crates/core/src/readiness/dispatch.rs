@@ -3,8 +3,14 @@
 use serde_json::Value;
 
 use super::{
-    builtin, catalogue, conventions, gateway, inputs::VerdictInputs, kstatus, object::LiveObject, olm,
-    rule::CompiledRule, verdict::Verdict, workload,
+    builtin, catalogue, conventions, gateway,
+    inputs::{SettingsChange, VerdictInputs},
+    kstatus,
+    object::LiveObject,
+    olm,
+    rule::CompiledRule,
+    verdict::Verdict,
+    workload,
 };
 use crate::model::is_built_in_group;
 
@@ -70,7 +76,7 @@ fn unobserved_verdict(object: LiveObject) -> Verdict {
 
 /// Adds a note if pods are running that started before a ConfigMap or Secret that they use changed.
 fn with_restart_hint(verdict: Verdict, inputs: &VerdictInputs) -> Verdict {
-    if let Some((changed, changed_at)) = inputs.change_without_restart
+    if let Some(SettingsChange { key: changed, changed_at }) = inputs.change_without_restart
         && let Some(pods) = inputs.pods
         && pods.iter().any(|pod| pod.has_run_since_before(changed_at))
     {

@@ -24,6 +24,12 @@ pub struct VerdictInputs<'a> {
     /// prevent Ready.
     pub declares_replicas: bool,
     /// A ConfigMap or Secret that the pods use, and when its data changed, if the workload was not restarted for that.
-    // UNPACK: a struct with the fields `key` and `changed_at`
-    pub change_without_restart: Option<(&'a ObjectKey, Timestamp)>,
+    pub change_without_restart: Option<SettingsChange<'a>>,
+}
+
+/// A change to the data of a ConfigMap or a Secret.
+#[derive(Clone, Copy)]
+pub struct SettingsChange<'a> {
+    pub key: &'a ObjectKey,
+    pub changed_at: Timestamp,
 }

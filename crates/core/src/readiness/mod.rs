@@ -27,8 +27,8 @@ mod workload;
 mod workload_id;
 
 pub use dispatch::evaluate;
-pub use inputs::VerdictInputs;
-pub use pods::PodFacts;
+pub use inputs::{SettingsChange, VerdictInputs};
+pub use pods::{PodFacts, WorkloadPod};
 pub use rule::CompiledRule;
 pub use verdict::Verdict;
 pub use workload::{current_revision_hash, needs_pods, needs_revision_hash, revision_cache_key};

@@ -36,11 +36,21 @@ pub struct PodFacts {
     pub(super) is_finished: bool,
 }
 
-impl PodFacts {
-    /// Reads a pod's JSON. Returns `None` if the pod belongs to no workload, or if the text is not a pod.
-    // UNPACK: `Result<Option<WorkloadPod { workload, facts }>, serde_json::Error>`
-    pub fn from_pod_json(pod_json: &str) -> Option<(WorkloadId, PodFacts)> {
-        let Pod { metadata, spec, status } = serde_json::from_str(pod_json).ok()?;
+/// A pod, and the workload that it belongs to.
+#[derive(Debug)]
+pub struct WorkloadPod {
+    pub workload: WorkloadId,
+    pub facts: PodFacts,
+}
+
+impl WorkloadPod {
+    /// Reads a pod's JSON. Returns `None` if the pod belongs to no workload. A pod that does not parse is an error,
+    /// since it may be an old pod that keeps its workload from being ready.
+    pub fn from_json(pod_json: &str) -> Result<Option<Self>, serde_json::Error> {
+        serde_json::from_str(pod_json).map(Self::from_pod)
+    }
+
+    fn from_pod(Pod { metadata, spec, status }: Pod) -> Option<Self> {
         let labels = &metadata.labels;
         let owner = metadata.owner_references.iter().find(|owner| owner.controller)?;
         if !owner.api_version.starts_with("apps/") {
@@ -72,9 +82,11 @@ impl PodFacts {
             is_terminating: metadata.deletion_timestamp.is_some(),
             is_finished: matches!(&*status.phase, "Succeeded" | "Failed"),
         };
-        Some((workload, facts))
+        Some(Self { workload, facts })
     }
+}
 
+impl PodFacts {
     /// Returns whether the pod is still running, and was created before `time` or within the same second.
     pub(super) fn has_run_since_before(&self, time: Timestamp) -> bool {
         !self.is_finished && !self.is_terminating && i64::from(self.created_at) <= time.as_second()

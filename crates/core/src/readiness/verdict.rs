@@ -22,7 +22,7 @@ pub struct Verdict {
 
 impl Verdict {
     fn new(readiness: Readiness, message: String) -> Self {
-        Self { readiness: readiness, redacted_message: message.clone(), message, progress_hash: 0 }
+        Self { readiness, redacted_message: message.clone(), message, progress_hash: 0 }
     }
 
     /// Returns Ready with no message.

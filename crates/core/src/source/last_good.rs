@@ -119,7 +119,7 @@ impl LastGood {
         if let Some(request) = regenerate_request {
             fetched.regenerated = Some(request.to_owned());
         }
-        let desired = desired.marked(pinned_digests(&version, config.generation));
+        let desired = desired.with_applied_digests(pinned_digests(&version, config.generation));
         self.held = Some(Held {
             content: Content { desired, observed }.into(),
             spec_version: config.spec_version(),
@@ -131,7 +131,7 @@ impl LastGood {
     /// The version stays for as long as the manifests do, and derives from no secret value.
     fn version_of(&self, desired: &Desired, observed: &[ObservedSource], basis: &str, previous: &Status) -> String {
         if let Some(held) = &self.held
-            && held.content.desired.identity.whole == desired.identity.whole
+            && held.content.desired.identity.full_digest == desired.identity.full_digest
         {
             return held.version.clone();
         }

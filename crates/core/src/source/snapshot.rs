@@ -15,7 +15,7 @@ use crate::{
     api::{Json, SnapshotRef, Spec, Status},
     manifest::Document,
     model::hash::digest,
-    plan::{AppliedDigests, Desired, DesiredObject, Task},
+    plan::{AppliedDigests, Desired, DesiredObject, Intent},
 };
 
 /// Which of a config's snapshots is meant.
@@ -102,16 +102,16 @@ pub fn stream_digest(stream: &[u8]) -> String {
 
 impl Snapshot {
     pub fn of(desired: &Desired) -> Self {
-        let line = |item: &DesiredObject| match &item.task {
-            Task::Apply(json) => Some(Line {
+        let line = |item: &DesiredObject| match &item.intent {
+            Intent::Apply(json) => Some(Line {
                 from_secret: item.from_secret,
                 manifest: json.clone(),
                 generated: desired.generated.get(&item.key).cloned(),
             }),
             _ => None,
         };
-        let manifests = desired.items.iter().filter_map(line).collect();
-        Self { namespace: desired.namespace.clone(), whole: desired.identity.whole.clone(), manifests }
+        let manifests = desired.objects.iter().filter_map(line).collect();
+        Self { namespace: desired.namespace.clone(), whole: desired.identity.full_digest.clone(), manifests }
     }
 
     /// Returns the size of the manifests as JSON.
@@ -148,7 +148,7 @@ impl Snapshot {
         let documents = self.manifests.iter().enumerate().map(document);
         let mut desired =
             Desired::restored(spec, config_namespace, &self.namespace, documents, pinned_digests(pin, generation));
-        let notes = desired.items.iter().zip(&self.manifests);
+        let notes = desired.objects.iter().zip(&self.manifests);
         desired.generated =
             notes.filter_map(|(item, line)| Some((item.key.clone(), line.generated.clone()?))).collect();
         desired
@@ -180,7 +180,10 @@ mod tests {
         assert_ne!(stream_digest(&streams[0]), stream_digest(&streams[1]));
         let now = spec(json!({"targetNamespace": "new", "resources": [manifest("b", "1")]}));
         let after = Snapshot::decode(&streams[0]).unwrap().restore(&now, "n", "pin", 2);
-        assert_eq!((after.identity.whole, &*after.items[0].key.namespace), (before.identity.whole, "old"));
+        assert_eq!(
+            (after.identity.full_digest, &*after.objects[0].key.namespace),
+            (before.identity.full_digest, "old")
+        );
     }
 
     #[test]
@@ -191,7 +194,7 @@ mod tests {
         let stream = BASE64_STANDARD.decode(stored).unwrap();
         let restored = Snapshot::decode(&stream).unwrap().restore(&Spec::default(), "n", "pin", 1);
         assert_eq!(
-            (restored.items[0].key.to_string().as_str(), restored.items[0].from_secret),
+            (restored.objects[0].key.to_string().as_str(), restored.objects[0].from_secret),
             ("ConfigMap web/a", true)
         );
     }

@@ -159,7 +159,7 @@ impl StatusBuilder<'_> {
         let previous = self.previous;
         let continues = previous.last_progress_time.is_some()
             && !self.changes_revision()
-            && previous.speaks_of(self.generation, &status.observed_sources, status.fetched.as_deref());
+            && previous.is_up_to_date_with(self.generation, &status.observed_sources, status.fetched.as_deref());
         if !continues {
             *progress = Progress::default();
         }

@@ -91,12 +91,20 @@ impl NotificationThrottle {
         Some(notification)
     }
 
-    /// Takes the summaries that are due. With `flush_all` it takes every one, as is needed at shutdown.
-    // UNPACK: two methods, `take_due_summaries(now)` and `take_all_summaries(now)`
-    pub fn take_summaries(&mut self, now: Instant, flush_all: bool) -> Vec<Notification> {
+    /// Takes the summaries that are due.
+    pub fn take_due_summaries(&mut self, now: Instant) -> Vec<Notification> {
+        self.take_summaries_if(now, |due_at| due_at <= now)
+    }
+
+    /// Takes every summary, as is needed at shutdown.
+    pub fn take_all_summaries(&mut self, now: Instant) -> Vec<Notification> {
+        self.take_summaries_if(now, |_| true)
+    }
+
+    fn take_summaries_if(&mut self, now: Instant, is_wanted: impl Fn(Instant) -> bool) -> Vec<Notification> {
         let mut summaries = Vec::new();
         for (scope, history) in &mut self.scopes {
-            if let Some(pending) = history.pending_summary.take_if(|pending| flush_all || pending.due_at <= now) {
+            if let Some(pending) = history.pending_summary.take_if(|pending| is_wanted(pending.due_at)) {
                 history.last_summary_at = Some(now);
                 summaries.push(pending.into_notification(scope));
             }
@@ -178,13 +186,13 @@ mod tests {
         let mut sent = Vec::new();
         for (second, notification) in arrivals {
             let now = start + Duration::from_secs(second);
-            sent.extend(throttle.take_summaries(now, false));
+            sent.extend(throttle.take_due_summaries(now));
             if let Some(admitted) = throttle.admit(notification, now) {
                 sent.push(admitted);
             }
         }
-        sent.extend(throttle.take_summaries(start + REPEAT_WINDOW * 100, false));
-        assert!(throttle.take_summaries(start + REPEAT_WINDOW * 101, false).is_empty());
+        sent.extend(throttle.take_due_summaries(start + REPEAT_WINDOW * 100));
+        assert!(throttle.take_due_summaries(start + REPEAT_WINDOW * 101).is_empty());
         assert!(throttle.scopes.is_empty());
         sent
     }

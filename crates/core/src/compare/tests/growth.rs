@@ -67,10 +67,10 @@ fn comparing_a_list_whose_items_the_server_refused_as_duplicates_is_linear() {
 fn listing_and_aligning_the_fields_of_a_manager_is_linear() {
     assert_linear(|length| {
         let mut object = owned_by("k9s", env(0..length, "1"));
-        assert!(exempt_fields(&object, &kind(), &["k9s".into()], false, None).len() > 8 * length);
+        assert!(exempt_fields(&object, &kind(), &["k9s".into()], Secrecy::Public, None).len() > 8 * length);
         object["apiVersion"] = "v2".into();
         let before = object.clone();
-        versions::align(&mut object, &before, false);
+        versions::align(&mut object, &before, versions::AlignScope::MatchingEntries);
         assert!(!versions::are_mixed(&object));
     });
 }

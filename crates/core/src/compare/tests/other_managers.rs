@@ -113,15 +113,15 @@ fn an_empty_value_may_be_left_out_after_two_corrections_but_another_value_is_dri
 #[test]
 fn what_a_console_had_added_stays_and_its_next_edit_is_drift() {
     let by_console = |settings: Value| live(json!({"settings": settings}), &[("oc", json!({"settings": settings}))]);
-    for (is_secret, now, expected) in [
-        (false, json!({"a": "1"}), &[][..]),
-        (false, json!({"a": "1", "b": "1"}), &[".spec.settings.b"]),
-        (false, json!({"a": "2"}), &[".spec.settings.a"]),
-        (true, json!({"a": "2", "b": "1"}), &[".spec.settings.b"]),
+    for (secrecy, now, expected) in [
+        (Secrecy::Public, json!({"a": "1"}), &[][..]),
+        (Secrecy::Public, json!({"a": "1", "b": "1"}), &[".spec.settings.b"]),
+        (Secrecy::Public, json!({"a": "2"}), &[".spec.settings.a"]),
+        (Secrecy::Secret, json!({"a": "2", "b": "1"}), &[".spec.settings.b"]),
     ] {
-        let at_upgrade = exempt_fields(&by_console(json!({"a": "1"})), &kind(), &[], is_secret, None);
+        let at_upgrade = exempt_fields(&by_console(json!({"a": "1"})), &kind(), &[], secrecy, None);
         let object = by_console(now);
-        let exempt = exempt_fields(&object, &kind(), &[], is_secret, Some(&at_upgrade));
+        let exempt = exempt_fields(&object, &kind(), &[], secrecy, Some(&at_upgrade));
         let comparison =
             compare(&json!({"spec": {}}), &object, &kind(), &CompareOptions { exempt_fields: &exempt, ..options() });
         assert_eq!(drift_paths(&comparison), expected);

@@ -15,7 +15,7 @@ fn an_object_is_the_same_in_any_version_and_without_a_namespace_that_its_kind_la
         (desired(json!({"resources": [widget("v2", "moved")]})), [stored("moved"), stored("dropped")]);
     // While the kind is not served, the inventory says what scope it has.
     for is_namespaced in [Some(false), None] {
-        let ResolvedObjects { members, dropped } = roster(&desired, &previous, |_| is_namespaced);
+        let ResolvedObjects { listed: members, dropped } = resolve_objects(&desired, &previous, |_| is_namespaced);
         assert_eq!((members[0].previous, &*members[0].key.namespace), (Some(&previous[0]), ""));
         assert_eq!(dropped, [&previous[1]]);
     }
@@ -28,8 +28,11 @@ fn a_faulty_manifest_does_not_undo_an_earlier_keep() {
         [(json!([manifest("a", "1")]), false), (json!([manifest("a", "1"), manifest("a", "2")]), true)]
     {
         let desired = desired(json!({"resources": resources}));
-        let members = roster(&desired, &previous, |_| Some(true)).members;
-        assert_eq!((members.len(), members[0].fault().is_some(), members[0].record().prune.is_some()), (1, kept, kept));
+        let members = resolve_objects(&desired, &previous, |_| Some(true)).listed;
+        assert_eq!(
+            (members.len(), members[0].validation_error().is_some(), members[0].record().prune.is_some()),
+            (1, kept, kept)
+        );
     }
 }
 
@@ -48,7 +51,7 @@ fn an_object_is_in_the_stored_inventory_before_it_is_written() {
         ("nothing new", Mode::Enforce, &with, &with, Preparation::Finalizer(Vec::new())),
     ] {
         let previous = remembered.status.as_ref().unwrap();
-        let members = roster(&desired, &previous.resources, |_| Some(true)).members;
+        let members = resolve_objects(&desired, &previous.resources, |_| Some(true)).listed;
         assert_eq!(
             prepare(&ReconcileOptions::new(&us, &spec, mode), &desired, config, previous, &members, None),
             expected,
@@ -78,10 +81,10 @@ fn an_object_that_is_listed_twice_is_one_if_both_want_the_same() {
         (json!({"resources": [plain], "absent": [target]}), Some("at resources[0] and at absent[0]")),
     ] {
         let desired = desired(fields);
-        let members = roster(&desired, &[], |_| Some(true)).members;
+        let members = resolve_objects(&desired, &[], |_| Some(true)).listed;
         let expected =
             places.map(|at| format!("it is listed twice with different content, {at}, so neither is applied"));
-        assert_eq!((members.len(), members[0].fault().map(|fault| fault.message)), (1, expected));
+        assert_eq!((members.len(), members[0].validation_error().map(|fault| fault.message)), (1, expected));
     }
 }
 
@@ -95,7 +98,10 @@ fn a_config_may_list_any_config_but_itself() {
             [json!({"resources": [manifest]}), json!({"patches": [{"target": target}]}), json!({"absent": [target]})]
         {
             let desired = desired(fields);
-            assert_eq!(roster(&desired, &[], |_| Some(true)).lists_itself(&owner("us").id).is_some(), is_itself);
+            assert_eq!(
+                resolve_objects(&desired, &[], |_| Some(true)).lists_itself(&owner("us").id).is_some(),
+                is_itself
+            );
         }
     }
 }

@@ -20,7 +20,7 @@ pub(super) fn diagnose(input: &ObjectInput, mut decision: ObjectDecision, answer
             let service = decision.comparison.as_ref().map_or(manifest, |comparison| &comparison.target);
             decision.action = ObjectAction::Validate(addresses::without_addresses(service.clone()));
         }
-        Some(Ok(_)) => decision.finding.needs = addresses::held_by(manifest).into(),
+        Some(Ok(_)) => decision.finding.needed_addresses = addresses::held_by(manifest).into(),
         Some(Err(refusal)) => {
             decision.finding =
                 decision.finding.failed(explain_refusal(refusal, manifest, input.schema, input.secrecy()));

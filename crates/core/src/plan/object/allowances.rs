@@ -5,9 +5,12 @@ use serde_json::Value;
 
 use super::input::ObjectInput;
 use crate::{
-    compare::{Secrecy, exempt_fields, lasting},
+    compare::{
+        exempt_fields,
+        irreversible::{self, ClaimGrowth},
+    },
     model::live::uid,
-    plan::item::Task,
+    plan::desired_object::Intent,
 };
 
 /// Returns the hand-edited fields that stay exempt from drift, in the form that the record stores.
@@ -23,26 +26,20 @@ pub(super) fn still_spared(input: &ObjectInput) -> Option<String> {
     if !has_history || stored == Some("") {
         return Some(String::new());
     }
-    Some(exempt_fields(
-        live,
-        input.schema,
-        &options.spec.hand_edit_managers,
-        input.secrecy() == Secrecy::Secret,
-        stored,
-    ))
+    Some(exempt_fields(live, input.schema, &options.spec.hand_edit_managers, input.secrecy(), stored))
 }
 
 /// Returns a clause for the message of a PersistentVolumeClaim that has grown past its manifest. For any other object
 /// the result is empty.
 pub(super) fn grown_claim_note(input: &ObjectInput, live: &Value) -> String {
     // A manifest that does not parse is reported where it is compared.
-    if let Task::Apply(json) = &input.object.task
-        && lasting::is_volume_claim(live)
+    if let Intent::Apply(json) = &input.object.intent
+        && irreversible::is_volume_claim(live)
         && let Ok(manifest) = json.parse()
-        && let Some((declared, size)) = lasting::claim_growth(&manifest, live)
+        && let Some(ClaimGrowth { declared_size, live_size }) = irreversible::claim_growth(&manifest, live)
     {
-        let declared = input.secrecy().format_value(declared);
-        let size = input.secrecy().format_value(size);
+        let declared = input.secrecy().format_value(declared_size);
+        let size = input.secrecy().format_value(live_size);
         return format!("it has grown to {size}, past the declared {declared}, and a claim cannot shrink");
     }
     String::new()

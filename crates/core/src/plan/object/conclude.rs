@@ -50,7 +50,11 @@ pub fn conclude(
         }
         WriteResult::Assumed(doubt) => {
             let was_in_doubt = decision.comparison.as_ref().is_none_or(|comparison| !comparison.is_clean());
-            (applied, Finding { doubt: doubt.clone().filter(|_| was_in_doubt), ..Finding::done("") }, expected)
+            (
+                applied,
+                Finding { confirmation_error: doubt.clone().filter(|_| was_in_doubt), ..Finding::done("") },
+                expected,
+            )
         }
     };
     let cause = match input.sequencing.hook_run.filter(|_| !is_tidying(input, verb)) {

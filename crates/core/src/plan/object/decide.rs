@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     model::{Error, Finding, Record, Stall, live::uid},
-    plan::item::Task,
+    plan::desired_object::Intent,
 };
 
 /// Decides what to do next about one object, given what the server has answered so far.
@@ -19,7 +19,7 @@ pub fn decide(input: &ObjectInput, answers: &ServerAnswers) -> ObjectDecision {
     let mut record = stored_record.clone();
     if input.options.claims()
         && let Some(live) = input.live
-        && let Some(other_config) = input.claim.rival()
+        && let Some(other_config) = input.claim.other_owner()
     {
         let record = Record { uid: Some(uid(live).to_owned()), origin: None, applied: None, ..record };
         let conflict = Error::new(Stall::Conflict, format!("it belongs to the DesiredConfig {other_config}"));
@@ -29,13 +29,13 @@ pub fn decide(input: &ObjectInput, answers: &ServerAnswers) -> ObjectDecision {
         record.applied = Some(input.manifest_digest().to_owned());
     }
     rolling::record_observed_change(input, &mut record);
-    let decision = match &input.object.task {
-        Task::Apply(manifest) if let Some(hook) = &input.object.hook => {
+    let decision = match &input.object.intent {
+        Intent::Apply(manifest) if let Some(hook) = &input.object.hook => {
             hook::decide(input, (manifest, hook), record.clone(), answers)
         }
-        Task::Apply(manifest) => resource::decide(input, manifest, record.clone(), answers),
-        Task::Patch(patches) => patched::decide(input, patches, record.clone(), answers),
-        Task::Absent { .. } => Ok(absent::decide(input, record.clone(), answers)),
+        Intent::Apply(manifest) => resource::decide(input, manifest, record.clone(), answers),
+        Intent::Patch(patches) => patched::decide(input, patches, record.clone(), answers),
+        Intent::Absent { .. } => Ok(absent::decide(input, record.clone(), answers)),
     };
     let mut decision =
         decision.unwrap_or_else(|error| ObjectDecision::fail(input.with_live_facts(record), Finding::default(), error));

@@ -86,7 +86,7 @@ impl ObjectDecision {
     }
 
     pub(super) fn with_drift_check(mut self, check: DriftCheck) -> Self {
-        self.finding.doubt.clone_from(&check.confirmation_error);
+        self.finding.confirmation_error.clone_from(&check.confirmation_error);
         self.drift_check = Some(check);
         self
     }

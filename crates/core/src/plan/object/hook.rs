@@ -15,7 +15,7 @@ use crate::{
         Error, Finding, GroupKind, Hold, Record, Stall, Verb,
         live::{annotate, annotation, is_terminating, job_result, pod_result, uid},
     },
-    plan::{disposal::asked, item::finish_manifest, run::Run, write::Write},
+    plan::{desired_object::finish_manifest, disposal::prune_override, run::Run, write::Write},
 };
 
 /// It is held back until the run is recorded: a Job that removed itself would look like one that never ran.
@@ -65,7 +65,7 @@ fn result(of: &GroupKind, live: &Value) -> Option<Readiness> {
 }
 
 fn may_delete(input: &ObjectInput, record: &Record, live: &Value) -> bool {
-    let is_kept = asked(record, live, Occasion::Prune) == Some(PruneOverride::Keep);
+    let is_kept = prune_override(record, live, Occasion::Prune) == Some(PruneOverride::Keep);
     input.origin() == Some(Origin::Created) && !record.key.of.is_protected() && !is_kept
 }
 

@@ -15,7 +15,7 @@ use crate::{
     },
     plan::{
         desired::Desired,
-        item::{DesiredObject, Task},
+        desired_object::{DesiredObject, Intent},
         options::ReconcileOptions,
         ownership::{Claim, restored_origin},
         restart::{self, DataChange},
@@ -80,12 +80,12 @@ impl ObjectInput<'_> {
 
     /// Returns whether the object's values must be hidden, judging by both the manifest and the live object.
     pub fn secrecy(&self) -> Secrecy {
-        self.live.map_or(self.object.secrecy, |live| self.object.secrecy_beside(live))
+        self.live.map_or(self.object.secrecy, |live| self.object.secrecy_with_live(live))
     }
 
     /// Returns what the record's `applied` field holds once this manifest is applied.
     pub(super) fn manifest_digest(&self) -> &str {
-        self.desired.mark(self.object)
+        self.desired.applied_digest(self.object)
     }
 
     /// Returns whether this very manifest was applied before, so that a difference now is drift and not an edit.
@@ -94,7 +94,8 @@ impl ObjectInput<'_> {
         if self.object.hook.is_some() || self.restart_due().is_some() || self.reruns_job() {
             return false;
         }
-        self.desired.is_marked(self.object, recorded) || (self.object.is_secret() && self.is_secret_digest_applied())
+        self.desired.matches_applied_digest(self.object, recorded)
+            || (self.object.is_secret() && self.is_secret_digest_applied())
     }
 
     /// The record identifies a secret manifest only by the versions of its sources. This compares the content.
@@ -144,8 +145,8 @@ impl ObjectInput<'_> {
 
     /// Returns whether the config owns the live object, adopts it, patches it or only observes it.
     pub(super) fn relationship(&self) -> ObjectRelation {
-        match (&self.object.task, self.claim) {
-            (Task::Patch(_) | Task::Absent { .. }, _) => ObjectRelation::Patching,
+        match (&self.object.intent, self.claim) {
+            (Intent::Patch(_) | Intent::Absent { .. }, _) => ObjectRelation::Patching,
             (_, Claim::Ours(_)) => ObjectRelation::Owned,
             _ if self.may_write() && !self.options.is_plain => ObjectRelation::Adopting,
             _ => ObjectRelation::Unmanaged,

@@ -12,15 +12,16 @@ use super::{
 use crate::{
     api::{Json, Origin, PruneOverride, Readiness, SyncState, names},
     compare::{
-        Comparison, ObjectRelation, Secrecy, first_violation,
+        Comparison, ObjectRelation, first_violation,
         owners::{has_applied, has_applied_this_version},
-        takeover, versions,
+        takeover,
+        versions::{self, AlignScope},
     },
     model::{
-        Error, Finding, Owner, Record, Refusal, Stall, Verb,
+        Blame, Error, Finding, Owner, Record, Refusal, Stall, Verb,
         live::{annotate, is_terminating, job_result, uid},
     },
-    plan::{item::finish_manifest, ownership::is_stamped, restart, waves::Gate, write::Write},
+    plan::{desired_object::finish_manifest, ownership::is_stamped, restart, waves::Gate, write::Write},
 };
 
 pub(super) fn decide(
@@ -53,7 +54,7 @@ pub(super) fn decide(
     }
 
     let immutable_error = unreported_immutable_change(input, &compared);
-    let writes_without_check = (must_apply && input.sequencing.gate != Some(Gate::FirstLook))
+    let writes_without_check = (must_apply && input.sequencing.gate != Some(Gate::FirstComparison))
         || (compared.comparison.certainly_differs() && writes_at_once(input));
     let check = if immutable_error.is_some() {
         Some(DriftCheck { confirmation_error: immutable_error.clone(), ..compared.estimate() })
@@ -181,20 +182,20 @@ pub(super) fn with_owner_annotations(input: &ObjectInput, mut body: Value, origi
 /// 4. A delete and a create, if the change is to an immutable field and the manifest allows that.
 fn next_write(input: &ObjectInput, compared: &Compared, refusals: &[Refusal]) -> Result<(Write, Verb), Error> {
     let mut refusals = refusals.iter();
-    let mut realign_versions = false;
+    let mut align_scope = AlignScope::MatchingEntries;
     let Some(mut refusal) = refusals.next() else {
-        return Ok(update(input, compared, &compared.comparison, realign_versions));
+        return Ok(update(input, compared, &compared.comparison, align_scope));
     };
     if blames_a_version(compared, refusal) {
-        realign_versions = true;
+        align_scope = AlignScope::AllEntries;
         match refusals.next() {
-            None => return Ok(update(input, compared, &compared.comparison, realign_versions)),
+            None => return Ok(update(input, compared, &compared.comparison, align_scope)),
             Some(next) => refusal = next,
         }
     }
     if let Some(comparison) = compared.without_clashing_fields(refusal) {
         match refusals.next() {
-            None => return Ok(update(input, compared, &comparison, realign_versions)),
+            None => return Ok(update(input, compared, &comparison, align_scope)),
             Some(next) => refusal = next,
         }
     }
@@ -205,14 +206,9 @@ fn next_write(input: &ObjectInput, compared: &Compared, refusals: &[Refusal]) ->
     recreate(input, compared, error, refusals.next())
 }
 
-/// Returns whether the server could not convert the object to another field manager's API version. For a secret object
-/// the server's message is withheld.
-fn blames_a_version(compared: &Compared, Refusal { error, fields, .. }: &Refusal) -> bool {
-    let says_so = match compared.secrecy {
-        Secrecy::Public => error.message.contains("not declared in schema"),
-        Secrecy::Secret => error.message.starts_with("the API server answered 500"),
-    };
-    says_so
+/// Returns whether the server could not convert the object to another field manager's API version.
+fn blames_a_version(compared: &Compared, Refusal { blame, fields, .. }: &Refusal) -> bool {
+    *blame == Blame::Schema
         && fields.is_empty()
         && versions::are_mixed(compared.live)
         && first_violation(compared.manifest, compared.schema).is_none()
@@ -267,20 +263,20 @@ fn advice_if_recreate_is_forbidden(input: &ObjectInput) -> Option<String> {
 }
 
 /// Returns a server-side apply, with an ordinary patch before it if the apply alone would not reach the target.
-fn update(input: &ObjectInput, compared: &Compared, comparison: &Comparison, realign_versions: bool) -> (Write, Verb) {
+fn update(input: &ObjectInput, compared: &Compared, comparison: &Comparison, align_scope: AlignScope) -> (Write, Verb) {
     let Compared { live, schema, options, .. } = *compared;
     let body = with_owner_annotations(input, comparison.apply_body.clone(), input.origin().unwrap_or(Origin::Adopted));
     let is_adoption = options.relation == ObjectRelation::Adopting;
     let takes_over = is_adoption || !has_applied(live, options.manager) || Owner::former_of(live).is_some();
     let mut patch = None;
-    if comparison.needs_patch || takes_over || realign_versions {
+    if comparison.needs_patch || takes_over || align_scope == AlignScope::AllEntries {
         let mut target = comparison.target.clone();
         if takes_over && let Some(entries) = target.pointer_mut("/metadata/managedFields") {
             *entries = takeover::managed_fields(live, &body, schema, &options).into();
         }
         // If a patch meets one entry of `managedFields` that cannot be converted, the server drops them all.
         if schema.is_custom() && versions::are_mixed(live) {
-            versions::align(&mut target, live, realign_versions);
+            versions::align(&mut target, live, align_scope);
         }
         // A handover ends in one write, so that the object is never annotated for neither config.
         if takes_over && let Some(origin) = input.origin() {

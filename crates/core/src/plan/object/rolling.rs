@@ -1,11 +1,10 @@
 //! What the record of a ConfigMap, Secret or workload stores about a change of data. [`restart`] explains the scheme.
 
-use jiff::Timestamp;
-
 use super::input::ObjectInput;
 use crate::{
-    model::{ObjectKey, Record},
+    model::Record,
     plan::{restart, write::WriteResult},
+    readiness::SettingsChange,
 };
 
 /// Returns whether applying the manifest gives a ConfigMap or Secret other data than its last manifest had.
@@ -59,10 +58,10 @@ pub(super) fn record_written_change(input: &ObjectInput, reply: &WriteResult, re
 
 /// Returns the ConfigMap or Secret whose change did not roll this workload, and the time of that change. `record` is
 /// the workload's latest record.
-pub fn unrolled_change<'a>(input: &ObjectInput<'a>, record: &Record) -> Option<(&'a ObjectKey, Timestamp)> {
+pub fn unrolled_change<'a>(input: &ObjectInput<'a>, record: &Record) -> Option<SettingsChange<'a>> {
     if !record.not_rolled {
         return None;
     }
     let change = input.sequencing.data_change?;
-    Some((change.source, change.changed_at.parse().ok()?))
+    Some(SettingsChange { key: change.source, changed_at: change.changed_at.parse().ok()? })
 }

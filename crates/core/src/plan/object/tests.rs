@@ -54,10 +54,10 @@ impl Case {
         let spec = spec(self.spec.clone());
         let desired = desired(self.spec.clone());
         let options = &ReconcileOptions { forced: self.forced, ..ReconcileOptions::new(&us, &spec, self.mode) };
-        let object = &desired.items[0];
+        let object = &desired.objects[0];
         let mut record = record("a");
         if self.is_applied {
-            record = Record { applied: Some(desired.mark(object).into()), ..owned("a", Origin::Created) };
+            record = Record { applied: Some(desired.applied_digest(object).into()), ..owned("a", Origin::Created) };
         }
         record.role = object.role();
         if record.role.is_some() {
@@ -68,7 +68,7 @@ impl Case {
         let input = ObjectInput {
             options,
             desired: &desired,
-            object: object,
+            object,
             schema: &openapi::unknown(),
             ignore: &IgnoreRules::default(),
             record: &record,
@@ -76,7 +76,7 @@ impl Case {
             claim,
             patchers: &[],
             sequencing: Sequencing { gate: self.gate, ..Sequencing::default() },
-            cached: cached,
+            cached,
         };
         inspect(&input, decide(&input, &self.answers))
     }

@@ -5,7 +5,7 @@ use crate::{
     model::{Error, Finding, Hold},
     plan::{
         desired::Desired,
-        item::{DesiredObject, Task},
+        desired_object::{DesiredObject, Intent},
         options::ReconcileOptions,
         waves::Gate,
     },
@@ -20,10 +20,10 @@ pub fn unserved_kind_finding(
     gate: Option<Gate>,
     error: Error,
 ) -> Finding {
-    if matches!(object.task, Task::Absent { .. }) {
+    if matches!(object.intent, Intent::Absent { .. }) {
         return Finding::done("");
     }
-    let has_crd_in_config = desired.provider(object).is_some();
+    let has_crd_in_config = desired.provided_kind(object).is_some();
     if gate.is_none() && !has_crd_in_config {
         return Finding::default().failed(error);
     }
@@ -32,6 +32,6 @@ pub fn unserved_kind_finding(
     }
     match gate {
         Some(gate) => Finding::pending(gate.to_string()),
-        None => Finding { hold: Some(Hold::Definition), ..Finding::pending("waiting for its CRD to be served") },
+        None => Finding { hold: Some(Hold::CrdNotServed), ..Finding::pending("waiting for its CRD to be served") },
     }
 }

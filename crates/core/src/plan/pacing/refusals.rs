@@ -8,6 +8,14 @@ pub const RETRY_ALL_LIMIT: usize = 8;
 /// If more are refused, a retry tries this many for each second since the last one.
 const RETRIES_PER_SECOND: u64 = 2;
 
+/// What the choice needs to know of one refused object.
+#[derive(Debug)]
+pub struct RefusedObject<Cause> {
+    pub cause: Cause,
+    /// The number of the pass that last tried the object.
+    pub last_tried: u64,
+}
+
 /// The place of a refused object in the queue. The fields are compared in this order.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Rank {
@@ -18,17 +26,16 @@ struct Rank {
     index: usize,
 }
 
-/// Takes each refused object's cause and the pass that last tried it, and returns the indexes of those to try now.
+/// Returns the indexes of the objects to try now.
 /// Every cause gets its turn, and so does every object within a cause, since RBAC can grant a right by name.
-// UNPACK: `refused` as a slice of `RefusedObject { cause, last_tried }`
-pub fn choose_retries<Cause: Eq + Hash>(refused: &[(Cause, u64)], since_last_retry: Duration) -> Vec<usize> {
+pub fn choose_retries<Cause: Eq + Hash>(refused: &[RefusedObject<Cause>], since_last_retry: Duration) -> Vec<usize> {
     let mut oldest_first: Vec<_> = refused.iter().enumerate().collect();
-    oldest_first.sort_by_key(|(_, (_, pass))| *pass);
+    oldest_first.sort_by_key(|(_, object)| object.last_tried);
     // A later entry replaces an earlier one, so each cause is left with its latest pass.
-    let last_tried: HashMap<_, _> = oldest_first.iter().map(|(_, (cause, pass))| (cause, *pass)).collect();
+    let last_tried: HashMap<_, _> = oldest_first.iter().map(|(_, object)| (&object.cause, object.last_tried)).collect();
     let mut count_by_cause = HashMap::new();
     let mut queue = Vec::new();
-    for (index, (cause, _)) in oldest_first {
+    for (index, RefusedObject { cause, .. }) in oldest_first {
         let count = count_by_cause.entry(cause).or_insert(0);
         queue.push(Rank { rank_within_cause: *count, cause_last_tried: last_tried.get(cause).copied(), index });
         *count += 1;
@@ -44,16 +51,17 @@ mod tests {
 
     #[test]
     fn every_cause_is_tried_soon_and_every_object_in_the_end() {
-        let mut refused: Vec<_> = (0..100).map(|number| (number.max(96), 0)).collect();
+        let mut refused: Vec<_> =
+            (0..100).map(|number| RefusedObject { cause: number.max(96), last_tried: 0 }).collect();
         for pass in 1..=200 {
             let tried = choose_retries(&refused, Duration::from_secs(1));
             assert_eq!(tried.len(), 2);
             for index in tried {
-                refused[index].1 = pass;
+                refused[index].last_tried = pass;
             }
-            assert!(pass < 2 || refused[97..].iter().all(|(_, last)| last + 2 > pass), "{refused:?}");
+            assert!(pass < 2 || refused[97..].iter().all(|object| object.last_tried + 2 > pass), "{refused:?}");
         }
-        assert!(refused.iter().all(|(_, last)| *last > 0));
+        assert!(refused.iter().all(|object| object.last_tried > 0));
         assert_eq!(choose_retries(&refused, Duration::from_secs(30)).len(), 60);
     }
 }

@@ -52,8 +52,8 @@ pub fn apply_patches(patches: &[Patch], base: &Value, options: &PatchOptions) ->
 
     let manifest = merge_fields(patches, base, schema)?;
     let compare_options = CompareOptions {
-        hand_edit_managers: hand_edit_managers,
-        refused_fields: refused_fields,
+        hand_edit_managers,
+        refused_fields,
         ..CompareOptions::new(ObjectRelation::Patching, "", ignore)
     };
     let comparison = compare(&manifest, base, schema, &compare_options);

@@ -15,7 +15,7 @@ fn nothing_is_pruned_unless_the_config_writes_and_all_else_is_in_order() {
     };
     let (done, failed) = (Finding::done(""), Finding::default().failed(Error::new(Severity::Transient, "")));
     let rolling = Finding::new(SyncState::InSync, "rolling");
-    let blocked = Finding { needs: ["30080".to_owned()].into(), ..failed.clone() };
+    let blocked = Finding { needed_addresses: ["30080".to_owned()].into(), ..failed.clone() };
     let broken = json!({"resources": [manifest("kept", "1"), {"kind": "Nameless"}]});
     for (about, fields, mode, finding, (may_begin, is_superseded), expected) in [
         ("all is applied", with(json!({})), Mode::Enforce, &done, (true, false), "Remove(DeleteIfCreated)"),
@@ -62,7 +62,11 @@ fn an_observer_keeps_only_the_records_of_what_it_may_have_written() {
         ("it never wrote at all", Mode::Observe, false, &record("a").to_entry(), false),
         ("it was to be absent", Mode::Enforce, true, &absent, false),
     ] {
-        assert_eq!(is_owed(&ReconcileOptions::new(&us, &spec, mode), has_finalizer, entry), owed, "{about}");
+        assert_eq!(
+            must_stay_in_inventory(&ReconcileOptions::new(&us, &spec, mode), has_finalizer, entry),
+            owed,
+            "{about}"
+        );
     }
 }
 
@@ -87,7 +91,7 @@ fn removal_runs_from_the_highest_wave_down_and_rights_go_late() {
     ];
     let kinds = |turn: &Vec<Record>| turn.iter().map(|record| &*record.key.of.kind).collect::<Vec<_>>().join(" ");
     assert_eq!(
-        turns(records).iter().map(kinds).collect::<Vec<_>>(),
+        removal_groups(records).iter().map(kinds).collect::<Vec<_>>(),
         [
             "Service",
             "Store",

@@ -14,10 +14,11 @@ const NAME_CHARS: usize = 63;
 /// By the inventory. Every manifest from a Secret that has changed counts as changed, since no digest of them is stored.
 pub fn changes(desired: &Desired, roster: &ResolvedObjects) -> String {
     let resources =
-        || roster.members.iter().filter(|member| member.item.role().is_none() && member.item.hook.is_none());
+        || roster.listed.iter().filter(|member| member.desired.role().is_none() && member.desired.hook.is_none());
     let applied = |member: &ResolvedObject| member.previous.and_then(|entry| entry.applied.clone());
-    let is_changed =
-        |member: &&ResolvedObject| applied(member).is_some_and(|mark| !desired.is_marked(member.item, &mark));
+    let is_changed = |member: &&ResolvedObject| {
+        applied(member).is_some_and(|mark| !desired.matches_applied_digest(member.desired, &mark))
+    };
     let name = |member: &'_ ResolvedObject| (member.key.of.kind.to_string(), member.key.name.to_string());
     let dropped =
         roster.dropped.iter().filter(|entry| entry.role.is_none()).map(|it| (it.kind.clone(), it.name.clone()));

@@ -85,7 +85,7 @@ fn try_choose(input: &ChoiceInput, answers: &SnapshotAnswers) -> Result<Choice, 
         history.begin(input.identity, input.sources, options.now);
     }
     if let Some(newest) = history.revisions.first_mut() {
-        newest.content.clone_from(&input.identity.shown);
+        newest.content.clone_from(&input.identity.public_digest);
         if !options.spec.runs_hooks() {
             newest.hooks.clear();
         }
@@ -118,11 +118,11 @@ fn is_newest(input: &ChoiceInput, history: &History, answers: &SnapshotAnswers) 
         return Ok(is_same);
     }
     if let Some(digest) = input.newest_digest {
-        return Ok(digest == input.identity.whole);
+        return Ok(digest == input.identity.full_digest);
     }
     let Some(snapshot) = &newest.kept else { return Ok(false) };
     match ask(answers, newest.revision, snapshot)? {
-        Ok(digest) => Ok(*digest == input.identity.whole),
+        Ok(digest) => Ok(*digest == input.identity.full_digest),
         // A new revision would run the hooks again, so a refused read must not begin one unless a person asks for it.
         Err(SnapshotError::Request(error)) if error.stall().is_some() => {
             if input.options.forced || input.options.is_preview || !input.options.writes() {
@@ -171,7 +171,7 @@ fn handle_request(
         match ask(answers, to, snapshot)? {
             Ok(_) => history.roll_back(to, "it was asked for".to_owned()),
             Err(SnapshotError::Lost(why)) => {
-                history.lose(to, why.clone());
+                history.mark_snapshot_lost(to, why.clone());
                 return Ok(history.target(Some(to)).err());
             }
             Err(error) => return Err(Step::Failed(error.clone().into())),

@@ -61,8 +61,10 @@ impl History {
         }
         let revision = self.newest().map_or(1, |last| last.revision.saturating_add(1));
         let sources = sources.iter().take(SOURCES_SHOWN).cloned().collect();
-        self.revisions
-            .insert(0, Revision { revision, time, sources, content: identity.shown.clone(), ..Revision::default() });
+        self.revisions.insert(
+            0,
+            Revision { revision, time, sources, content: identity.public_digest.clone(), ..Revision::default() },
+        );
     }
 
     /// The hooks that are to run now. A rollback runs none.
@@ -129,7 +131,7 @@ impl History {
     }
 
     /// Notes that a revision has no copy, and why.
-    pub fn lose(&mut self, number: u32, why: String) {
+    pub fn mark_snapshot_lost(&mut self, number: u32, why: String) {
         if let Some(revision) = self.get_mut(number) {
             revision.kept = None;
             revision.message = why;
@@ -167,7 +169,10 @@ impl History {
             Some(revision.revision) != enforced && revision.kept.as_ref().is_some_and(|kept| kept.secret == is_secret)
         };
         if let Some(oldest) = older.filter(frees_room).last() {
-            self.lose(oldest.revision, "its copy was deleted to leave room under a ResourceQuota".to_owned());
+            self.mark_snapshot_lost(
+                oldest.revision,
+                "its copy was deleted to leave room under a ResourceQuota".to_owned(),
+            );
         }
     }
 }

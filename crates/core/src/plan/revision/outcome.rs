@@ -83,7 +83,7 @@ fn own_failure(findings: &Findings) -> Option<String> {
 fn only_waits_for_other_configs(findings: &Findings) -> bool {
     let is_done_or_queued = |Outcome { finding, .. }: &Outcome| {
         finding.is_done()
-            || (finding.sync == SyncState::Pending && matches!(finding.hold, Some(Hold::Move | Hold::Turn)))
+            || (finding.sync == SyncState::Pending && matches!(finding.hold, Some(Hold::Move | Hold::RemovalOrder)))
     };
     findings.outcomes.iter().any(|outcome| outcome.finding.hold == Some(Hold::Move))
         && findings.outcomes.iter().all(is_done_or_queued)

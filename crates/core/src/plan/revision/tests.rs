@@ -42,13 +42,13 @@ fn only_other_manifests_are_another_revision_and_no_secret_value_shows() {
     let secret =
         |value| json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}, "stringData": {"a": value}});
     let (a, b) = (manifest("a", "1"), manifest("b", "1"));
-    assert_eq!(identity(json!([b, a]), "2").is(&identity(json!([a, b]), "1").shown), Some(true));
+    assert_eq!(identity(json!([b, a]), "2").is(&identity(json!([a, b]), "1").public_digest), Some(true));
     let first = identity(json!([a, secret("1")]), "1");
-    assert_eq!(identity(json!([a, secret("2")]), "1").shown, first.shown);
-    assert_eq!(identity(json!([b, secret("1")]), "2").is(&first.shown), Some(false));
+    assert_eq!(identity(json!([a, secret("2")]), "1").public_digest, first.public_digest);
+    assert_eq!(identity(json!([b, secret("1")]), "2").is(&first.public_digest), Some(false));
     for (value, is_same) in [("1", true), ("2", false)] {
         let later = identity(json!([a, secret(value)]), "2");
-        assert_eq!((later.is(&first.shown), later.whole == first.whole), (None, is_same));
+        assert_eq!((later.is(&first.public_digest), later.full_digest == first.full_digest), (None, is_same));
     }
 }
 
@@ -115,7 +115,7 @@ fn a_revision_is_rolled_back_only_if_it_keeps_failing_before_it_was_ever_ready()
 
 #[test]
 fn neither_a_conflict_nor_a_wait_for_another_config_fails_a_revision() {
-    let (moving, queued) = (Finding::held(Hold::Move, ""), Finding::held(Hold::Turn, ""));
+    let (moving, queued) = (Finding::held(Hold::Move, ""), Finding::held(Hold::RemovalOrder, ""));
     let rolling = Finding::new(SyncState::InSync, "rolling");
     for (reason, findings, is_rolled_back) in [
         ("Conflict", vec![failed(Stall::Conflict), Finding::pending("waiting for wave 0")], false),
@@ -159,7 +159,7 @@ fn the_choice_is_the_newest_unless_a_reason_pins_another() {
             options: &ReconcileOptions::new(&us, &spec, mode),
             previous: &previous,
             rollback_request: request,
-            identity: &Identity { shown: content.into(), whole: "whole".into() },
+            identity: &Identity { public_digest: content.into(), full_digest: "whole".into() },
             sources: &[],
             is_last_good,
             newest_digest: None,

@@ -25,7 +25,7 @@ fn pod_json(owner: &str, uid: &str, row: &str) -> Value {
 /// Reads the pods of rows that are separated by commas.
 fn read_pods(owner: &str, rows: &str) -> Vec<PodFacts> {
     let rows = rows.split(',').filter(|row| !row.is_empty());
-    rows.map(|row| PodFacts::from_pod_json(&pod_json(owner, "u1", row).to_string()).unwrap().1).collect()
+    rows.map(|row| WorkloadPod::from_json(&pod_json(owner, "u1", row).to_string()).unwrap().unwrap().facts).collect()
 }
 
 /// Builds a DaemonSet from its node counts. They are an array so that each case of a table fits on a line.
@@ -87,7 +87,7 @@ fn hidden_pods_prevent_ready_and_are_not_named() {
 
 #[test]
 fn pods_of_a_deleted_workload_of_the_same_name_do_not_count() {
-    let pods = [PodFacts::from_pod_json(&pod_json("DaemonSet", "u0", "a a old up").to_string()).unwrap().1];
+    let pods = [WorkloadPod::from_json(&pod_json("DaemonSet", "u0", "a a old up").to_string()).unwrap().unwrap().facts];
     assert_eq!(evaluate(&daemon_set([1, 1, 1, 0]), None, &inputs_with(&pods)).readiness, Ready);
 }
 
@@ -176,11 +176,17 @@ fn a_stateful_set_rolls_only_above_its_partition() {
 #[test]
 fn a_pod_names_the_workload_that_it_belongs_to() {
     for (owner, kind) in [("DaemonSet", "DaemonSet"), ("StatefulSet", "StatefulSet"), ("ReplicaSet", "Deployment")] {
-        let read = PodFacts::from_pod_json(&pod_json(owner, "u1", "a a 5d8f up").to_string());
-        assert_eq!(read.unwrap().0, WorkloadId::from_object(&test_object(&format!("apps/v1/{kind}"), "")).unwrap());
+        let read = WorkloadPod::from_json(&pod_json(owner, "u1", "a a 5d8f up").to_string());
+        assert_eq!(
+            read.unwrap().unwrap().workload,
+            WorkloadId::from_object(&test_object(&format!("apps/v1/{kind}"), "")).unwrap()
+        );
     }
-    for text in [&pod_json("Job", "u1", "a a x up").to_string(), "{}", "[1]", ""] {
-        assert!(PodFacts::from_pod_json(text).is_none(), "{text}");
+    for text in [&pod_json("Job", "u1", "a a x up").to_string(), "{}"] {
+        assert!(WorkloadPod::from_json(text).unwrap().is_none(), "{text}");
+    }
+    for text in ["[1]", "", r#"{"status": {"conditions": 1}}"#] {
+        assert!(WorkloadPod::from_json(text).is_err(), "{text}");
     }
     assert!(size_of::<PodFacts>() <= 80);
 }
@@ -192,7 +198,7 @@ fn an_unscheduled_pod_names_the_node_that_it_is_meant_for() {
     pod["spec"] =
         json!({"affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": node_selector}}});
     pod["status"] = json!({"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]});
-    let pods = [PodFacts::from_pod_json(&pod.to_string()).unwrap().1];
+    let pods = [WorkloadPod::from_json(&pod.to_string()).unwrap().unwrap().facts];
     assert_verdict(
         &evaluate(&daemon_set([1, 1, 0, 0]), None, &inputs_with(&pods)),
         Progressing,
@@ -267,7 +273,7 @@ fn a_daemon_sets_pod_is_current_by_its_hash_or_by_its_template_generation() {
         let pods = labels.map(|(hash, generation)| {
             let mut pod = pod_json("DaemonSet", "u1", &format!("a a {hash} up"));
             pod["metadata"]["labels"]["pod-template-generation"] = json!(generation);
-            PodFacts::from_pod_json(&pod.to_string()).unwrap().1
+            WorkloadPod::from_json(&pod.to_string()).unwrap().unwrap().facts
         });
         assert_verdict(
             &evaluate(&object, None, &VerdictInputs { revision_hash: revision, ..inputs_with(&pods) }),

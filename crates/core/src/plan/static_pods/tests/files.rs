@@ -13,7 +13,7 @@ const OLD: Duration = Duration::from_secs(3600);
 fn order(entries: &[Value]) -> Order {
     let key =
         StaticPodKey { config: "n/a".into(), node: "x".into(), namespace: "kube-system".into(), name: "api".into() };
-    Order { id: "1".into(), key: key, entries: entries.iter().map(entry).collect(), ..Order::default() }
+    Order { id: "1".into(), key, entries: entries.iter().map(entry).collect(), ..Order::default() }
 }
 
 /// Returns the input for an old file that has no mirror pod, and no changes on record.

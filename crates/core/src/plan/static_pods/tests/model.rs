@@ -143,10 +143,10 @@ impl Model {
         };
         let board_data = loop {
             match decide_with(&input, entries, cache, self.diff_mirror) {
-                RolloutDecision::DryRun { entry_digests: entry_digests, .. } => {
+                RolloutDecision::DryRun { entry_digests, .. } => {
                     cache.dry_run_rejections.insert(entry_digests, None);
                 }
-                RolloutDecision::Done { board_data: board_data, findings: new_findings } => {
+                RolloutDecision::Done { board_data, findings: new_findings } => {
                     *findings = new_findings;
                     break board_data;
                 }

@@ -22,7 +22,7 @@ use crate::{
     },
 };
 
-pub enum Task {
+pub enum Intent {
     Apply(Json),
     /// All patches of one object.
     Patch(Vec<Patch>),
@@ -36,8 +36,8 @@ pub struct DesiredObject {
     /// With a namespace even if the kind turns out to have none.
     pub key: ObjectKey,
     /// Where it is listed, for messages.
-    pub place: Box<str>,
-    pub task: Task,
+    pub listed_at: Box<str>,
+    pub intent: Intent,
     pub directives: Directives,
     pub stage: Stage,
     /// Only in a config that runs hooks.
@@ -55,7 +55,7 @@ pub struct DesiredObject {
 }
 
 impl DesiredObject {
-    fn new(identity: ManifestIdentity, namespace: &str, task: Task) -> Self {
+    fn new(identity: ManifestIdentity, namespace: &str, intent: Intent) -> Self {
         let ManifestIdentity { api_version, kind, name, .. } = &identity;
         let key = ObjectKey::new(api_version, kind, identity.namespace.as_deref().unwrap_or(namespace), name);
         Self {
@@ -65,8 +65,8 @@ impl DesiredObject {
             hook: None,
             restart: RestartRole::None,
             key,
-            place: "".into(),
-            task,
+            listed_at: "".into(),
+            intent,
             directives: Directives::default(),
             digest: "-".to_owned(),
             from_secret: false,
@@ -76,11 +76,11 @@ impl DesiredObject {
         }
     }
 
-    pub(super) fn refer(target: &ObjectRef, namespace: &str, task: Task) -> Result<Self, String> {
+    pub(super) fn refer(target: &ObjectRef, namespace: &str, intent: Intent) -> Result<Self, String> {
         let identity =
             ManifestIdentity::new(&target.api_version, &target.kind, target.namespace.as_deref(), &target.name)?;
-        let mut item = Self::new(identity, namespace, task);
-        if matches!(item.task, Task::Absent { force: false }) && item.key.of.is_protected() {
+        let mut item = Self::new(identity, namespace, intent);
+        if matches!(item.intent, Intent::Absent { force: false }) && item.key.of.is_protected() {
             item.invalid = Some(format!("deleting a {} loses data; set force: true if that is meant", target.kind));
         }
         Ok(item)
@@ -101,7 +101,7 @@ impl DesiredObject {
         let checked =
             quirks::normalize(&mut manifest).and_then(|()| Directives::from_manifest(&manifest, spec.runs_hooks()));
         let json = Json::from(&manifest);
-        let item = Self::new(identity, namespace, Task::Apply(json.clone()));
+        let item = Self::new(identity, namespace, Intent::Apply(json.clone()));
         let directives = checked.clone().unwrap_or_default();
         let restarts = directives.restart_on_change.unwrap_or(spec.restart_on_change);
         Ok(Self {
@@ -125,11 +125,11 @@ impl DesiredObject {
 
     /// Whether another item for the same object wants the same of it.
     pub(super) fn repeats(&self, other: &Self) -> bool {
-        match (&self.task, &other.task) {
-            (Task::Apply(one), Task::Apply(other)) => {
+        match (&self.intent, &other.intent) {
+            (Intent::Apply(one), Intent::Apply(other)) => {
                 one.parse().is_ok_and(|one| other.parse().is_ok_and(|other| have_equal_content(&one, &other)))
             }
-            (Task::Absent { .. }, Task::Absent { .. }) => self.invalid == other.invalid,
+            (Intent::Absent { .. }, Intent::Absent { .. }) => self.invalid == other.invalid,
             _ => false,
         }
     }
@@ -139,12 +139,12 @@ impl DesiredObject {
     }
 
     /// The live values may have come from a Secret even though this manifest does not.
-    pub fn secrecy_beside(&self, live: &Value) -> Secrecy {
+    pub fn secrecy_with_live(&self, live: &Value) -> Secrecy {
         if annotation(live, names::DIGEST).is_some() { Secrecy::Secret } else { self.secrecy }
     }
 
     /// Changes with the manifest, and with all in the live object that can be drift.
-    pub fn state_beside(&self, live: Option<&Value>) -> u64 {
+    pub fn comparison_hash(&self, live: Option<&Value>) -> u64 {
         hash((live.map(fingerprint), &self.digest))
     }
 
@@ -154,10 +154,10 @@ impl DesiredObject {
     }
 
     pub fn role(&self) -> Option<Role> {
-        match self.task {
-            Task::Apply(_) => None,
-            Task::Patch(_) => Some(Role::Patch),
-            Task::Absent { .. } => Some(Role::Absent),
+        match self.intent {
+            Intent::Apply(_) => None,
+            Intent::Patch(_) => Some(Role::Patch),
+            Intent::Absent { .. } => Some(Role::Absent),
         }
     }
 }
