@@ -51,7 +51,7 @@ ENTRYPOINT ["/desiredconfig"]
 CMD ["renderer", "--socket=/run/renderer/socket"]
 
 # The last stage is the default target.
-# The API server's CA comes with the ServiceAccount, and the public roots for notifications are in the binary.
+# The API server's CA comes with the ServiceAccount, and Mozilla's roots for notifications are in the binary.
 FROM scratch
 LABEL org.opencontainers.image.title="desiredconfig" \
       org.opencontainers.image.licenses="Apache-2.0"
