@@ -89,7 +89,7 @@ notifications:
   urlKey: url
   # Its key that holds a private CA's certificate, if the receiver has one.
   caKey: ""
-  # Its key that holds the http:// URL of a proxy, if an https:// receiver is behind one.
+  # Its key that holds the URL of a proxy, if an https:// receiver is behind one. The API server is not reached through it.
   proxyKey: ""
 
 networkPolicy:

@@ -99,6 +99,10 @@ spec:
                 secretKeyRef:
                   name: {{ quote $notify.secretName }}
                   key: {{ quote . }}
+            # The proxy is for the webhook, and not for the API server. The kubelet knows this variable even with
+            # enableServiceLinks off.
+            - name: NO_PROXY
+              value: $(KUBERNETES_SERVICE_HOST)
           {{- end }}
           volumeMounts:
             {{- if $notify.secretName }}
