@@ -1,5 +1,6 @@
 //! How the comparison treats consoles, scripts, and controllers that write an object back.
 
+use crate::compare::Secrecy;
 use serde_json::{Value, json};
 
 use super::{OURS, drift_paths, kind, live};
