@@ -57,7 +57,7 @@ fn the_operator_stack_is_installed_in_order_and_removed_in_reverse() {
     cluster.merge(&instance, &finalizer(true)).success();
     let health = |colour| json!({"logStore": {"elasticsearchStatus": [{"clusterHealth": colour}]}});
     report(&instance, health("yellow"));
-    config.wait_condition("Ready", false, "waiting until");
+    config.wait_condition("Ready", "False", "waiting until");
     report(&instance, health("green"));
     config.wait_for("Ready");
 

@@ -26,7 +26,7 @@ fn a_release_is_followed_and_helms_own_work_is_no_drift() {
     for (namespace, program, driver) in [("follow-three", "helm@3", "configmap"), ("follow-four", "helm", "secret")] {
         let config = bare().config(namespace);
         let helm = Helm::new(&config, program, driver);
-        config.set(spec("Observe")).wait_condition("Ready", false, "the Helm release web was not found");
+        config.set(spec("Observe")).wait_condition("Ready", "False", "the Helm release web was not found");
         helm.deploy(&[config_map("settings", "1"), config_map("old", "1")]);
         wait_revision(&config, 1, 2);
         for revision in 2..6 {
@@ -51,12 +51,12 @@ fn the_printed_roles_are_enough_and_no_mode_but_observe_is_accepted() {
     let config = bare().config("follow-modes");
     Helm::new(&config, "helm", "secret").deploy(&[config_map("settings", "1")]);
     config.set(spec("Observe")).set(json!({"serviceAccountName": "observer"}));
-    config.wait_condition("Stalled", true, "cannot list");
+    config.wait_condition("Stalled", "True", "cannot list");
     config.cluster().apply(config.operator.cli(&["rights", "config", "-n", "follow-modes"], "").success());
     config.reconcile().wait_in_sync();
 
     config.kubectl(&["label", "--overwrite", "secret/sh.helm.release.v1.web.v1", "status=pending-upgrade"]);
-    config.wait_condition("Ready", false, "revision 1 is pending-upgrade");
+    config.wait_condition("Ready", "False", "revision 1 is pending-upgrade");
     edit(&config, "settings", "2");
     consistently("nothing is drift meanwhile", || !config.condition_is_true("Drifted"));
     config.kubectl(&["label", "--overwrite", "secret/sh.helm.release.v1.web.v1", "status=deployed"]);
@@ -64,7 +64,7 @@ fn the_printed_roles_are_enough_and_no_mode_but_observe_is_accepted() {
 
     config.set(json!({"mode": "Enforce", "serviceAccountName": null})).wait_condition(
         "Stalled",
-        true,
+        "True",
         "only for mode: Observe",
     );
     assert_eq!(value(&config, "settings"), "2");

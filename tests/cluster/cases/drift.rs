@@ -80,7 +80,7 @@ fn observed(config: &Config, step: &Value, at: &str) {
     let mark = config.cluster().audit_mark();
     act(config, step);
     stays_quiet(config, mark, &format!("{at}, observing"));
-    config.wait_condition("Drifted", step["expect"] == "drift", "");
+    config.wait_condition("Drifted", if step["expect"] == "drift" { "True" } else { "False" }, "");
     // With the config observing, nothing is corrected before `diff` has looked.
     for input in [edited(config, json!({"mode": "Enforce"})), manifests(config)] {
         let shown = diff(config, &[], &[input]);

@@ -41,7 +41,7 @@ fn schemas_are_read_again_after_an_upgrade_and_not_after_a_restart() {
     // This field is new in 1.34.
     manifest["spec"]["template"]["spec"]["hostnameOverride"] = json!("app");
     let config = operator.config("upgraded");
-    config.set(json!({"resources": [manifest]})).wait_condition("Stalled", true, "hostnameOverride");
+    config.set(json!({"resources": [manifest]})).wait_condition("Stalled", "True", "hostnameOverride");
 
     cluster.stop_apiserver();
     cluster.start_apiserver();

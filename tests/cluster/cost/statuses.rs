@@ -29,7 +29,7 @@ fn the_counts_of_a_rollout_are_written_once_a_second_and_the_last_is_not_lost() 
         update(nodes);
         sleep(Duration::from_millis(40));
     }
-    config.wait_condition("Ready", false, "150");
+    config.wait_condition("Ready", "False", "150");
     let (writes, seconds) = (status_writes(&config, mark), start.elapsed().as_secs() as usize);
     assert!(writes <= seconds + 1, "{writes} writes in {seconds} s");
     update(200);

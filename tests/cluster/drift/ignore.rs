@@ -90,7 +90,7 @@ fn a_path_that_does_not_parse_stalls_the_config_and_overwrites_nothing() {
     let config = bare().config("ignore-invalid");
     config.set(json!({"ignore": [{"paths": [".data.key"]}], "resources": [config_map("free", "a")]})).wait_in_sync();
     edit(&config, "free", "by hand");
-    config.set(json!({"ignore": [{"paths": [".data[key"]}]})).wait_condition("Stalled", true, ".data[key");
+    config.set(json!({"ignore": [{"paths": [".data[key"]}]})).wait_condition("Stalled", "True", ".data[key");
     assert_eq!(value(&config, "free"), "by hand");
 }
 

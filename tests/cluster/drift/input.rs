@@ -28,7 +28,7 @@ fn a_config_that_lists_itself_applies_nothing_and_can_be_deleted_although_it_had
     config.set(json!({"deletionPolicy": "Delete", "resources": [config_map("a", "1")]})).wait_in_sync();
     let mut itself =
         json!({"apiVersion": "desiredconfig.dev/v1", "kind": "DesiredConfig", "metadata": {"name": "config"}});
-    config.set(json!({"resources": [config_map("a", "2"), itself]})).wait_condition("Stalled", true, "itself");
+    config.set(json!({"resources": [config_map("a", "2"), itself]})).wait_condition("Stalled", "True", "itself");
     assert_eq!(value(&config, "a"), "1");
 
     // The entry that the first release made.

@@ -44,7 +44,7 @@ fn a_dropped_headless_address_stalls_and_a_dropped_count_stays_also_after_a_rest
     scaled.set(json!({"resources": [workload("Deployment", "app:1", json!({"replicas": 4}))]})).wait_in_sync();
     scaled.set(json!({"resources": [workload("Deployment", "app:2", json!({}))]})).wait_in_sync();
     let (mark, mut dropped) = (cluster.audit_mark(), service(Value::Null, 2));
-    config.set(json!({"resources": [dropped]})).wait_condition("Stalled", true, "clusterIP");
+    config.set(json!({"resources": [dropped]})).wait_condition("Stalled", "True", "clusterIP");
 
     operator.restart();
     assert_eq!(config.reconcile().condition("Stalled")["reason"], "Immutable");

@@ -86,7 +86,7 @@ fn a_pause_holds_back_corrections_and_edits_and_ends_by_itself() {
     edit(&config, "drifts", "by hand");
     config.wait_for("Drifted");
     config.set(json!({"resources": [config_map("drifts", "a"), config_map("edited", "b")]}));
-    config.wait_condition("Ready", false, "");
+    config.wait_condition("Ready", "False", "");
     consistently("no write", || config.object_writes(mark).is_empty());
     assert_eq!(config.entry("ConfigMap", "drifts")["origin"], "created", "a pause keeps what the config owns");
 

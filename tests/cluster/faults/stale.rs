@@ -106,7 +106,7 @@ fn an_awaited_object_that_no_watch_covers_must_still_be_there_when_the_last_one_
     create(&trial, "configmaps", "unseen");
     let config = trial.config("waiting");
     config.set(json!({"waitFor": [named("ConfigMap", "unseen"), named("Secret", "last")]}));
-    config.wait_condition("Ready", false, "last");
+    config.wait_condition("Ready", "False", "last");
     trial.cluster().delete(&trial.path("configmaps/unseen")).success();
     create(&trial, "secrets", "last");
     let status = config.wait("the Secret is seen", |status| !status["waitingFor"].to_string().contains("last"));

@@ -180,7 +180,7 @@ fn a_silent_watch_on_crds_shows_in_the_metrics_and_the_crd_that_it_missed_is_fou
         .start();
     let health = || operator.metric("desiredconfig_watch_healthy", &[("kind", "CustomResourceDefinition")]);
     let config = operator.config("widgets");
-    config.set(json!({"resources": [widget("example.com", 1)]})).wait_condition("Ready", false, "serves no kind");
+    config.set(json!({"resources": [widget("example.com", 1)]})).wait_condition("Ready", "False", "serves no kind");
     eventually_eq("the watch's health", health, Some(1.0));
 
     proxy.inject(|call| {

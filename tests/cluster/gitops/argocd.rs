@@ -27,7 +27,7 @@ fn argo_cd_tells_each_state_of_a_config() {
     // The reply to an edit still has the Ready of the generation before.
     let edited = config.try_set(json!({"dependsOn": [{"name": "database"}]})).success();
     assert_health(&edited, "Progressing", "Waiting for the operator");
-    config.wait_condition("Ready", false, "database");
+    config.wait_condition("Ready", "False", "database");
     assert_health(&config.object(), "Progressing", "database");
 
     config.set(json!({"dependsOn": null, "resources": [config_map("twice", "1"), config_map("twice", "2")]}));

@@ -53,7 +53,7 @@ fn waiting_fails_on_a_timeout_a_stall_or_a_suspension() {
     let config = bare().config("gitops-wait-fails");
     config.set(json!({"resources": [config_map("a", "1")]})).wait_for("Ready");
 
-    config.set(json!({"dependsOn": [{"name": "database"}]})).wait_condition("Ready", false, "database");
+    config.set(json!({"dependsOn": [{"name": "database"}]})).wait_condition("Ready", "False", "database");
     let output = cli(&config, "status", &["--wait", "--timeout", "5s"], "");
     assert!(
         output.code == 1 && output.stderr.contains("timed out") && output.stdout.contains("database"),

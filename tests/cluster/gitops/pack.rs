@@ -71,7 +71,7 @@ fn half_of_a_new_pack_applies_and_prunes_nothing() {
     let mark = config.cluster().audit_mark();
     for (object, behind) in [(first, "config-part-1"), (itself, "config-part-2")] {
         config.cluster().apply(object);
-        let ready = config.wait_condition("Ready", false, behind);
+        let ready = config.wait_condition("Ready", "False", behind);
         assert!(text(&ready["message"]).contains("half updated"), "{ready}");
     }
     consistently("nothing is written", || config.object_writes(mark).is_empty());

@@ -49,7 +49,7 @@ fn a_source_that_is_missing_unreadable_or_past_a_limit_applies_and_prunes_nothin
     let config = bare().config("gitops-source-faults");
     let good = stream(&[config_map("a", "1")]);
     config.set(json!({"resources": [config_map("inline", "1")], "resourcesFrom": [{"configMap": {"name": "source", "key": "k"}}]}));
-    config.wait_condition("Ready", false, "source");
+    config.wait_condition("Ready", "False", "source");
     assert!(value(&config, "inline").is_null());
     store(&config, "ConfigMap", &[("k", good.as_bytes())]);
     config.wait_in_sync();
@@ -68,12 +68,12 @@ fn a_source_that_is_missing_unreadable_or_past_a_limit_applies_and_prunes_nothin
         ("k", format!("a: {}", "[".repeat(10_000)).into_bytes(), "100 levels"),
     ] {
         store(&config, "ConfigMap", &[(key, &content)]);
-        config.wait_condition("Stalled", true, words);
+        config.wait_condition("Stalled", "True", words);
         assert!(!config.condition_is_true("Ready"));
     }
     assert_eq!(wait(&config).code, 1);
     config.cluster().delete(&config.object_path("v1", "configmaps/source")).success();
-    config.wait_condition("Ready", false, "not found");
+    config.wait_condition("Ready", "False", "not found");
     consistently("nothing is written", || config.object_writes(mark).is_empty());
 
     store(&config, "ConfigMap", &[("k", stream(&[config_map("a", "2")]).as_bytes())]);
@@ -107,7 +107,7 @@ fn no_value_of_a_manifest_from_a_secret_is_shown_in_drift_or_errors() {
     mistyped["immutable"] = "swordfish".into();
     for (content, words) in [(stream(&[mistyped]), "immutable"), ("key: \"swordfish".into(), "unclosed quote")] {
         store(&config, "Secret", &[("k", content.as_bytes())]);
-        config.wait_condition("Stalled", true, words);
+        config.wait_condition("Stalled", "True", words);
         assert_hidden();
     }
 }
@@ -128,7 +128,7 @@ fn a_source_that_arrives_just_after_its_config_draws_no_warning_and_one_that_doe
     let config = bare().config("gitops-source-late");
     config.set(json!({"resourcesFrom": [{"configMap": {"name": "source"}}]})).wait_condition(
         "Ready",
-        false,
+        "False",
         "not found",
     );
     store(&config, "ConfigMap", &[("a.json", config_map("a", "1").to_string().as_bytes())]);
@@ -136,7 +136,7 @@ fn a_source_that_arrives_just_after_its_config_draws_no_warning_and_one_that_doe
     assert!(config.events().iter().all(|event| event["type"] == "Normal"), "{:#?}", config.events());
     config.set(json!({"resourcesFrom": [{"configMap": {"name": "never"}}]})).wait_condition(
         "Stalled",
-        true,
+        "True",
         "not found",
     );
 }

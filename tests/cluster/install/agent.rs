@@ -75,7 +75,7 @@ fn the_agent_is_opt_in_works_with_its_least_rights_and_answers_only_for_its_own_
     let config = Config::new(&operator, "desiredconfig", "flags");
     assert_eq!(cluster.get(DAEMONSET).code, 404);
     config.set(json!({"mode": "Observe"})).set(pool.flags(json!({"v": 4}))).wait_for("Drifted");
-    config.set(json!({"mode": null})).wait_condition("Stalled", true, "agent.enabled=true");
+    config.set(json!({"mode": null})).wait_condition("Stalled", "True", "agent.enabled=true");
 
     release.deploy("upgrade", &chart(), &["agent.enabled=true"]);
     check_daemon_set(cluster);

@@ -28,7 +28,7 @@ fn assert_audits_without_writing(release: &Release, namespace: &str) {
     assert!(!audit.condition_is_true("Stalled"), "{}", audit.describe());
 
     let stranger = Config::new(&operator, namespace, "stranger");
-    stranger.set(spec("Observe", "nobody")).wait_condition("Stalled", true, "serviceAccountName");
+    stranger.set(spec("Observe", "nobody")).wait_condition("Stalled", "True", "serviceAccountName");
     assert!(!stranger.object().to_string().contains("swordfish"));
 
     let enforcing = Config::new(&operator, namespace, "enforcing");

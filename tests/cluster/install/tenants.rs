@@ -91,7 +91,7 @@ fn no_route_tells_a_neighbours_object_from_none_at_all_or_changes_it() {
     };
     let (fulls, voids) = (probe("routes-full"), probe("routes-void"));
     for ((verb, full), (_, void)) in fulls.iter().zip(&voids) {
-        let message = text(&full.wait_condition("Stalled", true, "serviceAccountName")["message"]).to_owned();
+        let message = text(&full.wait_condition("Stalled", "True", "serviceAccountName")["message"]).to_owned();
         assert!(message.contains(verb) && message.contains("routes-full") && message.contains("deployer"), "{message}");
         void.wait_for("Stalled");
         assert_eq!(verdict(full), verdict(void).replace("routes-void", "routes-full"), "{}", full.name);
@@ -114,7 +114,7 @@ fn a_source_is_read_only_with_the_identitys_right_to_it() {
         weak.cluster.post(&format!("/api/v1/namespaces/sources/{resource}"), &object).success();
         let config =
             config_of(&weak, resource, &json!({"mode": "Observe", "resourcesFrom": [{source: {"name": "bundle"}}]}));
-        config.wait_condition("Stalled", true, "serviceAccountName");
+        config.wait_condition("Stalled", "True", "serviceAccountName");
         assert!(!seen(&config).contains(HIDDEN) && config.status()["observedSources"].is_null(), "{}", seen(&config));
         weak.grant(&["get"], resource, "sources");
         config.reconcile().wait("the source is read", |status| items(&status["resources"]).len() == 1);
@@ -136,7 +136,7 @@ fn a_granted_right_is_noticed_and_a_revoked_one_closes_the_cache_again() {
     edit_by_hand(&neighbour, "written-later");
     neighbour.wait_for("Drifted");
     consistently("the new value stays hidden", || !seen(&config).contains("written-later"));
-    config.wait_condition("Stalled", true, "serviceAccountName");
+    config.wait_condition("Stalled", "True", "serviceAccountName");
 }
 
 #[test]
@@ -146,7 +146,7 @@ fn the_right_to_read_is_no_right_to_write_or_to_claim() {
     deployer.grant(&["get"], "configmaps", "reader-full");
     let claim = json!({"targetNamespace": "reader-full", "resources": [config_map("settings", "mine")]});
     let squatter = config_of(&deployer, "squatter", &claim);
-    squatter.wait_condition("Stalled", true, "serviceAccountName");
+    squatter.wait_condition("Stalled", "True", "serviceAccountName");
 
     // Listed first, it keeps the rightful config neither from creating the object nor from deleting it.
     let neighbour = guarded(standard(), "reader-full");
@@ -161,14 +161,14 @@ fn the_right_to_read_is_no_right_to_write_or_to_claim() {
 fn an_object_is_not_deleted_without_the_identitys_right() {
     let config = guarded(standard(), "no-delete");
     Account::new(config.cluster(), "no-delete", "deployer").revoke("delete", "configmaps", "no-delete");
-    config.set(json!({"resources": [], "allowEmpty": true})).wait_condition("Stalled", true, "delete");
+    config.set(json!({"resources": [], "allowEmpty": true})).wait_condition("Stalled", "True", "delete");
     assert_eq!(live_mode(&config), "live");
     assert!(!config.entry("ConfigMap", "settings").is_null());
 
     config.cluster().post(&config.object_path("v1", "configmaps"), &config_map("unowned", "live")).success();
     let absent = Config::new(standard(), "no-delete", "absent");
     absent.set(json!({"serviceAccountName": "deployer", "absent": [{"apiVersion": "v1", "kind": "ConfigMap", "name": "unowned"}]}));
-    absent.wait_condition("Stalled", true, "delete");
+    absent.wait_condition("Stalled", "True", "delete");
     assert!(!config.live("v1", "configmaps/unowned").is_null());
 }
 
@@ -195,7 +195,7 @@ fn without_an_identity_a_config_acts_as_default_and_the_operator_itself_can_writ
     let spec = json!({"resources": [config_map("settings", "live")]});
     for namespace in ["no-identity", "desiredconfig"] {
         let config = standard().config(namespace);
-        config.set(spec.clone()).wait_condition("Stalled", true, "serviceAccountName");
+        config.set(spec.clone()).wait_condition("Stalled", "True", "serviceAccountName");
         Account::new(config.cluster(), namespace, "default").grant(WRITE, "configmaps", namespace);
         config.reconcile();
     }

@@ -27,7 +27,7 @@ fn a_protected_kind_must_be_forced_to_be_absent() {
     let name = "widgets.absent-protected.example.com";
     let mut entry = json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "name": name});
     let exists = || config.cluster().get(&format!("{CRDS}/{name}")).ok();
-    config.set(json!({"absent": [entry]})).wait_condition("Stalled", true, "force");
+    config.set(json!({"absent": [entry]})).wait_condition("Stalled", "True", "force");
     config.stays("the CRD", exists);
     entry["force"] = json!(true);
     config.set(json!({"absent": [entry]})).wait_for("Ready");
@@ -47,6 +47,6 @@ fn an_object_that_is_both_wanted_and_absent_is_an_error_and_stays() {
     config.set(json!({"resources": [config_map("both")]})).wait_for("Ready");
     let before = uid(&config.map("both"));
     config.set(json!({"absent": [{"apiVersion": "v1", "kind": "ConfigMap", "name": "both"}]}));
-    config.wait_condition("Stalled", true, "both");
+    config.wait_condition("Stalled", "True", "both");
     config.stays("the object", || config.map("both")["metadata"]["uid"] == before);
 }

@@ -74,7 +74,7 @@ fn outside_a_terminating_namespace_a_refused_delete_holds_the_config() {
     grant(&config, "delete-refused", &["get", "create", "patch"]);
     config.set(json!({"serviceAccountName": "deployer", "resources": [config_map("a")]})).wait_for("Ready");
     config.cluster().delete(&config.path()).success();
-    config.wait_condition("Stalled", true, "delete");
+    config.wait_condition("Stalled", "True", "delete");
     config.set(json!({"deletionPolicy": "Orphan"}));
     config.expect("the config is gone", || config.object().is_null());
     assert!(config.has("a"));

@@ -33,7 +33,7 @@ fn a_cycle_is_reported_by_each_member_and_ends_when_it_is_broken() {
         config.set(json!({"resources": [config_map(&config.name)], "dependsOn": [{"name": next}]}));
     }
     for config in &configs {
-        let stalled = config.wait_condition("Stalled", true, "cycle");
+        let stalled = config.wait_condition("Stalled", "True", "cycle");
         assert!(names.iter().all(|name| text(&stalled["message"]).contains(name)), "{stalled}");
         assert!(!config.has(&config.name));
     }
@@ -47,7 +47,7 @@ fn a_cycle_is_reported_by_each_member_and_ends_when_it_is_broken() {
 fn a_config_that_depends_on_itself_is_a_cycle_and_can_still_be_deleted() {
     let config = bare().config("depends-self");
     config.set(json!({"resources": [config_map("a")]})).wait_for("Ready");
-    config.set(json!({"dependsOn": [{"name": "config"}]})).wait_condition("Stalled", true, "cycle");
+    config.set(json!({"dependsOn": [{"name": "config"}]})).wait_condition("Stalled", "True", "cycle");
     config.delete();
     assert!(!config.has("a"));
 }

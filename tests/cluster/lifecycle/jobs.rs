@@ -85,7 +85,7 @@ fn a_job_from_a_secret_does_not_run_again_after_a_suspension_and_a_restart() {
     config.set(json!({"resourcesFrom": [{"secret": {"name": "source"}}]})).wait_in_sync();
     config.cluster().delete(&config.object_path("batch/v1", "jobs/migrate?propagationPolicy=Background")).success();
     for restarts in [false, true] {
-        config.set(json!({"suspend": true})).wait_condition("Ready", false, "suspend");
+        config.set(json!({"suspend": true})).wait_condition("Ready", "False", "suspend");
         if restarts {
             operator.restart();
         }

@@ -24,7 +24,7 @@ fn a_crd_that_is_deleted_and_comes_back_affects_only_its_own_objects() {
     config.cluster().install_crd(&config.widget_crd());
     config.set(json!({"resources": [config.widget("a"), config_map("beside")]})).wait_for("Ready");
     remove_widget_crd(&config);
-    config.wait_condition("Ready", false, "Widget");
+    config.wait_condition("Ready", "False", "Widget");
     corrects_drift(&config, "beside");
 
     config.cluster().install_crd(&config.widget_crd());
@@ -78,7 +78,7 @@ fn a_broken_aggregated_api_affects_only_its_own_objects() {
     affected.set(json!({"resources": [affected.widget("a"), config_map("beside")]}));
     other.set(json!({"resources": [config_map("a"), config_map("dropped")]})).wait_for("Ready");
     affected.wait_sync("ConfigMap", "beside", "InSync");
-    affected.wait_condition("Ready", false, "Widget");
+    affected.wait_condition("Ready", "False", "Widget");
     corrects_drift(&affected, "beside");
     other.set(json!({"resources": [config_map("a")]})).wait_gone("dropped");
 

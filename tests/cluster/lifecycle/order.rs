@@ -48,7 +48,7 @@ fn a_service_makes_way_for_a_successor_with_nothing_else_wrong() {
     let config = bare().config("order-port");
     let exists = |name: &str| is_alive(&config.live("v1", &format!("services/{name}")));
     config.set(json!({"resources": [service("old", 30051, 80), service("other", 30052, 80)]})).wait_for("Ready");
-    config.set(json!({"resources": [service("new", 30051, 99999)]})).wait_condition("Stalled", true, "65535");
+    config.set(json!({"resources": [service("new", 30051, 99999)]})).wait_condition("Stalled", "True", "65535");
     config.stays("the old ones stay", || exists("old") && exists("other"));
 
     let renamed = json!({"resources": [service("new", 30051, 80)]});

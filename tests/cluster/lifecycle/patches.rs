@@ -69,14 +69,14 @@ fn the_orphan_policy_leaves_a_patch_on() {
 #[test]
 fn a_patch_never_creates_its_object_and_applies_whenever_that_appears() {
     let config = bare().config("patch-missing");
-    config.set(data_patch(json!({"added": "ours"}))).wait_condition("Ready", false, "theirs");
+    config.set(data_patch(json!({"added": "ours"}))).wait_condition("Ready", "False", "theirs");
     for _ in 0..2 {
         assert!(!config.has("theirs"));
         config.create(&config_map("theirs"));
         config.wait_for("Ready");
         assert_eq!(config.map("theirs")["data"], json!({"key": "one", "added": "ours"}));
         config.cluster().delete(&config.object_path("v1", "configmaps/theirs")).success();
-        config.wait_condition("Ready", false, "theirs");
+        config.wait_condition("Ready", "False", "theirs");
     }
     config.delete();
     assert!(!config.has("theirs"));
@@ -133,7 +133,7 @@ fn flags_for_a_container_that_is_not_there_are_an_error() {
     let config = bare().config("patch-container");
     let container = install(&config, json!({"name": "other"}));
     let before = container();
-    config.set(flags(json!({"level": "5"}))).wait_condition("Stalled", true, "container");
+    config.set(flags(json!({"level": "5"}))).wait_condition("Stalled", "True", "container");
     assert_eq!(container(), before);
 }
 
@@ -144,7 +144,7 @@ fn a_static_pod_is_refused_with_the_reason() {
         "metadata": {"name": "etcd", "annotations": {"kubernetes.io/config.mirror": "1f3a"}},
         "spec": {"nodeName": "node-0", "containers": [{"name": "etcd", "image": "etcd:1"}]}}));
     config.set(json!({"patches": [patch("Pod", "etcd", json!({"metadata": {"labels": {"a": "b"}}}))]}));
-    config.wait_condition("Stalled", true, "static pod");
+    config.wait_condition("Stalled", "True", "static pod");
     assert_eq!(config.live("v1", "pods/etcd"), mirror);
 }
 

@@ -41,7 +41,7 @@ fn each_policy_deletes_or_releases_as_it_says_and_an_annotation_overrides_it() {
 fn an_emptied_config_prunes_nothing_unless_it_allows_that() {
     let config = bare().config("prune-emptied");
     config.set(json!({"resources": [config_map("a")]})).wait_for("Ready");
-    config.set(json!({"resources": []})).wait_condition("Stalled", true, "allowEmpty");
+    config.set(json!({"resources": []})).wait_condition("Stalled", "True", "allowEmpty");
     config.stays("it is kept", || config.has("a") && !config.entry("ConfigMap", "a").is_null());
     config.set(json!({"allowEmpty": true})).wait_gone("a");
 }
@@ -66,7 +66,7 @@ fn a_refused_delete_stays_in_the_inventory() {
     grant(&config, "prune-refused", &["get", "create", "patch"]);
     config.set(json!({"serviceAccountName": "deployer", "resources": [config_map("a"), config_map("b")]}));
     config.wait_for("Ready");
-    config.set(json!({"resources": [config_map("a")]})).wait_condition("Stalled", true, "delete");
+    config.set(json!({"resources": [config_map("a")]})).wait_condition("Stalled", "True", "delete");
     assert!(config.has("b") && config.entry("ConfigMap", "b")["uid"] == uid(&config.map("b")));
 
     grant(&config, "prune-refused", &["get", "create", "patch", "delete"]);

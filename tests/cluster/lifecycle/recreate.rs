@@ -21,7 +21,7 @@ fn an_immutable_field_is_an_error_until_the_manifest_says_recreate() {
     let live = || config.live("apps/v1", "deployments/web");
     config.set(json!({"resources": [selecting("one")]})).wait_in_sync();
     let before = uid(&live());
-    config.set(json!({"resources": [selecting("two")]})).wait_condition("Stalled", true, "immutable");
+    config.set(json!({"resources": [selecting("two")]})).wait_condition("Stalled", "True", "immutable");
     assert_eq!(uid(&live()), before);
 
     config.set(json!({"resources": [recreated(selecting("two"))]})).wait_in_sync();

@@ -18,18 +18,18 @@ fn the_first_matching_rule_decides_and_failure_does_not_latch() {
 
     config.set_widget_status("other", json!({"conditions": [{"type": "Ready", "status": "False"}]}));
     config.set_widget_status("db", json!({"up": -1}));
-    config.wait_condition("Stalled", true, "db");
+    config.wait_condition("Stalled", "True", "db");
     config.set_widget_status("db", json!({"up": 1}));
     config.wait_for("Ready");
     config.set_widget_status("db", json!({"observedGeneration": 0}));
-    config.wait_condition("Ready", false, "generation");
+    config.wait_condition("Ready", "False", "generation");
 }
 
 #[test]
 fn a_rule_that_does_not_compile_is_stalled_with_the_position() {
     let config = bare().config("rules-invalid");
     config.set(json!({"resources": [config_map("a")], "readiness": [{"ready": "self.a ==\n  == 1"}]}));
-    let stalled = config.wait_condition("Stalled", true, "2:3");
+    let stalled = config.wait_condition("Stalled", "True", "2:3");
     assert!(text(&stalled["message"]).contains("readiness[0]") && !config.condition_is_true("Ready"), "{stalled}");
 }
 
@@ -57,5 +57,5 @@ fn a_daemon_set_is_ready_with_nodes_down_within_its_tolerance() {
     report(18);
     config.wait_for("Ready");
     report(17);
-    config.wait_condition("Ready", false, "17 of 20");
+    config.wait_condition("Ready", "False", "17 of 20");
 }

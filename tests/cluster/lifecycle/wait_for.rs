@@ -65,7 +65,7 @@ fn an_awaited_object_that_fails_stalls_the_config_until_it_recovers() {
     config.create(&holding("db", "down"));
     config.set(json!({"waitFor": [{"apiVersion": "v1", "kind": "ConfigMap", "name": "db",
         "ready": "self.data.key == 'up'", "failed": "self.data.key == 'down'"}]}));
-    config.wait_condition("Stalled", true, "db");
+    config.wait_condition("Stalled", "True", "db");
     config.edit_map("db", json!({"data": {"key": "up"}}));
     config.wait_for("Ready");
     assert!(!config.condition_is_true("Stalled"));
@@ -76,7 +76,7 @@ fn a_wait_that_makes_no_progress_stalls_at_the_deadline_and_goes_on() {
     let config = bare().config("wait-deadline");
     config
         .set(json!({"progressDeadline": "1s", "waitFor": [{"apiVersion": "v1", "kind": "ConfigMap", "name": "late"}]}));
-    config.wait_condition("Stalled", true, "late");
+    config.wait_condition("Stalled", "True", "late");
     config.create(&config_map("late"));
     config.wait_for("Ready");
 }
@@ -88,6 +88,6 @@ fn a_wait_needs_exactly_one_way_to_select() {
         let mut awaited = selection;
         awaited["apiVersion"] = json!("v1");
         awaited["kind"] = json!("ConfigMap");
-        config.set(json!({"waitFor": [awaited]})).wait_condition("Stalled", true, "namePrefix");
+        config.set(json!({"waitFor": [awaited]})).wait_condition("Stalled", "True", "namePrefix");
     }
 }

@@ -23,7 +23,7 @@ fn a_wave_is_applied_and_updated_only_once_the_lower_ones_are_ready() {
     config.set(json!({"resources": stack("one"), "readiness": gate_rule()}));
     config.wait_sync("ConfigMap", "gate", "InSync");
     config.wait_sync("ConfigMap", "last", "Pending");
-    config.wait_condition("Ready", false, "gate");
+    config.wait_condition("Ready", "False", "gate");
     assert!(config.has("first") && !config.has("last") && !config.condition_is_true("Drifted"));
     config.edit_map("gate", json!({"data": {"seen": "one"}}));
     config.wait_for("Ready");
@@ -47,7 +47,7 @@ fn an_applied_object_is_corrected_while_a_lower_wave_is_not_ready() {
     config.edit_map("gate", json!({"data": {"seen": "one"}}));
     config.wait_for("Ready");
     config.edit_map("gate", json!({"data": {"seen": "nothing"}}));
-    config.wait_condition("Ready", false, "gate");
+    config.wait_condition("Ready", "False", "gate");
 
     config.edit_map("last", json!({"data": {"key": "edited"}}));
     config.expect("the edit is put back", || config.map("last")["data"]["key"] == "one");
@@ -83,7 +83,7 @@ fn removal_runs_in_reverse_and_waits_until_each_wave_is_gone() {
 fn a_wave_that_is_no_number_is_refused() {
     let config = bare().config("waves-invalid");
     config.set(json!({"resources": [annotated(config_map("odd"), "wave", "first")]}));
-    config.wait_condition("Stalled", true, "desiredconfig.dev/wave");
+    config.wait_condition("Stalled", "True", "desiredconfig.dev/wave");
     assert!(!config.has("odd"));
 }
 

@@ -16,7 +16,7 @@ fn a_config_writes_as_its_service_account_and_no_further() {
     let account = json!({"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "forbidden"}});
     config.set(json!({"serviceAccountName": "deployer", "resources": [config_map("allowed", "a"), account]}));
 
-    let stalled = config.wait_condition("Stalled", true, "serviceaccounts");
+    let stalled = config.wait_condition("Stalled", "True", "serviceaccounts");
     assert!(text(&stalled["message"]).contains("serviceAccountName"), "{stalled}");
     crate::person::wait_value(&config, "allowed", "a");
     assert_eq!(config.live("v1", "serviceaccounts/forbidden"), Value::Null);
@@ -34,7 +34,7 @@ fn only_the_operators_own_namespace_is_trusted_by_default() {
     own.set(spec.clone()).wait_for("Ready");
     assert!(own.object_writes(0).iter().all(|write| write.impersonated.is_empty()));
 
-    tenant.set(spec).wait_condition("Stalled", true, "serviceAccountName");
+    tenant.set(spec).wait_condition("Stalled", "True", "serviceAccountName");
     assert_eq!(value(&tenant, "settings"), Value::Null);
 
     // Nothing but the passing of time tells the operator of the new right.

@@ -24,7 +24,7 @@ fn a_correction_is_reported_with_its_path_values_and_manager() {
         json!([{"path": ".data.key", "desired": "a", "live": "b", "manager": "kubectl-edit"}])
     );
     wait_value(&config, "settings", "a");
-    config.wait_condition("Drifted", false, "");
+    config.wait_condition("Drifted", "False", "");
     eventually_eq("corrections", || config.metric(CORRECTIONS), Some(1.0));
 
     let event = config.wait_event(".data.key");

@@ -69,7 +69,7 @@ fn a_daemonset_rolls_node_by_node_and_names_the_node_it_waits_for() {
     deploy(&config, "DaemonSet", "app:2", &json!({}));
     eventually("an old pod stops", || stopping(&config, "app:1") == 1);
     let node = pods(&config).into_iter().find(|pod| pod.stopping).unwrap().node;
-    let ready = config.wait_condition("Ready", false, &format!("{node}: old pod still terminating"));
+    let ready = config.wait_condition("Ready", "False", &format!("{node}: old pod still terminating"));
     assert!(text(&ready["message"]).contains("0 of 3"), "{ready}");
     assert!(config.condition_is_true("Reconciling") && !config.condition_is_true("Stalled"), "{}", config.describe());
 
@@ -86,7 +86,7 @@ fn old_pods_that_are_still_shutting_down_hold_back_ready() {
         kubelet().set_pace(&config.namespace, NEVER_STOP);
         deploy(&config, kind, "app:2", &spec);
         eventually("only new pods serve", || serving(&config, "app:2") == NODES && stopping(&config, "app:1") == NODES);
-        config.wait_condition("Ready", false, "terminating");
+        config.wait_condition("Ready", "False", "terminating");
         consistently("not Ready", || !config.condition_is_true("Ready"));
         kubelet().set_pace(&config.namespace, SLOW);
         becomes_truly_ready(&config, "app:2");
@@ -120,11 +120,11 @@ fn a_bad_image_is_named_with_its_node_stalls_at_the_deadline_and_yields_to_a_fix
     deploy(&config, "DaemonSet", "broken:2", &json!({}));
     let broken = || pods(&config).into_iter().find(|pod| pod.image == "broken:2" && !pod.node.is_empty());
     eventually("a new pod is scheduled", || broken().is_some());
-    config.wait_condition("Ready", false, &format!("{}: ImagePullBackOff", broken().unwrap().node));
+    config.wait_condition("Ready", "False", &format!("{}: ImagePullBackOff", broken().unwrap().node));
     assert!(!config.condition_is_true("Stalled"), "stalled before the deadline: {}", config.describe());
 
     config.set(json!({"progressDeadline": "2s"}));
-    config.wait_condition("Stalled", true, "ImagePullBackOff");
+    config.wait_condition("Stalled", "True", "ImagePullBackOff");
 
     config.set(json!({"progressDeadline": null, "resources": [workload("DaemonSet", "app:3", json!({}))]}));
     becomes_truly_ready(&config, "app:3");

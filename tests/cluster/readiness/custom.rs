@@ -37,23 +37,23 @@ fn a_route_is_judged_by_the_parents_in_its_spec() {
         json!({"parentRef": {"name": name}, "conditions": [accepted]})
     };
     report(&config, json!({"parents": [parent("old", "True")]}));
-    config.wait_condition("Ready", false, "waiting for a parent to report: new");
+    config.wait_condition("Ready", "False", "waiting for a parent to report: new");
     report(&config, json!({"parents": [parent("old", "False"), parent("new", "True")]}));
     config.wait_for("Ready");
     report(&config, json!({"parents": [parent("old", "True"), parent("new", "False")]}));
-    config.wait_condition("Stalled", true, "not accepted");
+    config.wait_condition("Stalled", "True", "not accepted");
 }
 
 #[test]
 fn the_catalogue_judges_a_known_kind_until_the_user_gives_a_rule() {
     let config = config_with("readiness-catalogue", "argoproj.io", "Rollout", json!({}));
-    config.wait_condition("Ready", false, "the catalogue's rule for Argo Rollouts");
+    config.wait_condition("Ready", "False", "the catalogue's rule for Argo Rollouts");
     report(&config, json!({"observedGeneration": "1", "phase": "Healthy"}));
     config.wait_for("Ready");
     report(&config, json!({"phase": "Degraded", "message": "RolloutAborted: the analysis failed"}));
     config.wait_condition(
         "Stalled",
-        true,
+        "True",
         "rule for Argo Rollouts: phase=Degraded: RolloutAborted: the analysis failed",
     );
     config.set(json!({"readiness": [{"target": {"kind": "Rollout"}, "skip": true}]})).wait_for("Ready");
@@ -64,10 +64,10 @@ fn an_unknown_kind_is_read_by_the_conventions() {
     let config = config_with("readiness-conventions", "conventions.example.com", "Widget", json!({}));
     config.wait_for("Ready");
     report(&config, json!({"phase": "Provisioning"}));
-    config.wait_condition("Ready", false, "phase=Provisioning");
+    config.wait_condition("Ready", "False", "phase=Provisioning");
     let unwell = json!({"type": "Synced", "status": "False", "reason": "InvalidKey", "message": "no such key"});
     report(&config, json!({"phase": "Running", "conditions": [unwell]}));
-    config.wait_condition("Stalled", true, "Synced=False: InvalidKey: no such key");
+    config.wait_condition("Stalled", "True", "Synced=False: InvalidKey: no such key");
     report(&config, json!({"conditions": [{"type": "Synced", "status": "True"}]}));
     config.wait_for("Ready");
 }

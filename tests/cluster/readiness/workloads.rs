@@ -29,7 +29,7 @@ fn a_deployment_that_is_recreated_is_ready_after_every_update() {
     for image in ["app:2", "app:3", "app:1"] {
         // The generation is then observed, and judged, while its ReplicaSet does not exist yet.
         kubelet().set_pace(&config.namespace, NEVER_STOP);
-        deploy(image).wait_condition("Ready", false, "0 of 2 replicas updated");
+        deploy(image).wait_condition("Ready", "False", "0 of 2 replicas updated");
         kubelet().set_pace(&config.namespace, Pace::default());
         config.wait_for("Ready");
         let pods = pods(&config);
@@ -50,7 +50,7 @@ fn a_declared_scale_down_is_ready_once_the_surplus_pods_are_gone() {
         kubelet().set_pace(&config.namespace, NEVER_STOP);
         scale(1);
         eventually("two pods stop", || stopping(&config) == 2);
-        config.wait_condition("Ready", false, "still terminating");
+        config.wait_condition("Ready", "False", "still terminating");
         consistently("not Ready", || !config.condition_is_true("Ready"));
         kubelet().set_pace(&config.namespace, Pace::default());
         config.wait_for("Ready");

@@ -1,7 +1,7 @@
 //! Git over HTTP, HTTPS and SSH.
 
 use serde_json::json;
-use testbed::{Remotes, Sshd, items};
+use testbed::{KeyPair, Remotes, Sshd, items};
 
 use super::{CANARY, REMOTES, config_map, git, git_at, link, login, redirect};
 
@@ -108,7 +108,8 @@ fn https_takes_a_private_ca_and_a_password_or_a_token() {
 #[test]
 fn ssh_needs_the_right_key_on_both_sides() {
     REMOTES.commit("ssh", &[("a.yaml", &config_map("a"))]);
-    let (server, (other_key, other_public)) = (Sshd::start(), Sshd::key_pair());
+    let server = Sshd::start();
+    let KeyPair { private: other_key, public: other_public } = KeyPair::generate();
     let with = |name: &str, identity: &str, known_hosts: &str| {
         let source = git_at(&format!("{}{}/{name}.git", server.url, REMOTES.root().display()), json!("Head"));
         source.allow_only(&[&server.url]).secret(json!({"identity": identity, "known_hosts": known_hosts}))

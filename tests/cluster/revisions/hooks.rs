@@ -64,7 +64,7 @@ fn a_pre_hook_that_fails_or_hangs_holds_back_its_own_revision_only() {
     };
     let migrate = || config.live("batch/v1", "jobs/migrate");
     set("1", "succeeds", &[config_map("dropped")]).wait_for("Ready");
-    set("2", "fails", &[]).wait_condition("Stalled", true, "kubectl logs -n hooks-failure job/migrate");
+    set("2", "fails", &[]).wait_condition("Stalled", "True", "kubectl logs -n hooks-failure job/migrate");
     let failed = uid(&migrate());
     config.stays("nothing is written", || {
         person::value(&config, "a") == "1" && config.has("dropped") && uid(&migrate()) == failed

@@ -17,7 +17,7 @@ fn a_rollback_is_guarded_and_outlasts_the_same_config_and_a_pause() {
 
     assert_eq!(run(&config, "rollback", &[]).code, 0);
     config.wait_gone("new");
-    config.wait_condition("Stalled", true, "rolled back from revision 2 to 1, because");
+    config.wait_condition("Stalled", "True", "rolled back from revision 2 to 1, because");
     assert_eq!(config.read_jsonpath("namespace/rollback-made", "{.status.phase}").unwrap(), "Active");
     assert_eq!(
         (config.condition("Ready")["reason"].clone(), config.status()["revision"].clone()),
@@ -46,11 +46,11 @@ fn only_a_revision_that_was_never_ready_is_rolled_back_and_only_to_one_that_was(
     let set = |image| {
         config.set(json!({"onFailure": "RollBack", "progressDeadline": "4s", "resources": [workload("Deployment", "web", image)]}))
     };
-    set("broken:1").wait_condition("Stalled", true, "not rolled back, because no earlier revision");
+    set("broken:1").wait_condition("Stalled", "True", "not rolled back, because no earlier revision");
     config
         .set(json!({"progressDeadline": "1m", "resources": [workload("Deployment", "web", "web:2")]}))
         .wait_for("Ready");
-    set("broken:3").wait_condition("Stalled", true, "from revision 3 to 2, because revision 3 failed");
+    set("broken:3").wait_condition("Stalled", "True", "from revision 3 to 2, because revision 3 failed");
     assert_eq!((image().as_str(), outcomes(&config).as_str()), ("web:2", "3 Failed, 2 Ready, 1 Failed"));
 
     config
@@ -58,6 +58,6 @@ fn only_a_revision_that_was_never_ready_is_rolled_back_and_only_to_one_that_was(
         .wait_for("Ready");
     config.set(json!({"mode": "Apply", "progressDeadline": "1s"})).wait_in_sync();
     config.kubectl(&["set", "image", "deployment/web", "app=broken:5"]);
-    config.wait_condition("Stalled", true, "no progress");
+    config.wait_condition("Stalled", "True", "no progress");
     config.stays("it is not rolled back", || config.status()["revision"] == 4);
 }

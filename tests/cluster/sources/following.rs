@@ -40,10 +40,10 @@ fn a_missing_path_and_an_empty_render_prune_nothing_and_the_last_content_is_guar
     commit("missing", &[("prod/a", "1"), ("other/b", "1")]);
     config.set(json!({"resourcesFrom": [git("missing", "prod")], "allowEmpty": true})).wait_for("Ready");
     REMOTES.commit("missing", &[("prod/a.yaml", "# nothing\n")]);
-    config.wait_condition("SourceReady", false, "holds no manifests");
+    config.wait_condition("SourceReady", "False", "holds no manifests");
     REMOTES.git("missing", &["rm", "-r", "prod"]);
     REMOTES.commit("missing", &[]);
-    assert_eq!(config.wait_condition("SourceReady", false, "prod")["reason"], "InvalidSource");
+    assert_eq!(config.wait_condition("SourceReady", "False", "prod")["reason"], "InvalidSource");
     edit_by_hand(&config, "a");
     eventually_eq("the value", || value(&config, "a"), "1");
     assert!(config.condition_is_true("Stalled") && config.metric("desiredconfig_source_ready") == Some(0.0));
@@ -70,7 +70,7 @@ fn idle_looks_and_restarts_are_silent_and_an_outage_outlasts_a_restart() {
     assert!(writes.is_empty(), "{writes:?}");
 
     REMOTES.set_down("outage", true);
-    assert_eq!(config.wait_condition("SourceReady", false, "503")["reason"], "Unavailable");
+    assert_eq!(config.wait_condition("SourceReady", "False", "503")["reason"], "Unavailable");
     config.operator.restart();
     edit_by_hand(&config, "a");
     eventually_eq("the value", || value(&config, "a"), "1");
@@ -168,6 +168,6 @@ fn a_tenant_needs_an_allowed_url_and_the_right_to_its_credential() {
 
     let elsewhere = json!({"url": {"url": format!("http://127.0.0.1:{}/a.yaml", testbed::free_port())}});
     config.set(json!({"resourcesFrom": [elsewhere], "resources": [config_map("early", "1")]}));
-    config.wait_condition("SourceReady", false, "--allow-source");
+    config.wait_condition("SourceReady", "False", "--allow-source");
     assert_eq!([value(&config, "a"), value(&config, "early")], [json!("1"), json!(null)]);
 }

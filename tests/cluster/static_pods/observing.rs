@@ -24,7 +24,7 @@ fn observe_reports_the_node_whose_flag_or_field_differs() {
 
     let edited = INSTALLED[0].replace("Node,RBAC", "AlwaysAllow").replace("cpu: 250m", "cpu: 100m");
     pool.nodes[1].write("kube-apiserver", &edited);
-    config.wait_condition("Drifted", true, "kube-apiserver-compliance-1");
+    config.wait_condition("Drifted", "True", "kube-apiserver-compliance-1");
     let container = ".spec.containers[name=kube-apiserver]";
     let drift = json!([
         {"path": format!("{container}.command"), "desired": "--authorization-mode=Node,RBAC", "live": "--authorization-mode=AlwaysAllow"},
@@ -51,7 +51,7 @@ fn a_node_without_the_pod_is_missing_and_a_selector_without_nodes_is_not_ready()
     assert_eq!(config.wait_for("Ready")["message"], "1 of 1 objects are ready");
 
     config.set(json!({"staticPods": [{"name": "kube-apiserver", "nodeSelector": {"pool": "mistyped"}}]}));
-    config.wait_condition("Ready", false, "no node matches the nodeSelector");
+    config.wait_condition("Ready", "False", "no node matches the nodeSelector");
 }
 
 #[test]
@@ -86,5 +86,5 @@ fn a_patch_of_a_mirror_pod_is_pointed_to_static_pods() {
     let target =
         json!({"apiVersion": "v1", "kind": "Pod", "namespace": "kube-system", "name": "kube-apiserver-pointed-0"});
     config.set(json!({"patches": [{"target": target, "options": {"container": "kube-apiserver", "set": {"v": 4}}}]}));
-    config.wait_condition("Stalled", true, "list it in staticPods");
+    config.wait_condition("Stalled", "True", "list it in staticPods");
 }

@@ -26,7 +26,7 @@ fn a_bad_flag_is_restored_with_no_api_server_and_not_tried_again_until_asked() {
     operator.cluster().start_apiserver();
     operator.restart();
 
-    config.wait_condition("Stalled", true, "node typo-0: the changed pod was not Ready in time");
+    config.wait_condition("Stalled", "True", "node typo-0: the changed pod was not Ready in time");
     wait_said(&config, "typo-1", "not tried, because it failed on node typo-0");
     operator.restart();
     consistently("it is not tried again", || pool.restarts() == [2, 0] && config.condition_is_true("Stalled"));

@@ -15,7 +15,7 @@ use crate::BINARY;
 fn a_node_without_an_agent_says_so_and_goes_on_when_one_starts() {
     let (config, pool) = setting("agentless", 1);
     config.set(pool.flags(json!({"v": 4})));
-    config.wait_condition("Stalled", true, "node agentless-0: no agent runs there");
+    config.wait_condition("Stalled", "True", "node agentless-0: no agent runs there");
     pool.start_agents();
     config.wait_for("Ready");
     assert!(pool.nodes[0].has("--v=4"));
@@ -38,11 +38,11 @@ fn only_a_config_that_acts_as_the_operator_writes() {
     named.set(json!({"serviceAccountName": "deployer"}));
     for config in [&named, &untrusted] {
         config.set(pool.flags(json!({"v": 4})));
-        assert_eq!(config.wait_condition("Stalled", true, "must act as the operator itself")["reason"], "Forbidden");
+        assert_eq!(config.wait_condition("Stalled", "True", "must act as the operator itself")["reason"], "Forbidden");
     }
     consistently("no file is written", || pool.is_as_installed());
 
-    untrusted.set(json!({"mode": "Observe"})).wait_condition("Drifted", true, "kube-apiserver-tenants-0");
+    untrusted.set(json!({"mode": "Observe"})).wait_condition("Drifted", "True", "kube-apiserver-tenants-0");
     assert!(!untrusted.condition_is_true("Stalled"));
     named.delete();
     Config::new(&operator, "trusted", "itself").set(pool.flags(json!({"v": 4}))).wait_for("Ready");
@@ -55,7 +55,7 @@ fn a_file_that_does_not_parse_or_has_a_twin_is_left_alone_until_that_is_mended()
     node.write("kube-apiserver", &mangled);
     pool.start_agents();
     config.set(pool.flags(json!({"v": 4})));
-    config.wait_condition("Stalled", true, "does not parse: kube-apiserver.yaml");
+    config.wait_condition("Stalled", "True", "does not parse: kube-apiserver.yaml");
     assert_eq!(node.read("kube-apiserver"), mangled);
 
     for (bytes, cause) in [(b"# caf\xe9\n".to_vec(), "valid UTF-8"), (vec![b'#'; 2 << 20], "larger than 1024 KiB")] {
@@ -87,7 +87,7 @@ fn a_result_that_is_no_valid_pod_reaches_no_node() {
     {
         let entry = json!({"name": "kube-apiserver", "nodeSelector": {"pool": "invalid"}, "fields": {"spec": spec}});
         config.set(json!({"staticPods": [entry]}));
-        assert_eq!(config.wait_condition("Stalled", true, cause)["reason"], "InvalidManifest");
+        assert_eq!(config.wait_condition("Stalled", "True", cause)["reason"], "InvalidManifest");
     }
     config.delete();
     assert_eq!(pool.restarts(), [0]);

@@ -142,7 +142,7 @@ fn two_configs_share_a_file_but_no_flag_and_each_takes_only_its_own_along() {
     pool.start_agents();
     one.set(pool.flags(json!({"v": 4}))).wait_for("Ready");
     other.set(pool.flags(json!({"v": 5})));
-    let conflict = other.wait_condition("Stalled", true, "--v is set by the DesiredConfig sharing/config");
+    let conflict = other.wait_condition("Stalled", "True", "--v is set by the DesiredConfig sharing/config");
     assert_eq!(conflict["reason"], "Conflict");
     other.set(pool.flags(json!({"profiling": false}))).wait_for("Ready");
     one.delete();

@@ -24,7 +24,7 @@ stringData: {key: "{{ randAlphaNum 16 }}"}
 pub fn guards_the_last_good_content(release: &Release, operator: &Operator) {
     for namespace in NAMESPACES {
         let config = release.config(operator, namespace);
-        assert_eq!(config.wait_condition("SourceReady", false, "")["reason"], "Unavailable");
+        assert_eq!(config.wait_condition("SourceReady", "False", "")["reason"], "Unavailable");
         edit(&config, "created", "by hand");
         wait_value(&config, "created", "1");
         config.wait_for("Ready");

@@ -102,14 +102,12 @@ impl Config {
     /// Waits until a condition is True, and returns it.
     #[track_caller]
     pub fn wait_for(&self, kind: &str) -> Value {
-        self.wait_condition(kind, true, "")
+        self.wait_condition(kind, "True", "")
     }
 
-    /// Waits until a condition is True or False with these words in its message, and returns it.
+    /// Waits until a condition has the `wanted` status, such as "True", with these words in its message, and returns it.
     #[track_caller]
-    // UNPACK: `holds: bool` should be the status as the condition spells it, `status: &str` ("True" or "False")
-    pub fn wait_condition(&self, kind: &str, holds: bool, words: &str) -> Value {
-        let wanted = if holds { "True" } else { "False" };
+    pub fn wait_condition(&self, kind: &str, wanted: &str, words: &str) -> Value {
         let status = self.wait(&format!("{kind}={wanted}, saying {words:?}"), |status| {
             let condition = condition(status, kind);
             condition["status"] == wanted && text(&condition["message"]).contains(words)

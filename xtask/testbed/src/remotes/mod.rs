@@ -11,7 +11,7 @@ use std::process::Command;
 use std::sync::{Arc, OnceLock};
 
 pub use age::AgeKey;
-pub use ssh::Sshd;
+pub use ssh::{KeyPair, Sshd};
 use web::WebServer;
 pub use web::{WebRequest, WebResponse};
 

@@ -29,16 +29,16 @@ impl Sshd {
     pub fn start() -> Self {
         let scratch = TempFolder::new("sshd");
         let port = free_port();
-        let (host_key, host_public) = Self::key_pair();
-        let (identity, public) = Self::key_pair();
-        let host_key = scratch.write("host", host_key);
+        let host = KeyPair::generate();
+        let user_key = KeyPair::generate();
+        let host_key = scratch.write("host", host.private);
         fs::set_permissions(&host_key, std::os::unix::fs::PermissionsExt::from_mode(0o600)).expect("the file is ours");
         let sshd = tool("sshd");
         let libexec = sshd.ancestors().nth(2).map(|package| package.join("libexec")).expect("sshd is in a package");
         let settings = [
             format!("ListenAddress 127.0.0.1:{port}"),
             format!("HostKey {}", host_key.display()),
-            format!("AuthorizedKeysFile {}", scratch.write("authorized", public).display()),
+            format!("AuthorizedKeysFile {}", scratch.write("authorized", user_key.public).display()),
             format!("SshdSessionPath {}", libexec.join("sshd-session").display()),
             format!("SshdAuthPath {}", libexec.join("sshd-auth").display()),
             format!("SetEnv HOME={} PATH={}", scratch.path().display(), std::env::var("PATH").unwrap_or_default()),
@@ -56,18 +56,24 @@ impl Sshd {
         wait_until(WAIT_TIMEOUT, || listens() || process.exited().is_some());
         assert!(listens(), "sshd did not start: {}", process.log());
         let url = format!("ssh://{user}@127.0.0.1:{port}");
-        let known_hosts = format!("[127.0.0.1]:{port} {host_public}");
-        Self { url, identity, known_hosts, _process: process, _scratch: scratch }
+        let known_hosts = format!("[127.0.0.1]:{port} {}", host.public);
+        Self { url, identity: user_key.private, known_hosts, _process: process, _scratch: scratch }
     }
+}
 
-    /// Returns a new private key and its public key.
-    // UNPACK: return `KeyPair { private, public }`
-    pub fn key_pair() -> (String, String) {
+/// An SSH key in OpenSSH's formats.
+pub struct KeyPair {
+    pub private: String,
+    pub public: String,
+}
+
+impl KeyPair {
+    pub fn generate() -> Self {
         let scratch = TempFolder::new("key");
         let mut keygen = Command::new(tool("ssh-keygen"));
         run(keygen.args(["-q", "-t", "ed25519", "-N", "", "-C", "", "-f"]).arg(scratch.path().join("key")), "")
             .success();
         let read = |name| fs::read_to_string(scratch.path().join(name)).expect("ssh-keygen wrote it");
-        (read("key"), read("key.pub"))
+        Self { private: read("key"), public: read("key.pub") }
     }
 }
