@@ -40,7 +40,7 @@ impl AgentClient {
     /// Sets up the client. It makes no request, so it works while the API server is down.
     pub fn new(access: ClusterAccess) -> anyhow::Result<Self> {
         let client = Client::connect(access, Duration::from_secs(10))?;
-        Ok(Self { actor: ObjectClient::without_impersonation(&Cluster::new(client, false)) })
+        Ok(Self { actor: ObjectClient::without_impersonation(&Cluster::new(client)) })
     }
 
     /// Watches the board, and notifies `wake` whenever it has an order for the node or lacks the node's agent.
@@ -89,7 +89,7 @@ impl AgentClient {
         let resource = config_maps();
         let mut target = live.clone();
         target["data"][key] = text.into();
-        match self.actor.replace(&resource, &Board::key(), (live, &target), &PatchParams::apply(names::MANAGER)).await {
+        match self.actor.replace(&resource, &Board::key(), live, &target, &PatchParams::apply(names::MANAGER)).await {
             Ok(_) => Ok(BoardWrite::Written),
             Err(error) if error.is_stale() => Ok(BoardWrite::Stale),
             Err(error) => Err(error.to_string()),

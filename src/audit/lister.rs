@@ -78,7 +78,7 @@ impl<'a> Lister<'a> {
             if let Err(error) = visit(json) {
                 self.gaps.lock().errors.push(format!("cannot read {} {name}: {error}", resource.of.kind));
             }
-            None::<()>
+            Ok(None::<()>)
         };
         match self.session.actor.list(resource, namespace, label_selector, visit_and_keep_nothing).await {
             Ok(_) => {}
@@ -93,7 +93,7 @@ impl<'a> Lister<'a> {
     async fn all_namespaces(&self) -> Option<&[String]> {
         let list = async || {
             let namespaces = Resource::known("v1", "Namespace", "namespaces", false);
-            match self.session.actor.list(&namespaces, "", "", |name, _| Some(name.to_owned())).await {
+            match self.session.actor.list_names(&namespaces, "").await {
                 Ok(names) => Some(names),
                 Err(error) if error.code == 403 => None,
                 Err(error) => {

@@ -118,8 +118,9 @@ impl LiveObjects {
             }
             let api_version: Arc<str> = resource.api_version.as_str().into();
             let pick = |_: &str, json: &str| {
-                let key = serde_json::from_str::<PartialObject>(json).ok()?.key(&resource);
-                keys.contains(&key).then(|| ((api_version.clone(), key), json.into()))
+                let object: PartialObject = serde_json::from_str(json).map_err(|error| ApiError::unreadable(&error))?;
+                let key = object.key(&resource);
+                Ok(keys.contains(&key).then(|| ((api_version.clone(), key), json.into())))
             };
             if let Ok(objects) = lister.session.actor.list(&resource, &namespace, "", pick).await {
                 self.json.extend(objects);

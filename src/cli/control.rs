@@ -8,18 +8,21 @@ use desiredconfig_core::api::{
     names::{PRUNE_REQUESTED_AT, RECONCILE_REQUESTED_AT, REGENERATE_REQUESTED_AT, ROLLBACK},
 };
 use jiff::Timestamp;
-use kube::api::{Patch, PatchParams};
+use kube::{
+    ResourceExt,
+    api::{Patch, PatchParams},
+};
 use serde_json::{Value, json};
 
 use super::{
     arguments,
     configs::{ConfigClient, StoredConfig},
     connection::Connection,
-    terminal,
-    terminal::OutputFormat,
+    terminal::{self, OutputFormat},
 };
 
-/// Not `kubectl-…`, so that a pause is no hand edit to a config that another config manages.
+/// The name does not begin with `kubectl`, so that a pause of a config that another config manages is not taken for a
+/// hand edit and undone.
 const FIELD_MANAGER: &str = "desiredconfig-cli";
 
 #[derive(clap::Args)]
@@ -56,28 +59,25 @@ pub struct ReconcileArgs {
     prune: bool,
 }
 
-pub async fn reconcile(
-    ReconcileArgs { config: args, regenerate, prune }: ReconcileArgs,
-    connection: &Connection,
-) -> anyhow::Result<ExitCode> {
-    // With fractions of a second, so that two requests in a row differ.
+pub async fn reconcile(args: ReconcileArgs, connection: &Connection) -> anyhow::Result<ExitCode> {
+    // The time has fractions of a second, so that two requests in a row differ.
     let now = Timestamp::now().to_string();
     let mut annotations = json!({RECONCILE_REQUESTED_AT: now});
-    if regenerate {
+    if args.regenerate {
         annotations[REGENERATE_REQUESTED_AT] = now.as_str().into();
     }
-    if prune {
+    if args.prune {
         annotations[PRUNE_REQUESTED_AT] = now.into();
     }
-    let config = args.patch(connection, json!({"metadata": {"annotations": annotations}})).await?;
+    let config = args.config.patch(connection, json!({"metadata": {"annotations": annotations}})).await?;
     if config.spec.suspend {
         terminal::warn("the config is suspended, so nothing is checked until it is resumed");
     }
-    args.report(&config, "reconcile requested")
+    args.config.report(&config, "reconcile requested")
 }
 
 pub async fn pause(args: PauseArgs, connection: &Connection) -> anyhow::Result<ExitCode> {
-    // Whole seconds, and never shorter than was asked.
+    // The end is rounded up to a whole second, so that the pause is never shorter than was asked.
     let end = Timestamp::now().checked_add(args.duration.saturating_add(Duration::from_nanos(999_999_999)));
     let until = format!("{:.0}", end.ok().context("--for is too long")?);
     let config = args.config.patch(connection, json!({"spec": {"pauseUntil": until}})).await?;
@@ -89,24 +89,34 @@ pub async fn suspend(args: Args, connection: &Connection) -> anyhow::Result<Exit
     args.report(&config, "suspended")
 }
 
-/// One thing at a time: whoever ends a pause may not mean to have the failed revision back.
+/// Ends a pause or a suspension if there is one, and otherwise a rollback. It never ends both at once, since whoever ends
+/// a pause may not want the failed revision back.
 pub async fn resume(args: Args, connection: &Connection) -> anyhow::Result<ExitCode> {
     let before = args.get(connection).await?;
-    let request = before.metadata.annotations.as_ref().and_then(|all| all.get(ROLLBACK));
-    let unhandled = request.filter(|request| Some(*request) != before.status.last_handled_rollback.as_ref());
-    let asked = unhandled.and_then(|request| serde_json::from_str::<RollbackRequest>(request).ok());
-    let is_rolled_back = asked.map_or(before.status.rollback.is_some(), |asked| asked.to.is_some());
-    let (patch, told) = match (before.spec.is_paused_or_suspended(), is_rolled_back) {
-        (false, true) => (rollback_request(&before, None), "resumed; the newest revision is enforced again"),
-        (_, rolled_back) => (
-            json!({"spec": {"pauseUntil": null, "suspend": null}}),
-            if rolled_back { "resumed; it is still rolled back, which another `resume` ends" } else { "resumed" },
-        ),
-    };
-    args.report(&args.patch(connection, patch).await?, told)
+    let is_rolled_back = is_or_will_be_rolled_back(&before);
+    if is_rolled_back && !before.spec.is_paused_or_suspended() {
+        let config = args.patch(connection, rollback_request(&before, None)).await?;
+        return args.report(&config, "resumed; the newest revision is enforced again");
+    }
+    let config = args.patch(connection, json!({"spec": {"pauseUntil": null, "suspend": null}})).await?;
+    let outcome =
+        if is_rolled_back { "resumed; it is still rolled back, which another `resume` ends" } else { "resumed" };
+    args.report(&config, outcome)
 }
 
-/// The patch that asks for a rollback to this revision, or with none for its end.
+/// A request that the operator has yet to handle counts for more than the status.
+fn is_or_will_be_rolled_back(config: &StoredConfig) -> bool {
+    if let Some(text) = config.annotations().get(ROLLBACK)
+        && Some(text) != config.status.last_handled_rollback.as_ref()
+        // The operator does not act on a request that does not parse, either.
+        && let Ok(request) = serde_json::from_str::<RollbackRequest>(text)
+    {
+        return request.to.is_some();
+    }
+    config.status.rollback.is_some()
+}
+
+/// Returns the patch that asks for a rollback to the revision `to`. If that is `None`, it asks to end the rollback.
 pub fn rollback_request(config: &StoredConfig, to: Option<u32>) -> Value {
     let from = config.status.history.first().map_or(0, |newest| newest.revision);
     let request = json!(RollbackRequest { from, to, time: Timestamp::now().to_string() });
@@ -125,11 +135,12 @@ impl Args {
         configs.api().patch(&self.name, &params, &Patch::Merge(patch)).await.map_err(|error| configs.explain(error))
     }
 
-    pub fn report(&self, config: &StoredConfig, what: &str) -> anyhow::Result<ExitCode> {
+    /// Prints what was done to the config. The JSON form has the resulting fields in place of `outcome`.
+    pub fn report(&self, config: &StoredConfig, outcome: &str) -> anyhow::Result<ExitCode> {
         let namespace = config.metadata.namespace.as_deref().unwrap_or_default();
         match self.output {
             OutputFormat::Text => {
-                terminal::print(&format!("{}/{}: {what}\n", terminal::escape_controls(namespace), self.name))?
+                terminal::print(&format!("{}/{}: {outcome}\n", terminal::escape_controls(namespace), self.name))?
             }
             OutputFormat::Json => terminal::print_json(&json!({
                 "namespace": namespace,
@@ -137,7 +148,7 @@ impl Args {
                 "generation": config.metadata.generation,
                 "pauseUntil": config.spec.pause_until,
                 "suspend": config.spec.suspend,
-                "reconcileRequestedAt": config.metadata.annotations.as_ref().and_then(|all| all.get(RECONCILE_REQUESTED_AT)),
+                "reconcileRequestedAt": config.annotations().get(RECONCILE_REQUESTED_AT),
             }))?,
         }
         Ok(ExitCode::SUCCESS)

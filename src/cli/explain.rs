@@ -10,18 +10,19 @@ use desiredconfig_core::{
     },
     manifest::{prepare::strip_server_fields, yaml},
     model::{Error, describe},
+    pass::ports::VersionMatch,
     plan::{DesiredObject, Intent, finish_manifest},
 };
 use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    bundles::Selection,
     connection::Connection,
+    selection::{Selected, Selection},
     terminal::{self, BOLD, YELLOW, escape_controls},
 };
 use crate::{
-    cluster::{Kind, parse_object},
+    cluster::{Kind, Resource, parse_object},
     preview::Session,
 };
 
@@ -29,6 +30,7 @@ use crate::{
 pub struct Args {
     #[command(flatten)]
     selection: Selection,
+    /// The form of the output
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
 }
@@ -41,84 +43,92 @@ enum Format {
     Yaml,
 }
 
+/// What one live object has beyond its manifest.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Explained {
+struct ExplainedObject {
     api_version: String,
     kind: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     namespace: String,
     name: String,
     additions: Vec<Addition>,
-    /// `None` for a secret object, whose values are never printed.
+    /// A manifest that declares the additions too. It is `None` for a secret object, whose values are never printed.
     #[serde(skip)]
-    pinned: Option<Value>,
+    full_manifest: Option<Value>,
 }
 
 pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode> {
-    let (session, input, _) = args.selection.open(connection).await?;
-    let mut errors: Vec<_> =
-        input.errors.iter().chain(input.desired().flat_map(|desired| &desired.problems)).cloned().collect();
+    let selected = args.selection.load(connection).await?;
+    let mut errors = selected.input_errors();
+    let Selected { session, input, .. } = selected;
     let mut objects = Vec::new();
-    for item in input.desired().flat_map(|desired| &desired.objects) {
-        let Intent::Apply(json) = &item.intent else { continue };
-        match explain(&session, item, json).await {
+    for object in input.desired().flat_map(|desired| &desired.objects) {
+        let Intent::Apply(json) = &object.intent else { continue };
+        match explain(&session, object, json).await {
             Ok(Some(explained)) => objects.push(explained),
-            Ok(None) => terminal::warn(&format!("{} does not exist", item.key)),
-            Err(error) => errors.push(format!("{}: {}", item.key, error.message)),
+            Ok(None) => terminal::warn(&format!("{} does not exist", object.key)),
+            Err(error) => errors.push(format!("{}: {}", object.key, error.message)),
         }
     }
     match args.output {
-        Format::Text => terminal::print(&objects.iter().map(text).collect::<Vec<_>>().join("\n"))?,
+        Format::Text => terminal::print(&objects.iter().map(to_text).collect::<Vec<_>>().join("\n"))?,
         Format::Json => terminal::print_json(&serde_json::json!({"objects": objects}))?,
-        Format::Yaml => terminal::print(&objects.iter().filter_map(manifest).collect::<Vec<_>>().join("---\n"))?,
+        Format::Yaml => terminal::print(&objects.iter().filter_map(to_yaml).collect::<Vec<_>>().join("---\n"))?,
     }
     Ok(terminal::report_errors(&errors, 0))
 }
 
-async fn explain(session: &Session, item: &DesiredObject, json: &Json) -> Result<Option<Explained>, Error> {
+/// Returns `None` if the object does not exist.
+async fn explain(session: &Session, object: &DesiredObject, json: &Json) -> Result<Option<ExplainedObject>, Error> {
+    let catalog = &session.actor.cluster.catalog;
     let Kind { resource, info } =
-        session.actor.cluster.catalog.look_up(&item.api_version, &item.key.of.kind, false).await?;
-    let (key, kind) = (&resource.key(&item.key.namespace, &item.key.name), &info.schema);
-    let live = session.actor.get_value(&resource, key).await.map_err(|error| session.explain(&error, item.secrecy))?;
+        catalog.look_up(&object.api_version, &object.key.of.kind, VersionMatch::Exact).await?;
+    let key = resource.key(&object.key.namespace, &object.key.name);
+    let live =
+        session.actor.get_value(&resource, &key).await.map_err(|error| session.explain(&error, object.secrecy))?;
     let Some(live) = live else { return Ok(None) };
-    let secrecy = item.secrecy_with_live(&live);
-    let manifest = finish_manifest(json, key, kind).map_err(Error::invalid)?;
-    // Under another name, since its own is taken. A kind that refuses this goes without a probe.
-    let mut renamed = manifest.clone();
-    if let Some(name) = renamed.pointer_mut("/metadata/name") {
-        *name = format!("probe-{:08x}", fastrand::u32(..)).into();
-    }
-    let probe = session.actor.dry_run_create(&resource, &key.namespace, &renamed).await;
-    let probe = probe.and_then(|probe| parse_object(&resource, probe.live.json.text())).ok();
-    Ok(Some(Explained {
-        api_version: item.api_version.to_string(),
+    let secrecy = object.secrecy_with_live(&live);
+    let manifest = finish_manifest(json, &key, &info.schema).map_err(Error::invalid)?;
+    let as_created = dry_run_create(session, &resource, &key.namespace, manifest.clone()).await;
+    Ok(Some(ExplainedObject {
+        api_version: object.api_version.to_string(),
         kind: key.of.kind.to_string(),
         namespace: key.namespace.to_string(),
         name: key.name.to_string(),
-        additions: additions(&manifest, &live, probe.as_ref(), kind, secrecy),
-        pinned: (secrecy == Secrecy::Public).then(|| pinned(&live)),
+        additions: additions(&manifest, &live, as_created.as_ref(), &info.schema, secrecy),
+        full_manifest: (secrecy == Secrecy::Public).then(|| full_manifest(live)),
     }))
 }
 
-/// The live object as a manifest: everything declared, so that no default can change unnoticed.
-fn pinned(live: &Value) -> Value {
-    let mut pinned = live.clone();
-    strip_server_fields(&mut pinned);
-    pinned
-}
-
-fn manifest(object: &Explained) -> Option<String> {
-    if object.pinned.is_none() {
-        terminal::warn(&format!(
-            "{} is left out: its values are secret",
-            describe(&object.kind, &object.namespace, &object.name)
-        ));
+/// Returns what the server would make of the manifest alone, which shows its defaults. Returns `None` if the dry run
+/// fails. The output then does not distinguish defaults from what admission added, and its heading says so.
+async fn dry_run_create(session: &Session, resource: &Resource, namespace: &str, mut manifest: Value) -> Option<Value> {
+    // The object's own name is taken.
+    if let Some(name) = manifest.pointer_mut("/metadata/name") {
+        *name = format!("probe-{:08x}", fastrand::u32(..)).into();
     }
-    object.pinned.as_ref().map(yaml::to_string)
+    let reply = session.actor.dry_run_create(resource, namespace, &manifest).await.ok()?;
+    parse_object(resource, reply.live.json.text()).ok()
 }
 
-fn text(object: &Explained) -> String {
+/// Returns the live object as a manifest. It declares every field, so that no default can change unnoticed.
+fn full_manifest(mut live: Value) -> Value {
+    strip_server_fields(&mut live);
+    live
+}
+
+/// Returns `None` for a secret object, and warns that it is left out.
+fn to_yaml(object: &ExplainedObject) -> Option<String> {
+    if object.full_manifest.is_none() {
+        let name = describe(&object.kind, &object.namespace, &object.name);
+        terminal::warn(&format!("{name} is left out: its values are secret"));
+    }
+    object.full_manifest.as_ref().map(yaml::to_string)
+}
+
+/// Lists the additions, grouped by who made them.
+fn to_text(object: &ExplainedObject) -> String {
     let mut by_origin: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for addition in &object.additions {
         by_origin.entry((addition.origin, addition.manager.as_deref().unwrap_or_default())).or_default().push(addition);

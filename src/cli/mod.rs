@@ -3,7 +3,6 @@
 mod agent;
 mod arguments;
 mod audit;
-mod bundles;
 mod configs;
 mod confine;
 mod connection;
@@ -18,6 +17,7 @@ mod renderer;
 mod revisions;
 mod rights;
 mod run;
+mod selection;
 mod shutdown;
 mod status;
 mod table;
@@ -56,7 +56,7 @@ enum Command {
     Rights(rights::Args),
     /// Show configs, or one config's objects, drift and recent corrections
     Status(status::Args),
-    /// Have the operator look at a config's remotes, and check every object against the server
+    /// Have the operator poll a config's remote sources now, and check every object against the server
     Reconcile(control::ReconcileArgs),
     /// Stop applying and correcting for a while; drift is still reported
     Pause(control::PauseArgs),

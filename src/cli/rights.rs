@@ -1,11 +1,12 @@
 //! `desiredconfig rights`: the least roles with which a config's identity can do its work.
 
 use std::{
-    collections::{HashMap, hash_map},
+    collections::{BTreeSet, HashMap, hash_map},
     process::ExitCode,
     sync::Arc,
 };
 
+use anyhow::bail;
 use desiredconfig_core::{
     api::{Entry, Spec},
     manifest::yaml,
@@ -18,7 +19,12 @@ use desiredconfig_core::{
 use kube::core::{ApiResource, GroupVersionKind};
 use serde_json::{Value, json};
 
-use super::{arguments, bundles::Selection, connection::Connection, terminal};
+use super::{
+    arguments,
+    connection::Connection,
+    selection::{Selected, Selection},
+    terminal,
+};
 use crate::{
     cluster::{ResolveError, Resource},
     preview::Session,
@@ -34,89 +40,117 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode> {
-    let (session, input, namespace) = args.selection.open(connection).await?;
-    let errors: Vec<_> =
-        input.errors.iter().chain(input.desired().flat_map(|desired| &desired.problems)).cloned().collect();
-    // Part of the rights would pass for all of them, and take the rest away when applied.
+    let selected = args.selection.load(connection).await?;
+    let errors = selected.input_errors();
+    // Roles for only some of the objects would look complete, and applying them would take the other rights away.
     if !errors.is_empty() {
         return Ok(terminal::report_errors(&errors, 0));
     }
-    let account = |id: &ConfigId, spec: &Spec| {
-        args.service_account.clone().or(spec.service_account_name.clone()).unwrap_or_else(|| {
-            terminal::warn(&format!(
-                "{id} names no ServiceAccount, so the roles are for `default`; see --service-account"
-            ));
-            "default".to_owned()
-        })
-    };
-    let mut objects = Vec::new();
+    let Selected { session, input, namespace } = selected;
+    let given_account = args.service_account.as_deref();
+    let mut roles = Vec::new();
     for given in &input.configs {
+        let id = given.config.id();
         let inventory = given.config.status.as_ref().map(|status| status.resources.as_slice()).unwrap_or_default();
-        let (id, spec) = (given.config.id(), &given.spec);
-        objects.extend(roles(&session, (id, &account(id, spec)), spec, &given.content.desired, inventory).await?);
+        let desired = &given.content.desired;
+        let account = service_account(given_account, id, &given.spec);
+        let kinds = served_kinds(&session, desired, inventory).await?;
+        roles.extend(needed(id, &given.spec, desired, inventory, &kinds).manifests(id, account));
     }
     if !input.plain.objects.is_empty() {
-        let (spec, unnamed) = (Spec::default(), ConfigId::new(&namespace, "manifests"));
-        let account = account(&unnamed, &spec);
-        objects
-            .extend(roles(&session, (&ConfigId::new(&namespace, &account), &account), &spec, &input.plain, &[]).await?);
+        let spec = Spec::default();
+        let account = service_account(given_account, &ConfigId::new(&namespace, "manifests"), &spec);
+        // Plain manifests have no config, so their roles are named after the ServiceAccount.
+        let id = ConfigId::new(&namespace, account);
+        let kinds = served_kinds(&session, &input.plain, &[]).await?;
+        roles.extend(needed(&id, &spec, &input.plain, &[], &kinds).manifests(&id, account));
     }
-    let namespaces = missing_namespaces(&session, &objects).await;
-    terminal::print(&namespaces.iter().chain(&objects).map(yaml::to_string).collect::<Vec<_>>().join("---\n"))?;
+    let namespaces = missing_namespaces(&session, &roles).await?;
+    let documents: Vec<_> = namespaces.iter().chain(&roles).map(yaml::to_string).collect();
+    terminal::print(&documents.join("---\n"))?;
     Ok(ExitCode::SUCCESS)
 }
 
-async fn roles(
+/// Returns the ServiceAccount to bind the roles to. `given` is the value of `--service-account`.
+fn service_account<'a>(given: Option<&'a str>, id: &ConfigId, spec: &'a Spec) -> &'a str {
+    given.or(spec.service_account_name.as_deref()).unwrap_or_else(|| {
+        terminal::warn(&format!("{id} names no ServiceAccount, so the roles are for `default`; see --service-account"));
+        "default"
+    })
+}
+
+/// Returns the plural and the scope of each kind that a config lists, waits for or has in its inventory.
+async fn served_kinds(
     session: &Session,
-    (id, account): (&ConfigId, &str),
-    spec: &Spec,
     desired: &Desired,
     inventory: &[Entry],
-) -> anyhow::Result<Vec<Value>> {
-    let of_items = desired.objects.iter().map(|item| (&*item.api_version, &*item.key.of.kind));
-    let of_waits = desired.waits.iter().map(|wait| (wait.api_version.as_str(), &*wait.key.of.kind));
-    let of_entries = inventory.iter().map(|entry| (entry.api_version.as_str(), entry.kind.as_str()));
+) -> anyhow::Result<HashMap<GroupKind, Served>> {
+    let listed = desired.objects.iter().map(|object| (&*object.api_version, &*object.key.of.kind));
+    let awaited = desired.waits.iter().map(|wait| (wait.api_version.as_str(), &*wait.key.of.kind));
+    let recorded = inventory.iter().map(|entry| (entry.api_version.as_str(), entry.kind.as_str()));
     let mut kinds = HashMap::new();
-    for (api_version, kind) in of_items.chain(of_waits).chain(of_entries) {
-        let of = GroupKind::new(api_version, kind);
-        if let hash_map::Entry::Vacant(new) = kinds.entry(of) {
+    for (api_version, kind) in listed.chain(awaited).chain(recorded) {
+        if let hash_map::Entry::Vacant(new) = kinds.entry(GroupKind::new(api_version, kind)) {
             let resource = resolve(session, desired, api_version, new.key()).await?;
             new.insert(Served { plural: resource.plural.clone(), namespaced: resource.namespaced });
         }
     }
-    Ok(needed(id, spec, desired, inventory, &kinds).manifests(id, account))
+    Ok(kinds)
 }
 
+/// Returns the resource of a kind. If the server does not serve it, the plural comes from a CRD among the manifests, or
+/// else is guessed with a warning.
 async fn resolve(
     session: &Session,
     desired: &Desired,
     api_version: &str,
-    of: &GroupKind,
+    group_kind: &GroupKind,
 ) -> anyhow::Result<Arc<Resource>> {
-    let provided = desired.provided_kinds.iter().find(|kind| GroupKind::new(&kind.api_version, &kind.kind) == *of);
-    match (session.actor.cluster.catalog.resolve_in_any_version(api_version, &of.kind).await, provided) {
+    let provided =
+        desired.provided_kinds.iter().find(|kind| GroupKind::new(&kind.api_version, &kind.kind) == *group_kind);
+    match (session.actor.cluster.catalog.resolve_in_any_version(api_version, &group_kind.kind).await, provided) {
         (Err(ResolveError::NotServed { .. }), Some(kind)) => {
-            Ok(Resource::known(api_version, &of.kind, &kind.plural, kind.namespaced))
+            Ok(Resource::known(api_version, &group_kind.kind, &kind.plural, kind.namespaced))
         }
         (Err(unserved @ ResolveError::NotServed { .. }), None) => {
-            let plural = ApiResource::from_gvk(&GroupVersionKind::gvk(&of.group, "", &of.kind)).plural;
+            let plural = ApiResource::from_gvk(&GroupVersionKind::gvk(&group_kind.group, "", &group_kind.kind)).plural;
             terminal::warn(&format!("{unserved}; it is taken to be namespaced, and to be called {plural}"));
-            Ok(Resource::known(api_version, &of.kind, &plural, true))
+            Ok(Resource::known(api_version, &group_kind.kind, &plural, true))
         }
         (resolved, _) => Ok(resolved?),
     }
 }
 
-/// A Role can't be applied before its namespace, which the config may be about to create.
-async fn missing_namespaces(session: &Session, roles: &[Value]) -> Vec<Value> {
+/// Returns a manifest for each namespace of the roles that does not exist. A Role can't be applied before its namespace,
+/// which the config may be about to create.
+async fn missing_namespaces(session: &Session, roles: &[Value]) -> anyhow::Result<Vec<Value>> {
     let namespaces = Resource::known("v1", "Namespace", "namespaces", false);
-    let names: std::collections::BTreeSet<_> =
-        roles.iter().filter_map(|role| role["metadata"]["namespace"].as_str()).collect();
+    let names: BTreeSet<_> = roles.iter().filter_map(|role| role["metadata"]["namespace"].as_str()).collect();
     let mut missing = Vec::new();
     for name in names {
-        if matches!(session.actor.get(&namespaces, &namespaces.key("", name)).await, Ok(None)) {
-            missing.push(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}));
+        match session.actor.get(&namespaces, &namespaces.key("", name)).await {
+            Ok(Some(_)) => {}
+            Ok(None) => missing.push(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}})),
+            // A user who may not read a namespace is unlikely to be allowed to create it.
+            Err(error) if error.code == 403 => {}
+            Err(error) => bail!("cannot find out whether the namespace {name} exists: {error}"),
         }
     }
-    missing
+    Ok(missing)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::cluster::{Cluster, ObjectClient};
+
+    #[tokio::test]
+    async fn a_namespace_that_could_not_be_read_does_not_pass_for_one_that_exists() {
+        for (code, expected_count) in [(200, Some(0)), (404, Some(1)), (403, Some(0)), (500, None)] {
+            let cluster = Cluster::mock(move |_| (code, json!({"metadata": {}}))).await;
+            let session = Session::new(ObjectClient::without_impersonation(&cluster), |_| {});
+            let missing = missing_namespaces(&session, &[json!({"metadata": {"namespace": "shop"}})]).await;
+            assert_eq!(missing.ok().map(|missing| missing.len()), expected_count, "{code}");
+        }
+    }
 }

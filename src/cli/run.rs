@@ -29,7 +29,8 @@ use crate::{
     telemetry::{self, logs, metrics::METRICS},
 };
 
-const POD_SECRETS: &str = "/var/run/secrets/kubernetes.io/serviceaccount/";
+/// The folder in which the kubelet mounts the token of a pod's ServiceAccount.
+const SERVICE_ACCOUNT_FOLDER: &str = "/var/run/secrets/kubernetes.io/serviceaccount/";
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -63,7 +64,7 @@ pub struct Args {
     /// How often each watch is renewed; one that is silent for half as long again counts as dead
     #[arg(long, value_name = "DURATION", default_value = "60s", value_parser = arguments::duration)]
     watch_timeout: Duration,
-    /// Post each record as JSON to the URL in this file, such as a Slack or Mattermost webhook
+    /// Post each notification as JSON to the URL in this file, such as a Slack or Mattermost webhook
     #[arg(long, value_name = "PATH")]
     notify_url_file: Option<PathBuf>,
     /// PEM certificates to trust for that URL, beside the public roots
@@ -75,6 +76,7 @@ pub struct Args {
     /// The socket of `desiredconfig renderer` [default: in a pod none, elsewhere the programs on PATH]
     #[arg(long, value_name = "PATH")]
     renderer_socket: Option<PathBuf>,
+    /// The form of the log
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     log_format: logs::LogFormat,
     /// error, warn, info or debug
@@ -82,11 +84,12 @@ pub struct Args {
     log_level: tracing::Level,
 }
 
+/// Runs the operator until it is stopped by a signal, or loses its Lease.
 pub async fn run(mut args: Args, connection: &Connection) -> anyhow::Result<ExitCode> {
     ensure!(!connection.impersonates(), "run takes no --as: each config names the ServiceAccount that it acts as");
     logs::init(args.log_format, args.log_level);
-    let receiver = args.notify_url_file.map(|url_file| Webhook::new(url_file, args.notify_ca_file)).transpose()?;
-    let notifier = receiver.map(Notifier::start);
+    let webhook = args.notify_url_file.map(|url_file| Webhook::new(url_file, args.notify_ca_file)).transpose()?;
+    let notifier = webhook.map(Notifier::start);
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let stop = async move {
         tokio::select! {
@@ -97,12 +100,17 @@ pub async fn run(mut args: Args, connection: &Connection) -> anyhow::Result<Exit
     }
     .shared();
 
-    let config = connection.access().await?;
-    let own_namespace = config.default_namespace.clone();
-    // In a pod, the programs would run beside the ServiceAccount's token.
-    let is_in_pod = config.auth_info.token_file.as_ref().is_some_and(|file| file.starts_with(POD_SECRETS));
-    let renderer = args.renderer_socket.map(Renderer::at_socket).or_else(|| (!is_in_pod).then(Renderer::local));
-    let cluster = Cluster::new(Client::connect(config, args.request_timeout)?, args.read_only);
+    let access = connection.access().await?;
+    let own_namespace = access.default_namespace.clone();
+    // In a pod, git, helm and kustomize would run beside the ServiceAccount's token, so they need a renderer's container.
+    let is_in_pod = access.auth_info.token_file.as_ref().is_some_and(|file| file.starts_with(SERVICE_ACCOUNT_FOLDER));
+    let renderer = match args.renderer_socket {
+        Some(socket) => Some(Renderer::at_socket(socket)),
+        None if is_in_pod => None,
+        None => Some(Renderer::local()),
+    };
+    let client = Client::connect(access, args.request_timeout)?;
+    let cluster = if args.read_only { Cluster::read_only(client) } else { Cluster::new(client) };
     let listener = TcpListener::bind(args.listen).await.with_context(|| format!("cannot listen on {}", args.listen))?;
     let ready = Arc::new(AtomicBool::new(false));
     tokio::spawn(telemetry::http::serve(listener, ready.clone()));
@@ -124,7 +132,8 @@ pub async fn run(mut args: Args, connection: &Connection) -> anyhow::Result<Exit
     };
     let mut operator = Operator::new(cluster.clone(), settings);
 
-    let stand_by = async {
+    // Every replica follows the configs, and is ready while it waits for the Lease.
+    let wait_for_leadership = async {
         if args.install_crd {
             install_crd(&cluster).await?;
         }
@@ -136,13 +145,15 @@ pub async fn run(mut args: Args, connection: &Connection) -> anyhow::Result<Exit
         Ok(Some(leader::acquire(cluster.client.kube(), &own_namespace, &args.lease_name).await))
     };
     let mut leadership = tokio::select! {
-        leadership = stand_by => leadership?,
+        leadership = wait_for_leadership => leadership?,
         () = stop.clone() => return Ok(ExitCode::SUCCESS),
     };
-    leadership.iter().for_each(|leadership| cluster.client.refuse_writes_after(leadership.write_deadline()));
+    if let Some(leadership) = &leadership {
+        cluster.client.refuse_writes_after(leadership.write_deadline());
+    }
     METRICS.leader.set(1);
 
-    let lead = async {
+    let run_operator = async {
         tokio::select! {
             () = operator.fill_cache() => {}
             () = stop.clone() => return,
@@ -151,15 +162,15 @@ pub async fn run(mut args: Args, connection: &Connection) -> anyhow::Result<Exit
         tracing::info!("ready");
         operator.work(stop).await;
     };
-    let lost = async {
+    let leadership_lost = async {
         match &mut leadership {
             Some(leadership) => leadership.wait_until_lost().await,
             None => std::future::pending().await,
         }
     };
     tokio::select! {
-        () = lead => {}
-        () = lost => bail!("the lease could not be renewed, so another replica may lead by now"),
+        () = run_operator => {}
+        () = leadership_lost => bail!("the lease could not be renewed, so another replica may lead by now"),
     }
     if let Some(leadership) = leadership {
         leadership.release().await;
@@ -170,7 +181,8 @@ pub async fn run(mut args: Args, connection: &Connection) -> anyhow::Result<Exit
     Ok(ExitCode::SUCCESS)
 }
 
-/// Replicas that start together race for it, and the API server may be starting too.
+/// Installs the CRD, and tries again after an error that may pass: replicas that start together race to write it, and the
+/// API server may be starting too.
 async fn install_crd(cluster: &Arc<Cluster>) -> anyhow::Result<()> {
     while let Err(error) = operator::install_crd(cluster).await {
         if error.stall().is_some() {

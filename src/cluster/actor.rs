@@ -6,7 +6,7 @@ mod write;
 use std::sync::Arc;
 
 use desiredconfig_core::{discovery::Resource, model::ObjectKey};
-pub use write::{Precondition, WriteReply};
+pub use write::{Deletion, Precondition, WriteReply};
 
 use super::{
     error::ApiError,

@@ -18,6 +18,7 @@ use std::{
 use desiredconfig_core::{
     discovery::{Kind, KindInfo, Resource},
     model::split_api_version,
+    pass::ports::VersionMatch,
 };
 use discovery::{DiscoveryCache, served_versions};
 use parking_lot::Mutex;
@@ -133,14 +134,12 @@ impl Catalog {
         answer
     }
 
-    /// Returns a kind's resource with its schema. Set `any_version` for an object that is to be deleted, since that
-    /// must be gone in every version.
-    // UNPACK: `any_version: bool` should become an enum `VersionMatch { Exact, Any }`
-    pub async fn look_up(&self, api_version: &str, kind: &str, any_version: bool) -> Result<Kind, ResolveError> {
-        let resource = if any_version {
-            self.resolve_in_any_version(api_version, kind).await?
-        } else {
-            self.resolve(api_version, kind).await?
+    /// Returns a kind's resource with its schema. Use [`VersionMatch::Any`] for an object that is to be deleted, since
+    /// that must be gone in every version.
+    pub async fn look_up(&self, api_version: &str, kind: &str, version: VersionMatch) -> Result<Kind, ResolveError> {
+        let resource = match version {
+            VersionMatch::Exact => self.resolve(api_version, kind).await?,
+            VersionMatch::Any => self.resolve_in_any_version(api_version, kind).await?,
         };
         let info =
             self.kind_info(&resource).await.map_err(|error| ResolveError::unavailable(&resource.api_version, error))?;

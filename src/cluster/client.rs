@@ -33,6 +33,13 @@ pub struct Client {
     pub(super) watch_interrupted: Arc<Notify>,
 }
 
+/// A successful response.
+pub(super) struct Reply {
+    pub body: Bytes,
+    /// The texts of the `Warning` headers.
+    pub warnings: Vec<String>,
+}
+
 impl Client {
     /// Sends nothing yet. Connections are opened when requests need them.
     pub fn connect(access: ClusterAccess, timeout: Duration) -> anyhow::Result<Self> {
@@ -42,11 +49,6 @@ impl Client {
             None => inner.clone(),
         };
         Ok(Self { inner, impersonating, timeout, write_deadline: Arc::default(), watch_interrupted: Arc::default() })
-    }
-
-    /// Returns how long the server may take to answer.
-    pub fn timeout(&self) -> Duration {
-        self.timeout
     }
 
     /// Returns the underlying client, which has no timeout, no retries and no write deadline.
@@ -69,12 +71,11 @@ impl Client {
         self.read_body(self.open(request).await?.into_body()).await
     }
 
-    /// Returns the body and the texts of the server's `Warning` headers.
-    // UNPACK: return a struct with the fields `body` and `warnings`
-    pub(super) async fn send_with_warnings(&self, request: Request<'_>) -> Result<(Bytes, Vec<String>), ApiError> {
+    /// Does the same as [`Self::send`], and keeps the server's warnings.
+    pub(super) async fn send_with_warnings(&self, request: Request<'_>) -> Result<Reply, ApiError> {
         let (head, body) = self.open(request).await?.into_parts();
         let warnings = head.headers.get_all(header::WARNING).iter().filter_map(warning_text).collect();
-        Ok((self.read_body(body).await?, warnings))
+        Ok(Reply { body: self.read_body(body).await?, warnings })
     }
 
     /// Returns a successful response, with its body unread.

@@ -6,10 +6,11 @@ use desiredconfig_core::model::Blame;
 use kube::core::{Status, response::StatusCause as Cause};
 use serde::de::IgnoredAny;
 
-/// The text may quote the object that was sent. For a secret one, show only [`ApiError::discreet`].
+/// A failed request to the API server. Its message may quote the object that was sent, so for a secret object show only
+/// [`ApiError::redacted`].
 #[derive(Clone, Debug, Default)]
 pub struct ApiError {
-    /// 0 when there was no reply.
+    /// The HTTP status code. It is 0 if there was no reply, or none that could be read.
     pub code: u16,
     pub message: String,
     pub causes: Vec<Cause>,
@@ -20,8 +21,9 @@ impl ApiError {
         Self { code, message: message.into(), causes: Vec::new() }
     }
 
-    /// `code` is that of the response; an error inside a watch has none, and brings its own.
+    /// Reads the `Status` in a response. `code` is `None` for an error inside a watch, whose `Status` has the code.
     pub(super) fn from_body(code: Option<u16>, body: &[u8]) -> Self {
+        // A proxy may answer with something other than a `Status`. The code alone then describes the error.
         let status: Status = serde_json::from_slice(body).unwrap_or_default();
         let code = code.unwrap_or(status.code);
         let causes = status.details.map(|details| details.causes).unwrap_or_default();
@@ -36,12 +38,13 @@ impl ApiError {
         Self { code, message, causes }
     }
 
+    /// Returns the error for a request that got no reply.
     pub(super) fn transport(error: &(dyn std::error::Error + 'static)) -> Self {
         let root = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
         Self::new(0, format!("cannot reach the API server: {root}"))
     }
 
-    /// The parser's own message would quote the reply.
+    /// Returns the error for a reply that does not parse. It leaves out the parser's message, which would quote the reply.
     pub fn unreadable(error: &serde_json::Error) -> Self {
         Self::new(
             0,
@@ -53,24 +56,28 @@ impl ApiError {
         self.code == 404
     }
 
-    /// The object is no longer as it was read.
+    /// Returns whether the object has changed, or has been replaced, since it was read.
     pub fn is_stale(&self) -> bool {
         self.code == 409 || self.causes.iter().any(|cause| cause.field == "metadata.uid")
     }
 
-    /// What the authorizer said is missing, such as `User "x" cannot patch resource "secrets" in …`.
+    /// Returns the authorizer's words for the right that is missing, such as `User "x" cannot patch resource "secrets" in …`.
     pub fn missing_right(&self) -> Option<&str> {
-        let (_, denial) = self.message.split_once("is forbidden: ").filter(|_| self.code == 403)?;
+        if self.code != 403 {
+            return None;
+        }
+        let (_, denial) = self.message.split_once("is forbidden: ")?;
         (denial.starts_with("User \"") && denial.contains("\" cannot ")).then_some(denial)
     }
 
-    /// Whether the right that is missing is the sender's own, to act as another user.
+    /// Returns whether the sender lacks the right to impersonate the user that it named.
     pub fn refuses_impersonation(&self) -> bool {
         self.missing_right().is_some_and(|right| right.contains("cannot impersonate"))
     }
 
-    /// Sending the same again will not help. Server-side apply reports a manifest that breaks the schema as a 500.
+    /// Returns whether the request itself is wrong, so that sending it again will not help.
     pub fn is_invalid(&self) -> bool {
+        // Server-side apply reports a manifest that breaks the schema, or is too large, as a 500.
         const BAD_INPUT: [&str; 6] = [
             "failed to create typed",
             "failed to convert",
@@ -83,6 +90,7 @@ impl ApiError {
             || (self.code == 500 && BAD_INPUT.iter().any(|words| self.message.contains(words)))
     }
 
+    /// Returns whether the same request may succeed later, without anybody changing anything.
     pub fn is_transient(&self) -> bool {
         !self.is_invalid() && !matches!(self.code, 403 | 404) && !self.is_namespace_terminating()
     }
@@ -91,6 +99,7 @@ impl ApiError {
         self.causes.iter().any(|cause| cause.reason == "NamespaceTerminating")
     }
 
+    /// Returns what the refusal is about. The server has no reason code for most of these, so its wording decides.
     pub fn blame(&self) -> Blame {
         match self.code {
             403 if self.missing_right().is_some() || self.message.contains("RBAC permissions not currently held") => {
@@ -107,15 +116,17 @@ impl ApiError {
         }
     }
 
-    /// The refused fields without their indexes, such as `spec.ports.name`.
+    /// Returns the refused fields without their indexes, such as `spec.ports.name`.
     pub fn refused_fields(&self) -> Vec<String> {
-        let plain =
+        let without_indexes =
             |field: &str| field.split('[').map(|part| part.split_once(']').map_or(part, |(_, rest)| rest)).collect();
-        self.causes.iter().map(|cause| plain(&cause.field)).collect()
+        self.causes.iter().map(|cause| without_indexes(&cause.field)).collect()
     }
 
-    /// What validation says can't be changed, as `field: why`, with no value. It has many wordings for that, and no
-    /// reason of its own: most of what it forbids is as wrong in a new object.
+    /// Returns the fields that validation says can't be changed, each as `field: why` and without its value.
+    ///
+    /// The server has many wordings for this, and no reason code. `Forbidden` is not one: most of what validation forbids
+    /// would be just as wrong in a new object.
     pub fn immutable_fields(&self) -> Vec<String> {
         const WORDINGS: [&str; 8] = [
             "immutable",
@@ -127,13 +138,20 @@ impl ApiError {
             "may not add or remove",
             "updates to",
         ];
-        let told =
-            self.causes.iter().filter(|_| self.code == 422).map(|cause| (&cause.field, complaint(&cause.message)));
-        let immutable = told.filter(|(_, why)| WORDINGS.iter().any(|words| why.to_lowercase().contains(words)));
-        immutable.map(|(field, why)| format!("{field}: {why}")).collect()
+        if self.code != 422 {
+            return Vec::new();
+        }
+        let mut fields = Vec::new();
+        for cause in &self.causes {
+            let why = without_quoted_value(&cause.message);
+            if WORDINGS.iter().any(|words| why.to_lowercase().contains(words)) {
+                fields.push(format!("{}: {why}", cause.field));
+            }
+        }
+        fields
     }
 
-    /// The cause, with none of the server's free text.
+    /// Describes the error without the server's free text, which may quote a secret value.
     pub fn redacted(&self) -> String {
         let described = |cause: &Cause| {
             let what = if cause.message.contains("immutable") {
@@ -158,8 +176,9 @@ impl ApiError {
     }
 }
 
-/// The first line of a cause, less the value that it quotes: that may be a whole pod template, and hold any word.
-fn complaint(message: &str) -> &str {
+/// Returns the first line of a cause's message, without the value that it quotes. That value may be a whole pod template,
+/// and so may contain any word.
+fn without_quoted_value(message: &str) -> &str {
     let rest = match message.strip_prefix("Invalid value: ") {
         None => message.trim_start_matches("Forbidden: "),
         Some(value) => {
@@ -226,7 +245,7 @@ mod tests {
     }
 
     #[test]
-    fn the_discreet_form_names_the_field_and_never_the_value() {
+    fn the_redacted_form_names_the_field_and_never_the_value() {
         let cause = json!({"reason": "FieldValueInvalid", "message": "Invalid value: \"hunter2\"", "field": "data[a]"});
         let refused = error(422, json!({"message": "hunter2", "details": {"causes": [cause]}}));
         assert_eq!(refused.redacted(), "the API server refused data[a]: Invalid");

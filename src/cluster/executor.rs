@@ -8,7 +8,7 @@ use desiredconfig_core::{
     pass::ports::Target,
     plan::{
         ReconcileOptions, Write, WriteResult, addresses,
-        claims::{self, ClaimProtection, NamespaceClaims},
+        claims::{self, ClaimPatch, ClaimProtection, NamespaceClaims},
         may_resend_apply, may_resend_delete,
     },
 };
@@ -17,15 +17,16 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    actor::{ObjectClient, Precondition, WriteReply},
+    actor::{Deletion, ObjectClient, Precondition, WriteReply},
     error::ApiError,
     explain::{Audience, explain_for},
     resource::{LiveObject, parse_object},
 };
 
-/// How often a write is sent, if it keeps losing a race against changes that make no difference to it.
-const SENDS: usize = 10;
+/// A write is sent at most this often, if it keeps losing the race against changes that make no difference to it.
+const MAX_WRITE_ATTEMPTS: usize = 10;
 
+/// Sends the requests for the writes to one object, and turns their errors into refusals.
 pub struct Executor<'a> {
     pub actor: &'a ObjectClient,
     pub options: &'a ReconcileOptions<'a>,
@@ -34,12 +35,13 @@ pub struct Executor<'a> {
 }
 
 impl Executor<'_> {
-    /// `live` is what the write was decided on. `keep` gets the object as it is afterwards.
+    /// Makes the write. `live` is the object that the write was decided on, and `on_written` is called with the object
+    /// as it is afterwards.
     pub async fn perform(
         &self,
         live: Option<&Value>,
         write: &Write,
-        keep: impl Fn(&LiveObject),
+        on_written: impl Fn(&LiveObject),
     ) -> Result<WriteResult, Refusal> {
         let options = PatchParams::apply(&self.options.manager);
         let live = live.unwrap_or(&Value::Null);
@@ -48,31 +50,31 @@ impl Executor<'_> {
             Write::Patch(target) => self.patch(live, target, &options).await?,
             Write::Update { patch: Some(target), body, .. } => {
                 let patched = self.parse(&self.patch(live, target, &options).await?)?;
-                self.insist_on_apply(patched, body, &options).await?
+                self.apply_with_retries(patched, body, &options).await?
             }
+            // A body with values from the live object is out of date once that has changed, so it is sent only once.
             Write::Update { body, has_live_values: true, .. } => self.apply(live, body, &options).await?,
-            Write::Update { body, .. } => self.insist_on_apply(live.clone(), body, &options).await?,
+            Write::Update { body, .. } => self.apply_with_retries(live.clone(), body, &options).await?,
             Write::Delete => {
-                return Ok(if self.delete(live, &self.delete_options()).await? {
-                    WriteResult::Gone
-                } else {
-                    WriteResult::Terminating
+                return Ok(match self.delete_with_retries(live, &self.delete_options()).await? {
+                    Deletion::Gone => WriteResult::Gone,
+                    Deletion::Terminating => WriteResult::Terminating,
                 });
             }
             Write::Recreate(body) => {
                 // The live object stays unless its replacement would be accepted.
-                self.try_replacement(body).await?;
-                if !self.delete_but_claims(live, &options).await? {
+                self.dry_run_replacement(body).await?;
+                if self.delete_keeping_claims(live, &options).await? == Deletion::Terminating {
                     return Ok(WriteResult::Terminating);
                 }
                 self.create(body, &options).await?
             }
         };
-        keep(&written.live);
+        on_written(&written.live);
         Ok(WriteResult::Written(self.parse(&written)?, written.warnings))
     }
 
-    /// What the server says to the write, without making it.
+    /// Returns the server's answer to the write, without making it.
     pub async fn dry_run_write(&self, live: Option<&Value>, write: &Write) -> Result<WriteResult, Refusal> {
         let options = PatchParams::apply(&self.options.manager).dry_run();
         let live = live.unwrap_or(&Value::Null);
@@ -82,7 +84,8 @@ impl Executor<'_> {
             Write::Update { patch: None, body, .. } => self.apply(live, body, &options).await?,
             Write::Update { patch: Some(target), body, .. } => {
                 let patched = self.patch(live, target, &options).await?;
-                // The apply would meet the patched object, so only what it says of the body alone holds.
+                // The real apply would meet the patched object, but its dry run meets the live one. So a refusal counts
+                // only if it is about the body alone.
                 match self.apply(live, body, &options).await {
                     _ if versions::are_mixed(live) && !versions::are_mixed(target) => patched,
                     Err(refusal) if refusal.error.is(Stall::InvalidManifest) && refusal.fields.is_empty() => {
@@ -91,14 +94,14 @@ impl Executor<'_> {
                     _ => patched,
                 }
             }
-            Write::Recreate(body) => return self.try_replacement(body).await.map(|()| WriteResult::Assumed(None)),
+            Write::Recreate(body) => return self.dry_run_replacement(body).await.map(|()| WriteResult::Assumed(None)),
             Write::Delete => return Ok(WriteResult::Assumed(None)),
         };
         Ok(WriteResult::Written(self.parse(&written)?, written.warnings))
     }
 
-    /// What the server would store if the object were patched into `wanted`, or with a null `live` created as that, and
-    /// what it would warn of.
+    /// Returns what the server would store if the object were patched into `wanted`, and the server's warnings. If
+    /// `live` is null, the dry run creates the object.
     pub async fn dry_run(&self, live: &Value, wanted: &Value) -> Result<(Value, Vec<String>), Refusal> {
         let options = PatchParams::apply(&self.options.manager).dry_run();
         let written = if live.is_null() {
@@ -115,33 +118,35 @@ impl Executor<'_> {
         created.map_err(|error| self.refusal(&error))
     }
 
-    async fn try_replacement(&self, body: &Value) -> Result<(), Refusal> {
+    /// Fails unless the server would create this object once the live one is gone.
+    async fn dry_run_replacement(&self, body: &Value) -> Result<(), Refusal> {
         let body = &addresses::without_addresses(body.clone());
         match self.actor.dry_run_create(&self.target.kind.resource, &self.target.key.namespace, body).await {
-            // Storage is the last to be asked, after validation and admission, and says that the name is taken.
+            // A 409 says that the name is taken, which the server finds only after validation and admission have passed.
             Err(error) if error.code != 409 => Err(self.refusal(&error)),
             _ => Ok(()),
         }
     }
 
     async fn patch(&self, live: &Value, target: &Value, options: &PatchParams) -> Result<WriteReply, Refusal> {
-        let patched = self.actor.replace(&self.target.kind.resource, self.target.key, (live, target), options).await;
-        patched.map_err(|error| self.refusal_to_change(&error))
+        let patched = self.actor.replace(&self.target.kind.resource, self.target.key, live, target, options).await;
+        patched.map_err(|error| self.update_refusal(&error))
     }
 
     async fn apply(&self, live: &Value, body: &Value, options: &PatchParams) -> Result<WriteReply, Refusal> {
         let Target { kind, key, .. } = self.target;
         let applied = self.actor.apply(&kind.resource, key, body.clone(), options, Precondition::Unchanged(live)).await;
-        applied.map_err(|error| self.refusal_to_change(&error))
+        applied.map_err(|error| self.update_refusal(&error))
     }
 
-    async fn insist_on_apply(
+    /// Applies the body, and sends it again if the object has changed in a way that makes no difference to it.
+    async fn apply_with_retries(
         &self,
         mut live: Value,
         body: &Value,
         options: &PatchParams,
     ) -> Result<WriteReply, Refusal> {
-        for _ in 1..SENDS {
+        for _ in 1..MAX_WRITE_ATTEMPTS {
             match self.apply(&live, body, options).await {
                 Err(refusal) => live = self.read_again(&live, refusal, may_resend_apply).await?,
                 written => return written,
@@ -154,68 +159,72 @@ impl Executor<'_> {
         self.options.spec.delete_options.clone().unwrap_or_default()
     }
 
-    /// Says whether the object is gone. If not, a change to it brings the next step.
-    async fn delete_but_claims(&self, live: &Value, options: &PatchParams) -> Result<bool, Refusal> {
-        let (of, claims) =
-            (&self.target.key.of, Resource::known("v1", "PersistentVolumeClaim", "persistentvolumeclaims", true));
-        let precaution = match claims::may_own_claims(of) {
-            true => claims::protect_claims(of, live, self.volumes(&claims).await?.as_ref()),
-            false => ClaimProtection::NotNeeded,
+    /// Deletes the object in such a way that its PersistentVolumeClaims stay. That may take several steps. The result is
+    /// `Terminating` after each but the last, and the next change to the object brings the next step.
+    async fn delete_keeping_claims(&self, live: &Value, options: &PatchParams) -> Result<Deletion, Refusal> {
+        let key = self.target.key;
+        let claim_resource = Resource::known("v1", "PersistentVolumeClaim", "persistentvolumeclaims", true);
+        let protection = if claims::may_own_claims(&key.of) {
+            claims::protect_claims(&key.of, live, self.list_claims(&claim_resource).await?.as_ref())
+        } else {
+            ClaimProtection::NotNeeded
         };
-        let mut deletion = self.delete_options();
-        match precaution {
-            ClaimProtection::WaitForController => return Ok(false),
+        let mut delete_options = self.delete_options();
+        match protection {
+            ClaimProtection::WaitForController => return Ok(Deletion::Terminating),
             ClaimProtection::SetRetainPolicy(target) => {
-                return self.patch(live, &target, options).await.map(|_| false);
+                self.patch(live, &target, options).await?;
+                return Ok(Deletion::Terminating);
             }
-            ClaimProtection::OrphanDependents => deletion.propagation_policy = Propagation::Orphan,
-            ClaimProtection::RemoveOwnerReferences(links) => {
-                for claims::ClaimPatch { live: claim, target: unlinked } in &links {
-                    let key =
-                        claims.key(&self.target.key.namespace, claim["metadata"]["name"].as_str().unwrap_or_default());
-                    self.actor
-                        .replace(&claims, &key, (claim, unlinked), options)
-                        .await
-                        .map_err(|no| self.refusal(&no))?;
+            ClaimProtection::OrphanDependents => delete_options.propagation_policy = Propagation::Orphan,
+            ClaimProtection::RemoveOwnerReferences(patches) => {
+                for ClaimPatch { live: claim, target } in &patches {
+                    let name = claim["metadata"]["name"].as_str().unwrap_or_default();
+                    let claim_key = claim_resource.key(&key.namespace, name);
+                    let patched = self.actor.replace(&claim_resource, &claim_key, claim, target, options).await;
+                    patched.map_err(|error| self.refusal(&error))?;
                 }
             }
             ClaimProtection::NotNeeded => {}
         }
-        self.delete(live, &deletion).await
+        self.delete_with_retries(live, &delete_options).await
     }
 
-    /// Read as the operator, since nothing of it is shown. `None` if that may not list them.
-    async fn volumes(&self, claims: &Resource) -> Result<Option<NamespaceClaims>, Refusal> {
+    /// Lists the metadata of the namespace's claims and StatefulSets. It reads as the operator, since none of that is
+    /// shown to the config's author. Returns `None` if the operator may not list them.
+    async fn list_claims(&self, claim_resource: &Resource) -> Result<Option<NamespaceClaims>, Refusal> {
         #[derive(Deserialize)]
-        struct Head {
+        struct PartialObject {
             metadata: Value,
         }
-        let (operator, sets) = (
-            ObjectClient::without_impersonation(&self.actor.cluster),
-            Resource::known("apps/v1", "StatefulSet", "statefulsets", true),
-        );
-        let head = |_: &str, json: &str| Some(json!({"metadata": serde_json::from_str::<Head>(json).ok()?.metadata}));
-        let list = async |resource| operator.list(resource, &self.target.key.namespace, "", head).await;
-        match futures::future::try_join(list(claims), list(&sets)).await {
+        let only_metadata = |_: &str, json: &str| {
+            let object: PartialObject = serde_json::from_str(json).map_err(|error| ApiError::unreadable(&error))?;
+            Ok(Some(json!({"metadata": object.metadata})))
+        };
+        let operator = ObjectClient::without_impersonation(&self.actor.cluster);
+        let set_resource = Resource::known("apps/v1", "StatefulSet", "statefulsets", true);
+        let list = async |resource| operator.list(resource, &self.target.key.namespace, "", only_metadata).await;
+        match futures::future::try_join(list(claim_resource), list(&set_resource)).await {
             Ok((claims, stateful_sets)) => Ok(Some(NamespaceClaims { claims, stateful_sets })),
             Err(error) if error.code == 403 => Ok(None),
             Err(error) => Err(self.refusal(&error)),
         }
     }
 
-    async fn delete(&self, live: &Value, options: &DeleteOptions) -> Result<bool, Refusal> {
+    /// Deletes the object, and tries again if it has changed in a way that makes no difference to the delete.
+    async fn delete_with_retries(&self, live: &Value, options: &DeleteOptions) -> Result<Deletion, Refusal> {
         let Target { kind, key, .. } = self.target;
         let mut live = live.clone();
-        for _ in 1..SENDS {
+        for _ in 1..MAX_WRITE_ATTEMPTS {
             match self.actor.delete(&kind.resource, key, &live, options).await {
                 Err(error) => live = self.read_again(&live, self.refusal(&error), may_resend_delete).await?,
-                Ok(is_gone) => return Ok(is_gone),
+                Ok(deletion) => return Ok(deletion),
             }
         }
         self.actor.delete(&kind.resource, key, &live, options).await.map_err(|error| self.refusal(&error))
     }
 
-    /// The object as it is now, if the refused write may be sent to that as it is.
+    /// Returns the object as it is now, if the refused write may be sent again unchanged. Otherwise it returns the refusal.
     async fn read_again(
         &self,
         before: &Value,
@@ -225,8 +234,11 @@ impl Executor<'_> {
         if refusal.error.severity != Severity::Stale {
             return Err(refusal);
         }
-        let now = self.actor.get_value(&self.target.kind.resource, self.target.key).await;
-        now.ok().flatten().filter(|now| may_resend(before, now)).ok_or(refusal)
+        match self.actor.get_value(&self.target.kind.resource, self.target.key).await {
+            Ok(Some(current)) if may_resend(before, &current) => Ok(current),
+            // The refusal makes the caller read the object again, and that read reports an error that lasts.
+            Ok(_) | Err(_) => Err(refusal),
+        }
     }
 
     fn parse(&self, written: &WriteReply) -> Result<Value, Refusal> {
@@ -239,8 +251,8 @@ impl Executor<'_> {
         Refusal { error, fields: if is_validation { cause.refused_fields() } else { Vec::new() }, blame: cause.blame() }
     }
 
-    /// For a write to an object that was there when it was read.
-    fn refusal_to_change(&self, cause: &ApiError) -> Refusal {
+    /// Returns the refusal of a write to an object that existed when it was read.
+    fn update_refusal(&self, cause: &ApiError) -> Refusal {
         let Refusal { error, fields, blame } = self.refusal(cause);
         let immutable = cause.immutable_fields();
         let error = match error.severity {

@@ -18,10 +18,16 @@ pub struct Cluster {
 
 impl Cluster {
     /// Makes no request: everything is read when it is first needed.
-    // UNPACK: `read_only: bool` should become an enum, or two constructors `new` and `read_only`
-    pub fn new(client: Client, read_only: bool) -> Arc<Self> {
+    pub fn new(client: Client) -> Arc<Self> {
         let catalog = Catalog::new(client.clone());
-        let reviews = AccessReviews::new(client.clone(), read_only);
-        Self { client, catalog, read_only, reviews }.into()
+        let reviews = AccessReviews::new(client.clone(), false);
+        Self { client, catalog, read_only: false, reviews }.into()
+    }
+
+    /// Does the same as [`Self::new`], for a cluster in which nothing is written and nobody is impersonated.
+    pub fn read_only(client: Client) -> Arc<Self> {
+        let catalog = Catalog::new(client.clone());
+        let reviews = AccessReviews::new(client.clone(), true);
+        Self { client, catalog, read_only: true, reviews }.into()
     }
 }

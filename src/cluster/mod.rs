@@ -22,7 +22,7 @@ mod upgrades;
 pub mod watch;
 
 pub use access::{ClusterAccess, UserOrigin};
-pub use actor::{ObjectClient, Precondition, WriteReply};
+pub use actor::{ObjectClient, Precondition};
 pub use capabilities::Capabilities;
 pub use catalog::ResolveError;
 pub use client::Client;
@@ -32,5 +32,5 @@ pub use executor::Executor;
 pub use explain::{Audience, explain, explain_for};
 pub use handle::Cluster;
 pub use request::{Request, add_operation};
-pub use resource::{LiveObject, Metadata, parse_object};
+pub use resource::{Metadata, parse_object};
 pub use upgrades::follow_upgrades;

@@ -14,7 +14,7 @@ pub fn resource() -> Arc<Resource> {
 
 pub async fn names(actor: &ObjectClient, labels: &Labels) -> Result<Vec<String>, ApiError> {
     let selector = Selector::from_iter(labels.clone()).to_string();
-    actor.list(&resource(), "", &selector, |name, _| Some(name.to_owned())).await
+    actor.list_names(&resource(), &selector).await
 }
 
 /// Returns why the server calls the pod invalid. A missing right or a taken name is no objection to the pod.

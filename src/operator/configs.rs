@@ -1,4 +1,6 @@
-//! The DesiredConfigs in the cluster, kept current by a watch. One that does not decode is kept too, as such.
+//! The cache of the cluster's DesiredConfigs, which a watch keeps current. Each change that calls for a pass queues one.
+//!
+//! A config whose spec does not decode is cached with that error, so that its status can report it.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -21,17 +23,18 @@ use super::{
 use crate::cluster::{ApiError, Metadata, watch::Sink};
 
 #[derive(Default)]
-struct Cached {
+struct Cache {
     configs: HashMap<ConfigId, Arc<Config>>,
-    /// The status that is being written. Its echo needs no pass.
-    expected: HashMap<ConfigId, Arc<Status>>,
-    paces: HashMap<ConfigId, StatusThrottle>,
-    /// The namespaces whose watch may be missing changes.
+    /// The statuses that are being written. When the watch brings one of them back, the config needs no pass.
+    expected_statuses: HashMap<ConfigId, Arc<Status>>,
+    status_throttles: HashMap<ConfigId, StatusThrottle>,
+    /// The namesstatus_throttles whose watch may be missing changes.
     broken_watches: HashSet<String>,
 }
 
+/// The cached configs.
 pub struct Configs {
-    cache: Mutex<Cached>,
+    cache: Mutex<Cache>,
     queue: Arc<Queue>,
     registry: Arc<Registry>,
 }
@@ -49,22 +52,26 @@ impl Configs {
         self.cache.lock().configs.values().cloned().collect()
     }
 
-    /// Names the status that is being written, or with `None` says that the write has ended.
-    pub fn expect(&self, id: &ConfigId, status: Option<&Arc<Status>>) {
-        let expected = &mut self.cache.lock().expected;
-        match status {
-            Some(status) => expected.insert(id.clone(), status.clone()),
-            None => expected.remove(id),
-        };
+    /// Notes the status that is about to be written, so that the write does not cause another pass.
+    pub fn begin_status_write(&self, id: &ConfigId, status: Arc<Status>) {
+        self.cache.lock().expected_statuses.insert(id.clone(), status);
     }
 
-    /// Returns `None` for a config that is gone.
-    pub fn with_pace<T>(&self, id: &ConfigId, with: impl FnOnce(&mut StatusThrottle) -> T) -> Option<T> {
-        let Cached { configs, paces, .. } = &mut *self.cache.lock();
-        configs.contains_key(id).then(|| with(paces.entry(id.clone()).or_default()))
+    /// Notes that the write has ended, whether or not it succeeded.
+    pub fn end_status_write(&self, id: &ConfigId) {
+        self.cache.lock().expected_statuses.remove(id);
     }
 
-    /// Takes in a reply, and returns the config as the reply has it. The config may have been deleted since, and must not come back.
+    /// Calls `action` with the throttle of a config's status writes. Returns `None` if the config is gone.
+    pub fn with_status_throttle<T>(&self, id: &ConfigId, action: impl FnOnce(&mut StatusThrottle) -> T) -> Option<T> {
+        let Cache { configs, status_throttles, .. } = &mut *self.cache.lock();
+        configs.contains_key(id).then(|| action(status_throttles.entry(id.clone()).or_default()))
+    }
+
+    /// Caches the server's reply to a request for a config, and returns the config as the reply has it.
+    ///
+    /// Returns `None` for a config that has been deleted since, which the reply must not bring back. It does the same for a
+    /// reply that does not decode: the caller then knows no status, and writes none until it has read the config again.
     pub fn put_reply(&self, reply: &[u8]) -> Option<Arc<Config>> {
         let object: &RawValue = serde_json::from_slice(reply).ok()?;
         let metadata = Metadata::parse(object).ok()?;
@@ -77,35 +84,35 @@ impl Configs {
         }
     }
 
-    /// Takes in one version of a config, if `is_news` says so of the version that is known.
-    fn put(&self, metadata: &Metadata, object: &RawValue, is_news: impl Fn(Option<&Config>) -> bool) {
+    /// Caches one version of a config, if `supersedes` returns true for the cached version.
+    fn put(&self, metadata: &Metadata, object: &RawValue, supersedes: impl Fn(Option<&Config>) -> bool) {
         let id = ConfigId::new(&metadata.namespace, &metadata.name);
         let known = self.get(&id);
-        if !is_news(known.as_deref()) {
+        if !supersedes(known.as_deref()) {
             return;
         }
-        // Decoding takes long, so it is done without the lock, and the question is asked again after it.
+        // Decoding is slow, so it is done without the lock. A newer version may be cached in the meantime.
         let Some(mut config) = Config::decode(object.get(), known.as_deref()) else {
             tracing::error!(config = %id, "its metadata does not decode, so it is ignored");
             return;
         };
         let mut cache = self.cache.lock();
         let before = cache.configs.get(&id).cloned();
-        if !is_news(before.as_deref()) {
+        if !supersedes(before.as_deref()) {
             return;
         }
 
         let earlier_status = before.as_ref().and_then(|before| before.status.as_ref());
-        let mut known_statuses = cache.expected.get(&id).into_iter().chain(earlier_status);
+        let mut known_statuses = cache.expected_statuses.get(&id).into_iter().chain(earlier_status);
         let known_status = known_statuses.find(|status| config.status.as_ref() == Some(status)).cloned();
         let needs_no_pass =
-            known_status.is_some() && before.as_ref().is_some_and(|before| is_as_before(&config, before));
+            known_status.is_some() && before.as_ref().is_some_and(|before| is_unchanged(&config, before));
         // Equal statuses share their memory.
         config.status = known_status.or(config.status);
-        let concerns_dependents = before.as_deref().map(is_ready) != Some(is_ready(&config));
+        let has_readiness_changed = before.as_deref().map(is_ready) != Some(is_ready(&config));
         let same_config = before.filter(|before| before.owner == config.owner);
         if same_config.is_none() {
-            cache.paces.remove(&id);
+            cache.status_throttles.remove(&id);
         }
         let is_new_spec = same_config.as_ref().is_none_or(|before| before.generation != config.generation);
         if is_new_spec {
@@ -120,13 +127,13 @@ impl Configs {
         if !needs_no_pass {
             self.queue.push(&id, Lane::Bulk);
         }
-        if concerns_dependents {
+        if has_readiness_changed {
             self.registry.wake_dependents(&id);
         }
         self.registry.announce(&Topic::Config(id));
     }
 
-    /// Whether a watch on configs is broken, so that any config may have changed unseen.
+    /// Returns whether a watch on configs is broken, so that any config may have changed unseen.
     pub fn may_be_outdated(&self) -> bool {
         !self.cache.lock().broken_watches.is_empty()
     }
@@ -143,8 +150,8 @@ impl Configs {
     fn remove(&self, id: ConfigId) {
         let mut cache = self.cache.lock();
         cache.configs.remove(&id);
-        cache.expected.remove(&id);
-        cache.paces.remove(&id);
+        cache.expected_statuses.remove(&id);
+        cache.status_throttles.remove(&id);
         drop(cache);
         self.registry.forget(&id);
         self.registry.wake_dependents(&id);
@@ -153,8 +160,8 @@ impl Configs {
     }
 }
 
-/// Whether nothing has changed since `before` that calls for a pass, the status aside.
-fn is_as_before(config: &Config, before: &Config) -> bool {
+/// Returns whether nothing that calls for a pass has changed since `before`. It does not compare the status.
+fn is_unchanged(config: &Config, before: &Config) -> bool {
     config.spec_version() == before.spec_version()
         && config.is_deleted == before.is_deleted
         && config.reconcile_requested_at == before.reconcile_requested_at
@@ -167,35 +174,39 @@ fn is_as_before(config: &Config, before: &Config) -> bool {
 /// Feeds [`Configs`] from the watch on one namespace, or on all.
 pub struct ConfigSink {
     pub configs: Arc<Configs>,
+    /// An empty namespace stands for all namespaces.
     pub namespace: String,
-    /// During a list: the configs that it has yet to bring, with the version that each had when it began.
+    /// The cached configs that the current list has yet to bring, with the version that each had when the list began.
     pub unlisted: Mutex<HashMap<ConfigId, u64>>,
+    /// This becomes true when the first list has ended.
     pub listed: watch::Sender<bool>,
 }
 
 impl Sink for ConfigSink {
     fn list_started(&self) {
-        let here = self
+        let in_scope = self
             .configs
             .all()
             .into_iter()
             .filter(|config| self.namespace.is_empty() || *config.id().namespace == self.namespace);
-        *self.unlisted.lock() = here.map(|config| (config.id().clone(), config.version())).collect();
+        *self.unlisted.lock() = in_scope.map(|config| (config.id().clone(), config.version())).collect();
     }
 
     fn put(&self, metadata: &Metadata, object: &RawValue) {
         let version = metadata.version();
-        let at_start = self.unlisted.lock().remove(&ConfigId::new(&metadata.namespace, &metadata.name));
-        // After etcd is restored from a backup, the truth has a lower version than what was known before the list.
-        let is_news = |before: &Config| {
-            before.version() < version || (before.version() > version && at_start == Some(before.version()))
+        let version_before_list = self.unlisted.lock().remove(&ConfigId::new(&metadata.namespace, &metadata.name));
+        // After etcd is restored from a backup, a listed config has a lower version than the cached one.
+        let supersedes = |before: &Config| {
+            before.version() < version || (before.version() > version && version_before_list == Some(before.version()))
         };
-        self.configs.put(metadata, object, |before| before.is_none_or(is_news));
+        self.configs.put(metadata, object, |before| before.is_none_or(supersedes));
     }
 
     fn list_finished(&self) {
-        let gone: HashSet<_> = self.unlisted.lock().drain().map(|(id, _)| id).collect();
-        gone.into_iter().for_each(|id| self.configs.remove(id));
+        let deleted = std::mem::take(&mut *self.unlisted.lock());
+        for id in deleted.into_keys() {
+            self.configs.remove(id);
+        }
         self.configs.set_watch_broken(&self.namespace, false);
         self.listed.send_replace(true);
     }

@@ -74,7 +74,7 @@ impl EventRecorder {
     pub fn emit(&self, namespace: &str, config: &Owner, event: &Event) {
         let reason = &event.reason;
         let note = truncate_message(&event.note);
-        // An Event that has a record of the same change is logged through that record.
+        // An Event that has a notification of the same change is logged through that notification.
         if !event.is_recorded {
             if event.warning {
                 tracing::warn!(reason, "{note}");
@@ -101,15 +101,15 @@ impl EventRecorder {
     pub async fn flush(&self) {
         self.outbox.send_modify(|outbox| outbox.is_flushing = true);
         // This fails only if the sender is dropped, and `self` holds that.
-        let _ = self.outbox.subscribe().wait_for(|outbox| outbox.queue.len() == 0 && !outbox.is_sending).await;
+        let _ = self.outbox.subscribe().wait_for(|outbox| outbox.queue.is_empty() && !outbox.is_sending).await;
     }
 }
 
 async fn send_queued(client: Client, outbox: watch::Sender<Outbox>, mut has_backlog: watch::Receiver<bool>) {
     let mut changes = outbox.subscribe();
-    while changes.wait_for(|outbox| outbox.queue.len() > 0).await.is_ok() {
+    while changes.wait_for(|outbox| !outbox.queue.is_empty()).await.is_ok() {
         let deadline = Instant::now() + BACKLOG_TIMEOUT;
-        while outbox.borrow().queue.len() > 0 {
+        while !outbox.borrow().queue.is_empty() {
             tokio::select! {
                 _ = has_backlog.wait_for(|has_backlog| !has_backlog) => {}
                 _ = changes.wait_for(|outbox| outbox.is_flushing || outbox.queue.len() > MAX_QUEUED / 2) => {}

@@ -15,7 +15,7 @@ use crate::cluster::{Cluster, ObjectClient, Precondition, Resource, explain, par
 /// Applies this release's CRD, unless the cluster has it already.
 pub async fn install_crd(cluster: &Arc<Cluster>) -> Result<(), Error> {
     // The flag asks for this write even of an operator that is otherwise read-only.
-    let writable_cluster = Cluster::new(cluster.client.clone(), false);
+    let writable_cluster = Cluster::new(cluster.client.clone());
     let actor = ObjectClient::without_impersonation(&writable_cluster);
     let explain = |error| explain(&error, &actor, Secrecy::Public);
     let resource = Resource::crds();

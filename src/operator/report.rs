@@ -1,4 +1,4 @@
-//! Sends what a pass has reported: its metrics, its Events, and its records for the log and the chat.
+//! Sends what a pass has reported: its metrics, its Events, and its notifications for the log and the chat.
 
 use desiredconfig_core::{
     model::Config,
@@ -25,23 +25,23 @@ pub fn send(report: Report, shared: &Shared, config: &Config, series: &mut Confi
     for event in &report.operator_events {
         shared.events.emit(&shared.settings.own_namespace, &config.owner, event);
     }
-    for record in report.records {
-        log(&record);
+    for notification in report.records {
+        log(&notification);
         if let Some(notifier) = &shared.settings.notifier {
-            notifier.send(record);
+            notifier.send(notification);
         }
     }
 }
 
-fn log(record: &Notification) {
-    let Notification { event, namespace, name, text, reason, revision, .. } = record;
+fn log(notification: &Notification) {
+    let Notification { event, namespace, name, text, reason, revision, .. } = notification;
     let level = if *event == NotificationKind::Ready { Level::INFO } else { Level::WARN };
     if logs::is_json() {
-        return logs::log_nested_json(level, text, json!(record));
+        return logs::log_nested_json(level, text, json!(notification));
     }
     let (namespace, name) = (&**namespace, &**name);
-    let object = record.object.as_ref().map(|object| object.describe());
-    let drift = (!record.drift.is_empty()).then(|| json!(record.drift).to_string());
+    let object = notification.object.as_ref().map(|object| object.describe());
+    let drift = (!notification.drift.is_empty()).then(|| json!(notification.drift).to_string());
     // The level of tracing's macros must be a constant.
     match level {
         Level::INFO => tracing::info!(?event, namespace, name, reason, revision, "{text}"),

@@ -76,6 +76,9 @@ impl Shared {
 
     /// Returns the mode that a config acts in now. `spec` is `None` for one that does not decode.
     pub fn mode(&self, spec: Option<&Spec>) -> Mode {
-        spec.filter(|_| !self.cluster.read_only).map_or(Mode::Observe, |spec| acting_mode(spec, jiff::Timestamp::now()))
+        match spec {
+            Some(spec) if !self.cluster.read_only => acting_mode(spec, jiff::Timestamp::now()),
+            _ => Mode::Observe,
+        }
     }
 }

@@ -84,10 +84,10 @@ impl Session {
     }
 
     async fn list(&self, namespace: &str) -> Result<Vec<Arc<Config>>, ApiError> {
-        match self.actor.list(&Resource::configs(), namespace, "", |_, json| Some(decode(json))).await {
+        match self.actor.list(&Resource::configs(), namespace, "", |_, json| decode(json).map(Some)).await {
             // The CRD is not installed.
             Err(error) if error.is_not_found() => Ok(Vec::new()),
-            listed => listed?.into_iter().collect(),
+            listed => listed,
         }
     }
 

@@ -10,7 +10,7 @@ use desiredconfig_core::{
 };
 use serde_json::Value;
 
-use crate::cluster::{ApiError, ObjectClient, Resource, parse_object};
+use crate::cluster::{ApiError, ObjectClient, Resource};
 
 /// Returns the kinds that Helm keeps its records as, the default first.
 pub fn stores() -> [Arc<Resource>; 2] {
@@ -39,8 +39,7 @@ pub async fn read(
     let mut refusal = None;
     for store in stores() {
         let key = store.key(namespace, &format!("sh.helm.release.v1.{release}.*"));
-        let listed = actor.list(&store, namespace, &selector, |_, json| Some(parse_object(&store, json))).await;
-        match listed.and_then(|records| records.into_iter().collect::<Result<Vec<_>, _>>()) {
+        match actor.list_values(&store, namespace, &selector).await {
             Ok(records) => {
                 on_listed(&store);
                 if !records.is_empty() {

@@ -11,7 +11,10 @@ use desiredconfig_render::{AccessPolicy, Remote, RenderError, Renderer, Revision
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, watch};
 
-use crate::{cluster::Cluster, telemetry::metrics::METRICS};
+use crate::{
+    cluster::Cluster,
+    telemetry::metrics::{METRICS, SourceOperation},
+};
 
 /// The least time between two polls of one remote, however many configs ask for one.
 const POLL_SPACING: Duration = Duration::from_millis(500);
@@ -115,7 +118,7 @@ impl RemotePoller {
             Ok(renderer) => Box::pin(renderer.resolve(tenant, &self.remote)).await,
             Err(failure) => Err(failure.clone()),
         };
-        METRICS.observe_source_duration("look", result.is_ok(), began_at.elapsed());
+        METRICS.observe_source_duration(SourceOperation::Poll, &result, began_at.elapsed());
 
         let ended_at = Instant::now();
         let is_new = last.as_ref().is_none_or(|last| last.result != result);

@@ -48,9 +48,10 @@ impl EncodedSnapshot {
 
 impl Snapshots<'_> {
     pub fn resource(is_secret: bool) -> Arc<Resource> {
-        match is_secret {
-            true => Resource::known("v1", "Secret", "secrets", true),
-            false => Resource::known("apps/v1", "ControllerRevision", "controllerrevisions", true),
+        if is_secret {
+            Resource::known("v1", "Secret", "secrets", true)
+        } else {
+            Resource::known("apps/v1", "ControllerRevision", "controllerrevisions", true)
         }
     }
 
@@ -144,7 +145,7 @@ impl Snapshots<'_> {
         let namespace = &self.config.id.namespace;
         let prefix = self.name_prefix();
         for resource in [Self::resource(true), Self::resource(false)] {
-            let own_key = |name: &str, _: &str| name.starts_with(&prefix).then(|| resource.key(namespace, name));
+            let own_key = |name: &str, _: &str| Ok(name.starts_with(&prefix).then(|| resource.key(namespace, name)));
             for key in self.actor.list(&resource, namespace, names::REVISION, own_key).await? {
                 self.delete_part(&resource, &key).await?;
             }

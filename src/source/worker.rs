@@ -24,7 +24,7 @@ use super::{
 };
 use crate::{
     cluster::{Capabilities, signal::Enqueue},
-    telemetry::metrics::METRICS,
+    telemetry::metrics::{METRICS, SourceOperation},
 };
 
 const FIRST_RETRY: Duration = Duration::from_secs(2);
@@ -197,7 +197,7 @@ impl Task {
         let _slot = self.poller.render_slots.acquire().await;
         let began_at = Instant::now();
         let output = spec.render(renderer, revision, &cluster).await;
-        METRICS.observe_source_duration("render", output.is_ok(), began_at.elapsed());
+        METRICS.observe_source_duration(SourceOperation::Render, &output, began_at.elapsed());
         let depends_on_cluster = output.as_ref().map_or(true, |output| output.is_chart);
         let result = output.map(|output| output.source);
         if !result.as_ref().is_err_and(|failure| failure.is_transient) {

@@ -18,6 +18,13 @@ pub use super::config_metrics::ConfigMetrics;
 #[expect(clippy::expect_used, reason = "the names are constants, and every test that starts the operator checks them")]
 pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics::new().expect("valid metric names"));
 
+/// The work on a remote source that is timed.
+#[derive(Clone, Copy)]
+pub enum SourceOperation {
+    Poll,
+    Render,
+}
+
 /// All the metrics that are not about one config. The help text of each, in `Metrics::new`, says what it measures.
 pub struct Metrics {
     registry: Registry,
@@ -65,7 +72,7 @@ impl Metrics {
 
         let source_duration = histogram_options(
             "source_duration_seconds",
-            "Time that a look at a remote, or a render, took.",
+            "Time that a poll of a remote source (`look`), or a render, took.",
             &[0.01, 0.1, 0.5, 2.5, 10.0, 60.0],
         );
         let reconcile_duration = histogram_options(
@@ -116,9 +123,12 @@ impl Metrics {
     }
 
     /// Records how long it took to poll a remote source or to render it.
-    // UNPACK: an enum `SourceOperation { Poll, Render }` (labels `look`, `render`), and the `&Result` for `is_ok`
-    pub fn observe_source_duration(&self, operation: &str, is_ok: bool, duration: Duration) {
-        let result = if is_ok { "ok" } else { "error" };
+    pub fn observe_source_duration<T, E>(&self, operation: SourceOperation, result: &Result<T, E>, duration: Duration) {
+        let operation = match operation {
+            SourceOperation::Poll => "look",
+            SourceOperation::Render => "render",
+        };
+        let result = if result.is_ok() { "ok" } else { "error" };
         self.source_duration.with_label_values(&[operation, result]).observe(duration.as_secs_f64());
     }
 

@@ -50,7 +50,7 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
     let namespace = if args.all_namespaces { None } else { Some(default_namespace.as_str()) };
     // The report names only the host, since the whole URL may have a password in it.
     let host = access.cluster_url.host().unwrap_or_default().to_owned();
-    let cluster = Cluster::new(Client::connect(access, REQUEST_TIMEOUT)?, false);
+    let cluster = Cluster::new(Client::connect(access, REQUEST_TIMEOUT)?);
     let namespaces = cluster.catalog.resolve("v1", "Namespace").await?;
     let session = Session::new(ObjectClient::without_impersonation(&cluster), progress::warn);
     if let Some(name) = namespace {

@@ -10,7 +10,7 @@ use crate::{
     cli::{
         diff::{
             render::unconfirmed_note,
-            report::{self, Object, State},
+            report::{self, ObjectReport, ObjectState},
         },
         field_diff::{DiffLine, field_lines},
     },
@@ -25,18 +25,18 @@ pub struct AuditReport {
 /// The objects of one Helm release, or those that kubectl applied in one namespace.
 pub struct Section {
     pub origin: GroupOrigin,
-    pub objects: Vec<Object>,
+    pub objects: Vec<ObjectReport>,
     edit_times: HashMap<ObjectKey, EditTimes>,
 }
 
 impl Section {
     /// Returns the objects that are not in sync.
-    pub fn differing(&self) -> impl Iterator<Item = &Object> {
-        self.objects.iter().filter(|object| object.sync != State::InSync)
+    pub fn differing(&self) -> impl Iterator<Item = &ObjectReport> {
+        self.objects.iter().filter(|object| object.sync != ObjectState::InSync)
     }
 
     /// Returns the lines below an object's heading: its message, and each difference with its manager and time.
-    pub fn detail_lines(&self, object: &Object) -> Vec<DiffLine> {
+    pub fn detail_lines(&self, object: &ObjectReport) -> Vec<DiffLine> {
         let mut lines = Vec::new();
         // The report gives the reason for the unconfirmed objects once, at its end.
         if !object.message.is_empty() && !object.unconfirmed {
@@ -55,12 +55,12 @@ impl Section {
     }
 
     /// Returns when the manager of this field last changed the object.
-    fn edit_time(&self, object: &Object, drift: &Drift) -> Option<&String> {
+    fn edit_time(&self, object: &ObjectReport, drift: &Drift) -> Option<&String> {
         let key = ObjectKey::new(&object.api_version, &object.kind, &object.namespace, &object.name);
         self.edit_times.get(&key)?.get(drift.manager.as_ref()?)
     }
 
-    fn object_json(&self, object: &Object) -> serde_json::Result<Value> {
+    fn object_json(&self, object: &ObjectReport) -> serde_json::Result<Value> {
         let mut json = serde_json::to_value(object)?;
         if let Some(release) = self.origin.release() {
             json["release"] = release.into();

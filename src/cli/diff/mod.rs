@@ -8,8 +8,8 @@ use std::process::ExitCode;
 use report::Report;
 
 use super::{
-    bundles::Selection,
     connection::Connection,
+    selection::{Selected, Selection},
     terminal::{self, OutputFormat},
 };
 use crate::preview::preview;
@@ -21,17 +21,21 @@ pub struct Args {
     /// Show what going back to this revision of NAME would change
     #[arg(long, value_name = "N", conflicts_with = "paths")]
     revision: Option<u32>,
+    /// The form of the output
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: OutputFormat,
 }
 
+/// Exits with 1 if anything differs.
 pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode> {
-    let (session, mut input, _) = args.selection.open(connection).await?;
+    let Selected { session, mut input, .. } = args.selection.load(connection).await?;
     if let Some(number) = args.revision {
         input.at_revision(number);
     }
     let report = Report::from(preview(&session, &input).await);
-    report.warnings.iter().for_each(|warning| terminal::warn(warning));
+    for warning in &report.warnings {
+        terminal::warn(warning);
+    }
     match args.output {
         OutputFormat::Text => terminal::print(&render::report_text(&report))?,
         OutputFormat::Json => terminal::print_json(&report)?,

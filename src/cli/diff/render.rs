@@ -8,7 +8,7 @@ use desiredconfig_core::{
     model::{Verb, describe},
 };
 
-use super::report::{Object, Report, State};
+use super::report::{ObjectReport, ObjectState, Report};
 use crate::cli::{
     field_diff::{DiffLine, field_lines, to_text},
     terminal::{BOLD, GREEN, RED, YELLOW, styled_line},
@@ -27,20 +27,23 @@ pub struct Heading {
 
 impl Heading {
     /// Returns `None` for an object of which there is nothing to say.
-    pub fn of(object: &Object) -> Option<Self> {
+    pub fn of(object: &ObjectReport) -> Option<Self> {
         let (sign, style, verdict) = match (object.sync, &object.verb) {
-            (State::InSync, Some(Verb::Adopted)) => ('=', Style::new(), "would be adopted as it is"),
-            (State::InSync, _) => return None,
-            (State::Drifted, Some(Verb::Adopted)) => ('~', YELLOW, "differs, and would be adopted"),
-            (State::Drifted, Some(Verb::Recreated)) => ('~', RED, "differs, and would be deleted and created again"),
-            (State::Drifted, _) => ('~', YELLOW, "differs"),
-            (State::Missing, Some(_)) => ('+', GREEN, "would be created"),
-            (State::Missing, None) => ('+', YELLOW, "is missing"),
-            (State::Conflict, _) => ('!', RED, "is in conflict"),
-            (State::Prune, _) => ('-', RED, "would be pruned"),
-            (State::Release, Some(Verb::HandedOver(_))) => ('>', YELLOW, "would be handed over"),
-            (State::Release, Some(Verb::Unpatched)) => ('-', YELLOW, "would have its patch taken off"),
-            (State::Release, _) => ('-', YELLOW, "would be released"),
+            (ObjectState::InSync, Some(Verb::Adopted)) => ('=', Style::new(), "would be adopted as it is"),
+            (ObjectState::InSync, _) => return None,
+            (ObjectState::Drifted, Some(Verb::Adopted)) => ('~', YELLOW, "differs, and would be adopted"),
+            (ObjectState::Drifted, Some(Verb::Recreated)) => {
+                ('~', RED, "differs, and would be deleted and created again")
+            }
+            (ObjectState::Drifted, _) => ('~', YELLOW, "differs"),
+            (ObjectState::Missing, Some(_)) => ('+', GREEN, "would be created"),
+            (ObjectState::Missing, None) => ('+', YELLOW, "is missing"),
+            (ObjectState::Conflict, _) => ('!', RED, "is in conflict"),
+            (ObjectState::Prune, None) => ('-', YELLOW, "is kept while its prune waits for another config"),
+            (ObjectState::Prune, Some(_)) => ('-', RED, "would be pruned"),
+            (ObjectState::Release, Some(Verb::HandedOver(_))) => ('>', YELLOW, "would be handed over"),
+            (ObjectState::Release, Some(Verb::Unpatched)) => ('-', YELLOW, "would have its patch taken off"),
+            (ObjectState::Release, _) => ('-', YELLOW, "would be released"),
         };
         let name = describe(&object.kind, &object.namespace, &object.name);
         let suffix = if object.unconfirmed { " (unconfirmed)" } else { "" };
@@ -80,7 +83,7 @@ struct SharedChange<'a> {
 type SharedChanges<'a> = BTreeMap<FieldChange<'a>, SharedChange<'a>>;
 
 /// Returns the changes of labels and annotations that many objects share, such as that of a chart's version.
-fn shared_changes(objects: &[Object]) -> SharedChanges<'_> {
+fn shared_changes(objects: &[ObjectReport]) -> SharedChanges<'_> {
     let mut changes = SharedChanges::new();
     for drift in objects.iter().flat_map(|object| object.drift.iter()) {
         if drift.path.contains(".metadata.labels") || drift.path.contains(".metadata.annotations") {
@@ -110,7 +113,7 @@ pub(super) fn report_text(report: &Report) -> String {
 }
 
 /// Returns `None` for an object that is in sync, or of which the shared changes say all.
-fn object_text(object: &Object, shared: &SharedChanges) -> Option<String> {
+fn object_text(object: &ObjectReport, shared: &SharedChanges) -> Option<String> {
     let own_drift: Vec<_> = object.drift.iter().filter(|drift| !shared.contains_key(&FieldChange::of(drift))).collect();
     let has_only_shared_drift = own_drift.is_empty() && !object.drift.is_empty();
     let is_plain_update = object.message.is_empty() && matches!(object.verb, None | Some(Verb::Updated));
@@ -127,7 +130,7 @@ fn object_text(object: &Object, shared: &SharedChanges) -> Option<String> {
 }
 
 fn summary(report: &Report) -> String {
-    let different = report.objects.iter().filter(|object| object.sync != State::InSync).count();
+    let different = report.objects.iter().filter(|object| object.sync != ObjectState::InSync).count();
     let errors = match report.errors.len() {
         0 => String::new(),
         1 => ", and there is 1 error".to_owned(),
@@ -138,7 +141,28 @@ fn summary(report: &Report) -> String {
 
 #[cfg(test)]
 mod tests {
+    use desiredconfig_core::model::{Finding, GroupKind, Hold, ObjectKey};
+
     use super::*;
+    use crate::preview::{Preview, PreviewedObject};
+
+    #[test]
+    fn a_prune_that_waits_for_another_config_is_not_shown_as_a_delete() {
+        let object = PreviewedObject {
+            config: None,
+            api_version: "v1".into(),
+            key: ObjectKey { of: GroupKind::new("v1", "ConfigMap"), namespace: "shop".into(), name: "legacy".into() },
+            is_listed: false,
+            exists: true,
+            finding: Finding::held(Hold::Move, "shop/jobs may take it over"),
+            applied_change: None,
+        };
+        let mut report = Report::from(Preview { objects: vec![object], errors: Vec::new() });
+        let title = |report: &Report| Heading::of(&report.objects[0]).unwrap().title;
+        assert_eq!(title(&report), "ConfigMap shop/legacy is kept while its prune waits for another config");
+        report.objects[0].verb = Some(Verb::Deleted);
+        assert_eq!(title(&report), "ConfigMap shop/legacy would be pruned");
+    }
 
     #[test]
     fn a_label_that_changes_on_every_object_is_shown_once_with_the_count() {
@@ -149,12 +173,12 @@ mod tests {
             if number < 3 {
                 drifts.push(drift(".spec.replicas"));
             }
-            Object {
+            ObjectReport {
                 name: format!("object-{number}"),
-                sync: State::Drifted,
+                sync: ObjectState::Drifted,
                 verb: Some(Verb::Updated),
                 drift: drifts.into(),
-                ..Object::default()
+                ..ObjectReport::default()
             }
         };
         let shown = report_text(&Report { objects: (0..40).map(object).collect(), ..Report::default() });

@@ -1,10 +1,10 @@
-//! A preview in the words of `diff -o json`.
+//! The result of a preview, in the form that `diff -o json` prints. The text output is made from it too.
 
 use std::sync::Arc;
 
 use desiredconfig_core::{
     api::{Drift, HookEvent, SyncState},
-    model::{Cause, Hold, Stall, Verb},
+    model::{Cause, Finding, Hold, Stall, Verb},
 };
 use serde::Serialize;
 
@@ -12,26 +12,27 @@ use crate::preview::{Preview, PreviewedObject};
 
 #[derive(Default, Serialize)]
 pub struct Report {
-    /// Some object is not `InSync`.
+    /// This is true if any object is not `InSync`.
     pub different: bool,
-    pub objects: Vec<Object>,
+    pub objects: Vec<ObjectReport>,
     pub errors: Vec<String>,
     #[serde(skip)]
     pub warnings: Vec<String>,
 }
 
+/// How one object differs, and what the operator would do about it.
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Object {
+pub struct ObjectReport {
     pub api_version: String,
     pub kind: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub namespace: String,
     pub name: String,
-    /// `namespace/name`; absent for a plain manifest.
+    /// The config, as `namespace/name`. A plain manifest has none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub config: Option<String>,
-    pub sync: State,
+    pub sync: ObjectState,
     /// The write that the operator would make.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub action: Option<&'static str>,
@@ -40,6 +41,7 @@ pub struct Object {
     pub hook: Option<HookEvent>,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub message: String,
+    /// The server could not confirm the difference by a dry run.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub unconfirmed: bool,
     pub drift: Arc<[Drift]>,
@@ -48,85 +50,127 @@ pub struct Object {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize)]
-pub enum State {
+pub enum ObjectState {
     #[default]
     InSync,
     Drifted,
     Missing,
     Conflict,
-    /// It would be deleted: pruned, or listed in `absent`.
+    /// The object would be deleted, now or after a wait, because it is no longer listed or is listed in `absent`.
     Prune,
-    /// The config would let go of it, or take its patch off.
+    /// The config would release the object, hand it over, or take its patch off.
     Release,
 }
 
 impl From<Preview> for Report {
-    fn from(Preview { objects: lines, errors }: Preview) -> Self {
-        let mut report = Self { errors, ..Self::default() };
-        for line in lines {
-            let config = line.config.as_ref().map(|id| format!("DesiredConfig {id}: ")).unwrap_or_default();
-            let told = format!("{config}{}: {}", line.key, line.finding.message);
-            match line.finding.severity {
-                Some(_) if !line.finding.stalls(Stall::Conflict) => report.errors.push(told),
-                None if !line.is_listed && line.applied_change.is_none() && line.finding.hold != Some(Hold::Move) => {
-                    report.warnings.push(told)
-                }
-                _ => report.objects.push(line.into()),
+    fn from(preview: Preview) -> Self {
+        let mut report = Self { errors: preview.errors, ..Self::default() };
+        for object in preview.objects {
+            let finding = &object.finding;
+            // A conflict is shown as a difference, and any other failure as an error.
+            let has_failed = finding.severity.is_some() && !finding.stalls(Stall::Conflict);
+            let is_dropped_but_kept = finding.severity.is_none()
+                && !object.is_listed
+                && object.applied_change.is_none()
+                && finding.hold != Some(Hold::Move);
+            if has_failed {
+                report.errors.push(full_message(&object));
+            } else if is_dropped_but_kept {
+                report.warnings.push(full_message(&object));
+            } else {
+                report.objects.push(object.into());
             }
         }
-        report.different = report.objects.iter().any(|object| object.sync != State::InSync);
+        report.different = report.objects.iter().any(|object| object.sync != ObjectState::InSync);
         report
     }
 }
 
-impl From<PreviewedObject> for Object {
-    fn from(
-        PreviewedObject { config, api_version, key, exists, mut finding, applied_change, .. }: PreviewedObject,
-    ) -> Self {
-        let hook = applied_change
-            .as_ref()
-            .and_then(|applied_change| if let Cause::Hook(event) = applied_change.cause { Some(event) } else { None });
-        hook.into_iter().for_each(|event| finding.note(&format!("it would run as a {event} hook")));
-        let (verb, drift) = applied_change
-            .map_or((None, finding.drift.clone()), |applied_change| (Some(applied_change.verb), applied_change.drift));
-        let changed = if drift.is_empty() && hook.is_none() { State::InSync } else { State::Drifted };
-        let (sync, action) = match (&verb, finding.sync) {
-            (Some(Verb::Created), _) => (State::Missing, Some("create")),
-            (Some(Verb::Updated), _) => (changed, Some("update")),
-            (Some(Verb::Adopted), _) => (changed, Some("adopt")),
-            (Some(Verb::Patched), _) => (changed, Some("patch")),
-            (Some(Verb::Recreated), _) => (State::Drifted, Some("recreate")),
-            (Some(Verb::Deleted), _) => (State::Prune, Some("delete")),
-            (Some(Verb::Released), _) => (State::Release, Some("release")),
-            (Some(Verb::Unpatched), _) => (State::Release, Some("unpatch")),
-            (Some(Verb::HandedOver(_)), _) => (State::Release, Some("handOver")),
-            (None, _) if finding.hold == Some(Hold::Move) => (State::Prune, None),
-            (None, SyncState::InSync) => (State::InSync, None),
-            (None, SyncState::Conflict) => (State::Conflict, None),
-            (None, SyncState::Missing) => (State::Missing, None),
-            (None, _) => (if exists { State::Drifted } else { State::Missing }, None),
-        };
-        let unconfirmed = finding.is_unconfirmed();
-        if let Some(Verb::HandedOver(heir)) = &verb {
-            finding.note(&format!("the DesiredConfig {heir} lists it"));
-        }
-        if finding.hold == Some(Hold::Mode) {
-            finding.note("in its mode the config reports this, and leaves it");
-        }
-        finding.confirmation_error.clone().into_iter().for_each(|doubt| finding.note(&doubt.message));
-        Self {
+/// Returns the object's message, after the names of its config and of the object itself.
+fn full_message(object: &PreviewedObject) -> String {
+    let PreviewedObject { config, key, finding, .. } = object;
+    match config {
+        Some(config) => format!("DesiredConfig {config}: {key}: {}", finding.message),
+        None => format!("{key}: {}", finding.message),
+    }
+}
+
+impl From<PreviewedObject> for ObjectReport {
+    fn from(object: PreviewedObject) -> Self {
+        let PreviewedObject { config, api_version, key, exists, finding, applied_change, .. } = object;
+        let mut report = Self {
             api_version: api_version.to_string(),
             kind: key.of.kind.to_string(),
             namespace: key.namespace.to_string(),
             name: key.name.to_string(),
             config: config.map(|id| id.to_string()),
-            sync,
-            action,
-            hook,
-            message: finding.message,
-            unconfirmed,
-            drift,
-            verb,
+            unconfirmed: finding.is_unconfirmed(),
+            ..Self::default()
+        };
+        match applied_change {
+            Some(change) => {
+                if let Cause::Hook(event) = change.cause {
+                    report.hook = Some(event);
+                }
+                report.sync = match change.verb {
+                    Verb::Created => ObjectState::Missing,
+                    Verb::Updated | Verb::Adopted | Verb::Patched
+                        if change.drift.is_empty() && report.hook.is_none() =>
+                    {
+                        ObjectState::InSync
+                    }
+                    Verb::Updated | Verb::Adopted | Verb::Patched | Verb::Recreated => ObjectState::Drifted,
+                    Verb::Deleted => ObjectState::Prune,
+                    Verb::Released | Verb::Unpatched | Verb::HandedOver(_) => ObjectState::Release,
+                };
+                report.action = Some(action_name(&change.verb));
+                report.drift = change.drift;
+                report.verb = Some(change.verb);
+            }
+            None => {
+                report.sync = match finding.sync {
+                    _ if finding.hold == Some(Hold::Move) => ObjectState::Prune,
+                    SyncState::InSync => ObjectState::InSync,
+                    SyncState::Conflict => ObjectState::Conflict,
+                    SyncState::Missing => ObjectState::Missing,
+                    _ if exists => ObjectState::Drifted,
+                    _ => ObjectState::Missing,
+                };
+                report.drift = finding.drift.clone();
+            }
         }
+        report.message = message_with_notes(finding, &report);
+        report
     }
+}
+
+fn action_name(verb: &Verb) -> &'static str {
+    match verb {
+        Verb::Created => "create",
+        Verb::Updated => "update",
+        Verb::Adopted => "adopt",
+        Verb::Patched => "patch",
+        Verb::Recreated => "recreate",
+        Verb::Deleted => "delete",
+        Verb::Released => "release",
+        Verb::Unpatched => "unpatch",
+        Verb::HandedOver(_) => "handOver",
+    }
+}
+
+/// Returns the finding's message, with what else the reader needs to know about the action.
+fn message_with_notes(mut finding: Finding, report: &ObjectReport) -> String {
+    if let Some(event) = report.hook {
+        finding.note(&format!("it would run as a {event} hook"));
+    }
+    if let Some(Verb::HandedOver(heir)) = &report.verb {
+        finding.note(&format!("the DesiredConfig {heir} lists it"));
+    }
+    if finding.hold == Some(Hold::Mode) {
+        finding.note("in its mode the config reports this, and leaves it");
+    }
+    if let Some(error) = finding.confirmation_error.take() {
+        finding.note(&error.message);
+    }
+    finding.message
 }

@@ -1,4 +1,5 @@
-//! Whether a status speaks of the sources as they are now. An edit to a source raises no generation.
+//! Finds out whether a config's status describes its ConfigMaps, Secrets and Helm releases as they are now. The generation
+//! can't show that, since an edit to a source does not raise it.
 
 use std::sync::Once;
 
@@ -21,36 +22,42 @@ use crate::{
 };
 
 /// How long the operator is given to notice a new source.
-const NOTICE: SignedDuration = SignedDuration::from_secs(10);
+const NEW_SOURCE_GRACE: SignedDuration = SignedDuration::from_secs(10);
 
+/// Whether any source has changed since the status was written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sources {
     Current,
     Changed,
 }
 
-/// Reads only metadata, so no Secret's data reaches this process.
+/// Compares the versions in the status with the live ones. It reads only metadata, so no Secret's data reaches this process.
 pub async fn compare(client: &Client, config: &StoredConfig) -> kube::Result<Sources> {
-    let reader = Reader { client, namespace: config.metadata.namespace.as_deref().unwrap_or_default() };
-    // What made a config fail need not be in its status, so only a Ready one is held to its values and its releases.
+    let reader = SourceReader { client, namespace: config.metadata.namespace.as_deref().unwrap_or_default() };
+    // The status of a config that has failed need not name the values or the release that it failed on, so those are
+    // compared only for a Ready config.
     let is_ready = config.status.holds(READY);
     let inputs = inputs(&config.spec.resources_from);
-    let mut is_current = !is_ready || or_if_forbidden(reader.has_values(config, &inputs).await)?;
+    let mut is_current = !is_ready || current_if_forbidden(reader.are_values_current(config, &inputs).await)?;
     for Input { object, .. } in inputs.iter().filter(|input| input.used_for == InputUse::Manifests) {
         is_current &= match object.kind {
-            InputKind::HelmRelease => !is_ready || or_if_forbidden(reader.has_release(config, &object.name).await)?,
+            InputKind::HelmRelease => {
+                !is_ready || current_if_forbidden(reader.is_release_current(config, &object.name).await)?
+            }
             kind => {
                 let live = reader.metadata(object).await;
                 let now = Timestamp::now();
-                or_if_forbidden(live.map(|live| is_observed(config, kind.name(), &object.name, live.as_ref(), now)))?
+                current_if_forbidden(
+                    live.map(|live| is_observed(config, kind.name(), &object.name, live.as_ref(), now)),
+                )?
             }
         };
     }
     Ok(if is_current { Sources::Current } else { Sources::Changed })
 }
 
-/// What may not be read counts as current.
-fn or_if_forbidden(is_current: kube::Result<bool>) -> kube::Result<bool> {
+/// Takes a source that the user may not read for current, and warns of that once.
+fn current_if_forbidden(is_current: kube::Result<bool>) -> kube::Result<bool> {
     static WARNED: Once = Once::new();
     match is_current {
         Err(kube::Error::Api(status)) if status.code == 403 => {
@@ -62,12 +69,13 @@ fn or_if_forbidden(is_current: kube::Result<bool>) -> kube::Result<bool> {
     }
 }
 
-struct Reader<'a> {
+/// Reads the metadata of the sources in one namespace.
+struct SourceReader<'a> {
     client: &'a Client,
     namespace: &'a str,
 }
 
-impl Reader<'_> {
+impl SourceReader<'_> {
     fn api(&self, kind: &str) -> Api<DynamicObject> {
         let resource =
             if kind == "Secret" { ApiResource::erase::<Secret>(&()) } else { ApiResource::erase::<ConfigMap>(&()) };
@@ -78,12 +86,9 @@ impl Reader<'_> {
         Ok(self.api(input.kind.name()).get_metadata_opt(&input.name).await?.map(|object| object.metadata))
     }
 
-    /// Whether its charts were rendered with their values as they are now.
-    async fn has_values(
-        &self,
-        StoredConfig { metadata, spec, status }: &StoredConfig,
-        inputs: &[Input],
-    ) -> kube::Result<bool> {
+    /// Returns whether the config's charts were rendered with their values as they are now.
+    async fn are_values_current(&self, config: &StoredConfig, inputs: &[Input]) -> kube::Result<bool> {
+        let StoredConfig { metadata, spec, status } = config;
         let Some(fetched) = &status.fetched else { return Ok(true) };
         if inputs.iter().all(|input| input.used_for != InputUse::Values) {
             return Ok(true);
@@ -104,21 +109,25 @@ impl Reader<'_> {
             values.0.insert(object.clone(), InputValue { json: None, versions });
         }
         let regenerate = metadata.annotations.as_ref().and_then(|all| all.get(REGENERATE_REQUESTED_AT));
-        Ok(fetched.basis
-            == basis(&spec.resources_from, status.observed_generation, regenerate.map(String::as_str), &values))
+        let live_basis =
+            basis(&spec.resources_from, status.observed_generation, regenerate.map(String::as_str), &values);
+        Ok(fetched.basis == live_basis)
     }
 
-    /// Whether the status has each of Helm's records of it.
-    async fn has_release(&self, config: &StoredConfig, name: &str) -> kube::Result<bool> {
-        let (observed, prefix) = (&config.status.observed_sources, record_prefix(name));
-        let Some(store) = observed.iter().find(|source| source.name.starts_with(&prefix)) else { return Ok(true) };
+    /// Returns whether the status lists each of Helm's records of the release, in its live version.
+    async fn is_release_current(&self, config: &StoredConfig, name: &str) -> kube::Result<bool> {
+        let observed = &config.status.observed_sources;
+        let prefix = record_prefix(name);
+        // Helm keeps all records of a release in Secrets, or all in ConfigMaps.
+        let Some(any_record) = observed.iter().find(|source| source.name.starts_with(&prefix)) else { return Ok(true) };
         let selector = ListParams::default().labels(&format!("{RELEASE_RECORD_SELECTOR},name={name}"));
-        let records = self.api(&store.kind).list_metadata(&selector).await?.items;
-        let has = |version: &String| observed.iter().any(|source| source.resource_version == *version);
-        Ok(!records.is_empty() && records.iter().flat_map(|record| &record.metadata.resource_version).all(has))
+        let records = self.api(&any_record.kind).list_metadata(&selector).await?.items;
+        let is_observed = |version: &String| observed.iter().any(|source| source.resource_version == *version);
+        Ok(!records.is_empty() && records.iter().flat_map(|record| &record.metadata.resource_version).all(is_observed))
     }
 }
 
+/// Returns whether the status describes a ConfigMap or Secret as it is now. `live` is `None` if it does not exist.
 fn is_observed(config: &StoredConfig, kind: &str, name: &str, live: Option<&ObjectMeta>, now: Timestamp) -> bool {
     let observed = config.status.observed_sources.iter().find(|source| source.kind == kind && source.name == name);
     match (observed, live) {
@@ -128,7 +137,10 @@ fn is_observed(config: &StoredConfig, kind: &str, name: &str, live: Option<&Obje
         // A config that may not read its source never lists it, and then Stalled is the answer. But the source may
         // also have been missing until a moment ago.
         (None, Some(live)) => {
-            let is_new = live.creation_timestamp.as_ref().is_some_and(|made| now.duration_since(made.0) < NOTICE);
+            let is_new = live
+                .creation_timestamp
+                .as_ref()
+                .is_some_and(|created| now.duration_since(created.0) < NEW_SOURCE_GRACE);
             config.status.holds(STALLED) && !is_new
         }
     }

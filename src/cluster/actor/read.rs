@@ -66,15 +66,14 @@ impl ObjectClient {
         self.get(resource, key).await?.map(|live| parse_object(resource, live.json.text())).transpose()
     }
 
-    /// Lists page by page, and keeps what `pick` returns for each object's name and JSON. `None` must mean that the
-    /// object is not wanted, and never that it does not parse: the caller would take it for absent.
-    // UNPACK: `pick` should return `Result<Option<T>, ApiError>`, so that an item which does not parse fails the list
+    /// Lists page by page, and keeps what `pick` returns for each object's name and JSON. `None` means that the
+    /// object is not wanted. An error fails the whole list, since the caller would otherwise take the object for absent.
     pub async fn list<T>(
         &self,
         resource: &Resource,
         namespace: &str,
         label_selector: &str,
-        mut pick: impl FnMut(&str, &str) -> Option<T>,
+        mut pick: impl FnMut(&str, &str) -> Result<Option<T>, ApiError>,
     ) -> Result<Vec<T>, ApiError> {
         let list = PagedList {
             client: &self.cluster.client,
@@ -84,12 +83,41 @@ impl ObjectClient {
             accept: JSON,
         };
         let mut picked = Vec::new();
-        let keep = |metadata: &Metadata, object: &RawValue| {
-            if let Some(item) = pick(&metadata.name, object.get()) {
-                picked.push(item);
-            }
-        };
-        list.for_each(keep).await?;
-        Ok(picked)
+        list.for_each(|metadata, object| picked.extend(pick(&metadata.name, object.get()).transpose())).await?;
+        picked.into_iter().collect()
+    }
+
+    /// Lists objects, and parses each.
+    pub async fn list_values(
+        &self,
+        resource: &Resource,
+        namespace: &str,
+        label_selector: &str,
+    ) -> Result<Vec<Value>, ApiError> {
+        self.list(resource, namespace, label_selector, |_, json| parse_object(resource, json).map(Some)).await
+    }
+
+    /// Lists the names of the objects of a cluster-scoped kind.
+    pub async fn list_names(&self, resource: &Resource, label_selector: &str) -> Result<Vec<String>, ApiError> {
+        self.list(resource, "", label_selector, |name, _| Ok(Some(name.to_owned()))).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::cluster::Cluster;
+
+    #[tokio::test]
+    async fn an_item_that_does_not_parse_fails_the_list() {
+        let too_deep = (0..200).fold(json!(1), |inner, _| json!([inner]));
+        let items = json!([{"metadata": {"name": "plain"}}, {"metadata": {"name": "deep"}, "spec": too_deep}]);
+        let cluster = Cluster::mock(move |_| (200, json!({"metadata": {}, "items": items}))).await;
+        let actor = ObjectClient::without_impersonation(&cluster);
+        let nodes = Resource::known("v1", "Node", "nodes", false);
+        assert_eq!(actor.list_names(&nodes, "").await.unwrap(), ["plain", "deep"]);
+        assert!(actor.list_values(&nodes, "", "").await.is_err());
     }
 }

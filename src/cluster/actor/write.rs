@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use super::ObjectClient;
 use crate::cluster::{
+    client::Reply,
     error::ApiError,
     request::{Request, add_operation},
     resource::LiveObject,
@@ -28,6 +29,14 @@ pub enum Precondition<'a> {
 pub struct WriteReply {
     pub live: LiveObject,
     pub warnings: Vec<String>,
+}
+
+/// How far a delete has come.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Deletion {
+    Gone,
+    /// The object still exists. A watch reports when that changes.
+    Terminating,
 }
 
 impl ObjectClient {
@@ -64,12 +73,12 @@ impl ObjectClient {
     }
 
     /// Makes `live` into `target` by an ordinary patch, which fails if the object has changed since it was read.
-    // UNPACK: `(live, target)` should become two parameters, `live` and `target`
     pub async fn replace(
         &self,
         resource: &Resource,
         key: &ObjectKey,
-        (live, target): (&Value, &Value),
+        live: &Value,
+        target: &Value,
         options: &PatchParams,
     ) -> Result<WriteReply, ApiError> {
         let patch = Patch::Json::<()>(top_level_patch(live, target));
@@ -96,16 +105,14 @@ impl ObjectClient {
         self.write(Request::new("create", resource.within(namespace).create(&options, body.to_string().into()))).await
     }
 
-    /// Deletes exactly the version of the object that `live` is. Returns `true` if it is gone, and `false` if it has yet
-    /// to terminate.
-    // UNPACK: the `bool` result should become an enum `Deletion { Gone, Terminating }`
+    /// Deletes exactly the version of the object that `live` is.
     pub async fn delete(
         &self,
         resource: &Resource,
         key: &ObjectKey,
         live: &Value,
         options: &DeleteOptions,
-    ) -> Result<bool, ApiError> {
+    ) -> Result<Deletion, ApiError> {
         let metadata = |field| live["metadata"][field].as_str().map(str::to_owned);
         let options = DeleteParams {
             dry_run: false,
@@ -118,9 +125,12 @@ impl ObjectClient {
             }),
         };
         match self.write(Request::new("delete", resource.within(&key.namespace).delete(&key.name, &options))).await {
-            // A reply that does not parse counts as terminating, so that the caller reads the object again.
-            Ok(reply) => Ok(reply.live.json.parse().is_ok_and(|object| !is_terminating(&object))),
-            Err(error) if error.is_not_found() => Ok(true),
+            Ok(reply) => match reply.live.json.parse() {
+                Ok(object) if !is_terminating(&object) => Ok(Deletion::Gone),
+                // A reply that does not parse counts as terminating, so that the caller reads the object again.
+                Ok(_) | Err(_) => Ok(Deletion::Terminating),
+            },
+            Err(error) if error.is_not_found() => Ok(Deletion::Gone),
             Err(error) => Err(error),
         }
     }
@@ -129,7 +139,7 @@ impl ObjectClient {
         if self.cluster.read_only {
             return Err(ApiError::new(403, "the operator runs with --read-only"));
         }
-        let (body, warnings) =
+        let Reply { body, warnings } =
             self.cluster.client.send_with_warnings(request.impersonate(self.user.as_deref())).await?;
         Ok(WriteReply { live: LiveObject::from_reply(&body)?, warnings })
     }

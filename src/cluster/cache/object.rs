@@ -5,7 +5,7 @@ use std::sync::{
     atomic::{AtomicU64, Ordering},
 };
 
-use desiredconfig_core::{discovery::Resource, model::ObjectKey};
+use desiredconfig_core::{discovery::Resource, model::ObjectKey, pass::ports::ReadFrom};
 
 use super::shared_watch::SharedWatch;
 use crate::cluster::{
@@ -46,19 +46,18 @@ impl TrackedObject {
         self.watch.is_synced()
     }
 
-    /// Returns the object, or `None` if it does not exist. It fails if `actor` may not see it. With `fresh`, or while
-    /// the watch is not up to date, the object is read from the server.
-    // UNPACK: `fresh: bool` should become an enum `ReadFrom { Cache, Server }`
+    /// Returns the object, or `None` if it does not exist. It fails if `actor` may not see it. While the watch is
+    /// not up to date, the object is always read from the server.
     pub async fn read(
         &self,
         actor: &ObjectClient,
         key: &ObjectKey,
-        fresh: bool,
+        from: ReadFrom,
     ) -> Result<Option<LiveObject>, ApiError> {
-        if !fresh {
+        if from == ReadFrom::Cache {
             self.watch.wait_for_list().await;
         }
-        if fresh || !self.watch.is_synced() {
+        if from == ReadFrom::Server || !self.watch.is_synced() {
             return self.read_from_server(actor, key).await;
         }
         match self.cached() {
@@ -110,7 +109,7 @@ impl TrackedObject {
         }
     }
 
-    /// Call this before a write. The watch often brings the result before the reply does, which is no news to the writer
+    /// Call this before a write. The watch often brings the result before the reply does, which is no change for the writer
     /// and would cost it a second pass.
     pub fn begin_write(&self) -> PendingWrite<'_> {
         let mut holds_signal_back = false;

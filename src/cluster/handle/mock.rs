@@ -26,6 +26,6 @@ impl Cluster {
         let origin = UserOrigin { file: PathBuf::new(), user: String::new(), warn: |_| {} };
         let access =
             ClusterAccess::from_kubeconfig(cluster, Default::default(), "default".into(), origin).await.unwrap();
-        Self::new(Client::connect(access, Duration::from_secs(30)).unwrap(), false)
+        Self::new(Client::connect(access, Duration::from_secs(30)).unwrap())
     }
 }

@@ -1,4 +1,4 @@
-//! Posts records to a webhook from a task of its own, so that no pass waits for the receiver.
+//! Posts notifications to a webhook from a task of its own, so that no pass waits for the receiver.
 
 mod notifier;
 mod webhook;

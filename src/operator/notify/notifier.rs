@@ -1,4 +1,4 @@
-//! The queue of records, and the task that posts them one at a time.
+//! The queue of notifications, and the task that posts them one at a time.
 
 use std::{
     sync::Arc,
@@ -20,10 +20,10 @@ const RETRY_BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_max_delay(Duration::from_secs(60))
     .with_max_times(7);
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(300);
-/// A stop waits this long for the records that are still queued.
+/// A stop waits this long for the notifications that are still queued.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// Takes records from the passes, and posts them to the webhook in the background.
+/// Takes notifications from the passes, and posts them to the webhook in the background.
 #[derive(Default)]
 pub struct Notifier {
     queue: Mutex<Backlog>,
@@ -41,7 +41,7 @@ struct Backlog {
 /// What the task does next.
 enum Step {
     Post(Box<Notification>),
-    /// Waits for a new record, or until the next summary is due.
+    /// Waits for a new notification, or until the next summary is due.
     Wait {
         next_summary: Option<Instant>,
     },
@@ -49,8 +49,8 @@ enum Step {
 }
 
 impl Backlog {
-    fn push(&mut self, record: Notification) {
-        if let Some(dropped) = self.outbox.push(record) {
+    fn push(&mut self, notification: Notification) {
+        if let Some(dropped) = self.outbox.push(notification) {
             METRICS.count_dropped_notification(DropReason::QueueFull);
             tracing::debug!(config = %dropped.config_id(), "a notification is dropped, since the queue is full");
         }
@@ -67,7 +67,7 @@ impl Backlog {
             self.push(summary);
         }
         match self.outbox.pop() {
-            Some(record) => Step::Post(Box::new(record)),
+            Some(notification) => Step::Post(Box::new(notification)),
             None if self.is_stopping => Step::Stop,
             None => Step::Wait { next_summary: self.throttle.next_summary_at() },
         }
@@ -82,11 +82,11 @@ impl Notifier {
         notifier
     }
 
-    /// Queues a record, or counts it into a summary. It never waits.
-    pub fn send(&self, record: Notification) {
+    /// Queues a notification, or counts it into a summary. It never waits.
+    pub fn send(&self, notification: Notification) {
         let mut queue = self.queue.lock();
-        if let Some(record) = queue.throttle.admit(record, Instant::now()) {
-            queue.push(record);
+        if let Some(notification) = queue.throttle.admit(notification, Instant::now()) {
+            queue.push(notification);
         }
         self.queue_changed.notify_one();
     }
@@ -97,7 +97,7 @@ impl Notifier {
         self.queue_changed.notify_one();
         let Some(task) = self.task.lock().take() else { return };
         if time::timeout(SHUTDOWN_TIMEOUT, task).await.is_err() {
-            // The record that is being posted has already left the outbox.
+            // The notification that is being posted has already left the outbox.
             let unsent = self.queue.lock().outbox.len() + 1;
             tracing::warn!(unsent, "stopping with notifications unsent");
         }
@@ -107,7 +107,7 @@ impl Notifier {
         loop {
             let step = self.queue.lock().next_step();
             match step {
-                Step::Post(record) => post_with_retries(&webhook, *record).await,
+                Step::Post(notification) => post_with_retries(&webhook, *notification).await,
                 Step::Wait { next_summary: None } => self.queue_changed.notified().await,
                 Step::Wait { next_summary: Some(due) } => {
                     tokio::select! {
@@ -121,9 +121,9 @@ impl Notifier {
     }
 }
 
-async fn post_with_retries(webhook: &Webhook, record: Notification) {
-    let config = record.config_id();
-    let body = Bytes::from(json!(record.escaped_for_chat()).to_string());
+async fn post_with_retries(webhook: &Webhook, notification: Notification) {
+    let config = notification.config_id();
+    let body = Bytes::from(json!(notification.escaped_for_chat()).to_string());
     let mut delays = RETRY_BACKOFF.build();
     let mut has_warned = false;
     while let Err(error) = webhook.post(body.clone()).await {
@@ -136,7 +136,7 @@ async fn post_with_retries(webhook: &Webhook, record: Notification) {
                 DropReason::Undelivered
             });
             tracing::warn!(%config, error = error.message, "a notification is dropped");
-            // The pause that the receiver asked for holds for the next record too.
+            // The pause that the receiver asked for holds for the next notification too.
             time::sleep(retry_after).await;
             return;
         };

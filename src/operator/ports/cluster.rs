@@ -48,14 +48,15 @@ impl TargetCluster<'_> {
         if wait.has_exact_name {
             return Ok(Vec::from_iter(actor.get_value(resource, key).await?));
         }
-        let pick = |name: &str, json: &str| name.starts_with(&*key.name).then(|| parse_object(resource, json));
-        actor.list(resource, &key.namespace, &wait.selector.to_string(), pick).await?.into_iter().collect()
+        let pick =
+            |name: &str, json: &str| name.starts_with(&*key.name).then(|| parse_object(resource, json)).transpose();
+        actor.list(resource, &key.namespace, &wait.selector.to_string(), pick).await
     }
 }
 
 async fn list_pods(actor: &ObjectClient, namespace: &str) -> Result<Vec<ActivePod>, ApiError> {
-    let pick = |_: &str, json: &str| parse_object(&PODS, json).map(|pod| ActivePod::read(&pod)).transpose();
-    actor.list(&PODS, namespace, "", pick).await?.into_iter().collect()
+    let pick = |_: &str, json: &str| parse_object(&PODS, json).map(|pod| ActivePod::read(&pod));
+    actor.list(&PODS, namespace, "", pick).await
 }
 
 impl Cluster for TargetCluster<'_> {
@@ -71,7 +72,7 @@ impl Cluster for TargetCluster<'_> {
         if of.group.contains('.') {
             shared.registry.follow(Topic::Group(of.group.clone()), config.id());
         }
-        Ok(shared.cluster.catalog.look_up(api_version, &of.kind, version == VersionMatch::Any).await?)
+        Ok(shared.cluster.catalog.look_up(api_version, &of.kind, version).await?)
     }
 
     async fn get(&self, target: Target<'_>) -> Result<Option<Value>, Error> {
@@ -85,7 +86,7 @@ impl Cluster for TargetCluster<'_> {
         let read = async {
             let tracked =
                 shared.cache.track_if_permitted(actor, &mut watch.tracked, resource, target.key, &watch.signal).await?;
-            let live = tracked.read(actor, target.key, from == ReadFrom::Server).await?;
+            let live = tracked.read(actor, target.key, from).await?;
             live.map(|live| parse_object(resource, live.json.text())).transpose()
         };
         read.await.map_err(|error| explain(&error, actor, target.secrecy))

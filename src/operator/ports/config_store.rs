@@ -59,16 +59,17 @@ impl ConfigStore for StatusWriter<'_> {
         let configs = &self.shared.configs;
         if !first_inventory.is_empty() {
             let text = json!(first_inventory).to_string();
-            steps.push(match config.has_annotations {
-                true => add_operation(&["metadata", "annotations", names::FIRST_INVENTORY], text.into()),
-                false => add_operation(&["metadata", "annotations"], json!({names::FIRST_INVENTORY: text})),
+            steps.push(if config.has_annotations {
+                add_operation(&["metadata", "annotations", names::FIRST_INVENTORY], text.into())
+            } else {
+                add_operation(&["metadata", "annotations"], json!({names::FIRST_INVENTORY: text}))
             });
             // The first inventory is read back as a status.
             let echo = Status { resources: first_inventory.into(), ..Status::default() };
-            configs.expect(config.id(), Some(&echo.into()));
+            configs.begin_status_write(config.id(), echo.into());
         }
         let patched = self.patch(config, Subresource::Main, steps).await;
-        configs.expect(config.id(), None);
+        configs.end_status_write(config.id());
         patched
     }
 
@@ -96,16 +97,16 @@ impl ConfigStore for StatusWriter<'_> {
                 break;
             }
             let wait_until =
-                |pace: &mut StatusThrottle| pace.wait_until(stored.status.as_ref()?, status, Instant::now());
-            if let Some(at) = configs.with_pace(id, wait_until).flatten() {
+                |throttle: &mut StatusThrottle| throttle.wait_until(stored.status.as_ref()?, status, Instant::now());
+            if let Some(at) = configs.with_status_throttle(id, wait_until).flatten() {
                 self.shared.queue.push_at(id, at);
                 return Ok(());
             }
             let body = serde_json::to_value(status).map_err(|error| self.explain(&ApiError::unreadable(&error)))?;
-            configs.expect(id, Some(status));
+            configs.begin_status_write(id, status.clone());
             let written = self.patch(&stored, Subresource::Status, vec![add_operation(&["status"], body)]).await;
             // If only the reply was lost, the status may be out of date by the time the watch brings it, and needs a pass.
-            configs.expect(id, None);
+            configs.end_status_write(id);
             match written {
                 Ok(()) => {
                     self.note_write(&stored);
@@ -113,7 +114,7 @@ impl ConfigStore for StatusWriter<'_> {
                 }
                 Err(error) if error.severity == Severity::Stale => self.read_again().await?,
                 Err(error) => {
-                    configs.with_pace(id, StatusThrottle::forget_last_write);
+                    configs.with_status_throttle(id, StatusThrottle::forget_last_write);
                     return Err(error);
                 }
             }
@@ -145,7 +146,8 @@ impl<'a> StatusWriter<'a> {
         let written = self.known_status.lock().clone();
         let (Some(replaced), Some(written)) = (&replaced.status, &written) else { return };
         let id = self.config.id();
-        let is_contested = self.shared.configs.with_pace(id, |pace| pace.record(replaced, written, Instant::now()));
+        let is_contested =
+            self.shared.configs.with_status_throttle(id, |throttle| throttle.record(replaced, written, Instant::now()));
         if is_contested == Some(true) {
             self.shared.events.emit(&id.namespace, &self.config.owner, &events::of_a_second_operator());
         }

@@ -19,7 +19,7 @@ impl Nodes for TargetCluster<'_> {
         if self.0.actor.service_account_name().is_none() { ActingAs::Operator } else { ActingAs::ServiceAccount }
     }
 
-    /// The nodes are listed again only when the watch on them tells of a change.
+    /// The nodes are listed again only when the watch on them reports a change.
     async fn select(&self, watch: &mut ObjectWatch, labels: &Labels, from: ReadFrom) -> Result<Vec<String>, Error> {
         let Context { shared, actor, .. } = &self.0;
         let resource = nodes::resource();

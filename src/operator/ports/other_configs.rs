@@ -91,7 +91,9 @@ impl OtherConfigs for RegisteredConfigs<'_> {
             let mut relations = shared.registry.relations.lock();
             let Some(published) = relations.get_mut(&id) else { continue };
             let mut progress = published.progress.clone();
-            if let Some(own) = progress.as_mut().filter(|_| id == *config.id()) {
+            if id == *config.id()
+                && let Some(own) = &mut progress
+            {
                 Arc::make_mut(own).children = Children::None;
             }
             related.push(RelatedConfig {

@@ -9,7 +9,7 @@ use desiredconfig_core::{
     api::Readiness,
     pass::{
         UNWATCHED_POLL,
-        ports::{ReadinessAnswer, ReadinessQuery},
+        ports::{ReadFrom, ReadinessAnswer, ReadinessQuery},
     },
     readiness::{
         self, WorkloadId, WorkloadPod, current_revision_hash, evaluate, needs_pods, needs_revision_hash,
@@ -36,9 +36,15 @@ static CLASSES: LazyLock<Arc<Resource>> =
 #[derive(Default)]
 pub struct ReadinessInputs {
     pods: Option<TrackedPods>,
-    /// The workload's current revision, after the [`revision_key`] that it was read for.
-    revision: Option<(u64, String)>,
+    revision: Option<CachedRevision>,
     class: Option<TrackedObject>,
+}
+
+/// The hash of a workload's current revision.
+struct CachedRevision {
+    /// The hash holds for as long as [`revision_cache_key`] returns this.
+    cache_key: u64,
+    hash: String,
 }
 
 /// A right that the operator lacks leaves a fact unknown. Any other failure must not pass for that.
@@ -49,9 +55,13 @@ fn unless_forbidden<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiErro
     }
 }
 
-fn selector(workload: &Value) -> String {
-    let selector = LabelSelector::deserialize(&workload["spec"]["selector"]).ok();
-    selector.and_then(|selector| Selector::try_from(selector).ok()).unwrap_or_default().to_string()
+/// Returns a workload's label selector. One that does not parse is an error, since an empty one would select everything.
+fn selector(workload: &Value) -> Result<String, ApiError> {
+    let selector = LabelSelector::deserialize(&workload["spec"]["selector"]);
+    let selector = Selector::try_from(selector.map_err(|error| ApiError::unreadable(&error))?);
+    Ok(selector
+        .map_err(|_| ApiError::new(0, "the workload's spec.selector is not a valid label selector"))?
+        .to_string())
 }
 
 impl ReadinessInputs {
@@ -72,12 +82,11 @@ impl ReadinessInputs {
             pods = tracked.facts().await;
             if pods.is_none() {
                 are_pods_unwatched = true;
-                let own_facts = |_: &str, json: &str| match WorkloadPod::from_json(json) {
-                    Ok(pod) => pod.filter(|pod| pod.workload == *workload).map(|pod| Ok(pod.facts)),
-                    Err(error) => Some(Err(ApiError::unreadable(&error))),
+                let own_facts = |_: &str, json: &str| {
+                    let pod = WorkloadPod::from_json(json).map_err(|error| ApiError::unreadable(&error))?;
+                    Ok(pod.filter(|pod| pod.workload == *workload).map(|pod| pod.facts))
                 };
-                let listed = operator.list(&PODS, &workload.namespace, &selector(live), own_facts).await;
-                pods = unless_forbidden(listed.and_then(|pods| pods.into_iter().collect::<Result<Vec<_>, _>>()))?;
+                pods = unless_forbidden(operator.list(&PODS, &workload.namespace, &selector(live)?, own_facts).await)?;
             }
         }
         let waits_for_consumer = self.waits_for_consumer(context, &operator, signal, live).await?;
@@ -102,7 +111,7 @@ impl ReadinessInputs {
             None => evaluate(live, None, facts),
         };
         let mut verdict = verdict_for(&facts);
-        // The message may tell of pods that the config's identity may not see.
+        // The message may name pods that the config's identity may not see.
         if let Some(workload) = &workload
             && !verdict.message.is_empty()
             && facts.pods.is_some()
@@ -116,20 +125,19 @@ impl ReadinessInputs {
     }
 
     async fn revision(&mut self, operator: &ObjectClient, workload: &Value) -> Result<Option<&str>, ApiError> {
-        let of = revision_cache_key(workload);
-        if self.revision.as_ref().is_none_or(|(known, _)| *known != of) {
-            let children = match workload["kind"] == "Deployment" {
-                true => Resource::known("apps/v1", "ReplicaSet", "replicasets", true),
-                false => Resource::known("apps/v1", "ControllerRevision", "controllerrevisions", true),
+        let cache_key = revision_cache_key(workload);
+        if self.revision.as_ref().is_none_or(|cached| cached.cache_key != cache_key) {
+            let resource = if workload["kind"] == "Deployment" {
+                Resource::known("apps/v1", "ReplicaSet", "replicasets", true)
+            } else {
+                Resource::known("apps/v1", "ControllerRevision", "controllerrevisions", true)
             };
             let namespace = workload["metadata"]["namespace"].as_str().unwrap_or_default();
-            let listed = operator
-                .list(&children, namespace, &selector(workload), |_, json| parse_object(&children, json).ok())
-                .await;
-            let revision = unless_forbidden(listed)?.and_then(|children| current_revision_hash(workload, &children));
-            self.revision = revision.map(|revision| (of, revision));
+            let children = unless_forbidden(operator.list_values(&resource, namespace, &selector(workload)?).await)?;
+            let hash = children.and_then(|children| current_revision_hash(workload, &children));
+            self.revision = hash.map(|hash| CachedRevision { cache_key, hash });
         }
-        Ok(self.revision.as_ref().map(|(_, revision)| revision.as_str()))
+        Ok(self.revision.as_ref().map(|cached| cached.hash.as_str()))
     }
 
     async fn waits_for_consumer(
@@ -142,16 +150,32 @@ impl ReadinessInputs {
         let is_pending = claim["apiVersion"] == "v1"
             && claim["kind"] == "PersistentVolumeClaim"
             && claim["status"]["phase"] == "Pending";
-        let Some(name) = claim["spec"]["storageClassName"].as_str().filter(|name| is_pending && !name.is_empty())
-        else {
+        let name = claim["spec"]["storageClassName"].as_str().unwrap_or_default();
+        if !is_pending || name.is_empty() {
             self.class = None;
             return Ok(false);
-        };
+        }
         let key = CLASSES.key("", name);
         let tracked = self.class.insert(context.shared.cache.track(&CLASSES, &key, signal));
-        let class = unless_forbidden(tracked.read(operator, &key, false).await)?.flatten();
-        Ok(class
-            .and_then(|class| class.json.parse().ok())
-            .is_some_and(|class| class["volumeBindingMode"] == "WaitForFirstConsumer"))
+        let Some(class) = unless_forbidden(tracked.read(operator, &key, ReadFrom::Cache).await)?.flatten() else {
+            return Ok(false);
+        };
+        Ok(parse_object(&CLASSES, class.json.text())?["volumeBindingMode"] == "WaitForFirstConsumer")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_selector_that_does_not_parse_is_an_error_and_does_not_select_everything() {
+        let parse = |labels: Value| selector(&json!({"spec": {"selector": labels}}));
+        assert_eq!(parse(json!({"matchLabels": {"app": "web"}})).unwrap(), "app=web");
+        assert!(parse(json!({"matchExpressions": [{"key": "app", "operator": "Near"}]})).is_err());
+        assert!(parse(json!("app=web")).is_err());
+        assert!(parse(Value::Null).is_err());
     }
 }

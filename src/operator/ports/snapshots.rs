@@ -12,7 +12,7 @@ use desiredconfig_core::{
 
 use super::{context::waker, watch::ObjectWatch};
 use crate::{
-    cluster::{ApiError, ObjectClient, parse_object},
+    cluster::{ApiError, ObjectClient},
     operator::{queue::Lane, quotas, shared::Shared},
     source::{EncodedSnapshot, Snapshots},
 };
@@ -54,9 +54,9 @@ impl StoredSnapshots<'_> {
         let objects = self.objects();
         let parts = watch.collection.as_ref().map(|collection| &collection.parts[..]).unwrap_or_default();
         for (key, part) in objects.keys(location).iter().zip(parts) {
-            let is_cached = from == ReadFrom::Cache && part.read(&objects.actor, key, false).await?.is_some();
+            let is_cached = from == ReadFrom::Cache && part.read(&objects.actor, key, ReadFrom::Cache).await?.is_some();
             // The cache may not have seen a snapshot yet that has just been stored.
-            if !is_cached && part.read(&objects.actor, key, true).await?.is_none() {
+            if !is_cached && part.read(&objects.actor, key, ReadFrom::Server).await?.is_none() {
                 return Ok(true);
             }
         }
@@ -67,10 +67,7 @@ impl StoredSnapshots<'_> {
     async fn require_room(&self, reference: &SnapshotRef) -> Result<(), SnapshotError> {
         let resource = quotas::resource();
         let operator = ObjectClient::without_impersonation(&self.shared.cluster);
-        let listed = operator
-            .list(&resource, &self.config.id().namespace, "", |_, json| Some(parse_object(&resource, json)))
-            .await;
-        let quotas = match listed.and_then(|quotas| quotas.into_iter().collect::<Result<Vec<_>, _>>()) {
+        let quotas = match operator.list_values(&resource, &self.config.id().namespace, "").await {
             // An installation may lack this right, and the server itself still enforces the quota.
             Err(error) if error.missing_right().is_some() => Vec::new(),
             quotas => quotas.map_err(|error| SnapshotError::Request(Snapshots::explain(&error)))?,

@@ -81,7 +81,7 @@ impl Sources for WatchedSources<'_> {
         let read = async {
             let tracked =
                 shared.cache.track_if_permitted(actor, &mut watch.tracked, &resource, &key, &watch.signal).await?;
-            tracked.read(actor, &key, from == ReadFrom::Server).await
+            tracked.read(actor, &key, from).await
         };
         let live = read.await.map_err(|error| explain(&error, actor, Secrecy::Secret).context(&key))?;
         Ok(live.map_or_else(InputValue::default, |live| InputValue {

@@ -102,7 +102,7 @@ impl Schedule {
 
     /// Returns whether any config is waiting for a worker.
     pub fn has_backlog(&self) -> bool {
-        self.urgent.waiting.len() > 0 || self.bulk.waiting.len() > 0
+        !self.urgent.waiting.is_empty() || !self.bulk.waiting.is_empty()
     }
 
     /// Returns the earliest time at which a config is due.

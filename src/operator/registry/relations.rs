@@ -31,7 +31,7 @@ pub struct Relations {
 pub struct Published {
     groups: Box<[Group]>,
     pub progress: Option<Arc<ListProgress>>,
-    /// When a watch last told of a change to one of its ConfigMaps or Secrets.
+    /// When a watch last reported a change to one of its ConfigMaps or Secrets.
     pub input_changed_at: Option<Instant>,
     pub pollers: Vec<Weak<RemotePoller>>,
 }

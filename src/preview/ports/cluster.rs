@@ -71,8 +71,7 @@ impl Cluster for PreviewPorts<'_> {
     async fn kind(&self, api_version: &str, of: &GroupKind, version: VersionMatch) -> Result<Kind, Error> {
         let mut provided = self.given.desired().flat_map(|desired| &desired.provided_kinds);
         let provided = provided.find(|provided| provided.api_version == api_version && provided.kind == *of.kind);
-        let served =
-            self.session.actor.cluster.catalog.look_up(api_version, &of.kind, version == VersionMatch::Any).await;
+        let served = self.session.actor.cluster.catalog.look_up(api_version, &of.kind, version).await;
         match (served, provided) {
             (Err(ResolveError::NotServed { .. }), Some(provided)) => {
                 let resource = Resource::known(api_version, &of.kind, &provided.plural, provided.namespaced);

@@ -58,6 +58,8 @@ fn what_kustomize_cannot_have_is_named() {
         ("literal/kustomization.yaml", &literal, "invalid literal source"),
         ("circle/kustomization.yaml", "resources: [../circle]", "cycle detected"),
         ("chart/kustomization.yaml", "helmCharts: [{name: web}]", "helmCharts is not supported"),
+        ("inline/kustomization.yaml", "transformers: ['{kind: [']", "an inline entry of transformers:1"),
+        ("plugin/kustomization.yaml", "transformers: [../broken/kustomization.yaml]", "broken/kustomization.yaml:2"),
         ("broken/kustomization.yaml", "a: 1\nresources: [", "broken/kustomization.yaml:2"),
     ];
     REMOTES.commit("unbuilt", &cases.map(|(name, text, _)| (name, text)));

@@ -65,9 +65,9 @@ fn download(url: &str, name: &str, path: &Path) -> Result<String> {
     let tls = TlsConfig::builder()
         .unversioned_rustls_crypto_provider(provider.into())
         .root_certs(RootCerts::PlatformVerifier);
-    let patience = Some(Duration::from_secs(60));
+    let timeout = Some(Duration::from_secs(60));
     let config =
-        ureq::Agent::config_builder().tls_config(tls.build()).timeout_connect(patience).timeout_per_read(patience);
+        ureq::Agent::config_builder().tls_config(tls.build()).timeout_connect(timeout).timeout_per_read(timeout);
     let body = config.build().new_agent().get(url).call()?.into_body();
 
     let mut progress = Progress { name, total: body.content_length(), done: 0, shown: None };

@@ -21,7 +21,7 @@ kill -s KILL -- "-$1"
 rm -rf -- "$2" || { sleep 1; rm -rf -- "$2"; }"#;
 
 struct Cleanup {
-    /// Leads the group and is never reaped, so that the group's id cannot go to a stranger.
+    /// Leads the group and is never reaped, so that the group's id cannot go to another process.
     leader: Child,
     folder: PathBuf,
     _watchdog: Child,

@@ -47,13 +47,8 @@ pub fn inputs(tree: &Tree, start: &Node, limits: Limits) -> Result<Vec<Input>, R
         if total_bytes > limits.output_bytes {
             return Err(limits.output_exceeded("the sum of its manifests"));
         }
-        let file = OutputFile {
-            name: node.display_name(),
-            text: String::new(),
-            is_secret: false,
-            is_discovered: is_discovered,
-        };
-        inputs.push(match EncryptedFile::detect(&bytes, &file.name) {
+        let file = OutputFile { name: node.display_name(), text: String::new(), is_secret: false, is_discovered };
+        inputs.push(match EncryptedFile::detect(&bytes, &file.name)? {
             Some(content) => Input::Encrypted { file, content },
             None => Input::Plain(OutputFile { text: decode_text(&bytes, &file.name)?, ..file }),
         });

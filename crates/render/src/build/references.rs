@@ -2,10 +2,12 @@
 
 use std::{collections::HashSet, path::Path};
 
-use desiredconfig_core::manifest::read;
 use serde_json::Value;
 
-use super::{parse::first_document, staging::Staging};
+use super::{
+    parse::{documents, first_document},
+    staging::Staging,
+};
 use crate::{
     error::RenderError,
     tree::{Node, Tree, normalize},
@@ -62,7 +64,7 @@ pub fn stage_all(staging: &mut Staging, folder: &Node) -> Result<(), RenderError
         if !node.is_folder {
             let bytes = staging.copy(&node, &node.path)?;
             if let Some(base) = plugin_base {
-                pending.extend(plugin_references(&tree, &base, &bytes)?);
+                pending.extend(plugin_references(&tree, &base, &documents(&bytes, &node.display_name())?)?);
             }
             continue;
         }
@@ -92,7 +94,8 @@ fn kustomization_references(
         let plugin_base = if PLUGIN_FIELDS.contains(field) { Some(folder) } else { plugin_base };
         for entry in strings_at(kustomization, field) {
             if is_inline_yaml(entry) {
-                references.extend(plugin_references(tree, folder, entry.as_bytes())?);
+                let plugins = documents(entry.as_bytes(), &format!("an inline entry of {field}"))?;
+                references.extend(plugin_references(tree, folder, &plugins)?);
             } else if let Some(node) = find_local(tree, folder, entry)? {
                 references.push(Reference { node, plugin_base: plugin_base.cloned() });
             }
@@ -101,15 +104,12 @@ fn kustomization_references(
     Ok(references)
 }
 
-fn plugin_references(tree: &Tree, base: &Node, configuration: &[u8]) -> Result<Vec<Reference>, RenderError> {
-    // kustomize reports a configuration that is not valid. If it can read one that we cannot, it fails on the first
-    // file that was not staged.
-    let Ok(plugins) = read::documents(configuration, "") else { return Ok(Vec::new()) };
+fn plugin_references(tree: &Tree, base: &Node, plugins: &[Value]) -> Result<Vec<Reference>, RenderError> {
     let mut references = Vec::new();
     for plugin in plugins {
         // In any other kind of document, `path` may be the path of a field and not of a file.
-        if plugin.value["apiVersion"] == "builtin" {
-            references.extend(file_references(tree, base, &plugin.value)?);
+        if plugin["apiVersion"] == "builtin" {
+            references.extend(file_references(tree, base, plugin)?);
         }
     }
     Ok(references)

@@ -2,10 +2,16 @@
 
 use std::path::Path;
 
-use desiredconfig_core::manifest::read;
+use desiredconfig_core::manifest::{
+    Document,
+    read::{self, ReadError},
+};
 use serde_json::Value;
 
 use crate::{error::RenderError, job::Job, program::Invocation};
+
+/// Every value that sops has encrypted begins with this.
+const ENCRYPTED_VALUE: &str = "ENC[AES256_GCM,";
 
 pub struct EncryptedFile {
     name: String,
@@ -15,25 +21,51 @@ pub struct EncryptedFile {
 }
 
 impl EncryptedFile {
-    /// Recognises an encrypted file by its content, since its name may say nothing.
-    pub fn detect(bytes: &[u8], name: &str) -> Option<Self> {
-        // sops writes only text, so a file that is no text is not encrypted.
-        let text = read::decode_text(bytes, name).ok()?;
-        if !text.contains("ENC[AES256_GCM,") {
-            return None;
+    /// Recognises an encrypted file by its content, since its name may say nothing. It fails for an encrypted file that
+    /// is damaged, whose ciphertext would otherwise be used as if it were the content.
+    pub fn detect(bytes: &[u8], name: &str) -> Result<Option<Self>, RenderError> {
+        let damaged = |error: ReadError| {
+            RenderError::permanent(format!("cannot decrypt {name}: it is encrypted with SOPS, but is damaged: {error}"))
+        };
+        let text = match read::decode_text(bytes, name) {
+            Ok(text) => text,
+            Err(error) if has_sops_metadata(&String::from_utf8_lossy(bytes), name) => return Err(damaged(error)),
+            Err(_) => return Ok(None),
+        };
+        if !text.contains(ENCRYPTED_VALUE) {
+            return Ok(None);
         }
         let text = text.replace("\r\n", "\n");
-        let format = detect_format(&text, name)?;
-        Some(Self { name: name.to_owned(), text, format })
+        let format = match read::documents(text.as_bytes(), name) {
+            Ok(documents) if !documents.is_empty() => detect_document_format(&documents, &text, name),
+            // What is neither YAML nor JSON may be in one of the other formats.
+            parsed => match (detect_line_format(&text), parsed) {
+                (None, Err(error)) if has_sops_metadata(&text, name) => return Err(damaged(error)),
+                (format, _) => format,
+            },
+        };
+        Ok(format.map(|format| Self { name: name.to_owned(), text, format }))
     }
 }
 
-fn detect_format(text: &str, name: &str) -> Option<&'static str> {
-    let documents = match read::documents(text.as_bytes(), name) {
-        Ok(documents) if !documents.is_empty() => documents,
-        // What is neither YAML nor JSON may be in one of the other formats.
-        _ => return detect_line_format(text),
-    };
+/// Returns whether a file that can't be parsed was written by sops. A chart's README or template may quote such a file,
+/// so the metadata must be where sops puts it, in a file of a type that sops writes.
+fn has_sops_metadata(text: &str, name: &str) -> bool {
+    if !text.contains(ENCRYPTED_VALUE) || text.contains("SopsSecret") {
+        return false;
+    }
+    let start = text.trim_start();
+    if start.starts_with('{') && !start.starts_with("{{") {
+        return text.contains("\"sops\":");
+    }
+    match name.rsplit_once('.').map(|(_, extension)| extension) {
+        Some("yaml" | "yml") => text.lines().any(|line| line == "sops:"),
+        Some("env" | "ini") => detect_line_format(text).is_some(),
+        _ => false,
+    }
+}
+
+fn detect_document_format(documents: &[Document], text: &str, name: &str) -> Option<&'static str> {
     let encrypted = documents.iter().map(|document| &document.value).find(|value| is_encrypted_document(value))?;
     if !text.trim_start().starts_with('{') {
         return Some("yaml");
@@ -85,5 +117,34 @@ pub async fn decrypt(job: &Job, age_keys: &[String], file: EncryptedFile) -> Res
         128 => Err(cannot_decrypt("none of the age keys in decryption.secretRef opens it")),
         24 | 25 | 51 | 52 => Err(cannot_decrypt("it fails its MAC check, so it was changed after SOPS encrypted it")),
         _ => Err(cannot_decrypt("it is not a file as SOPS writes them")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_damaged_encrypted_file_is_refused_and_not_taken_for_plain_text() {
+        let yaml = "a: ENC[AES256_GCM,data:x]\nsops:\n  mac: ENC[AES256_GCM,data:y]\n";
+        let json = r#"{"data": "ENC[AES256_GCM,data:x]", "sops": {"mac": "y"}}"#;
+        let dotenv = "A=ENC[AES256_GCM,data:x]\nsops_mac=y\n";
+        let after = |start: &[u8], text: &str| [start, text.as_bytes()].concat();
+        let refused = Err(());
+        for (name, bytes, expected) in [
+            ("whole.yaml", after(b"", yaml), Ok(Some("yaml"))),
+            ("whole.bin", after(b"", json), Ok(Some("binary"))),
+            ("whole.env", after(b"", dotenv), Ok(Some("dotenv"))),
+            ("conflict.yaml", after(b"b: 1\n<<<<<<< HEAD\n", yaml), refused),
+            ("latin1.yaml", after(b"# caf\xe9\n", yaml), refused),
+            ("latin1.env", after(b"# caf\xe9\n", dotenv), refused),
+            ("cut.bin", after(b"", &json[..json.len() - 2]), refused),
+            ("README.md", after(b"Usage\n\n- like: this\n```\n", yaml), Ok(None)),
+            ("template.yaml", after(b"{{- if .Values.a }}\nkind: SopsSecret\n", yaml), Ok(None)),
+            ("logo.png", after(b"\x89PNG", ""), Ok(None)),
+        ] {
+            let format = EncryptedFile::detect(&bytes, name).map(|file| file.map(|file| file.format));
+            assert_eq!(format.map_err(drop), expected, "{name}");
+        }
     }
 }

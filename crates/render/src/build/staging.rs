@@ -63,7 +63,7 @@ impl Staging {
         self.usage.add_file(bytes.len() as u64)?;
         let path = self.root().join(destination);
         fs::create_dir_all(path.parent().unwrap_or(&path))?;
-        match EncryptedFile::detect(bytes, name) {
+        match EncryptedFile::detect(bytes, name)? {
             Some(encrypted) => self.pending_decryption.push((path, encrypted)),
             None => fs::write(path, bytes)?,
         }

@@ -64,7 +64,7 @@ pub fn checkout(context: &FetchContext, address: &Address, expected: &ExpectedDi
             Err(RenderError::permanent(format!("{address} has the digest {actual}, and not the given sha256")))
         }
         ExpectedDigest::Resolved(digest) if *digest != actual => {
-            Err(RenderError::transient(format!("{address} has changed since it was looked at")))
+            Err(RenderError::transient(format!("{address} has changed since it was polled")))
         }
         _ => extract(extractor, address),
     }

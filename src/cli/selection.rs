@@ -1,13 +1,14 @@
-//! What `diff`, `explain` and `rights` look at: configs from the input or the cluster, and plain manifests.
+//! The arguments with which `diff`, `explain` and `rights` select their input: configs from files or from the cluster, and
+//! plain manifests.
 
-use std::{path::PathBuf, time::Duration};
+use std::path::PathBuf;
 
 use desiredconfig_core::{manifest::flatten::flatten_documents, model::ConfigId};
 use desiredconfig_render::Release;
 
 use super::{
     arguments,
-    connection::Connection,
+    connection::{Connection, REQUEST_TIMEOUT},
     folders::{self, ChartArgs},
     input, terminal,
 };
@@ -34,23 +35,40 @@ pub struct Selection {
     allowed_sources: Vec<String>,
 }
 
+/// The selected configs and manifests, with the connection to their cluster.
+pub struct Selected {
+    pub session: Session,
+    pub input: Input,
+    /// The namespace from `-n`, or else that of the context.
+    pub namespace: String,
+}
+
+impl Selected {
+    /// Returns what is wrong with the configs and with their manifests.
+    pub fn input_errors(&self) -> Vec<String> {
+        let problems = self.input.desired().flat_map(|desired| &desired.problems);
+        self.input.errors.iter().chain(problems).cloned().collect()
+    }
+}
+
 impl Selection {
-    /// Also gives the namespace that is meant.
-    pub async fn open(self, connection: &Connection) -> anyhow::Result<(Session, Input, String)> {
+    /// Connects to the cluster, and reads and renders what is selected.
+    pub async fn load(self, connection: &Connection) -> anyhow::Result<Selected> {
         let parts = input::read_paths(&self.paths)?;
-        let config = connection.access().await?;
-        let namespace = self.namespace.unwrap_or_else(|| config.default_namespace.clone());
-        let cluster = Cluster::new(Client::connect(config, Duration::from_secs(30))?, false);
-        // One clear error for a cluster that is out of reach, and not one for each object.
+        let access = connection.access().await?;
+        let namespace = self.namespace.unwrap_or_else(|| access.default_namespace.clone());
+        let cluster = Cluster::new(Client::connect(access, REQUEST_TIMEOUT)?);
+        // This request makes a cluster that is out of reach fail once, and not once for each object.
         cluster.catalog.resolve("v1", "Namespace").await?;
         let mut session = Session::new(ObjectClient::without_impersonation(&cluster), terminal::warn);
         session.allowed_sources = self.allowed_sources;
-        let release = match folders::has_chart(&parts) {
-            true => release(&session, &namespace, self.name.as_deref()).await?,
-            false => Release::default(),
+        let release = if folders::has_chart(&parts) {
+            helm_release(&session, &namespace, self.name.as_deref()).await?
+        } else {
+            Release::default()
         };
-        let flattened =
-            flatten_documents(folders::render_parts(parts, &self.chart, release, &session.allowed_sources).await?);
+        let documents = folders::render_parts(parts, &self.chart, release, &session.allowed_sources).await?;
+        let flattened = flatten_documents(documents);
         for warning in &flattened.warnings {
             terminal::warn(&warning.to_string());
         }
@@ -63,23 +81,24 @@ impl Selection {
             }
             None => Input::given(&session, flattened.documents, &namespace).await,
         };
-        Ok((session, input, namespace))
+        Ok(Selected { session, input, namespace })
     }
 }
 
-/// A chart is rendered as the config of this name would render it.
-async fn release(session: &Session, namespace: &str, name: Option<&str>) -> anyhow::Result<Release> {
-    let cluster = session.actor.cluster.catalog.capabilities().await?;
+/// Returns the release for which the config of this name would render a chart.
+async fn helm_release(session: &Session, namespace: &str, name: Option<&str>) -> anyhow::Result<Release> {
+    let capabilities = session.actor.cluster.catalog.capabilities().await?;
     let stored = match name {
         Some(name) => session.stored(&ConfigId::new(namespace, name)).await?,
         None => None,
     };
-    let target = stored.and_then(|config| config.spec.as_ref().ok()?.target_namespace.clone());
+    // A stored spec that does not decode is reported when the config itself is loaded.
+    let target_namespace = stored.and_then(|config| config.spec.as_ref().ok()?.target_namespace.clone());
     Ok(Release {
         name: name.unwrap_or_default().to_owned(),
-        namespace: target.unwrap_or_else(|| namespace.to_owned()),
-        kube_version: cluster.version.clone(),
-        api_versions: cluster.api_versions.clone(),
+        namespace: target_namespace.unwrap_or_else(|| namespace.to_owned()),
+        kube_version: capabilities.version.clone(),
+        api_versions: capabilities.api_versions.clone(),
         ..Release::default()
     })
 }
