@@ -54,7 +54,7 @@ impl Nodes for TargetCluster<'_> {
         let mut target = live.cloned().unwrap_or_else(new);
         target["data"] = data;
         let written = match live {
-            Some(live) => actor.replace(resource, key, (live, &target), params).await,
+            Some(live) => actor.replace(resource, key, live, &target, params).await,
             // Unlike a create, an apply can be granted for one name.
             None => actor.apply(resource, key, target, params, Precondition::Absent).await,
         };
