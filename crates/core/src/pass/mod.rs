@@ -25,6 +25,8 @@ mod removal;
 mod report;
 mod resolve;
 mod revision;
+#[cfg(test)]
+mod simulation;
 mod snapshots;
 mod static_pods;
 mod waits;

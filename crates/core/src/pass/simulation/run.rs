@@ -1,7 +1,8 @@
 //! One run: who goes next, and when the operator crashes.
 
 use std::{
-    cell::RefCell,
+    cell::{RefCell, RefMut},
+    ops::RangeBounds,
     pin::Pin,
     rc::Rc,
     sync::Arc,
@@ -9,199 +10,221 @@ use std::{
     time::{Duration, Instant},
 };
 
-use desiredconfig_core::model::Owner;
-
 use super::{
-    checks::{self, Acting},
-    server::NAMES,
-    state::{State, Tally},
-    users,
-    world::{Cached, World},
+    operator::{ModelWatch, SourceWorker},
+    ports::ModelPorts,
+    server::{Change, OBJECTS, ObjectChange, SLOTS},
+    tally::Seen,
+    world::World,
 };
-use crate::reconcile::{Memory, reconcile};
+use crate::pass::{Memory, reconcile};
 
-/// A config's UID, and what the operator remembers of it.
-type Kept = (Arc<str>, Memory<Cached>);
-type Pass = Pin<Box<dyn Future<Output = (Kept, Option<Instant>)>>>;
+/// More steps than this without a rest mean that something goes round in circles.
+const STEP_LIMIT: usize = 5000;
 
-#[derive(Default)]
-struct Worker {
-    pass: Option<Pass>,
-    kept: Option<Kept>,
+/// What lasts from one pass over a config to the next.
+struct ConfigState {
+    uid: Arc<str>,
+    memory: Memory<ModelWatch>,
 }
+
+type RunningPass = Pin<Box<dyn Future<Output = ConfigState>>>;
 
 pub struct Run {
-    pub state: Rc<RefCell<State>>,
-    workers: Vec<Worker>,
+    world: Rc<RefCell<World>>,
+    passes: [Option<RunningPass>; SLOTS],
+    states: [Option<ConfigState>; SLOTS],
     /// The writes of an operator that has crashed.
-    late: Vec<super::server::Change>,
+    late_writes: Vec<Change>,
 }
 
-pub fn play(seed: u64, is_verbose: bool) -> Tally {
-    let mut run = Run::new(seed, is_verbose);
-    users::begin(&mut run.state.borrow_mut());
-    if run.roll(..3) > 0 {
-        run.settle();
-    }
-    run.state.borrow_mut().has_faults = true;
-    if seed.is_multiple_of(4) {
-        run.swap_and_swap_back();
-    }
-    for _ in 0..run.roll(1..5) {
-        users::act(&mut run.state.borrow_mut());
-        (0..run.roll(..25)).for_each(|_| run.stumble());
-    }
-    users::make_peace(&mut run.state.borrow_mut());
-    (0..run.roll(..15)).for_each(|_| run.stumble());
-    run.calm_down();
-    checks::at_rest(&run.state.borrow());
-
-    let writes = run.state.borrow().writes;
-    if run.roll(..8) == 0 {
-        run.crash();
-        run.settle();
-    }
-    let state = run.state.borrow();
-    assert_eq!(state.writes, writes, "not at rest: a restart writes");
-    state.tally
+#[derive(Clone, Copy)]
+enum Step {
+    /// Takes a config's pass one message further.
+    Pass(usize),
+    SourceWorker(usize),
+    ConfigWatch,
+    ObjectWatch(usize),
+    Controller(usize),
 }
 
 impl Run {
-    pub fn new(seed: u64, is_verbose: bool) -> Self {
-        // For the jitter of retries.
+    pub fn new(seed: u64) -> Self {
+        // The jitter of retries comes from the thread's generator.
         fastrand::seed(seed);
-        let state = State::new(seed, is_verbose);
-        let workers = state.slots.iter().map(|_| Worker::default()).collect();
-        Self { state: Rc::new(state.into()), workers, late: Vec::new() }
+        let world = Rc::new(World::new(seed).into());
+        Self { world, passes: Default::default(), states: Default::default(), late_writes: Vec::new() }
     }
 
-    /// Ends the faults, and lets all come to rest.
-    pub fn calm_down(&mut self) {
-        while !self.late.is_empty() {
-            self.land_late();
-        }
-        self.state.borrow_mut().has_faults = false;
-        self.settle();
+    pub fn world(&self) -> RefMut<'_, World> {
+        self.world.borrow_mut()
     }
 
-    pub fn roll(&self, range: impl std::ops::RangeBounds<usize>) -> usize {
-        self.state.borrow_mut().random.usize(range)
+    pub fn roll(&self, range: impl RangeBounds<usize>) -> usize {
+        self.world().random.usize(range)
     }
 
-    /// The swap is undone while an object is stamped for its heir, or is about to be.
-    fn swap_and_swap_back(&mut self) {
-        users::swap(&mut self.state.borrow_mut());
-        let is_midway = |state: &State| {
-            let on_its_way = state.in_flight.iter().filter_map(|(_, change)| change.result.as_ref());
-            state
-                .objects
-                .iter()
-                .filter_map(|object| object.live())
-                .chain(on_its_way)
-                .any(|it| Owner::former_of(it).is_some())
+    pub fn one_in(&self, count: u32) -> bool {
+        self.world().one_in(count)
+    }
+
+    /// Turns the faults on, and takes a random number of steps below this one.
+    pub fn stumble(&mut self, steps: usize) {
+        (0..self.roll(..steps)).for_each(|_| self.stumble_once());
+    }
+
+    /// Takes one step, which may be a fault.
+    pub fn stumble_once(&mut self) {
+        self.world().faults.are_active = true;
+        let (crashes, breaks_config_watch) = {
+            let faults = &self.world().faults;
+            (faults.crashes, faults.breaks_config_watch)
         };
-        for _ in 0..100 {
-            self.stumble();
-            if is_midway(&self.state.borrow()) && self.roll(..3) == 0 {
-                self.state.borrow_mut().tally.swaps_undone_midway += 1;
-                break;
+        match self.roll(..50) {
+            0 if crashes => self.crash(),
+            1..=2 => self.land_late_write(),
+            3..=5 => self.skip(Duration::from_millis(400)),
+            6 if breaks_config_watch => self.world().break_config_watch(),
+            7..=8 => self.world().mend_config_watch(),
+            _ => drop(self.step(None)),
+        }
+    }
+
+    /// Ends the faults, and goes on until nothing is left to do.
+    pub fn settle(&mut self) {
+        self.go_on_without_faults(None);
+    }
+
+    /// Ends the faults, and lets this much time pass. This is for a state in which a config keeps retrying.
+    pub fn wait(&mut self, duration: Duration) {
+        let end = self.world().now() + duration;
+        self.go_on_without_faults(Some(end));
+        self.world().advance_to(end);
+    }
+
+    pub fn crash(&mut self) {
+        self.passes = Default::default();
+        self.states = Default::default();
+        let world = &mut *self.world.borrow_mut();
+        // A create has no version to hold it back, so one that is delayed past its removal is beyond any plan.
+        let is_create = |change: &Change| matches!(change, Change::Object(ObjectChange { expected_version: None, .. }));
+        self.late_writes.extend(world.in_flight.drain(..).map(|sent| sent.change).filter(|change| !is_create(change)));
+        world.restart_operator();
+    }
+
+    fn go_on_without_faults(&mut self, end: Option<Instant>) {
+        while !self.late_writes.is_empty() {
+            self.land_late_write();
+        }
+        self.world().say(|_| "there are no faults from here on".to_owned());
+        self.world().faults.are_active = false;
+        self.world().mend_config_watch();
+        assert!((0..STEP_LIMIT).any(|_| !self.step(end)), "not at rest: it keeps working");
+    }
+
+    fn land_late_write(&mut self) {
+        let Some(change) = self.late_writes.pop() else { return };
+        let mut world = self.world();
+        world.say(|_| "a write from before a crash arrives".to_owned());
+        if world.land(change) {
+            world.tally.note(Seen::LateWrite);
+        }
+    }
+
+    fn skip(&self, duration: Duration) {
+        let mut world = self.world();
+        let time = world.now() + duration;
+        world.advance_to(time);
+    }
+
+    /// Lets one thing happen, or waits for the next timer before `end`. Returns whether there was either.
+    fn step(&mut self, end: Option<Instant>) -> bool {
+        // No two steps have the same time, so the checks can tell their order by it.
+        self.skip(Duration::from_millis(1));
+        match self.choose_step() {
+            Some(Step::Pass(slot)) => self.continue_pass(slot),
+            Some(Step::SourceWorker(slot)) => self.world().run_worker(slot),
+            Some(Step::ConfigWatch) => self.world().deliver_config_event(),
+            Some(Step::ObjectWatch(object)) => self.world().cache_next_version(object),
+            Some(Step::Controller(object)) => self.world().run_controller(object),
+            None => {
+                let mut world = self.world();
+                let known = world.operator.configs.iter();
+                let timers =
+                    known.flat_map(|known| [known.requeue_at, known.worker.as_ref().and_then(SourceWorker::due_at)]);
+                let Some(at) = timers.flatten().min().filter(|at| end.is_none_or(|end| *at < end)) else {
+                    return false;
+                };
+                world.advance_to(at);
             }
-        }
-        users::swap(&mut self.state.borrow_mut());
-    }
-
-    /// One step, which may be a fault.
-    pub fn stumble(&mut self) {
-        match self.roll(..40) {
-            0 => self.crash(),
-            1..=2 => self.land_late(),
-            3..=5 => self.state.borrow_mut().elapsed += Duration::from_millis(400),
-            _ => drop(self.step()),
-        }
-    }
-
-    fn settle(&mut self) {
-        assert!((0..2000).any(|_| !self.step()), "not at rest: it keeps working");
-    }
-
-    /// Lets one thing happen. Says whether there was any.
-    fn step(&mut self) -> bool {
-        let mut state = self.state.borrow_mut();
-        let now = state.now();
-        let is_due = |slot: usize| {
-            let of = &state.slots[slot];
-            self.workers[slot].pass.is_some() || of.is_woken || of.timer.is_some_and(|at| at <= now)
-        };
-        let due: Vec<_> = (0..self.workers.len()).filter(|slot| is_due(*slot)).collect();
-        let lagging: Vec<_> = (0..NAMES.len()).filter(|object| state.objects[*object].lags()).collect();
-        if let Some(object) = state.random.choice(lagging).filter(|_| due.is_empty() || state.one_in(5)) {
-            state.objects[object].cached += 1;
-            state.wake_watchers(object);
-        } else if let Some(slot) = state.random.choice(due) {
-            drop(state);
-            self.work(slot);
-        } else if let Some(at) = state.slots.iter().filter_map(|slot| slot.timer).min() {
-            state.elapsed = at - state.start;
-        } else {
-            return false;
         }
         true
     }
 
-    /// Takes the config's pass one request further.
-    fn work(&mut self, slot: usize) {
-        let Some(mut pass) = self.workers[slot].pass.take().or_else(|| self.begin(slot)) else { return };
-        self.state.borrow_mut().has_turn = true;
-        match pass.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
-            Poll::Pending => self.workers[slot].pass = Some(pass),
-            Poll::Ready((kept, again)) => {
-                (self.workers[slot].kept, self.state.borrow_mut().slots[slot].timer) = (Some(kept), again)
+    /// Prefers the passes, so that they often act on what is out of date.
+    fn choose_step(&self) -> Option<Step> {
+        let world = &mut *self.world();
+        let now = world.now();
+        let is_due = |at: Option<Instant>| at.is_some_and(|at| at <= now);
+        let mut passes = Vec::new();
+        let mut others = Vec::from_iter(world.has_config_event().then_some(Step::ConfigWatch));
+        for (slot, known) in world.operator.configs.iter().enumerate() {
+            if self.passes[slot].is_some() || known.is_queued || is_due(known.requeue_at) {
+                passes.push(Step::Pass(slot));
+            }
+            if is_due(known.worker.as_ref().and_then(SourceWorker::due_at)) {
+                others.push(Step::SourceWorker(slot));
             }
         }
+        for object in 0..OBJECTS {
+            if world.cache_lags(object) {
+                others.push(Step::ObjectWatch(object));
+            }
+            if world.server.objects[object].needs_controller {
+                others.push(Step::Controller(object));
+            }
+        }
+        let is_others_turn = passes.is_empty() || (!others.is_empty() && world.one_in(4));
+        world.random.choice(if is_others_turn { others } else { passes })
     }
 
-    fn begin(&mut self, slot: usize) -> Option<Pass> {
-        let mut borrowed = self.state.borrow_mut();
-        borrowed.say(|| format!("config {slot} begins a pass"));
-        let of = &mut borrowed.slots[slot];
-        (of.is_woken, of.timer) = (false, None);
-        let (config, content, wish, edited_at) =
-            (of.config.clone()?, of.content.clone()?, of.wish.clone(), of.edited_at);
-        let kept = self.workers[slot].kept.take().filter(|(uid, _)| *uid == config.owner.uid);
-        let (uid, mut memory) = kept.unwrap_or_else(|| (config.owner.uid.clone(), Memory::default()));
-        let state = self.state.clone();
+    fn continue_pass(&mut self, slot: usize) {
+        let Some(mut pass) = self.passes[slot].take().or_else(|| self.begin_pass(slot)) else { return };
+        self.world().has_turn = true;
+        match pass.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+            Poll::Pending => self.passes[slot] = Some(pass),
+            Poll::Ready(state) => self.states[slot] = Some(state),
+        }
+    }
+
+    fn begin_pass(&mut self, slot: usize) -> Option<RunningPass> {
+        let mut world = self.world.borrow_mut();
+        let known = &mut world.operator.configs[slot];
+        known.is_queued = false;
+        known.requeue_at = None;
+        let config = known.config.clone();
+        let is_of_another_config = |state: &mut ConfigState| config.as_ref().is_none_or(|it| it.owner.uid != state.uid);
+        if self.states[slot].take_if(is_of_another_config).is_some() {
+            known.worker = None;
+            world.operator.publish_listing(slot, Default::default());
+        }
+        let config = config?;
+        if world.server.configs[slot].as_ref().is_none_or(|stored| stored.generation != config.generation) {
+            world.tally.note(Seen::StaleConfig);
+        }
+        world.say(|_| format!("config {slot} begins a pass, with generation {}", config.generation));
+        drop(world);
+
+        let new_state = || ConfigState { uid: config.owner.uid.clone(), memory: Memory::default() };
+        let mut state = self.states[slot].take().unwrap_or_else(new_state);
+        let world = self.world.clone();
         Some(Box::pin(async move {
-            let mut world = World { state, slot, acting: Acting { config: &config, wish: &wish, edited_at }, content };
-            let again = reconcile(&mut world, &config, &mut memory).await.again;
-            ((uid, memory), again)
+            let ports = ModelPorts::new(world.clone(), slot, config.clone());
+            let requeue_at = reconcile(&ports, &config, &mut state.memory).await.requeue_at;
+            let operator = &mut world.borrow_mut().operator;
+            operator.configs[slot].requeue_at = requeue_at;
+            operator.note_read(slot, &config);
+            state
         }))
-    }
-
-    /// The next operator starts as the real one does: with a fresh cache, and with each inventory for a listing.
-    fn crash(&mut self) {
-        self.workers.fill_with(Worker::default);
-        let state = &mut *self.state.borrow_mut();
-        state.say(|| "the operator crashes".to_owned());
-        state.tally.crashes += 1;
-        // A create has no version to hold it back, so one that is delayed past its removal is beyond any plan.
-        self.late
-            .extend(state.in_flight.drain(..).map(|(_, change)| change).filter(|it| it.expected_version.is_some()));
-        state.objects.iter_mut().for_each(|object| object.catch_up());
-        let now = state.now();
-        for slot in &mut state.slots {
-            let Some((config, status)) = slot.config.as_ref().and_then(|it| Some((it, it.status.as_ref()?))) else {
-                continue;
-            };
-            slot.listed = NAMES.map(|name| status.resources.iter().any(|entry| entry.name == name));
-            slot.unread_since = (status.observed_generation != config.generation).then_some(now);
-        }
-        state.wake_all();
-    }
-
-    fn land_late(&mut self) {
-        if let Some(change) = self.late.pop() {
-            let mut state = self.state.borrow_mut();
-            state.tally.late_writes += usize::from(state.land(change));
-        }
     }
 }

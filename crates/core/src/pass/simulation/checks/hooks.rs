@@ -1,0 +1,61 @@
+//! No hook is skipped, runs twice, or runs too early.
+//!
+//! These checks are for a run in which every manifest of one release has that release's number as its value. The objects'
+//! histories then tell what ran when.
+
+use std::time::Duration;
+
+use super::super::{
+    server::{CONFIG_MAP, WORKLOAD, is_ready, value_of},
+    world::World,
+};
+use crate::{
+    api::names,
+    model::live::{annotation, uid},
+};
+
+#[derive(Debug)]
+pub struct HookRun {
+    pub release: u8,
+    pub is_pre: bool,
+    began_at: Duration,
+    succeeded_at: Option<Duration>,
+}
+
+/// Returns one run for each time that the hook was created.
+pub fn hook_runs(world: &World, hook: usize) -> Vec<HookRun> {
+    let versions: Vec<_> = world.server.objects[hook].versions().collect();
+    let runs = versions.chunk_by(|(_, one), (_, other)| uid(one) == uid(other)).map(|versions| {
+        let (began_at, first) = versions[0];
+        HookRun {
+            release: value_of(first),
+            is_pre: annotation(first, names::HOOK_RUN).unwrap().contains("pre-"),
+            began_at,
+            succeeded_at: versions.iter().find(|(_, version)| is_ready(hook, version)).map(|(at, _)| *at),
+        }
+    });
+    runs.collect()
+}
+
+pub fn assert_hooks_in_order(world: &World, hook: usize) {
+    let runs = hook_runs(world, hook);
+    for (position, run) in runs.iter().enumerate() {
+        let is_repeat = runs[..position].iter().any(|it| it.release == run.release && it.is_pre == run.is_pre);
+        assert!(!is_repeat, "a hook ran twice: {run:?}");
+    }
+    for object in [CONFIG_MAP, WORKLOAD] {
+        let versions = || world.server.objects[object].versions();
+        for (written_at, version) in versions() {
+            let release = value_of(version);
+            let prepares = |run: &HookRun| {
+                run.is_pre && run.release == release && run.succeeded_at.is_some_and(|at| at < written_at)
+            };
+            assert!(runs.iter().any(prepares), "a hook was skipped: release {release} is out before its pre hook");
+        }
+        for run in runs.iter().filter(|run| !run.is_pre) {
+            let mut before = versions().take_while(|(at, _)| *at < run.began_at);
+            let was_ready = before.any(|(_, version)| value_of(version) == run.release && is_ready(object, version));
+            assert!(was_ready, "a hook ran before its release was ready: {run:?}");
+        }
+    }
+}

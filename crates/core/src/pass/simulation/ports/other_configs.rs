@@ -1,0 +1,134 @@
+//! The other configs, from the lagging cache and from what each has published.
+
+use std::{sync::Arc, time::Instant};
+
+use super::{
+    super::{
+        faults::Request,
+        operator::{Listed, Topic},
+        server::{KINDS, OBJECTS, SLOTS, edit_of, index, slot_of},
+    },
+    ModelPorts,
+};
+use crate::{
+    model::{Config, ConfigId, Error, ObjectKey},
+    pass::ports::{Listing, OtherConfigs, Target},
+    plan::{
+        dependency_graph::Component,
+        moves::{ListProgress, RelatedConfig, Relation},
+        ownership::{OtherConfig, Peer},
+    },
+};
+
+impl ModelPorts {
+    fn other_config(&self, slot: usize, object: usize) -> Option<OtherConfig> {
+        let operator = &mut self.world().operator;
+        operator.follow(Topic::Config(slot), self.acting.slot);
+        let known = &operator.configs[slot];
+        let config = known.config.clone()?;
+        let listed = known.listing[object];
+        Some(OtherConfig {
+            mode: config.spec.as_ref().unwrap().mode,
+            lists: listed == Listed::Enforced,
+            holds_back: listed == Listed::HeldBack,
+            config,
+        })
+    }
+
+    fn relation(&self, slot: usize, other: &Config) -> Option<Relation> {
+        let repository = self.world().edits[edit_of(other)].wishes[slot].settings.repository;
+        let parent = self.acting.config.parent.as_ref();
+        if repository.is_some() && repository == self.acting.wish.settings.repository {
+            Some(Relation::SameRepository)
+        } else if parent.is_some() && parent == other.parent.as_ref() {
+            Some(Relation::Sibling)
+        } else {
+            (parent == Some(other.id())).then_some(Relation::Parent)
+        }
+    }
+
+    fn other_slots(&self) -> impl Iterator<Item = usize> {
+        (0..SLOTS).filter(|slot| *slot != self.acting.slot)
+    }
+}
+
+impl OtherConfigs for ModelPorts {
+    fn publish_listing(&self, listing: Listing) {
+        let mut listed = [Listed::No; OBJECTS];
+        for (keys, how) in [(listing.held_back, Listed::HeldBack), (listing.enforced, Listed::Enforced)] {
+            for key in keys {
+                let object = index(&key.name);
+                if KINDS[object].resource.namespaced != key.namespace.is_empty() {
+                    listed[object] = how;
+                }
+            }
+        }
+        let operator = &mut self.world().operator;
+        operator.publish_listing(self.acting.slot, listed);
+        operator.note_read(self.acting.slot, &self.acting.config);
+    }
+
+    fn publish_progress(&self, progress: ListProgress) {
+        let known = &mut self.world().operator.configs[self.acting.slot];
+        if known.config.is_some() {
+            known.progress = Some(progress.into());
+        }
+    }
+
+    async fn peer(&self, id: &ConfigId, key: &ObjectKey) -> Peer {
+        let object = index(&key.name);
+        self.world().operator.follow(Topic::Listed(object), self.acting.slot);
+        slot_of(id).and_then(|slot| self.other_config(slot, object)).map_or(Peer::Gone, Peer::Living)
+    }
+
+    async fn listers(&self, key: &ObjectKey) -> Result<Vec<OtherConfig>, Error> {
+        let object = index(&key.name);
+        self.world().operator.follow(Topic::Listed(object), self.acting.slot);
+        let lists = |slot: &usize| self.world().operator.configs[*slot].listing[object] != Listed::No;
+        Ok(self.other_slots().filter(lists).filter_map(|slot| self.other_config(slot, object)).collect())
+    }
+
+    async fn may_write(&self, other: &ConfigId, _: Target<'_>) -> Result<bool, Error> {
+        if self.get(other).is_none() {
+            return Ok(false);
+        }
+        self.request(Request::AccessReview).await.map(|()| true)
+    }
+
+    async fn related(&self) -> Result<Vec<RelatedConfig>, Error> {
+        let related = |slot: usize| {
+            let config = self.world().operator.configs[slot].config.clone()?;
+            let progress = self.world().operator.configs[slot].progress.clone();
+            Some(RelatedConfig { relation: self.relation(slot, &config)?, config, progress, input_changed_at: None })
+        };
+        Ok(self.other_slots().filter_map(related).collect())
+    }
+
+    fn request_poll(&self, other: &ConfigId, since: Instant) {
+        self.world().request_poll(slot_of(other).unwrap(), since);
+    }
+
+    fn is_any_unread(&self, before: Instant) -> bool {
+        let operator = &self.world().operator;
+        let mut unread = operator.configs.iter().filter_map(|known| known.unread_since);
+        operator.is_config_watch_broken || unread.any(|since| since < before)
+    }
+
+    fn get(&self, id: &ConfigId) -> Option<Arc<Config>> {
+        self.world().operator.configs[slot_of(id)?].config.clone()
+    }
+
+    fn follow(&self, id: &ConfigId) {
+        if let Some(slot) = slot_of(id) {
+            self.world().operator.follow(Topic::Config(slot), self.acting.slot);
+        }
+    }
+
+    async fn require_read(&self, _: &str, _: Option<&str>) -> Result<(), Error> {
+        self.request(Request::AccessReview).await
+    }
+
+    fn dependency_cycle(&self, _: &ConfigId) -> Option<Arc<Component>> {
+        None
+    }
+}
