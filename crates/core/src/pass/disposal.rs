@@ -26,7 +26,7 @@ use crate::{
         moves::AwaitedConfig,
         ownership::{Claim, OtherConfig},
         pods::{self, ActivePod},
-        prune::{Removal, not_yet_pruned},
+        prune::{Removal, Staying, not_yet_pruned},
     },
 };
 
@@ -48,8 +48,8 @@ pub(super) struct Disposed<W> {
     /// It is `None` for an object that has left the inventory.
     pub outcome: Option<Outcome>,
     pub change: Option<AppliedChange>,
-    /// Someone still wants the object, so its Namespace and its CRD must stay.
-    pub must_outlast: bool,
+    /// It is set if someone still wants the object, so that its Namespace and its CRD must stay.
+    pub staying: Option<Staying>,
 }
 
 /// The config's workloads, and their pods as far as those have been asked for.
@@ -81,7 +81,7 @@ impl PodUsage {
 #[derive(Default)]
 struct Effects {
     change: Option<AppliedChange>,
-    must_outlast: bool,
+    staying: Option<Staying>,
     /// The object is stamped for its heir. What follows depends on that config's status, so no outcome can be reused.
     is_offered: bool,
 }
@@ -102,7 +102,7 @@ pub(super) async fn dispose<P: Ports>(
     if let Some(last) = cache.reusable_outcome(inputs, ports.now()).cloned()
         && is_unchanged
     {
-        return Disposed { record, cache, outcome: Some(last), change: None, must_outlast: false };
+        return Disposed { record, cache, outcome: Some(last), change: None, staying: None };
     }
     cache.last = None;
 
@@ -111,7 +111,7 @@ pub(super) async fn dispose<P: Ports>(
         Err(error) => Disposal::Fail(error),
         Ok(listers) if listers.is_empty() && job.removal.policy_for(&record).is_none() => {
             let outcome = Some(Outcome::new(record.clone(), not_yet_pruned()));
-            return Disposed { record, cache, outcome, change: None, must_outlast: false };
+            return Disposed { record, cache, outcome, change: None, staying: None };
         }
         Ok(_) => match ports.cluster().kind(&record.api_version, &record.key.of, VersionMatch::Any).await {
             Ok(kind) if kind.resource.namespaced != record.key.namespace.is_empty() => {
@@ -125,11 +125,11 @@ pub(super) async fn dispose<P: Ports>(
         },
     };
 
-    let Effects { change, must_outlast, is_offered } = effects;
+    let Effects { change, staying, is_offered } = effects;
     let finding = match disposal {
         Disposal::Wait(finding) => finding,
         Disposal::Fail(error) => Finding::default().failed(error.context("cannot remove it")),
-        _ => return Disposed { record, cache, outcome: None, change, must_outlast },
+        _ => return Disposed { record, cache, outcome: None, change, staying },
     };
     let longest_delay = match finding.hold {
         _ if finding.severity.is_some() => Some(UNWATCHED_POLL * 2),
@@ -143,7 +143,7 @@ pub(super) async fn dispose<P: Ports>(
     if !is_offered {
         cache.last = Some(CachedOutcome { inputs, outcome: outcome.clone() });
     }
-    Disposed { record, cache, outcome: Some(outcome), change, must_outlast }
+    Disposed { record, cache, outcome: Some(outcome), change, staying }
 }
 
 impl DisposalJob<'_> {
@@ -201,7 +201,9 @@ async fn read_and_execute<P: Ports>(
             is_wait_ended: job.wait_ended_for.contains(&record.key),
             removal: job.removal,
         };
-        effects.must_outlast |= disposal::must_outlast_removal(&dropped);
+        if disposal::must_outlast_removal(&dropped) {
+            effects.staying = Some(Staying { key: record.key.clone(), plural: Some(kind.resource.plural.clone()) });
+        }
         effects.is_offered = matches!(claim, Claim::Offered(_));
 
         let mut answers = Answers::default();

@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     api::{Propagation, PruneOverride, SyncState, names},
-    model::{Config, Error, Finding, Findings, GroupKind, Hold, ObjectKey, Outcome, Record, Stall, Verb},
+    model::{Config, Error, Finding, Findings, Hold, ObjectKey, Outcome, Record, Stall, Verb},
     plan::{
         disposal,
         inventory::ResolvedObject,
@@ -88,7 +88,6 @@ pub(super) async fn remove<P: Ports>(
             return findings;
         }
     };
-    let mut staying = staying_by_manifest(job, &records);
     let usage = PodUsage::new(workloads(job, &records, &memory.removal), job.ready_objects);
     let wait_ended_for = memory.removal.prune_request.as_ref().map(|request| request.keys.clone()).unwrap_or_default();
     let disposal_job = DisposalJob {
@@ -100,28 +99,26 @@ pub(super) async fn remove<P: Ports>(
     };
 
     // Whatever can take others along is marked before the first of those leaves the inventory.
-    let mut holders_known = keep_holders_of(pass, &mut staying, &mut records).await;
+    let mut holders_known = staying_by_manifest(pass, job, &records).await;
+    let mut staying = holders_known.as_mut().map(std::mem::take).unwrap_or_default();
+    keep_holders(&mut records, &staying);
     for mut group in removal_groups(records) {
-        if holders_known.is_ok() {
-            holders_known = keep_holders_of(pass, &mut staying, &mut group).await;
-        }
+        keep_holders(&mut group, &staying);
         let blocker = match &holders_known {
-            Ok(()) => blocker(job.removal, &findings.outcomes, &group).map(|key| format!("to be removed after {key}")),
+            Ok(_) => blocker(job.removal, &findings.outcomes, &group).map(|key| format!("to be removed after {key}")),
             Err(error) => {
                 Some(format!("cannot tell yet which objects its removal would take along: {}", error.message))
             }
         };
         let removal = if blocker.is_some() { Removal::HAND_OVER_ONLY } else { job.removal };
         for disposed in dispose_group(pass, DisposalJob { removal, ..disposal_job }, group, memory).await {
-            let Disposed { record, cache, outcome, change, must_outlast } = disposed;
+            let Disposed { record, cache, outcome, change, staying: outlasting } = disposed;
             if change.as_ref().is_some_and(|change| change.verb == Verb::Deleted) && leaves_stopping_pods(pass, &record)
             {
                 memory.removal.deleted_workloads.push(record.key.clone());
             }
             findings.applied_changes.extend(change);
-            if must_outlast {
-                staying.objects.push((record.api_version.to_string(), record.key.clone()));
-            }
+            staying.extend(outlasting);
             let Some(mut outcome) = outcome else { continue };
             // A cached outcome may be from before its object was marked to be kept.
             outcome.record.prune = record.prune;
@@ -215,55 +212,42 @@ async fn is_dropped_by_parent(configs: &impl OtherConfigs, config: &Arc<Config>)
     Ok(false)
 }
 
-/// The objects that must outlast the removal.
-struct StayingObjects {
-    /// Each comes with its `apiVersion`.
-    objects: Vec<(String, ObjectKey)>,
-    plurals: HashMap<GroupKind, Option<String>>,
-}
-
-/// Returns what the config lists, and what its manifests say to keep.
-fn staying_by_manifest(job: RemovalJob, records: &[Record]) -> StayingObjects {
-    let mut staying = StayingObjects { objects: Vec::new(), plurals: HashMap::new() };
-    if records.iter().any(deletes_its_contents) {
-        for object in job.listed.iter().filter(|object| object.desired.role().is_none()) {
-            staying.objects.push((object.desired.api_version.to_string(), object.key.clone()));
-        }
-        for record in records {
-            if disposal::prune_override(record, &serde_json::Value::Null, job.removal.occasion)
-                == Some(PruneOverride::Keep)
-            {
-                staying.objects.push((record.api_version.to_string(), record.key.clone()));
-            }
-        }
-    }
-    staying
-}
-
-/// Marks the Namespaces and CRDs among the records that hold a staying object to be kept. Fails if discovery does.
-async fn keep_holders_of<P: Ports>(
+/// Returns what the config lists and what its manifests say to keep, if the removal could take any object along. Fails if
+/// discovery does.
+async fn staying_by_manifest<P: Ports>(
     pass: Pass<'_, P>,
-    staying: &mut StayingObjects,
-    records: &mut [Record],
-) -> Result<(), Error> {
+    job: RemovalJob<'_>,
+    records: &[Record],
+) -> Result<Vec<Staying>, Error> {
     if !records.iter().any(deletes_its_contents) {
-        return Ok(());
+        return Ok(Vec::new());
     }
+    let mut objects: Vec<(&str, &ObjectKey)> = Vec::new();
+    for object in job.listed.iter().filter(|object| object.desired.role().is_none()) {
+        objects.push((&object.desired.api_version, &object.key));
+    }
+    for record in records {
+        if disposal::prune_override(record, &serde_json::Value::Null, job.removal.occasion) == Some(PruneOverride::Keep)
+        {
+            objects.push((&record.api_version, &record.key));
+        }
+    }
+
     let is_any_crd = records.iter().any(|record| deletes_its_contents(record) && record.key.of.is_crd());
-    let mut resolved = Vec::new();
-    for (api_version, key) in &staying.objects {
-        if is_any_crd && !key.of.is_built_in() && !staying.plurals.contains_key(&key.of) {
+    let mut plurals = HashMap::new();
+    let mut staying = Vec::new();
+    for (api_version, key) in objects {
+        if is_any_crd && !key.of.is_built_in() && !plurals.contains_key(&key.of) {
             let plural = match pass.ports.cluster().kind(api_version, &key.of, VersionMatch::Any).await {
                 Ok(kind) => Some(kind.resource.plural.clone()),
                 Err(error) if error.is(Stall::UnknownKind) => None,
                 Err(error) => return Err(error),
             };
-            staying.plurals.insert(key.of.clone(), plural);
+            plurals.insert(&key.of, plural);
         }
-        resolved.push(Staying { key: key.clone(), plural: staying.plurals.get(&key.of).cloned().flatten() });
+        staying.push(Staying { key: key.clone(), plural: plurals.get(&key.of).cloned().flatten() });
     }
-    keep_holders(records, &resolved);
-    Ok(())
+    Ok(staying)
 }
 
 /// Returns the config's workloads, listed or not, whose pods may need a dropped object.
