@@ -231,10 +231,16 @@ async fn load_remote<P: Ports>(pass: Pass<'_, P>, memory: &mut SourceMemory<P::W
         Fetch::Failed(_) => ContentProgress::Failed,
     };
     let content = remote.last_good.content().cloned();
+    let observed = match &content {
+        Some(content) => content.observed.clone(),
+        // Only the status says which revisions of the remotes a snapshot holds, so a failed read must not erase that.
+        None if remote.last_good.snapshot().is_some() => previous.observed_sources.clone(),
+        None => Vec::new(),
+    };
     let state = SourceState { fetch: attempt.fetch.clone(), last_good: freshness, spec_seen_at: remote.spec_seen_at };
     memory.remote = Some(remote);
     Loaded {
-        observed: content.as_ref().map(|content| content.observed.clone()).unwrap_or_default(),
+        observed,
         content,
         fetch: attempt.fetch,
         remote: Some(state),

@@ -55,6 +55,9 @@ pub(super) async fn write_status<P: Ports>(
     let mut status = report::builder(pass, pass.previous, history).write_ahead(added);
     history.write_to(&mut status);
     status.fetched = memory.sources.fetched().cloned().map(Box::new);
+    if let Some(content) = memory.sources.remote.as_ref().and_then(|remote| remote.last_good.content()) {
+        status.observed_sources.clone_from(&content.observed);
+    }
     budget::truncate_to_fit(&mut status, pass.config.bytes);
     let status = memory.status.insert(Arc::new(status));
     pass.ports.config_store().write_status(status).await

@@ -87,11 +87,14 @@ impl LastGood {
     pub fn restore(&mut self, snapshot: &Snapshot, config: &Config, spec: &Spec, observed: Vec<ObservedSource>) {
         let Some(Fetched { version, basis, copy: Some(copy), .. }) = self.fetched.as_deref() else { return };
         let desired = snapshot.restore(spec, &config.id().namespace, &copy.version, config.generation);
+        // If newer content could not be stored, the status says what that was made from, and nothing of the snapshot.
+        let is_newest = copy.version == *version;
+        let observed = if is_newest { observed } else { Vec::new() };
         self.held = Some(Held {
             content: Content { desired, observed }.into(),
             spec_version: config.spec_version(),
             version: copy.version.clone(),
-            basis: (copy.version == *version).then(|| basis.clone()),
+            basis: is_newest.then(|| basis.clone()),
         });
     }
 
