@@ -178,6 +178,18 @@ impl Findings {
         self.retry_by(step.retry);
     }
 
+    /// Whether a dropped object waits for another config, and all else is done or is only queued behind it.
+    pub fn only_waits_for_other_configs(&self) -> bool {
+        let is_done_or_queued = |Outcome { finding, .. }: &Outcome| {
+            finding.is_done()
+                || (finding.sync == SyncState::Pending && matches!(finding.hold, Some(Hold::Move | Hold::RemovalOrder)))
+        };
+        self.outcomes.iter().any(|outcome| outcome.finding.hold == Some(Hold::Move))
+            && self.outcomes.iter().all(is_done_or_queued)
+            && self.problems.is_empty()
+            && self.waiting.is_empty()
+    }
+
     /// Returns each reason to be Stalled with its message, those of the whole config first.
     pub fn stalls(&self) -> impl Iterator<Item = (Stall, String)> {
         let errors = self.problems.iter().chain(self.waiting.iter().map(|waiting| &waiting.error));

@@ -20,7 +20,11 @@ const WAITS_KEPT: usize = 10;
 /// The states that a config has passed through since it was last Ready. Only a new one is progress, so that a pod
 /// which keeps crashing does not put the deadline off for ever.
 #[derive(Default)]
-pub struct Progress(Option<HashSet<u64>>);
+pub struct Progress {
+    seen: Option<HashSet<u64>>,
+    /// The last pass only waited for other configs. That has no time limit, so whatever follows gets a whole deadline.
+    was_waiting_for_others: bool,
+}
 
 pub struct StatusBuilder<'a> {
     pub previous: &'a Status,
@@ -44,10 +48,12 @@ impl Progress {
             hash((&record.key, finding.sync, finding.readiness, finding.progress))
         });
         let waits = findings.waiting.iter().map(|waiting| waiting.progress).chain([findings.waiting.len() as u64]);
-        let known = self.0.as_ref().map(HashSet::len);
-        let seen = self.0.get_or_insert_default();
+        let known = self.seen.as_ref().map(HashSet::len);
+        let seen = self.seen.get_or_insert_default();
         seen.extend(objects.chain(waits));
-        known.map(|known| seen.len() > known)
+        let is_waiting = findings.only_waits_for_other_configs();
+        let has_wait_ended = std::mem::replace(&mut self.was_waiting_for_others, is_waiting) && !is_waiting;
+        known.map(|known| seen.len() > known || has_wait_ended)
     }
 }
 
@@ -199,7 +205,11 @@ fn summarize_entries(status: &mut Status) -> Summary {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{api::SyncState, model::Finding, plan::fixtures::record};
+    use crate::{
+        api::SyncState,
+        model::{Finding, Hold},
+        plan::fixtures::record,
+    };
 
     fn rolling(progress: u64, message: &str) -> Findings {
         let finding = Finding { progress, ..Finding::new(SyncState::InSync, message) };
@@ -247,6 +257,22 @@ mod tests {
         {
             status = at(second, &status, &rolling(counter, message), &mut progress);
             assert_eq!((status.holds(STALLED), status.holds(RECONCILING)), (stalled, !stalled), "at {second}");
+        }
+    }
+
+    #[test]
+    fn what_follows_a_wait_for_another_config_gets_a_whole_deadline() {
+        let (mut status, mut progress) = (Status::default(), Progress::default());
+        for (second, hold, stalled) in [
+            (0, None, false),
+            (1, Some(Hold::Move), false),
+            (100, Some(Hold::Move), true),
+            (101, None, false),
+            (162, None, true),
+        ] {
+            let outcome = Outcome::new(record("a"), Finding { hold, ..Finding::pending("") });
+            status = at(second, &status, &Findings { outcomes: vec![outcome], ..Findings::default() }, &mut progress);
+            assert_eq!(status.holds(STALLED), stalled, "at {second}");
         }
     }
 

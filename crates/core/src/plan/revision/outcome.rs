@@ -6,8 +6,8 @@ use jiff::Timestamp;
 
 use super::history::History;
 use crate::{
-    api::{OnFailure, READY, RevisionOutcome, STALLED, Spec, Status, SyncState, and_more},
-    model::{Findings, Hold, Outcome, Stall},
+    api::{OnFailure, READY, RevisionOutcome, STALLED, Spec, Status, and_more},
+    model::{Findings, Stall},
 };
 
 /// How long a revision must have been failing before it is rolled back. A right or a CRD that is applied together with
@@ -45,7 +45,7 @@ pub fn conclude(history: &mut History, spec: &Spec, findings: &Findings, status:
     };
     let is_past_deadline = stalled.reason == Stall::ProgressDeadlineExceeded.reason();
     let failure = match is_past_deadline {
-        true if only_waits_for_other_configs(findings) => None,
+        true if findings.only_waits_for_other_configs() => None,
         true => Some(stalled.message.clone()),
         false => own_failure(findings),
     };
@@ -77,18 +77,6 @@ fn own_failure(findings: &Findings) -> Option<String> {
     let mut failures = findings.stalls().filter(|(stall, _)| *stall != Stall::Conflict);
     let (_, first) = failures.next()?;
     Some(and_more(first, failures.count()))
-}
-
-/// Whether a dropped object waits for another config, and all else is done or is only queued behind it.
-fn only_waits_for_other_configs(findings: &Findings) -> bool {
-    let is_done_or_queued = |Outcome { finding, .. }: &Outcome| {
-        finding.is_done()
-            || (finding.sync == SyncState::Pending && matches!(finding.hold, Some(Hold::Move | Hold::RemovalOrder)))
-    };
-    findings.outcomes.iter().any(|outcome| outcome.finding.hold == Some(Hold::Move))
-        && findings.outcomes.iter().all(is_done_or_queued)
-        && findings.problems.is_empty()
-        && findings.waiting.is_empty()
 }
 
 fn shorten(message: &str) -> String {
