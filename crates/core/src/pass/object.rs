@@ -282,7 +282,9 @@ async fn without_write<P: Ports>(
     cache: &mut ObjectCache<P::Watch>,
 ) -> Outcome {
     let ObjectDecision { action, record, finding, mut retry, .. } = decision;
-    if finding.confirmation_error.as_ref().is_some_and(|error| error.stall().is_none()) {
+    // A config that only observes may lack the right to a dry run for good. One that writes is meant to have it.
+    let may_pass = |error: &Error| error.stall().is_none() || (error.is(Stall::Forbidden) && input.options.writes());
+    if finding.confirmation_error.as_ref().is_some_and(may_pass) {
         retry = earlier(retry, cache.checked.as_ref().and_then(|known| known.until));
     }
     let has_readiness =
