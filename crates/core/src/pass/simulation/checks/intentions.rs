@@ -1,6 +1,6 @@
 //! Keeps track of who wants which object, and since when.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use super::{
     super::{
@@ -10,7 +10,7 @@ use super::{
     observed_edit,
 };
 use crate::{
-    api::{Mode, SyncState},
+    api::{Mode, READY, SyncState},
     model::Config,
 };
 
@@ -20,8 +20,8 @@ pub struct Intentions {
     pub(super) of_configs: [[Intention; OBJECTS]; SLOTS],
     /// Since when each slot's config has existed.
     pub(super) exists_since: [Option<Duration>; SLOTS],
-    /// Since when each slot's config has been terminating.
-    pub(super) deleted_at: [Option<Duration>; SLOTS],
+    /// When each config was deleted, by its UID.
+    pub(super) deleted_at: BTreeMap<Arc<str>, Duration>,
     /// A config created the object, and nothing has given a reason since to leave it behind.
     pub(super) must_not_be_left: [bool; OBJECTS],
     /// The server has refused to let a config take its annotations off the object.
@@ -58,8 +58,9 @@ pub fn note_intentions(world: &mut World) {
             && wish.settings.parent.map_or(config.is_some(), |parent| wishes[parent].lists(child(slot)));
         let exists_since = &mut world.intentions.exists_since[slot];
         *exists_since = config.map(|_| exists_since.unwrap_or(now));
-        let deleted_at = &mut world.intentions.deleted_at[slot];
-        *deleted_at = config.filter(|config| config.is_deleted).map(|_| deleted_at.unwrap_or(now));
+        if let Some(config) = config.filter(|config| config.is_deleted) {
+            world.intentions.deleted_at.entry(config.owner.uid.clone()).or_insert(now);
+        }
         for (object, intention) in world.intentions.of_configs[slot].iter_mut().enumerate() {
             let is_listed = is_meant_to_exist && wish.lists(object);
             if std::mem::replace(&mut intention.is_listed, is_listed) && !is_listed {
@@ -88,7 +89,9 @@ pub(super) fn note_rollback(world: &mut World, slot: usize) {
 pub fn on_stored_status(world: &mut World, slot: usize, config: &Config) {
     let Some(status) = &config.status else { return };
     let Some(edit) = observed_edit(status) else { return };
-    if status.rollback.is_some() || status.last_handled_rollback != config.rollback_request {
+    // The entries of a status that is written ahead of the objects are still those of earlier content.
+    let is_written_ahead = status.condition(READY).is_some_and(|ready| ready.reason == "Applying");
+    if is_written_ahead || status.rollback.is_some() || status.last_handled_rollback != config.rollback_request {
         return;
     }
     for entry in status.resources.iter().filter(|entry| entry.sync == SyncState::InSync) {

@@ -47,6 +47,7 @@ impl Acting {
 fn observed_edit(status: &Status) -> Option<usize> {
     match status.observed_sources.first() {
         Some(source) => source.revision.parse().ok(),
+        None if status.fetched.is_some() => None,
         None => status.observed_generation.try_into().ok(),
     }
 }

@@ -115,7 +115,7 @@ fn dropped_at(world: &World, acting: &Acting, object: usize) -> Option<Duration>
     }
     // The deletion of a config counts from when it began, whatever edits have followed.
     if has_only_its_spec {
-        return world.intentions.deleted_at[acting.slot];
+        return world.intentions.deleted_at.get(&acting.config.owner.uid).copied();
     }
     drops.first().map(|dropped| dropped.at)
 }
