@@ -141,6 +141,10 @@ fn parse_docker_config(text: &str) -> Result<Vec<RegistryLogin>, RenderError> {
     for (key, entry) in entries {
         if let Some(auth) = encoded_auth(entry).or_else(|| plain_auth(entry)) {
             logins.push(RegistryLogin { host: registry_host(key), auth });
+        } else if entry["auth"].as_str().is_some_and(|auth| !auth.trim().is_empty()) {
+            return Err(RenderError::permanent(
+                "an `auth` of the docker config in secretRef is not `user:password` in base64",
+            ));
         }
     }
     Ok(logins)
@@ -198,6 +202,18 @@ mod tests {
         let server = address("https://example.com");
         assert_eq!(given.download_authorization(&server), Some(bearer("abc")));
         assert_eq!(given.git_authorization(&server), Some(basic("git", "abc")));
+    }
+
+    #[test]
+    fn a_docker_login_that_does_not_decode_is_an_error_and_not_an_anonymous_request() {
+        let count = |entry: &str| {
+            parse_docker_config(&format!(r#"{{"auths": {{"a": {entry}}}}}"#)).ok().map(|logins| logins.len())
+        };
+        assert_eq!(count(r#"{"auth": "a:b"}"#), None);
+        assert_eq!(count(r#"{"auth": "YWI="}"#), None);
+        assert_eq!(count(r#"{"auth": "a:b", "username": "a", "password": "b"}"#), Some(1));
+        assert_eq!(count(r#"{"auth": ""}"#), Some(0));
+        assert_eq!(count("{}"), Some(0));
     }
 
     #[test]

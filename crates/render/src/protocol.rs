@@ -95,6 +95,7 @@ pub struct Release {
 pub struct Rendered {
     pub files: Vec<OutputFile>,
     /// Charts are rendered twice to find generated values. This is the second result, if it differs from the first.
+    #[serde(rename = "again")]
     pub second_render: Option<Vec<OutputFile>>,
     /// Helm made some of the files, so they depend on the [`Release`].
     pub is_chart: bool,
@@ -109,5 +110,6 @@ pub struct OutputFile {
     /// The text was decrypted, or rendered from something decrypted or with a Secret's values.
     pub is_secret: bool,
     /// The file was found by listing a folder and was not named, so it may hold something other than manifests.
+    #[serde(rename = "is_found")]
     pub is_discovered: bool,
 }

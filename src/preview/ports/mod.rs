@@ -3,8 +3,8 @@
 
 mod cluster;
 mod content;
-mod home;
 mod other_configs;
+mod own_config;
 mod shared;
 
 pub use content::{load_as_operator, load_newest};
