@@ -7,6 +7,7 @@
 mod crashes;
 mod history;
 mod proxy;
+mod removal;
 mod requests;
 mod runtime;
 mod server;

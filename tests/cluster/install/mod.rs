@@ -11,6 +11,7 @@ mod confined;
 mod leader;
 mod lifecycle;
 mod monitoring;
+mod prune_requests;
 mod read_only;
 mod release;
 mod tenants;

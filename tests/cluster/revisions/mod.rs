@@ -2,6 +2,7 @@
 
 mod helm;
 mod history;
+mod hook_runs;
 mod hooks;
 mod rollback;
 

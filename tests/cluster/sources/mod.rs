@@ -2,8 +2,12 @@
 
 mod charts;
 mod commands;
+mod copies;
 mod example;
+mod fixtures;
 mod following;
+mod last_good;
+mod moves;
 
 use std::{process::Command, sync::LazyLock};
 

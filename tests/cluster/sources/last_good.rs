@@ -1,0 +1,73 @@
+//! The newest content displaces the last good content only once it can be applied.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use serde_json::json;
+use testbed::{Config, WAIT_TIMEOUT, wait_until};
+
+use super::fixtures::{child, config_with_own_operator, request_count};
+use super::{REMOTES, commit, git, operator, prefix, value, wait_ready_at};
+use crate::lifecycle::fixtures::Steps;
+use crate::objects::config_map;
+use crate::person;
+
+#[test]
+fn a_refused_commit_leaves_the_last_good_content_guarded_also_after_a_restart() {
+    let config = config_with_own_operator("last-good-refused");
+    commit("refused", &[("a", "1"), ("b", "1")]);
+    config.set(json!({"resourcesFrom": [git("refused", "")]})).wait_for("Ready");
+    let assert_guarded = || {
+        person::edit(&config, "a", "by hand");
+        config.expect("the edit is put back", || value(&config, "a") == "1");
+        assert!(config.has("b") && config.status()["revision"] == 1, "{}", config.describe());
+    };
+
+    REMOTES.git("refused", &["rm", "b.yaml"]);
+    let changed = config_map("a", "2").to_string();
+    for (manifest, why) in [(config_map("a", "3"), "twice"), (child(&config.name, json!({})), "lists itself")] {
+        REMOTES.commit("refused", &[("a.yaml", &changed), ("refused.yaml", &manifest.to_string())]);
+        config.wait_condition("Stalled", true, why);
+        assert_guarded();
+        config.operator.restart();
+        assert_guarded();
+        config.wait_condition("Stalled", true, why);
+    }
+
+    REMOTES.git("refused", &["rm", "refused.yaml"]);
+    assert_eq!(wait_ready_at(&config, &REMOTES.commit("refused", &[]))["revision"], 2);
+    config.wait_gone("b");
+    assert_eq!(value(&config, "a"), "2");
+}
+
+#[test]
+fn a_render_is_applied_although_a_newer_commit_is_known_before_each_one_ends() {
+    let [config, neighbour] = ["config", "neighbour"].map(|name| Config::new(operator(), "last-good-slow", name));
+    REMOTES.publish_chart("slow-charts", &[("Chart.yaml", "{apiVersion: v2, name: library, version: 1.0.0}")]);
+    let library = json!({"name": "library", "version": "1.0.0", "repository": format!("{}slow-charts", prefix())});
+    let chart = json!({"apiVersion": "v2", "name": "web", "version": "1.0.0", "dependencies": [library]});
+    let commit_value = |value: &str| {
+        REMOTES.commit("stream", &[("chart/templates/a.yaml", &config_map("a", value).to_string())]);
+    };
+    REMOTES.commit("stream", &[("chart/Chart.yaml", &chart.to_string())]);
+    commit("stream", &[("plain/b", "1")]);
+    commit_value("first");
+    neighbour.set(json!({"resourcesFrom": [git("stream", "plain")]})).wait_for("Ready");
+    config.set(json!({"resourcesFrom": [git("stream", "chart")]})).wait_for("Ready");
+
+    // Each render asks for the dependency, and gets it only once the neighbour has applied a further commit.
+    let is_streaming = Arc::new(AtomicBool::new(true));
+    let shared = is_streaming.clone();
+    REMOTES.route(move |request| {
+        if request.path == "/slow-charts/index.yaml" && shared.load(Ordering::SeqCst) {
+            let number = request_count("slow-charts").to_string();
+            commit("stream", &[("plain/b", &number), ("chart/templates/a", &number)]);
+            wait_until(WAIT_TIMEOUT, || value(&neighbour, "b") == number);
+        }
+        None
+    });
+    commit_value("second");
+    config.expect("a render is applied", || value(&config, "a") != "first");
+    is_streaming.store(false, Ordering::SeqCst);
+    assert_ne!(value(&config, "b"), "1", "no commit came during the render");
+}
