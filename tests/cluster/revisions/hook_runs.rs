@@ -11,7 +11,8 @@ use crate::{BINARY, person, shared};
 fn a_hook_runs_for_each_change_after_its_config_is_replaced_by_one_of_another_name() {
     let [old, new] = ["old", "new"].map(|name| Config::new(shared(), "hook-runs-renamed", name));
     // The Job is the same in each revision, so only its UID tells one run from another.
-    let release = |value| json!({"resources": [holding("a", value), hook("migrate", "pre-upgrade", "succeeds")]});
+    let release =
+        |value| json!({"hooks": true, "resources": [holding("a", value), hook("migrate", "pre-upgrade", "succeeds")]});
     let last_run = || uid(&old.live("batch/v1", "jobs/migrate"));
     old.set(release("1")).wait_for("Ready");
     old.set(json!({"deletionPolicy": "Orphan"})).set(release("2")).wait_for("Ready");
@@ -30,7 +31,7 @@ fn a_hook_runs_for_a_change_that_comes_together_with_the_loss_of_the_status() {
     let cluster = Cluster::start();
     let config = Operator::builder(&cluster, BINARY).trust_all().start().config("hook-runs-lost");
     let migrate = marked(holding("migrate", "same"), "helm.sh/hook", "pre-install,pre-upgrade");
-    let release = |value| json!({"resources": [holding("a", value), migrate]});
+    let release = |value| json!({"hooks": true, "resources": [holding("a", value), migrate]});
     config.set(release("1")).wait_for("Ready");
 
     // From the second round on, the hook that is there ran for the same event of a revision with the same number.

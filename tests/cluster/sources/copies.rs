@@ -53,7 +53,7 @@ fn deleted_copies_are_stored_again_and_serve_a_restart_and_a_rollback() {
     REMOTES.set_down("copies-deleted", false);
     let (changed, invalid) = (config_map("a", "2").to_string(), invalid_service().to_string());
     REMOTES.commit("copies-deleted", &[("a.yaml", &changed), ("invalid.yaml", &invalid)]);
-    config.reconcile().wait_condition("Stalled", true, "rolled back from revision 2 to 1");
+    config.reconcile().wait_condition("Stalled", "True", "rolled back from revision 2 to 1");
     config.expect("the first revision runs", || value(&config, "a") == "1");
 }
 
@@ -93,4 +93,17 @@ fn copies_leave_the_last_of_a_quota_to_the_application() {
         assert!(copies(&config).len() <= 2, "{:?}", copies(&config));
     }
     config.set(json!({"resources": [secret("login", "5"), secret("another", "1")]})).wait_for("Ready");
+}
+
+#[test]
+fn the_copy_of_fetched_content_leaves_room_for_the_secrets_in_that_content() {
+    let config = operator().config("copies-quota-fetched");
+    config.kubectl(&["create", "quota", "few", "--hard=secrets=3"]);
+    config
+        .expect("the quota is counted", || config.live("v1", "resourcequotas/few")["status"]["used"]["secrets"] == "0");
+    let secrets = ["a", "b", "c"].map(|name| secret(name, "1").to_string()).join("\n---\n");
+    REMOTES.commit("copies-quota", &[("secrets.yaml", &secrets)]);
+    config.set(json!({"resourcesFrom": [git("copies-quota", "")]}));
+    config.expect("it has come to an end", || config.condition_is_true("Ready") || config.condition_is_true("Stalled"));
+    assert!(config.condition_is_true("Ready") && copies(&config).is_empty(), "{}", config.describe());
 }

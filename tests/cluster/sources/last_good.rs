@@ -25,13 +25,13 @@ fn a_refused_commit_leaves_the_last_good_content_guarded_also_after_a_restart() 
 
     REMOTES.git("refused", &["rm", "b.yaml"]);
     let changed = config_map("a", "2").to_string();
-    for (manifest, why) in [(config_map("a", "3"), "twice"), (child(&config.name, json!({})), "lists itself")] {
+    for (manifest, why) in [(config_map("", "1"), "name"), (child(&config.name, json!({})), "lists itself")] {
         REMOTES.commit("refused", &[("a.yaml", &changed), ("refused.yaml", &manifest.to_string())]);
-        config.wait_condition("Stalled", true, why);
+        config.wait_condition("Stalled", "True", why);
         assert_guarded();
         config.operator.restart();
         assert_guarded();
-        config.wait_condition("Stalled", true, why);
+        config.wait_condition("Stalled", "True", why);
     }
 
     REMOTES.git("refused", &["rm", "refused.yaml"]);

@@ -6,7 +6,7 @@ use testbed::{Config, Remotes, eventually, text};
 use super::fixtures::{HangingRemote, child, config_with_own_operator, invalid_service, request_count};
 use super::{REMOTES, cli, commit, git, operator, value, wait_ready_at};
 use crate::lifecycle::fixtures::{Steps, config_map, owner, uid};
-use crate::preview::actions;
+use crate::preview::{actions, edited};
 
 /// Two configs of one repository. The giver follows `giver/`, which has the ConfigMap `moved`.
 struct Pair {
@@ -101,7 +101,7 @@ fn a_move_waits_for_a_receiver_whose_own_credential_has_expired() {
         pair.receiver.cluster().merge(&path, &json!({"stringData": {"password": password}})).success();
     };
     set_password("expired");
-    pair.receiver.wait_condition("SourceReady", false, "");
+    pair.receiver.wait_condition("SourceReady", "False", "");
     pair.commit_move(&[]);
     pair.wait_kept("cannot load its sources");
     set_password(Remotes::PASSWORD);
@@ -123,7 +123,12 @@ fn adding_first_and_dropping_later_starts_no_rollback_and_diff_says_hand_over() 
     giver.set(json!({"resourcesFrom": [source]})).wait_for("Ready");
     giver.reconcile();
     let dropped = pair.commit_removal("giver/moved.yaml");
-    assert_eq!(actions(&cli(giver, &["diff", &giver.name, "-o", "json"], "")), ["moved handOver"]);
+    let preview = cli(
+        giver,
+        &["diff", "-f", "-", "-o", "json", "--allow-source", &super::prefix()],
+        &edited(giver, json!({})).to_string(),
+    );
+    assert_eq!(actions(&preview), ["moved handOver"]);
     wait_ready_at(giver.reconcile(), &dropped);
     pair.wait_handed_over();
     assert_eq!(value(giver, "moved"), "2");
@@ -140,7 +145,11 @@ fn a_rollback_releases_what_the_failed_revision_took_and_deletes_what_it_made() 
     pair.wait_handed_over();
     assert!(receiver.has("new"));
 
-    receiver.set(json!({"progressDeadline": "1s"})).wait_condition("Stalled", true, "rolled back from revision 2 to 1");
+    receiver.set(json!({"progressDeadline": "1s"})).wait_condition(
+        "Stalled",
+        "True",
+        "rolled back from revision 2 to 1",
+    );
     receiver.wait_gone("new");
     receiver.expect("it has let go", || receiver.entry("ConfigMap", "moved").is_null());
     assert_eq!((uid(&giver.map("moved")), owner(&giver.map("moved"))), (pair.moved_uid.clone(), ""));
@@ -153,7 +162,7 @@ fn content_that_a_rollback_holds_back_keeps_a_dropped_object_until_it_is_mended(
     let files = [("receiver/invalid.yaml", invalid_service()), ("receiver/moved.yaml", config_map("moved"))];
     let files = files.map(|(path, manifest)| (path, manifest.to_string()));
     REMOTES.commit(pair.repository, &files.each_ref().map(|(path, text)| (*path, text.as_str())));
-    pair.receiver.reconcile().wait_condition("Stalled", true, "rolled back");
+    pair.receiver.reconcile().wait_condition("Stalled", "True", "rolled back");
     pair.commit_removal("giver/moved.yaml");
     pair.wait_kept("holds back");
     pair.commit_removal("receiver/invalid.yaml");
@@ -194,7 +203,7 @@ fn a_renamed_child_takes_its_objects_along_once_its_remote_answers() {
     // The two share no repository, only their parent.
     REMOTES.set_down("moves-renamed-to", true);
     let new = list("new", "moves-renamed-to");
-    new.wait_condition("SourceReady", false, "503");
+    new.wait_condition("SourceReady", "False", "503");
     old.stays("nothing is deleted", || old.has("moved") && old.has("left"));
     REMOTES.set_down("moves-renamed-to", false);
     new.reconcile();
