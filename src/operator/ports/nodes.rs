@@ -19,7 +19,7 @@ impl Nodes for TargetCluster<'_> {
         if self.0.actor.service_account_name().is_none() { ActingAs::Operator } else { ActingAs::ServiceAccount }
     }
 
-    /// The nodes are listed again only when the watch on them tells of a change.
+    /// The nodes are listed again only when the watch on them reports a change.
     async fn select(&self, watch: &mut ObjectWatch, labels: &Labels, from: ReadFrom) -> Result<Vec<String>, Error> {
         let Context { shared, actor, .. } = &self.0;
         let resource = nodes::resource();
@@ -54,7 +54,7 @@ impl Nodes for TargetCluster<'_> {
         let mut target = live.cloned().unwrap_or_else(new);
         target["data"] = data;
         let written = match live {
-            Some(live) => actor.replace(resource, key, (live, &target), params).await,
+            Some(live) => actor.replace(resource, key, live, &target, params).await,
             // Unlike a create, an apply can be granted for one name.
             None => actor.apply(resource, key, target, params, Precondition::Absent).await,
         };
