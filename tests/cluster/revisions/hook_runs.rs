@@ -8,20 +8,27 @@ use crate::lifecycle::fixtures::{Steps, holding, marked, uid};
 use crate::{BINARY, person, shared};
 
 #[test]
-fn a_hook_runs_for_each_change_after_its_config_is_replaced_by_one_of_another_name() {
-    let [old, new] = ["old", "new"].map(|name| Config::new(shared(), "hook-runs-renamed", name));
+fn a_hook_runs_for_the_next_change_after_its_config_is_renamed() {
+    let [parent, old, new] = ["parent", "old", "new"].map(|name| Config::new(shared(), "hook-runs-renamed", name));
     // The Job is the same in each revision, so only its UID tells one run from another.
-    let release =
-        |value| json!({"hooks": true, "resources": [holding("a", value), hook("migrate", "pre-upgrade", "succeeds")]});
-    let last_run = || uid(&old.live("batch/v1", "jobs/migrate"));
-    old.set(release("1")).wait_for("Ready");
-    old.set(json!({"deletionPolicy": "Orphan"})).set(release("2")).wait_for("Ready");
+    let release = |child: &Config, value| {
+        let spec =
+            json!({"hooks": true, "resources": [holding("a", value), hook("migrate", "pre-upgrade", "succeeds")]});
+        let metadata = json!({"name": child.name});
+        let manifest =
+            json!({"apiVersion": "desiredconfig.dev/v1", "kind": "DesiredConfig", "metadata": metadata, "spec": spec});
+        parent.set(json!({"resources": [manifest]})).wait_for("Ready");
+        child.wait_for("Ready");
+    };
+    let last_run = || uid(&parent.live("batch/v1", "jobs/migrate"));
+    release(&old, "1");
+    release(&old, "2");
     let before = last_run();
-    old.delete();
 
-    new.set(release("2")).wait_for("Ready");
+    release(&new, "2");
+    old.expect("the old config is gone", || old.object().is_null());
     assert_eq!(last_run(), before, "nothing has changed, so no hook runs");
-    new.set(release("3")).wait_for("Ready");
+    release(&new, "3");
     assert_eq!((new.status()["revision"].take(), person::value(&new, "a")), (json!(2), json!("3")));
     assert_ne!(last_run(), before);
 }
