@@ -6,7 +6,10 @@ use desiredconfig_core::{
     api::SnapshotRef,
     model::{Config, Error, SnapshotError},
     pass::ports::{ReadFrom, SnapshotStore},
-    plan::{Desired, quota::lack_of_room},
+    plan::{
+        Desired,
+        quota::{lack_of_room, secrets_to_create},
+    },
     source::{Snapshot, SnapshotLocation, SnapshotSlot},
 };
 
@@ -63,8 +66,8 @@ impl StoredSnapshots<'_> {
         Ok(false)
     }
 
-    /// Fails if the snapshot would take the last of one of the namespace's quotas.
-    async fn require_room(&self, reference: &SnapshotRef) -> Result<(), SnapshotError> {
+    /// Fails if the snapshot would take the last of one of the namespace's quotas, once `reserved` more objects exist.
+    async fn require_room(&self, reference: &SnapshotRef, reserved: u64) -> Result<(), SnapshotError> {
         let resource = quotas::resource();
         let operator = ObjectClient::without_impersonation(&self.shared.cluster);
         let quotas = match operator.list_values(&resource, &self.config.id().namespace, "").await {
@@ -72,7 +75,8 @@ impl StoredSnapshots<'_> {
             Err(error) if error.missing_right().is_some() => Vec::new(),
             quotas => quotas.map_err(|error| SnapshotError::Request(Snapshots::explain(&error)))?,
         };
-        match quotas.iter().find_map(|quota| lack_of_room(quota, reference.secret, reference.parts.into())) {
+        let objects = u64::from(reference.parts) + reserved;
+        match quotas.iter().find_map(|quota| lack_of_room(quota, reference.secret, objects)) {
             Some(why) => Err(SnapshotError::NoRoom(why)),
             None => Ok(()),
         }
@@ -104,7 +108,12 @@ impl SnapshotStore for StoredSnapshots<'_> {
         let mut _quota_guard = None;
         if let Some(lock) = &quota_lock {
             _quota_guard = Some(lock.lock().await);
-            self.require_room(&snapshot.reference).await?;
+            let inventory = self.config.status.as_ref().map(|status| &status.resources[..]).unwrap_or_default();
+            let reserved = match slot {
+                SnapshotSlot::Fetched(_) => secrets_to_create(desired, inventory, namespace),
+                SnapshotSlot::Revision(_) => 0,
+            };
+            self.require_room(&snapshot.reference, reserved).await?;
         }
 
         let location = SnapshotLocation::new(slot, &snapshot.reference);

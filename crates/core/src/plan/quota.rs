@@ -1,8 +1,11 @@
 //! Whether a ResourceQuota has room for a snapshot. The application comes first, so snapshots never take the last of it.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 
-use crate::compare::quantity::Quantity;
+use super::Desired;
+use crate::{api::Entry, compare::quantity::Quantity, model::ObjectKey};
 
 const OF_SECRETS: [&str; 2] = ["secrets", "count/secrets"];
 const OF_CONTROLLER_REVISIONS: [&str; 1] = ["count/controllerrevisions.apps"];
@@ -10,6 +13,15 @@ const OF_CONTROLLER_REVISIONS: [&str; 1] = ["count/controllerrevisions.apps"];
 /// Whether the quota limits a kind that snapshots are stored as.
 pub fn limits_snapshots(quota: &Value) -> bool {
     OF_SECRETS.iter().chain(&OF_CONTROLLER_REVISIONS).any(|name| !quota["spec"]["hard"][name].is_null())
+}
+
+/// Counts the Secrets that applying the content is yet to create in the namespace. Fetched content is stored before it is
+/// applied, so its snapshot must leave room for those as well.
+pub fn secrets_to_create(desired: &Desired, inventory: &[Entry], namespace: &str) -> u64 {
+    let existing: HashSet<_> = inventory.iter().filter(|entry| entry.uid.is_some()).map(ObjectKey::of_entry).collect();
+    let listed = desired.objects.iter().filter(|object| object.role().is_none()).map(|object| &object.key);
+    let secrets = listed.filter(|key| key.of.is("", "Secret") && *key.namespace == *namespace);
+    secrets.filter(|key| !existing.contains(key)).count() as u64
 }
 
 /// Returns why a snapshot of this many objects may not be stored. A tenth of the quota stays free, and at least one object.
