@@ -34,6 +34,11 @@ fn a_refused_commit_leaves_the_last_good_content_guarded_also_after_a_restart() 
         config.wait_condition("Stalled", "True", why);
     }
 
+    REMOTES.set_down("refused", true);
+    config.wait_condition("SourceReady", "False", "503");
+    assert!(config.condition_is_true("Stalled"), "an outage mends no commit\n{}", config.describe());
+    REMOTES.set_down("refused", false);
+
     REMOTES.git("refused", &["rm", "refused.yaml"]);
     assert_eq!(wait_ready_at(&config, &REMOTES.commit("refused", &[]))["revision"], 2);
     config.wait_gone("b");

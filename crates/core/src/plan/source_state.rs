@@ -8,7 +8,7 @@ use crate::{
 };
 
 const UNAVAILABLE: &str = "Unavailable";
-const STALLS: [Stall; 3] = [Stall::InvalidSource, Stall::InvalidSpec, Stall::Forbidden];
+const STALLS: [Stall; 4] = [Stall::InvalidSource, Stall::InvalidSpec, Stall::TooLarge, Stall::Forbidden];
 pub const FETCHING: &str = "resourcesFrom: fetching and rendering";
 
 /// What keeps the config from being Ready.
@@ -31,10 +31,17 @@ pub fn silent_until(state: &SourceState, previous: &Status, generation: i64, now
 /// it is, so that a restart writes nothing.
 fn shown_result(state: &SourceState, previous: &Status, generation: i64) -> Fetch {
     let last = previous.condition(SOURCE_READY).filter(|last| last.observed_generation == generation);
+    let last_stall = last.and_then(|last| STALLS.into_iter().find(|stall| stall.reason() == last.reason));
+    // An outage does not mend a broken commit. A missing right is checked before any fetch, so that one has been mended.
+    if let (Fetch::Failed(error), Some(stall)) = (&state.fetch, last_stall)
+        && error.stall().is_none()
+        && stall != Stall::Forbidden
+    {
+        return Fetch::Failed(Error::new(stall, format!("{}; before that, the sources were invalid", error.message)));
+    }
     match (&state.fetch, last) {
         (Fetch::UnderWay, Some(last)) if last.status == "False" => {
-            let stall = STALLS.into_iter().find(|stall| stall.reason() == last.reason);
-            Fetch::Failed(Error::new(stall.map_or(Severity::Transient, Severity::from), &last.message))
+            Fetch::Failed(Error::new(last_stall.map_or(Severity::Transient, Severity::from), &last.message))
         }
         (Fetch::UnderWay, _) if state.last_good == Freshness::Current => Fetch::Done,
         (fetch, _) => fetch.clone(),
@@ -87,6 +94,9 @@ mod tests {
             (down(), Freshness::Current, &good, 1, ("False", UNAVAILABLE, false)),
             (down(), Freshness::Outdated, &good, 2, ("False", UNAVAILABLE, true)),
             (down(), Freshness::Missing, &good, 1, ("False", UNAVAILABLE, true)),
+            (down(), Freshness::Current, &bad, 1, ("False", "InvalidSource", true)),
+            (down(), Freshness::Current, &was("False", "Forbidden"), 1, ("False", UNAVAILABLE, false)),
+            (Fetch::UnderWay, Freshness::Current, &was("False", "TooLarge"), 1, ("False", "TooLarge", true)),
             (broken(), Freshness::Current, &good, 1, ("False", "InvalidSource", true)),
             (Fetch::UnderWay, Freshness::Current, &good, 1, ("True", "Fetched", false)),
             (Fetch::UnderWay, Freshness::Current, &bad, 1, ("False", "InvalidSource", true)),
