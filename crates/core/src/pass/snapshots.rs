@@ -179,7 +179,7 @@ pub(super) async fn keep_revision<P: Ports>(
             if history.rollback.is_none() {
                 history.mark_snapshot_lost(
                     number,
-                    truncate_message(&format!("it could not be kept: {}", Error::from(error).message)),
+                    truncate_message(&format!("the revision has no snapshot: {}", Error::from(error).message)),
                 );
             }
             Some(retry.fail(ports.now()))

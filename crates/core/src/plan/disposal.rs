@@ -141,8 +141,9 @@ fn wait_for_possible_heir(dropped: &Dropped, answers: &Answers) -> Option<Dispos
     }
     let wait = |other: &ConfigId, why: &dyn fmt::Display| {
         let ConfigId { namespace, name } = &dropped.options.owner.id;
+        let cause = if dropped.removal.occasion == Occasion::Prune { "no longer listed" } else { "not deleted yet" };
         let message = format!(
-            "no longer listed; it is kept because the DesiredConfig {other} may take it over, and {why}. \
+            "{cause}; it is kept because the DesiredConfig {other} may take it over, and {why}. \
              `desiredconfig reconcile {name} -n {namespace} --prune` ends the wait"
         );
         Disposal::Wait(Finding::held(Hold::Move, message))
