@@ -5,6 +5,7 @@
 use std::{
     collections::{HashMap, HashSet},
     sync::Arc,
+    time::Instant,
 };
 
 use desiredconfig_core::{
@@ -28,8 +29,8 @@ struct Cache {
     /// The statuses that are being written. When the watch brings one of them back, the config needs no pass.
     expected_statuses: HashMap<ConfigId, Arc<Status>>,
     status_throttles: HashMap<ConfigId, StatusThrottle>,
-    /// The namesstatus_throttles whose watch may be missing changes.
-    broken_watches: HashSet<String>,
+    /// The namesstatus_throttles whose watch may be missing changes, and since when.
+    broken_watches: HashMap<String, Instant>,
 }
 
 /// The cached configs.
@@ -116,7 +117,9 @@ impl Configs {
         }
         let is_new_spec = same_config.as_ref().is_none_or(|before| before.generation != config.generation);
         if is_new_spec {
-            self.registry.note_new_spec(&config);
+            // An edit that a broken watch has held back must still delay the removals that began meanwhile.
+            let broken_since = cache.broken_watches.values().min().copied();
+            self.registry.note_new_spec(&config, broken_since.unwrap_or_else(Instant::now));
         }
         if is_new_spec || same_config.is_some_and(|before| before.parent != config.parent) {
             self.registry.relations.lock().update(&config);
@@ -141,7 +144,7 @@ impl Configs {
     fn set_watch_broken(&self, namespace: &str, is_broken: bool) {
         let broken_watches = &mut self.cache.lock().broken_watches;
         if is_broken {
-            broken_watches.insert(namespace.to_owned());
+            broken_watches.entry(namespace.to_owned()).or_insert_with(Instant::now);
         } else {
             broken_watches.remove(namespace);
         }

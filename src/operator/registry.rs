@@ -86,11 +86,11 @@ impl Registry {
         }
     }
 
-    /// Takes in a config that is new to the operator, or has a new spec.
-    pub fn note_new_spec(&self, config: &Config) {
+    /// Takes in a config that is new to the operator, or has a new spec. The edit may be as old as `since`.
+    pub fn note_new_spec(&self, config: &Config, since: Instant) {
         let (id, generation) = (config.id(), config.generation);
         let mut unread = self.unread.lock();
-        unread.entry(id.clone()).or_insert(UnreadSpec { generation, since: Instant::now() }).generation = generation;
+        unread.entry(id.clone()).or_insert(UnreadSpec { generation, since }).generation = generation;
         drop(unread);
         self.set_dependencies(id, dependencies::of(config).collect());
     }
