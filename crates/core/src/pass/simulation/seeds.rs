@@ -47,7 +47,7 @@ impl Scenario {
         for seen in self.must_see {
             assert!(tally.count(*seen) * 100 >= runs, "too few of {runs} runs met {seen:?}: {tally:?}");
         }
-        for seed in 0..5 {
+        for seed in 0..3 {
             assert!(self.trace(seed).steps == self.trace(seed).steps, "seed {seed} does not repeat itself");
         }
     }

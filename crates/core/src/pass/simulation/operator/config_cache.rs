@@ -25,7 +25,7 @@ impl World {
     }
 
     pub fn has_config_event(&self) -> bool {
-        !self.operator.is_config_watch_broken && !self.operator.config_events.is_empty()
+        self.operator.config_watch_broken_since.is_none() && !self.operator.config_events.is_empty()
     }
 
     pub fn deliver_config_event(&mut self) {
@@ -52,15 +52,17 @@ impl World {
     pub fn break_config_watch(&mut self) {
         self.say(|_| "the watch on configs breaks".to_owned());
         self.tally.note(Seen::BrokenConfigWatch);
-        self.operator.is_config_watch_broken = true;
+        let now = self.now();
+        self.operator.config_watch_broken_since.get_or_insert(now);
     }
 
     pub fn mend_config_watch(&mut self) {
-        if std::mem::take(&mut self.operator.is_config_watch_broken) {
+        if self.operator.config_watch_broken_since.is_some() {
             self.say(|_| "the watch on configs catches up".to_owned());
-            while self.has_config_event() {
+            while !self.operator.config_events.is_empty() {
                 self.deliver_config_event();
             }
+            self.operator.config_watch_broken_since = None;
         }
     }
 
@@ -72,7 +74,7 @@ impl World {
     }
 
     pub(super) fn cache_config(&mut self, slot: usize, config: Arc<Config>) {
-        let now = self.now();
+        let edited_since = self.operator.config_watch_broken_since.unwrap_or(self.now());
         let known = &mut self.operator.configs[slot];
         let before = known.config.as_ref();
         if before.is_some_and(|before| before.version() >= config.version()) {
@@ -85,7 +87,7 @@ impl World {
                 && config.has_orphan_record >= before.has_orphan_record
         });
         if is_new_spec {
-            known.unread_since.get_or_insert(now);
+            known.unread_since.get_or_insert(edited_since);
         }
         known.is_queued |= is_new_spec || !is_echo;
         known.config = Some(config);

@@ -27,8 +27,8 @@ pub struct Operator {
     pub configs: [KnownConfig; SLOTS],
     /// The changes to configs that the watch has yet to bring.
     config_events: VecDeque<config_cache::ConfigEvent>,
-    /// The watch on configs brings nothing, and the operator knows it.
-    pub is_config_watch_broken: bool,
+    /// Since when the operator has known that the watch on configs brings nothing.
+    pub config_watch_broken_since: Option<Instant>,
     /// For each object, how much of its history the cache has seen.
     pub cached: [usize; OBJECTS],
     signals: Vec<Weak<watches::Signal>>,

@@ -111,7 +111,7 @@ impl OtherConfigs for ModelPorts {
     fn is_any_unread(&self, before: Instant) -> bool {
         let operator = &self.world().operator;
         let mut unread = operator.configs.iter().filter_map(|known| known.unread_since);
-        operator.is_config_watch_broken || unread.any(|since| since < before)
+        operator.config_watch_broken_since.is_some() || unread.any(|since| since < before)
     }
 
     fn get(&self, id: &ConfigId) -> Option<Arc<Config>> {

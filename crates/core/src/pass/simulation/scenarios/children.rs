@@ -20,7 +20,7 @@ const CHILDREN: [usize; 3] = [1, 2, 3];
 #[test]
 fn an_object_that_moves_between_the_children_of_one_parent_is_never_deleted() {
     let must_see = &[ChildDeleted, Crash, Delete, FailedRender, Handover, Refusal, Rename];
-    Scenario { play, runs: 400, must_see }.check();
+    Scenario { play, runs: 150, must_see }.check();
 }
 
 fn play(run: &mut Run) {

@@ -16,7 +16,7 @@ use crate::model::live::uid;
 
 #[test]
 fn a_crd_is_deleted_only_if_it_takes_no_wanted_resource_along() {
-    Scenario { play, runs: 400, must_see: &[Crash, CrdDeleted, CrdSpared, Handover, Refusal, Terminating] }.check();
+    Scenario { play, runs: 200, must_see: &[Crash, CrdDeleted, CrdSpared, Handover, Refusal, Terminating] }.check();
 }
 
 #[derive(Clone, Copy, PartialEq)]

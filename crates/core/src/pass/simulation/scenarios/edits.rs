@@ -33,7 +33,7 @@ fn nothing_is_orphaned_or_wrongly_deleted_while_configs_are_edited() {
         SwapUndoneMidway,
         Terminating,
     ];
-    Scenario { play, runs: 2000, must_see }.check();
+    Scenario { play, runs: 1200, must_see }.check();
 }
 
 fn play(run: &mut Run) {

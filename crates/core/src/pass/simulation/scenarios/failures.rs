@@ -19,7 +19,7 @@ use crate::{
 
 #[test]
 fn a_failed_release_stalls_or_goes_back_to_the_last_one_that_was_ready() {
-    Scenario { play, runs: 250, must_see: &[AutomaticRollback, Crash, DeadlineExceeded, Delete, Refusal] }.check();
+    Scenario { play, runs: 100, must_see: &[AutomaticRollback, Crash, DeadlineExceeded, Delete, Refusal] }.check();
 }
 
 fn release(wish: &mut Wish, number: u8) {

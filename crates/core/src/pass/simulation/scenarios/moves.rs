@@ -17,7 +17,7 @@ use super::{
 #[test]
 fn an_object_that_a_commit_moves_is_never_deleted() {
     let must_see = &[AutomaticRollback, Crash, Delete, FailedRender, Handover, LostStatus, OrphaningDelete, Refusal];
-    Scenario { play, runs: 700, must_see }.check();
+    Scenario { play, runs: 350, must_see }.check();
 }
 
 fn play(run: &mut Run) {

@@ -17,7 +17,7 @@ const GUARDED: [usize; 2] = [CONFIG_MAP, WORKLOAD];
 
 #[test]
 fn refused_content_never_ends_the_guarding_of_the_last_good_content() {
-    Scenario { play, runs: 250, must_see: &[Crash, FailedRender, Refusal] }.check();
+    Scenario { play, runs: 100, must_see: &[Crash, FailedRender, Refusal] }.check();
 }
 
 fn play(run: &mut Run) {

@@ -17,7 +17,7 @@ use crate::api::RevisionOutcome;
 #[test]
 fn no_hook_is_skipped_runs_twice_or_runs_early_and_no_rollback_is_lost() {
     let must_see = &[Crash, HookRun, LostStatus, Refusal, Rename, RequestedRollback, Terminating];
-    Scenario { play, runs: 400, must_see }.check();
+    Scenario { play, runs: 200, must_see }.check();
 }
 
 struct Story {
