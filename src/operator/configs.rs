@@ -2,11 +2,7 @@
 //!
 //! A config whose spec does not decode is cached with that error, so that its status can report it.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-    time::Instant,
-};
+use std::{collections::HashMap, sync::Arc, time::Instant};
 
 use desiredconfig_core::{
     api::Status,

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::super::{
-    server::{NAMES, OBJECTS, edit_of, value_of},
+    server::{NAMES, edit_of, value_of},
     tally::Seen,
     wish::OF_FLAWED_CONTENT,
     world::World,
@@ -62,11 +62,9 @@ pub fn on_config_gone(world: &mut World, slot: usize, config: &Config) {
 
 fn allow_leaving_all(world: &mut World, config: &Config) {
     let recorded = config.status.iter().flat_map(|status| &status.resources);
-    for object in 0..OBJECTS {
+    for (object, name) in NAMES.into_iter().enumerate() {
         let is_stamped = |live| [Owner::of(live), Owner::former_of(live)].contains(&Some(config.owner.clone()));
-        if recorded.clone().any(|entry| entry.name == NAMES[object])
-            || world.server.live(object).is_some_and(is_stamped)
-        {
+        if recorded.clone().any(|entry| entry.name == name) || world.server.live(object).is_some_and(is_stamped) {
             world.intentions.must_not_be_left[object] = false;
         }
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::{
     super::{
         run::Run,
-        server::{NAMES, OBJECTS, edit_of, is_ready, value_of},
+        server::{NAMES, edit_of, is_ready, value_of},
         world::World,
     },
     observed_edit,
@@ -20,7 +20,7 @@ use crate::{
 pub fn assert_converged(world: &World) {
     let configs =
         || world.server.configs.iter().enumerate().filter_map(|(slot, config)| Some((slot, config.as_ref()?)));
-    for (object, name) in NAMES.iter().enumerate().take(OBJECTS) {
+    for (object, name) in NAMES.iter().enumerate() {
         let lister = configs().find_map(|(slot, config)| Some((config, world.wishes()[slot].manifests[object]?)));
         match (lister, world.server.live(object)) {
             (None, None) => {}

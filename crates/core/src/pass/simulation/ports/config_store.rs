@@ -24,7 +24,7 @@ impl ModelPorts {
     async fn store(&self, result: Config) -> Result<(), Error> {
         let slot = self.acting.slot;
         self.world().operator.configs[slot].expected_status.clone_from(&result.status);
-        let change = Change::Config(ConfigChange { slot, expected_version: result.version(), result });
+        let change = Change::Config(ConfigChange { slot, expected_version: result.version(), result }.into());
         let reply = self.send(change, |world| world.server.configs[slot].clone()).await;
         let mut world = self.world();
         if let Ok(Some(stored)) = &reply {

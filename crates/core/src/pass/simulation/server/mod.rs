@@ -40,7 +40,7 @@ pub struct StoredSnapshot {
 /// A write, as it would change the version that it was decided on.
 pub enum Change {
     Object(ObjectChange),
-    Config(ConfigChange),
+    Config(Box<ConfigChange>),
 }
 
 impl Server {
@@ -62,7 +62,7 @@ impl World {
     pub fn land(&mut self, change: Change) -> bool {
         let is_accepted = match change {
             Change::Object(change) => self.land_on_object(change),
-            Change::Config(change) => self.land_on_config(change),
+            Change::Config(change) => self.land_on_config(*change),
         };
         self.server.writes += usize::from(is_accepted);
         is_accepted
