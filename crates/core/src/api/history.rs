@@ -5,34 +5,34 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// One desired content: the manifests from `resources` and all sources.
+/// One version of the config's manifests, from `resources` and all sources.
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]
 #[serde(rename_all = "camelCase")]
 pub struct Revision {
-    /// Its number, from 1.
+    /// The revision's number. The first is 1.
     pub revision: u32,
-    /// Tells it from any other revision of this number, as after a rename or a lost status. Only a revision with hooks
-    /// has one. Opaque.
+    /// An opaque value that tells this revision from another of the same number, which a rename or a lost status can
+    /// produce. Only a revision with hooks has one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
-    /// When it was first seen.
+    /// When the operator first saw the revision.
     pub time: String,
     pub outcome: RevisionOutcome,
-    /// Why it failed, or why it is not kept.
+    /// Why the revision failed, or why the cluster has no copy of it.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
-    /// The objects that it added, changed and dropped.
+    /// The objects that the revision added, changed and dropped.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub changes: String,
-    /// The first ten of the sources that it came from.
+    /// The first ten of the sources that the revision came from.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sources: Vec<ObservedSource>,
-    /// Identifies the manifests. Opaque, and never derived from a secret value.
+    /// An opaque value that identifies the manifests. It is never derived from a secret value.
     pub content: String,
-    /// The hooks that have yet to finish, in order.
+    /// The hook events that have yet to finish, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hooks: Vec<HookEvent>,
-    /// Set while the cluster has a copy to go back to.
+    /// The copy of the manifests that a rollback would restore. It is unset if the cluster has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kept: Option<SnapshotRef>,
 }
@@ -49,18 +49,19 @@ pub enum RevisionOutcome {
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]
 #[serde(rename_all = "camelCase")]
 pub struct ObservedSource {
-    /// ConfigMap, Secret, Git, OCI, URL or Chart.
+    /// The type of the source: ConfigMap, Secret, Git, OCI, URL or Chart.
     pub kind: String,
-    /// Of a remote: its URL, without any credential.
+    /// The name of the object, or the URL of a remote without any credential.
     pub name: String,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub resource_version: String,
-    /// Of a remote: the commit, digest or chart version.
+    /// The commit, digest or chart version of a remote.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub revision: String,
 }
 
 impl ObservedSource {
+    /// Describes a source that is an object in the cluster.
     pub fn stored(kind: &str, name: &str, resource_version: &str) -> Self {
         let (kind, name, resource_version) = (kind.to_owned(), name.to_owned(), resource_version.to_owned());
         Self { kind, name, resource_version, revision: String::new() }
@@ -69,11 +70,11 @@ impl ObservedSource {
 
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]
 pub struct SnapshotRef {
-    /// Of the copy, which has a random salt in it.
+    /// The digest of the copy. The copy contains a random salt, so the digest reveals no value.
     pub digest: String,
-    /// How many objects hold it.
+    /// The number of objects that hold the copy.
     pub parts: u32,
-    /// They are Secrets, and not ControllerRevisions.
+    /// Whether those objects are Secrets. Otherwise they are ControllerRevisions.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub secret: bool,
 }
@@ -106,7 +107,7 @@ impl fmt::Display for HookEvent {
     }
 }
 
-/// An earlier revision is enforced in place of the newest.
+/// Says that an earlier revision is enforced in place of the newest.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]
 pub struct Rollback {
     pub from: u32,
@@ -119,10 +120,10 @@ pub struct Rollback {
 pub struct RollbackRequest {
     /// The newest revision when the request was made. A later one makes the request void.
     pub from: u32,
-    /// Without it, the request ends a rollback.
+    /// The revision to go back to. Without it, the request ends a rollback.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub to: Option<u32>,
-    /// Makes one request differ from the last.
+    /// When the request was made. This tells it from an earlier request for the same revisions.
     #[serde(default)]
     pub time: String,
 }

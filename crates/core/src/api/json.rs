@@ -1,4 +1,4 @@
-//! Free-form JSON that stays text until it is needed: a tenth of the memory of a parsed tree.
+//! Free-form JSON that stays text until it is needed. The text takes a tenth of the memory of a parsed tree.
 
 use std::{borrow::Cow, fmt, sync::Arc};
 
@@ -16,7 +16,7 @@ impl Json {
         self.0.get()
     }
 
-    /// Fails only on nesting deeper than the parser's bound, or a number beyond `f64`.
+    /// Parses the text. This fails only on nesting deeper than the parser's limit, or on a number beyond `f64`.
     pub fn parse(&self) -> Result<Value, serde_json::Error> {
         serde_json::from_str(self.text())
     }
@@ -41,7 +41,7 @@ impl PartialEq for Json {
     }
 }
 
-/// Never shows the text, which may be a Secret.
+/// The text is never shown, since it may be a Secret.
 impl fmt::Debug for Json {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Json({} bytes)", self.text().len())

@@ -16,10 +16,10 @@ pub use source::*;
 pub use spec::*;
 pub use status::*;
 
-/// The CustomResourceDefinition, as `desiredconfig crd` prints it.
+/// Returns the CustomResourceDefinition, as `desiredconfig crd` prints it.
 pub fn crd() -> Result<Value, serde_json::Error> {
     let mut crd = serde_json::to_value(DesiredConfig::crd())?;
-    // So that tools which go by `observedGeneration` do not take a config that was never looked at for a finished one.
+    // Without a default status, tools that go by `observedGeneration` would take a new config for a finished one.
     let status = crd.pointer_mut("/spec/versions/0/schema/openAPIV3Schema/properties/status");
     if let Some(status) = status.and_then(Value::as_object_mut) {
         status.insert("default".to_owned(), serde_json::to_value(Status::default())?);
@@ -28,10 +28,10 @@ pub fn crd() -> Result<Value, serde_json::Error> {
     Ok(crd)
 }
 
-/// serde quotes the value that it did not expect, which could be a secret in the wrong place.
+/// Returns serde's message without the unexpected value that it quotes, which could be a secret in the wrong place.
 pub fn describe_decode_error(error: &serde_json::Error) -> String {
     let text = error.to_string();
     let start = if text.starts_with("missing field") { Some(0) } else { text.rfind("expected ") };
-    let telling = start.and_then(|at| text.get(at..)).unwrap_or("it is malformed");
-    telling.split(" at line ").next().unwrap_or(telling).to_owned()
+    let description = start.and_then(|at| text.get(at..)).unwrap_or("it is malformed");
+    description.split(" at line ").next().unwrap_or(description).to_owned()
 }

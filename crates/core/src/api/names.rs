@@ -9,48 +9,49 @@ pub const CRD_NAME: &str = "desiredconfigs.desiredconfig.dev";
 /// The field manager of the operator's writes to configs and to its CRD.
 pub const MANAGER: &str = "desiredconfig";
 
-/// Starts the field manager of every config.
+/// The field manager of every config starts with this.
 pub const CONFIG_MANAGER_PREFIX: &str = "desiredconfig/";
 
-/// On a config.
+/// The finalizer of a config that may have written objects.
 pub const FINALIZER: &str = "desiredconfig.dev/inventory";
 pub const RECONCILE_REQUESTED_AT: &str = "desiredconfig.dev/reconcile-requested-at";
 pub const REGENERATE_REQUESTED_AT: &str = "desiredconfig.dev/regenerate-requested-at";
 /// While it equals [`RECONCILE_REQUESTED_AT`], that reconcile also ends the wait for other configs before a prune.
 pub const PRUNE_REQUESTED_AT: &str = "desiredconfig.dev/prune-requested-at";
-/// A [`RollbackRequest`](super::RollbackRequest).
+/// This annotation of a config holds a [`RollbackRequest`](super::RollbackRequest).
 pub const ROLLBACK: &str = "desiredconfig.dev/rollback";
 /// The inventory of a small config until it has a status. It is written with the finalizer, which saves a request.
 pub const FIRST_INVENTORY: &str = "desiredconfig.dev/first-inventory";
 
-/// On a manifest, by its author.
+// The author of a manifest sets these annotations.
 pub const WAVE: &str = "desiredconfig.dev/wave";
 pub const PRUNE: &str = "desiredconfig.dev/prune";
 pub const RECREATE: &str = "desiredconfig.dev/recreate";
 pub const RESTART_ON_CHANGE: &str = "desiredconfig.dev/restart-on-change";
 
-/// On a managed object: `namespace/name/uid` of the config that owns it.
+/// Names the config that owns a managed object, as `namespace/name/uid`.
 pub const OWNER: &str = "desiredconfig.dev/owner";
-/// On an object that is being handed over: the same, of the config that owned it.
+/// Names the config that is handing an object over, in the same form as [`OWNER`].
 pub const FORMER_OWNER: &str = "desiredconfig.dev/former-owner";
-/// On an object that was handed over: the same, of the config that it came from. Unlike [`FORMER_OWNER`], it stays.
+/// Names the config that handed an object over. Unlike [`FORMER_OWNER`], it stays after the handover.
 pub const INHERITED_FROM: &str = "desiredconfig.dev/inherited-from";
-/// On a managed object: `created` or `adopted`.
+/// Says whether a managed object was `created` or `adopted`.
 pub const ORIGIN: &str = "desiredconfig.dev/origin";
-/// On an object with a secret manifest: that manifest's digest, which may be kept nowhere else.
+/// Holds the digest of a secret manifest. That digest may be stored only on the object itself.
 pub const DIGEST: &str = "desiredconfig.dev/digest";
-/// On a ConfigMap or Secret that a workload of its config uses: a salted digest of its manifest's data.
+/// Holds a salted digest of the declared data of a ConfigMap or Secret that a workload of the same config uses.
 pub const DATA_DIGEST: &str = "desiredconfig.dev/data-digest";
-/// On the same: when that last changed. On a pod template: the change that it was last rolled for.
+/// Says when that data last changed. On a pod template, it names the change that the pods were last restarted for.
 pub const DATA_CHANGED_AT: &str = "desiredconfig.dev/data-changed-at";
-/// On a hook: the revision, the event and the revision's id that it ran for, such as `3/pre-upgrade/5f0c…`.
+/// Names the revision, the event and the revision's id that a hook ran for, such as `3/pre-upgrade/5f0c…`.
 pub const HOOK_RUN: &str = "desiredconfig.dev/hook-run";
-/// All that a config stamps on an object of its own.
+/// All annotations that a config puts on an object that it owns.
 pub const STAMPS: [&str; 8] =
     [OWNER, FORMER_OWNER, INHERITED_FROM, ORIGIN, DIGEST, DATA_DIGEST, DATA_CHANGED_AT, HOOK_RUN];
-/// On the copy of a revision: a label with its number, or `fetched`. Also the type of a Secret that is such a copy.
+/// This label of a snapshot holds the revision's number, or `fetched`. It is also the type of a snapshot that is a
+/// Secret.
 pub const REVISION: &str = "desiredconfig.dev/revision";
-/// On a patched object, followed by the config's UID: how to take the patch off again.
+/// With the config's UID appended, this names the annotation that says how to take its patch off an object.
 pub const UNDO_PREFIX: &str = "desiredconfig.dev/undo-";
 
 /// The ConfigMap through which the operator and the nodes' agents talk. Its place is fixed, so that neither has to be

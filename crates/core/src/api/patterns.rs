@@ -1,4 +1,4 @@
-//! What the CRD lets a name or a duration be.
+//! The patterns with which the CRD validates names and durations.
 
 pub(super) const DNS_LABEL: &str = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?$";
 pub(super) const DNS_NAME: &str = r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$";

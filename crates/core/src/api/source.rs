@@ -17,12 +17,14 @@ use super::{
     {"required": ["configMap"]}, {"required": ["secret"]}, {"required": ["helmRelease"]},
     {"required": ["git"]}, {"required": ["oci"]}, {"required": ["url"]}, {"required": ["chart"]},
 ]))]
+/// A source of manifests. Set exactly one of `configMap`, `secret`, `helmRelease`, `git`, `oci`, `url` and `chart`. The
+/// other fields apply only to the last four, which are the remote sources.
 pub struct Source {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub config_map: Option<SourceRef>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret: Option<SourceRef>,
-    /// The manifests of a Helm release in this namespace, as last deployed. Only for Observe mode.
+    /// The manifests of a Helm release in this namespace, as last deployed. This is allowed only in Observe mode.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub helm_release: Option<ReleaseRef>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -36,11 +38,12 @@ pub struct Source {
     /// A file or a folder in the remote. Defaults to its root.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
-    /// Between looks at the remote. Defaults to `1m`, and is at least `1s`.
+    /// How often the remote is polled. Defaults to `1m`, and must be at least `1s`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(regex(pattern = DURATION), length(max = 32))]
     pub interval: Option<String>,
-    /// A Secret with `username` and `password`, or `identity` and `known_hosts`, or a docker config; and `ca.crt`.
+    /// A Secret with the credentials for the remote: `username` and `password`, or `identity` and `known_hosts`, or a
+    /// docker config. It may also hold `ca.crt`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<SecretRef>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -54,7 +57,8 @@ impl Source {
         self.git.is_some() || self.oci.is_some() || self.url.is_some() || self.chart.is_some()
     }
 
-    /// Whether it names a commit, a digest or one version of a chart, so that no push changes what it gives.
+    /// Returns whether the source names a commit, a digest or one version of a chart, so that no push changes its
+    /// content.
     pub fn is_pinned(&self) -> bool {
         self.git.as_ref().is_some_and(|git| git.commit.is_some())
             || self.oci.as_ref().is_some_and(|oci| oci.digest.is_some())
@@ -77,7 +81,7 @@ pub struct ReleaseRef {
 pub struct SourceRef {
     #[schemars(regex(pattern = DNS_NAME), length(max = 253))]
     pub name: String,
-    /// Without it, all keys are read in order.
+    /// The one key to read. Without it, all keys are read in order.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
 }
@@ -96,7 +100,7 @@ pub struct GitSource {
     pub branch: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tag: Option<String>,
-    /// The highest tag in this range, such as `1.x` or `>=1.2 <2`.
+    /// Follow the highest tag in this range, such as `1.x` or `>=1.2 <2`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub semver: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -109,7 +113,7 @@ pub struct OciSource {
     pub url: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tag: Option<String>,
-    /// The highest tag in this range.
+    /// Follow the highest tag in this range.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub semver: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -120,7 +124,7 @@ pub struct OciSource {
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 pub struct UrlSource {
     pub url: String,
-    /// Anything else at that URL is refused.
+    /// The SHA-256 of the file. A download with another digest is refused.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sha256: Option<String>,
 }
@@ -143,23 +147,24 @@ pub struct Decryption {
     pub secret_ref: SecretRef,
 }
 
-/// For a source that is a chart.
+/// The options for rendering a source that is a chart.
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct HelmOptions {
-    /// Defaults to the config's name.
+    /// The name of the release. Defaults to the config's name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(regex(pattern = DNS_NAME), length(max = 53))]
     pub release_name: Option<String>,
-    /// These win over `valuesFrom`.
+    /// Values for the chart. They override those of `valuesFrom`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub values: Option<Json>,
-    /// A later one wins.
+    /// ConfigMaps and Secrets that hold values. A later entry overrides an earlier one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub values_from: Vec<ValuesSource>,
 }
 
-/// Exactly one of `configMap` and `secret`. What is rendered with a Secret's values counts as secret.
+/// An object that holds values for a chart. Set exactly one of `configMap` and `secret`. Manifests that are rendered
+/// with a Secret's values count as secret.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("minProperties" = 1, "maxProperties" = 1))]
@@ -177,12 +182,13 @@ impl ValuesSource {
     }
 }
 
-/// The last good content of a config with remote sources. All of it is opaque, and none derives from a secret value.
+/// Identifies the last good content of a config with remote sources. The values are opaque, and none is derived from a
+/// secret value.
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]
 pub struct Fetched {
-    /// Changes whenever a manifest does.
+    /// This changes whenever a manifest does.
     pub version: String,
-    /// Identifies the spec, ConfigMaps and Secrets that it was made from.
+    /// Identifies the spec, ConfigMaps and Secrets that the content was made from.
     pub basis: String,
     /// The last `desiredconfig.dev/regenerate-requested-at` that was carried out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -191,12 +197,12 @@ pub struct Fetched {
     pub copy: Option<FetchedCopy>,
 }
 
-/// Where that content is kept.
+/// Where the cluster keeps a copy of that content.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]
 pub struct FetchedCopy {
-    /// It is an earlier one while the config may not write.
+    /// The version that the copy holds. It is an earlier one while the config may not write.
     pub version: String,
-    /// Copies take turns in two places, so that the last one is whole until the next is.
+    /// Which of two places holds the copy. They alternate, so that the last copy stays complete until the next one is.
     pub slot: u32,
     #[serde(flatten)]
     pub kept: SnapshotRef,

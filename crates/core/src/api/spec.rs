@@ -15,7 +15,7 @@ use super::{
     status::Status,
 };
 
-/// The objects that should exist, and how to keep them so.
+/// The objects that should exist, and how the operator keeps them that way.
 #[derive(CustomResource, Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[kube(crates(kube_core = "::kube_core"))]
 #[kube(
@@ -41,7 +41,7 @@ pub struct Spec {
     /// Further manifests: from ConfigMaps and Secrets in this namespace, Git, a registry, a URL or a chart.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub resources_from: Vec<Source>,
-    /// Set by `desiredconfig pack`. The sources are used only once they all carry this revision.
+    /// `desiredconfig pack` sets this. The sources are used only once they all carry this revision.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sources_revision: Option<String>,
     /// The namespace of manifests that name none. Defaults to the config's own.
@@ -55,11 +55,11 @@ pub struct Spec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(extend("format" = "date-time"))]
     pub pause_until: Option<String>,
-    /// Do nothing until unset.
+    /// While this is true, the operator neither checks nor writes the config's objects.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub suspend: bool,
-    /// The ServiceAccount in this namespace to act as. Without it: the operator itself in a trusted namespace,
-    /// `default` anywhere else.
+    /// The ServiceAccount in this namespace to act as. Without it, the operator acts as itself in a trusted namespace,
+    /// and as `default` anywhere else.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(regex(pattern = DNS_NAME), length(max = 253))]
     pub service_account_name: Option<String>,
@@ -69,10 +69,11 @@ pub struct Spec {
     /// Whether an undeclared field that a person added is drift.
     #[serde(default)]
     pub hand_edits: HandEdits,
-    /// Further field managers that count as a person, beside kubectl, oc, k9s and web consoles. `*` stands for any text.
+    /// Further field managers that count as a person, in addition to kubectl, oc, k9s and web consoles. `*` stands for
+    /// any text.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hand_edit_managers: Vec<String>,
-    /// Adoption also removes what Helm, Flux or Argo CD declared and the manifest does not.
+    /// When an object is adopted, also remove the fields that Helm, Flux or Argo CD declared and the manifest does not.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub take_over: bool,
     /// Rules that replace the built-in readiness verdict. The first that matches an object counts.
@@ -84,15 +85,15 @@ pub struct Spec {
     /// Configs that must be Ready at their current generation first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub depends_on: Vec<Dependency>,
-    /// Time without any progress after which the config is Stalled, such as `90s` or `1h30m`. Defaults to `10m`.
-    /// `0s` means no deadline.
+    /// How long the config may make no progress before it is Stalled, such as `90s` or `1h30m`. Defaults to `10m`. `0s`
+    /// means no deadline.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(regex(pattern = DURATION), length(max = 32))]
     pub progress_deadline: Option<String>,
     /// Fields to own on objects that something else owns.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub patches: Vec<Patch>,
-    /// Flags and fields of pods that are files on their nodes. Writing them takes the agent on each node.
+    /// Flags and fields of static pods, which are files on their nodes. Writing them requires the agent on each node.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub static_pods: Vec<StaticPod>,
     /// Objects that must not exist.
@@ -110,10 +111,10 @@ pub struct Spec {
     /// How objects are deleted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub delete_options: Option<DeleteOptions>,
-    /// Roll a workload when a ConfigMap or Secret of this config, which its pods use, gets other data.
+    /// Restart a workload's pods when the data changes in a ConfigMap or Secret of this config that they use.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub restart_on_change: bool,
-    /// How many revisions that became Ready are kept to go back to. Defaults to 5.
+    /// How many revisions that became Ready are kept for rollbacks. Defaults to 5.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(max = 100))]
     pub revision_history_limit: Option<u32>,
@@ -173,7 +174,7 @@ pub enum Policy {
     Orphan,
 }
 
-/// Selects objects of the config. What is left out matches all.
+/// Selects objects of the config. A field that is left out matches every object.
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 pub struct Target {
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -201,10 +202,10 @@ pub struct IgnoreRule {
 /// A user's own test of readiness.
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 pub struct Check {
-    /// CEL over `self`: true when the object is ready.
+    /// A CEL expression over `self` that is true when the object is ready.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub ready: Option<String>,
-    /// CEL over `self`: true when the object has failed.
+    /// A CEL expression over `self` that is true when the object has failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failed: Option<String>,
     /// A status condition that must hold.
@@ -216,7 +217,7 @@ pub struct Check {
 pub struct ConditionCheck {
     #[serde(rename = "type")]
     pub type_: String,
-    /// A string or a boolean. Defaults to true.
+    /// The status that the condition must have, as a string or a boolean. Defaults to true.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "any_value")]
     pub status: Option<Value>,
@@ -229,7 +230,8 @@ pub struct ReadinessRule {
     pub target: Target,
     #[serde(flatten)]
     pub check: Check,
-    /// A count or percentage of a DaemonSet's nodes that may be down, whatever pod they hold.
+    /// How many of a DaemonSet's nodes may be down, as a count or a percentage. It does not matter whether their pods
+    /// are old or new.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_unavailable: Option<IntOrString>,
     /// Skip the built-in verdict: the object is ready once its controller has seen it.
@@ -237,7 +239,7 @@ pub struct ReadinessRule {
     pub skip: bool,
 }
 
-/// Takes exactly one of `name`, `namePrefix` and `selector`.
+/// Objects to wait for. Set exactly one of `name`, `namePrefix` and `selector`.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct WaitFor {
@@ -254,7 +256,7 @@ pub struct WaitFor {
     pub selector: Option<LabelSelector>,
     #[serde(flatten)]
     pub check: Check,
-    /// The wave that it counts as a member of.
+    /// The wave that this entry belongs to. Higher waves wait for it.
     #[serde(default)]
     pub wave: i32,
 }
@@ -301,7 +303,7 @@ pub struct StaticPod {
     /// Defaults to kube-system.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub namespace: Option<String>,
-    /// The labels of the nodes that run it. Without any, all nodes.
+    /// The labels of the nodes that run the pod. Without any labels, all nodes are selected.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub node_selector: Labels,
     /// A partial manifest.
@@ -324,7 +326,7 @@ pub struct FlagOptions {
 pub struct Absent {
     #[serde(flatten)]
     pub target: ObjectRef,
-    /// Needed for a Namespace, a CRD, a PersistentVolume or a claim.
+    /// This must be true to delete a Namespace, a CRD, a PersistentVolume or a PersistentVolumeClaim.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub force: bool,
 }

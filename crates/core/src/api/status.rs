@@ -12,7 +12,7 @@ pub const READY: &str = "Ready";
 pub const RECONCILING: &str = "Reconciling";
 pub const STALLED: &str = "Stalled";
 pub const DRIFTED: &str = "Drifted";
-/// Only of a config with a remote source.
+/// Only a config with a remote source has this condition.
 pub const SOURCE_READY: &str = "SourceReady";
 /// The reason of Ready and of Stalled while an earlier revision is enforced.
 pub const ROLLED_BACK: &str = "RolledBack";
@@ -20,11 +20,11 @@ pub const ROLLED_BACK: &str = "RolledBack";
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]
 #[serde(rename_all = "camelCase")]
 pub struct Status {
-    /// The generation that this status speaks of; -1 until the first reconcile.
+    /// The generation that this status describes. It is -1 until the first reconcile.
     #[serde(default = "never_observed")]
     pub observed_generation: i64,
-    // Atomic, since only the operator writes them. Keyed by type they would get a record each in `managedFields`,
-    // which makes a status write a fifth dearer for the API server.
+    // The list is atomic, since only the operator writes it. If it were keyed by type, each condition would get a
+    // record in `managedFields`, and a status write would cost the API server a fifth more.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     #[schemars(extend("x-kubernetes-list-type" = "atomic"))]
     pub conditions: Vec<Condition>,
@@ -42,7 +42,7 @@ pub struct Status {
     /// The last ten corrections, newest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub corrections: Vec<Correction>,
-    /// The versions of `resourcesFrom` that this status speaks of.
+    /// The versions of `resourcesFrom` that this status describes.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub observed_sources: Vec<ObservedSource>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -50,7 +50,7 @@ pub struct Status {
     /// The last `desiredconfig.dev/reconcile-requested-at` that was carried out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_handled_reconcile_at: Option<String>,
-    /// While work is under way: when it last advanced. The progress deadline counts from here.
+    /// When the work that is under way last advanced. The progress deadline counts from this time.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_progress_time: Option<String>,
     /// The number of the revision that is enforced now.
@@ -59,7 +59,7 @@ pub struct Status {
     /// The revisions, newest first.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub history: Vec<Revision>,
-    /// Set while an earlier revision is enforced.
+    /// This is set while an earlier revision is enforced.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rollback: Option<Rollback>,
     /// The last `desiredconfig.dev/rollback` that was carried out or refused.
@@ -98,7 +98,8 @@ impl Status {
         self.conditions.iter().find(|condition| condition.type_ == type_)
     }
 
-    /// Whether it is of this spec and these sources. A commit that changes no manifest makes no difference.
+    /// Returns whether the status describes this spec and these sources. A commit that changes no manifest makes no
+    /// difference.
     pub fn is_up_to_date_with(&self, generation: i64, sources: &[ObservedSource], fetched: Option<&Fetched>) -> bool {
         self.observed_generation == generation
             && match fetched {
@@ -107,7 +108,7 @@ impl Status {
             }
     }
 
-    /// Whether the condition is true, of whichever generation this status speaks.
+    /// Returns whether the condition is true. It does not check which generation the status describes.
     pub fn holds(&self, type_: &str) -> bool {
         self.condition(type_).is_some_and(|condition| condition.status == "True")
     }
@@ -131,7 +132,7 @@ pub struct Condition {
 pub struct Summary {
     pub total: u32,
     pub ready: u32,
-    /// Objects that differ or are missing.
+    /// The number of objects that differ from their manifests or are missing.
     pub drifted: u32,
 }
 
@@ -149,7 +150,7 @@ pub struct Entry {
     pub readiness: Readiness,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
-    /// The server could not be asked, so `sync` is the local verdict.
+    /// The API server could not confirm the comparison with a dry run, so `sync` is the operator's own verdict.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unconfirmed: bool,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -157,54 +158,57 @@ pub struct Entry {
     /// How many further differences were cut from `drift`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub drift_omitted: u32,
-    /// Set for an entry of `patches`, `absent` or `staticPods`.
+    /// This is set for an entry of `patches`, `absent` or `staticPods`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub role: Option<Role>,
-    /// How the config came to own the object. Unset while it does not.
+    /// How the config came to own the object. It is unset while the config does not own it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub wave: i32,
-    /// The manifest's `desiredconfig.dev/prune` annotation, or `keep` for another tool's mark that says the same.
+    /// The manifest's `desiredconfig.dev/prune` annotation, or `keep` if another tool's annotation says the same.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub prune: Option<PruneOverride>,
-    /// The one occasion on which a mark in the manifest keeps the object.
+    /// This is set if an annotation of the manifest keeps the object only from pruning, or only when the config is
+    /// deleted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kept_on: Option<Occasion>,
-    /// Identifies the manifest that was last applied. Opaque, and never derived from a secret value.
+    /// An opaque value that identifies the manifest that was last applied. It is never derived from a secret value.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub applied: Option<String>,
     /// The server or its admission changed a declared value when the manifest was applied.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub mutated: bool,
-    /// The undeclared fields that stay because their manager set them before it counted as a person. Opaque.
+    /// An opaque list of the undeclared fields that are not drift, because their manager set them before it counted as
+    /// a person.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub spared: Option<String>,
-    /// The declared empty values that corrections have put back, and how often. Opaque.
+    /// An opaque list of the declared empty values that corrections have put back, and how often.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub restored: String,
-    /// The declared fields that a controller owns since it respelled them. Opaque.
+    /// An opaque list of the declared fields that a controller owns because it rewrote them with an equivalent value.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub lent: String,
-    /// Of a ConfigMap or Secret: when its data last changed. Of a workload: the last such change that it has met.
+    /// For a ConfigMap or Secret, this is when its data last changed. For a workload, it is the latest such change
+    /// among those that its pods use.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub data_changed_at: Option<String>,
-    /// That change did not roll the workload, and no edit has since.
+    /// The workload's pods were not restarted for that change, and no edit has restarted them since.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub not_rolled: bool,
-    /// Of a hook: the revision and the event that it last ran for.
+    /// The revision and the event that a hook last ran for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hook_run: Option<String>,
     /// How a hook, or a Job that removes itself, ended.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub finished: Option<Readiness>,
-    /// What the API server warned of when the object was last written. The message has it too.
+    /// The API server's warnings from the last write of the object. They are also in `message`.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub warning: String,
 }
 
 impl Entry {
-    /// The object differs from its manifest or is missing, now.
+    /// Returns whether the object differs from its manifest or is missing.
     pub fn differs(&self) -> bool {
         matches!(self.sync, SyncState::Drifted | SyncState::Missing)
             || (self.sync == SyncState::Failed && (self.drift_omitted > 0 || !self.drift.is_empty()))
@@ -255,7 +259,8 @@ pub enum PruneOverride {
     Delete,
 }
 
-/// Why a config lets go of an object: it no longer lists it, or is itself deleted.
+/// Why a config removes an object: Prune if it no longer lists the object, and Deletion if the config itself is
+/// deleted.
 #[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]
 pub enum Occasion {
     Prune,
@@ -275,18 +280,19 @@ pub struct Drift {
     pub manager: Option<String>,
 }
 
-/// `.spec.replicas by kubectl (and 2 more)`.
+/// Describes drift in one line, such as `.spec.replicas by kubectl (and 2 more)`.
 pub fn summarize(drift: &[Drift], omitted: u32) -> Option<String> {
-    let first = drift.iter().find(|item| item.manager.is_some()).or(drift.first())?;
+    let first = drift.iter().find(|field| field.manager.is_some()).or(drift.first())?;
     let by = first.manager.as_ref().map(|manager| format!(" by {manager}")).unwrap_or_default();
     Some(and_more(format!("{}{by}", first.path), drift.len() - 1 + omitted as usize))
 }
 
+/// Appends `(and 2 more)` to the text, unless `more` is zero.
 pub fn and_more(first: String, more: usize) -> String {
     if more == 0 { first } else { format!("{first} (and {more} more)") }
 }
 
-/// An object that was put back.
+/// A correction of drift in one object.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]
 #[serde(rename_all = "camelCase")]
 pub struct Correction {
@@ -295,7 +301,7 @@ pub struct Correction {
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub namespace: String,
     pub name: String,
-    /// Says what happened where no field does: the object was deleted, or had to be.
+    /// Says what happened if `drift` cannot, for example that the object had been deleted.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

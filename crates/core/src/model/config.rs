@@ -23,11 +23,13 @@ pub const ORPHAN_RECORD: &str = r#"v:"orphan""#;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SpecVersion(u64);
 
+/// The parts of a DesiredConfig that a pass needs.
 #[derive(Clone)]
 pub struct Config {
     pub owner: Owner,
     pub resource_version: String,
     pub generation: i64,
+    /// Whether the config has a `deletionTimestamp`.
     pub is_deleted: bool,
     pub finalizers: Vec<String>,
     pub has_annotations: bool,
@@ -35,14 +37,15 @@ pub struct Config {
     pub regenerate_requested_at: Option<String>,
     pub prune_requested_at: Option<String>,
     pub rollback_request: Option<String>,
-    /// The config that lists this one, by this one's owner annotation.
+    /// The config that lists this one among its manifests, according to the owner annotation.
     pub parent: Option<ConfigId>,
-    /// `None` if it has no `managedFields` at all. See [`ORPHAN_RECORD`].
+    /// Whether `managedFields` still has [`ORPHAN_RECORD`]. It is `None` if there are no `managedFields` at all.
     pub has_orphan_record: Option<bool>,
+    /// The spec, or the reason why it does not decode.
     pub spec: Result<Arc<Spec>, String>,
-    /// `None` if it does not decode. It may hold an inventory, so it must not be overwritten.
+    /// This is `None` if the status does not decode. It may still hold an inventory, so it must not be overwritten.
     pub status: Option<Arc<Status>>,
-    /// The size of all but the status.
+    /// The size of the stored JSON without the status.
     pub bytes: usize,
 }
 
@@ -88,7 +91,7 @@ struct Annotations<'a> {
 }
 
 impl Config {
-    /// One that has just been created.
+    /// Returns a config as it is just after its creation.
     pub fn new(owner: Owner, spec: Arc<Spec>) -> Self {
         Self {
             owner,
@@ -109,7 +112,8 @@ impl Config {
         }
     }
 
-    /// `before` is an earlier version, whose spec need not be decoded again.
+    /// Returns `None` if the metadata does not decode. `before` is an earlier version of the config, whose spec is
+    /// reused if it has not changed.
     pub fn decode(json: &str, before: Option<&Self>) -> Option<Self> {
         let Stored { metadata, spec, status } = serde_json::from_str(json).ok()?;
         let before = before.filter(|before| *before.owner.uid == metadata.uid);
@@ -143,12 +147,13 @@ impl Config {
         &self.owner.id
     }
 
-    /// The resource version as a number that grows, or 0 from a server that does not count that way.
+    /// Returns the resource version as a number that grows, or 0 from a server that does not count that way.
     pub fn version(&self) -> u64 {
         self.resource_version.parse().unwrap_or(0)
     }
 
-    /// Changes whenever the spec does. That can happen within one generation; see [`restore_nulls`].
+    /// Returns a value that changes whenever the spec does. That can happen within one generation; see
+    /// [`restore_nulls`].
     pub fn spec_version(&self) -> SpecVersion {
         SpecVersion(hash((&self.owner.uid, self.generation, self.spec.as_deref().ok().map(flags))))
     }
@@ -157,24 +162,32 @@ impl Config {
         self.finalizers.iter().any(|finalizer| finalizer == names::FINALIZER)
     }
 
-    /// Whether its deletion said `--cascade=orphan`, or there is no telling.
+    /// Returns whether the config was deleted with `--cascade=orphan`. If that can't be told, the answer is yes.
     pub fn orphans(&self) -> bool {
         self.has_orphan_record != Some(true) || self.finalizers.iter().any(|finalizer| finalizer == "orphan")
     }
 
-    /// Whether its stored inventory has the object as a resource. One that does not decode may have anything.
+    /// Returns whether the stored inventory has the object as a manifest. A status that does not decode may have any
+    /// object.
     pub fn records(&self, key: &ObjectKey) -> bool {
-        self.status.as_ref().is_none_or(|status| status.resources.iter().any(|e| e.role.is_none() && key.is_of(e)))
+        self.status
+            .as_ref()
+            .is_none_or(|status| status.resources.iter().any(|entry| entry.role.is_none() && key.is_of(entry)))
     }
 }
 
 fn decode_status(json: &str, first_inventory: Option<&RawValue>) -> Option<Arc<Status>> {
     let mut status: Status = serde_json::from_str(json).ok()?;
-    if let Some(annotation) = first_inventory.filter(|_| status == Status::default()) {
+    if let Some(annotation) = first_inventory
+        && status == Status::default()
+    {
         let text: String = serde_json::from_str(annotation.get()).ok()?;
-        // Anyone who may patch the config can write this, so it says where to look and proves no ownership.
-        let unproven = |entry| Entry { uid: None, origin: None, applied: None, ..entry };
-        status.resources = serde_json::from_str::<Vec<Entry>>(&text).into_iter().flatten().map(unproven).collect();
+        // Anyone who may patch the config can write the annotation, so it only says where to look and proves no
+        // ownership. One that does not decode was not written by the operator, and is ignored like one that was removed.
+        if let Ok(entries) = serde_json::from_str::<Vec<Entry>>(&text) {
+            let without_ownership = |entry| Entry { uid: None, origin: None, applied: None, ..entry };
+            status.resources = entries.into_iter().map(without_ownership).collect();
+        }
     }
     Some(status.into())
 }
@@ -186,29 +199,40 @@ fn flags(spec: &Spec) -> Vec<&BTreeMap<String, Value>> {
     of_patches.chain(of_pods).flatten().map(|options| &options.set).collect()
 }
 
-/// `known` is the spec of the same generation, which only the nulls in the annotation can have changed.
+/// Decodes the spec. `known` is the spec that was decoded earlier for the same generation. It can differ only in the
+/// nulls that come from kubectl's annotation.
 fn decode_spec(json: &str, last_applied: Option<&RawValue>, known: Option<&Arc<Spec>>) -> Result<Arc<Spec>, String> {
-    if let Some(known) = known.filter(|known| flags(known).is_empty()) {
+    if let Some(known) = known
+        && flags(known).is_empty()
+    {
         return Ok(known.clone());
     }
     let mut spec: Spec = serde_json::from_str(json)
         .map_err(|error| format!("the stored spec does not decode: {}", describe_decode_error(&error)))?;
-    if let Some(text) =
-        last_applied.filter(|_| !flags(&spec).is_empty()).and_then(|raw| serde_json::from_str::<String>(raw.get()).ok())
+    if !flags(&spec).is_empty()
+        && let Some(annotation) = last_applied
+        && let Ok(text) = serde_json::from_str::<String>(annotation.get())
     {
         restore_nulls(&mut spec, &text);
     }
-    Ok(known.filter(|known| flags(known) == flags(&spec)).cloned().unwrap_or_else(|| spec.into()))
+    match known {
+        Some(known) if flags(known) == flags(&spec) => Ok(known.clone()),
+        _ => Ok(spec.into()),
+    }
 }
 
-/// Client-side `kubectl apply` drops every null on the way to the server, and so the flags that are to be removed.
-/// They survive in its annotation, which is believed for a patch that is otherwise just as it says.
+/// Restores the flags that are set to null, which means that they are to be removed. Client-side `kubectl apply` drops
+/// every null on the way to the server, but keeps them in its annotation. The annotation is trusted only for a patch
+/// that matches it in everything else.
 fn restore_nulls(spec: &mut Spec, last_applied: &str) {
-    let applied: Value = serde_json::from_str(last_applied).unwrap_or_default();
+    // An annotation that is not JSON was not written by kubectl, so no nulls were dropped with it.
+    let Ok(applied) = serde_json::from_str::<Value>(last_applied) else { return };
     let listed = |list: &str| applied["spec"][list].as_array().into_iter().flatten();
     let restore = |options: &mut Option<FlagOptions>, applied: &Value| {
         let (Some(options), Some(set)) = (options, applied["set"].as_object()) else { return };
-        if applied["container"] == options.container && set.iter().filter(|(_, it)| !it.is_null()).eq(&options.set) {
+        if applied["container"] == options.container
+            && set.iter().filter(|(_, value)| !value.is_null()).eq(&options.set)
+        {
             options.set = set.clone().into_iter().collect();
         }
     };

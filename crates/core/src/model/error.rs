@@ -2,20 +2,21 @@
 
 use std::time::Duration;
 
-/// Its message is fit to show: it gives the cause, then any advice, and quotes no secret.
+/// An error that can be shown to a user. The message gives the cause, then any advice, and quotes no secret.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Error {
     pub severity: Severity,
     pub message: String,
 }
 
+/// What it takes for an error to go away.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Severity {
-    /// The object changed under the request. Read it again.
+    /// The object changed during the request, and must be read again.
     Stale,
-    /// It may well pass by itself.
+    /// A retry may succeed.
     Transient,
-    /// It needs a person.
+    /// A person has to act.
     Stalling(Stall),
 }
 
@@ -57,7 +58,8 @@ impl Severity {
         matches!(self, Self::Stalling(_))
     }
 
-    /// Between retries. An invalid manifest is mostly mended by an edit, which is noticed at once.
+    /// Returns the longest delay between retries. An invalid manifest is mostly fixed by an edit, which is noticed at
+    /// once.
     pub fn longest_delay(self) -> Duration {
         Duration::from_secs(if self == Stall::InvalidManifest.into() { 300 } else { 60 })
     }
@@ -88,7 +90,7 @@ impl Error {
         self.stall() == Some(stall)
     }
 
-    /// The server has judged the content, as opposed to the sender or the moment.
+    /// Returns whether the server rejected the manifest's content, so that neither more rights nor a retry would help.
     pub fn blames_the_manifest(&self) -> bool {
         self.is(Stall::InvalidManifest) || self.is(Stall::Immutable)
     }
@@ -115,7 +117,7 @@ impl From<SnapshotError> for Error {
     }
 }
 
-/// The server's no to a write or a dry run.
+/// The server's rejection of a write or a dry run.
 #[derive(Clone, Debug)]
 pub struct Refusal {
     pub error: Error,
@@ -124,11 +126,13 @@ pub struct Refusal {
     pub blame: Blame,
 }
 
-/// What a refusal is about. A preview is sent by someone else and makes no write, so only some hold for the operator.
+/// What a refusal is about. A preview is sent by another user and writes nothing, so only some of its refusals would
+/// also happen to the operator.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Blame {
+    /// The object itself is at fault, or nothing more is known.
     Object,
-    /// Whoever sent it lacks a right.
+    /// The user who sent the request lacks a right.
     Sender,
     MissingNamespace,
     /// Something else that the object refers to does not exist.

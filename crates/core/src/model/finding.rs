@@ -1,4 +1,4 @@
-//! What one pass found, for one object and for the whole config. All of it can be worked out again.
+//! What one pass found, for one object and for the whole config. A later pass can work all of it out again.
 
 use std::{collections::HashSet, sync::Arc, time::Instant};
 
@@ -11,22 +11,22 @@ use super::{
 };
 use crate::api::{Drift, ObservedSource, Readiness, SyncState};
 
-/// The default is that of an object which has not been looked at.
+/// The state of one object. The default is that of an object which has not been checked.
 #[derive(Clone, Debug, Default)]
 pub struct Finding {
     pub sync: SyncState,
     pub readiness: Readiness,
     pub message: String,
-    /// In full. For a `Pending` object, the edit that waits.
+    /// All fields that differ. For a `Pending` object, they are the edit that is waiting.
     pub drift: Arc<[Drift]>,
-    /// Why the server did not confirm the verdict, which is then the local one.
+    /// Why the server did not confirm the verdict with a dry run. The verdict is then that of the local comparison.
     pub confirmation_error: Option<Error>,
-    /// Set when an error is what keeps the object from being in sync.
+    /// The severity of the error that keeps the object from being in sync, if there is one.
     pub severity: Option<Severity>,
     pub hold: Option<Hold>,
-    /// Changes when a rollout advances.
+    /// A hash that changes when the object's rollout advances.
     pub progress: u64,
-    /// The addresses that a Service asks for, if all that is wrong with it is that another holds one of them.
+    /// The addresses that a Service asks for, if its only problem is that another Service holds one of them.
     pub needed_addresses: Box<[String]>,
 }
 
@@ -39,17 +39,17 @@ pub enum Hold {
     Pause,
     /// Something keeps changing the object back.
     Contested,
-    /// Its CRD is in the same config and not served yet.
+    /// The object's CRD is in the same config, and is not served yet.
     CrdNotServed,
-    /// It is no longer listed, and a config in Observe mode does not prune.
+    /// The object is no longer listed, but a config in Observe mode does not prune.
     Unlisted,
-    /// It is no longer listed, and pods still need it.
+    /// The object is no longer listed, but pods still need it.
     InUse,
-    /// It is to be removed after another.
+    /// Other objects must be removed before this one.
     RemovalOrder,
-    /// It is no longer listed, and is pruned once all else is applied.
+    /// The object is no longer listed, and is pruned once all else is applied.
     NotYetPruned,
-    /// It is no longer listed, and another config may be about to take it over.
+    /// The object is no longer listed, and another config may be about to take it over.
     Move,
 }
 
@@ -66,12 +66,12 @@ impl Finding {
         Self { hold: Some(hold), ..Self::pending(message) }
     }
 
-    /// For an object that is as it should be, and has no state of its own to judge.
+    /// Returns the finding for an object that is in sync, and whose readiness need not be evaluated.
     pub fn done(message: impl Into<String>) -> Self {
         Self { readiness: Readiness::Ready, ..Self::new(SyncState::InSync, message) }
     }
 
-    /// This finding, after an error. What is known to differ still does.
+    /// Adds an error to the finding. Drift that was already found is kept.
     pub fn failed(self, error: Error) -> Self {
         let (sync, readiness) = match error.severity {
             Severity::Stalling(Stall::Conflict) => (SyncState::Conflict, Readiness::Failed),
@@ -90,7 +90,8 @@ impl Finding {
         }
     }
 
-    /// A server that refuses the manifest has been asked, and has confirmed that it differs.
+    /// Returns whether the verdict is only the local one. A server that refuses the manifest has thereby confirmed that
+    /// the object differs.
     pub fn is_unconfirmed(&self) -> bool {
         self.confirmation_error.as_ref().is_some_and(|doubt| !doubt.blames_the_manifest())
     }
@@ -99,13 +100,13 @@ impl Finding {
         self.severity == Some(stall.into())
     }
 
-    /// The object differs from its manifest or is missing, now.
+    /// Returns whether the object differs from its manifest or is missing.
     pub fn differs(&self) -> bool {
         matches!(self.sync, SyncState::Drifted | SyncState::Missing)
             || (self.sync == SyncState::Failed && !self.drift.is_empty())
     }
 
-    /// Whether the object lets higher waves go ahead, and the config be Ready.
+    /// Returns whether the object lets higher waves go ahead, and lets the config be Ready.
     pub fn is_done(&self) -> bool {
         self.hold == Some(Hold::Unlisted)
             || (self.readiness == Readiness::Ready
@@ -115,12 +116,12 @@ impl Finding {
     }
 }
 
-/// Where a pass left one object.
+/// One object's inventory record and finding after a pass.
 #[derive(Clone, Debug)]
 pub struct Outcome {
     pub record: Record,
     pub finding: Finding,
-    /// When to look again even if no watch tells of a change.
+    /// When to check the object again even if no watch reports a change.
     pub retry: Option<Instant>,
 }
 
@@ -143,6 +144,7 @@ pub struct Waiting {
     pub progress: u64,
 }
 
+/// Everything that one pass found for a config.
 #[derive(Default)]
 pub struct Findings {
     /// The inventory after the pass.
@@ -150,21 +152,24 @@ pub struct Findings {
     /// The objects among the outcomes that the config no longer lists.
     pub dropped: HashSet<ObjectKey>,
     pub waiting: Vec<Waiting>,
-    /// Faults of the config as a whole.
+    /// The errors that concern the config as a whole.
     pub problems: Vec<Error>,
     pub applied_changes: Vec<AppliedChange>,
     pub sources: Vec<ObservedSource>,
-    /// Only for a config with a remote source.
+    /// The state of the remote sources, if the config has any.
     pub remote: Option<Box<SourceVerdict>>,
-    /// What the author should know of this version of the config, with the reason of its Event.
+    /// What the author should know about this version of the config. Each is an Event's reason and its message.
     pub warnings: Vec<(&'static str, String)>,
-    /// The objects were not looked at, so their entries are only the inventory.
+    /// Whether the pass checked no object. The outcomes then only carry the inventory over.
     pub unchecked: bool,
+    /// Whether an entry of `dependsOn` is not met.
     pub lacks_dependency: bool,
+    /// When the next pass is due even if no watch reports a change.
     pub retry: Option<Instant>,
 }
 
 impl Findings {
+    /// Makes sure that the next pass comes no later than `at`.
     pub fn retry_by(&mut self, at: Option<Instant>) {
         self.retry = earlier(self.retry, at);
     }
@@ -200,7 +205,7 @@ impl Findings {
     }
 }
 
-/// The earlier of two times, where `None` is never.
+/// Returns the earlier of two times, where `None` stands for never.
 pub fn earlier(one: Option<Instant>, other: Option<Instant>) -> Option<Instant> {
     one.into_iter().chain(other).min()
 }

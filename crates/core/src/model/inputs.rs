@@ -21,12 +21,13 @@ pub struct InputRef {
     pub name: String,
 }
 
+/// What the loader reads an input for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum InputUse {
     Manifests,
-    /// Values for a chart.
+    /// The input holds values for a chart.
     Values,
-    /// A credential for a remote, or keys for decryption. A new one does not change the manifests.
+    /// The input holds a credential for a remote, or keys for decryption. A new one does not change the manifests.
     Credential,
 }
 

@@ -1,10 +1,10 @@
-//! The marks by which people rule out that an object is deleted: ours, Helm's, Flux's and Argo CD's.
+//! The labels and annotations that forbid deleting an object: this operator's, Helm's, Flux's and Argo CD's.
 
 use serde_json::Value;
 
 use crate::api::{Occasion, names};
 
-/// When the label or annotation says to keep its object. `map` is `labels` or `annotations`.
+/// Returns the occasions on which this label or annotation keeps its object. `map` is `labels` or `annotations`.
 pub fn occasions(map: &str, name: &str, value: &str) -> &'static [Occasion] {
     const ALWAYS: &[Occasion] = &[Occasion::Prune, Occasion::Deletion];
     let is = |word: &str| value.trim().eq_ignore_ascii_case(word);
@@ -12,7 +12,7 @@ pub fn occasions(map: &str, name: &str, value: &str) -> &'static [Occasion] {
     match (map, name) {
         ("annotations", names::PRUNE | "helm.sh/resource-policy") if is("keep") => ALWAYS,
         (_, "kustomize.toolkit.fluxcd.io/prune") if is("disabled") => ALWAYS,
-        // Argo CD's `confirm` waits for a person's word, which nobody can give here.
+        // Argo CD's `confirm` waits for a person's approval. This operator has no such step, so it keeps the object.
         ("annotations", "argocd.argoproj.io/sync-options") => {
             match (has("Prune=false") || has("Prune=confirm"), has("Delete=false") || has("Delete=confirm")) {
                 (true, true) => ALWAYS,
@@ -25,7 +25,7 @@ pub fn occasions(map: &str, name: &str, value: &str) -> &'static [Occasion] {
     }
 }
 
-/// Whether the manifest or live object has a mark for this occasion.
+/// Returns whether a label or an annotation of the manifest or live object keeps it on this occasion.
 pub fn is_kept(object: &Value, occasion: Occasion) -> bool {
     ["labels", "annotations"].iter().any(|map| {
         let mut entries = object["metadata"][map].as_object().into_iter().flatten();
@@ -40,7 +40,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_tools_mark_counts_on_the_occasions_that_it_does_there() {
+    fn each_tools_annotation_keeps_an_object_on_the_same_occasions_as_in_that_tool() {
         let argo = "argocd.argoproj.io/sync-options";
         for (map, name, value, expected) in [
             ("annotations", names::PRUNE, "keep", [true, true]),

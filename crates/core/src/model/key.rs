@@ -1,4 +1,4 @@
-//! What makes an object the same object: group, kind, namespace and name, never the version.
+//! An object is identified by its group, kind, namespace and name. Its API version is no part of that.
 
 use std::{fmt, sync::Arc};
 
@@ -13,24 +13,25 @@ pub struct GroupKind {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ObjectKey {
     pub of: GroupKind,
-    /// Empty for an object that is not namespaced.
+    /// This is empty for an object that is not namespaced.
     pub namespace: Arc<str>,
     pub name: Arc<str>,
 }
 
-/// The group and the version.
+/// Returns the group and the version.
 pub fn split_api_version(api_version: &str) -> (&str, &str) {
     api_version.split_once('/').unwrap_or(("", api_version))
 }
 
-/// Other groups under `k8s.io`, such as `snapshot.storage`, are served by CRDs.
-const GROUPS: &str = "admissionregistration apiextensions apiregistration authentication authorization certificates \
+/// The groups under `k8s.io` that Kubernetes itself serves. Others, such as `snapshot.storage`, are served by CRDs.
+const BUILT_IN_K8S_IO_GROUPS: &str = "admissionregistration apiextensions apiregistration authentication authorization certificates \
                       coordination discovery events flowcontrol.apiserver internal.apiserver metrics networking node \
                       rbac.authorization resource scheduling storage storagemigration";
 
 /// Whether Kubernetes itself serves this API group. A CRD's group must have a dot.
 pub fn is_built_in_group(group: &str) -> bool {
-    !group.contains('.') || group.strip_suffix(".k8s.io").is_some_and(|name| GROUPS.split(' ').any(|one| one == name))
+    !group.contains('.')
+        || group.strip_suffix(".k8s.io").is_some_and(|name| BUILT_IN_K8S_IO_GROUPS.split(' ').any(|one| one == name))
 }
 
 impl GroupKind {
@@ -54,7 +55,7 @@ impl GroupKind {
         &*self.group == "rbac.authorization.k8s.io"
     }
 
-    /// Deleting one of these takes data with it that no manifest brings back.
+    /// Returns whether deleting an object of this kind loses data that no manifest brings back.
     pub fn is_protected(&self) -> bool {
         self.is_crd() || ["Namespace", "PersistentVolume", "PersistentVolumeClaim"].iter().any(|kind| self.is("", kind))
     }
@@ -69,12 +70,14 @@ impl ObjectKey {
         Self::new(&entry.api_version, &entry.kind, &entry.namespace, &entry.name)
     }
 
+    /// Returns whether the inventory entry is about this object.
     pub fn is_of(&self, entry: &Entry) -> bool {
         *self.name == entry.name
             && *self.namespace == entry.namespace
             && self.of.is(split_api_version(&entry.api_version).0, &entry.kind)
     }
 
+    /// Returns whether the target of an `ignore` or `readiness` rule selects this object.
     pub fn matches(&self, target: &Target) -> bool {
         [
             (&target.group, &self.of.group),
@@ -87,7 +90,7 @@ impl ObjectKey {
     }
 }
 
-/// `Deployment web/app`, or `Namespace web`.
+/// Names an object for a message, such as `Deployment web/app` or `Namespace web`.
 pub fn describe(kind: &str, namespace: &str, name: &str) -> String {
     format!("{kind} {namespace}{}{name}", if namespace.is_empty() { "" } else { "/" })
 }

@@ -1,4 +1,4 @@
-//! Small facts read off a live object.
+//! Reads and sets single fields of a live object.
 
 use serde_json::{Map, Value};
 
@@ -31,7 +31,7 @@ pub fn annotate(object: &mut Value, name: &str, value: Option<String>) {
     }
 }
 
-/// How a Job ended, once it has.
+/// Returns how a Job ended, or `None` if it has not.
 pub fn job_result(job: &Value) -> Option<Readiness> {
     let conditions = job["status"]["conditions"].as_array()?;
     conditions.iter().filter(|condition| condition["status"] == "True").find_map(|condition| {
@@ -43,7 +43,7 @@ pub fn job_result(job: &Value) -> Option<Readiness> {
     })
 }
 
-/// The same of a Pod.
+/// Returns how a Pod ended, or `None` if it has not.
 pub fn pod_result(pod: &Value) -> Option<Readiness> {
     match pod["status"]["phase"].as_str()? {
         "Succeeded" => Some(Readiness::Ready),
@@ -52,18 +52,19 @@ pub fn pod_result(pod: &Value) -> Option<Readiness> {
     }
 }
 
-/// All but the metadata and the status.
+/// Returns the top-level fields other than `metadata` and `status`.
 pub fn content(live: &Value) -> impl Iterator<Item = (&String, &Value)> {
     live.as_object().into_iter().flatten().filter(|(name, _)| !matches!(name.as_str(), "status" | "metadata"))
 }
 
-/// The entries of `managedFields` that configs have left.
+/// Returns the entries of `managedFields` whose field manager is a config.
 pub fn config_entries(live: &Value) -> impl Iterator<Item = &Value> {
     let entries = live["metadata"]["managedFields"].as_array().into_iter().flatten();
     entries.filter(|entry| entry["manager"].as_str().is_some_and(|name| name.starts_with(names::CONFIG_MANAGER_PREFIX)))
 }
 
-/// Stays the same while only the status and volatile metadata change, which can't be drift.
+/// Returns a hash of everything that can be drift. It leaves out the status and the metadata that changes with each
+/// write.
 pub fn fingerprint(live: &Value) -> u64 {
     let metadata = live["metadata"]
         .as_object()

@@ -1,4 +1,4 @@
-//! The words that all other modules share: which object, whose it is, what is stored of it and what was found. No I/O.
+//! The types that all other modules share: an object's key, its owner, its inventory record, and what a pass found.
 
 mod applied_change;
 mod config;

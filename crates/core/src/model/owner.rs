@@ -1,4 +1,4 @@
-//! Names for a config, and the stamp by which an object says whose it is.
+//! Identifies a config. The annotations by which an object names the config that owns it are called its *stamp*.
 
 use std::{fmt, sync::Arc};
 
@@ -10,6 +10,7 @@ use super::{
 };
 use crate::api::{Origin, names};
 
+/// A config's namespace and name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ConfigId {
     pub namespace: Arc<str>,
@@ -27,7 +28,8 @@ impl ConfigId {
         Self { namespace: namespace.into(), name: name.into() }
     }
 
-    /// The config's field manager: at most 128 bytes, as the server demands.
+    /// Returns the config's field manager. A name longer than the server's limit of 128 bytes is cut and given a
+    /// digest.
     pub fn manager(&self) -> String {
         let mut manager = format!("{}{self}", names::CONFIG_MANAGER_PREFIX);
         if manager.len() > 128 {
@@ -53,12 +55,13 @@ impl fmt::Display for Owner {
 }
 
 impl Owner {
-    /// Whom the object's stamp names. Controllers copy annotations, so this alone proves nothing.
+    /// Returns the config that the object's stamp names. Controllers copy annotations, so this alone proves no
+    /// ownership.
     pub fn of(live: &Value) -> Option<Self> {
         Self::parse(annotation(live, names::OWNER)?)
     }
 
-    /// Who handed the object over, for as long as its new owner has not applied it.
+    /// Returns the config that is handing the object over. The annotation goes when the new owner applies the object.
     pub fn former_of(live: &Value) -> Option<Self> {
         Self::parse(annotation(live, names::FORMER_OWNER)?)
     }
@@ -73,6 +76,7 @@ impl Owner {
         Some(Self { id: ConfigId::new(parts.next()?, parts.next()?), uid: parts.next()?.into() })
     }
 
+    /// Annotates the object as belonging to this config.
     pub fn stamp(&self, object: &mut Value, origin: Origin) {
         annotate(object, names::OWNER, Some(self.to_string()));
         annotate(object, names::ORIGIN, Some(if origin == Origin::Created { "created" } else { "adopted" }.to_owned()));

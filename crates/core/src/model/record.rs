@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::key::ObjectKey;
 use crate::api::{Entry, Occasion, Origin, PruneOverride, Readiness, Role};
 
-/// The fields mean what they do in [`Entry`].
+/// The stored part of an inventory entry. Each field is documented in [`Entry`].
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record {
     pub api_version: Arc<str>,
@@ -29,7 +29,7 @@ pub struct Record {
 }
 
 impl Record {
-    /// Of an object that the config has yet to look at.
+    /// Returns the record of an object that the config has not checked yet.
     pub fn new(api_version: Arc<str>, key: ObjectKey, role: Option<Role>) -> Self {
         Self {
             api_version,
@@ -53,7 +53,7 @@ impl Record {
         }
     }
 
-    /// The entry that stores this record, and claims to know nothing else.
+    /// Returns the entry that stores this record. Its sync state and readiness are those of an unchecked object.
     pub fn to_entry(&self) -> Entry {
         Entry {
             api_version: self.api_version.to_string(),
@@ -80,7 +80,7 @@ impl Record {
         }
     }
 
-    /// What the entry stores, for the object of this version and key.
+    /// Reads the record from an entry, and gives it this API version and key.
     pub fn read(api_version: Arc<str>, key: ObjectKey, entry: &Entry) -> Self {
         Self {
             api_version,

@@ -10,7 +10,7 @@ use crate::api::Fetched;
 /// What has become of the newest content of the sources.
 #[derive(Clone, Debug)]
 pub enum Fetch {
-    /// It is loaded.
+    /// The content is loaded.
     Done,
     UnderWay,
     Failed(Error),

@@ -1,20 +1,21 @@
-//! What the deletion of a config takes along.
+//! Decides what happens to a config's objects when the config is deleted.
 
 use super::{options::ReconcileOptions, prune::Removal};
 use crate::model::{Config, Outcome, Stall};
 
-/// What else is being deleted.
+/// What is being deleted together with the config.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Teardown {
-    /// The DesiredConfig CRD. That deletes every config, and must not take the cluster's workloads along.
+    /// Whether the DesiredConfig CRD is being deleted. That deletes every config, and must not delete their workloads.
     pub definition: bool,
-    /// The config's namespace, and with it perhaps its identity's rights.
+    /// Whether the config's namespace is being deleted, and with it perhaps the rights of its identity.
     pub namespace: bool,
 }
 
+/// The next step for a config that is being deleted.
 #[derive(Debug, PartialEq)]
 pub enum Deletion {
-    /// A question for the server. Nothing tells of a teardown, so it is asked in every pass.
+    /// Read the [`Teardown`] from the server, and decide again. No watch reports it, so it is read in every pass.
     AskTeardown,
     /// Take the finalizer off, and touch no object.
     LeaveAll,
@@ -34,7 +35,8 @@ pub fn decide(options: &ReconcileOptions, config: &Config, teardown: Option<Tear
     }
 }
 
-/// Whether the finalizer may go although these objects remain. In a namespace that is going, no right comes back.
+/// Returns whether the finalizer may be removed although these objects remain. In a namespace that is being deleted, a
+/// lost right never comes back.
 pub fn is_over(removal: Removal, remaining: &[Outcome]) -> bool {
     remaining.iter().all(|outcome| removal.skips_refused && outcome.finding.stalls(Stall::Forbidden))
 }
@@ -53,31 +55,37 @@ mod tests {
     #[test]
     fn a_deletion_removes_objects_only_when_nothing_says_to_leave_them() {
         let remove = |skips_refused| Deletion::Remove(Removal::deletion(Policy::Delete, skips_refused));
-        let calm = Some(Teardown::default());
-        let plain: fn(&mut Config) = |_| {};
+        let no_teardown = Some(Teardown::default());
+        let unchanged: fn(&mut Config) = |_| {};
         for (about, change, mode, teardown, expected) in [
-            ("an ordinary one", plain, Mode::Enforce, calm, remove(false)),
-            ("not asked yet", plain, Mode::Apply, None, Deletion::AskTeardown),
-            ("observing or paused", plain, Mode::Observe, None, Deletion::LeaveAll),
+            ("an ordinary one", unchanged, Mode::Enforce, no_teardown, remove(false)),
+            ("not asked yet", unchanged, Mode::Apply, None, Deletion::AskTeardown),
+            ("observing or paused", unchanged, Mode::Observe, None, Deletion::LeaveAll),
             ("it never wrote", |config| config.finalizers.clear(), Mode::Enforce, None, Deletion::LeaveAll),
-            ("as an orphan", |config| config.finalizers.push("orphan".into()), Mode::Enforce, calm, Deletion::LeaveAll),
+            (
+                "as an orphan",
+                |config| config.finalizers.push("orphan".into()),
+                Mode::Enforce,
+                no_teardown,
+                Deletion::LeaveAll,
+            ),
             (
                 "as an orphan, unseen",
                 |config| config.has_orphan_record = Some(false),
                 Mode::Enforce,
-                calm,
+                no_teardown,
                 Deletion::LeaveAll,
             ),
             (
                 "with the CRD",
-                plain,
+                unchanged,
                 Mode::Enforce,
                 Some(Teardown { definition: true, namespace: true }),
                 Deletion::LeaveAll,
             ),
             (
                 "with its namespace",
-                plain,
+                unchanged,
                 Mode::Enforce,
                 Some(Teardown { definition: false, namespace: true }),
                 remove(true),

@@ -1,4 +1,4 @@
-//! Which config depends on which, and which of them are on a cycle. No I/O.
+//! The `dependsOn` graph of all configs, and its cycles.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -9,34 +9,35 @@ use crate::model::ConfigId;
 
 type Edges = HashMap<ConfigId, HashSet<ConfigId>>;
 
+/// The graph keeps its cycles up to date with each edit, without searching all configs.
 #[derive(Default)]
 pub struct Graph {
     needs: Edges,
     needed_by: Edges,
-    /// Of the configs that are on a cycle.
+    /// The component of each config that is on a cycle.
     components: HashMap<ConfigId, Arc<Component>>,
 }
 
-/// Configs of which each can be reached from every other.
+/// A strongly connected component: each of its configs can be reached from every other.
 #[derive(Default)]
 pub struct Component {
-    /// Any one member, which no other component has.
+    /// One of the configs, which identifies the component.
     first: Option<ConfigId>,
     pub configs: Vec<ConfigId>,
     pub namespaces: HashSet<Arc<str>>,
 }
 
-/// Visits each config that the edges lead to, one edge at a time.
-fn reach<'a>(edges: &'a Edges, from: &'a ConfigId) -> impl Iterator<Item = &'a ConfigId> {
-    let (mut seen, mut open) = (HashSet::new(), Vec::from_iter(edges.get(from).map(HashSet::iter)));
+/// Yields each config that can be reached from `from`, once for every edge that leads to it.
+fn reachable<'a>(edges: &'a Edges, from: &'a ConfigId) -> impl Iterator<Item = &'a ConfigId> {
+    let (mut seen, mut stack) = (HashSet::new(), Vec::from_iter(edges.get(from).map(HashSet::iter)));
     std::iter::from_fn(move || {
         loop {
-            let Some(id) = open.last_mut()?.next() else {
-                open.pop();
+            let Some(id) = stack.last_mut()?.next() else {
+                stack.pop();
                 continue;
             };
             if seen.insert(id) {
-                open.extend(edges.get(id).map(HashSet::iter));
+                stack.extend(edges.get(id).map(HashSet::iter));
             }
             return Some(id);
         }
@@ -52,46 +53,52 @@ impl Graph {
         self.needs.get(id).map_or(0, HashSet::len)
     }
 
-    /// If a cycle goes through both.
+    /// Returns the component of two configs if they are on a cycle with each other.
     pub fn component_of(&self, one: &ConfigId, other: &ConfigId) -> Option<&Arc<Component>> {
         let component = self.components.get(one)?;
         (component.first == self.components.get(other)?.first).then_some(component)
     }
 
-    /// Gives the configs whose cycles may have changed.
+    /// Replaces a config's dependencies, and returns the configs whose cycles may have changed.
     pub fn set(&mut self, id: &ConfigId, needs: HashSet<ConfigId>) -> HashSet<ConfigId> {
         if self.needs.get(id).map_or(needs.is_empty(), |known| *known == needs) {
             return HashSet::new();
         }
         for former in self.needs.remove(id).into_iter().flatten() {
             let is_last = self.needed_by.get_mut(&former).is_some_and(|others| others.remove(id) && others.is_empty());
-            is_last.then(|| self.needed_by.remove(&former));
+            if is_last {
+                self.needed_by.remove(&former);
+            }
         }
         for needed in &needs {
             self.needed_by.entry(needed.clone()).or_default().insert(id.clone());
         }
-        self.needs.extend((!needs.is_empty()).then(|| (id.clone(), needs)));
+        if !needs.is_empty() {
+            self.needs.insert(id.clone(), needs);
+        }
 
         let former = self.components.get(id).cloned().unwrap_or_default();
         let mut changed: HashSet<_> = former.configs.iter().cloned().collect();
-        changed.iter().for_each(|member| drop(self.components.remove(member)));
-        let suspects = former.configs.iter().chain(self.around_a_cycle(id)).collect();
-        for component in self.find_components(&suspects) {
+        for config in &changed {
+            self.components.remove(config);
+        }
+        let candidates = former.configs.iter().chain(self.cycle_candidates(id)).collect();
+        for component in self.find_components(&candidates) {
             if component.configs.contains(id) {
                 changed.extend(component.configs.iter().cloned());
             }
-            self.components.extend(component.configs.iter().map(|member| (member.clone(), component.clone())));
+            self.components.extend(component.configs.iter().map(|config| (config.clone(), component.clone())));
         }
         changed
     }
 
-    /// All that is on a cycle with this config, and perhaps more. It looks both ways and ends with the shorter, so a
-    /// link at either end of a chain costs nothing.
-    fn around_a_cycle<'a>(&'a self, id: &'a ConfigId) -> HashSet<&'a ConfigId> {
-        let mut ways = [&self.needs, &self.needed_by].map(|edges| (reach(edges, id), HashSet::new()));
+    /// Returns every config that is on a cycle with this one, and perhaps more. It searches forwards and backwards in
+    /// step and stops when either search ends, so a new link at either end of a long chain is cheap.
+    fn cycle_candidates<'a>(&'a self, id: &'a ConfigId) -> HashSet<&'a ConfigId> {
+        let mut searches = [&self.needs, &self.needed_by].map(|edges| (reachable(edges, id), HashSet::new()));
         loop {
-            for (way, seen) in &mut ways {
-                match way.next() {
+            for (search, seen) in &mut searches {
+                match search.next() {
                     Some(next) => drop(seen.insert(next)),
                     None if seen.contains(id) => return std::mem::take(seen),
                     None => return HashSet::new(),
@@ -100,30 +107,30 @@ impl Graph {
         }
     }
 
-    /// Kosaraju's algorithm, within these configs. It leaves out those that are on no cycle.
+    /// Runs Kosaraju's algorithm on these configs, and leaves out those that are on no cycle.
     fn find_components(&self, within: &HashSet<&ConfigId>) -> Vec<Arc<Component>> {
         let (mut unseen, mut finished) = (within.clone(), Vec::new());
-        let mut open: Vec<_> = within.iter().map(|id| (*id, false)).collect();
-        while let Some((id, is_finished)) = open.pop() {
+        let mut stack: Vec<_> = within.iter().map(|id| (*id, false)).collect();
+        while let Some((id, is_finished)) = stack.pop() {
             if is_finished {
                 finished.push(id);
             } else if unseen.remove(id) {
-                open.push((id, true));
-                open.extend(self.needs.get(id).into_iter().flatten().map(|needed| (needed, false)));
+                stack.push((id, true));
+                stack.extend(self.needs.get(id).into_iter().flatten().map(|needed| (needed, false)));
             }
         }
         let (mut unseen, mut components) = (within.clone(), Vec::new());
         for first in finished.into_iter().rev() {
-            let (mut open, mut configs) = (vec![first], Vec::new());
-            while let Some(id) = open.pop() {
+            let (mut stack, mut configs) = (vec![first], Vec::new());
+            while let Some(id) = stack.pop() {
                 if unseen.remove(id) {
                     configs.push(id.clone());
-                    open.extend(self.dependents(id));
+                    stack.extend(self.dependents(id));
                 }
             }
             let needs_itself = || self.needs.get(first).is_some_and(|needs| needs.contains(first));
             if configs.len() > 1 || (configs.len() == 1 && needs_itself()) {
-                let namespaces = configs.iter().map(|member| member.namespace.clone()).collect();
+                let namespaces = configs.iter().map(|config| config.namespace.clone()).collect();
                 components.push(Component { first: Some(first.clone()), configs, namespaces }.into());
             }
         }
@@ -140,7 +147,7 @@ mod tests {
     }
 
     #[test]
-    fn after_any_edits_the_cycles_are_those_that_a_search_finds_and_their_members_are_told() {
+    fn after_any_edits_the_cycles_match_a_full_search_and_every_affected_config_is_returned() {
         let (mut random, mut graph) = (fastrand::Rng::with_seed(1), Graph::default());
         let ids: Vec<_> = (0..8).map(id).collect();
         let partners =
@@ -148,12 +155,12 @@ mod tests {
         for _ in 0..1000 {
             let before: Vec<_> = ids.iter().map(|one| partners(&graph, one)).collect();
             let needs = (0..random.usize(..3)).map(|_| id(random.usize(..8))).collect();
-            let told = graph.set(&id(random.usize(..8)), needs);
-            let leads = |from, to: &ConfigId| reach(&graph.needs, from).any(|found| found == to);
+            let changed = graph.set(&id(random.usize(..8)), needs);
+            let leads = |from, to: &ConfigId| reachable(&graph.needs, from).any(|found| found == to);
             for (one, before) in ids.iter().zip(before) {
                 let searched: Vec<_> = ids.iter().map(|other| leads(one, other) && leads(other, one)).collect();
                 assert_eq!(partners(&graph, one), searched);
-                assert!(searched == before || told.contains(one));
+                assert!(searched == before || changed.contains(one));
             }
         }
         ids.iter().for_each(|id| drop(graph.set(id, HashSet::new())));

@@ -1,11 +1,11 @@
-//! What one version of a config asks for, checked as far as that goes without the cluster.
+//! What one version of a config asks for, validated as far as that is possible without the cluster.
 
 use std::collections::BTreeMap;
 
 use serde_json::Value;
 
 use super::{
-    desired_object::{DesiredObject, Intent, pair_up},
+    desired_object::{DesiredObject, Intent, link_settings_to_workloads},
     identity::Identity,
     pacing::progress_deadline,
     static_pods,
@@ -23,16 +23,17 @@ use crate::{
     readiness::CompiledRule,
 };
 
-/// Advice for a config that is too large.
-pub(super) const SPLIT: &str =
+/// The advice for a config that is too large.
+pub(super) const SPLIT_ADVICE: &str =
     "split it, and list each object in its new config first: one that no config lists is pruned";
 
-/// What the inventory notes of a secret manifest in place of its digest: where it came from, and nothing of its values.
+/// What the inventory stores for a secret manifest in place of its digest. These identify where the manifest came from,
+/// and reveal nothing of its values.
 #[derive(Clone, Default)]
 pub struct AppliedDigests {
-    /// Changes with the spec and with any source.
+    /// This changes with the spec and with any source.
     pub of_config: String,
-    /// Changes only with the Secrets among the sources.
+    /// This changes only with the Secrets among the sources.
     pub of_secrets: String,
 }
 
@@ -44,65 +45,67 @@ pub struct ProvidedKind {
     pub namespaced: bool,
 }
 
+/// The objects, waits and rules of one version of a config.
 #[derive(Default)]
 pub struct Desired {
     pub applied_digests: AppliedDigests,
     pub identity: Identity,
-    /// Of the manifests that name none.
+    /// The namespace of the manifests that name none.
     pub namespace: String,
     pub objects: Vec<DesiredObject>,
-    /// The generated fields of each object that has any, for its message.
+    /// Describes the generated fields of each object that has any, for its message.
     pub generated: BTreeMap<ObjectKey, String>,
     pub waits: Vec<WaitTarget>,
-    /// The waves of `waitFor` entries that are invalid, and so never hold.
+    /// The waves of the `waitFor` entries that are invalid. Those waves never finish.
     pub broken_waves: Vec<i32>,
     pub provided_kinds: Vec<ProvidedKind>,
-    /// Faults that belong to no one object. They stall the config and stop pruning.
+    /// The errors that belong to no single object. They stall the config and stop pruning.
     pub problems: Vec<String>,
-    /// The first of those is a document that is no manifest.
+    /// Whether some document is not a manifest. The first of `problems` then says which.
     pub lacks_a_manifest: bool,
-    /// With the reason of their Event.
+    /// Each warning is an Event's reason and its message.
     pub warnings: Vec<(&'static str, String)>,
     ignore: Vec<(Target, Result<IgnoreRules, String>)>,
     readiness: Vec<(Target, Result<CompiledRule, String>)>,
 }
 
 impl Desired {
-    /// `loaded` is what `resourcesFrom` gave. An error means that nothing of the config may be applied.
+    /// `loaded` holds the documents of `resourcesFrom`. An error means that nothing of the config may be applied.
     pub fn new(
         spec: &Spec,
         config_namespace: &str,
         loaded: impl IntoIterator<Item = Document>,
-        marks: AppliedDigests,
+        applied_digests: AppliedDigests,
     ) -> Result<Self, String> {
-        let desired = Self::unbounded(spec, config_namespace, loaded).with_applied_digests(marks);
+        let desired = Self::unbounded(spec, config_namespace, loaded).with_applied_digests(applied_digests);
         match desired.objects.len() {
             ..=MAX_OBJECTS => Ok(desired),
-            count => Err(format!("it lists {count} objects, and the limit is {MAX_OBJECTS}; {SPLIT}")),
+            count => Err(format!("it lists {count} objects, and the limit is {MAX_OBJECTS}; {SPLIT_ADVICE}")),
         }
     }
 
-    /// For manifests that need not fit into one config.
+    /// Does the same as [`Self::new`] without the limit on objects, for manifests that need not fit into one config.
     pub fn unbounded(spec: &Spec, config_namespace: &str, loaded: impl IntoIterator<Item = Document>) -> Self {
         let namespace = spec.target_namespace.as_deref().unwrap_or(config_namespace);
         Self::build(spec, namespace, namespace, &spec.resources, loaded)
     }
 
-    /// An earlier revision's manifests, with the namespace that they had, in place of the spec's own.
+    /// Uses an earlier revision's manifests in place of the spec's own. They keep the namespace that they had then.
     pub fn restored(
         spec: &Spec,
         config_namespace: &str,
         manifests_namespace: &str,
         manifests: impl IntoIterator<Item = Document>,
-        marks: AppliedDigests,
+        applied_digests: AppliedDigests,
     ) -> Self {
         let namespace = spec.target_namespace.as_deref().unwrap_or(config_namespace);
-        Self::build(spec, namespace, manifests_namespace, &[], manifests).with_applied_digests(marks)
+        Self::build(spec, namespace, manifests_namespace, &[], manifests).with_applied_digests(applied_digests)
     }
 
-    pub fn with_applied_digests(mut self, marks: AppliedDigests) -> Self {
-        self.applied_digests = marks;
-        self.identity = Identity::of(&self.objects, |item| self.applied_digest(item));
+    /// Sets the applied digests, and computes the identity, which depends on them.
+    pub fn with_applied_digests(mut self, applied_digests: AppliedDigests) -> Self {
+        self.applied_digests = applied_digests;
+        self.identity = Identity::of(&self.objects, |object| self.applied_digest(object));
         self
     }
 
@@ -115,11 +118,11 @@ impl Desired {
     ) -> Self {
         let mut desired = Self { namespace: manifests_namespace.to_owned(), ..Self::default() };
         desired.add_documents(spec, inline, loaded);
-        pair_up(&mut desired.objects);
+        link_settings_to_workloads(&mut desired.objects);
         desired.add_patches(spec, namespace);
         for (index, absent) in spec.absent.iter().enumerate() {
-            let item = DesiredObject::refer(&absent.target, namespace, Intent::Absent { force: absent.force });
-            desired.add(&format!("absent[{index}]"), item);
+            let object = DesiredObject::from_target(&absent.target, namespace, Intent::Absent { force: absent.force });
+            desired.add(&format!("absent[{index}]"), object);
         }
         desired.objects.shrink_to_fit();
         for (index, wait) in spec.wait_for.iter().enumerate() {
@@ -137,14 +140,14 @@ impl Desired {
         desired
     }
 
-    fn add(&mut self, origin: &str, item: Result<DesiredObject, String>) {
-        match item {
-            Ok(item) => self.objects.push(DesiredObject { listed_at: origin.into(), ..item }),
+    fn add(&mut self, origin: &str, object: Result<DesiredObject, String>) {
+        match object {
+            Ok(object) => self.objects.push(DesiredObject { listed_at: origin.into(), ..object }),
             Err(error) => self.problems.push(format!("{origin}: {error}")),
         }
     }
 
-    /// One at a time, since parsed manifests are large.
+    /// Adds the documents one at a time, since parsed manifests are large.
     fn add_documents(&mut self, spec: &Spec, resources: &[Json], loaded: impl IntoIterator<Item = Document>) {
         for (index, json) in resources.iter().enumerate() {
             let origin = format!("resources[{index}]");
@@ -153,42 +156,56 @@ impl Desired {
                 Err(_) => self.problems.push(format!("{origin}: it is nested too deeply")),
             }
         }
-        let secrets: Vec<_> = self.objects.iter().filter(|item| item.is_secret()).map(|item| &*item.key.name).collect();
+        let secrets: Vec<_> =
+            self.objects.iter().filter(|object| object.is_secret()).map(|object| &*object.key.name).collect();
         if !secrets.is_empty() {
             let advice =
                 "whoever can read this config can read it. Load it with resourcesFrom, as `desiredconfig pack` does";
             self.warnings.insert(0, ("InlineSecret", format!("Secret {} is inline, so {advice}", secrets.join(", "))));
         }
-        loaded.into_iter().for_each(|document| self.add_document(spec, document));
+        for document in loaded {
+            self.add_document(spec, document);
+        }
         self.lacks_a_manifest = !self.problems.is_empty();
     }
 
     fn add_document(&mut self, spec: &Spec, document: Document) {
         let FlattenedDocuments { documents, warnings } = flatten_documents([document]);
-        let holds =
-            |warning: &HookWarning| !(spec.runs_hooks() && matches!(warning, HookWarning::NeedsHooksEnabled { .. }));
-        self.warnings.extend(warnings.into_iter().filter(holds).map(|warning| ("HelmHook", warning.to_string())));
+        for warning in warnings {
+            let is_void = spec.runs_hooks() && matches!(warning, HookWarning::NeedsHooksEnabled { .. });
+            if !is_void {
+                self.warnings.push(("HelmHook", warning.to_string()));
+            }
+        }
         for document in documents {
-            self.provided_kinds.extend(ProvidedKind::by(&document.value));
+            self.provided_kinds.extend(ProvidedKind::from_manifest(&document.value));
             self.add(
                 &document.origin,
-                DesiredObject::manifest(document.value, &self.namespace, document.from_secret, spec),
+                DesiredObject::from_manifest(document.value, &self.namespace, document.from_secret, spec),
             );
         }
     }
 
+    /// Adds one object for each target. It holds all patches of that target, in their order.
     fn add_patches(&mut self, spec: &Spec, namespace: &str) {
         for (index, patch) in spec.patches.iter().enumerate() {
-            let text = serde_json::to_string(patch).unwrap_or_default();
-            let item = DesiredObject::refer(&patch.target, namespace, Intent::Patch(vec![patch.clone()]));
-            let item = item.map(|item| DesiredObject { digest: digest(&[&text]), ..item });
-            let same_target = |known: &&mut DesiredObject| item.as_ref().is_ok_and(|item| item.key == known.key);
-            match self.objects.iter_mut().find(same_target) {
-                Some(DesiredObject { intent: Intent::Patch(patches), digest: sum, .. }) => {
-                    patches.push(patch.clone());
-                    *sum = digest(&[sum, &text]);
+            let origin = format!("patches[{index}]");
+            let object = match DesiredObject::from_target(&patch.target, namespace, Intent::Patch(vec![patch.clone()]))
+            {
+                Ok(object) => object,
+                Err(error) => {
+                    self.add(&origin, Err(error));
+                    continue;
                 }
-                _ => self.add(&format!("patches[{index}]"), item),
+            };
+            // A patch has only maps with string keys, so it always serializes.
+            let text = serde_json::to_string(patch).unwrap_or_default();
+            match self.objects.iter_mut().find(|known| known.key == object.key) {
+                Some(DesiredObject { intent: Intent::Patch(patches), digest: combined, .. }) => {
+                    patches.push(patch.clone());
+                    *combined = digest(&[combined, &text]);
+                }
+                _ => self.add(&origin, Ok(DesiredObject { digest: digest(&[&text]), ..object })),
             }
         }
     }
@@ -209,7 +226,8 @@ impl Desired {
         }
     }
 
-    /// A rule that does not parse keeps its objects from being written: it may guard something.
+    /// Returns all `ignore` rules for the object. A rule that does not parse is an error, which keeps the object from
+    /// being written, since the rule may protect one of its fields.
     pub fn ignore(&self, key: &ObjectKey) -> Result<IgnoreRules, String> {
         let mut all = IgnoreRules::default();
         for (_, rule) in self.ignore.iter().filter(|(target, _)| key.matches(target)) {
@@ -220,45 +238,57 @@ impl Desired {
         Ok(all)
     }
 
+    /// Returns the first readiness rule that matches the object.
     pub fn rule(&self, key: &ObjectKey) -> Result<Option<&CompiledRule>, String> {
         let found = self.readiness.iter().find(|(target, _)| key.matches(target));
         found.map(|(_, rule)| rule.as_ref().map_err(String::clone)).transpose()
     }
 
-    /// What the inventory notes of the item once it is applied.
-    pub fn applied_digest<'a>(&'a self, item: &'a DesiredObject) -> &'a str {
-        match item.intent {
-            _ if item.from_secret => &self.applied_digests.of_secrets,
-            Intent::Apply(_) | Intent::Patch(_) if item.is_secret() => &self.applied_digests.of_config,
-            _ => &item.digest,
+    /// Returns what the inventory stores in `applied` once the object has been applied.
+    pub fn applied_digest<'a>(&'a self, object: &'a DesiredObject) -> &'a str {
+        match object.intent {
+            _ if object.from_secret => &self.applied_digests.of_secrets,
+            Intent::Apply(_) | Intent::Patch(_) if object.is_secret() => &self.applied_digests.of_config,
+            _ => &object.digest,
         }
     }
 
-    /// Whether the inventory's note is of this very item. The first release gave every secret one the config's mark.
-    pub fn matches_applied_digest(&self, item: &DesiredObject, recorded: &str) -> bool {
-        recorded == self.applied_digest(item) || (item.from_secret && recorded == self.applied_digests.of_config)
+    /// Returns whether `recorded` says that this version of the object has been applied. The first release stored the
+    /// config's digest for every secret manifest, so that counts too.
+    pub fn matches_applied_digest(&self, object: &DesiredObject, recorded: &str) -> bool {
+        recorded == self.applied_digest(object) || (object.from_secret && recorded == self.applied_digests.of_config)
     }
 
     /// Whether any manifest is secret, so that a snapshot of them must be a Secret.
     pub fn has_secret_manifest(&self) -> bool {
-        self.objects.iter().any(|item| item.role().is_none() && item.is_secret())
+        self.objects.iter().any(|object| object.role().is_none() && object.is_secret())
     }
 
     /// Returns the size of the manifests as JSON.
     pub fn bytes(&self) -> usize {
-        self.objects.iter().map(|item| if let Intent::Apply(json) = &item.intent { json.text().len() } else { 0 }).sum()
+        self.objects
+            .iter()
+            .map(|object| if let Intent::Apply(json) = &object.intent { json.text().len() } else { 0 })
+            .sum()
     }
 
-    pub fn provided_kind(&self, item: &DesiredObject) -> Option<&ProvidedKind> {
-        self.provided_kinds.iter().find(|kind| kind.api_version == *item.api_version && kind.kind == *item.key.of.kind)
+    /// Returns the object's kind if a CRD among the manifests defines it.
+    pub fn provided_kind(&self, object: &DesiredObject) -> Option<&ProvidedKind> {
+        self.provided_kinds
+            .iter()
+            .find(|kind| kind.api_version == *object.api_version && kind.kind == *object.key.of.kind)
     }
 }
 
 impl ProvidedKind {
-    fn by(manifest: &Value) -> Vec<Self> {
+    /// Returns a kind for each version that the manifest serves, if it is a CRD.
+    fn from_manifest(manifest: &Value) -> Vec<Self> {
+        if manifest["kind"] != "CustomResourceDefinition" {
+            return Vec::new();
+        }
         let spec = &manifest["spec"];
-        let versions = spec["versions"].as_array().filter(|_| manifest["kind"] == "CustomResourceDefinition");
-        let provide = |version: &Value| {
+        let versions = spec["versions"].as_array();
+        let kind_in_version = |version: &Value| {
             Some(Self {
                 api_version: format!("{}/{}", spec["group"].as_str()?, version["name"].as_str()?),
                 kind: spec["names"]["kind"].as_str()?.to_owned(),
@@ -266,6 +296,6 @@ impl ProvidedKind {
                 namespaced: spec["scope"] != "Cluster",
             })
         };
-        versions.into_iter().flatten().filter(|version| version["served"] == true).filter_map(provide).collect()
+        versions.into_iter().flatten().filter(|version| version["served"] == true).filter_map(kind_in_version).collect()
     }
 }

@@ -22,35 +22,38 @@ use crate::{
     },
 };
 
+/// What the config wants of an object.
 pub enum Intent {
+    /// The object should match this manifest.
     Apply(Json),
-    /// All patches of one object.
+    /// The object should have all these patches.
     Patch(Vec<Patch>),
-    Absent {
-        force: bool,
-    },
+    /// The object should not exist.
+    Absent { force: bool },
 }
 
+/// A manifest, the target of patches, or an entry of `absent`.
 pub struct DesiredObject {
     pub api_version: Arc<str>,
-    /// With a namespace even if the kind turns out to have none.
+    /// The key has a namespace even if the kind turns out to be cluster-scoped.
     pub key: ObjectKey,
-    /// Where it is listed, for messages.
+    /// Where the config lists the object, such as `resources[2]`.
     pub listed_at: Box<str>,
     pub intent: Intent,
     pub directives: Directives,
     pub stage: Stage,
-    /// Only in a config that runs hooks.
+    /// This is set only in a config that runs hooks.
     pub hook: Option<Box<Hook>>,
     pub restart: RestartRole,
     pub secrecy: Secrecy,
-    /// It was loaded from a Secret.
+    /// Whether the manifest was loaded from a Secret.
     pub from_secret: bool,
-    /// Of a secret manifest, this stays in memory or goes on the object itself.
+    /// The digest of the manifest or the patches. That of a secret manifest is never stored in the status.
     pub digest: String,
-    /// A Job with `ttlSecondsAfterFinished`.
+    /// Whether the object is a Job with `ttlSecondsAfterFinished`.
     pub removes_itself: bool,
     pub declares_replicas: bool,
+    /// Why the object must not be written, if it is invalid.
     pub invalid: Option<String>,
 }
 
@@ -76,55 +79,62 @@ impl DesiredObject {
         }
     }
 
-    pub(super) fn refer(target: &ObjectRef, namespace: &str, intent: Intent) -> Result<Self, String> {
+    /// Builds the target of a patch or an entry of `absent`.
+    pub(super) fn from_target(target: &ObjectRef, namespace: &str, intent: Intent) -> Result<Self, String> {
         let identity =
             ManifestIdentity::new(&target.api_version, &target.kind, target.namespace.as_deref(), &target.name)?;
-        let mut item = Self::new(identity, namespace, intent);
-        if matches!(item.intent, Intent::Absent { force: false }) && item.key.of.is_protected() {
-            item.invalid = Some(format!("deleting a {} loses data; set force: true if that is meant", target.kind));
+        let mut object = Self::new(identity, namespace, intent);
+        if matches!(object.intent, Intent::Absent { force: false }) && object.key.of.is_protected() {
+            object.invalid = Some(format!("deleting a {} loses data; set force: true if that is meant", target.kind));
         }
-        Ok(item)
+        Ok(object)
     }
 
-    pub(super) fn manifest(
+    /// Fails only if the manifest does not name an object. Any other fault is kept in `invalid`, so that the object stays
+    /// in the inventory and is not pruned.
+    pub(super) fn from_manifest(
         mut manifest: Value,
         namespace: &str,
         from_secret: bool,
         spec: &Spec,
     ) -> Result<Self, String> {
-        let hook = spec.runs_hooks().then(|| Hook::from_manifest(&manifest)).flatten().map(Box::new);
+        let mut hook = None;
         if spec.runs_hooks() {
+            hook = Hook::from_manifest(&manifest).map(Box::new);
             name_unnamed_hook(&mut manifest);
         }
         let identity = ManifestIdentity::from_manifest(&manifest)?;
         strip_server_fields(&mut manifest);
-        let checked =
+        let validated =
             quirks::normalize(&mut manifest).and_then(|()| Directives::from_manifest(&manifest, spec.runs_hooks()));
+        let (directives, invalid) = match validated {
+            Ok(directives) => (directives, None),
+            Err(error) => (Directives::default(), Some(error)),
+        };
         let json = Json::from(&manifest);
-        let item = Self::new(identity, namespace, Intent::Apply(json.clone()));
-        let directives = checked.clone().unwrap_or_default();
+        let object = Self::new(identity, namespace, Intent::Apply(json.clone()));
         let restarts = directives.restart_on_change.unwrap_or(spec.restart_on_change);
+        let restart = match hook {
+            Some(_) => RestartRole::None,
+            None => RestartRole::for_manifest(&object.key, &manifest, restarts),
+        };
         Ok(Self {
             directives,
-            stage: stage(&item.key.of, &manifest),
-            restart: if hook.is_none() {
-                RestartRole::for_manifest(&item.key, &manifest, restarts)
-            } else {
-                RestartRole::None
-            },
+            stage: stage(&object.key.of, &manifest),
+            restart,
             hook,
-            invalid: checked.err(),
-            secrecy: if from_secret { Secrecy::Secret } else { item.secrecy },
+            invalid,
+            secrecy: if from_secret { Secrecy::Secret } else { object.secrecy },
             from_secret,
             digest: digest(&[json.text()]),
-            removes_itself: item.key.of.is("batch", "Job") && manifest["spec"]["ttlSecondsAfterFinished"].is_number(),
+            removes_itself: object.key.of.is("batch", "Job") && manifest["spec"]["ttlSecondsAfterFinished"].is_number(),
             declares_replicas: manifest["spec"]["replicas"].is_number(),
-            ..item
+            ..object
         })
     }
 
-    /// Whether another item for the same object wants the same of it.
-    pub(super) fn repeats(&self, other: &Self) -> bool {
+    /// Returns whether another entry for the same object wants the same of it.
+    pub(super) fn has_same_intent(&self, other: &Self) -> bool {
         match (&self.intent, &other.intent) {
             (Intent::Apply(one), Intent::Apply(other)) => {
                 one.parse().is_ok_and(|one| other.parse().is_ok_and(|other| have_equal_content(&one, &other)))
@@ -138,21 +148,23 @@ impl DesiredObject {
         self.secrecy == Secrecy::Secret
     }
 
-    /// The live values may have come from a Secret even though this manifest does not.
+    /// Returns the secrecy of a comparison with the live object. Its values may have come from a Secret even though
+    /// this manifest does not.
     pub fn secrecy_with_live(&self, live: &Value) -> Secrecy {
         if annotation(live, names::DIGEST).is_some() { Secrecy::Secret } else { self.secrecy }
     }
 
-    /// Changes with the manifest, and with all in the live object that can be drift.
+    /// Returns a hash that changes with the manifest, and with everything in the live object that can be drift.
     pub fn comparison_hash(&self, live: Option<&Value>) -> u64 {
         hash((live.map(fingerprint), &self.digest))
     }
 
-    /// What a secret object carries of its manifest.
+    /// Returns the digest that is stored on the live object of a secret manifest.
     pub fn salted_digest(&self, owner: &Owner) -> String {
         digest(&[&owner.uid, &self.digest])
     }
 
+    /// Returns the role of the object's inventory entry. A manifest has none.
     pub fn role(&self) -> Option<Role> {
         match self.intent {
             Intent::Apply(_) => None,
@@ -162,30 +174,33 @@ impl DesiredObject {
     }
 }
 
-/// Leaves a [`Part`] only to the settings and the workloads that meet within the config.
-pub fn pair_up(items: &mut [DesiredObject]) {
-    let is_settings = |item: &&DesiredObject| matches!(item.restart, RestartRole::Settings(_));
-    let listed: HashSet<_> = items.iter().filter(is_settings).map(|item| item.key.clone()).collect();
+/// Limits each workload's settings to the ConfigMaps and Secrets that this config lists, and takes the [`RestartRole`]
+/// from those that none of its workloads uses.
+pub(super) fn link_settings_to_workloads(objects: &mut [DesiredObject]) {
+    let all_settings = objects.iter().filter(|object| object.restart.is_settings());
+    let listed: HashSet<_> = all_settings.map(|object| object.key.clone()).collect();
     let mut used = HashSet::new();
-    for item in items.iter_mut() {
-        if let RestartRole::Workload { settings, .. } = &mut item.restart {
+    for object in objects.iter_mut() {
+        if let RestartRole::Workload { settings, .. } = &mut object.restart {
             settings.retain(|key| listed.contains(key));
             used.extend(settings.iter().cloned());
         }
     }
-    for item in
-        items.iter_mut().filter(|item| matches!(item.restart, RestartRole::Settings(_)) && !used.contains(&item.key))
-    {
-        item.restart = RestartRole::None;
+    for object in objects {
+        if object.restart.is_settings() && !used.contains(&object.key) {
+            object.restart = RestartRole::None;
+        }
     }
 }
 
-/// The manifest as it is compared and applied.
+/// Returns the manifest as it is compared and applied: in its resolved namespace, and conformed to the kind's schema.
 pub fn finish_manifest(json: &Json, key: &ObjectKey, kind: &KindSchema) -> Result<Value, String> {
     let mut manifest = json.parse().map_err(|_| "it is nested too deeply")?;
     if let Some(metadata) = manifest.get_mut("metadata").and_then(Value::as_object_mut) {
         metadata.remove("namespace");
-        metadata.extend((!key.namespace.is_empty()).then(|| ("namespace".to_owned(), (*key.namespace).into())));
+        if !key.namespace.is_empty() {
+            metadata.insert("namespace".to_owned(), (*key.namespace).into());
+        }
     }
     conform(&mut manifest, kind);
     Ok(manifest)

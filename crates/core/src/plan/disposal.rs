@@ -25,61 +25,70 @@ use crate::{
     },
 };
 
-/// All that is known of one such object, which exists.
+/// Everything that is known about one such object. The object exists.
 pub struct Dropped<'a> {
     pub options: &'a ReconcileOptions<'a>,
     pub record: &'a Record,
     pub live: &'a Value,
     pub claim: &'a Claim,
-    /// The other configs that list it, in content that is enforced or held back.
+    /// The other configs that list the object, in content that is enforced or held back.
     pub listers: &'a [OtherConfig],
     /// The related configs that have not said yet what they list now.
     pub awaited: &'a [AwaitedConfig],
-    /// `reconcile --prune` has ended the wait for other configs.
+    /// Whether `reconcile --prune` has ended the wait for other configs.
     pub is_wait_ended: bool,
     pub removal: Removal<'a>,
 }
 
-/// What has been found out on request.
+/// The answers to the questions that [`decide`] has asked so far.
 #[derive(Default)]
 pub struct Answers {
-    /// One for each [`Disposal::AskRights`].
+    /// This has an answer for each [`Disposal::AskRights`].
     pub may_write: HashMap<ConfigId, bool>,
-    /// To [`Disposal::AskUsage`].
+    /// This is the answer to [`Disposal::AskUsage`].
     pub usage: Option<Usage>,
 }
 
+/// Whether pods still need a dropped object.
 pub enum Usage {
     Unused,
     /// A pod of this workload needs the object.
     UsedBy(ObjectKey),
 }
 
+/// The next step for a dropped object.
 #[derive(Debug)]
 pub enum Disposal {
-    /// Take it out of the inventory.
+    /// Take the object out of the inventory.
     Forget,
-    /// A question: may this other config's identity write the object?
+    /// Find out whether this other config's identity may write the object, and decide again.
     AskRights(ConfigId),
-    /// A question: which of the config's workloads, if any, has a pod that needs the object?
+    /// Find out whether one of the config's workloads has a pod that needs the object, and decide again.
     AskUsage,
     Write(Write, Verb),
-    /// It stays in the inventory. The finding's hold says what it waits for; with none, it is terminating.
+    /// The object stays in the inventory. The finding's hold says what it waits for. Without a hold, it is terminating.
     Wait(Finding),
     Fail(Error),
 }
 
-/// Only a digest in the inventory shows that its manifest was no secret.
+/// Returns the secrecy of a dropped object. It counts as secret unless the inventory has a digest of its manifest. For a
+/// secret manifest the inventory has a version, which starts with `v`.
 pub fn secrecy(record: &Record) -> Secrecy {
-    if record.applied.as_ref().is_some_and(|mark| !mark.starts_with('v')) { Secrecy::Public } else { Secrecy::Secret }
+    match &record.applied {
+        Some(applied) if !applied.starts_with('v') => Secrecy::Public,
+        _ => Secrecy::Secret,
+    }
 }
 
-/// For an object that could not be read. What the config's identity can't even read, it has not written.
+/// Decides for an object that could not be read. If the config may not even read it and has no record of a write, it
+/// has never written it.
 pub fn unreadable(record: &Record, error: Error) -> Disposal {
     let is_untouched = error.is(Stall::Forbidden) && record.origin.is_none() && record.applied.is_none();
     if is_untouched { Disposal::Forget } else { Disposal::Fail(error) }
 }
 
+/// Decides the next step for the object. A handover comes first, then the policy, and then every reason to put off a
+/// delete.
 pub fn decide(dropped: &Dropped, answers: &Answers) -> Disposal {
     let Dropped { options, record, live, removal, .. } = *dropped;
     if record.role == Some(Role::Patch) {
@@ -114,7 +123,7 @@ pub fn decide(dropped: &Dropped, answers: &Answers) -> Disposal {
         return Disposal::Write(Write::Patch(released(live)), Verb::Released);
     }
     if is_terminating(live) {
-        return terminating(dropped);
+        return wait_for_deletion(dropped);
     }
     if let Some(wait) = wait_for_possible_heir(dropped, answers) {
         return wait;
@@ -129,7 +138,8 @@ pub fn decide(dropped: &Dropped, answers: &Answers) -> Disposal {
     }
 }
 
-/// An object that came from another config is older than the revision that is taken back, and nobody asked for it to go.
+/// A rollback does not delete an object that came from another config. It is older than the revision that is taken
+/// back, and nobody asked to delete it.
 fn is_spared_by_rollback(dropped: &Dropped) -> bool {
     dropped.removal.is_rollback && is_inherited(dropped.options.owner, dropped.live)
 }
@@ -154,11 +164,16 @@ fn wait_for_possible_heir(dropped: &Dropped, answers: &Answers) -> Option<Dispos
     };
     let mut later_heirs = dropped.listers.iter().filter(|lister| lister.would_inherit_later());
     let held_back = "lists it in content that a rollback or a pause holds back";
-    later_heirs.find_map(|lister| wait_if_it_may_write(lister.config.id(), &held_back)).or_else(|| {
-        dropped.awaited.iter().find_map(|other| match other.has_children {
-            true => Some(wait(other.config.id(), &other.lag)),
-            false => wait_if_it_may_write(other.config.id(), &other.lag),
-        })
+    if let Some(disposal) = later_heirs.find_map(|lister| wait_if_it_may_write(lister.config.id(), &held_back)) {
+        return Some(disposal);
+    }
+    dropped.awaited.iter().find_map(|other| {
+        if other.has_children {
+            // One of its children may take the object over, with rights of its own.
+            Some(wait(other.config.id(), &other.lag))
+        } else {
+            wait_if_it_may_write(other.config.id(), &other.lag)
+        }
     })
 }
 
@@ -172,68 +187,75 @@ pub fn must_outlast_removal(dropped: &Dropped) -> bool {
             || is_spared_by_rollback(dropped))
 }
 
-/// What follows a write. A handover is not over with its first step, and must be looked at again.
+/// Returns what follows from the result of a write. `None` means that the object must be read and decided on again,
+/// because it has changed or because a handover has only taken its first step.
 pub fn conclude(dropped: &Dropped, verb: &Verb, result: Result<&WriteResult, &Error>) -> Option<Disposal> {
-    Some(match (verb, result) {
-        (_, Err(error)) if error.severity == Severity::Stale => return None,
-        (Verb::HandedOver(_), Ok(WriteResult::Written(..))) => return None,
-        (_, Ok(WriteResult::Terminating)) => terminating(dropped),
-        (_, Ok(_)) => Disposal::Forget,
-        // The stamp stays, and is void once the inventory has forgotten the object.
-        (Verb::Released | Verb::HandedOver(_), Err(error))
-            if error.stall().is_some() && dropped.record.role.is_none() =>
-        {
-            Disposal::Forget
-        }
-        (_, Err(error)) => Disposal::Fail(error.clone()),
-    })
+    let only_changes_stamp = matches!(verb, Verb::Released | Verb::HandedOver(_)) && dropped.record.role.is_none();
+    match result {
+        Ok(WriteResult::Written(..)) if matches!(verb, Verb::HandedOver(_)) => None,
+        Ok(WriteResult::Terminating) => Some(wait_for_deletion(dropped)),
+        Ok(_) => Some(Disposal::Forget),
+        Err(error) if error.severity == Severity::Stale => None,
+        // The old stamp stays on the object, and is void once the inventory has forgotten the object.
+        Err(error) if error.stall().is_some() && only_changes_stamp => Some(Disposal::Forget),
+        Err(error) => Some(Disposal::Fail(error.clone())),
+    }
 }
 
-/// The fields that a write of [`decide`]'s changes, beside the config's own annotations.
+/// Returns the fields that a write from [`decide`] changes, other than the config's own annotations.
 pub fn changes(dropped: &Dropped, write: &Write) -> Arc<[Drift]> {
-    let Write::Patch(target) = write else { return Arc::default() };
-    Undo::read(dropped.live, dropped.options.owner).differences(dropped.live, target, secrecy(dropped.record)).into()
+    // No write reverts an undo record that does not decode, so such a record accounts for no change.
+    if let Write::Patch(target) = write
+        && let Ok(undo) = Undo::read(dropped.live, dropped.options.owner)
+    {
+        return undo.differences(dropped.live, target, secrecy(dropped.record)).into();
+    }
+    Arc::default()
 }
 
-/// What the manifest asked for, and a mark that was put on the live object in a hurry.
+/// Returns what the manifest's annotations asked for. Failing that, an annotation on the live object can still keep it.
 pub fn prune_override(record: &Record, live: &Value, occasion: Occasion) -> Option<PruneOverride> {
-    let is_marked = record.kept_on == Some(occasion) || is_kept(live, occasion);
-    record.prune.or(is_marked.then_some(PruneOverride::Keep))
+    match record.prune {
+        None if record.kept_on == Some(occasion) || is_kept(live, occasion) => Some(PruneOverride::Keep),
+        declared => declared,
+    }
 }
 
-/// Whether an object that its config lets go of is deleted. If not, it is released.
-pub fn is_deleted(of: &GroupKind, asked: Option<PruneOverride>, origin: Origin, policy: Policy) -> bool {
-    match asked {
-        Some(asked) => asked == PruneOverride::Delete,
+/// Returns whether a dropped object is deleted. Otherwise it is released.
+pub fn is_deleted(of: &GroupKind, prune_override: Option<PruneOverride>, origin: Origin, policy: Policy) -> bool {
+    match prune_override {
+        Some(prune_override) => prune_override == PruneOverride::Delete,
         None if of.is_protected() => false,
         None => policy == Policy::Delete || (policy == Policy::DeleteIfCreated && origin == Origin::Created),
     }
 }
 
-fn terminating(dropped: &Dropped) -> Disposal {
+fn wait_for_deletion(dropped: &Dropped) -> Disposal {
     let key = &dropped.record.key;
     // A config's own namespace waits for the config, so the config must not wait for it.
     if key.of.is("", "Namespace") && key.name == dropped.options.owner.id.namespace {
         return Disposal::Forget;
     }
     let finalizers = dropped.live["metadata"]["finalizers"].as_array().into_iter().flatten().filter_map(Value::as_str);
-    Disposal::Wait(Finding::pending(match finalizers.collect::<Vec<_>>().join(", ") {
-        none if none.is_empty() => "it is being deleted".to_owned(),
-        finalizers => format!("it is being deleted; finalizers: {finalizers}"),
-    }))
+    let finalizers = finalizers.collect::<Vec<_>>().join(", ");
+    let mut finding = Finding::pending("it is being deleted");
+    if !finalizers.is_empty() {
+        finding.note(&format!("finalizers: {finalizers}"));
+    }
+    Disposal::Wait(finding)
 }
 
+/// Takes the config's patch off the object, or only removes its undo record if the patch is to stay.
 fn unpatch(dropped: &Dropped) -> Disposal {
     let us = dropped.options.owner;
-    let undo = Undo::read(dropped.live, us);
-    if undo.is_empty() {
-        return Disposal::Forget;
-    }
-    let mut target = dropped.live.clone();
-    // An object that has found an owning config since is that one's to write.
+    // If another config has come to own the object, only that config may change its fields.
     let reverts = dropped.removal.policy != Some(Policy::Orphan) && dropped.claim.other_owner().is_none();
-    if reverts {
-        undo.revert(&mut target);
+    let mut target = dropped.live.clone();
+    match Undo::read(dropped.live, us) {
+        Ok(undo) if undo.is_empty() => return Disposal::Forget,
+        Ok(undo) if reverts => undo.revert(&mut target),
+        Err(error) if reverts => return Disposal::Fail(error),
+        Ok(_) | Err(_) => {}
     }
     Undo::default().store(&mut target, us);
     Disposal::Write(Write::Patch(target), if reverts { Verb::Unpatched } else { Verb::Released })

@@ -22,11 +22,11 @@ pub fn spec(fields: Value) -> Spec {
 }
 
 pub fn desired(fields: Value) -> Desired {
-    let marks = AppliedDigests { of_config: "v-config".into(), of_secrets: "v-secrets".into() };
-    Desired::new(&spec(fields), "n", Vec::new(), marks).unwrap()
+    let applied_digests = AppliedDigests { of_config: "v-config".into(), of_secrets: "v-secrets".into() };
+    Desired::new(&spec(fields), "n", Vec::new(), applied_digests).unwrap()
 }
 
-/// One that has written, with this inventory.
+/// Returns a config that has written objects, and has this inventory.
 pub fn config(name: &str, inventory: &[Record]) -> Config {
     let status = Status {
         observed_generation: 1,
@@ -41,7 +41,7 @@ pub fn config(name: &str, inventory: &[Record]) -> Config {
     }
 }
 
-pub fn neighbour(name: &str, inventory: &[Record], mode: Mode, lists: bool) -> OtherConfig {
+pub fn other_config(name: &str, inventory: &[Record], mode: Mode, lists: bool) -> OtherConfig {
     let spec = Ok(Spec { mode, ..Spec::default() }.into());
     OtherConfig { config: Config { spec, ..config(name, inventory) }.into(), mode, lists, holds_back: false }
 }
@@ -50,7 +50,7 @@ pub fn record(name: &str) -> Record {
     Record::new("v1".into(), ObjectKey::new("v1", "ConfigMap", "n", name), None)
 }
 
-/// Of the object that [`live`] gives.
+/// Returns the record of the object that [`live`] gives.
 pub fn owned(name: &str, origin: Origin) -> Record {
     Record { uid: Some("1".into()), origin: Some(origin), ..record(name) }
 }
@@ -59,7 +59,7 @@ pub fn manifest(name: &str, value: &str) -> Value {
     json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": {"key": value}})
 }
 
-/// The object `a` with the UID 1, whose value this manager has applied.
+/// Returns the object `a` with the UID 1, whose value this manager has applied.
 pub fn live(value: &str, manager: &str) -> Value {
     let mut live = manifest("a", value);
     let entry =
@@ -69,7 +69,7 @@ pub fn live(value: &str, manager: &str) -> Value {
     live
 }
 
-/// The same, as this config has created it.
+/// Returns the object of [`live`] as this config has created it.
 pub fn created_by(config: &str, value: &str) -> Value {
     let mut live = live(value, &owner(config).id.manager());
     owner(config).stamp(&mut live, Origin::Created);

@@ -1,8 +1,8 @@
 //! Which hooks a revision runs, and in which order. [`object`](super::object) decides for each one.
 //!
-//! The events that are due are stored with the revision before any hook is written, and one is struck off only once all
-//! its hooks have finished. Until then no finished hook is deleted, and each says which run it is of. So after a crash
-//! the hooks themselves tell how far the event has come.
+//! The events that are due are stored with the revision before any hook is written, and an event is removed only once
+//! all its hooks have finished. Until then no finished hook is deleted, and each is annotated with its run. So after a
+//! crash the hooks themselves show how far the event has come.
 
 use super::{desired::Desired, inventory::ResolvedObject, pods::may_have_pods};
 use crate::{
@@ -10,84 +10,97 @@ use crate::{
     model::{Outcome, Severity, Stall},
 };
 
-/// The hooks of the event, which run one after the other.
-pub fn order<'a>(event: HookEvent, members: &'a [ResolvedObject<'a>]) -> Vec<&'a ResolvedObject<'a>> {
-    let mut hooks: Vec<_> = members.iter().filter(|member| runs_at(member, event)).collect();
-    hooks.sort_by_key(|ResolvedObject { desired: item, key, .. }| {
-        item.hook
-            .as_ref()
-            .map(|hook| (hook.weight, Some(item.stage).filter(|_| !hook.is_helm_hook), &key.name, item.stage))
+/// Returns the hooks of the event, in the order in which they run. Hooks of one weight run by name in Helm, and by stage
+/// first in Argo CD.
+pub fn order<'a>(event: HookEvent, objects: &'a [ResolvedObject<'a>]) -> Vec<&'a ResolvedObject<'a>> {
+    let mut hooks: Vec<_> = objects.iter().filter(|object| runs_at(object, event)).collect();
+    hooks.sort_by_key(|ResolvedObject { desired, key, .. }| {
+        let hook = desired.hook.as_ref()?;
+        let stage_before_name = if hook.is_helm_hook { None } else { Some(desired.stage) };
+        Some((hook.weight, stage_before_name, &key.name, desired.stage))
     });
     hooks
 }
 
-pub fn runs_at(member: &ResolvedObject, event: HookEvent) -> bool {
-    member.desired.hook.as_ref().is_some_and(|hook| hook.events.contains(&event))
+/// Returns whether the object is a hook of this event.
+pub fn runs_at(object: &ResolvedObject, event: HookEvent) -> bool {
+    object.desired.hook.as_ref().is_some_and(|hook| hook.events.contains(&event))
 }
 
-/// The new Namespaces that these hooks live in. Nothing else of a revision comes before its pre hooks.
+/// Returns the new Namespaces that these hooks are in. They are the only objects that are applied before the pre hooks.
 pub fn new_namespaces_of<'a>(
     hooks: &[&ResolvedObject],
-    members: &'a [ResolvedObject<'a>],
+    objects: &'a [ResolvedObject<'a>],
 ) -> Vec<&'a ResolvedObject<'a>> {
-    let is_new =
-        |it: &&ResolvedObject| it.desired.role().is_none() && it.previous.is_none_or(|entry| entry.applied.is_none());
-    let is_home = |it: &&ResolvedObject| {
-        it.key.of.is("", "Namespace") && hooks.iter().any(|hook| hook.key.namespace == it.key.name)
+    let is_new_manifest = |object: &&ResolvedObject| {
+        object.desired.hook.is_none()
+            && object.desired.role().is_none()
+            && object.previous.is_none_or(|entry| entry.applied.is_none())
     };
-    members.iter().filter(|member| member.desired.hook.is_none()).filter(is_home).filter(is_new).collect()
+    let holds_a_hook = |object: &&ResolvedObject| {
+        object.key.of.is("", "Namespace") && hooks.iter().any(|hook| hook.key.namespace == object.key.name)
+    };
+    objects.iter().filter(holds_a_hook).filter(is_new_manifest).collect()
 }
 
-/// What a revision is to the cluster.
+/// What a revision does to the cluster. This decides which hooks it runs.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Purpose {
     Install,
     Upgrade,
-    /// It takes over what is there already, and changes nothing.
+    /// The revision takes over objects that already exist, and changes nothing.
     Adoption,
 }
 
 /// Returns the purpose of a first revision, from the outcomes of its ordinary objects in a pass that held back every
 /// edit. Returns `None` while it depends on an object that could not be compared.
 pub fn first_purpose(outcomes: &[&Outcome]) -> Option<Purpose> {
-    let exists = |outcome: &Outcome| outcome.record.uid.is_some() || outcome.finding.is_done();
-    let is_unknown = |outcome: &Outcome| match outcome.finding.severity {
-        Some(Severity::Stalling(stall)) => matches!(stall, Stall::Conflict | Stall::Forbidden),
-        Some(Severity::Stale | Severity::Transient) => true,
-        None => false,
-    };
-    let is_changed =
-        |outcome: &Outcome| !is_unknown(outcome) && (!exists(outcome) || !outcome.finding.drift.is_empty());
-    let any = |outcomes: &[&Outcome], test: &dyn Fn(&Outcome) -> bool| outcomes.iter().any(|outcome| test(outcome));
-    let is_workload = |outcome: &&Outcome| outcome.record.key.of.is_built_in() && may_have_pods(&outcome.record.key.of);
-    let workloads: Vec<_> = outcomes.iter().copied().filter(is_workload).collect();
-
     if outcomes.is_empty() {
         return Some(Purpose::Install);
     }
-    if !any(outcomes, &is_changed) {
-        return if any(outcomes, &is_unknown) { None } else { Some(Purpose::Adoption) };
+    if !outcomes.iter().copied().any(would_change) {
+        return if outcomes.iter().copied().any(is_unknown) { None } else { Some(Purpose::Adoption) };
     }
-    // With no workload to go by, an object with the config's stamp shows that it has lost its status or was renamed.
-    let (evidence, was_installed) = match workloads.is_empty() {
-        true => (outcomes, any(outcomes, &|outcome| outcome.record.origin.is_some())),
-        false => (&workloads[..], any(&workloads, &exists)),
+    let is_workload = |outcome: &&Outcome| outcome.record.key.of.is_built_in() && may_have_pods(&outcome.record.key.of);
+    let workloads: Vec<_> = outcomes.iter().copied().filter(is_workload).collect();
+    let was_installed = if workloads.is_empty() {
+        // An object with the config's stamp shows that the config has lost its status or was renamed.
+        outcomes.iter().any(|outcome| outcome.record.origin.is_some())
+    } else {
+        workloads.iter().copied().any(exists)
     };
     if was_installed {
-        Some(Purpose::Upgrade)
-    } else if any(evidence, &is_unknown) {
-        None
-    } else {
-        Some(Purpose::Install)
+        return Some(Purpose::Upgrade);
+    }
+    let evidence = if workloads.is_empty() { outcomes } else { &workloads };
+    if evidence.iter().copied().any(is_unknown) { None } else { Some(Purpose::Install) }
+}
+
+fn exists(outcome: &Outcome) -> bool {
+    outcome.record.uid.is_some() || outcome.finding.is_done()
+}
+
+/// Returns whether an error kept the object from being compared.
+fn is_unknown(outcome: &Outcome) -> bool {
+    match outcome.finding.severity {
+        Some(Severity::Stalling(stall)) => matches!(stall, Stall::Conflict | Stall::Forbidden),
+        Some(Severity::Stale | Severity::Transient) => true,
+        None => false,
     }
 }
 
-/// For any later one. An install that never got past its pre hooks is still to be made.
+fn would_change(outcome: &Outcome) -> bool {
+    !is_unknown(outcome) && (!exists(outcome) || !outcome.finding.drift.is_empty())
+}
+
+/// Returns the purpose of the revision after `last`. If an install never got past its pre hooks, this is still an
+/// install.
 pub fn later_purpose(last: &Revision) -> Purpose {
     if last.hooks.contains(&HookEvent::PreInstall) { Purpose::Install } else { Purpose::Upgrade }
 }
 
-/// The events that have hooks to run. Those that follow an install are not lost with a revision that was superseded.
+/// Returns the events that have hooks to run. If a revision was superseded before its post-install hooks ran, the next
+/// one runs them.
 pub fn due(desired: &Desired, purpose: Purpose, last: Option<&Revision>) -> Vec<HookEvent> {
     let is_installing = last.is_some_and(|last| last.hooks.contains(&HookEvent::PostInstall));
     let events: &[_] = match purpose {
@@ -96,9 +109,8 @@ pub fn due(desired: &Desired, purpose: Purpose, last: Option<&Revision>) -> Vec<
         Purpose::Upgrade if is_installing => &[HookEvent::PreUpgrade, HookEvent::PostInstall],
         Purpose::Upgrade => &[HookEvent::PreUpgrade, HookEvent::PostUpgrade],
     };
-    let has_hooks = |event: &HookEvent| {
-        desired.objects.iter().filter_map(|it| it.hook.as_ref()).any(|it| it.events.contains(event))
-    };
+    let hooks = || desired.objects.iter().filter_map(|object| object.hook.as_ref());
+    let has_hooks = |event: &HookEvent| hooks().any(|hook| hook.events.contains(event));
     events.iter().copied().filter(has_hooks).collect()
 }
 
@@ -122,7 +134,7 @@ mod tests {
     }
 
     #[test]
-    fn hooks_run_by_weight_and_then_as_their_tool_has_them() {
+    fn hooks_run_by_weight_and_then_in_the_order_of_their_tool() {
         let helm = |kind, name, weight: &str| {
             hook(kind, name, json!({"helm.sh/hook": "pre-upgrade", "helm.sh/hook-weight": weight}))
         };
@@ -133,9 +145,9 @@ mod tests {
             (json!([argo("Job", "a"), argo("Secret", "b"), hook("Job", "c", json!({}))]), "Secret b, Job a"),
         ] {
             let desired = desired(json!({"hooks": true, "resources": resources}));
-            let members = resolve_objects(&desired, &[], |_| Some(true)).listed;
-            let order = order(HookEvent::PreUpgrade, &members);
-            let names: Vec<_> = order.iter().map(|it| format!("{} {}", it.key.of.kind, it.key.name)).collect();
+            let objects = resolve_objects(&desired, &[], |_| Some(true)).listed;
+            let order = order(HookEvent::PreUpgrade, &objects);
+            let names: Vec<_> = order.iter().map(|hook| format!("{} {}", hook.key.of.kind, hook.key.name)).collect();
             assert_eq!(names.join(", "), expected);
         }
     }

@@ -1,43 +1,50 @@
-//! Tells one desired content from another, with nothing in the status that derives from a secret value.
+//! Tells one set of manifests from another, without putting anything in the status that derives from a secret value.
 
 use super::desired_object::DesiredObject;
 use crate::model::hash::digest;
 
+/// Identifies the manifests of a revision. Their order makes no difference.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Identity {
-    /// For the status: a digest of all that is public and, after a dot, one of where the secret manifests came from.
+    /// The digest of everything public, for the status. If there are secret manifests, a dot follows, and then a digest
+    /// of where they came from.
     pub public_digest: String,
-    /// Of every manifest. It stays in memory, and inside a kept copy.
+    /// The digest of every manifest. It is kept only in memory and inside a snapshot.
     pub full_digest: String,
 }
 
 impl Identity {
-    /// `mark` gives what the inventory notes of an item. The order of the manifests makes no difference.
-    pub fn of<'a>(items: &'a [DesiredObject], mark: impl Fn(&'a DesiredObject) -> &'a str) -> Self {
-        let mut manifests: Vec<_> = items.iter().filter(|item| item.role().is_none()).collect();
-        manifests.sort_by_key(|item| &item.key);
-        let sum = |of: &dyn Fn(&'a DesiredObject) -> &'a str| {
-            let parts = |item: &&'a DesiredObject| {
-                [&*item.key.of.group, &item.key.of.kind, &item.key.namespace, &item.key.name, of(item)]
-            };
-            digest(&manifests.iter().flat_map(parts).collect::<Vec<_>>())
-        };
-        let full_digest = sum(&|item| &item.digest);
-        if !manifests.iter().any(|item| item.is_secret()) {
+    /// `applied_digest` returns what the inventory stores for an object.
+    pub fn of<'a>(objects: &'a [DesiredObject], applied_digest: impl Fn(&'a DesiredObject) -> &'a str) -> Self {
+        let mut manifests: Vec<_> = objects.iter().filter(|object| object.role().is_none()).collect();
+        manifests.sort_by_key(|object| &object.key);
+        let full_digest = combined_digest(&manifests, |object| &object.digest);
+        if !manifests.iter().any(|object| object.is_secret()) {
             return Self { public_digest: full_digest.clone(), full_digest };
         }
-        Self {
-            public_digest: format!("{}.{}", sum(&|item| if item.is_secret() { "" } else { &item.digest }), sum(&mark)),
-            full_digest,
-        }
+        let of_public = combined_digest(&manifests, |object| if object.is_secret() { "" } else { &object.digest });
+        let of_sources = combined_digest(&manifests, applied_digest);
+        Self { public_digest: format!("{of_public}.{of_sources}"), full_digest }
     }
 
-    /// Whether a revision with this `content` is the same, as far as that tells. A source that was only touched, or an
-    /// edit elsewhere in the spec, changes where the secret manifests came from and not what they are.
+    /// Returns whether a revision with this `content` has the same manifests, or `None` if the public digest can't tell.
+    /// That happens when only the sources of secret manifests differ: a Secret that was merely touched, or an edit
+    /// elsewhere in the spec, changes those and leaves the manifests as they are.
     pub fn is(&self, content: &str) -> Option<bool> {
-        let public = |public_digest: &'_ str| public_digest.split('.').next().map(str::to_owned);
-        (self.public_digest == content)
-            .then_some(true)
-            .or((public(&self.public_digest) != public(content)).then_some(false))
+        if self.public_digest == content {
+            return Some(true);
+        }
+        let has_same_public_part = self.public_digest.split('.').next() == content.split('.').next();
+        if has_same_public_part { None } else { Some(false) }
     }
+}
+
+/// Returns one digest of each manifest's key and of what `digest_of` returns for it.
+fn combined_digest<'a>(manifests: &[&'a DesiredObject], digest_of: impl Fn(&'a DesiredObject) -> &'a str) -> String {
+    let mut parts = Vec::new();
+    for &object in manifests {
+        let key = &object.key;
+        parts.extend([&*key.of.group, &key.of.kind, &key.namespace, &key.name, digest_of(object)]);
+    }
+    digest(&parts)
 }

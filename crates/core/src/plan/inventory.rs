@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    desired::{Desired, SPLIT},
+    desired::{Desired, SPLIT_ADVICE},
     desired_object::DesiredObject,
     options::ReconcileOptions,
     run::Run,
@@ -17,64 +17,76 @@ use crate::{
     model::{Config, ConfigId, Error, ObjectKey, Record, Stall, size},
 };
 
-/// A pass that creates or edits more objects than this takes long enough to say first, in the status, that it has begun.
-const QUICK_PASS: usize = 20;
-/// A config of this size is far from the 256 KiB that all its annotations may take.
-const ROOM_FOR_AN_ANNOTATION: usize = 128 << 10;
+/// A pass that creates or edits more objects than this takes a while, so it first says in the status that it has begun.
+const MAX_UNANNOUNCED_WRITES: usize = 20;
+/// A config of at most this size has room for its first inventory within the 256 KiB that all its annotations may take.
+const MAX_BYTES_FOR_FIRST_INVENTORY: usize = 128 << 10;
 
-/// One listed object.
+/// A listed object whose scope is known, with its entry in the previous inventory.
 pub struct ResolvedObject<'a> {
     pub desired: &'a DesiredObject,
-    /// With a namespace only if its kind has one.
+    /// The key has a namespace only if the kind is namespaced.
     pub key: ObjectKey,
     pub previous: Option<&'a Entry>,
-    /// Another item that names the same object, and wants something else of it.
+    /// Another entry of the config that names the same object, and wants something else of it.
     pub duplicate: Option<&'a DesiredObject>,
 }
 
 pub struct ResolvedObjects<'a> {
     pub listed: Vec<ResolvedObject<'a>>,
+    /// The entries of the previous inventory that the config no longer lists.
     pub dropped: Vec<&'a Entry>,
 }
 
-/// `is_namespaced` says nothing of a kind that is not served.
+/// Matches the desired objects with the previous inventory. `is_namespaced` returns `None` for a kind that is not served.
+/// The scope of such a kind comes from its CRD among the manifests, or else from the inventory.
 pub fn resolve_objects<'a>(
     desired: &'a Desired,
     previous: &'a [Entry],
     is_namespaced: impl Fn(&DesiredObject) -> Option<bool>,
 ) -> ResolvedObjects<'a> {
-    // Mirror pods have a plan of their own.
+    // The entries of static pods are handled in `static_pods`.
     let previous = || previous.iter().filter(|entry| entry.role != Some(Role::StaticPod));
-    let mut inventory: HashMap<_, _> = previous().map(|entry| (ObjectKey::of_entry(entry), entry)).collect();
-    let mut members: Vec<ResolvedObject> = Vec::with_capacity(desired.objects.len());
+    let mut unmatched: HashMap<_, _> = previous().map(|entry| (ObjectKey::of_entry(entry), entry)).collect();
+    let mut listed: Vec<ResolvedObject> = Vec::with_capacity(desired.objects.len());
     let mut positions: HashMap<_, usize> = HashMap::with_capacity(desired.objects.len());
-    for item in &desired.objects {
-        let cluster_wide = || ObjectKey { namespace: "".into(), ..item.key.clone() };
-        let namespaced = is_namespaced(item)
-            .or_else(|| desired.provided_kind(item).map(|provided| provided.namespaced))
-            .unwrap_or_else(|| !inventory.contains_key(&cluster_wide()));
-        let key = if namespaced { item.key.clone() } else { cluster_wide() };
+    for object in &desired.objects {
+        let cluster_scoped_key = || ObjectKey { namespace: "".into(), ..object.key.clone() };
+        let namespaced = is_namespaced(object)
+            .or_else(|| desired.provided_kind(object).map(|kind| kind.namespaced))
+            .unwrap_or_else(|| !unmatched.contains_key(&cluster_scoped_key()));
+        let key = if namespaced { object.key.clone() } else { cluster_scoped_key() };
         match positions.entry(key.clone()) {
-            hash_map::Entry::Occupied(first) => {
-                match members.get_mut(*first.get()) {
-                    Some(first) if !first.desired.repeats(item) => first.duplicate = first.duplicate.or(Some(item)),
-                    // What a Secret holds stays hidden, wherever else it is.
-                    Some(first) if item.from_secret => first.desired = item,
-                    _ => {}
+            hash_map::Entry::Occupied(position) => {
+                if let Some(first) = listed.get_mut(*position.get()) {
+                    first.add_duplicate(object);
                 }
             }
-            hash_map::Entry::Vacant(place) => {
-                place.insert(members.len());
-                members.push(ResolvedObject { desired: item, previous: inventory.remove(&key), key, duplicate: None });
+            hash_map::Entry::Vacant(position) => {
+                position.insert(listed.len());
+                listed.push(ResolvedObject { desired: object, previous: unmatched.remove(&key), key, duplicate: None });
             }
         }
     }
-    let is_dropped = |entry: &&Entry| !inventory.is_empty() && inventory.remove(&ObjectKey::of_entry(entry)).is_some();
-    ResolvedObjects { listed: members, dropped: previous().filter(is_dropped).collect() }
+    let mut dropped = Vec::new();
+    if !unmatched.is_empty() {
+        dropped.extend(previous().filter(|entry| unmatched.remove(&ObjectKey::of_entry(entry)).is_some()));
+    }
+    ResolvedObjects { listed, dropped }
 }
 
-impl ResolvedObject<'_> {
-    /// Why nothing can be done with it.
+impl<'a> ResolvedObject<'a> {
+    /// Takes in another entry of the config that names the same object.
+    fn add_duplicate(&mut self, other: &'a DesiredObject) {
+        if !self.desired.has_same_intent(other) {
+            self.duplicate.get_or_insert(other);
+        } else if other.from_secret {
+            // A manifest that a Secret holds stays secret, even if it is also listed in the open.
+            self.desired = other;
+        }
+    }
+
+    /// Returns why the object must not be written, if it is invalid or listed twice.
     pub fn validation_error(&self) -> Option<Error> {
         match self.duplicate {
             Some(duplicate) => Some(Error::invalid(format!(
@@ -85,15 +97,16 @@ impl ResolvedObject<'_> {
         }
     }
 
-    /// Its record before a pass has found anything out.
+    /// Returns the object's record as it is before the pass checks the object.
     pub fn record(&self) -> Record {
-        let (item, key) = (self.desired, self.key.clone());
-        let record = match self.previous.filter(|entry| entry.role == item.role()) {
-            Some(entry) => Record::read(item.api_version.clone(), key, entry),
-            None => Record::new(item.api_version.clone(), key, item.role()),
+        let desired = self.desired;
+        let key = self.key.clone();
+        let record = match self.previous.filter(|entry| entry.role == desired.role()) {
+            Some(entry) => Record::read(desired.api_version.clone(), key, entry),
+            None => Record::new(desired.api_version.clone(), key, desired.role()),
         };
-        // Annotations that can't be trusted must not undo an earlier `keep`.
-        let Directives { wave, prune, kept_on, .. } = item.directives;
+        // The annotations of an invalid manifest must not undo an earlier `keep`.
+        let Directives { wave, prune, kept_on, .. } = desired.directives;
         match self.validation_error() {
             None => Record { wave, prune, kept_on, ..record },
             Some(_) => record,
@@ -112,27 +125,28 @@ impl ResolvedObjects<'_> {
         self.lists_itself(config.id()).or_else(|| self.too_large(config))
     }
 
-    /// Each pass would change the config, and its deletion would wait for itself.
+    /// A config that lists itself is refused, since each pass would change it, and its deletion would wait for itself.
     fn lists_itself(&self, id: &ConfigId) -> Option<Error> {
-        let place = &self.listed.iter().find(|member| is_config(&member.key, id))?.desired.listed_at;
+        let place = &self.listed.iter().find(|object| is_config(&object.key, id))?.desired.listed_at;
         let message = format!("it lists itself, at {place}, so nothing is applied; take that entry out");
         Some(Error::new(Stall::InvalidSpec, message))
     }
 
     /// The inventory is never cut, so a config with no room for it is refused before any of it is applied.
     fn too_large(&self, config: &Config) -> Option<Error> {
-        let listed = self.listed.iter().map(|ResolvedObject { desired: item, key, .. }| {
-            size::entry_bytes(&item.api_version, &key.of.kind, &key.namespace, &key.name)
+        let listed_bytes = self.listed.iter().map(|ResolvedObject { desired, key, .. }| {
+            size::entry_bytes(&desired.api_version, &key.of.kind, &key.namespace, &key.name)
         });
-        let inventory = listed.sum::<usize>() + size::inventory_bytes(self.dropped.iter().copied());
-        size::room(config.bytes, inventory).is_none().then(|| {
-            let message = format!(
-                "its inventory of {} objects would not fit in the DesiredConfig, so nothing is applied; move \
-                 manifests to resourcesFrom, or {SPLIT}",
-                self.listed.len() + self.dropped.len()
-            );
-            Error::new(Stall::TooLarge, message)
-        })
+        let inventory_bytes = listed_bytes.sum::<usize>() + size::inventory_bytes(self.dropped.iter().copied());
+        if size::room(config.bytes, inventory_bytes).is_some() {
+            return None;
+        }
+        let message = format!(
+            "its inventory of {} objects would not fit in the DesiredConfig, so nothing is applied; move manifests to \
+             resourcesFrom, or {SPLIT_ADVICE}",
+            self.listed.len() + self.dropped.len()
+        );
+        Some(Error::new(Stall::TooLarge, message))
     }
 }
 
@@ -140,64 +154,72 @@ impl ResolvedObjects<'_> {
 #[derive(Debug, PartialEq)]
 pub enum Preparation {
     Nothing,
-    /// The finalizer unless it is there, and in the same request a small config's first inventory.
+    /// Add the finalizer unless it is there. For a small new config, store these entries as its first inventory in the
+    /// same request.
     Finalizer(Vec<Entry>),
-    /// The finalizer, and then the status with these further entries.
+    /// Add the finalizer, and then write the status with these further entries.
     FinalizerAndStatus(Vec<Entry>),
 }
 
-/// `previous` is the latest status, which is ahead of the config's own while that can't be written. `due` has the hooks
-/// that the pass is to run.
+/// Decides what must be stored before the pass writes any object. `previous` is the latest status, which is ahead of the
+/// stored one while that can't be written. `due_hooks` is the run of hooks that the pass is to start or continue.
 pub fn prepare(
     options: &ReconcileOptions,
     desired: &Desired,
     config: &Config,
     previous: &Arc<Status>,
-    members: &[ResolvedObject],
-    due: Option<Run>,
+    objects: &[ResolvedObject],
+    due_hooks: Option<Run>,
 ) -> Preparation {
     if !options.writes() {
         return Preparation::Nothing;
     }
-    let is_new = |member: &&ResolvedObject| member.previous.is_none_or(|entry| entry.role != member.desired.role());
-    let added: Vec<_> = members.iter().filter(is_new).map(|member| member.record().to_entry()).collect();
-    let stored_due = config.status.as_deref().and_then(Run::due_in);
-    if due != stored_due {
+    let is_new = |object: &&ResolvedObject| object.previous.is_none_or(|entry| entry.role != object.desired.role());
+    let added: Vec<_> = objects.iter().filter(is_new).map(|object| object.record().to_entry()).collect();
+    if due_hooks != config.status.as_deref().and_then(Run::due_in) {
         return Preparation::FinalizerAndStatus(added);
     }
-    let is_first = !config.has_finalizer() && **previous == Status::default();
-    if is_first && added.len() <= QUICK_PASS && config.bytes <= ROOM_FOR_AN_ANNOTATION {
+    let is_first_pass = !config.has_finalizer() && **previous == Status::default();
+    if is_first_pass && added.len() <= MAX_UNANNOUNCED_WRITES && config.bytes <= MAX_BYTES_FOR_FIRST_INVENTORY {
         return Preparation::Finalizer(added);
     }
-    let is_unsaved = config.status.as_ref().filter(|stored| *stored != previous).is_some_and(|stored| {
-        let stored: HashSet<_> = stored.resources.iter().map(ObjectKey::of_entry).collect();
-        members.iter().any(|member| !stored.contains(&member.key))
-    });
-    let is_edited = |member: &&ResolvedObject| {
-        member.desired.hook.is_none()
-            && !member
-                .previous
-                .and_then(|entry| entry.applied.as_ref())
-                .is_some_and(|mark| desired.matches_applied_digest(member.desired, mark))
-    };
-    let is_long =
-        previous.observed_generation != config.generation && members.iter().filter(is_edited).count() > QUICK_PASS;
-    if !added.is_empty() || is_unsaved || is_long {
+    let is_long_pass = previous.observed_generation != config.generation
+        && objects.iter().filter(|object| is_edited(desired, object)).count() > MAX_UNANNOUNCED_WRITES;
+    if !added.is_empty() || has_unsaved_entries(config, previous, objects) || is_long_pass {
         Preparation::FinalizerAndStatus(added)
     } else {
         Preparation::Finalizer(Vec::new())
     }
 }
 
-/// The status to go by: the latest that was worked out, with every entry that only the stored one has. Either may have
-/// been lost, to a failed write or to whoever erased it.
+/// Returns whether the object is not a hook, and has not been applied in its present version.
+fn is_edited(desired: &Desired, object: &ResolvedObject) -> bool {
+    let applied = object.previous.and_then(|entry| entry.applied.as_ref());
+    object.desired.hook.is_none()
+        && !applied.is_some_and(|digest| desired.matches_applied_digest(object.desired, digest))
+}
+
+/// Returns whether the stored inventory lacks a listed object because a write of the status has failed.
+fn has_unsaved_entries(config: &Config, previous: &Arc<Status>, objects: &[ResolvedObject]) -> bool {
+    let Some(stored) = &config.status else { return false };
+    if stored == previous {
+        return false;
+    }
+    let stored_keys: HashSet<_> = stored.resources.iter().map(ObjectKey::of_entry).collect();
+    objects.iter().any(|object| !stored_keys.contains(&object.key))
+}
+
+/// Returns the status that a pass starts from: the one in memory, plus every entry that only the stored one has. Either
+/// may lack entries, because a write failed or because someone erased the status.
 pub fn latest(stored: &Arc<Status>, remembered: Option<&Arc<Status>>) -> Arc<Status> {
     let Some(remembered) = remembered.filter(|remembered| *remembered != stored) else {
         return stored.clone();
     };
     let known: HashSet<_> = remembered.resources.iter().map(ObjectKey::of_entry).collect();
     let mut status = Status::clone(remembered);
-    status.resources.extend(stored.resources.iter().filter(|e| !known.contains(&ObjectKey::of_entry(e))).cloned());
+    status
+        .resources
+        .extend(stored.resources.iter().filter(|entry| !known.contains(&ObjectKey::of_entry(entry))).cloned());
     if status == **stored { stored.clone() } else { status.into() }
 }
 

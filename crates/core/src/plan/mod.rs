@@ -1,11 +1,18 @@
-//! Every decision, as a function of what was observed. No I/O; time is an argument.
+//! Every decision, as a function of what was observed. This module does no I/O, and time is an argument.
 //!
-//! For a whole config: [`revision`] says which manifests it enforces, [`inventory`] which objects it lists and which
-//! it has dropped, [`waves`] and [`hooks`] in which order they are written, [`prune`] whether the dropped ones may go,
-//! and [`deletion`] what its own deletion takes along.
-//! [`static_pods`] says which node's file changes next, and what its agent does.
-//! For one object: [`ownership`] says whose it is, [`object`] what to do with a listed one, and [`disposal`] with a
-//! dropped one. Where a decision needs the server's word, it is a question, and is made again with the answer.
+//! For a whole config:
+//! - [`revision`] chooses the manifests that it enforces.
+//! - [`inventory`] says which objects it lists and which it has dropped.
+//! - [`waves`] and [`hooks`] give the order in which they are written.
+//! - [`prune`] says whether the dropped objects may be removed, and [`deletion`] what its own deletion removes.
+//! - [`static_pods`] says which node's file changes next, and what that node's agent does.
+//!
+//! For one object:
+//! - [`ownership`] says which config owns it.
+//! - [`object`] says what to do with a listed object, and [`disposal`] with a dropped one.
+//!
+//! A decision that needs something from the server returns a question. The caller asks the server, and calls the same
+//! function again with the answer.
 
 pub mod addresses;
 pub mod claims;

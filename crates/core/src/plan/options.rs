@@ -1,4 +1,4 @@
-//! On whose behalf a pass acts, and how far it may go.
+//! Which config a pass acts for, and what it may do.
 
 use std::time::Duration;
 
@@ -9,18 +9,21 @@ use crate::{
     model::Owner,
 };
 
+/// The options that hold for every object in one pass.
 #[derive(Clone)]
 pub struct ReconcileOptions<'a> {
     pub owner: &'a Owner,
+    /// The config's field manager.
     pub manager: String,
     pub spec: &'a Spec,
-    /// `spec.mode`, or Observe while the config may not write.
+    /// This is `spec.mode`, or Observe while the config may not write.
     pub mode: Mode,
-    /// A reconcile was requested: read everything from the server and trust nothing remembered.
+    /// Whether a reconcile was requested. Everything is then read from the server, and no cached result is used.
     pub forced: bool,
-    /// The manifests were given without a config, so nothing is adopted and nothing is known of what ran before.
+    /// Whether the manifests were given without a config. Nothing is then adopted, and nothing is known of earlier
+    /// passes.
     pub is_plain: bool,
-    /// The pass only shows what would happen. It waits for nothing that time alone would bring.
+    /// Whether the pass only shows what would happen. A preview waits for nothing that time alone would bring.
     pub is_preview: bool,
     /// When the pass began.
     pub now: Timestamp,
@@ -40,24 +43,28 @@ impl<'a> ReconcileOptions<'a> {
         }
     }
 
+    /// Returns whether the pass may write objects.
     pub fn writes(&self) -> bool {
         self.mode != Mode::Observe
     }
 
-    /// Observing claims nothing. A pause keeps the claims that the config has.
+    /// Returns whether the config owns the objects that it lists. It does not in Observe mode, but it does during a
+    /// pause.
     pub fn claims(&self) -> bool {
         self.spec.mode != Mode::Observe
     }
 }
 
-/// The mode that a config acts in now.
+/// Returns the mode that a config acts in now.
 pub fn acting_mode(spec: &Spec, now: Timestamp) -> Mode {
     if spec.suspend || pause_left(spec, now).is_some() { Mode::Observe } else { spec.mode }
 }
 
-/// A time that does not parse pauses for good: the safe reading of a wish to pause.
+/// Returns how long the pause lasts, up to a year, or `None` if there is none. A `pauseUntil` that does not parse never
+/// ends, since the user clearly wanted a pause.
 pub fn pause_left(spec: &Spec, now: Timestamp) -> Option<Duration> {
     const YEAR: Duration = Duration::from_secs(365 * 24 * 3600);
-    let left = spec.pause_until.as_deref()?.parse::<Timestamp>().map(|until| until.duration_since(now));
-    left.map_or(Some(YEAR), |left| left.is_positive().then(|| left.unsigned_abs().min(YEAR)))
+    let Ok(until) = spec.pause_until.as_deref()?.parse::<Timestamp>() else { return Some(YEAR) };
+    let left = until.duration_since(now);
+    if left.is_positive() { Some(left.unsigned_abs().min(YEAR)) } else { None }
 }

@@ -1,10 +1,12 @@
-//! Whose an object is.
+//! Decides which config owns an object.
 //!
-//! Two things say so: the stamp on the object, and the record in a config's inventory. A crash can leave either behind
-//! the other, and a copy of an object has the stamp too, so neither counts by itself.
+//! Two things record that: the stamp, which is the owner annotation on the object, and the record in a config's
+//! inventory. A crash can leave either out of date, and a copy of an object has the stamp too, so neither counts by
+//! itself.
 //!
-//! A handover has two steps. The owner stamps the object for its heir, and names itself as the former owner. It keeps
-//! the object in its inventory until the heir has recorded it, and takes it back if the heir no longer can.
+//! A handover has two steps. The owner stamps the object for the config that takes it over, its *heir*, and names
+//! itself as the former owner. It keeps the object in its inventory until the heir has recorded it, and takes it back if
+//! the heir no longer can.
 
 use std::sync::Arc;
 
@@ -19,36 +21,40 @@ use crate::{
     },
 };
 
+/// Who owns an object, as one config sees it.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Claim {
     Ours(Origin),
-    /// This config has stamped it for that one, which has yet to take it.
+    /// This config has stamped the object for that heir, which has yet to take it.
     Offered(ConfigId),
     Theirs(ConfigId),
     Nobody,
 }
 
-/// Another config, as far as one object is concerned.
+/// What is known about the config that an object's stamp names.
 #[derive(Clone)]
 pub enum Peer {
+    /// No config of that name exists.
     Gone,
-    /// It is outside the watched namespaces, or may not be read. It is taken to exist and to list the object.
+    /// The config is outside the watched namespaces, or may not be read. It is assumed to exist and to list the object.
     Unseen,
     Living(OtherConfig),
 }
 
+/// Another config, and what it wants of one object.
 #[derive(Clone)]
 pub struct OtherConfig {
     pub config: Arc<Config>,
-    /// The mode that it acts in now.
+    /// The mode that the config acts in now.
     pub mode: Mode,
-    /// The content that it enforces has the object.
+    /// Whether the content that it enforces has the object.
     pub lists: bool,
-    /// Newer content has the object, and a rollback holds that content back.
+    /// Whether newer content has the object, and a rollback holds that content back.
     pub holds_back: bool,
 }
 
 impl Claim {
+    /// Returns the origin if the object is ours.
     pub fn origin(&self) -> Option<Origin> {
         match self {
             Self::Ours(origin) => Some(*origin),
@@ -56,7 +62,7 @@ impl Claim {
         }
     }
 
-    /// The other config that has a claim.
+    /// Returns the other config that owns the object or has been offered it.
     pub fn other_owner(&self) -> Option<&ConfigId> {
         match self {
             Self::Offered(other) | Self::Theirs(other) => Some(other),
@@ -66,28 +72,28 @@ impl Claim {
 }
 
 impl Peer {
-    /// This very config, and not a later one of its name.
+    /// Returns whether the peer is this very config, and not a later one of the same name.
     pub fn is(&self, owner: &Owner) -> bool {
         match self {
             Self::Gone => false,
             Self::Unseen => true,
-            Self::Living(neighbour) => neighbour.config.owner == *owner,
+            Self::Living(other) => other.config.owner == *owner,
         }
     }
 }
 
 impl OtherConfig {
-    /// Whether it would take the object, given the right to.
+    /// Returns whether the config would take the object over, provided that it has the rights.
     pub fn would_inherit(&self) -> bool {
         self.lists && self.mode != Mode::Observe && !self.config.is_deleted
     }
 
-    /// Whether it would take the object once its rollback or its pause ends.
+    /// Returns whether the config would take the object over once its rollback or its pause ends.
     pub fn would_inherit_later(&self) -> bool {
         (self.lists || self.holds_back) && !self.would_inherit() && is_possible_heir(&self.config)
     }
 
-    /// Whether it has stored the object as its own, and can't be deleted without a thought for it.
+    /// Returns whether the config has stored the object as its own, and has the finalizer that protects that record.
     fn has_taken(&self, key: &ObjectKey, live: &Value) -> bool {
         let mut entries = self.config.status.iter().flat_map(|status| &status.resources);
         self.config.has_finalizer()
@@ -96,54 +102,62 @@ impl OtherConfig {
     }
 }
 
-/// Whether the config is one that takes objects over at all.
+/// Returns whether the config may take objects over at all. One whose spec does not decode has not said that it won't.
 pub fn is_possible_heir(config: &Config) -> bool {
-    !config.is_deleted && config.spec.as_ref().is_ok_and(|spec| spec.mode != Mode::Observe && !spec.suspend)
+    let has_declined = config.spec.as_ref().is_ok_and(|spec| spec.mode == Mode::Observe || spec.suspend);
+    !config.is_deleted && !has_declined
 }
 
-/// The other config that the object's stamp names. [`claim`] needs to know what has become of it.
+/// Returns the other config that the object's stamp names. [`claim`] needs to know what has become of it.
 pub fn stamped_by_other(us: &Owner, live: &Value) -> Option<Owner> {
     Owner::of(live).filter(|stamp| stamp != us)
 }
 
-/// `peer` is the config that [`stamped_by_other`] names, if it names one.
+/// Decides who owns the object. `peer` is the config that [`stamped_by_other`] names, if it names one.
 pub fn claim(us: &Owner, record: &Record, live: &Value, peer: &Peer) -> Claim {
-    let Some(stamp) = Owner::of(live) else { return unstamped(us, record, live) };
+    let Some(stamp) = Owner::of(live) else { return claim_without_stamp(us, record, live) };
     if stamp == *us {
-        return stamped(us, record, live);
+        return claim_with_our_stamp(us, record, live);
     }
-    let is_offer = Owner::former_of(live).as_ref() == Some(us);
-    let unclaimed = if is_offer { Claim::Ours(stamped_origin(live)) } else { Claim::Nobody };
+    let is_our_offer = Owner::former_of(live).as_ref() == Some(us);
+    let claim_if_stamp_is_void = if is_our_offer { Claim::Ours(stamped_origin(live)) } else { Claim::Nobody };
     let other = match peer {
         Peer::Unseen => return Claim::Theirs(stamp.id),
         Peer::Living(other) if peer.is(&stamp) && (other.lists || other.config.records(&record.key)) => other,
-        Peer::Gone | Peer::Living(_) => return unclaimed,
+        Peer::Gone | Peer::Living(_) => return claim_if_stamp_is_void,
     };
-    if !is_offer {
+    if !is_our_offer {
         return Claim::Theirs(stamp.id);
     }
-    match other.has_taken(&record.key, live) {
-        true if other.lists || other.mode == Mode::Observe => Claim::Theirs(stamp.id),
-        // Its record may be from an earlier time, and about to be forgotten.
-        true => Claim::Offered(stamp.id),
-        false if other.would_inherit() => Claim::Offered(stamp.id),
-        false => unclaimed,
+    if !other.has_taken(&record.key, live) {
+        return if other.would_inherit() { Claim::Offered(stamp.id) } else { claim_if_stamp_is_void };
+    }
+    if other.lists || other.mode == Mode::Observe {
+        Claim::Theirs(stamp.id)
+    } else {
+        // The heir no longer lists the object. Its record may be from an earlier time, and about to be forgotten.
+        Claim::Offered(stamp.id)
     }
 }
 
+/// Returns the origin in the inventory, unless the record is about an earlier object of this name.
 fn recorded_origin(record: &Record, live: &Value) -> Option<Origin> {
-    record.origin.filter(|_| record.uid.as_deref() == Some(uid(live)))
+    if record.uid.as_deref() == Some(uid(live)) { record.origin } else { None }
 }
 
-/// A stamp that a person removed changes nothing. One that a later owner removed does.
-fn unstamped(us: &Owner, record: &Record, live: &Value) -> Claim {
+/// If a person removed the stamp, the object is still ours. If a later owner removed it, it is not.
+fn claim_without_stamp(us: &Owner, record: &Record, live: &Value) -> Claim {
     let had_later_owner =
         !has_applied(live, &us.id.manager()) && config_entries(live).any(|entry| entry["operation"] == "Apply");
-    recorded_origin(record, live).filter(|_| !had_later_owner).map_or(Claim::Nobody, Claim::Ours)
+    match recorded_origin(record, live) {
+        Some(origin) if !had_later_owner => Claim::Ours(origin),
+        _ => Claim::Nobody,
+    }
 }
 
-/// The inventory is behind after a crash or a handover. But a copy that someone made has the stamp too.
-fn stamped(us: &Owner, record: &Record, live: &Value) -> Claim {
+/// The stamp counts without a record, since the inventory is behind after a crash or a handover. It does not count on a
+/// copy that someone made of our object.
+fn claim_with_our_stamp(us: &Owner, record: &Record, live: &Value) -> Claim {
     if Owner::former_of(live).is_some() {
         return Claim::Ours(stamped_origin(live));
     }
@@ -158,13 +172,17 @@ fn stamped_origin(live: &Value) -> Origin {
     if annotation(live, names::ORIGIN) == Some("created") { Origin::Created } else { Origin::Adopted }
 }
 
-/// The origin of an object that came back from a backup before its config did. It is stamped by an earlier config of
-/// this name, which never applied this very object. One that such a config left behind on purpose is adopted anew.
+/// Returns the origin of an object that came back from a backup before its config did. Such an object is stamped by an
+/// earlier config of this name, which never applied it after its creation. An object that the earlier config applied and
+/// then left behind has no such origin, and is adopted anew.
 pub fn restored_origin(us: &Owner, live: &Value) -> Option<Origin> {
-    let (manager, created) = (us.id.manager(), live["metadata"]["creationTimestamp"].as_str());
+    let stamp = Owner::of(live)?;
+    let is_earlier_config = stamp.id == us.id && stamp != *us;
+    let manager = us.id.manager();
+    let created_at = live["metadata"]["creationTimestamp"].as_str();
     let was_applied =
-        config_entries(live).any(|entry| entry["manager"] == manager && entry["time"].as_str() >= created);
-    Owner::of(live).filter(|stamp| stamp.id == us.id && stamp != us && !was_applied).map(|_| stamped_origin(live))
+        config_entries(live).any(|entry| entry["manager"] == manager && entry["time"].as_str() >= created_at);
+    if is_earlier_config && !was_applied { Some(stamped_origin(live)) } else { None }
 }
 
 /// Whether the object itself says that it is this config's, of this origin, and in no handover.
@@ -172,7 +190,7 @@ pub fn is_stamped(us: &Owner, live: &Value, origin: Origin) -> bool {
     Owner::of(live).as_ref() == Some(us) && stamped_origin(live) == origin && Owner::former_of(live).is_none()
 }
 
-/// The object, stamped for the heir.
+/// Returns the object with the stamp of its heir.
 pub fn offered(us: &Owner, heir: &Owner, live: &Value, origin: Origin) -> Value {
     let mut object = live.clone();
     heir.stamp(&mut object, origin);
@@ -186,7 +204,7 @@ pub fn is_inherited(us: &Owner, live: &Value) -> bool {
     Owner::inherited_from(live).is_some_and(|former| former != *us)
 }
 
-/// The object, with no stamp.
+/// Returns the object without a stamp.
 pub fn released(live: &Value) -> Value {
     let mut object = live.clone();
     for name in names::STAMPS {

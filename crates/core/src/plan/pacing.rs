@@ -17,15 +17,18 @@ use crate::{
 
 pub const DEFAULT_DEADLINE: Duration = Duration::from_secs(600);
 
+/// Parses `spec.progressDeadline`. Zero means that there is no deadline.
 pub fn progress_deadline(spec: &Spec) -> Result<Duration, String> {
     let Some(text) = &spec.progress_deadline else { return Ok(DEFAULT_DEADLINE) };
     text.parse::<kube_core::Duration>().map(Duration::from).map_err(|error| format!("progressDeadline: {error}"))
 }
 
-/// Until when a source that has been missing `since` may still be on its way, as one that is applied together with
-/// its config is. A config that has already been found to lack it does not wait again after a restart.
+/// Returns until when to wait for a source that has been missing `since`, or `None` if the wait is over. A source that
+/// is applied together with its config may arrive a moment later. A config that is already Stalled at this generation
+/// does not wait again after a restart.
 pub fn missing_source_deadline(config: &Config, previous: &Status, since: Instant, now: Instant) -> Option<Instant> {
-    const PATIENCE: Duration = Duration::from_secs(3);
-    let is_known = previous.observed_generation == config.generation && previous.holds(STALLED);
-    Some(since + PATIENCE).filter(|end| now < *end && !is_known)
+    const MISSING_SOURCE_TIMEOUT: Duration = Duration::from_secs(3);
+    let is_reported = previous.observed_generation == config.generation && previous.holds(STALLED);
+    let deadline = since + MISSING_SOURCE_TIMEOUT;
+    if now < deadline && !is_reported { Some(deadline) } else { None }
 }

@@ -1,4 +1,4 @@
-//! Whether the objects that a config no longer lists may go, and in which order.
+//! Decides whether the objects that a config no longer lists may be removed, and in which order.
 
 use std::{
     cmp::Reverse,
@@ -25,23 +25,24 @@ pub fn not_yet_pruned() -> Finding {
 /// Removal begins this long after the edit, so that an object can move between configs that are applied together.
 pub const GRACE: Duration = Duration::from_secs(1);
 
+/// What a pass does with its dropped objects.
 #[derive(Debug)]
 pub enum Pruning {
-    /// They stay in the inventory with this finding, and the config may have a problem to report.
+    /// The objects stay in the inventory with this finding. The error, if any, is a problem of the whole config.
     Keep(Finding, Option<Error>),
-    /// What this config waits for may be the very config that waits for one of these objects.
+    /// Nothing is deleted, but objects are handed over. This config may be waiting for a config that needs one of them.
     HandOverOnly,
     Remove(Policy),
-    /// Only the Services that hold one of these addresses go, so that their successors can be applied.
+    /// Only the Services that hold one of these addresses are removed, so that their successors can be applied.
     MakeRoom(Policy, Vec<String>),
 }
 
 /// What a pass has found by the time that it comes to pruning.
 pub struct Progress<'a> {
     pub findings: &'a Findings,
-    /// Neither `dependsOn` nor a pre hook holds the revision back.
+    /// Whether the revision may be applied, because neither `dependsOn` nor a pre hook holds it back.
     pub may_begin: bool,
-    /// A newer spec is waiting, which may list the objects again.
+    /// Whether a newer spec is waiting, which may list the objects again.
     pub is_superseded: bool,
 }
 
@@ -52,76 +53,84 @@ pub fn must_stay_in_inventory(options: &ReconcileOptions, has_finalizer: bool, e
     entry.role != Some(Role::Absent) && (options.writes() || (has_finalizer && may_be_written))
 }
 
+/// Decides what may happen to the dropped objects in this pass.
 pub fn decide(options: &ReconcileOptions, desired: &Desired, dropped: &[Record], progress: &Progress) -> Pruning {
-    let keep = |message: &str, hold| Finding { hold, ..Finding::pending(message) };
-    let is_emptied = dropped.iter().any(|record| record.origin.is_some())
-        && !desired.objects.iter().any(|item| matches!(item.intent, Intent::Apply(_)));
-    let is_all_applied = !progress.findings.had_error()
-        && progress.findings.outcomes.iter().all(|outcome| outcome.finding.sync != SyncState::Pending);
-    let needs: Vec<_> =
-        progress.findings.outcomes.iter().flat_map(|it| &it.finding.needed_addresses).cloned().collect();
     if !options.claims() {
-        Pruning::Keep(keep("no longer listed; Observe mode does not prune", Some(Hold::Unlisted)), None)
-    } else if !options.writes() {
-        Pruning::Keep(keep("no longer listed; a pause holds back its removal", Some(Hold::Pause)), None)
-    } else if !desired.problems.is_empty() {
-        Pruning::Keep(not_yet_pruned(), None)
-    } else if is_emptied && !options.spec.allow_empty {
+        return Pruning::Keep(Finding::held(Hold::Unlisted, "no longer listed; Observe mode does not prune"), None);
+    }
+    if !options.writes() {
+        return Pruning::Keep(Finding::held(Hold::Pause, "no longer listed; a pause holds back its removal"), None);
+    }
+    if !desired.problems.is_empty() {
+        return Pruning::Keep(not_yet_pruned(), None);
+    }
+    let had_objects = dropped.iter().any(|record| record.origin.is_some());
+    let has_manifests = desired.objects.iter().any(|object| matches!(object.intent, Intent::Apply(_)));
+    if had_objects && !has_manifests && !options.spec.allow_empty {
         let message = "the config had objects and now has none, so nothing is pruned; if they are all meant to go, set \
                        allowEmpty: true";
-        let problem = Error::new(Stall::Empty, message);
-        Pruning::Keep(keep("no longer listed; not pruned from an empty config", None), Some(problem))
-    } else if progress.is_superseded {
-        Pruning::Keep(not_yet_pruned(), None)
-    } else if progress.may_begin && !needs.is_empty() {
-        Pruning::MakeRoom(options.spec.prune_policy, needs)
-    } else if !is_all_applied || !progress.may_begin {
-        Pruning::HandOverOnly
-    } else {
-        Pruning::Remove(options.spec.prune_policy)
+        let finding = Finding::pending("no longer listed; not pruned from an empty config");
+        return Pruning::Keep(finding, Some(Error::new(Stall::Empty, message)));
     }
+    if progress.is_superseded {
+        return Pruning::Keep(not_yet_pruned(), None);
+    }
+    if !progress.may_begin {
+        return Pruning::HandOverOnly;
+    }
+    let findings = || progress.findings.outcomes.iter().map(|outcome| &outcome.finding);
+    let needed_addresses: Vec<_> = findings().flat_map(|finding| &finding.needed_addresses).cloned().collect();
+    if !needed_addresses.is_empty() {
+        return Pruning::MakeRoom(options.spec.prune_policy, needed_addresses);
+    }
+    if progress.findings.had_error() || findings().any(|finding| finding.sync == SyncState::Pending) {
+        return Pruning::HandOverOnly;
+    }
+    Pruning::Remove(options.spec.prune_policy)
 }
 
-/// When to look again, if removal that was first due at `since` must still wait. `is_any_unread` says whether a config
-/// that changed before the grace ended has yet to make known what it lists.
+/// Returns when to check again, if a removal that was first due at `since` must still wait. `is_any_unread` says whether
+/// a config that changed before the grace period ended has yet to make known what it lists.
 pub fn grace(since: Instant, now: Instant, is_any_unread: bool) -> Option<Instant> {
-    (now < since + GRACE || is_any_unread).then(|| (since + GRACE).max(now + GRACE / 10))
+    let grace_end = since + GRACE;
+    if now < grace_end || is_any_unread { Some(grace_end.max(now + GRACE / 10)) } else { None }
 }
 
-/// The records in the groups that go together. Each group must be gone before the next begins.
+/// Sorts the records into groups that are removed together. Each group must be gone before the next begins.
 pub fn removal_groups(mut records: Vec<Record>) -> Vec<Vec<Record>> {
-    let turn = |record: &Record| (Reverse(record.wave), rank(&record.key.of));
-    records.sort_by(|one, other| (turn(one), &one.key).cmp(&(turn(other), &other.key)));
-    records.chunk_by(|one, other| turn(one) == turn(other)).map(<[Record]>::to_vec).collect()
+    let position = |record: &Record| (Reverse(record.wave), removal_rank(&record.key.of));
+    records.sort_by(|one, other| (position(one), &one.key).cmp(&(position(other), &other.key)));
+    records.chunk_by(|one, other| position(one) == position(other)).map(<[Record]>::to_vec).collect()
 }
 
-/// Each outlasts those before it, which may need it to shut down.
+/// The order of removal within a wave. Each rank outlasts those before it, which may need it to shut down.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Rank {
+enum RemovalRank {
     CustomResource,
-    /// Deleting a CRD deletes all its resources, and a webhook without its pod blocks others.
+    /// CRDs and webhooks go early. Deleting a CRD deletes all its resources, and a webhook without its pod blocks
+    /// requests.
     Extension,
-    Rest,
+    Other,
     UsedByPods,
-    Account,
-    Rights,
-    /// A Namespace, and a volume, which is not released before its claim is gone.
-    Ground,
+    ServiceAccount,
+    Rbac,
+    /// A Namespace holds the other objects, and a PersistentVolume is not released before its claim is gone.
+    NamespaceOrVolume,
 }
 
-fn rank(of: &GroupKind) -> Rank {
+fn removal_rank(of: &GroupKind) -> RemovalRank {
     match stage(of, &serde_json::Value::Null) {
-        _ if !of.is_built_in() => Rank::CustomResource,
-        _ if of.is("", "Namespace") || of.is("", "PersistentVolume") => Rank::Ground,
-        _ if of.is_rbac() => Rank::Rights,
-        _ if of.is("", "ServiceAccount") => Rank::Account,
-        _ if may_be_needed_by_pods(of) => Rank::UsedByPods,
-        Stage::NamespacesAndCrds | Stage::ApiExtensions => Rank::Extension,
-        _ => Rank::Rest,
+        _ if !of.is_built_in() => RemovalRank::CustomResource,
+        _ if of.is("", "Namespace") || of.is("", "PersistentVolume") => RemovalRank::NamespaceOrVolume,
+        _ if of.is_rbac() => RemovalRank::Rbac,
+        _ if of.is("", "ServiceAccount") => RemovalRank::ServiceAccount,
+        _ if may_be_needed_by_pods(of) => RemovalRank::UsedByPods,
+        Stage::NamespacesAndCrds | Stage::ApiExtensions => RemovalRank::Extension,
+        _ => RemovalRank::Other,
     }
 }
 
-/// Whether the record is of a Namespace or a CRD that is to be deleted, and so with all that is in it.
+/// Returns whether the record is of a Namespace or a CRD that is to be deleted, which deletes every object in it too.
 pub fn deletes_its_contents(record: &Record) -> bool {
     record.prune == Some(PruneOverride::Delete) && (record.key.of.is_crd() || record.key.of.is("", "Namespace"))
 }
@@ -146,8 +155,8 @@ impl Staying {
     }
 }
 
-/// Marks each Namespace or CRD that holds one of these objects to be kept. The mark goes into the inventory, since the
-/// object itself may leave that before its holder does.
+/// Sets `prune: keep` for each Namespace or CRD that holds one of these objects. That is stored in the inventory, since
+/// the object itself may leave the inventory before its holder does.
 pub fn keep_holders(records: &mut [Record], staying: &[Staying]) {
     for record in records.iter_mut().filter(|record| deletes_its_contents(record)) {
         if staying.iter().any(|object| object.is_held_by(&record.key)) {
@@ -156,22 +165,22 @@ pub fn keep_holders(records: &mut [Record], staying: &[Staying]) {
     }
 }
 
-/// How to go about one removal.
+/// The options of one pruning or deletion.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Removal<'a> {
-    /// Without one, objects are only handed over.
+    /// Without a policy, objects are only handed over.
     pub policy: Option<Policy>,
     pub occasion: Occasion,
-    /// The objects are dropped by a rollback, and not by anyone's edit.
+    /// Whether a rollback drops the objects, and not an edit.
     pub is_rollback: bool,
-    /// Go on to the next turn even though a delete was refused.
+    /// Whether to go on to the next group even though a delete was refused.
     pub skips_refused: bool,
     /// Unless it is empty, the policy is only for the Services that hold one of these addresses.
     pub only_holders_of: &'a [String],
 }
 
 impl Removal<'_> {
-    /// A handover never waits for its turn: what holds up the turn may be the very heir.
+    /// A handover never waits for earlier groups, since they may be waiting for the config that takes the object over.
     pub const HAND_OVER_ONLY: Self =
         Self { policy: None, occasion: Occasion::Prune, is_rollback: false, skips_refused: true, only_holders_of: &[] };
 
@@ -183,19 +192,19 @@ impl Removal<'_> {
         Self { occasion: Occasion::Deletion, skips_refused, ..Self::pruning(policy) }
     }
 
+    /// Returns the policy for this object, or `None` if it may only be handed over.
     pub fn policy_for(self, record: &Record) -> Option<Policy> {
-        self.policy
-            .filter(|_| self.only_holders_of.is_empty() || (record.key.of.is("", "Service") && record.role.is_none()))
+        let is_service = record.key.of.is("", "Service") && record.role.is_none();
+        if self.only_holders_of.is_empty() || is_service { self.policy } else { None }
     }
 
-    /// Whether an object that remains with this finding holds back a later turn, of this kind.
+    /// Returns whether an object that remains with this finding holds back a later group, which is of the kind `later`.
     pub fn is_blocked_by(self, finding: &Finding, later: &GroupKind) -> bool {
-        // The pods that need it may be those of a workload whose turn is still to come.
-        let matters = finding.hold != Some(Hold::InUse) || rank(later) >= Rank::Rights;
-        matters
-            && self.policy.is_some()
-            && self.only_holders_of.is_empty()
-            && !(self.skips_refused && finding.severity.is_some())
+        let is_ordered = self.policy.is_some() && self.only_holders_of.is_empty();
+        let is_skipped = self.skips_refused && finding.severity.is_some();
+        // The pods that use the object may belong to a workload in a later group, which must not wait for it.
+        let may_wait_for_later_group = finding.hold == Some(Hold::InUse) && removal_rank(later) < RemovalRank::Rbac;
+        is_ordered && !is_skipped && !may_wait_for_later_group
     }
 }
 

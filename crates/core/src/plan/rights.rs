@@ -1,4 +1,4 @@
-//! The rights that carrying out a config's plans can take, each for the objects by name.
+//! Works out the RBAC rules that a config's ServiceAccount needs. Wherever possible, a rule names its objects.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -20,24 +20,53 @@ use crate::{
 
 const RBAC: &str = "rbac.authorization.k8s.io";
 
+/// How the API server serves a kind.
 pub struct Served {
     pub plural: String,
     pub namespaced: bool,
 }
 
-/// By namespace, with `""` for the cluster.
+/// The rights by namespace. The empty name stands for the cluster scope.
 #[derive(Default)]
 pub struct Rights(BTreeMap<String, Scope>);
 
+/// The rights in one namespace, or in the cluster scope.
 #[derive(Default)]
 struct Scope {
-    /// The verbs for each group, plural and name. No name stands for all.
-    verbs: BTreeMap<(String, String, Option<String>), BTreeSet<&'static str>>,
-    /// Nobody may write a role who does not hold its rules.
+    /// The verbs that are needed on each target.
+    verbs: BTreeMap<RuleTarget, BTreeSet<&'static str>>,
+    /// The rules of the roles among the manifests. The server lets only those write a role who hold its rules.
     rules_of_roles: Vec<Value>,
 }
 
-/// `inventory` has what the config owns now, and may have to remove. `kinds` has every kind that any of these names.
+/// The objects that a rule is about.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct RuleTarget {
+    group: String,
+    plural: String,
+    /// Without a name, the rule is about all objects of the kind.
+    name: Option<String>,
+}
+
+impl RuleTarget {
+    fn all(group: &str, plural: &str) -> Self {
+        Self { group: group.to_owned(), plural: plural.to_owned(), name: None }
+    }
+
+    fn named(group: &str, plural: &str, name: &str) -> Self {
+        Self { name: Some(name.to_owned()), ..Self::all(group, plural) }
+    }
+}
+
+/// Whether a right is for one object, or for all objects of its kind in its namespace.
+#[derive(Clone, Copy)]
+enum Extent {
+    Object,
+    Kind,
+}
+
+/// Returns the rights that the config needs. `inventory` has what it owns now and may have to remove. `kinds` must have
+/// every kind in `desired` and `inventory`.
 pub fn needed(
     id: &ConfigId,
     spec: &Spec,
@@ -47,106 +76,120 @@ pub fn needed(
 ) -> Rights {
     let mut rights = Rights::default();
     let writes = spec.mode != Mode::Observe;
-    let may_delete = |of: &GroupKind, asked: Option<PruneOverride>| {
-        [spec.prune_policy, spec.deletion_policy].iter().any(|policy| is_deleted(of, asked, Origin::Created, *policy))
+    let may_delete = |of: &GroupKind, prune_override: Option<PruneOverride>| {
+        [spec.prune_policy, spec.deletion_policy]
+            .iter()
+            .any(|policy| is_deleted(of, prune_override, Origin::Created, *policy))
     };
-    for item in &desired.objects {
-        let is_replaced = item.directives.recreate || (item.hook.is_some() && !item.key.of.is_protected());
-        let verbs: &[_] = match item.intent {
+    for object in &desired.objects {
+        let is_replaced = object.directives.recreate || (object.hook.is_some() && !object.key.of.is_protected());
+        let verbs: &[_] = match object.intent {
             _ if !writes => &["get"],
             Intent::Patch(_) => &["get", "patch"],
             Intent::Absent { .. } => &["get", "delete"],
-            Intent::Apply(_) if is_replaced || may_delete(&item.key.of, item.directives.prune) => {
+            Intent::Apply(_) if is_replaced || may_delete(&object.key.of, object.directives.prune) => {
                 &["get", "create", "patch", "delete"]
             }
             Intent::Apply(_) => &["get", "create", "patch"],
         };
-        rights.add_on(&item.key, kinds, true, verbs);
+        rights.add_on(&object.key, kinds, Extent::Object, verbs);
         if writes && is_replaced {
             // The dry run of a replacement is a request without a name.
-            rights.add_on(&item.key, kinds, false, &["create"]);
-            if item.key.of.is("apps", "StatefulSet") {
-                rights.add(&item.key.namespace, ("", "persistentvolumeclaims", None), &["patch"]);
+            rights.add_on(&object.key, kinds, Extent::Kind, &["create"]);
+            if object.key.of.is("apps", "StatefulSet") {
+                rights.add(&object.key.namespace, RuleTarget::all("", "persistentvolumeclaims"), &["patch"]);
             }
         }
-        if writes && item.key.of.is_rbac() {
-            rights.add_for_rbac(item);
+        if writes && object.key.of.is_rbac() {
+            rights.add_for_rbac(object);
         }
     }
     for entry in inventory.iter().filter(|entry| writes && matches!(entry.role, None | Some(Role::Patch))) {
         let key = ObjectKey::of_entry(entry);
         let is_deletable = entry.role.is_none() && may_delete(&key.of, entry.prune);
-        rights.add_on(&key, kinds, true, if is_deletable { &["get", "patch", "delete"] } else { &["get", "patch"] });
+        rights.add_on(
+            &key,
+            kinds,
+            Extent::Object,
+            if is_deletable { &["get", "patch", "delete"] } else { &["get", "patch"] },
+        );
     }
     for wait in &desired.waits {
-        rights.add_on(&wait.key, kinds, wait.has_exact_name, if wait.has_exact_name { &["get"] } else { &["list"] });
+        if wait.has_exact_name {
+            rights.add_on(&wait.key, kinds, Extent::Object, &["get"]);
+        } else {
+            rights.add_on(&wait.key, kinds, Extent::Kind, &["list"]);
+        }
     }
-    // Enough to observe them. Only the operator itself writes them.
+    // These rights are enough to observe static pods. Only the operator itself writes them.
     for pod in &spec.static_pods {
-        rights.add("", ("", "nodes", None), &["list"]);
-        rights.add(static_pods::namespace(pod), ("", "pods", None), &["get"]);
+        rights.add("", RuleTarget::all("", "nodes"), &["list"]);
+        rights.add(static_pods::namespace(pod), RuleTarget::all("", "pods"), &["get"]);
     }
     for Input { object, .. } in inputs(&spec.resources_from) {
         match object.kind {
-            InputKind::ConfigMap => rights.add(&id.namespace, ("", "configmaps", Some(&object.name)), &["get"]),
-            InputKind::Secret => rights.add(&id.namespace, ("", "secrets", Some(&object.name)), &["get"]),
+            InputKind::ConfigMap => {
+                rights.add(&id.namespace, RuleTarget::named("", "configmaps", &object.name), &["get"])
+            }
+            InputKind::Secret => rights.add(&id.namespace, RuleTarget::named("", "secrets", &object.name), &["get"]),
             // Each revision of a release has a new name.
             InputKind::HelmRelease => {
-                rights.add(&id.namespace, ("", "configmaps", None), &["list"]);
-                rights.add(&id.namespace, ("", "secrets", None), &["list"]);
+                rights.add(&id.namespace, RuleTarget::all("", "configmaps"), &["list"]);
+                rights.add(&id.namespace, RuleTarget::all("", "secrets"), &["list"]);
             }
         }
     }
     for other in &spec.depends_on {
         let namespace = other.namespace.as_deref().unwrap_or(&id.namespace);
-        rights.add(namespace, (names::GROUP, names::PLURAL, Some(&other.name)), &["get"]);
+        rights.add(namespace, RuleTarget::named(names::GROUP, names::PLURAL, &other.name), &["get"]);
     }
     rights
 }
 
 impl Rights {
-    fn add(&mut self, namespace: &str, (group, plural, name): (&str, &str, Option<&str>), verbs: &[&'static str]) {
+    fn add(&mut self, namespace: &str, target: RuleTarget, verbs: &[&'static str]) {
         let scope = self.0.entry(namespace.to_owned()).or_default();
-        scope.verbs.entry((group.to_owned(), plural.to_owned(), name.map(str::to_owned))).or_default().extend(verbs);
+        scope.verbs.entry(target).or_default().extend(verbs);
     }
 
-    fn add_on(&mut self, key: &ObjectKey, kinds: &HashMap<GroupKind, Served>, by_name: bool, verbs: &[&'static str]) {
+    fn add_on(&mut self, key: &ObjectKey, kinds: &HashMap<GroupKind, Served>, extent: Extent, verbs: &[&'static str]) {
         let Some(Served { plural, namespaced }) = kinds.get(&key.of) else { return };
-        self.add(
-            if *namespaced { &key.namespace } else { "" },
-            (&key.of.group, plural, by_name.then_some(&key.name)),
-            verbs,
-        );
+        let target = match extent {
+            Extent::Object => RuleTarget::named(&key.of.group, plural, &key.name),
+            Extent::Kind => RuleTarget::all(&key.of.group, plural),
+        };
+        self.add(if *namespaced { &key.namespace } else { "" }, target, verbs);
     }
 
-    /// The server lets nobody grant more than they have. Holding a role's rules is less than `escalate`, which would
-    /// let the identity write any rules into it.
-    fn add_for_rbac(&mut self, item: &DesiredObject) {
-        let manifest = match &item.intent {
+    /// Adds what it takes to write a role or a binding, since the server lets nobody grant more than they have. Holding
+    /// a role's rules is preferred to `escalate`, which would let the identity write any rules into it.
+    fn add_for_rbac(&mut self, object: &DesiredObject) {
+        let manifest = match &object.intent {
+            // The text was serialized from a parsed manifest, so it parses.
             Intent::Apply(json) => json.parse().unwrap_or_default(),
             Intent::Patch(_) | Intent::Absent { .. } => Value::Null,
         };
-        let (kind, name) = (&*item.key.of.kind, Some(&*item.key.name));
-        let namespace = if kind.starts_with("Cluster") { "" } else { &item.key.namespace };
+        let (kind, name) = (&*object.key.of.kind, &*object.key.name);
+        let namespace = if kind.starts_with("Cluster") { "" } else { &object.key.namespace };
         let plural = |kind: &str| if kind.starts_with("Cluster") { "clusterroles" } else { "roles" };
         let role = &manifest["roleRef"];
         if let Some((kind, name)) = role["kind"].as_str().zip(role["name"].as_str()) {
-            self.add(namespace, (RBAC, plural(kind), Some(name)), &["bind"]);
+            self.add(namespace, RuleTarget::named(RBAC, plural(kind), name), &["bind"]);
         } else if kind.ends_with("Role")
-            && (manifest["aggregationRule"].is_object() || item.role() == Some(Role::Patch))
+            && (manifest["aggregationRule"].is_object() || object.role() == Some(Role::Patch))
         {
             // The rules that it will have are not known.
-            self.add(namespace, (RBAC, plural(kind), name), &["escalate"]);
+            self.add(namespace, RuleTarget::named(RBAC, plural(kind), name), &["escalate"]);
         } else {
             let rules = manifest["rules"].as_array().into_iter().flatten().cloned();
             self.0.entry(namespace.to_owned()).or_default().rules_of_roles.extend(rules);
         }
     }
 
-    /// A role and its binding for each namespace, and for the cluster.
+    /// Returns a role and its binding for each namespace, and for the cluster scope.
     pub fn manifests(&self, id: &ConfigId, account: &str) -> Vec<Value> {
         let name = format!("desiredconfig:{}:{}", id.namespace, id.name);
-        let pair = |(namespace, scope): (&String, &Scope)| {
+        let role_and_binding = |(namespace, scope): (&String, &Scope)| {
             let (kind, metadata) = match namespace.as_str() {
                 "" => ("ClusterRole", json!({"name": name})),
                 _ => ("Role", json!({"name": name, "namespace": namespace})),
@@ -161,26 +204,30 @@ impl Rights {
                 }),
             ]
         };
-        self.0.iter().flat_map(pair).collect()
+        self.0.iter().flat_map(role_and_binding).collect()
     }
 }
 
 impl Scope {
-    /// One rule for all objects of a kind that need the same verbs.
+    /// Returns one rule for all objects of a kind that need the same verbs, and then the rules of the roles.
     fn rules(&self) -> Vec<Value> {
         let mut names: BTreeMap<_, Vec<&String>> = BTreeMap::new();
-        for ((group, plural, name), verbs) in &self.verbs {
+        for (RuleTarget { group, plural, name }, verbs) in &self.verbs {
             names.entry((group, plural, name.is_some(), verbs)).or_default().extend(name);
         }
-        let rule = |((group, plural, by_name, verbs), names)| {
-            let mut rule = json!({"apiGroups": [group], "resources": [plural], "verbs": verbs});
+        let mut rules = Vec::new();
+        for ((group, plural, by_name, verbs), names) in names {
+            let mut rule = serde_json::Map::new();
+            rule.insert("apiGroups".to_owned(), json!([group]));
+            rule.insert("resources".to_owned(), json!([plural]));
+            rule.insert("verbs".to_owned(), json!(verbs));
             if by_name {
-                rule["resourceNames"] = json!(names);
+                rule.insert("resourceNames".to_owned(), json!(names));
             }
-            rule
-        };
+            rules.push(rule.into());
+        }
         let mut seen = BTreeSet::new();
-        let of_roles = self.rules_of_roles.iter().filter(|rule| seen.insert(rule.to_string())).cloned();
-        names.into_iter().map(rule).chain(of_roles).collect()
+        rules.extend(self.rules_of_roles.iter().filter(|rule| seen.insert(rule.to_string())).cloned());
+        rules
     }
 }

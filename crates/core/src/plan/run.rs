@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::api::{HookEvent, Revision, Status};
 
-/// One event of one revision.
+/// One hook event of one revision, such as the pre-upgrade hooks of revision 3.
 #[derive(Clone, Copy, Debug, PartialEq, Hash)]
 pub struct Run {
     pub revision: u32,

@@ -5,14 +5,14 @@ use std::{collections::BTreeMap, fmt};
 use super::{desired::Desired, inventory::ResolvedObject, stage::Stage};
 use crate::model::{Finding, Findings, Hold};
 
-/// The members of each wave, hooks aside, by stage. A wave may have nothing but `waitFor` entries.
+/// The objects of each wave by stage, without the hooks. A wave may have nothing but `waitFor` entries.
 pub type Schedule<'a> = BTreeMap<i32, BTreeMap<Stage, Vec<&'a ResolvedObject<'a>>>>;
 
-pub fn schedule<'a>(members: &'a [ResolvedObject<'a>], desired: &Desired) -> Schedule<'a> {
-    let of_waits = desired.waits.iter().map(|wait| wait.wave).chain(desired.broken_waves.iter().copied());
-    let mut waves: Schedule = of_waits.map(|wave| (wave, BTreeMap::new())).collect();
-    for member in members.iter().filter(|member| member.desired.hook.is_none()) {
-        waves.entry(member.desired.directives.wave).or_default().entry(member.desired.stage).or_default().push(member);
+pub fn schedule<'a>(objects: &'a [ResolvedObject<'a>], desired: &Desired) -> Schedule<'a> {
+    let waves_of_waits = desired.waits.iter().map(|wait| wait.wave).chain(desired.broken_waves.iter().copied());
+    let mut waves: Schedule = waves_of_waits.map(|wave| (wave, BTreeMap::new())).collect();
+    for object in objects.iter().filter(|object| object.desired.hook.is_none()) {
+        waves.entry(object.desired.directives.wave).or_default().entry(object.desired.stage).or_default().push(object);
     }
     waves
 }
@@ -20,15 +20,19 @@ pub fn schedule<'a>(members: &'a [ResolvedObject<'a>], desired: &Desired) -> Sch
 /// Why a first apply or an edit has to wait. A correction never does.
 #[derive(Clone, Copy, Debug, PartialEq, Hash)]
 pub enum Gate {
+    /// An entry of `dependsOn` is not met.
     Dependencies,
+    /// This lower wave is not ready.
     Wave(i32),
+    /// A webhook or an API service waits for the custom resources of its wave, whose CRD is not served yet.
     CustomResources,
+    /// A newer spec is waiting.
     Superseded,
-    /// A hook that comes before it has not finished.
+    /// A hook that comes before the object has not finished.
     Hooks,
-    /// For a post hook.
+    /// A post hook waits for the ordinary objects to be ready.
     OtherObjects,
-    /// A first revision is looked at, to learn which hooks it runs.
+    /// The objects of a first revision are only compared, to learn which hooks it runs.
     FirstComparison,
 }
 
@@ -46,22 +50,26 @@ impl fmt::Display for Gate {
 }
 
 impl Gate {
-    /// For the lowest wave.
+    /// Returns the gate of the lowest wave.
     pub fn first(dependencies_hold: bool) -> Option<Self> {
-        (!dependencies_hold).then_some(Self::Dependencies)
+        if dependencies_hold { None } else { Some(Self::Dependencies) }
     }
 
-    /// For one stage of a wave that has the gate `of_wave`, given the findings of that wave so far.
+    /// Returns the gate of one stage. `so_far` has the findings of the earlier stages of its wave.
     pub fn of_stage<'a>(
-        of_wave: Option<Self>,
+        wave_gate: Option<Self>,
         stage: Stage,
         so_far: impl IntoIterator<Item = &'a Finding>,
     ) -> Option<Self> {
-        let lacks_definition = || so_far.into_iter().any(|finding| finding.hold == Some(Hold::CrdNotServed));
-        of_wave.or_else(|| (stage == Stage::ApiExtensions && lacks_definition()).then_some(Self::CustomResources))
+        if wave_gate.is_some() || stage != Stage::ApiExtensions {
+            return wave_gate;
+        }
+        let waits_for_crd = so_far.into_iter().any(|finding| finding.hold == Some(Hold::CrdNotServed));
+        if waits_for_crd { Some(Self::CustomResources) } else { None }
     }
 
-    /// `first` is the gate of the lowest wave, and `findings` has all objects but the hooks.
+    /// Returns the gate of the post hooks. `first` is the gate of the lowest wave, and `findings` has all objects but
+    /// the hooks.
     pub fn of_post_hooks(first: Option<Self>, findings: &Findings) -> Option<Self> {
         // A wait for another config has no time limit, and must not hold up this config's hooks.
         let waits_for_move = findings.outcomes.iter().any(|outcome| outcome.finding.hold == Some(Hold::Move));
@@ -71,17 +79,22 @@ impl Gate {
         let is_ready = findings.problems.is_empty()
             && findings.waiting.is_empty()
             && findings.outcomes.iter().all(|outcome| lets_hooks_run(&outcome.finding));
-        first.or((!is_ready).then_some(Self::OtherObjects))
+        if first.is_some() || is_ready { first } else { Some(Self::OtherObjects) }
     }
 
-    /// For the wave after this one.
+    /// Returns the gate of the next wave, given this wave's gate and findings and whether its `waitFor` entries are
+    /// met.
     pub fn after<'a>(
-        of_wave: Option<Self>,
+        wave_gate: Option<Self>,
         wave: i32,
         waits_hold: bool,
         findings: impl IntoIterator<Item = &'a Finding>,
     ) -> Option<Self> {
-        of_wave.or_else(|| (!waits_hold || !findings.into_iter().all(Finding::is_done)).then_some(Self::Wave(wave)))
+        if wave_gate.is_some() {
+            return wave_gate;
+        }
+        let is_wave_done = waits_hold && findings.into_iter().all(Finding::is_done);
+        if is_wave_done { None } else { Some(Self::Wave(wave)) }
     }
 }
 
@@ -113,11 +126,11 @@ mod tests {
             ],
             "waitFor": [{"apiVersion": "v1", "kind": "Secret", "name": "a", "wave": 7}],
         }));
-        let members = resolve_objects(&desired, &[], |_| Some(true)).listed;
+        let objects = resolve_objects(&desired, &[], |_| Some(true)).listed;
         let kinds = |stages: &BTreeMap<_, Vec<&ResolvedObject>>| {
-            stages.values().flatten().map(|member| member.key.of.kind.to_string()).collect::<Vec<_>>().join(" ")
+            stages.values().flatten().map(|object| object.key.of.kind.to_string()).collect::<Vec<_>>().join(" ")
         };
-        let order: Vec<_> = schedule(&members, &desired).iter().map(|(wave, stages)| (*wave, kinds(stages))).collect();
+        let order: Vec<_> = schedule(&objects, &desired).iter().map(|(wave, stages)| (*wave, kinds(stages))).collect();
         let zero = "Namespace ServiceAccount RoleBinding Secret Deployment ValidatingWebhookConfiguration";
         assert_eq!(order, [(-1, "Job".into()), (0, zero.into()), (7, String::new())]);
     }
@@ -141,9 +154,9 @@ mod tests {
 
     #[test]
     fn only_webhooks_wait_for_the_custom_resources_of_their_wave() {
-        let undefined = Finding { hold: Some(Hold::CrdNotServed), ..Finding::default() };
-        assert_eq!(Gate::of_stage(None, Stage::ApiExtensions, [&undefined]), Some(Gate::CustomResources));
+        let without_crd = Finding { hold: Some(Hold::CrdNotServed), ..Finding::default() };
+        assert_eq!(Gate::of_stage(None, Stage::ApiExtensions, [&without_crd]), Some(Gate::CustomResources));
         assert_eq!(Gate::of_stage(None, Stage::ApiExtensions, [&Finding::default()]), None);
-        assert_eq!(Gate::of_stage(None, Stage::Main, [&undefined]), None);
+        assert_eq!(Gate::of_stage(None, Stage::Main, [&without_crd]), None);
     }
 }

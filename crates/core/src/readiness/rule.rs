@@ -138,10 +138,13 @@ impl CompiledRule {
     }
 }
 
-fn verdict_for_error(expression: &Expression, error: EvaluationError) -> Verdict {
+pub(super) fn verdict_for_error(expression: &Expression, error: EvaluationError) -> Verdict {
     match error {
         EvaluationError::MissingValue(detail) => {
             Verdict::progressing(format!("waiting for a field of {expression}")).with_quote(&detail)
+        }
+        EvaluationError::NoThread(detail) => {
+            Verdict::progressing(format!("waiting to evaluate {expression}")).with_quote(&detail)
         }
         EvaluationError::CostLimit => Verdict::failed(format!("{expression} exceeds the cost limit on this object")),
         EvaluationError::Other(detail) => Verdict::failed(format!("cannot evaluate {expression}")).with_quote(&detail),

@@ -1,4 +1,4 @@
-//! From findings to a status. The same facts give the same status, so nothing is written while nothing changes.
+//! Builds a status from findings. The same facts give the same status, so nothing is written while nothing changes.
 
 use std::{collections::HashSet, time::Duration};
 
@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::{
     budget::{saturating_u32, truncate_message},
     entry::{correction_from_change, entry_from_outcome, format_timestamp},
-    state::{self, State},
+    state::{ConfigState, DriftState},
 };
 use crate::{
     api::{Condition, DRIFTED, Entry, READY, RECONCILING, Readiness, Rollback, SOURCE_READY, STALLED, Status, Summary},
@@ -20,161 +20,178 @@ const WAITS_KEPT: usize = 10;
 /// The states that a config has passed through since it was last Ready. Only a new one is progress, so that a pod
 /// which keeps crashing does not put the deadline off for ever.
 #[derive(Default)]
-pub struct Progress(Option<HashSet<u64>>);
+pub struct Progress {
+    seen_states: Option<HashSet<u64>>,
+}
 
+/// Everything other than the findings that a status depends on.
 pub struct StatusBuilder<'a> {
     pub previous: &'a Status,
     pub generation: i64,
-    /// Zero for none.
+    /// The progress deadline. Zero means that there is none.
     pub deadline: Duration,
     pub suspended: bool,
-    /// While a pause lasts.
+    /// The end of the pause, if one is in effect.
     pub paused_until: Option<&'a str>,
-    /// The one that is enforced.
+    /// The revision that is enforced.
     pub revision: Option<u32>,
-    /// While an earlier revision is enforced.
+    /// This is set while an earlier revision is enforced.
     pub rollback: Option<&'a Rollback>,
     pub now: Timestamp,
 }
 
 impl Progress {
-    /// `None` if that can't be told, as after a restart.
-    fn advanced(&mut self, findings: &Findings) -> Option<bool> {
+    /// Records the present state, and returns whether it is a new one. Returns `None` if no earlier state is known, as
+    /// after a restart.
+    fn record(&mut self, findings: &Findings) -> Option<bool> {
         let objects = findings.outcomes.iter().map(|Outcome { record, finding, .. }| {
             hash((&record.key, finding.sync, finding.readiness, finding.progress))
         });
         let waits = findings.waiting.iter().map(|waiting| waiting.progress).chain([findings.waiting.len() as u64]);
-        let known = self.0.as_ref().map(HashSet::len);
-        let seen = self.0.get_or_insert_default();
-        seen.extend(objects.chain(waits));
-        known.map(|known| seen.len() > known)
+        let count_before = self.seen_states.as_ref().map(HashSet::len);
+        let seen_states = self.seen_states.get_or_insert_default();
+        seen_states.extend(objects.chain(waits));
+        Some(seen_states.len() > count_before?)
     }
 }
 
 impl StatusBuilder<'_> {
-    /// The status, and how long until it would change by the deadline alone.
+    /// Returns the status, and the time that is left until the progress deadline if that is running.
     pub fn status(&self, findings: &Findings, progress: &mut Progress) -> (Status, Option<Duration>) {
-        let mut status = Status {
-            observed_generation: self.generation,
-            resources: findings.outcomes.iter().map(entry_from_outcome).collect(),
-            waiting_for: findings.waiting.iter().take(WAITS_KEPT).map(|w| truncate_message(&w.error.message)).collect(),
-            observed_sources: findings.sources.clone(),
-            fetched: match &findings.remote {
-                Some(remote) => remote.fetched.clone(),
-                None => self.previous.fetched.clone().filter(|_| findings.unchecked),
-            },
-            last_handled_reconcile_at: self.previous.last_handled_reconcile_at.clone(),
-            ..Status::default()
-        };
-        status.waiting_for.extend(
-            findings
-                .waiting
-                .get(WAITS_KEPT..)
-                .filter(|rest| !rest.is_empty())
-                .map(|rest| format!("(and {} more)", rest.len())),
-        );
-        let made = findings
-            .applied_changes
-            .iter()
-            .rev()
-            .filter_map(|applied_change| correction_from_change(applied_change, self.now));
-        status.corrections = made.chain(self.previous.corrections.iter().cloned()).take(CORRECTIONS_KEPT).collect();
+        let mut status = self.without_conditions(findings);
         let summary = summarize_entries(&mut status);
-
         let mut state = if self.suspended {
-            State::Idle("Suspended", "spec.suspend is set".to_owned())
+            ConfigState::Idle { reason: "Suspended", message: "spec.suspend is set".to_owned() }
         } else {
-            state::state(findings)
+            ConfigState::from_findings(findings)
         };
+
         let mut time_left = None;
-        if let State::Working(_, message) = &state {
-            let since = self.last_progress(&status, findings, progress);
-            status.last_progress_time = Some(format!("{since:.3}"));
-            let passed = self.now.duration_since(since).max(SignedDuration::ZERO).unsigned_abs();
-            time_left = self.deadline.checked_sub(passed).filter(|_| !self.deadline.is_zero());
-            if time_left.is_none() && !self.deadline.is_zero() {
-                let deadline = kube_core::Duration::from(self.deadline);
-                state =
-                    State::Stalled(Stall::ProgressDeadlineExceeded, format!("no progress for {deadline}: {message}"));
+        if let ConfigState::Reconciling { message, .. } = &state {
+            let last_progress = self.last_progress(&status, findings, progress);
+            status.last_progress_time = Some(format!("{last_progress:.3}"));
+            if !self.deadline.is_zero() {
+                let elapsed = self.now.duration_since(last_progress).max(SignedDuration::ZERO).unsigned_abs();
+                time_left = self.deadline.checked_sub(elapsed);
+                if time_left.is_none() {
+                    let message = format!("no progress for {}: {message}", kube_core::Duration::from(self.deadline));
+                    state = ConfigState::Stalled { reason: Stall::ProgressDeadlineExceeded, message };
+                }
             }
         } else {
             *progress = Progress::default();
         }
 
-        if let Some(rollback) = self.rollback.filter(|_| !self.suspended) {
-            state = state::rolled_back(state, rollback);
+        if let Some(rollback) = self.rollback
+            && !self.suspended
+        {
+            state = state.rolled_back(rollback);
         }
-
-        let (working, stalled) = (matches!(state, State::Working(..)), matches!(state, State::Stalled(..)));
-        let ready = matches!(state, State::Ready);
-        let (reason, message) = match state {
-            State::Ready => ("Ready".to_owned(), format!("{} of {} objects are ready", summary.ready, summary.total)),
-            State::Working(reason, message) | State::Idle(reason, message) => (reason.to_owned(), message),
-            State::Stalled(stall, message) => (format!("{stall:?}"), message),
-        };
-        let message = match self.paused_until {
-            Some(until) => format!("paused until {until}; {message}"),
-            None => message,
-        };
-        let truth = |holds: bool| if holds { "True" } else { "False" };
-        let told = |holds: bool| if holds { message.as_str() } else { "" };
-        let drift = state::drift(findings);
-        status.conditions = vec![
-            self.condition(READY, truth(ready), &reason, &message),
-            self.condition(RECONCILING, truth(working), &reason, told(working)),
-            self.condition(STALLED, truth(stalled), &reason, told(stalled)),
-            self.condition(DRIFTED, drift.0, drift.1, &drift.2),
-        ];
-        let remote = findings.remote.as_ref();
-        status.conditions.extend(remote.map(|it| self.condition(SOURCE_READY, it.status, &it.reason, &it.message)));
+        status.conditions = self.conditions(state, summary, findings);
         (status, time_left)
     }
 
-    /// The status to store before writing objects: the previous one, with the new entries, and no longer Ready.
+    fn without_conditions(&self, findings: &Findings) -> Status {
+        let fetched = match &findings.remote {
+            Some(remote) => remote.fetched.clone(),
+            None if findings.unchecked => self.previous.fetched.clone(),
+            None => None,
+        };
+        let newest_changes_first = findings.applied_changes.iter().rev();
+        let new_corrections = newest_changes_first.filter_map(|change| correction_from_change(change, self.now));
+        let corrections = new_corrections.chain(self.previous.corrections.iter().cloned());
+        Status {
+            observed_generation: self.generation,
+            resources: findings.outcomes.iter().map(entry_from_outcome).collect(),
+            waiting_for: describe_waits(findings),
+            corrections: corrections.take(CORRECTIONS_KEPT).collect(),
+            observed_sources: findings.sources.clone(),
+            fetched,
+            last_handled_reconcile_at: self.previous.last_handled_reconcile_at.clone(),
+            ..Status::default()
+        }
+    }
+
+    fn conditions(&self, state: ConfigState, summary: Summary, findings: &Findings) -> Vec<Condition> {
+        let (true_condition, reason, mut message) = match state {
+            ConfigState::Ready => {
+                (Some(READY), "Ready".to_owned(), format!("{} of {} objects are ready", summary.ready, summary.total))
+            }
+            ConfigState::Reconciling { reason, message } => (Some(RECONCILING), reason.to_owned(), message),
+            ConfigState::Idle { reason, message } => (None, reason.to_owned(), message),
+            ConfigState::Stalled { reason, message } => (Some(STALLED), reason.reason(), message),
+        };
+        if let Some(until) = self.paused_until {
+            message = format!("paused until {until}; {message}");
+        }
+        let mut conditions = Vec::new();
+        for type_ in [READY, RECONCILING, STALLED] {
+            let is_true = true_condition == Some(type_);
+            // Ready always has the message, since `kubectl get` prints it.
+            let message = if is_true || type_ == READY { message.as_str() } else { "" };
+            conditions.push(self.condition(type_, if is_true { "True" } else { "False" }, &reason, message));
+        }
+        let drift = DriftState::from_findings(findings);
+        conditions.push(self.condition(DRIFTED, drift.status, drift.reason, &drift.message));
+        if let Some(remote) = &findings.remote {
+            conditions.push(self.condition(SOURCE_READY, remote.status, &remote.reason, &remote.message));
+        }
+        conditions
+    }
+
+    /// Returns the status to store before any object is written. It is the previous one with the new entries, and is no
+    /// longer Ready.
     pub fn write_ahead(&self, added: Vec<Entry>) -> Status {
         let mut status = self.previous.clone();
-        status.last_progress_time.take_if(|_| self.changes_revision());
-        let keys: HashSet<_> = added.iter().map(ObjectKey::of_entry).collect();
-        status.resources.retain(|entry| !keys.contains(&ObjectKey::of_entry(entry)));
+        if self.changes_revision() {
+            status.last_progress_time = None;
+        }
+        let added_keys: HashSet<_> = added.iter().map(ObjectKey::of_entry).collect();
+        status.resources.retain(|entry| !added_keys.contains(&ObjectKey::of_entry(entry)));
         status.resources.extend(added);
         summarize_entries(&mut status);
         status.conditions.retain(|condition| [DRIFTED, SOURCE_READY].contains(&condition.type_.as_str()));
-        let conditions = [
-            (READY, "False", "applying the manifests"),
-            (RECONCILING, "True", "applying the manifests"),
-            (STALLED, "False", ""),
+        let applying = [
+            self.condition(READY, "False", "Applying", "applying the manifests"),
+            self.condition(RECONCILING, "True", "Applying", "applying the manifests"),
+            self.condition(STALLED, "False", "Applying", ""),
         ];
-        status
-            .conditions
-            .splice(..0, conditions.map(|(type_, truth, message)| self.condition(type_, truth, "Applying", message)));
+        status.conditions.splice(..0, applying);
         status
     }
 
-    /// A rollback and its end change neither the spec nor the sources, yet each gets a whole deadline.
+    /// Returns whether another revision is enforced than before. A rollback and its end change neither the spec nor the
+    /// sources, yet each gets a whole deadline.
     fn changes_revision(&self) -> bool {
         self.previous.revision.zip(self.revision).is_some_and(|(before, now)| before != now)
     }
 
+    /// Returns the time from which the progress deadline counts.
     fn last_progress(&self, status: &Status, findings: &Findings, progress: &mut Progress) -> Timestamp {
         let previous = self.previous;
-        let continues = previous.last_progress_time.is_some()
+        let is_same_rollout = previous.last_progress_time.is_some()
             && !self.changes_revision()
             && previous.is_up_to_date_with(self.generation, &status.observed_sources, status.fetched.as_deref());
-        if !continues {
+        if !is_same_rollout {
             *progress = Progress::default();
         }
-        let facts = |entry: &Entry| (entry.sync, entry.readiness, entry.message.clone());
-        let differs = || !previous.resources.iter().map(facts).eq(status.resources.iter().map(facts));
-        let advanced = progress.advanced(findings).unwrap_or_else(|| !continues || differs());
-        let stored = previous.last_progress_time.as_deref().and_then(|time| time.parse().ok());
-        stored.filter(|_| !advanced).unwrap_or(self.now)
+        let has_advanced = progress.record(findings).unwrap_or_else(|| {
+            // Without any state in memory, the stored entries are all that there is to compare with.
+            let state = |entry: &Entry| (entry.sync, entry.readiness, entry.message.clone());
+            !is_same_rollout || !previous.resources.iter().map(state).eq(status.resources.iter().map(state))
+        });
+        if has_advanced {
+            return self.now;
+        }
+        // A stored time that does not parse starts the deadline again, and is then replaced.
+        previous.last_progress_time.as_deref().and_then(|time| time.parse().ok()).unwrap_or(self.now)
     }
 
-    fn condition(&self, type_: &str, truth: &str, reason: &str, message: &str) -> Condition {
-        let unchanged = self.previous.condition(type_).filter(|before| before.status == truth);
+    fn condition(&self, type_: &str, status: &str, reason: &str, message: &str) -> Condition {
+        let unchanged = self.previous.condition(type_).filter(|before| before.status == status);
         Condition {
             type_: type_.to_owned(),
-            status: truth.to_owned(),
+            status: status.to_owned(),
             observed_generation: self.generation,
             last_transition_time: unchanged
                 .map_or_else(|| format_timestamp(self.now), |before| before.last_transition_time.clone()),
@@ -184,12 +201,22 @@ impl StatusBuilder<'_> {
     }
 }
 
+fn describe_waits(findings: &Findings) -> Vec<String> {
+    let shown = findings.waiting.iter().take(WAITS_KEPT);
+    let mut lines: Vec<_> = shown.map(|waiting| truncate_message(&waiting.error.message)).collect();
+    if findings.waiting.len() > WAITS_KEPT {
+        lines.push(format!("(and {} more)", findings.waiting.len() - WAITS_KEPT));
+    }
+    lines
+}
+
+/// Counts the entries, stores the counts in the status, and returns them.
 fn summarize_entries(status: &mut Status) -> Summary {
-    let how_many = |test: fn(&&Entry) -> bool| saturating_u32(status.resources.iter().filter(test).count());
+    let count = |test: fn(&&Entry) -> bool| saturating_u32(status.resources.iter().filter(test).count());
     let summary = Summary {
         total: saturating_u32(status.resources.len()),
-        ready: how_many(|entry| entry.readiness == Readiness::Ready),
-        drifted: how_many(|entry| entry.differs()),
+        ready: count(|entry| entry.readiness == Readiness::Ready),
+        drifted: count(|entry| entry.differs()),
     };
     status.ready_of_total = format!("{}/{}", summary.ready, summary.total);
     status.summary = Some(summary);
@@ -201,12 +228,12 @@ mod tests {
     use super::*;
     use crate::{api::SyncState, model::Finding, plan::fixtures::record};
 
-    fn rolling(progress: u64, message: &str) -> Findings {
+    fn rolling_findings(progress: u64, message: &str) -> Findings {
         let finding = Finding { progress, ..Finding::new(SyncState::InSync, message) };
         Findings { outcomes: vec![Outcome::new(record("a"), finding)], ..Findings::default() }
     }
 
-    fn report(second: i64, previous: &Status) -> StatusBuilder<'_> {
+    fn builder(second: i64, previous: &Status) -> StatusBuilder<'_> {
         StatusBuilder {
             previous,
             generation: 1,
@@ -219,23 +246,25 @@ mod tests {
         }
     }
 
-    fn at(second: i64, previous: &Status, findings: &Findings, progress: &mut Progress) -> Status {
-        report(second, previous).status(findings, progress).0
+    fn status_at(second: i64, previous: &Status, findings: &Findings, progress: &mut Progress) -> Status {
+        builder(second, previous).status(findings, progress).0
     }
 
     #[test]
     fn the_same_facts_give_the_same_status_also_after_a_restart() {
-        let first = at(0, &Status::default(), &rolling(1, "a"), &mut Progress::default());
+        let first = status_at(0, &Status::default(), &rolling_findings(1, "a"), &mut Progress::default());
         assert!(first.holds(RECONCILING) && !first.holds(READY));
-        assert_eq!(at(30, &first, &rolling(1, "a"), &mut Progress::default()), first);
+        assert_eq!(status_at(30, &first, &rolling_findings(1, "a"), &mut Progress::default()), first);
     }
 
     #[test]
     fn a_deadline_of_zero_never_passes() {
-        let (findings, previous) =
-            (rolling(1, "a"), &at(0, &Status::default(), &rolling(1, "a"), &mut Progress::default()));
-        let report = StatusBuilder { deadline: Duration::ZERO, ..report(1 << 30, previous) };
-        let (status, time_left) = report.status(&findings, &mut Progress::default());
+        let (findings, previous) = (
+            rolling_findings(1, "a"),
+            &status_at(0, &Status::default(), &rolling_findings(1, "a"), &mut Progress::default()),
+        );
+        let builder = StatusBuilder { deadline: Duration::ZERO, ..builder(1 << 30, previous) };
+        let (status, time_left) = builder.status(&findings, &mut Progress::default());
         assert_eq!((status.holds(RECONCILING), time_left), (true, None));
     }
 
@@ -245,7 +274,7 @@ mod tests {
         for (second, counter, message, stalled) in
             [(0, 1, "a", false), (50, 2, "b", false), (100, 1, "c", false), (111, 2, "d", true), (120, 3, "e", false)]
         {
-            status = at(second, &status, &rolling(counter, message), &mut progress);
+            status = status_at(second, &status, &rolling_findings(counter, message), &mut progress);
             assert_eq!((status.holds(STALLED), status.holds(RECONCILING)), (stalled, !stalled), "at {second}");
         }
     }
@@ -259,12 +288,16 @@ mod tests {
             (Some(2), true, true),
             (None, false, true),
         ] {
-            let (findings, mut progress) = (rolling(1, "a"), Progress::default());
-            let mut status = Status { revision: stored, ..at(0, &Status::default(), &findings, &mut progress) };
+            let (findings, mut progress) = (rolling_findings(1, "a"), Progress::default());
+            let mut status = Status { revision: stored, ..status_at(0, &Status::default(), &findings, &mut progress) };
             if writes_ahead {
-                status = Status { revision: Some(2), ..report(100, &status).write_ahead(Vec::new()) };
+                status = Status { revision: Some(2), ..builder(100, &status).write_ahead(Vec::new()) };
             }
-            assert_eq!(at(100, &status, &findings, &mut progress).holds(STALLED), stalled, "{stored:?} {writes_ahead}");
+            assert_eq!(
+                status_at(100, &status, &findings, &mut progress).holds(STALLED),
+                stalled,
+                "{stored:?} {writes_ahead}"
+            );
         }
     }
 }

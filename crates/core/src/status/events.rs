@@ -1,22 +1,23 @@
-//! Which Events a pass gives: one for each thing that happened, and none for a state that merely lasts.
+//! The Events of a pass. There is one for each thing that happened, and none for a state that merely continues.
 
 use std::collections::HashSet;
 
 use super::entry::describe_entry;
 use crate::{
-    api::{Correction, DRIFTED, READY, STALLED, Status, summarize},
+    api::{Condition, Correction, DRIFTED, READY, STALLED, Status, summarize},
     model::{AppliedChange, Cause, ConfigId, Findings, Outcome, describe},
 };
 
-/// Past this, one pass's further objects are counted and not named.
-const NAMED: usize = 10;
+/// One pass names at most this many objects for each reason, and only counts the rest.
+const MAX_NAMED_OBJECTS: usize = 10;
 
+/// A Kubernetes Event about a config.
 #[derive(Clone, Debug)]
 pub struct Event {
     pub warning: bool,
     pub reason: String,
     pub note: String,
-    /// Records tell of the same, and are what is logged.
+    /// Whether a notification reports the same thing. The notification is then logged, and the Event is not.
     pub is_recorded: bool,
 }
 
@@ -34,85 +35,110 @@ impl Event {
     }
 }
 
-/// `a, b, c and 7 more`.
-fn enumerate(items: &[String]) -> String {
-    let named = items.iter().take(NAMED).map(String::as_str).collect::<Vec<_>>().join(", ");
-    if items.len() > NAMED { format!("{named} and {} more", items.len() - NAMED) } else { named }
+/// Joins the texts, as in `a, b, c and 7 more`.
+fn join_limited(texts: &[String]) -> String {
+    let named = texts.iter().take(MAX_NAMED_OBJECTS).map(String::as_str).collect::<Vec<_>>().join(", ");
+    if texts.len() > MAX_NAMED_OBJECTS {
+        format!("{named} and {} more", texts.len() - MAX_NAMED_OBJECTS)
+    } else {
+        named
+    }
 }
 
-fn one_each(reason: &str, notes: Vec<String>) -> Vec<Event> {
-    let more =
-        notes.get(NAMED..).filter(|rest| !rest.is_empty()).map(|rest| format!("and {} more objects", rest.len()));
-    notes.into_iter().take(NAMED).chain(more).map(|note| Event::warning(reason, note).recorded()).collect()
+/// Returns a warning for each of the first notes, and one more that counts the rest.
+fn warning_per_object(reason: &str, mut notes: Vec<String>) -> Vec<Event> {
+    if notes.len() > MAX_NAMED_OBJECTS {
+        let omitted = notes.len() - MAX_NAMED_OBJECTS;
+        notes.truncate(MAX_NAMED_OBJECTS);
+        notes.push(format!("and {omitted} more objects"));
+    }
+    notes.into_iter().map(|note| Event::warning(reason, note).recorded()).collect()
 }
 
+/// Returns all Events of a pass that changed the status from `before` to `after`.
 pub fn of_pass(findings: &Findings, corrections: &[Correction], before: &Status, after: &Status) -> Vec<Event> {
-    let warnings = findings.warnings.iter().take(NAMED).map(|(reason, note)| Event::warning(reason, note.clone()));
+    let warnings =
+        findings.warnings.iter().take(MAX_NAMED_OBJECTS).map(|(reason, note)| Event::warning(reason, note.clone()));
     warnings
         .chain(of_applied_changes(&findings.applied_changes, corrections))
         .chain(of_transition(before, after))
         .collect()
 }
 
-/// For the objects that a deleted config had to give up on. What is in its namespace goes with that.
+/// Returns the warning about the objects that a deleted config could not remove. It leaves out those in the config's own
+/// namespace, which are deleted with that namespace.
 pub fn of_leftovers(config: &ConfigId, remaining: &[Outcome]) -> Option<Event> {
-    let left = remaining.iter().map(|outcome| &outcome.record.key).filter(|key| key.namespace != config.namespace);
-    let left: Vec<_> = left.map(ToString::to_string).collect();
+    let keys = remaining.iter().map(|outcome| &outcome.record.key);
+    let left: Vec<_> = keys.filter(|key| key.namespace != config.namespace).map(ToString::to_string).collect();
+    if left.is_empty() {
+        return None;
+    }
     let cause = format!("the namespace of {config} is being deleted and its rights are gone");
-    (!left.is_empty()).then(|| Event::warning("ObjectsLeft", format!("{cause}. Left behind: {}", enumerate(&left))))
+    Some(Event::warning("ObjectsLeft", format!("{cause}. Left behind: {}", join_limited(&left))))
 }
 
+/// Returns the warning for a status that another operator keeps overwriting.
 pub fn of_a_second_operator() -> Event {
     let note = "another operator keeps overwriting this config's status, so this one rewrites it less often. Run only \
                 one, or run all replicas with --leader-elect and the same Lease";
     Event::warning("StatusContested", note.to_owned())
 }
 
+/// Returns one Event each for the hooks, the edits and the removals, and then one for each correction.
 pub fn of_applied_changes(applied_changes: &[AppliedChange], corrections: &[Correction]) -> Vec<Event> {
-    let reason_of = |applied_change: &AppliedChange| match applied_change.cause {
-        Cause::Edit => "Applied",
-        Cause::Removal => "Pruned",
-        Cause::Hook(_) => "HookStarted",
-        Cause::Drift => "",
-    };
-    let summary = |reason| {
-        let told = applied_changes
-            .iter()
-            .filter(|applied_change| reason_of(applied_change) == reason)
-            .map(|applied_change| format!("{} {}", applied_change.key, applied_change.verb));
-        Some(told.collect::<Vec<_>>())
-            .filter(|told| !told.is_empty())
-            .map(|told| Event::normal(reason, enumerate(&told)))
-    };
+    let (mut hooks, mut edits, mut removals) = (Vec::new(), Vec::new(), Vec::new());
+    for change in applied_changes {
+        let group = match change.cause {
+            Cause::Hook(_) => &mut hooks,
+            Cause::Edit => &mut edits,
+            Cause::Removal => &mut removals,
+            Cause::Drift => continue,
+        };
+        group.push(format!("{} {}", change.key, change.verb));
+    }
+    let mut events = Vec::new();
+    for (reason, changes) in [("HookStarted", hooks), ("Applied", edits), ("Pruned", removals)] {
+        if !changes.is_empty() {
+            events.push(Event::normal(reason, join_limited(&changes)));
+        }
+    }
     let corrected = corrections.iter().map(|correction| {
         let what = summarize(&correction.drift, correction.drift_omitted).unwrap_or(correction.message.clone());
         format!("{}: {what}", describe(&correction.kind, &correction.namespace, &correction.name))
     });
-    let summaries = ["HookStarted", "Applied", "Pruned"].into_iter().filter_map(summary);
-    summaries.chain(one_each("DriftCorrected", corrected.collect())).collect()
+    events.extend(warning_per_object("DriftCorrected", corrected.collect()));
+    events
 }
 
+/// Returns the Events for new drift, and for each condition that has become true.
 fn of_transition(before: &Status, after: &Status) -> Vec<Event> {
     let known: HashSet<_> = before.resources.iter().filter(|entry| entry.differs()).map(describe_entry).collect();
-    let newly = after.resources.iter().filter(|entry| entry.differs() && !known.contains(&describe_entry(entry)));
-    let notes = newly.map(|entry| {
-        format!(
-            "{}: {}",
-            describe_entry(entry),
-            summarize(&entry.drift, entry.drift_omitted).unwrap_or(entry.message.clone())
-        )
+    let newly_drifted =
+        after.resources.iter().filter(|entry| entry.differs() && !known.contains(&describe_entry(entry)));
+    let notes = newly_drifted.map(|entry| {
+        let what = summarize(&entry.drift, entry.drift_omitted).unwrap_or(entry.message.clone());
+        format!("{}: {what}", describe_entry(entry))
     });
-    let mut events = one_each("DriftDetected", notes.collect());
-    let begins = |type_| {
-        let now = after.condition(type_).filter(|condition| condition.status == "True")?;
-        let as_before = |was: &crate::api::Condition| {
-            (&was.status, &was.reason, was.observed_generation) == (&now.status, &now.reason, now.observed_generation)
-        };
-        (!before.condition(type_).is_some_and(as_before)).then_some(now)
-    };
-    events.extend(begins(READY).map(|ready| Event::normal(READY, ready.message.clone()).recorded()));
-    let contested = begins(DRIFTED).filter(|drifted| drifted.reason == "Contested");
-    events.extend(begins(STALLED).map(|it| Event::warning(&it.reason, it.message.clone()).recorded()));
-    events.extend(contested.map(|it| Event::warning(&it.reason, it.message.clone())));
+    let mut events = warning_per_object("DriftDetected", notes.collect());
+    if let Some(ready) = newly_true(READY, before, after) {
+        events.push(Event::normal(READY, ready.message.clone()).recorded());
+    }
+    if let Some(stalled) = newly_true(STALLED, before, after) {
+        events.push(Event::warning(&stalled.reason, stalled.message.clone()).recorded());
+    }
+    if let Some(drifted) = newly_true(DRIFTED, before, after)
+        && drifted.reason == "Contested"
+    {
+        events.push(Event::warning(&drifted.reason, drifted.message.clone()));
+    }
     events
+}
+
+/// Returns the condition if it is true, unless it was already true for the same reason and generation.
+fn newly_true<'a>(type_: &str, before: &Status, after: &'a Status) -> Option<&'a Condition> {
+    let now = after.condition(type_)?;
+    let is_unchanged = before.condition(type_).is_some_and(|was| {
+        was.status == now.status && was.reason == now.reason && was.observed_generation == now.observed_generation
+    });
+    if now.status == "True" && !is_unchanged { Some(now) } else { None }
 }

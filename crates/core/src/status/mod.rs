@@ -1,4 +1,4 @@
-//! From what a pass found to a status, Events and records. No I/O; time is an argument.
+//! Turns what a pass found into a status, Events and notifications. This module does no I/O, and time is an argument.
 
 pub mod budget;
 mod builder;

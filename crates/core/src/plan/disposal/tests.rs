@@ -4,12 +4,12 @@ use super::*;
 use crate::{
     api::Mode,
     plan::{
-        fixtures::{config, created_by, neighbour, owned, owner, record, spec},
+        fixtures::{config, created_by, other_config, owned, owner, record, spec},
         moves::Lag,
     },
 };
 
-fn told(disposal: &Disposal) -> String {
+fn describe(disposal: &Disposal) -> String {
     match disposal {
         Disposal::Write(_, verb) => verb.to_string(),
         Disposal::AskRights(heir) => format!("ask about {heir}"),
@@ -23,7 +23,7 @@ fn told(disposal: &Disposal) -> String {
 #[test]
 fn a_protected_kind_is_deleted_only_when_it_says_so() {
     let (namespace, map) = (GroupKind::new("v1", "Namespace"), GroupKind::new("v1", "ConfigMap"));
-    for (of, asked, origin, policy, deleted) in [
+    for (of, prune_override, origin, policy, deleted) in [
         (&namespace, None, Origin::Created, Policy::Delete, false),
         (&namespace, Some(PruneOverride::Delete), Origin::Adopted, Policy::Orphan, true),
         (&map, None, Origin::Created, Policy::DeleteIfCreated, true),
@@ -31,7 +31,7 @@ fn a_protected_kind_is_deleted_only_when_it_says_so() {
         (&map, None, Origin::Adopted, Policy::Delete, true),
         (&map, Some(PruneOverride::Keep), Origin::Created, Policy::Delete, false),
     ] {
-        assert_eq!(is_deleted(of, asked, origin, policy), deleted, "{of:?} {asked:?} {policy:?}");
+        assert_eq!(is_deleted(of, prune_override, origin, policy), deleted, "{of:?} {prune_override:?} {policy:?}");
     }
 }
 
@@ -39,7 +39,7 @@ fn a_protected_kind_is_deleted_only_when_it_says_so() {
 fn an_object_goes_to_an_heir_that_may_write_it_and_else_by_the_policy() {
     let (us, spec, record, live) = (owner("us"), spec(json!({})), owned("a", Origin::Created), created_by("us", "1"));
     let (ours, prunes) = (Claim::Ours(Origin::Created), Some(Policy::DeleteIfCreated));
-    let (heir, id) = (|mode| vec![neighbour("heir", &[], mode, true)], owner("heir").id);
+    let (heir, id) = (|mode| vec![other_config("heir", &[], mode, true)], owner("heir").id);
     for (claim, listers, may_write, policy, expected) in [
         (ours.clone(), vec![], None, prunes, "deleted"),
         (Claim::Ours(Origin::Adopted), vec![], None, prunes, "released"),
@@ -66,7 +66,7 @@ fn an_object_goes_to_an_heir_that_may_write_it_and_else_by_the_policy() {
         };
         let rights = HashMap::from_iter(may_write.map(|may_write| (id.clone(), may_write)));
         assert_eq!(
-            told(&decide(&dropped, &Answers { may_write: rights, usage: Some(Usage::Unused) })),
+            describe(&decide(&dropped, &Answers { may_write: rights, usage: Some(Usage::Unused) })),
             expected,
             "{claim:?} {may_write:?} {policy:?}"
         );
@@ -100,10 +100,10 @@ fn a_record_stays_until_its_object_is_dealt_with() {
         (Verb::HandedOver(owner("heir").id), written(), "look again"),
     ] {
         let next = conclude(&dropped, &verb, result.as_ref());
-        assert_eq!(next.as_ref().map_or("look again".into(), told), expected, "{verb} {result:?}");
+        assert_eq!(next.as_ref().map_or("look again".into(), describe), expected, "{verb} {result:?}");
     }
     let forbidden = || Error::new(Stall::Forbidden, "");
-    assert_eq!([&stored, &record("a")].map(|record| told(&unreadable(record, forbidden()))), ["fail", "forget"]);
+    assert_eq!([&stored, &record("a")].map(|record| describe(&unreadable(record, forbidden()))), ["fail", "forget"]);
 }
 
 #[test]
@@ -134,7 +134,7 @@ fn a_mark_a_pod_or_a_successor_that_needs_nothing_of_it_keeps_an_object() {
     ] {
         let dropped =
             Dropped { options, record, live, claim, listers: &[], awaited: &[], is_wait_ended: false, removal };
-        assert_eq!(told(&decide(&dropped, &Answers { usage, ..Answers::default() })), expected, "{about}");
+        assert_eq!(describe(&decide(&dropped, &Answers { usage, ..Answers::default() })), expected, "{about}");
     }
 }
 
@@ -145,8 +145,8 @@ fn an_object_is_kept_while_a_config_that_may_write_it_has_not_said_that_it_does_
     let lagging = |has_children| {
         vec![AwaitedConfig { config: config("heir", &[]).into(), lag: Lag::SourceFailing, has_children }]
     };
-    let rolled_back = vec![OtherConfig { holds_back: true, ..neighbour("heir", &[], Mode::Enforce, false) }];
-    let paused = vec![OtherConfig { mode: Mode::Observe, ..neighbour("heir", &[], Mode::Enforce, true) }];
+    let rolled_back = vec![OtherConfig { holds_back: true, ..other_config("heir", &[], Mode::Enforce, false) }];
+    let paused = vec![OtherConfig { mode: Mode::Observe, ..other_config("heir", &[], Mode::Enforce, true) }];
     for (about, listers, awaited, may_write, is_wait_ended, policy, expected) in [
         ("it lags", vec![], lagging(false), None, false, Policy::Delete, "ask about n/heir"),
         ("it lags", vec![], lagging(false), Some(true), false, Policy::Delete, "wait"),
@@ -161,7 +161,11 @@ fn an_object_is_kept_while_a_config_that_may_write_it_has_not_said_that_it_does_
         let dropped =
             Dropped { options, record: &record, live: &live, claim, listers, awaited, is_wait_ended, removal };
         let may_write = HashMap::from_iter(may_write.map(|may_write| (owner("heir").id, may_write)));
-        assert_eq!(told(&decide(&dropped, &Answers { may_write, usage: Some(Usage::Unused) })), expected, "{about}");
+        assert_eq!(
+            describe(&decide(&dropped, &Answers { may_write, usage: Some(Usage::Unused) })),
+            expected,
+            "{about}"
+        );
     }
 }
 
@@ -178,7 +182,31 @@ fn a_rollback_releases_what_came_from_another_config() {
         let removal = Removal { is_rollback, ..Removal::pruning(Policy::Delete) };
         let dropped =
             Dropped { options, record, live, claim, listers: &[], awaited: &[], is_wait_ended: false, removal };
-        assert_eq!(told(&decide(&dropped, &Answers { usage: Some(Usage::Unused), ..Answers::default() })), expected);
+        assert_eq!(
+            describe(&decide(&dropped, &Answers { usage: Some(Usage::Unused), ..Answers::default() })),
+            expected
+        );
         assert_eq!(must_outlast_removal(&dropped), expected == "released");
     }
+}
+
+#[test]
+fn a_patch_whose_undo_record_does_not_decode_is_not_forgotten() {
+    let (us, spec) = (owner("us"), spec(json!({})));
+    let options = &ReconcileOptions::new(&us, &spec, Mode::Enforce);
+    let record = &Record { role: Some(Role::Patch), ..record("a") };
+    let live = &json!({"metadata": {"annotations": {"desiredconfig.dev/undo-uid-us": "{\"fields\": [hunter2"}}});
+    let decide_with = |policy| {
+        let removal = Removal::pruning(policy);
+        let claim = &Claim::Nobody;
+        let dropped =
+            Dropped { options, record, live, claim, listers: &[], awaited: &[], is_wait_ended: false, removal };
+        decide(&dropped, &Answers::default())
+    };
+    let Disposal::Fail(error) = decide_with(Policy::DeleteIfCreated) else { panic!("the patch must stay recorded") };
+    assert!(error.message.contains("desiredconfig.dev/undo-uid-us") && !error.message.contains("hunter2"), "{error:?}");
+    let Disposal::Write(Write::Patch(target), Verb::Released) = decide_with(Policy::Orphan) else {
+        panic!("an orphaned patch needs no undo record")
+    };
+    assert_eq!(target, json!({"metadata": {}}));
 }

@@ -15,22 +15,22 @@ fn an_object_is_the_same_in_any_version_and_without_a_namespace_that_its_kind_la
         (desired(json!({"resources": [widget("v2", "moved")]})), [stored("moved"), stored("dropped")]);
     // While the kind is not served, the inventory says what scope it has.
     for is_namespaced in [Some(false), None] {
-        let ResolvedObjects { listed: members, dropped } = resolve_objects(&desired, &previous, |_| is_namespaced);
-        assert_eq!((members[0].previous, &*members[0].key.namespace), (Some(&previous[0]), ""));
+        let ResolvedObjects { listed, dropped } = resolve_objects(&desired, &previous, |_| is_namespaced);
+        assert_eq!((listed[0].previous, &*listed[0].key.namespace), (Some(&previous[0]), ""));
         assert_eq!(dropped, [&previous[1]]);
     }
 }
 
 #[test]
-fn a_faulty_manifest_does_not_undo_an_earlier_keep() {
+fn an_invalid_manifest_does_not_undo_an_earlier_keep() {
     let previous = [Record { prune: Some(PruneOverride::Keep), ..owned("a", Origin::Created) }.to_entry()];
     for (resources, kept) in
         [(json!([manifest("a", "1")]), false), (json!([manifest("a", "1"), manifest("a", "2")]), true)]
     {
         let desired = desired(json!({"resources": resources}));
-        let members = resolve_objects(&desired, &previous, |_| Some(true)).listed;
+        let listed = resolve_objects(&desired, &previous, |_| Some(true)).listed;
         assert_eq!(
-            (members.len(), members[0].validation_error().is_some(), members[0].record().prune.is_some()),
+            (listed.len(), listed[0].validation_error().is_some(), listed[0].record().prune.is_some()),
             (1, kept, kept)
         );
     }
@@ -51,9 +51,9 @@ fn an_object_is_in_the_stored_inventory_before_it_is_written() {
         ("nothing new", Mode::Enforce, &with, &with, Preparation::Finalizer(Vec::new())),
     ] {
         let previous = remembered.status.as_ref().unwrap();
-        let members = resolve_objects(&desired, &previous.resources, |_| Some(true)).listed;
+        let listed = resolve_objects(&desired, &previous.resources, |_| Some(true)).listed;
         assert_eq!(
-            prepare(&ReconcileOptions::new(&us, &spec, mode), &desired, config, previous, &members, None),
+            prepare(&ReconcileOptions::new(&us, &spec, mode), &desired, config, previous, &listed, None),
             expected,
             "{about}"
         );
@@ -81,10 +81,10 @@ fn an_object_that_is_listed_twice_is_one_if_both_want_the_same() {
         (json!({"resources": [plain], "absent": [target]}), Some("at resources[0] and at absent[0]")),
     ] {
         let desired = desired(fields);
-        let members = resolve_objects(&desired, &[], |_| Some(true)).listed;
+        let listed = resolve_objects(&desired, &[], |_| Some(true)).listed;
         let expected =
             places.map(|at| format!("it is listed twice with different content, {at}, so neither is applied"));
-        assert_eq!((members.len(), members[0].validation_error().map(|fault| fault.message)), (1, expected));
+        assert_eq!((listed.len(), listed[0].validation_error().map(|error| error.message)), (1, expected));
     }
 }
 

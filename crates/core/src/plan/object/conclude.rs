@@ -1,4 +1,4 @@
-//! Where a write that went through leaves an object.
+//! Works out an object's record and finding after a write that went through.
 
 use std::sync::Arc;
 
@@ -12,7 +12,8 @@ use crate::{
     plan::write::{WriteResult, format_warnings},
 };
 
-/// `decision` is the one that asked for the write.
+/// Returns the object's outcome, and the change to report. `decision` is the one that asked for the write. There is no
+/// change to report while a recreation still waits for the old object to go.
 pub fn conclude(
     input: &ObjectInput,
     decision: &ObjectDecision,
@@ -20,72 +21,84 @@ pub fn conclude(
     reply: &WriteResult,
 ) -> (Outcome, Option<AppliedChange>) {
     let before = &decision.record;
-    let mut applied = Record { applied: Some(input.manifest_digest().to_owned()), ..before.clone() };
-    rolling::record_written_change(input, reply, &mut applied);
-    let expected = decision.finding.drift.clone();
-    let (record, finding, drift) = match reply {
-        _ if is_tidying(input, verb) => (before.clone(), decision.finding.clone(), expected),
-        WriteResult::Written(now, warnings) => {
-            let record = Record { warning: format_warnings(warnings, input.secrecy()), ..applied };
-            let record = match &decision.traces {
-                Some(traces) => {
-                    Record { restored: traces.restored_empty_fields(&before.restored, input.is_applied()), ..record }
-                }
-                None => record,
-            };
-            let drift = changes(input, decision, verb, now).unwrap_or(expected);
-            (
-                written(input, decision, verb, now, record),
-                Finding::new(SyncState::InSync, grown_claim_note(input, now)),
-                drift,
-            )
+    let mut change = AppliedChange {
+        api_version: before.api_version.clone(),
+        key: before.key.clone(),
+        verb: verb.clone(),
+        cause: cause(input, verb),
+        drift: decision.finding.drift.clone(),
+    };
+    if is_tidying(input, verb) {
+        return (Outcome::new(before.clone(), decision.finding.clone()), Some(change));
+    }
+    let mut record = Record { applied: Some(input.manifest_digest().to_owned()), ..before.clone() };
+    rolling::record_written_change(input, reply, &mut record);
+    let outcome = match reply {
+        WriteResult::Written(written, warnings) => {
+            record.warning = format_warnings(warnings, input.secrecy());
+            if let Some(traces) = &decision.traces {
+                record.restored = traces.restored_empty_fields(&before.restored, input.is_applied());
+            }
+            if let Some(drift) = changed_fields(input, decision, verb, written) {
+                change.drift = drift;
+            }
+            let record = record_written_object(input, decision, verb, written, record);
+            Outcome::new(record, Finding::new(SyncState::InSync, grown_claim_note(input, written)))
         }
-        WriteResult::Gone => (Record { uid: None, ..applied }, Finding::done(""), expected),
+        WriteResult::Gone => Outcome::new(Record { uid: None, ..record }, Finding::done("")),
         WriteResult::Terminating if *verb == Verb::Deleted => {
-            (before.clone(), Finding::pending("it is being deleted"), expected)
+            Outcome::new(before.clone(), Finding::pending("it is being deleted"))
         }
         WriteResult::Terminating => {
             let message = "it is being deleted, to be created again".to_owned();
             return (Outcome::new(before.clone(), Finding { message, ..decision.finding.clone() }), None);
         }
-        WriteResult::Assumed(doubt) => {
-            let was_in_doubt = decision.comparison.as_ref().is_none_or(|comparison| !comparison.is_clean());
-            (
-                applied,
-                Finding { confirmation_error: doubt.clone().filter(|_| was_in_doubt), ..Finding::done("") },
-                expected,
-            )
+        WriteResult::Assumed(error) => {
+            let needs_confirmation = decision.comparison.as_ref().is_none_or(|comparison| !comparison.is_clean());
+            let confirmation_error = if needs_confirmation { error.clone() } else { None };
+            Outcome::new(record, Finding { confirmation_error, ..Finding::done("") })
         }
     };
-    let cause = match input.sequencing.hook_run.filter(|_| !is_tidying(input, verb)) {
-        Some(run) => Cause::Hook(run.event),
-        None if input.is_applied() => Cause::Drift,
-        None => Cause::Edit,
-    };
-    let applied_change = AppliedChange {
-        api_version: record.api_version.clone(),
-        key: record.key.clone(),
-        verb: verb.clone(),
-        cause,
-        drift,
-    };
-    (Outcome::new(record, finding), Some(applied_change))
+    (outcome, Some(change))
 }
 
-/// Whether the write cleans up after a hook. What that came to outlasts it.
+fn cause(input: &ObjectInput, verb: &Verb) -> Cause {
+    match input.sequencing.hook_run {
+        Some(run) if !is_tidying(input, verb) => Cause::Hook(run.event),
+        _ if input.is_applied() => Cause::Drift,
+        _ => Cause::Edit,
+    }
+}
+
+/// Returns whether the write cleans up after a hook. Such a write leaves the hook's record and finding as they are.
 pub fn is_tidying(input: &ObjectInput, verb: &Verb) -> bool {
     input.object.hook.is_some() && matches!(verb, Verb::Deleted | Verb::Patched)
 }
 
-/// The reply to an update says what it really changed.
-fn changes(input: &ObjectInput, decision: &ObjectDecision, verb: &Verb, now: &Value) -> Option<Arc<[Drift]>> {
-    let comparison = decision.comparison.as_ref().filter(|_| matches!(verb, Verb::Updated | Verb::Adopted))?;
-    Some(comparison.confirmed_drift(now, input.live?, input.schema, input.secrecy()).into())
+/// Returns the fields that an update really changed, according to the server's reply.
+fn changed_fields(
+    input: &ObjectInput,
+    decision: &ObjectDecision,
+    verb: &Verb,
+    written: &Value,
+) -> Option<Arc<[Drift]>> {
+    if !matches!(verb, Verb::Updated | Verb::Adopted) {
+        return None;
+    }
+    let comparison = decision.comparison.as_ref()?;
+    Some(comparison.confirmed_drift(written, input.live?, input.schema, input.secrecy()).into())
 }
 
-/// The reply is in sync by definition. What still differs in it is the server's or admission's doing.
-fn written(input: &ObjectInput, decision: &ObjectDecision, verb: &Verb, now: &Value, record: Record) -> Record {
-    let record = Record { uid: Some(uid(now).to_owned()), lent: String::new(), ..record };
+/// Completes the record from the server's reply. The reply is in sync by definition, so a declared value that differs
+/// in it was changed by the server or by admission.
+fn record_written_object(
+    input: &ObjectInput,
+    decision: &ObjectDecision,
+    verb: &Verb,
+    written: &Value,
+    record: Record,
+) -> Record {
+    let record = Record { uid: Some(uid(written).to_owned()), lent: String::new(), ..record };
     let Some(manifest) = &decision.manifest else { return record };
     let options = CompareOptions {
         relation: ObjectRelation::Owned,
@@ -93,7 +106,7 @@ fn written(input: &ObjectInput, decision: &ObjectDecision, verb: &Verb, now: &Va
         apply_was_mutated: false,
         ..input.compare_options()
     };
-    let mutated = compare(manifest, now, input.schema, &options).declared_differs();
+    let mutated = compare(manifest, written, input.schema, &options).declared_differs();
     match verb {
         Verb::Created | Verb::Recreated => {
             Record { mutated, origin: Some(Origin::Created), finished: None, spared: Some(String::new()), ..record }

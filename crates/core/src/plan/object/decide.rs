@@ -31,7 +31,7 @@ pub fn decide(input: &ObjectInput, answers: &ServerAnswers) -> ObjectDecision {
     rolling::record_observed_change(input, &mut record);
     let decision = match &input.object.intent {
         Intent::Apply(manifest) if let Some(hook) = &input.object.hook => {
-            hook::decide(input, (manifest, hook), record.clone(), answers)
+            hook::decide(input, manifest, hook, record.clone(), answers)
         }
         Intent::Apply(manifest) => resource::decide(input, manifest, record.clone(), answers),
         Intent::Patch(patches) => patched::decide(input, patches, record.clone(), answers),

@@ -52,7 +52,7 @@ pub(super) fn decide(
         },
     };
     // An edit may drop part of the patch, which a comparison of the remaining part would not show.
-    let stored_undo = Undo::read(live, options.owner);
+    let stored_undo = Undo::read(live, options.owner)?;
     let drops_fields = !input.is_applied() && !stored_undo.is_empty() && !stored_undo.has_same_paths(&undo);
     if input.is_in_sync(&check) && !drops_fields {
         if options.writes() {
@@ -92,7 +92,7 @@ fn plan_patch(
     live: &Value,
     refused_fields: &[String],
 ) -> Result<PatchPlan, Error> {
-    let mut undo = Undo::read(live, input.options.owner);
+    let mut undo = Undo::read(live, input.options.owner)?;
     let mut base = live.clone();
     // These are not the patches that were last applied, so the earlier ones come off first.
     if !input.is_applied() {

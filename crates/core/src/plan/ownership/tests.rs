@@ -1,5 +1,5 @@
 use super::*;
-use crate::plan::fixtures::{created_by, live, neighbour, owned, owner, record};
+use crate::plan::fixtures::{created_by, live, other_config, owned, owner, record};
 
 const OURS: Claim = Claim::Ours(Origin::Created);
 
@@ -30,8 +30,8 @@ fn ownership_survives_a_crash_and_a_lost_stamp_but_not_a_replacement() {
 #[test]
 fn a_stamp_counts_only_while_its_config_exists_and_has_the_object() {
     let theirs = Claim::Theirs(owner("other").id);
-    let living = |inventory: &[Record], lists| Peer::Living(neighbour("other", inventory, Mode::Enforce, lists));
-    let mut successor = neighbour("other", &[record("a")], Mode::Enforce, true);
+    let living = |inventory: &[Record], lists| Peer::Living(other_config("other", inventory, Mode::Enforce, lists));
+    let mut successor = other_config("other", &[record("a")], Mode::Enforce, true);
     Arc::make_mut(&mut successor.config).owner.uid = "later".into();
     for (about, peer, expected) in [
         ("it lists it", living(&[], true), theirs.clone()),
@@ -60,7 +60,14 @@ fn a_handover_ends_when_the_heir_has_recorded_it_and_is_undone_if_it_cannot() {
         ("it has forgotten it", &[], Mode::Enforce, false, OURS),
         ("it only observes now", &untaken, Mode::Observe, true, OURS),
     ] {
-        let peer = Peer::Living(neighbour("heir", inventory, mode, lists));
+        let peer = Peer::Living(other_config("heir", inventory, mode, lists));
         assert_eq!(claim(&us, &owned("a", Origin::Created), &live, &peer), expected, "{about}");
     }
+}
+
+#[test]
+fn a_config_whose_spec_does_not_decode_may_still_take_objects_over() {
+    let observer = other_config("heir", &[], Mode::Observe, true).config;
+    assert!(!is_possible_heir(&observer));
+    assert!(is_possible_heir(&Config { spec: Err("it does not decode".into()), ..Config::clone(&observer) }));
 }

@@ -15,7 +15,7 @@ use crate::{
         quirks,
     },
     model::{
-        ConfigId, Owner,
+        ConfigId, Error, Owner, Stall,
         live::{annotate, annotation},
     },
 };
@@ -58,15 +58,22 @@ impl FieldUndo {
 }
 
 impl Undo {
-    /// Reads the config's record from the object. The result is empty if there is no record that decodes.
-    pub fn read(live: &Value, config: &Owner) -> Self {
-        if let Some(text) = annotation(live, &annotation_name(config))
-            && let Ok(undo) = serde_json::from_str(text)
-        {
-            return undo;
+    /// Reads the config's record from the object. The result is empty if there is none. A record that does not decode is an
+    /// error, since going on without it would lose the earlier values.
+    pub fn read(live: &Value, config: &Owner) -> Result<Self, Error> {
+        let name = annotation_name(config);
+        if let Some(text) = annotation(live, &name) {
+            // The parser's message is left out, because it may quote an earlier value.
+            return serde_json::from_str(text).map_err(|_| {
+                let message = format!(
+                    "its undo record, the annotation {name}, does not decode. Repair the annotation, or remove it to give \
+                     up the values that the patch replaced"
+                );
+                Error::new(Stall::Conflict, message)
+            });
         }
         // A config that is restored from a backup has a new UID, and its record is still under the old one.
-        Self::read_all(live).find(|(owner, _)| owner.id == config.id).map(|(_, undo)| undo).unwrap_or_default()
+        Ok(Self::read_all(live).find(|(owner, _)| owner.id == config.id).map(|(_, undo)| undo).unwrap_or_default())
     }
 
     /// Reads the records of all configs that have patched the object, and skips those that do not decode.

@@ -54,7 +54,7 @@ fn an_observer_keeps_only_the_records_of_what_it_may_have_written() {
     let (us, spec) = (owner("us"), spec(json!({})));
     let seen = Entry { sync: SyncState::InSync, ..record("a").to_entry() };
     let absent = Entry { role: Some(Role::Absent), ..seen.clone() };
-    for (about, mode, has_finalizer, entry, owed) in [
+    for (about, mode, has_finalizer, entry, stays) in [
         ("it writes", Mode::Enforce, true, &seen, true),
         ("it only ever looked", Mode::Observe, true, &seen, false),
         ("it owns it", Mode::Observe, true, &owned("a", Origin::Created).to_entry(), true),
@@ -64,7 +64,7 @@ fn an_observer_keeps_only_the_records_of_what_it_may_have_written() {
     ] {
         assert_eq!(
             must_stay_in_inventory(&ReconcileOptions::new(&us, &spec, mode), has_finalizer, entry),
-            owed,
+            stays,
             "{about}"
         );
     }
@@ -89,7 +89,7 @@ fn removal_runs_from_the_highest_wave_down_and_rights_go_late() {
         object("apiextensions.k8s.io/v1", "CustomResourceDefinition", 0),
         object("example.com/v1", "Store", 0),
     ];
-    let kinds = |turn: &Vec<Record>| turn.iter().map(|record| &*record.key.of.kind).collect::<Vec<_>>().join(" ");
+    let kinds = |group: &Vec<Record>| group.iter().map(|record| &*record.key.of.kind).collect::<Vec<_>>().join(" ");
     assert_eq!(
         removal_groups(records).iter().map(kinds).collect::<Vec<_>>(),
         [
@@ -114,17 +114,17 @@ fn removal_waits_a_moment_and_for_configs_that_changed_within_it() {
 }
 
 #[test]
-fn a_namespace_or_crd_stays_for_what_stays_in_it() {
-    let doomed = |api_version, kind, name| Record {
+fn a_namespace_or_crd_is_kept_if_an_object_in_it_stays() {
+    let to_delete = |api_version, kind, name| Record {
         key: ObjectKey::new(api_version, kind, "", name),
         prune: Some(PruneOverride::Delete),
         ..record("a")
     };
-    let crd = |name| doomed("apiextensions.k8s.io/v1", "CustomResourceDefinition", name);
+    let crd = |name| to_delete("apiextensions.k8s.io/v1", "CustomResourceDefinition", name);
     for (plural, expected) in
         [(Some("stores"), [true, false, true, false, false]), (None, [true, false, true, true, false])]
     {
-        let namespace = |name| doomed("v1", "Namespace", name);
+        let namespace = |name| to_delete("v1", "Namespace", name);
         let mut records = [namespace("n"), namespace("m"), crd("stores.a.io"), crd("shops.a.io"), crd("stores.b.io")];
         let key = ObjectKey::new("a.io/v1", "Store", "n", "m");
         keep_holders(&mut records, &[Staying { key, plural: plural.map(str::to_owned) }]);

@@ -1,36 +1,42 @@
-//! What a new revision changes, in a few words.
+//! Says in a few words what a new revision changes.
 
 use crate::{
     api::and_more,
-    plan::{
-        desired::Desired,
-        inventory::{ResolvedObject, ResolvedObjects},
-    },
+    plan::{desired::Desired, inventory::ResolvedObjects},
 };
 
-const NAMED: usize = 2;
-const NAME_CHARS: usize = 63;
+const MAX_NAMED_OBJECTS: usize = 2;
+const MAX_NAME_CHARS: usize = 63;
 
-/// By the inventory. Every manifest from a Secret that has changed counts as changed, since no digest of them is stored.
-pub fn changes(desired: &Desired, roster: &ResolvedObjects) -> String {
-    let resources =
-        || roster.listed.iter().filter(|member| member.desired.role().is_none() && member.desired.hook.is_none());
-    let applied = |member: &ResolvedObject| member.previous.and_then(|entry| entry.applied.clone());
-    let is_changed = |member: &&ResolvedObject| {
-        applied(member).is_some_and(|mark| !desired.matches_applied_digest(member.desired, &mark))
-    };
-    let name = |member: &'_ ResolvedObject| (member.key.of.kind.to_string(), member.key.name.to_string());
-    let dropped =
-        roster.dropped.iter().filter(|entry| entry.role.is_none()).map(|it| (it.kind.clone(), it.name.clone()));
-    let groups: [(_, Vec<_>); 3] = [
-        ("added", resources().filter(|member| applied(member).is_none()).map(name).collect()),
-        ("changed", resources().filter(is_changed).map(name).collect()),
-        ("dropped", dropped.collect()),
-    ];
-    let tell = |(verb, objects): &(&str, Vec<(String, String)>)| {
-        let named: Vec<_> =
-            objects.iter().take(NAMED).map(|(kind, name)| format!("{kind} {name:.NAME_CHARS$}")).collect();
-        and_more(format!("{verb} {}", named.join(", ")), objects.len() - named.len())
-    };
-    groups.iter().filter(|(_, objects)| !objects.is_empty()).map(tell).collect::<Vec<_>>().join("; ")
+/// Describes the manifests that are added, changed and dropped, compared with the inventory. If a Secret among the
+/// sources has changed, every manifest from a Secret counts as changed, since no digest of those is stored.
+pub fn changes(desired: &Desired, objects: &ResolvedObjects) -> String {
+    let (mut added, mut changed) = (Vec::new(), Vec::new());
+    for object in &objects.listed {
+        if object.desired.role().is_some() || object.desired.hook.is_some() {
+            continue;
+        }
+        let group = match object.previous.and_then(|entry| entry.applied.as_deref()) {
+            None => &mut added,
+            Some(applied) if !desired.matches_applied_digest(object.desired, applied) => &mut changed,
+            Some(_) => continue,
+        };
+        group.push(short_name(&object.key.of.kind, &object.key.name));
+    }
+    let dropped_manifests = objects.dropped.iter().filter(|entry| entry.role.is_none());
+    let dropped = dropped_manifests.map(|entry| short_name(&entry.kind, &entry.name)).collect();
+
+    let mut clauses = Vec::new();
+    for (verb, mut names) in [("added", added), ("changed", changed), ("dropped", dropped)] {
+        if !names.is_empty() {
+            let omitted = names.len().saturating_sub(MAX_NAMED_OBJECTS);
+            names.truncate(MAX_NAMED_OBJECTS);
+            clauses.push(and_more(format!("{verb} {}", names.join(", ")), omitted));
+        }
+    }
+    clauses.join("; ")
+}
+
+fn short_name(kind: &str, name: &str) -> String {
+    format!("{kind} {name:.MAX_NAME_CHARS$}")
 }

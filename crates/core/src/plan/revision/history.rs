@@ -7,6 +7,7 @@ use crate::{
     plan::{identity::Identity, run::Run},
 };
 
+/// How many of its sources a revision lists.
 const SOURCES_SHOWN: usize = 10;
 /// How many revisions that never became Ready are listed.
 const UNFINISHED_SHOWN: usize = 5;
@@ -14,17 +15,20 @@ const UNFINISHED_SHOWN: usize = 5;
 /// The part of a status that is about revisions.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct History {
-    /// Newest first.
+    /// The revisions, newest first.
     pub revisions: Vec<Revision>,
     pub rollback: Option<Rollback>,
-    /// The last request that was carried out or refused.
+    /// The last rollback request that was carried out or refused.
     pub handled: Option<String>,
 }
 
+/// What the rollback annotation asks for.
 #[derive(Debug, PartialEq)]
 pub enum Request {
     RollBack(u32),
+    /// End the rollback, and enforce the newest revision again.
     Resume,
+    /// The request can't be carried out, for this reason.
     Refused(String),
 }
 
@@ -36,7 +40,8 @@ impl History {
 
     pub fn write_to(&self, status: &mut Status) {
         status.revision = self.enforced();
-        (status.history, status.rollback) = (self.revisions.clone(), self.rollback.clone());
+        status.history.clone_from(&self.revisions);
+        status.rollback.clone_from(&self.rollback);
         status.last_handled_rollback.clone_from(&self.handled);
     }
 
@@ -48,11 +53,12 @@ impl History {
         self.revisions.iter().find(|revision| revision.revision == number)
     }
 
+    /// Returns the number of the revision that is enforced: the target of the rollback, or else the newest.
     pub fn enforced(&self) -> Option<u32> {
         self.rollback.as_ref().map(|rollback| rollback.to).or(self.newest().map(|newest| newest.revision))
     }
 
-    /// New content ends a rollback, and supersedes what has not finished.
+    /// Adds a revision for new content. That ends a rollback, and supersedes a revision that is still in progress.
     pub fn begin(&mut self, identity: &Identity, sources: &[ObservedSource], now: Timestamp) {
         let time = format!("{now:.0}");
         self.rollback = None;
@@ -67,21 +73,27 @@ impl History {
         );
     }
 
-    /// The hooks that are to run now. A rollback runs none.
+    /// Returns the hooks that are to run now. A rollback runs none.
     pub fn due_hooks(&self) -> Option<Run> {
-        self.newest().filter(|_| self.rollback.is_none()).and_then(Run::next_of)
+        if self.rollback.is_some() {
+            return None;
+        }
+        Run::next_of(self.newest()?)
     }
 
-    /// Strikes off the event whose hooks have all finished.
+    /// Removes the first event that is due, once its hooks have all finished.
     pub fn finish_hooks(&mut self) {
         if let Some(newest) = self.revisions.first_mut().filter(|newest| !newest.hooks.is_empty()) {
             newest.hooks.remove(0);
         }
     }
 
-    /// The revision to go back to: this one, or else the last Ready one before the one that is enforced.
+    /// Returns the revision to roll back to, or why that is not possible. Without a number, it is the last Ready
+    /// revision before the one that is enforced.
     pub fn target(&self, number: Option<u32>) -> Result<&Revision, String> {
-        let is_earlier = |it: &&Revision| Some(it.revision) < self.enforced() && it.outcome == RevisionOutcome::Ready;
+        let is_earlier = |revision: &&Revision| {
+            Some(revision.revision) < self.enforced() && revision.outcome == RevisionOutcome::Ready
+        };
         let revision = match number {
             Some(number) => self.get(number).ok_or_else(|| format!("there is no revision {number} in the history"))?,
             None => self.revisions.iter().find(is_earlier).ok_or("no earlier revision that became Ready is kept")?,
@@ -111,7 +123,7 @@ impl History {
         self.revisions.iter_mut().find(|revision| revision.revision == number)
     }
 
-    /// What the config's annotation asks for, unless that has been handled.
+    /// Returns what the config's rollback annotation asks for, unless that has been handled.
     pub fn request(&self, annotation: Option<&str>) -> Option<Request> {
         let text = annotation.filter(|text| self.handled.as_deref() != Some(text))?;
         Some(match serde_json::from_str(text) {
@@ -121,7 +133,7 @@ impl History {
                 Request::Refused(format!("it was asked for revision {from}, which is not the newest"))
             }
             Ok(RollbackRequest { to, .. }) => {
-                self.target(to).map_or_else(Request::Refused, |it| Request::RollBack(it.revision))
+                self.target(to).map_or_else(Request::Refused, |revision| Request::RollBack(revision.revision))
             }
         })
     }
@@ -130,7 +142,7 @@ impl History {
         self.rollback = self.newest().map(|newest| Rollback { from: newest.revision, to, cause });
     }
 
-    /// Notes that a revision has no copy, and why.
+    /// Records that a revision has no snapshot, and why.
     pub fn mark_snapshot_lost(&mut self, number: u32, why: String) {
         if let Some(revision) = self.get_mut(number) {
             revision.kept = None;
@@ -138,9 +150,10 @@ impl History {
         }
     }
 
-    /// Leaves `limit` revisions that became Ready, the one that is enforced, the newest, and a few unfinished ones.
+    /// Drops old revisions. It keeps `limit` revisions that became Ready, the enforced one, the newest, and a few that
+    /// never became Ready.
     pub fn trim(&mut self, limit: usize) {
-        let spared = [self.enforced(), self.newest().map(|newest| newest.revision)];
+        let always_listed = [self.enforced(), self.newest().map(|newest| newest.revision)];
         let mut ready = 0;
         let mut unfinished = 0;
         self.revisions.retain(|revision| {
@@ -151,7 +164,7 @@ impl History {
             } else {
                 unfinished += 1;
             }
-            fits || spared.contains(&Some(revision.revision))
+            fits || always_listed.contains(&Some(revision.revision))
         });
         if limit == 0
             && let Some(newest) = self.revisions.first_mut()

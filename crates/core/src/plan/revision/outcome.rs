@@ -1,4 +1,4 @@
-//! What a pass's findings make of the newest revision: Ready, Failed, or a reason to roll back.
+//! Decides from a pass's findings whether the newest revision is Ready or has failed, and whether to roll it back.
 
 use std::time::Duration;
 
@@ -15,6 +15,7 @@ use crate::{
 const ROLLBACK_DELAY: Duration = Duration::from_secs(5);
 const MESSAGE_BYTES: usize = 300;
 
+/// What follows from the newest revision's outcome.
 #[derive(Debug, PartialEq)]
 pub enum Next {
     Nothing,
@@ -24,7 +25,7 @@ pub enum Next {
         to: u32,
         cause: String,
     },
-    /// It would be rolled back, but there is no revision to go back to, for this reason.
+    /// The revision would be rolled back, but there is none to go back to, for this reason.
     Stay(String),
 }
 
@@ -36,7 +37,7 @@ pub fn conclude(history: &mut History, spec: &Spec, findings: &Findings, status:
         newest.outcome = RevisionOutcome::Ready;
         newest.message.clear();
     }
-    // Whatever befalls a revision after it was Ready is not its fault.
+    // A revision that has been Ready is not blamed for any later failure.
     if newest.outcome == RevisionOutcome::Ready {
         return Next::Nothing;
     }
@@ -44,10 +45,12 @@ pub fn conclude(history: &mut History, spec: &Spec, findings: &Findings, status:
         return Next::Nothing;
     };
     let is_past_deadline = stalled.reason == Stall::ProgressDeadlineExceeded.reason();
-    let failure = match is_past_deadline {
-        true if only_waits_for_other_configs(findings) => None,
-        true => Some(stalled.message.clone()),
-        false => own_failure(findings),
+    let failure = if !is_past_deadline {
+        own_failure(findings)
+    } else if only_waits_for_other_configs(findings) {
+        None
+    } else {
+        Some(stalled.message.clone())
     };
     let Some(failure) = failure else { return Next::Nothing };
     if newest.outcome != RevisionOutcome::Failed {
@@ -68,8 +71,8 @@ pub fn conclude(history: &mut History, spec: &Spec, findings: &Findings, status:
     }
 }
 
-/// Returns the first stall that an earlier revision might not have. A conflict is how a move begins, and a fault in the
-/// rest of the spec is every revision's.
+/// Describes the failures that a rollback might cure. A conflict is not one, since every move between configs begins
+/// with a conflict. Nor is an invalid spec, which every revision shares.
 fn own_failure(findings: &Findings) -> Option<String> {
     if findings.stalls().any(|(stall, _)| stall == Stall::InvalidSpec) {
         return None;

@@ -14,7 +14,8 @@ use crate::{
     },
 };
 
-/// Oldest first: `R` became Ready and is kept, `L` has lost its copy, `F` failed, and `P` is under way.
+/// Builds a history from one letter for each revision, oldest first. `R` became Ready and has a snapshot, `L` has lost
+/// its snapshot, `F` failed, and `P` is in progress.
 fn history(outcomes: &str) -> History {
     let revision = |(revision, letter)| Revision {
         revision,
@@ -36,8 +37,8 @@ fn history(outcomes: &str) -> History {
 #[test]
 fn only_other_manifests_are_another_revision_and_no_secret_value_shows() {
     let identity = |resources: Value, generation: &str| {
-        let marks = AppliedDigests { of_config: generation.into(), ..AppliedDigests::default() };
-        Desired::new(&spec(json!({"resources": resources})), "n", Vec::new(), marks).unwrap().identity
+        let applied_digests = AppliedDigests { of_config: generation.into(), ..AppliedDigests::default() };
+        Desired::new(&spec(json!({"resources": resources})), "n", Vec::new(), applied_digests).unwrap().identity
     };
     let secret =
         |value| json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}, "stringData": {"a": value}});

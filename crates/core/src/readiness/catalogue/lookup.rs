@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::project::{CatalogueRule, Project, group_matches};
 use crate::{
     api::Readiness,
-    readiness::{conventions, object::LiveObject, verdict::Verdict},
+    readiness::{cel::EvaluationError, conventions, object::LiveObject, verdict::Verdict},
 };
 
 /// A file from `projects/` that is embedded in the binary.
@@ -62,6 +62,10 @@ fn verdict_from_rule(rule: &CatalogueRule, project_name: &str, object: LiveObjec
             Verdict::progressing(format!("not ready, by the catalogue's rule for {project_name}"))
         }
         Ok(None) => return None,
+        Err(EvaluationError::NoThread(detail)) => {
+            let message = format!("waiting to evaluate the catalogue's rule for {project_name}");
+            return Some(Verdict::progressing(message).with_quote(&detail));
+        }
         // The status may have another shape in another release of the project. That must not page anyone.
         Err(_) => return None,
     };

@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     fmt,
-    sync::{Arc, LazyLock},
+    sync::{Arc, LazyLock, OnceLock},
 };
 
 use cel::{
@@ -18,7 +18,7 @@ use serde_json::Value;
 use super::{
     meter::{CostMeter, Pattern},
     rewrite::{self, MAX_DEPTH},
-    worker::run_on_worker,
+    worker::{WORKERS, WorkerError, WorkerPool},
 };
 use crate::readiness::verdict::to_single_line;
 
@@ -34,16 +34,25 @@ static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
 /// A compiled expression. It displays as its source, on one line and in backticks.
 #[derive(Debug)]
 pub(in crate::readiness) struct Expression {
-    display_source: String,
+    source: String,
+    /// This is empty only if no thread could be started to compile the source. The first evaluation then does that.
+    program: OnceLock<Program>,
+}
+
+#[derive(Debug)]
+struct Program {
     metered_tree: Arc<IdedExpr>,
     patterns: Arc<[Pattern]>,
 }
 
 /// Why an expression is neither true nor false. The texts may quote the object.
+#[derive(Debug)]
 pub(in crate::readiness) enum EvaluationError {
     /// A field or a list item is absent or null. The controller may still write it.
     MissingValue(String),
     CostLimit,
+    /// No thread could be started for the evaluation. This says nothing about the object.
+    NoThread(String),
     Other(String),
 }
 
@@ -53,31 +62,79 @@ impl EvaluationError {
     }
 }
 
+impl From<WorkerError> for EvaluationError {
+    fn from(error: WorkerError) -> Self {
+        match error {
+            WorkerError::NoThread(_) => Self::NoThread(error.to_string()),
+            WorkerError::LibraryFailed => Self::Other(error.to_string()),
+        }
+    }
+}
+
+enum CompileError {
+    Invalid(String),
+    Worker(WorkerError),
+}
+
+impl Program {
+    fn compile(workers: &WorkerPool, source: &str) -> Result<Self, CompileError> {
+        let owned_source = source.to_owned();
+        let parse = move || {
+            ENV.parser().max_recursion_depth(MAX_DEPTH).error_recovery_limit(1).parse_with_source_info(&owned_source)
+        };
+        let parsed = workers.run(parse).map_err(CompileError::Worker)?;
+        let (mut tree, positions) = parsed.map_err(|errors| CompileError::Invalid(describe_syntax_error(&errors)))?;
+        let patterns = rewrite::validate_and_meter(&mut tree).map_err(|error| {
+            let offset = positions.offset_for(error.node_id).map_or(0, |(start, _end)| start as usize);
+            CompileError::Invalid(format!("{}: {}", line_and_column(source, offset), to_single_line(&error.problem)))
+        })?;
+        Ok(Self { metered_tree: tree.into(), patterns: patterns.into() })
+    }
+}
+
 impl Expression {
     /// An error starts with `line:column` if it is about one place in the source.
     pub fn compile(source: &str) -> Result<Self, String> {
-        if source.len() > MAX_SOURCE_BYTES {
-            return Err(format!("the expression is longer than {MAX_SOURCE_BYTES} bytes"));
-        }
-        let owned_source = source.to_owned();
-        let parsed = run_on_worker(move || {
-            ENV.parser().max_recursion_depth(MAX_DEPTH).error_recovery_limit(1).parse_with_source_info(&owned_source)
-        })?;
-        let (mut tree, positions) = parsed.map_err(|errors| describe_syntax_error(&errors))?;
-        let patterns = rewrite::validate_and_meter(&mut tree).map_err(|error| {
-            let offset = positions.offset_for(error.node_id).map_or(0, |(start, _end)| start as usize);
-            format!("{}: {}", line_and_column(source, offset), to_single_line(&error.problem))
-        })?;
-        Ok(Self { display_source: to_single_line(source), metered_tree: tree.into(), patterns: patterns.into() })
+        Self::compile_on(&WORKERS, source)
     }
 
     /// Evaluates the expression with `object` as `self`.
     pub fn evaluate(&self, object: &Value) -> Result<bool, EvaluationError> {
+        self.evaluate_on(&WORKERS, object)
+    }
+
+    fn compile_on(workers: &WorkerPool, source: &str) -> Result<Self, String> {
+        if source.len() > MAX_SOURCE_BYTES {
+            return Err(format!("the expression is longer than {MAX_SOURCE_BYTES} bytes"));
+        }
+        let program = match Program::compile(workers, source) {
+            Ok(program) => OnceLock::from(program),
+            // Callers keep the result, so an error here would outlast the shortage of threads.
+            Err(CompileError::Worker(WorkerError::NoThread(_))) => OnceLock::new(),
+            Err(CompileError::Worker(error)) => return Err(error.to_string()),
+            Err(CompileError::Invalid(problem)) => return Err(problem),
+        };
+        Ok(Self { source: source.to_owned(), program })
+    }
+
+    fn program(&self, workers: &WorkerPool) -> Result<&Program, EvaluationError> {
+        if let Some(program) = self.program.get() {
+            return Ok(program);
+        }
+        match Program::compile(workers, &self.source) {
+            Ok(program) => Ok(self.program.get_or_init(|| program)),
+            Err(CompileError::Worker(error)) => Err(error.into()),
+            Err(CompileError::Invalid(problem)) => Err(EvaluationError::Other(problem)),
+        }
+    }
+
+    fn evaluate_on(&self, workers: &WorkerPool, object: &Value) -> Result<bool, EvaluationError> {
+        let program = self.program(workers)?;
         let meter = CostMeter::new();
-        let outcome = run_on_worker({
+        let outcome = workers.run({
             let meter = meter.clone();
-            let tree = self.metered_tree.clone();
-            let patterns = self.patterns.clone();
+            let tree = program.metered_tree.clone();
+            let patterns = program.patterns.clone();
             let object = to_cel_value(object);
             move || interpret(&tree, &patterns, &meter, object)
         });
@@ -85,13 +142,13 @@ impl Expression {
         if meter.is_exhausted() {
             return Err(EvaluationError::CostLimit);
         }
-        outcome.map_err(EvaluationError::Other)?
+        outcome?
     }
 }
 
 impl fmt::Display for Expression {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "`{}`", self.display_source)
+        write!(f, "`{}`", to_single_line(&self.source))
     }
 }
 
@@ -164,5 +221,29 @@ fn to_cel_value(value: &Value) -> Box<dyn Val> {
             let fields = fields.iter().map(|(key, value)| (CelMapKey::String(key.clone().into()), to_cel_value(value)));
             Box::new(CelMap::from(fields.collect::<HashMap<_, _>>()))
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::{api::Readiness, readiness::rule::verdict_for_error};
+
+    #[test]
+    fn a_shortage_of_threads_fails_neither_the_rule_nor_the_object() {
+        // No system can map a stack of this size.
+        let no_threads = WorkerPool::with_stack(usize::MAX / 4);
+        let object = json!({"ready": true});
+        for workers in [&no_threads, &WORKERS] {
+            let expression = Expression::compile_on(workers, "self.ready").unwrap();
+            let error = expression.evaluate_on(&no_threads, &object).unwrap_err();
+            assert!(matches!(error, EvaluationError::NoThread(_)), "{error:?}");
+            assert_eq!(verdict_for_error(&expression, error).readiness, Readiness::Progressing);
+            assert!(expression.evaluate(&object).unwrap());
+        }
+        let invalid = Expression::compile_on(&no_threads, "self.").unwrap();
+        assert!(matches!(invalid.evaluate(&object), Err(EvaluationError::Other(_))));
     }
 }

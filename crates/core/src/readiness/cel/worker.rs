@@ -3,6 +3,7 @@
 //! Each caller has a worker to itself, so that nobody queues behind another tenant's costly expression.
 
 use std::{
+    io,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::mpsc::{self, Sender},
     thread,
@@ -14,31 +15,40 @@ use parking_lot::Mutex;
 const STACK_BYTES: usize = 32 << 20;
 /// A worker keeps the memory of the stack that it has touched, so only this many are kept after a burst.
 const MAX_IDLE_WORKERS: usize = 4;
-const LIBRARY_FAILED: &str = "the CEL library failed on this expression";
 
 type Job = Box<dyn FnOnce() + Send>;
 
-static WORKERS: WorkerPool = WorkerPool::new();
+pub(super) static WORKERS: WorkerPool = WorkerPool::new();
 
-/// Runs the work on a worker and waits for its result. Fails if the work panics or no thread can be started.
-pub(super) fn run_on_worker<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, String> {
-    WORKERS.run(work)
+#[derive(Debug, thiserror::Error)]
+pub(super) enum WorkerError {
+    /// This says nothing about the expression, and a later try may succeed.
+    #[error("cannot start a thread for the expression: {0}")]
+    NoThread(io::Error),
+    #[error("the CEL library failed on this expression")]
+    LibraryFailed,
 }
 
-struct WorkerPool {
+pub(super) struct WorkerPool {
+    stack_bytes: usize,
     idle: Mutex<Vec<Sender<Job>>>,
 }
 
 impl WorkerPool {
     const fn new() -> Self {
-        Self { idle: Mutex::new(Vec::new()) }
+        Self::with_stack(STACK_BYTES)
     }
 
-    fn run<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T, String> {
+    pub const fn with_stack(stack_bytes: usize) -> Self {
+        Self { stack_bytes, idle: Mutex::new(Vec::new()) }
+    }
+
+    /// Runs the work on a worker and waits for its result. Fails if the work panics or no thread can be started.
+    pub fn run<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> Result<T, WorkerError> {
         let idle_worker = self.idle.lock().pop();
         let worker = match idle_worker {
             Some(worker) => worker,
-            None => start_worker()?,
+            None => start_worker(self.stack_bytes)?,
         };
         let (result_sender, result_receiver) = mpsc::sync_channel(1);
         let job = move || {
@@ -46,27 +56,27 @@ impl WorkerPool {
             // Sending fails only if the caller has stopped waiting.
             let _ = result_sender.send(result);
         };
-        worker.send(Box::new(job)).map_err(|_| LIBRARY_FAILED)?;
-        let result = result_receiver.recv().map_err(|_| LIBRARY_FAILED)?;
+        worker.send(Box::new(job)).map_err(|_| WorkerError::LibraryFailed)?;
+        let result = result_receiver.recv().map_err(|_| WorkerError::LibraryFailed)?;
         let mut idle = self.idle.lock();
         if idle.len() < MAX_IDLE_WORKERS {
             idle.push(worker);
         }
-        result.map_err(|_panic| LIBRARY_FAILED.to_owned())
+        result.map_err(|_panic| WorkerError::LibraryFailed)
     }
 }
 
 /// Starts a thread that runs jobs until the returned sender is dropped.
-fn start_worker() -> Result<Sender<Job>, String> {
+fn start_worker(stack_bytes: usize) -> Result<Sender<Job>, WorkerError> {
     let (job_sender, jobs) = mpsc::channel::<Job>();
     let run_jobs = move || {
         for job in jobs {
             job();
         }
     };
-    match thread::Builder::new().name("cel".into()).stack_size(STACK_BYTES).spawn(run_jobs) {
+    match thread::Builder::new().name("cel".into()).stack_size(stack_bytes).spawn(run_jobs) {
         Ok(_) => Ok(job_sender),
-        Err(error) => Err(format!("cannot start a thread for the expression: {error}")),
+        Err(error) => Err(WorkerError::NoThread(error)),
     }
 }
 
@@ -82,7 +92,7 @@ mod tests {
         let worker_id = || pool.run(|| thread::current().id()).unwrap();
         let first = worker_id();
         assert_ne!(first, thread::current().id());
-        assert!(pool.run::<()>(|| panic!("a fault in the library")).unwrap_err().contains("failed"));
+        assert!(pool.run::<()>(|| panic!("a fault in the library")).unwrap_err().to_string().contains("failed"));
         assert_eq!(worker_id(), first);
     }
 
