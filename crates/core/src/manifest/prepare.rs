@@ -92,7 +92,7 @@ pub struct Directives {
     pub wave: i32,
     /// This overrides the config's own setting for pruning.
     pub prune: Option<PruneOverride>,
-    /// The occasion on which the object is kept, if its marks keep it on one occasion only.
+    /// The occasion on which the object is kept, if its annotations keep it on one occasion only.
     pub kept_on: Option<Occasion>,
     pub recreate: bool,
     pub restart_on_change: Option<bool>,
@@ -111,7 +111,7 @@ impl Directives {
             "delete" => Some(PruneOverride::Delete),
             _ => None,
         })?;
-        // The marks of other tools count only where our own annotation is absent.
+        // The annotations of other tools count only where our own annotation is absent.
         let mut kept_on = None;
         if prune.is_none() {
             match (is_kept(manifest, Occasion::Prune), is_kept(manifest, Occasion::Deletion)) {

@@ -93,7 +93,7 @@ impl Finding {
     /// Returns whether the verdict is only the local one. A server that refuses the manifest has thereby confirmed that
     /// the object differs.
     pub fn is_unconfirmed(&self) -> bool {
-        self.confirmation_error.as_ref().is_some_and(|doubt| !doubt.blames_the_manifest())
+        self.confirmation_error.as_ref().is_some_and(|error| !error.blames_the_manifest())
     }
 
     pub fn stalls(&self, stall: Stall) -> bool {
@@ -195,7 +195,7 @@ impl Findings {
         of_config.chain(of_objects)
     }
 
-    /// Returns the outcomes, or none if the pass looked at no object.
+    /// Returns the outcomes, or none if the pass checked no object.
     pub fn checked_outcomes(&self) -> &[Outcome] {
         if self.unchecked { &[] } else { &self.outcomes }
     }

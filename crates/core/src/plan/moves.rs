@@ -53,7 +53,7 @@ pub struct RelatedConfig {
     pub relation: Relation,
     /// It is `None` until the config's first pass.
     pub progress: Option<Arc<ListProgress>>,
-    /// When a watch last told of a change to one of its ConfigMaps or Secrets.
+    /// When a watch last reported a change to one of its ConfigMaps or Secrets.
     pub input_changed_at: Option<Instant>,
 }
 

@@ -178,7 +178,7 @@ mod tests {
 
     #[test]
     fn new_data_is_compared_with_the_last_manifest_and_not_with_the_live_values() {
-        let items = |value| {
+        let objects = |value| {
             desired(json!({"resources": [manifest("a", value), workload("Deployment", "a", json!({}))]})).objects
         };
         let config = owner("us");
@@ -192,9 +192,9 @@ mod tests {
         ] {
             let mut live = manifest("a", live_value);
             if let Some(value) = annotated_for {
-                annotate_settings(&items(value)[0], &config, None, &mut live);
+                annotate_settings(&objects(value)[0], &config, None, &mut live);
             }
-            assert_eq!(has_other_data(&items(edited_to)[0], &config, &applied, &live), expected, "{about}");
+            assert_eq!(has_other_data(&objects(edited_to)[0], &config, &applied, &live), expected, "{about}");
         }
     }
 

@@ -176,9 +176,9 @@ mod tests {
             )
         };
         let found = output(&render("xa"), &render("xb")).unwrap().generated;
-        let told: Vec<_> =
+        let reported: Vec<_> =
             found.iter().map(|(at, it)| (*at, it.fields[0].to_string(), it.name_stem.as_deref())).collect();
-        assert_eq!(told, [(1, ".metadata.name".into(), Some("run-")), (2, ".data.password".into(), None)]);
+        assert_eq!(reported, [(1, ".metadata.name".into(), Some("run-")), (2, ".data.password".into(), None)]);
     }
 
     #[test]

@@ -93,14 +93,14 @@ fn a_record_stays_until_its_object_is_dealt_with() {
         (Verb::Deleted, Ok(WriteResult::Gone), "forget"),
         (Verb::Deleted, Ok(WriteResult::Terminating), "wait"),
         (Verb::Deleted, no(Stall::Forbidden.into()), "fail"),
-        (Verb::Deleted, no(Severity::Stale), "look again"),
+        (Verb::Deleted, no(Severity::Stale), "decide again"),
         (Verb::Released, written(), "forget"),
         (Verb::Released, no(Stall::Forbidden.into()), "forget"),
         (Verb::Released, no(Severity::Transient), "fail"),
-        (Verb::HandedOver(owner("heir").id), written(), "look again"),
+        (Verb::HandedOver(owner("heir").id), written(), "decide again"),
     ] {
         let next = conclude(&dropped, &verb, result.as_ref());
-        assert_eq!(next.as_ref().map_or("look again".into(), describe), expected, "{verb} {result:?}");
+        assert_eq!(next.as_ref().map_or("decide again".into(), describe), expected, "{verb} {result:?}");
     }
     let forbidden = || Error::new(Stall::Forbidden, "");
     assert_eq!([&stored, &record("a")].map(|record| describe(&unreadable(record, forbidden()))), ["fail", "forget"]);
@@ -111,8 +111,8 @@ fn a_mark_a_pod_or_a_successor_that_needs_nothing_of_it_keeps_an_object() {
     let (us, spec) = (owner("us"), spec(json!({})));
     let (options, claim) = (&ReconcileOptions::new(&us, &spec, Mode::Enforce), &Claim::Ours(Origin::Created));
     let (plain, live) = (owned("a", Origin::Created), created_by("us", "1"));
-    let mut marked = live.clone();
-    marked["metadata"]["annotations"]["argocd.argoproj.io/sync-options"] = "Prune=false".into();
+    let mut annotated = live.clone();
+    annotated["metadata"]["annotations"]["argocd.argoproj.io/sync-options"] = "Prune=false".into();
     let (insists, on_deletion) = (
         Record { prune: Some(PruneOverride::Delete), ..plain.clone() },
         Record { kept_on: Some(Occasion::Deletion), ..plain.clone() },
@@ -123,10 +123,10 @@ fn a_mark_a_pod_or_a_successor_that_needs_nothing_of_it_keeps_an_object() {
     let (deletion, for_room) =
         (Removal { occasion: Occasion::Deletion, ..prune }, Removal { only_holders_of: &addresses, ..prune });
     for (about, record, live, removal, usage, expected) in [
-        ("a live mark", &plain, &marked, prune, Some(Usage::Unused), "released"),
-        ("a mark for another occasion", &plain, &marked, deletion, None, "deleted"),
-        ("a mark against `delete`", &insists, &marked, prune, Some(Usage::Unused), "deleted"),
-        ("the manifest's mark", &on_deletion, &live, deletion, None, "released"),
+        ("a live annotation", &plain, &annotated, prune, Some(Usage::Unused), "released"),
+        ("an annotation for another occasion", &plain, &annotated, deletion, None, "deleted"),
+        ("an annotation against `delete`", &insists, &annotated, prune, Some(Usage::Unused), "deleted"),
+        ("the manifest's annotation", &on_deletion, &live, deletion, None, "released"),
         ("pods may use it", &plain, &live, prune, None, "ask about pods"),
         ("pods use it", &plain, &live, prune, Some(Usage::UsedBy(plain.key.clone())), "wait"),
         ("it is in the way", &service, &holder, for_room, None, "deleted"),
