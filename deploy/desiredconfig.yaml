@@ -73,13 +73,17 @@ rules:
   - apiGroups: [""]
     resources: [serviceaccounts]
     verbs: [impersonate]
-  # The copies of revisions. They are read by a `list` for one name.
+  # Snapshots of revisions. They are read by a `list` for one name, and watched so that a deleted one is stored again.
   - apiGroups: [apps]
     resources: [controllerrevisions]
     verbs: [create, delete]
   - apiGroups: [""]
     resources: [secrets]
-    verbs: [create, delete, list]
+    verbs: [create, delete, list, watch]
+  # Snapshots never take the last of a quota.
+  - apiGroups: [""]
+    resources: [resourcequotas]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -286,8 +290,14 @@ spec:
     - name: spec-is-new-or-changed
       # The operator reads the flags that a patch removes from kubectl's annotation, which makes that part of the spec.
       # A rollback chooses the manifests, as an edit does, and so does a request for new generated values.
+      # A reconcile whose time is also in prune-requested-at lets objects be deleted.
       expression: >-
         oldObject == null || object.spec != oldObject.spec ||
+        [object, oldObject].map(config,
+        config.metadata.?annotations[?"desiredconfig.dev/prune-requested-at"].orValue("none") ==
+        config.metadata.?annotations[?"desiredconfig.dev/reconcile-requested-at"].orValue("")) == [true, false] ||
+        object.metadata.?annotations[?"desiredconfig.dev/prune-requested-at"].orValue("") !=
+        oldObject.metadata.?annotations[?"desiredconfig.dev/prune-requested-at"].orValue("") ||
         object.metadata.?annotations[?"desiredconfig.dev/regenerate-requested-at"].orValue("") !=
         oldObject.metadata.?annotations[?"desiredconfig.dev/regenerate-requested-at"].orValue("") ||
         object.metadata.?annotations[?"desiredconfig.dev/rollback"].orValue("") !=

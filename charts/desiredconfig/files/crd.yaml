@@ -38,7 +38,7 @@ spec:
         description: A set of manifests that the operator applies, guards against drift and reports the readiness of.
         properties:
           spec:
-            description: The objects that should exist, and how to keep them so.
+            description: The objects that should exist, and how the operator keeps them that way.
             properties:
               absent:
                 description: Objects that must not exist.
@@ -49,7 +49,7 @@ spec:
                     kind:
                       type: string
                     force:
-                      description: Needed for a Namespace, a CRD, a PersistentVolume or a claim.
+                      description: This must be true to delete a Namespace, a CRD, a PersistentVolume or a PersistentVolumeClaim.
                       type: boolean
                     name:
                       type: string
@@ -110,7 +110,9 @@ spec:
                   type: object
                 type: array
               handEditManagers:
-                description: Further field managers that count as a person, beside kubectl, oc, k9s and web consoles. `*` stands for any text.
+                description: |-
+                  Further field managers that count as a person, in addition to kubectl, oc, k9s and web consoles. `*` stands for
+                  any text.
                 items:
                   type: string
                 type: array
@@ -143,7 +145,7 @@ spec:
                       type: array
                     target:
                       default: {}
-                      description: Selects objects of the config. What is left out matches all.
+                      description: Selects objects of the config. A field that is left out matches every object.
                       properties:
                         kind:
                           nullable: true
@@ -227,8 +229,8 @@ spec:
                 type: string
               progressDeadline:
                 description: |-
-                  Time without any progress after which the config is Stalled, such as `90s` or `1h30m`. Defaults to `10m`.
-                  `0s` means no deadline.
+                  How long the config may make no progress before it is Stalled, such as `90s` or `1h30m`. Defaults to `10m`. `0s`
+                  means no deadline.
                 maxLength: 32
                 nullable: true
                 pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
@@ -251,7 +253,7 @@ spec:
                       nullable: true
                       properties:
                         status:
-                          description: A string or a boolean. Defaults to true.
+                          description: The status that the condition must have, as a string or a boolean. Defaults to true.
                           x-kubernetes-preserve-unknown-fields: true
                         type:
                           type: string
@@ -259,15 +261,17 @@ spec:
                       - type
                       type: object
                     failed:
-                      description: "CEL over `self`: true when the object has failed."
+                      description: A CEL expression over `self` that is true when the object has failed.
                       nullable: true
                       type: string
                     maxUnavailable:
-                      description: A count or percentage of a DaemonSet's nodes that may be down, whatever pod they hold.
+                      description: |-
+                        How many of a DaemonSet's nodes may be down, as a count or a percentage. It does not matter whether their pods
+                        are old or new.
                       nullable: true
                       x-kubernetes-int-or-string: true
                     ready:
-                      description: "CEL over `self`: true when the object is ready."
+                      description: A CEL expression over `self` that is true when the object is ready.
                       nullable: true
                       type: string
                     skip:
@@ -275,7 +279,7 @@ spec:
                       type: boolean
                     target:
                       default: {}
-                      description: Selects objects of the config. What is left out matches all.
+                      description: Selects objects of the config. A field that is left out matches every object.
                       properties:
                         kind:
                           nullable: true
@@ -304,6 +308,8 @@ spec:
                   description: |-
                     Exactly one of `configMap`, `secret`, `helmRelease`, `git`, `oci`, `url` and `chart`. The other fields are for the
                     last four.
+                    A source of manifests. Set exactly one of `configMap`, `secret`, `helmRelease`, `git`, `oci`, `url` and `chart`. The
+                    other fields apply only to the last four, which are the remote sources.
                   oneOf:
                   - required:
                     - configMap
@@ -340,7 +346,7 @@ spec:
                       nullable: true
                       properties:
                         key:
-                          description: Without it, all keys are read in order.
+                          description: The one key to read. Without it, all keys are read in order.
                           nullable: true
                           type: string
                         name:
@@ -378,7 +384,7 @@ spec:
                           nullable: true
                           type: string
                         semver:
-                          description: The highest tag in this range, such as `1.x` or `>=1.2 <2`.
+                          description: Follow the highest tag in this range, such as `1.x` or `>=1.2 <2`.
                           nullable: true
                           type: string
                         tag:
@@ -390,24 +396,26 @@ spec:
                       - url
                       type: object
                     helm:
-                      description: For a source that is a chart.
+                      description: The options for rendering a source that is a chart.
                       nullable: true
                       properties:
                         releaseName:
-                          description: Defaults to the config's name.
+                          description: The name of the release. Defaults to the config's name.
                           maxLength: 53
                           nullable: true
                           pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                           type: string
                         values:
-                          description: These win over `valuesFrom`.
+                          description: Values for the chart. They override those of `valuesFrom`.
                           nullable: true
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         valuesFrom:
-                          description: A later one wins.
+                          description: ConfigMaps and Secrets that hold values. A later entry overrides an earlier one.
                           items:
-                            description: Exactly one of `configMap` and `secret`. What is rendered with a Secret's values counts as secret.
+                            description: |-
+                              An object that holds values for a chart. Set exactly one of `configMap` and `secret`. Manifests that are rendered
+                              with a Secret's values count as secret.
                             maxProperties: 1
                             minProperties: 1
                             properties:
@@ -415,7 +423,7 @@ spec:
                                 nullable: true
                                 properties:
                                   key:
-                                    description: Without it, all keys are read in order.
+                                    description: The one key to read. Without it, all keys are read in order.
                                     nullable: true
                                     type: string
                                   name:
@@ -429,7 +437,7 @@ spec:
                                 nullable: true
                                 properties:
                                   key:
-                                    description: Without it, all keys are read in order.
+                                    description: The one key to read. Without it, all keys are read in order.
                                     nullable: true
                                     type: string
                                   name:
@@ -443,7 +451,7 @@ spec:
                           type: array
                       type: object
                     helmRelease:
-                      description: The manifests of a Helm release in this namespace, as last deployed. Only for Observe mode.
+                      description: The manifests of a Helm release in this namespace, as last deployed. This is allowed only in Observe mode.
                       nullable: true
                       properties:
                         name:
@@ -454,7 +462,7 @@ spec:
                       - name
                       type: object
                     interval:
-                      description: Between looks at the remote. Defaults to `1m`, and is at least `1s`.
+                      description: How often the remote is polled. Defaults to `1m`, and must be at least `1s`.
                       maxLength: 32
                       nullable: true
                       pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
@@ -467,7 +475,7 @@ spec:
                           nullable: true
                           type: string
                         semver:
-                          description: The highest tag in this range.
+                          description: Follow the highest tag in this range.
                           nullable: true
                           type: string
                         tag:
@@ -486,7 +494,7 @@ spec:
                       nullable: true
                       properties:
                         key:
-                          description: Without it, all keys are read in order.
+                          description: The one key to read. Without it, all keys are read in order.
                           nullable: true
                           type: string
                         name:
@@ -497,7 +505,9 @@ spec:
                       - name
                       type: object
                     secretRef:
-                      description: A Secret with `username` and `password`, or `identity` and `known_hosts`, or a docker config; and `ca.crt`.
+                      description: |-
+                        A Secret with the credentials for the remote: `username` and `password`, or `identity` and `known_hosts`, or a
+                        docker config. It may also hold `ca.crt`.
                       nullable: true
                       properties:
                         name:
@@ -512,7 +522,7 @@ spec:
                       nullable: true
                       properties:
                         sha256:
-                          description: Anything else at that URL is refused.
+                          description: The SHA-256 of the file. A download with another digest is refused.
                           nullable: true
                           type: string
                         url:
@@ -523,10 +533,10 @@ spec:
                   type: object
                 type: array
               restartOnChange:
-                description: Roll a workload when a ConfigMap or Secret of this config, which its pods use, gets other data.
+                description: Restart a workload's pods when the data changes in a ConfigMap or Secret of this config that they use.
                 type: boolean
               revisionHistoryLimit:
-                description: How many revisions that became Ready are kept to go back to. Defaults to 5.
+                description: How many revisions that became Ready are kept for rollbacks. Defaults to 5.
                 format: uint32
                 maximum: 100.0
                 minimum: 0.0
@@ -534,18 +544,18 @@ spec:
                 type: integer
               serviceAccountName:
                 description: |-
-                  The ServiceAccount in this namespace to act as. Without it: the operator itself in a trusted namespace,
-                  `default` anywhere else.
+                  The ServiceAccount in this namespace to act as. Without it, the operator acts as itself in a trusted namespace,
+                  and as `default` anywhere else.
                 maxLength: 253
                 nullable: true
                 pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                 type: string
               sourcesRevision:
-                description: Set by `desiredconfig pack`. The sources are used only once they all carry this revision.
+                description: "`desiredconfig pack` sets this. The sources are used only once they all carry this revision."
                 nullable: true
                 type: string
               staticPods:
-                description: Flags and fields of pods that are files on their nodes. Writing them takes the agent on each node.
+                description: Flags and fields of static pods, which are files on their nodes. Writing them requires the agent on each node.
                 items:
                   properties:
                     fields:
@@ -563,7 +573,7 @@ spec:
                     nodeSelector:
                       additionalProperties:
                         type: string
-                      description: The labels of the nodes that run it. Without any, all nodes.
+                      description: The labels of the nodes that run the pod. Without any labels, all nodes are selected.
                       type: object
                     options:
                       description: Command-line flags of one container.
@@ -584,10 +594,10 @@ spec:
                   type: object
                 type: array
               suspend:
-                description: Do nothing until unset.
+                description: While this is true, the operator neither checks nor writes the config's objects.
                 type: boolean
               takeOver:
-                description: Adoption also removes what Helm, Flux or Argo CD declared and the manifest does not.
+                description: When an object is adopted, also remove the fields that Helm, Flux or Argo CD declared and the manifest does not.
                 type: boolean
               targetNamespace:
                 description: The namespace of manifests that name none. Defaults to the config's own.
@@ -598,7 +608,7 @@ spec:
               waitFor:
                 description: Objects that something else creates, and that must be ready.
                 items:
-                  description: Takes exactly one of `name`, `namePrefix` and `selector`.
+                  description: Objects to wait for. Set exactly one of `name`, `namePrefix` and `selector`.
                   properties:
                     apiVersion:
                       type: string
@@ -609,7 +619,7 @@ spec:
                       nullable: true
                       properties:
                         status:
-                          description: A string or a boolean. Defaults to true.
+                          description: The status that the condition must have, as a string or a boolean. Defaults to true.
                           x-kubernetes-preserve-unknown-fields: true
                         type:
                           type: string
@@ -617,7 +627,7 @@ spec:
                       - type
                       type: object
                     failed:
-                      description: "CEL over `self`: true when the object has failed."
+                      description: A CEL expression over `self` that is true when the object has failed.
                       nullable: true
                       type: string
                     name:
@@ -631,7 +641,7 @@ spec:
                       nullable: true
                       type: string
                     ready:
-                      description: "CEL over `self`: true when the object is ready."
+                      description: A CEL expression over `self` that is true when the object is ready.
                       nullable: true
                       type: string
                     selector:
@@ -667,7 +677,7 @@ spec:
                       type: object
                     wave:
                       default: 0
-                      description: The wave that it counts as a member of.
+                      description: The wave that this entry belongs to. Higher waves wait for it.
                       format: int32
                       type: integer
                   required:
@@ -711,7 +721,7 @@ spec:
               corrections:
                 description: The last ten corrections, newest first.
                 items:
-                  description: An object that was put back.
+                  description: A correction of drift in one object.
                   properties:
                     kind:
                       type: string
@@ -741,7 +751,7 @@ spec:
                       minimum: 0.0
                       type: integer
                     message:
-                      description: "Says what happened where no field does: the object was deleted, or had to be."
+                      description: Says what happened if `drift` cannot, for example that the object had been deleted.
                       type: string
                     name:
                       type: string
@@ -756,34 +766,36 @@ spec:
                   type: object
                 type: array
               fetched:
-                description: The last good content of a config with remote sources. All of it is opaque, and none derives from a secret value.
+                description: |-
+                  Identifies the last good content of a config with remote sources. The values are opaque, and none is derived from a
+                  secret value.
                 nullable: true
                 properties:
                   basis:
-                    description: Identifies the spec, ConfigMaps and Secrets that it was made from.
+                    description: Identifies the spec, ConfigMaps and Secrets that the content was made from.
                     type: string
                   copy:
-                    description: Where that content is kept.
+                    description: Where the cluster keeps a copy of that content.
                     nullable: true
                     properties:
                       digest:
-                        description: Of the copy, which has a random salt in it.
+                        description: The digest of the copy. The copy contains a random salt, so the digest reveals no value.
                         type: string
                       parts:
-                        description: How many objects hold it.
+                        description: The number of objects that hold the copy.
                         format: uint32
                         minimum: 0.0
                         type: integer
                       secret:
-                        description: They are Secrets, and not ControllerRevisions.
+                        description: Whether those objects are Secrets. Otherwise they are ControllerRevisions.
                         type: boolean
                       slot:
-                        description: Copies take turns in two places, so that the last one is whole until the next is.
+                        description: Which of two places holds the copy. They alternate, so that the last copy stays complete until the next one is.
                         format: uint32
                         minimum: 0.0
                         type: integer
                       version:
-                        description: It is an earlier one while the config may not write.
+                        description: The version that the copy holds. It is an earlier one while the config may not write.
                         type: string
                     required:
                     - digest
@@ -796,7 +808,7 @@ spec:
                     nullable: true
                     type: string
                   version:
-                    description: Changes whenever a manifest does.
+                    description: This changes whenever a manifest does.
                     type: string
                 required:
                 - basis
@@ -805,16 +817,16 @@ spec:
               history:
                 description: The revisions, newest first.
                 items:
-                  description: "One desired content: the manifests from `resources` and all sources."
+                  description: One version of the config's manifests, from `resources` and all sources.
                   properties:
                     changes:
-                      description: The objects that it added, changed and dropped.
+                      description: The objects that the revision added, changed and dropped.
                       type: string
                     content:
-                      description: Identifies the manifests. Opaque, and never derived from a secret value.
+                      description: An opaque value that identifies the manifests. It is never derived from a secret value.
                       type: string
                     hooks:
-                      description: The hooks that have yet to finish, in order.
+                      description: The hook events that have yet to finish, in order.
                       items:
                         enum:
                         - pre-install
@@ -823,27 +835,33 @@ spec:
                         - post-upgrade
                         type: string
                       type: array
+                    id:
+                      description: |-
+                        An opaque value that tells this revision from another of the same number, which a rename or a lost status can
+                        produce. Only a revision with hooks has one.
+                      nullable: true
+                      type: string
                     kept:
-                      description: Set while the cluster has a copy to go back to.
+                      description: The copy of the manifests that a rollback would restore. It is unset if the cluster has none.
                       nullable: true
                       properties:
                         digest:
-                          description: Of the copy, which has a random salt in it.
+                          description: The digest of the copy. The copy contains a random salt, so the digest reveals no value.
                           type: string
                         parts:
-                          description: How many objects hold it.
+                          description: The number of objects that hold the copy.
                           format: uint32
                           minimum: 0.0
                           type: integer
                         secret:
-                          description: They are Secrets, and not ControllerRevisions.
+                          description: Whether those objects are Secrets. Otherwise they are ControllerRevisions.
                           type: boolean
                       required:
                       - digest
                       - parts
                       type: object
                     message:
-                      description: Why it failed, or why it is not kept.
+                      description: Why the revision failed, or why the cluster has no copy of it.
                       type: string
                     outcome:
                       enum:
@@ -853,24 +871,24 @@ spec:
                       - Superseded
                       type: string
                     revision:
-                      description: Its number, from 1.
+                      description: The revision's number. The first is 1.
                       format: uint32
                       minimum: 0.0
                       type: integer
                     sources:
-                      description: The first ten of the sources that it came from.
+                      description: The first ten of the sources that the revision came from.
                       items:
                         properties:
                           kind:
-                            description: ConfigMap, Secret, Git, OCI, URL or Chart.
+                            description: "The type of the source: ConfigMap, Secret, Git, OCI, URL or Chart."
                             type: string
                           name:
-                            description: "Of a remote: its URL, without any credential."
+                            description: The name of the object, or the URL of a remote without any credential.
                             type: string
                           resourceVersion:
                             type: string
                           revision:
-                            description: "Of a remote: the commit, digest or chart version."
+                            description: The commit, digest or chart version of a remote.
                             type: string
                         required:
                         - kind
@@ -878,7 +896,7 @@ spec:
                         type: object
                       type: array
                     time:
-                      description: When it was first seen.
+                      description: When the operator first saw the revision.
                       type: string
                   required:
                   - content
@@ -896,28 +914,28 @@ spec:
                 nullable: true
                 type: string
               lastProgressTime:
-                description: "While work is under way: when it last advanced. The progress deadline counts from here."
+                description: When the work that is under way last advanced. The progress deadline counts from this time.
                 nullable: true
                 type: string
               observedGeneration:
                 default: -1
-                description: The generation that this status speaks of; -1 until the first reconcile.
+                description: The generation that this status describes. It is -1 until the first reconcile.
                 format: int64
                 type: integer
               observedSources:
-                description: The versions of `resourcesFrom` that this status speaks of.
+                description: The versions of `resourcesFrom` that this status describes.
                 items:
                   properties:
                     kind:
-                      description: ConfigMap, Secret, Git, OCI, URL or Chart.
+                      description: "The type of the source: ConfigMap, Secret, Git, OCI, URL or Chart."
                       type: string
                     name:
-                      description: "Of a remote: its URL, without any credential."
+                      description: The name of the object, or the URL of a remote without any credential.
                       type: string
                     resourceVersion:
                       type: string
                     revision:
-                      description: "Of a remote: the commit, digest or chart version."
+                      description: The commit, digest or chart version of a remote.
                       type: string
                   required:
                   - kind
@@ -936,11 +954,13 @@ spec:
                     kind:
                       type: string
                     applied:
-                      description: Identifies the manifest that was last applied. Opaque, and never derived from a secret value.
+                      description: An opaque value that identifies the manifest that was last applied. It is never derived from a secret value.
                       nullable: true
                       type: string
                     dataChangedAt:
-                      description: "Of a ConfigMap or Secret: when its data last changed. Of a workload: the last such change that it has met."
+                      description: |-
+                        For a ConfigMap or Secret, this is when its data last changed. For a workload, it is the latest such change
+                        among those that its pods use.
                       nullable: true
                       type: string
                     drift:
@@ -978,11 +998,13 @@ spec:
                       nullable: true
                       type: string
                     hookRun:
-                      description: "Of a hook: the revision and the event that it last ran for."
+                      description: The revision and the event that a hook last ran for.
                       nullable: true
                       type: string
                     keptOn:
-                      description: The one occasion on which a mark in the manifest keeps the object.
+                      description: |-
+                        This is set if an annotation of the manifest keeps the object only from pruning, or only when the config is
+                        deleted.
                       enum:
                       - Prune
                       - Deletion
@@ -990,7 +1012,7 @@ spec:
                       nullable: true
                       type: string
                     lent:
-                      description: The declared fields that a controller owns since it respelled them. Opaque.
+                      description: An opaque list of the declared fields that a controller owns because it rewrote them with an equivalent value.
                       type: string
                     message:
                       type: string
@@ -1002,10 +1024,10 @@ spec:
                     namespace:
                       type: string
                     notRolled:
-                      description: That change did not roll the workload, and no edit has since.
+                      description: The workload's pods were not restarted for that change, and no edit has restarted them since.
                       type: boolean
                     origin:
-                      description: How the config came to own the object. Unset while it does not.
+                      description: How the config came to own the object. It is unset while the config does not own it.
                       enum:
                       - created
                       - adopted
@@ -1013,7 +1035,7 @@ spec:
                       nullable: true
                       type: string
                     prune:
-                      description: The manifest's `desiredconfig.dev/prune` annotation, or `keep` for another tool's mark that says the same.
+                      description: The manifest's `desiredconfig.dev/prune` annotation, or `keep` if another tool's annotation says the same.
                       enum:
                       - keep
                       - delete
@@ -1027,10 +1049,10 @@ spec:
                       - Failed
                       type: string
                     restored:
-                      description: The declared empty values that corrections have put back, and how often. Opaque.
+                      description: An opaque list of the declared empty values that corrections have put back, and how often.
                       type: string
                     role:
-                      description: Set for an entry of `patches`, `absent` or `staticPods`.
+                      description: This is set for an entry of `patches`, `absent` or `staticPods`.
                       enum:
                       - Patch
                       - Absent
@@ -1039,7 +1061,9 @@ spec:
                       nullable: true
                       type: string
                     spared:
-                      description: The undeclared fields that stay because their manager set them before it counted as a person. Opaque.
+                      description: |-
+                        An opaque list of the undeclared fields that are not drift, because their manager set them before it counted as
+                        a person.
                       nullable: true
                       type: string
                     sync:
@@ -1055,10 +1079,10 @@ spec:
                       nullable: true
                       type: string
                     unconfirmed:
-                      description: The server could not be asked, so `sync` is the local verdict.
+                      description: The API server could not confirm the comparison with a dry run, so `sync` is the operator's own verdict.
                       type: boolean
                     warning:
-                      description: What the API server warned of when the object was last written. The message has it too.
+                      description: The API server's warnings from the last write of the object. They are also in `message`.
                       type: string
                     wave:
                       format: int32
@@ -1078,7 +1102,7 @@ spec:
                 nullable: true
                 type: integer
               rollback:
-                description: Set while an earlier revision is enforced.
+                description: This is set while an earlier revision is enforced.
                 nullable: true
                 properties:
                   cause:
@@ -1100,7 +1124,7 @@ spec:
                 nullable: true
                 properties:
                   drifted:
-                    description: Objects that differ or are missing.
+                    description: The number of objects that differ from their manifests or are missing.
                     format: uint32
                     minimum: 0.0
                     type: integer
