@@ -20,7 +20,7 @@ use crate::{
     api::{Drift, Occasion, Origin, Policy, PruneOverride, Role},
     compare::Secrecy,
     model::{
-        ConfigId, Error, Finding, GroupKind, Hold, ObjectKey, Record, Severity, Stall, Verb, keep::is_kept,
+        ConfigId, Error, Finding, GroupKind, Hold, ObjectKey, Owner, Record, Severity, Stall, Verb, keep::is_kept,
         live::is_terminating,
     },
 };
@@ -139,9 +139,10 @@ pub fn decide(dropped: &Dropped, answers: &Answers) -> Disposal {
 }
 
 /// A rollback does not delete an object that came from another config. It is older than the revision that is taken
-/// back, and nobody asked to delete it.
+/// back, and nobody asked to delete it. One without annotations may be such an object, released just before a crash.
 fn is_spared_by_rollback(dropped: &Dropped) -> bool {
-    dropped.removal.is_rollback && is_inherited(dropped.options.owner, dropped.live)
+    dropped.removal.is_rollback
+        && (is_inherited(dropped.options.owner, dropped.live) || Owner::of(dropped.live).is_none())
 }
 
 /// Returns the wait for the first config that may yet take the object over, or the question of its rights.

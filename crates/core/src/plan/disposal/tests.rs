@@ -176,9 +176,12 @@ fn a_rollback_releases_what_came_from_another_config() {
     let record = &Record { prune: Some(PruneOverride::Delete), ..owned("a", Origin::Created) };
     let own = created_by("us", "1");
     let inherited = offered(&owner("former"), &us, &own, Origin::Created);
-    for (live, is_rollback, expected) in
-        [(&inherited, true, "released"), (&inherited, false, "deleted"), (&own, true, "deleted")]
-    {
+    for (live, is_rollback, expected) in [
+        (&inherited, true, "released"),
+        (&inherited, false, "deleted"),
+        (&own, true, "deleted"),
+        (&released(&inherited), true, "released"),
+    ] {
         let removal = Removal { is_rollback, ..Removal::pruning(Policy::Delete) };
         let dropped =
             Dropped { options, record, live, claim, listers: &[], awaited: &[], is_wait_ended: false, removal };
