@@ -104,7 +104,7 @@ pub(super) async fn dispose<P: Ports>(
     {
         return Disposed { record, cache, outcome: Some(last), change: None, staying: None };
     }
-    cache.last = None;
+    let was_held = cache.last.take().is_some_and(|last| last.outcome.finding.hold.is_some());
 
     let mut effects = Effects::default();
     let disposal = match listers {
@@ -131,6 +131,10 @@ pub(super) async fn dispose<P: Ports>(
         Disposal::Fail(error) => Finding::default().failed(error.context("cannot remove it")),
         _ => return Disposed { record, cache, outcome: None, change, staying },
     };
+    // The delays have grown during the wait, and a first error must be retried well within the progress deadline.
+    if was_held && finding.severity.is_some() {
+        cache.backoff.reset();
+    }
     let longest_delay = match finding.hold {
         _ if finding.severity.is_some() => Some(UNWATCHED_POLL * 2),
         // No watch tells of the end of a pod, or of a change to another config's rights.
