@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     api::{Labels, ObservedSource, Status},
-    model::{Error, Finding, ObjectKey, Outcome, SpecVersion, Stall, Waiting, inputs::InputRef},
+    model::{Error, Finding, ObjectKey, Outcome, SpecVersion, Stall, Waiting, hash::hash, inputs::InputRef},
     plan::{object::DriftCheck, pacing::CorrectionBackoff, static_pods},
     source::{Content, ContentError, LastGood, SnapshotLocation, SnapshotSlot},
     status::{NotifiedState, Progress},
@@ -22,6 +22,8 @@ use crate::{
 pub struct Memory<W> {
     /// The latest status, which is ahead of the stored one while that can't be written.
     pub(super) status: Option<Arc<Status>>,
+    /// A hash of the last good content's snapshot, as the stored status named it when the last pass began.
+    stored_snapshot: Option<u64>,
     /// Counts the passes.
     pub(super) pass_number: u64,
     pub(super) objects: HashMap<ObjectKey, Box<ObjectCache<W>>>,
@@ -186,6 +188,7 @@ impl<W> Default for Memory<W> {
     fn default() -> Self {
         Self {
             status: None,
+            stored_snapshot: None,
             pass_number: 0,
             objects: HashMap::new(),
             sources: SourceMemory {
@@ -239,6 +242,18 @@ impl<W: Watch> Memory<W> {
 
     pub(super) fn finding(&self, key: &ObjectKey) -> Option<&Finding> {
         Some(&self.outcome(key)?.finding)
+    }
+
+    /// Forgets the status and the last good content if someone else has stored other content, as the late write of an
+    /// earlier leader can. The content in memory would otherwise prune the objects that came with the other.
+    pub(super) fn forget_if_overtaken(&mut self, stored: &Status) {
+        let snapshot_in = |status: &Status| Some(hash(&status.fetched.as_ref()?.copy.as_ref()?.kept.digest));
+        let snapshot = snapshot_in(stored);
+        let is_new = std::mem::replace(&mut self.stored_snapshot, snapshot) != snapshot && snapshot.is_some();
+        if is_new && self.status.as_deref().is_some_and(|own| snapshot_in(own) != snapshot) {
+            self.status = None;
+            self.sources.remote = None;
+        }
     }
 
     /// Ends every watch on the target cluster, and forgets every verdict. What has been applied stays known.

@@ -71,6 +71,7 @@ async fn try_reconcile<P: Ports>(
         result.had_error = true;
         return if config.is_deleted { ports.config_store().remove_finalizer().await } else { Ok(()) };
     };
+    memory.forget_if_overtaken(stored);
     let previous = &latest(stored, memory.status.as_ref());
     memory.status = Some(previous.clone());
     memory.snapshots.note_all_in(stored);
