@@ -51,7 +51,9 @@ impl ChildState {
     pub fn after_pass(resolved: &ResolvedConfig, findings: &Findings) -> Self {
         let is_retried = findings.outcomes.iter().filter(|outcome| is_config(&outcome.record.key)).any(|outcome| {
             let has_passing_error = outcome.finding.severity.is_some_and(|severity| !severity.is_stalling());
-            has_passing_error && !findings.dropped.contains(&outcome.record.key)
+            // A child that the server refuses to create can't say yet which objects it wants.
+            let is_uncreated = outcome.finding.severity.is_some() && outcome.record.uid.is_none();
+            (has_passing_error || is_uncreated) && !findings.dropped.contains(&outcome.record.key)
         });
         let mut written = findings.applied_changes.iter().filter(|change| change.cause != Cause::Removal);
         if !resolved.objects.listed.iter().any(|object| is_config(&object.key)) {
