@@ -104,12 +104,15 @@ impl StatusBuilder<'_> {
         let newest_changes_first = findings.applied_changes.iter().rev();
         let new_corrections = newest_changes_first.filter_map(|change| correction_from_change(change, self.now));
         let corrections = new_corrections.chain(self.previous.corrections.iter().cloned());
+        // A pass that loads nothing, as while the config is suspended, keeps the last good content and what it was made from.
+        let keeps_last_good = findings.remote.is_none() && fetched.is_some();
+        let observed_sources = if keeps_last_good { &self.previous.observed_sources } else { &findings.sources };
         Status {
             observed_generation: self.generation,
             resources: findings.outcomes.iter().map(entry_from_outcome).collect(),
             waiting_for: describe_waits(findings),
             corrections: corrections.take(CORRECTIONS_KEPT).collect(),
-            observed_sources: findings.sources.clone(),
+            observed_sources: observed_sources.clone(),
             fetched,
             last_handled_reconcile_at: self.previous.last_handled_reconcile_at.clone(),
             ..Status::default()
