@@ -89,6 +89,13 @@ pub fn set_repository_down(world: &mut World, repository: usize, is_down: bool) 
     }
 }
 
+/// Has an admission policy refuse every write to this object, or with `None` to none.
+pub fn refuse_writes_to(world: &mut World, object: Option<usize>) {
+    if std::mem::replace(&mut world.server.refused_object, object) != object {
+        world.say(|_| format!("admission refuses {}", object.map_or("nothing", |object| NAMES[object])));
+    }
+}
+
 /// Changes the object's value, or creates it.
 pub fn edit_object(world: &mut World, object: usize) {
     world.say(|_| format!("a person writes {}", NAMES[object]));

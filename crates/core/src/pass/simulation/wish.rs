@@ -38,6 +38,7 @@ pub struct Settings {
     /// It depends on a config that never exists.
     pub waits_for_dependency: bool,
     pub rolls_back: bool,
+    pub is_suspended: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -63,6 +64,12 @@ pub enum Flaw {
     ListsItself,
     /// It renders, but one of its documents is no manifest.
     NamelessManifest,
+}
+
+impl Settings {
+    pub fn writes(self) -> bool {
+        self.mode != Mode::Observe && !self.is_suspended
+    }
 }
 
 impl Flaw {
@@ -133,6 +140,7 @@ impl Wish {
         let settings = self.settings;
         let mut spec = Spec {
             mode: settings.mode,
+            suspend: settings.is_suspended,
             prune_policy: settings.policy,
             deletion_policy: settings.policy,
             on_failure: settings.rolls_back.then_some(OnFailure::RollBack),

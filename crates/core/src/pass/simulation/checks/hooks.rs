@@ -5,6 +5,8 @@
 
 use std::time::Duration;
 
+use serde_json::Value;
+
 use super::super::{
     server::{CONFIG_MAP, WORKLOAD, is_ready, value_of},
     world::World,
@@ -22,10 +24,13 @@ pub struct HookRun {
     succeeded_at: Option<Duration>,
 }
 
-/// Returns one run for each time that the hook was created.
+/// Returns one run for each time that the hook was created or, if it can't be replaced, updated.
 pub fn hook_runs(world: &World, hook: usize) -> Vec<HookRun> {
     let versions: Vec<_> = world.server.objects[hook].versions().collect();
-    let runs = versions.chunk_by(|(_, one), (_, other)| uid(one) == uid(other)).map(|versions| {
+    let is_same_run = |one: &Value, other: &Value| {
+        uid(one) == uid(other) && annotation(one, names::HOOK_RUN) == annotation(other, names::HOOK_RUN)
+    };
+    let runs = versions.chunk_by(|(_, one), (_, other)| is_same_run(one, other)).map(|versions| {
         let (began_at, first) = versions[0];
         HookRun {
             release: value_of(first),

@@ -10,7 +10,7 @@ use super::{
     observed_edit,
 };
 use crate::{
-    api::{Mode, READY, SyncState},
+    api::{READY, SyncState},
     model::Config,
 };
 
@@ -66,7 +66,7 @@ pub fn note_intentions(world: &mut World) {
             if std::mem::replace(&mut intention.is_listed, is_listed) && !is_listed {
                 intention.drops.push(Dropped { at: now, edit: Some(edit) });
             }
-            let is_wanted = is_listed && wish.settings.mode != Mode::Observe;
+            let is_wanted = is_listed && wish.settings.writes();
             intention.wanted_since = is_wanted.then(|| intention.wanted_since.unwrap_or(now));
         }
     }

@@ -8,10 +8,7 @@ use super::super::{
     wish::OF_FLAWED_CONTENT,
     world::World,
 };
-use crate::{
-    api::Mode,
-    model::{Config, Owner},
-};
+use crate::model::{Config, Owner};
 
 /// An operator that may not delete a config's snapshots lets the config go after this many attempts.
 const REFUSALS_THAT_END_A_DELETION: usize = 4;
@@ -37,6 +34,10 @@ pub fn on_refused_handover(world: &mut World, object: usize) {
     world.intentions.is_given_up[object] = true;
 }
 
+pub fn is_given_up(world: &World, object: usize) -> bool {
+    world.intentions.is_given_up[object]
+}
+
 pub fn on_refused_snapshot_delete(world: &mut World, acting: &super::Acting) {
     world.intentions.refused_snapshot_deletes[acting.slot] += usize::from(acting.config.is_deleted);
 }
@@ -55,7 +56,7 @@ pub fn on_config_gone(world: &mut World, slot: usize, config: &Config) {
         assert!(left.is_none(), "an orphaning delete of config {slot} leaves a snapshot");
         world.tally.note(Seen::OrphaningDelete);
     }
-    if config.orphans() || world.edits[edit_of(config)].wishes[slot].settings.mode == Mode::Observe {
+    if config.orphans() || !world.edits[edit_of(config)].wishes[slot].settings.writes() {
         allow_leaving_all(world, config);
     }
 }

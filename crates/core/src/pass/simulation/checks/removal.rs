@@ -15,7 +15,7 @@ use super::{
     Acting,
 };
 use crate::{
-    api::{Mode, Policy, names},
+    api::{Policy, names},
     model::{
         Owner,
         live::{annotation, uid},
@@ -82,7 +82,7 @@ pub fn on_release(world: &mut World, acting: &Acting, object: usize, live: &Valu
 
 fn assert_may_remove(world: &World, acting: &Acting, object: usize, live: &Value, removal: Removal) {
     let (name, config, settings) = (NAMES[object], &acting.config, acting.wish.settings);
-    assert!(settings.mode != Mode::Observe, "wrongly removed: {name}, while observing");
+    assert!(settings.writes(), "wrongly removed: {name}, while observing or suspended");
     assert!(!config.is_deleted || !config.orphans(), "wrongly removed: {name}, by an orphaning delete");
     assert!(config.is_deleted || !settings.waits_for_dependency, "wrongly removed: {name}, before dependsOn held");
     let names_us = [Owner::of(live), Owner::former_of(live)].contains(&Some(config.owner.clone()));

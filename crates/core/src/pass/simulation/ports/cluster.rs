@@ -28,6 +28,10 @@ impl ModelPorts {
         live: Option<&Value>,
         result: Option<Value>,
     ) -> Result<Option<Value>, Error> {
+        if self.world().server.refused_object == Some(object) {
+            self.request(Request::Write).await?;
+            return Err(Error::new(Stall::InvalidManifest, "admission refuses it"));
+        }
         let expected_version = live.map(|live| live["metadata"]["resourceVersion"].clone());
         let change = Change::Object(ObjectChange { object, expected_version, result });
         self.send(change, |world| world.server.live(object).cloned()).await

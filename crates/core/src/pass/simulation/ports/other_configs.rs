@@ -12,8 +12,9 @@ use super::{
 };
 use crate::{
     model::{Config, ConfigId, Error, ObjectKey},
-    pass::ports::{Listing, OtherConfigs, Target},
+    pass::ports::{Listing, OtherConfigs, Runtime, Target},
     plan::{
+        acting_mode,
         dependency_graph::Component,
         moves::{ListProgress, RelatedConfig, Relation},
         ownership::{OtherConfig, Peer},
@@ -22,13 +23,14 @@ use crate::{
 
 impl ModelPorts {
     fn other_config(&self, slot: usize, object: usize) -> Option<OtherConfig> {
+        let now = self.timestamp();
         let operator = &mut self.world().operator;
         operator.follow(Topic::Config(slot), self.acting.slot);
         let known = &operator.configs[slot];
         let config = known.config.clone()?;
         let listed = known.listing[object];
         Some(OtherConfig {
-            mode: config.spec.as_ref().unwrap().mode,
+            mode: acting_mode(config.spec.as_ref().unwrap(), now),
             lists: listed == Listed::Enforced,
             holds_back: listed == Listed::HeldBack,
             config,

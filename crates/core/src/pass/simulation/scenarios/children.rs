@@ -20,7 +20,7 @@ const CHILDREN: [usize; 3] = [1, 2, 3];
 #[test]
 fn an_object_that_moves_between_the_children_of_one_parent_is_never_deleted() {
     let must_see = &[ChildDeleted, Crash, Delete, FailedRender, Handover, Refusal, Rename];
-    Scenario { play, runs: 150, must_see }.check();
+    Scenario { play, runs: 250, must_see }.check();
 }
 
 fn play(run: &mut Run) {
@@ -65,6 +65,7 @@ fn act(world: &mut World) {
             let repository = world.random.usize(..REPOSITORIES);
             users::set_repository_down(world, repository, !world.repositories[repository].is_down);
         }
+        3 if world.server.configs[slot].is_none() => users::refuse_writes_to(world, Some(child(slot))),
         _ => {}
     }
     match world.random.u8(..6) {

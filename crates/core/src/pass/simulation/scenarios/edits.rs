@@ -77,7 +77,7 @@ fn act(world: &mut World, configs: usize) {
     let slot = world.random.usize(..configs);
     let object = pick(world, &ORDINARY_OBJECTS);
     let manifest = manifest(world, object);
-    match world.random.u8(..19) {
+    match world.random.u8(..20) {
         0..=3 => users::move_object(world, object, slot, manifest),
         4..=5 => users::edit(world, slot, |wish| wish.manifests[object] = Some(manifest)),
         6..=8 => users::edit(world, slot, |wish| wish.manifests[object] = None),
@@ -95,6 +95,7 @@ fn act(world: &mut World, configs: usize) {
         15 => users::delete_object(world, object),
         16 => users::mark_to_keep(world, object),
         17 => users::delete_config_as_orphan(world, slot),
+        18 => users::edit(world, slot, |wish| wish.settings.is_suspended ^= true),
         _ => users::erase_status(world, slot),
     }
 }

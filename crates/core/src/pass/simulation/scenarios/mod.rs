@@ -52,6 +52,7 @@ fn finish(run: &mut Run) {
 /// Afterwards no object is listed twice, nothing is broken or held back, and no pod needs what may have been dropped.
 fn remove_obstacles(world: &mut World) {
     (0..REPOSITORIES).for_each(|repository| users::set_repository_down(world, repository, false));
+    users::refuse_writes_to(world, None);
     let mut is_taken = [false; OBJECTS];
     for slot in 0..SLOTS {
         let mut wish = world.wishes()[slot];
@@ -69,6 +70,7 @@ fn remove_obstacles(world: &mut World) {
         }
         wish.flaw = None;
         wish.settings.mode = Mode::Enforce;
+        wish.settings.is_suspended = false;
         wish.settings.waits_for_dependency = false;
         if wish != world.wishes()[slot] {
             users::edit(world, slot, |old| *old = wish);

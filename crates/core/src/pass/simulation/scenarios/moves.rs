@@ -17,7 +17,7 @@ use super::{
 #[test]
 fn an_object_that_a_commit_moves_is_never_deleted() {
     let must_see = &[AutomaticRollback, Crash, Delete, FailedRender, Handover, LostStatus, OrphaningDelete, Refusal];
-    Scenario { play, runs: 350, must_see }.check();
+    Scenario { play, runs: 450, must_see }.check();
 }
 
 fn play(run: &mut Run) {
@@ -60,7 +60,7 @@ fn act(run: &mut Run, configs: usize) {
     let object = pick(world, &ORDINARY_OBJECTS);
     let manifest = manifest(world);
     let flaw = pick(world, &Flaw::ALL);
-    match world.random.u8(..20) {
+    match world.random.u8(..22) {
         0..=3 => users::move_object(world, object, slot, manifest),
         4..=5 => {
             users::edit(world, slot, |wish| wish.flaw = Some(flaw));
@@ -87,6 +87,7 @@ fn act(run: &mut Run, configs: usize) {
         16 => users::delete_config_as_orphan(world, slot),
         17 => users::erase_status(world, slot),
         18 => users::delete_snapshots(world, slot),
+        19..=20 => users::edit(world, slot, |wish| wish.settings.is_suspended ^= true),
         _ => users::edit_object(world, object),
     }
 }

@@ -10,9 +10,12 @@ use super::{
         users,
         wish::{Hook, Manifest, Wish},
     },
-    finish, status,
+    PAST_THE_DEADLINE, finish, status,
 };
-use crate::api::RevisionOutcome;
+use crate::{
+    api::{RevisionOutcome, STALLED},
+    model::Stall,
+};
 
 #[test]
 fn no_hook_is_skipped_runs_twice_or_runs_early_and_no_rollback_is_lost() {
@@ -44,7 +47,7 @@ fn play(run: &mut Run) {
         users::edit(&mut run.world(), story.slot, |wish| *wish = story.wish());
         run.stumble(120);
     }
-    run.settle();
+    story.settle(run);
     story.roll_back_and_resume(run);
     finish(run);
     story.check_runs(run);
@@ -60,9 +63,19 @@ impl Story {
         wish
     }
 
+    /// If the server has refused the handover of the last Job in a rename, the config stalls until a person deletes that.
+    fn settle(&self, run: &mut Run) {
+        run.wait(PAST_THE_DEADLINE);
+        let stalled = status(run, self.slot).condition(STALLED).map(|stalled| stalled.reason.clone());
+        if stalled == Some(Stall::Immutable.reason()) && checks::is_given_up(&run.world(), JOB) {
+            users::delete_object(&mut run.world(), JOB);
+        }
+        run.settle();
+    }
+
     /// The config is at rest first, since nothing else would record which hooks are still due.
     fn start_numbers_again(&mut self, run: &mut Run) {
-        run.settle();
+        self.settle(run);
         if run.one_in(2) {
             users::erase_status(&mut run.world(), self.slot);
             run.crash();
@@ -74,7 +87,7 @@ impl Story {
         }
         if run.one_in(2) {
             run.stumble(40);
-            run.settle();
+            self.settle(run);
         }
     }
 

@@ -26,6 +26,8 @@ pub struct Server {
     pub snapshots: Vec<StoredSnapshot>,
     /// The kind of [`STORE`] is served only while [`CRD`] exists.
     pub needs_crd: bool,
+    /// Admission refuses every write to this object.
+    pub refused_object: Option<usize>,
     /// Counts all that the operator has stored.
     pub writes: usize,
 }
