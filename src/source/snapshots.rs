@@ -11,7 +11,7 @@ use desiredconfig_core::{
 };
 use serde_json::{Value, json};
 
-use crate::cluster::{ApiError, ObjectClient, Resource};
+use crate::cluster::{ApiError, ObjectClient, Resource, WriteReply};
 
 /// In base64 this stays below the 1 MiB that a Secret may hold.
 const PART_BYTES: usize = 700 << 10;
@@ -94,21 +94,24 @@ impl Snapshots<'_> {
         }
     }
 
-    pub async fn save(&self, slot: SnapshotSlot, snapshot: &EncodedSnapshot) -> Result<(), ApiError> {
+    /// Returns the server's reply for each part.
+    pub async fn save(&self, slot: SnapshotSlot, snapshot: &EncodedSnapshot) -> Result<Vec<WriteReply>, ApiError> {
+        let mut parts = Vec::new();
         let location = SnapshotLocation::new(slot, &snapshot.reference);
         let resource = Self::resource(location.is_secret);
         for (key, bytes) in self.keys(location).iter().zip(snapshot.stream.chunks(PART_BYTES)) {
             let object = self.object(key, slot, bytes);
-            match self.actor.create(&resource, &key.namespace, &object).await {
+            let reply = match self.actor.create(&resource, &key.namespace, &object).await {
                 // It is left over, as from a crash before its digest was stored.
                 Err(error) if error.code == 409 => {
                     self.delete_part(&resource, key).await?;
-                    self.actor.create(&resource, &key.namespace, &object).await?;
+                    self.actor.create(&resource, &key.namespace, &object).await?
                 }
                 created => created?,
-            }
+            };
+            parts.push(reply);
         }
-        Ok(())
+        Ok(parts)
     }
 
     pub async fn load(&self, slot: SnapshotSlot, reference: &SnapshotRef) -> Result<Snapshot, SnapshotError> {

@@ -87,11 +87,10 @@ impl ObjectClient {
     }
 
     /// Creates an object, and fails if its name is taken. It needs no right but `create`.
-    pub async fn create(&self, resource: &Resource, namespace: &str, body: &Value) -> Result<(), ApiError> {
+    pub async fn create(&self, resource: &Resource, namespace: &str, body: &Value) -> Result<WriteReply, ApiError> {
         let options = PostParams { dry_run: false, field_manager: Some(names::MANAGER.into()) };
         let request = resource.within(namespace).create(&options, body.to_string().into());
-        self.write(Request::new("create", request)).await?;
-        Ok(())
+        self.write(Request::new("create", request)).await
     }
 
     /// Has the server judge an object as new even where its name is taken, which a dry run of an apply does not.

@@ -15,7 +15,7 @@ use desiredconfig_core::{
 
 use super::{context::waker, watch::ObjectWatch};
 use crate::{
-    cluster::{ApiError, ObjectClient},
+    cluster::{ApiError, ObjectClient, cache::TrackedObject},
     operator::{queue::Lane, quotas, shared::Shared},
     source::{EncodedSnapshot, Snapshots},
 };
@@ -116,10 +116,11 @@ impl SnapshotStore for StoredSnapshots<'_> {
             self.require_room(&snapshot.reference, reserved).await?;
         }
 
-        let location = SnapshotLocation::new(slot, &snapshot.reference);
-        // Tracked first, so that the watch brings the new objects and no request has to.
-        self.track(watch, location);
-        if let Err(error) = self.objects().save(slot, &snapshot).await {
+        // The parts are tracked before they are written, so that their creation does not bring another pass.
+        self.track(watch, SnapshotLocation::new(slot, &snapshot.reference));
+        let tracked_parts = watch.collection.iter().flat_map(|collection| &collection.parts);
+        let writes: Vec<_> = tracked_parts.map(TrackedObject::begin_write).collect();
+        let parts = self.objects().save(slot, &snapshot).await.map_err(|error| {
             if let Some(right) = error.missing_right() {
                 LOGGED.call_once(|| {
                     tracing::warn!(
@@ -128,7 +129,10 @@ impl SnapshotStore for StoredSnapshots<'_> {
                     );
                 });
             }
-            return Err(SnapshotError::Request(Snapshots::explain(&error)));
+            SnapshotError::Request(Snapshots::explain(&error))
+        })?;
+        for (write, part) in writes.iter().zip(&parts) {
+            write.record_reply(&part.live);
         }
         Ok(snapshot.reference)
     }

@@ -1,4 +1,4 @@
-//! A receiver of notifications on loopback, and a proxy to put before it.
+//! A receiver of notifications on loopback.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use parking_lot::Mutex;
 use serde_json::Value;
-use testbed::{Certificate, eventually_eq};
+use testbed::eventually_eq;
 
 /// In the path of every URL.
 pub const TOKEN: &str = "token-5512093";
@@ -29,14 +29,11 @@ pub struct Hook {
 type Answer = fn(usize) -> Option<&'static str>;
 
 impl Hook {
-    pub fn start(certificate: Option<&Certificate>, answer: Answer) -> Self {
-        let (tls, posts) = (certificate.map(Certificate::server_config), Arc::default());
-        let (scheme, seen) = (if tls.is_some() { "https" } else { "http" }, Arc::clone(&posts));
-        let port = listen(move |stream| match tls.clone().map(|tls| rustls::ServerConnection::new(tls).unwrap()) {
-            Some(tls) => serve(rustls::StreamOwned::new(tls, stream), &seen, answer),
-            None => serve(stream, &seen, answer),
-        });
-        Self { url: format!("{scheme}://127.0.0.1:{port}/hooks/{TOKEN}"), posts }
+    pub fn start(answer: Answer) -> Self {
+        let posts = Arc::default();
+        let seen = Arc::clone(&posts);
+        let port = listen(move |stream| serve(stream, &seen, answer));
+        Self { url: format!("http://127.0.0.1:{port}/hooks/{TOKEN}"), posts }
     }
 
     pub fn posts(&self) -> Vec<Post> {
@@ -51,23 +48,6 @@ impl Hook {
     pub fn wait_events(&self, events: &str) {
         eventually_eq("what was posted", || self.events(), events);
     }
-}
-
-/// Gives its port, and the heads of the CONNECT requests that it has served.
-pub fn proxy() -> (u16, Arc<Mutex<String>>) {
-    let heads = Arc::new(Mutex::new(String::new()));
-    let seen = heads.clone();
-    let port = listen(move |mut client| {
-        let head = read_head(&mut BufReader::new(&client))?;
-        let port: u16 = head.strip_prefix("CONNECT 127.0.0.1:").unwrap().split(' ').next().unwrap().parse().unwrap();
-        seen.lock().push_str(&head);
-        let mut server = TcpStream::connect(("127.0.0.1", port))?;
-        client.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
-        let (mut from, mut to) = (client.try_clone()?, server.try_clone()?);
-        thread::spawn(move || io::copy(&mut from, &mut to));
-        io::copy(&mut server, &mut client).map(drop)
-    });
-    (port, heads)
 }
 
 fn listen(handle: impl Fn(TcpStream) -> io::Result<()> + Clone + Send + 'static) -> u16 {

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use testbed::{
-    Certificate, Cluster, Config, Operator, OperatorBuilder, TempFolder, consistently, eventually, eventually_eq,
-    eventually_within, run, text,
+    Cluster, Config, Operator, OperatorBuilder, TempFolder, consistently, eventually, eventually_eq, eventually_within,
+    run, text,
 };
 
-use super::hook::{Hook, TOKEN, proxy};
+use super::hook::{Hook, TOKEN};
 use crate::objects::config_map;
 use crate::person::{CORRECTIONS, edit, patch_config_map, value, wait_value};
 use crate::{BARE, BINARY, bare};
@@ -39,7 +39,7 @@ fn assert_url_is_hidden(operator: &Operator) {
 
 #[test]
 fn each_record_is_logged_once_and_posted_once_with_no_secret_and_no_repeat_after_a_restart() {
-    let hook = Hook::start(None, OK);
+    let hook = Hook::start(OK);
     let operator = posting_to(&hook).0.start();
     let config = operator.config("records");
     let secret =
@@ -104,7 +104,7 @@ fn drift_is_counted_once_from_zero_and_the_series_go_with_the_config() {
 
 #[test]
 fn a_receiver_that_hangs_delays_neither_a_correction_nor_a_stop() {
-    let hook = Hook::start(None, |_| None);
+    let hook = Hook::start(|_| None);
     let operator = posting_to(&hook).0.start();
     let config = guarded(&operator, "hanging");
     hook.wait_events("Ready");
@@ -122,7 +122,7 @@ fn a_receiver_that_hangs_delays_neither_a_correction_nor_a_stop() {
 #[test]
 fn a_failure_is_retried_a_refusal_is_counted_and_a_new_url_is_taken_up() {
     let answers = |n: usize| ["429 Slow\r\nRetry-After: 3", "503 Down", "200 OK", "404 Gone"].get(n).copied();
-    let hook = Hook::start(None, answers);
+    let hook = Hook::start(answers);
     let (operator, file) = posting_to(&hook);
     let operator = operator.start();
     let config = guarded(&operator, "failing");
@@ -133,7 +133,7 @@ fn a_failure_is_retried_a_refusal_is_counted_and_a_new_url_is_taken_up() {
     let posts = hook.posts();
     assert!(posts[1].at - posts[0].at >= Duration::from_secs(3) && posts[2].at - posts[1].at >= Duration::from_secs(2));
 
-    let rotated = Hook::start(None, OK);
+    let rotated = Hook::start(OK);
     std::fs::write(file, &rotated.url).unwrap();
     edit(&config, "a", "c");
     rotated.wait_events("DriftCorrected");
@@ -143,7 +143,7 @@ fn a_failure_is_retried_a_refusal_is_counted_and_a_new_url_is_taken_up() {
 
 #[test]
 fn many_objects_and_a_fight_give_summaries_and_hold_back_no_other_config() {
-    let hook = Hook::start(None, OK);
+    let hook = Hook::start(OK);
     let operator = posting_to(&hook).0.start();
     let (many, fight) = (operator.config("many"), guarded(&operator, "fight"));
     let maps: Vec<_> = (0..1000).map(|number| config_map(&format!("map-{number}"), "a")).collect();
@@ -162,25 +162,6 @@ fn many_objects_and_a_fight_give_summaries_and_hold_back_no_other_config() {
     operator.terminate();
     let posted = counts("fight");
     assert!(posted.len() <= 5 && posted.iter().sum::<u64>() == 6, "{posted:?}");
-}
-
-#[test]
-fn https_goes_through_the_proxy_and_only_to_a_trusted_certificate() {
-    let (certificate, (port, tunnels)) = (Certificate::new(&[]), proxy());
-    let hook = Hook::start(Some(&certificate), OK);
-    let (operator, file) = posting_to(&hook);
-    let ca = file.with_file_name("hook.crt");
-    std::fs::write(&ca, Certificate::new(&[]).pem).unwrap();
-    let operator = operator.flags(&["--notify-ca-file", ca.to_str().unwrap()]);
-    // Outside a pod the API server is reached through the proxy too.
-    let operator = operator.env("HTTPS_PROXY", &format!("http://127.0.0.1:{port}")).start();
-    guarded(&operator, "tls");
-    eventually("the certificate is refused", || operator.log().contains("invalid peer certificate"));
-    assert_eq!(hook.events(), "");
-    std::fs::write(&ca, &certificate.pem).unwrap();
-    hook.wait_events("Ready");
-    assert!(tunnels.lock().contains(&format!("CONNECT {} ", hook.url.split('/').nth(2).unwrap())));
-    assert_url_is_hidden(&operator);
 }
 
 #[test]

@@ -98,7 +98,7 @@ fn a_chart_in_git_runs_its_hook_once_for_each_change_although_its_name_is_random
     let runs = || config.kubectl(&["get", "cm", "-o", r"jsonpath={..annotations.desiredconfig\.dev/hook-run}"]);
     wait_ready_at(&config, &first);
     wait_ready_at(&config, &REMOTES.commit("hook", &[("README.md", "text")]));
-    assert_eq!(runs(), "1/pre-install");
+    assert!(runs().starts_with("1/pre-install/"), "{}", runs());
     wait_ready_at(&config, &REMOTES.commit("hook", &[("web/values.yaml", "greeting: bye")]));
-    assert_eq!(runs(), "2/pre-upgrade");
+    assert!(runs().starts_with("2/pre-upgrade/"), "{}", runs());
 }

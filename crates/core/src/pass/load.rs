@@ -5,6 +5,7 @@
 //! [last good content](LastGood) in its place.
 
 use std::{
+    collections::hash_map::Entry,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -124,11 +125,11 @@ async fn read_inputs<P: Ports>(pass: Pass<'_, P>, memory: &mut SourceMemory<P::W
     let inputs = inputs(&pass.options.spec.resources_from);
     let mut values = InputValues::default();
     for input in inputs.into_iter().map(|input| input.object) {
-        if !values.0.contains_key(&input) {
+        if let Entry::Vacant(unread) = values.0.entry(input.clone()) {
             let watch = memory.watches.entry(input.clone()).or_insert_with(|| sources.new_watch());
             watch.take_change();
             let value = sources.read_input(watch, &input, pass.read_from()).await;
-            values.0.insert(input, value.map_err(|error| error.context("resourcesFrom"))?);
+            unread.insert(value.map_err(|error| error.context("resourcesFrom"))?);
         }
     }
     // Only now, so that a watch on a kind keeps running while one input takes the place of another.
