@@ -22,7 +22,7 @@ mod upgrades;
 pub mod watch;
 
 pub use access::{ClusterAccess, UserOrigin};
-pub use actor::{ObjectClient, Precondition};
+pub use actor::{ObjectClient, Precondition, WriteReply};
 pub use capabilities::Capabilities;
 pub use catalog::ResolveError;
 pub use client::Client;
