@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use testbed::{
-    Cluster, Config, Operator, OperatorBuilder, TempFolder, consistently, eventually, eventually_eq, eventually_within,
-    run, text,
+    Cluster, Config, Operator, OperatorBuilder, TempFolder, consistently, eventually_eq, eventually_within, run, text,
 };
 
 use super::hook::{Hook, TOKEN};
