@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 use desiredconfig_core::manifest::{Document, read};
-use desiredconfig_render::{Release, Renderer};
+use desiredconfig_render::{Release, Rendered, Renderer};
 
 use super::{
     arguments,
     input::{InputPart, is_chart, refuse_encrypted},
-    terminal,
+    namespace_use, terminal,
 };
 
 #[derive(clap::Args)]
@@ -29,8 +29,8 @@ pub fn has_chart(parts: &[InputPart]) -> bool {
 
 /// Returns the documents of all parts in order, with each folder rendered.
 ///
-/// `release` has everything but the values, and its name is empty if there is no config. `allowed_sources` are the
-/// prefixes of `--allow-source`.
+/// `release` has everything but the values, and its name is empty if there is no config. If its namespace is empty, a
+/// chart that uses the namespace is an error. `allowed_sources` are the prefixes of `--allow-source`.
 pub async fn render_parts(
     parts: Vec<InputPart>,
     args: &ChartArgs,
@@ -54,7 +54,15 @@ pub async fn render_parts(
             InputPart::Folder(folder) => {
                 release.name = given_name.clone().or_else(|| folder_name(&folder)).unwrap_or_default();
                 let rendered = render_folder(&renderer, &folder, &release, allowed_sources).await;
-                documents.extend(rendered.with_context(|| format!("cannot render {}", folder.display()))?);
+                let rendered = rendered.with_context(|| format!("cannot render {}", folder.display()))?;
+                if release.namespace.is_empty() && is_chart(&folder) {
+                    let render_for = async |namespace: &str| {
+                        let release = Release { namespace: namespace.to_owned(), ..release.clone() };
+                        parse(&renderer.render_folder(&folder, &release, allowed_sources).await?)
+                    };
+                    namespace_use::refuse(&folder, &rendered, render_for).await?;
+                }
+                documents.extend(rendered);
             }
         }
     }
@@ -87,8 +95,12 @@ async fn render_folder(
             folder.display()
         ));
     }
+    parse(&rendered)
+}
+
+fn parse(rendered: &Rendered) -> anyhow::Result<Vec<Document>> {
     let mut documents = Vec::new();
-    for file in rendered.files {
+    for file in &rendered.files {
         documents.extend(read::documents(file.text.as_bytes(), &file.name)?);
     }
     ensure!(!documents.is_empty(), "it gives no manifests");

@@ -3,7 +3,7 @@
 use std::{
     fs::File,
     io::{self, Read},
-    path::{Component, Path, PathBuf},
+    path::{Path, PathBuf},
 };
 
 use anyhow::{Context, bail, ensure};
@@ -12,7 +12,6 @@ use desiredconfig_core::manifest::{
     prepare::resembles_a_manifest,
     read::{self, ParseBudget},
 };
-use serde_json::Value;
 use walkdir::WalkDir;
 
 use super::terminal;
@@ -25,7 +24,7 @@ const MAX_FILE_BYTES: u64 = 256 << 20;
 /// What `-f` found in one file or folder.
 pub enum InputPart {
     Documents(Vec<Document>),
-    /// A chart, or a kustomization that changes anything. Its files are not the objects that it stands for.
+    /// A chart or a kustomization. Its files are not the objects that it stands for.
     Folder(PathBuf),
 }
 
@@ -111,12 +110,10 @@ fn read_folder(root: &Path, budget: &mut ParseBudget) -> anyhow::Result<Vec<Inpu
                 walk.skip_current_dir();
             }
         } else if entry.file_type().is_dir() {
-            if needs_rendering(path, budget)? {
+            if is_kustomization(path) || is_chart(path) {
                 parts.push(InputPart::Folder(path.to_owned()));
                 walk.skip_current_dir();
             }
-        } else if KUSTOMIZATION_FILES.iter().any(|name| entry.file_name() == *name) {
-            terminal::warn(&format!("{} is skipped: every manifest in its folder is read", path.display()));
         } else if has_manifest_extension(path) {
             let documents = read_file(path, budget)?;
             if documents.is_empty() || documents.iter().any(|document| resembles_a_manifest(&document.value)) {
@@ -137,31 +134,11 @@ fn has_manifest_extension(path: &Path) -> bool {
     path.extension().is_some_and(|extension| MANIFEST_EXTENSIONS.iter().any(|known| extension == *known))
 }
 
-/// Returns whether the folder is a Helm chart.
+/// Returns whether Helm renders the folder. As for the operator, a kustomization beside a `Chart.yaml` comes first.
 pub fn is_chart(folder: &Path) -> bool {
-    folder.join("Chart.yaml").is_file()
+    folder.join("Chart.yaml").is_file() && !is_kustomization(folder)
 }
 
-fn needs_rendering(folder: &Path, budget: &mut ParseBudget) -> anyhow::Result<bool> {
-    for path in KUSTOMIZATION_FILES.iter().map(|name| folder.join(name)).filter(|path| path.is_file()) {
-        if !read_file(&path, budget)?.iter().all(|document| only_lists_its_folder(&document.value)) {
-            return Ok(true);
-        }
-    }
-    Ok(is_chart(folder))
-}
-
-/// Returns whether a kustomization does nothing but name files inside its own folder, so that kustomize is not needed.
-fn only_lists_its_folder(kustomization: &Value) -> bool {
-    kustomization.as_object().into_iter().flatten().all(|(field, value)| match field.as_str() {
-        "apiVersion" | "kind" | "metadata" => true,
-        "resources" => value.as_array().into_iter().flatten().all(is_path_inside_folder),
-        _ => false,
-    })
-}
-
-fn is_path_inside_folder(resource: &Value) -> bool {
-    let Some(path) = resource.as_str() else { return false };
-    let is_url = path.contains([':', '?']);
-    !is_url && Path::new(path).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+fn is_kustomization(folder: &Path) -> bool {
+    KUSTOMIZATION_FILES.iter().any(|name| folder.join(name).is_file())
 }

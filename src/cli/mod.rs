@@ -12,6 +12,7 @@ mod explain;
 mod field_diff;
 mod folders;
 mod input;
+mod namespace_use;
 mod pack;
 mod renderer;
 mod revisions;

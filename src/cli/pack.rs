@@ -33,7 +33,7 @@ pub struct Args {
     /// A file, a folder, or - for standard input
     #[arg(short = 'f', long = "filename", value_name = "PATH", num_args = 1.., required = true)]
     paths: Vec<PathBuf>,
-    /// The namespace of the config and its parts [default: none is written]
+    /// The namespace of the config and its parts [default: none is written]. A chart that uses its namespace needs one
     #[arg(short, long, value_parser = arguments::namespace)]
     namespace: Option<String>,
     /// The namespace of manifests that name none [default: the config's]
@@ -54,9 +54,10 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     if let Some(namespace) = args.target_namespace {
         spec.insert("targetNamespace".into(), namespace.into());
     }
-    let namespace = spec.get("targetNamespace").and_then(Value::as_str).or(args.namespace.as_deref());
+    let target_namespace = spec.get("targetNamespace").and_then(Value::as_str).filter(|name| !name.is_empty());
+    let namespace = target_namespace.or(args.namespace.as_deref());
     let release =
-        Release { name: args.name.clone(), namespace: namespace.unwrap_or("default").into(), ..Release::default() };
+        Release { name: args.name.clone(), namespace: namespace.unwrap_or_default().into(), ..Release::default() };
     let parts = input::read_paths(&args.paths)?;
     let documents = folders::render_parts(parts, &args.chart, release, &[]).await?;
     let mut flattened = flatten_documents(documents);

@@ -162,15 +162,59 @@ fn a_folder_is_read_in_order_and_its_other_files_are_left_alone() {
     folder.write("app/c.yaml.orig", manifest("c"));
     folder.write("app/.git/c.yaml", manifest("c"));
     folder.write("app/values.yaml", "replicas: 2");
-    folder.write("app/kustomization.yaml", "kind: Kustomization\nresources: [a.json, b/deep.yml, c.yaml]");
     let names: Vec<_> =
         we_read(&folder, "app").iter().map(|object| text(&object["metadata"]["name"]).to_owned()).collect();
     assert_eq!(names, ["a", "b", "c"]);
     let warnings = pack(&folder, "app").stderr;
-    assert!(
-        warnings.contains("values.yaml is skipped") && warnings.contains("kustomization.yaml is skipped"),
-        "{warnings}"
-    );
+    assert!(warnings.contains("values.yaml is skipped"), "{warnings}");
+}
+
+/// Packs with the real Helm and kustomize on `PATH`.
+fn pack_rendered(folder: &TempFolder, flags: &[&str]) -> Output {
+    let tools = [tool("helm"), tool("kustomize")];
+    let path = std::env::join_paths(tools.iter().map(|tool| tool.parent().unwrap())).unwrap();
+    run(offline(BINARY, folder).env("PATH", path).args(["pack", "x", "-f", "app"]).args(flags), "")
+}
+
+#[test]
+fn a_kustomization_gives_only_what_it_lists_at_any_depth_and_also_beside_a_chart() {
+    for (base, file) in [("app", "kustomization.yaml"), ("app/deep", "Kustomization")] {
+        let folder = TempFolder::new("files");
+        folder.write(&format!("{base}/listed.yaml"), manifest("listed"));
+        folder.write(&format!("{base}/dropped.yaml"), manifest("dropped"));
+        folder.write(&format!("{base}/Chart.yaml"), "{apiVersion: v2, name: web, version: 1.0.0}");
+        folder.write(&format!("{base}/{file}"), "resources: [listed.yaml]");
+        let packed = pack_rendered(&folder, &[]).success();
+        assert!(packed.contains("listed") && !packed.contains("dropped"), "{packed}");
+        let with_values = pack_rendered(&folder, &["--values", &format!("{base}/Chart.yaml")]);
+        assert!(with_values.code == 2 && with_values.stderr.contains("--values is for a chart"), "{with_values:?}");
+        let without_kustomize = pack(&folder, "app");
+        assert!(without_kustomize.code == 2 && without_kustomize.stdout.is_empty(), "{without_kustomize:?}");
+    }
+}
+
+#[test]
+fn a_chart_that_uses_its_namespace_is_packed_only_with_one() {
+    let folder = TempFolder::new("files");
+    folder.write("app/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}");
+    folder.write("app/templates/NOTES.txt", "{{ if .Release.Namespace }}It is in {{ .Release.Namespace }}.{{ end }}");
+    let pack_value = |value: &str, flags: &[&str]| {
+        folder.write("app/templates/a.yaml", format!("{}v: {value}\n", manifest("a")));
+        pack_rendered(&folder, flags)
+    };
+    for value in [
+        "{{ .Release.Namespace | sha256sum }}",
+        "{{ if eq .Release.Namespace `production` }}3{{ else }}1{{ end }}",
+        "{{ print (randAlpha 7) .Release.Namespace | b64enc }}",
+    ] {
+        let refused = pack_value(value, &[]);
+        assert!(refused.code == 2 && refused.stdout.is_empty(), "{value}: {refused:?}");
+        assert!(refused.stderr.contains("--target-namespace"), "{value}: {refused:?}");
+    }
+    pack_value("{{ randAlpha 7 }}", &[]).success();
+    for flag in ["-n", "--target-namespace"] {
+        assert!(pack_value("in-{{ .Release.Namespace }}", &[flag, "shop"]).success().contains("in-shop"));
+    }
 }
 
 #[test]
