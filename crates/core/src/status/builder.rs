@@ -269,6 +269,16 @@ mod tests {
     }
 
     #[test]
+    fn a_pass_that_loads_nothing_keeps_the_sources_only_beside_the_last_good_content() {
+        let observed_sources = vec![crate::api::ObservedSource::stored("Git", "a", "")];
+        for (fetched, expected) in [(Some(Box::default()), 1), (None, 0)] {
+            let previous = Status { fetched, observed_sources: observed_sources.clone(), ..Status::default() };
+            let findings = Findings { unchecked: true, ..Findings::default() };
+            assert_eq!(status_at(0, &previous, &findings, &mut Progress::default()).observed_sources.len(), expected);
+        }
+    }
+
+    #[test]
     fn a_deadline_of_zero_never_passes() {
         let (findings, previous) = (
             rolling_findings(1, "a"),
