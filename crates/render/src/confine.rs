@@ -21,6 +21,9 @@ pub struct Confinement {
     pub write: Vec<PathBuf>,
     #[arg(long)]
     pub network: bool,
+    /// Without --network, the one port that it may connect to
+    #[arg(long)]
+    pub tcp_port: Option<u16>,
     /// Run it also where the kernel can't confine it
     #[arg(long)]
     pub trusted: bool,
@@ -46,6 +49,7 @@ impl Confinement {
         if self.network {
             arguments.push("--network".into());
         }
+        arguments.extend(self.tcp_port.map(|port| format!("--tcp-port={port}").into()));
         if self.trusted {
             arguments.push("--trusted".into());
         }
@@ -91,7 +95,7 @@ mod kernel {
 
     use anyhow::ensure;
     use landlock::{
-        ABI, Access, AccessFs, AccessNet, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetStatus, Scope,
+        ABI, Access, AccessFs, AccessNet, NetPort, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError, RulesetStatus, Scope,
         path_beneath_rules,
     };
     use rustix::process::{Signal, set_parent_process_death_signal};
@@ -113,7 +117,10 @@ mod kernel {
     const SYS_SETSID: i64 = if IS_X86_64 { 112 } else { 157 };
     const SYS_SETPGID: i64 = if IS_X86_64 { 109 } else { 154 };
     /// These are `AF_INET`, `AF_INET6` and `AF_NETLINK`. Name lookups use the last to learn the machine's addresses.
-    const NETWORK_FAMILIES: [u64; 3] = [2, 10, 16];
+    const NETWORK_FAMILIES: [u64; 3] = [AF_INET, 10, 16];
+    const AF_INET: u64 = 2;
+    /// Go opens a TCP socket as `SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC`.
+    const GO_TCP_SOCKET_TYPE: u64 = 0x1 | 0x800 | 0x8_0000;
 
     pub fn apply_landlock(confinement: &Confinement) -> anyhow::Result<()> {
         set_parent_process_death_signal(Some(Signal::KILL))?;
@@ -125,6 +132,7 @@ mod kernel {
             .create()?
             .add_rules(path_beneath_rules(&confinement.read, AccessFs::from_read(NEWEST_ABI)))?
             .add_rules(path_beneath_rules(&confinement.write, AccessFs::from_all(NEWEST_ABI) & !AccessFs::Execute))?
+            .add_rules(confinement.tcp_port.map(|port| Ok::<_, RulesetError>(NetPort::new(port, AccessNet::ConnectTcp))))?
             .restrict_self()?;
         ensure!(status.ruleset != RulesetStatus::NotEnforced, "it needs Linux 5.13 or later with Landlock enabled");
         Ok(())
@@ -139,6 +147,12 @@ mod kernel {
             let other_than = |family| SeccompCondition::new(0, SeccompCmpArgLen::Dword, SeccompCmpOp::Ne, family);
             let conditions = NETWORK_FAMILIES.into_iter().map(other_than).collect::<Result<_, _>>()?;
             socket_rules.push(SeccompRule::new(conditions)?);
+        } else if confinement.tcp_port.is_some() {
+            // The arguments are the family, the type and the protocol. Any one that differs denies the call.
+            for (position, allowed) in [(0, AF_INET), (1, GO_TCP_SOCKET_TYPE), (2, 0)] {
+                let differs = SeccompCondition::new(position, SeccompCmpArgLen::Dword, SeccompCmpOp::Ne, allowed)?;
+                socket_rules.push(SeccompRule::new(vec![differs])?);
+            }
         }
         let mut rules = BTreeMap::from([(SYS_SOCKET, socket_rules), (SYS_SOCKET | X32_BIT, Vec::new())]);
         for call in [SYS_IO_URING_SETUP, SYS_TRUNCATE, SYS_SETSID, SYS_SETPGID] {

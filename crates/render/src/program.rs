@@ -48,6 +48,8 @@ pub struct Invocation {
     pub readable_paths: Vec<PathBuf>,
     pub writable_paths: Vec<PathBuf>,
     pub has_network: bool,
+    /// A program without a network may still connect to this port.
+    pub tcp_port: Option<u16>,
     /// The size of the largest file that it may write.
     pub max_file_bytes: u64,
     /// The default is the timeout for a render.
@@ -139,6 +141,7 @@ impl Invocation {
             read: self.readable_paths,
             write: self.writable_paths,
             network: self.has_network,
+            tcp_port: self.tcp_port,
             trusted: job.is_trusted,
             memory,
             file_size: self.max_file_bytes,

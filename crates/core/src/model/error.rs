@@ -27,6 +27,7 @@ pub enum Stall {
     DependencyCycle,
     Empty,
     Forbidden,
+    GeneratedValue,
     Immutable,
     InvalidManifest,
     InvalidSource,

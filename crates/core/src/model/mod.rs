@@ -1,6 +1,7 @@
 //! The types that all other modules share: an object's key, its owner, its inventory record, and what a pass found.
 
 mod applied_change;
+pub mod chart;
 mod config;
 mod error;
 mod finding;

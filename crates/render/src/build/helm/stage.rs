@@ -1,4 +1,4 @@
-//! Runs `helm template`.
+//! Copies a chart, its dependencies and its values into a staging folder.
 
 use std::{
     collections::HashSet,
@@ -7,52 +7,32 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{
-    context::BuildContext,
-    dependencies::{self, DependencySource},
-    parse::decode_text,
-    redact,
-    staging::Staging,
-};
+use super::command::{CHART_FOLDER, run_helm, values_file_name};
 use crate::{
+    build::{
+        context::BuildContext,
+        dependencies::{self, DependencySource},
+        staging::Staging,
+    },
     error::RenderError,
     job::run_blocking,
     program::Invocation,
-    protocol::{Location, OutputFile, Release},
+    protocol::Location,
     tree::{Node, Walk},
 };
 
-/// The chart's folder within its staging folder.
-const CHART_FOLDER: &str = "chart";
 /// This counts the dependencies of `file://` dependencies too, and so also ends a circle of them.
 const MAX_DEPENDENCIES: usize = 200;
 const MAX_NESTING: usize = 10;
 
-pub struct RenderedChart {
-    pub file: OutputFile,
-    /// The text of a second render. Where it differs from the first, the chart generates a value.
-    pub second_text: String,
-}
-
-pub async fn render(context: &BuildContext<'_>, folder: Node) -> Result<RenderedChart, RenderError> {
-    let name = folder.display_name();
+pub async fn stage(context: &BuildContext<'_>, folder: Node) -> Result<Staging, RenderError> {
     let mut dependency_count = 0;
     let staging = stage_chart(context, folder, 0, &mut dependency_count).await?;
     let values = context.release.values.clone();
     let mut staging = run_blocking(move || stage_values(staging, &values)).await?;
     staging.decrypt(context).await?;
     staging.has_secrets |= context.release.has_secret_values;
-
-    let render_once = || async {
-        let stdout = run_helm(context, template_command(context.release, staging.root()), &staging, &name).await?;
-        decode_text(&stdout, &name)
-    };
-    let text = render_once().await?;
-    let second_text = render_once().await?;
-    Ok(RenderedChart {
-        file: OutputFile { name, text, is_secret: staging.has_secrets, is_discovered: false },
-        second_text,
-    })
+    Ok(staging)
 }
 
 fn stage_values(mut staging: Staging, values: &[String]) -> Result<Staging, RenderError> {
@@ -61,54 +41,6 @@ fn stage_values(mut staging: Staging, values: &[String]) -> Result<Staging, Rend
         staging.write(text.as_bytes(), &name, Path::new(&name))?;
     }
     Ok(staging)
-}
-
-fn values_file_name(index: usize) -> String {
-    format!("values-{}.yaml", index + 1)
-}
-
-/// Each text from the release is joined to its flag or follows `--`, so none of them can be taken for a flag.
-fn template_command(release: &Release, staging_root: &Path) -> Invocation {
-    let mut invocation = Invocation::new("helm", &["template", "--include-crds"]);
-    let mut add_flag = |flag: &str, value: &str| {
-        if !value.is_empty() {
-            invocation.add_argument(format!("--{flag}={value}"));
-        }
-    };
-    add_flag("namespace", &release.namespace);
-    add_flag("kube-version", &release.kube_version);
-    for api_version in &release.api_versions {
-        add_flag("api-versions", api_version);
-    }
-    for index in 0..release.values.len() {
-        invocation.add_argument("--values");
-        invocation.add_argument(staging_root.join(values_file_name(index)));
-    }
-    invocation.add_argument("--");
-    if !release.name.is_empty() {
-        invocation.add_argument(&release.name);
-    }
-    invocation.add_argument(staging_root.join(CHART_FOLDER));
-    invocation
-}
-
-/// Runs Helm on a staged chart, and returns its output.
-async fn run_helm(
-    context: &BuildContext<'_>,
-    mut invocation: Invocation,
-    staging: &Staging,
-    chart_name: &str,
-) -> Result<Vec<u8>, RenderError> {
-    invocation.readable_paths.push(staging.root().to_owned());
-    let output = invocation.run_in_render_slot(&context.job).await?;
-    if output.is_success() {
-        return Ok(output.stdout);
-    }
-    // The message should have the paths that the user knows, and not those of the staging folder.
-    let root = format!("{}/", staging.root().display());
-    let stderr = output.stderr.replace(&format!("{root}{CHART_FOLDER}"), chart_name).replace(&root, "");
-    let cause = redact::error_cause(&stderr, staging.has_secrets);
-    Err(RenderError::permanent(format!("Helm cannot render {chart_name}: {cause}")))
 }
 
 /// Stages a chart as `helm dependency build` would leave it. `dependency_count` counts over all levels of `depth`.

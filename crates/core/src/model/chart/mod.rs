@@ -1,0 +1,11 @@
+//! What a chart's templates ask for beyond their values, and what is stored of the answers.
+
+mod draw;
+mod lookup;
+mod state;
+
+pub use draw::{DRAW_FUNCTIONS, Draw, DrawFunction, DrawKind};
+pub use lookup::{Answer, Lookup, MAX_LOOKUPS, TemplateRun};
+pub use state::{
+    ChartState, FieldPath, FieldStep, KeptDraw, ObjectName, Override, OwnLookup, Pin, Place, ReleaseVersion,
+};

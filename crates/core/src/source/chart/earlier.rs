@@ -1,0 +1,105 @@
+//! What a config has made of its sources so far. A chart's next render depends on that, as a Helm upgrade does on the
+//! release.
+
+use std::{collections::HashSet, sync::Arc};
+
+use crate::{
+    api::{ObservedSource, Status},
+    model::{
+        ObjectKey,
+        chart::{ChartState, ObjectName},
+        hash::hash,
+    },
+    plan::hooks::{Purpose, later_purpose},
+    source::content::Content,
+};
+
+#[derive(Clone, Default)]
+pub struct Earlier {
+    /// The last good content. It is missing at first, and after a restart if it had no snapshot.
+    pub content: Option<Arc<Content>>,
+    pub status: Arc<Status>,
+    /// The spec and its inputs are those that the last content was made from.
+    pub has_same_basis: bool,
+    /// A request for new generated values that has yet to be carried out: a time, and then any number of `KIND/NAME`.
+    pub regenerate_request: Option<String>,
+}
+
+/// The part of [`Earlier`] that a render of one release was made for.
+#[derive(Clone, PartialEq)]
+pub struct Assumptions {
+    state: Option<Arc<ChartState>>,
+    progress: u64,
+    regenerate_request: Option<String>,
+}
+
+impl Earlier {
+    pub fn state(&self, release: &str) -> Option<&Arc<ChartState>> {
+        self.content.as_ref()?.desired.charts.iter().find(|state| state.release == release)
+    }
+
+    pub fn assumptions(&self, release: &str) -> Assumptions {
+        Assumptions {
+            state: self.state(release).cloned(),
+            progress: hash((self.has_applied_anything(), self.is_installed(), self.newest_revision())),
+            regenerate_request: self.regenerate_request.clone(),
+        }
+    }
+
+    /// Whether a render that was made on these assumptions, and gave this state, still counts. One that was made while
+    /// another was being applied does not, since it knows nothing of that one's generated values.
+    pub fn still_holds(&self, assumptions: &Assumptions, release: &str, result: Option<&Arc<ChartState>>) -> bool {
+        let is_in_use = result.is_some() && self.state(release) == result;
+        let is_request_met =
+            self.regenerate_request.is_none() || self.regenerate_request == assumptions.regenerate_request;
+        (is_in_use && is_request_met) || self.assumptions(release) == *assumptions
+    }
+
+    pub(super) fn has_applied_anything(&self) -> bool {
+        self.status.resources.iter().any(|entry| entry.applied.is_some() && entry.origin.is_some())
+    }
+
+    /// Whether an install has got past its pre hooks, so that the next revision is an upgrade.
+    pub(super) fn is_installed(&self) -> bool {
+        let newest = self.status.history.first();
+        self.has_applied_anything() && newest.is_none_or(|newest| later_purpose(newest) == Purpose::Upgrade)
+    }
+
+    pub(super) fn newest_revision(&self) -> u32 {
+        self.status.history.first().map_or(0, |newest| newest.revision)
+    }
+
+    /// Whether the config's last content was made from this very source, with the same values.
+    pub(super) fn was_made_from(&self, source: &ObservedSource) -> bool {
+        self.has_same_basis && self.status.observed_sources.contains(source)
+    }
+
+    /// Whether the request for new generated values is about this object.
+    pub(super) fn regenerates(&self, object: &ObjectName) -> bool {
+        let Some(request) = &self.regenerate_request else { return false };
+        let mut named = request.split_whitespace().filter_map(|word| word.split_once('/')).peekable();
+        let is_object = |(kind, name): (&str, &str)| {
+            kind.eq_ignore_ascii_case(&object.kind)
+                && object.stem().map_or(name == object.name, |stem| name.starts_with(stem))
+        };
+        named.peek().is_none() || named.any(is_object)
+    }
+
+    pub(super) fn applied(&self) -> AppliedObjects {
+        let applied = self.status.resources.iter().filter(|entry| entry.applied.is_some() && entry.origin.is_some());
+        AppliedObjects(applied.map(ObjectKey::of_entry).collect())
+    }
+}
+
+/// The objects that the config has written.
+pub(super) struct AppliedObjects(HashSet<ObjectKey>);
+
+impl AppliedObjects {
+    pub fn contains(&self, object: &ObjectName) -> bool {
+        self.0.iter().any(|key| {
+            key.of.is(&object.group, &object.kind)
+                && (key.namespace.is_empty() || *key.namespace == object.namespace)
+                && object.stem().map_or(*key.name == object.name, |stem| key.name.starts_with(stem))
+        })
+    }
+}

@@ -1,0 +1,57 @@
+//! What rendering one chart can see and do, and what it is told.
+
+#![allow(async_fn_in_trait, reason = "each caller knows the implementation, and so whether its futures are Send")]
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::{
+    api::Json,
+    manifest::CompactDocument,
+    model::{
+        Error,
+        chart::{Draw, Lookup, TemplateRun},
+    },
+};
+
+/// Everything is read as the config's identity.
+pub trait ChartPorts {
+    async fn run_templates(&self, run: &TemplateRun) -> Result<TemplateOutput, Error>;
+    /// Returns the objects that the lookup finds. A kind that is not served has none.
+    async fn read(&self, lookup: &Lookup) -> Result<Vec<Json>, Error>;
+    /// Returns what Helm has deployed under the release's name.
+    async fn helm_release(&self) -> Result<Option<HelmRelease>, Error>;
+    fn timestamp(&self) -> Timestamp;
+}
+
+#[derive(Clone)]
+pub struct TemplateOutput {
+    /// It is `None` if the run failed after a lookup that had no answer, since that may be the cause.
+    pub manifests: Option<Vec<CompactDocument>>,
+    pub lookups: Vec<Lookup>,
+    pub draws: Vec<Draw>,
+}
+
+pub struct HelmRelease {
+    /// The number of the deployed revision.
+    pub revision: u32,
+    /// The number of the newest revision, which may have failed.
+    pub newest_revision: u32,
+    /// The values that Helm was given.
+    pub values: Value,
+    /// Hooks and `crds/` are not among these.
+    pub manifests: Vec<Value>,
+}
+
+/// One chart with its values.
+pub struct Chart {
+    /// Tells this release from the config's others, in every revision.
+    pub release: String,
+    pub namespace: String,
+    /// A digest of the templates and the values.
+    pub input_digest: String,
+    /// The values that the config gives, merged. It is `None` if only the renderer can read them.
+    pub values: Option<Value>,
+    /// The config takes over or observes what Helm may have installed.
+    pub follows_helm: bool,
+}

@@ -1,0 +1,65 @@
+//! Does all that Helm does with a chart except render its templates: checks the values against the schemas, and collects
+//! the CRDs of the subcharts that are enabled. A schema can name a URL, so this run has no sockets.
+
+use std::fs;
+
+use desiredconfig_core::manifest::read;
+use sha2::{Digest, Sha256};
+
+use super::{
+    command::{CHART_FOLDER, offline_template, run_helm, values_file_name},
+    files::{self, Change, ChartFile, Role},
+};
+use crate::{
+    build::{context::BuildContext, parse::decode_text, staging::Staging},
+    error::RenderError,
+    job::run_blocking,
+    protocol::InspectedChart,
+};
+
+pub async fn inspect(context: &BuildContext<'_>, staging: Staging, name: &str) -> Result<InspectedChart, RenderError> {
+    let values_count = context.release.values.len();
+    let (staging, summary) = run_blocking(move || {
+        let summary = remove_templates(&staging, values_count)?;
+        Ok((staging, summary))
+    })
+    .await?;
+    let mut crds = String::new();
+    if summary.has_schema_or_crd {
+        let invocation = offline_template(context.release, staging.root());
+        crds = decode_text(&run_helm(context, invocation, &staging, name).await?, name)?;
+    }
+    Ok(InspectedChart { label: name.to_owned(), name: summary.chart_name, input_digest: summary.input_digest, crds })
+}
+
+struct Summary {
+    chart_name: String,
+    input_digest: String,
+    has_schema_or_crd: bool,
+}
+
+/// It blocks.
+fn remove_templates(staging: &Staging, values_count: usize) -> Result<Summary, RenderError> {
+    let chart = staging.root().join(CHART_FOLDER);
+    let mut hash = Sha256::new();
+    let mut add = |name: &str, content: &[u8]| {
+        hash.update(format!("{name} {}\n", content.len()));
+        hash.update(content);
+    };
+    for name in (0..values_count).map(values_file_name) {
+        add(&name, &fs::read(staging.root().join(&name))?);
+    }
+    let mut has_schema_or_crd = false;
+    files::visit(&chart, &staging.limits, &mut |ChartFile { role, path, content, .. }| {
+        has_schema_or_crd |= matches!(role, Role::Schema | Role::Crd);
+        if matches!(role, Role::Template | Role::Settings) {
+            add(path, content);
+        }
+        if role == Role::Template { Change::Remove } else { Change::Keep }
+    })?;
+    // Helm reports a `Chart.yaml` that is missing or does not parse, once it runs.
+    let metadata = read::documents(&fs::read(chart.join("Chart.yaml")).unwrap_or_default(), "Chart.yaml");
+    let chart_name = metadata.iter().flatten().find_map(|document| document.value["name"].as_str());
+    let input_digest = hash.finalize().iter().take(16).map(|byte| format!("{byte:02x}")).collect();
+    Ok(Summary { chart_name: chart_name.unwrap_or_default().to_owned(), input_digest, has_schema_or_crd })
+}
