@@ -10,33 +10,59 @@ use std::{
 };
 
 use desiredconfig_core::{
-    model::Error,
-    source::{Render, RenderedSource, Renders},
+    model::{Error, Severity},
+    source::{
+        Render, RenderedSource, Renders,
+        chart::{Assumptions, Earlier},
+    },
 };
-use desiredconfig_render::{RenderError, Revision};
+use desiredconfig_render::Revision;
 use futures::future::join_all;
 use parking_lot::Mutex;
-use tokio::task::AbortHandle;
+use tokio::{sync::Notify, task::AbortHandle};
 
 use super::{
+    cached_render::{CachedRender, Watching},
+    lookups::LookupReader,
     poller::{Poll, RemotePoller, Remotes},
-    render_spec::RenderSpec,
+    render::RenderJob,
+    render_spec::{RenderSpec, source_error},
 };
 use crate::{
-    cluster::{Capabilities, signal::Enqueue},
+    cluster::{
+        cache::WatchCache,
+        signal::{ChangeSignal, Enqueue},
+    },
     telemetry::metrics::{METRICS, SourceOperation},
 };
 
 const FIRST_RETRY: Duration = Duration::from_secs(2);
+/// A change of what a chart has looked up is acted on this much later at least, so that a busy object costs few renders.
+const LOOKUP_DELAY: Duration = Duration::from_millis(500);
 
 /// The workers of one config. Dropping them ends their work.
 #[derive(Default)]
-pub struct SourceWorkers(Vec<SourceWorker>);
+pub struct SourceWorkers {
+    workers: Vec<SourceWorker>,
+    /// What the config's last pass has said. It is made on first use, since most configs have no remote source.
+    earlier: Option<Arc<Mutex<Arc<Earlier>>>>,
+}
+
+/// What a new worker is given.
+pub struct WorkerContext {
+    pub remotes: Arc<Remotes>,
+    pub reader: LookupReader,
+    pub cache: Arc<WatchCache>,
+    /// It is called whenever a result is another.
+    pub wake: Enqueue,
+}
 
 struct SourceWorker {
     specs: Arc<[RenderSpec]>,
     poller: Arc<RemotePoller>,
     latest: Arc<Mutex<Option<Published>>>,
+    /// Tells the task that its result was made on assumptions that no longer hold.
+    outdated: Arc<Notify>,
     task: AbortHandle,
 }
 
@@ -44,11 +70,14 @@ struct SourceWorker {
 struct Published {
     result_number: u64,
     renders: Result<Vec<Render>, Error>,
+    assumptions: Vec<Assumptions>,
 }
 
 impl SourceWorkers {
-    /// Has a worker run for each remote of these specs, and for no other. `wake` is called whenever a result is another.
-    pub fn update(&mut self, remotes: &Arc<Remotes>, specs: Vec<RenderSpec>, wake: impl Fn() -> Enqueue) {
+    /// Has a worker run for each remote of these specs, and for no other.
+    pub fn update(&mut self, specs: Vec<RenderSpec>, earlier: Arc<Earlier>, context: impl Fn() -> WorkerContext) {
+        let shared_earlier = self.earlier.get_or_insert_default();
+        *shared_earlier.lock() = earlier;
         let mut by_remote: Vec<Vec<RenderSpec>> = Vec::new();
         for spec in specs {
             match by_remote.iter_mut().find(|group| group.iter().any(|other| other.remote == spec.remote)) {
@@ -57,25 +86,38 @@ impl SourceWorkers {
             }
         }
         // The former workers keep their pollers alive until the new ones have them.
-        let mut former = std::mem::take(&mut self.0);
+        let mut former = std::mem::take(&mut self.workers);
         for specs in by_remote {
             match former.iter().position(|worker| *worker.specs == *specs) {
-                Some(position) => self.0.push(former.swap_remove(position)),
-                None => self.0.extend(SourceWorker::start(remotes, specs.into(), wake())),
+                Some(position) => self.workers.push(former.swap_remove(position)),
+                None => self.workers.extend(SourceWorker::start(specs.into(), shared_earlier.clone(), context())),
             }
         }
     }
 
-    pub fn renders(&self) -> Renders {
+    /// Sets what the next render starts from.
+    pub fn set_earlier(&self, earlier: Arc<Earlier>) {
+        if let Some(shared) = &self.earlier {
+            *shared.lock() = earlier;
+        }
+    }
+
+    pub fn renders(&self, earlier: &Earlier) -> Renders {
         let mut by_index = Vec::new();
         let mut is_under_way = false;
-        for worker in &self.0 {
-            match &*worker.latest.lock() {
-                None => is_under_way = true,
-                Some(Published { renders: Err(error), .. }) => return Renders::Failed(error.clone()),
-                Some(Published { renders: Ok(renders), .. }) => {
-                    by_index.extend(worker.specs.iter().map(|spec| spec.index).zip(renders.iter().cloned()));
-                }
+        for worker in &self.workers {
+            let latest = worker.latest.lock();
+            let Some(Published { renders, assumptions, .. }) = &*latest else {
+                is_under_way = true;
+                continue;
+            };
+            if !assumptions.iter().all(|assumptions| earlier.meets(assumptions)) {
+                worker.outdated.notify_one();
+                is_under_way = true;
+            }
+            match renders {
+                Ok(renders) => by_index.extend(worker.specs.iter().map(|spec| spec.index).zip(renders.iter().cloned())),
+                Err(error) => return Renders::Failed(error.clone()),
             }
         }
         if is_under_way {
@@ -86,26 +128,33 @@ impl SourceWorkers {
     }
 
     pub fn pollers(&self) -> impl Iterator<Item = &Arc<RemotePoller>> {
-        self.0.iter().map(|worker| &worker.poller)
+        self.workers.iter().map(|worker| &worker.poller)
     }
 }
 
 impl SourceWorker {
     /// Polls the remote at once. Returns `None` for no specs.
-    fn start(remotes: &Arc<Remotes>, specs: Arc<[RenderSpec]>, wake: Enqueue) -> Option<Self> {
+    fn start(specs: Arc<[RenderSpec]>, earlier: Arc<Mutex<Arc<Earlier>>>, context: WorkerContext) -> Option<Self> {
         let first = specs.first()?;
-        let poller = remotes.poller(&first.remote);
+        let poller = context.remotes.poller(&first.remote);
         let latest = Arc::<Mutex<_>>::default();
+        let outdated = Arc::<Notify>::default();
+        let lookup_changed = Arc::<Notify>::default();
+        let notified = lookup_changed.clone();
+        let notify: Enqueue = Arc::new(move || notified.notify_one());
         let task = Task {
-            remotes: remotes.clone(),
+            context,
             poller: poller.clone(),
             tenant: first.tenant.clone(),
             interval: specs.iter().map(|spec| spec.interval).min()?,
             specs: specs.clone(),
+            earlier,
             latest: latest.clone(),
-            wake,
+            outdated: outdated.clone(),
+            lookup_signal: ChangeSignal::new(&notify),
+            lookup_changed,
         };
-        Some(Self { specs, poller, latest, task: tokio::spawn(task.run(Instant::now())).abort_handle() })
+        Some(Self { specs, poller, latest, outdated, task: tokio::spawn(task.run(Instant::now())).abort_handle() })
     }
 }
 
@@ -116,21 +165,16 @@ impl Drop for SourceWorker {
 }
 
 struct Task {
-    remotes: Arc<Remotes>,
+    context: WorkerContext,
     poller: Arc<RemotePoller>,
     tenant: String,
     interval: Duration,
     specs: Arc<[RenderSpec]>,
+    earlier: Arc<Mutex<Arc<Earlier>>>,
     latest: Arc<Mutex<Option<Published>>>,
-    wake: Enqueue,
-}
-
-/// The last render of one source that would give the same again.
-struct CachedRender {
-    revision: Revision,
-    /// The cluster that it was for, if the result may depend on that.
-    cluster: Option<Arc<Capabilities>>,
-    result: Result<Arc<RenderedSource>, RenderError>,
+    outdated: Arc<Notify>,
+    lookup_signal: Arc<ChangeSignal>,
+    lookup_changed: Arc<Notify>,
 }
 
 impl Task {
@@ -142,69 +186,80 @@ impl Task {
         loop {
             self.poller.poll_since(poll_since, &self.tenant).await;
             let Some(poll) = polls.borrow_and_update().clone() else { continue };
+            self.lookup_signal.take();
+            let began_at = Instant::now();
             let rendering = self.specs.iter().zip(&mut cached).map(|(spec, cached)| self.render(spec, &poll, cached));
             let renders: Result<Vec<_>, Error> = join_all(rendering).await.into_iter().collect();
             let is_transient = renders.as_ref().is_err_and(|error| error.stall().is_none());
-            self.publish(Published { result_number: poll.result_number, renders });
+            // After a transient error the cached renders are of an earlier revision, and say nothing of this result.
+            let charts = cached.iter().flatten().filter_map(|cached| cached.output.chart.as_ref());
+            let assumptions = if is_transient || poll.result.is_err() { Vec::new() } else { charts.map(|chart| chart.assumptions.clone()).collect() };
+            self.publish(Published { result_number: poll.result_number, renders, assumptions });
 
             let pause = if is_transient { retry_delay.min(self.interval) } else { self.interval };
             retry_delay = if is_transient { pause.saturating_mul(2) } else { FIRST_RETRY };
             let time_left = if is_transient { pause } else { pause.saturating_sub(poll.ended_at.elapsed()) };
-            // Any poll that another worker has made in the second half of the pause will do.
-            poll_since = match tokio::time::timeout(time_left, polls.changed()).await {
-                Ok(_) => poll.began_at,
-                Err(_) => poll.ended_at + pause / 2,
+            let lookup_delay = LOOKUP_DELAY.max(began_at.elapsed());
+            let lookup_changed = async {
+                self.lookup_changed.notified().await;
+                tokio::time::sleep(lookup_delay).await;
+            };
+            poll_since = tokio::select! {
+                biased;
+                _ = polls.changed() => poll.began_at,
+                // Any poll that another worker has made in the second half of the pause will do.
+                () = tokio::time::sleep(time_left) => poll.ended_at + pause / 2,
+                () = self.outdated.notified() => poll.began_at,
+                () = lookup_changed => poll.began_at,
             };
         }
     }
 
     fn publish(&self, new: Published) {
         let mut latest = self.latest.lock();
-        if latest.as_ref().is_none_or(|last| !last.is_same_as(&new)) {
-            *latest = Some(new);
-            drop(latest);
-            (self.wake)();
+        let is_same = latest.as_ref().is_some_and(|last| last.is_same_as(&new));
+        *latest = Some(new);
+        drop(latest);
+        if !is_same {
+            (self.context.wake)();
         }
     }
 
     async fn render(&self, spec: &RenderSpec, poll: &Poll, cached: &mut Option<CachedRender>) -> Result<Render, Error> {
-        let source = match &poll.result {
-            Ok(revision) => Box::pin(self.render_unless_cached(spec, revision, cached)).await,
-            Err(failure) => Err(failure.clone()),
-        };
-        let source = source.map_err(|failure| spec.explain(&failure))?;
+        let revision = poll.result.clone().map_err(|failure| spec.locate(source_error(failure)))?;
+        let source = Box::pin(self.render_unless_cached(spec, revision, cached)).await?;
         Ok(Render { source, last_confirmed: poll.last_confirmed.clone() })
     }
 
     async fn render_unless_cached(
         &self,
         spec: &RenderSpec,
-        revision: &Revision,
+        revision: Revision,
         cached: &mut Option<CachedRender>,
-    ) -> Result<Arc<RenderedSource>, RenderError> {
-        let of_revision = cached.as_ref().filter(|cached| cached.revision == *revision);
-        if let Some(CachedRender { cluster: None, result, .. }) = of_revision {
-            return result.clone();
+    ) -> Result<Arc<RenderedSource>, Error> {
+        let WorkerContext { remotes, reader, cache, .. } = &self.context;
+        let of_revision = cached.as_ref().filter(|cached| cached.revision == revision);
+        if let Some(cached) = of_revision.filter(|cached| !cached.depends_on_cluster()) {
+            return cached.output.result.clone();
         }
-        let cluster = self.remotes.cluster.catalog.capabilities().await;
-        let cluster = cluster
-            .map_err(|error| RenderError::transient(format!("cannot read the cluster's version and APIs: {error}")))?;
-        if let Some(cached) = of_revision.filter(|cached| cached.cluster.as_ref() == Some(&cluster)) {
-            return cached.result.clone();
+        let cluster = remotes.cluster.catalog.capabilities().await.map_err(|error| {
+            spec.locate(Error::new(Severity::Transient, format!("cannot read the cluster's version and APIs: {error}")))
+        })?;
+        let earlier = self.earlier.lock().clone();
+        if let Some(cached) = of_revision.filter(|cached| cached.cluster == cluster)
+            && cached.is_current(reader, &earlier).await
+        {
+            return cached.output.result.clone();
         }
 
-        let renderer = self.remotes.renderer.as_ref().map_err(RenderError::clone)?;
+        let renderer = remotes.renderer.as_ref().map_err(|failure| spec.locate(source_error(failure.clone())))?;
         let _slot = self.poller.render_slots.acquire().await;
         let began_at = Instant::now();
-        let output = spec.render(renderer, revision, &cluster).await;
-        METRICS.observe_source_duration(SourceOperation::Render, &output, began_at.elapsed());
-        let depends_on_cluster = output.as_ref().map_or(true, |output| output.is_chart);
-        let result = output.map(|output| output.source);
-        if !result.as_ref().is_err_and(|failure| failure.is_transient) {
-            let cluster = depends_on_cluster.then_some(cluster);
-            *cached = Some(CachedRender { revision: revision.clone(), cluster, result: result.clone() });
-        }
-        result
+        let earlier = self.earlier.lock().clone();
+        let output = RenderJob { spec, revision: &revision, renderer, cluster: &cluster, reader, earlier: &earlier }.run().await;
+        METRICS.observe_source_duration(SourceOperation::Render, &output.result, began_at.elapsed());
+        let watching = Watching { reader, cache, signal: &self.lookup_signal };
+        cached.insert(CachedRender::new(revision, cluster, output, watching).await).output.result.clone()
     }
 }
 

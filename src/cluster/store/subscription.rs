@@ -12,6 +12,7 @@ use crate::cluster::{resource::Metadata, signal::ChangeSignal};
 
 /// Selects objects of one kind by namespace, by the start of their names and by their labels.
 pub struct ObjectQuery {
+    /// If this is empty, the query is about the whole cluster.
     pub namespace: String,
     pub name_prefix: String,
     pub selector: Selector,
@@ -19,7 +20,7 @@ pub struct ObjectQuery {
 
 impl ObjectQuery {
     fn matches_name(&self, metadata: &Metadata) -> bool {
-        metadata.namespace == self.namespace && metadata.name.starts_with(&self.name_prefix)
+        (self.namespace.is_empty() || metadata.namespace == self.namespace) && metadata.name.starts_with(&self.name_prefix)
     }
 
     /// Labels that can't be read count as a match, which at worst makes the reader list in vain.

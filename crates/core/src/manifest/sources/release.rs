@@ -61,10 +61,20 @@ impl ReleaseRecord {
     /// Returns the manifests as Helm sent them. Helm keeps hooks and a chart's `crds/` elsewhere, so they are not among
     /// them.
     pub fn documents(&self, bytes_left: &mut usize, budget: &mut ParseBudget) -> Result<Vec<Document>, SourceError> {
+        Ok(self.documents_and_values(bytes_left, budget)?.0)
+    }
+
+    /// Returns the [manifests](Self::documents), and the values that Helm was given.
+    pub fn documents_and_values(
+        &self,
+        bytes_left: &mut usize,
+        budget: &mut ParseBudget,
+    ) -> Result<(Vec<Document>, Value), SourceError> {
         #[derive(Deserialize)]
         struct Release {
             #[serde(default)]
             manifest: String,
+            config: Option<serde_json::Map<String, Value>>,
             /// This is required only so that other JSON does not pass for a release without manifests.
             #[serde(rename = "name")]
             _name: String,
@@ -84,7 +94,7 @@ impl ReleaseRecord {
         for document in &mut documents {
             self.add_helm_metadata(&mut document.value);
         }
-        Ok(documents)
+        Ok((documents, release.config.unwrap_or_default().into()))
     }
 
     /// Does what Helm does on the way to the server: it overwrites its label and two annotations where the chart

@@ -26,33 +26,44 @@ pub struct Earlier {
 }
 
 /// The part of [`Earlier`] that a render of one release was made for.
-#[derive(Clone, PartialEq)]
+#[derive(Clone)]
 pub struct Assumptions {
-    state: Option<Arc<ChartState>>,
+    release: String,
+    state_before: Option<Arc<ChartState>>,
+    /// It is missing if the render failed.
+    state_after: Option<Arc<ChartState>>,
     progress: u64,
     regenerate_request: Option<String>,
 }
 
 impl Earlier {
-    pub fn state(&self, release: &str) -> Option<&Arc<ChartState>> {
+    pub(super) fn state(&self, release: &str) -> Option<&Arc<ChartState>> {
         self.content.as_ref()?.desired.charts.iter().find(|state| state.release == release)
     }
 
-    pub fn assumptions(&self, release: &str) -> Assumptions {
+    pub(super) fn assumptions(&self, release: &str, state_after: Option<Arc<ChartState>>) -> Assumptions {
         Assumptions {
-            state: self.state(release).cloned(),
-            progress: hash((self.has_applied_anything(), self.is_installed(), self.newest_revision())),
+            release: release.to_owned(),
+            state_before: self.state(release).cloned(),
+            state_after,
+            progress: self.progress(),
             regenerate_request: self.regenerate_request.clone(),
         }
     }
 
-    /// Whether a render that was made on these assumptions, and gave this state, still counts. One that was made while
-    /// another was being applied does not, since it knows nothing of that one's generated values.
-    pub fn still_holds(&self, assumptions: &Assumptions, release: &str, result: Option<&Arc<ChartState>>) -> bool {
-        let is_in_use = result.is_some() && self.state(release) == result;
-        let is_request_met =
-            self.regenerate_request.is_none() || self.regenerate_request == assumptions.regenerate_request;
-        (is_in_use && is_request_met) || self.assumptions(release) == *assumptions
+    /// Whether a render that was made on these assumptions still counts. One that was made while another was being applied
+    /// does not, since it knows nothing of that one's generated values.
+    pub fn meets(&self, assumptions: &Assumptions) -> bool {
+        let state = self.state(&assumptions.release);
+        let has_same_request = self.regenerate_request == assumptions.regenerate_request;
+        if state.is_some() && state == assumptions.state_after.as_ref() {
+            return has_same_request || self.regenerate_request.is_none();
+        }
+        has_same_request && state == assumptions.state_before.as_ref() && self.progress() == assumptions.progress
+    }
+
+    fn progress(&self) -> u64 {
+        hash((self.has_applied_anything(), self.is_installed(), self.newest_revision()))
     }
 
     pub(super) fn has_applied_anything(&self) -> bool {

@@ -5,6 +5,7 @@
 //! templates use it, while all that they compute from it follows an edit as it does under Helm.
 
 mod certificate;
+mod crds;
 mod earlier;
 mod existing;
 mod fields;
@@ -19,8 +20,11 @@ mod secrecy;
 mod settle;
 mod takeover;
 mod text;
+mod values;
 
+pub use crds::{ChartCrds, drop_repeated_crds};
 pub use earlier::{Assumptions, Earlier};
 pub use ports::{Chart, ChartPorts, HelmRelease, TemplateOutput};
 pub use release::{ChartOutcome, RenderedChart, render_chart};
-pub use runner::is_same_but_for_own;
+pub use runner::{MAX_ANSWER_BYTES, is_same_but_for_own};
+pub use values::{mask_values, merge_values};

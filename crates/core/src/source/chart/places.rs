@@ -171,3 +171,7 @@ pub(super) fn stall(object: &ObjectName, field: &FieldPath, why: &str) -> Error 
     );
     Error::new(Stall::GeneratedValue, message)
 }
+
+pub(super) fn is_secret_value(place: &Place) -> bool {
+    place.object.is_secret() && !place.field.is_name() && !place.field.is_mark()
+}

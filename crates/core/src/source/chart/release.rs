@@ -3,9 +3,10 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use super::{
-    earlier::Earlier,
+    earlier::{Assumptions, Earlier},
     existing::ExistingObjects,
     fields::normalized,
+    places::is_secret_value,
     ports::{Chart, ChartPorts},
     runner::{Run, Runner, View},
     secrecy::mark_secret_fields,
@@ -17,7 +18,7 @@ use crate::{
     manifest::CompactDocument,
     model::{
         Error, Stall,
-        chart::{ChartState, Lookup, ObjectName, Place, ReleaseVersion},
+        chart::{ChartState, DrawKind, KeptDraw, Lookup, ObjectName, ReleaseVersion},
     },
 };
 
@@ -28,6 +29,7 @@ pub struct RenderedChart {
 
 pub struct ChartOutcome {
     pub result: Result<RenderedChart, Error>,
+    pub assumptions: Assumptions,
     /// What the templates looked up. The result holds for as long as these stay the same.
     pub lookups: Vec<(Lookup, Result<Vec<Json>, Error>)>,
 }
@@ -50,7 +52,8 @@ pub async fn render_chart<P: ChartPorts>(
     if let Ok(rendered) = &result {
         lookups.retain(|(lookup, _)| rendered.state.lookups.iter().any(|own| own.lookup == *lookup));
     }
-    ChartOutcome { result, lookups }
+    let assumptions = earlier.assumptions(&chart.release, result.as_ref().ok().map(|rendered| rendered.state.clone()));
+    ChartOutcome { result, assumptions, lookups }
 }
 
 async fn choose_revision<P: ChartPorts>(
@@ -65,7 +68,7 @@ async fn choose_revision<P: ChartPorts>(
         let previous = stored.cloned().unwrap_or_default();
         let predecessor = Predecessor::find(runner, chart, source, earlier).await?;
         if let Some(settled) = predecessor.continue_unchanged(runner, chart, earlier, &previous).await? {
-            return Ok(conclude(chart, &previous, settled, predecessor.next_revision));
+            return Ok(conclude(chart, earlier, &previous, settled, predecessor.next_revision));
         }
         let version = ReleaseVersion { revision: predecessor.next_revision, is_upgrade: true };
         return next_revision(runner, chart, earlier, &previous, &predecessor.objects, version).await;
@@ -126,7 +129,7 @@ async fn next_revision<P: ChartPorts>(
     loop {
         let input = SettleInput { view: &view, namespace: &chart.namespace, earlier, previous, is_same_revision: false };
         match settle(runner, objects, &input).await {
-            Ok(settled) => return Ok(conclude(chart, previous, settled, 0)),
+            Ok(settled) => return Ok(conclude(chart, earlier, previous, settled, 0)),
             // Many charts refuse to draw a password in an upgrade.
             Err(error) if error.is(Stall::InvalidSource) && earlier.regenerate_request.is_some() && view.version.is_upgrade => {
                 view.version.is_upgrade = false;
@@ -137,17 +140,18 @@ async fn next_revision<P: ChartPorts>(
 }
 
 /// Returns the run, and the state that repeats it.
-fn conclude(chart: &Chart, previous: &ChartState, settled: Settled, next_revision: u32) -> (Run, Arc<ChartState>) {
+fn conclude(chart: &Chart, earlier: &Earlier, previous: &ChartState, settled: Settled, next_revision: u32) -> (Run, Arc<ChartState>) {
     let Settled { run, layout, draws, pins, overrides } = settled;
     let mut generated_fields = BTreeMap::<_, Vec<_>>::new();
     for random in &layout.fields {
         generated_fields.entry(random.field.manifest).or_default().push(random.field.path.to_string());
     }
-    let in_secrets: Vec<_> =
-        layout.places().into_iter().filter(|places| places.iter().any(is_secret_value)).flatten().collect();
+    let is_secret = |kept: &&KeptDraw| kept.draw.kind() == DrawKind::Value && kept.places.iter().any(is_secret_value);
+    let in_secrets: Vec<_> = draws.iter().filter(is_secret).flat_map(|kept| kept.places.clone()).collect();
     let holds_a_secret_value = |name: &ObjectName| !name.is_secret() && in_secrets.iter().any(|place| place.object == *name);
     // An object that this revision drops is still the chart's own until it has been pruned.
-    let earlier_names = previous.lookups.iter().flat_map(|own| &own.names).filter(|name| !layout.names.contains(name));
+    let applied = earlier.applied();
+    let earlier_names = previous.lookups.iter().flat_map(|own| &own.names).filter(|name| applied.contains(name));
     let mut own_names = layout.names.clone();
     for name in earlier_names {
         if !own_names.contains(name) {
@@ -169,10 +173,6 @@ fn conclude(chart: &Chart, previous: &ChartState, settled: Settled, next_revisio
         secret_manifests: (0..layout.names.len()).filter(|&position| holds_a_secret_value(&layout.names[position])).collect(),
     };
     (run, state.into())
-}
-
-fn is_secret_value(place: &Place) -> bool {
-    place.object.is_secret() && !place.field.is_name() && !place.field.is_mark()
 }
 
 async fn finish<P: ChartPorts>(ports: &P, run: &Run, state: Arc<ChartState>) -> Result<RenderedChart, Error> {

@@ -21,7 +21,8 @@ use crate::{
 
 /// How many lookups may each depend on the answer to the one before.
 const MAX_ROUNDS: usize = 30;
-const MAX_ANSWER_BYTES: usize = 32 << 20;
+/// This limits the sum of what one render looks up.
+pub const MAX_ANSWER_BYTES: usize = 32 << 20;
 
 /// A run that had all its answers.
 #[derive(Clone)]

@@ -57,18 +57,17 @@ impl Predecessor {
     ) -> Result<Self, Error> {
         let namespace = &chart.namespace;
         let newest = earlier.newest_revision();
-        let has_applied = earlier.has_applied_anything();
-        if has_applied && earlier.content.is_some() {
+        let applied = earlier.applied();
+        let has_applied_it = earlier.has_applied_anything()
+            && install_names(runner, namespace).await?.iter().any(|name| applied.contains(name));
+        if has_applied_it && earlier.content.is_some() {
+            // Content with no state was always rendered as an install.
             let objects = ExistingObjects::of_last_content(earlier, namespace)?;
-            let is_in_content = |name: &ObjectName| objects.names().any(|other| other == name);
-            if install_names(runner, namespace).await?.iter().any(is_in_content) {
-                // Content with no state was always rendered as an install.
-                let (version, evidence) = (ReleaseVersion::INSTALL, Evidence::Manifests(None));
-                return Ok(Self { objects, version, next_revision: newest + 1, evidence });
-            }
+            let (version, evidence) = (ReleaseVersion::INSTALL, Evidence::Manifests(None));
+            return Ok(Self { objects, version, next_revision: newest.saturating_add(1), evidence });
         }
         let release = if chart.follows_helm { helm_release(runner, namespace).await? } else { None };
-        if has_applied && earlier.content.is_none() {
+        if has_applied_it {
             let revision = newest.max(1).saturating_add(release.map_or(0, |release| release.revision.saturating_sub(1)));
             return Ok(Self {
                 objects: ExistingObjects::new([], namespace, earlier),
@@ -109,7 +108,12 @@ impl Predecessor {
         let view = if self.version.is_upgrade { &as_it_is } else { &as_install };
         let is_same_revision = previous.release.is_empty() || previous.input_digest == chart.input_digest;
         let input = SettleInput { view, namespace, earlier, previous, is_same_revision };
-        let mut settled = settle(runner, &self.objects, &input).await?;
+        let is_charts_fault = |error: &Error| error.is(Stall::InvalidSource) || error.is(Stall::GeneratedValue);
+        let mut settled = match settle(runner, &self.objects, &input).await {
+            // The chart did render for the revision that is running, so it has changed.
+            Err(error) if self.evidence != Evidence::Unchanged && is_charts_fault(&error) => return Ok(None),
+            settled => settled?,
+        };
         if self.evidence == Evidence::Unchanged && settled.run.draws.is_empty() {
             return Ok(Some(settled));
         }
