@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use desiredconfig_core::manifest::{Document, read};
+use desiredconfig_core::{manifest::{Document, read}, model::ConfigId};
 use desiredconfig_render::{Release, Rendered, Renderer};
 
 use super::{
@@ -11,6 +11,7 @@ use super::{
     input::{InputPart, is_chart, refuse_encrypted},
     namespace_use, terminal,
 };
+use crate::preview::LocalChart;
 
 #[derive(clap::Args)]
 pub struct ChartArgs {
@@ -20,6 +21,14 @@ pub struct ChartArgs {
     /// The release name for that chart [default: the config's name, or else the folder's]
     #[arg(long, value_name = "NAME", requires = "paths", value_parser = arguments::name)]
     release_name: Option<String>,
+}
+
+impl ChartArgs {
+    /// Returns the chart in this folder as a stand-in for the config's source.
+    pub fn stand_in_for(&self, config: ConfigId, folder: &Path) -> anyhow::Result<LocalChart> {
+        let values = self.values.iter().map(|path| read_values(path)).collect::<Result<_, _>>()?;
+        Ok(LocalChart { config, folder: folder.to_owned(), values, release_name: self.release_name.clone() })
+    }
 }
 
 /// Returns whether any of the parts is a Helm chart.
@@ -89,7 +98,7 @@ async fn render_folder(
     allowed_sources: &[String],
 ) -> anyhow::Result<Vec<Document>> {
     let rendered = renderer.render_folder(folder, release, allowed_sources).await?;
-    if rendered.second_render.is_some() {
+    if rendered.varies {
         terminal::warn(&format!(
             "{} renders differently each time; as a config's `chart` or `git` source it would keep its first values",
             folder.display()

@@ -40,7 +40,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode> {
-    let selected = args.selection.load(connection).await?;
+    let selected = args.selection.load_for_rights(connection).await?;
     let errors = selected.input_errors();
     // Roles for only some of the objects would look complete, and applying them would take the other rights away.
     if !errors.is_empty() {

@@ -10,7 +10,7 @@ use super::{
     arguments,
     connection::{Connection, REQUEST_TIMEOUT},
     folders::{self, ChartArgs},
-    input, terminal,
+    input::{self, InputPart}, terminal,
 };
 use crate::{
     cluster::{Client, Cluster, ObjectClient},
@@ -54,6 +54,15 @@ impl Selected {
 impl Selection {
     /// Connects to the cluster, and reads and renders what is selected.
     pub async fn load(self, connection: &Connection) -> anyhow::Result<Selected> {
+        self.load_with(connection, |_| ()).await
+    }
+
+    /// Does the same, but lets a chart look up what the config's identity may not read yet.
+    pub async fn load_for_rights(self, connection: &Connection) -> anyhow::Result<Selected> {
+        self.load_with(connection, |session| session.reads_beyond_identity = true).await
+    }
+
+    async fn load_with(self, connection: &Connection, configure: impl FnOnce(&mut Session)) -> anyhow::Result<Selected> {
         let parts = input::read_paths(&self.paths)?;
         let access = connection.access().await?;
         let namespace = self.namespace.unwrap_or_else(|| access.default_namespace.clone());
@@ -62,6 +71,19 @@ impl Selection {
         cluster.catalog.resolve("v1", "Namespace").await?;
         let mut session = Session::new(ObjectClient::without_impersonation(&cluster), terminal::warn);
         session.allowed_sources = self.allowed_sources;
+        configure(&mut session);
+        if let (Some(name), [InputPart::Folder(folder)]) = (&self.name, &parts[..])
+            && folders::has_chart(&parts)
+        {
+            let id = ConfigId::new(&namespace, name);
+            let stored = session.stored(&id).await?;
+            let spec = stored.and_then(|config| config.spec.clone().ok());
+            if spec.is_some_and(|spec| spec.resources_from.iter().filter(|source| source.is_remote()).count() == 1) {
+                session.local_chart = Some(self.chart.stand_in_for(id.clone(), folder)?);
+                let input = Input::named(&session, &id, None).await.map_err(anyhow::Error::msg)?;
+                return Ok(Selected { session, input, namespace });
+            }
+        }
         let release = if folders::has_chart(&parts) {
             helm_release(&session, &namespace, self.name.as_deref()).await?
         } else {

@@ -38,7 +38,7 @@ impl Settings {
 pub struct Shared {
     pub settings: Settings,
     pub cluster: Arc<Cluster>,
-    pub cache: WatchCache,
+    pub cache: Arc<WatchCache>,
     pub configs: Arc<Configs>,
     pub registry: Arc<Registry>,
     pub queue: Arc<Queue>,
@@ -51,7 +51,7 @@ impl Shared {
     pub fn new(cluster: Arc<Cluster>, settings: Settings, queue: Arc<Queue>) -> Self {
         let registry = Arc::new(Registry::new(queue.clone()));
         Self {
-            cache: WatchCache::new(cluster.clone(), settings.watch_namespaces.clone(), settings.watch_period),
+            cache: WatchCache::new(cluster.clone(), settings.watch_namespaces.clone(), settings.watch_period).into(),
             configs: Arc::new(Configs::new(queue.clone(), registry.clone())),
             events: EventRecorder::start(cluster.client.clone(), queue.backlog()),
             quotas: settings.watch_scopes().into_iter().map(|namespace| (namespace, Arc::default())).collect(),

@@ -43,6 +43,10 @@ impl Input {
         let config = stored.ok_or_else(|| format!("there is no DesiredConfig {id}"))?;
         let given = match documents {
             Some(documents) => with_documents(&config, documents),
+            None if session.local_chart.is_some() => match config.spec.clone() {
+                Ok(spec) => as_proposed(session, id, spec, &GivenObjects::new()).await,
+                Err(why) => Err(why),
+            },
             None => as_stored(session, config).await,
         };
         let mut input = Self::default();

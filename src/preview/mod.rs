@@ -14,4 +14,4 @@ pub use input::Input;
 pub use observe::observe;
 pub use result::{Preview, PreviewedObject};
 pub use run::preview;
-pub use session::Session;
+pub use session::{LocalChart, Session};

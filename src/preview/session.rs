@@ -1,7 +1,7 @@
 //! What one command reads once and shares: stored configs, and the revisions of remotes. It reads with the rights of
 //! whoever runs it.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, path::PathBuf, sync::Arc};
 
 use desiredconfig_core::{
     compare::Secrecy,
@@ -26,12 +26,24 @@ pub(super) enum ContentVersion {
 
 type LoadedContents = HashMap<(ConfigId, ContentVersion), Result<Arc<Content>, Error>>;
 
+/// A chart on this machine that stands in for the only remote source of a config.
+pub struct LocalChart {
+    pub config: ConfigId,
+    pub folder: PathBuf,
+    /// The texts of values files that come after the config's own.
+    pub values: Vec<String>,
+    pub release_name: Option<String>,
+}
+
 pub struct Session {
     pub actor: ObjectClient,
     /// Shows a warning to the user.
     pub warn: fn(&str),
     /// The prefixes of the remotes that may be sent a config's credential, or be reached without TLS.
     pub allowed_sources: Vec<String>,
+    pub local_chart: Option<LocalChart>,
+    /// A chart may look up whatever the caller may read. That is for finding out which rights its identity lacks.
+    pub reads_beyond_identity: bool,
     pub(super) renderer: Renderer,
     /// The content of configs that are not in the input.
     pub(super) other_contents: Mutex<LoadedContents>,
@@ -46,6 +58,8 @@ impl Session {
             actor,
             warn,
             allowed_sources: Vec::new(),
+            local_chart: None,
+            reads_beyond_identity: false,
             renderer: Renderer::local(),
             other_contents: Mutex::default(),
             revisions: Mutex::default(),

@@ -1,9 +1,9 @@
 //! What to render for one remote source: its entry in the spec, with the ConfigMaps and Secrets that it names.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
 
 use desiredconfig_core::{
-    api::{self, ObservedSource, Spec},
+    api::{self, Mode, ObservedSource, Spec},
     manifest::{
         read,
         sources::{self, SourceError, source::StoredSource},
@@ -12,13 +12,11 @@ use desiredconfig_core::{
         ConfigId, Error, Severity, Stall,
         inputs::{InputKind, InputRef},
     },
-    source::{InputValues, RenderedFile, RenderedSource},
+    source::{InputValues, chart::mask_values},
 };
-use desiredconfig_render::{
-    AccessPolicy, GitRef, Location, OciRef, OutputFile, Release, Remote, RenderError, RenderRequest, Renderer, Revision,
-};
+use desiredconfig_render::{AccessPolicy, GitRef, Location, OciRef, Release, Remote, RenderError, Revision};
 
-use crate::cluster::{Capabilities, Resource};
+use crate::cluster::Resource;
 
 const MAX_REMOTES: usize = 20;
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(60);
@@ -36,12 +34,20 @@ pub struct RenderSpec {
     pub release: Release,
     pub age_keys: Vec<String>,
     pub interval: Duration,
+    /// The positions of the release's values that came from a Secret.
+    secret_values: Vec<usize>,
+    pub skips_crds: bool,
+    /// The config takes over or observes what Helm may have installed.
+    pub follows_helm: bool,
+    /// A chart reads the cluster as the config's identity, so a change of that or of the mode calls for a new render.
+    service_account_name: Option<String>,
+    mode: Mode,
+    /// A command renders this folder in place of the remote.
+    pub local_folder: Option<PathBuf>,
 }
 
-pub struct RenderOutput {
-    pub source: Arc<RenderedSource>,
-    /// Helm made it, so it depends on the cluster's version and APIs.
-    pub is_chart: bool,
+pub fn source_error(failure: RenderError) -> Error {
+    Error::new(if failure.is_transient { Severity::Transient } else { Stall::InvalidSource.into() }, failure.message)
 }
 
 /// Returns the kind of a ConfigMap or Secret that is an input.
@@ -77,51 +83,37 @@ impl RenderSpec {
                 Some(parsed) => parsed.map_err(|_| invalid("interval is not a duration, such as 1m"))?.into(),
                 None => DEFAULT_INTERVAL,
             };
+            let ReleaseWithSecrets { release, secret_values } = release(source, spec, id, inputs).map_err(unusable)?;
             all.push(Self {
                 index,
                 tenant: id.namespace.to_string(),
                 remote: Remote { location, credential, access: access.clone() },
                 path: source.path.clone().unwrap_or_default(),
-                release: release(source, spec, id, inputs).map_err(unusable)?,
+                release,
                 age_keys: age_keys(source, inputs).map_err(unusable)?,
                 interval: interval.max(SHORTEST_INTERVAL),
+                secret_values,
+                skips_crds: source.helm.as_ref().is_some_and(|helm| helm.skip_crds),
+                follows_helm: spec.take_over || spec.mode == Mode::Observe,
+                service_account_name: spec.service_account_name.clone(),
+                mode: spec.mode,
+                local_folder: None,
             });
         }
         Ok(all)
     }
 
-    /// Has the renderer render this revision, and parses what it gives.
-    pub async fn render(
-        &self,
-        renderer: &Renderer,
-        revision: &Revision,
-        cluster: &Capabilities,
-    ) -> Result<RenderOutput, RenderError> {
-        let release = Release {
-            kube_version: cluster.version.clone(),
-            api_versions: cluster.api_versions.clone(),
-            ..self.release.clone()
-        };
-        let request = RenderRequest {
-            tenant: self.tenant.clone(),
-            remote: self.remote.clone(),
-            revision: revision.clone(),
-            path: self.path.clone(),
-            release,
-            age_keys: self.age_keys.clone(),
-        };
-        let rendered = renderer.render(&request).await?;
-        let (observed, is_chart) = (self.observed(revision), rendered.is_chart);
-        let parse =
-            move || RenderedSource::parse(observed, convert(rendered.files), rendered.second_render.map(convert));
-        match tokio::task::spawn_blocking(parse).await {
-            Ok(Ok(source)) => Ok(RenderOutput { source: source.into(), is_chart }),
-            Ok(Err(cause)) => Err(RenderError::permanent(cause.to_string())),
-            Err(_) => Err(RenderError::permanent("the manifests could not be parsed")),
+    /// Returns the release's values, with others in place of those that came from a Secret.
+    pub fn masked_values(&self) -> Result<Vec<String>, Error> {
+        let mut values = self.release.values.clone();
+        for &position in &self.secret_values {
+            let masked = mask_values(&values[position]);
+            values[position] = masked.ok_or_else(|| Error::new(Stall::InvalidSource, "the values cannot be masked"))?;
         }
+        Ok(values)
     }
 
-    fn observed(&self, revision: &Revision) -> ObservedSource {
+    pub fn observed(&self, revision: &Revision) -> ObservedSource {
         let kind = match self.remote.location {
             Location::Git { .. } => "Git",
             Location::Oci { .. } => "OCI",
@@ -132,20 +124,10 @@ impl RenderSpec {
         ObservedSource { revision: revision.name.clone(), ..ObservedSource::stored(kind, &name, "") }
     }
 
-    pub fn explain(&self, failure: &RenderError) -> Error {
-        let severity = if failure.is_transient { Severity::Transient } else { Stall::InvalidSource.into() };
-        Error::new(severity, format!("resourcesFrom[{}]: {failure}", self.index))
+    /// Says which source the error is about.
+    pub fn locate(&self, error: Error) -> Error {
+        error.context(format_args!("resourcesFrom[{}]", self.index))
     }
-}
-
-fn convert(files: Vec<OutputFile>) -> Vec<RenderedFile> {
-    let convert = |file: OutputFile| RenderedFile {
-        name: file.name,
-        text: file.text,
-        is_secret: file.is_secret,
-        is_optional: file.is_discovered,
-    };
-    files.into_iter().map(convert).collect()
 }
 
 /// Returns the remote that the source names, and which revision of it.
@@ -200,20 +182,30 @@ fn texts(inputs: &InputValues, input: &InputRef, key: Option<&str>) -> Result<BT
     read_all().map_err(|cause: SourceError| cause.to_string())
 }
 
-fn release(source: &api::Source, spec: &Spec, id: &ConfigId, inputs: &InputValues) -> Result<Release, String> {
+struct ReleaseWithSecrets {
+    release: Release,
+    secret_values: Vec<usize>,
+}
+
+fn release(source: &api::Source, spec: &Spec, id: &ConfigId, inputs: &InputValues) -> Result<ReleaseWithSecrets, String> {
     let helm = source.helm.clone().unwrap_or_default();
     let mut release = Release {
         name: helm.release_name.unwrap_or_else(|| id.name.to_string()),
         namespace: spec.target_namespace.clone().unwrap_or_else(|| id.namespace.to_string()),
         ..Release::default()
     };
+    let mut secret_values = Vec::new();
     for values in &helm.values_from {
         let Some(input) = InputRef::of_values(values) else { continue };
+        let first_position = release.values.len();
         release.values.extend(texts(inputs, &input, values.key())?.into_values());
-        release.has_secret_values |= input.kind == InputKind::Secret;
+        if input.kind == InputKind::Secret {
+            release.has_secret_values = true;
+            secret_values.extend(first_position..release.values.len());
+        }
     }
     release.values.extend(helm.values.map(|values| values.text().to_owned()));
-    Ok(release)
+    Ok(ReleaseWithSecrets { release, secret_values })
 }
 
 fn age_keys(source: &api::Source, inputs: &InputValues) -> Result<Vec<String>, String> {

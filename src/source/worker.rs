@@ -183,6 +183,7 @@ impl Task {
         let mut cached: Vec<Option<CachedRender>> = self.specs.iter().map(|_| None).collect();
         let mut poll_since = started_at;
         let mut retry_delay = FIRST_RETRY;
+        let mut is_awaited = false;
         loop {
             self.poller.poll_since(poll_since, &self.tenant).await;
             let Some(poll) = polls.borrow_and_update().clone() else { continue };
@@ -194,7 +195,7 @@ impl Task {
             // After a transient error the cached renders are of an earlier revision, and say nothing of this result.
             let charts = cached.iter().flatten().filter_map(|cached| cached.output.chart.as_ref());
             let assumptions = if is_transient || poll.result.is_err() { Vec::new() } else { charts.map(|chart| chart.assumptions.clone()).collect() };
-            self.publish(Published { result_number: poll.result_number, renders, assumptions });
+            self.publish(Published { result_number: poll.result_number, renders, assumptions }, std::mem::take(&mut is_awaited));
 
             let pause = if is_transient { retry_delay.min(self.interval) } else { self.interval };
             retry_delay = if is_transient { pause.saturating_mul(2) } else { FIRST_RETRY };
@@ -209,18 +210,22 @@ impl Task {
                 _ = polls.changed() => poll.began_at,
                 // Any poll that another worker has made in the second half of the pause will do.
                 () = tokio::time::sleep(time_left) => poll.ended_at + pause / 2,
-                () = self.outdated.notified() => poll.began_at,
+                () = self.outdated.notified() => {
+ is_awaited = true;
+ poll.began_at
+}
                 () = lookup_changed => poll.began_at,
             };
         }
     }
 
-    fn publish(&self, new: Published) {
+    /// Brings a pass if the result is another, or if a pass is waiting for it.
+    fn publish(&self, new: Published, is_awaited: bool) {
         let mut latest = self.latest.lock();
         let is_same = latest.as_ref().is_some_and(|last| last.is_same_as(&new));
         *latest = Some(new);
         drop(latest);
-        if !is_same {
+        if is_awaited || !is_same {
             (self.context.wake)();
         }
     }

@@ -10,7 +10,7 @@ use desiredconfig_core::{
         inputs::{InputKind, InputRef},
     },
     pass::ports::{ReadFrom, Sources},
-    source::{InputValue, InputValues, Renders},
+    source::{InputValue, InputValues, Renders, chart::Earlier},
 };
 use kube::core::Selector;
 
@@ -19,9 +19,9 @@ use super::{
     watch::ObjectWatch,
 };
 use crate::{
-    cluster::{Resource, cache::ObjectQuery, explain, signal::Enqueue},
+    cluster::{Audience, Resource, cache::ObjectQuery, explain, signal::Enqueue},
     operator::queue::Lane,
-    source::{RenderSpec, SourceWorkers, helm, input_resource},
+    source::{LookupReader, RenderSpec, SourceWorkers, WorkerContext, helm, input_resource},
 };
 
 pub struct WatchedSources<'a>(pub Context<'a>);
@@ -90,8 +90,8 @@ impl Sources for WatchedSources<'_> {
         }))
     }
 
-    async fn render(&self, spec: &Spec, inputs: &InputValues) -> Renders {
-        let Context { shared, config, handles, .. } = self.0;
+    async fn render(&self, spec: &Spec, inputs: &InputValues, earlier: Arc<Earlier>) -> Renders {
+        let Context { shared, config, handles, actor } = &self.0;
         let remotes = &shared.settings.remotes;
         let specs = match RenderSpec::all(spec, config.id(), inputs, &remotes.access(shared.trusts(config.id()))) {
             Ok(specs) => specs,
@@ -101,10 +101,19 @@ impl Sources for WatchedSources<'_> {
             }
         };
         let mut workers = handles.source_workers.lock();
-        // A commit may change a thousand configs, and must not delay a correction.
-        workers.update(remotes, specs, || waker(shared, config.id(), Lane::Bulk));
+        workers.update(specs, earlier.clone(), || WorkerContext {
+            remotes: remotes.clone(),
+            reader: LookupReader { actor: actor.clone(), audience: Audience::ConfigAuthor, limited_to: Vec::new() },
+            cache: shared.cache.clone(),
+            // A commit may change a thousand configs, and must not delay a correction.
+            wake: waker(shared, config.id(), Lane::Bulk),
+        });
         self.publish_pollers(&workers);
-        workers.renders()
+        workers.renders(&earlier)
+    }
+
+    fn set_earlier(&self, earlier: Arc<Earlier>) {
+        self.0.handles.source_workers.lock().set_earlier(earlier);
     }
 
     fn stop_rendering(&self) {

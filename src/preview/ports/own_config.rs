@@ -1,6 +1,6 @@
 //! The config's own object, its sources and its snapshots, as a preview has them: it reads, and keeps nothing.
 
-use std::{sync::Arc, time::Instant};
+use std::{collections::BTreeSet, sync::Arc, time::Instant};
 
 use desiredconfig_core::{
     api::{Entry, Json, ObservedSource, SnapshotRef, Spec, Status},
@@ -11,13 +11,13 @@ use desiredconfig_core::{
     },
     pass::ports::{ConfigStore, ReadFrom, SnapshotStore, Sources},
     plan::{Desired, deletion::Teardown},
-    source::{InputValue, InputValues, Render, Renders, Snapshot, SnapshotLocation, SnapshotSlot},
+    source::{InputValue, InputValues, Render, Renders, Snapshot, SnapshotLocation, SnapshotSlot, chart::Earlier},
 };
-use desiredconfig_render::AccessPolicy;
+use desiredconfig_render::{AccessPolicy, Revision};
 use serde_json::Value;
 
 use super::shared::{NoWatch, PreviewPorts};
-use crate::source::{RenderSpec, Snapshots, helm, input_resource};
+use crate::{cluster::Audience, source::{LookupReader, RenderJob, RenderSpec, Snapshots, helm, input_resource, source_error}};
 
 /// The version of a ConfigMap or Secret that the input changes. No inventory knows it.
 const EDITED_VERSION: &str = "new";
@@ -46,26 +46,54 @@ fn input_value(key: &ObjectKey, object: &Value, version: Option<&str>) -> InputV
 }
 
 impl PreviewPorts<'_> {
-    async fn render_all(&self, spec: &Spec, inputs: &InputValues) -> Result<Vec<Render>, Error> {
+    async fn render_all(&self, spec: &Spec, inputs: &InputValues, earlier: &Earlier) -> Result<Vec<Render>, Error> {
         let session = self.session;
         let access = AccessPolicy { prefixes: session.allowed_sources.clone(), is_trusted: true };
-        let specs = RenderSpec::all(spec, self.own()?.id(), inputs, &access)?;
+        let id = self.own()?.id();
+        let specs = RenderSpec::all(spec, id, inputs, &access)?;
         let cluster = session.actor.cluster.catalog.capabilities().await;
-        let cluster = cluster.map_err(|error| session.explain(&error, Secrecy::Public))?;
+        let cluster = &cluster.map_err(|error| session.explain(&error, Secrecy::Public))?;
+        let reader = &self.lookup_reader(spec).await?;
         let mut renders = Vec::new();
-        for spec in specs {
-            let render =
-                async { spec.render(&session.renderer, &session.revision_of(&spec.remote).await?, &cluster).await };
-            let output = render.await.map_err(|failure| {
-                let mut error = spec.explain(&failure);
-                if self.withheld_credentials.contains(&spec.index) {
+        for mut spec in specs {
+            if let Some(local) = session.local_chart.as_ref().filter(|local| local.config == *id) {
+                spec.local_folder = Some(local.folder.clone());
+                spec.release.values.extend_from_slice(&local.values);
+                spec.release.name = local.release_name.clone().unwrap_or(spec.release.name);
+            }
+            let render = async {
+                let revision = &match spec.local_folder {
+                    Some(_) => Revision { name: EDITED_VERSION.to_owned(), pin: String::new() },
+                    None => session.revision_of(&spec.remote).await.map_err(|failure| spec.locate(source_error(failure)))?,
+                };
+                RenderJob { spec: &spec, revision, renderer: &session.renderer, cluster, reader, earlier }.run().await.result
+            };
+            let source = render.await.map_err(|mut error| {
+                if spec.local_folder.is_none() && self.withheld_credentials.contains(&spec.index) {
                     error.message += "; its secretRef was not sent, since no --allow-source names that URL";
                 }
                 error
             })?;
-            renders.push(Render { source: output.source, last_confirmed: LastConfirmed::new(Instant::now()) });
+            renders.push(Render { source, last_confirmed: LastConfirmed::new(Instant::now()) });
         }
         Ok(renders)
+    }
+
+    /// A pull request can change `serviceAccountName` along with the chart, so the stored config's account counts too.
+    async fn lookup_reader(&self, spec: &Spec) -> Result<LookupReader, Error> {
+        let session = self.session;
+        let id = self.own()?.id();
+        let mut accounts = BTreeSet::new();
+        if !session.reads_beyond_identity {
+            accounts.extend(spec.service_account_name.clone());
+            let stored = match session.stored(id).await {
+                Err(error) if error.code == 403 => None,
+                stored => stored.map_err(|error| session.explain(&error, Secrecy::Public))?,
+            };
+            accounts.extend(stored.and_then(|stored| stored.spec.as_ref().ok()?.service_account_name.clone()));
+        }
+        let limited_to = accounts.into_iter().map(|account| (id.namespace.to_string(), account)).collect();
+        Ok(LookupReader { actor: session.actor.clone(), audience: Audience::Caller, limited_to })
     }
 }
 
@@ -101,9 +129,11 @@ impl Sources for PreviewPorts<'_> {
         Ok(input_value(key, &given, version.as_deref()))
     }
 
-    async fn render(&self, spec: &Spec, inputs: &InputValues) -> Renders {
-        self.render_all(spec, inputs).await.map_or_else(Renders::Failed, Renders::Done)
+    async fn render(&self, spec: &Spec, inputs: &InputValues, earlier: Arc<Earlier>) -> Renders {
+        self.render_all(spec, inputs, &earlier).await.map_or_else(Renders::Failed, Renders::Done)
     }
+
+    fn set_earlier(&self, _: Arc<Earlier>) {}
 
     fn stop_rendering(&self) {}
 }

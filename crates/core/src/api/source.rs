@@ -161,6 +161,9 @@ pub struct HelmOptions {
     /// ConfigMaps and Secrets that hold values. A later entry overrides an earlier one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub values_from: Vec<ValuesSource>,
+    /// Leaves out the CRDs in the `crds/` folders of the chart and its subcharts.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub skip_crds: bool,
 }
 
 /// An object that holds values for a chart. Set exactly one of `configMap` and `secret`. Manifests that are rendered

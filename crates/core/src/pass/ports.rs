@@ -25,7 +25,7 @@ use crate::{
         static_pods::ActingAs,
     },
     readiness::{self, CompiledRule, Verdict},
-    source::{InputValue, InputValues, Renders, Snapshot, SnapshotLocation, SnapshotSlot},
+    source::{InputValue, InputValues, Renders, Snapshot, SnapshotLocation, SnapshotSlot, chart::Earlier},
 };
 
 /// All the ports of one pass over one config.
@@ -177,7 +177,9 @@ pub trait Sources {
     async fn read_input(&self, watch: &mut Self::Watch, input: &InputRef, from: ReadFrom) -> Result<InputValue, Error>;
     /// Returns how far the spec's remote sources are rendered. The operator keeps polling and rendering them in the
     /// background, and a new result brings another pass.
-    async fn render(&self, spec: &Spec, inputs: &InputValues) -> Renders;
+    async fn render(&self, spec: &Spec, inputs: &InputValues, earlier: Arc<Earlier>) -> Renders;
+    /// Says what a render in the background is to start from, now that the pass has ended.
+    fn set_earlier(&self, earlier: Arc<Earlier>);
     /// Ends the polling and forgets its results, so that the next `render` polls at once and renders anew.
     fn stop_rendering(&self);
 }

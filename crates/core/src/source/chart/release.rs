@@ -143,7 +143,7 @@ async fn next_revision<P: ChartPorts>(
 fn conclude(chart: &Chart, earlier: &Earlier, previous: &ChartState, settled: Settled, next_revision: u32) -> (Run, Arc<ChartState>) {
     let Settled { run, layout, draws, pins, overrides } = settled;
     let mut generated_fields = BTreeMap::<_, Vec<_>>::new();
-    for random in &layout.fields {
+    for random in layout.fields.iter().filter(|random| random.text.is_some() || random.is_traced()) {
         generated_fields.entry(random.field.manifest).or_default().push(random.field.path.to_string());
     }
     let is_secret = |kept: &&KeptDraw| kept.draw.kind() == DrawKind::Value && kept.places.iter().any(is_secret_value);

@@ -118,7 +118,8 @@ impl World {
                 ..ObservedSource::stored("Git", "repository", "")
             },
             documents: wish.documents(slot).into_iter().map(document).collect(),
-            generated: Default::default(),
+            generated_fields: Default::default(),
+            chart: None,
         };
         Ok(Render { source: Arc::new(source), last_confirmed: poll.last_confirmed })
     }

@@ -1,5 +1,7 @@
 //! The config's folder in its repository. No config of the model names a ConfigMap or a Secret.
 
+use std::sync::Arc;
+
 use super::{
     super::operator::{ModelWatch, SourceWorker},
     ModelPorts,
@@ -8,7 +10,7 @@ use crate::{
     api::Spec,
     model::{Error, inputs::InputRef},
     pass::ports::{ReadFrom, Sources},
-    source::{InputValue, InputValues, Renders},
+    source::{InputValue, InputValues, Renders, chart::Earlier},
 };
 
 impl Sources for ModelPorts {
@@ -22,7 +24,7 @@ impl Sources for ModelPorts {
         panic!("a config without inputs read one")
     }
 
-    async fn render(&self, _: &Spec, _: &InputValues) -> Renders {
+    async fn render(&self, _: &Spec, _: &InputValues, _: Arc<Earlier>) -> Renders {
         let slot = self.acting.slot;
         let mut world = self.world();
         let new_worker = SourceWorker::start(self.acting.wish.settings.repository.unwrap(), world.now());
@@ -39,6 +41,8 @@ impl Sources for ModelPorts {
             }
         }
     }
+
+    fn set_earlier(&self, _: Arc<Earlier>) {}
 
     fn stop_rendering(&self) {
         self.world().operator.configs[self.acting.slot].worker = None;
