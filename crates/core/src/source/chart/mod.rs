@@ -19,6 +19,8 @@ mod runner;
 mod secrecy;
 mod settle;
 mod takeover;
+#[cfg(test)]
+mod tests;
 mod text;
 mod values;
 
