@@ -4,8 +4,8 @@ use std::{process::ExitCode, time::Duration};
 
 use anyhow::Context;
 use desiredconfig_core::api::{
-    RollbackRequest,
-    names::{PRUNE_REQUESTED_AT, RECONCILE_REQUESTED_AT, REGENERATE_REQUESTED_AT, ROLLBACK},
+    RollbackRequest, RollbackState,
+    names::{PRUNE_REQUESTED_AT, RECONCILE_REQUESTED_AT, REGENERATE_REQUESTED_AT, ROLLBACK, ROLLBACK_STATE},
 };
 use jiff::Timestamp;
 use kube::{
@@ -106,14 +106,20 @@ pub async fn resume(args: Args, connection: &Connection) -> anyhow::Result<ExitC
 
 /// A request that the operator has yet to handle counts for more than the status.
 fn is_or_will_be_rolled_back(config: &StoredConfig) -> bool {
-    if let Some(text) = config.annotations().get(ROLLBACK)
-        && Some(text) != config.status.last_handled_rollback.as_ref()
+    let annotations = config.annotations();
+    // After a restore there is no history, and only the annotations know of a rollback.
+    let state: RollbackState = match annotations.get(ROLLBACK_STATE) {
+        Some(text) if config.status.history.is_empty() => serde_json::from_str(text).unwrap_or_default(),
+        _ => RollbackState::default(),
+    };
+    if let Some(text) = annotations.get(ROLLBACK)
+        && Some(text) != state.handled.as_ref().or(config.status.last_handled_rollback.as_ref())
         // The operator does not act on a request that does not parse, either.
         && let Ok(request) = serde_json::from_str::<RollbackRequest>(text)
     {
         return request.to.is_some();
     }
-    config.status.rollback.is_some()
+    config.status.rollback.is_some() || state.from_content.is_some()
 }
 
 /// Returns the patch that asks for a rollback to the revision `to`. If that is `None`, it asks to end the rollback.

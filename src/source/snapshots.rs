@@ -1,4 +1,4 @@
-//! A config's snapshots, as objects in its namespace: ControllerRevisions, or Secrets if any manifest is secret.
+//! A config's snapshots, as objects in its namespace: ControllerRevisions, or Secrets if the content is not public.
 
 use std::sync::Arc;
 
@@ -41,7 +41,12 @@ impl EncodedSnapshot {
         let stream = if snapshot.bytes() < LARGE_BYTES { encode() } else { tokio::task::block_in_place(encode) };
         let stream = stream.map_err(|cause| Error::new(Severity::Transient, cause.to_string()))?;
         let parts = stream.len().div_ceil(PART_BYTES).try_into().unwrap_or(u32::MAX);
-        let reference = SnapshotRef { digest: stream_digest(&stream), parts, secret: desired.has_secret_manifest() };
+        let reference = SnapshotRef {
+            digest: stream_digest(&stream),
+            parts,
+            secret: desired.needs_secret_snapshot(),
+            ..SnapshotRef::default()
+        };
         Ok(Self { stream, reference })
     }
 }

@@ -5,7 +5,7 @@
 use std::{sync::Arc, time::Instant};
 
 use desiredconfig_core::{
-    api::{Entry, Status, names},
+    api::{Entry, RollbackState, Status, names},
     compare::Secrecy,
     model::{Config, Error, ORPHAN_RECORD, Severity, live::is_terminating},
     pass::ports::ConfigStore,
@@ -120,6 +120,18 @@ impl ConfigStore for StatusWriter<'_> {
             }
         }
         Err(Error::new(Severity::Stale, "the config has changed"))
+    }
+
+    async fn write_rollback_state(&self, state: Option<&RollbackState>) -> Result<(), Error> {
+        let id = self.config.id();
+        let annotations = json!({names::ROLLBACK_STATE: state.map(|state| json!(state).to_string())});
+        // The UID keeps the patch from a later config of the same name.
+        let patch = Patch::Merge(json!({"metadata": {"uid": &*self.config.owner.uid, "annotations": annotations}}));
+        let request =
+            Resource::configs().within(&id.namespace).patch(&id.name, &PatchParams::apply(names::MANAGER), &patch);
+        let reply = self.shared.cluster.client.send(Request::new("patch", request)).await;
+        self.shared.configs.put_reply(&reply.map_err(|error| self.explain(&error))?);
+        Ok(())
     }
 
     async fn teardown(&self) -> Result<Teardown, Error> {

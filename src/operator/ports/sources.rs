@@ -8,6 +8,7 @@ use desiredconfig_core::{
     model::{
         Error,
         inputs::{InputKind, InputRef},
+        provenance::RequiredRead,
     },
     pass::ports::{ReadFrom, Sources},
     source::{InputValue, InputValues, Renders},
@@ -88,6 +89,13 @@ impl Sources for WatchedSources<'_> {
             versions: vec![ObservedSource::stored(&key.of.kind, &key.name, &live.version.to_string())],
             json: Some(live.json),
         }))
+    }
+
+    async fn require_read(&self, read: &RequiredRead) -> Result<(), Error> {
+        // A review goes by the group and the plural alone.
+        let resource = Resource::known(&format!("{}/v1", read.group), "", &read.plural, !read.namespace.is_empty());
+        let allowed = self.0.actor.require_access(read.verb.name(), &resource, &read.namespace, &read.name).await;
+        allowed.map_err(|error| self.0.explain(&error))
     }
 
     async fn render(&self, spec: &Spec, inputs: &InputValues) -> Renders {

@@ -3,11 +3,12 @@
 use std::{sync::Arc, time::Instant};
 
 use desiredconfig_core::{
-    api::{Entry, Json, ObservedSource, SnapshotRef, Spec, Status},
+    api::{Entry, Json, ObservedSource, RollbackState, SnapshotRef, Spec, Status},
     compare::{Secrecy, quirks},
     model::{
         Error, LastConfirmed, ObjectKey, SnapshotError,
         inputs::{InputKind, InputRef},
+        provenance::RequiredRead,
     },
     pass::ports::{ConfigStore, ReadFrom, SnapshotStore, Sources},
     plan::{Desired, deletion::Teardown},
@@ -32,6 +33,10 @@ impl ConfigStore for PreviewPorts<'_> {
     }
 
     async fn write_status(&self, _: &Arc<Status>) -> Result<(), Error> {
+        Ok(())
+    }
+
+    async fn write_rollback_state(&self, _: Option<&RollbackState>) -> Result<(), Error> {
         Ok(())
     }
 
@@ -101,6 +106,11 @@ impl Sources for PreviewPorts<'_> {
         Ok(input_value(key, &given, version.as_deref()))
     }
 
+    /// A preview reads a snapshot with the rights of whoever runs the command, and hands it to nobody else.
+    async fn require_read(&self, _: &RequiredRead) -> Result<(), Error> {
+        Ok(())
+    }
+
     async fn render(&self, spec: &Spec, inputs: &InputValues) -> Renders {
         self.render_all(spec, inputs).await.map_or_else(Renders::Failed, Renders::Done)
     }
@@ -121,7 +131,7 @@ impl SnapshotStore for PreviewPorts<'_> {
     }
 
     async fn save(&self, _: &mut NoWatch, _: SnapshotSlot, desired: &Desired) -> Result<SnapshotRef, SnapshotError> {
-        Ok(SnapshotRef { digest: String::new(), parts: 0, secret: desired.has_secret_manifest() })
+        Ok(SnapshotRef { secret: desired.needs_secret_snapshot(), ..SnapshotRef::default() })
     }
 
     async fn is_gone(&self, _: &mut NoWatch, _: SnapshotLocation, _: ReadFrom) -> Result<bool, Error> {

@@ -68,7 +68,7 @@ impl ObservedSource {
     }
 }
 
-#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]
 pub struct SnapshotRef {
     /// The digest of the copy. The copy contains a random salt, so the digest reveals no value.
     pub digest: String,
@@ -77,6 +77,12 @@ pub struct SnapshotRef {
     /// Whether those objects are Secrets. Otherwise they are ControllerRevisions.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub secret: bool,
+    /// The ServiceAccount that the content was read as.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub account: Option<String>,
+    /// An opaque value that identifies the objects that the content was made from. The copy lists them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reads: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema, PartialEq, Eq, Hash)]
@@ -113,6 +119,19 @@ pub struct Rollback {
     pub from: u32,
     pub to: u32,
     pub cause: String,
+}
+
+/// The value of the annotation `desiredconfig.dev/rollback-state`, as JSON. It repeats what the status says of a
+/// rollback, since a restore from a backup brings annotations back and no status.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, PartialEq)]
+#[serde(rename_all = "camelCase")]
+pub struct RollbackState {
+    /// The last request that was handled.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub handled: Option<String>,
+    /// During a rollback, the digest of the public manifests that are not to be applied.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from_content: Option<String>,
 }
 
 /// The value of the annotation `desiredconfig.dev/rollback`, as JSON.

@@ -20,6 +20,8 @@ pub const REGENERATE_REQUESTED_AT: &str = "desiredconfig.dev/regenerate-requeste
 pub const PRUNE_REQUESTED_AT: &str = "desiredconfig.dev/prune-requested-at";
 /// This annotation of a config holds a [`RollbackRequest`](super::RollbackRequest).
 pub const ROLLBACK: &str = "desiredconfig.dev/rollback";
+/// In this annotation of a config the operator keeps a [`RollbackState`](super::RollbackState).
+pub const ROLLBACK_STATE: &str = "desiredconfig.dev/rollback-state";
 /// The inventory of a small config until it has a status. It is written with the finalizer, which saves a request.
 pub const FIRST_INVENTORY: &str = "desiredconfig.dev/first-inventory";
 

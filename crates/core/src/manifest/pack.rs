@@ -11,12 +11,14 @@ use std::{
 use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::{Compression, write::GzEncoder};
 use serde_json::{Map, Value, json};
-use sha2::{Digest, Sha256};
 
 use super::{
     document::Document,
     prepare::have_equal_content,
-    sources::{MAX_BYTES, MAX_OBJECTS, parts},
+    sources::{
+        MAX_BYTES, MAX_OBJECTS, parts,
+        revision::{PackedContent, digest},
+    },
 };
 use crate::api::names;
 
@@ -70,10 +72,7 @@ pub fn pack(target: &PackTarget, documents: &[Document]) -> Result<Vec<Value>, P
     if secret_text.len() + public_text.len() > MAX_BYTES {
         return Err(PackError::TooLarge);
     }
-    let secrets = PackedSecrets {
-        stream: gzip(&secret_text)?,
-        outlines: secret.iter().map(|manifest| outline(manifest)).collect(),
-    };
+    let secrets = PackedSecrets { stream: gzip(&secret_text)?, manifests: secret.into_iter().cloned().collect() };
 
     if public_text.len() <= CONFIG_BYTES {
         let inline = target.build(&public, &[], &secrets);
@@ -87,8 +86,7 @@ pub fn pack(target: &PackTarget, documents: &[Document]) -> Result<Vec<Value>, P
 
 struct PackedSecrets {
     stream: Vec<u8>,
-    /// What the revision may depend on. It holds no secret value.
-    outlines: Vec<Value>,
+    manifests: Vec<Value>,
 }
 
 struct PackedConfig {
@@ -111,7 +109,9 @@ impl PackedConfig {
 impl PackTarget {
     /// Builds the config with the `inline` manifests in it, ConfigMaps for `public_stream`, and Secrets for `secrets`.
     fn build(&self, inline: &[&Value], public_stream: &[u8], secrets: &PackedSecrets) -> PackedConfig {
-        let revision = digest(&[json!([inline, secrets.outlines]).to_string().as_bytes(), public_stream].concat());
+        let content =
+            PackedContent { public_stream: public_stream.to_vec(), secret_manifests: secrets.manifests.clone() };
+        let revision = content.revision(inline);
         let mut parts = self.split_into_parts("ConfigMap", public_stream, &revision);
         parts.extend(self.split_into_parts("Secret", &secrets.stream, &revision));
 
@@ -138,7 +138,7 @@ impl PackTarget {
         let secret_digest = (kind == "Secret").then(|| BASE64_STANDARD.encode(digest(stream)));
         let mut objects = Vec::new();
         for (number, chunk) in (1..).zip(stream.chunks(PART_BYTES)) {
-            let mut metadata = self.metadata(&format!("{}-part-{number}", self.short_name()));
+            let mut metadata = self.metadata(&format!("{}{}{number}", self.short_name(), parts::NAME_INFIX));
             metadata["annotations"] = json!({
                 parts::FORMAT: parts::VERSION, parts::REVISION: revision, parts::PART: format!("{number}/{count}"),
             });
@@ -206,7 +206,7 @@ fn distinct_manifests<'a>(target: &PackTarget, documents: &'a [Document]) -> Res
 
 /// Whether the manifest is a Secret, or has one inside, as another DesiredConfig may. A mere reference to a Secret has
 /// no data, and does not count.
-fn holds_secret(manifest: &Value) -> bool {
+pub(super) fn holds_secret(manifest: &Value) -> bool {
     fn is_secret(value: &Value) -> bool {
         value["kind"] == "Secret" && value["apiVersion"] == "v1"
     }
@@ -225,13 +225,6 @@ fn holds_secret(manifest: &Value) -> bool {
     is_secret(manifest) || contains_secret_data(manifest)
 }
 
-/// Returns enough of a secret manifest to tell that it, or one of its keys, has come or gone.
-fn outline(manifest: &Value) -> Value {
-    let keys = |field| manifest.get(field).and_then(Value::as_object).map(|map| map.keys().collect::<Vec<_>>());
-    let metadata = &manifest["metadata"];
-    json!([manifest["kind"], metadata["namespace"], metadata["name"], keys("data"), keys("stringData")])
-}
-
 fn json_lines(manifests: &[&Value]) -> String {
     manifests.iter().map(|manifest| manifest.to_string() + "\n").collect()
 }
@@ -244,10 +237,6 @@ fn gzip(text: &str) -> io::Result<Vec<u8>> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
     encoder.write_all(text.as_bytes())?;
     encoder.finish()
-}
-
-fn digest(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().take(16).map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// Returns an upper bound on the object's size in kubectl's annotation, where Go writes some characters as six-byte

@@ -5,6 +5,7 @@ mod error;
 mod gzip;
 pub(super) mod parts;
 pub mod release;
+pub(super) mod revision;
 pub mod source;
 #[cfg(test)]
 mod tests;
@@ -15,6 +16,7 @@ use serde_json::Value;
 pub use self::error::{MAX_BYTES, MAX_OBJECTS, SourceError};
 use self::{
     release::{ReleaseHistory, ReleaseRecord},
+    revision::PackedContent,
     source::StoredSource,
 };
 use super::{
@@ -46,7 +48,8 @@ pub fn unpack(spec: &Spec, objects: &[Value]) -> Result<Vec<CompactDocument>, So
 
     let mut reader =
         SourceReader { bytes_left: MAX_BYTES, budget: ParseBudget::for_objects(MAX_OBJECTS), documents: Vec::new() };
-    reader.read_stored_sources(&stored_sources)?;
+    let packed = reader.read_stored_sources(&stored_sources)?;
+    require_packed_content(spec, &stored_sources, &packed)?;
     for (index, source) in spec.resources_from.iter().enumerate() {
         if let Some(release) = &source.helm_release {
             let records = objects.get(index).and_then(Value::as_array).map(Vec::as_slice).unwrap_or_default();
@@ -54,6 +57,26 @@ pub fn unpack(spec: &Spec, objects: &[Value]) -> Result<Vec<CompactDocument>, So
         }
     }
     Ok(reader.documents)
+}
+
+/// Fails unless the parts hold what `pack` put into them. Only the spec says whether a source is a part, since whoever
+/// can edit a part can also remove its annotations.
+fn require_packed_content(spec: &Spec, sources: &[StoredSource], packed: &PackedContent) -> Result<(), SourceError> {
+    let Some(revision) = spec.sources_revision.as_deref().filter(|text| revision::is_digest(text)) else {
+        return Ok(());
+    };
+    let parts: Vec<_> = sources.iter().filter(|source| source.label.contains(parts::NAME_INFIX)).collect();
+    if parts.is_empty() {
+        return Ok(());
+    }
+    if let Some(unmarked) = parts.iter().find(|part| part.annotation(parts::FORMAT).is_none()) {
+        return Err(SourceError::Altered(unmarked.label.clone()));
+    }
+    if !packed.matches(revision, spec) {
+        let labels: Vec<_> = parts.iter().map(|part| part.label.as_str()).collect();
+        return Err(SourceError::Altered(labels.join(" or ")));
+    }
+    Ok(())
 }
 
 /// Checks that an entry of `resourcesFrom` has exactly one kind of source, and only the options for that kind.
@@ -84,13 +107,23 @@ struct SourceReader {
 }
 
 impl SourceReader {
-    fn read_stored_sources(&mut self, sources: &[StoredSource]) -> Result<(), SourceError> {
+    /// Returns what the parts among them hold.
+    fn read_stored_sources(&mut self, sources: &[StoredSource]) -> Result<PackedContent, SourceError> {
+        let mut packed = PackedContent::default();
         let mut remaining = sources.iter();
         while let Some(source) = remaining.next() {
             let count_before = self.documents.len();
             if source.annotation(parts::FORMAT).is_some() {
                 let stream = parts::join(source, &mut remaining)?;
                 self.read_file(&stream, &source.label, source)?;
+                if source.is_secret {
+                    for document in self.documents.iter().skip(count_before) {
+                        let too_deep = |_| SourceError::Damaged(source.label.clone(), "it is nested too deeply");
+                        packed.secret_manifests.push(document.json.parse().map_err(too_deep)?);
+                    }
+                } else {
+                    packed.public_stream.extend(stream);
+                }
             } else {
                 for key in source.keys() {
                     self.read_file(&source.bytes(key)?, &format!("{}, key {key}", source.label), source)?;
@@ -100,7 +133,7 @@ impl SourceReader {
                 return Err(SourceError::Empty(source.label.clone()));
             }
         }
-        Ok(())
+        Ok(packed)
     }
 
     /// Reads a file of `source`, which is text or gzip. `name` is used in messages.

@@ -10,7 +10,7 @@ use super::{
     key::ObjectKey,
     owner::{ConfigId, Owner},
 };
-use crate::api::{Entry, FlagOptions, Spec, Status, describe_decode_error, names};
+use crate::api::{Entry, FlagOptions, RollbackState, Spec, Status, describe_decode_error, names};
 
 /// How `managedFields` spells the finalizer that `--cascade=orphan` adds.
 ///
@@ -37,6 +37,7 @@ pub struct Config {
     pub regenerate_requested_at: Option<String>,
     pub prune_requested_at: Option<String>,
     pub rollback_request: Option<String>,
+    pub rollback_state: Option<Box<RollbackState>>,
     /// The config that lists this one among its manifests, according to the owner annotation.
     pub parent: Option<ConfigId>,
     /// Whether `managedFields` still has [`ORPHAN_RECORD`]. It is `None` if there are no `managedFields` at all.
@@ -84,6 +85,8 @@ struct Annotations<'a> {
     owner: Option<String>,
     #[serde(rename = "desiredconfig.dev/rollback")]
     rollback_request: Option<String>,
+    #[serde(rename = "desiredconfig.dev/rollback-state")]
+    rollback_state: Option<String>,
     #[serde(borrow, rename = "kubectl.kubernetes.io/last-applied-configuration")]
     last_applied: Option<&'a RawValue>,
     #[serde(rename = "desiredconfig.dev/first-inventory")]
@@ -104,6 +107,7 @@ impl Config {
             regenerate_requested_at: None,
             prune_requested_at: None,
             rollback_request: None,
+            rollback_state: None,
             parent: None,
             has_orphan_record: Some(false),
             spec: Ok(spec),
@@ -139,6 +143,8 @@ impl Config {
             regenerate_requested_at: annotations.regenerate_requested_at,
             prune_requested_at: annotations.prune_requested_at,
             rollback_request: annotations.rollback_request,
+            // One that does not decode was not written by the operator, and is ignored like one that was removed.
+            rollback_state: annotations.rollback_state.and_then(|text| serde_json::from_str(&text).ok()),
             parent: annotations.owner.as_deref().and_then(Owner::parse).map(|owner| owner.id),
         })
     }

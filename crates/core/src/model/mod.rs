@@ -10,6 +10,7 @@ pub mod keep;
 mod key;
 pub mod live;
 mod owner;
+pub mod provenance;
 mod record;
 pub mod size;
 mod source_state;

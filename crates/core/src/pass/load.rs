@@ -11,11 +11,13 @@ use std::{
 };
 
 use super::{
+    access::{self, NamedSnapshot},
     backoff::{SlowRetry, UNWATCHED_POLL},
     context::Pass,
     generated::{FirstValues, collect_documents},
+    last_packed,
     memory::{Assembly, LocalLoad, Memory, RemoteMemory, SourceMemory},
-    ports::{Ports, SnapshotStore, Sources, Watch},
+    ports::{Ports, Sources, Watch},
 };
 use crate::{
     api::{Fetched, ObservedSource, Spec, Status},
@@ -73,13 +75,16 @@ pub async fn load<P: Ports>(
         Loaded::local(Ok(content.clone()), content.observed.clone(), began_at)
     } else if options.spec.has_remote() {
         memory.local = None;
+        memory.last_packed = None;
         // Boxed, so that it does not add to the size of every other config's pass.
         Box::pin(load_remote(pass, memory, began_at)).await
     } else {
         if memory.remote.take().is_some() {
             ports.sources().stop_rendering();
         }
-        load_local(pass, memory, began_at).await
+        let mut loaded = load_local(pass, memory, began_at).await;
+        last_packed::guard(pass, &mut loaded, memory).await;
+        loaded
     };
     if memory.watches.values().any(Watch::is_down) {
         loaded.retry_at = earlier(loaded.retry_at, Some(ports.now() + UNWATCHED_POLL));
@@ -247,7 +252,7 @@ async fn load_remote<P: Ports>(pass: Pass<'_, P>, memory: &mut SourceMemory<P::W
         remote: Some(state),
         progress,
         began_at: now,
-        retry_at: attempt.retry_at,
+        retry_at: earlier(attempt.retry_at, access::recheck_credentials_at(options.spec, now)),
     }
 }
 
@@ -329,10 +334,16 @@ async fn restore<P: Ports>(
             run_sized(ports, content.desired.bytes(), || last_good.update_rules(config, spec));
         }
     } else if let Some(copy) = last_good.snapshot() {
-        let snapshot = ports.snapshots().load(SnapshotSlot::Fetched(copy.slot), &copy.kept).await?;
+        let named = NamedSnapshot {
+            slot: SnapshotSlot::Fetched(copy.slot),
+            reference: &copy.kept,
+            sources: &status.observed_sources,
+        };
+        let snapshot = access::load_snapshot(ports, named, spec, status).await?;
         let observed = status.observed_sources.clone();
         run_sized(ports, snapshot.bytes(), || last_good.restore(&snapshot, config, spec, observed));
     }
+    access::withhold_last_good(ports, config, spec, status, last_good).await;
     Ok(())
 }
 
@@ -410,7 +421,10 @@ impl Loaded {
 
     /// Whether the content is only the last good one, in a way that keeps the config from being Ready.
     pub(super) fn is_last_good(&self, previous: &Status, generation: i64) -> bool {
-        self.remote.as_ref().is_some_and(|state| source_state::obstacle(state, previous, generation).is_some())
+        match &self.remote {
+            Some(state) => source_state::obstacle(state, previous, generation).is_some(),
+            None => matches!(self.fetch, Fetch::Failed(_)),
+        }
     }
 
     /// Adds the state of the sources to what the pass has found.

@@ -83,6 +83,8 @@ pub(super) struct SourceMemory<W> {
     pub preloaded: Option<Arc<Content>>,
     /// The last result for a config with no remote source.
     pub local: Option<Box<LocalLoad>>,
+    /// The last content of a packed config, and the spec whose rules it has.
+    pub last_packed: Option<(SpecVersion, Arc<Content>)>,
     pub remote: Option<Box<RemoteMemory>>,
     pub input_missing_since: Option<Instant>,
     pub backoff: Backoff,
@@ -113,8 +115,11 @@ pub(super) struct Assembly {
 
 #[derive(Default)]
 pub(super) struct RevisionMemory {
-    /// The newest revision's number and its whole digest, if the status does not have that.
+    /// The newest revision's number and its whole digest, if the status does not have that. The number is 0 for
+    /// content that a lost rollback holds back.
     pub newest_digest: Option<(u32, String)>,
+    /// Paces the replacement of earlier revisions' snapshots by Secrets.
+    pub protect_retry: SlowRetry,
     pub rolled_back_to: Option<Box<RestoredRevision>>,
     pub save_retry: SlowRetry,
     pub backoff: Backoff,
@@ -195,6 +200,7 @@ impl<W> Default for Memory<W> {
                 watches: HashMap::new(),
                 preloaded: None,
                 local: None,
+                last_packed: None,
                 remote: None,
                 input_missing_since: None,
                 backoff: Backoff::default(),

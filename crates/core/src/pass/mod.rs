@@ -5,6 +5,7 @@
 //! its cache and real writes, `diff` with direct reads and dry runs, and the simulation with a model of the server, so all
 //! three run the same code.
 
+mod access;
 mod backoff;
 mod batch;
 mod context;
@@ -14,6 +15,7 @@ mod disposal;
 mod generated;
 mod helm;
 mod hooks;
+mod last_packed;
 mod listing;
 pub mod load;
 mod memory;

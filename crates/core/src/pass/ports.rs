@@ -11,10 +11,13 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::{
-    api::{Entry, Labels, SnapshotRef, Spec, Status},
+    api::{Entry, Labels, RollbackState, SnapshotRef, Spec, Status},
     compare::Secrecy,
     discovery::Kind,
-    model::{Config, ConfigId, Error, GroupKind, ObjectKey, Refusal, SnapshotError, inputs::InputRef},
+    model::{
+        Config, ConfigId, Error, GroupKind, ObjectKey, Refusal, SnapshotError, inputs::InputRef,
+        provenance::RequiredRead,
+    },
     plan::{
         Desired, ReconcileOptions, WaitTarget, Write, WriteResult,
         deletion::Teardown,
@@ -165,6 +168,8 @@ pub trait ConfigStore {
     async fn remove_finalizer(&self) -> Result<(), Error>;
     /// Fails as stale if someone else has written the status since the pass read it.
     async fn write_status(&self, status: &Arc<Status>) -> Result<(), Error>;
+    /// Sets the annotation that lets a rollback outlast the status. `None` removes it.
+    async fn write_rollback_state(&self, state: Option<&RollbackState>) -> Result<(), Error>;
     /// Returns what else is being deleted along with the config.
     async fn teardown(&self) -> Result<Teardown, Error>;
 }
@@ -175,6 +180,8 @@ pub trait Sources {
 
     fn new_watch(&self) -> Self::Watch;
     async fn read_input(&self, watch: &mut Self::Watch, input: &InputRef, from: ReadFrom) -> Result<InputValue, Error>;
+    /// Fails unless the config's identity may make this read.
+    async fn require_read(&self, read: &RequiredRead) -> Result<(), Error>;
     /// Returns how far the spec's remote sources are rendered. The operator keeps polling and rendering them in the
     /// background, and a new result brings another pass.
     async fn render(&self, spec: &Spec, inputs: &InputValues) -> Renders;

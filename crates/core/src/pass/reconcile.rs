@@ -22,7 +22,7 @@ use crate::{
         ReconcileOptions, acting_mode,
         inventory::latest,
         pause_left,
-        revision::{Choice, History},
+        revision::{Choice, History, access::with_accounts},
         waves::Gate,
     },
 };
@@ -72,7 +72,7 @@ async fn try_reconcile<P: Ports>(
         return if config.is_deleted { ports.config_store().remove_finalizer().await } else { Ok(()) };
     };
     memory.forget_if_overtaken(stored);
-    let previous = &latest(stored, memory.status.as_ref());
+    let previous = &with_accounts(latest(stored, memory.status.as_ref()), config);
     memory.status = Some(previous.clone());
     memory.snapshots.note_all_in(stored);
 
@@ -99,6 +99,7 @@ async fn try_reconcile<P: Ports>(
             deletion::Finalized::NotYet(findings) => Found::without_revision(pass, *findings),
         }
     } else if let Err(why) = &config.spec {
+        load::stop(ports, memory);
         Found::without_revision(pass, pass.unchecked(Some(Error::new(Stall::InvalidSpec, why))))
     } else if spec.suspend && !options.is_preview {
         memory.suspend();
@@ -135,6 +136,7 @@ async fn try_reconcile<P: Ports>(
     }
     if options.writes() {
         history.trim(spec.history_limit());
+        findings.retry_by(snapshots::protect_revisions(pass, &mut history, memory).await);
     }
     history.write_to(&mut status);
     // A rollback that has just been decided is the next pass's to make.
@@ -148,6 +150,7 @@ async fn try_reconcile<P: Ports>(
     result.findings = findings;
     ports.config_store().write_status(&status).await?;
     result.requeue_at = earlier(result.requeue_at, snapshots::delete_unnamed(pass, &status, memory).await);
+    revision::record_rollback(pass, &history).await?;
     if result.findings.problems.is_empty() {
         memory.backoff.reset();
     }

@@ -1,22 +1,31 @@
 //! The revisions in a pass: answers the questions of the [choice](crate::plan::revision::choose), and afterwards acts on
 //! the newest revision's outcome.
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use super::{
+    access::{self, NamedSnapshot},
     backoff::{SlowRetry, UNWATCHED_POLL},
     context::Pass,
     load::{Loaded, run_sized},
     memory::{Memory, RestoredRevision, RevisionMemory},
-    ports::{Ports, SnapshotStore},
+    ports::{ConfigStore, Ports},
 };
 use crate::{
-    api::{READY, STALLED, SnapshotRef, Status},
-    model::{Error, Findings, SnapshotError},
-    plan::revision::{self as plan, Choice, ChoiceInput, Enforced, History, Next, PinReason, SnapshotAnswers, Step},
+    api::{ObservedSource, READY, RollbackState, STALLED, SnapshotRef, Status},
+    model::{Error, Findings, SnapshotError, Stall},
+    plan::revision::{
+        self as plan, Choice, ChoiceInput, Enforced, History, Next, PinReason, SnapshotAnswers, SnapshotFacts, Step,
+        UNTIL_RESUMED, Unreadable, access::StoredContent,
+    },
     source::{Content, SnapshotSlot},
     status::budget::truncate_message,
 };
+
+const RIGHTS_RECHECK: Duration = Duration::from_secs(60);
 
 pub(super) struct ChosenRevision {
     pub choice: Choice,
@@ -26,6 +35,12 @@ pub(super) struct ChosenRevision {
 pub(super) struct EnforcedRevision {
     pub which: Enforced,
     pub content: Arc<Content>,
+}
+
+pub(super) struct Restored {
+    pub content: Arc<Content>,
+    /// The content may be enforced only if the config's identity may read what it was made from.
+    pub access: Result<(), Error>,
 }
 
 impl EnforcedRevision {
@@ -49,12 +64,13 @@ pub(super) async fn choose<P: Ports>(
     let Pass { options, config, previous, .. } = pass;
     let memory = &mut memory.revisions;
     let identity = &content.desired.identity;
-    let newest = previous.history.first().map(|newest| newest.revision);
-    let remembered = memory.newest_digest.clone().filter(|(number, _)| Some(*number) == newest);
+    let newest = previous.history.first().map_or(0, |newest| newest.revision);
+    let remembered = memory.newest_digest.clone().filter(|(number, _)| *number == newest);
     let input = ChoiceInput {
         options,
         previous,
         rollback_request: config.rollback_request.as_deref(),
+        rollback_state: config.rollback_state.as_deref(),
         identity,
         sources: &content.observed,
         is_last_good: loaded.is_last_good(previous, config.generation),
@@ -67,9 +83,20 @@ pub(super) async fn choose<P: Ports>(
             Step::Chosen(choice) => break choice,
             Step::Failed(error) => return Err(error),
             Step::ReadSnapshot(number, snapshot) => {
-                let content = restore(pass, number, &snapshot, memory).await;
-                restored.extend(content.iter().map(|content| (number, content.clone())));
-                answers.insert(number, content.map(|content| content.desired.identity.full_digest.clone()));
+                let found = restore(pass, number, &snapshot, &content.observed, memory).await;
+                restored.extend(found.iter().map(|found| (number, found.content.clone())));
+                let facts = |Restored { content, access }| SnapshotFacts {
+                    digest: content.desired.identity.full_digest.clone(),
+                    access,
+                };
+                answers.insert(number, found.map(facts));
+            }
+            Step::LostRollback(state) => {
+                memory.newest_digest = Some((0, identity.full_digest.clone()));
+                write_state(pass, Some(&state)).await?;
+                let cause = "the config was rolled back from this content, and the copy of the revision that it went \
+                    back to is gone, as after a restore";
+                return Err(Error::new(Stall::InvalidSource, format!("{cause}; {UNTIL_RESUMED}")));
             }
         }
     };
@@ -96,31 +123,64 @@ pub(super) async fn choose<P: Ports>(
     Ok(ChosenRevision { enforced: EnforcedRevision { which: choice.enforced, content }, choice })
 }
 
-/// Returns a revision's manifests under the present spec's rules.
+/// Does what [`restore_revision`] does, and remembers content that may be enforced.
 async fn restore<P: Ports>(
     pass: Pass<'_, P>,
     number: u32,
     reference: &SnapshotRef,
+    readable_sources: &[ObservedSource],
     memory: &mut RevisionMemory,
-) -> Result<Arc<Content>, SnapshotError> {
-    let Pass { ports, options, config, .. } = pass;
+) -> Result<Restored, SnapshotError> {
+    let spec_version = pass.config.spec_version();
     if let Some(known) = &memory.rolled_back_to
         && known.snapshot_digest == reference.digest
-        && known.spec_version == config.spec_version()
+        && known.spec_version == spec_version
     {
-        return Ok(known.content.clone());
+        return Ok(Restored { content: known.content.clone(), access: Ok(()) });
     }
-    let snapshot = ports.snapshots().load(SnapshotSlot::Revision(number), reference).await?;
+    let restored = restore_revision(pass, number, reference, readable_sources).await?;
+    if restored.access.is_ok() {
+        let snapshot_digest = reference.digest.clone();
+        let content = restored.content.clone();
+        memory.rolled_back_to = Some(Box::new(RestoredRevision { snapshot_digest, spec_version, content }));
+    }
+    Ok(restored)
+}
+
+/// Returns a revision's manifests under the present spec's rules. `readable_sources` are those of the loaded content.
+pub(super) async fn restore_revision<P: Ports>(
+    pass: Pass<'_, P>,
+    number: u32,
+    reference: &SnapshotRef,
+    readable_sources: &[ObservedSource],
+) -> Result<Restored, SnapshotError> {
+    let Pass { ports, options, config, previous } = pass;
+    let revision = previous.history.iter().find(|revision| revision.revision == number);
+    let sources = revision.map(|revision| &revision.sources[..]).unwrap_or_default();
+    let named = NamedSnapshot { slot: SnapshotSlot::Revision(number), reference, sources };
+    let snapshot = access::load_snapshot(ports, named, options.spec, previous).await?;
     let desired = run_sized(ports, snapshot.bytes(), || {
         snapshot.restore(options.spec, &config.id().namespace, &reference.digest, config.generation)
     });
-    let content = Arc::new(Content { desired, observed: Vec::new() });
-    memory.rolled_back_to = Some(Box::new(RestoredRevision {
-        snapshot_digest: reference.digest.clone(),
-        spec_version: config.spec_version(),
-        content: content.clone(),
-    }));
-    Ok(content)
+    let stored = StoredContent { desired: &desired, sources, readable_sources };
+    let access = access::require_reads(ports, config, options.spec, stored).await;
+    Ok(Restored { content: Arc::new(Content { desired, observed: Vec::new() }), access })
+}
+
+/// Repeats in the config's annotation what the history, which has just been stored, says of a rollback.
+pub(super) async fn record_rollback<P: Ports>(pass: Pass<'_, P>, history: &History) -> Result<(), Error> {
+    if history.revisions.is_empty() {
+        return Ok(());
+    }
+    write_state(pass, plan::rollback_state(history).as_ref()).await
+}
+
+async fn write_state<P: Ports>(pass: Pass<'_, P>, state: Option<&RollbackState>) -> Result<(), Error> {
+    let Pass { ports, options, config, .. } = pass;
+    if !options.writes() || config.is_deleted || config.rollback_state.as_deref() == state {
+        return Ok(());
+    }
+    ports.config_store().write_rollback_state(state).await
 }
 
 /// Tells the user why the rollback that they asked for is not made.
@@ -150,28 +210,39 @@ pub(super) async fn conclude<P: Ports>(
     }
     let ports = pass.ports;
     let memory = &mut memory.revisions;
+    // A revision that the identity may not have is passed over, and keeps its snapshot.
+    let mut unreadable = Vec::new();
     loop {
-        let (to, cause) = match plan::conclude(history, pass.options.spec, findings, status, ports.timestamp()) {
-            Next::Nothing => return None,
-            Next::Wait(left) => return Some(ports.now() + left),
-            Next::Stay(why) => {
-                for condition in status.conditions.iter_mut().filter(|it| [READY, STALLED].contains(&&*it.type_)) {
-                    condition.message = format!("{}; it is not rolled back, because {why}", condition.message);
+        let (to, cause) =
+            match plan::conclude(history, &unreadable, pass.options.spec, findings, status, ports.timestamp()) {
+                Next::Nothing => return None,
+                Next::Wait(left) => return Some(ports.now() + left),
+                Next::Stay(why) => {
+                    for condition in status.conditions.iter_mut().filter(|it| [READY, STALLED].contains(&&*it.type_)) {
+                        condition.message = format!("{}; it is not rolled back, because {why}", condition.message);
+                    }
+                    // No watch tells when the right is granted.
+                    return if unreadable.is_empty() {
+                        None
+                    } else {
+                        Some(memory.backoff.fail(ports.now(), RIGHTS_RECHECK))
+                    };
                 }
-                return None;
-            }
-            Next::RollBack { to, cause } => (to, cause),
-        };
+                Next::RollBack { to, cause } => (to, cause),
+            };
         let snapshot = history.get(to)?.kept.clone()?;
-        match restore(pass, to, &snapshot, memory).await {
-            Ok(_) => {
+        match restore(pass, to, &snapshot, &enforced.content.observed, memory).await {
+            Ok(Restored { access: Ok(()), .. }) => {
                 history.roll_back(to, truncate_message(&cause));
                 memory.backoff.reset();
                 return Some(ports.now());
             }
             // An earlier revision may still have its snapshot.
             Err(SnapshotError::Lost(why)) => history.mark_snapshot_lost(to, why),
-            Err(_) => return Some(memory.backoff.fail(ports.now(), UNWATCHED_POLL)),
+            Ok(Restored { access: Err(error), .. }) if error.stall().is_some() => {
+                unreadable.push(Unreadable { revision: to, why: error.message });
+            }
+            Ok(_) | Err(_) => return Some(memory.backoff.fail(ports.now(), UNWATCHED_POLL)),
         }
     }
 }

@@ -4,6 +4,7 @@
 use std::time::Instant;
 
 use super::{
+    access::{NamedSnapshot, load_snapshot},
     backoff::{SlowRetry, UNWATCHED_POLL},
     context::Pass,
     memory::{Memory, SnapshotMemory},
@@ -13,7 +14,13 @@ use super::{
 use crate::{
     api::{FetchedCopy, RevisionOutcome, SnapshotRef, Status},
     model::{Error, SnapshotError},
-    plan::{Desired, revision::History},
+    plan::{
+        Desired,
+        revision::{
+            History,
+            access::{is_outdated, may_have_used_credential},
+        },
+    },
     source::{SnapshotLocation, SnapshotSlot},
     status::budget::truncate_message,
 };
@@ -68,7 +75,9 @@ async fn save<P: Ports>(
     let store = pass.ports.snapshots();
     let mut watch = store.new_watch();
     // Boxed, since few passes save anything.
-    let reference = Box::pin(store.save(&mut watch, slot, desired)).await?;
+    let stored = Box::pin(store.save(&mut watch, slot, desired)).await?;
+    let provenance = &desired.provenance;
+    let reference = SnapshotRef { account: provenance.account.clone(), reads: provenance.reads_digest(), ..stored };
     memory.put_watch(slot, watch);
     memory.note(SnapshotLocation::new(slot, &reference));
     Ok(reference)
@@ -98,7 +107,9 @@ pub(super) async fn keep_last_good<P: Ports>(
     {
         return Ok(Some(at));
     }
-    if let Some(copy) = current {
+    if let Some(copy) = current
+        && !is_outdated(&copy.kept, &content.desired)
+    {
         let location = SnapshotLocation::new(SnapshotSlot::Fetched(copy.slot), &copy.kept);
         match is_gone(pass, location, &mut memory.snapshots).await {
             Ok(true) => {}
@@ -122,7 +133,7 @@ pub(super) async fn keep_last_good<P: Ports>(
         Err(error) => {
             // Deleting the earlier snapshot, which is of no use now, makes room too.
             if matches!(error, SnapshotError::NoRoom(_)) && !has_earlier_snapshot {
-                history.give_up_oldest_snapshot(content.desired.has_secret_manifest(), 1);
+                history.give_up_oldest_snapshot(content.desired.needs_secret_snapshot(), 1);
             }
             last_good.set_snapshot(None);
             Ok(Some(remote.save_retry.fail(ports.now())))
@@ -150,7 +161,10 @@ pub(super) async fn keep_revision<P: Ports>(
         return Some(at);
     }
     let slot = SnapshotSlot::Revision(number);
-    if let Some(reference) = &revision.kept {
+    let desired = &enforced.content.desired;
+    if let Some(reference) = &revision.kept
+        && !is_outdated(reference, desired)
+    {
         match is_gone(pass, SnapshotLocation::new(slot, reference), &mut memory.snapshots).await {
             Ok(true) => {}
             Ok(false) => return None,
@@ -158,7 +172,6 @@ pub(super) async fn keep_revision<P: Ports>(
         }
     }
 
-    let desired = &enforced.content.desired;
     match save(pass, slot, desired, &mut memory.snapshots).await {
         Ok(reference) => {
             let revision = history.get_mut(number)?;
@@ -173,7 +186,7 @@ pub(super) async fn keep_revision<P: Ports>(
         }
         Err(error) => {
             if matches!(error, SnapshotError::NoRoom(_)) {
-                history.give_up_oldest_snapshot(desired.has_secret_manifest(), 0);
+                history.give_up_oldest_snapshot(desired.needs_secret_snapshot(), 0);
             }
             // A rollback goes on with the manifests that are in memory, which takes the reference.
             if history.rollback.is_none() {
@@ -185,6 +198,44 @@ pub(super) async fn keep_revision<P: Ports>(
             Some(retry.fail(ports.now()))
         }
     }
+}
+
+/// Replaces by a Secret each snapshot of a revision that an earlier release stored where `view` can read it, although it
+/// may have been fetched with a credential. Returns when to try again.
+pub(super) async fn protect_revisions<P: Ports>(
+    pass: Pass<'_, P>,
+    history: &mut History,
+    memory: &mut Memory<P::Watch>,
+) -> Option<Instant> {
+    let Pass { ports, options, config, previous } = pass;
+    if let Some(at) = memory.revisions.protect_retry.waits_until(ports.now()) {
+        return Some(at);
+    }
+    let rolled_back_to = history.rollback.as_ref().map(|rollback| rollback.to);
+    for revision in &mut history.revisions {
+        let Some(reference) = &revision.kept else { continue };
+        let sources = &revision.sources;
+        if reference.secret || reference.reads.is_some() || !may_have_used_credential(sources, options.spec, previous) {
+            continue;
+        }
+        let slot = SnapshotSlot::Revision(revision.revision);
+        let replace = async {
+            let named = NamedSnapshot { slot, reference, sources };
+            let snapshot = load_snapshot(ports, named, options.spec, previous).await?;
+            let desired = snapshot.restore(options.spec, &config.id().namespace, &reference.digest, config.generation);
+            save(pass, slot, &desired, &mut memory.snapshots).await
+        };
+        let result = Box::pin(replace).await;
+        match result {
+            Ok(replacement) => revision.kept = Some(replacement),
+            Err(SnapshotError::Lost(why) | SnapshotError::NoRoom(why)) if Some(revision.revision) != rolled_back_to => {
+                revision.kept = None;
+                revision.message = truncate_message(&why);
+            }
+            Err(_) => return Some(memory.revisions.protect_retry.fail(ports.now())),
+        }
+    }
+    None
 }
 
 /// Deletes the snapshots that the status, which has just been stored, no longer names. Returns when to try again.

@@ -19,7 +19,7 @@ use crate::{
         flatten::{FlattenedDocuments, HookWarning, flatten_documents},
         sources::MAX_OBJECTS,
     },
-    model::{ObjectKey, hash::digest},
+    model::{ObjectKey, hash::digest, provenance::Provenance},
     readiness::CompiledRule,
 };
 
@@ -50,6 +50,7 @@ pub struct ProvidedKind {
 pub struct Desired {
     pub applied_digests: AppliedDigests,
     pub identity: Identity,
+    pub provenance: Provenance,
     /// The namespace of the manifests that name none.
     pub namespace: String,
     pub objects: Vec<DesiredObject>,
@@ -87,7 +88,8 @@ impl Desired {
     /// Does the same as [`Self::new`] without the limit on objects, for manifests that need not fit into one config.
     pub fn unbounded(spec: &Spec, config_namespace: &str, loaded: impl IntoIterator<Item = Document>) -> Self {
         let namespace = spec.target_namespace.as_deref().unwrap_or(config_namespace);
-        Self::build(spec, namespace, namespace, &spec.resources, loaded)
+        let desired = Self::build(spec, namespace, namespace, &spec.resources, loaded);
+        Self { provenance: Provenance::of(spec, config_namespace), ..desired }
     }
 
     /// Uses an earlier revision's manifests in place of the spec's own. They keep the namespace that they had then.
@@ -259,9 +261,10 @@ impl Desired {
         recorded == self.applied_digest(object) || (object.from_secret && recorded == self.applied_digests.of_config)
     }
 
-    /// Whether any manifest is secret, so that a snapshot of them must be a Secret.
-    pub fn has_secret_manifest(&self) -> bool {
-        self.objects.iter().any(|object| object.role().is_none() && object.is_secret())
+    /// Whether a snapshot of the manifests must be a Secret, which the `view` role cannot read.
+    pub fn needs_secret_snapshot(&self) -> bool {
+        self.provenance.used_credential
+            || self.objects.iter().any(|object| object.role().is_none() && object.is_secret())
     }
 
     /// Returns the size of the manifests as JSON.

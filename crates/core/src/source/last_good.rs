@@ -98,6 +98,11 @@ impl LastGood {
         });
     }
 
+    /// Lets go of the content. Its snapshot stays.
+    pub fn forget_content(&mut self) {
+        self.held = None;
+    }
+
     /// Whether the content has the rules of an earlier spec.
     pub fn has_earlier_rules(&self, config: &Config) -> bool {
         self.held.as_ref().is_some_and(|held| held.spec_version != config.spec_version())

@@ -5,7 +5,10 @@
 //! manifest. The status has a digest of the stream, so nobody who can't write the status can change or swap a snapshot.
 //! Because of the salt, that digest says nothing of the manifests.
 
-use std::io::{BufReader, Write};
+use std::{
+    collections::BTreeSet,
+    io::{BufReader, Write},
+};
 
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
 use serde::{Deserialize, Serialize};
@@ -14,7 +17,10 @@ use sha2::{Digest, Sha256};
 use crate::{
     api::{Json, SnapshotRef, Spec, Status},
     manifest::Document,
-    model::hash::digest,
+    model::{
+        hash::digest,
+        provenance::{Provenance, RequiredRead},
+    },
     plan::{AppliedDigests, Desired, DesiredObject, Intent},
 };
 
@@ -74,15 +80,22 @@ pub struct Snapshot {
     namespace: String,
     /// The manifests' digest, as [`Desired::identity`] has it.
     pub whole: String,
+    /// Its account is not in the stream, but in the status.
+    pub provenance: Provenance,
     manifests: Vec<Line>,
 }
 
 #[derive(Deserialize, Serialize)]
+#[serde(rename_all = "camelCase")]
 struct Header {
     version: u32,
     salt: String,
     namespace: String,
     whole: String,
+    #[serde(default)]
+    reads: Option<BTreeSet<RequiredRead>>,
+    #[serde(default)]
+    used_credential: bool,
 }
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -111,7 +124,12 @@ impl Snapshot {
             _ => None,
         };
         let manifests = desired.objects.iter().filter_map(line).collect();
-        Self { namespace: desired.namespace.clone(), whole: desired.identity.full_digest.clone(), manifests }
+        Self {
+            namespace: desired.namespace.clone(),
+            whole: desired.identity.full_digest.clone(),
+            provenance: desired.provenance.clone(),
+            manifests,
+        }
     }
 
     /// Returns the size of the manifests as JSON.
@@ -122,8 +140,16 @@ impl Snapshot {
     pub fn encode(&self, salt: [u8; 16]) -> std::io::Result<Vec<u8>> {
         let (salt, namespace, whole) =
             (format!("{:x}", u128::from_be_bytes(salt)), self.namespace.clone(), self.whole.clone());
+        let Provenance { reads, used_credential, .. } = self.provenance.clone();
         let mut stream = GzEncoder::new(Vec::new(), Compression::default());
-        stream.write_all(&serde_json::to_vec(&Header { version: VERSION, salt, namespace, whole })?)?;
+        stream.write_all(&serde_json::to_vec(&Header {
+            version: VERSION,
+            salt,
+            namespace,
+            whole,
+            reads,
+            used_credential,
+        })?)?;
         for line in &self.manifests {
             stream.write_all(b"\n")?;
             stream.write_all(&serde_json::to_vec(line)?)?;
@@ -134,8 +160,10 @@ impl Snapshot {
     /// Decodes a stream whose digest has been checked. Returns `None` if it is of a later version.
     pub fn decode(stream: &[u8]) -> Option<Self> {
         let mut json = serde_json::Deserializer::from_reader(BufReader::new(GzDecoder::new(stream)));
-        let Header { namespace, whole, .. } = Header::deserialize(&mut json).ok().filter(|it| it.version == VERSION)?;
-        Some(Self { namespace, whole, manifests: json.into_iter().collect::<Result<_, _>>().ok()? })
+        let Header { namespace, whole, reads, used_credential, .. } =
+            Header::deserialize(&mut json).ok().filter(|it| it.version == VERSION)?;
+        let provenance = Provenance { account: None, reads, used_credential };
+        Some(Self { namespace, whole, provenance, manifests: json.into_iter().collect::<Result<_, _>>().ok()? })
     }
 
     /// Returns these manifests under the present spec's rules. `pin` and `generation` tell this from any other content.
@@ -148,6 +176,7 @@ impl Snapshot {
         let documents = self.manifests.iter().enumerate().map(document);
         let mut desired =
             Desired::restored(spec, config_namespace, &self.namespace, documents, pinned_digests(pin, generation));
+        desired.provenance = self.provenance.clone();
         let notes = desired.objects.iter().zip(&self.manifests);
         desired.generated =
             notes.filter_map(|(item, line)| Some((item.key.clone(), line.generated.clone()?))).collect();

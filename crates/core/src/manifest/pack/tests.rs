@@ -111,6 +111,54 @@ fn secret_values_change_nothing_but_the_data_of_a_secret() {
     assert_eq!(one[1]["spec"]["resources"], json!([object("ConfigMap", "a", "1")]));
 }
 
+/// Gives a part the content of another, and keeps its annotations.
+fn with_content_of(mut objects: Vec<Value>, other: &[Value], index: usize) -> Vec<Value> {
+    let field = if objects[index]["kind"] == "Secret" { "data" } else { "binaryData" };
+    objects[index][field] = other[index][field].clone();
+    objects
+}
+
+/// Leaves only the first digest in the revision, as earlier releases wrote it.
+fn with_one_digest(objects: Vec<Value>) -> Vec<Value> {
+    let revision = objects.last().unwrap()["spec"]["sourcesRevision"].as_str().unwrap();
+    serde_json::from_str(&json!(objects).to_string().replace(revision, &revision[..32])).unwrap()
+}
+
+#[test]
+fn a_part_that_was_edited_is_refused() {
+    let is_refused = |objects: &[Value]| matches!(load(objects), Err(SourceError::Altered(_)));
+    let (large, secret) = (object("ConfigMap", "a", &"x".repeat(300_000)), object("Secret", "b", "1"));
+    let good = packed(&[large.clone(), secret.clone()]);
+    let other = packed(&[large, secret, object("ConfigMap", "more", ""), object("Secret", "more", "")]);
+    for good in [good.clone(), with_one_digest(good)] {
+        assert!(load(&good).is_ok());
+        assert!(is_refused(&with_content_of(good.clone(), &other, 0)));
+        assert!(is_refused(&with_content_of(good.clone(), &other, 1)));
+        let mut unmarked = with_content_of(good, &other, 0);
+        unmarked[0]["metadata"]["annotations"].as_object_mut().unwrap().remove(parts::FORMAT);
+        assert!(is_refused(&unmarked));
+    }
+}
+
+#[test]
+fn secret_parts_are_checked_although_the_inline_manifests_have_changed() {
+    let wrapper = |account: &str| {
+        let spec = json!({"account": account, "ratio": 0.1, "resources": [object("Secret", "inner", "1")]});
+        json!({"apiVersion": "x/v1", "kind": "Wrapper", "metadata": {"name": "w"}, "spec": spec})
+    };
+    let mut good = packed(&[object("ConfigMap", "a", "1"), wrapper("weak")]);
+    good[1]["spec"]["resources"][0]["data"]["key"] = "substituted".into();
+    assert!(load(&good).is_ok());
+    let other = packed(&[object("ConfigMap", "a", "1"), wrapper("strong")]);
+    assert!(matches!(load(&with_content_of(good.clone(), &other, 0)), Err(SourceError::Altered(_))));
+
+    let mut earlier = with_one_digest(good);
+    assert!(load(&earlier).is_ok());
+    let public = gzip(&json_lines(&[&object("ServiceAccount", "more", "")])).unwrap();
+    earlier[0]["data"][parts::CONTENT_KEY] = BASE64_STANDARD.encode(public).into();
+    assert!(matches!(load(&earlier), Err(SourceError::Altered(_))));
+}
+
 #[test]
 fn a_new_secret_changes_the_revision() {
     let revision = |name| packed(&[object("Secret", name, "1")])[1]["spec"]["sourcesRevision"].clone();

@@ -28,6 +28,10 @@ pub enum SourceError {
     UnknownFormat(String),
     #[error("the sources are half updated: {0}; apply the whole output of `desiredconfig pack`")]
     HalfUpdated(String),
+    #[error(
+        "{0} was edited, and no longer matches spec.sourcesRevision; apply the output of `desiredconfig pack` again"
+    )]
+    Altered(String),
     #[error("{0} has no deployed revision: {1}")]
     NotDeployed(String, String),
     #[error("Helm is at work on {0}: {1}")]

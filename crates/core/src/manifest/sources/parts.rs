@@ -17,6 +17,9 @@ pub const PART: &str = "desiredconfig.dev/part";
 /// The version of the format that `pack` writes.
 pub const VERSION: &str = "1";
 
+/// What comes between the config's name and the number in the name of a part.
+pub const NAME_INFIX: &str = "-part-";
+
 /// The key of a part's piece of the stream.
 pub const CONTENT_KEY: &str = "manifests.gz.part";
 /// The key of the whole stream's digest, which only Secrets have.

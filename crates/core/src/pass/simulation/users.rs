@@ -77,7 +77,7 @@ pub fn request_rollback(world: &mut World, slot: usize, to: Option<u32>) {
         checks::on_requested_rollback(world, slot);
     }
     world.change_config(slot, |config| {
-        let from = config.status.as_ref().unwrap().history[0].revision;
+        let from = config.status.as_ref().unwrap().history.first().map_or(0, |newest| newest.revision);
         config.rollback_request = Some(json!({"from": from, "to": to, "time": time}).to_string());
     });
 }

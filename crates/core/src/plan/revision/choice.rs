@@ -2,29 +2,45 @@
 
 use std::collections::HashMap;
 
-use super::history::{History, Request};
+use super::{
+    history::{History, Request},
+    lost_rollback,
+};
 use crate::{
-    api::{ObservedSource, SnapshotRef, Status},
+    api::{ObservedSource, RollbackState, SnapshotRef, Status},
     model::{Error, SnapshotError, Stall},
     plan::{identity::Identity, options::ReconcileOptions, run::Run},
 };
+
+pub const UNTIL_RESUMED: &str =
+    "nothing is applied or pruned until the manifests change, or you run `desiredconfig resume`";
 
 pub struct ChoiceInput<'a> {
     pub options: &'a ReconcileOptions<'a>,
     pub previous: &'a Status,
     /// The value of the config's rollback annotation.
     pub rollback_request: Option<&'a str>,
+    pub rollback_state: Option<&'a RollbackState>,
     /// Identifies the content that the loader gave.
     pub identity: &'a Identity,
     pub sources: &'a [ObservedSource],
     /// That content is only the last good one, because the sources are failing or have yet to be rendered.
     pub is_last_good: bool,
-    /// The whole digest of the newest revision, if an earlier pass knew it.
+    /// The whole digest of the newest revision, or of the content that a lost rollback holds back, if an earlier pass
+    /// knew it.
     pub newest_digest: Option<&'a str>,
 }
 
-/// For each [`Step::ReadSnapshot`], by revision: the whole digest of the snapshot's manifests.
-pub type SnapshotAnswers = HashMap<u32, Result<String, SnapshotError>>;
+/// The answer to each [`Step::ReadSnapshot`], by revision.
+pub type SnapshotAnswers = HashMap<u32, Result<SnapshotFacts, SnapshotError>>;
+
+#[derive(Clone)]
+pub struct SnapshotFacts {
+    /// The whole digest of the snapshot's manifests.
+    pub digest: String,
+    /// Whether the config's identity may read what they were made from.
+    pub access: Result<(), Error>,
+}
 
 pub enum Step {
     /// A question: is this revision's snapshot intact, and what does it hold?
@@ -32,6 +48,8 @@ pub enum Step {
     Chosen(Choice),
     /// Nothing may be applied or pruned.
     Failed(Error),
+    /// Nothing may be applied or pruned, because of a rollback that only the config's annotations know of.
+    LostRollback(RollbackState),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -77,6 +95,12 @@ pub fn choose(input: &ChoiceInput, answers: &SnapshotAnswers) -> Step {
 fn try_choose(input: &ChoiceInput, answers: &SnapshotAnswers) -> Result<Choice, Step> {
     let options = input.options;
     let mut history = History::of(input.previous);
+    if history.revisions.is_empty() && options.claims() {
+        if let Some(state) = lost_rollback::find(input) {
+            return Err(Step::LostRollback(state));
+        }
+        history.handled = history.handled.or(input.rollback_state.and_then(|state| state.handled.clone()));
+    }
     let is_new = !is_newest(input, &history, answers)?;
     if is_new && !options.writes() {
         return Ok(unrecorded(input, history));
@@ -90,7 +114,7 @@ fn try_choose(input: &ChoiceInput, answers: &SnapshotAnswers) -> Result<Choice, 
             newest.hooks.clear();
         }
     }
-    let refusal = handle_request(input, &mut history, answers)?;
+    let refusal = handle_request(input, &mut history);
     let enforced = match (&history.rollback, history.newest()) {
         (Some(rollback), _) if history.get(rollback.to).is_some() => {
             check_restorable(&history, rollback.to, answers)?;
@@ -106,7 +130,7 @@ fn ask<'a>(
     answers: &'a SnapshotAnswers,
     revision: u32,
     snapshot: &SnapshotRef,
-) -> Result<&'a Result<String, SnapshotError>, Step> {
+) -> Result<&'a Result<SnapshotFacts, SnapshotError>, Step> {
     answers.get(&revision).ok_or_else(|| Step::ReadSnapshot(revision, snapshot.clone()))
 }
 
@@ -122,7 +146,7 @@ fn is_newest(input: &ChoiceInput, history: &History, answers: &SnapshotAnswers) 
     }
     let Some(snapshot) = &newest.kept else { return Ok(false) };
     match ask(answers, newest.revision, snapshot)? {
-        Ok(digest) => Ok(*digest == input.identity.full_digest),
+        Ok(facts) => Ok(facts.digest == input.identity.full_digest),
         // A new revision would run the hooks again, so a refused read must not begin one unless a person asks for it.
         Err(SnapshotError::Request(error)) if error.stall().is_some() => {
             if input.options.forced || input.options.is_preview || !input.options.writes() {
@@ -152,43 +176,28 @@ fn unrecorded(input: &ChoiceInput, mut history: History) -> Choice {
 }
 
 /// Carries out a `rollback` or a `resume` that has not been handled yet. Returns why it is refused, if it is.
-fn handle_request(
-    input: &ChoiceInput,
-    history: &mut History,
-    answers: &SnapshotAnswers,
-) -> Result<Option<String>, Step> {
-    let Some(request) = history.request(input.rollback_request) else { return Ok(None) };
+fn handle_request(input: &ChoiceInput, history: &mut History) -> Option<String> {
+    let request = history.request(input.rollback_request)?;
     history.handled = input.rollback_request.map(str::to_owned);
-    let to = match request {
-        Request::Resume => {
-            history.rollback = None;
-            return Ok(None);
-        }
-        Request::Refused(why) => return Ok(Some(why)),
-        Request::RollBack(to) => to,
-    };
-    if let Some(snapshot) = history.get(to).and_then(|revision| revision.kept.as_ref()) {
-        match ask(answers, to, snapshot)? {
-            Ok(_) => history.roll_back(to, "it was asked for".to_owned()),
-            Err(SnapshotError::Lost(why)) => {
-                history.mark_snapshot_lost(to, why.clone());
-                return Ok(history.target(Some(to)).err());
-            }
-            Err(error) => return Err(Step::Failed(error.clone().into())),
-        }
+    match request {
+        Request::Resume => history.rollback = None,
+        Request::RollBack(to) => history.roll_back(to, "it was asked for".to_owned()),
+        Request::Refused(why) => return Some(why),
     }
-    Ok(None)
+    None
 }
 
 fn check_restorable(history: &History, number: u32, answers: &SnapshotAnswers) -> Result<(), Step> {
     let Some(revision) = history.get(number) else { return Ok(()) };
     let error: Error = match &revision.kept {
+        None if revision.message.is_empty() => Error::new(Stall::InvalidSource, "it has no copy"),
         None => Error::new(Stall::InvalidSource, &revision.message),
         Some(snapshot) => match ask(answers, number, snapshot)? {
-            Ok(_) => return Ok(()),
+            Ok(SnapshotFacts { access: Ok(()), .. }) => return Ok(()),
+            Ok(SnapshotFacts { access: Err(error), .. }) => error.clone(),
             Err(error) => error.clone().into(),
         },
     };
     let cause = format!("revision {number}, which it is rolled back to, can't be restored");
-    Err(Step::Failed(Error::new(error.severity, format!("{cause}: {}; nothing is applied or pruned", error.message))))
+    Err(Step::Failed(Error::new(error.severity, format!("{cause}: {}; {UNTIL_RESUMED}", error.message))))
 }

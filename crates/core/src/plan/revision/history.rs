@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// How many of its sources a revision lists.
-const SOURCES_SHOWN: usize = 10;
+pub(super) const SOURCES_SHOWN: usize = 10;
 /// How many revisions that never became Ready are listed.
 const UNFINISHED_SHOWN: usize = 5;
 
@@ -25,6 +25,7 @@ pub struct History {
 /// What the rollback annotation asks for.
 #[derive(Debug, PartialEq)]
 pub enum Request {
+    /// Go back to this revision, which became Ready. Its snapshot may be gone.
     RollBack(u32),
     /// End the rollback, and enforce the newest revision again.
     Resume,
@@ -110,13 +111,9 @@ impl History {
         }
     }
 
-    /// Returns the last earlier revision that became Ready and has a snapshot, for an automatic rollback.
-    pub fn last_restorable(&self) -> Result<&Revision, String> {
-        let is_restorable = |revision: &&Revision| Some(revision.revision) < self.enforced() && revision.kept.is_some();
-        match self.revisions.iter().find(is_restorable) {
-            Some(revision) => Ok(revision),
-            None => self.target(None),
-        }
+    /// Returns the earlier revisions that became Ready and have a snapshot, newest first.
+    pub fn restorable(&self) -> impl Iterator<Item = &Revision> {
+        self.revisions.iter().filter(|revision| Some(revision.revision) < self.enforced() && revision.kept.is_some())
     }
 
     pub fn get_mut(&mut self, number: u32) -> Option<&mut Revision> {
@@ -132,10 +129,15 @@ impl History {
             Ok(RollbackRequest { from, .. }) if self.newest().is_none_or(|newest| newest.revision != from) => {
                 Request::Refused(format!("it was asked for revision {from}, which is not the newest"))
             }
+            Ok(RollbackRequest { to: Some(to), .. }) if self.is_earlier_and_ready(to) => Request::RollBack(to),
             Ok(RollbackRequest { to, .. }) => {
                 self.target(to).map_or_else(Request::Refused, |revision| Request::RollBack(revision.revision))
             }
         })
+    }
+
+    fn is_earlier_and_ready(&self, number: u32) -> bool {
+        self.revisions.iter().skip(1).any(|it| it.revision == number && it.outcome == RevisionOutcome::Ready)
     }
 
     pub fn roll_back(&mut self, to: u32, cause: String) {

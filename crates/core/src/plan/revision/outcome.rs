@@ -29,9 +29,22 @@ pub enum Next {
     Stay(String),
 }
 
+/// A revision whose sources the config's identity may not read.
+pub struct Unreadable {
+    pub revision: u32,
+    pub why: String,
+}
+
 /// Records the newest revision's outcome. `findings` and `status` are those of a pass that enforced that revision, with
 /// its `dependsOn` holding.
-pub fn conclude(history: &mut History, spec: &Spec, findings: &Findings, status: &Status, now: Timestamp) -> Next {
+pub fn conclude(
+    history: &mut History,
+    unreadable: &[Unreadable],
+    spec: &Spec,
+    findings: &Findings,
+    status: &Status,
+    now: Timestamp,
+) -> Next {
     let Some(newest) = history.revisions.first_mut() else { return Next::Nothing };
     if status.holds(READY) && newest.outcome != RevisionOutcome::Ready {
         newest.outcome = RevisionOutcome::Ready;
@@ -64,7 +77,15 @@ pub fn conclude(history: &mut History, spec: &Spec, findings: &Findings, status:
     let failing_since = stalled.last_transition_time.as_str().max(&newest.time).parse().unwrap_or(now);
     let time_left = ROLLBACK_DELAY.saturating_sub(now.duration_since(failing_since).unsigned_abs());
     let cause = format!("revision {} failed: {failure}", newest.revision);
-    match history.last_restorable() {
+    let target = match (
+        history.restorable().find(|it| unreadable.iter().all(|other| other.revision != it.revision)),
+        unreadable.first(),
+    ) {
+        (Some(target), _) => Ok(target),
+        (None, Some(Unreadable { revision, why })) => Err(format!("revision {revision} can't be restored: {why}")),
+        (None, None) => history.target(None),
+    };
+    match target {
         Err(why) => Next::Stay(why),
         Ok(_) if !is_past_deadline && !time_left.is_zero() => Next::Wait(time_left),
         Ok(target) => Next::RollBack { to: target.revision, cause },

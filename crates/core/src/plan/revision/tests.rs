@@ -26,7 +26,7 @@ fn history(outcomes: &str) -> History {
             _ => RevisionOutcome::Progressing,
         },
         message: if letter == 'L' { "its copy was altered".into() } else { String::new() },
-        kept: (letter == 'R').then(|| SnapshotRef { digest: String::new(), parts: 1, secret: false }),
+        kept: (letter == 'R').then(|| SnapshotRef { parts: 1, ..SnapshotRef::default() }),
         ..Revision::default()
     };
     let mut revisions: Vec<_> = (1..).zip(outcomes.chars()).map(revision).collect();
@@ -60,7 +60,7 @@ fn a_rollback_goes_only_to_a_kept_revision_and_only_from_the_one_it_was_asked_fo
         ("RRF", json!({"from": 2, "to": 1}), "not the newest"),
         ("RRR", json!({"from": 3, "to": 3}), "is the newest"),
         ("RFR", json!({"from": 3, "to": 2}), "never became Ready"),
-        ("LR", json!({"from": 2, "to": 1}), "was altered"),
+        ("LR", json!({"from": 2, "to": 1}), "RollBack(1)"),
         ("RR", json!({"from": 2, "to": 7}), "no revision 7"),
         ("RR", json!({"from": 2}), "Resume"),
         ("RR", json!("1"), "Refused"),
@@ -85,7 +85,7 @@ fn conclude_at(second: i64, history: &mut History, type_: &str, reason: &str, fi
         Status { conditions: vec![serde_json::from_value::<Condition>(condition).unwrap()], ..Status::default() };
     let outcomes = findings.iter().map(|finding| Outcome::new(record("a"), finding.clone())).collect();
     let (findings, now) = (Findings { outcomes, ..Findings::default() }, Timestamp::from_second(second).unwrap());
-    conclude(history, &spec(json!({"onFailure": "RollBack"})), &findings, &status, now)
+    conclude(history, &[], &spec(json!({"onFailure": "RollBack"})), &findings, &status, now)
 }
 
 fn failed(stall: Stall) -> Finding {
@@ -136,7 +136,9 @@ fn neither_a_conflict_nor_a_wait_for_another_config_fails_a_revision() {
 fn the_choice_is_the_newest_unless_a_reason_pins_another() {
     let lost = || Some(Err(SnapshotError::Lost("deleted".into())));
     let refused = |severity: Severity| Some(Err(SnapshotError::Request(Error::new(severity, "no"))));
-    let intact = || Some(Ok("whole".to_owned()));
+    let readable = |access| Some(Ok(SnapshotFacts { digest: "whole".to_owned(), access }));
+    let intact = || readable(Ok(()));
+    let denied = || readable(Err(Error::new(Stall::Forbidden, "no")));
     let back = Some(r#"{"from": 2, "to": 1}"#);
     for (about, content, mode, is_last_good, request, snapshot, expected) in [
         ("the same", "a.1", Mode::Enforce, false, None, None, "Newest of 2"),
@@ -145,7 +147,10 @@ fn the_choice_is_the_newest_unless_a_reason_pins_another() {
         ("a failing source", "a.1", Mode::Enforce, true, None, None, "Pinned(2, SourceFailing) of 2"),
         ("a rollback", "a.1", Mode::Enforce, false, back, None, "read 1"),
         ("a rollback", "a.1", Mode::Enforce, true, back, intact(), "Pinned(1, RolledBack) of 2"),
-        ("a rollback to a lost snapshot", "a.1", Mode::Enforce, false, back, lost(), "Newest of 2"),
+        ("a rollback to a lost snapshot", "a.1", Mode::Enforce, false, back, lost(), "failed"),
+        ("a rollback to what the identity may not read", "a.1", Mode::Enforce, false, back, denied(), "failed"),
+        ("new content after such a request", "b.1", Mode::Enforce, false, back, lost(), "Newest of 3"),
+        ("a touched Secret, another identity", "a.2", Mode::Enforce, false, None, denied(), "Newest of 2"),
         ("a touched Secret", "a.2", Mode::Enforce, false, None, None, "read 2"),
         ("a touched Secret", "a.2", Mode::Enforce, false, None, intact(), "Newest of 2"),
         ("a touched Secret, a lost snapshot", "a.2", Mode::Enforce, false, None, lost(), "Newest of 3"),
@@ -160,6 +165,7 @@ fn the_choice_is_the_newest_unless_a_reason_pins_another() {
             options: &ReconcileOptions::new(&us, &spec, mode),
             previous: &previous,
             rollback_request: request,
+            rollback_state: None,
             identity: &Identity { public_digest: content.into(), full_digest: "whole".into() },
             sources: &[],
             is_last_good,
@@ -169,9 +175,50 @@ fn the_choice_is_the_newest_unless_a_reason_pins_another() {
         let found = match choose(&input, &answers) {
             Step::ReadSnapshot(revision, _) => format!("read {revision}"),
             Step::Chosen(choice) => format!("{:?} of {}", choice.enforced, choice.history.revisions.len()),
-            Step::Failed(_) => "failed".to_owned(),
+            Step::Failed(_) | Step::LostRollback(_) => "failed".to_owned(),
         };
         assert_eq!(found, expected, "{about}");
+    }
+}
+
+#[test]
+fn a_rollback_outlasts_the_status_until_a_resume_or_new_content() {
+    let (back, resume) = (Some(r#"{"from": 2, "to": 1}"#), Some(r#"{"from": 0}"#));
+    let state_after = |request: Option<&str>, is_rolled_back: bool| {
+        let mut history = History { handled: request.map(str::to_owned), ..history("RR") };
+        history.revisions[0].content = "bad.1".into();
+        if is_rolled_back {
+            history.roll_back(1, String::new());
+        }
+        rollback_state(&history)
+    };
+    for (about, request, state, content, seen, is_held) in [
+        ("no rollback", None, state_after(None, false), "bad.2", None, false),
+        ("a request alone", back, None, "bad.2", None, true),
+        ("a requested rollback", back, state_after(back, true), "bad.2", Some("whole"), true),
+        ("an automatic rollback", None, state_after(None, true), "bad.2", None, true),
+        ("an automatic rollback after a resume", resume, state_after(resume, true), "bad.2", None, true),
+        ("a rollback that had ended", back, state_after(back, false), "bad.2", None, false),
+        ("a resume", resume, state_after(back, true), "bad.2", None, false),
+        ("new content", back, state_after(back, true), "fix.2", None, false),
+        ("new secret content", back, state_after(back, true), "bad.2", Some("other"), false),
+    ] {
+        let (us, spec) = (owner("us"), spec(json!({})));
+        let input = ChoiceInput {
+            options: &ReconcileOptions::new(&us, &spec, Mode::Enforce),
+            previous: &Status::default(),
+            rollback_request: request,
+            rollback_state: state.as_ref(),
+            identity: &Identity { public_digest: content.into(), full_digest: "whole".into() },
+            sources: &[],
+            is_last_good: false,
+            newest_digest: seen,
+        };
+        match choose(&input, &SnapshotAnswers::new()) {
+            Step::LostRollback(state) => assert!(is_held && state.from_content.unwrap() == "bad", "{about}"),
+            Step::Chosen(choice) => assert!(!is_held && choice.is_new && choice.refusal.is_none(), "{about}"),
+            _ => panic!("{about}"),
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use super::{
     ModelPorts,
 };
 use crate::{
-    api::{Entry, Status, names},
+    api::{Entry, RollbackState, Status, names},
     model::{Config, Error, Severity},
     pass::ports::ConfigStore,
     plan::deletion::Teardown,
@@ -80,6 +80,16 @@ impl ConfigStore for ModelPorts {
             }
         }
         Err(Error::new(Severity::Stale, "the config has changed"))
+    }
+
+    async fn write_rollback_state(&self, state: Option<&RollbackState>) -> Result<(), Error> {
+        let cached = self.world().operator.configs[self.acting.slot].config.clone();
+        let Some(stored) = cached.filter(|stored| stored.owner == self.acting.config.owner) else { return Ok(()) };
+        let known_status = self.known_status.borrow().clone();
+        let result =
+            self.store(Config { rollback_state: state.cloned().map(Box::new), ..Config::clone(&stored) }).await;
+        self.known_status.replace(known_status);
+        result
     }
 
     async fn teardown(&self) -> Result<Teardown, Error> {

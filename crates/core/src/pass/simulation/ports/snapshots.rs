@@ -74,7 +74,7 @@ impl SnapshotStore for ModelPorts {
             world.server.writes += 1;
         }
         self.reply().await.map_err(SnapshotError::Request)?;
-        Ok(SnapshotRef { digest, parts: 1, secret: false })
+        Ok(SnapshotRef { digest, parts: 1, ..SnapshotRef::default() })
     }
 
     async fn is_gone(&self, watch: &mut ModelWatch, location: SnapshotLocation, from: ReadFrom) -> Result<bool, Error> {

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     api::Spec,
-    model::{Error, inputs::InputRef},
+    model::{Error, inputs::InputRef, provenance::RequiredRead},
     pass::ports::{ReadFrom, Sources},
     source::{InputValue, InputValues, Renders},
 };
@@ -20,6 +20,10 @@ impl Sources for ModelPorts {
 
     async fn read_input(&self, _: &mut ModelWatch, _: &InputRef, _: ReadFrom) -> Result<InputValue, Error> {
         panic!("a config without inputs read one")
+    }
+
+    async fn require_read(&self, _: &RequiredRead) -> Result<(), Error> {
+        panic!("content without inputs required a read")
     }
 
     async fn render(&self, _: &Spec, _: &InputValues) -> Renders {

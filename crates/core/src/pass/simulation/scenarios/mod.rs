@@ -18,7 +18,10 @@ use super::{
     wish::{BROKEN, DEADLINE_SECONDS, USES_CONFIG_MAP},
     world::{REPOSITORIES, World},
 };
-use crate::api::{Mode, Status};
+use crate::{
+    api::{Mode, Status},
+    model::Config,
+};
 
 /// The objects that any config may list.
 const ORDINARY_OBJECTS: [usize; 3] = [CONFIG_MAP, WORKLOAD, STORE];
@@ -40,13 +43,19 @@ fn finish(run: &mut Run) {
     run.wait(PAST_THE_DEADLINE);
     for slot in 0..SLOTS {
         let config = run.world().server.configs[slot].clone();
-        if config.is_some_and(|config| config.status.as_ref().unwrap().rollback.is_some()) {
+        if config.is_some_and(|config| is_rolled_back(&config)) {
             users::request_rollback(&mut run.world(), slot, None);
         }
     }
     run.settle();
     checks::assert_converged(&run.world());
     checks::assert_quiet(run);
+}
+
+/// A rollback outlasts the status.
+fn is_rolled_back(config: &Config) -> bool {
+    config.status.as_ref().unwrap().rollback.is_some()
+        || config.rollback_state.as_ref().is_some_and(|state| state.from_content.is_some())
 }
 
 /// Afterwards no object is listed twice, nothing is broken or held back, and no pod needs what may have been dropped.
