@@ -778,6 +778,10 @@ spec:
                     description: Where the cluster keeps a copy of that content.
                     nullable: true
                     properties:
+                      account:
+                        description: The ServiceAccount that the content was read as.
+                        nullable: true
+                        type: string
                       digest:
                         description: The digest of the copy. The copy contains a random salt, so the digest reveals no value.
                         type: string
@@ -786,6 +790,10 @@ spec:
                         format: uint32
                         minimum: 0.0
                         type: integer
+                      reads:
+                        description: An opaque value that identifies the objects that the content was made from. The copy lists them.
+                        nullable: true
+                        type: string
                       secret:
                         description: Whether those objects are Secrets. Otherwise they are ControllerRevisions.
                         type: boolean
@@ -845,6 +853,10 @@ spec:
                       description: The copy of the manifests that a rollback would restore. It is unset if the cluster has none.
                       nullable: true
                       properties:
+                        account:
+                          description: The ServiceAccount that the content was read as.
+                          nullable: true
+                          type: string
                         digest:
                           description: The digest of the copy. The copy contains a random salt, so the digest reveals no value.
                           type: string
@@ -853,6 +865,10 @@ spec:
                           format: uint32
                           minimum: 0.0
                           type: integer
+                        reads:
+                          description: An opaque value that identifies the objects that the content was made from. The copy lists them.
+                          nullable: true
+                          type: string
                         secret:
                           description: Whether those objects are Secrets. Otherwise they are ControllerRevisions.
                           type: boolean
