@@ -13,7 +13,7 @@ use desiredconfig_core::{
             release::{ReleaseHistory, ReleaseRecord},
         },
     },
-    model::{Error, Severity, Stall, chart::Lookup},
+    model::{Error, Severity, Stall, chart::Lookup, provenance::{ReadVerb, RequiredRead}},
     source::chart::{HelmRelease, MAX_ANSWER_BYTES},
 };
 use serde_json::value::RawValue;
@@ -43,6 +43,17 @@ impl LookupReader {
             Err(ResolveError::NotServed { .. }) => Ok(None),
             Err(unavailable) => Err(unavailable.into()),
         }
+    }
+
+    /// Returns the right that the lookup needs, if it needs one.
+    pub async fn required_read(&self, lookup: &Lookup) -> Result<Option<RequiredRead>, Error> {
+        Ok(self.resource(lookup).await?.map(|resource| RequiredRead {
+            verb: if lookup.is_list() { ReadVerb::List } else { ReadVerb::Get },
+            group: resource.of.group.to_string(),
+            plural: resource.plural.clone(),
+            namespace: if resource.namespaced { lookup.namespace.clone() } else { String::new() },
+            name: lookup.name.clone(),
+        }))
     }
 
     pub async fn read(&self, lookup: &Lookup) -> Result<Vec<Json>, Error> {

@@ -85,7 +85,11 @@ impl RenderJob<'_> {
         *basis = Some(ChartBasis { assumptions: outcome.assumptions, lookups: outcome.lookups });
         let rendered = outcome.result?;
         documents.extend(crds.manifests);
-        RenderedSource::new(observed, documents, Some(rendered))
+        let mut reads = Vec::new();
+        for own in &rendered.state.lookups {
+            reads.extend(self.reader.required_read(&own.lookup).await?);
+        }
+        Ok(RenderedSource { reads, ..RenderedSource::new(observed, documents, Some(rendered))? })
     }
 
     fn release(self, step: ChartStep) -> Release {

@@ -11,11 +11,12 @@ use std::{
 };
 
 use super::{
+    access::{self, NamedSnapshot},
     backoff::{SlowRetry, UNWATCHED_POLL},
     context::Pass,
-    generated::{FirstValues, collect_documents},
+    last_packed,
     memory::{Assembly, LocalLoad, Memory, RemoteMemory, SourceMemory},
-    ports::{Ports, SnapshotStore, Sources, Watch},
+    ports::{Ports, Sources, Watch},
 };
 use crate::{
     api::{Fetched, ObservedSource, Spec, Status},
@@ -36,7 +37,7 @@ use crate::{
     },
     source::{
         Content, ContentError, InputValues, LastGood, NewContent, Render, Renders, SnapshotSlot, applied_digests,
-        basis, stored_documents,
+        basis, chart::{Earlier, drop_repeated_crds}, stored_documents,
     },
 };
 
@@ -73,13 +74,16 @@ pub async fn load<P: Ports>(
         Loaded::local(Ok(content.clone()), content.observed.clone(), began_at)
     } else if options.spec.has_remote() {
         memory.local = None;
+        memory.last_packed = None;
         // Boxed, so that it does not add to the size of every other config's pass.
         Box::pin(load_remote(pass, memory, began_at)).await
     } else {
         if memory.remote.take().is_some() {
             ports.sources().stop_rendering();
         }
-        load_local(pass, memory, began_at).await
+        let mut loaded = load_local(pass, memory, began_at).await;
+        last_packed::guard(pass, &mut loaded, memory).await;
+        loaded
     };
     if memory.watches.values().any(Watch::is_down) {
         loaded.retry_at = earlier(loaded.retry_at, Some(ports.now() + UNWATCHED_POLL));
@@ -200,6 +204,8 @@ async fn load_remote<P: Ports>(pass: Pass<'_, P>, memory: &mut SourceMemory<P::W
             spec_version: config.spec_version(),
             spec_seen_at: now,
             requests,
+            first_regenerate_request: config.regenerate_requested_at.clone(),
+            has_same_basis: false,
             last_good: LastGood::of(previous),
             assembly: None,
             save_retry: SlowRetry::default(),
@@ -247,7 +253,7 @@ async fn load_remote<P: Ports>(pass: Pass<'_, P>, memory: &mut SourceMemory<P::W
         remote: Some(state),
         progress,
         began_at: now,
-        retry_at: attempt.retry_at,
+        retry_at: earlier(attempt.retry_at, access::recheck_credentials_at(options.spec, now)),
     }
 }
 
@@ -286,26 +292,27 @@ async fn load_newest<P: Ports>(
         retry_at = earlier(retry_at, Some(inputs_due_at));
     }
 
-    let (fetch, renders) = match ports.sources().render(spec, &values).await {
+    remote.has_same_basis = remote.last_good.fetched().is_some_and(|fetched| fetched.basis == basis);
+    let earlier_content = earlier_of(pass, remote, previous);
+    let (fetch, renders) = match ports.sources().render(spec, &values, earlier_content.clone()).await {
         Renders::UnderWay => (Fetch::UnderWay, Vec::new()),
         Renders::Failed(_) if may_still_arrive => (Fetch::UnderWay, Vec::new()),
         Renders::Failed(error) => (Fetch::Failed(error), Vec::new()),
+        Renders::Done(renders) if remote.last_good.outlasts(&basis, &renders) => (Fetch::Done, renders),
         Renders::Done(renders) => {
-            let regenerate_request = regenerate_request
-                .filter(|request| options.writes() && !options.is_preview && remote.last_good.is_new_request(request));
+            let regenerate_request = earlier_content.regenerate_request.as_deref();
             let render_ids: Vec<_> = renders.iter().map(|render| render.source.id).collect();
             let inputs = hash((&basis, regenerate_request, render_ids));
             if remote.assembly.as_ref().is_none_or(|last| last.inputs != inputs) {
-                let earlier = remote.last_good.content().map(|content| &content.desired);
-                let first_values = regenerate_request.is_none().then(|| FirstValues::new(earlier, previous));
-                let refusal = match assemble(pass, &values, &renders, first_values).await? {
-                    Assembled::Accepted(content) => {
-                        let new = NewContent { content: *content, basis: &basis, regenerate_request };
+                let refusal = match assemble(pass, &values, &renders) {
+                    Ok(content) => {
+                        let new = NewContent { content, basis: &basis, regenerate_request };
                         remote.last_good.replace(config, previous, new);
+                        remote.has_same_basis = true;
                         remote.save_retry = SlowRetry::default();
                         None
                     }
-                    Assembled::Refused(error) => Some(error),
+                    Err(error) => Some(error),
                 };
                 remote.assembly = Some(Assembly { inputs, refusal });
             }
@@ -314,6 +321,26 @@ async fn load_newest<P: Ports>(
         }
     };
     Ok(Attempt { fetch, basis: Some(basis), renders, retry_at })
+}
+
+fn earlier_of<P>(pass: Pass<'_, P>, remote: &RemoteMemory, status: &Arc<Status>) -> Arc<Earlier> {
+    let Pass { options, config, .. } = pass;
+    // A request that is older than the first content, as on a config from a backup, renews nothing.
+    let handled = remote.last_good.fetched().map_or(&remote.first_regenerate_request, |fetched| &fetched.regenerated);
+    let is_due = options.writes() && !options.is_preview && config.regenerate_requested_at != *handled;
+    Arc::new(Earlier {
+        content: remote.last_good.content().cloned(),
+        status: status.clone(),
+        has_same_basis: remote.has_same_basis,
+        regenerate_request: if is_due { config.regenerate_requested_at.clone() } else { None },
+    })
+}
+
+/// Tells the renders in the background how the pass has ended, since a chart's next revision depends on that.
+pub(super) fn note_status<P: Ports>(pass: Pass<'_, P>, status: &Arc<Status>, memory: &Memory<P::Watch>) {
+    if let Some(remote) = &memory.sources.remote {
+        pass.ports.sources().set_earlier(earlier_of(pass, remote, status));
+    }
 }
 
 /// Reads the last good content from its snapshot unless it is at hand, and puts it under this spec's rules.
@@ -329,60 +356,54 @@ async fn restore<P: Ports>(
             run_sized(ports, content.desired.bytes(), || last_good.update_rules(config, spec));
         }
     } else if let Some(copy) = last_good.snapshot() {
-        let snapshot = ports.snapshots().load(SnapshotSlot::Fetched(copy.slot), &copy.kept).await?;
+        let named = NamedSnapshot {
+            slot: SnapshotSlot::Fetched(copy.slot),
+            reference: &copy.kept,
+            sources: &status.observed_sources,
+        };
+        let snapshot = access::load_snapshot(ports, named, spec, status).await?;
         let observed = status.observed_sources.clone();
         run_sized(ports, snapshot.bytes(), || last_good.restore(&snapshot, config, spec, observed));
     }
+    access::withhold_last_good(ports, config, spec, status, last_good).await;
     Ok(())
 }
 
-enum Assembled {
-    Accepted(Box<Content>),
-    Refused(Error),
-}
-
-/// Makes one content of the renders and the config's other manifests. Fails if a live object can't be read.
-async fn assemble<P: Ports>(
-    pass: Pass<'_, P>,
-    values: &InputValues,
-    renders: &[Render],
-    first_values: Option<FirstValues<'_>>,
-) -> Result<Assembled, Error> {
+/// Makes one content of the renders and the config's other manifests. Fails if that content is refused.
+fn assemble<P: Ports>(pass: Pass<'_, P>, values: &InputValues, renders: &[Render]) -> Result<Content, Error> {
     let Pass { ports, options, config, previous } = pass;
     let spec = options.spec;
-    let refused = |why: &str| Assembled::Refused(Error::new(Stall::InvalidSource, format!("resourcesFrom: {why}")));
+    let refused = |why: &str| Error::new(Stall::InvalidSource, format!("resourcesFrom: {why}"));
     let cost = parsing_cost(config, spec, values);
-    let mut documents = match run_sized(ports, cost, || stored_documents(spec, values)) {
-        Ok(documents) => documents,
-        Err(cause) => return Ok(Assembled::Refused(cause.error)),
-    };
-    let namespace = spec.target_namespace.as_deref().unwrap_or(&config.id().namespace);
-    let rendered = collect_documents(ports.cluster(), namespace, renders, first_values).await?;
-    documents.extend(rendered.documents);
+    let mut documents = run_sized(ports, cost, || stored_documents(spec, values)).map_err(|cause| cause.error)?;
+    let sources = || renders.iter().map(|render| &render.source);
+    documents.extend(sources().flat_map(|source| &source.documents).cloned());
     let bytes: usize = documents.iter().map(|document| document.json.text().len()).sum();
     if bytes > MAX_BYTES {
-        return Ok(refused(&SourceError::TooLarge("the last of them".to_owned()).to_string()));
+        return Err(refused(&SourceError::TooLarge("the last of them".to_owned()).to_string()));
     }
 
     let mut observed = values.observed(&spec.resources_from);
-    observed.extend(renders.iter().map(|render| render.source.observed.clone()));
-    let content = run_sized(ports, cost + bytes, || {
+    observed.extend(sources().map(|source| source.observed.clone()));
+    let mut content = run_sized(ports, cost + bytes, || {
+        drop_repeated_crds(&mut documents);
         let documents = documents.into_iter().map(Document::from);
         Content::new(spec, &config.id().namespace, documents, AppliedDigests::default(), observed)
-    });
-    let mut content = match content {
-        Ok(content) => content,
-        Err(error) => return Ok(Assembled::Refused(error)),
-    };
-    if content.desired.lacks_a_manifest {
+    })?;
+    let desired = &mut content.desired;
+    if desired.lacks_a_manifest {
         // A snapshot of this would lack that manifest, and its object would be pruned.
-        return Ok(refused(content.desired.problems.first().map_or("", String::as_str)));
+        return Err(refused(desired.problems.first().map_or("", String::as_str)));
     }
-    if let Some(refusal) = resolve_objects(&content.desired, &previous.resources, |_| None).refusal(config) {
-        return Ok(Assembled::Refused(refusal));
+    if let Some(refusal) = resolve_objects(desired, &previous.resources, |_| None).refusal(config) {
+        return Err(refusal);
     }
-    content.desired.generated = rendered.generated_fields;
-    Ok(Assembled::Accepted(content.into()))
+    desired.generated = sources().flat_map(|source| source.generated_fields_by_key(&desired.namespace)).collect();
+    desired.charts = sources().filter_map(|source| source.chart.clone()).collect();
+    for read in sources().flat_map(|source| &source.reads) {
+        desired.provenance.require(read.clone());
+    }
+    Ok(content)
 }
 
 impl<W> SourceMemory<W> {
@@ -410,7 +431,10 @@ impl Loaded {
 
     /// Whether the content is only the last good one, in a way that keeps the config from being Ready.
     pub(super) fn is_last_good(&self, previous: &Status, generation: i64) -> bool {
-        self.remote.as_ref().is_some_and(|state| source_state::obstacle(state, previous, generation).is_some())
+        match &self.remote {
+            Some(state) => source_state::obstacle(state, previous, generation).is_some(),
+            None => matches!(self.fetch, Fetch::Failed(_)),
+        }
     }
 
     /// Adds the state of the sources to what the pass has found.

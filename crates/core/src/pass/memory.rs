@@ -83,6 +83,8 @@ pub(super) struct SourceMemory<W> {
     pub preloaded: Option<Arc<Content>>,
     /// The last result for a config with no remote source.
     pub local: Option<Box<LocalLoad>>,
+    /// The last content of a packed config, and the spec whose rules it has.
+    pub last_packed: Option<(SpecVersion, Arc<Content>)>,
     pub remote: Option<Box<RemoteMemory>>,
     pub input_missing_since: Option<Instant>,
     pub backoff: Backoff,
@@ -99,6 +101,10 @@ pub(super) struct RemoteMemory {
     pub spec_seen_at: Instant,
     /// A hash of the requests for a reconcile and for new generated values that the polling was started under.
     pub requests: u64,
+    /// The request for new generated values that the config had when it was first seen.
+    pub first_regenerate_request: Option<String>,
+    /// The spec and its inputs are those that the last good content was made from.
+    pub has_same_basis: bool,
     pub last_good: LastGood,
     pub assembly: Option<Assembly>,
     pub save_retry: SlowRetry,
@@ -113,8 +119,11 @@ pub(super) struct Assembly {
 
 #[derive(Default)]
 pub(super) struct RevisionMemory {
-    /// The newest revision's number and its whole digest, if the status does not have that.
+    /// The newest revision's number and its whole digest, if the status does not have that. The number is 0 for
+    /// content that a lost rollback holds back.
     pub newest_digest: Option<(u32, String)>,
+    /// Paces the replacement of earlier revisions' snapshots by Secrets.
+    pub protect_retry: SlowRetry,
     pub rolled_back_to: Option<Box<RestoredRevision>>,
     pub save_retry: SlowRetry,
     pub backoff: Backoff,
@@ -195,6 +204,7 @@ impl<W> Default for Memory<W> {
                 watches: HashMap::new(),
                 preloaded: None,
                 local: None,
+                last_packed: None,
                 remote: None,
                 input_missing_since: None,
                 backoff: Backoff::default(),

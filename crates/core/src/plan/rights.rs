@@ -15,6 +15,7 @@ use crate::{
     model::{
         ConfigId, GroupKind, ObjectKey,
         inputs::{Input, InputKind, inputs},
+        provenance::RequiredRead,
     },
 };
 
@@ -138,6 +139,16 @@ pub fn needed(
                 rights.add(&id.namespace, RuleTarget::all("", "secrets"), &["list"]);
             }
         }
+    }
+    // These include what a chart has looked up.
+    for RequiredRead { verb, group, plural, namespace, name } in desired.provenance.reads.iter().flatten() {
+        let target = if name.is_empty() { RuleTarget::all(group, plural) } else { RuleTarget::named(group, plural, name) };
+        rights.add(namespace, target, &[verb.name()]);
+    }
+    // Helm's records are read until the config has written something.
+    let has_applied = inventory.iter().any(|entry| entry.applied.is_some() && entry.origin.is_some());
+    if !desired.charts.is_empty() && (spec.take_over || !writes) && !has_applied {
+        rights.add(&desired.namespace, RuleTarget::all("", "secrets"), &["list"]);
     }
     for other in &spec.depends_on {
         let namespace = other.namespace.as_deref().unwrap_or(&id.namespace);

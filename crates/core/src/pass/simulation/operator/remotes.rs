@@ -120,6 +120,7 @@ impl World {
             documents: wish.documents(slot).into_iter().map(document).collect(),
             generated_fields: Default::default(),
             chart: None,
+            reads: Vec::new(),
         };
         Ok(Render { source: Arc::new(source), last_confirmed: poll.last_confirmed })
     }

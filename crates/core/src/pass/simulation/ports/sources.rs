@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     api::Spec,
-    model::{Error, inputs::InputRef},
+    model::{Error, inputs::InputRef, provenance::RequiredRead},
     pass::ports::{ReadFrom, Sources},
     source::{InputValue, InputValues, Renders, chart::Earlier},
 };
@@ -22,6 +22,10 @@ impl Sources for ModelPorts {
 
     async fn read_input(&self, _: &mut ModelWatch, _: &InputRef, _: ReadFrom) -> Result<InputValue, Error> {
         panic!("a config without inputs read one")
+    }
+
+    async fn require_read(&self, _: &RequiredRead) -> Result<(), Error> {
+        panic!("content without inputs required a read")
     }
 
     async fn render(&self, _: &Spec, _: &InputValues, _: Arc<Earlier>) -> Renders {
