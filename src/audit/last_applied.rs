@@ -1,7 +1,6 @@
 //! The manifest in an object's last-applied annotation.
 
 use desiredconfig_core::{
-    compare::quirks::is_secret,
     manifest::{Document, prepare::ManifestIdentity},
     model::{GroupKind, ObjectKey},
 };
@@ -52,7 +51,7 @@ impl LastApplied {
     pub fn document(&self, key: &ObjectKey) -> Result<Document, String> {
         let value = parse(key, &self.0)?;
         let origin = format!("the last-applied annotation of {key}");
-        Ok(Document { origin, from_secret: contains_secret(&value), value })
+        Ok(Document { origin, value, from_secret: false, secret_fields: None })
     }
 }
 
@@ -70,16 +69,4 @@ fn describes(manifest: &Value, key: &ObjectKey) -> bool {
     let is_same_kind = group_kind == key.of || group_kind.is("extensions", &key.of.kind);
     let is_same_namespace = key.namespace.is_empty() || namespace.is_none_or(|namespace| namespace == *key.namespace);
     is_same_kind && is_same_namespace && name == *key.name
-}
-
-/// Searches at any depth, since a DesiredConfig, a Template and their like may have a whole Secret inside.
-fn contains_secret(value: &Value) -> bool {
-    match value {
-        Value::Object(fields) => {
-            let has_data = fields.contains_key("data") || fields.contains_key("stringData");
-            (has_data && is_secret(value)) || fields.values().any(contains_secret)
-        }
-        Value::Array(items) => items.iter().any(contains_secret),
-        _ => false,
-    }
 }

@@ -96,7 +96,7 @@ async fn explain(session: &Session, object: &DesiredObject, json: &Json) -> Resu
         kind: key.of.kind.to_string(),
         namespace: key.namespace.to_string(),
         name: key.name.to_string(),
-        additions: additions(&manifest, &live, as_created.as_ref(), &info.schema, secrecy),
+        additions: additions(&manifest, &live, as_created.as_ref(), &info.schema, object.redaction(&manifest, &live)),
         full_manifest: (secrecy == Secrecy::Public).then(|| full_manifest(live)),
     }))
 }

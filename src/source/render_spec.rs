@@ -112,8 +112,14 @@ impl RenderSpec {
         };
         let rendered = renderer.render(&request).await?;
         let (observed, is_chart) = (self.observed(revision), rendered.is_chart);
-        let parse =
-            move || RenderedSource::parse(observed, convert(rendered.files), rendered.second_render.map(convert));
+        let parse = move || {
+            RenderedSource::parse(
+                observed,
+                convert(rendered.files),
+                rendered.second_render.map(convert),
+                rendered.masked_files.map(convert),
+            )
+        };
         match tokio::task::spawn_blocking(parse).await {
             Ok(Ok(source)) => Ok(RenderOutput { source: source.into(), is_chart }),
             Ok(Err(cause)) => Err(RenderError::permanent(cause.to_string())),

@@ -97,6 +97,10 @@ pub struct Rendered {
     /// Charts are rendered twice to find generated values. This is the second result, if it differs from the first.
     #[serde(rename = "again")]
     pub second_render: Option<Vec<OutputFile>>,
+    /// The secret files as they come out with their secret inputs masked, which shows the fields that depend on those.
+    /// A file that has no such form is secret as a whole.
+    #[serde(default)]
+    pub masked_files: Option<Vec<OutputFile>>,
     /// Helm made some of the files, so they depend on the [`Release`].
     pub is_chart: bool,
 }

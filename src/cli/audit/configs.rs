@@ -3,6 +3,7 @@
 use anyhow::Context;
 use desiredconfig_core::{
     api::names,
+    compare::Secrecy,
     manifest::{
         Document,
         pack::{PackTarget, pack},
@@ -48,12 +49,17 @@ fn pack_group(group: &ManifestGroup, namespace: &str, name: &str) -> anyhow::Res
         if is_from_an_earlier_audit(object) {
             continue;
         }
-        if object.is_secret() {
+        if object.secrecy == Secrecy::Secret {
             terminal::warn(&format!("{} is left out, since its manifest would show secret values", object.key));
             continue;
         }
         let value = json.parse().with_context(|| format!("cannot read the manifest of {}", object.key))?;
-        documents.push(Document { origin: object.listed_at.to_string(), value, from_secret: false });
+        documents.push(Document {
+            origin: object.listed_at.to_string(),
+            value,
+            from_secret: false,
+            secret_fields: None,
+        });
     }
     let mut objects = Vec::new();
     for (index, documents) in documents.chunks(MAX_OBJECTS).enumerate() {

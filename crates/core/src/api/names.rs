@@ -39,6 +39,8 @@ pub const INHERITED_FROM: &str = "desiredconfig.dev/inherited-from";
 pub const ORIGIN: &str = "desiredconfig.dev/origin";
 /// Holds the digest of a secret manifest. That digest may be stored only on the object itself.
 pub const DIGEST: &str = "desiredconfig.dev/digest";
+/// Says which fields of that manifest are secret, if not all are.
+pub const SECRET_FIELDS: &str = "desiredconfig.dev/secret-fields";
 /// Holds a salted digest of the declared data of a ConfigMap or Secret that a workload of the same config uses.
 pub const DATA_DIGEST: &str = "desiredconfig.dev/data-digest";
 /// Says when that data last changed. On a pod template, it names the change that the pods were last restarted for.
@@ -46,8 +48,8 @@ pub const DATA_CHANGED_AT: &str = "desiredconfig.dev/data-changed-at";
 /// Names the revision, the event and the revision's id that a hook ran for, such as `3/pre-upgrade/5f0c…`.
 pub const HOOK_RUN: &str = "desiredconfig.dev/hook-run";
 /// All annotations that a config puts on an object that it owns.
-pub const STAMPS: [&str; 8] =
-    [OWNER, FORMER_OWNER, INHERITED_FROM, ORIGIN, DIGEST, DATA_DIGEST, DATA_CHANGED_AT, HOOK_RUN];
+pub const STAMPS: [&str; 9] =
+    [OWNER, FORMER_OWNER, INHERITED_FROM, ORIGIN, DIGEST, SECRET_FIELDS, DATA_DIGEST, DATA_CHANGED_AT, HOOK_RUN];
 /// This label of a snapshot holds the revision's number, or `fetched`. It is also the type of a snapshot that is a
 /// Secret.
 pub const REVISION: &str = "desiredconfig.dev/revision";

@@ -12,8 +12,8 @@ use super::{
     owners::{self, Owners},
     path::{Path, Segment},
     quirks,
+    redaction::Redaction,
     schema::{Container, KindSchema, Layout, Schema},
-    secrecy::Secrecy,
     values::ValueComparer,
 };
 
@@ -45,13 +45,15 @@ pub struct Addition {
 ///
 /// `dry_run` is the reply to a dry-run *create* of the manifest. The server credits a create with the defaults but not
 /// with what admission adds afterwards, which is how the two are told apart.
-pub fn additions(
+pub fn additions<'a>(
     manifest: &Value,
     live: &Value,
     dry_run: Option<&Value>,
     kind: &KindSchema,
-    secrecy: Secrecy,
+    redaction: impl Into<Redaction<'a>>,
 ) -> Vec<Addition> {
+    let redaction = redaction.into();
+    let mut redactor = redaction.redactor();
     let comparer = ValueComparer { is_custom: false, ..ValueComparer::new(live, kind) };
     let mut search = AdditionSearch { comparer, path: Path::default(), found: Vec::new() };
     search.visit(Some(manifest), live, &kind.root, &Patterns::new(quirks::NEVER_REMOVED.iter()));
@@ -71,9 +73,10 @@ pub fn additions(
             None if dry_run.is_some() => AdditionOrigin::Admission,
             None => AdditionOrigin::Server,
         };
+        let shown = redactor.show(&path, None, Some(&value));
         additions.push(Addition {
-            path: secrecy.format_path(&path),
-            value: secrecy.format_value(&value),
+            path: shown.path,
+            value: shown.live.unwrap_or_default(),
             origin,
             manager: writer.map(|owner| owner.name.trim_start_matches(ADOPTED_PREFIX).to_owned()),
         });

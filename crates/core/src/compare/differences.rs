@@ -7,8 +7,8 @@ use serde_json::Value;
 use super::{
     comparison::Comparison,
     finder::PathFinder,
+    redaction::{Redaction, Redactor, ShownField},
     schema::{Container, KindSchema},
-    secrecy::Secrecy,
     suspect::{Cause, Confidence, Suspect},
     values::{Change, ValueComparer},
 };
@@ -16,26 +16,36 @@ use crate::api::Drift;
 
 impl Comparison {
     /// Returns the drift that remains in `reply`, which is the server's answer to a write or a dry run of the target.
-    pub fn confirmed_drift(&self, reply: &Value, live: &Value, kind: &KindSchema, secrecy: Secrecy) -> Vec<Drift> {
+    pub fn confirmed_drift<'a>(
+        &self,
+        reply: &Value,
+        live: &Value,
+        kind: &KindSchema,
+        redaction: impl Into<Redaction<'a>>,
+    ) -> Vec<Drift> {
+        let redaction = redaction.into();
+        let mut redactor = redaction.redactor();
         let mut finder = PathFinder::default();
         let mut drift = Vec::new();
         for suspect in &self.suspects {
             for change in suspect.confirmed_changes(reply, live, kind, &mut finder) {
-                drift.push(suspect.to_drift(&change, secrecy));
+                drift.push(suspect.to_drift(&change, &mut redactor));
             }
         }
         drift
     }
 
     /// Returns the drift that is likely by the local comparison alone, for when the server cannot be asked.
-    pub fn estimated_drift(&self, secrecy: Secrecy) -> Vec<Drift> {
+    pub fn estimated_drift<'a>(&self, redaction: impl Into<Redaction<'a>>) -> Vec<Drift> {
+        let redaction = redaction.into();
+        let mut redactor = redaction.redactor();
         let mut drift = Vec::new();
         for suspect in self.suspects.iter().filter(|suspect| suspect.confidence > Confidence::Unlikely) {
             // Possible defaults are shown only if the suspect has nothing else to show.
             let only_defaults = suspect.changes.iter().all(|change| change.maybe_default);
             for change in &suspect.changes {
                 if only_defaults || !change.maybe_default {
-                    drift.push(suspect.to_drift(change, secrecy));
+                    drift.push(suspect.to_drift(change, &mut redactor));
                 }
             }
         }
@@ -44,15 +54,12 @@ impl Comparison {
 }
 
 impl Suspect {
-    fn to_drift(&self, change: &Change, secrecy: Secrecy) -> Drift {
+    fn to_drift(&self, change: &Change, redactor: &mut Redactor) -> Drift {
         // Nobody owns a value that is gone, so `managedFields` does not say who removed it.
         let is_gone = change.live.is_none() && change.path == self.path;
-        Drift {
-            path: secrecy.format_path(&change.path),
-            desired: change.desired.as_ref().map(|value| secrecy.format_value(value)),
-            live: change.live.as_ref().map(|value| secrecy.format_value(value)),
-            manager: if is_gone { None } else { self.manager.clone() },
-        }
+        let ShownField { path, desired, live } =
+            redactor.show(&change.path, change.desired.as_ref(), change.live.as_ref());
+        Drift { path, desired, live, manager: if is_gone { None } else { self.manager.clone() } }
     }
 
     /// Returns how the server's reply and the live object differ at this suspect's path.

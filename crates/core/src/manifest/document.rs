@@ -2,15 +2,18 @@
 
 use serde_json::Value;
 
-use crate::api::Json;
+use crate::{api::Json, compare::SecretFields};
 
 /// One manifest, and where it came from.
 pub struct Document {
     /// The place to name in messages, such as `base/web.yaml:12` or `spec.resources[3]`.
     pub origin: String,
     pub value: Value,
-    /// Whether it was loaded from a Secret, so that none of its values may be shown.
+    /// Whether it was loaded from a Secret or made with secret inputs. The status then has no digest of it, and its
+    /// snapshot is a Secret.
     pub from_secret: bool,
+    /// Which fields of a document that is `from_secret` depend on those inputs. With `None`, no value may be shown.
+    pub secret_fields: Option<SecretFields>,
 }
 
 /// A [`Document`] as JSON text. A source is held in this form, because parsed it takes twenty times the memory.
@@ -19,18 +22,19 @@ pub struct CompactDocument {
     pub origin: String,
     pub json: Json,
     pub from_secret: bool,
+    pub secret_fields: Option<SecretFields>,
 }
 
 impl From<Document> for CompactDocument {
-    fn from(Document { origin, value, from_secret }: Document) -> Self {
-        Self { origin, json: Json::from(&value), from_secret }
+    fn from(Document { origin, value, from_secret, secret_fields }: Document) -> Self {
+        Self { origin, json: Json::from(&value), from_secret, secret_fields }
     }
 }
 
 impl From<CompactDocument> for Document {
-    fn from(CompactDocument { origin, json, from_secret }: CompactDocument) -> Self {
+    fn from(CompactDocument { origin, json, from_secret, secret_fields }: CompactDocument) -> Self {
         // The text was printed from a value within the limit on depth, so it parses. If it did not, the null that
         // stands in for it would be refused as a manifest, and not skipped.
-        Self { origin, value: json.parse().unwrap_or_default(), from_secret }
+        Self { origin, value: json.parse().unwrap_or_default(), from_secret, secret_fields }
     }
 }

@@ -89,7 +89,13 @@ pub(super) fn item_document(list: &Document, index: usize, mut item: Value) -> D
         item.entry("kind").or_insert_with(|| item_kind.into());
         item.entry("apiVersion").or_insert_with(|| text_at(&list.value, "/apiVersion").into());
     }
-    Document { origin: format!("{} items[{index}]", list.origin), value: item, from_secret: list.from_secret }
+    let secret_fields = list.secret_fields.as_ref().map(|fields| fields.field("items").of_item(&item));
+    Document {
+        origin: format!("{} items[{index}]", list.origin),
+        value: item,
+        from_secret: list.from_secret,
+        secret_fields,
+    }
 }
 
 /// Whether the value is a list of objects. A custom kind may be called `AllowList`, and even have `items`. But then it
@@ -120,7 +126,12 @@ mod tests {
     use super::*;
 
     fn flatten_values(values: impl IntoIterator<Item = Value>) -> FlattenedDocuments {
-        flatten_documents(values.into_iter().map(|value| Document { origin: "f:1".into(), value, from_secret: true }))
+        flatten_documents(values.into_iter().map(|value| Document {
+            origin: "f:1".into(),
+            value,
+            from_secret: true,
+            secret_fields: None,
+        }))
     }
 
     #[test]

@@ -7,6 +7,7 @@ pub mod hook;
 pub mod pack;
 pub mod prepare;
 pub mod read;
+pub mod secret_fields;
 pub mod sources;
 pub mod yaml;
 

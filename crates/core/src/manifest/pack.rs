@@ -18,7 +18,10 @@ use super::{
     prepare::have_equal_content,
     sources::{MAX_BYTES, MAX_OBJECTS, parts},
 };
-use crate::api::names;
+use crate::{
+    api::names,
+    compare::{embedded, quirks},
+};
 
 /// The size of a part. Client-side `kubectl apply` copies an object into an annotation, and annotations may take 256
 /// KiB together. In base64 a part is 240 KiB.
@@ -207,22 +210,7 @@ fn distinct_manifests<'a>(target: &PackTarget, documents: &'a [Document]) -> Res
 /// Whether the manifest is a Secret, or has one inside, as another DesiredConfig may. A mere reference to a Secret has
 /// no data, and does not count.
 fn holds_secret(manifest: &Value) -> bool {
-    fn is_secret(value: &Value) -> bool {
-        value["kind"] == "Secret" && value["apiVersion"] == "v1"
-    }
-    fn contains_secret_data(value: &Value) -> bool {
-        match value {
-            Value::Array(items) => items.iter().any(contains_secret_data),
-            Value::Object(map) => {
-                let has_data = map.contains_key("data") || map.contains_key("stringData");
-                (has_data && is_secret(value))
-                    || value["kind"] == "SecretList"
-                    || map.values().any(contains_secret_data)
-            }
-            _ => false,
-        }
-    }
-    is_secret(manifest) || contains_secret_data(manifest)
+    quirks::is_secret(manifest) || embedded::holds_secret(manifest)
 }
 
 /// Returns enough of a secret manifest to tell that it, or one of its keys, has come or gone.

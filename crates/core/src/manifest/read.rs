@@ -34,7 +34,12 @@ pub fn documents(bytes: &[u8], name: &str) -> Result<Vec<Document>, ReadError> {
 
 /// Does the same as [`documents`], for files that are held in memory together and so share one budget.
 pub fn documents_within(bytes: &[u8], name: &str, budget: &mut ParseBudget) -> Result<Vec<Document>, ReadError> {
-    read_each(bytes, name, budget, |origin, parsed| Document { origin, value: parsed.into_value(), from_secret: false })
+    read_each(bytes, name, budget, |origin, parsed| Document {
+        origin,
+        value: parsed.into_value(),
+        from_secret: false,
+        secret_fields: None,
+    })
 }
 
 /// Returns the documents of one file as JSON text, with lists opened. Only one manifest is held parsed at any time.
@@ -46,9 +51,9 @@ pub fn compact_documents(
 ) -> Result<Vec<CompactDocument>, ReadError> {
     let to_compact = |origin: String, parsed: ParsedDocument| {
         if parsed.items.is_empty() || !flatten::is_list(&parsed.value) {
-            return vec![Document { origin, value: parsed.into_value(), from_secret }.into()];
+            return vec![Document { origin, value: parsed.into_value(), from_secret, secret_fields: None }.into()];
         }
-        let list = Document { origin, value: parsed.value, from_secret };
+        let list = Document { origin, value: parsed.value, from_secret, secret_fields: None };
         let items = parsed.items.into_iter().map(|item| parsed_document::parse_item(&item));
         items.enumerate().map(|(index, item)| flatten::item_document(&list, index, item).into()).collect()
     };

@@ -349,7 +349,7 @@ async fn with_readiness<P: Ports>(
             let verdict = answer.verdict;
             outcome.finding.readiness = verdict.readiness;
             outcome.finding.progress = verdict.progress_hash;
-            outcome.finding.note(if input.secrecy() == Secrecy::Secret {
+            outcome.finding.note(if input.object.secrecy_of_status(live) == Secrecy::Secret {
                 &verdict.redacted_message
             } else {
                 &verdict.message

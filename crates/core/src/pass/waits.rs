@@ -9,9 +9,10 @@ use super::{
     ports::{Cluster, Ports, ReadinessQuery, VersionMatch, Watch},
 };
 use crate::{
-    api::{READY, Readiness, names},
+    api::{READY, Readiness},
+    compare::{Secrecy, SecretFields},
     discovery::Kind,
-    model::{Error, Findings, Severity, Stall, Waiting, describe, earlier, hash::hash, live::annotation},
+    model::{Error, Findings, Severity, Stall, Waiting, describe, earlier, hash::hash},
     plan::{Desired, WaitTarget},
 };
 
@@ -160,7 +161,8 @@ async fn judge<P: Ports>(
         recheck_at = earlier(recheck_at, answer.recheck_at);
 
         let verdict = answer.verdict;
-        let is_secret = kind.resource.of.is("", "Secret") || annotation(live, names::DIGEST).is_some();
+        let is_secret = kind.resource.of.is("", "Secret")
+            || Secrecy::of_status(live, &SecretFields::of_live(live)) == Secrecy::Secret;
         let message = if is_secret { verdict.redacted_message } else { verdict.message };
         let message = if wait.has_exact_name { message } else { format!("{name}: {message}") };
         match verdict.readiness {

@@ -152,12 +152,17 @@ impl Desired {
         for (index, json) in resources.iter().enumerate() {
             let origin = format!("resources[{index}]");
             match json.parse() {
-                Ok(value) => self.add_document(spec, Document { origin, value, from_secret: false }),
+                Ok(value) => {
+                    self.add_document(spec, Document { origin, value, from_secret: false, secret_fields: None })
+                }
                 Err(_) => self.problems.push(format!("{origin}: it is nested too deeply")),
             }
         }
-        let secrets: Vec<_> =
-            self.objects.iter().filter(|object| object.is_secret()).map(|object| &*object.key.name).collect();
+        let describe = |object: &DesiredObject| {
+            let ObjectKey { of, name, .. } = &object.key;
+            if object.holds_secret { format!("inside {} {name}", of.kind) } else { name.to_string() }
+        };
+        let secrets: Vec<_> = self.objects.iter().filter(|object| object.is_secret()).map(describe).collect();
         if !secrets.is_empty() {
             let advice =
                 "whoever can read this config can read it. Load it with resourcesFrom, as `desiredconfig pack` does";
@@ -179,10 +184,8 @@ impl Desired {
         }
         for document in documents {
             self.provided_kinds.extend(ProvidedKind::from_manifest(&document.value));
-            self.add(
-                &document.origin,
-                DesiredObject::from_manifest(document.value, &self.namespace, document.from_secret, spec),
-            );
+            let origin = document.origin.clone();
+            self.add(&origin, DesiredObject::from_manifest(document, &self.namespace, spec));
         }
     }
 
@@ -201,7 +204,11 @@ impl Desired {
             // A patch has only maps with string keys, so it always serializes.
             let text = serde_json::to_string(patch).unwrap_or_default();
             match self.objects.iter_mut().find(|known| known.key == object.key) {
-                Some(DesiredObject { intent: Intent::Patch(patches), digest: combined, .. }) => {
+                Some(DesiredObject {
+                    intent: Intent::Patch(patches), digest: combined, holds_secret, secrecy, ..
+                }) => {
+                    *holds_secret |= object.holds_secret;
+                    *secrecy = secrecy.or(object.secrecy);
                     patches.push(patch.clone());
                     *combined = digest(&[combined, &text]);
                 }
@@ -254,9 +261,12 @@ impl Desired {
     }
 
     /// Returns whether `recorded` says that this version of the object has been applied. The first release stored the
-    /// config's digest for every secret manifest, so that counts too.
+    /// config's digest for every secret manifest, and the first two stored the manifest's own for one that only has a
+    /// Secret inside. Those count too.
     pub fn matches_applied_digest(&self, object: &DesiredObject, recorded: &str) -> bool {
-        recorded == self.applied_digest(object) || (object.from_secret && recorded == self.applied_digests.of_config)
+        recorded == self.applied_digest(object)
+            || (object.from_secret && recorded == self.applied_digests.of_config)
+            || (object.holds_secret && recorded == object.digest)
     }
 
     /// Whether any manifest is secret, so that a snapshot of them must be a Secret.

@@ -1,6 +1,6 @@
 //! One object that a config names, and what it wants of it.
 
-use std::{collections::HashSet, sync::Arc};
+use std::{borrow::Cow, collections::HashSet, sync::Arc};
 
 use serde_json::Value;
 
@@ -10,8 +10,9 @@ use super::{
 };
 use crate::{
     api::{Json, ObjectRef, Patch, Role, Spec, names},
-    compare::{KindSchema, Secrecy, conform, quirks},
+    compare::{KindSchema, Redaction, Secrecy, SecretFields, conform, embedded, quirks},
     manifest::{
+        Document,
         hook::{Hook, name_unnamed_hook},
         prepare::{Directives, ManifestIdentity, have_equal_content, strip_server_fields},
     },
@@ -45,9 +46,14 @@ pub struct DesiredObject {
     /// This is set only in a config that runs hooks.
     pub hook: Option<Box<Hook>>,
     pub restart: RestartRole,
+    /// Whether text that may quote the manifest or the patches can be shown.
     pub secrecy: Secrecy,
-    /// Whether the manifest was loaded from a Secret.
+    /// The fields that are secret by their origin. The data of a Secret is hidden too, also inside another object.
+    pub secret_fields: SecretFields,
+    /// Whether the manifest was loaded from a Secret, or made with secret inputs.
     pub from_secret: bool,
+    /// Whether the object is no Secret, and its manifest or one of its patches has one inside.
+    pub holds_secret: bool,
     /// The digest of the manifest or the patches. That of a secret manifest is never stored in the status.
     pub digest: String,
     /// Whether the object is a Job with `ttlSecondsAfterFinished`.
@@ -61,9 +67,12 @@ impl DesiredObject {
     fn new(identity: ManifestIdentity, namespace: &str, intent: Intent) -> Self {
         let ManifestIdentity { api_version, kind, name, .. } = &identity;
         let key = ObjectKey::new(api_version, kind, identity.namespace.as_deref().unwrap_or(namespace), name);
+        let is_secret = key.of.is("", "Secret");
         Self {
             api_version: api_version.as_str().into(),
-            secrecy: if key.of.is("", "Secret") { Secrecy::Secret } else { Secrecy::Public },
+            secrecy: if is_secret { Secrecy::Secret } else { Secrecy::Public },
+            secret_fields: if is_secret { SecretFields::Values } else { SecretFields::Nothing },
+            holds_secret: false,
             stage: stage(&key.of, &Value::Null),
             hook: None,
             restart: RestartRole::None,
@@ -84,6 +93,12 @@ impl DesiredObject {
         let identity =
             ManifestIdentity::new(&target.api_version, &target.kind, target.namespace.as_deref(), &target.name)?;
         let mut object = Self::new(identity, namespace, intent);
+        if let Intent::Patch(patches) = &object.intent {
+            // Fields that do not parse are refused where they are applied.
+            let fields: Value = patches.iter().filter_map(|patch| patch.fields.as_ref()?.parse().ok()).collect();
+            object.holds_secret = !object.is_secret() && embedded::holds_secret(&fields);
+            object.secrecy = Secrecy::of(&fields, &object.secret_fields);
+        }
         if matches!(object.intent, Intent::Absent { force: false }) && object.key.of.is_protected() {
             object.invalid = Some(format!("deleting a {} loses data; set force: true if that is meant", target.kind));
         }
@@ -92,12 +107,8 @@ impl DesiredObject {
 
     /// Fails only if the manifest does not name an object. Any other fault is kept in `invalid`, so that the object stays
     /// in the inventory and is not pruned.
-    pub(super) fn from_manifest(
-        mut manifest: Value,
-        namespace: &str,
-        from_secret: bool,
-        spec: &Spec,
-    ) -> Result<Self, String> {
+    pub(super) fn from_manifest(document: Document, namespace: &str, spec: &Spec) -> Result<Self, String> {
+        let Document { value: mut manifest, from_secret, secret_fields, .. } = document;
         let mut hook = None;
         if spec.runs_hooks() {
             hook = Hook::from_manifest(&manifest).map(Box::new);
@@ -118,13 +129,17 @@ impl DesiredObject {
             Some(_) => RestartRole::None,
             None => RestartRole::for_manifest(&object.key, &manifest, restarts),
         };
+        let secret_fields =
+            if from_secret { secret_fields.unwrap_or(SecretFields::Values) } else { object.secret_fields.clone() };
         Ok(Self {
             directives,
             stage: stage(&object.key.of, &manifest),
             restart,
             hook,
             invalid,
-            secrecy: if from_secret { Secrecy::Secret } else { object.secrecy },
+            secrecy: object.secrecy.or(Secrecy::of(&manifest, &secret_fields)),
+            secret_fields,
+            holds_secret: !object.is_secret() && embedded::holds_secret(&manifest),
             from_secret,
             digest: digest(&[json.text()]),
             removes_itself: object.key.of.is("batch", "Job") && manifest["spec"]["ttlSecondsAfterFinished"].is_number(),
@@ -144,14 +159,42 @@ impl DesiredObject {
         }
     }
 
+    /// Whether the manifest or the patches may be stored only in a Secret, and no digest of them in the status.
     pub fn is_secret(&self) -> bool {
-        self.secrecy == Secrecy::Secret
+        self.from_secret || self.holds_secret || self.key.of.is("", "Secret")
     }
 
     /// Returns the secrecy of a comparison with the live object. Its values may have come from a Secret even though
-    /// this manifest does not.
+    /// this manifest's do not.
     pub fn secrecy_with_live(&self, live: &Value) -> Secrecy {
-        if annotation(live, names::DIGEST).is_some() { Secrecy::Secret } else { self.secrecy }
+        self.secrecy.or(Secrecy::of(live, &self.secret_fields_of_live(live)))
+    }
+
+    /// Returns the secrecy of what the live object's status says.
+    pub fn secrecy_of_status(&self, live: &Value) -> Secrecy {
+        let mut fields = self.secret_fields_of_live(live).into_owned();
+        fields.add(self.secret_fields.clone());
+        Secrecy::of_status(live, &fields)
+    }
+
+    /// Returns what to hide in a comparison of the finished manifest with the live object.
+    pub fn redaction<'a>(&'a self, manifest: &'a Value, live: &'a Value) -> Redaction<'a> {
+        Redaction {
+            manifest,
+            manifest_fields: &self.secret_fields,
+            live,
+            live_fields: self.secret_fields_of_live(live),
+        }
+    }
+
+    /// An object that was written from this very manifest has its secret fields, whether or not it says so.
+    fn secret_fields_of_live(&self, live: &Value) -> Cow<'_, SecretFields> {
+        if let Some(digest) = annotation(live, names::DIGEST)
+            && Owner::of(live).is_some_and(|owner| digest == self.salted_digest(&owner))
+        {
+            return Cow::Borrowed(&self.secret_fields);
+        }
+        Cow::Owned(SecretFields::of_live(live))
     }
 
     /// Returns a hash that changes with the manifest, and with everything in the live object that can be drift.
@@ -205,3 +248,6 @@ pub fn finish_manifest(json: &Json, key: &ObjectKey, kind: &KindSchema) -> Resul
     conform(&mut manifest, kind);
     Ok(manifest)
 }
+
+#[cfg(test)]
+mod secrecy_tests;

@@ -11,6 +11,9 @@ pub struct Identity {
     pub public_digest: String,
     /// The digest of every manifest. It is kept only in memory and inside a snapshot.
     pub full_digest: String,
+    /// The public digest as the first two releases stored it, if that differs. They took a manifest with a Secret inside
+    /// for a public one.
+    pub earlier_public_digest: Option<String>,
 }
 
 impl Identity {
@@ -19,22 +22,33 @@ impl Identity {
         let mut manifests: Vec<_> = objects.iter().filter(|object| object.role().is_none()).collect();
         manifests.sort_by_key(|object| &object.key);
         let full_digest = combined_digest(&manifests, |object| &object.digest);
-        if !manifests.iter().any(|object| object.is_secret()) {
-            return Self { public_digest: full_digest.clone(), full_digest };
-        }
-        let of_public = combined_digest(&manifests, |object| if object.is_secret() { "" } else { &object.digest });
-        let of_sources = combined_digest(&manifests, applied_digest);
-        Self { public_digest: format!("{of_public}.{of_sources}"), full_digest }
+        let public_digest = |is_secret: fn(&DesiredObject) -> bool| {
+            if !manifests.iter().any(|object| is_secret(object)) {
+                return full_digest.clone();
+            }
+            let of_public = combined_digest(&manifests, |object| if is_secret(object) { "" } else { &object.digest });
+            let of_sources =
+                combined_digest(
+                    &manifests,
+                    |object| if is_secret(object) { applied_digest(object) } else { &object.digest },
+                );
+            format!("{of_public}.{of_sources}")
+        };
+        let has_earlier_digest = manifests.iter().any(|object| object.holds_secret);
+        let earlier_public_digest =
+            has_earlier_digest.then(|| public_digest(|object| object.from_secret || object.key.of.is("", "Secret")));
+        Self { public_digest: public_digest(DesiredObject::is_secret), earlier_public_digest, full_digest }
     }
 
     /// Returns whether a revision with this `content` has the same manifests, or `None` if the public digest can't tell.
     /// That happens when only the sources of secret manifests differ: a Secret that was merely touched, or an edit
     /// elsewhere in the spec, changes those and leaves the manifests as they are.
     pub fn is(&self, content: &str) -> Option<bool> {
-        if self.public_digest == content {
+        let digests = || std::iter::once(&self.public_digest).chain(&self.earlier_public_digest);
+        if digests().any(|digest| digest == content) {
             return Some(true);
         }
-        let has_same_public_part = self.public_digest.split('.').next() == content.split('.').next();
+        let has_same_public_part = digests().any(|digest| digest.split('.').next() == content.split('.').next());
         if has_same_public_part { None } else { Some(false) }
     }
 }

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     api::{Entry, Role, Status, names},
-    manifest::prepare::Directives,
+    manifest::{prepare::Directives, secret_fields},
     model::{Config, ConfigId, Error, ObjectKey, Record, Stall, size},
 };
 
@@ -122,7 +122,20 @@ pub fn is_config(key: &ObjectKey, id: &ConfigId) -> bool {
 impl ResolvedObjects<'_> {
     /// Returns why nothing of this content may be applied.
     pub fn refusal(&self, config: &Config) -> Option<Error> {
-        self.lists_itself(config.id()).or_else(|| self.too_large(config))
+        self.lists_itself(config.id()).or_else(|| self.has_secret_name()).or_else(|| self.too_large(config))
+    }
+
+    /// The inventory must name every object, and whoever may read the config reads it. A name that is there already has
+    /// nothing left to give away.
+    fn has_secret_name(&self) -> Option<Error> {
+        let mut new_objects = self.listed.iter().filter(|object| object.previous.is_none());
+        let object = new_objects.find(|object| secret_fields::has_secret_name(&object.desired.secret_fields))?;
+        let message = format!(
+            "the name or namespace of the {} at {} is made from a secret input, and the status would show it, so nothing \
+             is applied; give that value in the open, or name the object otherwise",
+            object.key.of.kind, object.desired.listed_at
+        );
+        Some(Error::new(Stall::InvalidSource, message))
     }
 
     /// A config that lists itself is refused, since each pass would change it, and its deletion would wait for itself.

@@ -18,6 +18,7 @@ use crate::{
         generated::{self, GeneratedField},
         prepare::resembles_a_manifest,
         read::{self, ParseBudget},
+        secret_fields,
         sources::{MAX_BYTES, MAX_OBJECTS, SourceError},
     },
     model::{Error, LastConfirmed},
@@ -63,14 +64,19 @@ pub struct RenderedFile {
 }
 
 impl RenderedSource {
-    /// `second_render` is another render of the same inputs, if that differs from the first.
+    /// `second_render` is another render of the same inputs, if that differs from the first. `masked_files` are the
+    /// secret files as they come out with the secret inputs masked.
     pub fn parse(
         observed: ObservedSource,
         files: Vec<RenderedFile>,
         second_render: Option<Vec<RenderedFile>>,
+        masked_files: Option<Vec<RenderedFile>>,
     ) -> Result<Self, SourceError> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let mut documents = parse_files(files)?;
+        if let Some(files) = masked_files {
+            secret_fields::narrow(&mut documents, &parse_masked_files(files));
+        }
         let generated = match second_render {
             Some(files) => find_generated(&mut documents, parse_files(files)?),
             None => BTreeMap::new(),
@@ -95,6 +101,13 @@ fn parse_files(files: Vec<RenderedFile>) -> Result<Vec<CompactDocument>, SourceE
     }
     documents.shrink_to_fit();
     if documents.is_empty() { Err(SourceError::Empty("what it renders to".to_owned())) } else { Ok(documents) }
+}
+
+/// Masking may have broken a file. Its objects then have no counterparts, and stay secret as a whole.
+fn parse_masked_files(files: Vec<RenderedFile>) -> Vec<CompactDocument> {
+    let mut budget = ParseBudget::for_objects(MAX_OBJECTS);
+    let parse = |file: RenderedFile| read::compact_documents(file.text.as_bytes(), &file.name, true, &mut budget).ok();
+    files.into_iter().filter_map(parse).flatten().collect()
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -164,7 +177,7 @@ mod tests {
         let files = |text: &str| {
             vec![RenderedFile { name: "f".into(), text: text.into(), is_secret: false, is_optional: true }]
         };
-        RenderedSource::parse(ObservedSource::stored("Chart", "c", ""), files(text), Some(files(again)))
+        RenderedSource::parse(ObservedSource::stored("Chart", "c", ""), files(text), Some(files(again)), None)
     }
 
     #[test]

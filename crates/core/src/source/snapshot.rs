@@ -13,6 +13,7 @@ use sha2::{Digest, Sha256};
 
 use crate::{
     api::{Json, SnapshotRef, Spec, Status},
+    compare::SecretFields,
     manifest::Document,
     model::hash::digest,
     plan::{AppliedDigests, Desired, DesiredObject, Intent},
@@ -89,6 +90,8 @@ struct Header {
 #[serde(rename_all = "camelCase")]
 struct Line {
     from_secret: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    secret_fields: Option<SecretFields>,
     manifest: Json,
     /// The names of the manifest's generated fields.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -105,6 +108,8 @@ impl Snapshot {
         let line = |item: &DesiredObject| match &item.intent {
             Intent::Apply(json) => Some(Line {
                 from_secret: item.from_secret,
+                secret_fields: (item.from_secret && item.secret_fields != SecretFields::Values)
+                    .then(|| item.secret_fields.clone()),
                 manifest: json.clone(),
                 generated: desired.generated.get(&item.key).cloned(),
             }),
@@ -144,6 +149,7 @@ impl Snapshot {
             origin: format!("manifest {index} of the revision"),
             value: line.manifest.parse().unwrap_or_default(),
             from_secret: line.from_secret,
+            secret_fields: line.secret_fields.clone(),
         };
         let documents = self.manifests.iter().enumerate().map(document);
         let mut desired =

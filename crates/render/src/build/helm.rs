@@ -12,7 +12,7 @@ use super::{
     dependencies::{self, DependencySource},
     parse::decode_text,
     redact,
-    staging::Staging,
+    staging::{Masking, Staging},
 };
 use crate::{
     error::RenderError,
@@ -40,7 +40,7 @@ pub async fn render(context: &BuildContext<'_>, folder: Node) -> Result<Rendered
     let staging = stage_chart(context, folder, 0, &mut dependency_count).await?;
     let values = context.release.values.clone();
     let mut staging = run_blocking(move || stage_values(staging, &values)).await?;
-    staging.decrypt(context).await?;
+    staging.decrypt(context, Masking::Plain).await?;
     staging.has_secrets |= context.release.has_secret_values;
 
     let render_once = || async {
@@ -130,7 +130,7 @@ async fn stage_chart(
         Ok((staging, missing))
     };
     let (mut staging, missing) = context.job.read_files(stage_files).await?;
-    staging.decrypt(context).await?;
+    staging.decrypt(context, Masking::Plain).await?;
 
     let charts_folder = staging.root().join(CHART_FOLDER).join("charts");
     for dependency in missing {

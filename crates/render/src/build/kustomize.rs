@@ -1,9 +1,20 @@
 //! Runs `kustomize build`.
 
-use super::{context::BuildContext, parse::decode_text, redact, references, staging::Staging};
+use super::{
+    context::BuildContext,
+    parse::decode_text,
+    redact, references,
+    staging::{Masking, Staging},
+};
 use crate::{error::RenderError, program::Invocation, protocol::OutputFile, tree::Node};
 
-pub async fn build(context: &BuildContext<'_>, folder: Node) -> Result<OutputFile, RenderError> {
+pub struct Build {
+    pub file: OutputFile,
+    /// The same build with the decrypted values masked, if there are any.
+    pub masked_file: Option<OutputFile>,
+}
+
+pub async fn build(context: &BuildContext<'_>, folder: Node) -> Result<Build, RenderError> {
     let job = context.job.clone();
     let tree = context.tree.clone();
     let start = folder.clone();
@@ -13,8 +24,17 @@ pub async fn build(context: &BuildContext<'_>, folder: Node) -> Result<OutputFil
         Ok(staging)
     };
     let mut staging = context.job.read_files(stage_files).await?;
-    staging.decrypt(context).await?;
+    staging.decrypt(context, Masking::Plain).await?;
+    let file = run(context, &staging, &folder).await?;
+    if !staging.has_secrets {
+        return Ok(Build { file, masked_file: None });
+    }
+    staging.decrypt(context, Masking::Masked).await?;
+    // kustomize may refuse a masked value. All that it has built then stays secret.
+    Ok(Build { file, masked_file: run(context, &staging, &folder).await.ok() })
+}
 
+async fn run(context: &BuildContext<'_>, staging: &Staging, folder: &Node) -> Result<OutputFile, RenderError> {
     let mut invocation = Invocation::new("kustomize", &["build"]);
     invocation.add_argument(staging.root().join(&folder.path));
     invocation.readable_paths.push(staging.root().to_owned());

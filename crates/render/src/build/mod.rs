@@ -20,6 +20,7 @@ pub use self::context::BuildContext;
 use self::discover::Input;
 use crate::{
     error::RenderError,
+    job::run_blocking,
     protocol::{OutputFile, Rendered},
     tree::Node,
 };
@@ -33,15 +34,24 @@ pub async fn render(context: &BuildContext<'_>, folder: Node, path: PathBuf) -> 
     let mut rendered = Rendered::default();
     // These are the texts that came out differently in a second render, each with the index of its file.
     let mut second_texts = Vec::new();
+    let mut masked_files = Vec::new();
     let mut total_bytes = 0;
     for input in inputs {
         let file = match input {
             Input::Plain(file) => file,
             Input::Encrypted { file, content } => {
                 let decrypted = sops::decrypt(&context.job, context.age_keys, content).await?;
-                OutputFile { text: parse::decode_text(&decrypted, &file.name)?, is_secret: true, ..file }
+                let text = parse::decode_text(&decrypted.bytes, &file.name)?;
+                let masked =
+                    run_blocking(move || Ok(String::from_utf8_lossy(&decrypted.masked()).into_owned())).await?;
+                masked_files.push(OutputFile { text: masked, is_secret: true, ..file.clone() });
+                OutputFile { text, is_secret: true, ..file }
             }
-            Input::Kustomization(folder) => Box::pin(kustomize::build(context, folder)).await?,
+            Input::Kustomization(folder) => {
+                let build = Box::pin(kustomize::build(context, folder)).await?;
+                masked_files.extend(build.masked_file);
+                build.file
+            }
             Input::Chart(folder) => {
                 let chart = Box::pin(helm::render(context, folder)).await?;
                 if chart.second_text != chart.file.text {
@@ -56,6 +66,9 @@ pub async fn render(context: &BuildContext<'_>, folder: Node, path: PathBuf) -> 
             return Err(limits.output_exceeded("the sum of its manifests"));
         }
         rendered.files.push(file);
+    }
+    if !masked_files.is_empty() {
+        rendered.masked_files = Some(masked_files);
     }
     if !second_texts.is_empty() {
         let mut second_render = rendered.files.clone();

@@ -1,5 +1,7 @@
 //! Files that SOPS has encrypted.
 
+mod mask;
+
 use std::path::Path;
 
 use desiredconfig_core::manifest::{
@@ -18,6 +20,19 @@ pub struct EncryptedFile {
     text: String,
     /// The file's format, as sops's `--input-type` names it.
     format: &'static str,
+}
+
+/// A file's content, with the encrypted form that tells which of its values are secret.
+pub struct DecryptedFile {
+    pub bytes: Vec<u8>,
+    encrypted: EncryptedFile,
+}
+
+impl DecryptedFile {
+    /// Returns the content with a mask on each value that was encrypted.
+    pub fn masked(&self) -> Vec<u8> {
+        mask::encrypted_values(&self.bytes, &self.encrypted.text, self.encrypted.format)
+    }
 }
 
 impl EncryptedFile {
@@ -94,8 +109,8 @@ fn is_encrypted_document(document: &Value) -> bool {
 }
 
 /// sops has no network and an empty home, so it can use only these keys. Its error output is never passed on.
-pub async fn decrypt(job: &Job, age_keys: &[String], file: EncryptedFile) -> Result<Vec<u8>, RenderError> {
-    let EncryptedFile { name, text, format } = file;
+pub async fn decrypt(job: &Job, age_keys: &[String], file: EncryptedFile) -> Result<DecryptedFile, RenderError> {
+    let EncryptedFile { name, text, format } = &file;
     if age_keys.is_empty() {
         let cause = "the source has no decryption.secretRef with an age key";
         return Err(RenderError::permanent(format!("{name} is encrypted with SOPS, and {cause}")));
@@ -108,12 +123,12 @@ pub async fn decrypt(job: &Job, age_keys: &[String], file: EncryptedFile) -> Res
         return Err(cannot_decrypt("no entry *.agekey in decryption.secretRef holds an age secret key"));
     }
     let mut invocation = Invocation::new("sops", &["decrypt", "--input-type", format, "--output-type", format, "file"]);
-    invocation.home_files = vec![("file", text.into()), ("keys", secret_keys.join("\n").into())];
+    invocation.home_files = vec![("file", text.clone().into()), ("keys", secret_keys.join("\n").into())];
     invocation.set_env("SOPS_AGE_KEY_FILE", "keys");
     invocation.set_env("SOPS_CONFIG", "/dev/null");
     let output = invocation.run_in_render_slot(job).await?;
     match output.exit_code {
-        0 => Ok(output.stdout),
+        0 => Ok(DecryptedFile { bytes: output.stdout, encrypted: file }),
         128 => Err(cannot_decrypt("none of the age keys in decryption.secretRef opens it")),
         24 | 25 | 51 | 52 => Err(cannot_decrypt("it fails its MAC check, so it was changed after SOPS encrypted it")),
         _ => Err(cannot_decrypt("it is not a file as SOPS writes them")),

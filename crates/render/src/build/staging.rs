@@ -3,11 +3,12 @@
 use std::{
     fs,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use super::{
     context::BuildContext,
-    sops::{self, EncryptedFile},
+    sops::{self, DecryptedFile, EncryptedFile},
 };
 use crate::{
     error::RenderError,
@@ -28,6 +29,16 @@ pub struct Staging {
     usage: TreeUsage,
     /// The files that `decrypt` has yet to write, each with its path on disk.
     pending_decryption: Vec<(PathBuf, EncryptedFile)>,
+    /// The files that it has written, so that it can write them in the other form without running sops again.
+    decrypted: Vec<(PathBuf, Arc<DecryptedFile>)>,
+}
+
+/// The form in which decrypted files are written.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Masking {
+    Plain,
+    /// Each value that was encrypted is masked. What then comes out differently depends on a secret.
+    Masked,
 }
 
 impl Staging {
@@ -39,6 +50,7 @@ impl Staging {
             folder: job.new_folder()?,
             usage: TreeUsage::new(job.limits()),
             pending_decryption: Vec::new(),
+            decrypted: Vec::new(),
         })
     }
 
@@ -88,12 +100,19 @@ impl Staging {
         Ok(())
     }
 
-    /// Decrypts and writes the files that were held back.
-    pub async fn decrypt(&mut self, context: &BuildContext<'_>) -> Result<(), RenderError> {
+    /// Decrypts and writes the files that were held back. A later call writes them all again, in its own form.
+    pub async fn decrypt(&mut self, context: &BuildContext<'_>, masking: Masking) -> Result<(), RenderError> {
         for (path, encrypted) in std::mem::take(&mut self.pending_decryption) {
-            let bytes = sops::decrypt(&context.job, context.age_keys, encrypted).await?;
+            let file = sops::decrypt(&context.job, context.age_keys, encrypted).await?;
             self.has_secrets = true;
-            run_blocking(move || Ok(fs::write(path, bytes)?)).await?;
+            self.decrypted.push((path, file.into()));
+        }
+        for (path, file) in self.decrypted.clone() {
+            let write = move || match masking {
+                Masking::Plain => Ok(fs::write(path, &file.bytes)?),
+                Masking::Masked => Ok(fs::write(path, file.masked())?),
+            };
+            run_blocking(write).await?;
         }
         Ok(())
     }

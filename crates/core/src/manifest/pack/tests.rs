@@ -14,7 +14,12 @@ fn noise(seed: u64, bytes: usize) -> String {
 fn try_pack(name: &str, values: &[Value]) -> Result<Vec<Value>, PackError> {
     let mut documents = Vec::new();
     for (line, value) in (1..).zip(values) {
-        documents.push(Document { origin: format!("f:{line}"), value: value.clone(), from_secret: false });
+        documents.push(Document {
+            origin: format!("f:{line}"),
+            value: value.clone(),
+            from_secret: false,
+            secret_fields: None,
+        });
     }
     let target = PackTarget { name: name.into(), namespace: Some("team".into()), spec: Map::new() };
     pack(&target, &documents)

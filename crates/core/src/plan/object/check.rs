@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{decision::DriftCheck, input::ObjectInput};
 use crate::{
-    compare::{CompareOptions, Comparison, KindSchema, Secrecy, compare, first_violation},
+    compare::{CompareOptions, Comparison, KindSchema, Redaction, Secrecy, compare, first_violation},
     model::{Error, Refusal},
 };
 
@@ -15,6 +15,7 @@ pub(super) struct Compared<'a> {
     pub schema: &'a KindSchema,
     pub options: CompareOptions<'a>,
     pub secrecy: Secrecy,
+    redaction: Redaction<'a>,
     pub comparison: Comparison,
 }
 
@@ -28,12 +29,13 @@ impl<'a> Compared<'a> {
     pub fn new(input: &'a ObjectInput, manifest: &'a Value, live: &'a Value) -> Self {
         let options = input.compare_options();
         let comparison = compare(manifest, live, input.schema, &options);
-        Self { manifest, live, schema: input.schema, options, secrecy: input.secrecy(), comparison }
+        let redaction = input.object.redaction(manifest, live);
+        Self { manifest, live, schema: input.schema, options, secrecy: input.secrecy(), redaction, comparison }
     }
 
     /// Returns the drift as far as it is known without the server.
     pub fn estimate(&self) -> DriftCheck {
-        DriftCheck { drift: self.comparison.estimated_drift(self.secrecy).into(), confirmation_error: None }
+        DriftCheck { drift: self.comparison.estimated_drift(self.redaction.clone()).into(), confirmation_error: None }
     }
 
     /// Compares again, and removes the undeclared siblings of the fields that the server rejected. Returns `None` if
@@ -58,7 +60,7 @@ impl<'a> Compared<'a> {
                 Ok(CheckStep::DryRun(retry.target))
             }
             [.., Ok(reply)] => {
-                let drift = self.comparison.confirmed_drift(reply, self.live, self.schema, self.secrecy);
+                let drift = self.comparison.confirmed_drift(reply, self.live, self.schema, self.redaction.clone());
                 Ok(CheckStep::Done(DriftCheck { drift: drift.into(), confirmation_error: None }))
             }
             [.., Err(refusal)] => {

@@ -86,7 +86,9 @@ fn changed_fields(
         return None;
     }
     let comparison = decision.comparison.as_ref()?;
-    Some(comparison.confirmed_drift(written, input.live?, input.schema, input.secrecy()).into())
+    let live = input.live?;
+    let redaction = input.object.redaction(decision.manifest.as_ref().unwrap_or(written), live);
+    Some(comparison.confirmed_drift(written, live, input.schema, redaction).into())
 }
 
 /// Completes the record from the server's reply. The reply is in sync by definition, so a declared value that differs

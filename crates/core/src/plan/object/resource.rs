@@ -169,7 +169,7 @@ pub(super) fn with_owner_annotations(input: &ObjectInput, mut body: Value, origi
     owner.stamp(&mut body, origin);
     restart::annotate_settings(input.object, owner, rolling::data_changed_at(input), &mut body);
     if input.object.is_secret() {
-        annotate(&mut body, names::DIGEST, Some(input.object.salted_digest(owner)));
+        input.object.secret_fields.stamp(&mut body, input.object.salted_digest(owner));
     }
     body
 }

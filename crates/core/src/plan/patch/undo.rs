@@ -1,7 +1,7 @@
 //! How to take a patch off again. The record is an annotation on the patched object, so it is written in the same
 //! request as the patch, and no crash can leave one without the other.
 
-use std::collections::BTreeSet;
+use std::{borrow::Cow, collections::BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -10,7 +10,7 @@ use super::flags::{self, FlagUndo};
 use crate::{
     api::{Drift, names::UNDO_PREFIX},
     compare::{
-        Secrecy,
+        Redaction, Secrecy, SecretFields, ShownField,
         path::{Path, Segment},
         quirks,
     },
@@ -138,11 +138,12 @@ impl Undo {
                 paths.insert(path);
             }
         }
-        let to_drift = |path: &Path| Drift {
-            path: secrecy.format_path(path),
-            desired: path.find(target).map(|value| secrecy.format_value(value)),
-            live: path.find(live).map(|value| secrecy.format_value(value)),
-            manager: None,
+        let live_fields = Cow::Owned(SecretFields::of_live(live));
+        let redaction = Redaction { manifest: target, live, live_fields, ..secrecy.into() };
+        let mut redactor = redaction.redactor();
+        let to_drift = |path: &Path| {
+            let ShownField { path, desired, live } = redactor.show(path, path.find(target), path.find(live));
+            Drift { path, desired, live, manager: None }
         };
         paths.iter().filter(|path| path.find(live) != path.find(target)).map(to_drift).collect()
     }

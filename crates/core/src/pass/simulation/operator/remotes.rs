@@ -110,7 +110,8 @@ impl World {
             self.tally.note(Seen::FailedRender);
             return Err(Error::new(Stall::InvalidSource, "a typo"));
         }
-        let document = |value| Document { origin: "a file".to_owned(), value, from_secret: false }.into();
+        let document =
+            |value| Document { origin: "a file".to_owned(), value, from_secret: false, secret_fields: None }.into();
         let source = RenderedSource {
             id: self.next_serial(),
             observed: ObservedSource {
