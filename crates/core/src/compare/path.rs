@@ -110,6 +110,16 @@ impl Path {
         })
     }
 
+    /// Returns the path with `[*]` for every set member and for every list key but `name`, since those are values too.
+    pub(super) fn without_values(&self) -> Self {
+        let mask = |segment: &Segment| match segment {
+            Segment::Key(keys) if keys.iter().all(|(key, _)| key == "name") => segment.clone(),
+            Segment::Key(_) | Segment::SetMember(_) => Segment::Any,
+            _ => segment.clone(),
+        };
+        Self(self.0.iter().map(mask).collect())
+    }
+
     /// Returns the field names alone, such as `spec.ports.name`.
     pub fn dotted_fields(&self) -> String {
         self.0.iter().filter_map(Segment::field_name).collect::<Vec<_>>().join(".")
