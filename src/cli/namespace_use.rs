@@ -45,8 +45,12 @@ pub async fn refuse(
 
 /// Returns the manifests that would be packed, as one list.
 fn manifests(documents: &[Document]) -> Value {
-    let copy =
-        |document: &Document| Document { origin: String::new(), value: document.value.clone(), from_secret: false };
+    let copy = |document: &Document| Document {
+        origin: String::new(),
+        value: document.value.clone(),
+        from_secret: false,
+        secret_fields: None,
+    };
     flatten_documents(documents.iter().map(copy)).documents.into_iter().map(|document| document.value).collect()
 }
 

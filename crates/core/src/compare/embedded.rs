@@ -46,16 +46,21 @@ pub(super) fn secret_fields_of_root(object: &Value) -> Option<&'static SecretFie
 pub(super) fn secret_fields_of(value: &Value) -> Option<&'static SecretFields> {
     let fields = value.as_object()?;
     let has_any = |names: [&str; 2]| names.iter().any(|name| fields.contains_key(*name));
-    let has_secret_target = is_core_kind(&value["target"], "Secret") && has_any(["fields", "patch"]);
     if is_core_kind(value, "Secret") && has_any(["data", "stringData"]) {
         Some(&SECRET)
     } else if is_core_kind(value, "SecretList") {
         Some(&SECRET_LIST)
-    } else if has_secret_target || is_text_of_secret(&value["patch"]) {
+    } else if is_patch_of_secret(value) {
         Some(&PATCH)
     } else {
         None
     }
+}
+
+/// Whether the value is a config's or a kustomization's patch of a Secret.
+pub fn is_patch_of_secret(value: &Value) -> bool {
+    let has_content = value.get("fields").or(value.get("patch")).is_some();
+    has_content && (is_core_kind(&value["target"], "Secret") || is_text_of_secret(&value["patch"]))
 }
 
 /// The target of a kustomize patch has no `apiVersion`.

@@ -7,7 +7,7 @@
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::{api::Spec, manifest::pack::holds_secret};
+use crate::{api::Spec, compare::embedded, manifest::pack::holds_secret};
 
 const DIGEST_DIGITS: usize = 32;
 const SEPARATOR: char = '-';
@@ -77,6 +77,7 @@ fn without_secret_values(value: &Value) -> Value {
         Value::Object(_) if value["kind"] == "SecretList" => {
             value["items"].as_array().into_iter().flatten().map(outline).collect()
         }
+        Value::Object(_) if embedded::is_patch_of_secret(value) => value["target"].clone(),
         Value::Object(map) => map.iter().map(|(key, value)| (key.clone(), without_secret_values(value))).collect(),
         Value::Array(items) => items.iter().map(without_secret_values).collect(),
         _ => value.clone(),

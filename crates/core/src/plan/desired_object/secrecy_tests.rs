@@ -67,7 +67,7 @@ fn a_secret_inside_a_manifest_is_hidden_on_either_side_and_the_rest_is_shown() {
 fn the_status_has_no_digest_of_a_secret_inside_a_manifest_and_an_earlier_digest_still_counts() {
     let parent = |password| desired(json!({"resources": [child(json!({"resources": [secret(password)]}))]}));
     let (one, other) = (parent("hunter2"), parent("hunter3"));
-    assert!(one.has_secret_manifest());
+    assert!(one.needs_secret_snapshot());
     assert_eq!(one.identity.public_digest, other.identity.public_digest);
     assert_eq!(one.applied_digest(&one.objects[0]), other.applied_digest(&other.objects[0]));
 
@@ -111,7 +111,7 @@ fn secret_fields_are_in_a_snapshot_and_in_no_digest() {
     for (desired, expected) in [(whole, SecretFields::Values), (narrowed, fields)] {
         let stream = Snapshot::of(&desired).encode([0; 16]).unwrap();
         let restored = Snapshot::decode(&stream).unwrap().restore(&Spec::default(), "n", "pin", 1);
-        assert!(restored.has_secret_manifest());
+        assert!(restored.needs_secret_snapshot());
         assert_eq!(restored.objects[0].secret_fields, expected);
     }
 }

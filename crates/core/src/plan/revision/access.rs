@@ -161,7 +161,8 @@ mod tests {
             ("Git/a", true, "strong", private_chart(), "configmaps/ secrets/ secrets/login secrets/values"),
         ] {
             let spec = spec(json!({"serviceAccountName": "now", "resourcesFrom": [source]}));
-            let document = Document { origin: String::new(), value: manifest("a", "1"), from_secret };
+            let document =
+                Document { origin: String::new(), value: manifest("a", "1"), from_secret, secret_fields: None };
             let mut desired = Desired::restored(&spec, "n", "n", [document], AppliedDigests::default());
             desired.provenance = Provenance { account: Some(account.into()), ..Provenance::default() };
             let content =

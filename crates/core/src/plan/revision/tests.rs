@@ -209,7 +209,7 @@ fn a_rollback_outlasts_the_status_until_a_resume_or_new_content() {
             previous: &Status::default(),
             rollback_request: request,
             rollback_state: state.as_ref(),
-            identity: &Identity { public_digest: content.into(), full_digest: "whole".into() },
+            identity: &Identity { public_digest: content.into(), full_digest: "whole".into(), ..Identity::default() },
             sources: &[],
             is_last_good: false,
             newest_digest: seen,
