@@ -91,6 +91,8 @@ notifications:
   caKey: ""
   # Its key that holds the URL of a proxy, if an https:// receiver is behind one. The API server is not reached through it.
   proxyKey: ""
+  # Also posts the values of drifted fields and the messages of stalls, for every namespace. A Secret's values stay hidden.
+  values: false
 
 networkPolicy:
   enabled: false

@@ -32,7 +32,7 @@ pub struct ComparedGroup {
 }
 
 /// The result of looking for one manifest's live object.
-enum LiveLookup {
+pub(super) enum LiveLookup {
     /// `live` is `None` for an object that does not exist.
     Read {
         key: ObjectKey,
@@ -69,7 +69,7 @@ pub(super) async fn compare_group(session: &Session, listed: &LiveObjects, group
     ComparedGroup { origin, preview, edit_times, skipped }
 }
 
-async fn find_live(
+pub(super) async fn find_live(
     session: &Session,
     listed: &LiveObjects,
     origin: &GroupOrigin,

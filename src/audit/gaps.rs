@@ -9,7 +9,7 @@ use serde::Serialize;
 pub struct Gaps {
     /// Each error is about a manifest or an object that is known, or likely, to be there, and could not be read.
     pub errors: Vec<String>,
-    /// Each sentence names kinds that could not be searched for kubectl's annotation.
+    /// Each sentence names kinds that could not be searched for releases or for kubectl's annotation.
     pub unsearched: Vec<String>,
     pub skipped: Vec<Skipped>,
 }

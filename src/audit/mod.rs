@@ -9,6 +9,7 @@ mod kinds;
 mod last_applied;
 mod lister;
 mod live;
+mod observable;
 mod releases;
 mod run;
 #[cfg(test)]

@@ -67,7 +67,7 @@ async fn read_histories(lister: &Lister<'_>, storage: &Resource) -> BTreeMap<Rel
     // Few keep releases in ConfigMaps, and the search for kubectl's annotation names that kind if it is forbidden.
     if storage.of.is("", "Secret") {
         for sentence in forbidden.into_inner().into_sentences() {
-            lister.gaps.lock().errors.push(format!("Helm's releases are hidden: {sentence}"));
+            lister.gaps.lock().unsearched.push(format!("Helm's releases are hidden: {sentence}"));
         }
     }
     histories.into_inner()

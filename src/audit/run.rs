@@ -13,7 +13,7 @@ use super::{
     last_applied::LastApplied,
     lister::Lister,
     live::{self, LiveObjects, SearchResult},
-    releases,
+    observable, releases,
 };
 use crate::{cluster::ApiError, preview::Session};
 
@@ -71,6 +71,13 @@ fn group_by_namespace(last_applied: BTreeMap<ObjectKey, LastApplied>, gaps: &mut
 }
 
 impl Audit {
+    /// Leaves out what no new config can observe, and notes why as a gap.
+    pub async fn keep_observable(&mut self, session: &Session) {
+        for group in std::mem::take(&mut self.groups) {
+            self.groups.extend(observable::narrow(session, &self.live, group, &mut self.gaps).await);
+        }
+    }
+
     /// Compares each group with its live objects. The groups keep their order.
     pub async fn compare(self, session: &Session, progress: &impl Fn(&str)) -> ComparedAudit {
         let Self { groups, gaps, live } = self;

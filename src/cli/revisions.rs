@@ -1,20 +1,23 @@
 //! `desiredconfig history` and `rollback`.
 
-use std::process::ExitCode;
+use std::{process::ExitCode, time::Duration};
 
-use anyhow::{anyhow, bail, ensure};
+use anyhow::{Context, anyhow, bail, ensure};
 use desiredconfig_core::{
-    api::{Mode, Revision, RevisionOutcome},
+    api::{Mode, Revision, RevisionOutcome, names::ROLLBACK},
     model::{ConfigId, Owner, SnapshotError},
     plan::revision::History,
     source::SnapshotSlot,
 };
+use kube::ResourceExt;
 use serde_json::json;
 
 use super::{
-    configs::StoredConfig,
+    arguments,
+    configs::{ConfigClient, StoredConfig},
     connection::{Connection, REQUEST_TIMEOUT},
     control::{self, Args},
+    status::{Goal, wait},
     table::{Cell, table},
     terminal::{self, OutputFormat},
 };
@@ -30,6 +33,12 @@ pub struct RollbackArgs {
     /// The revision to go back to [default: the last Ready one before this one]
     #[arg(long, value_name = "N")]
     to: Option<u32>,
+    /// Show progress until that revision runs; exit 1 if it fails, the rollback is refused, or the time is up
+    #[arg(long)]
+    wait: bool,
+    /// How long to wait
+    #[arg(long, value_name = "DURATION", default_value = "10m", requires = "wait", value_parser = arguments::duration)]
+    timeout: Duration,
 }
 
 /// Prints a config's revisions.
@@ -81,7 +90,18 @@ pub async fn rollback(args: RollbackArgs, connection: &Connection) -> anyhow::Re
     if patched.spec.is_paused_or_suspended() {
         terminal::warn("the config is paused or suspended, so nothing is rolled back until that ends");
     }
-    args.config.report(&patched, &format!("rolling back to revision {}", target.revision))
+    let exit_code = args.config.report(&patched, &format!("rolling back to revision {}", target.revision))?;
+    if !args.wait {
+        return Ok(exit_code);
+    }
+    let request = patched.annotations().get(ROLLBACK).context("the server did not store the request")?;
+    let goal = Goal::RolledBack { to: target.revision, request: request.clone() };
+    let configs = ConfigClient::connect(connection, patched.namespace()).await?;
+    let waited = wait::until(goal, &configs, Some(&patched.name_any()), args.timeout).await?;
+    if waited.is_reached {
+        terminal::note(&format!("revision {} runs", target.revision));
+    }
+    Ok(ExitCode::from(u8::from(!waited.is_reached)))
 }
 
 /// Fails if the revision's snapshot is known to be lost or altered, so that the user hears of it at once. A snapshot that

@@ -80,7 +80,7 @@ fn service_account<'a>(given: Option<&'a str>, id: &ConfigId, spec: &'a Spec) ->
 }
 
 /// Returns the plural and the scope of each kind that a config lists, waits for or has in its inventory.
-async fn served_kinds(
+pub(super) async fn served_kinds(
     session: &Session,
     desired: &Desired,
     inventory: &[Entry],

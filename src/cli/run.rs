@@ -70,6 +70,9 @@ pub struct Args {
     /// PEM certificates to trust for that URL, beside the public roots
     #[arg(long, value_name = "PATH", requires = "notify_url_file")]
     notify_ca_file: Option<PathBuf>,
+    /// Also post the values of drifted fields, and the messages of stalls, which may quote values. A Secret's stay hidden
+    #[arg(long)]
+    notify_values: bool,
     /// Configs outside trusted namespaces may use remote sources whose URL begins with this [default: none]
     #[arg(long = "allow-source", value_name = "PREFIX", value_parser = desiredconfig_render::parse_prefix)]
     allowed_sources: Vec<String>,
@@ -89,7 +92,7 @@ pub async fn run(mut args: Args, connection: &Connection) -> anyhow::Result<Exit
     ensure!(!connection.impersonates(), "run takes no --as: each config names the ServiceAccount that it acts as");
     logs::init(args.log_format, args.log_level);
     let webhook = args.notify_url_file.map(|url_file| Webhook::new(url_file, args.notify_ca_file)).transpose()?;
-    let notifier = webhook.map(Notifier::start);
+    let notifier = webhook.map(|webhook| Notifier::start(webhook, args.notify_values));
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let stop = async move {
         tokio::select! {

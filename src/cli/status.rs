@@ -1,16 +1,18 @@
 //! `desiredconfig status`: shows configs, and can wait for them.
 
+mod goal;
 mod render;
 mod report;
 mod sources;
-mod wait;
+pub(super) mod wait;
 
 use std::{process::ExitCode, time::Duration};
 
 use futures::{StreamExt, TryStreamExt, stream};
+pub(super) use goal::Goal;
 use jiff::Timestamp;
 use kube::api::ListParams;
-use report::{ConfigReport, ConfigState};
+use report::ConfigReport;
 use serde_json::json;
 
 use super::{arguments, configs::ConfigClient, connection::Connection, terminal, terminal::OutputFormat};
@@ -29,7 +31,7 @@ pub struct Args {
     /// The configs of all namespaces
     #[arg(short = 'A', long, conflicts_with = "name")]
     all_namespaces: bool,
-    /// Show progress until Ready; exit 1 when Stalled, suspended or out of time
+    /// Show progress until Ready; exit 1 when Stalled, suspended, unable to fetch a source, or out of time
     #[arg(long)]
     wait: bool,
     /// How long to wait
@@ -46,8 +48,11 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
         configs.namespace = None;
     }
     let name = args.name.as_deref();
+    let mut exit_code = ExitCode::SUCCESS;
     let reports = if args.wait {
-        wait::until_ready(&configs, name, args.timeout).await?
+        let waited = wait::until(Goal::Ready, &configs, name, args.timeout).await?;
+        exit_code = ExitCode::from(u8::from(!waited.is_reached));
+        waited.reports
     } else {
         read_reports(&configs, name).await?
     };
@@ -60,8 +65,7 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
         (OutputFormat::Text, None) if reports.is_empty() => terminal::note(&configs.not_found_message(None)),
         (OutputFormat::Text, None) => terminal::print(&render::overview(&reports, args.all_namespaces))?,
     }
-    let has_failed = args.wait && reports.iter().any(|report| report.state != ConfigState::Ready);
-    Ok(ExitCode::from(u8::from(has_failed)))
+    Ok(exit_code)
 }
 
 async fn read_reports(configs: &ConfigClient, name: Option<&str>) -> anyhow::Result<Vec<ConfigReport>> {

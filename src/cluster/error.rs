@@ -6,6 +6,8 @@ use desiredconfig_core::model::Blame;
 use kube::core::{Status, response::StatusCause as Cause};
 use serde::de::IgnoredAny;
 
+use super::quota_refusal;
+
 /// A failed request to the API server. Its message may quote the object that was sent, so for a secret object show only
 /// [`ApiError::redacted`].
 #[derive(Clone, Debug, Default)]
@@ -167,6 +169,7 @@ impl ApiError {
             None if self.code == 0 => self.message.clone(),
             None if self.blame() == Blame::MissingNamespace => "its namespace does not exist".to_owned(),
             None if self.is_namespace_terminating() => "its namespace is being deleted".to_owned(),
+            None if let Some(refusal) = quota_refusal::describe(self) => refusal,
             None if !fields.is_empty() => format!("the API server refused {}", fields.join(", ")),
             None => {
                 let by = if self.message.contains("webhook") { "an admission webhook" } else { "the API server" };

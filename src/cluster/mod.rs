@@ -13,6 +13,7 @@ mod explain;
 mod handle;
 pub mod nodes;
 mod pages;
+mod quota_refusal;
 mod request;
 mod resource;
 mod reviews;

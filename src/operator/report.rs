@@ -9,13 +9,19 @@ use serde_json::json;
 use tracing::Level;
 
 use super::shared::Shared;
-use crate::telemetry::{logs, metrics::ConfigMetrics};
+use crate::telemetry::{
+    logs,
+    metrics::{ConfigMetrics, PassFacts},
+};
 
 pub fn send(report: Report, shared: &Shared, config: &Config, series: &mut ConfigMetrics) {
     series.count_corrections(report.corrections);
     series.count_detected_drift(report.drift_detected);
     match &report.metrics {
-        Some(StatusMetrics::Status { status, is_paused }) => series.set_from_status(status, *is_paused),
+        Some(StatusMetrics::Status { status, is_paused }) => {
+            let facts = PassFacts { is_suspended: *is_paused, waits_for_children: report.waits_for_children };
+            series.set_from_status(status, facts);
+        }
         Some(StatusMetrics::Unreadable) => series.set_unreadable(),
         None => {}
     }

@@ -36,9 +36,18 @@ struct GaugeValues {
     is_stalled: bool,
     is_rolled_back: bool,
     is_suspended: bool,
+    waits_for_children: bool,
     drifted_count: u32,
     /// This is `None` for a config that has no remote source.
     is_source_ready: Option<bool>,
+}
+
+/// What the gauges show and a status does not say.
+#[derive(Clone, Copy, Default)]
+pub struct PassFacts {
+    /// This also covers a pause.
+    pub is_suspended: bool,
+    pub waits_for_children: bool,
 }
 
 struct GaugeFamily {
@@ -54,7 +63,7 @@ struct CounterFamily {
     value: fn(&ConfigValues) -> u64,
 }
 
-const GAUGES: [GaugeFamily; 6] = [
+const GAUGES: [GaugeFamily; 7] = [
     GaugeFamily {
         name: "desiredconfig_ready",
         help: "Whether the config is Ready.",
@@ -74,6 +83,11 @@ const GAUGES: [GaugeFamily; 6] = [
         name: "desiredconfig_suspended",
         help: "Whether the config is suspended or paused.",
         value: |gauges| Some(gauges.is_suspended.into()),
+    },
+    GaugeFamily {
+        name: "desiredconfig_waiting_for_children",
+        help: "Whether the config is not Ready only because child configs are not.",
+        value: |gauges| Some(gauges.waits_for_children.into()),
     },
     GaugeFamily {
         name: "desiredconfig_drifted_resources",
@@ -127,15 +141,16 @@ impl ConfigMetrics {
         self.update(|values| values.detected_drift += count as u64);
     }
 
-    /// Sets the gauges from the config's status. `is_suspended` also covers a pause.
-    pub fn set_from_status(&mut self, status: &Status, is_suspended: bool) {
+    /// Sets the gauges from the config's status.
+    pub fn set_from_status(&mut self, status: &Status, facts: PassFacts) {
         let is_stalled = status.holds(STALLED);
         let gauges = GaugeValues {
             is_ready: status.holds(READY),
             is_stalled,
             is_rolled_back: is_stalled
                 && status.condition(STALLED).is_some_and(|stalled| stalled.reason == ROLLED_BACK),
-            is_suspended,
+            is_suspended: facts.is_suspended,
+            waits_for_children: facts.waits_for_children,
             drifted_count: status.summary.map_or(0, |summary| summary.drifted),
             is_source_ready: status.condition(SOURCE_READY).map(|condition| condition.status != "False"),
         };

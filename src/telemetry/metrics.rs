@@ -12,7 +12,7 @@ use prometheus::{
 };
 
 use super::config_metrics;
-pub use super::config_metrics::ConfigMetrics;
+pub use super::config_metrics::{ConfigMetrics, PassFacts};
 
 /// The metrics of this process.
 #[expect(clippy::expect_used, reason = "the names are constants, and every test that starts the operator checks them")]

@@ -24,7 +24,10 @@ fn a_config_has_gauges_from_its_first_pass_until_its_handle_is_dropped() {
     let counters = ["drift_corrections_total 2", "drift_detected_total 3"];
     assert_eq!(series_labelled("metrics-test"), counters);
 
-    metrics.set_from_status(&Status::default(), true);
+    metrics.set_from_status(
+        &Status::default(),
+        super::metrics::PassFacts { is_suspended: true, waits_for_children: false },
+    );
     let gauges = ["ready 0", "stalled 0", "rolled_back 0", "suspended 1", "drifted_resources 0"];
     assert_eq!(series_labelled("metrics-test"), [&gauges[..], &counters].concat());
 

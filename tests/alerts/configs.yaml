@@ -126,3 +126,21 @@ tests:
               summary: "shop/web: a source has been failing for 15 minutes"
               description: "See which, and why: desiredconfig status web -n shop"
       - {alertname: DesiredConfigSourceFailing, eval_time: 24m}
+
+  - name: a parent leaves the alert to its child, until it has trouble of its own
+    interval: 1m
+    input_series:
+      - {series: 'desiredconfig_stalled{namespace="shop", name="parent"}', values: 1x50}
+      - {series: 'desiredconfig_waiting_for_children{namespace="shop", name="parent"}', values: 1x39 0x10}
+      - {series: 'desiredconfig_ready{namespace="shop", name="patient"}', values: 0x50}
+      - {series: 'desiredconfig_waiting_for_children{namespace="shop", name="patient"}', values: 1x50}
+    alert_rule_test:
+      - {alertname: DesiredConfigStalled, eval_time: 39m}
+      - {alertname: DesiredConfigNotReady, eval_time: 39m}
+      - alertname: DesiredConfigStalled
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, name: parent}
+            exp_annotations:
+              summary: shop/parent is stalled and needs a person
+              description: "See why: desiredconfig status parent -n shop"

@@ -28,11 +28,13 @@ groups:
           summary: "{{ $labels.namespace }}/{{ $labels.name }}: drift was corrected {{ $value }} times in an hour"
           description: "See what keeps changing it: desiredconfig status {{ $labels.name }} -n {{ $labels.namespace }}"
 
+      # A parent that only waits for a child config leaves the alert to that child.
       - alert: DesiredConfigStalled
         expr: |
           max without (instance, pod) (
             last_over_time(desiredconfig_stalled[2m]) == 1
             unless last_over_time(desiredconfig_rolled_back[2m]) == 1
+            unless last_over_time(desiredconfig_waiting_for_children[2m]) == 1
             unless last_over_time(desiredconfig_suspended[2m]) == 1
           )
         for: 5m
@@ -70,6 +72,7 @@ groups:
           max without (instance, pod) (
             last_over_time(desiredconfig_ready[2m]) == 0
             unless last_over_time(desiredconfig_stalled[2m]) == 1
+            unless last_over_time(desiredconfig_waiting_for_children[2m]) == 1
             unless last_over_time(desiredconfig_suspended[2m]) == 1
           )
         for: 30m

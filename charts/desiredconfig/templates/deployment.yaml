@@ -53,6 +53,9 @@ spec:
             {{- end }}
             {{- if $notify.secretName }}
             - --notify-url-file=/etc/notifications/url
+            {{- if $notify.values }}
+            - --notify-values
+            {{- end }}
             {{- if $notify.caKey }}
             - --notify-ca-file=/etc/notifications/ca.crt
             {{- end }}

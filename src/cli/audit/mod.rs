@@ -2,6 +2,8 @@
 
 mod configs;
 mod html;
+mod identity;
+mod names;
 mod progress;
 mod report;
 mod text;
@@ -32,6 +34,9 @@ pub struct Args {
     all_namespaces: bool,
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Format,
+    /// Exit with 0 or 1 even if some kinds could not be searched
+    #[arg(long)]
+    allow_gaps: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -40,7 +45,7 @@ enum Format {
     Json,
     /// The report as one page that needs no other file
     Html,
-    /// No report, but DesiredConfigs that keep observing what was found
+    /// No report, but DesiredConfigs that keep observing what was found, with the roles that they need
     Yaml,
 }
 
@@ -59,15 +64,22 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
 
     let gathered = gather(&session, namespace, &progress::show).await;
     progress::clear();
-    let audit = gathered?;
+    let mut audit = gathered?;
     if args.output == Format::Yaml {
-        terminal::print(&configs::observing_configs(&audit.groups, &default_namespace)?)?;
-        warn_of_gaps(&audit.gaps);
-        return Ok(terminal::report_errors(&audit.gaps.errors, 0));
+        audit.keep_observable(&session).await;
+        terminal::print(
+            &configs::observing_configs(&session, audit.groups, &default_namespace, &mut audit.gaps).await,
+        )?;
+        for skipped in &audit.gaps.skipped {
+            terminal::warn(&format!("{} is skipped: {}", skipped.name, skipped.reason));
+        }
+        if args.allow_gaps {
+            audit.gaps.unsearched.iter().for_each(|unsearched| terminal::warn(unsearched));
+        }
+        return Ok(terminal::report_errors(&errors(&audit.gaps, args.allow_gaps), 0));
     }
     let report = AuditReport::new(audit.compare(&session, &progress::show).await);
     progress::clear();
-    let exit_code = terminal::report_errors(&report.gaps.errors, u8::from(report.differing_count() > 0));
     match args.output {
         Format::Json => terminal::print_json(&report.to_json()?)?,
         Format::Html => {
@@ -76,7 +88,7 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
         }
         Format::Text | Format::Yaml => terminal::print(&text::report_text(&report))?,
     }
-    Ok(exit_code)
+    Ok(terminal::report_errors(&errors(&report.gaps, args.allow_gaps), u8::from(report.differing_count() > 0)))
 }
 
 /// Fails if the namespace does not exist, so that a misspelt name does not pass for a clean namespace. A user who may
@@ -90,13 +102,14 @@ async fn check_namespace(actor: &ObjectClient, namespaces: &Resource, name: &str
     }
 }
 
-fn warn_of_gaps(gaps: &Gaps) {
-    for skipped in &gaps.skipped {
-        terminal::warn(&format!("{} is skipped: {}", skipped.name, skipped.reason));
+/// What was not searched may hold any difference, so it is an error unless the user has accepted that.
+fn errors(gaps: &Gaps, allow_gaps: bool) -> Vec<String> {
+    let mut errors = gaps.errors.clone();
+    if !allow_gaps && !gaps.unsearched.is_empty() {
+        errors.extend(gaps.unsearched.iter().map(|unsearched| format!("not searched: {unsearched}")));
+        errors.push("the audit is incomplete; to go by what it could search, pass --allow-gaps".to_owned());
     }
-    for unsearched in &gaps.unsearched {
-        terminal::warn(unsearched);
-    }
+    errors
 }
 
 #[cfg(test)]

@@ -197,6 +197,7 @@ mod tests {
             pause_until: None,
             state: ConfigState::Progressing,
             message: "1 of 2".into(),
+            source_error: None,
             status: serde_json::from_value(status).unwrap(),
         }
     }

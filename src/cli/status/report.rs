@@ -1,7 +1,7 @@
 //! The verdict on one config. A status that is about an earlier spec, source or request is never taken for one.
 
 use desiredconfig_core::api::{
-    DRIFTED, Mode, READY, STALLED, Status,
+    DRIFTED, Mode, READY, SOURCE_READY, STALLED, Status,
     names::{RECONCILE_REQUESTED_AT, ROLLBACK},
 };
 use jiff::Timestamp;
@@ -22,6 +22,9 @@ pub struct ConfigReport {
     pub pause_until: Option<String>,
     pub state: ConfigState,
     pub message: String,
+    /// Why a remote source can't be fetched or rendered. A config that is Ready then runs what it fetched last.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source_error: Option<String>,
     pub status: Status,
 }
 
@@ -40,6 +43,11 @@ pub enum ConfigState {
 impl ConfigReport {
     pub fn new(config: &StoredConfig, sources: Sources, now: Timestamp) -> Self {
         let (state, message) = verdict(config, sources);
+        let is_status_current = matches!(state, ConfigState::Ready | ConfigState::Progressing | ConfigState::Stalled);
+        let source_error = match config.status.condition(SOURCE_READY) {
+            Some(source) if source.status == "False" && is_status_current => Some(source.message.clone()),
+            _ => None,
+        };
         Self {
             namespace: config.metadata.namespace.clone().unwrap_or_default(),
             name: config.metadata.name.clone().unwrap_or_default(),
@@ -48,6 +56,7 @@ impl ConfigReport {
             pause_until: if config.spec.is_paused(now) { config.spec.pause_until.clone() } else { None },
             state,
             message,
+            source_error,
             status: config.status.clone(),
         }
     }
@@ -63,6 +72,9 @@ fn verdict(config: &StoredConfig, sources: Sources) -> (ConfigState, String) {
         (ConfigState::Suspended, "spec.suspend is set, so nothing is checked or applied".into())
     } else if let Some(change) = unobserved_change(config, sources) {
         (ConfigState::Pending, format!("waiting for the operator to see {change}"))
+    } else if status.condition(SOURCE_READY).is_some_and(|source| source.status == "Unknown") {
+        // A stall or a rollback is of the earlier content, and what is being rendered may end it.
+        (ConfigState::Progressing, message_of(SOURCE_READY))
     } else if status.holds(STALLED) {
         (ConfigState::Stalled, message_of(STALLED))
     } else if status.holds(READY) {

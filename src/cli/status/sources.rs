@@ -4,7 +4,7 @@
 use std::sync::Once;
 
 use desiredconfig_core::{
-    api::{ObservedSource, READY, STALLED, names::REGENERATE_REQUESTED_AT},
+    api::{ObservedSource, READY, SOURCE_READY, STALLED, names::REGENERATE_REQUESTED_AT},
     manifest::sources::release::RELEASE_RECORD_SELECTOR,
     model::inputs::{Input, InputKind, InputRef, InputUse, inputs},
     source::{InputValue, InputValues, basis},
@@ -35,10 +35,16 @@ pub enum Sources {
 pub async fn compare(client: &Client, config: &StoredConfig) -> kube::Result<Sources> {
     let reader = SourceReader { client, namespace: config.metadata.namespace.as_deref().unwrap_or_default() };
     // The status of a config that has failed need not name the values or the release that it failed on, so those are
-    // compared only for a Ready config.
+    // compared only if it has loaded them.
     let is_ready = config.status.holds(READY);
     let inputs = inputs(&config.spec.resources_from);
-    let mut is_current = !is_ready || current_if_forbidden(reader.are_values_current(config, &inputs).await)?;
+    let mut is_current = current_if_forbidden(match config.status.condition(SOURCE_READY) {
+        Some(source) if source.status == "False" => {
+            reader.are_settled(&inputs, source.last_transition_time.parse().ok()).await
+        }
+        Some(source) if source.status == "True" => reader.are_values_current(config, &inputs).await,
+        _ => Ok(true),
+    })?;
     for Input { object, .. } in inputs.iter().filter(|input| input.used_for == InputUse::Manifests) {
         is_current &= match object.kind {
             InputKind::HelmRelease => {
@@ -86,6 +92,21 @@ impl SourceReader<'_> {
         Ok(self.api(input.kind.name()).get_metadata_opt(&input.name).await?.map(|object| object.metadata))
     }
 
+    /// Returns whether a failure of the remote sources can be believed. It can't just after an edit to the values or a
+    /// credential, since the status keeps the failure until the next attempt has ended.
+    async fn are_settled(&self, inputs: &[Input], failing_since: Option<Timestamp>) -> kube::Result<bool> {
+        for Input { object, used_for } in inputs {
+            if *used_for != InputUse::Manifests
+                && object.kind != InputKind::HelmRelease
+                && let Some(live) = self.metadata(object).await?
+                && may_be_the_fix(&live, failing_since, Timestamp::now())
+            {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
     /// Returns whether the config's charts were rendered with their values as they are now.
     async fn are_values_current(&self, config: &StoredConfig, inputs: &[Input]) -> kube::Result<bool> {
         let StoredConfig { metadata, spec, status } = config;
@@ -127,6 +148,13 @@ impl SourceReader<'_> {
     }
 }
 
+/// Returns whether the object was written a moment ago, and not before the failure began.
+fn may_be_the_fix(live: &ObjectMeta, failing_since: Option<Timestamp>, now: Timestamp) -> bool {
+    let edits = live.managed_fields.iter().flatten().filter_map(|entry| entry.time.as_ref());
+    let Some(written) = edits.chain(&live.creation_timestamp).map(|time| time.0).max() else { return false };
+    now.duration_since(written) < NEW_SOURCE_GRACE && failing_since.is_none_or(|since| since <= written)
+}
+
 /// Returns whether the status describes a ConfigMap or Secret as it is now. `live` is `None` if it does not exist.
 fn is_observed(config: &StoredConfig, kind: &str, name: &str, live: Option<&ObjectMeta>, now: Timestamp) -> bool {
     let observed = config.status.observed_sources.iter().find(|source| source.kind == kind && source.name == name);
@@ -157,6 +185,15 @@ mod tests {
         let live = json!({"resourceVersion": "7", "creationTimestamp": "1970-01-01T00:00:00Z"});
         let now = Timestamp::from_second(seconds_old).unwrap();
         is_observed(&config, "Secret", "s", Some(&serde_json::from_value(live).unwrap()), now)
+    }
+
+    #[test]
+    fn a_failure_is_not_believed_just_after_an_edit_that_may_mend_it() {
+        let live = serde_json::from_value(json!({"managedFields": [{"time": "1970-01-01T00:01:00Z"}]})).unwrap();
+        let at = |second| Timestamp::from_second(second).unwrap();
+        for (failing_since, now, expected) in [(30, 62, true), (30, 90, false), (61, 62, false)] {
+            assert_eq!(may_be_the_fix(&live, Some(at(failing_since)), at(now)), expected, "{failing_since} {now}");
+        }
     }
 
     #[test]

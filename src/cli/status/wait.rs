@@ -1,4 +1,4 @@
-//! `status --wait`: follows configs by a watch, and prints their progress on standard error.
+//! `status --wait` and `rollback --wait`: follows configs by a watch, and prints their progress on standard error.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -18,6 +18,7 @@ use kube::{
 };
 
 use super::{
+    goal::{Goal, Progress},
     report::{ConfigReport, ConfigState},
     sources::{self, Sources},
 };
@@ -31,22 +32,33 @@ use crate::cli::{
 /// read again this often.
 const SOURCE_POLL_INTERVAL: Duration = Duration::from_secs(2);
 
-/// Returns the last reports once all configs are Ready, one of them cannot become so, or the time is up.
-pub async fn until_ready(
+/// How a wait has ended.
+pub struct Waited {
+    pub reports: Vec<ConfigReport>,
+    pub is_reached: bool,
+}
+
+/// Returns once all configs have reached the goal, one of them cannot, or the time is up.
+pub async fn until(
+    goal: Goal,
     configs: &ConfigClient,
     name: Option<&str>,
     timeout: Duration,
-) -> anyhow::Result<Vec<ConfigReport>> {
-    let mut waiter = Waiter { configs, watched: BTreeMap::new() };
-    match tokio::time::timeout(timeout, waiter.watch(name)).await {
-        Ok(result) => result?,
+) -> anyhow::Result<Waited> {
+    let mut waiter = Waiter { goal, configs, watched: BTreeMap::new() };
+    let is_reached = match tokio::time::timeout(timeout, waiter.watch(name)).await {
+        Ok(result) => result? == Progress::Reached,
         Err(_) if waiter.watched.is_empty() => bail!("timed out before the cluster answered"),
-        Err(_) => terminal::note(&format!("timed out after {timeout:?}")),
-    }
-    Ok(waiter.watched.into_values().map(|watched| watched.report).collect())
+        Err(_) => {
+            terminal::note(&format!("timed out after {timeout:?}"));
+            false
+        }
+    };
+    Ok(Waited { reports: waiter.watched.into_values().map(|watched| watched.report).collect(), is_reached })
 }
 
 struct Waiter<'a> {
+    goal: Goal,
     configs: &'a ConfigClient,
     /// The configs by `namespace/name`. This is empty only until the first list has come.
     watched: BTreeMap<String, WatchedConfig>,
@@ -58,7 +70,7 @@ struct WatchedConfig {
 }
 
 impl Waiter<'_> {
-    async fn watch(&mut self, name: Option<&str>) -> anyhow::Result<()> {
+    async fn watch(&mut self, name: Option<&str>) -> anyhow::Result<Progress> {
         // The server ends each watch before the client would take its silence for a fault.
         let mut options = watcher::Config::default().timeout(REQUEST_TIMEOUT.as_secs() as u32 * 2 / 3);
         options.field_selector = name.map(|name| format!("metadata.name={name}"));
@@ -87,17 +99,27 @@ impl Waiter<'_> {
                 Err(_) => self.recheck_pending().await,
             }
             ensure!(!self.watched.is_empty(), self.configs.not_found_message(name));
-            if self.is_finished() {
-                return Ok(());
+            let progress = self.progress();
+            if let Progress::Failed(cause) = &progress {
+                terminal::note(cause);
+            }
+            if progress != Progress::UnderWay {
+                return Ok(progress);
             }
         }
     }
 
-    fn is_finished(&self) -> bool {
-        let states = || self.watched.values().map(|watched| watched.report.state);
-        let are_all_ready = states().all(|state| state == ConfigState::Ready);
-        let is_any_stuck = states().any(|state| matches!(state, ConfigState::Stalled | ConfigState::Suspended));
-        are_all_ready || is_any_stuck
+    /// Returns the progress of the config that is worst off.
+    fn progress(&self) -> Progress {
+        let mut progress = Progress::Reached;
+        for (key, WatchedConfig { config, report }) in &self.watched {
+            match self.goal.progress(config, report) {
+                Progress::Reached => {}
+                Progress::UnderWay => progress = Progress::UnderWay,
+                Progress::Failed(cause) => return Progress::Failed(format!("{key}: giving up, because {cause}")),
+            }
+        }
+        progress
     }
 
     /// Fails only if the first list has failed. Any later error is a warning, so that a wait outlasts a restart of the

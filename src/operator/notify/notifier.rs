@@ -26,6 +26,8 @@ const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(2);
 /// Takes notifications from the passes, and posts them to the webhook in the background.
 #[derive(Default)]
 pub struct Notifier {
+    /// Whether posts have the values of fields, and the messages that may quote one.
+    sends_values: bool,
     queue: Mutex<Backlog>,
     queue_changed: Notify,
     task: Mutex<Option<JoinHandle<()>>>,
@@ -76,14 +78,16 @@ impl Backlog {
 
 impl Notifier {
     /// Starts the task that posts.
-    pub fn start(webhook: Webhook) -> Arc<Self> {
-        let notifier = Arc::new(Self::default());
+    pub fn start(webhook: Webhook, sends_values: bool) -> Arc<Self> {
+        let notifier = Arc::new(Self { sends_values, ..Self::default() });
         *notifier.task.lock() = Some(tokio::spawn(notifier.clone().run(webhook)));
         notifier
     }
 
     /// Queues a notification, or counts it into a summary. It never waits.
     pub fn send(&self, notification: Notification) {
+        // This comes before the throttle, whose summaries quote a notification.
+        let notification = if self.sends_values { notification } else { notification.without_values() };
         let mut queue = self.queue.lock();
         if let Some(notification) = queue.throttle.admit(notification, Instant::now()) {
             queue.push(notification);

@@ -45,6 +45,50 @@ fn an_object_is_judged_by_its_own_annotation_and_never_by_a_copy() {
 }
 
 #[test]
+fn a_reader_finds_a_lost_zero_where_a_dry_run_does_and_nowhere_else() {
+    let config = bare().config("audit-zeros");
+    let mut app = deployment("app:1");
+    app["spec"]["minReadySeconds"] = json!(0);
+    app["spec"]["strategy"] = json!({"rollingUpdate": {"maxUnavailable": 0}});
+    let pod = &mut app["spec"]["template"]["spec"];
+    pod["hostNetwork"] = json!(false);
+    pod["automountServiceAccountToken"] = json!(false);
+    pod["securityContext"] = json!({"runAsUser": 0});
+    pod["tolerations"] = json!([{"operator": "Exists", "value": "", "effect": "NoExecute", "tolerationSeconds": 0}]);
+    pod["containers"][0]["securityContext"] = json!({"allowPrivilegeEscalation": false});
+    apply(&config, &[app]);
+    grant(&config, "reader", &["get", "list"], &["*"]);
+    let reader = ["--as=system:serviceaccount:audit-zeros:reader"];
+    report(&config, &reader, 0);
+
+    let removals = [
+        "strategy/rollingUpdate/maxUnavailable",
+        "template/spec/automountServiceAccountToken",
+        "template/spec/securityContext/runAsUser",
+        "template/spec/tolerations/0/tolerationSeconds",
+        "template/spec/containers/0/securityContext",
+    ];
+    let patch = json!(removals.map(|path| json!({"op": "remove", "path": format!("/spec/{path}")})));
+    config.kubectl(&["patch", "deploy/app", "--type=json", "-p", &patch.to_string()]);
+    let [confirmed, estimated] =
+        [&[][..], &reader].map(|flags| report(&config, flags, 1)["objects"][0]["drift"].take());
+    assert_eq!(testbed::items(&confirmed).len(), removals.len(), "{confirmed}");
+    assert_eq!(estimated, confirmed);
+}
+
+#[test]
+fn a_kind_that_could_not_be_searched_is_an_error_unless_gaps_are_allowed() {
+    let config = bare().config("audit-gaps");
+    apply(&config, &[config_map("a", "1")]);
+    grant(&config, "some", &["list"], &["configmaps"]);
+    let user = "--as=system:serviceaccount:audit-gaps:some";
+    assert_eq!(verdicts(&report(&config, &[user], 2)), ["a InSync"]);
+    report(&config, &[user, "--allow-gaps"], 0);
+    crate::person::edit(&config, "a", "2");
+    report(&config, &[user, "--allow-gaps"], 1);
+}
+
+#[test]
 fn more_objects_cost_no_more_requests() {
     let config = bare().config("audit-requests");
     let cluster = config.cluster();

@@ -1,7 +1,7 @@
 //! `audit`, `helmRelease` and `takeOver`, on what the real Helm 3, Helm 4 and kubectl deployed.
 
 mod applied;
-mod helm;
+pub mod helm;
 mod moving;
 mod releases;
 mod reports;

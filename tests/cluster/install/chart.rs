@@ -12,7 +12,7 @@ const EVERY_OPTION: &str = "networkPolicy.enabled=true,networkPolicy.metricsFrom
     serviceMonitor.enabled=true,serviceMonitor.labels.release=stack,prometheusRule.enabled=true,dashboard.enabled=true,\
     rbac.extraClusterRoles={admin},imagePullSecrets[0].name=pull,tolerations[0].operator=Exists,podLabels.team=platform,\
     podAnnotations.note=text,priorityClassName=system-cluster-critical,extraArgs={--concurrency=4},\
-    notifications.secretName=hook,notifications.caKey=ca,notifications.proxyKey=proxy";
+    notifications.secretName=hook,notifications.caKey=ca,notifications.proxyKey=proxy,notifications.values=true";
 
 const SOURCES: &str = "sources.enabled=true,sources.allowedPrefixes={https://git.example.com/},\
     networkPolicy.enabled=true,notifications.secretName=hook";
@@ -91,6 +91,8 @@ fn notifications_take_their_files_from_the_secret_and_may_leave_the_pod() {
         let argument = format!("{flag}={}/{}", testbed::text(&mount["mountPath"]), testbed::text(&item["path"]));
         assert!(testbed::items(&container["args"]).contains(&json!(argument)), "{argument}");
     }
+    assert!(testbed::items(&container["args"]).contains(&json!("--notify-values")));
+    assert!(!rendered("notifications.secretName=hook", "Deployment").to_string().contains("--notify-values"));
     assert_eq!(container["env"][0]["valueFrom"]["secretKeyRef"], json!({"name": "hook", "key": "proxy"}));
     let ports = json!([{"port": 53, "protocol": "UDP"}, {"port": 53}, {"port": 443}]);
     assert_eq!(rendered(EVERY_OPTION, "NetworkPolicy")["spec"]["egress"][1]["ports"], ports);

@@ -6,6 +6,7 @@
 mod account;
 mod admission;
 mod agent;
+mod audit;
 mod chart;
 mod confined;
 mod leader;

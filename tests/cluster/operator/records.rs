@@ -76,10 +76,43 @@ fn each_record_is_logged_once_and_posted_once_with_no_secret_and_no_repeat_after
     let is_told = |line: &Value| hook.posts().iter().any(|post| post.record["reason"] == line["reason"]);
     let logged: Vec<_> = lines.filter(is_told).collect();
     assert_eq!(logged.iter().map(|line| text(&line["event"])).collect::<Vec<_>>().join(" "), events);
-    assert!(post.record.as_object().unwrap().iter().all(|(field, value)| logged[1][field] == *value), "{log}");
+    let mut fields = post.record.as_object().unwrap().iter();
+    assert!(fields.all(|(field, value)| field == "drift" || logged[1][field] == *value), "{log}");
+    // Only the log has values.
+    assert_eq!(hook.posts()[3].record["drift"], json!([{"path": ".data.key", "manager": "<!channel>"}]));
+    assert_eq!(logged[3]["drift"][0]["live"], "b");
     let shown = hook.posts().iter().fold(log, |shown, post| shown + &post.record.to_string());
     assert!(!shown.contains("canary") && !shown.contains("Y2FuYXJ5"), "{shown}");
     assert_url_is_hidden(&operator);
+}
+
+#[test]
+fn values_are_posted_on_request_and_a_childs_rollback_is_not_repeated_by_its_parent() {
+    const WAITING: &str = "desiredconfig_waiting_for_children";
+    let hook = Hook::start(OK);
+    let operator = posting_to(&hook).0.flags(&["--notify-values"]).start();
+    let parent = operator.config("family");
+    let child = |value| {
+        json!({"apiVersion": "desiredconfig.dev/v1", "kind": "DesiredConfig", "metadata": {"name": "child"},
+               "spec": {"resources": [config_map("a", value)]}})
+    };
+    parent.set(json!({"resources": [child("1")]})).wait_for("Ready");
+    parent.set(json!({"resources": [child("2")]})).wait_for("Ready");
+    edit(&parent, "a", "by hand");
+    let mut events = "Ready Ready Ready Ready DriftCorrected".to_owned();
+    hook.wait_events(&events);
+    assert_eq!(hook.posts()[4].record["drift"][0]["live"], "by hand");
+
+    operator.cli(&["rollback", "child", "-n", "family", "--wait"], "").success();
+    parent.wait_for("Stalled");
+    eventually_eq("the gauge", || parent.metric(WAITING), Some(1.0));
+    events += " RolledBack";
+    hook.wait_events(&events);
+    consistently("the parent posts nothing", || hook.events() == events);
+
+    parent.set(json!({"resources": [child("2"), config_map("Not A Name", "a")]}));
+    hook.wait_events(&(events + " Stalled"));
+    eventually_eq("the gauge", || parent.metric(WAITING), Some(0.0));
 }
 
 #[test]

@@ -15,7 +15,8 @@ fn a_rollback_is_guarded_and_outlasts_the_same_config_and_a_pause() {
     let foretold = actions(&run(&config, "diff", &["--revision", "1", "-o", "json"]));
     assert_eq!(foretold, ["a update", "old create", "new delete", "rollback-made release"]);
 
-    assert_eq!(run(&config, "rollback", &[]).code, 0);
+    assert_eq!(run(&config, "rollback", &["--wait"]).code, 0);
+    assert_eq!(person::value(&config, "a"), "1");
     config.wait_gone("new");
     config.wait_condition("Stalled", "True", "rolled back from revision 2 to 1, because");
     assert_eq!(config.read_jsonpath("namespace/rollback-made", "{.status.phase}").unwrap(), "Active");

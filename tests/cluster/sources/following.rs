@@ -75,6 +75,8 @@ fn idle_looks_and_restarts_are_silent_and_an_outage_outlasts_a_restart() {
     edit_by_hand(&config, "a");
     eventually_eq("the value", || value(&config, "a"), "1");
     config.wait_for("Ready");
+    let waited = config.operator.cli(&["status", "config", "-n=outage", "--wait", "-o=json"], "");
+    assert!(waited.code == 1 && waited.json()["sourceError"].is_string(), "{waited:?}");
     REMOTES.set_down("outage", false);
     config.wait_for("SourceReady");
 

@@ -30,11 +30,12 @@ impl Comparison {
     /// Returns the drift that is likely by the local comparison alone, for when the server cannot be asked.
     pub fn estimated_drift(&self, secrecy: Secrecy) -> Vec<Drift> {
         let mut drift = Vec::new();
-        for suspect in self.suspects.iter().filter(|suspect| suspect.confidence > Confidence::Unlikely) {
+        for suspect in &self.suspects {
+            let is_likely = suspect.confidence > Confidence::Unlikely;
             // Possible defaults are shown only if the suspect has nothing else to show.
             let only_defaults = suspect.changes.iter().all(|change| change.maybe_default);
             for change in &suspect.changes {
-                if only_defaults || !change.maybe_default {
+                if change.is_stored_zero || (is_likely && (only_defaults || !change.maybe_default)) {
                     drift.push(suspect.to_drift(change, secrecy));
                 }
             }

@@ -40,6 +40,7 @@ pub mod versions;
 mod violation;
 mod walk;
 mod write_back;
+mod zeros;
 
 #[cfg(test)]
 mod tests;

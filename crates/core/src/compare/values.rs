@@ -23,6 +23,8 @@ pub(super) struct Change {
     pub live: Option<Value>,
     /// Whether the server may have made this difference, by dropping an empty value or by filling in a default.
     pub maybe_default: bool,
+    /// Whether the declared value is a zero that the server is known to store, so that the difference is not its work.
+    pub is_stored_zero: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -89,7 +91,14 @@ impl<'a> ValueComparer<'a> {
                 is_go_field
             }
         };
-        vec![Change { path: path.clone(), desired: desired.cloned(), live: live.cloned(), maybe_default }]
+        let is_stored_zero = desired.is_some_and(|desired| self.is_stored_zero(path, desired));
+        vec![Change {
+            path: path.clone(),
+            desired: desired.cloned(),
+            live: live.cloned(),
+            maybe_default,
+            is_stored_zero,
+        }]
     }
 
     fn field_changes(

@@ -138,7 +138,7 @@ impl Walk<'_> {
 
     /// Returns a change of the whole value at the current path.
     pub fn change_here(&self, desired: Option<Value>, live: Option<Value>) -> Change {
-        Change { path: self.path.clone(), desired, live, maybe_default: false }
+        Change { path: self.path.clone(), desired, live, maybe_default: false, is_stored_zero: false }
     }
 
     /// Returns the name of the current field, or `""` at the root and at a list item.

@@ -1,8 +1,12 @@
 //! The end of a pass: its status, and the Events, metrics and notifications that go with that.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
-use super::{context::Pass, memory::Memory, ports::Ports};
+use super::{
+    context::Pass,
+    memory::Memory,
+    ports::{OtherConfigs, Ports},
+};
 use crate::{
     api::Status,
     model::Findings,
@@ -12,14 +16,20 @@ use crate::{
         revision::History,
     },
     status::{
-        Notification, NotifiedState, PassResult, StatusBuilder, budget, correction_from_change, events, events::Event,
+        Culprit, Notification, NotifiedState, PassResult, StatusBuilder, budget, correction_from_change, events,
+        events::Event,
     },
 };
+
+/// While a child's stall hides the config's own progress deadline, a pass is made this often to report a stall of its own.
+const OWN_WORK_RECHECK: Duration = Duration::from_secs(60);
 
 /// What a pass has to say, other than in the status.
 #[derive(Default)]
 pub struct Report {
     pub metrics: Option<StatusMetrics>,
+    /// Whether the config is not Ready only because child configs are not.
+    pub waits_for_children: bool,
     /// How many objects were put back.
     pub corrections: usize,
     /// How many objects were newly found drifted, whether or not they were put back.
@@ -68,11 +78,21 @@ pub(super) fn status<P: Ports>(
     let previous = memory.status.as_ref().unwrap_or(pass.previous);
     let (mut status, time_left) = builder(pass, previous, history).status(findings, &mut memory.progress);
     findings.retry_by(time_left.and_then(|left| pass.ports.now().checked_add(left)));
+    if culprit(pass, findings) == Culprit::ChildrenSoFar {
+        findings.retry_by(Some(pass.ports.now() + OWN_WORK_RECHECK));
+    }
     let is_fetching = findings.remote.as_ref().is_some_and(|remote| remote.is_under_way);
     if pass.options.forced && !pass.options.spec.suspend && !is_fetching {
         status.last_handled_reconcile_at.clone_from(&pass.config.reconcile_requested_at);
     }
     status
+}
+
+fn culprit<P: Ports>(pass: Pass<'_, P>, findings: &Findings) -> Culprit {
+    if pass.options.is_preview {
+        return Culprit::Itself;
+    }
+    Culprit::of(findings, |id| pass.ports.other_configs().get(id).is_some())
 }
 
 /// Cuts the status to size, remembers it, and fills in the report. The report holds even if the status can't be written,
@@ -96,12 +116,14 @@ pub(super) fn finish<P: Ports>(
         findings.applied_changes.iter().filter_map(|change| correction_from_change(change, now)).collect();
     let is_paused = options.spec.suspend || pause_left(options.spec, now).is_some();
     report.metrics = Some(StatusMetrics::Status { status: status.clone(), is_paused });
+    let culprit = culprit(pass, findings);
+    report.waits_for_children = culprit == Culprit::Children;
     report.corrections = corrections.len();
     report.events = events::of_pass(findings, &corrections, &previous, &status);
 
     let notified =
         memory.notified.get_or_insert_with(|| NotifiedState::from_status(config.status.as_ref().unwrap_or(&previous)));
-    let recorded = notified.notifications_for(config.id(), PassResult { findings, status: &status, now });
+    let recorded = notified.notifications_for(config.id(), PassResult { findings, status: &status, culprit, now });
     report.drift_detected = recorded.newly_drifted_objects;
     report.records = recorded.notifications;
     status

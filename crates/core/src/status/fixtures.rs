@@ -11,6 +11,7 @@ pub fn notification(config: &str, kind: NotificationKind, object: Option<&str>) 
         namespace: "shop".into(),
         name: config.into(),
         text: "text".into(),
+        text_without_values: "text".into(),
         reason: format!("{kind:?}"),
         revision: None,
         object: object.map(|name| DriftedObject::new("v1", &ObjectKey::new("v1", "ConfigMap", "shop", name))),

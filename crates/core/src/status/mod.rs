@@ -2,6 +2,7 @@
 
 pub mod budget;
 mod builder;
+mod culprit;
 mod entry;
 pub mod events;
 mod fair_queue;
@@ -14,6 +15,7 @@ mod state;
 mod throttle;
 
 pub use builder::{Progress, StatusBuilder};
+pub use culprit::Culprit;
 pub use entry::{correction_from_change, format_timestamp};
 pub use fair_queue::{FairQueue, Ticket};
 pub use outbox::NotificationQueue;

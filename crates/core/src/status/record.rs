@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::budget::truncate_message;
 use crate::{
     api::Drift,
+    compare::{Secrecy, path::Path},
     model::{ConfigId, ObjectKey, describe},
 };
 
@@ -33,6 +34,10 @@ pub struct Notification {
     pub name: Arc<str>,
     /// A sentence for people. Every part of it that a user or the API server chose is in a Markdown code span.
     pub text: String,
+    /// The same sentence, made only of names, paths and managers. It quotes no message, since the API server, a template
+    /// or a controller may put any value into one.
+    #[serde(skip)]
+    pub text_without_values: String,
     /// The reason of the Kubernetes Event that reports the same thing.
     pub reason: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -83,6 +88,11 @@ impl Notification {
         ConfigId { namespace: self.namespace.clone(), name: self.name.clone() }
     }
 
+    /// Returns the notification for readers who may not see the objects, such as those of a chat that all tenants share.
+    pub fn without_values(self) -> Self {
+        Self { text: self.text_without_values.clone(), drift: drift_without_values(&self.drift), ..self }
+    }
+
     /// Escapes the text so that in a chat it mentions nobody and links to nothing.
     ///
     /// Slack interprets `<…>` even in a code span, and expects `&`, `<` and `>` as HTML entities. A zero-width space
@@ -95,6 +105,19 @@ impl Notification {
         }
         self
     }
+}
+
+/// Keeps the paths and the managers. A member of a set, and a list key other than `name`, is a value too.
+pub(super) fn drift_without_values(drift: &[Drift]) -> Vec<Drift> {
+    let without_values = |field: &Drift| {
+        let path = match field.path.parse::<Path>() {
+            Ok(path) => Secrecy::Secret.format_path(&path),
+            // The path was cut to size. Every key comes after a bracket.
+            Err(_) => format!("{}…", field.path.split('[').next().unwrap_or_default()),
+        };
+        Drift { path, desired: None, live: None, manager: field.manager.clone() }
+    };
+    drift.iter().map(without_values).collect()
 }
 
 /// Puts a text in a Markdown code span, where no markup is interpreted. Characters that could end the span, break the

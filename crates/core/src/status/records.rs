@@ -2,15 +2,17 @@
 //! one when a new revision or a stalled config becomes Ready.
 
 mod factory;
+mod stall;
 #[cfg(test)]
 mod tests;
 
 use std::{collections::HashSet, mem};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
-use self::factory::{DriftEvent, NotificationFactory};
+use self::factory::{Detail, DriftEvent, NotificationFactory};
 use super::{
+    culprit::Culprit,
     entry::correction_from_change,
     record::{DriftedObject, Notification, NotificationKind},
 };
@@ -19,11 +21,16 @@ use crate::{
     model::{ConfigId, Findings, Hold, ObjectKey, Outcome},
 };
 
+/// A config that only its children have stalled reports that once its own work has been unfinished for this long. The
+/// alert for a stall waits as long.
+const OWN_WORK_TIMEOUT: SignedDuration = SignedDuration::from_mins(5);
+
 /// What a pass found, and the status that it built from that.
 #[derive(Clone, Copy)]
 pub struct PassResult<'a> {
     pub findings: &'a Findings,
     pub status: &'a Status,
+    pub culprit: Culprit,
     pub now: Timestamp,
 }
 
@@ -48,6 +55,8 @@ pub struct NotifiedState {
     stall_reasons: Vec<String>,
     /// Whether to report it when the config is next Ready.
     notify_when_ready: bool,
+    /// Since when the culprit has been [`Culprit::ChildrenSoFar`].
+    own_work_since: Option<Timestamp>,
 }
 
 impl NotifiedState {
@@ -67,6 +76,7 @@ impl NotifiedState {
                 None => Vec::new(),
             },
             notify_when_ready: status.holds(STALLED) || has_not_recovered || is_rolling_out,
+            own_work_since: None,
         }
     }
 
@@ -79,7 +89,7 @@ impl NotifiedState {
             self.add_detected_drift(pass.findings, &corrected, &factory, &mut new);
         }
         self.track_version(pass.status);
-        if let Some(notification) = self.stall_or_ready_notification(pass.status, &factory) {
+        if let Some(notification) = self.stall_or_ready_notification(pass, &factory) {
             new.notifications.push(notification);
         }
         new
@@ -105,7 +115,7 @@ impl NotifiedState {
                 DriftEvent::Corrected,
                 object,
                 &change.drift,
-                &correction.message,
+                Detail::public(&correction.message),
             ));
         }
         corrected
@@ -137,7 +147,9 @@ impl NotifiedState {
                 if finding.hold == Some(Hold::Contested) { DriftEvent::Contested } else { DriftEvent::Detected };
             let object = DriftedObject::new(&record.api_version, key);
             new.newly_drifted_objects += 1;
-            new.notifications.push(factory.about_drift(event, object, &finding.drift, &finding.message));
+            let without_values = if finding.sync == SyncState::Missing { "it does not exist" } else { "" };
+            let message = Detail { full: &finding.message, without_values };
+            new.notifications.push(factory.about_drift(event, object, &finding.drift, message));
         }
     }
 
@@ -160,17 +172,37 @@ impl NotifiedState {
         self.revision = status.revision.or(self.revision);
     }
 
-    fn stall_or_ready_notification(&mut self, status: &Status, factory: &NotificationFactory) -> Option<Notification> {
+    /// Returns whether a stall in this pass would only repeat what a child config reports.
+    fn leaves_stall_to_children(&mut self, pass: PassResult) -> bool {
+        if pass.culprit != Culprit::ChildrenSoFar {
+            self.own_work_since = None;
+            return pass.culprit == Culprit::Children;
+        }
+        pass.now.duration_since(*self.own_work_since.get_or_insert(pass.now)) < OWN_WORK_TIMEOUT
+    }
+
+    fn stall_or_ready_notification(&mut self, pass: PassResult, factory: &NotificationFactory) -> Option<Notification> {
+        let status = pass.status;
+        let is_left_to_children = self.leaves_stall_to_children(pass);
         let at_revision = match status.revision {
             Some(number) => format!(" at revision {number}"),
             None => String::new(),
         };
         if let Some(Condition { reason, message, .. }) = true_condition(status, STALLED) {
+            if is_left_to_children && reason != ROLLED_BACK {
+                if pass.culprit == Culprit::Children {
+                    // Any stall of its own is over, so the next is news, even with the reason that the status has now.
+                    self.stall_reasons.clear();
+                }
+                return None;
+            }
             self.notify_when_ready = true;
             if self.stall_reasons.contains(reason) {
                 return None;
             }
             self.stall_reasons.push(reason.clone());
+            let without_values = &stall::describe_without_values(factory.config, pass);
+            let message = Detail { full: message, without_values };
             let notification = if reason == ROLLED_BACK {
                 factory.about_config(NotificationKind::RolledBack, "is rolled back", message)
             } else {
@@ -184,7 +216,11 @@ impl NotifiedState {
             return None;
         }
         self.notify_when_ready = false;
-        Some(factory.about_config(NotificationKind::Ready, &format!("is Ready{at_revision}"), &ready.message))
+        Some(factory.about_config(
+            NotificationKind::Ready,
+            &format!("is Ready{at_revision}"),
+            Detail::public(&ready.message),
+        ))
     }
 }
 

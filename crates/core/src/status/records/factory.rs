@@ -8,7 +8,7 @@ use crate::{
     status::{
         budget::truncate_drift,
         entry::format_timestamp,
-        record::{DriftedObject, Notification, NotificationKind, code_span},
+        record::{DriftedObject, Notification, NotificationKind, code_span, drift_without_values},
     },
 };
 
@@ -28,20 +28,33 @@ pub(super) enum DriftEvent {
     Corrected,
 }
 
+/// What follows the colon in a notification's text. Either form may be empty.
+#[derive(Clone, Copy)]
+pub(super) struct Detail<'a> {
+    pub full: &'a str,
+    pub without_values: &'a str,
+}
+
+impl<'a> Detail<'a> {
+    /// This is for a text that can hold no value.
+    pub fn public(text: &'a str) -> Self {
+        Self { full: text, without_values: text }
+    }
+}
+
 impl NotificationFactory<'_> {
     /// Builds a notification whose text is the config's name, then `predicate`, then `detail` if there is one.
-    pub fn about_config(&self, kind: NotificationKind, predicate: &str, detail: &str) -> Notification {
-        let mut text = format!("{} {predicate}", code_span(&self.config.to_string()));
-        if !detail.is_empty() {
-            text.push_str(": ");
-            text.push_str(&code_span(detail));
-        }
+    pub fn about_config(&self, kind: NotificationKind, predicate: &str, detail: Detail) -> Notification {
+        let start = format!("{} {predicate}", code_span(&self.config.to_string()));
+        let text =
+            |detail: &str| if detail.is_empty() { start.clone() } else { format!("{start}: {}", code_span(detail)) };
         Notification {
             time: format_timestamp(self.now),
             event: kind,
             namespace: self.config.namespace.clone(),
             name: self.config.name.clone(),
-            text,
+            text: text(detail.full),
+            text_without_values: text(detail.without_values),
             reason: format!("{kind:?}"),
             revision: self.revision,
             object: None,
@@ -57,7 +70,7 @@ impl NotificationFactory<'_> {
         event: DriftEvent,
         object: DriftedObject,
         drift: &[Drift],
-        message: &str,
+        message: Detail,
     ) -> Notification {
         let (kind, verb) = match event {
             DriftEvent::Detected => (NotificationKind::DriftDetected, "found drift in"),
@@ -65,13 +78,18 @@ impl NotificationFactory<'_> {
             DriftEvent::Corrected => (NotificationKind::DriftCorrected, "corrected drift in"),
         };
         let drift = truncate_drift(drift);
-        let detail = summarize(&drift.kept, drift.omitted).unwrap_or_else(|| message.to_owned());
+        let full = summarize(&drift.kept, drift.omitted);
+        let without_values = summarize(&drift_without_values(&drift.kept), drift.omitted);
+        let detail = Detail {
+            full: full.as_deref().unwrap_or(message.full),
+            without_values: without_values.as_deref().unwrap_or(message.without_values),
+        };
         let predicate = format!("{verb} {}", code_span(&object.describe()));
         Notification {
             object: Some(object),
             drift: drift.kept,
             drift_omitted: if drift.omitted > 0 { Some(drift.omitted) } else { None },
-            ..self.about_config(kind, &predicate, &detail)
+            ..self.about_config(kind, &predicate, detail)
         }
     }
 }

@@ -3,13 +3,13 @@ use serde_json::json;
 use super::*;
 use crate::{
     api::Drift,
-    model::{AppliedChange, Cause, Finding, Verb},
+    model::{AppliedChange, Cause, Error, Finding, Verb},
     plan::fixtures::record,
 };
 
 fn run_pass(notified: &mut NotifiedState, findings: &Findings, status: &Status) -> NewNotifications {
-    notified
-        .notifications_for(&ConfigId::new("shop", "web"), PassResult { findings, status, now: Timestamp::UNIX_EPOCH })
+    let pass = PassResult { findings, status, culprit: Culprit::Itself, now: Timestamp::UNIX_EPOCH };
+    notified.notifications_for(&ConfigId::new("shop", "web"), pass)
 }
 
 /// Builds the status that follows `before`. `state` is `Ready`, `Progressing` or the reason of a stall. Revision 0
@@ -158,5 +158,73 @@ fn what_a_user_wrote_stays_text_in_a_chat() {
         let notification = correction_by(written).escaped_for_chat();
         assert!(notification.text.ends_with(&format!(": `.data.key by {shown}`")), "{}", notification.text);
         assert_eq!(notification.drift[0].manager.as_deref(), Some(written));
+    }
+}
+
+#[test]
+fn without_values_drift_has_only_paths_and_managers() {
+    let long = format!(".spec.hosts[=hunter2{}]", "x".repeat(2000));
+    for (path, shown) in [
+        (".spec.env[name=PASSWORD].value", ".spec.env[name=PASSWORD].value"),
+        (".spec.users[token=hunter2].role", ".spec.users[*].role"),
+        (".spec.keys[=hunter2]", ".spec.keys[*]"),
+        (&long, ".spec.hosts…"),
+    ] {
+        let value = || Some("hunter2".to_owned());
+        let drift = [Drift { path: path.into(), desired: value(), live: value(), manager: Some("kubectl".into()) }];
+        let mut findings = findings_for("drifted", "");
+        findings.outcomes[0].finding.drift = drift.into();
+        let status = Status::default();
+        let full = run_pass(&mut NotifiedState::from_status(&status), &findings, &status).notifications.remove(0);
+        let posted = json!(full.without_values());
+        assert_eq!(posted["drift"], json!([{"path": shown, "manager": "kubectl"}]));
+        assert!(posted["text"].as_str().unwrap().ends_with(&format!("`{shown} by kubectl`")), "{posted}");
+    }
+}
+
+#[test]
+fn without_values_a_stall_names_its_object_and_quotes_no_message() {
+    let refusal = "Invalid value: hunter2";
+    let outcome = Outcome::new(record("a"), Finding::default().failed(Error::invalid(refusal)));
+    let findings = Findings { outcomes: vec![outcome], ..Findings::default() };
+    let mut status = next_status(&Status::default(), 0, 1, 1, "InvalidManifest");
+    status.conditions[1].message = refusal.into();
+    let full =
+        run_pass(&mut NotifiedState::from_status(&Status::default()), &findings, &status).notifications.remove(0);
+    assert!(full.text.contains(refusal));
+    let detail = format!("{}; see desiredconfig status web -n shop", record("a").key);
+    assert_eq!(
+        full.without_values().text,
+        format!("`shop/web` is stalled at revision 1 (InvalidManifest): `{detail}`")
+    );
+}
+
+#[test]
+fn a_parent_reports_only_its_own_trouble() {
+    use Culprit::{Children, ChildrenSoFar, Itself};
+    // The passes are three minutes apart.
+    for (steps, expected) in [
+        (&[("Failed", Children), ("Failed", Children), ("Ready", Itself)][..], ""),
+        (&[("Failed", Children), ("Failed", Itself), ("Ready", Itself)], "Stalled Ready"),
+        (&[("Failed", Children), ("restart", Children), ("Failed", Children), ("Failed", Itself)], "Stalled"),
+        (&[("Failed", ChildrenSoFar), ("Failed", ChildrenSoFar), ("Failed", Children)], ""),
+        (&[("Failed", ChildrenSoFar), ("Failed", ChildrenSoFar), ("Failed", ChildrenSoFar)], "Stalled"),
+        (&[("RolledBack", Children)], "RolledBack"),
+    ] {
+        let mut status = next_status(&Status::default(), 0, 1, 1, "Ready");
+        let mut notified = NotifiedState::from_status(&status);
+        let mut events = Vec::new();
+        for (step, &(state, culprit)) in steps.iter().enumerate() {
+            if state == "restart" {
+                notified = NotifiedState::from_status(&status);
+                continue;
+            }
+            status = next_status(&status, step, 1, 1, state);
+            let now = Timestamp::from_second(180 * step as i64).unwrap();
+            let pass = PassResult { findings: &Findings::default(), status: &status, culprit, now };
+            let new = notified.notifications_for(&ConfigId::new("shop", "web"), pass).notifications;
+            events.extend(new.iter().map(|notification| format!("{:?}", notification.event)));
+        }
+        assert_eq!(events.join(" "), expected, "{steps:?}");
     }
 }
