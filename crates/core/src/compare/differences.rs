@@ -33,7 +33,7 @@ impl Comparison {
         for suspect in &self.suspects {
             let is_likely = suspect.confidence > Confidence::Unlikely;
             // Possible defaults are shown only if the suspect has nothing else to show.
-            let only_defaults = suspect.changes.iter().all(|change| change.maybe_default);
+            let only_defaults = suspect.changes.iter().all(|change| change.maybe_default && !change.is_stored_zero);
             for change in &suspect.changes {
                 if change.is_stored_zero || (is_likely && (only_defaults || !change.maybe_default)) {
                     drift.push(suspect.to_drift(change, secrecy));

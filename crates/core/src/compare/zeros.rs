@@ -87,6 +87,8 @@ impl ValueComparer<'_> {
                 BOOLEAN_POINTERS.contains(&name)
                     || (parent == "csi" && name == "readOnly" && self.kind != "PersistentVolume")
             }
+            // Unless a feature gate is on, the server drops this field whatever its value.
+            Value::Number(_) if self.kind == "StatefulSet" && name == "maxUnavailable" => false,
             Value::Number(_) => value == 0 && NUMBER_POINTERS.contains(&name),
             // A claim with an empty class gets no default class.
             Value::String(text) => {
