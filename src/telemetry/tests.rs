@@ -33,7 +33,8 @@ fn a_config_has_gauges_from_its_first_pass_until_its_handle_is_dropped() {
     assert_eq!(series_labelled("metrics-test"), [&gauges[..], &counters].concat());
 
     metrics.set_unreadable();
-    let gauges = ["ready 0", "stalled 1", "rolled_back 0", "suspended 0", "drifted_resources 0"];
+    let gauges =
+        ["ready 0", "stalled 1", "rolled_back 0", "suspended 0", "waiting_for_children 0", "drifted_resources 0"];
     assert_eq!(series_labelled("metrics-test"), [&gauges[..], &counters].concat());
 
     drop(metrics);
