@@ -2,7 +2,11 @@
 
 use serde_json::Value;
 
-use super::{embedded, path::value_text, secret_fields::SecretFields};
+use super::{
+    embedded,
+    path::{Path, value_text},
+    secret_fields::SecretFields,
+};
 use crate::api::names;
 
 /// Whether any of an object's values is secret. Text that may quote the object, such as a server's error, is then withheld.
@@ -38,6 +42,14 @@ impl Secrecy {
         match self {
             Self::Public => value_text(value).into_owned(),
             Self::Secret => Self::MASK.to_owned(),
+        }
+    }
+
+    /// Returns the path as it may be shown. List keys and set members are values too, so a secret path has only names.
+    pub fn format_path(self, path: &Path) -> String {
+        match self {
+            Self::Public => path.to_string(),
+            Self::Secret => path.without_values().to_string(),
         }
     }
 }
