@@ -3,7 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
-use desiredconfig_core::{manifest::{Document, read}, model::ConfigId};
+use desiredconfig_core::{
+    manifest::{Document, read},
+    model::ConfigId,
+};
 use desiredconfig_render::{Release, Rendered, Renderer};
 
 use super::{

@@ -10,7 +10,8 @@ use super::{
     arguments,
     connection::{Connection, REQUEST_TIMEOUT},
     folders::{self, ChartArgs},
-    input::{self, InputPart}, terminal,
+    input::{self, InputPart},
+    terminal,
 };
 use crate::{
     cluster::{Client, Cluster, ObjectClient},
@@ -62,7 +63,11 @@ impl Selection {
         self.load_with(connection, |session| session.reads_beyond_identity = true).await
     }
 
-    async fn load_with(self, connection: &Connection, configure: impl FnOnce(&mut Session)) -> anyhow::Result<Selected> {
+    async fn load_with(
+        self,
+        connection: &Connection,
+        configure: impl FnOnce(&mut Session),
+    ) -> anyhow::Result<Selected> {
         let parts = input::read_paths(&self.paths)?;
         let access = connection.access().await?;
         let namespace = self.namespace.unwrap_or_else(|| access.default_namespace.clone());

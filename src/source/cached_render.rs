@@ -41,8 +41,11 @@ impl CachedRender {
             let Ok(Some(resource)) = reader.resource(&lookup).await else { continue };
             let key = resource.key(&lookup.namespace, &lookup.name);
             if lookup.is_list() {
-                let query =
-                    ObjectQuery { namespace: key.namespace.to_string(), name_prefix: String::new(), selector: Selector::default() };
+                let query = ObjectQuery {
+                    namespace: key.namespace.to_string(),
+                    name_prefix: String::new(),
+                    selector: Selector::default(),
+                };
                 cached.lists.push(cache.subscribe(&resource, query, signal));
             } else {
                 cached.objects.push(cache.track(&resource, &key, signal));

@@ -13,7 +13,11 @@ use desiredconfig_core::{
             release::{ReleaseHistory, ReleaseRecord},
         },
     },
-    model::{Error, Severity, Stall, chart::Lookup, provenance::{ReadVerb, RequiredRead}},
+    model::{
+        Error, Severity, Stall,
+        chart::Lookup,
+        provenance::{ReadVerb, RequiredRead},
+    },
     source::chart::{HelmRelease, MAX_ANSWER_BYTES},
 };
 use serde_json::value::RawValue;
@@ -59,7 +63,8 @@ impl LookupReader {
     pub async fn read(&self, lookup: &Lookup) -> Result<Vec<Json>, Error> {
         let Some(resource) = self.resource(lookup).await? else { return Ok(Vec::new()) };
         let key = resource.key(&lookup.namespace, &lookup.name);
-        self.require_access(if lookup.is_list() { "list" } else { "get" }, &resource, &key.namespace, &key.name).await?;
+        self.require_access(if lookup.is_list() { "list" } else { "get" }, &resource, &key.namespace, &key.name)
+            .await?;
         if !lookup.is_list() {
             let live = self.actor.get(&resource, &key).await.map_err(|error| self.explain(&error))?;
             return Ok(live.into_iter().map(|live| live.json).collect());
@@ -86,7 +91,8 @@ impl LookupReader {
         let records = records.map_err(|unread| about_it(self.explain(&unread.error)))?;
         let records = records.json.map(|json| json.parse()).transpose();
         let records = records.map_err(|_| about_it(Error::invalid("they are nested too deeply")))?.unwrap_or_default();
-        let history: ReleaseHistory = records.as_array().into_iter().flatten().filter_map(ReleaseRecord::from_object).collect();
+        let history: ReleaseHistory =
+            records.as_array().into_iter().flatten().filter_map(ReleaseRecord::from_object).collect();
         let mut bytes_left = MAX_BYTES;
         let mut read = || {
             let deployed = history.deployed(name)?;
@@ -107,7 +113,13 @@ impl LookupReader {
         }
     }
 
-    async fn require_access(&self, verb: &'static str, resource: &Resource, namespace: &str, name: &str) -> Result<(), Error> {
+    async fn require_access(
+        &self,
+        verb: &'static str,
+        resource: &Resource,
+        namespace: &str,
+        name: &str,
+    ) -> Result<(), Error> {
         for (account_namespace, account) in &self.limited_to {
             let ask = async |cluster: &Arc<Cluster>| {
                 let account = ObjectClient::service_account(cluster, account_namespace, account);
@@ -115,10 +127,13 @@ impl LookupReader {
             };
             let answer = match ask(&self.actor.cluster).await {
                 // A caller who may not impersonate the account may still be allowed to ask about it.
-                Err(error) if error.refuses_impersonation() => ask(&Cluster::read_only(self.actor.cluster.client.clone())).await,
+                Err(error) if error.refuses_impersonation() => {
+                    ask(&Cluster::read_only(self.actor.cluster.client.clone())).await
+                }
                 answer => answer,
             };
-            answer.map_err(|error| self.explain(&error).context(format!("this is read only if {account} may read it")))?;
+            answer
+                .map_err(|error| self.explain(&error).context(format!("this is read only if {account} may read it")))?;
         }
         Ok(())
     }

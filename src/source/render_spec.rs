@@ -187,7 +187,12 @@ struct ReleaseWithSecrets {
     secret_values: Vec<usize>,
 }
 
-fn release(source: &api::Source, spec: &Spec, id: &ConfigId, inputs: &InputValues) -> Result<ReleaseWithSecrets, String> {
+fn release(
+    source: &api::Source,
+    spec: &Spec,
+    id: &ConfigId,
+    inputs: &InputValues,
+) -> Result<ReleaseWithSecrets, String> {
     let helm = source.helm.clone().unwrap_or_default();
     let mut release = Release {
         name: helm.release_name.unwrap_or_else(|| id.name.to_string()),

@@ -194,8 +194,15 @@ impl Task {
             let is_transient = renders.as_ref().is_err_and(|error| error.stall().is_none());
             // After a transient error the cached renders are of an earlier revision, and say nothing of this result.
             let charts = cached.iter().flatten().filter_map(|cached| cached.output.chart.as_ref());
-            let assumptions = if is_transient || poll.result.is_err() { Vec::new() } else { charts.map(|chart| chart.assumptions.clone()).collect() };
-            self.publish(Published { result_number: poll.result_number, renders, assumptions }, std::mem::take(&mut is_awaited));
+            let assumptions = if is_transient || poll.result.is_err() {
+                Vec::new()
+            } else {
+                charts.map(|chart| chart.assumptions.clone()).collect()
+            };
+            self.publish(
+                Published { result_number: poll.result_number, renders, assumptions },
+                std::mem::take(&mut is_awaited),
+            );
 
             let pause = if is_transient { retry_delay.min(self.interval) } else { self.interval };
             retry_delay = if is_transient { pause.saturating_mul(2) } else { FIRST_RETRY };
@@ -206,16 +213,16 @@ impl Task {
                 tokio::time::sleep(lookup_delay).await;
             };
             poll_since = tokio::select! {
-                biased;
-                _ = polls.changed() => poll.began_at,
-                // Any poll that another worker has made in the second half of the pause will do.
-                () = tokio::time::sleep(time_left) => poll.ended_at + pause / 2,
-                () = self.outdated.notified() => {
- is_awaited = true;
- poll.began_at
-}
-                () = lookup_changed => poll.began_at,
-            };
+                            biased;
+                            _ = polls.changed() => poll.began_at,
+                            // Any poll that another worker has made in the second half of the pause will do.
+                            () = tokio::time::sleep(time_left) => poll.ended_at + pause / 2,
+                            () = self.outdated.notified() => {
+             is_awaited = true;
+             poll.began_at
+            }
+                            () = lookup_changed => poll.began_at,
+                        };
         }
     }
 
@@ -261,7 +268,8 @@ impl Task {
         let _slot = self.poller.render_slots.acquire().await;
         let began_at = Instant::now();
         let earlier = self.earlier.lock().clone();
-        let output = RenderJob { spec, revision: &revision, renderer, cluster: &cluster, reader, earlier: &earlier }.run().await;
+        let output =
+            RenderJob { spec, revision: &revision, renderer, cluster: &cluster, reader, earlier: &earlier }.run().await;
         METRICS.observe_source_duration(SourceOperation::Render, &output.result, began_at.elapsed());
         let watching = Watching { reader, cache, signal: &self.lookup_signal };
         cached.insert(CachedRender::new(revision, cluster, output, watching).await).output.result.clone()

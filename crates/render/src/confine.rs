@@ -95,8 +95,8 @@ mod kernel {
 
     use anyhow::ensure;
     use landlock::{
-        ABI, Access, AccessFs, AccessNet, NetPort, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError, RulesetStatus, Scope,
-        path_beneath_rules,
+        ABI, Access, AccessFs, AccessNet, NetPort, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError,
+        RulesetStatus, Scope, path_beneath_rules,
     };
     use rustix::process::{Signal, set_parent_process_death_signal};
     use seccompiler::{
@@ -132,7 +132,9 @@ mod kernel {
             .create()?
             .add_rules(path_beneath_rules(&confinement.read, AccessFs::from_read(NEWEST_ABI)))?
             .add_rules(path_beneath_rules(&confinement.write, AccessFs::from_all(NEWEST_ABI) & !AccessFs::Execute))?
-            .add_rules(confinement.tcp_port.map(|port| Ok::<_, RulesetError>(NetPort::new(port, AccessNet::ConnectTcp))))?
+            .add_rules(
+                confinement.tcp_port.map(|port| Ok::<_, RulesetError>(NetPort::new(port, AccessNet::ConnectTcp))),
+            )?
             .restrict_self()?;
         ensure!(status.ruleset != RulesetStatus::NotEnforced, "it needs Linux 5.13 or later with Landlock enabled");
         Ok(())

@@ -20,7 +20,8 @@ pub struct ObjectQuery {
 
 impl ObjectQuery {
     fn matches_name(&self, metadata: &Metadata) -> bool {
-        (self.namespace.is_empty() || metadata.namespace == self.namespace) && metadata.name.starts_with(&self.name_prefix)
+        (self.namespace.is_empty() || metadata.namespace == self.namespace)
+            && metadata.name.starts_with(&self.name_prefix)
     }
 
     /// Labels that can't be read count as a match, which at worst makes the reader list in vain.

@@ -18,7 +18,10 @@ use desiredconfig_render::{AccessPolicy, Revision};
 use serde_json::Value;
 
 use super::shared::{NoWatch, PreviewPorts};
-use crate::{cluster::Audience, source::{LookupReader, RenderJob, RenderSpec, Snapshots, helm, input_resource, source_error}};
+use crate::{
+    cluster::Audience,
+    source::{LookupReader, RenderJob, RenderSpec, Snapshots, helm, input_resource, source_error},
+};
 
 /// The version of a ConfigMap or Secret that the input changes. No inventory knows it.
 const EDITED_VERSION: &str = "new";
@@ -69,9 +72,14 @@ impl PreviewPorts<'_> {
             let render = async {
                 let revision = &match spec.local_folder {
                     Some(_) => Revision { name: EDITED_VERSION.to_owned(), pin: String::new() },
-                    None => session.revision_of(&spec.remote).await.map_err(|failure| spec.locate(source_error(failure)))?,
+                    None => {
+                        session.revision_of(&spec.remote).await.map_err(|failure| spec.locate(source_error(failure)))?
+                    }
                 };
-                RenderJob { spec: &spec, revision, renderer: &session.renderer, cluster, reader, earlier }.run().await.result
+                RenderJob { spec: &spec, revision, renderer: &session.renderer, cluster, reader, earlier }
+                    .run()
+                    .await
+                    .result
             };
             let source = render.await.map_err(|mut error| {
                 if spec.local_folder.is_none() && self.withheld_credentials.contains(&spec.index) {

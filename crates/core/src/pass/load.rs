@@ -37,7 +37,9 @@ use crate::{
     },
     source::{
         Content, ContentError, InputValues, LastGood, NewContent, Render, Renders, SnapshotSlot, applied_digests,
-        basis, chart::{Earlier, drop_repeated_crds}, stored_documents,
+        basis,
+        chart::{Earlier, drop_repeated_crds},
+        stored_documents,
     },
 };
 

@@ -142,7 +142,8 @@ pub fn needed(
     }
     // These include what a chart has looked up.
     for RequiredRead { verb, group, plural, namespace, name } in desired.provenance.reads.iter().flatten() {
-        let target = if name.is_empty() { RuleTarget::all(group, plural) } else { RuleTarget::named(group, plural, name) };
+        let target =
+            if name.is_empty() { RuleTarget::all(group, plural) } else { RuleTarget::named(group, plural, name) };
         rights.add(namespace, target, &[verb.name()]);
     }
     // Helm's records are read until the config has written something.

@@ -125,7 +125,8 @@ impl Recorder {
         if self.draws.len() == MAX_DRAWS {
             return Err(Refusal::TooManyDraws);
         }
-        let arguments = Draw::significant_arguments(DrawFunction::named(&function).ok_or(Refusal::Malformed)?, arguments);
+        let arguments =
+            Draw::significant_arguments(DrawFunction::named(&function).ok_or(Refusal::Malformed)?, arguments);
         let count = self.occurrences.entry(site.clone()).or_default();
         let occurrence = *count;
         *count += 1;

@@ -30,7 +30,7 @@ pub async fn stage(context: &BuildContext<'_>, folder: Node) -> Result<Staging, 
     let staging = stage_chart(context, folder, 0, &mut dependency_count).await?;
     let values = context.release.values.clone();
     let mut staging = run_blocking(move || stage_values(staging, &values)).await?;
-    staging.decrypt(context).await?;
+    staging.decrypt(context, Masking::Plain).await?;
     staging.has_secrets |= context.release.has_secret_values;
     Ok(staging)
 }
@@ -62,7 +62,7 @@ async fn stage_chart(
         Ok((staging, missing))
     };
     let (mut staging, missing) = context.job.read_files(stage_files).await?;
-    staging.decrypt(context).await?;
+    staging.decrypt(context, Masking::Plain).await?;
 
     let charts_folder = staging.root().join(CHART_FOLDER).join("charts");
     for dependency in missing {

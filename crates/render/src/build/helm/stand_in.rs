@@ -94,7 +94,8 @@ fn kinds_by_api_version(names: &[String]) -> BTreeMap<String, Vec<String>> {
 
 async fn respond(State(server): State<Arc<Server>>, uri: Uri) -> impl IntoResponse {
     let status = |code: StatusCode, reason: &str| {
-        let status = json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "reason": reason, "code": code.as_u16()});
+        let status =
+            json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "reason": reason, "code": code.as_u16()});
         (code, status.to_string())
     };
     let (code, body) = match server.answer(uri.path()) {
@@ -140,7 +141,8 @@ impl Server {
             return Ok(None);
         }
         let head = json!({"apiVersion": api_version, "kind": format!("{kind}List"), "metadata": {}}).to_string();
-        let lookup = Lookup { api_version, kind: kind.to_owned(), namespace: namespace.to_owned(), name: name.to_owned() };
+        let lookup =
+            Lookup { api_version, kind: kind.to_owned(), namespace: namespace.to_owned(), name: name.to_owned() };
         let objects = recorder.look_up(lookup)?;
         if !name.is_empty() {
             return Ok(objects.first().map(|object| object.text().to_owned()));
@@ -161,16 +163,20 @@ impl Server {
             groups.entry(group).or_default().push(json!({"groupVersion": api_version, "version": version}));
         }
         groups.remove("");
-        let groups: Vec<_> = groups.iter().map(|(name, versions)| json!({"name": name, "versions": versions})).collect();
+        let groups: Vec<_> =
+            groups.iter().map(|(name, versions)| json!({"name": name, "versions": versions})).collect();
         json!({"apiVersion": "v1", "kind": "APIGroupList", "groups": groups})
     }
 
     fn resources(&self, api_version: &str) -> Option<Value> {
         let own_kinds = [PART_KIND, MESSAGE_KIND].map(str::to_owned);
-        let kinds = if api_version == API_VERSION { &own_kinds[..] } else { self.kinds_by_api_version.get(api_version)? };
+        let kinds =
+            if api_version == API_VERSION { &own_kinds[..] } else { self.kinds_by_api_version.get(api_version)? };
         let resource = |kind| json!({"name": kind, "kind": kind, "namespaced": true, "verbs": ["get", "list"]});
         let resources: Vec<_> = kinds.iter().map(resource).collect();
-        Some(json!({"apiVersion": "v1", "kind": "APIResourceList", "groupVersion": api_version, "resources": resources}))
+        Some(
+            json!({"apiVersion": "v1", "kind": "APIResourceList", "groupVersion": api_version, "resources": resources}),
+        )
     }
 }
 
@@ -181,7 +187,8 @@ mod tests {
     use super::*;
 
     async fn stand_in(password: &str) -> StandIn {
-        let lookup = Lookup { api_version: "v1".into(), kind: "Secret".into(), namespace: "a".into(), name: "s".into() };
+        let lookup =
+            Lookup { api_version: "v1".into(), kind: "Secret".into(), namespace: "a".into(), name: "s".into() };
         let answers = vec![Answer { lookup, objects: vec![Json::from(&json!({"data": password}))] }];
         let recorder = Recorder::new(&TemplateRun { answers, ..TemplateRun::default() });
         let release = Release { api_versions: vec!["v1".into(), "v1/Secret".into()], ..Release::default() };
