@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use desiredconfig_core::model::chart::{Draw, Lookup, TemplateRun};
 use serde::{Deserialize, Serialize};
 
 /// A remote, with all that may be used to reach it. It has no `Debug`, since it holds a credential.
@@ -62,7 +63,7 @@ pub struct Revision {
 }
 
 /// One revision of a remote, and how to make manifests of it.
-#[derive(Clone, Deserialize, Serialize, PartialEq, Eq, Hash)]
+#[derive(Clone, Deserialize, Serialize)]
 pub struct RenderRequest {
     /// The config's own namespace. The work counts against this tenant's share of the slots, and so holds up no other.
     pub tenant: String,
@@ -76,7 +77,7 @@ pub struct RenderRequest {
 }
 
 /// What Helm needs if the path turns out to be a chart.
-#[derive(Clone, Default, Deserialize, Serialize, PartialEq, Eq, Hash)]
+#[derive(Clone, Default, Deserialize, Serialize, PartialEq)]
 pub struct Release {
     pub name: String,
     pub namespace: String,
@@ -88,21 +89,48 @@ pub struct Release {
     pub kube_version: String,
     /// What the cluster serves, such as `apps/v1` and `apps/v1/Deployment`.
     pub api_versions: Vec<String>,
+    #[serde(default)]
+    pub step: ChartStep,
+}
+
+/// What is done with a chart.
+#[derive(Clone, Default, Deserialize, Serialize, PartialEq)]
+pub enum ChartStep {
+    /// Gives what `helm template` prints, for a caller that has no cluster.
+    #[default]
+    Offline,
+    /// Checks the values, and gives an [`InspectedChart`] in place of the chart's file.
+    Inspect,
+    /// Gives the files of the charts' templates, and no other.
+    Templates(TemplateRun),
+}
+
+#[derive(Clone, Deserialize, Serialize)]
+pub struct InspectedChart {
+    /// The chart's path, for messages.
+    pub label: String,
+    /// The name in its `Chart.yaml`.
+    pub name: String,
+    /// A digest of its templates and its values.
+    pub input_digest: String,
+    /// The manifests in the `crds/` folders of the chart and of its enabled subcharts.
+    pub crds: String,
 }
 
 /// The result of a render.
 #[derive(Clone, Default, Deserialize, Serialize)]
 pub struct Rendered {
     pub files: Vec<OutputFile>,
-    /// Charts are rendered twice to find generated values. This is the second result, if it differs from the first.
-    #[serde(rename = "again")]
-    pub second_render: Option<Vec<OutputFile>>,
     /// The secret files as they come out with their secret inputs masked, which shows the fields that depend on those.
     /// A file that has no such form is secret as a whole.
     #[serde(default)]
     pub masked_files: Option<Vec<OutputFile>>,
-    /// Helm made some of the files, so they depend on the [`Release`].
-    pub is_chart: bool,
+    /// An offline render of a chart gave another text the second time.
+    pub varies: bool,
+    pub charts: Vec<InspectedChart>,
+    /// What the templates asked for. If they failed after a lookup that had no answer, there are no files.
+    pub lookups: Vec<Lookup>,
+    pub draws: Vec<Draw>,
 }
 
 /// Manifests as text, not yet parsed.

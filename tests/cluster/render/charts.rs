@@ -1,7 +1,7 @@
 //! Charts, against what Helm gives by hand.
 
 use serde_json::json;
-use testbed::{items, text};
+use testbed::text;
 
 use super::{CANARY, REMOTES, chart, chart_file, config_map, git, link, requests_under, run_directly};
 
@@ -37,7 +37,7 @@ fn a_chart_from_a_repository_equals_helm_template() {
     let arguments: Vec<_> =
         ["template", "shop", package.to_str().unwrap()].into_iter().chain(flags.split(' ')).collect();
     assert_eq!(text(&rendered["files"][0]["text"]), run_directly(REMOTES.root(), "helm", &arguments));
-    assert!(rendered["is_chart"] == true && rendered["again"].is_null());
+    assert!(rendered["varies"] == false);
     assert_eq!(chart(&repository, None).revision(), "2.0.0");
     chart(&repository, Some("4.x")).fails("has no version 4.x of the chart web");
     chart(&repository, None).with("/remote/location/Chart/name", json!("db")).fails("has no chart db");
@@ -81,13 +81,11 @@ fn dependencies_come_as_helm_dependency_build_brings_them() {
 }
 
 #[test]
-fn a_second_render_is_given_if_it_differs() {
+fn an_offline_render_says_that_it_varies() {
     let files = [("a.yaml", &*config_map("a")), ("web/Chart.yaml", &chart_file("web", "1.0.0"))];
     REMOTES.write("random.git", &[("web/templates/a.yaml", &config_map("a{{ randAlpha 20 }}"))]);
     REMOTES.commit("random", &files);
-    let rendered = git("random").render().unwrap();
-    let pairs = items(&rendered["files"]).iter().zip(items(&rendered["again"]));
-    assert_eq!(pairs.map(|(first, second)| first == second).collect::<Vec<_>>(), [true, false]);
+    assert_eq!(git("random").render().unwrap()["varies"], true);
 }
 
 #[test]

@@ -7,7 +7,9 @@ mod example;
 mod fixtures;
 mod following;
 mod last_good;
+mod lookups;
 mod moves;
+mod releases;
 
 use std::{process::Command, sync::LazyLock};
 

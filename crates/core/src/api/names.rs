@@ -31,6 +31,9 @@ pub const PRUNE: &str = "desiredconfig.dev/prune";
 pub const RECREATE: &str = "desiredconfig.dev/recreate";
 pub const RESTART_ON_CHANGE: &str = "desiredconfig.dev/restart-on-change";
 
+/// The loader puts this on a manifest from a chart's `crds/`. It is never sent to the server.
+pub const CHART_CRD: &str = "desiredconfig.dev/chart-crd";
+
 /// Names the config that owns a managed object, as `namespace/name/uid`.
 pub const OWNER: &str = "desiredconfig.dev/owner";
 /// Names the config that is handing an object over, in the same form as [`OWNER`].

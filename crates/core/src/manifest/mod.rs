@@ -2,7 +2,6 @@
 
 mod document;
 pub mod flatten;
-pub mod generated;
 pub mod hook;
 pub mod pack;
 pub mod prepare;

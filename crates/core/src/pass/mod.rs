@@ -12,7 +12,6 @@ mod context;
 mod deletion;
 mod dependencies;
 mod disposal;
-mod generated;
 mod helm;
 mod hooks;
 mod last_packed;

@@ -2,6 +2,7 @@
 //!
 //! These are the steps of the one [loader](crate::pass::load), which does the reading.
 
+pub mod chart;
 mod content;
 mod input_values;
 mod last_good;
@@ -11,5 +12,5 @@ mod snapshot;
 pub use content::{Content, ContentError, applied_digests, stored_documents};
 pub use input_values::{InputValue, InputValues, basis};
 pub use last_good::{LastGood, NewContent};
-pub use rendered::{GeneratedFields, Render, RenderedFile, RenderedSource, Renders};
+pub use rendered::{Render, RenderedFile, RenderedSource, Renders, parse_files};
 pub use snapshot::{Snapshot, SnapshotLocation, SnapshotSlot, pinned_digests, stream_digest};

@@ -21,7 +21,7 @@ use self::discover::Input;
 use crate::{
     error::RenderError,
     job::run_blocking,
-    protocol::{OutputFile, Rendered},
+    protocol::{ChartStep, OutputFile, Rendered},
     tree::Node,
 };
 
@@ -31,9 +31,13 @@ pub async fn render(context: &BuildContext<'_>, folder: Node, path: PathBuf) -> 
     let limits = context.job.limits();
     let inputs = context.job.read_files(move || discover::inputs(&tree, &tree.require(&folder, path)?, limits)).await?;
 
+    if let ChartStep::Templates(run) = &context.release.step {
+        let chart_folder = |input| if let Input::Chart(folder) = input { Some(folder) } else { None };
+        return Box::pin(helm::run_templates(context, inputs.into_iter().filter_map(chart_folder).collect(), run))
+            .await;
+    }
+
     let mut rendered = Rendered::default();
-    // These are the texts that came out differently in a second render, each with the index of its file.
-    let mut second_texts = Vec::new();
     let mut masked_files = Vec::new();
     let mut total_bytes = 0;
     for input in inputs {
@@ -52,12 +56,18 @@ pub async fn render(context: &BuildContext<'_>, folder: Node, path: PathBuf) -> 
                 masked_files.extend(build.masked_file);
                 build.file
             }
-            Input::Chart(folder) => {
-                let chart = Box::pin(helm::render(context, folder)).await?;
-                if chart.second_text != chart.file.text {
-                    second_texts.push((rendered.files.len(), chart.second_text));
+            Input::Chart(folder) if context.release.step == ChartStep::Inspect => {
+                let chart = Box::pin(helm::inspect(context, folder)).await?;
+                total_bytes += chart.crds.len() as u64;
+                rendered.charts.push(chart);
+                if total_bytes > limits.output_bytes {
+                    return Err(limits.output_exceeded("the sum of its manifests"));
                 }
-                rendered.is_chart = true;
+                continue;
+            }
+            Input::Chart(folder) => {
+                let chart = Box::pin(helm::render_offline(context, folder)).await?;
+                rendered.varies |= chart.varies;
                 chart.file
             }
         };
@@ -69,13 +79,6 @@ pub async fn render(context: &BuildContext<'_>, folder: Node, path: PathBuf) -> 
     }
     if !masked_files.is_empty() {
         rendered.masked_files = Some(masked_files);
-    }
-    if !second_texts.is_empty() {
-        let mut second_render = rendered.files.clone();
-        for (index, text) in second_texts {
-            second_render[index].text = text;
-        }
-        rendered.second_render = Some(second_render);
     }
     Ok(rendered)
 }

@@ -99,11 +99,7 @@ pub(super) fn drop_renewed(draws: &[Draw], uses: &[Use], candidates: &mut [Optio
 
 /// Links the recovered certificates to their CAs. A CA or a signed certificate that is in no object can't be recovered,
 /// and gets a stand-in so that it does not cause the others to be renewed.
-pub(super) fn complete_families(
-    current: &[Draw],
-    uses: &[Use],
-    candidates: &mut [Option<Candidate>],
-) {
+pub(super) fn complete_families(current: &[Draw], uses: &[Use], candidates: &mut [Option<Candidate>]) {
     let is_shown = |index: usize| uses[index].shows_certificate || uses[index].shows_key;
     let stand_in = |index: usize| Some(Candidate { draw: current[index].clone(), is_stand_in: true });
     let signed = || (0..current.len()).filter_map(|index| Some((index, issuer_position(current, &current[index])?)));

@@ -18,12 +18,14 @@ impl ChartCrds {
         for manifest in &mut manifests {
             let mut crd = Document::from(manifest.clone()).value;
             let metadata = &crd["metadata"];
-            let has_room = metadata.is_object() && (metadata["annotations"].is_object() || metadata["annotations"].is_null());
+            let has_room =
+                metadata.is_object() && (metadata["annotations"].is_object() || metadata["annotations"].is_null());
             if crd["kind"] != "CustomResourceDefinition" || !has_room {
                 continue;
             }
             let spec = &crd["spec"];
-            for version in spec["versions"].as_array().into_iter().flatten().filter(|version| version["served"] == true) {
+            for version in spec["versions"].as_array().into_iter().flatten().filter(|version| version["served"] == true)
+            {
                 if let (Some(group), Some(version), Some(kind)) =
                     (spec["group"].as_str(), version["name"].as_str(), spec["names"]["kind"].as_str())
                 {
@@ -46,7 +48,9 @@ pub fn drop_repeated_crds(manifests: &mut Vec<CompactDocument>) {
     }
     // What does not parse as a manifest stays, and is refused later.
     let read = |manifest: &CompactDocument| {
-        let head = serde_json::from_str::<Head>(manifest.json.text()).ok().filter(|head| head.kind == "CustomResourceDefinition")?;
+        let head = serde_json::from_str::<Head>(manifest.json.text())
+            .ok()
+            .filter(|head| head.kind == "CustomResourceDefinition")?;
         Some((head.metadata["name"].as_str()?.to_owned(), head.metadata["annotations"][names::CHART_CRD] == "true"))
     };
     if !manifests.iter().any(|manifest| manifest.json.text().contains(names::CHART_CRD)) {

@@ -38,7 +38,8 @@ impl ExistingObjects {
         let mut manifests = Vec::new();
         for object in earlier.content.iter().flat_map(|content| &content.desired.objects) {
             if let Intent::Apply(json) = &object.intent {
-                let mut manifest = json.parse().map_err(|_| Error::invalid(format!("{} is nested too deeply", object.key)))?;
+                let mut manifest =
+                    json.parse().map_err(|_| Error::invalid(format!("{} is nested too deeply", object.key)))?;
                 manifest["metadata"]["namespace"] = (*object.key.namespace).into();
                 manifests.push(manifest);
             }
@@ -82,7 +83,11 @@ impl ExistingObjects {
                 continue;
             }
             let declared = self.declared(object, &manifest);
-            let name = if object.stem().is_some() { declared.and_then(|it| it["metadata"]["name"].as_str()) } else { Some(&*object.name) };
+            let name = if object.stem().is_some() {
+                declared.and_then(|it| it["metadata"]["name"].as_str())
+            } else {
+                Some(&*object.name)
+            };
             let mut found = declared.filter(|_| self.applied.contains(object)).cloned();
             if found.is_none()
                 && let Some(name) = name.filter(|name| !name.is_empty())
@@ -109,6 +114,7 @@ pub(super) async fn live<P: ChartPorts>(
         name: name.to_owned(),
     };
     let found = runner.read(&lookup).await.map_err(|error| error.context(format!("the chart's {}", object.kind)))?;
-    let parse = |json: &crate::api::Json| json.parse().map_err(|_| Error::invalid(format!("{object} is nested too deeply")));
+    let parse =
+        |json: &crate::api::Json| json.parse().map_err(|_| Error::invalid(format!("{object} is nested too deeply")));
     found.first().map(parse).transpose()
 }

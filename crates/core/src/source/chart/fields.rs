@@ -66,7 +66,13 @@ pub(super) fn compare(first: &[CompactDocument], second: &[CompactDocument], nam
             }
             collect_differences(&first_value, &second_value, &mut Vec::new(), &mut |path, first, second| {
                 let (object, path) = (object.clone(), FieldPath(path.to_vec()));
-                comparison.fields.push(VaryingField { manifest, object, path, first: first.clone(), second: second.clone() });
+                comparison.fields.push(VaryingField {
+                    manifest,
+                    object,
+                    path,
+                    first: first.clone(),
+                    second: second.clone(),
+                });
             });
         }
         comparison.names.push(object);
@@ -98,7 +104,9 @@ fn collect_differences(
             for (index, (item, other)) in first.iter().zip(second).enumerate() {
                 let is_unique = |name: &str| first.iter().filter(|item| item["name"] == name).count() == 1;
                 let step = match item["name"].as_str() {
-                    Some(name) if item != other && other["name"] == name && is_unique(name) => FieldStep::Named(name.to_owned()),
+                    Some(name) if item != other && other["name"] == name && is_unique(name) => {
+                        FieldStep::Named(name.to_owned())
+                    }
                     _ => FieldStep::Index(index),
                 };
                 descend(step, item, other);

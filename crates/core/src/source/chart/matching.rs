@@ -34,7 +34,8 @@ pub(super) fn match_draws(draws: &[Draw], places: &[Vec<Place>], kept: &[KeptDra
     let mut takers: Vec<Vec<usize>> = vec![Vec::new(); kept.len()];
     for (std::cmp::Reverse((likeness, _)), new, old) in candidates {
         // A chart may come to draw twice what it drew once, for different fields. Both then keep the value.
-        let can_share = |taker: &usize| likeness >= Likeness::SameField && !share_a_field(&places[*taker], &places[new]);
+        let can_share =
+            |taker: &usize| likeness >= Likeness::SameField && !share_a_field(&places[*taker], &places[new]);
         if matches[new].is_none() && takers[old].iter().all(can_share) {
             matches[new] = Some(old);
             takers[old].push(new);
@@ -83,12 +84,11 @@ pub(super) fn lost_value<'a>(
     let values = || (0..draws.len()).filter(|&new| draws[new].kind() == DrawKind::Value);
     let is_lost = |earlier: &KeptDraw, place: &Place| {
         let is_there = |new: &usize| places[*new].iter().any(|other| is_same_field(other, place));
-        let was_there = |new: usize| matches[new].is_some_and(|old| share_a_field(&kept[old].places, std::slice::from_ref(place)));
+        let was_there =
+            |new: usize| matches[new].is_some_and(|old| share_a_field(&kept[old].places, std::slice::from_ref(place)));
         let has_it = |new: usize| matches[new].is_some_and(|old| kept[old].draw.value == earlier.draw.value);
         !values().filter(is_there).any(has_it) && values().filter(is_there).any(|new| !was_there(new))
     };
     let mut in_use = kept.iter().filter(|kept| kept.last_revision >= revision && kept.draw.kind() == DrawKind::Value);
-    in_use.find_map(|earlier| {
-        earlier.places.iter().find(|place| !place.field.is_mark() && is_lost(earlier, place))
-    })
+    in_use.find_map(|earlier| earlier.places.iter().find(|place| !place.field.is_mark() && is_lost(earlier, place)))
 }

@@ -43,14 +43,23 @@ pub(super) fn pin_fields(
         let value = match (position, recovery::old_value(existing, field)) {
             (Some(position), None) if pins[position].rendered == rendered => pins[position].value.clone(),
             (Some(_), None) => {
-                return Err(stall(&field.object, &field.path, "it was taken over as a whole, and an edit has reached it"));
+                return Err(stall(
+                    &field.object,
+                    &field.path,
+                    "it was taken over as a whole, and an edit has reached it",
+                ));
             }
             (_, Some(old)) if position.is_some() || !unknown.is_empty() => {
                 if !recovery::has_same_frame(field, old) {
                     return Err(stall(&field.object, &field.path, "the text around it has been edited"));
                 }
                 pins.retain(|pin| pin.object != field.object || pin.field != field.path);
-                pins.push(Pin { object: field.object.clone(), field: field.path.clone(), rendered, value: old.clone() });
+                pins.push(Pin {
+                    object: field.object.clone(),
+                    field: field.path.clone(),
+                    rendered,
+                    value: old.clone(),
+                });
                 stand_ins.extend(unknown);
                 old.clone()
             }
@@ -62,7 +71,9 @@ pub(super) fn pin_fields(
     let is_pinned = |place: &Place| pins.iter().any(|pin| pin.object == place.object && pin.field == place.field);
     for index in (0..places.len()).filter(|&index| layout.sample.draws[index].kind() == DrawKind::Value) {
         let is_stand_in = stand_ins.contains(&index) || candidates[index].as_ref().is_some_and(|it| it.is_stand_in);
-        if is_stand_in && let Some(place) = places[index].iter().find(|place| !place.field.is_mark() && !is_pinned(place)) {
+        if is_stand_in
+            && let Some(place) = places[index].iter().find(|place| !place.field.is_mark() && !is_pinned(place))
+        {
             return Err(stall(&place.object, &place.field, "the value is in the cluster only in a computed form"));
         }
     }

@@ -95,7 +95,8 @@ impl Layout {
             if runs > MAX_TRACING_RUNS {
                 return Err(too_many);
             }
-            let given = |(index, draw): (usize, &Draw)| if group.contains(&index) { varied(draw) } else { Some(draw.clone()) };
+            let given =
+                |(index, draw): (usize, &Draw)| if group.contains(&index) { varied(draw) } else { Some(draw.clone()) };
             let run = runner.run(view, draws.iter().enumerate().filter_map(given).collect()).await?;
             let mut has_changed_any = false;
             for random in self.fields.iter_mut().filter(|field| field.is_traced()) {
@@ -161,7 +162,9 @@ fn varied(draw: &Draw) -> Option<Draw> {
 /// Whether the value is there to give a Job or a Pod a new name in each revision.
 pub(super) fn names_a_run(places: &[Place]) -> bool {
     places.iter().any(|place| place.object.runs_once() && place.field.is_name())
-        && !places.iter().any(|place| place.object.is_secret() && !place.field.is_name() && place.object.stem().is_none())
+        && !places
+            .iter()
+            .any(|place| place.object.is_secret() && !place.field.is_name() && place.object.stem().is_none())
 }
 
 pub(super) fn stall(object: &ObjectName, field: &FieldPath, why: &str) -> Error {

@@ -147,7 +147,9 @@ pub(super) fn certificate(layout: &Layout, existing: &Existing, draw: usize, cur
 
 /// Whether the field's earlier value has the same text around its random part as the chart now gives.
 pub(super) fn has_same_frame(field: &VaryingField, old: &Value) -> bool {
-    let texts = |is_base64| Some([decode(&field.first, is_base64)?, decode(&field.second, is_base64)?, decode(old, is_base64)?]);
+    let texts = |is_base64| {
+        Some([decode(&field.first, is_base64)?, decode(&field.second, is_base64)?, decode(old, is_base64)?])
+    };
     let Some([first, second, old]) = texts(true).or_else(|| texts(false)) else { return true };
     let is_in_word = |c: char| c.is_alphanumeric() || "+/".contains(c);
     let common_start: String = first.chars().zip(second.chars()).take_while(|(a, b)| a == b).map(|(a, _)| a).collect();

@@ -127,11 +127,16 @@ async fn next_revision<P: ChartPorts>(
     };
     let mut view = View { is_hidden: &is_renewed, ..View::live(version) };
     loop {
-        let input = SettleInput { view: &view, namespace: &chart.namespace, earlier, previous, is_same_revision: false };
+        let input =
+            SettleInput { view: &view, namespace: &chart.namespace, earlier, previous, is_same_revision: false };
         match settle(runner, objects, &input).await {
             Ok(settled) => return Ok(conclude(chart, earlier, previous, settled, 0)),
             // Many charts refuse to draw a password in an upgrade.
-            Err(error) if error.is(Stall::InvalidSource) && earlier.regenerate_request.is_some() && view.version.is_upgrade => {
+            Err(error)
+                if error.is(Stall::InvalidSource)
+                    && earlier.regenerate_request.is_some()
+                    && view.version.is_upgrade =>
+            {
                 view.version.is_upgrade = false;
             }
             Err(error) => return Err(error),
@@ -140,7 +145,13 @@ async fn next_revision<P: ChartPorts>(
 }
 
 /// Returns the run, and the state that repeats it.
-fn conclude(chart: &Chart, earlier: &Earlier, previous: &ChartState, settled: Settled, next_revision: u32) -> (Run, Arc<ChartState>) {
+fn conclude(
+    chart: &Chart,
+    earlier: &Earlier,
+    previous: &ChartState,
+    settled: Settled,
+    next_revision: u32,
+) -> (Run, Arc<ChartState>) {
     let Settled { run, layout, draws, pins, overrides } = settled;
     let mut generated_fields = BTreeMap::<_, Vec<_>>::new();
     for random in layout.fields.iter().filter(|random| random.text.is_some() || random.is_traced()) {
@@ -148,7 +159,8 @@ fn conclude(chart: &Chart, earlier: &Earlier, previous: &ChartState, settled: Se
     }
     let is_secret = |kept: &&KeptDraw| kept.draw.kind() == DrawKind::Value && kept.places.iter().any(is_secret_value);
     let in_secrets: Vec<_> = draws.iter().filter(is_secret).flat_map(|kept| kept.places.clone()).collect();
-    let holds_a_secret_value = |name: &ObjectName| !name.is_secret() && in_secrets.iter().any(|place| place.object == *name);
+    let holds_a_secret_value =
+        |name: &ObjectName| !name.is_secret() && in_secrets.iter().any(|place| place.object == *name);
     // An object that this revision drops is still the chart's own until it has been pruned.
     let applied = earlier.applied();
     let earlier_names = previous.lookups.iter().flat_map(|own| &own.names).filter(|name| applied.contains(name));
@@ -169,8 +181,13 @@ fn conclude(chart: &Chart, earlier: &Earlier, previous: &ChartState, settled: Se
         draws,
         pins,
         overrides,
-        generated_fields: generated_fields.into_iter().map(|(position, fields)| (position, fields.join(", "))).collect(),
-        secret_manifests: (0..layout.names.len()).filter(|&position| holds_a_secret_value(&layout.names[position])).collect(),
+        generated_fields: generated_fields
+            .into_iter()
+            .map(|(position, fields)| (position, fields.join(", ")))
+            .collect(),
+        secret_manifests: (0..layout.names.len())
+            .filter(|&position| holds_a_secret_value(&layout.names[position]))
+            .collect(),
     };
     (run, state.into())
 }

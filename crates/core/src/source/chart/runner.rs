@@ -88,7 +88,8 @@ impl<'a, P: ChartPorts> Runner<'a, P> {
         let bytes: usize = self.read.values().flatten().flatten().map(|object| object.text().len()).sum();
         if bytes > MAX_ANSWER_BYTES {
             let limit = MAX_ANSWER_BYTES >> 20;
-            let error = Error::new(Stall::TooLarge, format!("what the chart looks up is over the limit of {limit} MiB"));
+            let error =
+                Error::new(Stall::TooLarge, format!("what the chart looks up is over the limit of {limit} MiB"));
             self.read.insert(lookup.clone(), Err(error.clone()));
             return Err(error);
         }

@@ -64,7 +64,8 @@ pub(super) async fn settle<P: ChartPorts>(
     let has_state = !previous.release.is_empty();
     let is_foreign = |object: &&ObjectName| !(earlier.regenerates(object) || has_state && applied.contains(object));
     let objects = layout.fields.iter().map(|random| (random.field.manifest, &random.field.object));
-    let existing = existing_objects.read(runner, &layout.sample, objects.filter(|(_, object)| is_foreign(object))).await?;
+    let existing =
+        existing_objects.read(runner, &layout.sample, objects.filter(|(_, object)| is_foreign(object))).await?;
     // What the config has written counts. Until it has, the value in the cluster does.
     let may_recover = |index: usize| {
         let is_written = matches[index].is_some() && places[index].iter().any(|place| applied.contains(&place.object));
@@ -87,7 +88,8 @@ pub(super) async fn settle<P: ChartPorts>(
             return Err(stall(&field.object, &field.path, "its value cannot be told from the edited text around it"));
         }
     }
-    let is_new = |draw: &&Draw| draw.kind() == DrawKind::Clock || !kept.iter().any(|kept| kept.draw.value == draw.value);
+    let is_new =
+        |draw: &&Draw| draw.kind() == DrawKind::Clock || !kept.iter().any(|kept| kept.draw.value == draw.value);
     let new_draws: Vec<_> = first.draws.iter().filter(is_new).cloned().collect();
     let usable = candidates.iter().flatten().filter(|it| !(it.is_stand_in && it.draw.kind() == DrawKind::Certificate));
     let given: Vec<_> = usable.map(|it| it.draw.clone()).chain(new_draws).chain(sample.iter().cloned()).collect();
@@ -129,7 +131,9 @@ pub(super) async fn settle<P: ChartPorts>(
     let retired = unmatched.filter(|kept| !kept.places.is_empty() && !names_a_run(&kept.places));
     // A retired draw must never count as one of this revision, even where the number has not gone up.
     let last_revision = |kept: &KeptDraw| kept.last_revision.min(view.version.revision - 1);
-    draws.extend(retired.take(MAX_RETIRED_DRAWS).map(|kept| KeptDraw { last_revision: last_revision(kept), ..kept.clone() }));
+    draws.extend(
+        retired.take(MAX_RETIRED_DRAWS).map(|kept| KeptDraw { last_revision: last_revision(kept), ..kept.clone() }),
+    );
     Ok(Settled { run, layout, draws, pins, overrides })
 }
 

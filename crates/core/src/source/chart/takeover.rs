@@ -68,7 +68,8 @@ impl Predecessor {
         }
         let release = if chart.follows_helm { helm_release(runner, namespace).await? } else { None };
         if has_applied_it {
-            let revision = newest.max(1).saturating_add(release.map_or(0, |release| release.revision.saturating_sub(1)));
+            let revision =
+                newest.max(1).saturating_add(release.map_or(0, |release| release.revision.saturating_sub(1)));
             return Ok(Self {
                 objects: ExistingObjects::new([], namespace, earlier),
                 version: ReleaseVersion::numbered(revision),
@@ -78,7 +79,12 @@ impl Predecessor {
         }
         let Some(HelmRelease { revision, newest_revision, values, manifests }) = release else {
             let objects = ExistingObjects::new([], namespace, earlier);
-            return Ok(Self { objects, version: ReleaseVersion::INSTALL, next_revision: 2, evidence: Evidence::Unchanged });
+            return Ok(Self {
+                objects,
+                version: ReleaseVersion::INSTALL,
+                next_revision: 2,
+                evidence: Evidence::Unchanged,
+            });
         };
         let has_same_values = chart.values.as_ref().is_none_or(|own| *own == values);
         Ok(Self {
@@ -118,7 +124,8 @@ impl Predecessor {
             return Ok(Some(settled));
         }
 
-        let Some(Comparison { names, mut fields }) = varying_fields(runner, view, &settled.run, namespace).await? else {
+        let Some(Comparison { names, mut fields }) = varying_fields(runner, view, &settled.run, namespace).await?
+        else {
             return Ok((self.evidence == Evidence::Unchanged).then_some(settled));
         };
         if self.version.is_upgrade && self.evidence != Evidence::Unchanged && !settled.run.request.answers.is_empty() {
@@ -138,10 +145,15 @@ impl Predecessor {
             return Ok(None);
         }
         let objects = fields.iter().map(|field| (field.manifest, &field.object));
-        let existing = self.objects.read(runner, &settled.run, objects.filter(|(_, object)| !earlier.regenerates(object))).await?;
+        let existing =
+            self.objects.read(runner, &settled.run, objects.filter(|(_, object)| !earlier.regenerates(object))).await?;
         // With nothing to compare with, a hash or a certificate that was not recovered is one for other arguments.
         let may_keep = |field: &&VaryingField| {
-            let is_drawn = settled.layout.fields.iter().any(|it| it.field.manifest == field.manifest && it.field.path == field.path);
+            let is_drawn = settled
+                .layout
+                .fields
+                .iter()
+                .any(|it| it.field.manifest == field.manifest && it.field.path == field.path);
             self.evidence != Evidence::Unchanged || field.path.is_mark() || field.path.is_name() || !is_drawn
         };
         let mut overrides = Vec::new();
@@ -235,7 +247,10 @@ async fn install_names<P: ChartPorts>(runner: &mut Runner<'_, P>, namespace: &st
 }
 
 /// An identity needs the right to read Helm's records only if Helm has made the objects.
-async fn helm_release<P: ChartPorts>(runner: &mut Runner<'_, P>, namespace: &str) -> Result<Option<HelmRelease>, Error> {
+async fn helm_release<P: ChartPorts>(
+    runner: &mut Runner<'_, P>,
+    namespace: &str,
+) -> Result<Option<HelmRelease>, Error> {
     let refusal = match runner.ports.helm_release().await {
         Err(error) if error.is(Stall::Forbidden) => error,
         result => return result,

@@ -48,7 +48,8 @@ impl Templates<'_> {
     }
 
     fn look_up(&mut self, name: &str) -> Option<String> {
-        let lookup = Lookup { api_version: "v1".into(), kind: "Secret".into(), namespace: "n".into(), name: name.into() };
+        let lookup =
+            Lookup { api_version: "v1".into(), kind: "Secret".into(), namespace: "n".into(), name: name.into() };
         let answer = self.run.answers.iter().find(|answer| answer.lookup == lookup);
         self.lookups.push(lookup);
         Some(text_of(&answer?.objects.first()?.parse().unwrap()))
@@ -118,7 +119,8 @@ impl Release {
             follows_helm: true,
         };
         let source = ObservedSource::stored("Git", "g", "");
-        let rendered = render_chart(&Ports(self, templates), &chart, &source, &self.earlier).now_or_never().unwrap().result?;
+        let rendered =
+            render_chart(&Ports(self, templates), &chart, &source, &self.earlier).now_or_never().unwrap().result?;
         for entry in &self.earlier.status.resources {
             self.live.remove(&entry.name);
         }
@@ -179,7 +181,9 @@ fn a_computed_value_stays_with_its_object_too() {
 #[test]
 fn two_passwords_in_one_text_do_not_trade_places() {
     let file = |keys: &'static [&str]| {
-        move |t: &mut Templates| vec![secret("s", &keys.iter().map(|key| format!("{key}={}\n", t.random("helper"))).collect::<String>())]
+        move |t: &mut Templates| {
+            vec![secret("s", &keys.iter().map(|key| format!("{key}={}\n", t.random("helper"))).collect::<String>())]
+        }
     };
     let mut release = Release::default();
     let before = release.apply("1", file(&["b", "c"])).unwrap().text("s");
@@ -201,7 +205,9 @@ fn a_value_that_the_user_set_is_not_kept_and_the_drawn_one_comes_back() {
 #[test]
 fn a_longer_password_stalls_until_its_object_is_regenerated() {
     let chart = |length: u32| {
-        move |t: &mut Templates| vec![secret("s", &t.draw("s", "randAlphaNum", json!(length))), secret("t", &t.random("t"))]
+        move |t: &mut Templates| {
+            vec![secret("s", &t.draw("s", "randAlphaNum", json!(length))), secret("t", &t.random("t"))]
+        }
     };
     let mut release = Release::default();
     release.apply("1", chart(16)).unwrap();
@@ -243,7 +249,9 @@ fn a_change_of_another_object_is_followed_and_one_of_its_own_is_not() {
 
 #[test]
 fn a_refusal_counts_only_for_a_lookup_that_the_chart_really_makes() {
-    let chart = |t: &mut Templates| vec![secret("s", &t.look_up("given").or_else(|| t.look_up("forbidden")).unwrap_or_default())];
+    let chart = |t: &mut Templates| {
+        vec![secret("s", &t.look_up("given").or_else(|| t.look_up("forbidden")).unwrap_or_default())]
+    };
     assert_eq!(Release::with_live(&[secret("given", "1")]).apply("1", chart).unwrap().text("s"), "1");
     assert!(Release::default().apply("1", chart).err().unwrap().is(Stall::Forbidden));
 }
@@ -251,7 +259,9 @@ fn a_refusal_counts_only_for_a_lookup_that_the_chart_really_makes() {
 #[test]
 fn lookups_that_each_depend_on_the_last_end_at_the_limit() {
     let chain: Vec<_> = (0..100).map(|number| secret(&number.to_string(), &(number + 1).to_string())).collect();
-    let chart = |t: &mut Templates| vec![secret("s", &std::iter::successors(Some("0".to_owned()), |name| t.look_up(name)).last().unwrap())];
+    let chart = |t: &mut Templates| {
+        vec![secret("s", &std::iter::successors(Some("0".to_owned()), |name| t.look_up(name)).last().unwrap())]
+    };
     assert!(Release::with_live(&chain).apply("1", chart).err().unwrap().message.contains("more than 30 lookups"));
 }
 
@@ -290,7 +300,11 @@ fn a_helm_release_is_left_as_it_is_unless_its_chart_has_changed() {
     let chart = |tag: &'static str| {
         move |t: &mut Templates| {
             let time = t.draw("clock", "now", Value::Null);
-            vec![secret("facts", &format!("{tag} {}", t.run.version.revision)), secret("time", &time), secret("s", &t.random("s"))]
+            vec![
+                secret("facts", &format!("{tag} {}", t.run.version.revision)),
+                secret("time", &time),
+                secret("s", &t.random("s")),
+            ]
         }
     };
     let helms = [secret("facts", "a 4"), secret("time", "then"), secret("s", "helm's")];

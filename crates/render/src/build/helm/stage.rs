@@ -12,12 +12,12 @@ use crate::{
     build::{
         context::BuildContext,
         dependencies::{self, DependencySource},
-        staging::Staging,
+        staging::{Masking, Staging},
     },
     error::RenderError,
     job::run_blocking,
     program::Invocation,
-    protocol::Location,
+    protocol::{ChartStep, Location},
     tree::{Node, Walk},
 };
 
@@ -30,9 +30,16 @@ pub async fn stage(context: &BuildContext<'_>, folder: Node) -> Result<Staging, 
     let staging = stage_chart(context, folder, 0, &mut dependency_count).await?;
     let values = context.release.values.clone();
     let mut staging = run_blocking(move || stage_values(staging, &values)).await?;
-    staging.decrypt(context, Masking::Plain).await?;
+    staging.decrypt(context, masking(context)).await?;
     staging.has_secrets |= context.release.has_secret_values;
     Ok(staging)
+}
+
+fn masking(context: &BuildContext<'_>) -> Masking {
+    match &context.release.step {
+        ChartStep::Templates(run) if run.is_masked => Masking::Masked,
+        _ => Masking::Plain,
+    }
 }
 
 fn stage_values(mut staging: Staging, values: &[String]) -> Result<Staging, RenderError> {
@@ -62,7 +69,7 @@ async fn stage_chart(
         Ok((staging, missing))
     };
     let (mut staging, missing) = context.job.read_files(stage_files).await?;
-    staging.decrypt(context, Masking::Plain).await?;
+    staging.decrypt(context, masking(context)).await?;
 
     let charts_folder = staging.root().join(CHART_FOLDER).join("charts");
     for dependency in missing {
