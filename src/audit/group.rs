@@ -28,7 +28,7 @@ pub struct ManifestGroup {
 impl ManifestGroup {
     pub(super) fn new(origin: GroupOrigin, documents: Vec<Document>) -> Self {
         let (GroupOrigin::Release { namespace, .. } | GroupOrigin::Kubectl { namespace }) = &origin;
-        Self { desired: Desired::unbounded(&Spec::default(), namespace, documents), origin }
+        Self { desired: Desired::unbounded(&Spec::of_plain_manifests(), namespace, documents), origin }
     }
 }
 

@@ -1,11 +1,13 @@
-//! `desiredconfig reconcile`, `pause`, `suspend` and `resume`: each is one patch of a config.
+//! `desiredconfig pause`, `suspend` and `resume`: each is one patch of a config.
+
+mod reconcile;
 
 use std::{process::ExitCode, time::Duration};
 
 use anyhow::Context;
 use desiredconfig_core::api::{
     RollbackRequest,
-    names::{PRUNE_REQUESTED_AT, RECONCILE_REQUESTED_AT, REGENERATE_REQUESTED_AT, ROLLBACK},
+    names::{RECONCILE_REQUESTED_AT, ROLLBACK},
 };
 use jiff::Timestamp;
 use kube::{
@@ -20,6 +22,8 @@ use super::{
     connection::Connection,
     terminal::{self, OutputFormat},
 };
+
+pub use self::reconcile::{ReconcileArgs, reconcile};
 
 /// The name does not begin with `kubectl`, so that a pause of a config that another config manages is not taken for a
 /// hand edit and undone.
@@ -45,35 +49,6 @@ pub struct PauseArgs {
     /// How long, such as 90s or 1h30m
     #[arg(long = "for", value_name = "DURATION", default_value = "30m", value_parser = arguments::duration)]
     duration: Duration,
-}
-
-#[derive(clap::Args)]
-pub struct ReconcileArgs {
-    #[command(flatten)]
-    config: Args,
-    /// Also renew every value that a chart generates, such as passwords and certificates
-    #[arg(long)]
-    regenerate: bool,
-    /// Prune the dropped objects that are being kept because another config may take them over
-    #[arg(long)]
-    prune: bool,
-}
-
-pub async fn reconcile(args: ReconcileArgs, connection: &Connection) -> anyhow::Result<ExitCode> {
-    // The time has fractions of a second, so that two requests in a row differ.
-    let now = Timestamp::now().to_string();
-    let mut annotations = json!({RECONCILE_REQUESTED_AT: now});
-    if args.regenerate {
-        annotations[REGENERATE_REQUESTED_AT] = now.as_str().into();
-    }
-    if args.prune {
-        annotations[PRUNE_REQUESTED_AT] = now.into();
-    }
-    let config = args.config.patch(connection, json!({"metadata": {"annotations": annotations}})).await?;
-    if config.spec.suspend {
-        terminal::warn("the config is suspended, so nothing is checked until it is resumed");
-    }
-    args.config.report(&config, "reconcile requested")
 }
 
 pub async fn pause(args: PauseArgs, connection: &Connection) -> anyhow::Result<ExitCode> {

@@ -11,7 +11,6 @@ use desiredconfig_core::{
     manifest::{
         Document,
         flatten::{HookWarning, flatten_documents},
-        hook::name_unnamed_hook,
         pack::{PACKED_SPEC_FIELDS, PackTarget, pack},
         read, yaml,
     },
@@ -61,11 +60,10 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let parts = input::read_paths(&args.paths)?;
     let documents = folders::render_parts(parts, &args.chart, release, &[]).await?;
     let mut flattened = flatten_documents(documents);
-    if spec.get("hooks") == Some(&Value::Bool(true)) {
-        flattened.warnings.retain(|warning| !matches!(warning, HookWarning::NeedsHooksEnabled { .. }));
-        for document in &mut flattened.documents {
-            name_unnamed_hook(&mut document.value);
-        }
+    flattened.name_unnamed_hooks();
+    if spec.get("hooks") == Some(&Value::Bool(false)) {
+        let documents = flattened.documents.iter();
+        flattened.warnings.extend(documents.filter_map(|document| HookWarning::with_hooks_off(&document.value)));
     }
     for warning in &flattened.warnings {
         terminal::warn(&warning.to_string());

@@ -90,7 +90,7 @@ impl Input {
         }
         // A config's parts differ whenever anything in them does, and would only bury that difference.
         plain.retain(|document| key_of(document).is_none_or(|key| !stored_sources.contains(&key)));
-        Self { plain: Desired::unbounded(&Spec::default(), namespace, plain), ..input }
+        Self { plain: Desired::unbounded(&Spec::of_plain_manifests(), namespace, plain), ..input }
     }
 
     /// Has each config go to this revision, as `rollback` or `resume` would.
@@ -151,8 +151,7 @@ async fn as_stored(session: &Session, config: Arc<Config>) -> Result<GivenConfig
 /// Returns the config as if it had been edited to have these manifests and no sources.
 fn with_documents(stored: &Config, documents: Vec<Document>) -> Result<GivenConfig, String> {
     let spec = stored.spec.clone()?;
-    let hooks = Some(spec.runs_hooks());
-    let spec = Arc::new(Spec { resources: Vec::new(), resources_from: Vec::new(), hooks, ..Spec::clone(&spec) });
+    let spec = Arc::new(Spec { resources: Vec::new(), resources_from: Vec::new(), ..Spec::clone(&spec) });
     let config = Arc::new(Config { generation: stored.generation + 1, spec: Ok(spec.clone()), ..stored.clone() });
     let digests = applied_digests(&spec, config.generation, &[]);
     let content = Content::new(&spec, &config.id().namespace, documents, digests, Vec::new());

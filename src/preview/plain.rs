@@ -79,7 +79,7 @@ async fn preview_one(
     let options = &ReconcileOptions { is_plain: true, is_preview: true, ..ReconcileOptions::new(&owner, &spec, mode) };
     let mut inventory = owning_config.iter().flat_map(|config| &config.status).flat_map(|status| &status.resources);
     let previous = inventory.find(|entry| object.key.is_of(entry));
-    let object = &ResolvedObject { previous, key: object.key.clone(), ..*object };
+    let object = &ResolvedObject { previous, ..object.clone() };
     let desired = &Desired::unbounded(&spec, "", Vec::new());
 
     let mut cache = ObjectCache::new(NoWatch);

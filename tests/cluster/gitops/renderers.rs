@@ -53,14 +53,7 @@ fn a_chart_is_installed_without_its_test_delete_and_rollback_hooks_and_diff_show
 
     let rendered = helm("unused=1").success();
     let output = cli(&config, "pack", &["-f", "-"], &rendered);
-    for warning in [
-        "on-pre-install is a Helm install",
-        "on-test is skipped",
-        "on-pre-delete is skipped",
-        "on-post-rollback is skipped",
-    ] {
-        assert!(output.stderr.contains(warning), "{}", output.stderr);
-    }
+    assert!(output.stderr.contains("on-test is skipped") && output.stderr.lines().count() == 1, "{}", output.stderr);
     config.cluster().apply(output.success());
     wait(&config).success();
     let status = config.status();
@@ -68,7 +61,8 @@ fn a_chart_is_installed_without_its_test_delete_and_rollback_hooks_and_diff_show
     names.sort_unstable();
     assert_eq!(names, ["on-post-upgrade", "on-pre-install", "web", "web"]);
 
-    diff(&config, &rendered).success();
+    let packed = cli(&config, "pack", &["-f", "-"], &rendered).success();
+    diff(&config, &packed).success();
     let upgrade = diff(&config, &helm("greeting=goodbye,password=hunter3").success());
     assert!(
         upgrade.code == 1 && upgrade.stdout.contains("goodbye") && upgrade.stdout.contains("password"),

@@ -113,10 +113,10 @@ fn no_value_of_a_manifest_from_a_secret_is_shown_in_drift_or_errors() {
 }
 
 #[test]
-fn hooks_in_a_source_are_skipped_with_a_warning() {
+fn test_hooks_in_a_source_are_skipped_with_a_warning() {
     let config = bare().config("gitops-source-hooks");
     let mut hook = config_map("cleanup", "1");
-    hook["metadata"]["annotations"] = json!({"helm.sh/hook": "pre-delete"});
+    hook["metadata"]["annotations"] = json!({"helm.sh/hook": "test"});
     store(&config, "ConfigMap", &[("k", stream(&[config_map("a", "1"), hook]).as_bytes())]);
     config.set(json!({"resourcesFrom": [{"configMap": {"name": "source"}}]})).wait_in_sync();
     assert_eq!(text(&config.wait_event("cleanup is skipped")["type"]), "Warning");

@@ -1,5 +1,5 @@
 use serde_json::{Value, json};
-use testbed::{Cluster, Config, Operator};
+use testbed::{Cluster, Config, Operator, Output};
 
 use super::fixtures::*;
 use crate::{BINARY, shared};
@@ -37,15 +37,42 @@ fn a_job_that_its_ttl_removed_runs_again_only_on_a_change_or_a_request() {
     config.set(json!({"resources": [job("succeeds:2", 0)]}));
     rests_after(&config, 2, "Ready");
     config.reconcile();
+    rests_after(&config, 2, "Ready");
+    rerun(&config, "job/migrate").success();
     rests_after(&config, 3, "Ready");
+    assert_eq!(rerun(&config, "job/other").code, 2);
+}
+
+fn rerun(config: &Config, job: &str) -> Output {
+    config.operator.cli(&["reconcile", &config.name, "-n", &config.namespace, "--rerun", job], "")
 }
 
 #[test]
-fn a_failed_job_that_its_ttl_removed_stays_failed() {
+fn a_finished_job_or_hook_that_is_still_there_is_replaced_when_it_is_named() {
+    let ordinary = job("succeeds:1", 600);
+    let hook = marked(ordinary.clone(), "helm.sh/hook", "pre-install");
+    for (namespace, manifest) in [("job-rerun", ordinary), ("job-rerun-hook", hook)] {
+        let config = shared().config(namespace);
+        config.set(json!({"resources": [manifest]})).wait_for("Ready");
+        assert_eq!(runs(config.reconcile()), 1);
+        let first = uid(&live(&config));
+        rerun(&config, "Job/migrate").success();
+        config.expect("it has run again", || {
+            let job = live(&config);
+            job["status"]["succeeded"] == 1 && uid(&job) != first
+        });
+        assert_eq!(runs(config.reconcile()), 2);
+    }
+}
+
+#[test]
+fn a_failed_job_that_its_ttl_removed_stays_failed_until_a_reconcile_tries_it_again() {
     let config = shared().config("job-fails");
     config.set(json!({"resources": [job("fails:1", 0), in_wave(1, config_map("after"))]}));
     rests_after(&config, 1, "Failed");
     assert!(config.condition_is_true("Stalled") && !config.has("after"));
+    config.reconcile();
+    rests_after(&config, 2, "Failed");
 }
 
 /// Without controllers, so that the test decides what happens while the operator is down.

@@ -7,7 +7,7 @@ use super::{outcomes, run};
 use crate::{lifecycle::fixtures::*, person, preview, shared};
 
 /// The image says how it ends, if it does.
-fn job(name: &str, image: &str) -> Value {
+pub fn job(name: &str, image: &str) -> Value {
     let pod = json!({"restartPolicy": "Never", "containers": [{"name": "run", "image": image}]});
     json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": name}, "spec": {"backoffLimit": 0, "template": {"spec": pod}}})
 }
@@ -17,7 +17,7 @@ pub fn hook(name: &str, events: &str, image: &str) -> Value {
 }
 
 /// The operator's writes that went through, such as `patch migrate`.
-fn writes(config: &Config, mark: usize) -> Vec<String> {
+pub fn writes(config: &Config, mark: usize) -> Vec<String> {
     config.object_writes(mark).iter().filter(|it| it.code < 300).map(|it| format!("{} {}", it.verb, it.name)).collect()
 }
 

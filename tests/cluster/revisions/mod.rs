@@ -1,7 +1,9 @@
 //! History, rollbacks and hooks.
 
+mod delete_hooks;
 mod helm;
 mod history;
+mod hook_events;
 mod hook_runs;
 mod hooks;
 mod rollback;

@@ -76,3 +76,21 @@ fn a_render_is_applied_although_a_newer_commit_is_known_before_each_one_ends() {
     is_streaming.store(false, Ordering::SeqCst);
     assert_ne!(value(&config, "b"), "1", "no commit came during the render");
 }
+
+#[test]
+fn delete_hooks_come_from_the_last_good_content_after_a_restart_while_the_remote_is_down() {
+    let config = config_with_own_operator("last-good-delete-hooks");
+    commit("delete-hooks", &[("a", "1")]);
+    config.set(json!({"resourcesFrom": [git("delete-hooks", "")]})).wait_for("Ready");
+    let mut hook = config_map("wiped", "1");
+    hook["metadata"]["annotations"] = json!({"helm.sh/hook": "post-delete"});
+    let status = wait_ready_at(&config, &REMOTES.commit("delete-hooks", &[("hook.yaml", &hook.to_string())]));
+    assert_eq!(status["revision"], 1, "a delete hook makes no revision");
+
+    config.operator.kill();
+    REMOTES.set_down("delete-hooks", true);
+    config.cluster().delete(&config.path()).success();
+    config.operator.restart();
+    config.expect("the config is gone", || config.object().is_null());
+    assert!(config.has("wiped") && !config.has("a"));
+}

@@ -7,8 +7,8 @@ use super::release::Release;
 
 /// The namespaces of a handover that is half done, and so has writes to come.
 const IN_HANDOVER: [&str; 2] = ["handover-from", "handover-to"];
-/// The namespaces in which a reconcile request would run a Job again, as it is meant to.
-const RERUN_ON_REQUEST: [&str; 3] = ["jobs", "failed", "hook-failed"];
+/// The namespaces in which a reconcile request would run a failed Job again, as it is meant to.
+const RERUN_ON_REQUEST: [&str; 2] = ["failed", "hook-failed"];
 
 pub fn opens_whole(release: &Release, operator: &Operator) {
     let configs: Vec<_> = release.configs.iter().map(|stored| release.config(operator, namespace(stored))).collect();

@@ -12,7 +12,7 @@ pub struct Revision {
     /// The revision's number. The first is 1.
     pub revision: u32,
     /// An opaque value that tells this revision from another of the same number, which a rename or a lost status can
-    /// produce. Only a revision with hooks has one.
+    /// produce. Only a revision with hooks has one, and it changes with each rollback to the revision.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
     /// When the operator first saw the revision.
@@ -32,6 +32,9 @@ pub struct Revision {
     /// The hook events that have yet to finish, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hooks: Vec<HookEvent>,
+    /// The revision has `SyncFail` hooks that have yet to run. They do if it fails.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub failure_hooks: bool,
     /// The copy of the manifests that a rollback would restore. It is unset if the cluster has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kept: Option<SnapshotRef>,
@@ -86,13 +89,45 @@ pub enum HookEvent {
     PostInstall,
     PreUpgrade,
     PostUpgrade,
+    PreRollback,
+    PostRollback,
+    PreDelete,
+    PostDelete,
+    Sync,
+    SyncFail,
 }
 
 impl HookEvent {
-    pub const ALL: [Self; 4] = [Self::PreInstall, Self::PostInstall, Self::PreUpgrade, Self::PostUpgrade];
+    pub const ALL: [Self; 10] = [
+        Self::PreInstall,
+        Self::PostInstall,
+        Self::PreUpgrade,
+        Self::PostUpgrade,
+        Self::PreRollback,
+        Self::PostRollback,
+        Self::PreDelete,
+        Self::PostDelete,
+        Self::Sync,
+        Self::SyncFail,
+    ];
 
+    /// Whether its hooks run before a revision is applied.
     pub fn is_pre(self) -> bool {
-        matches!(self, Self::PreInstall | Self::PreUpgrade)
+        matches!(self, Self::PreInstall | Self::PreUpgrade | Self::PreRollback)
+    }
+
+    /// Whether its hooks run after a revision is applied.
+    pub fn is_post(self) -> bool {
+        matches!(self, Self::PostInstall | Self::PostUpgrade | Self::PostRollback)
+    }
+
+    /// Whether it is a step of an install or an upgrade that goes well.
+    pub fn is_of_a_release(self) -> bool {
+        matches!(self, Self::PreInstall | Self::PostInstall | Self::PreUpgrade | Self::PostUpgrade | Self::Sync)
+    }
+
+    pub fn is_of_a_rollback(self) -> bool {
+        matches!(self, Self::PreRollback | Self::PostRollback)
     }
 }
 
@@ -103,6 +138,12 @@ impl fmt::Display for HookEvent {
             Self::PostInstall => "post-install",
             Self::PreUpgrade => "pre-upgrade",
             Self::PostUpgrade => "post-upgrade",
+            Self::PreRollback => "pre-rollback",
+            Self::PostRollback => "post-rollback",
+            Self::PreDelete => "pre-delete",
+            Self::PostDelete => "post-delete",
+            Self::Sync => "sync",
+            Self::SyncFail => "sync-fail",
         })
     }
 }

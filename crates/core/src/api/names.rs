@@ -18,6 +18,9 @@ pub const RECONCILE_REQUESTED_AT: &str = "desiredconfig.dev/reconcile-requested-
 pub const REGENERATE_REQUESTED_AT: &str = "desiredconfig.dev/regenerate-requested-at";
 /// While it equals [`RECONCILE_REQUESTED_AT`], that reconcile also ends the wait for other configs before a prune.
 pub const PRUNE_REQUESTED_AT: &str = "desiredconfig.dev/prune-requested-at";
+/// Holds a time and then objects as `KIND/NAME`, separated by spaces. While the time equals [`RECONCILE_REQUESTED_AT`],
+/// that reconcile also runs those Jobs again.
+pub const RERUN_REQUESTED_AT: &str = "desiredconfig.dev/rerun-requested-at";
 /// This annotation of a config holds a [`RollbackRequest`](super::RollbackRequest).
 pub const ROLLBACK: &str = "desiredconfig.dev/rollback";
 /// The inventory of a small config until it has a status. It is written with the finalizer, which saves a request.

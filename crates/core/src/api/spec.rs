@@ -121,8 +121,8 @@ pub struct Spec {
     /// RollBack goes back to the last Ready revision when a new one fails before it was ever Ready. Defaults to Stay.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub on_failure: Option<OnFailure>,
-    /// Run Helm's and Argo CD's hooks once for each revision, and honour Argo CD's sync waves. Defaults to true
-    /// for a config with a remote source.
+    /// Run Helm's and Argo CD's hooks once for each revision, and honour Argo CD's sync waves. Defaults to true.
+    /// With false, a hook of an install or an upgrade is an ordinary object, and no other hook is applied.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hooks: Option<bool>,
 }
@@ -133,7 +133,12 @@ impl Spec {
     }
 
     pub fn runs_hooks(&self) -> bool {
-        self.hooks.unwrap_or_else(|| self.has_remote())
+        self.hooks.unwrap_or(true)
+    }
+
+    /// Returns the rules for manifests that are in no config. Nothing runs their hooks, so those are compared like any object.
+    pub fn of_plain_manifests() -> Self {
+        Self { hooks: Some(false), ..Self::default() }
     }
 
     pub fn follows_helm_release(&self) -> bool {

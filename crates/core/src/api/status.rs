@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    history::{ObservedSource, Revision, Rollback},
+    history::{HookEvent, ObservedSource, Revision, Rollback},
     source::Fetched,
 };
 
@@ -65,6 +65,9 @@ pub struct Status {
     /// The last `desiredconfig.dev/rollback` that was carried out or refused.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_handled_rollback: Option<String>,
+    /// The hook events that deleting the config has yet to go through. It is empty for a config with no delete hook.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub delete_hooks: Vec<HookEvent>,
 }
 
 fn never_observed() -> i64 {
@@ -89,6 +92,7 @@ impl Default for Status {
             history: Vec::new(),
             rollback: None,
             last_handled_rollback: None,
+            delete_hooks: Vec::new(),
         }
     }
 }
@@ -202,6 +206,9 @@ pub struct Entry {
     /// How a hook, or a Job that removes itself, ended.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub finished: Option<Readiness>,
+    /// An opaque value for the last `reconcile --rerun` that ran this Job again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rerun_for: Option<String>,
     /// The API server's warnings from the last write of the object. They are also in `message`.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub warning: String,

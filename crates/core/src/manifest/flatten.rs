@@ -1,23 +1,31 @@
-//! Turns documents into the objects that they declare. It opens lists, and drops the Helm hooks that an install or an
-//! upgrade would not run.
+//! Turns documents into the objects that they declare. It opens lists, and drops the Helm hooks that never run here.
 
 use serde_json::Value;
 
-use super::{document::Document, hook::Hook};
-
-const HELM_HOOK_POINTER: &str = "/metadata/annotations/helm.sh~1hook";
-/// `crd-install` is how charts for Helm 2 mark their CRDs.
-const INSTALL_HOOKS: [&str; 5] = ["pre-install", "post-install", "pre-upgrade", "post-upgrade", "crd-install"];
+use super::{
+    document::Document,
+    hook::{Hook, name_unnamed_hook},
+};
 
 /// Says that a hook is not treated as its tool would treat it. `object` is its kind and name.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum HookWarning {
-    /// The hook is for another event than an install or an upgrade, and was dropped.
+    /// The hook is for an event that never comes here, and was dropped.
     #[error("{object} is skipped: it is {description}")]
     Skipped { object: String, description: &'static str },
-    /// The hook was kept, but runs as one only in a config with `spec.hooks`. For such a config the warning is void.
-    #[error("{object} is {description}; it becomes an ordinary object unless the config has spec.hooks: true")]
-    NeedsHooksEnabled { object: String, description: &'static str },
+    #[error("{object} is a hook, but is applied as an ordinary object because the config has spec.hooks: false")]
+    MadeOrdinary { object: String },
+    #[error("{object} is skipped: it is a hook, and the config has spec.hooks: false")]
+    TurnedOff { object: String },
+}
+
+impl HookWarning {
+    /// Returns the warning about this manifest in a config with `spec.hooks: false`.
+    pub fn with_hooks_off(manifest: &Value) -> Option<Self> {
+        let hook = Hook::from_manifest(manifest).filter(|hook| !hook.events.is_empty())?;
+        let object = describe(manifest);
+        Some(if hook.is_of_a_release() { Self::MadeOrdinary { object } } else { Self::TurnedOff { object } })
+    }
 }
 
 /// One document for each object, and the warnings about hooks.
@@ -42,17 +50,25 @@ impl FlattenedDocuments {
             self.add_items(document);
             return;
         }
-        let manifest = &document.value;
-        let object = || format!("{} {}", text_at(manifest, "/kind"), text_at(manifest, "/metadata/name"));
-        if let Some(description) = describe_skipped_hook(manifest) {
-            self.warnings.push(HookWarning::Skipped { object: object(), description });
-            return;
+        match describe_skipped_hook(&document.value) {
+            Some(description) => {
+                self.warnings.push(HookWarning::Skipped { object: describe(&document.value), description });
+            }
+            None => self.documents.push(document),
         }
-        if let Some(hook) = Hook::from_manifest(manifest) {
-            let description = if hook.is_helm_hook { "a Helm install or upgrade hook" } else { "an Argo CD hook" };
-            self.warnings.push(HookWarning::NeedsHooksEnabled { object: object(), description });
+    }
+
+    /// Names the hooks that have only a `generateName`, as a config with these documents would.
+    pub fn name_unnamed_hooks(&mut self) {
+        for position in 0..self.documents.len() {
+            if let Some((earlier, [document, ..])) = self.documents.split_at_mut_checked(position) {
+                let kind = text_at(&document.value, "/kind").to_owned();
+                name_unnamed_hook(&mut document.value, |name| {
+                    let mut earlier = earlier.iter().map(|other| &other.value);
+                    earlier.any(|other| other["kind"] == kind && other["metadata"]["name"] == name)
+                });
+            }
         }
-        self.documents.push(document);
     }
 
     fn add_items(&mut self, mut list: Document) {
@@ -63,17 +79,19 @@ impl FlattenedDocuments {
     }
 }
 
-/// Describes the manifest if it is a Helm hook that no install or upgrade runs.
+fn describe(manifest: &Value) -> String {
+    format!("{} {}", text_at(manifest, "/kind"), text_at(manifest, "/metadata/name"))
+}
+
+/// Describes the manifest if it is a Helm hook for no event that comes here.
 fn describe_skipped_hook(manifest: &Value) -> Option<&'static str> {
-    let events = text_at(manifest, HELM_HOOK_POINTER).trim().to_ascii_lowercase();
-    if events.is_empty() || events.split(',').any(|event| INSTALL_HOOKS.contains(&event.trim())) {
+    let hook = Hook::from_manifest(manifest)?;
+    if hook.counts_for_revision || !hook.events.is_empty() {
         None
-    } else if events.contains("test") {
+    } else if !hook.is_helm_hook {
+        Some("an Argo CD hook that no sync runs")
+    } else if text_at(manifest, "/metadata/annotations/helm.sh~1hook").to_ascii_lowercase().contains("test") {
         Some("a Helm test hook")
-    } else if events.contains("delete") {
-        Some("a Helm delete hook")
-    } else if events.contains("rollback") {
-        Some("a Helm rollback hook")
     } else {
         Some("an unknown Helm hook")
     }
@@ -148,22 +166,20 @@ mod tests {
     }
 
     #[test]
-    fn only_hooks_that_run_on_install_or_upgrade_are_kept() {
-        for (hook, kept, warning) in [
-            ("pre-install", 1, "ordinary object"),
-            ("pre-rollback, Post-Upgrade", 1, "ordinary object"),
-            ("test", 0, "test hook"),
-            ("test-success", 0, "test hook"),
-            ("pre-delete,post-delete", 0, "delete hook"),
-            ("post-rollback", 0, "rollback hook"),
-            ("someday", 0, "unknown Helm hook"),
+    fn only_hooks_whose_event_never_comes_are_dropped() {
+        for (hook, warning) in [
+            ("pre-install", None),
+            ("pre-rollback, Post-Upgrade", None),
+            ("test,post-delete", None),
+            ("post-rollback", None),
+            ("test", Some("Job j is skipped: it is a Helm test hook")),
+            ("test-success", Some("Job j is skipped: it is a Helm test hook")),
+            ("someday", Some("Job j is skipped: it is an unknown Helm hook")),
         ] {
             let job = json!({"kind": "Job", "metadata": {"name": "j", "annotations": {"helm.sh/hook": hook}}});
             let FlattenedDocuments { documents, warnings } = flatten_values([json!({"kind": "List", "items": [job]})]);
-            assert_eq!(documents.len(), kept, "{hook}");
-            assert_eq!(matches!(warnings[0], HookWarning::NeedsHooksEnabled { .. }), kept == 1, "{hook}");
-            let text = warnings[0].to_string();
-            assert!(text.starts_with("Job j ") && text.contains(warning), "{text}");
+            assert_eq!(documents.is_empty(), warning.is_some(), "{hook}");
+            assert_eq!(warnings.first().map(HookWarning::to_string).as_deref(), warning);
         }
     }
 }

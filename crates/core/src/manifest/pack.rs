@@ -15,6 +15,7 @@ use sha2::{Digest, Sha256};
 
 use super::{
     document::Document,
+    hook::{Hook, may_share_a_name},
     prepare::have_equal_content,
     sources::{MAX_BYTES, MAX_OBJECTS, parts},
 };
@@ -174,7 +175,7 @@ impl PackTarget {
 /// Returns each object's manifest once. It refuses now what the operator would refuse only after a commit and a sync.
 fn distinct_manifests<'a>(target: &PackTarget, documents: &'a [Document]) -> Result<Vec<&'a Value>, PackError> {
     let default_namespace = target.spec.get("targetNamespace").and_then(Value::as_str).or(target.namespace.as_deref());
-    let mut seen: HashMap<_, &Document> = HashMap::new();
+    let mut seen: HashMap<_, Vec<&Document>> = HashMap::new();
     let mut manifests = Vec::new();
     for document in documents {
         let Document { origin, value, .. } = document;
@@ -185,17 +186,19 @@ fn distinct_manifests<'a>(target: &PackTarget, documents: &'a [Document]) -> Res
         let kind = required("/kind", "kind")?;
         let name = required("/metadata/name", "metadata.name")?;
         let key = (group, kind, text("/metadata/namespace").or(default_namespace), name);
-        match seen.get(&key) {
-            None => {
-                seen.insert(key, document);
-                manifests.push(value);
-            }
-            Some(first) if have_equal_content(&first.value, value) => {}
-            Some(first) => {
-                let object = format!("{kind} {name}");
-                return Err(PackError::Duplicate { object, first: first.origin.clone(), second: origin.clone() });
-            }
+        let namesakes = seen.entry(key).or_default();
+        if namesakes.iter().any(|earlier| have_equal_content(&earlier.value, value)) {
+            continue;
         }
+        let clashes = |earlier: &&&Document| {
+            !may_share_a_name(Hook::from_manifest(&earlier.value).as_ref(), Hook::from_manifest(value).as_ref())
+        };
+        if let Some(first) = namesakes.iter().find(clashes) {
+            let object = format!("{kind} {name}");
+            return Err(PackError::Duplicate { object, first: first.origin.clone(), second: origin.clone() });
+        }
+        namesakes.push(document);
+        manifests.push(value);
     }
     match manifests.len() {
         0 => Err(PackError::Empty),

@@ -36,6 +36,7 @@ pub struct Config {
     pub reconcile_requested_at: Option<String>,
     pub regenerate_requested_at: Option<String>,
     pub prune_requested_at: Option<String>,
+    pub rerun_requested_at: Option<String>,
     pub rollback_request: Option<String>,
     /// The config that lists this one among its manifests, according to the owner annotation.
     pub parent: Option<ConfigId>,
@@ -80,6 +81,8 @@ struct Annotations<'a> {
     regenerate_requested_at: Option<String>,
     #[serde(rename = "desiredconfig.dev/prune-requested-at")]
     prune_requested_at: Option<String>,
+    #[serde(rename = "desiredconfig.dev/rerun-requested-at")]
+    rerun_requested_at: Option<String>,
     #[serde(rename = "desiredconfig.dev/owner")]
     owner: Option<String>,
     #[serde(rename = "desiredconfig.dev/rollback")]
@@ -103,6 +106,7 @@ impl Config {
             reconcile_requested_at: None,
             regenerate_requested_at: None,
             prune_requested_at: None,
+            rerun_requested_at: None,
             rollback_request: None,
             parent: None,
             has_orphan_record: Some(false),
@@ -138,6 +142,7 @@ impl Config {
             reconcile_requested_at: annotations.reconcile_requested_at,
             regenerate_requested_at: annotations.regenerate_requested_at,
             prune_requested_at: annotations.prune_requested_at,
+            rerun_requested_at: annotations.rerun_requested_at,
             rollback_request: annotations.rollback_request,
             parent: annotations.owner.as_deref().and_then(Owner::parse).map(|owner| owner.id),
         })

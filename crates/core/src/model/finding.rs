@@ -51,6 +51,10 @@ pub enum Hold {
     NotYetPruned,
     /// The object is no longer listed, and another config may be about to take it over.
     Move,
+    /// A trial of a removal has found that the object would be deleted.
+    WouldBeDeleted,
+    /// A trial of a removal has found that the object would outlast it.
+    WouldStay,
 }
 
 impl Finding {

@@ -25,6 +25,7 @@ pub struct Record {
     pub not_rolled: bool,
     pub hook_run: Option<String>,
     pub finished: Option<Readiness>,
+    pub rerun_for: Option<String>,
     pub warning: String,
 }
 
@@ -49,6 +50,7 @@ impl Record {
             not_rolled: false,
             hook_run: None,
             finished: None,
+            rerun_for: None,
             warning: String::new(),
         }
     }
@@ -75,6 +77,7 @@ impl Record {
             not_rolled: self.not_rolled,
             hook_run: self.hook_run.clone(),
             finished: self.finished,
+            rerun_for: self.rerun_for.clone(),
             warning: self.warning.clone(),
             ..Entry::default()
         }
@@ -100,6 +103,7 @@ impl Record {
             not_rolled: entry.not_rolled,
             hook_run: entry.hook_run.clone(),
             finished: entry.finished,
+            rerun_for: entry.rerun_for.clone(),
             warning: entry.warning.clone(),
         }
     }

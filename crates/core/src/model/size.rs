@@ -27,7 +27,7 @@ fn optional_field_bytes(entry: &Entry) -> usize {
     const DATA_CHANGE_BYTES: usize = 62;
     let data_change = if entry.data_changed_at.is_some() { DATA_CHANGE_BYTES } else { 0 };
     let token_lists = [&entry.restored, &entry.lent].into_iter().filter(|list| !list.is_empty());
-    let texts = entry.spared.iter().chain(&entry.hook_run).chain(token_lists);
+    let texts = entry.spared.iter().chain(&entry.hook_run).chain(&entry.rerun_for).chain(token_lists);
     data_change + texts.map(|text| KEY_BYTES + text.len()).sum::<usize>()
 }
 

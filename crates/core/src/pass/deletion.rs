@@ -2,6 +2,7 @@
 
 use super::{
     context::Pass,
+    hooks::deletion::{self as delete_hooks, Step},
     load,
     memory::Memory,
     ports::{ConfigStore, Listing, OtherConfigs, Ports},
@@ -11,7 +12,7 @@ use super::{
     snapshots, static_pods,
 };
 use crate::{
-    api::{Policy, Role},
+    api::{HookEvent, Policy, Role},
     model::{Error, Fetch, Finding, Findings, Outcome, Record, Severity},
     plan::{
         Desired,
@@ -24,7 +25,7 @@ use crate::{
 pub(super) enum Finalized {
     /// The finalizer is off.
     Done,
-    NotYet(Box<Findings>),
+    NotYet(Box<Step>),
 }
 
 pub(super) async fn finalize<P: Ports>(
@@ -40,9 +41,17 @@ pub(super) async fn finalize<P: Ports>(
         decision = deletion::decide(options, config, Some(ports.config_store().teardown().await?));
     }
     if let Deletion::Remove(removal) = decision {
-        let findings = remove_all(pass, removal, memory).await?;
+        let records = inventory(pass, removal, memory).await?;
+        if !previous.delete_hooks.is_empty() {
+            return Ok(Finalized::NotYet(Box::pin(with_hooks(pass, removal, records, memory)).await?.into()));
+        }
+        if config.status.as_ref().is_some_and(|stored| !stored.delete_hooks.is_empty()) {
+            // After a crash, the objects that are left might pass for all that there were, and the hooks would run.
+            ports.config_store().write_status(previous).await?;
+        }
+        let findings = remove_all(pass, removal, records, memory).await;
         if !findings.problems.is_empty() || !deletion::is_over(removal, &findings.outcomes) {
-            return Ok(Finalized::NotYet(findings.into()));
+            return Ok(Finalized::NotYet(Step { findings, events: Vec::new() }.into()));
         }
         report.events = events::of_applied_changes(&findings.applied_changes, &[]);
         if let Some(event) = events::of_leftovers(config.id(), &findings.outcomes) {
@@ -60,24 +69,65 @@ pub(super) async fn finalize<P: Ports>(
     Ok(Finalized::Done)
 }
 
+/// Takes the next step of a deletion that has hooks. Static pods are put back after the pre-delete hooks.
+async fn with_hooks<P: Ports>(
+    pass: Pass<'_, P>,
+    removal: Removal<'_>,
+    records: Vec<Record>,
+    memory: &mut Memory<P::Watch>,
+) -> Result<Step, Error> {
+    let events = &pass.previous.delete_hooks;
+    if events.contains(&HookEvent::PreDelete) {
+        let mut step = delete_hooks::advance(pass, removal, records, memory).await?;
+        let unchecked = pass.unchecked(None).outcomes.into_iter();
+        step.findings.outcomes.extend(unchecked.filter(|outcome| outcome.record.role == Some(Role::StaticPod)));
+        return Ok(step);
+    }
+    let mut findings = Findings::default();
+    if undo_static_pods(pass, removal, &records, memory, &mut findings).await == Undo::UnderWay {
+        return Ok(Step { findings, events: events.clone() });
+    }
+    let mut step = delete_hooks::advance(pass, removal, records, memory).await?;
+    step.findings.absorb(findings);
+    Ok(step)
+}
+
 async fn remove_all<P: Ports>(
     pass: Pass<'_, P>,
     removal: Removal<'_>,
+    records: Vec<Record>,
     memory: &mut Memory<P::Watch>,
-) -> Result<Findings, Error> {
-    let records = inventory(pass, removal, memory).await?;
+) -> Findings {
     load::stop(pass.ports, memory);
     let mut findings = Findings::default();
-    // Static pods were changed last, and may depend on the other objects.
-    static_pods::undo(pass, memory, &mut findings).await;
-    if !findings.problems.is_empty() || !deletion::is_over(removal, &findings.outcomes) {
-        let waiting = |record| Outcome::new(record, Finding::pending("to be removed after the static pods"));
-        findings.outcomes.extend(records.into_iter().map(waiting));
-        return Ok(findings);
+    if undo_static_pods(pass, removal, &records, memory, &mut findings).await == Undo::Done {
+        let job = RemovalJob { removal, cause: 0, listed: &[], ready_objects: 0 };
+        findings.absorb(Box::pin(remove(pass, job, records, memory)).await);
     }
-    let job = RemovalJob { removal, cause: 0, listed: &[], ready_objects: 0 };
-    findings.absorb(Box::pin(remove(pass, job, records, memory)).await);
-    Ok(findings)
+    findings
+}
+
+#[derive(PartialEq)]
+enum Undo {
+    UnderWay,
+    Done,
+}
+
+/// Static pods were changed last, and may depend on the other objects. So those `records` wait while this is under way.
+async fn undo_static_pods<P: Ports>(
+    pass: Pass<'_, P>,
+    removal: Removal<'_>,
+    records: &[Record],
+    memory: &mut Memory<P::Watch>,
+    findings: &mut Findings,
+) -> Undo {
+    static_pods::undo(pass, memory, findings).await;
+    if findings.problems.is_empty() && deletion::is_over(removal, &findings.outcomes) {
+        return Undo::Done;
+    }
+    let waiting = |record| Outcome::new(record, Finding::pending("to be removed after the static pods"));
+    findings.outcomes.extend(records.iter().cloned().map(waiting));
+    Undo::UnderWay
 }
 
 /// Returns the inventory. If the status is lost, the objects that the spec lists say themselves whether they are the

@@ -23,6 +23,7 @@ use crate::{
     plan::{
         WriteResult,
         disposal::{self, Answers, Disposal, Dropped, Usage},
+        hooks,
         moves::AwaitedConfig,
         ownership::{Claim, OtherConfig},
         pods::{self, ActivePod},
@@ -153,8 +154,8 @@ pub(super) async fn dispose<P: Ports>(
 impl DisposalJob<'_> {
     /// Returns a hash of all that an outcome depends on, beside what the watch tells of.
     fn inputs(&self, record: &Record, listers: &[OtherConfig]) -> u64 {
-        let Removal { only_holders_of, is_rollback, .. } = self.removal;
-        let removal = (self.cause, self.removal.policy_for(record).is_some(), only_holders_of, is_rollback);
+        let Removal { only_holders_of, is_rollback, is_trial, .. } = self.removal;
+        let removal = (self.cause, self.removal.policy_for(record).is_some(), only_holders_of, is_rollback, is_trial);
         let ready_objects = pods::may_be_needed_by_pods(&record.key.of).then_some(self.usage.ready_objects);
         let listers: Vec<_> = listers
             .iter()
@@ -218,6 +219,7 @@ async fn read_and_execute<P: Ports>(
                     answers.may_write.insert(other, may_write);
                 }
                 Disposal::AskUsage => answers.usage = Some(job.usage.of(cluster, &record.key).await?),
+                other if job.removal.is_trial => return Ok(hooks::deletion::in_trial(other, &live)),
                 Disposal::Write(write, verb) => break (write, verb),
                 other => return Ok(other),
             }

@@ -36,6 +36,8 @@ pub struct Memory<W> {
     pub(super) static_pods: Option<Box<StaticPodMemory<W>>>,
     /// When the config last wrote a config that it lists.
     pub(super) child_written_at: Option<Instant>,
+    /// For a config that is being deleted, the content that has its delete hooks, and the spec that it was read under.
+    pub(super) final_content: Option<(SpecVersion, Arc<Content>)>,
     pub(super) progress: Progress,
     pub(super) notified: Option<NotifiedState>,
     /// Paces the retries after an error that belongs to no one object.
@@ -205,6 +207,7 @@ impl<W> Default for Memory<W> {
             waits: Vec::new(),
             static_pods: None,
             child_written_at: None,
+            final_content: None,
             progress: Progress::default(),
             notified: None,
             backoff: Backoff::default(),

@@ -16,10 +16,11 @@ use super::{
     snapshots, static_pods, waves, write_ahead,
 };
 use crate::{
-    api::{Mode, Spec},
+    api::{HookEvent, Mode, Spec},
     model::{Config, Error, Findings, Severity, Stall, earlier},
     plan::{
-        ReconcileOptions, acting_mode,
+        ReconcileOptions, RerunRequest, acting_mode,
+        hooks::{self as hook_plan, due_on_failure, needs_new_selection, select},
         inventory::latest,
         pause_left,
         revision::{Choice, History},
@@ -43,6 +44,8 @@ struct Found {
     history: History,
     /// The revision that the objects were compared with, if they were.
     enforced: Option<revision::EnforcedRevision>,
+    /// What `status.deleteHooks` is to say.
+    delete_hooks: Vec<HookEvent>,
 }
 
 /// Makes one pass. It never waits for the cluster to change: whatever it waits for brings another pass.
@@ -84,6 +87,7 @@ async fn try_reconcile<P: Ports>(
     let request = &config.reconcile_requested_at;
     let options = &ReconcileOptions {
         forced: request.is_some() && *request != previous.last_handled_reconcile_at,
+        rerun: RerunRequest::of(config),
         is_preview: ports.runner() == Runner::Preview,
         now,
         ..ReconcileOptions::new(&config.owner, spec, mode)
@@ -93,10 +97,12 @@ async fn try_reconcile<P: Ports>(
     removal::note_prune_request(pass, &mut memory.removal);
 
     // Observe, plan and execute.
-    let Found { mut findings, mut history, enforced } = if config.is_deleted {
+    let Found { mut findings, mut history, enforced, delete_hooks } = if config.is_deleted {
         match deletion::finalize(pass, memory, &mut result.report).await? {
             deletion::Finalized::Done => return Ok(()),
-            deletion::Finalized::NotYet(findings) => Found::without_revision(pass, *findings),
+            deletion::Finalized::NotYet(step) => {
+                Found { delete_hooks: step.events, ..Found::without_revision(pass, step.findings) }
+            }
         }
     } else if let Err(why) = &config.spec {
         Found::without_revision(pass, pass.unchecked(Some(Error::new(Stall::InvalidSpec, why))))
@@ -131,6 +137,9 @@ async fn try_reconcile<P: Ports>(
     {
         let conclude_at = revision::conclude(pass, &enforced, &findings, &mut history, &mut status, memory).await;
         findings.retry_by(conclude_at);
+        if due_on_failure(&history).is_some() && due_on_failure(&History::of(previous)).is_none() {
+            findings.retry_by(Some(ports.now()));
+        }
         findings.retry_by(snapshots::keep_revision(pass, &enforced, &mut history, memory).await);
     }
     if options.writes() {
@@ -139,6 +148,12 @@ async fn try_reconcile<P: Ports>(
     history.write_to(&mut status);
     // A rollback that has just been decided is the next pass's to make.
     status.revision = revision_enforced;
+    status.delete_hooks = delete_hooks;
+    if config.is_deleted && !status.delete_hooks.is_empty() {
+        // The last good content has the hooks, so its snapshot must stay.
+        status.fetched.clone_from(&previous.fetched);
+        status.observed_sources.clone_from(&previous.observed_sources);
+    }
 
     // Report.
     let status = report::finish(pass, status, &findings, memory, &mut result.report);
@@ -170,7 +185,7 @@ async fn enforce<P: Ports>(pass: Pass<'_, P>, loaded: &Loaded, memory: &mut Memo
             return Ok(Found::retrying(pass, error, memory));
         }
     };
-    let resolved = resolve(pass, &enforced.content.desired).await;
+    let mut resolved = resolve(pass, &enforced.content.desired).await;
     if let Some(refusal) = resolved.objects.refusal(pass.config) {
         // What can't be applied at all is no revision, and must not pass for one that needs no hooks.
         listing::publish_refused(pass, loaded, &content.desired);
@@ -179,14 +194,15 @@ async fn enforce<P: Ports>(pass: Pass<'_, P>, loaded: &Loaded, memory: &mut Memo
     listing::publish(pass, &resolved, &content.desired, &choice);
     listing::publish_progress(pass, loaded, listing::ChildState::before_pass(&resolved), memory);
 
-    let beginning = hooks::begin_revision(pass, &resolved, &mut choice, memory).await;
+    let beginning = hooks::begin_revision(pass, &resolved, &content.observed, &mut choice, memory).await;
+    select(&mut resolved.objects, choice.due_hooks(options));
     let preparation = write_ahead::add_finalizer(pass, &resolved, &choice).await?;
     let retry_at = match snapshots::keep_last_good(pass, &mut choice.history, memory).await {
         Ok(retry_at) => retry_at,
         Err(error) => return Ok(Found::retrying(pass, error, memory)),
     };
     write_ahead::write_status(pass, preparation, &choice.history, memory).await?;
-    let mut findings = converge(pass, &resolved, &mut choice, beginning.gate, memory).await;
+    let mut findings = converge(pass, &mut resolved, &mut choice, beginning.gate, memory).await;
     findings.retry_by(retry_at);
     beginning.add_to(&mut findings, pass.ports.now());
     listing::publish_progress(pass, loaded, listing::ChildState::after_pass(&resolved, &findings), memory);
@@ -196,13 +212,17 @@ async fn enforce<P: Ports>(pass: Pass<'_, P>, loaded: &Loaded, memory: &mut Memo
         findings.warnings.clone_from(&content.desired.warnings);
     }
     revision::report_refusal(pass, &choice, &mut findings);
-    Ok(Found { findings, enforced: choice.is_current.then_some(enforced), history: choice.history })
+    let delete_hooks = match choice.is_current {
+        true => hook_plan::deletion::events(resolved.desired),
+        false => pass.previous.delete_hooks.clone(),
+    };
+    Ok(Found { findings, enforced: choice.is_current.then_some(enforced), history: choice.history, delete_hooks })
 }
 
 /// Goes through the objects, and again if that has opened the way for more.
 async fn converge<P: Ports>(
     pass: Pass<'_, P>,
-    resolved: &ResolvedConfig<'_>,
+    resolved: &mut ResolvedConfig<'_>,
     choice: &mut Choice,
     gate: Option<Gate>,
     memory: &mut Memory<P::Watch>,
@@ -216,9 +236,11 @@ async fn converge<P: Ports>(
 
         // Nothing new is written until `dependsOn` holds and the pre hooks have run. Corrections never wait.
         dependencies::check(pass, memory, &mut findings).await;
-        let gate = Gate::first(!findings.lacks_dependency).or(gate);
+        let gate = Gate::first(!findings.lacks_dependency).or(gate).or(hooks::gate_of_failure(pass, resolved, choice));
         let pre_hooks = hooks::run_pre_hooks(pass, resolved, due_hooks, gate, memory, &mut findings).await;
-        let gate = gate.or(pre_hooks.gate());
+        let awaits_selection = pre_hooks == hooks::Progress::Finished
+            && needs_new_selection(&resolved.objects.listed, resolved.desired, due_hooks);
+        let gate = gate.or(pre_hooks.gate()).or(awaits_selection.then_some(Gate::Hooks));
 
         let gate_after_waves = waves::apply(pass, resolved, gate, memory, &mut findings).await;
         let pruned = prune::prune(pass, resolved, choice, gate, memory, &mut findings).await;
@@ -228,16 +250,18 @@ async fn converge<P: Ports>(
             continue;
         }
         static_pods::converge(pass, resolved.desired, gate_after_waves, memory, &mut findings).await;
-        let post_hooks = hooks::run_post_hooks(pass, resolved, due_hooks, gate, memory, &mut findings).await;
+        let post_hooks = hooks::run_post_hooks(pass, resolved, choice, gate, memory, &mut findings).await;
 
         if pre_hooks == hooks::Progress::Finished || post_hooks == hooks::Progress::Finished {
             choice.history.finish_hooks();
             // The operator stores that before it runs the next event's hooks. A preview has nothing to store.
-            if pass.options.is_preview && choice.due_hooks(pass.options).is_some() {
+            let next = choice.due_hooks(pass.options);
+            if pass.options.is_preview && (next.is_some() || awaits_selection) {
+                select(&mut resolved.objects, next);
                 applied_changes = findings.applied_changes;
                 continue;
             }
-            hooks::wait_for_next_event(pass, choice, &mut findings);
+            hooks::wait_for_next_event(pass, resolved, choice, &mut findings);
         }
         resolved.forget_other_objects(&findings, memory);
         return findings;
@@ -246,7 +270,12 @@ async fn converge<P: Ports>(
 
 impl Found {
     fn without_revision<P>(pass: Pass<'_, P>, findings: Findings) -> Self {
-        Self { findings, history: History::of(pass.previous), enforced: None }
+        Self {
+            findings,
+            history: History::of(pass.previous),
+            enforced: None,
+            delete_hooks: pass.previous.delete_hooks.clone(),
+        }
     }
 
     fn retrying<P: Ports>(pass: Pass<'_, P>, error: Error, memory: &mut Memory<P::Watch>) -> Self {

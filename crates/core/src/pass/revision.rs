@@ -13,7 +13,10 @@ use super::{
 use crate::{
     api::{READY, STALLED, SnapshotRef, Status},
     model::{Error, Findings, SnapshotError},
-    plan::revision::{self as plan, Choice, ChoiceInput, Enforced, History, Next, PinReason, SnapshotAnswers, Step},
+    plan::{
+        hooks::drop_void_events,
+        revision::{self as plan, Choice, ChoiceInput, Enforced, History, Next, PinReason, SnapshotAnswers, Step},
+    },
     source::{Content, SnapshotSlot},
     status::budget::truncate_message,
 };
@@ -97,7 +100,7 @@ pub(super) async fn choose<P: Ports>(
 }
 
 /// Returns a revision's manifests under the present spec's rules.
-async fn restore<P: Ports>(
+pub(super) async fn restore<P: Ports>(
     pass: Pass<'_, P>,
     number: u32,
     reference: &SnapshotRef,
@@ -164,8 +167,9 @@ pub(super) async fn conclude<P: Ports>(
         };
         let snapshot = history.get(to)?.kept.clone()?;
         match restore(pass, to, &snapshot, memory).await {
-            Ok(_) => {
+            Ok(content) => {
                 history.roll_back(to, truncate_message(&cause));
+                drop_void_events(history, &content.desired);
                 memory.backoff.reset();
                 return Some(ports.now());
             }

@@ -3,6 +3,7 @@
 use super::{
     batch::{Scope, sync_objects},
     context::Pass,
+    hooks::is_status_stored,
     memory::Memory,
     ports::Ports,
     resolve::ResolvedConfig,
@@ -45,7 +46,7 @@ pub(super) async fn apply<P: Ports>(
             })
         };
         let outdated = resolved.ordinary_objects().filter(is_outdated);
-        let batch = outdated.map(|object| (object, turn(object, None, &data_changes))).collect();
+        let batch = outdated.map(|object| (object, turn(pass, object, None, &data_changes))).collect();
         findings.applied_changes.extend(sync_objects(pass, resolved, batch, Scope::All, memory).await);
     }
     findings.outcomes.extend(resolved.ordinary_objects().filter_map(|object| memory.outcome(&object.key).cloned()));
@@ -65,7 +66,7 @@ async fn apply_each_wave<P: Ports>(
         let mut done: Vec<&ResolvedObject> = Vec::new();
         for (stage, objects) in stages {
             let gate = Gate::of_stage(gate, stage, done.iter().filter_map(|object| memory.finding(&object.key)));
-            let batch = objects.iter().map(|object| (*object, turn(object, gate, data_changes))).collect();
+            let batch = objects.iter().map(|object| (*object, turn(pass, object, gate, data_changes))).collect();
             findings.applied_changes.extend(sync_objects(pass, resolved, batch, Scope::of(pass), memory).await);
             for object in objects {
                 let record = memory.outcome(&object.key).map(|outcome| &outcome.record);
@@ -79,6 +80,16 @@ async fn apply_each_wave<P: Ports>(
     gate
 }
 
-fn turn<'a>(object: &ResolvedObject<'a>, gate: Option<Gate>, data_changes: &'a DataChangeTimes) -> Sequencing<'a> {
-    Sequencing { gate, data_change: restart::latest_change(object.desired, data_changes), ..Sequencing::default() }
+fn turn<'a, P>(
+    pass: Pass<'_, P>,
+    object: &ResolvedObject<'a>,
+    gate: Option<Gate>,
+    data_changes: &'a DataChangeTimes,
+) -> Sequencing<'a> {
+    Sequencing {
+        gate,
+        data_change: restart::latest_change(object.desired, data_changes),
+        hook_run: object.run_in_wave,
+        is_record_saved: object.run_in_wave.is_some() && is_status_stored(pass),
+    }
 }

@@ -5,18 +5,19 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::{
-    desired_object::{DesiredObject, Intent, link_settings_to_workloads},
+    desired_object::{DesiredObject, Intent, link_settings_to_workloads, mark_names_of_hooks_and_ordinary_objects},
     identity::Identity,
     pacing::progress_deadline,
     static_pods,
     wait::WaitTarget,
 };
 use crate::{
-    api::{Json, Spec, Target},
+    api::{HookEvent, Json, Spec, Target},
     compare::IgnoreRules,
     manifest::{
         Document,
         flatten::{FlattenedDocuments, HookWarning, flatten_documents},
+        hook::name_unnamed_hook,
         sources::MAX_OBJECTS,
     },
     model::{ObjectKey, hash::digest},
@@ -119,6 +120,7 @@ impl Desired {
         let mut desired = Self { namespace: manifests_namespace.to_owned(), ..Self::default() };
         desired.add_documents(spec, inline, loaded);
         link_settings_to_workloads(&mut desired.objects);
+        mark_names_of_hooks_and_ordinary_objects(&mut desired.objects);
         desired.add_patches(spec, namespace);
         for (index, absent) in spec.absent.iter().enumerate() {
             let object = DesiredObject::from_target(&absent.target, namespace, Intent::Absent { force: absent.force });
@@ -170,14 +172,16 @@ impl Desired {
     }
 
     fn add_document(&mut self, spec: &Spec, document: Document) {
-        let FlattenedDocuments { documents, warnings } = flatten_documents([document]);
-        for warning in warnings {
-            let is_void = spec.runs_hooks() && matches!(warning, HookWarning::NeedsHooksEnabled { .. });
-            if !is_void {
-                self.warnings.push(("HelmHook", warning.to_string()));
-            }
+        let FlattenedDocuments { documents, mut warnings } = flatten_documents([document]);
+        if !spec.runs_hooks() {
+            warnings.extend(documents.iter().filter_map(|document| HookWarning::with_hooks_off(&document.value)));
         }
-        for document in documents {
+        self.warnings.extend(warnings.iter().map(|warning| ("HelmHook", warning.to_string())));
+        for mut document in documents {
+            let kind = document.value["kind"].clone();
+            name_unnamed_hook(&mut document.value, |name| {
+                self.objects.iter().any(|object| kind == *object.key.of.kind && &*object.key.name == name)
+            });
             self.provided_kinds.extend(ProvidedKind::from_manifest(&document.value));
             self.add(
                 &document.origin,
@@ -257,6 +261,10 @@ impl Desired {
     /// config's digest for every secret manifest, so that counts too.
     pub fn matches_applied_digest(&self, object: &DesiredObject, recorded: &str) -> bool {
         recorded == self.applied_digest(object) || (object.from_secret && recorded == self.applied_digests.of_config)
+    }
+
+    pub fn has_hooks_for(&self, event: HookEvent) -> bool {
+        self.objects.iter().any(|object| object.runs_at(event))
     }
 
     /// Whether any manifest is secret, so that a snapshot of them must be a Secret.

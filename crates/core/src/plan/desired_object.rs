@@ -9,10 +9,10 @@ use super::{
     stage::{Stage, stage},
 };
 use crate::{
-    api::{Json, ObjectRef, Patch, Role, Spec, names},
+    api::{HookEvent, Json, ObjectRef, Patch, Role, Spec, names},
     compare::{KindSchema, Secrecy, conform, quirks},
     manifest::{
-        hook::{Hook, name_unnamed_hook},
+        hook::Hook,
         prepare::{Directives, ManifestIdentity, have_equal_content, strip_server_fields},
     },
     model::{
@@ -42,8 +42,9 @@ pub struct DesiredObject {
     pub intent: Intent,
     pub directives: Directives,
     pub stage: Stage,
-    /// This is set only in a config that runs hooks.
     pub hook: Option<Box<Hook>>,
+    /// Whether the config lists this name both as a hook and as an ordinary object.
+    pub is_hook_and_ordinary: bool,
     pub restart: RestartRole,
     pub secrecy: Secrecy,
     /// Whether the manifest was loaded from a Secret.
@@ -66,6 +67,7 @@ impl DesiredObject {
             secrecy: if key.of.is("", "Secret") { Secrecy::Secret } else { Secrecy::Public },
             stage: stage(&key.of, &Value::Null),
             hook: None,
+            is_hook_and_ordinary: false,
             restart: RestartRole::None,
             key,
             listed_at: "".into(),
@@ -98,11 +100,8 @@ impl DesiredObject {
         from_secret: bool,
         spec: &Spec,
     ) -> Result<Self, String> {
-        let mut hook = None;
-        if spec.runs_hooks() {
-            hook = Hook::from_manifest(&manifest).map(Box::new);
-            name_unnamed_hook(&mut manifest);
-        }
+        let hook = Hook::from_manifest(&manifest);
+        let hook = if spec.runs_hooks() { hook } else { hook.and_then(Hook::turned_off) }.map(Box::new);
         let identity = ManifestIdentity::from_manifest(&manifest)?;
         strip_server_fields(&mut manifest);
         let validated =
@@ -142,6 +141,16 @@ impl DesiredObject {
             (Intent::Absent { .. }, Intent::Absent { .. }) => self.invalid == other.invalid,
             _ => false,
         }
+    }
+
+    pub fn runs_at(&self, event: HookEvent) -> bool {
+        self.hook.as_ref().is_some_and(|hook| hook.events.contains(&event))
+    }
+
+    /// Whether it is a hook that no new revision runs, such as one for a deletion. It is in the inventory only from its
+    /// first run on, so that until then it needs no right, no served kind and no watch.
+    pub fn is_dormant_hook(&self) -> bool {
+        self.hook.as_ref().is_some_and(|hook| !hook.is_of_a_release()) && !self.runs_at(HookEvent::SyncFail)
     }
 
     pub fn is_secret(&self) -> bool {
@@ -190,6 +199,16 @@ pub(super) fn link_settings_to_workloads(objects: &mut [DesiredObject]) {
         if object.restart.is_settings() && !used.contains(&object.key) {
             object.restart = RestartRole::None;
         }
+    }
+}
+
+/// Sets [`DesiredObject::is_hook_and_ordinary`].
+pub(super) fn mark_names_of_hooks_and_ordinary_objects(objects: &mut [DesiredObject]) {
+    let hooks: HashSet<_> = objects.iter().filter(|object| object.hook.is_some()).map(|hook| &hook.key).collect();
+    let shared = objects.iter().filter(|object| object.hook.is_none() && hooks.contains(&object.key));
+    let shared: HashSet<_> = shared.map(|object| object.key.clone()).collect();
+    for object in objects.iter_mut().filter(|object| shared.contains(&object.key)) {
+        object.is_hook_and_ordinary = true;
     }
 }
 

@@ -4,32 +4,80 @@
 //! all its hooks have finished. Until then no finished hook is deleted, and each is annotated with its run. So after a
 //! crash the hooks themselves show how far the event has come.
 
-use super::{desired::Desired, inventory::ResolvedObject, pods::may_have_pods};
+pub mod deletion;
+pub mod early;
+#[cfg(test)]
+mod tests;
+
+use super::{
+    desired::Desired,
+    desired_object::DesiredObject,
+    inventory::{ResolvedObject, ResolvedObjects},
+    pods::may_have_pods,
+    revision::History,
+    run::Run,
+};
 use crate::{
-    api::{HookEvent, Revision},
-    model::{Outcome, Severity, Stall},
+    api::{HookEvent, Revision, RevisionOutcome},
+    model::{GroupKind, Outcome, Severity, Stall, hash::digest},
 };
 
-/// Returns the hooks of the event, in the order in which they run. Hooks of one weight run by name in Helm, and by stage
-/// first in Argo CD.
-pub fn order<'a>(event: HookEvent, objects: &'a [ResolvedObject<'a>]) -> Vec<&'a ResolvedObject<'a>> {
-    let mut hooks: Vec<_> = objects.iter().filter(|object| runs_at(object, event)).collect();
+pub fn runs_to_completion(of: &GroupKind) -> bool {
+    of.is("batch", "Job") || of.is("", "Pod")
+}
+
+/// Makes the listed objects what they are while this run is due: its dormant hooks are listed, and of the manifests that
+/// share a name, one stands for the object.
+///
+/// A due hook comes first, then the ordinary object, and then the hook that ran last, whose delete policy counts. But a
+/// post hook follows the ordinary object of its name, and so displaces it only once it has started.
+pub fn select(objects: &mut ResolvedObjects, due: Option<Run>) {
+    let is_due = |manifest: &DesiredObject| due.is_some_and(|run| manifest.runs_at(run.event));
+    objects.listed.extend(objects.dormant.extract_if(.., |object| object.manifests().any(is_due)));
+    for object in &mut objects.listed {
+        if !object.namesakes.is_empty() {
+            let last_run = object.previous.and_then(|entry| entry.hook_run.as_deref()).unwrap_or_default();
+            let follows_ordinary = object.desired.is_hook_and_ordinary
+                && due.is_some_and(|run| run.event.is_post() && run.to_string() != last_run);
+            let ran_last = |manifest: &DesiredObject| {
+                manifest.hook.iter().flat_map(|hook| &hook.events).any(|event| Run::is_stored_run_of(last_run, *event))
+            };
+            let is_chosen = !follows_ordinary && object.choose_manifest(is_due);
+            if !is_chosen && !object.choose_manifest(|manifest| manifest.hook.is_none()) {
+                object.choose_manifest(ran_last);
+            }
+        }
+        object.run_in_wave = due.filter(|run| run.event == HookEvent::Sync && is_due(object.desired));
+    }
+}
+
+/// Returns the hooks of the event, each with its manifest for that event, in the order in which they run: by weight, by
+/// kind and by name. Within a stage, Jobs and Pods come last, with the custom resources whose CRDs they may install.
+pub fn order<'a>(event: HookEvent, objects: &[ResolvedObject<'a>]) -> Vec<ResolvedObject<'a>> {
+    let mut hooks = Vec::new();
+    for object in objects.iter().filter(|object| object.manifests().any(|manifest| manifest.runs_at(event))) {
+        let mut hook = object.clone();
+        hook.choose_manifest(|manifest| manifest.runs_at(event));
+        hooks.push(hook);
+    }
     hooks.sort_by_key(|ResolvedObject { desired, key, .. }| {
-        let hook = desired.hook.as_ref()?;
-        let stage_before_name = if hook.is_helm_hook { None } else { Some(desired.stage) };
-        Some((hook.weight, stage_before_name, &key.name, desired.stage))
+        let comes_last = runs_to_completion(&key.of) || !key.of.is_built_in();
+        (desired.hook.as_ref().map(|hook| hook.weight), desired.stage, comes_last, key.name.clone())
     });
     hooks
 }
 
-/// Returns whether the object is a hook of this event.
-pub fn runs_at(object: &ResolvedObject, event: HookEvent) -> bool {
-    object.desired.hook.as_ref().is_some_and(|hook| hook.events.contains(&event))
+/// Whether the ordinary objects must wait for another pass after these pre hooks have `finished`, since only that selects
+/// the `Sync` hooks, and the ordinary objects that hooks have displaced.
+pub fn needs_new_selection(objects: &[ResolvedObject], desired: &Desired, finished: Option<Run>) -> bool {
+    let is_release = finished.is_some_and(|run| run.event.is_of_a_release());
+    (is_release && desired.has_hooks_for(HookEvent::Sync))
+        || objects.iter().any(|object| object.desired.hook.is_some() && object.desired.is_hook_and_ordinary)
 }
 
 /// Returns the new Namespaces that these hooks are in. They are the only objects that are applied before the pre hooks.
 pub fn new_namespaces_of<'a>(
-    hooks: &[&ResolvedObject],
+    hooks: &[ResolvedObject],
     objects: &'a [ResolvedObject<'a>],
 ) -> Vec<&'a ResolvedObject<'a>> {
     let is_new_manifest = |object: &&ResolvedObject| {
@@ -50,6 +98,15 @@ pub enum Purpose {
     Upgrade,
     /// The revision takes over objects that already exist, and changes nothing.
     Adoption,
+}
+
+/// Whether a release that knew no revisions has applied these hooks as ordinary objects. If the config is unchanged since,
+/// its first revision only records what is there.
+pub fn were_applied_as_ordinary(desired: &Desired, objects: &[ResolvedObject]) -> bool {
+    objects.iter().filter(|object| object.desired.hook.is_some()).any(|hook| {
+        let applied = hook.previous.filter(|entry| entry.hook_run.is_none()).and_then(|entry| entry.applied.as_ref());
+        applied.is_some_and(|digest| desired.matches_applied_digest(hook.desired, digest))
+    })
 }
 
 /// Returns the purpose of a first revision, from the outcomes of its ordinary objects in a pass that held back every
@@ -105,95 +162,42 @@ pub fn due(desired: &Desired, purpose: Purpose, last: Option<&Revision>) -> Vec<
     let is_installing = last.is_some_and(|last| last.hooks.contains(&HookEvent::PostInstall));
     let events: &[_] = match purpose {
         Purpose::Adoption => &[],
-        Purpose::Install => &[HookEvent::PreInstall, HookEvent::PostInstall],
-        Purpose::Upgrade if is_installing => &[HookEvent::PreUpgrade, HookEvent::PostInstall],
-        Purpose::Upgrade => &[HookEvent::PreUpgrade, HookEvent::PostUpgrade],
+        Purpose::Install => &[HookEvent::PreInstall, HookEvent::Sync, HookEvent::PostInstall],
+        Purpose::Upgrade if is_installing => &[HookEvent::PreUpgrade, HookEvent::Sync, HookEvent::PostInstall],
+        Purpose::Upgrade => &[HookEvent::PreUpgrade, HookEvent::Sync, HookEvent::PostUpgrade],
     };
-    let hooks = || desired.objects.iter().filter_map(|object| object.hook.as_ref());
-    let has_hooks = |event: &HookEvent| hooks().any(|hook| hook.events.contains(event));
-    events.iter().copied().filter(has_hooks).collect()
+    events.iter().copied().filter(|event| desired.has_hooks_for(*event)).collect()
 }
 
-#[cfg(test)]
-mod tests {
-    use serde_json::{Value, json};
-
-    use super::*;
-    use crate::{
-        api::{Drift, Origin},
-        model::{Error, Finding, ObjectKey, Record},
-        plan::{
-            fixtures::{desired, owned, record},
-            inventory::resolve_objects,
-        },
-    };
-
-    fn hook(kind: &str, name: &str, annotations: Value) -> Value {
-        let api_version = if kind == "Job" { "batch/v1" } else { "v1" };
-        json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "annotations": annotations}})
+/// Makes the rollback events due for the revision that a rollback is about to go back to. Its new id tells these runs from
+/// those of an earlier rollback to it.
+pub(super) fn schedule_rollback(history: &mut History, to: u32) {
+    if history.enforced() == Some(to) {
+        return;
     }
+    let newest = history.newest().map(|newest| digest(&[&newest.time, &newest.content])).unwrap_or_default();
+    if let Some(target) = history.get_mut(to) {
+        target.hooks = vec![HookEvent::PreRollback, HookEvent::PostRollback];
+        target.id = Some(digest(&[target.id.as_deref().unwrap_or_default(), &newest]));
+    }
+}
 
-    #[test]
-    fn hooks_run_by_weight_and_then_in_the_order_of_their_tool() {
-        let helm = |kind, name, weight: &str| {
-            hook(kind, name, json!({"helm.sh/hook": "pre-upgrade", "helm.sh/hook-weight": weight}))
-        };
-        let argo = |kind, name| hook(kind, name, json!({"argocd.argoproj.io/hook": "PreSync"}));
-        for (resources, expected) in [
-            (json!([helm("Job", "a", "10"), helm("Job", "b", "9"), helm("Job", "c", "-1")]), "Job c, Job b, Job a"),
-            (json!([helm("Job", "b", ""), helm("Secret", "b", "0"), helm("Job", "a", "0")]), "Job a, Secret b, Job b"),
-            (json!([argo("Job", "a"), argo("Secret", "b"), hook("Job", "c", json!({}))]), "Secret b, Job a"),
-        ] {
-            let desired = desired(json!({"hooks": true, "resources": resources}));
-            let objects = resolve_objects(&desired, &[], |_| Some(true)).listed;
-            let order = order(HookEvent::PreUpgrade, &objects);
-            let names: Vec<_> = order.iter().map(|hook| format!("{} {}", hook.key.of.kind, hook.key.name)).collect();
-            assert_eq!(names.join(", "), expected);
+/// Drops the events that will not come: those of a rollback that has ended or for which the enforced revision has no
+/// hook, and the failure of a revision that is past failing.
+pub fn drop_void_events(history: &mut History, enforced: &Desired) {
+    let target = history.rollback.as_ref().map(|rollback| rollback.to);
+    for (position, revision) in history.revisions.iter_mut().enumerate() {
+        let is_target = target == Some(revision.revision);
+        revision.hooks.retain(|event| !event.is_of_a_rollback() || (is_target && enforced.has_hooks_for(*event)));
+        if position > 0 || revision.outcome == RevisionOutcome::Ready {
+            revision.failure_hooks = false;
         }
     }
+}
 
-    #[test]
-    fn a_first_revision_is_an_install_unless_it_adopts_a_workload_or_changes_nothing() {
-        let workload = Record { key: ObjectKey::new("apps/v1", "Deployment", "n", "a"), ..owned("a", Origin::Adopted) };
-        let same = |record: &Record| Outcome::new(record.clone(), Finding::pending(""));
-        let changed = |record: &Record| {
-            Outcome::new(record.clone(), Finding { drift: [Drift::default()].into(), ..Finding::default() })
-        };
-        let failed = |record: &Record, severity: Severity| {
-            Outcome::new(record.clone(), Finding::default().failed(Error::new(severity, "")))
-        };
-        let map = Record { origin: None, ..owned("b", Origin::Adopted) };
-        let (own_map, missing) = (owned("b", Origin::Created), same(&record("c")));
-        let unread_workload = Record { uid: None, origin: None, ..workload.clone() };
-        for (outcomes, expected) in [
-            (vec![], Some(Purpose::Install)),
-            (vec![same(&map), missing.clone()], Some(Purpose::Install)),
-            (vec![changed(&map)], Some(Purpose::Install)),
-            (vec![changed(&own_map)], Some(Purpose::Upgrade)),
-            (vec![same(&own_map), same(&unread_workload)], Some(Purpose::Install)),
-            (vec![same(&workload), missing.clone()], Some(Purpose::Upgrade)),
-            (vec![changed(&workload)], Some(Purpose::Upgrade)),
-            (vec![same(&workload), same(&map)], Some(Purpose::Adoption)),
-            (vec![failed(&workload, Stall::Conflict.into()), same(&map)], None),
-            (vec![failed(&unread_workload, Severity::Transient), missing], None),
-            (vec![changed(&workload), failed(&map, Stall::Conflict.into())], Some(Purpose::Upgrade)),
-        ] {
-            assert_eq!(first_purpose(&Vec::from_iter(&outcomes)), expected, "{outcomes:?}");
-        }
-    }
-
-    #[test]
-    fn an_install_that_was_superseded_is_finished_by_the_next_revision() {
-        use HookEvent::*;
-        let all = hook("Job", "a", json!({"helm.sh/hook": "pre-install,post-install,pre-upgrade,post-upgrade"}));
-        let desired = desired(json!({"hooks": true, "resources": [all]}));
-        for (left, expected) in [
-            (vec![], [PreUpgrade, PostUpgrade]),
-            (vec![PreInstall, PostInstall], [PreInstall, PostInstall]),
-            (vec![PostInstall], [PreUpgrade, PostInstall]),
-        ] {
-            let last = Revision { hooks: left, ..Revision::default() };
-            assert_eq!(due(&desired, later_purpose(&last), Some(&last)), expected);
-        }
-    }
+/// Returns the run of the newest revision's `SyncFail` hooks, if it has failed and they have yet to end.
+pub fn due_on_failure(history: &History) -> Option<Run> {
+    let newest = history.newest()?;
+    let is_due = newest.failure_hooks && newest.outcome == RevisionOutcome::Failed && history.rollback.is_none();
+    is_due.then(|| Run::of(newest, HookEvent::SyncFail))
 }

@@ -9,8 +9,10 @@ pub struct Identity {
     /// The digest of everything public, for the status. If there are secret manifests, a dot follows, and then a digest
     /// of where they came from.
     pub public_digest: String,
-    /// The digest of every manifest. It is kept only in memory and inside a snapshot.
+    /// The digest of every manifest that counts for a revision. It is kept only in memory and inside a snapshot.
     pub full_digest: String,
+    /// The digest of the other manifests, which are Helm's delete and rollback hooks. It is kept only in memory.
+    pub other_hooks_digest: String,
 }
 
 impl Identity {
@@ -18,13 +20,16 @@ impl Identity {
     pub fn of<'a>(objects: &'a [DesiredObject], applied_digest: impl Fn(&'a DesiredObject) -> &'a str) -> Self {
         let mut manifests: Vec<_> = objects.iter().filter(|object| object.role().is_none()).collect();
         manifests.sort_by_key(|object| &object.key);
+        let counts = |object: &&DesiredObject| object.hook.as_ref().is_none_or(|hook| hook.counts_for_revision);
+        let (manifests, other_hooks): (Vec<_>, Vec<_>) = manifests.into_iter().partition(counts);
+        let other_hooks_digest = combined_digest(&other_hooks, |object| &object.digest);
         let full_digest = combined_digest(&manifests, |object| &object.digest);
         if !manifests.iter().any(|object| object.is_secret()) {
-            return Self { public_digest: full_digest.clone(), full_digest };
+            return Self { public_digest: full_digest.clone(), full_digest, other_hooks_digest };
         }
         let of_public = combined_digest(&manifests, |object| if object.is_secret() { "" } else { &object.digest });
         let of_sources = combined_digest(&manifests, applied_digest);
-        Self { public_digest: format!("{of_public}.{of_sources}"), full_digest }
+        Self { public_digest: format!("{of_public}.{of_sources}"), full_digest, other_hooks_digest }
     }
 
     /// Returns whether a revision with this `content` has the same manifests, or `None` if the public digest can't tell.

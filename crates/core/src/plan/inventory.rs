@@ -8,12 +8,13 @@ use std::{
 use super::{
     desired::{Desired, SPLIT_ADVICE},
     desired_object::DesiredObject,
+    hooks,
     options::ReconcileOptions,
     run::Run,
 };
 use crate::{
-    api::{Entry, Role, Status, names},
-    manifest::prepare::Directives,
+    api::{Entry, PruneOverride, Role, Status, names},
+    manifest::{hook::may_share_a_name, prepare::Directives},
     model::{Config, ConfigId, Error, ObjectKey, Record, Stall, size},
 };
 
@@ -23,19 +24,27 @@ const MAX_UNANNOUNCED_WRITES: usize = 20;
 const MAX_BYTES_FOR_FIRST_INVENTORY: usize = 128 << 10;
 
 /// A listed object whose scope is known, with its entry in the previous inventory.
+#[derive(Clone)]
 pub struct ResolvedObject<'a> {
+    /// The manifest that stands for the object now; see [`hooks::select`](super::hooks::select).
     pub desired: &'a DesiredObject,
     /// The key has a namespace only if the kind is namespaced.
     pub key: ObjectKey,
     pub previous: Option<&'a Entry>,
     /// Another entry of the config that names the same object, and wants something else of it.
     pub duplicate: Option<&'a DesiredObject>,
+    /// The other manifests of the same object, which want it at other times.
+    pub namesakes: Vec<&'a DesiredObject>,
+    /// For a hook that runs in its wave, the run while that is due.
+    pub run_in_wave: Option<Run>,
 }
 
 pub struct ResolvedObjects<'a> {
     pub listed: Vec<ResolvedObject<'a>>,
     /// The entries of the previous inventory that the config no longer lists.
     pub dropped: Vec<&'a Entry>,
+    /// The hooks that are not listed until they are due; see [`DesiredObject::is_dormant_hook`].
+    pub dormant: Vec<ResolvedObject<'a>>,
 }
 
 /// Matches the desired objects with the previous inventory. `is_namespaced` returns `None` for a kind that is not served.
@@ -64,7 +73,14 @@ pub fn resolve_objects<'a>(
             }
             hash_map::Entry::Vacant(position) => {
                 position.insert(listed.len());
-                listed.push(ResolvedObject { desired: object, previous: unmatched.remove(&key), key, duplicate: None });
+                listed.push(ResolvedObject {
+                    desired: object,
+                    previous: unmatched.remove(&key),
+                    key,
+                    duplicate: None,
+                    namesakes: Vec::new(),
+                    run_in_wave: None,
+                });
             }
         }
     }
@@ -72,18 +88,49 @@ pub fn resolve_objects<'a>(
     if !unmatched.is_empty() {
         dropped.extend(previous().filter(|entry| unmatched.remove(&ObjectKey::of_entry(entry)).is_some()));
     }
-    ResolvedObjects { listed, dropped }
+    let is_dormant = |object: &mut ResolvedObject| {
+        object.previous.is_none() && object.manifests().all(DesiredObject::is_dormant_hook)
+    };
+    let dormant = listed.extract_if(.., is_dormant).collect();
+    let mut objects = ResolvedObjects { listed, dropped, dormant };
+    hooks::select(&mut objects, None);
+    objects
 }
 
 impl<'a> ResolvedObject<'a> {
     /// Takes in another entry of the config that names the same object.
     fn add_duplicate(&mut self, other: &'a DesiredObject) {
-        if !self.desired.has_same_intent(other) {
-            self.duplicate.get_or_insert(other);
-        } else if other.from_secret {
+        let mut manifests = std::iter::once(&mut self.desired).chain(&mut self.namesakes);
+        if let Some(same) = manifests.find(|known| known.has_same_intent(other)) {
             // A manifest that a Secret holds stays secret, even if it is also listed in the open.
-            self.desired = other;
+            if other.from_secret {
+                *same = other;
+            }
+            return;
         }
+        let is_apart = |known: &DesiredObject| {
+            known.role().is_none()
+                && other.role().is_none()
+                && may_share_a_name(known.hook.as_deref(), other.hook.as_deref())
+        };
+        if self.manifests().all(is_apart) {
+            self.namesakes.push(other);
+        } else {
+            self.duplicate.get_or_insert(other);
+        }
+    }
+
+    pub fn manifests(&self) -> impl Iterator<Item = &'a DesiredObject> {
+        std::iter::once(self.desired).chain(self.namesakes.iter().copied())
+    }
+
+    /// Lets the first manifest that passes the test stand for the object. Returns whether there is one.
+    pub fn choose_manifest(&mut self, test: impl Fn(&DesiredObject) -> bool) -> bool {
+        if !test(self.desired) {
+            let Some(other) = self.namesakes.iter_mut().find(|other| test(other)) else { return false };
+            std::mem::swap(&mut self.desired, other);
+        }
+        true
     }
 
     /// Returns why the object must not be written, if it is invalid or listed twice.
@@ -106,7 +153,11 @@ impl<'a> ResolvedObject<'a> {
             None => Record::new(desired.api_version.clone(), key, desired.role()),
         };
         // The annotations of an invalid manifest must not undo an earlier `keep`.
-        let Directives { wave, prune, kept_on, .. } = desired.directives;
+        let Directives { wave, mut prune, kept_on, .. } = desired.directives;
+        // Helm never removes a hook with its release, and a hook Secret is how a chart makes a password last.
+        if desired.hook.is_some() && !desired.is_hook_and_ordinary && self.key.of.is("", "Secret") {
+            prune = prune.or(Some(PruneOverride::Keep));
+        }
         match self.validation_error() {
             None => Record { wave, prune, kept_on, ..record },
             Some(_) => record,
@@ -200,7 +251,7 @@ fn is_edited(desired: &Desired, object: &ResolvedObject) -> bool {
 }
 
 /// Returns whether the stored inventory lacks a listed object because a write of the status has failed.
-fn has_unsaved_entries(config: &Config, previous: &Arc<Status>, objects: &[ResolvedObject]) -> bool {
+pub fn has_unsaved_entries(config: &Config, previous: &Arc<Status>, objects: &[ResolvedObject]) -> bool {
     let Some(stored) = &config.status else { return false };
     if stored == previous {
         return false;

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::rerun::RerunRequest;
 use crate::{
     api::{Mode, Spec},
     model::Owner,
@@ -20,6 +21,8 @@ pub struct ReconcileOptions<'a> {
     pub mode: Mode,
     /// Whether a reconcile was requested. Everything is then read from the server, and no cached result is used.
     pub forced: bool,
+    /// The Jobs that a requested reconcile is to run again.
+    pub rerun: Option<RerunRequest<'a>>,
     /// Whether the manifests were given without a config. Nothing is then adopted, and nothing is known of earlier
     /// passes.
     pub is_plain: bool,
@@ -37,6 +40,7 @@ impl<'a> ReconcileOptions<'a> {
             spec,
             mode,
             forced: false,
+            rerun: None,
             is_plain: false,
             is_preview: false,
             now: Timestamp::UNIX_EPOCH,

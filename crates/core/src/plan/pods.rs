@@ -82,6 +82,17 @@ pub fn may_have_pods(group_kind: &GroupKind) -> bool {
         || !group_kind.is_built_in()
 }
 
+/// The reasons with which the kubelet says that it does not get a container's image.
+const IMAGE_ERRORS: [&str; 7] = [
+    "ErrImagePull",
+    "ImagePullBackOff",
+    "InvalidImageName",
+    "ErrImageNeverPull",
+    "ImageInspectError",
+    "RegistryUnavailable",
+    "SignatureValidationFailed",
+];
+
 /// A pod that has not finished.
 #[derive(Debug)]
 pub struct ActivePod {
@@ -90,6 +101,7 @@ pub struct ActivePod {
     controller_kind: String,
     controller_name: String,
     needs: Vec<Reference>,
+    cannot_pull_image: bool,
 }
 
 impl ActivePod {
@@ -101,7 +113,12 @@ impl ActivePod {
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let controller = items(&pod["metadata"], "ownerReferences").find(|owner| owner["controller"] == true);
         let controller = controller.unwrap_or(&Value::Null);
+        let mut containers =
+            ["initContainerStatuses", "containerStatuses"].into_iter().flat_map(|list| items(&pod["status"], list));
+        let cannot_pull_image = containers
+            .any(|container| IMAGE_ERRORS.iter().any(|reason| container["state"]["waiting"]["reason"] == *reason));
         Some(Self {
+            cannot_pull_image,
             name: text(&pod["metadata"]["name"]),
             controller_kind: text(&controller["kind"]),
             controller_name: text(&controller["name"]),
@@ -131,6 +148,11 @@ pub fn workload_using<'a>(object: &ObjectKey, workloads: &'a [ObjectKey], pods: 
         workloads.iter().find(|workload| workload.namespace == object.namespace && pod.belongs_to(workload))
     };
     pods.iter().filter(needs_object).find_map(workload_of)
+}
+
+/// Whether a pod of the workload does not get its image. `pods` are those of the workload's namespace.
+pub fn lacks_an_image(workload: &ObjectKey, pods: &[ActivePod]) -> bool {
+    pods.iter().any(|pod| pod.cannot_pull_image && pod.belongs_to(workload))
 }
 
 #[cfg(test)]

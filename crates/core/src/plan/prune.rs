@@ -65,7 +65,8 @@ pub fn decide(options: &ReconcileOptions, desired: &Desired, dropped: &[Record],
         return Pruning::Keep(not_yet_pruned(), None);
     }
     let had_objects = dropped.iter().any(|record| record.origin.is_some());
-    let has_manifests = desired.objects.iter().any(|object| matches!(object.intent, Intent::Apply(_)));
+    let has_manifests =
+        desired.objects.iter().any(|object| matches!(object.intent, Intent::Apply(_)) && !object.is_dormant_hook());
     if had_objects && !has_manifests && !options.spec.allow_empty {
         let message = "the config had objects and now has none, so nothing is pruned; if they are all meant to go, set \
                        allowEmpty: true";
@@ -177,12 +178,20 @@ pub struct Removal<'a> {
     pub skips_refused: bool,
     /// Unless it is empty, the policy is only for the Services that hold one of these addresses.
     pub only_holders_of: &'a [String],
+    /// Nothing is written. Each object's finding says whether it would be deleted or would stay, once that is known.
+    pub is_trial: bool,
 }
 
 impl Removal<'_> {
     /// A handover never waits for earlier groups, since they may be waiting for the config that takes the object over.
-    pub const HAND_OVER_ONLY: Self =
-        Self { policy: None, occasion: Occasion::Prune, is_rollback: false, skips_refused: true, only_holders_of: &[] };
+    pub const HAND_OVER_ONLY: Self = Self {
+        policy: None,
+        occasion: Occasion::Prune,
+        is_rollback: false,
+        skips_refused: true,
+        only_holders_of: &[],
+        is_trial: false,
+    };
 
     pub fn pruning(policy: Policy) -> Self {
         Self { policy: Some(policy), skips_refused: false, ..Self::HAND_OVER_ONLY }
@@ -200,7 +209,7 @@ impl Removal<'_> {
 
     /// Returns whether an object that remains with this finding holds back a later group, which is of the kind `later`.
     pub fn is_blocked_by(self, finding: &Finding, later: &GroupKind) -> bool {
-        let is_ordered = self.policy.is_some() && self.only_holders_of.is_empty();
+        let is_ordered = self.policy.is_some() && self.only_holders_of.is_empty() && !self.is_trial;
         let is_skipped = self.skips_refused && finding.severity.is_some();
         // The pods that use the object may belong to a workload in a later group, which must not wait for it.
         let may_wait_for_later_group = finding.hold == Some(Hold::InUse) && removal_rank(later) < RemovalRank::Rbac;

@@ -81,7 +81,9 @@ pub fn needed(
             .iter()
             .any(|policy| is_deleted(of, prune_override, Origin::Created, *policy))
     };
-    for object in &desired.objects {
+    for object in
+        desired.objects.iter().filter(|object| object.hook.as_ref().is_none_or(|hook| !hook.events.is_empty()))
+    {
         let is_replaced = object.directives.recreate || (object.hook.is_some() && !object.key.of.is_protected());
         let verbs: &[_] = match object.intent {
             _ if !writes => &["get"],

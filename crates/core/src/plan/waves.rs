@@ -5,13 +5,13 @@ use std::{collections::BTreeMap, fmt};
 use super::{desired::Desired, inventory::ResolvedObject, stage::Stage};
 use crate::model::{Finding, Findings, Hold};
 
-/// The objects of each wave by stage, without the hooks. A wave may have nothing but `waitFor` entries.
+/// The objects of each wave by stage. The only hooks among them are due `Sync` hooks. A wave may have nothing but `waitFor` entries.
 pub type Schedule<'a> = BTreeMap<i32, BTreeMap<Stage, Vec<&'a ResolvedObject<'a>>>>;
 
 pub fn schedule<'a>(objects: &'a [ResolvedObject<'a>], desired: &Desired) -> Schedule<'a> {
     let waves_of_waits = desired.waits.iter().map(|wait| wait.wave).chain(desired.broken_waves.iter().copied());
     let mut waves: Schedule = waves_of_waits.map(|wave| (wave, BTreeMap::new())).collect();
-    for object in objects.iter().filter(|object| object.desired.hook.is_none()) {
+    for object in objects.iter().filter(|object| object.desired.hook.is_none() || object.run_in_wave.is_some()) {
         waves.entry(object.desired.directives.wave).or_default().entry(object.desired.stage).or_default().push(object);
     }
     waves

@@ -135,6 +135,7 @@ impl LastGood {
     fn version_of(&self, desired: &Desired, observed: &[ObservedSource], basis: &str, previous: &Status) -> String {
         if let Some(held) = &self.held
             && held.content.desired.identity.full_digest == desired.identity.full_digest
+            && held.content.desired.identity.other_hooks_digest == desired.identity.other_hooks_digest
         {
             return held.version.clone();
         }

@@ -52,6 +52,7 @@ pub struct Manifest {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Hook {
     pub also_runs_after: bool,
+    pub also_runs_on_rollback_and_deletion: bool,
     pub is_deleted_on_success: bool,
 }
 
@@ -105,8 +106,9 @@ impl Manifest {
         }
         if let Some(hook) = self.hook {
             let after = if hook.also_runs_after { ",post-install,post-upgrade" } else { "" };
+            let others = if hook.also_runs_on_rollback_and_deletion { ",pre-rollback,pre-delete" } else { "" };
             let policy = if hook.is_deleted_on_success { "hook-succeeded" } else { "before-hook-creation" };
-            annotate(&mut json, "helm.sh/hook", Some(format!("pre-install,pre-upgrade{after}")));
+            annotate(&mut json, "helm.sh/hook", Some(format!("pre-install,pre-upgrade{after}{others}")));
             annotate(&mut json, "helm.sh/hook-delete-policy", Some(policy.to_owned()));
         }
         json

@@ -15,7 +15,7 @@ fn an_object_is_the_same_in_any_version_and_without_a_namespace_that_its_kind_la
         (desired(json!({"resources": [widget("v2", "moved")]})), [stored("moved"), stored("dropped")]);
     // While the kind is not served, the inventory says what scope it has.
     for is_namespaced in [Some(false), None] {
-        let ResolvedObjects { listed, dropped } = resolve_objects(&desired, &previous, |_| is_namespaced);
+        let ResolvedObjects { listed, dropped, .. } = resolve_objects(&desired, &previous, |_| is_namespaced);
         assert_eq!((listed[0].previous, &*listed[0].key.namespace), (Some(&previous[0]), ""));
         assert_eq!(dropped, [&previous[1]]);
     }

@@ -65,7 +65,7 @@ pub fn conclude(
 fn cause(input: &ObjectInput, verb: &Verb) -> Cause {
     match input.sequencing.hook_run {
         Some(run) if !is_tidying(input, verb) => Cause::Hook(run.event),
-        _ if input.is_applied() => Cause::Drift,
+        _ if input.is_applied() && input.requested_rerun().is_none() => Cause::Drift,
         _ => Cause::Edit,
     }
 }

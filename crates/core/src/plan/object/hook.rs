@@ -11,17 +11,21 @@ use super::{
 };
 use crate::{
     api::{Json, Occasion, Origin, PruneOverride, Readiness, SyncState, names},
-    manifest::hook::Hook,
+    manifest::hook::{Hook, is_marked_as_hook},
     model::{
         Error, Finding, GroupKind, Hold, Record, Stall, Verb,
         live::{annotate, annotation, is_terminating, job_result, pod_result, uid},
     },
-    plan::{desired_object::finish_manifest, disposal::prune_override, run::Run, write::Write},
+    plan::{
+        desired_object::finish_manifest, disposal::prune_override, hooks::runs_to_completion, run::Run, write::Write,
+    },
 };
 
 /// A Job gets this field only once its run is recorded. A Job that had removed itself would look like one that never
 /// ran.
 const TTL: &str = "ttlSecondsAfterFinished";
+/// Stands for the run of a hook that `reconcile --rerun` starts, if none of its own is recorded.
+const REQUESTED_RUN: &str = "requested";
 
 pub(super) fn decide(
     input: &ObjectInput,
@@ -40,14 +44,23 @@ pub(super) fn decide(
         record.finished = completion(&record.key.of, live);
     }
     let manifest = || finish_manifest(json, input.key(), input.schema).map_err(Error::invalid);
+    let rerun = input.requested_rerun().filter(|_| record.finished.is_some() || live.is_some_and(has_ended));
+    let is_rerun = rerun.is_some();
+    record.rerun_for = rerun.or(record.rerun_for);
     let Some(run) = input.sequencing.hook_run else {
-        return Ok(clean_up(input, hook, &manifest()?, record, Finding::done(""), answers));
+        if is_rerun && !input.object.is_dormant_hook() {
+            let last_run = record.hook_run.clone().unwrap_or_else(|| REQUESTED_RUN.to_owned());
+            return Ok(start(input, &last_run, manifest()?, record, answers));
+        }
+        // A revision that is past a hook's event does not wait for that hook again.
+        let message = if record.finished == Some(Readiness::Failed) { "its last run failed" } else { "" };
+        return Ok(clean_up(input, hook, &manifest()?, record, Finding::done(message), answers));
     };
 
     let has_started = record.hook_run == Some(run.to_string()) && (live_run.is_some() || record.finished.is_some());
     let is_retry = record.finished == Some(Readiness::Failed) && input.options.forced;
-    if !has_started || is_retry {
-        return Ok(start(input, run, manifest()?, record, answers));
+    if !has_started || is_retry || is_rerun {
+        return Ok(start(input, &run.to_string(), manifest()?, record, answers));
     }
     Ok(match record.finished {
         Some(Readiness::Ready) => ObjectDecision::new(ObjectAction::Wait, record, Finding::done("")),
@@ -71,8 +84,8 @@ fn run_of_live_hook<'a>(live: &'a Value, record: &Record) -> Option<&'a str> {
     annotation(live, names::HOOK_RUN)
 }
 
-fn runs_to_completion(of: &GroupKind) -> bool {
-    of.is("batch", "Job") || of.is("", "Pod")
+fn has_ended(live: &Value) -> bool {
+    job_result(live).is_some()
 }
 
 /// Returns how a Job or a Pod ended, or `None` if it has not or is of another kind.
@@ -81,14 +94,24 @@ fn completion(of: &GroupKind, live: &Value) -> Option<Readiness> {
 }
 
 fn may_delete(input: &ObjectInput, record: &Record, live: &Value) -> bool {
-    let is_kept = prune_override(record, live, Occasion::Prune) == Some(PruneOverride::Keep);
-    input.origin() == Some(Origin::Created) && !record.key.of.is_protected() && !is_kept
+    // The record also keeps a hook Secret from being pruned, which is no reason to disobey its delete policy.
+    let as_declared = Record { prune: input.object.directives.prune, ..record.clone() };
+    let is_kept = prune_override(&as_declared, live, Occasion::Prune) == Some(PruneOverride::Keep);
+    let is_created = input.origin() == Some(Origin::Created);
+    let is_disposable = if runs_to_completion(&record.key.of) {
+        // Helm and Argo CD leave their hooks behind, and so does the deletion of a config.
+        is_created || is_marked_as_hook(live)
+    } else {
+        // Pods may be using the ordinary object of the same name.
+        is_created && !input.object.is_hook_and_ordinary
+    };
+    is_disposable && !record.key.of.is_protected() && !is_kept
 }
 
-/// Creates the hook for this run, and replaces the object of an earlier run if there is one.
+/// Creates the hook, and replaces the object of an earlier run if there is one. `run` is in its stored form.
 fn start(
     input: &ObjectInput,
-    run: Run,
+    run: &str,
     mut manifest: Value,
     record: Record,
     answers: &ServerAnswers,
@@ -97,7 +120,7 @@ fn start(
         ObjectDecision::new(ObjectAction::Wait, record, Finding { hold, ..Finding::pending(message) })
     };
     if !input.options.writes() {
-        return wait(record, format!("a pause holds back this {} hook", run.event), Some(Hold::Pause));
+        return wait(record, "a pause holds back this hook".to_owned(), Some(Hold::Pause));
     } else if let Some(gate) = input.sequencing.gate {
         return wait(record, gate.to_string(), None);
     } else if input.live.is_some_and(is_terminating) {
@@ -108,7 +131,7 @@ fn start(
     {
         spec.remove(TTL);
     }
-    annotate(&mut manifest, names::HOOK_RUN, Some(run.to_string()));
+    annotate(&mut manifest, names::HOOK_RUN, Some(run.to_owned()));
     let body = |origin| with_owner_annotations(input, manifest.clone(), origin);
     let write = match (input.live, answers.refusals.first()) {
         (_, Some(refusal)) => Err(explain_refusal(refusal, &manifest, input.schema, input.secrecy())),
@@ -118,18 +141,15 @@ fn start(
         }
         (Some(_), _) if runs_to_completion(&record.key.of) => Err(Error::new(
             Stall::Immutable,
-            format!(
-                "the {} hook can't run, since one of its name exists that the config did not create or is to keep; \
-                 delete that once you no longer need its log",
-                run.event
-            ),
+            "the hook can't run, since an object of its name exists that is no hook or is to be kept; delete that once \
+             you no longer need its log",
         )),
         (Some(_), _) => {
             let body = body(input.origin().unwrap_or(Origin::Adopted));
             Ok((Write::Update { patch: None, body, has_live_values: false }, Verb::Updated))
         }
     };
-    let record = Record { hook_run: Some(run.to_string()), finished: None, ..record };
+    let record = Record { hook_run: Some(run.to_owned()), finished: None, ..record };
     ObjectDecision { manifest: Some(manifest), ..ObjectDecision::write_or_fail(record, Finding::default(), write) }
 }
 
@@ -186,7 +206,7 @@ fn may_clean_up(input: &ObjectInput, record: &Record, live: &Value) -> bool {
     let stored = input.record;
     let is_recorded =
         input.sequencing.is_record_saved && stored.hook_run == record.hook_run && stored.finished == record.finished;
-    let has_ended = record.hook_run.is_some() && (record.finished.is_some() || !runs_to_completion(&record.key.of));
+    let is_over = record.hook_run.is_some() && (record.finished.is_some() || !runs_to_completion(&record.key.of));
     let is_live_hook = !is_terminating(live) && annotation(live, names::HOOK_RUN).is_some();
-    is_recorded && has_ended && is_live_hook && input.options.writes() && may_delete(input, record, live)
+    is_recorded && is_over && is_live_hook && input.options.writes() && may_delete(input, record, live)
 }

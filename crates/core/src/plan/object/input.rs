@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::decision::DriftCheck;
 use crate::{
-    api::{HandEdits, Mode, Origin, names},
+    api::{HandEdits, Mode, Origin, Readiness, names},
     compare::{CompareOptions, IgnoreRules, KindSchema, ObjectRelation, Secrecy, owners::manager_at, path::Path},
     model::{
         ObjectKey, Owner, Record,
@@ -91,7 +91,7 @@ impl ObjectInput<'_> {
     /// Returns whether this very manifest was applied before, so that a difference now is drift and not an edit.
     pub(super) fn is_applied(&self) -> bool {
         let Some(recorded) = &self.record.applied else { return false };
-        if self.object.hook.is_some() || self.restart_due().is_some() || self.reruns_job() {
+        if self.object.hook.is_some() || self.restart_due().is_some() || self.reruns_job() || self.succeeds_a_hook() {
             return false;
         }
         self.desired.matches_applied_digest(self.object, recorded)
@@ -117,9 +117,20 @@ impl ObjectInput<'_> {
         self.claim.origin().or_else(|| restored_origin(self.options.owner, self.live?))
     }
 
-    /// Returns whether a requested reconcile runs a Job again that has removed itself.
+    /// Returns whether a requested reconcile runs a Job again that has removed itself: one that has failed, or is named.
     pub(super) fn reruns_job(&self) -> bool {
-        self.object.removes_itself && self.live.is_none() && self.options.forced && self.options.writes()
+        let is_retry = self.record.finished == Some(Readiness::Failed) && self.options.forced && self.options.writes();
+        self.object.removes_itself && self.live.is_none() && (is_retry || self.requested_rerun().is_some())
+    }
+
+    /// Returns what the record is to store in `rerun_for`, if `reconcile --rerun` asks for this object.
+    pub(super) fn requested_rerun(&self) -> Option<String> {
+        if self.options.forced && self.options.writes() { self.options.rerun?.mark_for(self.record) } else { None }
+    }
+
+    /// Returns whether the live object is still the hook that shares its name with this ordinary manifest.
+    pub(super) fn succeeds_a_hook(&self) -> bool {
+        self.object.is_hook_and_ordinary && self.live.is_some_and(|live| annotation(live, names::HOOK_RUN).is_some())
     }
 
     /// Returns whether the mode allows a difference to be written.

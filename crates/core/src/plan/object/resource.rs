@@ -39,6 +39,14 @@ pub(super) fn decide(
         return Ok(ObjectDecision::new(ObjectAction::Wait, record, Finding::new(sync, "it is being deleted")));
     }
 
+    if let Some(mark) = input.requested_rerun()
+        && input.key().of.is("batch", "Job")
+        && input.is_applied()
+        && job_result(live).is_some()
+    {
+        return rerun_job(input, json, Record { rerun_for: Some(mark), ..record }, answers);
+    }
+
     let must_apply = must_apply_to_record_ownership(input, live);
     let cached_check = if must_apply { None } else { answers.cached_check.as_ref() };
     if let Some(check) = cached_check
@@ -91,6 +99,24 @@ pub(super) fn decide(
     })
 }
 
+/// Replaces a Job that has ended. It counts as not applied meanwhile, so that it is created even if the old one takes
+/// until a later pass to go.
+fn rerun_job(
+    input: &ObjectInput,
+    json: &Json,
+    record: Record,
+    answers: &ServerAnswers,
+) -> Result<ObjectDecision, Error> {
+    let manifest = parse_manifest(input, json)?;
+    if let Some(refusal) = answers.refusals.first() {
+        return Err(explain_refusal(refusal, &manifest, input.schema, input.secrecy()));
+    }
+    let write = Write::Recreate(with_owner_annotations(input, manifest.clone(), Origin::Created));
+    let action = ObjectAction::Write(write, Verb::Recreated);
+    let decision = ObjectDecision::new(action, Record { applied: None, ..record }, Finding::pending(""));
+    Ok(ObjectDecision { manifest: Some(manifest), ..decision })
+}
+
 fn parse_manifest(input: &ObjectInput, json: &Json) -> Result<Value, Error> {
     finish_manifest(json, input.key(), input.schema).map_err(Error::invalid)
 }
@@ -109,6 +135,7 @@ fn must_apply_to_record_ownership(input: &ObjectInput, live: &Value) -> bool {
     let is_recorded = input.claim.origin().is_some_and(|origin| is_stamped(options.owner, live, origin))
         && has_applied_this_version(live, &options.manager)
         && !input.cached.has_unfinished_update
+        && !input.succeeds_a_hook()
         && !rolling::changes_data(input);
     input.may_write() && !options.is_plain && !is_recorded
 }
@@ -127,6 +154,9 @@ fn decide_missing(
     answers: &ServerAnswers,
 ) -> Result<ObjectDecision, Error> {
     let options = input.options;
+    if let Some(mark) = input.requested_rerun() {
+        record.rerun_for = Some(mark);
+    }
     if input.reruns_job() {
         record.applied = None;
     } else if input.object.removes_itself && (input.is_applied() || !options.claims() || options.is_plain) {
@@ -149,7 +179,9 @@ fn decide_expired_job(input: &ObjectInput, mut record: Record) -> ObjectDecision
     {
         record.finished = Some(result);
     }
-    let advice = "edit it or request a reconcile to run it again";
+    let (config, name) = (&input.options.owner.id, &record.key.name);
+    let advice =
+        format!("`desiredconfig reconcile {} -n {} --rerun Job/{name}` runs it again", config.name, config.namespace);
     let failed = |message| Finding { readiness: Readiness::Failed, ..Finding::done(message) };
     let finding = match record.finished {
         Some(Readiness::Ready) => Finding::done("it completed, and its TTL removed it"),
@@ -243,7 +275,9 @@ fn advice_if_recreate_is_forbidden(input: &ObjectInput) -> Option<String> {
     let group_kind = &input.key().of;
     let directives = input.object.directives;
     let holds_data = group_kind.is_protected();
-    if directives.recreate && (!holds_data || directives.prune == Some(PruneOverride::Delete)) {
+    if (directives.recreate || input.succeeds_a_hook())
+        && (!holds_data || directives.prune == Some(PruneOverride::Delete))
+    {
         return None;
     }
     let recreate = format!("{}: \"true\"", names::RECREATE);

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::{
-    api::{Mode, Origin, Role, SyncState},
+    api::{Mode, Origin, Readiness, Role, SyncState},
     compare::{IgnoreRules, openapi},
     model::{Blame, Cause, Error, Record, Refusal, Severity, Stall},
     plan::{
@@ -24,6 +24,7 @@ struct Case {
     gate: Option<Gate>,
     is_contested: bool,
     forced: bool,
+    finished: Option<Readiness>,
     answers: ServerAnswers,
 }
 
@@ -31,7 +32,17 @@ fn case() -> Case {
     let spec = json!({"resources": [manifest("a", "1")]});
     let live = Some(created_by("us", "1"));
     let answers = ServerAnswers::default();
-    Case { spec, mode: Mode::Enforce, is_applied: true, live, gate: None, is_contested: false, forced: false, answers }
+    Case {
+        spec,
+        mode: Mode::Enforce,
+        is_applied: true,
+        live,
+        gate: None,
+        is_contested: false,
+        forced: false,
+        finished: None,
+        answers,
+    }
 }
 
 /// Returns the case in which a person has set the value to 2.
@@ -60,6 +71,7 @@ impl Case {
             record = Record { applied: Some(desired.applied_digest(object).into()), ..owned("a", Origin::Created) };
         }
         record.role = object.role();
+        record.finished = self.finished;
         if record.role.is_some() {
             record.origin = None;
         }
@@ -188,15 +200,18 @@ fn only_an_immutable_field_and_a_manifest_that_allows_it_have_an_object_replaced
 }
 
 #[test]
-fn a_job_that_removed_itself_runs_again_only_on_a_change_or_a_request() {
+fn a_job_that_removed_itself_runs_again_on_a_reconcile_only_if_it_failed() {
     let job = json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "a"},
                      "spec": {"ttlSecondsAfterFinished": 1}});
     let gone = || Case { spec: json!({"resources": [job]}), live: None, ..case() };
+    let ended = |result| Case { forced: true, finished: Some(result), ..gone() };
     assert_decided([
         ("it has run", gone(), "InSync", SyncState::InSync),
         ("it never has", Case { is_applied: false, ..gone() }, "created", SyncState::Pending),
-        ("on request", Case { forced: true, ..gone() }, "created", SyncState::Pending),
-        ("on request, paused", Case { forced: true, mode: Mode::Observe, ..gone() }, "InSync", SyncState::InSync),
+        ("a reconcile, unseen", Case { forced: true, ..gone() }, "InSync", SyncState::InSync),
+        ("a reconcile, succeeded", ended(Readiness::Ready), "InSync", SyncState::InSync),
+        ("a reconcile, failed", ended(Readiness::Failed), "created", SyncState::Pending),
+        ("a reconcile, paused", Case { mode: Mode::Observe, ..ended(Readiness::Failed) }, "InSync", SyncState::InSync),
     ]);
 }
 

@@ -63,6 +63,7 @@ impl StatusThrottle {
 fn has_what_writes_need(stored: &Status, status: &Status) -> bool {
     let stored_keys: HashSet<_> = stored.resources.iter().map(ObjectKey::of_entry).collect();
     Run::due_in(stored) == Run::due_in(status)
+        && stored.delete_hooks == status.delete_hooks
         && status.resources.iter().all(|entry| stored_keys.contains(&ObjectKey::of_entry(entry)))
 }
 

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use crate::{
     api::{ObservedSource, Revision, RevisionOutcome, Rollback, RollbackRequest, Status},
-    plan::{identity::Identity, run::Run},
+    plan::{hooks, identity::Identity, run::Run},
 };
 
 /// How many of its sources a revision lists.
@@ -73,18 +73,17 @@ impl History {
         );
     }
 
-    /// Returns the hooks that are to run now. A rollback runs none.
+    /// Returns the hooks that are to run now, which are those of the enforced revision.
     pub fn due_hooks(&self) -> Option<Run> {
-        if self.rollback.is_some() {
-            return None;
-        }
-        Run::next_of(self.newest()?)
+        Run::next_of(self.get(self.enforced()?)?)
     }
 
     /// Removes the first event that is due, once its hooks have all finished.
     pub fn finish_hooks(&mut self) {
-        if let Some(newest) = self.revisions.first_mut().filter(|newest| !newest.hooks.is_empty()) {
-            newest.hooks.remove(0);
+        if let Some(enforced) = self.enforced().and_then(|number| self.get_mut(number))
+            && !enforced.hooks.is_empty()
+        {
+            enforced.hooks.remove(0);
         }
     }
 
@@ -139,6 +138,7 @@ impl History {
     }
 
     pub fn roll_back(&mut self, to: u32, cause: String) {
+        hooks::schedule_rollback(self, to);
         self.rollback = self.newest().map(|newest| Rollback { from: newest.revision, to, cause });
     }
 

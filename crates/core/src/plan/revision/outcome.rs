@@ -13,6 +13,8 @@ use crate::{
 /// How long a revision must have been failing before it is rolled back. A right or a CRD that is applied together with
 /// it arrives sooner.
 const ROLLBACK_DELAY: Duration = Duration::from_secs(5);
+/// How long a rollback waits for the failed revision's `SyncFail` hooks. One that hangs must not prolong an outage.
+const FAILURE_HOOKS_TIMEOUT: Duration = Duration::from_secs(60);
 const MESSAGE_BYTES: usize = 300;
 
 /// What follows from the newest revision's outcome.
@@ -62,11 +64,16 @@ pub fn conclude(history: &mut History, spec: &Spec, findings: &Findings, status:
     }
 
     let failing_since = stalled.last_transition_time.as_str().max(&newest.time).parse().unwrap_or(now);
-    let time_left = ROLLBACK_DELAY.saturating_sub(now.duration_since(failing_since).unsigned_abs());
+    let delay = match newest.failure_hooks {
+        true => FAILURE_HOOKS_TIMEOUT,
+        false if is_past_deadline => Duration::ZERO,
+        false => ROLLBACK_DELAY,
+    };
+    let time_left = delay.saturating_sub(now.duration_since(failing_since).unsigned_abs());
     let cause = format!("revision {} failed: {failure}", newest.revision);
     match history.last_restorable() {
         Err(why) => Next::Stay(why),
-        Ok(_) if !is_past_deadline && !time_left.is_zero() => Next::Wait(time_left),
+        Ok(_) if !time_left.is_zero() => Next::Wait(time_left),
         Ok(target) => Next::RollBack { to: target.revision, cause },
     }
 }

@@ -3,7 +3,9 @@
 //! These checks are for a run in which every manifest of one release has that release's number as its value. The objects'
 //! histories then tell what ran when.
 
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
+
+use serde_json::Value;
 
 use serde_json::Value;
 
@@ -12,7 +14,7 @@ use super::super::{
     world::World,
 };
 use crate::{
-    api::names,
+    api::{HookEvent, names},
     model::live::{annotation, uid},
 };
 
@@ -26,7 +28,8 @@ pub struct HookRun {
 
 /// Returns one run for each time that the hook was created or, if it can't be replaced, updated.
 pub fn hook_runs(world: &World, hook: usize) -> Vec<HookRun> {
-    let versions: Vec<_> = world.server.objects[hook].versions().collect();
+    let mut versions: Vec<_> = world.server.objects[hook].versions().collect();
+    versions.retain(|(_, version)| !is_run_of(version, HookEvent::PreRollback));
     let is_same_run = |one: &Value, other: &Value| {
         uid(one) == uid(other) && annotation(one, names::HOOK_RUN) == annotation(other, names::HOOK_RUN)
     };

@@ -11,7 +11,7 @@ mod status;
 
 use std::sync::Arc;
 
-pub use hooks::{HookRun, assert_hooks_in_order, hook_runs};
+pub use hooks::{HookRun, assert_hooks_in_order, count_hook_runs, hook_runs};
 pub use intentions::{Intentions, note_intentions, on_requested_rollback, on_stored_status};
 pub use leftovers::{
     is_given_up, on_config_gone, on_created_by_person, on_lost_status, on_refused_handover, on_refused_snapshot_delete,

@@ -36,7 +36,11 @@ fn play(run: &mut Run) {
         slot: 0,
         release: 0,
         hook_object: if run.one_in(4) { STORE } else { JOB },
-        hook: Hook { also_runs_after: run.one_in(2), is_deleted_on_success: run.one_in(2) },
+        hook: Hook {
+            also_runs_after: run.one_in(2),
+            is_deleted_on_success: run.one_in(2),
+            also_runs_on_rollback_and_deletion: run.one_in(2),
+        },
         repository: run.one_in(2).then_some(0),
     };
     for _ in 0..run.roll(1..5) {
@@ -104,13 +108,19 @@ impl Story {
             assert!((enforced < self.release) == to.is_some(), "release {enforced} is out after a request for {to:?}");
         }
         let mut world = run.world();
-        assert!(checks::hook_runs(&world, self.hook_object).len() == runs_before, "a rollback ran a hook");
+        let runs = checks::hook_runs(&world, self.hook_object).len();
+        assert!(runs == runs_before, "a rollback ran the hook of an install or an upgrade");
+        let rollback_runs = checks::count_hook_runs(&world, self.hook_object, HookEvent::PreRollback);
+        let expected = usize::from(self.hook.also_runs_on_rollback_and_deletion);
+        assert!(rollback_runs == expected, "the rollback hook ran {rollback_runs} times");
         world.tally.note(Seen::RequestedRollback);
     }
 
     fn check_runs(&self, run: &Run) {
         let mut world = run.world();
         checks::assert_hooks_in_order(&world, self.hook_object);
+        let delete_runs = checks::count_hook_runs(&world, self.hook_object, HookEvent::PreDelete);
+        assert!(delete_runs == 0, "a rename ran the delete hook, although the workload stayed");
         let runs = checks::hook_runs(&world, self.hook_object);
         let is_last = |run: &HookRun| run.release == self.release && run.is_pre != self.hook.also_runs_after;
         assert!(runs.last().is_some_and(is_last), "a hook was skipped: {runs:?}");
