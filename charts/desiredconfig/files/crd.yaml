@@ -125,8 +125,8 @@ spec:
                 type: string
               hooks:
                 description: |-
-                  Run Helm's and Argo CD's hooks once for each revision, and honour Argo CD's sync waves. Defaults to true
-                  for a config with a remote source.
+                  Run Helm's and Argo CD's hooks once for each revision, and honour Argo CD's sync waves. Defaults to true.
+                  With false, a hook of an install or an upgrade is an ordinary object, and no other hook is applied.
                 nullable: true
                 type: boolean
               ignore:
@@ -765,6 +765,22 @@ spec:
                   - time
                   type: object
                 type: array
+              deleteHooks:
+                description: The hook events that deleting the config has yet to go through. It is empty for a config with no delete hook.
+                items:
+                  enum:
+                  - pre-install
+                  - post-install
+                  - pre-upgrade
+                  - post-upgrade
+                  - pre-rollback
+                  - post-rollback
+                  - pre-delete
+                  - post-delete
+                  - sync
+                  - sync-fail
+                  type: string
+                type: array
               fetched:
                 description: |-
                   Identifies the last good content of a config with remote sources. The values are opaque, and none is derived from a
@@ -825,6 +841,9 @@ spec:
                     content:
                       description: An opaque value that identifies the manifests. It is never derived from a secret value.
                       type: string
+                    failureHooks:
+                      description: The revision has `SyncFail` hooks that have yet to run. They do if it fails.
+                      type: boolean
                     hooks:
                       description: The hook events that have yet to finish, in order.
                       items:
@@ -833,12 +852,18 @@ spec:
                         - post-install
                         - pre-upgrade
                         - post-upgrade
+                        - pre-rollback
+                        - post-rollback
+                        - pre-delete
+                        - post-delete
+                        - sync
+                        - sync-fail
                         type: string
                       type: array
                     id:
                       description: |-
                         An opaque value that tells this revision from another of the same number, which a rename or a lost status can
-                        produce. Only a revision with hooks has one.
+                        produce. Only a revision with hooks has one, and it changes with each rollback to the revision.
                       nullable: true
                       type: string
                     kept:
@@ -1047,6 +1072,10 @@ spec:
                       - Ready
                       - Progressing
                       - Failed
+                      type: string
+                    rerunFor:
+                      description: An opaque value for the last `reconcile --rerun` that ran this Job again.
+                      nullable: true
                       type: string
                     restored:
                       description: An opaque list of the declared empty values that corrections have put back, and how often.

@@ -160,7 +160,7 @@ fn the_choice_is_the_newest_unless_a_reason_pins_another() {
             options: &ReconcileOptions::new(&us, &spec, mode),
             previous: &previous,
             rollback_request: request,
-            identity: &Identity { public_digest: content.into(), full_digest: "whole".into() },
+            identity: &Identity { public_digest: content.into(), full_digest: "whole".into(), ..Identity::default() },
             sources: &[],
             is_last_good,
             newest_digest: None,

@@ -7,8 +7,6 @@ use std::{collections::HashSet, time::Duration};
 
 use serde_json::Value;
 
-use serde_json::Value;
-
 use super::super::{
     server::{CONFIG_MAP, WORKLOAD, is_ready, value_of},
     world::World,
@@ -26,7 +24,17 @@ pub struct HookRun {
     succeeded_at: Option<Duration>,
 }
 
-/// Returns one run for each time that the hook was created or, if it can't be replaced, updated.
+fn is_run_of(version: &Value, event: HookEvent) -> bool {
+    annotation(version, names::HOOK_RUN).is_some_and(|run| run.contains(&event.to_string()))
+}
+
+pub fn count_hook_runs(world: &World, hook: usize, event: HookEvent) -> usize {
+    let versions = world.server.objects[hook].versions().filter(|(_, version)| is_run_of(version, event));
+    versions.map(|(_, version)| uid(version)).collect::<HashSet<_>>().len()
+}
+
+/// Returns one run for each time that the hook was created or, if it can't be replaced, updated. Those of a rollback are
+/// left out.
 pub fn hook_runs(world: &World, hook: usize) -> Vec<HookRun> {
     let mut versions: Vec<_> = world.server.objects[hook].versions().collect();
     versions.retain(|(_, version)| !is_run_of(version, HookEvent::PreRollback));

@@ -34,10 +34,6 @@ pub fn on_refused_handover(world: &mut World, object: usize) {
     world.intentions.is_given_up[object] = true;
 }
 
-pub fn is_given_up(world: &World, object: usize) -> bool {
-    world.intentions.is_given_up[object]
-}
-
 pub fn on_refused_snapshot_delete(world: &mut World, acting: &super::Acting) {
     world.intentions.refused_snapshot_deletes[acting.slot] += usize::from(acting.config.is_deleted);
 }

@@ -14,7 +14,7 @@ use std::sync::Arc;
 pub use hooks::{HookRun, assert_hooks_in_order, count_hook_runs, hook_runs};
 pub use intentions::{Intentions, note_intentions, on_requested_rollback, on_stored_status};
 pub use leftovers::{
-    is_given_up, on_config_gone, on_created_by_person, on_lost_status, on_refused_handover, on_refused_snapshot_delete,
+    on_config_gone, on_created_by_person, on_lost_status, on_refused_handover, on_refused_snapshot_delete,
     on_write,
 };
 pub use removal::{is_config_map_in_use, on_delete, on_release};

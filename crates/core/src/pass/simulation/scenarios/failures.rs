@@ -23,7 +23,7 @@ fn a_failed_release_stalls_or_goes_back_to_the_last_one_that_was_ready() {
 }
 
 fn release(wish: &mut Wish, number: u8) {
-    let hook = Hook { also_runs_after: false, is_deleted_on_success: false };
+    let hook = Hook { also_runs_after: false, also_runs_on_rollback_and_deletion: false, is_deleted_on_success: false };
     wish.manifests = Default::default();
     wish.manifests[CONFIG_MAP] = Some(Manifest::of(number));
     wish.manifests[WORKLOAD] = Some(Manifest::of(number));

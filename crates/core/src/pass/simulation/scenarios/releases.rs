@@ -10,12 +10,9 @@ use super::{
         users,
         wish::{Hook, Manifest, Wish},
     },
-    PAST_THE_DEADLINE, finish, status,
+    finish, status,
 };
-use crate::{
-    api::{RevisionOutcome, STALLED},
-    model::Stall,
-};
+use crate::api::{HookEvent, RevisionOutcome};
 
 #[test]
 fn no_hook_is_skipped_runs_twice_or_runs_early_and_no_rollback_is_lost() {
@@ -51,7 +48,7 @@ fn play(run: &mut Run) {
         users::edit(&mut run.world(), story.slot, |wish| *wish = story.wish());
         run.stumble(120);
     }
-    story.settle(run);
+    run.settle();
     story.roll_back_and_resume(run);
     finish(run);
     story.check_runs(run);
@@ -67,19 +64,9 @@ impl Story {
         wish
     }
 
-    /// If the server has refused the handover of the last Job in a rename, the config stalls until a person deletes that.
-    fn settle(&self, run: &mut Run) {
-        run.wait(PAST_THE_DEADLINE);
-        let stalled = status(run, self.slot).condition(STALLED).map(|stalled| stalled.reason.clone());
-        if stalled == Some(Stall::Immutable.reason()) && checks::is_given_up(&run.world(), JOB) {
-            users::delete_object(&mut run.world(), JOB);
-        }
-        run.settle();
-    }
-
     /// The config is at rest first, since nothing else would record which hooks are still due.
     fn start_numbers_again(&mut self, run: &mut Run) {
-        self.settle(run);
+        run.settle();
         if run.one_in(2) {
             users::erase_status(&mut run.world(), self.slot);
             run.crash();
@@ -91,7 +78,7 @@ impl Story {
         }
         if run.one_in(2) {
             run.stumble(40);
-            self.settle(run);
+            run.settle();
         }
     }
 
