@@ -62,12 +62,15 @@ fn no_hook_runs_if_a_workload_is_kept_adopted_handed_over_or_another_s() {
 }
 
 #[test]
-fn hooks_run_although_their_source_went_first_and_a_hook_secret_stays() {
+fn hooks_run_although_their_source_went_first_and_a_hook_secret_or_claim_stays() {
     let config = bare().config("delete-hook-source");
     let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "password"}});
+    let claim = json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data"},
+                       "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}});
     let manifests = [
         config_map("a"),
         marked(secret, "helm.sh/hook", "pre-install"),
+        marked(claim, "helm.sh/hook", "pre-install"),
         map_hook("prepared", "pre-install"),
         map_hook("wiped", "post-delete"),
     ];
@@ -78,5 +81,7 @@ fn hooks_run_although_their_source_went_first_and_a_hook_secret_stays() {
     config.wait_for("Stalled");
     config.delete();
     assert!(config.has("wiped") && !config.has("a") && !config.has("prepared"));
-    assert!(is_alive(&config.live("v1", "secrets/password")));
+    assert!(
+        is_alive(&config.live("v1", "secrets/password")) && is_alive(&config.live("v1", "persistentvolumeclaims/data"))
+    );
 }

@@ -3,7 +3,10 @@
 use serde_json::{Value, json};
 use testbed::text;
 
-use super::hooks::{hook, job, writes};
+use super::{
+    hooks::{hook, job, writes},
+    outcomes, run,
+};
 use crate::{bare, lifecycle::fixtures::*, person, preview, shared};
 
 fn argo(manifest: Value, phases: &str) -> Value {
@@ -82,4 +85,28 @@ fn one_name_is_a_hook_for_each_event_and_then_the_ordinary_object() {
     assert_eq!(["a", "step"].map(|name| person::value(&config, name)), ["2", "pre-upgrade"]);
     assert_eq!(uid(&config.map("a")), first);
     assert_eq!(text(&config.map("a")["metadata"]["annotations"]["desiredconfig.dev/hook-run"]), "");
+}
+
+#[test]
+fn a_rollback_hook_that_was_added_within_a_revision_is_in_its_copy() {
+    let config = bare().config("hooks-added");
+    let undo = marked(config_map("undo"), "helm.sh/hook", "pre-rollback");
+    config.set(json!({"resources": [holding("a", "1")]})).wait_for("Ready");
+    config.set(json!({"resources": [holding("a", "1"), undo]})).wait_for("Ready");
+    config.set(json!({"resources": [holding("a", "2")]})).wait_for("Ready");
+    assert_eq!(outcomes(&config), "2 Ready, 1 Ready");
+    assert!(!config.has("undo"));
+    run(&config, "rollback", &[]).success();
+    person::wait_value(&config, "a", "1");
+    assert!(config.has("undo"));
+}
+
+#[test]
+fn a_dropped_hook_that_pods_still_use_is_released() {
+    let config = shared().config("hooks-dropped");
+    let web = reading(workload("Deployment", "web", "web:1"), "seed");
+    let seed = marked(config_map("seed"), "helm.sh/hook", "pre-install");
+    config.set(json!({"resources": [web, seed]})).wait_for("Ready");
+    config.set(json!({"resources": [web]})).wait_for("Ready");
+    assert!(config.has("seed") && config.entry("ConfigMap", "seed").is_null());
 }

@@ -20,7 +20,7 @@ use crate::{
         hook::name_unnamed_hook,
         sources::MAX_OBJECTS,
     },
-    model::{ObjectKey, hash::digest},
+    model::{ObjectKey, hash::digest, provenance::Provenance},
     readiness::CompiledRule,
 };
 
@@ -51,6 +51,7 @@ pub struct ProvidedKind {
 pub struct Desired {
     pub applied_digests: AppliedDigests,
     pub identity: Identity,
+    pub provenance: Provenance,
     /// The namespace of the manifests that name none.
     pub namespace: String,
     pub objects: Vec<DesiredObject>,
@@ -88,7 +89,8 @@ impl Desired {
     /// Does the same as [`Self::new`] without the limit on objects, for manifests that need not fit into one config.
     pub fn unbounded(spec: &Spec, config_namespace: &str, loaded: impl IntoIterator<Item = Document>) -> Self {
         let namespace = spec.target_namespace.as_deref().unwrap_or(config_namespace);
-        Self::build(spec, namespace, namespace, &spec.resources, loaded)
+        let desired = Self::build(spec, namespace, namespace, &spec.resources, loaded);
+        Self { provenance: Provenance::of(spec, config_namespace), ..desired }
     }
 
     /// Uses an earlier revision's manifests in place of the spec's own. They keep the namespace that they had then.
@@ -154,12 +156,17 @@ impl Desired {
         for (index, json) in resources.iter().enumerate() {
             let origin = format!("resources[{index}]");
             match json.parse() {
-                Ok(value) => self.add_document(spec, Document { origin, value, from_secret: false }),
+                Ok(value) => {
+                    self.add_document(spec, Document { origin, value, from_secret: false, secret_fields: None })
+                }
                 Err(_) => self.problems.push(format!("{origin}: it is nested too deeply")),
             }
         }
-        let secrets: Vec<_> =
-            self.objects.iter().filter(|object| object.is_secret()).map(|object| &*object.key.name).collect();
+        let describe = |object: &DesiredObject| {
+            let ObjectKey { of, name, .. } = &object.key;
+            if object.holds_secret { format!("inside {} {name}", of.kind) } else { name.to_string() }
+        };
+        let secrets: Vec<_> = self.objects.iter().filter(|object| object.is_secret()).map(describe).collect();
         if !secrets.is_empty() {
             let advice =
                 "whoever can read this config can read it. Load it with resourcesFrom, as `desiredconfig pack` does";
@@ -183,10 +190,8 @@ impl Desired {
                 self.objects.iter().any(|object| kind == *object.key.of.kind && &*object.key.name == name)
             });
             self.provided_kinds.extend(ProvidedKind::from_manifest(&document.value));
-            self.add(
-                &document.origin,
-                DesiredObject::from_manifest(document.value, &self.namespace, document.from_secret, spec),
-            );
+            let origin = document.origin.clone();
+            self.add(&origin, DesiredObject::from_manifest(document, &self.namespace, spec));
         }
     }
 
@@ -205,7 +210,11 @@ impl Desired {
             // A patch has only maps with string keys, so it always serializes.
             let text = serde_json::to_string(patch).unwrap_or_default();
             match self.objects.iter_mut().find(|known| known.key == object.key) {
-                Some(DesiredObject { intent: Intent::Patch(patches), digest: combined, .. }) => {
+                Some(DesiredObject {
+                    intent: Intent::Patch(patches), digest: combined, holds_secret, secrecy, ..
+                }) => {
+                    *holds_secret |= object.holds_secret;
+                    *secrecy = secrecy.or(object.secrecy);
                     patches.push(patch.clone());
                     *combined = digest(&[combined, &text]);
                 }
@@ -258,18 +267,22 @@ impl Desired {
     }
 
     /// Returns whether `recorded` says that this version of the object has been applied. The first release stored the
-    /// config's digest for every secret manifest, so that counts too.
+    /// config's digest for every secret manifest, and the first two stored the manifest's own for one that only has a
+    /// Secret inside. Those count too.
     pub fn matches_applied_digest(&self, object: &DesiredObject, recorded: &str) -> bool {
-        recorded == self.applied_digest(object) || (object.from_secret && recorded == self.applied_digests.of_config)
+        recorded == self.applied_digest(object)
+            || (object.from_secret && recorded == self.applied_digests.of_config)
+            || (object.holds_secret && recorded == object.digest)
     }
 
     pub fn has_hooks_for(&self, event: HookEvent) -> bool {
         self.objects.iter().any(|object| object.runs_at(event))
     }
 
-    /// Whether any manifest is secret, so that a snapshot of them must be a Secret.
-    pub fn has_secret_manifest(&self) -> bool {
-        self.objects.iter().any(|object| object.role().is_none() && object.is_secret())
+    /// Whether a snapshot of the manifests must be a Secret, which the `view` role cannot read.
+    pub fn needs_secret_snapshot(&self) -> bool {
+        self.provenance.used_credential
+            || self.objects.iter().any(|object| object.role().is_none() && object.is_secret())
     }
 
     /// Returns the size of the manifests as JSON.

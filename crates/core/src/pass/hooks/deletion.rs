@@ -208,12 +208,14 @@ async fn final_content<P: Ports>(pass: Pass<'_, P>, memory: &mut Memory<P::Watch
     }
     let mut kept = previous.history.iter().filter(|revision| Some(revision.revision) <= previous.revision);
     let kept = kept.find_map(|revision| Some((revision.revision, revision.kept.as_ref()?)));
+    let restore = async |number, snapshot| {
+        let restored = revision::restore_revision(pass, number, snapshot, &[]).await?;
+        restored.access.map(|()| restored.content)
+    };
     let content = match (kept, &previous.rollback) {
-        (Some((number, snapshot)), Some(_)) => revision::restore(pass, number, snapshot, &mut memory.revisions).await?,
+        (Some((number, snapshot)), Some(_)) => restore(number, snapshot).await?,
         _ => match (newest_content(pass, memory).await, kept) {
-            (Err(error), Some((number, snapshot))) => {
-                revision::restore(pass, number, snapshot, &mut memory.revisions).await.map_err(|_| error)?
-            }
+            (Err(error), Some((number, snapshot))) => restore(number, snapshot).await.map_err(|_| error)?,
             (newest, _) => newest?,
         },
     };

@@ -69,6 +69,10 @@ pub(super) fn decide(
             let finding = Finding::new(SyncState::InSync, format!("the {} hook is running", run.event));
             ObjectDecision::new(ObjectAction::Wait, record, finding)
         }
+        // A claim may be bound only once a pod uses it, and that pod is waiting for this hook.
+        None if record.key.of.is("", "PersistentVolumeClaim") => {
+            ObjectDecision::new(ObjectAction::Wait, record, Finding::done(""))
+        }
         // A hook of any other kind is done once it is ready.
         None => ObjectDecision::new(ObjectAction::InSync, record, Finding::new(SyncState::InSync, "")),
     })
