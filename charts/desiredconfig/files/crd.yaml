@@ -801,6 +801,10 @@ spec:
                       digest:
                         description: The digest of the copy. The copy contains a random salt, so the digest reveals no value.
                         type: string
+                      hooks:
+                        description: An opaque value that identifies the delete and rollback hooks in the copy, which can change within a revision.
+                        nullable: true
+                        type: string
                       parts:
                         description: The number of objects that hold the copy.
                         format: uint32
@@ -884,6 +888,10 @@ spec:
                           type: string
                         digest:
                           description: The digest of the copy. The copy contains a random salt, so the digest reveals no value.
+                          type: string
+                        hooks:
+                          description: An opaque value that identifies the delete and rollback hooks in the copy, which can change within a revision.
+                          nullable: true
                           type: string
                         parts:
                           description: The number of objects that hold the copy.
