@@ -9,11 +9,11 @@ use super::{
     stage::{Stage, stage},
 };
 use crate::{
-    api::{Json, ObjectRef, Patch, Role, Spec, names},
+    api::{HookEvent, Json, ObjectRef, Patch, Role, Spec, names},
     compare::{KindSchema, Redaction, Secrecy, SecretFields, conform, embedded, quirks},
     manifest::{
         Document,
-        hook::{Hook, name_unnamed_hook},
+        hook::Hook,
         prepare::{Directives, ManifestIdentity, have_equal_content, strip_server_fields},
     },
     model::{
@@ -43,8 +43,9 @@ pub struct DesiredObject {
     pub intent: Intent,
     pub directives: Directives,
     pub stage: Stage,
-    /// This is set only in a config that runs hooks.
     pub hook: Option<Box<Hook>>,
+    /// Whether the config lists this name both as a hook and as an ordinary object.
+    pub is_hook_and_ordinary: bool,
     pub restart: RestartRole,
     /// Whether text that may quote the manifest or the patches can be shown.
     pub secrecy: Secrecy,
@@ -75,6 +76,7 @@ impl DesiredObject {
             holds_secret: false,
             stage: stage(&key.of, &Value::Null),
             hook: None,
+            is_hook_and_ordinary: false,
             restart: RestartRole::None,
             key,
             listed_at: "".into(),
@@ -109,11 +111,8 @@ impl DesiredObject {
     /// in the inventory and is not pruned.
     pub(super) fn from_manifest(document: Document, namespace: &str, spec: &Spec) -> Result<Self, String> {
         let Document { value: mut manifest, from_secret, secret_fields, .. } = document;
-        let mut hook = None;
-        if spec.runs_hooks() {
-            hook = Hook::from_manifest(&manifest).map(Box::new);
-            name_unnamed_hook(&mut manifest);
-        }
+        let hook = Hook::from_manifest(&manifest);
+        let hook = if spec.runs_hooks() { hook } else { hook.and_then(Hook::turned_off) }.map(Box::new);
         let identity = ManifestIdentity::from_manifest(&manifest)?;
         strip_server_fields(&mut manifest);
         let validated =
@@ -157,6 +156,16 @@ impl DesiredObject {
             (Intent::Absent { .. }, Intent::Absent { .. }) => self.invalid == other.invalid,
             _ => false,
         }
+    }
+
+    pub fn runs_at(&self, event: HookEvent) -> bool {
+        self.hook.as_ref().is_some_and(|hook| hook.events.contains(&event))
+    }
+
+    /// Whether it is a hook that no new revision runs, such as one for a deletion. It is in the inventory only from its
+    /// first run on, so that until then it needs no right, no served kind and no watch.
+    pub fn is_dormant_hook(&self) -> bool {
+        self.hook.as_ref().is_some_and(|hook| !hook.is_of_a_release()) && !self.runs_at(HookEvent::SyncFail)
     }
 
     /// Whether the manifest or the patches may be stored only in a Secret, and no digest of them in the status.
@@ -233,6 +242,16 @@ pub(super) fn link_settings_to_workloads(objects: &mut [DesiredObject]) {
         if object.restart.is_settings() && !used.contains(&object.key) {
             object.restart = RestartRole::None;
         }
+    }
+}
+
+/// Sets [`DesiredObject::is_hook_and_ordinary`].
+pub(super) fn mark_names_of_hooks_and_ordinary_objects(objects: &mut [DesiredObject]) {
+    let hooks: HashSet<_> = objects.iter().filter(|object| object.hook.is_some()).map(|hook| &hook.key).collect();
+    let shared = objects.iter().filter(|object| object.hook.is_none() && hooks.contains(&object.key));
+    let shared: HashSet<_> = shared.map(|object| object.key.clone()).collect();
+    for object in objects.iter_mut().filter(|object| shared.contains(&object.key)) {
+        object.is_hook_and_ordinary = true;
     }
 }
 
