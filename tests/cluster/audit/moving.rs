@@ -1,60 +1,11 @@
-//! `takeOver`, and the page on moving.
+//! What `takeOver` removes.
 
 use serde_json::{Value, json};
-use testbed::{APPLY, Config, TempFolder, items, project_root, run, tool};
+use testbed::{APPLY, Config, items};
 
-use super::helm::{Helm, secret, service};
-use crate::objects::{config_map, deployment};
-use crate::person::{edit, wait_value};
-use crate::{BINARY, bare, shared};
-
-/// The shell blocks of one section of the page.
-fn steps(section: &str) -> Vec<String> {
-    let page = std::fs::read_to_string(project_root().join("docs/moving.md")).unwrap();
-    let section = page.split("\n## ").find(|text| text.starts_with(section)).unwrap();
-    section.split("```sh\n").skip(1).map(|rest| rest.split_once("```").unwrap().0.to_owned()).collect()
-}
-
-/// What a restart, a replacement or a new address would change.
-fn identities(config: &Config) -> String {
-    let fields = "{range .items[*]}{.kind} {.metadata.uid} {.spec.template} {.spec.clusterIP} {.spec.ports}\n{end}";
-    let kinds = "pods,deployments,replicasets,services,secret/login".split(',');
-    let of = |kind| config.kubectl(&["get", kind, "-o", &format!("jsonpath={fields}{{.metadata.uid}}")]);
-    kinds.map(of).collect()
-}
-
-#[test]
-fn the_page_moves_a_release_from_helm_with_no_pod_restarted_and_nothing_deleted() {
-    for (namespace, program) in [("move-three", "helm@3"), ("move-four", "helm")] {
-        let config = Config::new(shared(), namespace, "web");
-        let (cluster, helm) = (config.cluster(), Helm::new(&config, program, "secret"));
-        helm.deploy(&[config_map("settings", "1"), secret(), service(), deployment("app:1")]);
-        config.kubectl(&["rollout", "status", "deploy/app", "--timeout=60s"]);
-        let before = identities(&config);
-        assert!(before.contains("Pod "), "{before}");
-
-        let folder = TempFolder::new("moving");
-        for (name, path) in [("desiredconfig", BINARY.into()), ("helm", tool(program)), ("kubectl", tool("kubectl"))] {
-            std::os::unix::fs::symlink(path, folder.path().join(name)).unwrap();
-        }
-        let kubeconfig = cluster.write_kubeconfig(namespace, &cluster.url(), cluster.admin_token(), namespace);
-        for step in steps("From Helm") {
-            let mut shell = cluster.command("/bin/sh");
-            shell.env("PATH", folder.path()).env("KUBECONFIG", &kubeconfig).current_dir(folder.path());
-            let output = run(shell.args(["-ec", &step]), "");
-            let is_preview = step.contains(" diff ");
-            assert_eq!(output.code, i32::from(is_preview), "{output:?}");
-            let mut paths = output.stdout.lines().filter(|line| is_preview && line.trim_start().starts_with('.'));
-            assert!(paths.all(|path| path.trim_start().starts_with(".metadata.")), "{}", output.stdout);
-        }
-
-        assert_eq!(identities(&config), before);
-        assert!(!helm.run(&["status", "web"]).ok());
-        assert!(!config.live("v1", "services/front")["metadata"]["annotations"].to_string().contains("meta.helm.sh"));
-        edit(&config, "settings", "2");
-        wait_value(&config, "settings", "1");
-    }
-}
+use super::helm::Helm;
+use crate::bare;
+use crate::objects::deployment;
 
 fn with_extras() -> Value {
     let mut manifest = deployment("app:1");

@@ -96,6 +96,25 @@ fn a_confined_program_reads_and_writes_only_what_it_is_given() {
     assert_eq!(std::fs::read_to_string(&file).unwrap(), CANARY);
 }
 
+#[test]
+fn a_program_that_is_given_one_port_reaches_no_other() {
+    let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+    let [given, other] = listeners.each_ref().map(|listener| listener.local_addr().unwrap().port());
+    let home = TempFolder::new("home");
+    let ask = |port: u16| {
+        let mut command = Command::new(crate::BINARY);
+        command.args(["confine", "--memory=1000000000", "--file-size=0", "--cpu-seconds=60", "--read=/"]);
+        command.arg(format!("--tcp-port={given}")).arg("--").arg(testbed::tool("kubectl")).env_clear();
+        command.args(["get", "--raw=/", "--request-timeout=1s", &format!("--server=http://127.0.0.1:{port}")]);
+        run(command.env("HOME", home.path()), "").stderr
+    };
+    let refused = ask(other);
+    assert!(refused.contains("permission denied"), "{refused}");
+    ask(given);
+    let was_reached = |listener: &TcpListener| listener.set_nonblocking(true).and_then(|()| listener.accept()).is_ok();
+    assert_eq!(listeners.each_ref().map(was_reached), [true, false]);
+}
+
 /// Landlock takes sixteen layers and refuses the next, as a kernel without it refuses the first.
 #[test]
 fn where_nothing_can_be_confined_only_the_trusted_are_served() {

@@ -9,6 +9,7 @@ mod following;
 mod last_good;
 mod lookups;
 mod moves;
+mod moving;
 mod releases;
 
 use std::{process::Command, sync::LazyLock};
