@@ -405,6 +405,9 @@ spec:
                           nullable: true
                           pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                           type: string
+                        skipCrds:
+                          description: Leaves out the CRDs in the `crds/` folders of the chart and its subcharts.
+                          type: boolean
                         values:
                           description: Values for the chart. They override those of `valuesFrom`.
                           nullable: true
