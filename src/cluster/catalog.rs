@@ -146,7 +146,7 @@ impl Catalog {
         Ok(Kind { resource, info })
     }
 
-    /// Returns the schema of a resource, and whether its objects are expected to have a Ready condition.
+    /// Returns the schema of a resource, and what the status of its objects is expected to hold.
     pub async fn kind_info(&self, resource: &Resource) -> Result<Arc<KindInfo>, ApiError> {
         self.group_version(&resource.api_version).schemas.get(&self.client, resource, self.crd_ttl()).await
     }

@@ -8,6 +8,7 @@ use crate::{
     api::names,
     compare::KindSchema,
     model::{GroupKind, ObjectKey, split_api_version},
+    readiness::ExpectedStatus,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -63,14 +64,13 @@ pub struct Kind {
 #[derive(Debug)]
 pub struct KindInfo {
     pub schema: KindSchema,
-    /// Its CRD prints a Ready condition, so an object without one is not ready yet.
-    pub expects_ready_condition: bool,
+    pub expected_status: ExpectedStatus,
     /// Tells this from an earlier schema of the same kind.
     pub serial: u64,
 }
 
 impl KindInfo {
-    pub fn new(schema: KindSchema, expects_ready_condition: bool) -> Self {
-        Self { schema, expects_ready_condition, serial: fastrand::u64(..) }
+    pub fn new(schema: KindSchema, expected_status: ExpectedStatus) -> Self {
+        Self { schema, expected_status, serial: fastrand::u64(..) }
     }
 }

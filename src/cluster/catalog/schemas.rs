@@ -10,6 +10,7 @@ use desiredconfig_core::{
     compare::{KindSchema, openapi},
     discovery::{KindInfo, Resource},
     model::split_api_version,
+    readiness::ExpectedStatus,
 };
 use kube::api::{GetParams, ListParams};
 use serde::Deserialize;
@@ -108,14 +109,15 @@ impl SchemaCache {
             Some(schema) => (schema, SchemaSource::BuiltIn),
         };
         let may_be_custom = is_crd_hidden && source != SchemaSource::BuiltIn;
-        let expects_ready_condition = may_be_custom && prints_ready_column(client, resource).await?;
+        let expected_status = if may_be_custom { read_columns(client, resource).await? } else { Default::default() };
         if !may_have_crd {
             // The document has the group's other kinds too, which saves reading it again for each.
             for (kind, schema) in published {
-                by_kind.insert(kind, CachedSchema::new(KindInfo::new(schema, false), SchemaSource::BuiltIn));
+                let info = KindInfo::new(schema, ExpectedStatus::default());
+                by_kind.insert(kind, CachedSchema::new(info, SchemaSource::BuiltIn));
             }
         }
-        let read = CachedSchema::new(KindInfo::new(schema, expects_ready_condition), source);
+        let read = CachedSchema::new(KindInfo::new(schema, expected_status), source);
         let info = read.info.clone();
         by_kind.insert(kind.to_owned(), read);
         Ok(info)
@@ -144,15 +146,16 @@ async fn read_crd(client: &Client, resource: &Resource) -> Result<Option<CachedS
     let Some(version) = crd.spec.versions.iter().find(|version| version.name == version_name) else { return Ok(None) };
     // A schema that is nested too deeply for the parser stays so. An error would make the kind unusable for good, so
     // its objects are compared as those of a kind without a schema.
-    let node = version.schema.get("openAPIV3Schema").and_then(|json| serde_json::from_str(json.get()).ok());
-    let prints_ready = version.columns.iter().any(|column| names_ready_condition(&column.json_path));
-    let info = KindInfo::new(openapi::read_custom(&node.unwrap_or_default()), prints_ready);
+    let schema_json = version.schema.get("openAPIV3Schema").map(|json| json.get());
+    let node = schema_json.and_then(|json| serde_json::from_str(json).ok());
+    let expected_status = ExpectedStatus::read(version.columns.iter().map(|column| &*column.json_path), schema_json);
+    let info = KindInfo::new(openapi::read_custom(&node.unwrap_or_default()), expected_status);
     Ok(Some(CachedSchema::new(info, SchemaSource::Crd { resource_version: crd.metadata.resource_version })))
 }
 
-/// Finds out without the CRD whether it prints the Ready condition: a table's default column descriptions give their
-/// JSONPath. The answer is no if the server refuses to give a table.
-async fn prints_ready_column(client: &Client, resource: &Resource) -> Result<bool, ApiError> {
+/// Finds out without the CRD what it prints: a table's default column descriptions give their JSONPath. Nothing is
+/// expected if the server refuses to give a table.
+async fn read_columns(client: &Client, resource: &Resource) -> Result<ExpectedStatus, ApiError> {
     const NOT_ACCEPTABLE: u16 = 406;
     let namespace = if resource.namespaced { client.kube().default_namespace().to_owned() } else { String::new() };
     let request = Request::new("list", resource.within(&namespace).list(&ListParams::default().limit(1)))
@@ -160,14 +163,10 @@ async fn prints_ready_column(client: &Client, resource: &Resource) -> Result<boo
     let table: Value = match client.fetch(request).await {
         Ok(table) => table,
         Err(error) if error.is_transient() && error.code != NOT_ACCEPTABLE => return Err(error),
-        Err(_) => return Ok(false),
+        Err(_) => return Ok(ExpectedStatus::default()),
     };
     let columns = table["columnDefinitions"].as_array().into_iter().flatten();
-    Ok(columns.filter_map(|column| column["description"].as_str()).any(names_ready_condition))
-}
-
-fn names_ready_condition(json_path: &str) -> bool {
-    json_path.contains("conditions") && (json_path.contains("\"Ready\"") || json_path.contains("'Ready'"))
+    Ok(ExpectedStatus::read(columns.filter_map(|column| column["description"].as_str()), None))
 }
 
 #[derive(Deserialize)]

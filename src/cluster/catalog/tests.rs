@@ -66,7 +66,7 @@ async fn a_failure_to_read_the_columns_does_not_mean_that_no_ready_condition_is_
     {
         let cluster = replying(&[(403, Value::Null), (404, Value::Null), reply]).await;
         let info = cluster.catalog.kind_info(&widgets()).await;
-        assert_eq!(info.ok().map(|info| info.expects_ready_condition), expected);
+        assert_eq!(info.ok().map(|info| info.expected_status.prints_ready_condition), expected);
     }
 }
 

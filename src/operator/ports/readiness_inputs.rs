@@ -7,15 +7,18 @@ use std::{
 
 use desiredconfig_core::{
     api::Readiness,
+    model::earlier,
     pass::{
         UNWATCHED_POLL,
         ports::{ReadFrom, ReadinessAnswer, ReadinessQuery},
     },
+    plan::pacing::progress_deadline,
     readiness::{
-        self, WorkloadId, WorkloadPod, current_revision_hash, evaluate, needs_pods, needs_revision_hash,
-        revision_cache_key,
+        self, EditTracker, Timing, WorkloadId, WorkloadPod, current_revision_hash, evaluate, needs_pods,
+        needs_revision_hash, revision_cache_key,
     },
 };
+use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube::core::Selector;
 use serde::Deserialize;
@@ -38,6 +41,7 @@ pub struct ReadinessInputs {
     pods: Option<TrackedPods>,
     revision: Option<CachedRevision>,
     class: Option<TrackedObject>,
+    edits: EditTracker,
 }
 
 /// The hash of a workload's current revision.
@@ -74,6 +78,8 @@ impl ReadinessInputs {
         let ReadinessQuery { kind, live, rule, context: known } = query;
         let operator = context.operator();
         let workload = if needs_pods(live) { WorkloadId::from_object(live) } else { None };
+        let deadline = context.config.spec.as_deref().ok().and_then(|spec| progress_deadline(spec).ok());
+        let timing = Timing::observe(live, &mut self.edits, Timestamp::now(), deadline);
         let mut pods = None;
         let mut are_pods_unwatched = false;
         if let Some(workload) = &workload {
@@ -100,7 +106,8 @@ impl ReadinessInputs {
         let mut facts = readiness::VerdictInputs {
             pods: pods.as_deref(),
             revision_hash: revision,
-            expects_ready_condition: kind.info.expects_ready_condition,
+            expected_status: Some(&kind.info.expected_status),
+            timing,
             waits_for_first_consumer: waits_for_consumer,
             hide_storage_class: hide_class,
             ..known
@@ -121,7 +128,10 @@ impl ReadinessInputs {
             verdict = verdict_for(&facts);
         }
         let poll = if verdict.readiness == Readiness::Ready { UNWATCHED_POLL } else { UNWATCHED_POLL / 10 };
-        Ok(ReadinessAnswer { verdict, recheck_at: are_pods_unwatched.then(|| Instant::now() + poll) })
+        let now = Instant::now();
+        let recheck_at =
+            earlier(are_pods_unwatched.then_some(now + poll), verdict.recheck_after.map(|left| now + left));
+        Ok(ReadinessAnswer { verdict, recheck_at })
     }
 
     async fn revision(&mut self, operator: &ObjectClient, workload: &Value) -> Result<Option<&str>, ApiError> {

@@ -76,7 +76,7 @@ impl Cluster for PreviewPorts<'_> {
             (Err(ResolveError::NotServed { .. }), Some(provided)) => {
                 let resource = Resource::known(api_version, &of.kind, &provided.plural, provided.namespaced);
                 self.assumed.lock().kinds.insert(resource.clone());
-                Ok(Kind { resource, info: KindInfo::new(openapi::unknown(), false).into() })
+                Ok(Kind { resource, info: KindInfo::new(openapi::unknown(), Default::default()).into() })
             }
             (served, _) => Ok(served?),
         }

@@ -71,3 +71,27 @@ fn an_unknown_kind_is_read_by_the_conventions() {
     report(&config, json!({"conditions": [{"type": "Synced", "status": "True"}]}));
     config.wait_for("Ready");
 }
+
+#[test]
+fn an_edited_resource_is_not_ready_on_its_earlier_status_until_its_controller_has_had_time() {
+    let config = config_with("readiness-edited", "edited.example.com", "Widget", json!({"size": 1}));
+    report(&config, json!({"phase": "Pending"}));
+    config.wait_condition("Ready", "False", "phase=Pending");
+    report(&config, json!({"phase": "Running"}));
+    config.wait_for("Ready");
+    let edit = |size: u32| {
+        let widget = json!({
+            "apiVersion": "edited.example.com/v1", "kind": "Widget", "metadata": {"name": "one"}, "spec": {"size": size},
+        });
+        config.set(json!({"resources": [widget]})).wait_condition("Ready", "False", "to answer the last edit");
+        assert_ne!(config.status()["history"][0]["outcome"], "Ready");
+    };
+    edit(2);
+    report(&config, json!({"phase": "Failed"}));
+    config.wait_condition("Stalled", "True", "phase=Failed");
+    report(&config, json!({"phase": "Running"}));
+    config.wait_for("Ready");
+    // This time the controller has nothing to change, so only the end of the wait brings another pass.
+    edit(3);
+    config.wait_for("Ready");
+}

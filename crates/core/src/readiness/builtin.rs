@@ -1,6 +1,8 @@
 //! Verdicts for the built-in kinds that are not workloads.
 
-use super::{inputs::VerdictInputs, json_view::JsonView, object::LiveObject, verdict::Verdict};
+use serde::Deserialize;
+
+use super::{inputs::VerdictInputs, object::LiveObject, pod_json::PodStatus, verdict::Verdict};
 
 pub(super) fn job_verdict(job: LiveObject) -> Verdict {
     // FailureTarget appears before Failed, while the pods are still stopping, and is just as final.
@@ -35,38 +37,27 @@ pub(super) fn pod_verdict(pod: LiveObject) -> Verdict {
     if phase == "Succeeded" {
         return Verdict::ready();
     }
+    let status = match pod.get("/status").map(PodStatus::deserialize) {
+        None => PodStatus::default(),
+        Some(Ok(status)) => status,
+        Some(Err(error)) => return Verdict::progressing("its status cannot be read").with_quote(&error.to_string()),
+    };
     if phase == "Failed" {
-        return failed_pod_verdict(pod);
+        return Verdict::failed("the Pod failed")
+            .with_quote(pod.text("/status/reason"))
+            .with_quote(&status.failed_exit().unwrap_or_default())
+            .with_quote(pod.text("/status/message"));
     }
-    if let Some(reason) = waiting_reasons(pod).find(|reason| matches!(*reason, "CrashLoopBackOff" | "InvalidImageName"))
-    {
+    if let Some(reason) = status.stuck_reason() {
         return Verdict::failed(format!("a container is in {reason}"));
     }
     if phase == "Running" && pod.true_condition("Ready").is_some() {
         return Verdict::ready();
     }
-    let verdict = match pod.condition("PodScheduled") {
-        Some(scheduled) if scheduled.is_false() => scheduled.quote_in(Verdict::progressing("not scheduled")),
-        _ => Verdict::progressing("not ready").with_quote(waiting_reasons(pod).next().unwrap_or_default()),
-    };
-    verdict.with_progress(pod.progress_markers())
-}
-
-fn failed_pod_verdict(pod: LiveObject) -> Verdict {
-    let failed_container = container_statuses(pod).find(|status| status.count("/state/terminated/exitCode") != 0);
-    let exit_reason = failed_container.map_or("", |status| status.text("/state/terminated/reason"));
-    Verdict::failed("the Pod failed")
-        .with_quote(pod.text("/status/reason"))
-        .with_quote(exit_reason)
-        .with_quote(pod.text("/status/message"))
-}
-
-fn container_statuses(pod: LiveObject<'_>) -> impl Iterator<Item = JsonView<'_>> {
-    pod.items("/status/initContainerStatuses").chain(pod.items("/status/containerStatuses"))
-}
-
-fn waiting_reasons(pod: LiveObject<'_>) -> impl Iterator<Item = &str> {
-    container_statuses(pod).map(|status| status.text("/state/waiting/reason")).filter(|reason| !reason.is_empty())
+    let message = if status.unscheduled_reason().is_some() { "not scheduled" } else { "not ready" };
+    Verdict::progressing(message)
+        .with_quote(&status.not_ready_reason().unwrap_or_default())
+        .with_progress(pod.progress_markers())
 }
 
 pub(super) fn service_verdict(service: LiveObject) -> Verdict {

@@ -22,6 +22,8 @@ pub fn evaluate(object: &Value, rule: Option<&CompiledRule>, inputs: &VerdictInp
     }
     let verdict_by_rule = rule.and_then(|rule| rule.verdict(object, inputs));
     let verdict = verdict_by_rule.unwrap_or_else(|| verdict_by_kind(object, inputs));
+    let is_skipped = rule.is_some_and(CompiledRule::skips);
+    let verdict = if is_skipped { verdict } else { inputs.timing.unless_just_edited(verdict) };
     with_restart_hint(verdict, inputs)
 }
 
@@ -51,6 +53,10 @@ fn verdict_by_kind(object: LiveObject, inputs: &VerdictInputs) -> Verdict {
         ("apiextensions.k8s.io", "CustomResourceDefinition") => builtin::crd_verdict(object),
         ("apiregistration.k8s.io", "APIService") => object.require_condition("Available", "True"),
         ("operators.coreos.com", "ClusterServiceVersion") => olm::cluster_service_version_verdict(object),
+        // With no status, these wait for their controller like any other custom resource.
+        ("operators.coreos.com", "Subscription") | (gateway::GROUP, _) if !object.has_status() => {
+            conventions::verdict(object, inputs)
+        }
         ("operators.coreos.com", "Subscription") => olm::subscription_verdict(object),
         (gateway::GROUP, _) => gateway::verdict(object),
         // A config has failed only if its Stalled condition says so, whatever its other conditions suggest.

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::pods::PodFacts;
+use super::{conventions::ExpectedStatus, pods::PodFacts, timing::Timing};
 use crate::model::ObjectKey;
 
 /// Everything that a verdict may depend on, other than the object and the user's rule.
@@ -14,8 +14,9 @@ pub struct VerdictInputs<'a> {
     pub revision_hash: Option<&'a str>,
     /// Keeps the names, counts and reasons of pods out of the message. Old pods still prevent Ready.
     pub hide_pods: bool,
-    /// Whether the kind's CRD has a printer column for a Ready condition.
-    pub expects_ready_condition: bool,
+    /// What the kind's CRD says that a finished status would hold.
+    pub expected_status: Option<&'a ExpectedStatus>,
+    pub timing: Timing,
     /// Whether the claim's StorageClass binds a volume only once a pod uses the claim.
     pub waits_for_first_consumer: bool,
     /// Keeps the StorageClass's binding mode out of the message. A claim that waits for a pod is still Ready.

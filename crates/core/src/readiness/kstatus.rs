@@ -8,7 +8,8 @@ pub(super) fn verdict(object: LiveObject, inputs: &VerdictInputs) -> Verdict {
     if let Some(verdict) = stalled_or_reconciling(object) {
         return verdict;
     }
-    if inputs.expects_ready_condition || object.condition("Ready").is_some() {
+    let expects_ready = inputs.expected_status.is_some_and(|expected| expected.prints_ready_condition);
+    if expects_ready || object.condition("Ready").is_some() {
         return object.require_condition("Ready", "True");
     }
     // An object that runs to completion reports Succeeded in place of Ready, and there False is final.

@@ -1,6 +1,6 @@
 //! Reads what objects of all kinds have in common: a group and kind, generations and conditions.
 
-use std::{collections::HashSet, hash::Hash, ops::Deref};
+use std::{cmp::Ordering, collections::HashSet, hash::Hash, ops::Deref};
 
 use serde_json::Value;
 
@@ -9,6 +9,7 @@ use super::{
     json_view::JsonView,
     verdict::Verdict,
 };
+use crate::model::is_built_in_group;
 
 /// A whole object, as the API server returned it. Its other fields are read with the methods of [`JsonView`].
 #[derive(Clone, Copy)]
@@ -34,6 +35,11 @@ impl<'a> LiveObject<'a> {
 
     pub fn kind(self) -> &'a str {
         self.text("/kind")
+    }
+
+    /// Returns whether the kind is neither Kubernetes' own nor this operator's.
+    pub fn is_custom(self) -> bool {
+        !is_built_in_group(self.group()) && self.group() != "desiredconfig.dev"
     }
 
     pub fn is_terminating(self) -> bool {
@@ -62,19 +68,21 @@ impl<'a> LiveObject<'a> {
     }
 
     /// Returns whether `observed` is a generation before the object's current one.
-    ///
-    /// Some controllers write the number as a string. Others write a hash, which can't be compared and is ignored.
     pub fn is_earlier_generation(self, observed: Option<&Value>) -> bool {
-        let observed = match observed {
-            Some(Value::Number(number)) => number.as_i64(),
-            Some(Value::String(text)) => text.parse().ok(),
-            _ => None,
+        self.compare_generation(observed) == Some(Ordering::Less)
+    }
+
+    pub fn is_current_generation(self, observed: Option<&Value>) -> bool {
+        self.compare_generation(observed) == Some(Ordering::Equal)
+    }
+
+    /// Some controllers write the number as a string. Others write a hash, which can't be compared.
+    fn compare_generation(self, observed: Option<&Value>) -> Option<Ordering> {
+        let observed = match observed? {
+            Value::String(text) => text.parse().ok()?,
+            other => other.as_i64()?,
         };
-        let current = self.get("/metadata/generation").and_then(Value::as_i64);
-        match (observed, current) {
-            (Some(observed), Some(current)) => observed < current,
-            _ => false,
-        }
+        Some(observed.cmp(&self.get("/metadata/generation")?.as_i64()?))
     }
 
     pub fn condition(self, type_: &str) -> Option<Condition<'a>> {

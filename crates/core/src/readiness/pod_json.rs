@@ -6,7 +6,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, value::RawValue};
 
-use super::verdict::to_single_line;
+use super::{
+    pod_reason::{describe_exit, describe_unscheduled, sanitize},
+    verdict::to_single_line,
+};
 
 /// The DaemonSet controller pins each pod to its node with this requirement in the pod's affinity.
 const NODE_NAME_REQUIREMENT: &str =
@@ -103,19 +106,40 @@ impl PodStatus<'_> {
     }
 
     /// Returns the scheduler's reason for not placing the pod, or else the reason why a container is not running.
-    pub fn not_ready_reason(&self) -> Option<&str> {
-        let scheduler_reasons = self
-            .conditions
-            .iter()
-            .filter(|condition| condition.type_ == "PodScheduled" && condition.status == "False")
-            .map(|condition| &*condition.reason);
-        let containers = self.init_container_statuses.iter().chain(&self.container_statuses);
-        let container_reasons = containers.filter_map(|container| container.state.not_running_reason());
-        let mut reasons =
-            scheduler_reasons.chain(container_reasons).filter(|reason| !matches!(*reason, "" | "Completed"));
+    pub fn not_ready_reason(&self) -> Option<String> {
+        if let Some(reason) = self.unscheduled_reason() {
+            return Some(reason);
+        }
+        let mut reasons = self.containers().filter_map(ContainerStatus::not_ready_reason);
         // A container that is merely starting must not hide one that cannot start.
-        let problem = reasons.clone().find(|reason| !matches!(*reason, "PodInitializing" | "ContainerCreating"));
+        let problem = reasons.clone().find(|reason| !matches!(&**reason, "PodInitializing" | "ContainerCreating"));
         problem.or_else(|| reasons.next())
+    }
+
+    pub fn unscheduled_reason(&self) -> Option<String> {
+        let condition = self.conditions.iter().find(|condition| condition.type_ == "PodScheduled")?;
+        if condition.status != "False" || condition.reason.is_empty() {
+            return None;
+        }
+        Some(describe_unscheduled(&condition.reason, &condition.message))
+    }
+
+    /// Returns the reason of a container that will not start by itself.
+    pub fn stuck_reason(&self) -> Option<String> {
+        let is_stuck = |reason: &str| matches!(reason, "CrashLoopBackOff" | "InvalidImageName");
+        let mut containers = self.containers();
+        containers
+            .find(|status| status.state.waiting.as_ref().is_some_and(|it| is_stuck(&it.reason)))?
+            .not_ready_reason()
+    }
+
+    /// Returns how the first container that has failed ended.
+    pub fn failed_exit(&self) -> Option<String> {
+        self.containers().find_map(|status| status.state.failed_exit())
+    }
+
+    fn containers(&self) -> impl Iterator<Item = &ContainerStatus<'_>> + Clone {
+        self.init_container_statuses.iter().chain(&self.container_statuses)
     }
 }
 
@@ -128,13 +152,35 @@ struct PodCondition<'a> {
     status: Cow<'a, str>,
     #[serde(borrow)]
     reason: Cow<'a, str>,
+    #[serde(borrow)]
+    message: Cow<'a, str>,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct ContainerStatus<'a> {
     #[serde(borrow)]
     state: ContainerState<'a>,
+    #[serde(borrow)]
+    last_state: ContainerState<'a>,
+    ready: bool,
+}
+
+impl ContainerStatus<'_> {
+    fn not_ready_reason(&self) -> Option<String> {
+        if let Some(waiting) = &self.state.waiting {
+            return match &self.last_state.terminated {
+                Some(last) if waiting.reason == "CrashLoopBackOff" => {
+                    Some(format!("CrashLoopBackOff ({})", describe_exit(&last.reason, last.exit_code)))
+                }
+                _ => Some(sanitize(&waiting.reason)).filter(|reason| !reason.is_empty()),
+            };
+        }
+        if self.state.terminated.is_some() || self.ready {
+            return self.state.failed_exit();
+        }
+        Some(format!("restarted ({})", self.last_state.failed_exit()?))
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -146,15 +192,17 @@ struct ContainerState<'a> {
 }
 
 impl ContainerState<'_> {
-    fn not_running_reason(&self) -> Option<&str> {
-        let detail = self.waiting.as_ref().or(self.terminated.as_ref())?;
-        Some(&detail.reason)
+    fn failed_exit(&self) -> Option<String> {
+        // The kernel may kill a child of the container's first process, which can then exit with 0.
+        let ended = self.terminated.as_ref().filter(|ended| ended.exit_code != 0 || ended.reason == "OOMKilled")?;
+        Some(describe_exit(&ended.reason, ended.exit_code))
     }
 }
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct ContainerStateDetail<'a> {
     #[serde(borrow)]
     reason: Cow<'a, str>,
+    exit_code: i64,
 }

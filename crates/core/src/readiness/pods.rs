@@ -10,9 +10,6 @@ use super::{
 };
 use crate::model::hash::hash;
 
-/// This is longer than any reason that a kubelet or the scheduler gives.
-const MAX_REASON_CHARS: usize = 48;
-
 /// What a workload's verdict needs to know about one pod. It is small, because one is cached for every such pod.
 #[derive(Clone, Debug, PartialEq)]
 pub struct PodFacts {
@@ -73,7 +70,7 @@ impl WorkloadPod {
         let facts = PodFacts {
             name: (*metadata.name).into(),
             node: spec.node().into(),
-            not_ready_reason: if is_ready { None } else { status.not_ready_reason().map(sanitize_reason) },
+            not_ready_reason: if is_ready { None } else { status.not_ready_reason().map(Into::into) },
             revision_id: hash(revision_label),
             template_generation: labels.pod_template_generation.parse().ok(),
             workload_uid_hash: if is_deployment { None } else { NonZeroU64::new(hash(&*owner.uid)) },
@@ -97,10 +94,6 @@ impl PodFacts {
         let (_, suffix) = self.name.rsplit_once('-')?;
         suffix.parse().ok()
     }
-}
-
-fn sanitize_reason(reason: &str) -> Box<str> {
-    reason.chars().filter(char::is_ascii_graphic).take(MAX_REASON_CHARS).collect()
 }
 
 /// A time that is absent or out of range counts as the latest possible, so the pod is never said to predate a change.

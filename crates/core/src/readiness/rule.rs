@@ -60,6 +60,10 @@ impl CompiledRule {
         })
     }
 
+    pub(super) fn skips(&self) -> bool {
+        self.skip
+    }
+
     fn defines_ready(&self) -> bool {
         self.ready.is_some() || self.condition.is_some()
     }

@@ -1,6 +1,6 @@
 //! A readiness verdict, and how its full and redacted messages are built.
 
-use std::hash::Hash;
+use std::{hash::Hash, time::Duration};
 
 use crate::{api::Readiness, model::hash::hash};
 
@@ -18,11 +18,13 @@ pub struct Verdict {
     pub redacted_message: String,
     /// A hash that changes when a rollout advances. It stays the same when only the cause of a delay changes.
     pub progress_hash: u64,
+    /// How soon the verdict changes even if the object does not.
+    pub recheck_after: Option<Duration>,
 }
 
 impl Verdict {
     fn new(readiness: Readiness, message: String) -> Self {
-        Self { readiness, redacted_message: message.clone(), message, progress_hash: 0 }
+        Self { readiness, redacted_message: message.clone(), message, progress_hash: 0, recheck_after: None }
     }
 
     /// Returns Ready with no message.
@@ -72,6 +74,10 @@ impl Verdict {
             self.message = format!("{}: {}", self.message, to_single_line(text));
         }
         self
+    }
+
+    pub(super) fn with_recheck_after(self, delay: Duration) -> Self {
+        Self { recheck_after: Some(delay), ..self }
     }
 
     /// Mixes values into the progress hash. A change in any of them counts as an advance of the rollout.

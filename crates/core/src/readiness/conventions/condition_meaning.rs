@@ -1,7 +1,7 @@
 //! Classifies one condition by the words of its type and its reason.
 
 use super::{
-    vocabulary::{FAILED, FINISHED, GOOD, IN_PROGRESS, UNHEALTHY, means_failure, means_transient},
+    vocabulary::{FAILED, FINISHED, GOOD, IN_PROGRESS, UNHEALTHY, means_failure, means_transient, names_work},
     words::{WordList, Words},
 };
 use crate::readiness::condition::Condition;
@@ -96,6 +96,11 @@ impl<'a> ClassifiedCondition<'a> {
         let reports_success = self.reason.affirms_any(GOOD) || self.reason.affirms_any(FINISHED);
         let has_ended = reports_success && !self.reason.has_any(IN_PROGRESS);
         self.condition.is_true() && !has_ended
+    }
+
+    /// Returns whether the reason or the message begins with work under way, as in `Creating the volume`.
+    pub fn describes_work(&self) -> bool {
+        names_work(&self.reason) || names_work(&Words::split(self.condition.message()))
     }
 
     /// Returns whether the reason says that the feature is turned off or not needed.

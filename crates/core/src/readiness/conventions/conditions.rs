@@ -3,7 +3,7 @@
 use super::{
     condition_meaning::{ClassifiedCondition, ConditionMeaning, type_words},
     finding::{Severity, StatusFinding},
-    vocabulary::{FINISHED, means_in_progress},
+    vocabulary::{FINISHED, FIRST_STEPS, means_in_progress},
 };
 use crate::readiness::condition::Condition;
 
@@ -34,6 +34,20 @@ impl<'a> ConditionSet<'a> {
     pub fn true_summary(&self) -> Option<Condition<'a>> {
         let mut summaries = self.with_meaning(ConditionMeaning::Summary).map(|summary| summary.condition);
         summaries.find(|summary| summary.is_true())
+    }
+
+    /// Returns whether any condition says more than that the controller has begun.
+    pub fn states_verdict(&self) -> bool {
+        self.conditions.iter().any(|ClassifiedCondition { condition, type_, meaning, .. }| match meaning {
+            ConditionMeaning::Summary => true,
+            // An object that runs to completion is not done merely because it is valid, or has not failed.
+            _ if self.runs_to_completion => condition.is_true() && type_.ends_with_any(FINISHED),
+            ConditionMeaning::Good => true,
+            ConditionMeaning::Unclear => condition.is_true() && !type_.ends_with_any(FIRST_STEPS),
+            ConditionMeaning::Failure | ConditionMeaning::Unhealthy => condition.is_false(),
+            ConditionMeaning::InProgress => condition.is_true() || condition.is_false(),
+            ConditionMeaning::Informational => condition.is_true(),
+        })
     }
 
     /// Returns a finding for each condition that prevents Ready. The summary's comes first, so that it wins a tie.
@@ -100,7 +114,10 @@ fn severity_without_summary(classified: &ClassifiedCondition, signals: &OtherSig
         ConditionMeaning::Unclear if condition.is_true() => {
             // Ansible operators keep Running true, and change its reason to Successful when they are done.
             let is_unfinished = signals.runs_to_completion || condition.message() == "Running reconciliation";
-            if type_.is_one_of("running") && is_unfinished { Some(Severity::Progressing) } else { None }
+            let looks_healthy = signals.has_good_state || signals.has_good_condition;
+            let is_under_way =
+                (type_.is_one_of("running") && is_unfinished) || (!looks_healthy && classified.describes_work());
+            if is_under_way { Some(Severity::Progressing) } else { None }
         }
         ConditionMeaning::Unclear => {
             let looks_healthy = signals.has_good_state || signals.has_good_condition;

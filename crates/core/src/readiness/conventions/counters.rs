@@ -10,7 +10,7 @@ use crate::readiness::json_view::JsonView;
 const MAX_COUNTERS: usize = 100;
 /// A counter with one of these words counts the units that have reached the desired state.
 const REACHED: WordList = "ready available healthy updated";
-const UNITS: WordList = "replicas instances pods nodes members shards brokers workers";
+const UNITS: WordList = "replicas instances pods nodes members shards brokers workers machines";
 
 struct Counter<'a> {
     name: &'a str,
@@ -42,6 +42,24 @@ pub(super) fn findings(status: JsonView, spec: Option<JsonView>) -> Vec<StatusFi
     facts.into_iter().map(|fact| StatusFinding::new(FindingSource::Counters, fact)).collect()
 }
 
+/// Returns whether a counter says that some units are ready, or the spec asks for none.
+pub(super) fn states_verdict(status: JsonView, spec: Option<JsonView>) -> bool {
+    let counter_set = CounterSet::read(status, spec);
+    let asks_for_none = spec.and_then(|spec| spec.number("/replicas")) == Some(0);
+    let counts_ready = |counter: &Counter| counter.words.has_any(REACHED) && counter.count > 0;
+    asks_for_none || counter_set.counters.iter().any(counts_ready)
+}
+
+/// Returns a finding for `0/0` where the spec asks for replicas: not even the first pod has been made.
+pub(super) fn empty_fraction_finding(status: JsonView, spec: Option<JsonView>) -> Option<StatusFinding> {
+    if spec?.count("/replicas") == 0 {
+        return None;
+    }
+    let (name, _) =
+        status.fields().find(|(name, field)| *field.value == "0/0" && Words::split(name).has_any("ready replicas"))?;
+    Some(StatusFinding::new(FindingSource::Counters, format!("{name}=0/0")))
+}
+
 impl<'a> CounterSet<'a> {
     fn read(status: JsonView<'a>, spec: Option<JsonView<'a>>) -> Self {
         let counters = status.fields().filter_map(|(name, field)| {
@@ -58,7 +76,8 @@ impl<'a> CounterSet<'a> {
         if words.has_any("updated") && self.has_partition() {
             return None;
         }
-        if words.has_any("unavailable unready") && !words.has_any("max") && *count > 0 {
+        let counts_unready = words.has_any("unavailable unready unhealthy") || words.negates_any("ready");
+        if counts_unready && !words.has_any("max") && *count > 0 {
             return Some(format!("{name}={count}"));
         }
         let target = self.target(words)?;
@@ -72,6 +91,10 @@ impl<'a> CounterSet<'a> {
         }
         if name.is_one_of("ready available") {
             return ["desired", "size", "total"].into_iter().find_map(|word| self.count_named(&[word]));
+        }
+        if name.has_pair("current", "healthy ready") {
+            let is_target = |counter: &&Counter| counter.words.starts_with_any("desired expected");
+            return self.counters.iter().find(is_target).map(|counter| counter.count);
         }
         if name.has_any("number") && name.has_any(REACHED) {
             return self.count_named(&["desired", "number", "scheduled"]);

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{
     finding::{FindingSource, Severity, StatusFinding},
-    vocabulary::{FAILED, StateMeaning, classify_state},
+    vocabulary::{FAILED, FIRST_STEPS, StateMeaning, classify_state, names_work},
     words::{WordList, Words},
 };
 use crate::readiness::json_view::JsonView;
@@ -33,7 +33,7 @@ pub(super) fn state_fields(status: JsonView<'_>) -> Vec<StateField<'_>> {
         if !names_state || words.has_any(NOT_CURRENT) {
             continue;
         }
-        let is_main = words.count() == 1 || words.starts_with_any("current overall printable cluster application app");
+        let is_main = is_about_whole_object(&words);
         let mut add_state = |value, parent| {
             states.push(StateField { name, value, meaning: classify_state(&Words::split(value)), is_main, parent });
         };
@@ -51,10 +51,27 @@ pub(super) fn state_fields(status: JsonView<'_>) -> Vec<StateField<'_>> {
     states
 }
 
+fn is_about_whole_object(name: &Words) -> bool {
+    name.count() == 1 || name.starts_with_any("current overall printable cluster application app")
+}
+
+/// Returns whether a field of this name gives the state of the whole object, as `phase` does.
+pub(super) fn is_main_state_name(name: &str) -> bool {
+    let words = Words::split(name);
+    words.ends_with_any(STATE_NAMES) && is_about_whole_object(&words)
+}
+
+/// Returns whether a field of this name only records that the controller has seen the object.
+pub(super) fn is_bookkeeping(name: &str) -> bool {
+    Words::split(name).ends_with_any("generation selector")
+}
+
 impl StateField<'_> {
     /// Adjusts the meaning for an object that runs to completion, which is not done while it runs.
     pub fn treat_running_as_not_ready(&mut self) {
-        if Words::split(self.value).is_one_of("running started") {
+        let value = Words::split(self.value);
+        // A backup or a snapshot that is `Created` is done.
+        if value.is_one_of("running accepted") || (value.is_one_of(FIRST_STEPS) && !value.is_one_of("created")) {
             self.meaning = StateMeaning::NotReady;
         }
     }
@@ -95,19 +112,21 @@ pub(super) fn flag_findings(status: JsonView) -> impl Iterator<Item = StatusFind
     })
 }
 
-fn must_be_true(flag_name: &str) -> bool {
+pub(super) fn must_be_true(flag_name: &str) -> bool {
     let words = Words::split(flag_name);
     words.is_one_of("available synced valid applied reconciled deployed success pass")
+        || words.is_one_of("created initialized provisioned installed succeeded accepted")
         || (words.ends_with_any("ready healthy") && !words.has_any("not"))
         || flag_name == "readyToUse"
 }
 
-/// Returns a finding if the reason or the message mentions a failure. This covers a status whose state is a code, or a
-/// word that only its own controller uses.
+/// Returns a finding if the reason or the message mentions a failure or work under way. This covers a status whose
+/// state is a code, or a word that only its own controller uses.
 pub(super) fn message_finding(status: JsonView) -> Option<StatusFinding> {
     for name in ["reason", "message"] {
         let text = status.text(&format!("/{name}"));
-        if Words::split(text).affirms_any(FAILED) {
+        let words = Words::split(text);
+        if words.affirms_any(FAILED) || words.affirms_any("unable cannot warning") || names_work(&words) {
             return Some(StatusFinding::new(FindingSource::MessageField, name.to_owned()).with_message(text));
         }
     }

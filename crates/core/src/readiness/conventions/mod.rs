@@ -2,16 +2,21 @@
 //! call this the general reading.
 //!
 //! [`conditions`], [`fields`] and [`counters`] each look for one convention and return findings, which are reasons why
-//! the object is not ready. [`status`] combines them: the worst finding becomes the verdict, and with none the object
-//! is Ready. A finding is Failed only where the status itself says so.
+//! the object is not ready. [`status`] combines them: the worst finding becomes the verdict. A finding is Failed only
+//! where the status itself says so. With no finding, [`no_verdict`] decides whether the status is finished.
 
 mod condition_meaning;
 mod conditions;
 mod counters;
+mod expected;
 mod fields;
 mod finding;
+mod no_verdict;
 mod status;
 mod vocabulary;
 mod words;
 
-pub(super) use status::{describes_earlier_generation, progress_markers, verdict, worst_finding};
+pub use expected::ExpectedStatus;
+pub(super) use status::{
+    describes_earlier_generation, names_current_generation, progress_markers, verdict, worst_finding,
+};

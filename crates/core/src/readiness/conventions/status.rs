@@ -7,6 +7,7 @@ use super::{
     counters,
     fields::{self, StateField},
     finding::StatusFinding,
+    no_verdict,
     vocabulary::runs_to_completion,
     words::{WordList, Words},
 };
@@ -18,6 +19,9 @@ use crate::readiness::{
 /// not read, because they are just as often a history or an inventory.
 const PART_LISTS: WordList = "parents ancestors ingress listeners nodes members clusters instances shards components \
     statuses status";
+/// A field with one of these words in its name is never read as the status of a part.
+const NOT_PARTS: WordList = "last previous prev history histories events log logs records attempts runs revisions \
+    desired spec config conditions";
 const MAX_PARTS: usize = 1000;
 
 /// Some controllers report the observed generation under one of these names.
@@ -47,10 +51,8 @@ pub(in crate::readiness) fn verdict(object: LiveObject, inputs: &VerdictInputs) 
         verdict
     } else if let Some(finding) = worst_finding(object) {
         finding.to_verdict()
-    } else if inputs.expects_ready_condition {
-        object.require_condition("Ready", "True")
     } else {
-        Verdict::ready()
+        no_verdict::verdict(object, inputs)
     };
     if verdict.is_ready() { verdict } else { verdict.with_progress(progress_markers(object)) }
 }
@@ -74,6 +76,23 @@ pub(in crate::readiness) fn describes_earlier_generation(object: LiveObject) -> 
         || OTHER_GENERATION_FIELDS.iter().any(|field| object.is_earlier_generation(status.get(field)))
 }
 
+/// Returns whether the status, or one of its conditions, says that it was written for the current generation.
+pub(in crate::readiness) fn names_current_generation(object: LiveObject) -> bool {
+    let Some(status) = object.child("/status") else { return false };
+    let is_current = |json: JsonView, field: &str| object.is_current_generation(json.get(field));
+    is_current(status, "/observedGeneration")
+        || OTHER_GENERATION_FIELDS.iter().any(|field| is_current(status, field))
+        || read_conditions(object, status).iter().any(|condition| is_current(condition.json, "/observedGeneration"))
+}
+
+/// Returns whether a condition, a state, a flag or a counter in the status says how the object is.
+pub(super) fn states_verdict(object: LiveObject, status: JsonView) -> bool {
+    ConditionSet::new(&read_conditions(object, status), runs_to_completion(object.kind())).states_verdict()
+        || fields::state_fields(status).iter().any(|state| state.is_main && !state.value.is_empty())
+        || status.fields().any(|(name, field)| fields::must_be_true(name) && *field.value == true)
+        || counters::states_verdict(status, object.child("/spec"))
+}
+
 /// Returns the strongest sign that the object is not ready.
 pub(in crate::readiness) fn worst_finding(object: LiveObject) -> Option<StatusFinding> {
     let status = object.child("/status")?;
@@ -82,13 +101,17 @@ pub(in crate::readiness) fn worst_finding(object: LiveObject) -> Option<StatusFi
     if !has_true_summary {
         findings.extend(fields::error_findings(status));
         findings.extend(counters::findings(status, object.child("/spec")));
-        for part in part_statuses(status) {
+        findings.extend(counters::empty_fraction_finding(status, object.child("/spec")));
+        // Where the status has no verdict of its own, any of its parts may hold one.
+        let reads_any_part = !states_verdict(object, status);
+        for part in part_statuses(status, reads_any_part) {
             let mut part_findings = read_scope(object, part, Scope::Part).findings;
             part_findings.extend(counters::findings(part, None));
             findings.extend(part_findings.into_iter().map(StatusFinding::about_part));
         }
         for (_, nested) in status.fields() {
             findings.extend(counters::findings(nested, None));
+            findings.extend(counters::empty_fraction_finding(nested, object.child("/spec")));
         }
     }
     StatusFinding::worst(findings)
@@ -133,19 +156,27 @@ fn read_scope(object: LiveObject, status: JsonView, scope: Scope) -> ScopeFindin
 }
 
 /// Returns the conditions in a status, whether they are a list or a map.
-fn read_conditions<'a>(object: LiveObject<'a>, status: JsonView<'a>) -> Vec<Condition<'a>> {
+pub(super) fn read_conditions<'a>(object: LiveObject<'a>, status: JsonView<'a>) -> Vec<Condition<'a>> {
     match CONDITION_LOCATIONS.iter().find_map(|location| status.child(location)) {
         Some(conditions) => object.latest_conditions(conditions.elements()),
         None => Vec::new(),
     }
 }
 
-fn part_statuses(status: JsonView<'_>) -> impl Iterator<Item = JsonView<'_>> {
-    let part_lists = status.fields().filter(|(name, _)| {
+fn part_statuses(status: JsonView<'_>, reads_any_part: bool) -> Vec<JsonView<'_>> {
+    let mut parts = Vec::new();
+    for (name, field) in status.fields() {
         let name = Words::split(name);
-        name.ends_with_any(PART_LISTS) && !name.has_any("last previous")
-    });
-    part_lists.flat_map(|(_, parts)| parts.elements()).take(MAX_PARTS)
+        let is_part_list = name.ends_with_any(PART_LISTS) && !name.has_any("last previous");
+        let may_be_part = reads_any_part && !name.has_any(NOT_PARTS);
+        if may_be_part && field.value.is_object() {
+            parts.push(field);
+        }
+        if is_part_list || may_be_part {
+            parts.extend(field.elements().take(MAX_PARTS.saturating_sub(parts.len())));
+        }
+    }
+    parts
 }
 
 /// Returns the values whose change counts as progress in a custom resource.

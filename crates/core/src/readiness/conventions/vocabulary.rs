@@ -4,7 +4,7 @@ use super::words::{WordList, Words, is_listed};
 
 pub(super) const FAILED: WordList = "fail fails failed failure failures err error errors errored exception fatal \
     terminal unrecoverable invalid misconfigured unsupported rejected refused denied forbidden unauthorized aborted \
-    stalled exceeded broken faulted crash crashed red";
+    stalled exceeded broken faulted crash crashed red rejection unsuccessful";
 /// These words name a problem that often passes by itself.
 pub(super) const UNHEALTHY: WordList = "degraded unhealthy unavailable unready unreachable unschedulable unsynced \
     unresolved unbound failing offline disconnected lost missing blocked stuck conflict conflicted conflicts mismatch \
@@ -17,6 +17,9 @@ pub(super) const FINISHED: WordList = "succeeded successful complete completed f
 pub(super) const IN_PROGRESS: WordList = "progressing progress reconciling pending waiting creating provisioning \
     initializing starting installing deploying building issuing processing updating upgrading rolling restarting \
     scaling resizing migrating restoring deleting terminating";
+/// These words name the steps that come before the work itself.
+pub(super) const FIRST_STEPS: WordList = "initialized initialised scheduled launched registered started submitted \
+    queued requested created observed acknowledged";
 /// A phase that ends in `ing` means work in progress, except for these words.
 const STEADY: WordList = "running serving listening watching working operating passing accepting enforcing streaming \
     replicating mirroring following leading polling consuming monitoring logging routing networking binding mapping \
@@ -54,7 +57,11 @@ fn means_not_ready(value: &Words) -> bool {
         || value.affirms_any(UNHEALTHY)
         || value.affirms_any("unknown warning warn yellow orange partial incomplete inconclusive unable cannot")
         || value.affirms_any("uninitialized unprovisioned unconfigured orphaned interrupted evicted killed backoff")
-        || value.is_one_of("down new init queued submitted requested wait retry")
+        || value.affirms_any("critical impaired insufficient outdated stale needs requires required")
+        || value.is_one_of("down dead bad new init initial queued submitted requested wait retry")
+        || value.is_one_of("create provision bootstrap setup initialize install upgrade update")
+        // Words in capitals are not always separated.
+        || value.is_one_of("outofsync notfound notstarted")
         || value.negates_any(GOOD)
         || value.negates_any(FINISHED)
         || value.negates_any("running started found bound created initialized")
@@ -84,6 +91,14 @@ pub(super) fn means_in_progress(text: &Words) -> bool {
     let words_to_read = if is_sentence { 1 } else { text.count() };
     let names_activity = |word: &String| word.len() > 5 && word.ends_with("ing") && !is_listed(word, STEADY);
     text.as_slice().iter().take(words_to_read).any(names_activity) || text.has_any("progress inprogress")
+}
+
+/// Returns whether the text begins with work, as `Creating the volume` does, and does not say that it has ended.
+pub(super) fn names_work(text: &Words) -> bool {
+    let is_wait = text.starts_with_any("waiting");
+    let has_ended = !is_wait && (text.affirms_any(FINISHED) || text.affirms_any("success successfully"));
+    // A controller that is done may be waiting for the next run.
+    text.starts_with_any(IN_PROGRESS) && !has_ended && !text.has_any("next")
 }
 
 /// Returns whether objects of this kind run once and end, so that `Running` means not done.

@@ -49,6 +49,8 @@ fn conditions_are_read_by_the_words_of_their_types_and_reasons() {
         ("Ready=True BackupFailed=True", Progressing),
         ("Succeeded=False/CreateInProgress", Progressing),
         ("Complete=True/JobFailed", Failed),
+        ("Running=True/Reconciling", Progressing),
+        ("Healthy=True Watching=True/WaitingForChanges", Ready),
         ("Complete=True Running=False/Ended", Ready),
     ] {
         assert_verdict(
@@ -99,6 +101,14 @@ fn words_flags_errors_counters_and_reports_are_read_and_quoted() {
         ("parents: [{conditions: [{type: Accepted, status: 'False'}]}]", Progressing, "Accepted=False"),
         ("nodes: [{health: Unknown}]", Ready, ""),
         ("nodes: [{conditions: [{type: Ready, status: Unknown}]}]", Progressing, "reports: Ready=Unknown"),
+        ("phase: RestartRequired", Progressing, "RestartRequired"),
+        ("initialized: false", Progressing, "initialized=false"),
+        ("message: Creating the bucket", Progressing, "Creating the bucket"),
+        ("message: Waiting for the next run", Ready, ""),
+        ("currentHealthy: 1, expectedMachines: 3", Progressing, "currentHealthy=1 of 3"),
+        ("database: {phase: Pending}", Progressing, "phase=Pending"),
+        ("volumes: [{ready: false}]", Progressing, "ready=false"),
+        ("phase: Running, volumes: [{ready: false}]", Ready, ""),
         ("history: [{phase: Failed}]", Ready, ""),
         ("replicas: 3, readyReplicas: 2, conditions: [{type: Ready, status: 'True'}]", Ready, ""),
         ("conditions: [{type: Synced, status: 'True', observedGeneration: 1}]", Progressing, "observe"),

@@ -117,7 +117,8 @@ fn each_kind_is_read_by_its_own_fields() {
 
 #[test]
 fn a_ready_column_makes_a_missing_status_progressing() {
-    let context = VerdictInputs { expects_ready_condition: true, ..VerdictInputs::default() };
+    let expected = ExpectedStatus::read([".status.conditions[?(@.type=='Ready')].status"], None);
+    let context = VerdictInputs { expected_status: Some(&expected), ..VerdictInputs::default() };
     assert_verdict(&evaluate(&test_object(WIDGET, ""), None, &context), Progressing, "Ready=True", "no status");
 }
 

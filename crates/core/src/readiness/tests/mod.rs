@@ -1,8 +1,11 @@
 //! Tables of objects and their verdicts. The cases in `tests/cases/readiness` run on a real server instead.
 
 mod conventions;
+mod edits;
 mod expressions;
 mod kinds;
+mod no_verdict;
+mod pod_reasons;
 mod rules;
 mod workloads;
 

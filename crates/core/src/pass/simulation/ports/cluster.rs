@@ -141,8 +141,7 @@ impl Cluster for ModelPorts {
     }
 
     async fn readiness(&self, _: &mut ModelWatch, query: ReadinessQuery<'_>) -> Result<ReadinessAnswer, Error> {
-        let inputs =
-            VerdictInputs { expects_ready_condition: query.kind.info.expects_ready_condition, ..query.context };
+        let inputs = VerdictInputs { expected_status: Some(&query.kind.info.expected_status), ..query.context };
         Ok(ReadinessAnswer { verdict: readiness::evaluate(query.live, query.rule, &inputs), recheck_at: None })
     }
 

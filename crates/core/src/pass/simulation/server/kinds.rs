@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use crate::{
     compare::openapi,
     discovery::{Kind, KindInfo, Resource},
+    readiness::ExpectedStatus,
 };
 
 pub const NAMESPACE: &str = "n";
@@ -40,8 +41,10 @@ pub static KINDS: LazyLock<[Kind; OBJECTS]> = LazyLock::new(|| {
             JOB => Resource::known("batch/v1", "Job", "jobs", true),
             _ => Resource::configs(),
         };
+        let mut expected_status = ExpectedStatus::default();
+        expected_status.prints_ready_condition = object >= child(0);
         // `KindInfo::new` would draw a random number, in whichever run happens to come first.
-        let info = KindInfo { schema: openapi::unknown(), expects_ready_condition: object >= child(0), serial: 0 };
+        let info = KindInfo { schema: openapi::unknown(), expected_status, serial: 0 };
         Kind { resource, info: info.into() }
     })
 });

@@ -12,9 +12,12 @@ rules:
     failed: |
       self.status.conditions.exists(c, c.type in ['Denied', 'InvalidRequest'] && c.status == 'True')
       || self.status.conditions.exists(c, c.type == 'Ready' && c.status == 'False' && c.reason in ['Failed', 'Denied'])
-  # ErrGetKeyPair passes once the CA's certificate has been issued.
+  # ErrGetKeyPair passes once the CA's certificate has been issued. An ACME server that cannot be reached, and a Secret
+  # that is not there yet, are tried again.
   - target: {kinds: [Issuer, ClusterIssuer]}
     condition: {type: Ready}
     failed: |
       self.status.conditions.exists(c, c.type == 'Ready' && c.status == 'False'
-        && c.reason in ['ErrRegisterACMEAccount', 'ErrVerifyACMEAccount', 'ErrInvalidKeyPair', 'InvalidConfig'])
+        && c.reason in ['ErrRegisterACMEAccount', 'ErrVerifyACMEAccount', 'ErrInvalidKeyPair', 'InvalidConfig',
+          'InvalidURL', 'InvalidSolver']
+        && !c.?message.orValue('').matches('dial tcp|[Tt]imeout|deadline exceeded|connection re|secrets? .* not found'))

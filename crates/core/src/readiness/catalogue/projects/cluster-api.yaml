@@ -1,10 +1,10 @@
 project: Cluster API
 groups: [cluster.x-k8s.io, '*.cluster.x-k8s.io']
 rules:
-  # Ready is called Available in v1beta2.
+  # Ready is called Available in v1beta2. A Machine that is only Provisioned has no node yet.
   - target: {group: cluster.x-k8s.io, kinds: [Cluster, Machine, MachinePool, MachineDeployment]}
     ready: |
-      self.status.phase in ['Provisioned', 'Running']
+      self.status.phase == (self.kind == 'Cluster' ? 'Provisioned' : 'Running')
       && !self.status.?conditions.orValue([]).exists(c, c.type in ['Ready', 'Available'] && c.status != 'True')
     failed: |
       self.status.phase == 'Failed'

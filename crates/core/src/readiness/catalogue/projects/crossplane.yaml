@@ -15,7 +15,7 @@ rules:
   # The early packages keep their conditions one level down, where the general reading finds them.
   - target: {group: stacks.crossplane.io}
   # A managed resource has forProvider. The other kinds, such as ProviderConfig, need no status. A reference that
-  # cannot be resolved is to a resource that is still being made.
+  # cannot be resolved is to a resource that is still being made, and so may be a ProviderConfig.
   - ready: |
       self.?spec.?forProvider.hasValue()
       ? self.status.conditions.exists(c, c.type == 'Ready' && c.status == 'True')
@@ -24,6 +24,6 @@ rules:
       : self.?status.?conditions.orValue([]).all(c, !(c.type in ['Ready', 'Synced', 'Healthy']) || c.status == 'True')
     failed: |
       self.status.conditions.exists(c, c.type == 'Synced' && c.status == 'False' && c.reason == 'ReconcileError'
-        && !c.?message.orValue('').matches('resolve references|has been modified'))
+        && !c.?message.orValue('').matches('resolve references|has been modified|ProviderConfig.* not found'))
       || self.status.conditions.exists(c, c.type == 'LastAsyncOperation' && c.status == 'False'
         && c.reason.endsWith('Failure'))

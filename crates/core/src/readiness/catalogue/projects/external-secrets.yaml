@@ -1,11 +1,13 @@
 project: External Secrets
 groups: [external-secrets.io, kubernetes-client.io]
 rules:
+  # A provider that is down or a store that is not ready has the same reason as a wrong key, and is tried again. The
+  # controller gives up only on a target that it may not write.
   - target: {group: external-secrets.io, kinds: [ExternalSecret, PushSecret, SecretStore, ClusterSecretStore]}
     condition: {type: Ready}
     failed: |
       self.status.conditions.exists(c, c.type == 'Ready' && c.status == 'False'
-        && c.reason in ['SecretSyncedError', 'Errored', 'InvalidProviderConfig', 'ValidationFailed'])
+        && c.?message.orValue('').matches('target is immutable|owned by another|failed to take ownership'))
   # Its conditions are a history.
   - target: {kinds: [ClusterExternalSecret]}
     ready: |

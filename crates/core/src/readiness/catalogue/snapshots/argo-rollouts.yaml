@@ -1,5 +1,11 @@
 Rollout.argoproj.io:
   - expect: Progressing
+    metadata: {annotations: {rollout.argoproj.io/workload-generation: '3'}}
+    status: {phase: Healthy, workloadObservedGeneration: '2'}
+  - expect: Ready
+    metadata: {annotations: {rollout.argoproj.io/workload-generation: '3'}}
+    status: {phase: Healthy, workloadObservedGeneration: '3'}
+  - expect: Progressing
     says: no status
   - expect: Ready
     status: {phase: Healthy, observedGeneration: '2'}

@@ -23,3 +23,7 @@ Issuer.cert-manager.io:
     status: {conditions: [{type: Ready, status: 'False', reason: ErrGetKeyPair}]}
   - expect: Failed
     status: {conditions: [{type: Ready, status: 'False', reason: ErrRegisterACMEAccount}]}
+  - expect: Failed
+    status: {conditions: [{type: Ready, status: 'False', reason: InvalidURL}]}
+  - expect: Progressing
+    status: {conditions: [{type: Ready, status: 'False', reason: ErrRegisterACMEAccount, message: 'dial tcp: no route'}]}

@@ -11,7 +11,14 @@ Cluster.postgresql.cnpg.io:
     status: {phase: Upgrading cluster, conditions: [{type: Ready, status: 'True'}]}
   - expect: Failed
     status: {phase: Cluster is unrecoverable and needs manual intervention}
+  - expect: Failed
+    says: too many instances
+    status: {phase: Invalid cluster definition, phaseReason: too many instances}
+  - expect: Progressing
+    status: {phase: Unable to create required cluster objects}
 Backup.postgresql.cnpg.io:
+  - expect: Failed
+    status: {phase: invalid backup definition}
   - expect: Ready
     status: {phase: completed}
   - expect: Progressing

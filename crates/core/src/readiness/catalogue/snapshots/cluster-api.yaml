@@ -24,3 +24,6 @@ AWSManagedControlPlane.controlplane.cluster.x-k8s.io:
     status: {ready: true, conditions: [{type: Ready, status: 'True'}, {type: EKSControlPlaneUpdating, status: 'True'}]}
   - expect: Failed
     status: {ready: false, failureMessage: in an unexpected state}
+Machine.cluster.x-k8s.io:
+  - expect: Progressing
+    status: {phase: Provisioned, conditions: [{type: Ready, status: 'True'}]}

@@ -2,8 +2,16 @@ ExternalSecret.external-secrets.io:
   - expect: Ready
     status: {conditions: [{type: Ready, status: 'True', reason: SecretSynced}]}
   - expect: Progressing
-  - expect: Failed
+  - expect: Progressing
+    says: SecretSyncedError
     status: {conditions: [{type: Ready, status: 'False', reason: SecretSyncedError}]}
+  - expect: Failed
+    status:
+      conditions:
+        - {type: Ready, status: 'False', reason: SecretSyncedError, message: target is owned by another ExternalSecret}
+SecretStore.external-secrets.io:
+  - expect: Progressing
+    status: {conditions: [{type: Ready, status: 'False', reason: InvalidProviderConfig}]}
 ClusterExternalSecret.external-secrets.io:
   - expect: Ready
     status: {conditions: [{type: NotReady, status: 'True'}, {type: Ready, status: 'True'}]}

@@ -10,3 +10,6 @@ NodePool.karpenter.sh:
     status: {conditions: [{type: Ready, status: 'True'}]}
   - expect: Progressing
     status: {conditions: [{type: NodeClassReady, status: 'False'}, {type: Ready, status: 'False'}]}
+EC2NodeClass.karpenter.k8s.aws:
+  - expect: Progressing
+    status: {conditions: [{type: SubnetsReady, status: 'False', reason: SubnetsNotFound}, {type: Ready, status: 'False'}]}

@@ -15,7 +15,8 @@ Prometheus.monitoring.coreos.com:
       replicas: 2
       updatedReplicas: 2
       conditions: [{type: Available, status: 'Degraded', reason: SomePodsNotReady}, {type: Reconciled, status: 'True'}]
-  - expect: Failed
+  - expect: Progressing
+    says: ReconciliationFailed
     status:
       conditions: [{type: Available, status: 'True'}, {type: Reconciled, status: 'False', reason: ReconciliationFailed}]
 ServiceMonitor.monitoring.coreos.com:

@@ -12,10 +12,12 @@ RabbitmqCluster.rabbitmq.com:
         - {type: AllReplicasReady, status: 'False', reason: NotAllPodsReady}
         - {type: ClusterAvailable, status: 'True'}
         - {type: ReconcileSuccess, status: 'True'}
-  - expect: Failed
+  - expect: Progressing
     status: {conditions: [{type: ReconcileSuccess, status: 'False', reason: Error}]}
+  - expect: Failed
+    status: {conditions: [{type: ReconcileSuccess, status: 'False', reason: UnsupportedOperation}]}
 Queue.rabbitmq.com:
   - expect: Ready
     status: {conditions: [{type: Ready, status: 'True'}]}
-  - expect: Failed
+  - expect: Progressing
     status: {conditions: [{type: Ready, status: 'False', reason: FailedCreateOrUpdate}]}
