@@ -53,7 +53,9 @@ fn classify_type(type_: &Words, has_ready_condition: bool) -> ConditionMeaning {
         ConditionMeaning::Failure
     } else if type_.affirms_any(UNHEALTHY) {
         ConditionMeaning::Unhealthy
-    } else if type_.ends_with_any(IN_PROGRESS) || type_.has_pair("rolling scaling", "update out up down") {
+    } else if type_.ends_with_any(IN_PROGRESS)
+        || type_.has_pair("rolling scaling", "update upgrade restart out up down")
+    {
         ConditionMeaning::InProgress
     } else {
         ConditionMeaning::Unclear

@@ -43,6 +43,7 @@ impl<'a> ConditionSet<'a> {
             // An object that runs to completion is not done merely because it is valid, or has not failed.
             _ if self.runs_to_completion => condition.is_true() && type_.ends_with_any(FINISHED),
             ConditionMeaning::Good => true,
+            ConditionMeaning::Unclear if condition.is_false() => means_in_progress(type_),
             ConditionMeaning::Unclear => condition.is_true() && !type_.ends_with_any(FIRST_STEPS),
             ConditionMeaning::Failure | ConditionMeaning::Unhealthy => condition.is_false(),
             ConditionMeaning::InProgress => condition.is_true() || condition.is_false(),
@@ -149,7 +150,7 @@ fn severity_despite_summary(classified: &ClassifiedCondition, summary: Condition
         return None;
     }
     match meaning {
-        ConditionMeaning::Summary => {
+        ConditionMeaning::Summary | ConditionMeaning::Unclear => {
             // Complete can mean only that the work has ended, whether or not it went well.
             let ended_badly = condition.is_true() && type_.is_one_of(FINISHED) && classified.has_failure_reason();
             if ended_badly { Some(Severity::Failed) } else { None }
@@ -160,7 +161,7 @@ fn severity_despite_summary(classified: &ClassifiedCondition, summary: Condition
         ConditionMeaning::InProgress => in_progress_severity(classified),
         ConditionMeaning::Good => {
             // Ready may describe what is running, while these types say that it is not the latest spec.
-            let covers_latest_spec = type_.ends_with_any("synced reconciled healthy");
+            let covers_latest_spec = type_.ends_with_any("synced reconciled healthy") || type_.is_one_of("valid");
             if covers_latest_spec && condition.is_false() && !classified.is_not_applicable() {
                 Some(Severity::failed_if(classified.has_failure_reason()))
             } else {

@@ -95,6 +95,9 @@ fn read_column(json_path: &str) -> Option<PrintedVerdict> {
         let is_verdict = words.is_one_of(GOOD) || words.is_one_of(FINISHED);
         return is_verdict.then(|| PrintedVerdict::Condition(type_.to_owned()));
     }
+    if path.rsplit_once('.').is_some_and(|(_, name)| is_main_state_name(name)) && !path.contains('[') {
+        return Some(PrintedVerdict::Field(format!("/status/{}", path.replace('.', "/"))));
+    }
     let name = path.split(['.', '[']).next()?;
     holds_verdict(name).then(|| PrintedVerdict::Field(format!("/status/{name}")))
 }

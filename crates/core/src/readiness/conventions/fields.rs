@@ -9,7 +9,7 @@ use super::{
 };
 use crate::readiness::json_view::JsonView;
 
-const STATE_NAMES: WordList = "phase state status health result";
+const STATE_NAMES: WordList = "phase state status health result stage progress";
 /// A field with one of these words in its name describes what is wanted, or the past.
 const NOT_CURRENT: WordList = "desired target expected requested next last previous prev";
 
@@ -74,6 +74,18 @@ impl StateField<'_> {
         if value.is_one_of("running accepted") || (value.is_one_of(FIRST_STEPS) && !value.is_one_of("created")) {
             self.meaning = StateMeaning::NotReady;
         }
+    }
+
+    /// Returns whether the value is of the whole object, and is more than a first step or a remark.
+    pub fn is_verdict(&self, runs_to_completion: bool) -> bool {
+        if self.meaning != StateMeaning::Unrecognized {
+            return self.is_main;
+        }
+        let value = Words::split(self.value);
+        // For many kinds there is nothing more to do once they are created or registered.
+        let is_first_step = value.ends_with_any(FIRST_STEPS) && !value.is_one_of("created registered");
+        let is_name = (1..=3).contains(&value.count());
+        self.is_main && is_name && !is_first_step && !runs_to_completion
     }
 
     pub fn is_main_and_good(&self) -> bool {

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{
     expected::{ExpectedStatus, PrintedVerdict, StatusSchema},
-    fields::{self, is_main_state_name},
+    fields,
     status::{read_conditions, states_verdict},
     vocabulary::runs_to_completion,
     words::Words,
@@ -28,16 +28,18 @@ const CROSSPLANE_FIELDS: [&str; 3] = ["/spec/forProvider", "/spec/compositionRef
 pub(super) fn verdict(object: LiveObject, inputs: &VerdictInputs) -> Verdict {
     let unknown = ExpectedStatus::default();
     let expected = inputs.expected_status.unwrap_or(&unknown);
-    let is_crossplane = object.condition("Synced").is_some() && CROSSPLANE_FIELDS.iter().any(|field| object.has(field));
-    if expected.prints_ready_condition || is_crossplane {
+    let has_crossplane_spec = CROSSPLANE_FIELDS.iter().any(|field| object.has(field));
+    if expected.prints_ready_condition || (has_crossplane_spec && object.condition("Synced").is_some()) {
         return object.require_condition("Ready", "True");
     }
     let prints_verdict = !expected.printed.is_empty();
     let declares_verdict = matches!(expected.schema, StatusSchema::WithVerdict { .. });
+    let may_hold_anything = expected.schema == StatusSchema::Unknown;
+    let runs_to_completion = runs_to_completion(object.kind());
     let Some(status) = object.child("/status").filter(|status| status.value.is_object()) else {
-        return if prints_verdict {
+        return if prints_verdict || has_crossplane_spec {
             inputs.timing.wait_while_new(VERDICT_TIMEOUT, NO_STATUS)
-        } else if declares_verdict {
+        } else if declares_verdict || (may_hold_anything && runs_to_completion) {
             inputs.timing.wait_while_new(ANSWER_TIMEOUT, NO_STATUS)
         } else {
             Verdict::ready()
@@ -49,14 +51,19 @@ pub(super) fn verdict(object: LiveObject, inputs: &VerdictInputs) -> Verdict {
         let is_complete = object.true_condition("Ready").is_some() || expected.printed.iter().all(is_printed);
         return if is_complete { Verdict::ready() } else { inputs.timing.wait_while_new(VERDICT_TIMEOUT, NO_VERDICT) };
     }
-    if expected.printed.iter().any(is_printed) {
+    let has_printed = expected.printed.iter().any(is_printed);
+    let has_early_state = fields::state_fields(status).iter().any(|state| state.is_main);
+    if has_printed && !has_early_state && !runs_to_completion {
         return Verdict::ready();
     }
-    if (prints_verdict && object.has_status()) || lacks_ready_replicas(object, expected) || is_running(object, status) {
+    let lacks_printed = prints_verdict && !has_printed && object.has_status();
+    if lacks_printed || lacks_ready_replicas(object, expected) || (runs_to_completion && is_running(status)) {
         return Verdict::progressing(NO_VERDICT);
     }
-    let may_get_verdict = expected.schema == StatusSchema::Unknown && looks_unfinished(object, status);
-    if prints_verdict || declares_verdict || may_get_verdict {
+    if prints_verdict
+        || declares_verdict
+        || (may_hold_anything && (has_early_state || looks_unfinished(object, status)))
+    {
         return inputs.timing.wait_while_new(VERDICT_TIMEOUT, NO_VERDICT);
     }
     Verdict::ready()
@@ -76,20 +83,18 @@ fn lacks_ready_replicas(object: LiveObject, expected: &ExpectedStatus) -> bool {
         && !object.has("/status/readyReplicas")
 }
 
-/// Returns whether an object that runs to completion has a time for its start, and none for its end.
-fn is_running(object: LiveObject, status: JsonView) -> bool {
+/// Returns whether the status has a time for the start, and none for the end.
+fn is_running(status: JsonView) -> bool {
     let has_field =
         |list| status.fields().any(|(name, field)| Words::split(name).has_any(list) && !is_blank(field.value));
-    runs_to_completion(object.kind())
-        && has_field("start started")
+    has_field("start started")
         && !has_field("completion completed finish finished end ended stop stopped succeeded last")
 }
 
 /// Recognizes, with no schema, a status that has a place for a verdict or has nothing else to say.
 fn looks_unfinished(object: LiveObject, status: JsonView) -> bool {
-    let has_empty_state = status.fields().any(|(name, field)| is_main_state_name(name) && is_blank(field.value));
-    has_empty_state
-        || !read_conditions(object, status).is_empty()
+    !read_conditions(object, status).is_empty()
+        || status.get("/conditions").is_some_and(is_blank)
         || status.fields().all(|(name, field)| fields::is_bookkeeping(name) || is_blank(field.value))
 }
 

@@ -87,8 +87,9 @@ pub(in crate::readiness) fn names_current_generation(object: LiveObject) -> bool
 
 /// Returns whether a condition, a state, a flag or a counter in the status says how the object is.
 pub(super) fn states_verdict(object: LiveObject, status: JsonView) -> bool {
-    ConditionSet::new(&read_conditions(object, status), runs_to_completion(object.kind())).states_verdict()
-        || fields::state_fields(status).iter().any(|state| state.is_main && !state.value.is_empty())
+    let runs_to_completion = runs_to_completion(object.kind());
+    ConditionSet::new(&read_conditions(object, status), runs_to_completion).states_verdict()
+        || fields::state_fields(status).iter().any(|state| state.is_verdict(runs_to_completion))
         || status.fields().any(|(name, field)| fields::must_be_true(name) && *field.value == true)
         || counters::states_verdict(status, object.child("/spec"))
 }

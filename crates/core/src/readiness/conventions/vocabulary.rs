@@ -16,7 +16,7 @@ pub(super) const GOOD: WordList = "ready available healthy synced synchronized r
 pub(super) const FINISHED: WordList = "succeeded successful complete completed finished done";
 pub(super) const IN_PROGRESS: WordList = "progressing progress reconciling pending waiting creating provisioning \
     initializing starting installing deploying building issuing processing updating upgrading rolling restarting \
-    scaling resizing migrating restoring deleting terminating";
+    configuring bootstrapping preparing scaling resizing migrating restoring deleting terminating";
 /// These words name the steps that come before the work itself.
 pub(super) const FIRST_STEPS: WordList = "initialized initialised scheduled launched registered started submitted \
     queued requested created observed acknowledged";
@@ -59,7 +59,7 @@ fn means_not_ready(value: &Words) -> bool {
         || value.affirms_any("uninitialized unprovisioned unconfigured orphaned interrupted evicted killed backoff")
         || value.affirms_any("critical impaired insufficient outdated stale needs requires required")
         || value.is_one_of("down dead bad new init initial queued submitted requested wait retry")
-        || value.is_one_of("create provision bootstrap setup initialize install upgrade update")
+        || value.is_one_of("create provision bootstrap setup initialize initialization install upgrade update")
         // Words in capitals are not always separated.
         || value.is_one_of("outofsync notfound notstarted")
         || value.negates_any(GOOD)

@@ -39,6 +39,7 @@ fn the_crd_says_what_a_finished_status_holds() {
     let prints_phase = crd(&["phase", "url"], &[".status.phase", ".status.url"]);
     let prints_available = crd(&["conditions"], &[r#".status.conditions[?(@.type=="Available")].status"#]);
     let prints_feature = crd(&["conditions"], &[".status.conditions[?(@.type=='BackupReady')].status"]);
+    let prints_nested = crd(&["conditions", "host"], &[".status.host.state"]);
     let has_conditions = crd(&["conditions", "url"], &[".spec.state"]);
     let has_counters = crd(&["replicas", "readyReplicas"], &[]);
     let has_no_verdict = crd(&["observedGeneration", "url"], &[".status.url"]);
@@ -50,6 +51,10 @@ fn the_crd_says_what_a_finished_status_holds() {
         (&prints_phase, "status: {phase: ''}", Wait::UntilVerdict),
         (&prints_phase, "status: {phase: Frobbed}", Wait::None),
         (&prints_phase, "status: {conditions: [{type: Ready, status: 'True'}]}", Wait::None),
+        (&prints_phase, "status: {phase: ResourcesCreated}", Wait::Seconds(60)),
+        (&prints_phase, "status: {phase: Created}", Wait::None),
+        (&prints_nested, "status: {host: {id: a}}", Wait::UntilVerdict),
+        (&prints_nested, "status: {host: {state: provisioned}}", Wait::None),
         (&prints_available, synced, Wait::Seconds(60)),
         (&prints_available, "status: {conditions: [{type: Available, status: 'True'}]}", Wait::None),
         (&prints_feature, synced, Wait::None),
@@ -82,6 +87,9 @@ fn with_no_schema_the_status_itself_shows_that_it_is_unfinished() {
         (WIDGET, &format!("spec: {{forProvider: {{}}}}, {synced}"), Wait::UntilVerdict),
         (WIDGET, "spec: {replicas: 1}, status: {scale: {statusReplicas: 0/0}}", Wait::UntilVerdict),
         (WIDGET, "spec: {replicas: 0}, status: {scale: {statusReplicas: 0/0}}", Wait::None),
+        (WIDGET, "status: {state: Another one is in the namespace}", Wait::Seconds(60)),
+        (WIDGET, "spec: {forProvider: {}}", Wait::Seconds(60)),
+        (BACKUP, "", Wait::Seconds(10)),
         (BACKUP, "status: {startTime: a}", Wait::UntilVerdict),
         (BACKUP, "status: {startTime: a, completionTime: b}", Wait::None),
         (BACKUP, "status: {phase: Scheduled}", Wait::UntilVerdict),
