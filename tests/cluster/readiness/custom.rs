@@ -81,7 +81,8 @@ fn an_edited_resource_is_not_ready_on_its_earlier_status_until_its_controller_ha
     config.wait_for("Ready");
     let edit = |size: u32| {
         let widget = json!({
-            "apiVersion": "edited.example.com/v1", "kind": "Widget", "metadata": {"name": "one"}, "spec": {"size": size},
+            "apiVersion": "edited.example.com/v1", "kind": "Widget", "metadata": {"name": "one"},
+            "spec": {"size": size},
         });
         config.set(json!({"resources": [widget]})).wait_condition("Ready", "False", "to answer the last edit");
         assert_ne!(config.status()["history"][0]["outcome"], "Ready");

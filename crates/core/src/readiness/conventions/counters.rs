@@ -45,7 +45,7 @@ pub(super) fn findings(status: JsonView, spec: Option<JsonView>) -> Vec<StatusFi
 /// Returns whether a counter says that some units are ready, or the spec asks for none.
 pub(super) fn states_verdict(status: JsonView, spec: Option<JsonView>) -> bool {
     let counter_set = CounterSet::read(status, spec);
-    let asks_for_none = spec.and_then(|spec| spec.number("/replicas")) == Some(0);
+    let asks_for_none = spec.and_then(|spec| spec.number("/replicas")).or(status.number("/desiredReplicas")) == Some(0);
     let counts_ready = |counter: &Counter| counter.words.has_any(REACHED) && counter.count > 0;
     asks_for_none || counter_set.counters.iter().any(counts_ready)
 }

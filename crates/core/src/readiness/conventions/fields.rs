@@ -127,7 +127,7 @@ pub(super) fn flag_findings(status: JsonView) -> impl Iterator<Item = StatusFind
 pub(super) fn must_be_true(flag_name: &str) -> bool {
     let words = Words::split(flag_name);
     words.is_one_of("available synced valid applied reconciled deployed success pass")
-        || words.is_one_of("created initialized provisioned installed succeeded accepted")
+        || words.is_one_of("created initialized provisioned installed registered succeeded accepted")
         || (words.ends_with_any("ready healthy") && !words.has_any("not"))
         || flag_name == "readyToUse"
 }
@@ -138,7 +138,8 @@ pub(super) fn message_finding(status: JsonView) -> Option<StatusFinding> {
     for name in ["reason", "message"] {
         let text = status.text(&format!("/{name}"));
         let words = Words::split(text);
-        if words.affirms_any(FAILED) || words.affirms_any("unable cannot warning") || names_work(&words) {
+        let names_obstacle = words.affirms_any("unable cannot warning") || words.has_pair("not", "found exist");
+        if words.affirms_any(FAILED) || names_obstacle || names_work(&words) {
             return Some(StatusFinding::new(FindingSource::MessageField, name.to_owned()).with_message(text));
         }
     }
@@ -155,7 +156,7 @@ fn error_finding(name: &str, field: JsonView) -> Option<StatusFinding> {
     // Only these two fields, which are Cluster API's, are defined as final.
     let is_final = matches!(name, "failureReason" | "failureMessage");
     let names_error =
-        is_final || words.ends_with_any("error errors") || words.has_pair("error err", "message msg reason");
+        is_final || words.ends_with_any("error errors problems") || words.has_pair("error err", "message msg reason");
     if !names_error || words.has_any(NOT_CURRENT) {
         return None;
     }

@@ -105,6 +105,8 @@ fn words_flags_errors_counters_and_reports_are_read_and_quoted() {
         ("nodes: [{health: Unknown}]", Ready, ""),
         ("nodes: [{conditions: [{type: Ready, status: Unknown}]}]", Progressing, "reports: Ready=Unknown"),
         ("phase: RestartRequired", Progressing, "RestartRequired"),
+        ("problems: [no such output]", Progressing, "no such output"),
+        ("reason: StrategyNotFound", Progressing, "StrategyNotFound"),
         ("stage: error", Failed, "stage=error"),
         ("operatorProgress: Updating", Progressing, "Updating"),
         ("initialized: false", Progressing, "initialized=false"),

@@ -26,4 +26,5 @@ Issuer.cert-manager.io:
   - expect: Failed
     status: {conditions: [{type: Ready, status: 'False', reason: InvalidURL}]}
   - expect: Progressing
-    status: {conditions: [{type: Ready, status: 'False', reason: ErrRegisterACMEAccount, message: 'dial tcp: no route'}]}
+    status:
+      conditions: [{type: Ready, status: 'False', reason: ErrRegisterACMEAccount, message: 'dial tcp: no route'}]

@@ -12,4 +12,5 @@ NodePool.karpenter.sh:
     status: {conditions: [{type: NodeClassReady, status: 'False'}, {type: Ready, status: 'False'}]}
 EC2NodeClass.karpenter.k8s.aws:
   - expect: Progressing
-    status: {conditions: [{type: SubnetsReady, status: 'False', reason: SubnetsNotFound}, {type: Ready, status: 'False'}]}
+    status:
+      conditions: [{type: SubnetsReady, status: 'False', reason: SubnetsNotFound}, {type: Ready, status: 'False'}]
