@@ -124,6 +124,13 @@ pub(super) fn flag_findings(status: JsonView) -> impl Iterator<Item = StatusFind
     })
 }
 
+/// Returns whether the status has a flag such as `ready: true`.
+pub(super) fn has_true_flag(status: JsonView) -> bool {
+    let is_true =
+        |value: &Value| *value == true || value.as_str().is_some_and(|text| text.eq_ignore_ascii_case("true"));
+    status.fields().any(|(name, field)| is_true(field.value) && must_be_true(name))
+}
+
 pub(super) fn must_be_true(flag_name: &str) -> bool {
     let words = Words::split(flag_name);
     words.is_one_of("available synced valid applied reconciled deployed success pass")

@@ -90,7 +90,7 @@ pub(super) fn states_verdict(object: LiveObject, status: JsonView) -> bool {
     let runs_to_completion = runs_to_completion(object.kind());
     ConditionSet::new(&read_conditions(object, status), runs_to_completion).states_verdict()
         || fields::state_fields(status).iter().any(|state| state.is_verdict(runs_to_completion))
-        || status.fields().any(|(name, field)| fields::must_be_true(name) && *field.value == true)
+        || fields::has_true_flag(status)
         || counters::states_verdict(status, object.child("/spec"))
 }
 

@@ -60,6 +60,7 @@ fn the_crd_says_what_a_finished_status_holds() {
         (&prints_feature, synced, Wait::None),
         (&has_conditions, "", Wait::Seconds(10)),
         (&has_conditions, "status: {url: a}", Wait::Seconds(60)),
+        (&has_conditions, "status: {ready: 'True'}", Wait::None),
         (&has_counters, "status: {replicas: 2}", Wait::UntilVerdict),
         (&has_counters, "status: {replicas: 2, readyReplicas: 2}", Wait::None),
         (&has_counters, "spec: {replicas: 0}, status: {replicas: 0}", Wait::None),
