@@ -130,6 +130,10 @@ pub fn decide(dropped: &Dropped, answers: &Answers) -> Disposal {
     }
     match &answers.usage {
         None if removal.occasion == Occasion::Prune && may_be_needed_by_pods(&record.key.of) => Disposal::AskUsage,
+        // A chart may render a hook only for its install, and count on Helm to leave it there for the pods.
+        Some(Usage::UsedBy(_)) if record.hook_run.is_some() => {
+            Disposal::Write(Write::Patch(released(live)), Verb::Released)
+        }
         Some(Usage::UsedBy(workload)) => {
             let message = format!("no longer listed; pruned once no pod of {workload} uses it");
             Disposal::Wait(Finding::held(Hold::InUse, message))

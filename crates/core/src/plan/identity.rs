@@ -9,8 +9,12 @@ pub struct Identity {
     /// The digest of everything public, for the status. If there are secret manifests, a dot follows, and then a digest
     /// of where they came from.
     pub public_digest: String,
-    /// The digest of every manifest. It is kept only in memory and inside a snapshot.
+    /// The digest of every manifest that counts for a revision. It is kept only in memory and inside a snapshot.
     pub full_digest: String,
+    /// The digest of the other manifests, which are Helm's delete and rollback hooks. It is kept only in memory.
+    pub other_hooks_digest: String,
+    /// Identifies those hooks in the status, if there are any. Of a secret one it has only where that came from.
+    pub other_hooks_version: Option<String>,
     /// The public digest as the first two releases stored it, if that differs. They took a manifest with a Secret inside
     /// for a public one.
     pub earlier_public_digest: Option<String>,
@@ -21,6 +25,10 @@ impl Identity {
     pub fn of<'a>(objects: &'a [DesiredObject], applied_digest: impl Fn(&'a DesiredObject) -> &'a str) -> Self {
         let mut manifests: Vec<_> = objects.iter().filter(|object| object.role().is_none()).collect();
         manifests.sort_by_key(|object| &object.key);
+        let counts = |object: &&DesiredObject| object.hook.as_ref().is_none_or(|hook| hook.counts_for_revision);
+        let (manifests, other_hooks): (Vec<_>, Vec<_>) = manifests.into_iter().partition(counts);
+        let other_hooks_digest = combined_digest(&other_hooks, |object| &object.digest);
+        let other_hooks_version = (!other_hooks.is_empty()).then(|| combined_digest(&other_hooks, &applied_digest));
         let full_digest = combined_digest(&manifests, |object| &object.digest);
         let public_digest = |is_secret: fn(&DesiredObject) -> bool| {
             if !manifests.iter().any(|object| is_secret(object)) {
@@ -37,7 +45,13 @@ impl Identity {
         let has_earlier_digest = manifests.iter().any(|object| object.holds_secret);
         let earlier_public_digest =
             has_earlier_digest.then(|| public_digest(|object| object.from_secret || object.key.of.is("", "Secret")));
-        Self { public_digest: public_digest(DesiredObject::is_secret), earlier_public_digest, full_digest }
+        Self {
+            public_digest: public_digest(DesiredObject::is_secret),
+            earlier_public_digest,
+            full_digest,
+            other_hooks_digest,
+            other_hooks_version,
+        }
     }
 
     /// Returns whether a revision with this `content` has the same manifests, or `None` if the public digest can't tell.
