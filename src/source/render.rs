@@ -75,6 +75,7 @@ impl RenderJob<'_> {
         let digests: Vec<_> = charts.iter().map(|chart| chart.input_digest.as_str()).collect();
         let chart = Chart {
             release: format!("{}/{}/{}", spec.release.namespace, spec.release.name, names.join(",")),
+            name: spec.release.name.clone(),
             namespace: spec.release.namespace.clone(),
             input_digest: digests.join(","),
             values: chart::merge_values(&spec.release.values),

@@ -205,7 +205,7 @@ async fn enforce<P: Ports>(pass: Pass<'_, P>, loaded: &Loaded, memory: &mut Memo
         Ok(retry_at) => retry_at,
         Err(error) => return Ok(Found::retrying(pass, error, memory)),
     };
-    write_ahead::write_status(pass, preparation, &choice.history, memory).await?;
+    write_ahead::write_status(pass, &resolved, preparation, &choice.history, memory).await?;
     let mut findings = converge(pass, &mut resolved, &mut choice, beginning.gate, memory).await;
     findings.retry_by(retry_at);
     beginning.add_to(&mut findings, pass.ports.now());

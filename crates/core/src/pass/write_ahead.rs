@@ -1,7 +1,7 @@
 //! What is stored in the config before any object is written, so that no crash can orphan an object, repeat a hook or
 //! bring back earlier content.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use super::{
     context::Pass,
@@ -11,10 +11,10 @@ use super::{
     resolve::ResolvedConfig,
 };
 use crate::{
-    api::Fetched,
-    model::Error,
+    api::{Fetched, Status, SyncState},
+    model::{Error, ObjectKey},
     plan::{
-        inventory::{Preparation, prepare},
+        inventory::{Preparation, ResolvedObject, prepare},
         revision::{Choice, History},
     },
     status::budget,
@@ -40,6 +40,7 @@ pub(super) async fn add_finalizer<P: Ports>(
 /// Stores a status with the new objects, the due hooks and the last good content, if it lacks any of them.
 pub(super) async fn write_status<P: Ports>(
     pass: Pass<'_, P>,
+    resolved: &ResolvedConfig<'_>,
     preparation: Preparation,
     history: &History,
     memory: &mut Memory<P::Watch>,
@@ -52,7 +53,8 @@ pub(super) async fn write_status<P: Ports>(
         Preparation::Finalizer(first_inventory) if names_earlier_content => first_inventory,
         Preparation::Finalizer(_) | Preparation::Nothing => return Ok(()),
     };
-    let mut status = report::builder(pass, pass.previous, history).write_ahead(added);
+    let previous = with_edits_pending(pass.previous, resolved);
+    let mut status = report::builder(pass, &previous, history).write_ahead(added);
     history.write_to(&mut status);
     status.fetched = memory.sources.fetched().cloned().map(Box::new);
     if let Some(content) = memory.sources.remote.as_ref().and_then(|remote| remote.last_good.content()) {
@@ -61,6 +63,23 @@ pub(super) async fn write_status<P: Ports>(
     budget::truncate_to_fit(&mut status, pass.config.bytes);
     let status = memory.status.insert(Arc::new(status));
     pass.ports.config_store().write_status(status).await
+}
+
+/// The stored status names the new revision, so it must not call an object in sync whose new manifest is yet to be applied.
+fn with_edits_pending(previous: &Status, resolved: &ResolvedConfig<'_>) -> Status {
+    let is_edited = |object: &&ResolvedObject| {
+        let applied = object.previous.and_then(|entry| entry.applied.as_deref());
+        object.desired.hook.is_none()
+            && applied.is_some_and(|digest| !resolved.desired.matches_applied_digest(object.desired, digest))
+    };
+    let edited: HashSet<_> = resolved.objects.listed.iter().filter(is_edited).map(|object| &object.key).collect();
+    let mut status = previous.clone();
+    for entry in &mut status.resources {
+        if entry.sync == SyncState::InSync && edited.contains(&ObjectKey::of_entry(entry)) {
+            entry.sync = SyncState::Pending;
+        }
+    }
+    status
 }
 
 fn snapshot_version(fetched: Option<&Fetched>) -> Option<&str> {

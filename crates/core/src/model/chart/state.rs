@@ -24,6 +24,8 @@ pub struct ChartState {
     pub input_digest: String,
     /// A digest of what Helm gave, before the `overrides`.
     pub output_digest: String,
+    /// The chart's objects, and those of its earlier revisions that had yet to be pruned.
+    pub objects: Vec<ObjectName>,
     pub lookups: Vec<OwnLookup>,
     /// Every draw of the render, in order, and then those of earlier renders that may come back.
     pub draws: Vec<KeptDraw>,

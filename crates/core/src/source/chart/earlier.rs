@@ -6,7 +6,7 @@ use std::{collections::HashSet, sync::Arc};
 use crate::{
     api::{ObservedSource, Status},
     model::{
-        ObjectKey,
+        GroupKind, ObjectKey,
         chart::{ChartState, ObjectName},
         hash::hash,
     },
@@ -107,10 +107,19 @@ pub(super) struct AppliedObjects(HashSet<ObjectKey>);
 
 impl AppliedObjects {
     pub fn contains(&self, object: &ObjectName) -> bool {
+        let Some(stem) = object.stem() else {
+            let of = GroupKind { group: object.group.as_str().into(), kind: object.kind.as_str().into() };
+            let key = |namespace: &str| ObjectKey {
+                of: of.clone(),
+                namespace: namespace.into(),
+                name: object.name.as_str().into(),
+            };
+            return self.0.contains(&key(&object.namespace)) || self.0.contains(&key(""));
+        };
         self.0.iter().any(|key| {
             key.of.is(&object.group, &object.kind)
                 && (key.namespace.is_empty() || *key.namespace == object.namespace)
-                && object.stem().map_or(*key.name == object.name, |stem| key.name.starts_with(stem))
+                && key.name.starts_with(stem)
         })
     }
 }

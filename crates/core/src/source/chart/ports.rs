@@ -47,6 +47,8 @@ pub struct HelmRelease {
 pub struct Chart {
     /// Tells this release from the config's others, in every revision.
     pub release: String,
+    /// The release's name and namespace, as the templates see them.
+    pub name: String,
     pub namespace: String,
     /// A digest of the templates and the values.
     pub input_digest: String,

@@ -8,7 +8,7 @@ use super::{
     fields::normalized,
     places::is_secret_value,
     ports::{Chart, ChartPorts},
-    runner::{Run, Runner, View},
+    runner::{HelmMarks, Run, Runner, View, is_same},
     secrecy::mark_secret_fields,
     settle::{SettleInput, Settled, settle},
     takeover::Predecessor,
@@ -43,7 +43,13 @@ pub async fn render_chart<P: ChartPorts>(
 ) -> ChartOutcome {
     let previous = earlier.state(&chart.release);
     let expected = previous.iter().flat_map(|state| &state.lookups).map(|own| own.lookup.clone()).collect();
-    let mut runner = Runner::new(ports, expected);
+    let applied = earlier.applied();
+    // Without a state, there is no telling which of the config's sources an object came from.
+    let is_own = |found: &ObjectName| {
+        applied.contains(found) && previous.is_none_or(|state| state.objects.iter().any(|own| is_same(own, found)))
+    };
+    let marks = HelmMarks { release_name: &chart.name, release_namespace: &chart.namespace, is_own: &is_own };
+    let mut runner = Runner::new(ports, expected, marks);
     let result = match choose_revision(&mut runner, chart, source, earlier).await {
         Ok((run, state)) => finish(ports, &run, state).await,
         Err(error) => Err(error),
@@ -123,7 +129,7 @@ async fn next_revision<P: ChartPorts>(
         matches!(&*found.kind, "Secret" | "ConfigMap")
             && applied.contains(found)
             && earlier.regenerates(found)
-            && previous.lookups.iter().flat_map(|own| &own.names).any(|own| own == found)
+            && previous.objects.contains(found)
     };
     let mut view = View { is_hidden: &is_renewed, ..View::live(version) };
     loop {
@@ -163,7 +169,7 @@ fn conclude(
         |name: &ObjectName| !name.is_secret() && in_secrets.iter().any(|place| place.object == *name);
     // An object that this revision drops is still the chart's own until it has been pruned.
     let applied = earlier.applied();
-    let earlier_names = previous.lookups.iter().flat_map(|own| &own.names).filter(|name| applied.contains(name));
+    let earlier_names = previous.objects.iter().filter(|name| applied.contains(name));
     let mut own_names = layout.names.clone();
     for name in earlier_names {
         if !own_names.contains(name) {
@@ -178,6 +184,7 @@ fn conclude(
         input_digest: chart.input_digest.clone(),
         output_digest: run.output_digest(),
         lookups: run.own_lookups(&own_names),
+        objects: own_names,
         draws,
         pins,
         overrides,

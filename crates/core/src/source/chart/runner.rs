@@ -49,11 +49,39 @@ pub(super) struct Runner<'a, P> {
     /// The lookups that the next run is likely to make.
     pub expected: Vec<Lookup>,
     last: Option<Run>,
+    marks: HelmMarks<'a>,
 }
 
 impl Run {
     pub fn output_digest(&self) -> String {
         digest(&self.manifests.iter().map(|manifest| manifest.json.text()).collect::<Vec<_>>())
+    }
+}
+
+/// Helm marks each object of a release, and charts look for those marks to tell their own objects from another's.
+pub(super) struct HelmMarks<'a> {
+    pub release_name: &'a str,
+    pub release_namespace: &'a str,
+    pub is_own: &'a (dyn Fn(&ObjectName) -> bool + Sync),
+}
+
+impl HelmMarks<'_> {
+    fn add(&self, lookup: &Lookup, mut objects: Vec<Json>) -> Vec<Json> {
+        for object in objects.iter_mut().filter(|object| (self.is_own)(&name_of_found(lookup, object))) {
+            let Ok(mut marked) = object.parse() else { continue };
+            let Some(metadata) = marked.get_mut("metadata").and_then(Value::as_object_mut) else { continue };
+            for (map, key, value) in [
+                ("labels", "app.kubernetes.io/managed-by", "Helm"),
+                ("annotations", "meta.helm.sh/release-name", self.release_name),
+                ("annotations", "meta.helm.sh/release-namespace", self.release_namespace),
+            ] {
+                if let Value::Object(map) = metadata.entry(map).or_insert_with(|| serde_json::Map::new().into()) {
+                    map.insert(key.to_owned(), value.into());
+                }
+            }
+            *object = Json::from(&marked);
+        }
+        objects
     }
 }
 
@@ -75,8 +103,8 @@ impl View<'_> {
 }
 
 impl<'a, P: ChartPorts> Runner<'a, P> {
-    pub fn new(ports: &'a P, expected: Vec<Lookup>) -> Self {
-        Self { ports, read: BTreeMap::new(), expected, last: None }
+    pub fn new(ports: &'a P, expected: Vec<Lookup>, marks: HelmMarks<'a>) -> Self {
+        Self { ports, read: BTreeMap::new(), expected, last: None, marks }
     }
 
     pub async fn read(&mut self, lookup: &Lookup) -> Result<Vec<Json>, Error> {
@@ -108,7 +136,7 @@ impl<'a, P: ChartPorts> Runner<'a, P> {
         for lookup in self.expected.clone() {
             // An error counts only once the templates do make this lookup.
             if let Ok(live) = self.read(&lookup).await {
-                request.answers.push(view.answer(&lookup, &live));
+                request.answers.push(view.answer(&lookup, &self.marks.add(&lookup, live)));
             }
         }
         if let Some(last) = self.last.as_ref().filter(|last| last.would_be_repeated_by(&request)) {
@@ -122,7 +150,7 @@ impl<'a, P: ChartPorts> Runner<'a, P> {
             for lookup in unanswered {
                 match self.read(&lookup).await {
                     Ok(live) => {
-                        let answer = view.answer(&lookup, &live);
+                        let answer = view.answer(&lookup, &self.marks.add(&lookup, live));
                         was_right &= answer.objects.is_empty();
                         request.answers.push(answer);
                     }

@@ -113,6 +113,7 @@ impl Release {
     fn apply(&mut self, version: &str, templates: impl Fn(&mut Templates) -> Vec<Value>) -> Result<&Self, Error> {
         let chart = Chart {
             release: "r".into(),
+            name: "app".into(),
             namespace: "n".into(),
             input_digest: version.into(),
             values: Some(json!({})),
@@ -245,6 +246,21 @@ fn a_change_of_another_object_is_followed_and_one_of_its_own_is_not() {
     assert_eq!(release.apply("1", chart).unwrap().text("own"), r#"false Some("1")"#);
     release.live.insert("given".into(), secret("given", "2"));
     assert_eq!(release.apply("1", chart).unwrap().text("own"), r#"true Some("2")"#);
+}
+
+#[test]
+fn a_chart_finds_helms_marks_on_its_own_objects_and_on_no_other() {
+    let chart = |t: &mut Templates| {
+        let is_marked = |name| {
+            t.look_up(name);
+            let answer = t.run.answers.iter().find(|answer| answer.lookup.name == name);
+            answer.is_some_and(|answer| answer.objects.iter().any(|it| it.text().contains(r#"release-name":"app""#)))
+        };
+        vec![secret("own", &format!("{:?}", ["own", "given"].map(is_marked)))]
+    };
+    let mut release = Release::with_live(&[secret("given", "1")]);
+    release.apply("1", chart).unwrap();
+    assert_eq!(release.apply("2", chart).unwrap().text("own"), "[true, false]");
 }
 
 #[test]
