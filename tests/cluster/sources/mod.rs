@@ -8,6 +8,7 @@ mod fixtures;
 mod following;
 mod last_good;
 mod moves;
+mod secrecy;
 
 use std::{process::Command, sync::LazyLock};
 

@@ -18,6 +18,7 @@ use crate::{
         Document,
         flatten::{FlattenedDocuments, HookWarning, flatten_documents},
         hook::name_unnamed_hook,
+        secret_fields::has_secret_name,
         sources::MAX_OBJECTS,
     },
     model::{ObjectKey, hash::digest, provenance::Provenance},
@@ -174,6 +175,12 @@ impl Desired {
         }
         for document in loaded {
             self.add_document(spec, document);
+        }
+        if let Some(object) = self.objects.iter().find(|object| has_secret_name(&object.secret_fields)) {
+            let subject = format!("the name or namespace of the {} at {}", object.key.of.kind, object.listed_at);
+            let message =
+                format!("{subject} is made from a secret input, and whoever can read this config can read it");
+            self.warnings.push(("SecretName", message));
         }
         self.lacks_a_manifest = !self.problems.is_empty();
     }

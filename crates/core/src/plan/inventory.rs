@@ -176,11 +176,15 @@ impl ResolvedObjects<'_> {
         self.lists_itself(config.id()).or_else(|| self.has_secret_name()).or_else(|| self.too_large(config))
     }
 
-    /// The inventory must name every object, and whoever may read the config reads it. A name that is there already has
-    /// nothing left to give away.
+    /// The inventory must name every object, and whoever may read the config reads it. A config whose inventory has such
+    /// a name already was applied by a release that did not check this, and goes on.
     fn has_secret_name(&self) -> Option<Error> {
-        let mut new_objects = self.listed.iter().chain(&self.dormant).filter(|object| object.previous.is_none());
-        let object = new_objects.find(|object| secret_fields::has_secret_name(&object.desired.secret_fields))?;
+        let with_secret_name =
+            || self.listed.iter().filter(|object| secret_fields::has_secret_name(&object.desired.secret_fields));
+        if with_secret_name().any(|object| object.previous.is_some()) {
+            return None;
+        }
+        let object = with_secret_name().next()?;
         let message = format!(
             "the name or namespace of the {} at {} is made from a secret input, and the status would show it, so nothing \
              is applied; give that value in the open, or name the object otherwise",

@@ -125,4 +125,5 @@ fn a_secret_name_is_refused_unless_the_inventory_has_it_already() {
     assert!(error.is(Stall::InvalidSource) && error.message.contains("f:1") && !error.message.contains("hunter2"));
     let inventory = [record("hunter2").to_entry()];
     assert!(refusal(&inventory).is_none());
+    assert!(desired.warnings.iter().any(|(reason, _)| *reason == "SecretName"));
 }
