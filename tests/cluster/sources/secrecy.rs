@@ -5,6 +5,7 @@ use testbed::{AgeKey, Config, items, text};
 
 use super::fixtures::child;
 use super::{REMOTES, cli, git, operator, prefix, value, wait_ready_at};
+use crate::lifecycle::fixtures::Steps;
 use crate::objects::config_map;
 use crate::person::patch_config_map;
 
