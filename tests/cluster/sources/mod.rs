@@ -7,8 +7,14 @@ mod example;
 mod fixtures;
 mod following;
 mod last_good;
+mod lookups;
 mod moves;
+<<<<<<< HEAD
 mod secrecy;
+=======
+mod moving;
+mod releases;
+>>>>>>> main
 
 use std::{process::Command, sync::LazyLock};
 

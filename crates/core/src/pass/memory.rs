@@ -103,6 +103,10 @@ pub(super) struct RemoteMemory {
     pub spec_seen_at: Instant,
     /// A hash of the requests for a reconcile and for new generated values that the polling was started under.
     pub requests: u64,
+    /// The request for new generated values that the config had when it was first seen.
+    pub first_regenerate_request: Option<String>,
+    /// The spec and its inputs are those that the last good content was made from.
+    pub has_same_basis: bool,
     pub last_good: LastGood,
     pub assembly: Option<Assembly>,
     pub save_retry: SlowRetry,

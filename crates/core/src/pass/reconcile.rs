@@ -163,6 +163,7 @@ async fn try_reconcile<P: Ports>(
     result.requeue_at = retries.chain(findings.retry).chain(pause_ends_at).min();
     result.had_error = findings.had_error();
     result.findings = findings;
+    load::note_status(pass, &status, memory);
     ports.config_store().write_status(&status).await?;
     result.requeue_at = earlier(result.requeue_at, snapshots::delete_unnamed(pass, &status, memory).await);
     revision::record_rollback(pass, &history).await?;

@@ -1,6 +1,6 @@
 //! What one version of a config asks for, validated as far as that is possible without the cluster.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::Value;
 
@@ -21,7 +21,7 @@ use crate::{
         secret_fields::has_secret_name,
         sources::MAX_OBJECTS,
     },
-    model::{ObjectKey, hash::digest, provenance::Provenance},
+    model::{ObjectKey, chart::ChartState, hash::digest, provenance::Provenance},
     readiness::CompiledRule,
 };
 
@@ -58,6 +58,8 @@ pub struct Desired {
     pub objects: Vec<DesiredObject>,
     /// Describes the generated fields of each object that has any, for its message.
     pub generated: BTreeMap<ObjectKey, String>,
+    /// The state of each chart among the sources.
+    pub charts: Vec<Arc<ChartState>>,
     pub waits: Vec<WaitTarget>,
     /// The waves of the `waitFor` entries that are invalid. Those waves never finish.
     pub broken_waves: Vec<i32>,
@@ -289,6 +291,7 @@ impl Desired {
     /// Whether a snapshot of the manifests must be a Secret, which the `view` role cannot read.
     pub fn needs_secret_snapshot(&self) -> bool {
         self.provenance.used_credential
+            || self.charts.iter().any(|chart| chart.is_secret())
             || self.objects.iter().any(|object| object.role().is_none() && object.is_secret())
     }
 

@@ -8,6 +8,7 @@
 use std::{
     collections::BTreeSet,
     io::{BufReader, Write},
+    sync::Arc,
 };
 
 use flate2::{Compression, read::GzDecoder, write::GzEncoder};
@@ -19,6 +20,7 @@ use crate::{
     compare::SecretFields,
     manifest::Document,
     model::{
+        chart::ChartState,
         hash::digest,
         provenance::{Provenance, RequiredRead},
     },
@@ -83,6 +85,7 @@ pub struct Snapshot {
     pub whole: String,
     /// Its account is not in the stream, but in the status.
     pub provenance: Provenance,
+    charts: Vec<Arc<ChartState>>,
     manifests: Vec<Line>,
 }
 
@@ -97,6 +100,8 @@ struct Header {
     reads: Option<BTreeSet<RequiredRead>>,
     #[serde(default)]
     used_credential: bool,
+    #[serde(default)]
+    charts: Vec<Arc<ChartState>>,
 }
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -133,6 +138,7 @@ impl Snapshot {
             namespace: desired.namespace.clone(),
             whole: desired.identity.full_digest.clone(),
             provenance: desired.provenance.clone(),
+            charts: desired.charts.clone(),
             manifests,
         }
     }
@@ -154,6 +160,7 @@ impl Snapshot {
             whole,
             reads,
             used_credential,
+            charts: self.charts.clone(),
         })?)?;
         for line in &self.manifests {
             stream.write_all(b"\n")?;
@@ -165,10 +172,10 @@ impl Snapshot {
     /// Decodes a stream whose digest has been checked. Returns `None` if it is of a later version.
     pub fn decode(stream: &[u8]) -> Option<Self> {
         let mut json = serde_json::Deserializer::from_reader(BufReader::new(GzDecoder::new(stream)));
-        let Header { namespace, whole, reads, used_credential, .. } =
+        let Header { namespace, whole, reads, used_credential, charts, .. } =
             Header::deserialize(&mut json).ok().filter(|it| it.version == VERSION)?;
         let provenance = Provenance { account: None, reads, used_credential };
-        Some(Self { namespace, whole, provenance, manifests: json.into_iter().collect::<Result<_, _>>().ok()? })
+        Some(Self { namespace, whole, provenance, charts, manifests: json.into_iter().collect::<Result<_, _>>().ok()? })
     }
 
     /// Returns these manifests under the present spec's rules. `pin` and `generation` tell this from any other content.
@@ -183,6 +190,7 @@ impl Snapshot {
         let mut desired =
             Desired::restored(spec, config_namespace, &self.namespace, documents, pinned_digests(pin, generation));
         desired.provenance = self.provenance.clone();
+        desired.charts.clone_from(&self.charts);
         let notes = desired.objects.iter().zip(&self.manifests);
         desired.generated =
             notes.filter_map(|(item, line)| Some((item.key.clone(), line.generated.clone()?))).collect();
