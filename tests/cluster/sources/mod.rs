@@ -9,8 +9,12 @@ mod following;
 mod last_good;
 mod lookups;
 mod moves;
+<<<<<<< HEAD
+mod secrecy;
+=======
 mod moving;
 mod releases;
+>>>>>>> main
 
 use std::{process::Command, sync::LazyLock};
 
