@@ -13,7 +13,7 @@ use desiredconfig_core::{
         prepare::{ManifestIdentity, have_equal_content, strip_server_fields},
     },
     model::{
-        Config, ConfigId, ObjectKey, Owner,
+        Config, ConfigId, ObjectKey, Owner, Stall,
         inputs::{InputKind, InputRef},
         size::json_bytes,
     },
@@ -144,8 +144,14 @@ fn decode(config: &Value) -> Result<Spec, String> {
 
 async fn as_stored(session: &Session, config: Arc<Config>) -> Result<GivenConfig, String> {
     let spec = config.spec.clone()?;
-    let content = load_as_operator(session, &config, &spec).await.map_err(|error| error.message)?;
     let source_ready = config.status.as_ref().and_then(|status| status.condition(SOURCE_READY));
+    // The content that the operator has says nothing of the rights that newer content lacks.
+    if session.reads_beyond_identity && source_ready.is_some_and(|it| it.reason == Stall::Forbidden.reason()) {
+        let content =
+            load_newest(session, &config, &spec, &GivenObjects::new()).await.map_err(|error| error.message)?;
+        return Ok(GivenConfig { config, spec, content, is_hidden: false });
+    }
+    let content = load_as_operator(session, &config, &spec).await.map_err(|error| error.message)?;
     if let Some(failing) = source_ready.filter(|condition| condition.status != "True") {
         (session.warn)(&format!("the operator does not have the newest content: {}", failing.message));
     }

@@ -16,7 +16,7 @@ use desiredconfig_core::{
         parse_files,
     },
 };
-use desiredconfig_render::{ChartStep, OutputFile, Release, RenderRequest, Rendered, Renderer, Revision};
+use desiredconfig_render::{ChartStep, OutputFile, Release, RenderError, RenderRequest, Rendered, Renderer, Revision};
 use jiff::Timestamp;
 
 use super::{
@@ -58,7 +58,8 @@ impl RenderJob<'_> {
     async fn render(self, basis: &mut Option<ChartBasis>) -> Result<RenderedSource, Error> {
         let Self { spec, revision, earlier, .. } = self;
         let observed = spec.observed(revision);
-        let Rendered { files, masked_files, charts, .. } = self.request(self.release(ChartStep::Inspect)).await?;
+        let Rendered { files, masked_files, charts, .. } =
+            self.request(self.release(ChartStep::Inspect)).await.map_err(source_error)?;
         let mut documents = parse(files, masked_files).await?;
         if charts.is_empty() {
             return RenderedSource::new(observed, documents, None);
@@ -98,9 +99,9 @@ impl RenderJob<'_> {
         Release { kube_version: version.clone(), api_versions: api_versions.clone(), step, ..self.spec.release.clone() }
     }
 
-    async fn request(self, release: Release) -> Result<Rendered, Error> {
+    async fn request(self, release: Release) -> Result<Rendered, RenderError> {
         let Self { spec, renderer, .. } = self;
-        let rendered = if let Some(folder) = &spec.local_folder {
+        if let Some(folder) = &spec.local_folder {
             renderer.render_folder(folder, &release, &spec.remote.access.prefixes).await
         } else {
             let request = RenderRequest {
@@ -112,8 +113,7 @@ impl RenderJob<'_> {
                 age_keys: spec.age_keys.clone(),
             };
             renderer.render(&request).await
-        };
-        rendered.map_err(source_error)
+        }
     }
 }
 
@@ -139,8 +139,8 @@ struct JobPorts<'a> {
     chart_apis: &'a [String],
 }
 
-impl ChartPorts for JobPorts<'_> {
-    async fn run_templates(&self, run: &TemplateRun) -> Result<TemplateOutput, Error> {
+impl JobPorts<'_> {
+    fn release(&self, run: &TemplateRun) -> Result<Release, Error> {
         let mut release = self.job.release(ChartStep::Templates(run.clone()));
         release.api_versions.extend_from_slice(self.chart_apis);
         release.api_versions.sort();
@@ -148,7 +148,28 @@ impl ChartPorts for JobPorts<'_> {
         if run.is_masked {
             release.values = self.job.spec.masked_values()?;
         }
-        let Rendered { files, lookups, draws, .. } = self.job.request(release).await?;
+        Ok(release)
+    }
+
+    /// Returns the error with Helm's own words, if Helm says just the same with the secret inputs masked.
+    async fn reveal(&self, error: RenderError, run: &TemplateRun) -> Error {
+        let Some(Ok(release)) = chart::masked_run(run, Vec::new()).map(|masked| self.release(&masked)) else {
+            return source_error(error);
+        };
+        match self.job.request(Release { real_cause: error.hidden_cause.clone(), ..release }).await {
+            Err(masked) if masked.hidden_cause.is_none() && !masked.is_transient => source_error(masked),
+            _ => source_error(error),
+        }
+    }
+}
+
+impl ChartPorts for JobPorts<'_> {
+    async fn run_templates(&self, run: &TemplateRun) -> Result<TemplateOutput, Error> {
+        let Rendered { files, lookups, draws, .. } = match self.job.request(self.release(run)?).await {
+            Ok(rendered) => rendered,
+            Err(error) if error.hidden_cause.is_some() && !run.is_masked => return Err(self.reveal(error, run).await),
+            Err(error) => return Err(source_error(error)),
+        };
         let is_answered = |lookup: &Lookup| run.answers.iter().any(|answer| answer.lookup == *lookup);
         let manifests = match parse(files, None).await {
             Err(error) if lookups.iter().all(is_answered) => return Err(error),

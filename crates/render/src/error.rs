@@ -11,17 +11,20 @@ pub struct RenderError {
     pub message: String,
     /// The error may go away with no change to the config or the remote's content, as when a remote is down.
     pub is_transient: bool,
+    /// A digest of what Helm said, if the message leaves that out because it may quote a secret.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hidden_cause: Option<String>,
 }
 
 impl RenderError {
     /// Returns an error that stays until the config or the remote's content changes.
     pub fn permanent(message: impl Into<String>) -> Self {
-        Self { message: message.into(), is_transient: false }
+        Self { message: message.into(), is_transient: false, hidden_cause: None }
     }
 
     /// Returns an error that is worth a retry.
     pub fn transient(message: impl Into<String>) -> Self {
-        Self { message: message.into(), is_transient: true }
+        Self { message: message.into(), is_transient: true, hidden_cause: None }
     }
 
     /// Puts `context: ` in front of the message.

@@ -91,6 +91,9 @@ pub struct Release {
     pub api_versions: Vec<String>,
     #[serde(default)]
     pub step: ChartStep,
+    /// For a masked run, the `hidden_cause` of the real one. An error that is the same in both quotes no secret.
+    #[serde(default)]
+    pub real_cause: Option<String>,
 }
 
 /// What is done with a chart.

@@ -44,7 +44,8 @@ pub async fn reconcile(mut args: ReconcileArgs, connection: &Connection) -> anyh
     let regenerated = args.regenerate.as_deref().unwrap_or_default();
     if !regenerated.is_empty() || !args.rerun.is_empty() {
         let inventory = target.get(connection).await?.status.resources;
-        for object in regenerated {
+        // A takeover that a generated value has stalled has no inventory yet.
+        for object in if inventory.is_empty() { &[] } else { regenerated } {
             find(&inventory, object).context("--regenerate")?;
         }
         for object in &args.rerun {

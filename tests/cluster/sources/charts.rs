@@ -65,7 +65,8 @@ fn values_from_a_secret_are_followed_and_never_shown() {
     publish("values", "1.0.0");
     give("{}");
     follow(&config, "values", json!({"releaseName": "web", "valuesFrom": [{"secret": {"name": "values"}}]}));
-    config.wait_condition("SourceReady", "False", "templates/all.yaml:5");
+    let failure = config.wait_condition("SourceReady", "False", "templates/all.yaml:5");
+    assert!(text(&failure["message"]).contains("greeting is required"), "{failure}");
     give("greeting: canary-5512");
     config.wait_for("Ready");
     give("greeting: canary-5512-b");

@@ -44,7 +44,7 @@ pub fn error_cause(stderr: &str, input_has_secrets: bool) -> String {
     if parts.is_empty() { format!("its message {hidden}") } else { format!("{}; the rest {hidden}", parts.join(": ")) }
 }
 
-fn without_warnings_and_advice(stderr: &str) -> &str {
+pub fn without_warnings_and_advice(stderr: &str) -> &str {
     let after_warnings = || stderr.split_once("\nError: ").map(|(_, error)| error);
     let error = stderr.strip_prefix("Error: ").or_else(after_warnings).unwrap_or(stderr);
     error.split("Use --debug flag").next().unwrap_or_default().trim()

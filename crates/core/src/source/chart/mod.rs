@@ -29,4 +29,5 @@ pub use earlier::{Assumptions, Earlier};
 pub use ports::{Chart, ChartPorts, HelmRelease, TemplateOutput};
 pub use release::{ChartOutcome, RenderedChart, render_chart};
 pub use runner::{MAX_ANSWER_BYTES, is_same_but_for_own};
+pub use secrecy::masked_run;
 pub use values::{mask_values, merge_values};

@@ -74,7 +74,9 @@ pub(super) fn pin_fields(
         if is_stand_in
             && let Some(place) = places[index].iter().find(|place| !place.field.is_mark() && !is_pinned(place))
         {
-            return Err(stall(&place.object, &place.field, "the value is in the cluster only in a computed form"));
+            let pinned = places[index].iter().find(|place| is_pinned(place)).unwrap_or(place);
+            let why = format!("{} {} needs it too, and it is known only in a computed form", place.object, place.field);
+            return Err(stall(&pinned.object, &pinned.field, &why));
         }
     }
     Ok(PinnedFields { pins, overrides, stand_ins })

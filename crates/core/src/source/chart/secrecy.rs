@@ -9,7 +9,7 @@ use crate::{
     },
     model::{
         Error, Stall,
-        chart::{ChartState, DrawKind, KeptDraw, TemplateRun},
+        chart::{ChartState, Draw, DrawKind, KeptDraw, TemplateRun},
     },
 };
 
@@ -29,18 +29,24 @@ pub(super) async fn mark_secret_fields<P: ChartPorts>(
     }
     let is_secret = |kept: &&KeptDraw| kept.draw.kind() == DrawKind::Value && kept.places.iter().any(is_secret_value);
     let draws = state.draws.iter().filter(|kept| !is_secret(kept)).map(|kept| kept.draw.clone()).collect();
-    let mut request = TemplateRun { draws, is_masked: true, ..run.request.clone() };
-    for answer in request.answers.iter_mut().filter(|answer| answer.lookup.is_of_secrets()) {
-        for object in &mut answer.objects {
-            let Ok(mut secret) = object.parse() else { return Ok(()) };
-            mask_secret(&mut secret);
-            *object = Json::from(&secret);
-        }
-    }
+    let Some(request) = masked_run(&run.request, draws) else { return Ok(()) };
     match ports.run_templates(&request).await {
         Ok(masked) => narrow(manifests, &masked.manifests.unwrap_or_default()),
         Err(error) if error.is(Stall::InvalidSource) => {}
         Err(error) => return Err(error),
     }
     Ok(())
+}
+
+/// Returns the run with its secret inputs masked, and with only these draws given. Returns `None` if one can't be masked.
+pub fn masked_run(run: &TemplateRun, draws: Vec<Draw>) -> Option<TemplateRun> {
+    let mut masked = TemplateRun { draws, is_masked: true, ..run.clone() };
+    for answer in masked.answers.iter_mut().filter(|answer| answer.lookup.is_of_secrets()) {
+        for object in &mut answer.objects {
+            let mut secret = object.parse().ok()?;
+            mask_secret(&mut secret);
+            *object = Json::from(&secret);
+        }
+    }
+    Some(masked)
 }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use desiredconfig_core::model::hash::digest;
 use tokio::sync::OnceCell;
 
 use crate::{
@@ -78,6 +79,9 @@ pub async fn run_helm(
     // The message should have the paths that the user knows, and not those of the staging folder.
     let root = format!("{}/", staging.root().display());
     let stderr = output.stderr.replace(&format!("{root}{CHART_FOLDER}"), chart_name).replace(&root, "");
-    let cause = redact::error_cause(&stderr, staging.has_secrets);
-    Err(RenderError::permanent(format!("Helm cannot render {chart_name}: {cause}")))
+    // Helm's log lines before the error have the time in them.
+    let cause_digest = Some(digest(&[redact::without_warnings_and_advice(&stderr)]));
+    let is_hidden = staging.has_secrets && context.release.real_cause != cause_digest;
+    let message = format!("Helm cannot render {chart_name}: {}", redact::error_cause(&stderr, is_hidden));
+    Err(RenderError { hidden_cause: if is_hidden { cause_digest } else { None }, ..RenderError::permanent(message) })
 }
