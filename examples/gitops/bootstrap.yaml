@@ -1,4 +1,5 @@
 # The one file that is applied by hand. Whoever can push to the branch is then an admin of the cluster.
+# Deleting the config `cluster` leaves each environment's config running, with its ServiceAccount and its permissions.
 apiVersion: v1
 kind: Namespace
 metadata:

@@ -5,8 +5,12 @@ use std::sync::Once;
 
 use desiredconfig_core::{
     api::{ObservedSource, READY, STALLED, names::REGENERATE_REQUESTED_AT},
+    compare::quirks::LAST_APPLIED,
     manifest::sources::release::RELEASE_RECORD_SELECTOR,
-    model::inputs::{Input, InputKind, InputRef, InputUse, inputs},
+    model::{
+        LastApplied,
+        inputs::{Input, InputKind, InputRef, InputUse, inputs},
+    },
     source::{InputValue, InputValues, basis},
 };
 use jiff::{SignedDuration, Timestamp};
@@ -90,8 +94,16 @@ impl SourceReader<'_> {
     async fn are_values_current(&self, config: &StoredConfig, inputs: &[Input]) -> kube::Result<bool> {
         let StoredConfig { metadata, spec, status } = config;
         let Some(fetched) = &status.fetched else { return Ok(true) };
-        if inputs.iter().all(|input| input.used_for != InputUse::Values) {
+        // A client-side apply that changes only a null in the values leaves the generation as it is.
+        let last_applied = metadata.annotations.as_ref().and_then(|all| all.get(LAST_APPLIED));
+        let may_lack_nulls = last_applied.is_some() && spec.resources_from.iter().any(|source| source.helm.is_some());
+        if !may_lack_nulls && inputs.iter().all(|input| input.used_for != InputUse::Values) {
             return Ok(true);
+        }
+        let mut sources = spec.resources_from.clone();
+        if let Some(manifest) = last_applied {
+            let managed_fields = &serde_json::json!(metadata.managed_fields).to_string();
+            LastApplied { manifest, managed_fields }.restore_null_values(&mut sources);
         }
         let mut values = InputValues::default();
         for Input { object, used_for } in inputs {
@@ -109,8 +121,7 @@ impl SourceReader<'_> {
             values.0.insert(object.clone(), InputValue { json: None, versions });
         }
         let regenerate = metadata.annotations.as_ref().and_then(|all| all.get(REGENERATE_REQUESTED_AT));
-        let live_basis =
-            basis(&spec.resources_from, status.observed_generation, regenerate.map(String::as_str), &values);
+        let live_basis = basis(&sources, status.observed_generation, regenerate.map(String::as_str), &values);
         Ok(fetched.basis == live_basis)
     }
 

@@ -1,17 +1,19 @@
 //! The objects of the cluster that a config manages.
 
 use desiredconfig_core::{
+    api::DeleteOptions,
     compare::Secrecy,
     model::{Error, GroupKind, Refusal},
     pass::ports::{Cluster, ReadFrom, ReadinessAnswer, ReadinessQuery, Target, VersionMatch},
     plan::{ReconcileOptions, WaitTarget, Write, WriteResult, pods::ActivePod},
+    readiness::WorkloadId,
 };
 use serde_json::Value;
 
 use super::{context::Context, readiness_inputs::PODS, watch::ObjectWatch};
 use crate::{
     cluster::{
-        ApiError, Audience, Executor, Kind, ObjectClient,
+        ApiError, Audience, Executor, Kind,
         cache::{ObjectQuery, TrackedObject},
         explain, parse_object,
     },
@@ -23,6 +25,27 @@ pub struct TargetCluster<'a>(pub Context<'a>);
 impl TargetCluster<'_> {
     fn executor<'a>(&'a self, options: &'a ReconcileOptions<'a>, target: Target<'a>) -> Executor<'a> {
         Executor { actor: &self.0.actor, options, target, audience: Audience::ConfigAuthor }
+    }
+
+    /// Lists pods as the operator, and keeps what `pick` returns for each one's name and JSON.
+    async fn list_pods<T>(
+        &self,
+        namespace: &str,
+        selector: &str,
+        pick: impl Fn(&str, &str) -> Result<Option<T>, ApiError>,
+    ) -> Result<Vec<T>, Error> {
+        let operator = self.0.operator();
+        match operator.list(&PODS, namespace, selector, &pick).await {
+            // Outside the watched namespaces the operator has no rights by design. If the config's identity has none
+            // there either, no pod can ever be known, and waiting for them would never end.
+            Err(error) if error.code == 403 && !self.0.shared.cache.covers(namespace) => {
+                match self.0.actor.list(&PODS, namespace, selector, &pick).await {
+                    Err(error) if error.missing_right().is_some() => Ok(Vec::new()),
+                    pods => pods.map_err(|error| self.0.explain(&error)),
+                }
+            }
+            pods => pods.map_err(|error| explain(&error, &operator, Secrecy::Public)),
+        }
     }
 
     /// Reads the matching objects as the config's identity. The watch only says when to.
@@ -52,11 +75,6 @@ impl TargetCluster<'_> {
             |name: &str, json: &str| name.starts_with(&*key.name).then(|| parse_object(resource, json)).transpose();
         actor.list(resource, &key.namespace, &wait.selector.to_string(), pick).await
     }
-}
-
-async fn list_pods(actor: &ObjectClient, namespace: &str) -> Result<Vec<ActivePod>, ApiError> {
-    let pick = |_: &str, json: &str| parse_object(&PODS, json).map(|pod| ActivePod::read(&pod));
-    actor.list(&PODS, namespace, "", pick).await
 }
 
 impl Cluster for TargetCluster<'_> {
@@ -129,17 +147,26 @@ impl Cluster for TargetCluster<'_> {
     }
 
     async fn pods(&self, namespace: &str) -> Result<Vec<ActivePod>, Error> {
-        let operator = self.0.operator();
-        match list_pods(&operator, namespace).await {
-            // Outside the watched namespaces the operator has no rights by design. If the config's identity has none
-            // there either, no pod can ever be known, and waiting for them would never end.
-            Err(error) if error.code == 403 && !self.0.shared.cache.covers(namespace) => {
-                match list_pods(&self.0.actor, namespace).await {
-                    Err(error) if error.missing_right().is_some() => Ok(Vec::new()),
-                    pods => pods.map_err(|error| self.0.explain(&error)),
-                }
-            }
-            pods => pods.map_err(|error| explain(&error, &operator, Secrecy::Public)),
+        self.list_pods(namespace, "", |_, json| parse_object(&PODS, json).map(|pod| ActivePod::read(&pod))).await
+    }
+
+    async fn outdated_pods(&self, stateful_set: &Value) -> Result<Vec<Value>, Error> {
+        let Some(workload) = WorkloadId::from_object(stateful_set) else { return Ok(Vec::new()) };
+        let revision = stateful_set["status"]["updateRevision"].as_str().unwrap_or_default();
+        // The cache spares an ordinary rollout every request.
+        let cached = self.0.shared.cache.track_pods(&PODS, workload.clone(), &self.new_watch().signal);
+        if cached.facts().await.is_some_and(|pods| !pods.iter().any(|pod| pod.is_unready_and_outdated(revision))) {
+            return Ok(Vec::new());
         }
+        let prefix = format!("{}-", stateful_set["metadata"]["name"].as_str().unwrap_or_default());
+        let pick = |name: &str, json: &str| name.starts_with(&prefix).then(|| parse_object(&PODS, json)).transpose();
+        self.list_pods(&workload.namespace, "statefulset.kubernetes.io/pod-name", pick).await
+    }
+
+    async fn delete_pod(&self, pod: &Value) -> Result<(), Error> {
+        let metadata = |field| pod["metadata"][field].as_str().unwrap_or_default();
+        let key = PODS.key(metadata("namespace"), metadata("name"));
+        let deleted = self.0.actor.delete(&PODS, &key, pod, &DeleteOptions::default()).await;
+        deleted.map(drop).map_err(|error| self.0.explain(&error))
     }
 }

@@ -167,6 +167,14 @@ impl Cluster for PreviewPorts<'_> {
         Ok(ReadinessAnswer { verdict: Verdict::ready(), recheck_at: None })
     }
 
+    async fn outdated_pods(&self, _: &Value) -> Result<Vec<Value>, Error> {
+        Ok(Vec::new())
+    }
+
+    async fn delete_pod(&self, _: &Value) -> Result<(), Error> {
+        Err(Error::invalid("a preview deletes no pod"))
+    }
+
     /// The old pods are taken to go, too.
     async fn pods(&self, _: &str) -> Result<Vec<ActivePod>, Error> {
         Ok(Vec::new())

@@ -88,6 +88,8 @@ fn only_a_takeover_removes_what_only_helm_declared() {
         let config = bare().config(namespace);
         Helm::new(&config, program, "secret").deploy(&[with_extras()]);
         assert_eq!(adopt(&config, take_over).is_empty(), take_over, "{namespace}");
+        config.set(json!({"resources": [], "allowEmpty": true})).wait_for("Ready");
+        assert_eq!(config.live("apps/v1", "deployments/app").is_null(), take_over, "{namespace}: once it is dropped");
     }
 }
 

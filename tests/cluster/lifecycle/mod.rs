@@ -1,6 +1,7 @@
 //! Order, ownership and removal.
 
 mod absent;
+mod children;
 mod deletion;
 mod dependencies;
 pub mod fixtures;
@@ -14,5 +15,7 @@ mod pruning;
 mod recreate;
 mod restore;
 mod rules;
+mod shared_crds;
+mod stuck_pods;
 mod wait_for;
 mod waves;

@@ -174,26 +174,41 @@ fn two_configs_set_different_flags_of_one_container() {
 }
 
 #[test]
-fn a_patched_secret_keeps_no_earlier_value_and_shows_none() {
-    // "earlier-value" and "patched-value".
-    let (earlier, patched) = ("ZWFybGllci12YWx1ZQ==", "cGF0Y2hlZC12YWx1ZQ==");
+fn a_patched_secret_gets_its_earlier_values_back_and_shows_none() {
+    // "earlier-value", "rotated-value" and "patched-value".
+    let (earlier, rotated, patched) = ("ZWFybGllci12YWx1ZQ==", "cm90YXRlZC12YWx1ZQ==", "cGF0Y2hlZC12YWx1ZQ==");
     let config = bare().config("patch-secret");
-    config.create(
-        &json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "theirs"}, "data": {"key": earlier}}),
-    );
+    let data = json!({"key": earlier, "second": earlier});
+    config.create(&json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "theirs"}, "data": data}));
     let secret = || config.live("v1", "secrets/theirs");
-    let fields = json!({"stringData": {"key": "patched-value", "added": "patched-value"}});
-    config.set(json!({"patches": [patch("Secret", "theirs", fields)]})).wait_for("Ready");
-    assert_eq!(secret()["data"], json!({"key": patched, "added": patched}));
-    config.cluster().merge(&config.object_path("v1", "secrets/theirs"), &json!({"data": {"key": earlier}})).success();
-    let status = config.wait("the edit is corrected", |status| !status["corrections"].is_null());
+    let patches = |data| json!({"patches": [patch("Secret", "theirs", json!({"data": data}))]});
 
-    let shown = format!("{status} {} {:?} {}", secret()["metadata"], config.events(), config.operator.log());
-    for value in [earlier, patched, "earlier-value", "patched-value"] {
+    crate::person::grant(&config, "deployer", &["get", "patch"], &["secrets"]);
+    config.set(json!({"serviceAccountName": "deployer"}));
+    config.set(patches(json!({"key": patched, "second": patched, "added": patched})));
+    config.wait_condition("Stalled", "True", "desiredconfig-undo-");
+    assert_eq!(secret()["data"], data, "nothing is replaced that could not be saved");
+    config.cluster().apply(config.operator.cli(&["rights", "config", "-n", &config.namespace], "").success());
+    config.wait_for("Ready");
+    assert_eq!(secret()["data"], json!({"key": patched, "second": patched, "added": patched}));
+
+    let as_installer = config.object_path("v1", "secrets/theirs?fieldManager=installer");
+    config.cluster().merge(&as_installer, &json!({"data": {"key": rotated}})).success();
+    config.wait("the edit is corrected", |status| !status["corrections"].is_null());
+    let status = config.set(patches(json!({"key": patched}))).wait_for("Ready");
+    assert_eq!(secret()["data"], json!({"key": patched, "second": earlier}));
+
+    let undo_secrets =
+        || config.kubectl(&["get", "secrets", "--field-selector=type=desiredconfig.dev/undo", "-o", "name"]);
+    let undo_secret = config.live("v1", &undo_secrets().trim().replace("secret/", "secrets/"));
+    let (events, log) = (config.events(), config.operator.log());
+    let shown = format!("{status} {} {} {events:?} {log}", secret()["metadata"], undo_secret["metadata"]);
+    for value in [earlier, rotated, patched, "earlier-value", "rotated-value", "patched-value"] {
         assert!(!shown.contains(value), "{value}");
     }
     config.delete();
-    assert_eq!(secret()["data"], json!({"key": patched}));
+    assert_eq!(secret()["data"], json!({"key": rotated, "second": earlier}));
+    assert_eq!(undo_secrets(), "");
 }
 
 #[test]

@@ -68,3 +68,27 @@ fn a_secret_rolls_its_user_with_nothing_but_a_time() {
         rolled
     );
 }
+
+#[test]
+fn by_default_new_data_for_the_environment_rolls_a_workload_once_and_never_ahead_of_that_data() {
+    let config = shared().config("restart-default");
+    let set = |map: Value, image: &str| {
+        let mut mounted = workload("Deployment", "mounted", "web:1");
+        mounted["spec"]["template"]["spec"]["volumes"] = json!([{"name": "all", "configMap": {"name": "settings"}}]);
+        config.set(json!({"resources": [map, reading(workload("Deployment", "env", image), "settings"), mounted]}))
+    };
+    let rollouts = || rollouts(&config, ["env", "mounted"]);
+    config.create(&holding("settings", "0"));
+    let path = config.object_path("apps/v1", "deployments");
+    config.cluster().post(&path, &reading(workload("Deployment", "env", "web:1"), "settings")).success();
+    config.expect("its controller has seen it", || rollouts()[0] == "1");
+    set(holding("settings", "1"), "web:1").wait_for("Ready");
+    assert_eq!(rollouts(), ["2", "1"], "adopted with other data");
+
+    let mut refused = holding("settings", "2");
+    refused["data"]["not a key"] = "".into();
+    set(refused, "web:2").wait_condition("Stalled", "True", "settings");
+    assert_eq!(config.entry("Deployment", "env")["sync"], "Pending");
+    set(holding("settings", "2"), "web:2").wait_for("Ready");
+    assert_eq!(rollouts(), ["3", "1"], "with a new image");
+}

@@ -102,3 +102,21 @@ fn a_chart_in_git_runs_its_hook_once_for_each_change_although_its_name_is_random
     wait_ready_at(&config, &REMOTES.commit("hook", &[("web/values.yaml", "greeting: bye")]));
     assert!(runs().starts_with("2/pre-upgrade/"), "{}", runs());
 }
+
+#[test]
+fn a_null_in_the_values_counts_after_each_client_side_apply() {
+    let config = operator().config("sources-null");
+    let template =
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: web}, data: {key: '{{ .Values.a }}+{{ .Values.b }}'}}";
+    let chart = "{apiVersion: v2, name: web, version: 1.0.0}";
+    let files = [("Chart.yaml", chart), ("values.yaml", "{a: a, b: b}"), ("templates/all.yaml", template)];
+    REMOTES.publish_chart("nulls", &files);
+    for (values, expected) in [(json!({"a": null}), "+b"), (json!({"b": null}), "a+"), (json!({}), "a+b")] {
+        let source =
+            json!({"chart": {"repository": format!("{}nulls", prefix()), "name": "web"}, "helm": {"values": values}});
+        let whole = super::fixtures::child("config", json!({"resourcesFrom": [source]}));
+        config.try_kubectl(&["apply", "-f", "-"], &whole.to_string()).success();
+        config.operator.cli(&["status", "config", "-n", &config.namespace, "--wait", "--timeout", "30s"], "").success();
+        assert_eq!(config.live("v1", "configmaps/web")["data"]["key"], expected);
+    }
+}

@@ -29,6 +29,9 @@ pub const PRUNE: &str = "desiredconfig.dev/prune";
 pub const RECREATE: &str = "desiredconfig.dev/recreate";
 pub const RESTART_ON_CHANGE: &str = "desiredconfig.dev/restart-on-change";
 
+/// The loader puts this on a manifest from a chart's `crds/`. It is never sent to the server.
+pub const CHART_CRD: &str = "desiredconfig.dev/chart-crd";
+
 /// Names the config that owns a managed object, as `namespace/name/uid`.
 pub const OWNER: &str = "desiredconfig.dev/owner";
 /// Names the config that is handing an object over, in the same form as [`OWNER`].
@@ -37,6 +40,8 @@ pub const FORMER_OWNER: &str = "desiredconfig.dev/former-owner";
 pub const INHERITED_FROM: &str = "desiredconfig.dev/inherited-from";
 /// Says whether a managed object was `created` or `adopted`.
 pub const ORIGIN: &str = "desiredconfig.dev/origin";
+/// Marks an object that `takeOver` adopted from Helm, Flux or Argo CD.
+pub const TAKEN_OVER: &str = "desiredconfig.dev/taken-over";
 /// Holds the digest of a secret manifest. That digest may be stored only on the object itself.
 pub const DIGEST: &str = "desiredconfig.dev/digest";
 /// Holds a salted digest of the declared data of a ConfigMap or Secret that a workload of the same config uses.
@@ -46,13 +51,15 @@ pub const DATA_CHANGED_AT: &str = "desiredconfig.dev/data-changed-at";
 /// Names the revision, the event and the revision's id that a hook ran for, such as `3/pre-upgrade/5f0c…`.
 pub const HOOK_RUN: &str = "desiredconfig.dev/hook-run";
 /// All annotations that a config puts on an object that it owns.
-pub const STAMPS: [&str; 8] =
-    [OWNER, FORMER_OWNER, INHERITED_FROM, ORIGIN, DIGEST, DATA_DIGEST, DATA_CHANGED_AT, HOOK_RUN];
+pub const STAMPS: [&str; 9] =
+    [OWNER, FORMER_OWNER, INHERITED_FROM, ORIGIN, TAKEN_OVER, DIGEST, DATA_DIGEST, DATA_CHANGED_AT, HOOK_RUN];
 /// This label of a snapshot holds the revision's number, or `fetched`. It is also the type of a snapshot that is a
 /// Secret.
 pub const REVISION: &str = "desiredconfig.dev/revision";
 /// With the config's UID appended, this names the annotation that says how to take its patch off an object.
 pub const UNDO_PREFIX: &str = "desiredconfig.dev/undo-";
+/// The type of the Secret that holds what a patch has replaced in another Secret.
+pub const UNDO_SECRET_TYPE: &str = "desiredconfig.dev/undo";
 
 /// The ConfigMap through which the operator and the nodes' agents talk. Its place is fixed, so that neither has to be
 /// told where the other runs.

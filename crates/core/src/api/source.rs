@@ -53,6 +53,12 @@ pub struct Source {
 }
 
 impl Source {
+    /// Returns the text of `helm.values` if it has nulls that the stored spec lacks. Those can change within a generation.
+    pub fn values_with_restored_nulls(&self) -> Option<&str> {
+        let helm = self.helm.as_ref().filter(|helm| helm.has_restored_nulls)?;
+        helm.values.as_ref().map(Json::text)
+    }
+
     pub fn is_remote(&self) -> bool {
         self.git.is_some() || self.oci.is_some() || self.url.is_some() || self.chart.is_some()
     }
@@ -158,6 +164,9 @@ pub struct HelmOptions {
     /// Values for the chart. They override those of `valuesFrom`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub values: Option<Json>,
+    /// Whether `values` has nulls that only kubectl's last-applied annotation holds.
+    #[serde(skip)]
+    pub has_restored_nulls: bool,
     /// ConfigMaps and Secrets that hold values. A later entry overrides an earlier one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub values_from: Vec<ValuesSource>,

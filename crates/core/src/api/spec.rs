@@ -74,6 +74,7 @@ pub struct Spec {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hand_edit_managers: Vec<String>,
     /// When an object is adopted, also remove the fields that Helm, Flux or Argo CD declared and the manifest does not.
+    /// Such an object is pruned when it is dropped, as that tool would have done.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub take_over: bool,
     /// Rules that replace the built-in readiness verdict. The first that matches an object counts.
@@ -111,9 +112,11 @@ pub struct Spec {
     /// How objects are deleted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub delete_options: Option<DeleteOptions>,
-    /// Restart a workload's pods when the data changes in a ConfigMap or Secret of this config that they use.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub restart_on_change: bool,
+    /// Whether a workload is rolled when the data changes in a ConfigMap or Secret of this config that its pods use.
+    /// Unset, it is rolled for what a running pod never sees again: `env`, `envFrom` and `subPath` mounts. True adds
+    /// all other volumes, and false rolls nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub restart_on_change: Option<bool>,
     /// How many revisions that became Ready are kept for rollbacks. Defaults to 5.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(range(max = 100))]

@@ -131,7 +131,9 @@ impl Reducer<'_> {
         if !node.map_type.is_empty() {
             schema.atomic = &*node.map_type == "atomic";
         }
-        Schema { default: node.default.as_deref().cloned().map(Arc::new), nullable: node.nullable, ..schema }
+        let has_no_fields = &*node.type_ == "object" && schema.is_free_form() && !node.preserve_unknown;
+        let default = node.default.as_deref().cloned().map(Arc::new);
+        Schema { default, nullable: node.nullable, has_no_fields, ..schema }
     }
 
     fn definition(&mut self, name: &str) -> Schema {

@@ -22,6 +22,19 @@ impl KindSchema {
     pub fn is_custom(&self) -> bool {
         self.is_custom
     }
+
+    /// Whether the server would store a value under these nested fields.
+    pub fn admits(&self, path: &[&str]) -> bool {
+        let mut schema = &self.root;
+        for name in path {
+            let is_closed = schema.has_no_fields || matches!(*schema.shape, Shape::Object { additional: None, .. });
+            if is_closed && schema.named_field(name).is_none() {
+                return false;
+            }
+            schema = schema.field(name);
+        }
+        true
+    }
 }
 
 /// The schema of one value. It is cheap to clone.
@@ -32,6 +45,8 @@ pub struct Schema {
     pub(super) nullable: bool,
     /// Whether the value is owned and replaced as a whole.
     pub(super) atomic: bool,
+    /// Whether the value is an object that names no fields and preserves none, so that the server stores it empty.
+    pub(super) has_no_fields: bool,
 }
 
 #[derive(Debug, Default)]
@@ -190,5 +205,27 @@ impl Schema {
 
     pub(super) fn is_set(&self) -> bool {
         matches!(*self.shape, Shape::List { list_type: ListType::Set, .. })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::compare::openapi::read_custom;
+
+    #[test]
+    fn a_custom_resource_admits_only_the_fields_that_its_schema_names_or_preserves() {
+        let string = json!({"type": "string"});
+        for (template, expected) in [
+            (json!({"type": "object", "properties": {"annotations": {"additionalProperties": string}}}), true),
+            (json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true}), true),
+            (json!({"type": "object", "properties": {"name": string}}), false),
+            (json!({"type": "object"}), false),
+        ] {
+            let root = json!({"type": "object", "properties": {"template": template}}).to_string();
+            let schema = read_custom(&serde_json::from_str(&root).unwrap());
+            assert_eq!(schema.admits(&["template", "annotations"]), expected, "{template}");
+        }
     }
 }

@@ -5,13 +5,25 @@ use serde_json::Value;
 use super::{
     fields::Fields,
     managed_fields::{ManagedFieldsEntry, add_entry},
-    managers::{ADOPTED_PREFIX, is_config, is_person},
+    managers::{ADOPTED_PREFIX, is_config, is_deploy_tool, is_person},
     options::{CompareOptions, ObjectRelation},
     schema::KindSchema,
 };
 
 /// The server's limit on the name of a field manager.
 const MAX_MANAGER_BYTES: usize = 128;
+
+/// Returns whether Helm, Flux or Argo CD manages the object, and so would delete it once it was dropped. Their marks count
+/// as well as their field managers, because a program that embeds Helm has a name of its own.
+pub fn is_managed_by_deploy_tool(live: &Value) -> bool {
+    let has = |map: &str, name: &str| live["metadata"][map][name].is_string();
+    let has_mark = has("annotations", "meta.helm.sh/release-name")
+        || has("annotations", "argocd.argoproj.io/tracking-id")
+        || has("labels", "kustomize.toolkit.fluxcd.io/name");
+    let has_manager = ManagedFieldsEntry::all_in(live).any(|entry| is_deploy_tool(entry.manager));
+    // A hook is no part of its release, so Helm never prunes one.
+    (has_mark || has_manager) && !has("annotations", "helm.sh/hook")
+}
 
 /// Returns the live object's `managedFields` as they should be before the config's first apply of `body`.
 ///

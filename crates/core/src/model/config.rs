@@ -1,16 +1,17 @@
 //! One DesiredConfig as the cluster stores it.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use serde::Deserialize;
-use serde_json::{Value, value::RawValue};
+use serde_json::value::RawValue;
 
 use super::{
     hash::hash,
     key::ObjectKey,
+    nulls::{self, LastApplied},
     owner::{ConfigId, Owner},
 };
-use crate::api::{Entry, FlagOptions, Spec, Status, describe_decode_error, names};
+use crate::api::{Entry, Spec, Status, describe_decode_error, names};
 
 /// How `managedFields` spells the finalizer that `--cascade=orphan` adds.
 ///
@@ -124,6 +125,11 @@ impl Config {
         let orphan_record = serde_json::to_string(ORPHAN_RECORD).ok()?;
         let has_annotations = metadata.annotations.is_some();
         let annotations = metadata.annotations.unwrap_or_default();
+        // Most annotations have no null in them, and need not be parsed.
+        let with_nulls = annotations.last_applied.filter(|annotation| annotation.get().contains("null"));
+        let manifest = with_nulls.and_then(|annotation| serde_json::from_str::<String>(annotation.get()).ok());
+        let managed_fields = metadata.managed_fields.map_or("[]", RawValue::get);
+        let last_applied = manifest.as_deref().map(|manifest| LastApplied { manifest, managed_fields });
         Some(Self {
             has_annotations,
             owner: before.map_or_else(owner, |before| before.owner.clone()),
@@ -131,7 +137,7 @@ impl Config {
             generation: metadata.generation,
             is_deleted: metadata.deletion_timestamp.is_some(),
             has_orphan_record: metadata.managed_fields.map(|records| records.get().contains(&orphan_record)),
-            spec: decode_spec(spec, annotations.last_applied, known_spec.and_then(|spec| spec.as_ref().ok())),
+            spec: decode_spec(spec, last_applied, known_spec.and_then(|spec| spec.as_ref().ok())),
             status: decode_status(status, annotations.first_inventory),
             bytes: json.len().saturating_sub(status.len()),
             finalizers: metadata.finalizers,
@@ -153,9 +159,9 @@ impl Config {
     }
 
     /// Returns a value that changes whenever the spec does. That can happen within one generation; see
-    /// [`restore_nulls`].
+    /// [`LastApplied`].
     pub fn spec_version(&self) -> SpecVersion {
-        SpecVersion(hash((&self.owner.uid, self.generation, self.spec.as_deref().ok().map(flags))))
+        SpecVersion(hash((&self.owner.uid, self.generation, self.spec.as_deref().ok().map(nulls::fingerprint))))
     }
 
     pub fn has_finalizer(&self) -> bool {
@@ -192,59 +198,22 @@ fn decode_status(json: &str, first_inventory: Option<&RawValue>) -> Option<Arc<S
     Some(status.into())
 }
 
-/// Returns the flags that each patch and each static pod sets.
-fn flags(spec: &Spec) -> Vec<&BTreeMap<String, Value>> {
-    let of_patches = spec.patches.iter().map(|patch| &patch.options);
-    let of_pods = spec.static_pods.iter().map(|pod| &pod.options);
-    of_patches.chain(of_pods).flatten().map(|options| &options.set).collect()
-}
-
 /// Decodes the spec. `known` is the spec that was decoded earlier for the same generation. It can differ only in the
 /// nulls that come from kubectl's annotation.
-fn decode_spec(json: &str, last_applied: Option<&RawValue>, known: Option<&Arc<Spec>>) -> Result<Arc<Spec>, String> {
+fn decode_spec(json: &str, last_applied: Option<LastApplied>, known: Option<&Arc<Spec>>) -> Result<Arc<Spec>, String> {
     if let Some(known) = known
-        && flags(known).is_empty()
+        && !nulls::may_differ(known, last_applied)
     {
         return Ok(known.clone());
     }
     let mut spec: Spec = serde_json::from_str(json)
         .map_err(|error| format!("the stored spec does not decode: {}", describe_decode_error(&error)))?;
-    if !flags(&spec).is_empty()
-        && let Some(annotation) = last_applied
-        && let Ok(text) = serde_json::from_str::<String>(annotation.get())
-    {
-        restore_nulls(&mut spec, &text);
+    if let Some(last_applied) = last_applied {
+        last_applied.restore_nulls(&mut spec);
     }
     match known {
-        Some(known) if flags(known) == flags(&spec) => Ok(known.clone()),
+        Some(known) if nulls::fingerprint(known) == nulls::fingerprint(&spec) => Ok(known.clone()),
         _ => Ok(spec.into()),
-    }
-}
-
-/// Restores the flags that are set to null, which means that they are to be removed. Client-side `kubectl apply` drops
-/// every null on the way to the server, but keeps them in its annotation. The annotation is trusted only for a patch
-/// that matches it in everything else.
-fn restore_nulls(spec: &mut Spec, last_applied: &str) {
-    // An annotation that is not JSON was not written by kubectl, so no nulls were dropped with it.
-    let Ok(applied) = serde_json::from_str::<Value>(last_applied) else { return };
-    let listed = |list: &str| applied["spec"][list].as_array().into_iter().flatten();
-    let restore = |options: &mut Option<FlagOptions>, applied: &Value| {
-        let (Some(options), Some(set)) = (options, applied["set"].as_object()) else { return };
-        if applied["container"] == options.container
-            && set.iter().filter(|(_, value)| !value.is_null()).eq(&options.set)
-        {
-            options.set = set.clone().into_iter().collect();
-        }
-    };
-    for (patch, applied) in spec.patches.iter_mut().zip(listed("patches")) {
-        if applied["target"]["name"] == patch.target.name {
-            restore(&mut patch.options, &applied["options"]);
-        }
-    }
-    for (pod, applied) in spec.static_pods.iter_mut().zip(listed("staticPods")) {
-        if applied["name"] == pod.name {
-            restore(&mut pod.options, &applied["options"]);
-        }
     }
 }
 

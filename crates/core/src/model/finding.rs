@@ -51,6 +51,8 @@ pub enum Hold {
     NotYetPruned,
     /// The object is no longer listed, and another config may be about to take it over.
     Move,
+    /// The object is a CRD from a chart's `crds/`, and another config owns it.
+    Shared,
 }
 
 impl Finding {

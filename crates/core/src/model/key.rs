@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
-use crate::api::{Entry, Target};
+use crate::api::{Entry, Target, names};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct GroupKind {
@@ -49,6 +49,10 @@ impl GroupKind {
 
     pub fn is_crd(&self) -> bool {
         self.is("apiextensions.k8s.io", "CustomResourceDefinition")
+    }
+
+    pub fn is_config(&self) -> bool {
+        self.is(names::GROUP, names::KIND)
     }
 
     pub fn is_rbac(&self) -> bool {

@@ -13,8 +13,10 @@ use super::{
     memory::{CachedOutcome, ObjectCache},
     ports::{Cluster, OtherConfigs, Ports, ReadFrom, Target, VersionMatch, Watch},
     resolve::observe_claim,
+    undo_secret::UndoSecretClient,
 };
 use crate::{
+    api::Role,
     discovery::Kind,
     model::{
         AppliedChange, Cause, Error, Finding, Hold, ObjectKey, Outcome, Record, Severity, Stall, Verb, hash::hash,
@@ -115,7 +117,12 @@ pub(super) async fn dispose<P: Ports>(
         }
         Ok(_) => match ports.cluster().kind(&record.api_version, &record.key.of, VersionMatch::Any).await {
             Ok(kind) if kind.resource.namespaced != record.key.namespace.is_empty() => {
-                let result = read_and_execute(pass, job, &record, &kind, &mut cache, &mut effects).await;
+                let mut result = read_and_execute(pass, job, &record, &kind, &mut cache, &mut effects).await;
+                if matches!(result, Ok(Disposal::Forget)) && record.role == Some(Role::Patch) {
+                    let patched = Target { kind: &kind, key: &record.key, secrecy: disposal::secrecy(&record) };
+                    let undo_secret = UndoSecretClient { cluster: ports.cluster(), options: pass.options, patched };
+                    result = undo_secret.delete().await.and(result);
+                }
                 result.unwrap_or_else(Disposal::Fail)
             }
             // No object can exist under this key.
@@ -218,6 +225,9 @@ async fn read_and_execute<P: Ports>(
                     answers.may_write.insert(other, may_write);
                 }
                 Disposal::AskUsage => answers.usage = Some(job.usage.of(cluster, &record.key).await?),
+                Disposal::AskUndoSecret => {
+                    answers.undo_secret = Some(UndoSecretClient { cluster, options, patched: target }.read().await);
+                }
                 Disposal::Write(write, verb) => break (write, verb),
                 other => return Ok(other),
             }

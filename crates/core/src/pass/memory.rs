@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     api::{Labels, ObservedSource, Status},
-    model::{Error, Finding, ObjectKey, Outcome, SpecVersion, Stall, Waiting, hash::hash, inputs::InputRef},
+    model::{Error, Finding, Hold, ObjectKey, Outcome, SpecVersion, Stall, Waiting, hash::hash, inputs::InputRef},
     plan::{object::DriftCheck, pacing::CorrectionBackoff, static_pods},
     source::{Content, ContentError, LastGood, SnapshotLocation, SnapshotSlot},
     status::{NotifiedState, Progress},
@@ -304,10 +304,11 @@ impl<W: Watch> ObjectCache<W> {
         self.last.as_ref().filter(|last| last.inputs == inputs).map(|last| &last.outcome)
     }
 
-    /// Returns the last outcome if it was worked out from these inputs and is not due for a retry. A conflict depends on
-    /// another config, so it is never reused.
+    /// Returns the last outcome if it was worked out from these inputs and is not due for a retry. A conflict and a
+    /// shared CRD depend on another config, so those are never reused.
     pub(super) fn reusable_outcome(&self, inputs: u64, now: Instant) -> Option<&Outcome> {
         let outcome = self.outcome_for(inputs)?;
-        (!outcome.finding.stalls(Stall::Conflict) && outcome.retry.is_none_or(|at| now < at)).then_some(outcome)
+        let depends_on_other = outcome.finding.stalls(Stall::Conflict) || outcome.finding.hold == Some(Hold::Shared);
+        (!depends_on_other && outcome.retry.is_none_or(|at| now < at)).then_some(outcome)
     }
 }

@@ -7,6 +7,7 @@
 
 mod backoff;
 mod batch;
+mod children;
 mod context;
 mod deletion;
 mod dependencies;
@@ -29,6 +30,8 @@ mod revision;
 mod simulation;
 mod snapshots;
 mod static_pods;
+mod stuck_pods;
+mod undo_secret;
 mod waits;
 mod waves;
 mod write_ahead;

@@ -8,6 +8,8 @@ use super::{
     memory::{CachedCheck, CachedOutcome, ObjectCache},
     ports::{Cluster, OtherConfigs, Ports, ReadFrom, ReadinessQuery, Target, Watch},
     resolve::observe_claim,
+    stuck_pods,
+    undo_secret::UndoSecretClient,
 };
 use crate::{
     api::Role,
@@ -25,6 +27,7 @@ use crate::{
             decide, is_tidying, other_patchers, unrolled_change, unserved_kind_finding,
         },
         ownership::Claim,
+        stuck_pods::may_have_stuck_pods,
     },
     readiness,
 };
@@ -58,7 +61,8 @@ impl ObjectJob<'_> {
     pub(super) fn inputs(&self) -> u64 {
         let kind = self.kind.as_ref().ok().map(|kind| kind.info.serial);
         let last_run = self.object.previous.and_then(|entry| Some((entry.hook_run.as_ref()?, entry.finished)));
-        let manifest = (&self.object.desired.digest, self.desired.generated.get(&self.object.desired.key));
+        let object = self.object.desired;
+        let manifest = (&object.digest, object.is_chart_crd, self.desired.generated.get(&object.key));
         hash((&self.desired.applied_digests.of_config, manifest, self.options.mode, self.turn, last_run, kind))
     }
 
@@ -219,6 +223,7 @@ async fn execute<P: Ports>(
     let cluster = ports.cluster();
     let target = Target { kind, key: &input.record.key, secrecy: input.secrecy() };
     let check_inputs = hash((state, input.comparison_rules_hash(), kind.info.serial));
+    let undo_secret = UndoSecretClient { cluster, options, patched: target };
     let mut answers = ServerAnswers::default();
     if let Some(known) = &cache.checked
         && known.inputs == check_inputs
@@ -246,6 +251,16 @@ async fn execute<P: Ports>(
             }
             ObjectAction::Validate(wanted) => {
                 answers.validation = Some(cluster.dry_run(options, target, live.unwrap_or(&Value::Null), wanted).await);
+                continue;
+            }
+            ObjectAction::ReadUndoSecret => {
+                answers.undo_secret = Some(Box::pin(undo_secret.read()).await);
+                continue;
+            }
+            ObjectAction::WriteUndoSecret(write) => {
+                let before = answers.undo_secret.take().and_then(Result::ok).flatten();
+                answers.undo_secret = Some(Box::pin(undo_secret.write(before.as_ref(), write)).await);
+                answers.has_written_undo_secret = true;
                 continue;
             }
             ObjectAction::Write(write, verb) => match cluster.write(options, &cache.watch, target, live, write).await {
@@ -354,7 +369,12 @@ async fn with_readiness<P: Ports>(
             } else {
                 &verdict.message
             });
-            Outcome { retry: earlier(outcome.retry, answer.recheck_at), ..outcome }
+            outcome.retry = earlier(outcome.retry, answer.recheck_at);
+            if may_have_stuck_pods(live, &outcome.finding) {
+                // Boxed, since few objects come here.
+                Box::pin(stuck_pods::replace(ports, input.options, live, &mut outcome, cache)).await;
+            }
+            outcome
         }
         Err(error) => Outcome { finding: outcome.finding.failed(error), ..outcome },
     }

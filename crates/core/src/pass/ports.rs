@@ -143,6 +143,10 @@ pub trait Cluster {
     async fn readiness(&self, watch: &mut Self::Watch, query: ReadinessQuery<'_>) -> Result<ReadinessAnswer, Error>;
     /// Returns the namespace's pods that have not finished.
     async fn pods(&self, namespace: &str) -> Result<Vec<ActivePod>, Error>;
+    /// Returns at least those pods of a StatefulSet that are neither Ready nor of its newest template.
+    async fn outdated_pods(&self, stateful_set: &Value) -> Result<Vec<Value>, Error>;
+    /// Deletes exactly this version of the pod, with the pod's own grace period.
+    async fn delete_pod(&self, pod: &Value) -> Result<(), Error>;
 }
 
 /// The target cluster's nodes, and the way to their agents.

@@ -11,13 +11,14 @@ use futures::{StreamExt, stream::FuturesUnordered};
 
 use super::{
     batch::OBJECT_CONCURRENCY,
+    children::keep_what_children_need,
     context::Pass,
     disposal::{DisposalJob, Disposed, PodUsage, dispose},
     memory::{DueObjects, Memory, PruneRequest, RemovalMemory},
     ports::{Cluster, OtherConfigs, Ports, VersionMatch},
 };
 use crate::{
-    api::{Propagation, PruneOverride, SyncState, names},
+    api::{Occasion, Propagation, PruneOverride, SyncState, names},
     model::{Config, Error, Finding, Findings, Hold, ObjectKey, Outcome, Record, Stall, Verb},
     plan::{
         disposal,
@@ -63,7 +64,7 @@ pub(super) async fn remove<P: Ports>(
     let now = ports.now();
     let mut findings = Findings::default();
     let dropped_at = memory.removal.due_since(job.removal, &records, now);
-    let awaited = awaited_configs(pass, dropped_at).await;
+    let mut awaited = awaited_configs(pass, dropped_at).await;
 
     let requested_at = memory.removal.requested_since(job.cause, now);
     let is_any_unread = ports.other_configs().is_any_unread(requested_at + GRACE);
@@ -79,6 +80,9 @@ pub(super) async fn remove<P: Ports>(
         return findings;
     }
 
+    if job.removal.occasion == Occasion::Deletion && awaited.is_ok() {
+        awaited = keep_what_children_need(ports.cluster(), &mut records).await.and(awaited);
+    }
     let awaited = match awaited {
         Ok(awaited) => awaited,
         Err(error) => {
@@ -122,6 +126,7 @@ pub(super) async fn remove<P: Ports>(
             let Some(mut outcome) = outcome else { continue };
             // A cached outcome may be from before its object was marked to be kept.
             outcome.record.prune = record.prune;
+            outcome.record.kept_on = record.kept_on;
             if let Some(message) = &blocker
                 && outcome.finding.hold == Some(Hold::NotYetPruned)
             {

@@ -1,5 +1,7 @@
 //! Applies a config's ordinary objects: wave by wave, and within a wave stage by stage.
 
+use std::collections::HashSet;
+
 use super::{
     batch::{Scope, sync_objects},
     context::Pass,
@@ -61,15 +63,24 @@ async fn apply_each_wave<P: Ports>(
     findings: &mut Findings,
 ) -> Option<Gate> {
     let desired = resolved.desired;
+    let mut unwritten_settings = HashSet::new();
     for (wave, stages) in schedule(&resolved.objects.listed, desired) {
         let mut done: Vec<&ResolvedObject> = Vec::new();
         for (stage, objects) in stages {
             let gate = Gate::of_stage(gate, stage, done.iter().filter_map(|object| memory.finding(&object.key)));
-            let batch = objects.iter().map(|object| (*object, turn(object, gate, data_changes))).collect();
+            let gate_of = |object: &ResolvedObject| {
+                let lacks_data = object.desired.restart.restarts_for().any(|key| unwritten_settings.contains(key));
+                gate.or(lacks_data.then_some(Gate::Settings))
+            };
+            let batch = objects.iter().map(|object| (*object, turn(object, gate_of(object), data_changes))).collect();
             findings.applied_changes.extend(sync_objects(pass, resolved, batch, Scope::of(pass), memory).await);
             for object in objects {
-                let record = memory.outcome(&object.key).map(|outcome| &outcome.record);
-                data_changes.extend(record.and_then(|record| restart::change_time_entry(object.desired, record)));
+                if let Some(outcome) = memory.outcome(&object.key) {
+                    data_changes.extend(restart::change_time_entry(object.desired, &outcome.record));
+                    if restart::has_unwritten_edit(desired, object.desired, outcome) {
+                        unwritten_settings.insert(&object.key);
+                    }
+                }
                 done.push(object);
             }
         }

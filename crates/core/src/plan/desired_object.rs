@@ -18,7 +18,7 @@ use crate::{
     model::{
         ObjectKey, Owner,
         hash::{digest, hash},
-        live::{annotation, fingerprint},
+        live::{annotate, annotation, fingerprint},
     },
 };
 
@@ -53,6 +53,8 @@ pub struct DesiredObject {
     /// Whether the object is a Job with `ttlSecondsAfterFinished`.
     pub removes_itself: bool,
     pub declares_replicas: bool,
+    /// Whether the object is a CRD from a chart's `crds/`, which other releases may bring too.
+    pub is_chart_crd: bool,
     /// Why the object must not be written, if it is invalid.
     pub invalid: Option<String>,
 }
@@ -75,6 +77,7 @@ impl DesiredObject {
             from_secret: false,
             removes_itself: false,
             declares_replicas: false,
+            is_chart_crd: false,
             invalid: None,
         }
     }
@@ -104,6 +107,8 @@ impl DesiredObject {
             name_unnamed_hook(&mut manifest);
         }
         let identity = ManifestIdentity::from_manifest(&manifest)?;
+        let is_from_crds_folder = annotation(&manifest, names::CHART_CRD) == Some("true");
+        annotate(&mut manifest, names::CHART_CRD, None);
         strip_server_fields(&mut manifest);
         let validated =
             quirks::normalize(&mut manifest).and_then(|()| Directives::from_manifest(&manifest, spec.runs_hooks()));
@@ -111,12 +116,18 @@ impl DesiredObject {
             Ok(directives) => (directives, None),
             Err(error) => (Directives::default(), Some(error)),
         };
-        let json = Json::from(&manifest);
-        let object = Self::new(identity, namespace, Intent::Apply(json.clone()));
-        let restarts = directives.restart_on_change.unwrap_or(spec.restart_on_change);
+        let mut json = Json::from(&manifest);
+        let digest = digest(&[json.text()]);
+        if is_from_crds_folder {
+            // The mark counts in no digest, but a snapshot of the manifest must have it.
+            annotate(&mut manifest, names::CHART_CRD, Some("true".to_owned()));
+            json = Json::from(&manifest);
+        }
+        let object = Self::new(identity, namespace, Intent::Apply(json));
+        let restart_on_change = directives.restart_on_change.or(spec.restart_on_change);
         let restart = match hook {
             Some(_) => RestartRole::None,
-            None => RestartRole::for_manifest(&object.key, &manifest, restarts),
+            None => RestartRole::for_manifest(&object.key, &manifest, restart_on_change),
         };
         Ok(Self {
             directives,
@@ -126,7 +137,8 @@ impl DesiredObject {
             invalid,
             secrecy: if from_secret { Secrecy::Secret } else { object.secrecy },
             from_secret,
-            digest: digest(&[json.text()]),
+            digest,
+            is_chart_crd: is_from_crds_folder && object.key.of.is_crd(),
             removes_itself: object.key.of.is("batch", "Job") && manifest["spec"]["ttlSecondsAfterFinished"].is_number(),
             declares_replicas: manifest["spec"]["replicas"].is_number(),
             ..object
@@ -137,7 +149,7 @@ impl DesiredObject {
     pub(super) fn has_same_intent(&self, other: &Self) -> bool {
         match (&self.intent, &other.intent) {
             (Intent::Apply(one), Intent::Apply(other)) => {
-                one.parse().is_ok_and(|one| other.parse().is_ok_and(|other| have_equal_content(&one, &other)))
+                parse(one).is_ok_and(|one| parse(other).is_ok_and(|other| have_equal_content(&one, &other)))
             }
             (Intent::Absent { .. }, Intent::Absent { .. }) => self.invalid == other.invalid,
             _ => false,
@@ -181,9 +193,9 @@ pub(super) fn link_settings_to_workloads(objects: &mut [DesiredObject]) {
     let listed: HashSet<_> = all_settings.map(|object| object.key.clone()).collect();
     let mut used = HashSet::new();
     for object in objects.iter_mut() {
-        if let RestartRole::Workload { settings, .. } = &mut object.restart {
-            settings.retain(|key| listed.contains(key));
-            used.extend(settings.iter().cloned());
+        if let RestartRole::Workload(uses) = &mut object.restart {
+            uses.retain(|settings| listed.contains(&settings.key));
+            used.extend(uses.iter().map(|settings| settings.key.clone()));
         }
     }
     for object in objects {
@@ -193,9 +205,18 @@ pub(super) fn link_settings_to_workloads(objects: &mut [DesiredObject]) {
     }
 }
 
+/// Returns the manifest without the loader's mark.
+fn parse(json: &Json) -> Result<Value, &'static str> {
+    let mut manifest = json.parse().map_err(|_| "it is nested too deeply")?;
+    if annotation(&manifest, names::CHART_CRD).is_some() {
+        annotate(&mut manifest, names::CHART_CRD, None);
+    }
+    Ok(manifest)
+}
+
 /// Returns the manifest as it is compared and applied: in its resolved namespace, and conformed to the kind's schema.
 pub fn finish_manifest(json: &Json, key: &ObjectKey, kind: &KindSchema) -> Result<Value, String> {
-    let mut manifest = json.parse().map_err(|_| "it is nested too deeply")?;
+    let mut manifest = parse(json)?;
     if let Some(metadata) = manifest.get_mut("metadata").and_then(Value::as_object_mut) {
         metadata.remove("namespace");
         if !key.namespace.is_empty() {

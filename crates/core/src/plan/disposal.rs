@@ -10,8 +10,8 @@ use super::{
     addresses::held_by,
     moves::AwaitedConfig,
     options::ReconcileOptions,
-    ownership::{Claim, OtherConfig, is_inherited, offered, released},
-    patch::Undo,
+    ownership::{Claim, OtherConfig, is_inherited, is_taken_over, offered, released},
+    patch::{Undo, undo_secret::UndoSecret},
     pods::may_be_needed_by_pods,
     prune::{Removal, not_yet_pruned},
     write::{Write, WriteResult},
@@ -47,6 +47,8 @@ pub struct Answers {
     pub may_write: HashMap<ConfigId, bool>,
     /// This is the answer to [`Disposal::AskUsage`].
     pub usage: Option<Usage>,
+    /// This is the answer to [`Disposal::AskUndoSecret`].
+    pub undo_secret: Option<UndoSecret>,
 }
 
 /// Whether pods still need a dropped object.
@@ -65,6 +67,8 @@ pub enum Disposal {
     AskRights(ConfigId),
     /// Find out whether one of the config's workloads has a pod that needs the object, and decide again.
     AskUsage,
+    /// Read the values that the patch has replaced in a Secret, and decide again.
+    AskUndoSecret,
     Write(Write, Verb),
     /// The object stays in the inventory. The finding's hold says what it waits for. Without a hold, it is terminating.
     Wait(Finding),
@@ -92,7 +96,7 @@ pub fn unreadable(record: &Record, error: Error) -> Disposal {
 pub fn decide(dropped: &Dropped, answers: &Answers) -> Disposal {
     let Dropped { options, record, live, removal, .. } = *dropped;
     if record.role == Some(Role::Patch) {
-        return unpatch(dropped);
+        return unpatch(dropped, answers);
     }
     let origin = match dropped.claim {
         Claim::Ours(origin) => *origin,
@@ -118,6 +122,7 @@ pub fn decide(dropped: &Dropped, answers: &Answers) -> Disposal {
         Some(policy) if is_due => policy,
         _ => return Disposal::Wait(not_yet_pruned()),
     };
+    let origin = if is_pruned_for_earlier_tool(dropped) { Origin::Created } else { origin };
     let is_deleted = is_deleted(&record.key.of, prune_override(record, live, removal.occasion), origin, policy);
     if !is_deleted || is_spared_by_rollback(dropped) {
         return Disposal::Write(Write::Patch(released(live)), Verb::Released);
@@ -136,6 +141,12 @@ pub fn decide(dropped: &Dropped, answers: &Answers) -> Disposal {
         }
         _ => Disposal::Write(Write::Delete, Verb::Deleted),
     }
+}
+
+/// An object that was taken over from Helm, Flux or Argo CD is pruned as if the config had created it, since that tool
+/// would have pruned it. Deleting the config or rolling the takeover back only undoes the takeover.
+fn is_pruned_for_earlier_tool(Dropped { live, removal, .. }: &Dropped) -> bool {
+    removal.occasion == Occasion::Prune && !removal.is_rollback && is_taken_over(live)
 }
 
 /// A rollback does not delete an object that came from another config. It is older than the revision that is taken
@@ -215,10 +226,12 @@ pub fn changes(dropped: &Dropped, write: &Write) -> Arc<[Drift]> {
     Arc::default()
 }
 
-/// Returns what the manifest's annotations asked for. Failing that, an annotation on the live object can still keep it.
+/// Returns what the manifest's annotations asked for. Failing that, an annotation on the live object can still keep it,
+/// and a config outlasts the deletion of its parent.
 pub fn prune_override(record: &Record, live: &Value, occasion: Occasion) -> Option<PruneOverride> {
     match record.prune {
         None if record.kept_on == Some(occasion) || is_kept(live, occasion) => Some(PruneOverride::Keep),
+        None if occasion == Occasion::Deletion && record.key.of.is_config() => Some(PruneOverride::Keep),
         declared => declared,
     }
 }
@@ -248,14 +261,22 @@ fn wait_for_deletion(dropped: &Dropped) -> Disposal {
 }
 
 /// Takes the config's patch off the object, or only removes its undo record if the patch is to stay.
-fn unpatch(dropped: &Dropped) -> Disposal {
+fn unpatch(dropped: &Dropped, answers: &Answers) -> Disposal {
     let us = dropped.options.owner;
     // If another config has come to own the object, only that config may change its fields.
     let reverts = dropped.removal.policy != Some(Policy::Orphan) && dropped.claim.other_owner().is_none();
     let mut target = dropped.live.clone();
     match Undo::read(dropped.live, us) {
         Ok(undo) if undo.is_empty() => return Disposal::Forget,
-        Ok(undo) if reverts => undo.revert(&mut target),
+        Ok(mut undo) if reverts => {
+            if undo.has_saved_values() {
+                let Some(undo_secret) = &answers.undo_secret else { return Disposal::AskUndoSecret };
+                if let Err(error) = undo.load_values(undo_secret) {
+                    return Disposal::Fail(error);
+                }
+            }
+            undo.revert(&mut target);
+        }
         Err(error) if reverts => return Disposal::Fail(error),
         Ok(_) | Err(_) => {}
     }

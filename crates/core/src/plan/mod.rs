@@ -15,6 +15,7 @@
 //! function again with the answer.
 
 pub mod addresses;
+pub mod children;
 pub mod claims;
 pub mod deletion;
 pub mod dependencies;
@@ -32,7 +33,7 @@ pub mod object;
 mod options;
 pub mod ownership;
 pub mod pacing;
-mod patch;
+pub(crate) mod patch;
 pub mod pods;
 pub mod prune;
 pub mod quota;
@@ -44,6 +45,7 @@ mod settings;
 pub mod source_state;
 mod stage;
 pub mod static_pods;
+pub mod stuck_pods;
 mod wait;
 pub mod waves;
 mod write;

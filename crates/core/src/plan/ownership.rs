@@ -204,6 +204,12 @@ pub fn is_inherited(us: &Owner, live: &Value) -> bool {
     Owner::inherited_from(live).is_some_and(|former| former != *us)
 }
 
+/// Whether `takeOver` adopted the object from Helm, Flux or Argo CD. The mark is on the object, so it outlasts a handover
+/// and a lost status.
+pub fn is_taken_over(live: &Value) -> bool {
+    annotation(live, names::TAKEN_OVER) == Some("true")
+}
+
 /// Returns the object without a stamp.
 pub fn released(live: &Value) -> Value {
     let mut object = live.clone();

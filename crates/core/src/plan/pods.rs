@@ -26,14 +26,36 @@ fn items<'a>(parent: &'a Value, list: &str) -> impl Iterator<Item = &'a Value> +
     parent[list].as_array().into_iter().flatten()
 }
 
+fn containers(spec: &Value) -> impl Iterator<Item = &Value> {
+    ["containers", "initContainers", "ephemeralContainers"].into_iter().flat_map(|list| items(spec, list))
+}
+
 /// Returns the ConfigMaps and Secrets whose data reaches the containers of this pod spec.
 pub fn config_maps_and_secrets(spec: &Value) -> Vec<Reference> {
+    references_in(spec, items(spec, "volumes"))
+}
+
+/// Returns the ConfigMaps and Secrets that a container reads only when it starts. The kubelet updates the files of a
+/// volume, but neither the environment nor a `subPath` mount.
+pub fn read_only_at_start(spec: &Value) -> Vec<Reference> {
+    let is_set = |path: &Value| path.as_str().is_some_and(|path| !path.is_empty());
+    let has_sub_path_mount = |volume: &&Value| {
+        let mut mounts = containers(spec).flat_map(|container| items(container, "volumeMounts"));
+        mounts.any(|mount| {
+            mount["name"] == volume["name"] && (is_set(&mount["subPath"]) || is_set(&mount["subPathExpr"]))
+        })
+    };
+    references_in(spec, items(spec, "volumes").filter(has_sub_path_mount))
+}
+
+/// Returns the ConfigMaps and Secrets of the containers' environment and of these volumes.
+fn references_in<'a>(spec: &Value, volumes: impl Iterator<Item = &'a Value>) -> Vec<Reference> {
     let mut references = Vec::new();
     let mut add = |config_map_name: &Value, secret_name: &Value| {
         references.extend(Reference::new("ConfigMap", config_map_name));
         references.extend(Reference::new("Secret", secret_name));
     };
-    for container in ["containers", "initContainers", "ephemeralContainers"].iter().flat_map(|list| items(spec, list)) {
+    for container in containers(spec) {
         for source in items(container, "envFrom") {
             add(&source["configMapRef"]["name"], &source["secretRef"]["name"]);
         }
@@ -41,7 +63,7 @@ pub fn config_maps_and_secrets(spec: &Value) -> Vec<Reference> {
             add(&source["configMapKeyRef"]["name"], &source["secretKeyRef"]["name"]);
         }
     }
-    for volume in items(spec, "volumes") {
+    for volume in volumes {
         add(&volume["configMap"]["name"], &volume["secret"]["secretName"]);
         for source in items(&volume["projected"], "sources") {
             add(&source["configMap"]["name"], &source["secret"]["name"]);

@@ -8,7 +8,8 @@ use super::{
     desired::Desired,
     desired_object::{DesiredObject, Intent},
     disposal::is_deleted,
-    static_pods,
+    patch::undo_secret,
+    static_pods, stuck_pods,
 };
 use crate::{
     api::{Entry, Mode, Origin, PruneOverride, Role, Spec, names},
@@ -100,12 +101,21 @@ pub fn needed(
                 rights.add(&object.key.namespace, RuleTarget::all("", "persistentvolumeclaims"), &["patch"]);
             }
         }
+        if writes && object.key.of.is("apps", "StatefulSet") {
+            rights.add_for_stuck_pods(object);
+        }
+        if object.role() == Some(Role::Patch) && writes {
+            rights.add_for_undo_secret(id, &object.key);
+        }
         if writes && object.key.of.is_rbac() {
             rights.add_for_rbac(object);
         }
     }
     for entry in inventory.iter().filter(|entry| writes && matches!(entry.role, None | Some(Role::Patch))) {
         let key = ObjectKey::of_entry(entry);
+        if entry.role == Some(Role::Patch) {
+            rights.add_for_undo_secret(id, &key);
+        }
         let is_deletable = entry.role.is_none() && may_delete(&key.of, entry.prune);
         rights.add_on(
             &key,
@@ -159,6 +169,34 @@ impl Rights {
             Extent::Kind => RuleTarget::all(&key.of.group, plural),
         };
         self.add(if *namespaced { &key.namespace } else { "" }, target, verbs);
+    }
+
+    fn add_for_undo_secret(&mut self, id: &ConfigId, patched: &ObjectKey) {
+        if let Some(key) = undo_secret::key(id, patched) {
+            self.add(
+                &key.namespace,
+                RuleTarget::named("", "secrets", &key.name),
+                &["get", "create", "patch", "delete"],
+            );
+        }
+    }
+
+    /// Adds the right to delete a StatefulSet's [`stuck_pods`]. A patch does not say which pods there are, and is not
+    /// worth a right to delete them all.
+    fn add_for_stuck_pods(&mut self, stateful_set: &DesiredObject) {
+        let Intent::Apply(json) = &stateful_set.intent else { return };
+        // The text was serialized from a parsed manifest, so it parses.
+        let manifest = json.parse().unwrap_or_default();
+        if manifest["spec"]["updateStrategy"]["type"] == "OnDelete" {
+            return;
+        }
+        let targets = match stuck_pods::pod_names(&manifest) {
+            Some(names) => names.iter().map(|name| RuleTarget::named("", "pods", name)).collect(),
+            None => vec![RuleTarget::all("", "pods")],
+        };
+        for target in targets {
+            self.add(&stateful_set.key.namespace, target, &["delete"]);
+        }
     }
 
     /// Adds what it takes to write a role or a binding, since the server lets nobody grant more than they have. Holding

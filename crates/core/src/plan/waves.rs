@@ -26,6 +26,8 @@ pub enum Gate {
     Wave(i32),
     /// A webhook or an API service waits for the custom resources of its wave, whose CRD is not served yet.
     CustomResources,
+    /// The workload's pods use a ConfigMap or Secret whose edit has not been written. They would start with the old data.
+    Settings,
     /// A newer spec is waiting.
     Superseded,
     /// A hook that comes before the object has not finished.
@@ -44,6 +46,7 @@ impl fmt::Display for Gate {
             Self::CustomResources => f.write_str("waiting for the custom resources of its wave"),
             Self::Hooks | Self::FirstComparison => f.write_str("waiting for the hooks that come first"),
             Self::OtherObjects => f.write_str("waiting for the other objects to be ready"),
+            Self::Settings => f.write_str("waiting for the ConfigMaps and Secrets that its pods use"),
             Self::Superseded => f.write_str("the spec has changed again"),
         }
     }

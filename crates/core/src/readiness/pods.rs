@@ -87,6 +87,11 @@ impl WorkloadPod {
 }
 
 impl PodFacts {
+    /// Returns whether the pod is not ready, is not on its way out, and is of another revision than this.
+    pub fn is_unready_and_outdated(&self, revision: &str) -> bool {
+        !self.is_ready && !self.is_terminating && self.revision_id != hash(revision)
+    }
+
     /// Returns whether the pod is still running, and was created before `time` or within the same second.
     pub(super) fn has_run_since_before(&self, time: Timestamp) -> bool {
         !self.is_finished && !self.is_terminating && i64::from(self.created_at) <= time.as_second()

@@ -53,5 +53,6 @@ pub fn basis(sources: &[Source], generation: i64, regenerate_request: Option<&st
     let generation = generation.to_string();
     let mut parts = vec![generation.as_str(), regenerate_request.unwrap_or_default()];
     parts.extend(of_manifests.iter().chain(of_values).map(|source| source.resource_version.as_str()));
+    parts.extend(sources.iter().filter_map(Source::values_with_restored_nulls));
     digest(&parts)
 }

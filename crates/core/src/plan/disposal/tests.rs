@@ -14,6 +14,7 @@ fn describe(disposal: &Disposal) -> String {
         Disposal::Write(_, verb) => verb.to_string(),
         Disposal::AskRights(heir) => format!("ask about {heir}"),
         Disposal::AskUsage => "ask about pods".into(),
+        Disposal::AskUndoSecret => "ask for the earlier values".into(),
         Disposal::Wait(_) => "wait".into(),
         Disposal::Forget => "forget".into(),
         Disposal::Fail(_) => "fail".into(),
@@ -66,7 +67,7 @@ fn an_object_goes_to_an_heir_that_may_write_it_and_else_by_the_policy() {
         };
         let rights = HashMap::from_iter(may_write.map(|may_write| (id.clone(), may_write)));
         assert_eq!(
-            describe(&decide(&dropped, &Answers { may_write: rights, usage: Some(Usage::Unused) })),
+            describe(&decide(&dropped, &Answers { may_write: rights, usage: Some(Usage::Unused), undo_secret: None })),
             expected,
             "{claim:?} {may_write:?} {policy:?}"
         );
@@ -162,7 +163,7 @@ fn an_object_is_kept_while_a_config_that_may_write_it_has_not_said_that_it_does_
             Dropped { options, record: &record, live: &live, claim, listers, awaited, is_wait_ended, removal };
         let may_write = HashMap::from_iter(may_write.map(|may_write| (owner("heir").id, may_write)));
         assert_eq!(
-            describe(&decide(&dropped, &Answers { may_write, usage: Some(Usage::Unused) })),
+            describe(&decide(&dropped, &Answers { may_write, usage: Some(Usage::Unused), undo_secret: None })),
             expected,
             "{about}"
         );
@@ -191,6 +192,32 @@ fn a_rollback_releases_what_came_from_another_config() {
         );
         assert_eq!(must_outlast_removal(&dropped), expected == "released");
     }
+}
+
+#[test]
+fn what_was_taken_over_is_pruned_like_what_was_created_and_outlasts_the_config() {
+    let (us, spec) = (owner("us"), spec(json!({})));
+    let (options, claim) = (&ReconcileOptions::new(&us, &spec, Mode::Enforce), &Claim::Ours(Origin::Adopted));
+    let mut live = created_by("us", "1");
+    live["metadata"]["annotations"][crate::api::names::TAKEN_OVER] = "true".into();
+    let plain = owned("a", Origin::Adopted);
+    let kept = Record { prune: Some(PruneOverride::Keep), ..plain.clone() };
+    let volume_claim = Record { key: ObjectKey::new("v1", "PersistentVolumeClaim", "n", "a"), ..plain.clone() };
+    let prune = Removal::pruning(Policy::DeleteIfCreated);
+    for (about, record, removal, expected) in [
+        ("dropped", &plain, prune, "deleted"),
+        ("marked to be kept", &kept, prune, "released"),
+        ("a protected kind", &volume_claim, prune, "released"),
+        ("the policy is Orphan", &plain, Removal::pruning(Policy::Orphan), "released"),
+        ("the takeover is rolled back", &plain, Removal { is_rollback: true, ..prune }, "released"),
+        ("the config is deleted", &plain, Removal::deletion(Policy::DeleteIfCreated, false), "released"),
+    ] {
+        let dropped =
+            Dropped { options, record, live: &live, claim, listers: &[], awaited: &[], is_wait_ended: false, removal };
+        let answers = Answers { usage: Some(Usage::Unused), ..Answers::default() };
+        assert_eq!(describe(&decide(&dropped, &answers)), expected, "{about}");
+    }
+    assert!(!is_taken_over(&released(&live)));
 }
 
 #[test]

@@ -32,7 +32,8 @@ pub fn conclude(
         return (Outcome::new(before.clone(), decision.finding.clone()), Some(change));
     }
     let mut record = Record { applied: Some(input.manifest_digest().to_owned()), ..before.clone() };
-    rolling::record_written_change(input, reply, &mut record);
+    let target = decision.comparison.as_ref().map(|comparison| &comparison.target);
+    rolling::record_written_change(input, target, reply, &mut record);
     let outcome = match reply {
         WriteResult::Written(written, warnings) => {
             record.warning = format_warnings(warnings, input.secrecy());

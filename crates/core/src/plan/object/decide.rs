@@ -8,7 +8,8 @@ use super::{
     patched, resource, rolling,
 };
 use crate::{
-    model::{Error, Finding, Record, Stall, live::uid},
+    api::SyncState,
+    model::{Error, Finding, Hold, Record, Stall, live::uid},
     plan::desired_object::Intent,
 };
 
@@ -17,11 +18,16 @@ pub fn decide(input: &ObjectInput, answers: &ServerAnswers) -> ObjectDecision {
     let stored_record = Record { spared: allowances::still_spared(input), ..input.record.clone() };
     let input = &ObjectInput { record: &stored_record, ..*input };
     let mut record = stored_record.clone();
-    if input.options.claims()
+    if (input.options.claims() || input.object.is_chart_crd)
         && let Some(live) = input.live
         && let Some(other_config) = input.claim.other_owner()
     {
         let record = Record { uid: Some(uid(live).to_owned()), origin: None, applied: None, ..record };
+        if input.object.is_chart_crd {
+            let message = format!("it is left to the DesiredConfig {other_config}, which had it first");
+            let finding = Finding { hold: Some(Hold::Shared), ..Finding::new(SyncState::InSync, message) };
+            return ObjectDecision::new(ObjectAction::InSync, record, finding);
+        }
         let conflict = Error::new(Stall::Conflict, format!("it belongs to the DesiredConfig {other_config}"));
         return ObjectDecision::fail(record, Finding::default(), conflict);
     }

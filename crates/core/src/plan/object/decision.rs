@@ -8,7 +8,7 @@ use crate::{
     api::Drift,
     compare::{Comparison, WriteBackFields},
     model::{Error, Finding, Record, Refusal, Verb},
-    plan::write::Write,
+    plan::{patch::undo_secret::UndoSecret, write::Write},
 };
 
 /// What the caller does next about one object.
@@ -25,6 +25,10 @@ pub enum ObjectAction {
     DryRun(Value),
     /// A question: would the server accept the object in this form?
     Validate(Value),
+    /// A question: what does the undo Secret of this patch hold?
+    ReadUndoSecret,
+    /// The patch can be written once its undo Secret has been.
+    WriteUndoSecret(Write),
     Write(Write, Verb),
 }
 
@@ -39,6 +43,10 @@ pub struct ServerAnswers {
     pub refusals: Vec<Refusal>,
     /// The answer to an [`ObjectAction::Validate`].
     pub validation: Option<Result<Value, Refusal>>,
+    /// The answer to the last [`ObjectAction::ReadUndoSecret`] or [`ObjectAction::WriteUndoSecret`].
+    pub undo_secret: Option<UndoSecret>,
+    /// Whether that was a write.
+    pub has_written_undo_secret: bool,
 }
 
 /// The result of checking an object for drift. It stays valid while only the object's status changes.

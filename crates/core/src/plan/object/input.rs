@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use serde_json::Value;
 
-use super::decision::DriftCheck;
+use super::{decision::DriftCheck, rolling};
 use crate::{
     api::{HandEdits, Mode, Origin, names},
     compare::{CompareOptions, IgnoreRules, KindSchema, ObjectRelation, Secrecy, owners::manager_at, path::Path},
@@ -18,7 +18,7 @@ use crate::{
         desired_object::{DesiredObject, Intent},
         options::ReconcileOptions,
         ownership::{Claim, restored_origin},
-        restart::{self, DataChange},
+        restart::DataChange,
         run::Run,
         waves::Gate,
     },
@@ -109,7 +109,7 @@ impl ObjectInput<'_> {
 
     /// Returns the time of the data change for which the workload must be rolled, if it must.
     pub(super) fn restart_due(&self) -> Option<&str> {
-        restart::restart_due(self.object, self.record, self.live?, self.sequencing.data_change)
+        rolling::restart_due(self)
     }
 
     /// Returns the origin that the live object has, or is about to get back.

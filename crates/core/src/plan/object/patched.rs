@@ -6,14 +6,14 @@ use serde_json::Value;
 use super::{
     check::{CheckStep, Compared, explain_refusal},
     decision::{ObjectAction, ObjectDecision, ServerAnswers},
-    difference::write_or_report,
+    difference::{write_or_report, writes_at_once},
     input::ObjectInput,
 };
 use crate::{
-    api::{Patch, SyncState},
-    model::{Error, Finding, Hold, Owner, Record, Refusal, Stall, Verb},
+    api::{Patch, Policy, SyncState},
+    model::{Error, Finding, Hold, Owner, Record, Refusal, Severity, Stall, Verb},
     plan::{
-        patch::{PatchOptions, Patched, Undo, apply_patches},
+        patch::{PatchOptions, Patched, Undo, apply_patches, undo_secret},
         write::Write,
     },
 };
@@ -37,7 +37,20 @@ pub(super) fn decide(
         return Ok(ObjectDecision::new(ObjectAction::Wait, record, missing_finding(input)));
     };
     let mut record = input.with_live_facts(record);
-    let PatchPlan { patched, undo } = plan_patch(input, patches, live, &[])?;
+    let mut stored_undo = Undo::read(live, options.owner)?;
+    // A pass that writes nothing can do without the values, which it would not show.
+    let needs_values = options.writes() && !options.is_preview;
+    if stored_undo.has_saved_values() {
+        let Some(undo_secret) = &answers.undo_secret else {
+            return Ok(ObjectDecision::new(ObjectAction::ReadUndoSecret, record, Finding::default()));
+        };
+        if let Err(error) = stored_undo.load_values(undo_secret)
+            && needs_values
+        {
+            return Err(error);
+        }
+    }
+    let PatchPlan { patched, undo } = plan_patch(input, patches, live, &stored_undo, &[])?;
     if options.claims() {
         check_conflicts(input, &patched.changes, live)?;
     }
@@ -52,7 +65,6 @@ pub(super) fn decide(
         },
     };
     // An edit may drop part of the patch, which a comparison of the remaining part would not show.
-    let stored_undo = Undo::read(live, options.owner)?;
     let drops_fields = !input.is_applied() && !stored_undo.is_empty() && !stored_undo.has_same_paths(&undo);
     if input.is_in_sync(&check) && !drops_fields {
         if options.writes() {
@@ -67,7 +79,15 @@ pub(super) fn decide(
         drift.extend(dropped.into_iter().filter(|new| check.drift.iter().all(|known| known.path != new.path)));
     }
     let finding = Finding { drift: drift.into(), ..Finding::new(SyncState::Drifted, "") };
-    let mut decision = write_or_report(input, record, finding, || next_write(input, patches, live, &answers.refusals));
+    let refused_fields = answers.refusals.first().map(|refusal| refusal.fields.as_slice()).unwrap_or_default();
+    let mut plan = plan_patch(input, patches, live, &stored_undo, refused_fields)?;
+    if needs_values
+        && writes_at_once(input)
+        && let Some(action) = save_secret_values(input, &mut plan.undo, &stored_undo, answers)?
+    {
+        return Ok(ObjectDecision::new(action, record, finding));
+    }
+    let mut decision = write_or_report(input, record, finding, || next_write(input, plan, &answers.refusals));
     decision.traces = Some(compare().comparison.write_back);
     Ok(decision.with_drift_check(check))
 }
@@ -90,9 +110,10 @@ fn plan_patch(
     input: &ObjectInput,
     patches: &[Patch],
     live: &Value,
+    stored_undo: &Undo,
     refused_fields: &[String],
 ) -> Result<PatchPlan, Error> {
-    let mut undo = Undo::read(live, input.options.owner)?;
+    let mut undo = stored_undo.clone();
     let mut base = live.clone();
     // These are not the patches that were last applied, so the earlier ones come off first.
     if !input.is_applied() {
@@ -104,6 +125,33 @@ fn plan_patch(
     let patched = apply_patches(patches, &base, &options).map_err(Error::invalid)?;
     let undo = patched.updated_undo(undo);
     Ok(PatchPlan { patched, undo })
+}
+
+/// Returns the step that must come before the patch, until the undo Secret has every secret value of `undo`.
+fn save_secret_values(
+    input: &ObjectInput,
+    undo: &mut Undo,
+    stored_undo: &Undo,
+    answers: &ServerAnswers,
+) -> Result<Option<ObjectAction>, Error> {
+    let key = match undo_secret::key(&input.options.owner.id, input.key()) {
+        Some(key) if undo.has_secret_values() => key,
+        _ => return Ok(None),
+    };
+    let spec = input.options.spec;
+    let is_never_undone = spec.prune_policy == Policy::Orphan && spec.deletion_policy == Policy::Orphan;
+    let has_nothing_to_lose = is_never_undone || (input.is_applied() && stored_undo.has_lost_values());
+    match &answers.undo_secret {
+        None => Ok(Some(ObjectAction::ReadUndoSecret)),
+        Some(Err(error)) if error.is(Stall::Forbidden) && has_nothing_to_lose => Ok(None),
+        Some(Err(error)) => Err(error.clone()),
+        Some(Ok(live)) => match undo.save_values(stored_undo, &key, live.as_ref()) {
+            Some(_) if answers.has_written_undo_secret => {
+                Err(Error::new(Severity::Transient, format!("{key} did not keep the values that the patch replaces")))
+            }
+            write => Ok(write.map(ObjectAction::WriteUndoSecret)),
+        },
+    }
 }
 
 /// Fails if another config has patched one of the fields or flags that these changes are about.
@@ -120,15 +168,9 @@ fn check_conflicts(input: &ObjectInput, changes: &Undo, live: &Value) -> Result<
 
 /// Returns the next write after these refusals. The first is the patch. If the server names the fields that it rejects,
 /// the second is the same patch without the undeclared fields that clash with those.
-fn next_write(
-    input: &ObjectInput,
-    patches: &[Patch],
-    live: &Value,
-    refusals: &[Refusal],
-) -> Result<(Write, Verb), Error> {
-    let refused_fields = refusals.first().map(|refusal| refusal.fields.as_slice()).unwrap_or_default();
-    let PatchPlan { patched, undo } = plan_patch(input, patches, live, refused_fields)?;
-    let may_retry = refusals.len() == 1 && !refused_fields.is_empty();
+fn next_write(input: &ObjectInput, plan: PatchPlan, refusals: &[Refusal]) -> Result<(Write, Verb), Error> {
+    let PatchPlan { patched, undo } = plan;
+    let may_retry = matches!(refusals, [refusal] if !refusal.fields.is_empty());
     if let Some(refusal) = refusals.last()
         && !may_retry
     {

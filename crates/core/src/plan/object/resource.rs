@@ -21,7 +21,13 @@ use crate::{
         Blame, Error, Finding, Owner, Record, Refusal, Stall, Verb,
         live::{annotate, is_terminating, job_result, uid},
     },
-    plan::{desired_object::finish_manifest, ownership::is_stamped, restart, waves::Gate, write::Write},
+    plan::{
+        desired_object::finish_manifest,
+        ownership::{is_stamped, is_taken_over},
+        restart,
+        waves::Gate,
+        write::Write,
+    },
 };
 
 pub(super) fn decide(
@@ -167,7 +173,7 @@ pub(super) fn with_owner_annotations(input: &ObjectInput, mut body: Value, origi
         return body;
     }
     owner.stamp(&mut body, origin);
-    restart::annotate_settings(input.object, owner, rolling::data_changed_at(input), &mut body);
+    restart::annotate_settings(input.object, owner, rolling::data_changed_at(input, None), &mut body);
     if input.object.is_secret() {
         annotate(&mut body, names::DIGEST, Some(input.object.salted_digest(owner)));
     }
@@ -262,10 +268,34 @@ fn advice_if_recreate_is_forbidden(input: &ObjectInput) -> Option<String> {
     })
 }
 
+/// Returns the mark of an object that was taken over from Helm, Flux or Argo CD, or is about to be.
+fn taken_over_mark(input: &ObjectInput, live: &Value) -> Option<String> {
+    let is_marked = match input.origin() {
+        Some(_) => is_taken_over(live),
+        None => input.options.spec.take_over && (is_taken_over(live) || takeover::is_managed_by_deploy_tool(live)),
+    };
+    is_marked.then(|| "true".to_owned())
+}
+
+/// Returns the body of an update, with the annotations that depend on the live object.
+fn update_body(input: &ObjectInput, live: &Value, comparison: &Comparison) -> Value {
+    let origin = input.origin().unwrap_or(Origin::Adopted);
+    let mut body = with_owner_annotations(input, comparison.apply_body.clone(), origin);
+    if let Some(changed_at) = rolling::data_changed_at(input, Some(&comparison.target))
+        && Owner::of(&body).is_some()
+    {
+        annotate(&mut body, names::DATA_CHANGED_AT, Some(changed_at));
+    }
+    if let Some(mark) = taken_over_mark(input, live) {
+        annotate(&mut body, names::TAKEN_OVER, Some(mark));
+    }
+    body
+}
+
 /// Returns a server-side apply, with an ordinary patch before it if the apply alone would not reach the target.
 fn update(input: &ObjectInput, compared: &Compared, comparison: &Comparison, align_scope: AlignScope) -> (Write, Verb) {
     let Compared { live, schema, options, .. } = *compared;
-    let body = with_owner_annotations(input, comparison.apply_body.clone(), input.origin().unwrap_or(Origin::Adopted));
+    let body = update_body(input, live, comparison);
     let is_adoption = options.relation == ObjectRelation::Adopting;
     let takes_over = is_adoption || !has_applied(live, options.manager) || Owner::former_of(live).is_some();
     let mut patch = None;
@@ -283,6 +313,10 @@ fn update(input: &ObjectInput, compared: &Compared, comparison: &Comparison, ali
             input.options.owner.stamp(&mut target, origin);
         }
         annotate(&mut target, names::FORMER_OWNER, None);
+        // This patch erases the traces of the earlier tool, and the apply may never follow.
+        if is_adoption {
+            annotate(&mut target, names::TAKEN_OVER, taken_over_mark(input, live));
+        }
         if target != *live {
             patch = Some(target);
         }

@@ -1,11 +1,41 @@
 //! What the record of a ConfigMap, Secret or workload stores about a change of data. [`restart`] explains the scheme.
 
+use jiff::Timestamp;
+use serde_json::Value;
+
 use super::input::ObjectInput;
 use crate::{
-    model::Record,
-    plan::{restart, write::WriteResult},
+    model::{Owner, Record},
+    plan::{
+        restart::{self, RestartInput},
+        settings::data_digest,
+        waves::Gate,
+        write::WriteResult,
+    },
     readiness::SettingsChange,
 };
+
+/// Returns whether the config is about to adopt the object, or to take it from another config.
+fn is_changing_hands(input: &ObjectInput) -> bool {
+    let is_new_to_config = |live| input.claim.origin().is_none() || Owner::former_of(live).is_some();
+    input.record.applied.is_none() && !input.options.is_plain && input.live.is_some_and(is_new_to_config)
+}
+
+/// Returns the time of the data change for which the workload must be rolled, if it must.
+pub(super) fn restart_due<'a>(input: &ObjectInput<'a>) -> Option<&'a str> {
+    let changed_at = input.sequencing.data_change?.restarts_for?;
+    // The server would refuse the annotation in a custom resource whose pod template has no place for it.
+    if !input.schema.admits(&["spec", "template", "metadata", "annotations"]) {
+        return None;
+    }
+    let workload = RestartInput {
+        record: input.record,
+        live: input.live?,
+        is_changing_hands: is_changing_hands(input),
+        now: input.options.now,
+    };
+    restart::is_restart_due(&workload, changed_at).then_some(changed_at)
+}
 
 /// Returns whether applying the manifest gives a ConfigMap or Secret other data than its last manifest had.
 pub(super) fn changes_data(input: &ObjectInput) -> bool {
@@ -18,34 +48,62 @@ pub(super) fn changes_data(input: &ObjectInput) -> bool {
     }
 }
 
-/// Returns when the data of a ConfigMap or Secret will last have changed, once its manifest is applied.
-pub(super) fn data_changed_at(input: &ObjectInput) -> Option<String> {
-    let last = restart::last_change_time(input.record, input.live);
-    if changes_data(input) { Some(restart::next_change_time(last.as_deref(), input.options.now)) } else { last }
+/// Returns when the data of a ConfigMap or Secret last changed. What an earlier owner has noted does not count.
+fn last_change_time(input: &ObjectInput) -> Option<String> {
+    if is_changing_hands(input) { None } else { restart::last_change_time(input.record, input.live) }
+}
+
+/// Returns when the data of a ConfigMap or Secret will last have changed, once its manifest is applied. `target` is what
+/// an update makes of the live object. That is all there is to go by for an object that has no earlier manifest.
+pub(super) fn data_changed_at(input: &ObjectInput, target: Option<&Value>) -> Option<String> {
+    if !input.object.restart.is_settings() {
+        return None;
+    }
+    let last = last_change_time(input);
+    let is_taken_with_other_data = is_changing_hands(input)
+        && target.zip(input.live).is_some_and(|(target, live)| data_digest(target) != data_digest(live));
+    if changes_data(input) || is_taken_with_other_data {
+        Some(restart::next_change_time(last.as_deref(), input.options.now))
+    } else {
+        last
+    }
 }
 
 /// Updates the record before any write. A workload records a change that does not roll it at once, so that turning
 /// `restartOnChange` on later rolls nothing.
 pub(super) fn record_observed_change(input: &ObjectInput, record: &mut Record) {
     if input.object.restart.is_settings() {
-        record.data_changed_at = restart::last_change_time(record, input.live);
+        record.data_changed_at = last_change_time(input);
         return;
     }
     let Some(change) = input.sequencing.data_change else { return };
-    let is_new = Some(change.changed_at) > record.data_changed_at.as_deref();
-    if is_new && input.restart_due().is_none() {
+    if let Some(changed_at) = restart_due(input) {
+        // The restart must stay due if this pass does not come to write it.
+        if record.data_changed_at.as_deref().is_none_or(|handled| handled >= changed_at) {
+            record.data_changed_at = Some(restart::format_time(Timestamp::UNIX_EPOCH));
+        }
+        return;
+    }
+    // A write whose reply was lost may have made another change at the same time, which does roll the workload.
+    let are_all_changes_known = input.sequencing.gate != Some(Gate::Settings);
+    if Some(change.changed_at) > record.data_changed_at.as_deref() && are_all_changes_known {
         let is_rolled = input.live.is_some_and(|live| restart::is_rolled_for(live, change));
         record.not_rolled = record.applied.is_some() && !is_rolled;
         record.data_changed_at = Some(change.changed_at.to_owned());
     }
 }
 
-/// Updates the record after a write that succeeded.
-pub(super) fn record_written_change(input: &ObjectInput, reply: &WriteResult, record: &mut Record) {
+/// Updates the record after a write that succeeded. `target` is as for [`data_changed_at`].
+pub(super) fn record_written_change(
+    input: &ObjectInput,
+    target: Option<&Value>,
+    reply: &WriteResult,
+    record: &mut Record,
+) {
     if input.object.restart.is_settings() {
-        record.data_changed_at = data_changed_at(input);
-    } else if let Some(changed_at) = input.restart_due() {
-        record.data_changed_at = Some(changed_at.to_owned());
+        record.data_changed_at = data_changed_at(input, target);
+    } else if restart_due(input).is_some() {
+        record.data_changed_at = input.sequencing.data_change.map(|change| change.changed_at.to_owned());
     }
     if let WriteResult::Written(written, _) = reply {
         // Any change to the pod template rolls the pods, which then have the new data.

@@ -286,3 +286,55 @@ fn a_service_that_stops_being_headless_has_changed_something_immutable() {
         ("an address", service("10.0.0.7", true), "InSync", InSync),
     ]);
 }
+
+#[test]
+fn only_a_takeover_from_a_deploy_tool_marks_the_object_and_every_later_apply_keeps_the_mark() {
+    let is_marked = |case: Case| {
+        case.with_decision(|_, decision| {
+            let ObjectAction::Write(Write::Update { body, .. }, _) = &decision.action else { panic!("no update") };
+            crate::plan::ownership::is_taken_over(body)
+        })
+    };
+    for (manager, annotations, take_over, expected) in [
+        ("helm", json!({}), true, true),
+        ("kustomize-controller", json!({}), true, true),
+        ("terraform-provider-helm", json!({"meta.helm.sh/release-name": "web"}), true, true),
+        ("helm", json!({"helm.sh/hook": "pre-install"}), true, false),
+        ("kubectl", json!({}), true, false),
+        ("helm", json!({}), false, false),
+    ] {
+        let mut live = live("1", manager);
+        live["metadata"]["annotations"] = annotations;
+        let spec = json!({"takeOver": take_over, "resources": [manifest("a", "1")]});
+        assert_eq!(is_marked(Case { spec, live: Some(live), ..edited() }), expected, "{manager} {take_over}");
+    }
+    let mut marked = created_by("us", "0");
+    marked["metadata"]["annotations"][crate::api::names::TAKEN_OVER] = "true".into();
+    assert!(is_marked(Case { live: Some(marked), ..edited() }) && !is_marked(edited()));
+}
+
+#[test]
+fn a_charts_crd_is_left_to_the_config_that_has_it_and_its_mark_counts_nowhere() {
+    use SyncState::*;
+    let plain =
+        json!({"apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "a"}});
+    let mut marked = plain.clone();
+    marked["metadata"]["annotations"] = json!({crate::api::names::CHART_CRD: "true"});
+    let listing = |crd: &Value, live| Case { spec: json!({"resources": [crd]}), live, ..edited() };
+    let theirs = || Some(created_by("other", "1"));
+    assert_decided([
+        ("another's", listing(&marked, theirs()), "InSync", InSync),
+        ("another's, observed", listing(&marked, theirs()).mode(Mode::Observe), "InSync", InSync),
+        ("another's, and not from crds/", listing(&plain, theirs()), "Fail", Conflict),
+        ("nobody's", listing(&marked, Some(live("1", "helm"))), "adopted", Pending),
+    ]);
+    listing(&marked, None).with_decision(|_, decision| {
+        let ObjectAction::Write(Write::Create(body), _) = &decision.action else { panic!("it is not created") };
+        assert!(!body.to_string().contains(crate::api::names::CHART_CRD), "{body}");
+    });
+    let [of_plain, of_marked] = [plain, marked].map(|crd| desired(json!({"resources": [crd]})));
+    assert_eq!(of_plain.identity, of_marked.identity);
+    assert!(of_plain.objects[0].has_same_intent(&of_marked.objects[0]));
+    let restored = crate::source::Snapshot::of(&of_marked).restore(&spec(json!({})), "n", "v", 1);
+    assert!(restored.objects[0].is_chart_crd);
+}

@@ -63,8 +63,8 @@ pub fn apply_patches(patches: &[Patch], base: &Value, options: &PatchOptions) ->
     for path in comparison.suspect_paths() {
         let earlier_value = path.find(base);
         let was_secret = is_secret && earlier_value.is_some() && path.0.first() != Some(&Segment::field("metadata"));
-        let earlier_value = if was_secret { None } else { earlier_value.cloned() };
-        patched.changes.fields.push(FieldUndo { path: path.to_string(), earlier_value, was_secret });
+        let earlier_value = earlier_value.cloned();
+        patched.changes.fields.push(FieldUndo { path: path.to_string(), earlier_value, was_secret, saved_as: None });
         if is_hand_edited(path) {
             patched.hand_edited.push(path.to_string());
         }

@@ -4,6 +4,7 @@ mod apply;
 mod flags;
 mod rewritten;
 mod undo;
+pub mod undo_secret;
 
 pub use apply::{PatchOptions, Patched, apply_patches};
 pub use undo::Undo;

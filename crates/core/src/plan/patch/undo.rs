@@ -1,5 +1,6 @@
 //! How to take a patch off again. The record is an annotation on the patched object, so it is written in the same
-//! request as the patch, and no crash can leave one without the other.
+//! request as the patch, and no crash can leave one without the other. The earlier values of a Secret are never in the
+//! annotation; see [`undo_secret`](super::undo_secret).
 
 use std::collections::BTreeSet;
 
@@ -39,9 +40,13 @@ pub(super) struct FieldUndo {
     /// It is absent if the patch added the field.
     #[serde(rename = "was", skip_serializing_if = "Option::is_none")]
     pub earlier_value: Option<Value>,
-    /// The earlier value was a secret. It is not stored, so the patch's value stays after an undo.
+    /// The earlier value was a secret, so the annotation does not hold it. Unless it is saved elsewhere, the patch's value
+    /// stays after an undo.
     #[serde(rename = "stays", skip_serializing_if = "std::ops::Not::not")]
     pub was_secret: bool,
+    /// The key under which the undo Secret holds the earlier value.
+    #[serde(rename = "saved", skip_serializing_if = "Option::is_none")]
+    pub saved_as: Option<String>,
 }
 
 impl FieldUndo {
@@ -99,7 +104,10 @@ impl Undo {
         for owner in &same_config {
             annotate(object, &annotation_name(owner), None);
         }
-        let record = Self { config: config.id.to_string(), ..self.clone() };
+        let mut record = Self { config: config.id.to_string(), ..self.clone() };
+        for field in record.fields.iter_mut().filter(|field| field.was_secret) {
+            field.earlier_value = None;
+        }
         // The record has only maps with string keys, so it always serializes.
         let text = if self.is_empty() { None } else { serde_json::to_string(&record).ok() };
         annotate(object, &annotation_name(config), text);
@@ -156,7 +164,7 @@ impl Undo {
                 flags::restore(container, flag);
             }
         }
-        for field in self.fields.iter().rev().filter(|field| !field.was_secret) {
+        for field in self.fields.iter().rev().filter(|field| !field.was_secret || field.earlier_value.is_some()) {
             if let Some(path) = field.parsed_path() {
                 set_at_path(object, &path.0, field.earlier_value.as_ref());
             }

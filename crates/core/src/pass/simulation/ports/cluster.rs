@@ -146,6 +146,14 @@ impl Cluster for ModelPorts {
         Ok(ReadinessAnswer { verdict: readiness::evaluate(query.live, query.rule, &inputs), recheck_at: None })
     }
 
+    async fn outdated_pods(&self, _: &Value) -> Result<Vec<Value>, Error> {
+        panic!("a config without a StatefulSet looked for its pods")
+    }
+
+    async fn delete_pod(&self, _: &Value) -> Result<(), Error> {
+        panic!("a config without a StatefulSet deleted a pod")
+    }
+
     async fn pods(&self, _: &str) -> Result<Vec<ActivePod>, Error> {
         self.request(Request::Read).await?;
         if !checks::is_config_map_in_use(&self.world()) {
