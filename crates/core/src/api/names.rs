@@ -20,6 +20,8 @@ pub const REGENERATE_REQUESTED_AT: &str = "desiredconfig.dev/regenerate-requeste
 pub const PRUNE_REQUESTED_AT: &str = "desiredconfig.dev/prune-requested-at";
 /// This annotation of a config holds a [`RollbackRequest`](super::RollbackRequest).
 pub const ROLLBACK: &str = "desiredconfig.dev/rollback";
+/// In this annotation of a config the operator keeps a [`RollbackState`](super::RollbackState).
+pub const ROLLBACK_STATE: &str = "desiredconfig.dev/rollback-state";
 /// The inventory of a small config until it has a status. It is written with the finalizer, which saves a request.
 pub const FIRST_INVENTORY: &str = "desiredconfig.dev/first-inventory";
 
@@ -44,6 +46,8 @@ pub const ORIGIN: &str = "desiredconfig.dev/origin";
 pub const TAKEN_OVER: &str = "desiredconfig.dev/taken-over";
 /// Holds the digest of a secret manifest. That digest may be stored only on the object itself.
 pub const DIGEST: &str = "desiredconfig.dev/digest";
+/// Says which fields of that manifest are secret, if not all are.
+pub const SECRET_FIELDS: &str = "desiredconfig.dev/secret-fields";
 /// Holds a salted digest of the declared data of a ConfigMap or Secret that a workload of the same config uses.
 pub const DATA_DIGEST: &str = "desiredconfig.dev/data-digest";
 /// Says when that data last changed. On a pod template, it names the change that the pods were last restarted for.
@@ -51,8 +55,18 @@ pub const DATA_CHANGED_AT: &str = "desiredconfig.dev/data-changed-at";
 /// Names the revision, the event and the revision's id that a hook ran for, such as `3/pre-upgrade/5f0c…`.
 pub const HOOK_RUN: &str = "desiredconfig.dev/hook-run";
 /// All annotations that a config puts on an object that it owns.
-pub const STAMPS: [&str; 9] =
-    [OWNER, FORMER_OWNER, INHERITED_FROM, ORIGIN, TAKEN_OVER, DIGEST, DATA_DIGEST, DATA_CHANGED_AT, HOOK_RUN];
+pub const STAMPS: [&str; 10] = [
+    OWNER,
+    FORMER_OWNER,
+    INHERITED_FROM,
+    ORIGIN,
+    TAKEN_OVER,
+    DIGEST,
+    SECRET_FIELDS,
+    DATA_DIGEST,
+    DATA_CHANGED_AT,
+    HOOK_RUN,
+];
 /// This label of a snapshot holds the revision's number, or `fetched`. It is also the type of a snapshot that is a
 /// Secret.
 pub const REVISION: &str = "desiredconfig.dev/revision";

@@ -11,6 +11,7 @@ mod key;
 pub mod live;
 mod nulls;
 mod owner;
+pub mod provenance;
 mod record;
 pub mod size;
 mod source_state;

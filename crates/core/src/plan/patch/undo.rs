@@ -2,7 +2,7 @@
 //! request as the patch, and no crash can leave one without the other. The earlier values of a Secret are never in the
 //! annotation; see [`undo_secret`](super::undo_secret).
 
-use std::collections::BTreeSet;
+use std::{borrow::Cow, collections::BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -11,7 +11,7 @@ use super::flags::{self, FlagUndo};
 use crate::{
     api::{Drift, names::UNDO_PREFIX},
     compare::{
-        Secrecy,
+        Redaction, Secrecy, SecretFields, ShownField,
         path::{Path, Segment},
         quirks,
     },
@@ -146,11 +146,12 @@ impl Undo {
                 paths.insert(path);
             }
         }
-        let to_drift = |path: &Path| Drift {
-            path: secrecy.format_path(path),
-            desired: path.find(target).map(|value| secrecy.format_value(value)),
-            live: path.find(live).map(|value| secrecy.format_value(value)),
-            manager: None,
+        let live_fields = Cow::Owned(SecretFields::of_live(live));
+        let redaction = Redaction { manifest: target, live, live_fields, ..secrecy.into() };
+        let mut redactor = redaction.redactor();
+        let to_drift = |path: &Path| {
+            let ShownField { path, desired, live } = redactor.show(path, path.find(target), path.find(live));
+            Drift { path, desired, live, manager: None }
         };
         paths.iter().filter(|path| path.find(live) != path.find(target)).map(to_drift).collect()
     }
