@@ -37,6 +37,7 @@ pub struct Config {
     pub reconcile_requested_at: Option<String>,
     pub regenerate_requested_at: Option<String>,
     pub prune_requested_at: Option<String>,
+    pub rerun_requested_at: Option<String>,
     pub rollback_request: Option<String>,
     pub rollback_state: Option<Box<RollbackState>>,
     /// The config that lists this one among its manifests, according to the owner annotation.
@@ -82,6 +83,8 @@ struct Annotations<'a> {
     regenerate_requested_at: Option<String>,
     #[serde(rename = "desiredconfig.dev/prune-requested-at")]
     prune_requested_at: Option<String>,
+    #[serde(rename = "desiredconfig.dev/rerun-requested-at")]
+    rerun_requested_at: Option<String>,
     #[serde(rename = "desiredconfig.dev/owner")]
     owner: Option<String>,
     #[serde(rename = "desiredconfig.dev/rollback")]
@@ -107,6 +110,7 @@ impl Config {
             reconcile_requested_at: None,
             regenerate_requested_at: None,
             prune_requested_at: None,
+            rerun_requested_at: None,
             rollback_request: None,
             rollback_state: None,
             parent: None,
@@ -148,6 +152,7 @@ impl Config {
             reconcile_requested_at: annotations.reconcile_requested_at,
             regenerate_requested_at: annotations.regenerate_requested_at,
             prune_requested_at: annotations.prune_requested_at,
+            rerun_requested_at: annotations.rerun_requested_at,
             rollback_request: annotations.rollback_request,
             // One that does not decode was not written by the operator, and is ignored like one that was removed.
             rollback_state: annotations.rollback_state.and_then(|text| serde_json::from_str(&text).ok()),

@@ -53,6 +53,10 @@ pub enum Hold {
     Move,
     /// The object is a CRD from a chart's `crds/`, and another config owns it.
     Shared,
+    /// A trial of a removal has found that the object would be deleted.
+    WouldBeDeleted,
+    /// A trial of a removal has found that the object would outlast it.
+    WouldStay,
 }
 
 impl Finding {

@@ -17,9 +17,12 @@ use super::{
 use crate::{
     api::{ObservedSource, READY, RollbackState, STALLED, SnapshotRef, Status},
     model::{Error, Findings, SnapshotError, Stall},
-    plan::revision::{
-        self as plan, Choice, ChoiceInput, Enforced, History, Next, PinReason, SnapshotAnswers, SnapshotFacts, Step,
-        UNTIL_RESUMED, Unreadable, access::StoredContent,
+    plan::{
+        hooks::drop_void_events,
+        revision::{
+            self as plan, Choice, ChoiceInput, Enforced, History, Next, PinReason, SnapshotAnswers, SnapshotFacts,
+            Step, UNTIL_RESUMED, Unreadable, access::StoredContent,
+        },
     },
     source::{Content, SnapshotSlot},
     status::budget::truncate_message,
@@ -232,8 +235,9 @@ pub(super) async fn conclude<P: Ports>(
             };
         let snapshot = history.get(to)?.kept.clone()?;
         match restore(pass, to, &snapshot, &enforced.content.observed, memory).await {
-            Ok(Restored { access: Ok(()), .. }) => {
+            Ok(Restored { access: Ok(()), content }) => {
                 history.roll_back(to, truncate_message(&cause));
+                drop_void_events(history, &content.desired);
                 memory.backoff.reset();
                 return Some(ports.now());
             }

@@ -77,7 +77,9 @@ async fn save<P: Ports>(
     // Boxed, since few passes save anything.
     let stored = Box::pin(store.save(&mut watch, slot, desired)).await?;
     let provenance = &desired.provenance;
-    let reference = SnapshotRef { account: provenance.account.clone(), reads: provenance.reads_digest(), ..stored };
+    let hooks = desired.identity.other_hooks_version.clone();
+    let reference =
+        SnapshotRef { account: provenance.account.clone(), reads: provenance.reads_digest(), hooks, ..stored };
     memory.put_watch(slot, watch);
     memory.note(SnapshotLocation::new(slot, &reference));
     Ok(reference)
@@ -164,6 +166,7 @@ pub(super) async fn keep_revision<P: Ports>(
     let desired = &enforced.content.desired;
     if let Some(reference) = &revision.kept
         && !is_outdated(reference, desired)
+        && (reference.hooks == desired.identity.other_hooks_version || history.rollback.is_some())
     {
         match is_gone(pass, SnapshotLocation::new(slot, reference), &mut memory.snapshots).await {
             Ok(true) => {}

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use super::{
     batch::{Scope, sync_objects},
     context::Pass,
+    hooks::is_status_stored,
     memory::Memory,
     ports::Ports,
     resolve::ResolvedConfig,
@@ -47,7 +48,7 @@ pub(super) async fn apply<P: Ports>(
             })
         };
         let outdated = resolved.ordinary_objects().filter(is_outdated);
-        let batch = outdated.map(|object| (object, turn(object, None, &data_changes))).collect();
+        let batch = outdated.map(|object| (object, turn(pass, object, None, &data_changes))).collect();
         findings.applied_changes.extend(sync_objects(pass, resolved, batch, Scope::All, memory).await);
     }
     findings.outcomes.extend(resolved.ordinary_objects().filter_map(|object| memory.outcome(&object.key).cloned()));
@@ -72,7 +73,8 @@ async fn apply_each_wave<P: Ports>(
                 let lacks_data = object.desired.restart.restarts_for().any(|key| unwritten_settings.contains(key));
                 gate.or(lacks_data.then_some(Gate::Settings))
             };
-            let batch = objects.iter().map(|object| (*object, turn(object, gate_of(object), data_changes))).collect();
+            let batch =
+                objects.iter().map(|object| (*object, turn(pass, object, gate_of(object), data_changes))).collect();
             findings.applied_changes.extend(sync_objects(pass, resolved, batch, Scope::of(pass), memory).await);
             for object in objects {
                 if let Some(outcome) = memory.outcome(&object.key) {
@@ -90,6 +92,16 @@ async fn apply_each_wave<P: Ports>(
     gate
 }
 
-fn turn<'a>(object: &ResolvedObject<'a>, gate: Option<Gate>, data_changes: &'a DataChangeTimes) -> Sequencing<'a> {
-    Sequencing { gate, data_change: restart::latest_change(object.desired, data_changes), ..Sequencing::default() }
+fn turn<'a, P>(
+    pass: Pass<'_, P>,
+    object: &ResolvedObject<'a>,
+    gate: Option<Gate>,
+    data_changes: &'a DataChangeTimes,
+) -> Sequencing<'a> {
+    Sequencing {
+        gate,
+        data_change: restart::latest_change(object.desired, data_changes),
+        hook_run: object.run_in_wave,
+        is_record_saved: object.run_in_wave.is_some() && is_status_stored(pass),
+    }
 }
