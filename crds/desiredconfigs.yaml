@@ -533,7 +533,11 @@ spec:
                   type: object
                 type: array
               restartOnChange:
-                description: Restart a workload's pods when the data changes in a ConfigMap or Secret of this config that they use.
+                description: |-
+                  Whether a workload is rolled when the data changes in a ConfigMap or Secret of this config that its pods use.
+                  Unset, it is rolled for what a running pod never sees again: `env`, `envFrom` and `subPath` mounts. True adds
+                  all other volumes, and false rolls nothing.
+                nullable: true
                 type: boolean
               revisionHistoryLimit:
                 description: How many revisions that became Ready are kept for rollbacks. Defaults to 5.
@@ -597,7 +601,9 @@ spec:
                 description: While this is true, the operator neither checks nor writes the config's objects.
                 type: boolean
               takeOver:
-                description: When an object is adopted, also remove the fields that Helm, Flux or Argo CD declared and the manifest does not.
+                description: |-
+                  When an object is adopted, also remove the fields that Helm, Flux or Argo CD declared and the manifest does not.
+                  Such an object is pruned when it is dropped, as that tool would have done.
                 type: boolean
               targetNamespace:
                 description: The namespace of manifests that name none. Defaults to the config's own.
