@@ -4,12 +4,12 @@ use serde_json::Value;
 
 use super::{
     finding::{FindingSource, Severity, StatusFinding},
-    vocabulary::{FAILED, StateMeaning, classify_state},
+    vocabulary::{FAILED, FIRST_STEPS, StateMeaning, classify_state, names_work},
     words::{WordList, Words},
 };
 use crate::readiness::json_view::JsonView;
 
-const STATE_NAMES: WordList = "phase state status health result";
+const STATE_NAMES: WordList = "phase state status health result stage progress";
 /// A field with one of these words in its name describes what is wanted, or the past.
 const NOT_CURRENT: WordList = "desired target expected requested next last previous prev";
 
@@ -33,7 +33,7 @@ pub(super) fn state_fields(status: JsonView<'_>) -> Vec<StateField<'_>> {
         if !names_state || words.has_any(NOT_CURRENT) {
             continue;
         }
-        let is_main = words.count() == 1 || words.starts_with_any("current overall printable cluster application app");
+        let is_main = is_about_whole_object(&words);
         let mut add_state = |value, parent| {
             states.push(StateField { name, value, meaning: classify_state(&Words::split(value)), is_main, parent });
         };
@@ -51,12 +51,41 @@ pub(super) fn state_fields(status: JsonView<'_>) -> Vec<StateField<'_>> {
     states
 }
 
+fn is_about_whole_object(name: &Words) -> bool {
+    name.count() == 1 || name.starts_with_any("current overall printable cluster application app")
+}
+
+/// Returns whether a field of this name gives the state of the whole object, as `phase` does.
+pub(super) fn is_main_state_name(name: &str) -> bool {
+    let words = Words::split(name);
+    words.ends_with_any(STATE_NAMES) && is_about_whole_object(&words)
+}
+
+/// Returns whether a field of this name only records that the controller has seen the object.
+pub(super) fn is_bookkeeping(name: &str) -> bool {
+    Words::split(name).ends_with_any("generation selector")
+}
+
 impl StateField<'_> {
     /// Adjusts the meaning for an object that runs to completion, which is not done while it runs.
     pub fn treat_running_as_not_ready(&mut self) {
-        if Words::split(self.value).is_one_of("running started") {
+        let value = Words::split(self.value);
+        // A backup or a snapshot that is `Created` is done.
+        if value.is_one_of("running accepted") || (value.is_one_of(FIRST_STEPS) && !value.is_one_of("created")) {
             self.meaning = StateMeaning::NotReady;
         }
+    }
+
+    /// Returns whether the value is of the whole object, and is more than a first step or a remark.
+    pub fn is_verdict(&self, runs_to_completion: bool) -> bool {
+        if self.meaning != StateMeaning::Unrecognized {
+            return self.is_main;
+        }
+        let value = Words::split(self.value);
+        // For many kinds there is nothing more to do once they are created or registered.
+        let is_first_step = value.ends_with_any(FIRST_STEPS) && !value.is_one_of("created registered");
+        let is_name = (1..=3).contains(&value.count());
+        self.is_main && is_name && !is_first_step && !runs_to_completion
     }
 
     pub fn is_main_and_good(&self) -> bool {
@@ -95,19 +124,29 @@ pub(super) fn flag_findings(status: JsonView) -> impl Iterator<Item = StatusFind
     })
 }
 
-fn must_be_true(flag_name: &str) -> bool {
+/// Returns whether the status has a flag such as `ready: true`.
+pub(super) fn has_true_flag(status: JsonView) -> bool {
+    let is_true =
+        |value: &Value| *value == true || value.as_str().is_some_and(|text| text.eq_ignore_ascii_case("true"));
+    status.fields().any(|(name, field)| is_true(field.value) && must_be_true(name))
+}
+
+pub(super) fn must_be_true(flag_name: &str) -> bool {
     let words = Words::split(flag_name);
     words.is_one_of("available synced valid applied reconciled deployed success pass")
+        || words.is_one_of("created initialized provisioned installed registered succeeded accepted")
         || (words.ends_with_any("ready healthy") && !words.has_any("not"))
         || flag_name == "readyToUse"
 }
 
-/// Returns a finding if the reason or the message mentions a failure. This covers a status whose state is a code, or a
-/// word that only its own controller uses.
+/// Returns a finding if the reason or the message mentions a failure or work under way. This covers a status whose
+/// state is a code, or a word that only its own controller uses.
 pub(super) fn message_finding(status: JsonView) -> Option<StatusFinding> {
     for name in ["reason", "message"] {
         let text = status.text(&format!("/{name}"));
-        if Words::split(text).affirms_any(FAILED) {
+        let words = Words::split(text);
+        let names_obstacle = words.affirms_any("unable cannot warning") || words.has_pair("not", "found exist");
+        if words.affirms_any(FAILED) || names_obstacle || names_work(&words) {
             return Some(StatusFinding::new(FindingSource::MessageField, name.to_owned()).with_message(text));
         }
     }
@@ -124,7 +163,7 @@ fn error_finding(name: &str, field: JsonView) -> Option<StatusFinding> {
     // Only these two fields, which are Cluster API's, are defined as final.
     let is_final = matches!(name, "failureReason" | "failureMessage");
     let names_error =
-        is_final || words.ends_with_any("error errors") || words.has_pair("error err", "message msg reason");
+        is_final || words.ends_with_any("error errors problems") || words.has_pair("error err", "message msg reason");
     if !names_error || words.has_any(NOT_CURRENT) {
         return None;
     }
