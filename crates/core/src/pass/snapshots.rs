@@ -111,6 +111,7 @@ pub(super) async fn keep_last_good<P: Ports>(
     }
     if let Some(copy) = current
         && !is_outdated(&copy.kept, &content.desired)
+        && !last_good.has_unsaved_state()
     {
         let location = SnapshotLocation::new(SnapshotSlot::Fetched(copy.slot), &copy.kept);
         match is_gone(pass, location, &mut memory.snapshots).await {

@@ -290,4 +290,4 @@ pub fn finish_manifest(json: &Json, key: &ObjectKey, kind: &KindSchema) -> Resul
 }
 
 #[cfg(test)]
-mod secrecy_tests;
+mod tests;

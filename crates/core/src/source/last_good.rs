@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use super::{
     content::Content,
+    rendered::Render,
     snapshot::{Snapshot, pinned_digests},
 };
 use crate::{
@@ -20,6 +21,7 @@ pub struct LastGood {
     /// What `status.fetched` is to say.
     fetched: Option<Box<Fetched>>,
     held: Option<Held>,
+    has_unsaved_state: bool,
 }
 
 struct Held {
@@ -42,7 +44,7 @@ pub struct NewContent<'a> {
 impl LastGood {
     /// Begins with what the status says. The content itself comes from [`restore`](Self::restore).
     pub fn of(status: &Status) -> Self {
-        Self { fetched: status.fetched.clone(), held: None }
+        Self { fetched: status.fetched.clone(), held: None, has_unsaved_state: false }
     }
 
     pub fn content(&self) -> Option<&Arc<Content>> {
@@ -58,6 +60,7 @@ impl LastGood {
     }
 
     pub fn set_snapshot(&mut self, snapshot: Option<FetchedCopy>) {
+        self.has_unsaved_state = false;
         if let Some(fetched) = &mut self.fetched {
             fetched.copy = snapshot;
         }
@@ -77,10 +80,20 @@ impl LastGood {
         }
     }
 
-    /// Whether this request for new generated values has yet to be carried out. One that is older than the first content,
-    /// as on a config from a backup, renews nothing.
-    pub fn is_new_request(&self, request: &str) -> bool {
-        self.fetched.as_ref().is_some_and(|fetched| fetched.regenerated.as_deref() != Some(request))
+    /// Whether the content stays although these renders may differ from it. A snapshot may lack the state of its charts,
+    /// and their render can then not be repeated. It counts until the spec, an input or a remote changes.
+    pub fn outlasts(&self, basis: &str, renders: &[Render]) -> bool {
+        self.held.as_ref().is_some_and(|Held { content, basis: own_basis, .. }| {
+            own_basis.as_deref() == Some(basis)
+                && content.desired.charts.is_empty()
+                && renders.iter().any(|render| render.source.chart.is_some())
+                && renders.iter().all(|render| content.observed.contains(&render.source.observed))
+        })
+    }
+
+    /// Whether the snapshot has the same manifests, but an earlier state of their charts.
+    pub fn has_unsaved_state(&self) -> bool {
+        self.has_unsaved_state
     }
 
     /// Takes the content from its snapshot, after a restart.
@@ -120,6 +133,7 @@ impl LastGood {
     pub fn replace(&mut self, config: &Config, previous: &Status, new: NewContent) {
         let NewContent { content: Content { desired, observed }, basis, regenerate_request } = new;
         let version = self.version_of(&desired, &observed, basis, previous);
+        self.has_unsaved_state |= self.content().is_some_and(|last| last.desired.charts != desired.charts);
         let first = || Box::new(Fetched { regenerated: config.regenerate_requested_at.clone(), ..Fetched::default() });
         let fetched = self.fetched.get_or_insert_with(first);
         fetched.version.clone_from(&version);
