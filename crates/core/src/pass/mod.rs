@@ -8,6 +8,7 @@
 mod access;
 mod backoff;
 mod batch;
+mod children;
 mod context;
 mod deletion;
 mod dependencies;
@@ -30,6 +31,8 @@ mod revision;
 mod simulation;
 mod snapshots;
 mod static_pods;
+mod stuck_pods;
+mod undo_secret;
 mod waits;
 mod waves;
 mod write_ahead;
