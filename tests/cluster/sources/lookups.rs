@@ -51,7 +51,9 @@ fn a_lookup_beyond_the_identitys_rights_stalls_and_rights_names_what_it_needs() 
     grant(&config, &config.namespace, &["get", "create", "patch", "delete"]);
     give_secret(&config, CANARY);
     give_secret(&other, CANARY);
-    config.set(json!({"serviceAccountName": "deployer", "resourcesFrom": [chart("lookups-rights", "a")]})).wait_for("Ready");
+    config
+        .set(json!({"serviceAccountName": "deployer", "resourcesFrom": [chart("lookups-rights", "a")]}))
+        .wait_for("Ready");
     for (number, (arguments, right)) in [
         (r#""v1" "Secret" "lookups-rights" "given""#, "get resource \"secrets\""),
         (r#""v1" "ConfigMap" "lookups-rights-other" "any""#, "lookups-rights-other"),
@@ -100,7 +102,9 @@ fn an_error_is_hidden_only_if_it_depends_on_a_secret() {
     let config = operator().config("lookups-errors");
     give_secret(&config, CANARY);
     let password = r#"{{ $password := (lookup "v1" "Secret" "lookups-errors" "given").data.p | b64dec }}"#;
-    for (repository, failure, words) in [("errors-plain", r#""give a host""#, "give a host"), ("errors-secret", "$password", "is hidden")] {
+    for (repository, failure, words) in
+        [("errors-plain", r#""give a host""#, "give a host"), ("errors-secret", "$password", "is hidden")]
+    {
         config.set(json!({"resourcesFrom": [chart(repository, &format!("{password}{{{{ fail {failure} }}}}"))]}));
         assert!(!config.wait_condition("Stalled", "True", words).to_string().contains("anary"));
     }

@@ -9,12 +9,9 @@ mod following;
 mod last_good;
 mod lookups;
 mod moves;
-<<<<<<< HEAD
-mod secrecy;
-=======
 mod moving;
 mod releases;
->>>>>>> main
+mod secrecy;
 
 use std::{process::Command, sync::LazyLock};
 
