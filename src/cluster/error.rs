@@ -169,7 +169,7 @@ impl ApiError {
             None if self.code == 0 => self.message.clone(),
             None if self.blame() == Blame::MissingNamespace => "its namespace does not exist".to_owned(),
             None if self.is_namespace_terminating() => "its namespace is being deleted".to_owned(),
-            None if let Some(refusal) = quota_refusal::describe(self) => refusal,
+            None if let Some(refusal) = quota_refusal::describe(self.code, &self.message) => refusal,
             None if !fields.is_empty() => format!("the API server refused {}", fields.join(", ")),
             None => {
                 let by = if self.message.contains("webhook") { "an admission webhook" } else { "the API server" };

@@ -1,12 +1,10 @@
 //! Names the ResourceQuota that has refused a secret object. The amounts are left out, since they may be its values.
 
-use super::error::ApiError;
-
 /// Returns `None` if the error is not a quota's. The server has no reason code for one, so its wording decides.
-pub(super) fn describe(error: &ApiError) -> Option<String> {
-    let (object, denial) = error.message.split_once(" is forbidden: ")?;
+pub(super) fn describe(code: u16, message: &str) -> Option<String> {
+    let (object, denial) = message.split_once(" is forbidden: ")?;
     // The server begins with `secrets "name"`. A webhook's text, which may quote anything, comes after more words.
-    if error.code != 403 || object.split(' ').count() > 2 {
+    if code != 403 || object.split(' ').count() > 2 {
         return None;
     }
     let (start, rest) = denial.split_once(": ")?;
@@ -33,7 +31,7 @@ fn is_name(text: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use crate::cluster::ApiError;
 
     #[test]
     fn a_quota_is_named_without_amounts_and_only_in_the_servers_own_words() {

@@ -4,8 +4,8 @@
 use std::sync::Once;
 
 use desiredconfig_core::{
+    api::names::LAST_APPLIED,
     api::{ObservedSource, READY, SOURCE_READY, STALLED, names::REGENERATE_REQUESTED_AT},
-    compare::quirks::LAST_APPLIED,
     manifest::sources::release::RELEASE_RECORD_SELECTOR,
     model::{
         LastApplied,

@@ -82,3 +82,6 @@ pub const UNDO_SECRET_TYPE: &str = "desiredconfig.dev/undo";
 /// told where the other runs.
 pub const BOARD_NAMESPACE: &str = "kube-system";
 pub const BOARD_NAME: &str = "desiredconfig-static-pods";
+
+/// The annotation in which a client-side `kubectl apply` records its manifest.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use super::{fields::unite, quirks};
+use super::fields::unite;
+use crate::api::names::LAST_APPLIED;
 
 /// One entry of `managedFields`.
 pub(super) struct ManagedFieldsEntry<'a> {
@@ -32,7 +33,7 @@ impl<'a> ManagedFieldsEntry<'a> {
     /// Whether this is an update that wrote the annotation of a client-side apply.
     pub fn wrote_last_applied(&self) -> bool {
         let annotations = &self.json["fieldsV1"]["f:metadata"]["f:annotations"];
-        !self.is_apply && annotations.get(format!("f:{}", quirks::LAST_APPLIED)).is_some()
+        !self.is_apply && annotations.get(format!("f:{}", LAST_APPLIED)).is_some()
     }
 
     /// Whether this is the manager's apply to the object itself.

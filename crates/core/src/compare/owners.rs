@@ -14,6 +14,7 @@ use super::{
     quirks,
     schema::KindSchema,
 };
+use crate::api::names::LAST_APPLIED;
 
 /// Whether the server has a record of an apply by this manager.
 pub fn has_applied(live: &Value, manager: &str) -> bool {
@@ -186,7 +187,7 @@ impl Classifier<'_> {
 ///
 /// An annotation that holds no valid manifest counts as absent, so an adoption removes nothing on account of it.
 pub(super) fn last_applied_fields(live: &Value, kind: &KindSchema) -> Option<Fields> {
-    let annotation = live["metadata"]["annotations"][quirks::LAST_APPLIED].as_str()?;
+    let annotation = live["metadata"]["annotations"][LAST_APPLIED].as_str()?;
     let mut manifest = serde_json::from_str(annotation).ok()?;
     quirks::normalize(&mut manifest).ok()?;
     conform(&mut manifest, kind);

@@ -12,14 +12,11 @@ use super::{
 };
 use crate::api::names;
 
-/// The annotation in which a client-side `kubectl apply` records its manifest.
-pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
-
 /// Returns the annotations that tools keep their own records in. They come along in exported manifests, where they
 /// describe another object.
 pub fn bookkeeping_annotations() -> impl Iterator<Item = &'static str> {
     names::STAMPS.into_iter().chain([
-        LAST_APPLIED,
+        names::LAST_APPLIED,
         "deployment.kubernetes.io/revision",
         "deprecated.daemonset.template.generation",
     ])

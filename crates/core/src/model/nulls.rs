@@ -7,10 +7,7 @@
 use serde_json::Value;
 
 use super::hash::hash;
-use crate::{
-    api::{FlagOptions, Json, Source, Spec},
-    compare::quirks::LAST_APPLIED,
-};
+use crate::api::{FlagOptions, Json, Source, Spec, names::LAST_APPLIED};
 
 /// What the last client-side apply of a config has left on it.
 #[derive(Clone, Copy)]

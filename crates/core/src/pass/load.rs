@@ -300,13 +300,13 @@ async fn load_newest<P: Ports>(
         Renders::UnderWay => (Fetch::UnderWay, Vec::new()),
         Renders::Failed(_) if may_still_arrive => (Fetch::UnderWay, Vec::new()),
         Renders::Failed(error) => (Fetch::Failed(error), Vec::new()),
-        Renders::Done(renders) if remote.last_good.outlasts(&basis, &renders) => (Fetch::Done, renders),
         Renders::Done(renders) => {
             let regenerate_request = earlier_content.regenerate_request.as_deref();
             let render_ids: Vec<_> = renders.iter().map(|render| render.source.id).collect();
             let inputs = hash((&basis, regenerate_request, render_ids));
             if remote.assembly.as_ref().is_none_or(|last| last.inputs != inputs) {
                 let refusal = match assemble(pass, &values, &renders) {
+                    Ok(content) if remote.last_good.outlasts(&basis, &content) => None,
                     Ok(content) => {
                         let new = NewContent { content, basis: &basis, regenerate_request };
                         remote.last_good.replace(config, previous, new);

@@ -20,8 +20,8 @@ use crate::{
     model::{Config, Error, Findings, Severity, Stall, earlier},
     plan::{
         ReconcileOptions, RerunRequest, acting_mode,
-        hooks::{self as hook_plan, due_on_failure, needs_new_selection, select},
-        inventory::latest,
+        hooks::{self as hook_plan, due_on_failure, needs_new_selection},
+        inventory::{latest, select_manifests},
         pause_left,
         revision::{Choice, History, access::with_accounts},
         waves::Gate,
@@ -199,7 +199,7 @@ async fn enforce<P: Ports>(pass: Pass<'_, P>, loaded: &Loaded, memory: &mut Memo
     listing::publish_progress(pass, loaded, listing::ChildState::before_pass(&resolved), memory);
 
     let beginning = hooks::begin_revision(pass, &resolved, &content.observed, &mut choice, memory).await;
-    select(&mut resolved.objects, choice.due_hooks(options));
+    select_manifests(&mut resolved.objects, choice.due_hooks(options));
     let preparation = write_ahead::add_finalizer(pass, &resolved, &choice).await?;
     let retry_at = match snapshots::keep_last_good(pass, &mut choice.history, memory).await {
         Ok(retry_at) => retry_at,
@@ -261,7 +261,7 @@ async fn converge<P: Ports>(
             // The operator stores that before it runs the next event's hooks. A preview has nothing to store.
             let next = choice.due_hooks(pass.options);
             if pass.options.is_preview && (next.is_some() || awaits_selection) {
-                select(&mut resolved.objects, next);
+                select_manifests(&mut resolved.objects, next);
                 applied_changes = findings.applied_changes;
                 continue;
             }

@@ -9,46 +9,14 @@ pub mod early;
 #[cfg(test)]
 mod tests;
 
-use super::{
-    desired::Desired,
-    desired_object::DesiredObject,
-    inventory::{ResolvedObject, ResolvedObjects},
-    pods::may_have_pods,
-    revision::History,
-    run::Run,
-};
+use super::{desired::Desired, inventory::ResolvedObject, pods::may_have_pods, revision::History, run::Run};
 use crate::{
     api::{HookEvent, Revision, RevisionOutcome},
-    model::{GroupKind, Outcome, Severity, Stall, hash::digest},
+    model::{GroupKind, Outcome, Severity, Stall},
 };
 
 pub fn runs_to_completion(of: &GroupKind) -> bool {
     of.is("batch", "Job") || of.is("", "Pod")
-}
-
-/// Makes the listed objects what they are while this run is due: its dormant hooks are listed, and of the manifests that
-/// share a name, one stands for the object.
-///
-/// A due hook comes first, then the ordinary object, and then the hook that ran last, whose delete policy counts. But a
-/// post hook follows the ordinary object of its name, and so displaces it only once it has started.
-pub fn select(objects: &mut ResolvedObjects, due: Option<Run>) {
-    let is_due = |manifest: &DesiredObject| due.is_some_and(|run| manifest.runs_at(run.event));
-    objects.listed.extend(objects.dormant.extract_if(.., |object| object.manifests().any(is_due)));
-    for object in &mut objects.listed {
-        if !object.namesakes.is_empty() {
-            let last_run = object.previous.and_then(|entry| entry.hook_run.as_deref()).unwrap_or_default();
-            let follows_ordinary = object.desired.is_hook_and_ordinary
-                && due.is_some_and(|run| run.event.is_post() && run.to_string() != last_run);
-            let ran_last = |manifest: &DesiredObject| {
-                manifest.hook.iter().flat_map(|hook| &hook.events).any(|event| Run::is_stored_run_of(last_run, *event))
-            };
-            let is_chosen = !follows_ordinary && object.choose_manifest(is_due);
-            if !is_chosen && !object.choose_manifest(|manifest| manifest.hook.is_none()) {
-                object.choose_manifest(ran_last);
-            }
-        }
-        object.run_in_wave = due.filter(|run| run.event == HookEvent::Sync && is_due(object.desired));
-    }
 }
 
 /// Returns the hooks of the event, each with its manifest for that event, in the order in which they run: by weight, by
@@ -167,19 +135,6 @@ pub fn due(desired: &Desired, purpose: Purpose, last: Option<&Revision>) -> Vec<
         Purpose::Upgrade => &[HookEvent::PreUpgrade, HookEvent::Sync, HookEvent::PostUpgrade],
     };
     events.iter().copied().filter(|event| desired.has_hooks_for(*event)).collect()
-}
-
-/// Makes the rollback events due for the revision that a rollback is about to go back to. Its new id tells these runs from
-/// those of an earlier rollback to it.
-pub(super) fn schedule_rollback(history: &mut History, to: u32) {
-    if history.enforced() == Some(to) {
-        return;
-    }
-    let newest = history.newest().map(|newest| digest(&[&newest.time, &newest.content])).unwrap_or_default();
-    if let Some(target) = history.get_mut(to) {
-        target.hooks = vec![HookEvent::PreRollback, HookEvent::PostRollback];
-        target.id = Some(digest(&[target.id.as_deref().unwrap_or_default(), &newest]));
-    }
 }
 
 /// Drops the events that will not come: those of a rollback that has ended or for which the enforced revision has no

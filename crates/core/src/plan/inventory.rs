@@ -8,12 +8,11 @@ use std::{
 use super::{
     desired::{Desired, SPLIT_ADVICE},
     desired_object::DesiredObject,
-    hooks,
     options::ReconcileOptions,
     run::Run,
 };
 use crate::{
-    api::{Entry, PruneOverride, Role, Status, names},
+    api::{Entry, HookEvent, PruneOverride, Role, Status, names},
     manifest::{hook::may_share_a_name, prepare::Directives, secret_fields},
     model::{Config, ConfigId, Error, ObjectKey, Record, Stall, size},
 };
@@ -26,7 +25,7 @@ const MAX_BYTES_FOR_FIRST_INVENTORY: usize = 128 << 10;
 /// A listed object whose scope is known, with its entry in the previous inventory.
 #[derive(Clone)]
 pub struct ResolvedObject<'a> {
-    /// The manifest that stands for the object now; see [`hooks::select`](super::hooks::select).
+    /// The manifest that stands for the object now; see [`select_manifests`].
     pub desired: &'a DesiredObject,
     /// The key has a namespace only if the kind is namespaced.
     pub key: ObjectKey,
@@ -93,7 +92,7 @@ pub fn resolve_objects<'a>(
     };
     let dormant = listed.extract_if(.., is_dormant).collect();
     let mut objects = ResolvedObjects { listed, dropped, dormant };
-    hooks::select(&mut objects, None);
+    select_manifests(&mut objects, None);
     objects
 }
 
@@ -293,3 +292,28 @@ pub fn latest(stored: &Arc<Status>, remembered: Option<&Arc<Status>>) -> Arc<Sta
 
 #[cfg(test)]
 mod tests;
+
+/// Makes the listed objects what they are while this run is due: its dormant hooks are listed, and of the manifests that
+/// share a name, one stands for the object.
+///
+/// A due hook comes first, then the ordinary object, and then the hook that ran last, whose delete policy counts. But a
+/// post hook follows the ordinary object of its name, and so displaces it only once it has started.
+pub fn select_manifests(objects: &mut ResolvedObjects, due: Option<Run>) {
+    let is_due = |manifest: &DesiredObject| due.is_some_and(|run| manifest.runs_at(run.event));
+    objects.listed.extend(objects.dormant.extract_if(.., |object| object.manifests().any(is_due)));
+    for object in &mut objects.listed {
+        if !object.namesakes.is_empty() {
+            let last_run = object.previous.and_then(|entry| entry.hook_run.as_deref()).unwrap_or_default();
+            let follows_ordinary = object.desired.is_hook_and_ordinary
+                && due.is_some_and(|run| run.event.is_post() && run.to_string() != last_run);
+            let ran_last = |manifest: &DesiredObject| {
+                manifest.hook.iter().flat_map(|hook| &hook.events).any(|event| Run::is_stored_run_of(last_run, *event))
+            };
+            let is_chosen = !follows_ordinary && object.choose_manifest(is_due);
+            if !is_chosen && !object.choose_manifest(|manifest| manifest.hook.is_none()) {
+                object.choose_manifest(ran_last);
+            }
+        }
+        object.run_in_wave = due.filter(|run| run.event == HookEvent::Sync && is_due(object.desired));
+    }
+}

@@ -3,10 +3,12 @@
 //! A kind with no `observedGeneration` does not say which spec its status describes. Two things do. While the operator
 //! runs, it sees the spec change and the status stay. After a restart, `managedFields` has the time of each write.
 
+use std::time::Duration;
+
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::{conventions, json_view::JsonView, object::LiveObject};
+use super::{conventions, json_view::JsonView, object::LiveObject, timing::Timing};
 use crate::model::{hash::hash, live};
 
 /// What was last seen of one object.
@@ -41,6 +43,24 @@ impl EditTracker {
         };
         self.0 = Some(Box::new(Seen { uid_hash, spec_hash, status_hash, unanswered_edit }));
         unanswered_edit
+    }
+}
+
+impl Timing {
+    pub fn observe(
+        object: &Value,
+        edits: &mut EditTracker,
+        now: Timestamp,
+        progress_deadline: Option<Duration>,
+    ) -> Self {
+        let since = |time: Timestamp| Duration::try_from(now.duration_since(time)).unwrap_or_default();
+        let created_at = LiveObject::new(object).text("/metadata/creationTimestamp").parse().ok();
+        Self {
+            since_creation: created_at.map(since),
+            since_unanswered_edit: edits.observe(object, now).map(since),
+            // A deadline of zero is turned off.
+            progress_deadline: progress_deadline.filter(|deadline| !deadline.is_zero()),
+        }
     }
 }
 

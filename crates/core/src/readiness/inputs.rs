@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{conventions::ExpectedStatus, pods::PodFacts, timing::Timing};
+use super::{expected_status::ExpectedStatus, pods::PodFacts, timing::Timing};
 use crate::model::ObjectKey;
 
 /// Everything that a verdict may depend on, other than the object and the user's rule.

@@ -12,6 +12,7 @@ mod condition;
 mod conventions;
 mod dispatch;
 mod edit;
+mod expected_status;
 mod gateway;
 mod inputs;
 mod json_view;
@@ -29,9 +30,9 @@ mod verdict;
 mod workload;
 mod workload_id;
 
-pub use conventions::ExpectedStatus;
 pub use dispatch::evaluate;
 pub use edit::EditTracker;
+pub use expected_status::ExpectedStatus;
 pub use inputs::{SettingsChange, VerdictInputs};
 pub use pods::{PodFacts, WorkloadPod};
 pub use rule::CompiledRule;

@@ -2,10 +2,7 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
-use serde_json::Value;
-
-use super::{edit::EditTracker, object::LiveObject, verdict::Verdict};
+use super::verdict::Verdict;
 use crate::api::Readiness;
 
 /// How long a controller has to react to a new or edited object.
@@ -23,22 +20,6 @@ pub struct Timing {
 }
 
 impl Timing {
-    pub fn observe(
-        object: &Value,
-        edits: &mut EditTracker,
-        now: Timestamp,
-        progress_deadline: Option<Duration>,
-    ) -> Self {
-        let since = |time: Timestamp| Duration::try_from(now.duration_since(time)).unwrap_or_default();
-        let created_at = LiveObject::new(object).text("/metadata/creationTimestamp").parse().ok();
-        Self {
-            since_creation: created_at.map(since),
-            since_unanswered_edit: edits.observe(object, now).map(since),
-            // A deadline of zero is turned off.
-            progress_deadline: progress_deadline.filter(|deadline| !deadline.is_zero()),
-        }
-    }
-
     /// Returns Progressing until the object is `timeout` old, and Ready from then on.
     pub(super) fn wait_while_new(self, timeout: Duration, message: &str) -> Verdict {
         match self.time_left(self.since_creation, timeout) {

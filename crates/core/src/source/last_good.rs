@@ -8,7 +8,6 @@ use std::sync::Arc;
 
 use super::{
     content::Content,
-    rendered::Render,
     snapshot::{Snapshot, pinned_digests},
 };
 use crate::{
@@ -80,14 +79,16 @@ impl LastGood {
         }
     }
 
-    /// Whether the content stays although these renders may differ from it. A snapshot may lack the state of its charts,
-    /// and their render can then not be repeated. It counts until the spec, an input or a remote changes.
-    pub fn outlasts(&self, basis: &str, renders: &[Render]) -> bool {
+    /// Whether the content stays although the sources now give other manifests. A snapshot may lack the state of its charts,
+    /// and their render can then not always be repeated. It counts until the spec, an input or a remote changes.
+    pub fn outlasts(&self, basis: &str, new: &Content) -> bool {
         self.held.as_ref().is_some_and(|Held { content, basis: own_basis, .. }| {
+            let (own, other) = (&content.desired.identity, &new.desired.identity);
             own_basis.as_deref() == Some(basis)
+                && content.observed == new.observed
                 && content.desired.charts.is_empty()
-                && renders.iter().any(|render| render.source.chart.is_some())
-                && renders.iter().all(|render| content.observed.contains(&render.source.observed))
+                && !new.desired.charts.is_empty()
+                && (own.full_digest != other.full_digest || other.is(&own.public_digest) == Some(false))
         })
     }
 

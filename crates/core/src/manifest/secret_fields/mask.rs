@@ -6,7 +6,7 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Number, Value};
 
-use crate::compare::quirks;
+use crate::api::names::LAST_APPLIED;
 
 /// These give a text its form, as in a URL, a path or a file of settings.
 const SEPARATORS: &str = " \t\r\n-_./:@=,+\"'\\{}[]";
@@ -39,7 +39,7 @@ pub fn mask_secret(object: &mut Value) {
         mask(strings);
     }
     if let Some(annotations) = object.pointer_mut("/metadata/annotations")
-        && let Some(last_applied) = annotations.get_mut(quirks::LAST_APPLIED)
+        && let Some(last_applied) = annotations.get_mut(LAST_APPLIED)
     {
         mask(last_applied);
     }

@@ -2,7 +2,10 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::json;
 
 use super::*;
-use crate::compare::{Redaction, ShownField};
+use crate::{
+    api::names::LAST_APPLIED,
+    compare::{Redaction, ShownField},
+};
 
 fn document(value: &Value) -> CompactDocument {
     Document { origin: "f".into(), value: value.clone(), from_secret: true, secret_fields: None }.into()
@@ -50,7 +53,7 @@ fn a_masked_value_differs_and_keeps_its_form() {
 #[test]
 fn a_secrets_data_is_masked_inside_its_base64_and_its_name_stays() {
     let secret = |text: &str, bytes: [u8; 2]| {
-        json!({"metadata": {"name": "db", "annotations": {quirks::LAST_APPLIED: text}},
+        json!({"metadata": {"name": "db", "annotations": {LAST_APPLIED: text}},
             "data": {"text": BASE64_STANDARD.encode(text), "bytes": BASE64_STANDARD.encode(bytes)}})
     };
     let mut object = secret("hunter2", [0xff, 0]);

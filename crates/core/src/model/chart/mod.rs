@@ -2,10 +2,12 @@
 
 mod draw;
 mod lookup;
+mod run;
 mod state;
 
 pub use draw::{DRAW_FUNCTIONS, Draw, DrawFunction, DrawKind};
-pub use lookup::{Answer, Lookup, MAX_LOOKUPS, TemplateRun};
+pub use lookup::{Answer, Lookup, MAX_LOOKUPS};
+pub use run::TemplateRun;
 pub use state::{
     ChartState, FieldPath, FieldStep, KeptDraw, ObjectName, Override, OwnLookup, Pin, Place, ReleaseVersion,
 };

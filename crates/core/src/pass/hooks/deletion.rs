@@ -22,9 +22,9 @@ use crate::{
         Run, deletion,
         hooks::{
             deletion::{Trial, are_turned_off, has_released_a_workload, is_refused, is_workload, verdict},
-            order, select,
+            order,
         },
-        inventory::{ResolvedObject, has_unsaved_entries},
+        inventory::{ResolvedObject, has_unsaved_entries, select_manifests},
         prune::Removal,
     },
     source::Content,
@@ -80,7 +80,7 @@ pub(in crate::pass) async fn advance<P: Ports>(
     };
     let run = Run::of_deletion(&config.owner, event);
     let mut resolved = resolve(pass, &content.desired).await;
-    select(&mut resolved.objects, Some(run));
+    select_manifests(&mut resolved.objects, Some(run));
     let hooks = order(event, &resolved.objects.listed);
     if removal.skips_refused && hooks.iter().any(|hook| hook.key.namespace == config.id().namespace) {
         return Ok(skip(pass, "nothing can be created in a namespace that is being deleted", findings, records));

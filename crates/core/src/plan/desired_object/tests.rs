@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::{
+    api::names::LAST_APPLIED,
     api::{Spec, names},
-    compare::{Secrecy, SecretFields, ShownField, path::Path, quirks::LAST_APPLIED},
+    compare::{Secrecy, SecretFields, ShownField, path::Path},
     manifest::Document,
     model::Stall,
     plan::{

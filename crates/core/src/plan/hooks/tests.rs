@@ -6,7 +6,7 @@ use crate::{
     model::{Error, Finding, ObjectKey, Record},
     plan::{
         fixtures::{desired, owned, record},
-        inventory::resolve_objects,
+        inventory::{resolve_objects, select_manifests},
     },
 };
 
@@ -100,7 +100,7 @@ fn helms_delete_and_rollback_hooks_make_no_revision_and_are_listed_only_when_due
     for (due, expected) in [(HookEvent::PreUpgrade, "s"), (HookEvent::PreDelete, "sa"), (HookEvent::PostRollback, "sb")]
     {
         let mut objects = resolve_objects(&with, &[], |_| Some(true));
-        select(&mut objects, Some(run(due)));
+        select_manifests(&mut objects, Some(run(due)));
         assert_eq!(objects.listed.iter().map(|object| &*object.key.name).collect::<String>(), expected);
     }
 }
@@ -139,7 +139,7 @@ fn one_name_is_the_due_hook_and_otherwise_the_ordinary_object_or_the_hook_that_r
         let desired = desired(json!({"resources": resources}));
         let previous = [Record { hook_run: Some(last_run.into()), ..record("a") }.to_entry()];
         let mut objects = resolve_objects(&desired, &previous, |_| Some(true));
-        select(&mut objects, due.map(run));
+        select_manifests(&mut objects, due.map(run));
         let [object] = &objects.listed[..] else { panic!("it is one object") };
         assert_eq!((&*object.desired.listed_at, object.validation_error().is_some()), (expected, false), "{due:?}");
     }

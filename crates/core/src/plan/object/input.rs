@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use serde_json::Value;
 
-use super::{decision::DriftCheck, rolling};
+use super::decision::DriftCheck;
 use crate::{
     api::{HandEdits, Mode, Origin, Readiness, names},
     compare::{CompareOptions, IgnoreRules, KindSchema, ObjectRelation, Secrecy, owners::manager_at, path::Path},
@@ -18,7 +18,7 @@ use crate::{
         desired_object::{DesiredObject, Intent},
         options::ReconcileOptions,
         ownership::{Claim, restored_origin},
-        restart::DataChange,
+        restart::{self, DataChange, RestartInput},
         run::Run,
         waves::Gate,
     },
@@ -107,9 +107,26 @@ impl ObjectInput<'_> {
         live_digest == Some(&self.object.salted_digest(self.options.owner))
     }
 
+    /// Returns whether the config is about to adopt the object, or to take it from another config.
+    pub(super) fn is_changing_hands(&self) -> bool {
+        let is_new_to_config = |live| self.claim.origin().is_none() || Owner::former_of(live).is_some();
+        self.record.applied.is_none() && !self.options.is_plain && self.live.is_some_and(is_new_to_config)
+    }
+
     /// Returns the time of the data change for which the workload must be rolled, if it must.
     pub(super) fn restart_due(&self) -> Option<&str> {
-        rolling::restart_due(self)
+        let changed_at = self.sequencing.data_change?.restarts_for?;
+        // The server would refuse the annotation in a custom resource whose pod template has no place for it.
+        if !self.schema.admits(&["spec", "template", "metadata", "annotations"]) {
+            return None;
+        }
+        let workload = RestartInput {
+            record: self.record,
+            live: self.live?,
+            is_changing_hands: self.is_changing_hands(),
+            now: self.options.now,
+        };
+        restart::is_restart_due(&workload, changed_at).then_some(changed_at)
     }
 
     /// Returns the origin that the live object has, or is about to get back.

@@ -5,37 +5,10 @@ use serde_json::Value;
 
 use super::input::ObjectInput;
 use crate::{
-    model::{Owner, Record},
-    plan::{
-        restart::{self, RestartInput},
-        settings::data_digest,
-        waves::Gate,
-        write::WriteResult,
-    },
+    model::Record,
+    plan::{restart, settings::data_digest, waves::Gate, write::WriteResult},
     readiness::SettingsChange,
 };
-
-/// Returns whether the config is about to adopt the object, or to take it from another config.
-fn is_changing_hands(input: &ObjectInput) -> bool {
-    let is_new_to_config = |live| input.claim.origin().is_none() || Owner::former_of(live).is_some();
-    input.record.applied.is_none() && !input.options.is_plain && input.live.is_some_and(is_new_to_config)
-}
-
-/// Returns the time of the data change for which the workload must be rolled, if it must.
-pub(super) fn restart_due<'a>(input: &ObjectInput<'a>) -> Option<&'a str> {
-    let changed_at = input.sequencing.data_change?.restarts_for?;
-    // The server would refuse the annotation in a custom resource whose pod template has no place for it.
-    if !input.schema.admits(&["spec", "template", "metadata", "annotations"]) {
-        return None;
-    }
-    let workload = RestartInput {
-        record: input.record,
-        live: input.live?,
-        is_changing_hands: is_changing_hands(input),
-        now: input.options.now,
-    };
-    restart::is_restart_due(&workload, changed_at).then_some(changed_at)
-}
 
 /// Returns whether applying the manifest gives a ConfigMap or Secret other data than its last manifest had.
 pub(super) fn changes_data(input: &ObjectInput) -> bool {
@@ -50,7 +23,7 @@ pub(super) fn changes_data(input: &ObjectInput) -> bool {
 
 /// Returns when the data of a ConfigMap or Secret last changed. What an earlier owner has noted does not count.
 fn last_change_time(input: &ObjectInput) -> Option<String> {
-    if is_changing_hands(input) { None } else { restart::last_change_time(input.record, input.live) }
+    if input.is_changing_hands() { None } else { restart::last_change_time(input.record, input.live) }
 }
 
 /// Returns when the data of a ConfigMap or Secret will last have changed, once its manifest is applied. `target` is what
@@ -60,7 +33,7 @@ pub(super) fn data_changed_at(input: &ObjectInput, target: Option<&Value>) -> Op
         return None;
     }
     let last = last_change_time(input);
-    let is_taken_with_other_data = is_changing_hands(input)
+    let is_taken_with_other_data = input.is_changing_hands()
         && target.zip(input.live).is_some_and(|(target, live)| data_digest(target) != data_digest(live));
     if changes_data(input) || is_taken_with_other_data {
         Some(restart::next_change_time(last.as_deref(), input.options.now))
@@ -77,7 +50,7 @@ pub(super) fn record_observed_change(input: &ObjectInput, record: &mut Record) {
         return;
     }
     let Some(change) = input.sequencing.data_change else { return };
-    if let Some(changed_at) = restart_due(input) {
+    if let Some(changed_at) = input.restart_due() {
         // The restart must stay due if this pass does not come to write it.
         if record.data_changed_at.as_deref().is_none_or(|handled| handled >= changed_at) {
             record.data_changed_at = Some(restart::format_time(Timestamp::UNIX_EPOCH));
@@ -102,7 +75,7 @@ pub(super) fn record_written_change(
 ) {
     if input.object.restart.is_settings() {
         record.data_changed_at = data_changed_at(input, target);
-    } else if restart_due(input).is_some() {
+    } else if input.restart_due().is_some() {
         record.data_changed_at = input.sequencing.data_change.map(|change| change.changed_at.to_owned());
     }
     if let WriteResult::Written(written, _) = reply {

@@ -3,8 +3,9 @@
 use jiff::Timestamp;
 
 use crate::{
-    api::{ObservedSource, Revision, RevisionOutcome, Rollback, RollbackRequest, Status},
-    plan::{hooks, identity::Identity, run::Run},
+    api::{HookEvent, ObservedSource, Revision, RevisionOutcome, Rollback, RollbackRequest, Status},
+    model::hash::digest,
+    plan::{identity::Identity, run::Run},
 };
 
 /// How many of its sources a revision lists.
@@ -140,7 +141,7 @@ impl History {
     }
 
     pub fn roll_back(&mut self, to: u32, cause: String) {
-        hooks::schedule_rollback(self, to);
+        schedule_rollback(self, to);
         self.rollback = self.newest().map(|newest| Rollback { from: newest.revision, to, cause });
     }
 
@@ -189,5 +190,18 @@ impl History {
                 "its copy was deleted to leave room under a ResourceQuota".to_owned(),
             );
         }
+    }
+}
+
+/// Makes the rollback events due for the revision that a rollback is about to go back to. Its new id tells these runs from
+/// those of an earlier rollback to it.
+fn schedule_rollback(history: &mut History, to: u32) {
+    if history.enforced() == Some(to) {
+        return;
+    }
+    let newest = history.newest().map(|newest| digest(&[&newest.time, &newest.content])).unwrap_or_default();
+    if let Some(target) = history.get_mut(to) {
+        target.hooks = vec![HookEvent::PreRollback, HookEvent::PostRollback];
+        target.id = Some(digest(&[target.id.as_deref().unwrap_or_default(), &newest]));
     }
 }

@@ -13,10 +13,9 @@ mod fields;
 mod finding;
 mod no_verdict;
 mod status;
+mod verdict;
 mod vocabulary;
 mod words;
 
-pub use expected::ExpectedStatus;
-pub(super) use status::{
-    describes_earlier_generation, names_current_generation, progress_markers, verdict, worst_finding,
-};
+pub(super) use status::{describes_earlier_generation, names_current_generation, progress_markers, worst_finding};
+pub(super) use verdict::verdict;

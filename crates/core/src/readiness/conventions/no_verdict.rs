@@ -6,13 +6,13 @@
 use serde_json::Value;
 
 use super::{
-    expected::{ExpectedStatus, PrintedVerdict, StatusSchema},
     fields,
     status::{read_conditions, states_verdict},
     vocabulary::runs_to_completion,
     words::Words,
 };
 use crate::readiness::{
+    expected_status::{ExpectedStatus, PrintedVerdict, StatusSchema},
     inputs::VerdictInputs,
     json_view::JsonView,
     object::LiveObject,

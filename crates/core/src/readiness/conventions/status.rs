@@ -1,4 +1,4 @@
-//! Combines the findings in a whole status, and in the statuses of its parts, into a verdict.
+//! Combines the findings in a whole status, and in the statuses of its parts.
 
 use std::hash::Hash;
 
@@ -7,13 +7,10 @@ use super::{
     counters,
     fields::{self, StateField},
     finding::StatusFinding,
-    no_verdict,
     vocabulary::runs_to_completion,
     words::{WordList, Words},
 };
-use crate::readiness::{
-    condition::Condition, inputs::VerdictInputs, json_view::JsonView, kstatus, object::LiveObject, verdict::Verdict,
-};
+use crate::readiness::{condition::Condition, json_view::JsonView, object::LiveObject};
 
 /// A field whose name ends in one of these words holds a status for each parent, node or other part. Other lists are
 /// not read, because they are just as often a history or an inventory.
@@ -41,20 +38,6 @@ struct ScopeFindings {
     findings: Vec<StatusFinding>,
     /// Whether a summary condition, such as Ready, is true.
     has_true_summary: bool,
-}
-
-pub(in crate::readiness) fn verdict(object: LiveObject, inputs: &VerdictInputs) -> Verdict {
-    if describes_earlier_generation(object) {
-        return Verdict::generation_not_observed();
-    }
-    let verdict = if let Some(verdict) = kstatus::stalled_or_reconciling(object) {
-        verdict
-    } else if let Some(finding) = worst_finding(object) {
-        finding.to_verdict()
-    } else {
-        no_verdict::verdict(object, inputs)
-    };
-    if verdict.is_ready() { verdict } else { verdict.with_progress(progress_markers(object)) }
 }
 
 /// Returns whether anything other than `status.observedGeneration` shows that the status is of an earlier generation.
