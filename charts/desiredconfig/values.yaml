@@ -20,7 +20,7 @@ trustedNamespaces: []
 
 crd:
   # helm: part of the release, upgraded with it and kept on uninstall.
-  # operator: applied by the operator when it starts.
+  # operator: applied by the operator when it starts, together with a copy of the admission policy that outlasts it.
   # none: someone else installs it.
   installedBy: helm
 
@@ -37,7 +37,8 @@ rbac:
   revisions: true
 
 admissionPolicy:
-  # Whoever creates a config or changes its spec must be allowed to impersonate the identity that it acts as.
+  # Whoever creates, edits or deletes a config must be allowed to impersonate the identity that it acts as.
+  # Helm never removes the policy, not even when this is turned off later.
   enabled: true
 
 # Git, OCI, URL and chart sources. They add a second container, which has no access to the cluster.

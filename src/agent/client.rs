@@ -5,12 +5,12 @@ use std::{sync::Arc, time::Duration};
 use desiredconfig_core::{
     api::names,
     model::ObjectKey,
-    plan::static_pods::{AgentReport, Board, StaticPodKey, is_mirror},
+    plan::static_pods::{AgentReport, Board, StaticPodKey, enforced_files, is_mirror},
 };
 use futures::StreamExt;
 use k8s_openapi::api::core::v1::ConfigMap;
 use kube::{Api, api::PatchParams, runtime::watcher};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::Notify;
 
 use crate::cluster::{Client, Cluster, ClusterAccess, KindInfo, ObjectClient, Resource};
@@ -43,20 +43,26 @@ impl AgentClient {
         Ok(Self { actor: ObjectClient::without_impersonation(&Cluster::new(client)) })
     }
 
-    /// Watches the board, and notifies `wake` whenever it has an order for the node or lacks the node's agent.
+    /// Watches the board, and notifies `wake` whenever it has an order for the node, lacks the node's agent, or has
+    /// other files of the node to enforce.
     pub(super) fn watch_board(&self, node: &str, wake: Arc<Notify>) -> impl Future<Output = ()> + use<> {
         let api = Api::<ConfigMap>::namespaced(self.actor.cluster.client.kube(), names::BOARD_NAMESPACE);
         let config = watcher::Config::default().fields(&format!("metadata.name={}", names::BOARD_NAME)).timeout(60);
         let node = node.to_owned();
         async move {
             let mut events = std::pin::pin!(watcher(api, config));
+            let mut last_enforced = Vec::new();
             while let Some(event) = events.next().await {
                 match event {
                     Ok(watcher::Event::Apply(board) | watcher::Event::InitApply(board)) => {
                         let data = board.data.unwrap_or_default();
                         let has_order = data.get("node") == Some(&node);
                         let is_registered = data.contains_key(&Board::agent_key(&node));
-                        if has_order || !is_registered {
+                        // The main loop reports a board that does not decode.
+                        let decoded = Board::read(&json!({"data": data})).unwrap_or_default();
+                        let enforced = enforced_files(&decoded, &node);
+                        if has_order || !is_registered || enforced != last_enforced {
+                            last_enforced = enforced;
                             wake.notify_one();
                         }
                     }

@@ -15,8 +15,13 @@ use super::atomic_write::StagedFile;
 /// A larger pod could not be mirrored.
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
+/// The file of the [standby](super::standby).
+const STANDBY_FILE: &str = "desiredconfig-standby.json";
+
 pub struct ManifestFolder {
     pub path: PathBuf,
+    /// The manifest of the standby, if this agent needs one.
+    pub standby_pod: Option<String>,
 }
 
 /// The result of [`ManifestFolder::replace`].
@@ -120,6 +125,23 @@ impl ManifestFolder {
             return age;
         }
         Duration::ZERO
+    }
+
+    /// Has the kubelet run the standby, if this agent needs one.
+    pub fn add_standby(&self) -> io::Result<()> {
+        let Some(text) = &self.standby_pod else { return Ok(()) };
+        let path = self.path.join(STANDBY_FILE);
+        if fs::read(&path).is_ok_and(|present| present == text.as_bytes()) {
+            return Ok(());
+        }
+        StagedFile::new(&path, text, None)?.commit()
+    }
+
+    pub fn remove_standby(&self) -> io::Result<()> {
+        match fs::remove_file(self.path.join(STANDBY_FILE)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            result => result,
+        }
     }
 
     /// Writes `new` over the file, if that is still as it was read. A symbolic link stays a link.

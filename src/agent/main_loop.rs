@@ -8,7 +8,9 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
-use desiredconfig_core::plan::static_pods::{AgentAction, AgentStatus, Board, Trial, TrialPhase, next_agent_action};
+use desiredconfig_core::plan::static_pods::{
+    AgentAction, AgentStatus, Board, PodFile, PodState, Trial, enforced_files, next_agent_action,
+};
 use serde_json::Value;
 use tokio::{
     sync::Notify,
@@ -20,6 +22,7 @@ use super::{
     client::{AgentClient, BoardWrite},
     folder::ManifestFolder,
     orders::{self, Prepared},
+    repairs, standby,
     state::StateStore,
     trials::{self, PhaseTimer},
 };
@@ -30,6 +33,8 @@ const BUSY_POLL_INTERVAL: Duration = Duration::from_millis(300);
 const ERROR_POLL_INTERVAL: Duration = Duration::from_millis(900);
 /// The time between polls otherwise, in case the watch has stopped delivering events.
 const IDLE_POLL_INTERVAL: Duration = Duration::from_secs(60);
+/// The time between two checks of the files that have changes.
+const FILE_POLL_INTERVAL: Duration = Duration::from_secs(2);
 /// How long a request may take during a trial. A server that hangs must not delay a restore.
 const TRIAL_REQUEST_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -42,6 +47,8 @@ pub struct AgentOptions {
     pub state: PathBuf,
     /// How long a changed pod has to become Ready.
     pub recover_after: Duration,
+    /// The manifest of the [standby](standby), for an agent that is not itself started after a reboot.
+    pub standby_pod: Option<String>,
 }
 
 /// The agent of one node.
@@ -53,6 +60,8 @@ pub struct Agent {
     /// The order that was last seen on the board.
     order_id: Option<String>,
     order_first_seen: Instant,
+    /// Since when every poll has failed.
+    failing_since: Option<Instant>,
 }
 
 /// Whether the agent has work that makes it poll again soon.
@@ -64,7 +73,10 @@ enum Activity {
 impl Agent {
     /// Checks both folders, and reads the state. It makes no request.
     pub fn open(options: AgentOptions) -> anyhow::Result<Self> {
-        let AgentOptions { node, manifests, state, recover_after } = options;
+        let AgentOptions { node, manifests, state, recover_after, standby_pod } = options;
+        if let Some(text) = &standby_pod {
+            PodFile::parse("--standby-pod", text.clone()).map_err(anyhow::Error::msg)?;
+        }
         let manifests = manifests.canonicalize().with_context(|| format!("cannot open {}", manifests.display()))?;
         ensure!(manifests.is_dir(), "--manifests must be the kubelet's folder, and {} is a file", manifests.display());
         let must_be_outside = "--state must be outside --manifests, where the kubelet reads everything";
@@ -78,21 +90,22 @@ impl Agent {
         atomic_write::remove_leftover(&manifests);
         Ok(Self {
             node,
-            folder: ManifestFolder { path: manifests },
+            folder: ManifestFolder { path: manifests, standby_pod },
             store,
             timer: PhaseTimer::new(recover_after),
             order_id: None,
             order_first_seen: Instant::now(),
+            failing_since: None,
         })
     }
 
     /// Takes back a change that was under way, once its time is up. This is for an agent that has no credentials.
     pub async fn restore_offline(&mut self) {
-        let needs_restore = |trial: &Trial| matches!(trial.phase, TrialPhase::Trying | TrialPhase::Restoring(_));
-        while self.store.state.trial.as_ref().is_some_and(needs_restore) {
+        while self.store.state.trial.as_ref().is_some_and(Trial::may_need_restore) {
             trials::advance(&self.folder, &mut self.store, &mut self.timer, Err("the agent has no credentials"));
             sleep(BUSY_POLL_INTERVAL).await;
         }
+        standby::update_file(&self.folder, &self.store.state);
     }
 
     /// Carries out the node's orders. It never returns.
@@ -102,7 +115,11 @@ impl Agent {
         let mut last_error = None;
         loop {
             let result = self.poll(client).await;
+            self.failing_since = if result.is_ok() { None } else { self.failing_since.or(Some(Instant::now())) };
+            self.repair(client).await;
+            standby::update_file(&self.folder, &self.store.state);
             let interval = match &result {
+                Ok(_) if self.store.state.trial.is_some() => BUSY_POLL_INTERVAL,
                 Ok(Activity::Busy) => BUSY_POLL_INTERVAL,
                 Ok(Activity::Idle) => IDLE_POLL_INTERVAL,
                 Err(_) => ERROR_POLL_INTERVAL,
@@ -116,7 +133,34 @@ impl Agent {
             tokio::select! {
                 () = wake.notified() => {}
                 () = sleep(interval) => {}
+                () = self.wait_for_rewrite() => {}
             }
+        }
+    }
+
+    /// Returns once a file lacks changes that a config enforces. It makes no request.
+    async fn wait_for_rewrite(&self) {
+        loop {
+            sleep(FILE_POLL_INTERVAL).await;
+            if !repairs::find_rewritten(&self.folder, &self.store.state).is_empty() {
+                return;
+            }
+        }
+    }
+
+    /// Puts lost changes back into a file whose pod is down, unless another change is under way.
+    async fn repair(&mut self, client: &AgentClient) {
+        for rewritten in repairs::find_rewritten(&self.folder, &self.store.state) {
+            if self.store.state.trial.is_some() {
+                return;
+            }
+            let mirror = with_trial_timeout(client.get_mirror_pod(&rewritten.key)).await;
+            let pod = match (&mirror, self.failing_since) {
+                (Ok(mirror), _) => PodState::Seen(mirror.as_ref()),
+                (Err(_), Some(since)) => PodState::Unreachable(since.elapsed()),
+                (Err(_), None) => continue,
+            };
+            repairs::start_if_due(&self.folder, &mut self.store, &mut self.timer, &rewritten, pod);
         }
     }
 
@@ -140,6 +184,12 @@ impl Agent {
     async fn poll_board(&mut self, client: &AgentClient) -> Result<Activity, String> {
         let Some(live_board) = client.get_board().await? else { return Ok(Activity::Idle) };
         let board = Board::read(&live_board)?;
+        let enforced = enforced_files(&board, &self.node);
+        if enforced != self.store.state.enforced
+            && let Err(error) = self.store.update(|state| state.enforced = enforced)
+        {
+            tracing::error!(error, "cannot store which files are enforced");
+        }
         let order_id = board.order.as_ref().map(|order| order.id.clone());
         if self.order_id != order_id {
             self.order_id = order_id;

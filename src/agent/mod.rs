@@ -8,8 +8,11 @@ mod client;
 mod folder;
 mod main_loop;
 mod orders;
+mod repairs;
+mod standby;
 mod state;
 mod trials;
 
 pub use client::AgentClient;
 pub use main_loop::{Agent, AgentOptions};
+pub use standby::stand_by;

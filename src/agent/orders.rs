@@ -115,6 +115,7 @@ pub fn start_trial(folder: &ManifestFolder, store: &mut StateStore, trial: &Tria
 
 fn store_and_write(folder: &ManifestFolder, store: &mut StateStore, trial: &Trial) -> Result<(), String> {
     store.update(|state| state.trial = Some(trial.clone()))?;
+    folder.add_standby().map_err(|error| format!("cannot write the standby's file: {error}"))?;
     // If something else has rewritten the file just now, nothing is written, and the trial then sees that rewrite.
     folder
         .replace(&trial.before, &trial.after)

@@ -10,8 +10,11 @@ use std::{
 use anyhow::{Context, anyhow};
 use desiredconfig_core::plan::static_pods::{AgentReport, AppliedEdit, StaticPodKey, Trial};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::atomic_write::StagedFile;
+
+const FILE_NAME: &str = "state.json";
 
 #[derive(Clone, Default, Deserialize, Serialize)]
 #[serde(default)]
@@ -23,6 +26,10 @@ pub struct AgentState {
     /// How the last order ended. It is kept because the operator may not have received that report.
     #[serde(rename = "last")]
     pub last_report: Option<AgentReport>,
+    /// The files whose changes are put back if they are lost, as the board last had them.
+    pub enforced: Vec<StaticPodKey>,
+    /// The pod that a repair last began with, by the name of its file. A repair that failed is not tried again.
+    pub repaired: BTreeMap<String, Value>,
 }
 
 fn edit_key(key: &StaticPodKey) -> String {
@@ -30,6 +37,18 @@ fn edit_key(key: &StaticPodKey) -> String {
 }
 
 impl AgentState {
+    /// Reads the state without locking its folder. The file is only ever replaced as a whole.
+    pub fn read(folder: &Path) -> anyhow::Result<Self> {
+        let path = folder.join(FILE_NAME);
+        match fs::read(&path) {
+            Ok(bytes) => serde_json::from_slice(&bytes).map_err(|error| {
+                anyhow!("{}:{}: it does not decode; was it written by a later release?", path.display(), error.line())
+            }),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Self::default()),
+            Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
+        }
+    }
+
     pub fn applied_edit(&self, key: &StaticPodKey) -> Option<&AppliedEdit> {
         self.applied_edits.get(&edit_key(key))
     }
@@ -55,15 +74,7 @@ impl StateStore {
     pub fn open(folder: &Path) -> anyhow::Result<Self> {
         let lock = File::open(folder).with_context(|| format!("cannot open {}", folder.display()))?;
         lock.try_lock().with_context(|| format!("cannot lock {}; does another agent use it?", folder.display()))?;
-        let path = folder.join("state.json");
-        let state = match fs::read(&path) {
-            Ok(bytes) => serde_json::from_slice(&bytes).map_err(|error| {
-                anyhow!("{}:{}: it does not decode; was it written by a later release?", path.display(), error.line())
-            })?,
-            Err(error) if error.kind() == ErrorKind::NotFound => AgentState::default(),
-            Err(error) => return Err(error).with_context(|| format!("cannot read {}", path.display())),
-        };
-        Ok(Self { path, state, _lock: lock })
+        Ok(Self { path: folder.join(FILE_NAME), state: AgentState::read(folder)?, _lock: lock })
     }
 
     /// Changes the state and saves it. The change stays in memory even if it cannot be saved, because a full disk must

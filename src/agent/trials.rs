@@ -60,6 +60,10 @@ impl PhaseTimer {
         self.deadline_from_now()
     }
 
+    pub fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
     pub fn deadline_from_now(&self) -> Timestamp {
         Timestamp::now().checked_add(self.timeout).unwrap_or(Timestamp::MAX)
     }
@@ -104,6 +108,7 @@ pub fn advance(
             TrialAction::Wait => return,
             TrialAction::End(report) => {
                 if report.step == OrderStep::Changed {
+                    store.state.repaired.remove(&trial.after.name);
                     store.state.set_applied_edit(&trial.key, trial.applied_edit);
                 }
                 orders::finish(store, &report);
@@ -153,7 +158,7 @@ mod tests {
         fs::write(state_folder.path().join("state.json"), stored.to_string()).unwrap();
         let mut store = StateStore::open(state_folder.path()).unwrap();
         let manifests = tempfile::tempdir().unwrap();
-        let folder = ManifestFolder { path: manifests.path().to_owned() };
+        let folder = ManifestFolder { path: manifests.path().to_owned(), standby_pod: None };
         let mut timer = PhaseTimer::new(Duration::from_secs(300));
 
         // A link to itself gives an I/O error, even for root.

@@ -4,15 +4,15 @@ use std::{path::PathBuf, process::ExitCode, time::Duration};
 
 use super::{arguments, connection::Connection, shutdown};
 use crate::{
-    agent::{Agent, AgentClient, AgentOptions},
+    agent::{Agent, AgentClient, AgentOptions, stand_by},
     telemetry::logs,
 };
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The name of this node
-    #[arg(long, value_name = "NAME", value_parser = arguments::name)]
-    node: String,
+    #[arg(long, value_name = "NAME", value_parser = arguments::name, required_unless_present = "standby")]
+    node: Option<String>,
     /// The kubelet's folder of static pods, such as /etc/kubernetes/manifests
     #[arg(long, value_name = "DIR")]
     manifests: PathBuf,
@@ -22,6 +22,12 @@ pub struct Args {
     /// Put the earlier file back if the changed pod is not Ready by then
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = arguments::duration)]
     recover_after: Duration,
+    /// A static pod that runs `agent --standby`. It is put into --manifests while a change is on trial
+    #[arg(long, value_name = "JSON")]
+    standby_pod: Option<String>,
+    /// Only put the earlier file back if no agent runs to do so, as after a reboot. Makes no request
+    #[arg(long, conflicts_with_all = ["node", "standby_pod"])]
+    standby: bool,
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     log_format: logs::LogFormat,
     /// error, warn, info or debug
@@ -30,11 +36,18 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode> {
-    let Args { node, manifests, state, recover_after, log_format, log_level } = args;
+    let Args { node, manifests, state, recover_after, standby_pod, standby, log_format, log_level } = args;
     logs::init(log_format, log_level);
     let shutdown = shutdown::on_signal()?;
-    tracing::info!(version = env!("CARGO_PKG_VERSION"), node, "starting");
-    let mut agent = Agent::open(AgentOptions { node, manifests, state, recover_after })?;
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), node, standby, "starting");
+    let Some(node) = node else {
+        tokio::select! {
+            () = stand_by(&manifests, &state, recover_after) => {}
+            () = shutdown => {}
+        }
+        return Ok(ExitCode::SUCCESS);
+    };
+    let mut agent = Agent::open(AgentOptions { node, manifests, state, recover_after, standby_pod })?;
     let work = async {
         match connection.access().await.and_then(AgentClient::new) {
             Ok(link) => {

@@ -13,6 +13,7 @@ use std::{
 };
 
 use anyhow::{Context, bail, ensure};
+use desiredconfig_core::model::Error;
 use desiredconfig_render::Renderer;
 use futures::FutureExt;
 use tokio::{
@@ -49,6 +50,9 @@ pub struct Args {
     /// Create or update the DesiredConfig CRD at start
     #[arg(long)]
     install_crd: bool,
+    /// Copy this ValidatingAdmissionPolicy and its binding to NAME.kept at start, which outlasts an uninstall
+    #[arg(long, value_name = "NAME")]
+    keep_admission_policy: Option<String>,
     /// Act only while holding a Lease in the operator's own namespace
     #[arg(long)]
     leader_elect: bool,
@@ -137,8 +141,11 @@ pub async fn run(mut args: Args, connection: &Connection) -> anyhow::Result<Exit
 
     // Every replica follows the configs, and is ready while it waits for the Lease.
     let wait_for_leadership = async {
+        if let Some(name) = &args.keep_admission_policy {
+            install("the copy of the admission policy", || operator::keep_admission_policy(&cluster, name)).await?;
+        }
         if args.install_crd {
-            install_crd(&cluster).await?;
+            install("the CRD", || operator::install_crd(&cluster)).await?;
         }
         operator.follow_configs().await;
         if !args.leader_elect {
@@ -184,14 +191,14 @@ pub async fn run(mut args: Args, connection: &Connection) -> anyhow::Result<Exit
     Ok(ExitCode::SUCCESS)
 }
 
-/// Installs the CRD, and tries again after an error that may pass: replicas that start together race to write it, and the
+/// Installs something, and tries again after an error that may pass: replicas that start together race to write it, and the
 /// API server may be starting too.
-async fn install_crd(cluster: &Arc<Cluster>) -> anyhow::Result<()> {
-    while let Err(error) = operator::install_crd(cluster).await {
+async fn install<F: Future<Output = Result<(), Error>>>(what: &str, attempt: impl Fn() -> F) -> anyhow::Result<()> {
+    while let Err(error) = attempt().await {
         if error.stall().is_some() {
-            bail!("cannot install the CRD: {}", error.message);
+            bail!("cannot install {what}: {}", error.message);
         }
-        tracing::warn!(error = error.message, "cannot install the CRD yet");
+        tracing::warn!(error = error.message, "cannot install {what} yet");
         tokio::time::sleep(Duration::from_secs(1)).await;
     }
     Ok(())

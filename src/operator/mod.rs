@@ -16,7 +16,7 @@ mod report;
 mod shared;
 mod workers;
 
-pub use install::install_crd;
+pub use install::{install_crd, keep_admission_policy};
 pub use notify::{Notifier, Webhook};
 pub use shared::Settings;
 pub use workers::Operator;

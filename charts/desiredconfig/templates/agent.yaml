@@ -20,9 +20,6 @@ spec:
         {{- toYaml $selector | nindent 8 }}
     spec:
       serviceAccountName: {{ include "desiredconfig.agentName" . }}
-      enableServiceLinks: false
-      # It must still be there when a change has gone wrong.
-      priorityClassName: system-node-critical
       tolerations:
         - operator: Exists
       nodeSelector:
@@ -31,52 +28,8 @@ spec:
       imagePullSecrets:
         {{- toYaml . | nindent 8 }}
       {{- end }}
-      securityContext:
-        runAsUser: 0
-        runAsGroup: 0
-        seccompProfile:
-          type: RuntimeDefault
-      containers:
-        - name: agent
-          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
-          args:
-            - agent
-            - --node=$(NODE)
-            - --manifests=/manifests
-            - --state=/state
-            - --recover-after={{ $agent.recoverAfter | default "5m" }}
-            - --log-format={{ .Values.log.format }}
-            - --log-level={{ .Values.log.level }}
-          env:
-            - name: NODE
-              valueFrom:
-                fieldRef:
-                  fieldPath: spec.nodeName
-          {{- with $agent.resources }}
-          resources:
-            {{- toYaml . | nindent 12 }}
-          {{- end }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities:
-              drop: [ALL]
-              # For a file that is not root's: to replace it, and to keep its owner.
-              add: [CHOWN, DAC_OVERRIDE]
-          terminationMessagePolicy: FallbackToLogsOnError
-          volumeMounts:
-            - name: manifests
-              mountPath: /manifests
-            - name: state
-              mountPath: /state
-      volumes:
-        - name: manifests
-          hostPath:
-            path: {{ $agent.manifests | default "/etc/kubernetes/manifests" | quote }}
-            type: Directory
-        - name: state
-          hostPath:
-            path: {{ $agent.state | default "/var/lib/desiredconfig" | quote }}
-            type: DirectoryOrCreate
+      {{- $standby := include "desiredconfig.standbyPod" . | fromYaml | toJson }}
+      {{- $args := list "--node=$(NODE)" (print "--standby-pod=" $standby) }}
+      {{- $env := list (dict "name" "NODE" "valueFrom" (dict "fieldRef" (dict "fieldPath" "spec.nodeName"))) }}
+      {{- include "desiredconfig.agentPod" (dict "root" . "pullPolicy" .Values.image.pullPolicy "args" $args "env" $env) | nindent 6 }}
 {{- end }}

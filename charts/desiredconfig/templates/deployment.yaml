@@ -50,6 +50,9 @@ spec:
             {{- end }}
             {{- if eq .Values.crd.installedBy "operator" }}
             - --install-crd
+            {{- if .Values.admissionPolicy.enabled }}
+            - --keep-admission-policy={{ include "desiredconfig.qualifiedName" . }}
+            {{- end }}
             {{- end }}
             {{- if $notify.secretName }}
             - --notify-url-file=/etc/notifications/url

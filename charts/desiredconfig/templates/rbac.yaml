@@ -65,6 +65,17 @@ rules:
     resources: [customresourcedefinitions]
     resourceNames: [desiredconfigs.desiredconfig.dev]
     verbs: [create, patch]
+  {{- if $.Values.admissionPolicy.enabled }}
+  # The copy of the admission policy that outlasts an uninstall, as the CRD does.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resourceNames: [{{ $qualified }}]
+    verbs: [get]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resourceNames: [{{ $qualified }}.kept]
+    verbs: [get, create, patch]
+  {{- end }}
   {{- end }}
   - apiGroups: [desiredconfig.dev]
     resources: [desiredconfigs]

@@ -58,6 +58,27 @@ fn the_largest_inline_config_goes_through_plain_apply_and_can_grow_into_parts() 
 }
 
 #[test]
+fn an_edited_part_is_refused_and_the_last_content_stays_guarded_also_after_a_restart() {
+    let operator = Operator::builder(&testbed::Cluster::start(), BINARY).trust_all().start();
+    let config = operator.config("gitops-edited-part");
+    let bundle = |text| packed(&config, &stream(&[config_map("a", text), config_map("bulk", &"x".repeat(300_000))]));
+    config.cluster().apply(bundle("reviewed"));
+    wait(&config).success();
+    let other = testbed::yaml(bundle("edited").split("\n---\n").next().unwrap());
+    let part = config.object_path("v1", "configmaps/config-part-1");
+    config.cluster().merge(&part, &json!({"binaryData": other["binaryData"]})).success();
+    assert_eq!(config.wait_condition("Stalled", "True", "config-part-1 was edited")["reason"], "InvalidSource");
+    for _ in 0..2 {
+        config.kubectl(&["delete", "configmap", "a"]);
+        eventually("the object is put back", || value(&config, "a") == "reviewed");
+        operator.restart();
+    }
+    config.cluster().apply(bundle("reviewed"));
+    assert_eq!(config.wait_for("Ready")["status"], "True");
+    assert_eq!(config.status()["revision"], 1);
+}
+
+#[test]
 fn half_of_a_new_pack_applies_and_prunes_nothing() {
     let config = bare().config("gitops-half-updated");
     let bulk = |seed| config_map("bulk", &noise(seed, 300_000));

@@ -71,7 +71,13 @@ fn changing_a_spec_takes_the_same_right_and_changing_metadata_does_not() {
     let patch = |patch| client.merge(&path, &patch);
     assert_refused_as(patch(json!({"spec": {"resources": [super::config_map("mine", "live")]}})), "editors/strong");
     patch(json!({"metadata": {"annotations": {"desiredconfig.dev/reconcile-requested-at": "now"}}})).success();
-    for name in ["desiredconfig.dev/rollback", "desiredconfig.dev/regenerate-requested-at"] {
+    for name in [
+        "desiredconfig.dev/rollback",
+        "desiredconfig.dev/regenerate-requested-at",
+        "desiredconfig.dev/rerun-requested-at",
+        "desiredconfig.dev/rollback-state",
+        "desiredconfig.dev/prune",
+    ] {
         assert_refused_as(patch(json!({"metadata": {"annotations": {name: "{}"}}})), "editors/strong");
     }
     eventually("the weaker identity is admitted", || patch(json!({"spec": {"serviceAccountName": "weak"}})).ok());
@@ -80,16 +86,60 @@ fn changing_a_spec_takes_the_same_right_and_changing_metadata_does_not() {
 }
 
 #[test]
-fn the_annotation_that_holds_the_nulls_of_a_patch_counts_as_spec() {
+fn the_annotation_that_holds_the_nulls_of_a_patch_or_of_values_counts_as_spec() {
     let cluster = &STANDARD.cluster;
     let client = author(cluster, "annotators").client();
-    let patches = json!([{"target": {"apiVersion": "v1", "kind": "Pod", "name": "theirs"}}]);
-    cluster.post(&configs("annotators"), &manifest(json!({"patches": patches}))).success();
     let annotate = |name: &str| {
         client.merge(&format!("{}/app", configs("annotators")), &json!({"metadata": {"annotations": {name: "{}"}}}))
     };
-    assert_refused_as(annotate("kubectl.kubernetes.io/last-applied-configuration"), "annotators/default");
-    annotate("example.com/note").success();
+    let last_applied = "kubectl.kubernetes.io/last-applied-configuration";
+    let patches = json!([{"target": {"apiVersion": "v1", "kind": "Pod", "name": "theirs"}}]);
+    let sources = json!([{"configMap": {"name": "a"}}, {"git": {"url": "b"}, "helm": {"values": {}}}]);
+    for spec in [json!({"suspend": true, "patches": patches}), json!({"suspend": true, "resourcesFrom": sources})] {
+        cluster.post(&configs("annotators"), &manifest(spec)).success();
+        assert_refused_as(annotate(last_applied), "annotators/default");
+        annotate("example.com/note").success();
+        cluster.delete(&format!("{}/app", configs("annotators"))).success();
+    }
+    cluster.post(&configs("annotators"), &manifest(json!({"resourcesFrom": [{"configMap": {"name": "a"}}]}))).success();
+    annotate(last_applied).success();
+}
+
+#[test]
+fn every_way_to_a_delete_takes_the_same_right_except_for_the_collectors() {
+    let cluster = &STANDARD.cluster;
+    let author = author(cluster, "deleters");
+    author.grant(&["delete", "deletecollection"], CONFIGS, "deleters");
+    let mut config = manifest(json!({"serviceAccountName": "strong"}));
+    config["metadata"]["finalizers"] = json!(["desiredconfig.dev/inventory"]);
+    cluster.post(&configs("deleters"), &config).success();
+    let (client, path) = (author.client(), format!("{}/app", configs("deleters")));
+    let set_metadata = |metadata| client.merge(&path, &json!({"metadata": metadata}));
+    let owner = json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "gone", "uid": "1"});
+    assert_refused_as(client.delete(&path), "deleters/strong");
+    assert_refused_as(client.delete(&configs("deleters")), "deleters/strong");
+    assert_refused_as(set_metadata(json!({"finalizers": null})), "deleters/strong");
+    assert_refused_as(set_metadata(json!({"ownerReferences": [owner]})), "deleters/strong");
+    set_metadata(json!({"finalizers": ["desiredconfig.dev/inventory", "example.com/own"]})).success();
+    set_metadata(json!({"finalizers": ["desiredconfig.dev/inventory"]})).success();
+
+    for collector in [
+        "system:serviceaccount:kube-system:generic-garbage-collector",
+        "system:serviceaccount:kube-system:namespace-controller",
+        "system:kube-controller-manager",
+    ] {
+        let user = format!("--as={collector}");
+        let kubectl =
+            |words: &[&str]| cluster.try_kubectl(&[&["-n=deleters", "--dry-run=server", &user], words].concat(), "");
+        let role = format!("deleters.{collector}");
+        cluster.kubectl(&["-n=deleters", "create", "role", &role, "--verb=get,patch,delete", "--resource", CONFIGS]);
+        cluster.kubectl(&["-n=deleters", "create", "rolebinding", &role, "--role", &role, "--user", collector]);
+        eventually(&format!("{collector} may delete it"), || kubectl(&["delete", "dcfg/app"]).ok());
+        let edit = kubectl(&["patch", "dcfg/app", "--type=merge", r#"--patch={"spec": {"suspend": true}}"#]);
+        assert!(edit.stderr.contains("which you may not impersonate"), "{edit:?}");
+    }
+    let_impersonate(&author, "deleters", "strong");
+    eventually("the delete is admitted", || client.delete(&path).ok());
 }
 
 #[test]

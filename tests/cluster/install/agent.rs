@@ -37,6 +37,11 @@ fn check_daemon_set(cluster: &Cluster) {
     assert_eq!(security["capabilities"], json!({"drop": ["ALL"], "add": ["CHOWN", "DAC_OVERRIDE"]}));
     assert!(security["privileged"].is_null() && security["readOnlyRootFilesystem"] == true);
 
+    let mut args = items(&pod["containers"][0]["args"]).iter().map(text);
+    let standby = testbed::yaml(args.find_map(|word| word.strip_prefix("--standby-pod=")).unwrap());
+    assert!(standby["spec"]["serviceAccountName"].is_null() && standby["spec"]["volumes"] == pod["volumes"]);
+    cluster.post("/api/v1/namespaces/kube-system/pods?dryRun=All", &standby).success();
+
     let agent =
         Account { cluster: cluster.clone(), namespace: "desiredconfig".into(), name: "desiredconfig-agent".into() };
     eventually("its role holds", || agent.may("get", "pods", "kube-system"));

@@ -18,8 +18,7 @@ fn uid(config: &Config) -> Value {
 /// The operator is still running, as its pods would be for a moment.
 fn assert_only_the_operator_went(release: &Release, config: &Config, object: &Value) {
     assert!(release.deployment().is_null());
-    let kinds =
-        "clusterroles,clusterrolebindings,roles,rolebindings,serviceaccounts,services,pdb,validatingadmissionpolicies";
+    let kinds = "clusterroles,clusterrolebindings,roles,rolebindings,serviceaccounts,services,pdb";
     assert_eq!(
         release.cluster.kubectl(&["get", kinds, "-A", "-o=name", "-l=app.kubernetes.io/name=desiredconfig"]),
         ""
@@ -28,6 +27,7 @@ fn assert_only_the_operator_went(release: &Release, config: &Config, object: &Va
         let stays = |path: &str| release.cluster.get(path).success()["metadata"]["deletionTimestamp"].is_null();
         stays(CRD) && stays(&config.path()) && uid(config) == *object
     });
+    super::admission::wait_until_enforced(&release.cluster);
 }
 
 #[test]

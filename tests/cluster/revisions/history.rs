@@ -70,7 +70,9 @@ fn a_copy_that_was_altered_or_deleted_is_refused_with_that_reason() {
         // Someone who may not read the copy gets the request through to the operator.
         let request = json!({"desiredconfig.dev/rollback": json!({"from": 3, "to": to}).to_string()});
         config.cluster().merge(&config.path(), &json!({"metadata": {"annotations": request}})).success();
-        assert_eq!(config.wait_event(reason)["reason"], "RollbackRefused");
+        config.wait_condition("Stalled", "True", reason);
     }
-    assert!(config.condition_is_true("Ready") && person::value(&config, "a") == "3");
+    assert_eq!(person::value(&config, "a"), "3");
+    run(&config, "resume", &[]).success();
+    config.wait_for("Ready");
 }

@@ -41,6 +41,38 @@ fn a_rollback_is_guarded_and_outlasts_the_same_config_and_a_pause() {
 }
 
 #[test]
+fn a_restored_config_applies_nothing_of_what_it_was_rolled_back_from() {
+    let config = bare().config("rollback-restored");
+    let state = || config.object()["metadata"]["annotations"]["desiredconfig.dev/rollback-state"].to_string();
+    let restore = || {
+        let backup = config.object();
+        config.cluster().merge(&config.path(), &json!({"spec": {"deletionPolicy": "Orphan"}})).success();
+        config.delete();
+        let metadata = json!({"name": config.name, "annotations": backup["metadata"]["annotations"]});
+        config.create(&json!({"apiVersion": backup["apiVersion"], "kind": backup["kind"], "metadata": metadata, "spec": backup["spec"]}));
+    };
+    let invalid =
+        json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "s"}, "spec": {"ports": [{"port": 0}]}});
+    config.set(json!({"onFailure": "RollBack", "resources": [holding("a", "1")]})).wait_for("Ready");
+    config.set(json!({"resources": [holding("a", "2"), invalid]}));
+    config.expect("it is rolled back", || state().contains("fromContent") && person::value(&config, "a") == "1");
+    restore();
+    config.wait_condition("Stalled", "True", "as after a restore");
+    assert_eq!(person::value(&config, "a"), "1");
+
+    for value in ["3", "4"] {
+        config.set(json!({"resources": [holding("a", value)]})).wait_for("Ready");
+    }
+    run(&config, "rollback", &[]).success();
+    config.expect("it is rolled back", || state().contains("fromContent") && person::value(&config, "a") == "3");
+    restore();
+    config.wait_condition("Stalled", "True", "as after a restore");
+    run(&config, "resume", &[]).success();
+    config.wait_for("Ready");
+    assert_eq!(person::value(&config, "a"), "4");
+}
+
+#[test]
 fn only_a_revision_that_was_never_ready_is_rolled_back_and_only_to_one_that_was() {
     let config = shared().config("rollback-failure");
     let image = || config.read_jsonpath("deployment/web", "{.spec.template.spec.containers[0].image}").unwrap();

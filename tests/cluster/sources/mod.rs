@@ -1,5 +1,6 @@
 //! Configs that follow real remotes. `render` has the tests of fetching and rendering themselves.
 
+mod access;
 mod charts;
 mod commands;
 mod copies;

@@ -1,7 +1,7 @@
 //! Nodes whose folders hold what `kubeadm init phase control-plane` writes, and a stand-in for their kubelets.
 //!
 //! It mirrors each file as a kubelet does, and runs nothing. A pod is Ready a moment after its file has changed, unless
-//! it has the flag `--broken` or its node is held.
+//! it has the flag `--broken`, lacks one that its node needs, or its node is held.
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
@@ -48,6 +48,8 @@ pub struct Node {
     folder: TempFolder,
     agent: Mutex<Option<Process>>,
     is_held: Mutex<bool>,
+    /// The API server is not Ready without this flag.
+    pub needed_flag: Mutex<&'static str>,
     pods: Mutex<HashMap<&'static str, Running>>,
 }
 
@@ -121,8 +123,8 @@ impl Node {
             folder.write(&format!("manifests/{pod}.yaml"), text);
         }
         cluster.post("/api/v1/nodes", &json!({"metadata": {"name": name, "labels": {"pool": pool}}})).success();
-        let (agent, is_held, pods) = Default::default();
-        Self { name, cluster: cluster.clone(), folder, agent, is_held, pods }
+        let (agent, is_held, needed_flag, pods) = Default::default();
+        Self { name, cluster: cluster.clone(), folder, agent, is_held, needed_flag, pods }
     }
 
     pub fn manifests(&self) -> PathBuf {
@@ -173,17 +175,29 @@ impl Node {
 
     /// Kills the one that runs.
     pub fn start_agent_as(&self, kubeconfig: &Path, recover_after: &str) {
+        self.start(self.agent_command().env("KUBECONFIG", kubeconfig).args(["--recover-after", recover_after]));
+    }
+
+    /// Kills the agent that runs, and runs this command in its place.
+    pub fn start(&self, agent: &mut Command) {
         self.kill_agent();
-        let mut agent = self.agent_command();
-        agent.env("KUBECONFIG", kubeconfig).args(["--recover-after", recover_after]);
-        *self.agent.lock() = Some(Process::spawn(&mut agent, self.folder.path().join("agent.log")));
+        *self.agent.lock() = Some(Process::spawn(agent, self.folder.path().join("agent.log")));
     }
 
     pub fn agent_command(&self) -> Command {
+        self.command(&["--node", &self.name])
+    }
+
+    /// Returns `desiredconfig agent` for this node's folders.
+    pub fn command(&self, flags: &[&str]) -> Command {
         let mut agent = self.cluster.command(BINARY);
-        agent.args(["agent", "--node", &self.name, "--manifests"]).arg(self.manifests());
+        agent.arg("agent").args(flags).arg("--manifests").arg(self.manifests());
         agent.arg("--state").arg(self.folder.path().join("state"));
         agent
+    }
+
+    pub fn agent_state(&self) -> Value {
+        yaml(&fs::read_to_string(self.folder.path().join("state/state.json")).unwrap())
     }
 
     pub fn kill_agent(&self) {
@@ -206,7 +220,9 @@ impl Node {
                 pods.insert(name, Running { pod, since: Instant::now(), starts, is_up: false, shown: None });
             }
             let Some(running) = pods.get_mut(name) else { continue };
-            let is_broken = running.pod["spec"]["containers"][0]["command"].to_string().contains("--broken");
+            let command = running.pod["spec"]["containers"][0]["command"].to_string();
+            let lacks_a_flag = name == "kube-apiserver" && !command.contains(*self.needed_flag.lock());
+            let is_broken = command.contains("--broken") || lacks_a_flag;
             let is_held = name == "kube-apiserver" && *self.is_held.lock();
             running.is_up = !is_broken && !is_held && running.since.elapsed() > STARTING;
             if running.shown != Some(running.is_up) {

@@ -69,6 +69,7 @@ fn what_was_asked_between_two_releases_is_carried_out() {
         });
         if recording.has_revisions() {
             sources::commit_a_rename(&release);
+            sources::add_a_credential(&release);
         }
 
         let operator = release.upgrade();
@@ -86,6 +87,7 @@ fn what_was_asked_between_two_releases_is_carried_out() {
         assert_eq!(value(&drifted, "hidden"), "by hand");
         if recording.has_revisions() {
             sources::applies_the_rename(&release, &operator);
+            sources::moves_private_copies_to_secrets(&release, &operator);
         }
     }
 }

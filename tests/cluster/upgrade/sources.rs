@@ -55,6 +55,25 @@ pub fn commit_a_rename(release: &Release) {
     release.remotes.commit("git", &[("created.yaml", &config_map("next", "2").to_string())]);
 }
 
+/// No recorded config has a credential. With one in its spec, its copies are not known to be public.
+pub fn add_a_credential(release: &Release) {
+    let kubectl = |words: &str| release.cluster.kubectl(&words.split(' ').collect::<Vec<_>>());
+    kubectl("-n chart create secret generic login --from-literal=username=a --from-literal=password=b");
+    let add = r#"[{"op":"add","path":"/spec/resourcesFrom/0/secretRef","value":{"name":"login"}}]"#;
+    kubectl(&format!("-n chart patch dcfg config --type=json -p {add}"));
+    release.remotes.set_down("chart", true);
+}
+
+pub fn moves_private_copies_to_secrets(release: &Release, operator: &Operator) {
+    let config = release.config(operator, "chart");
+    let copies = |kind| config.kubectl(&["get", kind, "-l", "desiredconfig.dev/revision", "-o=name"]).lines().count();
+    eventually_eq("the copies of each kind", || ["controllerrevisions", "secrets"].map(copies), [0, 2]);
+    assert_eq!(config.status()["revision"], 1);
+    operator.restart();
+    edit(&config, "created", "by hand");
+    wait_value(&config, "created", "1");
+}
+
 pub fn applies_the_rename(release: &Release, operator: &Operator) {
     let config = release.config(operator, "git");
     wait_value(&config, "next", "2");

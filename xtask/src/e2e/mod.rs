@@ -40,10 +40,10 @@ pub fn run(args: &Args) -> Result<()> {
         None => image::operator(&folder, &scratch)?,
     };
     let renderer = image::renderer(&operator, &scratch)?;
-    let node = node::Node::start(&[operator, renderer, image::busybox(&scratch)?, image::apiserver(&scratch)?])?;
+    let mut node = node::Node::start(&[operator, renderer, image::busybox(&scratch)?, image::apiserver(&scratch)?])?;
     scenario::run(&node.cluster);
     sources::run(&node.cluster);
-    static_pods::run(&node.cluster);
+    static_pods::run(&mut node);
     scenario::uninstall(&node.cluster);
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! A control plane with one real node: containerd, the kubelet and kube-proxy.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Result, ensure};
@@ -27,6 +27,7 @@ pub fn ctr() -> Command {
 
 pub struct Node {
     daemons: Vec<Process>,
+    kubelet_pid: Option<u32>,
     folder: TempFolder,
     pub cluster: Cluster,
 }
@@ -45,9 +46,9 @@ impl Node {
             .apiserver_flag("--endpoint-reconciler-type=lease")
             .apiserver_flag("--kubelet-preferred-address-types=InternalIP")
             .start();
-        let mut node = Self { daemons: Vec::new(), folder: TempFolder::new("node"), cluster };
+        let mut node = Self { daemons: Vec::new(), kubelet_pid: None, folder: TempFolder::new("node"), cluster };
         node.start_containerd();
-        node.wait("containerd", |_| std::path::Path::new(SOCKET).exists())?;
+        node.wait("containerd", |_| Path::new(SOCKET).exists())?;
         for image in images {
             cargo::output(ctr().args(["images", "import"]).arg(image))?;
         }
@@ -74,7 +75,8 @@ impl Node {
     }
 
     fn spawn(&mut self, command: &mut Command) {
-        let log = self.folder.path().join(format!("{}.log", self.daemons.len()));
+        let program = Path::new(command.get_program()).file_name().unwrap_or_default();
+        let log = self.folder.path().join(program).with_extension("log");
         self.daemons.push(Process::spawn(command, log));
     }
 
@@ -112,6 +114,21 @@ impl Node {
         let config = self.folder.write("kubelet.json", config.to_string());
         let mut kubelet = self.component("kubelet");
         self.spawn(kubelet.args(["--node-ip", NODE_ADDRESS, "--config"]).arg(config));
+        self.kubelet_pid = self.daemons.last().map(Process::pid);
+    }
+
+    /// Ends the kubelet and every container, and starts a kubelet that remembers no pod, as a reboot does.
+    pub fn reboot(&mut self) {
+        let kubelet = self.daemons.iter().position(|daemon| Some(daemon.pid()) == self.kubelet_pid);
+        drop(self.daemons.remove(kubelet.expect("the kubelet was started")));
+        for task in testbed::run(ctr().args(["tasks", "list", "--quiet"]), "").success().lines() {
+            // A task may have ended by itself since the list.
+            testbed::run(ctr().args(["tasks", "kill", "--all", "--signal=SIGKILL", task]), "");
+        }
+        testbed::eventually("no container runs", || {
+            !testbed::run(ctr().args(["tasks", "list"]), "").success().contains("RUNNING")
+        });
+        self.start_kubelet();
     }
 
     fn start_proxy(&mut self) {

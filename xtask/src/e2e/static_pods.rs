@@ -18,13 +18,15 @@ const FLAG: &str = "--authentication-token-webhook-cache-ttl=30s";
 const RECOVER_AFTER: Duration = Duration::from_secs(90);
 const LONG_TIMEOUT: Duration = Duration::from_secs(6 * WAIT_TIMEOUT.as_secs());
 
-pub fn run(cluster: &Cluster) {
+pub fn run(node: &mut node::Node) {
+    let cluster = &node.cluster.clone();
     start_pod(cluster);
     install_agent(cluster);
     let original = file();
     add_flags(cluster);
     run_again(cluster);
     restore_bad_flag(cluster);
+    restore_after_reboot(node);
     cluster.delete(CONFIG).success();
     eventually_within(LONG_TIMEOUT, "the config is gone", || cluster.get(CONFIG).code == 404);
     assert_eq!(file(), original);
@@ -152,6 +154,32 @@ fn run_again(cluster: &Cluster) {
     eventually_eq("the request", || cluster.get(CONFIG).body["status"]["lastHandledReconcileAt"].clone(), "again");
     testbed::consistently("nothing changes", || state() == before && is_ready(&cluster.get(CONFIG).body));
     println!("A second run wrote no file and restarted nothing");
+}
+
+/// The kubelet starts no DaemonSet's pod while it reaches no API server, so only the standby can restore the file.
+fn restore_after_reboot(node: &mut node::Node) {
+    let cluster = &node.cluster.clone();
+    let good = file();
+    let request = json!({"metadata": {"annotations": {"desiredconfig.dev/reconcile-requested-at": "before a reboot"}}});
+    cluster.merge(CONFIG, &request).success();
+    eventually("the bad flag is written again", || file().contains("--no-such-flag"));
+    let written = Instant::now();
+    cluster.stop_apiserver();
+    node.reboot();
+    eventually_within(LONG_TIMEOUT, "the file is restored", || file() == good);
+    println!("A bad flag was taken back after {:.0?}, with no API server and a reboot", written.elapsed());
+    eventually("the standby has removed its file", || {
+        fs::read_dir(node::MANIFESTS).is_ok_and(|files| files.count() == 1)
+    });
+    cluster.start_apiserver();
+    eventually_within(LONG_TIMEOUT, "the config says what the standby did", || {
+        message_if_true(&cluster.get(CONFIG).body, "Stalled")
+            .is_some_and(|message| message.contains("agent did not run"))
+    });
+    eventually_within(LONG_TIMEOUT, "the earlier pod is back", || {
+        is_ready(&mirror(cluster)) && has_flag(&mirror(cluster), FLAG)
+    });
+    println!("The config is Stalled, and the earlier pod is Ready");
 }
 
 fn restore_bad_flag(cluster: &Cluster) {

@@ -122,6 +122,9 @@ pub struct FileRecord {
     pub config_hash: Option<String>,
     #[serde(rename = "setback", skip_serializing_if = "Option::is_none")]
     pub failure: Option<FailedOrder>,
+    /// The config's mode or a pause leaves drift alone, so the agent must not repair the file either.
+    #[serde(rename = "keepsDrift", skip_serializing_if = "std::ops::Not::not")]
+    pub keeps_drift: bool,
 }
 
 /// An order that the agent refused, or whose change it had to take back.

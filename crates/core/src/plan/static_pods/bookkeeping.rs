@@ -10,7 +10,7 @@ use super::{
     target::StaticPodTarget,
 };
 use crate::{
-    api::StaticPod,
+    api::{Mode, StaticPod},
     model::{AppliedChange, Cause, Verb},
     plan::patch::Undo,
 };
@@ -87,6 +87,7 @@ fn record_result(input: &RolloutInput, record: &mut FileRecord, order: &Order, r
                 undo: report.undo,
                 config_hash: report.config_hash,
                 failure: None,
+                keeps_drift: false,
             };
         }
         OrderStep::Restored => record.failure = Some(failure(report.message)),
@@ -123,6 +124,16 @@ pub(super) fn drop_outdated_records(input: &RolloutInput, board: &mut Board, con
         }
         record.has_changes() || record.failure.is_some() || listed_target.is_some()
     });
+}
+
+/// Tells the agents whether the config corrects drift. Returns whether that has changed the board.
+pub(super) fn note_mode(input: &RolloutInput, board: &mut Board, config: &str) -> bool {
+    let mut has_changed = false;
+    for record in board.records.iter_mut().filter(|record| record.key.config == config) {
+        let keeps_drift = record.has_changes() && input.options.mode != Mode::Enforce;
+        has_changed |= std::mem::replace(&mut record.keeps_drift, keeps_drift) != keeps_drift;
+    }
+    has_changed
 }
 
 fn failure_still_applies(

@@ -51,6 +51,7 @@ pub(super) fn decide_with(
     let time_at_step = cache.time_at_step(&board, input.now);
     let applied_change = bookkeeping::close_order(input, &mut board, config, time_at_step);
     bookkeeping::drop_outdated_records(input, &mut board, config, entries);
+    bookkeeping::note_mode(input, &mut board, config);
 
     let targets = input.targets.iter().filter(|target| !input.gone_nodes.contains(&target.key.node));
     let mut assessments: Vec<_> = targets.filter_map(|target| assess(input, &board, target, diff)).collect();
@@ -106,7 +107,13 @@ pub(super) fn decide_with(
         || board.agents != stored_board.agents;
     let needs_write = has_changed || must_create_board;
     let may_write_board = input.options.writes() || has_withdrawn;
-    if !needs_write || !may_write_board {
+    if !may_write_board {
+        // A config that has stopped writing still says so, and changes nothing else.
+        let mut noted = stored_board.clone();
+        let board_data = bookkeeping::note_mode(input, &mut noted, config).then(|| noted.data());
+        return RolloutDecision::Done { board_data, findings };
+    }
+    if !needs_write {
         return RolloutDecision::Done { board_data: None, findings };
     }
     findings.applied_changes.extend(applied_change);

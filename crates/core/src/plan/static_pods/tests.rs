@@ -3,6 +3,7 @@
 mod files;
 mod model;
 mod node;
+mod repairs;
 mod rollouts;
 mod simulation;
 mod stored;

@@ -13,6 +13,9 @@ use super::{
 };
 use crate::{plan::patch::Undo, readiness};
 
+/// Stands for the id of an order in the trial of a [repair](super::plan_repair).
+pub(super) const REPAIR_ID: &str = "repair";
+
 /// A change to a file whose new pod has yet to become Ready. The agent stores it before it touches the file, and needs
 /// no API server to take the change back.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -104,6 +107,11 @@ impl Trial {
         }
     }
 
+    /// Whether the file may still have to be put back.
+    pub fn may_need_restore(&self) -> bool {
+        matches!(self.phase, TrialPhase::Trying | TrialPhase::Restoring(_))
+    }
+
     /// Returns the report for the operator while the trial is under way.
     pub fn report(&self) -> AgentReport {
         let (step, message) = match &self.phase {
@@ -152,7 +160,9 @@ impl Trial {
         let (Some(file), Ok(Some(mirror))) = (observed.file, observed.mirror) else { return false };
         (observed.is_steady || observed.is_overdue)
             && is_ready(mirror)
-            && unmirrored_paths(&file.pod, mirror).iter().all(|path| self.mutated_paths.contains(path))
+            // A repair may have had no mirror pod to show what admission changes.
+            && (self.order_id == REPAIR_ID
+                || unmirrored_paths(&file.pod, mirror).iter().all(|path| self.mutated_paths.contains(path)))
     }
 
     /// Returns the file without what is left of this change, or `None` if nothing is left. What others have changed
