@@ -79,11 +79,16 @@ impl Printer<'_> {
             if *object.api_version == *names::API_VERSION || is_marked(&value) {
                 continue;
             }
-            if object.is_secret() {
+            if object.secrecy == Secrecy::Secret {
                 terminal::warn(&format!("{} is left out, since its manifest would show secret values", object.key));
                 continue;
             }
-            documents.push(Document { origin: object.listed_at.to_string(), value, from_secret: false });
+            documents.push(Document {
+                origin: object.listed_at.to_string(),
+                value,
+                from_secret: false,
+                secret_fields: None,
+            });
             desired.objects.push(object);
         }
         for (index, documents) in documents.chunks(MAX_OBJECTS).enumerate() {
