@@ -60,6 +60,15 @@ rules:
     resources: [customresourcedefinitions]
     resourceNames: [desiredconfigs.desiredconfig.dev]
     verbs: [create, patch]
+  # The copy of the admission policy that outlasts an uninstall, as the CRD does.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resourceNames: [desiredconfig.kube-system]
+    verbs: [get]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    resourceNames: [desiredconfig.kube-system.kept]
+    verbs: [get, create, patch]
   - apiGroups: [desiredconfig.dev]
     resources: [desiredconfigs]
     verbs: [get, list, watch, patch]
@@ -232,6 +241,7 @@ spec:
             - --log-level=info
             - --trusted-namespace=kube-system
             - --install-crd
+            - --keep-admission-policy=desiredconfig.kube-system
           ports:
             - name: metrics
               containerPort: 8080
@@ -278,6 +288,9 @@ metadata:
     app.kubernetes.io/name: desiredconfig
     app.kubernetes.io/instance: "desiredconfig"
     app.kubernetes.io/version: "0.3.0"
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -285,45 +298,76 @@ spec:
       - apiGroups: [desiredconfig.dev]
         apiVersions: ["*"]
         resources: [desiredconfigs]
-        operations: [CREATE, UPDATE]
-  matchConditions:
-    - name: spec-is-new-or-changed
-      # The operator reads the flags that a patch removes from kubectl's annotation, which makes that part of the spec.
-      # A rollback chooses the manifests, as an edit does, and so does a request for new generated values.
-      # A reconcile whose time is also in prune-requested-at lets objects be deleted.
-      expression: >-
-        oldObject == null || object.spec != oldObject.spec ||
-        [object, oldObject].map(config,
-        config.metadata.?annotations[?"desiredconfig.dev/prune-requested-at"].orValue("none") ==
-        config.metadata.?annotations[?"desiredconfig.dev/reconcile-requested-at"].orValue("")) == [true, false] ||
-        object.metadata.?annotations[?"desiredconfig.dev/prune-requested-at"].orValue("") !=
-        oldObject.metadata.?annotations[?"desiredconfig.dev/prune-requested-at"].orValue("") ||
-        object.metadata.?annotations[?"desiredconfig.dev/regenerate-requested-at"].orValue("") !=
-        oldObject.metadata.?annotations[?"desiredconfig.dev/regenerate-requested-at"].orValue("") ||
-        object.metadata.?annotations[?"desiredconfig.dev/rollback"].orValue("") !=
-        oldObject.metadata.?annotations[?"desiredconfig.dev/rollback"].orValue("") ||
-        ((has(object.spec.patches) || has(object.spec.staticPods)) &&
-        object.metadata.?annotations[?"kubectl.kubernetes.io/last-applied-configuration"].orValue("") !=
-        oldObject.metadata.?annotations[?"kubectl.kubernetes.io/last-applied-configuration"].orValue(""))
+        operations: [CREATE, UPDATE, DELETE]
   variables:
+    - name: config
+      expression: 'request.operation == "DELETE" ? oldObject : object'
+    - name: before
+      expression: oldObject.metadata.?annotations.orValue({})
+    - name: after
+      expression: object.metadata.?annotations.orValue({})
+    # The operator reads nulls from kubectl's annotation, which makes that part of the spec.
+    - name: hasNulls
+      expression: >-
+        has(object.spec.patches) || has(object.spec.staticPods) ||
+        object.spec.?resourcesFrom.orValue([]).exists(source, source.?helm.?values.hasValue())
+    # A rollback chooses the manifests, as an edit does, and so does a request for new generated values. A rerun deletes a
+    # Job, and `prune` says whether a parent config deletes this one. A reconcile whose time is also in prune-requested-at
+    # or rerun-requested-at carries that request out, so an earlier time must not be brought back.
+    - name: isEdit
+      expression: >-
+        request.operation == "CREATE" || (request.operation == "UPDATE" && (object.spec != oldObject.spec ||
+        ["rollback", "regenerate-requested-at", "rerun-requested-at", "prune-requested-at", "prune"].exists(name,
+        variables.after[?("desiredconfig.dev/" + name)] != variables.before[?("desiredconfig.dev/" + name)]) ||
+        [variables.after, variables.before].map(annotations,
+        annotations[?"desiredconfig.dev/prune-requested-at"].orValue("none") ==
+        annotations[?"desiredconfig.dev/reconcile-requested-at"].orValue("")) == [true, false] ||
+        [variables.after, variables.before].map(annotations,
+        annotations[?"desiredconfig.dev/rerun-requested-at"].orValue("none").split(" ")[0] ==
+        annotations[?"desiredconfig.dev/reconcile-requested-at"].orValue("")) == [true, false] ||
+        (variables.hasNulls && variables.after[?"kubectl.kubernetes.io/last-applied-configuration"] !=
+        variables.before[?"kubectl.kubernetes.io/last-applied-configuration"])))
+    # A new owner can get the config collected, and a finalizer that is removed changes what a delete does.
+    - name: affectsDeletion
+      expression: >-
+        request.operation == "DELETE" || (request.operation == "UPDATE" && (
+        object.metadata.?ownerReferences.orValue([]).exists(owner, !(owner in oldObject.metadata.?ownerReferences.orValue([]))) ||
+        ["desiredconfig.dev/inventory", "orphan"].exists(finalizer,
+        finalizer in oldObject.metadata.?finalizers.orValue([]) && !(finalizer in object.metadata.?finalizers.orValue([])))))
+    - name: changesRollbackState
+      expression: >-
+        request.operation == "UPDATE" &&
+        variables.after[?"desiredconfig.dev/rollback-state"] != variables.before[?"desiredconfig.dev/rollback-state"]
+    # Without --use-service-account-credentials, all of kube-controller-manager's controllers have one name.
+    - name: isCollector
+      expression: >-
+        request.userInfo.username in ["system:serviceaccount:kube-system:generic-garbage-collector",
+        "system:serviceaccount:kube-system:namespace-controller", "system:kube-controller-manager", "system:apiserver"]
+    - name: isOperatorsUpdate
+      expression: request.operation == "UPDATE" && request.userInfo.username == "system:serviceaccount:kube-system:desiredconfig"
+    - name: isChecked
+      expression: >-
+        variables.isEdit ||
+        (!variables.isCollector && !variables.isOperatorsUpdate && (variables.affectsDeletion || variables.changesRollbackState))
     - name: asOperator
       expression: >-
-        !has(object.spec.serviceAccountName) &&
+        !has(variables.config.spec.serviceAccountName) &&
         ["kube-system"].exists(trusted, trusted == "*" || trusted == request.namespace)
     - name: accountNamespace
       expression: >-
         variables.asOperator ? "kube-system" : string(request.namespace)
     - name: accountName
       expression: >-
-        variables.asOperator ? "desiredconfig" : string(object.spec.?serviceAccountName.orValue("default"))
+        variables.asOperator ? "desiredconfig" : string(variables.config.spec.?serviceAccountName.orValue("default"))
   validations:
     - expression: >-
-        authorizer.group("").resource("serviceaccounts")
+        !variables.isChecked || authorizer.group("").resource("serviceaccounts")
         .namespace(variables.accountNamespace).name(variables.accountName).check("impersonate").allowed()
       reason: Forbidden
       messageExpression: >-
-        "this config would act as ServiceAccount " + variables.accountNamespace + "/" + variables.accountName +
-        ", which you may not impersonate. Set spec.serviceAccountName to one that you may, or ask for a Role in " +
+        (variables.isEdit ? "this config would act" : "this config acts") + " as ServiceAccount " +
+        variables.accountNamespace + "/" + variables.accountName + ", which you may not impersonate. " +
+        (variables.isEdit ? "Set spec.serviceAccountName to one that you may, or ask" : "Ask") + " for a Role in " +
         variables.accountNamespace + " with the verb impersonate on serviceaccounts/" + variables.accountName
 ---
 apiVersion: admissionregistration.k8s.io/v1
@@ -334,6 +378,9 @@ metadata:
     app.kubernetes.io/name: desiredconfig
     app.kubernetes.io/instance: "desiredconfig"
     app.kubernetes.io/version: "0.3.0"
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
 spec:
   policyName: desiredconfig.kube-system
   validationActions: [Deny]

@@ -39,7 +39,7 @@ spec:
         object.spec.?resourcesFrom.orValue([]).exists(source, source.?helm.?values.hasValue())
     # A rollback chooses the manifests, as an edit does, and so does a request for new generated values. A rerun deletes a
     # Job, and `prune` says whether a parent config deletes this one. A reconcile whose time is also in prune-requested-at
-    # lets objects be deleted.
+    # or rerun-requested-at carries that request out, so an earlier time must not be brought back.
     - name: isEdit
       expression: >-
         request.operation == "CREATE" || (request.operation == "UPDATE" && (object.spec != oldObject.spec ||
@@ -47,6 +47,9 @@ spec:
         variables.after[?("desiredconfig.dev/" + name)] != variables.before[?("desiredconfig.dev/" + name)]) ||
         [variables.after, variables.before].map(annotations,
         annotations[?"desiredconfig.dev/prune-requested-at"].orValue("none") ==
+        annotations[?"desiredconfig.dev/reconcile-requested-at"].orValue("")) == [true, false] ||
+        [variables.after, variables.before].map(annotations,
+        annotations[?"desiredconfig.dev/rerun-requested-at"].orValue("none").split(" ")[0] ==
         annotations[?"desiredconfig.dev/reconcile-requested-at"].orValue("")) == [true, false] ||
         (variables.hasNulls && variables.after[?"kubectl.kubernetes.io/last-applied-configuration"] !=
         variables.before[?"kubectl.kubernetes.io/last-applied-configuration"])))
