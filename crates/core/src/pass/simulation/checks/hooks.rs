@@ -3,7 +3,7 @@
 //! These checks are for a run in which every manifest of one release has that release's number as its value. The objects'
 //! histories then tell what ran when.
 
-use std::time::Duration;
+use std::{collections::HashSet, time::Duration};
 
 use serde_json::Value;
 
@@ -12,7 +12,7 @@ use super::super::{
     world::World,
 };
 use crate::{
-    api::names,
+    api::{HookEvent, names},
     model::live::{annotation, uid},
 };
 
@@ -24,9 +24,20 @@ pub struct HookRun {
     succeeded_at: Option<Duration>,
 }
 
-/// Returns one run for each time that the hook was created or, if it can't be replaced, updated.
+fn is_run_of(version: &Value, event: HookEvent) -> bool {
+    annotation(version, names::HOOK_RUN).is_some_and(|run| run.contains(&event.to_string()))
+}
+
+pub fn count_hook_runs(world: &World, hook: usize, event: HookEvent) -> usize {
+    let versions = world.server.objects[hook].versions().filter(|(_, version)| is_run_of(version, event));
+    versions.map(|(_, version)| uid(version)).collect::<HashSet<_>>().len()
+}
+
+/// Returns one run for each time that the hook was created or, if it can't be replaced, updated. Those of a rollback are
+/// left out.
 pub fn hook_runs(world: &World, hook: usize) -> Vec<HookRun> {
-    let versions: Vec<_> = world.server.objects[hook].versions().collect();
+    let mut versions: Vec<_> = world.server.objects[hook].versions().collect();
+    versions.retain(|(_, version)| !is_run_of(version, HookEvent::PreRollback));
     let is_same_run = |one: &Value, other: &Value| {
         uid(one) == uid(other) && annotation(one, names::HOOK_RUN) == annotation(other, names::HOOK_RUN)
     };

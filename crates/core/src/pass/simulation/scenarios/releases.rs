@@ -10,12 +10,9 @@ use super::{
         users,
         wish::{Hook, Manifest, Wish},
     },
-    PAST_THE_DEADLINE, finish, status,
+    finish, status,
 };
-use crate::{
-    api::{RevisionOutcome, STALLED},
-    model::Stall,
-};
+use crate::api::{HookEvent, RevisionOutcome};
 
 #[test]
 fn no_hook_is_skipped_runs_twice_or_runs_early_and_no_rollback_is_lost() {
@@ -36,7 +33,11 @@ fn play(run: &mut Run) {
         slot: 0,
         release: 0,
         hook_object: if run.one_in(4) { STORE } else { JOB },
-        hook: Hook { also_runs_after: run.one_in(2), is_deleted_on_success: run.one_in(2) },
+        hook: Hook {
+            also_runs_after: run.one_in(2),
+            is_deleted_on_success: run.one_in(2),
+            also_runs_on_rollback_and_deletion: run.one_in(2),
+        },
         repository: run.one_in(2).then_some(0),
     };
     for _ in 0..run.roll(1..5) {
@@ -47,7 +48,7 @@ fn play(run: &mut Run) {
         users::edit(&mut run.world(), story.slot, |wish| *wish = story.wish());
         run.stumble(120);
     }
-    story.settle(run);
+    run.settle();
     story.roll_back_and_resume(run);
     finish(run);
     story.check_runs(run);
@@ -63,19 +64,9 @@ impl Story {
         wish
     }
 
-    /// If the server has refused the handover of the last Job in a rename, the config stalls until a person deletes that.
-    fn settle(&self, run: &mut Run) {
-        run.wait(PAST_THE_DEADLINE);
-        let stalled = status(run, self.slot).condition(STALLED).map(|stalled| stalled.reason.clone());
-        if stalled == Some(Stall::Immutable.reason()) && checks::is_given_up(&run.world(), JOB) {
-            users::delete_object(&mut run.world(), JOB);
-        }
-        run.settle();
-    }
-
     /// The config is at rest first, since nothing else would record which hooks are still due.
     fn start_numbers_again(&mut self, run: &mut Run) {
-        self.settle(run);
+        run.settle();
         if run.one_in(2) {
             users::erase_status(&mut run.world(), self.slot);
             run.crash();
@@ -87,7 +78,7 @@ impl Story {
         }
         if run.one_in(2) {
             run.stumble(40);
-            self.settle(run);
+            run.settle();
         }
     }
 
@@ -104,13 +95,19 @@ impl Story {
             assert!((enforced < self.release) == to.is_some(), "release {enforced} is out after a request for {to:?}");
         }
         let mut world = run.world();
-        assert!(checks::hook_runs(&world, self.hook_object).len() == runs_before, "a rollback ran a hook");
+        let runs = checks::hook_runs(&world, self.hook_object).len();
+        assert!(runs == runs_before, "a rollback ran the hook of an install or an upgrade");
+        let rollback_runs = checks::count_hook_runs(&world, self.hook_object, HookEvent::PreRollback);
+        let expected = usize::from(self.hook.also_runs_on_rollback_and_deletion);
+        assert!(rollback_runs == expected, "the rollback hook ran {rollback_runs} times");
         world.tally.note(Seen::RequestedRollback);
     }
 
     fn check_runs(&self, run: &Run) {
         let mut world = run.world();
         checks::assert_hooks_in_order(&world, self.hook_object);
+        let delete_runs = checks::count_hook_runs(&world, self.hook_object, HookEvent::PreDelete);
+        assert!(delete_runs == 0, "a rename ran the delete hook, although the workload stayed");
         let runs = checks::hook_runs(&world, self.hook_object);
         let is_last = |run: &HookRun| run.release == self.release && run.is_pre != self.hook.also_runs_after;
         assert!(runs.last().is_some_and(is_last), "a hook was skipped: {runs:?}");
