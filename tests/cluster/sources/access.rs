@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use testbed::{Config, Remotes, consistently, eventually, wait_until};
 
 use super::fixtures::{config_with_own_operator, invalid_service, request_count};
-use super::{cli, commit, git, value};
+use super::{commit, git, value};
 use crate::{lifecycle::fixtures::Steps, objects::config_map};
 
 fn grant(config: &Config, account: &str, kind: &str) {
@@ -55,7 +55,7 @@ fn a_weaker_identity_gets_neither_the_last_good_content_nor_a_revision() {
     let failing = json!([config_map("own", "1"), invalid_service()]);
     config.set(json!({"resourcesFrom": null, "onFailure": "RollBack", "resources": failing}));
     config.wait_condition("Stalled", "True", "not rolled back, because revision 1 can't be restored");
-    cli(&config, &["rollback", &config.name], "").success();
+    config.operator.cli(&["rollback", &config.name, "-n", &config.namespace], "").success();
     assert_eq!(config.wait_condition("Stalled", "True", "which it is rolled back to")["reason"], "Forbidden");
     assert_eq!(value(&config, "a"), Value::Null);
     grant(&config, "weak", "secrets");

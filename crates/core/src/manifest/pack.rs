@@ -18,13 +18,10 @@ use super::{
     prepare::have_equal_content,
     sources::{
         MAX_BYTES, MAX_OBJECTS, parts,
-        revision::{PackedContent, digest},
+        revision::{PackedContent, digest, holds_secret},
     },
 };
-use crate::{
-    api::names,
-    compare::{embedded, quirks},
-};
+use crate::api::names;
 
 /// The size of a part. Client-side `kubectl apply` copies an object into an annotation, and annotations may take 256
 /// KiB together. In base64 a part is 240 KiB.
@@ -208,12 +205,6 @@ fn distinct_manifests<'a>(target: &PackTarget, documents: &'a [Document]) -> Res
         count if count > MAX_OBJECTS => Err(PackError::TooMany(count)),
         _ => Ok(manifests),
     }
-}
-
-/// Whether the manifest is a Secret, or has one inside, as another DesiredConfig may. A mere reference to a Secret has
-/// no data, and does not count.
-pub(super) fn holds_secret(manifest: &Value) -> bool {
-    quirks::is_secret(manifest) || embedded::holds_secret(manifest)
 }
 
 fn json_lines(manifests: &[&Value]) -> String {

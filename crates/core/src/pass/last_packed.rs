@@ -12,7 +12,8 @@ use crate::{
 pub(super) async fn guard<P: Ports>(pass: Pass<'_, P>, loaded: &mut Loaded, memory: &mut SourceMemory<P::Watch>) {
     let spec_version = pass.config.spec_version();
     let last = memory.last_packed.take().filter(|(version, _)| *version == spec_version);
-    if pass.options.spec.sources_revision.is_none() {
+    // A config with remote sources has its last good content.
+    if pass.options.spec.sources_revision.is_none() || loaded.remote.is_some() {
         return;
     }
     if matches!(&loaded.fetch, Fetch::Failed(error) if !error.is(Stall::Forbidden)) {

@@ -15,7 +15,6 @@ use super::{
     backoff::{SlowRetry, UNWATCHED_POLL},
     context::Pass,
     generated::{FirstValues, collect_documents},
-    last_packed,
     memory::{Assembly, LocalLoad, Memory, RemoteMemory, SourceMemory},
     ports::{Ports, Sources, Watch},
 };
@@ -75,16 +74,13 @@ pub async fn load<P: Ports>(
         Loaded::local(Ok(content.clone()), content.observed.clone(), began_at)
     } else if options.spec.has_remote() {
         memory.local = None;
-        memory.last_packed = None;
         // Boxed, so that it does not add to the size of every other config's pass.
         Box::pin(load_remote(pass, memory, began_at)).await
     } else {
         if memory.remote.take().is_some() {
             ports.sources().stop_rendering();
         }
-        let mut loaded = load_local(pass, memory, began_at).await;
-        last_packed::guard(pass, &mut loaded, memory).await;
-        loaded
+        load_local(pass, memory, began_at).await
     };
     if memory.watches.values().any(Watch::is_down) {
         loaded.retry_at = earlier(loaded.retry_at, Some(ports.now() + UNWATCHED_POLL));

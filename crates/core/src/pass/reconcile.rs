@@ -5,7 +5,7 @@ use std::time::Instant;
 use super::{
     backoff::UNWATCHED_POLL,
     context::Pass,
-    deletion, dependencies, helm, hooks, listing,
+    deletion, dependencies, helm, hooks, last_packed, listing,
     load::{self, Loaded},
     memory::Memory,
     ports::{ConfigStore, Ports, Runner},
@@ -112,7 +112,8 @@ async fn try_reconcile<P: Ports>(
         load::stop(ports, memory);
         Found::without_revision(pass, pass.unchecked(None))
     } else {
-        let loaded = load::load(ports, config, options, previous, memory).await;
+        let mut loaded = load::load(ports, config, options, previous, memory).await;
+        last_packed::guard(pass, &mut loaded, &mut memory.sources).await;
         if let Some(end) = loaded.silent_until(previous, config.generation, ports.now()) {
             listing::publish_progress(pass, &loaded, listing::ChildState::Unknown, memory);
             let is_paused = pause_ends_at.is_some();

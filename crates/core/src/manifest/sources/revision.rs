@@ -7,7 +7,10 @@
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::{api::Spec, compare::embedded, manifest::pack::holds_secret};
+use crate::{
+    api::Spec,
+    compare::{embedded, quirks},
+};
 
 const DIGEST_DIGITS: usize = 32;
 const SEPARATOR: char = '-';
@@ -55,6 +58,11 @@ impl PackedContent {
 pub(super) fn is_digest(revision: &str) -> bool {
     let mut digests = revision.splitn(2, SEPARATOR);
     digests.all(|digest| digest.len() == DIGEST_DIGITS && digest.bytes().all(|digit| digit.is_ascii_hexdigit()))
+}
+
+/// Whether the manifest goes into the parts that are Secrets. A mere reference to a Secret has no data, and does not count.
+pub fn holds_secret(manifest: &Value) -> bool {
+    quirks::is_secret(manifest) || embedded::holds_secret(manifest)
 }
 
 pub fn digest(bytes: &[u8]) -> String {

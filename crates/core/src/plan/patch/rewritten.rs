@@ -17,6 +17,20 @@ impl Undo {
         undo
     }
 
+    /// Gives the fields and flags of this record, in `object`, the values that they have in `written`.
+    pub fn redo(&self, written: &Value, object: &mut Value) {
+        for flag in &self.flags {
+            // A revert expects the flag as one word, which is not how everyone writes it.
+            if let Ok(path) = flags::find_container(object, &flag.container)
+                && let Some(container) = path.find_mut(object)
+            {
+                // That fails only for a container that takes no flags.
+                let _ = flags::set(container, &flag.flag, &Value::Null);
+            }
+        }
+        self.reverting_to(written).revert(object);
+    }
+
     /// Returns a record of the same fields and flags that reverts them to their values in `object`.
     pub fn reverting_to(&self, object: &Value) -> Self {
         let mut undo = self.clone();

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::{
     history::{History, Request},
-    lost_rollback,
+    lost_rollback::{self, Remains},
 };
 use crate::{
     api::{ObservedSource, RollbackState, SnapshotRef, Status},
@@ -96,7 +96,9 @@ fn try_choose(input: &ChoiceInput, answers: &SnapshotAnswers) -> Result<Choice, 
     let options = input.options;
     let mut history = History::of(input.previous);
     if history.revisions.is_empty() && options.claims() {
-        if let Some(state) = lost_rollback::find(input) {
+        let ChoiceInput { rollback_request, rollback_state, identity, newest_digest, .. } = *input;
+        let remains = Remains { rollback_request, rollback_state, identity, held_back_digest: newest_digest };
+        if let Some(state) = lost_rollback::find(&remains) {
             return Err(Step::LostRollback(state));
         }
         history.handled = history.handled.or(input.rollback_state.and_then(|state| state.handled.clone()));

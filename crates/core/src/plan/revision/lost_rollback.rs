@@ -2,8 +2,21 @@
 //!
 //! Its snapshot is gone with the status. The content that it went back from is still in the spec, and must not be applied.
 
-use super::{choice::ChoiceInput, history::History};
-use crate::api::{RollbackRequest, RollbackState};
+use super::history::History;
+use crate::{
+    api::{RollbackRequest, RollbackState},
+    plan::identity::Identity,
+};
+
+/// What is known of a config that has no history.
+pub(super) struct Remains<'a> {
+    pub rollback_request: Option<&'a str>,
+    pub rollback_state: Option<&'a RollbackState>,
+    /// Identifies the loaded content.
+    pub identity: &'a Identity,
+    /// The whole digest of the content that an earlier pass held back.
+    pub held_back_digest: Option<&'a str>,
+}
 
 /// Returns what the config's annotation is to say, or `None` if it is to have none.
 pub fn rollback_state(history: &History) -> Option<RollbackState> {
@@ -13,8 +26,8 @@ pub fn rollback_state(history: &History) -> Option<RollbackState> {
     if state == RollbackState::default() { None } else { Some(state) }
 }
 
-/// For a config with no history: returns the rollback that keeps the loaded content from being applied, if one does.
-pub(super) fn find(input: &ChoiceInput) -> Option<RollbackState> {
+/// Returns the rollback that keeps the loaded content from being applied, if one does.
+pub(super) fn find(input: &Remains) -> Option<RollbackState> {
     let state = input.rollback_state.cloned().unwrap_or_default();
     let new_request = input.rollback_request.filter(|text| state.handled.as_deref() != Some(text));
     match new_request.and_then(|text| serde_json::from_str(text).ok()) {
@@ -26,7 +39,7 @@ pub(super) fn find(input: &ChoiceInput) -> Option<RollbackState> {
         }),
         _ => {
             let is_same_in_public = input.identity.is(state.from_content.as_deref()?) != Some(false);
-            let has_other_secrets = input.newest_digest.is_some_and(|digest| digest != input.identity.full_digest);
+            let has_other_secrets = input.held_back_digest.is_some_and(|digest| digest != input.identity.full_digest);
             if is_same_in_public && !has_other_secrets { Some(state) } else { None }
         }
     }

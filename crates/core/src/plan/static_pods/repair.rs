@@ -84,7 +84,7 @@ pub fn plan_repair(input: &RepairInput) -> Option<Repair> {
     for (key, edit) in input.edits.iter().filter(|(_, edit)| edit.is_lost_from(file)) {
         let mut without_edit = file.pod.clone();
         edit.undo.still_applied(&edit.written_pod, &file.pod).revert(&mut without_edit);
-        edit.undo.reverting_to(&edit.written_pod).revert(&mut pod);
+        edit.undo.redo(&edit.written_pod, &mut pod);
         let undo = edit.undo.reverting_to(&without_edit);
         edits.push((key.clone(), AppliedEdit { undo, written_pod: pod.clone(), original_text: file.text.clone() }));
     }

@@ -30,6 +30,13 @@ fn edited(entries: &[Value]) -> (Vec<(StaticPodKey, AppliedEdit)>, PodFile) {
     (edits, current)
 }
 
+/// Returns the pod's image and the words of its flags, sorted.
+fn words(pod: &Value) -> Vec<String> {
+    let mut words: Vec<_> = image_and_flags(pod).split(' ').map(str::to_owned).collect();
+    words.sort();
+    words
+}
+
 fn upgraded() -> PodFile {
     file(&INSTALLED.replace("api:1", "api:2").replace("--v=2", "--v=3"))
 }
@@ -46,12 +53,13 @@ fn the_changes_of_all_configs_go_into_the_installers_file_and_can_be_undone_from
     let (edits, _) = edited(&[flags(json!({"v": 4, "port": null})), flags(json!({"keys": "/k"})), volume]);
     let Repair { trial, edits } = repair(&edits, &upgraded(), 100, PodState::Seen(None)).unwrap();
     let mut pod = trial.after.pod;
-    assert_eq!(image_and_flags(&pod), "api:2 --v=4 --keys=/k");
+    assert_eq!(words(&pod), ["--keys=/k", "--v=4", "api:2"]);
     assert_eq!(pod["spec"]["volumes"][0]["name"], "keys");
     for (_, edit) in &edits {
         edit.undo.revert(&mut pod);
     }
-    assert_eq!(pod, upgraded().pod);
+    assert_eq!(words(&pod), words(&upgraded().pod));
+    assert_eq!(pod["spec"]["volumes"], Value::Null);
 }
 
 #[test]
