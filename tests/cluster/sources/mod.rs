@@ -8,7 +8,11 @@ mod example;
 mod fixtures;
 mod following;
 mod last_good;
+mod lookups;
 mod moves;
+mod moving;
+mod releases;
+mod secrecy;
 
 use std::{process::Command, sync::LazyLock};
 

@@ -1,6 +1,7 @@
 //! The types that all other modules share: an object's key, its owner, its inventory record, and what a pass found.
 
 mod applied_change;
+pub mod chart;
 mod config;
 mod error;
 mod finding;
@@ -9,6 +10,7 @@ pub mod inputs;
 pub mod keep;
 mod key;
 pub mod live;
+mod nulls;
 mod owner;
 pub mod provenance;
 mod record;
@@ -20,6 +22,7 @@ pub use config::{Config, ORPHAN_RECORD, SpecVersion};
 pub use error::{Blame, Error, Refusal, Severity, SnapshotError, Stall};
 pub use finding::{Finding, Findings, Hold, Outcome, Waiting, earlier};
 pub use key::{GroupKind, ObjectKey, describe, is_built_in_group, split_api_version};
+pub use nulls::LastApplied;
 pub use owner::{ConfigId, Owner};
 pub use record::Record;
 pub use source_state::{Fetch, Freshness, LastConfirmed, SourceState, SourceVerdict};

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     api::{Labels, ObservedSource, Status},
-    model::{Error, Finding, ObjectKey, Outcome, SpecVersion, Stall, Waiting, hash::hash, inputs::InputRef},
+    model::{Error, Finding, Hold, ObjectKey, Outcome, SpecVersion, Stall, Waiting, hash::hash, inputs::InputRef},
     plan::{object::DriftCheck, pacing::CorrectionBackoff, static_pods},
     source::{Content, ContentError, LastGood, SnapshotLocation, SnapshotSlot},
     status::{NotifiedState, Progress},
@@ -103,6 +103,10 @@ pub(super) struct RemoteMemory {
     pub spec_seen_at: Instant,
     /// A hash of the requests for a reconcile and for new generated values that the polling was started under.
     pub requests: u64,
+    /// The request for new generated values that the config had when it was first seen.
+    pub first_regenerate_request: Option<String>,
+    /// The spec and its inputs are those that the last good content was made from.
+    pub has_same_basis: bool,
     pub last_good: LastGood,
     pub assembly: Option<Assembly>,
     pub save_retry: SlowRetry,
@@ -313,10 +317,11 @@ impl<W: Watch> ObjectCache<W> {
         self.last.as_ref().filter(|last| last.inputs == inputs).map(|last| &last.outcome)
     }
 
-    /// Returns the last outcome if it was worked out from these inputs and is not due for a retry. A conflict depends on
-    /// another config, so it is never reused.
+    /// Returns the last outcome if it was worked out from these inputs and is not due for a retry. A conflict and a
+    /// shared CRD depend on another config, so those are never reused.
     pub(super) fn reusable_outcome(&self, inputs: u64, now: Instant) -> Option<&Outcome> {
         let outcome = self.outcome_for(inputs)?;
-        (!outcome.finding.stalls(Stall::Conflict) && outcome.retry.is_none_or(|at| now < at)).then_some(outcome)
+        let depends_on_other = outcome.finding.stalls(Stall::Conflict) || outcome.finding.hold == Some(Hold::Shared);
+        (!depends_on_other && outcome.retry.is_none_or(|at| now < at)).then_some(outcome)
     }
 }

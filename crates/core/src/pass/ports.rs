@@ -28,7 +28,7 @@ use crate::{
         static_pods::ActingAs,
     },
     readiness::{self, CompiledRule, Verdict},
-    source::{InputValue, InputValues, Renders, Snapshot, SnapshotLocation, SnapshotSlot},
+    source::{InputValue, InputValues, Renders, Snapshot, SnapshotLocation, SnapshotSlot, chart::Earlier},
 };
 
 /// All the ports of one pass over one config.
@@ -146,6 +146,10 @@ pub trait Cluster {
     async fn readiness(&self, watch: &mut Self::Watch, query: ReadinessQuery<'_>) -> Result<ReadinessAnswer, Error>;
     /// Returns the namespace's pods that have not finished.
     async fn pods(&self, namespace: &str) -> Result<Vec<ActivePod>, Error>;
+    /// Returns at least those pods of a StatefulSet that are neither Ready nor of its newest template.
+    async fn outdated_pods(&self, stateful_set: &Value) -> Result<Vec<Value>, Error>;
+    /// Deletes exactly this version of the pod, with the pod's own grace period.
+    async fn delete_pod(&self, pod: &Value) -> Result<(), Error>;
 }
 
 /// The target cluster's nodes, and the way to their agents.
@@ -184,7 +188,9 @@ pub trait Sources {
     async fn require_read(&self, read: &RequiredRead) -> Result<(), Error>;
     /// Returns how far the spec's remote sources are rendered. The operator keeps polling and rendering them in the
     /// background, and a new result brings another pass.
-    async fn render(&self, spec: &Spec, inputs: &InputValues) -> Renders;
+    async fn render(&self, spec: &Spec, inputs: &InputValues, earlier: Arc<Earlier>) -> Renders;
+    /// Says what a render in the background is to start from, now that the pass has ended.
+    fn set_earlier(&self, earlier: Arc<Earlier>);
     /// Ends the polling and forgets its results, so that the next `render` polls at once and renders anew.
     fn stop_rendering(&self);
 }

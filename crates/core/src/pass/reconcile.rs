@@ -164,6 +164,7 @@ async fn try_reconcile<P: Ports>(
     result.requeue_at = retries.chain(findings.retry).chain(pause_ends_at).min();
     result.had_error = findings.had_error();
     result.findings = findings;
+    load::note_status(pass, &status, memory);
     ports.config_store().write_status(&status).await?;
     result.requeue_at = earlier(result.requeue_at, snapshots::delete_unnamed(pass, &status, memory).await);
     revision::record_rollback(pass, &history).await?;
@@ -205,7 +206,7 @@ async fn enforce<P: Ports>(pass: Pass<'_, P>, loaded: &Loaded, memory: &mut Memo
         Ok(retry_at) => retry_at,
         Err(error) => return Ok(Found::retrying(pass, error, memory)),
     };
-    write_ahead::write_status(pass, preparation, &choice.history, memory).await?;
+    write_ahead::write_status(pass, &resolved, preparation, &choice.history, memory).await?;
     let mut findings = converge(pass, &mut resolved, &mut choice, beginning.gate, memory).await;
     findings.retry_by(retry_at);
     beginning.add_to(&mut findings, pass.ports.now());

@@ -1,6 +1,6 @@
 //! What one version of a config asks for, validated as far as that is possible without the cluster.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::Value;
 
@@ -18,9 +18,10 @@ use crate::{
         Document,
         flatten::{FlattenedDocuments, HookWarning, flatten_documents},
         hook::name_unnamed_hook,
+        secret_fields::has_secret_name,
         sources::MAX_OBJECTS,
     },
-    model::{ObjectKey, hash::digest, provenance::Provenance},
+    model::{ObjectKey, chart::ChartState, hash::digest, provenance::Provenance},
     readiness::CompiledRule,
 };
 
@@ -57,6 +58,8 @@ pub struct Desired {
     pub objects: Vec<DesiredObject>,
     /// Describes the generated fields of each object that has any, for its message.
     pub generated: BTreeMap<ObjectKey, String>,
+    /// The state of each chart among the sources.
+    pub charts: Vec<Arc<ChartState>>,
     pub waits: Vec<WaitTarget>,
     /// The waves of the `waitFor` entries that are invalid. Those waves never finish.
     pub broken_waves: Vec<i32>,
@@ -175,6 +178,12 @@ impl Desired {
         for document in loaded {
             self.add_document(spec, document);
         }
+        if let Some(object) = self.objects.iter().find(|object| has_secret_name(&object.secret_fields)) {
+            let subject = format!("the name or namespace of the {} at {}", object.key.of.kind, object.listed_at);
+            let message =
+                format!("{subject} is made from a secret input, and whoever can read this config can read it");
+            self.warnings.push(("SecretName", message));
+        }
         self.lacks_a_manifest = !self.problems.is_empty();
     }
 
@@ -282,6 +291,7 @@ impl Desired {
     /// Whether a snapshot of the manifests must be a Secret, which the `view` role cannot read.
     pub fn needs_secret_snapshot(&self) -> bool {
         self.provenance.used_credential
+            || self.charts.iter().any(|chart| chart.is_secret())
             || self.objects.iter().any(|object| object.role().is_none() && object.is_secret())
     }
 

@@ -119,7 +119,9 @@ impl World {
                 ..ObservedSource::stored("Git", "repository", "")
             },
             documents: wish.documents(slot).into_iter().map(document).collect(),
-            generated: Default::default(),
+            generated_fields: Default::default(),
+            chart: None,
+            reads: Vec::new(),
         };
         Ok(Render { source: Arc::new(source), last_confirmed: poll.last_confirmed })
     }
