@@ -14,11 +14,6 @@ use super::{
     access::{self, NamedSnapshot},
     backoff::{SlowRetry, UNWATCHED_POLL},
     context::Pass,
-<<<<<<< HEAD
-    generated::{FirstValues, collect_documents},
-=======
-    last_packed,
->>>>>>> main
     memory::{Assembly, LocalLoad, Memory, RemoteMemory, SourceMemory},
     ports::{Ports, Sources, Watch},
 };

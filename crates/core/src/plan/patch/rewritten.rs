@@ -1,11 +1,12 @@
 //! Undoing a patch in an object that somebody else may have rewritten since, and that has no `managedFields`.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     flags::{self, FlagUndo},
     undo::{FieldUndo, Undo},
 };
+use crate::compare::path::Segment;
 
 impl Undo {
     /// Returns the part of this record whose values are the same in `current` as in `written`. Somebody else has set
@@ -28,6 +29,11 @@ impl Undo {
                 let _ = flags::set(container, &flag.flag, &Value::Null);
             }
         }
+        for path in self.fields.iter().filter_map(FieldUndo::parsed_path) {
+            if path.find(written).is_some() {
+                add_parents(object, &path.0);
+            }
+        }
         self.reverting_to(written).revert(object);
     }
 
@@ -41,6 +47,19 @@ impl Undo {
             *flag = flag_in(object, flag);
         }
         undo
+    }
+}
+
+/// Adds the maps and lists that the path leads through, since a revert sets a value only where its parent exists.
+fn add_parents(object: &mut Value, path: &[Segment]) {
+    let Some((segment, rest)) = path.split_first() else { return };
+    let Some(next) = rest.first() else { return };
+    if let (Segment::Field(name), Some(fields)) = (segment, object.as_object_mut()) {
+        let empty = if matches!(next, Segment::Field(_)) { json!({}) } else { json!([]) };
+        fields.entry(name).or_insert(empty);
+    }
+    if let Some(child) = segment.find_mut(object) {
+        add_parents(child, rest);
     }
 }
 
