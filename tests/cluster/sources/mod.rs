@@ -1,5 +1,6 @@
 //! Configs that follow real remotes. `render` has the tests of fetching and rendering themselves.
 
+mod access;
 mod charts;
 mod commands;
 mod copies;
@@ -9,12 +10,9 @@ mod following;
 mod last_good;
 mod lookups;
 mod moves;
-<<<<<<< HEAD
-mod secrecy;
-=======
 mod moving;
 mod releases;
->>>>>>> main
+mod secrecy;
 
 use std::{process::Command, sync::LazyLock};
 
