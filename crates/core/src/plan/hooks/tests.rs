@@ -3,7 +3,7 @@ use serde_json::{Value, json};
 use super::*;
 use crate::{
     api::{Drift, Origin},
-    model::{Error, Finding, ObjectKey, Record},
+    model::{Error, Finding, ObjectKey, Record, hash::digest},
     plan::{
         fixtures::{desired, owned, record},
         inventory::{resolve_objects, select_manifests},
