@@ -204,6 +204,7 @@ async fn load_remote<P: Ports>(pass: Pass<'_, P>, memory: &mut SourceMemory<P::W
             requests,
             first_regenerate_request: config.regenerate_requested_at.clone(),
             has_same_basis: false,
+            rolled_back_to: None,
             last_good: LastGood::of(previous),
             assembly: None,
             save_retry: SlowRetry::default(),
@@ -328,6 +329,7 @@ fn earlier_of<P>(pass: Pass<'_, P>, remote: &RemoteMemory, status: &Arc<Status>)
     let is_due = options.writes() && !options.is_preview && config.regenerate_requested_at != *handled;
     Arc::new(Earlier {
         content: remote.last_good.content().cloned(),
+        rolled_back_to: remote.rolled_back_to.clone(),
         status: status.clone(),
         has_same_basis: remote.has_same_basis,
         regenerate_request: if is_due { config.regenerate_requested_at.clone() } else { None },
@@ -335,8 +337,9 @@ fn earlier_of<P>(pass: Pass<'_, P>, remote: &RemoteMemory, status: &Arc<Status>)
 }
 
 /// Tells the renders in the background how the pass has ended, since a chart's next revision depends on that.
-pub(super) fn note_status<P: Ports>(pass: Pass<'_, P>, status: &Arc<Status>, memory: &Memory<P::Watch>) {
-    if let Some(remote) = &memory.sources.remote {
+pub(super) fn note_status<P: Ports>(pass: Pass<'_, P>, status: &Arc<Status>, memory: &mut Memory<P::Watch>) {
+    if let Some(remote) = &mut memory.sources.remote {
+        remote.rolled_back_to = memory.revisions.rolled_back_to.as_ref().map(|restored| restored.content.clone());
         pass.ports.sources().set_earlier(earlier_of(pass, remote, status));
     }
 }

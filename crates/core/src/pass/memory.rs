@@ -107,6 +107,8 @@ pub(super) struct RemoteMemory {
     pub first_regenerate_request: Option<String>,
     /// The spec and its inputs are those that the last good content was made from.
     pub has_same_basis: bool,
+    /// The content that the last pass has enforced in a rollback.
+    pub rolled_back_to: Option<Arc<Content>>,
     pub last_good: LastGood,
     pub assembly: Option<Assembly>,
     pub save_retry: SlowRetry,

@@ -7,7 +7,7 @@ use crate::{
     api::{ObservedSource, Status},
     model::{
         GroupKind, ObjectKey,
-        chart::{ChartState, ObjectName},
+        chart::{ChartState, KeptDraw, ObjectName},
         hash::hash,
     },
     plan::hooks::{Purpose, later_purpose},
@@ -18,6 +18,8 @@ use crate::{
 pub struct Earlier {
     /// The last good content. It is missing at first, and after a restart if it had no snapshot.
     pub content: Option<Arc<Content>>,
+    /// The content that runs in its place during a rollback.
+    pub rolled_back_to: Option<Arc<Content>>,
     pub status: Arc<Status>,
     /// The spec and its inputs are those that the last content was made from.
     pub has_same_basis: bool,
@@ -39,6 +41,24 @@ pub struct Assumptions {
 impl Earlier {
     pub(super) fn state(&self, release: &str) -> Option<&Arc<ChartState>> {
         self.content.as_ref()?.desired.charts.iter().find(|state| state.release == release)
+    }
+
+    /// Returns the state that the next revision starts from. During a rollback, the values that run come first.
+    pub(super) fn with_running_values(&self, newest: &ChartState) -> ChartState {
+        let mut charts = self.rolled_back_to.iter().flat_map(|content| &content.desired.charts);
+        let Some(running) = charts.find(|state| state.release == newest.release) else { return newest.clone() };
+        let revision = newest.version.revision;
+        let in_use = running.draws.iter().filter(|kept| kept.last_revision >= running.version.revision);
+        let mut draws: Vec<_> = in_use.map(|kept| KeptDraw { last_revision: revision, ..kept.clone() }).collect();
+        for kept in &newest.draws {
+            if !draws.iter().any(|running| running.draw.value == kept.draw.value) {
+                draws.push(KeptDraw {
+                    last_revision: kept.last_revision.min(revision.saturating_sub(1)),
+                    ..kept.clone()
+                });
+            }
+        }
+        ChartState { draws, pins: running.pins.clone(), ..newest.clone() }
     }
 
     pub(super) fn assumptions(&self, release: &str, state_after: Option<Arc<ChartState>>) -> Assumptions {
@@ -63,7 +83,8 @@ impl Earlier {
     }
 
     fn progress(&self) -> u64 {
-        hash((self.has_applied_anything(), self.is_installed(), self.newest_revision()))
+        let rolled_back_to = self.rolled_back_to.as_ref().map(|content| &content.desired.identity.full_digest);
+        hash((self.has_applied_anything(), self.is_installed(), self.newest_revision(), rolled_back_to))
     }
 
     pub(super) fn has_applied_anything(&self) -> bool {

@@ -92,7 +92,8 @@ async fn choose_revision<P: ChartPorts>(
         is_upgrade: previous.version.is_upgrade || earlier.is_installed(),
     };
     let objects = ExistingObjects::new([], &chart.namespace, earlier);
-    let (run, state) = next_revision(runner, chart, earlier, previous, &objects, version).await?;
+    let (run, state) =
+        next_revision(runner, chart, earlier, &earlier.with_running_values(previous), &objects, version).await?;
     if state.output_digest == previous.output_digest && state.overrides == previous.overrides {
         // The config gets no revision for this, so the release must not use up a number.
         let state = ChartState { next_revision: previous.next_revision, ..ChartState::clone(&state) };

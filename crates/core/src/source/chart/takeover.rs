@@ -66,7 +66,7 @@ impl Predecessor {
             let (version, evidence) = (ReleaseVersion::INSTALL, Evidence::Manifests(None));
             return Ok(Self { objects, version, next_revision: newest.saturating_add(1), evidence });
         }
-        let release = if chart.follows_helm { helm_release(runner, namespace).await? } else { None };
+        let release = helm_release(runner, chart).await?;
         if has_applied_it {
             let revision =
                 newest.max(1).saturating_add(release.map_or(0, |release| release.revision.saturating_sub(1)));
@@ -246,19 +246,17 @@ async fn install_names<P: ChartPorts>(runner: &mut Runner<'_, P>, namespace: &st
     Ok(install_manifests(runner).await?.iter().map(|manifest| name_of(manifest, namespace)).collect())
 }
 
-/// An identity needs the right to read Helm's records only if Helm has made the objects.
-async fn helm_release<P: ChartPorts>(
-    runner: &mut Runner<'_, P>,
-    namespace: &str,
-) -> Result<Option<HelmRelease>, Error> {
+/// An identity needs the right to read Helm's records only to take over or observe what Helm has made.
+async fn helm_release<P: ChartPorts>(runner: &mut Runner<'_, P>, chart: &Chart) -> Result<Option<HelmRelease>, Error> {
     let refusal = match runner.ports.helm_release().await {
-        Err(error) if error.is(Stall::Forbidden) => error,
+        Err(error) if error.is(Stall::Forbidden) && chart.follows_helm => error,
+        Err(error) if error.is(Stall::Forbidden) => return Ok(None),
         result => return result,
     };
     let manifests = install_manifests(runner).await?;
     let ordinary = manifests.iter().filter(|manifest| Hook::from_manifest(manifest).is_none());
     for manifest in ordinary.take(OBJECTS_CHECKED_FOR_HELM).collect::<Vec<_>>() {
-        let object = name_of(manifest, namespace);
+        let object = name_of(manifest, &chart.namespace);
         let found = live(runner, manifest, &object, &object.name).await?;
         if found.is_some_and(|found| annotation(&found, "meta.helm.sh/release-name").is_some()) {
             return Err(refusal);

@@ -221,6 +221,19 @@ fn a_longer_password_stalls_until_its_object_is_regenerated() {
 }
 
 #[test]
+fn the_revision_after_a_rollback_keeps_the_password_that_runs() {
+    let mut release = Release::default();
+    let first = release.apply("1", passwords(&["s"])).unwrap().text("s");
+    let first_content = release.earlier.content.clone();
+    release.earlier.regenerate_request = Some("2026-01-01T00:00:00Z".into());
+    assert_ne!(release.apply("1", passwords(&["s"])).unwrap().text("s"), first);
+    release.earlier.rolled_back_to = first_content;
+    for version in ["2", "3"] {
+        assert_eq!(release.apply(version, passwords(&["s"])).unwrap().text("s"), first);
+    }
+}
+
+#[test]
 fn the_clock_the_number_and_the_name_of_a_job_move_on_only_with_a_revision() {
     let chart = |t: &mut Templates| {
         let name = format!("migrate-{}", &digest(&[&t.random("name")])[..5]);
