@@ -193,6 +193,33 @@ fn generated_values_stay_and_what_is_made_of_them_follows_an_edit() {
 }
 
 #[test]
+fn a_value_that_cannot_be_kept_stalls_through_a_restart_until_it_is_renewed() {
+    let operator = builder(&testbed::Cluster::start()).trust_all().start();
+    let config = operator.config("stalling");
+    let template = "{apiVersion: v1, kind: Secret, metadata: {name: generated}, stringData: {a: '{{ randAlphaNum (int .Values.length) }}', b: '{{ uuidv4 }}'} }";
+    REMOTES.commit(
+        "stalling",
+        &[("Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}"), ("templates/a.yaml", template)],
+    );
+    follow(&config, "stalling", json!({"length": 8}));
+    let first = generated(&config);
+    let mut source = git("stalling", "");
+    source["helm"] = json!({"releaseName": "app", "values": {"length": 16}});
+    config.set(json!({"resourcesFrom": [source]}));
+    assert_eq!(config.wait_condition("Stalled", "True", "Secret/generated .data.a")["reason"], "GeneratedValue");
+
+    REMOTES.set_down("stalling", true);
+    operator.restart();
+    config.wait_condition("SourceReady", "False", "before that");
+    assert_eq!(config.condition("Stalled")["reason"], "GeneratedValue");
+    assert_eq!(generated(&config), first);
+    REMOTES.set_down("stalling", false);
+    operator.cli(&["reconcile", &config.name, "-n", "stalling", "--regenerate", "Secret/generated"], "").success();
+    config.wait_for("Ready");
+    assert_eq!(text(&generated(&config)["a"]).len(), 16);
+}
+
+#[test]
 fn a_release_is_taken_over_unchanged_and_its_values_outlast_the_next_revisions() {
     let config = operator().config("releases-taken");
     let folder = commit_generated("release-taken");

@@ -8,7 +8,8 @@ use crate::{
 };
 
 const UNAVAILABLE: &str = "Unavailable";
-const STALLS: [Stall; 4] = [Stall::InvalidSource, Stall::InvalidSpec, Stall::TooLarge, Stall::Forbidden];
+const STALLS: [Stall; 5] =
+    [Stall::InvalidSource, Stall::InvalidSpec, Stall::TooLarge, Stall::GeneratedValue, Stall::Forbidden];
 pub const FETCHING: &str = "resourcesFrom: fetching and rendering";
 
 /// What keeps the config from being Ready.

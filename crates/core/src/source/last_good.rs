@@ -134,7 +134,10 @@ impl LastGood {
     pub fn replace(&mut self, config: &Config, previous: &Status, new: NewContent) {
         let NewContent { content: Content { desired, observed }, basis, regenerate_request } = new;
         let version = self.version_of(&desired, &observed, basis, previous);
-        self.has_unsaved_state |= self.content().is_some_and(|last| last.desired.charts != desired.charts);
+        // A snapshot with no state at all is left as it is, since its manifests give that state again.
+        let has_other_state =
+            |last: &Arc<Content>| !last.desired.charts.is_empty() && last.desired.charts != desired.charts;
+        self.has_unsaved_state |= self.content().is_some_and(has_other_state);
         let first = || Box::new(Fetched { regenerated: config.regenerate_requested_at.clone(), ..Fetched::default() });
         let fetched = self.fetched.get_or_insert_with(first);
         fetched.version.clone_from(&version);
