@@ -115,6 +115,7 @@ impl DesiredObject {
     pub(super) fn from_manifest(document: Document, namespace: &str, spec: &Spec) -> Result<Self, String> {
         let Document { value: mut manifest, from_secret, secret_fields, .. } = document;
         let hook = Hook::from_manifest(&manifest);
+        let is_marked_as_hook = hook.is_some();
         let hook = if spec.runs_hooks() { hook } else { hook.and_then(Hook::turned_off) }.map(Box::new);
         let identity = ManifestIdentity::from_manifest(&manifest)?;
         let is_from_crds_folder = annotation(&manifest, names::CHART_CRD) == Some("true");
@@ -122,7 +123,7 @@ impl DesiredObject {
         strip_server_fields(&mut manifest);
         let validated =
             quirks::normalize(&mut manifest).and_then(|()| Directives::from_manifest(&manifest, spec.runs_hooks()));
-        let (directives, invalid) = match validated {
+        let (mut directives, invalid) = match validated {
             Ok(directives) => (directives, None),
             Err(error) => (Directives::default(), Some(error)),
         };
@@ -134,6 +135,11 @@ impl DesiredObject {
             json = Json::from(&manifest);
         }
         let object = Self::new(identity, namespace, Intent::Apply(json));
+        // With hooks turned off, a chart's hook Job is an ordinary one. It is still made to be replaced at each upgrade.
+        let is_job_or_pod = object.key.of.is("batch", "Job") || object.key.of.is("", "Pod");
+        if is_marked_as_hook && hook.is_none() && is_job_or_pod && annotation(&manifest, names::RECREATE).is_none() {
+            directives.recreate = true;
+        }
         let restart_on_change = directives.restart_on_change.or(spec.restart_on_change);
         let restart = match hook {
             Some(_) => RestartRole::None,

@@ -26,7 +26,7 @@ impl EditTracker {
     /// Returns when the object was edited, if its status may not have been written since.
     pub fn observe(&mut self, object: &Value, now: Timestamp) -> Option<Timestamp> {
         let view = LiveObject::new(object);
-        if !view.is_custom() || !view.has_status() || conventions::names_current_generation(view) {
+        if !view.is_custom() || conventions::names_current_generation(view) {
             self.0 = None;
             return None;
         }
@@ -35,6 +35,8 @@ impl EditTracker {
         let spec_hash = hash(live::content(object).collect::<Vec<_>>());
         let status_hash = hash(&object["status"]);
         let unanswered_edit = match self.0.as_deref().filter(|seen| seen.uid_hash == uid_hash) {
+            // The spec is noted all the same, so that the first status counts as the answer to it.
+            _ if !view.has_status() => None,
             Some(seen) if seen.spec_hash == spec_hash && seen.status_hash == status_hash => seen.unanswered_edit,
             Some(seen) if seen.spec_hash == spec_hash => None,
             Some(seen) if seen.status_hash == status_hash => Some(now),

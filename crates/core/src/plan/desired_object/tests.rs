@@ -128,3 +128,17 @@ fn a_secret_name_is_refused_unless_the_inventory_has_it_already() {
     assert!(refusal(&inventory).is_none());
     assert!(desired.warnings.iter().any(|(reason, _)| *reason == "SecretName"));
 }
+
+#[test]
+fn with_hooks_turned_off_a_hook_job_is_replaced_when_it_changes() {
+    for (annotations, expected) in [
+        (json!({"helm.sh/hook": "pre-upgrade"}), true),
+        (json!({"helm.sh/hook": "pre-upgrade", "desiredconfig.dev/recreate": "false"}), false),
+        (json!({}), false),
+    ] {
+        let job =
+            json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "a", "annotations": annotations}});
+        let desired = crate::plan::fixtures::desired(json!({"hooks": false, "resources": [job]}));
+        assert_eq!(desired.objects[0].directives.recreate, expected, "{annotations}");
+    }
+}

@@ -99,3 +99,11 @@ fn a_rule_waits_too_unless_it_skips_and_no_wait_takes_more_than_half_of_the_dead
         assert_eq!(verdict.recheck_after, seconds_left.map(Duration::from_secs), "{rule} within {deadline}");
     }
 }
+
+#[test]
+fn the_first_status_is_the_answer_even_in_the_second_of_the_creation() {
+    let mut edits = EditTracker::default();
+    let written = || Written { spec: 100, status: 100 };
+    judge(&widget(1, "", written()), &mut edits, 100);
+    assert_eq!(judge(&widget(1, READY, written()), &mut edits, 100).readiness, Ready);
+}
