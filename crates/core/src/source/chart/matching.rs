@@ -22,8 +22,14 @@ enum Likeness {
 pub(super) fn match_draws(draws: &[Draw], places: &[Vec<Place>], kept: &[KeptDraw]) -> Vec<Option<usize>> {
     let mut candidates = Vec::new();
     for (new, draw) in draws.iter().enumerate().filter(|(_, draw)| draw.kind() != DrawKind::Clock) {
+        let mut all = draws.iter().chain(kept.iter().map(|kept| &kept.draw));
+        let is_repeated = all.any(|other| other.site == draw.site && other.occurrence > 0);
         for (old, earlier) in kept.iter().enumerate() {
-            if let Some(likeness) = likeness(draw, &places[new], earlier) {
+            // In a loop, the same call for another object is not the same draw. A new user gets no former one's password.
+            let is_for_another = is_repeated && !places[new].is_empty() && !earlier.places.is_empty();
+            if let Some(likeness) = likeness(draw, &places[new], earlier)
+                && !(likeness == Likeness::SameCall && is_for_another)
+            {
                 candidates.push((std::cmp::Reverse((likeness, earlier.last_revision)), new, old));
             }
         }

@@ -2,13 +2,13 @@
 
 use super::{
     certificate::{self, Candidate, Use},
-    earlier::Earlier,
+    earlier::{AppliedObjects, Earlier},
     existing::ExistingObjects,
     matching::{lost_value, match_draws},
     pins::{PinnedFields, pin_fields},
     places::{Layout, names_a_run, stall},
     ports::ChartPorts,
-    recovery,
+    recovery::{self, Existing},
     runner::{Run, Runner, View},
     text::Part,
 };
@@ -19,6 +19,8 @@ use crate::model::{
 
 /// How many draws that the chart no longer makes are kept, in case they come back.
 const MAX_RETIRED_DRAWS: usize = 200;
+/// How many places that a draw has left are remembered.
+const MAX_EARLIER_PLACES: usize = 50;
 
 pub(super) struct SettleInput<'a> {
     pub view: &'a View<'a>,
@@ -37,104 +39,179 @@ pub(super) struct Settled {
     pub overrides: Vec<Override>,
 }
 
+/// What is known once each draw of this revision has been matched with an earlier one.
+struct Matched<'a> {
+    input: &'a SettleInput<'a>,
+    /// The earlier draws that may be used again.
+    kept: Vec<KeptDraw>,
+    layout: Layout,
+    /// For each draw of the layout's sample, its places and its position in `kept`.
+    places: Vec<Vec<Place>>,
+    matches: Vec<Option<usize>>,
+    applied: AppliedObjects,
+}
+
 pub(super) async fn settle<P: ChartPorts>(
     runner: &mut Runner<'_, P>,
     existing_objects: &ExistingObjects,
     input: &SettleInput<'_>,
 ) -> Result<Settled, Error> {
-    let SettleInput { view, namespace, earlier, previous, is_same_revision } = *input;
-    let is_regenerated = |place: &Place| earlier.regenerates(&place.object);
-    let may_be_kept = |kept: &&KeptDraw| {
-        let is_of_one_revision = kept.draw.kind() == DrawKind::Clock || names_a_run(&kept.places);
-        !kept.places.iter().any(is_regenerated) && (is_same_revision || !is_of_one_revision)
-    };
-    let kept: Vec<_> = previous.draws.iter().filter(may_be_kept).cloned().collect();
+    let SettleInput { view, namespace, earlier, previous, .. } = *input;
 
     // Usually each call is the one that it was, and this first run is already the result.
-    let can_be_used = |kept: &&KeptDraw| !(kept.is_stand_in && kept.draw.kind() == DrawKind::Certificate);
-    let first = runner.run(view, kept.iter().filter(can_be_used).map(|kept| kept.draw.clone()).collect()).await?;
+    let kept = input.draws_to_keep();
+    let usable = kept.iter().filter(|kept| !lacks_its_key(&kept.draw, kept.is_stand_in));
+    let first = runner.run(view, usable.map(|kept| kept.draw.clone()).collect()).await?;
     let layout = Layout::of(runner, view, &first, namespace).await?;
-    let (sample, places) = (&layout.sample.draws, layout.places());
-    let matches = match_draws(sample, &places, &kept);
-    if let Some(place) = lost_value(sample, &places, &kept, &matches, previous.version.revision) {
+    let places = layout.places();
+    let matches = match_draws(&layout.sample.draws, &places, &kept);
+    if let Some(place) = lost_value(&layout.sample.draws, &places, &kept, &matches, previous.version.revision) {
         return Err(stall(&place.object, &place.field, "the chart now draws another kind of value for it"));
     }
-
-    let applied = earlier.applied();
-    let has_state = !previous.release.is_empty();
-    let is_foreign = |object: &&ObjectName| !(earlier.regenerates(object) || has_state && applied.contains(object));
-    let objects = layout.fields.iter().map(|random| (random.field.manifest, &random.field.object));
+    let matched = Matched { input, kept, layout, places, matches, applied: earlier.applied() };
+    let sample = &matched.layout.sample;
+    let objects = matched.layout.fields.iter().map(|random| (random.field.manifest, &random.field.object));
     let existing =
-        existing_objects.read(runner, &layout.sample, objects.filter(|(_, object)| is_foreign(object))).await?;
-    // What the config has written counts. Until it has, the value in the cluster does.
-    let may_recover = |index: usize| {
-        let is_written = matches[index].is_some() && places[index].iter().any(|place| applied.contains(&place.object));
-        !is_written && !places[index].iter().any(is_regenerated) && (is_same_revision || !names_a_run(&places[index]))
-    };
-    let matched = |index: usize| {
-        let KeptDraw { draw, is_stand_in, .. } = &kept[matches[index]?];
-        let (site, occurrence) = (sample[index].site.clone(), sample[index].occurrence);
-        Some(Candidate { draw: Draw { site, occurrence, ..draw.clone() }, is_stand_in: *is_stand_in })
-    };
-    let mut candidates: Vec<_> = (0..sample.len()).map(matched).collect();
+        existing_objects.read(runner, sample, objects.filter(|(_, object)| matched.is_foreign(object))).await?;
 
     // Passwords and keys come first, since they are the arguments of hashes and certificates.
-    for index in (0..sample.len()).filter(|&index| sample[index].kind() == DrawKind::Value && may_recover(index)) {
-        if let Some(value) = recovery::value(&layout, &existing, index) {
-            candidates[index] = Some(Candidate { draw: Draw { value, ..sample[index].clone() }, is_stand_in: false });
-        } else if candidates[index].is_none()
-            && let Some(field) = recovery::unreadable_field(&layout, &existing, index)
-        {
-            return Err(stall(&field.object, &field.path, "its value cannot be told from the edited text around it"));
-        }
-    }
-    let is_new =
-        |draw: &&Draw| draw.kind() == DrawKind::Clock || !kept.iter().any(|kept| kept.draw.value == draw.value);
-    let new_draws: Vec<_> = first.draws.iter().filter(is_new).cloned().collect();
-    let usable = candidates.iter().flatten().filter(|it| !(it.is_stand_in && it.draw.kind() == DrawKind::Certificate));
-    let given: Vec<_> = usable.map(|it| it.draw.clone()).chain(new_draws).chain(sample.iter().cloned()).collect();
-    let with_values = if first.draws_only(&given) { first.clone() } else { runner.run(view, given).await? };
+    let mut candidates = matched.kept_candidates();
+    matched.recover_values(&existing, &mut candidates)?;
+    let usable = candidates.iter().flatten().filter(|it| !lacks_its_key(&it.draw, it.is_stand_in)).map(|it| &it.draw);
+    let new = first.draws.iter().filter(|draw| !matched.was_kept(draw));
+    let given: Vec<_> = usable.chain(new).chain(&sample.draws).cloned().collect();
+    let with_values = if first.draws_only(&given) { first } else { runner.run(view, given).await? };
 
-    let current: Vec<_> = sample.iter().map(|call| counterpart(&with_values, call).unwrap_or(call).clone()).collect();
-    for index in (0..sample.len()).filter(|&index| may_recover(index)) {
-        let recovered = match current[index].kind() {
-            DrawKind::Hash => recovery::hash(&layout, &existing, index, &current[index]),
-            DrawKind::Certificate => recovery::certificate(&layout, &existing, index, &current[index]),
-            DrawKind::Value | DrawKind::Clock => None,
-        };
-        candidates[index] = recovered.or(candidates[index].take());
-    }
-    let uses = certificate_uses(&layout);
+    let current: Vec<_> =
+        sample.draws.iter().map(|call| counterpart(&with_values, call).unwrap_or(call).clone()).collect();
+    matched.recover_hashes_and_certificates(&existing, &current, &mut candidates);
+    let uses = certificate_uses(&matched.layout);
     certificate::complete_families(&current, &uses, &mut candidates);
     certificate::drop_renewed(&current, &uses, &mut candidates, runner.ports.timestamp());
-    let was_kept = |draw: &&Draw| draw.kind() == DrawKind::Certificate && !is_new(draw);
-    let others = with_values.draws.iter().filter(|draw| !was_kept(draw)).cloned();
-    let given: Vec<_> = candidates.iter().flatten().map(|it| it.draw.clone()).chain(others).collect();
+    let others =
+        with_values.draws.iter().filter(|draw| draw.kind() != DrawKind::Certificate || !matched.was_kept(draw));
+    let given: Vec<_> = candidates.iter().flatten().map(|it| &it.draw).chain(others).cloned().collect();
     let run = if with_values.draws_only(&given) { with_values } else { runner.run(view, given).await? };
 
     let pins = previous.pins.iter().filter(|pin| !earlier.regenerates(&pin.object)).cloned().collect();
-    let PinnedFields { pins, overrides, stand_ins } = pin_fields(pins, &layout, &run, &existing, &candidates)?;
-    let mut draws = Vec::new();
-    for draw in &run.draws {
-        let index = sample.iter().position(|call| call.is_same_call(draw));
-        let mut places = index.map(|index| places[index].clone()).unwrap_or_default();
-        if places.is_empty() {
-            // The value may be out of use only for a while, as when the user has set one.
-            places = index.and_then(|index| matches[index]).map(|old| kept[old].places.clone()).unwrap_or_default();
-        }
-        let is_stand_in = index.is_some_and(|index| {
-            stand_ins.contains(&index) || candidates[index].as_ref().is_some_and(|candidate| candidate.is_stand_in)
-        });
-        draws.push(KeptDraw { draw: draw.clone(), places, last_revision: view.version.revision, is_stand_in });
+    let PinnedFields { pins, overrides, mut stand_ins } =
+        pin_fields(pins, &matched.layout, &run, &existing, &candidates)?;
+    stand_ins
+        .extend((0..candidates.len()).filter(|&index| candidates[index].as_ref().is_some_and(|it| it.is_stand_in)));
+    let draws = matched.draws_to_store(&run, &stand_ins);
+    Ok(Settled { run, layout: matched.layout, draws, pins, overrides })
+}
+
+impl SettleInput<'_> {
+    fn draws_to_keep(&self) -> Vec<KeptDraw> {
+        let may_be_kept = |kept: &&KeptDraw| {
+            let is_of_one_revision = kept.draw.kind() == DrawKind::Clock || names_a_run(&kept.places);
+            !self.is_regenerated(&kept.places) && (self.is_same_revision || !is_of_one_revision)
+        };
+        self.previous.draws.iter().filter(may_be_kept).cloned().collect()
     }
-    let unmatched = kept.iter().enumerate().filter(|(old, _)| !matches.contains(&Some(*old))).map(|(_, kept)| kept);
-    let retired = unmatched.filter(|kept| !kept.places.is_empty() && !names_a_run(&kept.places));
-    // A retired draw must never count as one of this revision, even where the number has not gone up.
-    let last_revision = |kept: &KeptDraw| kept.last_revision.min(view.version.revision - 1);
-    draws.extend(
-        retired.take(MAX_RETIRED_DRAWS).map(|kept| KeptDraw { last_revision: last_revision(kept), ..kept.clone() }),
-    );
-    Ok(Settled { run, layout, draws, pins, overrides })
+
+    fn is_regenerated(&self, places: &[Place]) -> bool {
+        places.iter().any(|place| self.earlier.regenerates(&place.object))
+    }
+}
+
+impl Matched<'_> {
+    /// Whether the object may hold values that the state knows nothing of.
+    fn is_foreign(&self, object: &ObjectName) -> bool {
+        let has_state = !self.input.previous.release.is_empty();
+        !(self.input.earlier.regenerates(object) || has_state && self.applied.contains(object))
+    }
+
+    fn was_kept(&self, draw: &Draw) -> bool {
+        draw.kind() != DrawKind::Clock && self.kept.iter().any(|kept| kept.draw.value == draw.value)
+    }
+
+    /// What the config has written counts. Until it has, the value in the cluster does.
+    fn may_recover(&self, index: usize) -> bool {
+        let places = &self.places[index];
+        let is_written =
+            self.matches[index].is_some() && places.iter().any(|place| self.applied.contains(&place.object));
+        !is_written && !self.input.is_regenerated(places) && (self.input.is_same_revision || !names_a_run(places))
+    }
+
+    fn kept_candidates(&self) -> Vec<Option<Candidate>> {
+        let candidate = |(call, old): (&Draw, &Option<usize>)| {
+            let KeptDraw { draw, is_stand_in, .. } = &self.kept[(*old)?];
+            let draw = Draw { site: call.site.clone(), occurrence: call.occurrence, ..draw.clone() };
+            Some(Candidate { draw, is_stand_in: *is_stand_in })
+        };
+        self.layout.sample.draws.iter().zip(&self.matches).map(candidate).collect()
+    }
+
+    fn recover_values(&self, existing: &Existing, candidates: &mut [Option<Candidate>]) -> Result<(), Error> {
+        for (index, call) in self.layout.sample.draws.iter().enumerate() {
+            if call.kind() != DrawKind::Value || !self.may_recover(index) {
+                continue;
+            }
+            if let Some(value) = recovery::value(&self.layout, existing, index) {
+                candidates[index] = Some(Candidate { draw: Draw { value, ..call.clone() }, is_stand_in: false });
+            } else if candidates[index].is_none()
+                && let Some(field) = recovery::unreadable_field(&self.layout, existing, index)
+            {
+                return Err(stall(
+                    &field.object,
+                    &field.path,
+                    "its value cannot be told from the edited text around it",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// `current` has each call with the arguments that it has once the passwords and keys are settled.
+    fn recover_hashes_and_certificates(
+        &self,
+        existing: &Existing,
+        current: &[Draw],
+        candidates: &mut [Option<Candidate>],
+    ) {
+        for (index, call) in current.iter().enumerate().filter(|(index, _)| self.may_recover(*index)) {
+            let recovered = match call.kind() {
+                DrawKind::Hash => recovery::hash(&self.layout, existing, index, call),
+                DrawKind::Certificate => recovery::certificate(&self.layout, existing, index, call),
+                DrawKind::Value | DrawKind::Clock => None,
+            };
+            candidates[index] = recovered.or(candidates[index].take());
+        }
+    }
+
+    /// Returns the draws of the run, and then the earlier ones that may come back.
+    fn draws_to_store(&self, run: &Run, stand_ins: &[usize]) -> Vec<KeptDraw> {
+        let revision = self.input.view.version.revision;
+        let mut draws = Vec::new();
+        for draw in &run.draws {
+            let index = self.layout.sample.draws.iter().position(|call| call.is_same_call(draw));
+            let places = index.map(|index| self.places_to_store(index)).unwrap_or_default();
+            let is_stand_in = index.is_some_and(|index| stand_ins.contains(&index));
+            draws.push(KeptDraw { draw: draw.clone(), places, last_revision: revision, is_stand_in });
+        }
+        let unmatched = self.kept.iter().enumerate().filter(|(old, _)| !self.matches.contains(&Some(*old)));
+        let retired = unmatched.filter(|(_, kept)| !kept.places.is_empty() && !names_a_run(&kept.places));
+        for (_, kept) in retired.take(MAX_RETIRED_DRAWS) {
+            // A retired draw must never count as one of this revision, even where the number has not gone up.
+            draws.push(KeptDraw { last_revision: kept.last_revision.min(revision.saturating_sub(1)), ..kept.clone() });
+        }
+        draws
+    }
+
+    /// A value may be out of a place only for a while: the user has set one, or has switched that object off.
+    fn places_to_store(&self, index: usize) -> Vec<Place> {
+        let places = &self.places[index];
+        let earlier = self.matches[index].iter().flat_map(|old| &self.kept[*old].places);
+        let may_come_back = |place: &&Place| places.is_empty() || !self.layout.names.contains(&place.object);
+        places.iter().chain(earlier.filter(may_come_back).take(MAX_EARLIER_PLACES)).cloned().collect()
+    }
+}
+
+/// Such a CA would fail to sign, so it is used only once it is known that it need not.
+fn lacks_its_key(draw: &Draw, is_stand_in: bool) -> bool {
+    is_stand_in && draw.kind() == DrawKind::Certificate
 }
 
 fn counterpart<'a>(run: &'a Run, call: &Draw) -> Option<&'a Draw> {

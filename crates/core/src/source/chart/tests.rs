@@ -170,6 +170,22 @@ fn a_password_stays_with_its_object_while_others_come_and_go() {
 }
 
 #[test]
+fn an_object_that_takes_the_place_of_another_does_not_cost_that_one_its_password() {
+    let mut release = Release::default();
+    let a = release.apply("1", passwords(&["a", "b"])).unwrap().text("a");
+    assert_ne!(release.apply("2", passwords(&["c", "b"])).unwrap().text("c"), a);
+    assert_eq!(release.apply("3", passwords(&["c", "b", "a"])).unwrap().text("a"), a);
+
+    // With one call there is no telling a new object from a renamed one, so both get the value.
+    let mut release = Release::default();
+    let a = release.apply("1", passwords(&["a"])).unwrap().text("a");
+    for version in ["2", "3"] {
+        assert_eq!(release.apply(version, passwords(&["c"])).unwrap().text("c"), a);
+    }
+    assert_eq!(release.apply("4", passwords(&["c", "a"])).unwrap().text("a"), a);
+}
+
+#[test]
 fn a_computed_value_stays_with_its_object_too() {
     let hashed = |names: &'static [&str]| {
         move |t: &mut Templates| names.iter().map(|name| secret(name, &digest(&[&t.random("helper")]))).collect()

@@ -1,8 +1,4 @@
-//! The one loader: from a spec and its sources to the desired content.
-//!
-//! It reads the spec's [inputs](crate::model::inputs), takes the renders of its remote sources, carries generated values
-//! over, and checks the result. For a config with remote sources, content that fails at any step leaves the
-//! [last good content](LastGood) in its place.
+//! Loads a config with remote sources, and keeps its last good content.
 
 use std::{
     collections::hash_map::Entry,
@@ -11,11 +7,8 @@ use std::{
 };
 
 use super::{
-    access::{self, NamedSnapshot},
-    backoff::{SlowRetry, UNWATCHED_POLL},
-    context::Pass,
-    memory::{Assembly, LocalLoad, Memory, RemoteMemory, SourceMemory},
-    ports::{Ports, Sources, Watch},
+    inputs::{parsing_cost, read_inputs, run_sized},
+    loaded::Loaded,
 };
 use crate::{
     api::{Fetched, ObservedSource, Spec, Status},
@@ -26,6 +19,13 @@ use crate::{
     model::{
         Config, Error, Fetch, Findings, Freshness, Severity, SnapshotError, SourceState, Stall, Waiting, earlier,
         hash::hash, inputs::inputs,
+    },
+    pass::{
+        access::{self, NamedSnapshot},
+        backoff::{SlowRetry, UNWATCHED_POLL},
+        context::Pass,
+        memory::{Assembly, LocalLoad, Memory, RemoteMemory, SourceMemory},
+        ports::{Ports, Sources, Watch},
     },
     plan::{
         AppliedDigests, ReconcileOptions,
@@ -42,148 +42,8 @@ use crate::{
     },
 };
 
-/// Work on more text than this would hold up the other configs on the thread.
-const LARGE_BYTES: usize = 64 << 10;
 /// How long a Secret or ConfigMap may be missing before that is an error. It may be applied together with its config.
 const MISSING_INPUT_TIMEOUT: Duration = Duration::from_secs(3);
-
-pub struct Loaded {
-    /// The content to go by: the newest, or else the last good one.
-    pub content: Option<Arc<Content>>,
-    /// What has become of the newest content.
-    pub fetch: Fetch,
-    /// It is set for a config with remote sources.
-    pub(super) remote: Option<SourceState>,
-    pub(super) observed: Vec<ObservedSource>,
-    pub(super) progress: ContentProgress,
-    pub(super) began_at: Instant,
-    /// When to load again, if no watch would tell of a change.
-    pub(super) retry_at: Option<Instant>,
-}
-
-pub async fn load<P: Ports>(
-    ports: &P,
-    config: &Config,
-    options: &ReconcileOptions<'_>,
-    previous: &Arc<Status>,
-    memory: &mut Memory<P::Watch>,
-) -> Loaded {
-    let pass = Pass { ports, options, config, previous };
-    let began_at = ports.now();
-    let memory = &mut memory.sources;
-    let mut loaded = if let Some(content) = &memory.preloaded {
-        Loaded::local(Ok(content.clone()), content.observed.clone(), began_at)
-    } else if options.spec.has_remote() {
-        memory.local = None;
-        // Boxed, so that it does not add to the size of every other config's pass.
-        Box::pin(load_remote(pass, memory, began_at)).await
-    } else {
-        if memory.remote.take().is_some() {
-            ports.sources().stop_rendering();
-        }
-        load_local(pass, memory, began_at).await
-    };
-    if memory.watches.values().any(Watch::is_down) {
-        loaded.retry_at = earlier(loaded.retry_at, Some(ports.now() + UNWATCHED_POLL));
-    }
-    loaded
-}
-
-/// Returns the last good content from its snapshot, without reading any source.
-pub async fn load_last_good<P: Ports>(
-    ports: &P,
-    config: &Config,
-    spec: &Spec,
-    status: &Status,
-) -> Result<Option<Arc<Content>>, SnapshotError> {
-    let mut last_good = LastGood::of(status);
-    restore(ports, config, spec, status, &mut last_good).await?;
-    Ok(last_good.content().cloned())
-}
-
-/// Ends the polling of the config's remotes.
-pub(super) fn stop<P: Ports>(ports: &P, memory: &mut Memory<P::Watch>) {
-    memory.sources.remote = None;
-    ports.sources().stop_rendering();
-}
-
-/// Runs work on this much text.
-pub(super) fn run_sized<P: Ports, T>(ports: &P, bytes: usize, work: impl FnOnce() -> T) -> T {
-    if bytes < LARGE_BYTES { work() } else { ports.run_blocking(work) }
-}
-
-/// Returns what parsing the spec costs, as a size. A source may be compressed, and CEL is slow to compile.
-fn parsing_cost(config: &Config, spec: &Spec, values: &InputValues) -> usize {
-    let has_stored_manifests = !values.observed(&spec.resources_from).is_empty();
-    if has_stored_manifests || !spec.readiness.is_empty() || !spec.wait_for.is_empty() {
-        LARGE_BYTES
-    } else {
-        config.bytes
-    }
-}
-
-async fn read_inputs<P: Ports>(pass: Pass<'_, P>, memory: &mut SourceMemory<P::Watch>) -> Result<InputValues, Error> {
-    let sources = pass.ports.sources();
-    let inputs = inputs(&pass.options.spec.resources_from);
-    let mut values = InputValues::default();
-    for input in inputs.into_iter().map(|input| input.object) {
-        if let Entry::Vacant(unread) = values.0.entry(input.clone()) {
-            let watch = memory.watches.entry(input.clone()).or_insert_with(|| sources.new_watch());
-            watch.take_change();
-            let value = sources.read_input(watch, &input, pass.read_from()).await;
-            unread.insert(value.map_err(|error| error.context("resourcesFrom"))?);
-        }
-    }
-    // Only now, so that a watch on a kind keeps running while one input takes the place of another.
-    memory.watches.retain(|input, _| values.0.contains_key(input));
-    memory.backoff.reset();
-    Ok(values)
-}
-
-/// Parses the config anew only when it or one of its sources has changed.
-async fn load_local<P: Ports>(pass: Pass<'_, P>, memory: &mut SourceMemory<P::Watch>, now: Instant) -> Loaded {
-    let Pass { ports, options, config, previous } = pass;
-    let spec = options.spec;
-    let last = memory.local.take().filter(|last| last.spec_version == config.spec_version());
-    let may_have_changed =
-        options.forced || memory.watches.values().any(|watch| watch.take_change() || watch.is_down());
-    let current = match last {
-        Some(last) if !may_have_changed => last,
-        last => {
-            let values = match read_inputs(pass, memory).await {
-                Ok(values) => values,
-                Err(error) => {
-                    let retry_at = Some(memory.backoff.fail(ports.now(), error.severity.longest_delay()));
-                    return Loaded { retry_at, ..Loaded::local(Err(error), Vec::new(), now) };
-                }
-            };
-            let observed = values.observed(&spec.resources_from);
-            last.filter(|last| last.observed == observed).unwrap_or_else(|| {
-                let result = run_sized(ports, parsing_cost(config, spec, &values), || {
-                    let documents = stored_documents(spec, &values)?.into_iter().map(Document::from);
-                    drop(values);
-                    let digests = applied_digests(spec, config.generation, &observed);
-                    Ok(Content::new(spec, &config.id().namespace, documents, digests, observed.clone())?.into())
-                });
-                Box::new(LocalLoad { spec_version: config.spec_version(), observed, result })
-            })
-        }
-    };
-    let mut loaded = Loaded::local(current.result.clone().map_err(|cause| cause.error), current.observed.clone(), now);
-    if let (Err(ContentError { is_input_missing: true, .. }), Fetch::Failed(error)) =
-        (&current.result, &mut loaded.fetch)
-    {
-        loaded.retry_at =
-            missing_source_deadline(config, previous, *memory.input_missing_since.get_or_insert(now), now);
-        if loaded.retry_at.is_some() {
-            error.severity = Severity::Transient;
-        }
-    } else {
-        memory.input_missing_since = None;
-    }
-    memory.local = Some(current);
-    loaded
-}
 
 /// How far one attempt to load the newest content of remote sources has come.
 struct Attempt {
@@ -194,7 +54,11 @@ struct Attempt {
     retry_at: Option<Instant>,
 }
 
-async fn load_remote<P: Ports>(pass: Pass<'_, P>, memory: &mut SourceMemory<P::Watch>, now: Instant) -> Loaded {
+pub(super) async fn load_remote<P: Ports>(
+    pass: Pass<'_, P>,
+    memory: &mut SourceMemory<P::Watch>,
+    now: Instant,
+) -> Loaded {
     let Pass { ports, options, config, previous } = pass;
     let requests = hash((&config.reconcile_requested_at, &config.regenerate_requested_at));
     let mut remote = memory.remote.take().unwrap_or_else(|| {
@@ -337,7 +201,7 @@ fn earlier_of<P>(pass: Pass<'_, P>, remote: &RemoteMemory, status: &Arc<Status>)
 }
 
 /// Tells the renders in the background how the pass has ended, since a chart's next revision depends on that.
-pub(super) fn note_status<P: Ports>(pass: Pass<'_, P>, status: &Arc<Status>, memory: &mut Memory<P::Watch>) {
+pub(in crate::pass) fn note_status<P: Ports>(pass: Pass<'_, P>, status: &Arc<Status>, memory: &mut Memory<P::Watch>) {
     if let Some(remote) = &mut memory.sources.remote {
         remote.rolled_back_to = memory.revisions.rolled_back_to.as_ref().map(|restored| restored.content.clone());
         pass.ports.sources().set_earlier(earlier_of(pass, remote, status));
@@ -345,7 +209,7 @@ pub(super) fn note_status<P: Ports>(pass: Pass<'_, P>, status: &Arc<Status>, mem
 }
 
 /// Reads the last good content from its snapshot unless it is at hand, and puts it under this spec's rules.
-async fn restore<P: Ports>(
+pub(super) async fn restore<P: Ports>(
     ports: &P,
     config: &Config,
     spec: &Spec,
@@ -411,53 +275,5 @@ impl<W> SourceMemory<W> {
     /// Returns what `status.fetched` is to say.
     pub fn fetched(&self) -> Option<&Fetched> {
         self.remote.as_ref()?.last_good.fetched()
-    }
-}
-
-impl Loaded {
-    fn local(result: Result<Arc<Content>, Error>, observed: Vec<ObservedSource>, began_at: Instant) -> Self {
-        let is_whole = result.as_ref().is_ok_and(|content| !content.desired.lacks_a_manifest);
-        let progress = if is_whole { ContentProgress::Loaded(Vec::new()) } else { ContentProgress::Failed };
-        let (content, fetch) = match result {
-            Ok(content) => (Some(content), Fetch::Done),
-            Err(error) => (None, Fetch::Failed(error)),
-        };
-        Self { content, fetch, remote: None, observed, progress, began_at, retry_at: None }
-    }
-
-    /// Returns until when the pass is to write no status, because it has nothing to enforce or to say yet.
-    pub(super) fn silent_until(&self, previous: &Status, generation: i64, now: Instant) -> Option<Instant> {
-        source_state::silent_until(self.remote.as_ref()?, previous, generation, now)
-    }
-
-    /// Whether the content is only the last good one, in a way that keeps the config from being Ready.
-    pub(super) fn is_last_good(&self, previous: &Status, generation: i64) -> bool {
-        match &self.remote {
-            Some(state) => source_state::obstacle(state, previous, generation).is_some(),
-            None => matches!(self.fetch, Fetch::Failed(_)),
-        }
-    }
-
-    /// Adds the state of the sources to what the pass has found.
-    pub(super) fn add_to<P: Ports>(&self, findings: &mut Findings, pass: Pass<'_, P>, memory: &Memory<P::Watch>) {
-        findings.sources.clone_from(&self.observed);
-        findings.retry_by(self.retry_at);
-        let Some(state) = &self.remote else {
-            if let Fetch::Failed(error) = &self.fetch {
-                findings.problems.insert(0, error.clone());
-            }
-            return;
-        };
-        match source_state::obstacle(state, pass.previous, pass.config.generation) {
-            Some(Obstacle::Problem(error)) => findings.problems.insert(0, error),
-            Some(Obstacle::Fetching) => {
-                let error = Error::new(Severity::Transient, FETCHING);
-                findings.waiting.insert(0, Waiting { error, reason: "Fetching", progress: 0 });
-            }
-            None => {}
-        }
-        let mut verdict = source_state::verdict(state, pass.previous, pass.config.generation);
-        verdict.fetched = memory.sources.fetched().cloned().map(Box::new);
-        findings.remote = Some(verdict.into());
     }
 }

@@ -1,0 +1,78 @@
+//! Reads the ConfigMaps and Secrets that a spec names.
+
+use std::{
+    collections::hash_map::Entry,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use crate::{
+    api::{Fetched, ObservedSource, Spec, Status},
+    manifest::{
+        Document,
+        sources::{MAX_BYTES, SourceError},
+    },
+    model::{
+        Config, Error, Fetch, Findings, Freshness, Severity, SnapshotError, SourceState, Stall, Waiting, earlier,
+        hash::hash, inputs::inputs,
+    },
+    pass::{
+        access::{self, NamedSnapshot},
+        backoff::{SlowRetry, UNWATCHED_POLL},
+        context::Pass,
+        memory::{Assembly, LocalLoad, Memory, RemoteMemory, SourceMemory},
+        ports::{Ports, Sources, Watch},
+    },
+    plan::{
+        AppliedDigests, ReconcileOptions,
+        inventory::resolve_objects,
+        moves::ContentProgress,
+        pacing::missing_source_deadline,
+        source_state::{self, FETCHING, Obstacle},
+    },
+    source::{
+        Content, ContentError, InputValues, LastGood, NewContent, Render, Renders, SnapshotSlot, applied_digests,
+        basis,
+        chart::{Earlier, drop_repeated_crds},
+        stored_documents,
+    },
+};
+
+/// Work on more text than this would hold up the other configs on the thread.
+const LARGE_BYTES: usize = 64 << 10;
+
+/// Runs work on this much text.
+pub(in crate::pass) fn run_sized<P: Ports, T>(ports: &P, bytes: usize, work: impl FnOnce() -> T) -> T {
+    if bytes < LARGE_BYTES { work() } else { ports.run_blocking(work) }
+}
+
+/// Returns what parsing the spec costs, as a size. A source may be compressed, and CEL is slow to compile.
+pub(super) fn parsing_cost(config: &Config, spec: &Spec, values: &InputValues) -> usize {
+    let has_stored_manifests = !values.observed(&spec.resources_from).is_empty();
+    if has_stored_manifests || !spec.readiness.is_empty() || !spec.wait_for.is_empty() {
+        LARGE_BYTES
+    } else {
+        config.bytes
+    }
+}
+
+pub(super) async fn read_inputs<P: Ports>(
+    pass: Pass<'_, P>,
+    memory: &mut SourceMemory<P::Watch>,
+) -> Result<InputValues, Error> {
+    let sources = pass.ports.sources();
+    let inputs = inputs(&pass.options.spec.resources_from);
+    let mut values = InputValues::default();
+    for input in inputs.into_iter().map(|input| input.object) {
+        if let Entry::Vacant(unread) = values.0.entry(input.clone()) {
+            let watch = memory.watches.entry(input.clone()).or_insert_with(|| sources.new_watch());
+            watch.take_change();
+            let value = sources.read_input(watch, &input, pass.read_from()).await;
+            unread.insert(value.map_err(|error| error.context("resourcesFrom"))?);
+        }
+    }
+    // Only now, so that a watch on a kind keeps running while one input takes the place of another.
+    memory.watches.retain(|input, _| values.0.contains_key(input));
+    memory.backoff.reset();
+    Ok(values)
+}

@@ -1,0 +1,92 @@
+//! Loads a config whose manifests are all in the cluster.
+
+use std::{
+    collections::hash_map::Entry,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use super::{
+    inputs::{parsing_cost, read_inputs, run_sized},
+    loaded::Loaded,
+};
+use crate::{
+    api::{Fetched, ObservedSource, Spec, Status},
+    manifest::{
+        Document,
+        sources::{MAX_BYTES, SourceError},
+    },
+    model::{
+        Config, Error, Fetch, Findings, Freshness, Severity, SnapshotError, SourceState, Stall, Waiting, earlier,
+        hash::hash, inputs::inputs,
+    },
+    pass::{
+        access::{self, NamedSnapshot},
+        backoff::{SlowRetry, UNWATCHED_POLL},
+        context::Pass,
+        memory::{Assembly, LocalLoad, Memory, RemoteMemory, SourceMemory},
+        ports::{Ports, Sources, Watch},
+    },
+    plan::{
+        AppliedDigests, ReconcileOptions,
+        inventory::resolve_objects,
+        moves::ContentProgress,
+        pacing::missing_source_deadline,
+        source_state::{self, FETCHING, Obstacle},
+    },
+    source::{
+        Content, ContentError, InputValues, LastGood, NewContent, Render, Renders, SnapshotSlot, applied_digests,
+        basis,
+        chart::{Earlier, drop_repeated_crds},
+        stored_documents,
+    },
+};
+
+/// Parses the config anew only when it or one of its sources has changed.
+pub(super) async fn load_local<P: Ports>(
+    pass: Pass<'_, P>,
+    memory: &mut SourceMemory<P::Watch>,
+    now: Instant,
+) -> Loaded {
+    let Pass { ports, options, config, previous } = pass;
+    let spec = options.spec;
+    let last = memory.local.take().filter(|last| last.spec_version == config.spec_version());
+    let may_have_changed =
+        options.forced || memory.watches.values().any(|watch| watch.take_change() || watch.is_down());
+    let current = match last {
+        Some(last) if !may_have_changed => last,
+        last => {
+            let values = match read_inputs(pass, memory).await {
+                Ok(values) => values,
+                Err(error) => {
+                    let retry_at = Some(memory.backoff.fail(ports.now(), error.severity.longest_delay()));
+                    return Loaded { retry_at, ..Loaded::local(Err(error), Vec::new(), now) };
+                }
+            };
+            let observed = values.observed(&spec.resources_from);
+            last.filter(|last| last.observed == observed).unwrap_or_else(|| {
+                let result = run_sized(ports, parsing_cost(config, spec, &values), || {
+                    let documents = stored_documents(spec, &values)?.into_iter().map(Document::from);
+                    drop(values);
+                    let digests = applied_digests(spec, config.generation, &observed);
+                    Ok(Content::new(spec, &config.id().namespace, documents, digests, observed.clone())?.into())
+                });
+                Box::new(LocalLoad { spec_version: config.spec_version(), observed, result })
+            })
+        }
+    };
+    let mut loaded = Loaded::local(current.result.clone().map_err(|cause| cause.error), current.observed.clone(), now);
+    if let (Err(ContentError { is_input_missing: true, .. }), Fetch::Failed(error)) =
+        (&current.result, &mut loaded.fetch)
+    {
+        loaded.retry_at =
+            missing_source_deadline(config, previous, *memory.input_missing_since.get_or_insert(now), now);
+        if loaded.retry_at.is_some() {
+            error.severity = Severity::Transient;
+        }
+    } else {
+        memory.input_missing_since = None;
+    }
+    memory.local = Some(current);
+    loaded
+}

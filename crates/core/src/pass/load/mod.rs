@@ -1,0 +1,96 @@
+//! The one loader: from a spec and its sources to the desired content.
+//!
+//! It reads the spec's [inputs](crate::model::inputs), takes the renders of its remote sources, and checks the result. For
+//! a config with remote sources, content that fails at any step leaves the [last good content](LastGood) in its place.
+
+mod inputs;
+mod loaded;
+mod local;
+mod remote;
+
+use std::{
+    collections::hash_map::Entry,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+pub use self::loaded::Loaded;
+pub(super) use self::{inputs::run_sized, remote::note_status};
+use self::{
+    local::load_local,
+    remote::{load_remote, restore},
+};
+use crate::{
+    api::{Fetched, ObservedSource, Spec, Status},
+    manifest::{
+        Document,
+        sources::{MAX_BYTES, SourceError},
+    },
+    model::{Config, Error, Fetch, Findings, Freshness, Severity, SnapshotError, SourceState, Stall, Waiting, earlier},
+    pass::{
+        access::{self, NamedSnapshot},
+        backoff::{SlowRetry, UNWATCHED_POLL},
+        context::Pass,
+        memory::{Assembly, LocalLoad, Memory, RemoteMemory, SourceMemory},
+        ports::{Ports, Sources, Watch},
+    },
+    plan::{
+        AppliedDigests, ReconcileOptions,
+        inventory::resolve_objects,
+        moves::ContentProgress,
+        pacing::missing_source_deadline,
+        source_state::{self, FETCHING, Obstacle},
+    },
+    source::{
+        Content, ContentError, InputValues, LastGood, NewContent, Render, Renders, SnapshotSlot, applied_digests,
+        basis,
+        chart::{Earlier, drop_repeated_crds},
+        stored_documents,
+    },
+};
+
+pub async fn load<P: Ports>(
+    ports: &P,
+    config: &Config,
+    options: &ReconcileOptions<'_>,
+    previous: &Arc<Status>,
+    memory: &mut Memory<P::Watch>,
+) -> Loaded {
+    let pass = Pass { ports, options, config, previous };
+    let began_at = ports.now();
+    let memory = &mut memory.sources;
+    let mut loaded = if let Some(content) = &memory.preloaded {
+        Loaded::local(Ok(content.clone()), content.observed.clone(), began_at)
+    } else if options.spec.has_remote() {
+        memory.local = None;
+        // Boxed, so that it does not add to the size of every other config's pass.
+        Box::pin(load_remote(pass, memory, began_at)).await
+    } else {
+        if memory.remote.take().is_some() {
+            ports.sources().stop_rendering();
+        }
+        load_local(pass, memory, began_at).await
+    };
+    if memory.watches.values().any(Watch::is_down) {
+        loaded.retry_at = earlier(loaded.retry_at, Some(ports.now() + UNWATCHED_POLL));
+    }
+    loaded
+}
+
+/// Returns the last good content from its snapshot, without reading any source.
+pub async fn load_last_good<P: Ports>(
+    ports: &P,
+    config: &Config,
+    spec: &Spec,
+    status: &Status,
+) -> Result<Option<Arc<Content>>, SnapshotError> {
+    let mut last_good = LastGood::of(status);
+    restore(ports, config, spec, status, &mut last_good).await?;
+    Ok(last_good.content().cloned())
+}
+
+/// Ends the polling of the config's remotes.
+pub(super) fn stop<P: Ports>(ports: &P, memory: &mut Memory<P::Watch>) {
+    memory.sources.remote = None;
+    ports.sources().stop_rendering();
+}
