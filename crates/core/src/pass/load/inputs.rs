@@ -1,41 +1,16 @@
 //! Reads the ConfigMaps and Secrets that a spec names.
 
-use std::{
-    collections::hash_map::Entry,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::collections::hash_map::Entry;
 
 use crate::{
-    api::{Fetched, ObservedSource, Spec, Status},
-    manifest::{
-        Document,
-        sources::{MAX_BYTES, SourceError},
-    },
-    model::{
-        Config, Error, Fetch, Findings, Freshness, Severity, SnapshotError, SourceState, Stall, Waiting, earlier,
-        hash::hash, inputs::inputs,
-    },
+    api::Spec,
+    model::{Config, Error, inputs::inputs},
     pass::{
-        access::{self, NamedSnapshot},
-        backoff::{SlowRetry, UNWATCHED_POLL},
         context::Pass,
-        memory::{Assembly, LocalLoad, Memory, RemoteMemory, SourceMemory},
+        memory::SourceMemory,
         ports::{Ports, Sources, Watch},
     },
-    plan::{
-        AppliedDigests, ReconcileOptions,
-        inventory::resolve_objects,
-        moves::ContentProgress,
-        pacing::missing_source_deadline,
-        source_state::{self, FETCHING, Obstacle},
-    },
-    source::{
-        Content, ContentError, InputValues, LastGood, NewContent, Render, Renders, SnapshotSlot, applied_digests,
-        basis,
-        chart::{Earlier, drop_repeated_crds},
-        stored_documents,
-    },
+    source::InputValues,
 };
 
 /// Work on more text than this would hold up the other configs on the thread.

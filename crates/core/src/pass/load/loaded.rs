@@ -1,41 +1,16 @@
 //! The loader's result, and what it means for the status.
 
-use std::{
-    collections::hash_map::Entry,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Instant};
 
 use crate::{
-    api::{Fetched, ObservedSource, Spec, Status},
-    manifest::{
-        Document,
-        sources::{MAX_BYTES, SourceError},
-    },
-    model::{
-        Config, Error, Fetch, Findings, Freshness, Severity, SnapshotError, SourceState, Stall, Waiting, earlier,
-        hash::hash, inputs::inputs,
-    },
-    pass::{
-        access::{self, NamedSnapshot},
-        backoff::{SlowRetry, UNWATCHED_POLL},
-        context::Pass,
-        memory::{Assembly, LocalLoad, Memory, RemoteMemory, SourceMemory},
-        ports::{Ports, Sources, Watch},
-    },
+    api::{ObservedSource, Status},
+    model::{Error, Fetch, Findings, Severity, SourceState, Waiting},
+    pass::{context::Pass, memory::Memory, ports::Ports},
     plan::{
-        AppliedDigests, ReconcileOptions,
-        inventory::resolve_objects,
         moves::ContentProgress,
-        pacing::missing_source_deadline,
         source_state::{self, FETCHING, Obstacle},
     },
-    source::{
-        Content, ContentError, InputValues, LastGood, NewContent, Render, Renders, SnapshotSlot, applied_digests,
-        basis,
-        chart::{Earlier, drop_repeated_crds},
-        stored_documents,
-    },
+    source::Content,
 };
 
 pub struct Loaded {

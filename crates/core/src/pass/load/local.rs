@@ -1,45 +1,21 @@
 //! Loads a config whose manifests are all in the cluster.
 
-use std::{
-    collections::hash_map::Entry,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::time::Instant;
 
 use super::{
     inputs::{parsing_cost, read_inputs, run_sized},
     loaded::Loaded,
 };
 use crate::{
-    api::{Fetched, ObservedSource, Spec, Status},
-    manifest::{
-        Document,
-        sources::{MAX_BYTES, SourceError},
-    },
-    model::{
-        Config, Error, Fetch, Findings, Freshness, Severity, SnapshotError, SourceState, Stall, Waiting, earlier,
-        hash::hash, inputs::inputs,
-    },
+    manifest::Document,
+    model::{Fetch, Severity},
     pass::{
-        access::{self, NamedSnapshot},
-        backoff::{SlowRetry, UNWATCHED_POLL},
         context::Pass,
-        memory::{Assembly, LocalLoad, Memory, RemoteMemory, SourceMemory},
-        ports::{Ports, Sources, Watch},
+        memory::{LocalLoad, SourceMemory},
+        ports::{Ports, Watch},
     },
-    plan::{
-        AppliedDigests, ReconcileOptions,
-        inventory::resolve_objects,
-        moves::ContentProgress,
-        pacing::missing_source_deadline,
-        source_state::{self, FETCHING, Obstacle},
-    },
-    source::{
-        Content, ContentError, InputValues, LastGood, NewContent, Render, Renders, SnapshotSlot, applied_digests,
-        basis,
-        chart::{Earlier, drop_repeated_crds},
-        stored_documents,
-    },
+    plan::pacing::missing_source_deadline,
+    source::{Content, ContentError, applied_digests, stored_documents},
 };
 
 /// Parses the config anew only when it or one of its sources has changed.

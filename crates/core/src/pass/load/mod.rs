@@ -8,11 +8,7 @@ mod loaded;
 mod local;
 mod remote;
 
-use std::{
-    collections::hash_map::Entry,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::sync::Arc;
 
 pub use self::loaded::Loaded;
 pub(super) use self::{inputs::run_sized, remote::note_status};
@@ -21,32 +17,16 @@ use self::{
     remote::{load_remote, restore},
 };
 use crate::{
-    api::{Fetched, ObservedSource, Spec, Status},
-    manifest::{
-        Document,
-        sources::{MAX_BYTES, SourceError},
-    },
-    model::{Config, Error, Fetch, Findings, Freshness, Severity, SnapshotError, SourceState, Stall, Waiting, earlier},
+    api::{Spec, Status},
+    model::{Config, SnapshotError, earlier},
     pass::{
-        access::{self, NamedSnapshot},
-        backoff::{SlowRetry, UNWATCHED_POLL},
+        backoff::UNWATCHED_POLL,
         context::Pass,
-        memory::{Assembly, LocalLoad, Memory, RemoteMemory, SourceMemory},
+        memory::Memory,
         ports::{Ports, Sources, Watch},
     },
-    plan::{
-        AppliedDigests, ReconcileOptions,
-        inventory::resolve_objects,
-        moves::ContentProgress,
-        pacing::missing_source_deadline,
-        source_state::{self, FETCHING, Obstacle},
-    },
-    source::{
-        Content, ContentError, InputValues, LastGood, NewContent, Render, Renders, SnapshotSlot, applied_digests,
-        basis,
-        chart::{Earlier, drop_repeated_crds},
-        stored_documents,
-    },
+    plan::ReconcileOptions,
+    source::{Content, LastGood},
 };
 
 pub async fn load<P: Ports>(

@@ -1,7 +1,6 @@
 //! Loads a config with remote sources, and keeps its last good content.
 
 use std::{
-    collections::hash_map::Entry,
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -11,32 +10,22 @@ use super::{
     loaded::Loaded,
 };
 use crate::{
-    api::{Fetched, ObservedSource, Spec, Status},
+    api::{Fetched, Spec, Status},
     manifest::{
         Document,
         sources::{MAX_BYTES, SourceError},
     },
-    model::{
-        Config, Error, Fetch, Findings, Freshness, Severity, SnapshotError, SourceState, Stall, Waiting, earlier,
-        hash::hash, inputs::inputs,
-    },
+    model::{Config, Error, Fetch, Freshness, SnapshotError, SourceState, Stall, earlier, hash::hash},
     pass::{
         access::{self, NamedSnapshot},
-        backoff::{SlowRetry, UNWATCHED_POLL},
+        backoff::SlowRetry,
         context::Pass,
-        memory::{Assembly, LocalLoad, Memory, RemoteMemory, SourceMemory},
-        ports::{Ports, Sources, Watch},
+        memory::{Assembly, Memory, RemoteMemory, SourceMemory},
+        ports::{Ports, Sources},
     },
-    plan::{
-        AppliedDigests, ReconcileOptions,
-        inventory::resolve_objects,
-        moves::ContentProgress,
-        pacing::missing_source_deadline,
-        source_state::{self, FETCHING, Obstacle},
-    },
+    plan::{AppliedDigests, inventory::resolve_objects, moves::ContentProgress},
     source::{
-        Content, ContentError, InputValues, LastGood, NewContent, Render, Renders, SnapshotSlot, applied_digests,
-        basis,
+        Content, InputValues, LastGood, NewContent, Render, Renders, SnapshotSlot, basis,
         chart::{Earlier, drop_repeated_crds},
         stored_documents,
     },
