@@ -59,6 +59,11 @@ impl Source {
         helm.values.as_ref().map(Json::text)
     }
 
+    /// Returns the source as if its values had been stored just as they are.
+    pub fn without_restored_nulls(&self) -> Self {
+        Self { helm: self.helm.clone().map(|helm| HelmOptions { has_restored_nulls: false, ..helm }), ..self.clone() }
+    }
+
     pub fn is_remote(&self) -> bool {
         self.git.is_some() || self.oci.is_some() || self.url.is_some() || self.chart.is_some()
     }

@@ -92,6 +92,14 @@ impl LastGood {
         })
     }
 
+    /// Records that the content stands for this basis too.
+    pub fn set_basis(&mut self, basis: &str) {
+        if let (Some(held), Some(fetched)) = (&mut self.held, &mut self.fetched) {
+            held.basis = Some(basis.to_owned());
+            basis.clone_into(&mut fetched.basis);
+        }
+    }
+
     /// Whether the snapshot has the same manifests, but an earlier state of their charts.
     pub fn has_unsaved_state(&self) -> bool {
         self.has_unsaved_state
@@ -171,5 +179,45 @@ impl LastGood {
         let mut parts = vec![last.version.as_str(), basis];
         parts.extend(observed.iter().map(|source| source.revision.as_str()));
         digest(&parts)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::{
+        model::{ConfigId, Owner},
+        plan::fixtures::{desired, manifest},
+    };
+
+    fn content(value: &str, has_chart_state: bool, commit: &str) -> Content {
+        let mut desired = desired(json!({"resources": [manifest("a", value)]}));
+        desired.charts.resize_with(has_chart_state.into(), Arc::default);
+        let source = ObservedSource { revision: commit.to_owned(), ..ObservedSource::stored("Git", "r", "") };
+        Content { desired, observed: vec![source] }
+    }
+
+    #[test]
+    fn content_with_no_state_of_its_chart_stays_until_an_input_changes() {
+        let config = Config::new(Owner { id: ConfigId::new("n", "c"), uid: "u".into() }, Arc::default());
+        let held = |content| {
+            let mut last_good = LastGood::of(&Status::default());
+            last_good.replace(
+                &config,
+                &Status::default(),
+                NewContent { content, basis: "old", regenerate_request: None },
+            );
+            last_good
+        };
+        let mut last_good = held(content("1", false, "a"));
+        assert!(last_good.outlasts("old", &content("2", true, "a")));
+        assert!(!last_good.outlasts("old", &content("1", true, "a")), "the same manifests bring their state");
+        assert!(!last_good.outlasts("old", &content("2", true, "b")));
+        assert!(!last_good.outlasts("new", &content("2", true, "a")));
+        last_good.set_basis("new");
+        assert!(last_good.outlasts("new", &content("2", true, "a")));
+        assert!(!held(content("1", true, "a")).outlasts("old", &content("2", true, "a")));
     }
 }

@@ -10,7 +10,7 @@ use super::{
     loaded::Loaded,
 };
 use crate::{
-    api::{Fetched, Spec, Status},
+    api::{Fetched, Source, Spec, Status},
     manifest::{
         Document,
         sources::{MAX_BYTES, SourceError},
@@ -25,7 +25,7 @@ use crate::{
     },
     plan::{AppliedDigests, inventory::resolve_objects, moves::ContentProgress},
     source::{
-        Content, InputValues, LastGood, NewContent, Render, Renders, SnapshotSlot, basis,
+        self, Content, InputValues, LastGood, NewContent, Render, Renders, SnapshotSlot, basis,
         chart::{Earlier, drop_repeated_crds},
         stored_documents,
     },
@@ -155,8 +155,15 @@ async fn load_newest<P: Ports>(
             let render_ids: Vec<_> = renders.iter().map(|render| render.source.id).collect();
             let inputs = hash((&basis, regenerate_request, render_ids));
             if remote.assembly.as_ref().is_none_or(|last| last.inputs != inputs) {
+                // Content with no state of its charts was made without the nulls that kubectl had dropped.
+                let sources = spec.resources_from.iter().map(Source::without_restored_nulls).collect::<Vec<_>>();
+                let request = config.regenerate_requested_at.as_deref();
+                let bases = [basis.clone(), source::basis(&sources, config.generation, request, &values)];
                 let refusal = match assemble(pass, &values, &renders) {
-                    Ok(content) if remote.last_good.outlasts(&basis, &content) => None,
+                    Ok(content) if bases.iter().any(|basis| remote.last_good.outlasts(basis, &content)) => {
+                        remote.last_good.set_basis(&basis);
+                        None
+                    }
                     Ok(content) => {
                         let new = NewContent { content, basis: &basis, regenerate_request };
                         remote.last_good.replace(config, previous, new);
