@@ -19,8 +19,6 @@ use desiredconfig_render::{AccessPolicy, GitRef, Location, OciRef, Release, Remo
 use crate::cluster::Resource;
 
 const MAX_REMOTES: usize = 20;
-const DEFAULT_INTERVAL: Duration = Duration::from_secs(60);
-const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Clone, PartialEq)]
 pub struct RenderSpec {
@@ -79,10 +77,7 @@ impl RenderSpec {
                 }
                 None => BTreeMap::new(),
             };
-            let interval = match source.interval.as_deref().map(str::parse::<kube::core::Duration>) {
-                Some(parsed) => parsed.map_err(|_| invalid("interval is not a duration, such as 1m"))?.into(),
-                None => DEFAULT_INTERVAL,
-            };
+            let interval = source.poll_interval().ok_or_else(|| invalid("interval is not a duration, such as 1m"))?;
             let ReleaseWithSecrets { release, secret_values } = release(source, spec, id, inputs).map_err(unusable)?;
             all.push(Self {
                 index,
@@ -91,7 +86,7 @@ impl RenderSpec {
                 path: source.path.clone().unwrap_or_default(),
                 release,
                 age_keys: age_keys(source, inputs).map_err(unusable)?,
-                interval: interval.max(SHORTEST_INTERVAL),
+                interval,
                 secret_values,
                 skips_crds: source.helm.as_ref().is_some_and(|helm| helm.skip_crds),
                 follows_helm: spec.take_over || spec.mode == Mode::Observe,
@@ -254,7 +249,7 @@ mod tests {
         let source = json!({"git": {"url": "u"}, "interval": "0s", "helm": {"values": {"a": 1}, "valuesFrom": from}});
         let RenderSpec { release, interval, .. } = render_spec(source).unwrap();
         assert_eq!(release.values, ["first", "second", "third", r#"{"a":1}"#]);
-        assert_eq!((release.has_secret_values, &*release.name, interval), (true, "c", SHORTEST_INTERVAL));
+        assert_eq!((release.has_secret_values, &*release.name, interval), (true, "c", api::Source::SHORTEST_INTERVAL));
     }
 
     #[test]

@@ -1,5 +1,7 @@
 //! Where manifests come from. The doc comments here are what `kubectl explain` prints.
 
+use std::time::Duration;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -53,6 +55,9 @@ pub struct Source {
 }
 
 impl Source {
+    const DEFAULT_INTERVAL: Duration = Duration::from_secs(60);
+    pub const SHORTEST_INTERVAL: Duration = Duration::from_secs(1);
+
     /// Returns the text of `helm.values` if it has nulls that the stored spec lacks. Those can change within a generation.
     pub fn values_with_restored_nulls(&self) -> Option<&str> {
         let helm = self.helm.as_ref().filter(|helm| helm.has_restored_nulls)?;
@@ -62,6 +67,15 @@ impl Source {
     /// Returns the source as if its values had been stored just as they are.
     pub fn without_restored_nulls(&self) -> Self {
         Self { helm: self.helm.clone().map(|helm| HelmOptions { has_restored_nulls: false, ..helm }), ..self.clone() }
+    }
+
+    /// Returns the time between polls, or `None` if `interval` is not a duration.
+    pub fn poll_interval(&self) -> Option<Duration> {
+        let interval = match &self.interval {
+            Some(text) => text.parse::<kube_core::Duration>().ok()?.into(),
+            None => Self::DEFAULT_INTERVAL,
+        };
+        Some(interval.max(Self::SHORTEST_INTERVAL))
     }
 
     pub fn is_remote(&self) -> bool {

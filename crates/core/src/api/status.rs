@@ -215,6 +215,11 @@ pub struct Entry {
 }
 
 impl Entry {
+    /// Whether the config owns the object and has applied a manifest to it.
+    pub fn is_written(&self) -> bool {
+        self.applied.is_some() && self.origin.is_some()
+    }
+
     /// Returns whether the object differs from its manifest or is missing.
     pub fn differs(&self) -> bool {
         matches!(self.sync, SyncState::Drifted | SyncState::Missing)

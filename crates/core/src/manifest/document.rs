@@ -2,7 +2,10 @@
 
 use serde_json::Value;
 
-use crate::{api::Json, compare::SecretFields};
+use crate::{
+    api::Json,
+    compare::{SecretFields, quirks},
+};
 
 /// One manifest, and where it came from.
 pub struct Document {
@@ -36,5 +39,15 @@ impl From<CompactDocument> for Document {
         // The text was printed from a value within the limit on depth, so it parses. If it did not, the null that
         // stands in for it would be refused as a manifest, and not skipped.
         Self { origin, value: json.parse().unwrap_or_default(), from_secret, secret_fields }
+    }
+}
+
+impl CompactDocument {
+    /// Returns the manifest as the server would store it, so that a Secret's values are all in `data`.
+    pub fn normalized(&self) -> Value {
+        let mut manifest = Document::from(self.clone()).value;
+        // The plan reports what is wrong with a manifest that can't be normalized.
+        let _ = quirks::normalize(&mut manifest);
+        manifest
     }
 }

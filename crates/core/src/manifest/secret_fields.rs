@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde_json::{Map, Value};
 
 pub use self::mask::{mask, mask_bytes, mask_secret, mask_text};
-use super::document::{CompactDocument, Document};
+use super::document::CompactDocument;
 pub use crate::compare::SecretFields;
 use crate::compare::{SecretList, SecretMap, quirks};
 
@@ -25,15 +25,15 @@ const MAX_RENAMED_CANDIDATES: usize = 256;
 pub fn narrow(documents: &mut [CompactDocument], masked: &[CompactDocument]) {
     let mut counterparts = BTreeMap::<_, Vec<_>>::new();
     for document in masked.iter().rev() {
-        counterparts.entry(ObjectName::of(&normalized(document))).or_default().push(document);
+        counterparts.entry(ObjectName::of(&document.normalized())).or_default().push(document);
     }
     let mut unmatched = Vec::new();
     for document in documents {
-        let manifest = normalized(document);
+        let manifest = document.normalized();
         let name = ObjectName::of(&manifest);
         match counterparts.get_mut(&name).and_then(Vec::pop) {
             _ if !document.from_secret => {}
-            Some(counterpart) => document.secret_fields = Some(differences(&manifest, &normalized(counterpart), 0)),
+            Some(counterpart) => document.secret_fields = Some(differences(&manifest, &counterpart.normalized(), 0)),
             None => unmatched.push((name, document)),
         }
     }
@@ -46,7 +46,7 @@ pub fn narrow(documents: &mut [CompactDocument], masked: &[CompactDocument]) {
         let mut candidates = left_by_kind.get(&name.kind).into_iter().flatten().take(MAX_RENAMED_CANDIDATES);
         let counterpart = candidates.find(|(other, _)| name.becomes(other));
         document.secret_fields =
-            counterpart.map(|(_, counterpart)| differences(&normalized(document), &normalized(counterpart), 0));
+            counterpart.map(|(_, counterpart)| differences(&document.normalized(), &counterpart.normalized(), 0));
     }
 }
 
@@ -80,13 +80,6 @@ impl ObjectName {
     fn becomes(&self, masked: &Self) -> bool {
         mask::is_partly_masked(&self.namespace, &masked.namespace) && mask::is_partly_masked(&self.name, &masked.name)
     }
-}
-
-fn normalized(compact: &CompactDocument) -> Value {
-    let mut manifest = Document::from(compact.clone()).value;
-    // The plan reports what is wrong with a manifest that can't be normalized.
-    let _ = quirks::normalize(&mut manifest);
-    manifest
 }
 
 fn differences(real: &Value, masked: &Value, depth: usize) -> SecretFields {

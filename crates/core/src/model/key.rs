@@ -55,6 +55,10 @@ impl GroupKind {
         self.is(names::GROUP, names::KIND)
     }
 
+    pub fn runs_to_completion(&self) -> bool {
+        self.is("batch", "Job") || self.is("", "Pod")
+    }
+
     pub fn is_rbac(&self) -> bool {
         &*self.group == "rbac.authorization.k8s.io"
     }

@@ -1,17 +1,14 @@
 //! Keeps content and credentials from an identity that may not read them.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::ports::{Ports, SnapshotStore, Sources};
 use crate::{
-    api::{ObservedSource, SnapshotRef, Spec, Status},
+    api::{ObservedSource, SnapshotRef, Source, Spec, Status},
     model::{Config, Error, SnapshotError, provenance::account_of},
     plan::revision::access::{StoredContent, may_have_used_credential, required_reads},
     source::{LastGood, Snapshot, SnapshotSlot},
 };
-
-const DEFAULT_POLL_INTERVAL: Duration = Duration::from_secs(60);
-const SHORTEST_RECHECK: Duration = Duration::from_secs(1);
 
 /// A snapshot as the status names it.
 pub(super) struct NamedSnapshot<'a> {
@@ -74,9 +71,5 @@ pub(super) async fn withhold_last_good<P: Ports>(
 pub(super) fn recheck_credentials_at(spec: &Spec, now: Instant) -> Option<Instant> {
     let with_credential = spec.resources_from.iter().filter(|source| source.secret_ref.is_some());
     // A source whose interval does not parse is not polled.
-    let intervals = with_credential.filter_map(|source| match &source.interval {
-        Some(text) => text.parse::<kube_core::Duration>().ok().map(Duration::from),
-        None => Some(DEFAULT_POLL_INTERVAL),
-    });
-    now.checked_add(intervals.min()?.max(SHORTEST_RECHECK))
+    now.checked_add(with_credential.filter_map(Source::poll_interval).min()?)
 }

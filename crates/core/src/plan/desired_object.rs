@@ -136,7 +136,7 @@ impl DesiredObject {
         }
         let object = Self::new(identity, namespace, Intent::Apply(json));
         // With hooks turned off, a chart's hook Job is an ordinary one. It is still made to be replaced at each upgrade.
-        let is_job_or_pod = object.key.of.is("batch", "Job") || object.key.of.is("", "Pod");
+        let is_job_or_pod = object.key.of.runs_to_completion();
         if is_marked_as_hook && hook.is_none() && is_job_or_pod && annotation(&manifest, names::RECREATE).is_none() {
             directives.recreate = true;
         }

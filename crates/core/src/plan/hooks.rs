@@ -12,12 +12,8 @@ mod tests;
 use super::{desired::Desired, inventory::ResolvedObject, pods::may_have_pods, revision::History, run::Run};
 use crate::{
     api::{HookEvent, Revision, RevisionOutcome},
-    model::{GroupKind, Outcome, Severity, Stall},
+    model::{Outcome, Severity, Stall},
 };
-
-pub fn runs_to_completion(of: &GroupKind) -> bool {
-    of.is("batch", "Job") || of.is("", "Pod")
-}
 
 /// Returns the hooks of the event, each with its manifest for that event, in the order in which they run: by weight, by
 /// kind and by name. Within a stage, Jobs and Pods come last, with the custom resources whose CRDs they may install.
@@ -29,7 +25,7 @@ pub fn order<'a>(event: HookEvent, objects: &[ResolvedObject<'a>]) -> Vec<Resolv
         hooks.push(hook);
     }
     hooks.sort_by_key(|ResolvedObject { desired, key, .. }| {
-        let comes_last = runs_to_completion(&key.of) || !key.of.is_built_in();
+        let comes_last = key.of.runs_to_completion() || !key.of.is_built_in();
         (desired.hook.as_ref().map(|hook| hook.weight), desired.stage, comes_last, key.name.clone())
     });
     hooks

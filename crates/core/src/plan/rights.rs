@@ -159,7 +159,7 @@ pub fn needed(
         rights.add(namespace, target, &[verb.name()]);
     }
     // Helm's records are read until the config has written something.
-    let has_applied = inventory.iter().any(|entry| entry.applied.is_some() && entry.origin.is_some());
+    let has_applied = inventory.iter().any(Entry::is_written);
     if !desired.charts.is_empty() && (spec.take_over || !writes) && !has_applied {
         rights.add(&desired.namespace, RuleTarget::all("", "secrets"), &["list"]);
     }

@@ -5,6 +5,7 @@ use super::*;
 use crate::{
     api::names::LAST_APPLIED,
     compare::{Redaction, ShownField},
+    manifest::Document,
 };
 
 fn document(value: &Value) -> CompactDocument {

@@ -9,7 +9,7 @@ use super::{
     draw::{Draw, DrawKind},
     lookup::Lookup,
 };
-use crate::api::Json;
+use crate::{api::Json, model::GroupKind};
 
 /// All that it takes to repeat a chart's render exactly, and to carry its generated values into the next one.
 #[derive(Clone, Default, Deserialize, Serialize, PartialEq)]
@@ -35,6 +35,15 @@ pub struct ChartState {
     pub generated_fields: Vec<(usize, String)>,
     /// The positions of the manifests that are no Secret, but hold a generated value that is also in one.
     pub secret_manifests: Vec<usize>,
+}
+
+impl KeptDraw {
+    /// Whether it is a password or a key that stands in a Secret's data.
+    pub fn is_secret_value(&self) -> bool {
+        let is_secret_data =
+            |place: &Place| place.object.is_secret() && !place.field.is_name() && !place.field.is_mark();
+        self.draw.kind() == DrawKind::Value && self.places.iter().any(is_secret_data)
+    }
 }
 
 impl ChartState {
@@ -194,9 +203,8 @@ impl ObjectName {
         self.group.is_empty() && self.kind == "Secret"
     }
 
-    /// Whether the object runs once, so that a chart gives it a random name in order to run it at each upgrade.
-    pub fn runs_once(&self) -> bool {
-        matches!((&*self.group, &*self.kind), ("batch", "Job") | ("", "Pod"))
+    pub fn group_kind(&self) -> GroupKind {
+        GroupKind { group: self.group.as_str().into(), kind: self.kind.as_str().into() }
     }
 
     /// Returns the part of a random name that stays.

@@ -16,9 +16,7 @@ use crate::{
         Error, Finding, GroupKind, Hold, Record, Stall, Verb,
         live::{annotate, annotation, is_terminating, job_result, pod_result, uid},
     },
-    plan::{
-        desired_object::finish_manifest, disposal::prune_override, hooks::runs_to_completion, run::Run, write::Write,
-    },
+    plan::{desired_object::finish_manifest, disposal::prune_override, run::Run, write::Write},
 };
 
 /// A Job gets this field only once its run is recorded. A Job that had removed itself would look like one that never
@@ -65,7 +63,7 @@ pub(super) fn decide(
     Ok(match record.finished {
         Some(Readiness::Ready) => ObjectDecision::new(ObjectAction::Wait, record, Finding::done("")),
         Some(_) => clean_up(input, hook, &manifest()?, record, failure_finding(input, hook, run), answers),
-        None if runs_to_completion(&record.key.of) => {
+        None if record.key.of.runs_to_completion() => {
             let finding = Finding::new(SyncState::InSync, format!("the {} hook is running", run.event));
             ObjectDecision::new(ObjectAction::Wait, record, finding)
         }
@@ -94,7 +92,7 @@ fn has_ended(live: &Value) -> bool {
 
 /// Returns how a Job or a Pod ended, or `None` if it has not or is of another kind.
 fn completion(of: &GroupKind, live: &Value) -> Option<Readiness> {
-    if runs_to_completion(of) { job_result(live).or_else(|| pod_result(live)) } else { None }
+    if of.runs_to_completion() { job_result(live).or_else(|| pod_result(live)) } else { None }
 }
 
 fn may_delete(input: &ObjectInput, record: &Record, live: &Value) -> bool {
@@ -102,7 +100,7 @@ fn may_delete(input: &ObjectInput, record: &Record, live: &Value) -> bool {
     let as_declared = Record { prune: input.object.directives.prune, ..record.clone() };
     let is_kept = prune_override(&as_declared, live, Occasion::Prune) == Some(PruneOverride::Keep);
     let is_created = input.origin() == Some(Origin::Created);
-    let is_disposable = if runs_to_completion(&record.key.of) {
+    let is_disposable = if record.key.of.runs_to_completion() {
         // Helm and Argo CD leave their hooks behind, and so does the deletion of a config.
         is_created || is_marked_as_hook(live)
     } else {
@@ -143,7 +141,7 @@ fn start(
         (Some(live), _) if may_delete(input, &record, live) => {
             Ok((Write::Recreate(body(Origin::Created)), Verb::Recreated))
         }
-        (Some(_), _) if runs_to_completion(&record.key.of) => Err(Error::new(
+        (Some(_), _) if record.key.of.runs_to_completion() => Err(Error::new(
             Stall::Immutable,
             "the hook can't run, since an object of its name exists that is no hook or is to be kept; delete that once \
              you no longer need its log",
@@ -210,7 +208,7 @@ fn may_clean_up(input: &ObjectInput, record: &Record, live: &Value) -> bool {
     let stored = input.record;
     let is_recorded =
         input.sequencing.is_record_saved && stored.hook_run == record.hook_run && stored.finished == record.finished;
-    let is_over = record.hook_run.is_some() && (record.finished.is_some() || !runs_to_completion(&record.key.of));
+    let is_over = record.hook_run.is_some() && (record.finished.is_some() || !record.key.of.runs_to_completion());
     let is_live_hook = !is_terminating(live) && annotation(live, names::HOOK_RUN).is_some();
     is_recorded && is_over && is_live_hook && input.options.writes() && may_delete(input, record, live)
 }

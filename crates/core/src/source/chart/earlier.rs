@@ -4,9 +4,9 @@
 use std::{collections::HashSet, sync::Arc};
 
 use crate::{
-    api::{ObservedSource, Status},
+    api::{Entry, ObservedSource, Status},
     model::{
-        GroupKind, ObjectKey,
+        ObjectKey,
         chart::{ChartState, KeptDraw, ObjectName},
         hash::hash,
     },
@@ -88,7 +88,7 @@ impl Earlier {
     }
 
     pub(super) fn has_applied_anything(&self) -> bool {
-        self.status.resources.iter().any(|entry| entry.applied.is_some() && entry.origin.is_some())
+        self.status.resources.iter().any(Entry::is_written)
     }
 
     /// Whether an install has got past its pre hooks, so that the next revision is an upgrade.
@@ -118,7 +118,7 @@ impl Earlier {
     }
 
     pub(super) fn applied(&self) -> AppliedObjects {
-        let applied = self.status.resources.iter().filter(|entry| entry.applied.is_some() && entry.origin.is_some());
+        let applied = self.status.resources.iter().filter(|entry| entry.is_written());
         AppliedObjects(applied.map(ObjectKey::of_entry).collect())
     }
 }
@@ -129,7 +129,7 @@ pub(super) struct AppliedObjects(HashSet<ObjectKey>);
 impl AppliedObjects {
     pub fn contains(&self, object: &ObjectName) -> bool {
         let Some(stem) = object.stem() else {
-            let of = GroupKind { group: object.group.as_str().into(), kind: object.kind.as_str().into() };
+            let of = object.group_kind();
             let key = |namespace: &str| ObjectKey {
                 of: of.clone(),
                 namespace: namespace.into(),

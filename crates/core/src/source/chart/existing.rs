@@ -4,13 +4,14 @@ use serde_json::Value;
 
 use super::{
     earlier::{AppliedObjects, Earlier},
-    fields::{name_of, normalized},
+    fields::name_of,
     ports::ChartPorts,
     recovery::Existing,
     runner::{Run, Runner},
 };
 use crate::{
     compare::quirks,
+    manifest::CompactDocument,
     model::{
         Error,
         chart::{Lookup, ObjectName},
@@ -78,7 +79,7 @@ impl ExistingObjects {
     ) -> Result<Existing, Error> {
         let mut existing = Existing::new();
         for (position, object) in objects.collect::<Vec<_>>() {
-            let Some(manifest) = run.manifests.get(position).map(normalized) else { continue };
+            let Some(manifest) = run.manifests.get(position).map(CompactDocument::normalized) else { continue };
             if existing.contains_key(object) {
                 continue;
             }

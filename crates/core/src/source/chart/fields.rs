@@ -3,8 +3,7 @@
 use serde_json::Value;
 
 use crate::{
-    compare::quirks,
-    manifest::{CompactDocument, Document},
+    manifest::CompactDocument,
     model::{
         chart::{FieldPath, FieldStep, ObjectName},
         split_api_version,
@@ -27,14 +26,6 @@ pub(super) struct Comparison {
     pub fields: Vec<VaryingField>,
 }
 
-/// Returns the manifest as the server would store it, so that a Secret's values are all in `data`.
-pub(super) fn normalized(manifest: &CompactDocument) -> Value {
-    let mut value = Document::from(manifest.clone()).value;
-    // The plan reports what is wrong with a manifest that can't be normalized.
-    let _ = quirks::normalize(&mut value);
-    value
-}
-
 pub(super) fn name_of(manifest: &Value, release_namespace: &str) -> ObjectName {
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     let namespace = manifest["metadata"]["namespace"].as_str().filter(|namespace| !namespace.is_empty());
@@ -53,10 +44,10 @@ pub(super) fn compare(first: &[CompactDocument], second: &[CompactDocument], nam
     }
     let mut comparison = Comparison { names: Vec::new(), fields: Vec::new() };
     for (manifest, (first, second)) in first.iter().zip(second).enumerate() {
-        let first_value = normalized(first);
+        let first_value = first.normalized();
         let mut object = name_of(&first_value, namespace);
         if first.json != second.json {
-            let second_value = normalized(second);
+            let second_value = second.normalized();
             let other = name_of(&second_value, namespace);
             if other.kind != object.kind {
                 return None;

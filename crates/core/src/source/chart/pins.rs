@@ -5,14 +5,16 @@ use serde_json::Value;
 
 use super::{
     certificate::Candidate,
-    fields::normalized,
     places::{Layout, names_a_run, stall},
     recovery::{self, Existing},
     runner::Run,
 };
-use crate::model::{
-    Error,
-    chart::{DrawKind, Override, Pin, Place},
+use crate::{
+    manifest::CompactDocument,
+    model::{
+        Error,
+        chart::{DrawKind, Override, Pin, Place},
+    },
 };
 
 pub(super) struct PinnedFields {
@@ -35,7 +37,7 @@ pub(super) fn pin_fields(
     let mut stand_ins = Vec::new();
     for random in layout.fields.iter().filter(|random| random.is_traced()) {
         let field = &random.field;
-        let manifest = run.manifests.get(field.manifest).map(normalized).unwrap_or_default();
+        let manifest = run.manifests.get(field.manifest).map(CompactDocument::normalized).unwrap_or_default();
         let rendered = field.path.get(&manifest).cloned().unwrap_or(Value::Null);
         let is_unknown = |draw: &&usize| candidates[**draw].is_none() && !names_a_run(&places[**draw]);
         let unknown: Vec<_> = random.computed_from.iter().filter(is_unknown).collect();

@@ -6,14 +6,17 @@
 use serde_json::Value;
 
 use super::{
-    fields::{VaryingField, compare, normalized},
+    fields::{VaryingField, compare},
     ports::ChartPorts,
     runner::{Run, Runner, View},
     text::{FieldText, decode},
 };
-use crate::model::{
-    Error, Stall,
-    chart::{Draw, DrawKind, FieldPath, ObjectName, Place},
+use crate::{
+    manifest::CompactDocument,
+    model::{
+        Error, Stall,
+        chart::{Draw, DrawKind, FieldPath, ObjectName, Place},
+    },
 };
 
 /// How many runs it may take to trace the computed fields.
@@ -100,7 +103,8 @@ impl Layout {
             let run = runner.run(view, draws.iter().enumerate().filter_map(given).collect()).await?;
             let mut has_changed_any = false;
             for random in self.fields.iter_mut().filter(|field| field.is_traced()) {
-                let manifest = run.manifests.get(random.field.manifest).map(normalized).unwrap_or_default();
+                let manifest =
+                    run.manifests.get(random.field.manifest).map(CompactDocument::normalized).unwrap_or_default();
                 if random.field.path.get(&manifest) != Some(&random.field.first) {
                     has_changed_any = true;
                     if let [draw] = group[..] {
@@ -161,7 +165,7 @@ fn varied(draw: &Draw) -> Option<Draw> {
 
 /// Whether the value is there to give a Job or a Pod a new name in each revision.
 pub(super) fn names_a_run(places: &[Place]) -> bool {
-    places.iter().any(|place| place.object.runs_once() && place.field.is_name())
+    places.iter().any(|place| place.object.group_kind().runs_to_completion() && place.field.is_name())
         && !places
             .iter()
             .any(|place| place.object.is_secret() && !place.field.is_name() && place.object.stem().is_none())
@@ -173,8 +177,4 @@ pub(super) fn stall(object: &ObjectName, field: &FieldPath, why: &str) -> Error 
          yourself, or renew it with `desiredconfig reconcile --regenerate {object}`"
     );
     Error::new(Stall::GeneratedValue, message)
-}
-
-pub(super) fn is_secret_value(place: &Place) -> bool {
-    place.object.is_secret() && !place.field.is_name() && !place.field.is_mark()
 }

@@ -5,8 +5,6 @@ use std::{collections::BTreeMap, sync::Arc};
 use super::{
     earlier::{Assumptions, Earlier},
     existing::ExistingObjects,
-    fields::normalized,
-    places::is_secret_value,
     ports::{Chart, ChartPorts},
     runner::{HelmMarks, Run, Runner, View, is_same},
     secrecy::mark_secret_fields,
@@ -18,7 +16,7 @@ use crate::{
     manifest::CompactDocument,
     model::{
         Error, Stall,
-        chart::{ChartState, DrawKind, KeptDraw, Lookup, ObjectName, ReleaseVersion},
+        chart::{ChartState, Lookup, ObjectName, ReleaseVersion},
     },
 };
 
@@ -164,8 +162,8 @@ fn conclude(
     for random in layout.fields.iter().filter(|random| random.text.is_some() || random.is_traced()) {
         generated_fields.entry(random.field.manifest).or_default().push(random.field.path.to_string());
     }
-    let is_secret = |kept: &&KeptDraw| kept.draw.kind() == DrawKind::Value && kept.places.iter().any(is_secret_value);
-    let in_secrets: Vec<_> = draws.iter().filter(is_secret).flat_map(|kept| kept.places.clone()).collect();
+    let in_secrets: Vec<_> =
+        draws.iter().filter(|kept| kept.is_secret_value()).flat_map(|kept| kept.places.clone()).collect();
     let holds_a_secret_value =
         |name: &ObjectName| !name.is_secret() && in_secrets.iter().any(|place| place.object == *name);
     // An object that this revision drops is still the chart's own until it has been pruned.
@@ -205,7 +203,7 @@ async fn finish<P: ChartPorts>(ports: &P, run: &Run, state: Arc<ChartState>) -> 
     mark_secret_fields(ports, run, &state, &mut manifests).await?;
     for change in &state.overrides {
         let Some(manifest) = manifests.get_mut(change.manifest) else { continue };
-        let mut value = normalized(manifest);
+        let mut value = manifest.normalized();
         if let Some(field) = change.field.get_mut(&mut value) {
             field.clone_from(&change.value);
             manifest.json = Json::from(&value);

@@ -1,6 +1,6 @@
 //! Finds the fields that depend on a secret, by running the templates once more with other values in its place.
 
-use super::{places::is_secret_value, ports::ChartPorts, runner::Run};
+use super::{ports::ChartPorts, runner::Run};
 use crate::{
     api::Json,
     manifest::{
@@ -9,7 +9,7 @@ use crate::{
     },
     model::{
         Error, Stall,
-        chart::{ChartState, Draw, DrawKind, KeptDraw, TemplateRun},
+        chart::{ChartState, Draw, TemplateRun},
     },
 };
 
@@ -27,8 +27,7 @@ pub(super) async fn mark_secret_fields<P: ChartPorts>(
     if !manifests.iter().any(|manifest| manifest.from_secret) {
         return Ok(());
     }
-    let is_secret = |kept: &&KeptDraw| kept.draw.kind() == DrawKind::Value && kept.places.iter().any(is_secret_value);
-    let draws = state.draws.iter().filter(|kept| !is_secret(kept)).map(|kept| kept.draw.clone()).collect();
+    let draws = state.draws.iter().filter(|kept| !kept.is_secret_value()).map(|kept| kept.draw.clone()).collect();
     let Some(request) = masked_run(&run.request, draws) else { return Ok(()) };
     match ports.run_templates(&request).await {
         Ok(masked) => narrow(manifests, &masked.manifests.unwrap_or_default()),

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{
     earlier::Earlier,
     existing::{ExistingObjects, live},
-    fields::{Comparison, VaryingField, compare, name_of, normalized},
+    fields::{Comparison, VaryingField, compare, name_of},
     ports::{Chart, ChartPorts, HelmRelease},
     recovery::old_value,
     runner::{Run, Runner, View, is_same},
@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     api::ObservedSource,
-    manifest::{hook::Hook, prepare::strip_server_fields},
+    manifest::{CompactDocument, hook::Hook, prepare::strip_server_fields},
     model::{
         Error, Stall,
         chart::{ChartState, Draw, DrawKind, ObjectName, Override, ReleaseVersion, TemplateRun},
@@ -158,7 +158,8 @@ impl Predecessor {
         };
         let mut overrides = Vec::new();
         for field in fields.iter().filter(may_keep) {
-            let manifest = settled.run.manifests.get(field.manifest).map(normalized).unwrap_or_default();
+            let manifest =
+                settled.run.manifests.get(field.manifest).map(CompactDocument::normalized).unwrap_or_default();
             if let Some(old) = old_value(&existing, field).filter(|old| field.path.get(&manifest) != Some(old)) {
                 overrides.push(Override { manifest: field.manifest, field: field.path.clone(), value: old.clone() });
             }
@@ -171,7 +172,7 @@ impl Predecessor {
     fn is_as_declared(&self, run: &Run, names: &[ObjectName], varying: &[VaryingField], count: Option<usize>) -> bool {
         let mut ordinary_count = 0;
         for (position, (manifest, name)) in run.manifests.iter().zip(names).enumerate() {
-            let mut manifest = normalized(manifest);
+            let mut manifest = manifest.normalized();
             let is_hook = annotation(&manifest, "helm.sh/hook").is_some();
             if is_hook && count.is_some() {
                 continue;
@@ -236,7 +237,7 @@ async fn varying_fields<P: ChartPorts>(
 /// Returns the manifests that an install would have, or none if the chart can't be installed as things are.
 async fn install_manifests<P: ChartPorts>(runner: &mut Runner<'_, P>) -> Result<Vec<Value>, Error> {
     match runner.run(&View::live(ReleaseVersion::INSTALL), Vec::new()).await {
-        Ok(run) => Ok(run.manifests.iter().map(normalized).collect()),
+        Ok(run) => Ok(run.manifests.iter().map(CompactDocument::normalized).collect()),
         Err(error) if error.is(Stall::InvalidSource) => Ok(Vec::new()),
         Err(error) => Err(error),
     }
