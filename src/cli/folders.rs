@@ -7,7 +7,7 @@ use desiredconfig_core::{
     manifest::{Document, read},
     model::ConfigId,
 };
-use desiredconfig_render::{Release, Rendered, Renderer};
+use desiredconfig_render::{BuildOptions, Release, Rendered, Renderer};
 
 use super::{
     arguments,
@@ -70,7 +70,11 @@ pub async fn render_parts(
                 if release.namespace.is_empty() && is_chart(&folder) {
                     let render_for = async |namespace: &str| {
                         let release = Release { namespace: namespace.to_owned(), ..release.clone() };
-                        parse(&renderer.render_folder(&folder, &release, allowed_sources).await?)
+                        parse(
+                            &renderer
+                                .render_folder(&folder, &release, &BuildOptions::default(), allowed_sources)
+                                .await?,
+                        )
                     };
                     namespace_use::refuse(&folder, &rendered, render_for).await?;
                 }
@@ -100,7 +104,7 @@ async fn render_folder(
     release: &Release,
     allowed_sources: &[String],
 ) -> anyhow::Result<Vec<Document>> {
-    let rendered = renderer.render_folder(folder, release, allowed_sources).await?;
+    let rendered = renderer.render_folder(folder, release, &BuildOptions::default(), allowed_sources).await?;
     if rendered.varies {
         terminal::warn(&format!(
             "{} renders differently each time; as a config's `chart` or `git` source it would keep its first values",

@@ -102,7 +102,7 @@ impl RenderJob<'_> {
     async fn request(self, release: Release) -> Result<Rendered, RenderError> {
         let Self { spec, renderer, .. } = self;
         if let Some(folder) = &spec.local_folder {
-            renderer.render_folder(folder, &release, &spec.remote.access.prefixes).await
+            renderer.render_folder(folder, &release, &spec.options, &spec.remote.access.prefixes).await
         } else {
             let request = RenderRequest {
                 tenant: spec.tenant.clone(),
@@ -110,7 +110,8 @@ impl RenderJob<'_> {
                 revision: self.revision.clone(),
                 path: spec.path.clone(),
                 release,
-                age_keys: spec.age_keys.clone(),
+                options: spec.options.clone(),
+                signers: spec.signers.clone(),
             };
             renderer.render(&request).await
         }

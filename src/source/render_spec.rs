@@ -14,7 +14,9 @@ use desiredconfig_core::{
     },
     source::{InputValues, chart::mask_values},
 };
-use desiredconfig_render::{AccessPolicy, GitRef, Location, OciRef, Release, Remote, RenderError, Revision};
+use desiredconfig_render::{
+    AccessPolicy, BuildOptions, GitRef, Location, OciRef, Release, Remote, RenderError, Revision,
+};
 
 use crate::cluster::Resource;
 
@@ -30,7 +32,8 @@ pub struct RenderSpec {
     pub path: String,
     /// It lacks the cluster's version and APIs, which are added for each render.
     pub release: Release,
-    pub age_keys: Vec<String>,
+    pub options: BuildOptions,
+    pub signers: Option<BTreeMap<String, String>>,
     pub interval: Duration,
     /// The positions of the release's values that came from a Secret.
     secret_values: Vec<usize>,
@@ -72,9 +75,7 @@ impl RenderSpec {
             let unusable = |why: String| Error::new(Stall::InvalidSource, format!("resourcesFrom[{index}]: {why}"));
             let location = location(source).map_err(invalid)?;
             let credential = match &source.secret_ref {
-                Some(secret) => {
-                    texts(inputs, &InputRef::new(InputKind::Secret, &secret.name), None).map_err(unusable)?
-                }
+                Some(secret) => texts(inputs, &InputRef::of_secret(secret), None).map_err(unusable)?,
                 None => BTreeMap::new(),
             };
             let interval = source.poll_interval().ok_or_else(|| invalid("interval is not a duration, such as 1m"))?;
@@ -85,7 +86,18 @@ impl RenderSpec {
                 remote: Remote { location, credential, access: access.clone() },
                 path: source.path.clone().unwrap_or_default(),
                 release,
-                age_keys: age_keys(source, inputs).map_err(unusable)?,
+                options: BuildOptions {
+                    age_keys: age_keys(source, inputs).map_err(unusable)?,
+                    directory: source.directory.clone(),
+                    kustomize: source.kustomize.clone(),
+                    ..BuildOptions::default()
+                },
+                signers: source
+                    .verify
+                    .as_ref()
+                    .map(|verify| texts(inputs, &InputRef::of_secret(&verify.secret_ref), None))
+                    .transpose()
+                    .map_err(unusable)?,
                 interval,
                 secret_values,
                 skips_crds: source.helm.as_ref().is_some_and(|helm| helm.skip_crds),
@@ -155,8 +167,8 @@ pub fn location(source: &api::Source) -> Result<Location, &'static str> {
         }
         api::Source { url: Some(file), .. } => Ok(Location::Url { url: file.url.clone(), sha256: file.sha256.clone() }),
         api::Source { chart: Some(chart), .. } => {
-            let api::ChartSource { repository, name, version } = chart.clone();
-            Ok(Location::Chart { repository, name, version })
+            let api::ChartSource { repository, name, version, ignores_index_digest } = chart.clone();
+            Ok(Location::Chart { repository, name, version, ignores_index_digest })
         }
         _ => Err("it names no remote"),
     }
@@ -210,7 +222,7 @@ fn release(
 
 fn age_keys(source: &api::Source, inputs: &InputValues) -> Result<Vec<String>, String> {
     let Some(decryption) = &source.decryption else { return Ok(Vec::new()) };
-    let input = InputRef::new(InputKind::Secret, &decryption.secret_ref.name);
+    let input = InputRef::of_secret(&decryption.secret_ref);
     let mut entries = texts(inputs, &input, None)?;
     entries.retain(|key, _| key.ends_with(".agekey"));
     if entries.is_empty() {

@@ -173,7 +173,12 @@ mod tests {
     use crate::protocol::{AccessPolicy, Location};
 
     fn credential(repository: &str, entries: &[(&str, &str)]) -> Credential {
-        let location = Location::Chart { repository: repository.to_owned(), name: "web".to_owned(), version: None };
+        let location = Location::Chart {
+            repository: repository.to_owned(),
+            name: "web".to_owned(),
+            version: None,
+            ignores_index_digest: false,
+        };
         let credential = entries.iter().map(|(key, text)| (key.to_string(), text.to_string())).collect();
         Credential::new(&Remote { location, credential, access: AccessPolicy::default() }).unwrap()
     }

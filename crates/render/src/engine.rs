@@ -11,7 +11,7 @@ use crate::{
     fetch::{Caches, Fetcher},
     job::{Job, Resources, run_blocking},
     limits::Limits,
-    protocol::{AccessPolicy, Release, Remote, RenderRequest, Rendered, Revision},
+    protocol::{AccessPolicy, BuildOptions, Release, Remote, RenderRequest, Rendered, Revision},
     tree::{Node, Tree},
 };
 
@@ -34,7 +34,7 @@ impl Engine {
     }
 
     pub async fn render(&self, request: &RenderRequest) -> Result<Rendered, RenderError> {
-        let RenderRequest { tenant, remote, revision, path, release, age_keys } = request;
+        let RenderRequest { tenant, remote, revision, path, release, options, .. } = request;
         let job = self.job(tenant, &remote.access);
         let fetcher = Fetcher::new(job.clone(), self.caches.clone(), remote)?;
         let rendering = async {
@@ -43,7 +43,7 @@ impl Engine {
             let path = Path::new(path.trim().trim_start_matches('/'));
             let is_root = path.iter().all(|component| component == ".");
             let path = if is_root { &checkout.default_path } else { path };
-            let context = BuildContext { job, tree: checkout.tree(), release, age_keys, fetcher: &fetcher };
+            let context = BuildContext { job, tree: checkout.tree(), release, options, fetcher: &fetcher };
             build::render(&context, Node::root(), path.to_owned()).await
         };
         rendering.await.map_err(|error| sanitize(error, &fetcher))
@@ -53,13 +53,14 @@ impl Engine {
         &self,
         folder: &Path,
         release: &Release,
+        options: &BuildOptions,
         access: AccessPolicy,
     ) -> Result<Rendered, RenderError> {
         let job = self.job("", &access);
         let folder = folder.to_owned();
         let start = run_blocking(move || Node::in_file_system(folder)).await?;
         let fetcher = Fetcher::anonymous(job.clone(), self.caches.clone(), access);
-        let context = BuildContext { job, tree: Tree::new(Path::new("/")), release, age_keys: &[], fetcher: &fetcher };
+        let context = BuildContext { job, tree: Tree::new(Path::new("/")), release, options, fetcher: &fetcher };
         build::render(&context, start, PathBuf::new()).await.map_err(|error| sanitize(error, &fetcher))
     }
 

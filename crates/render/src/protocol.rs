@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use desiredconfig_core::model::chart::{Draw, Lookup, TemplateRun};
+use desiredconfig_core::{
+    api::{Directory, KustomizeOptions},
+    model::chart::{Draw, Lookup, TemplateRun},
+};
 use serde::{Deserialize, Serialize};
 
 /// A remote, with all that may be used to reach it. It has no `Debug`, since it holds a credential.
@@ -20,7 +23,7 @@ pub enum Location {
     Git { url: String, at: GitRef },
     Oci { url: String, at: OciRef },
     Url { url: String, sha256: Option<String> },
-    Chart { repository: String, name: String, version: Option<String> },
+    Chart { repository: String, name: String, version: Option<String>, ignores_index_digest: bool },
 }
 
 /// Which commit of a Git repository is wanted.
@@ -72,8 +75,40 @@ pub struct RenderRequest {
     /// A file or a folder in the remote. It is empty for the root.
     pub path: String,
     pub release: Release,
+    pub options: BuildOptions,
+    /// The entries of the Secret that `verify` names. With these, the revision must be signed by one of their keys.
+    pub signers: Option<BTreeMap<String, String>>,
+}
+
+/// How the files at a path become manifests.
+#[derive(Clone, Default, Deserialize, Serialize, PartialEq)]
+pub struct BuildOptions {
+    pub task: Task,
     /// The texts of the entries named `*.agekey`, for SOPS.
     pub age_keys: Vec<String>,
+    pub directory: Option<Directory>,
+    pub kustomize: Option<KustomizeOptions>,
+    /// The revisions to take of the remotes that the build turns out to need. Any other is asked for its current one.
+    pub resolved: Vec<ResolvedRemote>,
+}
+
+#[derive(Clone, Default, Deserialize, Serialize, PartialEq)]
+pub enum Task {
+    /// Gives the manifests at the path. `kustomize` is applied to all of them, unless the path holds a chart.
+    #[default]
+    Build,
+    /// Gives those of these files that exist, decrypted, each under the name that it was asked by. A name is relative
+    /// to the path, or with a leading `/` to the root.
+    ReadFiles(Vec<String>),
+    /// Gives what `kustomize` makes of these manifests. Its components are relative to the path.
+    PostRender { manifests: String, is_secret: bool },
+}
+
+/// A remote that a source's own files lead to, such as a remote base, at one revision.
+#[derive(Clone, Deserialize, Serialize, PartialEq)]
+pub struct ResolvedRemote {
+    pub remote: Remote,
+    pub revision: Revision,
 }
 
 /// What Helm needs if the path turns out to be a chart.
@@ -134,6 +169,8 @@ pub struct Rendered {
     /// What the templates asked for. If they failed after a lookup that had no answer, there are no files.
     pub lookups: Vec<Lookup>,
     pub draws: Vec<Draw>,
+    /// The further remotes that the build has read.
+    pub remotes: Vec<ResolvedRemote>,
 }
 
 /// Manifests as text, not yet parsed.

@@ -6,7 +6,7 @@ use crate::{
     engine::Engine,
     error::RenderError,
     limits::Limits,
-    protocol::{AccessPolicy, Release, Remote, RenderRequest, Rendered, Revision},
+    protocol::{AccessPolicy, BuildOptions, Release, Remote, RenderRequest, Rendered, Revision},
     socket::Client,
 };
 
@@ -53,11 +53,12 @@ impl Renderer {
         &self,
         folder: &Path,
         release: &Release,
+        options: &BuildOptions,
         prefixes: &[String],
     ) -> Result<Rendered, RenderError> {
         let access = AccessPolicy { prefixes: prefixes.to_vec(), is_trusted: true };
         match &self.0 {
-            Backend::InProcess(engine) => Box::pin(engine.render_folder(folder, release, access)).await,
+            Backend::InProcess(engine) => Box::pin(engine.render_folder(folder, release, options, access)).await,
             Backend::Socket(_) => Err(RenderError::permanent("a renderer behind a socket reads no local folder")),
         }
     }

@@ -51,7 +51,12 @@ mod tests {
     }
 
     fn chart(repository: &str, name: &str, version: &str) -> Location {
-        Location::Chart { repository: repository.to_owned(), name: name.to_owned(), version: Some(version.to_owned()) }
+        Location::Chart {
+            repository: repository.to_owned(),
+            name: name.to_owned(),
+            version: Some(version.to_owned()),
+            ignores_index_digest: false,
+        }
     }
 
     fn url(url: &str) -> Location {

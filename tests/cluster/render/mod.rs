@@ -82,7 +82,8 @@ fn source(location: Value) -> Source<'static> {
     let request = json!({
         "remote": {"location": location, "credential": {}, "access": {"prefixes": prefixes, "is_trusted": false}},
         "path": "",
-        "age_keys": [],
+        "options": {"task": "Build", "age_keys": [], "directory": null, "kustomize": null, "resolved": []},
+        "signers": null,
         "release": {
             "name": "shop", "namespace": namespace,
             "values": [], "has_secret_values": false, "kube_version": "", "api_versions": [],
@@ -104,7 +105,9 @@ fn url(path: &str) -> Source<'static> {
 }
 
 fn chart(repository: &str, version: Option<&str>) -> Source<'static> {
-    source(json!({"Chart": {"repository": repository, "name": "web", "version": version}}))
+    source(
+        json!({"Chart": {"repository": repository, "name": "web", "version": version, "ignores_index_digest": false}}),
+    )
 }
 
 impl Source<'_> {

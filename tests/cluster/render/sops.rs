@@ -26,7 +26,7 @@ fn a_file_is_decrypted_by_the_given_keys_alone_and_only_if_it_is_unchanged() {
     let mut command = Command::new(crate::BINARY);
     let renderer =
         Renderer::start_with(command.env("PATH", Remotes::search_path()).env("SOPS_AGE_KEY", &key.text), &[]);
-    let with = |path: &str, keys: &[&str]| git("sops").on(&renderer).path(path).with("/age_keys", json!(keys));
+    let with = |path: &str, keys: &[&str]| git("sops").on(&renderer).path(path).with("/options/age_keys", json!(keys));
     let rendered = with("good", &[&other.text, &key.text.replace('\n', "\r\n")]).render().unwrap();
     let files: Vec<_> =
         items(&rendered["files"]).iter().map(|file| (text(&file["text"]), file["is_secret"] == true)).collect();
@@ -58,7 +58,8 @@ fn kustomize_and_helm_get_their_files_decrypted() {
     let generated = ["dotenv", "binary", "[a]\nb = c\n"].map(|value| BASE64_STANDARD.encode(value));
     for (path, expected) in [("prod", &generated[..]), ("web", &[])] {
         git("sops-built").path(path).fails("is encrypted with SOPS");
-        let file = &git("sops-built").path(path).with("/age_keys", json!([key.text])).render().unwrap()["files"][0];
+        let file =
+            &git("sops-built").path(path).with("/options/age_keys", json!([key.text])).render().unwrap()["files"][0];
         let has = |part: &str| text(&file["text"]).contains(part);
         assert!(file["is_secret"] == true && has(CANARY) && expected.iter().all(|part| has(part)), "{file}");
     }

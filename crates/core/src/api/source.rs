@@ -9,10 +9,10 @@ use super::{
     history::SnapshotRef,
     json::Json,
     patterns::{DNS_NAME, DURATION},
+    references::{InputName, SourceRef},
+    rendering::{Decryption, Directory, KustomizeOptions, Substitute, Verify},
 };
 
-/// Exactly one of `configMap`, `secret`, `helmRelease`, `git`, `oci`, `url` and `chart`. The other fields are for the
-/// last four.
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("oneOf" = [
@@ -20,7 +20,7 @@ use super::{
     {"required": ["git"]}, {"required": ["oci"]}, {"required": ["url"]}, {"required": ["chart"]},
 ]))]
 /// A source of manifests. Set exactly one of `configMap`, `secret`, `helmRelease`, `git`, `oci`, `url` and `chart`. The
-/// other fields apply only to the last four, which are the remote sources.
+/// last four are the remote sources, and all other fields but `substitute` apply only to those.
 pub struct Source {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub config_map: Option<SourceRef>,
@@ -47,11 +47,19 @@ pub struct Source {
     /// A Secret with the credentials for the remote: `username` and `password`, or `identity` and `known_hosts`, or a
     /// docker config. It may also hold `ca.crt`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub secret_ref: Option<SecretRef>,
+    pub secret_ref: Option<InputName>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub decryption: Option<Decryption>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub helm: Option<HelmOptions>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub directory: Option<Directory>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kustomize: Option<KustomizeOptions>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub substitute: Option<Substitute>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verify: Option<Verify>,
 }
 
 impl Source {
@@ -102,21 +110,6 @@ pub struct ReleaseRef {
     pub name: String,
 }
 
-#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
-pub struct SourceRef {
-    #[schemars(regex(pattern = DNS_NAME), length(max = 253))]
-    pub name: String,
-    /// The one key to read. Without it, all keys are read in order.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub key: Option<String>,
-}
-
-#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
-pub struct SecretRef {
-    #[schemars(regex(pattern = DNS_NAME), length(max = 253))]
-    pub name: String,
-}
-
 /// A Git repository. Takes at most one of `branch`, `tag`, `semver` and `commit`; the default is the remote's HEAD.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 pub struct GitSource {
@@ -162,14 +155,9 @@ pub struct ChartSource {
     /// A version or a range. Defaults to the highest release.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
-}
-
-/// Decrypts SOPS files before they are rendered.
-#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Decryption {
-    /// A Secret with age keys in entries named `*.agekey`.
-    pub secret_ref: SecretRef,
+    /// Takes a package whose digest is not the one in the repository's index, as Helm does.
+    #[serde(default, rename = "ignoreIndexDigest", skip_serializing_if = "std::ops::Not::not")]
+    pub ignores_index_digest: bool,
 }
 
 /// The options for rendering a source that is a chart.
@@ -186,7 +174,7 @@ pub struct HelmOptions {
     /// Whether `values` has nulls that only kubectl's last-applied annotation holds.
     #[serde(skip)]
     pub has_restored_nulls: bool,
-    /// ConfigMaps and Secrets that hold values. A later entry overrides an earlier one.
+    /// Files, ConfigMaps and Secrets that hold values. A later entry overrides an earlier one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub values_from: Vec<ValuesSource>,
     /// Leaves out the CRDs in the `crds/` folders of the chart and its subcharts.
@@ -194,16 +182,31 @@ pub struct HelmOptions {
     pub skip_crds: bool,
 }
 
-/// An object that holds values for a chart. Set exactly one of `configMap` and `secret`. Manifests that are rendered
-/// with a Secret's values count as secret.
-#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
+/// Values for a chart. Set exactly one of `configMap`, `secret` and `file`. What a chart makes of a Secret's values
+/// counts as secret.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[schemars(extend("minProperties" = 1, "maxProperties" = 1))]
+#[schemars(extend("oneOf" = [{"required": ["configMap"]}, {"required": ["secret"]}, {"required": ["file"]}]))]
 pub struct ValuesSource {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub config_map: Option<SourceRef>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret: Option<SourceRef>,
+    /// A values file, relative to the chart. With a leading `/`, or with `git`, it is relative to the repository's root.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    /// The repository that holds `file`, if that is not the chart's own source.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub git: Option<GitSource>,
+    /// A Secret with the credentials for `git`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub secret_ref: Option<InputName>,
+    /// Sets this one value, such as `db.password`, to the text of the entry that `key` names.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target_path: Option<String>,
+    /// The object, its key or the file need not exist.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub optional: bool,
 }
 
 impl ValuesSource {

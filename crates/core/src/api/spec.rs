@@ -48,6 +48,9 @@ pub struct Spec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(regex(pattern = DNS_LABEL), length(max = 63))]
     pub target_namespace: Option<String>,
+    /// Create `targetNamespace` if it is missing. The config never deletes it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub create_namespace: bool,
     /// Enforce applies and corrects drift. Apply writes only when a manifest changes. Observe never writes.
     #[serde(default)]
     pub mode: Mode,

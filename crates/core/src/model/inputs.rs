@@ -4,7 +4,7 @@
 
 use std::fmt;
 
-use crate::api::{Source, ValuesSource};
+use crate::api::{InputName, Source, ValuesSource};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum InputKind {
@@ -40,6 +40,10 @@ pub struct Input {
 impl InputRef {
     pub fn new(kind: InputKind, name: &str) -> Self {
         Self { kind, name: name.to_owned() }
+    }
+
+    pub fn of_secret(secret: &InputName) -> Self {
+        Self::new(InputKind::Secret, &secret.name)
     }
 
     /// Returns the object that holds the source's manifests. A remote source has none.
@@ -85,8 +89,10 @@ pub fn inputs(sources: &[Source]) -> Vec<Input> {
             inputs.push(Input { object, used_for: InputUse::Manifests });
         }
         let decryption = source.decryption.as_ref().map(|decryption| &decryption.secret_ref);
-        for secret in source.secret_ref.iter().chain(decryption) {
-            let object = InputRef::new(InputKind::Secret, &secret.name);
+        let signers = source.verify.as_ref().map(|verify| &verify.secret_ref);
+        let of_values = source.helm.iter().flat_map(|helm| &helm.values_from).flat_map(|values| &values.secret_ref);
+        for secret in source.secret_ref.iter().chain(decryption).chain(signers).chain(of_values) {
+            let object = InputRef::of_secret(secret);
             inputs.push(Input { object, used_for: InputUse::Credential });
         }
         for object in source.helm.iter().flat_map(|helm| &helm.values_from).filter_map(InputRef::of_values) {

@@ -44,7 +44,7 @@ pub async fn render(context: &BuildContext<'_>, folder: Node, path: PathBuf) -> 
         let file = match input {
             Input::Plain(file) => file,
             Input::Encrypted { file, content } => {
-                let decrypted = sops::decrypt(&context.job, context.age_keys, content).await?;
+                let decrypted = sops::decrypt(&context.job, &context.options.age_keys, content).await?;
                 let text = parse::decode_text(&decrypted.bytes, &file.name)?;
                 let masked =
                     run_blocking(move || Ok(String::from_utf8_lossy(&decrypted.masked()).into_owned())).await?;

@@ -103,7 +103,7 @@ impl Staging {
     /// Decrypts and writes the files that were held back. A later call writes them all again, in its own form.
     pub async fn decrypt(&mut self, context: &BuildContext<'_>, masking: Masking) -> Result<(), RenderError> {
         for (path, encrypted) in std::mem::take(&mut self.pending_decryption) {
-            let file = sops::decrypt(&context.job, context.age_keys, encrypted).await?;
+            let file = sops::decrypt(&context.job, &context.options.age_keys, encrypted).await?;
             self.has_secrets = true;
             self.decrypted.push((path, file.into()));
         }
