@@ -49,17 +49,15 @@ pub async fn compare(client: &Client, config: &StoredConfig) -> kube::Result<Sou
         Some(source) if source.status == "True" => reader.are_values_current(config, &inputs).await,
         _ => Ok(true),
     })?;
-    for Input { object, .. } in inputs.iter().filter(|input| input.used_for == InputUse::Manifests) {
+    for Input { object, .. } in inputs.iter().filter(|input| input.is_observed()) {
         is_current &= match object.kind {
             InputKind::HelmRelease => {
                 !is_ready || current_if_forbidden(reader.is_release_current(config, &object.name).await)?
             }
-            kind => {
+            _ => {
                 let live = reader.metadata(object).await;
                 let now = Timestamp::now();
-                current_if_forbidden(
-                    live.map(|live| is_observed(config, kind.name(), &object.name, live.as_ref(), now)),
-                )?
+                current_if_forbidden(live.map(|live| is_observed(config, object, live.as_ref(), now)))?
             }
         };
     }
@@ -79,27 +77,28 @@ fn current_if_forbidden(is_current: kube::Result<bool>) -> kube::Result<bool> {
     }
 }
 
-/// Reads the metadata of the sources in one namespace.
+/// Reads the metadata of the sources of a config in this namespace.
 struct SourceReader<'a> {
     client: &'a Client,
     namespace: &'a str,
 }
 
 impl SourceReader<'_> {
-    fn api(&self, kind: &str) -> Api<DynamicObject> {
+    fn api(&self, kind: &str, namespace: &str) -> Api<DynamicObject> {
         let resource =
             if kind == "Secret" { ApiResource::erase::<Secret>(&()) } else { ApiResource::erase::<ConfigMap>(&()) };
-        Api::namespaced_with(self.client.clone(), self.namespace, &resource)
+        Api::namespaced_with(self.client.clone(), namespace, &resource)
     }
 
     async fn metadata(&self, input: &InputRef) -> kube::Result<Option<ObjectMeta>> {
-        Ok(self.api(input.kind.name()).get_metadata_opt(&input.name).await?.map(|object| object.metadata))
+        let api = self.api(input.kind.name(), input.namespace_or(self.namespace));
+        Ok(api.get_metadata_opt(&input.name).await?.map(|object| object.metadata))
     }
 
     /// Returns whether a failure of the remote sources can be believed. It can't just after an edit to the values or a
     /// credential, since the status keeps the failure until the next attempt has ended.
     async fn are_settled(&self, inputs: &[Input], failing_since: Option<Timestamp>) -> kube::Result<bool> {
-        for Input { object, used_for } in inputs {
+        for Input { object, used_for, .. } in inputs {
             if *used_for != InputUse::Manifests
                 && object.kind != InputKind::HelmRelease
                 && let Some(live) = self.metadata(object).await?
@@ -118,7 +117,9 @@ impl SourceReader<'_> {
         // A client-side apply that changes only a null in the values leaves the generation as it is.
         let last_applied = metadata.annotations.as_ref().and_then(|all| all.get(LAST_APPLIED));
         let may_lack_nulls = last_applied.is_some() && spec.resources_from.iter().any(|source| source.helm.is_some());
-        if !may_lack_nulls && inputs.iter().all(|input| input.used_for != InputUse::Values) {
+        if !may_lack_nulls
+            && !inputs.iter().any(|input| matches!(input.used_for, InputUse::Values | InputUse::Variables))
+        {
             return Ok(true);
         }
         let mut sources = spec.resources_from.clone();
@@ -127,7 +128,7 @@ impl SourceReader<'_> {
             LastApplied { manifest, managed_fields }.restore_null_values(&mut sources);
         }
         let mut values = InputValues::default();
-        for Input { object, used_for } in inputs {
+        for Input { object, used_for, .. } in inputs {
             let versions = match (used_for, object.kind) {
                 (InputUse::Credential, _) => continue,
                 (_, InputKind::HelmRelease) => {
@@ -153,7 +154,7 @@ impl SourceReader<'_> {
         // Helm keeps all records of a release in Secrets, or all in ConfigMaps.
         let Some(any_record) = observed.iter().find(|source| source.name.starts_with(&prefix)) else { return Ok(true) };
         let selector = ListParams::default().labels(&format!("{RELEASE_RECORD_SELECTOR},name={name}"));
-        let records = self.api(&any_record.kind).list_metadata(&selector).await?.items;
+        let records = self.api(&any_record.kind, self.namespace).list_metadata(&selector).await?.items;
         let is_observed = |version: &String| observed.iter().any(|source| source.resource_version == *version);
         Ok(!records.is_empty() && records.iter().flat_map(|record| &record.metadata.resource_version).all(is_observed))
     }
@@ -167,9 +168,9 @@ fn may_be_the_fix(live: &ObjectMeta, failing_since: Option<Timestamp>, now: Time
 }
 
 /// Returns whether the status describes a ConfigMap or Secret as it is now. `live` is `None` if it does not exist.
-fn is_observed(config: &StoredConfig, kind: &str, name: &str, live: Option<&ObjectMeta>, now: Timestamp) -> bool {
-    let observed = config.status.observed_sources.iter().find(|source| source.kind == kind && source.name == name);
-    match (observed, live) {
+fn is_observed(config: &StoredConfig, input: &InputRef, live: Option<&ObjectMeta>, now: Timestamp) -> bool {
+    let mut listed = config.status.observed_sources.iter();
+    match (listed.find(|source| InputRef::of_observed(source).as_ref() == Some(input)), live) {
         (Some(observed), Some(live)) => live.resource_version.as_ref() == Some(&observed.resource_version),
         (Some(_), None) => false,
         (None, None) => true,
@@ -195,7 +196,7 @@ mod tests {
         let config = serde_json::from_value(json!({"metadata": {}, "status": status})).unwrap();
         let live = json!({"resourceVersion": "7", "creationTimestamp": "1970-01-01T00:00:00Z"});
         let now = Timestamp::from_second(seconds_old).unwrap();
-        is_observed(&config, "Secret", "s", Some(&serde_json::from_value(live).unwrap()), now)
+        is_observed(&config, &InputRef::new(InputKind::Secret, "s"), Some(&serde_json::from_value(live).unwrap()), now)
     }
 
     #[test]

@@ -78,7 +78,7 @@ impl Sources for WatchedSources<'_> {
         }
         let Context { shared, config, actor, .. } = &self.0;
         let resource = input_resource(input.kind);
-        let key = resource.key(&config.id().namespace, &input.name);
+        let key = input.key(&config.id().namespace);
         let read = async {
             let tracked =
                 shared.cache.track_if_permitted(actor, &mut watch.tracked, &resource, &key, &watch.signal).await?;

@@ -56,6 +56,9 @@ pub struct ObservedSource {
     pub kind: String,
     /// The name of the object, or the URL of a remote without any credential.
     pub name: String,
+    /// The namespace of the object, if the spec names one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace: Option<String>,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub resource_version: String,
     /// The commit, digest or chart version of a remote.
@@ -67,7 +70,7 @@ impl ObservedSource {
     /// Describes a source that is an object in the cluster.
     pub fn stored(kind: &str, name: &str, resource_version: &str) -> Self {
         let (kind, name, resource_version) = (kind.to_owned(), name.to_owned(), resource_version.to_owned());
-        Self { kind, name, resource_version, revision: String::new() }
+        Self { kind, name, namespace: None, resource_version, revision: String::new() }
     }
 }
 

@@ -86,6 +86,16 @@ impl Source {
         Some(interval.max(Self::SHORTEST_INTERVAL))
     }
 
+    /// Returns the Secrets that its remotes are fetched with.
+    pub fn credentials(&self) -> impl Iterator<Item = &InputName> {
+        let of_values = self.helm.iter().flat_map(|helm| &helm.values_from).flat_map(|values| &values.secret_ref);
+        self.secret_ref.iter().chain(of_values)
+    }
+
+    pub fn has_credential(&self) -> bool {
+        self.credentials().next().is_some()
+    }
+
     pub fn is_remote(&self) -> bool {
         self.git.is_some() || self.oci.is_some() || self.url.is_some() || self.chart.is_some()
     }

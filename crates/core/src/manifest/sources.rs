@@ -9,11 +9,15 @@ pub(super) mod revision;
 pub mod source;
 #[cfg(test)]
 mod tests;
+mod validate;
 
 use flate2::read::MultiGzDecoder;
 use serde_json::Value;
 
-pub use self::error::{MAX_BYTES, MAX_OBJECTS, SourceError};
+pub use self::{
+    error::{MAX_BYTES, MAX_OBJECTS, SourceError},
+    validate::validate_source,
+};
 use self::{
     release::{ReleaseHistory, ReleaseRecord},
     revision::PackedContent,
@@ -23,7 +27,7 @@ use super::{
     document::CompactDocument,
     read::{self, ParseBudget},
 };
-use crate::api::{self, Spec};
+use crate::api::Spec;
 
 /// Returns the manifests of the config's ConfigMaps and Secrets, and then those of its Helm releases. Remote sources
 /// are left out.
@@ -75,26 +79,6 @@ fn require_packed_content(spec: &Spec, sources: &[StoredSource], packed: &Packed
     if !packed.matches(revision, spec) {
         let labels: Vec<_> = parts.iter().map(|part| part.label.as_str()).collect();
         return Err(SourceError::Altered(labels.join(" or ")));
-    }
-    Ok(())
-}
-
-/// Checks that an entry of `resourcesFrom` has exactly one kind of source, and only the options for that kind.
-///
-/// The CRD checks part of this, but a config may be older than its CRD or come from a file.
-pub fn validate_source(index: usize, source: &api::Source) -> Result<(), SourceError> {
-    let stored = [source.config_map.is_some(), source.secret.is_some(), source.helm_release.is_some()];
-    let remote = [source.git.is_some(), source.oci.is_some(), source.url.is_some(), source.chart.is_some()];
-    if stored.into_iter().chain(remote).filter(|is_set| *is_set).count() != 1 {
-        return Err(SourceError::Malformed(index));
-    }
-    let has_remote_options = source.path.is_some()
-        || source.interval.is_some()
-        || source.helm.is_some()
-        || source.secret_ref.is_some()
-        || source.decryption.is_some();
-    if has_remote_options && !source.is_remote() {
-        return Err(SourceError::NotRemote(index));
     }
     Ok(())
 }

@@ -4,7 +4,8 @@
 
 use std::fmt;
 
-use crate::api::{InputName, Source, ValuesSource};
+use super::key::ObjectKey;
+use crate::api::{InputName, ObservedSource, Source, SourceRef, ValuesSource, VariablesSource};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum InputKind {
@@ -14,11 +15,13 @@ pub enum InputKind {
     HelmRelease,
 }
 
-/// An object in the config's namespace.
+/// An object that a spec names.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct InputRef {
     pub kind: InputKind,
     pub name: String,
+    /// It is `None` for the config's own.
+    pub namespace: Option<String>,
 }
 
 /// What the loader reads an input for.
@@ -27,6 +30,8 @@ pub enum InputUse {
     Manifests,
     /// The input holds values for a chart.
     Values,
+    /// The input holds variables for `substitute`.
+    Variables,
     /// The input holds a credential for a remote, or keys for decryption. A new one does not change the manifests.
     Credential,
 }
@@ -35,22 +40,33 @@ pub enum InputUse {
 pub struct Input {
     pub object: InputRef,
     pub used_for: InputUse,
+    /// The object need not exist.
+    pub is_optional: bool,
 }
 
 impl InputRef {
+    /// Names an object in the config's own namespace.
     pub fn new(kind: InputKind, name: &str) -> Self {
-        Self { kind, name: name.to_owned() }
+        Self { kind, name: name.to_owned(), namespace: None }
+    }
+
+    fn of_name(kind: InputKind, named: &InputName) -> Self {
+        Self { namespace: named.namespace.clone(), ..Self::new(kind, &named.name) }
+    }
+
+    fn of_reference(kind: InputKind, named: &SourceRef) -> Self {
+        Self { namespace: named.namespace.clone(), ..Self::new(kind, &named.name) }
     }
 
     pub fn of_secret(secret: &InputName) -> Self {
-        Self::new(InputKind::Secret, &secret.name)
+        Self::of_name(InputKind::Secret, secret)
     }
 
     /// Returns the object that holds the source's manifests. A remote source has none.
     pub fn of_manifests(source: &Source) -> Option<Self> {
         match source {
-            Source { config_map: Some(named), .. } => Some(Self::new(InputKind::ConfigMap, &named.name)),
-            Source { secret: Some(named), .. } => Some(Self::new(InputKind::Secret, &named.name)),
+            Source { config_map: Some(named), .. } => Some(Self::of_reference(InputKind::ConfigMap, named)),
+            Source { secret: Some(named), .. } => Some(Self::of_reference(InputKind::Secret, named)),
             Source { helm_release: Some(named), .. } => Some(Self::new(InputKind::HelmRelease, &named.name)),
             _ => None,
         }
@@ -58,9 +74,40 @@ impl InputRef {
 
     pub fn of_values(source: &ValuesSource) -> Option<Self> {
         match source {
-            ValuesSource { config_map: Some(named), .. } => Some(Self::new(InputKind::ConfigMap, &named.name)),
-            ValuesSource { secret: Some(named), .. } => Some(Self::new(InputKind::Secret, &named.name)),
+            ValuesSource { config_map: Some(named), .. } => Some(Self::of_reference(InputKind::ConfigMap, named)),
+            ValuesSource { secret: Some(named), .. } => Some(Self::of_reference(InputKind::Secret, named)),
             _ => None,
+        }
+    }
+
+    pub fn of_variables(source: &VariablesSource) -> Option<Self> {
+        match source {
+            VariablesSource { config_map: Some(named), .. } => Some(Self::of_name(InputKind::ConfigMap, named)),
+            VariablesSource { secret: Some(named), .. } => Some(Self::of_secret(named)),
+            _ => None,
+        }
+    }
+
+    /// Returns the ConfigMap or Secret that a status lists. A remote is none.
+    pub fn of_observed(source: &ObservedSource) -> Option<Self> {
+        let kind = [InputKind::ConfigMap, InputKind::Secret].into_iter().find(|kind| kind.name() == source.kind)?;
+        Some(Self { namespace: source.namespace.clone(), ..Self::new(kind, &source.name) })
+    }
+
+    pub fn namespace_or<'a>(&'a self, config_namespace: &'a str) -> &'a str {
+        self.namespace.as_deref().unwrap_or(config_namespace)
+    }
+
+    /// Returns the key of a ConfigMap or Secret.
+    pub fn key(&self, config_namespace: &str) -> ObjectKey {
+        ObjectKey::new("v1", self.kind.name(), self.namespace_or(config_namespace), &self.name)
+    }
+
+    /// Returns the name for messages, with the namespace if the spec gives one.
+    pub fn qualified_name(&self) -> String {
+        match &self.namespace {
+            Some(namespace) => format!("{namespace}/{}", self.name),
+            None => self.name.clone(),
         }
     }
 }
@@ -77,27 +124,36 @@ impl InputKind {
 
 impl fmt::Display for InputRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.kind.name(), self.name)
+        write!(f, "{} {}", self.kind.name(), self.qualified_name())
     }
 }
 
 /// Returns the inputs of `spec.resourcesFrom`, in its order. An object that is named twice is listed twice.
 pub fn inputs(sources: &[Source]) -> Vec<Input> {
     let mut inputs = Vec::new();
+    let mut add = |object: Option<InputRef>, used_for, is_optional| {
+        inputs.extend(object.map(|object| Input { object, used_for, is_optional }));
+    };
     for source in sources {
-        if let Some(object) = InputRef::of_manifests(source) {
-            inputs.push(Input { object, used_for: InputUse::Manifests });
-        }
+        add(InputRef::of_manifests(source), InputUse::Manifests, false);
         let decryption = source.decryption.as_ref().map(|decryption| &decryption.secret_ref);
         let signers = source.verify.as_ref().map(|verify| &verify.secret_ref);
-        let of_values = source.helm.iter().flat_map(|helm| &helm.values_from).flat_map(|values| &values.secret_ref);
-        for secret in source.secret_ref.iter().chain(decryption).chain(signers).chain(of_values) {
-            let object = InputRef::of_secret(secret);
-            inputs.push(Input { object, used_for: InputUse::Credential });
+        for secret in source.credentials().chain(decryption).chain(signers) {
+            add(Some(InputRef::of_secret(secret)), InputUse::Credential, false);
         }
-        for object in source.helm.iter().flat_map(|helm| &helm.values_from).filter_map(InputRef::of_values) {
-            inputs.push(Input { object, used_for: InputUse::Values });
+        for values in source.helm.iter().flat_map(|helm| &helm.values_from) {
+            add(InputRef::of_values(values), InputUse::Values, values.optional);
+        }
+        for variables in source.substitute.iter().flat_map(|substitute| &substitute.from) {
+            add(InputRef::of_variables(variables), InputUse::Variables, variables.optional);
         }
     }
     inputs
+}
+
+impl Input {
+    /// Whether `status.observedSources` lists its version.
+    pub fn is_observed(&self) -> bool {
+        matches!(self.used_for, InputUse::Manifests | InputUse::Variables)
+    }
 }

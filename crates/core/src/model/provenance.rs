@@ -11,7 +11,7 @@ use super::{
     hash::digest,
     inputs::{InputKind, InputRef, inputs},
 };
-use crate::api::Spec;
+use crate::api::{Source, Spec};
 
 /// Stands for the identity of a config without `serviceAccountName`. No ServiceAccount can have this name.
 const NO_ACCOUNT: &str = "(none)";
@@ -60,7 +60,8 @@ impl ReadVerb {
 }
 
 impl RequiredRead {
-    pub fn of_input(namespace: &str, input: &InputRef) -> Self {
+    pub fn of_input(config_namespace: &str, input: &InputRef) -> Self {
+        let namespace = input.namespace_or(config_namespace);
         let (verb, plural, name) = match input.kind {
             InputKind::ConfigMap => (ReadVerb::Get, "configmaps", input.name.as_str()),
             InputKind::Secret => (ReadVerb::Get, "secrets", input.name.as_str()),
@@ -77,7 +78,7 @@ impl Provenance {
         Self {
             account: Some(account_of(spec).to_owned()),
             reads: Some(inputs.iter().map(|input| RequiredRead::of_input(config_namespace, &input.object)).collect()),
-            used_credential: spec.resources_from.iter().any(|source| source.secret_ref.is_some()),
+            used_credential: spec.resources_from.iter().any(Source::has_credential),
         }
     }
 

@@ -69,7 +69,7 @@ pub(super) async fn withhold_last_good<P: Ports>(
 /// Returns when a pass is to check again that the identity may read the credentials that the polls use. No watch tells
 /// of a right that is taken away.
 pub(super) fn recheck_credentials_at(spec: &Spec, now: Instant) -> Option<Instant> {
-    let with_credential = spec.resources_from.iter().filter(|source| source.secret_ref.is_some());
+    let with_credential = spec.resources_from.iter().filter(|source| source.has_credential());
     // A source whose interval does not parse is not polled.
     now.checked_add(with_credential.filter_map(Source::poll_interval).min()?)
 }

@@ -52,7 +52,7 @@ impl ChildNeeds {
             self.accounts.insert(ObjectKey::new("v1", "ServiceAccount", namespace, account));
             let objects = inputs(&spec.resources_from).into_iter().map(|input| input.object);
             let named = objects.filter(|object| object.kind != InputKind::HelmRelease);
-            self.others.extend(named.map(|object| ObjectKey::new("v1", object.kind.name(), namespace, &object.name)));
+            self.others.extend(named.map(|object| object.key(namespace)));
         }
         let entries = child.status.iter().flat_map(|status| &status.resources).filter(|entry| entry.role.is_none());
         self.owned.extend(entries.map(|entry| Staying { key: ObjectKey::of_entry(entry), plural: None }));

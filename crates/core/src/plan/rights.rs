@@ -140,11 +140,10 @@ pub fn needed(
         rights.add(static_pods::namespace(pod), RuleTarget::all("", "pods"), &["get"]);
     }
     for Input { object, .. } in inputs(&spec.resources_from) {
+        let namespace = object.namespace_or(&id.namespace);
         match object.kind {
-            InputKind::ConfigMap => {
-                rights.add(&id.namespace, RuleTarget::named("", "configmaps", &object.name), &["get"])
-            }
-            InputKind::Secret => rights.add(&id.namespace, RuleTarget::named("", "secrets", &object.name), &["get"]),
+            InputKind::ConfigMap => rights.add(namespace, RuleTarget::named("", "configmaps", &object.name), &["get"]),
+            InputKind::Secret => rights.add(namespace, RuleTarget::named("", "secrets", &object.name), &["get"]),
             // Each revision of a release has a new name.
             InputKind::HelmRelease => {
                 rights.add(&id.namespace, RuleTarget::all("", "configmaps"), &["list"]);

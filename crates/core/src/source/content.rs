@@ -69,7 +69,8 @@ pub fn stored_documents(spec: &Spec, values: &InputValues) -> Result<Vec<Compact
         return Err(Error::new(Stall::InvalidSpec, message).into());
     }
     let mut objects = Vec::new();
-    for source in &spec.resources_from {
+    for (index, source) in spec.resources_from.iter().enumerate() {
+        sources::validate_source(index, source).map_err(|cause| Error::new(Stall::InvalidSpec, cause.to_string()))?;
         let object = InputRef::of_manifests(source).map_or(Ok(Value::Null), |input| values.parse(&input));
         objects.push(object.map_err(|why| Error::new(Stall::InvalidSource, format!("resourcesFrom: {why}")))?);
     }

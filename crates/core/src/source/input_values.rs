@@ -8,7 +8,7 @@ use crate::{
     api::{Json, ObservedSource, Source},
     model::{
         hash::digest,
-        inputs::{InputRef, InputUse, inputs},
+        inputs::{Input, InputRef, InputUse, inputs},
     },
 };
 
@@ -32,14 +32,24 @@ impl InputValues {
         }
     }
 
-    pub fn is_any_missing(&self) -> bool {
-        self.0.values().any(|value| value.json.is_none())
+    /// Whether an input that must exist does not.
+    pub fn is_any_missing(&self, sources: &[Source]) -> bool {
+        let mut required = inputs(sources).into_iter().filter(|input| !input.is_optional);
+        required.any(|input| self.0.get(&input.object).is_some_and(|value| value.json.is_none()))
     }
 
-    /// Returns the versions of the inputs that hold manifests, in the order of the spec.
+    /// Returns the versions of the inputs that hold manifests or variables, in the order of the spec. Variables that
+    /// several sources share are listed once.
     pub fn observed(&self, sources: &[Source]) -> Vec<ObservedSource> {
-        let with_manifests = inputs(sources).into_iter().filter(|input| input.used_for == InputUse::Manifests);
-        with_manifests.filter_map(|input| self.0.get(&input.object)).flat_map(|value| value.versions.clone()).collect()
+        let mut listed = BTreeSet::new();
+        let mut observed = Vec::new();
+        for input in inputs(sources).into_iter().filter(Input::is_observed) {
+            let Some(value) = self.0.get(&input.object) else { continue };
+            if listed.insert(input.object) || input.used_for == InputUse::Manifests {
+                observed.extend_from_slice(&value.versions);
+            }
+        }
+        observed
     }
 }
 

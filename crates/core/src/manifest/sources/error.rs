@@ -12,8 +12,10 @@ pub const MAX_BYTES: usize = 64 << 20;
 pub enum SourceError {
     #[error("resourcesFrom[{0}] must have exactly one of configMap, secret, helmRelease, git, oci, url and chart")]
     Malformed(usize),
-    #[error("resourcesFrom[{0}]: path, interval, secretRef, decryption and helm are only for git, oci, url and chart")]
-    NotRemote(usize),
+    #[error("resourcesFrom[{0}]: {1} is only for git, oci, url and chart")]
+    NotRemote(usize, &'static str),
+    #[error("resourcesFrom[{0}]: {1}")]
+    Invalid(usize, String),
     #[error("{0} was not found")]
     Missing(String),
     #[error("{0} has no key {1:?}")]

@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
 use super::error::SourceError;
-use crate::api;
+use crate::{api, model::inputs::InputRef};
 
 /// A live ConfigMap or Secret, or one key of it.
 pub struct StoredSource<'a> {
@@ -25,12 +25,14 @@ impl<'a> StoredSource<'a> {
         source: &'a api::Source,
         object: Option<&'a Value>,
     ) -> Result<Self, SourceError> {
-        let (kind, reference) = match (&source.config_map, &source.secret) {
-            (Some(reference), None) => ("ConfigMap", reference),
-            (None, Some(reference)) => ("Secret", reference),
-            _ => return Err(SourceError::Malformed(index)),
-        };
-        Self::new(kind, &reference.name, reference.key.as_deref(), object)
+        let reference = source.config_map.as_ref().or(source.secret.as_ref());
+        let (input, reference) = InputRef::of_manifests(source).zip(reference).ok_or(SourceError::Malformed(index))?;
+        Self::of_input(&input, reference.key.as_deref(), object)
+    }
+
+    /// Fails if the object does not exist.
+    pub fn of_input(input: &InputRef, key: Option<&'a str>, object: Option<&'a Value>) -> Result<Self, SourceError> {
+        Self::new(input.kind.name(), &input.qualified_name(), key, object)
     }
 
     /// Fails if the object does not exist.

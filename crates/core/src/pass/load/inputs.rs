@@ -43,7 +43,10 @@ pub(super) async fn read_inputs<P: Ports>(
             let watch = memory.watches.entry(input.clone()).or_insert_with(|| sources.new_watch());
             watch.take_change();
             let value = sources.read_input(watch, &input, pass.read_from()).await;
-            unread.insert(value.map_err(|error| error.context("resourcesFrom"))?);
+            let value = unread.insert(value.map_err(|error| error.context("resourcesFrom"))?);
+            for version in &mut value.versions {
+                version.namespace.clone_from(&input.namespace);
+            }
         }
     }
     // Only now, so that a watch on a kind keeps running while one input takes the place of another.

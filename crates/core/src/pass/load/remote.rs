@@ -139,7 +139,8 @@ async fn load_newest<P: Ports>(
     let regenerate_request = config.regenerate_requested_at.as_deref();
     let basis = basis(&spec.resources_from, config.generation, regenerate_request, &values);
     let inputs_due_at = remote.spec_seen_at + MISSING_INPUT_TIMEOUT;
-    let may_still_arrive = values.is_any_missing() && !options.is_preview && ports.now() < inputs_due_at;
+    let may_still_arrive =
+        values.is_any_missing(&spec.resources_from) && !options.is_preview && ports.now() < inputs_due_at;
     if may_still_arrive {
         retry_at = earlier(retry_at, Some(inputs_due_at));
     }

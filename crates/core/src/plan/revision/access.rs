@@ -34,7 +34,7 @@ pub fn required_reads(content: &StoredContent, spec: &Spec, namespace: &str) -> 
     if let Some(reads) = &provenance.reads {
         return reads.clone();
     }
-    let mut needed: Vec<_> = content.sources.iter().filter_map(stored_input).collect();
+    let mut needed: Vec<_> = content.sources.iter().filter_map(InputRef::of_observed).collect();
     if may_have_remote(content.sources) {
         // The status names no credential, key or values. Those of the present spec stand in for them where they can.
         let present = inputs(&spec.resources_from);
@@ -57,7 +57,7 @@ pub fn required_reads(content: &StoredContent, spec: &Spec, namespace: &str) -> 
 
 /// Whether a snapshot that does not record its reads may hold something that was fetched with a credential.
 pub fn may_have_used_credential(sources: &[ObservedSource], spec: &Spec, status: &Status) -> bool {
-    let has_credential = spec.resources_from.iter().any(|source| source.secret_ref.is_some());
+    let has_credential = spec.resources_from.iter().any(|source| source.has_credential());
     may_have_remote(sources) && (has_credential || !follows_all_remotes(sources, &status.observed_sources))
 }
 
@@ -89,19 +89,13 @@ pub fn with_accounts(status: Arc<Status>, config: &Config) -> Arc<Status> {
     status.into()
 }
 
-/// Returns `None` for a remote.
-fn stored_input(source: &ObservedSource) -> Option<InputRef> {
-    let kind = [InputKind::ConfigMap, InputKind::Secret].into_iter().find(|kind| kind.name() == source.kind)?;
-    Some(InputRef::new(kind, &source.name))
-}
-
 /// A revision lists only its first sources, and the remotes come last.
 fn may_have_remote(sources: &[ObservedSource]) -> bool {
-    sources.len() >= SOURCES_SHOWN || sources.iter().any(|source| stored_input(source).is_none())
+    sources.len() >= SOURCES_SHOWN || sources.iter().any(|source| InputRef::of_observed(source).is_none())
 }
 
 fn follows_all_remotes(sources: &[ObservedSource], followed: &[ObservedSource]) -> bool {
-    let mut remotes = sources.iter().filter(|source| stored_input(source).is_none());
+    let mut remotes = sources.iter().filter(|source| InputRef::of_observed(source).is_none());
     remotes.all(|remote| followed.iter().any(|other| other.kind == remote.kind && other.name == remote.name))
 }
 
