@@ -40,6 +40,8 @@ pub struct RenderedSource {
     pub id: u64,
     /// The remote, and the revision of it that was rendered.
     pub observed: ObservedSource,
+    /// The other remotes that the render has read, such as a repository of values or a remote base.
+    pub further: Vec<ObservedSource>,
     pub documents: Vec<CompactDocument>,
     /// The names of the generated fields of each document that has any, by its position.
     pub generated_fields: BTreeMap<usize, String>,
@@ -81,6 +83,7 @@ impl RenderedSource {
         Ok(Self {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             observed,
+            further: Vec::new(),
             documents,
             generated_fields,
             chart: state,
