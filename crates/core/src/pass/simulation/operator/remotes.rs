@@ -122,6 +122,7 @@ impl World {
             generated_fields: Default::default(),
             chart: None,
             reads: Vec::new(),
+            further: Vec::new(),
         };
         Ok(Render { source: Arc::new(source), last_confirmed: poll.last_confirmed })
     }
