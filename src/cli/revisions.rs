@@ -4,7 +4,7 @@ use std::{process::ExitCode, time::Duration};
 
 use anyhow::{Context, anyhow, bail, ensure};
 use desiredconfig_core::{
-    api::{Mode, Revision, RevisionOutcome, names::ROLLBACK},
+    api::{Mode, ObservedSource, Revision, RevisionOutcome, names::ROLLBACK},
     model::{ConfigId, Owner, SnapshotError},
     plan::revision::History,
     source::SnapshotSlot,
@@ -53,15 +53,18 @@ pub async fn history(args: Args, connection: &Connection) -> anyhow::Result<Exit
             terminal::note("there is no revision yet: the config has applied nothing")
         }
         OutputFormat::Text => {
-            let header = ["REVISION", "TIME", "OUTCOME", "KEPT", "CHANGES"];
-            let rows = status.history.iter().map(|revision| revision_row(revision, status.revision));
+            let has_remotes = status.history.iter().flat_map(|it| &it.sources).any(ObservedSource::is_remote);
+            let mut header = vec!["REVISION", "TIME", "OUTCOME", "KEPT"];
+            header.extend(has_remotes.then_some("SOURCE"));
+            header.push("CHANGES");
+            let rows = status.history.iter().map(|revision| revision_row(revision, status.revision, has_remotes));
             terminal::print(&table(header, rows))?;
         }
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn revision_row(revision: &Revision, enforced_revision: Option<u32>) -> Vec<Cell> {
+fn revision_row(revision: &Revision, enforced_revision: Option<u32>, with_source: bool) -> Vec<Cell> {
     let is_enforced = enforced_revision == Some(revision.revision);
     let outcome_style = match revision.outcome {
         RevisionOutcome::Ready => terminal::GREEN,
@@ -70,13 +73,17 @@ fn revision_row(revision: &Revision, enforced_revision: Option<u32>) -> Vec<Cell
     };
     let mut description = vec![revision.changes.as_str(), revision.message.as_str()];
     description.retain(|part| !part.is_empty());
-    vec![
+    let mut row = vec![
         Cell::plain(format!("{}{}", revision.revision, if is_enforced { " (enforced)" } else { "" })),
         Cell::plain(&revision.time),
         Cell::styled(format!("{:?}", revision.outcome), outcome_style),
         Cell::plain(if revision.kept.is_some() { "yes" } else { "no" }),
-        Cell::plain(description.join(". ")),
-    ]
+    ];
+    if with_source {
+        row.push(Cell::plain(ObservedSource::short_revisions(&revision.sources).unwrap_or_else(|| "-".to_owned())));
+    }
+    row.push(Cell::plain(description.join(". ")));
+    row
 }
 
 /// Asks the operator to enforce an earlier revision.

@@ -47,6 +47,10 @@ impl Executor<'_> {
         let live = live.unwrap_or(&Value::Null);
         let written = match write {
             Write::Create(body) => self.create(body, &options).await?,
+            Write::CreateUnowned(body) => {
+                let created = self.actor.create(&self.target.kind.resource, &self.target.key.namespace, body).await;
+                created.map_err(|error| self.refusal(&error))?
+            }
             Write::Patch(target) => self.patch(live, target, &options).await?,
             Write::Update { patch: Some(target), body, .. } => {
                 let patched = self.parse(&self.patch(live, target, &options).await?)?;
@@ -94,7 +98,9 @@ impl Executor<'_> {
                     _ => patched,
                 }
             }
-            Write::Recreate(body) => return self.dry_run_replacement(body).await.map(|()| WriteResult::Assumed(None)),
+            Write::CreateUnowned(body) | Write::Recreate(body) => {
+                return self.dry_run_replacement(body).await.map(|()| WriteResult::Assumed(None));
+            }
             Write::Delete => return Ok(WriteResult::Assumed(None)),
         };
         Ok(WriteResult::Written(self.parse(&written)?, written.warnings))

@@ -19,6 +19,7 @@ use crate::{
         quantity::Quantity,
     },
     manifest::{flatten::flatten_documents, read, sources::unpack, yaml},
+    source::substitute::{self, Allowance, Variables, expand},
 };
 
 /// A printed path parses back, whether it was parsed or constructed of arbitrary words.
@@ -176,7 +177,31 @@ fn load(secrets: &[Value]) -> Result<Vec<Value>, String> {
     let sources = vec![json!({"secret": {"name": "source"}}); secrets.len()];
     let spec = serde_json::from_value(json!({"resourcesFrom": sources})).unwrap();
     let documents = unpack(&spec, secrets).map_err(|error| error.to_string())?;
-    Ok(documents.into_iter().map(|document| document.json.parse().unwrap()).collect())
+    Ok(documents
+        .into_iter()
+        .flat_map(|source| source.documents)
+        .map(|document| document.json.parse().unwrap())
+        .collect())
+}
+
+/// The input is a text with expressions. No error and no public text shows a secret variable, doubling each `$` keeps any
+/// text as it is, and a manifest with the text in it is printed so that it reads back.
+pub fn substitution(input: &[u8]) {
+    const SECRET: &str = "hunter2";
+    let text = String::from_utf8_lossy(input);
+    let mut variables = Variables::default();
+    for (name, value) in [("A", "a.b/c.é"), ("E", ""), ("N", "2"), ("S", SECRET)] {
+        variables.set(name, Some(value), value == SECRET);
+    }
+    let run = |text: &str| expand(text, &variables, &mut Allowance::default());
+    let shown = run(&text).map_or_else(|error| error.to_string(), |it| it.without_secrets.unwrap_or(it.text));
+    assert!(!shown.contains(SECRET) || text.contains('h'), "{shown}");
+    assert_eq!(run(&text.replace('$', "$$")).unwrap().text, text);
+
+    let manifest = json!({"list": [text, [text], {&*text: [text]}], "map": {&*text: {&*text: text}}, "z": text});
+    let printed = substitute::print(&manifest);
+    let reread = read::documents(printed.as_bytes(), "printed").unwrap_or_else(|error| panic!("{error}\n{printed}"));
+    assert_eq!(reread.iter().map(|document| &document.value).collect::<Vec<_>>(), [&manifest], "{printed}");
 }
 
 #[cfg(test)]
@@ -199,5 +224,6 @@ mod tests {
         replay("quantity", super::quantity);
         replay("fields", super::fields);
         replay("sources", super::sources);
+        replay("substitution", super::substitution);
     }
 }

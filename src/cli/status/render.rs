@@ -85,7 +85,7 @@ fn state_style(state: ConfigState) -> Style {
 /// Returns the revision of each remote source, and then why a fetch has failed, unless the headline says that.
 fn source_lines(report: &ConfigReport) -> Vec<String> {
     let status = &report.status;
-    let remotes = status.observed_sources.iter().filter(|source| !source.revision.is_empty());
+    let remotes = status.observed_sources.iter().filter(|source| source.is_remote());
     let mut lines: Vec<_> =
         remotes.map(|source| format!("{} {} at {}", source.kind, source.name, source.revision)).collect();
     if let Some(source_ready) = status.condition(SOURCE_READY)

@@ -11,8 +11,10 @@ mod last_good;
 mod lookups;
 mod moves;
 mod moving;
+mod namespace;
 mod releases;
 mod secrecy;
+mod variables;
 
 use std::{process::Command, sync::LazyLock};
 

@@ -24,7 +24,7 @@ pub struct Revision {
     /// The objects that the revision added, changed and dropped.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub changes: String,
-    /// The first ten of the sources that the revision came from.
+    /// Up to ten of the sources that the revision came from.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sources: Vec<ObservedSource>,
     /// An opaque value that identifies the manifests. It is never derived from a secret value.
@@ -71,6 +71,24 @@ impl ObservedSource {
     pub fn stored(kind: &str, name: &str, resource_version: &str) -> Self {
         let (kind, name, resource_version) = (kind.to_owned(), name.to_owned(), resource_version.to_owned());
         Self { kind, name, namespace: None, resource_version, revision: String::new() }
+    }
+
+    pub fn is_remote(&self) -> bool {
+        !self.revision.is_empty()
+    }
+
+    /// Returns the revision as people quote it: a commit or a digest is cut to 12 digits.
+    pub fn short_revision(&self) -> &str {
+        const DIGITS: usize = 12;
+        let hash = self.revision.rsplit(':').next().unwrap_or_default();
+        let is_hash = hash.len() >= 40 && hash.bytes().all(|digit| digit.is_ascii_hexdigit());
+        if is_hash { self.revision.split_at(self.revision.len() - hash.len() + DIGITS).0 } else { &self.revision }
+    }
+
+    /// Lists the short revisions of the remotes among these sources. Returns `None` if there is none.
+    pub fn short_revisions(sources: &[Self]) -> Option<String> {
+        let revisions: Vec<_> = sources.iter().filter(|it| it.is_remote()).map(Self::short_revision).collect();
+        (!revisions.is_empty()).then(|| revisions.join(", "))
     }
 }
 

@@ -77,6 +77,11 @@ fn read_each<T>(
     documents.into_iter().map(|document| document.map_err(|error| error.in_file(name))).collect()
 }
 
+/// Whether the text is read as that very string if it has no quotes and none of YAML's own syntax.
+pub fn is_plain_string(text: &str) -> bool {
+    scalar::plain(text).is_ok_and(|value| value.is_string())
+}
+
 /// Decodes a file as UTF-8, or as its byte order mark says, without parsing it.
 ///
 /// Invalid bytes are an error. kubectl replaces them silently, which would change a value.

@@ -33,7 +33,7 @@ pub fn narrow(documents: &mut [CompactDocument], masked: &[CompactDocument]) {
         let name = ObjectName::of(&manifest);
         match counterparts.get_mut(&name).and_then(Vec::pop) {
             _ if !document.from_secret => {}
-            Some(counterpart) => document.secret_fields = Some(differences(&manifest, &counterpart.normalized(), 0)),
+            Some(counterpart) => document.secret_fields = Some(differences(&manifest, &counterpart.normalized())),
             None => unmatched.push((name, document)),
         }
     }
@@ -46,7 +46,7 @@ pub fn narrow(documents: &mut [CompactDocument], masked: &[CompactDocument]) {
         let mut candidates = left_by_kind.get(&name.kind).into_iter().flatten().take(MAX_RENAMED_CANDIDATES);
         let counterpart = candidates.find(|(other, _)| name.becomes(other));
         document.secret_fields =
-            counterpart.map(|(_, counterpart)| differences(&document.normalized(), &counterpart.normalized(), 0));
+            counterpart.map(|(_, counterpart)| differences(&document.normalized(), &counterpart.normalized()));
     }
 }
 
@@ -82,7 +82,12 @@ impl ObjectName {
     }
 }
 
-fn differences(real: &Value, masked: &Value, depth: usize) -> SecretFields {
+/// Returns the fields of a normalized manifest that come out otherwise with its secret inputs masked.
+pub fn differences(real: &Value, masked: &Value) -> SecretFields {
+    differences_at(real, masked, 0)
+}
+
+fn differences_at(real: &Value, masked: &Value, depth: usize) -> SecretFields {
     match (real, masked) {
         _ if real == masked => SecretFields::Nothing,
         _ if depth == MAX_DEPTH => SecretFields::Everything,
@@ -100,7 +105,7 @@ fn map_differences(real: &Map<String, Value>, masked: &Map<String, Value>, depth
     let mut fields = BTreeMap::new();
     for (name, value) in real {
         let Some(masked_value) = masked.get(name) else { continue };
-        let secret = differences(value, masked_value, depth + 1);
+        let secret = differences_at(value, masked_value, depth + 1);
         if has_secret_keys || !secret.is_nothing() {
             fields.insert(name.clone(), secret);
         }
@@ -118,7 +123,7 @@ fn map_differences(real: &Map<String, Value>, masked: &Map<String, Value>, depth
 fn list_differences(real: &[Value], masked: &[Value], depth: usize) -> SecretFields {
     let mut list = SecretList::default();
     for (item, masked_item) in real.iter().zip(masked) {
-        let secret = differences(item, masked_item, depth + 1);
+        let secret = differences_at(item, masked_item, depth + 1);
         match item["name"].as_str() {
             _ if secret.is_nothing() => {}
             Some(name) if masked_item["name"] == name => list.named.entry(name.to_owned()).or_default().add(secret),

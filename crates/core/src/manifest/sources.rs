@@ -16,7 +16,7 @@ use serde_json::Value;
 
 pub use self::{
     error::{MAX_BYTES, MAX_OBJECTS, SourceError},
-    validate::validate_source,
+    validate::{is_variable_name, validate_source},
 };
 use self::{
     release::{ReleaseHistory, ReleaseRecord},
@@ -29,18 +29,26 @@ use super::{
 };
 use crate::api::Spec;
 
+/// The manifests of one entry of `resourcesFrom`. A series of packed parts counts as its first entry.
+pub struct SourceDocuments {
+    pub index: usize,
+    pub documents: Vec<CompactDocument>,
+}
+
 /// Returns the manifests of the config's ConfigMaps and Secrets, and then those of its Helm releases. Remote sources
 /// are left out.
 ///
 /// `objects[i]` is the live ConfigMap or Secret of `spec.resources_from[i]`, or the list of a Helm release's records.
-pub fn unpack(spec: &Spec, objects: &[Value]) -> Result<Vec<CompactDocument>, SourceError> {
+pub fn unpack(spec: &Spec, objects: &[Value]) -> Result<Vec<SourceDocuments>, SourceError> {
     for (index, source) in spec.resources_from.iter().enumerate() {
         validate_source(index, source)?;
     }
     let mut stored_sources = Vec::new();
+    let mut indexes = Vec::new();
     for (index, source) in spec.resources_from.iter().enumerate() {
         if source.helm_release.is_none() && !source.is_remote() {
             stored_sources.push(StoredSource::from_spec(index, source, objects.get(index))?);
+            indexes.push(index);
         }
     }
     if let Some(revision) = &spec.sources_revision
@@ -50,17 +58,18 @@ pub fn unpack(spec: &Spec, objects: &[Value]) -> Result<Vec<CompactDocument>, So
         return Err(SourceError::HalfUpdated(cause));
     }
 
-    let mut reader =
-        SourceReader { bytes_left: MAX_BYTES, budget: ParseBudget::for_objects(MAX_OBJECTS), documents: Vec::new() };
-    let packed = reader.read_stored_sources(&stored_sources)?;
+    let budget = ParseBudget::for_objects(MAX_OBJECTS);
+    let mut reader = SourceReader { bytes_left: MAX_BYTES, budget, documents: Vec::new(), finished: Vec::new() };
+    let packed = reader.read_stored_sources(spec, &stored_sources, &indexes)?;
     require_packed_content(spec, &stored_sources, &packed)?;
     for (index, source) in spec.resources_from.iter().enumerate() {
         if let Some(release) = &source.helm_release {
             let records = objects.get(index).and_then(Value::as_array).map(Vec::as_slice).unwrap_or_default();
             reader.read_release(&release.name, records)?;
+            reader.finish(index);
         }
     }
-    Ok(reader.documents)
+    Ok(reader.finished)
 }
 
 /// Fails unless the parts hold what `pack` put into them. Only the spec says whether a source is a part, since whoever
@@ -87,21 +96,38 @@ fn require_packed_content(spec: &Spec, sources: &[StoredSource], packed: &Packed
 struct SourceReader {
     bytes_left: usize,
     budget: ParseBudget,
+    /// The documents of the source that is being read.
     documents: Vec<CompactDocument>,
+    finished: Vec<SourceDocuments>,
 }
 
 impl SourceReader {
-    /// Returns what the parts among them hold.
-    fn read_stored_sources(&mut self, sources: &[StoredSource]) -> Result<PackedContent, SourceError> {
+    fn finish(&mut self, index: usize) {
+        self.finished.push(SourceDocuments { index, documents: std::mem::take(&mut self.documents) });
+    }
+
+    /// Returns what the parts among them hold. `indexes` are their positions in `resourcesFrom`.
+    fn read_stored_sources(
+        &mut self,
+        spec: &Spec,
+        sources: &[StoredSource],
+        indexes: &[usize],
+    ) -> Result<PackedContent, SourceError> {
         let mut packed = PackedContent::default();
         let mut remaining = sources.iter();
         while let Some(source) = remaining.next() {
-            let count_before = self.documents.len();
+            let first = sources.len() - remaining.len() - 1;
             if source.annotation(parts::FORMAT).is_some() {
                 let stream = parts::join(source, &mut remaining)?;
+                let substitute = |index: usize| &spec.resources_from[index].substitute;
+                let mut series = indexes[first..sources.len() - remaining.len()].iter();
+                if let Some(&other) = series.find(|index| substitute(**index) != substitute(indexes[first])) {
+                    let why = format!("it continues {}, and so must have the same substitute", source.label);
+                    return Err(SourceError::Invalid(other, why));
+                }
                 self.read_file(&stream, &source.label, source)?;
                 if source.is_secret {
-                    for document in self.documents.iter().skip(count_before) {
+                    for document in &self.documents {
                         let too_deep = |_| SourceError::Damaged(source.label.clone(), "it is nested too deeply");
                         packed.secret_manifests.push(document.json.parse().map_err(too_deep)?);
                     }
@@ -113,9 +139,10 @@ impl SourceReader {
                     self.read_file(&source.bytes(key)?, &format!("{}, key {key}", source.label), source)?;
                 }
             }
-            if self.documents.len() == count_before {
+            if self.documents.is_empty() {
                 return Err(SourceError::Empty(source.label.clone()));
             }
+            self.finish(indexes[first]);
         }
         Ok(packed)
     }

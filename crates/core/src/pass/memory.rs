@@ -33,6 +33,7 @@ pub struct Memory<W> {
     pub(super) removal: RemovalMemory,
     /// There is one for each entry of `waitFor`.
     pub(super) waits: Vec<WaitCache<W>>,
+    pub(super) namespace: Option<Box<NamespaceMemory<W>>>,
     pub(super) static_pods: Option<Box<StaticPodMemory<W>>>,
     /// When the config last wrote a config that it lists.
     pub(super) child_written_at: Option<Instant>,
@@ -188,6 +189,12 @@ pub(super) struct CachedWait {
     pub recheck_at: Option<Instant>,
 }
 
+/// What is remembered of a config that creates its target namespace.
+pub(super) struct NamespaceMemory<W> {
+    pub watch: W,
+    pub backoff: Backoff,
+}
+
 /// What is remembered of a config that has static pods.
 pub(super) struct StaticPodMemory<W> {
     /// The watches on the mirror pods, the board and the nodes that it names.
@@ -217,6 +224,7 @@ impl<W> Default for Memory<W> {
             snapshots: SnapshotMemory { known: Vec::new(), watches: Vec::new(), refusals: 0 },
             removal: RemovalMemory::default(),
             waits: Vec::new(),
+            namespace: None,
             static_pods: None,
             child_written_at: None,
             final_content: None,
@@ -273,6 +281,7 @@ impl<W: Watch> Memory<W> {
 
     /// Ends every watch on the target cluster, and forgets every verdict. What has been applied stays known.
     pub(super) fn suspend(&mut self) {
+        self.namespace = None;
         self.static_pods = None;
         self.waits.clear();
         self.snapshots.watches.clear();

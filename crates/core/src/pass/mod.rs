@@ -19,6 +19,7 @@ mod last_packed;
 mod listing;
 pub mod load;
 mod memory;
+mod namespace;
 mod object;
 pub mod ports;
 mod prune;

@@ -8,6 +8,7 @@ use super::{
     deletion, dependencies, helm, hooks, last_packed, listing,
     load::{self, Loaded},
     memory::Memory,
+    namespace,
     ports::{ConfigStore, Ports, Runner},
     prune, removal,
     report::{self, Report, StatusMetrics},
@@ -239,9 +240,12 @@ async fn converge<P: Ports>(
         let mut findings = Findings { applied_changes, ..resolved.spec_problems() };
         let due_hooks = choice.due_hooks(pass.options);
 
-        // Nothing new is written until `dependsOn` holds and the pre hooks have run. Corrections never wait.
+        // Nothing new is written until `dependsOn` holds, the namespace exists and the pre hooks have run. Corrections
+        // never wait.
         dependencies::check(pass, memory, &mut findings).await;
-        let gate = Gate::first(!findings.lacks_dependency).or(gate).or(hooks::gate_of_failure(pass, resolved, choice));
+        let namespace = namespace::ensure(pass, resolved, memory, &mut findings).await;
+        let gate = Gate::first(!findings.lacks_dependency).or(namespace.gate).or(gate);
+        let gate = gate.or(hooks::gate_of_failure(pass, resolved, choice));
         let pre_hooks = hooks::run_pre_hooks(pass, resolved, due_hooks, gate, memory, &mut findings).await;
         let awaits_selection = pre_hooks == hooks::Progress::Finished
             && needs_new_selection(&resolved.objects.listed, resolved.desired, due_hooks);
@@ -268,6 +272,7 @@ async fn converge<P: Ports>(
             }
             hooks::wait_for_next_event(pass, resolved, choice, &mut findings);
         }
+        namespace.add_to(&mut findings);
         resolved.forget_other_objects(&findings, memory);
         return findings;
     }

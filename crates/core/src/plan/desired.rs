@@ -144,6 +144,7 @@ impl Desired {
         desired.add_rules(spec);
         desired.problems.extend(static_pods::validation_errors(&spec.static_pods));
         desired.problems.extend(progress_deadline(spec).err());
+        desired.problems.extend(namespace_error(spec));
         desired
     }
 
@@ -308,6 +309,17 @@ impl Desired {
         self.provided_kinds
             .iter()
             .find(|kind| kind.api_version == *object.api_version && kind.kind == *object.key.of.kind)
+    }
+}
+
+/// Returns why `createNamespace` cannot have its effect in this spec.
+fn namespace_error(spec: &Spec) -> Option<String> {
+    let is_absent =
+        |name: &String| spec.absent.iter().any(|it| it.target.kind == "Namespace" && it.target.name == *name);
+    match &spec.target_namespace {
+        _ if !spec.create_namespace => None,
+        None => Some("createNamespace needs targetNamespace, which names the namespace".to_owned()),
+        Some(name) => is_absent(name).then(|| format!("createNamespace would create {name}, which absent lists")),
     }
 }
 

@@ -3,6 +3,7 @@
 //! For a whole config:
 //! - [`revision`] chooses the manifests that it enforces.
 //! - [`inventory`] says which objects it lists and which it has dropped.
+//! - [`namespace`] says whether its target namespace is created.
 //! - [`waves`] and [`hooks`] give the order in which they are written.
 //! - [`prune`] says whether the dropped objects may be removed, and [`deletion`] what its own deletion removes.
 //! - [`static_pods`] says which node's file changes next, and what that node's agent does.
@@ -29,6 +30,7 @@ pub mod hooks;
 mod identity;
 pub mod inventory;
 pub mod moves;
+pub mod namespace;
 pub mod object;
 mod options;
 pub mod ownership;

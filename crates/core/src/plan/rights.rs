@@ -8,6 +8,7 @@ use super::{
     desired::Desired,
     desired_object::{DesiredObject, Intent},
     disposal::is_deleted,
+    namespace,
     patch::undo_secret,
     static_pods, stuck_pods,
 };
@@ -126,6 +127,15 @@ pub fn needed(
             Extent::Object,
             if is_deletable { &["get", "patch", "delete"] } else { &["get", "patch"] },
         );
+    }
+    if let Some(key) = namespace::to_create(spec, &id.namespace).filter(|_| writes)
+        && !desired.objects.iter().any(|object| {
+            object.key.of == key.of && object.key.name == key.name && object.role().is_none() && object.hook.is_none()
+        })
+    {
+        // RBAC cannot limit a create to one name. An apply could be limited, but would also allow edits to the labels.
+        rights.add("", RuleTarget::all("", "namespaces"), &["create"]);
+        rights.add("", RuleTarget::named("", "namespaces", &key.name), &["get"]);
     }
     for wait in &desired.waits {
         if wait.has_exact_name {

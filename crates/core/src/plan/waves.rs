@@ -22,6 +22,8 @@ pub fn schedule<'a>(objects: &'a [ResolvedObject<'a>], desired: &Desired) -> Sch
 pub enum Gate {
     /// An entry of `dependsOn` is not met.
     Dependencies,
+    /// The target namespace is missing, and could not be created.
+    Namespace,
     /// This lower wave is not ready.
     Wave(i32),
     /// A webhook or an API service waits for the custom resources of its wave, whose CRD is not served yet.
@@ -42,6 +44,7 @@ impl fmt::Display for Gate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Dependencies => f.write_str("waiting for dependsOn"),
+            Self::Namespace => f.write_str("waiting for the target namespace"),
             Self::Wave(wave) => write!(f, "waiting for wave {wave}"),
             Self::CustomResources => f.write_str("waiting for the custom resources of its wave"),
             Self::Hooks | Self::FirstComparison => f.write_str("waiting for the hooks that come first"),

@@ -19,6 +19,8 @@ use crate::{
 pub enum Write {
     /// A server-side apply that fails if the object exists.
     Create(Value),
+    /// An ordinary create, which needs no right but `create` and makes the config the manager of no field.
+    CreateUnowned(Value),
     /// A server-side apply of `body`. An apply cannot remove a field that another manager owns or that nobody owns, so
     /// an ordinary `patch` may first take the object to its target in one step. The apply then only records ownership.
     Update {

@@ -4,11 +4,12 @@ use std::collections::{BTreeSet, HashMap};
 
 use serde_json::Value;
 
+use super::rendered::Render;
 use crate::{
     api::{Json, ObservedSource, Source},
     model::{
         hash::digest,
-        inputs::{Input, InputRef, InputUse, inputs},
+        inputs::{InputRef, InputUse, inputs},
     },
 };
 
@@ -38,15 +39,23 @@ impl InputValues {
         required.any(|input| self.0.get(&input.object).is_some_and(|value| value.json.is_none()))
     }
 
-    /// Returns the versions of the inputs that hold manifests or variables, in the order of the spec. Variables that
-    /// several sources share are listed once.
+    /// Returns the versions of the inputs that hold manifests or variables.
     pub fn observed(&self, sources: &[Source]) -> Vec<ObservedSource> {
-        let mut listed = BTreeSet::new();
-        let mut observed = Vec::new();
-        for input in inputs(sources).into_iter().filter(Input::is_observed) {
-            let Some(value) = self.0.get(&input.object) else { continue };
-            if listed.insert(input.object) || input.used_for == InputUse::Manifests {
-                observed.extend_from_slice(&value.versions);
+        self.observed_with(sources, &[])
+    }
+
+    /// Returns the versions of the inputs that hold manifests, in the order of the spec, then the revisions of the remotes,
+    /// and last the versions of the inputs that hold variables.
+    pub fn observed_with(&self, sources: &[Source], renders: &[Render]) -> Vec<ObservedSource> {
+        let all = inputs(sources);
+        let used_for = |purpose| all.iter().filter(move |input| input.used_for == purpose).map(|input| &input.object);
+        let versions = |input| self.0.get(input).into_iter().flat_map(|value| &value.versions);
+        let mut observed: Vec<_> = used_for(InputUse::Manifests).flat_map(versions).cloned().collect();
+        observed.extend(renders.iter().map(|render| render.source.observed.clone()));
+        let further = renders.iter().flat_map(|render| &render.source.further);
+        for source in further.chain(used_for(InputUse::Variables).flat_map(versions)) {
+            if !observed.contains(source) {
+                observed.push(source.clone());
             }
         }
         observed

@@ -4,12 +4,15 @@
 
 pub mod chart;
 mod content;
+mod documents;
 mod input_values;
 mod last_good;
 mod rendered;
 mod snapshot;
+pub(crate) mod substitute;
 
-pub use content::{Content, ContentError, applied_digests, stored_documents};
+pub use content::{Content, ContentError, applied_digests};
+pub use documents::{LoadedDocuments, load_documents};
 pub use input_values::{InputValue, InputValues, basis};
 pub use last_good::{LastGood, NewContent};
 pub use rendered::{Render, RenderedFile, RenderedSource, Renders, parse_files};

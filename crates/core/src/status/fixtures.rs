@@ -14,6 +14,7 @@ pub fn notification(config: &str, kind: NotificationKind, object: Option<&str>) 
         text_without_values: "text".into(),
         reason: format!("{kind:?}"),
         revision: None,
+        sources: Vec::new(),
         object: object.map(|name| DriftedObject::new("v1", &ObjectKey::new("v1", "ConfigMap", "shop", name))),
         drift: Vec::new(),
         drift_omitted: None,

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::budget::truncate_message;
 use crate::{
-    api::Drift,
+    api::{Drift, ObservedSource},
     compare::{Secrecy, path::Path},
     model::{ConfigId, ObjectKey, describe},
 };
@@ -42,6 +42,9 @@ pub struct Notification {
     pub reason: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub revision: Option<u32>,
+    /// The remotes that the enforced manifests came from, each with its commit, digest or chart version.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<ObservedSource>,
     /// Only a notification about drift has an object.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub object: Option<DriftedObject>,

@@ -14,10 +14,10 @@ use self::factory::{Detail, DriftEvent, NotificationFactory};
 use super::{
     culprit::Culprit,
     entry::correction_from_change,
-    record::{DriftedObject, Notification, NotificationKind},
+    record::{DriftedObject, Notification, NotificationKind, code_span},
 };
 use crate::{
-    api::{Condition, READY, ROLLED_BACK, RevisionOutcome, STALLED, Status, SyncState},
+    api::{Condition, ObservedSource, READY, ROLLED_BACK, RevisionOutcome, STALLED, Status, SyncState},
     model::{ConfigId, Findings, Hold, ObjectKey, Outcome},
 };
 
@@ -82,7 +82,8 @@ impl NotifiedState {
 
     /// Returns the notifications for a pass, and remembers them as reported.
     pub fn notifications_for(&mut self, config: &ConfigId, pass: PassResult) -> NewNotifications {
-        let factory = NotificationFactory { config, revision: pass.status.revision, now: pass.now };
+        let sources = enforced_sources(pass.status);
+        let factory = NotificationFactory { config, revision: pass.status.revision, sources, now: pass.now };
         let mut new = NewNotifications::default();
         let corrected = self.add_corrections(pass.findings, &factory, &mut new);
         if !pass.findings.unchecked {
@@ -184,9 +185,10 @@ impl NotifiedState {
     fn stall_or_ready_notification(&mut self, pass: PassResult, factory: &NotificationFactory) -> Option<Notification> {
         let status = pass.status;
         let is_left_to_children = self.leaves_stall_to_children(pass);
-        let at_revision = match status.revision {
-            Some(number) => format!(" at revision {number}"),
-            None => String::new(),
+        let at_revision = match (status.revision, ObservedSource::short_revisions(factory.sources)) {
+            (Some(number), Some(commits)) => format!(" at revision {number} from {}", code_span(&commits)),
+            (Some(number), None) => format!(" at revision {number}"),
+            (None, _) => String::new(),
         };
         if let Some(Condition { reason, message, .. }) = true_condition(status, STALLED) {
             if is_left_to_children && reason != ROLLED_BACK {
@@ -222,6 +224,12 @@ impl NotifiedState {
             Detail::public(&ready.message),
         ))
     }
+}
+
+/// During a rollback, `observedSources` describes the content that is held back.
+fn enforced_sources(status: &Status) -> &[ObservedSource] {
+    let Some(rollback) = &status.rollback else { return &status.observed_sources };
+    status.history.iter().find(|revision| revision.revision == rollback.to).map_or(&[], |revision| &revision.sources)
 }
 
 fn true_condition<'a>(status: &'a Status, type_: &str) -> Option<&'a Condition> {

@@ -33,7 +33,8 @@ fn packed(values: &[Value]) -> Vec<Value> {
 fn load(objects: &[Value]) -> Result<Vec<Value>, SourceError> {
     let (config, parts) = objects.split_last().unwrap();
     let documents = unpack(&serde_json::from_str(&config["spec"].to_string()).unwrap(), parts)?;
-    let documents: Vec<_> = documents.into_iter().map(Document::from).collect();
+    let documents = documents.into_iter().flat_map(|source| source.documents);
+    let documents: Vec<_> = documents.map(Document::from).collect();
     assert!(documents.iter().all(|document| document.from_secret == holds_secret(&document.value)));
     let inline = config["spec"]["resources"].as_array().cloned().unwrap_or_default();
     Ok(inline.into_iter().chain(documents.into_iter().map(|document| document.value)).collect())

@@ -11,6 +11,13 @@ pub struct ReadError {
     cause: Cause,
 }
 
+impl ReadError {
+    /// Returns the cause without the place, for a text that the user has never seen.
+    pub fn cause(&self) -> String {
+        self.cause.to_string()
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Cause {
     #[error("not valid {0} text; save the file as UTF-8")]

@@ -7,6 +7,8 @@ pub const MAX_OBJECTS: usize = 3000;
 /// The most text that a config's sources may unpack to, together.
 pub const MAX_BYTES: usize = 64 << 20;
 
+pub(super) const NAME_RULE: &str = "a variable's name has only letters, digits and _, and does not begin with a digit";
+
 /// Why a config's sources cannot be read. Each error names its source, and none quotes from it.
 #[derive(Debug, thiserror::Error)]
 pub enum SourceError {
@@ -20,6 +22,10 @@ pub enum SourceError {
     Missing(String),
     #[error("{0} has no key {1:?}")]
     MissingKey(String, String),
+    #[error("{0} has the key {1:?}, but {NAME_RULE}")]
+    InvalidVariable(String, String),
+    #[error("cannot substitute in {0}: {1}")]
+    Substitution(String, String),
     #[error("{0} holds no manifests")]
     Empty(String),
     #[error("{0} is damaged: {1}")]

@@ -15,7 +15,7 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
 
 fn unpack_sources(sources: Value, objects: &[Value]) -> Result<Vec<Document>, SourceError> {
     let spec = serde_json::from_str(&json!({"resourcesFrom": sources}).to_string()).unwrap();
-    Ok(unpack(&spec, objects)?.into_iter().map(Document::from).collect())
+    Ok(unpack(&spec, objects)?.into_iter().flat_map(|source| source.documents).map(Document::from).collect())
 }
 
 fn refusal(object: Value) -> String {

@@ -1,6 +1,6 @@
 //! Checks one entry of `resourcesFrom` by itself. A field that would have no effect where it stands is refused.
 
-use super::error::SourceError;
+use super::error::{NAME_RULE, SourceError};
 use crate::api::{Source, ValuesSource};
 
 /// Checks that an entry of `resourcesFrom` has exactly one kind of source, and only the options for that kind.
@@ -18,6 +18,11 @@ pub fn validate_source(index: usize, source: &Source) -> Result<(), SourceError>
         return Err(SourceError::NotRemote(index, field));
     }
     check_options(source).map_err(|why| SourceError::Invalid(index, why))
+}
+
+pub fn is_variable_name(name: &str) -> bool {
+    name.starts_with(|first: char| !first.is_ascii_digit())
+        && name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_')
 }
 
 fn is_exactly_one(are_set: impl IntoIterator<Item = bool>) -> bool {
@@ -54,7 +59,11 @@ fn check_options(source: &Source) -> Result<(), String> {
             return Err(format!("substitute.from[{index}] must have exactly one of configMap and secret"));
         }
     }
-    Ok(())
+    match source.substitute.iter().flat_map(|substitute| substitute.values.keys()).find(|name| !is_variable_name(name))
+    {
+        Some(name) => Err(format!("substitute.values has the key {name:?}, but {NAME_RULE}")),
+        None => Ok(()),
+    }
 }
 
 fn check_values(values: &ValuesSource) -> Result<(), &'static str> {
@@ -95,6 +104,7 @@ mod tests {
             (json!({"chart": {"repository": "https://example.com", "name": "a"}, "verify": verify}), "verify is only"),
             (json!({"git": git, "helm": {}, "directory": {}}), "plain folder"),
             (json!({"git": git, "substitute": {"from": [{}]}}), "substitute.from[0] must have exactly one"),
+            (json!({"git": git, "substitute": {"values": {"a-b": ""}}}), "has the key \"a-b\""),
             (values(json!({"git": git, "secret": named})), "needs file"),
             (values(json!({"file": "f", "secret": named})), "exactly one"),
             (values(json!({"file": "f", "secretRef": named})), "only for git"),

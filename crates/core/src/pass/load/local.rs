@@ -15,7 +15,7 @@ use crate::{
         ports::{Ports, Watch},
     },
     plan::pacing::missing_source_deadline,
-    source::{Content, ContentError, applied_digests, stored_documents},
+    source::{Content, ContentError, LoadedDocuments, applied_digests, load_documents},
 };
 
 /// Parses the config anew only when it or one of its sources has changed.
@@ -42,10 +42,13 @@ pub(super) async fn load_local<P: Ports>(
             let observed = values.observed(&spec.resources_from);
             last.filter(|last| last.observed == observed).unwrap_or_else(|| {
                 let result = run_sized(ports, parsing_cost(config, spec, &values), || {
-                    let documents = stored_documents(spec, &values)?.into_iter().map(Document::from);
+                    let LoadedDocuments { documents, warnings } = load_documents(spec, &values, &[])?;
                     drop(values);
                     let digests = applied_digests(spec, config.generation, &observed);
-                    Ok(Content::new(spec, &config.id().namespace, documents, digests, observed.clone())?.into())
+                    let documents = documents.into_iter().map(Document::from);
+                    let mut content = Content::new(spec, &config.id().namespace, documents, digests, observed.clone())?;
+                    content.desired.warnings.extend(warnings);
+                    Ok(content.into())
                 });
                 Box::new(LocalLoad { spec_version: config.spec_version(), observed, result })
             })

@@ -25,9 +25,9 @@ use crate::{
     },
     plan::{AppliedDigests, inventory::resolve_objects, moves::ContentProgress},
     source::{
-        self, Content, InputValues, LastGood, NewContent, Render, Renders, SnapshotSlot, basis,
+        self, Content, InputValues, LastGood, LoadedDocuments, NewContent, Render, Renders, SnapshotSlot, basis,
         chart::{Earlier, drop_repeated_crds},
-        stored_documents,
+        load_documents,
     },
 };
 
@@ -149,7 +149,7 @@ async fn load_newest<P: Ports>(
     let earlier_content = earlier_of(pass, remote, previous);
     let (fetch, renders) = match ports.sources().render(spec, &values, earlier_content.clone()).await {
         Renders::UnderWay => (Fetch::UnderWay, Vec::new()),
-        Renders::Failed(_) if may_still_arrive => (Fetch::UnderWay, Vec::new()),
+        Renders::Failed(_) | Renders::Done(_) if may_still_arrive => (Fetch::UnderWay, Vec::new()),
         Renders::Failed(error) => (Fetch::Failed(error), Vec::new()),
         Renders::Done(renders) => {
             let regenerate_request = earlier_content.regenerate_request.as_deref();
@@ -237,16 +237,15 @@ fn assemble<P: Ports>(pass: Pass<'_, P>, values: &InputValues, renders: &[Render
     let spec = options.spec;
     let refused = |why: &str| Error::new(Stall::InvalidSource, format!("resourcesFrom: {why}"));
     let cost = parsing_cost(config, spec, values);
-    let mut documents = run_sized(ports, cost, || stored_documents(spec, values)).map_err(|cause| cause.error)?;
+    let LoadedDocuments { mut documents, warnings } =
+        run_sized(ports, cost, || load_documents(spec, values, renders)).map_err(|cause| cause.error)?;
     let sources = || renders.iter().map(|render| &render.source);
-    documents.extend(sources().flat_map(|source| &source.documents).cloned());
     let bytes: usize = documents.iter().map(|document| document.json.text().len()).sum();
     if bytes > MAX_BYTES {
         return Err(refused(&SourceError::TooLarge("the last of them".to_owned()).to_string()));
     }
 
-    let mut observed = values.observed(&spec.resources_from);
-    observed.extend(sources().map(|source| source.observed.clone()));
+    let observed = values.observed_with(&spec.resources_from, renders);
     let mut content = run_sized(ports, cost + bytes, || {
         drop_repeated_crds(&mut documents);
         let documents = documents.into_iter().map(Document::from);
@@ -260,6 +259,7 @@ fn assemble<P: Ports>(pass: Pass<'_, P>, values: &InputValues, renders: &[Render
     if let Some(refusal) = resolve_objects(desired, &previous.resources, |_| None).refusal(config) {
         return Err(refusal);
     }
+    desired.warnings.extend(warnings);
     desired.generated = sources().flat_map(|source| source.generated_fields_by_key(&desired.namespace)).collect();
     desired.charts = sources().filter_map(|source| source.chart.clone()).collect();
     for read in sources().flat_map(|source| &source.reads) {

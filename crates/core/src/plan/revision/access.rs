@@ -89,7 +89,7 @@ pub fn with_accounts(status: Arc<Status>, config: &Config) -> Arc<Status> {
     status.into()
 }
 
-/// A revision lists only its first sources, and the remotes come last.
+/// An earlier release listed only a revision's first sources, and the remotes came last.
 fn may_have_remote(sources: &[ObservedSource]) -> bool {
     sources.len() >= SOURCES_SHOWN || sources.iter().any(|source| InputRef::of_observed(source).is_none())
 }

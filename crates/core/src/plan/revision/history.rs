@@ -68,7 +68,11 @@ impl History {
             last.outcome = RevisionOutcome::Superseded;
         }
         let revision = self.newest().map_or(1, |last| last.revision.saturating_add(1));
-        let sources = sources.iter().take(SOURCES_SHOWN).cloned().collect();
+        let mut sources = sources.to_vec();
+        if sources.len() > SOURCES_SHOWN {
+            sources.sort_by_key(|source| !source.is_remote());
+            sources.truncate(SOURCES_SHOWN);
+        }
         self.revisions.insert(
             0,
             Revision { revision, time, sources, content: identity.public_digest.clone(), ..Revision::default() },

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use crate::{
-    api::{Drift, summarize},
+    api::{Drift, ObservedSource, summarize},
     model::ConfigId,
     status::{
         budget::truncate_drift,
@@ -16,6 +16,7 @@ use crate::{
 pub(super) struct NotificationFactory<'a> {
     pub config: &'a ConfigId,
     pub revision: Option<u32>,
+    pub sources: &'a [ObservedSource],
     pub now: Timestamp,
 }
 
@@ -57,6 +58,7 @@ impl NotificationFactory<'_> {
             text_without_values: text(detail.without_values),
             reason: format!("{kind:?}"),
             revision: self.revision,
+            sources: self.sources.iter().filter(|source| source.is_remote()).cloned().collect(),
             object: None,
             drift: Vec::new(),
             drift_omitted: None,

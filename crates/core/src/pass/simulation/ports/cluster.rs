@@ -117,6 +117,7 @@ impl Cluster for ModelPorts {
                 let patched = self.replace(object, live, Some(target.clone())).await?;
                 self.replace(object, patched.as_ref(), applied(patched.as_ref(), body)).await?
             }
+            Write::CreateUnowned(_) => panic!("a config without createNamespace created a namespace"),
             Write::Patch(target) => {
                 match Owner::of(target) {
                     None => checks::on_release(&mut self.world(), &self.acting, object, live.unwrap()),
