@@ -86,6 +86,9 @@ pub struct BuildOptions {
     pub task: Task,
     /// The texts of the entries named `*.agekey`, for SOPS.
     pub age_keys: Vec<String>,
+    /// A folder with both a `Chart.yaml` and a kustomization is a chart.
+    #[serde(default)]
+    pub prefers_helm: bool,
     pub directory: Option<Directory>,
     pub kustomize: Option<KustomizeOptions>,
     /// The revisions to take of the remotes that the build turns out to need. Any other is asked for its current one.
@@ -100,7 +103,9 @@ pub enum Task {
     /// Gives those of these files that exist, decrypted, each under the name that it was asked by. A name is relative
     /// to the path, or with a leading `/` to the root.
     ReadFiles(Vec<String>),
-    /// Gives what `kustomize` makes of these manifests. Its components are relative to the path.
+    /// Gives what `kustomize` makes of these manifests. Its components are relative to the path. The result is one
+    /// file in the same order, with new objects last. In `masked_files` only what the components decrypt is masked, so
+    /// the counterpart of secret manifests is the masked result of a second request, with masked manifests.
     PostRender { manifests: String, is_secret: bool },
 }
 

@@ -5,31 +5,61 @@
 
 mod context;
 mod dependencies;
+mod directory;
 mod discover;
+mod files;
 mod helm;
 mod kustomize;
 mod parse;
 mod redact;
-mod references;
 mod sops;
 mod staging;
 
 use std::path::PathBuf;
 
 pub use self::context::BuildContext;
-use self::discover::Input;
+use self::{
+    discover::{Input, SourceFile},
+    kustomize::{Output, Resources},
+};
 use crate::{
     error::RenderError,
     job::run_blocking,
-    protocol::{ChartStep, OutputFile, Rendered},
+    protocol::{ChartStep, OutputFile, Rendered, Task},
     tree::Node,
 };
 
-/// Renders what `path` leads to from `folder`.
+/// Does the request's task with what `path` leads to from `folder`.
 pub async fn render(context: &BuildContext<'_>, folder: Node, path: PathBuf) -> Result<Rendered, RenderError> {
     let tree = context.tree.clone();
-    let limits = context.job.limits();
-    let inputs = context.job.read_files(move || discover::inputs(&tree, &tree.require(&folder, path)?, limits)).await?;
+    let start = context.job.read_files(move || tree.require(&folder, path)).await?;
+    let mut results = Results { context, rendered: Rendered::default(), total_bytes: 0 };
+    match &context.options.task {
+        Task::Build => return Box::pin(build(results, start)).await,
+        Task::ReadFiles(names) => {
+            for file in files::read(context, folder_of(start), names).await? {
+                results.add(decrypt(context, file).await?)?;
+            }
+        }
+        Task::PostRender { manifests, is_secret } => {
+            let (name, text) = (start.display_name(), manifests.clone());
+            let file = OutputFile { name, text, is_secret: *is_secret, is_discovered: false };
+            let resources = Resources { files: vec![Output { file, masked_file: None }], ..Resources::default() };
+            let options = context.options.kustomize.clone().unwrap_or_default();
+            let remotes = &mut results.rendered.remotes;
+            let output = Box::pin(kustomize::apply(context, folder_of(start), resources, &options, remotes)).await?;
+            results.add(output)?;
+        }
+    }
+    Ok(results.rendered)
+}
+
+async fn build(mut results: Results<'_>, start: Node) -> Result<Rendered, RenderError> {
+    let context = results.context;
+    let (tree, node, limits) = (context.tree.clone(), start.clone(), context.job.limits());
+    let (directory, prefers_helm) = (context.options.directory.clone(), context.options.prefers_helm);
+    let discover = move || discover::inputs(&tree, &node, directory.as_ref(), prefers_helm, limits);
+    let inputs = context.job.read_files(discover).await?;
 
     if let ChartStep::Templates(run) = &context.release.step {
         let chart_folder = |input| if let Input::Chart(folder) = input { Some(folder) } else { None };
@@ -37,48 +67,87 @@ pub async fn render(context: &BuildContext<'_>, folder: Node, path: PathBuf) -> 
             .await;
     }
 
-    let mut rendered = Rendered::default();
-    let mut masked_files = Vec::new();
-    let mut total_bytes = 0;
+    // With a chart among the inputs, the caller has the settings applied once the templates are rendered.
+    let has_chart = inputs.iter().any(|input| matches!(input, Input::Chart(_)));
+    let options = context.options.kustomize.as_ref().filter(|_| !has_chart);
+    let mut resources = Resources::default();
     for input in inputs {
-        let file = match input {
-            Input::Plain(file) => file,
-            Input::Encrypted { file, content } => {
-                let decrypted = sops::decrypt(&context.job, &context.options.age_keys, content).await?;
-                let text = parse::decode_text(&decrypted.bytes, &file.name)?;
-                let masked =
-                    run_blocking(move || Ok(String::from_utf8_lossy(&decrypted.masked()).into_owned())).await?;
-                masked_files.push(OutputFile { text: masked, is_secret: true, ..file.clone() });
-                OutputFile { text, is_secret: true, ..file }
+        match input {
+            Input::File(file) if options.is_some() => resources.files.push(decrypt(context, file).await?),
+            Input::File(file) => results.add(decrypt(context, file).await?)?,
+            Input::Kustomization(folder) if options.is_some() && folder.path != start.path => {
+                resources.kustomizations.push(folder);
             }
             Input::Kustomization(folder) => {
-                let build = Box::pin(kustomize::build(context, folder)).await?;
-                masked_files.extend(build.masked_file);
-                build.file
+                let output =
+                    Box::pin(kustomize::build(context, folder, options, &mut results.rendered.remotes)).await?;
+                results.add(output)?;
             }
             Input::Chart(folder) if context.release.step == ChartStep::Inspect => {
                 let chart = Box::pin(helm::inspect(context, folder)).await?;
-                total_bytes += chart.crds.len() as u64;
-                rendered.charts.push(chart);
-                if total_bytes > limits.output_bytes {
-                    return Err(limits.output_exceeded("the sum of its manifests"));
-                }
-                continue;
+                results.count(&chart.crds)?;
+                results.rendered.charts.push(chart);
             }
             Input::Chart(folder) => {
                 let chart = Box::pin(helm::render_offline(context, folder)).await?;
-                rendered.varies |= chart.varies;
-                chart.file
+                results.rendered.varies |= chart.varies;
+                results.add(Output { file: chart.file, masked_file: None })?;
             }
-        };
-        total_bytes += file.text.len() as u64;
-        if total_bytes > limits.output_bytes {
+        }
+    }
+    if let Some(options) = options
+        && results.rendered.files.is_empty()
+    {
+        let remotes = &mut results.rendered.remotes;
+        let output = Box::pin(kustomize::apply(context, folder_of(start), resources, options, remotes)).await?;
+        results.add(output)?;
+    }
+    Ok(results.rendered)
+}
+
+async fn decrypt(context: &BuildContext<'_>, source: SourceFile) -> Result<Output, RenderError> {
+    let SourceFile { file, encrypted } = source;
+    let Some(content) = encrypted else { return Ok(Output { file, masked_file: None }) };
+    let decrypted = sops::decrypt(&context.job, &context.options.age_keys, content).await?;
+    let text = parse::decode_text(&decrypted.bytes, &file.name)?;
+    let masked = run_blocking(move || Ok(String::from_utf8_lossy(&decrypted.masked()).into_owned())).await?;
+    let masked_file = Some(OutputFile { text: masked, is_secret: true, ..file.clone() });
+    Ok(Output { file: OutputFile { text, is_secret: true, ..file }, masked_file })
+}
+
+/// Returns the folder itself, or the one that a file is in.
+fn folder_of(mut node: Node) -> Node {
+    if !node.is_folder {
+        node.name.pop();
+        node.path.pop();
+        node.is_folder = true;
+    }
+    node
+}
+
+/// Collects the result, within the limit on its size.
+struct Results<'a> {
+    context: &'a BuildContext<'a>,
+    rendered: Rendered,
+    total_bytes: u64,
+}
+
+impl Results<'_> {
+    fn add(&mut self, Output { file, masked_file }: Output) -> Result<(), RenderError> {
+        self.count(&file.text)?;
+        self.rendered.files.push(file);
+        if let Some(masked_file) = masked_file {
+            self.rendered.masked_files.get_or_insert_default().push(masked_file);
+        }
+        Ok(())
+    }
+
+    fn count(&mut self, text: &str) -> Result<(), RenderError> {
+        self.total_bytes += text.len() as u64;
+        let limits = self.context.job.limits();
+        if self.total_bytes > limits.output_bytes {
             return Err(limits.output_exceeded("the sum of its manifests"));
         }
-        rendered.files.push(file);
+        Ok(())
     }
-    if !masked_files.is_empty() {
-        rendered.masked_files = Some(masked_files);
-    }
-    Ok(rendered)
 }

@@ -14,7 +14,7 @@ use crate::{
     error::RenderError,
     job::{Job, run_blocking},
     limits::{Limits, TreeUsage},
-    tree::{Node, Symlink, Tree},
+    tree::{Node, Tree},
     work_dir::TempFolder,
 };
 
@@ -78,24 +78,6 @@ impl Staging {
         match EncryptedFile::detect(bytes, name)? {
             Some(encrypted) => self.pending_decryption.push((path, encrypted)),
             None => fs::write(path, bytes)?,
-        }
-        Ok(())
-    }
-
-    /// Copies the links that led to a node. This is for a staging folder that has the layout of the tree.
-    pub fn copy_links(&mut self, node: &Node) -> Result<(), RenderError> {
-        for Symlink { path, target } in &node.links {
-            let link = self.root().join(path);
-            if link.is_symlink() {
-                continue;
-            }
-            self.create_folder(path.parent().unwrap_or(path))?;
-            // An absolute target, which only a local folder may have, is moved into the staging folder.
-            let target = match target.strip_prefix("/") {
-                Ok(from_root) => self.root().join(from_root),
-                Err(_) => target.clone(),
-            };
-            std::os::unix::fs::symlink(target, link)?;
         }
         Ok(())
     }
