@@ -6,11 +6,17 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use desiredconfig_http::BasicAuth;
 use serde_json::Value;
 
-use crate::{address::Address, error::RenderError, protocol::Remote};
+use crate::{
+    address::Address,
+    error::RenderError,
+    protocol::{Location, Remote},
+};
 
 const TOKEN_KEYS: [&str; 3] = ["password", "token", "bearerToken"];
 const DOCKER_CONFIG_KEYS: [&str; 3] = [".dockerconfigjson", ".dockercfg", "config.json"];
 const OTHER_KEYS: [&str; 3] = ["identity", "known_hosts", "ca.crt"];
+/// These carry the login in a source's URL to a further remote. No Secret can have such a key.
+const URL_LOGIN_KEYS: [&str; 2] = ["url/user", "url/password"];
 /// Docker Hub is one service under all of these names.
 const DOCKER_HUB_HOSTS: [&str; 4] = ["docker.io", "index.docker.io", "registry-1.docker.io", "auth.docker.io"];
 /// Hiding a shorter secret would garble the message, and the garbling would give the secret away.
@@ -33,8 +39,9 @@ struct RegistryLogin {
 
 impl Credential {
     pub fn new(remote: &Remote) -> Result<Self, RenderError> {
-        let entries: BTreeMap<_, _> =
+        let mut entries: BTreeMap<_, _> =
             remote.credential.iter().map(|(key, text)| (key.clone(), normalize_text(text))).collect();
+        let [url_user, url_password] = URL_LOGIN_KEYS.map(|key| entries.remove(key));
         let has_known_key =
             TOKEN_KEYS.iter().chain(&DOCKER_CONFIG_KEYS).chain(&OTHER_KEYS).any(|key| entries.contains_key(*key));
         if !entries.is_empty() && !has_known_key {
@@ -47,8 +54,22 @@ impl Credential {
             Some(text) => parse_docker_config(text)?,
             None => Vec::new(),
         };
-        let source_server = remote.access.endpoint(&remote.location.address()?)?;
+        let mut source_server = remote.access.endpoint(&remote.location.address()?)?;
+        let inherited = url_user.zip(url_password).map(|(user, password)| BasicAuth::new(user, password));
+        source_server.auth = source_server.auth.or(inherited);
         Ok(Self { entries, source_server, registry_logins })
+    }
+
+    /// Returns the entries for a further remote on this server. Another origin gets no password or token. The other
+    /// entries name the hosts that they are for.
+    pub fn entries_for(&self, server: &Address) -> BTreeMap<String, String> {
+        let mut entries = self.entries.clone();
+        if !server.has_same_origin(&self.source_server) {
+            entries.retain(|key, _| DOCKER_CONFIG_KEYS.iter().chain(&OTHER_KEYS).any(|kept| kept == key));
+        } else if let Some(BasicAuth { user, password }) = self.source_server.auth.clone() {
+            entries.extend(URL_LOGIN_KEYS.map(str::to_owned).into_iter().zip([user, password]));
+        }
+        entries
     }
 
     /// Returns an entry of the Secret, unless it is empty.
@@ -121,6 +142,14 @@ impl Credential {
     }
 }
 
+impl Remote {
+    /// Returns a further remote under the same prefixes. It has this one's password only if it is on the same origin.
+    pub fn leading_to(&self, location: Location) -> Result<Self, RenderError> {
+        let credential = Credential::new(self)?.entries_for(&self.access.endpoint(&location.address()?)?);
+        Ok(Self { location, credential, access: self.access.clone() })
+    }
+}
+
 /// Removes what an editor adds to a file: a byte order mark, carriage returns and final newlines.
 fn normalize_text(text: &str) -> String {
     text.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim_end_matches('\n').to_owned()
@@ -170,7 +199,7 @@ fn registry_host(key: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::protocol::{AccessPolicy, Location};
+    use crate::protocol::AccessPolicy;
 
     fn credential(repository: &str, entries: &[(&str, &str)]) -> Credential {
         let location = Location::Chart {
@@ -198,6 +227,21 @@ mod tests {
         for other in ["http://example.com/a", "https://example.com:8443/a", "https://a.example.com/a"] {
             assert_eq!(given.download_authorization(&address(other)), None);
             assert_eq!(given.registry_authorization(&address(other)), None);
+        }
+    }
+
+    #[test]
+    fn a_further_remote_has_the_password_only_on_the_same_origin() {
+        let git = |url: &str| Location::Git { url: url.to_owned(), at: crate::GitRef::Head };
+        let secret = BTreeMap::from([("username", "me"), ("password", "pw")].map(|(a, b)| (a.into(), b.into())));
+        for (url, credential) in [("https://example.com/a", secret), ("https://me:pw@example.com/a", BTreeMap::new())] {
+            let source = Remote { location: git(url), credential, access: AccessPolicy::default() };
+            let sent_to = |url| {
+                let further = Credential::new(&source.leading_to(git(url)).unwrap()).unwrap();
+                further.git_authorization(&address(url))
+            };
+            let urls = ["https://example.com/b", "https://example.org/b", "http://example.com/b"];
+            assert_eq!(urls.map(sent_to), [Some(basic("me", "pw")), None, None]);
         }
     }
 

@@ -8,10 +8,10 @@ use std::{
 use crate::{
     build::{self, BuildContext},
     error::RenderError,
-    fetch::{Caches, Fetcher},
+    fetch::{Caches, Fetcher, WorkingTree},
     job::{Job, Resources, run_blocking},
     limits::Limits,
-    protocol::{AccessPolicy, BuildOptions, Release, Remote, RenderRequest, Rendered, Revision},
+    protocol::{AccessPolicy, BuildOptions, Location, Release, Remote, RenderRequest, Rendered, Revision},
     tree::{Node, Tree},
 };
 
@@ -24,8 +24,15 @@ pub struct Engine {
 
 impl Engine {
     /// The engine makes its working directory in `cache_folder`, on first use.
-    pub fn new(limits: Limits, cache_folder: PathBuf) -> Self {
-        Self { caches: Arc::new(Caches::new(limits)), resources: Arc::new(Resources::new(limits, cache_folder)) }
+    pub fn new(limits: Limits, cache_folder: PathBuf, working_trees: Vec<WorkingTree>) -> Self {
+        Self {
+            caches: Arc::new(Caches::new(limits, working_trees)),
+            resources: Arc::new(Resources::new(limits, cache_folder)),
+        }
+    }
+
+    pub fn reads_working_tree(&self, location: &Location) -> bool {
+        self.caches.has_working_tree(location)
     }
 
     pub async fn resolve(&self, tenant: &str, remote: &Remote) -> Result<Revision, RenderError> {

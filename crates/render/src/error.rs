@@ -1,6 +1,6 @@
 //! Why a remote could not be resolved, fetched or rendered.
 
-use std::fmt::Display;
+use std::{fmt::Display, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -14,17 +14,20 @@ pub struct RenderError {
     /// A digest of what Helm said, if the message leaves that out because it may quote a secret.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hidden_cause: Option<String>,
+    /// The remote has asked to be left alone for this long.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry_after: Option<Duration>,
 }
 
 impl RenderError {
     /// Returns an error that stays until the config or the remote's content changes.
     pub fn permanent(message: impl Into<String>) -> Self {
-        Self { message: message.into(), is_transient: false, hidden_cause: None }
+        Self { message: message.into(), is_transient: false, hidden_cause: None, retry_after: None }
     }
 
     /// Returns an error that is worth a retry.
     pub fn transient(message: impl Into<String>) -> Self {
-        Self { message: message.into(), is_transient: true, hidden_cause: None }
+        Self { is_transient: true, ..Self::permanent(message) }
     }
 
     /// Puts `context: ` in front of the message.

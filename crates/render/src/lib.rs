@@ -29,6 +29,7 @@ mod work_dir;
 
 pub use access::{check_location, parse_prefix};
 pub use error::RenderError;
+pub use fetch::{WORKING_TREE, WorkingTree};
 pub use limits::Limits;
 pub use protocol::*;
 pub use renderer::Renderer;

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use crate::{
     engine::Engine,
     error::RenderError,
+    fetch::WorkingTree,
     limits::Limits,
-    protocol::{AccessPolicy, BuildOptions, Release, Remote, RenderRequest, Rendered, Revision},
+    protocol::{AccessPolicy, BuildOptions, Location, Release, Remote, RenderRequest, Rendered, Revision},
     socket::Client,
 };
 
@@ -22,7 +23,17 @@ enum Backend {
 impl Renderer {
     /// Returns a renderer that runs the programs on `PATH`. It costs nothing until it is first used.
     pub fn local() -> Self {
-        Self(Backend::InProcess(Engine::new(Limits::DEFAULT, std::env::temp_dir())))
+        Self::with_working_trees(Vec::new())
+    }
+
+    /// Returns a local renderer that reads these folders in place of their repositories' branches.
+    pub fn with_working_trees(working_trees: Vec<WorkingTree>) -> Self {
+        Self(Backend::InProcess(Engine::new(Limits::DEFAULT, std::env::temp_dir(), working_trees)))
+    }
+
+    /// Whether the location is read from a working tree, which takes no allowed prefix, credential or signature.
+    pub fn reads_working_tree(&self, location: &Location) -> bool {
+        matches!(&self.0, Backend::InProcess(engine) if engine.reads_working_tree(location))
     }
 
     /// Returns a client of the `desiredconfig renderer` that listens at this socket.

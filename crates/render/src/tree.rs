@@ -2,10 +2,15 @@
 //! outside the folder is ever touched.
 
 use std::{
+    collections::HashMap,
     ffi::{OsStr, OsString},
     fs,
     io::{self, Read},
     path::{Component, Path, PathBuf},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
 };
 
 use crate::{error::RenderError, limits::Limits};
@@ -19,6 +24,31 @@ const MAX_PENDING: usize = 500_000;
 #[derive(Clone)]
 pub struct Tree {
     root: PathBuf,
+    gaps: Arc<Gaps>,
+}
+
+/// The places whose content could not be had, such as a submodule whose server is down. A lookup that reaches one fails.
+#[derive(Default)]
+pub struct Gaps {
+    causes: HashMap<PathBuf, RenderError>,
+    was_reached: AtomicBool,
+}
+
+impl Gaps {
+    pub fn new(causes: HashMap<PathBuf, RenderError>) -> Self {
+        Self { causes, was_reached: AtomicBool::new(false) }
+    }
+
+    /// Whether a build has needed what is missing.
+    pub fn was_reached(&self) -> bool {
+        self.was_reached.load(Relaxed)
+    }
+
+    fn check(&self, path: &Path) -> Result<(), RenderError> {
+        let Some(cause) = self.causes.get(path) else { return Ok(()) };
+        self.was_reached.store(true, Relaxed);
+        Err(cause.clone())
+    }
 }
 
 /// A file or folder that exists in a [`Tree`].
@@ -49,7 +79,11 @@ pub enum Walk {
 
 impl Tree {
     pub fn new(root: &Path) -> Self {
-        Self { root: root.to_owned() }
+        Self::with_gaps(root, Arc::default())
+    }
+
+    pub fn with_gaps(root: &Path, gaps: Arc<Gaps>) -> Self {
+        Self { root: root.to_owned(), gaps }
     }
 
     /// Whether the tree is the user's whole file system, which has no outside.
@@ -99,6 +133,7 @@ impl Tree {
                         node.links.push(Symlink { path: node.path.join(component), target });
                     } else if file_type.is_dir() || file_type.is_file() {
                         node.path.push(component);
+                        self.gaps.check(&node.path)?;
                         node.is_folder = file_type.is_dir();
                     } else {
                         return Ok(None);

@@ -57,6 +57,23 @@ impl<'a> Extractor<'a> {
         fs::rename(self.download_path(), path).map_err(|error| write_error(name, error))
     }
 
+    /// Copies a file or a link from the user's disk into the tree.
+    pub fn add_copy(&mut self, name: &Path, source: &Path, metadata: &fs::Metadata) -> Result<(), RenderError> {
+        let path = self.prepare_path(name, metadata.len())?;
+        let failed = |error| RenderError::permanent(format!("cannot copy {}: {error}", source.display()));
+        if metadata.is_symlink() {
+            self.pending_links.push(Symlink { path: name.to_owned(), target: fs::read_link(source).map_err(failed)? });
+        } else if metadata.is_file() {
+            fs::copy(source, path).map_err(failed)?;
+        }
+        Ok(())
+    }
+
+    /// Makes an empty folder, which stands for content that is missing.
+    pub fn add_folder(&mut self, name: &Path) -> Result<(), RenderError> {
+        fs::create_dir_all(self.prepare_path(name, 0)?).map_err(|error| write_error(name, error))
+    }
+
     /// Unpacks the download into the tree, if it is an archive.
     pub fn unpack(&mut self) -> Result<Unpacked, RenderError> {
         let mut head = Vec::new();

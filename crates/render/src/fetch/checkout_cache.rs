@@ -47,11 +47,12 @@ impl CheckoutCache {
         Self { capacity_bytes, entries: Mutex::default() }
     }
 
+    /// A checkout that lacked what a build needed counts as absent, so that the next request fetches it again.
     pub fn get(&self, key: &CacheKey) -> Option<Arc<Checkout>> {
         let mut entries = self.entries.lock();
         let entry = entries.get_mut(key)?;
         entry.last_used = Instant::now();
-        entry.checkout.clone()
+        entry.checkout.clone().filter(|checkout| !checkout.gaps.was_reached())
     }
 
     /// Runs `fetch` and caches its checkout, unless another request's fetch of the same key gives the result first.

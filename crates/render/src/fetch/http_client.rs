@@ -8,6 +8,7 @@ use std::{
     fs::File,
     io::Write,
     path::Path,
+    time::SystemTime,
 };
 
 use bytes::Bytes;
@@ -122,6 +123,12 @@ impl<'a> HttpClient<'a> {
         let client = self.client_for(&address)?;
         match context.block_on(client.send(request)) {
             Some(Ok(inner)) => {
+                let status = inner.status().as_u16();
+                if matches!(status, 403 | 408 | 425 | 429 | 500..)
+                    && let Some(wait) = http_errors::retry_after(inner.headers(), SystemTime::now())
+                {
+                    return Err(http_errors::asked_to_wait(&address, status, wait));
+                }
                 Ok(HttpResponse { context, address, authentication: Authentication::of(authorization), inner })
             }
             Some(Err(error)) => Err(http_errors::no_response(&address, &error)),

@@ -14,10 +14,16 @@ mod http_client;
 mod http_errors;
 mod oci;
 mod registry;
+mod working_tree;
 
 use std::sync::Arc;
 
-pub use self::checkout::Checkout;
+use tokio::sync::OnceCell;
+
+pub use self::{
+    checkout::Checkout,
+    working_tree::{WORKING_TREE, WorkingTree},
+};
 use self::{
     checkout_cache::CheckoutCache,
     context::{FetchContext, FetchGuard},
@@ -36,11 +42,25 @@ use crate::{
 pub struct Caches {
     checkouts: CheckoutCache,
     documents: DocumentCache,
+    /// Each is copied on first use.
+    working_trees: Vec<(WorkingTree, OnceCell<Arc<Checkout>>)>,
 }
 
 impl Caches {
-    pub fn new(limits: Limits) -> Self {
-        Self { checkouts: CheckoutCache::new(limits.cache_bytes), documents: DocumentCache::default() }
+    pub fn new(limits: Limits, working_trees: Vec<WorkingTree>) -> Self {
+        Self {
+            checkouts: CheckoutCache::new(limits.cache_bytes),
+            documents: DocumentCache::default(),
+            working_trees: working_trees.into_iter().map(|tree| (tree, OnceCell::new())).collect(),
+        }
+    }
+
+    pub fn has_working_tree(&self, location: &Location) -> bool {
+        self.working_tree(location).is_some()
+    }
+
+    fn working_tree(&self, location: &Location) -> Option<&(WorkingTree, OnceCell<Arc<Checkout>>)> {
+        self.working_trees.iter().find(|(tree, _)| tree.stands_for(location))
     }
 
     pub fn evict(&self) {
@@ -73,6 +93,18 @@ impl Fetcher {
         Self { job, caches, cache_scope: cache_key(&access), access, credential: None }
     }
 
+    /// Returns a further remote that the source's files name, and a fetcher for it.
+    #[allow(dead_code)]
+    pub fn for_remote(&self, location: &Location) -> Result<(Remote, Self), RenderError> {
+        let credential = match &self.credential {
+            Some(credential) => credential.entries_for(&self.access.endpoint(&location.address()?)?),
+            None => Default::default(),
+        };
+        let remote = Remote { location: location.clone(), credential, access: self.access.clone() };
+        let fetcher = Self::new(self.job.clone(), self.caches.clone(), &remote)?;
+        Ok((remote, fetcher))
+    }
+
     /// Hides the source's credential in a message.
     pub fn redact(&self, message: &str) -> String {
         match &self.credential {
@@ -83,6 +115,9 @@ impl Fetcher {
 
     /// Returns the revision that the location stands for now.
     pub async fn resolve(&self, location: &Location) -> Result<Revision, RenderError> {
+        if self.caches.has_working_tree(location) {
+            return Ok(Revision { name: WORKING_TREE.to_owned(), pin: String::new() });
+        }
         let address = location.address()?;
         self.access.check(&address)?;
         let fetch = self.begin_fetch(location).await?;
@@ -119,6 +154,16 @@ impl Fetcher {
 
     /// Returns the files of a revision, from the cache if it has them.
     pub async fn checkout(&self, location: &Location, revision: &Revision) -> Result<Arc<Checkout>, RenderError> {
+        if let Some((tree, copy)) = self.caches.working_tree(location)
+            && revision.name == WORKING_TREE
+        {
+            let folder = tree.folder.clone();
+            let copy_files = || async {
+                let fetch = self.begin_fetch(location).await?;
+                fetch.run_blocking(move |context| working_tree::checkout(context, &folder).map(Arc::new)).await
+            };
+            return copy.get_or_try_init(copy_files).await.cloned();
+        }
         let address = location.address()?;
         self.access.check(&address)?;
         let key = self.checkout_key(location, revision);

@@ -48,7 +48,7 @@ impl Server {
         };
         let listener = UnixListener::bind(socket).with_context(|| format!("cannot listen at {path}"))?;
         fs::set_permissions(socket, fs::Permissions::from_mode(0o660))?;
-        let engine = Arc::new(Engine::new(limits, cache.map_or_else(std::env::temp_dir, Path::to_owned)));
+        let engine = Arc::new(Engine::new(limits, cache.map_or_else(std::env::temp_dir, Path::to_owned), Vec::new()));
         Ok(Self { listener, socket: socket.to_owned(), engine, _cache_lock: cache_lock })
     }
 

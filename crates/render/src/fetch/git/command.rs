@@ -90,12 +90,17 @@ impl Git<'_> {
         address: &Address,
     ) -> Result<RemoteOutput, RenderError> {
         let output = self.run_remote_once(command, address).await?;
-        if !matches!(output.result, Err(RemoteError { kind: RemoteErrorKind::Redirected(_), .. })) {
-            return Ok(output);
-        }
         let address = address.clone();
-        let moved = self.fetch.run_blocking(move |context| follow_redirects(context, &address)).await?;
-        self.run_remote_once(command, &moved).await
+        let ask_ourselves = || self.fetch.run_blocking(move |context| follow_redirects(context, &address));
+        match output.result.as_ref().map_err(|error| error.kind) {
+            Err(RemoteErrorKind::Redirected(_)) => self.run_remote_once(command, &ask_ourselves().await?).await,
+            // Git does not show a `Retry-After`.
+            Err(RemoteErrorKind::HttpStatus(429 | 503)) => match ask_ourselves().await {
+                Err(error) if error.retry_after.is_some() => Err(error),
+                _ => Ok(output),
+            },
+            _ => Ok(output),
+        }
     }
 
     pub fn explain(&self, error: &RemoteError, address: &Address) -> RenderError {

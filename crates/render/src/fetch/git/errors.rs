@@ -103,7 +103,7 @@ fn http_status(stderr: &str) -> Option<u16> {
 /// Explains the failure of a git command that works only on disk.
 pub fn local_error(stderr: &str) -> RenderError {
     let message = format!("cannot check the commit out: {}", cause(stderr));
-    RenderError { message, is_transient: stderr.contains("No space left"), hidden_cause: None }
+    RenderError { is_transient: stderr.contains("No space left"), ..RenderError::permanent(message) }
 }
 
 /// Returns the cause alone, without the URL before it and the advice after it.

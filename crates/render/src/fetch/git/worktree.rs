@@ -4,6 +4,7 @@ use std::{
     collections::HashMap,
     fs,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use super::{
@@ -19,7 +20,7 @@ use crate::{
         context::{FetchContext, FetchGuard},
     },
     limits::TreeUsage,
-    tree::{Node, Tree},
+    tree::{Gaps, Node, Tree},
 };
 
 const MAX_SUBMODULES: usize = 100;
@@ -32,6 +33,14 @@ struct Module {
     path: PathBuf,
 }
 
+/// A submodule as `.gitmodules` declares it.
+struct Submodule {
+    /// This is an error if its URL is not valid or not allowed.
+    address: Result<Address, RenderError>,
+    commit: String,
+    path: PathBuf,
+}
+
 /// What `git ls-tree` says of a commit.
 struct Listing {
     /// The usage so far, with this commit's files added.
@@ -40,28 +49,36 @@ struct Listing {
     submodule_commits: HashMap<String, String>,
 }
 
+/// A submodule that cannot be fetched becomes a gap, which fails only the builds that reach it.
 pub async fn checkout(fetch: &FetchGuard, address: &Address, commit: &str) -> Result<Checkout, RenderError> {
     let mut checkout = fetch.run_blocking(|context| Checkout::new(&context.job)).await?;
     let mut usage = TreeUsage::new(fetch.limits);
     let top = Module { address: address.clone(), commit: commit.to_owned(), path: PathBuf::new() };
     let mut pending = checkout_module(fetch, &top, checkout.tree(), &mut usage).await?;
     let mut submodule_count = pending.len();
-    while let Some(module) = pending.pop() {
+    let mut gaps = HashMap::new();
+    while let Some(Submodule { address, commit, path }) = pending.pop() {
         if submodule_count > MAX_SUBMODULES {
             return Err(RenderError::permanent(format!("it has more submodules than the limit of {MAX_SUBMODULES}")));
         }
-        let nested = checkout_module(fetch, &module, checkout.tree(), &mut usage)
-            .await
-            .map_err(|error| in_submodule(&module.path, error))?;
-        submodule_count += nested.len();
-        pending.extend(nested);
+        let fetching = async {
+            let module = Module { address: address?, commit, path: path.clone() };
+            checkout_module(fetch, &module, checkout.tree(), &mut usage).await
+        };
+        match fetching.await {
+            Ok(nested) => {
+                submodule_count += nested.len();
+                pending.extend(nested);
+            }
+            Err(error) => {
+                let error = error.context(format_args!("the submodule {}", path.display()));
+                gaps.insert(path, error);
+            }
+        }
     }
+    checkout.gaps = Arc::new(Gaps::new(gaps));
     checkout.disk_bytes = usage.disk_bytes();
     Ok(checkout)
-}
-
-fn in_submodule(path: &Path, error: RenderError) -> RenderError {
-    error.context(format_args!("the submodule {}", path.display()))
 }
 
 /// Writes the module's files into the tree, and returns its own submodules.
@@ -70,7 +87,7 @@ async fn checkout_module(
     module: &Module,
     tree: Tree,
     usage: &mut TreeUsage,
-) -> Result<Vec<Module>, RenderError> {
+) -> Result<Vec<Submodule>, RenderError> {
     let Module { address, commit, .. } = module;
     check_commit_hash(commit)?;
     let path = module.path.clone();
@@ -92,7 +109,7 @@ async fn checkout_module(
     }
     let blob = format!("--blob={commit}:.gitmodules");
     let gitmodules = git.run_local(&["config", "--no-includes", "--null", "--list", &blob], None).await?;
-    submodules(fetch, module, &String::from_utf8_lossy(&gitmodules), listing.submodule_commits)
+    Ok(submodules(fetch, module, &String::from_utf8_lossy(&gitmodules), listing.submodule_commits))
 }
 
 /// Returns the folder on disk for a module. It must be reached through no link, since git will write to it.
@@ -181,7 +198,7 @@ fn submodules(
     parent: &Module,
     gitmodules: &str,
     mut commits: HashMap<String, String>,
-) -> Result<Vec<Module>, RenderError> {
+) -> Vec<Submodule> {
     let settings: HashMap<_, _> = gitmodules.split('\0').filter_map(|setting| setting.split_once('\n')).collect();
     let mut modules = Vec::new();
     for (key, path) in &settings {
@@ -192,11 +209,11 @@ fn submodules(
             continue;
         }
         let path = parent.path.join(path);
-        let address = submodule_address(context, parent, setting("url")).map_err(|error| in_submodule(&path, error))?;
-        modules.push(Module { address, commit, path });
+        let address = submodule_address(context, parent, setting("url"));
+        modules.push(Submodule { address, commit, path });
     }
     modules.sort_by(|a, b| b.path.cmp(&a.path));
-    Ok(modules)
+    modules
 }
 
 fn submodule_address(context: &FetchContext, parent: &Module, url: &str) -> Result<Address, RenderError> {
