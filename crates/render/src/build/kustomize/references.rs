@@ -171,7 +171,8 @@ impl Stager {
             *entry = self.add_base(&from, place, plugin_base);
             return Ok(());
         }
-        if !place.node.is_folder && !(leads_there && destination.starts_with(&from)) {
+        let is_readable_in_place = leads_there && (place.node.is_folder || destination.starts_with(&from));
+        if !is_readable_in_place {
             self.check_in_source(&place)?;
             // The file keeps its name, which a generator takes for the key.
             let file_name = place.node.name.file_name().unwrap_or_default();
