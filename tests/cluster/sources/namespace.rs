@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use testbed::Config;
 
 use super::{cli, operator};
-use crate::objects::config_map;
+use crate::{lifecycle::fixtures::Steps, objects::config_map};
 
 fn creating(namespace: &str, resources: Value) -> Value {
     json!({"targetNamespace": namespace, "createNamespace": true, "resources": resources})

@@ -103,6 +103,10 @@ impl Source {
     /// Returns whether the source names a commit, a digest or one version of a chart, so that no push changes its
     /// content.
     pub fn is_pinned(&self) -> bool {
+        let mut of_values = self.helm.iter().flat_map(|helm| &helm.values_from).flat_map(|values| &values.git);
+        if of_values.any(|git| git.commit.is_none()) {
+            return false;
+        }
         self.git.as_ref().is_some_and(|git| git.commit.is_some())
             || self.oci.as_ref().is_some_and(|oci| oci.digest.is_some())
             || self.url.as_ref().is_some_and(|url| url.sha256.is_some())

@@ -217,35 +217,3 @@ fn the_fuzzers_properties_hold_for_random_texts() {
         crate::fuzz::substitution(text.as_bytes());
     }
 }
-
-// TEMP-BEGIN
-#[test]
-fn temp_compare() {
-    let Ok(path) = std::env::var("SUBST_CASES") else { return };
-    let (mut n, mut ok, mut bad) = (0, 0, 0);
-    for line in std::fs::read_to_string(path).unwrap().lines() {
-        let case: Value = serde_json::from_str(line).unwrap();
-        n += 1;
-        let (ours, theirs) = if case["doc"].is_object() {
-            (Some(print(&case["doc"])), case["yaml"].as_str())
-        } else {
-            let substitute =
-                json!({"values": case["vars"], "undefined": if case["strict"] == true { "Error" } else { "Empty" }});
-            let variables =
-                Variables::new(&serde_json::from_value(substitute).unwrap(), &InputValues::default()).unwrap();
-            (
-                expand(case["in"].as_str().unwrap(), &variables, &mut Allowance::default()).ok().map(|it| it.text),
-                case["text"].as_str(),
-            )
-        };
-        ok += usize::from(theirs.is_some());
-        if ours.as_deref() != theirs {
-            bad += 1;
-            if bad < 15 {
-                println!("{} \n ours   {ours:?}\n theirs {theirs:?}", case["in"]);
-            }
-        }
-    }
-    println!("{n} cases, {ok} accepted, {bad} differ");
-}
-// TEMP-END
