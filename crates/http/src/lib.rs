@@ -11,6 +11,7 @@ mod client;
 mod error;
 mod proxy;
 mod roots;
+mod verifier;
 
 pub use basic_auth::BasicAuth;
 pub use client::{Client, Route};

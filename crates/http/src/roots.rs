@@ -12,7 +12,7 @@ use rustls::{
     pki_types::{CertificateDer, pem::PemObject},
 };
 
-use crate::error::SettingError;
+use crate::{error::SettingError, verifier::Verifier};
 
 /// The system's store has hundreds of files, so it is read only once.
 static SYSTEM_ROOTS: LazyLock<Vec<CertificateDer<'static>>> = LazyLock::new(load_system_roots);
@@ -52,14 +52,14 @@ impl Roots {
     /// Returns TLS settings that trust these roots and send no client certificate.
     #[allow(clippy::expect_used, reason = "the provider and the versions are fixed")]
     pub fn tls_config(&self) -> ClientConfig {
-        let mut store = RootCertStore::empty();
-        store.add_parsable_certificates(self.0.iter().map(|certificate| CertificateDer::from(certificate.as_ref())));
         #[allow(deprecated, reason = "ring has no post-quantum key exchange, but is the one provider that is linked")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let verifier = Verifier::new(self.0.clone(), provider.signature_verification_algorithms);
         ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()
             .expect("ring supports the default versions of TLS")
-            .with_root_certificates(store)
+            .dangerous()
+            .with_custom_certificate_verifier(Arc::new(verifier))
             .with_no_client_auth()
     }
 

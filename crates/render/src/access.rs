@@ -102,6 +102,8 @@ mod tests {
             ("https://example.com", "http://example.com/", false),
             ("ssh://git@example.com/team", "git@example.com:team/a.git", true),
             ("git@example.com:team", "ssh://git@example.com:22/team/a.git", true),
+            ("git@example.com:v3/Web%20Shop", "git@example.com:v3/Web%20Shop/a", true),
+            ("ssh://example.com/v3/Web%20Shop", "git@example.com:v3/Web%20Shop/a", true),
             ("ssh://example.com/team", "git@example.com:team/../b.git", false),
             ("ssh://git@example.com/team", "root@example.com:team/a.git", false),
             ("oci://example.com/team", "oci://example.com/team/a", true),

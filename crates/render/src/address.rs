@@ -38,10 +38,12 @@ impl Address {
     /// Parses SSH's short form, `user@host:path`.
     fn parse_scp_like(text: &str) -> Result<Self, RenderError> {
         let (host, path) = text.split_once(':').ok_or_else(|| invalid(UNKNOWN_SCHEME))?;
-        if host.contains('/') || path.starts_with(':') || path.contains(['@', '%', '?', '#']) {
+        if host.contains('/') || path.starts_with(':') || path.contains(['@', '?', '#']) {
             return Err(invalid(UNKNOWN_SCHEME));
         }
-        let url = Url::parse(&format!("ssh://{host}/{}", path.trim_start_matches('/'))).map_err(invalid)?;
+        // Git sends this form's path as it is written, and Azure DevOps writes a space in it as `%20`.
+        let escaped_path = path.trim_start_matches('/').replace('%', "%25");
+        let url = Url::parse(&format!("ssh://{host}/{escaped_path}")).map_err(invalid)?;
         Ok(Self { is_home_relative: !path.starts_with('/'), ..Self::from_url(url)? })
     }
 
@@ -132,7 +134,9 @@ impl Address {
 
     /// Returns the decoded segments of the path.
     pub fn segments(&self) -> Vec<String> {
-        self.url.path().trim_end_matches('/').split('/').skip(1).map(decode).collect()
+        let segments = self.url.path().trim_end_matches('/').split('/').skip(1).map(decode);
+        // Both forms of an SSH URL have a space for `%20`, so that a prefix in one form covers a URL in the other.
+        segments.map(|segment| if self.scheme() == "ssh" { segment.replace("%20", " ") } else { segment }).collect()
     }
 
     /// Returns the URL for git's command line.
@@ -229,6 +233,8 @@ mod tests {
             ("https://hunter2@example.com/a.yaml?token=hunter2", "https://example.com/a.yaml"),
             ("ssh://git:hunter2@Example.com:22/a.git", "ssh://git@example.com/a.git"),
             ("git@example.com:team/a.git", "git@example.com:team/a.git"),
+            ("git@example.com:v3/acme/Web%20Shop/a", "git@example.com:v3/acme/Web%20Shop/a"),
+            ("git@example.com:v3/%2e%2e/a", "(an invalid URL)"),
             ("git@example.com:/srv/a.git", "ssh://git@example.com/srv/a.git"),
             ("oci://me:hunter2@example.com:5000/a", "oci://example.com:5000/a"),
             ("https://me:hun/ter2@example.com/a", "(an invalid URL)"),

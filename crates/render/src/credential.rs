@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use desiredconfig_http::BasicAuth;
-use serde_json::Value;
 
 use crate::{
     address::Address,
+    docker_config::{DockerConfig, is_docker_hub},
     error::RenderError,
     protocol::{Location, Remote},
 };
@@ -17,8 +16,6 @@ const DOCKER_CONFIG_KEYS: [&str; 3] = [".dockerconfigjson", ".dockercfg", "confi
 const OTHER_KEYS: [&str; 3] = ["identity", "known_hosts", "ca.crt"];
 /// These carry the login in a source's URL to a further remote. No Secret can have such a key.
 const URL_LOGIN_KEYS: [&str; 2] = ["url/user", "url/password"];
-/// Docker Hub is one service under all of these names.
-const DOCKER_HUB_HOSTS: [&str; 4] = ["docker.io", "index.docker.io", "registry-1.docker.io", "auth.docker.io"];
 /// Hiding a shorter secret would garble the message, and the garbling would give the secret away.
 const MIN_REDACTED_LENGTH: usize = 4;
 
@@ -27,14 +24,7 @@ pub struct Credential {
     entries: BTreeMap<String, String>,
     /// The server that the source names. No other server gets the password.
     source_server: Address,
-    registry_logins: Vec<RegistryLogin>,
-}
-
-/// An entry of a docker config.
-#[derive(Clone)]
-struct RegistryLogin {
-    host: String,
-    auth: BasicAuth,
+    docker_config: DockerConfig,
 }
 
 impl Credential {
@@ -50,14 +40,14 @@ impl Credential {
                  .dockerconfigjson",
             ));
         }
-        let registry_logins = match DOCKER_CONFIG_KEYS.iter().find_map(|key| entries.get(*key)) {
-            Some(text) => parse_docker_config(text)?,
-            None => Vec::new(),
+        let docker_config = match DOCKER_CONFIG_KEYS.iter().find_map(|key| entries.get(*key)) {
+            Some(text) => DockerConfig::parse(text)?,
+            None => DockerConfig::default(),
         };
         let mut source_server = remote.access.endpoint(&remote.location.address()?)?;
         let inherited = url_user.zip(url_password).map(|(user, password)| BasicAuth::new(user, password));
         source_server.auth = source_server.auth.or(inherited);
-        Ok(Self { entries, source_server, registry_logins })
+        Ok(Self { entries, source_server, docker_config })
     }
 
     /// Returns the entries for a further remote on this server. Another origin gets no password or token. The other
@@ -104,18 +94,23 @@ impl Credential {
         address.auth.as_ref().or(source_auth).map(BasicAuth::header_text)
     }
 
-    /// Returns the `Authorization` header for a registry, or for the server that gives its tokens.
+    /// Returns the `Authorization` header for a repository in a registry, which is also for its token service.
     pub fn registry_authorization(&self, address: &Address) -> Option<String> {
-        let both_are_docker_hub =
-            |host: &str| DOCKER_HUB_HOSTS.contains(&host) && DOCKER_HUB_HOSTS.contains(&address.authority());
-        let is_for_address = |host: &str| host == address.authority() || both_are_docker_hub(host);
-        if let Some(login) = self.registry_logins.iter().find(|login| is_for_address(&login.host)) {
-            return Some(login.auth.header_text());
+        if let Some(login) = self.docker_config.login_for(address) {
+            return login.registry_token.as_deref().map(bearer).or(login.auth.as_ref().map(BasicAuth::header_text));
         }
-        if both_are_docker_hub(self.source_server.authority()) && address.scheme() == "https" {
+        if is_docker_hub(self.source_server.authority())
+            && is_docker_hub(address.authority())
+            && address.scheme() == "https"
+        {
             return self.git_authorization(&self.source_server);
         }
         self.git_authorization(address)
+    }
+
+    /// Returns the refresh token that a docker config has for a repository in a registry.
+    pub fn identity_token(&self, address: &Address) -> Option<&str> {
+        self.docker_config.login_for(address)?.identity_token.as_deref()
     }
 
     /// Hides every secret in a message, since a server or a program may repeat what it was given.
@@ -126,7 +121,15 @@ impl Credential {
             secrets.extend(header.split(' ').nth(1));
         }
         secrets.extend(TOKEN_KEYS.iter().filter_map(|key| self.entry(key)));
-        for auth in self.registry_logins.iter().map(|login| &login.auth).chain(&self.source_server.auth) {
+        let logins = self.docker_config.logins();
+        secrets.extend(
+            logins
+                .iter()
+                .flat_map(|login| [&login.identity_token, &login.registry_token])
+                .flatten()
+                .map(String::as_str),
+        );
+        for auth in logins.iter().flat_map(|login| &login.auth).chain(&self.source_server.auth) {
             // A user without a password is a token.
             secrets.push(if auth.password.is_empty() { &auth.user } else { &auth.password });
         }
@@ -151,49 +154,12 @@ impl Remote {
 }
 
 /// Removes what an editor adds to a file: a byte order mark, carriage returns and final newlines.
-fn normalize_text(text: &str) -> String {
+pub fn normalize_text(text: &str) -> String {
     text.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim_end_matches('\n').to_owned()
 }
 
 fn bearer(token: &str) -> String {
     format!("Bearer {}", token.split_whitespace().collect::<String>())
-}
-
-/// Skips the entries that have no password, such as those that are kept in a credential helper.
-fn parse_docker_config(text: &str) -> Result<Vec<RegistryLogin>, RenderError> {
-    let config: Value = serde_json::from_str(text).map_err(|error| {
-        RenderError::permanent(format!("the docker config in secretRef is not valid JSON, at line {}", error.line()))
-    })?;
-    // The old `.dockercfg` has its entries at the top.
-    let Some(entries) = config.get("auths").unwrap_or(&config).as_object() else { return Ok(Vec::new()) };
-    let mut logins = Vec::new();
-    for (key, entry) in entries {
-        if let Some(auth) = encoded_auth(entry).or_else(|| plain_auth(entry)) {
-            logins.push(RegistryLogin { host: registry_host(key), auth });
-        } else if entry["auth"].as_str().is_some_and(|auth| !auth.trim().is_empty()) {
-            return Err(RenderError::permanent(
-                "an `auth` of the docker config in secretRef is not `user:password` in base64",
-            ));
-        }
-    }
-    Ok(logins)
-}
-
-fn encoded_auth(entry: &Value) -> Option<BasicAuth> {
-    let bytes = BASE64_STANDARD.decode(entry["auth"].as_str()?.trim()).ok()?;
-    let (user, password) = str::from_utf8(&bytes).ok()?.trim_end_matches(['\r', '\n']).split_once(':')?;
-    Some(BasicAuth::new(user, password))
-}
-
-fn plain_auth(entry: &Value) -> Option<BasicAuth> {
-    Some(BasicAuth::new(entry["username"].as_str()?, entry["password"].as_str()?))
-}
-
-/// A docker config's key is a host, or a URL such as `https://index.docker.io/v1/`.
-fn registry_host(key: &str) -> String {
-    let without_scheme = key.split_once("://").map_or(key, |(_, rest)| rest);
-    let authority = without_scheme.split('/').next().unwrap_or_default();
-    authority.trim_end_matches(":443").to_ascii_lowercase()
 }
 
 #[cfg(test)]
@@ -251,18 +217,6 @@ mod tests {
         let server = address("https://example.com");
         assert_eq!(given.download_authorization(&server), Some(bearer("abc")));
         assert_eq!(given.git_authorization(&server), Some(basic("git", "abc")));
-    }
-
-    #[test]
-    fn a_docker_login_that_does_not_decode_is_an_error_and_not_an_anonymous_request() {
-        let count = |entry: &str| {
-            parse_docker_config(&format!(r#"{{"auths": {{"a": {entry}}}}}"#)).ok().map(|logins| logins.len())
-        };
-        assert_eq!(count(r#"{"auth": "a:b"}"#), None);
-        assert_eq!(count(r#"{"auth": "YWI="}"#), None);
-        assert_eq!(count(r#"{"auth": "a:b", "username": "a", "password": "b"}"#), Some(1));
-        assert_eq!(count(r#"{"auth": ""}"#), Some(0));
-        assert_eq!(count("{}"), Some(0));
     }
 
     #[test]

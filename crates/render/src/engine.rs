@@ -41,10 +41,13 @@ impl Engine {
     }
 
     pub async fn render(&self, request: &RenderRequest) -> Result<Rendered, RenderError> {
-        let RenderRequest { tenant, remote, revision, path, release, options, .. } = request;
+        let RenderRequest { tenant, remote, revision, path, release, options, signers } = request;
         let job = self.job(tenant, &remote.access);
         let fetcher = Fetcher::new(job.clone(), self.caches.clone(), remote)?;
         let rendering = async {
+            if let Some(signers) = signers {
+                fetcher.verify(&remote.location, revision, signers).await?;
+            }
             let checkout = fetcher.checkout(&remote.location, revision).await?;
             // As in a URL, a leading slash means the root.
             let path = Path::new(path.trim().trim_start_matches('/'));

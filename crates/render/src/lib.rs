@@ -11,6 +11,7 @@ mod address;
 mod build;
 pub mod confine;
 mod credential;
+mod docker_config;
 mod engine;
 mod error;
 mod fetch;

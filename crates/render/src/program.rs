@@ -1,4 +1,4 @@
-//! One confined run of git, helm, kustomize or sops.
+//! One confined run of git, helm, kustomize, sops, gpg or cosign.
 
 use std::{
     env,

@@ -13,7 +13,7 @@ impl Location {
         };
         let (authority, path) = (address.authority(), normal_path(&address));
         match self {
-            Self::Git { .. } => format!("git:{authority}/{}", path.strip_suffix(".git").unwrap_or(&path)),
+            Self::Git { .. } => git_name(authority, path.strip_suffix(".git").unwrap_or(&path)),
             Self::Url { .. } => address.to_string(),
             Self::Chart { name, .. } if address.scheme() != "oci" => format!("chart:{authority}/{path}#{name}"),
             // The address of a chart in a registry already ends in the chart's name.
@@ -27,6 +27,14 @@ fn normal_path(address: &Address) -> String {
     let mut segments = address.segments();
     segments.retain(|segment| !segment.is_empty());
     segments.join("/")
+}
+
+/// Azure DevOps has another host and path for SSH than for HTTPS.
+fn git_name(authority: &str, path: &str) -> String {
+    match (authority, path.strip_prefix("v3/").and_then(|path| path.rsplit_once('/'))) {
+        ("ssh.dev.azure.com", Some((project, name))) => format!("git:dev.azure.com/{project}/_git/{name}"),
+        _ => format!("git:{authority}/{path}"),
+    }
 }
 
 /// Docker Hub answers to three names.
@@ -73,6 +81,8 @@ mod tests {
             (git("ssh://deploy@example.com:22/team/a.git"), "git:example.com/team/a"),
             (git("git@Example.com:team/a.git"), "git:example.com/team/a"),
             (git("git@example.com:/team/a"), "git:example.com/team/a"),
+            (git("git@ssh.dev.azure.com:v3/acme/Web%20Shop/a"), "git:dev.azure.com/acme/Web Shop/_git/a"),
+            (git("https://acme@dev.azure.com/acme/Web%20Shop/_git/a"), "git:dev.azure.com/acme/Web Shop/_git/a"),
             (git("https://example.com:8443/team/a"), "git:example.com:8443/team/a"),
             (git("https://example.com/team/b.git"), "git:example.com/team/b"),
             (git("https://example.org/team/a.git"), "git:example.org/team/a"),

@@ -43,7 +43,7 @@ fn a_chart_from_a_repository_equals_helm_template() {
     chart(&repository, None).with("/remote/location/Chart/name", json!("db")).fails("has no chart db");
     chart(&repository, None).with("/release/name", json!("--debug")).fails("release name");
     REMOTES.write("stable", &[("web-2.0.0.tgz", "swapped")]);
-    chart(&repository, Some("2.0.0")).fails_transiently("but the index says");
+    chart(&repository, Some("2.0.0")).fails("but the index says");
 }
 
 #[test]

@@ -4,7 +4,7 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 use testbed::{WebResponse, eventually_eq};
 
-use super::{CANARY, REMOTES, Renderer, config_map, git, login, requests_under, source, tar, url};
+use super::{CANARY, REMOTES, Renderer, chart, chart_file, config_map, git, login, requests_under, source, tar, url};
 
 #[test]
 fn a_file_is_downloaded_once_until_it_changes_and_may_be_pinned() {
@@ -78,4 +78,31 @@ fn what_passes_a_limit_is_refused_by_name_and_the_cache_stays_within_its_own() {
         git("limit-cache").on(&renderer).text();
     }
     eventually_eq("the checkouts that are kept", || renderer.count_files("ballast"), 2);
+}
+
+#[test]
+fn a_package_may_come_late_and_a_stale_digest_takes_a_switch() {
+    let files = [("Chart.yaml", &*chart_file("web", "1.0.0")), ("templates/a.yaml", &config_map("a"))];
+    let package = REMOTES.publish_chart("stale", &files);
+    let index = format!("entries: {{web: [{{version: 1.0.0, urls: [late.tgz], digest: {}}}]}}", "ab".repeat(32));
+    REMOTES.write("stale", &[("index.yaml", &index)]);
+    let strict = chart(&format!("{}/stale", REMOTES.url), None);
+    let lenient = strict.clone().with("/remote/location/Chart/ignores_index_digest", json!(true));
+    lenient.fails("was not found");
+    std::fs::rename(&package, package.with_file_name("late.tgz")).unwrap();
+    testbed::eventually("the package is fetched", || lenient.render().is_ok());
+    strict.fails("chart.ignoreIndexDigest");
+}
+
+#[test]
+fn an_index_may_have_many_aliases_but_none_that_multiply() {
+    let entries = "  - {version: 0.0.1, urls: *urls}\n".repeat(60_000);
+    let mut laughs = "a0: &a0 [x, x]\n".to_owned();
+    for level in 1..60 {
+        laughs += &format!("a{level}: &a{level} [*a{0}, *a{0}]\n", level - 1);
+    }
+    let index = format!("entries:\n  web:\n  - {{version: 1.0.0, urls: &urls [a.tgz]}}\n{entries}");
+    REMOTES.write("aliases", &[("many/index.yaml", &index), ("nested/index.yaml", &(laughs + &index))]);
+    assert_eq!(chart(&format!("{}/aliases/many", REMOTES.url), None).revision(), "1.0.0");
+    chart(&format!("{}/aliases/nested", REMOTES.url), None).fails("is not a chart repository's index");
 }

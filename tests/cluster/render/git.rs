@@ -148,3 +148,21 @@ fn a_repository_that_has_moved_is_followed() {
     redirect("/former.git", format!("{}/private-moved.git", REMOTES.url));
     assert_eq!(git("former").secret(login()).text(), config_map("a"));
 }
+
+#[test]
+fn a_lost_submodule_fails_only_what_reaches_it_and_is_tried_again() {
+    let inner = REMOTES.commit("theme", &[("b.yaml", &config_map("b"))]);
+    link(&REMOTES.write("themed.git", &[("linked/keep", "")]), "linked/b.yaml", "../lib/b.yaml");
+    REMOTES.commit(
+        "themed",
+        &[("app/a.yaml", &config_map("a")), ("overlay/kustomization.yaml", "resources: [../lib/b.yaml]")],
+    );
+    add_submodule("themed", "../theme.git", &inner);
+    REMOTES.set_down("theme.git", true);
+    assert_eq!(git("themed").path("app").text(), config_map("a"));
+    for path in ["", "lib", "lib/b.yaml", "linked", "overlay"] {
+        git("themed").path(path).fails_transiently("the submodule lib: ");
+    }
+    REMOTES.set_down("theme.git", false);
+    assert_eq!(git("themed").path("lib").text(), config_map("b"));
+}

@@ -2,6 +2,7 @@
 
 mod charts;
 mod confinement;
+mod cosign;
 mod downloads;
 mod git;
 mod guards;
@@ -9,6 +10,7 @@ mod image;
 mod kustomize;
 mod network;
 mod registries;
+mod signatures;
 mod sops;
 
 use std::io::{Read, Write};
@@ -126,6 +128,10 @@ impl Source<'_> {
 
     fn secret(self, entries: Value) -> Self {
         self.with("/remote/credential", entries)
+    }
+
+    fn signed_by(self, entries: Value) -> Self {
+        self.with("/signers", entries)
     }
 
     fn allow_only(self, prefixes: &[&str]) -> Self {

@@ -10,7 +10,7 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use parking_lot::Mutex;
 use serde_json::json;
-use testbed::{Certificate, Remotes, TempFolder};
+use testbed::{Certificate, Remotes, TempFolder, WebResponse};
 use url::Url;
 
 use super::{CANARY, REMOTES, Renderer, Source, config_map, git_at, source};
@@ -156,5 +156,36 @@ fn a_download_ends_as_soon_as_nobody_waits_for_it() {
         download.set_read_timeout(Some(Duration::from_secs(20))).unwrap();
         let end = download.read_to_end(&mut Vec::new()).map_err(|error| error.kind());
         assert!(matches!(end, Ok(_) | Err(io::ErrorKind::ConnectionReset)), "{end:?}");
+    }
+}
+
+#[test]
+fn a_self_signed_certificate_is_trusted_only_as_itself_for_its_name_and_time() {
+    publish("self-signed");
+    let other = Certificate::marked_as_ca("127.0.0.1", 2200);
+    for (name, last_year, is_valid) in
+        [("127.0.0.1", 2200, true), ("example.com", 2200, false), ("127.0.0.1", 2020, false)]
+    {
+        let certificate = Certificate::marked_as_ca(name, last_year);
+        for source in git_and_file(&super::RENDERER, &REMOTES.serve_with(&certificate), "self-signed") {
+            source.clone().secret(json!({"ca.crt": other.pem})).fails("is not trusted");
+            let source = source.secret(json!({"ca.crt": certificate.pem}));
+            if is_valid {
+                assert_eq!(source.text(), config_map("a"));
+            } else {
+                source.fails("is not trusted");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_retry_after_reaches_the_caller() {
+    REMOTES.route(|request| {
+        request.path.starts_with("/busy").then(|| WebResponse::new(429, "").with_header("Retry-After", "600"))
+    });
+    for source in git_and_file(&super::RENDERER, &REMOTES.url, "busy") {
+        let error = source.resolve().unwrap_err().0;
+        assert!(error["retry_after"]["secs"] == 600 && error["is_transient"] == true, "{error}");
     }
 }

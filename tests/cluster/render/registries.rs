@@ -2,11 +2,12 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 use testbed::{Remotes, WebResponse};
 
 use super::{CANARY, REMOTES, Source, chart, chart_file, config_map, requests_under, run_directly, source, tar};
 
-fn artifact(name: &str, at: Value) -> Source<'static> {
+pub fn artifact(name: &str, at: Value) -> Source<'static> {
     let registry = REMOTES.registry();
     source(json!({"Oci": {"url": format!("oci://{registry}/{name}"), "at": at}}))
         .allow_only(&[&format!("http://{registry}")])
@@ -79,4 +80,35 @@ fn a_docker_config_gets_a_token_and_no_credential_follows_a_redirect() {
     with(Remotes::PASSWORD).allow_only(&[&REMOTES.url, &behind]).fails("/guarded/a.yaml is not allowed");
     REMOTES.write("guarded", &[("a.yaml", &config_map("swapped"))]);
     with(Remotes::PASSWORD).with("/remote/access/is_trusted", json!(true)).fails_transiently("in place of sha256:");
+}
+
+#[test]
+fn an_identity_token_is_exchanged_and_an_oci_prefix_covers_a_redirect_on_the_same_server() {
+    let layer = format!("sha256:{:x}", Sha256::digest(config_map("a")));
+    let manifest = json!({"layers": [{"digest": layer}]}).to_string();
+    REMOTES.write("exchanged", &[("manifest", &manifest), ("layer", &config_map("a"))]);
+    REMOTES.route(|request| {
+        if request.path == "/exchange" {
+            let form = format!(
+                "service=s&scope=repository%3Aexchanged%3Apull&grant_type=refresh_token&client_id=desiredconfig&\
+                 refresh_token={CANARY}"
+            );
+            let status = if request.method == "POST" && request.body == form.as_bytes() { 200 } else { 401 };
+            return Some(WebResponse::new(status, r#"{"access_token": "granted"}"#));
+        }
+        let file = if request.path.strip_prefix("/v2/exchanged/")?.starts_with("blobs") { "layer" } else { "manifest" };
+        Some(match request.header("authorization") {
+            "Bearer granted" => WebResponse::new(302, "").with_header("Location", &format!("/exchanged/{file}")),
+            _ => WebResponse::new(401, "").with_header("WWW-Authenticate", r#"Bearer realm="/exchange",service="s""#),
+        })
+    });
+    let url = format!("{}/exchanged", REMOTES.secure_url.replace("https", "oci"));
+    let with = |token: &str| {
+        let config = json!({"auths": {&REMOTES.secure_url: {"identitytoken": token}}});
+        source(json!({"Oci": {"url": url, "at": {"Tag": "v1"}}}))
+            .allow_only(&[&url])
+            .secret(json!({".dockerconfigjson": config.to_string(), "ca.crt": REMOTES.ca}))
+    };
+    assert_eq!(with(CANARY).text(), config_map("a"));
+    with("stale").fails("refused the password or token");
 }

@@ -33,7 +33,7 @@ pub use net::{Certificate, free_port, http_get};
 pub use operator::{Operator, OperatorBuilder};
 pub use process::{Process, TempFolder};
 pub use proxy::{Fault, ProxiedRequest, Proxy};
-pub use remotes::{AgeKey, KeyPair, Remotes, Sshd, WebRequest, WebResponse};
+pub use remotes::{AgeKey, KeyPair, Keyring, Remotes, Sshd, WebRequest, WebResponse};
 pub use snapshot::EtcdSnapshot;
 pub use static_pods::StaticPodNode;
 pub use tools::{tool, try_tool};

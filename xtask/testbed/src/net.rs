@@ -52,6 +52,15 @@ impl Certificate {
         Self { pem: made.cert.pem(), key_pem: made.signing_key.serialize_pem() }
     }
 
+    /// Makes a certificate for one name that is marked as a CA, as `openssl req -x509` marks it.
+    pub fn marked_as_ca(name: &str, last_year: i32) -> Self {
+        let mut params = rcgen::CertificateParams::new([name.to_owned()]).expect("the name is valid");
+        params.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
+        params.not_after = rcgen::date_time_ymd(last_year, 1, 1);
+        let key = rcgen::KeyPair::generate().expect("a key can be made");
+        Self { pem: params.self_signed(&key).expect("the key can sign").pem(), key_pem: key.serialize_pem() }
+    }
+
     /// Returns the settings for serving TLS with this certificate.
     pub fn server_config(&self) -> Arc<rustls::ServerConfig> {
         let certificate = CertificateDer::from_pem_slice(self.pem.as_bytes()).expect("rcgen writes PEM");

@@ -132,6 +132,34 @@ pub(crate) const PINS: &[Pin] = &[
         ],
     },
     Pin {
+        programs: &["gpg", "gpg-agent"],
+        kubernetes: None,
+        archives: &[
+            ("gnupg-2.5.18-hb3df253_1.conda", "583827febbd02b3d9672df9c218ed17cf5106d4a4dad4ff0f3b567026c4fe2ad"),
+            ("libassuan-3.0.2-h5888daf_0.conda", "a89ee880e951cc9399606545cb9e6377c8f260fa40942b8486d82d64d3d34491"),
+            (
+                "libgcrypt-lib-1.12.1-hb03c661_0.conda",
+                "7be98990d9659a3b152dd7d6dc4eb57a7d47d7267bf7067b6ab78c022e3da38f",
+            ),
+            ("libgpg-error-1.61-h54a6638_2.conda", "b69606451dfce168990dd40324e52daf981472511788d412ce78664760d3889f"),
+            ("npth-1.8-h5888daf_0.conda", "da3af9708bbf0d459360f7c706d2550859560262c232a5b41a0715806ad7dafc"),
+            ("libsqlite-3.54.1-h0737f62_100.conda", "107ba2f9134b45a6fdaf8d2485f432e3a643fdfaf711a325d0c9139b580b3523"),
+            ("libiconv-1.18-h0cb94f2_3.conda", "f943117edb9cd4d9c61cc972eee5a34291dc55ea7a6e9e38da104995841cbcb6"),
+            ("readline-8.3-hd6e31c0_1.conda", "01b3fe073a66e321970d09e04b388708f8cbdca5cdfbfcb7c9eeb470ad10383d"),
+            ("ncurses-6.6-hdb14827_1.conda", "5d46557214ed184381dafe835b7c94a474a1c3b307a08a250b1ea4779b44ffb3"),
+            ("bzip2-1.0.8-hda65f42_10.conda", "1a0d382c515ebf55f8ee1f38c8b81bc95af5c2acc42ad53b66bc5df932032f96"),
+            ("libzlib-1.3.2-h25fd6f3_3.conda", "eb8a0db0aa570124f7d2a93d7c7f596e3390df5e047818d873baad32985fc736"),
+        ],
+    },
+    Pin {
+        programs: &["cosign"],
+        kubernetes: None,
+        archives: &[(
+            "cosign-3.0.4-ha1ccbab_0.conda",
+            "047e710de2ebe65c847d811f9f9d8cc39fec1ecca160ef2d38522bd5e825793b",
+        )],
+    },
+    Pin {
         programs: &["prometheus"],
         kubernetes: None,
         archives: &[(

@@ -123,7 +123,15 @@ fn read_index(path: &Path, address: &Address) -> Result<Index, RenderError> {
             max_events: 20_000_000,
             max_nodes: 10_000_000,
             max_total_scalar_bytes: 256 << 20,
+            // Python's and Ruby's writers make an alias of every list that entries share. The limits on events bound
+            // what aliases may expand to.
+            enforce_alias_anchor_ratio: false,
+            max_aliases: 5_000_000,
+            max_anchors: 1_000_000,
+            max_merge_keys: 1_000_000,
+            max_recorded_anchor_events: 2_000_000,
         },
+        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: 20_000_000 },
         // To let the last key win, the parser would have to hold the whole index.
         duplicate_keys: serde_saphyr::DuplicateKeyPolicy::FirstWins,
     };
@@ -133,7 +141,12 @@ fn read_index(path: &Path, address: &Address) -> Result<Index, RenderError> {
     })
 }
 
-pub fn checkout(context: &FetchContext, repository: &Address, pin: &str) -> Result<Checkout, RenderError> {
+pub fn checkout(
+    context: &FetchContext,
+    repository: &Address,
+    pin: &str,
+    ignores_index_digest: bool,
+) -> Result<Checkout, RenderError> {
     let Some((expected, url)) = pin.split_once(' ') else { return oci::checkout(context, repository, pin) };
     let address = repository.join(url)?;
     if address.scheme() == "oci" {
@@ -142,9 +155,10 @@ pub fn checkout(context: &FetchContext, repository: &Address, pin: &str) -> Resu
     check_package_url(context, &address)?;
     let mut extractor = Extractor::new(context)?;
     let actual = HttpClient::new(context)?.get(&address, None)?.save(&extractor.download_path())?;
-    if !expected.is_empty() && actual != expected {
-        return Err(RenderError::transient(format!(
-            "{address} has the digest {actual}, but the index says {expected}"
+    if !expected.is_empty() && actual != expected && !ignores_index_digest {
+        return Err(RenderError::permanent(format!(
+            "{address} has the digest {actual}, but the index says {expected}; have the index renewed, or set \
+             chart.ignoreIndexDigest on a chart source to take the package unchecked, as Helm does"
         )));
     }
     extractor.unpack()?;

@@ -14,7 +14,7 @@ use std::{
 use bytes::Bytes;
 use desiredconfig_http::{Body, Client, Incoming, RequestError, Roots, Route, USER_AGENT};
 use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode, Uri, header};
-use http_body_util::{BodyExt, Empty};
+use http_body_util::{BodyExt, Full};
 use sha2::{Digest, Sha256};
 
 use super::{
@@ -30,7 +30,9 @@ pub struct HttpClient<'a> {
     context: &'a FetchContext,
     private_roots: Roots,
     /// Each origin has its own client, since the proxy depends on it. No connection outlives the fetch.
-    clients: HashMap<Uri, Client<Empty<Bytes>>>,
+    clients: HashMap<Uri, Client<Full<Bytes>>>,
+    /// A redirect within this origin needs no prefix.
+    own_server: Option<Address>,
 }
 
 /// A response whose body has not been read.
@@ -50,7 +52,22 @@ pub struct Downloaded {
 
 impl<'a> HttpClient<'a> {
     pub fn new(context: &'a FetchContext) -> Result<Self, RenderError> {
-        Ok(Self { context, private_roots: context.private_roots()?, clients: HashMap::new() })
+        Ok(Self { context, private_roots: context.private_roots()?, clients: HashMap::new(), own_server: None })
+    }
+
+    /// Returns a client for a registry. An `oci://` prefix names repositories and not paths, so the registry may
+    /// redirect to any path of its own.
+    pub fn for_registry(context: &'a FetchContext, server: &Address) -> Result<Self, RenderError> {
+        Ok(Self { own_server: Some(server.clone()), ..Self::new(context)? })
+    }
+
+    /// Posts a form. No redirect is followed, since the form holds a secret.
+    pub fn post_form(&mut self, address: &Address, fields: &[(&str, &str)]) -> Result<HttpResponse<'a>, RenderError> {
+        let form = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
+        let content_type = HeaderValue::from_static("application/x-www-form-urlencoded");
+        let headers = HeaderMap::from_iter([(header::CONTENT_TYPE, content_type)]);
+        let response = self.send_once(&Method::POST, address.clone(), &headers, None, form.into())?;
+        Ok(HttpResponse { authentication: Authentication::Sent, ..response })
     }
 
     /// Requests a file or a chart index. With an `etag`, the response may be 304 Not Modified.
@@ -76,7 +93,7 @@ impl<'a> HttpClient<'a> {
         let mut address = first.clone();
         for _ in 0..=MAX_REDIRECTS {
             let authorization = authorization_for(&address);
-            let response = self.send_once(method, address, headers, authorization.as_deref())?;
+            let response = self.send_once(method, address, headers, authorization.as_deref(), Bytes::new())?;
             address = match response.header("location") {
                 Some(link) if response.status().is_redirection() => self
                     .redirect_target(&response.address, link)
@@ -92,7 +109,9 @@ impl<'a> HttpClient<'a> {
         if !matches!(target.scheme(), "https" | "http") {
             return Err(RenderError::permanent("its target is not on the web"));
         }
-        self.context.access.check(&target)?;
+        if !self.own_server.as_ref().is_some_and(|server| server.has_same_origin(&target)) {
+            self.context.access.check(&target)?;
+        }
         Ok(target)
     }
 
@@ -102,6 +121,7 @@ impl<'a> HttpClient<'a> {
         address: Address,
         headers: &HeaderMap,
         authorization: Option<&str>,
+        body: Bytes,
     ) -> Result<HttpResponse<'a>, RenderError> {
         let mut request = Request::builder().method(method).uri(address.url.as_str());
         request = request.header(header::USER_AGENT, USER_AGENT);
@@ -115,7 +135,7 @@ impl<'a> HttpClient<'a> {
             request = request.header(header::AUTHORIZATION, authorization);
         }
         let request = request
-            .body(Empty::new())
+            .body(Full::new(body))
             .map_err(|_| RenderError::permanent(format!("{address} or its credential is not valid in HTTP")))?;
 
         let context = self.context;
@@ -136,7 +156,7 @@ impl<'a> HttpClient<'a> {
         }
     }
 
-    fn client_for(&mut self, address: &Address) -> Result<&Client<Empty<Bytes>>, RenderError> {
+    fn client_for(&mut self, address: &Address) -> Result<&Client<Full<Bytes>>, RenderError> {
         match self.clients.entry(address.origin()?) {
             Entry::Occupied(entry) => Ok(entry.into_mut()),
             Entry::Vacant(entry) => {

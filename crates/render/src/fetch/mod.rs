@@ -6,6 +6,7 @@ mod chart;
 mod checkout;
 mod checkout_cache;
 mod context;
+mod cosign;
 mod digest;
 mod document_cache;
 mod file;
@@ -14,9 +15,10 @@ mod http_client;
 mod http_errors;
 mod oci;
 mod registry;
+mod signers;
 mod working_tree;
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use tokio::sync::OnceCell;
 
@@ -29,6 +31,7 @@ use self::{
     context::{FetchContext, FetchGuard},
     digest::{CacheKey, cache_key},
     document_cache::DocumentCache,
+    signers::{Signers, VerifiedCache},
 };
 use crate::{
     credential::Credential,
@@ -42,6 +45,7 @@ use crate::{
 pub struct Caches {
     checkouts: CheckoutCache,
     documents: DocumentCache,
+    verified: VerifiedCache,
     /// Each is copied on first use.
     working_trees: Vec<(WorkingTree, OnceCell<Arc<Checkout>>)>,
 }
@@ -51,6 +55,7 @@ impl Caches {
         Self {
             checkouts: CheckoutCache::new(limits.cache_bytes),
             documents: DocumentCache::default(),
+            verified: VerifiedCache::default(),
             working_trees: working_trees.into_iter().map(|tree| (tree, OnceCell::new())).collect(),
         }
     }
@@ -152,6 +157,34 @@ impl Fetcher {
         Ok(document.revision)
     }
 
+    /// Fails unless one of the keys in these entries of a Secret has signed the revision. A working tree needs no signature.
+    pub async fn verify(
+        &self,
+        location: &Location,
+        revision: &Revision,
+        entries: &BTreeMap<String, String>,
+    ) -> Result<(), RenderError> {
+        if self.caches.has_working_tree(location) && revision.name == WORKING_TREE {
+            return Ok(());
+        }
+        let address = location.address()?;
+        self.access.check(&address)?;
+        let verifying = async {
+            let (fetch, signers) = (self.begin_fetch(location).await?, Signers::new(entries));
+            match location {
+                Location::Git { at, .. } => git::verify(&fetch, &address, at, &revision.name, &signers).await,
+                _ if address.scheme() == "oci" => cosign::verify(&fetch, &address, &revision.pin, &signers).await,
+                _ => Err(RenderError::permanent(format!(
+                    "{} from {address} cannot be verified: verify is for git, oci, and a chart in an oci:// repository",
+                    revision.name
+                ))),
+            }
+        };
+        // The tenant is in the key so that none waits for another's slot.
+        let key = cache_key(&(self.cache_scope, &self.job.tenant, location, revision, entries));
+        self.caches.verified.ensure(key, Box::pin(verifying)).await
+    }
+
     /// Returns the files of a revision, from the cache if it has them.
     pub async fn checkout(&self, location: &Location, revision: &Revision) -> Result<Arc<Checkout>, RenderError> {
         if let Some((tree, copy)) = self.caches.working_tree(location)
@@ -185,8 +218,10 @@ impl Fetcher {
                     };
                     fetch.run_blocking(move |context| file::checkout(context, &address, &expected)).await
                 }
-                Location::Chart { .. } => {
-                    fetch.run_blocking(move |context| chart::checkout(context, &address, &pin)).await
+                &Location::Chart { ignores_index_digest, .. } => {
+                    fetch
+                        .run_blocking(move |context| chart::checkout(context, &address, &pin, ignores_index_digest))
+                        .await
                 }
             }
         };

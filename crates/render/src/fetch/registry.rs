@@ -26,6 +26,7 @@ const MAX_TAGS: usize = 200_000;
 const MAX_TAG_BYTES: usize = 128;
 const MAX_TAG_PAGE_MIB: u64 = 8;
 const MAX_MANIFEST_MIB: u64 = 4;
+const MAX_REFERRER_PAGES: usize = 20;
 const MAX_TOKEN_MIB: u64 = 1;
 
 pub struct Registry<'a> {
@@ -45,7 +46,24 @@ pub struct Layer {
     #[serde(default)]
     pub media_type: String,
     pub digest: String,
+    #[serde(default)]
+    pub size: u64,
     pub annotations: Option<HashMap<String, String>>,
+}
+
+/// A manifest that is attached to another one.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Referrer {
+    pub artifact_type: Option<String>,
+    pub digest: String,
+}
+
+/// A manifest or an index.
+#[derive(Default, Deserialize)]
+struct Manifest {
+    layers: Option<Vec<Layer>>,
+    manifests: Option<Vec<Referrer>>,
 }
 
 impl<'a> Registry<'a> {
@@ -60,7 +78,7 @@ impl<'a> Registry<'a> {
             name.insert_str(0, "library/");
         }
         let api_base = endpoint.join(&format!("v2/{name}/"))?;
-        let client = HttpClient::new(context)?;
+        let client = HttpClient::for_registry(context, &endpoint)?;
         Ok(Self { context, client, repository: repository.clone(), api_base, authorization: None })
     }
 
@@ -108,10 +126,6 @@ impl<'a> Registry<'a> {
 
     /// Returns the layers of the manifest with this digest. There is at least one.
     pub fn layers(&mut self, digest: &str) -> Result<Vec<Layer>, RenderError> {
-        #[derive(Deserialize)]
-        struct Manifest {
-            layers: Option<Vec<Layer>>,
-        }
         let downloaded = self.manifest(&self.require_sha256(digest)?, "digest")?;
         self.verify_digest(&downloaded.digest, digest)?;
         let manifest: Manifest = self.parse_json(&downloaded.bytes, "manifest")?;
@@ -126,6 +140,50 @@ impl<'a> Registry<'a> {
         let expected = self.require_sha256(&layer.digest)?;
         let actual = self.request(&Method::GET, &self.api_base.join(&format!("blobs/{expected}"))?)?.save(path)?;
         self.verify_digest(&actual, &expected)
+    }
+
+    /// Reads a small layer, and checks its digest.
+    pub fn read(&mut self, layer: &Layer) -> Result<Vec<u8>, RenderError> {
+        let expected = self.require_sha256(&layer.digest)?;
+        let response = self.request(&Method::GET, &self.api_base.join(&format!("blobs/{expected}"))?)?;
+        let downloaded = response.read(MAX_MANIFEST_MIB)?;
+        self.verify_digest(&downloaded.digest, &expected)?;
+        Ok(downloaded.bytes)
+    }
+
+    /// Returns the layers of the manifest with this tag or digest, or none if there is no such manifest.
+    pub fn layers_if_any(&mut self, reference: &str) -> Result<Vec<Layer>, RenderError> {
+        Ok(self.manifest_if_any(reference)?.layers.unwrap_or_default())
+    }
+
+    /// Returns what is attached to a manifest. A registry without the referrers API keeps that list under a tag.
+    pub fn referrers(&mut self, digest: &str) -> Result<Vec<Referrer>, RenderError> {
+        let mut referrers = Vec::new();
+        let mut address = self.api_base.join(&format!("referrers/{digest}"))?;
+        for _ in 0..MAX_REFERRER_PAGES {
+            let response = self.request(&Method::GET, &address)?;
+            if matches!(response.status().as_u16(), 400 | 404..=406 | 501) {
+                break;
+            }
+            let next_link = response.header("link").and_then(next_page_link);
+            let next = next_link.map(|link| address.resolve_link(link)).transpose()?;
+            let page: Manifest = self.parse_json(&response.read(MAX_MANIFEST_MIB)?.bytes, "list of referrers")?;
+            referrers.extend(page.manifests.unwrap_or_default());
+            let Some(next) = next else { break };
+            address.url.set_query(next.url.query());
+        }
+        if referrers.is_empty() {
+            referrers = self.manifest_if_any(&digest.replace(':', "-"))?.manifests.unwrap_or_default();
+        }
+        Ok(referrers)
+    }
+
+    fn manifest_if_any(&mut self, reference: &str) -> Result<Manifest, RenderError> {
+        let response = self.request(&Method::GET, &self.api_base.join(&format!("manifests/{reference}"))?)?;
+        if response.status() == StatusCode::NOT_FOUND {
+            return Ok(Manifest::default());
+        }
+        self.parse_json(&response.read(MAX_MANIFEST_MIB)?.bytes, "manifest")
     }
 
     /// `kind` says for a message whether the reference is a tag or a digest.
@@ -168,8 +226,10 @@ impl<'a> Registry<'a> {
             response = self.send(method, address)?;
         }
         if matches!(response.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
-            let login = self.context.credential.registry_authorization(&self.api_base);
-            return Err(bad_status(&self.repository, response.status().as_u16(), Authentication::of(login.as_deref())));
+            let credential = &self.context.credential;
+            let login = credential.registry_authorization(&self.api_base);
+            let authentication = Authentication::of(login.as_deref().or(credential.identity_token(&self.api_base)));
+            return Err(bad_status(&self.repository, response.status().as_u16(), authentication));
         }
         Ok(response)
     }
@@ -196,13 +256,16 @@ impl<'a> Registry<'a> {
         let Some(realm) = parameters.get("realm") else { return Ok(login) };
 
         let mut service = self.token_service(realm)?;
-        if let Some(name) = parameters.get("service") {
-            service.url.query_pairs_mut().append_pair("service", name);
-        }
         let pull_scope = format!("repository:{}:pull", self.api_base.segments()[1..].join("/"));
-        service.url.query_pairs_mut().append_pair("scope", parameters.get("scope").copied().unwrap_or(&pull_scope));
-        let response =
-            self.client.send(&Method::GET, &service, &HeaderMap::new(), only_for(&service, login.as_deref()))?;
+        let mut fields = Vec::from_iter(parameters.get("service").map(|name| ("service", *name)));
+        fields.push(("scope", parameters.get("scope").copied().unwrap_or(&pull_scope)));
+        let response = if let Some(token) = self.context.credential.identity_token(&self.api_base) {
+            fields.extend([("grant_type", "refresh_token"), ("client_id", "desiredconfig"), ("refresh_token", token)]);
+            self.client.post_form(&service, &fields)?
+        } else {
+            service.url.query_pairs_mut().extend_pairs(fields);
+            self.client.send(&Method::GET, &service, &HeaderMap::new(), only_for(&service, login.as_deref()))?
+        };
         let granted: TokenResponse = self.parse_json(&response.read(MAX_TOKEN_MIB)?.bytes, "token")?;
         Ok(granted.token.or(granted.access_token).map(|token| format!("Bearer {token}")))
     }

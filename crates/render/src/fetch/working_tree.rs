@@ -20,20 +20,29 @@ use crate::{
 /// The name of a working tree's revision.
 pub const WORKING_TREE: &str = "working tree";
 
-/// A folder that is read in place of the branches of the Git repository at `url`.
+/// A folder that is read in place of some refs of the Git repository at `url`.
 #[derive(Clone)]
 pub struct WorkingTree {
     pub url: String,
     pub folder: PathBuf,
+    /// What the merge would change. Any other ref is still read from the remote.
+    pub refs: Vec<GitRef>,
 }
 
 impl WorkingTree {
-    /// A merge changes no commit or tag, so a location that names one is still read from its remote.
+    /// The URL's case is ignored, as Git's hosts ignore it.
     pub(crate) fn stands_for(&self, location: &Location) -> bool {
+        let Location::Git { at, .. } = location else { return false };
+        let is_same_ref = |own: &GitRef| match (own, at) {
+            (GitRef::Branch(a), GitRef::Branch(b)) => {
+                a.trim_start_matches("refs/heads/") == b.trim_start_matches("refs/heads/")
+            }
+            _ => own == at,
+        };
         let own = Location::Git { url: self.url.clone(), at: GitRef::Head };
-        matches!(location, Location::Git { at: GitRef::Head | GitRef::Branch(_), .. })
+        self.refs.iter().any(is_same_ref)
             && own.address().is_ok()
-            && own.repository() == location.repository()
+            && own.repository().eq_ignore_ascii_case(&location.repository())
     }
 }
 
@@ -136,4 +145,82 @@ fn run_git(folder: &Path, repository: &Path, arguments: &[&str]) -> Result<Vec<u
 
 fn unreadable(path: &Path, error: &io::Error) -> RenderError {
     RenderError::permanent(format!("cannot read {}: {error}", path.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{AccessPolicy, Remote, RenderRequest, Renderer};
+
+    fn git(folder: &Path, command: &str) {
+        let mut git = Command::new("git");
+        git.args(["-c", "user.name=test", "-c", "user.email=test@example.com"]).args(command.split(' '));
+        let output = git.env("GIT_CONFIG_GLOBAL", "/dev/null").current_dir(folder).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+    }
+
+    fn write(folder: &Path, names: &str) {
+        fs::write(folder.join(".gitignore"), "ignored*\n").unwrap();
+        for name in names.split(' ') {
+            fs::create_dir_all(folder.join(name).parent().unwrap()).unwrap();
+            fs::write(folder.join(name), "a: 1").unwrap();
+        }
+    }
+
+    /// Returns the names of the files that a source gets, with no allowed prefix and a `verify` that has no key.
+    fn read(folder: &Path, at: GitRef, path: &str) -> Result<String, String> {
+        let refs = vec![GitRef::Head, GitRef::Branch("main".to_owned())];
+        let tree = WorkingTree { url: "git@127.0.0.1:Team/a.git".to_owned(), folder: folder.to_owned(), refs };
+        let renderer = Renderer::with_working_trees(vec![tree]);
+        let location = Location::Git { url: "https://127.0.0.1/team/a".to_owned(), at };
+        let remote = Remote { location, credential: BTreeMap::new(), access: AccessPolicy::default() };
+        let rendering = async {
+            let request = RenderRequest {
+                tenant: String::new(),
+                revision: renderer.resolve("", &remote).await?,
+                remote,
+                path: path.to_owned(),
+                release: Default::default(),
+                options: Default::default(),
+                signers: Some(BTreeMap::new()),
+            };
+            renderer.render(&request).await
+        };
+        let rendered = tokio::runtime::Runtime::new().unwrap().block_on(rendering).map_err(|error| error.message)?;
+        Ok(rendered.files.into_iter().map(|file| file.name).collect::<Vec<_>>().join(" "))
+    }
+
+    #[test]
+    fn a_checkout_has_what_a_commit_of_everything_would_have() {
+        let scratch = tempfile::tempdir().unwrap();
+        let folder = scratch.path();
+        write(folder, "deleted.yaml ignored-but-tracked.yaml ignored.yaml lib/a.yaml moved/a.yaml");
+        git(&folder.join("lib"), "init");
+        git(&folder.join("lib"), "commit --allow-empty --message=a");
+        for command in ["init", "add --all", "add --force ignored-but-tracked.yaml", "commit --message=a"] {
+            git(folder, command);
+        }
+        fs::remove_file(folder.join("deleted.yaml")).unwrap();
+        fs::rename(folder.join("moved"), folder.join("new")).unwrap();
+        std::os::unix::fs::symlink("new", folder.join("moved")).unwrap();
+        let all = Ok("ignored-but-tracked.yaml lib/a.yaml moved/a.yaml new/a.yaml".to_owned());
+        assert_eq!(read(folder, GitRef::Head, ""), all);
+        assert_eq!(read(folder, GitRef::Branch("refs/heads/main".to_owned()), ""), all);
+        assert!(read(folder, GitRef::Tag("main".to_owned()), "").unwrap_err().contains("is not allowed"));
+        assert!(read(folder, GitRef::Head, ".git/HEAD").unwrap_err().contains("does not exist"));
+
+        fs::remove_dir_all(folder.join("lib/.git")).unwrap();
+        assert_eq!(read(folder, GitRef::Head, "new").unwrap(), "new/a.yaml");
+        assert!(read(folder, GitRef::Head, "").unwrap_err().contains("lib is a submodule that is not checked out"));
+        git(folder, "update-index --skip-worktree deleted.yaml");
+        assert!(read(folder, GitRef::Head, "").unwrap_err().contains("is left out by the sparse checkout"));
+    }
+
+    #[test]
+    fn a_plain_folder_is_read_without_what_it_ignores() {
+        let scratch = tempfile::tempdir().unwrap();
+        write(scratch.path(), "a/b.yaml a/ignored.yaml");
+        assert_eq!(read(scratch.path(), GitRef::Head, "").unwrap(), "a/b.yaml");
+        assert!(!scratch.path().join(".git").exists());
+    }
 }

@@ -1,6 +1,7 @@
 //! Real remotes on loopback: a folder of files and Git repositories over HTTP and HTTPS, and an OCI registry.
 
 mod age;
+mod gpg;
 mod ssh;
 mod web;
 
@@ -11,6 +12,7 @@ use std::process::Command;
 use std::sync::{Arc, OnceLock};
 
 pub use age::AgeKey;
+pub use gpg::Keyring;
 pub use ssh::{KeyPair, Sshd};
 use web::WebServer;
 pub use web::{WebRequest, WebResponse};
@@ -49,11 +51,16 @@ impl Remotes {
         Self { url, secure_url, ca: certificate.pem, web, registry: OnceLock::new(), scratch }
     }
 
-    /// Returns a value for `PATH` with the pinned helm, kustomize, sops and ssh, and this machine's git.
+    /// Returns a value for `PATH` with the pinned helm, kustomize, sops, ssh, gpg and cosign, and this machine's git.
     pub fn search_path() -> OsString {
-        let pinned = ["helm", "kustomize", "sops", "ssh"].map(|name| tool(name).with_file_name(""));
+        let pinned = ["helm", "kustomize", "sops", "ssh", "gpg", "cosign"].map(|name| tool(name).with_file_name(""));
         let inherited = std::env::var_os("PATH").unwrap_or_default();
         std::env::join_paths(pinned.into_iter().chain(std::env::split_paths(&inherited))).expect("no path has a colon")
+    }
+
+    /// Serves the same folder with another certificate, and returns that server's URL.
+    pub fn serve_with(&self, certificate: &Certificate) -> String {
+        format!("https://{}", self.web.listen(Ipv4Addr::LOCALHOST, Some(certificate.server_config())))
     }
 
     /// Returns the served folder.

@@ -170,7 +170,7 @@ impl Git<'_> {
         self.fetch.limits.silence_timeout().as_secs().max(1)
     }
 
-    fn local_invocation(&self, arguments: &[&str]) -> Result<Invocation, RenderError> {
+    pub fn local_invocation(&self, arguments: &[&str]) -> Result<Invocation, RenderError> {
         let mut invocation = self.invocation(arguments)?;
         set_config(&mut invocation, &[]);
         invocation.max_file_bytes = self.fetch.limits.unpacked_bytes;

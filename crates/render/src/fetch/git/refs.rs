@@ -37,6 +37,27 @@ pub async fn resolve(fetch: &FetchGuard, address: &Address, reference: &GitRef) 
     Ok(Revision { name: commit, pin: String::new() })
 }
 
+/// Returns the name of the tag by which a source has come to this commit, if it follows tags.
+pub async fn tag_at(
+    fetch: &FetchGuard,
+    address: &Address,
+    reference: &GitRef,
+    commit: &str,
+) -> Result<Option<String>, RenderError> {
+    let short = |name: &str| name.strip_prefix("refs/tags/").unwrap_or(name).to_owned();
+    match reference {
+        GitRef::Tag(name) => {
+            Ok(find_ref(fetch, address, "tags", name).await?.filter(|found| found == commit).map(|_| short(name)))
+        }
+        GitRef::Semver(range) => {
+            let tags = list_refs(fetch, address, &["--tags"], &[]).await?;
+            let names = tags.iter().filter(|(_, found)| *found == commit).map(|(name, _)| short(name));
+            Ok(Range::parse(range)?.highest(names, String::clone))
+        }
+        GitRef::Head | GitRef::Branch(_) | GitRef::Commit(_) => Ok(None),
+    }
+}
+
 /// Fails unless the text is a whole SHA-1 or SHA-256 hash, which git cannot take for a flag or a ref.
 pub fn check_commit_hash(text: &str) -> Result<(), RenderError> {
     if matches!(text.len(), 40 | 64) && text.bytes().all(|digit| digit.is_ascii_hexdigit()) {

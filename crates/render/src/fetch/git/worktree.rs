@@ -94,9 +94,8 @@ async fn checkout_module(
     let work_tree = fetch.run_blocking(move |_| work_tree_at(&tree, &path)).await?;
     let repository = fetch.run_blocking(|context| context.job.new_folder()).await?;
     let git = Git { fetch, repository: Some(repository.path()) };
-    let format = if commit.len() == 64 { "--object-format=sha256" } else { "--object-format=sha1" };
-    git.run_local(&["init", "--quiet", "--bare", "--template=", format], None).await?;
-    fetch_commit(&git, repository.path(), address, commit).await?;
+    init_repository(&git, commit).await?;
+    fetch_commit(&git, repository.path(), address, commit, &[]).await?;
 
     // A small pack can stand for a huge tree, so the tree is measured before it is written.
     let ls_tree = git.run_local(&["ls-tree", "-r", "-t", "-l", "-z", commit], None).await?;
@@ -121,9 +120,22 @@ fn work_tree_at(tree: &Tree, path: &Path) -> Result<PathBuf, RenderError> {
     Ok(tree.absolute_path(&node))
 }
 
-async fn fetch_commit(git: &Git<'_>, repository: &Path, address: &Address, commit: &str) -> Result<(), RenderError> {
+/// Makes an empty repository for hashes of this commit's kind.
+pub async fn init_repository(git: &Git<'_>, commit: &str) -> Result<(), RenderError> {
+    let format = if commit.len() == 64 { "--object-format=sha256" } else { "--object-format=sha1" };
+    git.run_local(&["init", "--quiet", "--bare", "--template=", format], None).await.map(drop)
+}
+
+/// Fetches a commit without its history. `flags` are for `git fetch`.
+pub async fn fetch_commit(
+    git: &Git<'_>,
+    repository: &Path,
+    address: &Address,
+    commit: &str,
+    flags: &[&str],
+) -> Result<(), RenderError> {
     const FETCH: &[&str] = &["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"];
-    let shallow = [FETCH, &["--depth=1"]].concat();
+    let shallow = [FETCH, &["--depth=1"], flags].concat();
     let only_commit = RemoteCommand { arguments: &shallow, operands: &[commit], timeout: git.fetch.time_left()? };
     let mut output = git.run_remote(&only_commit, address).await?;
     let needs_all_refs = matches!(output.result, Err(RemoteError { kind: RemoteErrorKind::NoFetchByCommit, .. }));
