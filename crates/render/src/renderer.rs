@@ -26,7 +26,7 @@ impl Renderer {
         Self::with_working_trees(Vec::new())
     }
 
-    /// Returns a local renderer that reads these folders in place of their repositories' branches.
+    /// Returns a local renderer that reads these folders in place of their repositories.
     pub fn with_working_trees(working_trees: Vec<WorkingTree>) -> Self {
         Self(Backend::InProcess(Engine::new(Limits::DEFAULT, std::env::temp_dir(), working_trees)))
     }

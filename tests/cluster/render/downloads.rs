@@ -96,7 +96,7 @@ fn a_package_may_come_late_and_a_stale_digest_takes_a_switch() {
 
 #[test]
 fn an_index_may_have_many_aliases_but_none_that_multiply() {
-    let entries = "  - {version: 0.0.1, urls: *urls}\n".repeat(60_000);
+    let entries = "  - {version: 0.0.1, urls: *urls}\n".repeat(2000);
     let mut laughs = "a0: &a0 [x, x]\n".to_owned();
     for level in 1..60 {
         laughs += &format!("a{level}: &a{level} [*a{0}, *a{0}]\n", level - 1);

@@ -129,7 +129,6 @@ fn read_index(path: &Path, address: &Address) -> Result<Index, RenderError> {
             max_aliases: 5_000_000,
             max_anchors: 1_000_000,
             max_merge_keys: 1_000_000,
-            max_recorded_anchor_events: 2_000_000,
         },
         alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: 20_000_000 },
         // To let the last key win, the parser would have to hold the whole index.

@@ -99,7 +99,6 @@ impl Fetcher {
     }
 
     /// Returns a further remote that the source's files name, and a fetcher for it.
-    #[allow(dead_code)]
     pub fn for_remote(&self, location: &Location) -> Result<(Remote, Self), RenderError> {
         let credential = match &self.credential {
             Some(credential) => credential.entries_for(&self.access.endpoint(&location.address()?)?),

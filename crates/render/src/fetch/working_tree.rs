@@ -213,7 +213,7 @@ mod tests {
         assert_eq!(read(folder, GitRef::Head, "new").unwrap(), "new/a.yaml");
         assert!(read(folder, GitRef::Head, "").unwrap_err().contains("lib is a submodule that is not checked out"));
         git(folder, "update-index --skip-worktree deleted.yaml");
-        assert!(read(folder, GitRef::Head, "").unwrap_err().contains("is left out by the sparse checkout"));
+        assert!(read(folder, GitRef::Head, "deleted.yaml").unwrap_err().contains("is left out by the sparse checkout"));
     }
 
     #[test]
