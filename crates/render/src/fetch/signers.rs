@@ -55,7 +55,10 @@ impl Signers {
 
 /// The signatures that were verified lately. A chart's render makes several requests, and many configs read one commit.
 #[derive(Default)]
-pub struct VerifiedCache(Mutex<HashMap<CacheKey, (Instant, Arc<OnceCell<()>>)>>);
+pub struct VerifiedCache(Mutex<HashMap<CacheKey, Verification>>);
+
+/// When it was first asked for, and a cell that is filled once it has succeeded.
+type Verification = (Instant, Arc<OnceCell<()>>);
 
 impl VerifiedCache {
     /// Runs `verify` unless it has succeeded for this key. A failure is not kept, since a signature may be pushed later.
