@@ -9,6 +9,7 @@ mod cluster;
 mod leader;
 mod operator;
 mod preview;
+mod push;
 mod source;
 mod telemetry;
 

@@ -61,6 +61,16 @@ sources:
     limits:
       memory: 2Gi
 
+# Receives pushes from GitHub, GitLab and Gitea, at POST /push of a second Service. It needs sources.enabled.
+webhook:
+  # A Secret in the release's namespace, with the secret that the Git server has too. Empty receives nothing.
+  secretName: ""
+  secretKey: secret
+  service:
+    type: ClusterIP
+    port: 80
+    annotations: {}
+
 # The node agent, which writes spec.staticPods. With it, a config that acts as the operator is root on these nodes.
 agent:
   enabled: false
@@ -99,6 +109,8 @@ networkPolicy:
   enabled: false
   # NetworkPolicy peers that may reach /metrics. Empty admits nobody.
   metricsFrom: []
+  # With webhook: the peers that may send pushes, such as the ingress controller's pods.
+  webhookFrom: []
   # The ports of the API server's own endpoints.
   apiServerPorts: [443, 6443]
   # With notifications: the ports of the receiver or its proxy. DNS is let out too.

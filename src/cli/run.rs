@@ -26,6 +26,7 @@ use crate::{
     cluster::{Client, Cluster},
     leader,
     operator::{self, Notifier, Operator, Settings, Webhook},
+    push::{self, Relay, SecretFile},
     source::Remotes,
     telemetry::{self, logs, metrics::METRICS},
 };
@@ -83,6 +84,12 @@ pub struct Args {
     /// The socket of `desiredconfig renderer` [default: in a pod none, elsewhere the programs on PATH]
     #[arg(long, value_name = "PATH")]
     renderer_socket: Option<PathBuf>,
+    /// Serve POST /push for GitHub, GitLab and Gitea, which must know the secret in this file
+    #[arg(long, value_name = "PATH")]
+    webhook_secret_file: Option<PathBuf>,
+    /// Where to serve /push
+    #[arg(long, value_name = "ADDRESS", default_value = "0.0.0.0:8081", requires = "webhook_secret_file")]
+    webhook_listen: SocketAddr,
     /// The form of the log
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     log_format: logs::LogFormat,
@@ -97,6 +104,7 @@ pub async fn run(mut args: Args, connection: &Connection) -> anyhow::Result<Exit
     logs::init(args.log_format, args.log_level);
     let webhook = args.notify_url_file.map(|url_file| Webhook::new(url_file, args.notify_ca_file)).transpose()?;
     let notifier = webhook.map(|webhook| Notifier::start(webhook, args.notify_values));
+    let push_secret = args.webhook_secret_file.map(SecretFile::open).transpose()?;
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let stop = async move {
         tokio::select! {
@@ -118,9 +126,17 @@ pub async fn run(mut args: Args, connection: &Connection) -> anyhow::Result<Exit
     };
     let client = Client::connect(access, args.request_timeout)?;
     let cluster = if args.read_only { Cluster::read_only(client) } else { Cluster::new(client) };
-    let listener = TcpListener::bind(args.listen).await.with_context(|| format!("cannot listen on {}", args.listen))?;
     let ready = Arc::new(AtomicBool::new(false));
-    tokio::spawn(telemetry::http::serve(listener, ready.clone()));
+    tokio::spawn(telemetry::http::serve(listen(args.listen).await?, ready.clone()));
+    let remotes = Remotes::new(renderer, args.allowed_sources, cluster.clone());
+    if let Some(secret) = push_secret {
+        let listener = listen(args.webhook_listen).await?;
+        let relay = args.leader_elect.then(|| {
+            Relay::start(&cluster.client, &own_namespace, &args.lease_name, args.watch_timeout, remotes.clone())
+        });
+        tokio::spawn(push::serve(listener, push::Receiver::new(secret, remotes.clone(), relay)));
+        tracing::info!(listen = %args.webhook_listen, "receiving pushes");
+    }
 
     if args.trusted_namespaces.is_empty() {
         args.trusted_namespaces.push(own_namespace.clone());
@@ -135,7 +151,7 @@ pub async fn run(mut args: Args, connection: &Connection) -> anyhow::Result<Exit
         concurrency: args.concurrency.get(),
         watch_period: args.watch_timeout,
         notifier: notifier.clone(),
-        remotes: Remotes::new(renderer, args.allowed_sources, cluster.clone()),
+        remotes,
     };
     let mut operator = Operator::new(cluster.clone(), settings);
 
@@ -189,6 +205,10 @@ pub async fn run(mut args: Args, connection: &Connection) -> anyhow::Result<Exit
         notifier.stop().await;
     }
     Ok(ExitCode::SUCCESS)
+}
+
+async fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
+    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))
 }
 
 /// Installs something, and tries again after an error that may pass: replicas that start together race to write it, and the

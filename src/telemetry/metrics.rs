@@ -31,6 +31,8 @@ pub struct Metrics {
     source_duration: HistogramVec,
     notifications_dropped: IntCounterVec,
     pub notifications_sent: IntCounter,
+    pushes: IntCounterVec,
+    pub push_connections_dropped: IntCounter,
     watch_healthy: IntGaugeVec,
     watch_counts: Mutex<HashMap<GroupKind, WatchCounts>>,
     pub watch_failures: IntCounter,
@@ -62,6 +64,44 @@ impl DropReason {
     }
 }
 
+/// What became of a request to `/push`.
+#[derive(Clone, Copy)]
+pub enum PushResult {
+    Accepted,
+    /// It was authenticated, and was a ping or another event that is no push.
+    Ignored,
+    Invalid,
+    Unauthenticated,
+    TooLarge,
+    RateLimited,
+    /// The secret could not be read, or the other replicas could not be told.
+    Failed,
+}
+
+impl PushResult {
+    const ALL: [Self; 7] = [
+        Self::Accepted,
+        Self::Ignored,
+        Self::Invalid,
+        Self::Unauthenticated,
+        Self::TooLarge,
+        Self::RateLimited,
+        Self::Failed,
+    ];
+
+    fn label(self) -> &'static str {
+        match self {
+            Self::Accepted => "accepted",
+            Self::Ignored => "ignored",
+            Self::Invalid => "invalid",
+            Self::Unauthenticated => "unauthenticated",
+            Self::TooLarge => "too_large",
+            Self::RateLimited => "rate_limited",
+            Self::Failed => "failed",
+        }
+    }
+}
+
 impl Metrics {
     fn new() -> prometheus::Result<Self> {
         let registrar = Registrar(Registry::new());
@@ -89,6 +129,11 @@ impl Metrics {
             )?,
             notifications_sent: registrar
                 .counter("notifications_sent_total", "Notifications that the receiver took.")?,
+            pushes: registrar.counter_vec("pushes_total", "Requests to /push, by result.", &["result"])?,
+            push_connections_dropped: registrar.counter(
+                "push_connections_dropped_total",
+                "Connections for pushes that were closed for being slow, or to make room.",
+            )?,
             watch_healthy: registrar.gauge_vec(
                 "watch_healthy",
                 "Whether changes to this kind are seen.",
@@ -120,6 +165,17 @@ impl Metrics {
     /// Counts a notification that will never be sent.
     pub fn count_dropped_notification(&self, reason: DropReason) {
         self.notifications_dropped.with_label_values(&[reason.label()]).inc();
+    }
+
+    /// Starts the series of pushes at zero. An operator that receives none has no such series.
+    pub fn show_pushes(&self) {
+        for result in PushResult::ALL {
+            self.pushes.with_label_values(&[result.label()]).reset();
+        }
+    }
+
+    pub fn count_push(&self, result: PushResult) {
+        self.pushes.with_label_values(&[result.label()]).inc();
     }
 
     /// Records how long it took to poll a remote source or to render it.

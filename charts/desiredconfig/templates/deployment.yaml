@@ -1,6 +1,7 @@
 {{- /* An upgrade with --reuse-values brings no defaults for values that the earlier chart lacked. */ -}}
 {{- $notify := .Values.notifications | default dict -}}
 {{- $sources := .Values.sources | default dict -}}
+{{- $webhook := .Values.webhook | default dict -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -69,12 +70,19 @@ spec:
             - {{ printf "--allow-source=%s" . | quote }}
             {{- end }}
             {{- end }}
+            {{- if $webhook.secretName }}
+            - --webhook-secret-file=/etc/webhook/secret
+            {{- end }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
             {{- end }}
           ports:
             - name: metrics
               containerPort: 8080
+            {{- if $webhook.secretName }}
+            - name: webhook
+              containerPort: 8081
+            {{- end }}
           livenessProbe:
             httpGet:
               path: /healthz
@@ -117,6 +125,9 @@ spec:
               mountPath: /etc/notifications
               readOnly: true
             {{- end }}
+            {{- if $webhook.secretName }}
+            - {name: webhook, mountPath: /etc/webhook, readOnly: true}
+            {{- end }}
         {{- if $sources.enabled }}
             - {name: token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
             - {name: renderer-socket, mountPath: /run/renderer}
@@ -125,6 +136,14 @@ spec:
       volumes:
         {{- if $sources.enabled }}
         {{- include "desiredconfig.rendererVolumes" . | nindent 8 }}
+        {{- end }}
+        {{- if $webhook.secretName }}
+        - name: webhook
+          secret:
+            secretName: {{ quote $webhook.secretName }}
+            items:
+              - key: {{ $webhook.secretKey | default "secret" | quote }}
+                path: secret
         {{- end }}
         {{- if $notify.secretName }}
         - name: notifications

@@ -8,12 +8,17 @@ spec:
     matchLabels:
       {{- include "desiredconfig.selector" . | nindent 6 }}
   policyTypes: [Ingress, Egress]
-  {{- with .Values.networkPolicy.metricsFrom }}
+  {{- $peers := dict "metrics" .Values.networkPolicy.metricsFrom "webhook" .Values.networkPolicy.webhookFrom }}
+  {{- if or $peers.metrics $peers.webhook }}
   ingress:
+    {{- range $port, $from := $peers }}
+    {{- with $from }}
     - from:
         {{- toYaml . | nindent 8 }}
       ports:
-        - port: metrics
+        - port: {{ $port }}
+    {{- end }}
+    {{- end }}
   {{- end }}
   egress:
     - ports:

@@ -17,6 +17,9 @@ const EVERY_OPTION: &str = "networkPolicy.enabled=true,networkPolicy.metricsFrom
 const SOURCES: &str = "sources.enabled=true,sources.allowedPrefixes={https://git.example.com/},\
     networkPolicy.enabled=true,notifications.secretName=hook";
 
+const WEBHOOK: &str = "sources.enabled=true,webhook.secretName=push,webhook.secretKey=token,webhook.service.port=8000,\
+    networkPolicy.enabled=true,networkPolicy.webhookFrom[0].podSelector.matchLabels.app=ingress";
+
 fn helm(args: &[&str], values: &str) -> Output {
     let mut helm = Command::new(tool("helm"));
     run(helm.env("KUBECONFIG", "/dev/null").args(args).arg(chart()).args(["--set", values]), "")
@@ -33,7 +36,7 @@ fn file(name: &str) -> String {
 
 #[test]
 fn every_variant_passes_helm_lint() {
-    for values in ["replicas=2", "readOnly=true", "watchNamespaces={a,b},replicas=1", EVERY_OPTION, SOURCES] {
+    for values in ["replicas=2", "readOnly=true", "watchNamespaces={a,b},replicas=1", EVERY_OPTION, SOURCES, WEBHOOK] {
         helm(&["lint", "--strict"], values).success();
     }
 }
@@ -48,6 +51,9 @@ fn wrong_values_are_refused_with_the_cause() {
         ("watchNamespaces={shop},crd.installedBy=operator", "use helm or none"),
         ("notifications.url=https://example.com", "url"),
         ("extraArgs={--trusted-namespace=shop}", "use trustedNamespaces"),
+        ("extraArgs={--webhook-listen=127.0.0.1:9000}", "use webhook.secretName"),
+        ("webhook.secretName=push", "set sources.enabled"),
+        ("webhook.secretName=push,sources.enabled=true,networkPolicy.enabled=true", "networkPolicy.webhookFrom"),
     ] {
         let output = helm(&["template"], values);
         assert!(!output.ok() && output.stderr.contains(cause), "{values}: {}", output.stderr);
@@ -112,6 +118,25 @@ fn the_renderer_shares_only_its_socket_with_the_operator_and_may_reach_the_remot
     assert_eq!(rendered(SOURCES, "NetworkPolicy")["spec"]["egress"][1]["ports"], ports);
     let plain = rendered("replicas=2", "Deployment");
     assert_eq!(testbed::items(&plain["spec"]["template"]["spec"]["containers"]).len(), 1);
+}
+
+#[test]
+fn pushes_reach_the_operator_through_their_own_service_and_the_network_policy() {
+    let pod = &rendered(WEBHOOK, "Deployment")["spec"]["template"]["spec"];
+    let named = |list: &Value| testbed::items(list).iter().find(|item| item["name"] == "webhook").unwrap().clone();
+    let (operator, secret) = (&pod["containers"][0], &named(&pod["volumes"])["secret"]);
+    assert_eq!([&secret["secretName"], &secret["items"][0]["key"]], ["push", "token"]);
+    let (folder, file) = (&named(&operator["volumeMounts"])["mountPath"], &secret["items"][0]["path"]);
+    let argument = format!("--webhook-secret-file={}/{}", testbed::text(folder), testbed::text(file));
+    assert!(testbed::items(&operator["args"]).contains(&json!(argument)), "{argument}");
+    let help = run(Command::new(crate::BINARY).args(["run", "--help"]), "").success();
+    assert!(help.contains(&format!("[default: 0.0.0.0:{}]", named(&operator["ports"])["containerPort"])), "{help}");
+
+    let service = helm(&["template", "desiredconfig", "--show-only=templates/webhook-service.yaml"], WEBHOOK).success();
+    assert_eq!(yaml(&service)["spec"]["ports"], json!([{"name": "http", "port": 8000, "targetPort": "webhook"}]));
+    let rule = json!({"from": [{"podSelector": {"matchLabels": {"app": "ingress"}}}], "ports": [{"port": "webhook"}]});
+    assert_eq!(rendered(WEBHOOK, "NetworkPolicy")["spec"]["ingress"], json!([rule]));
+    assert!(!helm(&["template"], &format!("{SOURCES},webhook=null")).success().contains("-pushes"));
 }
 
 #[test]

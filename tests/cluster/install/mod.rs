@@ -13,6 +13,7 @@ mod leader;
 mod lifecycle;
 mod monitoring;
 mod prune_requests;
+mod pushes;
 mod read_only;
 mod release;
 mod tenants;
