@@ -125,7 +125,9 @@ impl<'a> Images<'a> {
         let system = self.cache.join(format!("{DEBIAN_RELEASE}.tar"));
         if !system.exists() {
             let partial = self.cache.join("partial.tar");
-            cargo::run(Command::new("mmdebstrap").args(["--quiet", "--variant=minbase", DEBIAN_RELEASE]).arg(&partial))?;
+            cargo::run(
+                Command::new("mmdebstrap").args(["--quiet", "--variant=minbase", DEBIAN_RELEASE]).arg(&partial),
+            )?;
             fs::rename(partial, &system)?;
         }
         self.copy(&system, "debian/system.tar")?;

@@ -8,6 +8,7 @@ mod image;
 mod node;
 mod sandbox;
 mod scenario;
+mod signers;
 mod sources;
 mod static_pods;
 
@@ -29,7 +30,8 @@ pub struct Args {
     binary: Option<PathBuf>,
 }
 
-const PACKAGES: &str = "containerd runc buildah mmdebstrap containernetworking-plugins busybox-static iptables iproute2 git";
+const PACKAGES: &str =
+    "containerd runc buildah mmdebstrap containernetworking-plugins busybox-static iptables iproute2 git gpg gpg-agent";
 
 pub fn run(args: &Args) -> Result<()> {
     let folder = testbed::project_root().join("target/e2e");
@@ -54,7 +56,9 @@ fn check_prerequisites(args: &Args) -> Result<()> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let installed = |program| std::env::split_paths(&path).any(|folder| folder.join(program).exists());
     let files = [image::BUSYBOX, node::BRIDGE_PLUGIN];
-    for program in ["containerd", "runc", "buildah", "mmdebstrap", "iptables", "ip", "git"].into_iter().chain(files) {
+    for program in
+        ["containerd", "runc", "buildah", "mmdebstrap", "iptables", "ip", "git", "gpg-agent"].into_iter().chain(files)
+    {
         ensure!(installed(program), "{program} is missing; on Debian: apt-get install {PACKAGES}");
     }
     let programs = ["etcd", "kube-apiserver", "kubectl", "kubelet", "kubeadm", "ssh-keygen", "age-keygen"];
