@@ -49,7 +49,13 @@ pub async fn compare(client: &Client, config: &StoredConfig) -> kube::Result<Sou
         Some(source) if source.status == "True" => reader.are_values_current(config, &inputs).await,
         _ => Ok(true),
     })?;
-    for Input { object, .. } in inputs.iter().filter(|input| input.is_observed()) {
+    // With remote sources, the status lists the variables of the last good content, and the basis stands for the newest.
+    let is_listed = |input: &&Input| match input.used_for {
+        InputUse::Manifests => true,
+        InputUse::Variables => !config.spec.has_remote(),
+        InputUse::Values | InputUse::Credential => false,
+    };
+    for Input { object, .. } in inputs.iter().filter(is_listed) {
         is_current &= match object.kind {
             InputKind::HelmRelease => {
                 !is_ready || current_if_forbidden(reader.is_release_current(config, &object.name).await)?

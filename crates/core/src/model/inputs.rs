@@ -150,10 +150,3 @@ pub fn inputs(sources: &[Source]) -> Vec<Input> {
     }
     inputs
 }
-
-impl Input {
-    /// Whether `status.observedSources` lists its version.
-    pub fn is_observed(&self) -> bool {
-        matches!(self.used_for, InputUse::Manifests | InputUse::Variables)
-    }
-}
