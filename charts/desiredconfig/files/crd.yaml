@@ -66,6 +66,9 @@ spec:
               allowEmpty:
                 description: Allow a config that had objects to have none, and so prune them all.
                 type: boolean
+              createNamespace:
+                description: Create `targetNamespace` if it is missing. The config never deletes it.
+                type: boolean
               deleteOptions:
                 description: How objects are deleted.
                 nullable: true
@@ -306,10 +309,8 @@ spec:
                 description: "Further manifests: from ConfigMaps and Secrets in this namespace, Git, a registry, a URL or a chart."
                 items:
                   description: |-
-                    Exactly one of `configMap`, `secret`, `helmRelease`, `git`, `oci`, `url` and `chart`. The other fields are for the
-                    last four.
                     A source of manifests. Set exactly one of `configMap`, `secret`, `helmRelease`, `git`, `oci`, `url` and `chart`. The
-                    other fields apply only to the last four, which are the remote sources.
+                    last four are the remote sources, and all other fields but `substitute` apply only to those.
                   oneOf:
                   - required:
                     - configMap
@@ -330,6 +331,9 @@ spec:
                       description: A chart in an HTTP or `oci://` repository.
                       nullable: true
                       properties:
+                        ignoreIndexDigest:
+                          description: Takes a package whose digest is not the one in the repository's index, as Helm does.
+                          type: boolean
                         name:
                           type: string
                         repository:
@@ -353,6 +357,12 @@ spec:
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                           type: string
+                        namespace:
+                          description: Defaults to the config's namespace. The config's identity must be allowed to read the object there.
+                          maxLength: 63
+                          nullable: true
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
                       required:
                       - name
                       type: object
@@ -367,11 +377,36 @@ spec:
                               maxLength: 253
                               pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                               type: string
+                            namespace:
+                              description: Defaults to the config's namespace. The config's identity must be allowed to read the object there.
+                              maxLength: 63
+                              nullable: true
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              type: string
                           required:
                           - name
                           type: object
                       required:
                       - secretRef
+                      type: object
+                    directory:
+                      description: Which files of a plain folder are read.
+                      nullable: true
+                      properties:
+                        exclude:
+                          description: A file that matches one of these globs is not read, whatever `include` says.
+                          items:
+                            type: string
+                          type: array
+                        include:
+                          description: Globs on the path below the folder. If there are any, only a file that matches one is read. `*` also matches `/`.
+                          items:
+                            type: string
+                          type: array
+                        recurse:
+                          description: Whether subfolders are read too. Defaults to true.
+                          nullable: true
+                          type: boolean
                       type: object
                     git:
                       description: A Git repository. Takes at most one of `branch`, `tag`, `semver` and `commit`; the default is the remote's HEAD.
@@ -414,13 +449,18 @@ spec:
                           type: object
                           x-kubernetes-preserve-unknown-fields: true
                         valuesFrom:
-                          description: ConfigMaps and Secrets that hold values. A later entry overrides an earlier one.
+                          description: Files, ConfigMaps and Secrets that hold values. A later entry overrides an earlier one.
                           items:
                             description: |-
-                              An object that holds values for a chart. Set exactly one of `configMap` and `secret`. Manifests that are rendered
-                              with a Secret's values count as secret.
-                            maxProperties: 1
-                            minProperties: 1
+                              Values for a chart. Set exactly one of `configMap`, `secret` and `file`. What a chart makes of a Secret's values
+                              counts as secret.
+                            oneOf:
+                            - required:
+                              - configMap
+                            - required:
+                              - secret
+                            - required:
+                              - file
                             properties:
                               configMap:
                                 nullable: true
@@ -433,9 +473,44 @@ spec:
                                     maxLength: 253
                                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                                     type: string
+                                  namespace:
+                                    description: Defaults to the config's namespace. The config's identity must be allowed to read the object there.
+                                    maxLength: 63
+                                    nullable: true
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                    type: string
                                 required:
                                 - name
                                 type: object
+                              file:
+                                description: A values file, relative to the chart. With a leading `/`, or with `git`, it is relative to the repository's root.
+                                nullable: true
+                                type: string
+                              git:
+                                description: The repository that holds `file`, if that is not the chart's own source.
+                                nullable: true
+                                properties:
+                                  branch:
+                                    nullable: true
+                                    type: string
+                                  commit:
+                                    nullable: true
+                                    type: string
+                                  semver:
+                                    description: Follow the highest tag in this range, such as `1.x` or `>=1.2 <2`.
+                                    nullable: true
+                                    type: string
+                                  tag:
+                                    nullable: true
+                                    type: string
+                                  url:
+                                    type: string
+                                required:
+                                - url
+                                type: object
+                              optional:
+                                description: The object, its key or the file need not exist.
+                                type: boolean
                               secret:
                                 nullable: true
                                 properties:
@@ -447,9 +522,36 @@ spec:
                                     maxLength: 253
                                     pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                                     type: string
+                                  namespace:
+                                    description: Defaults to the config's namespace. The config's identity must be allowed to read the object there.
+                                    maxLength: 63
+                                    nullable: true
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                    type: string
                                 required:
                                 - name
                                 type: object
+                              secretRef:
+                                description: A Secret with the credentials for `git`.
+                                nullable: true
+                                properties:
+                                  name:
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                    type: string
+                                  namespace:
+                                    description: Defaults to the config's namespace. The config's identity must be allowed to read the object there.
+                                    maxLength: 63
+                                    nullable: true
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              targetPath:
+                                description: Sets this one value, such as `db.password`, to the text of the entry that `key` names.
+                                nullable: true
+                                type: string
                             type: object
                           type: array
                       type: object
@@ -470,6 +572,102 @@ spec:
                       nullable: true
                       pattern: ^([0-9]+(\.[0-9]+)?(ms|s|m|h))+$
                       type: string
+                    kustomize:
+                      description: |-
+                        Settings that are added to the source's kustomization. For a chart or a plain folder, kustomize applies them to
+                        the manifests.
+                      nullable: true
+                      properties:
+                        annotations:
+                          additionalProperties:
+                            type: string
+                          description: Annotations for every object's own metadata. They go into no pod template.
+                          type: object
+                        components:
+                          description: Folders of kustomize components, relative to `path`.
+                          items:
+                            type: string
+                          type: array
+                        images:
+                          items:
+                            description: Replaces the name, the tag or the digest of a container image.
+                            properties:
+                              digest:
+                                nullable: true
+                                type: string
+                              name:
+                                description: The image's name in the manifests, without its tag.
+                                type: string
+                              newName:
+                                nullable: true
+                                type: string
+                              newTag:
+                                nullable: true
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          type: array
+                        labels:
+                          additionalProperties:
+                            type: string
+                          description: Labels for every object's own metadata. They go into no selector and no pod template.
+                          type: object
+                        namePrefix:
+                          nullable: true
+                          type: string
+                        nameSuffix:
+                          nullable: true
+                          type: string
+                        namespace:
+                          description: The namespace of every namespaced object, also of one that names another.
+                          maxLength: 63
+                          nullable: true
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        patches:
+                          items:
+                            description: A strategic merge patch, or a JSON patch with a `target`.
+                            properties:
+                              options:
+                                additionalProperties:
+                                  type: boolean
+                                description: kustomize's `allowNameChange` and `allowKindChange`.
+                                type: object
+                              patch:
+                                description: The patch, as YAML or JSON text.
+                                type: string
+                              target:
+                                description: Selects the objects to patch, as in a kustomization.
+                                nullable: true
+                                properties:
+                                  kind:
+                                    nullable: true
+                                    type: string
+                                  annotationSelector:
+                                    nullable: true
+                                    type: string
+                                  group:
+                                    nullable: true
+                                    type: string
+                                  labelSelector:
+                                    nullable: true
+                                    type: string
+                                  name:
+                                    nullable: true
+                                    type: string
+                                  namespace:
+                                    nullable: true
+                                    type: string
+                                  version:
+                                    nullable: true
+                                    type: string
+                                type: object
+                            required:
+                            - patch
+                            type: object
+                          type: array
+                      type: object
                     oci:
                       description: An artifact in a registry. Takes at most one of `tag`, `semver` and `digest`; the default is the tag `latest`.
                       nullable: true
@@ -504,6 +702,12 @@ spec:
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                           type: string
+                        namespace:
+                          description: Defaults to the config's namespace. The config's identity must be allowed to read the object there.
+                          maxLength: 63
+                          nullable: true
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
                       required:
                       - name
                       type: object
@@ -517,8 +721,79 @@ spec:
                           maxLength: 253
                           pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                           type: string
+                        namespace:
+                          description: Defaults to the config's namespace. The config's identity must be allowed to read the object there.
+                          maxLength: 63
+                          nullable: true
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                          type: string
                       required:
                       - name
+                      type: object
+                    substitute:
+                      description: Replaces each `${NAME}` in the source's manifests with the value of that variable.
+                      nullable: true
+                      properties:
+                        from:
+                          description: ConfigMaps and Secrets whose entries are variables. A later one overrides an earlier one.
+                          items:
+                            description: An object that holds variables. Set exactly one of `configMap` and `secret`.
+                            oneOf:
+                            - required:
+                              - configMap
+                            - required:
+                              - secret
+                            properties:
+                              configMap:
+                                nullable: true
+                                properties:
+                                  name:
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                    type: string
+                                  namespace:
+                                    description: Defaults to the config's namespace. The config's identity must be allowed to read the object there.
+                                    maxLength: 63
+                                    nullable: true
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                              optional:
+                                description: The object need not exist.
+                                type: boolean
+                              secret:
+                                nullable: true
+                                properties:
+                                  name:
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                    type: string
+                                  namespace:
+                                    description: Defaults to the config's namespace. The config's identity must be allowed to read the object there.
+                                    maxLength: 63
+                                    nullable: true
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                    type: string
+                                required:
+                                - name
+                                type: object
+                            type: object
+                          type: array
+                        undefined:
+                          description: What a variable with neither a value nor a default gives. Defaults to Error.
+                          enum:
+                          - Error
+                          - Empty
+                          - null
+                          nullable: true
+                          type: string
+                        values:
+                          additionalProperties:
+                            type: string
+                          description: Variables by name. They override those of `from`.
+                          type: object
                       type: object
                     url:
                       description: A file of manifests, or a .tar.gz.
@@ -532,6 +807,29 @@ spec:
                           type: string
                       required:
                       - url
+                      type: object
+                    verify:
+                      description: Refuses a commit, tag, artifact or OCI chart that none of these keys has signed.
+                      nullable: true
+                      properties:
+                        secretRef:
+                          description: A Secret with SSH `allowed_signers`, OpenPGP keys in entries named `*.asc`, or cosign keys in `*.pub`.
+                          properties:
+                            name:
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                            namespace:
+                              description: Defaults to the config's namespace. The config's identity must be allowed to read the object there.
+                              maxLength: 63
+                              nullable: true
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - name
+                          type: object
+                      required:
+                      - secretRef
                       type: object
                   type: object
                 type: array
@@ -934,7 +1232,7 @@ spec:
                       minimum: 0.0
                       type: integer
                     sources:
-                      description: The first ten of the sources that the revision came from.
+                      description: Up to ten of the sources that the revision came from.
                       items:
                         properties:
                           kind:
@@ -942,6 +1240,10 @@ spec:
                             type: string
                           name:
                             description: The name of the object, or the URL of a remote without any credential.
+                            type: string
+                          namespace:
+                            description: The namespace of the object, if the spec names one.
+                            nullable: true
                             type: string
                           resourceVersion:
                             type: string
@@ -989,6 +1291,10 @@ spec:
                       type: string
                     name:
                       description: The name of the object, or the URL of a remote without any credential.
+                      type: string
+                    namespace:
+                      description: The namespace of the object, if the spec names one.
+                      nullable: true
                       type: string
                     resourceVersion:
                       type: string

@@ -5,7 +5,7 @@ use std::sync::Once;
 
 use desiredconfig_core::{
     api::names::LAST_APPLIED,
-    api::{ObservedSource, READY, SOURCE_READY, STALLED, names::REGENERATE_REQUESTED_AT},
+    api::{ObservedSource, READY, SOURCE_READY, STALLED, Source, names::REGENERATE_REQUESTED_AT},
     manifest::sources::release::RELEASE_RECORD_SELECTOR,
     model::{
         LastApplied,
@@ -52,7 +52,7 @@ pub async fn compare(client: &Client, config: &StoredConfig) -> kube::Result<Sou
     // With remote sources, the status lists the variables of the last good content, and the basis stands for the newest.
     let is_listed = |input: &&Input| match input.used_for {
         InputUse::Manifests => true,
-        InputUse::Variables => !config.spec.has_remote(),
+        InputUse::Variables => !config.spec.resources_from.iter().any(Source::is_remote),
         InputUse::Values | InputUse::Credential => false,
     };
     for Input { object, .. } in inputs.iter().filter(is_listed) {
