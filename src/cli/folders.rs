@@ -14,7 +14,7 @@ use super::{
     input::{InputPart, is_chart, refuse_encrypted},
     namespace_use, terminal,
 };
-use crate::preview::LocalChart;
+use crate::preview::StandIn;
 
 #[derive(clap::Args)]
 pub struct ChartArgs {
@@ -27,10 +27,11 @@ pub struct ChartArgs {
 }
 
 impl ChartArgs {
-    /// Returns the chart in this folder as a stand-in for the config's source.
-    pub fn stand_in_for(&self, config: ConfigId, folder: &Path) -> anyhow::Result<LocalChart> {
+    /// Returns the folder as a stand-in for the config's source at this position.
+    pub fn stand_in_for(&self, config: ConfigId, index: usize, folder: &Path) -> anyhow::Result<StandIn> {
+        ensure!(self.values.is_empty() || is_chart(folder), "--values is for a chart, and -f names none");
         let values = self.values.iter().map(|path| read_values(path)).collect::<Result<_, _>>()?;
-        Ok(LocalChart { config, folder: folder.to_owned(), values, release_name: self.release_name.clone() })
+        Ok(StandIn { config, index, folder: folder.to_owned(), values, release_name: self.release_name.clone() })
     }
 }
 

@@ -3,6 +3,7 @@
 mod agent;
 mod arguments;
 mod audit;
+mod checkout;
 mod configs;
 mod confine;
 mod connection;
@@ -47,7 +48,7 @@ enum Command {
     Run(run::Args),
     /// Find what was changed by hand in Helm releases and in what kubectl applied. Exit codes as for diff
     Audit(audit::Args),
-    /// Compare manifests or configs with the cluster. Exit code: 0 the same, 1 different, 2 an error
+    /// Compare manifests, configs or a checkout with the cluster. Exit code: 0 the same, 1 different, 2 an error
     Diff(diff::Args),
     /// List what live objects have beyond their manifests, and who put it there
     Explain(explain::Args),

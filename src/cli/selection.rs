@@ -3,14 +3,15 @@
 
 use std::path::PathBuf;
 
+use anyhow::Context;
 use desiredconfig_core::{manifest::flatten::flatten_documents, model::ConfigId};
 use desiredconfig_render::Release;
 
 use super::{
-    arguments,
+    arguments, checkout,
     connection::{Connection, REQUEST_TIMEOUT},
     folders::{self, ChartArgs},
-    input::{self, InputPart},
+    input,
     terminal,
 };
 use crate::{
@@ -20,9 +21,9 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Selection {
-    /// A DesiredConfig in the cluster. With -f, the manifests stand in for its resources
+    /// A DesiredConfig in the cluster. With -f, a folder stands in for its remote source, and other manifests for all it has
     #[arg(value_parser = arguments::name, required_unless_present = "paths")]
-    name: Option<String>,
+    pub name: Option<String>,
     /// DesiredConfigs or plain manifests: a file, a folder, or - for standard input
     #[arg(short = 'f', long = "filename", value_name = "PATH", num_args = 1..)]
     paths: Vec<PathBuf>,
@@ -48,47 +49,61 @@ impl Selected {
     /// Returns what is wrong with the configs and with their manifests.
     pub fn input_errors(&self) -> Vec<String> {
         let problems = self.input.desired().flat_map(|desired| &desired.problems);
-        self.input.errors.iter().chain(problems).cloned().collect()
+        self.input.errors.iter().chain(&self.input.gaps).chain(problems).cloned().collect()
     }
 }
 
 impl Selection {
     /// Connects to the cluster, and reads and renders what is selected.
     pub async fn load(self, connection: &Connection) -> anyhow::Result<Selected> {
-        self.load_with(connection, |_| ()).await
+        let (session, namespace) = self.connect(connection).await?;
+        self.load_in(session, namespace).await
     }
 
     /// Does the same, but lets a chart look up what the config's identity may not read yet.
     pub async fn load_for_rights(self, connection: &Connection) -> anyhow::Result<Selected> {
-        self.load_with(connection, |session| session.reads_beyond_identity = true).await
+        let (mut session, namespace) = self.connect(connection).await?;
+        session.reads_beyond_identity = true;
+        self.load_in(session, namespace).await
     }
 
-    async fn load_with(
-        self,
-        connection: &Connection,
-        configure: impl FnOnce(&mut Session),
-    ) -> anyhow::Result<Selected> {
-        let parts = input::read_paths(&self.paths)?;
+    /// Returns the session and the namespace. The session has a stand-in if `-f` names a folder for a remote source.
+    pub async fn connect(&self, connection: &Connection) -> anyhow::Result<(Session, String)> {
         let access = connection.access().await?;
-        let namespace = self.namespace.unwrap_or_else(|| access.default_namespace.clone());
+        let namespace = self.namespace.clone().unwrap_or_else(|| access.default_namespace.clone());
         let cluster = Cluster::new(Client::connect(access, REQUEST_TIMEOUT)?);
         // This request makes a cluster that is out of reach fail once, and not once for each object.
         cluster.catalog.resolve("v1", "Namespace").await?;
         let mut session = Session::new(ObjectClient::without_impersonation(&cluster), terminal::warn);
-        session.allowed_sources = self.allowed_sources;
-        configure(&mut session);
-        if let (Some(name), [InputPart::Folder(folder)]) = (&self.name, &parts[..])
-            && folders::has_chart(&parts)
-        {
-            let id = ConfigId::new(&namespace, name);
-            let stored = session.stored(&id).await?;
-            let spec = stored.and_then(|config| config.spec.clone().ok());
-            if spec.is_some_and(|spec| spec.resources_from.iter().filter(|source| source.is_remote()).count() == 1) {
-                session.local_chart = Some(self.chart.stand_in_for(id.clone(), folder)?);
-                let input = Input::named(&session, &id, None).await.map_err(anyhow::Error::msg)?;
-                return Ok(Selected { session, input, namespace });
-            }
+        session.allowed_sources.clone_from(&self.allowed_sources);
+        self.set_stand_in(&mut session, &namespace).await?;
+        Ok((session, namespace))
+    }
+
+    async fn set_stand_in(&self, session: &mut Session, namespace: &str) -> anyhow::Result<()> {
+        let (Some(name), [folder]) = (&self.name, &self.paths[..]) else { return Ok(()) };
+        if !folder.is_dir() {
+            return Ok(());
         }
+        let id = ConfigId::new(namespace, name);
+        // A config that is missing or does not decode is reported when it is loaded.
+        let Some(spec) = session.stored(&id).await?.and_then(|config| config.spec.clone().ok()) else { return Ok(()) };
+        let canonical = folder.canonicalize().with_context(|| format!("cannot read {}", folder.display()))?;
+        let Some(index) = checkout::source_of_folder(&spec, &canonical)? else { return Ok(()) };
+        session.stand_in = Some(self.chart.stand_in_for(id, index, folder)?);
+        if let Some(checkout) = checkout::checkout_around(&spec.resources_from[index], &canonical)? {
+            session.use_checkouts(vec![checkout]);
+        }
+        Ok(())
+    }
+
+    /// Reads and renders what is selected.
+    pub async fn load_in(self, session: Session, namespace: String) -> anyhow::Result<Selected> {
+        if let Some(stand_in) = &session.stand_in {
+            let input = Input::named(&session, &stand_in.config, None).await.map_err(anyhow::Error::msg)?;
+            return Ok(Selected { session, input, namespace });
+        }
+        let parts = input::read_paths(&self.paths)?;
         let release = if folders::has_chart(&parts) {
             helm_release(&session, &namespace, self.name.as_deref()).await?
         } else {

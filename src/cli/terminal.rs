@@ -92,7 +92,7 @@ pub fn report_errors(errors: &[String], exit_code: u8) -> ExitCode {
 }
 
 /// Joins the chain of causes. A cause that an earlier message already quotes is left out, as many errors do that.
-fn describe_causes(error: &anyhow::Error) -> String {
+pub fn describe_causes(error: &anyhow::Error) -> String {
     let mut text = String::new();
     let mut append = |message: &str| {
         if text.contains(message) {

@@ -13,7 +13,7 @@ use desiredconfig_core::{
         prepare::{ManifestIdentity, have_equal_content, strip_server_fields},
     },
     model::{
-        Config, ConfigId, ObjectKey, Owner, Stall,
+        Config, ConfigId, Error, ObjectKey, Owner, Stall,
         inputs::{InputKind, InputRef},
         size::json_bytes,
     },
@@ -23,10 +23,10 @@ use desiredconfig_core::{
 use serde_json::{Value, json};
 
 use super::{
-    ports::{Given, GivenConfig, GivenObjects, load_as_operator, load_newest},
+    identity::{Failure, Grant, Identity},
+    ports::{Given, GivenConfig, Loading, load_as_operator, load_newest, load_readable},
     session::Session,
 };
-use crate::source::input_resource;
 
 #[derive(Default)]
 pub struct Input {
@@ -34,6 +34,11 @@ pub struct Input {
     pub plain: Desired,
     /// Each is about one config, which is then not among the `configs`.
     pub errors: Vec<String>,
+    /// The configs and sources that the caller may not read.
+    pub gaps: Vec<String>,
+    pub(super) deleted: Vec<Arc<Config>>,
+    pub(super) grants: Vec<Grant>,
+    pub(super) is_pull_request: bool,
 }
 
 impl Input {
@@ -42,12 +47,12 @@ impl Input {
         let stored = session.stored(id).await.map_err(|error| session.explain(&error, Secrecy::Public).message)?;
         let config = stored.ok_or_else(|| format!("there is no DesiredConfig {id}"))?;
         let given = match documents {
-            Some(documents) => with_documents(&config, documents),
-            None if session.local_chart.is_some() => match config.spec.clone() {
-                Ok(spec) => as_proposed(session, id, spec, &GivenObjects::new()).await,
-                Err(why) => Err(why),
+            Some(documents) => with_documents(&config, documents).map_err(Failure::from),
+            None if session.stand_in.is_some() => match config.spec.clone() {
+                Ok(spec) => as_proposed(session, id, spec, Loading::default()).await,
+                Err(why) => Err(Failure::invalid(why)),
             },
-            None => as_stored(session, config).await,
+            None => as_stored(session, config).await.map_err(Failure::from),
         };
         let mut input = Self::default();
         input.add(id, given);
@@ -78,7 +83,7 @@ impl Input {
             if let Some(first) = seen.get(&key) {
                 if !have_equal_content(&first.value, &document.value) {
                     let places = format!("at {} and at {}", first.origin, document.origin);
-                    input.add(&id, Err(format!("it is given twice with different content, {places}")));
+                    input.add(&id, Err(Failure::invalid(format!("it is given twice with different content, {places}"))));
                 }
                 continue;
             }
@@ -86,9 +91,10 @@ impl Input {
             let given = match decode(&document.value) {
                 Ok(spec) => {
                     stored_sources.extend(keys_of_stored_sources(&spec, &id.namespace));
-                    as_proposed(session, &id, spec.into(), &given_objects).await
+                    let loading = Loading { given_objects: Some(&given_objects), ..Loading::default() };
+as_proposed(session, &id, spec.into(), loading).await
                 }
-                Err(why) => Err(format!("{}: {why}", document.origin)),
+                Err(why) => Err(Failure::invalid(why).context(&document.origin)),
             };
             input.add(&id, given);
         }
@@ -109,14 +115,23 @@ impl Input {
 
     /// Returns what the configs want, and then the plain manifests.
     pub fn desired(&self) -> impl Iterator<Item = &Desired> {
-        Given { configs: &self.configs, plain: Some(&self.plain) }.desired()
+        self.as_given().desired()
     }
 
-    fn add(&mut self, id: &ConfigId, given: Result<GivenConfig, String>) {
+    pub(super) fn as_given(&self) -> Given<'_> {
+        let Self { configs, plain, deleted, grants, is_pull_request, .. } = self;
+        Given { configs, plain: Some(plain), deleted, grants, is_pull_request: *is_pull_request }
+    }
+
+    pub(super) fn add(&mut self, id: &ConfigId, given: Result<GivenConfig, Failure>) {
         match given {
-            Ok(given) if given.config.status.is_some() => self.configs.push(given),
+            Ok(given) if given.config.status.is_some() => {
+                self.gaps.extend(given.gaps.iter().map(|gap| format!("DesiredConfig {id}: {gap}")));
+                self.configs.push(given);
+            }
             Ok(_) => self.errors.push(format!("DesiredConfig {id}: its stored status does not decode")),
-            Err(why) => self.errors.push(format!("DesiredConfig {id}: {why}")),
+            Err(Failure::Error(error)) => self.errors.push(format!("DesiredConfig {id}: {}", error.message)),
+            Err(Failure::Gap(error)) => self.gaps.push(format!("DesiredConfig {id}: {}", error.message)),
         }
     }
 }
@@ -124,11 +139,11 @@ impl Input {
 fn keys_of_stored_sources(spec: &Spec, namespace: &str) -> Vec<ObjectKey> {
     let inputs = spec.resources_from.iter().filter_map(InputRef::of_manifests);
     let objects = inputs.filter(|input| input.kind != InputKind::HelmRelease);
-    objects.map(|input| input_resource(input.kind).key(namespace, &input.name)).collect()
+    objects.map(|input| input.key(namespace)).collect()
 }
 
 /// The server would refuse or drop a field that the CRD does not have. No message quotes a value.
-fn decode(config: &Value) -> Result<Spec, String> {
+pub(super) fn decode(config: &Value) -> Result<Spec, String> {
     let crd = api::crd().map_err(|error| error.to_string())?;
     let schema = serde_json::from_str(&crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"].to_string());
     let schema = openapi::read_custom(&schema.map_err(|error| error.to_string())?);
@@ -142,55 +157,66 @@ fn decode(config: &Value) -> Result<Spec, String> {
     serde_json::from_str(&text).map_err(|error| format!("spec: {}", describe_decode_error(&error)))
 }
 
-async fn as_stored(session: &Session, config: Arc<Config>) -> Result<GivenConfig, String> {
-    let spec = config.spec.clone()?;
+async fn as_stored(session: &Session, config: Arc<Config>) -> Result<GivenConfig, Error> {
+    let spec = config.spec.clone().map_err(Error::invalid)?;
     let source_ready = config.status.as_ref().and_then(|status| status.condition(SOURCE_READY));
     // The content that the operator has says nothing of the rights that newer content lacks.
     if session.reads_beyond_identity && source_ready.is_some_and(|it| it.reason == Stall::Forbidden.reason()) {
-        let content =
-            load_newest(session, &config, &spec, &GivenObjects::new()).await.map_err(|error| error.message)?;
-        return Ok(GivenConfig { config, spec, content, is_hidden: false });
+        let content = load_newest(session, &config, &spec).await?;
+        return Ok(GivenConfig::new(config, spec, content));
     }
-    let content = load_as_operator(session, &config, &spec).await.map_err(|error| error.message)?;
+    let content = load_as_operator(session, &config, &spec).await?;
     if let Some(failing) = source_ready.filter(|condition| condition.status != "True") {
         (session.warn)(&format!("the operator does not have the newest content: {}", failing.message));
     }
-    Ok(GivenConfig { config, spec, content, is_hidden: false })
+    Ok(GivenConfig::new(config, spec, content))
 }
 
 /// Returns the config as if it had been edited to have these manifests and no sources.
-fn with_documents(stored: &Config, documents: Vec<Document>) -> Result<GivenConfig, String> {
-    let spec = stored.spec.clone()?;
+fn with_documents(stored: &Config, documents: Vec<Document>) -> Result<GivenConfig, Error> {
+    let spec = stored.spec.clone().map_err(Error::invalid)?;
     let spec = Arc::new(Spec { resources: Vec::new(), resources_from: Vec::new(), ..Spec::clone(&spec) });
     let config = Arc::new(Config { generation: stored.generation + 1, spec: Ok(spec.clone()), ..stored.clone() });
     let digests = applied_digests(&spec, config.generation, &[]);
-    let content = Content::new(&spec, &config.id().namespace, documents, digests, Vec::new());
-    Ok(GivenConfig { content: content.map_err(|error| error.message)?.into(), config, spec, is_hidden: false })
+    let content = Content::new(&spec, &config.id().namespace, documents, digests, Vec::new())?;
+    Ok(GivenConfig::new(config, spec, content.into()))
+}
+
+/// Whether applying this spec would change the stored one.
+pub(super) fn is_edit(stored: &Config, spec: &Spec) -> bool {
+    let as_value = |spec: &Spec| serde_json::to_string(spec).and_then(|text| text.parse::<Value>()).ok();
+    !stored.spec.as_ref().is_ok_and(|stored| as_value(stored) == as_value(spec))
 }
 
 /// Returns the config as if this spec had been applied.
-async fn as_proposed(
+pub(super) async fn as_proposed(
     session: &Session,
     id: &ConfigId,
     spec: Arc<Spec>,
-    given_objects: &GivenObjects<'_>,
-) -> Result<GivenConfig, String> {
-    let stored = session.stored(id).await;
-    let is_hidden = stored.as_ref().is_err_and(|error| error.code == 403);
-    let config = match stored {
-        Ok(Some(stored)) => {
-            let as_value = |spec: &Spec| serde_json::to_string(spec).and_then(|text| text.parse::<Value>()).ok();
-            let is_edit = !stored.spec.as_ref().is_ok_and(|stored| as_value(stored) == as_value(&spec));
-            Config {
-                generation: stored.generation + i64::from(is_edit),
-                spec: Ok(spec.clone()),
-                ..Config::clone(&stored)
-            }
-        }
-        Err(error) if !is_hidden => return Err(session.explain(&error, Secrecy::Public).message),
-        Ok(None) | Err(_) => Config::new(Owner { id: id.clone(), uid: "new".into() }, spec.clone()),
+    loading: Loading<'_>,
+) -> Result<GivenConfig, Failure> {
+    let (stored, is_hidden) = match session.stored(id).await {
+        Ok(stored) => (stored, false),
+        Err(error) if error.code == 403 => (None, true),
+        Err(error) => return Err(session.explain(&error, Secrecy::Public).into()),
+    };
+    let config = match &stored {
+        Some(stored) => Config {
+            generation: stored.generation + i64::from(is_edit(stored, &spec)),
+            spec: Ok(spec.clone()),
+            ..Config::clone(stored)
+        },
+        None => Config::new(Owner { id: id.clone(), uid: "new".into() }, spec.clone()),
     };
     let config = Arc::new(Config { bytes: json_bytes(&spec), ..config });
-    let content = load_newest(session, &config, &spec, given_objects).await.map_err(|error| error.message)?;
-    Ok(GivenConfig { config, spec, content, is_hidden })
+    let identity = loading.identity.cloned().unwrap_or_else(|| Identity::of(id, &spec, stored.as_deref()));
+    let readable = load_readable(session, &config, &spec, Loading { identity: Some(&identity), ..loading }).await?;
+
+    let is_partial = !readable.unread_sources.is_empty();
+    let lacking = |error: &Error| format!("{}; that source's objects, and all prunes and hooks, are left out", error.message);
+    let mut gaps: Vec<_> = readable.unread_sources.iter().map(lacking).collect();
+    let made_anew = |error: Error| format!("its charts' generated values are made anew, for lack of its snapshot: {}", error.message);
+    gaps.extend(readable.unread_snapshot.map(made_anew));
+    let is_secret = loading.is_secret;
+    Ok(GivenConfig { config, spec, content: readable.content, is_hidden, identity, is_partial, is_secret, gaps })
 }

@@ -2,6 +2,9 @@
 //! run in place of each write and keep nothing.
 
 mod assumed;
+mod check;
+mod checkout;
+mod identity;
 mod input;
 mod observe;
 mod plain;
@@ -10,8 +13,10 @@ mod result;
 mod run;
 mod session;
 
+pub use check::check;
+pub use checkout::{Branches, Checkout, StandIn};
 pub use input::Input;
 pub use observe::observe;
 pub use result::{Preview, PreviewedObject};
 pub use run::preview;
-pub use session::{LocalChart, Session};
+pub use session::Session;

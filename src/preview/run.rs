@@ -1,10 +1,14 @@
 //! Makes one pass over each config of the input, and over the plain manifests, and collects what it would do.
 
-use std::collections::HashMap;
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
 use desiredconfig_core::{
-    api::{Mode, Role},
-    model::{Config, Findings, Hold, Owner, Stall, Verb},
+    api::{Drift, Mode, Role, Spec, Status},
+    compare::Secrecy,
+    model::{Cause, Config, Findings, Hold, ObjectKey, Owner, Stall, Verb},
     pass::{
         Memory,
         ports::{Cluster, VersionMatch},
@@ -14,52 +18,152 @@ use desiredconfig_core::{
 use parking_lot::Mutex;
 
 use super::{
+    assumed::Assumed,
     input::Input,
     plain,
-    ports::{Given, GivenConfig, PreviewPorts},
+    ports::{GivenConfig, PreviewPorts},
     result::{Preview, PreviewedObject},
     session::Session,
 };
 
+/// Stands for a message about a config whose spec or input is secret.
+pub(super) const HIDDEN_CAUSE: &str = "the cause is hidden, since the config is made from another config's secret input";
+
 pub async fn preview(session: &Session, input: &Input) -> Preview {
-    let assumed = &Mutex::default();
-    let ports = PreviewPorts::new(session, Given { configs: &input.configs, plain: Some(&input.plain) }, assumed);
+    let assumed = &Mutex::new(Assumed { unread: Some(BTreeMap::new()), ..Assumed::default() });
+    let ports = PreviewPorts::new(session, input.as_given(), assumed);
     // These come first, since a config's namespace or CRDs may be among them.
-    let plain = plain::preview(ports, &input.plain, Mode::Enforce).await;
-    let mut preview = preview_configs(ports, &input.configs).await;
+    let mut plain = Preview { objects: plain::preview(ports, &input.plain, Mode::Enforce).await, ..Preview::default() };
+    replace_unread(&mut plain, assumed, |key| key.to_string());
+    let mut deletions = Preview::default();
+    for config in &input.deleted {
+        deletions.absorb(preview_deletion(ports, assumed, config).await);
+    }
+    let mut preview = preview_configs(ports, assumed, &input.configs).await;
     let has_conflict = preview.objects.iter().any(|line| line.finding.stalls(Stall::Conflict));
     if has_conflict && !assumed.lock().handed_over.is_empty() {
         // A config may have met an object before its owner handed that over, as the operator's would.
-        let is_handover = |line: &PreviewedObject| {
-            line.applied_change.as_ref().is_some_and(|change| matches!(change.verb, Verb::HandedOver(_)))
-        };
+        let is_handover = |line: &PreviewedObject| matches!(line.verb(), Some(Verb::HandedOver(_)));
         let handovers = preview.objects.into_iter().filter(is_handover);
-        preview = preview_configs(ports, &input.configs).await;
+        preview = preview_configs(ports, assumed, &input.configs).await;
         preview.objects.extend(handovers);
     }
-    preview.objects.extend(plain);
+    preview.absorb(deletions);
+    preview.absorb(plain);
     preview.errors.extend(input.errors.iter().chain(&input.plain.problems).cloned());
+    preview.gaps.extend_from_slice(&input.gaps);
     preview
 }
 
-async fn preview_configs(ports: PreviewPorts<'_>, configs: &[GivenConfig]) -> Preview {
-    let mut preview = Preview::default();
+async fn preview_configs(ports: PreviewPorts<'_>, assumed: &Mutex<Assumed>, configs: &[GivenConfig]) -> Preview {
+    let mut all = Preview::default();
     for given in configs {
+        let id = given.config.id();
         let owner = if given.is_hidden { owner_from_stamps(ports, given).await } else { given.config.owner.clone() };
         // A request that the operator has yet to carry out is no part of what the manifests would change.
-        let config = &Config { owner, is_deleted: false, reconcile_requested_at: None, ..Config::clone(&given.config) };
+        let mut config =
+            Config { owner, is_deleted: false, reconcile_requested_at: None, ..Config::clone(&given.config) };
+        if given.is_partial {
+            leave_out_unlisted(&mut config, given);
+        }
         let memory = &mut Memory::with_content(given.content.clone());
-        let findings = reconcile(&ports.for_config(config), config, memory).await.findings;
-        add_findings(&mut preview, config, findings);
+        let mut findings = reconcile(&ports.for_config(&config), &config, memory).await.findings;
+        if given.is_secret {
+            hide_values(&mut findings);
+        }
+        let mut preview = from_findings(&config, findings);
+        if given.is_partial {
+            // Without all its sources the content passes for a new revision, whose hooks would run.
+            let is_hook = |line: &PreviewedObject| {
+                line.applied_change.as_ref().is_some_and(|change| matches!(change.cause, Cause::Hook(_)))
+            };
+            preview.objects.retain(|line| !is_hook(line));
+        }
+        if given.is_hidden {
+            preview.gaps.push(format!("the DesiredConfig {id} may not be read, so what it would prune is not shown"));
+        }
+        replace_unread(&mut preview, assumed, |key| {
+            let is_dropped = config.records(key) && !given.lists(key);
+            format!("DesiredConfig {id}: {key}{}", if is_dropped { ", which is no longer listed" } else { "" })
+        });
+        all.absorb(preview);
     }
+    all
+}
+
+/// Takes out of the inventory what the partial content lacks, so that it is neither pruned nor handed over.
+fn leave_out_unlisted(config: &mut Config, given: &GivenConfig) {
+    if let Some(status) = &mut config.status {
+        let is_listed = |entry: &_| given.lists(&ObjectKey::of_entry(entry));
+        Arc::make_mut(status).resources.retain(|entry| entry.role.is_some() || is_listed(entry));
+    }
+    config.spec = Ok(Arc::new(Spec { allow_empty: true, ..Spec::clone(&given.spec) }));
+}
+
+/// Delete hooks and static pods take several passes that depend on real writes, so they are only named.
+async fn preview_deletion(ports: PreviewPorts<'_>, assumed: &Mutex<Assumed>, stored: &Config) -> Preview {
+    let id = stored.id();
+    let Some(mut status) = stored.status.as_deref().map(Status::clone) else {
+        let errors = vec![format!("DesiredConfig {id}: its stored status does not decode")];
+        return Preview { errors, ..Preview::default() };
+    };
+    let mut notes = Vec::new();
+    for event in std::mem::take(&mut status.delete_hooks) {
+        notes.push(format!("its {event} hooks would run if its deletion deletes all its workloads"));
+    }
+    if status.resources.extract_if(.., |entry| entry.role == Some(Role::StaticPod)).count() > 0 {
+        notes.push("its deletion would undo its changes to static pods".to_owned());
+    }
+    let has_objects = !status.resources.is_empty();
+    let config = &Config { is_deleted: true, status: Some(status.into()), reconcile_requested_at: None, ..stored.clone() };
+    let mut findings = reconcile(&ports.for_config(config), config, &mut Memory::default()).await.findings;
+    findings.dropped = findings.outcomes.iter().map(|outcome| outcome.record.key.clone()).collect();
+    let removals = std::mem::take(&mut assumed.lock().removals);
+    if findings.outcomes.is_empty() {
+        findings.applied_changes = removals;
+    }
+    let mut preview = from_findings(config, findings);
+    replace_unread(&mut preview, assumed, |key| format!("DesiredConfig {id}, which would be deleted: {key}"));
+    if has_objects && preview.objects.is_empty() && preview.gaps.is_empty() {
+        notes = vec!["its deletion would leave its objects as they are".to_owned()];
+    }
+    preview.warnings.extend(notes.iter().map(|note| format!("DesiredConfig {id}: {note}")));
     preview
 }
 
-fn add_findings(preview: &mut Preview, config: &Config, findings: Findings) {
+/// Puts a gap in the place of each object that the last pass could not read.
+fn replace_unread(preview: &mut Preview, assumed: &Mutex<Assumed>, describe: impl Fn(&ObjectKey) -> String) {
+    let unread = assumed.lock().unread.replace(BTreeMap::new()).unwrap_or_default();
+    preview.objects.retain(|line| !unread.contains_key(&line.key));
+    preview.gaps.extend(unread.iter().map(|(key, error)| format!("{}: {}", describe(key), error.message)));
+}
+
+fn hide_values(findings: &mut Findings) {
+    let hide = |drift: &mut Arc<[Drift]>| {
+        let hidden = |value: &Option<String>| value.as_ref().map(|_| Secrecy::MASK.to_owned());
+        let hide = |it: &Drift| Drift { live: hidden(&it.live), desired: hidden(&it.desired), ..it.clone() };
+        *drift = drift.iter().map(hide).collect();
+    };
+    for change in &mut findings.applied_changes {
+        hide(&mut change.drift);
+    }
+    for finding in findings.outcomes.iter_mut().map(|outcome| &mut outcome.finding) {
+        hide(&mut finding.drift);
+        if finding.stalls(Stall::InvalidManifest) {
+            HIDDEN_CAUSE.clone_into(&mut finding.message);
+        }
+    }
+    for problem in &mut findings.problems {
+        HIDDEN_CAUSE.clone_into(&mut problem.message);
+    }
+}
+
+fn from_findings(config: &Config, findings: Findings) -> Preview {
     let id = config.id();
+    let mut preview = Preview::default();
     preview.errors.extend(findings.problems.iter().map(|error| format!("DesiredConfig {id}: {}", error.message)));
     if findings.unchecked {
-        return;
+        return preview;
     }
     let mut changes: HashMap<_, _> =
         findings.applied_changes.into_iter().map(|change| (change.key.clone(), change)).collect();
@@ -71,15 +175,15 @@ fn add_findings(preview: &mut Preview, config: &Config, findings: Findings) {
         let change = changes.remove(&outcome.record.key);
         preview.objects.push(PreviewedObject { is_listed, ..PreviewedObject::new(Some(id.clone()), outcome, change) });
     }
-    let mut removals: Vec<_> = changes.into_values().collect();
-    removals.sort_by(|one, other| one.key.cmp(&other.key));
-    preview.objects.extend(removals.into_iter().map(|change| PreviewedObject::removed(id.clone(), change)));
+    let mut others: Vec<_> = changes.into_values().collect();
+    others.sort_by(|one, other| one.key.cmp(&other.key));
+    preview.objects.extend(others.into_iter().map(|change| PreviewedObject::unrecorded(id.clone(), change)));
+    preview
 }
 
 /// A config that may not be read still has its UID on its objects.
 async fn owner_from_stamps(ports: PreviewPorts<'_>, given: &GivenConfig) -> Owner {
     let id = given.config.id();
-    (ports.session.warn)(&format!("the DesiredConfig {id} may not be read, so what it would prune is not shown"));
     for object in &given.content.desired.objects {
         // The pass reports a kind that can't be found.
         let Ok(kind) = ports.kind(&object.api_version, &object.key.of, VersionMatch::Exact).await else { continue };

@@ -1,17 +1,22 @@
 //! What one command reads once and shares: stored configs, and the revisions of remotes. It reads with the rights of
 //! whoever runs it.
 
-use std::{collections::HashMap, path::PathBuf, sync::Arc};
+use std::{
+    collections::HashMap,
+    sync::{Arc, OnceLock},
+};
 
 use desiredconfig_core::{
     compare::Secrecy,
-    model::{Config, ConfigId, Error},
+    model::{Config, ConfigId, Error, ObjectKey},
     source::Content,
 };
 use desiredconfig_render::{Remote, RenderError, Renderer, Revision};
+use serde_json::Value;
 use tokio::sync::{Mutex, OnceCell};
 
-use crate::cluster::{ApiError, Audience, ObjectClient, Resource, explain_for};
+use super::{checkout::{Checkout, StandIn}, identity::RBAC};
+use crate::cluster::{ApiError, Audience, Cluster, ObjectClient, Resource, explain_for};
 
 type StoredConfig = Result<Option<Arc<Config>>, ApiError>;
 
@@ -26,14 +31,8 @@ pub(super) enum ContentVersion {
 
 type LoadedContents = HashMap<(ConfigId, ContentVersion), Result<Arc<Content>, Error>>;
 
-/// A chart on this machine that stands in for the only remote source of a config.
-pub struct LocalChart {
-    pub config: ConfigId,
-    pub folder: PathBuf,
-    /// The texts of values files that come after the config's own.
-    pub values: Vec<String>,
-    pub release_name: Option<String>,
-}
+/// The key has the remote, and whether it was resolved with the checkouts.
+type Revisions = HashMap<(Remote, bool), Result<Revision, RenderError>>;
 
 pub struct Session {
     pub actor: ObjectClient,
@@ -41,13 +40,18 @@ pub struct Session {
     pub warn: fn(&str),
     /// The prefixes of the remotes that may be sent a config's credential, or be reached without TLS.
     pub allowed_sources: Vec<String>,
-    pub local_chart: Option<LocalChart>,
+    pub stand_in: Option<StandIn>,
     /// A chart may look up whatever the caller may read. That is for finding out which rights its identity lacks.
     pub reads_beyond_identity: bool,
-    pub(super) renderer: Renderer,
+    pub(super) checkouts: Vec<Checkout>,
+    renderer: Renderer,
+    /// This one reads the checkouts in place of their repositories.
+    checkout_renderer: Option<Renderer>,
+    reviewer: OnceLock<Arc<Cluster>>,
+    roles: Mutex<HashMap<ObjectKey, Result<Option<Value>, ApiError>>>,
     /// The content of configs that are not in the input.
     pub(super) other_contents: Mutex<LoadedContents>,
-    revisions: Mutex<HashMap<Remote, Result<Revision, RenderError>>>,
+    revisions: Mutex<Revisions>,
     stored: Mutex<HashMap<ConfigId, StoredConfig>>,
     all: OnceCell<Vec<Arc<Config>>>,
 }
@@ -58,14 +62,73 @@ impl Session {
             actor,
             warn,
             allowed_sources: Vec::new(),
-            local_chart: None,
+            stand_in: None,
             reads_beyond_identity: false,
+            checkouts: Vec::new(),
             renderer: Renderer::local(),
+            checkout_renderer: None,
+            reviewer: OnceLock::new(),
+            roles: Mutex::default(),
             other_contents: Mutex::default(),
             revisions: Mutex::default(),
             stored: Mutex::default(),
             all: OnceCell::new(),
         }
+    }
+
+    pub fn use_checkouts(&mut self, checkouts: Vec<Checkout>) {
+        let trees = checkouts.iter().flat_map(Checkout::working_trees).collect();
+        self.checkout_renderer = Some(Renderer::with_working_trees(trees));
+        self.checkouts = checkouts;
+    }
+
+    /// Whether the config's sources are read from the checkouts. A config with a stand-in keeps its other sources.
+    fn uses_checkouts(&self, id: &ConfigId) -> bool {
+        self.stand_in_of(id).is_none()
+    }
+
+    pub(super) fn stand_in_of(&self, id: &ConfigId) -> Option<&StandIn> {
+        self.stand_in.as_ref().filter(|stand_in| stand_in.config == *id)
+    }
+
+    pub(super) fn reads_a_checkout(&self, config: &Config) -> bool {
+        let is_read = |spec| self.checkouts.iter().any(|checkout| checkout.is_read_by(spec, Some(config)));
+        config.spec.as_deref().is_ok_and(is_read)
+    }
+
+    pub(super) fn renderer(&self, id: &ConfigId) -> &Renderer {
+        self.checkout_renderer.as_ref().filter(|_| self.uses_checkouts(id)).unwrap_or(&self.renderer)
+    }
+
+    /// Returns the cluster for asking about an account's rights without impersonating it.
+    pub(super) fn reviewer(&self) -> &Arc<Cluster> {
+        self.reviewer.get_or_init(|| Cluster::read_only(self.actor.cluster.client.clone()))
+    }
+
+    /// Reads a Role or a ClusterRole.
+    pub(super) async fn role(&self, key: &ObjectKey) -> Result<Option<Value>, ApiError> {
+        let mut known = self.roles.lock().await;
+        if let Some(role) = known.get(key) {
+            return role.clone();
+        }
+        let resource = if key.namespace.is_empty() {
+            Resource::known(RBAC, "ClusterRole", "clusterroles", false)
+        } else {
+            Resource::known(RBAC, "Role", "roles", true)
+        };
+        let role = self.actor.get_value(&resource, key).await;
+        known.insert(key.clone(), role.clone());
+        role
+    }
+
+    /// Returns the configs of this namespace, or of all if it is empty. Later reads of them give the same versions.
+    pub async fn select(&self, namespace: &str) -> Result<Vec<Arc<Config>>, ApiError> {
+        let configs = self.list(namespace).await?;
+        self.stored.lock().await.extend(configs.iter().map(|config| (config.id().clone(), Ok(Some(config.clone())))));
+        if namespace.is_empty() {
+            self.all.get_or_init(async || configs.clone()).await;
+        }
+        Ok(configs)
     }
 
     pub fn explain(&self, error: &ApiError, secrecy: Secrecy) -> Error {
@@ -106,13 +169,14 @@ impl Session {
     }
 
     /// Polls the remote, once for all configs of a command.
-    pub(super) async fn revision_of(&self, remote: &Remote) -> Result<Revision, RenderError> {
+    pub(super) async fn revision_of(&self, id: &ConfigId, remote: &Remote) -> Result<Revision, RenderError> {
         let mut known = self.revisions.lock().await;
-        if let Some(revision) = known.get(remote) {
+        let key = (remote.clone(), self.uses_checkouts(id));
+        if let Some(revision) = known.get(&key) {
             return revision.clone();
         }
-        let revision = self.renderer.resolve("", remote).await;
-        known.insert(remote.clone(), revision.clone());
+        let revision = self.renderer(id).resolve("", remote).await;
+        known.insert(key, revision.clone());
         revision
     }
 }

@@ -19,7 +19,7 @@ const MIN_OBJECTS_TO_FOLD: usize = 3;
 
 /// The line that names an object and says how it differs.
 pub struct Heading {
-    sign: char,
+    pub sign: char,
     style: Style,
     /// The object and its verdict, without the sign.
     pub title: String,
@@ -98,7 +98,17 @@ fn shared_changes(objects: &[ObjectReport]) -> SharedChanges<'_> {
 /// Returns the whole report for a terminal.
 pub(super) fn report_text(report: &Report) -> String {
     let shared = shared_changes(&report.objects);
-    let mut text: String = report.objects.iter().filter_map(|object| object_text(object, &shared)).collect();
+    let has_several_configs = report.objects.iter().any(|object| object.config != report.objects[0].config);
+    let mut text = String::new();
+    let mut last_config = None;
+    for object in &report.objects {
+        let Some(shown) = object_text(object, &shared) else { continue };
+        if has_several_configs && last_config.replace(&object.config) != Some(&object.config) {
+            let title = object.config.as_ref().map_or("Plain manifests".to_owned(), |id| format!("DesiredConfig {id}"));
+            text += &styled_line(0, BOLD, &format!("# {title}"));
+        }
+        text += &shown;
+    }
     for SharedChange { example, object_count } in shared.values() {
         text += &styled_line(0, YELLOW.bold(), &format!("~ {object_count} objects differ alike"));
         text += &to_text(&field_lines(example));
@@ -136,7 +146,11 @@ fn summary(report: &Report) -> String {
         1 => ", and there is 1 error".to_owned(),
         count => format!(", and there are {count} errors"),
     };
-    format!("{different} of {} objects differ{errors}", report.objects.len())
+    let gaps = match report.not_checked.len() {
+        0 => String::new(),
+        count => format!("; {count} not checked"),
+    };
+    format!("{different} of {} objects differ{errors}{gaps}", report.objects.len())
 }
 
 #[cfg(test)]
@@ -157,7 +171,7 @@ mod tests {
             finding: Finding::held(Hold::Move, "shop/jobs may take it over"),
             applied_change: None,
         };
-        let mut report = Report::from(Preview { objects: vec![object], errors: Vec::new() });
+        let mut report = Report::from(Preview { objects: vec![object], ..Preview::default() });
         let title = |report: &Report| Heading::of(&report.objects[0]).unwrap().title;
         assert_eq!(title(&report), "ConfigMap shop/legacy is kept while its prune waits for another config");
         report.objects[0].verb = Some(Verb::Deleted);

@@ -11,11 +11,15 @@ use serde::Serialize;
 use crate::preview::{Preview, PreviewedObject};
 
 #[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Report {
     /// This is true if any object is not `InSync`.
     pub different: bool,
     pub objects: Vec<ObjectReport>,
     pub errors: Vec<String>,
+    /// What the caller may not read or decrypt.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub not_checked: Vec<String>,
     #[serde(skip)]
     pub warnings: Vec<String>,
 }
@@ -64,8 +68,9 @@ pub enum ObjectState {
 
 impl From<Preview> for Report {
     fn from(preview: Preview) -> Self {
-        let mut report = Self { errors: preview.errors, ..Self::default() };
-        for object in preview.objects {
+        let Preview { objects, errors, gaps, warnings } = preview;
+        let mut report = Self { errors, not_checked: gaps, warnings, ..Self::default() };
+        for object in objects {
             let finding = &object.finding;
             // A conflict is shown as a difference, and any other failure as an error.
             let has_failed = finding.severity.is_some() && !finding.stalls(Stall::Conflict);

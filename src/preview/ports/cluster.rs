@@ -3,7 +3,7 @@
 use desiredconfig_core::{
     api::{Labels, names},
     compare::{Secrecy, openapi},
-    model::{Blame, Error, GroupKind, ObjectKey, Owner, Refusal, Severity, live::annotate},
+    model::{AppliedChange, Blame, Cause, Error, GroupKind, ObjectKey, Owner, Refusal, Severity, Stall, Verb, live::{annotate, uid}},
     pass::ports::{Cluster, Nodes, ReadFrom, ReadinessAnswer, ReadinessQuery, Target, VersionMatch},
     plan::{ReconcileOptions, WaitTarget, Write, WriteResult, format_warnings, pods::ActivePod, static_pods::ActingAs},
     readiness::Verdict,
@@ -11,7 +11,7 @@ use desiredconfig_core::{
 use serde_json::Value;
 
 use super::shared::{NoWatch, PreviewPorts};
-use crate::cluster::{Audience, Executor, Kind, KindInfo, ResolveError, Resource, nodes};
+use crate::{cluster::{Audience, Executor, Kind, KindInfo, ResolveError, Resource, nodes}, preview::identity::{Access, Failure}};
 
 impl PreviewPorts<'_> {
     /// Returns whom the object's owner annotation names, and keeps the object for the next read. If it can't be read,
@@ -24,7 +24,46 @@ impl PreviewPorts<'_> {
     }
 
     fn executor<'a>(&'a self, options: &'a ReconcileOptions<'a>, target: Target<'a>) -> Executor<'a> {
+        let target = Target { secrecy: self.secrecy(target), ..target };
         Executor { actor: &self.session.actor, options, target, audience: Audience::Caller }
+    }
+
+    fn secrecy(&self, target: Target) -> Secrecy {
+        if self.own_given().is_some_and(|own| own.is_secret) { Secrecy::Secret } else { target.secrecy }
+    }
+
+    /// Fails if the input is a pull request, and the config's identity may not do this.
+    async fn require_right(&self, verb: &'static str, Target { kind, key, .. }: Target<'_>) -> Result<(), Failure> {
+        let Some(own) = self.own_given().filter(|_| self.given.is_pull_request) else { return Ok(()) };
+        own.identity.require(self.session, self.given.grants, Access::to(verb, &kind.resource, key)).await
+    }
+
+    async fn get_within_rights(&self, target: Target<'_>) -> Result<Option<Value>, Failure> {
+        let Target { kind, key, secrecy } = target;
+        let live = self.session.actor.get_value(&kind.resource, key).await;
+        let live = live.map_err(|error| Failure::of_request(self.session, &error, secrecy))?;
+        if let (Some(live), Some(own)) = (&live, self.own_given()) {
+            // The inventory has an object's UID only if the identity has read that object.
+            let mut inventory = own.config.status.iter().flat_map(|status| &status.resources);
+            let is_known = own.identity.is_unchanged() && inventory.any(|entry| entry.uid.as_deref() == Some(uid(live)));
+            if !is_known {
+                self.require_right("get", target).await?;
+            }
+        }
+        Ok(live)
+    }
+
+    fn note_removal(&self, Target { kind, key, .. }: Target, live: Option<&Value>, write: &Write) {
+        let Some(own) = self.own.filter(|own| own.is_deleted) else { return };
+        let verb = match write {
+            Write::Delete => Verb::Deleted,
+            Write::Patch(_) if live.and_then(Owner::of).as_ref() != Some(&own.owner) => Verb::Unpatched,
+            Write::Patch(patched) => Owner::of(patched).map_or(Verb::Released, |heir| Verb::HandedOver(heir.id)),
+            _ => return,
+        };
+        let api_version = kind.resource.api_version.as_str().into();
+        let change = AppliedChange { api_version, key: key.clone(), verb, cause: Cause::Removal, drift: [].into() };
+        self.assumed.lock().removals.push(change);
     }
 
     /// Whether a dry run's refusal may not hold for the operator, which has other rights and has made the earlier writes.
@@ -39,6 +78,7 @@ impl PreviewPorts<'_> {
             Blame::Sender => true,
             Blame::MissingNamespace => {
                 self.own.is_none_or(|own| own.id().namespace == key.namespace) || is_namespace_given()
+                    || assumed.written.contains(&ObjectKey::new("v1", "Namespace", "", &key.namespace))
             }
             Blame::MissingReference => !assumed.written.is_empty(),
             Blame::Taken => assumed.has_deleted_a_service,
@@ -48,9 +88,13 @@ impl PreviewPorts<'_> {
         }
     }
 
+    fn is_unread(&self, key: &ObjectKey) -> bool {
+        self.assumed.lock().unread.as_ref().is_some_and(|unread| unread.contains_key(key))
+    }
+
     fn show_server_warnings(&self, target: Target, warnings: &[String]) {
         if !warnings.is_empty() {
-            let text = format_warnings(warnings, target.secrecy);
+            let text = format_warnings(warnings, self.secrecy(target));
             (self.session.warn)(&format!("{}: the API server warns: {text}", target.key));
         }
     }
@@ -82,7 +126,8 @@ impl Cluster for PreviewPorts<'_> {
         }
     }
 
-    async fn get(&self, Target { kind, key, secrecy }: Target<'_>) -> Result<Option<Value>, Error> {
+    async fn get(&self, target: Target<'_>) -> Result<Option<Value>, Error> {
+        let Target { kind, key, .. } = target;
         {
             let mut assumed = self.assumed.lock();
             if let Some(handed_over) = assumed.handed_over.get(key) {
@@ -95,7 +140,14 @@ impl Cluster for PreviewPorts<'_> {
                 return Ok(None);
             }
         }
-        self.session.actor.get_value(&kind.resource, key).await.map_err(|error| self.session.explain(&error, secrecy))
+        let live = self.get_within_rights(target).await;
+        match (live, &mut self.assumed.lock().unread) {
+            (Err(Failure::Gap(error)), Some(unread)) => {
+                unread.insert(key.clone(), error);
+                Ok(None)
+            }
+            (live, _) => Ok(live?),
+        }
     }
 
     async fn read(&self, _: &mut NoWatch, target: Target<'_>, _: ReadFrom) -> Result<Option<Value>, Error> {
@@ -113,6 +165,9 @@ impl Cluster for PreviewPorts<'_> {
         live: &Value,
         wanted: &Value,
     ) -> Result<Value, Refusal> {
+        if self.is_unread(target.key) {
+            return Err(Error::new(Severity::Transient, "it may not be read").into());
+        }
         match self.executor(options, target).dry_run(live, wanted).await {
             Ok((object, warnings)) => {
                 // Where a write follows, its own dry run says the same.
@@ -134,6 +189,21 @@ impl Cluster for PreviewPorts<'_> {
         live: Option<&Value>,
         write: &Write,
     ) -> Result<WriteResult, Refusal> {
+        if self.is_unread(target.key) {
+            return Ok(WriteResult::Assumed(None));
+        }
+        let verb = match write {
+            Write::Create(_) | Write::CreateUnowned(_) => "create",
+            Write::Patch(_) | Write::Update { .. } => "patch",
+            Write::Recreate(_) | Write::Delete => "delete",
+        };
+        // A dry run discloses nothing, so it is made unless the server says that the operator's write would be refused.
+        if let Err(Failure::Error(error)) = self.require_right(verb, target).await
+            && error.is(Stall::Forbidden)
+        {
+            return Err(error.into());
+        }
+        self.note_removal(target, live, write);
         if let Write::Patch(offered) = write
             && Owner::former_of(offered).as_ref() == Some(options.owner)
         {

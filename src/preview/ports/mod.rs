@@ -7,5 +7,6 @@ mod other_configs;
 mod own_config;
 mod shared;
 
-pub use content::{load_as_operator, load_newest};
+pub use content::{Loading, load_as_operator, load_newest, load_readable};
+pub use own_config::has_same_data;
 pub use shared::{Given, GivenConfig, GivenObjects, NoWatch, PreviewPorts};

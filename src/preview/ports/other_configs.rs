@@ -8,7 +8,7 @@ use desiredconfig_core::{
     model::{Config, ConfigId, Error, ObjectKey, Stall},
     pass::ports::{Listing, OtherConfigs, Target},
     plan::{
-        Desired, acting_mode,
+        acting_mode,
         dependency_graph::Component,
         moves::{Children, ContentProgress, ListProgress, RelatedConfig, Relation},
         ownership::{OtherConfig, Peer, is_possible_heir},
@@ -19,18 +19,9 @@ use jiff::Timestamp;
 
 use super::{
     content::{load_as_operator, load_newest},
-    shared::{GivenObjects, PreviewPorts},
+    shared::{PreviewPorts, lists},
 };
-use crate::{cluster::ObjectClient, preview::session::ContentVersion, source::Repositories};
-
-fn lists(desired: &Desired, key: &ObjectKey) -> bool {
-    let is_same = |listed: &ObjectKey| {
-        listed.name == key.name
-            && listed.of == key.of
-            && (key.namespace.is_empty() || listed.namespace == key.namespace)
-    };
-    desired.objects.iter().any(|object| object.role().is_none() && is_same(&object.key))
-}
+use crate::{preview::{identity::{Access, Failure, Identity}, session::ContentVersion}, source::Repositories};
 
 /// Whether the operator has reported that it cannot load the config's sources.
 fn has_failing_source(config: &Config) -> bool {
@@ -42,12 +33,13 @@ fn has_failing_source(config: &Config) -> bool {
 }
 
 impl PreviewPorts<'_> {
-    /// Returns the stored configs that the input does not replace.
+    /// Returns the stored configs that the input neither replaces nor deletes.
     async fn stored_others(&self, own: &Config) -> Result<Vec<&Arc<Config>>, Error> {
         let all = self.session.all(&own.id().namespace).await;
         let all =
             all.map_err(|error| self.session.explain(&error, Secrecy::Public).context("cannot list DesiredConfigs"))?;
-        Ok(all.iter().filter(|other| other.id() != own.id() && self.given.config(other.id()).is_none()).collect())
+        let is_left = |id: &ConfigId| id != own.id() && self.given.config(id).is_none() && !self.given.deletes(id);
+        Ok(all.iter().filter(|other| is_left(other.id())).collect())
     }
 
     fn relation(&self, other: &Config) -> Option<Relation> {
@@ -61,8 +53,10 @@ impl PreviewPorts<'_> {
 
     /// Whether the other config is about to get the same commit as the one that is previewed.
     fn gets_same_commit(&self, other: &Config) -> bool {
-        let own = self.own.and_then(|own| self.given.config(own.id()));
-        let is_at_new_revision = own.is_some_and(|own| {
+        if self.session.reads_a_checkout(other) {
+            return is_possible_heir(other);
+        }
+        let is_at_new_revision = self.own_given().is_some_and(|own| {
             own.config.status.as_ref().is_none_or(|status| status.observed_sources != own.content.observed)
         });
         is_at_new_revision && is_possible_heir(other) && self.relation(other) == Some(Relation::SameRepository)
@@ -78,7 +72,7 @@ impl PreviewPorts<'_> {
         }
         let content = match version {
             ContentVersion::Loaded => load_as_operator(session, config, spec).await,
-            ContentVersion::Newest => load_newest(session, config, spec, &GivenObjects::new()).await,
+            ContentVersion::Newest => load_newest(session, config, spec).await,
         };
         if let Err(error) = &content {
             let id = config.id();
@@ -92,7 +86,8 @@ impl PreviewPorts<'_> {
     async fn other_config(&self, config: Arc<Config>, key: &ObjectKey, version: ContentVersion) -> OtherConfig {
         let mode = config.spec.as_ref().map_or(Mode::Observe, |spec| acting_mode(spec, Timestamp::now()));
         if let Some(given) = self.given.config(config.id()) {
-            return OtherConfig { config, mode, lists: lists(&given.content.desired, key), holds_back: false };
+            let lists = given.lists(key) || (given.is_partial && config.records(key));
+            return OtherConfig { config, mode, lists, holds_back: false };
         }
         let is_recorded = config.records(key);
         let status = config.status.as_deref();
@@ -117,6 +112,10 @@ impl OtherConfigs for PreviewPorts<'_> {
     fn publish_progress(&self, _: ListProgress) {}
 
     async fn peer(&self, id: &ConfigId, key: &ObjectKey) -> Peer {
+        // The deletions are previewed first, so such a config has let go of all that it would.
+        if self.given.deletes(id) {
+            return Peer::Gone;
+        }
         let config = match self.given.config(id).filter(|given| !given.is_hidden) {
             Some(given) => Ok(Some(given.config.clone())),
             None => self.session.stored(id).await,
@@ -149,10 +148,10 @@ impl OtherConfigs for PreviewPorts<'_> {
             None => self.stored_others(self.own()?).await?.into_iter().find(|config| config.id() == other).cloned(),
         };
         let spec = config.as_ref().and_then(|config| config.spec.as_ref().ok());
-        let Some(account) = spec.and_then(|spec| spec.service_account_name.as_deref()) else { return Ok(true) };
-        let heir = ObjectClient::service_account(&self.session.actor.cluster, &other.namespace, account);
-        match heir.require_access("patch", &kind.resource, &key.namespace, &key.name).await {
-            Err(error) if error.missing_right().is_some() && !error.refuses_impersonation() => Ok(false),
+        let Some(spec) = spec else { return Ok(true) };
+        let access = Access::to("patch", &kind.resource, key);
+        match Identity::of(other, spec, None).require(self.session, self.given.grants, access).await {
+            Err(Failure::Error(error)) if error.is(Stall::Forbidden) => Ok(false),
             // Whoever runs the command may not be allowed to ask.
             Ok(()) | Err(_) => Ok(true),
         }

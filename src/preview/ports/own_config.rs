@@ -1,12 +1,12 @@
 //! The config's own object, its sources and its snapshots, as a preview has them: it reads, and keeps nothing.
 
-use std::{collections::BTreeSet, sync::Arc, time::Instant};
+use std::{sync::Arc, time::Instant};
 
 use desiredconfig_core::{
     api::{Entry, Json, ObservedSource, RollbackState, SnapshotRef, Spec, Status},
     compare::{Secrecy, quirks},
     model::{
-        Error, LastConfirmed, ObjectKey, SnapshotError,
+        Error, LastConfirmed, ObjectKey, SnapshotError, Stall,
         inputs::{InputKind, InputRef},
         provenance::RequiredRead,
     },
@@ -19,7 +19,8 @@ use serde_json::Value;
 
 use super::shared::{NoWatch, PreviewPorts};
 use crate::{
-    cluster::Audience,
+    cluster::{Audience, Resource},
+    preview::identity::Identity,
     source::{LookupReader, RenderJob, RenderSpec, Snapshots, helm, input_resource, source_error},
 };
 
@@ -56,15 +57,15 @@ fn input_value(key: &ObjectKey, object: &Value, version: Option<&str>) -> InputV
 impl PreviewPorts<'_> {
     async fn render_all(&self, spec: &Spec, inputs: &InputValues, earlier: &Earlier) -> Result<Vec<Render>, Error> {
         let session = self.session;
-        let access = AccessPolicy { prefixes: session.allowed_sources.clone(), is_trusted: true };
+        let access = AccessPolicy { prefixes: session.allowed_sources.clone(), is_trusted: !self.loading.is_secret };
         let id = self.own()?.id();
         let specs = RenderSpec::all(spec, id, inputs, &access)?;
         let cluster = session.actor.cluster.catalog.capabilities().await;
         let cluster = &cluster.map_err(|error| session.explain(&error, Secrecy::Public))?;
-        let reader = &self.lookup_reader(spec).await?;
+        let reader = &self.lookup_reader();
         let mut renders = Vec::new();
         for mut spec in specs {
-            if let Some(local) = session.local_chart.as_ref().filter(|local| local.config == *id) {
+            if let Some(local) = session.stand_in_of(id).filter(|_| self.stand_in_index == Some(spec.index)) {
                 spec.local_folder = Some(local.folder.clone());
                 spec.release.values.extend_from_slice(&local.values);
                 spec.release.name = local.release_name.clone().unwrap_or(spec.release.name);
@@ -73,16 +74,16 @@ impl PreviewPorts<'_> {
                 let revision = &match spec.local_folder {
                     Some(_) => Revision { name: EDITED_VERSION.to_owned(), pin: String::new() },
                     None => {
-                        session.revision_of(&spec.remote).await.map_err(|failure| spec.locate(source_error(failure)))?
+                        session.revision_of(id, &spec.remote).await.map_err(|failure| spec.locate(source_error(failure)))?
                     }
                 };
-                RenderJob { spec: &spec, revision, renderer: &session.renderer, cluster, reader, earlier }
+                RenderJob { spec: &spec, revision, renderer: session.renderer(id), cluster, reader, earlier }
                     .run()
                     .await
                     .result
             };
             let source = render.await.map_err(|mut error| {
-                if spec.local_folder.is_none() && self.withheld_credentials.contains(&spec.index) {
+                if self.withheld_credentials.contains(&spec.index) {
                     error.message += "; its secretRef was not sent, since no --allow-source names that URL";
                 }
                 error
@@ -92,22 +93,17 @@ impl PreviewPorts<'_> {
         Ok(renders)
     }
 
-    /// A pull request can change `serviceAccountName` along with the chart, so the stored config's account counts too.
-    async fn lookup_reader(&self, spec: &Spec) -> Result<LookupReader, Error> {
-        let session = self.session;
-        let id = self.own()?.id();
-        let mut accounts = BTreeSet::new();
-        if !session.reads_beyond_identity {
-            accounts.extend(spec.service_account_name.clone());
-            let stored = match session.stored(id).await {
-                Err(error) if error.code == 403 => None,
-                stored => stored.map_err(|error| session.explain(&error, Secrecy::Public))?,
-            };
-            accounts.extend(stored.and_then(|stored| stored.spec.as_ref().ok()?.service_account_name.clone()));
-        }
-        let limited_to = accounts.into_iter().map(|account| (id.namespace.to_string(), account)).collect();
-        Ok(LookupReader { actor: session.actor.clone(), audience: Audience::Caller, limited_to })
+    fn lookup_reader(&self) -> LookupReader {
+        let identity = self.loading.identity.filter(|_| !self.session.reads_beyond_identity);
+        let accounts = identity.into_iter().flat_map(Identity::accounts);
+        let limited_to = accounts.map(|account| (account.namespace.clone(), account.name.clone())).collect();
+        LookupReader { actor: self.session.actor.clone(), audience: Audience::Caller, limited_to }
     }
+}
+
+/// Whether a stored ConfigMap or Secret has the data of this normalized manifest.
+pub fn has_same_data(stored: &Value, manifest: &Value) -> bool {
+    ["data", "binaryData"].iter().all(|field| stored[field] == manifest[field])
 }
 
 impl Sources for PreviewPorts<'_> {
@@ -126,19 +122,21 @@ impl Sources for PreviewPorts<'_> {
             return records.map_err(|unread| session.explain(&unread.error, Secrecy::Secret).context(unread.key));
         }
         let resource = input_resource(input.kind);
-        let key = &resource.key(namespace, &input.name);
+        let key = &input.key(namespace);
         let stored = session.actor.get_value(&resource, key).await;
         let version_of = |object: &Value| object["metadata"]["resourceVersion"].as_str().map(str::to_owned);
-        let Some(given) = self.given_objects.and_then(|given| given.get(key)) else {
+        let Some(given) = self.loading.given_objects.and_then(|given| given.get(key)) else {
             let stored = stored.map_err(|error| session.explain(&error, Secrecy::Secret).context(key))?;
             return Ok(stored
                 .map_or_else(InputValue::default, |stored| input_value(key, &stored, version_of(&stored).as_deref())));
         };
+        if given.is_null() {
+            return Ok(InputValue::default());
+        }
         let mut given = Value::clone(given);
         quirks::normalize(&mut given).map_err(|why| Error::invalid(format!("{key}: {why}")))?;
         // One that can't be read counts as edited, which at worst costs a dry run.
-        let has_same_data = |stored: &Value| ["data", "binaryData"].iter().all(|field| stored[field] == given[field]);
-        let version = stored.ok().flatten().filter(has_same_data).and_then(|stored| version_of(&stored));
+        let version = stored.ok().flatten().filter(|stored| has_same_data(stored, &given)).and_then(|stored| version_of(&stored));
         Ok(input_value(key, &given, version.as_deref()))
     }
 
@@ -165,7 +163,14 @@ impl SnapshotStore for PreviewPorts<'_> {
 
     async fn load(&self, slot: SnapshotSlot, reference: &SnapshotRef) -> Result<Snapshot, SnapshotError> {
         let config = &self.own().map_err(SnapshotError::Request)?.owner;
-        Snapshots { actor: self.session.actor.clone(), config }.load(slot, reference).await
+        let snapshot = Snapshots { actor: self.session.actor.clone(), config }.load(slot, reference).await;
+        if let (Err(SnapshotError::Request(error)), SnapshotSlot::Fetched(_)) = (&snapshot, slot)
+            && error.is(Stall::Forbidden)
+            && let Some(unread) = &mut self.assumed.lock().unread
+        {
+            unread.insert(Resource::configs().key(&config.id.namespace, &config.id.name), error.clone());
+        }
+        snapshot
     }
 
     async fn save(&self, _: &mut NoWatch, _: SnapshotSlot, desired: &Desired) -> Result<SnapshotRef, SnapshotError> {

@@ -13,9 +13,11 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::preview::{assumed::Assumed, session::Session};
+use super::content::Loading;
+use crate::preview::{assumed::Assumed, identity::{Grant, Identity}, session::Session};
 
 /// A config of the command's input, as it would be stored.
+#[derive(Clone)]
 pub struct GivenConfig {
     /// The stored config with the new spec, or else a new one.
     pub config: Arc<Config>,
@@ -23,6 +25,33 @@ pub struct GivenConfig {
     pub content: Arc<Content>,
     /// The stored config may not be read, so neither its UID nor its inventory is known.
     pub is_hidden: bool,
+    pub identity: Identity,
+    /// The content lacks a source that could not be read, so what the config would drop is not known.
+    pub is_partial: bool,
+    /// The spec or an input is made from another config's secret input, which any of its values may repeat.
+    pub is_secret: bool,
+    /// What could not be checked in loading it.
+    pub gaps: Vec<String>,
+}
+
+impl GivenConfig {
+    pub fn new(config: Arc<Config>, spec: Arc<Spec>, content: Arc<Content>) -> Self {
+        let identity = Identity::of(config.id(), &spec, None);
+        Self { config, spec, content, identity, is_hidden: false, is_partial: false, is_secret: false, gaps: Vec::new() }
+    }
+
+    pub fn lists(&self, key: &ObjectKey) -> bool {
+        lists(&self.content.desired, key)
+    }
+}
+
+pub(super) fn lists(desired: &Desired, key: &ObjectKey) -> bool {
+    let is_same = |listed: &ObjectKey| {
+        listed.name == key.name
+            && listed.of == key.of
+            && (key.namespace.is_empty() || listed.namespace == key.namespace)
+    };
+    desired.objects.iter().any(|object| object.role().is_none() && is_same(&object.key))
 }
 
 /// The command's input.
@@ -30,9 +59,15 @@ pub struct GivenConfig {
 pub struct Given<'a> {
     pub configs: &'a [GivenConfig],
     pub plain: Option<&'a Desired>,
+    /// The stored configs that the input deletes.
+    pub deleted: &'a [Arc<Config>],
+    pub grants: &'a [Grant],
+    /// The input is a pull request, so each config is held to the rights of its identity.
+    pub is_pull_request: bool,
 }
 
-/// The plain manifests of the input, which stand in for a config's ConfigMaps and Secrets of the same name.
+/// Manifests of the input that stand in for a config's ConfigMaps and Secrets of the same name. One that the input
+/// deletes is null.
 pub type GivenObjects<'a> = HashMap<ObjectKey, &'a Value>;
 
 #[derive(Clone, Copy)]
@@ -42,7 +77,9 @@ pub struct PreviewPorts<'a> {
     pub(super) assumed: &'a Mutex<Assumed>,
     /// The config whose pass this is. Plain manifests have none.
     pub(super) own: Option<&'a Config>,
-    pub(super) given_objects: Option<&'a GivenObjects<'a>>,
+    pub(super) loading: Loading<'a>,
+    /// The position of the source that a folder stands in for.
+    pub(super) stand_in_index: Option<usize>,
     /// The positions of the sources whose `secretRef` is not sent.
     pub(super) withheld_credentials: &'a [usize],
 }
@@ -55,6 +92,10 @@ impl<'a> Given<'a> {
         self.configs.iter().find(|given| given.config.id() == id)
     }
 
+    pub fn deletes(&self, id: &ConfigId) -> bool {
+        self.deleted.iter().any(|config| config.id() == id)
+    }
+
     /// Returns what the configs want, and then the plain manifests.
     pub fn desired(&self) -> impl Iterator<Item = &'a Desired> + use<'a> {
         self.configs.iter().map(|given| &given.content.desired).chain(self.plain)
@@ -63,11 +104,15 @@ impl<'a> Given<'a> {
 
 impl<'a> PreviewPorts<'a> {
     pub fn new(session: &'a Session, given: Given<'a>, assumed: &'a Mutex<Assumed>) -> Self {
-        Self { session, given, assumed, own: None, given_objects: None, withheld_credentials: &[] }
+        Self { session, given, assumed, own: None, loading: Loading::default(), stand_in_index: None, withheld_credentials: &[] }
     }
 
     pub fn for_config(self, config: &'a Config) -> Self {
         Self { own: Some(config), ..self }
+    }
+
+    pub(super) fn own_given(&self) -> Option<&'a GivenConfig> {
+        self.given.config(self.own?.id())
     }
 
     pub(super) fn own(&self) -> Result<&'a Config, Error> {
