@@ -38,9 +38,11 @@ impl CheckoutArg {
             Some(url) => (self.folder.clone(), vec![url.clone()]),
             None => {
                 let root = git(&self.folder, &["rev-parse", "--show-toplevel"])?;
-                let root = PathBuf::from(root.with_context(|| format!("git finds no repository that it trusts in {shown}"))?);
+                let root =
+                    PathBuf::from(root.with_context(|| format!("git finds no repository that it trusts in {shown}"))?);
                 let remotes = git(&root, &["config", "--get-regexp", r"^remote\..*\.url$"])?;
-                let remotes = remotes.with_context(|| format!("{shown} has no remote: name one with --checkout URL={shown}"))?;
+                let remotes =
+                    remotes.with_context(|| format!("{shown} has no remote: name one with --checkout URL={shown}"))?;
                 (root, remotes.lines().filter_map(|line| Some(line.split_once(' ')?.1.to_owned())).collect())
             }
         };

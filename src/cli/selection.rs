@@ -11,8 +11,7 @@ use super::{
     arguments, checkout,
     connection::{Connection, REQUEST_TIMEOUT},
     folders::{self, ChartArgs},
-    input,
-    terminal,
+    input, terminal,
 };
 use crate::{
     cluster::{Client, Cluster, ObjectClient},

@@ -77,7 +77,7 @@ impl Checkout {
     }
 
     pub(super) fn working_trees(&self) -> impl Iterator<Item = WorkingTree> {
-        let tree = |url: &String| WorkingTree { url: url.clone(), folder: self.folder.clone(), refs: self.refs.clone() };
+        let tree = |url: &String| WorkingTree { url: url.clone(), folder: self.folder.clone() };
         self.urls.iter().map(tree)
     }
 }
@@ -91,16 +91,19 @@ impl Branches {
             _ => self.default.clone(),
         };
         let names: BTreeSet<_> = followed.iter().filter_map(name_of).collect();
-        let base = match (&self.base, names.len()) {
-            (Some(base), _) => Some(base),
-            (None, 0) => self.default.as_ref().or(self.checked_out.as_ref()),
-            (None, 1) => names.first(),
-            (None, _) => {
-                let likely = self.checked_out.iter().chain(&self.default).find(|name| names.contains(*name));
-                let list = names.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
-                Some(likely.ok_or(format!("the configs follow the branches {list}: name the one to merge into with --base"))?)
-            }
-        };
+        let base =
+            match (&self.base, names.len()) {
+                (Some(base), _) => Some(base),
+                (None, 0) => self.default.as_ref().or(self.checked_out.as_ref()),
+                (None, 1) => names.first(),
+                (None, _) => {
+                    let likely = self.checked_out.iter().chain(&self.default).find(|name| names.contains(*name));
+                    let list = names.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
+                    Some(likely.ok_or(format!(
+                        "the configs follow the branches {list}: name the one to merge into with --base"
+                    ))?)
+                }
+            };
         let moves_head = self.default.is_none() || self.default.as_ref() == base;
         Ok(base.cloned().map(GitRef::Branch).into_iter().chain(moves_head.then_some(GitRef::Head)).collect())
     }

@@ -145,7 +145,11 @@ impl Identity {
             let Some(denial) = account.denial(session, access).await? else { continue };
             if !account.is_granted(session, grants, access).await? {
                 let denial = denial.context(format_args!("this is read or written only if {} may do it", account.name));
-                return Err(if self.own.as_ref() == Some(account) { Failure::Error(denial) } else { Failure::Gap(denial) });
+                return Err(if self.own.as_ref() == Some(account) {
+                    Failure::Error(denial)
+                } else {
+                    Failure::Gap(denial)
+                });
             }
         }
         Ok(())

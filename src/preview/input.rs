@@ -83,7 +83,8 @@ impl Input {
             if let Some(first) = seen.get(&key) {
                 if !have_equal_content(&first.value, &document.value) {
                     let places = format!("at {} and at {}", first.origin, document.origin);
-                    input.add(&id, Err(Failure::invalid(format!("it is given twice with different content, {places}"))));
+                    input
+                        .add(&id, Err(Failure::invalid(format!("it is given twice with different content, {places}"))));
                 }
                 continue;
             }
@@ -92,7 +93,7 @@ impl Input {
                 Ok(spec) => {
                     stored_sources.extend(keys_of_stored_sources(&spec, &id.namespace));
                     let loading = Loading { given_objects: Some(&given_objects), ..Loading::default() };
-as_proposed(session, &id, spec.into(), loading).await
+                    as_proposed(session, &id, spec.into(), loading).await
                 }
                 Err(why) => Err(Failure::invalid(why).context(&document.origin)),
             };
@@ -213,9 +214,12 @@ pub(super) async fn as_proposed(
     let readable = load_readable(session, &config, &spec, Loading { identity: Some(&identity), ..loading }).await?;
 
     let is_partial = !readable.unread_sources.is_empty();
-    let lacking = |error: &Error| format!("{}; that source's objects, and all prunes and hooks, are left out", error.message);
+    let lacking =
+        |error: &Error| format!("{}; that source's objects, and all prunes and hooks, are left out", error.message);
     let mut gaps: Vec<_> = readable.unread_sources.iter().map(lacking).collect();
-    let made_anew = |error: Error| format!("its charts' generated values are made anew, for lack of its snapshot: {}", error.message);
+    let made_anew = |error: Error| {
+        format!("its charts' generated values are made anew, for lack of its snapshot: {}", error.message)
+    };
     gaps.extend(readable.unread_snapshot.map(made_anew));
     let is_secret = loading.is_secret;
     Ok(GivenConfig { config, spec, content: readable.content, is_hidden, identity, is_partial, is_secret, gaps })

@@ -27,7 +27,8 @@ use super::{
 };
 
 /// Stands for a message about a config whose spec or input is secret.
-pub(super) const HIDDEN_CAUSE: &str = "the cause is hidden, since the config is made from another config's secret input";
+pub(super) const HIDDEN_CAUSE: &str =
+    "the cause is hidden, since the config is made from another config's secret input";
 
 pub async fn preview(session: &Session, input: &Input) -> Preview {
     let assumed = &Mutex::new(Assumed { unread: Some(BTreeMap::new()), ..Assumed::default() });
@@ -115,7 +116,8 @@ async fn preview_deletion(ports: PreviewPorts<'_>, assumed: &Mutex<Assumed>, sto
         notes.push("its deletion would undo its changes to static pods".to_owned());
     }
     let has_objects = !status.resources.is_empty();
-    let config = &Config { is_deleted: true, status: Some(status.into()), reconcile_requested_at: None, ..stored.clone() };
+    let config =
+        &Config { is_deleted: true, status: Some(status.into()), reconcile_requested_at: None, ..stored.clone() };
     let mut findings = reconcile(&ports.for_config(config), config, &mut Memory::default()).await.findings;
     findings.dropped = findings.outcomes.iter().map(|outcome| outcome.record.key.clone()).collect();
     let removals = std::mem::take(&mut assumed.lock().removals);

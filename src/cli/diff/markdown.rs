@@ -80,12 +80,17 @@ fn verdict(report: &Report, changes: &[Change], allows_gaps: bool) -> String {
     let deleted = changes.iter().filter(|change| change.column == 0).count();
     let conflicts = report.objects.iter().filter(|object| object.sync == ObjectState::Conflict).count();
     let mut text = match objects.len() {
-        _ if !report.errors.is_empty() => return format!("The check failed with {}", count(report.errors.len(), "error")),
-        _ if !report.not_checked.is_empty() && !allows_gaps => return "The check failed, since it is incomplete".into(),
+        _ if !report.errors.is_empty() => {
+            return format!("The check failed with {}", count(report.errors.len(), "error"));
+        }
+        _ if !report.not_checked.is_empty() && !allows_gaps => {
+            return "The check failed, since it is incomplete".into();
+        }
         0 => "No object would change".to_owned(),
         changed => format!("{} would change", count(changed, "object")),
     };
-    for (number, what) in [(deleted, "deleted"), (conflicts, "in conflict"), (report.not_checked.len(), "not checked")] {
+    for (number, what) in [(deleted, "deleted"), (conflicts, "in conflict"), (report.not_checked.len(), "not checked")]
+    {
         if number > 0 {
             text += &format!(", {number} {what}");
         }
@@ -145,7 +150,10 @@ fn folded(changes: &[Change], mut room: usize) -> String {
     order.sort_unstable();
     for index in &order {
         let Change { config, heading, details, .. } = &changes[*index];
-        blocks.entry(*config).or_default().extend([heading, if detailed.contains(index) { details } else { "" }]);
+        blocks
+            .entry(*config)
+            .or_default()
+            .extend([heading.as_str(), if detailed.contains(index) { details } else { "" }]);
     }
     let mut text: String = blocks.iter().map(|(config, lines)| block(*config, lines)).collect();
     if detailed.len() < changes.len() {
@@ -205,7 +213,8 @@ mod tests {
     use super::*;
 
     fn updated(config: &str, name: &str, value: &str) -> ObjectReport {
-        let drift = Drift { path: ".data.a".into(), live: Some("```\n".into()), desired: Some(value.into()), manager: None };
+        let drift =
+            Drift { path: ".data.a".into(), live: Some("```\n".into()), desired: Some(value.into()), manager: None };
         ObjectReport {
             config: Some(config.into()),
             name: name.into(),
@@ -219,7 +228,8 @@ mod tests {
     #[test]
     fn the_text_of_users_stays_inside_its_block() {
         let text = "```\n````\n</details><img src=x> @someone | [a](b)\r```\n";
-        let report = Report { objects: vec![updated(text, text, text)], errors: vec![text.into()], ..Report::default() };
+        let report =
+            Report { objects: vec![updated(text, text, text)], errors: vec![text.into()], ..Report::default() };
         let comment = comment(&report, false);
         let mut is_fenced = false;
         for line in comment.lines() {
@@ -236,7 +246,11 @@ mod tests {
         let value = "é".repeat(2000);
         let object = |number: usize| updated(&format!("shop/config-{}", number % 700), &number.to_string(), &value);
         let mut objects: Vec<_> = (0..3000).map(object).collect();
-        objects.push(ObjectReport { sync: ObjectState::Prune, verb: Some(Verb::Deleted), ..updated("z/z", "last", "") });
+        objects.push(ObjectReport {
+            sync: ObjectState::Prune,
+            verb: Some(Verb::Deleted),
+            ..updated("z/z", "last", "")
+        });
         let many = vec![value.clone(); 500];
         let report = Report { objects, not_checked: many.clone(), warnings: many, ..Report::default() };
         let comment = comment(&report, true);

@@ -103,7 +103,13 @@ impl Args {
         let configs = match &self.selection.name {
             Some(name) => {
                 let id = ConfigId::new(namespace, name);
-                vec![session.stored(&id).await.map_err(explain)?.with_context(|| format!("there is no DesiredConfig {id}"))?]
+                vec![
+                    session
+                        .stored(&id)
+                        .await
+                        .map_err(explain)?
+                        .with_context(|| format!("there is no DesiredConfig {id}"))?,
+                ]
             }
             None => session.select(if self.all_namespaces { "" } else { namespace }).await.map_err(explain)?,
         };

@@ -83,7 +83,8 @@ impl LoadJob {
         };
         match as_proposed(session, &self.id, self.spec.clone(), loading).await {
             Err(Failure::Error(error)) if is_secret => {
-                let message = format!("it cannot be loaded; {HIDDEN_CAUSE}. Each of its remotes needs an --allow-source");
+                let message =
+                    format!("it cannot be loaded; {HIDDEN_CAUSE}. Each of its remotes needs an --allow-source");
                 Err(Error { message, ..error }.into())
             }
             given => given.map(Some),

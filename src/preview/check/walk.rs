@@ -85,7 +85,11 @@ impl<'a> Walker<'a> {
         Self { session, loaded: HashMap::new(), specs: HashMap::new() }
     }
 
-    pub async fn settle(&mut self, selected: &[ConfigId], deleted: Option<&HashSet<ObjectKey>>) -> Result<Tree, String> {
+    pub async fn settle(
+        &mut self,
+        selected: &[ConfigId],
+        deleted: Option<&HashSet<ObjectKey>>,
+    ) -> Result<Tree, String> {
         let mut last = Tree::default();
         for _ in 0..MAX_WALKS {
             let tree = self.walk(selected, Known { listed: &last.listed, deleted }).await?;

@@ -3,7 +3,10 @@
 use desiredconfig_core::{
     api::{Labels, names},
     compare::{Secrecy, openapi},
-    model::{AppliedChange, Blame, Cause, Error, GroupKind, ObjectKey, Owner, Refusal, Severity, Stall, Verb, live::{annotate, uid}},
+    model::{
+        AppliedChange, Blame, Cause, Error, GroupKind, ObjectKey, Owner, Refusal, Severity, Stall, Verb,
+        live::{annotate, uid},
+    },
     pass::ports::{Cluster, Nodes, ReadFrom, ReadinessAnswer, ReadinessQuery, Target, VersionMatch},
     plan::{ReconcileOptions, WaitTarget, Write, WriteResult, format_warnings, pods::ActivePod, static_pods::ActingAs},
     readiness::Verdict,
@@ -11,7 +14,10 @@ use desiredconfig_core::{
 use serde_json::Value;
 
 use super::shared::{NoWatch, PreviewPorts};
-use crate::{cluster::{Audience, Executor, Kind, KindInfo, ResolveError, Resource, nodes}, preview::identity::{Access, Failure}};
+use crate::{
+    cluster::{Audience, Executor, Kind, KindInfo, ResolveError, Resource, nodes},
+    preview::identity::{Access, Failure},
+};
 
 impl PreviewPorts<'_> {
     /// Returns whom the object's owner annotation names, and keeps the object for the next read. If it can't be read,
@@ -45,7 +51,8 @@ impl PreviewPorts<'_> {
         if let (Some(live), Some(own)) = (&live, self.own_given()) {
             // The inventory has an object's UID only if the identity has read that object.
             let mut inventory = own.config.status.iter().flat_map(|status| &status.resources);
-            let is_known = own.identity.is_unchanged() && inventory.any(|entry| entry.uid.as_deref() == Some(uid(live)));
+            let is_known =
+                own.identity.is_unchanged() && inventory.any(|entry| entry.uid.as_deref() == Some(uid(live)));
             if !is_known {
                 self.require_right("get", target).await?;
             }
@@ -77,7 +84,8 @@ impl PreviewPorts<'_> {
         match refusal.blame {
             Blame::Sender => true,
             Blame::MissingNamespace => {
-                self.own.is_none_or(|own| own.id().namespace == key.namespace) || is_namespace_given()
+                self.own.is_none_or(|own| own.id().namespace == key.namespace)
+                    || is_namespace_given()
                     || assumed.written.contains(&ObjectKey::new("v1", "Namespace", "", &key.namespace))
             }
             Blame::MissingReference => !assumed.written.is_empty(),
@@ -193,10 +201,9 @@ impl Cluster for PreviewPorts<'_> {
             return Ok(WriteResult::Assumed(None));
         }
         let verb = match write {
-            
             Write::Patch(_) | Write::Update { .. } => "patch",
             Write::Recreate(_) | Write::Delete => "delete",
-_ => "create",
+            _ => "create",
         };
         // A dry run discloses nothing, so it is made unless the server says that the operator's write would be refused.
         if let Err(Failure::Error(error)) = self.require_right(verb, target).await

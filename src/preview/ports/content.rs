@@ -135,14 +135,20 @@ pub async fn load_readable(
 }
 
 /// Fails unless the caller can read each input of the source, and the config's identity may.
-async fn require_inputs(session: &Session, id: &ConfigId, source: &Source, loading: Loading<'_>) -> Result<(), Failure> {
+async fn require_inputs(
+    session: &Session,
+    id: &ConfigId,
+    source: &Source,
+    loading: Loading<'_>,
+) -> Result<(), Failure> {
     for Input { object, used_for, .. } in inputs(std::slice::from_ref(source)) {
         let resource = input_resource(object.kind);
         let key = &object.key(&id.namespace);
         let is_release = object.kind == InputKind::HelmRelease;
         let is_given = loading.given_objects.is_some_and(|given| given.contains_key(key));
         // The user's own files may come with the roles for their config, which are not applied yet.
-        let may_be_disclosed = matches!(used_for, InputUse::Values | InputUse::Variables) || key.namespace != id.namespace;
+        let may_be_disclosed =
+            matches!(used_for, InputUse::Values | InputUse::Variables) || key.namespace != id.namespace;
         if let Some(identity) = loading.identity
             && !session.reads_beyond_identity
             && (loading.is_pull_request || (may_be_disclosed && !is_given))

@@ -9,4 +9,4 @@ mod shared;
 
 pub use content::{Loading, load_as_operator, load_newest, load_readable};
 pub use own_config::has_same_data;
-pub use shared::{Given, GivenConfig, GivenObjects, NoWatch, PreviewPorts};
+pub use shared::{Given, GivenConfig, NoWatch, PreviewPorts};

@@ -21,7 +21,13 @@ use super::{
     content::{load_as_operator, load_newest},
     shared::{PreviewPorts, lists},
 };
-use crate::{preview::{identity::{Access, Failure, Identity}, session::ContentVersion}, source::Repositories};
+use crate::{
+    preview::{
+        identity::{Access, Failure, Identity},
+        session::ContentVersion,
+    },
+    source::Repositories,
+};
 
 /// Whether the operator has reported that it cannot load the config's sources.
 fn has_failing_source(config: &Config) -> bool {

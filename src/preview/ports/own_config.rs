@@ -73,9 +73,10 @@ impl PreviewPorts<'_> {
             let render = async {
                 let revision = &match spec.local_folder {
                     Some(_) => Revision { name: EDITED_VERSION.to_owned(), pin: String::new() },
-                    None => {
-                        session.revision_of(id, &spec.remote).await.map_err(|failure| spec.locate(source_error(failure)))?
-                    }
+                    None => session
+                        .revision_of(id, &spec.remote)
+                        .await
+                        .map_err(|failure| spec.locate(source_error(failure)))?,
                 };
                 RenderJob { spec: &spec, revision, renderer: session.renderer(id), cluster, reader, earlier }
                     .run()
@@ -136,7 +137,8 @@ impl Sources for PreviewPorts<'_> {
         let mut given = Value::clone(given);
         quirks::normalize(&mut given).map_err(|why| Error::invalid(format!("{key}: {why}")))?;
         // One that can't be read counts as edited, which at worst costs a dry run.
-        let version = stored.ok().flatten().filter(|stored| has_same_data(stored, &given)).and_then(|stored| version_of(&stored));
+        let version =
+            stored.ok().flatten().filter(|stored| has_same_data(stored, &given)).and_then(|stored| version_of(&stored));
         Ok(input_value(key, &given, version.as_deref()))
     }
 

@@ -14,7 +14,11 @@ use parking_lot::Mutex;
 use serde_json::Value;
 
 use super::content::Loading;
-use crate::preview::{assumed::Assumed, identity::{Grant, Identity}, session::Session};
+use crate::preview::{
+    assumed::Assumed,
+    identity::{Grant, Identity},
+    session::Session,
+};
 
 /// A config of the command's input, as it would be stored.
 #[derive(Clone)]
@@ -37,7 +41,16 @@ pub struct GivenConfig {
 impl GivenConfig {
     pub fn new(config: Arc<Config>, spec: Arc<Spec>, content: Arc<Content>) -> Self {
         let identity = Identity::of(config.id(), &spec, None);
-        Self { config, spec, content, identity, is_hidden: false, is_partial: false, is_secret: false, gaps: Vec::new() }
+        Self {
+            config,
+            spec,
+            content,
+            identity,
+            is_hidden: false,
+            is_partial: false,
+            is_secret: false,
+            gaps: Vec::new(),
+        }
     }
 
     pub fn lists(&self, key: &ObjectKey) -> bool {
@@ -104,7 +117,15 @@ impl<'a> Given<'a> {
 
 impl<'a> PreviewPorts<'a> {
     pub fn new(session: &'a Session, given: Given<'a>, assumed: &'a Mutex<Assumed>) -> Self {
-        Self { session, given, assumed, own: None, loading: Loading::default(), stand_in_index: None, withheld_credentials: &[] }
+        Self {
+            session,
+            given,
+            assumed,
+            own: None,
+            loading: Loading::default(),
+            stand_in_index: None,
+            withheld_credentials: &[],
+        }
     }
 
     pub fn for_config(self, config: &'a Config) -> Self {

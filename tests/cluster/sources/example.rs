@@ -24,8 +24,10 @@ fn the_example_installs_both_environments_and_its_check_shows_what_a_pull_reques
     let image = |config: &Config| config.read_jsonpath("deployment/web", "{..image}").unwrap();
     assert!(staging.condition_is_true("Ready") && wait_ready_at(&production, &first)["revision"] == 1);
     assert_eq!([image(&staging), image(&production)], ["nginx:1.28", "nginx:1.27"]);
-    let check = || run(&mut command(root.join("check.sh")), "");
-    assert!(!check().success().contains("nginx"));
+    REMOTES.git("platform", &["remote", "add", "origin", &format!("{}platform.git", prefix())]);
+    let flags = ["--as", "system:serviceaccount:gitops:check", "--base", "main", "-o", "markdown"];
+    let check = || run(command(root.join("check.sh")).args(flags), "");
+    assert_eq!(check().success().trim(), "### No object would change");
 
     replace("apps/web/production/kustomization.yaml", "1.27", "1.28");
     let shown = check().success();
@@ -33,6 +35,12 @@ fn the_example_installs_both_environments_and_its_check_shows_what_a_pull_reques
     let merged = REMOTES.commit("platform", &[]);
     wait_ready_at(production.reconcile(), &merged);
     assert_eq!(image(&production), "nginx:1.28");
+
+    // A new environment brings its own namespace, account and permissions.
+    let staging = fs::read_to_string(root.join("cluster/staging.yaml")).unwrap();
+    fs::write(root.join("cluster/review.yaml"), staging.replace(": staging", ": review")).unwrap();
+    let shown = check().success();
+    assert!(shown.contains("+ Deployment review/web would be created"), "{shown}");
 
     replace("apps/web/base/deployment.yaml", "containers:", "containerz:");
     assert_ne!(check().code, 0);

@@ -2,6 +2,7 @@
 
 mod access;
 mod charts;
+mod check;
 mod commands;
 mod copies;
 mod example;
