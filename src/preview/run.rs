@@ -6,7 +6,7 @@ use std::{
 };
 
 use desiredconfig_core::{
-    api::{Drift, Mode, Role, Spec, Status},
+    api::{Drift, Mode, Role, Spec},
     compare::Secrecy,
     model::{Cause, Config, Findings, Hold, ObjectKey, Owner, Stall, Verb},
     pass::{
@@ -104,7 +104,7 @@ fn leave_out_unlisted(config: &mut Config, given: &GivenConfig) {
 /// Delete hooks and static pods take several passes that depend on real writes, so they are only named.
 async fn preview_deletion(ports: PreviewPorts<'_>, assumed: &Mutex<Assumed>, stored: &Config) -> Preview {
     let id = stored.id();
-    let Some(mut status) = stored.status.as_deref().map(Status::clone) else {
+    let Some(mut status) = stored.status.as_deref().cloned() else {
         let errors = vec![format!("DesiredConfig {id}: its stored status does not decode")];
         return Preview { errors, ..Preview::default() };
     };

@@ -1,7 +1,7 @@
 //! The check for a pull request: `diff --checkout`, and `diff NAME -f FOLDER`.
 
 use serde_json::{Value, json};
-use testbed::{AgeKey, Config, Output};
+use testbed::{AgeKey, Config, Output, eventually};
 
 use super::{REMOTES, cli, git, operator, prefix, value, wait_ready_at};
 use crate::{objects::config_map, preview::actions};
@@ -127,7 +127,7 @@ fn children_are_followed_to_their_objects_and_a_move_is_no_prune() {
     let uid = |map: &str| repository.0.live("v1", &format!("configmaps/{map}"))["metadata"]["uid"].take();
     let before = ["in-b", "moves", "kept"].map(uid);
     wait_ready_at(&repository.0, &REMOTES.commit(name, &[]));
-    repository.0.expect("the merge has done what the check said", || repository.check(&[]).code == 0);
+    eventually("the merge has done what the check said", || repository.check(&[]).code == 0);
     assert_eq!((["in-b", "moves", "kept"].map(uid), uid("in-gone")), (before, Value::Null));
 }
 
