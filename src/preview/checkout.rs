@@ -77,7 +77,8 @@ impl Checkout {
     }
 
     pub(super) fn working_trees(&self) -> impl Iterator<Item = WorkingTree> {
-        let tree = |url: &String| WorkingTree { url: url.clone(), folder: self.folder.clone() };
+        let tree =
+            |url: &String| WorkingTree { url: url.clone(), folder: self.folder.clone(), refs: self.refs.clone() };
         self.urls.iter().map(tree)
     }
 }

@@ -203,7 +203,7 @@ impl Cluster for PreviewPorts<'_> {
         let verb = match write {
             Write::Patch(_) | Write::Update { .. } => "patch",
             Write::Recreate(_) | Write::Delete => "delete",
-            _ => "create",
+            Write::Create(_) | Write::CreateUnowned(_) => "create",
         };
         // A dry run discloses nothing, so it is made unless the server says that the operator's write would be refused.
         if let Err(Failure::Error(error)) = self.require_right(verb, target).await

@@ -1,10 +1,10 @@
 //! The check for a pull request: `diff --checkout`, and `diff NAME -f FOLDER`.
 
 use serde_json::{Value, json};
-use testbed::{AgeKey, Config, Output, eventually};
+use testbed::{AgeKey, Config, Output, eventually, items, text};
 
 use super::{REMOTES, cli, git, operator, prefix, value, wait_ready_at};
-use crate::{objects::config_map, preview::actions};
+use crate::objects::config_map;
 
 const CANARY: &str = "canary-5170";
 
@@ -57,7 +57,10 @@ fn with_variables(repository: &str, path: &str, from: Value) -> Value {
 
 #[track_caller]
 fn assert_actions(output: &Output, code: i32, expected: &[&str]) {
-    let mut found = actions(output);
+    let report = output.json();
+    // An heir's write that only records its ownership changes nothing.
+    let differing = items(&report["objects"]).iter().filter(|object| object["sync"] != "InSync");
+    let mut found: Vec<_> = differing.map(|it| format!("{} {}", text(&it["name"]), text(&it["action"]))).collect();
     found.sort();
     assert!(output.code == code && found == expected, "{found:?} {output:?}");
 }
@@ -171,8 +174,9 @@ fn a_child_shows_only_what_its_account_may_read_and_no_secret_of_its_parent() {
 
     let inline = |value| child("inline", json!({"resources": [config_map("shown", value)]}));
     repository.write(&[("root/child.yaml", inline("1"))]);
-    config.set(json!({"resourcesFrom": [with_variables(name, "root", json!({"secret": {"name": "private"}}))]}));
     wait_ready_at(config, &REMOTES.commit(name, &[]));
+    let source = with_variables(name, "root", json!({"secret": {"name": "private"}}));
+    config.set(json!({"resourcesFrom": [source]})).wait_for("Ready");
     repository.write(&[("root/child.yaml", inline("${key}"))]);
     let output = repository.check(&[]);
     assert_actions(&output, 1, &["inline update", "shown update"]);
