@@ -31,7 +31,7 @@ pub struct Args {
 }
 
 const PACKAGES: &str =
-    "containerd runc buildah mmdebstrap containernetworking-plugins busybox-static iptables iproute2 git gpg gpg-agent";
+    "containerd runc buildah mmdebstrap containernetworking-plugins busybox-static iptables iproute2 git";
 
 pub fn run(args: &Args) -> Result<()> {
     let folder = testbed::project_root().join("target/e2e");
@@ -56,12 +56,10 @@ fn check_prerequisites(args: &Args) -> Result<()> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let installed = |program| std::env::split_paths(&path).any(|folder| folder.join(program).exists());
     let files = [image::BUSYBOX, node::BRIDGE_PLUGIN];
-    for program in
-        ["containerd", "runc", "buildah", "mmdebstrap", "iptables", "ip", "git", "gpg-agent"].into_iter().chain(files)
-    {
+    for program in ["containerd", "runc", "buildah", "mmdebstrap", "iptables", "ip", "git"].into_iter().chain(files) {
         ensure!(installed(program), "{program} is missing; on Debian: apt-get install {PACKAGES}");
     }
-    let programs = ["etcd", "kube-apiserver", "kubectl", "kubelet", "kubeadm", "ssh-keygen", "age-keygen"];
+    let programs = ["etcd", "kube-apiserver", "kubectl", "kubelet", "kubeadm", "ssh-keygen", "gpg", "age-keygen"];
     for program in programs.into_iter().chain(image::DOWNLOADED_PROGRAMS) {
         testbed::try_tool(program).map_err(anyhow::Error::msg)?;
     }

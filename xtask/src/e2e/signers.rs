@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use serde_json::{Value, json};
-use testbed::{Remotes, TempFolder, run, tool};
+use testbed::{Keyring, Remotes, TempFolder, run, tool};
 
 const EMAIL: &str = "test@example.com";
 
@@ -14,44 +14,37 @@ pub enum Format {
 }
 
 /// One key of each format.
-pub struct Signers(TempFolder);
+pub struct Signers {
+    ssh_folder: TempFolder,
+    keyring: Keyring,
+    fingerprint: String,
+}
 
 impl Signers {
     pub fn generate() -> Self {
-        let signers = Self(TempFolder::new("signers"));
+        let (ssh_folder, keyring) = (TempFolder::new("signers"), Keyring::start());
         let mut keygen = Command::new(tool("ssh-keygen"));
-        run(keygen.args(["-q", "-t", "ed25519", "-N", "", "-f"]).arg(signers.0.path().join("ssh")), "").success();
-        run(signers.command("gpg").args(["--batch", "--passphrase=", "--quick-generate-key", EMAIL, "ed25519"]), "")
-            .success();
-        signers
+        run(keygen.args(["-q", "-t", "ed25519", "-N", "", "-f"]).arg(ssh_folder.path().join("key")), "").success();
+        Self { ssh_folder, fingerprint: keyring.generate(EMAIL, "never"), keyring }
     }
 
     /// Returns the entries of a Secret for `verify`.
     pub fn public_keys(&self) -> Value {
-        let ssh = std::fs::read_to_string(self.0.path().join("ssh.pub")).expect("ssh-keygen wrote it");
-        let open_pgp = run(self.command("gpg").args(["--armor", "--export"]), "").success();
-        json!({"allowed_signers": format!("{EMAIL} {ssh}"), "test.asc": open_pgp})
+        let ssh = std::fs::read_to_string(self.ssh_folder.path().join("key.pub")).expect("ssh-keygen wrote it");
+        json!({"allowed_signers": format!("{EMAIL} {ssh}"), "test.asc": self.keyring.export(&self.fingerprint)})
     }
 
     /// Makes a signed commit of every change in the repository's folder, and returns it.
     pub fn commit(&self, remotes: &Remotes, repository: &str, format: Format) -> String {
-        let (format, key) = match format {
-            Format::Ssh => ("ssh", self.0.path().join("ssh").display().to_string()),
-            Format::OpenPgp => ("openpgp", EMAIL.to_owned()),
+        let (format, program, key) = match format {
+            Format::Ssh => ("ssh", tool("ssh-keygen"), self.ssh_folder.path().join("key").display().to_string()),
+            Format::OpenPgp => ("openpgp", self.keyring.program.clone(), self.fingerprint.clone()),
         };
-        remotes.git(repository, &["add", "--all"]);
-        let mut git = self.command("git");
-        git.current_dir(remotes.root().join(format!("{repository}.git")));
-        git.args(["-c", "user.name=test", "-c", &format!("user.email={EMAIL}"), "-c", &format!("gpg.format={format}")]);
-        run(git.args(["commit", "--message=change", &format!("--gpg-sign={key}")]), "").success();
-        remotes.git(repository, &["rev-parse", "HEAD"])
-    }
-
-    /// The agent that gpg starts ends with the sandbox.
-    fn command(&self, program: &str) -> Command {
-        let mut command = Command::new(program);
-        command.env("GNUPGHOME", self.0.path()).env("PATH", Remotes::search_path());
-        command.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
-        command
+        let git = |arguments: &[&str]| remotes.git(repository, arguments);
+        git(&["config", "gpg.format", format]);
+        git(&["config", &format!("gpg.{format}.program"), &program.display().to_string()]);
+        git(&["add", "--all"]);
+        git(&["commit", "--message=change", &format!("--gpg-sign={key}")]);
+        git(&["rev-parse", "HEAD"])
     }
 }
