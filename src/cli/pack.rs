@@ -41,6 +41,9 @@ pub struct Args {
     /// A YAML file with other fields of the spec, such as mode and serviceAccountName
     #[arg(long, value_name = "FILE")]
     spec: Option<PathBuf>,
+    /// A URL prefix under which remote bases, files and charts may use plain HTTP
+    #[arg(long = "allow-source", value_name = "PREFIX", value_parser = desiredconfig_render::parse_prefix)]
+    allowed_sources: Vec<String>,
     #[command(flatten)]
     chart: ChartArgs,
 }
@@ -58,7 +61,7 @@ pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
     let release =
         Release { name: args.name.clone(), namespace: namespace.unwrap_or_default().into(), ..Release::default() };
     let parts = input::read_paths(&args.paths)?;
-    let documents = folders::render_parts(parts, &args.chart, release, &[]).await?;
+    let documents = folders::render_parts(parts, &args.chart, release, &args.allowed_sources).await?;
     let mut flattened = flatten_documents(documents);
     flattened.name_unnamed_hooks();
     if spec.get("hooks") == Some(&Value::Bool(false)) {

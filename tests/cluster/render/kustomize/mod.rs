@@ -1,6 +1,15 @@
 //! Kustomizations, against what kustomize gives by hand.
 
-use super::{CANARY, REMOTES, config_map, git, link, requests_under, run_directly};
+mod charts;
+mod remotes;
+mod settings;
+
+use std::path::Path;
+
+use serde_json::Value;
+use testbed::{Remotes, run};
+
+use super::{CANARY, REMOTES, config_map, git, link};
 
 const OVERLAY: &str = "\
 resources: [../../linked]
@@ -43,21 +52,23 @@ fn an_overlay_with_every_kind_of_reference_equals_kustomize_build() {
     );
     link(&folder, "linked", "base");
     REMOTES.commit("overlay", &[]);
-    let expected = run_directly(&folder, "kustomize", &["build", "env/prod"]);
+    let expected = build_directly(&folder, "env/prod");
     assert!(expected.contains("three: x") && !expected.contains("unlisted"));
     assert_eq!([git("overlay").path("env/prod").text(), git("overlay").path("env").text()], [&*expected; 2]);
 }
 
 #[test]
 fn what_kustomize_cannot_have_is_named() {
-    let remote = format!("resources: ['{}/base/a.yaml']", REMOTES.url.replace("://", &format!("://me:{CANARY}@")));
+    let remote = format!("resources: ['file://me:{CANARY}@/base/a.yaml']");
     let literal = format!("secretGenerator: [{{name: s, literals: [{CANARY}]}}]");
     let cases = [
         ("missing/kustomization.yaml", "resources: [a.yaml]", "missing/a.yaml: no such file"),
-        ("remote/kustomization.yaml", &remote, "remote/kustomization.yaml: it names a remote base"),
+        ("remote/kustomization.yaml", &remote, "remote/kustomization.yaml: it names a URL that cannot be used"),
         ("literal/kustomization.yaml", &literal, "invalid literal source"),
         ("circle/kustomization.yaml", "resources: [../circle]", "cycle detected"),
-        ("chart/kustomization.yaml", "helmCharts: [{name: web}]", "helmCharts is not supported"),
+        ("chart/kustomization.yaml", "helmCharts: [{name: web}]", "web has no repo, and is not in charts/web"),
+        ("absolute/kustomization.yaml", "configMapGenerator: [{name: a, files: [/a]}]", "/a is outside the source"),
+        ("above/kustomization.yaml", "resources: [../../remote-000/a.yaml]", "is outside the source"),
         ("inline/kustomization.yaml", "transformers: ['{kind: [']", "an inline entry of transformers:1"),
         ("plugin/kustomization.yaml", "transformers: [../broken/kustomization.yaml]", "broken/kustomization.yaml:2"),
         ("broken/kustomization.yaml", "a: 1\nresources: [", "broken/kustomization.yaml:2"),
@@ -66,5 +77,42 @@ fn what_kustomize_cannot_have_is_named() {
     for (name, _, cause) in cases {
         git("unbuilt").path(name.split('/').next().unwrap()).fails(cause);
     }
-    assert!(requests_under("/base/").is_empty());
+}
+
+#[test]
+fn any_file_of_the_source_may_be_named() {
+    let kustomization = "resources: [../shared/a.yaml]\npatches: [{path: ../shared/patch.yaml}]\n\
+                         configMapGenerator: [{name: made, files: [../shared/one.txt, key=../shared/one.txt, two.txt]}]\n\
+                         transformers: [../shared/plugin.yaml]";
+    let plugin = "{apiVersion: builtin, kind: PatchTransformer, metadata: {name: p}, path: ../shared/more.yaml}";
+    let files = [
+        ("app/kustomization.yaml", kustomization),
+        ("shared/a.yaml", &config_map("a")),
+        ("shared/patch.yaml", &format!("{}data: {{patched: x}}", config_map("a"))),
+        ("shared/more.yaml", &format!("{}data: {{more: x}}", config_map("a"))),
+        ("shared/plugin.yaml", plugin),
+        ("shared/one.txt", "one"),
+    ];
+    let folder = REMOTES.write("sideways.git", &files);
+    link(&folder, "app/two.txt", "../shared/one.txt");
+    REMOTES.commit("sideways", &[]);
+    let expected = build_directly(&folder, "app");
+    assert_eq!(git("sideways").path("app").text(), expected);
+}
+
+/// Runs kustomize as a user would, with git and Helm at hand.
+#[track_caller]
+fn build_directly(folder: &Path, path: &str) -> String {
+    let mut command = REMOTES.program("kustomize");
+    command.args(["build", "--enable-helm", "--load-restrictor=LoadRestrictionsNone", path]);
+    run(command.env("PATH", Remotes::search_path()).current_dir(folder), "").success()
+}
+
+fn objects(text: &str) -> Vec<Value> {
+    let documents = desiredconfig_core::manifest::read::documents(text.as_bytes(), "the result").unwrap();
+    documents.into_iter().map(|document| document.value).collect()
+}
+
+fn names(text: &str) -> String {
+    objects(text).iter().map(|object| testbed::text(&object["metadata"]["name"])).collect::<Vec<_>>().join(" ")
 }
