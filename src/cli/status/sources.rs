@@ -5,7 +5,7 @@ use std::sync::Once;
 
 use desiredconfig_core::{
     api::names::LAST_APPLIED,
-    api::{ObservedSource, READY, SOURCE_READY, STALLED, names::REGENERATE_REQUESTED_AT},
+    api::{ObservedSource, READY, SOURCE_READY, STALLED, Source, names::REGENERATE_REQUESTED_AT},
     manifest::sources::release::RELEASE_RECORD_SELECTOR,
     model::{
         LastApplied,
@@ -49,7 +49,13 @@ pub async fn compare(client: &Client, config: &StoredConfig) -> kube::Result<Sou
         Some(source) if source.status == "True" => reader.are_values_current(config, &inputs).await,
         _ => Ok(true),
     })?;
-    for Input { object, .. } in inputs.iter().filter(|input| input.is_observed()) {
+    // With remote sources, the status lists the variables of the last good content, and the basis stands for the newest.
+    let is_listed = |input: &&Input| match input.used_for {
+        InputUse::Manifests => true,
+        InputUse::Variables => !config.spec.resources_from.iter().any(Source::is_remote),
+        InputUse::Values | InputUse::Credential => false,
+    };
+    for Input { object, .. } in inputs.iter().filter(is_listed) {
         is_current &= match object.kind {
             InputKind::HelmRelease => {
                 !is_ready || current_if_forbidden(reader.is_release_current(config, &object.name).await)?
