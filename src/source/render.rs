@@ -1,29 +1,32 @@
 //! Renders one revision of one source. A chart takes several requests to the renderer, which the
 //! [core](desiredconfig_core::source::chart) directs.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use desiredconfig_core::{
-    api::Json,
-    manifest::CompactDocument,
-    model::{
-        Error, Stall,
-        chart::{Lookup, TemplateRun},
-    },
+    api::{Json, ObservedSource},
+    model::{Error, Stall, chart::Lookup, hash::digest},
     source::{
-        RenderedFile, RenderedSource,
-        chart::{self, Assumptions, Chart, ChartCrds, ChartPorts, Earlier, HelmRelease, TemplateOutput},
-        parse_files,
+        RenderedSource,
+        chart::{self, Assumptions, Chart, ChartCrds, ChartValues, Earlier},
     },
 };
-use desiredconfig_render::{ChartStep, OutputFile, Release, RenderError, RenderRequest, Rendered, Renderer, Revision};
-use jiff::Timestamp;
+use desiredconfig_render::{
+    ChartStep, InspectedChart, Location, OutputFile, Release, Rendered, Renderer, ResolvedRemote, Revision, Task,
+};
 
 use super::{
+    entry::{observed, source_error},
     lookups::LookupReader,
-    render_spec::{RenderSpec, source_error},
+    post_render::PostRender,
+    render_spec::RenderSpec,
+    requests::{Requests, parse},
+    templates::Templates,
 };
 use crate::cluster::Capabilities;
+
+/// How many further remotes the message of a failure lists.
+const MAX_NAMED_REMOTES: usize = 3;
 
 /// All that one render needs.
 #[derive(Clone, Copy)]
@@ -40,6 +43,10 @@ pub struct RenderOutput {
     pub result: Result<Arc<RenderedSource>, Error>,
     /// It is set if the source has turned out to hold a chart.
     pub chart: Option<ChartBasis>,
+    /// The further remotes that the result depends on. A failure may depend on any that was given.
+    pub remotes: Vec<ResolvedRemote>,
+    /// A remote has asked to be left alone for this long.
+    pub retry_after: Option<Duration>,
 }
 
 /// What the render of a chart depends on, beside its source, its values and the cluster's APIs.
@@ -49,20 +56,37 @@ pub struct ChartBasis {
 }
 
 impl RenderJob<'_> {
+    /// Takes the current revision of each further remote.
     pub async fn run(self) -> RenderOutput {
-        let mut basis = None;
-        let result = self.render(&mut basis).await;
-        RenderOutput { result: result.map(Arc::new).map_err(|error| self.spec.locate(error)), chart: basis }
+        self.run_at(&[]).await
     }
 
-    async fn render(self, basis: &mut Option<ChartBasis>) -> Result<RenderedSource, Error> {
-        let Self { spec, revision, earlier, .. } = self;
-        let observed = spec.observed(revision);
+    /// Takes these revisions of further remotes, and the current one of any other.
+    pub(super) async fn run_at(self, resolved: &[ResolvedRemote]) -> RenderOutput {
+        let requests = Requests::new(self.spec, self.revision, self.renderer, resolved);
+        let mut basis = None;
+        let (result, remotes) = match Box::pin(self.render(&requests, &mut basis)).await {
+            Ok(source) => (Ok(Arc::new(RenderedSource { further: further(&requests), ..source })), requests.used()),
+            Err(error) => (Err(self.spec.locate(self.with_revisions(error, &requests))), requests.known()),
+        };
+        RenderOutput { result, chart: basis, remotes, retry_after: requests.retry_after() }
+    }
+
+    async fn render(self, requests: &Requests<'_>, basis: &mut Option<ChartBasis>) -> Result<RenderedSource, Error> {
+        let Self { spec, revision, earlier, reader, .. } = self;
+        let own = observed(&spec.remote.location, revision);
+        let values = requests.read_values().await?;
+        let mut release = self.release(&values)?;
         let Rendered { files, masked_files, charts, .. } =
-            self.request(self.release(ChartStep::Inspect)).await.map_err(source_error)?;
-        let mut documents = parse(files, masked_files).await?;
+            requests.run(Task::Build, release.clone()).await.map_err(source_error)?;
         if charts.is_empty() {
-            return RenderedSource::new(observed, documents, None);
+            if spec.values_from.iter().any(|entry| entry.file().is_some()) {
+                return Err(Error::new(
+                    Stall::InvalidSource,
+                    "helm.valuesFrom names a file, but the path has no chart",
+                ));
+            }
+            return RenderedSource::new(own, parse(files, masked_files).await?, None);
         }
 
         let crd_files = charts.iter().filter(|_| !spec.skips_crds).map(|chart| OutputFile {
@@ -71,125 +95,84 @@ impl RenderJob<'_> {
             is_secret: false,
             is_discovered: false,
         });
-        let crds = ChartCrds::new(parse(crd_files.collect(), None).await?);
-        let names: Vec<_> = charts.iter().map(|chart| chart.name.as_str()).collect();
-        let digests: Vec<_> = charts.iter().map(|chart| chart.input_digest.as_str()).collect();
-        let chart = Chart {
-            release: format!("{}/{}/{}", spec.release.namespace, spec.release.name, names.join(",")),
-            name: spec.release.name.clone(),
-            namespace: spec.release.namespace.clone(),
-            input_digest: digests.join(","),
-            values: chart::merge_values(&spec.release.values),
-            follows_helm: spec.follows_helm,
-        };
-        let ports = JobPorts { job: self, chart_apis: &crds.api_names };
-        let outcome = Box::pin(chart::render_chart(&ports, &chart, &observed, earlier)).await;
-        *basis = Some(ChartBasis { assumptions: outcome.assumptions, lookups: outcome.lookups });
-        let rendered = outcome.result?;
-        documents.extend(crds.manifests);
-        let mut reads = Vec::new();
-        for own in &rendered.state.lookups {
-            reads.extend(self.reader.required_read(&own.lookup).await?);
-        }
-        Ok(RenderedSource { reads, ..RenderedSource::new(observed, documents, Some(rendered))? })
-    }
-
-    fn release(self, step: ChartStep) -> Release {
-        let Capabilities { version, api_versions } = self.cluster;
-        Release { kube_version: version.clone(), api_versions: api_versions.clone(), step, ..self.spec.release.clone() }
-    }
-
-    async fn request(self, release: Release) -> Result<Rendered, RenderError> {
-        let Self { spec, renderer, .. } = self;
-        if let Some(folder) = &spec.local_folder {
-            renderer.render_folder(folder, &release, &spec.options, &spec.remote.access.prefixes).await
-        } else {
-            let request = RenderRequest {
-                tenant: spec.tenant.clone(),
-                remote: spec.remote.clone(),
-                revision: self.revision.clone(),
-                path: spec.path.clone(),
-                release,
-                options: spec.options.clone(),
-                signers: spec.signers.clone(),
-            };
-            renderer.render(&request).await
-        }
-    }
-}
-
-async fn parse(files: Vec<OutputFile>, masked_files: Option<Vec<OutputFile>>) -> Result<Vec<CompactDocument>, Error> {
-    let convert = |files: Vec<OutputFile>| {
-        let convert = |OutputFile { name, text, is_secret, is_discovered }| RenderedFile {
-            name,
-            text,
-            is_secret,
-            is_optional: is_discovered,
-        };
-        files.into_iter().map(convert).collect()
-    };
-    match tokio::task::spawn_blocking(move || parse_files(convert(files), masked_files.map(convert))).await {
-        Ok(parsed) => parsed.map_err(|cause| Error::new(Stall::InvalidSource, cause.to_string())),
-        Err(_) => Err(Error::new(Stall::InvalidSource, "the manifests could not be parsed")),
-    }
-}
-
-struct JobPorts<'a> {
-    job: RenderJob<'a>,
-    /// Helm installs a chart's `crds/` before it renders the templates, so those see these APIs.
-    chart_apis: &'a [String],
-}
-
-impl JobPorts<'_> {
-    fn release(&self, run: &TemplateRun) -> Result<Release, Error> {
-        let mut release = self.job.release(ChartStep::Templates(run.clone()));
-        release.api_versions.extend_from_slice(self.chart_apis);
+        let crds = &ChartCrds::new(parse(crd_files.collect(), None).await?);
+        // Helm installs a chart's `crds/` before it renders the templates, so those see these APIs.
+        release.api_versions.extend_from_slice(&crds.api_names);
         release.api_versions.sort();
         release.api_versions.dedup();
-        if run.is_masked {
-            release.values = self.job.spec.masked_values()?;
+        let chart = self.chart(&charts, &release);
+        let (mut documents, mut post_render) = (Vec::new(), None);
+        if chart.post_render_digest.is_empty() {
+            documents = parse(files, masked_files).await?;
+            documents.extend_from_slice(&crds.manifests);
+        } else {
+            let masked_files = masked_files.unwrap_or_default();
+            post_render = Some(PostRender { requests, crds, plain_files: files, masked_files });
         }
-        Ok(release)
+
+        let templates = Templates { requests, reader, release, values: &values, post_render };
+        let mut sources = further(requests);
+        sources.push(own.clone());
+        let outcome = Box::pin(chart::render_chart(&templates, &chart, &sources, earlier)).await;
+        *basis = Some(ChartBasis { assumptions: outcome.assumptions, lookups: outcome.lookups });
+        let rendered = outcome.result?;
+        let mut reads = Vec::new();
+        for own in &rendered.state.lookups {
+            reads.extend(reader.required_read(&own.lookup).await?);
+        }
+        Ok(RenderedSource { reads, ..RenderedSource::new(own, documents, Some(rendered))? })
     }
 
-    /// Returns the error with Helm's own words, if Helm says just the same with the secret inputs masked.
-    async fn reveal(&self, error: RenderError, run: &TemplateRun) -> Error {
-        let Some(Ok(release)) = chart::masked_run(run, Vec::new()).map(|masked| self.release(&masked)) else {
-            return source_error(error);
-        };
-        match self.job.request(Release { real_cause: error.hidden_cause.clone(), ..release }).await {
-            Err(masked) if masked.hidden_cause.is_none() && !masked.is_transient => source_error(masked),
-            _ => source_error(error),
+    fn release(self, values: &ChartValues) -> Result<Release, Error> {
+        Ok(Release {
+            values: values.files(false)?,
+            has_secret_values: values.has_secrets(),
+            kube_version: self.cluster.version.clone(),
+            api_versions: self.cluster.api_versions.clone(),
+            step: ChartStep::Inspect,
+            ..self.spec.release.clone()
+        })
+    }
+
+    fn chart(self, charts: &[InspectedChart], release: &Release) -> Chart {
+        let names: Vec<_> = charts.iter().map(|chart| chart.name.as_str()).collect();
+        let digests: Vec<_> = charts.iter().map(|chart| chart.input_digest.as_str()).collect();
+        let kustomize = self.spec.options.kustomize.as_ref().filter(|options| **options != Default::default());
+        Chart {
+            release: format!("{}/{}/{}", release.namespace, release.name, names.join(",")),
+            name: release.name.clone(),
+            namespace: release.namespace.clone(),
+            input_digest: digests.join(","),
+            post_render_digest: kustomize
+                .map(|options| digest(&[&serde_json::json!(options).to_string()]))
+                .unwrap_or_default(),
+            values: chart::merge_values(&release.values),
+            follows_helm: self.spec.follows_helm,
         }
+    }
+
+    /// Says which revisions have failed, since the status goes on naming the last good ones.
+    fn with_revisions(self, mut error: Error, requests: &Requests<'_>) -> Error {
+        let location = &self.spec.remote.location;
+        if self.spec.local_folder.is_some() || self.renderer.reads_working_tree(location) {
+            return error;
+        }
+        let noun = match location {
+            Location::Git { .. } => "commit",
+            Location::Chart { .. } => "chart version",
+            Location::Oci { .. } | Location::Url { .. } => "revision",
+        };
+        let further = further(requests).into_iter().take(MAX_NAMED_REMOTES);
+        let further: String = further.map(|source| format!(", with {} at {}", source.name, source.revision)).collect();
+        error.message += &format!(" (at {noun} {}{further})", self.revision.name);
+        error
     }
 }
 
-impl ChartPorts for JobPorts<'_> {
-    async fn run_templates(&self, run: &TemplateRun) -> Result<TemplateOutput, Error> {
-        let Rendered { files, lookups, draws, .. } = match self.job.request(self.release(run)?).await {
-            Ok(rendered) => rendered,
-            Err(error) if error.hidden_cause.is_some() && !run.is_masked => return Err(self.reveal(error, run).await),
-            Err(error) => return Err(source_error(error)),
-        };
-        let is_answered = |lookup: &Lookup| run.answers.iter().any(|answer| answer.lookup == *lookup);
-        let manifests = match parse(files, None).await {
-            Err(error) if lookups.iter().all(is_answered) => return Err(error),
-            Ok(manifests) if !manifests.is_empty() || lookups.iter().all(is_answered) => Some(manifests),
-            _ => None,
-        };
-        Ok(TemplateOutput { manifests, lookups, draws })
-    }
-
-    async fn read(&self, lookup: &Lookup) -> Result<Vec<Json>, Error> {
-        self.job.reader.read(lookup).await
-    }
-
-    async fn helm_release(&self) -> Result<Option<HelmRelease>, Error> {
-        let release = &self.job.spec.release;
-        self.job.reader.helm_release(&release.namespace, &release.name).await
-    }
-
-    fn timestamp(&self) -> Timestamp {
-        Timestamp::now()
-    }
+fn further(requests: &Requests<'_>) -> Vec<ObservedSource> {
+    let mut further: Vec<_> =
+        requests.used().iter().map(|used| observed(&used.remote.location, &used.revision)).collect();
+    further.sort_by(|a, b| (&a.name, &a.revision).cmp(&(&b.name, &b.revision)));
+    further.dedup();
+    further
 }

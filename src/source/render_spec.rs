@@ -3,21 +3,20 @@
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
 
 use desiredconfig_core::{
-    api::{self, Mode, ObservedSource, Spec},
-    manifest::{
-        read,
-        sources::{self, SourceError, source::StoredSource},
-    },
+    api::{self, Mode, Spec},
+    manifest::sources::{self, SourceError},
     model::{
-        ConfigId, Error, Severity, Stall,
+        ConfigId, Error, Stall,
         inputs::{InputKind, InputRef},
     },
-    source::{InputValues, chart::mask_values},
+    source::InputValues,
 };
-use desiredconfig_render::{
-    AccessPolicy, BuildOptions, GitRef, Location, OciRef, Release, Remote, RenderError, Revision,
-};
+use desiredconfig_render::{AccessPolicy, BuildOptions, Release, Remote};
 
+use super::{
+    entry::{location, texts},
+    values_from::{self, ValuesEntry},
+};
 use crate::cluster::Resource;
 
 const MAX_REMOTES: usize = 20;
@@ -30,13 +29,13 @@ pub struct RenderSpec {
     pub tenant: String,
     pub remote: Remote,
     pub path: String,
-    /// It lacks the cluster's version and APIs, which are added for each render.
+    /// It lacks the cluster's version and APIs, which are added for each render, and has only the inline values.
     pub release: Release,
+    /// These come before the release's own values.
+    pub(super) values_from: Vec<ValuesEntry>,
     pub options: BuildOptions,
     pub signers: Option<BTreeMap<String, String>>,
     pub interval: Duration,
-    /// The positions of the release's values that came from a Secret.
-    secret_values: Vec<usize>,
     pub skips_crds: bool,
     /// The config takes over or observes what Helm may have installed.
     pub follows_helm: bool,
@@ -45,10 +44,6 @@ pub struct RenderSpec {
     mode: Mode,
     /// A command renders this folder in place of the remote.
     pub local_folder: Option<PathBuf>,
-}
-
-pub fn source_error(failure: RenderError) -> Error {
-    Error::new(if failure.is_transient { Severity::Transient } else { Stall::InvalidSource.into() }, failure.message)
 }
 
 /// Returns the kind of a ConfigMap or Secret that is an input.
@@ -79,17 +74,21 @@ impl RenderSpec {
                 None => BTreeMap::new(),
             };
             let interval = source.poll_interval().ok_or_else(|| invalid("interval is not a duration, such as 1m"))?;
-            let ReleaseWithSecrets { release, secret_values } = release(source, spec, id, inputs).map_err(unusable)?;
+            let remote = Remote { location, credential, access: access.clone() };
+            let values_from = values_from::entries(source, &remote, inputs)
+                .map_err(|error| error.context(format_args!("resourcesFrom[{index}]")))?;
             all.push(Self {
                 index,
                 tenant: id.namespace.to_string(),
-                remote: Remote { location, credential, access: access.clone() },
+                remote,
                 path: source.path.clone().unwrap_or_default(),
-                release,
+                release: release(source, spec, id),
+                values_from,
                 options: BuildOptions {
                     age_keys: age_keys(source, inputs).map_err(unusable)?,
                     directory: source.directory.clone(),
                     kustomize: source.kustomize.clone(),
+                    prefers_helm: source.chart.is_some() || source.helm.is_some(),
                     ..BuildOptions::default()
                 },
                 signers: source
@@ -99,7 +98,6 @@ impl RenderSpec {
                     .transpose()
                     .map_err(unusable)?,
                 interval,
-                secret_values,
                 skips_crds: source.helm.as_ref().is_some_and(|helm| helm.skip_crds),
                 follows_helm: spec.take_over || spec.mode == Mode::Observe,
                 service_account_name: spec.service_account_name.clone(),
@@ -110,25 +108,9 @@ impl RenderSpec {
         Ok(all)
     }
 
-    /// Returns the release's values, with others in place of those that came from a Secret.
-    pub fn masked_values(&self) -> Result<Vec<String>, Error> {
-        let mut values = self.release.values.clone();
-        for &position in &self.secret_values {
-            let masked = mask_values(&values[position]);
-            values[position] = masked.ok_or_else(|| Error::new(Stall::InvalidSource, "the values cannot be masked"))?;
-        }
-        Ok(values)
-    }
-
-    pub fn observed(&self, revision: &Revision) -> ObservedSource {
-        let kind = match self.remote.location {
-            Location::Git { .. } => "Git",
-            Location::Oci { .. } => "OCI",
-            Location::Url { .. } => "URL",
-            Location::Chart { .. } => "Chart",
-        };
-        let name = self.remote.location.redacted_url();
-        ObservedSource { revision: revision.name.clone(), ..ObservedSource::stored(kind, &name, "") }
+    /// Returns the other repositories that hold values.
+    pub(super) fn values_remotes(&self) -> impl Iterator<Item = &Remote> {
+        self.values_from.iter().filter_map(ValuesEntry::remote)
     }
 
     /// Says which source the error is about.
@@ -137,87 +119,14 @@ impl RenderSpec {
     }
 }
 
-/// Returns the remote that the source names, and which revision of it.
-pub fn location(source: &api::Source) -> Result<Location, &'static str> {
-    fn at_most_one<T>(
-        given: impl IntoIterator<Item = Option<T>>,
-        fault: &'static str,
-    ) -> Result<Option<T>, &'static str> {
-        let mut given = given.into_iter().flatten();
-        let first = given.next();
-        if given.next().is_some() { Err(fault) } else { Ok(first) }
-    }
-    match source {
-        api::Source { git: Some(git), .. } => {
-            let api::GitSource { url, branch, tag, semver, commit } = git.clone();
-            let refs = [
-                branch.map(GitRef::Branch),
-                tag.map(GitRef::Tag),
-                semver.map(GitRef::Semver),
-                commit.map(GitRef::Commit),
-            ];
-            let at = at_most_one(refs, "git takes only one of branch, tag, semver and commit")?;
-            Ok(Location::Git { url, at: at.unwrap_or(GitRef::Head) })
-        }
-        api::Source { oci: Some(oci), .. } => {
-            let api::OciSource { url, tag, semver, digest } = oci.clone();
-            let refs = [tag.map(OciRef::Tag), semver.map(OciRef::Semver), digest.map(OciRef::Digest)];
-            let at = at_most_one(refs, "oci takes only one of tag, semver and digest")?;
-            Ok(Location::Oci { url, at: at.unwrap_or_else(|| OciRef::Tag("latest".to_owned())) })
-        }
-        api::Source { url: Some(file), .. } => Ok(Location::Url { url: file.url.clone(), sha256: file.sha256.clone() }),
-        api::Source { chart: Some(chart), .. } => {
-            let api::ChartSource { repository, name, version, ignores_index_digest } = chart.clone();
-            Ok(Location::Chart { repository, name, version, ignores_index_digest })
-        }
-        _ => Err("it names no remote"),
-    }
-}
-
-/// Returns the entries of a ConfigMap or Secret as text: all of them, or the one with this key.
-fn texts(inputs: &InputValues, input: &InputRef, key: Option<&str>) -> Result<BTreeMap<String, String>, String> {
-    let object = inputs.parse(input)?;
-    let read_all = || {
-        let source = StoredSource::new(input.kind.name(), &input.name, key, Some(&object))?;
-        let mut texts = BTreeMap::new();
-        for key in source.keys() {
-            let text = read::decode_text(&source.bytes(key)?, &format!("{}, key {key}", source.label))?.into_owned();
-            texts.insert(key.to_owned(), text);
-        }
-        Ok(texts)
-    };
-    read_all().map_err(|cause: SourceError| cause.to_string())
-}
-
-struct ReleaseWithSecrets {
-    release: Release,
-    secret_values: Vec<usize>,
-}
-
-fn release(
-    source: &api::Source,
-    spec: &Spec,
-    id: &ConfigId,
-    inputs: &InputValues,
-) -> Result<ReleaseWithSecrets, String> {
-    let helm = source.helm.clone().unwrap_or_default();
-    let mut release = Release {
-        name: helm.release_name.unwrap_or_else(|| id.name.to_string()),
+fn release(source: &api::Source, spec: &Spec, id: &ConfigId) -> Release {
+    let helm = source.helm.as_ref();
+    Release {
+        name: helm.and_then(|helm| helm.release_name.clone()).unwrap_or_else(|| id.name.to_string()),
         namespace: spec.target_namespace.clone().unwrap_or_else(|| id.namespace.to_string()),
+        values: helm.iter().flat_map(|helm| &helm.values).map(|values| values.text().to_owned()).collect(),
         ..Release::default()
-    };
-    let mut secret_values = Vec::new();
-    for values in &helm.values_from {
-        let Some(input) = InputRef::of_values(values) else { continue };
-        let first_position = release.values.len();
-        release.values.extend(texts(inputs, &input, values.key())?.into_values());
-        if input.kind == InputKind::Secret {
-            release.has_secret_values = true;
-            secret_values.extend(first_position..release.values.len());
-        }
     }
-    release.values.extend(helm.values.map(|values| values.text().to_owned()));
-    Ok(ReleaseWithSecrets { release, secret_values })
 }
 
 fn age_keys(source: &api::Source, inputs: &InputValues) -> Result<Vec<String>, String> {
@@ -233,7 +142,10 @@ fn age_keys(source: &api::Source, inputs: &InputValues) -> Result<Vec<String>, S
 
 #[cfg(test)]
 mod tests {
-    use desiredconfig_core::{api::Json, source::InputValue};
+    use desiredconfig_core::{
+        api::Json,
+        source::{InputValue, chart::Values},
+    };
     use serde_json::{Value, json};
 
     use super::*;
@@ -247,6 +159,7 @@ mod tests {
                     value(json!({"data": {"b": "second", "a": "\u{feff}first"}})),
                 ),
                 (InputRef::new(InputKind::Secret, "s"), value(json!({"data": {"values.yaml": "dGhpcmQ="}}))),
+                (InputRef::new(InputKind::Secret, "login"), value(json!({"data": {"password": "dGhpcmQ="}}))),
             ]
             .into(),
         );
@@ -256,12 +169,30 @@ mod tests {
     }
 
     #[test]
-    fn inline_values_come_last_and_a_secret_among_them_is_noted() {
-        let from = json!([{"configMap": {"name": "m"}}, {"secret": {"name": "s"}}]);
+    fn values_keep_their_order_and_optional_ones_may_be_missing() {
+        let from = json!([
+            {"configMap": {"name": "m"}},
+            {"configMap": {"name": "m", "key": "gone"}, "optional": true},
+            {"secret": {"name": "gone"}, "optional": true},
+            {"secret": {"name": "s"}},
+        ]);
         let source = json!({"git": {"url": "u"}, "interval": "0s", "helm": {"values": {"a": 1}, "valuesFrom": from}});
-        let RenderSpec { release, interval, .. } = render_spec(source).unwrap();
-        assert_eq!(release.values, ["first", "second", "third", r#"{"a":1}"#]);
-        assert_eq!((release.has_secret_values, &*release.name, interval), (true, "c", api::Source::SHORTEST_INTERVAL));
+        let RenderSpec { release, values_from, interval, .. } = render_spec(source).unwrap();
+        let file = |(text, is_secret): (&str, bool)| ValuesEntry::Stored(Values::File { text: text.into(), is_secret });
+        assert!(values_from == [("first", false), ("second", false), ("third", true)].map(file));
+        assert_eq!(release.values, [r#"{"a":1}"#]);
+        assert_eq!((&*release.name, interval), ("c", api::Source::SHORTEST_INTERVAL));
+    }
+
+    #[test]
+    fn a_repository_of_values_gets_the_sources_credential_only_on_the_same_server() {
+        let file = |url: &str| json!({"git": {"url": url}, "file": "a.yaml"});
+        let from = ["https://example.com/chart", "https://example.com/values", "https://example.org/values"].map(file);
+        let git = json!({"url": "https://example.com/chart.git"});
+        let spec = render_spec(json!({"git": git, "secretRef": {"name": "login"}, "helm": {"valuesFrom": from}}));
+        let spec = spec.unwrap();
+        let has_password: Vec<_> = spec.values_remotes().map(|it| it.credential.contains_key("password")).collect();
+        assert_eq!(has_password, [true, false]);
     }
 
     #[test]

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use desiredconfig_core::model::Config;
 
-use super::render_spec::location;
+use super::entry::{git_location, location};
 
 /// Each name is the same for every ref and every credential of one repository.
 #[derive(Default)]
@@ -12,7 +12,7 @@ pub struct Repositories {
     pub all: HashSet<String>,
     /// Those in which a push can change what a source gives.
     pub followed: HashSet<String>,
-    /// Two sources are in one repository.
+    /// Two sources, or their values, are in one repository.
     pub has_repeat: bool,
 }
 
@@ -22,11 +22,20 @@ impl Repositories {
         for source in config.spec.iter().flat_map(|spec| &spec.resources_from) {
             // A source with no valid location fetches nothing.
             let Ok(location) = location(source) else { continue };
-            let name = location.repository();
+            let mut names = HashSet::from([location.repository()]);
             if !source.is_pinned() {
-                repositories.followed.insert(name.clone());
+                repositories.followed.insert(location.repository());
             }
-            repositories.has_repeat |= !repositories.all.insert(name);
+            for git in source.helm.iter().flat_map(|helm| &helm.values_from).flat_map(|values| &values.git) {
+                let Ok(location) = git_location(git) else { continue };
+                if git.commit.is_none() {
+                    repositories.followed.insert(location.repository());
+                }
+                names.insert(location.repository());
+            }
+            for name in names {
+                repositories.has_repeat |= !repositories.all.insert(name);
+            }
         }
         repositories
     }

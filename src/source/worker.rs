@@ -4,41 +4,19 @@
 //! together, so they are never of different commits. A render that has begun is finished and published even if a newer
 //! commit has come meanwhile, or a stream of commits would keep a slow render from ever being applied.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::sync::Arc;
 
-use desiredconfig_core::{
-    model::{Error, Severity},
-    source::{
-        Render, RenderedSource, Renders,
-        chart::{Assumptions, Earlier},
-    },
-};
-use desiredconfig_render::Revision;
-use futures::future::join_all;
+use desiredconfig_core::source::{Renders, chart::Earlier};
 use parking_lot::Mutex;
 use tokio::{sync::Notify, task::AbortHandle};
 
 use super::{
-    cached_render::{CachedRender, Watching},
-    lookups::LookupReader,
-    poller::{Poll, RemotePoller, Remotes},
-    render::RenderJob,
-    render_spec::{RenderSpec, source_error},
+    followed::Followed,
+    poller::RemotePoller,
+    render_spec::RenderSpec,
+    task::{Published, Task, WorkerContext},
 };
-use crate::{
-    cluster::{
-        cache::WatchCache,
-        signal::{ChangeSignal, Enqueue},
-    },
-    telemetry::metrics::{METRICS, SourceOperation},
-};
-
-const FIRST_RETRY: Duration = Duration::from_secs(2);
-/// A change of what a chart has looked up is acted on this much later at least, so that a busy object costs few renders.
-const LOOKUP_DELAY: Duration = Duration::from_millis(500);
+use crate::cluster::signal::{ChangeSignal, Enqueue};
 
 /// The workers of one config. Dropping them ends their work.
 #[derive(Default)]
@@ -48,29 +26,14 @@ pub struct SourceWorkers {
     earlier: Option<Arc<Mutex<Arc<Earlier>>>>,
 }
 
-/// What a new worker is given.
-pub struct WorkerContext {
-    pub remotes: Arc<Remotes>,
-    pub reader: LookupReader,
-    pub cache: Arc<WatchCache>,
-    /// It is called whenever a result is another.
-    pub wake: Enqueue,
-}
-
 struct SourceWorker {
     specs: Arc<[RenderSpec]>,
-    poller: Arc<RemotePoller>,
+    /// The task keeps this list, since a render may lead to further remotes.
+    pollers: Arc<Mutex<Vec<Arc<RemotePoller>>>>,
     latest: Arc<Mutex<Option<Published>>>,
     /// Tells the task that its result was made on assumptions that no longer hold.
     outdated: Arc<Notify>,
     task: AbortHandle,
-}
-
-/// The result for one result of the poller, with one render for each of the worker's specs.
-struct Published {
-    result_number: u64,
-    renders: Result<Vec<Render>, Error>,
-    assumptions: Vec<Assumptions>,
 }
 
 impl SourceWorkers {
@@ -127,16 +90,18 @@ impl SourceWorkers {
         Renders::Done(by_index.into_iter().map(|(_, render)| render).collect())
     }
 
-    pub fn pollers(&self) -> impl Iterator<Item = &Arc<RemotePoller>> {
-        self.workers.iter().map(|worker| &worker.poller)
+    pub fn pollers(&self) -> impl Iterator<Item = Arc<RemotePoller>> {
+        self.workers.iter().flat_map(|worker| worker.pollers.lock().clone())
     }
 }
 
 impl SourceWorker {
-    /// Polls the remote at once. Returns `None` for no specs.
+    /// Polls the remotes at once. Returns `None` for no specs.
     fn start(specs: Arc<[RenderSpec]>, earlier: Arc<Mutex<Arc<Earlier>>>, context: WorkerContext) -> Option<Self> {
         let first = specs.first()?;
-        let poller = context.remotes.poller(&first.remote);
+        let mut followed = Followed::new(&context.remotes, &first.remote);
+        followed.set_further(&context.remotes, &specs.iter().flat_map(RenderSpec::values_remotes).collect::<Vec<_>>());
+        let pollers = Arc::new(Mutex::new(followed.pollers()));
         let latest = Arc::<Mutex<_>>::default();
         let outdated = Arc::<Notify>::default();
         let lookup_changed = Arc::<Notify>::default();
@@ -144,7 +109,8 @@ impl SourceWorker {
         let notify: Enqueue = Arc::new(move || notified.notify_one());
         let task = Task {
             context,
-            poller: poller.clone(),
+            poller: followed.own_poller().clone(),
+            pollers: pollers.clone(),
             tenant: first.tenant.clone(),
             interval: specs.iter().map(|spec| spec.interval).min()?,
             specs: specs.clone(),
@@ -154,136 +120,12 @@ impl SourceWorker {
             lookup_signal: ChangeSignal::new(&notify),
             lookup_changed,
         };
-        Some(Self { specs, poller, latest, outdated, task: tokio::spawn(task.run(Instant::now())).abort_handle() })
+        Some(Self { specs, pollers, latest, outdated, task: tokio::spawn(task.run(followed)).abort_handle() })
     }
 }
 
 impl Drop for SourceWorker {
     fn drop(&mut self) {
         self.task.abort();
-    }
-}
-
-struct Task {
-    context: WorkerContext,
-    poller: Arc<RemotePoller>,
-    tenant: String,
-    interval: Duration,
-    specs: Arc<[RenderSpec]>,
-    earlier: Arc<Mutex<Arc<Earlier>>>,
-    latest: Arc<Mutex<Option<Published>>>,
-    outdated: Arc<Notify>,
-    lookup_signal: Arc<ChangeSignal>,
-    lookup_changed: Arc<Notify>,
-}
-
-impl Task {
-    async fn run(self, started_at: Instant) {
-        let mut polls = self.poller.last_poll.subscribe();
-        let mut cached: Vec<Option<CachedRender>> = self.specs.iter().map(|_| None).collect();
-        let mut poll_since = started_at;
-        let mut retry_delay = FIRST_RETRY;
-        let mut is_awaited = false;
-        loop {
-            self.poller.poll_since(poll_since, &self.tenant).await;
-            let Some(poll) = polls.borrow_and_update().clone() else { continue };
-            self.lookup_signal.take();
-            let began_at = Instant::now();
-            let rendering = self.specs.iter().zip(&mut cached).map(|(spec, cached)| self.render(spec, &poll, cached));
-            let renders: Result<Vec<_>, Error> = join_all(rendering).await.into_iter().collect();
-            let is_transient = renders.as_ref().is_err_and(|error| error.stall().is_none());
-            // After a transient error the cached renders are of an earlier revision, and say nothing of this result.
-            let charts = cached.iter().flatten().filter_map(|cached| cached.output.chart.as_ref());
-            let assumptions = if is_transient || poll.result.is_err() {
-                Vec::new()
-            } else {
-                charts.map(|chart| chart.assumptions.clone()).collect()
-            };
-            self.publish(
-                Published { result_number: poll.result_number, renders, assumptions },
-                std::mem::take(&mut is_awaited),
-            );
-
-            let pause = if is_transient { retry_delay.min(self.interval) } else { self.interval };
-            retry_delay = if is_transient { pause.saturating_mul(2) } else { FIRST_RETRY };
-            let time_left = if is_transient { pause } else { pause.saturating_sub(poll.ended_at.elapsed()) };
-            let lookup_delay = LOOKUP_DELAY.max(began_at.elapsed());
-            let lookup_changed = async {
-                self.lookup_changed.notified().await;
-                tokio::time::sleep(lookup_delay).await;
-            };
-            poll_since = tokio::select! {
-                            biased;
-                            _ = polls.changed() => poll.began_at,
-                            // Any poll that another worker has made in the second half of the pause will do.
-                            () = tokio::time::sleep(time_left) => poll.ended_at + pause / 2,
-                            () = self.outdated.notified() => {
-             is_awaited = true;
-             poll.began_at
-            }
-                            () = lookup_changed => poll.began_at,
-                        };
-        }
-    }
-
-    /// Brings a pass if the result is another, or if a pass is waiting for it.
-    fn publish(&self, new: Published, is_awaited: bool) {
-        let mut latest = self.latest.lock();
-        let is_same = latest.as_ref().is_some_and(|last| last.is_same_as(&new));
-        *latest = Some(new);
-        drop(latest);
-        if is_awaited || !is_same {
-            (self.context.wake)();
-        }
-    }
-
-    async fn render(&self, spec: &RenderSpec, poll: &Poll, cached: &mut Option<CachedRender>) -> Result<Render, Error> {
-        let revision = poll.result.clone().map_err(|failure| spec.locate(source_error(failure)))?;
-        let source = Box::pin(self.render_unless_cached(spec, revision, cached)).await?;
-        Ok(Render { source, last_confirmed: poll.last_confirmed.clone() })
-    }
-
-    async fn render_unless_cached(
-        &self,
-        spec: &RenderSpec,
-        revision: Revision,
-        cached: &mut Option<CachedRender>,
-    ) -> Result<Arc<RenderedSource>, Error> {
-        let WorkerContext { remotes, reader, cache, .. } = &self.context;
-        let of_revision = cached.as_ref().filter(|cached| cached.revision == revision);
-        if let Some(cached) = of_revision.filter(|cached| !cached.depends_on_cluster()) {
-            return cached.output.result.clone();
-        }
-        let cluster = remotes.cluster.catalog.capabilities().await.map_err(|error| {
-            spec.locate(Error::new(Severity::Transient, format!("cannot read the cluster's version and APIs: {error}")))
-        })?;
-        let earlier = self.earlier.lock().clone();
-        if let Some(cached) = of_revision.filter(|cached| cached.cluster == cluster)
-            && cached.is_current(reader, &earlier).await
-        {
-            return cached.output.result.clone();
-        }
-
-        let renderer = remotes.renderer.as_ref().map_err(|failure| spec.locate(source_error(failure.clone())))?;
-        let _slot = self.poller.render_slots.acquire().await;
-        let began_at = Instant::now();
-        let earlier = self.earlier.lock().clone();
-        let output =
-            RenderJob { spec, revision: &revision, renderer, cluster: &cluster, reader, earlier: &earlier }.run().await;
-        METRICS.observe_source_duration(SourceOperation::Render, &output.result, began_at.elapsed());
-        let watching = Watching { reader, cache, signal: &self.lookup_signal };
-        cached.insert(CachedRender::new(revision, cluster, output, watching).await).output.result.clone()
-    }
-}
-
-impl Published {
-    fn is_same_as(&self, other: &Self) -> bool {
-        let id = |render: &Render| render.source.id;
-        self.result_number == other.result_number
-            && match (&self.renders, &other.renders) {
-                (Ok(own), Ok(others)) => own.iter().map(id).eq(others.iter().map(id)),
-                (Err(own), Err(others)) => own == others,
-                _ => false,
-            }
     }
 }

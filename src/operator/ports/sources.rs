@@ -49,7 +49,7 @@ impl WatchedSources<'_> {
     /// Lets other configs have these workers' remotes polled.
     fn publish_pollers(&self, workers: &SourceWorkers) {
         if let Some(published) = self.0.shared.registry.relations.lock().get_mut(self.0.config.id()) {
-            published.pollers = workers.pollers().map(Arc::downgrade).collect();
+            published.pollers = workers.pollers().map(|poller| Arc::downgrade(&poller)).collect();
         }
     }
 }

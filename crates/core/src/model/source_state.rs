@@ -51,19 +51,29 @@ pub struct SourceVerdict {
 /// The poller advances it for as long as the remote stays at that revision. Everyone who holds a render of that revision
 /// can therefore tell how current the render is, and a poll that finds nothing new costs no pass.
 #[derive(Clone, Debug)]
-pub struct LastConfirmed(Arc<Mutex<Instant>>);
+pub struct LastConfirmed {
+    at: Arc<Mutex<Instant>>,
+    /// The same for each further remote that a render has read.
+    further: Vec<Self>,
+}
 
 impl LastConfirmed {
     pub fn new(at: Instant) -> Self {
-        Self(Arc::new(Mutex::new(at)))
+        Self { at: Arc::new(Mutex::new(at)), further: Vec::new() }
+    }
+
+    /// A render of several remotes is only as current as the one that was polled longest ago.
+    pub fn with_further(&self, further: Vec<Self>) -> Self {
+        Self { at: self.at.clone(), further }
     }
 
     pub fn get(&self) -> Instant {
-        *self.0.lock()
+        let own = *self.at.lock();
+        self.further.iter().map(Self::get).fold(own, Instant::min)
     }
 
     pub fn advance(&self, to: Instant) {
-        let mut at = self.0.lock();
+        let mut at = self.at.lock();
         *at = to.max(*at);
     }
 }

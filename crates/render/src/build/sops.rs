@@ -128,11 +128,27 @@ pub async fn decrypt(job: &Job, age_keys: &[String], file: EncryptedFile) -> Res
     invocation.set_env("SOPS_CONFIG", "/dev/null");
     let output = invocation.run_in_render_slot(job).await?;
     match output.exit_code {
-        0 => Ok(DecryptedFile { bytes: output.stdout, encrypted: file }),
+        0 => Ok(match unwrapped(&output.stdout, &file) {
+            Some(bytes) => DecryptedFile { bytes, encrypted: EncryptedFile { format: "binary", ..file } },
+            None => DecryptedFile { bytes: output.stdout, encrypted: file },
+        }),
         128 => Err(cannot_decrypt("none of the age keys in decryption.secretRef opens it")),
         24 | 25 | 51 | 52 => Err(cannot_decrypt("it fails its MAC check, so it was changed after SOPS encrypted it")),
         _ => Err(cannot_decrypt("it is not a file as SOPS writes them")),
     }
+}
+
+/// Returns the content of a JSON or YAML file that sops has encrypted as binary. Until it is decrypted, that looks like
+/// a document with the one field `data`. It is taken for a wrapper if that field holds documents itself.
+fn unwrapped(decrypted: &[u8], file: &EncryptedFile) -> Option<Vec<u8>> {
+    if !matches!(file.format, "json" | "yaml") {
+        return None;
+    }
+    let [Document { value, .. }] = &read::documents(decrypted, "").ok()?[..] else { return None };
+    let content = value.as_object().filter(|fields| fields.len() == 1)?.get("data")?.as_str()?;
+    let documents = read::documents(content.as_bytes(), "").ok()?;
+    let is_structured = |document: &Document| document.value.is_object() || document.value.is_array();
+    (!documents.is_empty() && documents.iter().all(is_structured)).then(|| content.into())
 }
 
 #[cfg(test)]

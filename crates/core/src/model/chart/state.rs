@@ -22,6 +22,9 @@ pub struct ChartState {
     pub next_revision: u32,
     /// A digest of the templates and the values.
     pub input_digest: String,
+    /// A digest of the settings of the post-render. It is empty if there is none.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub post_render_digest: String,
     /// A digest of what Helm gave, before the `overrides`.
     pub output_digest: String,
     /// The chart's objects, and those of its earlier revisions that had yet to be pruned.

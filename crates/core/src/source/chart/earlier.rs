@@ -101,9 +101,9 @@ impl Earlier {
         self.status.history.first().map_or(0, |newest| newest.revision)
     }
 
-    /// Whether the config's last content was made from this very source, with the same values.
-    pub(super) fn was_made_from(&self, source: &ObservedSource) -> bool {
-        self.has_same_basis && self.status.observed_sources.contains(source)
+    /// Whether the config's last content was made from these very sources, with the same values.
+    pub(super) fn was_made_from(&self, sources: &[ObservedSource]) -> bool {
+        self.has_same_basis && sources.iter().all(|source| self.status.observed_sources.contains(source))
     }
 
     /// Whether the request for new generated values is about this object.

@@ -18,15 +18,20 @@ enum Likeness {
 }
 
 /// Returns, for each draw, the position of its earlier self in `kept`. A certificate or a hash is matched even if its
-/// arguments have changed.
-pub(super) fn match_draws(draws: &[Draw], places: &[Vec<Place>], kept: &[KeptDraw]) -> Vec<Option<usize>> {
+/// arguments have changed. With `has_same_calls`, no call has shifted, so another name does not mean another object.
+pub(super) fn match_draws(
+    draws: &[Draw],
+    places: &[Vec<Place>],
+    kept: &[KeptDraw],
+    has_same_calls: bool,
+) -> Vec<Option<usize>> {
     let mut candidates = Vec::new();
     for (new, draw) in draws.iter().enumerate().filter(|(_, draw)| draw.kind() != DrawKind::Clock) {
         let mut all = draws.iter().chain(kept.iter().map(|kept| &kept.draw));
-        let is_repeated = all.any(|other| other.site == draw.site && other.occurrence > 0);
+        let may_have_shifted = !has_same_calls && all.any(|other| other.site == draw.site && other.occurrence > 0);
         for (old, earlier) in kept.iter().enumerate() {
             // In a loop, the same call for another object is not the same draw. A new user gets no former one's password.
-            let is_for_another = is_repeated && !places[new].is_empty() && !earlier.places.is_empty();
+            let is_for_another = may_have_shifted && !places[new].is_empty() && !earlier.places.is_empty();
             if let Some(likeness) = likeness(draw, &places[new], earlier)
                 && !(likeness == Likeness::SameCall && is_for_another)
             {

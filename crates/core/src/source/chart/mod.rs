@@ -19,6 +19,7 @@ mod runner;
 mod secrecy;
 mod settle;
 mod takeover;
+mod target_path;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -30,4 +31,5 @@ pub use ports::{Chart, ChartPorts, HelmRelease, TemplateOutput};
 pub use release::{ChartOutcome, RenderedChart, render_chart};
 pub use runner::{MAX_ANSWER_BYTES, is_same_but_for_own};
 pub use secrecy::masked_run;
-pub use values::{mask_values, merge_values};
+pub use target_path::TargetPath;
+pub use values::{ChartValues, Values, merge_values};

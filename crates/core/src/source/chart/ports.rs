@@ -10,12 +10,13 @@ use crate::{
     manifest::CompactDocument,
     model::{
         Error,
-        chart::{Draw, Lookup, TemplateRun},
+        chart::{ChartState, Draw, Lookup, TemplateRun},
     },
 };
 
 /// Everything is read as the config's identity.
 pub trait ChartPorts {
+    /// The manifests are post-rendered, as are those in Helm's records, so their names are those in the cluster.
     async fn run_templates(&self, run: &TemplateRun) -> Result<TemplateOutput, Error>;
     /// Returns the objects that the lookup finds. A kind that is not served has none.
     async fn read(&self, lookup: &Lookup) -> Result<Vec<Json>, Error>;
@@ -52,8 +53,17 @@ pub struct Chart {
     pub namespace: String,
     /// A digest of the templates and the values.
     pub input_digest: String,
+    /// A digest of the settings of the post-render. It is empty if there is none.
+    pub post_render_digest: String,
     /// The values that the config gives, merged. It is `None` if only the renderer can read them.
     pub values: Option<Value>,
     /// The config takes over or observes what Helm may have installed.
     pub follows_helm: bool,
+}
+
+impl Chart {
+    /// Whether the templates make the calls that they made for this state, while their objects may have other names.
+    pub(super) fn differs_only_in_post_render(&self, state: &ChartState) -> bool {
+        self.input_digest == state.input_digest && self.post_render_digest != state.post_render_digest
+    }
 }

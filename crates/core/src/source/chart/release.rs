@@ -32,11 +32,11 @@ pub struct ChartOutcome {
     pub lookups: Vec<(Lookup, Result<Vec<Json>, Error>)>,
 }
 
-/// `source` is the remote and the revision of it that has the chart.
+/// `sources` are the remotes that have the chart and its values, each with its revision.
 pub async fn render_chart<P: ChartPorts>(
     ports: &P,
     chart: &Chart,
-    source: &ObservedSource,
+    sources: &[ObservedSource],
     earlier: &Earlier,
 ) -> ChartOutcome {
     let previous = earlier.state(&chart.release);
@@ -48,7 +48,7 @@ pub async fn render_chart<P: ChartPorts>(
     };
     let marks = HelmMarks { release_name: &chart.name, release_namespace: &chart.namespace, is_own: &is_own };
     let mut runner = Runner::new(ports, expected, marks);
-    let result = match choose_revision(&mut runner, chart, source, earlier).await {
+    let result = match choose_revision(&mut runner, chart, sources, earlier).await {
         Ok((run, state)) => finish(ports, &run, state).await,
         Err(error) => Err(error),
     };
@@ -63,14 +63,14 @@ pub async fn render_chart<P: ChartPorts>(
 async fn choose_revision<P: ChartPorts>(
     runner: &mut Runner<'_, P>,
     chart: &Chart,
-    source: &ObservedSource,
+    sources: &[ObservedSource],
     earlier: &Earlier,
 ) -> Result<(Run, Arc<ChartState>), Error> {
     let stored = earlier.state(&chart.release);
     let Some(previous) = stored.filter(|_| earlier.has_applied_anything()) else {
         // Until the config has written anything, the cluster decides what the release is.
         let previous = stored.cloned().unwrap_or_default();
-        let predecessor = Predecessor::find(runner, chart, source, earlier).await?;
+        let predecessor = Predecessor::find(runner, chart, sources, earlier).await?;
         if let Some(settled) = predecessor.continue_unchanged(runner, chart, earlier, &previous).await? {
             return Ok(conclude(chart, earlier, &previous, settled, predecessor.next_revision));
         }
@@ -132,8 +132,14 @@ async fn next_revision<P: ChartPorts>(
     };
     let mut view = View { is_hidden: &is_renewed, ..View::live(version) };
     loop {
-        let input =
-            SettleInput { view: &view, namespace: &chart.namespace, earlier, previous, is_same_revision: false };
+        let input = SettleInput {
+            view: &view,
+            namespace: &chart.namespace,
+            earlier,
+            previous,
+            is_same_revision: false,
+            has_same_calls: chart.differs_only_in_post_render(previous),
+        };
         match settle(runner, objects, &input).await {
             Ok(settled) => return Ok(conclude(chart, earlier, previous, settled, 0)),
             // Many charts refuse to draw a password in an upgrade.
@@ -181,6 +187,7 @@ fn conclude(
         version,
         next_revision: next_revision.max(version.revision.saturating_add(1)),
         input_digest: chart.input_digest.clone(),
+        post_render_digest: chart.post_render_digest.clone(),
         output_digest: run.output_digest(),
         lookups: run.own_lookups(&own_names),
         objects: own_names,

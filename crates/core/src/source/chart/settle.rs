@@ -29,6 +29,8 @@ pub(super) struct SettleInput<'a> {
     pub previous: &'a ChartState,
     /// This is the revision that `previous` or the existing objects are of, so it keeps its times and its Jobs' names.
     pub is_same_revision: bool,
+    /// Only the post-render has changed since `previous`.
+    pub has_same_calls: bool,
 }
 
 pub(super) struct Settled {
@@ -64,7 +66,7 @@ pub(super) async fn settle<P: ChartPorts>(
     let first = runner.run(view, usable.map(|kept| kept.draw.clone()).collect()).await?;
     let layout = Layout::of(runner, view, &first, namespace).await?;
     let places = layout.places();
-    let matches = match_draws(&layout.sample.draws, &places, &kept);
+    let matches = match_draws(&layout.sample.draws, &places, &kept, input.has_same_calls);
     if let Some(place) = lost_value(&layout.sample.draws, &places, &kept, &matches, previous.version.revision) {
         return Err(stall(&place.object, &place.field, "the chart now draws another kind of value for it"));
     }

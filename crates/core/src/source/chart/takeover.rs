@@ -7,6 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use super::{
+    crds::is_from_crds_folder,
     earlier::Earlier,
     existing::{ExistingObjects, live},
     fields::{Comparison, VaryingField, compare, name_of},
@@ -52,7 +53,7 @@ impl Predecessor {
     pub async fn find<P: ChartPorts>(
         runner: &mut Runner<'_, P>,
         chart: &Chart,
-        source: &ObservedSource,
+        sources: &[ObservedSource],
         earlier: &Earlier,
     ) -> Result<Self, Error> {
         let namespace = &chart.namespace;
@@ -74,7 +75,7 @@ impl Predecessor {
                 objects: ExistingObjects::new([], namespace, earlier),
                 version: ReleaseVersion::numbered(revision),
                 next_revision: revision.saturating_add(1),
-                evidence: if earlier.was_made_from(source) { Evidence::Unchanged } else { Evidence::Changed },
+                evidence: if earlier.was_made_from(sources) { Evidence::Unchanged } else { Evidence::Changed },
             });
         }
         let Some(HelmRelease { revision, newest_revision, values, manifests }) = release else {
@@ -113,7 +114,8 @@ impl Predecessor {
         let as_it_is = View::live(self.version);
         let view = if self.version.is_upgrade { &as_it_is } else { &as_install };
         let is_same_revision = previous.release.is_empty() || previous.input_digest == chart.input_digest;
-        let input = SettleInput { view, namespace, earlier, previous, is_same_revision };
+        let has_same_calls = chart.differs_only_in_post_render(previous);
+        let input = SettleInput { view, namespace, earlier, previous, is_same_revision, has_same_calls };
         let is_charts_fault = |error: &Error| error.is(Stall::InvalidSource) || error.is(Stall::GeneratedValue);
         let mut settled = match settle(runner, &self.objects, &input).await {
             // The chart did render for the revision that is running, so it has changed.
@@ -168,13 +170,14 @@ impl Predecessor {
         Ok(Some(settled))
     }
 
-    /// Whether the run has the earlier manifests, apart from the fields that vary anyway. Helm's records have no hooks.
+    /// Whether the run has the earlier manifests, apart from the fields that vary anyway. Helm's records have no hooks
+    /// and no `crds/`.
     fn is_as_declared(&self, run: &Run, names: &[ObjectName], varying: &[VaryingField], count: Option<usize>) -> bool {
         let mut ordinary_count = 0;
         for (position, (manifest, name)) in run.manifests.iter().zip(names).enumerate() {
             let mut manifest = manifest.normalized();
             let is_hook = annotation(&manifest, "helm.sh/hook").is_some();
-            if is_hook && count.is_some() {
+            if is_from_crds_folder(&manifest) || is_hook && count.is_some() {
                 continue;
             }
             let Some(declared) = self.objects.declared(name, &manifest) else {
@@ -237,7 +240,11 @@ async fn varying_fields<P: ChartPorts>(
 /// Returns the manifests that an install would have, or none if the chart can't be installed as things are.
 async fn install_manifests<P: ChartPorts>(runner: &mut Runner<'_, P>) -> Result<Vec<Value>, Error> {
     match runner.run(&View::live(ReleaseVersion::INSTALL), Vec::new()).await {
-        Ok(run) => Ok(run.manifests.iter().map(CompactDocument::normalized).collect()),
+        // A CRD that several releases bring says nothing about this one.
+        Ok(run) => {
+            let manifests = run.manifests.iter().map(CompactDocument::normalized);
+            Ok(manifests.filter(|manifest| !is_from_crds_folder(manifest)).collect())
+        }
         Err(error) if error.is(Stall::InvalidSource) => Ok(Vec::new()),
         Err(error) => Err(error),
     }

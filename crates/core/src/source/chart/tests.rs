@@ -116,12 +116,13 @@ impl Release {
             name: "app".into(),
             namespace: "n".into(),
             input_digest: version.into(),
+            post_render_digest: String::new(),
             values: Some(json!({})),
             follows_helm: true,
         };
         let source = ObservedSource::stored("Git", "g", "");
         let rendered =
-            render_chart(&Ports(self, templates), &chart, &source, &self.earlier).now_or_never().unwrap().result?;
+            render_chart(&Ports(self, templates), &chart, &[source], &self.earlier).now_or_never().unwrap().result?;
         for entry in &self.earlier.status.resources {
             self.live.remove(&entry.name);
         }

@@ -1,5 +1,5 @@
 //! Does all that Helm does with a chart except render its templates: checks the values against the schemas, and collects
-//! the CRDs of the subcharts that are enabled. A schema can name a URL, so this run has no sockets.
+//! the CRDs of the subcharts that are enabled. This run has no sockets, so what a schema names is fetched first.
 
 use std::fs;
 
@@ -9,6 +9,7 @@ use sha2::{Digest, Sha256};
 use super::{
     command::{CHART_FOLDER, offline_template, run_helm, values_file_name},
     files::{self, Change, ChartFile, Role},
+    schemas::RemoteSchemas,
 };
 use crate::{
     build::{context::BuildContext, parse::decode_text, staging::Staging},
@@ -19,7 +20,7 @@ use crate::{
 
 pub async fn inspect(context: &BuildContext<'_>, staging: Staging, name: &str) -> Result<InspectedChart, RenderError> {
     let values_count = context.release.values.len();
-    let (staging, summary) = run_blocking(move || {
+    let (staging, mut summary) = run_blocking(move || {
         let summary = remove_templates(&staging, values_count)?;
         Ok((staging, summary))
     })
@@ -27,7 +28,9 @@ pub async fn inspect(context: &BuildContext<'_>, staging: Staging, name: &str) -
     let mut crds = String::new();
     if summary.has_schema_or_crd {
         let invocation = offline_template(context.release, staging.root());
-        crds = decode_text(&run_helm(context, invocation, &staging, name).await?, name)?;
+        summary.schemas.fetch(context).await?;
+        let output = run_helm(context, invocation, &staging, name).await;
+        crds = decode_text(&output.map_err(|error| summary.schemas.explain(error))?, name)?;
     }
     Ok(InspectedChart { label: name.to_owned(), name: summary.chart_name, input_digest: summary.input_digest, crds })
 }
@@ -36,6 +39,7 @@ struct Summary {
     chart_name: String,
     input_digest: String,
     has_schema_or_crd: bool,
+    schemas: RemoteSchemas,
 }
 
 /// It blocks.
@@ -50,16 +54,21 @@ fn remove_templates(staging: &Staging, values_count: usize) -> Result<Summary, R
         add(&name, &fs::read(staging.root().join(&name))?);
     }
     let mut has_schema_or_crd = false;
+    let mut schemas = RemoteSchemas::new(staging.root());
     files::visit(&chart, &staging.limits, &mut |ChartFile { role, path, content, .. }| {
         has_schema_or_crd |= matches!(role, Role::Schema | Role::Crd);
         if matches!(role, Role::Template | Role::Settings) {
             add(path, content);
         }
-        if role == Role::Template { Change::Remove } else { Change::Keep }
+        match role {
+            Role::Template => Change::Remove,
+            Role::Schema => schemas.redirect(content),
+            _ => Change::Keep,
+        }
     })?;
     // Helm reports a `Chart.yaml` that is missing or does not parse, once it runs.
     let metadata = read::documents(&fs::read(chart.join("Chart.yaml")).unwrap_or_default(), "Chart.yaml");
     let chart_name = metadata.iter().flatten().find_map(|document| document.value["name"].as_str());
     let input_digest = hash.finalize().iter().take(16).map(|byte| format!("{byte:02x}")).collect();
-    Ok(Summary { chart_name: chart_name.unwrap_or_default().to_owned(), input_digest, has_schema_or_crd })
+    Ok(Summary { chart_name: chart_name.unwrap_or_default().to_owned(), input_digest, has_schema_or_crd, schemas })
 }

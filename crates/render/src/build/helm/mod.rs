@@ -5,6 +5,7 @@ mod files;
 mod inspect;
 mod recorder;
 mod rewrite;
+mod schemas;
 mod stage;
 mod stand_in;
 mod templates;
@@ -17,13 +18,16 @@ use desiredconfig_core::model::chart::TemplateRun;
 use parking_lot::Mutex;
 
 use self::{
-    command::{offline_template, run_helm},
+    command::{CHART_FOLDER, offline_template, run_helm},
+    files::{Change, ChartFile, Role},
     recorder::Recorder,
+    schemas::RemoteSchemas,
     stage::stage,
 };
 use super::{context::BuildContext, parse::decode_text};
 use crate::{
     error::RenderError,
+    job::run_blocking,
     protocol::{InspectedChart, OutputFile, Rendered},
     tree::Node,
 };
@@ -38,9 +42,21 @@ pub struct OfflineRender {
 pub async fn render_offline(context: &BuildContext<'_>, folder: Node) -> Result<OfflineRender, RenderError> {
     let name = folder.display_name();
     let staging = stage(context, folder).await?;
+    let (staging, mut schemas) = run_blocking(move || {
+        let mut schemas = RemoteSchemas::new(staging.root());
+        let mut redirect = |ChartFile { role, content, .. }: ChartFile| match role {
+            Role::Schema => schemas.redirect(content),
+            _ => Change::Keep,
+        };
+        files::visit(&staging.root().join(CHART_FOLDER), &staging.limits, &mut redirect)?;
+        Ok((staging, schemas))
+    })
+    .await?;
+    schemas.fetch(context).await?;
     let render_once = || async {
         let invocation = offline_template(context.release, staging.root());
-        decode_text(&run_helm(context, invocation, &staging, &name).await?, &name)
+        let output = run_helm(context, invocation, &staging, &name).await;
+        decode_text(&output.map_err(|error| schemas.explain(error))?, &name)
     };
     let text = render_once().await?;
     let varies = render_once().await? != text;
