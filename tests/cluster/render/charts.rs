@@ -100,3 +100,26 @@ fn a_failing_template_is_named_with_its_line_and_without_secret_values() {
     secret(&format!("a: *{CANARY}")).fails("failed to parse");
     assert_eq!(secret("b: {c: ''}").render().unwrap()["files"][0]["is_secret"], true);
 }
+
+#[test]
+fn a_schemas_remote_documents_are_fetched_and_only_a_needed_one_must_exist() {
+    let port = json!({"definitions": {"port": {"$ref": "parts/number.json"}}}).to_string();
+    REMOTES.write("refs", &[("port.json", &port), ("parts/number.json", r#"{"type": "integer"}"#)]);
+    let schema = |file: &str| {
+        json!({"properties": {"port": {"$ref": format!("{}/refs/{file}#/definitions/port", REMOTES.url)}}}).to_string()
+    };
+    let chart_yaml = chart_file("web", "1.0.0") + "dependencies: [{name: db, version: 1.0.0, condition: withDb}]";
+    let files = [
+        ("Chart.yaml", &*chart_yaml),
+        ("values.yaml", "withDb: false"),
+        ("values.schema.json", &schema("port.json")),
+        ("templates/a.yaml", &config_map("a")),
+        ("charts/db/Chart.yaml", &chart_file("db", "1.0.0")),
+        ("charts/db/values.schema.json", &schema("gone.json")),
+    ];
+    REMOTES.commit("referring", &files);
+    let with = |values: &str| git("referring").with("/release/values", json!([values]));
+    assert!(with("port: 80").text().contains("ConfigMap"));
+    with("port: http").fails("integer");
+    with("withDb: true").fails("gone.json");
+}

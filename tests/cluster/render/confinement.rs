@@ -69,12 +69,15 @@ fn a_remote_that_says_nothing_is_given_up() {
 }
 
 #[test]
-fn helm_cannot_follow_a_schema_to_the_network_or_to_a_file() {
+fn helm_cannot_follow_a_schema_to_a_file_or_beyond_the_allowed_prefixes() {
     let served = REMOTES.write("schemas", &[("a.json", &json!({"required": [CANARY]}).to_string())]);
-    for target in [format!("{}/schemas/a.json", REMOTES.url), format!("file://{}/a.json", served.display())] {
+    for (target, cause) in [
+        (format!("{}/schemas/a.json", REMOTES.url), "is not allowed"),
+        (format!("file://{}/a.json", served.display()), "permission denied"),
+    ] {
         REMOTES.write("schema.git", &[("values.schema.json", &json!({"$ref": target}).to_string())]);
         commit_chart("schema", &config_map("a"));
-        git("schema").fails("permission denied");
+        git("schema").allow_only(&[&format!("{}/schema.git", REMOTES.url)]).fails(cause);
     }
     assert!(requests_under("/schemas/").is_empty());
 }

@@ -64,3 +64,19 @@ fn kustomize_and_helm_get_their_files_decrypted() {
         assert!(file["is_secret"] == true && has(CANARY) && expected.iter().all(|part| has(part)), "{file}");
     }
 }
+
+#[test]
+fn a_file_that_was_encrypted_as_binary_comes_out_as_it_went_in() {
+    let key = AgeKey::generate();
+    let as_json = testbed::yaml(&secret()).to_string();
+    let wrapped_in_yaml = key.encrypt("a.yaml", &json!({"data": secret().replace("Secret", "Other")}).to_string());
+    let files = [
+        ("a.json", key.encrypt("a.bin", &as_json.replace("Secret", "Other")), as_json.replace("Secret", "Other")),
+        ("b.yaml", wrapped_in_yaml, secret().replace("Secret", "Other")),
+        ("c.yaml", key.encrypt("c.yaml", "data: text\n"), "data: text\n".to_owned()),
+    ];
+    REMOTES.commit("sops-binary", &files.each_ref().map(|(name, encrypted, _)| (*name, &**encrypted)));
+    for (name, _, expected) in &files {
+        assert_eq!(git("sops-binary").path(name).with("/options/age_keys", json!([key.text])).text(), *expected);
+    }
+}

@@ -13,6 +13,7 @@ mod moves;
 mod moving;
 mod releases;
 mod secrecy;
+mod values;
 
 use std::{process::Command, sync::LazyLock};
 

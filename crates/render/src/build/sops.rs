@@ -146,9 +146,12 @@ fn unwrapped(decrypted: &[u8], file: &EncryptedFile) -> Option<Vec<u8>> {
     }
     let [Document { value, .. }] = &read::documents(decrypted, "").ok()?[..] else { return None };
     let content = value.as_object().filter(|fields| fields.len() == 1)?.get("data")?.as_str()?;
-    let documents = read::documents(content.as_bytes(), "").ok()?;
-    let is_structured = |document: &Document| document.value.is_object() || document.value.is_array();
-    (!documents.is_empty() && documents.iter().all(is_structured)).then(|| content.into())
+    let is_structured = match read::documents(content.as_bytes(), "") {
+        Ok(documents) => !documents.is_empty(),
+        // The reader of manifests takes no list.
+        Err(_) => serde_saphyr::from_str::<Vec<serde::de::IgnoredAny>>(content).is_ok_and(|items| !items.is_empty()),
+    };
+    is_structured.then(|| content.into())
 }
 
 #[cfg(test)]
