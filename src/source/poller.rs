@@ -208,7 +208,6 @@ impl RemotePoller {
     }
 
     /// Notes that the remote has answered a render with `Retry-After`. Polls fail until then, so no render follows them.
-    #[expect(dead_code)]
     pub(super) fn hold_off(&self, retry_after: Duration) {
         self.remotes.hold_offs.start(&self.remote, retry_after, RefusedStep::Render);
     }

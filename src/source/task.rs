@@ -165,7 +165,8 @@ impl Task {
         }
 
         let began_at = Instant::now();
-        let source = match self.reusable_result(spec, last).await {
+        let reusable = self.reusable_result(spec, last).await;
+        let source = match reusable {
             Some(result) => result?,
             None => {
                 let failing_since = last.and_then(CachedRender::failing_since);
