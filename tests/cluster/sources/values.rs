@@ -22,7 +22,7 @@ fn commit_chart(repository: &str, more: &[(&str, &str)]) -> String {
 fn follow<'a>(config: &'a Config, repository: &str, more: Value) -> &'a Config {
     let mut source = git(repository, "web");
     source.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
-    config.set(json!({"resourcesFrom": [source]}))
+    config.set(json!({"takeOver": true, "resourcesFrom": [source]}))
 }
 
 fn give_secret(config: &Config, name: &str, entries: Value) {
@@ -70,20 +70,22 @@ fn an_encrypted_value_is_hidden_also_where_a_patch_copies_it() {
     let key = AgeKey::generate();
     give_secret(&config, "age", json!({"a.agekey": key.text}));
     commit_chart("hidden", &[("web/secret.yaml", &key.encrypt("a.yaml", "db: {password: canary-7731}"))]);
-    let with_patch = |from: &str| {
-        let patch = json!([{"op": "copy", "from": from, "path": "/data/copy"}]).to_string();
+    let with_patch = |operation: Value| {
+        let patch = json!([operation]).to_string();
         json!({
             "decryption": {"secretRef": {"name": "age"}},
             "helm": {"valuesFrom": [{"file": "secret.yaml"}], "values": {"a": "shown"}},
             "kustomize": {"namePrefix": "p-", "patches": [{"target": {"kind": "ConfigMap"}, "patch": patch}]},
         })
     };
-    follow(&config, "hidden", with_patch("/data/password")).set(json!({"mode": "Apply"})).wait_for("Ready");
+    let copy = json!({"op": "copy", "from": "/data/password", "path": "/data/copy"});
+    follow(&config, "hidden", with_patch(copy)).set(json!({"mode": "Apply"})).wait_for("Ready");
     assert_eq!(config.live("v1", "configmaps/p-web")["data"]["copy"], "canary-7731");
     config.kubectl(&["patch", "configmap", "p-web", "-p", r#"{"data": {"key": "x", "copy": "y", "password": "z"}}"#]);
     config.wait_for("Drifted");
     let diff = format!("{:?}", cli(&config, &["diff", &config.name], ""));
-    follow(&config, "hidden", with_patch("/data/none")).wait_condition("SourceReady", "False", "/data/none");
+    let failing = json!({"op": "remove", "path": "/data/none"});
+    follow(&config, "hidden", with_patch(failing)).wait_condition("SourceReady", "False", "/data/none");
     let said = format!("{diff} {} {:?} {}", config.status(), config.events(), config.operator.log());
     assert!(diff.contains("shown") && !said.contains("canary-7731"), "{said}");
 }
@@ -118,7 +120,6 @@ fn a_post_rendered_release_is_taken_over_unchanged_and_an_edit_of_the_patch_keep
     // Helm's records have no CRDs, so this patch leaves the release as it is.
     let patch = json!([{"op": "add", "path": "/metadata/annotations", "value": {"patched": "yes"}}]).to_string();
     let patches = json!([{"target": {"kind": "CustomResourceDefinition"}, "patch": patch}]);
-    config.set(json!({"takeOver": true}));
     follow(&config, "patched", json!({"kustomize": {"patches": patches}})).wait_for("Ready");
     assert_eq!((value(&config, "web"), passwords("")), (json!("1"), first.clone()));
     let annotations = config.kubectl(&["get", "crd", "widgets.patched.example.com", "-o", "jsonpath={..annotations}"]);
