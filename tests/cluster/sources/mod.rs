@@ -11,9 +11,11 @@ mod last_good;
 mod lookups;
 mod moves;
 mod moving;
+mod namespace;
 mod releases;
 mod secrecy;
 mod values;
+mod variables;
 
 use std::{process::Command, sync::LazyLock};
 
