@@ -15,6 +15,7 @@ mod moving;
 mod namespace;
 mod releases;
 mod secrecy;
+mod values;
 mod variables;
 
 use std::{process::Command, sync::LazyLock};
