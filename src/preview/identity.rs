@@ -15,8 +15,6 @@ use serde_json::Value;
 use super::session::Session;
 use crate::cluster::{ApiError, ObjectClient, Resource};
 
-pub(super) const RBAC: &str = "rbac.authorization.k8s.io/v1";
-
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Account {
     pub namespace: String,

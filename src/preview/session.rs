@@ -15,11 +15,10 @@ use desiredconfig_render::{Remote, RenderError, Renderer, Revision};
 use serde_json::Value;
 use tokio::sync::{Mutex, OnceCell};
 
-use super::{
-    checkout::{Checkout, StandIn},
-    identity::RBAC,
-};
+use super::checkout::{Checkout, StandIn};
 use crate::cluster::{ApiError, Audience, Cluster, ObjectClient, Resource, explain_for};
+
+pub(super) const RBAC: &str = "rbac.authorization.k8s.io/v1";
 
 type StoredConfig = Result<Option<Arc<Config>>, ApiError>;
 

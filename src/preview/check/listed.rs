@@ -6,16 +6,16 @@ use std::{
 };
 
 use desiredconfig_core::{
-    api::{Json, Mode},
-    model::ObjectKey,
+    api::{Json, Mode, names},
+    model::{Config, ConfigId, ObjectKey},
     plan::Intent,
 };
 use serde_json::Value;
 
-use super::walk::stored_children;
 use crate::preview::{
-    identity::{Grant, Identity, RBAC},
+    identity::{Grant, Identity},
     ports::GivenConfig,
+    session::RBAC,
 };
 
 /// A manifest that a config would apply.
@@ -34,6 +34,20 @@ pub struct Listed {
     pub manifests: BTreeMap<ObjectKey, Arc<Manifest>>,
     /// The configs that are in an inventory, and no longer in that config's content.
     pub dropped: HashSet<ObjectKey>,
+}
+
+pub fn config_key(id: &ConfigId) -> ObjectKey {
+    ObjectKey::new(names::API_VERSION, names::KIND, &id.namespace, &id.name)
+}
+
+pub fn config_id(key: &ObjectKey) -> ConfigId {
+    ConfigId::new(&key.namespace, &key.name)
+}
+
+/// Returns the other configs in the config's inventory.
+pub fn stored_children(config: &Config) -> impl Iterator<Item = ObjectKey> {
+    let entries = config.status.iter().flat_map(|status| &status.resources).filter(|entry| entry.role.is_none());
+    entries.map(ObjectKey::of_entry).filter(|key| key.of.is_config() && config_id(key) != *config.id())
 }
 
 impl Listed {

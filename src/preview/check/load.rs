@@ -11,7 +11,7 @@ use desiredconfig_core::{
 };
 use serde_json::Value;
 
-use super::{listed::Manifest, walk::config_key};
+use super::listed::{Manifest, config_key};
 use crate::{
     cluster::Resource,
     preview::{

@@ -11,7 +11,10 @@ use std::collections::HashSet;
 
 use desiredconfig_core::model::{Cause, ConfigId, ObjectKey, Stall, Verb};
 
-use self::walk::{Tree, Walker, config_key};
+use self::{
+    listed::config_key,
+    walk::{Tree, Walker},
+};
 use super::{result::Preview, run::preview, session::Session};
 
 /// Each attempt settles one more level of configs that delete each other.

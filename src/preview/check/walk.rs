@@ -9,7 +9,7 @@ use std::{
 };
 
 use desiredconfig_core::{
-    api::{Spec, names},
+    api::Spec,
     compare::Secrecy,
     model::{
         Config, ConfigId, ObjectKey,
@@ -19,7 +19,7 @@ use desiredconfig_core::{
 use futures::{StreamExt, stream};
 
 use super::{
-    listed::{Listed, Manifest},
+    listed::{Listed, Manifest, config_id, config_key, stored_children},
     load::{LoadJob, LoadResult},
 };
 use crate::preview::{
@@ -64,20 +64,6 @@ struct Known<'a> {
     listed: &'a Listed,
     /// What the passes would delete. Before they have run, each config that is dropped is taken to be deleted.
     deleted: Option<&'a HashSet<ObjectKey>>,
-}
-
-pub fn config_key(id: &ConfigId) -> ObjectKey {
-    ObjectKey::new(names::API_VERSION, names::KIND, &id.namespace, &id.name)
-}
-
-fn config_id(key: &ObjectKey) -> ConfigId {
-    ConfigId::new(&key.namespace, &key.name)
-}
-
-/// Returns the other configs in the config's inventory.
-pub fn stored_children(config: &Config) -> impl Iterator<Item = ObjectKey> {
-    let entries = config.status.iter().flat_map(|status| &status.resources).filter(|entry| entry.role.is_none());
-    entries.map(ObjectKey::of_entry).filter(|key| key.of.is_config() && config_id(key) != *config.id())
 }
 
 impl<'a> Walker<'a> {

@@ -2,7 +2,7 @@
 
 use desiredconfig_core::{
     api::{Labels, names},
-    compare::{Secrecy, openapi},
+    compare::{Secrecy, first_violation, openapi},
     model::{
         AppliedChange, Blame, Cause, Error, GroupKind, ObjectKey, Owner, Refusal, Severity, Stall, Verb,
         live::{annotate, uid},
@@ -93,6 +93,17 @@ impl PreviewPorts<'_> {
             Blame::Object | Blame::Schema => {
                 refusal.error.severity == Severity::Transient || assumed.written.contains(&definition)
             }
+        }
+    }
+
+    /// Without a dry run, only the schema shows a field that the server would refuse. The input may change a CRD's.
+    fn require_valid_fields(&self, Target { kind, .. }: Target, write: &Write) -> Result<(), Error> {
+        let (Write::Create(body) | Write::Update { body, .. } | Write::Recreate(body)) = write else { return Ok(()) };
+        let mut provided = self.given.desired().flat_map(|desired| &desired.provided_kinds);
+        let is_provided = provided.any(|provided| provided.kind == *kind.resource.of.kind);
+        match first_violation(body, &kind.info.schema) {
+            Some(violation) if !is_provided => Err(Error::invalid(violation)),
+            _ => Ok(()),
         }
     }
 
@@ -224,7 +235,10 @@ impl Cluster for PreviewPorts<'_> {
             return Ok(WriteResult::Assumed(Some(Error::new(Severity::Transient, "its CRD is not installed yet"))));
         }
         let reply = match self.executor(options, target).dry_run_write(live, write).await {
-            Err(refusal) if self.is_inconclusive(target, &refusal) => WriteResult::Assumed(Some(unconfirmed(refusal))),
+            Err(refusal) if self.is_inconclusive(target, &refusal) => {
+                self.require_valid_fields(target, write)?;
+                WriteResult::Assumed(Some(unconfirmed(refusal)))
+            }
             reply => reply?,
         };
         let mut changes_spec = true;

@@ -17,27 +17,16 @@ use desiredconfig_render::{AccessPolicy, Location, check_location};
 use jiff::Timestamp;
 use parking_lot::Mutex;
 
-use super::shared::{Given, GivenObjects, PreviewPorts};
+use super::shared::{Given, Loading, PreviewPorts};
 use crate::{
     preview::{
         assumed::Assumed,
         checkout::git_location,
-        identity::{Access, Failure, Grant, Identity},
+        identity::{Access, Failure, Identity},
         session::Session,
     },
     source::{input_resource, location},
 };
-
-/// What the rest of the command's input means for the loading of one config.
-#[derive(Clone, Copy, Default)]
-pub struct Loading<'a> {
-    pub given_objects: Option<&'a GivenObjects<'a>>,
-    pub identity: Option<&'a Identity>,
-    pub grants: &'a [Grant],
-    pub is_pull_request: bool,
-    /// A URL may spell out a secret, so only the allowed remotes are reached.
-    pub is_secret: bool,
-}
 
 /// As much of a config's content as the caller may read.
 pub struct Readable {

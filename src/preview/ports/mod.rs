@@ -7,6 +7,6 @@ mod other_configs;
 mod own_config;
 mod shared;
 
-pub use content::{Loading, load_as_operator, load_newest, load_readable};
+pub use content::{load_as_operator, load_newest, load_readable};
 pub use own_config::has_same_data;
-pub use shared::{Given, GivenConfig, NoWatch, PreviewPorts};
+pub use shared::{Given, GivenConfig, Loading, NoWatch, PreviewPorts};

@@ -13,7 +13,6 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::content::Loading;
 use crate::preview::{
     assumed::Assumed,
     identity::{Grant, Identity},
@@ -82,6 +81,17 @@ pub struct Given<'a> {
 /// Manifests of the input that stand in for a config's ConfigMaps and Secrets of the same name. One that the input
 /// deletes is null.
 pub type GivenObjects<'a> = HashMap<ObjectKey, &'a Value>;
+
+/// What the rest of the command's input means for the loading of one config.
+#[derive(Clone, Copy, Default)]
+pub struct Loading<'a> {
+    pub given_objects: Option<&'a GivenObjects<'a>>,
+    pub identity: Option<&'a Identity>,
+    pub grants: &'a [Grant],
+    pub is_pull_request: bool,
+    /// A URL may spell out a secret, so only the allowed remotes are reached.
+    pub is_secret: bool,
+}
 
 #[derive(Clone, Copy)]
 pub struct PreviewPorts<'a> {
