@@ -10,10 +10,10 @@ use testbed::{cargo, project_root, run};
 /// The top-level modules of each crate, by its folder. A module may import only those before it.
 const LAYERS: [(&str, &str); 4] = [
     ("crates/core/src", "api model compare manifest readiness discovery plan source status pass fuzz"),
-    ("crates/http/src", "error basic_auth roots proxy client"),
+    ("crates/http/src", "error basic_auth roots verifier proxy client"),
     (
         "crates/render/src",
-        "error limits protocol address range access credential repository slots work_dir tree confine process_group \
+        "error limits protocol address range access docker_config credential repository slots work_dir tree confine process_group \
          job program fetch build engine socket renderer",
     ),
     ("src", "telemetry cluster leader source push operator preview audit agent cli"),
