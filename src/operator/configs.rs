@@ -25,7 +25,7 @@ struct Cache {
     /// The statuses that are being written. When the watch brings one of them back, the config needs no pass.
     expected_statuses: HashMap<ConfigId, Arc<Status>>,
     status_throttles: HashMap<ConfigId, StatusThrottle>,
-    /// The namesstatus_throttles whose watch may be missing changes, and since when.
+    /// The namespaces whose watch may be missing changes, and since when.
     broken_watches: HashMap<String, Instant>,
 }
 

@@ -38,6 +38,9 @@ pub struct Revision {
     /// The copy of the manifests that a rollback would restore. It is unset if the cluster has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kept: Option<SnapshotRef>,
+    /// The user who approved the revision.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approved_by: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]

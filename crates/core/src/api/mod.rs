@@ -1,5 +1,7 @@
 //! The `DesiredConfig` resource: its types, and the names that the operator stores in a cluster.
 
+mod approval;
+mod cluster;
 mod history;
 mod json;
 pub mod names;
@@ -8,8 +10,11 @@ mod references;
 mod rendering;
 mod source;
 mod spec;
+mod stage;
 mod status;
 
+pub use approval::*;
+pub use cluster::*;
 pub use history::*;
 pub use json::Json;
 use kube_core::CustomResourceExt;
@@ -18,6 +23,7 @@ pub use rendering::*;
 use serde_json::Value;
 pub use source::*;
 pub use spec::*;
+pub use stage::*;
 pub use status::*;
 
 /// Returns the CustomResourceDefinition, as `desiredconfig crd` prints it.

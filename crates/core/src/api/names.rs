@@ -5,6 +5,10 @@ pub const API_VERSION: &str = "desiredconfig.dev/v1";
 pub const KIND: &str = "DesiredConfig";
 pub const PLURAL: &str = "desiredconfigs";
 pub const CRD_NAME: &str = "desiredconfigs.desiredconfig.dev";
+pub const SET_KIND: &str = "DesiredConfigSet";
+pub const SET_PLURAL: &str = "desiredconfigsets";
+/// This label of a config names the set that has made it.
+pub const SET_LABEL: &str = "desiredconfig.dev/set";
 
 /// The field manager of the operator's writes to configs and to its CRD.
 pub const MANAGER: &str = "desiredconfig";
@@ -25,6 +29,12 @@ pub const RERUN_REQUESTED_AT: &str = "desiredconfig.dev/rerun-requested-at";
 pub const ROLLBACK: &str = "desiredconfig.dev/rollback";
 /// In this annotation of a config the operator keeps a [`RollbackState`](super::RollbackState).
 pub const ROLLBACK_STATE: &str = "desiredconfig.dev/rollback-state";
+/// The id of the pending change that a person has approved.
+pub const APPROVED: &str = "desiredconfig.dev/approved";
+/// The name of that person. The admission policy requires it to be the requester's.
+pub const APPROVED_BY: &str = "desiredconfig.dev/approved-by";
+/// While it equals [`APPROVED`], that approval also overrides the windows.
+pub const APPROVED_NOW: &str = "desiredconfig.dev/approved-now";
 /// The inventory of a small config until it has a status. It is written with the finalizer, which saves a request.
 pub const FIRST_INVENTORY: &str = "desiredconfig.dev/first-inventory";
 

@@ -60,6 +60,10 @@ pub struct Source {
     pub substitute: Option<Substitute>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verify: Option<Verify>,
+    /// Turns the Flux Kustomizations and HelmReleases, and the Argo CD Applications and ApplicationSets, among the
+    /// source's manifests into configs and sets.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub convert: bool,
 }
 
 impl Source {

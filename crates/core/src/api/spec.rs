@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
+    approval::{Approval, Window},
+    cluster::ClusterRef,
     json::Json,
     patterns::{DNS_LABEL, DNS_NAME, DURATION},
     source::Source,
@@ -131,6 +133,15 @@ pub struct Spec {
     /// With false, a hook of an install or an upgrade is an ordinary object, and no other hook is applied.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hooks: Option<bool>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approval: Option<Approval>,
+    /// A change starts only inside an Allow window, if there is any, and never inside a Deny window.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 20))]
+    pub windows: Vec<Window>,
+    /// The cluster that the objects go to, if that is not this one. It cannot be added, changed or removed later.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<ClusterRef>,
 }
 
 impl Spec {

@@ -4,8 +4,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    approval::Pending,
     history::{HookEvent, ObservedSource, Revision, Rollback},
     source::Fetched,
+    stage::StageStatus,
 };
 
 pub const READY: &str = "Ready";
@@ -68,6 +70,15 @@ pub struct Status {
     /// The hook events that deleting the config has yet to go through. It is empty for a config with no delete hook.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub delete_hooks: Vec<HookEvent>,
+    /// This is set while a change waits for an approval or a window.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pending: Option<Box<Pending>>,
+    /// Identifies the other cluster that the objects are in, by the UID of its kube-system namespace.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<String>,
+    /// For a set, how far its rollout has come in each stage.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stages: Vec<StageStatus>,
 }
 
 fn never_observed() -> i64 {
@@ -93,6 +104,9 @@ impl Default for Status {
             rollback: None,
             last_handled_rollback: None,
             delete_hooks: Vec::new(),
+            pending: None,
+            cluster: None,
+            stages: Vec::new(),
         }
     }
 }
@@ -138,6 +152,9 @@ pub struct Summary {
     pub ready: u32,
     /// The number of objects that differ from their manifests or are missing.
     pub drifted: u32,
+    /// For a set, the number of configs that have its newest content.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub updated: Option<u32>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]

@@ -10,7 +10,11 @@ use super::{
 };
 use crate::api::{Origin, names};
 
-/// A config's namespace and name.
+/// No object's name has a colon, so a set's id is never that of a config.
+const SET_PREFIX: &str = "set:";
+
+/// A config's namespace and name. To a pass, a set is a config whose manifests are configs, and its name here begins with
+/// `set:`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ConfigId {
     pub namespace: Arc<str>,
@@ -26,6 +30,24 @@ impl fmt::Display for ConfigId {
 impl ConfigId {
     pub fn new(namespace: &str, name: &str) -> Self {
         Self { namespace: namespace.into(), name: name.into() }
+    }
+
+    pub fn of_set(namespace: &str, name: &str) -> Self {
+        Self::new(namespace, &format!("{SET_PREFIX}{name}"))
+    }
+
+    pub fn is_set(&self) -> bool {
+        self.name.starts_with(SET_PREFIX)
+    }
+
+    /// Returns `metadata.name` of the config or the set.
+    pub fn object_name(&self) -> &str {
+        self.name.strip_prefix(SET_PREFIX).unwrap_or(&self.name)
+    }
+
+    /// Returns the name as a command takes it: `NAME` for a config, and `set/NAME` for a set.
+    pub fn command_name(&self) -> String {
+        format!("{}{}", if self.is_set() { "set/" } else { "" }, self.object_name())
     }
 
     /// Returns the config's field manager. A name longer than the server's limit of 128 bytes is cut and given a

@@ -221,6 +221,7 @@ fn describe_waits(findings: &Findings) -> Vec<String> {
 fn summarize_entries(status: &mut Status) -> Summary {
     let count = |test: fn(&&Entry) -> bool| saturating_u32(status.resources.iter().filter(test).count());
     let summary = Summary {
+        updated: None,
         total: saturating_u32(status.resources.len()),
         ready: count(|entry| entry.readiness == Readiness::Ready),
         drifted: count(|entry| entry.differs()),
