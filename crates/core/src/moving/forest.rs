@@ -81,6 +81,10 @@ impl Forest {
         forest
     }
 
+    pub fn get(&self, name: &ObjectName) -> Option<&Value> {
+        self.objects.get(name)
+    }
+
     /// Returns the trees whose roots are in the namespace, or all trees. Parents come before their children.
     pub fn members(&self, namespace: Option<&str>) -> Vec<Member<'_>> {
         let mut members = Vec::new();

@@ -100,6 +100,11 @@ impl Move<'_> {
         refusals
     }
 
+    /// Returns whether anything has been stopped.
+    pub fn has_begun(&self) -> bool {
+        self.members.iter().any(|member| Mark::of(member.object).is_some())
+    }
+
     /// Returns the roots that have no config yet.
     pub fn new_roots(&self) -> Vec<ObjectName> {
         let roots = self.members.iter().filter(|member| member.is_root() && !is_removing(member.object));

@@ -11,8 +11,10 @@ pub fn selects(selector: &Value, get: impl Fn(&str) -> Result<Parameter, String>
     let selector = Option::<LabelSelector>::deserialize(selector).map_err(|_| "it is no label selector")?;
     let LabelSelector { match_labels, match_expressions } = selector.unwrap_or_default();
     let is_one_of = |label: Parameter, values: &[String]| {
-        let value = label.value.into_text();
-        label.is_present.and(values.iter().fold(Condition::Never, |any, it| any.or(value.equals(&Expr::literal(it)))))
+        label.is_present.and(match label.value.into_text() {
+            Expr::Constant(value) => values.iter().any(|it| value == *it).into(),
+            value => Condition::When(format!("{value} in {}", Value::from(values))),
+        })
     };
     let mut all = Condition::Always;
     for (name, value) in match_labels.unwrap_or_default() {
@@ -31,10 +33,19 @@ pub fn selects(selector: &Value, get: impl Fn(&str) -> Result<Parameter, String>
     Ok(all)
 }
 
-/// Returns when the path matches the pattern. For files, Argo CD's wildcards match a `/` too.
-pub fn matches_path(path: &str, pattern: &str, is_file: bool) -> Condition {
+/// Returns when the path matches one of the patterns.
+pub fn matches_path(path: &str, patterns: &[&str], is_file: bool) -> Condition {
+    if patterns.is_empty() {
+        return Condition::Never;
+    }
+    let alternatives: Vec<_> = patterns.iter().map(|pattern| as_regex(pattern, is_file)).collect();
+    Condition::When(format!("{path}.matches({})", Value::from(format!("^({})$", alternatives.join("|")))))
+}
+
+/// For files, Argo CD's wildcards match a `/` too.
+fn as_regex(pattern: &str, is_file: bool) -> String {
     let any = if is_file { "." } else { "[^/]" };
-    let mut regex = String::from("^");
+    let mut regex = String::new();
     let mut is_in_class = false;
     for c in pattern.chars() {
         match c {
@@ -49,7 +60,7 @@ pub fn matches_path(path: &str, pattern: &str, is_file: bool) -> Condition {
             _ => regex += &regex_lite::escape(c.encode_utf8(&mut [0; 4])),
         }
     }
-    Condition::When(format!("{path}.matches({})", Value::from(regex + "$")))
+    regex
 }
 
 /// Returns a pattern of a set's `files` that matches at least what Argo CD's pattern does.

@@ -23,6 +23,8 @@ pub enum Parameters {
     Values(BTreeMap<String, Expr>),
     /// The first that has a parameter, and whose condition holds, gives its value.
     FirstOf(Rc<[(Condition, Parameters)]>),
+    /// Exactly one of the conditions holds, and only those parameters count.
+    OneOf(Rc<[(Condition, Parameters)]>),
 }
 
 impl<'a> Key<'a> {
@@ -65,6 +67,20 @@ impl Parameters {
                 }
                 found
             }
+            Self::OneOf(all) => {
+                let mut found: Option<Parameter> = None;
+                for (condition, parameters) in all.iter().rev() {
+                    let own = parameters.get(key)?;
+                    found = Some(match found {
+                        None => own,
+                        Some(rest) if rest.is_present == own.is_present => {
+                            Parameter { value: condition.choose(own.value, rest.value), ..rest }
+                        }
+                        Some(rest) => own.only_if(condition.clone()).or(rest.only_if(condition.clone().negated())),
+                    });
+                }
+                found.unwrap_or_else(Parameter::absent)
+            }
         })
     }
 }
@@ -89,7 +105,7 @@ fn descend(data: &str, path: &[&str]) -> Parameter {
 }
 
 /// Returns the value that a key names in one element.
-pub fn find<'v>(element: &'v Value, key: Key) -> Option<&'v Value> {
+fn find<'v>(element: &'v Value, key: Key) -> Option<&'v Value> {
     match key {
         Key::Flat(name) => element.get(name),
         Key::Nested(path) => path.iter().try_fold(element, |parent, segment| match parent {

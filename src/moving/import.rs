@@ -1,0 +1,79 @@
+//! Converts the roots, and reads the sources that they refer to.
+
+use std::collections::BTreeMap;
+
+use anyhow::Context as _;
+use desiredconfig_core::{
+    api::ConvertedTree,
+    convert::{self, Cause, Context, Converted, ObjectName},
+    moving::{Forest, Member, as_before},
+};
+use serde_json::Value;
+
+use super::read::resource;
+use crate::cluster::ObjectClient;
+
+pub struct Importer<'a> {
+    /// Where a source that is not among the `sources` is read from.
+    pub cluster: Option<&'a ObjectClient>,
+    pub sources: BTreeMap<ObjectName, Value>,
+    pub service_account: Option<&'a str>,
+}
+
+#[derive(Default)]
+pub struct Imported {
+    pub manifests: Vec<Value>,
+    pub warnings: Vec<String>,
+    pub errors: Vec<String>,
+}
+
+impl Importer<'_> {
+    /// Converts those of the forest's roots that are wanted. The other roots still count for names and for `dependsOn`.
+    pub async fn import(&mut self, forest: &Forest, is_wanted: impl Fn(&ObjectName) -> bool) -> Imported {
+        let roots: Vec<_> = forest.members(None).into_iter().filter(Member::is_root).collect();
+        let places: Vec<_> = roots.iter().map(|root| (root.name.clone(), root.name.namespace.clone())).collect();
+        let tree = &convert::roots(&places);
+        let mut imported = Imported::default();
+        for Member { name, object, .. } in roots.iter().filter(|root| is_wanted(root.name)) {
+            match self.convert(name, &as_before(object), tree).await {
+                Ok(Converted { manifest, warnings }) => {
+                    imported.manifests.push(manifest);
+                    imported.warnings.extend(warnings.iter().map(|warning| format!("{name}: {warning}")));
+                }
+                Err(error) => imported.errors.push(format!("{name}: {error:#}")),
+            }
+        }
+        imported
+    }
+
+    async fn convert(&mut self, name: &ObjectName, object: &Value, tree: &ConvertedTree) -> anyhow::Result<Converted> {
+        loop {
+            let context = Context {
+                namespace: &name.namespace,
+                service_account: self.service_account,
+                default_namespace: &name.namespace,
+                sources: &self.sources,
+                tree,
+            };
+            let failure = match convert::convert(object, &context) {
+                Ok(converted) => return Ok(converted),
+                Err(failure) => failure,
+            };
+            let found = match (&failure.cause, self.cluster) {
+                (Cause::MissingSource(source), Some(actor)) if !self.sources.contains_key(source) => {
+                    read_source(actor, source).await?.map(|object| (source.clone(), object))
+                }
+                _ => None,
+            };
+            let (source, object) = found.with_context(|| failure.to_string())?;
+            self.sources.insert(source, object);
+        }
+    }
+}
+
+async fn read_source(actor: &ObjectClient, name: &ObjectName) -> anyhow::Result<Option<Value>> {
+    let Some(api_version) = convert::source_api_versions(&name.kind).first() else { return Ok(None) };
+    let Some(resource) = resource(actor, api_version, &name.kind).await? else { return Ok(None) };
+    let source = actor.get_value(&resource, &resource.key(&name.namespace, &name.name)).await;
+    source.with_context(|| format!("cannot read the {name}"))
+}
