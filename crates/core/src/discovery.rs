@@ -7,7 +7,7 @@ use kube_core::{ApiResource, DynamicObject, Resource as _};
 use crate::{
     api::names,
     compare::KindSchema,
-    model::{GroupKind, ObjectKey, split_api_version},
+    model::{ConfigId, GroupKind, ObjectKey, split_api_version},
     readiness::ExpectedStatus,
 };
 
@@ -33,6 +33,15 @@ impl Resource {
 
     pub fn configs() -> Arc<Self> {
         Self::known(names::API_VERSION, names::KIND, names::PLURAL, true)
+    }
+
+    pub fn sets() -> Arc<Self> {
+        Self::known(names::API_VERSION, names::SET_KIND, names::SET_PLURAL, true)
+    }
+
+    /// Returns the kind of the config or the set.
+    pub fn of_config(id: &ConfigId) -> Arc<Self> {
+        if id.is_set() { Self::sets() } else { Self::configs() }
     }
 
     pub fn key(&self, namespace: &str, name: &str) -> ObjectKey {

@@ -8,6 +8,7 @@ pub mod names;
 mod patterns;
 mod references;
 mod rendering;
+mod set;
 mod source;
 mod spec;
 mod stage;
@@ -17,18 +18,32 @@ pub use approval::*;
 pub use cluster::*;
 pub use history::*;
 pub use json::Json;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube_core::CustomResourceExt;
 pub use references::*;
 pub use rendering::*;
 use serde_json::Value;
+pub use set::*;
 pub use source::*;
 pub use spec::*;
 pub use stage::*;
 pub use status::*;
 
-/// Returns the CustomResourceDefinition, as `desiredconfig crd` prints it.
+/// Returns the CustomResourceDefinitions of configs and of sets, as `desiredconfig crd` prints them.
+pub fn crds() -> Result<[Value; 2], serde_json::Error> {
+    Ok([crd()?, set_crd()?])
+}
+
 pub fn crd() -> Result<Value, serde_json::Error> {
-    let mut crd = serde_json::to_value(DesiredConfig::crd())?;
+    with_default_status(DesiredConfig::crd())
+}
+
+pub fn set_crd() -> Result<Value, serde_json::Error> {
+    with_default_status(DesiredConfigSet::crd())
+}
+
+fn with_default_status(crd: CustomResourceDefinition) -> Result<Value, serde_json::Error> {
+    let mut crd = serde_json::to_value(crd)?;
     // Without a default status, tools that go by `observedGeneration` would take a new config for a finished one.
     let status = crd.pointer_mut("/spec/versions/0/schema/openAPIV3Schema/properties/status");
     if let Some(status) = status.and_then(Value::as_object_mut) {

@@ -7,6 +7,7 @@ pub const PLURAL: &str = "desiredconfigs";
 pub const CRD_NAME: &str = "desiredconfigs.desiredconfig.dev";
 pub const SET_KIND: &str = "DesiredConfigSet";
 pub const SET_PLURAL: &str = "desiredconfigsets";
+pub const SET_CRD_NAME: &str = "desiredconfigsets.desiredconfig.dev";
 /// This label of a config names the set that has made it.
 pub const SET_LABEL: &str = "desiredconfig.dev/set";
 

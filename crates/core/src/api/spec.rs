@@ -1,6 +1,6 @@
 //! What a user declares. The doc comments here are what `kubectl explain` prints.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use k8s_openapi::apimachinery::pkg::{apis::meta::v1::LabelSelector, util::intstr::IntOrString};
 use kube_derive::CustomResource;
@@ -13,6 +13,7 @@ use super::{
     cluster::ClusterRef,
     json::Json,
     patterns::{DNS_LABEL, DNS_NAME, DURATION},
+    set::SetSpec,
     source::Source,
     status::Status,
 };
@@ -142,6 +143,9 @@ pub struct Spec {
     /// The cluster that the objects go to, if that is not this one. It cannot be added, changed or removed later.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster: Option<ClusterRef>,
+    /// The set that this spec was made of. Its manifests are then the set's configs.
+    #[serde(skip)]
+    pub set: Option<Arc<SetSpec>>,
 }
 
 impl Spec {

@@ -11,7 +11,7 @@ use super::{
     nulls::{self, LastApplied},
     owner::{ConfigId, Owner},
 };
-use crate::api::{Entry, RollbackState, Spec, Status, describe_decode_error, names};
+use crate::api::{Entry, RollbackState, SetSpec, Spec, Status, describe_decode_error, names};
 
 /// How `managedFields` spells the finalizer that `--cascade=orphan` adds.
 ///
@@ -54,6 +54,7 @@ pub struct Config {
 
 #[derive(Deserialize)]
 struct Stored<'a> {
+    kind: Option<String>,
     #[serde(borrow)]
     metadata: StoredMetadata<'a>,
     spec: Option<&'a RawValue>,
@@ -124,12 +125,15 @@ impl Config {
     /// Returns `None` if the metadata does not decode. `before` is an earlier version of the config, whose spec is
     /// reused if it has not changed.
     pub fn decode(json: &str, before: Option<&Self>) -> Option<Self> {
-        let Stored { metadata, spec, status } = serde_json::from_str(json).ok()?;
+        let Stored { kind, metadata, spec, status } = serde_json::from_str(json).ok()?;
+        let is_set = kind.is_some_and(|kind| kind == names::SET_KIND);
+        let id = if is_set { ConfigId::of_set } else { ConfigId::new };
         let before = before.filter(|before| *before.owner.uid == metadata.uid);
-        let owner =
-            || Owner { id: ConfigId::new(&metadata.namespace, &metadata.name), uid: metadata.uid.as_str().into() };
+        let owner = || Owner { id: id(&metadata.namespace, &metadata.name), uid: metadata.uid.as_str().into() };
         let (spec, status) = (spec.map_or("{}", RawValue::get), status.map_or("{}", RawValue::get));
-        let known_spec = before.filter(|before| before.generation == metadata.generation).map(|before| &before.spec);
+        let known_spec = before
+            .filter(|before| before.generation == metadata.generation)
+            .and_then(|before| before.spec.as_ref().ok());
         let orphan_record = serde_json::to_string(ORPHAN_RECORD).ok()?;
         let has_annotations = metadata.annotations.is_some();
         let annotations = metadata.annotations.unwrap_or_default();
@@ -145,7 +149,7 @@ impl Config {
             generation: metadata.generation,
             is_deleted: metadata.deletion_timestamp.is_some(),
             has_orphan_record: metadata.managed_fields.map(|records| records.get().contains(&orphan_record)),
-            spec: decode_spec(spec, last_applied, known_spec.and_then(|spec| spec.as_ref().ok())),
+            spec: if is_set { decode_set(spec, known_spec) } else { decode_spec(spec, last_applied, known_spec) },
             status: decode_status(status, annotations.first_inventory),
             bytes: json.len().saturating_sub(status.len()),
             finalizers: metadata.finalizers,
@@ -217,8 +221,7 @@ fn decode_spec(json: &str, last_applied: Option<LastApplied>, known: Option<&Arc
     {
         return Ok(known.clone());
     }
-    let mut spec: Spec = serde_json::from_str(json)
-        .map_err(|error| format!("the stored spec does not decode: {}", describe_decode_error(&error)))?;
+    let mut spec: Spec = serde_json::from_str(json).map_err(undecodable)?;
     if let Some(last_applied) = last_applied {
         last_applied.restore_nulls(&mut spec);
     }
@@ -226,6 +229,17 @@ fn decode_spec(json: &str, last_applied: Option<LastApplied>, known: Option<&Arc
         Some(known) if nulls::fingerprint(known) == nulls::fingerprint(&spec) => Ok(known.clone()),
         _ => Ok(spec.into()),
     }
+}
+
+fn decode_set(json: &str, known: Option<&Arc<Spec>>) -> Result<Arc<Spec>, String> {
+    match known {
+        Some(known) => Ok(known.clone()),
+        None => Ok(Arc::new(serde_json::from_str::<SetSpec>(json).map_err(undecodable)?.into())),
+    }
+}
+
+fn undecodable(error: serde_json::Error) -> String {
+    format!("the stored spec does not decode: {}", describe_decode_error(&error))
 }
 
 #[cfg(test)]

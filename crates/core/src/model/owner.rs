@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::{
     hash::digest,
+    key::ObjectKey,
     live::{annotate, annotation},
 };
 use crate::api::{Origin, names};
@@ -43,6 +44,25 @@ impl ConfigId {
     /// Returns `metadata.name` of the config or the set.
     pub fn object_name(&self) -> &str {
         self.name.strip_prefix(SET_PREFIX).unwrap_or(&self.name)
+    }
+
+    /// Returns the id of an object that is a config or a set.
+    pub fn of_key(key: &ObjectKey) -> Option<Self> {
+        match &*key.of.kind {
+            _ if *key.of.group != *names::GROUP => None,
+            names::KIND => Some(Self::new(&key.namespace, &key.name)),
+            names::SET_KIND => Some(Self::of_set(&key.namespace, &key.name)),
+            _ => None,
+        }
+    }
+
+    pub fn kind(&self) -> &'static str {
+        if self.is_set() { names::SET_KIND } else { names::KIND }
+    }
+
+    /// Returns the key of the config's or the set's own object.
+    pub fn key(&self) -> ObjectKey {
+        ObjectKey::new(names::API_VERSION, self.kind(), &self.namespace, self.object_name())
     }
 
     /// Returns the name as a command takes it: `NAME` for a config, and `set/NAME` for a set.
