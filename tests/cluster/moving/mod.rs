@@ -55,7 +55,7 @@ impl Site {
         let mut seen = 0;
         proxy.inject(move |request| {
             seen += usize::from(request.is_write());
-            (seen > writes).then_some(Fault::Hold)
+            (seen > writes).then_some(Fault::Hang)
         });
         let kubeconfig = self.cluster.write_kubeconfig("move", &proxy.url(), self.cluster.admin_token(), "default");
         let mut process = Process::spawn(self.move_command().env("KUBECONFIG", kubeconfig), self.cluster.dir().join(format!("move-{}.log", testbed::free_port())));
