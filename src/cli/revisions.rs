@@ -118,7 +118,7 @@ async fn check_snapshot(config: &StoredConfig, revision: &Revision, connection: 
     let namespace = config.metadata.namespace.as_deref().unwrap_or_default();
     let name = config.metadata.name.as_deref().unwrap_or_default();
     let uid = config.metadata.uid.as_deref().unwrap_or_default();
-    let owner = Owner { id: ConfigId::new(namespace, name), uid: uid.into() };
+    let owner = Owner::new(ConfigId::new(namespace, name), uid);
     let cluster = Cluster::new(Client::connect(connection.access().await?, REQUEST_TIMEOUT)?);
     let snapshots = Snapshots { actor: ObjectClient::without_impersonation(&cluster), config: &owner };
     match snapshots.load(SnapshotSlot::Revision(revision.revision), snapshot).await {

@@ -207,7 +207,7 @@ pub(super) async fn as_proposed(
             spec: Ok(spec.clone()),
             ..Config::clone(stored)
         },
-        None => Config::new(Owner { id: id.clone(), uid: "new".into() }, spec.clone()),
+        None => Config::new(Owner::new(id.clone(), "new"), spec.clone()),
     };
     let config = Arc::new(Config { bytes: json_bytes(&spec), ..config });
     let identity = loading.identity.cloned().unwrap_or_else(|| Identity::of(id, &spec, stored.as_deref()));

@@ -75,7 +75,7 @@ async fn preview_one(
         spec.hand_edits = rules.hand_edits;
         spec.hand_edit_managers.clone_from(&rules.hand_edit_managers);
     }
-    let owner = stamp.unwrap_or_else(|| Owner { id: ConfigId::new("-", "-"), uid: "-".into() });
+    let owner = stamp.unwrap_or_else(|| Owner::new(ConfigId::new("-", "-"), "-"));
     let options = &ReconcileOptions { is_plain: true, is_preview: true, ..ReconcileOptions::new(&owner, &spec, mode) };
     let mut inventory = owning_config.iter().flat_map(|config| &config.status).flat_map(|status| &status.resources);
     let previous = inventory.find(|entry| object.key.is_of(entry));

@@ -35,7 +35,11 @@ pub fn crds() -> Result<[Value; 2], serde_json::Error> {
 }
 
 pub fn crd() -> Result<Value, serde_json::Error> {
-    with_default_status(DesiredConfig::crd())
+    let mut crd = with_default_status(DesiredConfig::crd())?;
+    if let Some(spec) = crd.pointer_mut("/spec/versions/0/schema/openAPIV3Schema/properties/spec") {
+        spec["x-kubernetes-validations"] = cluster::cluster_rules();
+    }
+    Ok(crd)
 }
 
 pub fn set_crd() -> Result<Value, serde_json::Error> {

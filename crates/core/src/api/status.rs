@@ -76,6 +76,12 @@ pub struct Status {
     /// Identifies the other cluster that the objects are in, by the UID of its kube-system namespace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster: Option<String>,
+    /// A digest of that cluster's address and certificate authority, as the operator last accepted them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cluster_server: Option<String>,
+    /// Identifies this cluster in the owner annotations of the objects in the other one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub home_cluster: Option<String>,
     /// For a set, how far its rollout has come in each stage.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub stages: Vec<StageStatus>,
@@ -106,6 +112,8 @@ impl Default for Status {
             delete_hooks: Vec::new(),
             pending: None,
             cluster: None,
+            cluster_server: None,
+            home_cluster: None,
             stages: Vec::new(),
         }
     }

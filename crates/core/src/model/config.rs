@@ -129,7 +129,7 @@ impl Config {
         let is_set = kind.is_some_and(|kind| kind == names::SET_KIND);
         let id = if is_set { ConfigId::of_set } else { ConfigId::new };
         let before = before.filter(|before| *before.owner.uid == metadata.uid);
-        let owner = || Owner { id: id(&metadata.namespace, &metadata.name), uid: metadata.uid.as_str().into() };
+        let owner = || Owner::new(id(&metadata.namespace, &metadata.name), metadata.uid.as_str());
         let (spec, status) = (spec.map_or("{}", RawValue::get), status.map_or("{}", RawValue::get));
         let known_spec = before
             .filter(|before| before.generation == metadata.generation)
@@ -142,15 +142,18 @@ impl Config {
         let manifest = with_nulls.and_then(|annotation| serde_json::from_str::<String>(annotation.get()).ok());
         let managed_fields = metadata.managed_fields.map_or("[]", RawValue::get);
         let last_applied = manifest.as_deref().map(|manifest| LastApplied { manifest, managed_fields });
+        let decoded_status = decode_status(status, annotations.first_inventory);
+        let home = decoded_status.as_ref().and_then(|status| status.home_cluster.as_deref()).map(Arc::from);
+        let parent = annotations.owner.as_deref().and_then(Owner::parse);
         Some(Self {
             has_annotations,
-            owner: before.map_or_else(owner, |before| before.owner.clone()),
+            owner: Owner { home, ..before.map_or_else(owner, |before| before.owner.clone()) },
             resource_version: metadata.resource_version,
             generation: metadata.generation,
             is_deleted: metadata.deletion_timestamp.is_some(),
             has_orphan_record: metadata.managed_fields.map(|records| records.get().contains(&orphan_record)),
             spec: if is_set { decode_set(spec, known_spec) } else { decode_spec(spec, last_applied, known_spec) },
-            status: decode_status(status, annotations.first_inventory),
+            status: decoded_status,
             bytes: json.len().saturating_sub(status.len()),
             finalizers: metadata.finalizers,
             reconcile_requested_at: annotations.reconcile_requested_at,
@@ -160,7 +163,8 @@ impl Config {
             rollback_request: annotations.rollback_request,
             // One that does not decode was not written by the operator, and is ignored like one that was removed.
             rollback_state: annotations.rollback_state.and_then(|text| serde_json::from_str(&text).ok()),
-            parent: annotations.owner.as_deref().and_then(Owner::parse).map(|owner| owner.id),
+            // A config in another cluster that lists this one is unknown here.
+            parent: parent.filter(|owner| owner.home.is_none()).map(|owner| owner.id),
         })
     }
 

@@ -23,12 +23,14 @@ pub enum Severity {
 /// The reasons of the Stalled condition. Their names are public: alerts and scripts match them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stall {
+    ClusterChanged,
     Conflict,
     DependencyCycle,
     Empty,
     Forbidden,
     GeneratedValue,
     Immutable,
+    InvalidKubeconfig,
     InvalidManifest,
     InvalidSource,
     InvalidSpec,

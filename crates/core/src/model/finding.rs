@@ -168,6 +168,8 @@ pub struct Findings {
     pub warnings: Vec<(&'static str, String)>,
     /// Whether the pass checked no object. The outcomes then only carry the inventory over.
     pub unchecked: bool,
+    /// Why the config's cluster cannot be reached. Nothing else that was found then says how the config is doing.
+    pub outage: Option<String>,
     /// Whether an entry of `dependsOn` is not met.
     pub lacks_dependency: bool,
     /// When the next pass is due even if no watch reports a change.
@@ -219,7 +221,7 @@ impl Findings {
     }
 
     pub fn had_error(&self) -> bool {
-        !self.problems.is_empty() || self.outcomes.iter().any(|outcome| outcome.finding.severity.is_some())
+        self.outage.is_some() || !self.problems.is_empty() || self.outcomes.iter().any(|outcome| outcome.finding.severity.is_some())
     }
 }
 

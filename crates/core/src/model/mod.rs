@@ -16,6 +16,7 @@ pub mod provenance;
 mod record;
 pub mod size;
 mod source_state;
+mod target;
 
 pub use applied_change::{AppliedChange, Cause, Verb};
 pub use config::{Config, ORPHAN_RECORD, SpecVersion};
@@ -26,3 +27,4 @@ pub use nulls::LastApplied;
 pub use owner::{ConfigId, Owner};
 pub use record::Record;
 pub use source_state::{Fetch, Freshness, LastConfirmed, SourceState, SourceVerdict};
+pub use target::{SERVER_ID_PREFIX, TargetCluster};

@@ -88,15 +88,28 @@ impl ConfigId {
 pub struct Owner {
     pub id: ConfigId,
     pub uid: Arc<str>,
+    /// The cluster that holds the config, if its objects are in another one.
+    pub home: Option<Arc<str>>,
 }
 
 impl fmt::Display for Owner {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.id, self.uid)
+        write!(f, "{}/{}", self.id, self.uid)?;
+        self.home.iter().try_for_each(|home| write!(f, "@{home}"))
     }
 }
 
 impl Owner {
+    /// Returns a config whose objects are in the cluster that holds it.
+    pub fn new(id: ConfigId, uid: impl Into<Arc<str>>) -> Self {
+        Self { id, uid: uid.into(), home: None }
+    }
+
+    /// Returns whether the other is this config, or an earlier or later one of its name in its cluster.
+    pub fn has_name_of(&self, other: &Self) -> bool {
+        self.id == other.id && self.home == other.home
+    }
+
     /// Returns the config that the object's stamp names. Controllers copy annotations, so this alone proves no
     /// ownership.
     pub fn of(live: &Value) -> Option<Self> {
@@ -114,8 +127,9 @@ impl Owner {
     }
 
     pub(super) fn parse(text: &str) -> Option<Self> {
+        let (text, home) = text.split_once('@').map_or((text, None), |(text, home)| (text, Some(home.into())));
         let mut parts = text.splitn(3, '/');
-        Some(Self { id: ConfigId::new(parts.next()?, parts.next()?), uid: parts.next()?.into() })
+        Some(Self { id: ConfigId::new(parts.next()?, parts.next()?), uid: parts.next()?.into(), home })
     }
 
     /// Annotates the object as belonging to this config.
@@ -128,6 +142,14 @@ impl Owner {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_stamp_names_a_home_cluster_only_in_another_cluster() {
+        for (stamp, home) in [("team/app/u1", None), ("team/app/u1@hub", Some("hub"))] {
+            let owner = Owner::parse(stamp).unwrap();
+            assert_eq!((&*owner.uid, owner.home.as_deref(), owner.to_string()), ("u1", home, stamp.to_owned()));
+        }
+    }
 
     #[test]
     fn long_names_give_distinct_managers_that_the_server_takes() {

@@ -1,6 +1,7 @@
 //! A pass over a config that is being deleted.
 
 use super::{
+    cluster::Obstacle,
     context::Pass,
     hooks::deletion::{self as delete_hooks, Step},
     load,
@@ -30,6 +31,7 @@ pub(super) enum Finalized {
 
 pub(super) async fn finalize<P: Ports>(
     pass: Pass<'_, P>,
+    obstacle: Option<Obstacle>,
     memory: &mut Memory<P::Watch>,
     report: &mut Report,
 ) -> Result<Finalized, Error> {
@@ -39,6 +41,13 @@ pub(super) async fn finalize<P: Ports>(
     let mut decision = deletion::decide(options, config, None);
     if decision == Deletion::AskTeardown {
         decision = deletion::decide(options, config, Some(ports.config_store().teardown().await?));
+    }
+    if let (Deletion::Remove(removal), Some(obstacle)) = (&decision, obstacle) {
+        if deletion::waits_for_cluster(*removal, previous) {
+            let step = Step { findings: obstacle.findings(pass, memory), events: previous.delete_hooks.clone() };
+            return Ok(Finalized::NotYet(step.into()));
+        }
+        decision = Deletion::LeaveAll;
     }
     if let Deletion::Remove(removal) = decision {
         let records = inventory(pass, removal, memory).await?;

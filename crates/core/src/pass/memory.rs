@@ -24,6 +24,8 @@ pub struct Memory<W> {
     pub(super) status: Option<Arc<Status>>,
     /// A hash of the last good content's snapshot, as the stored status named it when the last pass began.
     stored_snapshot: Option<u64>,
+    /// The client of the other cluster that the last pass used, if it used one.
+    pub(super) client_number: Option<u64>,
     /// Counts the passes.
     pub(super) pass_number: u64,
     pub(super) objects: HashMap<ObjectKey, Box<ObjectCache<W>>>,
@@ -209,6 +211,7 @@ impl<W> Default for Memory<W> {
         Self {
             status: None,
             stored_snapshot: None,
+            client_number: None,
             pass_number: 0,
             objects: HashMap::new(),
             sources: SourceMemory {

@@ -9,6 +9,7 @@ mod access;
 mod backoff;
 mod batch;
 mod children;
+mod cluster;
 mod context;
 mod deletion;
 mod dependencies;

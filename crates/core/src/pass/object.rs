@@ -203,7 +203,7 @@ async fn living_patchers(configs: &impl OtherConfigs, job: ObjectJob<'_>, live: 
         && job.object.desired.role() == Some(Role::Patch)
     {
         for other in other_patchers(job.options.owner, live) {
-            if configs.peer(&other.id, &job.object.key).await.is(&other) {
+            if other.home != job.options.owner.home || configs.peer(&other.id, &job.object.key).await.is(&other) {
                 living.push(other);
             }
         }

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use crate::{
-    api::{Entry, Labels, RollbackState, SnapshotRef, Spec, Status},
+    api::{ClusterRef, Entry, Labels, RollbackState, SnapshotRef, Spec, Status},
     compare::Secrecy,
     discovery::Kind,
     model::{
@@ -20,6 +20,7 @@ use crate::{
     },
     plan::{
         Desired, ReconcileOptions, WaitTarget, Write, WriteResult,
+        cluster::Connection,
         deletion::Teardown,
         dependency_graph::Component,
         moves::{ListProgress, RelatedConfig},
@@ -119,6 +120,11 @@ pub struct ReadinessAnswer {
 pub trait Cluster {
     type Watch;
 
+    /// Follows the Secret to its cluster, as the config's identity. A pass over a config with `spec.cluster` calls this
+    /// first, and makes other calls only if that cluster is up.
+    async fn connect(&self, cluster: &ClusterRef) -> Connection;
+    /// Returns why that cluster cannot be reached, if it has gone down since.
+    fn outage(&self) -> Option<String>;
     fn new_watch(&self) -> Self::Watch;
     /// Fails with `UnknownKind` only if the server has said that it does not serve the kind.
     async fn kind(&self, api_version: &str, of: &GroupKind, version: VersionMatch) -> Result<Kind, Error>;

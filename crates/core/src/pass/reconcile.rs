@@ -4,12 +4,13 @@ use std::time::Instant;
 
 use super::{
     backoff::UNWATCHED_POLL,
+    cluster::{self, Connected},
     context::Pass,
     deletion, dependencies, helm, hooks, last_packed, listing,
     load::{self, Loaded},
     memory::Memory,
     namespace,
-    ports::{ConfigStore, Ports, Runner},
+    ports::{Cluster, ConfigStore, Ports, Runner},
     prune, removal,
     report::{self, Report, StatusMetrics},
     resolve::{ResolvedConfig, resolve},
@@ -34,6 +35,8 @@ pub struct PassResult {
     /// When the next pass is due, if one is due without any change.
     pub requeue_at: Option<Instant>,
     pub had_error: bool,
+    /// The pass has only waited for its cluster or identified it, and has not read the spec yet.
+    pub is_deferred: bool,
     pub findings: Findings,
     /// The Events, metrics and notifications, for the caller to send.
     pub report: Report,
@@ -97,14 +100,25 @@ async fn try_reconcile<P: Ports>(
     let pause_ends_at = pause_left(spec, now).map(|left| ports.now() + left);
     removal::note_prune_request(pass, &mut memory.removal);
 
+    let obstacle = match cluster::connect(pass, stored, memory).await? {
+        Connected::Yes => None,
+        Connected::No(obstacle) => Some(obstacle),
+        Connected::Later(requeue_at) => {
+            (result.is_deferred, result.requeue_at) = (true, requeue_at);
+            return Ok(());
+        }
+    };
+
     // Observe, plan and execute.
     let Found { mut findings, mut history, enforced, delete_hooks } = if config.is_deleted {
-        match deletion::finalize(pass, memory, &mut result.report).await? {
+        match deletion::finalize(pass, obstacle, memory, &mut result.report).await? {
             deletion::Finalized::Done => return Ok(()),
             deletion::Finalized::NotYet(step) => {
                 Found { delete_hooks: step.events, ..Found::without_revision(pass, step.findings) }
             }
         }
+    } else if let Some(obstacle) = obstacle {
+        Found::without_revision(pass, obstacle.findings(pass, memory))
     } else if let Err(why) = &config.spec {
         load::stop(ports, memory);
         Found::without_revision(pass, pass.unchecked(Some(Error::new(Stall::InvalidSpec, why))))
@@ -132,11 +146,13 @@ async fn try_reconcile<P: Ports>(
     };
 
     // Work out the status, and what it makes of the revision: keep a snapshot of it, or roll it back.
+    findings.outage = findings.outage.or_else(|| ports.cluster().outage());
     let revision_enforced = history.enforced();
     let mut status = report::status(pass, &mut findings, &history, memory);
     if let Some(enforced) = enforced
         && options.writes()
         && !findings.unchecked
+        && findings.outage.is_none()
     {
         let conclude_at = revision::conclude(pass, &enforced, &findings, &mut history, &mut status, memory).await;
         findings.retry_by(conclude_at);

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     api::Role,
     discovery::Kind,
-    model::{Error, Findings, Owner, Record, Stall},
+    model::{Config, Error, Findings, Owner, Record, Stall},
     plan::{
         Desired, DesiredObject,
         inventory::{ResolvedObject, ResolvedObjects, is_config, resolve_objects},
@@ -86,12 +86,17 @@ impl<'a> ResolvedConfig<'a> {
 /// Returns whose the object is, after a look at the config that its owner annotation names.
 pub(super) async fn observe_claim(configs: &impl OtherConfigs, us: &Owner, record: &Record, live: &Value) -> Claim {
     // The first release let a config adopt itself. It must neither prune itself nor wait for its own deletion.
-    if is_config(&record.key, &us.id) {
+    if us.home.is_none() && is_config(&record.key, &us.id) {
         return Claim::Nobody;
     }
     let peer = match stamped_by_other(us, live) {
-        Some(other) => configs.peer(&other.id, &record.key).await,
-        None => Peer::Gone,
+        Some(other) if other.home == us.home => configs.peer(&other.id, &record.key).await,
+        _ => Peer::Gone,
     };
-    claim(us, record, live, &peer)
+    // An object that was copied from another cluster has the stamp of a config that manages the original.
+    let is_elsewhere = |other: &Config| configs.get(&us.id).is_some_and(|own| own.target().is_apart_from(other.target()));
+    match &peer {
+        Peer::Living(other) if is_elsewhere(&other.config) => claim(us, record, live, &Peer::Gone),
+        peer => claim(us, record, live, peer),
+    }
 }

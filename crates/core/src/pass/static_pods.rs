@@ -45,6 +45,10 @@ pub(super) async fn converge<P: Ports>(
     memory: &mut Memory<P::Watch>,
     findings: &mut Findings,
 ) {
+    if pass.options.spec.cluster.is_some() && !pass.options.spec.static_pods.is_empty() {
+        let message = "staticPods cannot be used with cluster; run the operator and its agents in that cluster";
+        return findings.problems.push(Error::new(Stall::InvalidSpec, message));
+    }
     // An entry that is mistyped must not pass for one that has gone.
     if plan::validation_errors(&pass.options.spec.static_pods).next().is_some() {
         findings.outcomes.extend(unchecked_outcomes(pass.previous));

@@ -1,7 +1,10 @@
 //! Decides what happens to a config's objects when the config is deleted.
 
 use super::{options::ReconcileOptions, prune::Removal};
-use crate::model::{Config, Outcome, Stall};
+use crate::{
+    api::{Policy, Status},
+    model::{Config, Outcome, Stall},
+};
 
 /// What is being deleted together with the config.
 #[derive(Clone, Copy, Debug, Default)]
@@ -33,6 +36,13 @@ pub fn decide(options: &ReconcileOptions, config: &Config, teardown: Option<Tear
             Deletion::Remove(Removal::deletion(options.spec.deletion_policy, namespace))
         }
     }
+}
+
+/// Returns whether the removal waits while the config's cluster cannot be used. A status that names no cluster was lost,
+/// so its inventory says nothing.
+pub fn waits_for_cluster(removal: Removal, status: &Status) -> bool {
+    let has_nothing = status.cluster.is_some() && status.resources.is_empty() && status.delete_hooks.is_empty();
+    removal.policy != Some(Policy::Orphan) && !has_nothing
 }
 
 /// Returns whether the finalizer may be removed although these objects remain. In a namespace that is being deleted, a

@@ -14,7 +14,7 @@ use crate::{
 };
 
 pub fn owner(name: &str) -> Owner {
-    Owner { id: ConfigId::new("n", name), uid: format!("uid-{name}").into() }
+    Owner::new(ConfigId::new("n", name), format!("uid-{name}"))
 }
 
 pub fn spec(fields: Value) -> Spec {

@@ -172,7 +172,8 @@ pub fn is_config(key: &ObjectKey, id: &ConfigId) -> bool {
 impl ResolvedObjects<'_> {
     /// Returns why nothing of this content may be applied.
     pub fn refusal(&self, config: &Config) -> Option<Error> {
-        self.lists_itself(config.id()).or_else(|| self.has_secret_name()).or_else(|| self.too_large(config))
+        let lists_itself = if config.owner.home.is_none() { self.lists_itself(config.id()) } else { None };
+        lists_itself.or_else(|| self.has_secret_name()).or_else(|| self.too_large(config))
     }
 
     /// The inventory must name every object, and whoever may read the config reads it. A config whose inventory has such

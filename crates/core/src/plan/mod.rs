@@ -18,6 +18,7 @@
 pub mod addresses;
 pub mod children;
 pub mod claims;
+pub mod cluster;
 pub mod deletion;
 pub mod dependencies;
 pub mod dependency_graph;

@@ -7,6 +7,9 @@
 //! A handover has two steps. The owner stamps the object for the config that takes it over, its *heir*, and names
 //! itself as the former owner. It keeps the object in its inventory until the heir has recorded it, and takes it back if
 //! the heir no longer can.
+//!
+//! In another cluster, the stamp also names the cluster that holds the config. Nothing is known of the configs of other
+//! home clusters, so their stamps always count.
 
 use std::sync::Arc;
 
@@ -113,11 +116,19 @@ pub fn stamped_by_other(us: &Owner, live: &Value) -> Option<Owner> {
     Owner::of(live).filter(|stamp| stamp != us)
 }
 
+/// Returns whether the object's stamp names a config of another home cluster.
+pub fn is_of_other_home(us: &Owner, live: &Value) -> bool {
+    Owner::of(live).is_some_and(|stamp| stamp.home != us.home)
+}
+
 /// Decides who owns the object. `peer` is the config that [`stamped_by_other`] names, if it names one.
 pub fn claim(us: &Owner, record: &Record, live: &Value, peer: &Peer) -> Claim {
     let Some(stamp) = Owner::of(live) else { return claim_without_stamp(us, record, live) };
     if stamp == *us {
         return claim_with_our_stamp(us, record, live);
+    }
+    if stamp.home != us.home {
+        return Claim::Theirs(stamp.id);
     }
     let is_our_offer = Owner::former_of(live).as_ref() == Some(us);
     let claim_if_stamp_is_void = if is_our_offer { Claim::Ours(stamped_origin(live)) } else { Claim::Nobody };
@@ -177,7 +188,7 @@ fn stamped_origin(live: &Value) -> Origin {
 /// then left behind has no such origin, and is adopted anew.
 pub fn restored_origin(us: &Owner, live: &Value) -> Option<Origin> {
     let stamp = Owner::of(live)?;
-    let is_earlier_config = stamp.id == us.id && stamp != *us;
+    let is_earlier_config = stamp.has_name_of(us) && stamp != *us;
     let manager = us.id.manager();
     let created_at = live["metadata"]["creationTimestamp"].as_str();
     let was_applied =

@@ -201,7 +201,7 @@ mod tests {
 
     #[test]
     fn content_with_no_state_of_its_chart_stays_until_an_input_changes() {
-        let config = Config::new(Owner { id: ConfigId::new("n", "c"), uid: "u".into() }, Arc::default());
+        let config = Config::new(Owner::new(ConfigId::new("n", "c"), "u"), Arc::default());
         let held = |content| {
             let mut last_good = LastGood::of(&Status::default());
             last_good.replace(

@@ -10,7 +10,7 @@ use super::{
     state::{ConfigState, DriftState},
 };
 use crate::{
-    api::{Condition, DRIFTED, Entry, READY, RECONCILING, Readiness, Rollback, SOURCE_READY, STALLED, Status, Summary},
+    api::{CLUSTER_UNREACHABLE, Condition, DRIFTED, Entry, READY, RECONCILING, Readiness, Rollback, SOURCE_READY, STALLED, Status, Summary},
     model::{Findings, ObjectKey, Outcome, Stall, hash::hash},
 };
 
@@ -115,12 +115,17 @@ impl StatusBuilder<'_> {
             observed_sources: observed_sources.clone(),
             fetched,
             last_handled_reconcile_at: self.previous.last_handled_reconcile_at.clone(),
+            cluster: self.previous.cluster.clone(),
+            cluster_server: self.previous.cluster_server.clone(),
+            home_cluster: self.previous.home_cluster.clone(),
             ..Status::default()
         }
     }
 
     fn conditions(&self, state: ConfigState, summary: Summary, findings: &Findings) -> Vec<Condition> {
+        let is_unreachable = matches!(state, ConfigState::Unreachable { .. });
         let (true_condition, reason, mut message) = match state {
+            ConfigState::Unreachable { message } => (Some(RECONCILING), CLUSTER_UNREACHABLE.to_owned(), message),
             ConfigState::Ready => {
                 (Some(READY), "Ready".to_owned(), format!("{} of {} objects are ready", summary.ready, summary.total))
             }
@@ -136,7 +141,8 @@ impl StatusBuilder<'_> {
             let is_true = true_condition == Some(type_);
             // Ready always has the message, since `kubectl get` prints it.
             let message = if is_true || type_ == READY { message.as_str() } else { "" };
-            conditions.push(self.condition(type_, if is_true { "True" } else { "False" }, &reason, message));
+            let otherwise = if is_unreachable && type_ == READY { "Unknown" } else { "False" };
+            conditions.push(self.condition(type_, if is_true { "True" } else { otherwise }, &reason, message));
         }
         let drift = DriftState::from_findings(findings);
         conditions.push(self.condition(DRIFTED, drift.status, drift.reason, &drift.message));
@@ -277,6 +283,17 @@ mod tests {
             let findings = Findings { unchecked: true, ..Findings::default() };
             assert_eq!(status_at(0, &previous, &findings, &mut Progress::default()).observed_sources.len(), expected);
         }
+    }
+
+    #[test]
+    fn an_outage_makes_readiness_unknown_and_does_not_count_towards_the_deadline() {
+        let (rolling, mut progress) = (rolling_findings(1, "a"), Progress::default());
+        let status = status_at(0, &Status::default(), &rolling, &mut progress);
+        let outage = Findings { outage: Some("no answer".to_owned()), ..rolling_findings(1, "a") };
+        let status = status_at(100, &status, &outage, &mut progress);
+        let ready = status.condition(READY).unwrap();
+        assert_eq!((&*ready.status, &*ready.reason, status.holds(STALLED)), ("Unknown", CLUSTER_UNREACHABLE, false));
+        assert!(!status_at(200, &status, &rolling, &mut progress).holds(STALLED));
     }
 
     #[test]

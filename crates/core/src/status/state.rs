@@ -17,6 +17,10 @@ pub(super) enum ConfigState {
         reason: &'static str,
         message: String,
     },
+    /// The config's cluster does not answer, so nobody knows whether it is ready.
+    Unreachable {
+        message: String,
+    },
     Stalled {
         reason: Stall,
         message: String,
@@ -32,6 +36,9 @@ pub(super) struct DriftState {
 
 impl ConfigState {
     pub fn from_findings(findings: &Findings) -> Self {
+        if let Some(message) = findings.outage.clone() {
+            return Self::Unreachable { message };
+        }
         if let Some((reason, message)) = first_and_count(findings.stalls()) {
             return Self::Stalled { reason, message };
         }
@@ -63,6 +70,7 @@ impl ConfigState {
     /// Turns the state of the revision that a rollback enforces into the state of the config, which is Stalled.
     pub fn rolled_back(self, Rollback { from, to, cause }: &Rollback) -> Self {
         let not_ready = match self {
+            Self::Unreachable { .. } => return self,
             Self::Ready => String::new(),
             Self::Reconciling { message, .. } | Self::Idle { message, .. } | Self::Stalled { message, .. } => {
                 format!(", which is not ready ({message})")
@@ -75,7 +83,7 @@ impl ConfigState {
 
 impl DriftState {
     pub fn from_findings(findings: &Findings) -> Self {
-        if findings.unchecked {
+        if findings.unchecked || findings.outage.is_some() {
             let message = "the objects were not compared".to_owned();
             return Self { status: "Unknown", reason: "NotChecked", message };
         }

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     api::SyncState,
     model::{Error, Finding, Hold, Record, Stall, live::uid},
-    plan::desired_object::Intent,
+    plan::{desired_object::Intent, ownership::is_of_other_home},
 };
 
 /// Decides what to do next about one object, given what the server has answered so far.
@@ -28,7 +28,10 @@ pub fn decide(input: &ObjectInput, answers: &ServerAnswers) -> ObjectDecision {
             let finding = Finding { hold: Some(Hold::Shared), ..Finding::new(SyncState::InSync, message) };
             return ObjectDecision::new(ObjectAction::InSync, record, finding);
         }
-        let conflict = Error::new(Stall::Conflict, format!("it belongs to the DesiredConfig {other_config}"));
+        let mut conflict = Error::new(Stall::Conflict, format!("it belongs to the DesiredConfig {other_config}"));
+        if is_of_other_home(input.options.owner, live) {
+            conflict.message += " of another cluster's operator; if that config is gone, remove the object's owner annotation";
+        }
         return ObjectDecision::fail(record, Finding::default(), conflict);
     }
     if input.is_applied() {

@@ -27,6 +27,9 @@ use crate::{
 pub struct Undo {
     /// The config, as `namespace/name`.
     config: String,
+    /// The cluster that holds the config, if that is another one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    home: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(super) fields: Vec<FieldUndo>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -78,7 +81,7 @@ impl Undo {
             });
         }
         // A config that is restored from a backup has a new UID, and its record is still under the old one.
-        Ok(Self::read_all(live).find(|(owner, _)| owner.id == config.id).map(|(_, undo)| undo).unwrap_or_default())
+        Ok(Self::read_all(live).find(|(owner, _)| owner.has_name_of(config)).map(|(_, undo)| undo).unwrap_or_default())
     }
 
     /// Reads the records of all configs that have patched the object, and skips those that do not decode.
@@ -87,7 +90,7 @@ impl Undo {
             let uid = name.strip_prefix(UNDO_PREFIX)?;
             let undo: Self = serde_json::from_str(text.as_str()?).ok()?;
             let (namespace, name) = undo.config.split_once('/')?;
-            Some((Owner { id: ConfigId::new(namespace, name), uid: uid.into() }, undo))
+            Some((Owner { id: ConfigId::new(namespace, name), uid: uid.into(), home: undo.home.as_deref().map(Into::into) }, undo))
         })
     }
 
@@ -100,11 +103,11 @@ impl Undo {
     /// removes those.
     pub fn store(&self, object: &mut Value, config: &Owner) {
         let owners = Self::read_all(object).map(|(owner, _)| owner);
-        let same_config: Vec<_> = owners.filter(|owner| owner.id == config.id).collect();
+        let same_config: Vec<_> = owners.filter(|owner| owner.has_name_of(config)).collect();
         for owner in &same_config {
             annotate(object, &annotation_name(owner), None);
         }
-        let mut record = Self { config: config.id.to_string(), ..self.clone() };
+        let mut record = Self { config: config.id.to_string(), home: config.home.as_deref().map(str::to_owned), ..self.clone() };
         for field in record.fields.iter_mut().filter(|field| field.was_secret) {
             field.earlier_value = None;
         }

@@ -13,10 +13,11 @@ use super::{
     ModelPorts,
 };
 use crate::{
+    api::ClusterRef,
     discovery::Kind,
     model::{Error, GroupKind, Owner, Refusal, Severity, Stall},
     pass::ports::{Cluster, ReadFrom, ReadinessAnswer, ReadinessQuery, Target, VersionMatch, Watch},
-    plan::{ReconcileOptions, WaitTarget, Write, WriteResult, pods::ActivePod},
+    plan::{ReconcileOptions, WaitTarget, Write, WriteResult, cluster::Connection, pods::ActivePod},
     readiness::{self, VerdictInputs},
 };
 
@@ -40,6 +41,14 @@ impl ModelPorts {
 
 impl Cluster for ModelPorts {
     type Watch = ModelWatch;
+
+    async fn connect(&self, _: &ClusterRef) -> Connection {
+        Connection::Refused(Error::new(Stall::NotFound, "the model has no Secrets"))
+    }
+
+    fn outage(&self) -> Option<String> {
+        None
+    }
 
     fn new_watch(&self) -> ModelWatch {
         self.world().operator.new_watch(self.acting.slot)

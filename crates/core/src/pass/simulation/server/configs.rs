@@ -48,7 +48,7 @@ impl World {
             None => {
                 let id = ConfigId::new(NAMESPACE, NAMES[child(slot)]);
                 let parent = self.server.live(child(slot)).and_then(Owner::of).map(|owner| owner.id);
-                Config { parent, ..Config::new(Owner { id, uid: format!("{slot}-{edit}").into() }, spec) }
+                Config { parent, ..Config::new(Owner::new(id, format!("{slot}-{edit}")), spec) }
             }
         };
         self.store_config(slot, Config { generation: edit as i64, ..config });

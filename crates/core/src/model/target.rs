@@ -1,0 +1,41 @@
+//! Which cluster a config's objects are in.
+
+use super::config::Config;
+use crate::api::HOME_CLUSTER;
+
+/// Begins the id of a cluster whose kube-system namespace may not be read, and which is known only by its address.
+pub const SERVER_ID_PREFIX: &str = "server-";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum TargetCluster<'a> {
+    /// The cluster that holds the config, also if a Secret leads there.
+    Home,
+    /// Another cluster, by its id, which is a DNS label.
+    Other(&'a str),
+    /// The config names a Secret, and no pass has reached its cluster yet. Nothing is written until one has.
+    Unidentified,
+}
+
+impl TargetCluster<'_> {
+    /// Returns whether the two are known to be different clusters. One cluster can have several addresses.
+    pub fn is_apart_from(self, other: TargetCluster<'_>) -> bool {
+        let is_certain = |target: TargetCluster<'_>| match target {
+            TargetCluster::Home => true,
+            TargetCluster::Other(id) => !id.starts_with(SERVER_ID_PREFIX),
+            TargetCluster::Unidentified => false,
+        };
+        self != other && is_certain(self) && is_certain(other)
+    }
+}
+
+impl Config {
+    /// Returns the cluster that the objects go to, as the stored status has it.
+    pub fn target(&self) -> TargetCluster<'_> {
+        match self.status.as_ref().and_then(|status| status.cluster.as_deref()) {
+            Some(HOME_CLUSTER) => TargetCluster::Home,
+            Some(id) => TargetCluster::Other(id),
+            None if self.spec.as_ref().is_ok_and(|spec| spec.cluster.is_some()) => TargetCluster::Unidentified,
+            None => TargetCluster::Home,
+        }
+    }
+}
