@@ -81,6 +81,9 @@ pub struct Args {
     /// Configs outside trusted namespaces may use remote sources whose URL begins with this [default: none]
     #[arg(long = "allow-source", value_name = "PREFIX", value_parser = desiredconfig_render::parse_prefix)]
     allowed_sources: Vec<String>,
+    /// Configs outside trusted namespaces may use other clusters whose server URL begins with this [default: none]
+    #[arg(long = "allow-cluster", value_name = "PREFIX", value_parser = crate::cluster::other::parse_prefix)]
+    allowed_clusters: Vec<String>,
     /// The socket of `desiredconfig renderer` [default: in a pod none, elsewhere the programs on PATH]
     #[arg(long, value_name = "PATH")]
     renderer_socket: Option<PathBuf>,
@@ -147,6 +150,7 @@ pub async fn run(mut args: Args, connection: &Connection) -> anyhow::Result<Exit
     let settings = Settings {
         trusted_namespaces: args.trusted_namespaces,
         watch_namespaces: args.watch_namespaces,
+        allowed_clusters: args.allowed_clusters,
         own_namespace: own_namespace.clone(),
         concurrency: args.concurrency.get(),
         watch_period: args.watch_timeout,

@@ -9,7 +9,7 @@ mod shared_watch;
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Weak},
+    sync::{Arc, Weak, atomic::{AtomicBool, Ordering}},
     time::Duration,
 };
 
@@ -47,6 +47,8 @@ pub struct WatchCache {
     cluster: Arc<Cluster>,
     /// The namespaces that may be watched. An empty list stands for the whole cluster.
     namespaces: Vec<String>,
+    /// Whether each namespace has watches of its own, because the user may not watch the whole cluster.
+    is_per_namespace: AtomicBool,
     watch_timeout: Duration,
     watches: Mutex<HashMap<WatchScope, Weak<SharedWatch>>>,
     is_started: watch::Sender<bool>,
@@ -55,7 +57,8 @@ pub struct WatchCache {
 impl WatchCache {
     /// No watch begins before [`Self::start`]. An empty list of namespaces stands for the whole cluster.
     pub fn new(cluster: Arc<Cluster>, namespaces: Vec<String>, watch_timeout: Duration) -> Self {
-        Self { cluster, namespaces, watch_timeout, watches: Mutex::default(), is_started: watch::Sender::new(false) }
+        let is_per_namespace = AtomicBool::new(!namespaces.is_empty());
+        Self { cluster, namespaces, is_per_namespace, watch_timeout, watches: Mutex::default(), is_started: watch::Sender::new(false) }
     }
 
     /// Lets the watches begin, and waits for their first lists. What is tracked before this needs no read of its own.
@@ -65,6 +68,11 @@ impl WatchCache {
         let lists = futures::future::join_all(watches.iter().map(|watch| watch.list_ended()));
         // The readers of a watch that is still listing ask the server instead.
         let _ = tokio::time::timeout(START_TIMEOUT, lists).await;
+    }
+
+    /// Says whether the watches that begin from now on cover one namespace each, or the whole cluster.
+    pub(super) fn watch_each_namespace(&self, is_per_namespace: bool) {
+        self.is_per_namespace.store(is_per_namespace, Ordering::Relaxed);
     }
 
     /// Returns whether objects in this namespace may be watched.
@@ -109,7 +117,7 @@ impl WatchCache {
 
     /// Returns the watch that covers this kind in this namespace, and starts it if there is none.
     fn shared_watch(&self, resource: &Arc<Resource>, namespace: &str) -> Arc<SharedWatch> {
-        let watched_namespace = if self.namespaces.is_empty() { "" } else { namespace };
+        let watched_namespace = if self.is_per_namespace.load(Ordering::Relaxed) { namespace } else { "" };
         let scope = WatchScope { resource: resource.clone(), namespace: watched_namespace.to_owned() };
         let mut watches = self.watches.lock();
         if let Some(watch) = watches.get(&scope).and_then(Weak::upgrade) {

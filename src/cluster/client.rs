@@ -12,7 +12,7 @@ use kube::client::Body;
 use serde::de::DeserializeOwned;
 use tokio::sync::{Notify, watch};
 
-use super::{access::ClusterAccess, error::ApiError, request::Request};
+use super::{access::ClusterAccess, error::ApiError, health::HealthState, limits::Limits, request::Request};
 use crate::telemetry::metrics::METRICS;
 
 /// How often a request is sent when the server answers "too many requests".
@@ -31,6 +31,9 @@ pub struct Client {
     write_deadline: Arc<OnceLock<watch::Receiver<Instant>>>,
     /// This is notified when a watch is cut short, as happens when its API server stops.
     pub(super) watch_interrupted: Arc<Notify>,
+    /// This is set for a server that a Secret names.
+    pub(super) limits: Option<Arc<Limits>>,
+    health: Option<Arc<HealthState>>,
 }
 
 /// A successful response.
@@ -48,7 +51,29 @@ impl Client {
             Some(access) => access.client(None)?,
             None => inner.clone(),
         };
-        Ok(Self { inner, impersonating, timeout, write_deadline: Arc::default(), watch_interrupted: Arc::default() })
+        Ok(Self { inner, impersonating, timeout, write_deadline: Arc::default(), watch_interrupted: Arc::default(), limits: None, health: None })
+    }
+
+    pub(super) fn with_limits(self, limits: Limits) -> Self {
+        Self { limits: Some(limits.into()), ..self }
+    }
+
+    /// Returns a client whose requests fail at once while the cluster is down.
+    pub(super) fn with_health(self, health: Arc<HealthState>) -> Self {
+        Self { health: Some(health), ..self }
+    }
+
+    pub(super) fn with_timeout_of(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    pub fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
+    /// Returns whether the server and the user are those of a kubeconfig in a Secret.
+    pub fn is_from_secret(&self) -> bool {
+        self.limits.is_some()
     }
 
     /// Returns the underlying client, which has no timeout, no retries and no write deadline.
@@ -90,7 +115,11 @@ impl Client {
             if head.status.is_success() {
                 return Ok(Response::from_parts(head, body));
             }
-            let error = ApiError::from_body(Some(head.status.as_u16()), &self.read_body(body).await?);
+            let error = self.error_from(Some(head.status.as_u16()), &self.read_body(body).await?);
+            // A load balancer answers for an API server that is gone.
+            if matches!(error.code, 401 | 500..) && error.is_transient() {
+                self.confirm_health().await;
+            }
             if error.code != 429 {
                 return Err(error);
             }
@@ -108,7 +137,8 @@ impl Client {
             return Err(ApiError::new(0, "not sent: this replica could not renew its lease"));
         }
         let client = if request.user.is_some() { &self.impersonating } else { &self.inner };
-        self.with_timeout(client.send(request.build()?)).await
+        let sent = client.send(request.build()?);
+        self.with_timeout(async { sent.await.map_err(|error| ApiError::transport(&error)) }).await
     }
 
     fn is_past_write_deadline(&self) -> bool {
@@ -116,13 +146,41 @@ impl Client {
     }
 
     async fn read_body(&self, body: Body) -> Result<Bytes, ApiError> {
-        Ok(self.with_timeout(body.collect()).await?.to_bytes())
+        let read = async {
+            match &self.limits {
+                Some(limits) => limits.read(body).await,
+                None => Ok(body.collect().await.map_err(|error| ApiError::transport(&error))?.to_bytes()),
+            }
+        };
+        self.with_timeout(read).await
     }
 
-    async fn with_timeout<T>(&self, step: impl Future<Output = Result<T, kube::Error>>) -> Result<T, ApiError> {
-        match tokio::time::timeout(self.timeout, step).await {
-            Ok(result) => result.map_err(|error| ApiError::transport(&error)),
-            Err(_) => Err(ApiError::new(0, format!("the API server did not answer within {:?}", self.timeout))),
+    async fn with_timeout<T>(&self, step: impl Future<Output = Result<T, ApiError>>) -> Result<T, ApiError> {
+        let timed = async {
+            let too_late = |_| ApiError::new(0, format!("the API server did not answer within {:?}", self.timeout));
+            tokio::time::timeout(self.timeout, step).await.map_err(too_late)?
+        };
+        let Some(health) = &self.health else { return timed.await };
+        // Boxed, so that it does not add to the size of every pass at home.
+        let result = Box::pin(health.unless_down(timed)).await;
+        if result.is_err() {
+            self.confirm_health().await;
+        }
+        result
+    }
+
+    async fn confirm_health(&self) {
+        if let Some(health) = &self.health {
+            Box::pin(health.confirm()).await;
+        }
+    }
+
+    /// Reads the `Status` in a response or, without a code, in a watch.
+    pub(super) fn error_from(&self, code: Option<u16>, body: &[u8]) -> ApiError {
+        let error = ApiError::from_body(code, body);
+        match &self.limits {
+            Some(limits) => limits.clean(error),
+            None => error,
         }
     }
 }

@@ -23,6 +23,9 @@ pub fn explain(error: &ApiError, actor: &ObjectClient, secrecy: Secrecy) -> Erro
 pub fn explain_for(audience: Audience, error: &ApiError, actor: &ObjectClient, secrecy: Secrecy) -> Error {
     if let Some(right) = error.missing_right() {
         let advice = match actor.service_account_name() {
+            _ if actor.cluster.client.is_from_secret() => {
+                ". Grant it to that user in the other cluster (`desiredconfig rights` prints the roles)".to_owned()
+            }
             _ if audience == Audience::Caller => String::new(),
             Some(_) if error.refuses_impersonation() => {
                 ". The operator needs that right to act as the config's serviceAccountName".to_owned()

@@ -4,7 +4,7 @@ use kube::api::ListParams;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{client::Client, error::ApiError, request::Request, resource::Metadata};
+use super::{client::Client, error::ApiError, limits::{MAX_LIST_PAGES, exceeded}, request::Request, resource::Metadata};
 
 const TARGET_PAGE_BYTES: usize = 1 << 20;
 const FIRST_PAGE_ITEMS: usize = 50;
@@ -41,8 +41,14 @@ impl PagedList<'_> {
     /// Calls `visit` with each object, and returns the resource version of the list.
     pub async fn for_each(self, mut visit: impl FnMut(&Metadata, &RawValue)) -> Result<String, ApiError> {
         let mut params = self.params;
+        let is_limited = self.client.is_from_secret();
         let mut limit = FIRST_PAGE_ITEMS;
+        let mut pages = 0;
         loop {
+            pages += 1;
+            if is_limited && pages > MAX_LIST_PAGES {
+                return Err(exceeded(&format!("a list of more than {MAX_LIST_PAGES} pages")));
+            }
             params.limit = u32::try_from(limit).ok();
             let request =
                 Request::new("list", self.collection.list(&params)).accept(self.accept).impersonate(self.user);

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use desiredconfig_core::discovery::Resource;
+use desiredconfig_core::{discovery::Resource, model::ObjectKey};
 use kube::api::PostParams;
 use parking_lot::Mutex;
 use serde::Deserialize;
@@ -122,21 +122,9 @@ impl AccessReviews {
     }
 
     async fn send(&self, request: &AccessRequest) -> Result<bool, ApiError> {
-        #[derive(Deserialize)]
-        struct Reply {
-            status: ReplyStatus,
-        }
-        #[derive(Deserialize)]
-        struct ReplyStatus {
-            allowed: bool,
-        }
         let AccessRequest { user, verb, group, plural, namespace, name } = request;
         let attributes =
             json!({"verb": verb, "group": group, "resource": plural, "namespace": namespace, "name": name});
-        let create = |plural, namespace: &str, spec: Value| {
-            let reviews = Resource::known("authorization.k8s.io/v1", "", plural, true).within(namespace);
-            Request::new("create", reviews.create(&PostParams::default(), json!({"spec": spec}).to_string().into()))
-        };
         let request = if self.never_impersonates {
             // The user is `system:serviceaccount:NAMESPACE:NAME`.
             let account_namespace = user.split(':').nth(2).unwrap_or_default();
@@ -149,6 +137,33 @@ impl AccessReviews {
         };
         Ok(self.client.fetch::<Reply>(request).await?.status.allowed)
     }
+}
+
+#[derive(Deserialize)]
+struct Reply {
+    status: ReplyStatus,
+}
+
+#[derive(Deserialize)]
+struct ReplyStatus {
+    allowed: bool,
+}
+
+fn create<'a>(plural: &str, namespace: &str, spec: Value) -> Request<'a> {
+    let reviews = Resource::known("authorization.k8s.io/v1", "", plural, true).within(namespace);
+    Request::new("create", reviews.create(&PostParams::default(), json!({"spec": spec}).to_string().into()))
+}
+
+/// Asks whether the client's own user may do this to the object or, with none, to all objects of all kinds.
+pub async fn may_self(client: &Client, verb: &str, object: Option<(&Resource, &ObjectKey)>) -> Result<bool, ApiError> {
+    let attributes = match object {
+        Some((resource, ObjectKey { of, namespace, name })) => {
+            json!({"verb": verb, "group": of.group, "resource": resource.plural, "namespace": namespace, "name": name})
+        }
+        None => json!({"verb": verb, "group": "*", "resource": "*"}),
+    };
+    let request = create("selfsubjectaccessreviews", "", json!({"resourceAttributes": attributes}));
+    Ok(client.fetch::<Reply>(request).await?.status.allowed)
 }
 
 #[cfg(test)]

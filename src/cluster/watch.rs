@@ -25,6 +25,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use super::{
     client::Client,
     error::ApiError,
+    limits::{MAX_EVENT_BYTES, exceeded},
     pages::PagedList,
     request::{JSON, Request},
     resource::{Metadata, parse_version},
@@ -222,6 +223,9 @@ impl<S: Sink> Watch<S> {
             for piece in data.split_inclusive(|byte| *byte == b'\n') {
                 if !piece.ends_with(b"\n") {
                     partial_line.extend_from_slice(piece);
+                    if self.client.is_from_secret() && partial_line.len() > MAX_EVENT_BYTES {
+                        return Err(Failure::needs_list(exceeded("an endless event")));
+                    }
                     continue;
                 }
                 if partial_line.is_empty() {
@@ -262,7 +266,7 @@ impl<S: Sink> Watch<S> {
         let event: Event =
             serde_json::from_slice(line).map_err(|error| Failure::needs_list(ApiError::unreadable(&error)))?;
         if event.type_ == "ERROR" {
-            return Err(Failure::needs_list(ApiError::from_body(None, event.object.get().as_bytes())));
+            return Err(Failure::needs_list(self.client.error_from(None, event.object.get().as_bytes())));
         }
         let metadata = Metadata::parse(event.object).map_err(Failure::needs_list)?;
         match event.type_ {

@@ -1,14 +1,15 @@
 //! Tells the catalog and the configs concerned when kinds change: a CRD comes, changes or goes, or the control plane is
 //! upgraded. The operator copes without the right to watch CRDs.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
+use desiredconfig_core::model::ObjectKey;
 use parking_lot::Mutex;
 use serde_json::value::RawValue;
 
-use super::{queue::Lane, registry::Topic, shared::Shared};
+use super::{queue::Lane, registry::{Registry, Topic}, shared::Shared};
 use crate::cluster::{
-    ApiError, Metadata, Resource, follow_upgrades,
+    ApiError, Cluster, Metadata, Resource, follow_upgrades,
     watch::{Sink, Watch},
 };
 
@@ -25,14 +26,32 @@ pub async fn follow_control_plane(shared: Arc<Shared>) {
 
 /// Reads a group's kinds again, and wakes the configs that use them, whenever one of its CRDs changes. It never returns.
 pub async fn follow_crds(shared: Arc<Shared>) {
-    let watch = Watch {
-        client: shared.cluster.client.clone(),
-        resource: Resource::crds(),
-        namespace: String::new(),
-        timeout: shared.settings.watch_period,
-        sink: Arc::new(CrdSink { shared, crds: Mutex::default() }),
-    };
-    watch.run().await;
+    let (cluster, registry) = (shared.cluster.clone(), shared.registry.clone());
+    Definitions { cluster, secret: None, registry, watch_timeout: shared.settings.watch_period }.follow_crds().await;
+}
+
+/// One cluster's kinds, and whom to tell of a change to them.
+#[derive(Clone)]
+pub struct Definitions {
+    pub cluster: Arc<Cluster>,
+    /// The Secret through which the cluster is reached, if it is another one.
+    pub secret: Option<ObjectKey>,
+    pub registry: Arc<Registry>,
+    pub watch_timeout: Duration,
+}
+
+impl Definitions {
+    /// It never returns.
+    pub async fn follow_crds(self) {
+        let watch = Watch {
+            client: self.cluster.client.clone(),
+            resource: Resource::crds(),
+            namespace: String::new(),
+            timeout: self.watch_timeout,
+            sink: Arc::new(CrdSink { definitions: self, crds: Mutex::default() }),
+        };
+        watch.run().await;
+    }
 }
 
 /// The resource version of each CRD, by name.
@@ -47,15 +66,15 @@ struct Crds {
 }
 
 struct CrdSink {
-    shared: Arc<Shared>,
+    definitions: Definitions,
     crds: Mutex<Crds>,
 }
 
 impl CrdSink {
     fn announce(&self, crd_name: &str) {
         if let Some((_, group)) = crd_name.split_once('.') {
-            self.shared.cluster.catalog.forget(group);
-            self.shared.registry.announce(&Topic::Group(group.into()));
+            self.definitions.cluster.catalog.forget(group);
+            self.definitions.registry.announce(&Topic::Group(self.definitions.secret.clone(), group.into()));
         }
     }
 }
@@ -89,7 +108,7 @@ impl Sink for CrdSink {
             }
         }
         crds.announced = listed;
-        self.shared.cluster.catalog.set_crds_watched(true);
+        self.definitions.cluster.catalog.set_crds_watched(true);
     }
 
     fn delete(&self, metadata: &Metadata, _: &RawValue) {
@@ -98,11 +117,11 @@ impl Sink for CrdSink {
     }
 
     fn interrupted(&self) {
-        self.shared.cluster.catalog.set_crds_watched(false);
+        self.definitions.cluster.catalog.set_crds_watched(false);
     }
 
     fn caught_up(&self) {
-        self.shared.cluster.catalog.set_crds_watched(true);
+        self.definitions.cluster.catalog.set_crds_watched(true);
     }
 
     /// The catalog has stopped relying on the watch since it was interrupted, so there is nothing more to do.

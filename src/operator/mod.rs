@@ -8,6 +8,7 @@ mod definitions;
 mod events;
 mod install;
 mod notify;
+mod other_clusters;
 mod ports;
 mod queue;
 mod quotas;

@@ -20,7 +20,7 @@ use desiredconfig_core::{
 };
 use followers::Followers;
 pub use followers::Topic;
-pub use listings::Lister;
+pub use listings::{ClusterKey, Lister};
 use listings::Listings;
 use parking_lot::Mutex;
 use relations::Relations;
@@ -38,7 +38,7 @@ pub struct Registry {
 }
 
 struct UnreadSpec {
-    generation: i64,
+    config: Box<Config>,
     since: Instant,
 }
 
@@ -46,6 +46,7 @@ struct UnreadSpec {
 pub struct PublishedListing {
     registry: Arc<Registry>,
     id: ConfigId,
+    pub cluster: ClusterKey,
     pub listing: Listing,
 }
 
@@ -61,16 +62,16 @@ impl Registry {
         }
     }
 
-    pub fn publish(self: &Arc<Self>, id: &ConfigId, mut listing: Listing) -> PublishedListing {
+    pub fn publish(self: &Arc<Self>, id: &ConfigId, cluster: ClusterKey, mut listing: Listing) -> PublishedListing {
         listing.enforced.shrink_to_fit();
-        self.listings.lock().add(id, &listing);
-        self.announce_all(&listing);
-        PublishedListing { registry: self.clone(), id: id.clone(), listing }
+        self.listings.lock().add(id, &cluster, &listing);
+        self.announce_all(&cluster, &listing);
+        PublishedListing { registry: self.clone(), id: id.clone(), cluster, listing }
     }
 
-    fn announce_all(&self, listing: &Listing) {
+    fn announce_all(&self, cluster: &ClusterKey, listing: &Listing) {
         for key in listing.enforced.iter().chain(&listing.held_back) {
-            self.announce(&Topic::Listed(key.clone()));
+            self.announce(&Topic::Listed(cluster.clone(), key.clone()));
         }
     }
 
@@ -88,9 +89,10 @@ impl Registry {
 
     /// Takes in a config that is new to the operator, or has a new spec. The edit may be as old as `since`.
     pub fn note_new_spec(&self, config: &Config, since: Instant) {
-        let (id, generation) = (config.id(), config.generation);
+        let id = config.id();
         let mut unread = self.unread.lock();
-        unread.entry(id.clone()).or_insert(UnreadSpec { generation, since }).generation = generation;
+        let since = unread.get(id).map_or(since, |earlier| earlier.since);
+        unread.insert(id.clone(), UnreadSpec { config: config.clone().into(), since });
         drop(unread);
         self.set_dependencies(id, dependencies::of(config).collect());
     }
@@ -98,14 +100,14 @@ impl Registry {
     /// Notes that a pass has read this generation.
     pub fn note_read(&self, id: &ConfigId, generation: i64) {
         let mut unread = self.unread.lock();
-        if unread.get(id).is_some_and(|spec| spec.generation <= generation) {
+        if unread.get(id).is_some_and(|spec| spec.config.generation <= generation) {
             unread.remove(id);
         }
     }
 
-    /// Whether a config that changed before this time may list objects that nobody knows of yet.
-    pub fn has_unread_before(&self, time: Instant) -> bool {
-        self.unread.lock().values().any(|spec| spec.since < time)
+    /// Whether a config that changed before this time, and that `matters`, may list objects that nobody knows of yet.
+    pub fn has_unread_before(&self, time: Instant, matters: impl Fn(&Config) -> bool) -> bool {
+        self.unread.lock().values().any(|spec| spec.since < time && matters(&spec.config))
     }
 
     /// Forgets a config that is gone.
@@ -142,7 +144,7 @@ impl Registry {
 
 impl Drop for PublishedListing {
     fn drop(&mut self) {
-        self.registry.listings.lock().remove(&self.id, &self.listing);
-        self.registry.announce_all(&self.listing);
+        self.registry.listings.lock().remove(&self.id, &self.cluster, &self.listing);
+        self.registry.announce_all(&self.cluster, &self.listing);
     }
 }

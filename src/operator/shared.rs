@@ -9,7 +9,7 @@ use desiredconfig_core::{
 };
 
 use super::{
-    configs::Configs, events::EventRecorder, notify::Notifier, queue::Queue, quotas::QuotaSink, registry::Registry,
+    configs::Configs, events::EventRecorder, notify::Notifier, other_clusters::OtherClusters, queue::Queue, quotas::QuotaSink, registry::Registry,
 };
 use crate::{
     cluster::{Cluster, ObjectClient, cache::WatchCache},
@@ -21,6 +21,8 @@ pub struct Settings {
     pub trusted_namespaces: Vec<String>,
     /// It is empty if the whole cluster is watched.
     pub watch_namespaces: Vec<String>,
+    /// The prefixes of the servers that configs outside trusted namespaces may name in a kubeconfig.
+    pub allowed_clusters: Vec<String>,
     pub own_namespace: String,
     pub concurrency: usize,
     pub watch_period: Duration,
@@ -39,6 +41,7 @@ pub struct Shared {
     pub settings: Settings,
     pub cluster: Arc<Cluster>,
     pub cache: Arc<WatchCache>,
+    pub other_clusters: OtherClusters,
     pub configs: Arc<Configs>,
     pub registry: Arc<Registry>,
     pub queue: Arc<Queue>,
@@ -52,6 +55,7 @@ impl Shared {
         let registry = Arc::new(Registry::new(queue.clone()));
         Self {
             cache: WatchCache::new(cluster.clone(), settings.watch_namespaces.clone(), settings.watch_period).into(),
+            other_clusters: OtherClusters::new(cluster.clone(), registry.clone(), settings.watch_period),
             configs: Arc::new(Configs::new(queue.clone(), registry.clone())),
             events: EventRecorder::start(cluster.client.clone(), queue.backlog()),
             quotas: settings.watch_scopes().into_iter().map(|namespace| (namespace, Arc::default())).collect(),
@@ -66,7 +70,7 @@ impl Shared {
         self.settings.trusted_namespaces.iter().any(|name| name == "*" || **name == *id.namespace)
     }
 
-    /// Returns the identity that the config acts as.
+    /// Returns the identity that the config acts as at home.
     pub fn actor(&self, id: &ConfigId, spec: Option<&Spec>) -> ObjectClient {
         match spec.and_then(|spec| spec.service_account_name.as_deref()) {
             None if self.trusts(id) => ObjectClient::without_impersonation(&self.cluster),

@@ -70,7 +70,9 @@ impl ConfigState {
 
     /// Tracks what the status names. Whatever is missed here, the first pass reads by itself.
     async fn track_inventory(&mut self, shared: &Shared, config: &Config, status: &Status, kinds: &mut ResolvedKinds) {
-        for entry in status.resources.iter().filter(|entry| entry.uid.is_some()) {
+        // The objects in another cluster are tracked by the first pass that reaches it.
+        let is_at_home = status.cluster.is_none();
+        for entry in status.resources.iter().filter(|entry| is_at_home && entry.uid.is_some()) {
             let kind = (entry.api_version.clone(), entry.kind.clone());
             if !kinds.contains_key(&kind) {
                 kinds.insert(kind.clone(), shared.cluster.catalog.resolve(&entry.api_version, &entry.kind).await.ok());
@@ -138,7 +140,7 @@ impl Operator {
             // Until its first pass, a config is taken to list what it has in its inventory.
             let enforced =
                 status.resources.iter().filter(|entry| entry.role.is_none()).map(ObjectKey::of_entry).collect();
-            state.handles.publish(shared, config.id(), Listing { enforced, held_back: Vec::new() });
+            state.handles.publish(shared, &config, Listing { enforced, held_back: Vec::new() });
             self.states.lock().insert(config.id().clone(), state);
         }
         shared.cache.start().await;
@@ -188,17 +190,19 @@ async fn run_pass(shared: &Shared, states: &ConfigStates, id: &ConfigId) -> Opti
     let pass = async {
         let result = reconcile(&ports, &config, memory).await;
         report::send(result.report, shared, &config, series);
-        (result.requeue_at, result.had_error)
+        (result.requeue_at, result.had_error, result.is_deferred)
     };
     let pass = Box::pin(pass.instrument(tracing::info_span!("pass", config = %id)));
     let ended = AssertUnwindSafe(pass).catch_unwind().await;
     timer.observe_duration();
     // However the pass ended, this config must not keep the others from removing anything.
-    shared.registry.note_read(id, config.generation);
+    if !matches!(ended, Ok((_, _, true))) {
+        shared.registry.note_read(id, config.generation);
+    }
 
-    let is_ok = matches!(ended, Ok((_, false)));
+    let is_ok = matches!(ended, Ok((_, false, _)));
     METRICS.reconciles.with_label_values(&[if is_ok { "ok" } else { "error" }]).inc();
-    let Ok((requeue_at, _)) = ended else {
+    let Ok((requeue_at, ..)) = ended else {
         tracing::error!(config = %id, "the pass panicked; this is a bug");
         return Some(Instant::now() + UNWATCHED_POLL);
     };

@@ -49,8 +49,12 @@ impl LookupReader {
         }
     }
 
-    /// Returns the right that the lookup needs, if it needs one.
+    /// Returns the right that the lookup needs at home, if it needs one. For another cluster, the right to read its Secret
+    /// covers every lookup, and each pass checks that.
     pub async fn required_read(&self, lookup: &Lookup) -> Result<Option<RequiredRead>, Error> {
+        if self.actor.cluster.client.is_from_secret() {
+            return Ok(None);
+        }
         Ok(self.resource(lookup).await?.map(|resource| RequiredRead {
             verb: if lookup.is_list() { ReadVerb::List } else { ReadVerb::Get },
             group: resource.of.group.to_string(),

@@ -229,7 +229,7 @@ impl Task {
     }
 
     async fn capabilities(&self, spec: &RenderSpec) -> Result<Arc<Capabilities>, Error> {
-        self.context.remotes.cluster.catalog.capabilities().await.map_err(|error| {
+        self.context.reader.actor.cluster.catalog.capabilities().await.map_err(|error| {
             spec.locate(Error::new(Severity::Transient, format!("cannot read the cluster's version and APIs: {error}")))
         })
     }

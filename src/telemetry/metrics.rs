@@ -33,6 +33,7 @@ pub struct Metrics {
     pub notifications_sent: IntCounter,
     pushes: IntCounterVec,
     pub push_connections_dropped: IntCounter,
+    cluster_up: IntGaugeVec,
     watch_healthy: IntGaugeVec,
     watch_counts: Mutex<HashMap<GroupKind, WatchCounts>>,
     pub watch_failures: IntCounter,
@@ -133,6 +134,11 @@ impl Metrics {
             push_connections_dropped: registrar.counter(
                 "push_connections_dropped_total",
                 "Connections for pushes that were closed for being slow, or to make room.",
+            )?,
+            cluster_up: registrar.gauge_vec(
+                "cluster_up",
+                "Whether the cluster of this Secret answers, and accepts the Secret's credential.",
+                &["namespace", "secret"],
             )?,
             watch_healthy: registrar.gauge_vec(
                 "watch_healthy",
@@ -235,6 +241,28 @@ fn histogram_options(name: &str, help: &str, buckets: &[f64]) -> HistogramOpts {
 struct WatchCounts {
     total: i32,
     healthy: i32,
+}
+
+/// The series of one other cluster. It appears when it is first set.
+pub struct ClusterUp {
+    labels: [String; 2],
+}
+
+impl ClusterUp {
+    pub fn new(namespace: &str, secret: &str) -> Self {
+        Self { labels: [namespace.to_owned(), secret.to_owned()] }
+    }
+
+    pub fn set(&self, is_up: bool) {
+        METRICS.cluster_up.with_label_values(&self.labels).set(is_up.into());
+    }
+}
+
+impl Drop for ClusterUp {
+    fn drop(&mut self) {
+        // This fails only if the series was never set.
+        let _ = METRICS.cluster_up.remove_label_values(&self.labels);
+    }
 }
 
 /// One watch's part in `desiredconfig_watch_healthy`.

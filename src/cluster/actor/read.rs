@@ -7,6 +7,7 @@ use serde_json::{Value, value::RawValue};
 use super::ObjectClient;
 use crate::cluster::{
     error::ApiError,
+    limits::{MAX_REPLY_BYTES, exceeded},
     pages::PagedList,
     request::{JSON, Request},
     resource::{LiveObject, Metadata, parse_object},
@@ -83,7 +84,20 @@ impl ObjectClient {
             accept: JSON,
         };
         let mut picked = Vec::new();
-        list.for_each(|metadata, object| picked.extend(pick(&metadata.name, object.get()).transpose())).await?;
+        let max_bytes = if self.cluster.client.is_from_secret() { MAX_REPLY_BYTES } else { usize::MAX };
+        let mut bytes = 0;
+        let keep = |metadata: &Metadata, object: &RawValue| {
+            if bytes <= max_bytes
+                && let Some(item) = pick(&metadata.name, object.get()).transpose()
+            {
+                bytes += object.get().len().max(size_of_val(&item));
+                picked.push(item);
+            }
+        };
+        list.for_each(keep).await?;
+        if bytes > max_bytes {
+            return Err(exceeded(&format!("a list of more than {} MiB", max_bytes >> 20)));
+        }
         picked.into_iter().collect()
     }
 

@@ -1,16 +1,16 @@
 //! The objects of the cluster that a config manages.
 
 use desiredconfig_core::{
-    api::DeleteOptions,
+    api::{ClusterRef, DeleteOptions},
     compare::Secrecy,
     model::{Error, GroupKind, Refusal},
     pass::ports::{Cluster, ReadFrom, ReadinessAnswer, ReadinessQuery, Target, VersionMatch},
-    plan::{ReconcileOptions, WaitTarget, Write, WriteResult, pods::ActivePod},
+    plan::{ReconcileOptions, WaitTarget, Write, WriteResult, cluster::{Connection, edited}, pods::ActivePod},
     readiness::WorkloadId,
 };
 use serde_json::Value;
 
-use super::{context::Context, readiness_inputs::PODS, watch::ObjectWatch};
+use super::{context::{Context, TargetAccess}, link::Link, readiness_inputs::PODS, watch::ObjectWatch};
 use crate::{
     cluster::{
         ApiError, Audience, Executor, Kind,
@@ -22,9 +22,9 @@ use crate::{
 
 pub struct TargetCluster<'a>(pub Context<'a>);
 
-impl TargetCluster<'_> {
+impl TargetAccess {
     fn executor<'a>(&'a self, options: &'a ReconcileOptions<'a>, target: Target<'a>) -> Executor<'a> {
-        Executor { actor: &self.0.actor, options, target, audience: Audience::ConfigAuthor }
+        Executor { actor: &self.actor, options, target, audience: Audience::ConfigAuthor }
     }
 
     /// Lists pods as the operator, and keeps what `pick` returns for each one's name and JSON.
@@ -34,14 +34,14 @@ impl TargetCluster<'_> {
         selector: &str,
         pick: impl Fn(&str, &str) -> Result<Option<T>, ApiError>,
     ) -> Result<Vec<T>, Error> {
-        let operator = self.0.operator();
+        let operator = self.operator();
         match operator.list(&PODS, namespace, selector, &pick).await {
             // Outside the watched namespaces the operator has no rights by design. If the config's identity has none
             // there either, no pod can ever be known, and waiting for them would never end.
-            Err(error) if error.code == 403 && !self.0.shared.cache.covers(namespace) => {
-                match self.0.actor.list(&PODS, namespace, selector, &pick).await {
+            Err(error) if error.code == 403 && !self.cache.covers(namespace) => {
+                match self.actor.list(&PODS, namespace, selector, &pick).await {
                     Err(error) if error.missing_right().is_some() => Ok(Vec::new()),
-                    pods => pods.map_err(|error| self.0.explain(&error)),
+                    pods => pods.map_err(|error| self.explain(&error)),
                 }
             }
             pods => pods.map_err(|error| explain(&error, &operator, Secrecy::Public)),
@@ -55,7 +55,7 @@ impl TargetCluster<'_> {
         kind: &Kind,
         wait: &WaitTarget,
     ) -> Result<Vec<Value>, ApiError> {
-        let Context { shared, actor, .. } = &self.0;
+        let Self { cache, actor } = self;
         let resource = &kind.resource;
         let key = &resource.key(&wait.key.namespace, &wait.key.name);
         if !watch.is_subscribed(resource) {
@@ -63,7 +63,7 @@ impl TargetCluster<'_> {
             actor.require_access(verb, resource, &key.namespace, name).await?;
             let (namespace, name_prefix) = (key.namespace.to_string(), key.name.to_string());
             watch.subscribe(
-                &shared.cache,
+                cache,
                 resource,
                 ObjectQuery { namespace, name_prefix, selector: wait.selector.clone() },
             );
@@ -80,6 +80,21 @@ impl TargetCluster<'_> {
 impl Cluster for TargetCluster<'_> {
     type Watch = ObjectWatch;
 
+    async fn connect(&self, _: &ClusterRef) -> Connection {
+        let Context { shared, config, handles, actor } = &self.0;
+        let Some(secret) = config.cluster_secret() else { return Connection::Refused(edited()) };
+        let link = handles.link.lock().take().filter(|link| link.secret == secret);
+        let mut link = link.unwrap_or_else(|| Link::new(secret, &handles.wake).into());
+        // Boxed, so that it does not add to the size of every other config's pass.
+        let connection = Box::pin(link.connect(shared, config, actor)).await;
+        *handles.link.lock() = Some(link);
+        connection
+    }
+
+    fn outage(&self) -> Option<String> {
+        self.0.handles.link.lock().as_ref()?.outage()
+    }
+
     fn new_watch(&self) -> ObjectWatch {
         ObjectWatch::new(&self.0.handles.wake)
     }
@@ -88,22 +103,22 @@ impl Cluster for TargetCluster<'_> {
         let Context { shared, config, .. } = self.0;
         // Only a group with a dot can have CRDs.
         if of.group.contains('.') {
-            shared.registry.follow(Topic::Group(of.group.clone()), config.id());
+            shared.registry.follow(Topic::Group(config.cluster_secret(), of.group.clone()), config.id());
         }
-        Ok(shared.cluster.catalog.look_up(api_version, &of.kind, version).await?)
+        Ok(self.0.target()?.actor.cluster.catalog.look_up(api_version, &of.kind, version).await?)
     }
 
     async fn get(&self, target: Target<'_>) -> Result<Option<Value>, Error> {
-        let actor = &self.0.actor;
+        let actor = &self.0.target()?.actor;
         actor.get_value(&target.kind.resource, target.key).await.map_err(|error| explain(&error, actor, target.secrecy))
     }
 
     async fn read(&self, watch: &mut ObjectWatch, target: Target<'_>, from: ReadFrom) -> Result<Option<Value>, Error> {
-        let Context { shared, actor, .. } = &self.0;
+        let TargetAccess { cache, actor } = &self.0.target()?;
         let resource = &target.kind.resource;
         let read = async {
             let tracked =
-                shared.cache.track_if_permitted(actor, &mut watch.tracked, resource, target.key, &watch.signal).await?;
+                cache.track_if_permitted(actor, &mut watch.tracked, resource, target.key, &watch.signal).await?;
             let live = tracked.read(actor, target.key, from).await?;
             live.map(|live| parse_object(resource, live.json.text())).transpose()
         };
@@ -111,7 +126,8 @@ impl Cluster for TargetCluster<'_> {
     }
 
     async fn find(&self, watch: &mut ObjectWatch, kind: &Kind, wait: &WaitTarget) -> Result<Vec<Value>, Error> {
-        self.list_matches(watch, kind, wait).await.map_err(|error| self.0.explain(&error))
+        let access = self.0.target()?;
+        access.list_matches(watch, kind, wait).await.map_err(|error| access.explain(&error))
     }
 
     async fn dry_run(
@@ -121,7 +137,7 @@ impl Cluster for TargetCluster<'_> {
         live: &Value,
         wanted: &Value,
     ) -> Result<Value, Refusal> {
-        let (object, _warnings) = self.executor(options, target).dry_run(live, wanted).await?;
+        let (object, _warnings) = self.0.target()?.executor(options, target).dry_run(live, wanted).await?;
         Ok(object)
     }
 
@@ -139,34 +155,38 @@ impl Cluster for TargetCluster<'_> {
                 awaited.record_reply(reply);
             }
         };
-        self.executor(options, target).perform(live, write, put_in_cache).await
+        self.0.target()?.executor(options, target).perform(live, write, put_in_cache).await
     }
 
     async fn readiness(&self, watch: &mut ObjectWatch, query: ReadinessQuery<'_>) -> Result<ReadinessAnswer, Error> {
-        watch.readiness_inputs.judge(&self.0, &watch.signal, query).await.map_err(|error| self.0.explain(&error))
+        let access = &self.0.target()?;
+        let answer = watch.readiness_inputs.judge(self.0.config, access, &watch.signal, query).await;
+        answer.map_err(|error| access.explain(&error))
     }
 
     async fn pods(&self, namespace: &str) -> Result<Vec<ActivePod>, Error> {
-        self.list_pods(namespace, "", |_, json| parse_object(&PODS, json).map(|pod| ActivePod::read(&pod))).await
+        self.0.target()?.list_pods(namespace, "", |_, json| parse_object(&PODS, json).map(|pod| ActivePod::read(&pod))).await
     }
 
     async fn outdated_pods(&self, stateful_set: &Value) -> Result<Vec<Value>, Error> {
         let Some(workload) = WorkloadId::from_object(stateful_set) else { return Ok(Vec::new()) };
         let revision = stateful_set["status"]["updateRevision"].as_str().unwrap_or_default();
         // The cache spares an ordinary rollout every request.
-        let cached = self.0.shared.cache.track_pods(&PODS, workload.clone(), &self.new_watch().signal);
+        let access = self.0.target()?;
+        let cached = access.cache.track_pods(&PODS, workload.clone(), &self.new_watch().signal);
         if cached.facts().await.is_some_and(|pods| !pods.iter().any(|pod| pod.is_unready_and_outdated(revision))) {
             return Ok(Vec::new());
         }
         let prefix = format!("{}-", stateful_set["metadata"]["name"].as_str().unwrap_or_default());
         let pick = |name: &str, json: &str| name.starts_with(&prefix).then(|| parse_object(&PODS, json)).transpose();
-        self.list_pods(&workload.namespace, "statefulset.kubernetes.io/pod-name", pick).await
+        access.list_pods(&workload.namespace, "statefulset.kubernetes.io/pod-name", pick).await
     }
 
     async fn delete_pod(&self, pod: &Value) -> Result<(), Error> {
         let metadata = |field| pod["metadata"][field].as_str().unwrap_or_default();
         let key = PODS.key(metadata("namespace"), metadata("name"));
-        let deleted = self.0.actor.delete(&PODS, &key, pod, &DeleteOptions::default()).await;
-        deleted.map(drop).map_err(|error| self.0.explain(&error))
+        let access = self.0.target()?;
+        let deleted = access.actor.delete(&PODS, &key, pod, &DeleteOptions::default()).await;
+        deleted.map(drop).map_err(|error| access.explain(&error))
     }
 }

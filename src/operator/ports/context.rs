@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use desiredconfig_core::{
     compare::Secrecy,
-    model::{Config, ConfigId, Error},
+    model::{Config, ConfigId, Error, Severity},
     pass::ports::Listing,
 };
 use parking_lot::Mutex;
 
+use super::link::Link;
 use crate::{
-    cluster::{ApiError, ObjectClient, explain, signal::Enqueue},
-    operator::{queue::Lane, registry::PublishedListing, shared::Shared},
+    cluster::{ApiError, ObjectClient, cache::WatchCache, explain, signal::Enqueue},
+    operator::{queue::Lane, registry::{ClusterKey, PublishedListing}, shared::Shared},
     source::SourceWorkers,
 };
 
@@ -20,8 +21,15 @@ pub struct Context<'a> {
     pub shared: &'a Shared,
     pub config: &'a Config,
     pub handles: &'a Handles,
-    /// The config's identity.
+    /// The config's identity at home.
     pub actor: ObjectClient,
+}
+
+/// The cluster that a config's objects go to.
+pub struct TargetAccess {
+    /// The config's identity there.
+    pub actor: ObjectClient,
+    pub cache: Arc<WatchCache>,
 }
 
 /// What the operator holds for one config for as long as that exists, beside the pass's own memory.
@@ -29,6 +37,7 @@ pub struct Handles {
     /// Queues the config for a correction.
     pub wake: Enqueue,
     listing: Mutex<Option<PublishedListing>>,
+    pub(super) link: Mutex<Option<Box<Link>>>,
     pub(super) source_workers: Mutex<SourceWorkers>,
 }
 
@@ -40,14 +49,15 @@ pub(super) fn waker(shared: &Shared, id: &ConfigId, lane: Lane) -> Enqueue {
 
 impl Handles {
     pub fn new(shared: &Shared, id: &ConfigId) -> Self {
-        Self { wake: waker(shared, id, Lane::Urgent), listing: Mutex::default(), source_workers: Mutex::default() }
+        Self { wake: waker(shared, id, Lane::Urgent), listing: Mutex::default(), link: Mutex::default(), source_workers: Mutex::default() }
     }
 
     /// Replaces the config's listing, unless it is the same.
-    pub fn publish(&self, shared: &Shared, id: &ConfigId, listing: Listing) {
+    pub fn publish(&self, shared: &Shared, config: &Config, listing: Listing) {
+        let cluster = ClusterKey::from(config.target());
         let mut published = self.listing.lock();
-        if published.as_ref().is_none_or(|published| published.listing != listing) {
-            *published = Some(shared.registry.publish(id, listing));
+        if published.as_ref().is_none_or(|published| published.listing != listing || published.cluster != cluster) {
+            *published = Some(shared.registry.publish(config.id(), cluster, listing));
         }
     }
 }
@@ -58,7 +68,28 @@ impl Context<'_> {
         explain(error, &self.actor, Secrecy::Public)
     }
 
+    /// Returns the cluster that the objects go to. For a config that names another one, that is never the home cluster.
+    pub fn target(&self) -> Result<TargetAccess, Error> {
+        let has_other_cluster = self.config.spec.as_ref().is_ok_and(|spec| spec.cluster.is_some())
+            || self.config.status.as_ref().is_some_and(|status| status.cluster.is_some());
+        if !has_other_cluster {
+            return Ok(TargetAccess { actor: self.actor.clone(), cache: self.shared.cache.clone() });
+        }
+        let link = self.handles.link.lock();
+        let other = link.as_ref().and_then(|link| link.cluster());
+        let other = &other.ok_or_else(|| Error::new(Severity::Transient, "its cluster is not connected"))?.monitored;
+        Ok(TargetAccess { actor: ObjectClient::without_impersonation(&other.cluster), cache: other.cache.clone() })
+    }
+}
+
+impl TargetAccess {
+    /// Explains an error that quotes nothing of a manifest.
+    pub fn explain(&self, error: &ApiError) -> Error {
+        explain(error, &self.actor, Secrecy::Public)
+    }
+
+    /// Returns whom the watches run as. In another cluster, that is the config's identity too.
     pub fn operator(&self) -> ObjectClient {
-        ObjectClient::without_impersonation(&self.shared.cluster)
+        ObjectClient::without_impersonation(&self.actor.cluster)
     }
 }

@@ -3,6 +3,7 @@
 mod cluster;
 mod config_store;
 mod context;
+mod link;
 mod nodes;
 mod other_configs;
 mod readiness_inputs;
@@ -40,6 +41,9 @@ pub struct OperatorPorts<'a> {
 
 impl<'a> OperatorPorts<'a> {
     pub fn new(shared: &'a Shared, config: &'a Config, handles: &'a Handles) -> Self {
+        if !config.spec.as_ref().is_ok_and(|spec| spec.cluster.is_some() && !spec.suspend) {
+            *handles.link.lock() = None;
+        }
         let context =
             Context { shared, config, handles, actor: shared.actor(config.id(), config.spec.as_deref().ok()) };
         Self {

@@ -9,7 +9,7 @@ use desiredconfig_core::{
 use kube::api::PatchParams;
 use serde_json::{Value, json};
 
-use super::{cluster::TargetCluster, context::Context, watch::ObjectWatch};
+use super::{cluster::TargetCluster, context::TargetAccess, watch::ObjectWatch};
 use crate::cluster::{Precondition, Resource, cache::ObjectQuery, nodes};
 
 impl Nodes for TargetCluster<'_> {
@@ -21,13 +21,13 @@ impl Nodes for TargetCluster<'_> {
 
     /// The nodes are listed again only when the watch on them reports a change.
     async fn select(&self, watch: &mut ObjectWatch, labels: &Labels, from: ReadFrom) -> Result<Vec<String>, Error> {
-        let Context { shared, actor, .. } = &self.0;
+        let TargetAccess { cache, actor } = &self.0.target()?;
         let resource = nodes::resource();
         actor.require_access("list", &resource, "", "").await.map_err(|error| self.0.explain(&error))?;
         if !watch.is_subscribed(&resource) {
             let selector = labels.clone().into_iter().collect();
             watch.subscribe(
-                &shared.cache,
+                cache,
                 &resource,
                 ObjectQuery { namespace: String::new(), name_prefix: String::new(), selector },
             );
@@ -42,11 +42,11 @@ impl Nodes for TargetCluster<'_> {
     }
 
     async fn validate_pod(&self, pod: &Value) -> Result<Option<String>, Error> {
-        nodes::validate_pod(&self.0.actor, pod).await.map_err(|error| self.0.explain(&error))
+        nodes::validate_pod(&self.0.target()?.actor, pod).await.map_err(|error| self.0.explain(&error))
     }
 
     async fn write_board(&self, live: Option<&Value>, data: Value) -> Result<(), Error> {
-        let actor = &self.0.actor;
+        let actor = &self.0.target()?.actor;
         let key = &Board::key();
         let resource = &Resource::known("v1", "ConfigMap", "configmaps", true);
         let params = &PatchParams::apply(names::MANAGER);

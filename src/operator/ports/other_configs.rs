@@ -6,7 +6,7 @@ use std::{
 };
 
 use desiredconfig_core::{
-    model::{Config, ConfigId, Error, ObjectKey},
+    model::{Config, ConfigId, Error, ObjectKey, Severity, TargetCluster},
     pass::ports::{Listing, OtherConfigs, Target},
     plan::{
         dependency_graph::Component,
@@ -17,19 +17,27 @@ use desiredconfig_core::{
 
 use super::context::Context;
 use crate::{
-    cluster::Resource,
-    operator::registry::{Lister, Topic},
+    cluster::{Resource, may_self},
+    operator::registry::{ClusterKey, Lister, Topic},
     source::Repositories,
 };
 
 pub struct RegisteredConfigs<'a>(pub Context<'a>);
 
 impl RegisteredConfigs<'_> {
-    /// Returns who lists the object, and has a change to that bring a pass.
-    fn follow_listers(&self, key: &ObjectKey) -> Vec<Lister> {
-        let registry = &self.0.shared.registry;
-        registry.follow(Topic::Listed(key.clone()), self.0.config.id());
-        registry.listings.lock().listers(key)
+    /// Returns who lists the object in that cluster, and has a change to that bring a pass.
+    fn follow_listers(&self, cluster: TargetCluster, key: &ObjectKey) -> Vec<Lister> {
+        let (registry, cluster) = (&self.0.shared.registry, ClusterKey::from(cluster));
+        registry.follow(Topic::Listed(cluster.clone(), key.clone()), self.0.config.id());
+        registry.listings.lock().listers(&cluster, key)
+    }
+
+    /// Asks as the user of the other config's kubeconfig.
+    async fn may_write_through(&self, secret: &ObjectKey, Target { kind, key, .. }: Target<'_>) -> Result<bool, Error> {
+        let unknown = |cause: &str| Error::new(Severity::Transient, format!("cannot ask what the user of {secret} may do: {cause}"));
+        let other = self.0.shared.other_clusters.get(secret).await.ok_or_else(|| unknown("it is not connected"))?;
+        let answer = may_self(&other.monitored.cluster.client, "patch", Some((&kind.resource, key))).await;
+        answer.map_err(|error| unknown(&error.redacted()))
     }
 
     fn other_config(&self, id: &ConfigId, listers: &[Lister]) -> Option<OtherConfig> {
@@ -44,7 +52,7 @@ impl RegisteredConfigs<'_> {
 impl OtherConfigs for RegisteredConfigs<'_> {
     fn publish_listing(&self, listing: Listing) {
         let Context { shared, config, handles, .. } = self.0;
-        handles.publish(shared, config.id(), listing);
+        handles.publish(shared, config, listing);
         shared.registry.note_read(config.id(), config.generation);
     }
 
@@ -58,17 +66,23 @@ impl OtherConfigs for RegisteredConfigs<'_> {
         if !self.0.shared.cache.covers(&id.namespace) {
             return Peer::Unseen;
         }
-        self.other_config(id, &self.follow_listers(key)).map_or(Peer::Gone, Peer::Living)
+        let other = self.get(id);
+        let cluster = other.as_deref().unwrap_or(self.0.config).target();
+        self.other_config(id, &self.follow_listers(cluster, key)).map_or(Peer::Gone, Peer::Living)
     }
 
     async fn listers(&self, key: &ObjectKey) -> Result<Vec<OtherConfig>, Error> {
-        let listers = self.follow_listers(key);
+        let listers = self.follow_listers(self.0.config.target(), key);
         let others = listers.iter().filter(|lister| lister.id != *self.0.config.id());
         Ok(others.filter_map(|lister| self.other_config(&lister.id, &listers)).collect())
     }
 
-    async fn may_write(&self, other: &ConfigId, Target { kind, key, .. }: Target<'_>) -> Result<bool, Error> {
+    async fn may_write(&self, other: &ConfigId, target: Target<'_>) -> Result<bool, Error> {
+        let Target { kind, key, .. } = target;
         let Some(config) = self.get(other) else { return Ok(false) };
+        if let Some(secret) = config.cluster_secret() {
+            return Box::pin(self.may_write_through(&secret, target)).await;
+        }
         let actor = self.0.shared.actor(other, config.spec.as_deref().ok());
         match actor.require_access("patch", &kind.resource, &key.namespace, &key.name).await {
             Ok(()) => Ok(true),
@@ -87,7 +101,7 @@ impl OtherConfigs for RegisteredConfigs<'_> {
         }
         let mut related = Vec::new();
         for (id, relation) in ids {
-            let Some(other) = self.get(&id) else { continue };
+            let Some(other) = self.get(&id).filter(|other| other.may_take_from(config.target())) else { continue };
             let mut relations = shared.registry.relations.lock();
             let Some(published) = relations.get_mut(&id) else { continue };
             let mut progress = published.progress.clone();
@@ -114,7 +128,10 @@ impl OtherConfigs for RegisteredConfigs<'_> {
     }
 
     fn is_any_unread(&self, before: Instant) -> bool {
-        self.0.shared.configs.may_be_outdated() || self.0.shared.registry.has_unread_before(before)
+        let Context { shared, config, .. } = self.0;
+        // A config that is still connecting may turn out to be in this cluster. That takes seconds at most.
+        let matters = |other: &Config| other.target() == TargetCluster::Unidentified || other.may_take_from(config.target());
+        shared.configs.may_be_outdated() || shared.registry.has_unread_before(before, matters)
     }
 
     fn get(&self, id: &ConfigId) -> Option<Arc<Config>> {

@@ -7,7 +7,7 @@ use std::{
 
 use desiredconfig_core::{
     api::Readiness,
-    model::earlier,
+    model::{Config, earlier},
     pass::{
         UNWATCHED_POLL,
         ports::{ReadFrom, ReadinessAnswer, ReadinessQuery},
@@ -24,7 +24,7 @@ use kube::core::Selector;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::context::Context;
+use super::context::TargetAccess;
 use crate::cluster::{
     ApiError, ObjectClient, Resource,
     cache::{TrackedObject, TrackedPods},
@@ -71,20 +71,21 @@ fn selector(workload: &Value) -> Result<String, ApiError> {
 impl ReadinessInputs {
     pub(super) async fn judge(
         &mut self,
-        context: &Context<'_>,
+        config: &Config,
+        access: &TargetAccess,
         signal: &Arc<ChangeSignal>,
         query: ReadinessQuery<'_>,
     ) -> Result<ReadinessAnswer, ApiError> {
         let ReadinessQuery { kind, live, rule, context: known } = query;
-        let operator = context.operator();
+        let operator = access.operator();
         let workload = if needs_pods(live) { WorkloadId::from_object(live) } else { None };
-        let deadline = context.config.spec.as_deref().ok().and_then(|spec| progress_deadline(spec).ok());
+        let deadline = config.spec.as_deref().ok().and_then(|spec| progress_deadline(spec).ok());
         let timing = Timing::observe(live, &mut self.edits, Timestamp::now(), deadline);
         let mut pods = None;
         let mut are_pods_unwatched = false;
         if let Some(workload) = &workload {
             let tracked =
-                self.pods.get_or_insert_with(|| context.shared.cache.track_pods(&PODS, workload.clone(), signal));
+                self.pods.get_or_insert_with(|| access.cache.track_pods(&PODS, workload.clone(), signal));
             pods = tracked.facts().await;
             if pods.is_none() {
                 are_pods_unwatched = true;
@@ -95,10 +96,10 @@ impl ReadinessInputs {
                 pods = unless_forbidden(operator.list(&PODS, &workload.namespace, &selector(live)?, own_facts).await)?;
             }
         }
-        let waits_for_consumer = self.waits_for_consumer(context, &operator, signal, live).await?;
+        let waits_for_consumer = self.waits_for_consumer(access, &operator, signal, live).await?;
         let class = live["spec"]["storageClassName"].as_str().unwrap_or_default();
         let hide_class = waits_for_consumer
-            && unless_forbidden(context.actor.require_access("get", &CLASSES, "", class).await)?.is_none();
+            && unless_forbidden(access.actor.require_access("get", &CLASSES, "", class).await)?.is_none();
         let revision = match pods.as_deref() {
             Some(pods) if needs_revision_hash(live, pods) => self.revision(&operator, live).await?,
             _ => None,
@@ -122,7 +123,7 @@ impl ReadinessInputs {
         if let Some(workload) = &workload
             && !verdict.message.is_empty()
             && facts.pods.is_some()
-            && unless_forbidden(context.actor.require_access("list", &PODS, &workload.namespace, "").await)?.is_none()
+            && unless_forbidden(access.actor.require_access("list", &PODS, &workload.namespace, "").await)?.is_none()
         {
             facts.hide_pods = true;
             verdict = verdict_for(&facts);
@@ -152,7 +153,7 @@ impl ReadinessInputs {
 
     async fn waits_for_consumer(
         &mut self,
-        context: &Context<'_>,
+        access: &TargetAccess,
         operator: &ObjectClient,
         signal: &Arc<ChangeSignal>,
         claim: &Value,
@@ -166,7 +167,7 @@ impl ReadinessInputs {
             return Ok(false);
         }
         let key = CLASSES.key("", name);
-        let tracked = self.class.insert(context.shared.cache.track(&CLASSES, &key, signal));
+        let tracked = self.class.insert(access.cache.track(&CLASSES, &key, signal));
         let Some(class) = unless_forbidden(tracked.read(operator, &key, ReadFrom::Cache).await)?.flatten() else {
             return Ok(false);
         };

@@ -16,7 +16,7 @@ use desiredconfig_core::{
 use kube::core::Selector;
 
 use super::{
-    context::{Context, waker},
+    context::{Context, TargetAccess, waker},
     watch::ObjectWatch,
 };
 use crate::{
@@ -99,7 +99,7 @@ impl Sources for WatchedSources<'_> {
     }
 
     async fn render(&self, spec: &Spec, inputs: &InputValues, earlier: Arc<Earlier>) -> Renders {
-        let Context { shared, config, handles, actor } = &self.0;
+        let Context { shared, config, handles, .. } = &self.0;
         let remotes = &shared.settings.remotes;
         let specs = match RenderSpec::all(spec, config.id(), inputs, &remotes.access(shared.trusts(config.id()))) {
             Ok(specs) => specs,
@@ -108,11 +108,16 @@ impl Sources for WatchedSources<'_> {
                 return Renders::Failed(error);
             }
         };
+        // A chart looks things up in the cluster that it is for.
+        let TargetAccess { actor, cache } = match self.0.target() {
+            Ok(access) => access,
+            Err(error) => return Renders::Failed(error),
+        };
         let mut workers = handles.source_workers.lock();
         workers.update(specs, earlier.clone(), || WorkerContext {
             remotes: remotes.clone(),
             reader: LookupReader { actor: actor.clone(), audience: Audience::ConfigAuthor, limited_to: Vec::new() },
-            cache: shared.cache.clone(),
+            cache: cache.clone(),
             // A commit may change a thousand configs, and must not delay a correction.
             wake: waker(shared, config.id(), Lane::Bulk),
         });

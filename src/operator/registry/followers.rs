@@ -7,13 +7,17 @@ use std::{
 
 use desiredconfig_core::model::{ConfigId, ObjectKey};
 
+use super::listings::ClusterKey;
+
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Topic {
     Config(ConfigId),
-    /// The CRDs of an API group.
-    Group(Arc<str>),
-    /// A config has begun or ceased to list this object.
-    Listed(ObjectKey),
+    /// The health or the version of the cluster that this Secret reaches.
+    Cluster(ObjectKey),
+    /// The CRDs of an API group, at home or in the cluster that this Secret reaches.
+    Group(Option<ObjectKey>, Arc<str>),
+    /// A config has begun or ceased to list this object in this cluster.
+    Listed(ClusterKey, ObjectKey),
 }
 
 #[derive(Default)]

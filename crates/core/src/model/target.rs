@@ -1,6 +1,6 @@
 //! Which cluster a config's objects are in.
 
-use super::config::Config;
+use super::{config::Config, key::ObjectKey};
 use crate::api::HOME_CLUSTER;
 
 /// Begins the id of a cluster whose kube-system namespace may not be read, and which is known only by its address.
@@ -29,6 +29,19 @@ impl TargetCluster<'_> {
 }
 
 impl Config {
+    /// Returns the Secret with the kubeconfig, if the spec names one.
+    pub fn cluster_secret(&self) -> Option<ObjectKey> {
+        let cluster = self.spec.as_ref().ok()?.cluster.as_ref()?;
+        Some(ObjectKey::new("v1", "Secret", &self.id().namespace, &cluster.secret_ref.name))
+    }
+
+    /// Returns whether an object of that cluster could move to this config, or to a config that it is about to create.
+    pub fn may_take_from(&self, cluster: TargetCluster) -> bool {
+        let mut entries = self.status.iter().flat_map(|status| &status.resources);
+        let mut has_children = || self.id().is_set() || entries.any(|entry| ObjectKey::of_entry(entry).of.is_config());
+        self.target() == cluster || (self.target() == TargetCluster::Home && has_children())
+    }
+
     /// Returns the cluster that the objects go to, as the stored status has it.
     pub fn target(&self) -> TargetCluster<'_> {
         match self.status.as_ref().and_then(|status| status.cluster.as_deref()) {
