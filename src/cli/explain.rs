@@ -21,10 +21,7 @@ use super::{
     selection::{Selected, Selection},
     terminal::{self, BOLD, YELLOW, escape_controls},
 };
-use crate::{
-    cluster::{Kind, Resource, parse_object},
-    preview::Session,
-};
+use crate::cluster::{Audience, Kind, ObjectClient, Resource, explain_for, parse_object};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -63,9 +60,15 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
     let mut errors = selected.input_errors();
     let Selected { session, input, .. } = selected;
     let mut objects = Vec::new();
-    for object in input.desired().flat_map(|desired| &desired.objects) {
+    let of_configs = input.configs.iter().map(|given| (session.target(&given.config), &given.content.desired));
+    let mut listed = Vec::new();
+    for (actor, desired) in of_configs.chain([(Ok(session.actor.clone()), &input.plain)]) {
+        let actor = actor.map_err(|error| anyhow::Error::msg(error.message))?;
+        listed.extend(desired.objects.iter().map(|object| (actor.clone(), object)));
+    }
+    for (actor, object) in listed {
         let Intent::Apply(json) = &object.intent else { continue };
-        match explain(&session, object, json).await {
+        match explain(&actor, object, json).await {
             Ok(Some(explained)) => objects.push(explained),
             Ok(None) => terminal::warn(&format!("{} does not exist", object.key)),
             Err(error) => errors.push(format!("{}: {}", object.key, error.message)),
@@ -80,17 +83,19 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
 }
 
 /// Returns `None` if the object does not exist.
-async fn explain(session: &Session, object: &DesiredObject, json: &Json) -> Result<Option<ExplainedObject>, Error> {
-    let catalog = &session.actor.cluster.catalog;
+async fn explain(actor: &ObjectClient, object: &DesiredObject, json: &Json) -> Result<Option<ExplainedObject>, Error> {
+    let catalog = &actor.cluster.catalog;
     let Kind { resource, info } =
         catalog.look_up(&object.api_version, &object.key.of.kind, VersionMatch::Exact).await?;
     let key = resource.key(&object.key.namespace, &object.key.name);
-    let live =
-        session.actor.get_value(&resource, &key).await.map_err(|error| session.explain(&error, object.secrecy))?;
+    let live = actor
+        .get_value(&resource, &key)
+        .await
+        .map_err(|error| explain_for(Audience::Caller, &error, actor, object.secrecy))?;
     let Some(live) = live else { return Ok(None) };
     let secrecy = object.secrecy_with_live(&live);
     let manifest = finish_manifest(json, &key, &info.schema).map_err(Error::invalid)?;
-    let as_created = dry_run_create(session, &resource, &key.namespace, manifest.clone()).await;
+    let as_created = dry_run_create(actor, &resource, &key.namespace, manifest.clone()).await;
     Ok(Some(ExplainedObject {
         api_version: object.api_version.to_string(),
         kind: key.of.kind.to_string(),
@@ -103,12 +108,17 @@ async fn explain(session: &Session, object: &DesiredObject, json: &Json) -> Resu
 
 /// Returns what the server would make of the manifest alone, which shows its defaults. Returns `None` if the dry run
 /// fails. The output then does not distinguish defaults from what admission added, and its heading says so.
-async fn dry_run_create(session: &Session, resource: &Resource, namespace: &str, mut manifest: Value) -> Option<Value> {
+async fn dry_run_create(
+    actor: &ObjectClient,
+    resource: &Resource,
+    namespace: &str,
+    mut manifest: Value,
+) -> Option<Value> {
     // The object's own name is taken.
     if let Some(name) = manifest.pointer_mut("/metadata/name") {
         *name = format!("probe-{:08x}", fastrand::u32(..)).into();
     }
-    let reply = session.actor.dry_run_create(resource, namespace, &manifest).await.ok()?;
+    let reply = actor.dry_run_create(resource, namespace, &manifest).await.ok()?;
     parse_object(resource, reply.live.json.text()).ok()
 }
 

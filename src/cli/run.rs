@@ -131,7 +131,7 @@ pub async fn run(mut args: Args, connection: &Connection) -> anyhow::Result<Exit
     let cluster = if args.read_only { Cluster::read_only(client) } else { Cluster::new(client) };
     let ready = Arc::new(AtomicBool::new(false));
     tokio::spawn(telemetry::http::serve(listen(args.listen).await?, ready.clone()));
-    let remotes = Remotes::new(renderer, args.allowed_sources, cluster.clone());
+    let remotes = Remotes::new(renderer, args.allowed_sources);
     if let Some(secret) = push_secret {
         let listener = listen(args.webhook_listen).await?;
         let relay = args.leader_elect.then(|| {

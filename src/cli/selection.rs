@@ -14,8 +14,8 @@ use super::{
     input, terminal,
 };
 use crate::{
-    cluster::{Client, Cluster, ObjectClient},
-    preview::{Input, Session},
+    cluster::{Client, Cluster, ObjectClient, other},
+    preview::{Chosen, Input, Session},
 };
 
 #[derive(clap::Args)]
@@ -34,6 +34,9 @@ pub struct Selection {
     /// Only a remote source whose URL begins with this is sent its secretRef, or reached over plain HTTP
     #[arg(long = "allow-source", value_name = "PREFIX", value_parser = desiredconfig_render::parse_prefix)]
     allowed_sources: Vec<String>,
+    /// Only another cluster whose server URL begins with this is reached [default: those that the operator has accepted]
+    #[arg(long = "allow-cluster", value_name = "PREFIX", value_parser = other::parse_prefix)]
+    allowed_clusters: Vec<String>,
 }
 
 /// The selected configs and manifests, with the connection to their cluster.
@@ -75,6 +78,7 @@ impl Selection {
         cluster.catalog.resolve("v1", "Namespace").await?;
         let mut session = Session::new(ObjectClient::without_impersonation(&cluster), terminal::warn);
         session.allowed_sources.clone_from(&self.allowed_sources);
+        session.allowed_clusters.clone_from(&self.allowed_clusters);
         self.set_stand_in(&mut session, &namespace).await?;
         Ok((session, namespace))
     }
@@ -128,11 +132,16 @@ impl Selection {
 
 /// Returns the release for which the config of this name would render a chart.
 async fn helm_release(session: &Session, namespace: &str, name: Option<&str>) -> anyhow::Result<Release> {
-    let capabilities = session.actor.cluster.catalog.capabilities().await?;
     let stored = match name {
         Some(name) => session.stored(&ConfigId::new(namespace, name)).await?,
         None => None,
     };
+    let mut actor = session.actor.clone();
+    if let Some(config) = &stored {
+        let target = async { session.target(&*session.connect(config.clone(), Chosen::ByOthers).await?) };
+        actor = target.await.map_err(|error| anyhow::Error::msg(error.message))?;
+    }
+    let capabilities = actor.cluster.catalog.capabilities().await?;
     // A stored spec that does not decode is reported when the config itself is loaded.
     let target_namespace = stored.and_then(|config| config.spec.as_ref().ok()?.target_namespace.clone());
     Ok(Release {

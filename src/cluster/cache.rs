@@ -9,7 +9,10 @@ mod shared_watch;
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Weak, atomic::{AtomicBool, Ordering}},
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
@@ -58,7 +61,14 @@ impl WatchCache {
     /// No watch begins before [`Self::start`]. An empty list of namespaces stands for the whole cluster.
     pub fn new(cluster: Arc<Cluster>, namespaces: Vec<String>, watch_timeout: Duration) -> Self {
         let is_per_namespace = AtomicBool::new(!namespaces.is_empty());
-        Self { cluster, namespaces, is_per_namespace, watch_timeout, watches: Mutex::default(), is_started: watch::Sender::new(false) }
+        Self {
+            cluster,
+            namespaces,
+            is_per_namespace,
+            watch_timeout,
+            watches: Mutex::default(),
+            is_started: watch::Sender::new(false),
+        }
     }
 
     /// Lets the watches begin, and waits for their first lists. What is tracked before this needs no read of its own.

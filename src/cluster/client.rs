@@ -51,7 +51,15 @@ impl Client {
             Some(access) => access.client(None)?,
             None => inner.clone(),
         };
-        Ok(Self { inner, impersonating, timeout, write_deadline: Arc::default(), watch_interrupted: Arc::default(), limits: None, health: None })
+        Ok(Self {
+            inner,
+            impersonating,
+            timeout,
+            write_deadline: Arc::default(),
+            watch_interrupted: Arc::default(),
+            limits: None,
+            health: None,
+        })
     }
 
     pub(super) fn with_limits(self, limits: Limits) -> Self {

@@ -15,7 +15,9 @@ pub enum Health {
     /// The first probe is under way.
     Unknown,
     /// It has the UID of the kube-system namespace, unless the kubeconfig's user may not read that.
-    Up { uid: Option<String> },
+    Up {
+        uid: Option<String>,
+    },
     Unreachable(String),
     /// The server answers, and does not accept the credential.
     Unauthorized,
@@ -24,7 +26,10 @@ pub enum Health {
 impl Health {
     /// Returns the error that goes with [`Self::Unauthorized`].
     pub fn unauthorized() -> Error {
-        Error::new(Stall::Forbidden, "the cluster does not accept its credential, which may have expired or been revoked")
+        Error::new(
+            Stall::Forbidden,
+            "the cluster does not accept its credential, which may have expired or been revoked",
+        )
     }
 
     pub fn is_up(&self) -> bool {

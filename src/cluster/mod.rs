@@ -38,5 +38,5 @@ pub use handle::Cluster;
 pub use health::Health;
 pub use request::{Request, add_operation};
 pub use resource::{Metadata, parse_object};
-pub use upgrades::follow_upgrades;
 pub use reviews::may_self;
+pub use upgrades::follow_upgrades;

@@ -4,7 +4,13 @@ use kube::api::ListParams;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{client::Client, error::ApiError, limits::{MAX_LIST_PAGES, exceeded}, request::Request, resource::Metadata};
+use super::{
+    client::Client,
+    error::ApiError,
+    limits::{MAX_LIST_PAGES, exceeded},
+    request::Request,
+    resource::Metadata,
+};
 
 const TARGET_PAGE_BYTES: usize = 1 << 20;
 const FIRST_PAGE_ITEMS: usize = 50;

@@ -7,7 +7,11 @@ use desiredconfig_core::model::ObjectKey;
 use parking_lot::Mutex;
 use serde_json::value::RawValue;
 
-use super::{queue::Lane, registry::{Registry, Topic}, shared::Shared};
+use super::{
+    queue::Lane,
+    registry::{Registry, Topic},
+    shared::Shared,
+};
 use crate::cluster::{
     ApiError, Cluster, Metadata, Resource, follow_upgrades,
     watch::{Sink, Watch},

@@ -114,7 +114,8 @@ async fn follow(secret: ObjectKey, definitions: Definitions, mut health: watch::
             cluster.catalog.forget_all();
             registry.announce(&topic);
         };
-        let follow_kinds = async { tokio::join!(definitions.clone().follow_crds(), follow_upgrades(&cluster.client, on_upgrade)) };
+        let follow_kinds =
+            async { tokio::join!(definitions.clone().follow_crds(), follow_upgrades(&cluster.client, on_upgrade)) };
         // A cause that changes with each attempt must not have every status written again.
         let has_changed = |new: &Health| match (new, &current) {
             (Health::Unreachable(_), Health::Unreachable(_)) => false,

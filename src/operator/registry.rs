@@ -20,8 +20,8 @@ use desiredconfig_core::{
 };
 use followers::Followers;
 pub use followers::Topic;
-pub use listings::{ClusterKey, Lister};
 use listings::Listings;
+pub use listings::{ClusterKey, Lister};
 use parking_lot::Mutex;
 use relations::Relations;
 

@@ -9,7 +9,8 @@ use desiredconfig_core::{
 };
 
 use super::{
-    configs::Configs, events::EventRecorder, notify::Notifier, other_clusters::OtherClusters, queue::Queue, quotas::QuotaSink, registry::Registry,
+    configs::Configs, events::EventRecorder, notify::Notifier, other_clusters::OtherClusters, queue::Queue,
+    quotas::QuotaSink, registry::Registry,
 };
 use crate::{
     cluster::{Cluster, ObjectClient, cache::WatchCache},

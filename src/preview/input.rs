@@ -23,10 +23,12 @@ use desiredconfig_core::{
 use serde_json::{Value, json};
 
 use super::{
-    identity::{Failure, Grant, Identity},
+    identity::{Access, Failure, Grant, Identity},
+    other_cluster::Chosen,
     ports::{Given, GivenConfig, Loading, load_as_operator, load_newest, load_readable},
     session::Session,
 };
+use crate::source::input_resource;
 
 #[derive(Default)]
 pub struct Input {
@@ -46,6 +48,14 @@ impl Input {
     pub async fn named(session: &Session, id: &ConfigId, documents: Option<Vec<Document>>) -> Result<Self, String> {
         let stored = session.stored(id).await.map_err(|error| session.explain(&error, Secrecy::Public).message)?;
         let config = stored.ok_or_else(|| format!("there is no DesiredConfig {id}"))?;
+        let config = match session.connect(config, Chosen::ByOthers).await {
+            Ok(config) => config,
+            Err(failure) => {
+                let mut input = Self::default();
+                input.add(id, Err(failure));
+                return Ok(input);
+            }
+        };
         let given = match documents {
             Some(documents) => with_documents(&config, documents).map_err(Failure::from),
             None if session.stand_in.is_some() => match config.spec.clone() {
@@ -201,6 +211,9 @@ pub(super) async fn as_proposed(
         Err(error) if error.code == 403 => (None, true),
         Err(error) => return Err(session.explain(&error, Secrecy::Public).into()),
     };
+    if stored.as_ref().is_some_and(|stored| stored.spec.as_ref().is_ok_and(|stored| stored.cluster != spec.cluster)) {
+        return Err(Failure::invalid("cluster cannot be added, changed or removed; create another config instead"));
+    }
     let config = match &stored {
         Some(stored) => Config {
             generation: stored.generation + i64::from(is_edit(stored, &spec)),
@@ -211,6 +224,13 @@ pub(super) async fn as_proposed(
     };
     let config = Arc::new(Config { bytes: json_bytes(&spec), ..config });
     let identity = loading.identity.cloned().unwrap_or_else(|| Identity::of(id, &spec, stored.as_deref()));
+    if let Some(secret) = config.cluster_secret().filter(|_| loading.is_pull_request) {
+        let resource = &input_resource(InputKind::Secret);
+        let allowed = identity.require(session, loading.grants, Access::to("get", resource, &secret)).await;
+        allowed.map_err(|failure| failure.context("cluster"))?;
+    }
+    let is_callers = stored.is_none() && !loading.is_pull_request;
+    let config = session.connect(config, if is_callers { Chosen::ByCaller } else { Chosen::ByOthers }).await?;
     let readable = load_readable(session, &config, &spec, Loading { identity: Some(&identity), ..loading }).await?;
 
     let is_partial = !readable.unread_sources.is_empty();

@@ -8,7 +8,7 @@ use std::{
 use desiredconfig_core::{
     api::{Drift, Mode, Role, Spec},
     compare::Secrecy,
-    model::{Cause, Config, Findings, Hold, ObjectKey, Owner, Stall, Verb},
+    model::{Cause, Config, Error, Findings, Hold, ObjectKey, Owner, Stall, TargetCluster, Verb},
     pass::{
         Memory,
         ports::{Cluster, VersionMatch},
@@ -20,8 +20,9 @@ use parking_lot::Mutex;
 use super::{
     assumed::Assumed,
     input::Input,
+    other_cluster::Chosen,
     plain,
-    ports::{GivenConfig, PreviewPorts},
+    ports::{Given, GivenConfig, PreviewPorts},
     result::{Preview, PreviewedObject},
     session::Session,
 };
@@ -31,28 +32,50 @@ pub(super) const HIDDEN_CAUSE: &str =
     "the cause is hidden, since the config is made from another config's secret input";
 
 pub async fn preview(session: &Session, input: &Input) -> Preview {
+    // The same name is another object in each cluster, so each cluster has a preview of its own.
+    let mut targets = vec![TargetCluster::Home];
+    for config in input.configs.iter().map(|given| &given.config).chain(&input.deleted) {
+        if !targets.contains(&config.target()) {
+            targets.push(config.target());
+        }
+    }
+    let mut preview = Preview::default();
+    for target in targets {
+        let configs: Vec<_> = input.configs.iter().filter(|given| given.config.target() == target).cloned().collect();
+        let deleted: Vec<_> = input.deleted.iter().filter(|config| config.target() == target).cloned().collect();
+        let plain = (target == TargetCluster::Home).then_some(&input.plain);
+        let given = Given { configs: &configs, deleted: &deleted, plain, ..input.as_given() };
+        preview.absorb(preview_cluster(session, given).await);
+    }
+    preview.errors.extend(input.errors.iter().chain(&input.plain.problems).cloned());
+    preview.gaps.extend_from_slice(&input.gaps);
+    preview
+}
+
+async fn preview_cluster(session: &Session, input: Given<'_>) -> Preview {
     let assumed = &Mutex::new(Assumed { unread: Some(BTreeMap::new()), ..Assumed::default() });
-    let ports = PreviewPorts::new(session, input.as_given(), assumed);
+    let ports = PreviewPorts::new(session, input, assumed);
     // These come first, since a config's namespace or CRDs may be among them.
-    let mut plain = Preview { objects: plain::preview(ports, &input.plain, Mode::Enforce).await, ..Preview::default() };
+    let mut plain = Preview::default();
+    if let Some(manifests) = input.plain {
+        plain.objects = plain::preview(ports, manifests, Mode::Enforce).await;
+    }
     replace_unread(&mut plain, assumed, |key| key.to_string());
     let mut deletions = Preview::default();
-    for config in &input.deleted {
+    for config in input.deleted {
         deletions.absorb(preview_deletion(ports, assumed, config).await);
     }
-    let mut preview = preview_configs(ports, assumed, &input.configs).await;
+    let mut preview = preview_configs(ports, assumed, input.configs).await;
     let has_conflict = preview.objects.iter().any(|line| line.finding.stalls(Stall::Conflict));
     if has_conflict && !assumed.lock().handed_over.is_empty() {
         // A config may have met an object before its owner handed that over, as the operator's would.
         let is_handover = |line: &PreviewedObject| matches!(line.verb(), Some(Verb::HandedOver(_)));
         let handovers = preview.objects.into_iter().filter(is_handover);
-        preview = preview_configs(ports, assumed, &input.configs).await;
+        preview = preview_configs(ports, assumed, input.configs).await;
         preview.objects.extend(handovers);
     }
     preview.absorb(deletions);
     preview.absorb(plain);
-    preview.errors.extend(input.errors.iter().chain(&input.plain.problems).cloned());
-    preview.gaps.extend_from_slice(&input.gaps);
     preview
 }
 
@@ -108,6 +131,10 @@ async fn preview_deletion(ports: PreviewPorts<'_>, assumed: &Mutex<Assumed>, sto
         let errors = vec![format!("DesiredConfig {id}: its stored status does not decode")];
         return Preview { errors, ..Preview::default() };
     };
+    if let Err(failure) = ports.session.connect(stored.clone().into(), Chosen::ByOthers).await {
+        let gaps = vec![format!("DesiredConfig {id}, which would be deleted: {}", Error::from(failure).message)];
+        return Preview { gaps, ..Preview::default() };
+    }
     let mut notes = Vec::new();
     for event in std::mem::take(&mut status.delete_hooks) {
         notes.push(format!("its {event} hooks would run if its deletion deletes all its workloads"));

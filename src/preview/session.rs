@@ -15,7 +15,10 @@ use desiredconfig_render::{Remote, RenderError, Renderer, Revision};
 use serde_json::Value;
 use tokio::sync::{Mutex, OnceCell};
 
-use super::checkout::{Checkout, StandIn};
+use super::{
+    checkout::{Checkout, StandIn},
+    connections::OtherClusters,
+};
 use crate::cluster::{ApiError, Audience, Cluster, ObjectClient, Resource, explain_for};
 
 pub(super) const RBAC: &str = "rbac.authorization.k8s.io/v1";
@@ -42,6 +45,11 @@ pub struct Session {
     pub warn: fn(&str),
     /// The prefixes of the remotes that may be sent a config's credential, or be reached without TLS.
     pub allowed_sources: Vec<String>,
+    /// The prefixes of the other clusters' servers that may be reached. With none, those that the operator has accepted may.
+    pub allowed_clusters: Vec<String>,
+    /// With false, a config with `spec.cluster` is an error.
+    pub reaches_other_clusters: bool,
+    pub(super) other_clusters: OtherClusters,
     pub stand_in: Option<StandIn>,
     /// A chart may look up whatever the caller may read. That is for finding out which rights its identity lacks.
     pub reads_beyond_identity: bool,
@@ -64,6 +72,9 @@ impl Session {
             actor,
             warn,
             allowed_sources: Vec::new(),
+            allowed_clusters: Vec::new(),
+            reaches_other_clusters: true,
+            other_clusters: OtherClusters::default(),
             stand_in: None,
             reads_beyond_identity: false,
             checkouts: Vec::new(),

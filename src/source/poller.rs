@@ -14,10 +14,7 @@ use parking_lot::Mutex;
 use tokio::sync::{Semaphore, watch};
 
 use self::hold_offs::{HoldOff, HoldOffs, RefusedStep};
-use crate::{
-    cluster::Cluster,
-    telemetry::metrics::{METRICS, SourceOperation},
-};
+use crate::telemetry::metrics::{METRICS, SourceOperation};
 
 /// The least time between two polls of one remote, however many configs ask for one.
 const POLL_SPACING: Duration = Duration::from_millis(500);
@@ -28,7 +25,6 @@ const RENDER_CONCURRENCY: usize = 16;
 pub struct Remotes {
     /// The error says how to get one.
     pub(super) renderer: Result<Renderer, RenderError>,
-    pub(super) cluster: Arc<Cluster>,
     allowed_prefixes: Vec<String>,
     pollers: Mutex<HashMap<Remote, Weak<RemotePoller>>>,
     hold_offs: HoldOffs,
@@ -60,17 +56,11 @@ pub(super) struct Poll {
 
 impl Remotes {
     /// `allowed_prefixes` are the values of `--allow-source`.
-    pub fn new(renderer: Option<Renderer>, allowed_prefixes: Vec<String>, cluster: Arc<Cluster>) -> Arc<Self> {
+    pub fn new(renderer: Option<Renderer>, allowed_prefixes: Vec<String>) -> Arc<Self> {
         let message = "remote sources are turned off, since the operator runs without its renderer container; \
             install the chart with sources.enabled=true";
         let renderer = renderer.ok_or_else(|| RenderError::permanent(message));
-        Arc::new(Self {
-            renderer,
-            allowed_prefixes,
-            cluster,
-            pollers: Mutex::default(),
-            hold_offs: HoldOffs::default(),
-        })
+        Arc::new(Self { renderer, allowed_prefixes, pollers: Mutex::default(), hold_offs: HoldOffs::default() })
     }
 
     /// Returns where a config may fetch from, given whether its namespace is trusted.

@@ -13,6 +13,7 @@ mod drift;
 mod examples;
 mod faults;
 mod files;
+mod fleet;
 mod gitops;
 mod imports;
 mod install;

@@ -76,8 +76,10 @@ impl Kubeconfig {
             given.extend(tls);
         }
         let given = allowed(&given.into(), &ARGO_CD_NAMES.map(|(theirs, _)| theirs))?;
-        let renamed = ARGO_CD_NAMES.iter().filter_map(|(theirs, ours)| Some((ours.to_string(), given.get(*theirs)?.clone())));
-        let (user, mut cluster): (Settings, Settings) = renamed.partition(|(name, _)| USER_SETTINGS.contains(&name.as_str()));
+        let renamed =
+            ARGO_CD_NAMES.iter().filter_map(|(theirs, ours)| Some((ours.to_string(), given.get(*theirs)?.clone())));
+        let (user, mut cluster): (Settings, Settings) =
+            renamed.partition(|(name, _)| USER_SETTINGS.contains(&name.as_str()));
         cluster.insert("server".to_owned(), server.trim_start_matches('\u{feff}').into());
         Self::new(cluster, user)
     }
@@ -158,7 +160,8 @@ fn allowed(settings: &Value, names: &[&str]) -> Result<Settings, Error> {
     }
     // A credential that was pasted in the wrong place can end up as a name.
     let is_word = |name: &str| name.len() <= 24 && name.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'-');
-    let shown = refused.iter().take(5).map(|(name, _)| if is_word(name) { name.as_str() } else { "an unknown setting" });
+    let shown =
+        refused.iter().take(5).map(|(name, _)| if is_word(name) { name.as_str() } else { "an unknown setting" });
     Err(invalid(format!(
         "{} is not allowed: only inline certificates and tokens count (`desiredconfig join` makes such a Secret)",
         shown.collect::<Vec<_>>().join(", ")
@@ -175,7 +178,8 @@ mod tests {
     use super::*;
 
     fn secret(entries: &[(&str, &[u8])]) -> Value {
-        let data: Settings = entries.iter().map(|(name, it)| (name.to_string(), BASE64_STANDARD.encode(it).into())).collect();
+        let data: Settings =
+            entries.iter().map(|(name, it)| (name.to_string(), BASE64_STANDARD.encode(it).into())).collect();
         json!({"data": data})
     }
 
@@ -197,7 +201,8 @@ mod tests {
         let clean = text(SERVER, "token: t0ps3cret");
         let windows = format!("\u{feff}{}", clean.replace('\n', "\r\n"));
         let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
-        let zeros = text("server: 'EDGE.example.com:6443/', proxy-url: '', extensions: [1]", "token: t0ps3cret, exec: null");
+        let zeros =
+            text("server: 'EDGE.example.com:6443/', proxy-url: '', extensions: [1]", "token: t0ps3cret, exec: null");
         let argo_cd = br#"{"bearerToken": "t0ps3cret", "tlsClientConfig": {"insecure": false}}"#;
         for saved in [
             secret(&[("value", clean.as_bytes())]),
@@ -212,11 +217,13 @@ mod tests {
 
     #[test]
     fn any_other_setting_is_refused_by_name_and_no_value_is_shown() {
-        let of_user = ["exec", "auth-provider", "tokenFile", "client-certificate", "client-key", "as", "as-groups", "password"];
+        let of_user =
+            ["exec", "auth-provider", "tokenFile", "client-certificate", "client-key", "as", "as-groups", "password"];
         let of_user = of_user.map(|name| (name, read(SERVER, &format!("token: t0ps3cret, {name}: t0ps3cret"))));
         let of_cluster = ["certificate-authority", "proxy-url"];
         let of_cluster = of_cluster.map(|name| (name, read(&format!("{SERVER}, {name}: t0ps3cret"), "token: a")));
-        let argo_cd = secret(&[("server", b"https://a"), ("config", br#"{"awsAuthConfig": {"roleARN": "t0ps3cret"}}"#)]);
+        let argo_cd =
+            secret(&[("server", b"https://a"), ("config", br#"{"awsAuthConfig": {"roleARN": "t0ps3cret"}}"#)]);
         let others = [
             ("awsAuthConfig", Kubeconfig::from_secret(&argo_cd)),
             ("unknown setting", read(SERVER, "token t0ps3cret: x")),
@@ -241,7 +248,11 @@ mod tests {
             ("https://rancher.example.com/k8s/clusters/team/../local", false),
             ("https://rancher.example.com.example.org/k8s/clusters/team", false),
         ] {
-            assert_eq!(read(&format!("server: '{server}'"), "token: a").ok().unwrap().is_under(&prefixes), expected, "{server}");
+            assert_eq!(
+                read(&format!("server: '{server}'"), "token: a").ok().unwrap().is_under(&prefixes),
+                expected,
+                "{server}"
+            );
         }
     }
 }

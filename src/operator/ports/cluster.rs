@@ -5,12 +5,21 @@ use desiredconfig_core::{
     compare::Secrecy,
     model::{Error, GroupKind, Refusal},
     pass::ports::{Cluster, ReadFrom, ReadinessAnswer, ReadinessQuery, Target, VersionMatch},
-    plan::{ReconcileOptions, WaitTarget, Write, WriteResult, cluster::{Connection, edited}, pods::ActivePod},
+    plan::{
+        ReconcileOptions, WaitTarget, Write, WriteResult,
+        cluster::{Connection, edited},
+        pods::ActivePod,
+    },
     readiness::WorkloadId,
 };
 use serde_json::Value;
 
-use super::{context::{Context, TargetAccess}, link::Link, readiness_inputs::PODS, watch::ObjectWatch};
+use super::{
+    context::{Context, TargetAccess},
+    link::Link,
+    readiness_inputs::PODS,
+    watch::ObjectWatch,
+};
 use crate::{
     cluster::{
         ApiError, Audience, Executor, Kind,
@@ -62,11 +71,7 @@ impl TargetAccess {
             let (verb, name) = if wait.has_exact_name { ("get", &*key.name) } else { ("list", "") };
             actor.require_access(verb, resource, &key.namespace, name).await?;
             let (namespace, name_prefix) = (key.namespace.to_string(), key.name.to_string());
-            watch.subscribe(
-                cache,
-                resource,
-                ObjectQuery { namespace, name_prefix, selector: wait.selector.clone() },
-            );
+            watch.subscribe(cache, resource, ObjectQuery { namespace, name_prefix, selector: wait.selector.clone() });
         }
         if wait.has_exact_name {
             return Ok(Vec::from_iter(actor.get_value(resource, key).await?));
@@ -165,7 +170,10 @@ impl Cluster for TargetCluster<'_> {
     }
 
     async fn pods(&self, namespace: &str) -> Result<Vec<ActivePod>, Error> {
-        self.0.target()?.list_pods(namespace, "", |_, json| parse_object(&PODS, json).map(|pod| ActivePod::read(&pod))).await
+        self.0
+            .target()?
+            .list_pods(namespace, "", |_, json| parse_object(&PODS, json).map(|pod| ActivePod::read(&pod)))
+            .await
     }
 
     async fn outdated_pods(&self, stateful_set: &Value) -> Result<Vec<Value>, Error> {

@@ -12,7 +12,11 @@ use parking_lot::Mutex;
 use super::link::Link;
 use crate::{
     cluster::{ApiError, ObjectClient, cache::WatchCache, explain, signal::Enqueue},
-    operator::{queue::Lane, registry::{ClusterKey, PublishedListing}, shared::Shared},
+    operator::{
+        queue::Lane,
+        registry::{ClusterKey, PublishedListing},
+        shared::Shared,
+    },
     source::SourceWorkers,
 };
 
@@ -49,7 +53,12 @@ pub(super) fn waker(shared: &Shared, id: &ConfigId, lane: Lane) -> Enqueue {
 
 impl Handles {
     pub fn new(shared: &Shared, id: &ConfigId) -> Self {
-        Self { wake: waker(shared, id, Lane::Urgent), listing: Mutex::default(), link: Mutex::default(), source_workers: Mutex::default() }
+        Self {
+            wake: waker(shared, id, Lane::Urgent),
+            listing: Mutex::default(),
+            link: Mutex::default(),
+            source_workers: Mutex::default(),
+        }
     }
 
     /// Replaces the config's listing, unless it is the same.

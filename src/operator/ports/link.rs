@@ -53,7 +53,12 @@ impl Link {
         connection.unwrap_or_else(Connection::Refused)
     }
 
-    async fn try_connect(&mut self, shared: &Shared, config: &Config, actor: &ObjectClient) -> Result<Connection, Error> {
+    async fn try_connect(
+        &mut self,
+        shared: &Shared,
+        config: &Config,
+        actor: &ObjectClient,
+    ) -> Result<Connection, Error> {
         let Self { secret, watch, cluster: held } = self;
         let last = held.take();
         let resource = &input_resource(InputKind::Secret);

@@ -34,7 +34,9 @@ impl RegisteredConfigs<'_> {
 
     /// Asks as the user of the other config's kubeconfig.
     async fn may_write_through(&self, secret: &ObjectKey, Target { kind, key, .. }: Target<'_>) -> Result<bool, Error> {
-        let unknown = |cause: &str| Error::new(Severity::Transient, format!("cannot ask what the user of {secret} may do: {cause}"));
+        let unknown = |cause: &str| {
+            Error::new(Severity::Transient, format!("cannot ask what the user of {secret} may do: {cause}"))
+        };
         let other = self.0.shared.other_clusters.get(secret).await.ok_or_else(|| unknown("it is not connected"))?;
         let answer = may_self(&other.monitored.cluster.client, "patch", Some((&kind.resource, key))).await;
         answer.map_err(|error| unknown(&error.redacted()))
@@ -130,7 +132,8 @@ impl OtherConfigs for RegisteredConfigs<'_> {
     fn is_any_unread(&self, before: Instant) -> bool {
         let Context { shared, config, .. } = self.0;
         // A config that is still connecting may turn out to be in this cluster. That takes seconds at most.
-        let matters = |other: &Config| other.target() == TargetCluster::Unidentified || other.may_take_from(config.target());
+        let matters =
+            |other: &Config| other.target() == TargetCluster::Unidentified || other.may_take_from(config.target());
         shared.configs.may_be_outdated() || shared.registry.has_unread_before(before, matters)
     }
 

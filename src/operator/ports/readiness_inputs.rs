@@ -84,8 +84,7 @@ impl ReadinessInputs {
         let mut pods = None;
         let mut are_pods_unwatched = false;
         if let Some(workload) = &workload {
-            let tracked =
-                self.pods.get_or_insert_with(|| access.cache.track_pods(&PODS, workload.clone(), signal));
+            let tracked = self.pods.get_or_insert_with(|| access.cache.track_pods(&PODS, workload.clone(), signal));
             pods = tracked.facts().await;
             if pods.is_none() {
                 are_pods_unwatched = true;

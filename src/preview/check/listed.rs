@@ -7,7 +7,7 @@ use std::{
 
 use desiredconfig_core::{
     api::{Json, Mode, names},
-    model::{Config, ConfigId, ObjectKey},
+    model::{Config, ConfigId, ObjectKey, TargetCluster},
     plan::Intent,
 };
 use serde_json::Value;
@@ -47,14 +47,18 @@ pub fn config_id(key: &ObjectKey) -> ConfigId {
 /// Returns the other configs in the config's inventory.
 pub fn stored_children(config: &Config) -> impl Iterator<Item = ObjectKey> {
     let entries = config.status.iter().flat_map(|status| &status.resources).filter(|entry| entry.role.is_none());
-    entries.map(ObjectKey::of_entry).filter(|key| key.of.is_config() && config_id(key) != *config.id())
+    let is_at_home = config.target() == TargetCluster::Home;
+    entries
+        .map(ObjectKey::of_entry)
+        .filter(move |key| is_at_home && key.of.is_config() && config_id(key) != *config.id())
 }
 
 impl Listed {
     /// Adds what the config would apply, and returns the keys of the configs among that.
     pub fn add(&mut self, given: &GivenConfig) -> Vec<ObjectKey> {
         let mut children = Vec::new();
-        if given.spec.mode == Mode::Observe {
+        // What goes to another cluster is nothing to the configs of this one.
+        if given.spec.mode == Mode::Observe || given.config.target() != TargetCluster::Home {
             return children;
         }
         for object in given.content.desired.objects.iter().filter(|object| !object.is_dormant_hook()) {

@@ -1,21 +1,27 @@
 //! The target cluster as a preview sees it: direct reads, and dry runs in place of writes.
 
 use desiredconfig_core::{
-    api::{Labels, names},
+    api::{ClusterRef, Labels, names},
     compare::{Secrecy, first_violation, openapi},
     model::{
         AppliedChange, Blame, Cause, Error, GroupKind, ObjectKey, Owner, Refusal, Severity, Stall, Verb,
         live::{annotate, uid},
     },
     pass::ports::{Cluster, Nodes, ReadFrom, ReadinessAnswer, ReadinessQuery, Target, VersionMatch},
-    plan::{ReconcileOptions, WaitTarget, Write, WriteResult, format_warnings, pods::ActivePod, static_pods::ActingAs},
+    plan::{
+        ReconcileOptions, WaitTarget, Write, WriteResult,
+        cluster::{Connection, Reached, edited},
+        format_warnings,
+        pods::ActivePod,
+        static_pods::ActingAs,
+    },
     readiness::Verdict,
 };
 use serde_json::Value;
 
 use super::shared::{NoWatch, PreviewPorts};
 use crate::{
-    cluster::{Audience, Executor, Kind, KindInfo, ResolveError, Resource, nodes},
+    cluster::{Audience, Executor, Kind, KindInfo, ObjectClient, ResolveError, Resource, nodes},
     preview::identity::{Access, Failure},
 };
 
@@ -29,9 +35,14 @@ impl PreviewPorts<'_> {
         owner
     }
 
-    fn executor<'a>(&'a self, options: &'a ReconcileOptions<'a>, target: Target<'a>) -> Executor<'a> {
+    fn executor<'a>(
+        &self,
+        actor: &'a ObjectClient,
+        options: &'a ReconcileOptions<'a>,
+        target: Target<'a>,
+    ) -> Executor<'a> {
         let target = Target { secrecy: self.secrecy(target), ..target };
-        Executor { actor: &self.session.actor, options, target, audience: Audience::Caller }
+        Executor { actor, options, target, audience: Audience::Caller }
     }
 
     fn secrecy(&self, target: Target) -> Secrecy {
@@ -40,13 +51,15 @@ impl PreviewPorts<'_> {
 
     /// Fails if the input is a pull request, and the config's identity may not do this.
     async fn require_right(&self, verb: &'static str, Target { kind, key, .. }: Target<'_>) -> Result<(), Failure> {
-        let Some(own) = self.own_given().filter(|_| self.given.is_pull_request) else { return Ok(()) };
+        let Some(own) = self.own_given().filter(|_| self.given.is_pull_request && self.acts_at_home()) else {
+            return Ok(());
+        };
         own.identity.require(self.session, self.given.grants, Access::to(verb, &kind.resource, key)).await
     }
 
     async fn get_within_rights(&self, target: Target<'_>) -> Result<Option<Value>, Failure> {
         let Target { kind, key, secrecy } = target;
-        let live = self.session.actor.get_value(&kind.resource, key).await;
+        let live = self.actor()?.get_value(&kind.resource, key).await;
         let live = live.map_err(|error| Failure::of_request(self.session, &error, secrecy))?;
         if let (Some(live), Some(own)) = (&live, self.own_given()) {
             // The inventory has an object's UID only if the identity has read that object.
@@ -82,9 +95,9 @@ impl PreviewPorts<'_> {
             objects.any(|object| object.key.of.is("", "Namespace") && object.key.name == key.namespace)
         };
         match refusal.blame {
-            Blame::Sender => true,
+            Blame::Sender => self.acts_at_home(),
             Blame::MissingNamespace => {
-                self.own.is_none_or(|own| own.id().namespace == key.namespace)
+                self.own.is_none_or(|own| own.id().namespace == key.namespace && own.owner.home.is_none())
                     || is_namespace_given()
                     || assumed.written.contains(&ObjectKey::new("v1", "Namespace", "", &key.namespace))
             }
@@ -127,6 +140,25 @@ fn unconfirmed(refusal: Refusal) -> Error {
 impl Cluster for PreviewPorts<'_> {
     type Watch = NoWatch;
 
+    /// The session has connected when the config was loaded, and has recorded the cluster in its status.
+    async fn connect(&self, _: &ClusterRef) -> Connection {
+        let Some((own, secret)) = self.own.and_then(|own| Some((own, own.cluster_secret()?))) else {
+            return Connection::Refused(edited());
+        };
+        match self.session.other_clusters.get(&secret) {
+            Ok(other) => {
+                let home_uid =
+                    own.owner.home.as_deref().or(other.reached.uid.as_deref()).unwrap_or_default().to_owned();
+                Connection::Up(Reached { home_uid, ..other.reached })
+            }
+            Err(error) => Connection::Refused(error),
+        }
+    }
+
+    fn outage(&self) -> Option<String> {
+        None
+    }
+
     fn new_watch(&self) -> NoWatch {
         NoWatch
     }
@@ -134,7 +166,7 @@ impl Cluster for PreviewPorts<'_> {
     async fn kind(&self, api_version: &str, of: &GroupKind, version: VersionMatch) -> Result<Kind, Error> {
         let mut provided = self.given.desired().flat_map(|desired| &desired.provided_kinds);
         let provided = provided.find(|provided| provided.api_version == api_version && provided.kind == *of.kind);
-        let served = self.session.actor.cluster.catalog.look_up(api_version, &of.kind, version).await;
+        let served = self.actor()?.cluster.catalog.look_up(api_version, &of.kind, version).await;
         match (served, provided) {
             (Err(ResolveError::NotServed { .. }), Some(provided)) => {
                 let resource = Resource::known(api_version, &of.kind, &provided.plural, provided.namespaced);
@@ -187,7 +219,7 @@ impl Cluster for PreviewPorts<'_> {
         if self.is_unread(target.key) {
             return Err(Error::new(Severity::Transient, "it may not be read").into());
         }
-        match self.executor(options, target).dry_run(live, wanted).await {
+        match self.executor(&self.actor()?, options, target).dry_run(live, wanted).await {
             Ok((object, warnings)) => {
                 // Where a write follows, its own dry run says the same.
                 if !options.writes() {
@@ -234,7 +266,7 @@ impl Cluster for PreviewPorts<'_> {
         if self.assumed.lock().kinds.contains(&target.kind.resource) {
             return Ok(WriteResult::Assumed(Some(Error::new(Severity::Transient, "its CRD is not installed yet"))));
         }
-        let reply = match self.executor(options, target).dry_run_write(live, write).await {
+        let reply = match self.executor(&self.actor()?, options, target).dry_run_write(live, write).await {
             Err(refusal) if self.is_inconclusive(target, &refusal) => {
                 self.require_valid_fields(target, write)?;
                 WriteResult::Assumed(Some(unconfirmed(refusal)))
@@ -287,13 +319,11 @@ impl Nodes for PreviewPorts<'_> {
     }
 
     async fn select(&self, _: &mut NoWatch, labels: &Labels, _: ReadFrom) -> Result<Vec<String>, Error> {
-        nodes::names(&self.session.actor, labels).await.map_err(|error| self.session.explain(&error, Secrecy::Public))
+        nodes::names(&self.actor()?, labels).await.map_err(|error| self.session.explain(&error, Secrecy::Public))
     }
 
     async fn validate_pod(&self, pod: &Value) -> Result<Option<String>, Error> {
-        nodes::validate_pod(&self.session.actor, pod)
-            .await
-            .map_err(|error| self.session.explain(&error, Secrecy::Public))
+        nodes::validate_pod(&self.actor()?, pod).await.map_err(|error| self.session.explain(&error, Secrecy::Public))
     }
 
     async fn write_board(&self, _: Option<&Value>, _: Value) -> Result<(), Error> {

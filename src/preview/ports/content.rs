@@ -23,6 +23,7 @@ use crate::{
         assumed::Assumed,
         checkout::git_location,
         identity::{Access, Failure, Identity},
+        other_cluster::Chosen,
         session::Session,
     },
     source::{input_resource, location},
@@ -58,6 +59,7 @@ pub async fn load_as_operator(session: &Session, config: &Config, spec: &Spec) -
 
 /// Returns what the sources of a stored config give now.
 pub async fn load_newest(session: &Session, config: &Config, spec: &Spec) -> Result<Arc<Content>, Error> {
+    let config = &session.connect(config.clone().into(), Chosen::ByOthers).await?;
     let identity = &Identity::of(config.id(), spec, None);
     let loading = Loading { identity: Some(identity), ..Loading::default() };
     let Readable { content, unread_sources, .. } = load_readable(session, config, spec, loading).await?;

@@ -39,13 +39,13 @@ fn has_failing_source(config: &Config) -> bool {
 }
 
 impl PreviewPorts<'_> {
-    /// Returns the stored configs that the input neither replaces nor deletes.
+    /// Returns the stored configs of the same cluster that the input neither replaces nor deletes.
     async fn stored_others(&self, own: &Config) -> Result<Vec<&Arc<Config>>, Error> {
         let all = self.session.all(&own.id().namespace).await;
         let all =
             all.map_err(|error| self.session.explain(&error, Secrecy::Public).context("cannot list DesiredConfigs"))?;
         let is_left = |id: &ConfigId| id != own.id() && self.given.config(id).is_none() && !self.given.deletes(id);
-        Ok(all.iter().filter(|other| is_left(other.id())).collect())
+        Ok(all.iter().filter(|other| other.target() == own.target() && is_left(other.id())).collect())
     }
 
     fn relation(&self, other: &Config) -> Option<Relation> {
@@ -154,7 +154,7 @@ impl OtherConfigs for PreviewPorts<'_> {
             None => self.stored_others(self.own()?).await?.into_iter().find(|config| config.id() == other).cloned(),
         };
         let spec = config.as_ref().and_then(|config| config.spec.as_ref().ok());
-        let Some(spec) = spec else { return Ok(true) };
+        let Some(spec) = spec.filter(|spec| spec.cluster.is_none()) else { return Ok(true) };
         let access = Access::to("patch", &kind.resource, key);
         match Identity::of(other, spec, None).require(self.session, self.given.grants, access).await {
             Err(Failure::Error(error)) if error.is(Stall::Forbidden) => Ok(false),

@@ -60,9 +60,9 @@ impl PreviewPorts<'_> {
         let access = AccessPolicy { prefixes: session.allowed_sources.clone(), is_trusted: !self.loading.is_secret };
         let id = self.own()?.id();
         let specs = RenderSpec::all(spec, id, inputs, &access)?;
-        let cluster = session.actor.cluster.catalog.capabilities().await;
+        let reader = &self.lookup_reader()?;
+        let cluster = reader.actor.cluster.catalog.capabilities().await;
         let cluster = &cluster.map_err(|error| session.explain(&error, Secrecy::Public))?;
-        let reader = &self.lookup_reader();
         let mut renders = Vec::new();
         for mut spec in specs {
             if let Some(local) = session.stand_in_of(id).filter(|_| self.stand_in_index == Some(spec.index)) {
@@ -94,11 +94,11 @@ impl PreviewPorts<'_> {
         Ok(renders)
     }
 
-    fn lookup_reader(&self) -> LookupReader {
-        let identity = self.loading.identity.filter(|_| !self.session.reads_beyond_identity);
+    fn lookup_reader(&self) -> Result<LookupReader, Error> {
+        let identity = self.loading.identity.filter(|_| !self.session.reads_beyond_identity && self.acts_at_home());
         let accounts = identity.into_iter().flat_map(Identity::accounts);
         let limited_to = accounts.map(|account| (account.namespace.clone(), account.name.clone())).collect();
-        LookupReader { actor: self.session.actor.clone(), audience: Audience::Caller, limited_to }
+        Ok(LookupReader { actor: self.actor()?, audience: Audience::Caller, limited_to })
     }
 }
 

@@ -13,10 +13,13 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use crate::preview::{
-    assumed::Assumed,
-    identity::{Grant, Identity},
-    session::Session,
+use crate::{
+    cluster::ObjectClient,
+    preview::{
+        assumed::Assumed,
+        identity::{Grant, Identity},
+        session::Session,
+    },
 };
 
 /// A config of the command's input, as it would be stored.
@@ -140,6 +143,17 @@ impl<'a> PreviewPorts<'a> {
 
     pub fn for_config(self, config: &'a Config) -> Self {
         Self { own: Some(config), ..self }
+    }
+
+    /// Returns the client for the config's objects.
+    pub(super) fn actor(&self) -> Result<ObjectClient, Error> {
+        self.own.map_or_else(|| Ok(self.session.actor.clone()), |own| self.session.target(own))
+    }
+
+    /// Whether the config's objects are written as its ServiceAccount. Through a Secret, the preview is the very user that
+    /// the operator would be.
+    pub(super) fn acts_at_home(&self) -> bool {
+        self.own.is_none_or(|own| own.cluster_secret().is_none())
     }
 
     pub(super) fn own_given(&self) -> Option<&'a GivenConfig> {

@@ -189,6 +189,11 @@ impl Cluster {
         self.plane().apiserver.lock().take();
     }
 
+    /// Sends the API server a signal by name. After `STOP` it hangs with its connections open, until `CONT`.
+    pub fn signal_apiserver(&self, name: &str) {
+        self.plane().apiserver.lock().as_mut().expect("the API server runs").signal(name);
+    }
+
     /// Starts the API server again on the same port, and waits until it is ready.
     pub fn start_apiserver(&self) {
         self.plane().start_apiserver();

@@ -221,7 +221,9 @@ impl Findings {
     }
 
     pub fn had_error(&self) -> bool {
-        self.outage.is_some() || !self.problems.is_empty() || self.outcomes.iter().any(|outcome| outcome.finding.severity.is_some())
+        self.outage.is_some()
+            || !self.problems.is_empty()
+            || self.outcomes.iter().any(|outcome| outcome.finding.severity.is_some())
     }
 }
 

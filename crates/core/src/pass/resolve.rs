@@ -94,7 +94,8 @@ pub(super) async fn observe_claim(configs: &impl OtherConfigs, us: &Owner, recor
         _ => Peer::Gone,
     };
     // An object that was copied from another cluster has the stamp of a config that manages the original.
-    let is_elsewhere = |other: &Config| configs.get(&us.id).is_some_and(|own| own.target().is_apart_from(other.target()));
+    let is_elsewhere =
+        |other: &Config| configs.get(&us.id).is_some_and(|own| own.target().is_apart_from(other.target()));
     match &peer {
         Peer::Living(other) if is_elsewhere(&other.config) => claim(us, record, live, &Peer::Gone),
         peer => claim(us, record, live, peer),

@@ -10,7 +10,10 @@ use super::{
     state::{ConfigState, DriftState},
 };
 use crate::{
-    api::{CLUSTER_UNREACHABLE, Condition, DRIFTED, Entry, READY, RECONCILING, Readiness, Rollback, SOURCE_READY, STALLED, Status, Summary},
+    api::{
+        CLUSTER_UNREACHABLE, Condition, DRIFTED, Entry, READY, RECONCILING, Readiness, Rollback, SOURCE_READY, STALLED,
+        Status, Summary,
+    },
     model::{Findings, ObjectKey, Outcome, Stall, hash::hash},
 };
 

@@ -30,7 +30,8 @@ pub fn decide(input: &ObjectInput, answers: &ServerAnswers) -> ObjectDecision {
         }
         let mut conflict = Error::new(Stall::Conflict, format!("it belongs to the DesiredConfig {other_config}"));
         if is_of_other_home(input.options.owner, live) {
-            conflict.message += " of another cluster's operator; if that config is gone, remove the object's owner annotation";
+            conflict.message +=
+                " of another cluster's operator; if that config is gone, remove the object's owner annotation";
         }
         return ObjectDecision::fail(record, Finding::default(), conflict);
     }

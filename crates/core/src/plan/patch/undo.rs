@@ -90,7 +90,14 @@ impl Undo {
             let uid = name.strip_prefix(UNDO_PREFIX)?;
             let undo: Self = serde_json::from_str(text.as_str()?).ok()?;
             let (namespace, name) = undo.config.split_once('/')?;
-            Some((Owner { id: ConfigId::new(namespace, name), uid: uid.into(), home: undo.home.as_deref().map(Into::into) }, undo))
+            Some((
+                Owner {
+                    id: ConfigId::new(namespace, name),
+                    uid: uid.into(),
+                    home: undo.home.as_deref().map(Into::into),
+                },
+                undo,
+            ))
         })
     }
 
@@ -107,7 +114,8 @@ impl Undo {
         for owner in &same_config {
             annotate(object, &annotation_name(owner), None);
         }
-        let mut record = Self { config: config.id.to_string(), home: config.home.as_deref().map(str::to_owned), ..self.clone() };
+        let mut record =
+            Self { config: config.id.to_string(), home: config.home.as_deref().map(str::to_owned), ..self.clone() };
         for field in record.fields.iter_mut().filter(|field| field.was_secret) {
             field.earlier_value = None;
         }
