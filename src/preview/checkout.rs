@@ -65,6 +65,7 @@ impl Checkout {
     pub fn followed_by(&self, spec: &Spec) -> Vec<GitRef> {
         let followed = |location| match location {
             Location::Git { at: at @ (GitRef::Head | GitRef::Branch(_)), .. } => Some(at),
+            Location::Git { at: GitRef::Named(name), .. } => Some(GitRef::Branch(name)),
             _ => None,
         };
         git_locations(spec).filter(|location| self.holds(location)).filter_map(followed).collect()

@@ -35,10 +35,15 @@ fn at_most_one<T>(given: impl IntoIterator<Item = Option<T>>, fault: &'static st
 }
 
 pub(super) fn git_location(git: &api::GitSource) -> Result<Location, &'static str> {
-    let api::GitSource { url, branch, tag, semver, commit } = git.clone();
-    let refs =
-        [branch.map(GitRef::Branch), tag.map(GitRef::Tag), semver.map(GitRef::Semver), commit.map(GitRef::Commit)];
-    let at = at_most_one(refs, "git takes only one of branch, tag, semver and commit")?;
+    let api::GitSource { url, branch, tag, semver, commit, revision } = git.clone();
+    let refs = [
+        branch.map(GitRef::Branch),
+        tag.map(GitRef::Tag),
+        semver.map(GitRef::Semver),
+        commit.map(GitRef::Commit),
+        revision.map(GitRef::of_revision),
+    ];
+    let at = at_most_one(refs, "git takes only one of branch, tag, semver, commit and revision")?;
     Ok(Location::Git { url, at: at.unwrap_or(GitRef::Head) })
 }
 

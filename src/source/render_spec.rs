@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc, time::Duration};
 
 use desiredconfig_core::{
-    api::{self, Mode, Spec},
+    api::{self, Mode, Spec, Tool},
     manifest::sources::{self, SourceError},
     model::{
         ConfigId, Error, Stall,
@@ -37,6 +37,8 @@ pub struct RenderSpec {
     pub signers: Option<BTreeMap<String, String>>,
     pub interval: Duration,
     pub skips_crds: bool,
+    /// Where Helm's records are, if that is not the release's namespace.
+    pub storage_namespace: Option<String>,
     /// The config takes over or observes what Helm may have installed.
     pub follows_helm: bool,
     /// A chart reads the cluster as the config's identity, so a change of that or of the mode calls for a new render.
@@ -77,6 +79,8 @@ impl RenderSpec {
             let remote = Remote { location, credential, access: access.clone() };
             let values_from = values_from::entries(source, &remote, inputs)
                 .map_err(|error| error.context(format_args!("resourcesFrom[{index}]")))?;
+            // Argo CD keeps no records of a release, so the identity need not be allowed to look for any.
+            let is_argo = source.read_as.as_ref().is_some_and(|read_as| read_as.tool == Tool::ArgoCd);
             all.push(Self {
                 index,
                 tenant: id.namespace.to_string(),
@@ -88,6 +92,7 @@ impl RenderSpec {
                     age_keys: age_keys(source, inputs).map_err(unusable)?,
                     directory: source.directory.clone(),
                     kustomize: source.kustomize.clone(),
+                    read_as: source.read_as.clone(),
                     prefers_helm: source.chart.is_some() || source.helm.is_some(),
                     ..BuildOptions::default()
                 },
@@ -99,7 +104,8 @@ impl RenderSpec {
                     .map_err(unusable)?,
                 interval,
                 skips_crds: source.helm.as_ref().is_some_and(|helm| helm.skip_crds),
-                follows_helm: spec.take_over || spec.mode == Mode::Observe,
+                storage_namespace: source.helm.as_ref().and_then(|helm| helm.storage_namespace.clone()),
+                follows_helm: !is_argo && (spec.take_over || spec.mode == Mode::Observe),
                 service_account_name: spec.service_account_name.clone(),
                 mode: spec.mode,
                 local_folder: None,
@@ -121,9 +127,13 @@ impl RenderSpec {
 
 fn release(source: &api::Source, spec: &Spec, id: &ConfigId) -> Release {
     let helm = source.helm.as_ref();
+    let application = source.read_as.as_ref().and_then(|read_as| read_as.application.clone());
+    let namespace = helm.and_then(|helm| helm.namespace.clone()).or_else(|| spec.target_namespace.clone());
     Release {
-        name: helm.and_then(|helm| helm.release_name.clone()).unwrap_or_else(|| id.name.to_string()),
-        namespace: spec.target_namespace.clone().unwrap_or_else(|| id.namespace.to_string()),
+        parameters: helm.map(|helm| helm.parameters.clone()).unwrap_or_default(),
+        edits: helm.and_then(|helm| helm.chart.clone()).unwrap_or_default(),
+        name: helm.and_then(|helm| helm.release_name.clone()).or(application).unwrap_or_else(|| id.name.to_string()),
+        namespace: namespace.unwrap_or_else(|| id.namespace.to_string()),
         values: helm.iter().flat_map(|helm| &helm.values).map(|values| values.text().to_owned()).collect(),
         ..Release::default()
     }

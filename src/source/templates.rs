@@ -111,7 +111,8 @@ impl ChartPorts for Templates<'_> {
     }
 
     async fn helm_release(&self) -> Result<Option<HelmRelease>, Error> {
-        self.reader.helm_release(&self.release.namespace, &self.release.name).await
+        let namespace = self.requests.spec.storage_namespace.as_ref().unwrap_or(&self.release.namespace);
+        self.reader.helm_release(namespace, &self.release.name).await
     }
 
     fn timestamp(&self) -> Timestamp {

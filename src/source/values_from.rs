@@ -20,7 +20,7 @@ const MAX_FILES: usize = 100;
 
 #[derive(Clone, PartialEq)]
 pub(super) enum ValuesEntry {
-    /// It has come from a ConfigMap or a Secret.
+    /// It has come from a ConfigMap, a Secret or the spec.
     Stored(Values),
     File(ValuesFile),
 }
@@ -56,6 +56,8 @@ pub(super) fn entries(source: &Source, own: &Remote, inputs: &InputValues) -> Re
         let locate = |error: Error| error.context(format_args!("helm.valuesFrom[{position}]"));
         if let Some(input) = InputRef::of_values(entry) {
             entries.extend(stored_values(entry, &input, inputs).map_err(locate)?.into_iter().map(ValuesEntry::Stored));
+        } else if let Some(text) = &entry.text {
+            entries.push(ValuesEntry::Stored(Values::File { text: text.clone(), is_secret: false }));
         } else if let Some(name) = &entry.file {
             let is_from_root = entry.git.is_some() && !name.starts_with('/');
             let name = if is_from_root { format!("/{name}") } else { name.clone() };
@@ -85,6 +87,8 @@ fn stored_values(entry: &ValuesSource, input: &InputRef, inputs: &InputValues) -
     }
     let is_secret = input.kind == InputKind::Secret;
     let values = |text| match path.clone() {
+        // A text in quotes is taken as a string, with nothing trimmed.
+        Some(path) if entry.literal => Values::Single { path, text: format!("\"{text}\""), is_secret },
         Some(path) => Values::Single { path, text, is_secret },
         None => Values::File { text, is_secret },
     };

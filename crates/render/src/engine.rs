@@ -53,7 +53,14 @@ impl Engine {
             let path = Path::new(path.trim().trim_start_matches('/'));
             let is_root = path.iter().all(|component| component == ".");
             let path = if is_root { &checkout.default_path } else { path };
-            let context = BuildContext { job, tree: checkout.tree(), release, options, fetcher: &fetcher };
+            let context = BuildContext {
+                job,
+                tree: checkout.tree(),
+                revision: &revision.name,
+                release,
+                options,
+                fetcher: &fetcher,
+            };
             build::render(&context, Node::root(), path.to_owned()).await
         };
         rendering.await.map_err(|error| sanitize(error, &fetcher))
@@ -70,7 +77,8 @@ impl Engine {
         let folder = folder.to_owned();
         let start = run_blocking(move || Node::in_file_system(folder)).await?;
         let fetcher = Fetcher::anonymous(job.clone(), self.caches.clone(), access);
-        let context = BuildContext { job, tree: Tree::new(Path::new("/")), release, options, fetcher: &fetcher };
+        let context =
+            BuildContext { job, tree: Tree::new(Path::new("/")), revision: "", release, options, fetcher: &fetcher };
         build::render(&context, start, PathBuf::new()).await.map_err(|error| sanitize(error, &fetcher))
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use desiredconfig_core::{
-    api::{Directory, KustomizeOptions},
+    api::{ChartEdits, Directory, HelmParameter, KustomizeOptions, ReadAs},
     model::chart::{Draw, Lookup, TemplateRun},
 };
 use serde::{Deserialize, Serialize};
@@ -36,6 +36,24 @@ pub enum GitRef {
     /// The highest tag in this range of versions.
     Semver(String),
     Commit(String),
+    /// The branch of this name, or else the tag, the full ref or the range.
+    Named(String),
+}
+
+impl GitRef {
+    /// Reads a revision as Argo CD's `targetRevision` has it.
+    pub fn of_revision(text: String) -> Self {
+        match text.as_str() {
+            "" | "HEAD" => Self::Head,
+            hash if matches!(hash.len(), 40 | 64) && hash.bytes().all(|digit| digit.is_ascii_hexdigit()) => {
+                Self::Commit(text)
+            }
+            name if name.starts_with("refs/heads/") => Self::Branch(text),
+            name if name.starts_with("refs/tags/") => Self::Tag(text),
+            name if name.contains(['*', '^', '~', '<', '>', ' ']) => Self::Semver(text),
+            _ => Self::Named(text),
+        }
+    }
 }
 
 /// Which artifact of an OCI repository is wanted.
@@ -90,6 +108,7 @@ pub struct BuildOptions {
     #[serde(default)]
     pub prefers_helm: bool,
     pub directory: Option<Directory>,
+    pub read_as: Option<ReadAs>,
     pub kustomize: Option<KustomizeOptions>,
     /// The revisions to take of the remotes that the build turns out to need. Any other is asked for its current one.
     pub resolved: Vec<ResolvedRemote>,
@@ -123,6 +142,11 @@ pub struct Release {
     pub namespace: String,
     /// The texts of values files. A later one wins.
     pub values: Vec<String>,
+    /// These override the values.
+    #[serde(default)]
+    pub parameters: Vec<HelmParameter>,
+    #[serde(default)]
+    pub edits: ChartEdits,
     /// Some of the values came from a Secret.
     pub has_secret_values: bool,
     /// The cluster's version, such as `v1.34.3`.

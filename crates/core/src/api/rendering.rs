@@ -47,6 +47,89 @@ pub struct KustomizeOptions {
     pub images: Vec<KustomizeImage>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub patches: Vec<KustomizePatch>,
+    /// Leaves out those of `components` that do not exist.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ignore_missing_components: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub common_labels: Option<CommonLabels>,
+    /// Annotations for every object, and for its pod template too.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub common_annotations: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub replicas: Vec<KustomizeReplicas>,
+}
+
+/// Labels for every object, as an entry of a kustomization's `labels`.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "camelCase")]
+pub struct CommonLabels {
+    pub pairs: BTreeMap<String, String>,
+    /// They also go into selectors and pod templates.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub include_selectors: bool,
+    /// They also go into pod templates.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub include_templates: bool,
+}
+
+/// Sets the replicas of the workloads of this name.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq)]
+pub struct KustomizeReplicas {
+    pub name: String,
+    pub count: u32,
+}
+
+/// Reads the source's files by the rules of another tool.
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema, PartialEq)]
+pub struct ReadAs {
+    pub tool: Tool,
+    /// For Flux, patterns that count after those of the `.sourceignore` files.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ignore: Option<String>,
+    /// For Argo CD, the Application's name. It is the default name of a release, and selects `.argocd-source-NAME.yaml`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub application: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]
+pub enum Tool {
+    Flux,
+    #[serde(rename = "ArgoCD")]
+    ArgoCd,
+}
+
+/// One value for a chart. A comma in it needs no backslash, and `{a,b}` is a list.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "camelCase")]
+pub struct HelmParameter {
+    pub name: String,
+    #[serde(default)]
+    pub value: String,
+    /// The value is a string, even if it reads as a number or a boolean.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub force_string: bool,
+}
+
+/// Changes to the chart itself, before it is rendered.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "camelCase")]
+pub struct ChartEdits {
+    /// Replaces what follows the `+` in the chart's version. `{revision}` stands for the first 12 digits of the source's
+    /// commit or digest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version_metadata: Option<String>,
+    /// These files, merged, take the place of the chart's `values.yaml`. Each is relative to the chart, or with a leading
+    /// `/` to the source's root.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub values_files: Vec<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub ignore_missing_values_files: bool,
+    /// Does not check the values against the chart's schema.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub skip_schema_validation: bool,
+    /// Leaves out the chart's hooks.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub skip_hooks: bool,
 }
 
 /// Replaces the name, the tag or the digest of a container image.
@@ -61,6 +144,20 @@ pub struct KustomizeImage {
     pub new_tag: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub digest: Option<String>,
+}
+
+impl KustomizeImage {
+    /// Reads `[NAME=]IMAGE[:TAG][@DIGEST]`, as `kustomize edit set image` does. A `*` keeps that part.
+    pub fn of_argument(argument: &str) -> Self {
+        let (name, image) = argument.split_once('=').map_or((None, argument), |(name, image)| (Some(name), image));
+        let (image, digest) = image.split_once('@').map_or((image, None), |(image, digest)| (image, Some(digest)));
+        // A colon before a slash comes before a registry's port.
+        let tagged = image.rsplit_once(':').filter(|(_, tag)| !tag.contains('/'));
+        let (image, tag) = tagged.map_or((image, None), |(image, tag)| (image, Some(tag)));
+        let given = |part: Option<&str>| part.filter(|part| *part != "*").map(str::to_owned);
+        let name = name.unwrap_or(image).to_owned();
+        Self { name, new_name: given(Some(image)), new_tag: given(tag), digest: given(digest) }
+    }
 }
 
 /// A strategic merge patch, or a JSON patch with a `target`.

@@ -1,6 +1,6 @@
 //! Where manifests come from. The doc comments here are what `kubectl explain` prints.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -8,9 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::{
     history::SnapshotRef,
     json::Json,
-    patterns::{DNS_NAME, DURATION},
+    patterns::{DNS_LABEL, DNS_NAME, DURATION},
     references::{InputName, SourceRef},
-    rendering::{Decryption, Directory, KustomizeOptions, Substitute, Verify},
+    rendering::{ChartEdits, Decryption, Directory, HelmParameter, KustomizeOptions, ReadAs, Substitute, Verify},
 };
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
@@ -20,7 +20,7 @@ use super::{
     {"required": ["git"]}, {"required": ["oci"]}, {"required": ["url"]}, {"required": ["chart"]},
 ]))]
 /// A source of manifests. Set exactly one of `configMap`, `secret`, `helmRelease`, `git`, `oci`, `url` and `chart`. The
-/// last four are the remote sources, and all other fields but `substitute` apply only to those.
+/// last four are the remote sources, and all other fields but `substitute`, `convert` and `tree` apply only to those.
 pub struct Source {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub config_map: Option<SourceRef>,
@@ -64,6 +64,24 @@ pub struct Source {
     /// source's manifests into configs and sets.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub convert: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub read_as: Option<ReadAs>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tree: Option<ConvertedTree>,
+}
+
+/// The place of a converted config among the others. `convert` and `desiredconfig import` set this.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq)]
+pub struct ConvertedTree {
+    /// The objects that this config and those above it stand for, as `KIND/NAMESPACE/NAME`, from the root down.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ancestors: Vec<String>,
+    /// The objects whose configs are not named as children are, each with its config as `NAMESPACE/NAME`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub configs: BTreeMap<String, String>,
+    /// The namespace of the root's children, if this config is in another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub home: Option<String>,
 }
 
 impl Source {
@@ -128,7 +146,7 @@ pub struct ReleaseRef {
     pub name: String,
 }
 
-/// A Git repository. Takes at most one of `branch`, `tag`, `semver` and `commit`; the default is the remote's HEAD.
+/// A Git repository. Takes at most one of `branch`, `tag`, `semver`, `commit` and `revision`; the default is the remote's HEAD.
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 pub struct GitSource {
     pub url: String,
@@ -141,6 +159,9 @@ pub struct GitSource {
     pub semver: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub commit: Option<String>,
+    /// A branch, a tag, a full ref, a range or a commit, whichever it turns out to be.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<String>,
 }
 
 /// An artifact in a registry. Takes at most one of `tag`, `semver` and `digest`; the default is the tag `latest`.
@@ -198,13 +219,28 @@ pub struct HelmOptions {
     /// Leaves out the CRDs in the `crds/` folders of the chart and its subcharts.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub skip_crds: bool,
+    /// Values as Helm's `--set` takes them. They override all others.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub parameters: Vec<HelmParameter>,
+    /// The namespace that the templates see. Defaults to the target namespace.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(regex(pattern = DNS_LABEL), length(max = 63))]
+    pub namespace: Option<String>,
+    /// Where `takeOver` looks for Helm's records of the release. Defaults to the release's namespace.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(regex(pattern = DNS_LABEL), length(max = 63))]
+    pub storage_namespace: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub chart: Option<ChartEdits>,
 }
 
-/// Values for a chart. Set exactly one of `configMap`, `secret` and `file`. What a chart makes of a Secret's values
+/// Values for a chart. Set exactly one of `configMap`, `secret`, `file` and `text`. What a chart makes of a Secret's values
 /// counts as secret.
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
-#[schemars(extend("oneOf" = [{"required": ["configMap"]}, {"required": ["secret"]}, {"required": ["file"]}]))]
+#[schemars(extend("oneOf" = [
+    {"required": ["configMap"]}, {"required": ["secret"]}, {"required": ["file"]}, {"required": ["text"]},
+]))]
 pub struct ValuesSource {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub config_map: Option<SourceRef>,
@@ -213,6 +249,9 @@ pub struct ValuesSource {
     /// A values file, relative to the chart. With a leading `/`, or with `git`, it is relative to the repository's root.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
+    /// Values as YAML text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
     /// The repository that holds `file`, if that is not the chart's own source.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub git: Option<GitSource>,
@@ -222,6 +261,9 @@ pub struct ValuesSource {
     /// Sets this one value, such as `db.password`, to the text of the entry that `key` names.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub target_path: Option<String>,
+    /// The value at `targetPath` is exactly the entry's text, as a string.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub literal: bool,
     /// The object, its key or the file need not exist.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub optional: bool,

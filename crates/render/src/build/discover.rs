@@ -1,14 +1,14 @@
-//! Finds the files, kustomizations and charts at a path, by the same rules as `-f`.
+//! Finds the files, kustomizations and charts at a path, by the same rules as `-f`, or by those of `readAs`.
 
 use std::{ffi::OsStr, path::Path};
 
-use desiredconfig_core::api::Directory;
+use desiredconfig_core::api::{Directory, ReadAs, Tool};
 
-use super::{directory::Filter, parse::decode_text, sops::EncryptedFile};
+use super::{directory::Filter, parse::decode_text, sops::EncryptedFile, source_ignore::SourceIgnore};
 use crate::{
     error::RenderError,
     limits::{Limits, TreeUsage},
-    protocol::OutputFile,
+    protocol::{BuildOptions, OutputFile},
     tree::{Node, Tree, Walk},
 };
 
@@ -29,22 +29,29 @@ pub struct SourceFile {
 }
 
 /// Returns the inputs in the order of their names, and fails if there is none. It blocks.
-pub fn inputs(
-    tree: &Tree,
-    start: &Node,
-    directory: Option<&Directory>,
-    prefers_helm: bool,
-    limits: Limits,
-) -> Result<Vec<Input>, RenderError> {
+pub fn inputs(tree: &Tree, start: &Node, options: &BuildOptions, limits: Limits) -> Result<Vec<Input>, RenderError> {
+    let (directory, prefers_helm) = (options.directory.as_ref(), options.prefers_helm);
     let place = if start.name.as_os_str().is_empty() { "the source".to_owned() } else { start.display_name() };
-    let filter = Filter::new(directory.unwrap_or(&Directory::default()))?;
-    if directory.is_some() {
+    let tool = options.read_as.as_ref().map(|read_as| read_as.tool);
+    let is_argo = tool == Some(Tool::ArgoCd);
+    let mut filter = Filter::new(directory.unwrap_or(&Directory::default()))?;
+    filter.recurses = directory.and_then(|directory| directory.recurse).unwrap_or(!is_argo);
+    // Argo CD reads any folder as a plain one if it is told to.
+    let is_plain = is_argo && directory.is_some();
+    if directory.is_some() && !is_plain {
         refuse_unless_plain_folder(tree, start, prefers_helm, &place)?;
     }
+    let mut ignore = match &options.read_as {
+        Some(ReadAs { tool: Tool::Flux, ignore, .. }) => {
+            Some(SourceIgnore::above(tree, start, ignore.as_deref(), limits)?)
+        }
+        _ => None,
+    };
     let mut inputs = Vec::new();
     let mut usage = TreeUsage::new(limits);
     let mut total_bytes = 0;
-    let is_visible = |name: &OsStr| !name.as_encoded_bytes().starts_with(b".");
+    let is_visible =
+        |name: &OsStr| if tool.is_some() { name != ".git" } else { !name.as_encoded_bytes().starts_with(b".") };
     tree.walk(start, is_visible, |node, relative_path| {
         usage.add_file(0)?;
         // What the path names itself is read whatever its name.
@@ -53,15 +60,33 @@ pub fn inputs(
             if is_discovered && !filter.recurses {
                 return Ok(Walk::Skip);
             }
-            let Some((input, file)) = kustomization_or_chart(tree, node, prefers_helm)? else {
-                return Ok(Walk::Descend);
+            if let Some(ignore) = &mut ignore {
+                ignore.add_file_in(node)?;
+            }
+            let (input, file) = match kustomization_or_chart(tree, node, prefers_helm)? {
+                Some(_) if is_plain || (is_argo && is_discovered) => return Ok(Walk::Descend),
+                Some((Input::Chart(_), _)) if ignore.is_some() && !prefers_helm => return Ok(Walk::Descend),
+                Some((_, file)) if is_ignored(ignore.as_ref(), &file) => return Ok(Walk::Descend),
+                Some(found) => found,
+                None => return Ok(Walk::Descend),
             };
             if filter.admits(&relative_path.join(file.name.file_name().unwrap_or_default())) {
                 inputs.push(input);
             }
-        } else if !is_discovered || (has_manifest_extension(&node.name) && filter.admits(relative_path)) {
+            return Ok(Walk::Skip);
+        }
+        let is_admitted = filter.admits(relative_path) && !is_ignored(ignore.as_ref(), node);
+        let extension = node.name.extension().unwrap_or_default();
+        if is_argo && is_admitted && extension == "jsonnet" {
+            return Err(RenderError::permanent(format!("{} is Jsonnet, which is not supported", node.display_name())));
+        }
+        let is_manifest = has_manifest_extension(&node.name) && !(tool == Some(Tool::Flux) && extension == "json");
+        if !is_discovered || (is_manifest && is_admitted) {
             let file = OutputFile { name: node.display_name(), text: String::new(), is_secret: false, is_discovered };
-            inputs.push(Input::File(read_file(tree, node, file, &limits, &mut total_bytes)?));
+            let read = read_file(tree, node, file, &limits, &mut total_bytes)?;
+            if !(is_argo && is_discovered && read.encrypted.is_none() && is_skipped_by_argo(&read.file.text)) {
+                inputs.push(Input::File(read));
+            }
         }
         Ok(Walk::Skip)
     })?;
@@ -73,6 +98,15 @@ pub fn inputs(
         return Err(RenderError::permanent(format!("no manifests in {place}: {cause}")));
     }
     Ok(inputs)
+}
+
+fn is_ignored(ignore: Option<&SourceIgnore>, file: &Node) -> bool {
+    ignore.is_some_and(|ignore| ignore.leaves_out(&file.name))
+}
+
+fn is_skipped_by_argo(text: &str) -> bool {
+    text.contains("+argocd:skip-file-rendering")
+        || !["apiVersion", "kind", "metadata"].iter().all(|it| text.contains(it))
 }
 
 /// Reads the content of `file` from `node`, and adds its size to `total_bytes`. It blocks.

@@ -3,6 +3,7 @@
 //! Plain files are read here. Helm and kustomize never see the tree. Each run of them gets a staging folder, with
 //! decrypted copies of just the files that it needs.
 
+mod argo_overrides;
 mod context;
 mod dependencies;
 mod directory;
@@ -13,6 +14,7 @@ mod kustomize;
 mod parse;
 mod redact;
 mod sops;
+mod source_ignore;
 mod staging;
 
 use std::path::PathBuf;
@@ -25,7 +27,7 @@ use self::{
 use crate::{
     error::RenderError,
     job::run_blocking,
-    protocol::{ChartStep, OutputFile, Rendered, Task},
+    protocol::{BuildOptions, ChartStep, OutputFile, Release, Rendered, Task},
     tree::Node,
 };
 
@@ -33,6 +35,8 @@ use crate::{
 pub async fn render(context: &BuildContext<'_>, folder: Node, path: PathBuf) -> Result<Rendered, RenderError> {
     let tree = context.tree.clone();
     let start = context.job.read_files(move || tree.require(&folder, path)).await?;
+    let (release, options) = settings_at(context, folder_of(start.clone())).await?;
+    let context = &BuildContext { release: &release, options: &options, ..context.clone() };
     let mut results = Results { context, rendered: Rendered::default(), total_bytes: 0 };
     match &context.options.task {
         Task::Build => return Box::pin(build(results, start)).await,
@@ -54,11 +58,30 @@ pub async fn render(context: &BuildContext<'_>, folder: Node, path: PathBuf) -> 
     Ok(results.rendered)
 }
 
+/// Returns the request's settings as the files in the folder change them.
+async fn settings_at(context: &BuildContext<'_>, folder: Node) -> Result<(Release, BuildOptions), RenderError> {
+    let (mut release, mut options) = (context.release.clone(), context.options.clone());
+    let has_optional_components = options.kustomize.as_ref().is_some_and(|it| it.ignore_missing_components);
+    if matches!(options.task, Task::ReadFiles(_)) || (options.read_as.is_none() && !has_optional_components) {
+        return Ok((release, options));
+    }
+    let (tree, limits) = (context.tree.clone(), context.job.limits());
+    let adjust = move || {
+        argo_overrides::apply(&tree, &folder, &limits, &mut release, &mut options)?;
+        if let Some(kustomize) = options.kustomize.as_mut().filter(|_| has_optional_components) {
+            // A component that cannot be looked up stays, so that the build names the cause.
+            kustomize.components.retain(|path| !matches!(tree.find(&folder, path), Ok(None)));
+        }
+        Ok((release, options))
+    };
+    context.job.read_files(adjust).await
+}
+
 async fn build(mut results: Results<'_>, start: Node) -> Result<Rendered, RenderError> {
     let context = results.context;
     let (tree, node, limits) = (context.tree.clone(), start.clone(), context.job.limits());
-    let (directory, prefers_helm) = (context.options.directory.clone(), context.options.prefers_helm);
-    let discover = move || discover::inputs(&tree, &node, directory.as_ref(), prefers_helm, limits);
+    let options = context.options.clone();
+    let discover = move || discover::inputs(&tree, &node, &options, limits);
     let inputs = context.job.read_files(discover).await?;
 
     if let ChartStep::Templates(run) = &context.release.step {

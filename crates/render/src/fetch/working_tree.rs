@@ -34,7 +34,7 @@ impl WorkingTree {
     pub(crate) fn stands_for(&self, location: &Location) -> bool {
         let Location::Git { at, .. } = location else { return false };
         let is_same_ref = |own: &GitRef| match (own, at) {
-            (GitRef::Branch(a), GitRef::Branch(b)) => {
+            (GitRef::Branch(a), GitRef::Branch(b) | GitRef::Named(b)) => {
                 a.trim_start_matches("refs/heads/") == b.trim_start_matches("refs/heads/")
             }
             _ => own == at,

@@ -1,7 +1,7 @@
 //! Checks one entry of `resourcesFrom` by itself. A field that would have no effect where it stands is refused.
 
 use super::error::{NAME_RULE, SourceError};
-use crate::api::{Source, ValuesSource};
+use crate::api::{ReadAs, Source, Tool, ValuesSource};
 
 /// Checks that an entry of `resourcesFrom` has exactly one kind of source, and only the options for that kind.
 ///
@@ -39,6 +39,7 @@ fn first_remote_option(source: &Source) -> Option<&'static str> {
         ("directory", source.directory.is_some()),
         ("kustomize", source.kustomize.is_some()),
         ("verify", source.verify.is_some()),
+        ("readAs", source.read_as.is_some()),
     ];
     options.into_iter().find_map(|(field, is_set)| is_set.then_some(field))
 }
@@ -46,6 +47,18 @@ fn first_remote_option(source: &Source) -> Option<&'static str> {
 fn check_options(source: &Source) -> Result<(), String> {
     if source.directory.is_some() && (source.chart.is_some() || source.helm.is_some()) {
         return Err("directory is only for a plain folder, and not for a chart".to_owned());
+    }
+    if source.tree.is_some() && !source.convert {
+        return Err("tree is only for a source with convert".to_owned());
+    }
+    match source.read_as {
+        Some(ReadAs { tool: Tool::Flux, application: Some(_), .. }) => {
+            return Err("readAs.application is only for ArgoCD".to_owned());
+        }
+        Some(ReadAs { tool: Tool::ArgoCd, ignore: Some(_), .. }) => {
+            return Err("readAs.ignore is only for Flux".to_owned());
+        }
+        _ => {}
     }
     let is_http_chart = source.chart.as_ref().is_some_and(|chart| !chart.repository.starts_with("oci://"));
     if source.verify.is_some() && (source.url.is_some() || is_http_chart) {
@@ -70,8 +83,16 @@ fn check_values(values: &ValuesSource) -> Result<(), &'static str> {
     if values.git.is_some() && values.file.is_none() {
         return Err("has git, and needs file to say which file of it holds the values");
     }
-    if !is_exactly_one([values.config_map.is_some(), values.secret.is_some(), values.file.is_some()]) {
-        return Err("must have exactly one of configMap, secret and file");
+    if !is_exactly_one([
+        values.config_map.is_some(),
+        values.secret.is_some(),
+        values.file.is_some(),
+        values.text.is_some(),
+    ]) {
+        return Err("must have exactly one of configMap, secret, file and text");
+    }
+    if values.literal && values.target_path.is_none() {
+        return Err("has literal, which is only for targetPath");
     }
     if values.secret_ref.is_some() && values.git.is_none() {
         return Err("has secretRef, which is only for git");

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use desiredconfig_core::model::hash::digest;
+use desiredconfig_core::{api::HelmParameter, model::hash::digest};
 use tokio::sync::OnceCell;
 
 use crate::{
@@ -43,12 +43,29 @@ pub fn template(release: &Release, staging_root: &Path, flags: Vec<String>) -> I
         invocation.add_argument("--values");
         invocation.add_argument(staging_root.join(values_file_name(index)));
     }
+    for flag in option_flags(release) {
+        invocation.add_argument(flag);
+    }
     invocation.add_argument("--");
     if !release.name.is_empty() {
         invocation.add_argument(&release.name);
     }
     invocation.add_argument(staging_root.join(CHART_FOLDER));
     invocation
+}
+
+/// Returns the flags for the release's parameters, and for what is skipped of its chart.
+pub fn option_flags(release: &Release) -> Vec<String> {
+    let mut flags: Vec<_> = release.parameters.iter().map(set_flag).collect();
+    flags.extend(release.edits.skip_hooks.then(|| "--no-hooks".to_owned()));
+    flags.extend(release.edits.skip_schema_validation.then(|| "--skip-schema-validation".to_owned()));
+    flags
+}
+
+fn set_flag(HelmParameter { name, value, force_string }: &HelmParameter) -> String {
+    let is_list = value.starts_with('{') && value.ends_with('}');
+    let value = if is_list { value.clone() } else { value.replace("\\,", ",").replace(',', "\\,") };
+    format!("--set{}={name}={value}", if *force_string { "-string" } else { "" })
 }
 
 /// Whether the `helm` on the PATH is of major version 3. It is asked once.

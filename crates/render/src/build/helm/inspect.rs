@@ -7,7 +7,7 @@ use desiredconfig_core::manifest::read;
 use sha2::{Digest, Sha256};
 
 use super::{
-    command::{CHART_FOLDER, offline_template, run_helm, values_file_name},
+    command::{CHART_FOLDER, offline_template, option_flags, run_helm, values_file_name},
     files::{self, Change, ChartFile, Role},
     schemas::RemoteSchemas,
 };
@@ -19,9 +19,9 @@ use crate::{
 };
 
 pub async fn inspect(context: &BuildContext<'_>, staging: Staging, name: &str) -> Result<InspectedChart, RenderError> {
-    let values_count = context.release.values.len();
+    let (values_count, flags) = (context.release.values.len(), option_flags(context.release));
     let (staging, mut summary) = run_blocking(move || {
-        let summary = remove_templates(&staging, values_count)?;
+        let summary = remove_templates(&staging, values_count, &flags)?;
         Ok((staging, summary))
     })
     .await?;
@@ -43,7 +43,7 @@ struct Summary {
 }
 
 /// It blocks.
-fn remove_templates(staging: &Staging, values_count: usize) -> Result<Summary, RenderError> {
+fn remove_templates(staging: &Staging, values_count: usize, flags: &[String]) -> Result<Summary, RenderError> {
     let chart = staging.root().join(CHART_FOLDER);
     let mut hash = Sha256::new();
     let mut add = |name: &str, content: &[u8]| {
@@ -53,6 +53,7 @@ fn remove_templates(staging: &Staging, values_count: usize) -> Result<Summary, R
     for name in (0..values_count).map(values_file_name) {
         add(&name, &fs::read(staging.root().join(&name))?);
     }
+    flags.iter().for_each(|flag| add("flag", flag.as_bytes()));
     let mut has_schema_or_crd = false;
     let mut schemas = RemoteSchemas::new(staging.root());
     files::visit(&chart, &staging.limits, &mut |ChartFile { role, path, content, .. }| {

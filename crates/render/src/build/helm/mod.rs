@@ -1,6 +1,7 @@
 //! Runs the real Helm on a chart, for one [step](crate::protocol::ChartStep) of its render.
 
 mod command;
+mod edits;
 mod files;
 mod inspect;
 mod recorder;

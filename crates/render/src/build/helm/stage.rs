@@ -7,7 +7,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::command::{CHART_FOLDER, run_helm, values_file_name};
+use super::{
+    command::{CHART_FOLDER, run_helm, values_file_name},
+    edits,
+};
 use crate::{
     build::{
         context::BuildContext,
@@ -27,7 +30,8 @@ const MAX_NESTING: usize = 10;
 
 pub async fn stage(context: &BuildContext<'_>, folder: Node) -> Result<Staging, RenderError> {
     let mut dependency_count = 0;
-    let staging = stage_chart(context, folder, 0, &mut dependency_count).await?;
+    let staging = stage_chart(context, folder.clone(), 0, &mut dependency_count).await?;
+    let staging = edits::apply(context, folder, staging).await?;
     let values = context.release.values.clone();
     let mut staging = run_blocking(move || stage_values(staging, &values)).await?;
     staging.decrypt(context, masking(context)).await?;

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::fields::{get, set, take};
 use crate::{build::parse::documents, error::RenderError};
 
-/// Applies all settings but the labels and annotations.
+/// Applies all settings but `labels` and `annotations`.
 pub fn apply(kustomization: &mut Value, options: &KustomizeOptions) -> Result<(), RenderError> {
     if kustomization.is_null() {
         *kustomization = json!({});
@@ -23,6 +23,19 @@ pub fn apply(kustomization: &mut Value, options: &KustomizeOptions) -> Result<()
     }
     edit_list(kustomization, "components", |list| list.extend(components.iter().map(|path| json!(path))))?;
     edit_list(kustomization, "patches", |list| list.extend(patches.iter().map(|patch| json!(patch))))?;
+    edit_list(kustomization, "labels", |list| list.extend(options.common_labels.iter().map(|labels| json!(labels))))?;
+    for (key, value) in &options.common_annotations {
+        let mut annotations = take(kustomization, "commonAnnotations");
+        if !annotations.is_null() && !annotations.is_object() {
+            return Err(RenderError::permanent("commonAnnotations must be a map"));
+        }
+        annotations[key] = json!(value);
+        set(kustomization, "commonAnnotations", annotations);
+    }
+    edit_list(kustomization, "replicas", |list| {
+        list.retain(|existing| options.replicas.iter().all(|replicas| *get(existing, "name") != replicas.name));
+        list.extend(options.replicas.iter().map(|replicas| json!(replicas)));
+    })?;
     edit_list(kustomization, "images", |list| images.iter().for_each(|image| merge_image(list, image)))
 }
 

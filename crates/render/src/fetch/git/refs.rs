@@ -26,11 +26,11 @@ pub async fn resolve(fetch: &FetchGuard, address: &Address, reference: &GitRef) 
             find_ref(fetch, address, "tags", name).await?.ok_or_else(|| missing(&format!("tag {name}")))?
         }
         GitRef::Semver(text) => {
-            let range = Range::parse(text)?;
-            let tags = list_refs(fetch, address, &["--tags"], &[]).await?;
-            let highest = range.highest(tags, |(name, _)| name.trim_start_matches("refs/tags/").to_owned());
-            let (_, commit) = highest.ok_or_else(|| missing(&format!("tag in the range {text}")))?;
-            commit
+            let highest = highest_tag(fetch, address, &Range::parse(text)?).await?;
+            highest.ok_or_else(|| missing(&format!("tag in the range {text}")))?
+        }
+        GitRef::Named(name) => {
+            find_named(fetch, address, name).await?.ok_or_else(|| missing(&format!("branch or tag {name}")))?
         }
     };
     check_commit_hash(&commit)?;
@@ -46,7 +46,7 @@ pub async fn tag_at(
 ) -> Result<Option<String>, RenderError> {
     let short = |name: &str| name.strip_prefix("refs/tags/").unwrap_or(name).to_owned();
     match reference {
-        GitRef::Tag(name) => {
+        GitRef::Tag(name) | GitRef::Named(name) => {
             Ok(find_ref(fetch, address, "tags", name).await?.filter(|found| found == commit).map(|_| short(name)))
         }
         GitRef::Semver(range) => {
@@ -66,6 +66,36 @@ pub fn check_commit_hash(text: &str) -> Result<(), RenderError> {
     Err(RenderError::permanent(format!("{text:?} is not a commit's whole hash, which has 40 or 64 hexadecimal digits")))
 }
 
+async fn highest_tag(fetch: &FetchGuard, address: &Address, range: &Range) -> Result<Option<String>, RenderError> {
+    let tags = list_refs(fetch, address, &["--tags"], &[]).await?;
+    let highest = range.highest(tags, |(name, _)| name.trim_start_matches("refs/tags/").to_owned());
+    Ok(highest.map(|(_, commit)| commit))
+}
+
+async fn find_named(fetch: &FetchGuard, address: &Address, name: &str) -> Result<Option<String>, RenderError> {
+    check_ref_name(name)?;
+    let full_names = if name.starts_with("refs/") {
+        vec![name.to_owned()]
+    } else {
+        vec![format!("refs/heads/{name}"), format!("refs/tags/{name}")]
+    };
+    let peeled: Vec<_> = full_names.iter().map(|name| format!("{name}^{{}}")).collect();
+    let patterns: Vec<_> = full_names.iter().chain(&peeled).map(String::as_str).collect();
+    let mut commits = list_refs(fetch, address, &[], &patterns).await?;
+    match (full_names.iter().find_map(|name| commits.remove(name)), Range::parse(name)) {
+        (None, Ok(range)) if name.ends_with(".x") => highest_tag(fetch, address, &range).await,
+        (commit, _) => Ok(commit),
+    }
+}
+
+fn check_ref_name(name: &str) -> Result<(), RenderError> {
+    let is_forbidden = |character: char| character.is_control() || " ~^:?*[\\".contains(character);
+    if name.is_empty() || name.starts_with('-') || name.contains(is_forbidden) {
+        return Err(RenderError::permanent(format!("{name:?} is not a valid name for a branch or tag")));
+    }
+    Ok(())
+}
+
 /// Returns the commit of `refs/KIND/NAME`, where the kind is `heads` or `tags`.
 async fn find_ref(
     fetch: &FetchGuard,
@@ -73,10 +103,7 @@ async fn find_ref(
     kind: &str,
     name: &str,
 ) -> Result<Option<String>, RenderError> {
-    let is_forbidden = |character: char| character.is_control() || " ~^:?*[\\".contains(character);
-    if name.is_empty() || name.starts_with('-') || name.contains(is_forbidden) {
-        return Err(RenderError::permanent(format!("{name:?} is not a valid name for a branch or tag")));
-    }
+    check_ref_name(name)?;
     let prefix = format!("refs/{kind}/");
     let full_name = format!("{prefix}{}", name.strip_prefix(&prefix).unwrap_or(name));
     let peeled_name = format!("{full_name}^{{}}");
