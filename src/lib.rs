@@ -12,5 +12,6 @@ mod preview;
 mod push;
 mod source;
 mod telemetry;
+mod view;
 
 pub use cli::main;

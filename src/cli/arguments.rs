@@ -1,29 +1,35 @@
-//! Parsers for values on the command line. Names end up in URLs and selectors, so only valid ones pass.
+//! Parsers for values on the command line.
 
 use std::time::Duration;
 
+use desiredconfig_core::model::ConfigId;
 use jiff::SignedDuration;
 
-/// Accepts the name of an object.
-pub fn name(text: &str) -> Result<String, &'static str> {
-    if text.len() > 253 || !text.split('.').all(is_dns_label) {
-        return Err("a name is up to 253 lower-case letters, digits, '-' and '.', with a letter or digit at each end");
-    }
-    Ok(text.to_owned())
+use crate::view::ConfigKind;
+pub use crate::view::names::{name, namespace};
+
+/// A config or a set, as the user names it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ConfigName {
+    pub kind: ConfigKind,
+    pub name: String,
 }
 
-/// Accepts the name of a namespace.
-pub fn namespace(text: &str) -> Result<String, &'static str> {
-    if text.len() > 63 || !is_dns_label(text) {
-        return Err("a namespace is up to 63 lower-case letters, digits and '-', with a letter or digit at each end");
+impl ConfigName {
+    pub fn in_namespace(&self, namespace: &str) -> ConfigId {
+        self.kind.id(namespace, &self.name)
     }
-    Ok(text.to_owned())
 }
 
-fn is_dns_label(text: &str) -> bool {
-    !text.is_empty()
-        && text.trim_matches('-') == text
-        && text.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-')
+/// Accepts `NAME` and `set/NAME`, and also the forms that `kubectl get -o name` prints.
+pub fn config_name(text: &str) -> Result<ConfigName, &'static str> {
+    let (kind, rest) = text.split_once('/').unwrap_or(("dcfg", text));
+    let kind = match kind.to_ascii_lowercase().trim_end_matches(".desiredconfig.dev").trim_end_matches('s') {
+        "dcfg" | "desiredconfig" => ConfigKind::Config,
+        "set" | "dcfgset" | "desiredconfigset" => ConfigKind::Set,
+        _ => return Err("expected the NAME of a config, or set/NAME"),
+    };
+    Ok(ConfigName { kind, name: name(rest)? })
 }
 
 /// Accepts a positive duration with its units.
@@ -39,10 +45,19 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_names_that_kubernetes_accepts_pass() {
-        assert!(name("a.b-1").is_ok() && namespace("a-1").is_ok() && namespace("a.b").is_err());
-        for text in ["", "A", "a/../b", "a,b=c", "a?x", "-a", "a-.b", "a..b", &"a".repeat(254)] {
-            assert!(name(text).is_err() && namespace(text).is_err(), "{text}");
+    fn a_set_is_named_with_its_kind() {
+        for (text, expected) in [
+            ("set", Some("set")),
+            ("set/a", Some("set/a")),
+            ("desiredconfigset.desiredconfig.dev/a", Some("set/a")),
+            ("dcfg/a", Some("a")),
+            ("set/", None),
+            ("set/a/b", None),
+            ("set:a", None),
+            ("pod/a", None),
+        ] {
+            let parsed = config_name(text).ok().map(|name| name.in_namespace("team").command_name());
+            assert_eq!(parsed.as_deref(), expected, "{text}");
         }
     }
 

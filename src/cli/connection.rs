@@ -13,7 +13,10 @@ use kube::config::{Kubeconfig, KubeconfigError};
 use tokio::sync::OnceCell;
 
 use super::terminal;
-use crate::cluster::{ClusterAccess, UserOrigin};
+use crate::{
+    cluster::{ClusterAccess, UserOrigin},
+    view::ConfigClient,
+};
 
 /// How long the server may stay silent before a command gives up.
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
@@ -57,6 +60,13 @@ impl Connection {
             auth.impersonate_groups = Some(self.groups.clone());
         }
         Ok(access)
+    }
+
+    /// Returns a client for configs and sets, with this namespace or else the context's.
+    pub async fn configs(&self, namespace: Option<String>) -> anyhow::Result<(ConfigClient, String)> {
+        let access = self.access().await?;
+        let configs = ConfigClient { client: access.client(Some(REQUEST_TIMEOUT))?, warn: terminal::warn };
+        Ok((configs, namespace.unwrap_or(access.default_namespace)))
     }
 
     async fn log_in(&self) -> anyhow::Result<ClusterAccess> {

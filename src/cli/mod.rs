@@ -1,16 +1,16 @@
 //! The subcommands. Each is an `Args` and a `run`; any error ends in a message and exit code 2.
 
 mod agent;
+mod approve;
 mod arguments;
 mod audit;
 mod checkout;
-mod configs;
 mod confine;
 mod connection;
 mod control;
 mod diff;
+mod diff_text;
 mod explain;
-mod field_diff;
 mod folders;
 mod input;
 mod namespace_use;
@@ -60,6 +60,8 @@ enum Command {
     Status(status::Args),
     /// Have the operator poll a config's remote sources now, and check every object against the server
     Reconcile(control::ReconcileArgs),
+    /// Let the change that waits for an approval go ahead
+    Approve(approve::ApproveArgs),
     /// Stop applying and correcting for a while; drift is still reported
     Pause(control::PauseArgs),
     /// Stop comparing and writing until `resume`
@@ -114,6 +116,7 @@ async fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Rights(args) => rights::run(args, &connection).await,
         Command::Status(args) => status::run(args, &connection).await,
         Command::Reconcile(args) => control::reconcile(args, &connection).await,
+        Command::Approve(args) => approve::run(args, &connection).await,
         Command::Pause(args) => control::pause(args, &connection).await,
         Command::Suspend(args) => control::suspend(args, &connection).await,
         Command::Resume(args) => control::resume(args, &connection).await,

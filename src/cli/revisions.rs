@@ -2,29 +2,19 @@
 
 use std::{process::ExitCode, time::Duration};
 
-use anyhow::{Context, anyhow, bail, ensure};
-use desiredconfig_core::{
-    api::{Mode, ObservedSource, Revision, RevisionOutcome, names::ROLLBACK},
-    model::{ConfigId, Owner, SnapshotError},
-    plan::revision::History,
-    source::SnapshotSlot,
-};
-use kube::ResourceExt;
+use anyhow::Context;
+use desiredconfig_core::api::{ObservedSource, Revision, RevisionOutcome, names::ROLLBACK};
 use serde_json::json;
 
 use super::{
     arguments,
-    configs::{ConfigClient, StoredConfig},
     connection::{Connection, REQUEST_TIMEOUT},
-    control::{self, Args},
-    status::{Goal, wait},
+    control::Args,
+    status::{Goal, Scope, wait},
     table::{Cell, table},
     terminal::{self, OutputFormat},
 };
-use crate::{
-    cluster::{Client, Cluster, ObjectClient},
-    source::Snapshots,
-};
+use crate::cluster::{Client, Cluster, ObjectClient};
 
 #[derive(clap::Args)]
 pub struct RollbackArgs {
@@ -43,7 +33,8 @@ pub struct RollbackArgs {
 
 /// Prints a config's revisions.
 pub async fn history(args: Args, connection: &Connection) -> anyhow::Result<ExitCode> {
-    let status = args.get(connection).await?.status;
+    let (configs, id) = args.connect(connection).await?;
+    let status = configs.get(&id).await?.status;
     match args.output {
         OutputFormat::Json => {
             let json = json!({"revision": status.revision, "rollback": status.rollback, "history": status.history});
@@ -88,43 +79,21 @@ fn revision_row(revision: &Revision, enforced_revision: Option<u32>, with_source
 
 /// Asks the operator to enforce an earlier revision.
 pub async fn rollback(args: RollbackArgs, connection: &Connection) -> anyhow::Result<ExitCode> {
-    let config = args.config.get(connection).await?;
-    ensure!(config.spec.mode != Mode::Observe, "the config only observes, so there is nothing to roll back");
-    let history = History::of(&config.status);
-    let target = history.target(args.to).map_err(|reason| anyhow!("cannot roll back: {reason}"))?;
-    check_snapshot(&config, target, connection).await?;
-    let patched = args.config.patch(connection, control::rollback_request(&config, Some(target.revision))).await?;
+    let (configs, id) = args.config.connect(connection).await?;
+    let cluster = Cluster::new(Client::connect(connection.access().await?, REQUEST_TIMEOUT)?);
+    let (patched, to) = configs.rollback(&id, args.to, ObjectClient::without_impersonation(&cluster)).await?;
     if patched.spec.is_paused_or_suspended() {
         terminal::warn("the config is paused or suspended, so nothing is rolled back until that ends");
     }
-    let exit_code = args.config.report(&patched, &format!("rolling back to revision {}", target.revision))?;
+    let exit_code = args.config.report(&patched, &format!("rolling back to revision {to}"))?;
     if !args.wait {
         return Ok(exit_code);
     }
-    let request = patched.annotations().get(ROLLBACK).context("the server did not store the request")?;
-    let goal = Goal::RolledBack { to: target.revision, request: request.clone() };
-    let configs = ConfigClient::connect(connection, patched.namespace()).await?;
-    let waited = wait::until(goal, &configs, Some(&patched.name_any()), args.timeout).await?;
+    let request = patched.annotation(ROLLBACK).context("the server did not store the request")?;
+    let goal = Goal::RolledBack { to, request: request.clone() };
+    let waited = wait::until(goal, &configs, &Scope::One(id), args.timeout).await?;
     if waited.is_reached {
-        terminal::note(&format!("revision {} runs", target.revision));
+        terminal::note(&format!("revision {to} runs"));
     }
     Ok(ExitCode::from(u8::from(!waited.is_reached)))
-}
-
-/// Fails if the revision's snapshot is known to be lost or altered, so that the user hears of it at once. A snapshot that
-/// this user can't read passes, because the operator checks it too.
-async fn check_snapshot(config: &StoredConfig, revision: &Revision, connection: &Connection) -> anyhow::Result<()> {
-    let Some(snapshot) = &revision.kept else { return Ok(()) };
-    let namespace = config.metadata.namespace.as_deref().unwrap_or_default();
-    let name = config.metadata.name.as_deref().unwrap_or_default();
-    let uid = config.metadata.uid.as_deref().unwrap_or_default();
-    let owner = Owner { id: ConfigId::new(namespace, name), uid: uid.into() };
-    let cluster = Cluster::new(Client::connect(connection.access().await?, REQUEST_TIMEOUT)?);
-    let snapshots = Snapshots { actor: ObjectClient::without_impersonation(&cluster), config: &owner };
-    match snapshots.load(SnapshotSlot::Revision(revision.revision), snapshot).await {
-        Err(SnapshotError::Lost(reason)) => {
-            bail!("cannot roll back: revision {} can't be restored: {reason}", revision.revision)
-        }
-        Ok(_) | Err(_) => Ok(()),
-    }
 }

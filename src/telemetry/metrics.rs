@@ -41,6 +41,8 @@ pub struct Metrics {
     pub api_requests: IntCounterVec,
     pub queue_depth: IntGauge,
     pub leader: IntGauge,
+    pub clusters_held: IntGauge,
+    pub clusters_unheld: IntGauge,
 }
 
 /// Why a notification was dropped.
@@ -150,6 +152,9 @@ impl Metrics {
             )?,
             queue_depth: registrar.gauge("queue_depth", "Configs that wait for a pass.")?,
             leader: registrar.gauge("leader", "Whether this replica is the one that acts.")?,
+            clusters_held: registrar.gauge("clusters_held", "Other clusters whose Lease this replica holds.")?,
+            clusters_unheld: registrar
+                .gauge("clusters_unheld", "Other clusters that have configs, and that no replica holds.")?,
             registry: registrar.0,
         };
         // These series exist from the start, at zero, so that Prometheus sees their first increase.

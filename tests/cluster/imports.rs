@@ -16,7 +16,7 @@ const LAYERS: [(&str, &str); 4] = [
         "error limits protocol address range access docker_config credential repository slots work_dir tree confine process_group \
          job program fetch build engine socket renderer",
     ),
-    ("src", "telemetry cluster leader source push operator preview audit agent cli"),
+    ("src", "telemetry cluster leader source push operator preview audit view agent cli"),
 ];
 
 /// A path below the root of a crate, such as `["plan", "waves"]`.

@@ -2,8 +2,14 @@
 
 use jiff::Timestamp;
 
-use super::report::{AuditReport, Section};
-use crate::cli::{diff::render::Heading, field_diff::LineKind, terminal::escape_controls};
+use crate::{
+    cli::terminal::escape_controls,
+    view::{
+        audit::{AuditReport, Section},
+        field_diff::LineKind,
+        heading::Heading,
+    },
+};
 
 const HEAD: &str = concat!(
     r#"<!doctype html>

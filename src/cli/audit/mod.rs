@@ -5,13 +5,11 @@ mod html;
 mod identity;
 mod names;
 mod progress;
-mod report;
 mod text;
 
 use std::process::ExitCode;
 
 use anyhow::{Context, bail};
-use report::AuditReport;
 
 use super::{
     arguments,
@@ -22,6 +20,7 @@ use crate::{
     audit::{Gaps, gather},
     cluster::{Client, Cluster, ObjectClient, Resource},
     preview::Session,
+    view::audit::AuditReport,
 };
 
 #[derive(clap::Args)]

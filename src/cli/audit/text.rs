@@ -1,10 +1,11 @@
 //! The report for a terminal. Each object reads as in `diff`.
 
-use super::report::AuditReport;
-use crate::cli::{
-    diff::render::Heading,
-    field_diff::to_text,
-    terminal::{BOLD, YELLOW, styled_line},
+use crate::{
+    cli::{
+        diff_text::{heading_text, to_text},
+        terminal::{BOLD, YELLOW, styled_line},
+    },
+    view::{audit::AuditReport, heading::Heading},
 };
 
 pub fn report_text(report: &AuditReport) -> String {
@@ -17,7 +18,7 @@ pub fn report_text(report: &AuditReport) -> String {
         }
         for object in section.differing() {
             if let Some(heading) = Heading::of(object) {
-                text += &heading.to_text();
+                text += &heading_text(&heading);
             }
             text += &to_text(&section.detail_lines(object));
             text.push('\n');

@@ -7,13 +7,13 @@ use std::collections::{BTreeMap, HashSet};
 
 use desiredconfig_core::model::Verb;
 
-use super::{
-    render::{Heading, unconfirmed_note},
-    report::{ObjectReport, ObjectState, Report},
-};
-use crate::cli::{
-    field_diff::{DiffLine, LineKind, field_lines},
-    terminal::escape_controls,
+use crate::{
+    cli::terminal::escape_controls,
+    view::{
+        diff::{ObjectReport, ObjectState, Report},
+        field_diff::{DiffLine, LineKind, field_lines},
+        heading::{Heading, unconfirmed_note},
+    },
 };
 
 /// GitHub takes 65,536 characters. No character has less than a byte, and the rest is room for the last note.

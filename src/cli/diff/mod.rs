@@ -1,14 +1,12 @@
 //! `desiredconfig diff`: prints a [preview](crate::preview).
 
 mod markdown;
-pub(super) mod render;
-pub(super) mod report;
+mod render;
 
 use std::process::ExitCode;
 
 use anyhow::{Context, anyhow};
 use desiredconfig_core::{compare::Secrecy, model::ConfigId};
-use report::Report;
 
 use super::{
     checkout::CheckoutArg,
@@ -16,7 +14,10 @@ use super::{
     selection::{Selected, Selection},
     terminal,
 };
-use crate::preview::{Preview, Session, check, preview};
+use crate::{
+    preview::{Preview, Session, check, preview},
+    view::diff::Report,
+};
 
 #[derive(clap::Args)]
 #[command(mut_arg("name", |name| name.required_unless_present("checkouts")))]

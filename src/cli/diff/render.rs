@@ -2,64 +2,22 @@
 
 use std::collections::BTreeMap;
 
-use anstyle::Style;
-use desiredconfig_core::{
-    api::Drift,
-    model::{Verb, describe},
-};
+use desiredconfig_core::{api::Drift, model::Verb};
 
-use super::report::{ObjectReport, ObjectState, Report};
-use crate::cli::{
-    field_diff::{DiffLine, field_lines, to_text},
-    terminal::{BOLD, GREEN, RED, YELLOW, styled_line},
+use crate::{
+    cli::{
+        diff_text::{heading_text, to_text},
+        terminal::{BOLD, YELLOW, styled_line},
+    },
+    view::{
+        diff::{ObjectReport, ObjectState, Report},
+        field_diff::{DiffLine, field_lines},
+        heading::{Heading, unconfirmed_note},
+    },
 };
 
 /// A label or an annotation that changes alike on at least this many objects is shown once.
 const MIN_OBJECTS_TO_FOLD: usize = 3;
-
-/// The line that names an object and says how it differs.
-pub struct Heading {
-    pub sign: char,
-    style: Style,
-    /// The object and its verdict, without the sign.
-    pub title: String,
-}
-
-impl Heading {
-    /// Returns `None` for an object of which there is nothing to say.
-    pub fn of(object: &ObjectReport) -> Option<Self> {
-        let (sign, style, verdict) = match (object.sync, &object.verb) {
-            (ObjectState::InSync, Some(Verb::Adopted)) => ('=', Style::new(), "would be adopted as it is"),
-            (ObjectState::InSync, _) => return None,
-            (ObjectState::Drifted, Some(Verb::Adopted)) => ('~', YELLOW, "differs, and would be adopted"),
-            (ObjectState::Drifted, Some(Verb::Recreated)) => {
-                ('~', RED, "differs, and would be deleted and created again")
-            }
-            (ObjectState::Drifted, _) => ('~', YELLOW, "differs"),
-            (ObjectState::Missing, Some(_)) => ('+', GREEN, "would be created"),
-            (ObjectState::Missing, None) => ('+', YELLOW, "is missing"),
-            (ObjectState::Conflict, _) => ('!', RED, "is in conflict"),
-            (ObjectState::Prune, None) => ('-', YELLOW, "is kept while its prune waits for another config"),
-            (ObjectState::Prune, Some(_)) => ('-', RED, "would be pruned"),
-            (ObjectState::Release, Some(Verb::HandedOver(_))) => ('>', YELLOW, "would be handed over"),
-            (ObjectState::Release, Some(Verb::Unpatched)) => ('-', YELLOW, "would have its patch taken off"),
-            (ObjectState::Release, _) => ('-', YELLOW, "would be released"),
-        };
-        let name = describe(&object.kind, &object.namespace, &object.name);
-        let suffix = if object.unconfirmed { " (unconfirmed)" } else { "" };
-        Some(Self { sign, style, title: format!("{name} {verdict}{suffix}") })
-    }
-
-    pub fn to_text(&self) -> String {
-        styled_line(0, self.style.bold(), &format!("{} {}", self.sign, self.title))
-    }
-}
-
-/// Returns what the reader should know of differences that no dry run has confirmed, if there are any.
-pub fn unconfirmed_note(count: usize) -> Option<String> {
-    let reason = "the server could not be asked for a dry run, so the local verdict stands";
-    (count > 0).then(|| format!("{count} unconfirmed: {reason}"))
-}
 
 /// A difference without its field manager, so that it can be recognised on several objects.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -136,7 +94,7 @@ fn object_text(object: &ObjectReport, shared: &SharedChanges) -> Option<String> 
         lines.push(DiffLine::message(&object.message));
     }
     lines.extend(own_drift.into_iter().flat_map(field_lines));
-    Some(format!("{}{}\n", heading.to_text(), to_text(&lines)))
+    Some(format!("{}{}\n", heading_text(&heading), to_text(&lines)))
 }
 
 fn summary(report: &Report) -> String {

@@ -3,8 +3,7 @@
 use desiredconfig_core::api::{DRIFTED, Entry, ROLLED_BACK, Readiness, STALLED, Status, SyncState, names::ROLLBACK};
 use kube::ResourceExt;
 
-use super::report::{ConfigReport, ConfigState};
-use crate::cli::configs::StoredConfig;
+use crate::view::{ConfigReport, ConfigState, StoredConfig};
 
 pub enum Goal {
     /// The newest content of the sources is Ready.
@@ -34,10 +33,15 @@ fn towards_ready(report: &ConfigReport) -> Progress {
     match (report.state, &report.source_error) {
         (ConfigState::Stalled, _) => Progress::Failed("it is stalled".into()),
         (ConfigState::Suspended, _) => Progress::Failed("it is suspended".into()),
+        (ConfigState::AwaitingApproval, _) => Progress::Failed("a change waits for an approval".into()),
+        (ConfigState::OutsideWindow, _) => Progress::Failed("a change waits for a window".into()),
         // The config stays Ready through an outage, but what is Ready may be an earlier commit.
         (_, Some(error)) => Progress::Failed(format!("its newest content is not known to run: {error}")),
         (ConfigState::Ready, None) => Progress::Reached,
-        (ConfigState::Pending | ConfigState::Progressing | ConfigState::Deleting, None) => Progress::UnderWay,
+        (
+            ConfigState::Pending | ConfigState::Progressing | ConfigState::ClusterUnreachable | ConfigState::Deleting,
+            None,
+        ) => Progress::UnderWay,
     }
 }
 
@@ -90,7 +94,8 @@ mod tests {
     use jiff::Timestamp;
     use serde_json::{Value, json};
 
-    use super::{super::sources::Sources, *};
+    use super::*;
+    use crate::view::sources::Sources;
 
     /// Each condition is written as `type=status/reason`. Returns the name of the variant.
     fn progress(goal: &Goal, conditions: &str, mut status: Value) -> &'static str {

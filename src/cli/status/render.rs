@@ -3,11 +3,11 @@
 use anstyle::Style;
 use desiredconfig_core::api::{Correction, Drift, Entry, Readiness, SOURCE_READY, STALLED, SyncState};
 
-use super::report::{ConfigReport, ConfigState};
 use crate::cli::{
     table::{Cell, table},
     terminal::{BOLD, GREEN, RED, YELLOW, escape_controls},
 };
+use crate::view::{ConfigReport, ConfigState};
 
 /// Returns a table with one row for each config.
 pub fn overview(reports: &[ConfigReport], with_namespace: bool) -> String {
@@ -190,6 +190,8 @@ mod tests {
             "corrections": [{"time": "T", "kind": "Service", "namespace": "team", "name": "web", "message": "deleted"}],
         });
         ConfigReport {
+            kind: crate::view::ConfigKind::Config,
+            cluster: None,
             namespace: "team".into(),
             name: "web".into(),
             generation: 1,

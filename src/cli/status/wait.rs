@@ -2,30 +2,27 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    pin::pin,
     time::Duration,
 };
 
 use anyhow::{bail, ensure};
-use futures::StreamExt;
+use futures::{StreamExt, stream};
 use jiff::Timestamp;
-use kube::{
-    ResourceExt,
-    runtime::{
-        WatchStreamExt,
-        watcher::{self, Event},
-    },
+use kube::runtime::{
+    WatchStreamExt,
+    watcher::{self, Event},
 };
 
 use super::{
+    Scope,
     goal::{Goal, Progress},
-    report::{ConfigReport, ConfigState},
-    sources::{self, Sources},
 };
-use crate::cli::{
-    configs::{ConfigClient, StoredConfig},
-    connection::REQUEST_TIMEOUT,
-    terminal,
+use crate::{
+    cli::{connection::REQUEST_TIMEOUT, terminal},
+    view::{
+        self, ConfigClient, ConfigKind, ConfigReport, ConfigState, StoredConfig,
+        sources::{self, Sources},
+    },
 };
 
 /// The sources are not watched, which would take a right to list Secrets. While they are what is waited for, they are
@@ -39,16 +36,13 @@ pub struct Waited {
 }
 
 /// Returns once all configs have reached the goal, one of them cannot, or the time is up.
-pub async fn until(
-    goal: Goal,
-    configs: &ConfigClient,
-    name: Option<&str>,
-    timeout: Duration,
-) -> anyhow::Result<Waited> {
-    let mut waiter = Waiter { goal, configs, watched: BTreeMap::new() };
-    let is_reached = match tokio::time::timeout(timeout, waiter.watch(name)).await {
+pub async fn until(goal: Goal, configs: &ConfigClient, scope: &Scope, timeout: Duration) -> anyhow::Result<Waited> {
+    let mut waiter = Waiter { goal, configs, watched: BTreeMap::new(), unlisted: Vec::new() };
+    let is_reached = match tokio::time::timeout(timeout, waiter.watch(scope)).await {
         Ok(result) => result? == Progress::Reached,
-        Err(_) if waiter.watched.is_empty() => bail!("timed out before the cluster answered"),
+        Err(_) if waiter.watched.is_empty() || !waiter.unlisted.is_empty() => {
+            bail!("timed out before the cluster answered")
+        }
         Err(_) => {
             terminal::note(&format!("timed out after {timeout:?}"));
             false
@@ -60,8 +54,10 @@ pub async fn until(
 struct Waiter<'a> {
     goal: Goal,
     configs: &'a ConfigClient,
-    /// The configs by `namespace/name`. This is empty only until the first list has come.
+    /// The configs by `namespace/name`.
     watched: BTreeMap<String, WatchedConfig>,
+    /// The kinds whose first list has yet to come.
+    unlisted: Vec<ConfigKind>,
 }
 
 struct WatchedConfig {
@@ -70,35 +66,54 @@ struct WatchedConfig {
 }
 
 impl Waiter<'_> {
-    async fn watch(&mut self, name: Option<&str>) -> anyhow::Result<Progress> {
+    async fn watch(&mut self, scope: &Scope) -> anyhow::Result<Progress> {
         // The server ends each watch before the client would take its silence for a fault.
         let mut options = watcher::Config::default().timeout(REQUEST_TIMEOUT.as_secs() as u32 * 2 / 3);
-        options.field_selector = name.map(|name| format!("metadata.name={name}"));
-        let mut events = pin!(watcher::watcher(self.configs.api(), options).default_backoff());
-        let mut listed = Vec::new();
+        let namespace = match scope {
+            Scope::One(id) => {
+                options.field_selector = Some(format!("metadata.name={}", id.object_name()));
+                self.unlisted.push(ConfigKind::of(id));
+                Some(&*id.namespace)
+            }
+            Scope::All(namespace) => {
+                self.unlisted.push(ConfigKind::Config);
+                // The configs that a set's rollout has yet to reach are Ready, so only the set shows that it goes on.
+                self.unlisted.extend(self.configs.list_sets(namespace.as_deref()).await?.map(|_| ConfigKind::Set));
+                namespace.as_deref()
+            }
+        };
+        let mut events = stream::select_all(self.unlisted.iter().map(|&kind| {
+            let events = watcher::watcher(self.configs.api(kind, namespace), options.clone()).default_backoff();
+            events.map(move |event| (kind, event)).boxed()
+        }));
+        let mut listed: Vec<StoredConfig> = Vec::new();
         loop {
             match tokio::time::timeout(SOURCE_POLL_INTERVAL, events.next()).await {
-                Ok(Some(Ok(event))) => match event {
+                Ok(Some((kind, Ok(event)))) => match event {
                     Event::Init => {
-                        listed.clear();
+                        listed.retain(|config| config.kind != kind);
                         continue;
                     }
                     Event::InitApply(config) => {
                         listed.push(config);
                         continue;
                     }
-                    Event::InitDone => self.replace_all(std::mem::take(&mut listed)).await,
+                    Event::InitDone => {
+                        self.replace_all(kind, listed.extract_if(.., |config| config.kind == kind).collect()).await
+                    }
                     Event::Apply(config) => self.update(config).await,
                     Event::Delete(config) => {
                         self.watched.remove(&key(&config));
                     }
                 },
-                Ok(Some(Err(error))) => self.handle_watch_error(error)?,
+                Ok(Some((kind, Err(error)))) => self.handle_watch_error(kind, error)?,
                 Ok(None) => bail!("the watch ended"),
-                Err(_) if self.watched.is_empty() => continue,
                 Err(_) => self.recheck_pending().await,
             }
-            ensure!(!self.watched.is_empty(), self.configs.not_found_message(name));
+            if !self.unlisted.is_empty() {
+                continue;
+            }
+            ensure!(!self.watched.is_empty(), scope.not_found_message());
             let progress = self.progress();
             if let Progress::Failed(cause) = &progress {
                 terminal::note(cause);
@@ -124,10 +139,10 @@ impl Waiter<'_> {
 
     /// Fails only if the first list has failed. Any later error is a warning, so that a wait outlasts a restart of the
     /// API server, which may refuse even valid requests as it starts.
-    fn handle_watch_error(&self, error: watcher::Error) -> anyhow::Result<()> {
+    fn handle_watch_error(&self, kind: ConfigKind, error: watcher::Error) -> anyhow::Result<()> {
         let cause = match error {
-            watcher::Error::InitialListFailed(error) if self.watched.is_empty() => {
-                return Err(self.configs.explain(error));
+            watcher::Error::InitialListFailed(error) if self.unlisted.contains(&kind) => {
+                return Err(view::Error::of_list(error, kind).into());
             }
             watcher::Error::WatchError(status) | watcher::Error::WatchStartFailed(kube::Error::Api(status)) => {
                 status.message
@@ -138,9 +153,10 @@ impl Waiter<'_> {
         Ok(())
     }
 
-    async fn replace_all(&mut self, listed: Vec<StoredConfig>) {
+    async fn replace_all(&mut self, kind: ConfigKind, listed: Vec<StoredConfig>) {
         let keys: BTreeSet<_> = listed.iter().map(key).collect();
-        self.watched.retain(|key, _| keys.contains(key));
+        self.watched.retain(|key, watched| watched.config.kind != kind || keys.contains(key));
+        self.unlisted.retain(|unlisted| *unlisted != kind);
         for config in listed {
             self.update(config).await;
         }
@@ -156,7 +172,7 @@ impl Waiter<'_> {
 
     /// Judges a config anew, and prints a line of progress unless it would repeat the last one.
     async fn update(&mut self, config: StoredConfig) {
-        let sources = match sources::compare(&self.configs.client, &config).await {
+        let sources = match sources::compare(&self.configs.client, &config, terminal::warn).await {
             Ok(sources) => sources,
             Err(_) => {
                 terminal::warn("the sources could not be read; trying again");
@@ -176,5 +192,6 @@ impl Waiter<'_> {
 }
 
 fn key(config: &StoredConfig) -> String {
-    format!("{}/{}", config.namespace().unwrap_or_default(), config.name_any())
+    let id = config.id();
+    format!("{}/{}", id.namespace, id.command_name())
 }

@@ -1,23 +1,32 @@
 //! The verdict on one config. A status that is about an earlier spec, source or request is never taken for one.
 
-use desiredconfig_core::api::{
-    DRIFTED, Mode, READY, SOURCE_READY, STALLED, Status,
-    names::{RECONCILE_REQUESTED_AT, ROLLBACK},
+use desiredconfig_core::{
+    api::{
+        CLUSTER_UNREACHABLE, DRIFTED, Mode, PendingReason, READY, SOURCE_READY, STALLED, Status,
+        names::{APPROVED, APPROVED_NOW, RECONCILE_REQUESTED_AT, ROLLBACK},
+    },
+    model::ConfigId,
 };
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::sources::Sources;
-use crate::cli::configs::StoredConfig;
+use super::{
+    configs::{ConfigKind, StoredConfig},
+    sources::Sources,
+};
 
 /// What `status` shows of one config. This is also the output of `-o json`.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ConfigReport {
+    pub kind: ConfigKind,
     pub namespace: String,
     pub name: String,
     pub generation: i64,
     pub mode: Mode,
+    /// The Secret of the other cluster that the objects are in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<String>,
     /// This is set only while the pause lasts.
     pub pause_until: Option<String>,
     pub state: ConfigState,
@@ -35,6 +44,9 @@ pub enum ConfigState {
     Pending,
     Progressing,
     Ready,
+    AwaitingApproval,
+    OutsideWindow,
+    ClusterUnreachable,
     Stalled,
     Suspended,
     Deleting,
@@ -43,12 +55,14 @@ pub enum ConfigState {
 impl ConfigReport {
     pub fn new(config: &StoredConfig, sources: Sources, now: Timestamp) -> Self {
         let (state, message) = verdict(config, sources);
-        let is_status_current = matches!(state, ConfigState::Ready | ConfigState::Progressing | ConfigState::Stalled);
+        let is_status_current = !matches!(state, ConfigState::Pending | ConfigState::Suspended | ConfigState::Deleting);
         let source_error = match config.status.condition(SOURCE_READY) {
             Some(source) if source.status == "False" && is_status_current => Some(source.message.clone()),
             _ => None,
         };
         Self {
+            kind: config.kind,
+            cluster: config.spec.cluster.as_ref().map(|cluster| cluster.secret_ref.name.clone()),
             namespace: config.metadata.namespace.clone().unwrap_or_default(),
             name: config.metadata.name.clone().unwrap_or_default(),
             generation: config.metadata.generation.unwrap_or_default(),
@@ -59,6 +73,10 @@ impl ConfigReport {
             source_error,
             status: config.status.clone(),
         }
+    }
+
+    pub fn id(&self) -> ConfigId {
+        self.kind.id(&self.namespace, &self.name)
     }
 }
 
@@ -77,6 +95,14 @@ fn verdict(config: &StoredConfig, sources: Sources) -> (ConfigState, String) {
         (ConfigState::Progressing, message_of(SOURCE_READY))
     } else if status.holds(STALLED) {
         (ConfigState::Stalled, message_of(STALLED))
+    } else if status.condition(READY).is_some_and(|ready| ready.reason == CLUSTER_UNREACHABLE) {
+        (ConfigState::ClusterUnreachable, message_of(READY))
+    } else if let Some(pending) = &status.pending {
+        let state = match pending.reason {
+            PendingReason::AwaitingApproval => ConfigState::AwaitingApproval,
+            PendingReason::OutsideWindow => ConfigState::OutsideWindow,
+        };
+        (state, message_of(READY))
     } else if status.holds(READY) {
         (ConfigState::Ready, message_of(READY))
     } else {
@@ -95,7 +121,7 @@ fn unobserved_change(config: &StoredConfig, sources: Sources) -> Option<String> 
         return Some("a change to the sources".into());
     }
     let is_unhandled = |annotation: &str, last_handled: Option<&String>| {
-        let request = config.metadata.annotations.as_ref().and_then(|annotations| annotations.get(annotation));
+        let request = config.annotation(annotation);
         request.is_some() && request != last_handled
     };
     if is_unhandled(RECONCILE_REQUESTED_AT, status.last_handled_reconcile_at.as_ref()) {
@@ -106,7 +132,10 @@ fn unobserved_change(config: &StoredConfig, sources: Sources) -> Option<String> 
     if has_manifests && is_unhandled(ROLLBACK, status.last_handled_rollback.as_ref()) {
         return Some("the request about a rollback".into());
     }
-    None
+    let pending = status.pending.as_ref().filter(|_| !status.holds(STALLED))?;
+    let is_in = |annotation| config.annotation(annotation) == Some(&pending.id);
+    let is_let_go = is_in(APPROVED) && (pending.reason == PendingReason::AwaitingApproval || is_in(APPROVED_NOW));
+    is_let_go.then(|| "the approval".into())
 }
 
 #[cfg(test)]
@@ -133,6 +162,23 @@ mod tests {
             assert_eq!(state(requested("now"), json!({}), condition, Sources::Current), ConfigState::Pending);
             assert_eq!(state(json!({"generation": 3}), json!({}), condition, Sources::Current), ConfigState::Pending);
             assert_eq!(state(json!({"generation": 2}), json!({}), condition, Sources::Changed), ConfigState::Pending);
+        }
+    }
+
+    #[test]
+    fn a_change_that_was_just_approved_is_not_shown_as_waiting() {
+        for (reason, annotations, expected) in [
+            ("AwaitingApproval", json!({}), ConfigState::AwaitingApproval),
+            ("AwaitingApproval", json!({APPROVED: "earlier"}), ConfigState::AwaitingApproval),
+            ("AwaitingApproval", json!({APPROVED: "a"}), ConfigState::Pending),
+            ("OutsideWindow", json!({APPROVED: "a"}), ConfigState::OutsideWindow),
+            ("OutsideWindow", json!({APPROVED: "a", APPROVED_NOW: "a"}), ConfigState::Pending),
+        ] {
+            let status = json!({"observedGeneration": 1, "pending": {"id": "a", "reason": reason, "changes": ""}});
+            let config = json!({"metadata": {"generation": 1, "annotations": annotations}, "status": status});
+            let report =
+                ConfigReport::new(&serde_json::from_value(config).unwrap(), Sources::Current, Timestamp::now());
+            assert_eq!(report.state, expected, "{reason} {annotations}");
         }
     }
 

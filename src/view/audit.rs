@@ -5,16 +5,12 @@ use std::collections::HashMap;
 use desiredconfig_core::{api::Drift, model::ObjectKey};
 use serde_json::{Value, json};
 
-use crate::{
-    audit::{ComparedAudit, ComparedGroup, EditTimes, Gaps, GroupOrigin},
-    cli::{
-        diff::{
-            render::unconfirmed_note,
-            report::{self, ObjectReport, ObjectState},
-        },
-        field_diff::{DiffLine, field_lines},
-    },
+use super::{
+    diff::{ObjectReport, ObjectState, Report},
+    field_diff::{DiffLine, field_lines},
+    heading::unconfirmed_note,
 };
+use crate::audit::{ComparedAudit, ComparedGroup, EditTimes, Gaps, GroupOrigin};
 
 /// What an audit found, ready to be printed in any format.
 pub struct AuditReport {
@@ -79,7 +75,7 @@ impl AuditReport {
         let ComparedAudit { groups, mut gaps } = audit;
         let mut sections = Vec::new();
         for ComparedGroup { origin, preview, edit_times, skipped } in groups {
-            let report::Report { objects, errors, .. } = preview.into();
+            let Report { objects, errors, .. } = preview.into();
             let prefix = origin.release().map(|release| format!("Helm release {release}: ")).unwrap_or_default();
             gaps.errors.extend(errors.into_iter().map(|error| format!("{prefix}{error}")));
             gaps.skipped.extend(skipped);

@@ -20,10 +20,8 @@ use kube::{
     api::{ApiResource, DynamicObject, ListParams, ObjectMeta},
 };
 
-use crate::{
-    cli::{configs::StoredConfig, terminal},
-    source::helm::record_prefix,
-};
+use super::configs::StoredConfig;
+use crate::source::helm::record_prefix;
 
 /// How long the operator is given to notice a new source.
 const NEW_SOURCE_GRACE: SignedDuration = SignedDuration::from_secs(10);
@@ -36,7 +34,8 @@ pub enum Sources {
 }
 
 /// Compares the versions in the status with the live ones. It reads only metadata, so no Secret's data reaches this process.
-pub async fn compare(client: &Client, config: &StoredConfig) -> kube::Result<Sources> {
+pub async fn compare(client: &Client, config: &StoredConfig, warn: fn(&str)) -> kube::Result<Sources> {
+    let current_if_forbidden = |is_current| current_if_forbidden(is_current, warn);
     let reader = SourceReader { client, namespace: config.metadata.namespace.as_deref().unwrap_or_default() };
     // The status of a config that has failed need not name the values or the release that it failed on, so those are
     // compared only if it has loaded them.
@@ -71,12 +70,12 @@ pub async fn compare(client: &Client, config: &StoredConfig) -> kube::Result<Sou
 }
 
 /// Takes a source that the user may not read for current, and warns of that once.
-fn current_if_forbidden(is_current: kube::Result<bool>) -> kube::Result<bool> {
+fn current_if_forbidden(is_current: kube::Result<bool>, warn: fn(&str)) -> kube::Result<bool> {
     static WARNED: Once = Once::new();
     match is_current {
         Err(kube::Error::Api(status)) if status.code == 403 => {
             let message = format!("the status may be of an older version of a source: {}", status.message);
-            WARNED.call_once(|| terminal::warn(&message));
+            WARNED.call_once(|| warn(&message));
             Ok(true)
         }
         other => other,
@@ -118,7 +117,7 @@ impl SourceReader<'_> {
 
     /// Returns whether the config's charts were rendered with their values as they are now.
     async fn are_values_current(&self, config: &StoredConfig, inputs: &[Input]) -> kube::Result<bool> {
-        let StoredConfig { metadata, spec, status } = config;
+        let StoredConfig { metadata, spec, status, .. } = config;
         let Some(fetched) = &status.fetched else { return Ok(true) };
         // A client-side apply that changes only a null in the values leaves the generation as it is.
         let last_applied = metadata.annotations.as_ref().and_then(|all| all.get(LAST_APPLIED));

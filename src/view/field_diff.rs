@@ -1,14 +1,9 @@
 //! The lines that show how one field differs. `diff` and `audit` share them, for a terminal and for a page.
 
-use anstyle::Style;
 use desiredconfig_core::api::Drift;
 use similar::{ChangeTag, TextDiff};
 
-use super::terminal::{BOLD, GREEN, RED, styled_line};
-
 const CONTEXT_LINES: usize = 2;
-/// How far the lines are indented below their object's heading, in a terminal.
-const OBJECT_INDENT: usize = 4;
 
 /// What a line shows, which decides its style.
 #[derive(Clone, Copy)]
@@ -45,21 +40,6 @@ impl DiffLine {
             LineKind::Live | LineKind::Desired | LineKind::HunkHeader | LineKind::Context => 2,
         }
     }
-
-    fn style(&self) -> Style {
-        match self.kind {
-            LineKind::Message | LineKind::Context => Style::new(),
-            LineKind::Path => BOLD,
-            LineKind::Live => RED,
-            LineKind::Desired => GREEN,
-            LineKind::HunkHeader => Style::new().dimmed(),
-        }
-    }
-}
-
-/// Returns the lines for a terminal.
-pub fn to_text(lines: &[DiffLine]) -> String {
-    lines.iter().map(|line| styled_line(OBJECT_INDENT + line.indent(), line.style(), &line.text)).collect()
 }
 
 /// Returns the path of a field, and then its two values or, if either has several lines, a unified diff of them.
@@ -109,26 +89,4 @@ fn unified_diff(live: &str, desired: &str) -> Vec<DiffLine> {
         }
     }
     lines
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_multi_line_value_shows_the_changed_lines_and_no_control_character() {
-        let file = |middle: &str| Some(format!("1\n2\n3\n{middle}\n5\n6\n7\n"));
-        let drift = Drift {
-            path: ".data.file".into(),
-            live: file("\u{1b}[2J"),
-            desired: file("4"),
-            manager: Some("kubectl-edit".into()),
-        };
-        let plain = anstream::adapter::strip_str(&to_text(&field_lines(&drift))).to_string();
-        let lines: Vec<_> = plain.lines().map(str::trim).collect();
-        assert_eq!(
-            lines,
-            [".data.file  (set by kubectl-edit)", "@@ -2,5 +2,5 @@", "2", "3", r"- \u{1b}[2J", "+ 4", "5", "6"]
-        );
-    }
 }
