@@ -6,7 +6,7 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# One leads, the others stand by. More than one also gets a PodDisruptionBudget.
+# One leads and runs this cluster, and other clusters are spread over all. More than one also gets a PodDisruptionBudget.
 replicas: 2
 
 # Audit only: the operator can neither write managed objects nor impersonate. Configs must be in Observe mode.
@@ -31,13 +31,14 @@ rbac:
       resources: ["*"]
   # ClusterRoles to bind to the operator, for configs that act as it. Without one, such configs can only observe.
   extraClusterRoles: []
-  # Adds DesiredConfigs to the built-in view, edit and admin roles.
+  # Adds configs and sets to the built-in view, edit and admin roles, and the verb approve to admin.
   aggregate: true
   # Lets the operator keep revisions, as ControllerRevisions and Secrets. Without it there is nothing to roll back to.
   revisions: true
 
 admissionPolicy:
   # Whoever creates, edits or deletes a config must be allowed to impersonate the identity that it acts as.
+  # Whoever approves a change, or loosens `approval` or `windows`, needs the verb approve.
   # Helm never removes the policy, not even when this is turned off later.
   enabled: true
 
@@ -60,6 +61,45 @@ sources:
       memory: 64Mi
     limits:
       memory: 2Gi
+
+# Other clusters, which a config names in spec.cluster.
+clusters:
+  # The API servers that configs outside trusted namespaces may use, such as https://edge-1.example.com:6443.
+  allowedPrefixes: []
+
+# The web view, with a login through an OIDC provider. It acts as whoever has logged in, so RBAC decides what each sees.
+ui:
+  enabled: false
+  # The https:// URL at which browsers reach it. Alerts and notifications link to it.
+  publicUrl: ""
+  oidc:
+    issuer: ""
+    clientId: ""
+    # A Secret in the release's namespace, with the client secret, and optionally the certificate of the issuer's CA.
+    secretName: ""
+    secretKey: client-secret
+    caKey: ""
+    # These four should equal the API server's own settings, so that the same bindings apply.
+    usernameClaim: email
+    usernamePrefix: ""
+    groupsClaim: groups
+    groupsPrefix: ""
+    # Scopes beside openid.
+    scopes: [email, profile]
+  # The only users and groups that it may impersonate, with their prefixes. An empty list allows any.
+  impersonate:
+    users: []
+    groups: []
+  service:
+    type: ClusterIP
+    port: 80
+    annotations: {}
+  # With networkPolicy.enabled: the peers that may reach it, and the ports of the issuer.
+  ingressFrom: []
+  issuerPorts: [443]
+  resources:
+    requests: {cpu: 20m, memory: 64Mi}
+    limits: {memory: 512Mi}
 
 # Receives pushes from GitHub, GitLab and Gitea, at POST /push of a second Service. It needs sources.enabled.
 webhook:
@@ -117,6 +157,8 @@ networkPolicy:
   notificationPorts: [443]
   # With sources: the ports of the remotes or their proxy, and DNS likewise.
   sourcePorts: [22, 443]
+  # The ports of other clusters' API servers, and DNS likewise. With clusters.allowedPrefixes, empty means 443 and 6443.
+  clusterPorts: []
 
 # These two need the Prometheus Operator's CRDs. `labels` are for its selectors.
 serviceMonitor:

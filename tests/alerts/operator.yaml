@@ -41,7 +41,7 @@ tests:
           - exp_labels: {severity: critical, group: apps, kind: Deployment}
             exp_annotations:
               summary: The operator cannot watch Deployment
-              description: Changes to this kind are seen late or never. The leader's log has the API server's answer.
+              description: Changes to this kind are seen late or never. The operator's log has the API server's answer.
       - {alertname: DesiredConfigWatchDead, eval_time: 14m}
 
   - name: one dropped notification fires with its reason, and clears after a quarter of an hour
@@ -57,5 +57,5 @@ tests:
           - exp_labels: {severity: warning, reason: refused}
             exp_annotations:
               summary: "Notifications were dropped: refused"
-              description: The webhook has missed records. The leader's log has them, and the cause.
+              description: The webhook has missed records. The operator's log has them, and the cause.
       - {alertname: DesiredConfigNotificationsDropped, eval_time: 21m}

@@ -1,5 +1,5 @@
-# Per-config series move to another pod when the leader changes. Dropping `instance` and `pod` keeps the alert the
-# same one, and `last_over_time` bridges the scrapes in between.
+# Per-config series move to another pod when the leader changes, or another replica takes their cluster. Dropping
+# `instance` and `pod` keeps the alert the same one, and `last_over_time` bridges the scrapes in between.
 groups:
   - name: desiredconfig
     rules:
@@ -7,6 +7,7 @@ groups:
         expr: |
           max without (instance, pod) (
             last_over_time(desiredconfig_drifted_resources[2m]) > 0
+            unless last_over_time(desiredconfig_cluster_unreachable[2m]) == 1
             unless last_over_time(desiredconfig_suspended[2m]) == 1
           )
         for: 5m
@@ -72,6 +73,8 @@ groups:
           max without (instance, pod) (
             last_over_time(desiredconfig_ready[2m]) == 0
             unless last_over_time(desiredconfig_stalled[2m]) == 1
+            unless last_over_time(desiredconfig_pending[2m]) == 1
+            unless last_over_time(desiredconfig_cluster_unreachable[2m]) == 1
             unless last_over_time(desiredconfig_waiting_for_children[2m]) == 1
             unless last_over_time(desiredconfig_suspended[2m]) == 1
           )
@@ -81,6 +84,38 @@ groups:
         annotations:
           summary: "{{ $labels.namespace }}/{{ $labels.name }} has not been Ready for 30 minutes"
           description: "See what it waits for: desiredconfig status {{ $labels.name }} -n {{ $labels.namespace }}"
+
+      - alert: DesiredConfigPending
+        expr: |
+          max without (instance, pod) (
+            last_over_time(desiredconfig_pending[2m]) == 1
+            unless last_over_time(desiredconfig_suspended[2m]) == 1
+          )
+        for: 24h
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.name }}: a change has waited a day for an approval or a window"
+          description: "Review and approve it: desiredconfig approve {{ $labels.name }} -n {{ $labels.namespace }}"
+
+      # One alert for the cluster stands in for those of all its configs.
+      - alert: DesiredConfigClusterUnreachable
+        expr: max without (instance, pod) (last_over_time(desiredconfig_cluster_up[2m])) == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The cluster of Secret {{ $labels.namespace }}/{{ $labels.secret }} cannot be reached"
+          description: "Drift there is neither corrected nor reported. See why: desiredconfig status -n {{ $labels.namespace }}"
+
+      - alert: DesiredConfigClustersUnheld
+        expr: max without (instance, pod) (desiredconfig_clusters_unheld) > 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "No replica runs {{ $value }} of the other clusters"
+          description: Their drift is neither corrected nor reported. Check the operator's logs and its Leases.
 
       - alert: DesiredConfigNoLeader
         expr: max without (instance, pod) (desiredconfig_leader) == 0 or absent(desiredconfig_leader)
@@ -98,7 +133,7 @@ groups:
           severity: critical
         annotations:
           summary: "The operator cannot watch {{ $labels.kind }}"
-          description: Changes to this kind are seen late or never. The leader's log has the API server's answer.
+          description: Changes to this kind are seen late or never. The operator's log has the API server's answer.
 
       - alert: DesiredConfigNotificationsDropped
         expr: sum without (instance, pod) (increase(desiredconfig_notifications_dropped_total[15m])) > 0
@@ -106,4 +141,4 @@ groups:
           severity: warning
         annotations:
           summary: "Notifications were dropped: {{ $labels.reason }}"
-          description: The webhook has missed records. The leader's log has them, and the cause.
+          description: The webhook has missed records. The operator's log has them, and the cause.

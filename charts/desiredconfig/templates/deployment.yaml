@@ -70,6 +70,12 @@ spec:
             - {{ printf "--allow-source=%s" . | quote }}
             {{- end }}
             {{- end }}
+            {{- range (.Values.clusters | default dict).allowedPrefixes }}
+            - {{ printf "--allow-cluster=%s" . | quote }}
+            {{- end }}
+            {{- with (.Values.ui | default dict).publicUrl }}
+            - {{ printf "--ui-url=%s" . | quote }}
+            {{- end }}
             {{- if $webhook.secretName }}
             - --webhook-secret-file=/etc/webhook/secret
             {{- end }}

@@ -27,7 +27,17 @@ metadata:
     {{- toYaml . | nindent 4 }}
     {{- end }}
 spec:
-  {{- .Files.Get "files/alerts.yaml" | trim | nindent 2 }}
+  {{- $rules := .Files.Get "files/alerts.yaml" | fromYaml }}
+  {{- with (.Values.ui | default dict).publicUrl }}
+  {{- /* The web view takes a set's name with a colon. */}}
+  {{- $link := print (trimSuffix "/" .) `/configs/{{ $labels.namespace }}/{{ $labels.name | reReplaceAll "/" ":" }}` }}
+  {{- range (first $rules.groups).rules }}
+  {{- if contains "$labels.name }}" .annotations.summary }}
+  {{- $_ := set .annotations "dashboard_url" $link }}
+  {{- end }}
+  {{- end }}
+  {{- end }}
+  {{- toYaml $rules | nindent 2 }}
 {{- end }}
 {{- if .Values.dashboard.enabled }}
 ---

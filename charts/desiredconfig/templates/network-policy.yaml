@@ -32,6 +32,10 @@ spec:
     {{- if (.Values.sources | default dict).enabled }}
     {{- $ports = concat $ports (.Values.networkPolicy.sourcePorts | default (list 22 443)) }}
     {{- end }}
+    {{- $clusterPorts := .Values.networkPolicy.clusterPorts }}
+    {{- if or $clusterPorts (.Values.clusters | default dict).allowedPrefixes }}
+    {{- $ports = concat $ports ($clusterPorts | default (list 443 6443)) }}
+    {{- end }}
     {{- with $ports }}
     - ports:
         - port: 53

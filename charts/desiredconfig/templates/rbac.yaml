@@ -10,23 +10,10 @@ kind: Role
 metadata:
   {{- include "desiredconfig.metadata" . | nindent 2 }}
 rules:
+  # Besides the leader's Lease there is one for each replica and each other cluster, whose names are not known here.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [{{ $name }}]
-    verbs: [get, update]
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    verbs: [create]
-  {{- if (.Values.webhook | default dict).secretName }}
-  # The replicas pass pushes on to each other through a second Lease.
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    resourceNames: [{{ $name }}-pushes]
-    verbs: [patch]
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    verbs: [list, watch]
-  {{- end }}
+    verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]
@@ -73,7 +60,7 @@ rules:
   {{- if eq $.Values.crd.installedBy "operator" }}
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames: [desiredconfigs.desiredconfig.dev]
+    resourceNames: [desiredconfigs.desiredconfig.dev, desiredconfigsets.desiredconfig.dev]
     verbs: [create, patch]
   {{- if $.Values.admissionPolicy.enabled }}
   # The copy of the admission policy that outlasts an uninstall, as the CRD does.
@@ -88,10 +75,10 @@ rules:
   {{- end }}
   {{- end }}
   - apiGroups: [desiredconfig.dev]
-    resources: [desiredconfigs]
+    resources: [desiredconfigs, desiredconfigsets]
     verbs: [get, list, watch{{ if not $.Values.readOnly }}, patch{{ end }}]
   - apiGroups: [desiredconfig.dev]
-    resources: [desiredconfigs/status]
+    resources: [desiredconfigs/status, desiredconfigsets/status]
     verbs: [patch]
   - apiGroups: [events.k8s.io]
     resources: [events]
