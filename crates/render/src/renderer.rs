@@ -18,6 +18,8 @@ pub struct Renderer(Backend);
 enum Backend {
     InProcess(Engine),
     Socket(Client),
+    /// Every request fails with this message.
+    Refusing(&'static str),
 }
 
 impl Renderer {
@@ -41,12 +43,18 @@ impl Renderer {
         Self(Backend::Socket(Client::new(socket)))
     }
 
+    /// Returns a renderer that reaches no remote and runs no program. Every request fails with this message.
+    pub fn refusing(message: &'static str) -> Self {
+        Self(Backend::Refusing(message))
+    }
+
     /// Asks the remote for its current revision, and fetches no more than that takes. The work counts against the
     /// tenant's share of the slots.
     pub async fn resolve(&self, tenant: &str, remote: &Remote) -> Result<Revision, RenderError> {
         match &self.0 {
             Backend::InProcess(engine) => Box::pin(engine.resolve(tenant, remote)).await,
             Backend::Socket(client) => client.resolve(tenant, remote).await,
+            Backend::Refusing(message) => Err(RenderError::permanent(*message)),
         }
     }
 
@@ -55,6 +63,7 @@ impl Renderer {
         match &self.0 {
             Backend::InProcess(engine) => Box::pin(engine.render(request)).await,
             Backend::Socket(client) => client.render(request).await,
+            Backend::Refusing(message) => Err(RenderError::permanent(*message)),
         }
     }
 
@@ -71,6 +80,7 @@ impl Renderer {
         match &self.0 {
             Backend::InProcess(engine) => Box::pin(engine.render_folder(folder, release, options, access)).await,
             Backend::Socket(_) => Err(RenderError::permanent("a renderer behind a socket reads no local folder")),
+            Backend::Refusing(message) => Err(RenderError::permanent(*message)),
         }
     }
 }
