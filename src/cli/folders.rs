@@ -16,7 +16,7 @@ use super::{
 };
 use crate::preview::StandIn;
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct ChartArgs {
     /// Values for a chart that -f names. A later file wins
     #[arg(long, value_name = "FILE", requires = "paths")]

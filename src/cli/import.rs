@@ -18,7 +18,7 @@ use super::{
     input, terminal,
 };
 use crate::{
-    cluster::{Client, Cluster, ObjectClient},
+    cluster::{Client, Cluster, ObjectClient, other},
     moving::{Imported, Importer, Mover, Outcome, read_forest},
 };
 
@@ -48,6 +48,9 @@ pub struct Args {
     /// For the preview, only a remote source whose URL begins with this is sent its credential, or reached over plain HTTP
     #[arg(long = "allow-source", value_name = "PREFIX", requires = "moves", value_parser = desiredconfig_render::parse_prefix)]
     allowed_sources: Vec<String>,
+    /// For the preview, only another cluster whose server URL begins with this is reached
+    #[arg(long = "allow-cluster", value_name = "PREFIX", requires = "moves", value_parser = other::parse_prefix)]
+    allowed_clusters: Vec<String>,
     /// How long a move may make no progress
     #[arg(long, value_name = "DURATION", default_value = "10m", value_parser = arguments::duration)]
     timeout: Duration,
@@ -66,7 +69,7 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
     let actor = &ObjectClient::without_impersonation(&Cluster::new(Client::connect(access, REQUEST_TIMEOUT)?));
     if !args.moves && !args.undo {
         let forest = read_forest(actor, namespace, terminal::warn).await?;
-        let mut importer = Importer { cluster: Some(actor), sources: BTreeMap::new(), service_account };
+        let mut importer = Importer::of_cluster(actor, service_account);
         return print(importer.import(&forest, |root| namespace.is_none_or(|it| it == root.namespace)).await, scope);
     }
     let mover = Mover {
@@ -74,6 +77,7 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
         namespace,
         service_account,
         allowed_sources: &args.allowed_sources,
+        allowed_clusters: &args.allowed_clusters,
         allows_hooks: args.allow_hooks,
         timeout: args.timeout,
         note: terminal::note,
@@ -86,11 +90,12 @@ async fn import_files(args: &Args) -> anyhow::Result<Imported> {
     let namespace = args.namespace.as_deref().unwrap_or("default");
     let release = Release { namespace: namespace.to_owned(), ..Release::default() };
     let documents = folders::render_parts(input::read_paths(&args.paths)?, &ChartArgs::default(), release, &[]).await?;
-    let (mut former, mut sources) = (BTreeMap::new(), BTreeMap::new());
+    let (mut former, mut sources, mut secrets) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
     for document in flatten_documents(documents).documents {
         let objects = match classify(&document.value) {
             Class::Config | Class::Set => &mut former,
             Class::Source => &mut sources,
+            Class::Other if document.value["kind"] == "Secret" => &mut secrets,
             Class::Skipped | Class::Other => continue,
         };
         let name = ObjectName::of(&document.value, namespace);
@@ -99,7 +104,7 @@ async fn import_files(args: &Args) -> anyhow::Result<Imported> {
         }
         objects.insert(name, document.value);
     }
-    let mut importer = Importer { cluster: None, sources, service_account: args.service_account.as_deref() };
+    let mut importer = Importer { cluster: None, sources, secrets, service_account: args.service_account.as_deref() };
     Ok(importer.import(&Forest::new(former.into_values(), namespace), |_| true).await)
 }
 

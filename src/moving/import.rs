@@ -4,19 +4,22 @@ use std::collections::BTreeMap;
 
 use anyhow::Context as _;
 use desiredconfig_core::{
-    api::ConvertedTree,
+    api::{ConvertedTree, InputName},
     convert::{self, Cause, Context, Converted, ObjectName},
-    moving::{Forest, Member, as_before},
+    model::inputs::InputKind,
+    moving::{CREDENTIAL_SELECTOR, Forest, Member, as_before, repository_credentials},
 };
 use serde_json::Value;
 
 use super::read::resource;
-use crate::cluster::ObjectClient;
+use crate::{cluster::ObjectClient, source::input_resource};
 
 pub struct Importer<'a> {
     /// Where a source that is not among the `sources` is read from.
     pub cluster: Option<&'a ObjectClient>,
     pub sources: BTreeMap<ObjectName, Value>,
+    /// Argo CD's repository credentials are among these.
+    pub secrets: BTreeMap<ObjectName, Value>,
     pub service_account: Option<&'a str>,
 }
 
@@ -27,15 +30,27 @@ pub struct Imported {
     pub errors: Vec<String>,
 }
 
-impl Importer<'_> {
+impl<'a> Importer<'a> {
+    pub fn of_cluster(actor: &'a ObjectClient, service_account: Option<&'a str>) -> Self {
+        Self { cluster: Some(actor), sources: BTreeMap::new(), secrets: BTreeMap::new(), service_account }
+    }
+
     /// Converts those of the forest's roots that are wanted. The other roots still count for names and for `dependsOn`.
     pub async fn import(&mut self, forest: &Forest, is_wanted: impl Fn(&ObjectName) -> bool) -> Imported {
         let roots: Vec<_> = forest.members(None).into_iter().filter(Member::is_root).collect();
         let places: Vec<_> = roots.iter().map(|root| (root.name.clone(), root.name.namespace.clone())).collect();
-        let tree = &convert::roots(&places);
+        let tree = convert::roots(&places);
         let mut imported = Imported::default();
+        let mut credentials = BTreeMap::new();
         for Member { name, object, .. } in roots.iter().filter(|root| is_wanted(root.name)) {
-            match self.convert(name, &as_before(object), tree).await {
+            let mut tree = tree.clone();
+            if name.kind.starts_with("Application") {
+                if !credentials.contains_key(&name.namespace) {
+                    credentials.insert(&name.namespace, self.credentials(&name.namespace, &mut imported.warnings).await);
+                }
+                tree.credentials.clone_from(&credentials[&name.namespace]);
+            }
+            match self.convert(name, &as_before(object), &tree).await {
                 Ok(Converted { manifest, warnings }) => {
                     imported.manifests.push(manifest);
                     imported.warnings.extend(warnings.iter().map(|warning| format!("{name}: {warning}")));
@@ -44,6 +59,18 @@ impl Importer<'_> {
             }
         }
         imported
+    }
+
+    /// Returns the Secrets of Argo CD's repositories by their URLs. Without them only a private repository fails, and it
+    /// does so with a message of its own.
+    async fn credentials(&mut self, namespace: &str, warnings: &mut Vec<String>) -> BTreeMap<String, InputName> {
+        if let Some(actor) = self.cluster {
+            match actor.list_values(&input_resource(InputKind::Secret), namespace, CREDENTIAL_SELECTOR).await {
+                Ok(secrets) => self.secrets.extend(secrets.into_iter().map(|it| (ObjectName::of(&it, namespace), it))),
+                Err(error) => warnings.push(format!("no repository gets a credential from {namespace}: {error}")),
+            }
+        }
+        repository_credentials(self.secrets.iter().filter(|(name, _)| name.namespace == namespace), warnings)
     }
 
     async fn convert(&mut self, name: &ObjectName, object: &Value, tree: &ConvertedTree) -> anyhow::Result<Converted> {

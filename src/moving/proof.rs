@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use desiredconfig_core::{
-    api::SyncState,
+    api::{SyncState, names::CONVERTED_SOURCE},
     compare::Secrecy,
     convert::{Class, ObjectName, classify},
     model::{Cause, ConfigId, ObjectKey, Verb},
@@ -20,10 +20,10 @@ use crate::{
 /// Returns what speaks against creating these roots, whose trees hold the `members`. The move is safe if there is no
 /// object, error or gap in it.
 pub async fn objections(session: &Session, roots: &[Value], members: &[&Member<'_>], allows_hooks: bool) -> Preview {
+    let roots = &roots.iter().map(|root| (id_of(root), root)).collect::<Vec<_>>();
     let (mut preview, manifests) = preview_tree(session, roots).await;
-    for root in roots {
-        let id = id_of(root);
-        let created = session.actor.dry_run_create(&Resource::of_config(&id), &id.namespace, root).await;
+    for (id, root) in roots {
+        let created = session.actor.dry_run_create(&Resource::of_config(id), &id.namespace, root).await;
         preview.errors.extend(created.err().map(|error| format!("{} cannot be created: {error}", id.key())));
     }
     // After an error, whole branches are missing, and to name all that is in them would bury the cause.
@@ -36,9 +36,10 @@ pub async fn objections(session: &Session, roots: &[Value], members: &[&Member<'
         preview.warnings.extend(unlisted(members, &preview.objects));
         preview.errors.extend(missing_rights(session, &manifests, &preview.objects).await);
     }
-    let is_converted_source = |key: &ObjectKey| manifests.iter().any(|manifest| key_of(manifest) == *key);
+    let is_converted_source = |manifest: &&Value| !manifest["metadata"]["labels"][CONVERTED_SOURCE].is_null();
+    let converted_sources: HashSet<_> = manifests.iter().filter(is_converted_source).map(key_of).collect();
     preview.objects.retain_mut(|line| {
-        let is_ours = ConfigId::of_key(&line.key).is_some() || (!line.exists && line.key.of.is("", "ConfigMap") && is_converted_source(&line.key));
+        let is_ours = ConfigId::of_key(&line.key).is_some() || converted_sources.contains(&line.key);
         line.finding.severity.is_some() || !(is_ours || stays(line, allows_hooks))
     });
     preview

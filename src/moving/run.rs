@@ -1,7 +1,7 @@
 //! Observes, plans and writes, until the plan has no step left.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::HashSet,
     time::{Duration, Instant},
 };
 
@@ -36,6 +36,7 @@ pub struct Mover<'a> {
     pub namespace: Option<&'a str>,
     pub service_account: Option<&'a str>,
     pub allowed_sources: &'a [String],
+    pub allowed_clusters: &'a [String],
     pub allows_hooks: bool,
     /// How long the move may make no progress.
     pub timeout: Duration,
@@ -111,7 +112,7 @@ impl Mover<'_> {
     /// Returns the manifests of the roots that have no config yet, or what speaks against creating them.
     async fn prove(&self, observed: &Move<'_>, shows_warnings: bool) -> Result<Vec<Value>, Preview> {
         let roots = observed.new_roots();
-        let mut importer = Importer { cluster: Some(self.actor), sources: BTreeMap::new(), service_account: self.service_account };
+        let mut importer = Importer::of_cluster(self.actor, self.service_account);
         let imported = importer.import(observed.forest, |root| roots.contains(root)).await;
         let mut preview = Preview { errors: [observed.refusals(), imported.errors].concat(), ..Preview::default() };
         if preview.errors.is_empty() && !roots.is_empty() {
@@ -119,6 +120,7 @@ impl Mover<'_> {
             (self.note)(&format!("previewing the objects of {} applications", members.len()));
             let mut session = Session::new(self.actor.clone(), self.warn);
             session.allowed_sources = self.allowed_sources.to_vec();
+            session.allowed_clusters = self.allowed_clusters.to_vec();
             preview = objections(&session, &imported.manifests, &members, self.allows_hooks).await;
         }
         for warning in imported.warnings.into_iter().chain(preview.warnings.drain(..)).filter(|_| shows_warnings) {

@@ -155,7 +155,8 @@ fn keys_of_stored_sources(spec: &Spec, namespace: &str) -> Vec<ObjectKey> {
 
 /// The server would refuse or drop a field that the CRD does not have. No message quotes a value.
 pub(super) fn decode(config: &Value) -> Result<Spec, String> {
-    let crd = api::crd().map_err(|error| error.to_string())?;
+    let is_set = config["kind"] == names::SET_KIND;
+    let crd = if is_set { api::set_crd() } else { api::crd() }.map_err(|error| error.to_string())?;
     let schema = serde_json::from_str(&crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"].to_string());
     let schema = openapi::read_custom(&schema.map_err(|error| error.to_string())?);
     let mut config = config.clone();
@@ -165,7 +166,8 @@ pub(super) fn decode(config: &Value) -> Result<Spec, String> {
     }
     // It goes through text, which `api::Json` needs.
     let text = if config["spec"].is_null() { "{}".to_owned() } else { config["spec"].to_string() };
-    serde_json::from_str(&text).map_err(|error| format!("spec: {}", describe_decode_error(&error)))
+    let spec = if is_set { serde_json::from_str::<api::SetSpec>(&text).map(Spec::from) } else { serde_json::from_str(&text) };
+    spec.map_err(|error| format!("spec: {}", describe_decode_error(&error)))
 }
 
 async fn as_stored(session: &Session, config: Arc<Config>) -> Result<GivenConfig, Error> {
@@ -195,7 +197,7 @@ fn with_documents(stored: &Config, documents: Vec<Document>) -> Result<GivenConf
 
 /// Whether applying this spec would change the stored one.
 pub(super) fn is_edit(stored: &Config, spec: &Spec) -> bool {
-    let as_value = |spec: &Spec| serde_json::to_string(spec).and_then(|text| text.parse::<Value>()).ok();
+    let as_value = |spec: &Spec| serde_json::to_string(&(spec, spec.set.as_deref())).and_then(|text| text.parse::<Value>()).ok();
     !stored.spec.as_ref().is_ok_and(|stored| as_value(stored) == as_value(spec))
 }
 

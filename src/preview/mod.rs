@@ -15,7 +15,7 @@ mod result;
 mod run;
 mod session;
 
-pub use check::check;
+pub use check::{check, preview_tree};
 pub use checkout::{Branches, Checkout, StandIn};
 pub use input::Input;
 pub use observe::observe;

@@ -6,7 +6,7 @@ use std::{
 };
 
 use desiredconfig_core::{
-    api::{Json, Mode, names},
+    api::{Json, Mode},
     model::{Config, ConfigId, ObjectKey, TargetCluster},
     plan::Intent,
 };
@@ -36,21 +36,13 @@ pub struct Listed {
     pub dropped: HashSet<ObjectKey>,
 }
 
-pub fn config_key(id: &ConfigId) -> ObjectKey {
-    ObjectKey::new(names::API_VERSION, names::KIND, &id.namespace, &id.name)
-}
-
-pub fn config_id(key: &ObjectKey) -> ConfigId {
-    ConfigId::new(&key.namespace, &key.name)
-}
-
-/// Returns the other configs in the config's inventory.
+/// Returns the other configs and sets in the config's inventory.
 pub fn stored_children(config: &Config) -> impl Iterator<Item = ObjectKey> {
     let entries = config.status.iter().flat_map(|status| &status.resources).filter(|entry| entry.role.is_none());
     let is_at_home = config.target() == TargetCluster::Home;
     entries
         .map(ObjectKey::of_entry)
-        .filter(move |key| is_at_home && key.of.is_config() && config_id(key) != *config.id())
+        .filter(move |key| is_at_home && ConfigId::of_key(key).is_some_and(|id| id != *config.id()))
 }
 
 impl Listed {
@@ -65,7 +57,7 @@ impl Listed {
             let Intent::Apply(json) = &object.intent else { continue };
             let mut key = object.key.clone();
             let is_secret_kind = key.of.is("", "Secret");
-            if key.of.is_config() {
+            if ConfigId::of_key(&key).is_some() {
                 children.push(key.clone());
             } else if key.of.is_rbac() && key.of.kind.starts_with("Cluster") {
                 key.namespace = "".into();

@@ -11,7 +11,7 @@ use desiredconfig_core::{
 };
 use serde_json::Value;
 
-use super::listed::{Manifest, config_key};
+use super::listed::Manifest;
 use crate::{
     cluster::Resource,
     preview::{
@@ -65,7 +65,7 @@ impl LoadJob {
         let is_read_anew = reads_checkout || session.stand_in_of(&self.id).is_some();
         if let Some(manifest) = self.edit() {
             // Otherwise a pull request could have anything read, by naming a namespace or an account that may read it.
-            let (configs, key) = (Resource::configs(), config_key(&self.id));
+            let (configs, key) = (Resource::of_config(&self.id), self.id.key());
             let allowed = manifest.lister.require(session, grants, Access::to("patch", &configs, &key)).await;
             allowed.map_err(|failure| failure.context("its parent must be allowed to write it"))?;
         } else if !is_read_anew && !has_changed_input(session, &objects).await {

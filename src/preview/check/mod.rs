@@ -9,20 +9,21 @@ mod walk;
 
 use std::collections::HashSet;
 
-use desiredconfig_core::model::{Cause, ConfigId, ObjectKey, Stall, Verb};
+use desiredconfig_core::{api::Json, model::{Cause, ConfigId, ObjectKey, Stall, Verb}};
+use serde_json::Value;
 
 use self::{
-    listed::config_key,
+    listed::{Listed, Manifest},
     walk::{Tree, Walker},
 };
-use super::{result::Preview, run::preview, session::Session};
+use super::{identity::Identity, result::Preview, run::preview, session::Session};
 
 /// Each attempt settles one more level of configs that delete each other.
 const MAX_ATTEMPTS: usize = 16;
 
 /// Previews the merge for the selected configs and all below them.
 pub async fn check(session: &Session, mut selected: Vec<ConfigId>) -> Preview {
-    let mut walker = Walker::new(session);
+    let mut walker = Walker::new(session, Listed::default());
     let mut deleted = None;
     for _ in 0..MAX_ATTEMPTS {
         let tree = match walker.settle(&selected, deleted.as_ref()).await {
@@ -44,13 +45,30 @@ pub async fn check(session: &Session, mut selected: Vec<ConfigId>) -> Preview {
     Preview { errors: vec![error.to_owned()], ..Preview::default() }
 }
 
+/// Previews new configs and all below them. Also returns the manifests of all those configs, and of their ConfigMaps.
+pub async fn preview_tree(session: &Session, roots: &[(ConfigId, &Value)]) -> (Preview, Vec<Value>) {
+    let mut given = Listed::default();
+    for (id, root) in roots {
+        let manifest = Manifest { json: Json::from(*root), origin: id.to_string(), lister: Identity::default(), is_secret: false };
+        given.manifests.insert(id.key(), manifest.into());
+    }
+    let selected: Vec<_> = roots.iter().map(|(id, _)| id.clone()).collect();
+    let tree = match Walker::new(session, given).settle(&selected, None).await {
+        Ok(tree) => tree,
+        Err(error) => return (Preview { errors: vec![error], ..Preview::default() }, Vec::new()),
+    };
+    let is_wanted = |key: &ObjectKey| ConfigId::of_key(key).is_some() || key.of.is("", "ConfigMap");
+    let manifests = tree.listed.manifests.iter().filter(|(key, _)| is_wanted(key));
+    (preview(session, &tree.input).await, manifests.filter_map(|(_, manifest)| manifest.json.parse().ok()).collect())
+}
+
 /// Returns the configs, and the inputs of configs, that the passes would delete.
 fn deletions(tree: &Tree, preview: &Preview) -> HashSet<ObjectKey> {
     let mut deleted = HashSet::new();
     for line in &preview.objects {
         let Some(change) = &line.applied_change else { continue };
-        let is_itself = line.config.as_ref().is_some_and(|id| config_key(id) == line.key);
-        let matters = (line.key.of.is_config() && !is_itself) || tree.inputs.contains(&line.key);
+        let is_itself = line.config.as_ref().is_some_and(|id| id.key() == line.key);
+        let matters = (ConfigId::of_key(&line.key).is_some() && !is_itself) || tree.inputs.contains(&line.key);
         if matters && change.verb == Verb::Deleted && !matches!(change.cause, Cause::Hook(_)) {
             deleted.insert(line.key.clone());
         }

@@ -19,7 +19,7 @@ use desiredconfig_core::{
 use futures::{StreamExt, stream};
 
 use super::{
-    listed::{Listed, Manifest, config_id, config_key, stored_children},
+    listed::{Listed, Manifest, stored_children},
     load::{LoadJob, LoadResult},
 };
 use crate::preview::{
@@ -47,12 +47,14 @@ pub struct Tree {
     /// The positions of the checkouts that some config reads.
     pub read_checkouts: HashSet<usize>,
     pub warnings: BTreeSet<String>,
-    listed: Listed,
+    pub listed: Listed,
     fingerprints: Vec<u64>,
 }
 
 pub struct Walker<'a> {
     session: &'a Session,
+    /// Configs that are not stored yet, and that no other lists.
+    given: Listed,
     loaded: HashMap<u64, LoadResult>,
     /// The spec of each manifest, by its text.
     specs: HashMap<String, Result<Arc<Spec>, String>>,
@@ -67,8 +69,8 @@ struct Known<'a> {
 }
 
 impl<'a> Walker<'a> {
-    pub fn new(session: &'a Session) -> Self {
-        Self { session, loaded: HashMap::new(), specs: HashMap::new() }
+    pub fn new(session: &'a Session, given: Listed) -> Self {
+        Self { session, given, loaded: HashMap::new(), specs: HashMap::new() }
     }
 
     pub async fn settle(
@@ -88,9 +90,9 @@ impl<'a> Walker<'a> {
     }
 
     async fn walk(&mut self, selected: &[ConfigId], earlier: Known<'_>) -> Result<Tree, String> {
-        let mut tree = Tree::default();
+        let mut tree = Tree { listed: self.given.clone(), ..Tree::default() };
         let mut level = self.roots(selected).await;
-        level.extend(earlier.deleted.into_iter().flatten().filter(|key| key.of.is_config()).map(config_id));
+        level.extend(earlier.deleted.into_iter().flatten().filter_map(ConfigId::of_key));
         let (mut new_configs, mut new_levels) = (0, 0);
         loop {
             level.retain(|id| !tree.visited.contains(id));
@@ -119,7 +121,7 @@ impl<'a> Walker<'a> {
                 ));
             }
             self.load(&jobs, listed, &mut tree, &mut children).await;
-            level = children.iter().map(config_id).collect();
+            level = children.iter().filter_map(ConfigId::of_key).collect();
         }
         tree.input.grants = tree.listed.grants();
         tree.input.is_pull_request = true;
@@ -147,7 +149,7 @@ impl<'a> Walker<'a> {
         tree: &mut Tree,
         children: &mut Vec<ObjectKey>,
     ) -> Result<Option<LoadJob>, Failure> {
-        let key = config_key(id);
+        let key = id.key();
         let manifest = known.listed.manifests.get(&key).cloned();
         let is_deleted = match known.deleted {
             Some(deleted) => deleted.contains(&key),

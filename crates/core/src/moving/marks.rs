@@ -1,6 +1,6 @@
 //! The labels and annotations by which the former tools know their objects.
 
-use crate::{api::Drift, compare::path::Path};
+use crate::{api::{Drift, names::RECREATE}, compare::path::Path};
 
 const LABELS: [&str; 5] = [
     "kustomize.toolkit.fluxcd.io/name",
@@ -30,6 +30,10 @@ pub fn is_former_mark(drift: &Drift) -> bool {
     }
     if is_at("labels", "app.kubernetes.io/managed-by") {
         return manager.starts_with("helm");
+    }
+    // This stands for a Kustomization's `force`.
+    if is_at("annotations", RECREATE) {
+        return true;
     }
     let is_mark = LABELS.iter().any(|name| is_at("labels", name)) || ANNOTATIONS.iter().any(|name| is_at("annotations", name));
     is_mark && drift.desired.is_none()
