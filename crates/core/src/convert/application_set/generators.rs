@@ -181,7 +181,6 @@ impl Translator {
         let needs_filter = is_file || self.variant.is_some();
         if is_file {
             generator["files"] = included.iter().map(|pattern| covering_pattern(pattern)).collect();
-            generator["splitLists"] = true.into();
         } else {
             generator["folders"] = included.clone().into();
         }

@@ -4,7 +4,8 @@
 //! converted like any Application, with a placeholder for each expression.
 
 mod cel;
-mod fields;
+mod choices;
+pub(super) mod fields;
 mod generators;
 mod go;
 mod go_syntax;
@@ -16,43 +17,46 @@ mod template;
 mod tests;
 mod union;
 
-pub(super) use fields::{GENERATOR, SET};
 use serde_json::{Value, json};
 
 use self::{
-    cel::{Condition, Expr, Parameter},
+    cel::{Condition, Parameter},
+    choices::{Destination, complete_remotes},
     generators::{is_blank, items, settings},
     placeholders::Placeholders,
     template::Engine,
     union::Generated,
 };
-use super::{Context, Failure, ObjectName, application};
+use super::{application, context::Context, failure::Failure, name::ObjectName};
 use crate::api::names::CONVERTED_FROM;
-
-const LOCAL_SERVER: &str = "https://kubernetes.default.svc";
-const LOCAL_NAME: &str = "in-cluster";
 
 pub(super) fn spec(set: &Value, name: &ObjectName, context: &Context, warnings: &mut Vec<String>) -> Result<Value, Failure> {
     let set = &set["spec"];
-    SET.check(set, "spec")?;
+    fields::SET.check(set, "spec")?;
     if set["syncPolicy"]["applicationsSync"].as_str().is_some_and(|policy| policy != "sync") {
         return Err(Failure::new("spec.syncPolicy.applicationsSync", "a set always creates, updates and deletes its configs"));
     }
     let engine = Engine::of(set);
-    let Generated { generators, filter, parameters } = union::translate(items(&set["generators"]), engine)?;
+    let Generated { mut generators, filter, parameters } = union::translate(items(&set["generators"]), engine)?;
     if name.namespace != context.namespace && generators.iter().any(|it| it["clusters"].is_object()) {
         warnings.push(format!("its clusters are the Secrets in {}, and not those in {}", context.namespace, name.namespace));
+    }
+    for generator in &mut generators {
+        if let Some(secret) = generator["git"]["url"].as_str().and_then(|url| context.credential(url)) {
+            generator["secretRef"] = json!(secret);
+        }
     }
 
     let mut application = application_of(set, name)?;
     let mut held = Placeholders::default();
     held.put_in(&mut application, "spec.template", engine, &parameters)?;
-    let cluster = take_templated_destination(&mut application["spec"]["destination"], &held, &generators);
+    let destination = Destination::take(&mut application["spec"]["destination"], &held, &generators);
     let in_template = |failure: Failure| Failure { field: format!("spec.template.{}", failure.field), ..failure };
     let mut config = application::spec(&application, context, warnings).map_err(in_template)?;
-    if let Some(cluster) = cluster {
-        config["cluster"] = held.hold(cluster).into();
+    if let Some(destination) = destination {
+        destination.put_into(&mut config, &mut held);
     }
+    complete_remotes(&mut config, &mut held, context);
 
     let metadata = &application["metadata"];
     let stages = stages(&set["strategy"], &metadata["labels"], &held)?;
@@ -115,28 +119,6 @@ fn overlay(base: &mut Value, over: &Value) {
         }
         (base, _) => *base = over.clone(),
     }
-}
-
-/// Points a destination that depends on the generators at the local cluster, and returns the expression for `cluster`.
-fn take_templated_destination(destination: &mut Value, held: &Placeholders, generators: &[Value]) -> Option<Expr> {
-    let (field, value) = ["server", "name"].into_iter().find_map(|field| {
-        let value = held.expression(destination[field].as_str()?);
-        value.as_literal().is_none().then_some((field, value))
-    })?;
-    destination.as_object_mut()?.remove("name");
-    destination["server"] = LOCAL_SERVER.into();
-
-    let mut clusters = generators.iter().filter(|it| it["clusters"].is_object()).filter_map(|it| it["name"].as_str());
-    let generated = clusters.find(|item| value == Expr::Text(format!("{item}.argo.{field}")));
-    let (is_local, secret) = match (generated, field) {
-        (Some(item), _) => (format!(r#"{item}.argo.server == "{LOCAL_SERVER}""#), format!("{item}.name")),
-        (None, "name") => (format!(r#"{value} == "{LOCAL_NAME}""#), value.to_string()),
-        (None, _) => (
-            format!(r#"{value}.trimSuffix("/") == "{LOCAL_SERVER}""#),
-            format!(r#"{value}.split("/")[2].split(":")[0]"#),
-        ),
-    };
-    Some(Expr::Any(format!(r#"{is_local} ? null : {{"secretRef": {{"name": {secret}}} }}"#)))
 }
 
 /// Returns a stage for each step of a rolling sync. The steps select by the template's labels.

@@ -71,6 +71,18 @@ impl Placeholders {
         Expr::concat(parts)
     }
 
+    /// Does the same for a value of any type.
+    pub fn expression_of(&self, value: &Value) -> Expr {
+        let join = |parts: Vec<String>| parts.join(", ");
+        let entry = |(name, value): (&String, &Value)| format!("{}: {}", Value::from(name.as_str()), self.expression_of(value));
+        match value {
+            Value::String(text) => self.expression(text),
+            Value::Array(items) => Expr::Any(format!("[{}]", join(items.iter().map(|it| self.expression_of(it).to_string()).collect()))),
+            Value::Object(fields) => Expr::Any(format!("{{{}}}", join(fields.iter().map(entry).collect()))),
+            other => Expr::Constant(other.clone()),
+        }
+    }
+
     /// Replaces each placeholder by its expression, in the syntax of a set's template.
     pub fn resolve(&self, value: &mut Value) {
         match value {

@@ -1,0 +1,41 @@
+//! What becomes of each field below the `spec` of an ApplicationSet.
+
+use crate::convert::fields::{
+    Table,
+    Treatment::{Honoured, NoEffect, Refused},
+};
+
+pub const SET: Table = Table {
+    title: "ApplicationSet",
+    rows: &[
+        ("generators", Honoured("`generators` and `where`")),
+        ("template.spec", Honoured("`template.spec`, converted as an Application")),
+        ("template.metadata.{name,labels,annotations,finalizers}", Honoured("Each config has its Application's name and labels.")),
+        ("goTemplate goTemplateOptions", Honoured("Templates are translated to CEL.")),
+        ("syncPolicy.preserveResourcesOnDeletion", Honoured("Each config has `deletionPolicy: Orphan`.")),
+        ("syncPolicy.applicationsSync", Honoured("Only `sync` is taken, since a set always creates, updates and deletes its configs.")),
+        ("strategy.type strategy.rollingSync.steps[].{matchExpressions,maxUpdate}", Honoured("`stages`. Configs that match no step come last.")),
+        ("strategy.deletionOrder", NoEffect("A set deletes its configs all at once.")),
+        ("template.metadata.namespace", NoEffect("Argo CD ignores it too.")),
+        ("preservedFields", NoEffect("A set leaves the labels and annotations that other tools add.")),
+        ("ignoreApplicationDifferences", NoEffect("An edit of a config is drift. `pause` the set to keep one.")),
+        ("applyNestedSelectors", NoEffect("Nested selectors always count.")),
+        ("templatePatch", Refused("a template that writes YAML cannot be translated to CEL")),
+    ],
+};
+
+pub const GENERATOR: Table = Table {
+    title: "ApplicationSet's generator",
+    rows: &[
+        ("list.elements", Honoured("`list`")),
+        ("clusters.{selector,values}", Honoured("`clusters`, which reads Argo CD's cluster Secrets")),
+        ("git.{repoURL,revision,requeueAfterSeconds,pathParamPrefix,values} git.directories[].{path,exclude} git.files[].{path,exclude}", Honoured("`git`, with `folders` or `files`")),
+        ("matrix.generators", Honoured("The set has both generators. Only the `values` of the second can use the first one's parameters.")),
+        ("merge.{generators,mergeKeys}", Honoured("A list can be laid over any generator, and clusters over clusters.")),
+        ("selector", Honoured("`where`")),
+        ("list.template clusters.template git.template matrix.template merge.template", Honoured("It overrides the set's template, if that has no other generator.")),
+        ("list.elementsYaml", Refused("write the elements as `elements`")),
+        ("clusters.flatList", Refused("it needs `range`, which cannot be translated to CEL")),
+        ("scmProvider pullRequest clusterDecisionResource plugin oci", Refused("a set has no such generator")),
+    ],
+};
