@@ -17,5 +17,6 @@ pub mod model;
 pub mod pass;
 pub mod plan;
 pub mod readiness;
+pub mod set;
 pub mod source;
 pub mod status;

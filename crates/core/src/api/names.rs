@@ -10,6 +10,10 @@ pub const SET_PLURAL: &str = "desiredconfigsets";
 pub const SET_CRD_NAME: &str = "desiredconfigsets.desiredconfig.dev";
 /// This label of a config names the set that has made it.
 pub const SET_LABEL: &str = "desiredconfig.dev/set";
+/// This annotation of a config has its stage in its set, counted from 1.
+pub const STAGE: &str = "desiredconfig.dev/stage";
+/// This annotation of a config identifies the manifest that a set with stages has last given it.
+pub const SET_CONTENT: &str = "desiredconfig.dev/set-content";
 
 /// The field manager of the operator's writes to configs and to its CRD.
 pub const MANAGER: &str = "desiredconfig";

@@ -81,8 +81,13 @@ pub struct SetSpec {
 }
 
 impl SetSpec {
-    pub fn max_deletions(&self) -> usize {
-        self.max_deletions.unwrap_or(3) as usize
+    pub fn max_deletions(&self) -> u32 {
+        self.max_deletions.unwrap_or(3)
+    }
+
+    /// Returns the repositories of the Git generators.
+    pub fn repositories(&self) -> Vec<Source> {
+        self.generators.iter().filter_map(Generator::remote).collect()
     }
 }
 

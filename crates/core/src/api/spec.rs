@@ -166,8 +166,9 @@ impl Spec {
         self.resources_from.iter().any(|source| source.helm_release.is_some())
     }
 
+    /// Whether the content is loaded from outside the spec and kept as the last good content, as that of a set is too.
     pub fn has_remote(&self) -> bool {
-        self.resources_from.iter().any(Source::is_remote)
+        self.set.is_some() || self.resources_from.iter().any(Source::is_remote)
     }
 }
 

@@ -21,8 +21,8 @@ pub struct Stage {
     /// How many of the stage's configs may be updating at once, as a count or a percentage. Defaults to all.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_concurrent: Option<IntOrString>,
-    /// How many of the stage's configs may be unreachable or not Ready without holding up the rollout, as a count or a
-    /// percentage. Defaults to none.
+    /// How many of the stage's configs may be unreachable, suspended, paused or waiting for an approval or a window without
+    /// holding up the rollout, as a count or a percentage. Defaults to none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub max_unavailable: Option<IntOrString>,
 }
@@ -41,6 +41,12 @@ pub struct StageStatus {
     /// What the stage waits for.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub message: String,
+    /// An opaque value that identifies the content that `phase` and `readySince` are about.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub content: String,
+    /// Since when the stage has been Ready with that content. The soak counts from then.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ready_since: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]

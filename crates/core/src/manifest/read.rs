@@ -60,6 +60,11 @@ pub fn compact_documents(
     Ok(read_each(bytes, name, budget, to_compact)?.into_iter().flatten().collect())
 }
 
+/// Returns the documents of one file, which need not be manifests or even mappings.
+pub fn values(bytes: &[u8], name: &str, budget: &mut ParseBudget) -> Result<Vec<Value>, ReadError> {
+    parse(&decode_text(bytes, name)?, budget, ParsedDocument::into_value).map_err(|error| error.in_file(name))
+}
+
 /// Passes each document to `convert`, with its origin, as soon as it is parsed.
 fn read_each<T>(
     bytes: &[u8],

@@ -30,6 +30,7 @@ mod verdict;
 mod workload;
 mod workload_id;
 
+pub use cel::{Budget, Formula, Variable};
 pub use dispatch::evaluate;
 pub use edit::EditTracker;
 pub use expected_status::ExpectedStatus;

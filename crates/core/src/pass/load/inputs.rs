@@ -3,7 +3,7 @@
 use std::collections::hash_map::Entry;
 
 use crate::{
-    api::Spec,
+    api::{Source, Spec},
     model::{Config, Error, inputs::inputs},
     pass::{
         context::Pass,
@@ -36,22 +36,37 @@ pub(super) async fn read_inputs<P: Ports>(
     pass: Pass<'_, P>,
     memory: &mut SourceMemory<P::Watch>,
 ) -> Result<InputValues, Error> {
-    let sources = pass.ports.sources();
-    let inputs = inputs(&pass.options.spec.resources_from);
     let mut values = InputValues::default();
-    for input in inputs.into_iter().map(|input| input.object) {
+    let read = read_inputs_of(pass, &pass.options.spec.resources_from, memory, &mut values).await;
+    read.map_err(|error| error.context("resourcesFrom"))?;
+    forget_other_inputs(memory, &values);
+    Ok(values)
+}
+
+/// Adds those inputs of the entries to `values` that it lacks.
+pub(super) async fn read_inputs_of<P: Ports>(
+    pass: Pass<'_, P>,
+    entries: &[Source],
+    memory: &mut SourceMemory<P::Watch>,
+    values: &mut InputValues,
+) -> Result<(), Error> {
+    let sources = pass.ports.sources();
+    for input in inputs(entries).into_iter().map(|input| input.object) {
         if let Entry::Vacant(unread) = values.0.entry(input.clone()) {
             let watch = memory.watches.entry(input.clone()).or_insert_with(|| sources.new_watch());
             watch.take_change();
             let value = sources.read_input(watch, &input, pass.read_from()).await;
-            let value = unread.insert(value.map_err(|error| error.context("resourcesFrom"))?);
+            let value = unread.insert(value?);
             for version in &mut value.versions {
                 version.namespace.clone_from(&input.namespace);
             }
         }
     }
-    // Only now, so that a watch on a kind keeps running while one input takes the place of another.
+    Ok(())
+}
+
+/// Call this only once all inputs are read, so that a watch on a kind keeps running while one takes the place of another.
+pub(super) fn forget_other_inputs<W>(memory: &mut SourceMemory<W>, values: &InputValues) {
     memory.watches.retain(|input, _| values.0.contains_key(input));
     memory.backoff.reset();
-    Ok(values)
 }

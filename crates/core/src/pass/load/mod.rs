@@ -3,10 +3,12 @@
 //! It reads the spec's [inputs](crate::model::inputs), takes the renders of its remote sources, and checks the result. For
 //! a config with remote sources, content that fails at any step leaves the [last good content](LastGood) in its place.
 
+mod attempt;
 mod inputs;
 mod loaded;
 mod local;
 mod remote;
+mod set;
 
 use std::sync::Arc;
 
@@ -51,7 +53,8 @@ pub async fn load<P: Ports>(
         }
         load_local(pass, memory, began_at).await
     };
-    if memory.watches.values().any(Watch::is_down) {
+    let of_generators = memory.set.iter().flat_map(|set| set.clusters.values()).map(|clusters| &clusters.watch);
+    if memory.watches.values().chain(of_generators).any(Watch::is_down) {
         loaded.retry_at = earlier(loaded.retry_at, Some(ports.now() + UNWATCHED_POLL));
     }
     loaded
@@ -72,5 +75,6 @@ pub async fn load_last_good<P: Ports>(
 /// Ends the polling of the config's remotes.
 pub(super) fn stop<P: Ports>(ports: &P, memory: &mut Memory<P::Watch>) {
     memory.sources.remote = None;
+    memory.sources.set = None;
     ports.sources().stop_rendering();
 }

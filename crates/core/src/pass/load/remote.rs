@@ -1,13 +1,12 @@
 //! Loads a config with remote sources, and keeps its last good content.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{sync::Arc, time::Instant};
 
 use super::{
+    attempt::{Attempt, MISSING_INPUT_TIMEOUT},
     inputs::{parsing_cost, read_inputs, run_sized},
     loaded::Loaded,
+    set::load_set,
 };
 use crate::{
     api::{Fetched, Source, Spec, Status},
@@ -30,18 +29,6 @@ use crate::{
         load_documents,
     },
 };
-
-/// How long a Secret or ConfigMap may be missing before that is an error. It may be applied together with its config.
-const MISSING_INPUT_TIMEOUT: Duration = Duration::from_secs(3);
-
-/// How far one attempt to load the newest content of remote sources has come.
-struct Attempt {
-    fetch: Fetch,
-    /// The basis of the spec and its inputs, if those could be read.
-    basis: Option<String>,
-    renders: Vec<Render>,
-    retry_at: Option<Instant>,
-}
 
 pub(super) async fn load_remote<P: Ports>(
     pass: Pass<'_, P>,
@@ -74,15 +61,13 @@ pub(super) async fn load_remote<P: Ports>(
 
     let attempt = load_newest(pass, memory, &mut remote).await.unwrap_or_else(|error| {
         let retry_at = Some(memory.backoff.fail(ports.now(), error.severity.longest_delay()));
-        Attempt { fetch: Fetch::Failed(error), basis: None, renders: Vec::new(), retry_at }
+        Attempt { fetch: Fetch::Failed(error), basis: None, confirmed: Vec::new(), retry_at }
     });
     let freshness = remote.last_good.freshness(attempt.basis.as_deref());
-    let remotes = || options.spec.resources_from.iter().filter(|source| source.is_remote());
+    let of_generators = options.spec.set.as_ref().map(|set| set.repositories()).unwrap_or_default();
+    let remotes = || options.spec.resources_from.iter().chain(&of_generators).filter(|source| source.is_remote());
     let progress = match &attempt.fetch {
-        Fetch::Done => {
-            let unpinned = remotes().zip(attempt.renders).filter(|(source, _)| !source.is_pinned());
-            ContentProgress::Loaded(unpinned.map(|(_, render)| render.last_confirmed).collect())
-        }
+        Fetch::Done => ContentProgress::Loaded(attempt.confirmed),
         _ if freshness == Freshness::Current && remotes().all(|source| source.is_pinned()) => {
             ContentProgress::Loaded(Vec::new())
         }
@@ -129,6 +114,10 @@ async fn load_newest<P: Ports>(
             tracing::warn!(error = Error::from(lost).message, "the last good content of the sources is lost");
             remote.last_good.set_snapshot(None);
         }
+    }
+    if let Some(set) = &spec.set {
+        let attempt = Box::pin(load_set(pass, set, memory, remote)).await?;
+        return Ok(Attempt { retry_at: earlier(retry_at, attempt.retry_at), ..attempt });
     }
     let values = read_inputs(pass, memory).await.inspect_err(|error| {
         // A credential that the identity may no longer read must not be used, not even to poll.
@@ -180,7 +169,10 @@ async fn load_newest<P: Ports>(
             (refusal.map_or(Fetch::Done, Fetch::Failed), renders)
         }
     };
-    Ok(Attempt { fetch, basis: Some(basis), renders, retry_at })
+    let remotes = spec.resources_from.iter().filter(|source| source.is_remote());
+    let unpinned = remotes.zip(renders).filter(|(source, _)| !source.is_pinned());
+    let confirmed = unpinned.map(|(_, render)| render.last_confirmed).collect();
+    Ok(Attempt { fetch, basis: Some(basis), confirmed, retry_at })
 }
 
 fn earlier_of<P>(pass: Pass<'_, P>, remote: &RemoteMemory, status: &Arc<Status>) -> Arc<Earlier> {

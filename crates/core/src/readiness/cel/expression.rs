@@ -17,14 +17,14 @@ use serde_json::Value;
 
 use super::{
     meter::{CostMeter, Pattern},
-    rewrite::{self, MAX_DEPTH},
+    rewrite::{self, MAX_DEPTH, Scope},
     worker::{WORKERS, WorkerError, WorkerPool},
 };
 use crate::readiness::verdict::to_single_line;
 
-const MAX_SOURCE_BYTES: usize = 2048;
+pub(super) const MAX_SOURCE_BYTES: usize = 2048;
 
-static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
+pub(super) static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut env = Env::stdlib();
     // This fails only if a name is declared twice. A call of that function then reports it as missing.
     let _ = env.add_extension(cel::extensions::strings);
@@ -40,9 +40,11 @@ pub(in crate::readiness) struct Expression {
 }
 
 #[derive(Debug)]
-struct Program {
-    metered_tree: Arc<IdedExpr>,
-    patterns: Arc<[Pattern]>,
+pub(super) struct Program {
+    pub metered_tree: Arc<IdedExpr>,
+    pub patterns: Arc<[Pattern]>,
+    /// The variables of a formula that it reads.
+    pub reads: Vec<String>,
 }
 
 /// Why an expression is neither true nor false. The texts may quote the object.
@@ -71,24 +73,24 @@ impl From<WorkerError> for EvaluationError {
     }
 }
 
-enum CompileError {
+pub(super) enum CompileError {
     Invalid(String),
     Worker(WorkerError),
 }
 
 impl Program {
-    fn compile(workers: &WorkerPool, source: &str) -> Result<Self, CompileError> {
+    pub fn compile(workers: &WorkerPool, source: &str, scope: Scope) -> Result<Self, CompileError> {
         let owned_source = source.to_owned();
         let parse = move || {
             ENV.parser().max_recursion_depth(MAX_DEPTH).error_recovery_limit(1).parse_with_source_info(&owned_source)
         };
         let parsed = workers.run(parse).map_err(CompileError::Worker)?;
         let (mut tree, positions) = parsed.map_err(|errors| CompileError::Invalid(describe_syntax_error(&errors)))?;
-        let patterns = rewrite::validate_and_meter(&mut tree).map_err(|error| {
+        let (patterns, reads) = rewrite::validate_and_meter(&mut tree, scope).map_err(|error| {
             let offset = positions.offset_for(error.node_id).map_or(0, |(start, _end)| start as usize);
             CompileError::Invalid(format!("{}: {}", line_and_column(source, offset), to_single_line(&error.problem)))
         })?;
-        Ok(Self { metered_tree: tree.into(), patterns: patterns.into() })
+        Ok(Self { metered_tree: tree.into(), patterns: patterns.into(), reads })
     }
 }
 
@@ -107,7 +109,7 @@ impl Expression {
         if source.len() > MAX_SOURCE_BYTES {
             return Err(format!("the expression is longer than {MAX_SOURCE_BYTES} bytes"));
         }
-        let program = match Program::compile(workers, source) {
+        let program = match Program::compile(workers, source, Scope::Object) {
             Ok(program) => OnceLock::from(program),
             // Callers keep the result, so an error here would outlast the shortage of threads.
             Err(CompileError::Worker(WorkerError::NoThread(_))) => OnceLock::new(),
@@ -121,7 +123,7 @@ impl Expression {
         if let Some(program) = self.program.get() {
             return Ok(program);
         }
-        match Program::compile(workers, &self.source) {
+        match Program::compile(workers, &self.source, Scope::Object) {
             Ok(program) => Ok(self.program.get_or_init(|| program)),
             Err(CompileError::Worker(error)) => Err(error.into()),
             Err(CompileError::Invalid(problem)) => Err(EvaluationError::Other(problem)),
@@ -206,7 +208,7 @@ fn classify_error(error: ExecutionError) -> EvaluationError {
 
 /// The `cel` crate's own conversion is not used, because it makes positive integers `uint`. An expression such as
 /// `self.spec.replicas - 1` would then be an error.
-fn to_cel_value(value: &Value) -> Box<dyn Val> {
+pub(super) fn to_cel_value(value: &Value) -> Box<dyn Val> {
     match value {
         Value::Null => Box::new(CelNull),
         Value::Bool(flag) => Box::new(CelBool::from(*flag)),

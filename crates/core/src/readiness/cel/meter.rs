@@ -31,13 +31,13 @@ pub(super) const METERED_MATCH: &str = "@match";
 const COST_LIMIT: usize = 200_000;
 /// One step of the interpreter takes about as long as copying this many values.
 const STEP_COST: usize = 4;
-const BYTES_PER_COST_UNIT: usize = 16;
+pub(super) const BYTES_PER_COST_UNIT: usize = 16;
 /// This is deeper than any object that the JSON parser admits. The limit is needed because copying and dropping a
 /// value recurse.
 const MAX_VALUE_DEPTH: usize = 160;
 
 type CallResult<'c, 'v> = Result<CowVal<'c, 'v>, ExecutionError>;
-type CelFunction = Box<dyn for<'c, 'v> Fn(&mut FunctionContext<'c, 'v>) -> CallResult<'c, 'v> + Send + Sync>;
+pub(super) type CelFunction = Box<dyn for<'c, 'v> Fn(&mut FunctionContext<'c, 'v>) -> CallResult<'c, 'v> + Send + Sync>;
 
 /// A regular expression that was compiled together with the CEL expression.
 #[derive(Debug)]
@@ -74,6 +74,10 @@ impl CostMeter {
 
     pub fn is_exhausted(&self) -> bool {
         self.remaining.load(Relaxed) == 0
+    }
+
+    pub fn spent(&self) -> usize {
+        COST_LIMIT - self.remaining.load(Relaxed)
     }
 
     /// Defines the functions that a rewritten expression calls, so that they charge this meter.
@@ -146,7 +150,7 @@ impl CostMeter {
         Ok(())
     }
 
-    fn spend(&self, cost: usize) -> Result<(), ExecutionError> {
+    pub fn spend(&self, cost: usize) -> Result<(), ExecutionError> {
         let remaining = self.remaining.load(Relaxed).saturating_sub(cost);
         self.remaining.store(remaining, Relaxed);
         if remaining == 0 {

@@ -8,7 +8,10 @@ use cel::{
     common::ast::{CallExpr, ComprehensionExpr, EntryExpr, Expr, LiteralValue, operators},
 };
 
-use super::meter::{CHARGE_LOOKUP, CHARGE_PER_BYTE, CHARGE_VALUE, METERED_MATCH, Pattern};
+use super::{
+    meter::{CHARGE_LOOKUP, CHARGE_PER_BYTE, CHARGE_VALUE, METERED_MATCH, Pattern},
+    text::{self, IN_ORDER},
+};
 
 pub(super) const MAX_DEPTH: u16 = 32;
 /// The time and the result of each are linear in its operands. That rules out `replace`, `join` and `format`.
@@ -36,28 +39,39 @@ const ALLOWED_FUNCTIONS: &[&str] = &[
     "or",
     "orValue",
 ];
-const GLOBALS: &[&str] = &["self", "int", "uint", "double", "string", "bool", "bytes", "list", "map", "null_type"];
+const GLOBALS: &[&str] = &["int", "uint", "double", "string", "bool", "bytes", "list", "map", "null_type"];
+
+/// The names that an expression may use.
+#[derive(Clone, Copy)]
+pub(super) enum Scope<'a> {
+    /// It reads `self`.
+    Object,
+    /// It reads these variables, and may call the functions in [`text`].
+    Variables(&'a [String]),
+}
 
 pub(super) struct RewriteError {
     pub node_id: u64,
     pub problem: String,
 }
 
-/// Rewrites the expression in place. Returns the patterns that the rewritten calls of `matches` refer to by index.
-pub(super) fn validate_and_meter(expression: &mut IdedExpr) -> Result<Vec<Pattern>, RewriteError> {
-    let mut rewriter = Rewriter::default();
+/// Rewrites the expression in place. Returns the patterns that the rewritten calls of `matches` refer to by index,
+/// and the variables that the expression reads.
+pub(super) fn validate_and_meter(expression: &mut IdedExpr, scope: Scope) -> Result<(Vec<Pattern>, Vec<String>), RewriteError> {
+    let mut rewriter = Rewriter { scope, depth: 0, loop_variables: Vec::new(), patterns: Vec::new(), reads: Vec::new() };
     rewriter.meter(expression, CHARGE_LOOKUP)?;
-    Ok(rewriter.patterns)
+    Ok((rewriter.patterns, rewriter.reads))
 }
 
-#[derive(Default)]
-struct Rewriter {
+struct Rewriter<'a> {
+    scope: Scope<'a>,
     depth: u16,
     loop_variables: Vec<String>,
     patterns: Vec<Pattern>,
+    reads: Vec<String>,
 }
 
-impl Rewriter {
+impl Rewriter<'_> {
     /// Rewrites the children of the node, and then wraps it in a call of `charge_function`.
     fn meter(&mut self, node: &mut IdedExpr, charge_function: &str) -> Result<(), RewriteError> {
         self.rewrite_children(node)?;
@@ -74,8 +88,14 @@ impl Rewriter {
         self.depth += 1;
         match &mut node.expr {
             Expr::Literal(_) => {}
-            Expr::Ident(name) if GLOBALS.contains(&name.as_str()) || self.loop_variables.contains(name) => {}
-            Expr::Ident(name) => return refuse(format!("unknown name `{name}`; the object is `self`")),
+            Expr::Ident(name) if self.loop_variables.contains(name) => {}
+            Expr::Ident(name) => match self.scope {
+                Scope::Variables(names) if names.contains(name) => self.reads.push(name.clone()),
+                _ if GLOBALS.contains(&name.as_str()) => {}
+                Scope::Object if name == "self" => {}
+                Scope::Object => return refuse(format!("unknown name `{name}`; the object is `self`")),
+                Scope::Variables(names) => return refuse(format!("unknown name `{name}`; there are {}", names.join(", "))),
+            },
             Expr::Select(select) => self.meter(&mut select.operand, CHARGE_LOOKUP)?,
             Expr::Call(call) => self.rewrite_call(node_id, call)?,
             Expr::Comprehension(comprehension) => self.rewrite_comprehension(comprehension)?,
@@ -99,8 +119,14 @@ impl Rewriter {
 
     fn rewrite_call(&mut self, node_id: u64, call: &mut CallExpr) -> Result<(), RewriteError> {
         let name = call.func_name.as_str();
+        let further: &[&str] = if matches!(self.scope, Scope::Object) { &[] } else { &text::FUNCTIONS };
+        if further.contains(&name) {
+            call.func_name = text::metered_name(name);
+            call.args.splice(..0, call.target.take().map(|target| *target));
+            return call.args.iter_mut().try_for_each(|argument| self.meter(argument, CHARGE_VALUE));
+        }
         if !is_operator(name) && !ALLOWED_FUNCTIONS.contains(&name) {
-            let problem = format!("unknown function `{name}`; there are {}", ALLOWED_FUNCTIONS.join(", "));
+            let problem = format!("unknown function `{name}`; there are {}", [ALLOWED_FUNCTIONS, further].concat().join(", "));
             return Err(RewriteError { node_id, problem });
         }
         if name == "matches" {
@@ -143,6 +169,9 @@ impl Rewriter {
 
     fn rewrite_comprehension(&mut self, comprehension: &mut ComprehensionExpr) -> Result<(), RewriteError> {
         self.meter(&mut comprehension.iter_range, CHARGE_VALUE)?;
+        if matches!(self.scope, Scope::Variables(_)) {
+            wrap_in_call(&mut comprehension.iter_range, IN_ORDER);
+        }
         // `all` and `exists` carry on past an error in their step, but not past one in their condition.
         if !matches!(comprehension.loop_cond.expr, Expr::Literal(_)) {
             wrap_in_call(&mut comprehension.loop_cond, CHARGE_VALUE);
