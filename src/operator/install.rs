@@ -9,7 +9,7 @@ use desiredconfig_core::{
     plan::finish_manifest,
 };
 use kube::api::PatchParams;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::cluster::{Cluster, ObjectClient, Precondition, Resource, explain, parse_object};
 
@@ -47,17 +47,23 @@ pub async fn keep_admission_policy(cluster: &Arc<Cluster>, name: &str) -> Result
     Ok(())
 }
 
-/// Applies this release's CRD, unless the cluster has it already.
+/// Applies this release's CRDs, unless the cluster has them already.
 pub async fn install_crd(cluster: &Arc<Cluster>) -> Result<(), Error> {
+    for crd in api::crds().map_err(|error| Error::invalid(error.to_string()))? {
+        install_one(cluster, &crd).await?;
+    }
+    Ok(())
+}
+
+async fn install_one(cluster: &Arc<Cluster>, crd: &Value) -> Result<(), Error> {
     // The flag asks for this write even of an operator that is otherwise read-only.
     let writable_cluster = Cluster::new(cluster.client.clone());
     let actor = ObjectClient::without_impersonation(&writable_cluster);
     let explain = |error| explain(&error, &actor, Secrecy::Public);
     let resource = Resource::crds();
-    let key = resource.key("", names::CRD_NAME);
+    let key = resource.key("", crd["metadata"]["name"].as_str().unwrap_or_default());
     let schema = &cluster.catalog.kind_info(&resource).await.map_err(explain)?.schema;
-    let crd = api::crd().map_err(|error| Error::invalid(error.to_string()))?;
-    let manifest = finish_manifest(&Json::from(&crd), &key, schema).map_err(Error::invalid)?;
+    let manifest = finish_manifest(&Json::from(crd), &key, schema).map_err(Error::invalid)?;
     let params = PatchParams::apply(names::MANAGER);
 
     let Some(live) = actor.get_value(&resource, &key).await.map_err(explain)? else {
@@ -81,7 +87,7 @@ pub async fn install_crd(cluster: &Arc<Cluster>) -> Result<(), Error> {
     let confirmed_drift = comparison.confirmed_drift(&dry_run_result, &live, schema, Secrecy::Public);
     if !confirmed_drift.is_empty() {
         apply(params).await.map_err(explain)?;
-        tracing::info!("the CRD has been updated");
+        tracing::info!(name = &*key.name, "the CRD has been updated");
     }
     Ok(())
 }

@@ -19,7 +19,8 @@ pub struct Repositories {
 impl Repositories {
     pub fn of(config: &Config) -> Self {
         let mut repositories = Self::default();
-        for source in config.spec.iter().flat_map(|spec| &spec.resources_from) {
+        let of_generators: Vec<_> = config.spec.iter().flat_map(|spec| &spec.set).flat_map(|set| set.repositories()).collect();
+        for source in config.spec.iter().flat_map(|spec| &spec.resources_from).chain(&of_generators) {
             // A source with no valid location fetches nothing.
             let Ok(location) = location(source) else { continue };
             let mut names = HashSet::from([location.repository()]);

@@ -6,13 +6,18 @@
 
 use std::sync::Arc;
 
-use desiredconfig_core::source::{Renders, chart::Earlier};
+use desiredconfig_core::{
+    model::Error,
+    set::{Purpose, Resolved},
+    source::{Renders, chart::Earlier},
+};
 use parking_lot::Mutex;
 use tokio::{sync::Notify, task::AbortHandle};
 
 use super::{
     followed::Followed,
-    poller::RemotePoller,
+    poller::{RemotePoller, Remotes},
+    queries::{QuerySpec, QueryWorker},
     render_spec::RenderSpec,
     task::{Published, Task, WorkerContext},
 };
@@ -22,6 +27,8 @@ use crate::cluster::signal::{ChangeSignal, Enqueue};
 #[derive(Default)]
 pub struct SourceWorkers {
     workers: Vec<SourceWorker>,
+    /// A set has these in place of the others.
+    queries: Vec<QueryWorker>,
     /// What the config's last pass has said. It is made on first use, since most configs have no remote source.
     earlier: Option<Arc<Mutex<Arc<Earlier>>>>,
 }
@@ -58,6 +65,27 @@ impl SourceWorkers {
         }
     }
 
+    /// Has a worker run for each of these queries, and for no other of this purpose. Returns the answer to each so far.
+    pub fn query(
+        &mut self,
+        purpose: Purpose,
+        specs: &[QuerySpec],
+        remotes: &Arc<Remotes>,
+        wake: impl Fn() -> Enqueue,
+    ) -> Vec<Option<Result<Resolved, Error>>> {
+        let mut former: Vec<_> = self.queries.extract_if(.., |worker| worker.purpose == purpose).collect();
+        let mut answers = Vec::new();
+        for spec in specs {
+            let worker = match former.iter().position(|worker| worker.spec == *spec) {
+                Some(position) => former.swap_remove(position),
+                None => QueryWorker::start(purpose, spec.clone(), remotes, wake()),
+            };
+            answers.push(worker.latest());
+            self.queries.push(worker);
+        }
+        answers
+    }
+
     /// Sets what the next render starts from.
     pub fn set_earlier(&self, earlier: Arc<Earlier>) {
         if let Some(shared) = &self.earlier {
@@ -91,7 +119,8 @@ impl SourceWorkers {
     }
 
     pub fn pollers(&self) -> impl Iterator<Item = Arc<RemotePoller>> {
-        self.workers.iter().flat_map(|worker| worker.pollers.lock().clone())
+        let of_queries = self.queries.iter().map(|worker| worker.poller.clone());
+        self.workers.iter().flat_map(|worker| worker.pollers.lock().clone()).chain(of_queries)
     }
 }
 

@@ -128,16 +128,17 @@ impl ConfigStore for StatusWriter<'_> {
         // The UID keeps the patch from a later config of the same name.
         let patch = Patch::Merge(json!({"metadata": {"uid": &*self.config.owner.uid, "annotations": annotations}}));
         let request =
-            Resource::configs().within(&id.namespace).patch(&id.name, &PatchParams::apply(names::MANAGER), &patch);
+            Resource::of_config(id).within(&id.namespace).patch(id.object_name(), &PatchParams::apply(names::MANAGER), &patch);
         let reply = self.shared.cluster.client.send(Request::new("patch", request)).await;
-        self.shared.configs.put_reply(&reply.map_err(|error| self.explain(&error))?);
+        self.shared.configs.put_reply(id, &reply.map_err(|error| self.explain(&error))?);
         Ok(())
     }
 
     async fn teardown(&self) -> Result<Teardown, Error> {
         let namespaces = Resource::known("v1", "Namespace", "namespaces", false);
+        let crd = if self.config.id().is_set() { names::SET_CRD_NAME } else { names::CRD_NAME };
         let ask = async {
-            let definition = match self.is_going(&Resource::crds(), names::CRD_NAME).await? {
+            let definition = match self.is_going(&Resource::crds(), crd).await? {
                 Some(is_going) => is_going,
                 None => !self.can_configs_be_created().await?,
             };
@@ -179,24 +180,24 @@ impl<'a> StatusWriter<'a> {
         steps.insert(0, add_operation(&["metadata", "resourceVersion"], version.resource_version.as_str().into()));
         let id = version.id();
         let patch = Patch::Json::<()>(json_patch::Patch(steps));
-        let configs = Resource::configs().within(&id.namespace);
+        let configs = Resource::of_config(id).within(&id.namespace);
         let params = PatchParams::apply(names::MANAGER);
         let request = match subresource {
-            Subresource::Status => configs.patch_subresource("status", &id.name, &params, &patch),
-            Subresource::Main => configs.patch(&id.name, &params, &patch),
+            Subresource::Status => configs.patch_subresource("status", id.object_name(), &params, &patch),
+            Subresource::Main => configs.patch(id.object_name(), &params, &patch),
         };
         let reply = self.shared.cluster.client.send(Request::new("patch", request)).await;
         let reply = reply.map_err(|error| self.explain(&error))?;
-        *self.known_status.lock() = self.shared.configs.put_reply(&reply).and_then(|config| config.status.clone());
+        *self.known_status.lock() = self.shared.configs.put_reply(id, &reply).and_then(|config| config.status.clone());
         Ok(())
     }
 
     async fn read_again(&self) -> Result<(), Error> {
-        let (configs, id) = (Resource::configs(), self.config.id());
-        let stored = self.itself().get(&configs, &configs.key(&id.namespace, &id.name)).await;
+        let id = self.config.id();
+        let stored = self.itself().get(&Resource::of_config(id), &id.key()).await;
         let stored = stored.map_err(|error| self.explain(&error))?;
         if let Some(stored) = stored {
-            self.shared.configs.put_reply(stored.json.text().as_bytes());
+            self.shared.configs.put_reply(id, stored.json.text().as_bytes());
         }
         Ok(())
     }
@@ -213,7 +214,8 @@ impl<'a> StatusWriter<'a> {
     async fn can_configs_be_created(&self) -> Result<bool, ApiError> {
         let served: Value =
             self.shared.cluster.client.fetch(Request::get_path(&format!("/apis/{}", names::API_VERSION))).await?;
-        let own = served["resources"].as_array().into_iter().flatten().find(|found| found["name"] == names::PLURAL);
+        let resource = Resource::of_config(self.config.id());
+        let own = served["resources"].as_array().into_iter().flatten().find(|found| found["name"] == resource.plural);
         Ok(own.and_then(|own| own["verbs"].as_array()).is_some_and(|verbs| verbs.iter().any(|verb| verb == "create")))
     }
 

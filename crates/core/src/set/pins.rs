@@ -55,7 +55,7 @@ pub fn pin(config: &Generated, revisions: &HashMap<String, &str>) -> Result<Valu
         let Some((remote, revision)) = remote.zip(revisions.get(&query.remote_key())) else {
             return Err(Error::new(Stall::InvalidSource, "its revision is not known").context(query.place));
         };
-        remote.retain(|key, _| !["branch", "tag", "semver"].contains(&key.as_str()));
+        remote.retain(|key, _| !["branch", "tag", "semver", "revision"].contains(&key.as_str()));
         remote.insert(field.to_owned(), (*revision).into());
     }
     let content = digest(&[&manifest.to_string()]);

@@ -22,8 +22,9 @@ use crate::{
     pass::{
         backoff::SlowRetry,
         context::Pass,
-        memory::{Assembly, Clusters, Expansion, RemoteMemory, SetMemory, SourceMemory},
+        memory::{Assembly, RemoteMemory, SourceMemory},
         ports::{Ports, Sources, Watch},
+        set_memory::{Clusters, Expansion, SetMemory},
     },
     plan::{AppliedDigests, inventory::resolve_objects},
     set::{

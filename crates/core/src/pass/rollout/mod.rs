@@ -12,9 +12,10 @@ use std::{
 use super::{
     context::Pass,
     load::run_sized,
-    memory::{Memory, RolloutMemory},
+    memory::Memory,
     ports::{OtherConfigs, Ports},
     revision::EnforcedRevision,
+    set_memory::RolloutMemory,
 };
 use crate::{
     api::{CLUSTER_UNREACHABLE, READY, RECONCILING, Readiness, RevisionOutcome, STALLED, StagePhase, StageStatus, Status, SyncState},
