@@ -18,9 +18,9 @@ use super::{
     set_memory::RolloutMemory,
 };
 use crate::{
-    api::{CLUSTER_UNREACHABLE, READY, RECONCILING, Readiness, RevisionOutcome, STALLED, StagePhase, StageStatus, Status, SyncState},
+    api::{CLUSTER_UNREACHABLE, READY, RECONCILING, Readiness, RevisionOutcome, STALLED, SetSpec, StagePhase, Status, SyncState},
     manifest::Document,
-    model::{Config, ConfigId, Error, Finding, Findings, ObjectKey, Severity, Waiting, hash::digest},
+    model::{Config, ConfigId, Error, Finding, Findings, ObjectKey, RolloutStatus, Severity, Waiting, hash::digest},
     plan::{
         Desired,
         revision::{Enforced, History, PinReason},
@@ -31,14 +31,6 @@ use crate::{
     },
     source::{Content, pinned_digests},
 };
-
-/// What a pass over a set adds to its status.
-pub(super) struct RolloutStatus {
-    stages: Vec<StageStatus>,
-    updated: usize,
-    /// How many configs wait for their stage to be created.
-    uncreated: usize,
-}
 
 /// Returns the content that the objects are compared with. Only for a set in mid-rollout is that not the enforced revision.
 pub(super) async fn due_content<P: Ports>(
@@ -99,28 +91,40 @@ fn has(given: &Manifests, name: &str, newest: &Manifest) -> Has {
     }
 }
 
-/// Plans the next step, and adds to the findings what the rollout waits for. Returns `None` for a config that is no set.
+/// Plans the next step, and adds to the findings what the rollout waits for.
 pub(super) fn advance<P: Ports>(
     pass: Pass<'_, P>,
     enforced: &EnforcedRevision,
     history: &mut History,
     findings: &mut Findings,
     memory: &mut Memory<P::Watch>,
-) -> Option<RolloutStatus> {
+) {
+    if let Some(set) = &pass.options.spec.set {
+        findings.rollout = Some(advance_set(pass, set, enforced, history, findings, memory).into());
+    }
+}
+
+fn advance_set<P: Ports>(
+    pass: Pass<'_, P>,
+    set: &SetSpec,
+    enforced: &EnforcedRevision,
+    history: &mut History,
+    findings: &mut Findings,
+    memory: &mut Memory<P::Watch>,
+) -> RolloutStatus {
     let Pass { ports, options, previous, .. } = pass;
-    let set = options.spec.set.as_ref()?;
     let is_updated = |name: &str| {
         memory.rollout.as_ref().is_none_or(|it| it.newest.get(name).is_some_and(|newest| has(&it.given, name, newest) == Has::Newest))
     };
     let listed = findings.outcomes.iter().filter(|outcome| !findings.dropped.contains(&outcome.record.key));
     let updated = listed.filter(|it| it.finding.sync == SyncState::InSync && is_updated(&it.record.key.name)).count();
     let Some(RolloutMemory { newest, given, mix, .. }) = memory.rollout.as_deref_mut() else {
-        return Some(RolloutStatus { stages: Vec::new(), updated, uncreated: 0 });
+        return RolloutStatus { stages: Vec::new(), updated, uncreated: 0 };
     };
     let uncreated = newest.keys().filter(|name| !given.contains_key(*name)).count();
     // The loader reports rules that are invalid. Nothing moves on meanwhile.
     let Ok(rules) = StageRules::all(set) else {
-        return Some(RolloutStatus { stages: previous.stages.clone(), updated, uncreated });
+        return RolloutStatus { stages: previous.stages.clone(), updated, uncreated };
     };
 
     let target = &enforced.content.desired;
@@ -176,7 +180,7 @@ pub(super) fn advance<P: Ports>(
         *mix = None;
         findings.retry_by(Some(ports.now()));
     }
-    Some(RolloutStatus { stages: step.stages, updated, uncreated })
+    RolloutStatus { stages: step.stages, updated, uncreated }
 }
 
 /// Another replica may run the config, so only what it has stored counts.
@@ -223,10 +227,10 @@ fn dropped<'a, P: Ports>(pass: Pass<'_, P>, members: &[Member], given: &'a Manif
 }
 
 /// Without a `rollout`, the pass has compared nothing, and a set's stages stay as they were.
-pub(super) fn write_to(status: &mut Status, rollout: Option<RolloutStatus>, previous: &Status) {
+pub(super) fn write_to(status: &mut Status, rollout: Option<Box<RolloutStatus>>, previous: &Status) {
     let count = |count: usize| u32::try_from(count).unwrap_or(u32::MAX);
     let Some(summary) = &mut status.summary else { return };
-    let Some(RolloutStatus { stages, updated, uncreated }) = rollout else {
+    let Some(RolloutStatus { stages, updated, uncreated }) = rollout.map(|rollout| *rollout) else {
         summary.updated = previous.summary.and_then(|summary| summary.updated);
         status.stages.clone_from(&previous.stages);
         return;
