@@ -1,4 +1,4 @@
-//! The cache of the cluster's DesiredConfigs, which a watch keeps current. Each change that calls for a pass queues one.
+//! The cache of the cluster's configs and sets, which watches keep current. Each change that calls for a pass queues one.
 //!
 //! A config whose spec does not decode is cached with that error, so that its status can report it.
 
@@ -69,11 +69,11 @@ impl Configs {
     ///
     /// Returns `None` for a config that has been deleted since, which the reply must not bring back. It does the same for a
     /// reply that does not decode: the caller then knows no status, and writes none until it has read the config again.
-    pub fn put_reply(&self, reply: &[u8]) -> Option<Arc<Config>> {
+    pub fn put_reply(&self, id: &ConfigId, reply: &[u8]) -> Option<Arc<Config>> {
         let object: &RawValue = serde_json::from_slice(reply).ok()?;
         let metadata = Metadata::parse(object).ok()?;
-        self.put(&metadata, object, |before| before.is_some_and(|before| before.version() < metadata.version()));
-        let known = self.get(&ConfigId::new(&metadata.namespace, &metadata.name))?;
+        self.put(id.clone(), object, |before| before.is_some_and(|before| before.version() < metadata.version()));
+        let known = self.get(id)?;
         if known.version() == metadata.version() {
             Some(known)
         } else {
@@ -82,8 +82,7 @@ impl Configs {
     }
 
     /// Caches one version of a config, if `supersedes` returns true for the cached version.
-    fn put(&self, metadata: &Metadata, object: &RawValue, supersedes: impl Fn(Option<&Config>) -> bool) {
-        let id = ConfigId::new(&metadata.namespace, &metadata.name);
+    fn put(&self, id: ConfigId, object: &RawValue, supersedes: impl Fn(Option<&Config>) -> bool) {
         let known = self.get(&id);
         if !supersedes(known.as_deref()) {
             return;
@@ -173,6 +172,7 @@ fn is_unchanged(config: &Config, before: &Config) -> bool {
 /// Feeds [`Configs`] from the watch on one namespace, or on all.
 pub struct ConfigSink {
     pub configs: Arc<Configs>,
+    pub is_of_sets: bool,
     /// An empty namespace stands for all namespaces.
     pub namespace: String,
     /// The cached configs that the current list has yet to bring, with the version that each had when the list began.
@@ -181,24 +181,39 @@ pub struct ConfigSink {
     pub listed: watch::Sender<bool>,
 }
 
+impl ConfigSink {
+    fn id(&self, metadata: &Metadata) -> ConfigId {
+        let id = if self.is_of_sets { ConfigId::of_set } else { ConfigId::new };
+        id(&metadata.namespace, &metadata.name)
+    }
+
+    /// A broken watch holds back every removal. That on sets does not, since it fails for good where their CRD is missing.
+    fn set_broken(&self, is_broken: bool) {
+        if !self.is_of_sets {
+            self.configs.set_watch_broken(&self.namespace, is_broken);
+        }
+    }
+}
+
 impl Sink for ConfigSink {
     fn list_started(&self) {
         let in_scope = self
             .configs
             .all()
             .into_iter()
+            .filter(|config| config.id().is_set() == self.is_of_sets)
             .filter(|config| self.namespace.is_empty() || *config.id().namespace == self.namespace);
         *self.unlisted.lock() = in_scope.map(|config| (config.id().clone(), config.version())).collect();
     }
 
     fn put(&self, metadata: &Metadata, object: &RawValue) {
         let version = metadata.version();
-        let version_before_list = self.unlisted.lock().remove(&ConfigId::new(&metadata.namespace, &metadata.name));
+        let version_before_list = self.unlisted.lock().remove(&self.id(metadata));
         // After etcd is restored from a backup, a listed config has a lower version than the cached one.
         let supersedes = |before: &Config| {
             before.version() < version || (before.version() > version && version_before_list == Some(before.version()))
         };
-        self.configs.put(metadata, object, |before| before.is_none_or(supersedes));
+        self.configs.put(self.id(metadata), object, |before| before.is_none_or(supersedes));
     }
 
     fn list_finished(&self) {
@@ -206,25 +221,30 @@ impl Sink for ConfigSink {
         for id in deleted.into_keys() {
             self.configs.remove(id);
         }
-        self.configs.set_watch_broken(&self.namespace, false);
+        self.set_broken(false);
         self.listed.send_replace(true);
     }
 
     fn interrupted(&self) {
-        self.configs.set_watch_broken(&self.namespace, true);
+        self.set_broken(true);
     }
 
     fn caught_up(&self) {
-        self.configs.set_watch_broken(&self.namespace, false);
+        self.set_broken(false);
     }
 
     fn delete(&self, metadata: &Metadata, _: &RawValue) {
-        self.configs.remove(ConfigId::new(&metadata.namespace, &metadata.name));
+        self.configs.remove(self.id(metadata));
     }
 
     fn down(&self, error: &ApiError) {
-        self.configs.set_watch_broken(&self.namespace, true);
-        if error.is_not_found() {
+        self.set_broken(true);
+        if self.is_of_sets && (error.is_not_found() || error.code == 403) {
+            // An upgrade may bring the operator before the CRD or the role. Configs need neither.
+            if !self.listed.send_replace(true) {
+                tracing::warn!("sets are ignored until their CRD is installed and the operator may list them");
+            }
+        } else if error.is_not_found() {
             tracing::error!("the CRD is not installed; run `desiredconfig crd | kubectl apply --server-side -f -`");
         }
     }

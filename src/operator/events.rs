@@ -137,7 +137,7 @@ async fn send(client: &Client, queued: &QueuedEvent) {
 fn manifest(queued: &QueuedEvent) -> Value {
     let QueuedEvent { config, event, time, .. } = queued;
     let id = &config.id;
-    let prefix = id.name.get(..MAX_NAME_PREFIX).unwrap_or(&id.name).trim_end_matches(['.', '-']);
+    let prefix = id.object_name().get(..MAX_NAME_PREFIX).unwrap_or(id.object_name()).trim_end_matches(['.', '-']);
     json!({
         "metadata": {"name": format!("{prefix}.{:x}{:04x}", time.as_microsecond(), fastrand::u16(..))},
         "eventTime": format!("{time:.6}"),
@@ -148,8 +148,8 @@ fn manifest(queued: &QueuedEvent) -> Value {
         "reason": event.reason,
         "note": event.note,
         "regarding": {
-            "apiVersion": names::API_VERSION, "kind": names::KIND,
-            "namespace": id.namespace, "name": id.name, "uid": config.uid,
+            "apiVersion": names::API_VERSION, "kind": id.kind(),
+            "namespace": id.namespace, "name": id.object_name(), "uid": config.uid,
         },
     })
 }

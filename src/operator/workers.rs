@@ -99,11 +99,13 @@ impl Operator {
     pub async fn follow_configs(&self) {
         let mut pending = Vec::new();
         for namespace in self.shared.settings.watch_scopes() {
+          for (resource, is_of_sets) in [(Resource::configs(), false), (Resource::sets(), true)] {
             let (listed, is_listed) = watch::channel(false);
             let configs = self.shared.configs.clone();
-            let sink = ConfigSink { configs, namespace: namespace.clone(), unlisted: Mutex::default(), listed };
-            self.start_watch(Resource::configs(), namespace, sink.into());
+            let sink = ConfigSink { configs, is_of_sets, namespace: namespace.clone(), unlisted: Mutex::default(), listed };
+            self.start_watch(resource, namespace.clone(), sink.into());
             pending.push(is_listed);
+}
         }
         for mut is_listed in pending {
             // The sender lives as long as its watch, which never ends.

@@ -68,7 +68,7 @@ impl Snapshots<'_> {
     /// The config's UID is in each name, so that a later config of the same name never meets these objects.
     fn name_prefix(&self) -> String {
         let Owner { id, uid } = self.config;
-        let stem = id.name.get(..200).unwrap_or(&id.name).trim_end_matches(['.', '-']);
+        let stem = id.object_name().get(..200).unwrap_or(id.object_name()).trim_end_matches(['.', '-']);
         format!("{stem}.{uid:.8}.")
     }
 
@@ -85,7 +85,7 @@ impl Snapshots<'_> {
     fn object(&self, key: &ObjectKey, slot: SnapshotSlot, bytes: &[u8]) -> Value {
         // The config is its controller, so that no DaemonSet with a wide selector adopts it.
         let Owner { id, uid } = self.config;
-        let owner = json!({"apiVersion": names::API_VERSION, "kind": names::KIND, "name": id.name, "uid": uid, "controller": true});
+        let owner = json!({"apiVersion": names::API_VERSION, "kind": id.kind(), "name": id.object_name(), "uid": uid, "controller": true});
         let (label, number) = match slot {
             SnapshotSlot::Revision(number) => (number.to_string(), number),
             SnapshotSlot::Fetched(_) => ("fetched".to_owned(), 0),

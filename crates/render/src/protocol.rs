@@ -103,6 +103,8 @@ pub enum Task {
     /// Gives those of these files that exist, decrypted, each under the name that it was asked by. A name is relative
     /// to the path, or with a leading `/` to the root.
     ReadFiles(Vec<String>),
+    /// Gives the folders or the files below the path that match, each under its path.
+    Find(desiredconfig_core::set::Find),
     /// Gives what `kustomize` makes of these manifests. Its components are relative to the path. The result is one
     /// file in the same order, with new objects last. In `masked_files` only what the components decrypt is masked, so
     /// the counterpart of secret manifests is the masked result of a second request, with masked manifests.

@@ -3,6 +3,7 @@
 mod cluster;
 mod config_store;
 mod context;
+mod generators;
 mod nodes;
 mod other_configs;
 mod readiness_inputs;

@@ -11,12 +11,15 @@ use desiredconfig_core::{
         provenance::RequiredRead,
     },
     pass::ports::{ReadFrom, Sources},
+    set::{Purpose, RemoteQuery, Resolved},
     source::{InputValue, InputValues, Renders, chart::Earlier},
 };
 use kube::core::Selector;
+use serde_json::Value;
 
 use super::{
     context::{Context, waker},
+    generators,
     watch::ObjectWatch,
 };
 use crate::{
@@ -118,6 +121,16 @@ impl Sources for WatchedSources<'_> {
         });
         self.publish_pollers(&workers);
         workers.renders(&earlier)
+    }
+
+    async fn list_secrets(&self, watch: &mut ObjectWatch, selector: &Selector) -> Result<Vec<Value>, Error> {
+        generators::list_secrets(&self.0, watch, selector).await
+    }
+
+    async fn resolve(&self, purpose: Purpose, queries: &[RemoteQuery], inputs: &InputValues) -> Result<Option<Vec<Resolved>>, Error> {
+        let answers = generators::resolve(&self.0, purpose, queries, inputs);
+        self.publish_pollers(&self.0.handles.source_workers.lock());
+        answers
     }
 
     fn set_earlier(&self, earlier: Arc<Earlier>) {

@@ -3,6 +3,7 @@
 
 mod cluster;
 mod content;
+mod generators;
 mod other_configs;
 mod own_config;
 mod shared;

@@ -12,9 +12,11 @@ use desiredconfig_core::{
     },
     pass::ports::{ConfigStore, ReadFrom, SnapshotStore, Sources},
     plan::{Desired, deletion::Teardown},
+    set::{Purpose, RemoteQuery, Resolved},
     source::{InputValue, InputValues, Render, Renders, Snapshot, SnapshotLocation, SnapshotSlot, chart::Earlier},
 };
 use desiredconfig_render::{AccessPolicy, Revision};
+use kube::core::Selector;
 use serde_json::Value;
 
 use super::shared::{NoWatch, PreviewPorts};
@@ -149,6 +151,18 @@ impl Sources for PreviewPorts<'_> {
 
     async fn render(&self, spec: &Spec, inputs: &InputValues, earlier: Arc<Earlier>) -> Renders {
         self.render_all(spec, inputs, &earlier).await.map_or_else(Renders::Failed, Renders::Done)
+    }
+
+    async fn list_secrets(&self, _: &mut NoWatch, selector: &Selector) -> Result<Vec<Value>, Error> {
+        self.select_secrets(selector).await
+    }
+
+    async fn resolve(&self, _: Purpose, queries: &[RemoteQuery], inputs: &InputValues) -> Result<Option<Vec<Resolved>>, Error> {
+        let mut answers = Vec::new();
+        for query in queries {
+            answers.push(self.answer(query, inputs).await.map_err(|error| error.context(&query.place))?);
+        }
+        Ok(Some(answers))
     }
 
     fn set_earlier(&self, _: Arc<Earlier>) {}

@@ -9,7 +9,7 @@ use super::{
     record::Record,
     source_state::SourceVerdict,
 };
-use crate::api::{Drift, ObservedSource, Readiness, SyncState};
+use crate::api::{Drift, ObservedSource, Readiness, StageStatus, SyncState};
 
 /// The state of one object. The default is that of an object which has not been checked.
 #[derive(Clone, Debug, Default)]
@@ -142,6 +142,14 @@ impl Outcome {
     }
 }
 
+/// What a pass over a set adds to its status.
+pub struct RolloutStatus {
+    pub stages: Vec<StageStatus>,
+    pub updated: usize,
+    /// How many configs wait for their stage to be created.
+    pub uncreated: usize,
+}
+
 /// An unmet `dependsOn` or `waitFor`.
 #[derive(Clone, Debug)]
 pub struct Waiting {
@@ -164,6 +172,8 @@ pub struct Findings {
     pub sources: Vec<ObservedSource>,
     /// The state of the remote sources, if the config has any.
     pub remote: Option<Box<SourceVerdict>>,
+    /// For a set whose configs were compared, how far its rollout has come.
+    pub rollout: Option<Box<RolloutStatus>>,
     /// What the author should know about this version of the config. Each is an Event's reason and its message.
     pub warnings: Vec<(&'static str, String)>,
     /// Whether the pass checked no object. The outcomes then only carry the inventory over.

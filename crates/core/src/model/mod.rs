@@ -20,7 +20,7 @@ mod source_state;
 pub use applied_change::{AppliedChange, Cause, Verb};
 pub use config::{Config, ORPHAN_RECORD, SpecVersion};
 pub use error::{Blame, Error, Refusal, Severity, SnapshotError, Stall};
-pub use finding::{Finding, Findings, Hold, Outcome, Waiting, earlier};
+pub use finding::{Finding, Findings, Hold, Outcome, RolloutStatus, Waiting, earlier};
 pub use key::{GroupKind, ObjectKey, describe, is_built_in_group, split_api_version};
 pub use nulls::LastApplied;
 pub use owner::{ConfigId, Owner};

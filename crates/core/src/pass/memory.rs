@@ -10,6 +10,7 @@ use std::{
 use super::{
     backoff::{Backoff, SlowRetry},
     ports::{Cluster, Watch},
+    set_memory::{RolloutMemory, SetMemory},
 };
 use crate::{
     api::{Labels, ObservedSource, Status},
@@ -31,6 +32,7 @@ pub struct Memory<W> {
     pub(super) revisions: RevisionMemory,
     pub(super) snapshots: SnapshotMemory<W>,
     pub(super) removal: RemovalMemory,
+    pub(super) rollout: Option<Box<RolloutMemory>>,
     /// There is one for each entry of `waitFor`.
     pub(super) waits: Vec<WaitCache<W>>,
     pub(super) namespace: Option<Box<NamespaceMemory<W>>>,
@@ -89,6 +91,7 @@ pub(super) struct SourceMemory<W> {
     /// The last content of a packed config, and the spec whose rules it has.
     pub last_packed: Option<(SpecVersion, Arc<Content>)>,
     pub remote: Option<Box<RemoteMemory>>,
+    pub set: Option<Box<SetMemory<W>>>,
     pub input_missing_since: Option<Instant>,
     pub backoff: Backoff,
 }
@@ -217,12 +220,14 @@ impl<W> Default for Memory<W> {
                 local: None,
                 last_packed: None,
                 remote: None,
+                set: None,
                 input_missing_since: None,
                 backoff: Backoff::default(),
             },
             revisions: RevisionMemory::default(),
             snapshots: SnapshotMemory { known: Vec::new(), watches: Vec::new(), refusals: 0 },
             removal: RemovalMemory::default(),
+            rollout: None,
             waits: Vec::new(),
             namespace: None,
             static_pods: None,

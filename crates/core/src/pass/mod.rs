@@ -28,6 +28,8 @@ mod removal;
 mod report;
 mod resolve;
 mod revision;
+mod rollout;
+mod set_memory;
 #[cfg(test)]
 mod simulation;
 mod snapshots;

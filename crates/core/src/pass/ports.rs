@@ -8,6 +8,7 @@
 use std::{sync::Arc, time::Instant};
 
 use jiff::Timestamp;
+use kube_core::Selector;
 use serde_json::Value;
 
 use crate::{
@@ -28,6 +29,7 @@ use crate::{
         static_pods::ActingAs,
     },
     readiness::{self, CompiledRule, Verdict},
+    set::{Purpose, RemoteQuery, Resolved},
     source::{InputValue, InputValues, Renders, Snapshot, SnapshotLocation, SnapshotSlot, chart::Earlier},
 };
 
@@ -189,6 +191,11 @@ pub trait Sources {
     /// Returns how far the spec's remote sources are rendered. The operator keeps polling and rendering them in the
     /// background, and a new result brings another pass.
     async fn render(&self, spec: &Spec, inputs: &InputValues, earlier: Arc<Earlier>) -> Renders;
+    /// Returns the metadata of the Secrets in a set's namespace that the selector matches.
+    async fn list_secrets(&self, watch: &mut Self::Watch, selector: &Selector) -> Result<Vec<Value>, Error>;
+    /// Returns the answer to each of a set's queries, or `None` while any is under way. The operator keeps polling for
+    /// these queries and for no other of this purpose, and a new answer brings another pass.
+    async fn resolve(&self, purpose: Purpose, queries: &[RemoteQuery], inputs: &InputValues) -> Result<Option<Vec<Resolved>>, Error>;
     /// Says what a render in the background is to start from, now that the pass has ended.
     fn set_earlier(&self, earlier: Arc<Earlier>);
     /// Ends the polling and forgets its results, so that the next `render` polls at once and renders anew.

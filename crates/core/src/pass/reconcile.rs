@@ -14,7 +14,7 @@ use super::{
     report::{self, Report, StatusMetrics},
     resolve::{ResolvedConfig, resolve},
     revision::{self, ChosenRevision},
-    snapshots, static_pods, waves, write_ahead,
+    rollout, snapshots, static_pods, waves, write_ahead,
 };
 use crate::{
     api::{HookEvent, Mode, Spec},
@@ -153,6 +153,7 @@ async fn try_reconcile<P: Ports>(
     // A rollback that has just been decided is the next pass's to make.
     status.revision = revision_enforced;
     status.delete_hooks = delete_hooks;
+    rollout::write_to(&mut status, findings.rollout.take(), previous);
     if config.is_deleted && !status.delete_hooks.is_empty() {
         // The last good content has the hooks, so its snapshot must stay.
         status.fetched.clone_from(&previous.fetched);
@@ -191,7 +192,11 @@ async fn enforce<P: Ports>(pass: Pass<'_, P>, loaded: &Loaded, memory: &mut Memo
             return Ok(Found::retrying(pass, error, memory));
         }
     };
-    let mut resolved = resolve(pass, &enforced.content.desired).await;
+    let due = match rollout::due_content(pass, &enforced, memory).await {
+        Ok(due) => due,
+        Err(error) => return Ok(Found::retrying(pass, error, memory)),
+    };
+    let mut resolved = resolve(pass, &due.desired).await;
     if let Some(refusal) = resolved.objects.refusal(pass.config) {
         // What can't be applied at all is no revision, and must not pass for one that needs no hooks.
         listing::publish_refused(pass, loaded, &content.desired);
@@ -210,6 +215,7 @@ async fn enforce<P: Ports>(pass: Pass<'_, P>, loaded: &Loaded, memory: &mut Memo
     write_ahead::write_status(pass, &resolved, preparation, &choice.history, memory).await?;
     let mut findings = converge(pass, &mut resolved, &mut choice, beginning.gate, memory).await;
     findings.retry_by(retry_at);
+    rollout::advance(pass, &enforced, &mut choice.history, &mut findings, memory);
     beginning.add_to(&mut findings, pass.ports.now());
     listing::publish_progress(pass, loaded, listing::ChildState::after_pass(&resolved, &findings), memory);
 

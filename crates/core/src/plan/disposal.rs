@@ -123,7 +123,9 @@ pub fn decide(dropped: &Dropped, answers: &Answers) -> Disposal {
         _ => return Disposal::Wait(not_yet_pruned()),
     };
     let origin = if is_pruned_for_earlier_tool(dropped) { Origin::Created } else { origin };
-    let is_deleted = is_deleted(&record.key.of, prune_override(record, live, removal.occasion), origin, policy);
+    // Whether a set's configs outlast it is for the set's own `deletionPolicy` to say.
+    let override_of = if options.spec.set.is_some() { declared_override } else { prune_override };
+    let is_deleted = is_deleted(&record.key.of, override_of(record, live, removal.occasion), origin, policy);
     if !is_deleted || is_spared_by_rollback(dropped) {
         return Disposal::Write(Write::Patch(released(live)), Verb::Released);
     }
@@ -233,11 +235,12 @@ pub fn changes(dropped: &Dropped, write: &Write) -> Arc<[Drift]> {
 /// Returns what the manifest's annotations asked for. Failing that, an annotation on the live object can still keep it,
 /// and a config outlasts the deletion of its parent.
 pub fn prune_override(record: &Record, live: &Value, occasion: Occasion) -> Option<PruneOverride> {
-    match record.prune {
-        None if record.kept_on == Some(occasion) || is_kept(live, occasion) => Some(PruneOverride::Keep),
-        None if occasion == Occasion::Deletion && record.key.of.is_config() => Some(PruneOverride::Keep),
-        declared => declared,
-    }
+    let is_child = occasion == Occasion::Deletion && ConfigId::of_key(&record.key).is_some();
+    declared_override(record, live, occasion).or(is_child.then_some(PruneOverride::Keep))
+}
+
+fn declared_override(record: &Record, live: &Value, occasion: Occasion) -> Option<PruneOverride> {
+    record.prune.or_else(|| (record.kept_on == Some(occasion) || is_kept(live, occasion)).then_some(PruneOverride::Keep))
 }
 
 /// Returns whether a dropped object is deleted. Otherwise it is released.

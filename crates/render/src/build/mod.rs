@@ -8,6 +8,7 @@ mod dependencies;
 mod directory;
 mod discover;
 mod files;
+mod find;
 mod helm;
 mod kustomize;
 mod parse;
@@ -40,6 +41,10 @@ pub async fn render(context: &BuildContext<'_>, folder: Node, path: PathBuf) -> 
             for file in files::read(context, folder_of(start), names).await? {
                 results.add(decrypt(context, file).await?)?;
             }
+        }
+        Task::Find(query) => {
+            let (tree, limits, query) = (context.tree.clone(), context.job.limits(), query.clone());
+            results.rendered.files = context.job.read_files(move || find::find(&tree, &start, &query, &limits)).await?;
         }
         Task::PostRender { manifests, is_secret } => {
             let (name, text) = (start.display_name(), manifests.clone());

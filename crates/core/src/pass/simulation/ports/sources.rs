@@ -2,6 +2,9 @@
 
 use std::sync::Arc;
 
+use kube_core::Selector;
+use serde_json::Value;
+
 use super::{
     super::operator::{ModelWatch, SourceWorker},
     ModelPorts,
@@ -10,6 +13,7 @@ use crate::{
     api::Spec,
     model::{Error, inputs::InputRef, provenance::RequiredRead},
     pass::ports::{ReadFrom, Sources},
+    set::{Purpose, RemoteQuery, Resolved},
     source::{InputValue, InputValues, Renders, chart::Earlier},
 };
 
@@ -44,6 +48,14 @@ impl Sources for ModelPorts {
                 Renders::Done(vec![render])
             }
         }
+    }
+
+    async fn list_secrets(&self, _: &mut ModelWatch, _: &Selector) -> Result<Vec<Value>, Error> {
+        panic!("a config that is no set listed Secrets")
+    }
+
+    async fn resolve(&self, _: Purpose, _: &[RemoteQuery], _: &InputValues) -> Result<Option<Vec<Resolved>>, Error> {
+        panic!("a config that is no set resolved a remote")
     }
 
     fn set_earlier(&self, _: Arc<Earlier>) {}
