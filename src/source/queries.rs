@@ -1,10 +1,6 @@
 //! Answers what a set asks of remotes: their revision, and the paths that a generator finds at it.
 
-use std::{
-    collections::BTreeMap,
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use desiredconfig_core::{
     api::Source,
@@ -63,7 +59,12 @@ impl QuerySpec {
         Ok(Self { tenant: tenant.to_owned(), remote, find: query.find.clone(), interval })
     }
 
-    pub async fn answer(&self, renderer: &Renderer, revision: &Revision, last_confirmed: LastConfirmed) -> Result<Resolved, Error> {
+    pub async fn answer(
+        &self,
+        renderer: &Renderer,
+        revision: &Revision,
+        last_confirmed: LastConfirmed,
+    ) -> Result<Resolved, Error> {
         let mut found = Vec::new();
         if let Some(find) = &self.find {
             let request = RenderRequest {

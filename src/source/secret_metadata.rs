@@ -9,13 +9,19 @@ use super::render_spec::input_resource;
 use crate::cluster::{ApiError, ObjectClient};
 
 /// Returns the `metadata` of each. Their data is never parsed.
-pub async fn list_secret_metadata(actor: &ObjectClient, namespace: &str, selector: &Selector) -> Result<Vec<Value>, ApiError> {
+pub async fn list_secret_metadata(
+    actor: &ObjectClient,
+    namespace: &str,
+    selector: &Selector,
+) -> Result<Vec<Value>, ApiError> {
     #[derive(Deserialize)]
     struct Secret {
         metadata: Value,
     }
     let pick = |_: &str, json: &str| {
-        serde_json::from_str(json).map(|Secret { metadata }| Some(metadata)).map_err(|error| ApiError::unreadable(&error))
+        serde_json::from_str(json)
+            .map(|Secret { metadata }| Some(metadata))
+            .map_err(|error| ApiError::unreadable(&error))
     };
     actor.list(&input_resource(InputKind::Secret), namespace, &selector.to_string(), pick).await
 }

@@ -33,6 +33,7 @@ pub struct Metrics {
     pub notifications_sent: IntCounter,
     pushes: IntCounterVec,
     pub push_connections_dropped: IntCounter,
+    cluster_up: IntGaugeVec,
     watch_healthy: IntGaugeVec,
     watch_counts: Mutex<HashMap<GroupKind, WatchCounts>>,
     pub watch_failures: IntCounter,
@@ -41,6 +42,8 @@ pub struct Metrics {
     pub api_requests: IntCounterVec,
     pub queue_depth: IntGauge,
     pub leader: IntGauge,
+    pub clusters_held: IntGauge,
+    pub clusters_unheld: IntGauge,
 }
 
 /// Why a notification was dropped.
@@ -134,6 +137,11 @@ impl Metrics {
                 "push_connections_dropped_total",
                 "Connections for pushes that were closed for being slow, or to make room.",
             )?,
+            cluster_up: registrar.gauge_vec(
+                "cluster_up",
+                "Whether the cluster of this Secret answers, and accepts the Secret's credential.",
+                &["namespace", "secret"],
+            )?,
             watch_healthy: registrar.gauge_vec(
                 "watch_healthy",
                 "Whether changes to this kind are seen.",
@@ -150,6 +158,9 @@ impl Metrics {
             )?,
             queue_depth: registrar.gauge("queue_depth", "Configs that wait for a pass.")?,
             leader: registrar.gauge("leader", "Whether this replica is the one that acts.")?,
+            clusters_held: registrar.gauge("clusters_held", "Other clusters whose Lease this replica holds.")?,
+            clusters_unheld: registrar
+                .gauge("clusters_unheld", "Other clusters that have configs, and that no replica holds.")?,
             registry: registrar.0,
         };
         // These series exist from the start, at zero, so that Prometheus sees their first increase.
@@ -235,6 +246,28 @@ fn histogram_options(name: &str, help: &str, buckets: &[f64]) -> HistogramOpts {
 struct WatchCounts {
     total: i32,
     healthy: i32,
+}
+
+/// The series of one other cluster. It appears when it is first set.
+pub struct ClusterUp {
+    labels: [String; 2],
+}
+
+impl ClusterUp {
+    pub fn new(namespace: &str, secret: &str) -> Self {
+        Self { labels: [namespace.to_owned(), secret.to_owned()] }
+    }
+
+    pub fn set(&self, is_up: bool) {
+        METRICS.cluster_up.with_label_values(&self.labels).set(is_up.into());
+    }
+}
+
+impl Drop for ClusterUp {
+    fn drop(&mut self) {
+        // This fails only if the series was never set.
+        let _ = METRICS.cluster_up.remove_label_values(&self.labels);
+    }
 }
 
 /// One watch's part in `desiredconfig_watch_healthy`.

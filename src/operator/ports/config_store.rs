@@ -127,8 +127,11 @@ impl ConfigStore for StatusWriter<'_> {
         let annotations = json!({names::ROLLBACK_STATE: state.map(|state| json!(state).to_string())});
         // The UID keeps the patch from a later config of the same name.
         let patch = Patch::Merge(json!({"metadata": {"uid": &*self.config.owner.uid, "annotations": annotations}}));
-        let request =
-            Resource::of_config(id).within(&id.namespace).patch(id.object_name(), &PatchParams::apply(names::MANAGER), &patch);
+        let request = Resource::of_config(id).within(&id.namespace).patch(
+            id.object_name(),
+            &PatchParams::apply(names::MANAGER),
+            &patch,
+        );
         let reply = self.shared.cluster.client.send(Request::new("patch", request)).await;
         self.shared.configs.put_reply(id, &reply.map_err(|error| self.explain(&error))?);
         Ok(())

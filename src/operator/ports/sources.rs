@@ -18,7 +18,7 @@ use kube::core::Selector;
 use serde_json::Value;
 
 use super::{
-    context::{Context, waker},
+    context::{Context, TargetAccess, waker},
     generators,
     watch::ObjectWatch,
 };
@@ -102,7 +102,7 @@ impl Sources for WatchedSources<'_> {
     }
 
     async fn render(&self, spec: &Spec, inputs: &InputValues, earlier: Arc<Earlier>) -> Renders {
-        let Context { shared, config, handles, actor } = &self.0;
+        let Context { shared, config, handles, .. } = &self.0;
         let remotes = &shared.settings.remotes;
         let specs = match RenderSpec::all(spec, config.id(), inputs, &remotes.access(shared.trusts(config.id()))) {
             Ok(specs) => specs,
@@ -111,11 +111,16 @@ impl Sources for WatchedSources<'_> {
                 return Renders::Failed(error);
             }
         };
+        // A chart looks things up in the cluster that it is for.
+        let TargetAccess { actor, cache } = match self.0.target() {
+            Ok(access) => access,
+            Err(error) => return Renders::Failed(error),
+        };
         let mut workers = handles.source_workers.lock();
         workers.update(specs, earlier.clone(), || WorkerContext {
             remotes: remotes.clone(),
             reader: LookupReader { actor: actor.clone(), audience: Audience::ConfigAuthor, limited_to: Vec::new() },
-            cache: shared.cache.clone(),
+            cache: cache.clone(),
             // A commit may change a thousand configs, and must not delay a correction.
             wake: waker(shared, config.id(), Lane::Bulk),
         });
@@ -127,7 +132,12 @@ impl Sources for WatchedSources<'_> {
         generators::list_secrets(&self.0, watch, selector).await
     }
 
-    async fn resolve(&self, purpose: Purpose, queries: &[RemoteQuery], inputs: &InputValues) -> Result<Option<Vec<Resolved>>, Error> {
+    async fn resolve(
+        &self,
+        purpose: Purpose,
+        queries: &[RemoteQuery],
+        inputs: &InputValues,
+    ) -> Result<Option<Vec<Resolved>>, Error> {
         let answers = generators::resolve(&self.0, purpose, queries, inputs);
         self.publish_pollers(&self.0.handles.source_workers.lock());
         answers

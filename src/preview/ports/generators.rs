@@ -29,7 +29,9 @@ impl PreviewPorts<'_> {
             let allowed = identity.require(session, self.loading.grants, Access::to("list", &resource, &key)).await;
             allowed?;
         }
-        list_secret_metadata(&session.actor, namespace, selector).await.map_err(|it| session.explain(&it, Secrecy::Secret))
+        list_secret_metadata(&session.actor, namespace, selector)
+            .await
+            .map_err(|it| session.explain(&it, Secrecy::Secret))
     }
 
     pub(super) async fn answer(&self, query: &RemoteQuery, inputs: &InputValues) -> Result<Resolved, Error> {

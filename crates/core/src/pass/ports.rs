@@ -12,7 +12,7 @@ use kube_core::Selector;
 use serde_json::Value;
 
 use crate::{
-    api::{Entry, Labels, RollbackState, SnapshotRef, Spec, Status},
+    api::{ClusterRef, Entry, Labels, RollbackState, SnapshotRef, Spec, Status},
     compare::Secrecy,
     discovery::Kind,
     model::{
@@ -21,6 +21,7 @@ use crate::{
     },
     plan::{
         Desired, ReconcileOptions, WaitTarget, Write, WriteResult,
+        cluster::Connection,
         deletion::Teardown,
         dependency_graph::Component,
         moves::{ListProgress, RelatedConfig},
@@ -121,6 +122,11 @@ pub struct ReadinessAnswer {
 pub trait Cluster {
     type Watch;
 
+    /// Follows the Secret to its cluster, as the config's identity. A pass over a config with `spec.cluster` calls this
+    /// first, and makes other calls only if that cluster is up.
+    async fn connect(&self, cluster: &ClusterRef) -> Connection;
+    /// Returns why that cluster cannot be reached, if it has gone down since.
+    fn outage(&self) -> Option<String>;
     fn new_watch(&self) -> Self::Watch;
     /// Fails with `UnknownKind` only if the server has said that it does not serve the kind.
     async fn kind(&self, api_version: &str, of: &GroupKind, version: VersionMatch) -> Result<Kind, Error>;
@@ -195,7 +201,12 @@ pub trait Sources {
     async fn list_secrets(&self, watch: &mut Self::Watch, selector: &Selector) -> Result<Vec<Value>, Error>;
     /// Returns the answer to each of a set's queries, or `None` while any is under way. The operator keeps polling for
     /// these queries and for no other of this purpose, and a new answer brings another pass.
-    async fn resolve(&self, purpose: Purpose, queries: &[RemoteQuery], inputs: &InputValues) -> Result<Option<Vec<Resolved>>, Error>;
+    async fn resolve(
+        &self,
+        purpose: Purpose,
+        queries: &[RemoteQuery],
+        inputs: &InputValues,
+    ) -> Result<Option<Vec<Resolved>>, Error>;
     /// Says what a render in the background is to start from, now that the pass has ended.
     fn set_earlier(&self, earlier: Arc<Earlier>);
     /// Ends the polling and forgets its results, so that the next `render` polls at once and renders anew.

@@ -240,7 +240,9 @@ pub fn prune_override(record: &Record, live: &Value, occasion: Occasion) -> Opti
 }
 
 fn declared_override(record: &Record, live: &Value, occasion: Occasion) -> Option<PruneOverride> {
-    record.prune.or_else(|| (record.kept_on == Some(occasion) || is_kept(live, occasion)).then_some(PruneOverride::Keep))
+    record
+        .prune
+        .or_else(|| (record.kept_on == Some(occasion) || is_kept(live, occasion)).then_some(PruneOverride::Keep))
 }
 
 /// Returns whether a dropped object is deleted. Otherwise it is released.

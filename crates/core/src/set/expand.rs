@@ -57,12 +57,18 @@ pub fn expand(set: &SetSpec, id: &ConfigId, values: Vec<Vec<Value>>) -> Result<V
     let mut bytes = 0;
     for number in 0..count {
         let variables: Vec<_> = positions(&lists, number).map(|(list, at)| &list[at]).collect();
-        let locate = |error: Error| Error { message: format!("{} (for {})", error.message, describe(set, &lists, number)), ..error };
+        let locate = |error: Error| Error {
+            message: format!("{} (for {})", error.message, describe(set, &lists, number)),
+            ..error
+        };
         let Some(config) = compiled.config(&variables, &mut budget).map_err(locate)? else { continue };
         bytes += config.manifest.text().len();
         if let Some((other, _)) = configs.insert(config.name.clone(), (number, config.manifest)) {
             let [one, other] = [other, number].map(|number| describe(set, &lists, number));
-            return Err(invalid(format!("two configs are named {}: that for {one}, and that for {other}", config.name)));
+            return Err(invalid(format!(
+                "two configs are named {}: that for {one}, and that for {other}",
+                config.name
+            )));
         }
         if configs.len() > MAX_OBJECTS || bytes > MAX_TOTAL_BYTES {
             let message = format!("a set may have {MAX_OBJECTS} configs, of {} MiB together", MAX_TOTAL_BYTES >> 20);
@@ -96,7 +102,9 @@ fn describe(set: &SetSpec, lists: &[Vec<Variable>], number: usize) -> String {
 impl<'a> Compiled<'a> {
     fn new(set: &SetSpec, id: &'a ConfigId) -> Result<Self, Error> {
         if id.object_name().len() > MAX_LABEL_BYTES {
-            return Err(invalid(format!("a set's name is a label of its configs, so it may have {MAX_LABEL_BYTES} characters")));
+            return Err(invalid(format!(
+                "a set's name is a label of its configs, so it may have {MAX_LABEL_BYTES} characters"
+            )));
         }
         StageRules::all(set)?;
         let names: &Vec<_> = &set.generators.iter().map(|generator| generator.name.clone()).collect();
@@ -114,7 +122,9 @@ impl<'a> Compiled<'a> {
     }
 
     fn config(&self, variables: &[&Variable], budget: &mut Budget) -> Result<Option<Generated>, Error> {
-        let holds = |filter: &Option<Formula>, budget: &mut Budget| filter.as_ref().map_or(Ok(true), |it| it.holds(variables, budget));
+        let holds = |filter: &Option<Formula>, budget: &mut Budget| {
+            filter.as_ref().map_or(Ok(true), |it| it.holds(variables, budget))
+        };
         if !holds(&self.filter, budget).map_err(|error| error.context("where"))? {
             return Ok(None);
         }
@@ -137,13 +147,19 @@ impl<'a> Compiled<'a> {
         let mut labels = texts(&mut metadata, "labels")?;
         let mut annotations = texts(&mut metadata, "annotations")?;
         if metadata.remove("namespace").is_some_and(|namespace| namespace != *self.id.namespace) {
-            return Err("template.metadata.namespace is not the set's own; spec.targetNamespace moves the objects".into());
+            return Err(
+                "template.metadata.namespace is not the set's own; spec.targetNamespace moves the objects".into()
+            );
         }
         if let Some(key) = template.keys().chain(metadata.keys()).next() {
-            return Err(format!("template has {key:.64}, and takes only spec and metadata's name, labels and annotations"));
+            return Err(format!(
+                "template has {key:.64}, and takes only spec and metadata's name, labels and annotations"
+            ));
         }
         if !is_name(&name) {
-            return Err(format!("template.metadata.name gives {name:.100?}, which is no valid name; normalize(…) makes one"));
+            return Err(format!(
+                "template.metadata.name gives {name:.100?}, which is no valid name; normalize(…) makes one"
+            ));
         }
         labels.insert(names::SET_LABEL.into(), self.id.object_name().into());
         annotations.extend(stage.map(|stage| (names::STAGE.into(), (stage + 1).to_string().into())));
@@ -151,7 +167,8 @@ impl<'a> Compiled<'a> {
         if !annotations.is_empty() {
             metadata["annotations"] = annotations.into();
         }
-        let manifest = json!({"apiVersion": names::API_VERSION, "kind": names::KIND, "metadata": metadata, "spec": spec});
+        let manifest =
+            json!({"apiVersion": names::API_VERSION, "kind": names::KIND, "metadata": metadata, "spec": spec});
         Ok(Generated { name, manifest: Json::from(&manifest) })
     }
 }

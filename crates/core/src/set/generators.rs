@@ -42,7 +42,8 @@ pub fn needs(set: &SetSpec) -> Result<Vec<Needs>, Error> {
     for (index, generator) in set.generators.iter().enumerate() {
         let place = place(index);
         let is_new = names.insert(&generator.name);
-        let needs = if is_new { needs_of(generator, &place) } else { Err(format!("{} is named twice", generator.name)) };
+        let needs =
+            if is_new { needs_of(generator, &place) } else { Err(format!("{} is named twice", generator.name)) };
         all.push(needs.map_err(|why| Error::new(Stall::InvalidSpec, why).context(&place))?);
     }
     Ok(all)
@@ -57,12 +58,16 @@ fn needs_of(generator: &Generator, place: &str) -> Result<Needs, String> {
     let patterns = [folders.as_slice(), files].concat();
     let has_git_option = !patterns.is_empty() || !exclude.is_empty() || interval.is_some() || secret_ref.is_some();
     match (clusters, generator.remote(), list) {
-        (_, None, _) if has_git_option => Err("folders, files, exclude, interval and secretRef are only for git".into()),
+        (_, None, _) if has_git_option => {
+            Err("folders, files, exclude, interval and secretRef are only for git".into())
+        }
         (None, None, Some(_)) => Ok(Needs::Nothing),
         (Some(selector), None, None) => {
             Selector::try_from(selector.clone()).map(Needs::Secrets).map_err(|error| format!("clusters: {error}"))
         }
-        (None, Some(_), None) if folders.is_empty() == files.is_empty() => Err("git needs either folders or files".into()),
+        (None, Some(_), None) if folders.is_empty() == files.is_empty() => {
+            Err("git needs either folders or files".into())
+        }
         (None, Some(_), None) if patterns.len() + exclude.len() > MAX_PATTERNS => {
             Err(format!("it has more than {MAX_PATTERNS} patterns"))
         }
@@ -110,11 +115,13 @@ pub fn of_paths(generator: &Generator, found: &[Found]) -> Result<Vec<Value>, Er
             continue;
         }
         let name = name.rsplit_once('.').map(|(stem, _)| stem).filter(|stem| !stem.is_empty()).unwrap_or(name);
-        let mut documents = read::values(text.as_bytes(), path, &mut budget).map_err(|error| unusable(error.to_string()))?;
+        let mut documents =
+            read::values(text.as_bytes(), path, &mut budget).map_err(|error| unusable(error.to_string()))?;
         if documents.is_empty() {
             documents.push(json!({}));
         }
-        for content in documents.into_iter().flat_map(|it| if let Value::Array(items) = it { items } else { vec![it] }) {
+        for content in documents.into_iter().flat_map(|it| if let Value::Array(items) = it { items } else { vec![it] })
+        {
             if values.len() >= MAX_COMBINATIONS {
                 return Err(unusable(format!("the files give more than {MAX_COMBINATIONS} values")));
             }

@@ -63,8 +63,10 @@ impl Manifest {
             let all = live["metadata"][field].as_object().into_iter().flatten();
             all.filter(|(key, _)| is_own(key)).map(|(key, value)| (key.clone(), value.clone())).collect()
         };
-        let metadata = json!({"name": live["metadata"]["name"], "labels": own("labels"), "annotations": own("annotations")});
-        let manifest = json!({"apiVersion": names::API_VERSION, "kind": names::KIND, "metadata": metadata, "spec": live["spec"]});
+        let metadata =
+            json!({"name": live["metadata"]["name"], "labels": own("labels"), "annotations": own("annotations")});
+        let manifest =
+            json!({"apiVersion": names::API_VERSION, "kind": names::KIND, "metadata": metadata, "spec": live["spec"]});
         let json = Json::from(&manifest);
         let digest = digest(&[json.text()]);
         Self::new(json, digest)

@@ -35,7 +35,8 @@ pub fn queries(configs: &[Generated], known: &[RemoteQuery]) -> Result<Vec<Remot
         queries.remove(&query.remote_key());
     }
     if queries.len() > MAX_REMOTES {
-        let message = format!("its configs follow {} remotes, and with stages the limit is {MAX_REMOTES}", queries.len());
+        let message =
+            format!("its configs follow {} remotes, and with stages the limit is {MAX_REMOTES}", queries.len());
         return Err(Error::new(Stall::TooLarge, message));
     }
     Ok(queries.into_values().collect())
@@ -64,7 +65,10 @@ pub fn pin(config: &Generated, revisions: &HashMap<String, &str>) -> Result<Valu
 }
 
 pub fn parse(config: &Generated) -> Result<Value, Error> {
-    config.manifest.parse().map_err(|_| Error::new(Stall::InvalidSpec, format!("the config {} is nested too deeply", config.name)))
+    config
+        .manifest
+        .parse()
+        .map_err(|_| Error::new(Stall::InvalidSpec, format!("the config {} is nested too deeply", config.name)))
 }
 
 fn unpinned(manifest: &Value, name: &str) -> Result<Vec<Unpinned>, Error> {

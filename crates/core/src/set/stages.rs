@@ -115,9 +115,10 @@ impl StageRules {
             let share = Share::parse(value).filter(|share| share.of(100) > 0);
             share.ok_or("maxConcurrent must be a count from 1, or a percentage from 1% to 100%")
         });
-        let max_unavailable = stage.max_unavailable.as_ref().map(|value| {
-            Share::parse(value).ok_or("maxUnavailable must be a count, or a percentage up to 100%")
-        });
+        let max_unavailable = stage
+            .max_unavailable
+            .as_ref()
+            .map(|value| Share::parse(value).ok_or("maxUnavailable must be a count, or a percentage up to 100%"));
         Ok(Self {
             soak: soak.map(Duration::from).unwrap_or_default(),
             max_concurrent: max_concurrent.transpose()?,
@@ -127,7 +128,13 @@ impl StageRules {
 }
 
 /// Plans one step. `members` must be in the order of their names, and `previous` is what the last step has returned.
-pub fn plan(rules: &[StageRules], members: &[Member], dropped: &[Dropped], previous: &[StageStatus], now: Timestamp) -> Step {
+pub fn plan(
+    rules: &[StageRules],
+    members: &[Member],
+    dropped: &[Dropped],
+    previous: &[StageStatus],
+    now: Timestamp,
+) -> Step {
     let last = rules.len().saturating_sub(1);
     let mut step = Step::default();
     // The first stage that is not done.
@@ -218,12 +225,14 @@ impl StagePlan<'_> {
         step.update.extend(next.clone().map(|member| member.name.clone()));
         awaited.extend(next.copied());
         if let [first, others @ ..] = &awaited[..] {
-            let why = if let Health::Unavailable(reason) = &first.health { format!(" ({reason})") } else { String::new() };
+            let why =
+                if let Health::Unavailable(reason) = &first.health { format!(" ({reason})") } else { String::new() };
             return (StagePhase::Updating, and_more(format!("waiting for {}{why}", first.name), others.len()));
         }
 
         // A config may have been unready between two passes, or while no operator ran.
-        let turned_ready = self.members.iter().filter_map(|it| if let Health::Ready(at) = it.health { at } else { None });
+        let turned_ready =
+            self.members.iter().filter_map(|it| if let Health::Ready(at) = it.health { at } else { None });
         let stored = previous.and_then(|previous| previous.ready_since.as_deref()?.parse().ok());
         let since = stored.map_or(self.now, |stored| turned_ready.fold(stored, Timestamp::max));
         status.ready_since = Some(format!("{since:.3}"));

@@ -139,10 +139,14 @@ impl Renderer<'_> {
                 value.clone()
             }
             Node::Text(text) => match text.parts.as_slice() {
-                [Part::Expression(formula)] => return Ok(Some(self.evaluate(formula, text)?).filter(|it| !it.is_null())),
+                [Part::Expression(formula)] => {
+                    return Ok(Some(self.evaluate(formula, text)?).filter(|it| !it.is_null()));
+                }
                 _ => self.text(text)?.into(),
             },
-            Node::List(items) => items.iter().filter_map(|item| self.node(item).transpose()).collect::<Result<_, _>>()?,
+            Node::List(items) => {
+                items.iter().filter_map(|item| self.node(item).transpose()).collect::<Result<_, _>>()?
+            }
             Node::Map(nodes) => {
                 let mut fields = Map::new();
                 for (key, node) in nodes {
@@ -166,7 +170,8 @@ impl Renderer<'_> {
                     result += literal;
                 }
                 Part::Expression(formula) => {
-                    let not_text = || invalid(&text.place, format!("{formula} is in a text, and gives a list, a map or null"));
+                    let not_text =
+                        || invalid(&text.place, format!("{formula} is in a text, and gives a list, a map or null"));
                     result += &scalar_text(self.evaluate(formula, text)?).ok_or_else(not_text)?;
                 }
             }
@@ -183,7 +188,10 @@ impl Renderer<'_> {
     fn count(&mut self, bytes: usize) -> Result<(), Error> {
         self.bytes += bytes;
         if self.bytes > MAX_CONFIG_BYTES {
-            return Err(Error::new(Stall::TooLarge, format!("the config is larger than {} MiB", MAX_CONFIG_BYTES >> 20)));
+            return Err(Error::new(
+                Stall::TooLarge,
+                format!("the config is larger than {} MiB", MAX_CONFIG_BYTES >> 20),
+            ));
         }
         Ok(())
     }

@@ -22,7 +22,10 @@ const MAX_VISITS: usize = 500_000;
 enum Segment {
     /// `**` stands for any number of folders.
     AnyFolders,
-    Name { glob: GlobMatcher, may_be_hidden: bool },
+    Name {
+        glob: GlobMatcher,
+        may_be_hidden: bool,
+    },
 }
 
 struct Search<'a> {
@@ -48,7 +51,8 @@ pub fn find(tree: &Tree, root: &Node, find: &Find, limits: &Limits) -> Result<Ve
     let mut files = Vec::new();
     let mut total_bytes = 0;
     for (path, node) in search.found {
-        let not_text = |name: std::ffi::OsString| RenderError::permanent(format!("the name {} is not UTF-8", name.display()));
+        let not_text =
+            |name: std::ffi::OsString| RenderError::permanent(format!("the name {} is not UTF-8", name.display()));
         let name = path.into_os_string().into_string().map_err(not_text)?;
         let file = OutputFile { name, text: String::new(), is_secret: false, is_discovered: false };
         if node.is_folder {
@@ -57,7 +61,8 @@ pub fn find(tree: &Tree, root: &Node, find: &Find, limits: &Limits) -> Result<Ve
         }
         let read = read_file(tree, &node, file, limits, &mut total_bytes)?;
         if read.encrypted.is_some() {
-            let message = format!("{} is encrypted, and a config is no place for its values; exclude it", read.file.name);
+            let message =
+                format!("{} is encrypted, and a config is no place for its values; exclude it", read.file.name);
             return Err(RenderError::permanent(message));
         }
         files.push(read.file);
@@ -68,7 +73,9 @@ pub fn find(tree: &Tree, root: &Node, find: &Find, limits: &Limits) -> Result<Ve
 fn segments(pattern: &str) -> Result<Vec<&str>, RenderError> {
     let segments: Vec<_> = pattern.split('/').filter(|segment| !["", "."].contains(segment)).collect();
     if segments.is_empty() || segments.contains(&"..") {
-        return Err(RenderError::permanent(format!("the pattern {pattern:?} names nothing below the repository's root")));
+        return Err(RenderError::permanent(format!(
+            "the pattern {pattern:?} names nothing below the repository's root"
+        )));
     }
     Ok(segments)
 }
@@ -143,7 +150,9 @@ mod tests {
     #[test]
     fn patterns_go_by_segments_and_an_excluded_folder_takes_its_contents_along() {
         let folder = tempfile::tempdir().unwrap();
-        for file in ["apps/a/x.yaml", "apps/a/deep/y.yaml", "apps/b/x.yaml", "apps/.old/x.yaml", "apps/notes.md", "top.yaml"] {
+        for file in
+            ["apps/a/x.yaml", "apps/a/deep/y.yaml", "apps/b/x.yaml", "apps/.old/x.yaml", "apps/notes.md", "top.yaml"]
+        {
             let path = folder.path().join(file);
             fs::create_dir_all(path.parent().unwrap()).unwrap();
             fs::write(path, "a: 1").unwrap();

@@ -100,7 +100,8 @@ impl<P: Ports> Load<'_, P> {
         let mut resolved = self.resolve(Purpose::Generators, &queries).await?;
         let unpinned = queries.iter().zip(&resolved).filter(|(query, _)| !query.source.is_pinned());
         self.attempt.confirmed = unpinned.map(|(_, resolved)| resolved.last_confirmed.clone()).collect();
-        let made_from = |resolved: &[Resolved]| hash((&basis, Vec::from_iter(resolved.iter().map(|it| &it.observed.revision))));
+        let made_from =
+            |resolved: &[Resolved]| hash((&basis, Vec::from_iter(resolved.iter().map(|it| &it.observed.revision))));
         let inputs = made_from(&resolved);
         let expansion = match self.memory().expansion.clone().filter(|known| known.inputs == inputs) {
             Some(known) => known,
@@ -127,19 +128,29 @@ impl<P: Ports> Load<'_, P> {
         if remote.assembly.as_ref().is_none_or(|last| last.inputs != inputs) {
             let content = ports.run_blocking(|| self.assemble(configs, &queries, &resolved));
             let refusal = content.map(|content| {
-                remote.last_good.replace(config, previous, NewContent { content, basis: &basis, regenerate_request: None });
+                remote.last_good.replace(
+                    config,
+                    previous,
+                    NewContent { content, basis: &basis, regenerate_request: None },
+                );
                 remote.save_retry = SlowRetry::default();
             });
             remote.assembly = Some(Assembly { inputs, refusal: refusal.err() });
         }
-        remote.assembly.as_ref().and_then(|assembly| assembly.refusal.clone()).map_or(Ok(()), |it| Err(Stop::Refused(it)))
+        remote
+            .assembly
+            .as_ref()
+            .and_then(|assembly| assembly.refusal.clone())
+            .map_or(Ok(()), |it| Err(Stop::Refused(it)))
     }
 
     /// What is remembered belongs to one version of the spec, whose identity has read it.
     fn memory(&mut self) -> &mut SetMemory<P::Watch> {
         let spec_version = self.pass.config.spec_version();
         self.memory.set.take_if(|known| known.spec_version != spec_version);
-        self.memory.set.get_or_insert_with(|| SetMemory { spec_version, clusters: HashMap::new(), expansion: None }.into())
+        self.memory
+            .set
+            .get_or_insert_with(|| SetMemory { spec_version, clusters: HashMap::new(), expansion: None }.into())
     }
 
     /// Returns the values of a `clusters` generator and their digest. It lists the Secrets only if they may have changed.
@@ -155,7 +166,8 @@ impl<P: Ports> Load<'_, P> {
             return Ok(last.clone());
         }
         let metadata = sources.list_secrets(watch, selector).await;
-        let values = generators::of_secrets(&metadata.map_err(|it| Stop::Failed(it.context(generators::place(index))))?);
+        let values =
+            generators::of_secrets(&metadata.map_err(|it| Stop::Failed(it.context(generators::place(index))))?);
         let digest = digest(&[&json!(values).to_string()]);
         Ok(last.insert((values.into(), digest)).clone())
     }
@@ -167,7 +179,8 @@ impl<P: Ports> Load<'_, P> {
             let sources: Vec<Source> = query.sources().filter(|source| source.has_credential()).cloned().collect();
             let read = read_inputs_of(self.pass, &sources, self.memory, &mut self.inputs).await;
             read.map_err(|error| Stop::Failed(error.context(&query.place)))?;
-            may_still_arrive |= self.inputs.is_any_missing(&sources) && !options.is_preview && ports.now() < self.inputs_due_at;
+            may_still_arrive |=
+                self.inputs.is_any_missing(&sources) && !options.is_preview && ports.now() < self.inputs_due_at;
             // No watch tells of a right to a credential that is taken away.
             let recheck_at = sources.first().and_then(|source| ports.now().checked_add(source.poll_interval()?));
             self.attempt.retry_at = earlier(self.attempt.retry_at, recheck_at);
@@ -181,23 +194,36 @@ impl<P: Ports> Load<'_, P> {
         // Two generators in one repository must not combine the paths of different commits.
         let mut revisions = HashMap::new();
         for (query, Resolved { observed, .. }) in queries.iter().zip(&resolved) {
-            if revisions.insert(query.remote_key(), &observed.revision).is_some_and(|other| *other != observed.revision) {
+            if revisions.insert(query.remote_key(), &observed.revision).is_some_and(|other| *other != observed.revision)
+            {
                 return Err(Stop::UnderWay);
             }
         }
         Ok(resolved)
     }
 
-    fn assemble(&self, configs: &[Generated], queries: &[RemoteQuery], resolved: &[Resolved]) -> Result<Content, Error> {
+    fn assemble(
+        &self,
+        configs: &[Generated],
+        queries: &[RemoteQuery],
+        resolved: &[Resolved],
+    ) -> Result<Content, Error> {
         let Pass { options, config, previous, .. } = self.pass;
         let namespace = &config.id().namespace;
-        let revisions = queries.iter().zip(resolved).map(|(query, it)| (query.remote_key(), it.observed.revision.as_str()));
+        let revisions =
+            queries.iter().zip(resolved).map(|(query, it)| (query.remote_key(), it.observed.revision.as_str()));
         let revisions = revisions.collect();
         let mut failure = None;
         let documents = configs.iter().map_while(|generated| {
-            let value = if self.set.stages.is_empty() { pins::parse(generated) } else { pins::pin(generated, &revisions) };
+            let value =
+                if self.set.stages.is_empty() { pins::parse(generated) } else { pins::pin(generated, &revisions) };
             let value = value.map_err(|error| failure = Some(error)).ok()?;
-            Some(Document { origin: format!("the config {}", generated.name), value, from_secret: false, secret_fields: None })
+            Some(Document {
+                origin: format!("the config {}", generated.name),
+                value,
+                from_secret: false,
+                secret_fields: None,
+            })
         });
         let mut observed: Vec<ObservedSource> = Vec::new();
         for Resolved { observed: source, .. } in resolved {
@@ -208,7 +234,9 @@ impl<P: Ports> Load<'_, P> {
         let mut content = Content::new(options.spec, namespace, documents, AppliedDigests::default(), observed)?;
         let desired = &mut content.desired;
         let problem = desired.problems.first().map(|problem| Error::new(Stall::InvalidSpec, problem));
-        if let Some(refusal) = failure.or(problem).or(resolve_objects(desired, &previous.resources, |_| None).refusal(config)) {
+        if let Some(refusal) =
+            failure.or(problem).or(resolve_objects(desired, &previous.resources, |_| None).refusal(config))
+        {
             return Err(refusal);
         }
 

@@ -18,7 +18,10 @@ use super::{
     set_memory::RolloutMemory,
 };
 use crate::{
-    api::{CLUSTER_UNREACHABLE, READY, RECONCILING, Readiness, RevisionOutcome, STALLED, SetSpec, StagePhase, Status, SyncState},
+    api::{
+        CLUSTER_UNREACHABLE, READY, RECONCILING, Readiness, RevisionOutcome, STALLED, SetSpec, StagePhase, Status,
+        SyncState,
+    },
     manifest::Document,
     model::{Config, ConfigId, Error, Finding, Findings, ObjectKey, RolloutStatus, Severity, Waiting, hash::digest},
     plan::{
@@ -75,9 +78,12 @@ pub(super) async fn due_content<P: Ports>(
         });
         // A manifest changes only by becoming the newest, so this tells one mix from another without any secret value.
         let updated = newest.iter().filter(|(name, manifest)| has(given, name, manifest) == Has::Newest);
-        let pin = digest(&updated.map(|(name, _)| &**name).chain([&*target.applied_digests.of_config]).collect::<Vec<_>>());
+        let pin =
+            digest(&updated.map(|(name, _)| &**name).chain([&*target.applied_digests.of_config]).collect::<Vec<_>>());
         let (namespace, digests) = (&config.id().namespace, pinned_digests(&pin, config.generation));
-        let desired = run_sized(ports, target.bytes(), || Desired::restored(options.spec, namespace, namespace, documents, digests));
+        let desired = run_sized(ports, target.bytes(), || {
+            Desired::restored(options.spec, namespace, namespace, documents, digests)
+        });
         Arc::new(Content { desired, observed: Vec::new() })
     });
     Ok(mix.clone())
@@ -114,7 +120,10 @@ fn advance_set<P: Ports>(
 ) -> RolloutStatus {
     let Pass { ports, options, previous, .. } = pass;
     let is_updated = |name: &str| {
-        memory.rollout.as_ref().is_none_or(|it| it.newest.get(name).is_some_and(|newest| has(&it.given, name, newest) == Has::Newest))
+        memory
+            .rollout
+            .as_ref()
+            .is_none_or(|it| it.newest.get(name).is_some_and(|newest| has(&it.given, name, newest) == Has::Newest))
     };
     let listed = findings.outcomes.iter().filter(|outcome| !findings.dropped.contains(&outcome.record.key));
     let updated = listed.filter(|it| it.finding.sync == SyncState::InSync && is_updated(&it.record.key.name)).count();
@@ -160,7 +169,11 @@ fn advance_set<P: Ports>(
             }
             None => ("RollingOut", "removing the configs that are no longer listed".to_owned()),
         };
-        findings.waiting.push(Waiting { error: Error::new(Severity::Transient, message), reason, progress: updated as u64 });
+        findings.waiting.push(Waiting {
+            error: Error::new(Severity::Transient, message),
+            reason,
+            progress: updated as u64,
+        });
     } else if front.is_none()
         && enforced.which == Enforced::Newest
         && let Some(revision) = history.revisions.first_mut().filter(|it| it.outcome != RevisionOutcome::Ready)
@@ -169,7 +182,8 @@ fn advance_set<P: Ports>(
         revision.outcome = RevisionOutcome::Ready;
         revision.message.clear();
     }
-    let time_left = step.recheck_at.map(|at| Duration::try_from(at.duration_since(ports.timestamp())).unwrap_or_default());
+    let time_left =
+        step.recheck_at.map(|at| Duration::try_from(at.duration_since(ports.timestamp())).unwrap_or_default());
     findings.retry_by(time_left.and_then(|left| ports.now().checked_add(left)));
 
     if options.writes() && !(step.update.is_empty() && step.remove.is_empty()) {
@@ -199,10 +213,13 @@ fn health<P: Ports>(pass: Pass<'_, P>, name: &str, finding: &Finding) -> Health 
     let status = config.as_ref().and_then(|config| config.status.as_deref());
     let ready = status.and_then(|status| status.condition(READY));
     if is_ready {
-        return Health::Ready(ready.filter(|it| it.status == "True").and_then(|it| it.last_transition_time.parse().ok()));
+        return Health::Ready(
+            ready.filter(|it| it.status == "True").and_then(|it| it.last_transition_time.parse().ok()),
+        );
     }
     let is_idle = config.as_ref().zip(status).is_some_and(|(config, status)| {
-        status.observed_generation == config.generation && ![READY, RECONCILING, STALLED].iter().any(|it| status.holds(it))
+        status.observed_generation == config.generation
+            && ![READY, RECONCILING, STALLED].iter().any(|it| status.holds(it))
     });
     match ready {
         _ if finding.readiness == Readiness::Failed => Health::Stalled,
@@ -211,19 +228,30 @@ fn health<P: Ports>(pass: Pass<'_, P>, name: &str, finding: &Finding) -> Health 
     }
 }
 
-fn dropped<'a, P: Ports>(pass: Pass<'_, P>, members: &[Member], given: &'a Manifests, newest: &Manifests) -> Vec<Dropped<'a>> {
+fn dropped<'a, P: Ports>(
+    pass: Pass<'_, P>,
+    members: &[Member],
+    given: &'a Manifests,
+    newest: &Manifests,
+) -> Vec<Dropped<'a>> {
     let dropped: Vec<_> = given.iter().filter(|(name, _)| !newest.contains_key(*name)).collect();
     let objects = |name: &str, is_wanted: fn(SyncState) -> bool| -> Vec<_> {
         let Some(status) = stored(pass, name).and_then(|config| config.status.clone()) else { return Vec::new() };
         let entries = status.resources.iter().filter(|entry| is_wanted(entry.sync));
         entries.map(|entry| (status.cluster.clone(), ObjectKey::of_entry(entry))).collect()
     };
-    let stalled = members.iter().filter(|it| !dropped.is_empty() && it.has == Has::Newest && it.health == Health::Stalled);
-    let contested: HashSet<_> = stalled.flat_map(|member| objects(member.name, |sync| sync == SyncState::Conflict)).collect();
+    let stalled =
+        members.iter().filter(|it| !dropped.is_empty() && it.has == Has::Newest && it.health == Health::Stalled);
+    let contested: HashSet<_> =
+        stalled.flat_map(|member| objects(member.name, |sync| sync == SyncState::Conflict)).collect();
     let has_heir = |name: &str| {
-        !contested.is_empty() && objects(name, |sync| sync != SyncState::Conflict).iter().any(|it| contested.contains(it))
+        !contested.is_empty()
+            && objects(name, |sync| sync != SyncState::Conflict).iter().any(|it| contested.contains(it))
     };
-    dropped.into_iter().map(|(name, manifest)| Dropped { name, stage: manifest.stage, has_heir: has_heir(name) }).collect()
+    dropped
+        .into_iter()
+        .map(|(name, manifest)| Dropped { name, stage: manifest.stage, has_heir: has_heir(name) })
+        .collect()
 }
 
 /// Without a `rollout`, the pass has compared nothing, and a set's stages stay as they were.

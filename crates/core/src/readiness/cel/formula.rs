@@ -108,7 +108,8 @@ impl Formula {
         budget.spend(EVALUATION_COST + variables.iter().map(|variable| variable.cost).sum::<usize>())?;
         let meter = CostMeter::new();
         let outcome = WORKERS.run({
-            let (meter, tree, patterns) = (meter.clone(), self.program.metered_tree.clone(), self.program.patterns.clone());
+            let (meter, tree, patterns) =
+                (meter.clone(), self.program.metered_tree.clone(), self.program.patterns.clone());
             move || {
                 let mut context = cel::Context::with_env(ENV.clone());
                 let added = meter.add_functions(&mut context, &patterns).and(text::add_functions(&mut context, &meter));

@@ -57,8 +57,12 @@ pub(super) struct RewriteError {
 
 /// Rewrites the expression in place. Returns the patterns that the rewritten calls of `matches` refer to by index,
 /// and the variables that the expression reads.
-pub(super) fn validate_and_meter(expression: &mut IdedExpr, scope: Scope) -> Result<(Vec<Pattern>, Vec<String>), RewriteError> {
-    let mut rewriter = Rewriter { scope, depth: 0, loop_variables: Vec::new(), patterns: Vec::new(), reads: Vec::new() };
+pub(super) fn validate_and_meter(
+    expression: &mut IdedExpr,
+    scope: Scope,
+) -> Result<(Vec<Pattern>, Vec<String>), RewriteError> {
+    let mut rewriter =
+        Rewriter { scope, depth: 0, loop_variables: Vec::new(), patterns: Vec::new(), reads: Vec::new() };
     rewriter.meter(expression, CHARGE_LOOKUP)?;
     Ok((rewriter.patterns, rewriter.reads))
 }
@@ -94,7 +98,9 @@ impl Rewriter<'_> {
                 _ if GLOBALS.contains(&name.as_str()) => {}
                 Scope::Object if name == "self" => {}
                 Scope::Object => return refuse(format!("unknown name `{name}`; the object is `self`")),
-                Scope::Variables(names) => return refuse(format!("unknown name `{name}`; there are {}", names.join(", "))),
+                Scope::Variables(names) => {
+                    return refuse(format!("unknown name `{name}`; there are {}", names.join(", ")));
+                }
             },
             Expr::Select(select) => self.meter(&mut select.operand, CHARGE_LOOKUP)?,
             Expr::Call(call) => self.rewrite_call(node_id, call)?,
@@ -126,7 +132,8 @@ impl Rewriter<'_> {
             return call.args.iter_mut().try_for_each(|argument| self.meter(argument, CHARGE_VALUE));
         }
         if !is_operator(name) && !ALLOWED_FUNCTIONS.contains(&name) {
-            let problem = format!("unknown function `{name}`; there are {}", [ALLOWED_FUNCTIONS, further].concat().join(", "));
+            let problem =
+                format!("unknown function `{name}`; there are {}", [ALLOWED_FUNCTIONS, further].concat().join(", "));
             return Err(RewriteError { node_id, problem });
         }
         if name == "matches" {

@@ -16,7 +16,8 @@ use super::{
 };
 use crate::manifest::read::{self, ParseBudget};
 
-pub(super) const FUNCTIONS: [&str; 7] = ["replace", "join", "trimPrefix", "trimSuffix", "truncate", "normalize", "fromYaml"];
+pub(super) const FUNCTIONS: [&str; 7] =
+    ["replace", "join", "trimPrefix", "trimSuffix", "truncate", "normalize", "fromYaml"];
 /// Gives a map's keys in order, and any other value as it is. The order of a hash table would make the same template give
 /// other manifests each time.
 pub(super) const IN_ORDER: &str = "@inOrder";
@@ -73,7 +74,8 @@ impl<'a> Argument<'a> {
 
 fn evaluate(function: &str, arguments: &[Argument], meter: &CostMeter) -> Result<Value, ExecutionError> {
     use Argument::{Count, Text, Texts};
-    let charge_repeated = |text: &str, times: usize| meter.spend(text.len().saturating_mul(times) / BYTES_PER_COST_UNIT);
+    let charge_repeated =
+        |text: &str, times: usize| meter.spend(text.len().saturating_mul(times) / BYTES_PER_COST_UNIT);
     Ok(match (function, arguments) {
         ("replace", [Text(text), Text(old), Text(new)]) => {
             charge_repeated(new, text.matches(old).count())?;
@@ -88,7 +90,8 @@ fn evaluate(function: &str, arguments: &[Argument], meter: &CostMeter) -> Result
         ("trimSuffix", [Text(text), Text(suffix)]) => text.strip_suffix(suffix).unwrap_or(text).into(),
         ("truncate", [Text(text), Count(length)]) => text.chars().take(*length).collect::<String>().into(),
         ("normalize", [Text(text)]) => {
-            let allowed = |it: char| if it.is_ascii_alphanumeric() || it == '.' { it.to_ascii_lowercase() } else { '-' };
+            let allowed =
+                |it: char| if it.is_ascii_alphanumeric() || it == '.' { it.to_ascii_lowercase() } else { '-' };
             text.chars().take(MAX_NAME_CHARS).map(allowed).collect::<String>().trim_matches(['-', '.']).into()
         }
         ("fromYaml", [Text(text)]) => {
