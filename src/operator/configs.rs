@@ -166,6 +166,7 @@ fn is_unchanged(config: &Config, before: &Config) -> bool {
         && config.reconcile_requested_at == before.reconcile_requested_at
         && config.regenerate_requested_at == before.regenerate_requested_at
         && config.rollback_request == before.rollback_request
+        && config.approval == before.approval
         && config.has_orphan_record >= before.has_orphan_record
         && before.finalizers.iter().all(|finalizer| config.finalizers.contains(finalizer))
 }

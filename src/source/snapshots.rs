@@ -78,6 +78,7 @@ impl Snapshots<'_> {
         let stem = match location.slot {
             SnapshotSlot::Revision(number) => format!("{}r{number}", self.name_prefix()),
             SnapshotSlot::Fetched(slot) => format!("{}fetched{slot}", self.name_prefix()),
+            SnapshotSlot::Approved(slot) => format!("{}approved{slot}", self.name_prefix()),
         };
         (1..=location.parts).map(|part| resource.key(&self.config.id.namespace, &format!("{stem}.{part}"))).collect()
     }
@@ -89,6 +90,7 @@ impl Snapshots<'_> {
         let (label, number) = match slot {
             SnapshotSlot::Revision(number) => (number.to_string(), number),
             SnapshotSlot::Fetched(_) => ("fetched".to_owned(), 0),
+            SnapshotSlot::Approved(_) => ("approved".to_owned(), 0),
         };
         let metadata = json!({"name": key.name, "labels": {names::REVISION: label}, "ownerReferences": [owner]});
         let data = json!({KEY: BASE64_STANDARD.encode(bytes)});

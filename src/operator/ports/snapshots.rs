@@ -110,7 +110,9 @@ impl SnapshotStore for StoredSnapshots<'_> {
             _quota_guard = Some(lock.lock().await);
             let inventory = self.config.status.as_ref().map(|status| &status.resources[..]).unwrap_or_default();
             let reserved = match slot {
-                SnapshotSlot::Fetched(_) => secrets_to_create(desired, inventory, namespace),
+                SnapshotSlot::Fetched(_) | SnapshotSlot::Approved(_) => {
+                    secrets_to_create(desired, inventory, namespace)
+                }
                 SnapshotSlot::Revision(_) => 0,
             };
             self.require_room(&snapshot.reference, reserved).await?;

@@ -5,7 +5,8 @@ use std::fmt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-/// One version of the config's manifests, from `resources` and all sources.
+/// One version of the config's manifests, from `resources` and all sources, and of its `patches`, `absent`, `staticPods`
+/// and `targetNamespace`.
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]
 #[serde(rename_all = "camelCase")]
 pub struct Revision {
@@ -29,6 +30,9 @@ pub struct Revision {
     pub sources: Vec<ObservedSource>,
     /// An opaque value that identifies the manifests. It is never derived from a secret value.
     pub content: String,
+    /// The same for `patches`, `absent`, `staticPods` and `targetNamespace`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub extras: Option<String>,
     /// The hook events that have yet to finish, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub hooks: Vec<HookEvent>,
@@ -113,6 +117,9 @@ pub struct SnapshotRef {
     /// An opaque value that identifies the delete and rollback hooks in the copy, which can change within a revision.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub hooks: Option<String>,
+    /// The copy has all of the revision's `patches`, `absent` and `staticPods`. Otherwise those of the spec stand in.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub whole: bool,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, Serialize, JsonSchema, PartialEq, Eq, Hash)]

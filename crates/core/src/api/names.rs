@@ -81,8 +81,8 @@ pub const STAMPS: [&str; 10] = [
     DATA_CHANGED_AT,
     HOOK_RUN,
 ];
-/// This label of a snapshot holds the revision's number, or `fetched`. It is also the type of a snapshot that is a
-/// Secret.
+/// This label of a snapshot holds the revision's number, `fetched` or `approved`. It is also the type of a snapshot
+/// that is a Secret.
 pub const REVISION: &str = "desiredconfig.dev/revision";
 /// With the config's UID appended, this names the annotation that says how to take its patch off an object.
 pub const UNDO_PREFIX: &str = "desiredconfig.dev/undo-";

@@ -143,6 +143,9 @@ pub struct Spec {
     /// The cluster that the objects go to, if that is not this one. It cannot be added, changed or removed later.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster: Option<ClusterRef>,
+    /// For a set, a change that would delete more objects than this waits for an approval.
+    #[serde(skip)]
+    pub max_deletions: Option<u32>,
     /// The set that this spec was made of. Its manifests are then the set's configs.
     #[serde(skip)]
     pub set: Option<Arc<SetSpec>>,
@@ -155,6 +158,15 @@ impl Spec {
 
     pub fn runs_hooks(&self) -> bool {
         self.hooks.unwrap_or(true)
+    }
+
+    /// Whether a change may have to wait, for an approval or for a window.
+    pub fn holds_changes(&self) -> bool {
+        self.asks_for_approval() || !self.windows.is_empty()
+    }
+
+    pub fn asks_for_approval(&self) -> bool {
+        self.approval.unwrap_or_default() != Approval::Automatic || self.max_deletions.is_some()
     }
 
     /// Returns the rules for manifests that are in no config. Nothing runs their hooks, so those are compared like any object.
@@ -201,7 +213,7 @@ pub enum Policy {
 }
 
 /// Selects objects of the config. A field that is left out matches every object.
-#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]
 pub struct Target {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub group: Option<String>,
@@ -213,7 +225,7 @@ pub struct Target {
     pub name: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]
 pub struct IgnoreRule {
     #[serde(default)]
     pub target: Target,
@@ -357,7 +369,7 @@ pub struct Absent {
     pub force: bool,
 }
 
-#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]
 #[serde(rename_all = "camelCase")]
 pub struct DeleteOptions {
     #[serde(default)]
@@ -367,7 +379,7 @@ pub struct DeleteOptions {
     pub grace_period_seconds: Option<i64>,
 }
 
-#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq, Eq)]
 pub enum Propagation {
     #[default]
     Background,

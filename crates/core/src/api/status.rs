@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    approval::Pending,
+    approval::{Approved, Pending},
     history::{HookEvent, ObservedSource, Revision, Rollback},
     source::Fetched,
     stage::StageStatus,
@@ -73,6 +73,8 @@ pub struct Status {
     /// This is set while a change waits for an approval or a window.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pending: Option<Box<Pending>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approved: Option<Box<Approved>>,
     /// Identifies the other cluster that the objects are in, by the UID of its kube-system namespace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster: Option<String>,
@@ -105,6 +107,7 @@ impl Default for Status {
             last_handled_rollback: None,
             delete_hooks: Vec::new(),
             pending: None,
+            approved: None,
             cluster: None,
             stages: Vec::new(),
         }

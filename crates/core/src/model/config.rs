@@ -11,7 +11,7 @@ use super::{
     nulls::{self, LastApplied},
     owner::{ConfigId, Owner},
 };
-use crate::api::{Entry, RollbackState, SetSpec, Spec, Status, describe_decode_error, names};
+use crate::api::{ApprovalRequest, Entry, RollbackState, SetSpec, Spec, Status, describe_decode_error, names};
 
 /// How `managedFields` spells the finalizer that `--cascade=orphan` adds.
 ///
@@ -40,6 +40,7 @@ pub struct Config {
     pub rerun_requested_at: Option<String>,
     pub rollback_request: Option<String>,
     pub rollback_state: Option<Box<RollbackState>>,
+    pub approval: Option<Box<ApprovalRequest>>,
     /// The config that lists this one among its manifests, according to the owner annotation.
     pub parent: Option<ConfigId>,
     /// Whether `managedFields` still has [`ORPHAN_RECORD`]. It is `None` if there are no `managedFields` at all.
@@ -92,6 +93,12 @@ struct Annotations<'a> {
     rollback_request: Option<String>,
     #[serde(rename = "desiredconfig.dev/rollback-state")]
     rollback_state: Option<String>,
+    #[serde(rename = "desiredconfig.dev/approved")]
+    approved: Option<String>,
+    #[serde(rename = "desiredconfig.dev/approved-by")]
+    approved_by: Option<String>,
+    #[serde(rename = "desiredconfig.dev/approved-now")]
+    approved_now: Option<String>,
     #[serde(borrow, rename = "kubectl.kubernetes.io/last-applied-configuration")]
     last_applied: Option<&'a RawValue>,
     #[serde(rename = "desiredconfig.dev/first-inventory")]
@@ -114,6 +121,7 @@ impl Config {
             rerun_requested_at: None,
             rollback_request: None,
             rollback_state: None,
+            approval: None,
             parent: None,
             has_orphan_record: Some(false),
             spec: Ok(spec),
@@ -160,6 +168,10 @@ impl Config {
             rollback_request: annotations.rollback_request,
             // One that does not decode was not written by the operator, and is ignored like one that was removed.
             rollback_state: annotations.rollback_state.and_then(|text| serde_json::from_str(&text).ok()),
+            approval: annotations.approved.map(|id| {
+                let overrides_windows = annotations.approved_now.as_ref() == Some(&id);
+                Box::new(ApprovalRequest { id, by: annotations.approved_by, overrides_windows })
+            }),
             parent: annotations.owner.as_deref().and_then(Owner::parse).map(|owner| owner.id),
         })
     }

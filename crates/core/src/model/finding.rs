@@ -170,6 +170,10 @@ pub struct Findings {
     pub unchecked: bool,
     /// Whether an entry of `dependsOn` is not met.
     pub lacks_dependency: bool,
+    /// Whether each of those is a config that waits for an approval or a window, which has no time limit.
+    pub dependencies_await_approval: bool,
+    /// Whether the pass has found a change waiting, and nothing wrong with the sources or the windows.
+    pub is_change_waiting: bool,
     /// When the next pass is due even if no watch reports a change.
     pub retry: Option<Instant>,
 }

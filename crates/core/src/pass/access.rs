@@ -25,6 +25,9 @@ pub(super) async fn load_snapshot<P: Ports>(
     status: &Status,
 ) -> Result<Snapshot, SnapshotError> {
     let mut snapshot = ports.snapshots().load(named.slot, named.reference).await?;
+    if named.reference.whole {
+        snapshot.mark_as_whole();
+    }
     let provenance = &mut snapshot.provenance;
     provenance.account.clone_from(&named.reference.account);
     if provenance.reads.is_none() {

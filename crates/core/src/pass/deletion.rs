@@ -51,7 +51,7 @@ pub(super) async fn finalize<P: Ports>(
         }
         let findings = remove_all(pass, removal, records, memory).await;
         if !findings.problems.is_empty() || !deletion::is_over(removal, &findings.outcomes) {
-            return Ok(Finalized::NotYet(Step { findings, events: Vec::new() }.into()));
+            return Ok(Finalized::NotYet(Step { findings, events: Vec::new(), pending: None }.into()));
         }
         report.events = events::of_applied_changes(&findings.applied_changes, &[]);
         if let Some(event) = events::of_leftovers(config.id(), &findings.outcomes) {
@@ -85,7 +85,7 @@ async fn with_hooks<P: Ports>(
     }
     let mut findings = Findings::default();
     if undo_static_pods(pass, removal, &records, memory, &mut findings).await == Undo::UnderWay {
-        return Ok(Step { findings, events: events.clone() });
+        return Ok(Step { findings, events: events.clone(), pending: None });
     }
     let mut step = delete_hooks::advance(pass, removal, records, memory).await?;
     step.findings.absorb(findings);

@@ -13,6 +13,7 @@ use super::{
 use crate::{
     model::{ConfigId, Error, Findings, Severity, Stall, Waiting, hash::hash},
     plan::{dependencies, dependency_graph::Component},
+    status::pending,
 };
 
 /// A cycle that takes a longer search than this is not spelled out.
@@ -26,6 +27,7 @@ pub(super) async fn check<P: Ports>(pass: Pass<'_, P>, memory: &mut Memory<P::Wa
     let configs = pass.ports.other_configs();
     let mut awaited = Vec::new();
     let mut unmet = Vec::new();
+    let mut awaiting_approval = 0;
     for id in dependencies::of(pass.config) {
         let error = if let Err(error) = configs.require_read(&id.namespace, Some(&id.name)).await {
             findings.retry_by(Some(memory.dependency_backoff.fail(pass.ports.now(), error.severity.longest_delay())));
@@ -37,6 +39,11 @@ pub(super) async fn check<P: Ports>(pass: Pass<'_, P>, memory: &mut Memory<P::Wa
             match configs.get(&id) {
                 None => Error::new(Severity::Transient, "it does not exist"),
                 Some(other) if dependencies::is_ready(&other) => continue,
+                Some(other) if other.status.as_deref().and_then(pending::reason_of).is_some() => {
+                    awaiting_approval += 1;
+                    configs.follow(&id);
+                    Error::new(Severity::Transient, "it has a change that waits for an approval or a window")
+                }
                 Some(_) => Error::new(Severity::Transient, "it is not Ready"),
             }
         };
@@ -46,6 +53,7 @@ pub(super) async fn check<P: Ports>(pass: Pass<'_, P>, memory: &mut Memory<P::Wa
             progress: 0,
         });
     }
+    findings.dependencies_await_approval = awaiting_approval > 0 && awaiting_approval == unmet.len();
     if let Some(first) = unmet.first_mut() {
         let upstream =
             dependencies::upstream_progress(pass.config, awaited, pass.ports.timestamp(), |id| configs.get(id));

@@ -15,7 +15,7 @@ use super::{
     resolve::ResolvedConfig,
 };
 use crate::{
-    api::{HookEvent, ObservedSource},
+    api::{HookEvent, ObservedSource, RevisionOutcome},
     model::{AppliedChange, Error, Finding, Findings, Severity, Waiting, hash::digest},
     plan::{
         Run,
@@ -25,7 +25,7 @@ use crate::{
         },
         inventory::ResolvedObject,
         object::Sequencing,
-        revision::{Choice, changes},
+        revision::{Choice, changes, effects::Novelty},
         waves::Gate,
     },
 };
@@ -112,10 +112,18 @@ pub(super) async fn begin_revision<P: Ports>(
     }
     let mut beginning = Beginning::default();
     let [newest, earlier @ ..] = choice.history.revisions.as_mut_slice() else { return beginning };
-    if !choice.is_new {
+    if choice.novelty == Novelty::None {
         return beginning;
     }
     newest.changes = changes(resolved.desired, &resolved.objects);
+    if let (Novelty::Extras, Some(last)) = (choice.novelty, earlier.first()) {
+        // The hooks belong to the manifests, so this revision runs only those that the last one has left.
+        newest.hooks = last.hooks.iter().copied().filter(|event| event.is_of_a_release()).collect();
+        newest.failure_hooks =
+            last.outcome != RevisionOutcome::Ready && resolved.desired.has_hooks_for(HookEvent::SyncFail);
+        newest.id.clone_from(&last.id);
+        return beginning;
+    }
     if !resolved.desired.objects.iter().any(|object| object.hook.is_some() && !object.is_dormant_hook()) {
         return beginning;
     }

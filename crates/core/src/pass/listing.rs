@@ -72,7 +72,7 @@ fn is_config(key: &ObjectKey) -> bool {
     key.of.is(names::GROUP, names::KIND)
 }
 
-/// Publishes the objects of the enforced revision and, during a rollback, those of the `newest` content.
+/// Publishes the objects of the enforced revision and, during a rollback or a wait, those of the `newest` content.
 pub(super) fn publish<P: Ports>(pass: Pass<'_, P>, resolved: &ResolvedConfig, newest: &Desired, choice: &Choice) {
     let mut listing = Listing::default();
     for object in resolved.objects.listed.iter().filter(|object| object.desired.role().is_none()) {
@@ -81,11 +81,16 @@ pub(super) fn publish<P: Ports>(pass: Pass<'_, P>, resolved: &ResolvedConfig, ne
             _ => listing.enforced.extend(in_either_scope(&object.desired.key)),
         }
     }
-    if choice.history.rollback.is_some() {
+    if choice.history.rollback.is_some() || choice.is_waiting {
         let enforced: HashSet<_> = listing.enforced.iter().collect();
         listing.held_back = keys_of(newest).filter(|key| !enforced.contains(key)).collect();
     }
     pass.ports.other_configs().publish_listing(listing);
+}
+
+/// Publishes content that waits while the config enforces none.
+pub(super) fn publish_waiting<P: Ports>(pass: Pass<'_, P>, desired: &Desired) {
+    pass.ports.other_configs().publish_listing(Listing { enforced: Vec::new(), held_back: keys_of(desired).collect() });
 }
 
 /// Publishes content that the config can't enforce now. It still wants those objects.

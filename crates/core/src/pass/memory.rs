@@ -8,6 +8,7 @@ use std::{
 };
 
 use super::{
+    approval::ApprovalMemory,
     backoff::{Backoff, SlowRetry},
     ports::{Cluster, Watch},
 };
@@ -130,12 +131,14 @@ pub(super) struct RevisionMemory {
     /// Paces the replacement of earlier revisions' snapshots by Secrets.
     pub protect_retry: SlowRetry,
     pub rolled_back_to: Option<Box<RestoredRevision>>,
+    pub approval: ApprovalMemory,
     pub save_retry: SlowRetry,
     pub backoff: Backoff,
 }
 
 pub(super) struct RestoredRevision {
-    pub snapshot_digest: String,
+    /// Identifies the snapshot, and the rules that it was restored under.
+    pub pin: String,
     pub spec_version: SpecVersion,
     pub content: Arc<Content>,
 }

@@ -6,6 +6,7 @@
 //! three run the same code.
 
 mod access;
+mod approval;
 mod backoff;
 mod batch;
 mod children;

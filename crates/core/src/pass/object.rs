@@ -28,6 +28,7 @@ use crate::{
         },
         ownership::Claim,
         stuck_pods::may_have_stuck_pods,
+        waves::Gate,
     },
     readiness,
 };
@@ -302,8 +303,9 @@ async fn without_write<P: Ports>(
     if finding.confirmation_error.as_ref().is_some_and(may_pass) {
         retry = earlier(retry, cache.checked.as_ref().and_then(|known| known.until));
     }
-    let has_readiness =
-        matches!(action, ObjectAction::InSync | ObjectAction::Report) && record.role != Some(Role::Absent);
+    let has_readiness = matches!(action, ObjectAction::InSync | ObjectAction::Report)
+        && record.role != Some(Role::Absent)
+        && input.sequencing.gate != Some(Gate::Trial);
     let outcome = Outcome { record, finding, retry };
     match input.live {
         Some(live) if has_readiness => with_readiness(ports, input, kind, live, outcome, cache).await,

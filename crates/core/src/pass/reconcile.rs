@@ -1,8 +1,9 @@
 //! One pass over one config, from top to bottom.
 
-use std::time::Instant;
+use std::{sync::Arc, time::Instant};
 
 use super::{
+    approval,
     backoff::UNWATCHED_POLL,
     context::Pass,
     deletion, dependencies, helm, hooks, last_packed, listing,
@@ -26,7 +27,9 @@ use crate::{
         pause_left,
         revision::{Choice, History, access::with_accounts},
         waves::Gate,
+        windows,
     },
+    source::Content,
 };
 
 #[derive(Default)]
@@ -102,7 +105,9 @@ async fn try_reconcile<P: Ports>(
         match deletion::finalize(pass, memory, &mut result.report).await? {
             deletion::Finalized::Done => return Ok(()),
             deletion::Finalized::NotYet(step) => {
-                Found { delete_hooks: step.events, ..Found::without_revision(pass, step.findings) }
+                let history = History { pending: step.pending, ..History::of(previous) };
+                let findings = Findings { is_change_waiting: history.pending.is_some(), ..step.findings };
+                Found { findings, history, enforced: None, delete_hooks: step.events }
             }
         }
     } else if let Err(why) = &config.spec {
@@ -124,6 +129,8 @@ async fn try_reconcile<P: Ports>(
         }
         let mut found = enforce(pass, &loaded, memory).await?;
         loaded.add_to(&mut found.findings, pass, memory);
+        // No approval mends a source, so that is reported as it is for any config.
+        found.findings.is_change_waiting &= !loaded.is_last_good(previous, config.generation);
         if ports.runner() == Runner::ReadOnlyOperator && options.claims() {
             let message = "the operator runs with --read-only, so it only observes; set mode: Observe";
             found.findings.problems.insert(0, Error::new(Stall::ReadOnly, message));
@@ -153,6 +160,7 @@ async fn try_reconcile<P: Ports>(
     // A rollback that has just been decided is the next pass's to make.
     status.revision = revision_enforced;
     status.delete_hooks = delete_hooks;
+    report::show_wait(pass, &mut status, &findings, memory);
     if config.is_deleted && !status.delete_hooks.is_empty() {
         // The last good content has the hooks, so its snapshot must stay.
         status.fetched.clone_from(&previous.fetched);
@@ -191,6 +199,16 @@ async fn enforce<P: Ports>(pass: Pass<'_, P>, loaded: &Loaded, memory: &mut Memo
             return Ok(Found::retrying(pass, error, memory));
         }
     };
+    let enforced = match enforced {
+        Ok(enforced) => enforced,
+        Err(why) => return Ok(only_wait(pass, loaded, content, choice, why, memory).await),
+    };
+    // Content from a snapshot is enforced with the extras and under the rules that belong to it.
+    let options = &ReconcileOptions {
+        spec: enforced.content.desired.own_spec.as_deref().unwrap_or(options.spec),
+        ..options.clone()
+    };
+    let pass = Pass { options, ..pass };
     let mut resolved = resolve(pass, &enforced.content.desired).await;
     if let Some(refusal) = resolved.objects.refusal(pass.config) {
         // What can't be applied at all is no revision, and must not pass for one that needs no hooks.
@@ -203,13 +221,14 @@ async fn enforce<P: Ports>(pass: Pass<'_, P>, loaded: &Loaded, memory: &mut Memo
     let beginning = hooks::begin_revision(pass, &resolved, &content.observed, &mut choice, memory).await;
     select_manifests(&mut resolved.objects, choice.due_hooks(options));
     let preparation = write_ahead::add_finalizer(pass, &resolved, &choice).await?;
-    let retry_at = match snapshots::keep_last_good(pass, &mut choice.history, memory).await {
+    let retry_at = match keep_content(pass, content, &mut choice, memory).await {
         Ok(retry_at) => retry_at,
         Err(error) => return Ok(Found::retrying(pass, error, memory)),
     };
-    write_ahead::write_status(pass, &resolved, preparation, &choice.history, memory).await?;
+    write_ahead::write_status(pass, &resolved, preparation, &choice, memory).await?;
     let mut findings = converge(pass, &mut resolved, &mut choice, beginning.gate, memory).await;
     findings.retry_by(retry_at);
+    findings.is_change_waiting = approval::is_change_waiting(pass, &choice);
     beginning.add_to(&mut findings, pass.ports.now());
     listing::publish_progress(pass, loaded, listing::ChildState::after_pass(&resolved, &findings), memory);
 
@@ -223,6 +242,44 @@ async fn enforce<P: Ports>(pass: Pass<'_, P>, loaded: &Loaded, memory: &mut Memo
         false => pass.previous.delete_hooks.clone(),
     };
     Ok(Found { findings, enforced: choice.is_current.then_some(enforced), history: choice.history, delete_hooks })
+}
+
+/// Stores the last good and the approved content. Returns when the next pass is due on their account.
+async fn keep_content<P: Ports>(
+    pass: Pass<'_, P>,
+    content: &Arc<Content>,
+    choice: &mut Choice,
+    memory: &mut Memory<P::Watch>,
+) -> Result<Option<Instant>, Error> {
+    let retry_at = snapshots::keep_last_good(pass, &mut choice.history, memory).await?;
+    Ok(earlier(retry_at, approval::keep(pass, content, choice, memory).await?))
+}
+
+/// Ends a pass in which a change waits and there is no content to guard meanwhile, for the reason `why` if there was any.
+async fn only_wait<P: Ports>(
+    pass: Pass<'_, P>,
+    loaded: &Loaded,
+    content: &Arc<Content>,
+    mut choice: Choice,
+    why: Option<Error>,
+    memory: &mut Memory<P::Watch>,
+) -> Found {
+    listing::publish_waiting(pass, &content.desired);
+    listing::publish_progress(pass, loaded, listing::ChildState::Unknown, memory);
+    let retry_at = match Box::pin(keep_content(pass, content, &mut choice, memory)).await {
+        Ok(retry_at) => retry_at,
+        Err(error) => return Found::retrying(pass, error, memory),
+    };
+    let mut found = match why {
+        Some(error) => Found::retrying(pass, error, memory),
+        None => Found::without_revision(pass, pass.unchecked(None)),
+    };
+    let invalid_windows = windows::validation_error(&pass.options.spec.windows);
+    found.findings.problems.extend(invalid_windows.map(|why| Error::new(Stall::InvalidSpec, why)));
+    found.findings.retry_by(retry_at);
+    found.findings.is_change_waiting = approval::is_change_waiting(pass, &choice);
+    revision::report_refusal(pass, &choice, &mut found.findings);
+    Found { history: choice.history, ..found }
 }
 
 /// Goes through the objects, and again if that has opened the way for more.

@@ -8,7 +8,7 @@ use super::{
     ports::{OtherConfigs, Ports},
 };
 use crate::{
-    api::Status,
+    api::{PendingReason, READY, Status},
     model::Findings,
     plan::{
         pacing::{DEFAULT_DEADLINE, progress_deadline},
@@ -17,7 +17,7 @@ use crate::{
     },
     status::{
         Culprit, Notification, NotifiedState, PassResult, StatusBuilder, budget, correction_from_change, events,
-        events::Event,
+        events::Event, only_unready_children, pending,
     },
 };
 
@@ -76,7 +76,16 @@ pub(super) fn status<P: Ports>(
 ) -> Status {
     // The pass may have written a status ahead of its objects.
     let previous = memory.status.as_ref().unwrap_or(pass.previous);
-    let (mut status, time_left) = builder(pass, previous, history).status(findings, &mut memory.progress);
+    let mut builder = builder(pass, previous, history);
+    let is_waiting = findings.is_change_waiting || findings.dependencies_await_approval;
+    if is_waiting || waiting_child(pass, findings).is_some() {
+        builder.deadline = Duration::ZERO;
+    }
+    let (mut status, time_left) = builder.status(findings, &mut memory.progress);
+    if findings.dependencies_await_approval {
+        // Whatever follows the wait gets a whole deadline.
+        status.last_progress_time = None;
+    }
     findings.retry_by(time_left.and_then(|left| pass.ports.now().checked_add(left)));
     if culprit(pass, findings) == Culprit::ChildrenSoFar {
         findings.retry_by(Some(pass.ports.now() + OWN_WORK_RECHECK));
@@ -86,6 +95,37 @@ pub(super) fn status<P: Ports>(
         status.last_handled_reconcile_at.clone_from(&pass.config.reconcile_requested_at);
     }
     status
+}
+
+/// Lets the conditions say that the config has a change waiting, or only waits for child configs that have.
+pub(super) fn show_wait<P: Ports>(
+    pass: Pass<'_, P>,
+    status: &mut Status,
+    findings: &Findings,
+    memory: &Memory<P::Watch>,
+) {
+    let (previous, now) = (memory.status.as_ref().unwrap_or(pass.previous), pass.ports.timestamp());
+    if findings.is_change_waiting {
+        pending::show_own(pass.config.id(), status, previous, now);
+    } else if let Some(reason) = waiting_child(pass, findings)
+        && status.rollback.is_none()
+    {
+        let message = status.condition(READY).map(|ready| ready.message.clone()).unwrap_or_default();
+        pending::show(status, previous, reason, &message, now);
+    }
+}
+
+/// Returns what the first child waits for, if the config is not Ready only because its children have changes waiting.
+fn waiting_child<P: Ports>(pass: Pass<'_, P>, findings: &Findings) -> Option<PendingReason> {
+    if pass.options.is_preview {
+        return None;
+    }
+    let configs = pass.ports.other_configs();
+    let reason_of = |id| {
+        configs.follow(id);
+        pending::reason_of(configs.get(id)?.status.as_deref()?)
+    };
+    only_unready_children(findings)?.iter().map(reason_of).collect::<Option<Vec<_>>>()?.first().copied()
 }
 
 fn culprit<P: Ports>(pass: Pass<'_, P>, findings: &Findings) -> Culprit {

@@ -8,6 +8,7 @@ use std::{
 
 use super::{
     access::{self, NamedSnapshot},
+    approval,
     backoff::{SlowRetry, UNWATCHED_POLL},
     context::Pass,
     load::{Loaded, run_sized},
@@ -15,13 +16,13 @@ use super::{
     ports::{ConfigStore, Ports},
 };
 use crate::{
-    api::{ObservedSource, READY, RollbackState, STALLED, SnapshotRef, Status},
-    model::{Error, Findings, SnapshotError, Stall},
+    api::{ObservedSource, READY, RollbackState, Rules, STALLED, SnapshotRef, Status},
+    model::{Error, Fetch, Findings, SnapshotError, Stall},
     plan::{
         hooks::drop_void_events,
         revision::{
-            self as plan, Choice, ChoiceInput, Enforced, History, Next, PinReason, SnapshotAnswers, SnapshotFacts,
-            Step, UNTIL_RESUMED, Unreadable, access::StoredContent,
+            self as plan, Choice, ChoiceInput, Enforced, History, Next, PinReason, Review, SnapshotAnswers,
+            SnapshotFacts, Step, UNTIL_RESUMED, Unreadable, access::StoredContent, effects::Novelty, rules_digest,
         },
     },
     source::{Content, SnapshotSlot},
@@ -32,11 +33,14 @@ const RIGHTS_RECHECK: Duration = Duration::from_secs(60);
 
 pub(super) struct ChosenRevision {
     pub choice: Choice,
-    pub enforced: EnforcedRevision,
+    /// While a change waits there may be nothing to enforce. The error then says why, unless there is no revision yet.
+    pub enforced: Result<EnforcedRevision, Option<Error>>,
 }
 
 pub(super) struct EnforcedRevision {
     pub which: Enforced,
+    /// Whether the pass shows how the newest revision fares. What is wrong with a source is no fault of that.
+    pub is_judged: bool,
     pub content: Arc<Content>,
 }
 
@@ -52,7 +56,7 @@ impl EnforcedRevision {
         match self.which {
             Enforced::Newest => history.newest().is_some_and(|newest| newest.revision == number),
             Enforced::Pinned(pinned, _) => pinned == number,
-            Enforced::Unrecorded => false,
+            Enforced::Unrecorded | Enforced::Nothing => false,
         }
     }
 }
@@ -68,28 +72,46 @@ pub(super) async fn choose<P: Ports>(
     let memory = &mut memory.revisions;
     let identity = &content.desired.identity;
     let newest = previous.history.first().map_or(0, |newest| newest.revision);
-    let remembered = memory.newest_digest.clone().filter(|(number, _)| *number == newest);
-    let input = ChoiceInput {
-        options,
-        previous,
-        rollback_request: config.rollback_request.as_deref(),
-        rollback_state: config.rollback_state.as_deref(),
-        identity,
-        sources: &content.observed,
-        is_last_good: loaded.is_last_good(previous, config.generation),
-        newest_digest: remembered.as_ref().map(|(_, digest)| digest.as_str()),
-    };
+    let recalled = approval::recall(pass, &mut memory.approval).await?;
+    let approved_identity = recalled.content.as_ref().map(|content| &content.desired.identity);
+    let remembered = memory.newest_digest.clone().filter(|(number, _)| *number == newest).map(|(_, digest)| digest);
+    let newest_digest = remembered.or_else(|| Some(approved_identity.filter(|_| newest > 0)?.whole_digest()));
+    let is_last_good = loaded.is_last_good(previous, config.generation);
     let mut answers = SnapshotAnswers::new();
+    let mut effects = None;
     let mut restored = Vec::new();
     let choice = loop {
+        let input = ChoiceInput {
+            options,
+            previous,
+            rollback_request: config.rollback_request.as_deref(),
+            rollback_state: config.rollback_state.as_deref(),
+            identity,
+            sources: &content.observed,
+            is_last_good,
+            newest_digest: newest_digest.as_deref(),
+            review: Review {
+                request: config.approval.as_deref(),
+                approved: recalled.approved.as_ref(),
+                approved_identity,
+                pending_digest: recalled.pending_digest.as_deref(),
+                is_incomplete: is_last_good && matches!(loaded.fetch, Fetch::UnderWay),
+                effects: effects.as_ref(),
+            },
+        };
         match plan::choose(&input, &answers) {
             Step::Chosen(choice) => break choice,
             Step::Failed(error) => return Err(error),
+            Step::TryChange(novelty) => {
+                // Boxed, since few passes make a trial.
+                let trial = approval::try_change(pass, &content.desired, novelty, &recalled, &mut memory.approval);
+                effects = Some(Box::pin(trial).await);
+            }
             Step::ReadSnapshot(number, snapshot) => {
                 let found = restore(pass, number, &snapshot, &content.observed, memory).await;
                 restored.extend(found.iter().map(|found| (number, found.content.clone())));
                 let facts = |Restored { content, access }| SnapshotFacts {
-                    digest: content.desired.identity.full_digest.clone(),
+                    digest: content.desired.identity.whole_digest(),
                     access,
                 };
                 answers.insert(number, found.map(facts));
@@ -104,26 +126,45 @@ pub(super) async fn choose<P: Ports>(
         }
     };
 
-    if choice.is_new {
+    if choice.novelty != Novelty::None {
         memory.save_retry = SlowRetry::default();
     }
     if let Some(newest) = choice.history.newest()
         && choice.is_current
+        && !choice.is_waiting
     {
-        memory.newest_digest =
-            (identity.public_digest != identity.full_digest).then(|| (newest.revision, identity.full_digest.clone()));
+        memory.newest_digest = identity.has_secret_parts().then(|| (newest.revision, identity.whole_digest()));
     }
-    let content = match choice.enforced {
+    let which = choice.enforced;
+    if !matches!(which, Enforced::Pinned(_, PinReason::RolledBack)) {
+        memory.rolled_back_to = None;
+    }
+    let content = match which {
         Enforced::Pinned(number, PinReason::RolledBack) => {
             let found = restored.into_iter().find(|(restored, _)| *restored == number);
-            found.ok_or_else(|| Error::invalid(format!("revision {number} was not restored")))?.1
+            Ok(found.ok_or_else(|| Error::invalid(format!("revision {number} was not restored")))?.1)
         }
-        _ => {
-            memory.rolled_back_to = None;
-            content.clone()
+        Enforced::Pinned(number, PinReason::ChangeWaiting) => {
+            let approved = approval::to_enforce(pass, choice.history.approved.as_deref(), &mut memory.approval);
+            Box::pin(approved).await.map_err(|error| Some(error.context(format!("revision {number} is not guarded"))))
         }
+        Enforced::Nothing => Err(None),
+        _ => Ok(content.clone()),
     };
-    Ok(ChosenRevision { enforced: EnforcedRevision { which: choice.enforced, content }, choice })
+    let is_judged =
+        which == Enforced::Newest || (matches!(which, Enforced::Pinned(_, PinReason::ChangeWaiting)) && !is_last_good);
+    Ok(ChosenRevision { enforced: content.map(|content| EnforcedRevision { which, is_judged, content }), choice })
+}
+
+/// Returns the rules that a snapshot is restored under, unless they are the spec's own.
+fn approved_rules<'a, P>(pass: Pass<'a, P>) -> Option<&'a Rules> {
+    let approved = pass.previous.approved.as_deref()?;
+    (pass.options.spec.holds_changes() && !pass.options.is_preview).then_some(&approved.rules)
+}
+
+/// Returns what tells a snapshot's content from any other, and from the same under other rules.
+fn pin_of<P>(pass: Pass<'_, P>, reference: &SnapshotRef) -> String {
+    format!("{}{}", reference.digest, approved_rules(pass).map(rules_digest).unwrap_or_default())
 }
 
 /// Does what [`restore_revision`] does, and remembers content that may be enforced.
@@ -134,23 +175,22 @@ async fn restore<P: Ports>(
     readable_sources: &[ObservedSource],
     memory: &mut RevisionMemory,
 ) -> Result<Restored, SnapshotError> {
-    let spec_version = pass.config.spec_version();
+    let (pin, spec_version) = (pin_of(pass, reference), pass.config.spec_version());
     if let Some(known) = &memory.rolled_back_to
-        && known.snapshot_digest == reference.digest
+        && known.pin == pin
         && known.spec_version == spec_version
     {
         return Ok(Restored { content: known.content.clone(), access: Ok(()) });
     }
     let restored = restore_revision(pass, number, reference, readable_sources).await?;
     if restored.access.is_ok() {
-        let snapshot_digest = reference.digest.clone();
         let content = restored.content.clone();
-        memory.rolled_back_to = Some(Box::new(RestoredRevision { snapshot_digest, spec_version, content }));
+        memory.rolled_back_to = Some(Box::new(RestoredRevision { pin, spec_version, content }));
     }
     Ok(restored)
 }
 
-/// Returns a revision's manifests under the present spec's rules. `readable_sources` are those of the loaded content.
+/// Returns a revision's content under the rules that are in effect. `readable_sources` are those of the loaded content.
 pub(super) async fn restore_revision<P: Ports>(
     pass: Pass<'_, P>,
     number: u32,
@@ -162,8 +202,9 @@ pub(super) async fn restore_revision<P: Ports>(
     let sources = revision.map(|revision| &revision.sources[..]).unwrap_or_default();
     let named = NamedSnapshot { slot: SnapshotSlot::Revision(number), reference, sources };
     let snapshot = access::load_snapshot(ports, named, options.spec, previous).await?;
+    let spec = approved_rules(pass).map_or_else(|| options.spec.clone(), |rules| rules.over(options.spec));
     let desired = run_sized(ports, snapshot.bytes(), || {
-        snapshot.restore(options.spec, &config.id().namespace, &reference.digest, config.generation)
+        snapshot.restore_whole(spec, &config.id().namespace, &pin_of(pass, reference), config.generation)
     });
     let stored = StoredContent { desired: &desired, sources, readable_sources };
     let access = access::require_reads(ports, config, options.spec, stored).await;
@@ -208,7 +249,7 @@ pub(super) async fn conclude<P: Ports>(
     status: &mut Status,
     memory: &mut Memory<P::Watch>,
 ) -> Option<Instant> {
-    if enforced.which != Enforced::Newest || findings.lacks_dependency {
+    if !enforced.is_judged || findings.lacks_dependency {
         return None;
     }
     let ports = pass.ports;

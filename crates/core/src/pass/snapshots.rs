@@ -41,7 +41,7 @@ impl<W> SnapshotMemory<W> {
         }
     }
 
-    /// Takes the watch for the slot out. There is one for a revision and one for the last good content at most.
+    /// Takes the watch for the slot out. There is at most one for each type of slot.
     fn take_watch(&mut self, store: &impl SnapshotStore<Watch = W>, slot: SnapshotSlot) -> W {
         let position = self.watches.iter().position(|(known, _)| *known == slot);
         position.map_or_else(|| store.new_watch(), |position| self.watches.swap_remove(position).1)
@@ -54,7 +54,7 @@ impl<W> SnapshotMemory<W> {
     }
 }
 
-async fn is_gone<P: Ports>(
+pub(super) async fn is_gone<P: Ports>(
     pass: Pass<'_, P>,
     location: SnapshotLocation,
     memory: &mut SnapshotMemory<P::Watch>,
@@ -66,7 +66,7 @@ async fn is_gone<P: Ports>(
     is_gone
 }
 
-async fn save<P: Ports>(
+pub(super) async fn save<P: Ports>(
     pass: Pass<'_, P>,
     slot: SnapshotSlot,
     desired: &Desired,
@@ -78,8 +78,8 @@ async fn save<P: Ports>(
     let stored = Box::pin(store.save(&mut watch, slot, desired)).await?;
     let provenance = &desired.provenance;
     let hooks = desired.identity.other_hooks_version.clone();
-    let reference =
-        SnapshotRef { account: provenance.account.clone(), reads: provenance.reads_digest(), hooks, ..stored };
+    let (account, reads) = (provenance.account.clone(), provenance.reads_digest());
+    let reference = SnapshotRef { account, reads, hooks, whole: true, ..stored };
     memory.put_watch(slot, watch);
     memory.note(SnapshotLocation::new(slot, &reference));
     Ok(reference)
@@ -153,10 +153,15 @@ pub(super) async fn keep_revision<P: Ports>(
 ) -> Option<Instant> {
     let Pass { ports, options, .. } = pass;
     let number = history.enforced()?;
-    let revision = history.get(number).filter(|revision| revision.outcome == RevisionOutcome::Ready)?;
     if options.spec.history_limit() == 0 || !enforced.is_revision(number, history) {
         return None;
     }
+    let desired = &enforced.content.desired;
+    if let Some(reference) = &mut history.get_mut(number)?.kept {
+        // The first releases stored no extras, so such a snapshot lacks nothing if the revision has none.
+        reference.whole |= desired.extras.is_empty();
+    }
+    let revision = history.get(number).filter(|revision| revision.outcome == RevisionOutcome::Ready)?;
     let retry = &mut memory.revisions.save_retry;
     if let Some(at) = retry.waits_until(ports.now())
         && !options.forced
@@ -164,8 +169,8 @@ pub(super) async fn keep_revision<P: Ports>(
         return Some(at);
     }
     let slot = SnapshotSlot::Revision(number);
-    let desired = &enforced.content.desired;
     if let Some(reference) = &revision.kept
+        && reference.whole
         && !is_outdated(reference, desired)
         && (reference.hooks == desired.identity.other_hooks_version || history.rollback.is_some())
     {
@@ -226,7 +231,12 @@ pub(super) async fn protect_revisions<P: Ports>(
         let replace = async {
             let named = NamedSnapshot { slot, reference, sources };
             let snapshot = load_snapshot(ports, named, options.spec, previous).await?;
-            let desired = snapshot.restore(options.spec, &config.id().namespace, &reference.digest, config.generation);
+            let desired = snapshot.restore_whole(
+                options.spec.clone(),
+                &config.id().namespace,
+                &reference.digest,
+                config.generation,
+            );
             save(pass, slot, &desired, &mut memory.snapshots).await
         };
         let result = Box::pin(replace).await;

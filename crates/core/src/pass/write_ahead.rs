@@ -37,17 +37,20 @@ pub(super) async fn add_finalizer<P: Ports>(
     Ok(preparation)
 }
 
-/// Stores a status with the new objects, the due hooks and the last good content, if it lacks any of them.
+/// Stores a status with the new objects, the due hooks, the last good and the approved content, if it lacks any of them.
 pub(super) async fn write_status<P: Ports>(
     pass: Pass<'_, P>,
     resolved: &ResolvedConfig<'_>,
     preparation: Preparation,
-    history: &History,
+    choice: &Choice,
     memory: &mut Memory<P::Watch>,
 ) -> Result<(), Error> {
+    let history = &choice.history;
     // After a crash, a status that still named the snapshot of earlier content would have that enforced again.
     let stored = snapshot_version(pass.config.status.as_ref().and_then(|status| status.fetched.as_deref()));
-    let names_earlier_content = stored.is_some() && stored != snapshot_version(memory.sources.fetched());
+    let names_earlier_content = !choice.is_waiting
+        && ((stored.is_some() && stored != snapshot_version(memory.sources.fetched()))
+            || is_approval_unstored(pass.config.status.as_deref(), history));
     let added = match preparation {
         Preparation::FinalizerAndStatus(added) => added,
         Preparation::Finalizer(first_inventory) if names_earlier_content => first_inventory,
@@ -56,6 +59,11 @@ pub(super) async fn write_status<P: Ports>(
     let previous = with_edits_pending(pass.previous, resolved);
     let mut status = report::builder(pass, &previous, history).write_ahead(added);
     history.write_to(&mut status);
+    if choice.is_waiting {
+        // A new id is shown only together with the conditions that go with it.
+        status.pending.clone_from(&previous.pending);
+        status.conditions.clone_from(&previous.conditions);
+    }
     status.fetched = memory.sources.fetched().cloned().map(Box::new);
     if let Some(content) = memory.sources.remote.as_ref().and_then(|remote| remote.last_good.content()) {
         status.observed_sources.clone_from(&content.observed);
@@ -80,6 +88,15 @@ fn with_edits_pending(previous: &Status, resolved: &ResolvedConfig<'_>) -> Statu
         }
     }
     status
+}
+
+/// Whether a change has been let through that the stored status would still have wait, as when its window has closed.
+fn is_approval_unstored(stored: Option<&Status>, history: &History) -> bool {
+    let (Some(stored), Some(approved)) = (stored, &history.approved) else { return false };
+    match &stored.approved {
+        Some(before) => before.version != approved.version || before.rules != approved.rules,
+        None => stored.pending.is_some(),
+    }
 }
 
 fn snapshot_version(fetched: Option<&Fetched>) -> Option<&str> {

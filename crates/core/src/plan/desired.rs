@@ -6,13 +6,15 @@ use serde_json::Value;
 
 use super::{
     desired_object::{DesiredObject, Intent, link_settings_to_workloads, mark_names_of_hooks_and_ordinary_objects},
+    extras::Extras,
     identity::Identity,
     pacing::progress_deadline,
     static_pods,
     wait::WaitTarget,
+    windows,
 };
 use crate::{
-    api::{HookEvent, Json, Spec, Target},
+    api::{HookEvent, Json, Role, Spec, Target},
     compare::IgnoreRules,
     manifest::{
         Document,
@@ -56,6 +58,9 @@ pub struct Desired {
     /// The namespace of the manifests that name none.
     pub namespace: String,
     pub objects: Vec<DesiredObject>,
+    pub extras: Extras,
+    /// The spec to enforce this under, if it is from a snapshot that brings its own extras or rules.
+    pub own_spec: Option<Box<Spec>>,
     /// Describes the generated fields of each object that has any, for its message.
     pub generated: BTreeMap<ObjectKey, String>,
     /// The state of each chart among the sources.
@@ -111,7 +116,9 @@ impl Desired {
     /// Sets the applied digests, and computes the identity, which depends on them.
     pub fn with_applied_digests(mut self, applied_digests: AppliedDigests) -> Self {
         self.applied_digests = applied_digests;
-        self.identity = Identity::of(&self.objects, |object| self.applied_digest(object));
+        let others = [self.namespace.as_str(), &self.extras.static_pods_text()];
+        let of_manifests = Identity::of(&self.objects, |object| self.applied_digest(object));
+        self.identity = of_manifests.with_extras(&self.objects, &others, &self.applied_digests.of_config);
         self
     }
 
@@ -122,7 +129,8 @@ impl Desired {
         inline: &[Json],
         loaded: impl IntoIterator<Item = Document>,
     ) -> Self {
-        let mut desired = Self { namespace: manifests_namespace.to_owned(), ..Self::default() };
+        let mut desired =
+            Self { namespace: manifests_namespace.to_owned(), extras: Extras::of(spec, namespace), ..Self::default() };
         desired.add_documents(spec, inline, loaded);
         link_settings_to_workloads(&mut desired.objects);
         mark_names_of_hooks_and_ordinary_objects(&mut desired.objects);
@@ -145,6 +153,7 @@ impl Desired {
         desired.problems.extend(static_pods::validation_errors(&spec.static_pods));
         desired.problems.extend(progress_deadline(spec).err());
         desired.problems.extend(namespace_error(spec));
+        desired.problems.extend(windows::validation_error(&spec.windows));
         desired
     }
 
@@ -293,7 +302,8 @@ impl Desired {
     pub fn needs_secret_snapshot(&self) -> bool {
         self.provenance.used_credential
             || self.charts.iter().any(|chart| chart.is_secret())
-            || self.objects.iter().any(|object| object.role().is_none() && object.is_secret())
+            || self.objects.iter().any(|object| object.role() != Some(Role::Absent) && object.is_secret())
+            || self.extras.patches.iter().any(|patch| patch.target.kind == "Secret")
     }
 
     /// Returns the size of the manifests as JSON.

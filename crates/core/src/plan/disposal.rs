@@ -180,7 +180,7 @@ fn wait_for_possible_heir(dropped: &Dropped, answers: &Answers) -> Option<Dispos
         Some(false) => None,
     };
     let mut later_heirs = dropped.listers.iter().filter(|lister| lister.would_inherit_later());
-    let held_back = "lists it in content that a rollback or a pause holds back";
+    let held_back = "lists it in content that a rollback, a pause or a pending approval holds back";
     if let Some(disposal) = later_heirs.find_map(|lister| wait_if_it_may_write(lister.config.id(), &held_back)) {
         return Some(disposal);
     }

@@ -1,6 +1,6 @@
 //! Tells one set of manifests from another, without putting anything in the status that derives from a secret value.
 
-use super::desired_object::DesiredObject;
+use super::desired_object::{DesiredObject, Intent};
 use crate::model::hash::digest;
 
 /// Identifies the manifests of a revision. Their order makes no difference.
@@ -18,6 +18,10 @@ pub struct Identity {
     /// The public digest as the first two releases stored it, if that differs. They took a manifest with a Secret inside
     /// for a public one.
     pub earlier_public_digest: Option<String>,
+    /// This is to the revision's [extras](super::Extras) what `public_digest` is to its manifests.
+    pub public_extras_digest: String,
+    /// This is to them what `full_digest` is to the manifests.
+    pub full_extras_digest: String,
 }
 
 impl Identity {
@@ -51,7 +55,43 @@ impl Identity {
             full_digest,
             other_hooks_digest,
             other_hooks_version,
+            ..Self::default()
         }
+    }
+
+    /// Adds the digests of the extras. `others` are those that are no objects, and `version` stands for the secret ones.
+    pub fn with_extras(self, objects: &[DesiredObject], others: &[&str], version: &str) -> Self {
+        let mut targets: Vec<_> = objects.iter().filter(|object| object.role().is_some()).collect();
+        targets.sort_by_key(|object| &object.key);
+        let digest_of = |has_secrets: bool| {
+            let of_targets = combined_digest(&targets, |object| match object.intent {
+                Intent::Absent { force: true } => "force",
+                Intent::Patch(_) if object.is_secret() && !has_secrets => "",
+                _ => &object.digest,
+            });
+            digest(&[&of_targets, &digest(others)])
+        };
+        let (public, full) = (digest_of(false), digest_of(true));
+        let public_extras_digest = if public == full { public } else { format!("{public}.{version}") };
+        Self { public_extras_digest, full_extras_digest: full, ..self }
+    }
+
+    /// Returns the digest of all that counts for a revision: the manifests and, after a slash, the extras. It is kept
+    /// only in memory.
+    pub fn whole_digest(&self) -> String {
+        format!("{}/{}", self.full_digest, self.full_extras_digest)
+    }
+
+    pub fn has_secret_parts(&self) -> bool {
+        self.public_digest != self.full_digest || self.public_extras_digest != self.full_extras_digest
+    }
+
+    /// Does for a revision's `extras` what [`Self::is`] does for its `content`.
+    pub fn has_extras(&self, extras: &str) -> Option<bool> {
+        if self.public_extras_digest == extras {
+            return Some(true);
+        }
+        if self.public_extras_digest.split('.').next() == extras.split('.').next() { None } else { Some(false) }
     }
 
     /// Returns whether a revision with this `content` has the same manifests, or `None` if the public digest can't tell.

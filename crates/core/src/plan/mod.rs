@@ -1,7 +1,7 @@
 //! Every decision, as a function of what was observed. This module does no I/O, and time is an argument.
 //!
 //! For a whole config:
-//! - [`revision`] chooses the manifests that it enforces.
+//! - [`revision`] chooses the manifests that it enforces, and [`windows`] says when a change may start.
 //! - [`inventory`] says which objects it lists and which it has dropped.
 //! - [`namespace`] says whether its target namespace is created.
 //! - [`waves`] and [`hooks`] give the order in which they are written.
@@ -24,6 +24,7 @@ pub mod dependency_graph;
 mod desired;
 mod desired_object;
 pub mod disposal;
+mod extras;
 #[cfg(test)]
 pub mod fixtures;
 pub mod hooks;
@@ -51,10 +52,12 @@ pub mod static_pods;
 pub mod stuck_pods;
 mod wait;
 pub mod waves;
+pub mod windows;
 mod write;
 
 pub use desired::{AppliedDigests, Desired};
 pub use desired_object::{DesiredObject, Intent, finish_manifest};
+pub use extras::Extras;
 pub use identity::Identity;
 pub use options::{ReconcileOptions, acting_mode, pause_left};
 pub use rerun::RerunRequest;

@@ -38,6 +38,8 @@ pub enum Gate {
     OtherObjects,
     /// The objects of a first revision are only compared, to learn which hooks it runs.
     FirstComparison,
+    /// The objects of a change are only compared, to learn whether it must wait. This holds back corrections too.
+    Trial,
 }
 
 impl fmt::Display for Gate {
@@ -50,6 +52,7 @@ impl fmt::Display for Gate {
             Self::Hooks | Self::FirstComparison => f.write_str("waiting for the hooks that come first"),
             Self::OtherObjects => f.write_str("waiting for the other objects to be ready"),
             Self::Settings => f.write_str("waiting for the ConfigMaps and Secrets that its pods use"),
+            Self::Trial => f.write_str("waiting for an approval or a window"),
             Self::Superseded => f.write_str("the spec has changed again"),
         }
     }

@@ -1,5 +1,5 @@
-//! A *snapshot* is the stored form of a revision, or of the last good content. A release must keep reading every version
-//! of it.
+//! A *snapshot* is the stored form of a revision, of the last good content or of the approved content. A release must
+//! keep reading every version of it.
 //!
 //! Version 1 is one gzip stream of JSON lines. The first line is a header with a random salt, and each other is one
 //! manifest. The status has a digest of the stream, so nobody who can't write the status can change or swap a snapshot.
@@ -24,7 +24,7 @@ use crate::{
         hash::digest,
         provenance::{Provenance, RequiredRead},
     },
-    plan::{AppliedDigests, Desired, DesiredObject, Intent},
+    plan::{AppliedDigests, Desired, DesiredObject, Extras, Intent},
 };
 
 /// Which of a config's snapshots is meant.
@@ -34,6 +34,8 @@ pub enum SnapshotSlot {
     /// The last good content. It alternates between 0 and 1, so that the snapshot which the status names is never
     /// overwritten.
     Fetched(u32),
+    /// The content that is enforced while a change waits. It alternates in the same way.
+    Approved(u32),
 }
 
 /// All that it takes to name the objects that hold one snapshot.
@@ -56,15 +58,19 @@ impl SnapshotLocation {
             .iter()
             .filter_map(|revision| Some(Self::new(SnapshotSlot::Revision(revision.revision), revision.kept.as_ref()?)));
         let fetched = status.fetched.as_ref().and_then(|fetched| fetched.copy.as_ref());
-        of_revisions.chain(fetched.map(|copy| Self::new(SnapshotSlot::Fetched(copy.slot), &copy.kept))).collect()
+        let approved = status.approved.as_ref().and_then(|approved| approved.copy.as_ref());
+        of_revisions
+            .chain(fetched.map(|copy| Self::new(SnapshotSlot::Fetched(copy.slot), &copy.kept)))
+            .chain(approved.map(|copy| Self::new(SnapshotSlot::Approved(copy.slot), &copy.kept)))
+            .collect()
     }
 
-    /// Returns the snapshots of the content that is enforced: that of its revision, and that of the last good content.
+    /// Returns the snapshots of the content that is enforced: that of its revision, the last good and the approved one.
     pub fn in_use(status: &Status) -> impl Iterator<Item = Self> {
         let enforced = status.revision;
         Self::all_in(status).into_iter().filter(move |location| match location.slot {
             SnapshotSlot::Revision(number) => Some(number) == enforced,
-            SnapshotSlot::Fetched(_) => true,
+            SnapshotSlot::Fetched(_) | SnapshotSlot::Approved(_) => true,
         })
     }
 
@@ -87,6 +93,9 @@ pub struct Snapshot {
     pub provenance: Provenance,
     charts: Vec<Arc<ChartState>>,
     manifests: Vec<Line>,
+    /// The first releases stored none.
+    extras: Option<Extras>,
+    lacks_a_manifest: bool,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -102,6 +111,10 @@ struct Header {
     used_credential: bool,
     #[serde(default)]
     charts: Vec<Arc<ChartState>>,
+    #[serde(default)]
+    extras: Option<Extras>,
+    #[serde(default)]
+    lacks_a_manifest: bool,
 }
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -140,6 +153,8 @@ impl Snapshot {
             provenance: desired.provenance.clone(),
             charts: desired.charts.clone(),
             manifests,
+            extras: Some(desired.extras.clone()),
+            lacks_a_manifest: desired.lacks_a_manifest,
         }
     }
 
@@ -161,6 +176,8 @@ impl Snapshot {
             reads,
             used_credential,
             charts: self.charts.clone(),
+            extras: self.extras.clone(),
+            lacks_a_manifest: self.lacks_a_manifest,
         })?)?;
         for line in &self.manifests {
             stream.write_all(b"\n")?;
@@ -172,10 +189,27 @@ impl Snapshot {
     /// Decodes a stream whose digest has been checked. Returns `None` if it is of a later version.
     pub fn decode(stream: &[u8]) -> Option<Self> {
         let mut json = serde_json::Deserializer::from_reader(BufReader::new(GzDecoder::new(stream)));
-        let Header { namespace, whole, reads, used_credential, charts, .. } =
+        let Header { namespace, whole, reads, used_credential, charts, extras, lacks_a_manifest, .. } =
             Header::deserialize(&mut json).ok().filter(|it| it.version == VERSION)?;
         let provenance = Provenance { account: None, reads, used_credential };
-        Some(Self { namespace, whole, provenance, charts, manifests: json.into_iter().collect::<Result<_, _>>().ok()? })
+        let manifests = json.into_iter().collect::<Result<_, _>>().ok()?;
+        Some(Self { namespace, whole, provenance, charts, manifests, extras, lacks_a_manifest })
+    }
+
+    /// Notes that the content had no extras other than those that are stored, as [`SnapshotRef::whole`] says.
+    pub fn mark_as_whole(&mut self) {
+        self.extras.get_or_insert_with(|| Extras { namespace: self.namespace.clone(), ..Extras::default() });
+    }
+
+    /// Does what [`Self::restore`] does, but with the snapshot's own extras where it has them.
+    pub fn restore_whole(&self, spec: Spec, config_namespace: &str, pin: &str, generation: i64) -> Desired {
+        let spec = match &self.extras {
+            Some(extras) => extras.over(spec),
+            None => spec,
+        };
+        let mut desired = self.restore(&spec, config_namespace, pin, generation);
+        desired.own_spec = Some(Box::new(spec));
+        desired
     }
 
     /// Returns these manifests under the present spec's rules. `pin` and `generation` tell this from any other content.
@@ -189,6 +223,11 @@ impl Snapshot {
         let documents = self.manifests.iter().enumerate().map(document);
         let mut desired =
             Desired::restored(spec, config_namespace, &self.namespace, documents, pinned_digests(pin, generation));
+        if self.lacks_a_manifest {
+            // Without a problem, the object of that manifest would be pruned.
+            desired.lacks_a_manifest = true;
+            desired.problems.insert(0, "a document of the revision was not a manifest".to_owned());
+        }
         desired.provenance = self.provenance.clone();
         desired.charts.clone_from(&self.charts);
         let notes = desired.objects.iter().zip(&self.manifests);
@@ -227,6 +266,28 @@ mod tests {
             (after.identity.full_digest, &*after.objects[0].key.namespace),
             (before.identity.full_digest, "old")
         );
+    }
+
+    #[test]
+    fn a_revision_brings_its_own_extras_and_a_patch_of_a_secret_is_kept_secret() {
+        let target = |kind| json!({"apiVersion": "v1", "kind": kind, "name": "t"});
+        let patch = json!({"target": target("Secret"), "fields": {"stringData": {"a": "1"}}});
+        let before = desired(json!({"targetNamespace": "old", "patches": [patch], "absent": [target("Service")]}));
+        let stream = Snapshot::of(&before).encode([0; 16]).unwrap();
+        let now = spec(json!({"absent": [target("ConfigMap")]}));
+        let after = Snapshot::decode(&stream).unwrap().restore_whole(now, "n", "pin", 2);
+        let keys: Vec<_> = after.objects.iter().map(|object| object.key.to_string()).collect();
+        assert_eq!(keys, ["Secret old/t", "Service old/t"]);
+        assert_eq!(after.identity.whole_digest(), before.identity.whole_digest());
+        assert!(
+            after.needs_secret_snapshot() && !desired(json!({"absent": [target("Secret")]})).needs_secret_snapshot()
+        );
+    }
+
+    #[test]
+    fn content_that_lacks_a_manifest_still_prunes_nothing_when_it_is_restored() {
+        let stream = Snapshot::of(&desired(json!({"resources": [{"kind": "Service"}]}))).encode([0; 16]).unwrap();
+        assert_eq!(Snapshot::decode(&stream).unwrap().restore(&Spec::default(), "n", "pin", 1).problems.len(), 1);
     }
 
     #[test]

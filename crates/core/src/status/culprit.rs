@@ -48,6 +48,15 @@ impl Culprit {
     }
 }
 
+/// Returns the child configs that are not Ready, if all else is done or is queued behind them.
+pub fn only_unready_children(findings: &Findings) -> Option<Vec<ConfigId>> {
+    if Culprit::of(findings, |_| true) != Culprit::Children {
+        return None;
+    }
+    let unready = findings.outcomes.iter().filter(|outcome| !outcome.finding.is_done() && is_applied_child(outcome));
+    Some(unready.map(|Outcome { record, .. }| ConfigId::new(&record.key.namespace, &record.key.name)).collect())
+}
+
 /// Whether the object is a config that is as its parent wants it, so that its readiness is its own affair.
 pub(super) fn is_applied_child(Outcome { record, finding, .. }: &Outcome) -> bool {
     record.key.of.is(names::GROUP, names::KIND)

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::entry::describe_entry;
+use super::{entry::describe_entry, pending};
 use crate::{
     api::{Condition, Correction, DRIFTED, READY, STALLED, Status, summarize},
     model::{AppliedChange, Cause, ConfigId, Findings, Outcome, describe},
@@ -122,6 +122,13 @@ fn of_transition(before: &Status, after: &Status) -> Vec<Event> {
     let mut events = warning_per_object("DriftDetected", notes.collect());
     if let Some(ready) = newly_true(READY, before, after) {
         events.push(Event::normal(READY, ready.message.clone()).recorded());
+    }
+    let wait_in = |status: &Status| status.pending.as_ref().map(|pending| (pending.id.clone(), pending.reason));
+    if let Some((pending, ready)) = after.pending.as_ref().zip(after.condition(READY))
+        && ready.reason == pending.reason.name()
+        && (wait_in(before) != wait_in(after) || pending::reason_of(before).is_none())
+    {
+        events.push(Event::normal(&ready.reason, ready.message.clone()).recorded());
     }
     if let Some(stalled) = newly_true(STALLED, before, after) {
         events.push(Event::warning(&stalled.reason, stalled.message.clone()).recorded());

@@ -9,13 +9,14 @@ mod fair_queue;
 #[cfg(test)]
 mod fixtures;
 mod outbox;
+pub mod pending;
 mod record;
 mod records;
 mod state;
 mod throttle;
 
 pub use builder::{Progress, StatusBuilder};
-pub use culprit::Culprit;
+pub use culprit::{Culprit, only_unready_children};
 pub use entry::{correction_from_change, format_timestamp};
 pub use fair_queue::{FairQueue, Ticket};
 pub use outbox::NotificationQueue;

@@ -19,6 +19,8 @@ pub enum NotificationKind {
     Ready,
     Stalled,
     RolledBack,
+    /// A change has begun to wait, or now waits for something else.
+    Pending,
 }
 
 /// A notification. Its JSON is the body of the webhook's request.

@@ -1,5 +1,5 @@
-//! Decides which notifications a pass gives: one for each drift that is found or corrected, one for each stall, and
-//! one when a new revision or a stalled config becomes Ready.
+//! Decides which notifications a pass gives: one for each drift that is found or corrected, one for each stall, one
+//! for each change that waits, and one when a new revision or a stalled config becomes Ready.
 
 mod factory;
 mod stall;
@@ -14,10 +14,11 @@ use self::factory::{Detail, DriftEvent, NotificationFactory};
 use super::{
     culprit::Culprit,
     entry::correction_from_change,
+    pending,
     record::{DriftedObject, Notification, NotificationKind, code_span},
 };
 use crate::{
-    api::{Condition, ObservedSource, READY, ROLLED_BACK, RevisionOutcome, STALLED, Status, SyncState},
+    api::{Condition, ObservedSource, PendingReason, READY, ROLLED_BACK, RevisionOutcome, STALLED, Status, SyncState},
     model::{ConfigId, Findings, Hold, ObjectKey, Outcome},
 };
 
@@ -57,6 +58,8 @@ pub struct NotifiedState {
     notify_when_ready: bool,
     /// Since when the culprit has been [`Culprit::ChildrenSoFar`].
     own_work_since: Option<Timestamp>,
+    /// The id of the change that was reported as waiting, and what it waited for.
+    pending: Option<(String, PendingReason)>,
 }
 
 impl NotifiedState {
@@ -77,6 +80,7 @@ impl NotifiedState {
             },
             notify_when_ready: status.holds(STALLED) || has_not_recovered || is_rolling_out,
             own_work_since: None,
+            pending: status.pending.as_ref().map(|pending| (pending.id.clone(), pending.reason)),
         }
     }
 
@@ -90,6 +94,7 @@ impl NotifiedState {
             self.add_detected_drift(pass.findings, &corrected, &factory, &mut new);
         }
         self.track_version(pass.status);
+        new.notifications.extend(self.pending_notification(pass.status, &factory));
         if let Some(notification) = self.stall_or_ready_notification(pass, &factory) {
             new.notifications.push(notification);
         }
@@ -173,6 +178,19 @@ impl NotifiedState {
         self.revision = status.revision.or(self.revision);
     }
 
+    fn pending_notification(&mut self, status: &Status, factory: &NotificationFactory) -> Option<Notification> {
+        let waiting = status.pending.as_ref().filter(|_| pending::reason_of(status).is_some())?;
+        let wait = Some((waiting.id.clone(), waiting.reason));
+        if mem::replace(&mut self.pending, wait.clone()) == wait {
+            return None;
+        }
+        let message = pending::describe(factory.config, waiting);
+        // This one is about the commits that wait.
+        let factory = NotificationFactory { sources: &status.observed_sources, ..*factory };
+        let notification = factory.about_config(NotificationKind::Pending, "is pending", Detail::public(&message));
+        Some(Notification { reason: waiting.reason.name().to_owned(), ..notification })
+    }
+
     /// Returns whether a stall in this pass would only repeat what a child config reports.
     fn leaves_stall_to_children(&mut self, pass: PassResult) -> bool {
         if pass.culprit != Culprit::ChildrenSoFar {
@@ -226,10 +244,14 @@ impl NotifiedState {
     }
 }
 
-/// During a rollback, `observedSources` describes the content that is held back.
+/// During a rollback or a wait, `observedSources` describes the content that is held back.
 fn enforced_sources(status: &Status) -> &[ObservedSource] {
-    let Some(rollback) = &status.rollback else { return &status.observed_sources };
-    status.history.iter().find(|revision| revision.revision == rollback.to).map_or(&[], |revision| &revision.sources)
+    let enforced = match (&status.rollback, &status.pending) {
+        (Some(rollback), _) => Some(rollback.to),
+        (None, Some(_)) => status.revision,
+        (None, None) => return &status.observed_sources,
+    };
+    status.history.iter().find(|revision| Some(revision.revision) == enforced).map_or(&[], |revision| &revision.sources)
 }
 
 fn true_condition<'a>(status: &'a Status, type_: &str) -> Option<&'a Condition> {

@@ -7,9 +7,10 @@ use std::{collections::HashSet, sync::Arc};
 
 use super::{Progress, Turn, clean_up, has_unstored_run, run_in_order};
 use crate::{
-    api::{HookEvent, PruneOverride, Status},
+    api::{HookEvent, Pending, PruneOverride, Status},
     model::{Error, Fetch, Finding, Findings, Outcome, Record, Severity, Stall},
     pass::{
+        approval,
         context::Pass,
         load,
         memory::Memory,
@@ -26,6 +27,7 @@ use crate::{
         },
         inventory::{ResolvedObject, has_unsaved_entries, select_manifests},
         prune::Removal,
+        revision::deletion_awaiting_approval,
     },
     source::Content,
 };
@@ -35,6 +37,8 @@ pub(in crate::pass) struct Step {
     pub findings: Findings,
     /// The events that are left after it.
     pub events: Vec<HookEvent>,
+    /// It is set while the hooks wait for an approval.
+    pub pending: Option<Box<Pending>>,
 }
 
 /// Takes the next step of a deletion whose status has delete hooks. `records` is the inventory. Before the post-delete
@@ -84,6 +88,15 @@ pub(in crate::pass) async fn advance<P: Ports>(
     let hooks = order(event, &resolved.objects.listed);
     if removal.skips_refused && hooks.iter().any(|hook| hook.key.namespace == config.id().namespace) {
         return Ok(skip(pass, "nothing can be created in a namespace that is being deleted", findings, records));
+    }
+
+    if let Some(pending) = deletion_awaiting_approval(config, options.spec)
+        && event == HookEvent::PreDelete
+    {
+        return Ok(match removal.skips_refused {
+            true => skip(pass, "nobody has approved them, and its namespace is being deleted", findings, records),
+            false => Step { pending: Some(pending), ..wait(pass, findings, records) },
+        });
     }
 
     if event == HookEvent::PostDelete {
@@ -165,7 +178,7 @@ fn wait<P>(pass: Pass<'_, P>, mut findings: Findings, mut records: Vec<Record>) 
     records.retain(|record| !known.contains(&record.key));
     let waiting = |record| Outcome::new(record, Finding::pending("to be removed after the delete hooks"));
     findings.outcomes.extend(records.into_iter().map(waiting));
-    Step { findings, events: pass.previous.delete_hooks.clone() }
+    Step { findings, events: pass.previous.delete_hooks.clone(), pending: None }
 }
 
 fn go_on<P: Ports>(pass: Pass<'_, P>, mut findings: Findings, records: Vec<Record>, events: &[HookEvent]) -> Step {
@@ -224,10 +237,13 @@ async fn final_content<P: Ports>(pass: Pass<'_, P>, memory: &mut Memory<P::Watch
     Ok(content)
 }
 
-/// Returns the last good content, and asks a remote only if there is none.
+/// Returns the approved or the last good content, and asks a remote only if there is neither.
 async fn newest_content<P: Ports>(pass: Pass<'_, P>, memory: &mut Memory<P::Watch>) -> Result<Arc<Content>, Error> {
     let Pass { ports, options, config, previous } = pass;
     config.spec.as_ref().map_err(|why| Error::new(Stall::InvalidSpec, why))?;
+    if options.spec.holds_changes() {
+        return approval::to_enforce(pass, previous.approved.as_deref(), &mut memory.revisions.approval).await;
+    }
     if options.spec.has_remote()
         && let Ok(Some(content)) = load::load_last_good(ports, config, options.spec, previous).await
     {

@@ -29,7 +29,7 @@ fn find_blocker(input: &ObjectInput) -> Option<Blocker> {
     if !input.may_write() {
         return Some(if is_edit && input.options.claims() { Blocker::Pause } else { Blocker::Mode });
     }
-    if is_edit {
+    if is_edit || input.sequencing.gate == Some(Gate::Trial) {
         return input.sequencing.gate.map(Blocker::Gate);
     }
     // A requested reconcile corrects drift even during a backoff.

@@ -68,8 +68,9 @@ pub(super) fn decide(
     }
 
     let immutable_error = unreported_immutable_change(input, &compared);
-    let writes_without_check = (must_apply && input.sequencing.gate != Some(Gate::FirstComparison))
-        || (compared.comparison.certainly_differs() && writes_at_once(input));
+    let only_compares = matches!(input.sequencing.gate, Some(Gate::FirstComparison | Gate::Trial));
+    let writes_without_check =
+        (must_apply && !only_compares) || (compared.comparison.certainly_differs() && writes_at_once(input));
     let check = if immutable_error.is_some() {
         Some(DriftCheck { confirmation_error: immutable_error.clone(), ..compared.estimate() })
     } else if let Some(check) = cached_check {

@@ -59,11 +59,12 @@ impl StatusThrottle {
 }
 
 /// Returns whether `stored` has all of `status` that must be stored before an object is written: the hook run that is
-/// due, and every inventory entry.
+/// due, what is approved, and every inventory entry.
 fn has_what_writes_need(stored: &Status, status: &Status) -> bool {
     let stored_keys: HashSet<_> = stored.resources.iter().map(ObjectKey::of_entry).collect();
     Run::due_in(stored) == Run::due_in(status)
         && stored.delete_hooks == status.delete_hooks
+        && stored.approved == status.approved
         && status.resources.iter().all(|entry| stored_keys.contains(&ObjectKey::of_entry(entry)))
 }
 

@@ -3,11 +3,13 @@
 use std::collections::HashMap;
 
 use super::{
+    approval::{self, Review, Verdict},
+    effects::Novelty,
     history::{History, Request},
     lost_rollback::{self, Remains},
 };
 use crate::{
-    api::{ObservedSource, RollbackState, SnapshotRef, Status},
+    api::{ObservedSource, Revision, RollbackState, SnapshotRef, Status},
     model::{Error, SnapshotError, Stall},
     plan::{identity::Identity, options::ReconcileOptions, run::Run},
 };
@@ -29,6 +31,7 @@ pub struct ChoiceInput<'a> {
     /// The whole digest of the newest revision, or of the content that a lost rollback holds back, if an earlier pass
     /// knew it.
     pub newest_digest: Option<&'a str>,
+    pub review: Review<'a>,
 }
 
 /// The answer to each [`Step::ReadSnapshot`], by revision.
@@ -36,7 +39,7 @@ pub type SnapshotAnswers = HashMap<u32, Result<SnapshotFacts, SnapshotError>>;
 
 #[derive(Clone)]
 pub struct SnapshotFacts {
-    /// The whole digest of the snapshot's manifests.
+    /// The whole digest of the snapshot's content.
     pub digest: String,
     /// Whether the config's identity may read what they were made from.
     pub access: Result<(), Error>,
@@ -45,6 +48,8 @@ pub struct SnapshotFacts {
 pub enum Step {
     /// A question: is this revision's snapshot intact, and what does it hold?
     ReadSnapshot(u32, SnapshotRef),
+    /// A question: what would the loaded content do to the cluster, under the spec's rules?
+    TryChange(Novelty),
     Chosen(Choice),
     /// Nothing may be applied or pruned.
     Failed(Error),
@@ -59,6 +64,8 @@ pub enum Enforced {
     Pinned(u32, PinReason),
     /// The loaded content, which is no revision: a config that may not write begins none.
     Unrecorded,
+    /// The first revision waits.
+    Nothing,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -67,15 +74,19 @@ pub enum PinReason {
     RolledBack,
     /// The manifests are the last good content. What is wrong with a source is no fault of this revision.
     SourceFailing,
+    /// The manifests are the approved content, because a change waits.
+    ChangeWaiting,
 }
 
 pub struct Choice {
     pub history: History,
     pub enforced: Enforced,
-    /// The newest revision has the loaded content.
+    /// The content to enforce is that of a revision.
     pub is_current: bool,
-    /// The newest revision begins with this pass.
-    pub is_new: bool,
+    /// Unless this is `None`, the newest revision begins with this pass.
+    pub novelty: Novelty,
+    /// The loaded content waits for an approval or a window, so that the newest revision does not have it.
+    pub is_waiting: bool,
     /// Why a rollback that was asked for is not made.
     pub refusal: Option<String>,
 }
@@ -103,16 +114,26 @@ fn try_choose(input: &ChoiceInput, answers: &SnapshotAnswers) -> Result<Choice, 
         }
         history.handled = history.handled.or(input.rollback_state.and_then(|state| state.handled.clone()));
     }
-    let is_new = !is_newest(input, &history, answers)?;
-    if is_new && !options.writes() {
+    if !options.spec.holds_changes() {
+        (history.pending, history.approved) = (None, None);
+    } else if !options.claims() {
+        history.pending = None;
+    }
+    let novelty = novelty(input, &history, answers)?;
+    if novelty != Novelty::None && !options.writes() {
         return Ok(unrecorded(input, history));
     }
-    if is_new {
+    let is_waiting = review(input, novelty, &mut history)?;
+    let novelty = if is_waiting { Novelty::None } else { novelty };
+    if novelty != Novelty::None {
         history.begin(input.identity, input.sources, options.now);
     }
-    if let Some(newest) = history.revisions.first_mut() {
+    if let Some(newest) = history.revisions.first_mut()
+        && !is_waiting
+    {
         newest.content.clone_from(&input.identity.public_digest);
-        if !options.spec.runs_hooks() {
+        newest.extras = Some(input.identity.public_extras_digest.clone());
+        if !options.spec.runs_hooks() && history.pending.is_none() {
             newest.hooks.clear();
         }
     }
@@ -122,10 +143,36 @@ fn try_choose(input: &ChoiceInput, answers: &SnapshotAnswers) -> Result<Choice, 
             check_restorable(&history, rollback.to, answers)?;
             Enforced::Pinned(rollback.to, PinReason::RolledBack)
         }
+        (_, Some(newest)) if is_waiting => Enforced::Pinned(newest.revision, PinReason::ChangeWaiting),
+        (_, None) if is_waiting => Enforced::Nothing,
         (_, Some(newest)) if input.is_last_good => Enforced::Pinned(newest.revision, PinReason::SourceFailing),
         _ => Enforced::Newest,
     };
-    Ok(Choice { history, enforced, is_current: true, is_new, refusal })
+    Ok(Choice { history, enforced, is_current: true, novelty, is_waiting, refusal })
+}
+
+/// Records in the history whether a change waits or is let through. Returns whether it waits.
+fn review(input: &ChoiceInput, novelty: Novelty, history: &mut History) -> Result<bool, Step> {
+    let options = input.options;
+    if options.is_preview {
+        // A preview shows the change as if it were let through, unless it is asked what a rollback would do meanwhile.
+        let is_rollback = matches!(history.request(input.rollback_request), Some(Request::RollBack(_)));
+        return Ok(history.pending.take().is_some() && is_rollback);
+    }
+    if !options.spec.holds_changes() || !options.writes() {
+        return Ok(false);
+    }
+    match approval::decide(options, history, input.identity, novelty, &input.review) {
+        Verdict::Try => Err(Step::TryChange(novelty)),
+        Verdict::Wait(pending) => {
+            (history.pending, history.approved) = (pending, input.review.approved.cloned().map(Box::new));
+            Ok(true)
+        }
+        Verdict::Go(approved) => {
+            (history.pending, history.approved) = (None, Some(approved));
+            Ok(false)
+        }
+    }
 }
 
 fn ask<'a>(
@@ -136,30 +183,51 @@ fn ask<'a>(
     answers.get(&revision).ok_or_else(|| Step::ReadSnapshot(revision, snapshot.clone()))
 }
 
-/// Whether the newest revision has the loaded content. The status has no digest of secret manifests, so where it can't
+/// Compares the loaded content with the newest revision. The status has no digest of what is secret, so where it can't
 /// tell, the digest comes from memory or from the revision's snapshot.
-fn is_newest(input: &ChoiceInput, history: &History, answers: &SnapshotAnswers) -> Result<bool, Step> {
-    let Some(newest) = history.newest() else { return Ok(false) };
-    if let Some(is_same) = input.identity.is(&newest.content) {
-        return Ok(is_same);
+fn novelty(input: &ChoiceInput, history: &History, answers: &SnapshotAnswers) -> Result<Novelty, Step> {
+    let Some(newest) = history.newest() else { return Ok(Novelty::Manifests) };
+    let identity = input.identity;
+    let has_manifests = identity.is(&newest.content);
+    // A revision of the first releases has recorded no extras, and takes those that it is found with.
+    let has_extras = newest.extras.as_deref().map_or(Some(true), |extras| identity.has_extras(extras));
+    let whole_digest = match (has_manifests, has_extras) {
+        (Some(false), _) | (Some(true), Some(_)) => None,
+        _ => whole_digest(input, newest, answers)?,
+    };
+    let mut parts = whole_digest.into_iter().flat_map(|digest| digest.split('/'));
+    let (of_manifests, of_extras) = (parts.next(), parts.next());
+    Ok(if !has_manifests.unwrap_or(of_manifests == Some(&identity.full_digest)) {
+        Novelty::Manifests
+    } else if !has_extras.unwrap_or(of_extras == Some(&identity.full_extras_digest)) {
+        Novelty::Extras
+    } else {
+        Novelty::None
+    })
+}
+
+fn whole_digest<'a>(
+    input: &ChoiceInput<'a>,
+    newest: &Revision,
+    answers: &'a SnapshotAnswers,
+) -> Result<Option<&'a str>, Step> {
+    if input.newest_digest.is_some() {
+        return Ok(input.newest_digest);
     }
-    if let Some(digest) = input.newest_digest {
-        return Ok(digest == input.identity.full_digest);
-    }
-    let Some(snapshot) = &newest.kept else { return Ok(false) };
+    let Some(snapshot) = &newest.kept else { return Ok(None) };
     match ask(answers, newest.revision, snapshot)? {
-        Ok(facts) => Ok(facts.digest == input.identity.full_digest),
+        Ok(facts) => Ok(Some(&facts.digest)),
         // A new revision would run the hooks again, so a refused read must not begin one unless a person asks for it.
         Err(SnapshotError::Request(error)) if error.stall().is_some() => {
             if input.options.forced || input.options.is_preview || !input.options.writes() {
-                return Ok(false);
+                return Ok(None);
             }
             let advice = "grant that right, or run `desiredconfig reconcile` to begin a new revision";
             let message = format!("cannot compare with revision {}: {}; {advice}", newest.revision, error.message);
             Err(Step::Failed(Error::new(error.severity, message)))
         }
         Err(SnapshotError::Request(error)) => Err(Step::Failed(error.clone())),
-        Err(_) => Ok(false),
+        Err(_) => Ok(None),
     }
 }
 
@@ -174,7 +242,14 @@ fn unrecorded(input: &ChoiceInput, mut history: History) -> Choice {
     if !input.options.claims() {
         history.rollback = None;
     }
-    Choice { history, enforced: Enforced::Unrecorded, is_current: false, is_new: false, refusal }
+    Choice {
+        history,
+        enforced: Enforced::Unrecorded,
+        is_current: false,
+        novelty: Novelty::None,
+        is_waiting: false,
+        refusal,
+    }
 }
 
 /// Carries out a `rollback` or a `resume` that has not been handled yet. Returns why it is refused, if it is.

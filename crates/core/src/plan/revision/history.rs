@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use crate::{
-    api::{HookEvent, ObservedSource, Revision, RevisionOutcome, Rollback, RollbackRequest, Status},
+    api::{Approved, HookEvent, ObservedSource, Pending, Revision, RevisionOutcome, Rollback, RollbackRequest, Status},
     model::hash::digest,
     plan::{identity::Identity, run::Run},
 };
@@ -21,6 +21,9 @@ pub struct History {
     pub rollback: Option<Rollback>,
     /// The last rollback request that was carried out or refused.
     pub handled: Option<String>,
+    /// The change that waits. It becomes a revision only when it is let through.
+    pub pending: Option<Box<Pending>>,
+    pub approved: Option<Box<Approved>>,
 }
 
 /// What the rollback annotation asks for.
@@ -37,7 +40,8 @@ pub enum Request {
 impl History {
     pub fn of(status: &Status) -> Self {
         let (revisions, rollback) = (status.history.clone(), status.rollback.clone());
-        Self { revisions, rollback, handled: status.last_handled_rollback.clone() }
+        let (pending, approved) = (status.pending.clone(), status.approved.clone());
+        Self { revisions, rollback, handled: status.last_handled_rollback.clone(), pending, approved }
     }
 
     pub fn write_to(&self, status: &mut Status) {
@@ -45,6 +49,8 @@ impl History {
         status.history.clone_from(&self.revisions);
         status.rollback.clone_from(&self.rollback);
         status.last_handled_rollback.clone_from(&self.handled);
+        status.pending.clone_from(&self.pending);
+        status.approved.clone_from(&self.approved);
     }
 
     pub fn newest(&self) -> Option<&Revision> {
@@ -73,10 +79,9 @@ impl History {
             sources.sort_by_key(|source| !source.is_remote());
             sources.truncate(SOURCES_SHOWN);
         }
-        self.revisions.insert(
-            0,
-            Revision { revision, time, sources, content: identity.public_digest.clone(), ..Revision::default() },
-        );
+        let content = identity.public_digest.clone();
+        let approved_by = self.approved.as_ref().and_then(|approved| approved.by.clone());
+        self.revisions.insert(0, Revision { revision, time, sources, content, approved_by, ..Revision::default() });
     }
 
     /// Returns the hooks that are to run now, which are those of the enforced revision.

@@ -76,7 +76,9 @@ pub fn conclude(
         return Next::Nothing;
     }
 
-    let failing_since = stalled.last_transition_time.as_str().max(&newest.time).parse().unwrap_or(now);
+    // While a change waits, the stored status is not Stalled, and so does not say since when the revision has been.
+    let stalled_since = if history.pending.is_some() { "" } else { stalled.last_transition_time.as_str() };
+    let failing_since = stalled_since.max(&newest.time).parse().unwrap_or(now);
     let delay = match newest.failure_hooks {
         true => FAILURE_HOOKS_TIMEOUT,
         false if is_past_deadline => Duration::ZERO,

@@ -170,12 +170,13 @@ fn the_choice_is_the_newest_unless_a_reason_pins_another() {
             sources: &[],
             is_last_good,
             newest_digest: None,
+            review: Review::default(),
         };
         let answers = snapshot.iter().flat_map(|answer| [(1, answer.clone()), (2, answer.clone())]).collect();
         let found = match choose(&input, &answers) {
             Step::ReadSnapshot(revision, _) => format!("read {revision}"),
             Step::Chosen(choice) => format!("{:?} of {}", choice.enforced, choice.history.revisions.len()),
-            Step::Failed(_) | Step::LostRollback(_) => "failed".to_owned(),
+            Step::Failed(_) | Step::LostRollback(_) | Step::TryChange(_) => "failed".to_owned(),
         };
         assert_eq!(found, expected, "{about}");
     }
@@ -213,10 +214,13 @@ fn a_rollback_outlasts_the_status_until_a_resume_or_new_content() {
             sources: &[],
             is_last_good: false,
             newest_digest: seen,
+            review: Review::default(),
         };
         match choose(&input, &SnapshotAnswers::new()) {
             Step::LostRollback(state) => assert!(is_held && state.from_content.unwrap() == "bad", "{about}"),
-            Step::Chosen(choice) => assert!(!is_held && choice.is_new && choice.refusal.is_none(), "{about}"),
+            Step::Chosen(choice) => {
+                assert!(!is_held && choice.history.revisions.len() == 1 && choice.refusal.is_none(), "{about}")
+            }
             _ => panic!("{about}"),
         }
     }

@@ -91,6 +91,11 @@ impl Earlier {
         self.status.resources.iter().any(Entry::is_written)
     }
 
+    /// Whether the content has been shown as pending or was let through, so that a new render must give the same bytes.
+    pub(super) fn is_under_review(&self) -> bool {
+        self.status.pending.is_some() || self.status.approved.is_some()
+    }
+
     /// Whether an install has got past its pre hooks, so that the next revision is an upgrade.
     pub(super) fn is_installed(&self) -> bool {
         let newest = self.status.history.first();

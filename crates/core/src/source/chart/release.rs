@@ -67,6 +67,15 @@ async fn choose_revision<P: ChartPorts>(
     earlier: &Earlier,
 ) -> Result<(Run, Arc<ChartState>), Error> {
     let stored = earlier.state(&chart.release);
+    let is_requested = earlier.regenerate_request.is_some();
+    if let Some(previous) = stored
+        && (earlier.has_applied_anything() || earlier.is_under_review())
+        && previous.input_digest == chart.input_digest
+        && !is_requested
+        && let Some(run) = repeat(runner, previous).await?
+    {
+        return Ok((run, previous.clone()));
+    }
     let Some(previous) = stored.filter(|_| earlier.has_applied_anything()) else {
         // Until the config has written anything, the cluster decides what the release is.
         let previous = stored.cloned().unwrap_or_default();
@@ -78,13 +87,6 @@ async fn choose_revision<P: ChartPorts>(
         return next_revision(runner, chart, earlier, &previous, &predecessor.objects, version).await;
     };
 
-    let is_requested = earlier.regenerate_request.is_some();
-    if previous.input_digest == chart.input_digest
-        && !is_requested
-        && let Some(run) = repeat(runner, previous).await?
-    {
-        return Ok((run, previous.clone()));
-    }
     let version = ReleaseVersion {
         revision: previous.next_revision.max(earlier.newest_revision().saturating_add(1)),
         is_upgrade: previous.version.is_upgrade || earlier.is_installed(),
