@@ -143,9 +143,6 @@ pub struct Spec {
     /// The cluster that the objects go to, if that is not this one. It cannot be added, changed or removed later.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cluster: Option<ClusterRef>,
-    /// For a set, a change that would delete more objects than this waits for an approval.
-    #[serde(skip)]
-    pub max_deletions: Option<u32>,
     /// The set that this spec was made of. Its manifests are then the set's configs.
     #[serde(skip)]
     pub set: Option<Arc<SetSpec>>,
@@ -166,7 +163,7 @@ impl Spec {
     }
 
     pub fn asks_for_approval(&self) -> bool {
-        self.approval.unwrap_or_default() != Approval::Automatic || self.max_deletions.is_some()
+        self.approval.unwrap_or_default() != Approval::Automatic || self.set.is_some()
     }
 
     /// Returns the rules for manifests that are in no config. Nothing runs their hooks, so those are compared like any object.

@@ -4,10 +4,12 @@ use std::collections::BTreeMap;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Seen {
+    Approval,
     AutomaticRollback,
     BrokenConfigWatch,
     ChildDeleted,
     Crash,
+    CorrectionWhileWaiting,
     CrdDeleted,
     CrdSpared,
     DeadlineExceeded,
@@ -21,6 +23,7 @@ pub enum Seen {
     Refusal,
     Rename,
     RequestedRollback,
+    StaleApproval,
     StaleConfig,
     StaleRead,
     SwapUndoneMidway,

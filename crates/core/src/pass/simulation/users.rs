@@ -9,7 +9,10 @@ use super::{
     wish::{EDITED_BY_HAND, Manifest, Wish},
     world::World,
 };
-use crate::{api::Status, model::live::annotate};
+use crate::{
+    api::{ApprovalRequest, Status},
+    model::live::annotate,
+};
 
 /// Changes the wishes of these slots at once. Manifests that are in one repository change in one commit.
 ///
@@ -80,6 +83,14 @@ pub fn request_rollback(world: &mut World, slot: usize, to: Option<u32>) {
         let from = config.status.as_ref().unwrap().history.first().map_or(0, |newest| newest.revision);
         config.rollback_request = Some(json!({"from": from, "to": to, "time": time}).to_string());
     });
+}
+
+/// Approves the change that has or had this id.
+pub fn approve(world: &mut World, slot: usize, id: &str) {
+    world.say(|_| format!("a person approves {id} of config {slot}"));
+    checks::on_approval(world, id);
+    let request = ApprovalRequest { id: id.to_owned(), by: Some("ada".to_owned()), overrides_windows: false };
+    world.change_config(slot, |config| config.approval = Some(request.into()));
 }
 
 pub fn set_repository_down(world: &mut World, repository: usize, is_down: bool) {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::server::{CRD, KINDS, NAMES, NAMESPACE, OBJECTS, child};
 use crate::{
-    api::{Dependency, Json, Mode, OnFailure, Policy, Spec, names},
+    api::{Approval, Dependency, Json, Mode, OnFailure, Policy, Spec, Window, WindowKind, names},
     model::live::annotate,
 };
 
@@ -18,6 +18,8 @@ pub const BROKEN: u8 = 7;
 pub const OF_FLAWED_CONTENT: u8 = 8;
 pub const EDITED_BY_HAND: u8 = 9;
 pub const DEADLINE_SECONDS: u64 = 30;
+/// The window of a config that has one is open for this long at the start of every second minute.
+pub const WINDOW_SECONDS: u64 = 30;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Wish {
@@ -39,6 +41,8 @@ pub struct Settings {
     pub waits_for_dependency: bool,
     pub rolls_back: bool,
     pub is_suspended: bool,
+    pub needs_approval: bool,
+    pub has_window: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -149,8 +153,13 @@ impl Wish {
             progress_deadline: Some(format!("{DEADLINE_SECONDS}s")),
             hooks: Some(true),
             allow_empty: true,
+            approval: settings.needs_approval.then_some(Approval::Manual),
             ..Spec::default()
         };
+        if settings.has_window {
+            let (schedule, duration) = ("*/2 * * * *".to_owned(), format!("{WINDOW_SECONDS}s"));
+            spec.windows.push(Window { kind: WindowKind::Allow, schedule, duration, time_zone: None });
+        }
         if settings.waits_for_dependency {
             spec.depends_on.push(Dependency { name: "never".into(), namespace: None });
         }

@@ -122,7 +122,7 @@ fn needs_approval(spec: &Spec, effects: &Effects) -> bool {
     match spec.approval.unwrap_or_default() {
         Approval::Manual => true,
         Approval::Deletions => effects.deletions > 0,
-        Approval::Automatic => spec.max_deletions.is_some_and(|limit| effects.deletions > limit),
+        Approval::Automatic => spec.set.as_ref().is_some_and(|set| effects.deletions > set.max_deletions()),
     }
 }
 

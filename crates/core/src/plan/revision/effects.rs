@@ -39,7 +39,7 @@ pub enum Effect {
 #[derive(Clone, Debug, Default)]
 pub struct Effects {
     pub writes: bool,
-    pub deletions: u32,
+    pub deletions: usize,
     /// Describes the change in a few words.
     pub changes: String,
 }
@@ -47,7 +47,7 @@ pub struct Effects {
 impl Effects {
     pub fn add(&mut self, effect: Effect) {
         self.writes |= effect != Effect::Nothing;
-        self.deletions += u32::from(effect == Effect::Delete);
+        self.deletions += usize::from(effect == Effect::Delete);
     }
 }
 

@@ -183,6 +183,43 @@ fn the_choice_is_the_newest_unless_a_reason_pins_another() {
 }
 
 #[test]
+fn other_extras_are_another_revision_unless_the_last_has_recorded_none() {
+    use effects::Novelty::{Extras, Manifests, None as Same};
+    for (content, extras, whole, expected) in [
+        ("a", Some("x.1"), None, Same),
+        ("a", None, None, Same),
+        ("a", Some("y.1"), None, Extras),
+        ("b", Some("y.1"), None, Manifests),
+        ("a", Some("x.2"), Some("a/secret"), Same),
+        ("a", Some("x.2"), Some("a/other"), Extras),
+    ] {
+        let mut previous = Status::default();
+        history("R").write_to(&mut previous);
+        (previous.history[0].content, previous.history[0].extras) = (content.into(), extras.map(str::to_owned));
+        let (us, spec) = (owner("us"), spec(json!({})));
+        let input = ChoiceInput {
+            options: &ReconcileOptions::new(&us, &spec, Mode::Enforce),
+            previous: &previous,
+            rollback_request: None,
+            rollback_state: None,
+            identity: &Identity {
+                public_digest: "a".into(),
+                full_digest: "a".into(),
+                public_extras_digest: "x.1".into(),
+                full_extras_digest: "secret".into(),
+                ..Identity::default()
+            },
+            sources: &[],
+            is_last_good: false,
+            newest_digest: whole,
+            review: Review::default(),
+        };
+        let Step::Chosen(choice) = choose(&input, &SnapshotAnswers::new()) else { panic!("{content} {extras:?}") };
+        assert_eq!((choice.novelty, choice.history.revisions[0].extras.as_deref()), (expected, Some("x.1")));
+    }
+}
+
+#[test]
 fn a_rollback_outlasts_the_status_until_a_resume_or_new_content() {
     let (back, resume) = (Some(r#"{"from": 2, "to": 1}"#), Some(r#"{"from": 0}"#));
     let state_after = |request: Option<&str>, is_rolled_back: bool| {

@@ -7,6 +7,7 @@ use super::{
         server::{OBJECTS, SLOTS, child, index},
         world::World,
     },
+    approval::{Approvals, note_pending},
     observed_edit,
 };
 use crate::{
@@ -30,6 +31,7 @@ pub struct Intentions {
     pub(super) refused_snapshot_deletes: [usize; SLOTS],
     /// No edit of the run changes an object's wave, so the order of removal is known.
     pub fixed_waves: Option<[i32; OBJECTS]>,
+    pub approvals: Approvals,
 }
 
 /// What one config's author wants of one object.
@@ -88,6 +90,7 @@ pub(super) fn note_rollback(world: &mut World, slot: usize) {
 /// A config that has stored an object as in sync with one edit must never again act on an earlier drop of it.
 pub fn on_stored_status(world: &mut World, slot: usize, config: &Config) {
     let Some(status) = &config.status else { return };
+    note_pending(world, slot, status);
     let Some(edit) = observed_edit(status) else { return };
     // The entries of a status that is written ahead of the objects are still those of earlier content.
     let is_written_ahead = status.condition(READY).is_some_and(|ready| ready.reason == "Applying");

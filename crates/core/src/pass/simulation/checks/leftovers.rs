@@ -16,6 +16,7 @@ const REFUSALS_THAT_END_A_DELETION: usize = 4;
 /// Call this just before the operator's write lands.
 pub fn on_write(world: &mut World, object: usize, result: &Value) {
     assert!(value_of(result) != OF_FLAWED_CONTENT, "refused content is applied to {}", NAMES[object]);
+    super::approval::assert_write_approved(world, object, result);
     if world.server.live(object).is_none() {
         world.intentions.must_not_be_left[object] = true;
         world.intentions.is_given_up[object] = false;

@@ -2,6 +2,7 @@
 //!
 //! Each `on_…` function is called when that thing happens, in any scenario. A scenario calls the others itself.
 
+mod approval;
 mod hooks;
 mod intentions;
 mod leftovers;
@@ -11,6 +12,7 @@ mod status;
 
 use std::sync::Arc;
 
+pub use approval::on_approval;
 pub use hooks::{HookRun, assert_hooks_in_order, count_hook_runs, hook_runs};
 pub use intentions::{Intentions, note_intentions, on_requested_rollback, on_stored_status};
 pub use leftovers::{

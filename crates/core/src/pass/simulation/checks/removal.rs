@@ -13,6 +13,7 @@ use super::{
         world::World,
     },
     Acting,
+    approval::assert_delete_approved,
 };
 use crate::{
     api::{Policy, names},
@@ -44,6 +45,11 @@ pub fn on_delete(world: &mut World, acting: &Acting, object: usize, live: &Value
     // A hook is deleted to run again. What must hold for it has checks of its own.
     if annotation(live, names::HOOK_RUN).is_some() {
         return;
+    }
+    // Such a config acts on what was approved, and not on what its author wants by now.
+    if acting.wish.settings.needs_approval {
+        assert_delete_approved(world, object);
+        return world.tally.note(Seen::Delete);
     }
     assert_may_remove(world, acting, object, live, Removal::Delete);
     let policy = acting.wish.settings.policy;

@@ -50,7 +50,7 @@ fn assert_config_converged(world: &World, slot: usize, config: &Config) {
     let is_stored = |location: &SnapshotLocation| world.server.snapshot(&config.owner.uid, location.slot).is_some();
     let stored = SnapshotLocation::in_use(status).filter(is_stored).count();
     assert!(
-        stored == 1 + usize::from(wish.settings.repository.is_some()),
+        stored == 1 + usize::from(wish.settings.repository.is_some()) + usize::from(wish.settings.needs_approval),
         "not at rest: config {slot} lacks a snapshot"
     );
 }

@@ -84,6 +84,7 @@ impl World {
         let is_echo = before.is_some_and(|before| {
             (config.status == before.status || config.status == known.expected_status)
                 && config.rollback_request == before.rollback_request
+                && config.approval == before.approval
                 && config.has_orphan_record >= before.has_orphan_record
         });
         if is_new_spec {

@@ -1,5 +1,6 @@
 //! The scenarios. Each file is one story with its own test, and with any check that holds only in that story.
 
+mod approvals;
 mod children;
 mod crds;
 mod edits;
