@@ -10,6 +10,7 @@ mod approval;
 mod backoff;
 mod batch;
 mod children;
+mod cluster;
 mod context;
 mod deletion;
 mod dependencies;

@@ -105,7 +105,7 @@ pub(super) fn show_wait<P: Ports>(
     memory: &Memory<P::Watch>,
 ) {
     let (previous, now) = (memory.status.as_ref().unwrap_or(pass.previous), pass.ports.timestamp());
-    if findings.is_change_waiting {
+    if findings.is_change_waiting && findings.outage.is_none() {
         pending::show_own(pass.config.id(), status, previous, now);
     } else if let Some(reason) = waiting_child(pass, findings)
         && status.rollback.is_none()
@@ -117,7 +117,8 @@ pub(super) fn show_wait<P: Ports>(
 
 /// Returns what the first child waits for, if the config is not Ready only because its children have changes waiting.
 fn waiting_child<P: Ports>(pass: Pass<'_, P>, findings: &Findings) -> Option<PendingReason> {
-    if pass.options.is_preview {
+    // A config in another cluster is not among this operator's.
+    if pass.options.is_preview || pass.options.spec.cluster.is_some() || findings.outage.is_some() {
         return None;
     }
     let configs = pass.ports.other_configs();
