@@ -4,6 +4,7 @@
 //! namespace takes one, named after itself, from [`shared`] or [`bare`]. A test that stops the
 //! operator or the server, or gives either other flags, starts its own.
 
+mod approval;
 mod audit;
 mod cases;
 mod connections;

@@ -1,6 +1,7 @@
 //! Configs that follow real remotes. `render` has the tests of fetching and rendering themselves.
 
 mod access;
+mod approval;
 mod charts;
 mod check;
 mod commands;
