@@ -81,10 +81,6 @@ pub struct SetSpec {
 }
 
 impl SetSpec {
-    pub fn max_deletions(&self) -> u32 {
-        self.max_deletions.unwrap_or(3)
-    }
-
     /// Returns the repositories of the Git generators.
     pub fn repositories(&self) -> Vec<Source> {
         self.generators.iter().filter_map(Generator::remote).collect()
@@ -97,6 +93,7 @@ impl From<SetSpec> for Spec {
         Self {
             service_account_name: set.service_account_name.clone(),
             deletion_policy: set.deletion_policy.unwrap_or(Policy::Orphan),
+            max_deletions: Some(set.max_deletions.unwrap_or(3)),
             approval: set.approval,
             windows: set.windows.clone(),
             pause_until: set.pause_until.clone(),

@@ -175,7 +175,7 @@ fn advance_set<P: Ports>(
             progress: updated as u64,
         });
     } else if front.is_none()
-        && enforced.which == Enforced::Newest
+        && enforced.is_judged
         && let Some(revision) = history.revisions.first_mut().filter(|it| it.outcome != RevisionOutcome::Ready)
     {
         // The stages may have tolerated configs that keep the set from being Ready. A rollback can still come back here.
