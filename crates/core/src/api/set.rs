@@ -81,6 +81,10 @@ pub struct SetSpec {
 }
 
 impl SetSpec {
+    pub fn max_deletions(&self) -> usize {
+        self.max_deletions.unwrap_or(3) as usize
+    }
+
     /// Returns the repositories of the Git generators.
     pub fn repositories(&self) -> Vec<Source> {
         self.generators.iter().filter_map(Generator::remote).collect()
@@ -93,7 +97,6 @@ impl From<SetSpec> for Spec {
         Self {
             service_account_name: set.service_account_name.clone(),
             deletion_policy: set.deletion_policy.unwrap_or(Policy::Orphan),
-            max_deletions: Some(set.max_deletions.unwrap_or(3)),
             approval: set.approval,
             windows: set.windows.clone(),
             pause_until: set.pause_until.clone(),
