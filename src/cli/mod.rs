@@ -13,6 +13,7 @@ mod diff_text;
 mod explain;
 mod folders;
 mod input;
+mod join;
 mod namespace_use;
 mod pack;
 mod renderer;
@@ -56,6 +57,8 @@ enum Command {
     Pack(pack::Args),
     /// Print the least roles, and their bindings, with which a config can do its work
     Rights(rights::Args),
+    /// Make a ServiceAccount in another cluster, and print the Secret through which configs reach it
+    Join(join::Args),
     /// Show configs, or one config's objects, drift and recent corrections
     Status(status::Args),
     /// Have the operator poll a config's remote sources now, and check every object against the server
@@ -114,6 +117,7 @@ async fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Explain(args) => explain::run(args, &connection).await,
         Command::Pack(args) => pack::run(args).await,
         Command::Rights(args) => rights::run(args, &connection).await,
+        Command::Join(args) => join::run(args, &connection).await,
         Command::Status(args) => status::run(args, &connection).await,
         Command::Reconcile(args) => control::reconcile(args, &connection).await,
         Command::Approve(args) => approve::run(args, &connection).await,

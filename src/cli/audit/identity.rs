@@ -29,7 +29,7 @@ pub fn account(namespace: &str) -> [Value; 2] {
 
 /// Returns the roles and bindings with which the account can read all that one config observes.
 pub async fn roles(session: &Session, id: &ConfigId, spec: &Spec, desired: &Desired) -> anyhow::Result<Vec<Value>> {
-    let kinds = served_kinds(session, desired, &[]).await?;
+    let kinds = served_kinds(&session.actor, desired, &[]).await?;
     // No config has a colon in its name, so these never replace roles that `rights` has printed.
     let named_for = ConfigId::new(&id.namespace, &format!("audit:{}", id.name));
     let mut roles = needed(id, spec, desired, &[], &kinds).manifests(&named_for, ACCOUNT);

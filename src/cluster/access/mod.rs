@@ -42,6 +42,8 @@ pub struct ClusterAccess {
     pub default_namespace: String,
     /// The login has its own copy, so only changes to the impersonation fields have an effect.
     pub auth_info: AuthInfo,
+    /// The kubeconfig's certificate authority, as PEM. Without one, the default roots are trusted.
+    pub authority: Option<Arc<str>>,
     route: Route,
     session: Arc<Session>,
 }
@@ -74,7 +76,7 @@ impl ClusterAccess {
             tls_without_verification(&cluster_url)?
         } else if !Route::needs_tls(&cluster_url, proxy.as_ref()) {
             Roots::default().tls_config()
-        } else if let Some(pem) = ca {
+        } else if let Some(pem) = &ca {
             // As in kubectl, the cluster's own authority replaces the default roots.
             Roots::from_pem(CA_SETTING, pem.as_bytes())?.tls_config()
         } else {
@@ -85,7 +87,15 @@ impl ClusterAccess {
 
         let user = if may_send_credentials { User::new(auth_info.clone(), cluster, origin)? } else { User::default() };
         let session = Session::start(user).await?;
-        Ok(Self { cluster_url, default_namespace, auth_info, route: Route { tls, server_name, proxy }, session })
+        let authority = ca.map(Arc::from);
+        Ok(Self {
+            cluster_url,
+            default_namespace,
+            auth_info,
+            authority,
+            route: Route { tls, server_name, proxy },
+            session,
+        })
     }
 
     /// Logs in as the pod's ServiceAccount.
@@ -101,9 +111,15 @@ impl ClusterAccess {
             cluster_url: config.cluster_url,
             default_namespace: config.default_namespace,
             auth_info,
+            authority: None,
             route,
             session,
         })
+    }
+
+    /// Returns the kubeconfig's `tls-server-name`.
+    pub fn tls_server_name(&self) -> Option<String> {
+        self.route.server_name.as_ref().map(|name| name.to_str().into_owned())
     }
 
     /// Returns a client with connections of its own. With a `read_timeout`, a request fails once the server has been

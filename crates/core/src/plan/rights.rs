@@ -16,6 +16,7 @@ use crate::{
     api::{Entry, Mode, Origin, PruneOverride, Role, Spec, names},
     model::{
         ConfigId, GroupKind, ObjectKey,
+        chart::Lookup,
         inputs::{Input, InputKind, inputs},
         provenance::RequiredRead,
     },
@@ -68,9 +69,68 @@ enum Extent {
     Kind,
 }
 
-/// Returns the rights that the config needs. `inventory` has what it owns now and may have to remove. `kinds` must have
-/// every kind in `desired` and `inventory`.
+/// Returns the rights that the config's ServiceAccount needs. `inventory` has what it owns now and may have to remove.
+/// `kinds` must have every kind in `desired` and `inventory`.
 pub fn needed(
+    id: &ConfigId,
+    spec: &Spec,
+    desired: &Desired,
+    inventory: &[Entry],
+    kinds: &HashMap<GroupKind, Served>,
+) -> Rights {
+    let mut rights = Rights::default();
+    match &spec.cluster {
+        Some(cluster) => {
+            rights.add(&id.namespace, RuleTarget::named("", "secrets", &cluster.secret_ref.name), &["get"])
+        }
+        None => rights = for_objects(id, spec, desired, inventory, kinds),
+    }
+    rights.add_for_sources(id, spec, desired);
+    rights
+}
+
+/// Returns the rights that the user of the config's kubeconfig needs in the other cluster. That user also runs the
+/// watches, which at home run as the operator. `kinds` must have the kinds that a chart has looked up too.
+pub fn needed_in_other_cluster(
+    id: &ConfigId,
+    spec: &Spec,
+    desired: &Desired,
+    inventory: &[Entry],
+    kinds: &HashMap<GroupKind, Served>,
+) -> Rights {
+    const WATCH: &[&str] = &["list", "watch"];
+    let mut rights = for_objects(id, spec, desired, inventory, kinds);
+    rights.add("", RuleTarget::named("", "namespaces", "kube-system"), &["get", "watch"]);
+    rights.add("", RuleTarget::all("apiextensions.k8s.io", "customresourcedefinitions"), WATCH);
+    let listed = desired.objects.iter().map(|object| object.key.clone());
+    let awaited = desired.waits.iter().map(|wait| wait.key.clone());
+    let created = namespace::to_create(spec, &id.namespace);
+    if created.is_some() {
+        rights.add("", RuleTarget::all("", "namespaces"), WATCH);
+    }
+    for key in listed.chain(awaited).chain(inventory.iter().map(ObjectKey::of_entry)) {
+        rights.add_on(&key, kinds, Extent::Kind, WATCH);
+        let revisions = match (&*key.of.group, &*key.of.kind) {
+            ("apps", "Deployment") => "replicasets",
+            ("apps", "DaemonSet" | "StatefulSet") => "controllerrevisions",
+            ("", "PersistentVolumeClaim") => {
+                rights.add("", RuleTarget::all("storage.k8s.io", "storageclasses"), WATCH);
+                continue;
+            }
+            _ => continue,
+        };
+        rights.add(&key.namespace, RuleTarget::all("", "pods"), WATCH);
+        rights.add(&key.namespace, RuleTarget::all("apps", revisions), &["list"]);
+    }
+    for own in desired.charts.iter().flat_map(|chart| &chart.lookups) {
+        let Lookup { api_version, kind, namespace, name } = &own.lookup;
+        rights.add_on(&ObjectKey::new(api_version, kind, namespace, name), kinds, Extent::Kind, WATCH);
+    }
+    rights
+}
+
+/// Returns the rights for all that the config reads and writes in the cluster that its objects go to.
+fn for_objects(
     id: &ConfigId,
     spec: &Spec,
     desired: &Desired,
@@ -149,37 +209,43 @@ pub fn needed(
         rights.add("", RuleTarget::all("", "nodes"), &["list"]);
         rights.add(static_pods::namespace(pod), RuleTarget::all("", "pods"), &["get"]);
     }
-    for Input { object, .. } in inputs(&spec.resources_from) {
-        let namespace = object.namespace_or(&id.namespace);
-        match object.kind {
-            InputKind::ConfigMap => rights.add(namespace, RuleTarget::named("", "configmaps", &object.name), &["get"]),
-            InputKind::Secret => rights.add(namespace, RuleTarget::named("", "secrets", &object.name), &["get"]),
-            // Each revision of a release has a new name.
-            InputKind::HelmRelease => {
-                rights.add(&id.namespace, RuleTarget::all("", "configmaps"), &["list"]);
-                rights.add(&id.namespace, RuleTarget::all("", "secrets"), &["list"]);
-            }
-        }
-    }
-    // These include what a chart has looked up.
-    for RequiredRead { verb, group, plural, namespace, name } in desired.provenance.reads.iter().flatten() {
-        let target =
-            if name.is_empty() { RuleTarget::all(group, plural) } else { RuleTarget::named(group, plural, name) };
-        rights.add(namespace, target, &[verb.name()]);
-    }
     // Helm's records are read until the config has written something.
     let has_applied = inventory.iter().any(Entry::is_written);
     if !desired.charts.is_empty() && (spec.take_over || !writes) && !has_applied {
         rights.add(&desired.namespace, RuleTarget::all("", "secrets"), &["list"]);
     }
-    for other in &spec.depends_on {
-        let namespace = other.namespace.as_deref().unwrap_or(&id.namespace);
-        rights.add(namespace, RuleTarget::named(names::GROUP, names::PLURAL, &other.name), &["get"]);
-    }
     rights
 }
 
 impl Rights {
+    /// Adds what the config reads in the cluster that holds it.
+    fn add_for_sources(&mut self, id: &ConfigId, spec: &Spec, desired: &Desired) {
+        for Input { object, .. } in inputs(&spec.resources_from) {
+            let namespace = object.namespace_or(&id.namespace);
+            match object.kind {
+                InputKind::ConfigMap => {
+                    self.add(namespace, RuleTarget::named("", "configmaps", &object.name), &["get"])
+                }
+                InputKind::Secret => self.add(namespace, RuleTarget::named("", "secrets", &object.name), &["get"]),
+                // Each revision of a release has a new name.
+                InputKind::HelmRelease => {
+                    self.add(&id.namespace, RuleTarget::all("", "configmaps"), &["list"]);
+                    self.add(&id.namespace, RuleTarget::all("", "secrets"), &["list"]);
+                }
+            }
+        }
+        // These include what a chart has looked up.
+        for RequiredRead { verb, group, plural, namespace, name } in desired.provenance.reads.iter().flatten() {
+            let target =
+                if name.is_empty() { RuleTarget::all(group, plural) } else { RuleTarget::named(group, plural, name) };
+            self.add(namespace, target, &[verb.name()]);
+        }
+        for other in &spec.depends_on {
+            let namespace = other.namespace.as_deref().unwrap_or(&id.namespace);
+            self.add(namespace, RuleTarget::named(names::GROUP, names::PLURAL, &other.name), &["get"]);
+        }
+    }
+
     fn add(&mut self, namespace: &str, target: RuleTarget, verbs: &[&'static str]) {
         let scope = self.0.entry(namespace.to_owned()).or_default();
         scope.verbs.entry(target).or_default().extend(verbs);
@@ -249,6 +315,11 @@ impl Rights {
 
     /// Returns a role and its binding for each namespace, and for the cluster scope.
     pub fn manifests(&self, id: &ConfigId, account: &str) -> Vec<Value> {
+        self.manifests_for(id, &json!({"kind": "ServiceAccount", "name": account, "namespace": id.namespace}))
+    }
+
+    /// Does the same for any subject of a binding.
+    pub fn manifests_for(&self, id: &ConfigId, subject: &Value) -> Vec<Value> {
         let name = format!("desiredconfig:{}:{}", id.namespace, id.name);
         let role_and_binding = |(namespace, scope): (&String, &Scope)| {
             let (kind, metadata) = match namespace.as_str() {
@@ -261,7 +332,7 @@ impl Rights {
                 json!({
                     "apiVersion": api_version, "kind": format!("{kind}Binding"), "metadata": metadata,
                     "roleRef": {"apiGroup": RBAC, "kind": kind, "name": name},
-                    "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": id.namespace}],
+                    "subjects": [subject],
                 }),
             ]
         };
