@@ -79,7 +79,7 @@ enum Command {
     /// Confine this process, and become the given program
     #[command(hide = true)]
     Confine(confine::Args),
-    /// Print the CustomResourceDefinition
+    /// Print the CustomResourceDefinitions of configs and of sets
     Crd,
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
@@ -125,7 +125,7 @@ async fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Agent(args) => agent::run(args, &connection).await,
         Command::Renderer(args) => renderer::run(args).await,
         Command::Confine(args) => confine::run(args),
-        Command::Crd => print_and_succeed(&yaml::to_string(&api::crd()?)),
+        Command::Crd => print_and_succeed(&api::crds()?.map(|crd| yaml::to_string(&crd)).join("---\n")),
         Command::Completions { shell } => {
             // The script goes into a buffer first, because the generator panics on a closed pipe.
             let mut script = Vec::new();

@@ -45,17 +45,27 @@ pub async fn history(args: Args, connection: &Connection) -> anyhow::Result<Exit
         }
         OutputFormat::Text => {
             let has_remotes = status.history.iter().flat_map(|it| &it.sources).any(ObservedSource::is_remote);
+            let has_approvals = status.history.iter().any(|revision| revision.approved_by.is_some());
             let mut header = vec!["REVISION", "TIME", "OUTCOME", "KEPT"];
             header.extend(has_remotes.then_some("SOURCE"));
+            header.extend(has_approvals.then_some("APPROVED BY"));
             header.push("CHANGES");
-            let rows = status.history.iter().map(|revision| revision_row(revision, status.revision, has_remotes));
+            let rows = status
+                .history
+                .iter()
+                .map(|revision| revision_row(revision, status.revision, has_remotes, has_approvals));
             terminal::print(&table(header, rows))?;
         }
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn revision_row(revision: &Revision, enforced_revision: Option<u32>, with_source: bool) -> Vec<Cell> {
+fn revision_row(
+    revision: &Revision,
+    enforced_revision: Option<u32>,
+    with_source: bool,
+    with_approver: bool,
+) -> Vec<Cell> {
     let is_enforced = enforced_revision == Some(revision.revision);
     let outcome_style = match revision.outcome {
         RevisionOutcome::Ready => terminal::GREEN,
@@ -72,6 +82,9 @@ fn revision_row(revision: &Revision, enforced_revision: Option<u32>, with_source
     ];
     if with_source {
         row.push(Cell::plain(ObservedSource::short_revisions(&revision.sources).unwrap_or_else(|| "-".to_owned())));
+    }
+    if with_approver {
+        row.push(Cell::plain(revision.approved_by.as_deref().unwrap_or("-")));
     }
     row.push(Cell::plain(description.join(". ")));
     row

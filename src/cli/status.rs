@@ -3,6 +3,7 @@
 mod goal;
 mod render;
 pub(super) mod wait;
+mod waiting;
 
 use std::{process::ExitCode, time::Duration};
 

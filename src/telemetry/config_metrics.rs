@@ -12,7 +12,7 @@ use std::{
 };
 
 use desiredconfig_core::{
-    api::{READY, ROLLED_BACK, SOURCE_READY, STALLED, Status},
+    api::{CLUSTER_UNREACHABLE, READY, ROLLED_BACK, SOURCE_READY, STALLED, StagePhase, Status},
     model::{ConfigId, ObjectKey},
 };
 use parking_lot::Mutex;
@@ -37,6 +37,11 @@ struct GaugeValues {
     is_rolled_back: bool,
     is_suspended: bool,
     waits_for_children: bool,
+    is_pending: bool,
+    /// This is `None` for a config that has no other cluster.
+    is_cluster_unreachable: Option<bool>,
+    /// Only a set has this.
+    outdated_count: Option<u32>,
     drifted_count: u32,
     /// This is `None` for a config that has no remote source.
     is_source_ready: Option<bool>,
@@ -63,7 +68,7 @@ struct CounterFamily {
     value: fn(&ConfigValues) -> u64,
 }
 
-const GAUGES: [GaugeFamily; 7] = [
+const GAUGES: [GaugeFamily; 10] = [
     GaugeFamily {
         name: "desiredconfig_ready",
         help: "Whether the config is Ready.",
@@ -88,6 +93,21 @@ const GAUGES: [GaugeFamily; 7] = [
         name: "desiredconfig_waiting_for_children",
         help: "Whether the config is not Ready only because child configs are not.",
         value: |gauges| Some(gauges.waits_for_children.into()),
+    },
+    GaugeFamily {
+        name: "desiredconfig_pending",
+        help: "Whether a change waits for an approval or a window.",
+        value: |gauges| Some(gauges.is_pending.into()),
+    },
+    GaugeFamily {
+        name: "desiredconfig_cluster_unreachable",
+        help: "Whether the config is not Ready because its cluster does not answer.",
+        value: |gauges| gauges.is_cluster_unreachable.map(i64::from),
+    },
+    GaugeFamily {
+        name: "desiredconfig_outdated_configs",
+        help: "Configs of the set that do not have its newest content.",
+        value: |gauges| gauges.outdated_count.map(i64::from),
     },
     GaugeFamily {
         name: "desiredconfig_drifted_resources",
@@ -124,7 +144,11 @@ impl ConfigMetrics {
     pub fn new(namespace: Arc<str>, name: Arc<str>) -> Self {
         static NEXT_KEY: AtomicU64 = AtomicU64::new(0);
         let key = NEXT_KEY.fetch_add(1, Ordering::Relaxed);
-        let id = ConfigId { namespace, name };
+        let mut id = ConfigId { namespace, name };
+        if id.is_set() {
+            // The alerts put the label into a command.
+            id.name = id.command_name().into();
+        }
         let values =
             ConfigValues { id, gauges: None, corrected_drift: 0, detected_drift: 0, drifted_objects: Vec::new() };
         VALUES.lock().insert(key, values);
@@ -144,13 +168,20 @@ impl ConfigMetrics {
     /// Sets the gauges from the config's status.
     pub fn set_from_status(&mut self, status: &Status, facts: PassFacts) {
         let is_stalled = status.holds(STALLED);
+        let is_unreachable = status.condition(READY).is_some_and(|ready| ready.reason == CLUSTER_UNREACHABLE);
+        // A soak may last longer than any alert waits, and a config that holds up its stage raises its own.
+        let is_rolling_out = !is_stalled
+            && status.stages.iter().any(|stage| matches!(stage.phase, StagePhase::Updating | StagePhase::Soaking));
         let gauges = GaugeValues {
             is_ready: status.holds(READY),
             is_stalled,
             is_rolled_back: is_stalled
                 && status.condition(STALLED).is_some_and(|stalled| stalled.reason == ROLLED_BACK),
             is_suspended: facts.is_suspended,
-            waits_for_children: facts.waits_for_children,
+            waits_for_children: facts.waits_for_children || is_rolling_out,
+            is_pending: status.pending.is_some(),
+            is_cluster_unreachable: (is_unreachable || status.cluster.is_some()).then_some(is_unreachable),
+            outdated_count: status.summary.and_then(|summary| Some(summary.total.saturating_sub(summary.updated?))),
             drifted_count: status.summary.map_or(0, |summary| summary.drifted),
             is_source_ready: status.condition(SOURCE_READY).map(|condition| condition.status != "False"),
         };

@@ -1,6 +1,9 @@
 //! The metrics are global, so each test uses a label value of its own.
 
-use desiredconfig_core::{api::Status, model::ObjectKey};
+use desiredconfig_core::{
+    api::Status,
+    model::{ConfigId, ObjectKey},
+};
 
 use super::metrics::{ConfigMetrics, METRICS, WatchHealth};
 
@@ -28,17 +31,46 @@ fn a_config_has_gauges_from_its_first_pass_until_its_handle_is_dropped() {
         &Status::default(),
         super::metrics::PassFacts { is_suspended: true, waits_for_children: false },
     );
-    let gauges =
-        ["ready 0", "stalled 0", "rolled_back 0", "suspended 1", "waiting_for_children 0", "drifted_resources 0"];
+    let gauges = [
+        "ready 0",
+        "stalled 0",
+        "rolled_back 0",
+        "suspended 1",
+        "waiting_for_children 0",
+        "pending 0",
+        "drifted_resources 0",
+    ];
     assert_eq!(series_labelled("metrics-test"), [&gauges[..], &counters].concat());
 
     metrics.set_unreadable();
-    let gauges =
-        ["ready 0", "stalled 1", "rolled_back 0", "suspended 0", "waiting_for_children 0", "drifted_resources 0"];
+    let gauges = [
+        "ready 0",
+        "stalled 1",
+        "rolled_back 0",
+        "suspended 0",
+        "waiting_for_children 0",
+        "pending 0",
+        "drifted_resources 0",
+    ];
     assert_eq!(series_labelled("metrics-test"), [&gauges[..], &counters].concat());
 
     drop(metrics);
     assert!(series_labelled("metrics-test").is_empty());
+}
+
+#[test]
+fn a_set_is_named_as_commands_take_it_and_a_soak_is_a_wait_for_its_configs() {
+    let id = ConfigId::of_set("shop", "metrics-test");
+    let mut metrics = ConfigMetrics::new(id.namespace, id.name);
+    let status = serde_json::json!({
+        "summary": {"total": 3, "ready": 3, "drifted": 0, "updated": 1},
+        "stages": [{"updated": 1, "ready": 1, "phase": "Soaking"}],
+    });
+    metrics.set_from_status(&serde_json::from_value(status).unwrap(), Default::default());
+    let series = series_labelled("set/metrics-test");
+    for expected in ["waiting_for_children 1", "outdated_configs 2"] {
+        assert!(series.iter().any(|line| line == expected), "{expected}: {series:?}");
+    }
 }
 
 #[test]

@@ -24,6 +24,11 @@ pub struct Heading {
 impl Heading {
     /// Returns `None` for an object of which there is nothing to say.
     pub fn of(object: &ObjectReport) -> Option<Self> {
+        Self::named(object, &describe(&object.kind, &object.namespace, &object.name))
+    }
+
+    /// Does the same, with another name for the object.
+    pub fn named(object: &ObjectReport, name: &str) -> Option<Self> {
         let (sign, tone, verdict) = match (object.sync, &object.verb) {
             (ObjectState::InSync, Some(Verb::Adopted)) => ('=', Tone::Neutral, "would be adopted as it is"),
             (ObjectState::InSync, _) => return None,
@@ -41,7 +46,6 @@ impl Heading {
             (ObjectState::Release, Some(Verb::Unpatched)) => ('-', Tone::Changing, "would have its patch taken off"),
             (ObjectState::Release, _) => ('-', Tone::Changing, "would be released"),
         };
-        let name = describe(&object.kind, &object.namespace, &object.name);
         let suffix = if object.unconfirmed { " (unconfirmed)" } else { "" };
         Some(Self { sign, tone, title: format!("{name} {verdict}{suffix}") })
     }

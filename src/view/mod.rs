@@ -2,6 +2,7 @@
 //! reports of a diff and an audit. Everything here returns values, and prints nothing.
 
 mod actions;
+pub mod alike;
 pub mod audit;
 mod client;
 mod configs;

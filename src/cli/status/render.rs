@@ -3,6 +3,7 @@
 use anstyle::Style;
 use desiredconfig_core::api::{Correction, Drift, Entry, Readiness, SOURCE_READY, STALLED, SyncState};
 
+use super::waiting::{pending_lines, stage_table};
 use crate::cli::{
     table::{Cell, table},
     terminal::{BOLD, GREEN, RED, YELLOW, escape_controls},
@@ -11,12 +12,19 @@ use crate::view::{ConfigReport, ConfigState};
 
 /// Returns a table with one row for each config.
 pub fn overview(reports: &[ConfigReport], with_namespace: bool) -> String {
+    let with_cluster = reports.iter().any(|report| report.cluster.is_some());
     let mut header = vec!["NAME", "MODE", "STATE", "READY", "DRIFTED", "MESSAGE"];
+    if with_cluster {
+        header.insert(1, "CLUSTER");
+    }
     if with_namespace {
         header.insert(0, "NAMESPACE");
     }
     let rows = reports.iter().map(|report| {
         let mut row = config_row(report);
+        if with_cluster {
+            row.insert(1, Cell::plain(report.cluster.as_deref().unwrap_or("-")));
+        }
         if with_namespace {
             row.insert(0, Cell::plain(&report.namespace));
         }
@@ -28,7 +36,7 @@ pub fn overview(reports: &[ConfigReport], with_namespace: bool) -> String {
 fn config_row(report: &ConfigReport) -> Vec<Cell> {
     let summary = report.status.summary;
     vec![
-        Cell::plain(&report.name),
+        Cell::plain(report.id().command_name()),
         Cell::plain(if report.pause_until.is_some() { "Paused".into() } else { format!("{:?}", report.mode) }),
         Cell::styled(format!("{:?}", report.state), state_style(report.state)),
         Cell::plain(summary.map_or("-".into(), |summary| format!("{}/{}", summary.ready, summary.total))),
@@ -41,6 +49,8 @@ fn config_row(report: &ConfigReport) -> Vec<Cell> {
 pub fn detail(report: &ConfigReport) -> String {
     let status = &report.status;
     let mut text = headline(report);
+    text += &section("Pending change", pending_lines(report).iter().map(|line| list_item(line)));
+    text += &stage_table(&status.stages);
     if !status.resources.is_empty() {
         if matches!(report.state, ConfigState::Pending | ConfigState::Suspended) {
             text += "What follows is the operator's last report, and may be out of date.\n";
@@ -58,7 +68,9 @@ pub fn detail(report: &ConfigReport) -> String {
 }
 
 fn headline(report: &ConfigReport) -> String {
-    let ConfigReport { namespace, name, mode, state, message, .. } = report;
+    let ConfigReport { namespace, mode, state, message, .. } = report;
+    let cluster =
+        report.cluster.as_ref().map(|name| format!(", cluster {}", escape_controls(name))).unwrap_or_default();
     let style = state_style(*state);
     let pause = report
         .pause_until
@@ -67,9 +79,9 @@ fn headline(report: &ConfigReport) -> String {
         .unwrap_or_default();
     let revision = report.status.revision.map(|number| format!(", revision {number}")).unwrap_or_default();
     format!(
-        "{BOLD}{}/{}{BOLD:#} ({mode:?}{revision}{pause})\n{style}{state:?}{style:#}: {}\n",
+        "{BOLD}{}/{}{BOLD:#} ({mode:?}{cluster}{revision}{pause})\n{style}{state:?}{style:#}: {}\n",
         escape_controls(namespace),
-        escape_controls(name),
+        escape_controls(&report.id().command_name()),
         escape_controls(message)
     )
 }
@@ -77,7 +89,7 @@ fn headline(report: &ConfigReport) -> String {
 fn state_style(state: ConfigState) -> Style {
     match state {
         ConfigState::Ready => GREEN,
-        ConfigState::Stalled => RED,
+        ConfigState::Stalled | ConfigState::ClusterUnreachable => RED,
         _ => YELLOW,
     }
 }

@@ -28,7 +28,7 @@ static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
     static FOLDER: LazyLock<TempFolder> = LazyLock::new(|| TempFolder::new("clients"));
     let clients = FOLDER.write("clients.crt", [&*FIRST.pem, &SECOND.pem].concat());
     let cluster = Cluster::builder().apiserver_flag(format!("--client-ca-file={}", clients.display())).start();
-    cluster.install_crd(&testbed::yaml(&run(Command::new(BINARY).arg("crd"), "").success()));
+    cluster.install_crds(&run(Command::new(BINARY).arg("crd"), "").success());
     cluster
 });
 

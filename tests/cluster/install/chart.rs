@@ -140,6 +140,17 @@ fn pushes_reach_the_operator_through_their_own_service_and_the_network_policy() 
 }
 
 #[test]
+fn other_clusters_are_allowed_by_prefix_and_may_be_reached() {
+    let values = "clusters.allowedPrefixes={https://edge.example.com:6443},networkPolicy.enabled=true";
+    let args = &rendered(values, "Deployment")["spec"]["template"]["spec"]["containers"][0]["args"];
+    assert!(testbed::items(args).contains(&json!("--allow-cluster=https://edge.example.com:6443")));
+    let ports = json!([{"port": 53, "protocol": "UDP"}, {"port": 53}, {"port": 443}, {"port": 6443}]);
+    assert_eq!(rendered(values, "NetworkPolicy")["spec"]["egress"][1]["ports"], ports);
+    let in_trusted_namespaces = "clusters=null,networkPolicy.clusterPorts={8443},networkPolicy.enabled=true";
+    assert_eq!(rendered(in_trusted_namespaces, "NetworkPolicy")["spec"]["egress"][1]["ports"][2]["port"], 8443);
+}
+
+#[test]
 fn values_from_before_notifications_mount_nothing_and_open_no_port() {
     let values = "notifications=null,networkPolicy.notificationPorts=null,networkPolicy.enabled=true";
     let pod = &rendered(values, "Deployment")["spec"]["template"]["spec"];
@@ -149,9 +160,10 @@ fn values_from_before_notifications_mount_nothing_and_open_no_port() {
 
 #[test]
 fn every_alert_has_a_runbook_entry_and_a_rule_test() {
-    let read = |name| fs::read_to_string(project_root().join(name)).unwrap();
-    let (runbook, tests) =
-        (read("docs/monitoring.md"), read("tests/alerts/configs.yaml") + &read("tests/alerts/operator.yaml"));
+    let read = |name: String| fs::read_to_string(project_root().join(name)).unwrap();
+    let runbook = read("docs/monitoring.md".into());
+    let tests =
+        ["configs", "operator", "waiting", "clusters"].map(|name| read(format!("tests/alerts/{name}.yaml"))).concat();
     for rule in yaml(&file("files/alerts.yaml"))["groups"][0]["rules"].as_array().unwrap() {
         let alert = testbed::text(&rule["alert"]);
         assert!(runbook.contains(&format!("### {alert}\n")) && tests.contains(alert), "{alert}");

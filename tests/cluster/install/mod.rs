@@ -6,6 +6,7 @@
 mod account;
 mod admission;
 mod agent;
+mod approval;
 mod audit;
 mod chart;
 mod confined;
@@ -43,7 +44,7 @@ fn confined(namespace: &str, values: &[&str]) -> Release {
     static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
         let cluster = Cluster::start();
         let crd = std::fs::read_to_string(project_root().join("crds/desiredconfigs.yaml")).unwrap();
-        cluster.install_crd(&testbed::yaml(&crd));
+        cluster.install_crds(&crd);
         cluster
     });
     CLUSTER.namespace(namespace);

@@ -14,7 +14,7 @@ pub fn config_with_own_operator(namespace: &str) -> Config {
     static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
         let cluster = Cluster::start();
         let crd = std::fs::read_to_string(testbed::project_root().join("crds/desiredconfigs.yaml")).unwrap();
-        cluster.install_crd(&testbed::yaml(&crd));
+        cluster.install_crds(&crd);
         cluster
     });
     CLUSTER.namespace(namespace);

@@ -156,6 +156,14 @@ impl Cluster {
         self.try_kubectl(&["apply", "--server-side", "--force-conflicts", "-f", "-"], &manifests.to_string()).success();
     }
 
+    /// Installs each CRD of this YAML text, such as the output of `desiredconfig crd`.
+    #[track_caller]
+    pub fn install_crds(&self, crds: &str) {
+        for crd in crds.split("\n---\n") {
+            self.install_crd(&crate::yaml(crd));
+        }
+    }
+
     /// Applies a CRD and waits until its resources are served.
     #[track_caller]
     pub fn install_crd(&self, crd: &Value) {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use crate::wait::{WAIT_TIMEOUT, wait_until};
-use crate::{Cluster, Config, Output, Process, free_port, http_get, run, yaml};
+use crate::{Cluster, Config, Output, Process, free_port, http_get, run};
 
 /// The options of an [`Operator`]. By default it runs as the user `operator`, with no flags but `--listen`.
 pub struct OperatorBuilder {
@@ -59,7 +59,7 @@ impl OperatorBuilder {
     #[track_caller]
     pub fn spawn(self) -> Operator {
         if self.install_crd {
-            self.cluster.install_crd(&yaml(&run(Command::new(&self.binary).arg("crd"), "").success()));
+            self.cluster.install_crds(&run(Command::new(&self.binary).arg("crd"), "").success());
         }
         let port = free_port();
         Operator(Arc::new(OperatorInner { process: Mutex::new(self.launch(port)), port, options: self }))

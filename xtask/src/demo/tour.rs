@@ -1,37 +1,23 @@
-//! A narrated tour on a throwaway control plane. Each claim that it prints is checked first.
+//! One config on one cluster: a correction, a rollout, a rollback and an approval.
 
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anstream::println;
-use anstyle::{AnsiColor, Style};
 use anyhow::{Result, ensure};
-use serde_json::Value;
-use testbed::{Cluster, Config, Kubelet, Operator, Pace, items, text, tool};
+use testbed::{Cluster, Config, Kubelet, Operator, Pace, eventually, items, text};
 
-use crate::cargo;
+use super::narration::{desiredconfig, heading, kubectl, print_indented, print_progress, stay_up};
 
-const CONFIG: &str = include_str!("demo.yaml");
+const CONFIG: &str = include_str!("tour.yaml");
 const NODES: usize = 3;
-const HEADING: Style = Style::new().bold();
-const COMMAND: Style = AnsiColor::Cyan.on_default();
 
-#[derive(clap::Args)]
-pub struct Args {
-    /// Stay up afterwards, until Ctrl-C, and print a kubeconfig
-    #[arg(long)]
-    keep: bool,
-}
-
-pub fn run(args: &Args) -> Result<()> {
-    let binary = cargo::build_operator("dev")?;
-    crate::tool::fetch_control_plane()?;
-
+pub fn run(binary: &Path, keep: bool) -> Result<()> {
     heading("Starting a control plane on loopback");
     println!("etcd, kube-apiserver, the controller manager and the scheduler are real; {NODES} nodes are simulated.");
     let cluster = Cluster::builder().controllers().start();
     let kubelet = Kubelet::start(&cluster, NODES);
-    let operator = Operator::builder(&cluster, &binary).start();
+    let operator = Operator::builder(&cluster, binary).start();
     println!("The operator is running.");
     let config = Config::new(&operator, "default", "logging");
 
@@ -41,9 +27,10 @@ pub fn run(args: &Args) -> Result<()> {
     roll_out(&config)?;
     kubelet.set_pace("default", Pace { start: Duration::from_millis(200), stop: Duration::from_millis(200) });
     roll_back(&config)?;
+    approve(&config)?;
 
-    if args.keep {
-        stay_up(&operator, &binary);
+    if keep {
+        stay_up(&operator, binary, "kubectl set env daemonset/collector DEBUG=1\nkubectl describe dcfg logging");
     }
     heading("Done");
     println!("The cluster is being removed. `cargo xtask demo --keep` leaves it up for you to try.");
@@ -96,68 +83,36 @@ fn roll_back(config: &Config) -> Result<()> {
     println!("\nA GitOps tool applies the same config again, and the rollback holds.");
     kubectl(config, "apply -f -", &bad);
     ensure!(runs_only(config.reconcile(), "collector:2"), "the rollback did not hold");
-    println!("\n  {COMMAND}$ desiredconfig history logging{COMMAND:#}");
-    print_indented(&config.operator.cli(&["history", "logging", "-n", "default"], "").success());
+    desiredconfig(&config.operator, "history logging", 0)?;
     Ok(())
 }
 
-/// Shows each change of the Ready condition, until it is as wanted.
-fn print_progress(config: &Config, is_wanted: impl Fn(&Value) -> bool) {
-    println!();
-    let start = Instant::now();
-    let mut shown = String::new();
-    config.wait("the end of the rollout", |status| {
-        let ready = items(&status["conditions"]).iter().find(|condition| condition["type"] == "Ready");
-        let ready = ready.unwrap_or(&Value::Null);
-        let line = format!("Ready={:<5}  {}", text(&ready["status"]), text(&ready["message"]));
-        if line != shown {
-            print_indented(&format!("{:4.1} s  {line}", start.elapsed().as_secs_f32()));
-            shown = line;
-        }
-        is_wanted(ready)
-    });
+fn approve(config: &Config) -> Result<()> {
+    heading("5. A change waits for a person, and what runs stays guarded");
+    println!("The config goes back to collector:2, and gets approval: Manual. Then it asks for collector:3.");
+    let manual = |image| CONFIG.replace("collector:1", image).replacen("\nspec:\n", "\nspec:\n  approval: Manual\n", 1);
+    kubectl(config, "apply -f -", &CONFIG.replace("collector:1", "collector:2"));
+    config.wait_for("Ready");
+    kubectl(config, "apply -f -", &manual("collector:3"));
+    let status = config.wait("the change waits", |status| status["pending"].is_object());
+    kubectl(config, "get dcfg", "");
+    desiredconfig(&config.operator, "diff logging", 1)?;
+
+    println!("\nMeanwhile someone edits an object by hand. That is put back, and the new image still waits.");
+    kubectl(config, r#"patch configmap collector -p {"data":{"level":"trace"}}"#, "");
+    eventually("the edit is put back", || config.live("v1", "configmaps/collector")["data"]["level"] == "info");
+    kubectl(config, "get configmap collector -o jsonpath={.data}", "");
+    ensure!(runs_only(config, "collector:2"), "the change did not wait");
+
+    desiredconfig(&config.operator, &format!("approve logging --id {}", text(&status["pending"]["id"])), 0)?;
+    print_progress(config, |ready| ready["status"] == "True");
+    ensure!(runs_only(config, "collector:3"), "the approved change does not run");
+    desiredconfig(&config.operator, "history logging", 0)?;
+    Ok(())
 }
 
 fn runs_only(config: &Config, image: &str) -> bool {
     let columns = "NODE:.spec.nodeName,IMAGE:.spec.containers[0].image,PHASE:.status.phase";
     let pods = kubectl(config, &format!("get pods --sort-by .spec.nodeName -o custom-columns={columns}"), "");
     pods.matches(image).count() == NODES && pods.lines().count() == NODES + 1
-}
-
-fn stay_up(operator: &Operator, binary: &Path) -> ! {
-    heading("The cluster stays up until Ctrl-C. In another terminal:");
-    let folder = |program: &Path| program.parent().unwrap_or(program).display().to_string();
-    let kubeconfig = operator.cluster().kubeconfig();
-    print_indented(&format!("export KUBECONFIG={}", quote(&kubeconfig.display().to_string())));
-    print_indented(&format!("export PATH={}:{}:\"$PATH\"", quote(&folder(binary)), quote(&folder(&tool("kubectl")))));
-    print_indented("kubectl set env daemonset/collector DEBUG=1\nkubectl describe dcfg logging");
-    println!("\nMetrics: http://127.0.0.1:{}/metrics", operator.port());
-    println!("Logs: {}", operator.cluster().dir().display());
-    loop {
-        std::thread::park();
-    }
-}
-
-fn heading(title: &str) {
-    println!("\n{HEADING}{title}{HEADING:#}\n");
-}
-
-/// Shows a command as it would be typed, runs it, and shows and returns its output.
-fn kubectl(config: &Config, words: &str, stdin: &str) -> String {
-    let args: Vec<_> = words.split(' ').collect();
-    println!("\n  {COMMAND}$ kubectl {}{COMMAND:#}", args.iter().map(|arg| quote(arg)).collect::<Vec<_>>().join(" "));
-    let output = config.try_kubectl(&args, stdin).success();
-    print_indented(&output);
-    output
-}
-
-fn print_indented(lines: &str) {
-    for line in lines.lines() {
-        println!("  {line}");
-    }
-}
-
-fn quote(word: &str) -> String {
-    let plain = word.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_=./:,".contains(letter));
-    if plain { word.to_owned() } else { format!("'{}'", word.replace('\'', r"'\''")) }
 }

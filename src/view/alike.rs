@@ -1,0 +1,136 @@
+//! The changes of a set's configs, each distinct one once.
+
+use std::collections::{BTreeMap, HashMap};
+
+use desiredconfig_core::api::{Drift, names};
+
+use super::{diff::ObjectReport, heading::Heading};
+
+/// Changes of one object that the same configs have.
+pub struct Alike<'a> {
+    pub heading: Heading,
+    /// The names of those configs.
+    pub configs: Vec<&'a str>,
+    pub message: Option<&'a str>,
+    pub drift: Vec<&'a Drift>,
+}
+
+/// One thing that an object has in common with its counterparts.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Change<'a> {
+    /// What becomes of the object as a whole.
+    Whole {
+        message: &'a str,
+    },
+    Field {
+        path: &'a str,
+        live: Option<&'a str>,
+        desired: Option<&'a str>,
+        manager: Option<&'a str>,
+    },
+}
+
+/// The objects that have one change, by their positions.
+struct Holders<'a> {
+    drift: Option<&'a Drift>,
+    objects: Vec<usize>,
+}
+
+/// Compares objects of one kind and name, in whatever namespace and cluster, field by field. `set` is the set as an
+/// [`ObjectReport`] names it. Its own objects are the configs, which are compared whatever their names.
+pub fn alike<'a>(objects: &'a [ObjectReport], set: &str) -> Vec<Alike<'a>> {
+    let is_config = |object: &ObjectReport| object.config.as_deref() == Some(set);
+    let mut holders = Vec::new();
+    let mut positions = HashMap::new();
+    for (index, object) in objects.iter().enumerate() {
+        let name = if is_config(object) { "" } else { &object.name };
+        let Some(heading) = Heading::named(object, &object.kind) else { continue };
+        let whole = (object.drift.is_empty() || !object.message.is_empty())
+            .then_some((Change::Whole { message: &object.message }, None));
+        let fields = object.drift.iter().map(|drift| {
+            let Drift { path, live, desired, manager } = drift;
+            let change =
+                Change::Field { path, live: live.as_deref(), desired: desired.as_deref(), manager: manager.as_deref() };
+            (change, Some(drift))
+        });
+        for (change, drift) in whole.into_iter().chain(fields) {
+            let position = *positions.entry((heading.title.clone(), name, change)).or_insert(holders.len());
+            if position == holders.len() {
+                holders.push(Holders { drift, objects: Vec::new() });
+            }
+            holders[position].objects.push(index);
+        }
+    }
+
+    let mut blocks = BTreeMap::<_, Vec<_>>::new();
+    for Holders { drift, objects } in holders {
+        blocks.entry(objects).or_default().push(drift);
+    }
+    let block = |(members, changes): (Vec<usize>, Vec<Option<&'a Drift>>)| {
+        let members: Vec<&'a ObjectReport> = members.iter().map(|index| &objects[*index]).collect();
+        let first = *members.first()?;
+        let heading = if is_config(first) {
+            Heading::named(first, names::KIND)
+        } else if members.iter().all(|object| object.namespace == first.namespace) {
+            Heading::of(first)
+        } else {
+            Heading::named(first, &format!("{} {}", first.kind, first.name))
+        };
+        let config = |object: &&'a ObjectReport| match object.config.as_deref() {
+            Some(id) if !is_config(object) => id.rsplit('/').next().unwrap_or(id),
+            _ => object.name.as_str(),
+        };
+        let mut configs: Vec<_> = members.iter().map(config).collect();
+        configs.sort_unstable();
+        configs.dedup();
+        let has_message = changes.iter().any(Option::is_none) && !first.message.is_empty();
+        let message = has_message.then_some(first.message.as_str());
+        Some(Alike { heading: heading?, configs, message, drift: changes.into_iter().flatten().collect() })
+    };
+    blocks.into_iter().filter_map(block).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use desiredconfig_core::model::Verb;
+
+    use super::{super::diff::ObjectState, *};
+
+    #[test]
+    fn a_change_that_several_configs_have_is_listed_once_and_one_of_their_own_apart() {
+        let object = |config: &str, kind: &str, name: &str, paths: &[&str]| ObjectReport {
+            kind: kind.into(),
+            namespace: config.into(),
+            name: name.into(),
+            config: Some(format!("fleet/{config}")),
+            sync: if paths.is_empty() { ObjectState::InSync } else { ObjectState::Drifted },
+            verb: Some(Verb::Updated),
+            drift: paths
+                .iter()
+                .map(|&path| Drift { path: path.into(), live: None, desired: None, manager: None })
+                .collect(),
+            ..ObjectReport::default()
+        };
+        let objects = [
+            object("set:s", "DesiredConfig", "a", &[".spec"]),
+            object("set:s", "DesiredConfig", "b", &[".spec"]),
+            object("a", "DaemonSet", "agent", &[".image", ".args"]),
+            object("b", "DaemonSet", "agent", &[".image", ".env", ".args"]),
+            object("b", "DaemonSet", "other", &[".image"]),
+            object("c", "DaemonSet", "agent", &[]),
+        ];
+        let show = |block: &Alike| {
+            let paths: Vec<_> = block.drift.iter().map(|drift| drift.path.as_str()).collect();
+            format!("{} in {}: {}", block.heading.title, block.configs.join(" "), paths.join(" "))
+        };
+        assert_eq!(
+            alike(&objects, "fleet/set:s").iter().map(show).collect::<Vec<_>>(),
+            [
+                "DesiredConfig differs in a b: .spec",
+                "DaemonSet agent differs in a b: .image .args",
+                "DaemonSet b/agent differs in b: .env",
+                "DaemonSet b/other differs in b: .image",
+            ]
+        );
+    }
+}
