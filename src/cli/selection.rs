@@ -3,12 +3,13 @@
 
 use std::path::PathBuf;
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use desiredconfig_core::{manifest::flatten::flatten_documents, model::ConfigId};
 use desiredconfig_render::Release;
 
 use super::{
-    arguments, checkout,
+    arguments::{self, ConfigName},
+    checkout,
     connection::{Connection, REQUEST_TIMEOUT},
     folders::{self, ChartArgs},
     input, terminal,
@@ -16,13 +17,14 @@ use super::{
 use crate::{
     cluster::{Client, Cluster, ObjectClient, other},
     preview::{Chosen, Input, Session},
+    view::ConfigKind,
 };
 
 #[derive(clap::Args)]
 pub struct Selection {
-    /// A DesiredConfig in the cluster. With -f, a folder stands in for its remote source, and other manifests for all it has
-    #[arg(value_parser = arguments::name, required_unless_present = "paths")]
-    pub name: Option<String>,
+    /// A DesiredConfig in the cluster, or set/NAME. With -f, a folder stands in for its remote source, and other manifests for all it has
+    #[arg(value_parser = arguments::config_name, required_unless_present = "paths")]
+    pub name: Option<ConfigName>,
     /// DesiredConfigs or plain manifests: a file, a folder, or - for standard input
     #[arg(short = 'f', long = "filename", value_name = "PATH", num_args = 1..)]
     paths: Vec<PathBuf>,
@@ -71,6 +73,10 @@ impl Selection {
 
     /// Returns the session and the namespace. The session has a stand-in if `-f` names a folder for a remote source.
     pub async fn connect(&self, connection: &Connection) -> anyhow::Result<(Session, String)> {
+        ensure!(
+            self.paths.is_empty() || self.name.as_ref().is_none_or(|name| name.kind == ConfigKind::Config),
+            "files cannot stand in for a set's configs: leave out set/NAME, and give the set itself with -f"
+        );
         let access = connection.access().await?;
         let namespace = self.namespace.clone().unwrap_or_else(|| access.default_namespace.clone());
         let cluster = Cluster::new(Client::connect(access, REQUEST_TIMEOUT)?);
@@ -88,7 +94,7 @@ impl Selection {
         if !folder.is_dir() {
             return Ok(());
         }
-        let id = ConfigId::new(namespace, name);
+        let id = name.in_namespace(namespace);
         // A config that is missing or does not decode is reported when it is loaded.
         let Some(spec) = session.stored(&id).await?.and_then(|config| config.spec.clone().ok()) else { return Ok(()) };
         let canonical = folder.canonicalize().with_context(|| format!("cannot read {}", folder.display()))?;
@@ -108,7 +114,7 @@ impl Selection {
         }
         let parts = input::read_paths(&self.paths)?;
         let release = if folders::has_chart(&parts) {
-            helm_release(&session, &namespace, self.name.as_deref()).await?
+            helm_release(&session, &namespace, self.name.as_ref().map(|name| name.name.as_str())).await?
         } else {
             Release::default()
         };
@@ -120,9 +126,7 @@ impl Selection {
         let input = match self.name {
             Some(name) => {
                 let documents = (!self.paths.is_empty()).then_some(flattened.documents);
-                Input::named(&session, &ConfigId::new(&namespace, &name), documents)
-                    .await
-                    .map_err(anyhow::Error::msg)?
+                Input::named(&session, &name.in_namespace(&namespace), documents).await.map_err(anyhow::Error::msg)?
             }
             None => Input::given(&session, flattened.documents, &namespace).await,
         };

@@ -6,7 +6,7 @@ use std::{
 };
 
 use desiredconfig_core::{
-    api::{self, RollbackRequest, SOURCE_READY, Spec, describe_decode_error, names},
+    api::{self, RollbackRequest, SOURCE_READY, SetSpec, Spec, describe_decode_error, names},
     compare::{Secrecy, first_violation, openapi},
     manifest::{
         Document,
@@ -47,7 +47,8 @@ impl Input {
     /// Returns the input for a stored config. With `documents`, those stand in for its manifests.
     pub async fn named(session: &Session, id: &ConfigId, documents: Option<Vec<Document>>) -> Result<Self, String> {
         let stored = session.stored(id).await.map_err(|error| session.explain(&error, Secrecy::Public).message)?;
-        let config = stored.ok_or_else(|| format!("there is no DesiredConfig {id}"))?;
+        let config =
+            stored.ok_or_else(|| format!("there is no {} {}/{}", id.kind(), id.namespace, id.object_name()))?;
         let config = match session.connect(config, Chosen::ByOthers).await {
             Ok(config) => config,
             Err(failure) => {
@@ -72,7 +73,8 @@ impl Input {
     /// Returns the input for configs and plain manifests. `namespace` is for those that name none.
     pub async fn given(session: &Session, documents: Vec<Document>, namespace: &str) -> Self {
         let is_config = |document: &Document| {
-            document.value["apiVersion"] == names::API_VERSION && document.value["kind"] == names::KIND
+            let kind = &document.value["kind"];
+            document.value["apiVersion"] == names::API_VERSION && (kind == names::KIND || kind == names::SET_KIND)
         };
         let (configs, mut plain): (Vec<_>, Vec<_>) = documents.into_iter().partition(is_config);
         let key_of = |document: &Document| {
@@ -85,11 +87,10 @@ impl Input {
         let mut stored_sources = HashSet::new();
         let mut seen: HashMap<ObjectKey, &Document> = HashMap::new();
         for document in &configs {
-            let Some(key) = key_of(document) else {
+            let Some((id, key)) = key_of(document).and_then(|key| Some((ConfigId::of_key(&key)?, key))) else {
                 input.errors.push(format!("{}: the DesiredConfig has no valid name", document.origin));
                 continue;
             };
-            let id = ConfigId { namespace: key.namespace.clone(), name: key.name.clone() };
             if let Some(first) = seen.get(&key) {
                 if !have_equal_content(&first.value, &document.value) {
                     let places = format!("at {} and at {}", first.origin, document.origin);
@@ -155,7 +156,8 @@ fn keys_of_stored_sources(spec: &Spec, namespace: &str) -> Vec<ObjectKey> {
 
 /// The server would refuse or drop a field that the CRD does not have. No message quotes a value.
 pub(super) fn decode(config: &Value) -> Result<Spec, String> {
-    let crd = api::crd().map_err(|error| error.to_string())?;
+    let is_set = config["kind"] == names::SET_KIND;
+    let crd = if is_set { api::set_crd() } else { api::crd() }.map_err(|error| error.to_string())?;
     let schema = serde_json::from_str(&crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"].to_string());
     let schema = openapi::read_custom(&schema.map_err(|error| error.to_string())?);
     let mut config = config.clone();
@@ -165,10 +167,12 @@ pub(super) fn decode(config: &Value) -> Result<Spec, String> {
     }
     // It goes through text, which `api::Json` needs.
     let text = if config["spec"].is_null() { "{}".to_owned() } else { config["spec"].to_string() };
-    serde_json::from_str(&text).map_err(|error| format!("spec: {}", describe_decode_error(&error)))
+    let spec =
+        if is_set { serde_json::from_str::<SetSpec>(&text).map(Spec::from) } else { serde_json::from_str(&text) };
+    spec.map_err(|error| format!("spec: {}", describe_decode_error(&error)))
 }
 
-async fn as_stored(session: &Session, config: Arc<Config>) -> Result<GivenConfig, Error> {
+pub(super) async fn as_stored(session: &Session, config: Arc<Config>) -> Result<GivenConfig, Error> {
     let spec = config.spec.clone().map_err(Error::invalid)?;
     let source_ready = config.status.as_ref().and_then(|status| status.condition(SOURCE_READY));
     // The content that the operator has says nothing of the rights that newer content lacks.
@@ -195,7 +199,8 @@ fn with_documents(stored: &Config, documents: Vec<Document>) -> Result<GivenConf
 
 /// Whether applying this spec would change the stored one.
 pub(super) fn is_edit(stored: &Config, spec: &Spec) -> bool {
-    let as_value = |spec: &Spec| serde_json::to_string(spec).and_then(|text| text.parse::<Value>()).ok();
+    let as_value =
+        |spec: &Spec| serde_json::to_string(&(spec, spec.set.as_deref())).and_then(|text| text.parse::<Value>()).ok();
     !stored.spec.as_ref().is_ok_and(|stored| as_value(stored) == as_value(spec))
 }
 

@@ -14,6 +14,7 @@ mod ports;
 mod result;
 mod run;
 mod session;
+mod sets;
 
 pub use check::check;
 pub use checkout::{Branches, Checkout, StandIn};
@@ -23,3 +24,4 @@ pub use other_cluster::Chosen;
 pub use result::{Preview, PreviewedObject};
 pub use run::preview;
 pub use session::Session;
+pub use sets::preview_with_set_configs;

@@ -154,8 +154,7 @@ impl Session {
         if let Some(stored) = known.get(id) {
             return stored.clone();
         }
-        let configs = Resource::configs();
-        let live = self.actor.get(&configs, &configs.key(&id.namespace, &id.name)).await;
+        let live = self.actor.get(&Resource::of_config(id), &id.key()).await;
         let stored = live.and_then(|live| live.map(|live| decode(live.json.text())).transpose());
         known.insert(id.clone(), stored.clone());
         stored

@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 
 use desiredconfig_core::api::{Drift, names};
 
-use super::{diff::ObjectReport, heading::Heading};
+use super::{
+    diff::{ObjectReport, Report},
+    heading::Heading,
+};
 
 /// Changes of one object that the same configs have.
 pub struct Alike<'a> {
@@ -36,10 +39,11 @@ struct Holders<'a> {
     objects: Vec<usize>,
 }
 
-/// Compares objects of one kind and name, in whatever namespace and cluster, field by field. `set` is the set as an
-/// [`ObjectReport`] names it. Its own objects are the configs, which are compared whatever their names.
-pub fn alike<'a>(objects: &'a [ObjectReport], set: &str) -> Vec<Alike<'a>> {
-    let is_config = |object: &ObjectReport| object.config.as_deref() == Some(set);
+/// Compares objects of one kind and name, in whatever namespace and cluster, field by field. A set's own
+/// objects are the configs, which are compared whatever their names.
+pub fn alike<'a>(report: &'a Report) -> Vec<Alike<'a>> {
+    let objects = &report.objects;
+    let is_config = |object: &ObjectReport| object.config.as_ref().is_some_and(|id| report.sets.contains(id));
     let mut holders = Vec::new();
     let mut positions = HashMap::new();
     for (index, object) in objects.iter().enumerate() {
@@ -78,7 +82,8 @@ pub fn alike<'a>(objects: &'a [ObjectReport], set: &str) -> Vec<Alike<'a>> {
         };
         let config = |object: &&'a ObjectReport| match object.config.as_deref() {
             Some(id) if !is_config(object) => id.rsplit('/').next().unwrap_or(id),
-            _ => object.name.as_str(),
+            Some(_) => object.name.as_str(),
+            None => "the plain manifests",
         };
         let mut configs: Vec<_> = members.iter().map(config).collect();
         configs.sort_unstable();
@@ -111,9 +116,9 @@ mod tests {
                 .collect(),
             ..ObjectReport::default()
         };
-        let objects = [
-            object("set:s", "DesiredConfig", "a", &[".spec"]),
-            object("set:s", "DesiredConfig", "b", &[".spec"]),
+        let objects = vec![
+            object("set/s", "DesiredConfig", "a", &[".spec"]),
+            object("set/s", "DesiredConfig", "b", &[".spec"]),
             object("a", "DaemonSet", "agent", &[".image", ".args"]),
             object("b", "DaemonSet", "agent", &[".image", ".env", ".args"]),
             object("b", "DaemonSet", "other", &[".image"]),
@@ -124,7 +129,10 @@ mod tests {
             format!("{} in {}: {}", block.heading.title, block.configs.join(" "), paths.join(" "))
         };
         assert_eq!(
-            alike(&objects, "fleet/set:s").iter().map(show).collect::<Vec<_>>(),
+            alike(&Report { objects, sets: ["fleet/set/s".to_owned()].into(), ..Report::default() })
+                .iter()
+                .map(show)
+                .collect::<Vec<_>>(),
             [
                 "DesiredConfig differs in a b: .spec",
                 "DaemonSet agent differs in a b: .image .args",

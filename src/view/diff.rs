@@ -1,10 +1,10 @@
 //! The result of a preview, in the form that `diff -o json` prints. The text output is made from it too.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use desiredconfig_core::{
     api::{Drift, HookEvent, SyncState},
-    model::{Cause, Finding, Hold, Stall, Verb},
+    model::{Cause, ConfigId, Finding, Hold, Stall, Verb},
 };
 use serde::Serialize;
 
@@ -17,6 +17,9 @@ pub struct Report {
     pub different: bool,
     pub objects: Vec<ObjectReport>,
     pub errors: Vec<String>,
+    /// The sets among the configs, as [`ObjectReport::config`] names them.
+    #[serde(skip)]
+    pub sets: BTreeSet<String>,
     /// What the caller may not read or decrypt.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub not_checked: Vec<String>,
@@ -33,7 +36,7 @@ pub struct ObjectReport {
     #[serde(skip_serializing_if = "String::is_empty")]
     pub namespace: String,
     pub name: String,
-    /// The config, as `namespace/name`. A plain manifest has none.
+    /// The config, as `namespace/name`, or the set, as `namespace/set/name`. A plain manifest has none.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub config: Option<String>,
     pub sync: ObjectState,
@@ -71,6 +74,7 @@ impl From<Preview> for Report {
         let Preview { objects, errors, gaps, warnings } = preview;
         let mut report = Self { errors, not_checked: gaps, warnings, ..Self::default() };
         for object in objects {
+            report.sets.extend(object.config.as_ref().filter(|id| id.is_set()).map(config_name));
             let finding = &object.finding;
             // A conflict is shown as a difference, and any other failure as an error.
             let has_failed = finding.severity.is_some() && !finding.stalls(Stall::Conflict);
@@ -91,11 +95,17 @@ impl From<Preview> for Report {
     }
 }
 
+fn config_name(id: &ConfigId) -> String {
+    format!("{}/{}", id.namespace, id.command_name())
+}
+
 /// Returns the object's message, after the names of its config and of the object itself.
 fn full_message(object: &PreviewedObject) -> String {
     let PreviewedObject { config, key, finding, .. } = object;
     match config {
-        Some(config) => format!("DesiredConfig {config}: {key}: {}", finding.message),
+        Some(config) => {
+            format!("{} {}/{}: {key}: {}", config.kind(), config.namespace, config.object_name(), finding.message)
+        }
         None => format!("{key}: {}", finding.message),
     }
 }
@@ -108,7 +118,7 @@ impl From<PreviewedObject> for ObjectReport {
             kind: key.of.kind.to_string(),
             namespace: key.namespace.to_string(),
             name: key.name.to_string(),
-            config: config.map(|id| id.to_string()),
+            config: config.as_ref().map(config_name),
             unconfirmed: finding.is_unconfirmed(),
             ..Self::default()
         };

@@ -15,8 +15,8 @@ use super::{
     terminal,
 };
 use crate::{
-    preview::{Preview, Session, check, preview},
-    view::diff::Report,
+    preview::{Chosen, Preview, Session, check, preview, preview_with_set_configs},
+    view::{self, diff::Report},
 };
 
 #[derive(clap::Args)]
@@ -92,25 +92,21 @@ impl Args {
         if let Some(stand_in) = &session.stand_in {
             return Ok(check(&session, vec![stand_in.config.clone()]).await);
         }
+        let chosen = if self.selection.name.is_some() { Chosen::ByOthers } else { Chosen::ByCaller };
         let Selected { session, mut input, .. } = self.selection.load_in(session, namespace).await?;
         if let Some(number) = self.revision {
             input.at_revision(number);
+            return Ok(preview(&session, &input).await);
         }
-        Ok(preview(&session, &input).await)
+        Ok(preview_with_set_configs(&session, &mut input, chosen).await)
     }
 
     async fn select_and_open_checkouts(&self, session: &mut Session, namespace: &str) -> anyhow::Result<Vec<ConfigId>> {
         let explain = |error| anyhow!(session.explain(&error, Secrecy::Public).message);
         let configs = match &self.selection.name {
             Some(name) => {
-                let id = ConfigId::new(namespace, name);
-                vec![
-                    session
-                        .stored(&id)
-                        .await
-                        .map_err(explain)?
-                        .with_context(|| format!("there is no DesiredConfig {id}"))?,
-                ]
+                let id = name.in_namespace(namespace);
+                vec![session.stored(&id).await.map_err(explain)?.with_context(|| view::Error::NotFound(id.clone()))?]
             }
             None => session.select(if self.all_namespaces { "" } else { namespace }).await.map_err(explain)?,
         };

@@ -10,6 +10,7 @@ use crate::{
         terminal::{BOLD, YELLOW, styled_line},
     },
     view::{
+        alike::{Alike, alike},
         diff::{ObjectReport, ObjectState, Report},
         field_diff::{DiffLine, field_lines},
         heading::{Heading, unconfirmed_note},
@@ -54,7 +55,30 @@ fn shared_changes(objects: &[ObjectReport]) -> SharedChanges<'_> {
 }
 
 /// Returns the whole report for a terminal.
-pub(super) fn report_text(report: &Report) -> String {
+pub fn report_text(report: &Report) -> String {
+    let mut text = if report.sets.is_empty() { by_config(report) } else { by_change(report) };
+    text += &styled_line(0, BOLD, &summary(report));
+    let unconfirmed = report.objects.iter().filter(|object| object.unconfirmed).count();
+    if let Some(note) = unconfirmed_note(unconfirmed) {
+        text += &styled_line(0, YELLOW, &note);
+    }
+    text
+}
+
+/// The configs of a set mostly change alike.
+fn by_change(report: &Report) -> String {
+    let mut text = String::new();
+    for Alike { heading, configs, message, drift } in alike(report) {
+        let count = if configs.len() == 1 { String::new() } else { format!("{} configs: ", configs.len()) };
+        let mut lines = vec![DiffLine::message(&format!("in {count}{}", configs.join(", ")))];
+        lines.extend(message.map(DiffLine::message));
+        lines.extend(drift.into_iter().flat_map(field_lines));
+        text += &format!("{}{}\n", heading_text(&heading), to_text(&lines));
+    }
+    text
+}
+
+fn by_config(report: &Report) -> String {
     let shared = shared_changes(&report.objects);
     let has_several_configs = report.objects.iter().any(|object| object.config != report.objects[0].config);
     let mut text = String::new();
@@ -71,11 +95,6 @@ pub(super) fn report_text(report: &Report) -> String {
         text += &styled_line(0, YELLOW.bold(), &format!("~ {object_count} objects differ alike"));
         text += &to_text(&field_lines(example));
         text.push('\n');
-    }
-    text += &styled_line(0, BOLD, &summary(report));
-    let unconfirmed = report.objects.iter().filter(|object| object.unconfirmed).count();
-    if let Some(note) = unconfirmed_note(unconfirmed) {
-        text += &styled_line(0, YELLOW, &note);
     }
     text
 }
