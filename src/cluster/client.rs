@@ -112,7 +112,7 @@ impl Client {
     }
 
     fn is_past_write_deadline(&self) -> bool {
-        self.write_deadline.get().is_some_and(|deadline| *deadline.borrow() <= Instant::now())
+        super::write_deadline::has_passed() || self.write_deadline.get().is_some_and(|deadline| *deadline.borrow() <= Instant::now())
     }
 
     async fn read_body(&self, body: Body) -> Result<Bytes, ApiError> {

@@ -21,6 +21,7 @@ pub mod signal;
 mod store;
 mod upgrades;
 pub mod watch;
+pub mod write_deadline;
 
 pub use access::{ClusterAccess, UserOrigin};
 pub use actor::{ObjectClient, Precondition, WriteReply};

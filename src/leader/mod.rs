@@ -1,4 +1,4 @@
-//! Leader election on a Lease.
+//! Leader election on a Lease, and the [`sharing`] of other clusters among the replicas.
 //!
 //! Every write is a compare-and-swap, and no clock is compared with another machine's. A standby takes the Lease once
 //! it has itself seen it unchanged for [`LEASE_DURATION`]. The leader stops writing [`RENEW_DEADLINE`] after it *sent*
@@ -6,9 +6,11 @@
 
 mod claim;
 mod lease_lock;
+pub mod sharing;
 
 use std::time::{Duration, Instant};
 
+use desiredconfig_core::plan::sharing::{LEASE_DURATION, RENEW_DEADLINE};
 use tokio::{
     sync::watch,
     task::JoinHandle,
@@ -18,8 +20,6 @@ use tracing::{info, warn};
 
 use self::lease_lock::{ClaimOutcome, LeaseError, LeaseLock};
 
-const LEASE_DURATION: Duration = Duration::from_secs(15);
-const RENEW_DEADLINE: Duration = Duration::from_secs(10);
 const RENEW_INTERVAL: Duration = Duration::from_secs(2);
 /// A standby polls the Lease at this interval, and the leader retries a failed renewal after it.
 const RETRY_INTERVAL: Duration = Duration::from_millis(500);

@@ -120,6 +120,7 @@ impl Configs {
         if is_new_spec || same_config.is_some_and(|before| before.parent != config.parent) {
             self.registry.relations.lock().update(&config);
         }
+        self.queue.place(&config);
         cache.configs.insert(config.id().clone(), config.into());
         drop(cache);
 
@@ -152,6 +153,7 @@ impl Configs {
         cache.expected_statuses.remove(&id);
         cache.status_throttles.remove(&id);
         drop(cache);
+        self.queue.forget(&id);
         self.registry.forget(&id);
         self.registry.wake_dependents(&id);
         self.queue.push(&id, Lane::Bulk);

@@ -3,11 +3,14 @@
 //! [`Schedule`] decides which goes next. kube's `scheduler` serves in order of arrival, and so has one tenant wait for
 //! all that another has queued.
 
+mod lanes;
+mod pool;
 mod schedule;
 
-use std::{sync::Arc, time::Instant};
+use std::{collections::{BTreeSet, HashMap}, sync::Arc, time::Instant};
 
-use desiredconfig_core::model::ConfigId;
+use desiredconfig_core::{model::{Config, ConfigId}, plan::sharing::ClusterKey};
+use lanes::Pool;
 use parking_lot::Mutex;
 pub use schedule::Lane;
 use schedule::Schedule;
@@ -21,6 +24,10 @@ pub struct Queue {
     /// Wakes the dispatcher.
     changed: Notify,
     has_backlog: watch::Sender<bool>,
+    /// The configs of each other cluster.
+    members: Mutex<HashMap<ClusterKey, BTreeSet<ConfigId>>>,
+    /// The keys of `members`.
+    clusters: watch::Sender<BTreeSet<ClusterKey>>,
 }
 
 /// The side of the queue that starts the passes.
@@ -35,6 +42,8 @@ impl Queue {
             schedule: Schedule::new(workers_per_lane).into(),
             changed: Notify::new(),
             has_backlog: watch::Sender::new(false),
+ members: Mutex::default(),
+ clusters: watch::Sender::default(),
         });
         (queue.clone(), Dispatcher { queue })
     }
@@ -54,6 +63,47 @@ impl Queue {
         self.has_backlog.subscribe()
     }
 
+    /// Notes which cluster a config is for. If that is news, the config is queued, since another replica may have to run it.
+    pub fn place(&self, config: &Config) {
+        self.move_to(config.id(), Pool::of(config));
+    }
+
+    /// Forgets the cluster of a config that is gone.
+    pub fn forget(&self, id: &ConfigId) {
+        self.move_to(id, Pool::Home);
+    }
+
+    /// Returns a channel with the other clusters that have configs.
+    pub fn clusters(&self) -> watch::Receiver<BTreeSet<ClusterKey>> {
+        self.clusters.subscribe()
+    }
+
+    pub fn configs_of(&self, cluster: &ClusterKey) -> BTreeSet<ConfigId> {
+        self.members.lock().get(cluster).cloned().unwrap_or_default()
+    }
+
+    fn move_to(&self, id: &ConfigId, pool: Pool) {
+        self.update(|schedule| {
+            let before = schedule.pool_of(id);
+            if before == pool {
+                return false;
+            }
+            let mut members = self.members.lock();
+            if let Pool::Cluster(cluster) = &before
+                && members.get_mut(cluster).is_some_and(|ids| ids.remove(id) && ids.is_empty())
+            {
+                members.remove(cluster);
+                self.clusters.send_if_modified(|clusters| clusters.remove(cluster));
+            }
+            if let Pool::Cluster(cluster) = &pool {
+                members.entry(cluster.clone()).or_default().insert(id.clone());
+                self.clusters.send_if_modified(|clusters| clusters.insert(cluster.clone()));
+            }
+            schedule.move_to(id, pool);
+            true
+        });
+    }
+
     /// Runs `change`, and wakes the dispatcher if it returns that the schedule has changed.
     fn update(&self, change: impl FnOnce(&mut Schedule) -> bool) {
         let mut schedule = self.schedule.lock();
@@ -71,7 +121,7 @@ fn set_depth_metric(schedule: &Schedule) {
 impl Dispatcher {
     /// Waits for the next config that may begin a pass, which must be handed back through [`Self::done`]. This method is
     /// cancel-safe.
-    pub async fn next(&mut self) -> ConfigId {
+    pub async fn next(&self) -> ConfigId {
         let queue = &*self.queue;
         loop {
             let next_timer = {
@@ -98,7 +148,7 @@ impl Dispatcher {
     }
 
     /// Frees the worker of a pass that has ended, and queues the config again at `requeue_at`.
-    pub fn done(&mut self, id: &ConfigId, requeue_at: Option<Instant>) {
+    pub fn done(&self, id: &ConfigId, requeue_at: Option<Instant>) {
         let mut schedule = self.queue.schedule.lock();
         schedule.finish(id);
         if let Some(at) = requeue_at {

@@ -2,21 +2,19 @@
 //!
 //! There are two lanes, each with its own workers, so that a flood of new configs or of retries does not hold up a
 //! correction. In a lane, namespaces take turns. Turns alone would not help while every worker is in a long pass, so
-//! the last quarter of the workers is only for namespaces that have none.
+//! the last quarter of the workers is only for namespaces that have none. Each cluster has workers of its own.
 
 use std::{
     collections::{BTreeSet, HashMap},
-    sync::Arc,
-    time::Instant,
+    time::{Duration, Instant},
 };
 
-use desiredconfig_core::{
-    model::ConfigId,
-    status::{FairQueue, Ticket},
-};
+use desiredconfig_core::{model::ConfigId, status::Ticket};
 
-/// How many configs of one namespace start in a row. Those that start together share their access reviews.
-const CONFIGS_PER_TURN: usize = 16;
+use super::lanes::{LaneWorkers, Pool};
+
+/// Another cluster's waiting configs count as a backlog only while its passes end this often, and so not while it hangs.
+const BACKLOG_PACE: Duration = Duration::from_secs(1);
 
 /// Why a config is queued. The greater lane is the more urgent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,44 +23,6 @@ pub enum Lane {
     Bulk,
     /// One of the config's objects has changed.
     Urgent,
-}
-
-/// One lane's workers, and the configs that wait for them.
-struct WorkerPool {
-    size: usize,
-    busy: usize,
-    /// How many passes each namespace has under way. A namespace with none has no entry.
-    busy_by_namespace: HashMap<Arc<str>, usize>,
-    waiting: FairQueue<ConfigId>,
-}
-
-impl WorkerPool {
-    fn new(size: usize) -> Self {
-        Self { size, busy: 0, busy_by_namespace: HashMap::new(), waiting: FairQueue::new(CONFIGS_PER_TURN) }
-    }
-
-    /// Gives a worker to the next config that may have one.
-    fn start(&mut self) -> Option<ConfigId> {
-        let free = self.size.saturating_sub(self.busy);
-        if free == 0 {
-            return None;
-        }
-        let reserved = self.size.div_ceil(4);
-        let id = self.waiting.pop(|namespace| free > reserved || !self.busy_by_namespace.contains_key(namespace))?;
-        *self.busy_by_namespace.entry(id.namespace.clone()).or_default() += 1;
-        self.busy += 1;
-        Some(id)
-    }
-
-    fn finish(&mut self, id: &ConfigId) {
-        self.busy -= 1;
-        match self.busy_by_namespace.get_mut(&id.namespace) {
-            Some(count) if *count > 1 => *count -= 1,
-            _ => {
-                self.busy_by_namespace.remove(&id.namespace);
-            }
-        }
-    }
 }
 
 /// A config that was queued since its last pass began.
@@ -75,10 +35,13 @@ struct Queued {
 
 /// The configs that are queued, running, or due at a later time.
 pub struct Schedule {
-    urgent: WorkerPool,
-    bulk: WorkerPool,
+    urgent: LaneWorkers,
+    bulk: LaneWorkers,
+    /// The pool of each config that is not the home cluster's.
+    pools: HashMap<ConfigId, Pool>,
+    other_backlog_until: Option<Instant>,
     queued: HashMap<ConfigId, Queued>,
-    running: HashMap<ConfigId, Lane>,
+    running: HashMap<ConfigId, (Lane, Pool)>,
     timers: BTreeSet<(Instant, ConfigId)>,
     timer_by_config: HashMap<ConfigId, Instant>,
 }
@@ -86,8 +49,10 @@ pub struct Schedule {
 impl Schedule {
     pub fn new(workers_per_lane: usize) -> Self {
         Self {
-            urgent: WorkerPool::new(workers_per_lane),
-            bulk: WorkerPool::new(workers_per_lane),
+            urgent: LaneWorkers::new(workers_per_lane),
+            bulk: LaneWorkers::new(workers_per_lane),
+ pools: HashMap::new(),
+ other_backlog_until: None,
             queued: HashMap::new(),
             running: HashMap::new(),
             timers: BTreeSet::new(),
@@ -102,26 +67,36 @@ impl Schedule {
 
     /// Returns whether any config is waiting for a worker.
     pub fn has_backlog(&self) -> bool {
-        !self.urgent.waiting.is_empty() || !self.bulk.waiting.is_empty()
+        self.urgent.has_waiting(&Pool::Home) || self.bulk.has_waiting(&Pool::Home) || self.other_backlog_until.is_some()
     }
 
-    /// Returns the earliest time at which a config is due.
+    /// Returns the earliest time at which a config is due, or a backlog ends.
     pub fn next_timer(&self) -> Option<Instant> {
-        self.timers.first().map(|(at, _)| *at)
+        self.timers.first().map(|(at, _)| *at).into_iter().chain(self.other_backlog_until).min()
+    }
+
+    pub fn pool_of(&self, id: &ConfigId) -> Pool {
+        self.pools.get(id).cloned().unwrap_or(Pool::Home)
+    }
+
+    /// Has the config take its workers from this pool, and queues it there.
+    pub fn move_to(&mut self, id: &ConfigId, pool: Pool) {
+        let lane = self.unqueue(id).unwrap_or(Lane::Bulk);
+        match pool {
+            Pool::Home => self.pools.remove(id),
+            pool => self.pools.insert(id.clone(), pool),
+        };
+        self.push(id, lane);
     }
 
     /// Queues a config. Returns `false` if it was already queued in this lane or a more urgent one.
     pub fn push(&mut self, id: &ConfigId, lane: Lane) -> bool {
-        if let Some(earlier) = self.queued.get(id).copied() {
-            if earlier.lane >= lane {
-                return false;
-            }
-            if let Some(ticket) = earlier.ticket {
-                self.pool(earlier.lane).waiting.remove(&id.namespace, ticket);
-            }
+        if self.queued.get(id).is_some_and(|earlier| earlier.lane >= lane) {
+            return false;
         }
-        let is_running = self.running.contains_key(id);
-        let ticket = if is_running { None } else { Some(self.pool(lane).waiting.push(&id.namespace, id.clone())) };
+        self.unqueue(id);
+        let pool = self.pool_of(id);
+        let ticket = if self.running.contains_key(id) { None } else { Some(self.workers(lane).push(&pool, id)) };
         self.queued.insert(id.clone(), Queued { lane, ticket });
         true
     }
@@ -146,11 +121,15 @@ impl Schedule {
             self.stop_timer(&id);
             self.push(&id, Lane::Bulk);
         }
+        self.other_backlog_until.take_if(|until| *until <= now);
         for lane in [Lane::Urgent, Lane::Bulk] {
-            if let Some(id) = self.pool(lane).start() {
+            if let Some((pool, id)) = self.workers(lane).start() {
+                if pool != Pool::Home && self.workers(lane).has_waiting(&pool) {
+                    self.other_backlog_until = Some(now + BACKLOG_PACE);
+                }
                 self.queued.remove(&id);
                 self.stop_timer(&id);
-                self.running.insert(id.clone(), lane);
+                self.running.insert(id.clone(), (lane, pool));
                 return Some(id);
             }
         }
@@ -159,14 +138,24 @@ impl Schedule {
 
     /// Frees the config's worker. If the config was queued during its pass, it now gets its place in the lane.
     pub fn finish(&mut self, id: &ConfigId) {
-        let Some(lane) = self.running.remove(id) else { return };
-        self.pool(lane).finish(id);
+        let Some((lane, pool)) = self.running.remove(id) else { return };
+        self.workers(lane).finish(&pool, id);
         if let Some(queued) = self.queued.remove(id) {
             self.push(id, queued.lane);
         }
     }
 
-    fn pool(&mut self, lane: Lane) -> &mut WorkerPool {
+    /// Takes the config out of the queue, and returns the lane that it was in.
+    fn unqueue(&mut self, id: &ConfigId) -> Option<Lane> {
+        let Queued { lane, ticket } = self.queued.remove(id)?;
+        if let Some(ticket) = ticket {
+            let pool = self.pool_of(id);
+            self.workers(lane).remove(&pool, id, ticket);
+        }
+        Some(lane)
+    }
+
+    fn workers(&mut self, lane: Lane) -> &mut LaneWorkers {
         match lane {
             Lane::Urgent => &mut self.urgent,
             Lane::Bulk => &mut self.bulk,
@@ -182,9 +171,7 @@ impl Schedule {
 
 #[cfg(test)]
 mod tests {
-    use std::time::Duration;
-
-    use super::*;
+    use super::{super::pool::CONFIGS_PER_TURN, *};
 
     fn start_all(schedule: &mut Schedule) -> Vec<ConfigId> {
         std::iter::from_fn(|| schedule.start(Instant::now())).collect()
@@ -234,6 +221,26 @@ mod tests {
         schedule.push(&quiet, Lane::Urgent);
         let mut passes = std::iter::from_fn(|| schedule.start(Instant::now()).inspect(|id| schedule.finish(id)));
         assert_eq!(passes.position(|id| id == quiet), Some(CONFIGS_PER_TURN));
+    }
+
+    #[test]
+    fn clusters_whose_passes_never_end_hold_up_no_other_and_no_event() {
+        let mut schedule = Schedule::new(16);
+        let fill = |schedule: &mut Schedule, name: &str, pool: Pool| {
+            for number in 0..100 {
+                let id = ConfigId::new("fleet", &format!("{name}-{number}"));
+                schedule.move_to(&id, pool.clone());
+                schedule.push(&id, Lane::Bulk);
+            }
+            start_all(schedule).len()
+        };
+        let started: Vec<_> =
+            (0..100).map(|cluster| cluster.to_string()).map(|name| fill(&mut schedule, &name, Pool::Cluster(name.as_str().into()))).collect();
+        assert_eq!((started[0], started[7], started[99]), (12, 6, 1));
+        assert!(schedule.has_backlog());
+        assert_eq!(schedule.start(schedule.next_timer().unwrap()), None);
+        assert!(!schedule.has_backlog());
+        assert_eq!(fill(&mut schedule, "home", Pool::Home), 12);
     }
 
     #[test]

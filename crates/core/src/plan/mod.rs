@@ -45,6 +45,7 @@ pub mod revision;
 pub mod rights;
 mod run;
 mod settings;
+pub mod sharing;
 pub mod source_state;
 mod stage;
 pub mod static_pods;

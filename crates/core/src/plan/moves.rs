@@ -58,7 +58,7 @@ pub struct RelatedConfig {
 }
 
 /// Why a related config has not said yet what it lists now.
-#[derive(Clone, Copy, Debug, PartialEq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Hash, serde::Deserialize, serde::Serialize)]
 pub enum Lag {
     Fetching,
     SourceFailing,
