@@ -15,7 +15,7 @@ use std::{
 use anyhow::{Context, bail, ensure};
 use desiredconfig_core::model::Error;
 use desiredconfig_render::Renderer;
-use futures::FutureExt;
+use futures::{FutureExt, future::OptionFuture};
 use tokio::{
     net::TcpListener,
     signal::unix::{SignalKind, signal},
@@ -24,7 +24,7 @@ use tokio::{
 use super::{arguments, connection::Connection};
 use crate::{
     cluster::{Client, Cluster},
-    leader,
+    leader::{self, sharing::Sharing},
     operator::{self, Notifier, Operator, Settings, Webhook},
     push::{self, Relay, SecretFile},
     source::Remotes,
@@ -54,13 +54,13 @@ pub struct Args {
     /// Copy this ValidatingAdmissionPolicy and its binding to NAME.kept at start, which outlasts an uninstall
     #[arg(long, value_name = "NAME")]
     keep_admission_policy: Option<String>,
-    /// Act only while holding a Lease in the operator's own namespace
+    /// Elect a leader for the home cluster, and share other clusters among the replicas, by Leases in the operator's namespace
     #[arg(long)]
     leader_elect: bool,
-    /// The name of that Lease
+    /// The name of the leader's Lease, with which the names of the others begin
     #[arg(long, value_name = "NAME", default_value = "desiredconfig")]
     lease_name: String,
-    /// How many configs are worked on at once, for edits and again for corrections
+    /// How many configs are worked on at once in one cluster, for edits and again for corrections
     #[arg(long, value_name = "N", default_value = "16")]
     concurrency: NonZeroUsize,
     /// How long to wait for the API server's answer
@@ -148,15 +148,15 @@ pub async fn run(mut args: Args, connection: &Connection) -> anyhow::Result<Exit
         trusted_namespaces: args.trusted_namespaces,
         watch_namespaces: args.watch_namespaces,
         own_namespace: own_namespace.clone(),
+        shares_clusters: args.leader_elect,
         concurrency: args.concurrency.get(),
         watch_period: args.watch_timeout,
         notifier: notifier.clone(),
         remotes,
     };
-    let mut operator = Operator::new(cluster.clone(), settings);
+    let operator = Arc::new(Operator::new(cluster.clone(), settings));
 
-    // Every replica follows the configs, and is ready while it waits for the Lease.
-    let wait_for_leadership = async {
+    let prepare = async {
         if let Some(name) = &args.keep_admission_policy {
             install("the copy of the admission policy", || operator::keep_admission_policy(&cluster, name)).await?;
         }
@@ -164,43 +164,45 @@ pub async fn run(mut args: Args, connection: &Connection) -> anyhow::Result<Exit
             install("the CRD", || operator::install_crd(&cluster)).await?;
         }
         operator.follow_configs().await;
-        if !args.leader_elect {
-            return anyhow::Ok(None);
-        }
-        ready.store(true, Ordering::SeqCst);
-        Ok(Some(leader::acquire(cluster.client.kube(), &own_namespace, &args.lease_name).await))
+        anyhow::Ok(())
     };
-    let mut leadership = tokio::select! {
-        leadership = wait_for_leadership => leadership?,
+    tokio::select! {
+        prepared = prepare => prepared?,
         () = stop.clone() => return Ok(ExitCode::SUCCESS),
-    };
-    if let Some(leadership) = &leadership {
-        cluster.client.refuse_writes_after(leadership.write_deadline());
     }
-    METRICS.leader.set(1);
+    let sharing = args.leader_elect.then(|| {
+        Sharing::start(&cluster.client, &own_namespace, &args.lease_name, args.watch_timeout, operator.clone())
+    });
 
-    let run_operator = async {
-        tokio::select! {
-            () = operator.fill_cache() => {}
-            () = stop.clone() => return,
+    let mut leadership = None;
+    let lead_until_lost = async {
+        let run_home_cluster = async {
+            METRICS.leader.set(1);
+            operator.lead().await;
+            ready.store(true, Ordering::SeqCst);
+            tracing::info!("ready");
+            std::future::pending().await
+        };
+        if !args.leader_elect {
+            return run_home_cluster.await;
         }
+        // Every replica is ready while it waits for the Lease, and runs its share of the other clusters meanwhile.
         ready.store(true, Ordering::SeqCst);
-        tracing::info!("ready");
-        operator.work(stop).await;
-    };
-    let leadership_lost = async {
-        match &mut leadership {
-            Some(leadership) => leadership.wait_until_lost().await,
-            None => std::future::pending().await,
+        let held = leadership.insert(leader::acquire(cluster.client.kube(), &own_namespace, &args.lease_name).await);
+        cluster.client.refuse_writes_after(held.write_deadline());
+        tokio::select! {
+            () = run_home_cluster => {}
+            () = held.wait_until_lost() => {}
         }
     };
     tokio::select! {
-        () = run_operator => {}
-        () = leadership_lost => bail!("the lease could not be renewed, so another replica may lead by now"),
+        () = operator.work(stop) => {}
+        () = lead_until_lost => bail!("the lease could not be renewed, so another replica may lead by now"),
     }
-    if let Some(leadership) = leadership {
-        leadership.release().await;
-    }
+    tokio::join!(
+        OptionFuture::from(leadership.map(leader::Leadership::release)),
+        OptionFuture::from(sharing.map(Sharing::leave))
+    );
     if let Some(notifier) = notifier {
         notifier.stop().await;
     }

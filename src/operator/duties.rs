@@ -1,6 +1,6 @@
 //! Which configs this replica runs, and what it keeps for each of them from one pass to the next.
 
-use std::{collections::HashMap, time::Instant};
+use std::{collections::HashMap, sync::atomic::Ordering, time::Instant};
 
 use desiredconfig_core::{
     model::{Config, ConfigId, TargetCluster},
@@ -13,8 +13,6 @@ use super::{queue::Lane, shared::Shared, state::ConfigState};
 /// One lock covers all of this, so that no pass begins on a cluster before all its configs have published their listings.
 #[derive(Default)]
 pub struct Duties {
-    /// Whether this replica runs the home cluster's configs.
-    is_leading: bool,
     /// The write deadline of each other cluster that this replica holds.
     clusters: HashMap<ClusterKey, watch::Receiver<Instant>>,
     /// A pass takes its config's state out, and puts it back.
@@ -43,7 +41,7 @@ impl Duties {
         let config = config?;
         let deadline = match leased_cluster(shared, config) {
             Some(cluster) => self.clusters.get(cluster).cloned().map(Some),
-            None => self.is_leading.then_some(None),
+            None => shared.is_leading().then_some(None),
         };
         let Some(deadline) = deadline else {
             leave_to_others(shared, config);
@@ -60,7 +58,7 @@ impl Duties {
         configs.retain(|config| leased_cluster(shared, config).is_none());
         configs.sort_by(|one, other| one.id().cmp(other.id()));
         configs.iter().for_each(|config| queue_as_new(shared, config));
-        self.is_leading = true;
+        shared.is_leading.store(true, Ordering::SeqCst);
     }
 
     /// Begins to run a cluster's configs, with nothing that this replica may have known of them before.

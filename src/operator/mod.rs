@@ -5,6 +5,7 @@
 
 mod configs;
 mod definitions;
+mod duties;
 mod events;
 mod install;
 mod notify;
@@ -14,6 +15,8 @@ mod quotas;
 mod registry;
 mod report;
 mod shared;
+mod sharing;
+mod state;
 mod workers;
 
 pub use install::{install_crd, keep_admission_policy};

@@ -1,12 +1,13 @@
 //! What all passes share.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::{Arc, atomic::{AtomicBool, Ordering}}, time::Duration};
 
 use desiredconfig_core::{
     api::{Mode, Spec},
     model::ConfigId,
-    plan::acting_mode,
+    plan::{acting_mode, sharing::Questions},
 };
+use parking_lot::Mutex;
 
 use super::{
     configs::Configs, events::EventRecorder, notify::Notifier, queue::Queue, quotas::QuotaSink, registry::Registry,
@@ -22,6 +23,8 @@ pub struct Settings {
     /// It is empty if the whole cluster is watched.
     pub watch_namespaces: Vec<String>,
     pub own_namespace: String,
+    /// Whether each other cluster is run by the holder of its Lease. If not, this process runs them all.
+    pub shares_clusters: bool,
     pub concurrency: usize,
     pub watch_period: Duration,
     pub notifier: Option<Arc<Notifier>>,
@@ -43,6 +46,9 @@ pub struct Shared {
     pub registry: Arc<Registry>,
     pub queue: Arc<Queue>,
     pub events: EventRecorder,
+    /// Whether this replica runs the home cluster's configs.
+    pub is_leading: AtomicBool,
+    pub questions: Mutex<Questions>,
     /// There is one for each of the [`watch_scopes`](Settings::watch_scopes).
     pub quotas: HashMap<String, Arc<QuotaSink>>,
 }
@@ -55,11 +61,17 @@ impl Shared {
             configs: Arc::new(Configs::new(queue.clone(), registry.clone())),
             events: EventRecorder::start(cluster.client.clone(), queue.backlog()),
             quotas: settings.watch_scopes().into_iter().map(|namespace| (namespace, Arc::default())).collect(),
+            is_leading: AtomicBool::new(false),
+            questions: Mutex::default(),
             settings,
             cluster,
             registry,
             queue,
         }
+    }
+
+    pub fn is_leading(&self) -> bool {
+        self.is_leading.load(Ordering::SeqCst)
     }
 
     pub fn trusts(&self, id: &ConfigId) -> bool {

@@ -1,17 +1,14 @@
 //! Starts the watches, and runs the passes that they queue.
 
 use std::{
-    collections::HashMap,
     panic::AssertUnwindSafe,
     sync::Arc,
     time::{Duration, Instant},
 };
 
 use desiredconfig_core::{
-    api::{Mode, Status},
-    model::{Config, ConfigId, ObjectKey},
-    pass::{Memory, UNWATCHED_POLL, ports::Listing, reconcile},
-    source::SnapshotLocation,
+    model::{Config, ConfigId},
+    pass::{UNWATCHED_POLL, reconcile},
 };
 use futures::FutureExt;
 use parking_lot::Mutex;
@@ -21,78 +18,37 @@ use tracing::Instrument;
 use super::{
     configs::ConfigSink,
     definitions,
-    ports::{Handles, ObjectWatch, OperatorPorts, watch_snapshot},
+    duties::{Duties, Permit, leased_cluster},
+    ports::OperatorPorts,
     queue::{Dispatcher, Queue},
     quotas, report,
     shared::{Settings, Shared},
+    state::{ConfigState, ResolvedKinds},
 };
 use crate::{
     cluster::{
         Cluster, Resource,
         watch::{Sink, Watch},
+        write_deadline::until_deadline,
     },
-    telemetry::metrics::{ConfigMetrics, METRICS},
+    telemetry::metrics::METRICS,
 };
 
 /// How long the passes that are under way get to record what they did, when the operator stops.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct Operator {
-    shared: Arc<Shared>,
+    pub(super) shared: Arc<Shared>,
     dispatcher: Dispatcher,
-    states: ConfigStates,
-}
-
-/// A pass takes its config's state out, and puts it back.
-type ConfigStates = Arc<Mutex<HashMap<ConfigId, Box<ConfigState>>>>;
-
-/// All that lasts from one pass over a config to the next.
-struct ConfigState {
-    uid: Arc<str>,
-    handles: Handles,
-    series: ConfigMetrics,
-    memory: Memory<ObjectWatch>,
-}
-
-/// The resource of each `apiVersion` and kind, if that could be found.
-type ResolvedKinds = HashMap<(String, String), Option<Arc<Resource>>>;
-
-impl ConfigState {
-    fn new(shared: &Shared, config: &Config) -> Box<Self> {
-        let id = config.id();
-        Box::new(Self {
-            uid: config.owner.uid.clone(),
-            handles: Handles::new(shared, id),
-            series: ConfigMetrics::new(id.namespace.clone(), id.name.clone()),
-            memory: Memory::default(),
-        })
-    }
-
-    /// Tracks what the status names. Whatever is missed here, the first pass reads by itself.
-    async fn track_inventory(&mut self, shared: &Shared, config: &Config, status: &Status, kinds: &mut ResolvedKinds) {
-        for entry in status.resources.iter().filter(|entry| entry.uid.is_some()) {
-            let kind = (entry.api_version.clone(), entry.kind.clone());
-            if !kinds.contains_key(&kind) {
-                kinds.insert(kind.clone(), shared.cluster.catalog.resolve(&entry.api_version, &entry.kind).await.ok());
-            }
-            let Some(Some(resource)) = kinds.get(&kind) else { continue };
-            let key = resource.key(&entry.namespace, &entry.name);
-            let mut watch = ObjectWatch::new(&self.handles.wake);
-            watch.tracked = Some(shared.cache.track(resource, &key, &watch.signal));
-            self.memory.watch_object(key, watch);
-        }
-        if shared.mode(config.spec.as_deref().ok()) != Mode::Observe {
-            for location in SnapshotLocation::in_use(status) {
-                self.memory.watch_snapshot(location.slot, watch_snapshot(shared, config, location));
-            }
-        }
-    }
+    pub(super) duties: Arc<Mutex<Duties>>,
+    /// This is held while the inventories at home are being tracked, before which no list should begin.
+    pub(super) tracking: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl Operator {
     pub fn new(cluster: Arc<Cluster>, settings: Settings) -> Self {
         let (queue, dispatcher) = Queue::new(settings.concurrency);
-        Self { shared: Shared::new(cluster, settings, queue).into(), dispatcher, states: Arc::default() }
+        Self { shared: Shared::new(cluster, settings, queue).into(), dispatcher, duties: Arc::default(), tracking: Arc::default() }
     }
 
     /// Returns once all configs are known. A standby gets this far.
@@ -116,8 +72,9 @@ impl Operator {
         tokio::spawn(Watch { client, resource, namespace, timeout: self.shared.settings.watch_period, sink }.run());
     }
 
-    /// Tracks every object in every inventory before any list begins, so that a restart reads none of them by itself.
-    pub async fn fill_cache(&self) {
+    /// Begins to run the leader's configs. It tracks every object in their inventories before any list begins, so that a
+    /// restart reads none of them by itself.
+    pub async fn lead(&self) {
         let shared = &self.shared;
         if shared.settings.watch_namespaces.is_empty() {
             tokio::spawn(definitions::follow_crds(shared.clone()));
@@ -128,32 +85,29 @@ impl Operator {
                 self.start_watch(quotas::resource(), namespace.clone(), sink.clone());
             }
         }
+        let tracking = self.tracking.lock().await;
         let mut kinds = ResolvedKinds::new();
-        for config in shared.configs.all() {
-            let Some(status) = &config.status else { continue };
-            let mut state = ConfigState::new(shared, &config);
-            if config.spec.as_ref().is_ok_and(|spec| !spec.suspend) {
-                state.track_inventory(shared, &config, status, &mut kinds).await;
-            }
-            // Until its first pass, a config is taken to list what it has in its inventory.
-            let enforced =
-                status.resources.iter().filter(|entry| entry.role.is_none()).map(ObjectKey::of_entry).collect();
-            state.handles.publish(shared, config.id(), Listing { enforced, held_back: Vec::new() });
-            self.states.lock().insert(config.id().clone(), state);
+        let mut states = Vec::new();
+        for config in shared.configs.all().iter().filter(|config| leased_cluster(shared, config).is_none()) {
+            let mut state = ConfigState::restored(shared, config);
+            state.track_inventory(shared, config, &mut kinds).await;
+            states.push((config.id().clone(), state));
         }
+        drop(tracking);
         shared.cache.start().await;
+        self.duties.lock().lead(shared, states);
     }
 
     /// Makes passes until `stop`, then gives those under way a moment to record what they did.
-    pub async fn work(&mut self, stop: impl Future<Output = ()>) {
+    pub async fn work(&self, stop: impl Future<Output = ()>) {
         let mut passes = JoinSet::new();
         let dispatch = async {
             loop {
                 tokio::select! {
                     id = self.dispatcher.next() => {
-                        let (shared, states) = (self.shared.clone(), self.states.clone());
+                        let (shared, duties) = (self.shared.clone(), self.duties.clone());
                         passes.spawn(async move {
-                            let requeue_at = run_pass(&shared, &states, &id).await;
+                            let requeue_at = run_if_own(&shared, &duties, &id).await;
                             (id, requeue_at)
                         });
                     }
@@ -174,20 +128,36 @@ impl Operator {
     }
 }
 
-/// Returns the time of the next pass, if one is due without any change. A pass that panics loses the config's state,
-/// which is only a cache, and harms no other config.
-async fn run_pass(shared: &Shared, states: &ConfigStates, id: &ConfigId) -> Option<Instant> {
-    let state = states.lock().remove(id);
-    let config = shared.configs.get(id)?;
-    let mut state =
-        state.filter(|state| state.uid == config.owner.uid).unwrap_or_else(|| ConfigState::new(shared, &config));
-    let ConfigState { handles, series, memory, .. } = &mut *state;
+/// Makes a pass if the config is this replica's. Returns the time of the next, if one is due without any change.
+async fn run_if_own(shared: &Shared, duties: &Mutex<Duties>, id: &ConfigId) -> Option<Instant> {
+    let config = shared.configs.get(id);
+    let Permit { mut state, deadline } = duties.lock().begin_pass(shared, id, config.as_deref())?;
+    let config = config?;
+    let pass = run_pass(shared, &config, &mut state);
+    let ended = match deadline {
+        Some(deadline) => until_deadline(deadline, pass).await.flatten(),
+        None => pass.await,
+    };
+    // A pass that panics or is cut off loses the config's state, which is only a cache, and harms no other config.
+    let Some(Finished { requeue_at }) = ended else { return Some(Instant::now() + UNWATCHED_POLL) };
+    duties.lock().states.insert(id.clone(), state);
+    requeue_at
+}
+
+struct Finished {
+    requeue_at: Option<Instant>,
+}
+
+/// Returns `None` if the pass panics.
+async fn run_pass(shared: &Shared, config: &Config, state: &mut ConfigState) -> Option<Finished> {
+    let id = config.id();
+    let ConfigState { handles, series, memory, .. } = state;
 
     let timer = METRICS.reconcile_duration.start_timer();
-    let ports = OperatorPorts::new(shared, &config, handles);
+    let ports = OperatorPorts::new(shared, config, handles);
     let pass = async {
-        let result = reconcile(&ports, &config, memory).await;
-        report::send(result.report, shared, &config, series);
+        let result = reconcile(&ports, config, memory).await;
+        report::send(result.report, shared, config, series);
         (result.requeue_at, result.had_error)
     };
     let pass = Box::pin(pass.instrument(tracing::info_span!("pass", config = %id)));
@@ -200,8 +170,7 @@ async fn run_pass(shared: &Shared, states: &ConfigStates, id: &ConfigId) -> Opti
     METRICS.reconciles.with_label_values(&[if is_ok { "ok" } else { "error" }]).inc();
     let Ok((requeue_at, _)) = ended else {
         tracing::error!(config = %id, "the pass panicked; this is a bug");
-        return Some(Instant::now() + UNWATCHED_POLL);
+        return None;
     };
-    states.lock().insert(id.clone(), state);
-    requeue_at
+    Some(Finished { requeue_at })
 }

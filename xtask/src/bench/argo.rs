@@ -83,15 +83,31 @@ impl Argo {
 
     /// Stores an Application for each; returns the time from the first until all are Synced.
     pub fn converge(&self, apps: &[App]) -> Result<Duration> {
-        let declare = || in_parallel(apps.len(), |index| apply(&self.cluster, &self.application(&apps[index])));
+        let declare = |app: &App| self.declare(&app.name, &self.cluster, app);
+        self.time_until_synced(apps.len(), || in_parallel(apps.len(), |index| declare(&apps[index])))
+    }
+
+    /// Stores an Application that deploys to this cluster.
+    pub fn declare(&self, name: &str, destination: &Cluster, app: &App) {
+        apply(&self.cluster, &self.application(name, destination, app));
+    }
+
+    /// Returns the time from the start of `act` until this many Applications are Synced.
+    pub fn time_until_synced(&self, count: usize, act: impl FnOnce() + Send) -> Result<Duration> {
         let synced = |application: &Value| application["status"]["sync"]["status"] == "Synced";
-        measure::time_until_all(
-            &self.cluster,
-            &format!("/apis/{API_VERSION}/applications"),
-            apps.len(),
-            synced,
-            declare,
-        )
+        measure::time_until_all(&self.cluster, &format!("/apis/{API_VERSION}/applications"), count, synced, act)
+    }
+
+    /// Stores the Secret through which Argo CD reaches a cluster, as the audited user.
+    pub fn register(&self, name: &str, cluster: &Cluster) {
+        let authority = BASE64_STANDARD.encode(&cluster.certificate().pem);
+        let login = json!({"bearerToken": cluster.operator_token(), "tlsClientConfig": {"caData": authority}});
+        let labels = json!({"argocd.argoproj.io/secret-type": "cluster"});
+        let secret = json!({
+            "apiVersion": "v1", "kind": "Secret", "metadata": {"name": name, "namespace": NAMESPACE, "labels": labels},
+            "stringData": {"name": name, "server": cluster.url(), "config": login.to_string()},
+        });
+        apply(&self.cluster, &secret);
     }
 
     /// Asks each Application for a refresh, as its webhook does after a push; returns the time until all are Synced
@@ -99,7 +115,8 @@ impl Argo {
     pub fn follow(&self, apps: &[App], commit: &str) -> Result<Duration> {
         let refresh = json!({"metadata": {"annotations": {"argocd.argoproj.io/refresh": "normal"}}});
         let request_refresh = |index: usize| {
-            self.cluster.merge(&path(&self.application(&apps[index])), &refresh).success();
+            let app = &apps[index];
+            self.cluster.merge(&path(&self.application(&app.name, &self.cluster, app)), &refresh).success();
         };
         let synced = |application: &Value| {
             application["status"]["sync"]["status"] == "Synced" && application["status"]["sync"]["revision"] == commit
@@ -108,13 +125,13 @@ impl Argo {
         measure::time_until_all(&self.cluster, &all, apps.len(), synced, || in_parallel(apps.len(), request_refresh))
     }
 
-    fn application(&self, app: &App) -> Value {
+    fn application(&self, name: &str, destination: &Cluster, app: &App) -> Value {
         json!({
-            "apiVersion": API_VERSION, "kind": "Application", "metadata": {"name": app.name, "namespace": NAMESPACE},
+            "apiVersion": API_VERSION, "kind": "Application", "metadata": {"name": name, "namespace": NAMESPACE},
             "spec": {
                 "project": "default",
                 "source": {"repoURL": self.url, "path": app.name, "targetRevision": self.revision},
-                "destination": {"server": self.cluster.url(), "namespace": app.namespace},
+                "destination": {"server": destination.url(), "namespace": app.namespace},
                 "syncPolicy": {"automated": {"prune": true, "selfHeal": true}, "syncOptions": SYNC_OPTIONS},
             },
         })
@@ -133,12 +150,8 @@ impl Argo {
             }));
         }
         cluster.namespace(NAMESPACE);
-        let labelled =
-            |name, label: &str, value| json!({"name": name, "namespace": NAMESPACE, "labels": {label: value}});
-        let argo_metadata = |name| labelled(name, "app.kubernetes.io/part-of", "argocd");
+        let argo_metadata = |name| json!({"name": name, "namespace": NAMESPACE, "labels": {"app.kubernetes.io/part-of": "argocd"}});
         let excluded_kinds = json!([{"apiGroups": ["*"], "kinds": ["Endpoints", "EndpointSlice", "Lease", "CertificateSigningRequest"]}]);
-        let authority = BASE64_STANDARD.encode(&cluster.certificate().pem);
-        let login = json!({"bearerToken": cluster.operator_token(), "tlsClientConfig": {"caData": authority}});
         for manifest in [
             // A stock install, too, ignores status-only updates and leaves these kinds unwatched.
             json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": argo_metadata("argocd-cm"), "data": {
@@ -148,17 +161,15 @@ impl Argo {
             }}),
             json!({"apiVersion": "v1", "kind": "Secret", "metadata": argo_metadata("argocd-secret"),
                    "stringData": {"server.secretkey": "unused"}}),
-            json!({"apiVersion": "v1", "kind": "Secret",
-                   "metadata": labelled("bench", "argocd.argoproj.io/secret-type", "cluster"),
-                   "stringData": {"name": "bench", "server": cluster.url(), "config": login.to_string()}}),
             json!({"apiVersion": API_VERSION, "kind": "AppProject", "metadata": argo_metadata("default"), "spec": {
                 "sourceRepos": [self.url],
-                "destinations": [{"server": cluster.url(), "namespace": "*"}],
+                "destinations": [{"server": "*", "namespace": "*"}],
                 "clusterResourceWhitelist": [{"group": "*", "kind": "*"}],
             }}),
         ] {
             apply(cluster, &manifest);
         }
+        self.register("bench", cluster);
     }
 
     fn command(&self, program: PathBuf) -> Command {

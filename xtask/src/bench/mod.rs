@@ -4,6 +4,7 @@ mod argo;
 mod audit;
 mod churn;
 mod compare;
+mod fleet;
 mod git;
 mod isolation;
 mod large;
@@ -19,6 +20,7 @@ mod workload;
 
 use std::ffi::OsStr;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::{ValueEnum, builder::RangedU64ValueParser};
@@ -48,7 +50,13 @@ pub struct Args {
     /// Helm releases of ten objects in `audit`
     #[arg(long, value_name = "N", default_value_t = 200, value_parser = size())]
     releases: usize,
-    /// How long `compare` counts requests while idle; it counts writes after a restart for half as long
+    /// Other clusters in `fleet`
+    #[arg(long, value_name = "N", default_value_t = 10, value_parser = size().range(2..))]
+    clusters: usize,
+    /// Applications of five objects in each of those clusters
+    #[arg(long, value_name = "N", default_value_t = 100, value_parser = size())]
+    applications: usize,
+    /// How long `compare` and `fleet` count requests while idle; `compare` counts writes after a restart for half as long
     #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = size())]
     idle: usize,
     #[arg(long, hide = true)]
@@ -61,6 +69,8 @@ enum Scenario {
     Compare,
     /// The operator and Argo CD following one Git repository
     Git,
+    /// The operator and Argo CD managing many other clusters
+    Fleet,
     /// Time, memory and corrections with ten times as many configs
     Scale,
     /// Memory beside Secrets and pods that no config lists
@@ -91,7 +101,7 @@ pub fn run(args: &Args) -> Result<()> {
         Some(path) => path.canonicalize().with_context(|| format!("cannot find {}", path.display()))?,
         None => cargo::build_operator("release")?,
     };
-    let with_argo = scenarios.iter().any(|scenario| matches!(scenario, Scenario::Compare | Scenario::Git));
+    let with_argo = scenarios.iter().any(|scenario| matches!(scenario, Scenario::Compare | Scenario::Git | Scenario::Fleet));
     let argo_programs = if with_argo { argo::PROGRAMS.as_slice() } else { &[] };
     for program in ["etcd", "kube-apiserver", "kubectl"].iter().chain(argo_programs) {
         testbed::try_tool(program).map_err(anyhow::Error::msg)?;
@@ -111,6 +121,10 @@ pub fn run(args: &Args) -> Result<()> {
         let table = match scenario {
             Scenario::Compare => compare::run(&binary, args.configs, args.idle as u64),
             Scenario::Git => git::run(&binary, args.configs),
+            Scenario::Fleet => {
+                let idle = Duration::from_secs(args.idle as u64);
+                fleet::run(&binary, fleet::Size { clusters: args.clusters, applications: args.applications, idle })
+            }
             Scenario::Scale => scale::run(&binary, args.configs),
             Scenario::Unrelated => unrelated::run(&binary, args.background, args.unrelated),
             Scenario::Churn => churn::run(&binary, args.background),

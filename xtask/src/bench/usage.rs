@@ -31,6 +31,10 @@ pub fn peak_mib(pid: u32) -> Result<f64> {
     mib(&format!("/proc/{pid}/status"), "VmHWM")
 }
 
+pub fn resident_mib(pid: u32) -> Result<f64> {
+    mib(&format!("/proc/{pid}/status"), "VmRSS")
+}
+
 /// Returns after a second in which the process did next to nothing.
 pub fn wait_idle(pid: u32) -> Result<()> {
     for _ in 0..300 {
