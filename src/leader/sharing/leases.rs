@@ -85,19 +85,23 @@ impl Leases {
         with_timeout(async { ignoring(harmless, request.await).map(drop) }).await
     }
 
-    /// Creates the replica's own Lease, and returns its version. It returns none if an earlier attempt has created it.
-    pub async fn join(&self, own: &ReplicaName) -> Result<Option<u64>, LeaseError> {
-        let created = with_timeout(async { ignoring(&[409], self.create(own, &LeaseKey::Replica(own.clone())).await) });
-        Ok(created.await?.as_ref().map(version_of))
+    /// Creates the replica's own Lease, and returns its version.
+    pub async fn join(&self, own: &ReplicaName, note: &Note) -> Result<u64, LeaseError> {
+        let key = LeaseKey::Replica(own.clone());
+        match with_timeout(async { ignoring(&[409], self.create(own, &key).await) }).await? {
+            Some(created) => Ok(version_of(&created)),
+            // The reply to an earlier attempt was lost.
+            None => self.renew(own, note).await,
+        }
     }
 
     /// Renews the replica's own Lease unless that has been released, and returns its new version.
-    pub async fn renew(&self, own: &ReplicaName, note: &Note) -> Result<Option<u64>, LeaseError> {
+    pub async fn renew(&self, own: &ReplicaName, note: &Note) -> Result<u64, LeaseError> {
         let changes = [
             (&["spec", "renewTime"][..], json!(now())),
             (&["metadata", "annotations", NOTE][..], json!(note).to_string().into()),
         ];
-        Ok(Some(version_of(&with_timeout(self.patch_own(own, &changes)).await?)))
+        Ok(version_of(&with_timeout(self.patch_own(own, &changes)).await?))
     }
 
     /// Says that the replica has stopped writing. Its Lease must stay if a cluster's Lease may still name the replica.

@@ -1,13 +1,13 @@
 //! One replica's part in the sharing under one name, from creating its Lease until it misses a deadline or leaves.
 
 use std::{
-    collections::{BTreeSet, HashMap, VecDeque},
+    collections::{BTreeSet, HashMap},
     sync::Arc,
     time::{Duration, Instant},
 };
 
 use desiredconfig_core::plan::sharing::{
-    ClusterKey, LEASE_DURATION, LeaseKey, LeaseWrite, Note, RENEW_DEADLINE, ReplicaName, Step,
+    ClusterKey, LEASE_DURATION, LeaseKey, LeaseWrite, Note, RENEW_DEADLINE, ReplicaName, Step, Tenure,
 };
 use futures::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use tokio::{sync::watch, task::AbortHandle, time::sleep};
@@ -59,7 +59,7 @@ impl Drop for Hold {
 }
 
 enum Reply {
-    Renewal { sent_at: Instant, result: Result<Option<u64>, LeaseError> },
+    Renewal { sent_at: Instant, result: Result<u64, LeaseError> },
     Write(LeaseKey, Result<(), LeaseError>),
 }
 
@@ -69,12 +69,7 @@ pub struct Term<'a> {
     name: ReplicaName,
     view: Arc<View>,
     watch: AbortHandle,
-    /// It is `None` until the replica's Lease is created.
-    deadline: Option<Instant>,
-    /// The versions that renewals have made and the watch has yet to bring, with the time at which each was sent.
-    unseen: VecDeque<(u64, Instant)>,
-    /// Whether the watch has ever brought the replica's own Lease.
-    has_joined: bool,
+    has_own_lease: bool,
     /// When the last renewal was sent, and when the next is due. It is `None` while one is under way.
     renewal: Option<(Instant, Instant)>,
     sent_note: Note,
@@ -95,9 +90,7 @@ impl<'a> Term<'a> {
             work,
             name,
             view,
-            deadline: None,
-            unseen: VecDeque::new(),
-            has_joined: false,
+            has_own_lease: false,
             renewal: Some((now, now)),
             sent_note: Note::default(),
             holds: HashMap::new(),
@@ -118,12 +111,17 @@ impl<'a> Term<'a> {
             } else if now >= last_needed_at + IDLE_TIMEOUT {
                 return End::Idle;
             }
-            if !self.keep_deadline(now) {
-                warn!(replica = &*self.name, "this replica's Lease was not renewed in time, so it gives up its clusters");
-                return End::Lost;
+            let tenure = self.view.seen.lock().replica.tenure(now);
+            match tenure {
+                Tenure::Joining => {}
+                Tenure::Until(deadline) => self.take_steps(&wanted, deadline, now),
+                Tenure::Lost => {
+                    warn!(replica = &*self.name, "this replica's Lease was not renewed in time, so it gives up its clusters");
+                    return End::Lost;
+                }
             }
             self.renew_if_due(now);
-            self.take_steps(&wanted, now);
+            self.set_metrics(&wanted, now);
             tokio::select! {
                 Some(reply) = self.requests.next() => self.note_reply(reply),
                 () = self.view.changed.notified() => {}
@@ -141,26 +139,6 @@ impl<'a> Term<'a> {
         self.name
     }
 
-    /// Extends the deadline by the renewals that have come back, and returns whether the term goes on. A renewal counts only
-    /// once the watch has brought it, because that shows that no earlier change to a cluster's Lease has been missed.
-    fn keep_deadline(&mut self, now: Instant) -> bool {
-        let Some(deadline) = &mut self.deadline else { return true };
-        if now >= *deadline {
-            return false;
-        }
-        let Some(seen) = self.view.seen.lock().replica.own_version() else { return !self.has_joined };
-        if !std::mem::replace(&mut self.has_joined, true) {
-            info!(replica = &*self.name, "sharing the clusters");
-        }
-        while let Some((_, sent_at)) = self.unseen.pop_front_if(|(version, _)| *version <= seen) {
-            *deadline = sent_at + RENEW_DEADLINE;
-            for hold in self.holds.values().filter(|hold| !hold.is_draining) {
-                hold.deadline.send_replace(*deadline);
-            }
-        }
-        true
-    }
-
     fn renew_if_due(&mut self, now: Instant) {
         let Some((last_sent_at, due_at)) = self.renewal else { return };
         let others: Vec<_> = {
@@ -176,23 +154,27 @@ impl<'a> Term<'a> {
         }
         self.renewal = None;
         self.sent_note = note.clone();
-        let (leases, name, exists) = (self.leases, self.name.clone(), self.deadline.is_some());
+        let (leases, name, exists) = (self.leases, self.name.clone(), self.has_own_lease);
         let request = async move {
-            let result = if exists { leases.renew(&name, &note).await } else { leases.join(&name).await };
+            let result = if exists { leases.renew(&name, &note).await } else { leases.join(&name, &note).await };
             Reply::Renewal { sent_at: now, result }
         };
         self.requests.push(request.boxed());
     }
 
-    fn take_steps(&mut self, wanted: &BTreeSet<ClusterKey>, now: Instant) {
-        let mut seen = self.view.seen.lock();
+    fn set_metrics(&self, wanted: &BTreeSet<ClusterKey>, now: Instant) {
+        let seen = self.view.seen.lock();
         let unheld = wanted.iter().filter(|cluster| seen.replica.holder(cluster, now).is_none()).count();
         METRICS.clusters_unheld.set(i64::try_from(unheld).unwrap_or(i64::MAX));
-        let Some(deadline) = self.deadline.filter(|_| self.has_joined) else { return };
-        let is_busy = |cluster: &ClusterKey| self.holds.get(cluster).is_some_and(|hold| hold.is_busy(now));
-        let steps = seen.replica.decide(wanted, is_busy, now);
-        drop(seen);
+        METRICS.clusters_held.set(i64::try_from(self.holds.len()).unwrap_or(i64::MAX));
+    }
 
+    fn take_steps(&mut self, wanted: &BTreeSet<ClusterKey>, deadline: Instant, now: Instant) {
+        for hold in self.holds.values().filter(|hold| !hold.is_draining) {
+            hold.deadline.send_if_modified(|last| std::mem::replace(last, deadline) != deadline);
+        }
+        let is_busy = |cluster: &ClusterKey| self.holds.get(cluster).is_some_and(|hold| hold.is_busy(now));
+        let steps = self.view.seen.lock().replica.decide(wanted, is_busy, now);
         self.written.retain(|_, (_, answered_at)| answered_at.is_none_or(|at| now < at + RENEW_INTERVAL));
         for step in steps {
             match step {
@@ -217,7 +199,6 @@ impl<'a> Term<'a> {
                 Step::Write(key, write) => self.send(key, write),
             }
         }
-        METRICS.clusters_held.set(i64::try_from(self.holds.len()).unwrap_or(i64::MAX));
     }
 
     fn send(&mut self, key: LeaseKey, write: LeaseWrite) {
@@ -238,14 +219,15 @@ impl<'a> Term<'a> {
         let now = Instant::now();
         let (key, error) = match reply {
             Reply::Renewal { sent_at, result: Ok(version) } => {
-                // Without a version, the Lease was created at an unknown time. The term then ends, and a new one begins.
+                if !std::mem::replace(&mut self.has_own_lease, true) {
+                    info!(replica = &*self.name, "sharing the clusters");
+                }
                 self.renewal = Some((sent_at, sent_at + RENEW_INTERVAL));
-                self.deadline.get_or_insert(if version.is_some() { sent_at + RENEW_DEADLINE } else { now });
-                self.unseen.extend(version.map(|version| (version, sent_at)));
+                self.view.seen.lock().replica.note_renewal(version, sent_at);
                 return;
             }
             Reply::Renewal { sent_at, result: Err(error) } => {
-                let pause = if self.deadline.is_some() { RETRY_INTERVAL } else { RENEW_INTERVAL };
+                let pause = if self.has_own_lease { RETRY_INTERVAL } else { RENEW_INTERVAL };
                 self.renewal = Some((sent_at, now + pause));
                 (LeaseKey::Replica(self.name.clone()), error)
             }

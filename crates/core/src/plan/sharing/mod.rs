@@ -16,4 +16,4 @@ mod tests;
 
 pub use assign::assign;
 pub use questions::{CannotTell, Note, Questions};
-pub use replica::{ClusterKey, LEASE_DURATION, LeaseKey, LeaseState, LeaseWrite, RENEW_DEADLINE, Replica, ReplicaName, Step};
+pub use replica::{ClusterKey, LEASE_DURATION, LeaseKey, LeaseState, LeaseWrite, RENEW_DEADLINE, Replica, ReplicaName, Step, Tenure};

@@ -7,7 +7,7 @@
 //! version that it was decided on, so an outdated view can delay a move, and cannot cause a wrong one.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, VecDeque},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -56,6 +56,16 @@ pub enum LeaseWrite {
     Delete(u64),
 }
 
+/// Whether a replica may write.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Tenure {
+    /// It has yet to see its own Lease.
+    Joining,
+    Until(Instant),
+    /// It has missed its deadline, or its Lease was taken from it. It must stop, and begin again under another name.
+    Lost,
+}
+
 struct Seen {
     state: LeaseState,
     /// When this replica saw the last change.
@@ -74,11 +84,16 @@ pub struct Replica {
     name: ReplicaName,
     leases: BTreeMap<LeaseKey, Seen>,
     work: BTreeMap<ClusterKey, Work>,
+    /// It is `None` until the replica has created its Lease.
+    deadline: Option<Instant>,
+    /// The versions that renewals have made and the watch has yet to bring, with the time at which each was sent.
+    unseen_renewals: VecDeque<(u64, Instant)>,
+    has_joined: bool,
 }
 
 impl Replica {
     pub fn new(name: ReplicaName) -> Self {
-        Self { name, leases: BTreeMap::new(), work: BTreeMap::new() }
+        Self { name, leases: BTreeMap::new(), work: BTreeMap::new(), deadline: None, unseen_renewals: VecDeque::new(), has_joined: false }
     }
 
     /// Notes a change to a Lease. `None` means that it was deleted. Changes must come in the server's order.
@@ -102,10 +117,31 @@ impl Replica {
         }
     }
 
-    /// Returns the version of this replica's own Lease, if it has seen that and still holds it.
-    pub fn own_version(&self) -> Option<u64> {
-        let seen = self.leases.get(&LeaseKey::Replica(self.name.clone()))?;
-        (!seen.is_deleted && seen.state.holder.as_ref() == Some(&self.name)).then_some(seen.state.version)
+    /// Notes that the server has created or renewed the replica's own Lease, in this version.
+    pub fn note_renewal(&mut self, version: u64, sent_at: Instant) {
+        self.deadline.get_or_insert(sent_at + RENEW_DEADLINE);
+        self.unseen_renewals.push_back((version, sent_at));
+    }
+
+    /// A renewal counts only once the watch has brought it, which shows that no earlier change to a Lease has been missed.
+    pub fn tenure(&mut self, now: Instant) -> Tenure {
+        let Some(deadline) = &mut self.deadline else { return Tenure::Joining };
+        let own = self.leases.get(&LeaseKey::Replica(self.name.clone()));
+        let own = own.filter(|seen| !seen.is_deleted && seen.state.holder.as_ref() == Some(&self.name));
+        let version = match own {
+            _ if now >= *deadline => return Tenure::Lost,
+            None if self.has_joined => return Tenure::Lost,
+            None => return Tenure::Joining,
+            Some(seen) => seen.state.version,
+        };
+        self.has_joined = true;
+        while let Some((renewed, sent_at)) = self.unseen_renewals.front().copied()
+            && renewed <= version
+        {
+            self.unseen_renewals.pop_front();
+            *deadline = sent_at + RENEW_DEADLINE;
+        }
+        Tenure::Until(*deadline)
     }
 
     /// Returns the replica that may be writing to the cluster.
@@ -124,7 +160,7 @@ impl Replica {
         is_held.then_some(holder)
     }
 
-    /// Returns what to do now. `wanted` has the clusters that have configs. `is_busy` says whether a pass is under way.
+    /// Returns what to do now, within the replica's tenure. `wanted` has the clusters that have configs. `is_busy` says whether a pass is under way.
     pub fn decide(
         &mut self,
         wanted: &BTreeSet<ClusterKey>,

@@ -134,3 +134,18 @@ fn a_lease_that_is_taken_stops_the_work_and_one_without_configs_is_removed() {
     scene.wanted.clear();
     assert_eq!(scene.at(15), [Step::Write(cluster("a"), LeaseWrite::Delete(taken))]);
 }
+
+#[test]
+fn a_renewal_counts_from_when_it_was_sent_but_only_once_it_is_seen_in_time() {
+    for (seen_at, until) in [(9, Some(12)), (10, None)] {
+        let mut scene = Scene::new(&[]);
+        let start = scene.start;
+        let at = |seconds| start + Duration::from_secs(seconds);
+        assert_eq!(scene.replica.tenure(at(0)), Tenure::Joining);
+        scene.replica.note_renewal(1, at(0));
+        scene.replica.note_renewal(2, at(2));
+        assert_eq!(scene.replica.tenure(at(3)), Tenure::Until(at(10)));
+        scene.sees(member("me"), Some("me"));
+        assert_eq!(scene.replica.tenure(at(seen_at)), until.map_or(Tenure::Lost, |until| Tenure::Until(at(until))));
+    }
+}
