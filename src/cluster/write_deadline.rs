@@ -15,7 +15,9 @@ pub async fn until_deadline<T>(mut deadline: watch::Receiver<Instant>, work: imp
     let passed = async {
         loop {
             let at = *deadline.borrow_and_update();
-            if at <= Instant::now() || !matches!(tokio::time::timeout_at(at.into(), deadline.changed()).await, Ok(Ok(()))) {
+            if at <= Instant::now()
+                || !matches!(tokio::time::timeout_at(at.into(), deadline.changed()).await, Ok(Ok(())))
+            {
                 return;
             }
         }

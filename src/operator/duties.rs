@@ -93,8 +93,7 @@ fn queue_as_new(shared: &Shared, config: &Config) {
 
 /// No removal here waits for a config that runs elsewhere, unless the leader has yet to say which cluster that is for.
 fn leave_to_others(shared: &Shared, config: &Config) {
-    let is_reported = config.status.as_ref().is_none_or(|status| status.observed_generation >= config.generation);
-    if is_reported || !matches!(config.target(), TargetCluster::Unidentified) {
+    if !config.is_being_identified() {
         shared.registry.note_read(config.id(), config.generation);
     }
 }

@@ -9,6 +9,7 @@ mod duties;
 mod events;
 mod install;
 mod notify;
+mod other_clusters;
 mod ports;
 mod queue;
 mod quotas;

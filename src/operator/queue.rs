@@ -7,9 +7,16 @@ mod lanes;
 mod pool;
 mod schedule;
 
-use std::{collections::{BTreeSet, HashMap}, sync::Arc, time::Instant};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+    time::Instant,
+};
 
-use desiredconfig_core::{model::{Config, ConfigId}, plan::sharing::ClusterKey};
+use desiredconfig_core::{
+    model::{Config, ConfigId},
+    plan::sharing::ClusterKey,
+};
 use lanes::Pool;
 use parking_lot::Mutex;
 pub use schedule::Lane;
@@ -42,8 +49,8 @@ impl Queue {
             schedule: Schedule::new(workers_per_lane).into(),
             changed: Notify::new(),
             has_backlog: watch::Sender::new(false),
- members: Mutex::default(),
- clusters: watch::Sender::default(),
+            members: Mutex::default(),
+            clusters: watch::Sender::default(),
         });
         (queue.clone(), Dispatcher { queue })
     }

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, time::Instant};
 
 use desiredconfig_core::{
-    model::ConfigId,
+    model::{Config, ConfigId},
     plan::{
         moves::{AwaitedConfig, Lag},
         sharing::{CannotTell, ClusterKey, Note},
@@ -11,8 +11,13 @@ use desiredconfig_core::{
 };
 use tokio::sync::watch;
 
-use super::{duties::leased_cluster, ports::{related_to, request_poll}, shared::Shared, workers::Operator};
-use crate::leader::sharing::Work;
+use super::{
+    duties::leased_cluster,
+    ports::{request_poll, with_progress},
+    shared::Shared,
+    workers::Operator,
+};
+use crate::{leader::sharing::Work, source::Repositories};
 
 impl Work for Operator {
     fn clusters(&self) -> watch::Receiver<BTreeSet<ClusterKey>> {
@@ -43,8 +48,14 @@ impl Work for Operator {
 /// Returns the first of the leader's configs that a removal by `asker` must wait for, and has their remotes polled.
 fn awaited_by(shared: &Shared, asker: &ConfigId, dropped_at: Instant) -> Result<Option<AwaitedConfig>, CannotTell> {
     let asker = shared.configs.get(asker).filter(|_| !shared.configs.may_be_outdated()).ok_or(CannotTell)?;
+    let is_at_leader = |other: &Config| leased_cluster(shared, other).is_none();
+    if shared.registry.has_unread_before(dropped_at, |other| is_at_leader(other) && other.may_take_from(asker.target()))
+    {
+        return Err(CannotTell);
+    }
     let now = Instant::now();
-    let at_leader = related_to(shared, &asker).into_iter().filter(|other| leased_cluster(shared, &other.config).is_none());
+    let ids = shared.registry.relations.lock().related_to(&asker, &Repositories::of(&asker));
+    let at_leader = with_progress(shared, &asker, ids).into_iter().filter(|other| is_at_leader(&other.config));
     let awaited: Vec<_> = at_leader.filter_map(|other| other.awaited(dropped_at, now)).collect();
     for other in &awaited {
         request_poll(shared, other.config.id(), dropped_at);

@@ -47,13 +47,13 @@ impl ConfigState {
         }
         // Until its first pass, a config is taken to list what it has in its inventory.
         let enforced = status.resources.iter().filter(|entry| entry.role.is_none()).map(ObjectKey::of_entry).collect();
-        state.handles.publish(shared, config.id(), Listing { enforced, held_back: Vec::new() });
+        state.handles.publish(shared, config, Listing { enforced, held_back: Vec::new() });
         state
     }
 
     /// Tracks the objects at home that the status names. Whatever is missed here, the first pass reads by itself.
     pub async fn track_inventory(&mut self, shared: &Shared, config: &Config, kinds: &mut ResolvedKinds) {
-        if !is_active(config) || config.spec.as_ref().is_ok_and(|spec| spec.cluster.is_some()) {
+        if !is_active(config) || config.cluster_secret().is_some() {
             return;
         }
         for entry in config.status.iter().flat_map(|status| &status.resources).filter(|entry| entry.uid.is_some()) {

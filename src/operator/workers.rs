@@ -48,7 +48,12 @@ pub struct Operator {
 impl Operator {
     pub fn new(cluster: Arc<Cluster>, settings: Settings) -> Self {
         let (queue, dispatcher) = Queue::new(settings.concurrency);
-        Self { shared: Shared::new(cluster, settings, queue).into(), dispatcher, duties: Arc::default(), tracking: Arc::default() }
+        Self {
+            shared: Shared::new(cluster, settings, queue).into(),
+            dispatcher,
+            duties: Arc::default(),
+            tracking: Arc::default(),
+        }
     }
 
     /// Returns once all configs are known. A standby gets this far.
@@ -158,17 +163,19 @@ async fn run_pass(shared: &Shared, config: &Config, state: &mut ConfigState) -> 
     let pass = async {
         let result = reconcile(&ports, config, memory).await;
         report::send(result.report, shared, config, series);
-        (result.requeue_at, result.had_error)
+        (result.requeue_at, result.had_error, result.is_deferred)
     };
     let pass = Box::pin(pass.instrument(tracing::info_span!("pass", config = %id)));
     let ended = AssertUnwindSafe(pass).catch_unwind().await;
     timer.observe_duration();
     // However the pass ended, this config must not keep the others from removing anything.
-    shared.registry.note_read(id, config.generation);
+    if !matches!(ended, Ok((_, _, true))) {
+        shared.registry.note_read(id, config.generation);
+    }
 
-    let is_ok = matches!(ended, Ok((_, false)));
+    let is_ok = matches!(ended, Ok((_, false, _)));
     METRICS.reconciles.with_label_values(&[if is_ok { "ok" } else { "error" }]).inc();
-    let Ok((requeue_at, _)) = ended else {
+    let Ok((requeue_at, ..)) = ended else {
         tracing::error!(config = %id, "the pass panicked; this is a bug");
         return None;
     };

@@ -13,6 +13,8 @@ mod drift;
 mod examples;
 mod faults;
 mod files;
+mod fleet;
+mod fleet;
 mod gitops;
 mod imports;
 mod install;

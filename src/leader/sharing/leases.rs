@@ -44,7 +44,13 @@ impl Leases {
 
     pub fn watch<S: Sink>(&self, sink: Arc<S>) -> Watch<S> {
         let resource = Resource::known("coordination.k8s.io/v1", "Lease", "leases", true);
-        Watch { client: self.client.clone(), resource, namespace: self.namespace.clone(), timeout: self.watch_timeout, sink }
+        Watch {
+            client: self.client.clone(),
+            resource,
+            namespace: self.namespace.clone(),
+            timeout: self.watch_timeout,
+            sink,
+        }
     }
 
     /// Returns `None` for a Lease that has another purpose.
@@ -72,7 +78,9 @@ impl Leases {
         let request = async {
             match write {
                 LeaseWrite::Create => self.create(own, key).await.map(drop),
-                LeaseWrite::Claim(version) => set(version, json!({"holderIdentity": &**own, "acquireTime": now()})).await,
+                LeaseWrite::Claim(version) => {
+                    set(version, json!({"holderIdentity": &**own, "acquireTime": now()})).await
+                }
                 LeaseWrite::Release(version) => set(version, json!({"holderIdentity": null})).await,
                 LeaseWrite::Delete(version) => {
                     let preconditions = Some(Preconditions { resource_version: Some(version.to_string()), uid: None });
@@ -121,7 +129,8 @@ impl Leases {
     /// Tests the holder and not the version, so that the replica need not read its Lease after a reply is lost.
     async fn patch_own(&self, own: &ReplicaName, changes: &[(&[&str], Value)]) -> kube::Result<Lease> {
         let path = json_patch::jsonptr::PointerBuf::from_tokens(["spec", "holderIdentity"]);
-        let mut steps = vec![json_patch::PatchOperation::Test(json_patch::TestOperation { path, value: json!(&**own) })];
+        let mut steps =
+            vec![json_patch::PatchOperation::Test(json_patch::TestOperation { path, value: json!(&**own) })];
         steps.extend(changes.iter().map(|(path, value)| add_operation(path, value.clone())));
         let patch = Patch::Json::<()>(json_patch::Patch(steps));
         self.api.patch(&self.name_of(&LeaseKey::Replica(own.clone())), &PatchParams::apply(MANAGER), &patch).await
@@ -134,7 +143,8 @@ impl Leases {
             annotations: Some([(ELECTION.to_owned(), self.election.clone())].into()),
             ..ObjectMeta::default()
         };
-        let mut spec = LeaseSpec { holder_identity: Some(own.to_string()), acquire_time: Some(now()), ..LeaseSpec::default() };
+        let mut spec =
+            LeaseSpec { holder_identity: Some(own.to_string()), acquire_time: Some(now()), ..LeaseSpec::default() };
         if matches!(key, LeaseKey::Replica(_)) {
             spec.renew_time = Some(now());
             spec.lease_duration_seconds = i32::try_from(LEASE_DURATION.as_secs()).ok();

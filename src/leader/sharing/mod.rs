@@ -49,7 +49,13 @@ pub struct Sharing {
 }
 
 impl Sharing {
-    pub fn start(client: &Client, namespace: &str, election: &str, watch_timeout: Duration, work: Arc<dyn Work>) -> Self {
+    pub fn start(
+        client: &Client,
+        namespace: &str,
+        election: &str,
+        watch_timeout: Duration,
+        work: Arc<dyn Work>,
+    ) -> Self {
         let (leave, is_leaving) = oneshot::channel();
         let leases = Leases::new(client, namespace, election, watch_timeout);
         Self { leave, task: tokio::spawn(take_part(leases, work, is_leaving.map(drop))) }

@@ -116,7 +116,10 @@ impl<'a> Term<'a> {
                 Tenure::Joining => {}
                 Tenure::Until(deadline) => self.take_steps(&wanted, deadline, now),
                 Tenure::Lost => {
-                    warn!(replica = &*self.name, "this replica's Lease was not renewed in time, so it gives up its clusters");
+                    warn!(
+                        replica = &*self.name,
+                        "this replica's Lease was not renewed in time, so it gives up its clusters"
+                    );
                     return End::Lost;
                 }
             }
@@ -202,7 +205,8 @@ impl<'a> Term<'a> {
     }
 
     fn send(&mut self, key: LeaseKey, write: LeaseWrite) {
-        let is_pending = self.written.get(&key).is_some_and(|(last, answered_at)| *last == write || answered_at.is_none());
+        let is_pending =
+            self.written.get(&key).is_some_and(|(last, answered_at)| *last == write || answered_at.is_none());
         if is_pending || self.requests.len() >= WRITE_CONCURRENCY {
             return;
         }

@@ -3,6 +3,7 @@
 mod cluster;
 mod config_store;
 mod context;
+mod link;
 mod nodes;
 mod other_configs;
 mod readiness_inputs;
@@ -22,6 +23,7 @@ use desiredconfig_core::{
 };
 use jiff::Timestamp;
 use other_configs::RegisteredConfigs;
+pub use other_configs::{request_poll, with_progress};
 use snapshots::StoredSnapshots;
 pub use snapshots::watch_snapshot;
 use sources::WatchedSources;
@@ -40,6 +42,9 @@ pub struct OperatorPorts<'a> {
 
 impl<'a> OperatorPorts<'a> {
     pub fn new(shared: &'a Shared, config: &'a Config, handles: &'a Handles) -> Self {
+        if !config.spec.as_ref().is_ok_and(|spec| spec.cluster.is_some() && !spec.suspend) {
+            *handles.link.lock() = None;
+        }
         let context =
             Context { shared, config, handles, actor: shared.actor(config.id(), config.spec.as_deref().ok()) };
         Self {

@@ -51,8 +51,8 @@ impl Schedule {
         Self {
             urgent: LaneWorkers::new(workers_per_lane),
             bulk: LaneWorkers::new(workers_per_lane),
- pools: HashMap::new(),
- other_backlog_until: None,
+            pools: HashMap::new(),
+            other_backlog_until: None,
             queued: HashMap::new(),
             running: HashMap::new(),
             timers: BTreeSet::new(),
@@ -234,8 +234,10 @@ mod tests {
             }
             start_all(schedule).len()
         };
-        let started: Vec<_> =
-            (0..100).map(|cluster| cluster.to_string()).map(|name| fill(&mut schedule, &name, Pool::Cluster(name.as_str().into()))).collect();
+        let started: Vec<_> = (0..100)
+            .map(|cluster| cluster.to_string())
+            .map(|name| fill(&mut schedule, &name, Pool::Cluster(name.as_str().into())))
+            .collect();
         assert_eq!((started[0], started[7], started[99]), (12, 6, 1));
         assert!(schedule.has_backlog());
         assert_eq!(schedule.start(schedule.next_timer().unwrap()), None);

@@ -43,7 +43,7 @@ impl Fleet {
     }
 
     fn register(&self, name: &str, edge: &Cluster) -> Value {
-        let kubeconfig = edge.inline_kubeconfig(&edge.url(), edge.operator_token()).to_string();
+        let kubeconfig = edge.inline_kubeconfig(json!({"token": edge.operator_token()})).to_string();
         let secret = json!({"metadata": {"name": name}, "stringData": {"kubeconfig": kubeconfig}});
         self.home.post(&format!("/api/v1/namespaces/{}/secrets", self.namespace), &secret).success();
         json!({"secretRef": {"name": name}})
@@ -58,9 +58,10 @@ impl Fleet {
     /// Starts a second replica, and returns it with the index of the cluster that it has taken.
     fn join(&self) -> (Operator, usize) {
         let second = replica(&self.home);
-        eventually("each replica has one cluster", || {
-            matches!((&self.run_by(&self.leader)[..], &self.run_by(&second)[..]), ([one], [other]) if one != other)
-        });
+        eventually(
+            "each replica has one cluster",
+            || matches!((&self.run_by(&self.leader)[..], &self.run_by(&second)[..]), ([one], [other]) if one != other),
+        );
         let taken = self.run_by(&second)[0];
         (second, taken)
     }
@@ -91,7 +92,8 @@ fn clusters_move_without_a_write_and_a_replica_outlives_the_loss_of_its_share() 
     let (second, taken) = fleet.join();
     let requests = clusters.into_iter().zip(marks).flat_map(|(cluster, mark)| cluster.audit(mark));
     // The Events of the first sync may come late.
-    let writes = requests.filter(|event| event.is_write() && event.namespace == fleet.namespace && event.resource != "events");
+    let writes =
+        requests.filter(|event| event.is_write() && event.namespace == fleet.namespace && event.resource != "events");
     assert_eq!(writes.map(|event| event.uri).collect::<Vec<_>>(), [] as [String; 0]);
     fleet.assert_corrects(taken);
 
@@ -117,11 +119,10 @@ fn a_prune_waits_for_the_config_that_a_parent_on_another_replica_is_about_to_cre
     let fleet = Fleet::start("replicas-prune");
     let (_second, taken) = fleet.join();
     let remotes = Remotes::start();
-    let source = |path: &str, interval: &str| {
-        json!([{"git": {"url": format!("{}/fleet.git", remotes.url)}, "path": path, "interval": interval}])
-    };
+    let source = |path: &str, interval: &str| json!([{"git": {"url": format!("{}/fleet.git", remotes.url)}, "path": path, "interval": interval}]);
     let child = |name: &str| {
-        let spec = json!({"cluster": {"secretRef": {"name": fleet.configs[taken].name}}, "resourcesFrom": source(name, "1s")});
+        let spec =
+            json!({"cluster": {"secretRef": {"name": fleet.configs[taken].name}}, "resourcesFrom": source(name, "1s")});
         json!({"apiVersion": "desiredconfig.dev/v1", "kind": "DesiredConfig", "metadata": {"name": name}, "spec": spec})
             .to_string()
     };

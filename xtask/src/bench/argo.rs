@@ -150,7 +150,8 @@ impl Argo {
             }));
         }
         cluster.namespace(NAMESPACE);
-        let argo_metadata = |name| json!({"name": name, "namespace": NAMESPACE, "labels": {"app.kubernetes.io/part-of": "argocd"}});
+        let argo_metadata =
+            |name| json!({"name": name, "namespace": NAMESPACE, "labels": {"app.kubernetes.io/part-of": "argocd"}});
         let excluded_kinds = json!([{"apiGroups": ["*"], "kinds": ["Endpoints", "EndpointSlice", "Lease", "CertificateSigningRequest"]}]);
         for manifest in [
             // A stock install, too, ignores status-only updates and leaves these kinds unwatched.

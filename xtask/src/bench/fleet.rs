@@ -73,7 +73,11 @@ pub fn run(binary: &Path, size: Size) -> Result<Table> {
         let figures = [theirs, ours, theirs / ours].map(|figure| format!("{figure:.1}"));
         table.row(name, &figures, goal(theirs, ours));
     };
-    row("Time until all are in sync (s)", |of| of.seconds, |theirs, ours| Goal::target("at least 5", theirs >= 5.0 * ours));
+    row(
+        "Time until all are in sync (s)",
+        |of| of.seconds,
+        |theirs, ours| Goal::target("at least 5", theirs >= 5.0 * ours),
+    );
     row("CPU time (s)", |of| of.cpu_seconds, |_, _| Goal::None);
     row("Peak memory (MiB)", |of| of.peak_mib, |theirs, ours| Goal::target("at least 10", theirs >= 10.0 * ours));
     row("Memory for a further idle cluster (MiB)", |of| of.further_cluster_mib, |_, ours| Goal::at_most(3.0, ours));
@@ -92,7 +96,8 @@ pub fn run(binary: &Path, size: Size) -> Result<Table> {
 /// `prepare` is given all the applications, and returns the function that starts the tool on a cluster.
 fn measure<S: Fn(&Cluster) -> Result<Tool>>(size: Size, prepare: impl FnOnce(&[App]) -> S) -> Result<Figures> {
     // Each cluster has the same applications: one to be idle with, those that are timed, and as many for when it hangs.
-    let (clusters, apps): (Vec<_>, Vec<_>) = (0..size.clusters).map(|_| workload::prepare(1 + 2 * size.applications)).unzip();
+    let (clusters, apps): (Vec<_>, Vec<_>) =
+        (0..size.clusters).map(|_| workload::prepare(1 + 2 * size.applications)).unzip();
     let apps = &apps[0];
     let start = prepare(apps);
     let (first, timed, late) = (&apps[..1], &apps[1..=size.applications], &apps[1 + size.applications..]);
@@ -159,7 +164,7 @@ impl Tool {
                 Self::Operator(operator) => {
                     let secret = json!({
                         "apiVersion": "v1", "kind": "Secret", "metadata": {"name": name, "namespace": NAMESPACE},
-                        "stringData": {"kubeconfig": cluster.inline_kubeconfig(&cluster.url(), cluster.operator_token()).to_string()},
+                        "stringData": {"kubeconfig": cluster.inline_kubeconfig(json!({"token": cluster.operator_token()})).to_string()},
                     });
                     apply(operator.cluster(), &secret);
                 }

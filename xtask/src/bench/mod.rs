@@ -101,7 +101,8 @@ pub fn run(args: &Args) -> Result<()> {
         Some(path) => path.canonicalize().with_context(|| format!("cannot find {}", path.display()))?,
         None => cargo::build_operator("release")?,
     };
-    let with_argo = scenarios.iter().any(|scenario| matches!(scenario, Scenario::Compare | Scenario::Git | Scenario::Fleet));
+    let with_argo =
+        scenarios.iter().any(|scenario| matches!(scenario, Scenario::Compare | Scenario::Git | Scenario::Fleet));
     let argo_programs = if with_argo { argo::PROGRAMS.as_slice() } else { &[] };
     for program in ["etcd", "kube-apiserver", "kubectl"].iter().chain(argo_programs) {
         testbed::try_tool(program).map_err(anyhow::Error::msg)?;

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -106,6 +107,17 @@ impl Cluster {
         self.plane().folder.write(&format!("{name}.kubeconfig"), config.to_string())
     }
 
+    /// Returns a kubeconfig that names no file, as one in a Secret must not, with these settings for its user.
+    pub fn inline_kubeconfig(&self, user: Value) -> Value {
+        let authority = BASE64_STANDARD.encode(&self.certificate().pem);
+        json!({
+            "apiVersion": "v1", "kind": "Config", "current-context": "edge",
+            "clusters": [{"name": "edge", "cluster": {"server": self.url(), "certificate-authority-data": authority}}],
+            "users": [{"name": "edge", "user": user}],
+            "contexts": [{"name": "edge", "context": {"cluster": "edge", "user": "edge"}}],
+        })
+    }
+
     /// Returns a token for a ServiceAccount, which must exist.
     #[track_caller]
     pub fn service_account_token(&self, namespace: &str, name: &str) -> String {
@@ -187,6 +199,11 @@ impl Cluster {
     /// Kills the API server; etcd keeps the data.
     pub fn stop_apiserver(&self) {
         self.plane().apiserver.lock().take();
+    }
+
+    /// Sends the API server a signal by name. After `STOP` it hangs with its connections open, until `CONT`.
+    pub fn signal_apiserver(&self, name: &str) {
+        self.plane().apiserver.lock().as_mut().expect("the API server runs").signal(name);
     }
 
     /// Starts the API server again on the same port, and waits until it is ready.

@@ -10,6 +10,7 @@ mod checks;
 mod faults;
 mod operator;
 mod ports;
+mod replicas;
 mod run;
 mod scenarios;
 mod seeds;

@@ -89,6 +89,15 @@ pub fn set_repository_down(world: &mut World, repository: usize, is_down: bool) 
     }
 }
 
+/// The operator's monitor notices at once, and queues the cluster's configs.
+pub fn set_cluster_down(world: &mut World, is_down: bool) {
+    if world.server.outage.is_some() != is_down {
+        world.say(|_| format!("the cluster is {}", if is_down { "down" } else { "up" }));
+        world.server.outage = is_down.then(|| world.next_serial());
+        world.operator.configs.iter_mut().for_each(|known| known.is_queued = true);
+    }
+}
+
 /// Has an admission policy refuse every write to this object, or with `None` to none.
 pub fn refuse_writes_to(world: &mut World, object: Option<usize>) {
     if std::mem::replace(&mut world.server.refused_object, object) != object {

@@ -33,6 +33,8 @@ pub struct Settings {
     pub repository: Option<usize>,
     /// The config that creates this one. Without one, a person does.
     pub parent: Option<usize>,
+    /// The objects are in another cluster than the config.
+    pub has_cluster: bool,
     pub mode: Mode,
     pub policy: Policy,
     /// It depends on a config that never exists.
@@ -151,6 +153,9 @@ impl Wish {
             allow_empty: true,
             ..Spec::default()
         };
+        if settings.has_cluster {
+            spec.cluster = serde_json::from_value(json!({"secretRef": {"name": "edge"}})).unwrap();
+        }
         if settings.waits_for_dependency {
             spec.depends_on.push(Dependency { name: "never".into(), namespace: None });
         }

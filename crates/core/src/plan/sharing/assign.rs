@@ -6,7 +6,10 @@ use std::collections::{BTreeMap, BTreeSet};
 ///
 /// Every replica computes this by itself. The result stays the same while they carry it out, in whatever order, so two
 /// replicas that have seen different parts of that still agree.
-pub fn assign<C: Ord + Clone, R: Ord + Clone>(holders: &BTreeMap<C, Option<R>>, replicas: &BTreeSet<R>) -> BTreeMap<C, R> {
+pub fn assign<C: Ord + Clone, R: Ord + Clone>(
+    holders: &BTreeMap<C, Option<R>>,
+    replicas: &BTreeSet<R>,
+) -> BTreeMap<C, R> {
     let Some(least) = holders.len().checked_div(replicas.len()) else { return BTreeMap::new() };
     let mut held: BTreeMap<&R, usize> = BTreeMap::new();
     for holder in holders.values().flatten() {
@@ -16,8 +19,11 @@ pub fn assign<C: Ord + Clone, R: Ord + Clone>(holders: &BTreeMap<C, Option<R>>, 
     let mut by_claim: Vec<&R> = replicas.iter().collect();
     by_claim.sort_by_key(|replica| held.get(replica).is_none_or(|count| *count <= least));
     let remainder = holders.len() % replicas.len();
-    let mut room: BTreeMap<&R, usize> =
-        by_claim.into_iter().enumerate().map(|(rank, replica)| (replica, least + usize::from(rank < remainder))).collect();
+    let mut room: BTreeMap<&R, usize> = by_claim
+        .into_iter()
+        .enumerate()
+        .map(|(rank, replica)| (replica, least + usize::from(rank < remainder)))
+        .collect();
 
     let mut assigned = BTreeMap::new();
     let mut moving = Vec::new();

@@ -16,4 +16,6 @@ mod tests;
 
 pub use assign::assign;
 pub use questions::{CannotTell, Note, Questions};
-pub use replica::{ClusterKey, LEASE_DURATION, LeaseKey, LeaseState, LeaseWrite, RENEW_DEADLINE, Replica, ReplicaName, Step, Tenure};
+pub use replica::{
+    ClusterKey, LEASE_DURATION, LeaseKey, LeaseState, LeaseWrite, RENEW_DEADLINE, Replica, ReplicaName, Step, Tenure,
+};

@@ -97,7 +97,12 @@ impl Questions {
         let heirs = at_leader.into_iter().filter(|config| is_possible_heir(config));
         let config = heirs.min_by_key(|config| (Some(config.id()) != named.as_ref(), config.id().clone()))?;
         let progress = ListProgress { spec_version: config.spec_version(), loaded_at: now, content, children };
-        Some(RelatedConfig { config, relation: Relation::Sibling, progress: Some(progress.into()), input_changed_at: None })
+        Some(RelatedConfig {
+            config,
+            relation: Relation::Sibling,
+            progress: Some(progress.into()),
+            input_changed_at: None,
+        })
     }
 
     /// Takes in the other replicas' notes, and returns this one's. Only the leader has `awaited`, which returns the first
@@ -130,9 +135,11 @@ impl Questions {
             let answer = match awaited(&ConfigId::new(namespace, name), heard_at) {
                 Err(CannotTell) => continue,
                 Ok(None) => Answer::GoAhead,
-                Ok(Some(AwaitedConfig { config, lag, .. })) => {
-                    Answer::WaitFor { namespace: config.id().namespace.to_string(), name: config.id().name.to_string(), lag }
-                }
+                Ok(Some(AwaitedConfig { config, lag, .. })) => Answer::WaitFor {
+                    namespace: config.id().namespace.to_string(),
+                    name: config.id().name.to_string(),
+                    lag,
+                },
             };
             own.answers.insert(*number, answer);
         }

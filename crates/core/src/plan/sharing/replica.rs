@@ -77,7 +77,9 @@ struct Seen {
 enum Work {
     Running,
     /// The replica never takes up again a claim that it has begun to release, since the release may be on its way.
-    GivenUp { version: u64 },
+    GivenUp {
+        version: u64,
+    },
 }
 
 pub struct Replica {
@@ -93,7 +95,14 @@ pub struct Replica {
 
 impl Replica {
     pub fn new(name: ReplicaName) -> Self {
-        Self { name, leases: BTreeMap::new(), work: BTreeMap::new(), deadline: None, unseen_renewals: VecDeque::new(), has_joined: false }
+        Self {
+            name,
+            leases: BTreeMap::new(),
+            work: BTreeMap::new(),
+            deadline: None,
+            unseen_renewals: VecDeque::new(),
+            has_joined: false,
+        }
     }
 
     /// Notes a change to a Lease. `None` means that it was deleted. Changes must come in the server's order.

@@ -11,8 +11,9 @@ fn the_spread_is_even_takes_the_fewest_moves_and_holds_while_it_is_carried_out()
     for seed in 0..500 {
         let mut random = fastrand::Rng::with_seed(seed);
         let replicas: BTreeSet<u8> = (0..random.u8(1..6)).collect();
-        let mut holders: BTreeMap<u8, Option<u8>> =
-            (0..random.u8(0..20)).map(|cluster| (cluster, Some(random.u8(0..7)).filter(|holder| *holder < 6))).collect();
+        let mut holders: BTreeMap<u8, Option<u8>> = (0..random.u8(0..20))
+            .map(|cluster| (cluster, Some(random.u8(0..7)).filter(|holder| *holder < 6)))
+            .collect();
         let plan = assign(&holders, &replicas);
         let least = holders.len() / replicas.len();
         assert_eq!(plan.len(), holders.len());
@@ -68,7 +69,11 @@ impl Scene {
 
     fn sees(&mut self, key: LeaseKey, holder: Option<&str>) -> u64 {
         self.version += 1;
-        self.replica.observe(key, Some(LeaseState { version: self.version, holder: holder.map(Arc::from) }), self.now());
+        self.replica.observe(
+            key,
+            Some(LeaseState { version: self.version, holder: holder.map(Arc::from) }),
+            self.now(),
+        );
         self.version
     }
 

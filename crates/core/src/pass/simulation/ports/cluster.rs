@@ -13,10 +13,15 @@ use super::{
     ModelPorts,
 };
 use crate::{
+    api::ClusterRef,
     discovery::Kind,
     model::{Error, GroupKind, Owner, Refusal, Severity, Stall},
     pass::ports::{Cluster, ReadFrom, ReadinessAnswer, ReadinessQuery, Target, VersionMatch, Watch},
-    plan::{ReconcileOptions, WaitTarget, Write, WriteResult, pods::ActivePod},
+    plan::{
+        ReconcileOptions, WaitTarget, Write, WriteResult,
+        cluster::{Connection, Reached},
+        pods::ActivePod,
+    },
     readiness::{self, VerdictInputs},
 };
 
@@ -40,6 +45,16 @@ impl ModelPorts {
 
 impl Cluster for ModelPorts {
     type Watch = ModelWatch;
+
+    async fn connect(&self, _: &ClusterRef) -> Connection {
+        let reached =
+            Reached { uid: Some("edge".into()), server: "edge".into(), home_uid: "hub".into(), client_number: 0 };
+        self.outage().map_or(Connection::Up(reached), Connection::Unreachable)
+    }
+
+    fn outage(&self) -> Option<String> {
+        self.world().server.outage.map(|_| "it does not answer".to_owned())
+    }
 
     fn new_watch(&self) -> ModelWatch {
         self.world().operator.new_watch(self.acting.slot)

@@ -1,0 +1,3 @@
+//! Other clusters.
+
+mod replicas;
