@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use testbed::{Cluster, Config, Operator, Remotes, eventually, eventually_eq, eventually_within, items, text};
 
+use super::register;
 use crate::objects::config_map;
 use crate::{BARE, BINARY};
 
@@ -35,18 +36,10 @@ impl Fleet {
         let fleet = Self { home, namespace, leader, configs, edges };
         assert_eq!(fleet.shared_leases(), [] as [Value; 0], "there are no other clusters yet");
         for (config, edge) in fleet.configs.iter().zip(edges) {
-            edge.namespace(namespace);
-            let cluster = fleet.register(&config.name, edge);
+            let cluster = register(config, &config.name, edge);
             config.set(json!({"cluster": cluster, "resources": [config_map("a", "1")]})).wait_for("Ready");
         }
         fleet
-    }
-
-    fn register(&self, name: &str, edge: &Cluster) -> Value {
-        let kubeconfig = edge.inline_kubeconfig(json!({"token": edge.operator_token()})).to_string();
-        let secret = json!({"metadata": {"name": name}, "stringData": {"kubeconfig": kubeconfig}});
-        self.home.post(&format!("/api/v1/namespaces/{}/secrets", self.namespace), &secret).success();
-        json!({"secretRef": {"name": name}})
     }
 
     /// Returns the configs whose metrics the replica exports, by index.
@@ -98,7 +91,7 @@ fn clusters_move_without_a_write_and_a_replica_outlives_the_loss_of_its_share() 
     fleet.assert_corrects(taken);
 
     let twin = Config::new(&second, fleet.namespace, "twin");
-    twin.set(json!({"cluster": fleet.register("twin", fleet.edges[taken]), "resources": [config_map("b", "1")]}));
+    twin.set(json!({"cluster": register(&twin, "twin", fleet.edges[taken]), "resources": [config_map("b", "1")]}));
     twin.wait_for("Ready");
     eventually_eq("a second Secret's config on the same replica", || twin.metric("desiredconfig_ready"), Some(1.0));
     twin.delete();

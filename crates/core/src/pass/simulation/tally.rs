@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Seen {
+    Approval,
     AutomaticRollback,
     BrokenConfigWatch,
     ChildDeleted,
     ClusterGivenUp,
     Crash,
+    CorrectionWhileWaiting,
     CrdDeleted,
     CrdSpared,
     DeadlineExceeded,
@@ -25,6 +27,7 @@ pub enum Seen {
     Refusal,
     Rename,
     RequestedRollback,
+    StaleApproval,
     StaleConfig,
     StaleRead,
     SwapUndoneMidway,
