@@ -20,6 +20,10 @@ use crate::{
 
 /// Checks a status that a pass is about to write.
 pub fn on_status(world: &mut World, acting: &Acting, status: &Status, has_flawed_render: bool) {
+    if acting.outage.is_some() && acting.outage == world.server.outage {
+        assert!(!status.holds(READY), "wrongly Ready: the cluster of config {} is down", acting.slot);
+        world.tally.note(Seen::Outage);
+    }
     if status.holds(READY) {
         assert!(!has_flawed_render, "wrongly Ready: config {} has content that it can't use", acting.slot);
         assert_truly_ready(world, acting, status);

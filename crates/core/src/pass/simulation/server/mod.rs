@@ -28,6 +28,8 @@ pub struct Server {
     pub needs_crd: bool,
     /// Admission refuses every write to this object.
     pub refused_object: Option<usize>,
+    /// The objects' cluster does not answer. The number tells one outage from the next.
+    pub outage: Option<u64>,
     /// Counts all that the operator has stored.
     pub writes: usize,
 }
