@@ -23,6 +23,7 @@ use desiredconfig_core::{
 };
 use jiff::Timestamp;
 use other_configs::RegisteredConfigs;
+pub use other_configs::{request_poll, with_progress};
 use snapshots::StoredSnapshots;
 pub use snapshots::watch_snapshot;
 use sources::WatchedSources;

@@ -1,6 +1,7 @@
 //! Configs in other clusters, the replicas that share those, and sets of configs.
 
 mod clusters;
+mod replicas;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
@@ -8,13 +9,7 @@ use testbed::{APPLY, Cluster, Config};
 
 /// Returns a kubeconfig for the cluster that names no file, with these settings for its user.
 fn kubeconfig(cluster: &Cluster, user: Value) -> Value {
-    let authority = BASE64_STANDARD.encode(std::fs::read(cluster.dir().join("server.crt")).unwrap());
-    json!({
-        "apiVersion": "v1", "kind": "Config", "current-context": "edge",
-        "clusters": [{"name": "edge", "cluster": {"server": cluster.url(), "certificate-authority-data": authority}}],
-        "users": [{"name": "edge", "user": user}],
-        "contexts": [{"name": "edge", "context": {"cluster": "edge", "user": "edge"}}],
-    })
+    cluster.inline_kubeconfig(user)
 }
 
 /// Stores the kubeconfig in a Secret beside the config, and returns the value for `spec.cluster`.

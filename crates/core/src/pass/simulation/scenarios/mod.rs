@@ -1,9 +1,11 @@
 //! The scenarios. Each file is one story with its own test, and with any check that holds only in that story.
 
+mod approvals;
 mod children;
 mod crds;
 mod edits;
 mod failures;
+mod fleet;
 mod moves;
 mod refused_content;
 mod releases;

@@ -40,7 +40,7 @@ fn manifest(world: &mut World) -> Manifest {
     Manifest { wave: i32::from(world.one_in(4)), ..Manifest::of(world.random.u8(1..4)) }
 }
 
-fn begin(world: &mut World, configs: usize) {
+pub fn begin(world: &mut World, configs: usize) {
     let mut wishes = *world.wishes();
     for wish in &mut wishes[..configs] {
         wish.settings.repository = Some(0);
