@@ -35,6 +35,8 @@ pub struct Settings {
     pub repository: Option<usize>,
     /// The config that creates this one. Without one, a person does.
     pub parent: Option<usize>,
+    /// The objects are in another cluster than the config.
+    pub has_cluster: bool,
     pub mode: Mode,
     pub policy: Policy,
     /// It depends on a config that never exists.
@@ -156,6 +158,9 @@ impl Wish {
             approval: settings.needs_approval.then_some(Approval::Manual),
             ..Spec::default()
         };
+        if settings.has_cluster {
+            spec.cluster = serde_json::from_value(json!({"secretRef": {"name": "edge"}})).unwrap();
+        }
         if settings.has_window {
             let (schedule, duration) = ("*/2 * * * *".to_owned(), format!("{WINDOW_SECONDS}s"));
             spec.windows.push(Window { kind: WindowKind::Allow, schedule, duration, time_zone: None });

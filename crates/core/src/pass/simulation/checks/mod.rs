@@ -37,11 +37,18 @@ pub struct Acting {
     pub wish: Wish,
     /// How much of each object's history the cache had seen.
     cached: [usize; OBJECTS],
+    outage: Option<u64>,
 }
 
 impl Acting {
     pub fn new(world: &World, slot: usize, config: Arc<Config>) -> Self {
-        Self { slot, wish: world.edits[edit_of(&config)].wishes[slot], config, cached: world.operator.cached }
+        Self {
+            slot,
+            wish: world.edits[edit_of(&config)].wishes[slot],
+            config,
+            cached: world.operator.cached,
+            outage: world.server.outage,
+        }
     }
 }
 

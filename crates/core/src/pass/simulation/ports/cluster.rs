@@ -17,7 +17,11 @@ use crate::{
     discovery::Kind,
     model::{Error, GroupKind, Owner, Refusal, Severity, Stall},
     pass::ports::{Cluster, ReadFrom, ReadinessAnswer, ReadinessQuery, Target, VersionMatch, Watch},
-    plan::{ReconcileOptions, WaitTarget, Write, WriteResult, cluster::Connection, pods::ActivePod},
+    plan::{
+        ReconcileOptions, WaitTarget, Write, WriteResult,
+        cluster::{Connection, Reached},
+        pods::ActivePod,
+    },
     readiness::{self, VerdictInputs},
 };
 
@@ -43,11 +47,13 @@ impl Cluster for ModelPorts {
     type Watch = ModelWatch;
 
     async fn connect(&self, _: &ClusterRef) -> Connection {
-        Connection::Refused(Error::new(Stall::NotFound, "the model has no Secrets"))
+        let reached =
+            Reached { uid: Some("edge".into()), server: "edge".into(), home_uid: "hub".into(), client_number: 0 };
+        self.outage().map_or(Connection::Up(reached), Connection::Unreachable)
     }
 
     fn outage(&self) -> Option<String> {
-        None
+        self.world().server.outage.map(|_| "it does not answer".to_owned())
     }
 
     fn new_watch(&self) -> ModelWatch {

@@ -5,6 +5,7 @@ mod children;
 mod crds;
 mod edits;
 mod failures;
+mod fleet;
 mod moves;
 mod refused_content;
 mod releases;
