@@ -7,13 +7,16 @@ use http_body_util::BodyExt;
 use kube::client::Body;
 use secrecy::{ExposeSecret, SecretString};
 
-use super::error::ApiError;
+use super::{error::ApiError, resource::Metadata};
 
 /// All replies of one server that are being read at one time may have this many bytes together. So may a list that is kept.
 pub(super) const MAX_REPLY_BYTES: usize = 64 << 20;
 /// No object that etcd can store comes near this size.
 pub(super) const MAX_EVENT_BYTES: usize = 8 << 20;
 pub(super) const MAX_LIST_PAGES: usize = 5000;
+const MAX_NAME_BYTES: usize = 32 << 20;
+/// What the cache is taken to keep of an object beside its names.
+const BYTES_PER_OBJECT: usize = 64;
 const MAX_ERROR_BYTES: usize = 16 << 10;
 
 pub(super) struct Limits {
@@ -30,6 +33,19 @@ struct Buffer<'a> {
 impl Drop for Buffer<'_> {
     fn drop(&mut self) {
         self.limits.buffered_bytes.fetch_sub(self.bytes.len(), Ordering::Relaxed);
+    }
+}
+
+/// Limits the objects of one list, or the events of a watch since its list. The cache keeps a little of each.
+#[derive(Default)]
+pub(super) struct ObjectBudget {
+    spent_bytes: usize,
+}
+
+impl ObjectBudget {
+    pub fn spend(&mut self, Metadata { namespace, name, resource_version, .. }: &Metadata) -> Result<(), ApiError> {
+        self.spent_bytes += BYTES_PER_OBJECT + namespace.len() + name.len() + resource_version.len();
+        if self.spent_bytes > MAX_NAME_BYTES { Err(exceeded("too many objects of one kind")) } else { Ok(()) }
     }
 }
 
@@ -80,6 +96,14 @@ mod tests {
         for _ in 0..2 {
             assert_eq!(limits.read(Body::from(vec![0; MAX_REPLY_BYTES])).await.unwrap().len(), MAX_REPLY_BYTES);
         }
+    }
+
+    #[test]
+    fn a_cluster_of_the_largest_supported_size_is_within_the_budget_and_an_endless_one_is_not() {
+        let pod = Metadata { namespace: "n".repeat(30).into(), name: "p".repeat(60).into(), ..Metadata::default() };
+        let mut budget = ObjectBudget::default();
+        let count = std::iter::repeat_with(|| budget.spend(&pod)).take(1_000_000).take_while(Result::is_ok).count();
+        assert!((150_000..1_000_000).contains(&count), "{count}");
     }
 
     #[test]

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 use super::{
     client::Client,
     error::ApiError,
-    limits::{MAX_LIST_PAGES, exceeded},
+    limits::{MAX_LIST_PAGES, ObjectBudget, exceeded},
     request::Request,
     resource::Metadata,
 };
@@ -50,6 +50,7 @@ impl PagedList<'_> {
         let is_limited = self.client.is_from_secret();
         let mut limit = FIRST_PAGE_ITEMS;
         let mut pages = 0;
+        let mut budget = ObjectBudget::default();
         loop {
             pages += 1;
             if is_limited && pages > MAX_LIST_PAGES {
@@ -61,7 +62,11 @@ impl PagedList<'_> {
             let body = self.client.send(request).await?;
             let page: Page = serde_json::from_slice(&body).map_err(|error| ApiError::unreadable(&error))?;
             for object in page.items.into_iter().flatten() {
-                visit(&Metadata::parse(object)?, object);
+                let metadata = Metadata::parse(object)?;
+                if is_limited {
+                    budget.spend(&metadata)?;
+                }
+                visit(&metadata, object);
             }
             if page.metadata.continue_token.is_empty() {
                 return Ok(page.metadata.resource_version);

@@ -25,7 +25,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use super::{
     client::Client,
     error::ApiError,
-    limits::{MAX_EVENT_BYTES, exceeded},
+    limits::{MAX_EVENT_BYTES, ObjectBudget, exceeded},
     pages::PagedList,
     request::{JSON, Request},
     resource::{Metadata, parse_version},
@@ -79,6 +79,8 @@ struct Progress {
     went_silent: bool,
     /// The last request ended at once, without having delivered anything.
     ended_empty: bool,
+    /// It counts only for another cluster. When it is spent, a new list takes the place of all that the events brought.
+    budget: ObjectBudget,
     pauses: ExponentialBackoff,
     optional_pauses: ExponentialBackoff,
 }
@@ -105,11 +107,12 @@ impl<S: Sink> Watch<S> {
     pub async fn run(self) {
         let mut progress = Progress {
             resume_from: None,
-            health: Some(WatchHealth::new(&self.resource.of)),
+            health: self.new_health(),
             failures: 0,
             is_interrupted: false,
             went_silent: false,
             ended_empty: false,
+            budget: ObjectBudget::default(),
             pauses: RETRY_BACKOFF.build(),
             optional_pauses: OPTIONAL_BACKOFF.build(),
         };
@@ -172,6 +175,7 @@ impl<S: Sink> Watch<S> {
             None => {
                 let version = self.list(&collection).await.map_err(Failure::needs_list)?;
                 progress.is_interrupted = false;
+                progress.budget = ObjectBudget::default();
                 progress.resume_from.insert(version)
             }
         };
@@ -269,6 +273,9 @@ impl<S: Sink> Watch<S> {
             return Err(Failure::needs_list(self.client.error_from(None, event.object.get().as_bytes())));
         }
         let metadata = Metadata::parse(event.object).map_err(Failure::needs_list)?;
+        if self.client.is_from_secret() {
+            progress.budget.spend(&metadata).map_err(Failure::needs_list)?;
+        }
         match event.type_ {
             "ADDED" | "MODIFIED" => self.sink.put(&metadata, event.object),
             "DELETED" => self.sink.delete(&metadata, event.object),
@@ -288,7 +295,15 @@ impl<S: Sink> Watch<S> {
     /// Sets the metric of a watch that is open. It never says healthy while the sink believes that changes are missing.
     fn update_health(&self, progress: &mut Progress) {
         let is_healthy = !progress.is_interrupted && !progress.went_silent;
-        progress.health.get_or_insert_with(|| WatchHealth::new(&self.resource.of)).set_healthy(is_healthy);
+        progress.health = progress.health.take().or_else(|| self.new_health());
+        if let Some(health) = &mut progress.health {
+            health.set_healthy(is_healthy);
+        }
+    }
+
+    /// The metric is about the home cluster. A tenant's cluster must not raise the operator's own alert.
+    fn new_health(&self) -> Option<WatchHealth> {
+        (!self.client.is_from_secret()).then(|| WatchHealth::new(&self.resource.of))
     }
 
     fn timeout_seconds(&self) -> u32 {

@@ -46,7 +46,9 @@ impl Link {
     pub async fn connect(&mut self, shared: &Shared, config: &Config, actor: &ObjectClient) -> Connection {
         shared.registry.follow(Topic::Cluster(self.secret.clone()), config.id());
         let connection = self.try_connect(shared, config, actor).await;
-        let recheck = if self.watch.is_down() { Some(UNWATCHED_POLL) } else { None };
+        // An outage that is over before its announcement is made would otherwise stay in the status.
+        let is_out = matches!(connection, Ok(Connection::Unreachable(_)));
+        let recheck = (is_out || self.watch.is_down()).then_some(UNWATCHED_POLL);
         if let Some(delay) = recheck.or(actor.service_account_name().map(|_| ACCESS_RECHECK)) {
             shared.queue.push_at(config.id(), Instant::now() + delay);
         }

@@ -64,12 +64,12 @@ impl WorkloadPod {
         // A Deployment names each ReplicaSet `<deployment>-<pod-template-hash>`.
         let workload_name =
             if is_deployment { owner.name.strip_suffix(revision_label)?.strip_suffix('-')? } else { &*owner.name };
-        let workload = WorkloadId { namespace: (*metadata.namespace).into(), name: workload_name.into(), kind };
+        let workload = WorkloadId { namespace: (*metadata.namespace).into(), name: bounded(workload_name), kind };
 
         let is_ready = status.is_ready();
         let facts = PodFacts {
             name: (*metadata.name).into(),
-            node: spec.node().into(),
+            node: bounded(spec.node()),
             not_ready_reason: if is_ready { None } else { status.not_ready_reason().map(Into::into) },
             revision_id: hash(revision_label),
             template_generation: labels.pod_template_generation.parse().ok(),
@@ -99,6 +99,11 @@ impl PodFacts {
         let (_, suffix) = self.name.rsplit_once('-')?;
         suffix.parse().ok()
     }
+}
+
+/// No real server sends a longer text here, and the facts of every pod are kept in memory.
+fn bounded(text: &str) -> Box<str> {
+    text[..text.floor_char_boundary(512)].into()
 }
 
 /// A time that is absent or out of range counts as the latest possible, so the pod is never said to predate a change.

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::{entry::describe_entry, pending};
 use crate::{
-    api::{Condition, Correction, DRIFTED, READY, STALLED, Status, summarize},
+    api::{CLUSTER_UNREACHABLE, Condition, Correction, DRIFTED, READY, RECONCILING, STALLED, Status, summarize},
     model::{AppliedChange, Cause, ConfigId, Findings, Outcome, describe},
 };
 
@@ -129,6 +129,9 @@ fn of_transition(before: &Status, after: &Status) -> Vec<Event> {
         && (wait_in(before) != wait_in(after) || pending::reason_of(before).is_none())
     {
         events.push(Event::normal(&ready.reason, ready.message.clone()).recorded());
+    }
+    if let Some(outage) = newly_true(RECONCILING, before, after).filter(|it| it.reason == CLUSTER_UNREACHABLE) {
+        events.push(Event::warning(CLUSTER_UNREACHABLE, outage.message.clone()));
     }
     if let Some(stalled) = newly_true(STALLED, before, after) {
         events.push(Event::warning(&stalled.reason, stalled.message.clone()).recorded());
