@@ -1,0 +1,146 @@
+// Keeps a page current. The server sends <main> again whenever it differs, and this script changes only what differs,
+// so the scroll position, the focus, open diffs and typed text stay. Every page also works without it.
+"use strict";
+
+const root = document.documentElement;
+const main = document.querySelector("main");
+// The server sends something every five seconds, so a longer silence means that the connection is dead.
+const SILENCE_MS = 20000;
+const RETRY_MS = 2000;
+const TYPING_MS = 150;
+
+function morph(node, wanted) {
+  if (node.isEqualNode(wanted)) return;
+  if (node.nodeType !== Node.ELEMENT_NODE) {
+    node.nodeValue = wanted.nodeValue;
+    return;
+  }
+  // Whether a diff is unfolded is the reader's choice.
+  for (const name of node.getAttributeNames()) {
+    if (name !== "open" && !wanted.hasAttribute(name)) node.removeAttribute(name);
+  }
+  for (const { name, value } of wanted.attributes) {
+    if (name !== "open" && node.getAttribute(name) !== value) node.setAttribute(name, value);
+  }
+  morphChildren(node, wanted);
+}
+
+// A child with an id is matched by it, and any other with the next one of its kind.
+function morphChildren(parent, wanted) {
+  const key = (node) => `${node.nodeName} ${node.getAttribute?.("id") ?? ""}`;
+  const unused = new Map();
+  for (const child of [...parent.childNodes].reverse()) {
+    if (!unused.has(key(child))) unused.set(key(child), []);
+    unused.get(key(child)).push(child);
+  }
+  const pairs = [...wanted.childNodes].map((child) => [unused.get(key(child))?.pop(), child]);
+  for (const children of unused.values()) children.forEach((child) => child.remove());
+  let next = parent.firstChild;
+  for (const [own, child] of pairs) {
+    if (own === next) next = next.nextSibling;
+    else parent.insertBefore(own ?? child, next);
+    if (own) morph(own, child);
+  }
+}
+
+const relative = new Intl.RelativeTimeFormat("en", { style: "short" });
+const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60]];
+
+function showAges(within) {
+  for (const time of within.querySelectorAll("time[datetime]")) {
+    const seconds = (Date.parse(time.dateTime) - Date.now()) / 1000;
+    const [unit, length] = UNITS.find(([, length]) => Math.abs(seconds) >= length) ?? [];
+    if (unit) time.textContent = relative.format(Math.trunc(seconds / length), unit);
+    else time.textContent = seconds > 5 ? "in under a minute" : "just now";
+  }
+}
+
+// A button must never come to confirm another change than the one that its reader has reviewed.
+let reviewed;
+function guardConfirmation() {
+  const change = main.querySelector("[data-change]")?.dataset.change;
+  reviewed ??= change;
+  if (change && change !== reviewed) root.dataset.replaced = "";
+}
+
+function show({ title, html }) {
+  const template = document.createElement("template");
+  template.innerHTML = html;
+  showAges(template.content);
+  const focused = document.activeElement;
+  morphChildren(main, template.content);
+  if (focused?.isConnected && focused !== document.activeElement) focused.focus({ preventScroll: true });
+  document.title = title;
+  guardConfirmation();
+}
+
+let source;
+let timer;
+
+function disconnect() {
+  source?.close();
+  clearTimeout(timer);
+}
+
+function retry() {
+  disconnect();
+  root.dataset.connection = "lost";
+  timer = setTimeout(connect, RETRY_MS);
+}
+
+function heard() {
+  root.dataset.connection = "live";
+  clearTimeout(timer);
+  timer = setTimeout(retry, SILENCE_MS);
+}
+
+// A browser opens only six connections to a server, so a hidden tab gives its own up.
+function connect() {
+  disconnect();
+  if (document.hidden || !("live" in main.dataset)) return;
+  source = new EventSource(location.pathname + location.search);
+  timer = setTimeout(retry, SILENCE_MS);
+  source.onerror = retry;
+  source.addEventListener("unchanged", heard);
+  source.addEventListener("page", (event) => {
+    heard();
+    show(JSON.parse(event.data));
+  });
+  source.addEventListener("end", (event) => {
+    disconnect();
+    delete root.dataset.connection;
+    show(JSON.parse(event.data));
+  });
+}
+
+// A filter applies while it is typed, and goes into the address, which can so be shared.
+let typing;
+main.addEventListener("input", ({ target }) => {
+  if (!target.form?.matches(".filters")) return;
+  clearTimeout(typing);
+  typing = setTimeout(() => {
+    const query = new URLSearchParams([...new FormData(target.form)].filter(([, value]) => value)).toString();
+    history.replaceState(null, "", location.pathname + (query && `?${query}`));
+    connect();
+  }, TYPING_MS);
+});
+
+document.addEventListener("keydown", (event) => {
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  const step = { j: 1, k: -1 }[event.key];
+  if (event.target.matches("input, select")) {
+    if (event.key === "Escape") event.target.blur();
+  } else if (event.key === "/") {
+    event.preventDefault();
+    main.querySelector("input[type=search]")?.focus();
+  } else if (step) {
+    const stops = [...main.querySelectorAll("a.name, summary")];
+    stops[stops.indexOf(document.activeElement) + step]?.focus();
+  }
+});
+
+document.addEventListener("visibilitychange", connect);
+setInterval(() => showAges(main), 15000);
+showAges(main);
+guardConfirmation();
+connect();

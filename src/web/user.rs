@@ -1,0 +1,69 @@
+//! One session: who it is, and the client that acts as that user and is shared with nobody else.
+
+use std::{
+    sync::atomic::{AtomicBool, Ordering},
+    time::{Duration, Instant},
+};
+
+use desiredconfig_core::model::ConfigId;
+use parking_lot::Mutex;
+
+use super::{jobs::Jobs, rights::Rights};
+use crate::{
+    cluster::{Client, Cluster, ClusterAccess, ObjectClient},
+    view::ConfigClient,
+};
+
+pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
+
+pub struct User {
+    pub name: String,
+    /// Every form has this, and no other site can read it.
+    pub form_token: String,
+    /// A session that is opened with the printed token lasts as long as the server.
+    pub expires_at: Option<Instant>,
+    pub configs: ConfigClient,
+    pub rights: Rights,
+    pub jobs: Jobs,
+    /// The outcome of the last action, until the page of that config has shown it.
+    pub outcome: Mutex<Option<(ConfigId, String)>>,
+    client: Client,
+    has_signed_out: AtomicBool,
+}
+
+impl User {
+    pub fn new(
+        name: String,
+        access: ClusterAccess,
+        form_token: String,
+        expires_at: Option<Instant>,
+    ) -> anyhow::Result<Self> {
+        // The warnings are about what this user may not read, which the pages say in its place.
+        let configs = ConfigClient { client: access.client(Some(REQUEST_TIMEOUT))?, warn: |_| {} };
+        let client = Client::connect(access, REQUEST_TIMEOUT)?;
+        Ok(Self {
+            name,
+            form_token,
+            expires_at,
+            configs,
+            rights: Rights::new(client.clone()),
+            jobs: Jobs::default(),
+            outcome: Mutex::default(),
+            client,
+            has_signed_out: AtomicBool::new(false),
+        })
+    }
+
+    /// Each reader has a cache of kinds and schemas of its own, so that an idle session holds none.
+    pub fn reader(&self) -> ObjectClient {
+        ObjectClient::without_impersonation(&Cluster::new(self.client.clone()))
+    }
+
+    pub fn sign_out(&self) {
+        self.has_signed_out.store(true, Ordering::SeqCst);
+    }
+
+    pub fn is_signed_out(&self) -> bool {
+        self.has_signed_out.load(Ordering::SeqCst) || self.expires_at.is_some_and(|end| end <= Instant::now())
+    }
+}
