@@ -25,9 +25,9 @@ function morph(node, wanted) {
   morphChildren(node, wanted);
 }
 
-// A child with an id is matched by it, and any other with the next one of its kind.
+// A child with an id or a key is matched by it, and any other with the next one of its kind.
 function morphChildren(parent, wanted) {
-  const key = (node) => `${node.nodeName} ${node.getAttribute?.("id") ?? ""}`;
+  const key = (node) => `${node.nodeName} ${node.getAttribute?.("id") ?? node.dataset?.key ?? ""}`;
   const unused = new Map();
   for (const child of [...parent.childNodes].reverse()) {
     if (!unused.has(key(child))) unused.set(key(child), []);

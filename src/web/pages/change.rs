@@ -1,0 +1,173 @@
+//! What a change would do, with the button that confirms it: a change that waits, or a rollback.
+
+use desiredconfig_core::{
+    api::{Mode, PendingReason},
+    model::ConfigId,
+    plan::revision::History,
+};
+use futures::FutureExt;
+use http::StatusCode;
+use maud::{Markup, html};
+
+use super::{
+    buttons::{button, form},
+    layout::Page,
+    parts::{counted, job, notice, time},
+};
+use crate::{
+    preview::{Input, Session, preview},
+    view::{
+        ConfigReport, ConfigState, Error, StoredConfig,
+        diff::Report,
+        field_diff::{DiffLine, field_lines},
+        heading::{Heading, Tone, unconfirmed_note},
+        html::{Text, legend, object_diff},
+    },
+    web::{app::Context, jobs::JobState, problem::Problem, rights::MissingRights, route::path_of},
+};
+
+/// The diff of an object is unfolded if it has no more lines than this, and is among the first few.
+pub const MAX_UNFOLDED_LINES: usize = 24;
+pub const MAX_UNFOLDED_OBJECTS: usize = 8;
+const DOING: &str = "Working out what would change";
+
+/// Returns the section about the change that waits, if there is one.
+pub async fn pending(context: &Context, config: &StoredConfig, report: &ConfigReport, missing: &MissingRights) -> Markup {
+    // A status that is behind may name an earlier change than the one that the diff would show.
+    let Some(pending) = config.status.pending.as_ref().filter(|_| report.state != ConfigState::Pending) else {
+        return html! {};
+    };
+    let id = &config.id();
+    let diff = diff(context, config, None).await;
+    let is_approved = pending.reason == PendingReason::OutsideWindow;
+    let fields = html! {
+        input type="hidden" name="change" value=(pending.id);
+        @if is_approved { input type="hidden" name="now" value="true"; }
+        (button(if is_approved { "Start now, outside the window" } else { "Approve this change" }, !is_approved, missing.approve.as_ref()))
+    };
+    html! {
+        section #pending data-change=(pending.id) {
+            h2 { "The change that waits " code.muted { (Text(&pending.id)) } }
+            p {
+                (Text(&pending.changes))
+                @if let Some(until) = &pending.until { span.muted { " · the next window opens " (time(until)) } }
+            }
+            (job(&diff, DOING))
+            (confirmation(&diff, form(context, id, "approve", fields), missing.approve.as_ref()))
+        }
+    }
+}
+
+pub async fn rollback_page(context: &Context, id: &ConfigId) -> Result<Page, Problem> {
+    let config = &context.user.configs.get(id).await?;
+    let missing = context.user.rights.missing_for(config).await?.edit;
+    let refused = |why: String| Problem::from(Error::Refused(why)).link("Back to the config", path_of(id));
+    let asked = match context.params.get("to") {
+        "" => None,
+        text => Some(text.parse().map_err(|_| refused(format!("{text} is not the number of a revision")))?),
+    };
+    if config.spec.mode == Mode::Observe {
+        return Err(refused("the config only observes, so there is nothing to roll back".into()));
+    }
+    let history = History::of(&config.status);
+    let newest = history.newest().map_or(0, |newest| newest.revision);
+    let ends_rollback = asked == Some(newest) && config.status.rollback.is_some();
+    let to = if ends_rollback { newest } else { history.target(asked).map_err(refused)?.revision };
+
+    let (label, effect) = if ends_rollback {
+        (format!("Return to revision {to}"), "This ends the rollback, and enforces the newest revision again.")
+    } else {
+        (format!("Roll back to revision {to}"), "That revision is then enforced until the manifests change.")
+    };
+    let diff = diff(context, config, Some(to)).await;
+    let fields = html! {
+        input type="hidden" name="to" value=(to);
+        input type="hidden" name="newest" value=(newest);
+        (button(&label, true, missing.as_ref())) " " a.button href=(path_of(id)) { "Cancel" }
+    };
+    let main = html! {
+        div.title #title {
+            div {
+                nav.crumbs aria-label="Breadcrumbs" {
+                    a href="/" { "Configs" } " / " a href=(path_of(id)) { (id.namespace) " / " (id.object_name()) }
+                }
+                h1 { (label) "?" }
+            }
+        }
+        p { "Nothing has changed yet. " (effect) }
+        section #rollback data-change={ (newest) "-" (to) } {
+            h2 { "What would change" }
+            (job(&diff, DOING))
+            (confirmation(&diff, form(context, id, "rollback", fields), missing.as_ref()))
+        }
+    };
+    Ok(Page::new(format!("{}: {label}", id.command_name()), main))
+}
+
+/// The button comes with the diff, and not before it. The script hides it if another change takes this one's place.
+fn confirmation(diff: &JobState, form: Markup, missing_right: Option<&String>) -> Markup {
+    html! {
+        @if matches!(diff, JobState::Done(_)) {
+            div.confirm #confirm {
+                (form)
+                @if let Some(right) = missing_right { p.locked { (Text(right)) } }
+                p.notice.warning.replaced role="alert" {
+                    strong { "Another change has taken the place of the one that you opened." } " "
+                    a href="" { "Review the new one" }
+                }
+            }
+        }
+    }
+}
+
+/// Previews the config as it is, or at this revision.
+async fn diff(context: &Context, config: &StoredConfig, revision: Option<u32>) -> JobState {
+    let id = config.id();
+    let generation = config.metadata.generation.unwrap_or_default();
+    let change = config.status.pending.as_ref().map(|pending| pending.id.clone());
+    let newest = config.status.history.first().map(|newest| newest.revision);
+    let key = format!("{id} {generation} {change:?} {newest:?} {revision:?}");
+    let own_context = context.clone();
+    let work = async move || {
+        let session = own_context.preview_session();
+        check_unchanged(&session, &id, generation, change.as_deref()).await?;
+        let mut input = Input::named(&session, &id, None).await.map_err(anyhow::Error::msg)?;
+        if let Some(number) = revision {
+            input.at_revision(number);
+        }
+        Ok(report(&preview(&session, &input).await.into()))
+    };
+    context.user.jobs.run(key, context.visit, |_| work().boxed_local()).await
+}
+
+/// A session reads each config once, so what passes here is also what the diff is made from.
+async fn check_unchanged(session: &Session, id: &ConfigId, generation: i64, change: Option<&str>) -> Result<(), Problem> {
+    let stored = session.stored(id).await?.filter(|stored| stored.generation == generation);
+    let status = stored.and_then(|stored| stored.status.clone());
+    if status.is_some_and(|status| status.pending.as_ref().map(|pending| &*pending.id) == change) {
+        return Ok(());
+    }
+    Err(Problem::new(StatusCode::CONFLICT, "The config has changed", "It was edited while this page was made."))
+}
+
+fn report(report: &Report) -> Markup {
+    let mut changes: Vec<_> = report.objects.iter().filter_map(|object| Some((Heading::of(object)?, object))).collect();
+    changes.sort_by_key(|(heading, _)| !matches!(heading.tone, Tone::Destructive));
+    let is_complete = report.errors.is_empty() && report.not_checked.is_empty();
+    let unconfirmed = report.objects.iter().filter(|object| object.unconfirmed).count();
+    html! {
+        @for error in &report.errors { (notice("error", "Error:", error)) }
+        @for gap in &report.not_checked { (notice("warning", "Not shown:", gap)) }
+        @for warning in report.warnings.iter().chain(&unconfirmed_note(unconfirmed)) { (notice("warning", "Note:", warning)) }
+        @if !changes.is_empty() {
+            (legend("what the cluster has", "what it would have"))
+        } @else if is_complete {
+            p.muted { "None of " (counted(report.objects.len(), "object")) " would change." }
+        }
+        @for (index, (heading, object)) in changes.iter().enumerate() {
+            @let message = (!object.message.is_empty()).then(|| DiffLine::message(&object.message));
+            @let lines: Vec<_> = message.into_iter().chain(object.drift.iter().flat_map(field_lines)).collect();
+            (object_diff(heading, &lines, index < MAX_UNFOLDED_OBJECTS && lines.len() <= MAX_UNFOLDED_LINES))
+        }
+    }
+}
