@@ -13,5 +13,6 @@ mod push;
 mod source;
 mod telemetry;
 mod view;
+mod web;
 
 pub use cli::main;

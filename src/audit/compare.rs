@@ -114,7 +114,7 @@ pub(super) async fn config_exists(session: &Session, id: &ConfigId) -> Result<bo
     }
 }
 
-fn read_edit_times(live: &Value) -> EditTimes {
+pub fn read_edit_times(live: &Value) -> EditTimes {
     let mut times = EditTimes::new();
     for entry in live["metadata"]["managedFields"].as_array().into_iter().flatten() {
         if entry["subresource"] != "status"

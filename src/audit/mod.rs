@@ -9,13 +9,15 @@ mod kinds;
 mod last_applied;
 mod lister;
 mod live;
+mod namespace;
 mod observable;
 mod releases;
 mod run;
 #[cfg(test)]
 mod tests;
 
-pub use compare::{ComparedGroup, EditTimes};
+pub use compare::{ComparedGroup, EditTimes, read_edit_times};
 pub use gaps::Gaps;
 pub use group::{GroupOrigin, ManifestGroup};
+pub use namespace::check_namespace;
 pub use run::{ComparedAudit, gather};

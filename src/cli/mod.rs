@@ -24,6 +24,7 @@ mod shutdown;
 mod status;
 mod table;
 mod terminal;
+mod ui;
 
 use std::{ffi::OsString, path::Path, process::ExitCode};
 
@@ -72,6 +73,8 @@ enum Command {
     History(control::Args),
     /// Enforce an earlier revision until the manifests change or `resume` is run
     Rollback(revisions::RollbackArgs),
+    /// Serve the web view: what is wrong, why, and the buttons that mend it
+    Ui(ui::Args),
     /// Run on a node, and edit its static pods as the operator asks
     Agent(agent::Args),
     /// Fetch and render remote sources for the operator, from a container that has no cluster credentials
@@ -122,6 +125,7 @@ async fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Resume(args) => control::resume(args, &connection).await,
         Command::History(args) => revisions::history(args, &connection).await,
         Command::Rollback(args) => revisions::rollback(args, &connection).await,
+        Command::Ui(args) => ui::run(args, &connection).await,
         Command::Agent(args) => agent::run(args, &connection).await,
         Command::Renderer(args) => renderer::run(args).await,
         Command::Confine(args) => confine::run(args),

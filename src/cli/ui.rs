@@ -15,7 +15,7 @@ use super::{
 use crate::{
     cluster::{Client, ClusterAccess},
     telemetry::logs,
-    view::{ConfigClient, arguments},
+    view::{ConfigClient, names},
     web::{self, App, ClaimMapping, Index, Login, Oidc, Provider, TokenLogin, secure_url},
 };
 
@@ -25,7 +25,7 @@ pub struct Args {
     #[arg(long, value_name = "ADDRESS")]
     listen: Option<SocketAddr>,
     /// List only the configs of these namespaces [default: all that may be listed]
-    #[arg(long = "watch-namespace", value_name = "NAMESPACE", value_parser = arguments::namespace)]
+    #[arg(long = "watch-namespace", value_name = "NAMESPACE", value_parser = names::namespace)]
     watch_namespaces: Vec<String>,
     #[command(flatten)]
     login: LoginArgs,
@@ -108,8 +108,7 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
         }
     };
     // Only the host is shown, since the whole URL may have a password in it.
-    let cluster_name = if has_login { public_url.host_str() } else { access.cluster_url.host() };
-    let cluster_name = cluster_name.unwrap_or_default().to_owned();
+    let cluster_name = if has_login { None } else { access.cluster_url.host().map(str::to_owned) };
     let client = Client::connect(access.clone(), REQUEST_TIMEOUT)?;
     let index = Index::start(client, &args.watch_namespaces, &access.default_namespace).await;
     let app = App { public_url, cluster_name, login, index: index.context("cannot ask which configs may be listed")? };

@@ -84,7 +84,7 @@ impl ConfigClient {
     }
 
     /// Asks the server whom it takes the requests for, which every user may.
-    async fn user_name(&self) -> Result<String, Error> {
+    pub async fn user_name(&self) -> Result<String, Error> {
         let reviews = Api::<SelfSubjectReview>::all(self.client.clone());
         let review = reviews.create(&PostParams::default(), &SelfSubjectReview::default()).await?;
         let name = review.status.and_then(|status| status.user_info?.username).filter(|name| !name.is_empty());

@@ -8,12 +8,14 @@ mod configs;
 pub mod diff;
 pub mod field_diff;
 pub mod heading;
+pub mod html;
 pub mod names;
 mod reconcile;
 pub mod sources;
 mod status;
 pub mod text;
 
+pub use actions::Resumed;
 pub use client::{ConfigClient, Error};
 pub use configs::{ConfigKind, StoredConfig};
 pub use reconcile::ReconcileRequest;

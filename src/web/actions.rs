@@ -1,5 +1,7 @@
 //! What the buttons do. Each is the command line's own action, in the user's name.
 
+use std::{num::NonZeroU16, time::Duration};
+
 use axum::response::Response;
 use desiredconfig_core::model::ConfigId;
 use http::StatusCode;
@@ -12,7 +14,7 @@ use super::{
     route::{Params, path_of},
     user::User,
 };
-use crate::view::{Error, ReconcileRequest, Resumed, arguments};
+use crate::view::{Error, ReconcileRequest, Resumed};
 
 /// Takes the action that the form names, and leads back to the config's page.
 pub async fn take(context: &Context, id: &ConfigId, form: &Params) -> Response {
@@ -42,7 +44,9 @@ async fn perform(user: &User, id: &ConfigId, form: &Params) -> Result<String, Pr
             Ok("You have approved the change.".into())
         }
         "pause" => {
-            let config = configs.pause(id, arguments::duration(form.get("for")).map_err(malformed)?).await?;
+            let minutes = form.get("minutes").parse::<NonZeroU16>();
+            let minutes = minutes.map_err(|_| malformed("The form does not say how long to pause."))?;
+            let config = configs.pause(id, Duration::from_mins(minutes.get().into())).await?;
             Ok(format!("It is paused until {}.", config.spec.pause_until.unwrap_or_default()))
         }
         "reconcile" => {

@@ -10,8 +10,8 @@ use crate::preview::Session;
 pub struct App {
     /// The address at which browsers reach the server.
     pub public_url: Url,
-    /// The host of the API server, by which the pages say which cluster this is.
-    pub cluster_name: String,
+    /// The host of the API server. A server in a cluster has none to show, since its own address says which that is.
+    pub cluster_name: Option<String>,
     pub login: Login,
     pub index: Index,
 }

@@ -23,7 +23,7 @@ use crate::{
         ApiError, Client, Cluster, Metadata, ObjectClient, Resource,
         watch::{Sink, Watch},
     },
-    view::{ConfigKind, ConfigReport, StoredConfig, arguments, sources::Sources},
+    view::{ConfigKind, ConfigReport, StoredConfig, names, sources::Sources},
 };
 
 const KINDS: [ConfigKind; 2] = [ConfigKind::Config, ConfigKind::Set];
@@ -97,7 +97,7 @@ impl Index {
 
     /// Follows a namespace that a user has asked for, if the index grows and the login may list there.
     pub async fn include(&self, namespace: &str) -> Result<(), ApiError> {
-        match arguments::namespace(namespace) {
+        match names::namespace(namespace) {
             Ok(namespace) if self.grows => self.follow_where_allowed(&[namespace]).await,
             _ => Ok(()),
         }

@@ -4,7 +4,7 @@ use http::StatusCode;
 
 use crate::{
     cluster::ApiError,
-    view::{self, describe_causes},
+    view::{self, text::describe_causes},
 };
 
 #[derive(Clone)]

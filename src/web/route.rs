@@ -6,7 +6,7 @@ use desiredconfig_core::model::ConfigId;
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use url::form_urlencoded;
 
-use crate::view::{ConfigKind, arguments};
+use crate::view::{ConfigKind, names};
 
 pub const CALLBACK_PATH: &str = "/auth/callback";
 pub const LOGOUT_PATH: &str = "/auth/logout";
@@ -38,7 +38,7 @@ impl Route {
             "sets" => ConfigId::of_set(namespace, name),
             _ => return None,
         };
-        arguments::namespace(&id.namespace).and(arguments::name(id.object_name())).ok()?;
+        names::namespace(&id.namespace).and(names::name(id.object_name())).ok()?;
         match rest {
             [] => Some(Self::Config(id)),
             ["rollback"] => Some(Self::Rollback(id)),

@@ -1,20 +1,25 @@
 //! One session: who it is, and the client that acts as that user and is shared with nobody else.
 
 use std::{
-    sync::atomic::{AtomicBool, Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     time::{Duration, Instant},
 };
 
 use desiredconfig_core::model::ConfigId;
+use kube::api::GetParams;
 use parking_lot::Mutex;
+use serde_json::Value;
 
 use super::{jobs::Jobs, rights::Rights};
 use crate::{
-    cluster::{Client, Cluster, ClusterAccess, ObjectClient},
+    cluster::{ApiError, Client, Cluster, ClusterAccess, ObjectClient, Request, Resource},
     view::ConfigClient,
 };
 
-pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
 
 pub struct User {
     pub name: String,
@@ -27,7 +32,8 @@ pub struct User {
     pub jobs: Jobs,
     /// The outcome of the last action, until the page of that config has shown it.
     pub outcome: Mutex<Option<(ConfigId, String)>>,
-    client: Client,
+    /// This is for small reads. A diff or an audit takes a [`Self::reader`].
+    pub cluster: Arc<Cluster>,
     has_signed_out: AtomicBool,
 }
 
@@ -49,14 +55,20 @@ impl User {
             rights: Rights::new(client.clone()),
             jobs: Jobs::default(),
             outcome: Mutex::default(),
-            client,
+            cluster: Cluster::new(client),
             has_signed_out: AtomicBool::new(false),
         })
     }
 
     /// Each reader has a cache of kinds and schemas of its own, so that an idle session holds none.
     pub fn reader(&self) -> ObjectClient {
-        ObjectClient::without_impersonation(&Cluster::new(self.client.clone()))
+        ObjectClient::without_impersonation(&Cluster::new(self.cluster.client.clone()))
+    }
+
+    /// Reads only the metadata of an object, so that no Secret's data reaches this process.
+    pub async fn metadata(&self, resource: &Resource, namespace: &str, name: &str) -> Result<Value, ApiError> {
+        let request = Request::new("get", resource.within(namespace).get(name, &GetParams::default()));
+        self.cluster.client.fetch(request.accept("application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1")).await
     }
 
     pub fn sign_out(&self) {

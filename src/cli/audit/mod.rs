@@ -1,7 +1,6 @@
 //! `desiredconfig audit`: prints an [audit](crate::audit).
 
 mod configs;
-mod html;
 mod identity;
 mod names;
 mod progress;
@@ -9,18 +8,16 @@ mod text;
 
 use std::process::ExitCode;
 
-use anyhow::{Context, bail};
-
 use super::{
     arguments,
     connection::{Connection, REQUEST_TIMEOUT},
     terminal,
 };
 use crate::{
-    audit::{Gaps, gather},
-    cluster::{Client, Cluster, ObjectClient, Resource},
+    audit::{Gaps, check_namespace, gather},
+    cluster::{Client, Cluster, ObjectClient},
     preview::Session,
-    view::audit::AuditReport,
+    view::{audit::AuditReport, html},
 };
 
 #[derive(clap::Args)]
@@ -55,10 +52,11 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
     // The report names only the host, since the whole URL may have a password in it.
     let host = access.cluster_url.host().unwrap_or_default().to_owned();
     let cluster = Cluster::new(Client::connect(access, REQUEST_TIMEOUT)?);
-    let namespaces = cluster.catalog.resolve("v1", "Namespace").await?;
+    // This request makes a cluster that is out of reach fail at once.
+    cluster.catalog.resolve("v1", "Namespace").await?;
     let session = Session::new(ObjectClient::without_impersonation(&cluster), progress::warn);
     if let Some(name) = namespace {
-        check_namespace(&session.actor, &namespaces, name).await?;
+        check_namespace(&session.actor, name).await?;
     }
 
     let gathered = gather(&session, namespace, &progress::show).await;
@@ -83,22 +81,11 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
         Format::Json => terminal::print_json(&report.to_json()?)?,
         Format::Html => {
             let scope = namespace.map_or("all namespaces".to_owned(), |name| format!("the namespace {name}"));
-            terminal::print(&html::page(&report, &format!("{scope} on {host}"), jiff::Timestamp::now()))?;
+            terminal::print(&html::audit::file(&report, &format!("{scope} on {host}"), jiff::Timestamp::now()))?;
         }
         Format::Text | Format::Yaml => terminal::print(&text::report_text(&report))?,
     }
     Ok(terminal::report_errors(&errors(&report.gaps, args.allow_gaps), u8::from(report.differing_count() > 0)))
-}
-
-/// Fails if the namespace does not exist, so that a misspelt name does not pass for a clean namespace. A user who may
-/// not read the Namespace may still audit what is in it.
-async fn check_namespace(actor: &ObjectClient, namespaces: &Resource, name: &str) -> anyhow::Result<()> {
-    match actor.get(namespaces, &namespaces.key("", name)).await {
-        Ok(Some(_)) => Ok(()),
-        Ok(None) => bail!("there is no namespace {name}"),
-        Err(error) if error.code == 403 => Ok(()),
-        Err(error) => Err(error).with_context(|| format!("cannot read the namespace {name}")),
-    }
 }
 
 /// What was not searched may hold any difference, so it is an error unless the user has accepted that.
@@ -109,20 +96,4 @@ fn errors(gaps: &Gaps, allow_gaps: bool) -> Vec<String> {
         errors.push("the audit is incomplete; to go by what it could search, pass --allow-gaps".to_owned());
     }
     errors
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[tokio::test]
-    async fn a_namespace_that_could_not_be_read_is_audited_only_if_that_was_forbidden() {
-        let namespaces = Resource::known("v1", "Namespace", "namespaces", false);
-        for (code, is_audited) in [(200, true), (403, true), (404, false), (500, false)] {
-            let actor = ObjectClient::without_impersonation(&Cluster::mock(move |_| (code, json!({}))).await);
-            assert_eq!(check_namespace(&actor, &namespaces, "team").await.is_ok(), is_audited, "{code}");
-        }
-    }
 }

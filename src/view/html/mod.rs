@@ -5,9 +5,9 @@ pub mod audit;
 use maud::{Markup, Render, html};
 
 use super::{
-    escape_controls,
     field_diff::{DiffLine, LineKind},
     heading::{Heading, Tone},
+    text::escape_controls,
 };
 
 /// The colours, the type, tables and diffs.

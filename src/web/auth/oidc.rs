@@ -21,7 +21,7 @@ use super::{
 };
 use crate::{
     cluster::ClusterAccess,
-    view::describe_causes,
+    view::text::describe_causes,
     web::{
         problem::Problem,
         reply::redirect,

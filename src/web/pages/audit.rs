@@ -8,13 +8,13 @@ use maud::{Markup, html};
 use super::{layout::Page, parts::job};
 use crate::{
     audit::{check_namespace, gather},
-    view::{arguments, audit::AuditReport, html::audit::contents},
+    view::{names, audit::AuditReport, html::audit::contents},
     web::{app::Context, jobs::Progress, problem::Problem},
 };
 
 pub async fn page(context: &Context) -> Result<Page, Problem> {
     let asked = context.params.get("namespace");
-    let namespace = (!asked.is_empty()).then(|| arguments::namespace(asked)).transpose();
+    let namespace = (!asked.is_empty()).then(|| names::namespace(asked)).transpose();
     let namespace = namespace.map_err(|why| {
         Problem::new(StatusCode::BAD_REQUEST, "That is no namespace", why).link("Audit all namespaces", "/audit")
     })?;

@@ -9,7 +9,7 @@ use crate::{
     web::{app::Context, rights::MissingRights, route::path_of},
 };
 
-const PAUSES: [(&str, &str); 4] = [("30m", "30 minutes"), ("2h", "2 hours"), ("8h", "8 hours"), ("24h", "24 hours")];
+const PAUSES: [(u16, &str); 4] = [(30, "30 minutes"), (120, "2 hours"), (480, "8 hours"), (1440, "24 hours")];
 
 /// Returns a form that asks for this action on the config, with these fields and its button.
 pub fn form(context: &Context, id: &ConfigId, action: &str, fields: Markup) -> Markup {
@@ -30,7 +30,7 @@ pub fn toolbar(context: &Context, config: &StoredConfig, missing: &MissingRights
     let id = &config.id();
     let pause = html! {
         (button("Pause for", false, missing.edit.as_ref()))
-        select name="for" aria-label="How long to pause" disabled[missing.edit.is_some()] {
+        select name="minutes" aria-label="How long to pause" disabled[missing.edit.is_some()] {
             @for (value, label) in PAUSES { option value=(value) { (label) } }
         }
     };

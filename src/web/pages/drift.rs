@@ -12,7 +12,7 @@ use super::{
     parts::time,
 };
 use crate::{
-    audit::{EditTimes, edit_times},
+    audit::read_edit_times,
     view::{
         ConfigReport,
         field_diff::{DiffLine, field_lines},
@@ -103,6 +103,6 @@ async fn edit_time(user: &User, entry: &Entry) -> Option<String> {
     entry.drift.iter().find(|field| field.manager.is_some())?;
     let resource = user.cluster.catalog.resolve(&entry.api_version, &entry.kind).await.ok()?;
     let object = user.metadata(&resource, &entry.namespace, &entry.name).await.ok()?;
-    let times: EditTimes = edit_times(&object);
+    let times = read_edit_times(&object);
     entry.drift.iter().filter_map(|field| times.get(field.manager.as_ref()?)).max().cloned()
 }

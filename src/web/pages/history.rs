@@ -13,7 +13,7 @@ use url::Url;
 
 use super::parts::{mark, notice, time, timestamp};
 use crate::{
-    view::{ConfigReport, Error, StoredConfig, describe_causes, html::Text},
+    view::{ConfigReport, Error, StoredConfig, text::describe_causes, html::Text},
     web::{app::Context, rights::MissingRights, route::path_of, row::State},
 };
 

@@ -87,7 +87,7 @@ fn navigation(context: &Context, route: Option<&Route>) -> Markup {
             a href="/audit" aria-current=[is_audit.then_some("true")] { "Audit" }
         }
         span.live-mark { "Live" }
-        span.who { (Text(&context.user.name)) span.muted { " on " (Text(&context.app.cluster_name)) } }
+        span.who { (Text(&context.user.name)) @if let Some(cluster) = &context.app.cluster_name { span.muted { " on " (Text(cluster)) } } }
         @if matches!(context.app.login, Login::Oidc(_)) {
             form method="post" action=(LOGOUT_PATH) { (form_token(context)) button.plain { "Sign out" } }
         }

@@ -2,13 +2,13 @@
 
 use desiredconfig_core::{
     api::{Entry, Readiness},
-    readiness::{NodeRollout, NodeStage, WorkloadPod, current_revision_hash, node_rollouts},
+    readiness::{NodeRollout, NodeStage, WorkloadPod, current_revision_hash, node_rollouts, pod_selector},
 };
 use maud::{Markup, html};
 
 use super::parts::{counted, mark, notice};
 use crate::{
-    cluster::{ApiError, ObjectClient, Resource, workload_selector},
+    cluster::{ApiError, ObjectClient, Resource},
     view::{ConfigReport, html::Text},
     web::{app::Context, route::Params, row::State},
 };
@@ -60,7 +60,7 @@ async fn read(reader: &ObjectClient, entry: &Entry) -> Result<(Vec<NodeRollout>,
     let revisions = Resource::known("apps/v1", "ControllerRevision", "controllerrevisions", true);
     let daemon_set = reader.get_value(&daemon_sets, &daemon_sets.key(&entry.namespace, &entry.name)).await?;
     let daemon_set = daemon_set.ok_or_else(|| ApiError::new(404, "the DaemonSet does not exist"))?;
-    let selector = workload_selector(&daemon_set)?;
+    let selector = pod_selector(&daemon_set).map_err(|why| ApiError::new(0, why))?;
     let revisions = reader.list_values(&revisions, &entry.namespace, &selector).await?;
     let facts = |_: &str, json: &str| {
         let pod = WorkloadPod::from_json(json).map_err(|error| ApiError::unreadable(&error))?;

@@ -20,6 +20,7 @@ mod snapshot;
 mod static_pods;
 mod tools;
 mod wait;
+mod web_view;
 mod webhook;
 
 pub use audit::{AuditEvent, is_revision_copy};
@@ -38,6 +39,7 @@ pub use snapshot::EtcdSnapshot;
 pub use static_pods::StaticPodNode;
 pub use tools::{tool, try_tool};
 pub use wait::{QUIET_PERIOD, WAIT_TIMEOUT, consistently, eventually, eventually_eq, eventually_within, wait_until};
+pub use web_view::{Visitor, WebPage, WebView};
 pub use webhook::Webhook;
 
 /// Parses one YAML document into a JSON value.
