@@ -138,7 +138,7 @@ impl ConfigClient {
 /// this user can't read passes, because the operator checks it too.
 async fn check_snapshot(config: &StoredConfig, revision: &Revision, actor: ObjectClient) -> Result<(), Error> {
     let Some(snapshot) = &revision.kept else { return Ok(()) };
-    let owner = Owner { id: config.id(), uid: config.metadata.uid.as_deref().unwrap_or_default().into() };
+    let owner = Owner::new(config.id(), config.metadata.uid.as_deref().unwrap_or_default());
     let number = revision.revision;
     match (Snapshots { actor, config: &owner }).load(SnapshotSlot::Revision(number), snapshot).await {
         Err(SnapshotError::Lost(reason)) => {
