@@ -92,7 +92,7 @@ impl Session {
     /// Returns a session that fetches and renders nothing, and reaches no other cluster. It goes by what the operator stored.
     pub fn without_renderer(actor: ObjectClient, warn: fn(&str)) -> Self {
         let renderer = Renderer::refusing("this server fetches and renders nothing; run `desiredconfig diff`");
-        Self { renderer, ..Self::new(actor, warn) }
+        Self { renderer, reaches_other_clusters: false, ..Self::new(actor, warn) }
     }
 
     pub fn use_checkouts(&mut self, checkouts: Vec<Checkout>) {

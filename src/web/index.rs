@@ -85,7 +85,8 @@ impl Index {
         }
         if grows && !KINDS.iter().all(|kind| index.follows(*kind, "")) {
             let reader = ObjectClient::without_impersonation(&Cluster::new(index.client.clone()));
-            let mut names = match reader.list_names(&Resource::known("v1", "Namespace", "namespaces", false), "").await {
+            let mut names = match reader.list_names(&Resource::known("v1", "Namespace", "namespaces", false), "").await
+            {
                 Err(error) if error.code == 403 => Vec::new(),
                 names => names?,
             };
@@ -137,7 +138,8 @@ impl Index {
         let mut changed = self.changed.subscribe();
         let has_loaded = |_: &()| !feeds.iter().any(|feed| feed.contents.lock().is_loading());
         let is_loading = tokio::time::timeout(FIRST_LIST_PATIENCE, changed.wait_for(has_loaded)).await.is_err();
-        let mut listing = Listing { is_loading, is_partial: !self.follows(ConfigKind::Config, ""), ..Listing::default() };
+        let mut listing =
+            Listing { is_loading, is_partial: !self.follows(ConfigKind::Config, ""), ..Listing::default() };
         for kind in KINDS {
             let mut rows = Vec::new();
             let mut errors = Vec::new();

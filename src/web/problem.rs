@@ -59,11 +59,15 @@ impl From<view::Error> for Problem {
         match error {
             view::Error::NotFound(_) => Self::new(StatusCode::NOT_FOUND, "It is not there", error.to_string())
                 .advice("It may have been deleted or renamed. If it is created, this page shows it."),
-            view::Error::NoCrd(_) => Self::new(StatusCode::NOT_FOUND, "The operator is not installed", error.to_string())
-                .advice("The audit works without it.")
-                .link("Audit the cluster", "/audit"),
+            view::Error::NoCrd(_) => {
+                Self::new(StatusCode::NOT_FOUND, "The operator is not installed", error.to_string())
+                    .advice("The audit works without it.")
+                    .link("Audit the cluster", "/audit")
+            }
             view::Error::Refused(why) => Self::new(StatusCode::CONFLICT, "That is not possible now", why),
-            view::Error::Api { code: 400 | 409 | 422, message } => Self::new(StatusCode::CONFLICT, "It was refused", message),
+            view::Error::Api { code: 400 | 409 | 422, message } => {
+                Self::new(StatusCode::CONFLICT, "It was refused", message)
+            }
             view::Error::Api { code, message } => ApiError::new(code, message).into(),
             view::Error::Unreachable(_) => ApiError::new(0, describe_causes(&error.into())).into(),
         }

@@ -86,7 +86,9 @@ impl Rights {
         let mut rechecks = 0..MAX_REFUSALS_RECHECKED;
         for namespace in namespaces {
             let is_still_refused = match self.lists.lock().get(&(kind == ConfigKind::Set, namespace.clone())) {
-                Some(Answer { value: false, received_at }) => received_at.elapsed() < no_ttl || rechecks.next().is_none(),
+                Some(Answer { value: false, received_at }) => {
+                    received_at.elapsed() < no_ttl || rechecks.next().is_none()
+                }
                 _ => false,
             };
             if !is_still_refused {
@@ -135,7 +137,8 @@ impl Rights {
     async fn refusal_of_edit(&self, config: &StoredConfig) -> Result<Option<String>, ApiError> {
         let id = config.id();
         let accounts = Resource::known("v1", "ServiceAccount", "serviceaccounts", true);
-        let (namespace, account) = config.spec.service_account_name.as_deref().map_or(("", ""), |it| (&id.namespace, it));
+        let (namespace, account) =
+            config.spec.service_account_name.as_deref().map_or(("", ""), |it| (&id.namespace, it));
         if self.may("impersonate", &accounts, namespace, account).await? {
             return Ok(None);
         }
@@ -145,15 +148,18 @@ impl Rights {
         }
         let pause = Patch::Merge(json!({"spec": {"pauseUntil": "1970-01-01T00:00:00Z"}}));
         let collection = resource_of(config.kind).within(&id.namespace);
-        let request = Request::new("patch", collection.patch(id.object_name(), &PatchParams::default().dry_run(), &pause));
-        let refusal = self.client.send(request).await.err().filter(|error| error.code == 403).map(|error| error.message);
+        let request =
+            Request::new("patch", collection.patch(id.object_name(), &PatchParams::default().dry_run(), &pause));
+        let refusal =
+            self.client.send(request).await.err().filter(|error| error.code == 403).map(|error| error.message);
         self.admissions.lock().insert(id, Answer::now(refusal.clone()));
         Ok(refusal)
     }
 
     async fn may(&self, verb: &str, resource: &Resource, namespace: &str, name: &str) -> Result<bool, ApiError> {
         let (group, plural) = (&resource.of.group, &resource.plural);
-        let attributes = json!({"verb": verb, "group": group, "resource": plural, "namespace": namespace, "name": name});
+        let attributes =
+            json!({"verb": verb, "group": group, "resource": plural, "namespace": namespace, "name": name});
         let review = json!({"spec": {"resourceAttributes": attributes}}).to_string();
         let reviews = Resource::known("authorization.k8s.io/v1", "", "selfsubjectaccessreviews", false).within("");
         let request = Request::new("create", reviews.create(&PostParams::default(), review.into()));

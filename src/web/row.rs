@@ -5,6 +5,7 @@ use desiredconfig_core::{
     model::{ConfigId, Owner},
 };
 use jiff::Timestamp;
+use serde_json::json;
 
 use crate::view::{ConfigReport, ConfigState, StoredConfig};
 
@@ -109,7 +110,11 @@ impl<'a> Verdict<'a> {
 
 /// Drift is what a pause is for, so it needs nobody while one lasts. A failure still does.
 pub fn during_pause(state: State) -> State {
-    if matches!(state, State::Drifted | State::Progressing | State::Waiting | State::Ready) { State::Paused } else { state }
+    if matches!(state, State::Drifted | State::Progressing | State::Waiting | State::Ready) {
+        State::Paused
+    } else {
+        state
+    }
 }
 
 pub struct Row {
@@ -189,7 +194,9 @@ fn set_label(config: &StoredConfig) -> Option<&str> {
 
 /// Returns the config or the set that lists this config.
 pub fn parent(config: &StoredConfig) -> Option<ConfigId> {
-    Some(Owner::parse(config.annotation(names::OWNER)?)?.id)
+    let stamp = json!({"metadata": {"annotations": {names::OWNER: config.annotation(names::OWNER)?}}});
+    // An owner with a home is a config of another cluster.
+    Owner::of(&stamp).filter(|owner| owner.home.is_none()).map(|owner| owner.id)
 }
 
 pub fn dependencies(config: &StoredConfig) -> Vec<ConfigId> {
@@ -200,7 +207,7 @@ pub fn dependencies(config: &StoredConfig) -> Vec<ConfigId> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value, json};
+    use serde_json::Value;
 
     use super::*;
     use crate::view::sources::Sources;
@@ -212,7 +219,8 @@ mod tests {
             json!({"type": parts[0], "status": parts[1], "reason": parts.get(2).unwrap_or(&""), "message": parts[0],
                    "observedGeneration": 1, "lastTransitionTime": ""})
         };
-        let status = json!({"observedGeneration": 1, "conditions": Value::from_iter(conditions.split(' ').map(condition))});
+        let status =
+            json!({"observedGeneration": 1, "conditions": Value::from_iter(conditions.split(' ').map(condition))});
         let config = json!({"metadata": {"generation": 1}, "spec": spec, "status": status});
         let config = serde_json::from_value(config).unwrap();
         Row::new(&config, &ConfigReport::new(&config, Sources::Current, Timestamp::UNIX_EPOCH))

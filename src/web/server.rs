@@ -33,9 +33,9 @@ const CLIENT_PATIENCE: Duration = Duration::from_secs(120);
 pub async fn serve(listener: TcpListener, app: App) -> std::io::Result<()> {
     let app = Arc::new(app);
     let handle = move |request: Request| async move {
-        let response = respond(&app, request).await.unwrap_or_else(|problem| {
-            reply::html(problem.status, Page::of_problem(&problem).document(None, None))
-        });
+        let response = respond(&app, request)
+            .await
+            .unwrap_or_else(|problem| reply::html(problem.status, Page::of_problem(&problem).document(None, None)));
         reply::with_security_headers(response, app.public_url.scheme() == "https")
     };
     axum::serve(listener, Router::new().fallback(handle)).await
@@ -97,7 +97,11 @@ async fn without_session(
 
 async fn post(context: &Context, path: &str, headers: &HeaderMap, body: Body) -> Result<Response, Problem> {
     let Ok(Ok(body)) = timeout(FORM_TIMEOUT, to_bytes(body, MAX_FORM_BYTES)).await else {
-        return Err(Problem::new(StatusCode::BAD_REQUEST, "Nothing was changed", "The form is too large, or incomplete."));
+        return Err(Problem::new(
+            StatusCode::BAD_REQUEST,
+            "Nothing was changed",
+            "The form is too large, or incomplete.",
+        ));
     };
     let form = Params::parse(&body);
     check_form(headers, &form, &context.user, &context.app.public_url)?;

@@ -1,7 +1,7 @@
 //! The queue of notifications, and the task that posts them one at a time.
 
 use std::{
-    sync::Arc,
+    sync::{Arc, OnceLock},
     time::{Duration, Instant},
 };
 
@@ -9,8 +9,9 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 use bytes::Bytes;
 use desiredconfig_core::status::{Notification, NotificationQueue, NotificationThrottle};
 use parking_lot::Mutex;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::{sync::Notify, task::JoinHandle, time};
+use url::Url;
 
 use super::webhook::Webhook;
 use crate::telemetry::metrics::{DropReason, METRICS};
@@ -28,6 +29,8 @@ const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(2);
 pub struct Notifier {
     /// Whether posts have the values of fields, and the messages that may quote one.
     sends_values: bool,
+    /// The address of the web view, if posts link to it.
+    web_view: OnceLock<Url>,
     queue: Mutex<Backlog>,
     queue_changed: Notify,
     task: Mutex<Option<JoinHandle<()>>>,
@@ -84,6 +87,11 @@ impl Notifier {
         notifier
     }
 
+    /// Has each post link to its config's page in the web view at this address. Only the first call counts.
+    pub fn link_to(&self, web_view: Url) {
+        self.web_view.get_or_init(|| web_view);
+    }
+
     /// Queues a notification, or counts it into a summary. It never waits.
     pub fn send(&self, notification: Notification) {
         // This comes before the throttle, whose summaries quote a notification.
@@ -111,7 +119,7 @@ impl Notifier {
         loop {
             let step = self.queue.lock().next_step();
             match step {
-                Step::Post(notification) => post_with_retries(&webhook, *notification).await,
+                Step::Post(notification) => post_with_retries(&webhook, *notification, self.web_view.get()).await,
                 Step::Wait { next_summary: None } => self.queue_changed.notified().await,
                 Step::Wait { next_summary: Some(due) } => {
                     tokio::select! {
@@ -125,9 +133,22 @@ impl Notifier {
     }
 }
 
-async fn post_with_retries(webhook: &Webhook, notification: Notification) {
+/// The link is added after the text has been escaped, so it is the only one in it.
+fn body_of(notification: Notification, web_view: Option<&Url>) -> Value {
     let config = notification.config_id();
-    let body = Bytes::from(json!(notification.escaped_for_chat()).to_string());
+    let mut notification = notification.escaped_for_chat();
+    let Some(web_view) = web_view else { return json!(notification) };
+    let folder = if config.is_set() { "sets" } else { "configs" };
+    let url = format!("{web_view}{folder}/{}/{}", config.namespace, config.object_name());
+    notification.text += &format!(" {url}");
+    let mut body = json!(notification);
+    body["url"] = url.into();
+    body
+}
+
+async fn post_with_retries(webhook: &Webhook, notification: Notification, web_view: Option<&Url>) {
+    let config = notification.config_id();
+    let body = Bytes::from(body_of(notification, web_view).to_string());
     let mut delays = RETRY_BACKOFF.build();
     let mut has_warned = false;
     while let Err(error) = webhook.post(body.clone()).await {

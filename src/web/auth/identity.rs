@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::view::escape_controls;
+use crate::view::text::escape_controls;
 
 /// Which claims name the user, as in the API server's own `--oidc-*` flags.
 pub struct ClaimMapping {

@@ -124,7 +124,8 @@ impl Oidc {
         let (id_token, keys) = redeemed.map_err(|error| failed(StatusCode::BAD_GATEWAY, &error))?;
         let claims = self.provider.verify(&id_token, &keys, &attempt.secret("nonce")).map_err(refused)?;
         let identity = self.mapping.identity(&claims).map_err(|why| refused(anyhow!(why)))?;
-        let seconds_left = (claims["exp"].as_f64().unwrap_or_default() as i64).saturating_sub(Timestamp::now().as_second());
+        let seconds_left =
+            (claims["exp"].as_f64().unwrap_or_default() as i64).saturating_sub(Timestamp::now().as_second());
         // The check of the token allows for a minute of clock skew, but such a session would end at once.
         if seconds_left <= 0 {
             return Err(refused(anyhow!("the ID token has expired")));

@@ -8,7 +8,7 @@ use maud::{Markup, html};
 use super::{layout::Page, parts::job};
 use crate::{
     audit::{check_namespace, gather},
-    view::{names, audit::AuditReport, html::audit::contents},
+    view::{audit::AuditReport, html::audit::contents, names},
     web::{app::Context, jobs::Progress, problem::Problem},
 };
 
@@ -20,9 +20,11 @@ pub async fn page(context: &Context) -> Result<Page, Problem> {
     })?;
     let own_context = context.clone();
     let key = format!("audit {asked}");
-    let report = context.user.jobs.run(key, context.visit, |progress| audit(own_context, namespace, progress).boxed_local());
+    let report =
+        context.user.jobs.run(key, context.visit, |progress| audit(own_context, namespace, progress).boxed_local());
     let report = report.await;
-    let title = if asked.is_empty() { "Audit of all namespaces".into() } else { format!("Audit of the namespace {asked}") };
+    let title =
+        if asked.is_empty() { "Audit of all namespaces".into() } else { format!("Audit of the namespace {asked}") };
     let main = html! {
         div.title #title {
             h1 { (title) }

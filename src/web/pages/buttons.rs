@@ -48,6 +48,7 @@ pub fn toolbar(context: &Context, config: &StoredConfig, missing: &MissingRights
 
 /// Says in words why the toolbar's buttons are disabled, since neither a keyboard nor a phone shows a tooltip.
 pub fn missing_rights(missing: &MissingRights) -> Markup {
-    let what = if missing.reconcile.is_some() { "You can only look." } else { "You cannot pause, resume or roll back." };
+    let what =
+        if missing.reconcile.is_some() { "You can only look." } else { "You cannot pause, resume or roll back." };
     html! { @if let Some(right) = &missing.edit { p.locked #locked { (what) " " (Text(right)) } } }
 }

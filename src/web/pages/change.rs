@@ -15,7 +15,7 @@ use super::{
     parts::{counted, job, notice, time},
 };
 use crate::{
-    preview::{Input, Session, preview},
+    preview::{Input, preview},
     view::{
         ConfigReport, ConfigState, Error, StoredConfig,
         diff::Report,
@@ -32,7 +32,12 @@ pub const MAX_UNFOLDED_OBJECTS: usize = 8;
 const DOING: &str = "Working out what would change";
 
 /// Returns the section about the change that waits, if there is one.
-pub async fn pending(context: &Context, config: &StoredConfig, report: &ConfigReport, missing: &MissingRights) -> Markup {
+pub async fn pending(
+    context: &Context,
+    config: &StoredConfig,
+    report: &ConfigReport,
+    missing: &MissingRights,
+) -> Markup {
     // A status that is behind may name an earlier change than the one that the diff would show.
     let Some(pending) = config.status.pending.as_ref().filter(|_| report.state != ConfigState::Pending) else {
         return html! {};
@@ -127,27 +132,36 @@ async fn diff(context: &Context, config: &StoredConfig, revision: Option<u32>) -
     let change = config.status.pending.as_ref().map(|pending| pending.id.clone());
     let newest = config.status.history.first().map(|newest| newest.revision);
     let key = format!("{id} {generation} {change:?} {newest:?} {revision:?}");
+    let wanted = Wanted { id, generation, change, revision };
     let own_context = context.clone();
-    let work = async move || {
-        let session = own_context.preview_session();
-        check_unchanged(&session, &id, generation, change.as_deref()).await?;
-        let mut input = Input::named(&session, &id, None).await.map_err(anyhow::Error::msg)?;
-        if let Some(number) = revision {
+    context.user.jobs.run(key, context.visit, |_| wanted.preview(own_context).boxed_local()).await
+}
+
+/// The version of a config that a page shows, and that its diff must therefore be made from.
+struct Wanted {
+    id: ConfigId,
+    generation: i64,
+    /// The id of the change that waits.
+    change: Option<String>,
+    revision: Option<u32>,
+}
+
+impl Wanted {
+    async fn preview(self, context: Context) -> Result<Markup, Problem> {
+        let session = context.preview_session();
+        // A session reads each config once, so what is checked here is also what is previewed.
+        let stored = session.stored(&self.id).await?.filter(|stored| stored.generation == self.generation);
+        let status = stored.and_then(|stored| stored.status.clone());
+        if status.is_none_or(|status| status.pending.as_ref().map(|pending| &pending.id) != self.change.as_ref()) {
+            let cause = "It was edited while this page was made.";
+            return Err(Problem::new(StatusCode::CONFLICT, "The config has changed", cause));
+        }
+        let mut input = Input::named(&session, &self.id, None).await.map_err(anyhow::Error::msg)?;
+        if let Some(number) = self.revision {
             input.at_revision(number);
         }
         Ok(report(&preview(&session, &input).await.into()))
-    };
-    context.user.jobs.run(key, context.visit, |_| work().boxed_local()).await
-}
-
-/// A session reads each config once, so what passes here is also what the diff is made from.
-async fn check_unchanged(session: &Session, id: &ConfigId, generation: i64, change: Option<&str>) -> Result<(), Problem> {
-    let stored = session.stored(id).await?.filter(|stored| stored.generation == generation);
-    let status = stored.and_then(|stored| stored.status.clone());
-    if status.is_some_and(|status| status.pending.as_ref().map(|pending| &*pending.id) == change) {
-        return Ok(());
     }
-    Err(Problem::new(StatusCode::CONFLICT, "The config has changed", "It was edited while this page was made."))
 }
 
 fn report(report: &Report) -> Markup {

@@ -13,7 +13,7 @@ use url::Url;
 
 use super::parts::{mark, notice, time, timestamp};
 use crate::{
-    view::{ConfigReport, Error, StoredConfig, text::describe_causes, html::Text},
+    view::{ConfigReport, Error, StoredConfig, html::Text, text::describe_causes},
     web::{app::Context, rights::MissingRights, route::path_of, row::State},
 };
 
@@ -101,7 +101,9 @@ pub async fn events(context: &Context, config: &StoredConfig) -> Markup {
     let api = Api::<Event>::namespaced(context.user.configs.client.clone(), &config.id().namespace);
     let about = format!("involvedObject.uid={}", config.metadata.uid.as_deref().unwrap_or_default());
     let contents = match api.list(&ListParams::default().fields(&about)).await {
-        Ok(list) if list.items.is_empty() => html! { p.muted { "There are none. A cluster usually keeps them for an hour." } },
+        Ok(list) if list.items.is_empty() => {
+            html! { p.muted { "There are none. A cluster usually keeps them for an hour." } }
+        }
         Ok(list) => event_table(list.items),
         Err(error) => notice("warning", "The Events cannot be shown:", &describe_causes(&Error::from(error).into())),
     };

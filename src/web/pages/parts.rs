@@ -85,7 +85,9 @@ mod tests {
     #[test]
     fn any_page_number_gives_the_nearest_page() {
         let items = [1, 2, 3, 4, 5];
-        for (query, shown) in [("", &[1, 2][..]), ("page=0", &[1, 2]), ("page=-1", &[1, 2]), ("page=2", &[3, 4]), ("page=99", &[5])] {
+        for (query, shown) in
+            [("", &[1, 2][..]), ("page=0", &[1, 2]), ("page=-1", &[1, 2]), ("page=2", &[3, 4]), ("page=99", &[5])]
+        {
             assert_eq!(paged(&items, 2, &Params::parse(query.as_bytes()), "/", "main").0, shown, "{query}");
         }
         assert!(paged::<u8>(&[], 2, &Params::parse(b"page=2"), "/", "main").0.is_empty());

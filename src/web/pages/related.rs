@@ -40,7 +40,8 @@ pub async fn section(context: &Context, config: &StoredConfig) -> Markup {
         .filter_map(|entry| Some((ConfigId::of_key(&ObjectKey::of_entry(entry))?, state_of(entry))))
         .collect();
     let named: BTreeSet<_> = parent.iter().chain(&dependencies).chain(children.keys()).collect();
-    let listing = context.app.index.list(&context.user.rights, |row| named.contains(&row.id) || row.depends_on.contains(id));
+    let listing =
+        context.app.index.list(&context.user.rights, |row| named.contains(&row.id) || row.depends_on.contains(id));
     let rows = match listing.await {
         Ok(listing) => listing.rows,
         Err(error) => return notice("warning", "The related configs cannot be shown:", &error.message),

@@ -38,11 +38,13 @@ struct Cell<'a> {
 
 pub async fn sections(context: &Context, report: &ConfigReport) -> Result<Markup, Problem> {
     let id = &report.id();
-    let listing = context.app.index.list(&context.user.rights, |row| row.id.namespace == id.namespace && !row.id.is_set());
+    let listing =
+        context.app.index.list(&context.user.rights, |row| row.id.namespace == id.namespace && !row.id.is_set());
     let rows = listing.await?.rows;
     let rows: HashMap<_, _> = rows.iter().map(|row| (&*row.id.name, row)).collect();
     let stages = &report.status.stages;
-    let numbered = stages.iter().zip(1..).flat_map(|(stage, number)| stage.configs.iter().map(move |name| (name, number)));
+    let numbered =
+        stages.iter().zip(1..).flat_map(|(stage, number)| stage.configs.iter().map(move |name| (name, number)));
     let stage_of: HashMap<_, usize> = numbered.collect();
 
     // A config that does not exist yet, or that the user may not list, has no known cluster.

@@ -17,28 +17,37 @@ use crate::{
 };
 
 /// What to do about a stall with this reason. Text between backquotes is code.
-const STALL_ADVICE: [(Stall, &str); 16] = [
+const STALL_ADVICE: [(Stall, &str); 18] = [
+    (Stall::ClusterChanged, "Put the kubeconfig of the earlier cluster back into the Secret."),
     (Stall::Conflict, "Something else owns the object. Drop it from one of the two, or set `spec.takeOver`."),
     (Stall::DependencyCycle, "Take one `dependsOn` entry out of the cycle."),
     (Stall::Empty, "Check the source's path. If it is meant to have no manifests, set `spec.allowEmpty`."),
     (Stall::Forbidden, "Grant the missing right. `desiredconfig rights {config}` prints the least roles that do."),
     (Stall::GeneratedValue, "Set the value yourself, or renew it: `desiredconfig reconcile {config} --regenerate`."),
     (Stall::Immutable, "Undo the edit, or allow a new object with the annotation `desiredconfig.dev/recreate`."),
+    (Stall::InvalidKubeconfig, "Mend the kubeconfig in the Secret. Only inline certificates and tokens count."),
     (Stall::InvalidManifest, "Mend the manifest that the message names. It is applied as soon as it changes."),
     (Stall::InvalidSource, "Mend the source or its credential, and then reconcile."),
     (Stall::InvalidSpec, "Mend the field of the spec that the message names."),
     (Stall::NotFound, "Create what the message names, or correct the reference to it."),
     (Stall::ObjectFailed, "Look at the failed object's own Events and logs, and mend its manifest."),
-    (Stall::ProgressDeadlineExceeded, "Find out below what holds it up. It becomes Ready by itself once that is mended."),
+    (
+        Stall::ProgressDeadlineExceeded,
+        "Find out below what holds it up. It becomes Ready by itself once that is mended.",
+    ),
     (Stall::ReadOnly, "This operator writes nothing. Set `spec.mode: Observe`."),
-    (Stall::RolledBack, "Mend the manifests: new content ends the rollback. The history can also bring the newest back."),
+    (
+        Stall::RolledBack,
+        "Mend the manifests: new content ends the rollback. The history can also bring the newest back.",
+    ),
     (Stall::TooLarge, "Split the config into smaller ones."),
     (Stall::UnknownKind, "Install the kind's CRD, or correct the manifest's `apiVersion` and `kind`."),
 ];
 
 pub fn card(report: &ConfigReport, verdict: &Verdict) -> Markup {
     let id = report.id();
-    let advice = advice(report, verdict.state).replace("{config}", &format!("{} -n {}", id.command_name(), id.namespace));
+    let advice =
+        advice(report, verdict.state).replace("{config}", &format!("{} -n {}", id.command_name(), id.namespace));
     html! {
         section.verdict.(verdict.state.slug()) #verdict aria-label="Verdict" {
             p.headline {
@@ -69,14 +78,20 @@ pub fn card(report: &ConfigReport, verdict: &Verdict) -> Markup {
 
 fn advice(report: &ConfigReport, state: State) -> &'static str {
     match state {
-        State::Stalled if failed_child(&report.status).is_some() => "One of its configs has failed. The cause is there.",
+        State::Stalled if failed_child(&report.status).is_some() => {
+            "One of its configs has failed. The cause is there."
+        }
         State::Stalled => {
             let reason = report.status.condition(STALLED).map(|stalled| &stalled.reason);
             let known = STALL_ADVICE.iter().find(|(stall, _)| Some(&stall.reason()) == reason);
             known.map_or("Mend what the message names, and then reconcile.", |(_, advice)| advice)
         }
-        State::Unreachable => "Check that cluster's API server, and the kubeconfig in its Secret. The operator keeps trying.",
-        State::SourceFailing => "The last good content stays in force. Mend the source or its credential, and reconcile.",
+        State::Unreachable => {
+            "Check that cluster's API server, and the kubeconfig in its Secret. The operator keeps trying."
+        }
+        State::SourceFailing => {
+            "The last good content stays in force. Mend the source or its credential, and reconcile."
+        }
         State::Drifted if report.mode == Mode::Enforce => {
             "Something undoes the corrections. Stop it, or leave the field to it with `spec.ignore`."
         }
@@ -107,7 +122,8 @@ fn way_on(report: &ConfigReport, state: State) -> Option<(String, String)> {
                 return Some((format!("Open {}", child.object_name()), path_of(&child)));
             }
             let history = History::of(status);
-            let target = history.target(None).ok().filter(|_| status.rollback.is_none() && report.mode != Mode::Observe)?;
+            let target =
+                history.target(None).ok().filter(|_| status.rollback.is_none() && report.mode != Mode::Observe)?;
             let address = format!("{}/rollback?to={}", path_of(&report.id()), target.revision);
             Some((format!("Roll back to revision {}…", target.revision), address))
         }

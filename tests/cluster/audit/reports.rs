@@ -17,11 +17,8 @@ fn the_page_shows_the_clusters_text_as_text_and_folds_each_difference() {
     let output = audit(&config, &["-o", "html"]);
     let page = &output.stdout;
     assert!(output.code == 1 && page.contains(r"&lt;/div&gt;&lt;b&gt;a &amp; b\u{1b}[2J"), "{output:?}");
-    assert!(
-        page.contains("&lt;i&gt;tool")
-            && ["<b>", "<i>", "<script", "<details open"].iter().all(|it| !page.contains(it))
-    );
-    assert!(page.find("1 differs").unwrap() < page.find("<details>\n<summary>ConfigMap audit-page/settings").unwrap());
+    assert!(page.contains("&lt;i&gt;tool") && ["<b>", "<i>", "<script", " open>"].iter().all(|it| !page.contains(it)));
+    assert!(page.find("1 differs").unwrap() < page.find("ConfigMap audit-page/settings differs</summary>").unwrap());
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 mod browser;
 mod chromium;
+mod links;
 mod login;
 mod pages;
 mod tokens;

@@ -75,8 +75,8 @@ pub fn corrections<'a>(cluster: &Cluster, apps: impl IntoIterator<Item = &'a App
 pub struct Samples(Vec<Duration>);
 
 impl Samples {
-    fn new(mut times: Vec<Duration>) -> Result<Self> {
-        ensure!(!times.is_empty(), "no correction was timed");
+    pub fn new(mut times: Vec<Duration>) -> Result<Self> {
+        ensure!(!times.is_empty(), "nothing was timed");
         times.sort();
         Ok(Self(times))
     }

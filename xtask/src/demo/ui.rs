@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use testbed::{Cluster, Config, Kubelet, Operator, Pace, WebView, items, wait_until};
 
@@ -110,10 +111,16 @@ fn waiting(operator: &Operator) {
 fn set(operator: &Operator) -> Result<()> {
     let cluster = operator.cluster();
     cluster.namespace("fleet");
-    let kubeconfig = std::fs::read_to_string(cluster.kubeconfig())?;
+    let authority = BASE64_STANDARD.encode(&cluster.certificate().pem);
+    let kubeconfig = json!({
+        "apiVersion": "v1", "kind": "Config", "current-context": "edge",
+        "clusters": [{"name": "edge", "cluster": {"server": cluster.url(), "certificate-authority-data": authority}}],
+        "users": [{"name": "edge", "user": {"token": cluster.admin_token()}}],
+        "contexts": [{"name": "edge", "context": {"cluster": "edge", "user": "edge"}}],
+    });
     for name in EDGES {
         let metadata = json!({"name": name, "labels": {"fleet": "edge"}});
-        let secret = json!({"metadata": metadata, "stringData": {"kubeconfig": kubeconfig}});
+        let secret = json!({"metadata": metadata, "stringData": {"kubeconfig": kubeconfig.to_string()}});
         cluster.post("/api/v1/namespaces/fleet/secrets", &secret).success();
     }
     let name = "${{ app.name }}-${{ cluster.name }}";
@@ -135,7 +142,7 @@ fn set(operator: &Operator) -> Result<()> {
         let (stage, phase) = if version == "1" { (1, "Done") } else { (0, "Soaking") };
         let status = || cluster.get(path).success()["status"].take();
         let has_got_there = wait_until(testbed::WAIT_TIMEOUT, || status()["stages"][stage]["phase"] == phase);
-        anyhow::ensure!(has_got_there, "the set's stage is not {phase}: {}", status());
+        ensure!(has_got_there, "the set's stage is not {phase}: {}", status());
     }
     Ok(())
 }

@@ -25,7 +25,8 @@ impl WebView {
     #[track_caller]
     pub fn start(cluster: &Cluster, binary: impl AsRef<Path>, flags: &[&str]) -> Self {
         let folder = TempFolder::new("ui");
-        let mut process = Process::spawn(cluster.command(binary.as_ref()).arg("ui").args(flags), folder.path().join("log"));
+        let mut process =
+            Process::spawn(cluster.command(binary.as_ref()).arg("ui").args(flags), folder.path().join("log"));
         wait_until(WAIT_TIMEOUT, || process.log().ends_with('\n') || process.exited().is_some());
         let link = process.log().lines().find(|line| line.starts_with("http")).map(str::to_owned);
         let link = link.unwrap_or_else(|| panic!("the web view printed no link: {}", process.log()));

@@ -32,7 +32,8 @@ pub fn node_rollouts(daemon_set: &Value, pods: &[PodFacts], revision_hash: Optio
     let inputs = VerdictInputs { pods: Some(pods), revision_hash, ..VerdictInputs::default() };
     let PodSet { old, current, .. } = PodSet::new(LiveObject::new(daemon_set), &inputs);
     let old = old.into_iter().map(|pod| (pod, NodeStage::Old));
-    let current = current.into_iter().map(|pod| (pod, if pod.is_ready { NodeStage::Ready } else { NodeStage::NotReady }));
+    let current =
+        current.into_iter().map(|pod| (pod, if pod.is_ready { NodeStage::Ready } else { NodeStage::NotReady }));
     let rollout = |(pod, stage): (&PodFacts, NodeStage)| NodeRollout {
         node: pod.node.to_string(),
         stage: if pod.is_terminating { NodeStage::Stopping } else { stage },
@@ -40,7 +41,9 @@ pub fn node_rollouts(daemon_set: &Value, pods: &[PodFacts], revision_hash: Optio
         reason: pod.not_ready_reason.as_deref().map(str::to_owned),
     };
     let mut nodes: Vec<_> = old.chain(current).map(rollout).collect();
-    nodes.sort_by(|one, other| (one.node.len(), &one.node, one.stage).cmp(&(other.node.len(), &other.node, other.stage)));
+    nodes.sort_by(|one, other| {
+        (one.node.len(), &one.node, one.stage).cmp(&(other.node.len(), &other.node, other.stage))
+    });
     nodes.dedup_by(|later, first| later.node == first.node);
     nodes
 }
