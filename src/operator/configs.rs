@@ -120,6 +120,7 @@ impl Configs {
         if is_new_spec || same_config.is_some_and(|before| before.parent != config.parent) {
             self.registry.relations.lock().update(&config);
         }
+        self.queue.place(&config);
         cache.configs.insert(config.id().clone(), config.into());
         drop(cache);
 
@@ -152,6 +153,7 @@ impl Configs {
         cache.expected_statuses.remove(&id);
         cache.status_throttles.remove(&id);
         drop(cache);
+        self.queue.forget(&id);
         self.registry.forget(&id);
         self.registry.wake_dependents(&id);
         self.queue.push(&id, Lane::Bulk);
@@ -166,6 +168,7 @@ fn is_unchanged(config: &Config, before: &Config) -> bool {
         && config.reconcile_requested_at == before.reconcile_requested_at
         && config.regenerate_requested_at == before.regenerate_requested_at
         && config.rollback_request == before.rollback_request
+        && config.approval == before.approval
         && config.has_orphan_record >= before.has_orphan_record
         && before.finalizers.iter().all(|finalizer| config.finalizers.contains(finalizer))
 }

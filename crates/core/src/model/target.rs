@@ -39,7 +39,15 @@ impl Config {
     pub fn may_take_from(&self, cluster: TargetCluster) -> bool {
         let mut entries = self.status.iter().flat_map(|status| &status.resources);
         let mut has_children = || self.id().is_set() || entries.any(|entry| ObjectKey::of_entry(entry).of.is_config());
-        self.target() == cluster || (self.target() == TargetCluster::Home && has_children())
+        self.target() == cluster
+            || (self.target() == TargetCluster::Home && has_children())
+            || self.is_being_identified()
+    }
+
+    /// Returns whether the first attempt to reach the config's cluster has yet to end. That takes seconds at most.
+    pub fn is_being_identified(&self) -> bool {
+        let is_unreported = self.status.as_ref().is_some_and(|status| status.observed_generation < self.generation);
+        is_unreported && self.target() == TargetCluster::Unidentified
     }
 
     /// Returns the cluster that the objects go to, as the stored status has it.

@@ -170,14 +170,52 @@ fn the_choice_is_the_newest_unless_a_reason_pins_another() {
             sources: &[],
             is_last_good,
             newest_digest: None,
+            review: Review::default(),
         };
         let answers = snapshot.iter().flat_map(|answer| [(1, answer.clone()), (2, answer.clone())]).collect();
         let found = match choose(&input, &answers) {
             Step::ReadSnapshot(revision, _) => format!("read {revision}"),
             Step::Chosen(choice) => format!("{:?} of {}", choice.enforced, choice.history.revisions.len()),
-            Step::Failed(_) | Step::LostRollback(_) => "failed".to_owned(),
+            Step::Failed(_) | Step::LostRollback(_) | Step::TryChange(_) => "failed".to_owned(),
         };
         assert_eq!(found, expected, "{about}");
+    }
+}
+
+#[test]
+fn other_extras_are_another_revision_unless_the_last_has_recorded_none() {
+    use effects::Novelty::{Extras, Manifests, None as Same};
+    for (content, extras, whole, expected) in [
+        ("a", Some("x.1"), None, Same),
+        ("a", None, None, Same),
+        ("a", Some("y.1"), None, Extras),
+        ("b", Some("y.1"), None, Manifests),
+        ("a", Some("x.2"), Some("a/secret"), Same),
+        ("a", Some("x.2"), Some("a/other"), Extras),
+    ] {
+        let mut previous = Status::default();
+        history("R").write_to(&mut previous);
+        (previous.history[0].content, previous.history[0].extras) = (content.into(), extras.map(str::to_owned));
+        let (us, spec) = (owner("us"), spec(json!({})));
+        let input = ChoiceInput {
+            options: &ReconcileOptions::new(&us, &spec, Mode::Enforce),
+            previous: &previous,
+            rollback_request: None,
+            rollback_state: None,
+            identity: &Identity {
+                public_digest: "a".into(),
+                full_digest: "a".into(),
+                public_extras_digest: "x.1".into(),
+                full_extras_digest: "secret".into(),
+                ..Identity::default()
+            },
+            sources: &[],
+            is_last_good: false,
+            newest_digest: whole,
+            review: Review::default(),
+        };
+        let Step::Chosen(choice) = choose(&input, &SnapshotAnswers::new()) else { panic!("{content} {extras:?}") };
+        assert_eq!((choice.novelty, choice.history.revisions[0].extras.as_deref()), (expected, Some("x.1")));
     }
 }
 
@@ -213,10 +251,13 @@ fn a_rollback_outlasts_the_status_until_a_resume_or_new_content() {
             sources: &[],
             is_last_good: false,
             newest_digest: seen,
+            review: Review::default(),
         };
         match choose(&input, &SnapshotAnswers::new()) {
             Step::LostRollback(state) => assert!(is_held && state.from_content.unwrap() == "bad", "{about}"),
-            Step::Chosen(choice) => assert!(!is_held && choice.is_new && choice.refusal.is_none(), "{about}"),
+            Step::Chosen(choice) => {
+                assert!(!is_held && choice.history.revisions.len() == 1 && choice.refusal.is_none(), "{about}")
+            }
             _ => panic!("{about}"),
         }
     }

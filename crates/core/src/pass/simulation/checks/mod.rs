@@ -2,6 +2,7 @@
 //!
 //! Each `on_…` function is called when that thing happens, in any scenario. A scenario calls the others itself.
 
+mod approval;
 mod hooks;
 mod intentions;
 mod leftovers;
@@ -11,6 +12,7 @@ mod status;
 
 use std::sync::Arc;
 
+pub use approval::on_approval;
 pub use hooks::{HookRun, assert_hooks_in_order, count_hook_runs, hook_runs};
 pub use intentions::{Intentions, note_intentions, on_requested_rollback, on_stored_status};
 pub use leftovers::{
@@ -35,11 +37,18 @@ pub struct Acting {
     pub wish: Wish,
     /// How much of each object's history the cache had seen.
     cached: [usize; OBJECTS],
+    outage: Option<u64>,
 }
 
 impl Acting {
     pub fn new(world: &World, slot: usize, config: Arc<Config>) -> Self {
-        Self { slot, wish: world.edits[edit_of(&config)].wishes[slot], config, cached: world.operator.cached }
+        Self {
+            slot,
+            wish: world.edits[edit_of(&config)].wishes[slot],
+            config,
+            cached: world.operator.cached,
+            outage: world.server.outage,
+        }
     }
 }
 
