@@ -78,6 +78,9 @@ pub struct Args {
     /// Also post the values of drifted fields, and the messages of stalls, which may quote values. A Secret's stay hidden
     #[arg(long)]
     notify_values: bool,
+    /// Link each notification to its config's page in the web view at this address
+    #[arg(long, value_name = "URL", value_parser = super::ui::public_url)]
+    ui_url: Option<url::Url>,
     /// Configs outside trusted namespaces may use remote sources whose URL begins with this [default: none]
     #[arg(long = "allow-source", value_name = "PREFIX", value_parser = desiredconfig_render::parse_prefix)]
     allowed_sources: Vec<String>,
@@ -107,6 +110,9 @@ pub async fn run(mut args: Args, connection: &Connection) -> anyhow::Result<Exit
     logs::init(args.log_format, args.log_level);
     let webhook = args.notify_url_file.map(|url_file| Webhook::new(url_file, args.notify_ca_file)).transpose()?;
     let notifier = webhook.map(|webhook| Notifier::start(webhook, args.notify_values));
+    if let (Some(notifier), Some(url)) = (&notifier, args.ui_url.clone()) {
+        notifier.link_to(url);
+    }
     let push_secret = args.webhook_secret_file.map(SecretFile::open).transpose()?;
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let stop = async move {
