@@ -2,6 +2,7 @@
 
 use desiredconfig_core::{
     api::{Entry, Readiness},
+    model::Error,
     readiness::{NodeRollout, NodeStage, WorkloadPod, current_revision_hash, node_rollouts, pod_selector},
 };
 use maud::{Markup, html};
@@ -9,6 +10,7 @@ use maud::{Markup, html};
 use super::parts::{counted, mark, notice};
 use crate::{
     cluster::{ApiError, ObjectClient, Resource},
+    preview::Chosen,
     view::{ConfigReport, html::Text},
     web::{app::Context, route::Params, row::State},
 };
@@ -39,19 +41,33 @@ pub async fn sections(context: &Context, report: &ConfigReport) -> Markup {
     let mut shown: Vec<_> = daemon_sets.filter(|it| it.readiness != Readiness::Ready || is_asked_for(it)).collect();
     shown.sort_by_key(|entry| !is_asked_for(entry));
     shown.truncate(MAX_ROLLOUTS);
+    if shown.is_empty() {
+        return html! {};
+    }
+    let reader = match reader(context, report).await {
+        Ok(reader) => reader,
+        Err(why) => return html! { section #nodes { (notice("warning", "The nodes cannot be shown:", &why)) } },
+    };
     let mut sections = Vec::new();
     for entry in shown {
-        let cells = if report.cluster.is_some() {
-            html! { p.muted { "Its pods are in another cluster, which this page does not read. " (Text(&entry.message)) } }
-        } else {
-            match read(&ObjectClient::without_impersonation(&context.user.cluster), entry).await {
-                Ok((nodes, desired)) => cells(&nodes, desired),
-                Err(error) => notice("warning", "The nodes cannot be shown:", &error.message),
-            }
+        let cells = match read(&reader, entry).await {
+            Ok((nodes, desired)) => cells(&nodes, desired),
+            Err(error) => notice("warning", "The nodes cannot be shown:", &error.message),
         };
         sections.push(html! { section data-key=(full_name(entry)) { h2 { "Nodes of DaemonSet " (Text(&full_name(entry))) } (cells) } });
     }
-    html! { @if !sections.is_empty() { div #nodes { @for section in sections { (section) } } } }
+    html! { div #nodes { @for section in sections { (section) } } }
+}
+
+/// Returns a client for the cluster that the config's objects are in.
+async fn reader(context: &Context, report: &ConfigReport) -> Result<ObjectClient, String> {
+    if report.cluster.is_none() {
+        return Ok(ObjectClient::without_impersonation(&context.user.cluster));
+    }
+    let session = context.preview_session();
+    let config = session.stored(&report.id()).await.map_err(|error| error.message)?.ok_or("the config is gone")?;
+    let config = session.connect(config, Chosen::ByOthers).await.map_err(|failure| Error::from(failure).message)?;
+    session.target(&config).map_err(|error| error.message)
 }
 
 /// Returns the nodes that have a pod, and the number of those that should.
