@@ -14,6 +14,7 @@ mod ready;
 mod report;
 mod scale;
 mod tenants;
+mod ui;
 mod unrelated;
 mod usage;
 mod workload;
@@ -89,6 +90,8 @@ enum Scenario {
     Large,
     /// `audit -A` beside a loop of `helm get manifest | kubectl diff`
     Audit,
+    /// The web view with ten times as many configs, a very large config and a wide rollout
+    Ui,
 }
 
 fn size() -> RangedU64ValueParser<usize> {
@@ -135,6 +138,7 @@ pub fn run(args: &Args) -> Result<()> {
             Scenario::Tenants => tenants::run(&binary),
             Scenario::Large => large::run(&binary),
             Scenario::Audit => audit::run(&binary, args.releases),
+            Scenario::Ui => ui::run(&binary, args.configs * 10, args.large),
         }?;
         println!("{table}");
         missed.extend(table.missed);

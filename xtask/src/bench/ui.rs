@@ -25,7 +25,9 @@ pub fn run(binary: &Path, count: usize, objects: usize) -> Result<Table> {
     let model = Config::new(&operator, "model", "model");
     let status = model.set(json!({"resources": apps[0].manifests()})).wait_in_sync().status();
     operator.kill();
-    in_parallel(count, |index| store(&cluster, &apps[index].namespace, &apps[index].name, apps[index].manifests().into(), &status));
+    in_parallel(count, |index| {
+        store(&cluster, &apps[index].namespace, &apps[index].name, apps[index].manifests().into(), &status)
+    });
     store_large(&cluster, objects, &status);
     store_rollout(&cluster, &status);
 
@@ -38,14 +40,28 @@ pub fn run(binary: &Path, count: usize, objects: usize) -> Result<Table> {
 
     let mut table = Table::new(format!("The web view with {count} configs"), &["Figure"]);
     table.row("Start until the list is complete (s)", &[format!("{seconds_to_start:.1}")], Goal::None);
-    let mut row = |name: &str, figure: f64, limit| table.row(name, &[format!("{figure:.0}")], Goal::at_most(limit, figure));
-    let page = |path: &str, words: &str| page_times(&visitor, &view.url(path), words).map(|times| times.percentile_ms(95));
+    let mut row =
+        |name: &str, figure: f64, limit| table.row(name, &[format!("{figure:.0}")], Goal::at_most(limit, figure));
+    let page =
+        |path: &str, words: &str| page_times(&visitor, &view.url(path), words).map(|times| times.percentile_ms(95));
     row("The list, p95 (ms)", page("/", "Next")?, 200.0);
     row("A search, p95 (ms)", page("/?q=team-0/+app-0", "/configs/team-0/app-0")?, 200.0);
-    row("A change until an open list has it, slowest (ms)", change_times(&cluster, &visitor, &list)?.percentile_ms(100), 1000.0);
-    row(&format!("The page of a config of {objects} objects, p95 (ms)"), page("/configs/model/large", "Wave 0")?, 1000.0);
+    row(
+        "A change until an open list has it, slowest (ms)",
+        change_times(&cluster, &visitor, &list)?.percentile_ms(100),
+        1000.0,
+    );
+    row(
+        &format!("The page of a config of {objects} objects, p95 (ms)"),
+        page("/configs/model/large", "Wave 0")?,
+        1000.0,
+    );
     let last_node = format!("node-{}:", NODES - 1);
-    row(&format!("The page of a rollout over {NODES} nodes, p95 (ms)"), page("/configs/model/rollout", &last_node)?, 1000.0);
+    row(
+        &format!("The page of a rollout over {NODES} nodes, p95 (ms)"),
+        page("/configs/model/rollout", &last_node)?,
+        1000.0,
+    );
     row("Peak memory (MiB)", usage::peak_mib(view.process.pid())?, 150.0);
     Ok(table)
 }
@@ -115,7 +131,9 @@ fn change_times(cluster: &Cluster, visitor: &Visitor, list: &str) -> Result<Samp
             "observedGeneration": 1, "lastTransitionTime": "2030-01-01T00:00:00Z",
         });
         let start = Instant::now();
-        cluster.merge(&format!("{}/model/status", configs_in("model")), &json!({"status": {"conditions": [stalled]}})).success();
+        cluster
+            .merge(&format!("{}/model/status", configs_in("model")), &json!({"status": {"conditions": [stalled]}}))
+            .success();
         ensure!(updates.any(|page| page.contains(&message)), "the list did not show {message}");
         times.push(start.elapsed());
     }
