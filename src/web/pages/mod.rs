@@ -11,7 +11,6 @@ mod list;
 mod objects;
 mod parts;
 mod related;
-mod rollout;
 mod set;
 mod verdict;
 
