@@ -6,9 +6,7 @@ use desiredconfig_core::{
 };
 use maud::{Markup, html};
 
-use super::{
-    parts::{mark, paged},
-};
+use super::parts::{mark, paged};
 use crate::{
     view::{ConfigReport, html::Text},
     web::{app::Context, route::path_of, row::State},
