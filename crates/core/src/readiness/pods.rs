@@ -69,7 +69,7 @@ impl WorkloadPod {
         let is_ready = status.is_ready();
         let facts = PodFacts {
             name: (*metadata.name).into(),
-            node: bounded(spec.node()),
+            node: bounded(&spec.node()),
             not_ready_reason: if is_ready { None } else { status.not_ready_reason().map(Into::into) },
             revision_id: hash(revision_label),
             template_generation: labels.pod_template_generation.parse().ok(),
