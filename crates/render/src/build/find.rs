@@ -174,7 +174,7 @@ mod tests {
         ] {
             let list = |text: &str| text.split_whitespace().map(str::to_owned).collect();
             let query = Find { patterns: list(patterns), exclude: list(exclude), reads_files };
-            let found = find(&Tree::new(folder.path()), &Node::root(), &query, &Limits::default());
+            let found = find(&Tree::new(folder.path()), &Node::root(), &query, &Limits::DEFAULT);
             let names = |files: Vec<OutputFile>| Vec::from_iter(files.into_iter().map(|file| file.name)).join(" ");
             assert_eq!(found.map_or_else(|error| error.message, names), expected, "{patterns}");
         }
