@@ -249,15 +249,19 @@ async fn enforce<P: Ports>(pass: Pass<'_, P>, loaded: &Loaded, memory: &mut Memo
     listing::publish_progress(pass, loaded, listing::ChildState::after_pass(&resolved, &findings), memory);
 
     helm::discard_if_outdated(pass, content, &mut findings, memory).await;
-    if !pass.previous.is_up_to_date_with(pass.config.generation, &content.observed, memory.sources.fetched()) {
-        findings.warnings.clone_from(&content.desired.warnings);
-    }
+    warn_if_new(pass, content, &mut findings, memory);
     revision::report_refusal(pass, &choice, &mut findings);
     let delete_hooks = match choice.is_current {
         true => hook_plan::deletion::events(resolved.desired),
         false => pass.previous.delete_hooks.clone(),
     };
     Ok(Found { findings, enforced: choice.is_current.then_some(enforced), history: choice.history, delete_hooks })
+}
+
+fn warn_if_new<P: Ports>(pass: Pass<'_, P>, content: &Content, findings: &mut Findings, memory: &Memory<P::Watch>) {
+    if !pass.previous.is_up_to_date_with(pass.config.generation, &content.observed, memory.sources.fetched()) {
+        findings.warnings.clone_from(&content.desired.warnings);
+    }
 }
 
 /// Stores the last good and the approved content. Returns when the next pass is due on their account.
@@ -294,6 +298,7 @@ async fn only_wait<P: Ports>(
     found.findings.problems.extend(invalid_windows.map(|why| Error::new(Stall::InvalidSpec, why)));
     found.findings.retry_by(retry_at);
     found.findings.is_change_waiting = approval::is_change_waiting(pass, &choice);
+    warn_if_new(pass, content, &mut found.findings, memory);
     revision::report_refusal(pass, &choice, &mut found.findings);
     Found { history: choice.history, ..found }
 }

@@ -23,7 +23,7 @@ const SUMMARY_DELAY: Duration = Duration::from_secs(5);
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum LimitScope {
     ConfigDrift(ConfigId),
-    /// The outcomes of a config are Ready, Stalled and RolledBack.
+    /// The outcomes of a config are Ready, Stalled, RolledBack and Pending.
     ConfigOutcomes(ConfigId),
     AllDrift,
 }

@@ -9,7 +9,7 @@ use super::{
     lost_rollback::{self, Remains},
 };
 use crate::{
-    api::{ObservedSource, Revision, RollbackState, SnapshotRef, Status},
+    api::{ObservedSource, Revision, RollbackState, Rules, SnapshotRef, Status},
     model::{Error, SnapshotError, Stall},
     plan::{identity::Identity, options::ReconcileOptions, run::Run},
 };
@@ -160,6 +160,10 @@ fn review(input: &ChoiceInput, novelty: Novelty, history: &mut History) -> Resul
         return Ok(history.pending.take().is_some() && is_rollback);
     }
     if !options.spec.holds_changes() || !options.writes() {
+        // During a pause only the newest revision's content comes here, so at most other rules still wait.
+        if history.approved.as_ref().is_none_or(|approved| approved.rules == Rules::of(options.spec)) {
+            history.pending = None;
+        }
         return Ok(false);
     }
     match approval::decide(options, history, input.identity, novelty, &input.review) {
