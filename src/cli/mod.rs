@@ -13,6 +13,7 @@ mod diff_text;
 mod explain;
 mod folders;
 mod input;
+mod join;
 mod namespace_use;
 mod pack;
 mod renderer;
@@ -24,6 +25,7 @@ mod shutdown;
 mod status;
 mod table;
 mod terminal;
+mod ui;
 
 use std::{ffi::OsString, path::Path, process::ExitCode};
 
@@ -56,6 +58,8 @@ enum Command {
     Pack(pack::Args),
     /// Print the least roles, and their bindings, with which a config can do its work
     Rights(rights::Args),
+    /// Make a ServiceAccount in another cluster, and print the Secret through which configs reach it
+    Join(join::Args),
     /// Show configs, or one config's objects, drift and recent corrections
     Status(status::Args),
     /// Have the operator poll a config's remote sources now, and check every object against the server
@@ -72,6 +76,8 @@ enum Command {
     History(control::Args),
     /// Enforce an earlier revision until the manifests change or `resume` is run
     Rollback(revisions::RollbackArgs),
+    /// Serve the web view: what is wrong, why, and the buttons that mend it
+    Ui(ui::Args),
     /// Run on a node, and edit its static pods as the operator asks
     Agent(agent::Args),
     /// Fetch and render remote sources for the operator, from a container that has no cluster credentials
@@ -79,7 +85,7 @@ enum Command {
     /// Confine this process, and become the given program
     #[command(hide = true)]
     Confine(confine::Args),
-    /// Print the CustomResourceDefinition
+    /// Print the CustomResourceDefinitions of configs and of sets
     Crd,
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
@@ -114,6 +120,7 @@ async fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Explain(args) => explain::run(args, &connection).await,
         Command::Pack(args) => pack::run(args).await,
         Command::Rights(args) => rights::run(args, &connection).await,
+        Command::Join(args) => join::run(args, &connection).await,
         Command::Status(args) => status::run(args, &connection).await,
         Command::Reconcile(args) => control::reconcile(args, &connection).await,
         Command::Approve(args) => approve::run(args, &connection).await,
@@ -122,10 +129,11 @@ async fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Resume(args) => control::resume(args, &connection).await,
         Command::History(args) => revisions::history(args, &connection).await,
         Command::Rollback(args) => revisions::rollback(args, &connection).await,
+        Command::Ui(args) => ui::run(args, &connection).await,
         Command::Agent(args) => agent::run(args, &connection).await,
         Command::Renderer(args) => renderer::run(args).await,
         Command::Confine(args) => confine::run(args),
-        Command::Crd => print_and_succeed(&yaml::to_string(&api::crd()?)),
+        Command::Crd => print_and_succeed(&api::crds()?.map(|crd| yaml::to_string(&crd)).join("---\n")),
         Command::Completions { shell } => {
             // The script goes into a buffer first, because the generator panics on a closed pipe.
             let mut script = Vec::new();

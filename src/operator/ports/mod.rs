@@ -3,6 +3,7 @@
 mod cluster;
 mod config_store;
 mod context;
+mod generators;
 mod link;
 mod nodes;
 mod other_configs;
@@ -23,6 +24,7 @@ use desiredconfig_core::{
 };
 use jiff::Timestamp;
 use other_configs::RegisteredConfigs;
+pub use other_configs::{request_poll, with_progress};
 use snapshots::StoredSnapshots;
 pub use snapshots::watch_snapshot;
 use sources::WatchedSources;

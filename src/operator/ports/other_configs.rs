@@ -1,6 +1,7 @@
 //! The other configs, from the watch on configs and from what each has published in the registry.
 
 use std::{
+    collections::HashMap,
     sync::{Arc, Weak},
     time::Instant,
 };
@@ -18,7 +19,11 @@ use desiredconfig_core::{
 use super::context::Context;
 use crate::{
     cluster::{Resource, may_self},
-    operator::registry::{ClusterKey, Lister, Topic},
+    operator::{
+        duties::leased_cluster,
+        registry::{ClusterKey, Lister, Topic},
+        shared::Shared,
+    },
     source::Repositories,
 };
 
@@ -70,7 +75,15 @@ impl OtherConfigs for RegisteredConfigs<'_> {
         }
         let other = self.get(id);
         let cluster = other.as_deref().unwrap_or(self.0.config).target();
-        self.other_config(id, &self.follow_listers(cluster, key)).map_or(Peer::Gone, Peer::Living)
+        let Some(mut other) = self.other_config(id, &self.follow_listers(cluster, key)) else { return Peer::Gone };
+        // The listing of a config that may run on another replica is not known here, so its inventory has to do.
+        let Context { shared, config, .. } = self.0;
+        let runs_here = match leased_cluster(shared, &other.config) {
+            None => shared.is_leading(),
+            cluster => cluster == leased_cluster(shared, config),
+        };
+        other.lists |= !runs_here && other.config.records(key);
+        Peer::Living(other)
     }
 
     async fn listers(&self, key: &ObjectKey) -> Result<Vec<OtherConfig>, Error> {
@@ -101,31 +114,21 @@ impl OtherConfigs for RegisteredConfigs<'_> {
         if repositories.has_repeat && self.0.handles.source_workers.lock().pollers().count() > 1 {
             ids.insert(config.id().clone(), Relation::SameRepository);
         }
-        let mut related = Vec::new();
-        for (id, relation) in ids {
-            let Some(other) = self.get(&id).filter(|other| other.may_take_from(config.target())) else { continue };
-            let mut relations = shared.registry.relations.lock();
-            let Some(published) = relations.get_mut(&id) else { continue };
-            let mut progress = published.progress.clone();
-            if id == *config.id()
-                && let Some(own) = &mut progress
-            {
-                Arc::make_mut(own).children = Children::None;
-            }
-            related.push(RelatedConfig {
-                config: other,
-                relation,
-                progress,
-                input_changed_at: published.input_changed_at,
-            });
+        let mut related = with_progress(shared, config, ids);
+        if !shared.is_leading() {
+            let at_leader = related.extract_if(.., |other| leased_cluster(shared, &other.config).is_none());
+            let at_leader = at_leader.map(|other| other.config).collect();
+            related.extend(shared.questions.lock().stand_in(config.id(), at_leader, Instant::now()));
         }
         Ok(related)
     }
 
     fn request_poll(&self, other: &ConfigId, since: Instant) {
-        let pollers = self.0.shared.registry.relations.lock().get_mut(other).map(|published| published.pollers.clone());
-        for poller in pollers.iter().flatten().filter_map(Weak::upgrade) {
-            poller.request_poll(since, &other.namespace);
+        let Context { shared, config, .. } = self.0;
+        if !shared.is_leading() && self.get(other).is_some_and(|other| leased_cluster(shared, &other).is_none()) {
+            shared.questions.lock().ask(config.id(), since, Instant::now());
+        } else {
+            request_poll(shared, other, since);
         }
     }
 
@@ -153,5 +156,33 @@ impl OtherConfigs for RegisteredConfigs<'_> {
 
     fn dependency_cycle(&self, other: &ConfigId) -> Option<Arc<Component>> {
         self.0.shared.registry.cycle_through(self.0.config.id(), other)
+    }
+}
+
+/// Returns those of the related configs that an object of `config` could move to, each with what it has published here.
+pub fn with_progress(shared: &Shared, config: &Config, ids: HashMap<ConfigId, Relation>) -> Vec<RelatedConfig> {
+    let mut related = Vec::new();
+    for (id, relation) in ids {
+        let Some(other) = shared.configs.get(&id).filter(|other| other.may_take_from(config.target())) else {
+            continue;
+        };
+        let mut relations = shared.registry.relations.lock();
+        let Some(published) = relations.get_mut(&id) else { continue };
+        let mut progress = published.progress.clone();
+        if id == *config.id()
+            && let Some(own) = &mut progress
+        {
+            Arc::make_mut(own).children = Children::None;
+        }
+        related.push(RelatedConfig { config: other, relation, progress, input_changed_at: published.input_changed_at });
+    }
+    related
+}
+
+/// Has the remotes of a config that runs here polled at once, unless a poll has begun since this time.
+pub fn request_poll(shared: &Shared, id: &ConfigId, since: Instant) {
+    let pollers = shared.registry.relations.lock().get_mut(id).map(|published| published.pollers.clone());
+    for poller in pollers.iter().flatten().filter_map(Weak::upgrade) {
+        poller.request_poll(since, &id.namespace);
     }
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -106,6 +107,17 @@ impl Cluster {
         self.plane().folder.write(&format!("{name}.kubeconfig"), config.to_string())
     }
 
+    /// Returns a kubeconfig that names no file, as one in a Secret must not, with these settings for its user.
+    pub fn inline_kubeconfig(&self, user: Value) -> Value {
+        let authority = BASE64_STANDARD.encode(&self.certificate().pem);
+        json!({
+            "apiVersion": "v1", "kind": "Config", "current-context": "edge",
+            "clusters": [{"name": "edge", "cluster": {"server": self.url(), "certificate-authority-data": authority}}],
+            "users": [{"name": "edge", "user": user}],
+            "contexts": [{"name": "edge", "context": {"cluster": "edge", "user": "edge"}}],
+        })
+    }
+
     /// Returns a token for a ServiceAccount, which must exist.
     #[track_caller]
     pub fn service_account_token(&self, namespace: &str, name: &str) -> String {
@@ -154,6 +166,14 @@ impl Cluster {
     #[track_caller]
     pub fn apply(&self, manifests: impl ToString) {
         self.try_kubectl(&["apply", "--server-side", "--force-conflicts", "-f", "-"], &manifests.to_string()).success();
+    }
+
+    /// Installs each CRD of this YAML text, such as the output of `desiredconfig crd`.
+    #[track_caller]
+    pub fn install_crds(&self, crds: &str) {
+        for crd in crds.split("\n---\n") {
+            self.install_crd(&crate::yaml(crd));
+        }
     }
 
     /// Applies a CRD and waits until its resources are served.

@@ -8,8 +8,10 @@ use std::{
 };
 
 use super::{
+    approval::ApprovalMemory,
     backoff::{Backoff, SlowRetry},
     ports::{Cluster, Watch},
+    set_memory::{RolloutMemory, SetMemory},
 };
 use crate::{
     api::{Labels, ObservedSource, Status},
@@ -33,6 +35,7 @@ pub struct Memory<W> {
     pub(super) revisions: RevisionMemory,
     pub(super) snapshots: SnapshotMemory<W>,
     pub(super) removal: RemovalMemory,
+    pub(super) rollout: Option<Box<RolloutMemory>>,
     /// There is one for each entry of `waitFor`.
     pub(super) waits: Vec<WaitCache<W>>,
     pub(super) namespace: Option<Box<NamespaceMemory<W>>>,
@@ -91,6 +94,7 @@ pub(super) struct SourceMemory<W> {
     /// The last content of a packed config, and the spec whose rules it has.
     pub last_packed: Option<(SpecVersion, Arc<Content>)>,
     pub remote: Option<Box<RemoteMemory>>,
+    pub set: Option<Box<SetMemory<W>>>,
     pub input_missing_since: Option<Instant>,
     pub backoff: Backoff,
 }
@@ -132,12 +136,14 @@ pub(super) struct RevisionMemory {
     /// Paces the replacement of earlier revisions' snapshots by Secrets.
     pub protect_retry: SlowRetry,
     pub rolled_back_to: Option<Box<RestoredRevision>>,
+    pub approval: ApprovalMemory,
     pub save_retry: SlowRetry,
     pub backoff: Backoff,
 }
 
 pub(super) struct RestoredRevision {
-    pub snapshot_digest: String,
+    /// Identifies the snapshot, and the rules that it was restored under.
+    pub pin: String,
     pub spec_version: SpecVersion,
     pub content: Arc<Content>,
 }
@@ -220,12 +226,14 @@ impl<W> Default for Memory<W> {
                 local: None,
                 last_packed: None,
                 remote: None,
+                set: None,
                 input_missing_since: None,
                 backoff: Backoff::default(),
             },
             revisions: RevisionMemory::default(),
             snapshots: SnapshotMemory { known: Vec::new(), watches: Vec::new(), refusals: 0 },
             removal: RemovalMemory::default(),
+            rollout: None,
             waits: Vec::new(),
             namespace: None,
             static_pods: None,

@@ -6,6 +6,7 @@
 //! three run the same code.
 
 mod access;
+mod approval;
 mod backoff;
 mod batch;
 mod children;
@@ -29,6 +30,8 @@ mod removal;
 mod report;
 mod resolve;
 mod revision;
+mod rollout;
+mod set_memory;
 #[cfg(test)]
 mod simulation;
 mod snapshots;

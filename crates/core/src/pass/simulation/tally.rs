@@ -4,10 +4,13 @@ use std::collections::BTreeMap;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Seen {
+    Approval,
     AutomaticRollback,
     BrokenConfigWatch,
     ChildDeleted,
+    ClusterGivenUp,
     Crash,
+    CorrectionWhileWaiting,
     CrdDeleted,
     CrdSpared,
     DeadlineExceeded,
@@ -17,10 +20,14 @@ pub enum Seen {
     HookRun,
     LateWrite,
     LostStatus,
+    MissedRenewal,
     OrphaningDelete,
+    Outage,
+    PassCutOff,
     Refusal,
     Rename,
     RequestedRollback,
+    StaleApproval,
     StaleConfig,
     StaleRead,
     SwapUndoneMidway,
