@@ -80,7 +80,7 @@ impl RenderSpec {
             let values_from = values_from::entries(source, &remote, inputs)
                 .map_err(|error| error.context(format_args!("resourcesFrom[{index}]")))?;
             // Argo CD keeps no records of a release, so the identity need not be allowed to look for any.
-            let is_argo = source.read_as.as_ref().is_some_and(|read_as| read_as.tool == Tool::ArgoCd);
+            let is_argo = source.is_read_as(Tool::ArgoCd);
             all.push(Self {
                 index,
                 tenant: id.namespace.to_string(),

@@ -10,7 +10,7 @@ use super::{
     json::Json,
     patterns::{DNS_LABEL, DNS_NAME, DURATION},
     references::{InputName, SourceRef},
-    rendering::{ChartEdits, Decryption, Directory, HelmParameter, KustomizeOptions, ReadAs, Substitute, Verify},
+    rendering::{ChartEdits, Decryption, Directory, HelmParameter, KustomizeOptions, ReadAs, Substitute, Tool, Verify},
 };
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
@@ -79,6 +79,9 @@ pub struct ConvertedTree {
     /// The objects whose configs are not named as children are, each with its config as `NAMESPACE/NAME`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub configs: BTreeMap<String, String>,
+    /// The Secret for each prefix of the URLs that Applications name. The longest prefix that matches counts.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub credentials: BTreeMap<String, InputName>,
     /// The namespace of the root's children, if this config is in another.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub home: Option<String>,
@@ -112,6 +115,10 @@ impl Source {
     pub fn credentials(&self) -> impl Iterator<Item = &InputName> {
         let of_values = self.helm.iter().flat_map(|helm| &helm.values_from).flat_map(|values| &values.secret_ref);
         self.secret_ref.iter().chain(of_values)
+    }
+
+    pub fn is_read_as(&self, tool: Tool) -> bool {
+        self.read_as.as_ref().is_some_and(|read_as| read_as.tool == tool)
     }
 
     pub fn has_credential(&self) -> bool {

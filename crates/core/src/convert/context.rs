@@ -1,0 +1,81 @@
+//! What an object is converted with, and where its config goes.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::name::ObjectName;
+use crate::api::ConvertedTree;
+
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    /// Where the config goes, unless the object names a ServiceAccount of its own.
+    pub namespace: &'a str,
+    /// The identity that the config inherits.
+    pub service_account: Option<&'a str>,
+    /// The namespace of an object that names none.
+    pub default_namespace: &'a str,
+    pub sources: &'a BTreeMap<ObjectName, Value>,
+    pub tree: &'a ConvertedTree,
+}
+
+/// Where an object's config is, and as whom it acts.
+pub(super) struct Place {
+    pub namespace: String,
+    pub name: String,
+    pub service_account: Option<String>,
+}
+
+/// Gives each root, which comes with the namespace of its config, its plain name unless another has that too.
+pub fn roots(objects: &[(ObjectName, String)]) -> ConvertedTree {
+    let mut counts = BTreeMap::<_, usize>::new();
+    for (object, namespace) in objects {
+        *counts.entry((namespace, &object.name)).or_default() += 1;
+    }
+    let entry = |(object, namespace): &(ObjectName, String)| {
+        let is_shared = counts.get(&(namespace, &object.name)) != Some(&1);
+        let name = if is_shared { object.config_name() } else { object.name.clone() };
+        (object.path(), format!("{namespace}/{name}"))
+    };
+    ConvertedTree { configs: objects.iter().map(entry).collect(), ..ConvertedTree::default() }
+}
+
+impl Context<'_> {
+    /// Flux acts as an object's own ServiceAccount, and a config can name only one of its own namespace.
+    pub(super) fn place_of(&self, object: &Value, name: &ObjectName) -> Place {
+        let own_account = object["spec"]["serviceAccountName"].as_str().filter(|account| !account.is_empty());
+        Place {
+            namespace: if own_account.is_some() { name.namespace.clone() } else { self.namespace.to_owned() },
+            name: self.known_config(name).map_or_else(|| name.config_name(), |(_, name)| name.to_owned()),
+            service_account: own_account.or(self.service_account).map(str::to_owned),
+        }
+    }
+
+    /// Returns the namespace and the name of the config of an object that the config at `from` refers to.
+    pub(super) fn config_of(&self, other: &ObjectName, from: &Place) -> (String, String) {
+        if let Some((namespace, name)) = self.known_config(other) {
+            return (namespace.to_owned(), name.to_owned());
+        }
+        let home = self.tree.home.as_deref().unwrap_or(self.namespace);
+        let namespace = if other.namespace == from.namespace { &from.namespace } else { home };
+        (namespace.to_owned(), other.config_name())
+    }
+
+    fn known_config(&self, object: &ObjectName) -> Option<(&str, &str)> {
+        self.tree.configs.get(&object.path())?.split_once('/')
+    }
+
+    /// Returns the tree for the config of this object, whose namespace is given.
+    pub(super) fn tree_below(&self, object: &ObjectName, namespace: &str) -> ConvertedTree {
+        let mut tree = self.tree.clone();
+        tree.ancestors.push(object.path());
+        // Only the roots among the Kustomizations are handed down, so that a new sibling changes no other config.
+        tree.configs.retain(|path, config| path.starts_with("Kustomization/") && !config.ends_with(".ks"));
+        let home = self.tree.home.as_deref().unwrap_or(self.namespace);
+        tree.home = (home != namespace).then(|| home.to_owned());
+        if namespace != self.namespace {
+            tree.credentials.clear();
+        }
+        tree
+    }
+}

@@ -1,0 +1,316 @@
+//! The loader's step for a source with `convert`: replaces the two tools' objects among its manifests.
+//!
+//! An object that cannot be converted still has a config among the result, marked as invalid, so that its child is neither
+//! changed nor pruned. Each of Flux's sources is replaced by a ConfigMap, in which the other configs of the tree find it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+
+use super::{
+    context::Context,
+    failure::{Cause, Failure},
+    flux,
+    name::{Class, ObjectName, classify},
+    object::{Converted, convert, without_spec},
+};
+use crate::{
+    api::{ConvertedTree, Occasion, Policy, Source, Spec, names},
+    manifest::{CompactDocument, Document, flatten::flatten_documents, secret_fields::has_secret_name},
+    model::{
+        ConfigId,
+        keep::is_kept,
+        live::{annotate, annotation},
+    },
+};
+
+/// The entry of a source's ConfigMap.
+pub const SOURCE_KEY: &str = "source.json";
+
+/// How many skipped objects a warning names.
+const MAX_NAMED: usize = 10;
+
+/// A question that only the cluster can answer.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Need {
+    /// The source that is not among the config's own manifests. It is null if it does not exist.
+    Source(ObjectName),
+    /// Whether the config's identity may act as this ServiceAccount. Any value says that it may.
+    Account { namespace: String, name: String },
+}
+
+/// An error says what the config's identity is not allowed to do.
+pub type Answers = BTreeMap<Need, Result<Value, String>>;
+
+#[derive(Default)]
+pub struct Conversion {
+    /// All that was asked. The result counts only once each of these has an answer.
+    pub needs: BTreeSet<Need>,
+    /// Each warning is an Event's reason and its message.
+    pub warnings: Vec<(&'static str, String)>,
+}
+
+struct Converter<'a> {
+    id: &'a ConfigId,
+    spec: &'a Spec,
+    answers: &'a Answers,
+    /// Those among the config's own manifests, and those that have been found elsewhere.
+    sources: BTreeMap<ObjectName, Value>,
+    result: Conversion,
+}
+
+/// `sources` has the manifests of each entry of `resourcesFrom` with `convert`. No error quotes a value.
+pub fn convert_documents(
+    id: &ConfigId,
+    spec: &Spec,
+    answers: &Answers,
+    sources: Vec<(&Source, &mut Vec<CompactDocument>)>,
+) -> Result<Conversion, String> {
+    let mut converter = Converter { id, spec, answers, sources: BTreeMap::new(), result: Conversion::default() };
+    let mut pending = Vec::new();
+    for (source, documents) in sources {
+        let objects = converter.take_objects(documents)?;
+        pending.push((source, documents, objects));
+    }
+    for (source, documents, objects) in pending {
+        documents.extend(converter.replace(source, objects).into_iter().map(CompactDocument::from));
+    }
+    Ok(converter.result)
+}
+
+impl<'a> Converter<'a> {
+    fn default_namespace(&self) -> &'a str {
+        self.spec.target_namespace.as_deref().unwrap_or(&self.id.namespace)
+    }
+
+    /// Takes the two tools' objects out of the documents, and notes the sources among them.
+    fn take_objects(&mut self, documents: &mut Vec<CompactDocument>) -> Result<Vec<(ObjectName, Document)>, String> {
+        let mut objects = Vec::new();
+        let mut skipped = Vec::new();
+        for compact in std::mem::take(documents) {
+            let may_be_theirs = [".fluxcd.io/v", "argoproj.io/v"].iter().any(|it| compact.json.text().contains(it));
+            let items = may_be_theirs.then(|| flatten_documents([Document::from(compact.clone())]).documents);
+            let Some(items) = items.filter(|items| items.iter().any(|item| classify(&item.value) != Class::Other)) else {
+                documents.push(compact);
+                continue;
+            };
+            for document in items {
+                let name = ObjectName::of(&document.value, self.default_namespace());
+                match classify(&document.value) {
+                    Class::Other => documents.push(document.into()),
+                    _ if document.secret_fields.as_ref().is_some_and(has_secret_name) => {
+                        return Err(format!("the name of the {} at {} is made from a secret input", name.kind, document.origin));
+                    }
+                    _ if !name.is_valid() => {
+                        return Err(format!("the {} at {} has no valid name or namespace", name.kind, document.origin));
+                    }
+                    Class::Skipped => skipped.push(name.to_string()),
+                    Class::Source => {
+                        self.sources.insert(name.clone(), document.value.clone());
+                        objects.push((name, document));
+                    }
+                    Class::Config | Class::Set => objects.push((name, document)),
+                }
+            }
+        }
+        if !skipped.is_empty() {
+            let more = if skipped.len() > MAX_NAMED { format!(" and {} more", skipped.len() - MAX_NAMED) } else { String::new() };
+            skipped.truncate(MAX_NAMED);
+            let message = format!("convert has skipped {}{more}, which only Flux or Argo CD would act on", skipped.join(", "));
+            self.result.warnings.push(("Skipped", message));
+        }
+        Ok(objects)
+    }
+
+    fn replace(&mut self, source: &Source, objects: Vec<(ObjectName, Document)>) -> Vec<Document> {
+        let (sources, mut objects): (Vec<_>, Vec<_>) =
+            objects.into_iter().partition(|(_, document)| classify(&document.value) == Class::Source);
+        let mut tree = self.tree_of(source);
+        let is_root = tree.ancestors.len() == 1;
+        let is_hand_written = source.tree.as_ref().is_none_or(|tree| tree.ancestors.is_empty());
+        for (name, document) in &objects {
+            let place = self.context(&tree).place_of(&document.value, name);
+            tree.configs.insert(name.path(), format!("{}/{}", place.namespace, place.name));
+        }
+        // A config cannot manage itself or one above it.
+        objects.retain(|(name, document)| {
+            let is_above = tree.ancestors.contains(&name.path());
+            if !is_above && (!is_hand_written || source.helm.is_some() || !has_same_path(&document.value, source)) {
+                return true;
+            }
+            let Ok(Converted { manifest, .. }) = self.convert(&document.value, &tree) else { return !is_above };
+            let converted = &manifest["spec"]["resourcesFrom"][0];
+            if !is_above && !has_same_remote(converted, source) {
+                return true;
+            }
+            if is_root && let Some(field) = first_difference(converted, source) {
+                let message = format!("{name} stands for this config, which lacks its {field}; edit the config to match");
+                self.result.warnings.push(("Skipped", message));
+            }
+            if !is_above {
+                tree.ancestors.push(name.path());
+            }
+            false
+        });
+
+        let mut replaced = Vec::new();
+        let mut tenants = BTreeSet::new();
+        // A source may be on its way from another config of the tree, unless this is the only one.
+        let mut has_relatives = !is_root;
+        let mut results = Vec::new();
+        for (name, document) in objects {
+            let result = self.convert(&document.value, &tree);
+            has_relatives |= result.is_ok();
+            results.push((name, document, result));
+        }
+        for (name, document, result) in results {
+            let mut manifest = match result {
+                Ok(Converted { manifest, warnings }) => {
+                    self.result.warnings.extend(warnings.iter().map(|why| ("Converted", format!("{name}: {why}"))));
+                    manifest
+                }
+                Err(failure) => {
+                    let may_arrive = has_relatives && matches!(failure.cause, Cause::MissingSource(_));
+                    let mark = if may_arrive { names::AWAITS_SOURCE } else { names::UNCONVERTED };
+                    let mut manifest = without_spec(&document.value, &self.context(&tree));
+                    annotate(&mut manifest, mark, Some(format!("{name} cannot be converted: {failure}")));
+                    manifest
+                }
+            };
+            if !is_root {
+                self.delete_with_parent(&mut manifest);
+            }
+            tenants.extend(manifest["metadata"]["namespace"].as_str().map(str::to_owned));
+            replaced.push(derived(&document, manifest));
+        }
+        for (name, document) in sources {
+            let for_tenant = tenants.get(&name.namespace).filter(|namespace| **namespace != *self.id.namespace);
+            for namespace in std::iter::once(&*self.id.namespace).chain(for_tenant.map(String::as_str)) {
+                let provided = flux::provided_by(&document.value, &name).into_iter();
+                let config_maps = provided.map(|provided| config_map(&document.value, &name, &provided, namespace));
+                replaced.extend(config_maps.map(|manifest| derived(&document, manifest)));
+            }
+        }
+        replaced
+    }
+
+    fn tree_of(&self, source: &Source) -> ConvertedTree {
+        let mut tree = source.tree.clone().unwrap_or_default();
+        if tree.ancestors.is_empty() {
+            tree.ancestors.push(ObjectName::new(names::KIND, &self.id.namespace, &self.id.name).path());
+        }
+        // An Application names no credential. As with a repository of values, that of the source serves on its server.
+        if let Some((git, secret)) = source.git.as_ref().zip(source.secret_ref.as_ref())
+            && source.read_as.as_ref().is_none_or(|read_as| read_as.application.is_some())
+        {
+            tree.credentials.entry(server_of(&git.url)).or_insert_with(|| secret.clone());
+        }
+        tree
+    }
+
+    fn context<'b>(&'b self, tree: &'b ConvertedTree) -> Context<'b> {
+        Context {
+            namespace: &self.id.namespace,
+            service_account: self.spec.service_account_name.as_deref(),
+            default_namespace: self.default_namespace(),
+            sources: &self.sources,
+            tree,
+        }
+    }
+
+    fn ask(&mut self, need: Need) -> Option<&'a Result<Value, String>> {
+        let answer = self.answers.get(&need);
+        self.result.needs.insert(need);
+        answer
+    }
+
+    /// Converts the object with whatever sources it turns out to need.
+    fn convert(&mut self, object: &Value, tree: &ConvertedTree) -> Result<Converted, Failure> {
+        let converted = loop {
+            let failure = match convert(object, &self.context(tree)) {
+                Ok(converted) => break converted,
+                Err(failure) => failure,
+            };
+            let Cause::MissingSource(name) = &failure.cause else { return Err(failure) };
+            match self.ask(Need::Source(name.clone())) {
+                Some(Err(why)) => return Err(Failure::new(failure.field, format!("cannot read {name}: {why}"))),
+                Some(Ok(found)) if !found.is_null() && !self.sources.contains_key(name) => {
+                    self.sources.insert(name.clone(), found.clone());
+                }
+                _ => return Err(failure),
+            }
+        };
+        let namespace = converted.manifest["metadata"]["namespace"].as_str().unwrap_or_default();
+        let account = converted.manifest["spec"]["serviceAccountName"].as_str();
+        if namespace == &*self.id.namespace && account == self.spec.service_account_name.as_deref() {
+            return Ok(converted);
+        }
+        let need = Need::Account { namespace: namespace.to_owned(), name: account.unwrap_or_default().to_owned() };
+        let why = match self.ask(need) {
+            Some(Ok(_)) => return Ok(converted),
+            Some(Err(why)) => why,
+            None => "that has not been checked",
+        };
+        Err(Failure::new("spec.serviceAccountName", format!("its parent must be allowed to impersonate it: {why}")))
+    }
+
+    /// A config outlasts its parent by default. Below the root it does not, since neither tool would leave it.
+    fn delete_with_parent(&self, manifest: &mut Value) {
+        let orphans = [self.spec.prune_policy, self.spec.deletion_policy].contains(&Policy::Orphan);
+        let is_marked = [Occasion::Prune, Occasion::Deletion].into_iter().any(|occasion| is_kept(manifest, occasion));
+        if !orphans && !is_marked && annotation(manifest, names::PRUNE).is_none() {
+            annotate(manifest, names::PRUNE, Some("delete".to_owned()));
+        }
+    }
+}
+
+/// No field of the result can be told to be public if any of the original is secret.
+fn derived(original: &Document, value: Value) -> Document {
+    let from_secret = original.from_secret && original.secret_fields.as_ref().is_none_or(|it| !it.is_nothing());
+    Document { origin: original.origin.clone(), value, from_secret, secret_fields: None }
+}
+
+fn config_map(source: &Value, name: &ObjectName, provided: &ObjectName, namespace: &str) -> Value {
+    let metadata = json!({"name": name.name, "namespace": name.namespace});
+    let source = json!({"apiVersion": source["apiVersion"], "kind": name.kind, "metadata": metadata, "spec": source["spec"]});
+    json!({
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": {"name": provided.config_name(), "namespace": namespace, "labels": {names::CONVERTED_SOURCE: provided.kind}},
+        "data": {SOURCE_KEY: source.to_string()},
+    })
+}
+
+/// Returns a URL up to its path, without a user or password unless it is SSH's short form.
+fn server_of(url: &str) -> String {
+    let Some((scheme, rest)) = url.split_once("://") else { return url.split(':').next().unwrap_or(url).to_owned() };
+    let authority = rest.split('/').next().unwrap_or(rest);
+    let server = if scheme == "ssh" && !authority.contains(':') { authority } else { authority.rsplit('@').next().unwrap_or(authority) };
+    format!("{scheme}://{server}")
+}
+
+fn has_same_path(object: &Value, source: &Source) -> bool {
+    let segments = |path: Option<&str>| -> Vec<String> {
+        path.unwrap_or_default().split('/').filter(|it| !["", "."].contains(it)).map(str::to_owned).collect()
+    };
+    let path = object["spec"]["path"].as_str().or(object["spec"]["source"]["path"].as_str());
+    object["kind"] != "HelmRelease" && segments(path) == segments(source.path.as_deref())
+}
+
+/// One repository may be written with HTTPS in one place, and with SSH in another.
+fn has_same_remote(converted: &Value, source: &Source) -> bool {
+    let repository = |url: &str| {
+        let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
+        let rest = rest.rsplit('@').next().unwrap_or(rest).trim_end_matches('/').trim_end_matches(".git");
+        rest.replace(':', "/").to_lowercase()
+    };
+    let own = source.git.as_ref().map(|git| &git.url).or(source.oci.as_ref().map(|oci| &oci.url));
+    let other = converted["git"]["url"].as_str().or(converted["oci"]["url"].as_str());
+    own.zip(other).is_some_and(|(own, other)| repository(own) == repository(other))
+}
+
+/// Returns a setting that changes the manifests, and that the source does not have as the converted one does.
+fn first_difference(converted: &Value, source: &Source) -> Option<&'static str> {
+    let own: Value = serde_json::to_string(source).ok()?.parse().ok()?;
+    ["kustomize", "substitute", "decryption", "directory", "helm"].into_iter().find(|field| own[*field] != converted[*field])
+}

@@ -1,0 +1,31 @@
+//! Why an object cannot be converted. No message quotes a value, which may have come from a Secret.
+
+use super::name::ObjectName;
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+#[error("{field}: {cause}")]
+pub struct Failure {
+    /// The path of the field, such as `spec.source.plugin`.
+    pub field: String,
+    pub cause: Cause,
+}
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Cause {
+    #[error("{0}")]
+    Refused(String),
+    /// The caller may find the source, and try again.
+    #[error("{0} was not found")]
+    MissingSource(ObjectName),
+}
+
+impl Failure {
+    pub fn new(field: impl Into<String>, why: impl Into<String>) -> Self {
+        Self { field: field.into(), cause: Cause::Refused(why.into()) }
+    }
+
+    /// Says that the field is one of this other object.
+    pub(super) fn of_source(self, source: &ObjectName) -> Self {
+        Self { field: format!("{source}: {}", self.field), ..self }
+    }
+}

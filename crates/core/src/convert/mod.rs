@@ -1,0 +1,21 @@
+//! Turns Flux's and Argo CD's objects into configs. The loader, `import` and `diff` all use this one converter.
+
+mod application;
+mod context;
+mod documents;
+mod failure;
+mod field;
+mod fields;
+mod flux;
+pub mod marks;
+mod name;
+mod object;
+#[cfg(test)]
+mod tests;
+
+pub use context::{Context, roots};
+pub use documents::{Answers, Conversion, Need, SOURCE_KEY, convert_documents};
+pub use failure::{Cause, Failure};
+pub use flux::release_name;
+pub use name::{Class, ObjectName, classify, source_api_versions};
+pub use object::{Converted, convert};
