@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
@@ -104,6 +105,17 @@ impl Cluster {
             "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test", "namespace": namespace}}],
         });
         self.plane().folder.write(&format!("{name}.kubeconfig"), config.to_string())
+    }
+
+    /// Returns a kubeconfig that names no file, as one in a Secret must not, with these settings for its user.
+    pub fn inline_kubeconfig(&self, user: Value) -> Value {
+        let authority = BASE64_STANDARD.encode(&self.certificate().pem);
+        json!({
+            "apiVersion": "v1", "kind": "Config", "current-context": "edge",
+            "clusters": [{"name": "edge", "cluster": {"server": self.url(), "certificate-authority-data": authority}}],
+            "users": [{"name": "edge", "user": user}],
+            "contexts": [{"name": "edge", "context": {"cluster": "edge", "user": "edge"}}],
+        })
     }
 
     /// Returns a token for a ServiceAccount, which must exist.

@@ -102,6 +102,20 @@ impl Run {
         self.world().advance_to(end);
     }
 
+    pub fn is_in_pass(&self) -> bool {
+        self.passes.iter().any(Option::is_some)
+    }
+
+    /// Takes each pass that is under way one message further, and begins no other.
+    pub fn continue_passes(&mut self) {
+        self.skip(Duration::from_millis(1));
+        for slot in 0..SLOTS {
+            if self.passes[slot].is_some() {
+                self.continue_pass(slot);
+            }
+        }
+    }
+
     pub fn crash(&mut self) {
         self.passes = Default::default();
         self.states = Default::default();
@@ -220,10 +234,12 @@ impl Run {
         let world = self.world.clone();
         Some(Box::pin(async move {
             let ports = ModelPorts::new(world.clone(), slot, config.clone());
-            let requeue_at = reconcile(&ports, &config, &mut state.memory).await.requeue_at;
+            let result = reconcile(&ports, &config, &mut state.memory).await;
             let operator = &mut world.borrow_mut().operator;
-            operator.configs[slot].requeue_at = requeue_at;
-            operator.note_read(slot, &config);
+            operator.configs[slot].requeue_at = result.requeue_at;
+            if !result.is_deferred {
+                operator.note_read(slot, &config);
+            }
             state
         }))
     }

@@ -9,7 +9,10 @@ use super::{
     wish::{EDITED_BY_HAND, Manifest, Wish},
     world::World,
 };
-use crate::{api::Status, model::live::annotate};
+use crate::{
+    api::{ApprovalRequest, Status},
+    model::live::annotate,
+};
 
 /// Changes the wishes of these slots at once. Manifests that are in one repository change in one commit.
 ///
@@ -82,10 +85,27 @@ pub fn request_rollback(world: &mut World, slot: usize, to: Option<u32>) {
     });
 }
 
+/// Approves the change that has or had this id.
+pub fn approve(world: &mut World, slot: usize, id: &str) {
+    world.say(|_| format!("a person approves {id} of config {slot}"));
+    checks::on_approval(world, id);
+    let request = ApprovalRequest { id: id.to_owned(), by: Some("ada".to_owned()), overrides_windows: false };
+    world.change_config(slot, |config| config.approval = Some(request.into()));
+}
+
 pub fn set_repository_down(world: &mut World, repository: usize, is_down: bool) {
     if std::mem::replace(&mut world.repositories[repository].is_down, is_down) != is_down {
         world.say(|_| format!("repository {repository} is {}", if is_down { "down" } else { "up" }));
         world.note_changed_repository(repository);
+    }
+}
+
+/// The operator's monitor notices at once, and queues the cluster's configs.
+pub fn set_cluster_down(world: &mut World, is_down: bool) {
+    if world.server.outage.is_some() != is_down {
+        world.say(|_| format!("the cluster is {}", if is_down { "down" } else { "up" }));
+        world.server.outage = is_down.then(|| world.next_serial());
+        world.operator.configs.iter_mut().for_each(|known| known.is_queued = true);
     }
 }
 
