@@ -24,6 +24,12 @@ pub fn is_source(manifest: &Value) -> bool {
     manifest["kind"] == "ConfigMap" && manifest["metadata"]["labels"][names::CONVERTED_SOURCE].is_string()
 }
 
+/// Whether several configs may list the object. Both tools let that pass, and repositories rely on it for Namespaces.
+pub fn is_shared(manifest: &Value, spec: &Spec) -> bool {
+    let is_namespace = manifest["kind"] == "Namespace" && manifest["apiVersion"] == "v1";
+    is_source(manifest) || (is_namespace && spec.resources_from.iter().any(|source| source.read_as.is_some()))
+}
+
 pub fn asks_to_be_recreated(manifest: &Value, spec: &Spec) -> bool {
     let options = annotation(manifest, "argocd.argoproj.io/sync-options").unwrap_or_default();
     let is_asked = (reads_as(spec, Tool::Flux) && has_flux_mark(manifest, "force", "enabled"))

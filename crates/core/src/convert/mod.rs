@@ -2,6 +2,7 @@
 
 mod application;
 mod context;
+mod docs;
 mod documents;
 mod failure;
 mod field;
@@ -14,6 +15,7 @@ mod object;
 mod tests;
 
 pub use context::{Context, roots};
+pub use docs::field_tables;
 pub use documents::{Answers, Conversion, Need, SOURCE_KEY, convert_documents};
 pub use failure::{Cause, Failure};
 pub use flux::release_name;

@@ -1,0 +1,191 @@
+//! Flux's objects, as its source says that it reads them.
+
+use serde_json::{Value, json};
+use testbed::{Config, eventually, eventually_eq, items, run, text};
+
+use super::{CHART, REMOTES, assert_values, cli, commit, follow, object, operator, template, url, value, write};
+use crate::objects::{config_map, widget_crd};
+
+const SOURCES: &str = "source.toolkit.fluxcd.io/v1";
+
+fn repository(config: &Config, more: Value) -> Value {
+    object(SOURCES, "GitRepository", "repo", json!({"url": url(config), "ref": {"branch": "main"}, "interval": "1s"}), more)
+}
+
+/// It reads the folder of its name.
+fn kustomization(config: &Config, name: &str, more: Value) -> Value {
+    let source = json!({"kind": "GitRepository", "name": "repo", "namespace": "tool"});
+    let spec = json!({"sourceRef": source, "path": name, "prune": true, "targetNamespace": config.namespace});
+    object("kustomize.toolkit.fluxcd.io/v1", "Kustomization", name, spec, more)
+}
+
+fn release(name: &str, more: Value) -> Value {
+    object("helm.toolkit.fluxcd.io/v2", "HelmRelease", name, json!({}), more)
+}
+
+fn from_charts(name: &str) -> Value {
+    release(name, json!({"chart": {"spec": {"chart": "web", "sourceRef": {"kind": "HelmRepository", "name": "charts"}}}}))
+}
+
+fn publish(repository: &str, value: &str) -> std::path::PathBuf {
+    REMOTES.publish_chart(repository, &[("Chart.yaml", CHART), ("templates/a.yaml", text(&template(value)))])
+}
+
+fn charts(repository: &str) -> Value {
+    object(SOURCES, "HelmRepository", "charts", json!({"url": format!("{}/{repository}", REMOTES.url)}), json!({}))
+}
+
+#[test]
+fn a_cousins_source_is_followed_and_a_dropped_tree_is_deleted() {
+    let config = operator().config("convert-cousins");
+    publish("cousins-1", "first");
+    publish("cousins-2", "second");
+    let files = [
+        ("root/repo.yaml", repository(&config, json!({}))),
+        ("root/web.yaml", kustomization(&config, "web", json!({}))),
+        ("root/sources.yaml", kustomization(&config, "sources", json!({}))),
+        ("root/again.yaml", kustomization(&config, "again", json!({"dependsOn": [{"name": "sources"}]}))),
+        ("root/self.yaml", kustomization(&config, "root", json!({}))),
+        ("web/web.yaml", from_charts("web")),
+        ("sources/charts.yaml", charts("cousins-1")),
+        ("again/charts.yaml", charts("cousins-1")),
+    ];
+    commit(&config, &files);
+    follow(&config).wait_for("Ready");
+    assert_values(&config, &[("web", Some("first"))]);
+    assert!(!config.events().iter().any(|event| event["reason"] == "ObjectFailed"), "a source on its way is no failure");
+
+    commit(&config, &[("sources/charts.yaml", charts("cousins-2"))]);
+    eventually_eq("the source is followed", || value(&config, "web"), Some("second".to_owned()));
+    commit(&config, &[("root/web.yaml", Value::Null)]);
+    eventually_eq("the release goes with its Kustomization", || value(&config, "web"), None::<String>);
+}
+
+#[test]
+fn a_child_that_can_no_longer_be_converted_stays_and_the_others_go_on() {
+    let config = operator().config("convert-broken");
+    let variable = |value: &str| json!({"postBuild": {"substitute": {"V": value}}});
+    commit(
+        &config,
+        &[
+            ("root/repo.yaml", repository(&config, json!({}))),
+            ("root/a.yaml", kustomization(&config, "a", variable("one"))),
+            ("root/b.yaml", kustomization(&config, "b", variable("one"))),
+            ("a/a.yaml", config_map("a", "${V}")),
+            ("b/b.yaml", config_map("b", "${V}")),
+        ],
+    );
+    follow(&config).wait_for("Ready");
+    let checkout = format!("{}={}/{}.git", url(&config), REMOTES.root().display(), config.namespace);
+    let check = || cli(&config, &["diff", "--checkout", &checkout, "-o", "json"]);
+    assert_eq!(check().code, 0, "{:?}", check());
+
+    write(&config, &[("root/b.yaml", kustomization(&config, "b", variable("two")))]);
+    let changed = |report: &Value| -> Vec<String> {
+        let differing = items(&report["objects"]).iter().filter(|object| object["sync"] != "InSync");
+        let mut found: Vec<_> = differing.map(|it| format!("{} {}", text(&it["name"]), text(&it["action"]))).collect();
+        found.sort();
+        found
+    };
+    assert_eq!(changed(&check().json()), ["b update", "b.tool.ks update"]);
+    write(&config, &[("root/a.yaml", kustomization(&config, "a", json!({"odd": true})))]);
+    let refused = check();
+    assert!(refused.code == 2 && refused.stdout.contains("spec.odd") && !refused.stdout.contains("delete"), "{refused:?}");
+
+    commit(&config, &[]);
+    config.wait_condition("Stalled", "True", "Kustomization tool/a cannot be converted: spec.odd");
+    eventually_eq("the other is converted", || value(&config, "b"), Some("two".to_owned()));
+    assert_eq!(config.read_jsonpath("dcfg/a.tool.ks", "{.metadata.generation}").as_deref(), Some("1"));
+    assert_values(&config, &[("a", Some("one"))]);
+}
+
+#[test]
+fn the_files_and_the_chart_versions_are_those_of_flux() {
+    let config = operator().config("convert-same");
+    let version = "{{ .Chart.Version }} {{ .Chart.AppVersion }} {{ .Values.a }}{{ .Values.b }}";
+    let package = publish("same", version);
+    let registry = format!("oci://{}/same", REMOTES.registry());
+    let pushed = run(REMOTES.program("helm").args(["push", "--plain-http"]).arg(package).arg(&registry), "");
+    let pushed = format!("{}{}", pushed.stdout, pushed.stderr);
+    let digest = &pushed.split_once("sha256:").unwrap().1[..12];
+    let artifact = json!({"url": format!("{registry}/web"), "ref": {"tag": "1.0.0"}});
+    let in_git = json!({"chart": {"spec": {
+        "chart": "chart", "reconcileStrategy": "Revision", "valuesFiles": ["prod.yaml"],
+        "sourceRef": {"kind": "GitRepository", "name": "repo", "namespace": "tool"},
+    }}});
+    let mut once = config_map("once", "1");
+    once["metadata"]["annotations"] = json!({"kustomize.toolkit.fluxcd.io/ssa": "IfNotPresent"});
+    let mut elsewhere = config_map("hidden", "1");
+    elsewhere["metadata"]["namespace"] = json!("elsewhere");
+    let commit = commit(
+        &config,
+        &[
+            ("root/repo.yaml", repository(&config, json!({"ignore": "skip-*\n!skip-not.yaml"}))),
+            ("root/apps.yaml", kustomization(&config, "apps", json!({}))),
+            (".sourceignore", json!("\u{feff}/apps/old/\r\n")),
+            ("apps/old/a.yaml", config_map("old", "1")),
+            ("apps/a.json", config_map("json", "1")),
+            ("apps/skip-a.yaml", config_map("skipped", "1")),
+            ("apps/skip-not.yaml", config_map("brought-back", "1")),
+            ("apps/.more/a.yml", elsewhere),
+            ("apps/once.yaml", once),
+            ("apps/artifact.yaml", object(SOURCES, "OCIRepository", "web", artifact, json!({}))),
+            ("apps/oci.yaml", release("oci", json!({"chartRef": {"kind": "OCIRepository", "name": "web"}}))),
+            ("apps/git.yaml", release("git", in_git)),
+            ("chart/Chart.yaml", json!(CHART)),
+            ("chart/values.yaml", json!("a: default")),
+            ("chart/templates/a.yaml", template(version)),
+            ("prod.yaml", json!("b: prod")),
+        ],
+    );
+    follow(&config).wait_for("Ready");
+    let (of_oci, of_git) = (format!("1.0.0+{digest} 1.1 "), format!("1.0.0+{}.1 1.1 prod", &commit[..12]));
+    assert_values(&config, &[("old", None), ("json", None), ("skipped", None), ("brought-back", Some("1"))]);
+    assert_values(&config, &[("hidden", Some("1")), ("oci", Some(&of_oci)), ("git", Some(&of_git))]);
+
+    for name in ["once", "hidden"] {
+        config.kubectl(&["patch", "configmap", name, "-p", r#"{"data": {"key": "edited"}}"#]);
+    }
+    eventually_eq("the other edit is corrected", || value(&config, "hidden"), Some("1".to_owned()));
+    assert_values(&config, &[("once", Some("edited"))]);
+}
+
+#[test]
+fn a_source_in_the_cluster_is_read_as_the_identity_and_another_account_needs_its_consent() {
+    let config = operator().config("convert-rights");
+    let mut crd = widget_crd("source.toolkit.fluxcd.io");
+    crd["metadata"]["name"] = json!("gitrepositories.source.toolkit.fluxcd.io");
+    crd["spec"]["names"] = json!({"kind": "GitRepository", "plural": "gitrepositories"});
+    config.cluster().install_crd(&crd);
+    let here = |mut object: Value| {
+        object["metadata"]["namespace"] = json!(config.namespace);
+        object
+    };
+    let child = |more: Value| {
+        let mut child = here(kustomization(&config, "a", more));
+        child["spec"]["sourceRef"]["namespace"] = json!(config.namespace);
+        child
+    };
+    commit(&config, &[("root/a.yaml", child(json!({}))), ("a/a.yaml", config_map("a", "tagged"))]);
+    REMOTES.git(&config.namespace, &["tag", "v1"]);
+    commit(&config, &[("a/a.yaml", config_map("a", "newest"))]);
+    config.cluster().apply(here(repository(&config, json!({}))));
+    let grant = |role: &str, resources: &str| {
+        config.kubectl(&["create", "role", role, "--verb=*", &format!("--resource={resources}")]);
+        let account = format!("--serviceaccount={}:weak", config.namespace);
+        config.kubectl(&["create", "rolebinding", role, &format!("--role={role}"), &account]);
+    };
+    grant("configs", "desiredconfigs,configmaps");
+    let source = json!({"git": {"url": url(&config)}, "path": "root", "interval": "1s", "convert": true});
+    config.set(json!({"serviceAccountName": "weak", "resourcesFrom": [source]}));
+    config.wait_condition("Stalled", "True", "cannot read GitRepository");
+    grant("sources", "gitrepositories");
+    eventually("the source is read", || value(config.reconcile(), "a").as_deref() == Some("newest"));
+
+    config.cluster().apply(here(repository(&config, json!({"ref": {"tag": "v1"}}))));
+    eventually_eq("the source is followed", || value(&config, "a"), Some("tagged".to_owned()));
+    commit(&config, &[("root/a.yaml", child(json!({"serviceAccountName": "admin"})))]);
+    config.wait_condition("Stalled", "True", "must be allowed to impersonate");
+    let account = config.read_jsonpath("dcfg/a.convert-rights.ks", "{.spec.serviceAccountName}");
+    assert_eq!(account.as_deref(), Some("weak"));
+}
