@@ -7,6 +7,7 @@ mod audit;
 mod cli;
 mod cluster;
 mod leader;
+mod moving;
 mod operator;
 mod preview;
 mod push;

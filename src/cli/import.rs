@@ -13,13 +13,14 @@ use desiredconfig_render::Release;
 use super::{
     arguments,
     connection::{Connection, REQUEST_TIMEOUT},
-    diff::{render::report_text, report::Report},
+    diff::render::report_text,
     folders::{self, ChartArgs},
     input, terminal,
 };
 use crate::{
     cluster::{Client, Cluster, ObjectClient, other},
     moving::{Imported, Importer, Mover, Outcome, read_forest},
+    view::diff::Report,
 };
 
 #[derive(clap::Args)]

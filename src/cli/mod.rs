@@ -12,6 +12,7 @@ mod diff;
 mod diff_text;
 mod explain;
 mod folders;
+mod import;
 mod input;
 mod join;
 mod namespace_use;
@@ -58,6 +59,8 @@ enum Command {
     Pack(pack::Args),
     /// Print the least roles, and their bindings, with which a config can do its work
     Rights(rights::Args),
+    /// Print configs for Flux's and Argo CD's objects, or move a cluster over from those tools
+    Import(import::Args),
     /// Make a ServiceAccount in another cluster, and print the Secret through which configs reach it
     Join(join::Args),
     /// Show configs, or one config's objects, drift and recent corrections
@@ -119,6 +122,7 @@ async fn dispatch(cli: Cli) -> anyhow::Result<ExitCode> {
         Command::Diff(args) => diff::run(args, &connection).await,
         Command::Explain(args) => explain::run(args, &connection).await,
         Command::Pack(args) => pack::run(args).await,
+        Command::Import(args) => import::run(args, &connection).await,
         Command::Rights(args) => rights::run(args, &connection).await,
         Command::Join(args) => join::run(args, &connection).await,
         Command::Status(args) => status::run(args, &connection).await,

@@ -24,7 +24,7 @@ use super::{
 use crate::{
     cluster::{ApiError, ObjectClient, Precondition},
     preview::{Preview, Session},
-    source::release_stores,
+    source::helm,
 };
 
 /// The pause between two observations. It also lets the former tool's caches see a write before the next is made.
@@ -184,7 +184,7 @@ impl Mover<'_> {
     }
 
     async fn delete_records(&self, HelmRecords { namespace, release }: &HelmRecords) -> Result<(), ApiError> {
-        for store in release_stores() {
+        for store in helm::stores() {
             for record in self.actor.list_values(&store, namespace, &format!("owner=helm,name={release}")).await? {
                 let key = store.key(namespace, record["metadata"]["name"].as_str().unwrap_or_default());
                 self.actor.delete(&store, &key, &record, &DeleteOptions::default()).await?;

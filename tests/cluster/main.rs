@@ -19,6 +19,7 @@ mod gitops;
 mod imports;
 mod install;
 mod lifecycle;
+mod moving;
 mod objects;
 mod operator;
 mod person;

@@ -14,6 +14,7 @@ pub mod discovery;
 pub mod fuzz;
 pub mod manifest;
 pub mod model;
+pub mod moving;
 pub mod pass;
 pub mod plan;
 pub mod readiness;

@@ -1,7 +1,7 @@
 //! `desiredconfig diff`: prints a [preview](crate::preview).
 
 mod markdown;
-mod render;
+pub(super) mod render;
 
 use std::process::ExitCode;
 

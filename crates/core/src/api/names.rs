@@ -100,3 +100,9 @@ pub const BOARD_NAME: &str = "desiredconfig-static-pods";
 
 /// The annotation in which a client-side `kubectl apply` records its manifest.
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// On one of Flux's or Argo CD's objects that `import --move` has stopped. It holds the earlier values.
+pub const MOVING: &str = "desiredconfig.dev/moving";
+/// What Argo CD calls the cluster that it runs in.
+pub const ARGO_LOCAL_NAME: &str = "in-cluster";
+pub const ARGO_LOCAL_SERVER: &str = "https://kubernetes.default.svc";

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::name::ObjectName;
-use crate::api::ConvertedTree;
+use crate::api::{ConvertedTree, InputName};
 
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
@@ -59,6 +59,19 @@ impl Context<'_> {
         let home = self.tree.home.as_deref().unwrap_or(self.namespace);
         let namespace = if other.namespace == from.namespace { &from.namespace } else { home };
         (namespace.to_owned(), other.config_name())
+    }
+
+    /// Returns Argo CD's credential for the URL. A prefix ends where a host or a part of the path does, so that no other server gets the credential.
+    pub(super) fn credential(&self, url: &str) -> Option<&InputName> {
+        let normal = |url: &str| url.trim_end_matches('/').trim_end_matches(".git").to_lowercase();
+        let url = normal(url);
+        let covers = |prefix: &str| {
+            let is_short_ssh = !prefix.contains("://") && prefix.contains('@');
+            let ends_there = |rest: &str| rest.is_empty() || rest.starts_with('/') || (is_short_ssh && rest.starts_with(':'));
+            url.strip_prefix(&normal(prefix)).is_some_and(ends_there)
+        };
+        let matching = self.tree.credentials.iter().filter(|(prefix, _)| covers(prefix));
+        matching.max_by_key(|(prefix, _)| prefix.len()).map(|(_, secret)| secret)
     }
 
     fn known_config(&self, object: &ObjectName) -> Option<(&str, &str)> {

@@ -2,6 +2,7 @@
 
 use super::{
     application::tables::{APPLICATION, SOURCE, SYNC_OPTIONS},
+    application_set::fields::{GENERATOR, SET},
     fields::{Table, Treatment},
     flux::tables::{
         ARTIFACT_GENERATOR, GIT_REPOSITORY, HELM_CHART, HELM_RELEASE, HELM_REPOSITORY, KUSTOMIZATION, OCI_REPOSITORY,
@@ -19,6 +20,8 @@ const TABLES: &[&Table] = &[
     &APPLICATION,
     &SOURCE,
     &SYNC_OPTIONS,
+    &SET,
+    &GENERATOR,
 ];
 
 /// Returns a Markdown section for each kind.

@@ -1,6 +1,7 @@
 //! Turns Flux's and Argo CD's objects into configs. The loader, `import` and `diff` all use this one converter.
 
 mod application;
+mod application_set;
 mod context;
 mod docs;
 mod documents;

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{
-    application,
+    application, application_set,
     context::Context,
     failure::Failure,
     flux,
@@ -62,8 +62,7 @@ pub fn convert(object: &Value, context: &Context) -> Result<Converted, Failure> 
         ("Application", "v1alpha1") => application::spec(object, context, &mut warnings)?,
         ("ApplicationSet", "v1alpha1") => {
             let tree = &context.tree_below(&name, context.namespace);
-            let _context = &Context { tree, ..*context };
-            return Err(Failure::new("kind", "it cannot be converted"));
+            application_set::spec(object, &name, &Context { tree, ..*context }, &mut warnings)?
         }
         _ => return Err(Failure::new("apiVersion", "this version of the kind is not known")),
     };

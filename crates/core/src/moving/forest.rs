@@ -60,7 +60,7 @@ impl Forest {
         let mut applications: BTreeMap<&str, Vec<&ObjectName>> = BTreeMap::new();
         for (name, object) in &forest.objects {
             for key in listed_keys(object).into_iter().filter(is_former_kind) {
-                listers.entry(named(&key.of.kind, &key.namespace, &key.name)).or_default().push(name);
+                listers.entry(ObjectName::new(&key.of.kind, &key.namespace, &key.name)).or_default().push(name);
             }
             if name.kind == "Application" {
                 applications.entry(&name.name).or_default().push(name);
@@ -132,7 +132,7 @@ fn marked_parents(
     applications: &BTreeMap<&str, Vec<&ObjectName>>,
 ) -> Vec<ObjectName> {
     let sets = items(&object["metadata"]["ownerReferences"]).filter(|owner| owner["kind"] == "ApplicationSet");
-    let mut parents: Vec<_> = sets.map(|set| named("ApplicationSet", &name.namespace, text(&set["name"]))).collect();
+    let mut parents: Vec<_> = sets.map(|set| ObjectName::new("ApplicationSet", &name.namespace, text(&set["name"]))).collect();
     parents.extend(labelled(object, "Kustomization", "kustomize.toolkit.fluxcd.io"));
     parents.extend(labelled(object, "HelmRelease", "helm.toolkit.fluxcd.io"));
     // The id is `APPLICATION:GROUP/KIND:NAMESPACE/NAME`. One that names another object was only copied from that.
@@ -140,7 +140,7 @@ fn marked_parents(
     let own_id = tracking_id.filter(|id| id.ends_with(&format!("/{}:{}/{}", name.kind, name.namespace, name.name)));
     if let Some((application, _)) = own_id.and_then(|id| id.split_once(':')) {
         match application.split_once('_') {
-            Some((namespace, application)) => parents.push(named("Application", namespace, application)),
+            Some((namespace, application)) => parents.push(ObjectName::new("Application", namespace, application)),
             None => parents.extend(applications.get(application).into_iter().flatten().copied().cloned()),
         }
     }
@@ -173,11 +173,7 @@ fn is_former_kind(key: &ObjectKey) -> bool {
 
 fn labelled(object: &Value, kind: &str, prefix: &str) -> Option<ObjectName> {
     let label = |name| object["metadata"]["labels"][format!("{prefix}/{name}")].as_str();
-    Some(named(kind, label("namespace")?, label("name")?))
-}
-
-pub(super) fn named(kind: &str, namespace: &str, name: &str) -> ObjectName {
-    ObjectName { kind: kind.to_owned(), namespace: namespace.to_owned(), name: name.to_owned() }
+    Some(ObjectName::new(kind, label("namespace")?, label("name")?))
 }
 
 pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {

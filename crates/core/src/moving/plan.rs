@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use serde_json::Value;
 
 use super::{
-    forest::{Forest, Member, items, named, text},
+    forest::{Forest, Member, items, text},
     stop::{HelmRecords, Mark, as_before, disarmed, is_busy, stopped, was_suspended},
 };
 use crate::{
@@ -31,7 +31,7 @@ impl Successor {
     pub fn origin(config: &Value) -> Option<ObjectName> {
         let (kind, rest) = annotation(config, CONVERTED_FROM)?.split_once('/')?;
         let (namespace, name) = rest.split_once('/')?;
-        Some(named(kind, namespace, name))
+        Some(ObjectName::new(kind, namespace, name))
     }
 
     pub fn of(config: &Value) -> Self {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::forest::{items, named, text};
+use super::forest::{items, text};
 use crate::{
     api::names::MOVING,
     compare::path::Path,
@@ -43,7 +43,7 @@ impl Mark {
 
     pub fn root(&self) -> ObjectName {
         let [kind, namespace, name] = &self.root;
-        named(kind, namespace, name)
+        ObjectName::new(kind, namespace, name)
     }
 
     fn put_on(&self, object: &mut Value) {

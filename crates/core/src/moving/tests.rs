@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::{forest::named, stop::Mark, *};
+use super::{stop::Mark, *};
 use crate::{api::Drift, convert::ObjectName};
 
 const SKIP: &str = "argocd.argoproj.io/skip-reconcile";
@@ -201,7 +201,7 @@ fn what_would_come_back_or_stay_behind_is_refused() {
         let forest = &Forest::new([keeper.clone(), former("Application", "root", metadata)], "");
         let observed = Move { forest, members: forest.members(None), successors: &BTreeMap::new() };
         assert!(observed.refusals().concat().contains(words), "{words}");
-        assert_eq!(observed.new_roots(), [named("Application", "ns", "root")]);
+        assert_eq!(observed.new_roots(), [ObjectName::new("Application", "ns", "root")]);
     }
 }
 

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{tables, variables::Variables};
 use crate::{
-    api::{InputName, KustomizeImage},
+    api::KustomizeImage,
     convert::{
         context::Context,
         failure::Failure,
@@ -91,21 +91,8 @@ impl<'a> Sources<'a> {
                 json!({"git": compact(json!({"url": url, field: revision}))})
             }
         };
-        extend(&mut entry, json!({"secretRef": self.credential(url)}));
+        extend(&mut entry, json!({"secretRef": self.context.credential(url)}));
         Ok(entry)
-    }
-
-    /// A prefix ends where a host or a part of the path does, so that no other server gets the credential.
-    fn credential(&self, url: &str) -> Option<&InputName> {
-        let normal = |url: &str| url.trim_end_matches('/').trim_end_matches(".git").to_lowercase();
-        let url = normal(url);
-        let covers = |prefix: &str| {
-            let is_short_ssh = !prefix.contains("://") && prefix.contains('@');
-            let ends_there = |rest: &str| rest.is_empty() || rest.starts_with('/') || (is_short_ssh && rest.starts_with(':'));
-            url.strip_prefix(&normal(prefix)).is_some_and(ends_there)
-        };
-        let matching = self.context.tree.credentials.iter().filter(|(prefix, _)| covers(prefix));
-        matching.max_by_key(|(prefix, _)| prefix.len()).map(|(_, secret)| secret)
     }
 
     fn helm(&self, helm: &Field, variables: &Variables) -> Result<Value, Failure> {

@@ -7,10 +7,7 @@ use super::{
     cel::{Condition, Expr},
     placeholders::Placeholders,
 };
-use crate::convert::Context;
-
-const LOCAL_SERVER: &str = "https://kubernetes.default.svc";
-const LOCAL_NAME: &str = "in-cluster";
+use crate::{api::names::{ARGO_LOCAL_NAME as LOCAL_NAME, ARGO_LOCAL_SERVER as LOCAL_SERVER}, convert::context::Context};
 
 /// A cluster that depends on the generators.
 pub struct Destination {

@@ -11,7 +11,7 @@ use super::{
     parameters::{Key, Parameters},
     template::Engine,
 };
-use crate::convert::Failure;
+use crate::convert::failure::Failure;
 
 const SECRET_TYPE: &str = "argocd.argoproj.io/secret-type";
 /// Argo CD lets a matrix or a merge have others in it, but no deeper.

@@ -8,7 +8,7 @@ use regex_lite::{Captures, Regex};
 use serde_json::Value;
 
 use super::{cel::Expr, parameters::Parameters, template::Engine};
-use crate::convert::Failure;
+use crate::convert::failure::Failure;
 
 const OPENING: &str = "${{";
 

@@ -11,7 +11,7 @@ use super::{
     parameters::Parameters,
     template::Engine,
 };
-use crate::convert::Failure;
+use crate::convert::failure::Failure;
 
 const VARIANT: &str = "variant";
 const MAX_GENERATORS: usize = 32;
