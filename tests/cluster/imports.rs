@@ -9,7 +9,7 @@ use testbed::{cargo, project_root, run};
 
 /// The top-level modules of each crate, by its folder. A module may import only those before it.
 const LAYERS: [(&str, &str); 4] = [
-    ("crates/core/src", "api model compare manifest readiness discovery plan source set status pass fuzz"),
+    ("crates/core/src", "api model compare manifest convert readiness discovery plan source set status pass fuzz"),
     ("crates/http/src", "error basic_auth roots verifier proxy client"),
     (
         "crates/render/src",

@@ -8,6 +8,7 @@
 
 pub mod api;
 pub mod compare;
+pub mod convert;
 pub mod discovery;
 #[cfg(any(fuzzing, test))]
 #[doc(hidden)]

@@ -39,12 +39,18 @@ fn the_files_and_the_values_are_those_of_argo_cd() {
         &[
             ("root/web.yaml", application(&config, "web", chart)),
             ("root/plain.yaml", application(&config, "plain", plain)),
-            ("root/updated.yaml", application(&config, "updated", json!({"source": source(&config, "chart", json!({}))}))),
+            (
+                "root/updated.yaml",
+                application(&config, "updated", json!({"source": source(&config, "chart", json!({}))})),
+            ),
             ("prod.yaml", json!("list: [newest]")),
             ("chart/Chart.yaml", json!(CHART)),
             ("chart/values.yaml", json!("gone: default")),
             ("chart/templates/a.yaml", template(shown)),
-            ("chart/.argocd-source-updated.yaml", json!("helm: {parameters: [{name: text, value: '2', forcestring: true}]}")),
+            (
+                "chart/.argocd-source-updated.yaml",
+                json!("helm: {parameters: [{name: text, value: '2', forcestring: true}]}"),
+            ),
             ("plain/a.json", config_map("json", "1")),
             ("plain/twice.yaml", config_map("twice", "first")),
             ("plain/skipped.yaml", json!(skipped)),
@@ -82,7 +88,8 @@ fn an_overlay_reaches_the_pod_template_and_a_later_wave_waits_for_it() {
         ],
     );
     follow(&config);
-    let fields = "{.spec.replicas} {.spec.selector.matchLabels.team} {.spec.template.metadata.annotations.note} {..image}";
+    let fields =
+        "{.spec.replicas} {.spec.selector.matchLabels.team} {.spec.template.metadata.annotations.note} {..image}";
     let read = || config.read_jsonpath(&format!("deployment/{}", name.as_str().unwrap()), fields);
     eventually_eq("the overlay is applied", read, Some("3 web x web:2".to_owned()));
     assert_eq!(value(&config, "later"), None);

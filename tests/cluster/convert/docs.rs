@@ -1,6 +1,7 @@
 use desiredconfig_core::convert::field_tables;
 
-const MARK: &str = "<!-- The rest is generated. Renew it with UPDATE_DOCS=1 cargo test --test cluster convert::docs -->\n";
+const MARK: &str =
+    "<!-- The rest is generated. Renew it with UPDATE_DOCS=1 cargo test --test cluster convert::docs -->\n";
 
 #[test]
 fn the_tables_of_fields_are_those_of_the_code() {

@@ -9,7 +9,13 @@ use crate::objects::{config_map, widget_crd};
 const SOURCES: &str = "source.toolkit.fluxcd.io/v1";
 
 fn repository(config: &Config, more: Value) -> Value {
-    object(SOURCES, "GitRepository", "repo", json!({"url": url(config), "ref": {"branch": "main"}, "interval": "1s"}), more)
+    object(
+        SOURCES,
+        "GitRepository",
+        "repo",
+        json!({"url": url(config), "ref": {"branch": "main"}, "interval": "1s"}),
+        more,
+    )
 }
 
 /// It reads the folder of its name.
@@ -24,7 +30,10 @@ fn release(name: &str, more: Value) -> Value {
 }
 
 fn from_charts(name: &str) -> Value {
-    release(name, json!({"chart": {"spec": {"chart": "web", "sourceRef": {"kind": "HelmRepository", "name": "charts"}}}}))
+    release(
+        name,
+        json!({"chart": {"spec": {"chart": "web", "sourceRef": {"kind": "HelmRepository", "name": "charts"}}}}),
+    )
 }
 
 fn publish(repository: &str, value: &str) -> std::path::PathBuf {
@@ -53,7 +62,10 @@ fn a_cousins_source_is_followed_and_a_dropped_tree_is_deleted() {
     commit(&config, &files);
     follow(&config).wait_for("Ready");
     assert_values(&config, &[("web", Some("first"))]);
-    assert!(!config.events().iter().any(|event| event["reason"] == "ObjectFailed"), "a source on its way is no failure");
+    assert!(
+        !config.events().iter().any(|event| event["reason"] == "ObjectFailed"),
+        "a source on its way is no failure"
+    );
 
     commit(&config, &[("sources/charts.yaml", charts("cousins-2"))]);
     eventually_eq("the source is followed", || value(&config, "web"), Some("second".to_owned()));
@@ -90,7 +102,10 @@ fn a_child_that_can_no_longer_be_converted_stays_and_the_others_go_on() {
     assert_eq!(changed(&check().json()), ["b update", "b.tool.ks update"]);
     write(&config, &[("root/a.yaml", kustomization(&config, "a", json!({"odd": true})))]);
     let refused = check();
-    assert!(refused.code == 2 && refused.stdout.contains("spec.odd") && !refused.stdout.contains("delete"), "{refused:?}");
+    assert!(
+        refused.code == 2 && refused.stdout.contains("spec.odd") && !refused.stdout.contains("delete"),
+        "{refused:?}"
+    );
 
     commit(&config, &[]);
     config.wait_condition("Stalled", "True", "Kustomization tool/a cannot be converted: spec.odd");

@@ -61,7 +61,9 @@ fn object(api_version: &str, kind: &str, name: &str, mut spec: Value, more: Valu
 
 /// Returns a chart's template of a ConfigMap with the release's name.
 fn template(value: &str) -> Value {
-    json!(format!("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{{{ .Release.Name }}}}\ndata:\n  key: '{value}'\n"))
+    json!(format!(
+        "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{{{ .Release.Name }}}}\ndata:\n  key: '{value}'\n"
+    ))
 }
 
 fn value(config: &Config, name: &str) -> Option<String> {

@@ -52,6 +52,15 @@ pub const RESTART_ON_CHANGE: &str = "desiredconfig.dev/restart-on-change";
 /// The loader puts this on a manifest from a chart's `crds/`. It is never sent to the server.
 pub const CHART_CRD: &str = "desiredconfig.dev/chart-crd";
 
+/// This annotation of a config names the object of Flux or Argo CD that it stands for, as `KIND/NAMESPACE/NAME`.
+pub const CONVERTED_FROM: &str = "desiredconfig.dev/converted-from";
+/// This label of a ConfigMap has the kind of Flux's source that it holds.
+pub const CONVERTED_SOURCE: &str = "desiredconfig.dev/converted-source";
+/// The loader puts this, with the cause, on the config of an object that cannot be converted. That is never written.
+pub const UNCONVERTED: &str = "desiredconfig.dev/unconverted";
+/// This is the same as [`UNCONVERTED`], for an object whose source another config may yet bring.
+pub const AWAITS_SOURCE: &str = "desiredconfig.dev/awaits-source";
+
 /// Names the config that owns a managed object, as `namespace/name/uid`.
 pub const OWNER: &str = "desiredconfig.dev/owner";
 /// Names the config that is handing an object over, in the same form as [`OWNER`].

@@ -90,7 +90,8 @@ impl<'a> Converter<'a> {
         for compact in std::mem::take(documents) {
             let may_be_theirs = [".fluxcd.io/v", "argoproj.io/v"].iter().any(|it| compact.json.text().contains(it));
             let items = may_be_theirs.then(|| flatten_documents([Document::from(compact.clone())]).documents);
-            let Some(items) = items.filter(|items| items.iter().any(|item| classify(&item.value) != Class::Other)) else {
+            let Some(items) = items.filter(|items| items.iter().any(|item| classify(&item.value) != Class::Other))
+            else {
                 documents.push(compact);
                 continue;
             };
@@ -99,7 +100,10 @@ impl<'a> Converter<'a> {
                 match classify(&document.value) {
                     Class::Other => documents.push(document.into()),
                     _ if document.secret_fields.as_ref().is_some_and(has_secret_name) => {
-                        return Err(format!("the name of the {} at {} is made from a secret input", name.kind, document.origin));
+                        return Err(format!(
+                            "the name of the {} at {} is made from a secret input",
+                            name.kind, document.origin
+                        ));
                     }
                     _ if !name.is_valid() => {
                         return Err(format!("the {} at {} has no valid name or namespace", name.kind, document.origin));
@@ -114,9 +118,14 @@ impl<'a> Converter<'a> {
             }
         }
         if !skipped.is_empty() {
-            let more = if skipped.len() > MAX_NAMED { format!(" and {} more", skipped.len() - MAX_NAMED) } else { String::new() };
+            let more = if skipped.len() > MAX_NAMED {
+                format!(" and {} more", skipped.len() - MAX_NAMED)
+            } else {
+                String::new()
+            };
             skipped.truncate(MAX_NAMED);
-            let message = format!("convert has skipped {}{more}, which only Flux or Argo CD would act on", skipped.join(", "));
+            let message =
+                format!("convert has skipped {}{more}, which only Flux or Argo CD would act on", skipped.join(", "));
             self.result.warnings.push(("Skipped", message));
         }
         Ok(objects)
@@ -144,7 +153,8 @@ impl<'a> Converter<'a> {
                 return true;
             }
             if is_root && let Some(field) = first_difference(converted, source) {
-                let message = format!("{name} stands for this config, which lacks its {field}; edit the config to match");
+                let message =
+                    format!("{name} stands for this config, which lacks its {field}; edit the config to match");
                 self.result.warnings.push(("Skipped", message));
             }
             if !is_above {
@@ -272,7 +282,8 @@ fn derived(original: &Document, value: Value) -> Document {
 
 fn config_map(source: &Value, name: &ObjectName, provided: &ObjectName, namespace: &str) -> Value {
     let metadata = json!({"name": name.name, "namespace": name.namespace});
-    let source = json!({"apiVersion": source["apiVersion"], "kind": name.kind, "metadata": metadata, "spec": source["spec"]});
+    let source =
+        json!({"apiVersion": source["apiVersion"], "kind": name.kind, "metadata": metadata, "spec": source["spec"]});
     json!({
         "apiVersion": "v1",
         "kind": "ConfigMap",
@@ -285,7 +296,11 @@ fn config_map(source: &Value, name: &ObjectName, provided: &ObjectName, namespac
 fn server_of(url: &str) -> String {
     let Some((scheme, rest)) = url.split_once("://") else { return url.split(':').next().unwrap_or(url).to_owned() };
     let authority = rest.split('/').next().unwrap_or(rest);
-    let server = if scheme == "ssh" && !authority.contains(':') { authority } else { authority.rsplit('@').next().unwrap_or(authority) };
+    let server = if scheme == "ssh" && !authority.contains(':') {
+        authority
+    } else {
+        authority.rsplit('@').next().unwrap_or(authority)
+    };
     format!("{scheme}://{server}")
 }
 
@@ -312,5 +327,7 @@ fn has_same_remote(converted: &Value, source: &Source) -> bool {
 /// Returns a setting that changes the manifests, and that the source does not have as the converted one does.
 fn first_difference(converted: &Value, source: &Source) -> Option<&'static str> {
     let own: Value = serde_json::to_string(source).ok()?.parse().ok()?;
-    ["kustomize", "substitute", "decryption", "directory", "helm"].into_iter().find(|field| own[*field] != converted[*field])
+    ["kustomize", "substitute", "decryption", "directory", "helm"]
+        .into_iter()
+        .find(|field| own[*field] != converted[*field])
 }

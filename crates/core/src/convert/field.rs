@@ -51,7 +51,11 @@ impl<'a> Field<'a> {
     }
 
     pub fn flag(&self) -> Result<bool, Failure> {
-        if self.is_set() { self.value.as_bool().ok_or_else(|| self.refuse("expected true or false")) } else { Ok(false) }
+        if self.is_set() {
+            self.value.as_bool().ok_or_else(|| self.refuse("expected true or false"))
+        } else {
+            Ok(false)
+        }
     }
 
     pub fn number(&self) -> Result<Option<i64>, Failure> {

@@ -33,7 +33,13 @@ impl Table {
     }
 
     /// `prefix` is empty or ends in a dot.
-    fn check_below(&self, rows: &[(String, Treatment)], prefix: &str, value: &Value, place: &str) -> Result<(), Failure> {
+    fn check_below(
+        &self,
+        rows: &[(String, Treatment)],
+        prefix: &str,
+        value: &Value,
+        place: &str,
+    ) -> Result<(), Failure> {
         if !value.is_null() && !value.is_object() {
             return Err(Failure::new(place, "expected a map"));
         }

@@ -2,18 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::{
-    application,
-    context::Context,
-    failure::Failure,
-    flux,
-    name::ObjectName,
-};
+use super::{application, context::Context, failure::Failure, flux, name::ObjectName};
 use crate::{
     api::names,
     model::{
-        split_api_version,
         live::{annotate, annotation},
+        split_api_version,
     },
 };
 

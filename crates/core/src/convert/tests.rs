@@ -76,8 +76,10 @@ fn assert_fields(rows: Vec<(Value, &str, Value)>) {
 #[test]
 fn a_kustomization_keeps_its_meaning() {
     let of = |more| kustomization("a", more);
-    let check = json!([{"apiVersion": "helm.toolkit.fluxcd.io/v2", "kind": "HelmRelease", "name": "db", "namespace": "x"}]);
-    let expression = json!([{"apiVersion": "a.io/v1", "kind": "A", "current": "status.?status == 'status' && has(spec.kind)"}]);
+    let check =
+        json!([{"apiVersion": "helm.toolkit.fluxcd.io/v2", "kind": "HelmRelease", "name": "db", "namespace": "x"}]);
+    let expression =
+        json!([{"apiVersion": "a.io/v1", "kind": "A", "current": "status.?status == 'status' && has(spec.kind)"}]);
     assert_fields(vec![
         (of(json!({})), "@/git/branch", json!("master")),
         (of(json!({})), "@/secretRef", json!({"name": "login", "namespace": "theirs"})),
@@ -93,7 +95,11 @@ fn a_kustomization_keeps_its_meaning() {
             "/readiness/0/ready",
             json!("self.status.?status == 'status' && has(self.spec.kind)"),
         ),
-        (of(json!({"sourceRef": {"kind": "ExternalArtifact", "name": "apps"}, "path": "./prod"})), "@/path", json!("apps/prod")),
+        (
+            of(json!({"sourceRef": {"kind": "ExternalArtifact", "name": "apps"}, "path": "./prod"})),
+            "@/path",
+            json!("apps/prod"),
+        ),
     ]);
 }
 
@@ -109,14 +115,26 @@ fn a_release_has_the_name_the_version_and_the_values_that_flux_gives_it() {
     assert_fields(vec![
         (of(json!({})), "/targetNamespace", json!("theirs")),
         (of(json!({"targetNamespace": "x"})), "@/helm", json!({"releaseName": "x-web", "storageNamespace": "theirs"})),
-        (release(long, json!({})), "@/helm/releaseName", json!("release-name-with-very-long-name-which-i-788ca0d0d7b0")),
+        (
+            release(long, json!({})),
+            "@/helm/releaseName",
+            json!("release-name-with-very-long-name-which-i-788ca0d0d7b0"),
+        ),
         (by_reference(), "@/helm/chart/versionMetadata", json!("{revision}")),
         (by_reference(), "@/oci/semver", json!("1.x")),
         (of(in_git), "@/helm/chart", json!({"versionMetadata": "{revision}.1", "valuesFiles": ["/web/prod.yaml"]})),
-        (of(json!({"valuesFrom": [{"kind": "Secret", "name": "s"}]})), "@/helm/valuesFrom/0/secret/key", json!("values.yaml")),
+        (
+            of(json!({"valuesFrom": [{"kind": "Secret", "name": "s"}]})),
+            "@/helm/valuesFrom/0/secret/key",
+            json!("values.yaml"),
+        ),
         (of(json!({"values": {"a": null}})), "@/helm/valuesFrom", json!([{"text": "{\"a\":null}"}])),
         (of(json!({"upgrade": {"remediation": {"retries": 3}}})), "/onFailure", json!("RollBack")),
-        (of(json!({"upgrade": {"remediation": {"retries": 3, "remediateLastFailure": false}}})), "/onFailure", Value::Null),
+        (
+            of(json!({"upgrade": {"remediation": {"retries": 3, "remediateLastFailure": false}}})),
+            "/onFailure",
+            Value::Null,
+        ),
     ]);
 }
 
@@ -139,7 +157,11 @@ fn an_application_keeps_its_meaning() {
         (policy(json!({"automated": {"prune": true, "enabled": false}})), "/prunePolicy", json!("Orphan")),
         (policy(json!({"automated": {}, "syncOptions": ["Prune=confirm"]})), "/approval", json!("Deletions")),
         (several(), "@/chart/repository", json!("oci://example.com/charts")),
-        (several(), "@/helm/valuesFrom/0", json!({"git": {"url": "https://example.com/v.git", "revision": "v1"}, "file": "web.yaml"})),
+        (
+            several(),
+            "@/helm/valuesFrom/0",
+            json!({"git": {"url": "https://example.com/v.git", "revision": "v1"}, "file": "web.yaml"}),
+        ),
         (several(), "/resourcesFrom/1", Value::Null),
         (
             of(json!({"helm": {"parameters": [{"name": "a", "value": "$$ ${ARGOCD_APP_NAMESPACE}$none ${{0}}$"}]}})),
@@ -152,8 +174,16 @@ fn an_application_keeps_its_meaning() {
             "@/kustomize/images/0",
             json!({"name": "a", "newName": "example.com:5000/b", "newTag": "2"}),
         ),
-        (ignoring(json!({"jsonPointers": ["/a/0/b~1c"]})), "/ignore", json!([{"target": {"group": ""}, "paths": [".a[0][\"b/c\"]"]}])),
-        (ignoring(json!({"jqPathExpressions": [jq]})), "/ignore/0/paths/0", json!(".spec.containers[name=a][\"x.y\"].env[0]")),
+        (
+            ignoring(json!({"jsonPointers": ["/a/0/b~1c"]})),
+            "/ignore",
+            json!([{"target": {"group": ""}, "paths": [".a[0][\"b/c\"]"]}]),
+        ),
+        (
+            ignoring(json!({"jqPathExpressions": [jq]})),
+            "/ignore/0/paths/0",
+            json!(".spec.containers[name=a][\"x.y\"].env[0]"),
+        ),
         (application(json!({}), json!({"destination": {"name": "edge"}})), "/cluster/secretRef/name", json!("edge")),
         (application(json!({}), json!({"destination": {"name": "edge"}})), "@/convert", Value::Null),
     ]);
@@ -170,7 +200,10 @@ fn what_cannot_be_honoured_is_refused_by_its_field() {
         (kustomization("a", json!({"dependsOn": [{"name": "b", "readyExpr": "x"}]})), "spec.dependsOn[0].readyExpr"),
         (kustomization("a", json!({"postBuild": []})), "spec.postBuild: expected a map"),
         (kustomization("a", json!({"sourceRef": {"kind": "Bucket", "name": "repo"}})), "spec.sourceRef.kind"),
-        (kustomization("a", json!({"sourceRef": {"kind": "ExternalArtifact", "name": "apps"}})), "within one of the folders"),
+        (
+            kustomization("a", json!({"sourceRef": {"kind": "ExternalArtifact", "name": "apps"}})),
+            "within one of the folders",
+        ),
         (kustomization("a", json!({"kubeConfig": {"secretRef": {"name": "k"}}})), "only from its own namespace"),
         (release("a", json!({"upgrade": {"preserveValues": true}})), "spec.upgrade.preserveValues"),
         (release("a", json!({"chart": null})), "exactly one of chart and chartRef"),
@@ -199,7 +232,8 @@ fn no_two_objects_get_one_name() {
 /// Converts the output of a config that reads the folder `root`.
 fn convert_all(objects: Vec<Value>, answers: &Answers) -> (Vec<Value>, Conversion) {
     let source = json!({"git": {"url": "git@example.com:a.git"}, "path": "root", "convert": true});
-    let spec: Spec = serde_json::from_str(&json!({"serviceAccountName": "weak", "resourcesFrom": [source]}).to_string()).unwrap();
+    let spec: Spec =
+        serde_json::from_str(&json!({"serviceAccountName": "weak", "resourcesFrom": [source]}).to_string()).unwrap();
     let document = |value| Document { origin: "f".into(), value, from_secret: false, secret_fields: None };
     let mut documents: Vec<_> = objects.into_iter().map(document).map(CompactDocument::from).collect();
     let sources = vec![(&spec.resources_from[0], &mut documents)];
@@ -217,7 +251,10 @@ fn an_output_loses_the_tools_objects_and_the_one_that_stands_for_the_config_itse
     let (manifests, conversion) = convert_all(objects, &Answers::new());
     let listed: Vec<_> = manifests.iter().map(|manifest| manifest["metadata"]["name"].as_str().unwrap()).collect();
     assert_eq!(listed, ["stays", "child.theirs.ks", "web.theirs.hr", "repo.theirs.gitrepository"]);
-    assert_eq!((&manifests[1]["spec"]["serviceAccountName"], &manifests[1]["spec"]["dependsOn"]), (&json!("weak"), &Value::Null));
+    assert_eq!(
+        (&manifests[1]["spec"]["serviceAccountName"], &manifests[1]["spec"]["dependsOn"]),
+        (&json!("weak"), &Value::Null)
+    );
     assert!(manifests[2]["metadata"]["annotations"][names::AWAITS_SOURCE].is_string());
     assert_eq!(Vec::from_iter(conversion.needs), [Need::Source(ObjectName::new("HelmRepository", "theirs", "repo"))]);
     assert!(conversion.warnings[0].1.contains("Alert theirs/alert"));

@@ -33,6 +33,8 @@ pub struct RequiredRead {
 pub enum ReadVerb {
     Get,
     List,
+    /// A converted child acts as another ServiceAccount.
+    Impersonate,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -55,6 +57,7 @@ impl ReadVerb {
         match self {
             Self::Get => "get",
             Self::List => "list",
+            Self::Impersonate => "impersonate",
         }
     }
 }

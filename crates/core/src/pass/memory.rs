@@ -10,6 +10,7 @@ use std::{
 use super::{
     approval::ApprovalMemory,
     backoff::{Backoff, SlowRetry},
+    conversion::ConversionMemory,
     ports::{Cluster, Watch},
     set_memory::{RolloutMemory, SetMemory},
 };
@@ -96,12 +97,15 @@ pub(super) struct SourceMemory<W> {
     pub remote: Option<Box<RemoteMemory>>,
     pub set: Option<Box<SetMemory<W>>>,
     pub input_missing_since: Option<Instant>,
+    pub conversion: Option<Box<ConversionMemory<W>>>,
     pub backoff: Backoff,
 }
 
 pub(super) struct LocalLoad {
     pub spec_version: SpecVersion,
     pub observed: Vec<ObservedSource>,
+    /// A hash of what `convert` was told of the cluster.
+    pub answers: u64,
     pub result: Result<Arc<Content>, ContentError>,
 }
 
@@ -228,6 +232,7 @@ impl<W> Default for Memory<W> {
                 remote: None,
                 set: None,
                 input_missing_since: None,
+                conversion: None,
                 backoff: Backoff::default(),
             },
             revisions: RevisionMemory::default(),

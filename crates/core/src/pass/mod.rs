@@ -12,6 +12,7 @@ mod batch;
 mod children;
 mod cluster;
 mod context;
+mod conversion;
 mod deletion;
 mod dependencies;
 mod disposal;

@@ -16,6 +16,7 @@ use super::{
 use crate::{
     api::{HookEvent, Json, Role, Spec, Target},
     compare::IgnoreRules,
+    convert::marks,
     manifest::{
         Document,
         flatten::{FlattenedDocuments, HookWarning, flatten_documents},
@@ -209,6 +210,9 @@ impl Desired {
                 self.objects.iter().any(|object| kind == *object.key.of.kind && &*object.key.name == name)
             });
             self.provided_kinds.extend(ProvidedKind::from_manifest(&document.value));
+            if let Some((target, paths)) = marks::fields_set_only_on_creation(&document.value, &self.namespace, spec) {
+                self.ignore.push((target, Ok(IgnoreRules { paths, managers: Vec::new() })));
+            }
             let origin = document.origin.clone();
             self.add(&origin, DesiredObject::from_manifest(document, &self.namespace, spec));
         }

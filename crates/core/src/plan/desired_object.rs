@@ -11,13 +11,14 @@ use super::{
 use crate::{
     api::{HookEvent, Json, ObjectRef, Patch, Role, Spec, names},
     compare::{KindSchema, Redaction, Secrecy, SecretFields, conform, embedded, quirks},
+    convert::marks,
     manifest::{
         Document,
         hook::Hook,
         prepare::{Directives, ManifestIdentity, have_equal_content, strip_server_fields},
     },
     model::{
-        ObjectKey, Owner,
+        Error, ObjectKey, Owner, Severity,
         hash::{digest, hash},
         live::{annotate, annotation, fingerprint},
     },
@@ -60,10 +61,12 @@ pub struct DesiredObject {
     /// Whether the object is a Job with `ttlSecondsAfterFinished`.
     pub removes_itself: bool,
     pub declares_replicas: bool,
-    /// Whether the object is a CRD from a chart's `crds/`, which other releases may bring too.
+    /// Whether the object is a CRD from a chart's `crds/`, or a converted source or Namespace, which other configs may bring too.
     pub is_chart_crd: bool,
     /// Why the object must not be written, if it is invalid.
     pub invalid: Option<String>,
+    /// Whether it is invalid only until another config brings a source.
+    pub awaits_source: bool,
 }
 
 impl DesiredObject {
@@ -90,6 +93,7 @@ impl DesiredObject {
             declares_replicas: false,
             is_chart_crd: false,
             invalid: None,
+            awaits_source: false,
         }
     }
 
@@ -127,6 +131,10 @@ impl DesiredObject {
             Ok(directives) => (directives, None),
             Err(error) => (Directives::default(), Some(error)),
         };
+        let awaited = annotation(&manifest, names::AWAITS_SOURCE);
+        let invalid = awaited.or(annotation(&manifest, names::UNCONVERTED)).map(str::to_owned).or(invalid);
+        let awaits_source = awaited.is_some();
+        directives.recreate |= marks::asks_to_be_recreated(&manifest, spec);
         let mut json = Json::from(&manifest);
         let digest = digest(&[json.text()]);
         if is_from_crds_folder {
@@ -153,16 +161,23 @@ impl DesiredObject {
             restart,
             hook,
             invalid,
+            awaits_source,
             secrecy: object.secrecy.or(Secrecy::of(&manifest, &secret_fields)),
             secret_fields,
             holds_secret: !object.is_secret() && embedded::holds_secret(&manifest),
             from_secret,
             digest,
-            is_chart_crd: is_from_crds_folder && object.key.of.is_crd(),
+            is_chart_crd: (is_from_crds_folder && object.key.of.is_crd()) || marks::is_shared(&manifest, spec),
             removes_itself: object.key.of.is("batch", "Job") && manifest["spec"]["ttlSecondsAfterFinished"].is_number(),
             declares_replicas: manifest["spec"]["replicas"].is_number(),
             ..object
         })
+    }
+
+    /// Returns why the object must not be written.
+    pub(super) fn error(&self) -> Option<Error> {
+        let why = self.invalid.as_ref()?;
+        Some(if self.awaits_source { Error::new(Severity::Transient, why) } else { Error::invalid(why) })
     }
 
     /// Returns whether another entry for the same object wants the same of it.

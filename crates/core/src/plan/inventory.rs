@@ -139,7 +139,7 @@ impl<'a> ResolvedObject<'a> {
                 "it is listed twice with different content, at {} and at {}, so neither is applied",
                 self.desired.listed_at, duplicate.listed_at
             ))),
-            None => self.desired.invalid.as_ref().map(Error::invalid),
+            None => self.desired.error(),
         }
     }
 

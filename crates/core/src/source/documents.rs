@@ -28,7 +28,13 @@ pub struct LoadedDocuments {
 }
 
 /// `renders` has one for each remote source, in the order of the spec.
-pub fn load_documents(id: &ConfigId, spec: &Spec, values: &InputValues, renders: &[Render], answers: &Answers) -> Result<LoadedDocuments, ContentError> {
+pub fn load_documents(
+    id: &ConfigId,
+    spec: &Spec,
+    values: &InputValues,
+    renders: &[Render],
+    answers: &Answers,
+) -> Result<LoadedDocuments, ContentError> {
     let stored = stored_documents(spec, values)?.into_iter().map(|source| (source, None));
     let remotes = spec.resources_from.iter().enumerate().filter(|(_, source)| source.is_remote());
     let rendered = remotes.zip(renders).map(|((index, _), Render { source, .. })| {
@@ -47,7 +53,10 @@ pub fn load_documents(id: &ConfigId, spec: &Spec, values: &InputValues, renders:
         sources.push((&spec.resources_from[index], documents));
     }
     let of_argo = sources.iter_mut().filter(|(source, _)| source.is_read_as(Tool::ArgoCd));
-    keep_last_of_each(of_argo.map(|(_, documents)| documents).collect(), spec.target_namespace.as_deref().unwrap_or(&id.namespace));
+    keep_last_of_each(
+        of_argo.map(|(_, documents)| documents).collect(),
+        spec.target_namespace.as_deref().unwrap_or(&id.namespace),
+    );
 
     let converting = sources.iter_mut().filter(|(source, _)| source.convert);
     let converting: Vec<_> = converting.map(|(source, documents)| (*source, documents)).collect();
@@ -55,17 +64,23 @@ pub fn load_documents(id: &ConfigId, spec: &Spec, values: &InputValues, renders:
         let message = "resourcesFrom: convert is not for a config with cluster, since its children would go there too";
         return Err(Error::new(Stall::InvalidSpec, message).into());
     }
-    let Conversion { needs, warnings } = convert_documents(id, spec, answers, converting)
-        .map_err(|why| Error::new(Stall::InvalidSource, format!("resourcesFrom: {why}; nothing is applied or pruned")))?;
+    let Conversion { needs, warnings } = convert_documents(id, spec, answers, converting).map_err(|why| {
+        Error::new(Stall::InvalidSource, format!("resourcesFrom: {why}; nothing is applied or pruned"))
+    })?;
     loaded.warnings.extend(warnings);
-    Ok(LoadedDocuments { documents: sources.into_iter().flat_map(|(_, documents)| documents).collect(), needs, ..loaded })
+    Ok(LoadedDocuments {
+        documents: sources.into_iter().flat_map(|(_, documents)| documents).collect(),
+        needs,
+        ..loaded
+    })
 }
 
 /// Of several manifests for one object, Argo CD takes the last. A hook may share its name with another.
 fn keep_last_of_each(sources: Vec<&mut Vec<CompactDocument>>, default_namespace: &str) {
     let key_of = |document: &CompactDocument| {
         let manifest = document.json.parse().ok().filter(|manifest| !is_marked_as_hook(manifest))?;
-        let ManifestIdentity { api_version, kind, namespace, name } = ManifestIdentity::from_manifest(&manifest).ok()?;
+        let ManifestIdentity { api_version, kind, namespace, name } =
+            ManifestIdentity::from_manifest(&manifest).ok()?;
         Some(ObjectKey::new(&api_version, &kind, namespace.as_deref().unwrap_or(default_namespace), &name))
     };
     let mut seen = HashSet::new();

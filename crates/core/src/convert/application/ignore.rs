@@ -24,7 +24,9 @@ pub(super) fn ignore_rule(entry: &Field) -> Result<Option<Value>, Failure> {
     }
     let mut target = compact(json!({"namespace": entry.at("namespace").text()?, "name": entry.at("name").text()?}));
     // With no group, an entry is for the core group.
-    for (name, text) in [("group", entry.at("group").text()?.unwrap_or_default()), ("kind", entry.at("kind").required()?)] {
+    for (name, text) in
+        [("group", entry.at("group").text()?.unwrap_or_default()), ("kind", entry.at("kind").required()?)]
+    {
         if text.contains(['*', '?']) && text != "*" {
             return Err(entry.at(name).refuse("a glob other than * is not supported"));
         } else if text != "*" {

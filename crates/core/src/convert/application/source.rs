@@ -56,7 +56,10 @@ impl<'a> Sources<'a> {
             "include": Vec::from_iter(directory.at("include").text()?),
             "exclude": Vec::from_iter(directory.at("exclude").text()?),
         }));
-        extend(&mut entry, json!({"directory": directory, "kustomize": kustomize(&source.at("kustomize"), variables)?}));
+        extend(
+            &mut entry,
+            json!({"directory": directory, "kustomize": kustomize(&source.at("kustomize"), variables)?}),
+        );
         if source.at("helm").is_set() {
             entry["helm"] = self.helm(&source.at("helm"), variables)?;
         }
@@ -86,7 +89,8 @@ impl<'a> Sources<'a> {
                 json!({"oci": compact(json!({"url": url, field: revision}))})
             }
             _ => {
-                let is_hash = |text: &str| matches!(text.len(), 40 | 64) && text.bytes().all(|it| it.is_ascii_hexdigit());
+                let is_hash =
+                    |text: &str| matches!(text.len(), 40 | 64) && text.bytes().all(|it| it.is_ascii_hexdigit());
                 let field = if revision.is_some_and(is_hash) { "commit" } else { "revision" };
                 json!({"git": compact(json!({"url": url, field: revision}))})
             }
@@ -101,7 +105,8 @@ impl<'a> Sources<'a> {
         let url = normal(url);
         let covers = |prefix: &str| {
             let is_short_ssh = !prefix.contains("://") && prefix.contains('@');
-            let ends_there = |rest: &str| rest.is_empty() || rest.starts_with('/') || (is_short_ssh && rest.starts_with(':'));
+            let ends_there =
+                |rest: &str| rest.is_empty() || rest.starts_with('/') || (is_short_ssh && rest.starts_with(':'));
             url.strip_prefix(&normal(prefix)).is_some_and(ends_there)
         };
         let matching = self.context.tree.credentials.iter().filter(|(prefix, _)| covers(prefix));
@@ -136,7 +141,8 @@ impl<'a> Sources<'a> {
     fn values_file(&self, file: &Field, is_optional: bool, variables: &Variables) -> Result<Value, Failure> {
         let text = file.required()?;
         let reference = text.strip_prefix('$').and_then(|rest| rest.split_once('/'));
-        let referenced = reference.and_then(|(name, path)| Some((self.all.iter().find(|it| it.value["ref"] == name)?, path)));
+        let referenced =
+            reference.and_then(|(name, path)| Some((self.all.iter().find(|it| it.value["ref"] == name)?, path)));
         let (mut entry, path) = match referenced {
             Some((source, path)) => (self.remote(source)?, path),
             None if reference.is_some_and(|(name, _)| !name.starts_with(['{', 'A'])) => {
@@ -174,7 +180,9 @@ fn kustomize(kustomize: &Field, variables: &Variables) -> Result<Value, Failure>
     })?;
     let patches = kustomize.at("patches").each(|entry| {
         let target = compact(entry.at("target").value.clone());
-        Ok(compact(json!({"patch": entry.at("patch").required()?, "target": target, "options": entry.at("options").value})))
+        Ok(compact(
+            json!({"patch": entry.at("patch").required()?, "target": target, "options": entry.at("options").value}),
+        ))
     })?;
     Ok(compact(json!({
         "namespace": kustomize.at("namespace").text()?,

@@ -25,7 +25,8 @@ pub fn spec(application: &Value, context: &Context, warnings: &mut Vec<String>) 
     let cluster = cluster(&spec.at("destination"))?;
     let mut entries = Sources::new(spec, name, context)?.entries()?;
     match cluster {
-        Some(secret) => warnings.push(format!("it needs the Secret {}/{secret}, with a kubeconfig of its cluster", context.namespace)),
+        Some(secret) => warnings
+            .push(format!("it needs the Secret {}/{secret}, with a kubeconfig of its cluster", context.namespace)),
         // What goes to another cluster is for that cluster's own controllers.
         None => {
             let tree = json!(context.tree_below(name, context.namespace));
@@ -36,7 +37,8 @@ pub fn spec(application: &Value, context: &Context, warnings: &mut Vec<String>) 
     let automated = spec.at("syncPolicy.automated");
     let is_automated = automated.is_set() && (!automated.at("enabled").is_set() || automated.at("enabled").flag()?);
     let automates = |field: &str| Ok::<_, Failure>(automated.at(field).flag()? && is_automated);
-    let mut finalizers = application["metadata"]["finalizers"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    let mut finalizers =
+        application["metadata"]["finalizers"].as_array().into_iter().flatten().filter_map(Value::as_str);
     let deletes = finalizers.any(|finalizer| finalizer.starts_with(DELETES_OBJECTS));
     let mut config = compact(json!({
         "resourcesFrom": entries,
@@ -61,7 +63,8 @@ pub fn spec(application: &Value, context: &Context, warnings: &mut Vec<String>) 
         let mut annotations = metadata.at("annotations").texts()?;
         annotations[names::PRUNE] = "keep".into();
         let labels = metadata.at("labels").texts()?;
-        let metadata = compact(json!({"name": config["targetNamespace"], "labels": labels, "annotations": annotations}));
+        let metadata =
+            compact(json!({"name": config["targetNamespace"], "labels": labels, "annotations": annotations}));
         config["resources"] = json!([{"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}]);
     }
     Ok(config)
@@ -90,10 +93,16 @@ fn apply_option(config: &mut Value, option: &Field, warnings: &mut Vec<String>) 
         ("Prune", "false") => config["prunePolicy"] = "Orphan".into(),
         ("Delete", "false" | "confirm") => config["deletionPolicy"] = "Orphan".into(),
         ("Prune", "confirm") if config["approval"].is_null() => config["approval"] = "Deletions".into(),
-        ("PrunePropagationPolicy", "foreground") => config["deleteOptions"] = json!({"propagationPolicy": "Foreground"}),
+        ("PrunePropagationPolicy", "foreground") => {
+            config["deleteOptions"] = json!({"propagationPolicy": "Foreground"})
+        }
         ("PrunePropagationPolicy", "orphan") => config["deleteOptions"] = json!({"propagationPolicy": "Orphan"}),
         ("Force", "true") => {
-            warnings.push(format!("{}: an object is replaced only if it has the annotation {}", option.path, names::RECREATE));
+            warnings.push(format!(
+                "{}: an object is replaced only if it has the annotation {}",
+                option.path,
+                names::RECREATE
+            ));
         }
         _ => {}
     }

@@ -10,15 +10,29 @@ pub const APPLICATION: Table = Table {
     rows: &[
         ("source sources", Honoured("`resourcesFrom`. Of two manifests for one object, the last counts.")),
         ("destination.namespace", Honoured("`targetNamespace`")),
-        ("destination.{server,name}", Honoured("Another cluster needs a kubeconfig, in a Secret that is named as the cluster or as the server's host.")),
+        (
+            "destination.{server,name}",
+            Honoured(
+                "Another cluster needs a kubeconfig, in a Secret that is named as the cluster or as the server's host.",
+            ),
+        ),
         ("syncPolicy.automated.enabled", Honoured("Without automated sync, the config has `approval: Manual`.")),
         ("syncPolicy.automated.selfHeal", Honoured("Without it, the config has `mode: Apply`.")),
         ("syncPolicy.automated.{prune,allowEmpty}", Honoured("`prunePolicy` and `allowEmpty`")),
         ("syncPolicy.syncOptions", Honoured("See the sync options.")),
-        ("syncPolicy.managedNamespaceMetadata.{labels,annotations}", Honoured("The config lists the Namespace, and never deletes it.")),
-        ("ignoreDifferences[].{group,kind,name,namespace,jsonPointers,jqPathExpressions,managedFieldsManagers}", Honoured("`ignore`. Of jq, it takes fields, `[]`, `[N]` and `select(.field == \"value\")`.")),
+        (
+            "syncPolicy.managedNamespaceMetadata.{labels,annotations}",
+            Honoured("The config lists the Namespace, and never deletes it."),
+        ),
+        (
+            "ignoreDifferences[].{group,kind,name,namespace,jsonPointers,jqPathExpressions,managedFieldsManagers}",
+            Honoured("`ignore`. Of jq, it takes fields, `[]`, `[N]` and `select(.field == \"value\")`."),
+        ),
         ("revisionHistoryLimit", Honoured("`revisionHistoryLimit`")),
-        ("project", NoEffect("The identity's RBAC limits a config. An AppProject's limits and sync windows are not enforced.")),
+        (
+            "project",
+            NoEffect("The identity's RBAC limits a config. An AppProject's limits and sync windows are not enforced."),
+        ),
         ("syncPolicy.retry", NoEffect("A failure is retried with a growing delay.")),
         ("info", NoEffect("It is only for Argo CD's web page.")),
         ("sourceHydrator", Refused("the operator writes to no repository")),
@@ -31,11 +45,28 @@ pub const SOURCE: Table = Table {
         ("repoURL path chart targetRevision ref", Honoured("`git`, `chart` or `oci`. A commit needs its whole hash.")),
         ("directory.{recurse,include,exclude}", Honoured("`directory`")),
         ("helm.{releaseName,namespace,values,valuesObject,skipCrds,skipSchemaValidation}", Honoured("`helm`")),
-        ("helm.{valueFiles,ignoreMissingValueFiles}", Honoured("`helm.valuesFrom`, also with `$ref/`. A URL or a glob is refused.")),
-        ("helm.parameters[].{name,value,forceString}", Honoured("`helm.parameters`. The `$ARGOCD_APP_` variables are expanded, but those of the revision are refused.")),
-        ("kustomize.{namespace,namePrefix,nameSuffix,images,components,ignoreMissingComponents} kustomize.replicas[].{name,count} kustomize.patches[].{patch,target,options}", Honoured("`kustomize`")),
-        ("kustomize.{commonLabels,labelWithoutSelector,labelIncludeTemplates,commonAnnotations,commonAnnotationsEnvsubst}", Honoured("`kustomize.commonLabels` and `kustomize.commonAnnotations`")),
-        ("kustomize.{forceCommonLabels,forceCommonAnnotations}", NoEffect("These always override those of the kustomization.")),
+        (
+            "helm.{valueFiles,ignoreMissingValueFiles}",
+            Honoured("`helm.valuesFrom`, also with `$ref/`. A URL or a glob is refused."),
+        ),
+        (
+            "helm.parameters[].{name,value,forceString}",
+            Honoured(
+                "`helm.parameters`. The `$ARGOCD_APP_` variables are expanded, but those of the revision are refused.",
+            ),
+        ),
+        (
+            "kustomize.{namespace,namePrefix,nameSuffix,images,components,ignoreMissingComponents} kustomize.replicas[].{name,count} kustomize.patches[].{patch,target,options}",
+            Honoured("`kustomize`"),
+        ),
+        (
+            "kustomize.{commonLabels,labelWithoutSelector,labelIncludeTemplates,commonAnnotations,commonAnnotationsEnvsubst}",
+            Honoured("`kustomize.commonLabels` and `kustomize.commonAnnotations`"),
+        ),
+        (
+            "kustomize.{forceCommonLabels,forceCommonAnnotations}",
+            NoEffect("These always override those of the kustomization."),
+        ),
         ("helm.version kustomize.version", NoEffect("The operator has one Helm and one kustomize.")),
         ("helm.skipTests", NoEffect("A chart's tests are never applied.")),
         ("helm.passCredentials", NoEffect("A credential goes only to the repository's own server.")),
@@ -44,7 +75,10 @@ pub const SOURCE: Table = Table {
         ("directory.jsonnet.{extVars,tlas,libs}", Refused("Jsonnet is not supported; commit what it renders")),
         ("directory.disableExtensionFilter", Refused("only .yaml, .yml and .json files are read")),
         ("helm.fileParameters", Refused("a file cannot be one value; use a values file")),
-        ("helm.{kubeVersion,apiVersions} kustomize.{kubeVersion,apiVersions}", Refused("a chart is rendered for the cluster's own version and APIs")),
+        (
+            "helm.{kubeVersion,apiVersions} kustomize.{kubeVersion,apiVersions}",
+            Refused("a chart is rendered for the cluster's own version and APIs"),
+        ),
         ("kustomize.patches[].path", Refused("a patch must be inline, or else in the kustomization")),
         ("tagPrefix", Refused("a range matches only tags that are versions")),
     ],
@@ -57,7 +91,12 @@ pub const SYNC_OPTIONS: Table = Table {
         ("Prune", Honoured("`false` gives `prunePolicy: Orphan`, and `confirm` gives `approval: Deletions`.")),
         ("Delete", Honoured("`false` and `confirm` give `deletionPolicy: Orphan`.")),
         ("PrunePropagationPolicy", Honoured("`deleteOptions`")),
-        ("ServerSideApply ApplyOutOfSyncOnly PruneLast FailOnSharedResource SkipDryRunOnMissingResource RespectIgnoreDifferences ClientSideApplyMigration DisableClientSideApplyMigration Validate Replace", NoEffect("The operator always applies on the server, only what differs, and prunes last. It never sets an ignored field again.")),
+        (
+            "ServerSideApply ApplyOutOfSyncOnly PruneLast FailOnSharedResource SkipDryRunOnMissingResource RespectIgnoreDifferences ClientSideApplyMigration DisableClientSideApplyMigration Validate Replace",
+            NoEffect(
+                "The operator always applies on the server, only what differs, and prunes last. It never sets an ignored field again.",
+            ),
+        ),
         ("Force", NoEffect("It gives a warning. An object is replaced only if it has `desiredconfig.dev/recreate`.")),
     ],
 };

@@ -30,7 +30,9 @@ impl Variables {
                 // This is a placeholder of a set's template.
                 Some(inner) if inner.starts_with('{') => ("", after),
                 Some(inner) => inner.split_once('}').unwrap_or(("", after)),
-                None if after.starts_with(|it: char| it.is_ascii_digit() || "*#$@!?-".contains(it)) => after.split_at(1),
+                None if after.starts_with(|it: char| it.is_ascii_digit() || "*#$@!?-".contains(it)) => {
+                    after.split_at(1)
+                }
                 None => after.split_at(word),
             };
             if name.starts_with("ARGOCD_APP_REVISION") {

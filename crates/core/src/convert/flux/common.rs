@@ -69,10 +69,13 @@ impl Object<'_> {
         }
         secret.at("key").one_of(&["value", "kubeconfig"])?;
         if spec.at("serviceAccountName").text()?.is_some() {
-            return Err(spec.at("serviceAccountName").refuse("in another cluster a config acts as the kubeconfig's user"));
+            return Err(spec
+                .at("serviceAccountName")
+                .refuse("in another cluster a config acts as the kubeconfig's user"));
         }
         if self.name.namespace != self.place.namespace {
-            return Err(secret.refuse(format!("a config takes a kubeconfig only from its own namespace, {}", self.place.namespace)));
+            return Err(secret
+                .refuse(format!("a config takes a kubeconfig only from its own namespace, {}", self.place.namespace)));
         }
         Ok(json!({"secretRef": {"name": secret.at("name").required()?}}))
     }
@@ -89,7 +92,9 @@ pub(super) fn health_rules(spec: &Field) -> Result<Vec<Value>, Failure> {
         let mut target = compact(json!({"kind": entry.at("kind").text()?}));
         target["group"] = split_api_version(entry.at("apiVersion").required()?).0.into();
         let (ready, failed) = (entry.at("current").required()?, entry.at("failed").text()?);
-        Ok(compact(json!({"target": target, "ready": unless_in_progress(ready), "failed": failed.map(unless_in_progress)})))
+        Ok(compact(
+            json!({"target": target, "ready": unless_in_progress(ready), "failed": failed.map(unless_in_progress)}),
+        ))
     })
 }
 
@@ -118,7 +123,9 @@ pub(super) fn ignore_rules(rules: &Field) -> Result<Vec<Value>, Failure> {
 
 /// Returns the patches, with those in the two forms that earlier API versions had.
 pub(super) fn patches(settings: &Field) -> Result<Vec<Value>, Failure> {
-    let patch = |entry: &Field, text: String| compact(json!({"patch": text, "target": compact(entry.at("target").value.clone())}));
+    let patch = |entry: &Field, text: String| {
+        compact(json!({"patch": text, "target": compact(entry.at("target").value.clone())}))
+    };
     let mut all = settings.at("patches").each(|entry| Ok(patch(entry, entry.at("patch").required()?.to_owned())))?;
     all.extend(settings.at("patchesStrategicMerge").each(|entry| Ok(json!({"patch": entry.value.to_string()})))?);
     all.extend(settings.at("patchesJson6902").each(|entry| Ok(patch(entry, entry.at("patch").value.to_string())))?);

@@ -37,7 +37,8 @@ pub fn helm_release(manifest: &Value, object: &Object, warnings: &mut Vec<String
     let spec = &Field::spec_of(manifest);
     tables::HELM_RELEASE.check(spec.value, "spec")?;
     let (Remote { mut entry, is_suspended }, mut edits) = chart(spec, object)?;
-    let either = |field: &str| Ok::<_, Failure>(spec.at("install").at(field).flag()? | spec.at("upgrade").at(field).flag()?);
+    let either =
+        |field: &str| Ok::<_, Failure>(spec.at("install").at(field).flag()? | spec.at("upgrade").at(field).flag()?);
     let skips_hooks = either("disableHooks")?;
     if spec.at("install.disableHooks").flag()? != spec.at("upgrade.disableHooks").flag()? {
         return Err(spec.at("upgrade.disableHooks").refuse("it must be the same as install.disableHooks"));
@@ -66,7 +67,8 @@ pub fn helm_release(manifest: &Value, object: &Object, warnings: &mut Vec<String
         "orphan" => json!({"propagationPolicy": "Orphan"}),
         _ => Value::Null,
     };
-    let history = spec.at("maxHistory").number()?.map(|count| if count > 0 { count.min(MAX_HISTORY) } else { MAX_HISTORY });
+    let history =
+        spec.at("maxHistory").number()?.map(|count| if count > 0 { count.min(MAX_HISTORY) } else { MAX_HISTORY });
     let mut config = object.spec(spec, entry)?;
     extend(
         &mut config,
@@ -99,7 +101,8 @@ fn chart(spec: &Field, object: &Object) -> Result<(Remote, Value), Failure> {
     }
     let source = find(object, &reference, &object.name.namespace, &["OCIRepository", "HelmChart"])?;
     if source.name.kind == "HelmChart" {
-        return helm_chart(&source.spec, &source.name.namespace, object).map_err(|failure| failure.of_source(&source.name));
+        return helm_chart(&source.spec, &source.name.namespace, object)
+            .map_err(|failure| failure.of_source(&source.name));
     }
     Ok((source.files(object, None)?, json!({"versionMetadata": "{revision}"})))
 }
@@ -110,17 +113,24 @@ fn helm_chart(chart: &Field, namespace: &str, object: &Object) -> Result<(Remote
     let source = find(object, &chart.at("sourceRef"), namespace, &["HelmRepository", "GitRepository"])?;
     let name = chart.at("chart").required()?;
     let is_in_git = source.name.kind == "GitRepository";
-    let mut remote =
-        if is_in_git { source.files(object, Some(name))? } else { source.chart(object, name, chart.at("version").text()?)? };
+    let mut remote = if is_in_git {
+        source.files(object, Some(name))?
+    } else {
+        source.chart(object, name, chart.at("version").text()?)?
+    };
     remote.is_suspended |= chart.at("suspend").flag()?;
     let interval = if is_in_git { None } else { chart.at("interval").text()?.or(source.spec.at("interval").text()?) };
-    extend(&mut remote.entry, json!({"interval": interval, "verify": verification(object, namespace, &chart.at("verify"))?}));
+    extend(
+        &mut remote.entry,
+        json!({"interval": interval, "verify": verification(object, namespace, &chart.at("verify"))?}),
+    );
 
     let mut files: Vec<_> = chart.at("valuesFile").text()?.into_iter().collect();
     files.extend(chart.at("valuesFiles").each(Field::required)?);
     let root = if is_in_git { "/" } else { "" };
     let files: Vec<_> = files.iter().map(|file| format!("{root}{}", file.trim_start_matches('/'))).collect();
-    let follows_commits = chart.at("reconcileStrategy").one_of(&["ChartVersion", "Revision"])? == "Revision" && is_in_git;
+    let follows_commits =
+        chart.at("reconcileStrategy").one_of(&["ChartVersion", "Revision"])? == "Revision" && is_in_git;
     // With values files Flux adds the generation of its HelmChart, which is 1 until that is edited.
     let metadata = [follows_commits.then_some("{revision}"), (!files.is_empty()).then_some("1")];
     let edits = json!({

@@ -24,7 +24,10 @@ pub fn kustomization(manifest: &Value, object: &Object, warnings: &mut Vec<Strin
     let source = find(object, &spec.at("sourceRef"), &object.name.namespace, &kinds)?;
     let Remote { mut entry, is_suspended } = source.files(object, spec.at("path").text()?)?;
     let decryption = decryption(spec, object, warnings)?;
-    extend(&mut entry, json!({"kustomize": kustomize(spec)?, "decryption": decryption, "substitute": substitute(spec, object)?}));
+    extend(
+        &mut entry,
+        json!({"kustomize": kustomize(spec)?, "decryption": decryption, "substitute": substitute(spec, object)?}),
+    );
 
     let prunes = spec.at("prune").flag()?;
     let deletes = match spec.at("deletionPolicy").one_of(&["MirrorPrune", "Delete", "WaitForTermination", "Orphan"])? {

@@ -39,7 +39,12 @@ pub fn provided_by(source: &Value, name: &ObjectName) -> Vec<ObjectName> {
 }
 
 /// Follows a reference to a source of one of these kinds. `namespace` is that of the object that has the reference.
-pub(super) fn find<'a>(object: &Object<'a>, reference: &Field, namespace: &str, kinds: &[&'static str]) -> Result<Found<'a>, Failure> {
+pub(super) fn find<'a>(
+    object: &Object<'a>,
+    reference: &Field,
+    namespace: &str,
+    kinds: &[&'static str],
+) -> Result<Found<'a>, Failure> {
     let kind = reference.at("kind");
     kind.required()?;
     let namespace = reference.at("namespace").text()?.unwrap_or(namespace);
@@ -81,7 +86,8 @@ impl Found<'_> {
             tables::HELM_REPOSITORY.check(self.spec.value, "spec")?;
             self.refuse_provider()?;
             let version = version.filter(|version| *version != "*");
-            let chart = compact(json!({"repository": self.spec.at("url").required()?, "name": name, "version": version}));
+            let chart =
+                compact(json!({"repository": self.spec.at("url").required()?, "name": name, "version": version}));
             Ok(compact(json!({"chart": chart, "secretRef": self.credential(object)?})))
         };
         let entry = entry().map_err(|failure: Failure| failure.of_source(&self.name))?;
@@ -91,7 +97,8 @@ impl Found<'_> {
     fn git(&self, object: &Object) -> Result<Value, Failure> {
         tables::GIT_REPOSITORY.check(self.spec.value, "spec")?;
         self.refuse_provider()?;
-        let fields = [("commit", "commit"), ("name", "revision"), ("semver", "semver"), ("tag", "tag"), ("branch", "branch")];
+        let fields =
+            [("commit", "commit"), ("name", "revision"), ("semver", "semver"), ("tag", "tag"), ("branch", "branch")];
         let (field, value) = self.first_ref(&fields)?.unwrap_or(("branch", "master"));
         let verify = self.spec.at("verify");
         verify.at("mode").one_of(&["HEAD", "head", "Tag"])?;
@@ -127,7 +134,10 @@ impl Found<'_> {
 
     fn refuse_provider(&self) -> Result<(), Failure> {
         let provider = self.spec.at("provider");
-        provider.one_of(&["generic"]).map(drop).map_err(|_| provider.refuse("a cloud identity is not supported; use secretRef"))
+        provider
+            .one_of(&["generic"])
+            .map(drop)
+            .map_err(|_| provider.refuse("a cloud identity is not supported; use secretRef"))
     }
 
     /// A config has one Secret for both the credential and `ca.crt`.
@@ -157,7 +167,9 @@ impl Found<'_> {
             let folders = from.strip_suffix("**").zip(to.strip_prefix("@artifact/").filter(|_| to.ends_with('/')));
             let root = folders.and_then(|(from, to)| from.strip_suffix(to)).filter(|root| root.ends_with('/'));
             if root.is_none_or(|root| root.contains(['*', '?', '[', '{']) || *origin.get_or_insert(root) != root) {
-                return Err(copy.refuse("only folders of one source can be copied, each to the same place below one root"));
+                return Err(
+                    copy.refuse("only folders of one source can be copied, each to the same place below one root")
+                );
             }
             has_path |= folders.is_some_and(|(_, to)| format!("{path}/").starts_with(to));
         }

@@ -79,7 +79,13 @@ async fn add_answers<P: Ports>(
             }
             Need::Account { namespace, name } => {
                 let (group, plural) = (String::new(), "serviceaccounts".to_owned());
-                let read = RequiredRead { verb: ReadVerb::Impersonate, group, plural, namespace: namespace.clone(), name: name.clone() };
+                let read = RequiredRead {
+                    verb: ReadVerb::Impersonate,
+                    group,
+                    plural,
+                    namespace: namespace.clone(),
+                    name: name.clone(),
+                };
                 pass.ports.sources().require_read(&read).await.map(|()| Value::Null)
             }
         };
@@ -120,7 +126,11 @@ async fn read_source<P: Ports>(
     }
 }
 
-async fn read_from_cluster<P: Ports>(pass: Pass<'_, P>, name: &ObjectName, watch: &mut P::Watch) -> Result<Option<Value>, Error> {
+async fn read_from_cluster<P: Ports>(
+    pass: Pass<'_, P>,
+    name: &ObjectName,
+    watch: &mut P::Watch,
+) -> Result<Option<Value>, Error> {
     let Some(api_version) = source_api_versions(&name.kind).first() else { return Ok(None) };
     let cluster = pass.ports.cluster();
     let kind = match cluster.kind(api_version, &GroupKind::new(api_version, &name.kind), VersionMatch::Any).await {

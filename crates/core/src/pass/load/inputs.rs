@@ -24,8 +24,8 @@ pub(in crate::pass) fn run_sized<P: Ports, T>(ports: &P, bytes: usize, work: imp
 /// Returns what parsing the spec costs, as a size. A source may be compressed, and CEL is slow to compile.
 pub(super) fn parsing_cost(config: &Config, spec: &Spec, values: &InputValues) -> usize {
     let has_stored_manifests = !values.observed(&spec.resources_from).is_empty();
-    let substitutes = spec.resources_from.iter().any(|source| source.substitute.is_some());
-    if has_stored_manifests || substitutes || !spec.readiness.is_empty() || !spec.wait_for.is_empty() {
+    let is_reprinted = spec.resources_from.iter().any(|source| source.substitute.is_some() || source.convert);
+    if has_stored_manifests || is_reprinted || !spec.readiness.is_empty() || !spec.wait_for.is_empty() {
         LARGE_BYTES
     } else {
         config.bytes

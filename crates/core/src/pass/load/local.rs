@@ -3,12 +3,13 @@
 use std::time::Instant;
 
 use super::{
+    answers::find_answers,
     inputs::{parsing_cost, read_inputs, run_sized},
     loaded::Loaded,
 };
 use crate::{
     manifest::Document,
-    model::{Fetch, Severity},
+    model::{Error, Fetch, Severity, hash::hash},
     pass::{
         context::Pass,
         memory::{LocalLoad, SourceMemory},
@@ -27,22 +28,28 @@ pub(super) async fn load_local<P: Ports>(
     let Pass { ports, options, config, previous } = pass;
     let spec = options.spec;
     let last = memory.local.take().filter(|last| last.spec_version == config.spec_version());
-    let may_have_changed =
-        options.forced || memory.watches.values().any(|watch| watch.take_change() || watch.is_down());
+    let may_have_changed = options.forced
+        || memory.conversion.is_some()
+        || memory.watches.values().any(|watch| watch.take_change() || watch.is_down());
     let current = match last {
         Some(last) if !may_have_changed => last,
         last => {
-            let values = match read_inputs(pass, memory).await {
-                Ok(values) => values,
+            let read = async {
+                let values = read_inputs(pass, memory).await?;
+                Ok::<_, Error>((find_answers(pass, memory, &values, &[]).await?, values))
+            };
+            let (answers, values) = match read.await {
+                Ok(read) => read,
                 Err(error) => {
                     let retry_at = Some(memory.backoff.fail(ports.now(), error.severity.longest_delay()));
                     return Loaded { retry_at, ..Loaded::local(Err(error), Vec::new(), now) };
                 }
             };
             let observed = values.observed(&spec.resources_from);
-            last.filter(|last| last.observed == observed).unwrap_or_else(|| {
+            last.filter(|last| last.observed == observed && last.answers == hash(&answers)).unwrap_or_else(|| {
                 let result = run_sized(ports, parsing_cost(config, spec, &values), || {
-                    let LoadedDocuments { documents, warnings } = load_documents(spec, &values, &[])?;
+                    let LoadedDocuments { documents, warnings, .. } =
+                        load_documents(config.id(), spec, &values, &[], &answers)?;
                     drop(values);
                     let digests = applied_digests(spec, config.generation, &observed);
                     let documents = documents.into_iter().map(Document::from);
@@ -50,7 +57,7 @@ pub(super) async fn load_local<P: Ports>(
                     content.desired.warnings.extend(warnings);
                     Ok(content.into())
                 });
-                Box::new(LocalLoad { spec_version: config.spec_version(), observed, result })
+                Box::new(LocalLoad { spec_version: config.spec_version(), observed, answers: hash(&answers), result })
             })
         }
     };

@@ -3,6 +3,7 @@
 //! It reads the spec's [inputs](crate::model::inputs), takes the renders of its remote sources, and checks the result. For
 //! a config with remote sources, content that fails at any step leaves the [last good content](LastGood) in its place.
 
+mod answers;
 mod attempt;
 mod inputs;
 mod loaded;

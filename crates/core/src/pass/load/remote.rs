@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Instant};
 
 use super::{
+    answers::find_answers,
     attempt::{Attempt, MISSING_INPUT_TIMEOUT},
     inputs::{parsing_cost, read_inputs, run_sized},
     loaded::Loaded,
@@ -10,6 +11,7 @@ use super::{
 };
 use crate::{
     api::{Fetched, Source, Spec, Status},
+    convert::Answers,
     manifest::{
         Document,
         sources::{MAX_BYTES, SourceError},
@@ -143,13 +145,14 @@ async fn load_newest<P: Ports>(
         Renders::Done(renders) => {
             let regenerate_request = earlier_content.regenerate_request.as_deref();
             let render_ids: Vec<_> = renders.iter().map(|render| render.source.id).collect();
-            let inputs = hash((&basis, regenerate_request, render_ids));
+            let answers = find_answers(pass, memory, &values, &renders).await?;
+            let inputs = hash((&basis, regenerate_request, render_ids, &answers));
             if remote.assembly.as_ref().is_none_or(|last| last.inputs != inputs) {
                 // Content with no state of its charts was made without the nulls that kubectl had dropped.
                 let sources = spec.resources_from.iter().map(Source::without_restored_nulls).collect::<Vec<_>>();
                 let request = config.regenerate_requested_at.as_deref();
                 let bases = [basis.clone(), source::basis(&sources, config.generation, request, &values)];
-                let refusal = match assemble(pass, &values, &renders) {
+                let refusal = match assemble(pass, &values, &renders, &answers) {
                     Ok(content) if bases.iter().any(|basis| remote.last_good.outlasts(basis, &content)) => {
                         remote.last_good.set_basis(&basis);
                         None
@@ -224,13 +227,19 @@ pub(super) async fn restore<P: Ports>(
 }
 
 /// Makes one content of the renders and the config's other manifests. Fails if that content is refused.
-fn assemble<P: Ports>(pass: Pass<'_, P>, values: &InputValues, renders: &[Render]) -> Result<Content, Error> {
+fn assemble<P: Ports>(
+    pass: Pass<'_, P>,
+    values: &InputValues,
+    renders: &[Render],
+    answers: &Answers,
+) -> Result<Content, Error> {
     let Pass { ports, options, config, previous } = pass;
     let spec = options.spec;
     let refused = |why: &str| Error::new(Stall::InvalidSource, format!("resourcesFrom: {why}"));
     let cost = parsing_cost(config, spec, values);
-    let LoadedDocuments { mut documents, warnings } =
-        run_sized(ports, cost, || load_documents(spec, values, renders)).map_err(|cause| cause.error)?;
+    let LoadedDocuments { mut documents, warnings, .. } =
+        run_sized(ports, cost, || load_documents(config.id(), spec, values, renders, answers))
+            .map_err(|cause| cause.error)?;
     let sources = || renders.iter().map(|render| &render.source);
     let bytes: usize = documents.iter().map(|document| document.json.text().len()).sum();
     if bytes > MAX_BYTES {
