@@ -46,7 +46,8 @@ impl<'a> Importer<'a> {
             let mut tree = tree.clone();
             if name.kind.starts_with("Application") {
                 if !credentials.contains_key(&name.namespace) {
-                    credentials.insert(&name.namespace, self.credentials(&name.namespace, &mut imported.warnings).await);
+                    credentials
+                        .insert(&name.namespace, self.credentials(&name.namespace, &mut imported.warnings).await);
                 }
                 tree.credentials.clone_from(&credentials[&name.namespace]);
             }

@@ -93,7 +93,11 @@ async fn missing_rights(session: &Session, manifests: &[Value], lines: &[Preview
         let identity = ObjectClient::service_account(session.reviewer(), &id.namespace, account);
         for verb in ["get", "patch"] {
             if let Err(error) = identity.require_access(verb, &resource, &key.namespace, &key.name).await {
-                missing.insert(if error.missing_right().is_some() { error.message } else { session.explain(&error, Secrecy::Public).message });
+                missing.insert(if error.missing_right().is_some() {
+                    error.message
+                } else {
+                    session.explain(&error, Secrecy::Public).message
+                });
                 break;
             }
         }

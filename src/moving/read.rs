@@ -11,7 +11,11 @@ use desiredconfig_core::{
 use crate::cluster::{ObjectClient, ResolveError, Resource, parse_object};
 
 /// Returns `None` if the cluster does not serve the kind.
-pub(super) async fn resource(actor: &ObjectClient, api_version: &str, kind: &str) -> anyhow::Result<Option<Arc<Resource>>> {
+pub(super) async fn resource(
+    actor: &ObjectClient,
+    api_version: &str,
+    kind: &str,
+) -> anyhow::Result<Option<Arc<Resource>>> {
     match actor.cluster.catalog.resolve_in_any_version(api_version, kind).await {
         Ok(resource) => Ok(Some(resource)),
         Err(ResolveError::NotServed { .. }) => Ok(None),
@@ -27,7 +31,9 @@ pub async fn read_forest(actor: &ObjectClient, fallback: Option<&str>, warn: fn(
         let listed = match (actor.list_values(&resource, "", "").await, fallback) {
             (Err(error), Some(_)) if error.code == 403 && KEEPER_KINDS.contains(&(api_version, kind)) => continue,
             (Err(error), Some(namespace)) if error.code == 403 => {
-                warn(&format!("the {kind}s of other namespaces cannot be listed, so what those manage is imported too"));
+                warn(&format!(
+                    "the {kind}s of other namespaces cannot be listed, so what those manage is imported too"
+                ));
                 actor.list_values(&resource, namespace, "").await
             }
             (listed, _) => listed,

@@ -48,7 +48,10 @@ pub enum Outcome {
     Done,
     NothingFound,
     /// The preview holds what would change, and the errors. `has_begun` says whether the former tool is stopped.
-    Refused { preview: Preview, has_begun: bool },
+    Refused {
+        preview: Preview,
+        has_begun: bool,
+    },
     /// The move waits for these things.
     TimedOut(Vec<String>),
 }
@@ -63,7 +66,8 @@ impl Mover<'_> {
             let forest = &read_forest(self.actor, None, self.warn).await?;
             let successors = &read_successors(self.actor).await?;
             let observed = &Move { forest, members: forest.members(self.namespace), successors };
-            let steps = if is_undo { observed.undo_steps().map_err(anyhow::Error::msg)? } else { observed.next_steps() };
+            let steps =
+                if is_undo { observed.undo_steps().map_err(anyhow::Error::msg)? } else { observed.next_steps() };
             if steps.is_empty() {
                 return Ok(if is_first { Outcome::NothingFound } else { Outcome::Done });
             }
@@ -154,8 +158,10 @@ impl Mover<'_> {
             Step::Orphan(name) => {
                 let Some(successor) = observed.successors.get(name) else { return Ok(None) };
                 let Some(id) = ConfigId::of_key(&successor.key) else { return Ok(None) };
-                let deleted = self.actor.delete(&Resource::of_config(&id), &successor.key, &successor.object, &orphaning).await;
-                let is_done = unless_outdated(deleted).with_context(|| format!("cannot delete the {}", successor.key))?;
+                let deleted =
+                    self.actor.delete(&Resource::of_config(&id), &successor.key, &successor.object, &orphaning).await;
+                let is_done =
+                    unless_outdated(deleted).with_context(|| format!("cannot delete the {}", successor.key))?;
                 return Ok(is_done.then(|| format!("removed {}", successor.key)));
             }
             Step::Create(_) | Step::Wait(_) => return Ok(None),
@@ -164,7 +170,9 @@ impl Mover<'_> {
         let resource = self.resource_of(name).await?;
         let key = &resource.key(&name.namespace, &name.name);
         if let Step::Delete(_, Some(records)) = &step {
-            self.delete_records(records).await.with_context(|| format!("cannot delete Helm's records of the {name}"))?;
+            self.delete_records(records)
+                .await
+                .with_context(|| format!("cannot delete Helm's records of the {name}"))?;
         }
         let is_done = match target {
             Some(target) => {
@@ -172,7 +180,9 @@ impl Mover<'_> {
                 unless_outdated(self.actor.replace(&resource, key, live, target, &options).await)
             }
             // Only an ApplicationSet is known to have dependents. An orphaning delete waits for the garbage collector.
-            None if name.kind == "ApplicationSet" => unless_outdated(self.actor.delete(&resource, key, live, &orphaning).await),
+            None if name.kind == "ApplicationSet" => {
+                unless_outdated(self.actor.delete(&resource, key, live, &orphaning).await)
+            }
             None => unless_outdated(self.actor.delete(&resource, key, live, &DeleteOptions::default()).await),
         };
         Ok(is_done.with_context(|| format!("cannot {verb} the {name}"))?.then(|| format!("{done} {name}")))

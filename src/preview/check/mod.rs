@@ -9,7 +9,10 @@ mod walk;
 
 use std::collections::HashSet;
 
-use desiredconfig_core::{api::Json, model::{Cause, ConfigId, ObjectKey, Stall, Verb}};
+use desiredconfig_core::{
+    api::Json,
+    model::{Cause, ConfigId, ObjectKey, Stall, Verb},
+};
 use serde_json::Value;
 
 use self::{
@@ -49,7 +52,8 @@ pub async fn check(session: &Session, mut selected: Vec<ConfigId>) -> Preview {
 pub async fn preview_tree(session: &Session, roots: &[(ConfigId, &Value)]) -> (Preview, Vec<Value>) {
     let mut given = Listed::default();
     for (id, root) in roots {
-        let manifest = Manifest { json: Json::from(*root), origin: id.to_string(), lister: Identity::default(), is_secret: false };
+        let manifest =
+            Manifest { json: Json::from(*root), origin: id.to_string(), lister: Identity::default(), is_secret: false };
         given.manifests.insert(id.key(), manifest.into());
     }
     let selected: Vec<_> = roots.iter().map(|(id, _)| id.clone()).collect();

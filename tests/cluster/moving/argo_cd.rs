@@ -19,14 +19,16 @@ fn application_spec(mut source: Value, site: &Site, namespace: &str) -> Value {
 }
 
 fn application(site: &Site, name: &str, source: Value, namespace: &str) -> Value {
-    let mut application = object(API_VERSION, "Application", NAMESPACE, name, application_spec(source, site, namespace));
+    let mut application =
+        object(API_VERSION, "Application", NAMESPACE, name, application_spec(source, site, namespace));
     application["metadata"]["finalizers"] = json!(["resources-finalizer.argocd.argoproj.io"]);
     application
 }
 
 fn commit_apps(site: &Site) {
     let helm = json!({"parameters": [{"name": "tag", "value": "7"}]});
-    let folders = json!({"git": {"repoURL": site.repository(), "revision": "main", "directories": [{"path": "teams/*"}]}});
+    let folders =
+        json!({"git": {"repoURL": site.repository(), "revision": "main", "directories": [{"path": "teams/*"}]}});
     let set = json!({
         "goTemplate": true,
         "generators": [{"matrix": {"generators": [folders, {"clusters": {}}]}}],
@@ -41,7 +43,10 @@ fn commit_apps(site: &Site) {
         ("chart/templates/app.yaml", deployment("{{ .Release.Name }}:{{ .Values.tag }}")),
         ("base/kustomization.yaml", json!({"resources": ["app.yaml"]})),
         ("base/app.yaml", deployment("app:1")),
-        ("overlay/kustomization.yaml", json!({"resources": ["../base"], "namePrefix": "blue-", "commonLabels": {"app": "blue"}})),
+        (
+            "overlay/kustomization.yaml",
+            json!({"resources": ["../base"], "namePrefix": "blue-", "commonLabels": {"app": "blue"}}),
+        ),
         ("teams/red/settings.yaml", config_map("red", "1")),
         ("teams/green/settings.yaml", config_map("green", "1")),
     ]);
@@ -59,8 +64,11 @@ fn an_app_of_apps_is_moved_from_the_real_argo_cd_by_a_command_that_keeps_being_k
     commit_apps(site);
     let argo = controllers::start(site);
     site.cluster.apply(application(site, "root", json!({"path": "apps"}), NAMESPACE));
-    let is_synced = |app: &Value| app["status"]["sync"]["status"] == "Synced" && app["status"]["health"]["status"] == "Healthy";
-    let is_deployed = wait_until(WAIT_TIMEOUT * 3, || site.list("applications", NAMESPACE).into_iter().filter(is_synced).count() == 5);
+    let is_synced =
+        |app: &Value| app["status"]["sync"]["status"] == "Synced" && app["status"]["health"]["status"] == "Healthy";
+    let is_deployed = wait_until(WAIT_TIMEOUT * 3, || {
+        site.list("applications", NAMESPACE).into_iter().filter(is_synced).count() == 5
+    });
     assert!(is_deployed, "{}", argo.iter().map(|process| process.tail(15)).collect::<Vec<_>>().join("\n\n"));
     let (before, pods) = (site.identities("shop"), site.names("pods", "shop"));
     assert_eq!(pods.len(), 2);
@@ -70,7 +78,10 @@ fn an_app_of_apps_is_moved_from_the_real_argo_cd_by_a_command_that_keeps_being_k
     assert_eq!(site.names("applications,applicationsets", NAMESPACE), [""; 0]);
     assert_eq!((site.identities("shop"), site.names("pods", "shop")), (before, pods));
     let configs = site.names("desiredconfigs", NAMESPACE);
-    assert!(["root", "red-in-cluster", "green-in-cluster"].iter().all(|name| configs.contains(&name.to_string())), "{configs:?}");
+    assert!(
+        ["root", "red-in-cluster", "green-in-cluster"].iter().all(|name| configs.contains(&name.to_string())),
+        "{configs:?}"
+    );
 
     site.commit(&[("teams/red/settings.yaml", config_map("red", "2"))]);
     site.operator.cli(&["reconcile", "red-in-cluster", "-n", NAMESPACE], "").success();

@@ -28,7 +28,11 @@ pub fn is_isolated() -> bool {
     }
     let mut command = Command::new("unshare");
     command.args(["--map-root-user", "--net", "sh", "-c", r#"ip link set lo up && exec "$@""#, "sh"]);
-    command.arg(env::current_exe().unwrap()).args(["--exact", "--include-ignored", std::thread::current().name().unwrap()]);
+    command.arg(env::current_exe().unwrap()).args([
+        "--exact",
+        "--include-ignored",
+        std::thread::current().name().unwrap(),
+    ]);
     let output = run(command.env(ISOLATED, "1"), "");
     assert!(output.ok() && output.stdout.contains("1 passed"), "{}{}", output.stdout, output.stderr);
     false
@@ -46,13 +50,20 @@ pub fn start(site: &Site) -> Vec<Process> {
         process
     };
     let inherited = Remotes::search_path();
-    let path = env::join_paths([tool("helm@3").with_file_name("")].into_iter().chain(env::split_paths(&inherited))).unwrap();
+    let path =
+        env::join_paths([tool("helm@3").with_file_name("")].into_iter().chain(env::split_paths(&inherited))).unwrap();
     let component = |name: &str, flags: &str| {
         let mut command = site.cluster.command(tool("argocd"));
-        command.env("ARGOCD_BINARY_NAME", name).env("PATH", &path).env("TMPDIR", &folder).args(flags.split_whitespace());
+        command
+            .env("ARGOCD_BINARY_NAME", name)
+            .env("PATH", &path)
+            .env("TMPDIR", &folder)
+            .args(flags.split_whitespace());
         // With this, `kubernetes.default.svc` means the cluster of the kubeconfig.
         command.env("ARGOCD_FAKE_IN_CLUSTER", "true").env("ARGOCD_GPG_ENABLED", "false");
-        command.env("ARGOCD_ASK_PASS_SOCK", folder.join("askpass.sock")).env("ARGOCD_PLUGINSOCKFILEPATH", folder.join("plugins"));
+        command
+            .env("ARGOCD_ASK_PASS_SOCK", folder.join("askpass.sock"))
+            .env("ARGOCD_PLUGINSOCKFILEPATH", folder.join("plugins"));
         command
     };
     let [redis, repo, repo_metrics, commits, metrics, set_metrics, probes, webhooks] = [(); 8].map(|()| free_port());
@@ -84,7 +95,8 @@ fn configure(site: &Site) {
     site.install("argoproj.io", "v1alpha1", "AppProject", "appprojects", json!({}));
     site.install("argoproj.io", "v1alpha1", "ApplicationSet", "applicationsets", json!({"status": {}}));
     site.cluster.namespace(NAMESPACE);
-    let metadata = |name| json!({"name": name, "namespace": NAMESPACE, "labels": {"app.kubernetes.io/part-of": "argocd"}});
+    let metadata =
+        |name| json!({"name": name, "namespace": NAMESPACE, "labels": {"app.kubernetes.io/part-of": "argocd"}});
     let project = json!({"sourceRepos": ["*"], "destinations": [{"server": "*", "namespace": "*"}]});
     for manifest in [
         json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata("argocd-cm")}),

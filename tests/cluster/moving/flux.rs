@@ -20,8 +20,14 @@ fn apply_as_flux(site: &Site, parent: &str, plural: &str, mut object: Value) {
         json!({"kustomize.toolkit.fluxcd.io/name": parent, "kustomize.toolkit.fluxcd.io/namespace": "flux-system"});
     let (api_version, metadata) = (text(&object["apiVersion"]), &object["metadata"]);
     let root = if api_version == "v1" { "api" } else { "apis" };
-    let path = format!("/{root}/{api_version}/namespaces/{}/{plural}/{}", text(&metadata["namespace"]), text(&metadata["name"]));
-    site.cluster.call("PATCH", &format!("{path}?fieldManager=kustomize-controller&force=true"), APPLY, &object).success();
+    let path = format!(
+        "/{root}/{api_version}/namespaces/{}/{plural}/{}",
+        text(&metadata["namespace"]),
+        text(&metadata["name"])
+    );
+    site.cluster
+        .call("PATCH", &format!("{path}?fieldManager=kustomize-controller&force=true"), APPLY, &object)
+        .success();
     if FORMER.contains(plural) {
         site.cluster.merge(&path, &json!({"metadata": {"finalizers": ["finalizers.fluxcd.io"]}})).success();
     }
@@ -61,10 +67,13 @@ fn deploy(site: &Site) {
     apply_as_flux(site, "apps", "configmaps", settings);
 
     let mut helm = site.cluster.command(tool("helm"));
-    helm.args(["install", "web", "-n", "shop", "--set-string", "tag=7"]).arg(site.remotes.root().join("fleet.git/chart"));
+    helm.args(["install", "web", "-n", "shop", "--set-string", "tag=7"])
+        .arg(site.remotes.root().join("fleet.git/chart"));
     run(&mut helm, "").success();
     let origin = ["helm.toolkit.fluxcd.io/name=web", "helm.toolkit.fluxcd.io/namespace=shop"];
-    site.cluster.kubectl(&[&["label", "-n", "shop", "deploy/app", "cm/drawn", "--field-manager=helm-controller"], &origin[..]].concat());
+    site.cluster.kubectl(
+        &[&["label", "-n", "shop", "deploy/app", "cm/drawn", "--field-manager=helm-controller"], &origin[..]].concat(),
+    );
 }
 
 #[test]
@@ -74,11 +83,23 @@ fn a_tree_of_flux_is_refused_with_a_hand_edit_and_then_given_back_and_moved() {
     let former = || ["flux-system", "shop"].map(|namespace| site.list(FORMER, namespace)).concat();
     let specs = || former().iter().map(|it| json!([it["spec"], it["metadata"]["annotations"]])).collect::<Vec<_>>();
     let (before, former_before, specs_before) = (site.identities("shop"), former(), specs());
-    let set_value = |value: &str| site.cluster.kubectl(&["patch", "-n", "shop", "cm/settings", "-p", &json!({"data": {"key": value}}).to_string()]);
+    let set_value = |value: &str| {
+        site.cluster.kubectl(&[
+            "patch",
+            "-n",
+            "shop",
+            "cm/settings",
+            "-p",
+            &json!({"data": {"key": value}}).to_string(),
+        ])
+    };
 
     set_value("by hand");
     let refused = site.run_move();
-    assert!(refused.code == 1 && refused.stdout.contains("by hand") && !refused.stdout.contains("fluxcd"), "{refused:?}");
+    assert!(
+        refused.code == 1 && refused.stdout.contains("by hand") && !refused.stdout.contains("fluxcd"),
+        "{refused:?}"
+    );
     assert_eq!(former(), former_before);
     set_value("1");
 

@@ -22,14 +22,18 @@ fn import(objects: &[Value]) -> Output {
 #[test]
 fn the_roots_are_printed_and_what_does_not_convert_is_named() {
     let mut child = application("child", json!({"path": "child"}));
-    child["metadata"]["annotations"] = json!({"argocd.argoproj.io/tracking-id": "root:argoproj.io/Application:argocd/child"});
+    child["metadata"]["annotations"] =
+        json!({"argocd.argoproj.io/tracking-id": "root:argoproj.io/Application:argocd/child"});
     let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "git"}, "stringData": {"password": "hunter2"}});
     let odd = application("odd", json!({"path": "odd", "plugin": {"name": "own"}}));
     let output = import(&[child, odd, secret.clone(), application("root", json!({"path": "apps"}))]);
     assert_eq!(output.code, 2, "{output:?}");
     assert!(output.stderr.contains("Application argocd/odd: spec.source.plugin"), "{output:?}");
     let config = yaml(&output.stdout);
-    assert_eq!((&config["metadata"]["name"], &config["spec"]["serviceAccountName"]), (&json!("root"), &json!("deployer")));
+    assert_eq!(
+        (&config["metadata"]["name"], &config["spec"]["serviceAccountName"]),
+        (&json!("root"), &json!("deployer"))
+    );
     assert!(!format!("{output:?}").contains("hunter2"));
 
     let output = import(&[secret]);

@@ -41,7 +41,14 @@ impl Site {
     fn move_command(&self) -> Command {
         let mut command = self.cluster.command(BINARY);
         let prefix = format!("{}/", self.remotes.url);
-        command.env("PATH", Remotes::search_path()).args(["import", "-A", "--move", "--timeout=60s", "--allow-source", &prefix]);
+        command.env("PATH", Remotes::search_path()).args([
+            "import",
+            "-A",
+            "--move",
+            "--timeout=60s",
+            "--allow-source",
+            &prefix,
+        ]);
         command
     }
 
@@ -58,7 +65,10 @@ impl Site {
             (seen > writes).then_some(Fault::Hang)
         });
         let kubeconfig = self.cluster.write_kubeconfig("move", &proxy.url(), self.cluster.admin_token(), "default");
-        let mut process = Process::spawn(self.move_command().env("KUBECONFIG", kubeconfig), self.cluster.dir().join(format!("move-{}.log", testbed::free_port())));
+        let mut process = Process::spawn(
+            self.move_command().env("KUBECONFIG", kubeconfig),
+            self.cluster.dir().join(format!("move-{}.log", testbed::free_port())),
+        );
         let is_held = || proxy.calls().iter().any(|call| call.fault.is_some());
         wait_until(WAIT_TIMEOUT * 3, || is_held() || process.exited().is_some());
         let status = process.exited();
@@ -77,7 +87,8 @@ impl Site {
 
     /// Returns what a replacement, a restart or an edit of the namespace's objects would change.
     fn identities(&self, namespace: &str) -> Vec<Value> {
-        let identity = |it: &Value| json!([it["metadata"]["name"], it["metadata"]["uid"], it["spec"]["template"], it["data"]]);
+        let identity =
+            |it: &Value| json!([it["metadata"]["name"], it["metadata"]["uid"], it["spec"]["template"], it["data"]]);
         self.list("deployments,replicasets,configmaps", namespace).iter().map(identity).collect()
     }
 
@@ -86,8 +97,10 @@ impl Site {
     }
 
     fn commit(&self, files: &[(&str, Value)]) {
-        let texts: Vec<_> = files.iter().map(|(_, it)| it.as_str().map_or_else(|| format!("{it:#}"), str::to_owned)).collect();
-        self.remotes.commit("fleet", &files.iter().zip(&texts).map(|((path, _), text)| (*path, &**text)).collect::<Vec<_>>());
+        let texts: Vec<_> =
+            files.iter().map(|(_, it)| it.as_str().map_or_else(|| format!("{it:#}"), str::to_owned)).collect();
+        self.remotes
+            .commit("fleet", &files.iter().zip(&texts).map(|((path, _), text)| (*path, &**text)).collect::<Vec<_>>());
     }
 
     fn repository(&self) -> String {

@@ -67,7 +67,8 @@ impl Context<'_> {
         let url = normal(url);
         let covers = |prefix: &str| {
             let is_short_ssh = !prefix.contains("://") && prefix.contains('@');
-            let ends_there = |rest: &str| rest.is_empty() || rest.starts_with('/') || (is_short_ssh && rest.starts_with(':'));
+            let ends_there =
+                |rest: &str| rest.is_empty() || rest.starts_with('/') || (is_short_ssh && rest.starts_with(':'));
             url.strip_prefix(&normal(prefix)).is_some_and(ends_there)
         };
         let matching = self.tree.credentials.iter().filter(|(prefix, _)| covers(prefix));

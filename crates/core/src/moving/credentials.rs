@@ -32,7 +32,11 @@ pub fn repository_credentials<'a>(
             credentials.insert(url, InputName { name: name.name.clone(), namespace: None });
         } else if has("sshPrivateKey") {
             warnings.push(format!("{name} is not used. For SSH, add the entries `identity` and `known_hosts` to it"));
-        } else if has("githubAppPrivateKey") || has("gcpServiceAccountKey") || has("tlsClientCertKey") || has("bearerToken") {
+        } else if has("githubAppPrivateKey")
+            || has("gcpServiceAccountKey")
+            || has("tlsClientCertKey")
+            || has("bearerToken")
+        {
             warnings.push(format!("{name} is not used. Add the entries `username` and `password` to it"));
         }
     }
@@ -54,9 +58,11 @@ mod tests {
             (json!({"url": "git@git.example.com:shop", "sshPrivateKey": "hunter2"}), false, 1),
         ] {
             let labels = json!({"argocd.argoproj.io/secret-type": "repo-creds"});
-            let secret = json!({"kind": "Secret", "metadata": {"name": "git", "labels": labels}, "stringData": entries});
+            let secret =
+                json!({"kind": "Secret", "metadata": {"name": "git", "labels": labels}, "stringData": entries});
             let mut warnings = Vec::new();
-            let found = repository_credentials([(&ObjectName::of(&secret, "argocd"), &secret)].into_iter(), &mut warnings);
+            let found =
+                repository_credentials([(&ObjectName::of(&secret, "argocd"), &secret)].into_iter(), &mut warnings);
             assert_eq!((found.contains_key("https://git.example.com/"), warnings.len()), (is_used, warning_count));
             assert!(!format!("{found:?}{warnings:?}").contains("hunter2"));
         }

@@ -102,7 +102,8 @@ impl Forest {
 
     /// Says why a root would come back after a move, if it would.
     pub(super) fn keeper_of(&self, root: &Value) -> Option<String> {
-        let by_label = [("ResourceSet", "resourceset.fluxcd.controlplane.io"), ("FluxInstance", "fluxcd.controlplane.io")];
+        let by_label =
+            [("ResourceSet", "resourceset.fluxcd.controlplane.io"), ("FluxInstance", "fluxcd.controlplane.io")];
         let keepers: BTreeSet<_> = by_label.iter().filter_map(|(kind, prefix)| labelled(root, kind, prefix)).collect();
         for (name, keeper) in self.keepers.iter().filter(|(name, _)| keepers.contains(name)) {
             if annotation(keeper, "fluxcd.controlplane.io/reconcile") != Some("disabled") {
@@ -132,7 +133,8 @@ fn marked_parents(
     applications: &BTreeMap<&str, Vec<&ObjectName>>,
 ) -> Vec<ObjectName> {
     let sets = items(&object["metadata"]["ownerReferences"]).filter(|owner| owner["kind"] == "ApplicationSet");
-    let mut parents: Vec<_> = sets.map(|set| ObjectName::new("ApplicationSet", &name.namespace, text(&set["name"]))).collect();
+    let mut parents: Vec<_> =
+        sets.map(|set| ObjectName::new("ApplicationSet", &name.namespace, text(&set["name"]))).collect();
     parents.extend(labelled(object, "Kustomization", "kustomize.toolkit.fluxcd.io"));
     parents.extend(labelled(object, "HelmRelease", "helm.toolkit.fluxcd.io"));
     // The id is `APPLICATION:GROUP/KIND:NAMESPACE/NAME`. One that names another object was only copied from that.

@@ -133,7 +133,9 @@ impl Move<'_> {
                 (true, false) => continue,
                 (false, false) => Step::Stop((*name).clone(), target),
                 // A sync began just as the Application was stopped, and would stay half done.
-                (true, true) if name.kind == "Application" && !self.successors.contains_key(root) && !is_removing(object) => {
+                (true, true)
+                    if name.kind == "Application" && !self.successors.contains_key(root) && !is_removing(object) =>
+                {
                     Step::Resume((*name).clone(), as_before(object))
                 }
                 (true, true) if name.kind == "Application" => continue,

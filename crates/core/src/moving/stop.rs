@@ -159,7 +159,9 @@ impl HelmRecords {
             return None;
         }
         let namespace = status["storageNamespace"].as_str().or(spec["storageNamespace"].as_str());
-        let release = status["history"][0]["name"].as_str().map_or_else(|| crate::convert::release_name(object, name), str::to_owned);
+        let release = status["history"][0]["name"]
+            .as_str()
+            .map_or_else(|| crate::convert::release_name(object, name), str::to_owned);
         Some(Self { namespace: namespace.unwrap_or(&name.namespace).to_owned(), release })
     }
 }

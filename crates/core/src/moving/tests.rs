@@ -11,7 +11,8 @@ const SKIP: &str = "argocd.argoproj.io/skip-reconcile";
 
 fn former(kind: &str, name: &str, metadata: Value) -> Value {
     let (api_version, _) = KINDS.iter().find(|(_, known)| *known == kind).unwrap();
-    let finalizer = if kind.starts_with("App") { "resources-finalizer.argocd.argoproj.io" } else { "finalizers.fluxcd.io" };
+    let finalizer =
+        if kind.starts_with("App") { "resources-finalizer.argocd.argoproj.io" } else { "finalizers.fluxcd.io" };
     let mut object = json!({"apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": {"interval": "1m"}});
     object["metadata"]["name"] = name.into();
     object["metadata"]["namespace"] = "ns".into();
@@ -85,7 +86,9 @@ impl Model {
         match (random.u8(..4), parent) {
             (0, Some("set")) if self.runs("set") => {
                 let mut wanted = wanted.clone();
-                if let (Some(live), true) = (self.objects.get(&name), self.objects["set"]["spec"]["preservedFields"].is_object()) {
+                if let (Some(live), true) =
+                    (self.objects.get(&name), self.objects["set"]["spec"]["preservedFields"].is_object())
+                {
                     wanted = live.clone();
                 }
                 self.objects.insert(name, wanted);
@@ -172,7 +175,8 @@ fn a_move_is_undone_from_any_step_before_the_removal() {
 #[test]
 fn a_root_is_what_no_other_former_object_manages() {
     let mut by_status = former("Application", "by-label", json!({}));
-    by_status["status"] = json!({"resources": [{"group": "argoproj.io", "kind": "Application", "namespace": "ns", "name": "listed"}]});
+    by_status["status"] =
+        json!({"resources": [{"group": "argoproj.io", "kind": "Application", "namespace": "ns", "name": "listed"}]});
     let mut objects: Vec<_> = declared().into_iter().map(|(_, object)| object).collect();
     objects.extend([
         by_status,
@@ -183,7 +187,8 @@ fn a_root_is_what_no_other_former_object_manages() {
         former("Kustomization", "ring-b", below_kustomization("ring-a")),
     ]);
     let forest = Forest::new(objects, "");
-    let roots: Vec<_> = forest.members(Some("ns")).iter().filter(|it| it.is_root()).map(|it| it.name.name.clone()).collect();
+    let roots: Vec<_> =
+        forest.members(Some("ns")).iter().filter(|it| it.is_root()).map(|it| it.name.name.clone()).collect();
     assert_eq!(roots, ["argo", "by-label", "copied-id", "flux", "orphan", "ring-b"]);
     assert!(forest.members(Some("other")).is_empty());
 }
@@ -214,7 +219,12 @@ fn only_the_former_tools_own_marks_may_go() {
         (r#".metadata.labels["app.kubernetes.io/instance"]"#, Some("release"), "kubectl-edit", false),
         (".metadata.labels.team", None, "kustomize-controller", false),
     ] {
-        let drift = Drift { path: path.into(), desired: desired.map(Into::into), live: Some("a".into()), manager: Some(manager.into()) };
+        let drift = Drift {
+            path: path.into(),
+            desired: desired.map(Into::into),
+            live: Some("a".into()),
+            manager: Some(manager.into()),
+        };
         assert_eq!(is_former_mark(&drift), expected, "{path} {manager}");
     }
 }

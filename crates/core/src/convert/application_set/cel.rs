@@ -190,7 +190,10 @@ impl Parameter {
     pub fn or(self, other: Self) -> Self {
         match (&self.is_present, &other.is_present) {
             (_, Condition::Never) => self,
-            _ => Self { value: self.is_present.choose(self.value, other.value), is_present: self.is_present.or(other.is_present) },
+            _ => Self {
+                value: self.is_present.choose(self.value, other.value),
+                is_present: self.is_present.or(other.is_present),
+            },
         }
     }
 

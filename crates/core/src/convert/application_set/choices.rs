@@ -7,7 +7,10 @@ use super::{
     cel::{Condition, Expr},
     placeholders::Placeholders,
 };
-use crate::{api::names::{ARGO_LOCAL_NAME as LOCAL_NAME, ARGO_LOCAL_SERVER as LOCAL_SERVER}, convert::context::Context};
+use crate::{
+    api::names::{ARGO_LOCAL_NAME as LOCAL_NAME, ARGO_LOCAL_SERVER as LOCAL_SERVER},
+    convert::context::Context,
+};
 
 /// A cluster that depends on the generators.
 pub struct Destination {
@@ -25,7 +28,8 @@ impl Destination {
         destination.as_object_mut()?.remove("name");
         destination["server"] = LOCAL_SERVER.into();
 
-        let mut clusters = generators.iter().filter(|it| it["clusters"].is_object()).filter_map(|it| it["name"].as_str());
+        let mut clusters =
+            generators.iter().filter(|it| it["clusters"].is_object()).filter_map(|it| it["name"].as_str());
         let generated = clusters.find(|item| value == Expr::Text(format!("{item}.argo.{field}")));
         let (is_local, secret) = match (generated, field) {
             (Some(item), _) => (format!(r#"{item}.argo.server == "{LOCAL_SERVER}""#), format!("{item}.name")),
@@ -60,7 +64,9 @@ pub fn complete_remotes(config: &mut Value, held: &mut Placeholders, context: &C
             choose_credential(values, held, context);
         }
         // Argo CD writes a registry of charts with no scheme.
-        if let Some(Value::String(url)) = source.pointer_mut("/chart/repository").filter(|url| url.as_str().is_some_and(|it| !it.contains("://"))) {
+        if let Some(Value::String(url)) =
+            source.pointer_mut("/chart/repository").filter(|url| url.as_str().is_some_and(|it| !it.contains("://")))
+        {
             let given = held.expression(url);
             let has_scheme = Condition::When(format!(r#"{given}.contains("://")"#));
             *url = held.hold(has_scheme.choose(Expr::literal(""), Expr::literal("oci://"))) + url;

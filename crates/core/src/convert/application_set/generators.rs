@@ -42,7 +42,8 @@ pub fn is_blank(value: &Value) -> bool {
 /// Returns the generator's kind and its settings.
 pub fn settings<'a>(generator: &'a Value, field: &str) -> Result<(&'a str, &'a Value), Failure> {
     GENERATOR.check(generator, field)?;
-    let mut kinds = generator.as_object().into_iter().flatten().filter(|(kind, it)| *kind != "selector" && !it.is_null());
+    let mut kinds =
+        generator.as_object().into_iter().flatten().filter(|(kind, it)| *kind != "selector" && !it.is_null());
     match (kinds.next(), kinds.next()) {
         (Some((kind, settings)), None) => Ok((kind, settings)),
         _ => Err(Failure::new(field, "it must have exactly one kind of generator")),
@@ -51,7 +52,13 @@ pub fn settings<'a>(generator: &'a Value, field: &str) -> Result<(&'a str, &'a V
 
 impl Translator {
     /// `outer` has the parameters of the first generator of a matrix, if this is the second.
-    pub fn translate(&mut self, generator: &Value, field: &str, outer: &Parameters, depth: usize) -> Result<Parameters, Failure> {
+    pub fn translate(
+        &mut self,
+        generator: &Value,
+        field: &str,
+        outer: &Parameters,
+        depth: usize,
+    ) -> Result<Parameters, Failure> {
         let (kind, settings) = settings(generator, field)?;
         let place = &format!("{field}.{kind}");
         if depth > 0 && !is_blank(&settings["template"]) {
@@ -62,9 +69,12 @@ impl Translator {
         let parameters = match kind {
             "matrix" | "merge" if depth >= MAX_NESTING => return Err(Failure::new(place, "it is nested too deeply")),
             "matrix" => {
-                let [first, second] = inner else { return Err(Failure::new(place, "a matrix has exactly two generators")) };
+                let [first, second] = inner else {
+                    return Err(Failure::new(place, "a matrix has exactly two generators"));
+                };
                 let first = self.translate(first, &inner_field(0), outer, depth + 1)?;
-                let second = self.translate(second, &inner_field(1), &outer.clone().before(first.clone()), depth + 1)?;
+                let second =
+                    self.translate(second, &inner_field(1), &outer.clone().before(first.clone()), depth + 1)?;
                 first.before(second)
             }
             "merge" => {
@@ -84,7 +94,10 @@ impl Translator {
                     !["values", "template"].contains(&name.as_str()) && value.to_string().contains("{{")
                 };
                 if let (Some((name, _)), false) = (fields.find(is_templated), matches!(outer, Parameters::None)) {
-                    return Err(Failure::new(format!("{place}.{name}"), "a generator cannot use the parameters of another here"));
+                    return Err(Failure::new(
+                        format!("{place}.{name}"),
+                        "a generator cannot use the parameters of another here",
+                    ));
                 }
                 let own = self.simple(kind, settings).map_err(|why| Failure::new(place, why))?;
                 self.with_values(own, settings, place, outer)?
@@ -101,7 +114,8 @@ impl Translator {
 
     /// Adds a generator to the set, and returns the expression for its item.
     fn add(&mut self, name: &str, mut generator: Value) -> String {
-        let taken = self.generators.iter().filter(|it| it["name"].as_str().is_some_and(|it| it.starts_with(name))).count();
+        let taken =
+            self.generators.iter().filter(|it| it["name"].as_str().is_some_and(|it| it.starts_with(name))).count();
         let name = if taken == 0 { name.to_owned() } else { format!("{name}{}", taken + 1) };
         let variant = self.variant.filter(|_| generator["list"].is_array());
         generator["name"] = name.as_str().into();
@@ -113,7 +127,10 @@ impl Translator {
         match kind {
             "list" => {
                 let elements = self.elements(settings)?;
-                Ok(Parameters::Elements { item: self.add("item", json!({"list": elements})), elements: elements.into() })
+                Ok(Parameters::Elements {
+                    item: self.add("item", json!({"list": elements})),
+                    elements: elements.into(),
+                })
             }
             "clusters" => {
                 let selector = &settings["selector"];
@@ -157,7 +174,11 @@ impl Translator {
         let cluster = Parameters::Cluster { item: item.to_owned() };
         let selected = selects(selector, |name| self.engine.get(&cluster, &format!("metadata.labels.{name}")))?;
         // The local cluster has no Secret, so that even `NotIn` misses it.
-        Ok(if has_no_terms(selector) { selected } else { Condition::When(format!(r#"{item}.name != """#)).and(selected) })
+        Ok(if has_no_terms(selector) {
+            selected
+        } else {
+            Condition::When(format!(r#"{item}.name != """#)).and(selected)
+        })
     }
 
     fn git(&mut self, settings: &Value) -> Result<Parameters, String> {
@@ -190,47 +211,76 @@ impl Translator {
         let item = self.add(if is_file { "file" } else { "folder" }, generator);
         if needs_filter {
             let path = format!("{item}.path");
-            self.require(matches_path(&path, &included, is_file).and(matches_path(&path, &excluded, is_file).negated()));
+            self.require(
+                matches_path(&path, &included, is_file).and(matches_path(&path, &excluded, is_file).negated()),
+            );
         }
         let prefix = settings["pathParamPrefix"].as_str().filter(|it| !it.is_empty()).map(str::to_owned);
         Ok(Parameters::Git { item, is_file, prefix })
     }
 
     /// Adds a generator's `values`, which are templates over its other parameters.
-    fn with_values(&self, own: Parameters, settings: &Value, place: &str, outer: &Parameters) -> Result<Parameters, Failure> {
+    fn with_values(
+        &self,
+        own: Parameters,
+        settings: &Value,
+        place: &str,
+        outer: &Parameters,
+    ) -> Result<Parameters, Failure> {
         let visible = &outer.clone().before(own.clone());
         let mut values = BTreeMap::new();
         for (name, template) in settings["values"].as_object().into_iter().flatten() {
             let template = template.as_str().ok_or_else(|| "it must be a string".to_owned());
             let parts = template.and_then(|template| self.engine.translate(template, visible));
-            values.insert(name.clone(), Expr::concat(parts.map_err(|why| Failure::new(format!("{place}.values.{name}"), why))?));
+            values.insert(
+                name.clone(),
+                Expr::concat(parts.map_err(|why| Failure::new(format!("{place}.values.{name}"), why))?),
+            );
         }
         Ok(if values.is_empty() { own } else { Parameters::Values(values).before(own) })
     }
 
     /// Returns when a later generator of a merge has a match for the base's item, and the parameters of that match. The
     /// base's own generators are those from `first` on.
-    fn merged(&mut self, generator: &Value, field: &str, base: &Parameters, first: usize, keys: &[&str]) -> Result<(Condition, Parameters), Failure> {
+    fn merged(
+        &mut self,
+        generator: &Value,
+        field: &str,
+        base: &Parameters,
+        first: usize,
+        keys: &[&str],
+    ) -> Result<(Condition, Parameters), Failure> {
         let (kind, settings) = settings(generator, field)?;
         let place = &format!("{field}.{kind}");
         let refusal = |why: String| Failure::new(place, why);
         if !has_no_terms(&generator["selector"]) || !is_blank(&settings["template"]) {
-            return Err(refusal("a later generator of a merge can have neither a `template` nor a `selector` beside it".to_owned()));
+            return Err(refusal(
+                "a later generator of a merge can have neither a `template` nor a `selector` beside it".to_owned(),
+            ));
         }
-        let cluster = self.generators[first..].iter().find(|it| it["clusters"].is_object()).and_then(|it| it["name"].as_str());
-        let is_by_cluster = !keys.is_empty() && keys.iter().all(|key| ["name", "nameNormalized", "server"].contains(key));
+        let cluster =
+            self.generators[first..].iter().find(|it| it["clusters"].is_object()).and_then(|it| it["name"].as_str());
+        let is_by_cluster =
+            !keys.is_empty() && keys.iter().all(|key| ["name", "nameNormalized", "server"].contains(key));
         match (kind, cluster.map(str::to_owned)) {
             ("list", _) => self.joined_list(settings, base, keys).map_err(refusal),
             ("clusters", Some(item)) if is_by_cluster => {
                 let selected = self.selects_cluster(&item, &settings["selector"]).map_err(refusal)?;
                 Ok((selected, self.with_values(Parameters::Cluster { item }, settings, place, &Parameters::None)?))
             }
-            _ => Err(refusal("a merge can lay only a list over its first generator, or clusters over clusters".to_owned())),
+            _ => Err(refusal(
+                "a merge can lay only a list over its first generator, or clusters over clusters".to_owned(),
+            )),
         }
     }
 
     /// The list becomes a generator with one item, which has each element under the values of its merge keys.
-    fn joined_list(&mut self, list: &Value, base: &Parameters, keys: &[&str]) -> Result<(Condition, Parameters), String> {
+    fn joined_list(
+        &mut self,
+        list: &Value,
+        base: &Parameters,
+        keys: &[&str],
+    ) -> Result<(Condition, Parameters), String> {
         let elements = self.elements(list)?;
         if elements.is_empty() {
             return Ok((Condition::Never, Parameters::None));
@@ -244,7 +294,8 @@ impl Translator {
         }
         let mut table = Map::new();
         for element in &elements {
-            let value = |key: &&str| Some(Expr::Constant(element.get(*key)?.clone()).into_text().as_literal()?.to_owned());
+            let value =
+                |key: &&str| Some(Expr::Constant(element.get(*key)?.clone()).into_text().as_literal()?.to_owned());
             let values: Vec<_> = keys.iter().map(value).collect::<Option<_>>().ok_or("an element lacks a merge key")?;
             if keys.is_empty() || table.insert(values.join("\n"), element.clone()).is_some() {
                 return Err("the merge keys do not tell its elements apart".to_owned());

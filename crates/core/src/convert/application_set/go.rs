@@ -16,7 +16,10 @@ const NO_VALUE: &str = "<no value>";
 
 enum Operand {
     /// A field is looked up only when it is used, since `index` may go further into it.
-    Field { path: Vec<String>, is_required: bool },
+    Field {
+        path: Vec<String>,
+        is_required: bool,
+    },
     Value(Parameter),
     Truth(Condition),
 }
@@ -51,7 +54,9 @@ impl Translator<'_> {
                 Piece::Action(tokens) if is_word(tokens.first(), "else") || is_word(tokens.first(), "end") => {
                     return Ok((parts, Some(tokens)));
                 }
-                Piece::Action(tokens) if is_word(tokens.first(), "if") => self.choice(&tokens[1..], pieces, deeper(depth)?)?,
+                Piece::Action(tokens) if is_word(tokens.first(), "if") => {
+                    self.choice(&tokens[1..], pieces, deeper(depth)?)?
+                }
                 Piece::Action(tokens) => self.value(self.action(&tokens)?)?.text_or(NO_VALUE),
             });
         }
@@ -90,7 +95,11 @@ impl Translator<'_> {
                 operands.push(match token {
                     Token::Field(path) => Operand::Field { path: path.clone(), is_required: self.fails_on_missing_key },
                     Token::Quoted(text) => Operand::Value(Expr::literal(text).into()),
-                    Token::Word(word) => Operand::Value(constant(word).ok_or_else(|| untranslatable(function_name(function).unwrap_or(word), word))?.into()),
+                    Token::Word(word) => Operand::Value(
+                        constant(word)
+                            .ok_or_else(|| untranslatable(function_name(function).unwrap_or(word), word))?
+                            .into(),
+                    ),
                     Token::Open | Token::Pipe | Token::Close => {
                         let inner = self.pipeline(tokens, depth)?;
                         tokens.next().ok_or("the Go template lacks a `)`")?;
@@ -157,7 +166,9 @@ impl Translator<'_> {
         let equals = |one: &Parameter, other: &Parameter| {
             one.is_present.clone().and(other.is_present.clone()).and(one.value.equals(&other.value))
         };
-        let test = |method: &str, of, part| Ok(Operand::Truth(Condition::When(format!("{}.{method}({})", text(of), text(part)))));
+        let test = |method: &str, of, part| {
+            Ok(Operand::Truth(Condition::When(format!("{}.{method}({})", text(of), text(part)))))
+        };
         let cel = match (name, &values[..]) {
             ("default", [fallback, value]) | ("or", [value, fallback]) => {
                 let value = Parameter { is_present: value.is_truthy(), ..value.clone() };
@@ -165,7 +176,10 @@ impl Translator<'_> {
             }
             ("and", [first, second]) => {
                 let is_first = first.is_truthy().negated();
-                let first = Parameter { is_present: is_first, value: first.is_present.choose(first.value.clone(), Expr::literal("")) };
+                let first = Parameter {
+                    is_present: is_first,
+                    value: first.is_present.choose(first.value.clone(), Expr::literal("")),
+                };
                 return Ok(Operand::Value(first.or(second.clone())));
             }
             ("not" | "empty", [value]) => return Ok(Operand::Truth(value.is_truthy().negated())),
@@ -211,7 +225,8 @@ fn untranslatable(function: &str, word: &str) -> String {
 }
 
 fn printf(format: &Parameter, arguments: &[Parameter]) -> Result<Expr, String> {
-    const UNSUPPORTED: &str = "`printf` can be translated only with a constant format, and one value for each %s, %v or %d";
+    const UNSUPPORTED: &str =
+        "`printf` can be translated only with a constant format, and one value for each %s, %v or %d";
     let mut pieces = format.value.as_literal().ok_or(UNSUPPORTED)?.split('%');
     let mut parts = vec![Expr::literal(pieces.next().unwrap_or_default())];
     for argument in arguments {

@@ -60,7 +60,9 @@ fn read_action(rest: &mut &str) -> Result<Vec<Token>, String> {
                 let end = text.find(|c: char| c.is_whitespace() || "()|}".contains(c)).unwrap_or(text.len());
                 let word = &text[..end.max(first.len_utf8())];
                 let token = match word.strip_prefix("$.").or(word.strip_prefix('.')) {
-                    Some(path) => Token::Field(path.split('.').filter(|it| !it.is_empty()).map(str::to_owned).collect()),
+                    Some(path) => {
+                        Token::Field(path.split('.').filter(|it| !it.is_empty()).map(str::to_owned).collect())
+                    }
                     None => Token::Word(word.to_owned()),
                 };
                 (token, word.len())

@@ -66,7 +66,9 @@ fn as_regex(pattern: &str, is_file: bool) -> String {
 /// Returns a pattern of a set's `files` that matches at least what Argo CD's pattern does.
 pub fn covering_pattern(pattern: &str) -> String {
     const WILDCARDS: [char; 4] = ['*', '?', '[', ']'];
-    let (Some(first), Some(last)) = (pattern.find(WILDCARDS), pattern.rfind(WILDCARDS)) else { return pattern.to_owned() };
+    let (Some(first), Some(last)) = (pattern.find(WILDCARDS), pattern.rfind(WILDCARDS)) else {
+        return pattern.to_owned();
+    };
     let folder = &pattern[..pattern[..first].rfind('/').map_or(0, |slash| slash + 1)];
     match pattern[last + 1..].rsplit_once('/') {
         Some((_, name)) => format!("{folder}**/{name}"),

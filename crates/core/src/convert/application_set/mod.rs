@@ -30,16 +30,27 @@ use self::{
 use super::{application, context::Context, failure::Failure, name::ObjectName};
 use crate::api::names::CONVERTED_FROM;
 
-pub(super) fn spec(set: &Value, name: &ObjectName, context: &Context, warnings: &mut Vec<String>) -> Result<Value, Failure> {
+pub(super) fn spec(
+    set: &Value,
+    name: &ObjectName,
+    context: &Context,
+    warnings: &mut Vec<String>,
+) -> Result<Value, Failure> {
     let set = &set["spec"];
     fields::SET.check(set, "spec")?;
     if set["syncPolicy"]["applicationsSync"].as_str().is_some_and(|policy| policy != "sync") {
-        return Err(Failure::new("spec.syncPolicy.applicationsSync", "a set always creates, updates and deletes its configs"));
+        return Err(Failure::new(
+            "spec.syncPolicy.applicationsSync",
+            "a set always creates, updates and deletes its configs",
+        ));
     }
     let engine = Engine::of(set);
     let Generated { mut generators, filter, parameters } = union::translate(items(&set["generators"]), engine)?;
     if name.namespace != context.namespace && generators.iter().any(|it| it["clusters"].is_object()) {
-        warnings.push(format!("its clusters are the Secrets in {}, and not those in {}", context.namespace, name.namespace));
+        warnings.push(format!(
+            "its clusters are the Secrets in {}, and not those in {}",
+            context.namespace, name.namespace
+        ));
     }
     for generator in &mut generators {
         if let Some(secret) = generator["git"]["url"].as_str().and_then(|url| context.credential(url)) {
@@ -60,9 +71,11 @@ pub(super) fn spec(set: &Value, name: &ObjectName, context: &Context, warnings: 
 
     let metadata = &application["metadata"];
     let stages = stages(&set["strategy"], &metadata["labels"], &held)?;
-    let config_name = metadata["name"].as_str().ok_or_else(|| Failure::new("spec.template.metadata.name", "it is missing"))?;
+    let config_name =
+        metadata["name"].as_str().ok_or_else(|| Failure::new("spec.template.metadata.name", "it is missing"))?;
     let origin = format!("Application/{}/{config_name}", name.namespace);
-    let mut template = json!({"metadata": {"name": config_name, "annotations": {CONVERTED_FROM: origin}}, "spec": config});
+    let mut template =
+        json!({"metadata": {"name": config_name, "annotations": {CONVERTED_FROM: origin}}, "spec": config});
     if !is_blank(&metadata["labels"]) {
         template["metadata"]["labels"] = metadata["labels"].clone();
     }
@@ -90,7 +103,10 @@ fn application_of(set: &Value, name: &ObjectName) -> Result<Value, Failure> {
         let field = format!("spec.generators[{index}]");
         let (kind, settings) = settings(generator, &field)?;
         if generators.len() > 1 && !is_blank(&settings["template"]) {
-            return Err(Failure::new(format!("{field}.{kind}.template"), "a set has one template for all its generators"));
+            return Err(Failure::new(
+                format!("{field}.{kind}.template"),
+                "a set has one template for all its generators",
+            ));
         }
         overlay(&mut application, &settings["template"]);
     }
@@ -124,14 +140,18 @@ fn overlay(base: &mut Value, over: &Value) {
 /// Returns a stage for each step of a rolling sync. The steps select by the template's labels.
 fn stages(strategy: &Value, labels: &Value, held: &Placeholders) -> Result<Vec<Value>, Failure> {
     let steps = if strategy["type"] == "RollingSync" { items(&strategy["rollingSync"]["steps"]) } else { &[] };
-    let label = |name: &str| Ok(labels[name].as_str().map_or_else(Parameter::absent, |text| held.expression(text).into()));
+    let label =
+        |name: &str| Ok(labels[name].as_str().map_or_else(Parameter::absent, |text| held.expression(text).into()));
     let stage = |(index, step): (usize, &Value)| {
         let refusal = |why: String| Failure::new(format!("spec.strategy.rollingSync.steps[{index}]"), why);
-        let selected = matching::selects(&json!({"matchExpressions": step["matchExpressions"]}), label).map_err(refusal)?;
+        let selected =
+            matching::selects(&json!({"matchExpressions": step["matchExpressions"]}), label).map_err(refusal)?;
         let mut stage = json!({"where": selected.to_string()});
         match &step["maxUpdate"] {
             Value::Null => {}
-            limit if *limit == 0 || limit == "0%" => return Err(refusal("a stage cannot wait for a manual sync".to_owned())),
+            limit if *limit == 0 || limit == "0%" => {
+                return Err(refusal("a stage cannot wait for a manual sync".to_owned()));
+            }
             limit => stage["maxConcurrent"] = limit.clone(),
         }
         Ok(stage)

@@ -17,9 +17,18 @@ pub enum Key<'a> {
 pub enum Parameters {
     None,
     /// The item is one of these elements. Flat ones have no maps in them.
-    Elements { item: String, elements: Rc<[Value]> },
-    Cluster { item: String },
-    Git { item: String, is_file: bool, prefix: Option<String> },
+    Elements {
+        item: String,
+        elements: Rc<[Value]>,
+    },
+    Cluster {
+        item: String,
+    },
+    Git {
+        item: String,
+        is_file: bool,
+        prefix: Option<String>,
+    },
     Values(BTreeMap<String, Expr>),
     /// The first that has a parameter, and whose condition holds, gives its value.
     FirstOf(Rc<[(Condition, Parameters)]>),
@@ -121,7 +130,9 @@ fn of_elements(item: &str, elements: &[Value], key: Key) -> Parameter {
         return Parameter::absent();
     }
     let Parameter { is_present, value } = match key {
-        Key::Flat(name) => Parameter { is_present: Condition::has_key(item, name), value: Expr::Any(member(item, name)) },
+        Key::Flat(name) => {
+            Parameter { is_present: Condition::has_key(item, name), value: Expr::Any(member(item, name)) }
+        }
         Key::Nested(_) => descend(item, &key.segments()),
     };
     Parameter {
@@ -134,7 +145,10 @@ fn of_cluster(item: &str, key: Key) -> Result<Parameter, String> {
     for map in ["labels", "annotations"] {
         if let Some(name) = key.entry_of(&["metadata", map]) {
             let map = format!("{item}.{map}");
-            return Ok(Parameter { is_present: Condition::has_key(&map, &name), value: Expr::Text(member(&map, &name)) });
+            return Ok(Parameter {
+                is_present: Condition::has_key(&map, &name),
+                value: Expr::Text(member(&map, &name)),
+            });
         }
     }
     Ok(match key.segments()[..] {

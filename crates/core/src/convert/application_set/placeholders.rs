@@ -22,7 +22,9 @@ impl Placeholders {
     /// Returns the text that stands for the expression.
     pub fn hold(&mut self, expr: Expr) -> String {
         match expr.as_literal() {
-            Some(text) if text.contains(OPENING) => text.replace(OPENING, &self.hold(Expr::Text(Value::from(OPENING).to_string()))),
+            Some(text) if text.contains(OPENING) => {
+                text.replace(OPENING, &self.hold(Expr::Text(Value::from(OPENING).to_string())))
+            }
             Some(text) => text.to_owned(),
             None => {
                 self.0.push(expr);
@@ -32,7 +34,13 @@ impl Placeholders {
     }
 
     /// Translates every string in the value.
-    pub fn put_in(&mut self, value: &mut Value, field: &str, engine: Engine, parameters: &Parameters) -> Result<(), Failure> {
+    pub fn put_in(
+        &mut self,
+        value: &mut Value,
+        field: &str,
+        engine: Engine,
+        parameters: &Parameters,
+    ) -> Result<(), Failure> {
         match value {
             Value::String(text) => {
                 let parts = engine.translate(text, parameters).map_err(|why| Failure::new(field, why))?;
@@ -74,10 +82,13 @@ impl Placeholders {
     /// Does the same for a value of any type.
     pub fn expression_of(&self, value: &Value) -> Expr {
         let join = |parts: Vec<String>| parts.join(", ");
-        let entry = |(name, value): (&String, &Value)| format!("{}: {}", Value::from(name.as_str()), self.expression_of(value));
+        let entry =
+            |(name, value): (&String, &Value)| format!("{}: {}", Value::from(name.as_str()), self.expression_of(value));
         match value {
             Value::String(text) => self.expression(text),
-            Value::Array(items) => Expr::Any(format!("[{}]", join(items.iter().map(|it| self.expression_of(it).to_string()).collect()))),
+            Value::Array(items) => {
+                Expr::Any(format!("[{}]", join(items.iter().map(|it| self.expression_of(it).to_string()).collect())))
+            }
             Value::Object(fields) => Expr::Any(format!("{{{}}}", join(fields.iter().map(entry).collect()))),
             other => Expr::Constant(other.clone()),
         }
@@ -87,7 +98,8 @@ impl Placeholders {
     pub fn resolve(&self, value: &mut Value) {
         match value {
             Value::String(text) => {
-                let written = |found: &Captures| self.get(found).map(|expr| format!("{OPENING} {expr} }}}}")).unwrap_or_default();
+                let written =
+                    |found: &Captures| self.get(found).map(|expr| format!("{OPENING} {expr} }}}}")).unwrap_or_default();
                 *text = PLACEHOLDER.replace_all(text, written).into_owned();
             }
             Value::Array(items) => items.iter_mut().for_each(|item| self.resolve(item)),

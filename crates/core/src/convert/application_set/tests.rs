@@ -20,12 +20,11 @@ fn yaml(text: &str) -> Value {
 /// Returns what a generator would find. Selectors and patterns are the set's to apply, so it finds all.
 fn values_of(generator: &Generator) -> Vec<Value> {
     let found = |paths: &[(&str, &str)]| {
-        let found: Vec<_> = paths.iter().map(|(path, text)| Found { path: (*path).into(), text: (*text).into() }).collect();
+        let found: Vec<_> =
+            paths.iter().map(|(path, text)| Found { path: (*path).into(), text: (*text).into() }).collect();
         generators::of_paths(generator, &found).unwrap()
     };
-    let cluster = |secret: &str, name: &str, server: &str, labels: Value| {
-        json!({"name": secret, "labels": labels, "annotations": {}, "argo": {"name": name, "server": server, "project": ""}})
-    };
+    let cluster = |secret: &str, name: &str, server: &str, labels: Value| json!({"name": secret, "labels": labels, "annotations": {}, "argo": {"name": name, "server": server, "project": ""}});
     if generator.clusters.is_some() {
         let edge = cluster("secret-1", "Edge_1", "https://edge.example.com", json!({"example.com/ring": "canary"}));
         vec![edge, cluster("", "in-cluster", "https://kubernetes.default.svc", json!({}))]
@@ -41,10 +40,13 @@ fn values_of(generator: &Generator) -> Vec<Value> {
 fn configs(mut spec: Value, name: &str, source: Value, destination: Value) -> Result<Vec<Value>, String> {
     spec["template"] = json!({"metadata": {"name": name}, "spec": {"source": source, "destination": destination}});
     let metadata = json!({"name": "set", "namespace": "argocd"});
-    let set = json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "ApplicationSet", "metadata": metadata, "spec": spec});
-    let credentials = [("https://git.example.com".to_owned(), InputName { name: "git".into(), namespace: None })].into();
+    let set =
+        json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "ApplicationSet", "metadata": metadata, "spec": spec});
+    let credentials =
+        [("https://git.example.com".to_owned(), InputName { name: "git".into(), namespace: None })].into();
     let tree = &ConvertedTree { credentials, ..ConvertedTree::default() };
-    let context = Context { namespace: "argocd", service_account: None, default_namespace: "", sources: &BTreeMap::new(), tree };
+    let context =
+        Context { namespace: "argocd", service_account: None, default_namespace: "", sources: &BTreeMap::new(), tree };
     let manifest = convert(&set, &context).map_err(|failure| failure.to_string())?.manifest;
     let set: SetSpec = serde_json::from_str(&manifest["spec"].to_string()).unwrap();
     let generated = expand(&set, &ConfigId::of_set("argocd", "set"), set.generators.iter().map(values_of).collect());
@@ -68,16 +70,80 @@ fn each_generator_gives_the_parameters_that_it_does_in_argo_cd() {
     let files = "[{git: {repoURL: REPO, files: [{path: 'envs/**/config.json'}]}}]";
     let canary = "selector: {matchLabels: {example.com/ring: canary}}";
     for (is_go, generators, name, template, expected) in [
-        (false, "[{list: {elements: [{in: a, values: {x: '1'}}, {in: b}]}}]", "{{in}}", "{{ values.x }}${{y}}", "a=1${{y}} b={{ values.x }}${{y}}"),
-        (false, &format!("[{folders}]"), "{{path.basenameNormalized}}", "{{path}},{{path[0]}},{{path[2]}}", "db=infra/db,infra,{{path[2]}} web-a=apps/Web_A,apps,{{path[2]}}"),
-        (false, files, "{{path.basename}}", "{{path}},{{path.filename}},{{app.size}}", "prod=envs/eu/prod,config.json,3"),
-        (true, files, "{{.path.basename}}", "{{index .path.segments 1}},{{.app.size}},{{.other}}", "prod=eu,3,<no value>"),
-        (false, "[{clusters: {values: {v: '{{name}}!'}}}]", "{{nameNormalized}}", "{{metadata.labels.example.com/ring}},{{values.v}}", "edge-1=canary,Edge_1! in-cluster={{metadata.labels.example.com/ring}},in-cluster!"),
-        (true, &format!("[{{matrix: {{generators: [{folders}, {{list: {{elements: [{{e: x}}, {{e: z}}]}}}}]}}, selector: {{matchLabels: {{path.basename: db}}}}}}]"), "{{.e}}", "{{.path.path}}", "x=infra/db z=infra/db"),
-        (false, &format!("[{{merge: {{mergeKeys: [server], generators: [{{clusters: {{values: {{a: base, b: base}}}}}}, {{clusters: {{{canary}, values: {{a: canary}}}}}}, {{list: {{elements: [{{server: 'https://kubernetes.default.svc', values.b: listed}}, {{server: other}}]}}}}]}}}}]"), "{{nameNormalized}}", "{{values.a}},{{values.b}}", "edge-1=canary,base in-cluster=base,listed"),
-        (true, "[{list: {elements: [{e: a, x: 1}]}}, {list: {elements: [{e: b}]}}]", "{{.e}}", "{{.x}}", "a=1 b=<no value>"),
-        (false, &format!("[{{clusters: {{values: {{v: all}}}}}}, {{clusters: {{{canary}, values: {{v: canary}}}}}}]"), "{{values.v}}-{{nameNormalized}}", "", "all-edge-1= all-in-cluster= canary-edge-1="),
-        (false, "[{git: {repoURL: REPO, directories: [{path: 'infra/*'}], values: {v: a}}}, {git: {repoURL: REPO, directories: [{path: '*/*'}, {path: infra/db, exclude: true}], values: {v: b}}}]", "{{values.v}}", "{{path}}", "a=infra/db b=apps/Web_A"),
+        (
+            false,
+            "[{list: {elements: [{in: a, values: {x: '1'}}, {in: b}]}}]",
+            "{{in}}",
+            "{{ values.x }}${{y}}",
+            "a=1${{y}} b={{ values.x }}${{y}}",
+        ),
+        (
+            false,
+            &format!("[{folders}]"),
+            "{{path.basenameNormalized}}",
+            "{{path}},{{path[0]}},{{path[2]}}",
+            "db=infra/db,infra,{{path[2]}} web-a=apps/Web_A,apps,{{path[2]}}",
+        ),
+        (
+            false,
+            files,
+            "{{path.basename}}",
+            "{{path}},{{path.filename}},{{app.size}}",
+            "prod=envs/eu/prod,config.json,3",
+        ),
+        (
+            true,
+            files,
+            "{{.path.basename}}",
+            "{{index .path.segments 1}},{{.app.size}},{{.other}}",
+            "prod=eu,3,<no value>",
+        ),
+        (
+            false,
+            "[{clusters: {values: {v: '{{name}}!'}}}]",
+            "{{nameNormalized}}",
+            "{{metadata.labels.example.com/ring}},{{values.v}}",
+            "edge-1=canary,Edge_1! in-cluster={{metadata.labels.example.com/ring}},in-cluster!",
+        ),
+        (
+            true,
+            &format!(
+                "[{{matrix: {{generators: [{folders}, {{list: {{elements: [{{e: x}}, {{e: z}}]}}}}]}}, selector: {{matchLabels: {{path.basename: db}}}}}}]"
+            ),
+            "{{.e}}",
+            "{{.path.path}}",
+            "x=infra/db z=infra/db",
+        ),
+        (
+            false,
+            &format!(
+                "[{{merge: {{mergeKeys: [server], generators: [{{clusters: {{values: {{a: base, b: base}}}}}}, {{clusters: {{{canary}, values: {{a: canary}}}}}}, {{list: {{elements: [{{server: 'https://kubernetes.default.svc', values.b: listed}}, {{server: other}}]}}}}]}}}}]"
+            ),
+            "{{nameNormalized}}",
+            "{{values.a}},{{values.b}}",
+            "edge-1=canary,base in-cluster=base,listed",
+        ),
+        (
+            true,
+            "[{list: {elements: [{e: a, x: 1}]}}, {list: {elements: [{e: b}]}}]",
+            "{{.e}}",
+            "{{.x}}",
+            "a=1 b=<no value>",
+        ),
+        (
+            false,
+            &format!("[{{clusters: {{values: {{v: all}}}}}}, {{clusters: {{{canary}, values: {{v: canary}}}}}}]"),
+            "{{values.v}}-{{nameNormalized}}",
+            "",
+            "all-edge-1= all-in-cluster= canary-edge-1=",
+        ),
+        (
+            false,
+            "[{git: {repoURL: REPO, directories: [{path: 'infra/*'}], values: {v: a}}}, {git: {repoURL: REPO, directories: [{path: '*/*'}, {path: infra/db, exclude: true}], values: {v: b}}}]",
+            "{{values.v}}",
+            "{{path}}",
+            "a=infra/db b=apps/Web_A",
+        ),
     ] {
         assert_eq!(texts(is_go, generators, name, template).as_deref(), Ok(expected), "{generators}");
     }
@@ -112,8 +178,16 @@ fn what_cannot_be_translated_is_refused_by_name() {
         ("[{pullRequest: {}}]", "", "spec.generators[0].pullRequest"),
         ("[{list: {elements: [], other: 1}}]", "", "spec.generators[0].list.other"),
         ("[{list: {elements: []}}, {clusters: {}}]", "", "spec.generators[1]: several generators"),
-        ("[{matrix: {generators: [{clusters: {}}, {git: {repoURL: REPO, files: [{path: '{{.name}}'}]}}]}}]", "", "generators[1].git.files"),
-        ("[{merge: {mergeKeys: [e], generators: [{list: {elements: []}}, {clusters: {}}]}}]", "", "a merge can lay only"),
+        (
+            "[{matrix: {generators: [{clusters: {}}, {git: {repoURL: REPO, files: [{path: '{{.name}}'}]}}]}}]",
+            "",
+            "generators[1].git.files",
+        ),
+        (
+            "[{merge: {mergeKeys: [e], generators: [{list: {elements: []}}, {clusters: {}}]}}]",
+            "",
+            "a merge can lay only",
+        ),
     ] {
         let error = texts(true, generators, "a", template).unwrap_err();
         assert!(error.contains(words), "{error}");
@@ -122,12 +196,19 @@ fn what_cannot_be_translated_is_refused_by_name() {
 
 #[test]
 fn a_templated_cluster_repository_or_credential_is_chosen_for_each_config() {
-    let spec = yaml("{generators: [{matrix: {generators: [{clusters: {}}, {list: {elements: [{e: a, url: 'REPO'}, {e: b, url: registry.example.com}]}}]}}]}");
+    let spec = yaml(
+        "{generators: [{matrix: {generators: [{clusters: {}}, {list: {elements: [{e: a, url: 'REPO'}, {e: b, url: registry.example.com}]}}]}}]}",
+    );
     let source = json!({"repoURL": "{{url}}", "chart": "web", "targetRevision": "1.0.0"});
     let configs = configs(spec, "{{e}}-{{nameNormalized}}", source, json!({"server": "{{server}}"})).unwrap();
     let choices = |config: &Value| {
         let source = &config["spec"]["resourcesFrom"][0];
-        json!([config["spec"]["cluster"]["secretRef"]["name"], source["convert"], source["chart"]["repository"], source["secretRef"]["name"]])
+        json!([
+            config["spec"]["cluster"]["secretRef"]["name"],
+            source["convert"],
+            source["chart"]["repository"],
+            source["secretRef"]["name"]
+        ])
     };
     assert_eq!(choices(&configs[0]), json!(["secret-1", null, REPOSITORY, "git"]));
     assert_eq!(choices(&configs[3]), json!([null, true, "oci://registry.example.com", null]));

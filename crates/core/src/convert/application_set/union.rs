@@ -26,13 +26,16 @@ pub struct Generated {
 pub fn translate(all: &[Value], engine: Engine) -> Result<Generated, Failure> {
     let translate_one = |index: usize, variant| {
         let mut translator = Translator { engine, variant, generators: Vec::new(), filter: Condition::Always };
-        let parameters = translator.translate(&all[index], &format!("spec.generators[{index}]"), &Parameters::None, 0)?;
+        let parameters =
+            translator.translate(&all[index], &format!("spec.generators[{index}]"), &Parameters::None, 0)?;
         Ok(Generated { generators: translator.generators, filter: translator.filter, parameters })
     };
     match all.len() {
         1 => return translate_one(0, None),
         2..=MAX_GENERATORS => {}
-        _ => return Err(Failure::new("spec.generators", format!("it must have from 1 to {MAX_GENERATORS} generators"))),
+        _ => {
+            return Err(Failure::new("spec.generators", format!("it must have from 1 to {MAX_GENERATORS} generators")));
+        }
     }
     let mut shared: Option<Vec<Value>> = None;
     let (mut variants, mut alternatives, mut filter) = (Vec::new(), Vec::new(), Condition::Always);
@@ -69,7 +72,8 @@ fn combinations(index: usize, lists: &[Value]) -> Result<Vec<Value>, String> {
             variant[list["name"].as_str().unwrap_or_default()] = item.clone();
             variant
         };
-        variants = variants.iter().flat_map(|variant| items(&list["list"]).iter().map(|item| with(variant, item))).collect();
+        variants =
+            variants.iter().flat_map(|variant| items(&list["list"]).iter().map(|item| with(variant, item))).collect();
     }
     Ok(variants)
 }
