@@ -102,7 +102,7 @@ impl Mover<'_> {
             if creates || waits.len() < last_waits.len() {
                 progressed_at = Instant::now();
             }
-            if let Some(first) = waits.first().filter(|first| last_waits.first() != Some(first)) {
+            if let Some(first) = waits.first().filter(|first| last_waits.first() != Some(*first)) {
                 (self.note)(&desiredconfig_core::api::and_more(format!("waiting for {first}"), waits.len() - 1));
             }
             if progressed_at.elapsed() > self.timeout {

@@ -120,7 +120,7 @@ impl Session {
     }
 
     /// Returns the cluster for asking about an account's rights without impersonating it.
-    pub(super) fn reviewer(&self) -> &Arc<Cluster> {
+    pub fn reviewer(&self) -> &Arc<Cluster> {
         self.reviewer.get_or_init(|| Cluster::read_only(self.actor.cluster.client.clone()))
     }
 
