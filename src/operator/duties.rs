@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::atomic::Ordering, time::Instant};
 
 use desiredconfig_core::{
-    model::{Config, ConfigId, TargetCluster},
+    model::{Config, ConfigId},
     plan::sharing::ClusterKey,
 };
 use tokio::sync::watch;
@@ -26,20 +26,12 @@ pub struct Permit {
     pub deadline: Option<watch::Receiver<Instant>>,
 }
 
-/// Returns the cluster whose Lease decides who runs the config, or `None` if the leader runs it.
-pub fn leased_cluster<'a>(shared: &Shared, config: &'a Config) -> Option<&'a str> {
-    match config.target() {
-        TargetCluster::Other(cluster) if shared.settings.shares_clusters => Some(cluster),
-        _ => None,
-    }
-}
-
 impl Duties {
     /// Returns `None` for a config that is gone or is another replica's, and drops all that was kept for it.
     pub fn begin_pass(&mut self, shared: &Shared, id: &ConfigId, config: Option<&Config>) -> Option<Permit> {
         let state = self.states.remove(id);
         let config = config?;
-        let deadline = match leased_cluster(shared, config) {
+        let deadline = match shared.leased_cluster(config) {
             Some(cluster) => self.clusters.get(cluster).cloned().map(Some),
             None => shared.is_leading().then_some(None),
         };
@@ -55,7 +47,7 @@ impl Duties {
     pub fn lead(&mut self, shared: &Shared, states: Vec<(ConfigId, Box<ConfigState>)>) {
         self.states.extend(states);
         let mut configs = shared.configs.all();
-        configs.retain(|config| leased_cluster(shared, config).is_none());
+        configs.retain(|config| shared.leased_cluster(config).is_none());
         configs.sort_by(|one, other| one.id().cmp(other.id()));
         configs.iter().for_each(|config| queue_as_new(shared, config));
         shared.is_leading.store(true, Ordering::SeqCst);

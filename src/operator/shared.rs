@@ -11,7 +11,7 @@ use std::{
 
 use desiredconfig_core::{
     api::{Mode, Spec},
-    model::ConfigId,
+    model::{Config, ConfigId, TargetCluster},
     plan::{acting_mode, sharing::Questions},
 };
 use parking_lot::Mutex;
@@ -84,6 +84,14 @@ impl Shared {
 
     pub fn is_leading(&self) -> bool {
         self.is_leading.load(Ordering::SeqCst)
+    }
+
+    /// Returns the cluster whose Lease decides who runs the config, or `None` if the leader runs it.
+    pub fn leased_cluster<'a>(&self, config: &'a Config) -> Option<&'a str> {
+        match config.target() {
+            TargetCluster::Other(cluster) if self.settings.shares_clusters => Some(cluster),
+            _ => None,
+        }
     }
 
     pub fn trusts(&self, id: &ConfigId) -> bool {

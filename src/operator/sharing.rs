@@ -12,7 +12,6 @@ use desiredconfig_core::{
 use tokio::sync::watch;
 
 use super::{
-    duties::leased_cluster,
     ports::{request_poll, with_progress},
     shared::Shared,
     workers::Operator,
@@ -48,7 +47,7 @@ impl Work for Operator {
 /// Returns the first of the leader's configs that a removal by `asker` must wait for, and has their remotes polled.
 fn awaited_by(shared: &Shared, asker: &ConfigId, dropped_at: Instant) -> Result<Option<AwaitedConfig>, CannotTell> {
     let asker = shared.configs.get(asker).filter(|_| !shared.configs.may_be_outdated()).ok_or(CannotTell)?;
-    let is_at_leader = |other: &Config| leased_cluster(shared, other).is_none();
+    let is_at_leader = |other: &Config| shared.leased_cluster(other).is_none();
     if shared.registry.has_unread_before(dropped_at, |other| is_at_leader(other) && other.may_take_from(asker.target()))
     {
         return Err(CannotTell);

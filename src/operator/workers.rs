@@ -18,7 +18,7 @@ use tracing::Instrument;
 use super::{
     configs::ConfigSink,
     definitions,
-    duties::{Duties, Permit, leased_cluster},
+    duties::{Duties, Permit},
     ports::OperatorPorts,
     queue::{Dispatcher, Queue},
     quotas, report,
@@ -101,7 +101,7 @@ impl Operator {
         let tracking = self.tracking.lock().await;
         let mut kinds = ResolvedKinds::new();
         let mut states = Vec::new();
-        for config in shared.configs.all().iter().filter(|config| leased_cluster(shared, config).is_none()) {
+        for config in shared.configs.all().iter().filter(|config| shared.leased_cluster(config).is_none()) {
             let mut state = ConfigState::restored(shared, config);
             state.track_inventory(shared, config, &mut kinds).await;
             states.push((config.id().clone(), state));

@@ -20,7 +20,6 @@ use super::context::Context;
 use crate::{
     cluster::{Resource, may_self},
     operator::{
-        duties::leased_cluster,
         registry::{ClusterKey, Lister, Topic},
         shared::Shared,
     },
@@ -78,9 +77,9 @@ impl OtherConfigs for RegisteredConfigs<'_> {
         let Some(mut other) = self.other_config(id, &self.follow_listers(cluster, key)) else { return Peer::Gone };
         // The listing of a config that may run on another replica is not known here, so its inventory has to do.
         let Context { shared, config, .. } = self.0;
-        let runs_here = match leased_cluster(shared, &other.config) {
+        let runs_here = match shared.leased_cluster(&other.config) {
             None => shared.is_leading(),
-            cluster => cluster == leased_cluster(shared, config),
+            cluster => cluster == shared.leased_cluster(config),
         };
         other.lists |= !runs_here && other.config.records(key);
         Peer::Living(other)
@@ -116,7 +115,7 @@ impl OtherConfigs for RegisteredConfigs<'_> {
         }
         let mut related = with_progress(shared, config, ids);
         if !shared.is_leading() {
-            let at_leader = related.extract_if(.., |other| leased_cluster(shared, &other.config).is_none());
+            let at_leader = related.extract_if(.., |other| shared.leased_cluster(&other.config).is_none());
             let at_leader = at_leader.map(|other| other.config).collect();
             related.extend(shared.questions.lock().stand_in(config.id(), at_leader, Instant::now()));
         }
@@ -125,7 +124,7 @@ impl OtherConfigs for RegisteredConfigs<'_> {
 
     fn request_poll(&self, other: &ConfigId, since: Instant) {
         let Context { shared, config, .. } = self.0;
-        if !shared.is_leading() && self.get(other).is_some_and(|other| leased_cluster(shared, &other).is_none()) {
+        if !shared.is_leading() && self.get(other).is_some_and(|other| shared.leased_cluster(&other).is_none()) {
             shared.questions.lock().ask(config.id(), since, Instant::now());
         } else {
             request_poll(shared, other, since);

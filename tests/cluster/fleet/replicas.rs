@@ -16,6 +16,7 @@ const TAKEOVER_TIMEOUT: Duration = Duration::from_secs(30);
 
 struct Fleet {
     home: Cluster,
+    remotes: Remotes,
     namespace: &'static str,
     leader: Operator,
     /// Each lists the ConfigMap `a`, in the cluster of the same index and through the Secret of its own name.
@@ -23,17 +24,18 @@ struct Fleet {
     edges: [&'static Cluster; 2],
 }
 
-fn replica(home: &Cluster) -> Operator {
-    Operator::builder(home, BINARY).trust_all().flags(&["--leader-elect"]).start()
+fn replica(home: &Cluster, remotes: &Remotes) -> Operator {
+    Operator::builder(home, BINARY).trust_all().flags(&["--leader-elect", "--allow-source", &remotes.url]).start()
 }
 
 impl Fleet {
     /// Starts one replica, which has both clusters.
     fn start(namespace: &'static str) -> Self {
         let (home, edges) = (Cluster::start(), [&*BARE, &*SECOND]);
-        let leader = replica(&home);
+        let remotes = Remotes::start();
+        let leader = replica(&home, &remotes);
         let configs = ["one", "two"].map(|name| Config::new(&leader, namespace, name));
-        let fleet = Self { home, namespace, leader, configs, edges };
+        let fleet = Self { home, remotes, namespace, leader, configs, edges };
         assert_eq!(fleet.shared_leases(), [] as [Value; 0], "there are no other clusters yet");
         for (config, edge) in fleet.configs.iter().zip(edges) {
             let cluster = register(config, &config.name, edge);
@@ -50,7 +52,7 @@ impl Fleet {
 
     /// Starts a second replica, and returns it with the index of the cluster that it has taken.
     fn join(&self) -> (Operator, usize) {
-        let second = replica(&self.home);
+        let second = replica(&self.home, &self.remotes);
         eventually(
             "each replica has one cluster",
             || matches!((&self.run_by(&self.leader)[..], &self.run_by(&second)[..]), ([one], [other]) if one != other),
@@ -111,7 +113,7 @@ fn clusters_move_without_a_write_and_a_replica_outlives_the_loss_of_its_share() 
 fn a_prune_waits_for_the_config_that_a_parent_on_another_replica_is_about_to_create() {
     let fleet = Fleet::start("replicas-prune");
     let (_second, taken) = fleet.join();
-    let remotes = Remotes::start();
+    let remotes = &fleet.remotes;
     let source = |path: &str, interval: &str| json!([{"git": {"url": format!("{}/fleet.git", remotes.url)}, "path": path, "interval": interval}]);
     let child = |name: &str| {
         let spec =
