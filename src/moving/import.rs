@@ -46,8 +46,10 @@ impl<'a> Importer<'a> {
             let mut tree = tree.clone();
             if name.kind.starts_with("Application") {
                 if !credentials.contains_key(&name.namespace) {
-                    credentials
-                        .insert(&name.namespace, self.credentials(&name.namespace, &mut imported.warnings).await);
+                    credentials.insert(
+                        &name.namespace,
+                        self.credentials(forest, &name.namespace, &mut imported.warnings).await,
+                    );
                 }
                 tree.credentials.clone_from(&credentials[&name.namespace]);
             }
@@ -64,14 +66,20 @@ impl<'a> Importer<'a> {
 
     /// Returns the Secrets of Argo CD's repositories by their URLs. Without them only a private repository fails, and it
     /// does so with a message of its own.
-    async fn credentials(&mut self, namespace: &str, warnings: &mut Vec<String>) -> BTreeMap<String, InputName> {
+    async fn credentials(
+        &mut self,
+        forest: &Forest,
+        namespace: &str,
+        warnings: &mut Vec<String>,
+    ) -> BTreeMap<String, InputName> {
         if let Some(actor) = self.cluster {
             match actor.list_values(&input_resource(InputKind::Secret), namespace, CREDENTIAL_SELECTOR).await {
                 Ok(secrets) => self.secrets.extend(secrets.into_iter().map(|it| (ObjectName::of(&it, namespace), it))),
                 Err(error) => warnings.push(format!("no repository gets a credential from {namespace}: {error}")),
             }
         }
-        repository_credentials(self.secrets.iter().filter(|(name, _)| name.namespace == namespace), warnings)
+        let objects: Vec<_> = forest.members(Some(namespace)).iter().map(|member| member.object).collect();
+        repository_credentials(&objects, self.secrets.iter().filter(|(name, _)| name.namespace == namespace), warnings)
     }
 
     async fn convert(&mut self, name: &ObjectName, object: &Value, tree: &ConvertedTree) -> anyhow::Result<Converted> {

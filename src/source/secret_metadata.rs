@@ -1,6 +1,6 @@
 //! Lists the Secrets that a set's `clusters` generator selects.
 
-use desiredconfig_core::{model::inputs::InputKind, set::generators::describe_secret};
+use desiredconfig_core::model::inputs::InputKind;
 use kube::core::Selector;
 use serde::Deserialize;
 use serde_json::Value;
@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::render_spec::input_resource;
 use crate::cluster::{ApiError, ObjectClient};
 
-/// Returns the `metadata` of each. Of their data it has only what says where one of Argo CD's clusters is.
+/// Returns the `metadata` of each. Their data is never parsed.
 pub async fn list_secret_metadata(
     actor: &ObjectClient,
     namespace: &str,
@@ -17,12 +17,10 @@ pub async fn list_secret_metadata(
     #[derive(Deserialize)]
     struct Secret {
         metadata: Value,
-        #[serde(default)]
-        data: Value,
     }
     let pick = |_: &str, json: &str| {
         serde_json::from_str(json)
-            .map(|Secret { metadata, data }| Some(describe_secret(metadata, &data)))
+            .map(|Secret { metadata }| Some(metadata))
             .map_err(|error| ApiError::unreadable(&error))
     };
     actor.list(&input_resource(InputKind::Secret), namespace, &selector.to_string(), pick).await

@@ -19,7 +19,7 @@ const LAYERS: [(&str, &str); 4] = [
         "error limits protocol address range access docker_config credential repository slots work_dir tree confine process_group \
          job program fetch build engine socket renderer",
     ),
-    ("src", "telemetry cluster leader source push operator preview moving audit view agent cli"),
+    ("src", "telemetry cluster leader source push operator preview moving audit view web agent cli"),
 ];
 
 /// A path below the root of a crate, such as `["plan", "waves"]`.

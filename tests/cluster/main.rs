@@ -30,6 +30,7 @@ mod revisions;
 mod sources;
 mod static_pods;
 mod upgrade;
+mod web;
 
 use std::sync::LazyLock;
 

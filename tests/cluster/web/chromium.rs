@@ -26,7 +26,8 @@ pub struct Chromium {
 impl Chromium {
     pub fn start() -> Self {
         let (port, folder) = (free_port(), TempFolder::new("chromium"));
-        let driver = Process::spawn(Command::new("chromedriver").arg(format!("--port={port}")), folder.path().join("log"));
+        let driver =
+            Process::spawn(Command::new("chromedriver").arg(format!("--port={port}")), folder.path().join("log"));
         eventually("chromedriver answers", || http_get(port, "/status").is_some());
         let mut flags = FLAGS.map(str::to_owned).to_vec();
         flags.push(format!("--user-data-dir={}", folder.path().join("profile").display()));
@@ -102,5 +103,9 @@ impl Drop for Chromium {
 
 fn call(url: &str, body: &Value) -> Result<Value, String> {
     let reply = Visitor::default().send("POST", url, &[("content-type", "application/json")], &body.to_string());
-    if reply.code == 200 { Ok(serde_json::from_str::<Value>(&reply.text).unwrap()["value"].take()) } else { Err(reply.text) }
+    if reply.code == 200 {
+        Ok(serde_json::from_str::<Value>(&reply.text).unwrap()["value"].take())
+    } else {
+        Err(reply.text)
+    }
 }

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use testbed::{Process, Remotes, TempFolder, Visitor, WebPage, eventually, free_port, http_get, project_root, run};
 
 use super::{RBAC, SharedView, allow, page_of};
-use crate::objects::config_map;
 use crate::bare;
+use crate::objects::config_map;
 
 struct Provider {
     url: String,
@@ -64,7 +64,9 @@ fn rbac_alone_decides_what_each_user_sees_also_on_a_page_that_is_open() {
     assert!(!outsider.get(&view.url("/")).text.contains("web-team"));
     assert_eq!([outsider.get(&address).code, member.get(&page_of(view, &other)).code], [403, 403]);
 
-    let pause = |visitor: &Visitor| format!("action=pause&minutes=5&form_token={}", visitor.get(&view.url("/")).field("form_token"));
+    let pause = |visitor: &Visitor| {
+        format!("action=pause&minutes=5&form_token={}", visitor.get(&view.url("/")).field("form_token"))
+    };
     assert_eq!(outsider.post(&address, &[], &pause(&outsider)).code, 403);
     assert_eq!(member.post(&address, &[], &pause(&outsider)).code, 403);
     assert_eq!(member.post(&address, &[("origin", "https://other.example")], &pause(&member)).code, 403);
@@ -84,7 +86,8 @@ fn rbac_alone_decides_what_each_user_sees_also_on_a_page_that_is_open() {
 #[test]
 fn nobody_gets_in_with_an_empty_or_a_reserved_name() {
     let shared = SharedView::start(bare().cluster(), &PROVIDER.url);
-    for (user, cause) in [("nameless", "missing"), ("empty", "empty"), ("reserved", "reserves"), ("master", "reserves")] {
+    for (user, cause) in [("nameless", "missing"), ("empty", "empty"), ("reserved", "reserves"), ("master", "reserves")]
+    {
         let visitor = Visitor::default();
         let reply = log_in(&shared, &visitor, user, "/");
         assert!(reply.code == 403 && reply.text.contains(cause), "{user}: {reply:?}");

@@ -31,7 +31,8 @@ fn allow(config: &Config, kind: &str, name: &str, verbs: &[&str]) {
     let attributes = json!({"namespace": config.namespace, "verb": verbs[0], "group": "desiredconfig.dev", "resource": "desiredconfigs"});
     let review = json!({"spec": {"user": name, "groups": [name], "resourceAttributes": attributes}});
     eventually("the right is in force", || {
-        cluster.post("/apis/authorization.k8s.io/v1/subjectaccessreviews", &review).success()["status"]["allowed"] == true
+        cluster.post("/apis/authorization.k8s.io/v1/subjectaccessreviews", &review).success()["status"]["allowed"]
+            == true
     });
 }
 

@@ -42,7 +42,8 @@ fn drift_comes_first_with_its_author_and_stays_text_and_no_secret_is_shown() {
     let healthy = Config::new(bare(), "web-list", "aaa-healthy");
     healthy.set(json!({"resources": [config_map("other", "a")]})).wait_for("Ready");
     let drifting = Config::new(bare(), "web-list", "zzz-drifting");
-    let secret = |value| json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}, "stringData": {"p": value}});
+    let secret =
+        |value| json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s"}, "stringData": {"p": value}});
     let resources = |value| json!({"mode": "Apply", "resources": [config_map("settings", "a"), secret(value)]});
     drifting.set(resources("first-7731")).wait_for("Ready");
     drifting.set(resources("second-7731")).wait_for("Ready");
@@ -75,12 +76,17 @@ fn a_user_with_one_namespace_finds_it_and_is_told_which_right_a_button_needs() {
     let view = WebView::start(own.cluster(), BINARY, &["--as", "web-viewer"]);
     let visitor = view.visitor();
     assert!(visitor.get(&view.url("/")).text.contains("no configs that you may see"));
-    eventually("the filter finds it", || visitor.get(&view.url("/?namespace=web-own")).text.contains("/configs/web-own/"));
+    eventually("the filter finds it", || {
+        visitor.get(&view.url("/?namespace=web-own")).text.contains("/configs/web-own/")
+    });
     assert!(!visitor.get(&view.url("/?namespace=web-other")).text.contains("/configs/web-other/"));
     assert_eq!(visitor.get(&page_of(&view, &other)).code, 403);
 
     let page = visitor.get(&page_of(&view, &own));
-    assert!(page.text.contains("You lack the verb patch") && page.text.contains("The Events cannot be shown"), "{page:?}");
+    assert!(
+        page.text.contains("You lack the verb patch") && page.text.contains("The Events cannot be shown"),
+        "{page:?}"
+    );
     let form = format!("action=reconcile&form_token={}", page.field("form_token"));
     assert_eq!(visitor.post(&page_of(&view, &own), &[], &form).code, 403);
 }

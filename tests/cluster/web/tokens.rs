@@ -93,6 +93,9 @@ fn only_a_token_of_this_issuer_for_this_client_and_this_login_opens_a_session_wh
     assert_eq!(redemption.header("authorization"), format!("Basic {}", BASE64_STANDARD.encode("web-view:open-sesame")));
 
     let updates: Vec<_> = visitor.updates(&shared.view.url("/")).collect();
-    assert!(updates[0].contains("<h1>Configs") && updates.last().unwrap().contains("You are signed out"), "{updates:?}");
+    assert!(
+        updates[0].contains("<h1>Configs") && updates.last().unwrap().contains("You are signed out"),
+        "{updates:?}"
+    );
     assert_eq!(visitor.get(&shared.view.url("/")).code, 303);
 }

@@ -62,7 +62,7 @@ impl Context<'_> {
     }
 
     /// Returns Argo CD's credential for the URL. A prefix ends where a host or a part of the path does, so that no other server gets the credential.
-    pub(super) fn credential(&self, url: &str) -> Option<&InputName> {
+    pub fn credential(&self, url: &str) -> Option<&InputName> {
         let normal = |url: &str| url.trim_end_matches('/').trim_end_matches(".git").to_lowercase();
         let url = normal(url);
         let covers = |prefix: &str| {

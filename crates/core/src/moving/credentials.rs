@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use crate::{api::InputName, convert::ObjectName};
+use crate::{
+    api::{ConvertedTree, InputName},
+    convert::{Context, ObjectName},
+};
 
 pub const CREDENTIAL_SELECTOR: &str = "argocd.argoproj.io/secret-type in (repository, repo-creds)";
 
@@ -15,8 +18,30 @@ fn entry(secret: &Value, key: &str) -> Option<String> {
     Some(text.trim().to_owned()).filter(|text| !text.is_empty())
 }
 
-/// Returns the Secrets that a config can use, by the URL or the prefix that each is for.
+/// Returns the Secret for each repository that the objects name. The keys are the objects' own URLs, since one that is
+/// read from a Secret may not be shown.
 pub fn repository_credentials<'a>(
+    objects: &[&Value],
+    secrets: impl Iterator<Item = (&'a ObjectName, &'a Value)>,
+    warnings: &mut Vec<String>,
+) -> BTreeMap<String, InputName> {
+    let tree = &ConvertedTree { credentials: by_prefix(secrets, warnings), ..ConvertedTree::default() };
+    let context =
+        Context { namespace: "", service_account: None, default_namespace: "", sources: &BTreeMap::new(), tree };
+    let mut unsearched: Vec<&Value> = objects.iter().map(|object| &object["spec"]).collect();
+    let mut credentials = BTreeMap::new();
+    while let Some(value) = unsearched.pop() {
+        unsearched.extend(value.as_array().into_iter().flatten());
+        unsearched.extend(value.as_object().into_iter().flat_map(|fields| fields.values()));
+        if let Some(url) = value["repoURL"].as_str().filter(|url| !url.contains("{{")) {
+            credentials.extend(context.credential(url).map(|secret| (url.to_owned(), secret.clone())));
+        }
+    }
+    credentials
+}
+
+/// Returns the Secrets that a config can use, by the URL or the prefix that each is for.
+fn by_prefix<'a>(
     secrets: impl Iterator<Item = (&'a ObjectName, &'a Value)>,
     warnings: &mut Vec<String>,
 ) -> BTreeMap<String, InputName> {
@@ -61,9 +86,15 @@ mod tests {
             let secret =
                 json!({"kind": "Secret", "metadata": {"name": "git", "labels": labels}, "stringData": entries});
             let mut warnings = Vec::new();
-            let found =
-                repository_credentials([(&ObjectName::of(&secret, "argocd"), &secret)].into_iter(), &mut warnings);
-            assert_eq!((found.contains_key("https://git.example.com/"), warnings.len()), (is_used, warning_count));
+            let found = repository_credentials(
+                &[&json!({"spec": {"sources": [{"repoURL": "https://git.example.com/shop.git"}]}})],
+                [(&ObjectName::of(&secret, "argocd"), &secret)].into_iter(),
+                &mut warnings,
+            );
+            assert_eq!(
+                (found.contains_key("https://git.example.com/shop.git"), warnings.len()),
+                (is_used, warning_count)
+            );
             assert!(!format!("{found:?}{warnings:?}").contains("hunter2"));
         }
     }

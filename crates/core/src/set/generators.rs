@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use kube_core::Selector;
 use serde_json::{Map, Value, json};
 
@@ -87,22 +86,15 @@ pub fn of_list(generator: &Generator) -> Result<Vec<Value>, Error> {
     values.map_err(|_| Error::new(Stall::InvalidSpec, "list is nested too deeply"))
 }
 
-/// Returns the Secret's metadata. If it is one of Argo CD's clusters, its name, server and project are added as `argo`.
-pub fn describe_secret(mut metadata: Value, data: &Value) -> Value {
-    if metadata["labels"]["argocd.argoproj.io/secret-type"] == "cluster" {
-        let entry = |key: &str| String::from_utf8(BASE64_STANDARD.decode(data[key].as_str()?).ok()?).ok();
-        let entries = ["name", "server", "project"].map(|key| (key, entry(key).unwrap_or_default().trim().to_owned()));
-        metadata["argo"] = entries.into_iter().collect();
-    }
-    metadata
-}
-
 /// Returns the values of a `clusters` generator, whose Secrets have these.
 pub fn of_clusters(generator: &Generator, of_secrets: &[Value]) -> Vec<Value> {
     let mut values = of_secrets.to_vec();
-    if generator.include_local && !values.iter().any(|value| value["argo"]["server"] == names::ARGO_LOCAL_SERVER) {
-        let argo = json!({"name": names::ARGO_LOCAL_NAME, "server": names::ARGO_LOCAL_SERVER, "project": ""});
-        values.push(json!({"name": "", "labels": {}, "annotations": {}, "argo": argo}));
+    let key = |entry: &str| format!("{}{entry}", names::ARGO_CLUSTER_PREFIX);
+    let is_local = |value: &Value| value["annotations"][key("server")] == names::ARGO_LOCAL_SERVER;
+    if generator.include_local && !values.iter().any(is_local) {
+        let entries = [("name", names::ARGO_LOCAL_NAME), ("server", names::ARGO_LOCAL_SERVER), ("project", "")];
+        let annotations: Value = entries.into_iter().map(|(entry, text)| (key(entry), text)).collect();
+        values.push(json!({"name": "", "labels": {}, "annotations": annotations}));
     }
     values
 }
@@ -113,11 +105,7 @@ pub fn of_secrets(metadata: &[Value]) -> Vec<Value> {
         let [labels, mut annotations]: [Map<_, _>; 2] =
             ["labels", "annotations"].map(|field| metadata[field].as_object().cloned().unwrap_or_default());
         annotations.retain(|key, _| !COPIES_OF_DATA.contains(&key.as_str()) && !key.starts_with(names::UNDO_PREFIX));
-        let mut value = json!({"name": metadata["name"], "labels": labels, "annotations": annotations});
-        if let Some(argo) = metadata.get("argo") {
-            value["argo"] = argo.clone();
-        }
-        value
+        json!({"name": metadata["name"], "labels": labels, "annotations": annotations})
     };
     let mut values: Vec<_> = metadata.iter().filter(|it| it["labels"][names::REVISION].is_null()).map(value).collect();
     values.sort_by(|one, other| one["name"].as_str().cmp(&other["name"].as_str()));

@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::{
     cel::{Condition, Expr},
+    parameters::cluster_entry,
     placeholders::Placeholders,
 };
 use crate::{
@@ -30,9 +31,11 @@ impl Destination {
 
         let mut clusters =
             generators.iter().filter(|it| it["clusters"].is_object()).filter_map(|it| it["name"].as_str());
-        let generated = clusters.find(|item| value == Expr::Text(format!("{item}.argo.{field}")));
+        let generated = clusters.find(|item| value == Expr::Text(cluster_entry(item, field)));
         let (is_local, secret) = match (generated, field) {
-            (Some(item), _) => (format!(r#"{item}.argo.server == "{LOCAL_SERVER}""#), format!("{item}.name")),
+            (Some(item), _) => {
+                (format!(r#"{} == "{LOCAL_SERVER}""#, cluster_entry(item, "server")), format!("{item}.name"))
+            }
             (None, "name") => (format!(r#"{value} == "{LOCAL_NAME}""#), value.to_string()),
             (None, _) => (
                 format!(r#"{value}.trimSuffix("/") == "{LOCAL_SERVER}""#),

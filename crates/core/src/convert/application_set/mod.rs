@@ -28,7 +28,7 @@ use self::{
     union::Generated,
 };
 use super::{application, context::Context, failure::Failure, name::ObjectName};
-use crate::api::names::CONVERTED_FROM;
+use crate::api::names::{ARGO_CLUSTER_PREFIX, CONVERTED_FROM};
 
 pub(super) fn spec(
     set: &Value,
@@ -46,10 +46,10 @@ pub(super) fn spec(
     }
     let engine = Engine::of(set);
     let Generated { mut generators, filter, parameters } = union::translate(items(&set["generators"]), engine)?;
-    if name.namespace != context.namespace && generators.iter().any(|it| it["clusters"].is_object()) {
+    if generators.iter().any(|it| it["clusters"].is_object()) {
         warnings.push(format!(
-            "its clusters are the Secrets in {}, and not those in {}",
-            context.namespace, name.namespace
+            "its clusters are the Secrets in {}. Each needs the annotations {ARGO_CLUSTER_PREFIX}name and {ARGO_CLUSTER_PREFIX}server",
+            context.namespace
         ));
     }
     for generator in &mut generators {

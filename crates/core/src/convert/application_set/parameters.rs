@@ -141,6 +141,11 @@ fn of_elements(item: &str, elements: &[Value], key: Key) -> Parameter {
     }
 }
 
+/// Returns the expression for an entry of a cluster's Secret. It fails while the annotation that repeats it is missing.
+pub fn cluster_entry(item: &str, entry: &str) -> String {
+    member(&format!("{item}.annotations"), &format!("{}{entry}", crate::api::names::ARGO_CLUSTER_PREFIX))
+}
+
 fn of_cluster(item: &str, key: Key) -> Result<Parameter, String> {
     for map in ["labels", "annotations"] {
         if let Some(name) = key.entry_of(&["metadata", map]) {
@@ -152,8 +157,8 @@ fn of_cluster(item: &str, key: Key) -> Result<Parameter, String> {
         }
     }
     Ok(match key.segments()[..] {
-        [field @ ("name" | "server" | "project")] => Expr::Text(format!("{item}.argo.{field}")).into(),
-        ["nameNormalized"] => Expr::Text(format!("normalize({item}.argo.name)")).into(),
+        [field @ ("name" | "server" | "project")] => Expr::Text(cluster_entry(item, field)).into(),
+        ["nameNormalized"] => Expr::Text(format!("normalize({})", cluster_entry(item, "name"))).into(),
         ["metadata"] | ["metadata", "labels" | "annotations"] => return Err(whole_map("metadata")),
         _ => Parameter::absent(),
     })

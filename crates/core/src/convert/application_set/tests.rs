@@ -24,7 +24,7 @@ fn values_of(generator: &Generator) -> Vec<Value> {
             paths.iter().map(|(path, text)| Found { path: (*path).into(), text: (*text).into() }).collect();
         generators::of_paths(generator, &found).unwrap()
     };
-    let cluster = |secret: &str, name: &str, server: &str, labels: Value| json!({"name": secret, "labels": labels, "annotations": {}, "argo": {"name": name, "server": server, "project": ""}});
+    let cluster = |secret: &str, name: &str, server: &str, labels: Value| json!({"name": secret, "labels": labels, "annotations": {"desiredconfig.dev/argocd-name": name, "desiredconfig.dev/argocd-server": server}});
     if generator.clusters.is_some() {
         let edge = cluster("secret-1", "Edge_1", "https://edge.example.com", json!({"example.com/ring": "canary"}));
         vec![edge, cluster("", "in-cluster", "https://kubernetes.default.svc", json!({}))]
