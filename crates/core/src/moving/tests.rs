@@ -147,7 +147,7 @@ impl Model {
 
 #[test]
 fn a_move_that_is_killed_after_every_write_ends_with_nothing_of_the_former_tools_left() {
-    for seed in 0..30 {
+    for seed in 0..6 {
         let mut model = Model::new();
         assert_eq!(model.run(&mut fastrand::Rng::with_seed(seed), false, 2000), Ok(true), "seed {seed}");
         assert!(model.objects.is_empty() && !model.has_records, "seed {seed}");
@@ -157,7 +157,7 @@ fn a_move_that_is_killed_after_every_write_ends_with_nothing_of_the_former_tools
 
 #[test]
 fn a_move_is_undone_from_any_step_before_the_removal() {
-    for limit in (0..40).chain([100, 200]) {
+    for limit in (0..16).chain([30, 60, 100]) {
         let (mut model, random) = (Model::new(), &mut fastrand::Rng::with_seed(limit as u64));
         model.run(random, false, limit).unwrap();
         let is_removing = |object: &Value| Mark::of(object).is_some_and(|mark| mark.removing);

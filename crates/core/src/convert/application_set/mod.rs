@@ -113,6 +113,7 @@ fn application_of(set: &Value, name: &ObjectName) -> Result<Value, Failure> {
     if !application["metadata"].is_object() || !application["spec"]["destination"].is_object() {
         return Err(Failure::new("spec.template", "it needs `metadata` and `spec.destination`"));
     }
+    application["kind"] = "Application".into();
     application["metadata"]["namespace"] = name.namespace.as_str().into();
     if is_blank(&application["metadata"]["finalizers"]) && set["syncPolicy"]["preserveResourcesOnDeletion"] != true {
         application["metadata"]["finalizers"] = json!(["resources-finalizer.argocd.argoproj.io"]);
