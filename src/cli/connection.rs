@@ -14,7 +14,8 @@ use tokio::sync::OnceCell;
 
 use super::terminal;
 use crate::{
-    cluster::{ClusterAccess, UserOrigin},
+    cluster::{Client, Cluster, ClusterAccess, ObjectClient, UserOrigin},
+    preview::Session,
     view::ConfigClient,
 };
 
@@ -67,6 +68,13 @@ impl Connection {
         let access = self.access().await?;
         let configs = ConfigClient { client: access.client(Some(REQUEST_TIMEOUT))?, warn: terminal::warn };
         Ok((configs, namespace.unwrap_or(access.default_namespace)))
+    }
+
+    /// Returns a session for previews. A cluster that is out of reach fails here, once, and not once for each object.
+    pub async fn session(&self) -> anyhow::Result<Session> {
+        let cluster = Cluster::new(Client::connect(self.access().await?, REQUEST_TIMEOUT)?);
+        cluster.catalog.resolve("v1", "Namespace").await?;
+        Ok(Session::new(ObjectClient::without_impersonation(&cluster), terminal::warn))
     }
 
     async fn log_in(&self) -> anyhow::Result<ClusterAccess> {

@@ -10,12 +10,12 @@ use desiredconfig_render::Release;
 use super::{
     arguments::{self, ConfigName},
     checkout,
-    connection::{Connection, REQUEST_TIMEOUT},
+    connection::Connection,
     folders::{self, ChartArgs},
     input, terminal,
 };
 use crate::{
-    cluster::{Client, Cluster, ObjectClient, other},
+    cluster::other,
     preview::{Chosen, Input, Session},
     view::ConfigKind,
 };
@@ -79,10 +79,7 @@ impl Selection {
         );
         let access = connection.access().await?;
         let namespace = self.namespace.clone().unwrap_or_else(|| access.default_namespace.clone());
-        let cluster = Cluster::new(Client::connect(access, REQUEST_TIMEOUT)?);
-        // This request makes a cluster that is out of reach fail once, and not once for each object.
-        cluster.catalog.resolve("v1", "Namespace").await?;
-        let mut session = Session::new(ObjectClient::without_impersonation(&cluster), terminal::warn);
+        let mut session = connection.session().await?;
         session.allowed_sources.clone_from(&self.allowed_sources);
         session.allowed_clusters.clone_from(&self.allowed_clusters);
         self.set_stand_in(&mut session, &namespace).await?;

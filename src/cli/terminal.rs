@@ -58,6 +58,14 @@ pub fn note(message: &str) {
     let _ = writeln!(anstream::stderr(), "{}", escape_controls(message));
 }
 
+/// Asks a question, and returns true only for a yes.
+pub fn confirm(question: &str) -> anyhow::Result<bool> {
+    print(&format!("{BOLD}{}{BOLD:#} [y/N] ", escape_controls(question)))?;
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer).context("cannot read the answer")?;
+    Ok(["y", "yes"].contains(&answer.trim().to_ascii_lowercase().as_str()))
+}
+
 /// Writes a warning to standard error.
 pub fn warn(message: &str) {
     let _ = writeln!(anstream::stderr(), "{YELLOW}warning:{YELLOW:#} {}", escape_controls(message));

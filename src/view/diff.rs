@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc};
 
 use desiredconfig_core::{
-    api::{Drift, HookEvent, SyncState},
+    api::{Drift, HookEvent, Pending, SyncState},
     model::{Cause, ConfigId, Finding, Hold, Stall, Verb},
 };
 use serde::Serialize;
@@ -17,6 +17,9 @@ pub struct Report {
     pub different: bool,
     pub objects: Vec<ObjectReport>,
     pub errors: Vec<String>,
+    /// The change that waits, if this is the report of exactly that change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pending: Option<Pending>,
     /// The sets among the configs, as [`ObjectReport::config`] names them.
     #[serde(skip)]
     pub sets: BTreeSet<String>,

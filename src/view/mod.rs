@@ -10,6 +10,7 @@ pub mod diff;
 pub mod field_diff;
 pub mod heading;
 pub mod names;
+mod pending;
 mod reconcile;
 pub mod sources;
 mod status;
@@ -17,5 +18,6 @@ pub mod text;
 
 pub use client::{ConfigClient, Error};
 pub use configs::{ConfigKind, StoredConfig};
+pub use pending::PendingMatch;
 pub use reconcile::ReconcileRequest;
 pub use status::{ConfigReport, ConfigState};

@@ -8,6 +8,7 @@ use std::process::ExitCode;
 use anyhow::{Context, anyhow};
 use desiredconfig_core::{compare::Secrecy, model::ConfigId};
 
+pub(super) use self::render::report_text;
 use super::{
     checkout::CheckoutArg,
     connection::Connection,
@@ -15,8 +16,8 @@ use super::{
     terminal,
 };
 use crate::{
-    preview::{Chosen, Preview, Session, check, preview, preview_with_set_configs},
-    view::{self, diff::Report},
+    preview::{Chosen, Input, Session, check, preview, preview_with_set_configs},
+    view::{self, PendingMatch, diff::Report},
 };
 
 #[derive(clap::Args)]
@@ -56,20 +57,19 @@ enum Format {
 /// Exits with 1 if anything differs.
 pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode> {
     let Args { output, allow_gaps, .. } = args;
-    let preview = match args.preview(connection).await {
-        Ok(preview) => preview,
+    let mut report = match args.report(connection).await {
+        Ok(report) => report,
         // The comment of an earlier run must not stay as if it still held.
         Err(error) if output == Format::Markdown => {
-            Preview { errors: vec![terminal::describe_causes(&error)], ..Preview::default() }
+            Report { errors: vec![terminal::describe_causes(&error)], ..Report::default() }
         }
         Err(error) => return Err(error),
     };
-    let mut report = Report::from(preview);
     for warning in &report.warnings {
         terminal::warn(warning);
     }
     match output {
-        Format::Text => terminal::print(&render::report_text(&report))?,
+        Format::Text => terminal::print(&report_text(&report))?,
         Format::Markdown => terminal::print(&markdown::comment(&report, allow_gaps))?,
         Format::Json => {}
     }
@@ -82,23 +82,37 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
     Ok(terminal::report_errors(&report.errors, u8::from(report.different)))
 }
 
+/// Previews a stored config or set, and says whether that is the change that waits.
+pub(super) async fn report_of_named(session: &Session, mut input: Input, id: &ConfigId) -> Report {
+    let mut report = Report::from(preview_with_set_configs(session, &mut input, Chosen::ByOthers).await);
+    match PendingMatch::of(&input, id) {
+        PendingMatch::NothingWaits => {}
+        PendingMatch::Shown(pending) => report.pending = Some(pending),
+        PendingMatch::Other => report.warnings.push("a change waits, and this diff is of other content".to_owned()),
+    }
+    report
+}
+
 impl Args {
-    async fn preview(self, connection: &Connection) -> anyhow::Result<Preview> {
+    async fn report(self, connection: &Connection) -> anyhow::Result<Report> {
         let (mut session, namespace) = self.selection.connect(connection).await?;
         if !self.checkouts.is_empty() {
             let selected = self.select_and_open_checkouts(&mut session, &namespace).await?;
-            return Ok(check(&session, selected).await);
+            return Ok(check(&session, selected).await.into());
         }
         if let Some(stand_in) = &session.stand_in {
-            return Ok(check(&session, vec![stand_in.config.clone()]).await);
+            return Ok(check(&session, vec![stand_in.config.clone()]).await.into());
         }
-        let chosen = if self.selection.name.is_some() { Chosen::ByOthers } else { Chosen::ByCaller };
+        let named = self.selection.name.as_ref().map(|name| name.in_namespace(&namespace));
         let Selected { session, mut input, .. } = self.selection.load_in(session, namespace).await?;
         if let Some(number) = self.revision {
             input.at_revision(number);
-            return Ok(preview(&session, &input).await);
+            return Ok(preview(&session, &input).await.into());
         }
-        Ok(preview_with_set_configs(&session, &mut input, chosen).await)
+        Ok(match named {
+            Some(id) => report_of_named(&session, input, &id).await,
+            None => preview_with_set_configs(&session, &mut input, Chosen::ByCaller).await.into(),
+        })
     }
 
     async fn select_and_open_checkouts(&self, session: &mut Session, namespace: &str) -> anyhow::Result<Vec<ConfigId>> {

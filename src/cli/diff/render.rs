@@ -2,7 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use desiredconfig_core::{api::Drift, model::Verb};
+use desiredconfig_core::{
+    api::{Drift, Pending, PendingReason},
+    model::Verb,
+};
 
 use crate::{
     cli::{
@@ -61,6 +64,13 @@ pub fn report_text(report: &Report) -> String {
     let unconfirmed = report.objects.iter().filter(|object| object.unconfirmed).count();
     if let Some(note) = unconfirmed_note(unconfirmed) {
         text += &styled_line(0, YELLOW, &note);
+    }
+    if let Some(Pending { id, reason, changes, .. }) = &report.pending {
+        let awaited = match reason {
+            PendingReason::AwaitingApproval => "an approval",
+            PendingReason::OutsideWindow => "a window",
+        };
+        text += &styled_line(0, YELLOW, &format!("This is the change {id}, which waits for {awaited}: {changes}"));
     }
     text
 }

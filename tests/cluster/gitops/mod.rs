@@ -1,9 +1,11 @@
 //! Bundles of real size, their sources, and the commands and tools around them.
 
+mod approve;
 mod argocd;
 mod commands;
 mod pack;
 mod renderers;
+mod sets;
 mod sources;
 
 use serde_json::{Value, json};

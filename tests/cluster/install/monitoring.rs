@@ -2,14 +2,15 @@
 
 use std::fs;
 use std::process::Command;
+use std::sync::LazyLock;
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use testbed::{
-    Operator, Process, TempFolder, consistently, eventually, eventually_eq, http_get, items, text, tool, yaml,
+    Cluster, Operator, Process, TempFolder, consistently, eventually, eventually_eq, http_get, items, text, tool, yaml,
 };
 
-use super::{assert_corrects, confined, edit_by_hand, guarded, release::chart};
+use super::{Account, assert_corrects, confined, edit_by_hand, guarded, release::chart};
 
 struct Prometheus {
     _process: Process,
@@ -69,10 +70,22 @@ fn dashboard_queries() -> Vec<String> {
     targets.map(|target| expand(text(&target["expr"]))).collect()
 }
 
+static EDGE: LazyLock<Cluster> = LazyLock::new(Cluster::start);
+
+/// Makes the config `edge`, whose cluster then goes down.
+fn lose_a_cluster(operator: &Operator) {
+    let config = testbed::Config::new(operator, "alerting", "edge");
+    Account::new(operator.cluster(), "alerting", "deployer").grant(&["get"], "secrets", "alerting");
+    let cluster = crate::fleet::register(&config, "edge", &EDGE);
+    let resources = [super::config_map("settings", "live")];
+    config.set(json!({"serviceAccountName": "deployer", "cluster": cluster, "resources": resources})).wait_for("Ready");
+    EDGE.stop_apiserver();
+}
+
 #[test]
 fn the_drift_alerts_fire_and_clear_and_every_dashboard_query_has_data() {
     const CONFIG: &str = r#"namespace="alerting",name="config""#;
-    let release = confined("alerting", &[]);
+    let release = confined("alerting", &[&format!("clusters.allowedPrefixes={{{}}}", EDGE.url())]);
     let leader = release.operator().start();
     let config = guarded(&leader, "alerting");
     let standby = release.operator().start();
@@ -101,6 +114,19 @@ fn the_drift_alerts_fire_and_clear_and_every_dashboard_query_has_data() {
     testbed::Config::new(&leader, "alerting", "forbidden")
         .set(json!({"resources": [super::config_map("other", "live")]}));
     eventually_eq("the other's alerts", || prometheus.firing(r#"name="forbidden""#), ["DesiredConfigStalled"]);
+    let spec = json!({"approval": "Manual", "serviceAccountName": "deployer", "resources": [super::config_map("new", "live")]});
+    testbed::Config::new(&leader, "alerting", "waiting").set(spec);
+    eventually_eq("its alerts", || prometheus.firing(r#"name="waiting""#), ["DesiredConfigPending"]);
+    let spec =
+        json!({"generators": [{"name": "none", "list": []}], "template": {"metadata": {"name": "a"}, "spec": {}}});
+    testbed::Config::new(&leader, "alerting", "set/empty").set(spec);
+    lose_a_cluster(&leader);
+    eventually_eq(
+        "the cluster's alerts",
+        || prometheus.firing(r#"secret="edge""#),
+        ["DesiredConfigClusterUnreachable"],
+    );
+    eventually_eq("its config's alerts", || prometheus.firing(r#"name="edge""#).len(), 0);
     let queries = dashboard_queries();
     assert!(!queries.is_empty());
     for query in queries {

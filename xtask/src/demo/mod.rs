@@ -1,5 +1,6 @@
 //! Narrated tours on throwaway control planes. Each claim that they print is checked first.
 
+mod fleet;
 mod narration;
 mod tour;
 
@@ -20,6 +21,8 @@ pub struct Args {
 enum Demo {
     /// One config: a correction, a rollout, a rollback and an approval
     Tour,
+    /// One set on three clusters: a rollout in stages, which stops a bad image at the first
+    Fleet,
 }
 
 pub fn run(args: &Args) -> Result<()> {
@@ -27,5 +30,6 @@ pub fn run(args: &Args) -> Result<()> {
     crate::tool::fetch_control_plane()?;
     match args.demo {
         Demo::Tour => tour::run(&binary, args.keep),
+        Demo::Fleet => fleet::run(&binary, args.keep),
     }
 }

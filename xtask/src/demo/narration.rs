@@ -50,7 +50,7 @@ pub fn heading(title: &str) {
 /// Shows a command as it would be typed, runs it, and shows and returns its output.
 pub fn kubectl(config: &Config, words: &str, stdin: &str) -> String {
     let args: Vec<_> = words.split(' ').collect();
-    println!("\n  {COMMAND}$ kubectl {}{COMMAND:#}", args.iter().map(|arg| quote(arg)).collect::<Vec<_>>().join(" "));
+    print_command(&format!("kubectl {}", args.iter().map(|arg| quote(arg)).collect::<Vec<_>>().join(" ")));
     let output = config.try_kubectl(&args, stdin).success();
     print_indented(&output);
     output
@@ -58,11 +58,15 @@ pub fn kubectl(config: &Config, words: &str, stdin: &str) -> String {
 
 /// Does the same for one of our commands, which must end with this exit code.
 pub fn desiredconfig(operator: &Operator, words: &str, exit_code: i32) -> Result<String> {
-    println!("\n  {COMMAND}$ desiredconfig {words}{COMMAND:#}");
+    print_command(&format!("desiredconfig {words}"));
     let output = operator.cli(&words.split(' ').collect::<Vec<_>>(), "");
     ensure!(output.code == exit_code, "expected the exit code {exit_code}: {output:?}");
     print_indented(&output.stdout);
     Ok(output.stdout)
+}
+
+pub fn print_command(line: &str) {
+    println!("\n  {COMMAND}$ {line}{COMMAND:#}");
 }
 
 pub fn print_indented(lines: &str) {
