@@ -76,7 +76,10 @@ static EDGE: LazyLock<Cluster> = LazyLock::new(Cluster::start);
 fn lose_a_cluster(operator: &Operator) {
     let config = testbed::Config::new(operator, "alerting", "edge");
     Account::new(operator.cluster(), "alerting", "deployer").grant(&["get"], "secrets", "alerting");
-    let cluster = crate::fleet::register(&config, "edge", &EDGE);
+    EDGE.namespace("alerting");
+    let secret = testbed::run(EDGE.command(crate::BINARY).args(["join", "edge", "--duration=1h"]), "").success();
+    config.try_kubectl(&["create", "-f", "-"], &secret).success();
+    let cluster = json!({"secretRef": {"name": "edge"}});
     let resources = [super::config_map("settings", "live")];
     config.set(json!({"serviceAccountName": "deployer", "cluster": cluster, "resources": resources})).wait_for("Ready");
     EDGE.stop_apiserver();

@@ -83,6 +83,7 @@ pub fn needed(
         Some(cluster) => {
             rights.add(&id.namespace, RuleTarget::named("", "secrets", &cluster.secret_ref.name), &["get"])
         }
+        None if id.is_set() => rights.add_for_set(id, desired),
         None => rights = for_objects(id, spec, desired, inventory, kinds),
     }
     rights.add_for_sources(id, spec, desired);
@@ -243,6 +244,19 @@ impl Rights {
         for other in &spec.depends_on {
             let namespace = other.namespace.as_deref().unwrap_or(&id.namespace);
             self.add(namespace, RuleTarget::named(names::GROUP, names::PLURAL, &other.name), &["get"]);
+        }
+    }
+
+    /// A set's configs come and go without an edit, so their names can't be listed. The admission policy asks whoever
+    /// writes a config for the right to impersonate its identity.
+    fn add_for_set(&mut self, id: &ConfigId, desired: &Desired) {
+        self.add(&id.namespace, RuleTarget::all(names::GROUP, names::PLURAL), &["get", "create", "patch", "delete"]);
+        for object in &desired.objects {
+            let Intent::Apply(json) = &object.intent else { continue };
+            // The text was serialized from a parsed manifest, so it parses.
+            let manifest = json.parse().unwrap_or_default();
+            let account = manifest["spec"]["serviceAccountName"].as_str().unwrap_or("default");
+            self.add(&id.namespace, RuleTarget::named("", "serviceaccounts", account), &["impersonate"]);
         }
     }
 
