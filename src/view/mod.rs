@@ -9,6 +9,7 @@ mod configs;
 pub mod diff;
 pub mod field_diff;
 pub mod heading;
+pub mod html;
 pub mod names;
 mod pending;
 mod reconcile;
@@ -16,6 +17,7 @@ pub mod sources;
 mod status;
 pub mod text;
 
+pub use actions::Resumed;
 pub use client::{ConfigClient, Error};
 pub use configs::{ConfigKind, StoredConfig};
 pub use pending::PendingMatch;
