@@ -44,7 +44,7 @@ pub(super) async fn finalize<P: Ports>(
     }
     if let (Deletion::Remove(removal), Some(obstacle)) = (&decision, obstacle) {
         if deletion::waits_for_cluster(*removal, previous) {
-            let step = Step { findings: obstacle.findings(pass, memory), events: previous.delete_hooks.clone() };
+            let step = Step { findings: obstacle.findings(pass, memory), events: previous.delete_hooks.clone(), pending: None };
             return Ok(Finalized::NotYet(step.into()));
         }
         decision = Deletion::LeaveAll;
