@@ -10,6 +10,10 @@ pub const SET_PLURAL: &str = "desiredconfigsets";
 pub const SET_CRD_NAME: &str = "desiredconfigsets.desiredconfig.dev";
 /// This label of a config names the set that has made it.
 pub const SET_LABEL: &str = "desiredconfig.dev/set";
+/// This annotation of a config has its stage in its set, counted from 1.
+pub const STAGE: &str = "desiredconfig.dev/stage";
+/// This annotation of a config identifies the manifest that a set with stages has last given it.
+pub const SET_CONTENT: &str = "desiredconfig.dev/set-content";
 
 /// The field manager of the operator's writes to configs and to its CRD.
 pub const MANAGER: &str = "desiredconfig";
@@ -47,6 +51,15 @@ pub const RESTART_ON_CHANGE: &str = "desiredconfig.dev/restart-on-change";
 
 /// The loader puts this on a manifest from a chart's `crds/`. It is never sent to the server.
 pub const CHART_CRD: &str = "desiredconfig.dev/chart-crd";
+
+/// This annotation of a config names the object of Flux or Argo CD that it stands for, as `KIND/NAMESPACE/NAME`.
+pub const CONVERTED_FROM: &str = "desiredconfig.dev/converted-from";
+/// This label of a ConfigMap has the kind of Flux's source that it holds.
+pub const CONVERTED_SOURCE: &str = "desiredconfig.dev/converted-source";
+/// The loader puts this, with the cause, on the config of an object that cannot be converted. That is never written.
+pub const UNCONVERTED: &str = "desiredconfig.dev/unconverted";
+/// This is the same as [`UNCONVERTED`], for an object whose source another config may yet bring.
+pub const AWAITS_SOURCE: &str = "desiredconfig.dev/awaits-source";
 
 /// Names the config that owns a managed object, as `namespace/name/uid`.
 pub const OWNER: &str = "desiredconfig.dev/owner";

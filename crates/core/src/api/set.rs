@@ -84,6 +84,11 @@ impl SetSpec {
     pub fn max_deletions(&self) -> usize {
         self.max_deletions.unwrap_or(3) as usize
     }
+
+    /// Returns the repositories of the Git generators.
+    pub fn repositories(&self) -> Vec<Source> {
+        self.generators.iter().filter_map(Generator::remote).collect()
+    }
 }
 
 /// Gives the rules by which a pass treats the set's configs as its objects.

@@ -10,7 +10,9 @@ use std::{
 use super::{
     approval::ApprovalMemory,
     backoff::{Backoff, SlowRetry},
+    conversion::ConversionMemory,
     ports::{Cluster, Watch},
+    set_memory::{RolloutMemory, SetMemory},
 };
 use crate::{
     api::{Labels, ObservedSource, Status},
@@ -34,6 +36,7 @@ pub struct Memory<W> {
     pub(super) revisions: RevisionMemory,
     pub(super) snapshots: SnapshotMemory<W>,
     pub(super) removal: RemovalMemory,
+    pub(super) rollout: Option<Box<RolloutMemory>>,
     /// There is one for each entry of `waitFor`.
     pub(super) waits: Vec<WaitCache<W>>,
     pub(super) namespace: Option<Box<NamespaceMemory<W>>>,
@@ -92,13 +95,17 @@ pub(super) struct SourceMemory<W> {
     /// The last content of a packed config, and the spec whose rules it has.
     pub last_packed: Option<(SpecVersion, Arc<Content>)>,
     pub remote: Option<Box<RemoteMemory>>,
+    pub set: Option<Box<SetMemory<W>>>,
     pub input_missing_since: Option<Instant>,
+    pub conversion: Option<Box<ConversionMemory<W>>>,
     pub backoff: Backoff,
 }
 
 pub(super) struct LocalLoad {
     pub spec_version: SpecVersion,
     pub observed: Vec<ObservedSource>,
+    /// A hash of what `convert` was told of the cluster.
+    pub answers: u64,
     pub result: Result<Arc<Content>, ContentError>,
 }
 
@@ -223,12 +230,15 @@ impl<W> Default for Memory<W> {
                 local: None,
                 last_packed: None,
                 remote: None,
+                set: None,
                 input_missing_since: None,
+                conversion: None,
                 backoff: Backoff::default(),
             },
             revisions: RevisionMemory::default(),
             snapshots: SnapshotMemory { known: Vec::new(), watches: Vec::new(), refusals: 0 },
             removal: RemovalMemory::default(),
+            rollout: None,
             waits: Vec::new(),
             namespace: None,
             static_pods: None,

@@ -12,6 +12,7 @@ mod batch;
 mod children;
 mod cluster;
 mod context;
+mod conversion;
 mod deletion;
 mod dependencies;
 mod disposal;
@@ -30,6 +31,8 @@ mod removal;
 mod report;
 mod resolve;
 mod revision;
+mod rollout;
+mod set_memory;
 #[cfg(test)]
 mod simulation;
 mod snapshots;
