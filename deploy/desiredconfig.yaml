@@ -58,7 +58,7 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
-    resourceNames: [desiredconfigs.desiredconfig.dev]
+    resourceNames: [desiredconfigs.desiredconfig.dev, desiredconfigsets.desiredconfig.dev]
     verbs: [create, patch]
   # The copy of the admission policy that outlasts an uninstall, as the CRD does.
   - apiGroups: [admissionregistration.k8s.io]
@@ -70,10 +70,10 @@ rules:
     resourceNames: [desiredconfig.kube-system.kept]
     verbs: [get, create, patch]
   - apiGroups: [desiredconfig.dev]
-    resources: [desiredconfigs]
+    resources: [desiredconfigs, desiredconfigsets]
     verbs: [get, list, watch, patch]
   - apiGroups: [desiredconfig.dev]
-    resources: [desiredconfigs/status]
+    resources: [desiredconfigs/status, desiredconfigsets/status]
     verbs: [patch]
   - apiGroups: [events.k8s.io]
     resources: [events]
@@ -94,6 +94,21 @@ rules:
     resources: [resourcequotas]
     verbs: [list, watch]
 ---
+# For whoever approves changes. It is part of `admin`, so that a namespace's administrator can bind it, and not of `edit`.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: desiredconfig.kube-system:approve-configs
+  labels:
+    app.kubernetes.io/name: desiredconfig
+    app.kubernetes.io/instance: "desiredconfig"
+    app.kubernetes.io/version: "0.3.0"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - apiGroups: [desiredconfig.dev]
+    resources: [desiredconfigs, desiredconfigsets]
+    verbs: [get, list, watch, patch, approve]
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -105,7 +120,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [desiredconfig.dev]
-    resources: [desiredconfigs]
+    resources: [desiredconfigs, desiredconfigsets]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -119,9 +134,9 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
-  # Never desiredconfigs/status: it is the inventory that pruning goes by.
+  # Never the status: it is the inventory that pruning goes by.
   - apiGroups: [desiredconfig.dev]
-    resources: [desiredconfigs]
+    resources: [desiredconfigs, desiredconfigsets]
     verbs: [get, list, watch, create, update, patch, delete, deletecollection]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -151,13 +166,10 @@ metadata:
     app.kubernetes.io/instance: "desiredconfig"
     app.kubernetes.io/version: "0.3.0"
 rules:
+  # Besides the leader's Lease there is one for each replica and each other cluster, whose names are not known here.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [desiredconfig]
-    verbs: [get, update]
-  - apiGroups: [coordination.k8s.io]
-    resources: [leases]
-    verbs: [create]
+    verbs: [get, list, watch, create, update, patch, delete]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]
@@ -297,20 +309,29 @@ spec:
     resourceRules:
       - apiGroups: [desiredconfig.dev]
         apiVersions: ["*"]
-        resources: [desiredconfigs]
+        resources: [desiredconfigs, desiredconfigsets]
         operations: [CREATE, UPDATE, DELETE]
   variables:
     - name: config
       expression: 'request.operation == "DELETE" ? oldObject : object'
     - name: before
-      expression: oldObject.metadata.?annotations.orValue({})
+      expression: 'request.operation == "CREATE" ? {} : oldObject.metadata.?annotations.orValue({})'
     - name: after
-      expression: object.metadata.?annotations.orValue({})
+      expression: 'request.operation == "DELETE" ? {} : object.metadata.?annotations.orValue({})'
     # The operator reads nulls from kubectl's annotation, which makes that part of the spec.
     - name: hasNulls
       expression: >-
-        has(object.spec.patches) || has(object.spec.staticPods) ||
+        has(object.spec.patches) || has(object.spec.staticPods) || has(object.spec.template) ||
         object.spec.?resourcesFrom.orValue([]).exists(source, source.?helm.?values.hasValue())
+    - name: hasRerun
+      expression: >-
+        [variables.after, variables.before].map(annotations,
+        annotations[?"desiredconfig.dev/rerun-requested-at"].orValue("none").split(" ")[0] ==
+        annotations[?"desiredconfig.dev/reconcile-requested-at"].orValue(""))
+    - name: startsRerun
+      expression: >-
+        variables.hasRerun[0] && (!variables.hasRerun[1] ||
+        variables.after[?"desiredconfig.dev/rerun-requested-at"] != variables.before[?"desiredconfig.dev/rerun-requested-at"])
     # A rollback chooses the manifests, as an edit does, and so does a request for new generated values. A rerun deletes a
     # Job, and `prune` says whether a parent config deletes this one. A reconcile whose time is also in prune-requested-at
     # or rerun-requested-at carries that request out, so an earlier time must not be brought back.
@@ -322,9 +343,7 @@ spec:
         [variables.after, variables.before].map(annotations,
         annotations[?"desiredconfig.dev/prune-requested-at"].orValue("none") ==
         annotations[?"desiredconfig.dev/reconcile-requested-at"].orValue("")) == [true, false] ||
-        [variables.after, variables.before].map(annotations,
-        annotations[?"desiredconfig.dev/rerun-requested-at"].orValue("none").split(" ")[0] ==
-        annotations[?"desiredconfig.dev/reconcile-requested-at"].orValue("")) == [true, false] ||
+        variables.startsRerun ||
         (variables.hasNulls && variables.after[?"kubectl.kubernetes.io/last-applied-configuration"] !=
         variables.before[?"kubectl.kubernetes.io/last-applied-configuration"])))
     # A new owner can get the config collected, and a finalizer that is removed changes what a delete does.
@@ -359,10 +378,81 @@ spec:
     - name: accountName
       expression: >-
         variables.asOperator ? "desiredconfig" : string(variables.config.spec.?serviceAccountName.orValue("default"))
-  validations:
-    - expression: >-
-        !variables.isChecked || authorizer.group("").resource("serviceaccounts")
+    - name: mayImpersonate
+      expression: >-
+        authorizer.group("").resource("serviceaccounts")
         .namespace(variables.accountNamespace).name(variables.accountName).check("impersonate").allowed()
+    - name: mayApprove
+      expression: >-
+        authorizer.group("desiredconfig.dev").resource(request.resource.resource)
+        .namespace(request.namespace).name(variables.config.metadata.name).check("approve").allowed()
+    - name: askForApprove
+      expression: >-
+        ", which takes the verb approve on " + request.resource.resource + "/" + variables.config.metadata.name + " in " +
+        request.namespace + ". Ask an approver, or for a RoleBinding to the ClusterRole desiredconfig.kube-system:approve-configs"
+    - name: changedApprovalKeys
+      expression: >-
+        request.operation == "DELETE" ? [] :
+        ["desiredconfig.dev/approved", "desiredconfig.dev/approved-by", "desiredconfig.dev/approved-now"]
+        .filter(key, variables.after[?key] != variables.before[?key])
+    # Any change to an approval that stays is a new approval, so a name can neither be taken off nor lent to another id.
+    # An approved-now with no approval counts too, since it would lie in wait for one.
+    - name: approves
+      expression: >-
+        variables.changedApprovalKeys.exists(key, key in variables.after || "desiredconfig.dev/approved" in variables.after)
+    - name: oldWindows
+      expression: oldObject.spec.?windows.orValue([])
+    - name: newWindows
+      expression: object.spec.?windows.orValue([])
+    # Schedules can't be compared here, so only a new Deny window, or one Allow window fewer, counts as stricter.
+    - name: loosensWindows
+      expression: >-
+        variables.oldWindows.exists(window, window.kind == "Deny" && !(window in variables.newWindows)) ||
+        (variables.oldWindows.exists(window, window.kind == "Allow") && (
+        !variables.newWindows.exists(window, window.kind == "Allow") ||
+        variables.newWindows.exists(window, window.kind == "Allow" && !(window in variables.oldWindows))))
+    - name: loosens
+      expression: >-
+        request.operation == "UPDATE" && (variables.loosensWindows ||
+        !(object.spec.?approval.orValue("Automatic") in {"Automatic": ["Automatic", "Deletions", "Manual"],
+        "Deletions": ["Deletions", "Manual"], "Manual": ["Manual"]}[oldObject.spec.?approval.orValue("Automatic")]) ||
+        object.spec.?maxDeletions.orValue(3) > oldObject.spec.?maxDeletions.orValue(3))
+    - name: isGated
+      expression: >-
+        request.operation != "CREATE" &&
+        (oldObject.spec.?approval.orValue("Automatic") != "Automatic" || size(variables.oldWindows) > 0)
+    # A config that is deleted can be made again without its gate.
+    - name: removesGate
+      expression: >-
+        variables.isGated && variables.affectsDeletion && !variables.isCollector && !variables.isOperatorsUpdate
+    # A rerun deletes a Job and runs it again, and is no change that could wait.
+    - name: rerunsBehindGate
+      expression: >-
+        request.operation == "UPDATE" && variables.isGated && variables.startsRerun
+  validations:
+    - expression: '!variables.approves || variables.mayApprove'
+      reason: Forbidden
+      messageExpression: '"this would approve a change" + variables.askForApprove'
+    - expression: >-
+        !variables.approves || variables.after[?"desiredconfig.dev/approved-by"].orValue("") == request.userInfo.username
+      reason: Forbidden
+      messageExpression: >-
+        "the annotation desiredconfig.dev/approved-by must be your own name, " + request.userInfo.username +
+        ". Use `desiredconfig approve`, or leave out the annotations desiredconfig.dev/approved, approved-by and approved-now"
+    - expression: >-
+        variables.approves || size(variables.changedApprovalKeys) == 0 || variables.mayImpersonate || variables.mayApprove
+      reason: Forbidden
+      messageExpression: '"this would withdraw an approval" + variables.askForApprove'
+    - expression: '!variables.loosens || variables.mayApprove'
+      reason: Forbidden
+      messageExpression: '"this would loosen approval, windows or maxDeletions" + variables.askForApprove'
+    - expression: '!variables.removesGate || variables.mayApprove'
+      reason: Forbidden
+      messageExpression: '"this would delete a config that has approval or windows, or change how it is deleted" + variables.askForApprove'
+    - expression: '!variables.rerunsBehindGate || variables.mayApprove'
+      reason: Forbidden
+      messageExpression: '"this would run a Job again in a config that has approval or windows" + variables.askForApprove'
+    - expression: '!variables.isChecked || variables.mayImpersonate'
       reason: Forbidden
       messageExpression: >-
         (variables.isEdit ? "this config would act" : "this config acts") + " as ServiceAccount " +

@@ -51,7 +51,10 @@ pub fn alike<'a>(report: &'a Report) -> Vec<Alike<'a>> {
         let Some(heading) = Heading::named(object, &object.kind) else { continue };
         let whole = (object.drift.is_empty() || !object.message.is_empty())
             .then_some((Change::Whole { message: &object.message }, None));
-        let fields = object.drift.iter().map(|drift| {
+        // The digest of a config's content differs for each config, and says nothing that its other fields do not.
+        let is_digest = |drift: &Drift| is_config(object) && drift.path.contains(names::SET_CONTENT);
+        let has_more = !object.drift.iter().all(is_digest);
+        let fields = object.drift.iter().filter(|drift| !(has_more && is_digest(drift))).map(|drift| {
             let Drift { path, live, desired, manager } = drift;
             let change =
                 Change::Field { path, live: live.as_deref(), desired: desired.as_deref(), manager: manager.as_deref() };

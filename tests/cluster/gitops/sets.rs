@@ -46,6 +46,7 @@ fn a_set_is_previewed_approved_awaited_and_rolled_back() {
     for diff in [of_file, of_stored] {
         let expected = "~ ConfigMap a differs\n    in 3 configs: canary, east, west\n    .data.key";
         assert!(diff.code == 1 && diff.stdout.matches(expected).count() == 1, "{diff:?}");
+        assert_eq!(diff.stdout.matches("~ ").count(), 2, "{diff:?}");
     }
     assert_eq!(wait(&set).code, 1);
     cli(&set, "approve", &["--id", id], "").success();

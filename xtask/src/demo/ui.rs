@@ -69,16 +69,18 @@ fn collector(version: u32) -> Value {
 
 /// Makes a parent with two children, of which one has had drift corrected.
 fn healthy(operator: &Operator) {
-    let child = |name: &str, spec: Value| {
-        json!({"apiVersion": "desiredconfig.dev/v1", "kind": "DesiredConfig", "metadata": {"name": name}, "spec": spec})
-    };
+    let child = |name: &str, spec: Value| json!({"apiVersion": "desiredconfig.dev/v1", "kind": "DesiredConfig", "metadata": {"name": name}, "spec": spec});
     let database = json!({"resources": application("database", "database:16", 1, json!({"connections": "200"}))});
     let web = application("storefront", "storefront:4", 2, json!({"theme": "winter"}));
-    let children = [child("database", database), child("storefront", json!({"dependsOn": [{"name": "database"}], "resources": web}))];
+    let children = [
+        child("database", database),
+        child("storefront", json!({"dependsOn": [{"name": "database"}], "resources": web})),
+    ];
     let parent = Config::new(operator, "shop", "shop");
     parent.set(json!({"resources": children})).wait_for("Ready");
     parent.kubectl(&["scale", "deployment/storefront", "--replicas=5"]);
-    Config::new(operator, "shop", "storefront").wait("a correction", |status| !items(&status["corrections"]).is_empty());
+    Config::new(operator, "shop", "storefront")
+        .wait("a correction", |status| !items(&status["corrections"]).is_empty());
 }
 
 fn drifting(operator: &Operator) {
@@ -103,7 +105,9 @@ fn waiting(operator: &Operator) {
     let mut resources = application("ledger", "ledger:2.3", 2, json!({"retries": "3"}));
     resources.push(config_map("legacy-rates", json!({"source": "file"})));
     config.set(json!({"resources": resources})).wait_for("Ready");
-    config.set(json!({"approval": "Manual", "resources": application("ledger", "ledger:2.4", 3, json!({"retries": "5"}))}));
+    config.set(
+        json!({"approval": "Manual", "resources": application("ledger", "ledger:2.4", 3, json!({"retries": "5"}))}),
+    );
     config.wait("a change that waits", |status| status["pending"].is_object());
 }
 
