@@ -5,10 +5,11 @@ use std::{sync::Arc, time::Duration};
 
 use desiredconfig_core::{
     api::{Json, ObservedSource},
+    manifest::CompactDocument,
     model::{Error, Stall, chart::Lookup, hash::digest},
     source::{
         RenderedSource,
-        chart::{self, Assumptions, Chart, ChartCrds, ChartValues, Earlier},
+        chart::{self, Assumptions, Chart, ChartCrds, ChartValues, Earlier, RenderedChart},
     },
 };
 use desiredconfig_render::{
@@ -86,7 +87,7 @@ impl RenderJob<'_> {
                     "helm.valuesFrom names a file, but the path has no chart",
                 ));
             }
-            return RenderedSource::new(own, parse(files, masked_files).await?, None);
+            return self.source(own, parse(files, masked_files).await?, None);
         }
 
         let crd_files = charts.iter().filter(|_| !spec.skips_crds).map(|chart| OutputFile {
@@ -120,7 +121,20 @@ impl RenderJob<'_> {
         for own in &rendered.state.lookups {
             reads.extend(reader.required_read(&own.lookup).await?);
         }
-        Ok(RenderedSource { reads, ..RenderedSource::new(own, documents, Some(rendered))? })
+        Ok(RenderedSource { reads, ..self.source(own, documents, Some(rendered))? })
+    }
+
+    /// Flux and Argo CD take a folder with no manifest. A config that had objects still needs `allowEmpty` to lose them all.
+    fn source(
+        self,
+        own: ObservedSource,
+        documents: Vec<CompactDocument>,
+        chart: Option<RenderedChart>,
+    ) -> Result<RenderedSource, Error> {
+        match self.spec.options.read_as {
+            Some(_) => Ok(RenderedSource::possibly_empty(own, documents, chart)),
+            None => RenderedSource::new(own, documents, chart),
+        }
     }
 
     fn release(self, values: &ChartValues) -> Result<Release, Error> {

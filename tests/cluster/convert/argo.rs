@@ -30,6 +30,7 @@ fn the_files_and_the_values_are_those_of_argo_cd() {
     let values = json!({"repoURL": url(&config), "targetRevision": "v1", "ref": "values"});
     let chart = json!({"sources": [source(&config, "chart", json!({"helm": helm})), values]});
     let plain = json!({"sources": [source(&config, "plain", json!({})), source(&config, "later", json!({}))]});
+    let manual = json!({"source": source(&config, "manual", json!({})), "syncPolicy": null});
     let shown = "{{ .Values.list }} {{ .Values.number }} {{ kindOf .Values.text }} {{ hasKey .Values \"gone\" }}";
     let skipped = format!("# +argocd:skip-file-rendering\n{}", config_map("skipped", "1"));
     commit(&config, &[("prod.yaml", json!("list: [tagged]"))]);
@@ -43,6 +44,8 @@ fn the_files_and_the_values_are_those_of_argo_cd() {
                 "root/updated.yaml",
                 application(&config, "updated", json!({"source": source(&config, "chart", json!({}))})),
             ),
+            ("root/manual.yaml", application(&config, "manual", manual)),
+            ("manual/a.yaml", config_map("manual", "1")),
             ("prod.yaml", json!("list: [newest]")),
             ("chart/Chart.yaml", json!(CHART)),
             ("chart/values.yaml", json!("gone: default")),
@@ -62,6 +65,7 @@ fn the_files_and_the_values_are_those_of_argo_cd() {
     follow(&config).wait_for("Ready");
     assert_values(&config, &[("web", Some("[tagged a,b] 12345678 string false")), ("updated", Some("  string true"))]);
     assert_values(&config, &[("json", Some("1")), ("twice", Some("last")), ("skipped", None), ("below", None)]);
+    assert_eq!(value(&config, "manual"), None);
 }
 
 #[test]

@@ -15,7 +15,7 @@ use super::{
     object::{Converted, convert, without_spec},
 };
 use crate::{
-    api::{ConvertedTree, Occasion, Policy, Source, Spec, names},
+    api::{ConvertedTree, Occasion, Policy, Source, Spec, Tool, names},
     manifest::{CompactDocument, Document, flatten::flatten_documents, secret_fields::has_secret_name},
     model::{
         ConfigId,
@@ -152,9 +152,10 @@ impl<'a> Converter<'a> {
             if !is_above && !has_same_remote(converted, source) {
                 return true;
             }
-            if is_root && let Some(field) = first_difference(converted, source) {
-                let message =
-                    format!("{name} stands for this config, which lacks its {field}; edit the config to match");
+            if is_root && let Some(field) = first_difference(converted, source, is_above) {
+                let message = format!(
+                    "{name} stands for this config, which differs from it in {field}; edit the config to match"
+                );
                 self.result.warnings.push(("Skipped", message));
             }
             if !is_above {
@@ -187,6 +188,7 @@ impl<'a> Converter<'a> {
                     manifest
                 }
             };
+            inherit_interval(&mut manifest, source);
             if !is_root {
                 self.delete_with_parent(&mut manifest);
             }
@@ -274,6 +276,17 @@ impl<'a> Converter<'a> {
     }
 }
 
+/// An Application has no interval of its own. Flux's sources always have one, and it says nothing of other remotes.
+fn inherit_interval(manifest: &mut Value, parent: &Source) {
+    let Some(interval) = parent.interval.as_deref().filter(|_| !parent.is_read_as(Tool::Flux)) else { return };
+    for list in ["/spec/resourcesFrom", "/spec/template/spec/resourcesFrom", "/spec/generators"] {
+        let entries = manifest.pointer_mut(list).and_then(Value::as_array_mut).into_iter().flatten();
+        for entry in entries.filter(|entry| entry["git"].is_object() && entry["interval"].is_null()) {
+            entry["interval"] = interval.into();
+        }
+    }
+}
+
 /// No field of the result can be told to be public if any of the original is secret.
 fn derived(original: &Document, value: Value) -> Document {
     let from_secret = original.from_secret && original.secret_fields.as_ref().is_none_or(|it| !it.is_nothing());
@@ -325,9 +338,10 @@ fn has_same_remote(converted: &Value, source: &Source) -> bool {
 }
 
 /// Returns a setting that changes the manifests, and that the source does not have as the converted one does.
-fn first_difference(converted: &Value, source: &Source) -> Option<&'static str> {
+fn first_difference(converted: &Value, source: &Source, was_imported: bool) -> Option<&'static str> {
     let own: Value = serde_json::to_string(source).ok()?.parse().ok()?;
-    ["kustomize", "substitute", "decryption", "directory", "helm"]
-        .into_iter()
-        .find(|field| own[*field] != converted[*field])
+    // A person may have written the same place in another form.
+    let of_place = ["git", "oci", "path"].into_iter().filter(|_| was_imported);
+    let mut fields = ["kustomize", "substitute", "decryption", "directory", "helm"].into_iter().chain(of_place);
+    fields.find(|field| own[*field] != converted[*field])
 }

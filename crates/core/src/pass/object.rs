@@ -63,7 +63,7 @@ impl ObjectJob<'_> {
         let kind = self.kind.as_ref().ok().map(|kind| kind.info.serial);
         let last_run = self.object.previous.and_then(|entry| Some((entry.hook_run.as_ref()?, entry.finished)));
         let object = self.object.desired;
-        let manifest = (&object.digest, object.is_chart_crd, self.desired.generated.get(&object.key));
+        let manifest = (&object.digest, object.is_shared, self.desired.generated.get(&object.key));
         hash((&self.desired.applied_digests.of_config, manifest, self.options.mode, self.turn, last_run, kind))
     }
 

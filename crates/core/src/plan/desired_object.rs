@@ -62,7 +62,7 @@ pub struct DesiredObject {
     pub removes_itself: bool,
     pub declares_replicas: bool,
     /// Whether the object is a CRD from a chart's `crds/`, or a converted source or Namespace, which other configs may bring too.
-    pub is_chart_crd: bool,
+    pub is_shared: bool,
     /// Why the object must not be written, if it is invalid.
     pub invalid: Option<String>,
     /// Whether it is invalid only until another config brings a source.
@@ -91,7 +91,7 @@ impl DesiredObject {
             from_secret: false,
             removes_itself: false,
             declares_replicas: false,
-            is_chart_crd: false,
+            is_shared: false,
             invalid: None,
             awaits_source: false,
         }
@@ -167,7 +167,7 @@ impl DesiredObject {
             holds_secret: !object.is_secret() && embedded::holds_secret(&manifest),
             from_secret,
             digest,
-            is_chart_crd: (is_from_crds_folder && object.key.of.is_crd()) || marks::is_shared(&manifest, spec),
+            is_shared: (is_from_crds_folder && object.key.of.is_crd()) || marks::is_shared(&manifest, spec),
             removes_itself: object.key.of.is("batch", "Job") && manifest["spec"]["ttlSecondsAfterFinished"].is_number(),
             declares_replicas: manifest["spec"]["replicas"].is_number(),
             ..object

@@ -12,7 +12,10 @@ use super::{
     verdict::Verdict,
     workload,
 };
-use crate::model::is_built_in_group;
+use crate::{
+    api::names,
+    model::{is_built_in_group, live::annotation},
+};
 
 /// Returns the readiness verdict for a live object. `rule` is the user's rule for it, if there is one.
 pub fn evaluate(object: &Value, rule: Option<&CompiledRule>, inputs: &VerdictInputs) -> Verdict {
@@ -60,10 +63,20 @@ fn verdict_by_kind(object: LiveObject, inputs: &VerdictInputs) -> Verdict {
         ("operators.coreos.com", "Subscription") => olm::subscription_verdict(object),
         (gateway::GROUP, _) => gateway::verdict(object),
         // A config has failed only if its Stalled condition says so, whatever its other conditions suggest.
-        ("desiredconfig.dev", _) => kstatus::verdict(object, inputs),
+        ("desiredconfig.dev", _) => held_child_verdict(object).unwrap_or_else(|| kstatus::verdict(object, inputs)),
         (group, _) if is_built_in_group(group) => kstatus::verdict(object, inputs),
         _ => catalogue::verdict(object).unwrap_or_else(|| conventions::verdict(object, inputs)),
     }
+}
+
+/// A converted child that waits for a person holds up no parent, since its original would not have.
+fn held_child_verdict(object: LiveObject) -> Option<Verdict> {
+    annotation(object.value, names::CONVERTED_FROM)?;
+    if object.flag("/spec/suspend") {
+        return Some(Verdict::ready_with_note("suspended"));
+    }
+    let awaits_approval = object.value["status"]["pending"]["reason"] == "AwaitingApproval";
+    awaits_approval.then(|| Verdict::ready_with_note("awaiting approval"))
 }
 
 /// Returns the verdict for an object whose `status.observedGeneration` is behind.

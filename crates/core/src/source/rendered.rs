@@ -63,9 +63,22 @@ impl RenderedSource {
     /// `documents` are those that no template has made.
     pub fn new(
         observed: ObservedSource,
-        mut documents: Vec<CompactDocument>,
+        documents: Vec<CompactDocument>,
         chart: Option<RenderedChart>,
     ) -> Result<Self, Error> {
+        let source = Self::possibly_empty(observed, documents, chart);
+        if source.documents.is_empty() {
+            let cause = SourceError::Empty("what it renders to".to_owned());
+            return Err(Error::new(Stall::InvalidSource, cause.to_string()));
+        }
+        Ok(source)
+    }
+
+    pub fn possibly_empty(
+        observed: ObservedSource,
+        mut documents: Vec<CompactDocument>,
+        chart: Option<RenderedChart>,
+    ) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let mut generated_fields = BTreeMap::new();
         let mut state = None;
@@ -75,12 +88,8 @@ impl RenderedSource {
             documents.extend(chart.manifests);
             state = Some(chart.state);
         }
-        if documents.is_empty() {
-            let cause = SourceError::Empty("what it renders to".to_owned());
-            return Err(Error::new(Stall::InvalidSource, cause.to_string()));
-        }
         documents.shrink_to_fit();
-        Ok(Self {
+        Self {
             id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
             observed,
             further: Vec::new(),
@@ -88,7 +97,7 @@ impl RenderedSource {
             generated_fields,
             chart: state,
             reads: Vec::new(),
-        })
+        }
     }
 
     /// Returns the names of the generated fields of each object that has any. `namespace` is for those that name none.

@@ -28,7 +28,7 @@ pub struct SourceFile {
     pub encrypted: Option<EncryptedFile>,
 }
 
-/// Returns the inputs in the order of their names, and fails if there is none. It blocks.
+/// Returns the inputs in the order of their names, and fails if there is none, unless another tool's rules count. It blocks.
 pub fn inputs(tree: &Tree, start: &Node, options: &BuildOptions, limits: Limits) -> Result<Vec<Input>, RenderError> {
     let (directory, prefers_helm) = (options.directory.as_ref(), options.prefers_helm);
     let place = if start.name.as_os_str().is_empty() { "the source".to_owned() } else { start.display_name() };
@@ -90,7 +90,7 @@ pub fn inputs(tree: &Tree, start: &Node, options: &BuildOptions, limits: Limits)
         }
         Ok(Walk::Skip)
     })?;
-    if inputs.is_empty() {
+    if inputs.is_empty() && tool.is_none() {
         let cause = match directory {
             Some(_) => "the settings of `directory` leave no file",
             None => "it is empty, or holds only other files",

@@ -98,6 +98,9 @@ async fn build(mut results: Results<'_>, start: Node) -> Result<Rendered, Render
     // With a chart among the inputs, the caller has the settings applied once the templates are rendered.
     let has_chart = inputs.iter().any(|input| matches!(input, Input::Chart(_)));
     let options = context.options.kustomize.as_ref().filter(|_| !has_chart);
+    if inputs.is_empty() && options.is_none_or(|options| options.components.is_empty()) {
+        return Ok(results.rendered);
+    }
     let mut resources = Resources::default();
     for input in inputs {
         match input {

@@ -55,7 +55,8 @@ pub async fn load<P: Ports>(
         load_local(pass, memory, began_at).await
     };
     let of_generators = memory.set.iter().flat_map(|set| set.clusters.values()).map(|clusters| &clusters.watch);
-    if memory.watches.values().chain(of_generators).any(Watch::is_down) {
+    let of_conversion = memory.conversion.iter().flat_map(|conversion| conversion.watches.values().flatten());
+    if memory.watches.values().chain(of_generators).chain(of_conversion).any(Watch::is_down) {
         loaded.retry_at = earlier(loaded.retry_at, Some(ports.now() + UNWATCHED_POLL));
     }
     loaded

@@ -18,12 +18,12 @@ pub fn decide(input: &ObjectInput, answers: &ServerAnswers) -> ObjectDecision {
     let stored_record = Record { spared: allowances::still_spared(input), ..input.record.clone() };
     let input = &ObjectInput { record: &stored_record, ..*input };
     let mut record = stored_record.clone();
-    if (input.options.claims() || input.object.is_chart_crd)
+    if (input.options.claims() || input.object.is_shared)
         && let Some(live) = input.live
         && let Some(other_config) = input.claim.other_owner()
     {
         let record = Record { uid: Some(uid(live).to_owned()), origin: None, applied: None, ..record };
-        if input.object.is_chart_crd {
+        if input.object.is_shared {
             let message = format!("it is left to the DesiredConfig {other_config}, which had it first");
             let finding = Finding { hold: Some(Hold::Shared), ..Finding::new(SyncState::InSync, message) };
             return ObjectDecision::new(ObjectAction::InSync, record, finding);

@@ -351,5 +351,5 @@ fn a_charts_crd_is_left_to_the_config_that_has_it_and_its_mark_counts_nowhere() 
     assert_eq!(of_plain.identity, of_marked.identity);
     assert!(of_plain.objects[0].has_same_intent(&of_marked.objects[0]));
     let restored = crate::source::Snapshot::of(&of_marked).restore(&spec(json!({})), "n", "v", 1);
-    assert!(restored.objects[0].is_chart_crd);
+    assert!(restored.objects[0].is_shared);
 }
