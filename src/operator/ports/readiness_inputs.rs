@@ -19,9 +19,6 @@ use desiredconfig_core::{
     },
 };
 use jiff::Timestamp;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
-use kube::core::Selector;
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::context::TargetAccess;
@@ -59,13 +56,8 @@ fn unless_forbidden<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiErro
     }
 }
 
-/// Returns a workload's label selector. One that does not parse is an error, since an empty one would select everything.
 fn selector(workload: &Value) -> Result<String, ApiError> {
-    let selector = LabelSelector::deserialize(&workload["spec"]["selector"]);
-    let selector = Selector::try_from(selector.map_err(|error| ApiError::unreadable(&error))?);
-    Ok(selector
-        .map_err(|_| ApiError::new(0, "the workload's spec.selector is not a valid label selector"))?
-        .to_string())
+    readiness::pod_selector(workload).map_err(|why| ApiError::new(0, why))
 }
 
 impl ReadinessInputs {
@@ -171,21 +163,5 @@ impl ReadinessInputs {
             return Ok(false);
         };
         Ok(parse_object(&CLASSES, class.json.text())?["volumeBindingMode"] == "WaitForFirstConsumer")
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn a_selector_that_does_not_parse_is_an_error_and_does_not_select_everything() {
-        let parse = |labels: Value| selector(&json!({"spec": {"selector": labels}}));
-        assert_eq!(parse(json!({"matchLabels": {"app": "web"}})).unwrap(), "app=web");
-        assert!(parse(json!({"matchExpressions": [{"key": "app", "operator": "Near"}]})).is_err());
-        assert!(parse(json!("app=web")).is_err());
-        assert!(parse(Value::Null).is_err());
     }
 }

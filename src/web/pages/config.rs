@@ -3,7 +3,7 @@
 use desiredconfig_core::{api::Mode, model::ConfigId};
 use maud::{Markup, html};
 
-use super::{buttons, change, drift, history, layout::Page, objects, parts::time, related, set, verdict};
+use super::{buttons, change, drift, history, layout::Page, objects, parts::time, related, rollout, set, verdict};
 use crate::{
     view::{ConfigReport, StoredConfig, html::Text},
     web::{
@@ -20,8 +20,9 @@ pub async fn page(context: &Context, id: &ConfigId) -> Result<Page, Problem> {
     app.index.include(&id.namespace).await?;
     let (report, missing) = tokio::join!(user.configs.report(config), user.rights.missing_for(config));
     let (report, missing) = (&report?, &missing?);
-    let (pending, drift, related, events) = tokio::join!(
+    let (pending, rollouts, drift, related, events) = tokio::join!(
         change::pending(context, config, report, missing),
+        rollout::sections(context, report),
         drift::current(context, report),
         related::section(context, config),
         history::events(context, config),
@@ -40,7 +41,7 @@ pub async fn page(context: &Context, id: &ConfigId) -> Result<Page, Problem> {
         (buttons::missing_rights(missing))
         (verdict::card(report, &verdict))
         (facts(config, report))
-        (pending) (drift) (related) (contents)
+        (pending) (rollouts) (drift) (related) (contents)
         (drift::corrections(&report.status))
         (history::revisions(report, missing))
         (events)

@@ -11,6 +11,7 @@ mod list;
 mod objects;
 mod parts;
 mod related;
+mod rollout;
 mod set;
 mod verdict;
 

@@ -8,6 +8,7 @@ use maud::{Markup, html};
 
 use super::{
     parts::{mark, paged},
+    rollout,
 };
 use crate::{
     view::{ConfigReport, html::Text},
@@ -116,6 +117,7 @@ fn row(entry: &Entry, report: &ConfigReport, path: &str) -> Markup {
             td { (Text(&entry.kind)) @if let Some(tag) = tag { " " span.tag { (tag) } } }
             td.subject {
                 @if let Some(child) = child { a.name href=(path_of(&child)) { (name) } } @else { (name) }
+                @if rollout::is_daemon_set(entry) { " " a.tag href=(rollout::address(path, entry)) { "nodes" } }
             }
             td { (sync) @if entry.unconfirmed { " " span.tag title="The server could not be asked for a dry run" { "unconfirmed" } } }
             td { (readiness) }

@@ -38,5 +38,8 @@ pub use pods::{PodFacts, WorkloadPod};
 pub use rule::CompiledRule;
 pub use timing::Timing;
 pub use verdict::Verdict;
-pub use workload::{current_revision_hash, needs_pods, needs_revision_hash, revision_cache_key};
+pub use workload::{
+    NodeRollout, NodeStage, current_revision_hash, needs_pods, needs_revision_hash, node_rollouts, pod_selector,
+    revision_cache_key,
+};
 pub use workload_id::WorkloadId;
