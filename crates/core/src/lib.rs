@@ -8,6 +8,7 @@
 
 pub mod api;
 pub mod compare;
+pub mod convert;
 pub mod discovery;
 #[cfg(any(fuzzing, test))]
 #[doc(hidden)]
@@ -17,5 +18,6 @@ pub mod model;
 pub mod pass;
 pub mod plan;
 pub mod readiness;
+pub mod set;
 pub mod source;
 pub mod status;

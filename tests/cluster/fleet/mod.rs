@@ -2,6 +2,7 @@
 
 mod clusters;
 mod replicas;
+mod sets;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};

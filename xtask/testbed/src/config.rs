@@ -26,9 +26,15 @@ impl Config {
         self.operator.cluster()
     }
 
+    /// Returns the kind and `metadata.name`. As in a command, the name `set/NAME` stands for a set.
+    fn kind_and_name(&self) -> (&str, &str) {
+        self.name.strip_prefix("set/").map_or(("DesiredConfig", &self.name), |name| ("DesiredConfigSet", name))
+    }
+
     /// Returns the path of the config on the API server.
     pub fn path(&self) -> String {
-        format!("/apis/desiredconfig.dev/v1/namespaces/{}/desiredconfigs/{}", self.namespace, self.name)
+        let (kind, name) = self.kind_and_name();
+        format!("/apis/desiredconfig.dev/v1/namespaces/{}/{}s/{name}", self.namespace, kind.to_lowercase())
     }
 
     /// Changes these fields of the spec, keeping those set earlier; null removes one.
@@ -45,9 +51,9 @@ impl Config {
         let mut spec = self.spec.lock().clone();
         spec.extend(fields);
         spec.retain(|_, value| !value.is_null());
-        let config = json!({
-            "apiVersion": "desiredconfig.dev/v1", "kind": "DesiredConfig", "metadata": {"name": self.name}, "spec": spec,
-        });
+        let (kind, name) = self.kind_and_name();
+        let config =
+            json!({"apiVersion": "desiredconfig.dev/v1", "kind": kind, "metadata": {"name": name}, "spec": spec});
         let path = format!("{}?fieldManager=testbed&force=true", self.path());
         let reply = self.cluster().call("PATCH", &path, APPLY, &config);
         if reply.ok() {
@@ -154,8 +160,8 @@ impl Config {
     pub fn events(&self) -> Vec<Value> {
         let list =
             self.cluster().get(&format!("/apis/events.k8s.io/v1/namespaces/{}/events", self.namespace)).success();
-        let is_about_it =
-            |event: &&Value| event["regarding"]["kind"] == "DesiredConfig" && event["regarding"]["name"] == self.name;
+        let (kind, name) = self.kind_and_name();
+        let is_about_it = |event: &&Value| event["regarding"]["kind"] == kind && event["regarding"]["name"] == name;
         items(&list["items"]).iter().filter(is_about_it).cloned().collect()
     }
 

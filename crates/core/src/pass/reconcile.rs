@@ -16,7 +16,7 @@ use super::{
     report::{self, Report, StatusMetrics},
     resolve::{ResolvedConfig, resolve},
     revision::{self, ChosenRevision},
-    snapshots, static_pods, waves, write_ahead,
+    rollout, snapshots, static_pods, waves, write_ahead,
 };
 use crate::{
     api::{HookEvent, Mode, Spec},
@@ -177,6 +177,7 @@ async fn try_reconcile<P: Ports>(
     status.revision = revision_enforced;
     status.delete_hooks = delete_hooks;
     report::show_wait(pass, &mut status, &findings, memory);
+    rollout::write_to(&mut status, findings.rollout.take(), previous);
     if config.is_deleted && !status.delete_hooks.is_empty() {
         // The last good content has the hooks, so its snapshot must stay.
         status.fetched.clone_from(&previous.fetched);
@@ -225,7 +226,11 @@ async fn enforce<P: Ports>(pass: Pass<'_, P>, loaded: &Loaded, memory: &mut Memo
         ..options.clone()
     };
     let pass = Pass { options, ..pass };
-    let mut resolved = resolve(pass, &enforced.content.desired).await;
+    let due = match rollout::due_content(pass, &enforced, memory).await {
+        Ok(due) => due,
+        Err(error) => return Ok(Found::retrying(pass, error, memory)),
+    };
+    let mut resolved = resolve(pass, &due.desired).await;
     if let Some(refusal) = resolved.objects.refusal(pass.config) {
         // What can't be applied at all is no revision, and must not pass for one that needs no hooks.
         listing::publish_refused(pass, loaded, &content.desired);
@@ -245,19 +250,24 @@ async fn enforce<P: Ports>(pass: Pass<'_, P>, loaded: &Loaded, memory: &mut Memo
     let mut findings = converge(pass, &mut resolved, &mut choice, beginning.gate, memory).await;
     findings.retry_by(retry_at);
     findings.is_change_waiting = approval::is_change_waiting(pass, &choice);
+    rollout::advance(pass, &enforced, &mut choice.history, &mut findings, memory);
     beginning.add_to(&mut findings, pass.ports.now());
     listing::publish_progress(pass, loaded, listing::ChildState::after_pass(&resolved, &findings), memory);
 
     helm::discard_if_outdated(pass, content, &mut findings, memory).await;
-    if !pass.previous.is_up_to_date_with(pass.config.generation, &content.observed, memory.sources.fetched()) {
-        findings.warnings.clone_from(&content.desired.warnings);
-    }
+    warn_if_new(pass, content, &mut findings, memory);
     revision::report_refusal(pass, &choice, &mut findings);
     let delete_hooks = match choice.is_current {
         true => hook_plan::deletion::events(resolved.desired),
         false => pass.previous.delete_hooks.clone(),
     };
     Ok(Found { findings, enforced: choice.is_current.then_some(enforced), history: choice.history, delete_hooks })
+}
+
+fn warn_if_new<P: Ports>(pass: Pass<'_, P>, content: &Content, findings: &mut Findings, memory: &Memory<P::Watch>) {
+    if !pass.previous.is_up_to_date_with(pass.config.generation, &content.observed, memory.sources.fetched()) {
+        findings.warnings.clone_from(&content.desired.warnings);
+    }
 }
 
 /// Stores the last good and the approved content. Returns when the next pass is due on their account.
@@ -294,6 +304,7 @@ async fn only_wait<P: Ports>(
     found.findings.problems.extend(invalid_windows.map(|why| Error::new(Stall::InvalidSpec, why)));
     found.findings.retry_by(retry_at);
     found.findings.is_change_waiting = approval::is_change_waiting(pass, &choice);
+    warn_if_new(pass, content, &mut found.findings, memory);
     revision::report_refusal(pass, &choice, &mut found.findings);
     Found { history: choice.history, ..found }
 }
