@@ -1,7 +1,7 @@
 //! What the list knows of one config or set, which is little enough to keep for all of them.
 
 use desiredconfig_core::{
-    api::{DRIFTED, READY, RECONCILING, SOURCE_READY, STALLED, Summary, names},
+    api::{DRIFTED, PendingReason, READY, RECONCILING, SOURCE_READY, STALLED, Summary, names},
     model::{ConfigId, Owner},
 };
 use jiff::Timestamp;
@@ -82,8 +82,10 @@ impl<'a> Verdict<'a> {
             let reason = status.condition(READY).map(|ready| ready.reason.as_str());
             !status.holds(RECONCILING) || matches!(reason, Some("DependencyNotReady" | "WaitingFor"))
         };
+        let awaits_approval = status.pending.as_ref().is_some_and(|it| it.reason == PendingReason::AwaitingApproval);
         let (state, condition) = match report.state {
             ConfigState::Deleting if status.holds(STALLED) => (State::Stalled, STALLED),
+            ConfigState::Deleting if awaits_approval => (State::NeedsApproval, READY),
             ConfigState::Deleting => (State::Deleting, READY),
             ConfigState::Suspended => (State::Paused, READY),
             ConfigState::Pending => (State::Waiting, ""),

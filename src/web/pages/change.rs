@@ -15,10 +15,11 @@ use super::{
     parts::{counted, job, notice, time},
 };
 use crate::{
-    preview::{Input, preview},
+    preview::{Chosen, Input, preview_with_set_configs},
     view::{
         ConfigReport, ConfigState, Error, StoredConfig,
-        diff::Report,
+        alike::{Alike, alike},
+        diff::{ObjectReport, Report},
         field_diff::{DiffLine, field_lines},
         heading::{Heading, Tone, unconfirmed_note},
         html::{Text, legend, object_diff},
@@ -43,7 +44,9 @@ pub async fn pending(
         return html! {};
     };
     let id = &config.id();
-    let diff = diff(context, config, None).await;
+    // A deletion has no manifests to preview. The status names what it would delete.
+    let is_deletion = config.metadata.deletion_timestamp.is_some();
+    let diff = if is_deletion { JobState::Done(Ok(html! {}).into()) } else { diff(context, config, None).await };
     let is_approved = pending.reason == PendingReason::OutsideWindow;
     let fields = html! {
         input type="hidden" name="change" value=(pending.id);
@@ -160,12 +163,32 @@ impl Wanted {
         if let Some(number) = self.revision {
             input.at_revision(number);
         }
-        Ok(report(&preview(&session, &input).await.into()))
+        Ok(report(&preview_with_set_configs(&session, &mut input, Chosen::ByOthers).await.into()))
+    }
+}
+
+/// Returns each change with its lines. The configs of a set mostly change alike, so there each distinct change comes once.
+fn changes(report: &Report) -> Vec<(Heading, Vec<DiffLine>)> {
+    let of_object = |object: &ObjectReport| {
+        let message = (!object.message.is_empty()).then(|| DiffLine::message(&object.message));
+        Some((Heading::of(object)?, message.into_iter().chain(object.drift.iter().flat_map(field_lines)).collect()))
+    };
+    let of_configs = |Alike { heading, configs, message, drift }: Alike| {
+        let mut lines =
+            vec![DiffLine::message(&format!("in {}: {}", counted(configs.len(), "config"), configs.join(", ")))];
+        lines.extend(message.map(DiffLine::message));
+        lines.extend(drift.into_iter().flat_map(field_lines));
+        (heading, lines)
+    };
+    if report.sets.is_empty() {
+        report.objects.iter().filter_map(of_object).collect()
+    } else {
+        alike(report).into_iter().map(of_configs).collect()
     }
 }
 
 fn report(report: &Report) -> Markup {
-    let mut changes: Vec<_> = report.objects.iter().filter_map(|object| Some((Heading::of(object)?, object))).collect();
+    let mut changes = changes(report);
     changes.sort_by_key(|(heading, _)| !matches!(heading.tone, Tone::Destructive));
     let is_complete = report.errors.is_empty() && report.not_checked.is_empty();
     let unconfirmed = report.objects.iter().filter(|object| object.unconfirmed).count();
@@ -178,10 +201,8 @@ fn report(report: &Report) -> Markup {
         } @else if is_complete {
             p.muted { "None of " (counted(report.objects.len(), "object")) " would change." }
         }
-        @for (index, (heading, object)) in changes.iter().enumerate() {
-            @let message = (!object.message.is_empty()).then(|| DiffLine::message(&object.message));
-            @let lines: Vec<_> = message.into_iter().chain(object.drift.iter().flat_map(field_lines)).collect();
-            (object_diff(heading, &lines, index < MAX_UNFOLDED_OBJECTS && lines.len() <= MAX_UNFOLDED_LINES))
+        @for (index, (heading, lines)) in changes.iter().enumerate() {
+            (object_diff(heading, lines, index < MAX_UNFOLDED_OBJECTS && lines.len() <= MAX_UNFOLDED_LINES))
         }
     }
 }
