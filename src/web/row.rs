@@ -102,8 +102,10 @@ impl<'a> Verdict<'a> {
             ConfigState::Ready => (State::Ready, READY),
         };
         let condition = status.condition(condition);
-        let cause = match (state, condition) {
-            (State::SourceFailing | State::Drifted, Some(condition)) => &condition.message,
+        let cause = match (state, condition, &status.pending) {
+            (State::SourceFailing | State::Drifted, Some(condition), _) => &condition.message,
+            // The condition's message goes on with the command to run, for which the page has a button.
+            (State::NeedsApproval, _, Some(pending)) => &pending.changes,
             _ => &report.message,
         };
         Self { state, cause, since: condition.map_or("", |condition| &condition.last_transition_time) }

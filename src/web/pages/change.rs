@@ -48,18 +48,22 @@ pub async fn pending(
     let is_deletion = config.metadata.deletion_timestamp.is_some();
     let diff = if is_deletion { JobState::Done(Ok(html! {}).into()) } else { diff(context, config, None).await };
     let is_approved = pending.reason == PendingReason::OutsideWindow;
+    let has_diff = matches!(&diff, JobState::Done(result) if result.is_ok());
+    let label = match (is_approved, has_diff) {
+        (true, _) => "Start now, outside the window",
+        (false, true) => "Approve this change",
+        (false, false) => "Approve without seeing the diff",
+    };
     let fields = html! {
         input type="hidden" name="change" value=(pending.id);
         @if is_approved { input type="hidden" name="now" value="true"; }
-        (button(if is_approved { "Start now, outside the window" } else { "Approve this change" }, !is_approved, missing.approve.as_ref()))
+        (button(label, has_diff && !is_approved, missing.approve.as_ref()))
     };
     html! {
         section #pending data-change=(pending.id) {
             h2 { "The change that waits " code.muted { (Text(&pending.id)) } }
-            p {
-                (Text(&pending.changes))
-                @if let Some(until) = &pending.until { span.muted { " · the next window opens " (time(until)) } }
-            }
+            @if report.state != ConfigState::AwaitingApproval { p { (Text(&pending.changes)) } }
+            @if let Some(until) = &pending.until { p { "The next window opens " (time(until)) "." } }
             (job(&diff, DOING))
             (confirmation(&diff, form(context, id, "approve", fields), missing.approve.as_ref()))
         }

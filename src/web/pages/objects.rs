@@ -113,7 +113,7 @@ fn row(entry: &Entry, report: &ConfigReport, path: &str) -> Markup {
     // A config in another cluster has no page here.
     let child = ConfigId::of_key(&ObjectKey::of_entry(entry)).filter(|_| report.cluster.is_none());
     html! {
-        tr.fine[is_fine(entry)] data-key=(describe(&entry.kind, &entry.namespace, &entry.name)) {
+        tr data-key=(describe(&entry.kind, &entry.namespace, &entry.name)) {
             td { (Text(&entry.kind)) @if let Some(tag) = tag { " " span.tag { (tag) } } }
             td.subject {
                 @if let Some(child) = child { a.name href=(path_of(&child)) { (name) } } @else { (name) }

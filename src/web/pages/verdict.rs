@@ -31,10 +31,7 @@ const STALL_ADVICE: [(Stall, &str); 18] = [
     (Stall::InvalidSpec, "Mend the field of the spec that the message names."),
     (Stall::NotFound, "Create what the message names, or correct the reference to it."),
     (Stall::ObjectFailed, "Look at the failed object's own Events and logs, and mend its manifest."),
-    (
-        Stall::ProgressDeadlineExceeded,
-        "Find out below what holds it up. It becomes Ready by itself once that is mended.",
-    ),
+    (Stall::ProgressDeadlineExceeded, "Mend what the message names. The config then becomes Ready by itself."),
     (Stall::ReadOnly, "This operator writes nothing. Set `spec.mode: Observe`."),
     (
         Stall::RolledBack,

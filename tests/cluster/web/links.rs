@@ -12,7 +12,7 @@ fn a_notification_leads_to_its_page_and_the_list_says_when_the_operator_is_missi
     let view = WebView::start(&cluster, BINARY, &[]);
     let visitor = view.visitor();
     eventually("the list says so", || visitor.get(&view.url("/")).text.contains("The operator is not installed"));
-    assert!(visitor.get(&view.url("/audit")).text.contains("0 could not be read"));
+    assert!(visitor.get(&view.url("/audit")).text.contains("Checked 0 releases"));
 
     chat.route(|_| Some(WebResponse::new(200, "")));
     let url_file = cluster.dir().join("url");

@@ -52,7 +52,7 @@ fn rbac_alone_decides_what_each_user_sees_also_on_a_page_that_is_open() {
         config.set(json!({"resources": [config_map("settings", "a")]})).wait_for("Ready");
     }
     allow(&own, "Group", "web-team", &["get", "list", "patch"]);
-    let shared = SharedView::start(own.cluster(), &PROVIDER.url);
+    let shared = SharedView::start(&PROVIDER.url);
     let (view, member, outsider) = (&shared.view, Visitor::default(), Visitor::default());
     let address = page_of(view, &own);
     assert_eq!(log_in(&shared, &member, "member", &address.replace(&view.url(""), "")).header("location"), address);
@@ -83,7 +83,7 @@ fn rbac_alone_decides_what_each_user_sees_also_on_a_page_that_is_open() {
 
 #[test]
 fn nobody_gets_in_with_an_empty_or_a_reserved_name() {
-    let shared = SharedView::start(bare().cluster(), &PROVIDER.url);
+    let shared = SharedView::start(&PROVIDER.url);
     for (user, cause) in [("nameless", "missing"), ("empty", "empty"), ("reserved", "reserves"), ("master", "reserves")] {
         let visitor = Visitor::default();
         let reply = log_in(&shared, &visitor, user, "/");
@@ -103,7 +103,7 @@ fn a_shared_server_previews_a_rollback_of_a_remote_source_without_fetching_it() 
     }
     config.wait("both revisions are kept", |status| status["history"][1]["kept"].is_object());
     config.kubectl(&["create", "rolebinding", "admin", "--clusterrole=cluster-admin", "--user=outsider@example.com"]);
-    let (shared, visitor) = (SharedView::start(config.cluster(), &PROVIDER.url), Visitor::default());
+    let (shared, visitor) = (SharedView::start(&PROVIDER.url), Visitor::default());
     log_in(&shared, &visitor, "outsider", "/");
     let requests = remotes.requests().len();
     let page = visitor.get(&format!("{}/rollback?to=1", page_of(&shared.view, &config))).text;

@@ -7,11 +7,14 @@ mod login;
 mod pages;
 mod tokens;
 
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
 use serde_json::json;
-use testbed::{Cluster, Config, TempFolder, Visitor, WebView, eventually, free_port};
+use testbed::{Config, TempFolder, Visitor, WebView, eventually, free_port, project_root, run, tool};
 use url::Url;
 
-use crate::BINARY;
+use crate::{BINARY, bare};
 
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
 const CLIENT_ID: &str = "web-view";
@@ -35,24 +38,42 @@ fn allow(config: &Config, kind: &str, name: &str, verbs: &[&str]) {
     });
 }
 
-/// A web view that people log in to.
+/// The kubeconfig of the chart's ServiceAccount for the web view, which has the chart's roles and no others.
+static ACCOUNT: LazyLock<PathBuf> = LazyLock::new(|| {
+    let cluster = bare().cluster();
+    cluster.namespace("web-server");
+    let values = "ui.enabled=true,ui.publicUrl=https://configs.example.com,ui.oidc.issuer=https://login.example.com,\
+                  ui.oidc.clientId=web-view,ui.oidc.secretName=web-view";
+    let mut helm = cluster.command(tool("helm"));
+    helm.args(["template", "desiredconfig", "--namespace=web-server", "--set", values]);
+    helm.args(["--show-only=templates/ui-rbac.yaml", "--show-only=templates/ui.yaml"]);
+    cluster.apply(run(helm.arg(project_root().join("charts/desiredconfig")), "").success());
+    let account = "--as=system:serviceaccount:web-server:desiredconfig-ui";
+    for [verb, resource] in [["impersonate", "users"], ["watch", "desiredconfigs"]] {
+        eventually("the roles hold", || cluster.try_kubectl(&["auth", "can-i", "-A", verb, resource, account], "").ok());
+    }
+    cluster.service_account_kubeconfig("web-server", "desiredconfig-ui")
+});
+
+/// A web view of the [`bare`] cluster that people log in to.
 struct SharedView {
     view: WebView,
     _secret: TempFolder,
 }
 
 impl SharedView {
-    fn start(cluster: &Cluster, issuer: &str) -> Self {
+    fn start(issuer: &str) -> Self {
         let secret = TempFolder::new("client-secret");
         let address = format!("127.0.0.1:{}", free_port());
         let flags = [
+            format!("--kubeconfig={}", ACCOUNT.display()),
             format!("--listen={address}"),
             format!("--public-url=http://{address}"),
             format!("--oidc-issuer={issuer}"),
             format!("--oidc-client-id={CLIENT_ID}"),
             format!("--oidc-client-secret-file={}", secret.write("secret", "\u{feff}open-sesame\r\n").display()),
         ];
-        Self { view: WebView::start(cluster, BINARY, &flags.each_ref().map(String::as_str)), _secret: secret }
+        Self { view: WebView::start(bare().cluster(), BINARY, &flags.each_ref().map(String::as_str)), _secret: secret }
     }
 
     /// Asks for a page without a session, and returns the provider's address that this leads to.

@@ -12,7 +12,6 @@ use testbed::{Remotes, Visitor, WebResponse};
 use url::form_urlencoded;
 
 use super::{CLIENT_ID, SharedView};
-use crate::bare;
 
 fn new_key() -> (EncodingKey, Value) {
     let document = Ed25519KeyPair::generate_pkcs8(&SystemRandom::new()).unwrap();
@@ -46,7 +45,7 @@ fn issuer(public_key: Value) -> Remotes {
 fn only_a_token_of_this_issuer_for_this_client_and_this_login_opens_a_session_which_ends_with_it() {
     let (key, public_key) = new_key();
     let issuer = issuer(public_key);
-    let shared = SharedView::start(bare().cluster(), &issuer.url);
+    let shared = SharedView::start(&issuer.url);
     let now = || jiff::Timestamp::now().as_second();
     // Returns the request to the provider, and the address that it would send the browser back to.
     let begin = |visitor: &Visitor, changes: Value, algorithm, key: &EncodingKey| {
