@@ -34,7 +34,8 @@ fn allow(config: &Config, kind: &str, name: &str, verbs: &[&str]) {
     let attributes = json!({"namespace": config.namespace, "verb": verbs[0], "group": "desiredconfig.dev", "resource": "desiredconfigs"});
     let review = json!({"spec": {"user": name, "groups": [name], "resourceAttributes": attributes}});
     eventually("the right is in force", || {
-        cluster.post("/apis/authorization.k8s.io/v1/subjectaccessreviews", &review).success()["status"]["allowed"] == true
+        cluster.post("/apis/authorization.k8s.io/v1/subjectaccessreviews", &review).success()["status"]["allowed"]
+            == true
     });
 }
 
@@ -50,7 +51,9 @@ static ACCOUNT: LazyLock<PathBuf> = LazyLock::new(|| {
     cluster.apply(run(helm.arg(project_root().join("charts/desiredconfig")), "").success());
     let account = "--as=system:serviceaccount:web-server:desiredconfig-ui";
     for [verb, resource] in [["impersonate", "users"], ["watch", "desiredconfigs"]] {
-        eventually("the roles hold", || cluster.try_kubectl(&["auth", "can-i", "-A", verb, resource, account], "").ok());
+        eventually("the roles hold", || {
+            cluster.try_kubectl(&["auth", "can-i", "-A", verb, resource, account], "").ok()
+        });
     }
     cluster.service_account_kubeconfig("web-server", "desiredconfig-ui")
 });
