@@ -19,6 +19,7 @@ mod gitops;
 mod imports;
 mod install;
 mod lifecycle;
+mod moving;
 mod objects;
 mod operator;
 mod person;
@@ -29,6 +30,7 @@ mod revisions;
 mod sources;
 mod static_pods;
 mod upgrade;
+mod web;
 
 use std::sync::LazyLock;
 
