@@ -9,6 +9,7 @@ mod audit;
 mod cases;
 mod connections;
 mod control_plane;
+mod convert;
 mod cost;
 mod drift;
 mod examples;

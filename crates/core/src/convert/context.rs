@@ -83,9 +83,11 @@ impl Context<'_> {
     pub(super) fn tree_below(&self, object: &ObjectName, namespace: &str) -> ConvertedTree {
         let mut tree = self.tree.clone();
         tree.ancestors.push(object.path());
-        // Only the roots among the Kustomizations are handed down, so that a new sibling changes no other config.
-        tree.configs.retain(|path, config| path.starts_with("Kustomization/") && !config.ends_with(".ks"));
         let home = self.tree.home.as_deref().unwrap_or(self.namespace);
+        // Only the Kustomizations that would not be found by their names are handed down, so that most new siblings
+        // change no other config.
+        let is_usual = |config: &str| config.ends_with(".ks") && config.split('/').next() == Some(home);
+        tree.configs.retain(|path, config| path.starts_with("Kustomization/") && !is_usual(config));
         tree.home = (home != namespace).then(|| home.to_owned());
         if namespace != self.namespace {
             tree.credentials.clear();

@@ -131,7 +131,7 @@ impl<'a> Sources<'a> {
             reference.and_then(|(name, path)| Some((self.all.iter().find(|it| it.value["ref"] == name)?, path)));
         let (mut entry, path) = match referenced {
             Some((source, path)) => (self.remote(source)?, path),
-            None if reference.is_some_and(|(name, _)| !name.starts_with(['{', 'A'])) => {
+            None if reference.is_some_and(|(name, _)| !name.starts_with('{') && !name.starts_with("ARGOCD_")) => {
                 return Err(file.refuse("no source has this ref"));
             }
             None => (json!({}), text),
