@@ -9,6 +9,7 @@ mod audit;
 mod cases;
 mod connections;
 mod control_plane;
+mod convert;
 mod cost;
 mod drift;
 mod examples;
@@ -19,6 +20,7 @@ mod gitops;
 mod imports;
 mod install;
 mod lifecycle;
+mod moving;
 mod objects;
 mod operator;
 mod person;
@@ -29,6 +31,7 @@ mod revisions;
 mod sources;
 mod static_pods;
 mod upgrade;
+mod web;
 
 use std::sync::LazyLock;
 

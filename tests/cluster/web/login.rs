@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use testbed::{Process, Remotes, TempFolder, Visitor, WebPage, eventually, free_port, http_get, project_root, run};
 
 use super::{RBAC, SharedView, allow, page_of};
-use crate::objects::config_map;
 use crate::bare;
+use crate::objects::config_map;
 
 struct Provider {
     url: String,
@@ -52,7 +52,7 @@ fn rbac_alone_decides_what_each_user_sees_also_on_a_page_that_is_open() {
         config.set(json!({"resources": [config_map("settings", "a")]})).wait_for("Ready");
     }
     allow(&own, "Group", "web-team", &["get", "list", "patch"]);
-    let shared = SharedView::start(own.cluster(), &PROVIDER.url);
+    let shared = SharedView::start(&PROVIDER.url);
     let (view, member, outsider) = (&shared.view, Visitor::default(), Visitor::default());
     let address = page_of(view, &own);
     assert_eq!(log_in(&shared, &member, "member", &address.replace(&view.url(""), "")).header("location"), address);
@@ -64,7 +64,9 @@ fn rbac_alone_decides_what_each_user_sees_also_on_a_page_that_is_open() {
     assert!(!outsider.get(&view.url("/")).text.contains("web-team"));
     assert_eq!([outsider.get(&address).code, member.get(&page_of(view, &other)).code], [403, 403]);
 
-    let pause = |visitor: &Visitor| format!("action=pause&minutes=5&form_token={}", visitor.get(&view.url("/")).field("form_token"));
+    let pause = |visitor: &Visitor| {
+        format!("action=pause&minutes=5&form_token={}", visitor.get(&view.url("/")).field("form_token"))
+    };
     assert_eq!(outsider.post(&address, &[], &pause(&outsider)).code, 403);
     assert_eq!(member.post(&address, &[], &pause(&outsider)).code, 403);
     assert_eq!(member.post(&address, &[("origin", "https://other.example")], &pause(&member)).code, 403);
@@ -83,8 +85,9 @@ fn rbac_alone_decides_what_each_user_sees_also_on_a_page_that_is_open() {
 
 #[test]
 fn nobody_gets_in_with_an_empty_or_a_reserved_name() {
-    let shared = SharedView::start(bare().cluster(), &PROVIDER.url);
-    for (user, cause) in [("nameless", "missing"), ("empty", "empty"), ("reserved", "reserves"), ("master", "reserves")] {
+    let shared = SharedView::start(&PROVIDER.url);
+    for (user, cause) in [("nameless", "missing"), ("empty", "empty"), ("reserved", "reserves"), ("master", "reserves")]
+    {
         let visitor = Visitor::default();
         let reply = log_in(&shared, &visitor, user, "/");
         assert!(reply.code == 403 && reply.text.contains(cause), "{user}: {reply:?}");
@@ -103,7 +106,7 @@ fn a_shared_server_previews_a_rollback_of_a_remote_source_without_fetching_it() 
     }
     config.wait("both revisions are kept", |status| status["history"][1]["kept"].is_object());
     config.kubectl(&["create", "rolebinding", "admin", "--clusterrole=cluster-admin", "--user=outsider@example.com"]);
-    let (shared, visitor) = (SharedView::start(config.cluster(), &PROVIDER.url), Visitor::default());
+    let (shared, visitor) = (SharedView::start(&PROVIDER.url), Visitor::default());
     log_in(&shared, &visitor, "outsider", "/");
     let requests = remotes.requests().len();
     let page = visitor.get(&format!("{}/rollback?to=1", page_of(&shared.view, &config))).text;
