@@ -175,7 +175,11 @@ impl<'a> Walker<'a> {
 
         let objects = inputs(&spec.resources_from).into_iter().filter(|it| it.object.kind != InputKind::HelmRelease);
         let mut changed_inputs = Vec::new();
-        for key in objects.map(|input| input.object.key(&id.namespace)).collect::<BTreeSet<_>>() {
+        let mut keys: BTreeSet<_> = objects.map(|input| input.object.key(&id.namespace)).collect();
+        if spec.resources_from.iter().any(|source| source.convert && source.helm.is_none()) {
+            keys.extend(known.listed.converted_sources(&id.namespace));
+        }
+        for key in keys {
             tree.inputs.insert(key.clone());
             if known.deleted.is_some_and(|deleted| deleted.contains(&key)) {
                 tree.deleted.insert(key.clone());
