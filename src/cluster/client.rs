@@ -6,6 +6,7 @@ use std::{
 };
 
 use bytes::Bytes;
+use desiredconfig_core::model::ObjectKey;
 use http::{HeaderMap, HeaderValue, Response, StatusCode, header};
 use http_body_util::BodyExt;
 use kube::client::Body;
@@ -34,6 +35,8 @@ pub struct Client {
     /// This is set for a server that a Secret names.
     pub(super) limits: Option<Arc<Limits>>,
     health: Option<Arc<HealthState>>,
+    /// Names another cluster in the log, by the namespace and the name of its Secret.
+    pub(super) secret: Option<Arc<str>>,
 }
 
 /// A successful response.
@@ -59,6 +62,7 @@ impl Client {
             watch_interrupted: Arc::default(),
             limits: None,
             health: None,
+            secret: None,
         })
     }
 
@@ -67,8 +71,8 @@ impl Client {
     }
 
     /// Returns a client whose requests fail at once while the cluster is down.
-    pub(super) fn with_health(self, health: Arc<HealthState>) -> Self {
-        Self { health: Some(health), ..self }
+    pub(super) fn with_health(self, health: Arc<HealthState>, secret: &ObjectKey) -> Self {
+        Self { health: Some(health), secret: Some(format!("{}/{}", secret.namespace, secret.name).into()), ..self }
     }
 
     pub(super) fn with_timeout_of(self, timeout: Duration) -> Self {

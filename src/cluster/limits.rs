@@ -11,6 +11,8 @@ use super::{error::ApiError, resource::Metadata};
 
 /// All replies of one server that are being read at one time may have this many bytes together. So may a list that is kept.
 pub(super) const MAX_REPLY_BYTES: usize = 64 << 20;
+/// A server has to pass a probe, whose replies are small, before it gets any other request.
+pub(super) const MAX_PROBE_BYTES: usize = 1 << 20;
 /// No object that etcd can store comes near this size.
 pub(super) const MAX_EVENT_BYTES: usize = 8 << 20;
 pub(super) const MAX_LIST_PAGES: usize = 5000;
@@ -20,6 +22,7 @@ const BYTES_PER_OBJECT: usize = 64;
 const MAX_ERROR_BYTES: usize = 16 << 10;
 
 pub(super) struct Limits {
+    max_bytes: usize,
     buffered_bytes: AtomicUsize,
     token: Option<SecretString>,
 }
@@ -54,8 +57,8 @@ pub(super) fn exceeded(what: &str) -> ApiError {
 }
 
 impl Limits {
-    pub fn new(token: Option<&str>) -> Self {
-        Self { buffered_bytes: AtomicUsize::new(0), token: token.map(SecretString::from) }
+    pub fn new(max_bytes: usize, token: Option<&str>) -> Self {
+        Self { max_bytes, buffered_bytes: AtomicUsize::new(0), token: token.map(SecretString::from) }
     }
 
     pub async fn read(&self, mut body: Body) -> Result<Bytes, ApiError> {
@@ -63,8 +66,8 @@ impl Limits {
         while let Some(frame) = body.frame().await {
             let Ok(data) = frame.map_err(|error| ApiError::transport(&error))?.into_data() else { continue };
             buffer.bytes.extend_from_slice(&data);
-            if self.buffered_bytes.fetch_add(data.len(), Ordering::Relaxed) + data.len() > MAX_REPLY_BYTES {
-                return Err(exceeded(&format!("more than {} MiB at once", MAX_REPLY_BYTES >> 20)));
+            if self.buffered_bytes.fetch_add(data.len(), Ordering::Relaxed) + data.len() > self.max_bytes {
+                return Err(exceeded(&format!("more than {} MiB at once", self.max_bytes >> 20)));
             }
         }
         self.buffered_bytes.fetch_sub(buffer.bytes.len(), Ordering::Relaxed);
@@ -91,10 +94,10 @@ mod tests {
 
     #[tokio::test]
     async fn a_reply_over_the_limit_is_refused_and_leaves_room_for_the_next() {
-        let limits = Limits::new(None);
-        assert!(limits.read(Body::from(vec![0; MAX_REPLY_BYTES + 1])).await.is_err());
+        let limits = Limits::new(MAX_PROBE_BYTES, None);
+        assert!(limits.read(Body::from(vec![0; MAX_PROBE_BYTES + 1])).await.is_err());
         for _ in 0..2 {
-            assert_eq!(limits.read(Body::from(vec![0; MAX_REPLY_BYTES])).await.unwrap().len(), MAX_REPLY_BYTES);
+            assert_eq!(limits.read(Body::from(vec![0; MAX_PROBE_BYTES])).await.unwrap().len(), MAX_PROBE_BYTES);
         }
     }
 
@@ -108,7 +111,7 @@ mod tests {
 
     #[test]
     fn an_error_never_quotes_the_token() {
-        let error = Limits::new(Some("t0ps3cret")).clean(ApiError::new(401, "bad header Bearer t0ps3cret"));
+        let error = Limits::new(0, Some("t0ps3cret")).clean(ApiError::new(401, "bad header Bearer t0ps3cret"));
         assert_eq!(error.message, "bad header Bearer ***");
     }
 }

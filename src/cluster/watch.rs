@@ -162,7 +162,8 @@ impl<S: Sink> Watch<S> {
             health.set_healthy(false);
         }
         METRICS.watch_failures.inc();
-        tracing::warn!(kind = &*self.resource.of.kind, %error, "the watch failed");
+        let secret = self.client.secret.as_deref();
+        tracing::warn!(kind = &*self.resource.of.kind, secret, %error, "the watch failed");
         let pause = progress.pauses.next().unwrap_or_default();
         if is_forbidden { pause * FORBIDDEN_PAUSE_FACTOR } else { pause }
     }

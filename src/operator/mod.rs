@@ -4,6 +4,7 @@
 //! never waits for the cluster to change. What it waits for raises a signal, which queues the config again.
 
 mod configs;
+mod crd_watch;
 mod definitions;
 mod duties;
 mod events;

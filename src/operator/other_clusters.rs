@@ -17,7 +17,7 @@ use tokio::{
 };
 
 use super::{
-    definitions::Definitions,
+    crd_watch::CrdWatch,
     registry::{Registry, Topic},
 };
 use crate::{
@@ -81,14 +81,14 @@ impl OtherClusters {
             Some(outdated) => outdated.gauge.clone(),
             None => ClusterUp::new(&secret.namespace, &secret.name).into(),
         };
-        let monitored = MonitoredCluster::start(&kubeconfig, &self.home, self.watch_timeout).await?;
-        let definitions = Definitions {
+        let monitored = MonitoredCluster::start(secret, &kubeconfig, &self.home, self.watch_timeout).await?;
+        let crd_watch = CrdWatch {
             cluster: monitored.cluster.clone(),
             secret: Some(secret.clone()),
             registry: self.registry.clone(),
             watch_timeout: self.watch_timeout,
         };
-        let follower = tokio::spawn(follow(secret.clone(), definitions, monitored.health.clone())).abort_handle();
+        let follower = tokio::spawn(follow(secret.clone(), crd_watch, monitored.health.clone())).abort_handle();
         let number = NEXT_NUMBER.fetch_add(1, Ordering::Relaxed);
         let started = Arc::new(OtherCluster { number, kubeconfig, monitored, gauge, follower });
         by_secret.retain(|_, cluster| cluster.strong_count() > 0);
@@ -98,9 +98,10 @@ impl OtherClusters {
 }
 
 /// Queues the cluster's configs whenever its health changes, and follows its kinds while it is up.
-async fn follow(secret: ObjectKey, definitions: Definitions, mut health: watch::Receiver<Health>) {
-    let Definitions { cluster, registry, .. } = &definitions;
+async fn follow(secret: ObjectKey, crd_watch: CrdWatch, mut health: watch::Receiver<Health>) {
+    let CrdWatch { cluster, registry, .. } = &crd_watch;
     let topic = Topic::Cluster(secret.clone());
+    let secret = format!("{}/{}", secret.namespace, secret.name);
     loop {
         let current = health.borrow_and_update().clone();
         match &current {
@@ -115,7 +116,7 @@ async fn follow(secret: ObjectKey, definitions: Definitions, mut health: watch::
             registry.announce(&topic);
         };
         let follow_kinds =
-            async { tokio::join!(definitions.clone().follow_crds(), follow_upgrades(&cluster.client, on_upgrade)) };
+            async { tokio::join!(crd_watch.clone().run(), follow_upgrades(&cluster.client, on_upgrade)) };
         // A cause that changes with each attempt must not have every status written again.
         let has_changed = |new: &Health| match (new, &current) {
             (Health::Unreachable(_), Health::Unreachable(_)) => false,

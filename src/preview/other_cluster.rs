@@ -83,7 +83,12 @@ impl Session {
             Ok(OtherCluster { actor: ObjectClient::without_impersonation(&cluster), reached })
         };
         let attempt = self.other_clusters.attempt(secret);
-        Ok(attempt.get_or_init(connect).await.clone()?.reached)
+        match attempt.get_or_init(connect).await.clone() {
+            Ok(other) => Ok(other.reached),
+            // One cluster that is down is no fault of the input.
+            Err(error) if error.severity == Severity::Transient => Err(Failure::Gap(error)),
+            Err(error) => Err(error.into()),
+        }
     }
 
     /// A tenant may have written the Secret, and must not choose where the caller's machine connects to. A command does not

@@ -6,7 +6,7 @@ mod probe;
 use std::{sync::Arc, time::Duration};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-use desiredconfig_core::model::{Error, Stall};
+use desiredconfig_core::model::{Error, ObjectKey, Stall};
 use futures::FutureExt;
 pub use kubeconfig::{Kubeconfig, parse_prefix};
 use probe::Prober;
@@ -18,7 +18,7 @@ use super::{
     client::Client,
     handle::Cluster,
     health::{Health, HealthState},
-    limits::Limits,
+    limits::{Limits, MAX_PROBE_BYTES, MAX_REPLY_BYTES},
     reviews::may_self,
 };
 
@@ -33,7 +33,7 @@ const MIN_PROBE_INTERVAL: Duration = Duration::from_millis(500);
 async fn client(kubeconfig: &Kubeconfig, timeout: Duration) -> Result<Client, Error> {
     let client = Client::connect(kubeconfig.access().await?, timeout);
     let client = client.map_err(|error| Error::new(Stall::InvalidKubeconfig, error.to_string()))?;
-    Ok(client.with_limits(Limits::new(kubeconfig.token())))
+    Ok(client.with_limits(Limits::new(MAX_REPLY_BYTES, kubeconfig.token())))
 }
 
 /// Connects and probes once, for a command.
@@ -53,15 +53,21 @@ pub struct MonitoredCluster {
 
 impl MonitoredCluster {
     /// Returns at once. The other cluster takes its request timeout from `home`, and is read-only if that is.
-    pub async fn start(kubeconfig: &Kubeconfig, home: &Cluster, watch_timeout: Duration) -> Result<Self, Error> {
+    pub async fn start(
+        secret: &ObjectKey,
+        kubeconfig: &Kubeconfig,
+        home: &Cluster,
+        watch_timeout: Duration,
+    ) -> Result<Self, Error> {
         let unguarded = client(kubeconfig, home.client.timeout()).await?;
         let state = Arc::new(HealthState::new());
-        let guarded = unguarded.clone().with_health(state.clone());
+        let guarded = unguarded.clone().with_health(state.clone(), secret);
+        let probing = unguarded.with_limits(Limits::new(MAX_PROBE_BYTES, kubeconfig.token()));
         let cluster = if home.read_only { Cluster::read_only(guarded) } else { Cluster::new(guarded) };
         let cache = Arc::new(WatchCache::new(cluster.clone(), Vec::new(), watch_timeout));
         cache.start().await;
         let health = state.current.subscribe();
-        let monitor = tokio::spawn(monitor(unguarded, state, cache.clone())).abort_handle();
+        let monitor = tokio::spawn(monitor(probing, state, cache.clone())).abort_handle();
         Ok(Self { cluster, cache, health, monitor })
     }
 }

@@ -14,12 +14,7 @@ use desiredconfig_core::{
 };
 use serde_json::Value;
 
-use super::{
-    context::{Context, TargetAccess},
-    link::Link,
-    readiness_inputs::PODS,
-    watch::ObjectWatch,
-};
+use super::{context::Context, link::Link, readiness_inputs::PODS, target_access::TargetAccess, watch::ObjectWatch};
 use crate::{
     cluster::{
         ApiError, Audience, Executor, Kind,

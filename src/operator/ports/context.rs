@@ -9,9 +9,9 @@ use desiredconfig_core::{
 };
 use parking_lot::Mutex;
 
-use super::link::Link;
+use super::{link::Link, target_access::TargetAccess};
 use crate::{
-    cluster::{ApiError, ObjectClient, cache::WatchCache, explain, signal::Enqueue},
+    cluster::{ApiError, ObjectClient, explain, signal::Enqueue},
     operator::{
         queue::Lane,
         registry::{ClusterKey, PublishedListing},
@@ -27,13 +27,6 @@ pub struct Context<'a> {
     pub handles: &'a Handles,
     /// The config's identity at home.
     pub actor: ObjectClient,
-}
-
-/// The cluster that a config's objects go to.
-pub struct TargetAccess {
-    /// The config's identity there.
-    pub actor: ObjectClient,
-    pub cache: Arc<WatchCache>,
 }
 
 /// What the operator holds for one config for as long as that exists, beside the pass's own memory.
@@ -88,17 +81,5 @@ impl Context<'_> {
         let other = link.as_ref().and_then(|link| link.cluster());
         let other = &other.ok_or_else(|| Error::new(Severity::Transient, "its cluster is not connected"))?.monitored;
         Ok(TargetAccess { actor: ObjectClient::without_impersonation(&other.cluster), cache: other.cache.clone() })
-    }
-}
-
-impl TargetAccess {
-    /// Explains an error that quotes nothing of a manifest.
-    pub fn explain(&self, error: &ApiError) -> Error {
-        explain(error, &self.actor, Secrecy::Public)
-    }
-
-    /// Returns whom the watches run as. In another cluster, that is the config's identity too.
-    pub fn operator(&self) -> ObjectClient {
-        ObjectClient::without_impersonation(&self.actor.cluster)
     }
 }

@@ -10,6 +10,7 @@ mod other_configs;
 mod readiness_inputs;
 mod snapshots;
 mod sources;
+mod target_access;
 mod watch;
 
 use std::time::Instant;

@@ -9,7 +9,7 @@ use desiredconfig_core::{
 use kube::api::PatchParams;
 use serde_json::{Value, json};
 
-use super::{cluster::TargetCluster, context::TargetAccess, watch::ObjectWatch};
+use super::{cluster::TargetCluster, target_access::TargetAccess, watch::ObjectWatch};
 use crate::cluster::{Precondition, Resource, cache::ObjectQuery, nodes};
 
 impl Nodes for TargetCluster<'_> {

@@ -24,7 +24,7 @@ use kube::core::Selector;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::context::TargetAccess;
+use super::target_access::TargetAccess;
 use crate::cluster::{
     ApiError, ObjectClient, Resource,
     cache::{TrackedObject, TrackedPods},

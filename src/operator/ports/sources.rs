@@ -18,8 +18,9 @@ use kube::core::Selector;
 use serde_json::Value;
 
 use super::{
-    context::{Context, TargetAccess, waker},
+    context::{Context, waker},
     generators,
+    target_access::TargetAccess,
     watch::ObjectWatch,
 };
 use crate::{
