@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{context::Pass, load::Loaded, memory::SourceMemory, ports::Ports, revision::restore_revision};
+use super::{context::Pass, load::Loaded, memory::SourceMemory, ports::Ports, restore::restore_revision};
 use crate::{
     model::{Fetch, Stall},
     source::Content,

@@ -1,14 +1,16 @@
 //! What is remembered of a config between passes. All of it can be lost: it saves requests, and the truth is in the
 //! status and on the objects.
 
+mod approval;
+
 use std::{
     collections::{HashMap, HashSet},
     sync::Arc,
     time::Instant,
 };
 
+pub(super) use self::approval::{ApprovalMemory, HeldContent, KnownEffects, LastContent};
 use super::{
-    approval::ApprovalMemory,
     backoff::{Backoff, SlowRetry},
     conversion::ConversionMemory,
     ports::{Cluster, Watch},

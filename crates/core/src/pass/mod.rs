@@ -7,6 +7,7 @@
 
 mod access;
 mod approval;
+mod approved;
 mod backoff;
 mod batch;
 mod children;
@@ -30,6 +31,7 @@ mod reconcile;
 mod removal;
 mod report;
 mod resolve;
+mod restore;
 mod revision;
 mod rollout;
 mod set_memory;

@@ -7,25 +7,25 @@ use std::{
 };
 
 use super::{
-    access::{self, NamedSnapshot},
-    approval,
+    approved,
     backoff::{SlowRetry, UNWATCHED_POLL},
     context::Pass,
-    load::{Loaded, run_sized},
-    memory::{Memory, RestoredRevision, RevisionMemory},
+    load::Loaded,
+    memory::Memory,
     ports::{ConfigStore, Ports},
+    restore::{Restored, restore},
 };
 use crate::{
-    api::{ObservedSource, READY, RollbackState, Rules, STALLED, SnapshotRef, Status},
+    api::{READY, RollbackState, STALLED, Status},
     model::{Error, Fetch, Findings, SnapshotError, Stall},
     plan::{
         hooks::drop_void_events,
         revision::{
             self as plan, Choice, ChoiceInput, Enforced, History, Next, PinReason, Review, SnapshotAnswers,
-            SnapshotFacts, Step, UNTIL_RESUMED, Unreadable, access::StoredContent, effects::Novelty, rules_digest,
+            SnapshotFacts, Step, UNTIL_RESUMED, Unreadable, effects::Novelty,
         },
     },
-    source::{Content, SnapshotSlot},
+    source::Content,
     status::budget::truncate_message,
 };
 
@@ -42,12 +42,6 @@ pub(super) struct EnforcedRevision {
     /// Whether the pass shows how the newest revision fares. What is wrong with a source is no fault of that.
     pub is_judged: bool,
     pub content: Arc<Content>,
-}
-
-pub(super) struct Restored {
-    pub content: Arc<Content>,
-    /// The content may be enforced only if the config's identity may read what it was made from.
-    pub access: Result<(), Error>,
 }
 
 impl EnforcedRevision {
@@ -72,7 +66,7 @@ pub(super) async fn choose<P: Ports>(
     let memory = &mut memory.revisions;
     let identity = &content.desired.identity;
     let newest = previous.history.first().map_or(0, |newest| newest.revision);
-    let recalled = approval::recall(pass, &mut memory.approval).await?;
+    let recalled = approved::recall(pass, &mut memory.approval).await?;
     let approved_identity = recalled.content.as_ref().map(|content| &content.desired.identity);
     let remembered = memory.newest_digest.clone().filter(|(number, _)| *number == newest).map(|(_, digest)| digest);
     let newest_digest = remembered.or_else(|| Some(approved_identity.filter(|_| newest > 0)?.whole_digest()));
@@ -104,7 +98,7 @@ pub(super) async fn choose<P: Ports>(
             Step::Failed(error) => return Err(error),
             Step::TryChange(novelty) => {
                 // Boxed, since few passes make a trial.
-                let trial = approval::try_change(pass, &content.desired, novelty, &recalled, &mut memory.approval);
+                let trial = approved::try_change(pass, &content.desired, novelty, &recalled, &mut memory.approval);
                 effects = Some(Box::pin(trial).await);
             }
             Step::ReadSnapshot(number, snapshot) => {
@@ -145,7 +139,7 @@ pub(super) async fn choose<P: Ports>(
             Ok(found.ok_or_else(|| Error::invalid(format!("revision {number} was not restored")))?.1)
         }
         Enforced::Pinned(number, PinReason::ChangeWaiting) => {
-            let approved = approval::to_enforce(pass, choice.history.approved.as_deref(), &mut memory.approval);
+            let approved = approved::to_enforce(pass, choice.history.approved.as_deref(), &mut memory.approval);
             Box::pin(approved).await.map_err(|error| Some(error.context(format!("revision {number} is not guarded"))))
         }
         Enforced::Nothing => Err(None),
@@ -154,61 +148,6 @@ pub(super) async fn choose<P: Ports>(
     let is_judged =
         which == Enforced::Newest || (matches!(which, Enforced::Pinned(_, PinReason::ChangeWaiting)) && !is_last_good);
     Ok(ChosenRevision { enforced: content.map(|content| EnforcedRevision { which, is_judged, content }), choice })
-}
-
-/// Returns the rules that a snapshot is restored under, unless they are the spec's own.
-fn approved_rules<'a, P>(pass: Pass<'a, P>) -> Option<&'a Rules> {
-    let approved = pass.previous.approved.as_deref()?;
-    (pass.options.spec.holds_changes() && !pass.options.is_preview).then_some(&approved.rules)
-}
-
-/// Returns what tells a snapshot's content from any other, and from the same under other rules.
-fn pin_of<P>(pass: Pass<'_, P>, reference: &SnapshotRef) -> String {
-    format!("{}{}", reference.digest, approved_rules(pass).map(rules_digest).unwrap_or_default())
-}
-
-/// Does what [`restore_revision`] does, and remembers content that may be enforced.
-async fn restore<P: Ports>(
-    pass: Pass<'_, P>,
-    number: u32,
-    reference: &SnapshotRef,
-    readable_sources: &[ObservedSource],
-    memory: &mut RevisionMemory,
-) -> Result<Restored, SnapshotError> {
-    let (pin, spec_version) = (pin_of(pass, reference), pass.config.spec_version());
-    if let Some(known) = &memory.rolled_back_to
-        && known.pin == pin
-        && known.spec_version == spec_version
-    {
-        return Ok(Restored { content: known.content.clone(), access: Ok(()) });
-    }
-    let restored = restore_revision(pass, number, reference, readable_sources).await?;
-    if restored.access.is_ok() {
-        let content = restored.content.clone();
-        memory.rolled_back_to = Some(Box::new(RestoredRevision { pin, spec_version, content }));
-    }
-    Ok(restored)
-}
-
-/// Returns a revision's content under the rules that are in effect. `readable_sources` are those of the loaded content.
-pub(super) async fn restore_revision<P: Ports>(
-    pass: Pass<'_, P>,
-    number: u32,
-    reference: &SnapshotRef,
-    readable_sources: &[ObservedSource],
-) -> Result<Restored, SnapshotError> {
-    let Pass { ports, options, config, previous } = pass;
-    let revision = previous.history.iter().find(|revision| revision.revision == number);
-    let sources = revision.map(|revision| &revision.sources[..]).unwrap_or_default();
-    let named = NamedSnapshot { slot: SnapshotSlot::Revision(number), reference, sources };
-    let snapshot = access::load_snapshot(ports, named, options.spec, previous).await?;
-    let spec = approved_rules(pass).map_or_else(|| options.spec.clone(), |rules| rules.over(options.spec));
-    let desired = run_sized(ports, snapshot.bytes(), || {
-        snapshot.restore_whole(spec, &config.id().namespace, &pin_of(pass, reference), config.generation)
-    });
-    let stored = StoredContent { desired: &desired, sources, readable_sources };
-    let access = access::require_reads(ports, config, options.spec, stored).await;
-    Ok(Restored { content: Arc::new(Content { desired, observed: Vec::new() }), access })
 }
 
 /// Repeats in the config's annotation what the history, which has just been stored, says of a rollback.

@@ -170,7 +170,6 @@ pub(super) async fn keep_revision<P: Ports>(
     }
     let slot = SnapshotSlot::Revision(number);
     if let Some(reference) = &revision.kept
-        && reference.whole
         && !is_outdated(reference, desired)
         && (reference.hooks == desired.identity.other_hooks_version || history.rollback.is_some())
     {

@@ -10,14 +10,14 @@ use crate::{
     api::{HookEvent, Pending, PruneOverride, Status},
     model::{Error, Fetch, Finding, Findings, Outcome, Record, Severity, Stall},
     pass::{
-        approval,
+        approved,
         context::Pass,
         load,
         memory::Memory,
         ports::{ConfigStore, Ports},
         removal::{RemovalJob, remove},
         resolve::{ResolvedConfig, resolve},
-        revision,
+        restore::restore_revision,
     },
     plan::{
         Run, deletion,
@@ -222,7 +222,7 @@ async fn final_content<P: Ports>(pass: Pass<'_, P>, memory: &mut Memory<P::Watch
     let mut kept = previous.history.iter().filter(|revision| Some(revision.revision) <= previous.revision);
     let kept = kept.find_map(|revision| Some((revision.revision, revision.kept.as_ref()?)));
     let restore = async |number, snapshot| {
-        let restored = revision::restore_revision(pass, number, snapshot, &[]).await?;
+        let restored = restore_revision(pass, number, snapshot, &[]).await?;
         restored.access.map(|()| restored.content)
     };
     let content = match (kept, &previous.rollback) {
@@ -242,7 +242,7 @@ async fn newest_content<P: Ports>(pass: Pass<'_, P>, memory: &mut Memory<P::Watc
     let Pass { ports, options, config, previous } = pass;
     config.spec.as_ref().map_err(|why| Error::new(Stall::InvalidSpec, why))?;
     if options.spec.holds_changes() {
-        return approval::to_enforce(pass, previous.approved.as_deref(), &mut memory.revisions.approval).await;
+        return approved::to_enforce(pass, previous.approved.as_deref(), &mut memory.revisions.approval).await;
     }
     if options.spec.has_remote()
         && let Ok(Some(content)) = load::load_last_good(ports, config, options.spec, previous).await

@@ -9,7 +9,7 @@ use crate::{
     pass::{
         context::Pass,
         ports::{Cluster, OtherConfigs, Ports, Target, VersionMatch},
-        revision::restore_revision,
+        restore::restore_revision,
     },
     set::manifest::{Manifest, Manifests},
 };

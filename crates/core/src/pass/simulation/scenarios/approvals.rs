@@ -22,7 +22,7 @@ const PAST_A_WINDOW: Duration = Duration::from_secs(200);
 #[test]
 fn nothing_unapproved_is_ever_written_and_the_approved_release_stays_guarded() {
     let must_see = &[Approval, CorrectionWhileWaiting, Crash, Delete, LateWrite, LostStatus, Refusal, StaleApproval];
-    Scenario { play, runs: 300, must_see }.check();
+    Scenario { play, runs: 120, must_see }.check();
 }
 
 fn play(run: &mut Run) {

@@ -1,8 +1,8 @@
 //! Finds out what a change would do, with reads and dry runs alone.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::{ApprovalMemory, Recalled};
+use super::Recalled;
 use crate::{
     api::{Entry, Rules},
     compare::Secrecy,
@@ -10,7 +10,7 @@ use crate::{
     pass::{
         backoff::UNWATCHED_POLL,
         context::Pass,
-        memory::ObjectCache,
+        memory::{ApprovalMemory, KnownEffects, ObjectCache},
         object::{ObjectJob, sync_object},
         ports::{Cluster, Ports, Target, VersionMatch},
         resolve::{observe_claim, resolve},
@@ -28,20 +28,6 @@ use crate::{
 
 /// How long the result of a trial is used while the change waits. A later pass, as at a window's opening, makes another.
 const RESULT_LIFETIME: Duration = Duration::from_secs(600);
-
-pub(super) struct KnownEffects {
-    change_digest: String,
-    effects: Effects,
-    valid_until: Instant,
-    /// An error that may pass has kept an object from being compared.
-    is_unsure: bool,
-}
-
-impl KnownEffects {
-    pub fn recheck_at(&self) -> Option<Instant> {
-        self.is_unsure.then_some(self.valid_until)
-    }
-}
 
 pub(in crate::pass) async fn try_change<P: Ports>(
     pass: Pass<'_, P>,
