@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::name::ObjectName;
-use crate::api::ConvertedTree;
+use crate::api::{ConvertedTree, InputName};
 
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
@@ -61,6 +61,20 @@ impl Context<'_> {
         (namespace.to_owned(), other.config_name())
     }
 
+    /// Returns Argo CD's credential for the URL. A prefix ends where a host or a part of the path does, so that no other server gets the credential.
+    pub fn credential(&self, url: &str) -> Option<&InputName> {
+        let normal = |url: &str| url.trim_end_matches('/').trim_end_matches(".git").to_lowercase();
+        let url = normal(url);
+        let covers = |prefix: &str| {
+            let is_short_ssh = !prefix.contains("://") && prefix.contains('@');
+            let ends_there =
+                |rest: &str| rest.is_empty() || rest.starts_with('/') || (is_short_ssh && rest.starts_with(':'));
+            url.strip_prefix(&normal(prefix)).is_some_and(ends_there)
+        };
+        let matching = self.tree.credentials.iter().filter(|(prefix, _)| covers(prefix));
+        matching.max_by_key(|(prefix, _)| prefix.len()).map(|(_, secret)| secret)
+    }
+
     fn known_config(&self, object: &ObjectName) -> Option<(&str, &str)> {
         self.tree.configs.get(&object.path())?.split_once('/')
     }
@@ -69,9 +83,11 @@ impl Context<'_> {
     pub(super) fn tree_below(&self, object: &ObjectName, namespace: &str) -> ConvertedTree {
         let mut tree = self.tree.clone();
         tree.ancestors.push(object.path());
-        // Only the roots among the Kustomizations are handed down, so that a new sibling changes no other config.
-        tree.configs.retain(|path, config| path.starts_with("Kustomization/") && !config.ends_with(".ks"));
         let home = self.tree.home.as_deref().unwrap_or(self.namespace);
+        // Only the Kustomizations that would not be found by their names are handed down, so that most new siblings
+        // change no other config.
+        let is_usual = |config: &str| config.ends_with(".ks") && config.split('/').next() == Some(home);
+        tree.configs.retain(|path, config| path.starts_with("Kustomization/") && !is_usual(config));
         tree.home = (home != namespace).then(|| home.to_owned());
         if namespace != self.namespace {
             tree.credentials.clear();
