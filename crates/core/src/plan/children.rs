@@ -11,7 +11,7 @@ use super::{
 use crate::{
     api::{Occasion, PruneOverride},
     model::{
-        Config, ObjectKey, Record,
+        Config, ObjectKey, Record, TargetCluster,
         inputs::{InputKind, inputs},
     },
 };
@@ -53,6 +53,10 @@ impl ChildNeeds {
             let objects = inputs(&spec.resources_from).into_iter().map(|input| input.object);
             let named = objects.filter(|object| object.kind != InputKind::HelmRelease);
             self.others.extend(named.map(|object| object.key(namespace)));
+        }
+        self.others.extend(child.cluster_secret());
+        if child.target() != TargetCluster::Home {
+            return;
         }
         let entries = child.status.iter().flat_map(|status| &status.resources).filter(|entry| entry.role.is_none());
         self.owned.extend(entries.map(|entry| Staying { key: ObjectKey::of_entry(entry), plural: None }));
@@ -113,6 +117,16 @@ mod tests {
         assert!(is_released_child(&child) && !is_released_child(&record("a")));
         assert_eq!(prune_override(&child, &Value::Null, Occasion::Prune), None);
         assert!(!is_released_child(&Record { prune: Some(PruneOverride::Delete), ..child }));
+    }
+
+    #[test]
+    fn a_released_child_in_another_cluster_keeps_its_kubeconfig() {
+        let child_spec = spec(json!({"cluster": {"secretRef": {"name": "edge"}}}));
+        let mut needs = ChildNeeds::default();
+        needs.add_child(&Config { spec: Ok(child_spec.into()), ..config("child", &[]) });
+        let mut records = [object("v1", "Secret", "n", "edge"), object("v1", "Secret", "n", "other")];
+        needs.keep(&mut records);
+        assert_eq!(records.map(|record| record.kept_on.is_some()), [true, false]);
     }
 
     #[test]
