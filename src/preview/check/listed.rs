@@ -6,7 +6,7 @@ use std::{
 };
 
 use desiredconfig_core::{
-    api::{Json, Mode},
+    api::{Json, Mode, names},
     model::{Config, ConfigId, ObjectKey, TargetCluster},
     plan::Intent,
 };
