@@ -124,6 +124,9 @@ pub struct Generator {
     /// Selects Secrets in this namespace. Each gives its `name`, `labels` and `annotations`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub clusters: Option<LabelSelector>,
+    /// Adds to `clusters` one value for this cluster, which has no Secret. Its `name` is empty.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub include_local: bool,
     /// The repository that has the `folders` or the `files`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub git: Option<GitSource>,

@@ -15,6 +15,7 @@ mod run;
 mod scenarios;
 mod seeds;
 mod server;
+mod sets;
 mod tally;
 mod users;
 mod wish;
