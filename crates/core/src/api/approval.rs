@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     patterns::{DURATION, SCHEDULE, TIME_ZONE},
+    policies::{DeleteOptions, HandEdits, IgnoreRule, Policy},
     source::FetchedCopy,
-    spec::{DeleteOptions, HandEdits, IgnoreRule, Policy, Spec},
 };
 
 /// Which changes wait for `desiredconfig approve`. With Manual, all do. With Deletions, only one does that would delete
@@ -122,39 +122,6 @@ pub struct Rules {
 }
 
 impl Rules {
-    pub fn of(spec: &Spec) -> Self {
-        Self {
-            ignore: spec.ignore.clone(),
-            hand_edits: spec.hand_edits,
-            hand_edit_managers: spec.hand_edit_managers.clone(),
-            take_over: spec.take_over,
-            hooks: spec.runs_hooks(),
-            restart_on_change: spec.restart_on_change,
-            create_namespace: if spec.create_namespace { spec.target_namespace.clone() } else { None },
-            prune_policy: spec.prune_policy,
-            allow_empty: spec.allow_empty,
-            delete_options: spec.delete_options.clone(),
-        }
-    }
-
-    /// Returns the spec with these rules in place of its own.
-    pub fn over(&self, spec: &Spec) -> Spec {
-        let rules = self.clone();
-        Spec {
-            ignore: rules.ignore,
-            hand_edits: rules.hand_edits,
-            hand_edit_managers: rules.hand_edit_managers,
-            take_over: rules.take_over,
-            hooks: Some(rules.hooks),
-            restart_on_change: rules.restart_on_change,
-            create_namespace: rules.create_namespace.is_some(),
-            prune_policy: rules.prune_policy,
-            allow_empty: rules.allow_empty,
-            delete_options: rules.delete_options,
-            ..spec.clone()
-        }
-    }
-
     /// Returns the names of the fields that differ.
     pub fn differences(&self, other: &Self) -> Vec<&'static str> {
         let fields = [

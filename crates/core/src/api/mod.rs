@@ -2,10 +2,12 @@
 
 mod approval;
 mod cluster;
+mod derived;
 mod history;
 mod json;
 pub mod names;
 mod patterns;
+mod policies;
 mod references;
 mod rendering;
 mod set;
@@ -20,6 +22,7 @@ pub use history::*;
 pub use json::Json;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube_core::CustomResourceExt;
+pub use policies::*;
 pub use references::*;
 pub use rendering::*;
 use serde_json::Value;

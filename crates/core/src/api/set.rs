@@ -1,7 +1,5 @@
 //! One template for many configs. The doc comments here are what `kubectl explain` prints.
 
-use std::sync::Arc;
-
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use kube_derive::CustomResource;
 use schemars::JsonSchema;
@@ -11,9 +9,9 @@ use super::{
     approval::{Approval, Window},
     json::Json,
     patterns::{DNS_NAME, DURATION},
+    policies::Policy,
     references::InputName,
     source::{GitSource, Source},
-    spec::{Policy, Spec},
     stage::Stage,
     status::Status,
 };
@@ -91,28 +89,6 @@ impl SetSpec {
     }
 }
 
-/// Gives the rules by which a pass treats the set's configs as its objects.
-impl From<SetSpec> for Spec {
-    fn from(set: SetSpec) -> Self {
-        Self {
-            service_account_name: set.service_account_name.clone(),
-            deletion_policy: set.deletion_policy.unwrap_or(Policy::Orphan),
-            approval: set.approval,
-            windows: set.windows.clone(),
-            pause_until: set.pause_until.clone(),
-            suspend: set.suspend,
-            revision_history_limit: set.revision_history_limit,
-            // `maxDeletions` guards against a list that has shrunk.
-            allow_empty: true,
-            // Each config has a deadline of its own, and a soak may take any time.
-            progress_deadline: Some("0s".to_owned()),
-            hooks: Some(false),
-            set: Some(Arc::new(set)),
-            ..Self::default()
-        }
-    }
-}
-
 /// A list of values. Set exactly one of `clusters`, `git` and `list`.
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -124,9 +100,6 @@ pub struct Generator {
     /// Selects Secrets in this namespace. Each gives its `name`, `labels` and `annotations`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub clusters: Option<LabelSelector>,
-    /// Adds to `clusters` one value for this cluster, which has no Secret. Its `name` is empty.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub include_local: bool,
     /// The repository that has the `folders` or the `files`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub git: Option<GitSource>,

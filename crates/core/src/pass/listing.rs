@@ -11,8 +11,7 @@ use super::{
     resolve::ResolvedConfig,
 };
 use crate::{
-    api::names,
-    model::{Cause, Findings, ObjectKey},
+    model::{Cause, ConfigId, Findings, ObjectKey},
     plan::{
         Desired,
         inventory::ResolvedObject,
@@ -69,7 +68,7 @@ impl ChildState {
 }
 
 fn is_config(key: &ObjectKey) -> bool {
-    key.of.is(names::GROUP, names::KIND)
+    ConfigId::of_key(key).is_some()
 }
 
 /// Publishes the objects of the enforced revision and, during a rollback or a wait, those of the `newest` content.

@@ -18,7 +18,7 @@ use super::{
     ports::{Cluster, OtherConfigs, Ports, VersionMatch},
 };
 use crate::{
-    api::{Occasion, Propagation, PruneOverride, SyncState, names},
+    api::{Occasion, Propagation, PruneOverride, SyncState},
     model::{Config, Error, Finding, Findings, Hold, ObjectKey, Outcome, Record, Stall, Verb},
     plan::{
         disposal,
@@ -204,7 +204,7 @@ async fn is_dropped_by_parent(configs: &impl OtherConfigs, config: &Arc<Config>)
     let mut visited = HashSet::new();
     let mut child = config.clone();
     while let Some(parent) = child.parent.clone().filter(|parent| visited.insert(parent.clone())) {
-        let key = &ObjectKey::new(names::API_VERSION, names::KIND, &child.id().namespace, &child.id().name);
+        let key = &child.id().key();
         let Peer::Living(parent) = configs.peer(&parent, key).await else { return Ok(false) };
         if !parent.config.records(key) {
             return Ok(false);

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     api::{Occasion, PruneOverride},
     model::{
-        Config, ObjectKey, Record,
+        Config, ConfigId, ObjectKey, Record,
         inputs::{InputKind, inputs},
     },
 };
@@ -32,7 +32,7 @@ pub struct ChildNeeds {
 /// Whether the record is of a config that its parent's deletion releases.
 pub fn is_released_child(record: &Record) -> bool {
     let prune_override = prune_override(record, &Value::Null, Occasion::Deletion);
-    record.role.is_none() && record.key.of.is_config() && prune_override == Some(PruneOverride::Keep)
+    record.role.is_none() && ConfigId::of_key(&record.key).is_some() && prune_override == Some(PruneOverride::Keep)
 }
 
 /// Whether the record is of a binding whose manifest leaves its fate to the policy.
@@ -50,7 +50,8 @@ impl ChildNeeds {
         if let Ok(spec) = &child.spec {
             let account = spec.service_account_name.as_deref().unwrap_or("default");
             self.accounts.insert(ObjectKey::new("v1", "ServiceAccount", namespace, account));
-            let objects = inputs(&spec.resources_from).into_iter().map(|input| input.object);
+            let of_generators = spec.set.iter().flat_map(|set| inputs(&set.repositories()));
+            let objects = inputs(&spec.resources_from).into_iter().chain(of_generators).map(|input| input.object);
             let named = objects.filter(|object| object.kind != InputKind::HelmRelease);
             self.others.extend(named.map(|object| object.key(namespace)));
         }

@@ -61,7 +61,6 @@ fn needs_of(generator: &Generator, place: &str) -> Result<Needs, String> {
         (_, None, _) if has_git_option => {
             Err("folders, files, exclude, interval and secretRef are only for git".into())
         }
-        (None, _, _) if generator.include_local => Err("includeLocal is only for clusters".into()),
         (None, None, Some(_)) => Ok(Needs::Nothing),
         (Some(selector), None, None) => {
             Selector::try_from(selector.clone()).map(Needs::Secrets).map_err(|error| format!("clusters: {error}"))
@@ -97,11 +96,6 @@ pub fn of_secrets(metadata: &[Value]) -> Vec<Value> {
     let mut values: Vec<_> = metadata.iter().filter(|it| it["labels"][names::REVISION].is_null()).map(value).collect();
     values.sort_by(|one, other| one["name"].as_str().cmp(&other["name"].as_str()));
     values
-}
-
-/// Returns the value that `includeLocal` adds, if the generator has that.
-pub fn of_local_cluster(generator: &Generator) -> Option<Value> {
-    generator.include_local.then(|| json!({"name": "", "labels": {}, "annotations": {}}))
 }
 
 /// Returns the values for the folders or the files. A file gives one for each of its documents or list items, and an empty

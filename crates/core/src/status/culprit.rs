@@ -2,7 +2,7 @@
 //! notification, so its parent must not raise a second.
 
 use crate::{
-    api::{Readiness, SyncState, names},
+    api::{Readiness, SyncState},
     model::{ConfigId, Findings, Hold, Outcome},
 };
 
@@ -25,12 +25,12 @@ impl Culprit {
         let mut has_unready_child = false;
         let mut has_own_work = !findings.problems.is_empty() || !findings.waiting.is_empty();
         for outcome in findings.checked_outcomes().iter().filter(|outcome| !outcome.finding.is_done()) {
-            let key = &outcome.record.key;
-            let id = || ConfigId::new(&key.namespace, &key.name);
             if is_applied_child(outcome) && outcome.finding.readiness == Readiness::Failed {
                 failed_children += 1;
                 has_unready_child = true;
-            } else if is_applied_child(outcome) && is_handled(&id()) {
+            } else if is_applied_child(outcome)
+                && ConfigId::of_key(&outcome.record.key).is_some_and(|id| is_handled(&id))
+            {
                 has_unready_child = true;
             } else if !is_queued(outcome, findings) {
                 has_own_work = true;
@@ -54,12 +54,12 @@ pub fn only_unready_children(findings: &Findings) -> Option<Vec<ConfigId>> {
         return None;
     }
     let unready = findings.outcomes.iter().filter(|outcome| !outcome.finding.is_done() && is_applied_child(outcome));
-    Some(unready.map(|Outcome { record, .. }| ConfigId::new(&record.key.namespace, &record.key.name)).collect())
+    Some(unready.filter_map(|outcome| ConfigId::of_key(&outcome.record.key)).collect())
 }
 
-/// Whether the object is a config that is as its parent wants it, so that its readiness is its own affair.
+/// Whether the object is a config or a set that is as its parent wants it, so that its readiness is its own affair.
 pub(super) fn is_applied_child(Outcome { record, finding, .. }: &Outcome) -> bool {
-    record.key.of.is(names::GROUP, names::KIND)
+    ConfigId::of_key(&record.key).is_some()
         && matches!(finding.sync, SyncState::InSync | SyncState::Drifted)
         && finding.severity.is_none()
 }
@@ -77,6 +77,7 @@ pub(super) fn is_queued(Outcome { record, finding, .. }: &Outcome, findings: &Fi
 mod tests {
     use super::*;
     use crate::{
+        api::names,
         model::{Error, Finding, ObjectKey, Stall},
         plan::fixtures::record,
     };

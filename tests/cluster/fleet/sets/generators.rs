@@ -51,10 +51,7 @@ fn secrets_are_followed_as_the_identity_and_a_failure_removes_nothing() {
     add_cluster(set, "two", "retired");
     eventually("the config goes", || child(set, "two").object().is_null() && value(set, "two").is_null());
 
-    let local = json!([{"name": "c", "clusters": {"matchLabels": {"ring": "none"}}, "includeLocal": true}]);
-    set.set(json!({"generators": local, "where": null, "template": template("one", "local${{ c.name }}")}));
     set.set(json!({"deletionPolicy": "Delete"})).wait_for("Ready");
-    assert_eq!(value(set, "one"), "local");
     set.wait_event("ready");
     set.delete();
     assert!(child(set, "one").object().is_null() && value(set, "one").is_null());

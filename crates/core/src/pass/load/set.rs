@@ -264,10 +264,7 @@ fn values(
     let lists = set.generators.iter().zip(needs).enumerate().map(|(index, (generator, needs))| {
         let values = match needs {
             Needs::Nothing => Some(generators::of_list(generator)),
-            Needs::Secrets(_) => {
-                let local = generators::of_local_cluster(generator);
-                clusters.next().map(|(values, _)| Ok(values.iter().cloned().chain(local).collect()))
-            }
+            Needs::Secrets(_) => clusters.next().map(|(values, _)| Ok(values.to_vec())),
             Needs::Remote(_) => resolved.next().map(|resolved| generators::of_paths(generator, &resolved.found)),
         };
         let values = values.unwrap_or_else(|| Err(Error::new(Stall::InvalidSource, "it has given no answer")));

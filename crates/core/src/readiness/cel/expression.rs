@@ -1,7 +1,6 @@
 //! Compiles and evaluates a CEL expression, and classifies the errors of an evaluation.
 
 use std::{
-    collections::HashMap,
     fmt,
     sync::{Arc, LazyLock, OnceLock},
 };
@@ -9,7 +8,7 @@ use std::{
 use cel::{
     Env, ExecutionError, IdedExpr, ParseErrors,
     common::{
-        types::{CelBool, CelDouble, CelInt, CelList, CelMap, CelMapKey, CelNull, CelString, CelUInt},
+        types::{CelBool, CelNull},
         value::Val,
     },
 };
@@ -18,6 +17,7 @@ use serde_json::Value;
 use super::{
     meter::{CostMeter, Pattern},
     rewrite::{self, MAX_DEPTH, Scope},
+    value::to_cel_value,
     worker::{WORKERS, WorkerError, WorkerPool},
 };
 use crate::readiness::verdict::to_single_line;
@@ -203,26 +203,6 @@ fn classify_error(error: ExecutionError) -> EvaluationError {
             _ => EvaluationError::Other(format!("no such operation on {} and {}", left.type_of(), right.type_of())),
         },
         error => EvaluationError::Other(error.to_string()),
-    }
-}
-
-/// The `cel` crate's own conversion is not used, because it makes positive integers `uint`. An expression such as
-/// `self.spec.replicas - 1` would then be an error.
-pub(super) fn to_cel_value(value: &Value) -> Box<dyn Val> {
-    match value {
-        Value::Null => Box::new(CelNull),
-        Value::Bool(flag) => Box::new(CelBool::from(*flag)),
-        Value::Number(number) => match (number.as_i64(), number.as_u64()) {
-            (Some(int), _) => Box::new(CelInt::from(int)),
-            (None, Some(uint)) => Box::new(CelUInt::from(uint)),
-            (None, None) => Box::new(CelDouble::from(number.as_f64().unwrap_or(f64::NAN))),
-        },
-        Value::String(text) => Box::new(CelString::from(text.clone())),
-        Value::Array(items) => Box::new(CelList::from(items.iter().map(to_cel_value).collect::<Vec<_>>())),
-        Value::Object(fields) => {
-            let fields = fields.iter().map(|(key, value)| (CelMapKey::String(key.clone().into()), to_cel_value(value)));
-            Box::new(CelMap::from(fields.collect::<HashMap<_, _>>()))
-        }
     }
 }
 

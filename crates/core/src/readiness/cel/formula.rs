@@ -2,20 +2,15 @@
 
 use std::{fmt, sync::Arc};
 
-use cel::{
-    ExecutionError,
-    common::{
-        types::{CelBool, CelDouble, CelInt, CelList, CelMap, CelNull, CelOptional, CelUInt},
-        value::Val,
-    },
-};
+use cel::ExecutionError;
 use serde_json::Value;
 
 use super::{
-    expression::{CompileError, ENV, MAX_SOURCE_BYTES, Program, to_cel_value},
+    expression::{CompileError, ENV, MAX_SOURCE_BYTES, Program},
     meter::{BYTES_PER_COST_UNIT, CostMeter},
     rewrite::Scope,
     text,
+    value::{to_cel_value, to_json},
     worker::{WORKERS, WorkerError},
 };
 use crate::{
@@ -148,33 +143,5 @@ fn describe(error: ExecutionError) -> String {
             format!("no such operation on {} and {}", left.type_of(), right.type_of())
         }
         error => error.to_string(),
-    }
-}
-
-fn to_json(value: &(dyn Val + '_)) -> Result<Value, String> {
-    let unfit = || format!("a manifest cannot hold this {}", value.get_type().name());
-    if let Some(text) = text::text(value) {
-        Ok(text.into())
-    } else if let Some(flag) = value.downcast_ref::<CelBool>() {
-        Ok((*flag.inner()).into())
-    } else if let Some(number) = value.downcast_ref::<CelInt>() {
-        Ok((*number.inner()).into())
-    } else if let Some(number) = value.downcast_ref::<CelUInt>() {
-        Ok((*number.inner()).into())
-    } else if let Some(number) = value.downcast_ref::<CelDouble>() {
-        serde_json::Number::from_f64(*number.inner()).map(Value::from).ok_or_else(unfit)
-    } else if let Some(list) = value.downcast_ref::<CelList>() {
-        list.inner().iter().map(|item| to_json(item.as_ref())).collect()
-    } else if let Some(map) = value.downcast_ref::<CelMap>() {
-        let mut fields = Vec::new();
-        for (key, item) in map.inner() {
-            fields.push((text::text(key.inner()).ok_or_else(unfit)?, to_json(item.as_ref())?));
-        }
-        fields.sort_unstable_by_key(|(key, _)| *key);
-        Ok(fields.into_iter().collect())
-    } else if let Some(optional) = value.downcast_ref::<CelOptional>() {
-        optional.inner().map_or(Ok(Value::Null), to_json)
-    } else {
-        value.downcast_ref::<CelNull>().map(|_| Value::Null).ok_or_else(unfit)
     }
 }

@@ -8,6 +8,7 @@ mod formula;
 mod meter;
 mod rewrite;
 mod text;
+mod value;
 mod worker;
 
 pub(super) use expression::{EvaluationError, Expression};

@@ -4,15 +4,15 @@
 use cel::{
     Context, DeclarationError, ExecutionError,
     common::{
-        types::{CelInt, CelList, CelMap, CelString},
+        types::{CelInt, CelList, CelMap},
         value::{CowVal, Val},
     },
 };
 use serde_json::Value;
 
 use super::{
-    expression::to_cel_value,
     meter::{BYTES_PER_COST_UNIT, CelFunction, CostMeter},
+    value::{text, to_cel_value},
 };
 use crate::manifest::read::{self, ParseBudget};
 
@@ -52,10 +52,6 @@ pub(super) fn add_functions(context: &mut Context, meter: &CostMeter) -> Result<
         Ok(CowVal::Owned(to_cel_value(&Value::from(keys))))
     });
     context.add_function(IN_ORDER, in_order)
-}
-
-pub(super) fn text<'a>(value: &'a (dyn Val + '_)) -> Option<&'a str> {
-    value.downcast_ref::<CelString>().map(CelString::inner)
 }
 
 impl<'a> Argument<'a> {
