@@ -16,7 +16,7 @@ mod run;
 mod session;
 mod sets;
 
-pub use check::check;
+pub use check::{check, preview_tree};
 pub use checkout::{Branches, Checkout, StandIn};
 pub use input::Input;
 pub use observe::observe;

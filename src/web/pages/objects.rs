@@ -6,7 +6,10 @@ use desiredconfig_core::{
 };
 use maud::{Markup, html};
 
-use super::parts::{mark, paged};
+use super::{
+    parts::{mark, paged},
+    rollout,
+};
 use crate::{
     view::{ConfigReport, html::Text},
     web::{app::Context, route::path_of, row::State},
@@ -110,10 +113,11 @@ fn row(entry: &Entry, report: &ConfigReport, path: &str) -> Markup {
     // A config in another cluster has no page here.
     let child = ConfigId::of_key(&ObjectKey::of_entry(entry)).filter(|_| report.cluster.is_none());
     html! {
-        tr.fine[is_fine(entry)] data-key=(describe(&entry.kind, &entry.namespace, &entry.name)) {
+        tr data-key=(describe(&entry.kind, &entry.namespace, &entry.name)) {
             td { (Text(&entry.kind)) @if let Some(tag) = tag { " " span.tag { (tag) } } }
             td.subject {
                 @if let Some(child) = child { a.name href=(path_of(&child)) { (name) } } @else { (name) }
+                @if rollout::is_daemon_set(entry) { " " a.tag href=(rollout::address(path, entry)) { "nodes" } }
             }
             td { (sync) @if entry.unconfirmed { " " span.tag title="The server could not be asked for a dry run" { "unconfirmed" } } }
             td { (readiness) }

@@ -58,6 +58,7 @@ fn needs_of(generator: &Generator, place: &str) -> Result<Needs, String> {
     let patterns = [folders.as_slice(), files].concat();
     let has_git_option = !patterns.is_empty() || !exclude.is_empty() || interval.is_some() || secret_ref.is_some();
     match (clusters, generator.remote(), list) {
+        (None, ..) if generator.include_local => Err("includeLocal is only for clusters".into()),
         (_, None, _) if has_git_option => {
             Err("folders, files, exclude, interval and secretRef are only for git".into())
         }
@@ -83,6 +84,19 @@ fn needs_of(generator: &Generator, place: &str) -> Result<Needs, String> {
 pub fn of_list(generator: &Generator) -> Result<Vec<Value>, Error> {
     let values: Result<_, _> = generator.list.iter().flatten().map(|item| item.parse()).collect();
     values.map_err(|_| Error::new(Stall::InvalidSpec, "list is nested too deeply"))
+}
+
+/// Returns the values of a `clusters` generator, whose Secrets have these.
+pub fn of_clusters(generator: &Generator, of_secrets: &[Value]) -> Vec<Value> {
+    let mut values = of_secrets.to_vec();
+    let key = |entry: &str| format!("{}{entry}", names::ARGO_CLUSTER_PREFIX);
+    let is_local = |value: &Value| value["annotations"][key("server")] == names::ARGO_LOCAL_SERVER;
+    if generator.include_local && !values.iter().any(is_local) {
+        let entries = [("name", names::ARGO_LOCAL_NAME), ("server", names::ARGO_LOCAL_SERVER), ("project", "")];
+        let annotations: Value = entries.into_iter().map(|(entry, text)| (key(entry), text)).collect();
+        values.push(json!({"name": "", "labels": {}, "annotations": annotations}));
+    }
+    values
 }
 
 /// Returns the values for the Secrets that have this metadata. The operator's own snapshots are no clusters.
