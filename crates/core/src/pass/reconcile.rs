@@ -250,7 +250,7 @@ async fn enforce<P: Ports>(pass: Pass<'_, P>, loaded: &Loaded, memory: &mut Memo
     let mut findings = converge(pass, &mut resolved, &mut choice, beginning.gate, memory).await;
     findings.retry_by(retry_at);
     findings.is_change_waiting = approval::is_change_waiting(pass, &choice);
-    rollout::advance(pass, &enforced, &mut choice.history, &mut findings, memory);
+    rollout::advance(pass, &enforced, &mut choice, &mut findings, memory);
     beginning.add_to(&mut findings, pass.ports.now());
     listing::publish_progress(pass, loaded, listing::ChildState::after_pass(&resolved, &findings), memory);
 

@@ -26,7 +26,8 @@ use crate::{
     model::{Config, ConfigId, Error, Finding, Findings, ObjectKey, RolloutStatus, Severity, Waiting, hash::digest},
     plan::{
         Desired,
-        revision::{Enforced, History, PinReason},
+        inventory::resolve_objects,
+        revision::{Choice, Enforced, History, PinReason, changes, effects::Novelty},
     },
     set::{
         manifest::{Manifest, Manifests},
@@ -101,13 +102,17 @@ fn has(given: &Manifests, name: &str, newest: &Manifest) -> Has {
 pub(super) fn advance<P: Ports>(
     pass: Pass<'_, P>,
     enforced: &EnforcedRevision,
-    history: &mut History,
+    choice: &mut Choice,
     findings: &mut Findings,
     memory: &mut Memory<P::Watch>,
 ) {
-    if let Some(set) = &pass.options.spec.set {
-        findings.rollout = Some(advance_set(pass, set, enforced, history, findings, memory).into());
+    let Some(set) = &pass.options.spec.set else { return };
+    if let Some(revision) = choice.history.revisions.first_mut().filter(|_| choice.novelty != Novelty::None) {
+        // The pass has compared only what is due so far.
+        let target = &enforced.content.desired;
+        revision.changes = changes(target, &resolve_objects(target, &pass.previous.resources, |_| None));
     }
+    findings.rollout = Some(advance_set(pass, set, enforced, &mut choice.history, findings, memory).into());
 }
 
 fn advance_set<P: Ports>(
