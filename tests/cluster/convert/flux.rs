@@ -207,3 +207,38 @@ fn a_source_in_the_cluster_is_read_as_the_identity_and_another_account_needs_its
     let account = config.read_jsonpath("dcfg/a.convert-rights.ks", "{.spec.serviceAccountName}");
     assert_eq!(account.as_deref(), Some("weak"));
 }
+
+#[test]
+fn a_secret_that_is_substituted_into_a_child_stays_out_of_every_config() {
+    const CANARY: &str = "canary-8231";
+    let config = operator().config("convert-secret");
+    config.kubectl(&["create", "secret", "generic", "variables", &format!("--from-literal=WORD={CANARY}")]);
+    publish("secret-values", "{{ .Values.db.user }} {{ .Values.db.password }}");
+    let mut web = from_charts("web");
+    web["spec"]["values"] = json!({"db": {"user": "open", "password": "${WORD}"}});
+    let mut apps = kustomization(
+        &config,
+        "apps",
+        json!({"postBuild": {"substituteFrom": [{"kind": "Secret", "name": "variables"}]}}),
+    );
+    apps["metadata"]["namespace"] = json!(config.namespace);
+    commit(
+        &config,
+        &[
+            ("root/repo.yaml", repository(&config, json!({}))),
+            ("root/apps.yaml", apps),
+            ("apps/charts.yaml", charts("secret-values")),
+            ("apps/web.yaml", web),
+            (
+                "apps/deep.yaml",
+                kustomization(&config, "deep", json!({"postBuild": {"substitute": {"A": "${WORD}", "B": "open"}}})),
+            ),
+            ("deep/a.yaml", config_map("deep", "${B} ${A}")),
+        ],
+    );
+    follow(&config).wait_for("Ready");
+    let expected = format!("open {CANARY}");
+    assert_values(&config, &[("web", Some(&expected)), ("deep", Some(&expected))]);
+    let public = config.kubectl(&["get", "dcfg,controllerrevisions,events", "-o", "json"]);
+    assert!(!public.contains(CANARY) && public.contains(r#""user": "open""#), "{public}");
+}

@@ -13,6 +13,7 @@ use super::{
     flux,
     name::{Class, ObjectName, classify},
     object::{Converted, convert, without_spec},
+    secret_values::SecretValues,
 };
 use crate::{
     api::{ConvertedTree, Occasion, Policy, Source, Spec, Tool, names},
@@ -169,12 +170,13 @@ impl<'a> Converter<'a> {
         // A source may be on its way from another config of the tree, unless this is the only one.
         let mut has_relatives = !is_root;
         let mut results = Vec::new();
-        for (name, document) in objects {
+        for (name, mut document) in objects {
+            let secret_values = SecretValues::take(&mut document);
             let result = self.convert(&document.value, &tree);
             has_relatives |= result.is_ok();
-            results.push((name, document, result));
+            results.push((name, document, secret_values.filter(|_| result.is_ok()), result));
         }
-        for (name, document, result) in results {
+        for (name, document, secret_values, result) in results {
             let mut manifest = match result {
                 Ok(Converted { manifest, warnings }) => {
                     self.result.warnings.extend(warnings.iter().map(|why| ("Converted", format!("{name}: {why}"))));
@@ -193,6 +195,10 @@ impl<'a> Converter<'a> {
                 self.delete_with_parent(&mut manifest);
             }
             tenants.extend(manifest["metadata"]["namespace"].as_str().map(str::to_owned));
+            if let Some(values) = secret_values {
+                let (origin, value) = (document.origin.clone(), values.into_secret(&mut manifest));
+                replaced.push(Document { origin, value, from_secret: true, secret_fields: None });
+            }
             replaced.push(derived(&document, manifest));
         }
         for (name, document) in sources {

@@ -12,6 +12,7 @@ mod flux;
 pub mod marks;
 mod name;
 mod object;
+mod secret_values;
 #[cfg(test)]
 mod tests;
 
