@@ -16,23 +16,22 @@ pub(super) enum SecretValues {
 impl SecretValues {
     /// Takes the secret parts out of a HelmRelease's values or a Kustomization's variables.
     pub fn take(document: &mut Document) -> Option<Self> {
-        let (path, wrap): (&[&str], fn(_) -> Self) = match document.value["kind"].as_str()? {
-            _ if !document.from_secret => return None,
-            "HelmRelease" => (&["spec", "values"], Self::OfChart),
-            "Kustomization" => (&["spec", "postBuild", "substitute"], Self::Variables),
-            _ => return None,
-        };
+        let is_release = document.value["kind"] == "HelmRelease";
+        if !document.from_secret || !(is_release || document.value["kind"] == "Kustomization") {
+            return None;
+        }
+        let path: &[&str] = if is_release { &["spec", "values"] } else { &["spec", "postBuild", "substitute"] };
         let of_object = document.secret_fields.as_ref().unwrap_or(&SecretFields::Values);
         let values = document.value.pointer_mut(&format!("/{}", path.join("/")))?.as_object_mut()?;
         // The conversion refuses a variable that is no string.
-        if path.contains(&"substitute") && !values.values().all(Value::is_string) {
+        if !is_release && !values.values().all(Value::is_string) {
             return None;
         }
         let taken = take_secret(values, path.iter().fold(of_object, |fields, name| fields.field(name)));
         if is_only_below(of_object, path) {
             document.from_secret = false;
         }
-        (!taken.is_empty()).then(|| wrap(taken))
+        (!taken.is_empty()).then_some(if is_release { Self::OfChart(taken) } else { Self::Variables(taken) })
     }
 
     /// Has the config read the values, and returns the Secret. That has the config's name, its wave and its fate.
