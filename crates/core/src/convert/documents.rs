@@ -13,9 +13,10 @@ use super::{
     flux,
     name::{Class, ObjectName, classify},
     object::{Converted, convert, without_spec},
+    secret_values::SecretValues,
 };
 use crate::{
-    api::{ConvertedTree, Occasion, Policy, Source, Spec, names},
+    api::{ConvertedTree, Occasion, Policy, Source, Spec, Tool, names},
     manifest::{CompactDocument, Document, flatten::flatten_documents, secret_fields::has_secret_name},
     model::{
         ConfigId,
@@ -152,9 +153,10 @@ impl<'a> Converter<'a> {
             if !is_above && !has_same_remote(converted, source) {
                 return true;
             }
-            if is_root && let Some(field) = first_difference(converted, source) {
-                let message =
-                    format!("{name} stands for this config, which lacks its {field}; edit the config to match");
+            if is_root && let Some(field) = first_difference(converted, source, is_above) {
+                let message = format!(
+                    "{name} stands for this config, which differs from it in {field}; edit the config to match"
+                );
                 self.result.warnings.push(("Skipped", message));
             }
             if !is_above {
@@ -168,12 +170,13 @@ impl<'a> Converter<'a> {
         // A source may be on its way from another config of the tree, unless this is the only one.
         let mut has_relatives = !is_root;
         let mut results = Vec::new();
-        for (name, document) in objects {
+        for (name, mut document) in objects {
+            let secret_values = SecretValues::take(&mut document);
             let result = self.convert(&document.value, &tree);
             has_relatives |= result.is_ok();
-            results.push((name, document, result));
+            results.push((name, document, secret_values.filter(|_| result.is_ok()), result));
         }
-        for (name, document, result) in results {
+        for (name, document, secret_values, result) in results {
             let mut manifest = match result {
                 Ok(Converted { manifest, warnings }) => {
                     self.result.warnings.extend(warnings.iter().map(|why| ("Converted", format!("{name}: {why}"))));
@@ -187,10 +190,15 @@ impl<'a> Converter<'a> {
                     manifest
                 }
             };
+            inherit_interval(&mut manifest, source);
             if !is_root {
                 self.delete_with_parent(&mut manifest);
             }
             tenants.extend(manifest["metadata"]["namespace"].as_str().map(str::to_owned));
+            if let Some(values) = secret_values {
+                let (origin, value) = (document.origin.clone(), values.into_secret(&mut manifest));
+                replaced.push(Document { origin, value, from_secret: true, secret_fields: None });
+            }
             replaced.push(derived(&document, manifest));
         }
         for (name, document) in sources {
@@ -274,6 +282,17 @@ impl<'a> Converter<'a> {
     }
 }
 
+/// An Application has no interval of its own. Flux's sources always have one, and it says nothing of other remotes.
+fn inherit_interval(manifest: &mut Value, parent: &Source) {
+    let Some(interval) = parent.interval.as_deref().filter(|_| !parent.is_read_as(Tool::Flux)) else { return };
+    for list in ["/spec/resourcesFrom", "/spec/template/spec/resourcesFrom", "/spec/generators"] {
+        let entries = manifest.pointer_mut(list).and_then(Value::as_array_mut).into_iter().flatten();
+        for entry in entries.filter(|entry| entry["git"].is_object() && entry["interval"].is_null()) {
+            entry["interval"] = interval.into();
+        }
+    }
+}
+
 /// No field of the result can be told to be public if any of the original is secret.
 fn derived(original: &Document, value: Value) -> Document {
     let from_secret = original.from_secret && original.secret_fields.as_ref().is_none_or(|it| !it.is_nothing());
@@ -325,9 +344,10 @@ fn has_same_remote(converted: &Value, source: &Source) -> bool {
 }
 
 /// Returns a setting that changes the manifests, and that the source does not have as the converted one does.
-fn first_difference(converted: &Value, source: &Source) -> Option<&'static str> {
+fn first_difference(converted: &Value, source: &Source, was_imported: bool) -> Option<&'static str> {
     let own: Value = serde_json::to_string(source).ok()?.parse().ok()?;
-    ["kustomize", "substitute", "decryption", "directory", "helm"]
-        .into_iter()
-        .find(|field| own[*field] != converted[*field])
+    // A person may have written the same place in another form.
+    let of_place = ["git", "oci", "path"].into_iter().filter(|_| was_imported);
+    let mut fields = ["kustomize", "substitute", "decryption", "directory", "helm"].into_iter().chain(of_place);
+    fields.find(|field| own[*field] != converted[*field])
 }

@@ -59,6 +59,7 @@ fn later_stages_stay_guarded_at_their_commit_through_a_restart_a_stall_and_a_rol
     let second = commit("sets-stages", "2");
     let soaking = wait_for_soak(set, &second);
     assert_eq!((values(set), &soaking["summary"]["updated"]), (json!(["2", "1"]), &json!(1)));
+    assert_eq!(soaking["history"][0]["changes"], "changed DesiredConfig canary, DesiredConfig production");
     assert!(text(&set.condition("Ready")["message"]).starts_with("stage 1 of 2: soaking until"));
     set.operator.kill();
     edit_by_hand(production, &json!({"spec": {"targetNamespace": "elsewhere", "suspend": true}}));
