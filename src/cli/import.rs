@@ -73,6 +73,9 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
         let mut importer = Importer::of_cluster(actor, service_account);
         return print(importer.import(&forest, |root| namespace.is_none_or(|it| it == root.namespace)).await, scope);
     }
+    if args.moves && service_account.is_none() {
+        terminal::warn("without --service-account, the configs can write only if the operator trusts their namespace");
+    }
     let mover = Mover {
         actor,
         namespace,

@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::stop::Mark;
+use super::{
+    json::{items, text},
+    stop::Mark,
+};
 use crate::{
     convert::{Class, ObjectName, classify},
     model::{GroupKind, ObjectKey, live::annotation},
@@ -176,12 +179,4 @@ fn is_former_kind(key: &ObjectKey) -> bool {
 fn labelled(object: &Value, kind: &str, prefix: &str) -> Option<ObjectName> {
     let label = |name| object["metadata"]["labels"][format!("{prefix}/{name}")].as_str();
     Some(ObjectName::new(kind, label("namespace")?, label("name")?))
-}
-
-pub(super) fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
-}
-
-pub(super) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }

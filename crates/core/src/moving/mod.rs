@@ -5,6 +5,7 @@
 
 mod credentials;
 mod forest;
+mod json;
 mod marks;
 mod plan;
 mod stop;

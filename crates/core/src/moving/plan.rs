@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, HashSet};
 use serde_json::Value;
 
 use super::{
-    forest::{Forest, Member, items, text},
+    forest::{Forest, Member},
+    json::{items, text},
     stop::{HelmRecords, Mark, as_before, disarmed, is_busy, stopped, was_suspended},
 };
 use crate::{

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::forest::{items, text};
+use super::json::{items, text};
 use crate::{
     api::names::MOVING,
     compare::path::Path,
