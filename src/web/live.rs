@@ -10,6 +10,7 @@ use axum::response::{
     sse::{Event, Sse},
 };
 use futures::stream;
+use http::{StatusCode, header};
 use serde_json::json;
 use tokio::{
     sync::watch,
@@ -65,9 +66,9 @@ pub fn updates(context: Context, route: Route) -> Response {
     ([("x-accel-buffering", "no")], Sse::new(events)).into_response()
 }
 
-/// Answers a page that asks for updates without a session. A browser would not show the page of a 401.
-pub fn ended(problem: &Problem) -> Response {
-    Sse::new(stream::iter([Ok::<_, Infallible>(end_event(problem))])).into_response()
+/// Answers a page that asks for updates without a session, with what it is to show in its place.
+pub fn refusal(problem: &Problem) -> Response {
+    (problem.status, [(header::CONTENT_TYPE, "application/json")], encode(Page::of_problem(problem))).into_response()
 }
 
 fn end_event(problem: &Problem) -> Event {
@@ -88,12 +89,18 @@ impl OpenPage {
             }
             let started_at = Instant::now();
             self.version = self.current_version();
-            let rendered = encode(pages::render(&self.context, &self.route).await);
+            let page = pages::render(&self.context, &self.route).await;
             self.not_before = started_at + (started_at.elapsed() * REST_FACTOR).clamp(MIN_INTERVAL, REFRESH_INTERVAL);
             let is_refresh = started_at >= self.refresh_at;
             if is_refresh {
                 self.refresh_at = started_at + REFRESH_INTERVAL;
             }
+            // During an outage, what was last known is of more use than an error in its place.
+            if page.status == StatusCode::BAD_GATEWAY {
+                self.sent.clear();
+                return Some(Event::default().event("stale").data("{}"));
+            }
+            let rendered = encode(page);
             if rendered != self.sent {
                 self.sent = rendered;
                 return Some(Event::default().event("page").data(&self.sent));

@@ -61,7 +61,7 @@ async fn respond(app: &Arc<App>, request: Request) -> Result<Response, Problem> 
 
     let Some(user) = app.login.user(headers) else {
         return if is_read && wants_updates {
-            Ok(live::ended(&app.login.signed_out()))
+            Ok(live::refusal(&app.login.signed_out()))
         } else if is_read && Route::parse(path).is_some() {
             app.login.challenge(&params.url(path)).await
         } else {

@@ -4,8 +4,8 @@
 
 const root = document.documentElement;
 const main = document.querySelector("main");
-// The server sends something every five seconds, so a longer silence means that the connection is dead.
-const SILENCE_MS = 20000;
+// The server sends something every five seconds, so a long silence means that the connection is dead.
+const SILENCE_MS = 30000;
 const RETRY_MS = 2000;
 const TYPING_MS = 150;
 
@@ -88,10 +88,26 @@ function retry() {
   timer = setTimeout(connect, RETRY_MS);
 }
 
-function heard() {
-  root.dataset.connection = "live";
+function heard({ type }) {
+  root.dataset.connection = type === "stale" ? "stale" : "live";
   clearTimeout(timer);
   timer = setTimeout(retry, SILENCE_MS);
+}
+
+function end(page) {
+  disconnect();
+  delete root.dataset.connection;
+  show(page);
+}
+
+// An EventSource does not say why it was refused, so a second request finds out whether the session has ended.
+async function failed({ target }) {
+  const wasRefused = target.readyState === EventSource.CLOSED;
+  retry();
+  if (!wasRefused) return;
+  const reply = await fetch(target.url, { headers: { accept: "text/event-stream" } }).catch(() => null);
+  if (reply?.status === 401) end(await reply.json());
+  else reply?.body.cancel();
 }
 
 // A browser opens only six connections to a server, so a hidden tab gives its own up.
@@ -100,17 +116,14 @@ function connect() {
   if (document.hidden || !("live" in main.dataset)) return;
   source = new EventSource(location.pathname + location.search);
   timer = setTimeout(retry, SILENCE_MS);
-  source.onerror = retry;
+  source.onerror = failed;
+  source.addEventListener("stale", heard);
   source.addEventListener("unchanged", heard);
   source.addEventListener("page", (event) => {
-    heard();
+    heard(event);
     show(JSON.parse(event.data));
   });
-  source.addEventListener("end", (event) => {
-    disconnect();
-    delete root.dataset.connection;
-    show(JSON.parse(event.data));
-  });
+  source.addEventListener("end", (event) => end(JSON.parse(event.data)));
 }
 
 // A filter applies while it is typed, and goes into the address, which can so be shared.

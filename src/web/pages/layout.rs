@@ -71,6 +71,10 @@ impl Page {
                         strong { "Disconnected." }
                         " This page may be out of date. It reconnects by itself: check that the server still runs."
                     }
+                    p.stale role="alert" {
+                        strong { "The cluster does not answer." }
+                        " This page shows what was last known, and keeps trying. " a href="" { "Show the error" }
+                    }
                     @if let Some((_, outcome)) = outcome { p.outcome role="status" { (Text(&outcome)) } }
                     main #main data-live[route.is_some()] { (self.main) }
                 }

@@ -17,7 +17,7 @@ fn only_the_printed_link_lets_anyone_in_and_only_its_own_forms_change_anything()
     for url in [&address, &view.url("/?token="), &view.url("/?token=guess"), &view.url("/audit")] {
         assert_eq!(stranger.get(url).code, 401, "{url}");
     }
-    assert!(stranger.updates(&address).all(|update| !update.contains("web-door")));
+    assert_eq!(stranger.send("GET", &address, &[("accept", "text/event-stream")], "").code, 401);
     assert_eq!(visitor.send("GET", &address, &[("host", "other.example")], "").code, 403);
     let page = visitor.get(&address);
     assert!(page.code == 200 && page.header("content-security-policy").starts_with("default-src 'none'"), "{page:?}");
