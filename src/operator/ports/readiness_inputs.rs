@@ -21,7 +21,7 @@ use desiredconfig_core::{
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::context::TargetAccess;
+use super::target_access::TargetAccess;
 use crate::cluster::{
     ApiError, ObjectClient, Resource,
     cache::{TrackedObject, TrackedPods},
