@@ -26,7 +26,7 @@ pub struct Client {
     inner: kube::Client,
     /// Sends the requests that impersonate a user. It leaves out the kubeconfig's own `as`, `as-groups`, `as-uid` and
     /// `as-user-extra`, which the server would add to that user's rights.
-    impersonating: kube::Client,
+    impersonating: Option<kube::Client>,
     timeout: Duration,
     /// Under leader election, this is the time after which another replica may be the leader.
     write_deadline: Arc<OnceLock<watch::Receiver<Instant>>>,
@@ -56,7 +56,7 @@ impl Client {
         };
         Ok(Self {
             inner,
-            impersonating,
+            impersonating: Some(impersonating),
             timeout,
             write_deadline: Arc::default(),
             watch_interrupted: Arc::default(),
@@ -86,6 +86,12 @@ impl Client {
     /// Returns whether the server and the user are those of a kubeconfig in a Secret.
     pub fn is_from_secret(&self) -> bool {
         self.limits.is_some()
+    }
+
+    /// Returns a client that refuses to impersonate anybody else. Such a request would be sent with the rights of the
+    /// login, and not with those of the user that the access impersonates.
+    pub fn only_as_its_own_user(self) -> Self {
+        Self { impersonating: None, ..self }
     }
 
     /// Returns the underlying client, which has no timeout, no retries and no write deadline.
@@ -148,7 +154,10 @@ impl Client {
         if !request.is_read() && self.is_past_write_deadline() {
             return Err(ApiError::new(0, "not sent: this replica could not renew its lease"));
         }
-        let client = if request.user.is_some() { &self.impersonating } else { &self.inner };
+        let client = if request.user.is_some() { self.impersonating.as_ref() } else { Some(&self.inner) };
+        // The message has the form of the server's own, which `ApiError::refuses_impersonation` knows.
+        let refusal = r#"the request is forbidden: User "of this session" cannot impersonate another"#;
+        let client = client.ok_or_else(|| ApiError::new(403, refusal))?;
         let sent = client.send(request.build()?);
         self.with_timeout(async { sent.await.map_err(|error| ApiError::transport(&error)) }).await
     }

@@ -46,7 +46,9 @@ impl User {
     ) -> anyhow::Result<Self> {
         // The warnings are about what this user may not read, which the pages say in its place.
         let configs = ConfigClient { client: access.client(Some(REQUEST_TIMEOUT))?, warn: |_| {} };
+        let is_impersonated = access.auth_info.impersonate.is_some();
         let client = Client::connect(access, REQUEST_TIMEOUT)?;
+        let client = if is_impersonated { client.only_as_its_own_user() } else { client };
         Ok(Self {
             name,
             form_token,

@@ -17,7 +17,7 @@ use super::{
 use crate::{
     preview::{Chosen, Input, preview_with_set_configs},
     view::{
-        ConfigReport, ConfigState, Error, StoredConfig,
+        ConfigReport, ConfigState, Error, PendingMatch, StoredConfig,
         alike::{Alike, alike},
         diff::{ObjectReport, Report},
         field_diff::{DiffLine, field_lines},
@@ -166,6 +166,9 @@ impl Wanted {
         let mut input = Input::named(&session, &self.id, None).await.map_err(anyhow::Error::msg)?;
         if let Some(number) = self.revision {
             input.at_revision(number);
+        } else if let PendingMatch::Other = PendingMatch::of(&input, &self.id) {
+            let cause = "The sources give other content by now than the one that waits. Reconcile, and review that.";
+            return Err(Problem::new(StatusCode::CONFLICT, "The change cannot be shown", cause));
         }
         Ok(report(&preview_with_set_configs(&session, &mut input, Chosen::ByOthers).await.into()))
     }
