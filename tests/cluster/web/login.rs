@@ -4,11 +4,14 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use serde_json::{Value, json};
-use testbed::{Process, Remotes, TempFolder, Visitor, WebPage, eventually, free_port, http_get, project_root, run};
+use testbed::{
+    Cluster, Operator, Process, Remotes, TempFolder, Visitor, WebPage, eventually, free_port, http_get, project_root,
+    run,
+};
 
 use super::{RBAC, SharedView, allow, page_of};
-use crate::bare;
 use crate::objects::config_map;
+use crate::{BINARY, bare};
 
 struct Provider {
     url: String,
@@ -96,20 +99,34 @@ fn nobody_gets_in_with_an_empty_or_a_reserved_name() {
 }
 
 #[test]
-fn a_shared_server_previews_a_rollback_of_a_remote_source_without_fetching_it() {
-    let (config, remotes) = (bare().config("web-stored"), Remotes::start());
-    let source = json!({"git": {"url": format!("{}/shop.git", remotes.url), "interval": "1h"}});
-    for value in ["first", "second"] {
-        remotes.commit("shop", &[("settings.yaml", &config_map("settings", value).to_string())]);
-        config.set(json!({"resourcesFrom": [source]})).reconcile().wait_for("Ready");
-        crate::person::wait_value(&config, "settings", value);
-    }
-    config.wait("both revisions are kept", |status| status["history"][1]["kept"].is_object());
+fn a_shared_server_previews_a_commit_and_a_rollback_without_fetching_and_approves_in_the_users_name() {
+    let (cluster, remotes) = (Cluster::start(), Remotes::start());
+    let operator = Operator::builder(&cluster, BINARY).trust_all().flags(&["--allow-source", &remotes.url]).start();
+    let config = operator.config("web-stored");
+    let commit = |value| remotes.commit("shop", &[("settings.yaml", &config_map("settings", value).to_string())]);
+    commit("first");
+    let source = json!({"git": {"url": format!("{}/shop.git", remotes.url), "branch": "main"}, "interval": "1h"});
+    config.set(json!({"resourcesFrom": [source]})).wait_for("Ready");
+    config.set(json!({"approval": "Manual"})).wait_for("Ready");
+    let second = commit("second");
+    config.reconcile().wait("the commit waits", |status| status["pending"].is_object());
+
     config.kubectl(&["create", "rolebinding", "admin", "--clusterrole=cluster-admin", "--user=outsider@example.com"]);
-    let (shared, visitor) = (SharedView::start(&PROVIDER.url), Visitor::default());
+    let (shared, visitor) = (SharedView::start_on(&cluster, &cluster.kubeconfig(), &PROVIDER.url), Visitor::default());
     log_in(&shared, &visitor, "outsider", "/");
-    let requests = remotes.requests().len();
-    let page = visitor.get(&format!("{}/rollback?to=1", page_of(&shared.view, &config))).text;
-    assert!(page.contains("- second") && page.contains("+ first"), "{page}");
+    let (address, requests) = (page_of(&shared.view, &config), remotes.requests().len());
+    let page = visitor.get(&address);
+    assert!(page.text.contains("- first") && page.text.contains("+ second"), "{page:?}");
+    let post =
+        |form: &str| visitor.post(&address, &[], &format!("form_token={}&{form}", page.field("form_token"))).code;
+    assert_eq!(post("action=approve&change=earlier"), 409);
+    assert_eq!(post(&format!("action=approve&change={}", page.field("change"))), 303);
+    config.wait("it is approved", |status| status["history"][0]["approvedBy"] == "outsider@example.com");
+    config.wait_for("Ready");
+    assert!(visitor.get(&address).text.contains(&format!("/shop/commit/{second}")));
+
+    let rollback = visitor.get(&format!("{address}/rollback?to=1")).text;
+    assert!(rollback.contains("- second") && rollback.contains("+ first"), "{rollback}");
+    assert_eq!(post("action=rollback&to=1&newest=1"), 409);
     assert_eq!(remotes.requests().len(), requests);
 }

@@ -7,11 +7,11 @@ mod login;
 mod pages;
 mod tokens;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use serde_json::json;
-use testbed::{Config, TempFolder, Visitor, WebView, eventually, free_port, project_root, run, tool};
+use testbed::{Cluster, Config, TempFolder, Visitor, WebView, eventually, free_port, project_root, run, tool};
 use url::Url;
 
 use crate::{BINARY, bare};
@@ -58,25 +58,30 @@ static ACCOUNT: LazyLock<PathBuf> = LazyLock::new(|| {
     cluster.service_account_kubeconfig("web-server", "desiredconfig-ui")
 });
 
-/// A web view of the [`bare`] cluster that people log in to.
+/// A web view that people log in to.
 struct SharedView {
     view: WebView,
     _secret: TempFolder,
 }
 
 impl SharedView {
+    /// Starts it on the [`bare`] cluster, with the chart's roles.
     fn start(issuer: &str) -> Self {
+        Self::start_on(bare().cluster(), &ACCOUNT, issuer)
+    }
+
+    fn start_on(cluster: &Cluster, kubeconfig: &Path, issuer: &str) -> Self {
         let secret = TempFolder::new("client-secret");
         let address = format!("127.0.0.1:{}", free_port());
         let flags = [
-            format!("--kubeconfig={}", ACCOUNT.display()),
+            format!("--kubeconfig={}", kubeconfig.display()),
             format!("--listen={address}"),
             format!("--public-url=http://{address}"),
             format!("--oidc-issuer={issuer}"),
             format!("--oidc-client-id={CLIENT_ID}"),
             format!("--oidc-client-secret-file={}", secret.write("secret", "\u{feff}open-sesame\r\n").display()),
         ];
-        Self { view: WebView::start(bare().cluster(), BINARY, &flags.each_ref().map(String::as_str)), _secret: secret }
+        Self { view: WebView::start(cluster, BINARY, &flags.each_ref().map(String::as_str)), _secret: secret }
     }
 
     /// Asks for a page without a session, and returns the provider's address that this leads to.
