@@ -76,8 +76,9 @@ impl Prober {
     /// as a heartbeat: the server must end each one in time. A user who may not watch is probed at the same pace.
     pub async fn until_doubt(&mut self) {
         let period = Duration::from_secs(HEARTBEAT_SECONDS.into());
-        let params =
-            WatchParams::default().fields(&format!("metadata.name={SYSTEM_NAMESPACE}")).timeout(HEARTBEAT_SECONDS);
+        // With bookmarks, a watch from version 0 counts as a streamed list, which a server on an older etcd ends at once.
+        let params = WatchParams::default().disable_bookmarks();
+        let params = params.fields(&format!("metadata.name={SYSTEM_NAMESPACE}")).timeout(HEARTBEAT_SECONDS);
         while self.may_watch_namespace {
             let began_at = Instant::now();
             let request = Request::new("watch", namespaces().within("").watch(&params, "0"));
