@@ -15,7 +15,7 @@ use super::{
     parts::{counted, job, notice, time},
 };
 use crate::{
-    preview::{Chosen, Input, preview_with_set_configs},
+    preview::{Chosen, Input, preview, preview_with_set_configs},
     view::{
         ConfigReport, ConfigState, Error, PendingMatch, StoredConfig,
         alike::{Alike, alike},
@@ -89,7 +89,10 @@ pub async fn rollback_page(context: &Context, id: &ConfigId) -> Result<Page, Pro
     let (label, effect) = if ends_rollback {
         (format!("Return to revision {to}"), "This ends the rollback, and enforces the newest revision again.")
     } else {
-        (format!("Roll back to revision {to}"), "That revision is then enforced until the manifests change.")
+        (
+            format!("Roll back to revision {to}"),
+            "Once you confirm, that revision is enforced until the manifests change.",
+        )
     };
     let diff = diff(context, config, Some(to)).await;
     let fields = html! {
@@ -165,8 +168,11 @@ impl Wanted {
         }
         let mut input = Input::named(&session, &self.id, None).await.map_err(anyhow::Error::msg)?;
         if let Some(number) = self.revision {
+            // The configs that a set would write come from its newest content, so a rollback previews the set alone.
             input.at_revision(number);
-        } else if let PendingMatch::Other = PendingMatch::of(&input, &self.id) {
+            return Ok(report(&preview(&session, &input).await.into()));
+        }
+        if let PendingMatch::Other = PendingMatch::of(&input, &self.id) {
             let cause = "The sources give other content by now than the one that waits. Reconcile, and review that.";
             return Err(Problem::new(StatusCode::CONFLICT, "The change cannot be shown", cause));
         }
@@ -194,14 +200,27 @@ fn changes(report: &Report) -> Vec<(Heading, Vec<DiffLine>)> {
     }
 }
 
+/// Shows the first message, and folds the others, of which there may be one for each object.
+fn notices(tone: &str, title: &str, messages: &[String]) -> Markup {
+    let Some((first, others)) = messages.split_first() else { return html! {} };
+    html! {
+        div.notice.(tone) data-key=(tone) {
+            strong { (title) } " " (Text(first))
+            @if !others.is_empty() {
+                details { summary { "and " (others.len()) " more" } ul { @for other in others { li { (Text(other)) } } } }
+            }
+        }
+    }
+}
+
 fn report(report: &Report) -> Markup {
     let mut changes = changes(report);
     changes.sort_by_key(|(heading, _)| !matches!(heading.tone, Tone::Destructive));
     let is_complete = report.errors.is_empty() && report.not_checked.is_empty();
     let unconfirmed = report.objects.iter().filter(|object| object.unconfirmed).count();
     html! {
-        @for error in &report.errors { (notice("error", "Error:", error)) }
-        @for gap in &report.not_checked { (notice("warning", "Not shown:", gap)) }
+        (notices("error", "The preview has failed:", &report.errors))
+        (notices("warning", "This diff is incomplete:", &report.not_checked))
         @for warning in report.warnings.iter().chain(&unconfirmed_note(unconfirmed)) { (notice("warning", "Note:", warning)) }
         @if !changes.is_empty() {
             (legend("what the cluster has", "what it would have"))

@@ -73,6 +73,7 @@ fn facts(config: &StoredConfig, report: &ConfigReport) -> Markup {
     html! {
         dl.facts #facts {
             @if let Some(summary) = status.summary { (fact("Ready", html! { (summary.ready) " of " (summary.total) })) }
+            @if let Some(updated) = status.summary.and_then(|summary| summary.updated) { (fact("Updated", html! { (updated) })) }
             @if let Some(revision) = status.revision { (fact("Revision", html! { a href="#history" { (revision) } })) }
             @if !config.id().is_set() { (fact("Mode", html! { (mode) })) }
             @if let Some(until) = &report.pause_until { (fact("Pause ends", time(until))) }

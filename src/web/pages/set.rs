@@ -52,12 +52,16 @@ pub async fn sections(context: &Context, report: &ConfigReport) -> Result<Markup
     let now = Timestamp::now();
     for entry in &report.status.resources {
         let row = rows.get(entry.name.as_str());
+        let stage = stage_of.get(&entry.name).copied();
+        let has_yet_to_start = stage.is_some_and(|number| stages[number - 1].updated == 0);
         let (state, cause) = match row {
-            // A config that is Ready with earlier content has yet to get its turn.
             Some(row) if row.state(now) != State::Ready => (row.state(now), &*row.cause),
+            _ if has_yet_to_start && state_of(entry) == State::Ready => {
+                (State::Waiting, "it is Ready with earlier content, and its stage has not begun")
+            }
             _ => (state_of(entry), entry.message.as_str()),
         };
-        let cell = Cell { name: &entry.name, state, cause, stage: stage_of.get(&entry.name).copied() };
+        let cell = Cell { name: &entry.name, state, cause, stage };
         by_cluster.entry(row.map(|row| row.cluster.as_deref().unwrap_or(HOME_CLUSTER))).or_default().push(cell);
     }
     let mut clusters: Vec<_> = by_cluster.into_iter().collect();
