@@ -10,11 +10,11 @@ use kube::api::WatchParams;
 
 use crate::cluster::{ApiError, Cluster, ObjectClient, Request, Resource, health::Health};
 
-/// With the heartbeat's timeout, this keeps the time until a hanging cluster is noticed well below 30 seconds.
+/// With the heartbeat's timeout, this keeps the time until a hanging cluster is noticed below 30 seconds.
 const PROBE_TIMEOUT: Duration = Duration::from_secs(8);
 /// The server is asked to end each heartbeat's watch after this many seconds.
 const HEARTBEAT_SECONDS: u32 = 10;
-const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(HEARTBEAT_SECONDS as u64 + 3);
+const HEARTBEAT_TIMEOUT: Duration = Duration::from_secs(HEARTBEAT_SECONDS as u64 + 6);
 const SYSTEM_NAMESPACE: &str = "kube-system";
 
 fn namespaces() -> Arc<Resource> {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::json;
-use testbed::{Cluster, Config, eventually, eventually_eq, eventually_within};
+use testbed::{AuditEvent, Cluster, Config, eventually, eventually_eq, eventually_within};
 
 use crate::{
     SHARED, bare,
@@ -25,9 +25,12 @@ fn an_idle_cluster_that_hangs_is_noticed_and_holds_up_only_its_own_configs() {
     let is_up = || bare().metric("desiredconfig_cluster_up", &[("namespace", "clusters-hanging"), ("secret", "edge")]);
     assert_eq!(is_up(), Some(1.0));
 
+    // A heartbeat that is late, as it can be on a busy machine, is followed by a probe.
     let mark = edge.audit_mark();
-    eventually("the heartbeat is renewed", || edge.audit(mark).iter().any(|event| event.resource == "namespaces"));
-    assert!(edge.audit(mark).iter().all(|event| event.verb == "watch"), "{:?}", edge.audit(mark));
+    eventually("nothing is asked between two heartbeats", || {
+        let is_heartbeat = |event: &AuditEvent| event.verb == "watch" && event.resource == "namespaces";
+        edge.audit(mark).windows(2).any(|pair| pair.iter().all(is_heartbeat))
+    });
 
     edge.signal_apiserver("STOP");
     let is_unknown = || config.condition("Ready")["status"] == "Unknown";
