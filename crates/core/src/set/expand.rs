@@ -30,6 +30,7 @@ pub struct Generated {
 
 struct Compiled<'a> {
     id: &'a ConfigId,
+    service_account_name: Option<String>,
     filter: Option<Formula>,
     template: Template,
     /// A stage with no filter takes every config.
@@ -115,6 +116,7 @@ impl<'a> Compiled<'a> {
         let stages = set.stages.iter().enumerate().map(|(index, stage)| compile(&stage.filter, &stage_place(index)));
         Ok(Self {
             id,
+            service_account_name: set.service_account_name.clone(),
             filter: compile(&set.filter, "where")?,
             template: Template::compile(&template, names)?,
             stages: stages.collect::<Result<_, _>>()?,
@@ -141,7 +143,13 @@ impl<'a> Compiled<'a> {
 
     fn manifest(&self, rendered: Value, stage: Option<usize>) -> Result<Generated, String> {
         let mut template = fields(rendered, "template")?;
-        let spec = fields(template.remove("spec").ok_or("template.spec is missing")?, "template.spec")?;
+        let mut spec = fields(template.remove("spec").ok_or("template.spec is missing")?, "template.spec")?;
+        // In a trusted namespace, a config that names no account would act as the operator.
+        if let Some(account) = &self.service_account_name
+            && spec.get("serviceAccountName").is_none_or(Value::is_null)
+        {
+            spec.insert("serviceAccountName".into(), account.as_str().into());
+        }
         let mut metadata = fields(template.remove("metadata").unwrap_or_default(), "template.metadata")?;
         let name = metadata.remove("name").and_then(scalar_text).ok_or("template.metadata.name must be a text")?;
         let mut labels = texts(&mut metadata, "labels")?;

@@ -35,8 +35,10 @@ fn secrets_are_followed_as_the_identity_and_a_failure_removes_nothing() {
     assert_eq!(set.wait_condition("Stalled", "True", "secrets")["reason"], "Forbidden");
     grant("secrets", "list");
     set.wait_condition("Stalled", "True", "desiredconfigs");
+    grant("configmaps", "get,create,patch,delete");
     grant("desiredconfigs", "get,create,patch,delete");
     set.wait_for("Ready");
+    assert_eq!(child(set, "one").object()["spec"]["serviceAccountName"], "deployer");
     assert_eq!(value(set, "one"), "1", "kubectl's copy of the Secret is among the annotations");
 
     add_cluster(set, "two", "2");
