@@ -119,7 +119,8 @@ fn measure<S: Fn(&Cluster) -> Result<Tool>>(size: Size, prepare: impl FnOnce(&[A
     clusters[0].signal_apiserver("STOP");
     tool.declare(&spread(&clusters[..1], late));
     let healthy = deployed.iter().filter(|one| one.cluster.port() != clusters[0].port());
-    let correction_ms = healthy.cycle().take(CORRECTIONS).try_fold(0.0, |slowest: f64, one| {
+    // No object is edited twice, because repeated corrections of one are slowed down on purpose.
+    let correction_ms = healthy.take(CORRECTIONS).try_fold(0.0, |slowest: f64, one| {
         sleep(Duration::from_secs(1));
         Ok(slowest.max(measure::correction(one.cluster, one.app)?.as_secs_f64() * 1000.0))
     });
