@@ -266,7 +266,15 @@ impl Translator {
             ("list", _) => self.joined_list(settings, base, keys).map_err(refusal),
             ("clusters", Some(item)) if is_by_cluster => {
                 let selected = self.selects_cluster(&item, &settings["selector"]).map_err(refusal)?;
-                Ok((selected, self.with_values(Parameters::Cluster { item }, settings, place, &Parameters::None)?))
+                let cluster = Parameters::Cluster { item };
+                // If the base is that same cluster, to repeat its parameters would only lengthen each expression.
+                let is_base = self.generators.len() == first + 1;
+                let parameters = if is_base {
+                    self.with_values(Parameters::None, settings, place, &cluster)?
+                } else {
+                    self.with_values(cluster, settings, place, &Parameters::None)?
+                };
+                Ok((selected, parameters))
             }
             _ => Err(refusal(
                 "a merge can lay only a list over its first generator, or clusters over clusters".to_owned(),
