@@ -39,11 +39,13 @@ pub(super) struct Prober {
     /// Whether `/readyz` has ever been answered, so that a refusal of it shows a server that is still starting.
     may_read_readyz: bool,
     may_watch_namespace: bool,
+    /// Whether the last heartbeat failed, or ended before its time.
+    has_ended_early: bool,
 }
 
 impl Prober {
     pub fn new(cluster: Arc<Cluster>) -> Self {
-        Self { cluster, may_read_readyz: false, may_watch_namespace: true }
+        Self { cluster, may_read_readyz: false, may_watch_namespace: true, has_ended_early: false }
     }
 
     pub async fn probe(&mut self, last: &Health) -> Health {
@@ -79,16 +81,23 @@ impl Prober {
         // With bookmarks, a watch from version 0 counts as a streamed list, which a server on an older etcd ends at once.
         let params = WatchParams::default().disable_bookmarks();
         let params = params.fields(&format!("metadata.name={SYSTEM_NAMESPACE}")).timeout(HEARTBEAT_SECONDS);
+        // With bookmarks, this would be a streaming list, which a server on an older etcd refuses.
+        let params = params.disable_bookmarks();
         while self.may_watch_namespace {
             let began_at = Instant::now();
             let request = Request::new("watch", namespaces().within("").watch(&params, "0"));
             match tokio::time::timeout(HEARTBEAT_TIMEOUT, self.cluster.client.send(request)).await {
-                Ok(Ok(_)) if began_at.elapsed() >= period / 2 => {}
+                Ok(Ok(_)) if began_at.elapsed() >= period / 2 => self.has_ended_early = false,
+                // A server that is stopping does that once. One that always does must not be asked all the time.
+                Ok(_) if self.has_ended_early && began_at.elapsed() < period / 2 => break,
                 Ok(Err(error)) if error.code == 403 => {
                     self.may_watch_namespace = false;
                     return;
                 }
-                _ => return,
+                _ => {
+                    self.has_ended_early = true;
+                    return;
+                }
             }
         }
         tokio::time::sleep(period).await;

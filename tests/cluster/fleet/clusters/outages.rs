@@ -31,6 +31,7 @@ fn an_idle_cluster_that_hangs_is_noticed_and_holds_up_only_its_own_configs() {
         let is_heartbeat = |event: &AuditEvent| event.verb == "watch" && event.resource == "namespaces";
         edge.audit(mark).windows(2).any(|pair| pair.iter().all(is_heartbeat))
     });
+    assert!(edge.audit(mark).len() < 10, "{:?}", edge.audit(mark));
 
     edge.signal_apiserver("STOP");
     let is_unknown = || config.condition("Ready")["status"] == "Unknown";
