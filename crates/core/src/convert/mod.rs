@@ -9,6 +9,7 @@ mod failure;
 mod field;
 mod fields;
 mod flux;
+mod itself;
 pub mod marks;
 mod name;
 mod object;
