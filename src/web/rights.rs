@@ -63,10 +63,12 @@ impl<T> Answer<T> {
     }
 }
 
+/// Whether a list is of sets, and its namespace, which is empty for all.
+type ListScope = (bool, Arc<str>);
+
 pub struct Rights {
     client: Client,
-    /// The key is whether the answer is about sets, and the namespace, which is empty for all.
-    lists: Mutex<HashMap<(bool, Arc<str>), Answer<bool>>>,
+    lists: Mutex<HashMap<ListScope, Answer<bool>>>,
     admissions: Mutex<HashMap<ConfigId, Answer<Option<String>>>>,
 }
 

@@ -13,11 +13,11 @@ const LAYERS: [(&str, &str); 4] = [
         "crates/core/src",
         "api model compare manifest convert readiness discovery plan source set moving status pass fuzz",
     ),
-    ("crates/http/src", "error basic_auth roots verifier proxy client"),
+    ("crates/http/src", "error basic_auth verifier roots proxy client"),
     (
         "crates/render/src",
-        "error limits protocol address range access docker_config credential repository slots work_dir tree confine process_group \
-         job program fetch build engine socket renderer",
+        "error limits protocol address range access docker_config credential repository slots work_dir tree confine \
+         process_group job program fetch build engine socket renderer",
     ),
     ("src", "telemetry cluster leader source push operator preview moving audit view web agent cli"),
 ];

@@ -94,7 +94,7 @@ pub(super) async fn choose<P: Ports>(
             },
         };
         match plan::choose(&input, &answers) {
-            Step::Chosen(choice) => break choice,
+            Step::Chosen(choice) => break *choice,
             Step::Failed(error) => return Err(error),
             Step::TryChange(novelty) => {
                 // Boxed, since few passes make a trial.

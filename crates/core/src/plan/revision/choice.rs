@@ -50,7 +50,7 @@ pub enum Step {
     ReadSnapshot(u32, SnapshotRef),
     /// A question: what would the loaded content do to the cluster, under the spec's rules?
     TryChange(Novelty),
-    Chosen(Choice),
+    Chosen(Box<Choice>),
     /// Nothing may be applied or pruned.
     Failed(Error),
     /// Nothing may be applied or pruned, because of a rollback that only the config's annotations know of.
@@ -99,7 +99,7 @@ impl Choice {
 }
 
 pub fn choose(input: &ChoiceInput, answers: &SnapshotAnswers) -> Step {
-    try_choose(input, answers).map_or_else(|step| step, Step::Chosen)
+    try_choose(input, answers).map_or_else(|step| step, |choice| Step::Chosen(choice.into()))
 }
 
 /// An `Err` is any step other than the choice itself.
