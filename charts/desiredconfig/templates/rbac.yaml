@@ -113,3 +113,22 @@ rules:
 {{ include "desiredconfig.binding" (dict "root" $ "name" (printf "%s:%s" $qualified . | quote) "namespace" $namespace "kind" "ClusterRole" "role" (quote .)) }}
 {{- end }}
 {{- end }}
+{{- if and .Values.watchNamespaces (.Values.clusters | default dict).allowedPrefixes }}
+{{- $identify := printf "%s:identify-cluster" $qualified }}
+---
+# The UID of kube-system tells this cluster from the others.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $identify }}
+  namespace: kube-system
+  labels:
+    {{- include "desiredconfig.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [namespaces]
+    resourceNames: [kube-system]
+    verbs: [get]
+---
+{{ include "desiredconfig.binding" (dict "root" . "name" $identify "namespace" "kube-system" "kind" "Role" "role" $identify) }}
+{{- end }}
