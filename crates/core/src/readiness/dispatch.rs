@@ -69,9 +69,10 @@ fn verdict_by_kind(object: LiveObject, inputs: &VerdictInputs) -> Verdict {
     }
 }
 
-/// A converted child that waits for a person holds up no parent, since its original would not have.
+/// A converted child that waits for a person holds up no parent, since its original would not have. One in a stage
+/// does, since the next stage would otherwise get content that nobody has run.
 fn held_child_verdict(object: LiveObject) -> Option<Verdict> {
-    annotation(object.value, names::CONVERTED_FROM)?;
+    annotation(object.value, names::CONVERTED_FROM).filter(|_| annotation(object.value, names::STAGE).is_none())?;
     if object.flag("/spec/suspend") {
         return Some(Verdict::ready_with_note("suspended"));
     }

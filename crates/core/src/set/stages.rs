@@ -54,6 +54,8 @@ pub struct Member<'a> {
     pub content: &'a str,
     pub has: Has,
     pub health: Health,
+    /// A member with the newest content wants one of its objects.
+    pub has_heir: bool,
 }
 
 /// A config that the newest content no longer lists.
@@ -155,7 +157,10 @@ pub fn plan(
     // Any config that has yet to be created may be a dropped one under a new name, and must be there to take its objects.
     let are_all_created = members.iter().all(|member| member.has != Has::Nothing);
     let is_halted = step.stages.iter().any(|stage| stage.phase == StagePhase::Halted);
-    let is_reached = |stage: usize| front.is_none_or(|front| stage < front || (stage.min(last) == front && !is_halted));
+    // So must any config of its stage that is gaining those objects.
+    let is_given = |stage: usize| members.iter().all(|it| it.stage.min(last) != stage || it.has == Has::Newest);
+    let open = front.filter(|front| !is_halted && is_given(*front));
+    let is_reached = |stage: usize| front.is_none_or(|front| stage < front) || Some(stage.min(last)) == open;
     let due = dropped.iter().filter(|config| config.has_heir || (are_all_created && is_reached(config.stage)));
     step.remove = due.map(|config| config.name.clone()).collect();
     step
@@ -197,6 +202,10 @@ impl StagePlan<'_> {
             return (StagePhase::Done, "no config is in this stage".to_owned());
         }
         if let [first, others @ ..] = &self.updated(|health| *health == Health::Stalled)[..] {
+            // An object that moves between two configs is handed over only once both have the newest content.
+            let givers =
+                self.members.iter().filter(|it| it.has_heir && it.has == Has::Earlier && self.behind.is_none());
+            step.update.extend(givers.map(|member| member.name.clone()));
             return (StagePhase::Halted, and_more(format!("{} is stalled", first.name), others.len()));
         }
         let mut outdated: Vec<_> = self.members.iter().filter(|member| member.has != Has::Newest).collect();

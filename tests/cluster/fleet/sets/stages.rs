@@ -92,3 +92,15 @@ fn renamed_configs_take_their_objects_along_stage_by_stage() {
     assert!(RINGS.iter().all(|ring| child(set, ring).object().is_null()));
     assert_eq!(uids(), before);
 }
+
+#[test]
+fn an_object_moves_to_the_config_that_is_updated_first() {
+    let set = &ready_set("sets-moves", json!({"stages": [{"maxConcurrent": 1}]}));
+    let uid = || set.live("v1", "configmaps/production")["metadata"]["uid"].take();
+    let before = uid();
+    let [moved, other] = ["production", "other"].map(|name| config_map(name, "2").to_string());
+    REMOTES.commit("sets-moves", &[("canary/moved.yaml", &*moved), ("production/map.yaml", &*other)]);
+    eventually_eq("the values", || values(set), json!(["1", "2"]));
+    set.wait_for("Ready");
+    assert_eq!(uid(), before);
+}

@@ -144,16 +144,23 @@ fn advance_set<P: Ports>(
     let target = &enforced.content.desired;
     let contents: HashMap<_, _> = target.objects.iter().map(|it| (&it.key.name, target.applied_digest(it))).collect();
     let found: HashMap<_, _> = findings.outcomes.iter().map(|it| (&it.record.key.name, &it.finding)).collect();
-    let members: Vec<_> = (newest.iter())
+    let mut members: Vec<_> = (newest.iter())
         .map(|(name, manifest)| Member {
             name,
             stage: manifest.stage,
             content: contents.get(name).copied().unwrap_or_default(),
             has: has(given, name, manifest),
             health: found.get(name).map_or(Health::Progressing, |finding| health(pass, name, finding)),
+            has_heir: false,
         })
         .collect();
-    let dropped = dropped(pass, &members, given, newest);
+    let with_heirs = with_heirs(pass, &members, given);
+    for member in &mut members {
+        member.has_heir = with_heirs.contains(member.name);
+    }
+    let dropped: Vec<_> = (given.iter().filter(|(name, _)| !newest.contains_key(*name)))
+        .map(|(name, manifest)| Dropped { name, stage: manifest.stage, has_heir: with_heirs.contains(name) })
+        .collect();
     let is_holding_back = !dropped.is_empty() || members.iter().any(|member| member.has != Has::Newest);
     let step = stages::plan(&rules, &members, &dropped, &previous.stages, ports.timestamp());
 
@@ -233,30 +240,21 @@ fn health<P: Ports>(pass: Pass<'_, P>, name: &str, finding: &Finding) -> Health 
     }
 }
 
-fn dropped<'a, P: Ports>(
-    pass: Pass<'_, P>,
-    members: &[Member],
-    given: &'a Manifests,
-    newest: &Manifests,
-) -> Vec<Dropped<'a>> {
-    let dropped: Vec<_> = given.iter().filter(|(name, _)| !newest.contains_key(*name)).collect();
+/// Returns the configs that have an object which a stalled member with the newest content wants.
+fn with_heirs<'a, P: Ports>(pass: Pass<'_, P>, members: &[Member], given: &'a Manifests) -> HashSet<&'a Arc<str>> {
     let objects = |name: &str, is_wanted: fn(SyncState) -> bool| -> Vec<_> {
         let Some(status) = stored(pass, name).and_then(|config| config.status.clone()) else { return Vec::new() };
         let entries = status.resources.iter().filter(|entry| is_wanted(entry.sync));
         entries.map(|entry| (status.cluster.clone(), ObjectKey::of_entry(entry))).collect()
     };
-    let stalled =
-        members.iter().filter(|it| !dropped.is_empty() && it.has == Has::Newest && it.health == Health::Stalled);
+    let stalled = members.iter().filter(|it| it.has == Has::Newest && it.health == Health::Stalled);
     let contested: HashSet<_> =
         stalled.flat_map(|member| objects(member.name, |sync| sync == SyncState::Conflict)).collect();
     let has_heir = |name: &str| {
         !contested.is_empty()
             && objects(name, |sync| sync != SyncState::Conflict).iter().any(|it| contested.contains(it))
     };
-    dropped
-        .into_iter()
-        .map(|(name, manifest)| Dropped { name, stage: manifest.stage, has_heir: has_heir(name) })
-        .collect()
+    given.keys().filter(|name| has_heir(name)).collect()
 }
 
 /// Without a `rollout`, the pass has compared nothing, and a set's stages stay as they were.

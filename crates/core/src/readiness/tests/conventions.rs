@@ -160,6 +160,17 @@ fn built_in_kinds_and_configs_are_not_read_by_the_conventions() {
 }
 
 #[test]
+fn a_suspended_converted_child_is_ready_unless_it_is_in_a_stage() {
+    for (stage, expected) in [("", Ready), (", desiredconfig.dev/stage: '1'", Progressing)] {
+        let child = format!(
+            "metadata: {{generation: 2, annotations: {{desiredconfig.dev/converted-from: a{stage}}}}}, \
+             spec: {{suspend: true}}, status: {{observedGeneration: 1}}"
+        );
+        assert_verdict(&verdict_for("desiredconfig.dev/v1/DesiredConfig", &child), expected, "", stage);
+    }
+}
+
+#[test]
 fn the_redacted_message_has_no_name_or_value_from_the_object() {
     for status in [
         "hunter2State: hunter2 pending, message: hunter2",

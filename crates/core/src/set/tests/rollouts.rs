@@ -12,7 +12,7 @@ use crate::{
 
 /// Each word is a config: its stage and a letter, then what it has (`-` nothing, `<` earlier content, `=` the newest, `x`
 /// it is dropped, `X` and has an heir), then how it is doing (`r`eady, `p`rogressing, `u`navailable, `s`talled, or `R`eady
-/// since second 50).
+/// since second 50), and last `!` if it has an heir.
 fn step(first_stage: &Value, configs: &str, content: &str, previous: &[StageStatus], second: i64) -> Step {
     let set = json!({"generators": [], "template": {}, "stages": [first_stage]});
     let rules = StageRules::all(&serde_json::from_str::<SetSpec>(&set.to_string()).unwrap()).unwrap();
@@ -36,7 +36,7 @@ fn step(first_stage: &Value, configs: &str, content: &str, previous: &[StageStat
             Some(b's') => Health::Stalled,
             _ => Health::Progressing,
         };
-        members.push(Member { name, stage, content, has, health });
+        members.push(Member { name, stage, content, has, health, has_heir: word.ends_with(b"!") });
     }
     plan(&rules, &members, &dropped, previous, Timestamp::from_second(second).unwrap())
 }
@@ -73,6 +73,10 @@ fn a_stage_gets_the_content_only_once_the_one_before_is_ready_with_it() {
         ("a drop from a stage that is gone", &plain, "1a=r 9bx", "Done -9b"),
         ("a drop during a halt", &plain, "1a=s 1bx", "Halted"),
         ("a drop that may be a rename", &plain, "1a=p 1bx 2a-", "Updating Waiting"),
+        ("a drop that may be a merge", &single, "1a=p 1b<r 1cx", "Updating"),
+        ("an object moves within a stage", &single, "1a=s 1b<r! 1c<r 2a<r", "Halted Waiting +1b"),
+        ("an object moves from a later stage", &plain, "1a=s 2a<r!", "Halted Waiting"),
+        ("an object moves behind the front", &plain, "1a=p 2a=s 2b<r!", "Updating Halted"),
         ("a rename", &plain, "1a=s 1bX 2a-", "Halted Waiting -1b"),
     ] {
         assert_eq!(summary(&step(rules, configs, "1", &[], 0)), expected, "{about}");
