@@ -974,6 +974,24 @@ spec:
                             type: string
                           description: The objects whose configs are not named as children are, each with its config as `NAMESPACE/NAME`.
                           type: object
+                        credentials:
+                          additionalProperties:
+                            properties:
+                              name:
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                              namespace:
+                                description: Defaults to the config's namespace. The config's identity must be allowed to read the object there.
+                                maxLength: 63
+                                nullable: true
+                                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          description: The Secret for each prefix of the URLs that Applications name. The longest prefix that matches counts.
+                          type: object
                         home:
                           description: The namespace of the root's children, if this config is in another.
                           nullable: true
@@ -2140,6 +2158,9 @@ spec:
                       required:
                       - url
                       type: object
+                    includeLocal:
+                      description: With `clusters`, also gives a value for this cluster itself, as Argo CD does, unless one of the Secrets names it.
+                      type: boolean
                     interval:
                       description: How often the repository is polled. Defaults to `1m`.
                       maxLength: 32
