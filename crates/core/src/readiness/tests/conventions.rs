@@ -163,8 +163,8 @@ fn built_in_kinds_and_configs_are_not_read_by_the_conventions() {
 fn a_suspended_converted_child_is_ready_unless_it_is_in_a_stage() {
     for (stage, expected) in [("", Ready), (", desiredconfig.dev/stage: '1'", Progressing)] {
         let child = format!(
-            "metadata: {{generation: 2, annotations: {{desiredconfig.dev/converted-from: a{stage}}}}}, \
-             spec: {{suspend: true}}, status: {{observedGeneration: 1}}"
+            "metadata: {{annotations: {{desiredconfig.dev/converted-from: a{stage}}}}}, \
+             spec: {{suspend: true}}, status: {{observedGeneration: 2, conditions: [{{type: Ready, status: 'False'}}]}}"
         );
         assert_verdict(&verdict_for("desiredconfig.dev/v1/DesiredConfig", &child), expected, "", stage);
     }
