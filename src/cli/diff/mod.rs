@@ -27,7 +27,8 @@ pub struct Args {
     selection: Selection,
     /// Show what merging this working tree would change, for NAME or the namespace's configs, and all their children.
     /// URL is its repository [default: its remotes]
-    #[arg(long = "checkout", value_name = "[URL=]DIR", value_parser = CheckoutArg::parse, conflicts_with = "paths")]
+    #[arg(long = "checkout", value_name = "[URL=]DIR", value_parser = CheckoutArg::parse)]
+    #[arg(conflicts_with_all = ["paths", "values", "release_name"])]
     checkouts: Vec<CheckoutArg>,
     /// With --checkout, check the configs of all namespaces
     #[arg(short = 'A', long, requires = "checkouts", conflicts_with_all = ["name", "namespace", "paths"])]
@@ -39,7 +40,7 @@ pub struct Args {
     #[arg(long)]
     allow_gaps: bool,
     /// Show what going back to this revision of NAME would change
-    #[arg(long, value_name = "N", conflicts_with_all = ["paths", "checkouts"])]
+    #[arg(long, value_name = "N", conflicts_with_all = ["paths", "checkouts", "values", "release_name"])]
     revision: Option<u32>,
     /// The form of the output
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]

@@ -174,17 +174,22 @@ fn withhold_credentials(
             is_withheld |= secret_ref.take().is_some();
         }
     };
+    let mut has_remote_values = false;
+    for values in source.helm.iter_mut().flat_map(|helm| &mut helm.values_from) {
+        if let Some(git) = &values.git {
+            let location = git_location(git)?;
+            has_remote_values |= !is_local(&location);
+            withhold(&mut values.secret_ref, &location);
+        }
+    }
     if source.is_remote() {
         let location = location(source)?;
         if has_stand_in || is_local(&location) {
-            (source.secret_ref, source.verify) = (None, None);
+            source.secret_ref = None;
+            // The renderer checks no signature on this machine's files, but a values repository must have one.
+            source.verify = source.verify.take().filter(|_| has_remote_values);
         }
         withhold(&mut source.secret_ref, &location);
-    }
-    for values in source.helm.iter_mut().flat_map(|helm| &mut helm.values_from) {
-        if let Some(git) = &values.git {
-            withhold(&mut values.secret_ref, &git_location(git)?);
-        }
     }
     Ok(is_withheld)
 }

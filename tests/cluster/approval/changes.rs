@@ -73,6 +73,22 @@ fn with_deletions_a_recreation_and_a_delete_hook_wait_and_a_release_does_not() {
 }
 
 #[test]
+fn an_edited_delete_hook_waits_and_is_named() {
+    for (name, annotation, event) in [
+        ("approval-helm-hook", "helm.sh/hook", "post-delete"),
+        ("approval-argo-hook", "argocd.argoproj.io/hook", "PostDelete"),
+    ] {
+        let config = bare().config(name);
+        let resources =
+            |value, of_hook| json!([holding("a", value), marked(holding("hook", of_hook), annotation, event)]);
+        config.set(json!({"resources": resources("1", "1")})).wait_for("Ready");
+        config.set(json!({"approval": "Manual"})).wait_for("Ready");
+        pending(config.set(json!({"resources": resources("1", "2")})), "changed delete or rollback hooks");
+        pending(config.set(json!({"resources": resources("2", "2")})), "ConfigMap a; changed delete or rollback hooks");
+    }
+}
+
+#[test]
 fn neither_a_parent_nor_a_dependent_of_a_waiting_config_has_a_deadline() {
     let parent = bare().config("approval-parent");
     let child = json!({"apiVersion": "desiredconfig.dev/v1", "kind": "DesiredConfig", "metadata": {"name": "child"},

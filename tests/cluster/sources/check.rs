@@ -66,6 +66,15 @@ fn assert_actions(output: &Output, code: i32, expected: &[&str]) {
 }
 
 #[test]
+fn the_flags_for_a_folder_are_refused_with_a_checkout() {
+    let repository = Repository(operator().config("check-flags"));
+    for flag in ["--values", "--release-name"] {
+        let output = repository.check(&[flag, "more"]);
+        assert!(output.code == 2 && output.stderr.contains("cannot be used with"), "{output:?}");
+    }
+}
+
+#[test]
 fn children_are_followed_to_their_objects_and_a_move_is_no_prune() {
     let name = "check-tree";
     let mut kept = config_map("kept", "1");

@@ -31,6 +31,15 @@ fn two_configs_share_the_namespace_and_neither_deletes_it() {
 }
 
 #[test]
+fn another_target_namespace_is_created_too() {
+    let config = operator().config("creates-twice");
+    for namespace in ["made-first", "made-second"] {
+        config.set(creating(namespace, json!([config_map("a", "1")]))).wait_for("Ready");
+        assert_eq!(read(&config, namespace, "{.status.phase}").as_deref(), Some("Active"));
+    }
+}
+
+#[test]
 fn a_listed_namespace_is_made_from_its_manifest_before_the_hooks() {
     let config = operator().config("creates-listed");
     let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "made-listed"}});

@@ -205,6 +205,8 @@ pub(super) struct CachedWait {
 
 /// What is remembered of a config that creates its target namespace.
 pub(super) struct NamespaceMemory<W> {
+    /// The watch stays with this Namespace, whatever is read through it later.
+    pub key: ObjectKey,
     pub watch: W,
     pub backoff: Backoff,
 }

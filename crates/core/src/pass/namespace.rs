@@ -37,8 +37,10 @@ pub(super) async fn ensure<P: Ports>(
         memory.namespace = None;
         return NamespaceState::default();
     };
-    let new = || Box::new(NamespaceMemory { watch: pass.ports.cluster().new_watch(), backoff: Backoff::default() });
-    let mut own = memory.namespace.take().unwrap_or_else(new);
+    let mut own = memory.namespace.take().filter(|own| own.key == key).unwrap_or_else(|| {
+        let watch = pass.ports.cluster().new_watch();
+        Box::new(NamespaceMemory { key: key.clone(), watch, backoff: Backoff::default() })
+    });
     // Boxed, since few configs come here.
     let state = match Box::pin(try_ensure(pass, resolved, &key, &mut own.watch, memory, findings)).await {
         Ok(state) => {

@@ -70,6 +70,7 @@ impl<'a> Change<'a> {
     pub fn evident_effects(&self, objects: &ResolvedObjects) -> Effects {
         let mut fields = self.rules.differences(self.approved_rules);
         fields.extend(self.has_other_static_pods().then_some("staticPods"));
+        fields.extend(self.has_other_dormant_hooks().then_some("delete or rollback hooks"));
         let of_objects = if self.novelty == Novelty::None { String::new() } else { changes(self.desired, objects) };
         let changes = match (of_objects.as_str(), fields.join(", ").as_str()) {
             ("", "") => "changed hooks, or objects that have yet to be applied".to_owned(),
@@ -90,6 +91,18 @@ impl<'a> Change<'a> {
         }
     }
 
+    /// Argo CD's delete hooks count for a revision, so the digest of the other hooks does not cover them.
+    fn has_other_dormant_hooks(&self) -> bool {
+        fn digests(desired: &Desired) -> HashSet<(&ObjectKey, &str)> {
+            let hooks = desired.objects.iter().filter(|object| object.is_dormant_hook());
+            hooks.map(|hook| (&hook.key, hook.digest.as_str())).collect()
+        }
+        self.approved.is_some_and(|approved| {
+            approved.identity.other_hooks_digest != self.desired.identity.other_hooks_digest
+                || digests(approved) != digests(self.desired)
+        })
+    }
+
     fn has_hooks_to_run(&self) -> bool {
         let desired = self.desired;
         let has_hooks = |desired: &Desired| desired.objects.iter().any(|object| object.hook.is_some());
@@ -100,9 +113,8 @@ impl<'a> Change<'a> {
             return has_only_hooks || events.into_iter().any(|event| desired.has_hooks_for(event));
         }
         let is_run = |object: &DesiredObject| object.hook.is_some() && !object.is_dormant_hook();
-        let other_hooks = &desired.identity.other_hooks_digest;
         (self.novelty == Novelty::Manifests && desired.objects.iter().any(is_run))
-            || self.approved.is_some_and(|approved| approved.identity.other_hooks_digest != *other_hooks)
+            || self.has_other_dormant_hooks()
             || (self.rules.hooks != self.approved_rules.hooks
                 && (has_hooks(desired) || self.approved.is_none_or(has_hooks)))
     }
