@@ -15,15 +15,13 @@ static REMOTES: LazyLock<Remotes> = LazyLock::new(Remotes::start);
 
 const CHART: &str = "apiVersion: v2\nname: web\nversion: 1.0.0\nappVersion: 1.10\n";
 
-/// Trusts every namespace, on a cluster without controllers.
-fn operator() -> &'static Operator {
-    static OPERATOR: LazyLock<Operator> = LazyLock::new(|| {
-        let path = Remotes::search_path().into_string().unwrap();
-        let (remotes, registry) = (format!("{}/", REMOTES.url), format!("http://{}/", REMOTES.registry()));
-        let builder = Operator::builder(&Cluster::start(), BINARY).env("PATH", &path).trust_all();
-        builder.flags(&["--allow-source", &remotes, "--allow-source", &registry]).start()
-    });
-    &OPERATOR
+/// Trusts every namespace, on a cluster without controllers. It ends with its test, because a tree of configs that went
+/// on polling every second would slow all later tests down.
+fn operator() -> Operator {
+    let path = Remotes::search_path().into_string().unwrap();
+    let (remotes, registry) = (format!("{}/", REMOTES.url), format!("http://{}/", REMOTES.registry()));
+    let builder = Operator::builder(&Cluster::start(), BINARY).env("PATH", &path).trust_all();
+    builder.flags(&["--allow-source", &remotes, "--allow-source", &registry]).start()
 }
 
 /// Each config's repository has the name of its namespace.
