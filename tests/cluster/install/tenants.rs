@@ -43,8 +43,8 @@ fn verdict(config: &Config) -> String {
     fn strip(value: &mut Value) {
         match value {
             Value::Object(fields) => {
-                // `content` is a digest of the manifests, which name the namespace.
-                fields.retain(|name, _| !name.ends_with("Time") && name != "time" && name != "content");
+                // `content` and `extras` are digests of the spec, which names the namespace.
+                fields.retain(|name, _| !name.ends_with("Time") && !["time", "content", "extras"].contains(&&**name));
                 fields.values_mut().for_each(strip);
             }
             Value::Array(values) => values.iter_mut().for_each(strip),
