@@ -16,14 +16,16 @@ mod moving;
 mod namespace;
 mod releases;
 mod secrecy;
+mod shared_operator;
 mod values;
 mod variables;
 
 use std::{process::Command, sync::LazyLock};
 
 use serde_json::{Value, json};
-use testbed::{Cluster, Config, Kubelet, Operator, OperatorBuilder, Output, Remotes, run};
+use testbed::{Cluster, Config, Operator, OperatorBuilder, Output, Remotes, run};
 
+use self::shared_operator::operator;
 use crate::{BINARY, objects::config_map};
 
 static REMOTES: LazyLock<Remotes> = LazyLock::new(Remotes::start);
@@ -35,15 +37,6 @@ fn prefix() -> String {
 fn builder(cluster: &Cluster) -> OperatorBuilder {
     let path = Remotes::search_path().into_string().unwrap();
     Operator::builder(cluster, BINARY).env("PATH", &path).flags(&["--allow-source", &prefix()])
-}
-
-/// Trusts every namespace, on a cluster with the real controllers and one simulated node.
-fn operator() -> &'static Operator {
-    static ALL: LazyLock<(Operator, Kubelet)> = LazyLock::new(|| {
-        let cluster = Cluster::builder().controllers().start();
-        (builder(&cluster).trust_all().start(), Kubelet::start(&cluster, 1))
-    });
-    &ALL.0
 }
 
 fn git(repository: &str, path: &str) -> Value {
