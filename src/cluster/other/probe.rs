@@ -81,8 +81,6 @@ impl Prober {
         // With bookmarks, a watch from version 0 counts as a streamed list, which a server on an older etcd ends at once.
         let params = WatchParams::default().disable_bookmarks();
         let params = params.fields(&format!("metadata.name={SYSTEM_NAMESPACE}")).timeout(HEARTBEAT_SECONDS);
-        // With bookmarks, this would be a streaming list, which a server on an older etcd refuses.
-        let params = params.disable_bookmarks();
         while self.may_watch_namespace {
             let began_at = Instant::now();
             let request = Request::new("watch", namespaces().within("").watch(&params, "0"));

@@ -22,7 +22,9 @@ impl Prometheus {
     /// The rules are as shipped, except that an alert is pending for two seconds instead of minutes.
     fn start(replicas: &[&Operator]) -> Self {
         let (folder, port) = (TempFolder::new("prometheus"), testbed::free_port());
-        let mut rules = yaml(&fs::read_to_string(chart().join("files/alerts.yaml")).unwrap());
+        let shipped = fs::read_to_string(chart().join("files/alerts.yaml")).unwrap();
+        // When a cluster moves to the other replica, the first one's last sample counts for the whole of this range.
+        let mut rules = yaml(&shipped.replace("desiredconfig_cluster_up[2m]", "desiredconfig_cluster_up[10s]"));
         for wait in
             rules["groups"][0]["rules"].as_array_mut().unwrap().iter_mut().filter_map(|rule| rule.get_mut("for"))
         {
