@@ -139,8 +139,10 @@ async fn read_and_execute<P: Ports>(
     let ObjectJob { options, desired, object, turn, .. } = job;
     let (item, record) = (object.desired, &job.record());
     let mut attempt = 1;
+    // A trial decides whether a change waits, so it must see an edit that the cache has yet to get.
+    let needs_server = options.forced || turn.gate == Some(Gate::Trial);
     loop {
-        let from = if options.forced || attempt > 1 { ReadFrom::Server } else { ReadFrom::Cache };
+        let from = if needs_server || attempt > 1 { ReadFrom::Server } else { ReadFrom::Cache };
         let target = Target { kind, key: &object.key, secrecy: item.secrecy };
         let live = match ports.cluster().read(&mut cache.watch, target, from).await {
             Ok(live) => live,
