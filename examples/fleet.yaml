@@ -1,5 +1,5 @@
 # A node agent on every cluster whose Secret has the label fleet=edge: the canaries first, then a quarter at a time.
-# docs/sets.md explains it, and docs/clusters.md how a cluster gets its Secret.
+# docs/guides/sets.md explains it, and docs/guides/clusters.md how a cluster gets its Secret.
 apiVersion: v1
 kind: ServiceAccount
 metadata: {name: agents}

@@ -23,7 +23,7 @@ fn files() -> Result<Vec<(PathBuf, String)>> {
     let crd = cargo::output(Command::new(cargo::build_operator("dev")?).arg("crd"))?;
     let mut files = crate::install::files(&crd)?;
     files.push(("crds/desiredconfigs.yaml".into(), crd));
-    files.push(("docs/catalogue.md".into(), catalogue()?));
+    files.push(("docs/reference/catalogue.md".into(), catalogue()?));
     Ok(files)
 }
 
@@ -32,8 +32,8 @@ const CATALOGUE_HEAD: &str = "\
 <!-- Written by `cargo xtask generate`. Do not edit. -->
 # Readiness catalogue
 
-These custom resources have a [readiness rule](readiness.md#the-catalogue) that comes with the operator. Each project's
-name links to its rules. Any other kind is [read by the conventions](readiness.md#the-general-reading).
+These custom resources have a [readiness rule](../concepts/readiness.md#the-catalogue) that comes with the operator. Each project's
+name links to its rules. Any other kind is [read by the conventions](../concepts/readiness.md#the-general-reading).
 
 | Project | API groups | Kinds |
 |---|---|---|
@@ -47,7 +47,7 @@ fn catalogue() -> Result<String> {
         let project = yaml(&fs::read_to_string(file.path())?);
         let kinds = covered_kinds(&project);
         let groups: Vec<_> = items(&project["groups"]).iter().map(|group| format!("`{}`", text(group))).collect();
-        let link = format!("[{}](../{CATALOGUE}/{})", text(&project["project"]), file.file_name().display());
+        let link = format!("[{}](../../{CATALOGUE}/{})", text(&project["project"]), file.file_name().display());
         rows.push(format!("| {link} | {} | {} |\n", groups.join(", "), kinds.join(", ")));
     }
     rows.sort_by_key(|row| row.to_lowercase());

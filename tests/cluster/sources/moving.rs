@@ -19,7 +19,7 @@ spec: {ports: [{port: 80}]}
 
 /// Returns the page's blocks of one language, from the section on Helm.
 fn blocks(language: &str) -> Vec<String> {
-    let page = std::fs::read_to_string(project_root().join("docs/moving.md")).unwrap();
+    let page = std::fs::read_to_string(project_root().join("docs/guides/moving.md")).unwrap();
     let section = page.split("\n## ").find(|text| text.starts_with("From Helm")).unwrap();
     let opening = format!("```{language}\n");
     section.split(&opening).skip(1).map(|rest| rest.split_once("```").unwrap().0.to_owned()).collect()

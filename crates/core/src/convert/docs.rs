@@ -1,4 +1,4 @@
-//! The tables of fields, as `docs/flux-and-argo.md` has them.
+//! The tables of fields, as `docs/reference/flux-and-argo.md` has them.
 
 use super::{
     application::tables::{APPLICATION, SOURCE, SYNC_OPTIONS},

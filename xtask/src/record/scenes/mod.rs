@@ -1,4 +1,5 @@
-//! The scenes cover everything under "What is stored" in `docs/architecture.md`. Each has a namespace with one config in it.
+//! The scenes cover everything under "What is stored" in `docs/contributing/architecture.md`. Each has a namespace with
+//! one config in it.
 
 mod hooks;
 mod interrupted;
