@@ -53,8 +53,8 @@ impl Secret {
     /// Whether the delivery has GitHub's or Gitea's signature, or GitLab's token. No JSON is parsed for this.
     pub fn authenticates(&self, headers: &HeaderMap, body: &[u8]) -> bool {
         let header = |name: &str| headers.get(name).map(|value| value.as_bytes());
-        let signs = |message: &[u8], hex: &[u8]| {
-            decode_hex(hex).is_some_and(|signature| hmac::verify(&self.key, message, &signature).is_ok())
+        let signs = |message: &[u8], digits: &[u8]| {
+            hex::decode(digits).is_ok_and(|signature| hmac::verify(&self.key, message, &signature).is_ok())
         };
         if let Some(signature) = header("x-gitea-signature") {
             // Of a form, Gitea signs the value of the one field, whereas GitHub signs the whole body.
@@ -67,11 +67,6 @@ impl Secret {
             false
         }
     }
-}
-
-fn decode_hex(hex: &[u8]) -> Option<Vec<u8>> {
-    let digit = |byte: &u8| char::from(*byte).to_digit(16);
-    hex.chunks(2).map(|pair| u8::try_from(digit(pair.first()?)? * 16 + digit(pair.get(1)?)?).ok()).collect()
 }
 
 #[cfg(test)]

@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
 
 fn digest(bytes: &[u8]) -> String {
-    format!("sha256:{}", Sha256::digest(bytes).iter().map(|byte| format!("{byte:02x}")).collect::<String>())
+    format!("sha256:{:x}", Sha256::digest(bytes))
 }
 
 /// Serves a packaged chart as `web` 1.0.0, and returns its `oci://` address.

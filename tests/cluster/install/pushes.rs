@@ -84,7 +84,7 @@ impl Replica {
     /// Sends a delivery as GitHub does, and returns the status and the body of the answer.
     fn deliver(&self, event: &str, secret: &str, body: &str) -> (u16, String) {
         let signature = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()), body.as_bytes());
-        let hex: String = signature.as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
+        let hex = hex::encode(signature);
         let headers = format!("X-GitHub-Event: {event}\r\nX-Hub-Signature-256: sha256={hex}");
         let request = format!("POST /push HTTP/1.1\r\n{headers}\r\nContent-Length: {}\r\n\r\n{body}", body.len());
         let (mut stream, mut answer) = (self.connect(), String::new());

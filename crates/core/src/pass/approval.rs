@@ -18,10 +18,7 @@ use super::{
 use crate::{
     api::{FetchedCopy, PendingReason, Rules},
     model::{Error, SnapshotError, earlier},
-    plan::{
-        revision::{Choice, History, access::is_outdated, is_pending, whole_change_digest},
-        windows,
-    },
+    plan::revision::{Choice, History, access::is_outdated, is_pending, whole_change_digest},
     source::{Content, SnapshotLocation, SnapshotSlot},
 };
 
@@ -75,13 +72,6 @@ pub(super) async fn keep<P: Ports>(
     }
     let recheck_at = memory.revisions.approval.review.as_ref().and_then(|review| review.effects.as_ref()?.recheck_at());
     Ok(earlier(due_at, recheck_at.filter(|at| *at > pass.ports.now())))
-}
-
-/// Invalid windows would never open, so the config is Stalled for them instead.
-pub(super) fn is_change_waiting<P>(pass: Pass<'_, P>, choice: &Choice) -> bool {
-    choice.is_waiting
-        && choice.history.pending.is_some()
-        && windows::validation_error(&pass.options.spec.windows).is_none()
 }
 
 fn window_opens_at<P: Ports>(pass: Pass<'_, P>, history: &History) -> Option<Instant> {

@@ -17,6 +17,7 @@ mod conversion;
 mod deletion;
 mod dependencies;
 mod disposal;
+mod enforce;
 mod helm;
 mod hooks;
 mod last_packed;

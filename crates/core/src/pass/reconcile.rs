@@ -1,36 +1,30 @@
 //! One pass over one config, from top to bottom.
 
-use std::{sync::Arc, time::Instant};
+use std::time::Instant;
 
 use super::{
-    approval,
     backoff::UNWATCHED_POLL,
     cluster::{self, Connected},
     context::Pass,
-    deletion, dependencies, helm, hooks, last_packed, listing,
-    load::{self, Loaded},
+    deletion,
+    enforce::{Found, enforce},
+    last_packed, listing, load,
     memory::Memory,
-    namespace,
     ports::{Cluster, ConfigStore, Ports, Runner},
-    prune, removal,
+    removal,
     report::{self, Report, StatusMetrics},
-    resolve::{ResolvedConfig, resolve},
-    revision::{self, ChosenRevision},
-    rollout, snapshots, static_pods, waves, write_ahead,
+    revision, rollout, snapshots,
 };
 use crate::{
-    api::{HookEvent, Mode, Spec},
+    api::{Mode, Spec},
     model::{Config, Error, Findings, Severity, Stall, earlier},
     plan::{
         ReconcileOptions, RerunRequest, acting_mode,
-        hooks::{self as hook_plan, due_on_failure, needs_new_selection},
-        inventory::{latest, select_manifests},
+        hooks::due_on_failure,
+        inventory::latest,
         pause_left,
-        revision::{Choice, History, access::with_accounts},
-        waves::Gate,
-        windows,
+        revision::{History, access::with_accounts},
     },
-    source::Content,
 };
 
 #[derive(Default)]
@@ -43,16 +37,6 @@ pub struct PassResult {
     pub findings: Findings,
     /// The Events, metrics and notifications, for the caller to send.
     pub report: Report,
-}
-
-/// What a pass has found, before it is reported.
-struct Found {
-    findings: Findings,
-    history: History,
-    /// The revision that the objects were compared with, if they were.
-    enforced: Option<revision::EnforcedRevision>,
-    /// What `status.deleteHooks` is to say.
-    delete_hooks: Vec<HookEvent>,
 }
 
 /// Makes one pass. It never waits for the cluster to change: whatever it waits for brings another pass.
@@ -113,13 +97,13 @@ async fn try_reconcile<P: Ports>(
     };
 
     // Observe, plan and execute.
-    let Found { mut findings, mut history, enforced, delete_hooks } = if config.is_deleted {
+    let Found { mut findings, mut history, enforced, delete_hooks, only_needs_approval } = if config.is_deleted {
         match deletion::finalize(pass, obstacle, memory, &mut result.report).await? {
             deletion::Finalized::Done => return Ok(()),
             deletion::Finalized::NotYet(step) => {
                 let history = History { pending: step.pending, ..History::of(previous) };
-                let findings = Findings { is_change_waiting: history.pending.is_some(), ..step.findings };
-                Found { findings, history, enforced: None, delete_hooks: step.events }
+                let (findings, delete_hooks) = (step.findings, step.events);
+                Found { findings, history, enforced: None, delete_hooks, only_needs_approval: true }
             }
         }
     } else if let Some(obstacle) = obstacle {
@@ -143,8 +127,6 @@ async fn try_reconcile<P: Ports>(
         }
         let mut found = enforce(pass, &loaded, memory).await?;
         loaded.add_to(&mut found.findings, pass, memory);
-        // No approval mends a source, so that is reported as it is for any config.
-        found.findings.is_change_waiting &= !loaded.is_last_good(previous, config.generation);
         if ports.runner() == Runner::ReadOnlyOperator && options.claims() {
             let message = "the operator runs with --read-only, so it only observes; set mode: Observe";
             found.findings.problems.insert(0, Error::new(Stall::ReadOnly, message));
@@ -153,6 +135,7 @@ async fn try_reconcile<P: Ports>(
     };
 
     // Work out the status, and what it makes of the revision: keep a snapshot of it, or roll it back.
+    findings.is_change_waiting = only_needs_approval && history.pending.is_some();
     findings.outage = findings.outage.or_else(|| ports.cluster().outage());
     let revision_enforced = history.enforced();
     let mut status = report::status(pass, &mut findings, &history, memory);
@@ -198,182 +181,4 @@ async fn try_reconcile<P: Ports>(
         memory.backoff.reset();
     }
     Ok(())
-}
-
-/// Chooses the revision, stores what a crash must not lose, and brings the objects in line with that revision.
-async fn enforce<P: Ports>(pass: Pass<'_, P>, loaded: &Loaded, memory: &mut Memory<P::Watch>) -> Result<Found, Error> {
-    let Some(content) = &loaded.content else {
-        listing::publish_progress(pass, loaded, listing::ChildState::Unknown, memory);
-        return Ok(Found::without_revision(pass, pass.unchecked(None)));
-    };
-    let options = &helm::options_for(pass, content);
-    let pass = Pass { options, ..pass };
-
-    let ChosenRevision { mut choice, enforced } = match revision::choose(pass, loaded, content, memory).await {
-        Ok(chosen) => chosen,
-        Err(error) => {
-            listing::publish_refused(pass, loaded, &content.desired);
-            return Ok(Found::retrying(pass, error, memory));
-        }
-    };
-    let enforced = match enforced {
-        Ok(enforced) => enforced,
-        Err(why) => return Ok(only_wait(pass, loaded, content, choice, why, memory).await),
-    };
-    // Content from a snapshot is enforced with the extras and under the rules that belong to it.
-    let options = &ReconcileOptions {
-        spec: enforced.content.desired.own_spec.as_deref().unwrap_or(options.spec),
-        ..options.clone()
-    };
-    let pass = Pass { options, ..pass };
-    let due = match rollout::due_content(pass, &enforced, memory).await {
-        Ok(due) => due,
-        Err(error) => return Ok(Found::retrying(pass, error, memory)),
-    };
-    let mut resolved = resolve(pass, &due.desired).await;
-    if let Some(refusal) = resolved.objects.refusal(pass.config) {
-        // What can't be applied at all is no revision, and must not pass for one that needs no hooks.
-        listing::publish_refused(pass, loaded, &content.desired);
-        return Ok(Found::without_revision(pass, pass.unchecked(Some(refusal))));
-    }
-    listing::publish(pass, &resolved, &content.desired, &choice);
-    listing::publish_progress(pass, loaded, listing::ChildState::before_pass(&resolved), memory);
-
-    let beginning = hooks::begin_revision(pass, &resolved, &content.observed, &mut choice, memory).await;
-    select_manifests(&mut resolved.objects, choice.due_hooks(options));
-    let preparation = write_ahead::add_finalizer(pass, &resolved, &choice).await?;
-    let retry_at = match keep_content(pass, content, &mut choice, memory).await {
-        Ok(retry_at) => retry_at,
-        Err(error) => return Ok(Found::retrying(pass, error, memory)),
-    };
-    write_ahead::write_status(pass, &resolved, preparation, &choice, memory).await?;
-    let mut findings = converge(pass, &mut resolved, &mut choice, beginning.gate, memory).await;
-    findings.retry_by(retry_at);
-    findings.is_change_waiting = approval::is_change_waiting(pass, &choice);
-    rollout::advance(pass, &enforced, &mut choice, &mut findings, memory);
-    beginning.add_to(&mut findings, pass.ports.now());
-    listing::publish_progress(pass, loaded, listing::ChildState::after_pass(&resolved, &findings), memory);
-
-    helm::discard_if_outdated(pass, content, &mut findings, memory).await;
-    warn_if_new(pass, content, &mut findings, memory);
-    revision::report_refusal(pass, &choice, &mut findings);
-    let delete_hooks = match choice.is_current {
-        true => hook_plan::deletion::events(resolved.desired),
-        false => pass.previous.delete_hooks.clone(),
-    };
-    Ok(Found { findings, enforced: choice.is_current.then_some(enforced), history: choice.history, delete_hooks })
-}
-
-fn warn_if_new<P: Ports>(pass: Pass<'_, P>, content: &Content, findings: &mut Findings, memory: &Memory<P::Watch>) {
-    if !pass.previous.is_up_to_date_with(pass.config.generation, &content.observed, memory.sources.fetched()) {
-        findings.warnings.clone_from(&content.desired.warnings);
-    }
-}
-
-/// Stores the last good and the approved content. Returns when the next pass is due on their account.
-async fn keep_content<P: Ports>(
-    pass: Pass<'_, P>,
-    content: &Arc<Content>,
-    choice: &mut Choice,
-    memory: &mut Memory<P::Watch>,
-) -> Result<Option<Instant>, Error> {
-    let retry_at = snapshots::keep_last_good(pass, &mut choice.history, memory).await?;
-    Ok(earlier(retry_at, approval::keep(pass, content, choice, memory).await?))
-}
-
-/// Ends a pass in which a change waits and there is no content to guard meanwhile, for the reason `why` if there was any.
-async fn only_wait<P: Ports>(
-    pass: Pass<'_, P>,
-    loaded: &Loaded,
-    content: &Arc<Content>,
-    mut choice: Choice,
-    why: Option<Error>,
-    memory: &mut Memory<P::Watch>,
-) -> Found {
-    listing::publish_waiting(pass, &content.desired);
-    listing::publish_progress(pass, loaded, listing::ChildState::Unknown, memory);
-    let retry_at = match Box::pin(keep_content(pass, content, &mut choice, memory)).await {
-        Ok(retry_at) => retry_at,
-        Err(error) => return Found::retrying(pass, error, memory),
-    };
-    let mut found = match why {
-        Some(error) => Found::retrying(pass, error, memory),
-        None => Found::without_revision(pass, pass.unchecked(None)),
-    };
-    let invalid_windows = windows::validation_error(&pass.options.spec.windows);
-    found.findings.problems.extend(invalid_windows.map(|why| Error::new(Stall::InvalidSpec, why)));
-    found.findings.retry_by(retry_at);
-    found.findings.is_change_waiting = approval::is_change_waiting(pass, &choice);
-    warn_if_new(pass, content, &mut found.findings, memory);
-    revision::report_refusal(pass, &choice, &mut found.findings);
-    Found { history: choice.history, ..found }
-}
-
-/// Goes through the objects, and again if that has opened the way for more.
-async fn converge<P: Ports>(
-    pass: Pass<'_, P>,
-    resolved: &mut ResolvedConfig<'_>,
-    choice: &mut Choice,
-    gate: Option<Gate>,
-    memory: &mut Memory<P::Watch>,
-) -> Findings {
-    let mut applied_changes = Vec::new();
-    let mut may_make_room = true;
-    memory.pass_number += 1;
-    loop {
-        let mut findings = Findings { applied_changes, ..resolved.spec_problems() };
-        let due_hooks = choice.due_hooks(pass.options);
-
-        // Nothing new is written until `dependsOn` holds, the namespace exists and the pre hooks have run. Corrections
-        // never wait.
-        dependencies::check(pass, memory, &mut findings).await;
-        let namespace = namespace::ensure(pass, resolved, memory, &mut findings).await;
-        let gate = Gate::first(!findings.lacks_dependency).or(namespace.gate).or(gate);
-        let gate = gate.or(hooks::gate_of_failure(pass, resolved, choice));
-        let pre_hooks = hooks::run_pre_hooks(pass, resolved, due_hooks, gate, memory, &mut findings).await;
-        let awaits_selection = pre_hooks == hooks::Progress::Finished
-            && needs_new_selection(&resolved.objects.listed, resolved.desired, due_hooks);
-        let gate = gate.or(pre_hooks.gate()).or(awaits_selection.then_some(Gate::Hooks));
-
-        let gate_after_waves = waves::apply(pass, resolved, gate, memory, &mut findings).await;
-        let pruned = prune::prune(pass, resolved, choice, gate, memory, &mut findings).await;
-        if pruned == prune::Pruned::MadeRoom && may_make_room {
-            may_make_room = false;
-            applied_changes = findings.applied_changes;
-            continue;
-        }
-        static_pods::converge(pass, resolved.desired, gate_after_waves, memory, &mut findings).await;
-        let post_hooks = hooks::run_post_hooks(pass, resolved, choice, gate, memory, &mut findings).await;
-
-        if pre_hooks == hooks::Progress::Finished || post_hooks == hooks::Progress::Finished {
-            choice.history.finish_hooks();
-            // The operator stores that before it runs the next event's hooks. A preview has nothing to store.
-            let next = choice.due_hooks(pass.options);
-            if pass.options.is_preview && (next.is_some() || awaits_selection) {
-                select_manifests(&mut resolved.objects, next);
-                applied_changes = findings.applied_changes;
-                continue;
-            }
-            hooks::wait_for_next_event(pass, resolved, choice, &mut findings);
-        }
-        namespace.add_to(&mut findings);
-        resolved.forget_other_objects(&findings, memory);
-        return findings;
-    }
-}
-
-impl Found {
-    fn without_revision<P>(pass: Pass<'_, P>, findings: Findings) -> Self {
-        Self {
-            findings,
-            history: History::of(pass.previous),
-            enforced: None,
-            delete_hooks: pass.previous.delete_hooks.clone(),
-        }
-    }
-
-    fn retrying<P: Ports>(pass: Pass<'_, P>, error: Error, memory: &mut Memory<P::Watch>) -> Self {
-        let retry = Some(memory.backoff.fail(pass.ports.now(), error.severity.longest_delay()));
-        Self::without_revision(pass, Findings { retry, ..pass.unchecked(Some(error)) })
-    }
 }

@@ -131,7 +131,7 @@ struct Line {
 
 /// Returns the digest that the status keeps of a snapshot: 128 bits of SHA-256, in hex.
 pub fn stream_digest(stream: &[u8]) -> String {
-    Sha256::digest(stream).iter().take(16).map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(&Sha256::digest(stream)[..16])
 }
 
 impl Snapshot {

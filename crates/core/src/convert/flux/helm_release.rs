@@ -29,7 +29,7 @@ pub fn release_name(helm_release: &Value, name: &ObjectName) -> String {
     if whole.len() <= MAX_RELEASE_NAME {
         return whole;
     }
-    let digits: String = Sha256::digest(&whole).iter().take(6).map(|byte| format!("{byte:02x}")).collect();
+    let digits = hex::encode(&Sha256::digest(&whole)[..6]);
     format!("{}-{digits}", &whole[..whole.floor_char_boundary(SHORTENED_RELEASE_NAME)])
 }
 

@@ -66,7 +66,7 @@ pub fn holds_secret(manifest: &Value) -> bool {
 }
 
 pub fn digest(bytes: &[u8]) -> String {
-    Sha256::digest(bytes).iter().take(DIGEST_DIGITS / 2).map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(&Sha256::digest(bytes)[..DIGEST_DIGITS / 2])
 }
 
 /// Returns enough of a secret manifest to tell that it, or one of its keys, has come or gone.

@@ -70,6 +70,6 @@ fn remove_templates(staging: &Staging, values_count: usize, flags: &[String]) ->
     // Helm reports a `Chart.yaml` that is missing or does not parse, once it runs.
     let metadata = read::documents(&fs::read(chart.join("Chart.yaml")).unwrap_or_default(), "Chart.yaml");
     let chart_name = metadata.iter().flatten().find_map(|document| document.value["name"].as_str());
-    let input_digest = hash.finalize().iter().take(16).map(|byte| format!("{byte:02x}")).collect();
+    let input_digest = hex::encode(&hash.finalize()[..16]);
     Ok(Summary { chart_name: chart_name.unwrap_or_default().to_owned(), input_digest, has_schema_or_crd, schemas })
 }
