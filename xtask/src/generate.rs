@@ -32,8 +32,8 @@ const CATALOGUE_HEAD: &str = "\
 <!-- Written by `cargo xtask generate`. Do not edit. -->
 # Readiness catalogue
 
-These custom resources have a [readiness rule](../concepts/readiness.md#the-catalogue) that comes with the operator. Each project's
-name links to its rules. Any other kind is [read by the conventions](../concepts/readiness.md#the-general-reading).
+These custom resources have a [readiness rule](custom-resources.md#the-catalogue) that comes with the operator. Each project's
+name links to its rules. Any other kind is [read by the conventions](custom-resources.md#the-general-reading).
 
 | Project | API groups | Kinds |
 |---|---|---|

@@ -161,12 +161,12 @@ fn values_from_before_notifications_mount_nothing_and_open_no_port() {
 #[test]
 fn every_alert_has_a_runbook_entry_and_a_rule_test() {
     let read = |name: String| fs::read_to_string(project_root().join(name)).unwrap();
-    let runbook = read("docs/guides/monitoring.md".into());
+    let runbook = read("docs/troubleshooting/alerts.md".into());
     let tests =
         ["configs", "operator", "waiting", "clusters"].map(|name| read(format!("tests/alerts/{name}.yaml"))).concat();
     for rule in yaml(&file("files/alerts.yaml"))["groups"][0]["rules"].as_array().unwrap() {
         let alert = testbed::text(&rule["alert"]);
-        assert!(runbook.contains(&format!("### {alert}\n")) && tests.contains(alert), "{alert}");
+        assert!(runbook.contains(&format!("\n## {alert}\n")) && tests.contains(alert), "{alert}");
     }
 }
 

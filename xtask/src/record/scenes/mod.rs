@@ -1,5 +1,4 @@
-//! The scenes cover everything under "What is stored" in `docs/contributing/architecture.md`. Each has a namespace with
-//! one config in it.
+//! The scenes cover everything in `docs/contributing/stored.md`. Each has a namespace with one config in it.
 
 mod hooks;
 mod interrupted;
