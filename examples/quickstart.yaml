@@ -25,4 +25,4 @@ spec:
           spec:
             containers:
               - name: hello
-                image: pause:3.10
+                image: nginx:1.27

@@ -4,7 +4,8 @@ on:
   pull_request:
   push:
     branches: [main]
-    tags: ["v*"]
+  # The release workflow runs this for a tag.
+  workflow_call:
 
 permissions:
   contents: read
@@ -18,7 +19,7 @@ jobs:
     runs-on: ubuntu-24.04
     timeout-minutes: 40
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
       - name: Install the oldest supported Rust
@@ -27,30 +28,3 @@ jobs:
           rustup toolchain install "$version" --profile minimal --component clippy,rustfmt
           rustup default "$version"
       - run: .ci/run
-
-  package:
-    if: github.ref_type == 'tag'
-    needs: test
-    runs-on: ubuntu-24.04
-    timeout-minutes: 40
-    steps:
-      - uses: actions/checkout@v4
-        with:
-          persist-credentials: false
-      - uses: azure/setup-helm@v4
-      - name: Build the image
-        run: |
-          version="${GITHUB_REF_NAME#v}"
-          docker build --tag "desiredconfig:$version" .
-          # The tag must be the crate's version, and the image must run with nothing else in it.
-          test "$(docker run --rm --network none "desiredconfig:$version" --version)" = "desiredconfig $version"
-          test "$(docker image inspect --format '{{.Size}}' "desiredconfig:$version")" -lt 25000000
-          mkdir dist
-          docker save --output "dist/desiredconfig-$version-image.tar" "desiredconfig:$version"
-      - name: Package the chart
-        run: helm package charts/desiredconfig --destination dist
-      - uses: actions/upload-artifact@v4
-        with:
-          name: desiredconfig-${{ github.ref_name }}
-          path: dist
-          if-no-files-found: error

@@ -1,5 +1,5 @@
 image:
-  # No image is published yet: build one and name it here.
+  # The Dockerfile's default target, in a registry that the nodes can pull from.
   repository: desiredconfig
   # Defaults to the chart's appVersion. To pin a digest: 0.3.0@sha256:...
   tag: ""

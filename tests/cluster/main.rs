@@ -20,6 +20,7 @@ mod gitops;
 mod imports;
 mod install;
 mod lifecycle;
+mod manual;
 mod moving;
 mod objects;
 mod operator;

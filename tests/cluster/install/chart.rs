@@ -171,8 +171,8 @@ fn every_alert_has_a_runbook_entry_and_a_rule_test() {
 }
 
 #[test]
-fn the_workflow_passes_actionlint() {
+fn the_scripts_in_the_workflows_pass_shellcheck() {
     let mut actionlint = Command::new(tool("actionlint"));
-    actionlint.arg("-shellcheck").arg(tool("shellcheck"));
-    run(actionlint.arg(project_root().join(".github/workflows/ci.yaml")), "").success();
+    actionlint.arg("-shellcheck").arg(tool("shellcheck")).current_dir(project_root());
+    run(actionlint.args([".github/workflows/ci.yaml", ".github/workflows/release.yaml"]), "").success();
 }

@@ -61,7 +61,7 @@ fn a_folder_is_read_in_order_through_links_and_without_other_files() {
     let folder =
         REMOTES.write("folder.git", &[("app/z/b.yml", &marked), ("app/.hidden.yaml", "x"), ("app/notes", "x")]);
     link(&folder, "app/a.yaml", "../common/a");
-    REMOTES.commit("folder", &[("common/a", &config_map("a")), ("docs/a.md", "x")]);
+    REMOTES.commit("folder", &[("common/a", &config_map("a")), ("docs/notes.txt", "x")]);
     let rendered = git("folder").path("./app/").render().unwrap();
     let files: Vec<_> = items(&rendered["files"]).iter().map(|file| json!([file["name"], file["text"]])).collect();
     assert_eq!(files, [json!(["app/a.yaml", config_map("a")]), json!(["app/z/b.yml", marked[3..]])]);

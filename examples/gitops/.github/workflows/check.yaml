@@ -19,7 +19,7 @@ jobs:
     timeout-minutes: 15
     steps:
       # For a pull request, this checks out the result of the merge.
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
 
