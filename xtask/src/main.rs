@@ -7,6 +7,7 @@ mod e2e;
 mod generate;
 mod install;
 mod record;
+mod soak;
 mod test;
 mod tool;
 
@@ -21,6 +22,8 @@ enum Task {
     Test(test::Args),
     /// Measure the operator against its performance targets
     Bench(bench::Args),
+    /// Play users and inject faults on two clusters, and check all that is stored
+    Soak(soak::Args),
     /// Write the generated files
     Generate(generate::Args),
     /// Record what a release stores, for the upgrade tests
@@ -37,6 +40,7 @@ fn main() -> anyhow::Result<()> {
         Task::Tool(args) => tool::run(&args),
         Task::Test(args) => test::run(&args),
         Task::Bench(args) => bench::run(&args),
+        Task::Soak(args) => soak::run(&args),
         Task::Generate(args) => generate::run(&args),
         Task::Record(args) => record::run(&args),
         Task::E2e(args) => e2e::run(&args),

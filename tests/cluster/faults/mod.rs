@@ -5,7 +5,6 @@
 //! `DESIREDCONFIG_TEST_SEED` picks other changes and other moments.
 
 mod crashes;
-mod history;
 mod proxy;
 mod removal;
 mod requests;
@@ -19,7 +18,7 @@ mod watches;
 use std::process::Command;
 use std::sync::LazyLock;
 
-use testbed::{Cluster, run, yaml};
+use testbed::{Cluster, EtcdSnapshot, run, yaml};
 
 use crate::BINARY;
 
@@ -37,7 +36,7 @@ fn start_cluster() -> Cluster {
     modes.and_then(|modes| modes.as_array_mut()).expect("the CRD lists the modes").push(UNKNOWN_MODE.into());
     let wave = "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/resources/items/properties/wave";
     *crd.pointer_mut(wave).expect("an entry has a wave") = serde_json::json!({"type": "integer"});
-    let cluster = Cluster::start();
+    let cluster = Cluster::builder().apiserver_flag(EtcdSnapshot::STORE_JSON).start();
     cluster.install_crd(&crd);
     cluster.install_crds(set_crd);
     cluster

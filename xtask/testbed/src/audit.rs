@@ -74,9 +74,10 @@ impl AuditEvent {
     }
 }
 
-/// Returns whether this is the copy of a revision or of fetched content: `CONFIG.UID.rN.PART` or `….fetchedN.PART`.
+/// Returns whether this is the copy of a revision, or of fetched or approved content, such as `CONFIG.UID.rN.PART`.
 pub fn is_revision_copy(resource: &str, name: &str) -> bool {
-    let number = name.rsplit('.').nth(1).and_then(|part| part.strip_prefix('r').or(part.strip_prefix("fetched")));
+    let slot = name.rsplit('.').nth(1).unwrap_or_default();
+    let number = ["r", "fetched", "approved"].iter().find_map(|prefix| slot.strip_prefix(prefix));
     matches!(resource, "controllerrevisions" | "secrets") && number.is_some_and(|digits| digits.parse::<u32>().is_ok())
 }
 

@@ -133,14 +133,14 @@ fn call_etcd(url: &str, method: &str, request: &Value) -> Result<Value, Box<dyn 
     Ok(serde_json::from_reader(reply.body_mut().as_reader())?)
 }
 
-fn encode(text: &str) -> String {
+pub(crate) fn encode(text: &str) -> String {
     BASE64_STANDARD.encode(text)
 }
 
-fn decode(bytes: &Value) -> Vec<u8> {
+pub(crate) fn decode(bytes: &Value) -> Vec<u8> {
     BASE64_STANDARD.decode(text(bytes)).expect("the bytes are in base64")
 }
 
-fn number(digits: &Value) -> u64 {
+pub(crate) fn number(digits: &Value) -> u64 {
     text(digits).parse().expect("etcd sends a number")
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use testbed::{QUIET_PERIOD, WAIT_TIMEOUT, is_revision_copy, items, text, wait_until};
 
 use super::{NEVER_READY, Trial};
-use crate::faults::stack::{KINDS, Stack};
+use crate::faults::stack::{KINDS, Object, Stack};
 
 /// More requests than this to one path within the window are a storm. A loop without a pause makes hundreds.
 const STORM: (usize, Duration) = (25, Duration::from_secs(3));
@@ -100,7 +100,7 @@ impl Trial {
 
     fn assert_no_false_ready(&self) {
         let mut complaint = None;
-        // The history's watches may lag behind each other and behind what was just read.
+        // The history may lag behind what was just read.
         wait_until(WAIT_TIMEOUT, || {
             complaint = self.unsupported_claim();
             complaint.is_none()
@@ -111,20 +111,29 @@ impl Trial {
     }
 
     fn unsupported_claim(&self) -> Option<String> {
-        let claims = self.history.claims();
-        for claim in &claims {
-            let Some(objects) = self.generations.get(&(claim.config.clone(), claim.generation)) else {
-                // Deleting a config raises its generation, and that one is never Ready either.
-                return Some(format!("a false Ready, of a generation that cannot be: {claim:?}"));
+        let changes = self.history.after(0);
+        let mut seen = BTreeSet::new();
+        for (position, claim) in changes.iter().enumerate().filter(|(_, change)| !change.is_deletion) {
+            let conditions = items(&claim.object["status"]["conditions"]);
+            let Some(ready) = conditions.iter().find(|it| it["type"] == "Ready" && it["status"] == "True") else {
+                continue;
             };
-            if let Some(object) = objects.iter().find(|object| !self.history.supports(claim, object)) {
-                return Some(format!("a false Ready, before {} was applied: {claim:?}", object.id()));
+            let generation = ready["observedGeneration"].as_u64().expect("a condition names its generation");
+            let config = (claim.name().to_owned(), generation);
+            let Some(objects) = self.generations.get(&config) else {
+                // Deleting a config raises its generation, and that one is never Ready either.
+                return Some(format!("a false Ready, of a generation that cannot be: {config:?}"));
+            };
+            let was_applied = |object: &&Object| {
+                changes[..position].iter().any(|it| it.name() == object.name && it.object["data"] == object.data())
+            };
+            if let Some(object) = objects.iter().find(|object| !was_applied(object)) {
+                return Some(format!("a false Ready, before {} was applied: {config:?}", object.id()));
             }
+            seen.insert(config);
         }
-        let seen: BTreeSet<_> = claims.iter().map(|claim| (&claim.config, claim.generation)).collect();
         let latest = |stack: &Stack| self.generations.keys().rfind(|(name, _)| *name == stack.name);
-        let unseen =
-            self.stacks.iter().filter_map(latest).find(|(name, generation)| !seen.contains(&(name, *generation)));
+        let unseen = self.stacks.iter().filter_map(latest).find(|config| !seen.contains(*config));
         unseen.map(|config| format!("the history lacks the Ready of {config:?}"))
     }
 

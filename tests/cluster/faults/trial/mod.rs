@@ -7,10 +7,9 @@ use std::path::PathBuf;
 
 use fastrand::Rng;
 use serde_json::{Value, json};
-use testbed::{Cluster, Config, Operator, Proxy, eventually, text};
+use testbed::{Cluster, Config, History, Operator, Proxy, eventually, text};
 
 use super::CLUSTER;
-use super::history::History;
 use super::stack::{Object, Stack};
 use crate::BINARY;
 

@@ -24,6 +24,8 @@ pub enum Fault {
     Throttle { seconds: u64 },
     /// 500.
     ServerError,
+    /// 403, as from a server that has yet to load its roles.
+    Forbidden,
     /// The connection is reset, and the server never sees the request.
     Reset,
     /// No reply ever comes, and the server never sees the request.
@@ -128,12 +130,9 @@ impl Proxy {
         self.shared.released.store(true, Ordering::SeqCst);
     }
 
-    /// Breaks the connection of every open watch.
-    pub fn cut_watches(&self) {
-        for watch in self.shared.watches.lock().iter() {
-            // Fails only if the client has gone already.
-            let _ = watch.socket.shutdown(Shutdown::Both);
-        }
+    /// Breaks the connection of every open watch. Returns how many there were, not counting those whose client had gone.
+    pub fn cut_watches(&self) -> usize {
+        self.shared.watches.lock().iter().filter(|watch| watch.socket.shutdown(Shutdown::Both).is_ok()).count()
     }
 
     /// Every open watch stays open, and delivers nothing more.

@@ -58,6 +58,7 @@ fn answer(
             return reply(connection, 429, HeaderMap::from_iter([(RETRY_AFTER, seconds.into())]), &status);
         }
         Some(Fault::ServerError) => return reply(connection, 500, HeaderMap::new(), &failure(500, "InternalError")),
+        Some(Fault::Forbidden) => return reply(connection, 403, HeaderMap::new(), &failure(403, "Forbidden")),
         Some(Fault::Expire) if call.resumes_from.is_some() => {
             return reply(
                 connection,
