@@ -23,7 +23,12 @@ jobs:
         with:
           persist-credentials: false
       - name: Install buildah
-        run: sudo apt-get update -qq && sudo apt-get install -qq buildah
+        env:
+          BASE_REGISTRY: ${{ vars.BASE_REGISTRY }}
+        run: |
+          : "${BASE_REGISTRY:?set the variable BASE_REGISTRY}"
+          sudo apt-get update -qq && sudo apt-get install -qq buildah
+          echo "unqualified-search-registries = ['$BASE_REGISTRY']" | sudo tee /etc/containers/registries.conf.d/99-base.conf
       - name: Build and check the images and the binary
         run: sudo .ci/release build "${GITHUB_REF_NAME#v}"
       - uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
