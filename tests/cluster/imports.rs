@@ -17,7 +17,7 @@ const LAYERS: [(&str, &str); 4] = [
     (
         "crates/render/src",
         "error limits protocol address range access docker_config credential repository slots work_dir tree confine \
-         process_group job program fetch build engine socket renderer",
+         process_group cores job program fetch build engine socket renderer",
     ),
     ("src", "telemetry cluster leader source push operator preview moving audit view web agent cli"),
 ];

@@ -8,14 +8,19 @@ use serde_json::Value;
 
 /// Builds `desiredconfig` with the `dev` or the `release` profile, and returns its path.
 pub fn build_operator(profile: &str) -> Result<PathBuf> {
+    // `--workspace` selects the same features of every dependency as the tests do, so that both use one build.
+    let packages: &[&str] = if profile == "dev" { &["--workspace"] } else { &[] };
+    build("desiredconfig", profile, packages)
+}
+
+pub fn build_xtask(profile: &str) -> Result<PathBuf> {
+    build("xtask", profile, &["--package=xtask"])
+}
+
+fn build(binary: &str, profile: &str, packages: &[&str]) -> Result<PathBuf> {
     let mut build = testbed::cargo();
-    build.args(["build", "--locked", "--bin=desiredconfig", "--message-format=json-render-diagnostics"]);
-    build.args(["--profile", profile]);
-    if profile == "dev" {
-        // Selects the same features of every dependency as the tests do, so that both use one build.
-        build.arg("--workspace");
-    }
-    output(&mut build)?
+    build.args(["build", "--locked", "--message-format=json-render-diagnostics", "--bin", binary]);
+    output(build.args(["--profile", profile]).args(packages))?
         .lines()
         .filter_map(|line| serde_json::from_str::<Value>(line).ok())
         .find_map(|message| message["executable"].as_str().map(PathBuf::from))

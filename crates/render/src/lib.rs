@@ -10,6 +10,7 @@ mod access;
 mod address;
 mod build;
 pub mod confine;
+mod cores;
 mod credential;
 mod docker_config;
 mod engine;

@@ -18,6 +18,7 @@ use tokio::{
 
 use crate::{
     confine::{Confinement, EXIT_NOT_STARTED},
+    cores,
     error::RenderError,
     job::{Job, run_blocking},
     limits::Limits,
@@ -85,7 +86,7 @@ impl Invocation {
     /// Waits for one of the slots for renders, and runs the program in it.
     pub async fn run_in_render_slot(self, job: &Job) -> Result<ProgramOutput, RenderError> {
         let _slot = job.resources.render_slots.acquire(&job.tenant).await;
-        self.run(job).await
+        cores::on_a_free_core(Box::pin(self.run(job))).await
     }
 
     /// Runs the program. It fails if the program cannot start, passes a limit or is killed, but not for an exit code.

@@ -184,7 +184,8 @@ impl<'a> StatusWriter<'a> {
         let id = version.id();
         let patch = Patch::Json::<()>(json_patch::Patch(steps));
         let configs = Resource::of_config(id).within(&id.namespace);
-        let params = PatchParams::apply(names::MANAGER);
+        // The server would otherwise parse the patch once more, for warnings that nobody reads.
+        let params = PatchParams::apply(names::MANAGER).validation_ignore();
         let request = match subresource {
             Subresource::Status => configs.patch_subresource("status", id.object_name(), &params, &patch),
             Subresource::Main => configs.patch(id.object_name(), &params, &patch),

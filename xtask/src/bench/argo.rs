@@ -10,7 +10,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use testbed::{Cluster, Process, TempFolder, WAIT_TIMEOUT, free_port, tool, wait_until};
 
-use super::workload::{App, apply, in_parallel, path};
+use super::workload::{App, apply, in_parallel, path, path_with_helm};
 use super::{isolation, measure};
 
 pub const PROGRAMS: [&str; 2] = ["argocd", "redis-server"];
@@ -64,6 +64,7 @@ impl Argo {
         command.args(["--address=127.0.0.1", "--metrics-address=127.0.0.1", "--disable-tls", "--loglevel=warn"]);
         command.args([format!("--port={repo_server}"), format!("--metrics-port={}", free_port())]);
         command.env("ARGOCD_ASK_PASS_SOCK", argo.folder.path().join("askpass.sock"));
+        command.env("PATH", path_with_helm()?);
         command.env("ARGOCD_PLUGINSOCKFILEPATH", argo.folder.path().join("plugins"));
         argo.spawn("repo-server", &mut command, repo_server)?;
 

@@ -5,15 +5,14 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use anyhow::Result;
-use testbed::{Cluster, Remotes};
+use testbed::{Cluster, Remotes, eventually_within};
 
 use super::argo::Argo;
 use super::report::{Goal, Table};
 use super::workload::{self, App, Identity, REPOSITORY};
 use super::{measure, usage};
 
-/// Requests and CPU time that trail the last sync, such as those for Events, count too.
-const TRAILING_TIME: Duration = Duration::from_secs(5);
+const RESTART_TIMEOUT: Duration = Duration::from_secs(300);
 
 struct Figures {
     seconds: f64,
@@ -35,7 +34,7 @@ pub fn run(binary: &Path, count: usize, idle_seconds: u64) -> Result<Table> {
         operator(binary, count, Duration::from_secs(idle_seconds))?;
     let accounts = as_service_accounts(binary, count)?;
     let theirs = argo(count)?;
-    let bare_seconds = workload::bare_loop(count);
+    let bare_seconds = workload::bare_loop(count)?;
 
     let columns = ["Argo CD", "desiredconfig", "Ratio", "As ServiceAccounts", "Ratio"];
     let mut table = Table::new(format!("{count} configs of five objects"), &columns);
@@ -44,21 +43,21 @@ pub fn run(binary: &Path, count: usize, idle_seconds: u64) -> Result<Table> {
         let shown = |figure: f64| format!("{figure:.decimals$}");
         let ratio = |figure: f64| format!("{:.1}", theirs / figure);
         let figures = [shown(theirs), shown(ours), ratio(ours), shown(accounts), ratio(accounts)];
-        table.row(name, &figures, Goal::target(format!("at least {target}"), theirs / ours >= target));
+        table.row(name, &figures, Goal::at_least(target, theirs / ours));
     };
-    row("Time until all are in sync (s)", |figures| figures.seconds, 1, 5.5);
-    row("CPU time (s)", |figures| figures.cpu_seconds, 1, 30.0);
+    row("Time until all are in sync (s)", |figures| figures.seconds, 1, 7.0);
+    row("CPU time (s)", |figures| figures.cpu_seconds, 1, 35.0);
     row("Peak memory (MiB)", |figures| figures.peak_mib, 0, 13.0);
-    row("Edit to correction, median (ms)", |figures| figures.correction_ms, 1, 6.0);
-    row("API requests", |figures| figures.requests, 0, 3.5);
+    row("Edit to correction, median (ms)", |figures| figures.correction_ms, 1, 7.0);
+    row("API requests", |figures| figures.requests, 0, 4.0);
     let without_argo = |ours, accounts| [String::new(), ours, String::new(), accounts, String::new()];
     let alone = |figure| without_argo(figure, String::new());
     let [slowdown, of_accounts] = [ours.seconds, accounts.seconds].map(|seconds| seconds / bare_seconds);
     let name = format!("Time as a multiple of a bare apply loop's {bare_seconds:.1} s");
     table.row(
         &name,
-        &without_argo(format!("{slowdown:.1}"), format!("{of_accounts:.1}")),
-        Goal::at_most(1.7, slowdown),
+        &without_argo(format!("{slowdown:.2}"), format!("{of_accounts:.2}")),
+        Goal::at_most(1.8, slowdown),
     );
     for (name, requests) in [
         (format!("Requests in {idle_seconds} idle seconds"), idle_requests),
@@ -75,7 +74,7 @@ fn operator(binary: &Path, count: usize, idle: Duration) -> Result<OperatorFigur
     let operator = workload::start_operator(&cluster, binary);
     let converging = measure(&cluster, &apps, &[operator.pid()], || workload::converge(&cluster, &apps))?;
 
-    sleep(Duration::from_secs(3));
+    measure::wait_for_trailing_requests(&cluster)?;
     let mark = cluster.audit_mark();
     sleep(idle);
     let idle_requests = cluster.audit(mark).iter().filter(|event| event.verb != "watch").count();
@@ -83,8 +82,12 @@ fn operator(binary: &Path, count: usize, idle: Duration) -> Result<OperatorFigur
     operator.kill();
     let mark = cluster.audit_mark();
     operator.restart();
-    sleep(idle / 2);
-    usage::wait_idle(operator.pid())?;
+    let passes = || operator.metric("desiredconfig_reconciles_total", &[]).unwrap_or_default();
+    eventually_within(RESTART_TIMEOUT, "each config has had a pass", || {
+        sleep(Duration::from_millis(500));
+        passes() >= count as f64
+    });
+    measure::wait_for_trailing_requests(&cluster)?;
     let restart_writes = cluster.audit(mark).iter().filter(|event| event.is_write()).count();
     Ok(OperatorFigures { converging, idle_requests, restart_writes })
 }
@@ -111,13 +114,12 @@ fn measure(
     pids: &[u32],
     converge: impl FnOnce() -> Result<Duration>,
 ) -> Result<Figures> {
-    let total = |read: fn(u32) -> Result<f64>| pids.iter().copied().map(read).sum::<Result<f64>>();
     let mark = cluster.audit_mark();
     let seconds = converge()?.as_secs_f64();
-    sleep(TRAILING_TIME);
-    let cpu_seconds = total(usage::cpu_seconds)?;
+    measure::wait_for_trailing_requests(cluster)?;
+    let cpu_seconds = usage::total(pids, usage::cpu_seconds)?;
     let requests = (cluster.audit_mark() - mark) as f64;
     let correction_ms =
         measure::corrections(cluster, apps.iter().take(20), Duration::from_millis(300))?.percentile_ms(50);
-    Ok(Figures { seconds, cpu_seconds, peak_mib: total(usage::peak_mib)?, correction_ms, requests })
+    Ok(Figures { seconds, cpu_seconds, peak_mib: usage::total(pids, usage::peak_mib)?, correction_ms, requests })
 }

@@ -1,7 +1,7 @@
 //! The operator beside a tuned Argo CD, each with a cluster of its own from which it manages many others.
 
 use std::path::Path;
-use std::thread::sleep;
+use std::thread::{self, sleep};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -15,8 +15,6 @@ use super::{measure, usage};
 
 /// The namespace of all configs and kubeconfigs.
 const NAMESPACE: &str = "fleet";
-/// The time for what trails a sync, such as Events.
-const TRAILING_TIME: Duration = Duration::from_secs(10);
 const CORRECTIONS: usize = 20;
 
 #[derive(Clone, Copy)]
@@ -70,16 +68,11 @@ pub fn run(binary: &Path, size: Size) -> Result<Table> {
     let mut table = Table::new(title, &["Argo CD", "desiredconfig", "Ratio"]);
     let mut row = |name, figure: fn(&Figures) -> f64, goal: fn(f64, f64) -> Goal| {
         let (theirs, ours) = (figure(&theirs), figure(&ours));
-        let figures = [theirs, ours, theirs / ours].map(|figure| format!("{figure:.1}"));
-        table.row(name, &figures, goal(theirs, ours));
+        table.compare(name, theirs, ours, 1, goal(theirs, ours));
     };
-    row(
-        "Time until all are in sync (s)",
-        |of| of.seconds,
-        |theirs, ours| Goal::target("at least 5", theirs >= 5.0 * ours),
-    );
+    row("Time until all are in sync (s)", |of| of.seconds, |theirs, ours| Goal::at_least(5.0, theirs / ours));
     row("CPU time (s)", |of| of.cpu_seconds, |_, _| Goal::None);
-    row("Peak memory (MiB)", |of| of.peak_mib, |theirs, ours| Goal::target("at least 10", theirs >= 10.0 * ours));
+    row("Peak memory (MiB)", |of| of.peak_mib, |theirs, ours| Goal::at_least(10.0, theirs / ours));
     row("Memory for a further idle cluster (MiB)", |of| of.further_cluster_mib, |_, ours| Goal::at_most(3.0, ours));
     let requests = [theirs.idle_requests.to_string(), ours.idle_requests.to_string(), String::new()];
     let name = format!("Requests in {} idle seconds", size.idle.as_secs());
@@ -96,8 +89,12 @@ pub fn run(binary: &Path, size: Size) -> Result<Table> {
 /// `prepare` is given all the applications, and returns the function that starts the tool on a cluster.
 fn measure<S: Fn(&Cluster) -> Result<Tool>>(size: Size, prepare: impl FnOnce(&[App]) -> S) -> Result<Figures> {
     // Each cluster has the same applications: one to be idle with, those that are timed, and as many for when it hangs.
-    let (clusters, apps): (Vec<_>, Vec<_>) =
-        (0..size.clusters).map(|_| workload::prepare(1 + 2 * size.applications)).unzip();
+    let (clusters, apps): (Vec<_>, Vec<_>) = thread::scope(|scope| {
+        // An API server spends most of its start waiting.
+        let start = |_| scope.spawn(move || workload::prepare(1 + 2 * size.applications));
+        let starting: Vec<_> = (0..size.clusters).map(start).collect();
+        starting.into_iter().map(|one| one.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).unzip()
+    });
     let apps = &apps[0];
     let start = prepare(apps);
     let (first, timed, late) = (&apps[..1], &apps[1..=size.applications], &apps[1 + size.applications..]);
@@ -108,7 +105,7 @@ fn measure<S: Fn(&Cluster) -> Result<Tool>>(size: Size, prepare: impl FnOnce(&[A
     tool.register(&clusters);
     let deployed = spread(&clusters, timed);
     let seconds = tool.converge(&deployed)?.as_secs_f64();
-    sleep(TRAILING_TIME);
+    measure::wait_for_trailing_requests(&home)?;
     let (cpu_seconds, peak_mib) = (tool.total(usage::cpu_seconds)?, tool.total(usage::peak_mib)?);
 
     let marks: Vec<_> = clusters.iter().chain([&home]).map(|cluster| (cluster, cluster.audit_mark())).collect();
@@ -129,12 +126,13 @@ fn measure<S: Fn(&Cluster) -> Result<Tool>>(size: Size, prepare: impl FnOnce(&[A
 
 /// Uses a process of its own, in which no earlier work has left free memory that would hide the growth.
 fn memory_for_a_cluster(start: impl Fn(&Cluster) -> Result<Tool>, clusters: &[Cluster], apps: &[App]) -> Result<f64> {
-    let tool = start(&Cluster::start())?;
+    let home = Cluster::start();
+    let tool = start(&home)?;
     tool.register(clusters);
     let deployed = spread(clusters, apps);
     let resident_with = |count| {
         tool.converge(&deployed[..count])?;
-        sleep(TRAILING_TIME);
+        measure::wait_for_trailing_requests(&home)?;
         tool.total(usage::resident_mib)
     };
     let with_one = resident_with(1)?;
@@ -199,7 +197,7 @@ impl Tool {
 
     fn total(&self, read: fn(u32) -> Result<f64>) -> Result<f64> {
         match self {
-            Self::Argo(argo) => argo.pids().into_iter().map(read).sum(),
+            Self::Argo(argo) => usage::total(&argo.pids(), read),
             Self::Operator(operator) => read(operator.pid()),
         }
     }

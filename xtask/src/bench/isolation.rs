@@ -1,34 +1,23 @@
 //! A network namespace with nothing but loopback. Argo CD's controller listens on 0.0.0.0, and no flag changes that.
 
-use std::env;
-use std::ffi::OsStr;
 use std::os::unix::fs::MetadataExt;
-use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Error, Result, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use testbed::{items, text};
 
 use crate::cargo;
 
-/// Replaces this process with the same command, and further arguments, in a new namespace. Returns only if it cannot.
-pub fn restart_with(extra_args: &[&OsStr]) -> Error {
-    let program = match env::current_exe() {
-        Ok(program) => program,
-        Err(error) => return error.into(),
-    };
-    let is_root = match std::fs::metadata("/proc/self") {
-        Ok(process) => process.uid() == 0,
-        Err(error) => return Error::new(error).context("cannot read /proc/self"),
-    };
+/// Returns a command that runs the program in a new namespace.
+pub fn command(program: &Path) -> Result<Command> {
     let mut unshare = Command::new("unshare");
-    if !is_root {
+    if std::fs::metadata("/proc/self").context("cannot read /proc/self")?.uid() != 0 {
         unshare.arg("--map-root-user");
     }
-    unshare.args(["--net", "sh", "-c", r#"ip link set lo up && exec "$@""#, "sh"]);
-    let error = unshare.arg(program).args(env::args_os().skip(1)).args(extra_args).exec();
-    Error::new(error).context("cannot start unshare, which Argo CD needs for a network namespace")
+    unshare.args(["--net", "sh", "-c", r#"ip link set lo up && exec "$@""#, "sh"]).arg(program);
+    Ok(unshare)
 }
 
 pub fn ensure_isolated() -> Result<()> {

@@ -10,6 +10,23 @@ use testbed::{Cluster, text};
 
 use super::workload::App;
 
+/// What trails a sync, such as its Events, is waited for this long at most.
+const MAX_TRAILING_SECONDS: usize = 10;
+
+/// Returns after a second in which the tool has made no request.
+pub fn wait_for_trailing_requests(cluster: &Cluster) -> Result<()> {
+    // Parsing the log would take CPU time from the tool.
+    let logged_bytes = || cluster.dir().join("audit.log").metadata().map(|file| file.len());
+    for _ in 0..MAX_TRAILING_SECONDS {
+        let before = logged_bytes()?;
+        thread::sleep(Duration::from_secs(1));
+        if logged_bytes()? == before {
+            break;
+        }
+    }
+    Ok(())
+}
+
 /// Returns the time from the start of `act` until `count` objects of a collection pass the test at once.
 pub fn time_until_all(
     cluster: &Cluster,

@@ -2,6 +2,7 @@
 
 mod argo;
 mod audit;
+mod charts;
 mod churn;
 mod compare;
 mod fleet;
@@ -19,13 +20,17 @@ mod unrelated;
 mod usage;
 mod workload;
 
-use std::ffi::OsStr;
-use std::path::PathBuf;
-use std::time::Duration;
+use std::env;
+use std::os::unix::process::CommandExt;
+use std::panic::catch_unwind;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Error, Result, anyhow, ensure};
 use clap::{ValueEnum, builder::RangedU64ValueParser};
 
+use self::report::Table;
 use crate::cargo;
 
 #[derive(clap::Args)]
@@ -51,29 +56,33 @@ pub struct Args {
     /// Helm releases of ten objects in `audit`
     #[arg(long, value_name = "N", default_value_t = 200, value_parser = size())]
     releases: usize,
+    /// Helm charts of five objects in `charts`
+    #[arg(long, value_name = "N", default_value_t = 300, value_parser = size())]
+    charts: usize,
     /// Other clusters in `fleet`
     #[arg(long, value_name = "N", default_value_t = 10, value_parser = size().range(2..))]
     clusters: usize,
     /// Applications of five objects in each of those clusters
     #[arg(long, value_name = "N", default_value_t = 100, value_parser = size())]
     applications: usize,
-    /// How long `compare` and `fleet` count requests while idle; `compare` counts writes after a restart for half as long
+    /// How long `compare` and `fleet` count requests while idle
     #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = size())]
     idle: usize,
+    /// Marks the process that `restart` has started
     #[arg(long, hide = true)]
-    isolated: bool,
+    restarted: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 enum Scenario {
     /// The operator, a tuned Argo CD and a bare apply loop on the same work
     Compare,
     /// The operator and Argo CD following one Git repository
     Git,
+    /// The operator and Argo CD installing and upgrading Helm charts
+    Charts,
     /// The operator and Argo CD managing many other clusters
     Fleet,
-    /// Time, memory and corrections with ten times as many configs
-    Scale,
     /// Memory beside Secrets and pods that no config lists
     Unrelated,
     /// Requests while the status of managed objects keeps changing
@@ -92,6 +101,8 @@ enum Scenario {
     Audit,
     /// The web view with ten times as many configs, a very large config and a wide rollout
     Ui,
+    /// Time, memory and corrections with ten times as many configs
+    Scale,
 }
 
 fn size() -> RangedU64ValueParser<usize> {
@@ -104,45 +115,71 @@ pub fn run(args: &Args) -> Result<()> {
         Some(path) => path.canonicalize().with_context(|| format!("cannot find {}", path.display()))?,
         None => cargo::build_operator("release")?,
     };
-    let with_argo =
-        scenarios.iter().any(|scenario| matches!(scenario, Scenario::Compare | Scenario::Git | Scenario::Fleet));
+    let with_argo = scenarios
+        .iter()
+        .any(|scenario| matches!(scenario, Scenario::Compare | Scenario::Git | Scenario::Charts | Scenario::Fleet));
     let argo_programs = if with_argo { argo::PROGRAMS.as_slice() } else { &[] };
-    for program in ["etcd", "kube-apiserver", "kubectl"].iter().chain(argo_programs) {
-        testbed::try_tool(program).map_err(anyhow::Error::msg)?;
+    for program in ["etcd", "kube-apiserver", "kubectl", "helm"].iter().chain(argo_programs) {
+        testbed::try_tool(program).map_err(Error::msg)?;
     }
-    if with_argo && !args.isolated {
-        let mut extra_args = vec![OsStr::new("--isolated")];
-        if args.binary.is_none() {
-            // Cargo may need the network, so the new process is given the binary that was just built.
-            extra_args.extend([OsStr::new("--binary"), binary.as_os_str()]);
-        }
-        return Err(isolation::restart_with(&extra_args));
+    if !args.restarted {
+        return restart(args, &binary, with_argo);
     }
 
     println!("{}\n", usage::machine()?);
     let mut missed = Vec::new();
     for scenario in scenarios {
-        let table = match scenario {
-            Scenario::Compare => compare::run(&binary, args.configs, args.idle as u64),
-            Scenario::Git => git::run(&binary, args.configs),
-            Scenario::Fleet => {
-                let idle = Duration::from_secs(args.idle as u64);
-                fleet::run(&binary, fleet::Size { clusters: args.clusters, applications: args.applications, idle })
+        let name = format!("{scenario:?}").to_lowercase();
+        let start = Instant::now();
+        // A scenario that fails must not cost the others their results.
+        match catch_unwind(|| measure(*scenario, args, &binary)).unwrap_or_else(|_| Err(anyhow!("it panicked"))) {
+            Ok(table) => {
+                println!("{table}");
+                missed.extend(table.missed);
             }
-            Scenario::Scale => scale::run(&binary, args.configs),
-            Scenario::Unrelated => unrelated::run(&binary, args.background, args.unrelated),
-            Scenario::Churn => churn::run(&binary, args.background),
-            Scenario::Neighbours => neighbours::run(&binary, args.background, args.large),
-            Scenario::Flood => neighbours::flood(&binary, args.background, args.configs),
-            Scenario::Ready => ready::run(&binary, args.configs),
-            Scenario::Tenants => tenants::run(&binary),
-            Scenario::Large => large::run(&binary),
-            Scenario::Audit => audit::run(&binary, args.releases),
-            Scenario::Ui => ui::run(&binary, args.configs * 10, args.large),
-        }?;
-        println!("{table}");
-        missed.extend(table.missed);
+            Err(error) => {
+                eprintln!("`{name}` failed: {error:#}");
+                missed.push(format!("all of `{name}`, which failed"));
+            }
+        }
+        eprintln!("`{name}` took {:.0?}", start.elapsed());
     }
     ensure!(missed.is_empty(), "targets missed: {}", missed.join("; "));
     Ok(())
+}
+
+/// Replaces this process with an optimized build of itself, and returns only if it cannot. The benchmark's clients share
+/// the cores with what they time, and unoptimized they slow a bare apply loop far more than they slow the operator.
+fn restart(args: &Args, binary: &Path, needs_isolation: bool) -> Result<()> {
+    let program = if cfg!(debug_assertions) { cargo::build_xtask("quick-release")? } else { env::current_exe()? };
+    let mut command = if needs_isolation { isolation::command(&program)? } else { Command::new(program) };
+    command.args(env::args_os().skip(1)).arg("--restarted");
+    if args.binary.is_none() {
+        // Cargo may need the network, so the new process is given the binary that was just built.
+        command.arg("--binary").arg(binary);
+    }
+    let error = command.exec();
+    Err(error).with_context(|| format!("cannot start {}", command.get_program().display()))
+}
+
+fn measure(scenario: Scenario, args: &Args, binary: &Path) -> Result<Table> {
+    match scenario {
+        Scenario::Compare => compare::run(binary, args.configs, args.idle as u64),
+        Scenario::Git => git::run(binary, args.configs),
+        Scenario::Charts => charts::run(binary, args.charts),
+        Scenario::Fleet => {
+            let idle = Duration::from_secs(args.idle as u64);
+            fleet::run(binary, fleet::Size { clusters: args.clusters, applications: args.applications, idle })
+        }
+        Scenario::Scale => scale::run(binary, args.configs),
+        Scenario::Unrelated => unrelated::run(binary, args.background, args.unrelated),
+        Scenario::Churn => churn::run(binary, args.background),
+        Scenario::Neighbours => neighbours::run(binary, args.background, args.large),
+        Scenario::Flood => neighbours::flood(binary, args.background, args.configs),
+        Scenario::Ready => ready::run(binary, args.configs),
+        Scenario::Tenants => tenants::run(binary),
+        Scenario::Large => large::run(binary),
+        Scenario::Audit => audit::run(binary, args.releases),
+        Scenario::Ui => ui::run(binary, args.configs * 10, args.large),
+    }
 }

@@ -27,6 +27,10 @@ impl Goal {
     pub fn at_most(limit: f64, figure: f64) -> Self {
         Self::target(format!("at most {limit}"), figure <= limit)
     }
+
+    pub fn at_least(limit: f64, figure: f64) -> Self {
+        Self::target(format!("at least {limit}"), figure >= limit)
+    }
 }
 
 impl Table {
@@ -45,6 +49,12 @@ impl Table {
             Goal::None => (String::new(), ""),
         };
         self.rows.push([&[name.into()], figures, &[wanted, result.into()]].concat());
+    }
+
+    /// Adds a row with Argo CD's figure, the operator's, and their ratio.
+    pub fn compare(&mut self, name: &str, theirs: f64, ours: f64, decimals: usize, goal: Goal) {
+        let figures = [format!("{theirs:.decimals$}"), format!("{ours:.decimals$}"), format!("{:.1}", theirs / ours)];
+        self.row(name, &figures, goal);
     }
 }
 

@@ -23,7 +23,7 @@ struct Figures {
 pub fn run(binary: &Path, count: usize) -> Result<Table> {
     let few = measure(binary, count)?;
     let many = measure(binary, count * FACTOR)?;
-    let bare_loops = (workload::bare_loop(count), workload::bare_loop(count * FACTOR));
+    let bare_loops = (workload::bare_loop(count)?, workload::bare_loop(count * FACTOR)?);
     let columns = [format!("{count} configs"), format!("{} configs", count * FACTOR)];
     let mut table = Table::new("Ten times as many configs".into(), &[&columns[0], &columns[1], "Ratio"]);
     let corrections = |percent| (few.corrections.percentile_ms(percent), many.corrections.percentile_ms(percent));
@@ -36,8 +36,7 @@ pub fn run(binary: &Path, count: usize) -> Result<Table> {
         ("Edit to correction, p99 (ms)", corrections(99), false),
     ] {
         let ratio = many / few;
-        let goal =
-            if has_target { Goal::target(format!("at most {MAX_GROWTH}"), ratio <= MAX_GROWTH) } else { Goal::None };
+        let goal = if has_target { Goal::at_most(MAX_GROWTH, ratio) } else { Goal::None };
         table.row(name, &[few, many, ratio].map(|figure| format!("{figure:.1}")), goal);
     }
     Ok(table)

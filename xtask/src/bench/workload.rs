@@ -1,14 +1,16 @@
 //! The work that every contender gets: applications of five objects, ten to a namespace.
 
+use std::env;
+use std::ffi::OsString;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde_json::{Value, json};
-use testbed::{APPLY, Cluster, Operator, Remotes, items, text};
+use testbed::{APPLY, Cluster, Operator, Remotes, items, text, tool};
 
-use super::measure;
+use super::{measure, usage};
 
 pub const CONFIGS: &str = "/apis/desiredconfig.dev/v1/desiredconfigs";
 pub const REPOSITORY: &str = "apps";
@@ -115,6 +117,12 @@ pub fn start_operator(cluster: &Cluster, binary: &Path) -> Operator {
     Operator::builder(cluster, binary).trust_all().start()
 }
 
+/// Returns a value for `PATH` in which the pinned Helm comes first.
+pub fn path_with_helm() -> Result<OsString> {
+    let inherited = env::var_os("PATH").unwrap_or_default();
+    Ok(env::join_paths([tool("helm").with_file_name("")].into_iter().chain(env::split_paths(&inherited)))?)
+}
+
 /// Stores a config for each application; returns the time from the first until all are in sync.
 pub fn converge(cluster: &Cluster, apps: &[App]) -> Result<Duration> {
     let declare = || in_parallel(apps.len(), |index| apply(cluster, &apps[index].config()));
@@ -133,13 +141,17 @@ pub fn commit(remotes: &Remotes, apps: &[App], level: &str) -> String {
 }
 
 /// Returns the seconds that the API server needs to store the objects, with no operator.
-pub fn bare_loop(count: usize) -> f64 {
+pub fn bare_loop(count: usize) -> Result<f64> {
     eprintln!("Measuring a bare apply loop on {count} applications");
     let (cluster, apps) = prepare(count);
     let manifests: Vec<_> = apps.iter().flat_map(App::manifests).collect();
-    let start = Instant::now();
+    let (start, cpu_before) = (Instant::now(), usage::cpu_seconds(std::process::id())?);
     in_parallel(manifests.len(), |index| apply(&cluster, &manifests[index]));
-    start.elapsed().as_secs_f64()
+    let seconds = start.elapsed().as_secs_f64();
+    // Clients that take much of the machine would make the loop slow, and so flatter the operator.
+    let cpu_seconds = usage::cpu_seconds(std::process::id())? - cpu_before;
+    eprintln!("The loop took {seconds:.1} s, and its clients {cpu_seconds:.2} s of CPU time");
+    Ok(seconds)
 }
 
 pub fn in_sync(config: &Value) -> bool {

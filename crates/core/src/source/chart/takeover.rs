@@ -122,7 +122,9 @@ impl Predecessor {
             Err(error) if self.evidence != Evidence::Unchanged && is_charts_fault(&error) => return Ok(None),
             settled => settled?,
         };
-        if self.evidence == Evidence::Unchanged && settled.run.draws.is_empty() {
+        if self.evidence == Evidence::Unchanged
+            && (settled.run.draws.is_empty() || !may_have_live_objects(runner, &settled.run, namespace).await)
+        {
             return Ok(Some(settled));
         }
 
@@ -209,6 +211,18 @@ fn comparable(mut manifest: Value) -> Value {
     remove("/metadata", "namespace");
     remove("/metadata/labels", "app.kubernetes.io/managed-by");
     manifest
+}
+
+/// Where no object exists there is no value to keep, and finding that out costs less than a run of Helm.
+async fn may_have_live_objects<P: ChartPorts>(runner: &mut Runner<'_, P>, run: &Run, namespace: &str) -> bool {
+    for manifest in run.manifests.iter() {
+        let manifest = manifest.normalized();
+        let object = name_of(&manifest, namespace);
+        if !object.name.is_empty() && !matches!(live(runner, &manifest, &object, &object.name).await, Ok(None)) {
+            return true;
+        }
+    }
+    false
 }
 
 /// Returns the fields of a run that depend on a draw, on the clock or on the order of a map.

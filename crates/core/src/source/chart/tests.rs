@@ -158,6 +158,23 @@ fn passwords<'a>(names: &'a [&str]) -> impl Fn(&mut Templates) -> Vec<Value> + '
 }
 
 #[test]
+fn the_templates_run_once_for_a_revision_and_twice_if_they_draw_a_value() {
+    for (has_password, expected) in [(false, 1), (true, 2)] {
+        let mut release = Release::default();
+        for version in ["1", "2"] {
+            let runs = RefCell::new(0);
+            let templates = |t: &mut Templates| {
+                *runs.borrow_mut() += 1;
+                let password = if has_password { t.random("password") } else { "given".to_owned() };
+                vec![secret("a", &password), secret("b", version)]
+            };
+            release.apply(version, templates).unwrap();
+            assert_eq!(runs.into_inner(), expected, "version {version}");
+        }
+    }
+}
+
+#[test]
 fn a_password_stays_with_its_object_while_others_come_and_go() {
     let mut release = Release::default();
     release.apply("1", passwords(&["b", "c"])).unwrap();

@@ -1,5 +1,7 @@
 //! Does all that Helm does with a chart except render its templates: checks the values against the schemas, and collects
 //! the CRDs of the subcharts that are enabled. This run has no sockets, so what a schema names is fetched first.
+//!
+//! Helm is not started for a chart that has no CRD and only simple schemas, which the runs of its templates check.
 
 use std::fs;
 
@@ -9,7 +11,7 @@ use sha2::{Digest, Sha256};
 use super::{
     command::{CHART_FOLDER, offline_template, option_flags, run_helm, values_file_name},
     files::{self, Change, ChartFile, Role},
-    schemas::RemoteSchemas,
+    schemas::{RemoteSchemas, is_simple},
 };
 use crate::{
     build::{context::BuildContext, parse::decode_text, staging::Staging},
@@ -26,7 +28,7 @@ pub async fn inspect(context: &BuildContext<'_>, staging: Staging, name: &str) -
     })
     .await?;
     let mut crds = String::new();
-    if summary.has_schema_or_crd {
+    if summary.needs_helm {
         let invocation = offline_template(context.release, staging.root());
         summary.schemas.fetch(context).await?;
         let output = run_helm(context, invocation, &staging, name).await;
@@ -38,7 +40,7 @@ pub async fn inspect(context: &BuildContext<'_>, staging: Staging, name: &str) -
 struct Summary {
     chart_name: String,
     input_digest: String,
-    has_schema_or_crd: bool,
+    needs_helm: bool,
     schemas: RemoteSchemas,
 }
 
@@ -54,10 +56,10 @@ fn remove_templates(staging: &Staging, values_count: usize, flags: &[String]) ->
         add(&name, &fs::read(staging.root().join(&name))?);
     }
     flags.iter().for_each(|flag| add("flag", flag.as_bytes()));
-    let mut has_schema_or_crd = false;
+    let mut needs_helm = false;
     let mut schemas = RemoteSchemas::new(staging.root());
     files::visit(&chart, &staging.limits, &mut |ChartFile { role, path, content, .. }| {
-        has_schema_or_crd |= matches!(role, Role::Schema | Role::Crd);
+        needs_helm |= role == Role::Crd || (role == Role::Schema && !is_simple(content));
         if matches!(role, Role::Template | Role::Settings) {
             add(path, content);
         }
@@ -71,5 +73,5 @@ fn remove_templates(staging: &Staging, values_count: usize, flags: &[String]) ->
     let metadata = read::documents(&fs::read(chart.join("Chart.yaml")).unwrap_or_default(), "Chart.yaml");
     let chart_name = metadata.iter().flatten().find_map(|document| document.value["name"].as_str());
     let input_digest = hex::encode(&hash.finalize()[..16]);
-    Ok(Summary { chart_name: chart_name.unwrap_or_default().to_owned(), input_digest, has_schema_or_crd, schemas })
+    Ok(Summary { chart_name: chart_name.unwrap_or_default().to_owned(), input_digest, needs_helm, schemas })
 }

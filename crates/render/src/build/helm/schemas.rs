@@ -16,6 +16,10 @@ use crate::{build::context::BuildContext, error::RenderError, job::run_blocking,
 
 const MAX_DOCUMENTS: usize = 200;
 const MAX_BYTES: usize = 32 << 20;
+/// Checking a schema of this size takes far less time than starting Helm.
+const MAX_SIMPLE_BYTES: usize = 64 << 10;
+/// Each of these keywords can make Helm load another document.
+const LOADING_KEYWORDS: [&str; 4] = ["$dynamicRef", "$recursiveRef", "$ref", "$schema"];
 /// The values of these keywords are data, whatever they look like.
 const DATA_KEYWORDS: [&str; 4] = ["const", "default", "enum", "examples"];
 /// The values of these keywords have a schema under each of their keys, which may be any name.
@@ -112,6 +116,25 @@ impl RemoteSchemas {
     }
 }
 
+/// Whether the schema is small and names no other document. Each run of the templates can then check it, so it needs no
+/// run of its own.
+pub fn is_simple(content: &[u8]) -> bool {
+    content.len() <= MAX_SIMPLE_BYTES && parse(content).is_ok_and(|schema| !names_a_document(&schema))
+}
+
+/// Data is searched too, since a reference may point into it.
+fn names_a_document(value: &Value) -> bool {
+    let is_at_hand = |target: &str| target.starts_with('#') || Url::parse(target).is_ok_and(|url| is_built_in(&url));
+    match value {
+        Value::Array(items) => items.iter().any(names_a_document),
+        Value::Object(fields) => fields.iter().any(|(keyword, value)| match value {
+            Value::String(target) => LOADING_KEYWORDS.contains(&keyword.as_str()) && !is_at_hand(target),
+            value => names_a_document(value),
+        }),
+        _ => false,
+    }
+}
+
 fn file_name(position: usize) -> String {
     format!("remote-schema-{position}.json")
 }
@@ -189,6 +212,21 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_schema_is_simple_only_if_it_is_small_and_can_lead_nowhere() {
+        for (schema, expected) in [
+            (json!({"$schema": "http://json-schema.org/draft-07/schema#", "items": {"$ref": "#/$defs/a"}}), true),
+            (json!({"description": "See https://example.com", "properties": {"$ref": {"type": "string"}}}), true),
+            (json!({"allOf": [{"$ref": "other.json"}]}), false),
+            (json!({"$ref": "#/default", "default": {"$dynamicRef": "https://example.com/a.json"}}), false),
+            (json!({"$schema": "https://example.com/dialect"}), false),
+            (json!({"description": "x".repeat(MAX_SIMPLE_BYTES)}), false),
+        ] {
+            assert_eq!(is_simple(schema.to_string().as_bytes()), expected, "{schema}");
+        }
+        assert!(!is_simple(b"{"));
+    }
 
     #[test]
     fn only_references_to_other_documents_on_the_web_are_redirected() {

@@ -9,7 +9,10 @@ use std::{collections::BTreeMap, io, net::Ipv4Addr, sync::Arc};
 use axum::{
     Router,
     extract::State,
-    http::{StatusCode, Uri, header::CONTENT_TYPE},
+    http::{
+        HeaderMap, StatusCode, Uri,
+        header::{ACCEPT, CONTENT_TYPE},
+    },
     response::IntoResponse,
     serve::ListenerExt,
 };
@@ -27,6 +30,9 @@ use super::{
     wrappers::{API_VERSION, MESSAGE_KIND, PART_KIND},
 };
 use crate::protocol::Release;
+
+/// With this media type, Helm discovers all APIs in two requests. Otherwise it makes one for each.
+const AGGREGATED_DISCOVERY: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList";
 
 /// It stops listening when it is dropped.
 pub struct StandIn {
@@ -92,7 +98,13 @@ fn kinds_by_api_version(names: &[String]) -> BTreeMap<String, Vec<String>> {
     kinds
 }
 
-async fn respond(State(server): State<Arc<Server>>, uri: Uri) -> impl IntoResponse {
+async fn respond(State(server): State<Arc<Server>>, uri: Uri, headers: HeaderMap) -> impl IntoResponse {
+    let accepted = headers.get(ACCEPT).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    if accepted.split(',').any(|media_type| media_type == AGGREGATED_DISCOVERY)
+        && let Some(groups) = server.aggregated_discovery(uri.path())
+    {
+        return (StatusCode::OK, [(CONTENT_TYPE, AGGREGATED_DISCOVERY)], groups.to_string());
+    }
     let status = |code: StatusCode, reason: &str| {
         let status =
             json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "reason": reason, "code": code.as_u16()});
@@ -166,6 +178,30 @@ impl Server {
         let groups: Vec<_> =
             groups.iter().map(|(name, versions)| json!({"name": name, "versions": versions})).collect();
         json!({"apiVersion": "v1", "kind": "APIGroupList", "groups": groups})
+    }
+
+    /// `/api` has the group without a name, and `/apis` all others.
+    fn aggregated_discovery(&self, path: &str) -> Option<Value> {
+        let is_core = match path.strip_prefix(&self.secret_path)? {
+            "api" => true,
+            "apis" => false,
+            _ => return None,
+        };
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        for (api_version, kinds) in &self.kinds_by_api_version {
+            let (group, version) = split_api_version(api_version);
+            let resource = |kind| {
+                let response = json!({"group": group, "version": version, "kind": kind});
+                json!({"resource": kind, "responseKind": response, "scope": "Namespaced", "verbs": ["get", "list"]})
+            };
+            if group.is_empty() == is_core {
+                let resources: Vec<_> = kinds.iter().map(resource).collect();
+                groups.entry(group).or_default().push(json!({"version": version, "resources": resources}));
+            }
+        }
+        let items: Vec<_> =
+            groups.iter().map(|(name, versions)| json!({"metadata": {"name": name}, "versions": versions})).collect();
+        Some(json!({"apiVersion": "apidiscovery.k8s.io/v2", "kind": "APIGroupDiscoveryList", "items": items}))
     }
 
     fn resources(&self, api_version: &str) -> Option<Value> {

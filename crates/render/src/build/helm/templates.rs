@@ -10,6 +10,7 @@ use super::{
     files::{self, Change, ChartFile, Role},
     recorder::Recorder,
     rewrite::rewrite,
+    schemas::is_simple,
     stand_in::StandIn,
     wrappers,
 };
@@ -33,8 +34,10 @@ pub async fn render(
     recorder: &Arc<Mutex<Recorder>>,
 ) -> Result<Option<OutputFile>, RenderError> {
     let (job, revision, reverses_maps) = (context.job.clone(), run.version.revision, run.reverses_maps);
+    // A masked value may break a schema, which matters only when the run is to repeat an error.
+    let checks_values = !run.is_masked || context.release.real_cause.is_some();
     let (mut staging, output) = run_blocking(move || {
-        prepare(&staging, revision, reverses_maps)?;
+        prepare(&staging, revision, reverses_maps, checks_values)?;
         Ok((staging, job.new_folder()?))
     })
     .await?;
@@ -55,7 +58,7 @@ pub async fn render(
     let mut invocation = template(context.release, staging.root(), flags);
     invocation.home_files.push(("kubeconfig", stand_in.kubeconfig()));
     invocation.set_env("KUBECONFIG", "kubeconfig");
-    // Discovery takes a request for each API, which Helm would otherwise pace and write to disk.
+    // Helm would otherwise pace its requests, and write what it discovers to disk.
     invocation.set_env("HELM_BURST_LIMIT", "10000");
     invocation.set_env("KUBECACHEDIR", "/dev/null");
     invocation.tcp_port = Some(stand_in.port);
@@ -76,8 +79,8 @@ pub async fn render(
     Ok(Some(OutputFile { name: name.to_owned(), text, is_secret: staging.has_secrets, is_discovered: false }))
 }
 
-/// Rewrites the templates, and removes the schemas, which [`inspect`](super::inspect) has checked. It blocks.
-fn prepare(staging: &Staging, revision: u32, reverses_maps: bool) -> Result<(), RenderError> {
+/// Rewrites the templates, and removes the schemas that [`inspect`](super::inspect) has checked. It blocks.
+fn prepare(staging: &Staging, revision: u32, reverses_maps: bool, checks_values: bool) -> Result<(), RenderError> {
     let chart = staging.root().join(CHART_FOLDER);
     let mut deepest = 0;
     files::visit(&chart, &staging.limits, &mut |ChartFile { role, path, depth, content }| match role {
@@ -85,7 +88,7 @@ fn prepare(staging: &Staging, revision: u32, reverses_maps: bool) -> Result<(), 
             deepest = deepest.max(depth);
             Change::Replace(rewrite(path, content))
         }
-        Role::Schema => Change::Remove,
+        Role::Schema if !(checks_values && is_simple(content)) => Change::Remove,
         _ => Change::Keep,
     })?;
     if deepest > MAX_TEMPLATE_DEPTH {
