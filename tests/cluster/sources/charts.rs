@@ -84,6 +84,32 @@ fn values_from_a_secret_are_followed_and_never_shown() {
 }
 
 #[test]
+fn values_that_break_the_schema_are_refused_and_a_secret_one_is_not_quoted() {
+    let config = operator().config("sources-schema");
+    let schema = json!({"properties": {"greeting": {"pattern": "^hello"}, "port": {"type": "integer"}}}).to_string();
+    let chart = "{apiVersion: v2, name: web, version: 1.0.0}";
+    let files = [("Chart.yaml", chart), ("values.schema.json", &schema), ("templates/all.yaml", TEMPLATE)];
+    REMOTES.publish_chart("schema", &files);
+    follow(&config, "schema", json!({"releaseName": "web", "values": {"greeting": "hello", "port": "http"}}));
+    config.wait_condition("SourceReady", "False", "integer");
+
+    let with_secret = |name: &str, greeting: &str| {
+        config.kubectl(&["create", "secret", "generic", name, &format!("--from-literal=v=greeting: {greeting}")]);
+        follow(
+            &config,
+            "schema",
+            json!({"releaseName": "web", "values": {}, "valuesFrom": [{"secret": {"name": name}}]}),
+        );
+    };
+    with_secret("bad", "canary-7741");
+    let failure = config.wait_condition("SourceReady", "False", "Helm cannot render");
+    assert!(!failure.to_string().contains("canary-7741") && !failure.to_string().contains("integer"), "{failure}");
+    with_secret("good", "hello there");
+    config.wait_for("Ready");
+    assert_eq!(value(&config, "web"), "hello there from 1.0.0");
+}
+
+#[test]
 fn a_chart_in_git_runs_its_hook_once_for_each_change_although_its_name_is_random() {
     let config = operator().config("sources-hook");
     let hook = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: migrate-{{ randAlpha 5 | lower }}\n  \
