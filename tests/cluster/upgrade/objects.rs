@@ -44,6 +44,8 @@ pub fn corrects_drift(release: &Release, operator: &Operator) {
 pub fn removes_as_before(release: &Release, operator: &Operator) {
     let config = |namespace| release.config(operator, namespace);
     let mark = release.cluster.audit_mark();
+    // A set would make its config again.
+    release.cluster.kubectl(&["delete", "desiredconfigsets", "--all", "-A"]);
     for stored in &release.configs {
         let config = config(text(&stored["metadata"]["namespace"]));
         // The check of the static pods has deleted their configs already.

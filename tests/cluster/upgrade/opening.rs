@@ -51,7 +51,7 @@ fn assert_as_stored(release: &Release, operator: &Operator) {
         let writes_a_copy = event.is_write() && event.targets_revision_copy() && with_history.contains(&namespace);
         writes_an_object || writes_a_copy
     };
-    let first_write = || release.cluster.audit(0).into_iter().find(is_unwanted);
+    let first_write = || release.other.iter().chain([&release.cluster]).flat_map(|it| it.audit(0)).find(is_unwanted);
     assert!(!wait_until(QUIET_PERIOD, || first_write().is_some()), "{:?}", first_write());
 
     for stored in at_rest {
@@ -88,7 +88,7 @@ fn inventory_facts(status: &Value) -> Value {
     json!({"entries": entries, "ready": holds("Ready"), "stalled": holds("Stalled"), "drifted": holds("Drifted")})
 }
 
-/// Returns what a status says of its revisions, their copies, the hooks that are due, and the sources.
+/// Returns what a status says of its revisions, their copies, the hooks that are due, the sources and approvals.
 fn revision_facts(status: &Value) -> Value {
     let summarize =
         |entry: &Value| json!([entry["revision"], entry["outcome"], entry["hooks"], entry["kept"]["digest"]]);
@@ -97,5 +97,6 @@ fn revision_facts(status: &Value) -> Value {
         "history": items(&status["history"]).iter().map(summarize).collect::<Vec<_>>(),
         "rollback": [status["rollback"]["from"], status["rollback"]["to"]],
         "sources": status["observedSources"],
+        "approval": [status["approved"]["version"], status["pending"]["id"], status["pending"]["reason"]],
     })
 }

@@ -49,9 +49,11 @@ pub struct Release {
     pub remotes: Remotes,
     /// Has the recorded static pods and the agent's state.
     pub node: StaticPodNode,
+    /// The first two releases had no other clusters.
+    pub other: Option<Cluster>,
     _kubelet: Kubelet,
     _webhook: Webhook,
-    _folder: TempFolder,
+    _folders: [TempFolder; 2],
 }
 
 impl Release {
@@ -64,8 +66,12 @@ impl Release {
         let node_folder = TempFolder::new("node");
         snapshot.restore_files("node", node_folder.path());
 
-        let folder = TempFolder::new("release");
-        let cluster = snapshot.restore(Cluster::builder().controllers(), &folder);
+        let folders = ["release", "other"].map(TempFolder::new);
+        let cluster = snapshot.restore(Cluster::builder().controllers(), &folders[0]);
+        let other = snapshot.other_cluster().map(|other| other.restore(Cluster::builder(), &folders[1]));
+        if let Some(other) = &other {
+            other.join(&cluster, EtcdSnapshot::OTHER_CLUSTER, EtcdSnapshot::OTHER_CLUSTER);
+        }
         let rewrite = |_: &Value| json!([{"op": "add", "path": "/data/key", "value": "admitted"}]);
         // The node is part of the recording.
         let kubelet = Kubelet::start(&cluster, 0);
@@ -75,7 +81,8 @@ impl Release {
             node: StaticPodNode::start(&cluster, "node-0", node_folder),
             _kubelet: kubelet,
             _webhook: Webhook::start(&cluster, "mutated", rewrite),
-            _folder: folder,
+            _folders: folders,
+            other,
             cluster,
         }
     }

@@ -56,6 +56,7 @@ fn record(binary: &Path) -> Result<String> {
     let cluster = Cluster::builder().controllers().apiserver_flag(EtcdSnapshot::STORE_JSON).start();
     let _kubelet = Kubelet::start(&cluster, 1);
     let node = StaticPodNode::start(&cluster, "node-0", TempFolder::new("node"));
+    let other = Cluster::builder().apiserver_flag(EtcdSnapshot::STORE_JSON).start();
     let remotes = Remotes::start();
     let proxy = Proxy::start(&cluster);
     let kubeconfig = cluster.write_kubeconfig("proxied", &proxy.url(), cluster.operator_token(), "default");
@@ -68,11 +69,12 @@ fn record(binary: &Path) -> Result<String> {
 
     // The agent's deadline must not pass while the last scene is played.
     let mut agent = node.start_agent(binary, "2m");
-    let namespaces = scenes::play(&operator, &proxy, &remotes, &node);
+    let namespaces = scenes::play(&operator, &proxy, &remotes, &node, &other);
     agent.kill();
     operator.kill();
 
     let mut snapshot = EtcdSnapshot::take(&cluster, |key| is_recorded_key(key, &namespaces));
+    snapshot.add_other_cluster(&EtcdSnapshot::take(&other, |key| is_recorded_key(key, &namespaces)));
     snapshot.add_files("node", node.folder(), &|_| true);
     snapshot.add_files("remotes", remotes.root(), &is_served_file);
     let lines = snapshot.to_lines().replace(&remotes.url, EtcdSnapshot::REMOTES_URL);
@@ -82,11 +84,13 @@ fn record(binary: &Path) -> Result<String> {
     Ok(lines)
 }
 
-/// Accepts the CRDs, the node, the static pod board and the scenes' namespaces. Leaves out Events, and what the control
-/// plane puts into every namespace.
+/// Accepts the CRDs, the node, the static pod board, the namespace that identifies the cluster, and the scenes' namespaces.
+/// Leaves out Events, the other cluster's credential, and what the control plane puts into every namespace.
 fn is_recorded_key(key: &str, namespaces: &[String]) -> bool {
     match key.split('/').skip(2).collect::<Vec<_>>()[..] {
         ["apiextensions.k8s.io" | "minions", ..] | ["configmaps", "kube-system", "desiredconfig-static-pods"] => true,
+        ["namespaces", "kube-system"] => true,
+        ["secrets", _, EtcdSnapshot::OTHER_CLUSTER] => false,
         ["events", ..] | ["serviceaccounts", _, "default"] | [.., "kube-root-ca.crt"] => false,
         ["namespaces", namespace] | [.., namespace, _] => namespaces.iter().any(|recorded| recorded == namespace),
         _ => false,

@@ -45,8 +45,7 @@ impl World {
         let (home, edge) = (&sites[HOME], &sites[EDGE]);
         let mut kubeconfig = edge.cluster.inline_kubeconfig(json!({"token": edge.cluster.operator_token()}));
         kubeconfig["clusters"][0]["cluster"]["server"] = edge.proxy.url().into();
-        let secret = json!({"metadata": {"name": SITES[EDGE]}, "stringData": {"kubeconfig": kubeconfig.to_string()}});
-        home.cluster.post(&format!("/api/v1/namespaces/{NAMESPACE}/secrets"), &secret).success();
+        home.cluster.store_kubeconfig(NAMESPACE, SITES[EDGE], &kubeconfig);
 
         let remotes = Remotes::start();
         let renderer = Mutex::new(spawn_renderer(binary, &home.cluster));

@@ -118,6 +118,24 @@ impl Cluster {
         })
     }
 
+    /// Makes the namespace here, and in that of `home` a Secret that reaches this cluster as `operator`. Returns the value
+    /// for `spec.cluster`.
+    #[track_caller]
+    pub fn join(&self, home: &Self, namespace: &str, secret: &str) -> Value {
+        self.namespace(namespace);
+        home.store_kubeconfig(namespace, secret, &self.inline_kubeconfig(json!({"token": self.operator_token()})))
+    }
+
+    /// Stores another cluster's kubeconfig in a Secret, and returns the value for `spec.cluster`.
+    #[track_caller]
+    pub fn store_kubeconfig(&self, namespace: &str, name: &str, kubeconfig: &Value) -> Value {
+        let data = json!({"kubeconfig": BASE64_STANDARD.encode(kubeconfig.to_string())});
+        let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "data": data});
+        let path = format!("/api/v1/namespaces/{namespace}/secrets/{name}?fieldManager=testbed&force=true");
+        self.call("PATCH", &path, crate::APPLY, &secret).success();
+        json!({"secretRef": {"name": name}})
+    }
+
     /// Returns a token for a ServiceAccount, which must exist.
     #[track_caller]
     pub fn service_account_token(&self, namespace: &str, name: &str) -> String {

@@ -27,6 +27,10 @@ impl EtcdSnapshot {
     /// Stands for the URL of the [`Remotes`](crate::Remotes) in a saved snapshot, because their port differs in each run.
     pub const REMOTES_URL: &str = "http://remotes.invalid";
 
+    /// The name under which a snapshot holds that of another cluster. The namespace that has the config for that cluster,
+    /// and its Secret, have this name too.
+    pub const OTHER_CLUSTER: &str = "other-cluster";
+
     /// Copies the objects whose etcd key, such as `/registry/configmaps/NAMESPACE/NAME`, is wanted.
     pub fn take(cluster: &Cluster, is_wanted: impl Fn(&str) -> bool) -> Self {
         let range = json!({"key": encode("/registry/"), "range_end": encode("/registry0")});
@@ -60,6 +64,15 @@ impl EtcdSnapshot {
                 });
             }
         }
+    }
+
+    pub fn add_other_cluster(&mut self, other: &Self) {
+        self.files.push(json!({"file": Self::OTHER_CLUSTER, "text": other.to_lines()}));
+    }
+
+    pub fn other_cluster(&self) -> Option<Self> {
+        let entry = self.files.iter().find(|entry| entry["file"] == Self::OTHER_CLUSTER)?;
+        Some(Self::from_lines(text(&entry["text"])))
     }
 
     /// Writes the files that were added with this prefix into `folder`.
