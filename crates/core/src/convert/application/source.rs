@@ -20,6 +20,18 @@ pub struct Sources<'a> {
     context: &'a Context<'a>,
 }
 
+/// Returns each `ref` of a Git repository, with the fields by which a values file names that repository.
+pub fn references(application: &Value, context: &Context) -> Result<Vec<(String, Value)>, Failure> {
+    let (spec, name) = (&Field::spec_of(application), &ObjectName::of(application, context.default_namespace));
+    let sources = Sources::new(spec, name, context)?;
+    let mut references = Vec::new();
+    for source in &sources.all {
+        let (name, remote) = (source.at("ref").text()?, sources.remote(source)?);
+        references.extend(name.filter(|_| remote["git"].is_object()).map(|name| (name.to_owned(), remote)));
+    }
+    Ok(references)
+}
+
 impl<'a> Sources<'a> {
     pub(super) fn new(spec: &'a Field<'a>, name: &'a ObjectName, context: &'a Context<'a>) -> Result<Self, Failure> {
         let mut all = spec.at("sources").items()?;
@@ -61,7 +73,11 @@ impl<'a> Sources<'a> {
             json!({"directory": directory, "kustomize": kustomize(&source.at("kustomize"), variables)?}),
         );
         if source.at("helm").is_set() {
-            entry["helm"] = self.helm(&source.at("helm"), variables)?;
+            let helm = self.helm(&source.at("helm"), variables)?;
+            // Argo CD drops the settings of a tool if they are empty.
+            if helm != json!({}) || (entry["kustomize"].is_null() && entry["directory"].is_null()) {
+                entry["helm"] = helm;
+            }
         }
         if ["helm", "kustomize", "directory"].iter().filter(|tool| !entry[**tool].is_null()).count() > 1 {
             return Err(source.refuse("it may have only one of helm, kustomize and directory"));
@@ -120,7 +136,11 @@ impl<'a> Sources<'a> {
             "skipCrds": helm.at("skipCrds").flag()?,
             "chart": compact(json!({"skipSchemaValidation": helm.at("skipSchemaValidation").flag()?})),
         }));
-        set_values(&mut converted, &object)?;
+        if object.value.as_str().is_some_and(|text| text.starts_with("${{")) {
+            converted["values"] = object.value.clone();
+        } else {
+            set_values(&mut converted, &object)?;
+        }
         Ok(converted)
     }
 
@@ -140,8 +160,8 @@ impl<'a> Sources<'a> {
             return Err(file.refuse("the source of this ref must be a Git repository"));
         }
         let path = variables.expand(&Field { value: &path.into(), path: file.path.clone() })?;
-        if path.contains("://") || path.contains(['*', '?', '[']) {
-            return Err(file.refuse("a URL or a glob is not supported; name each file of the repository"));
+        if path.contains("://") {
+            return Err(file.refuse("a URL is not supported; add its repository as a source with a `ref`"));
         }
         extend(&mut entry, json!({"file": path, "optional": is_optional}));
         Ok(entry)

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{ignore::ignore_rule, source::Sources, tables};
+use super::{cluster::secret_of, ignore::ignore_rule, source::Sources, tables};
 use crate::{
     api::names,
     convert::{
@@ -14,24 +14,18 @@ use crate::{
     model::live::annotation,
 };
 
-const LOCAL_HOSTS: [&str; 3] = ["kubernetes.default.svc", "kubernetes.default.svc.cluster.local", "kubernetes.default"];
-const LOCAL_NAME: &str = "in-cluster";
 const DELETES_OBJECTS: &str = "resources-finalizer.argocd.argoproj.io";
 
 pub fn spec(application: &Value, context: &Context, warnings: &mut Vec<String>) -> Result<Value, Failure> {
     let spec = &Field::spec_of(application);
     tables::APPLICATION.check(spec.value, "spec")?;
     let name = &ObjectName::of(application, context.default_namespace);
-    let cluster = cluster(&spec.at("destination"))?;
+    let cluster = secret_of(&spec.at("destination"), context, warnings)?;
     let mut entries = Sources::new(spec, name, context)?.entries()?;
-    match cluster {
-        Some(secret) => warnings
-            .push(format!("it needs the Secret {}/{secret}, with a kubeconfig of its cluster", context.namespace)),
-        // What goes to another cluster is for that cluster's own controllers.
-        None => {
-            let tree = json!(context.tree_below(name, context.namespace));
-            entries.iter_mut().for_each(|entry| extend(entry, json!({"convert": true, "tree": tree})));
-        }
+    // What goes to another cluster is for that cluster's own controllers.
+    if cluster.is_none() {
+        let tree = json!(context.tree_below(name, context.namespace));
+        entries.iter_mut().for_each(|entry| extend(entry, json!({"convert": true, "tree": tree})));
     }
 
     let automated = spec.at("syncPolicy.automated");
@@ -43,7 +37,7 @@ pub fn spec(application: &Value, context: &Context, warnings: &mut Vec<String>) 
     let mut config = compact(json!({
         "resourcesFrom": entries,
         "serviceAccountName": context.service_account,
-        "targetNamespace": spec.at("destination.namespace").text()?,
+        "targetNamespace": namespace(&spec.at("destination.namespace"))?,
         "cluster": cluster.map(|secret| json!({"secretRef": {"name": secret}})),
         "takeOver": true,
         "suspend": annotation(application, "argocd.argoproj.io/skip-reconcile") == Some("true"),
@@ -70,22 +64,21 @@ pub fn spec(application: &Value, context: &Context, warnings: &mut Vec<String>) 
     Ok(config)
 }
 
-/// Returns the name of the Secret of another cluster.
-fn cluster<'a>(destination: &Field<'a>) -> Result<Option<&'a str>, Failure> {
-    let server = destination.at("server");
-    match (server.text()?, destination.at("name").text()?) {
-        (None, Some(name)) => Ok(Some(name).filter(|name| *name != LOCAL_NAME)),
-        (Some(url), None) => {
-            let host = url.strip_prefix("https://").ok_or_else(|| server.refuse("expected an https:// URL"))?;
-            Ok(host.split([':', '/']).next().filter(|host| !LOCAL_HOSTS.contains(host)))
+fn namespace<'a>(field: &Field<'a>) -> Result<Option<&'a str>, Failure> {
+    match field.text()? {
+        Some(name) if !name.contains("${{") && !ObjectName::new("", name, "a").is_valid() => {
+            Err(field.refuse("it is no valid name of a namespace. Name one, or remove it if every manifest has its own"))
         }
-        _ => Err(destination.refuse("it must have exactly one of server and name")),
+        name => Ok(name),
     }
 }
 
 fn apply_option(config: &mut Value, option: &Field, warnings: &mut Vec<String>) -> Result<(), Failure> {
     let text = option.required()?;
     let (name, value) = text.split_once('=').unwrap_or((text, ""));
+    if text.contains("${{") {
+        return Err(option.refuse("it can depend only on lists, or on a condition in `templatePatch`"));
+    }
     tables::SYNC_OPTIONS.check(&json!({name: true}), &option.path)?;
     // As in Argo CD, any other value leaves the default.
     match (name, value) {

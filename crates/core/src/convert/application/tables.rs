@@ -13,7 +13,7 @@ pub const APPLICATION: Table = Table {
         (
             "destination.{server,name}",
             Honoured(
-                "Another cluster needs a kubeconfig, in a Secret that is named as the cluster or as the server's host.",
+                "`cluster`, with the Secret that `tree.clusters` has for it, or else with one that is named as the cluster or its server",
             ),
         ),
         ("syncPolicy.automated.enabled", Honoured("Without automated sync, the config has `approval: Manual`.")),
@@ -31,7 +31,7 @@ pub const APPLICATION: Table = Table {
         ("revisionHistoryLimit", Honoured("`revisionHistoryLimit`")),
         (
             "project",
-            NoEffect("The identity's RBAC limits a config. An AppProject's limits and sync windows are not enforced."),
+            NoEffect("The identity's RBAC limits a config. An AppProject's limits and sync windows are not enforced, so a move asks before it lifts them."),
         ),
         ("syncPolicy.retry", NoEffect("A failure is retried with a growing delay.")),
         ("info", NoEffect("It is only for Argo CD's web page.")),
@@ -47,7 +47,7 @@ pub const SOURCE: Table = Table {
         ("helm.{releaseName,namespace,values,valuesObject,skipCrds,skipSchemaValidation}", Honoured("`helm`")),
         (
             "helm.{valueFiles,ignoreMissingValueFiles}",
-            Honoured("`helm.valuesFrom`, also with `$ref/`. A URL or a glob is refused."),
+            Honoured("`helm.valuesFrom`, also with `$ref/` and globs. A URL is refused."),
         ),
         (
             "helm.parameters[].{name,value,forceString}",
@@ -71,8 +71,8 @@ pub const SOURCE: Table = Table {
         ("helm.skipTests", NoEffect("A chart's tests are never applied.")),
         ("helm.passCredentials", NoEffect("A credential goes only to the repository's own server.")),
         ("name", NoEffect("It is only for Argo CD's web page.")),
-        ("plugin", Refused("no plugin is run; commit what it renders")),
-        ("directory.jsonnet.{extVars,tlas,libs}", Refused("Jsonnet is not supported; commit what it renders")),
+        ("plugin", Refused("no plugin is run. Remove the field if the folder is a chart or a kustomization, since `helmCharts` works without one. Otherwise commit what the plugin renders, and point `path` at that")),
+        ("directory.jsonnet.{extVars,tlas,libs}", Refused("Jsonnet is not run. Commit what it renders, and point `path` at that")),
         ("directory.disableExtensionFilter", Refused("only .yaml, .yml and .json files are read")),
         ("helm.fileParameters", Refused("a file cannot be one value; use a values file")),
         (

@@ -4,6 +4,23 @@ use std::fmt;
 
 use serde_json::Value;
 
+/// How many bytes the templates of one ApplicationSet may still read and write. Loops and variables multiply the work.
+pub struct Budget(usize);
+
+impl Default for Budget {
+    fn default() -> Self {
+        Self(32 << 20)
+    }
+}
+
+impl Budget {
+    pub fn spend(&mut self, bytes: usize) -> Result<(), String> {
+        let left = self.0.checked_sub(bytes);
+        self.0 = left.unwrap_or_default();
+        left.map(drop).ok_or_else(|| "the templates take too much work; split the ApplicationSet".to_owned())
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Expr {
     Constant(Value),
@@ -181,6 +198,15 @@ impl From<Expr> for Parameter {
 impl Parameter {
     pub fn absent() -> Self {
         Self { is_present: Condition::Never, value: Expr::literal("") }
+    }
+
+    /// Returns the value if it is the same for all combinations. One that all of them lack is null.
+    pub fn as_constant(&self) -> Option<Value> {
+        match (&self.is_present, &self.value) {
+            (Condition::Never, _) => Some(Value::Null),
+            (Condition::Always, Expr::Constant(value)) => Some(value.clone()),
+            _ => None,
+        }
     }
 
     pub fn only_if(self, condition: Condition) -> Self {

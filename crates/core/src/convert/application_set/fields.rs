@@ -14,11 +14,11 @@ pub const SET: Table = Table {
             "template.metadata.{name,labels,annotations,finalizers}",
             Honoured("Each config has its Application's name and labels."),
         ),
-        ("goTemplate goTemplateOptions", Honoured("Templates are translated to CEL.")),
+        ("goTemplate goTemplateOptions templatePatch", Honoured("Templates are run for lists, and else translated to CEL.")),
         ("syncPolicy.preserveResourcesOnDeletion", Honoured("Each config has `deletionPolicy: Orphan`.")),
         (
             "syncPolicy.applicationsSync",
-            Honoured("Only `sync` is taken, since a set always creates, updates and deletes its configs."),
+            Honoured("`sync` and `create-update` are taken. With the latter, each config has `desiredconfig.dev/prune: keep`."),
         ),
         (
             "strategy.type strategy.rollingSync.steps[].{matchExpressions,maxUpdate}",
@@ -29,7 +29,6 @@ pub const SET: Table = Table {
         ("preservedFields", NoEffect("A set leaves the labels and annotations that other tools add.")),
         ("ignoreApplicationDifferences", NoEffect("An edit of a config is drift. `pause` the set to keep one.")),
         ("applyNestedSelectors", NoEffect("Nested selectors always count.")),
-        ("templatePatch", Refused("a template that writes YAML cannot be translated to CEL")),
     ],
 };
 
@@ -55,10 +54,10 @@ pub const GENERATOR: Table = Table {
         ("selector", Honoured("`where`")),
         (
             "list.template clusters.template git.template matrix.template merge.template",
-            Honoured("It overrides the set's template, if that has no other generator."),
+            Honoured("It overrides the set's template, if that has no other generator, or only lists."),
         ),
         ("list.elementsYaml", Refused("write the elements as `elements`")),
-        ("clusters.flatList", Refused("it needs `range`, which cannot be translated to CEL")),
-        ("scmProvider pullRequest clusterDecisionResource plugin oci", Refused("a set has no such generator")),
+        ("clusters.flatList", Refused("a set gives one value for each cluster")),
+        ("scmProvider pullRequest clusterDecisionResource plugin oci", Refused("a set has no such generator; put its values into a list, or into files in Git")),
     ],
 };

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value, json};
 
 use super::{
-    cel::{Condition, Expr},
+    cel::{Budget, Condition, Expr},
     fields::GENERATOR,
     matching::{covering_pattern, matches_path, selects},
     parameters::{Key, Parameters},
@@ -48,6 +48,23 @@ pub fn settings<'a>(generator: &'a Value, field: &str) -> Result<(&'a str, &'a V
         (Some((kind, settings)), None) => Ok((kind, settings)),
         _ => Err(Failure::new(field, "it must have exactly one kind of generator")),
     }
+}
+
+/// Returns a list's elements. Without `goTemplate`, the entries of `values` become `values.NAME`.
+pub fn elements(list: &Value, engine: Engine) -> Result<Vec<Value>, String> {
+    let element = |element: &Value| {
+        let mut fields = element.as_object().ok_or("each of its elements must be a map")?.clone();
+        if engine == Engine::Fast {
+            if let Some(Value::Object(values)) = fields.remove("values") {
+                fields.extend(values.into_iter().map(|(name, value)| (format!("values.{name}"), value)));
+            }
+            if !fields.values().all(Value::is_string) {
+                return Err("without `goTemplate`, each value of an element must be a string".to_owned());
+            }
+        }
+        Ok(fields.into())
+    };
+    items(&list["elements"]).iter().map(element).collect()
 }
 
 impl Translator {
@@ -126,7 +143,7 @@ impl Translator {
     fn simple(&mut self, kind: &str, settings: &Value) -> Result<Parameters, String> {
         match kind {
             "list" => {
-                let elements = self.elements(settings)?;
+                let elements = elements(settings, self.engine)?;
                 Ok(Parameters::Elements {
                     item: self.add("item", json!({"list": elements})),
                     elements: elements.into(),
@@ -151,23 +168,6 @@ impl Translator {
             }
             _ => self.git(settings),
         }
-    }
-
-    /// Returns a list's elements. Without `goTemplate`, the entries of `values` become `values.NAME`.
-    fn elements(&self, list: &Value) -> Result<Vec<Value>, String> {
-        let element = |element: &Value| {
-            let mut fields = element.as_object().ok_or("each of its elements must be a map")?.clone();
-            if self.engine == Engine::Fast {
-                if let Some(Value::Object(values)) = fields.remove("values") {
-                    fields.extend(values.into_iter().map(|(name, value)| (format!("values.{name}"), value)));
-                }
-                if !fields.values().all(Value::is_string) {
-                    return Err("without `goTemplate`, each value of an element must be a string".to_owned());
-                }
-            }
-            Ok(fields.into())
-        };
-        items(&list["elements"]).iter().map(element).collect()
     }
 
     fn selects_cluster(&self, item: &str, selector: &Value) -> Result<Condition, String> {
@@ -199,14 +199,19 @@ impl Translator {
         if let Some(seconds) = settings["requeueAfterSeconds"].as_u64().filter(|seconds| *seconds > 0) {
             generator["interval"] = format!("{seconds}s").into();
         }
-        let needs_filter = is_file || self.variant.is_some();
+        // A set's `exclude` takes a folder's contents along, and Argo CD's does not.
+        let depth = |pattern: &&str| pattern.split('/').count();
+        let excludes_a_parent = excluded.iter().map(depth).min().is_some_and(|least| included.iter().any(|it| depth(it) > least));
+        let needs_filter = is_file || self.variant.is_some() || excludes_a_parent;
+        // In a pattern for directories, `**` is no more than `*`.
+        let of_folders = |patterns: &[&str]| patterns.iter().map(|pattern| pattern.replace("**", "*")).collect::<Value>();
         if is_file {
             generator["files"] = included.iter().map(|pattern| covering_pattern(pattern)).collect();
         } else {
-            generator["folders"] = included.clone().into();
+            generator["folders"] = of_folders(&included);
         }
         if !needs_filter && !excluded.is_empty() {
-            generator["exclude"] = excluded.clone().into();
+            generator["exclude"] = of_folders(&excluded);
         }
         let item = self.add(if is_file { "file" } else { "folder" }, generator);
         if needs_filter {
@@ -228,10 +233,10 @@ impl Translator {
         outer: &Parameters,
     ) -> Result<Parameters, Failure> {
         let visible = &outer.clone().before(own.clone());
-        let mut values = BTreeMap::new();
+        let (mut values, budget) = (BTreeMap::new(), &mut Budget::default());
         for (name, template) in settings["values"].as_object().into_iter().flatten() {
             let template = template.as_str().ok_or_else(|| "it must be a string".to_owned());
-            let parts = template.and_then(|template| self.engine.translate(template, visible));
+            let parts = template.and_then(|template| self.engine.translate(template, visible, budget));
             values.insert(
                 name.clone(),
                 Expr::concat(parts.map_err(|why| Failure::new(format!("{place}.values.{name}"), why))?),
@@ -289,7 +294,7 @@ impl Translator {
         base: &Parameters,
         keys: &[&str],
     ) -> Result<(Condition, Parameters), String> {
-        let elements = self.elements(list)?;
+        let elements = elements(list, self.engine)?;
         if elements.is_empty() {
             return Ok((Condition::Never, Parameters::None));
         }

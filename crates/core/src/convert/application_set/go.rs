@@ -1,117 +1,235 @@
-//! Translates simple Go templates: fields, pipelines, `if`, and the commonest functions for text.
+//! Runs a Go template as far as its data is known, and translates the rest.
 
-use std::{iter::Peekable, vec::IntoIter};
+use std::{iter::Peekable, slice::Iter};
 
 use serde_json::Value;
 
 use super::{
-    cel::{Condition, Expr, Parameter},
-    go_syntax::{Piece, Token, split},
-    parameters::{Key, Parameters},
+    branch::Branch,
+    cel::{Budget, Condition, Expr, Parameter},
+    go_functions::{Functions, Operand, untranslatable},
+    go_syntax::{Block, Keyword, Node, Token, parse},
+    parameters::Parameters,
 };
 
-/// Each level can double the length of the expression, so a deeper template is refused.
-const MAX_DEPTH: usize = 8;
-const NO_VALUE: &str = "<no value>";
-
-enum Operand {
-    /// A field is looked up only when it is used, since `index` may go further into it.
-    Field {
-        path: Vec<String>,
-        is_required: bool,
-    },
-    Value(Parameter),
-    Truth(Condition),
-}
+/// Each level can double the length of the expression, so a deeper pipeline is refused.
+const MAX_DEPTH: usize = 12;
+const NODE_COST: usize = 32;
 
 struct Translator<'a> {
-    parameters: &'a Parameters,
+    functions: Functions<'a>,
     fails_on_missing_key: bool,
+    /// This is set for a patch, where a condition cannot become part of an expression.
+    branch: Option<&'a mut Branch>,
+    /// The innermost come last. The dot is one of them.
+    variables: Vec<(String, Operand)>,
+    /// How many of the enclosing blocks are not known to run exactly once.
+    uncertain_blocks: usize,
 }
 
-pub fn translate(template: &str, parameters: &Parameters, fails_on_missing_key: bool) -> Result<Vec<Expr>, String> {
-    match (Translator { parameters, fails_on_missing_key }).block(&mut split(template)?.into_iter(), 0)? {
-        (parts, None) => Ok(parts),
-        _ => Err("the Go template has an `else` or an `end` without an `if`".to_owned()),
+/// Returns literals and expressions. Only in a patch may one of those give something other than text.
+pub fn translate(
+    template: &str,
+    parameters: &Parameters,
+    fails_on_missing_key: bool,
+    budget: &mut Budget,
+    branch: Option<&mut Branch>,
+) -> Result<Vec<Expr>, String> {
+    let root = Operand::Field { of: parameters.clone(), path: Vec::new(), is_required: false };
+    let mut translator = Translator {
+        functions: Functions { budget, writes_yaml: branch.is_some() },
+        fails_on_missing_key,
+        branch,
+        variables: vec![("$".to_owned(), root.clone()), (".".to_owned(), root)],
+        uncertain_blocks: 0,
+    };
+    translator.nodes(&parse(template)?, Vec::new())
+}
+
+/// Splits the variables that an action declares from its pipeline.
+fn declared(tokens: &[Token]) -> (Vec<&str>, &[Token]) {
+    match tokens {
+        [Token::Field(name, _), Token::Declare, rest @ ..] => (vec![name], rest),
+        [Token::Field(key, _), Token::Comma, Token::Field(name, _), Token::Declare, rest @ ..] => (vec![key, name], rest),
+        _ => (Vec::new(), tokens),
     }
 }
 
-fn is_word(token: Option<&Token>, word: &str) -> bool {
-    matches!(token, Some(Token::Word(it)) if it == word)
-}
-
-fn deeper(depth: usize) -> Result<usize, String> {
-    if depth < MAX_DEPTH { Ok(depth + 1) } else { Err(format!("the Go template is nested more than {MAX_DEPTH} deep")) }
+/// Returns the variables of one round of a `range`.
+fn round(names: &[&str], key: Operand, item: Operand) -> Vec<(String, Operand)> {
+    let named = names.iter().rev().zip([item.clone(), key]).map(|(name, value)| ((*name).to_owned(), value));
+    named.chain([(".".to_owned(), item)]).collect()
 }
 
 impl Translator<'_> {
-    /// Returns the parts up to an `else` or an `end`, and the tokens of that action.
-    fn block(&self, pieces: &mut IntoIter<Piece>, depth: usize) -> Result<(Vec<Expr>, Option<Vec<Token>>), String> {
+    fn nodes(&mut self, nodes: &[Node], variables: Vec<(String, Operand)>) -> Result<Vec<Expr>, String> {
+        self.functions.budget.spend(NODE_COST)?;
+        let outer = self.variables.len();
+        self.variables.extend(variables);
         let mut parts = Vec::new();
-        while let Some(piece) = pieces.next() {
-            parts.push(match piece {
-                Piece::Text(text) => Expr::literal(&text),
-                Piece::Action(tokens) if is_word(tokens.first(), "else") || is_word(tokens.first(), "end") => {
-                    return Ok((parts, Some(tokens)));
+        for node in nodes {
+            self.functions.budget.spend(NODE_COST + self.variables.len())?;
+            match node {
+                Node::Text(text) => {
+                    self.functions.budget.spend(text.len())?;
+                    parts.push(Expr::literal(text));
                 }
-                Piece::Action(tokens) if is_word(tokens.first(), "if") => {
-                    self.choice(&tokens[1..], pieces, deeper(depth)?)?
-                }
-                Piece::Action(tokens) => self.value(self.action(&tokens)?)?.text_or(NO_VALUE),
-            });
+                Node::Action(tokens) => parts.extend(self.action(tokens)?),
+                Node::Block(block) if block.keyword == Keyword::Range => parts.extend(self.range(block)?),
+                Node::Block(block) => parts.extend(self.choice(block)?),
+            }
         }
-        Ok((parts, None))
+        self.variables.truncate(outer);
+        Ok(parts)
     }
 
-    fn choice(&self, test: &[Token], pieces: &mut IntoIter<Piece>, depth: usize) -> Result<Expr, String> {
-        const UNENDED: &str = "an `if` of the Go template has no `end`";
-        let condition = self.truth(self.action(test)?)?;
-        let (then, ending) = self.block(pieces, depth)?;
-        let otherwise = match &ending.ok_or(UNENDED)?[..] {
-            [only] if is_word(Some(only), "end") => Expr::literal(""),
-            [_] => match self.block(pieces, depth)? {
-                (parts, Some(ending)) if is_word(ending.first(), "end") => Expr::concat(parts),
-                _ => return Err(UNENDED.to_owned()),
-            },
-            [_, second, test @ ..] if is_word(Some(second), "if") => self.choice(test, pieces, deeper(depth)?)?,
-            _ => return Err("only `if` can follow an `else` here".to_owned()),
+    /// Translates nodes that may run any number of times.
+    fn uncertain(&mut self, nodes: &[Node], variables: Vec<(String, Operand)>) -> Result<Vec<Expr>, String> {
+        self.uncertain_blocks += 1;
+        let parts = self.nodes(nodes, variables);
+        self.uncertain_blocks -= 1;
+        parts
+    }
+
+    fn action(&mut self, tokens: &[Token]) -> Result<Vec<Expr>, String> {
+        match tokens {
+            [Token::Field(name, _), Token::Declare, rest @ ..] => {
+                let value = self.evaluate(rest)?;
+                self.variables.push((name.clone(), value));
+            }
+            [Token::Field(name, _), Token::Assign, rest @ ..] if self.uncertain_blocks == 0 => {
+                let value = self.evaluate(rest)?;
+                *self.variable(name)? = value;
+            }
+            _ => {
+                let value = self.evaluate(tokens)?;
+                return self.functions.print(value);
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    fn variable(&mut self, name: &str) -> Result<&mut Operand, String> {
+        let found = self.variables.iter_mut().rev().find(|(known, _)| known == name);
+        found.map(|(_, value)| value).ok_or_else(|| format!("the Go template does not declare `{name}`"))
+    }
+
+    /// Returns whether the condition holds, unless an expression has to decide that.
+    fn decide(&mut self, condition: &Condition) -> Result<Option<bool>, String> {
+        match (condition, &mut self.branch) {
+            (Condition::When(_), None) => Ok(None),
+            (Condition::When(_), Some(_)) if self.uncertain_blocks > 0 => {
+                Err("a `range` over what only a generator knows can have no condition or `range` in it".to_owned())
+            }
+            (_, Some(branch)) => Ok(Some(branch.holds(condition))),
+            (_, None) => Ok(Some(*condition == Condition::Always)),
+        }
+    }
+
+    fn choice(&mut self, block: &Block) -> Result<Vec<Expr>, String> {
+        let (names, head) = declared(&block.head);
+        let value = self.evaluate(head)?;
+        let condition = self.functions.truth(value.clone())?;
+        let named: Vec<_> = names.iter().map(|name| ((*name).to_owned(), value.clone())).collect();
+        let dot = (block.keyword == Keyword::With).then(|| (".".to_owned(), value));
+        let inner = named.iter().cloned().chain(dot).collect();
+        match self.decide(&condition)? {
+            Some(true) => self.nodes(&block.body, inner),
+            Some(false) => self.nodes(&block.otherwise, named),
+            None => {
+                let then = Expr::concat(self.uncertain(&block.body, inner)?);
+                Ok(vec![condition.choose(then, Expr::concat(self.uncertain(&block.otherwise, named)?))])
+            }
+        }
+    }
+
+    fn range(&mut self, block: &Block) -> Result<Vec<Expr>, String> {
+        let (names, head) = declared(&block.head);
+        let all = self.evaluate(head)?;
+        let all = self.functions.value(all)?;
+        let has_items = all.is_truthy();
+        let is_entered = self.decide(&has_items)?;
+        let rounds: Vec<(Value, Value)> = match (all.value, is_entered) {
+            (_, Some(false)) => return self.nodes(&block.otherwise, Vec::new()),
+            (Expr::Constant(Value::Array(items)), Some(true)) => (0_usize..).map(Value::from).zip(items).collect(),
+            (Expr::Constant(Value::Object(map)), Some(true)) => map.into_iter().map(|it| (it.0.into(), it.1)).collect(),
+            (Expr::Any(cel), _) => return self.unknown_range(block, &names, &cel, &has_items),
+            _ => return Err("`range` can be translated only for a list or a map".to_owned()),
         };
-        Ok(condition.choose(Expr::concat(then), otherwise))
+        let mut parts = Vec::new();
+        for (key, item) in rounds {
+            let variables = round(&names, Operand::data(Expr::Constant(key)), Operand::data(Expr::Constant(item)));
+            parts.extend(self.nodes(&block.body, variables)?);
+        }
+        Ok(parts)
     }
 
-    fn action(&self, tokens: &[Token]) -> Result<Operand, String> {
+    fn unknown_range(&mut self, block: &Block, names: &[&str], all: &str, has_items: &Condition) -> Result<Vec<Expr>, String> {
+        let number = self.branch.as_ref().map_or(self.uncertain_blocks, |branch| branch.loops.len());
+        let each = format!("each_{number}_");
+        // Whether it is a list or a map is not known yet, and CEL gives no index. Only the name tells an index from a key.
+        let (items, key, item) = match names {
+            [key, _] if !["$_", "$i", "$idx", "$index"].contains(key) => {
+                (all.to_owned(), Operand::data(Expr::Text(each.clone())), format!("{all}[{each}]"))
+            }
+            _ => {
+                let index = Operand::Failed("the index of a `range` cannot be translated".to_owned());
+                (format!("(type({all}) == map ? {all}.map(key, {all}[key]) : {all})"), index, each.clone())
+            }
+        };
+        let body = self.uncertain(&block.body, round(names, key, Operand::data(Expr::Any(item))))?;
+        let Some(branch) = &mut self.branch else {
+            let joined = Expr::Text(format!("{items}.map({each}, {}).join()", Expr::concat(body)));
+            return Ok(vec![has_items.choose(joined, Expr::concat(self.uncertain(&block.otherwise, Vec::new())?))]);
+        };
+        // The body stands in the patch once, and the one item that it gives is repeated later.
+        let literals: String = body.iter().map(|part| part.as_literal().unwrap_or("x")).collect();
+        let item_count = literals.lines().filter(|line| line.trim_start().starts_with("- ")).count();
+        if item_count > 1 || !body.iter().any(|part| part.to_string().contains(&each)) {
+            return Err("a `range` over what only a generator knows must give one item, made from its value".to_owned());
+        }
+        branch.loops.push((each, items));
+        Ok(body)
+    }
+
+    fn evaluate(&mut self, tokens: &[Token]) -> Result<Operand, String> {
+        self.functions.budget.spend(tokens.len() * NODE_COST)?;
         let tokens = &mut tokens.iter().peekable();
         let result = self.pipeline(tokens, 0)?;
         tokens.next().map_or(Ok(result), |_| Err("the Go template has a `)` too many".to_owned()))
     }
 
-    fn pipeline(&self, tokens: &mut Peekable<std::slice::Iter<Token>>, mut depth: usize) -> Result<Operand, String> {
+    fn pipeline(&mut self, tokens: &mut Peekable<Iter<Token>>, mut depth: usize) -> Result<Operand, String> {
         let mut piped = None;
         loop {
-            depth = deeper(depth)?;
+            depth += 1;
+            if depth > MAX_DEPTH {
+                return Err(format!("the Go template is nested more than {MAX_DEPTH} deep"));
+            }
             let function = tokens.next_if(|token| matches!(token, Token::Word(word) if constant(word).is_none()));
             let mut operands = Vec::new();
             while let Some(token) = tokens.next_if(|token| !matches!(token, Token::Pipe | Token::Close)) {
                 operands.push(match token {
-                    Token::Field(path) => Operand::Field { path: path.clone(), is_required: self.fails_on_missing_key },
+                    Token::Field(name, path) => {
+                        let is_required = self.fails_on_missing_key;
+                        let start = self.variable(name)?.clone();
+                        self.functions.below(start, path, is_required)
+                    }
                     Token::Quoted(text) => Operand::Value(Expr::literal(text).into()),
-                    Token::Word(word) => Operand::Value(
-                        constant(word)
-                            .ok_or_else(|| untranslatable(function_name(function).unwrap_or(word), word))?
-                            .into(),
-                    ),
-                    Token::Open | Token::Pipe | Token::Close => {
+                    Token::Word(word) => constant(word).map_or_else(|| Operand::Failed(untranslatable(word)), Operand::Value),
+                    Token::Open => {
                         let inner = self.pipeline(tokens, depth)?;
                         tokens.next().ok_or("the Go template lacks a `)`")?;
                         inner
                     }
+                    _ => return Err("a variable cannot be set at this place of the Go template".to_owned()),
                 });
             }
             operands.extend(piped);
-            let result = match (function_name(function), operands.len()) {
-                (Some(name), _) => self.call(name, operands)?,
-                (None, 1) => operands.remove(0),
-                (None, _) => return Err("an action of the Go template is neither one value nor a call".to_owned()),
+            let result = match (function, operands.len()) {
+                (Some(Token::Word(name)), _) => self.functions.call(name, operands).unwrap_or_else(Operand::Failed),
+                (_, 1) => operands.remove(0),
+                _ => return Err("an action of the Go template is neither one value nor a call".to_owned()),
             };
             if tokens.next_if_eq(&&Token::Pipe).is_none() {
                 return Ok(result);
@@ -119,119 +237,13 @@ impl Translator<'_> {
             piped = Some(result);
         }
     }
-
-    fn value(&self, operand: Operand) -> Result<Parameter, String> {
-        match operand {
-            Operand::Value(value) => Ok(value),
-            Operand::Truth(truth) => Ok(truth.choose(Expr::Constant(true.into()), Expr::Constant(false.into())).into()),
-            Operand::Field { path, .. } if path.is_empty() => Err("`.` as a whole cannot be translated".to_owned()),
-            Operand::Field { path, is_required } => {
-                let found = self.parameters.get(Key::Nested(&path))?;
-                match found.is_present {
-                    Condition::Never if is_required => Err(format!("no generator gives `.{}`", path.join("."))),
-                    // The expression then fails where the key is missing, as the template does.
-                    _ if is_required => Ok(found.value.into()),
-                    _ => Ok(found),
-                }
-            }
-        }
-    }
-
-    fn truth(&self, operand: Operand) -> Result<Condition, String> {
-        match operand {
-            Operand::Truth(truth) => Ok(truth),
-            other => Ok(self.value(other)?.is_truthy()),
-        }
-    }
-
-    fn index(&self, operands: Vec<Operand>) -> Result<Operand, String> {
-        const UNSUPPORTED: &str = "`index` can be translated only for a field and constant keys";
-        let mut operands = operands.into_iter();
-        let Some(Operand::Field { mut path, .. }) = operands.next() else { return Err(UNSUPPORTED.to_owned()) };
-        for key in operands {
-            path.push(self.value(key)?.text_or("").as_literal().ok_or(UNSUPPORTED)?.to_owned());
-        }
-        // These maps hold strings, so a missing entry is the empty one.
-        let has_strings = path.first().is_some_and(|first| first == "metadata") && path.len() == 3;
-        let field = Operand::Field { path, is_required: false };
-        Ok(if has_strings { Operand::Value(self.value(field)?.text_or("").into()) } else { field })
-    }
-
-    fn call(&self, name: &str, operands: Vec<Operand>) -> Result<Operand, String> {
-        if name == "index" {
-            return self.index(operands);
-        }
-        let values = operands.into_iter().map(|operand| self.value(operand)).collect::<Result<Vec<_>, _>>()?;
-        let text = |value: &Parameter| value.clone().text_or("");
-        let equals = |one: &Parameter, other: &Parameter| {
-            one.is_present.clone().and(other.is_present.clone()).and(one.value.equals(&other.value))
-        };
-        let test = |method: &str, of, part| {
-            Ok(Operand::Truth(Condition::When(format!("{}.{method}({})", text(of), text(part)))))
-        };
-        let cel = match (name, &values[..]) {
-            ("default", [fallback, value]) | ("or", [value, fallback]) => {
-                let value = Parameter { is_present: value.is_truthy(), ..value.clone() };
-                return Ok(Operand::Value(value.or(fallback.clone())));
-            }
-            ("and", [first, second]) => {
-                let is_first = first.is_truthy().negated();
-                let first = Parameter {
-                    is_present: is_first,
-                    value: first.is_present.choose(first.value.clone(), Expr::literal("")),
-                };
-                return Ok(Operand::Value(first.or(second.clone())));
-            }
-            ("not" | "empty", [value]) => return Ok(Operand::Truth(value.is_truthy().negated())),
-            ("eq", [one, other]) => return Ok(Operand::Truth(equals(one, other))),
-            ("ne", [one, other]) => return Ok(Operand::Truth(equals(one, other).negated())),
-            ("contains", [part, of]) => return test("contains", of, part),
-            ("hasPrefix", [part, of]) => return test("startsWith", of, part),
-            ("hasSuffix", [part, of]) => return test("endsWith", of, part),
-            ("ternary", [then, otherwise, test]) => {
-                return Ok(Operand::Value(test.is_truthy().choose(text(then), text(otherwise)).into()));
-            }
-            ("printf", [format, arguments @ ..]) => return Ok(Operand::Value(printf(format, arguments)?.into())),
-            ("toString", [value]) => return Ok(Operand::Value(text(value).into())),
-            ("lower", [of]) => format!("{}.lowerAscii()", text(of)),
-            ("upper", [of]) => format!("{}.upperAscii()", text(of)),
-            ("trim", [of]) => format!("{}.trim()", text(of)),
-            ("normalize", [of]) => format!("normalize({})", text(of)),
-            ("trimPrefix" | "trimSuffix", [part, of]) => format!("{}.{name}({})", text(of), text(part)),
-            ("replace", [old, new, of]) => format!("{}.replace({}, {})", text(of), text(old), text(new)),
-            ("trunc", [Parameter { value: Expr::Constant(length), .. }, of]) if length.is_u64() => {
-                format!("{}.truncate({length})", text(of))
-            }
-            _ => return Err(untranslatable(name, name)),
-        };
-        Ok(Operand::Value(Expr::Text(cel).into()))
-    }
 }
 
-fn function_name(token: Option<&Token>) -> Option<&str> {
-    match token {
-        Some(Token::Word(name)) => Some(name),
-        _ => None,
-    }
-}
-
-fn constant(word: &str) -> Option<Expr> {
-    serde_json::from_str(word).ok().filter(|value: &Value| value.is_number() || value.is_boolean()).map(Expr::Constant)
-}
-
-fn untranslatable(function: &str, word: &str) -> String {
-    let place = if function == word { String::new() } else { format!(" after `{function}`") };
-    format!("this use of `{word}`{place} in the Go template cannot be translated to CEL")
-}
-
-fn printf(format: &Parameter, arguments: &[Parameter]) -> Result<Expr, String> {
-    const UNSUPPORTED: &str =
-        "`printf` can be translated only with a constant format, and one value for each %s, %v or %d";
-    let mut pieces = format.value.as_literal().ok_or(UNSUPPORTED)?.split('%');
-    let mut parts = vec![Expr::literal(pieces.next().unwrap_or_default())];
-    for argument in arguments {
-        let after = pieces.next().and_then(|piece| piece.strip_prefix(['s', 'v', 'd'])).ok_or(UNSUPPORTED)?;
-        parts.extend([argument.clone().text_or(NO_VALUE), Expr::literal(after)]);
-    }
-    pieces.next().map_or(Ok(Expr::concat(parts)), |_| Err(UNSUPPORTED.to_owned()))
+fn constant(word: &str) -> Option<Parameter> {
+    let value = match word {
+        "nil" => Value::Null,
+        "dict" => Value::Object(serde_json::Map::new()),
+        _ => serde_json::from_str(word).ok().filter(|value: &Value| value.is_number() || value.is_boolean())?,
+    };
+    Some(Expr::Constant(value).into())
 }

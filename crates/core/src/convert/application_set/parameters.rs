@@ -30,6 +30,8 @@ pub enum Parameters {
         prefix: Option<String>,
     },
     Values(BTreeMap<String, Expr>),
+    /// The fields of this value.
+    Data(Rc<Expr>),
     /// The first that has a parameter, and whose condition holds, gives its value.
     FirstOf(Rc<[(Condition, Parameters)]>),
     /// Exactly one of the conditions holds, and only those parameters count.
@@ -69,6 +71,10 @@ impl Parameters {
                 let value = key.entry_of(&["values"]).and_then(|name| values.get(&name));
                 value.map_or_else(Parameter::absent, |value| value.clone().into())
             }
+            Self::Data(data) => match &**data {
+                Expr::Constant(data) => find(data, key).map_or_else(Parameter::absent, |it| Expr::Constant(it.clone()).into()),
+                data => descend(&data.to_string(), &key.segments()),
+            },
             Self::FirstOf(all) => {
                 let mut found = Parameter::absent();
                 for (condition, parameters) in all.iter().rev() {
@@ -141,7 +147,7 @@ fn of_elements(item: &str, elements: &[Value], key: Key) -> Parameter {
     }
 }
 
-/// Returns the expression for an entry of a cluster's Secret. It fails while the annotation that repeats it is missing.
+/// Returns the expression for an entry of a cluster's Secret.
 pub fn cluster_entry(item: &str, entry: &str) -> String {
     member(&format!("{item}.annotations"), &format!("{}{entry}", crate::api::names::ARGO_CLUSTER_PREFIX))
 }

@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::{
-    cel::{Expr, Parameter, join_literals},
+    branch::Branch,
+    cel::{Budget, Expr, Parameter, join_literals},
     go,
     parameters::{Key, Parameters},
 };
@@ -24,12 +25,33 @@ impl Engine {
     }
 
     /// Returns the parts of the string, which are literals and expressions that give text.
-    pub fn translate(self, template: &str, parameters: &Parameters) -> Result<Vec<Expr>, String> {
-        let parts = match self {
-            Self::Fast => translate_fast(template, parameters)?,
-            Self::Go { fails_on_missing_key } => go::translate(template, parameters, fails_on_missing_key)?,
-        };
-        Ok(join_literals(parts))
+    pub fn translate(self, template: &str, parameters: &Parameters, budget: &mut Budget) -> Result<Vec<Expr>, String> {
+        self.run(template, parameters, budget, None).map(join_literals)
+    }
+
+    /// Does the same for a patch, in which an expression may also give a whole YAML value.
+    pub fn translate_patch(
+        self,
+        patch: &str,
+        parameters: &Parameters,
+        budget: &mut Budget,
+        branch: &mut Branch,
+    ) -> Result<Vec<Expr>, String> {
+        self.run(patch, parameters, budget, Some(branch))
+    }
+
+    fn run(
+        self,
+        template: &str,
+        parameters: &Parameters,
+        budget: &mut Budget,
+        branch: Option<&mut Branch>,
+    ) -> Result<Vec<Expr>, String> {
+        budget.spend(template.len())?;
+        match self {
+            Self::Fast => translate_fast(template, parameters, budget),
+            Self::Go { fails_on_missing_key } => go::translate(template, parameters, fails_on_missing_key, budget, branch),
+        }
     }
 
     /// Returns a parameter by its name with dots, as a selector gives it.
@@ -43,13 +65,15 @@ impl Engine {
 }
 
 /// A tag that names no parameter stays as it is written.
-fn translate_fast(mut rest: &str, parameters: &Parameters) -> Result<Vec<Expr>, String> {
+fn translate_fast(mut rest: &str, parameters: &Parameters, budget: &mut Budget) -> Result<Vec<Expr>, String> {
     let mut parts = Vec::new();
     while let Some((before, (tag, after))) =
         rest.split_once("{{").and_then(|(before, after)| Some((before, after.split_once("}}")?)))
     {
         parts.push(Expr::literal(before));
-        parts.push(parameters.get(Key::Flat(tag.trim()))?.text_or(&format!("{{{{{tag}}}}}")));
+        let value = parameters.get(Key::Flat(tag.trim()))?.text_or(&format!("{{{{{tag}}}}}"));
+        budget.spend(value.to_string().len())?;
+        parts.push(value);
         rest = after;
     }
     parts.push(Expr::literal(rest));
