@@ -176,7 +176,15 @@ pub(super) async fn as_stored(session: &Session, config: Arc<Config>) -> Result<
     let spec = config.spec.clone().map_err(Error::invalid)?;
     let source_ready = config.status.as_ref().and_then(|status| status.condition(SOURCE_READY));
     // The content that the operator has says nothing of the rights that newer content lacks.
-    if session.reads_beyond_identity && source_ready.is_some_and(|it| it.reason == Stall::Forbidden.reason()) {
+    // A refusal that `convert` meets fails only one object.
+    let may_be_refused = source_ready.is_some_and(|it| it.reason == Stall::Forbidden.reason())
+        || (spec.resources_from.iter().any(|source| source.convert)
+            && config
+                .status
+                .iter()
+                .flat_map(|status| &status.resources)
+                .any(|entry| entry.sync != api::SyncState::InSync));
+    if session.reads_beyond_identity && may_be_refused {
         let content = load_newest(session, &config, &spec).await?;
         return Ok(GivenConfig::new(config, spec, content));
     }

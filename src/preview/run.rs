@@ -107,9 +107,15 @@ async fn preview_configs(ports: PreviewPorts<'_>, assumed: &Mutex<Assumed>, conf
             preview.gaps.push(format!("the DesiredConfig {id} may not be read, so what it would prune is not shown"));
         }
         replace_unread(&mut preview, assumed, |key| {
+            if given.is_secret && !config.records(key) {
+                return format!("DesiredConfig {id}: {}", hidden_key(key));
+            }
             let is_dropped = config.records(key) && !given.lists(key);
             format!("DesiredConfig {id}: {key}{}", if is_dropped { ", which is no longer listed" } else { "" })
         });
+        if given.is_secret {
+            preview.objects.iter_mut().filter(|line| !line.exists && !config.records(&line.key)).for_each(hide_name);
+        }
         all.absorb(preview);
     }
     all
@@ -165,6 +171,22 @@ fn replace_unread(preview: &mut Preview, assumed: &Mutex<Assumed>, describe: imp
     let unread = assumed.lock().unread.replace(BTreeMap::new()).unwrap_or_default();
     preview.objects.retain(|line| !unread.contains_key(&line.key));
     preview.gaps.extend(unread.iter().map(|(key, error)| format!("{}: {}", describe(key), error.message)));
+}
+
+/// A name can spell out a secret input. That of an object which exists, or which a status lists, is known already.
+fn hide_name(line: &mut PreviewedObject) {
+    line.key = hidden_key(&line.key);
+    if let Some(change) = &mut line.applied_change {
+        change.key = line.key.clone();
+    }
+    if line.finding.severity.is_some() {
+        HIDDEN_CAUSE.clone_into(&mut line.finding.message);
+    }
+}
+
+fn hidden_key(key: &ObjectKey) -> ObjectKey {
+    let namespace = if key.namespace.is_empty() { "" } else { Secrecy::MASK };
+    ObjectKey { of: key.of.clone(), namespace: namespace.into(), name: Secrecy::MASK.into() }
 }
 
 fn hide_values(findings: &mut Findings) {

@@ -100,13 +100,14 @@ impl LookupReader {
         let mut bytes_left = MAX_BYTES;
         let mut read = || {
             let deployed = history.deployed(name)?;
-            let (documents, values) = deployed.documents_and_values(&mut bytes_left, &mut ParseBudget::default())?;
+            let content = deployed.content(&mut bytes_left, &mut ParseBudget::default())?;
             let number = |record: &ReleaseRecord| u32::try_from(record.revision).unwrap_or(u32::MAX);
             Ok(HelmRelease {
                 revision: number(deployed),
                 newest_revision: number(history.newest.as_ref().unwrap_or(deployed)),
-                values,
-                manifests: documents.into_iter().map(|document| document.value).collect(),
+                values: content.values,
+                manifests: content.documents.into_iter().map(|document| document.value).collect(),
+                chart_version: content.chart_version,
             })
         };
         match read() {

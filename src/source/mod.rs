@@ -5,6 +5,7 @@
 //! the *further remotes* that a source leads to: repositories of values, remote bases and a kustomization's charts.
 
 mod cached_render;
+mod chart_origin;
 mod entry;
 mod followed;
 pub mod helm;

@@ -6,7 +6,11 @@ use std::{sync::Arc, time::Duration};
 use desiredconfig_core::{
     api::{Json, ObservedSource},
     manifest::CompactDocument,
-    model::{Error, Stall, chart::Lookup, hash::digest},
+    model::{
+        Error, Stall,
+        chart::{ChartOrigin, Lookup},
+        hash::digest,
+    },
     source::{
         RenderedSource,
         chart::{self, Assumptions, Chart, ChartCrds, ChartValues, Earlier, RenderedChart},
@@ -17,6 +21,7 @@ use desiredconfig_render::{
 };
 
 use super::{
+    chart_origin::{GENERATION, OriginJob, chart_origin, revision_of},
     entry::{observed, source_error},
     lookups::LookupReader,
     post_render::PostRender,
@@ -64,20 +69,41 @@ impl RenderJob<'_> {
 
     /// Takes these revisions of further remotes, and the current one of any other.
     pub(super) async fn run_at(self, resolved: &[ResolvedRemote]) -> RenderOutput {
+        let Self { spec, revision, renderer, reader, earlier, .. } = self;
+        let origin = match Box::pin(chart_origin(OriginJob { spec, revision, renderer, reader, earlier })).await {
+            Ok(origin) => origin,
+            Err(error) => {
+                let result = Err(self.spec.locate(error));
+                return RenderOutput { result, chart: None, remotes: resolved.to_vec(), retry_after: None };
+            }
+        };
+        let held = origin.as_ref().filter(|origin| !origin.commit.is_empty()).map(|origin| revision_of(&origin.commit));
+        RenderJob { revision: held.as_ref().unwrap_or(self.revision), ..self }.run_with(origin, resolved).await
+    }
+
+    async fn run_with(self, origin: Option<ChartOrigin>, resolved: &[ResolvedRemote]) -> RenderOutput {
         let requests = Requests::new(self.spec, self.revision, self.renderer, resolved);
         let mut basis = None;
-        let (result, remotes) = match Box::pin(self.render(&requests, &mut basis)).await {
+        let (result, remotes) = match Box::pin(self.render(&requests, origin, &mut basis)).await {
             Ok(source) => (Ok(Arc::new(RenderedSource { further: further(&requests), ..source })), requests.used()),
             Err(error) => (Err(self.spec.locate(self.with_revisions(error, &requests))), requests.known()),
         };
         RenderOutput { result, chart: basis, remotes, retry_after: requests.retry_after() }
     }
 
-    async fn render(self, requests: &Requests<'_>, basis: &mut Option<ChartBasis>) -> Result<RenderedSource, Error> {
+    async fn render(
+        self,
+        requests: &Requests<'_>,
+        origin: Option<ChartOrigin>,
+        basis: &mut Option<ChartBasis>,
+    ) -> Result<RenderedSource, Error> {
         let Self { spec, revision, earlier, reader, .. } = self;
         let own = observed(&spec.remote.location, revision);
         let values = requests.read_values().await?;
         let mut release = self.release(&values)?;
+        if let Some((text, origin)) = release.edits.version_metadata.as_mut().zip(origin.as_ref()) {
+            *text = text.replace(GENERATION, &origin.generation.to_string());
+        }
         let Rendered { files, masked_files, charts, .. } =
             requests.run(Task::Build, release.clone()).await.map_err(source_error)?;
         if charts.is_empty() {
@@ -101,7 +127,7 @@ impl RenderJob<'_> {
         release.api_versions.extend_from_slice(&crds.api_names);
         release.api_versions.sort();
         release.api_versions.dedup();
-        let chart = self.chart(&charts, &release);
+        let chart = self.chart(&charts, &release, origin);
         let (mut documents, mut post_render) = (Vec::new(), None);
         if chart.post_render_digest.is_empty() {
             documents = parse(files, masked_files).await?;
@@ -148,7 +174,7 @@ impl RenderJob<'_> {
         })
     }
 
-    fn chart(self, charts: &[InspectedChart], release: &Release) -> Chart {
+    fn chart(self, charts: &[InspectedChart], release: &Release, origin: Option<ChartOrigin>) -> Chart {
         let names: Vec<_> = charts.iter().map(|chart| chart.name.as_str()).collect();
         let digests: Vec<_> = charts.iter().map(|chart| chart.input_digest.as_str()).collect();
         let kustomize = self.spec.options.kustomize.as_ref().filter(|options| **options != Default::default());
@@ -162,6 +188,7 @@ impl RenderJob<'_> {
                 .unwrap_or_default(),
             values: chart::merge_values(&release.values),
             follows_helm: self.spec.follows_helm,
+            origin,
         }
     }
 

@@ -6,7 +6,7 @@ use std::{
 };
 
 use desiredconfig_core::{
-    api::{Json, Mode, names},
+    api::{Json, Mode},
     model::{Config, ConfigId, ObjectKey, TargetCluster},
     plan::Intent,
 };
@@ -82,16 +82,6 @@ impl Listed {
             self.dropped.extend(stored_children(&given.config).filter(|key| !still_listed.contains(key)));
         }
         children
-    }
-
-    /// Returns the ConfigMaps that stand for Flux's sources. Which of them a config needs is known only once it is loaded.
-    pub fn converted_sources<'a>(&'a self, namespace: &'a str) -> impl Iterator<Item = ObjectKey> {
-        let is_source = move |key: &ObjectKey, manifest: &Manifest| {
-            key.of.is("", "ConfigMap")
-                && &*key.namespace == namespace
-                && manifest.json.text().contains(names::CONVERTED_SOURCE)
-        };
-        self.manifests.iter().filter(move |(key, manifest)| is_source(key, manifest)).map(|(key, _)| key.clone())
     }
 
     /// Returns these manifests, with the newer ones in the place of those of the same name.

@@ -11,6 +11,7 @@ use std::collections::HashSet;
 
 use desiredconfig_core::{
     api::Json,
+    convert::marks,
     model::{Cause, ConfigId, ObjectKey, Stall, Verb},
 };
 use serde_json::Value;
@@ -72,7 +73,9 @@ fn deletions(tree: &Tree, preview: &Preview) -> HashSet<ObjectKey> {
     for line in &preview.objects {
         let Some(change) = &line.applied_change else { continue };
         let is_itself = line.config.as_ref().is_some_and(|id| id.key() == line.key);
-        let matters = (ConfigId::of_key(&line.key).is_some() && !is_itself) || tree.inputs.contains(&line.key);
+        let matters = (ConfigId::of_key(&line.key).is_some() && !is_itself)
+            || tree.inputs.contains(&line.key)
+            || marks::is_source_key(&line.key);
         if matters && change.verb == Verb::Deleted && !matches!(change.cause, Cause::Hook(_)) {
             deleted.insert(line.key.clone());
         }

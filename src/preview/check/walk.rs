@@ -11,6 +11,7 @@ use std::{
 use desiredconfig_core::{
     api::Spec,
     compare::Secrecy,
+    convert::marks,
     model::{
         Config, ConfigId, ObjectKey,
         inputs::{InputKind, inputs},
@@ -123,6 +124,8 @@ impl<'a> Walker<'a> {
             self.load(&jobs, listed, &mut tree, &mut children).await;
             level = children.iter().filter_map(ConfigId::of_key).collect();
         }
+        // A source may be deleted although no config is left that could read it.
+        tree.deleted.extend(earlier.deleted.into_iter().flatten().filter(|key| marks::is_source_key(key)).cloned());
         tree.input.grants = tree.listed.grants();
         tree.input.is_pull_request = true;
         Ok(tree)
@@ -176,8 +179,12 @@ impl<'a> Walker<'a> {
         let objects = inputs(&spec.resources_from).into_iter().filter(|it| it.object.kind != InputKind::HelmRelease);
         let mut changed_inputs = Vec::new();
         let mut keys: BTreeSet<_> = objects.map(|input| input.object.key(&id.namespace)).collect();
-        if spec.resources_from.iter().any(|source| source.convert && source.helm.is_none()) {
-            keys.extend(known.listed.converted_sources(&id.namespace));
+        // Which of Flux's sources a config needs is known only once it is loaded.
+        for source in spec.resources_from.iter().filter(|source| source.convert && source.helm.is_none()) {
+            let home = source.tree.as_ref().and_then(|tree| tree.home.as_deref());
+            let is_in_reach = |key: &ObjectKey| key.namespace == id.namespace || Some(&*key.namespace) == home;
+            let all = known.listed.manifests.keys().chain(known.deleted.into_iter().flatten());
+            keys.extend(all.filter(|key| marks::is_source_key(key) && is_in_reach(key)).cloned());
         }
         for key in keys {
             tree.inputs.insert(key.clone());

@@ -70,7 +70,14 @@ fn a_cousins_source_is_followed_and_a_dropped_tree_is_deleted() {
         "a source on its way is no failure"
     );
 
-    commit(&config, &[("sources/charts.yaml", charts("cousins-2"))]);
+    write(&config, &[("sources/charts.yaml", config_map("a", "1")), ("again/charts.yaml", config_map("b", "1"))]);
+    let checkout = format!("{}={}/{}.git", url(&config), REMOTES.root().display(), config.namespace);
+    let allowed = format!("{}/", REMOTES.url);
+    let check = cli(&config, &["diff", "--checkout", &checkout, "--allow-source", &allowed]);
+    let said = format!("{}{}", check.stdout, check.stderr);
+    assert!(check.code == 2 && said.contains("HelmRepository tool/charts was not found"), "{check:?}");
+
+    commit(&config, &[("sources/charts.yaml", charts("cousins-2")), ("again/charts.yaml", charts("cousins-2"))]);
     eventually_eq("the source is followed", || value(&config, "web"), Some("second".to_owned()));
     commit(&config, &[("root/web.yaml", Value::Null)]);
     eventually_eq("the release goes with its Kustomization", || value(&config, "web"), None::<String>);
@@ -133,6 +140,8 @@ fn the_files_and_the_chart_versions_are_those_of_flux() {
     }}});
     let mut once = config_map("once", "1");
     once["metadata"]["annotations"] = json!({"kustomize.toolkit.fluxcd.io/ssa": "IfNotPresent"});
+    let mut never = config_map("never", "1");
+    never["metadata"]["annotations"] = json!({"kustomize.toolkit.fluxcd.io/ssa": "Ignore"});
     let mut elsewhere = config_map("hidden", "1");
     elsewhere["metadata"]["namespace"] = json!("elsewhere");
     let commit = commit(
@@ -147,6 +156,7 @@ fn the_files_and_the_chart_versions_are_those_of_flux() {
             ("apps/skip-not.yaml", config_map("brought-back", "1")),
             ("apps/.more/a.yml", elsewhere),
             ("apps/once.yaml", once),
+            ("apps/never.yaml", never),
             ("apps/artifact.yaml", object(SOURCES, "OCIRepository", "web", artifact, json!({}))),
             ("apps/oci.yaml", release("oci", json!({"chartRef": {"kind": "OCIRepository", "name": "web"}}))),
             ("apps/git.yaml", release("git", in_git)),
@@ -158,7 +168,10 @@ fn the_files_and_the_chart_versions_are_those_of_flux() {
     );
     follow(&config).wait_for("Ready");
     let (of_oci, of_git) = (format!("1.0.0+{digest} 1.1 "), format!("1.0.0+{}.1 1.1 prod", &commit[..12]));
-    assert_values(&config, &[("old", None), ("json", None), ("skipped", None), ("brought-back", Some("1"))]);
+    assert_values(
+        &config,
+        &[("old", None), ("never", None), ("json", None), ("skipped", None), ("brought-back", Some("1"))],
+    );
     assert_values(&config, &[("hidden", Some("1")), ("oci", Some(&of_oci)), ("git", Some(&of_git))]);
 
     for name in ["once", "hidden"] {
@@ -197,7 +210,10 @@ fn a_source_in_the_cluster_is_read_as_the_identity_and_another_account_needs_its
     let source = json!({"git": {"url": url(&config)}, "path": "root", "interval": "1s", "convert": true});
     config.set(json!({"serviceAccountName": "weak", "resourcesFrom": [source]}));
     config.wait_condition("Stalled", "True", "cannot read GitRepository");
-    grant("sources", "gitrepositories");
+    let allowed = format!("{}/", REMOTES.url);
+    let rights = cli(&config, &["rights", "config", "--allow-source", &allowed]);
+    assert!(rights.stdout.contains("gitrepositories"), "{rights:?}");
+    config.cluster().apply(&rights.stdout);
     eventually("the source is read", || value(config.reconcile(), "a").as_deref() == Some("newest"));
 
     config.cluster().apply(here(repository(&config, json!({"ref": {"tag": "v1"}}))));
@@ -241,4 +257,76 @@ fn a_secret_that_is_substituted_into_a_child_stays_out_of_every_config() {
     assert_values(&config, &[("web", Some(&expected)), ("deep", Some(&expected))]);
     let public = config.kubectl(&["get", "dcfg,controllerrevisions,events", "-o", "json"]);
     assert!(!public.contains(CANARY) && public.contains(r#""user": "open""#), "{public}");
+
+    let patch = json!({"patches": [{"patch": config_map("deep", "${WORD}").to_string()}]});
+    commit(&config, &[("apps/deep.yaml", kustomization(&config, "deep", patch))]);
+    config.wait_condition("Stalled", "True", "spec.patches[0].patch: it is made from a secret input");
+    assert!(!config.kubectl(&["get", "dcfg,controllerrevisions,events", "-o", "json"]).contains(CANARY));
+    assert!(config.read_jsonpath("secret/deep.tool.ks", "{.data.A}").is_some(), "the child still needs its Secret");
+}
+
+#[test]
+fn a_chart_in_git_keeps_the_number_that_flux_gave_it_and_waits_for_a_new_version() {
+    let config = operator().config("convert-held");
+    let chart = |word: &str| template(&format!("{word} {{{{ .Chart.Version }}}} {{{{ .Values.a }}}}"));
+    write(
+        &config,
+        &[("chart/Chart.yaml", json!(CHART.replace("1.0.0", "1.0.0+7"))), ("chart/templates/a.yaml", chart("old"))],
+    );
+    let folder = REMOTES.root().join(format!("{}.git/chart", config.namespace));
+    let mut helm = config.cluster().command("helm");
+    helm.env("PATH", testbed::Remotes::search_path()).args(["install", "web", "-n", &config.namespace]);
+    run(helm.arg(folder), "").success();
+    let web = |value: &str| {
+        let source = json!({"kind": "GitRepository", "name": "repo", "namespace": "tool"});
+        let chart = json!({"spec": {"chart": "chart", "valuesFiles": ["prod.yaml"], "sourceRef": source}});
+        let mut web = release("web", json!({"chart": chart, "values": {"a": value}}));
+        web["metadata"]["namespace"] = json!(config.namespace);
+        ("root/web.yaml", web)
+    };
+    let repository = ("root/repo.yaml", repository(&config, json!({})));
+    commit(&config, &[repository, web("one"), ("chart/Chart.yaml", json!(CHART)), ("prod.yaml", json!("b: 1"))]);
+    follow(&config).wait_for("Ready");
+    assert_values(&config, &[("web", Some("old 1.0.0+7 one"))]);
+
+    config.kubectl(&["delete", "secret", "-l", "owner=helm"]);
+    commit(&config, &[web("two"), ("chart/templates/a.yaml", chart("new"))]);
+    eventually_eq("only the values are new", || value(&config, "web"), Some("old 1.0.0+7 two".to_owned()));
+    commit(&config, &[("chart/Chart.yaml", json!(CHART.replace("1.0.0", "1.1.0")))]);
+    eventually_eq("the new version is taken", || value(&config, "web"), Some("new 1.1.0+7 two".to_owned()));
+}
+
+#[test]
+fn dependencies_hold_across_accounts_and_through_a_parent_with_no_health_check() {
+    let config = operator().config("convert-depends");
+    config.kubectl(&["create", "namespace", "team"]);
+    config.kubectl(&[
+        "create",
+        "clusterrolebinding",
+        "team",
+        "--clusterrole=cluster-admin",
+        "--serviceaccount=team:own",
+    ]);
+    let after = |name: &str, namespace: &str| json!({"dependsOn": [{"name": name, "namespace": namespace}]});
+    let mut tenant = kustomization(&config, "tenant", json!({"serviceAccountName": "own"}));
+    tenant["metadata"]["namespace"] = json!("team");
+    let parent = |name| kustomization(&config, name, json!({"targetNamespace": null}));
+    commit(
+        &config,
+        &[
+            ("root/repo.yaml", repository(&config, json!({}))),
+            ("root/one.yaml", parent("one")),
+            ("root/two.yaml", parent("two")),
+            ("root/middle.yaml", kustomization(&config, "middle", after("one", "tool"))),
+            ("one/last.yaml", kustomization(&config, "last", after("middle", "tool"))),
+            ("one/far.yaml", kustomization(&config, "far", after("tenant", "team"))),
+            ("two/tenant.yaml", tenant),
+            ("middle/a.yaml", config_map("middle", "1")),
+            ("last/a.yaml", config_map("last", "1")),
+            ("far/a.yaml", config_map("far", "1")),
+            ("tenant/a.yaml", config_map("tenant", "1")),
+        ],
+    );
+    follow(&config).wait_for("Ready");
+    assert_values(&config, &[("last", Some("1")), ("far", Some("1"))]);
 }

@@ -115,7 +115,7 @@ pub struct HelmParameter {
 #[serde(rename_all = "camelCase")]
 pub struct ChartEdits {
     /// Replaces what follows the `+` in the chart's version. `{revision}` stands for the first 12 digits of the source's
-    /// commit or digest.
+    /// commit or digest. `{generation}` stands for the number that Flux has put at the end of the release's version, or 1.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version_metadata: Option<String>,
     /// These files, merged, take the place of the chart's `values.yaml`. Each is relative to the chart, or with a leading
@@ -130,6 +130,9 @@ pub struct ChartEdits {
     /// Leaves out the chart's hooks.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub skip_hooks: bool,
+    /// A chart in Git stays at one commit until a newer one has another name or version in `Chart.yaml`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub hold_until_new_version: bool,
 }
 
 /// Replaces the name, the tag or the digest of a container image.

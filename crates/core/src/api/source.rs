@@ -72,6 +72,7 @@ pub struct Source {
 
 /// The place of a converted config among the others. `convert` and `desiredconfig import` set this.
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "camelCase")]
 pub struct ConvertedTree {
     /// The objects that this config and those above it stand for, as `KIND/NAMESPACE/NAME`, from the root down.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -85,6 +86,18 @@ pub struct ConvertedTree {
     /// The namespace of the root's children, if this config is in another.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub home: Option<String>,
+    /// Flux's name for this source's own remote, as `KIND/NAMESPACE/NAME`. It counts where no source of that name is found.
+    /// For a root, it defaults to the GitRepository or OCIRepository `flux-system/flux-system`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    /// The ServiceAccount, in its own namespace, of each Flux object that names none. This is Flux's
+    /// `--default-service-account`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(regex(pattern = DNS_NAME), length(max = 253))]
+    pub default_service_account: Option<String>,
+    /// The configs that depend on this one do not wait for its children, as with a Kustomization that has no health check.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub met_when_applied: bool,
 }
 
 impl Source {
@@ -105,7 +118,7 @@ impl Source {
     /// Returns the time between polls, or `None` if `interval` is not a duration.
     pub fn poll_interval(&self) -> Option<Duration> {
         let interval = match &self.interval {
-            Some(text) => text.parse::<kube_core::Duration>().ok()?.into(),
+            Some(text) => parse_duration(text)?,
             None => Self::DEFAULT_INTERVAL,
         };
         Some(interval.max(Self::SHORTEST_INTERVAL))
@@ -141,6 +154,11 @@ impl Source {
             || self.url.as_ref().is_some_and(|url| url.sha256.is_some())
             || self.chart.as_ref().and_then(|chart| chart.version.as_deref()).is_some_and(is_one_version)
     }
+}
+
+/// Reads a duration as Go writes it, such as `1m30s`.
+pub fn parse_duration(text: &str) -> Option<Duration> {
+    text.parse::<kube_core::Duration>().ok().map(Duration::from)
 }
 
 fn is_one_version(version: &str) -> bool {
@@ -226,6 +244,9 @@ pub struct HelmOptions {
     /// Leaves out the CRDs in the `crds/` folders of the chart and its subcharts.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub skip_crds: bool,
+    /// Creates those CRDs if they are missing, and never changes their specs.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub skip_crd_upgrades: bool,
     /// Values as Helm's `--set` takes them. They override all others.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub parameters: Vec<HelmParameter>,

@@ -43,7 +43,10 @@ pub fn roots(objects: &[(ObjectName, String)]) -> ConvertedTree {
 impl Context<'_> {
     /// Flux acts as an object's own ServiceAccount, and a config can name only one of its own namespace.
     pub(super) fn place_of(&self, object: &Value, name: &ObjectName) -> Place {
-        let own_account = object["spec"]["serviceAccountName"].as_str().filter(|account| !account.is_empty());
+        let default_account =
+            self.tree.default_service_account.as_deref().filter(|_| !name.kind.starts_with("Application"));
+        let own_account =
+            object["spec"]["serviceAccountName"].as_str().filter(|account| !account.is_empty()).or(default_account);
         Place {
             namespace: if own_account.is_some() { name.namespace.clone() } else { self.namespace.to_owned() },
             name: self.known_config(name).map_or_else(|| name.config_name(), |(_, name)| name.to_owned()),
@@ -57,8 +60,26 @@ impl Context<'_> {
             return (namespace.to_owned(), name.to_owned());
         }
         let home = self.tree.home.as_deref().unwrap_or(self.namespace);
-        let namespace = if other.namespace == from.namespace { &from.namespace } else { home };
+        let is_in_own = other.namespace == from.namespace || self.tree.default_service_account.is_some();
+        let namespace = if is_in_own { other.namespace.as_str() } else { home };
         (namespace.to_owned(), other.config_name())
+    }
+
+    /// Returns where the config of an object in another branch may be, the usual namespace first. That depends on which of
+    /// the objects above it name a ServiceAccount. There is nothing to search for if the place is known.
+    pub(super) fn possible_namespaces(&self, other: &ObjectName, from: &ObjectName, place: &Place) -> Vec<String> {
+        if self.known_config(other).is_some() || self.tree.ancestors.contains(&other.path()) {
+            return Vec::new();
+        }
+        let mut namespaces = vec![self.config_of(other, place).0];
+        let near = [other.namespace.as_str(), self.namespace, &from.namespace];
+        let of_ancestors = self.tree.ancestors.iter().filter_map(|path| path.split('/').nth(1));
+        for namespace in near.into_iter().chain(self.tree.home.as_deref()).chain(of_ancestors) {
+            if namespaces.iter().all(|known| known != namespace) {
+                namespaces.push(namespace.to_owned());
+            }
+        }
+        namespaces
     }
 
     /// Returns Argo CD's credential for the URL. A prefix ends where a host or a part of the path does, so that no other server gets the credential.
@@ -84,10 +105,14 @@ impl Context<'_> {
         let mut tree = self.tree.clone();
         tree.ancestors.push(object.path());
         let home = self.tree.home.as_deref().unwrap_or(self.namespace);
-        // Only the Kustomizations that would not be found by their names are handed down, so that most new siblings
-        // change no other config.
+        // Only the objects that might not be found by their names are handed down, so that most new siblings change no
+        // other config.
         let is_usual = |config: &str| config.ends_with(".ks") && config.split('/').next() == Some(home);
-        tree.configs.retain(|path, config| path.starts_with("Kustomization/") && !is_usual(config));
+        tree.configs.retain(|path, config| {
+            (path.starts_with("Kustomization/") && !is_usual(config))
+                || (path.starts_with("HelmRelease/") && !config.ends_with(".hr"))
+        });
+        (tree.source, tree.met_when_applied) = (None, false);
         tree.home = (home != namespace).then(|| home.to_owned());
         if namespace != self.namespace {
             tree.credentials.clear();

@@ -3,9 +3,11 @@
 //! An object that cannot be converted still has a config among the result, marked as invalid, so that its child is neither
 //! changed nor pruned. Each of Flux's sources is replaced by a ConfigMap, in which the other configs of the tree find it.
 
-use std::collections::{BTreeMap, BTreeSet};
+mod asking;
 
-use serde_json::{Value, json};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use serde_json::Value;
 
 use super::{
     context::Context,
@@ -13,11 +15,14 @@ use super::{
     flux,
     itself::{first_difference, has_same_path, has_same_remote},
     name::{Class, ObjectName, classify},
-    object::{Converted, convert, without_spec},
-    secret_values::SecretValues,
+    need::{Answers, Need},
+    object::{Converted, without_spec},
+    secret_values::{SecretValues, first_secret_field},
+    stored_source::{config_map, stored_form},
 };
 use crate::{
     api::{ConvertedTree, Occasion, Policy, Source, Spec, Tool, names},
+    compare::SecretFields,
     manifest::{CompactDocument, Document, flatten::flatten_documents, secret_fields::has_secret_name},
     model::{
         ConfigId,
@@ -26,23 +31,8 @@ use crate::{
     },
 };
 
-/// The entry of a source's ConfigMap.
-pub const SOURCE_KEY: &str = "source.json";
-
 /// How many skipped objects a warning names.
 const MAX_NAMED: usize = 10;
-
-/// A question that only the cluster can answer.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Need {
-    /// The source that is not among the config's own manifests. It is null if it does not exist.
-    Source(ObjectName),
-    /// Whether the config's identity may act as this ServiceAccount. Any value says that it may.
-    Account { namespace: String, name: String },
-}
-
-/// An error says what the config's identity is not allowed to do.
-pub type Answers = BTreeMap<Need, Result<Value, String>>;
 
 #[derive(Default)]
 pub struct Conversion {
@@ -58,6 +48,7 @@ struct Converter<'a> {
     answers: &'a Answers,
     /// Those among the config's own manifests, and those that have been found elsewhere.
     sources: BTreeMap<ObjectName, Value>,
+    listed_names: HashSet<String>,
     result: Conversion,
 }
 
@@ -68,14 +59,17 @@ pub fn convert_documents(
     answers: &Answers,
     sources: Vec<(&Source, &mut Vec<CompactDocument>)>,
 ) -> Result<Conversion, String> {
-    let mut converter = Converter { id, spec, answers, sources: BTreeMap::new(), result: Conversion::default() };
+    let listed_names = sources.iter().flat_map(|(_, documents)| names_of_secret_manifests(documents)).collect();
+    let mut converter =
+        Converter { id, spec, answers, sources: BTreeMap::new(), listed_names, result: Conversion::default() };
     let mut pending = Vec::new();
     for (source, documents) in sources {
         let objects = converter.take_objects(documents)?;
         pending.push((source, documents, objects));
     }
     for (source, documents, objects) in pending {
-        documents.extend(converter.replace(source, objects).into_iter().map(CompactDocument::from));
+        let tree = converter.tree_of(source, documents);
+        documents.extend(converter.replace(source, tree, objects).into_iter().map(CompactDocument::from));
     }
     Ok(converter.result)
 }
@@ -112,8 +106,10 @@ impl<'a> Converter<'a> {
                     }
                     Class::Skipped => skipped.push(name.to_string()),
                     Class::Source => {
-                        self.sources.insert(name.clone(), document.value.clone());
-                        objects.push((name, document));
+                        let secret_field = first_secret_field(&document, None, &self.listed_names);
+                        let value = stored_form(&document.value, &name, secret_field);
+                        self.sources.insert(name.clone(), value.clone());
+                        objects.push((name, derived(&document, value)));
                     }
                     Class::Config | Class::Set => objects.push((name, document)),
                 }
@@ -133,10 +129,14 @@ impl<'a> Converter<'a> {
         Ok(objects)
     }
 
-    fn replace(&mut self, source: &Source, objects: Vec<(ObjectName, Document)>) -> Vec<Document> {
+    fn replace(
+        &mut self,
+        source: &Source,
+        mut tree: ConvertedTree,
+        objects: Vec<(ObjectName, Document)>,
+    ) -> Vec<Document> {
         let (sources, mut objects): (Vec<_>, Vec<_>) =
             objects.into_iter().partition(|(_, document)| classify(&document.value) == Class::Source);
-        let mut tree = self.tree_of(source);
         let is_root = tree.ancestors.len() == 1;
         let is_hand_written = source.tree.as_ref().is_none_or(|tree| tree.ancestors.is_empty());
         for (name, document) in &objects {
@@ -172,8 +172,10 @@ impl<'a> Converter<'a> {
         let mut has_relatives = !is_root;
         let mut results = Vec::new();
         for (name, mut document) in objects {
-            let secret_values = SecretValues::take(&mut document);
-            let result = self.convert(&document.value, &tree);
+            let (secret_values, result) = match SecretValues::take(&mut document, &self.listed_names) {
+                Ok(secret_values) => (secret_values, self.convert_child(&document.value, &tree)),
+                Err(failure) => (None, Err(failure)),
+            };
             has_relatives |= result.is_ok();
             results.push((name, document, secret_values.filter(|_| result.is_ok()), result));
         }
@@ -206,15 +208,26 @@ impl<'a> Converter<'a> {
             let for_tenant = tenants.get(&name.namespace).filter(|namespace| **namespace != *self.id.namespace);
             for namespace in std::iter::once(&*self.id.namespace).chain(for_tenant.map(String::as_str)) {
                 let provided = flux::provided_by(&document.value, &name).into_iter();
-                let config_maps = provided.map(|provided| config_map(&document.value, &name, &provided, namespace));
+                let config_maps = provided.map(|provided| config_map(&document.value, &provided, namespace));
                 replaced.extend(config_maps.map(|manifest| derived(&document, manifest)));
             }
         }
         replaced
     }
 
-    fn tree_of(&self, source: &Source) -> ConvertedTree {
+    /// `others` are the source's manifests that are not converted.
+    fn tree_of(&mut self, source: &Source, others: &[CompactDocument]) -> ConvertedTree {
         let mut tree = source.tree.clone().unwrap_or_default();
+        if tree.default_service_account.is_none()
+            && let Some(account) = others.iter().find_map(flux::default_service_account)
+        {
+            let message = format!(
+                "Flux's own manifests have an object with no serviceAccountName act as {account}, and so does convert; \
+                 set tree.defaultServiceAccount to that before you remove them"
+            );
+            self.result.warnings.push(("Converted", message));
+            tree.default_service_account = Some(account);
+        }
         if tree.ancestors.is_empty() {
             tree.ancestors.push(ObjectName::new(names::KIND, &self.id.namespace, &self.id.name).path());
         }
@@ -235,42 +248,6 @@ impl<'a> Converter<'a> {
             sources: &self.sources,
             tree,
         }
-    }
-
-    fn ask(&mut self, need: Need) -> Option<&'a Result<Value, String>> {
-        let answer = self.answers.get(&need);
-        self.result.needs.insert(need);
-        answer
-    }
-
-    /// Converts the object with whatever sources it turns out to need.
-    fn convert(&mut self, object: &Value, tree: &ConvertedTree) -> Result<Converted, Failure> {
-        let converted = loop {
-            let failure = match convert(object, &self.context(tree)) {
-                Ok(converted) => break converted,
-                Err(failure) => failure,
-            };
-            let Cause::MissingSource(name) = &failure.cause else { return Err(failure) };
-            match self.ask(Need::Source(name.clone())) {
-                Some(Err(why)) => return Err(Failure::new(failure.field, format!("cannot read {name}: {why}"))),
-                Some(Ok(found)) if !found.is_null() && !self.sources.contains_key(name) => {
-                    self.sources.insert(name.clone(), found.clone());
-                }
-                _ => return Err(failure),
-            }
-        };
-        let namespace = converted.manifest["metadata"]["namespace"].as_str().unwrap_or_default();
-        let account = converted.manifest["spec"]["serviceAccountName"].as_str();
-        if namespace == &*self.id.namespace && account == self.spec.service_account_name.as_deref() {
-            return Ok(converted);
-        }
-        let need = Need::Account { namespace: namespace.to_owned(), name: account.unwrap_or_default().to_owned() };
-        let why = match self.ask(need) {
-            Some(Ok(_)) => return Ok(converted),
-            Some(Err(why)) => why,
-            None => "that has not been checked",
-        };
-        Err(Failure::new("spec.serviceAccountName", format!("its parent must be allowed to impersonate it: {why}")))
     }
 
     /// A config outlasts its parent by default. Below the root it does not, since neither tool would leave it.
@@ -294,22 +271,15 @@ fn inherit_interval(manifest: &mut Value, parent: &Source) {
     }
 }
 
-/// No field of the result can be told to be public if any of the original is secret.
+/// Whatever was secret in the original has been taken out or refused.
 fn derived(original: &Document, value: Value) -> Document {
-    let from_secret = original.from_secret && original.secret_fields.as_ref().is_none_or(|it| !it.is_nothing());
-    Document { origin: original.origin.clone(), value, from_secret, secret_fields: None }
+    Document { origin: original.origin.clone(), value, from_secret: false, secret_fields: None }
 }
 
-fn config_map(source: &Value, name: &ObjectName, provided: &ObjectName, namespace: &str) -> Value {
-    let metadata = json!({"name": name.name, "namespace": name.namespace});
-    let source =
-        json!({"apiVersion": source["apiVersion"], "kind": name.kind, "metadata": metadata, "spec": source["spec"]});
-    json!({
-        "apiVersion": "v1",
-        "kind": "ConfigMap",
-        "metadata": {"name": provided.config_name(), "namespace": namespace, "labels": {names::CONVERTED_SOURCE: provided.kind}},
-        "data": {SOURCE_KEY: source.to_string()},
-    })
+/// Returns the names of the manifests that have secret parts.
+fn names_of_secret_manifests(documents: &[CompactDocument]) -> impl Iterator<Item = String> {
+    let secret = documents.iter().filter(|it| it.from_secret && it.secret_fields != Some(SecretFields::Nothing));
+    secret.filter_map(|document| Some(document.json.parse().ok()?["metadata"]["name"].as_str()?.to_owned()))
 }
 
 /// Returns a URL up to its path, without a user or password unless it is SSH's short form.

@@ -24,6 +24,14 @@ impl Failure {
         Self { field: field.into(), cause: Cause::Refused(why.into()) }
     }
 
+    pub(super) fn secret(field: impl Into<String>) -> Self {
+        Self::new(
+            field,
+            "it is made from a secret input, which a config's spec would show; give that value in the open, or pass it \
+             through a HelmRelease's values or a Kustomization's postBuild",
+        )
+    }
+
     /// Says that the field is one of this other object.
     pub(super) fn of_source(self, source: &ObjectName) -> Self {
         Self { field: format!("{source}: {}", self.field), ..self }

@@ -15,7 +15,7 @@ use crate::{
 const MAX_DEPTH: usize = 16;
 
 /// These order an object among its siblings, or keep it from being pruned. They mean the same on its config.
-const COPIED_MARKS: [&str; 6] = [
+pub(super) const COPIED_MARKS: [&str; 6] = [
     "argocd.argoproj.io/sync-wave",
     "argocd.argoproj.io/sync-options",
     "kustomize.toolkit.fluxcd.io/prune",

@@ -1,8 +1,11 @@
-//! Keeps a child's secret values and variables out of its spec. In a Secret of their own, they stay secret in all that the
-//! child makes of them.
+//! Keeps secret inputs out of a child's spec. Its values and variables go into a Secret of their own, and so stay secret in
+//! all that the child makes of them. A secret anywhere else is refused.
+
+use std::collections::HashSet;
 
 use serde_json::{Map, Value, json};
 
+use super::{failure::Failure, flux, object::COPIED_MARKS};
 use crate::{api::names, compare::SecretFields, manifest::Document};
 
 const VALUES_KEY: &str = "values.yaml";
@@ -14,24 +17,27 @@ pub(super) enum SecretValues {
 }
 
 impl SecretValues {
-    /// Takes the secret parts out of a HelmRelease's values or a Kustomization's variables.
-    pub fn take(document: &mut Document) -> Option<Self> {
+    /// Takes the secret parts out of a HelmRelease's values or a Kustomization's variables. It fails if any other is left.
+    pub fn take(document: &mut Document, listed_names: &HashSet<String>) -> Result<Option<Self>, Failure> {
+        if !document.from_secret {
+            return Ok(None);
+        }
         let is_release = document.value["kind"] == "HelmRelease";
-        if !document.from_secret || !(is_release || document.value["kind"] == "Kustomization") {
-            return None;
+        let path = if is_release { "spec.values" } else { "spec.postBuild.substitute" };
+        let pointer = format!("/{}", path.replace('.', "/"));
+        let values = document.value.pointer(&pointer).and_then(Value::as_object);
+        let can_be_taken = values.is_some_and(|values| is_release || values.values().all(Value::is_string));
+        if let Some(field) = first_secret_field(document, can_be_taken.then_some(path), listed_names) {
+            return Err(Failure::secret(field));
         }
-        let path: &[&str] = if is_release { &["spec", "values"] } else { &["spec", "postBuild", "substitute"] };
         let of_object = document.secret_fields.as_ref().unwrap_or(&SecretFields::Values);
-        let values = document.value.pointer_mut(&format!("/{}", path.join("/")))?.as_object_mut()?;
-        // The conversion refuses a variable that is no string.
-        if !is_release && !values.values().all(Value::is_string) {
-            return None;
+        let values = document.value.pointer_mut(&pointer).and_then(Value::as_object_mut);
+        let Some(values) = values.filter(|_| can_be_taken) else { return Ok(None) };
+        let taken = take_secret(values, path.split('.').fold(of_object, |fields, name| fields.field(name)));
+        if is_release {
+            flux::refuse_target_paths_in(&Value::from(taken.clone()), &document.value)?;
         }
-        let taken = take_secret(values, path.iter().fold(of_object, |fields, name| fields.field(name)));
-        if is_only_below(of_object, path) {
-            document.from_secret = false;
-        }
-        (!taken.is_empty()).then_some(if is_release { Self::OfChart(taken) } else { Self::Variables(taken) })
+        Ok((!taken.is_empty()).then_some(if is_release { Self::OfChart(taken) } else { Self::Variables(taken) }))
     }
 
     /// Has the config read the values, and returns the Secret. That has the config's name, its wave and its fate.
@@ -67,12 +73,55 @@ fn take_secret(values: &mut Map<String, Value>, fields: &SecretFields) -> Map<St
     taken
 }
 
-fn is_only_below(fields: &SecretFields, path: &[&str]) -> bool {
-    match (fields, path) {
-        (SecretFields::Nothing, _) | (_, []) => true,
-        (SecretFields::Map(map), [first, rest @ ..]) if !map.has_secret_keys => {
-            map.fields.iter().all(|(name, below)| below.is_nothing() || (name == first && is_only_below(below, rest)))
+/// Returns a field that is secret and that the conversion would copy, apart from those at the path `taken`.
+///
+/// kustomize ends the name of a generated Secret with a digest of its data. The status shows that name, so a reference to
+/// one of the `listed_names` is no secret.
+pub(super) fn first_secret_field(
+    document: &Document,
+    taken: Option<&str>,
+    listed_names: &HashSet<String>,
+) -> Option<String> {
+    let fields = document.from_secret.then(|| document.secret_fields.as_ref().unwrap_or(&SecretFields::Values))?;
+    let mut paths = vec![vec!["spec"]];
+    paths
+        .extend(COPIED_MARKS.iter().flat_map(|mark| ["annotations", "labels"].map(|map| vec!["metadata", map, *mark])));
+    paths.into_iter().find_map(|path| {
+        let (value, fields) =
+            path.iter().fold((&document.value, fields), |(value, fields), name| (&value[*name], fields.field(name)));
+        Search { taken, listed_names }.first(value, fields, path.join("."))
+    })
+}
+
+struct Search<'a> {
+    taken: Option<&'a str>,
+    listed_names: &'a HashSet<String>,
+}
+
+impl Search<'_> {
+    /// The path that it returns has no secret key.
+    fn first(&self, value: &Value, fields: &SecretFields, path: String) -> Option<String> {
+        let is_listed = |name: &Value| name.as_str().is_some_and(|name| self.listed_names.contains(name));
+        match (value, fields) {
+            (Value::Null, _) | (_, SecretFields::Nothing) => None,
+            _ if self.taken == Some(path.as_str()) || (path.ends_with(".name") && is_listed(value)) => None,
+            (_, SecretFields::Everything) => Some(path),
+            (_, SecretFields::Map(map)) if map.has_secret_keys => Some(path),
+            (Value::Object(map), _) => {
+                map.iter().find_map(|(name, value)| self.first(value, fields.field(name), format!("{path}.{name}")))
+            }
+            (Value::Array(items), _) => {
+                // One secret name in a list marks the names of all its items.
+                let has_listed_name = items.iter().any(|item| is_listed(&item["name"]));
+                items.iter().enumerate().find_map(|(index, item)| {
+                    let (fields, mut item) = (fields.of_item(item), item.clone());
+                    if let Some(name) = item.get_mut("name").filter(|_| has_listed_name) {
+                        *name = Value::Null;
+                    }
+                    self.first(&item, &fields, format!("{path}[{index}]"))
+                })
+            }
+            _ => Some(path),
         }
-        _ => false,
     }
 }

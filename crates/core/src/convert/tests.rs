@@ -1,11 +1,9 @@
+mod documents;
+
 use serde_json::{Value, json};
 
 use super::*;
-use crate::{
-    api::{Spec, names},
-    manifest::{CompactDocument, Document},
-    model::ConfigId,
-};
+use crate::api::Spec;
 
 fn object(api_version: &str, kind: &str, name: &str, spec: Value) -> Value {
     json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": "theirs"}, "spec": spec})
@@ -78,6 +76,7 @@ fn a_kustomization_keeps_its_meaning() {
     let of = |more| kustomization("a", more);
     let check =
         json!([{"apiVersion": "helm.toolkit.fluxcd.io/v2", "kind": "HelmRelease", "name": "db", "namespace": "x"}]);
+    let itself = json!({"apiVersion": "kustomize.toolkit.fluxcd.io/v1", "kind": "Kustomization", "name": "a"});
     let expression =
         json!([{"apiVersion": "a.io/v1", "kind": "A", "current": "status.?status == 'status' && has(spec.kind)"}]);
     assert_fields(vec![
@@ -89,6 +88,9 @@ fn a_kustomization_keeps_its_meaning() {
         (of(json!({"dependsOn": [{"name": "b"}]})), "/dependsOn", json!([{"name": "b.theirs.ks"}])),
         (of(json!({})), "/readiness/2", json!({"skip": true})),
         (of(json!({"wait": true})), "/readiness", Value::Null),
+        (of(json!({})), "@/tree/metWhenApplied", json!(true)),
+        (of(json!({"wait": true})), "@/tree/metWhenApplied", Value::Null),
+        (of(json!({"healthChecks": [itself]})), "/waitFor", Value::Null),
         (of(json!({"healthChecks": check})), "/waitFor/0/name", json!("db.x.hr")),
         (
             of(json!({"wait": true, "healthCheckExprs": expression})),
@@ -111,10 +113,31 @@ fn a_release_has_the_name_the_version_and_the_values_that_flux_gives_it() {
         "chart": "./web", "sourceRef": {"kind": "GitRepository", "name": "repo"},
         "reconcileStrategy": "Revision", "valuesFiles": ["web/prod.yaml"],
     }}});
+    let with_target_path = |path: &str| {
+        let values = json!({"top": 1, "a": {"b": 1}, "list": [{}]});
+        of(json!({"values": values, "valuesFrom": [{"kind": "Secret", "name": "s", "targetPath": path}]}))
+    };
     let by_reference = || of(json!({"chart": null, "chartRef": {"kind": "OCIRepository", "name": "repo"}}));
     assert_fields(vec![
         (of(json!({})), "/targetNamespace", json!("theirs")),
-        (of(json!({"targetNamespace": "x"})), "@/helm", json!({"releaseName": "x-web", "storageNamespace": "theirs"})),
+        (
+            of(json!({"targetNamespace": "x"})),
+            "@/helm",
+            json!({"releaseName": "x-web", "storageNamespace": "theirs", "skipCrdUpgrades": true}),
+        ),
+        (of(json!({"install": {"crds": "Skip"}})), "@/helm", json!({"releaseName": "web", "skipCrds": true})),
+        (
+            of(json!({"install": {"crds": "Skip"}, "upgrade": {"crds": "CreateReplace"}})),
+            "@/helm",
+            json!({"releaseName": "web"}),
+        ),
+        (of(json!({"suspend": true})), "/deletionPolicy", json!("Orphan")),
+        (of(json!({})), "/restartOnChange", json!(false)),
+        (with_target_path("a.b"), "@/helm/valuesFrom/1/targetPath", json!("a.b")),
+        (with_target_path("a.b"), "@/helm/values", Value::Null),
+        (with_target_path("list[0].b"), "@/helm/values", Value::Null),
+        (with_target_path("a.c"), "@/helm/values/a", json!({"b": 1})),
+        (with_target_path("top"), "@/helm/values/top", json!(1)),
         (
             release(long, json!({})),
             "@/helm/releaseName",
@@ -122,7 +145,11 @@ fn a_release_has_the_name_the_version_and_the_values_that_flux_gives_it() {
         ),
         (by_reference(), "@/helm/chart/versionMetadata", json!("{revision}")),
         (by_reference(), "@/oci/semver", json!("1.x")),
-        (of(in_git), "@/helm/chart", json!({"versionMetadata": "{revision}.1", "valuesFiles": ["/web/prod.yaml"]})),
+        (
+            of(in_git),
+            "@/helm/chart",
+            json!({"versionMetadata": "{revision}.{generation}", "valuesFiles": ["/web/prod.yaml"]}),
+        ),
         (
             of(json!({"valuesFrom": [{"kind": "Secret", "name": "s"}]})),
             "@/helm/valuesFrom/0/secret/key",
@@ -206,6 +233,13 @@ fn what_cannot_be_honoured_is_refused_by_its_field() {
         ),
         (kustomization("a", json!({"kubeConfig": {"secretRef": {"name": "k"}}})), "only from its own namespace"),
         (release("a", json!({"upgrade": {"preserveValues": true}})), "spec.upgrade.preserveValues"),
+        (
+            release(
+                "a",
+                json!({"values": {"a": {"b": 1}}, "valuesFrom": [{"name": "m"}, {"name": "m", "targetPath": "a.b"}]}),
+            ),
+            "spec.valuesFrom[1].targetPath: spec.values sets that value too",
+        ),
         (release("a", json!({"chart": null})), "exactly one of chart and chartRef"),
     ] {
         let message = spec_of(&object).unwrap_err();
@@ -227,47 +261,4 @@ fn no_two_objects_get_one_name() {
     let names = objects.map(|(kind, namespace, name)| ObjectName::new(kind, namespace, name).config_name());
     assert_eq!(std::collections::BTreeSet::from_iter(&names).len(), names.len());
     assert!(names.iter().all(|name| name.len() <= 253));
-}
-
-/// Converts the output of a config that reads the folder `root`.
-fn convert_all(objects: Vec<Value>, answers: &Answers) -> (Vec<Value>, Conversion) {
-    let source = json!({"git": {"url": "git@example.com:a.git"}, "path": "root", "convert": true});
-    let spec: Spec =
-        serde_json::from_str(&json!({"serviceAccountName": "weak", "resourcesFrom": [source]}).to_string()).unwrap();
-    let document = |value| Document { origin: "f".into(), value, from_secret: false, secret_fields: None };
-    let mut documents: Vec<_> = objects.into_iter().map(document).map(CompactDocument::from).collect();
-    let sources = vec![(&spec.resources_from[0], &mut documents)];
-    let conversion = convert_documents(&ConfigId::new("ours", "c"), &spec, answers, sources).unwrap();
-    (documents.into_iter().map(|document| Document::from(document).value).collect(), conversion)
-}
-
-#[test]
-fn an_output_loses_the_tools_objects_and_the_one_that_stands_for_the_config_itself() {
-    let rollout = object("argoproj.io/v1alpha1", "Rollout", "stays", json!({}));
-    let alert = object("notification.toolkit.fluxcd.io/v1beta3", "Alert", "alert", json!({}));
-    let child = kustomization("child", json!({"dependsOn": [{"name": "root"}]}));
-    let list = json!({"apiVersion": "v1", "kind": "List", "items": [child, rollout]});
-    let objects = vec![sources().remove(0), kustomization("root", json!({})), list, alert, release("web", json!({}))];
-    let (manifests, conversion) = convert_all(objects, &Answers::new());
-    let listed: Vec<_> = manifests.iter().map(|manifest| manifest["metadata"]["name"].as_str().unwrap()).collect();
-    assert_eq!(listed, ["stays", "child.theirs.ks", "web.theirs.hr", "repo.theirs.gitrepository"]);
-    assert_eq!(
-        (&manifests[1]["spec"]["serviceAccountName"], &manifests[1]["spec"]["dependsOn"]),
-        (&json!("weak"), &Value::Null)
-    );
-    assert!(manifests[2]["metadata"]["annotations"][names::AWAITS_SOURCE].is_string());
-    assert_eq!(Vec::from_iter(conversion.needs), [Need::Source(ObjectName::new("HelmRepository", "theirs", "repo"))]);
-    assert!(conversion.warnings[0].1.contains("Alert theirs/alert"));
-}
-
-#[test]
-fn a_child_acts_as_another_account_only_if_its_parent_may() {
-    let need = Need::Account { namespace: "theirs".into(), name: "admin".into() };
-    for (answer, is_converted) in [(None, false), (Some(Err("no".to_owned())), false), (Some(Ok(Value::Null)), true)] {
-        let objects = vec![kustomization("a", json!({"serviceAccountName": "admin"})), sources().remove(0)];
-        let (manifests, _) = convert_all(objects, &answer.map(|answer| (need.clone(), answer)).into_iter().collect());
-        assert_eq!(manifests[0]["metadata"]["namespace"], "theirs");
-        assert_eq!(manifests[0]["metadata"]["annotations"][names::UNCONVERTED].is_null(), is_converted);
-        assert_eq!(manifests[0]["spec"].is_object(), is_converted);
-    }
 }

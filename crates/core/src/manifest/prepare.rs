@@ -96,6 +96,9 @@ pub struct Directives {
     pub kept_on: Option<Occasion>,
     pub recreate: bool,
     pub restart_on_change: Option<bool>,
+    /// The object is never written. Only a source that is read as Flux reads it sets this and the next.
+    pub is_left_alone: bool,
+    pub keeps_hand_edits: bool,
 }
 
 impl Directives {
@@ -129,6 +132,7 @@ impl Directives {
             kept_on,
             recreate: flag(names::RECREATE)? == Some(true),
             restart_on_change: flag(names::RESTART_ON_CHANGE)?,
+            ..Self::default()
         })
     }
 }

@@ -11,7 +11,8 @@ pub fn occasions(map: &str, name: &str, value: &str) -> &'static [Occasion] {
     let has = |option: &str| value.split(',').any(|one| one.trim().eq_ignore_ascii_case(option));
     match (map, name) {
         ("annotations", names::PRUNE | "helm.sh/resource-policy") if is("keep") => ALWAYS,
-        (_, "kustomize.toolkit.fluxcd.io/prune") if is("disabled") => ALWAYS,
+        (_, "kustomize.toolkit.fluxcd.io/prune" | "kustomize.toolkit.fluxcd.io/reconcile") if is("disabled") => ALWAYS,
+        (_, "kustomize.toolkit.fluxcd.io/ssa") if is("ignore") => ALWAYS,
         // Argo CD's `confirm` waits for a person's approval. This operator has no such step, so it keeps the object.
         ("annotations", "argocd.argoproj.io/sync-options") => {
             match (has("Prune=false") || has("Prune=confirm"), has("Delete=false") || has("Delete=confirm")) {
@@ -49,6 +50,9 @@ mod tests {
             ("labels", "helm.sh/resource-policy", "keep", [false, false]),
             ("labels", "kustomize.toolkit.fluxcd.io/prune", "disabled", [true, true]),
             ("annotations", "kustomize.toolkit.fluxcd.io/prune", "enabled", [false, false]),
+            ("annotations", "kustomize.toolkit.fluxcd.io/reconcile", "disabled", [true, true]),
+            ("labels", "kustomize.toolkit.fluxcd.io/ssa", "Ignore", [true, true]),
+            ("annotations", "kustomize.toolkit.fluxcd.io/ssa", "Merge", [false, false]),
             ("annotations", argo, "Replace=true, Prune=false", [true, false]),
             ("annotations", argo, "Delete=false", [false, true]),
             ("annotations", argo, "PruneLast=false", [false, false]),

@@ -17,7 +17,7 @@ use crate::api::{Source, Spec};
 const NO_ACCOUNT: &str = "(none)";
 
 /// One read that went into some content.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
 pub struct RequiredRead {
     pub verb: ReadVerb,
     pub group: String,
@@ -28,7 +28,7 @@ pub struct RequiredRead {
     pub name: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ReadVerb {
     Get,

@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::convert::{Need, ObjectName};
+use crate::convert::Need;
 
 pub(super) struct ConversionMemory<W> {
     /// What the last conversion has asked, and a hash of all that it was made from.
     pub needs: BTreeSet<Need>,
     pub inputs: Option<u64>,
-    /// For each source, a watch on its ConfigMap and one on the object itself.
-    pub watches: HashMap<ObjectName, [W; 2]>,
+    /// For each need, a watch on each place that its answer may come from.
+    pub watches: HashMap<Need, [W; 3]>,
 }
 
 impl<W> Default for ConversionMemory<W> {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::pacing::{DEFAULT_DEADLINE, progress_deadline};
 use crate::{
-    api::{READY, STALLED, Status},
+    api::{Entry, READY, Readiness, SOURCE_READY, STALLED, Status, SyncState, names},
     model::{Config, ConfigId},
 };
 
@@ -18,7 +18,21 @@ pub fn of(config: &Config) -> impl Iterator<Item = ConfigId> {
 
 /// Whether the config lets its dependents go ahead.
 pub fn is_ready(config: &Config) -> bool {
-    !config.is_deleted && current_status(config).is_some_and(|status| status.holds(READY))
+    !config.is_deleted
+        && current_status(config).is_some_and(|status| status.holds(READY) || is_met_when_applied(config, status))
+}
+
+/// A child may depend on a config that depends on its parent. Flux allows that if the parent has no health check.
+fn is_met_when_applied(config: &Config, status: &Status) -> bool {
+    let mut trees = config.spec.iter().flat_map(|spec| &spec.resources_from).flat_map(|source| &source.tree);
+    let is_applied = |entry: &Entry| {
+        entry.sync == SyncState::InSync
+            && (entry.readiness == Readiness::Ready || entry.api_version == names::API_VERSION)
+    };
+    trees.any(|tree| tree.met_when_applied)
+        && status.holds(SOURCE_READY)
+        && !status.resources.is_empty()
+        && status.resources.iter().all(is_applied)
 }
 
 fn current_status(config: &Config) -> Option<&Status> {

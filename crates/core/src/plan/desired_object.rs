@@ -134,7 +134,7 @@ impl DesiredObject {
         let awaited = annotation(&manifest, names::AWAITS_SOURCE);
         let invalid = awaited.or(annotation(&manifest, names::UNCONVERTED)).map(str::to_owned).or(invalid);
         let awaits_source = awaited.is_some();
-        directives.recreate |= marks::asks_to_be_recreated(&manifest, spec);
+        marks::add_directives(&mut directives, &manifest, spec);
         let mut json = Json::from(&manifest);
         let digest = digest(&[json.text()]);
         if is_from_crds_folder {

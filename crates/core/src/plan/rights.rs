@@ -213,7 +213,10 @@ fn for_objects(
     // Helm's records are read until the config has written something.
     let has_applied = inventory.iter().any(Entry::is_written);
     if !desired.charts.is_empty() && (spec.take_over || !writes) && !has_applied {
-        rights.add(&desired.namespace, RuleTarget::all("", "secrets"), &["list"]);
+        for source in spec.resources_from.iter().filter(|source| source.is_remote()) {
+            let own = source.helm.as_ref().and_then(|helm| helm.storage_namespace.as_ref().or(helm.namespace.as_ref()));
+            rights.add(own.unwrap_or(&desired.namespace), RuleTarget::all("", "secrets"), &["list"]);
+        }
     }
     rights
 }
@@ -235,7 +238,7 @@ impl Rights {
                 }
             }
         }
-        // These include what a chart has looked up.
+        // These include what a chart has looked up, and what `convert` has asked for.
         for RequiredRead { verb, group, plural, namespace, name } in desired.provenance.reads.iter().flatten() {
             let target =
                 if name.is_empty() { RuleTarget::all(group, plural) } else { RuleTarget::named(group, plural, name) };

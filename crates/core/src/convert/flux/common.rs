@@ -10,7 +10,7 @@ use crate::{
         context::{Context, Place},
         failure::Failure,
         field::{Field, compact},
-        name::ObjectName,
+        name::{Class, ObjectName, class_of},
     },
     model::split_api_version,
 };
@@ -37,14 +37,20 @@ impl Object<'_> {
             source["convert"] = true.into();
             source["tree"] = json!(self.context.tree_below(self.name, &self.place.namespace));
         }
-        Ok(compact(json!({
+        let is_suspended = spec.at("suspend").flag()?;
+        let mut config = compact(json!({
             "resourcesFrom": [source],
             "serviceAccountName": self.place.service_account,
             "takeOver": true,
-            "suspend": spec.at("suspend").flag()?,
+            "suspend": is_suspended,
+            // Flux deletes nothing with an object that is suspended.
+            "deletionPolicy": is_suspended.then_some("Orphan"),
             "dependsOn": self.dependencies(spec)?,
             "cluster": cluster,
-        })))
+        }));
+        // Flux rolls no pod for a ConfigMap or Secret.
+        config["restartOnChange"] = false.into();
+        Ok(config)
     }
 
     fn dependencies(&self, spec: &Field) -> Result<Vec<Value>, Failure> {
@@ -79,6 +85,21 @@ impl Object<'_> {
         }
         Ok(json!({"secretRef": {"name": secret.at("name").required()?}}))
     }
+}
+
+/// Returns the Kustomizations and HelmReleases that the object depends on or checks. The conversion refuses a malformed entry.
+pub fn awaited_objects(object: &Value, own: &ObjectName) -> Vec<ObjectName> {
+    let entries = |field: &str| object["spec"][field].as_array().into_iter().flatten();
+    let checked = entries("healthChecks").filter(|_| object["spec"]["wait"] != true).filter_map(|check| {
+        let kind = check["kind"].as_str()?;
+        (class_of(check["apiVersion"].as_str()?, kind) == Class::Config).then_some((kind, check))
+    });
+    let all = entries("dependsOn").map(|entry| (own.kind.as_str(), entry)).chain(checked);
+    all.filter_map(|(kind, entry)| {
+        let namespace = entry["namespace"].as_str().filter(|it| !it.is_empty()).unwrap_or(&own.namespace);
+        Some(ObjectName::new(kind, namespace, entry["name"].as_str()?)).filter(ObjectName::is_valid)
+    })
+    .collect()
 }
 
 /// Returns the rules of `healthCheckExprs`.

@@ -6,11 +6,11 @@ use sha2::{Digest, Sha256};
 use super::{
     common::{Object, health_rules, ignore_rules, images, patches, rules_without_wait},
     source::{Remote, find, verification},
-    tables,
+    tables, values,
 };
 use crate::convert::{
     failure::Failure,
-    field::{Field, compact, extend, set_values},
+    field::{Field, compact, extend},
     name::ObjectName,
 };
 
@@ -50,15 +50,18 @@ pub fn helm_release(manifest: &Value, object: &Object, warnings: &mut Vec<String
 
     let namespace = spec.at("targetNamespace").text()?.unwrap_or(&object.name.namespace);
     let storage = spec.at("storageNamespace").text()?.unwrap_or(&object.name.namespace);
-    let crds = spec.at("install.crds").one_of(&["Create", "CreateReplace", "Skip"])?;
+    let installs_crds = spec.at("install.crds").one_of(&["Create", "CreateReplace", "Skip"])? != "Skip"
+        && !spec.at("install.skipCRDs").flag()?;
+    let on_upgrade = spec.at("upgrade.crds").one_of(&["Skip", "Create", "CreateReplace"])?;
+    let skips_crds = !installs_crds && on_upgrade == "Skip";
     let mut helm = compact(json!({
         "releaseName": release_name(manifest, object.name),
         "storageNamespace": (storage != namespace).then_some(storage),
-        "skipCrds": crds == "Skip" || spec.at("install.skipCRDs").flag()?,
-        "valuesFrom": spec.at("valuesFrom").each(|reference| values_from(reference, object))?,
+        "skipCrds": skips_crds,
+        "skipCrdUpgrades": !skips_crds && on_upgrade != "CreateReplace",
         "chart": edits,
     }));
-    set_values(&mut helm, &spec.at("values"))?;
+    values::set_all(&mut helm, spec, object, warnings)?;
     extend(&mut entry, json!({"helm": helm, "kustomize": post_render(spec)?}));
 
     let drift = spec.at("driftDetection.mode").one_of(&["enabled", "warn", "disabled"])?;
@@ -131,27 +134,14 @@ fn helm_chart(chart: &Field, namespace: &str, object: &Object) -> Result<(Remote
     let files: Vec<_> = files.iter().map(|file| format!("{root}{}", file.trim_start_matches('/'))).collect();
     let follows_commits =
         chart.at("reconcileStrategy").one_of(&["ChartVersion", "Revision"])? == "Revision" && is_in_git;
-    // With values files Flux adds the generation of its HelmChart, which is 1 until that is edited.
-    let metadata = [follows_commits.then_some("{revision}"), (!files.is_empty()).then_some("1")];
+    let metadata = [follows_commits.then_some("{revision}"), (!files.is_empty()).then_some("{generation}")];
     let edits = json!({
         "versionMetadata": metadata.into_iter().flatten().collect::<Vec<_>>().join("."),
+        "holdUntilNewVersion": is_in_git && !follows_commits,
         "valuesFiles": files,
         "ignoreMissingValuesFiles": chart.at("ignoreMissingValuesFiles").flag()?,
     });
     Ok((remote, compact(edits)))
-}
-
-fn values_from(reference: &Field, object: &Object) -> Result<Value, Failure> {
-    let kind = if reference.at("kind").one_of(&["ConfigMap", "Secret"])? == "Secret" { "secret" } else { "configMap" };
-    let mut input = object.input(&object.name.namespace, &reference.at("name"))?;
-    input["key"] = reference.at("valuesKey").text()?.unwrap_or("values.yaml").into();
-    let path = reference.at("targetPath").text()?;
-    Ok(compact(json!({
-        kind: input,
-        "targetPath": path,
-        "literal": reference.at("literal").flag()? && path.is_some(),
-        "optional": reference.at("optional").flag()?,
-    })))
 }
 
 /// One run of kustomize does what several do, unless a later one would see the images that an earlier one has set.

@@ -42,6 +42,9 @@ pub fn kustomization(manifest: &Value, object: &Object, warnings: &mut Vec<Strin
         readiness = rules_without_wait();
     }
     let mut config = object.spec(spec, entry)?;
+    if let Some(tree) = config.pointer_mut("/resourcesFrom/0/tree") {
+        extend(tree, json!({"source": source.name.path(), "metWhenApplied": !waits && checks.is_empty()}));
+    }
     extend(
         &mut config,
         json!({
@@ -114,6 +117,10 @@ fn health_checks(spec: &Field, object: &Object, rules: &[Value]) -> Result<Vec<V
             Class::Other => {}
             Class::Config => {
                 let other = ObjectName::new(kind, namespace.unwrap_or(&object.name.namespace), name);
+                // A config is Ready only with its children, so it would wait for itself.
+                if other == *object.name || object.context.tree.ancestors.contains(&other.path()) {
+                    return Ok(None);
+                }
                 let (namespace, name) = object.context.config_of(&other, object.place);
                 return Ok(Some(json!({"apiVersion": names::API_VERSION, "kind": names::KIND, "namespace": namespace, "name": name})));
             }

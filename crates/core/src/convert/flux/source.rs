@@ -7,6 +7,7 @@ use crate::convert::{
     failure::{Cause, Failure},
     field::{Field, compact, extend},
     name::ObjectName,
+    stored_source::{OWN_REMOTE, refuse_if_secret},
 };
 
 const LAYER_TYPES: [&str; 4] = [
@@ -20,6 +21,8 @@ const LAYER_TYPES: [&str; 4] = [
 pub struct Found<'a> {
     pub name: ObjectName,
     pub(super) spec: Field<'a>,
+    /// This is set in place of the spec, if the parent's remote stands for the source.
+    own_remote: Field<'a>,
 }
 
 /// An entry of `resourcesFrom`.
@@ -59,7 +62,11 @@ pub(super) fn find<'a>(
         generators.find(|(other, source)| provided_by(source, other).contains(&name)).map(|(_, source)| source)
     };
     match generator().or_else(|| sources.get(&name)) {
-        Some(source) => Ok(Found { spec: Field::spec_of(source), name }),
+        Some(source) => {
+            refuse_if_secret(source).map_err(|failure| failure.of_source(&name))?;
+            let own_remote = Field { value: &source[OWN_REMOTE], path: OWN_REMOTE.to_owned() };
+            Ok(Found { spec: Field::spec_of(source), own_remote, name })
+        }
         None => Err(Failure { field: reference.path.clone(), cause: Cause::MissingSource(name) }),
     }
 }
@@ -68,13 +75,15 @@ impl Found<'_> {
     /// Returns the entry for a path in a GitRepository, an OCIRepository or an ExternalArtifact.
     pub fn files(&self, object: &Object, path: Option<&str>) -> Result<Remote, Failure> {
         let remote = || {
+            let settings = if self.own_remote.is_set() { &self.own_remote } else { &self.spec };
             let mut entry = match self.name.kind.as_str() {
+                _ if self.own_remote.is_set() => self.parents_remote(object)?,
                 "ExternalArtifact" => return self.artifact(object, path.unwrap_or_default()),
-                "GitRepository" => self.git(object)?,
+                "GitRepository" => self.git(object, path.unwrap_or_default())?,
                 _ => self.oci(object)?,
             };
-            let read_as = compact(json!({"tool": "Flux", "ignore": self.spec.at("ignore").text()?}));
-            extend(&mut entry, json!({"path": path, "interval": self.spec.at("interval").text()?, "readAs": read_as}));
+            let read_as = compact(json!({"tool": "Flux", "ignore": settings.at("ignore").text()?}));
+            extend(&mut entry, json!({"path": path, "interval": settings.at("interval").text()?, "readAs": read_as}));
             Ok(Remote { entry, is_suspended: self.spec.at("suspend").flag()? })
         };
         remote().map_err(|failure| failure.of_source(&self.name))
@@ -94,9 +103,29 @@ impl Found<'_> {
         Ok(Remote { entry, is_suspended: false })
     }
 
-    fn git(&self, object: &Object) -> Result<Value, Failure> {
+    fn parents_remote(&self, object: &Object) -> Result<Value, Failure> {
+        let secret = |field: &str| {
+            let secret = self.own_remote.at(field);
+            secret.at("namespace").text()?.map(|namespace| object.input(namespace, &secret.at("name"))).transpose()
+        };
+        Ok(compact(json!({
+            "git": self.own_remote.value["git"],
+            "oci": self.own_remote.value["oci"],
+            "secretRef": secret("secretRef")?,
+            "verify": secret("signers")?.map(|secret| json!({"secretRef": secret})),
+        })))
+    }
+
+    fn git(&self, object: &Object, path: &str) -> Result<Value, Failure> {
         tables::GIT_REPOSITORY.check(self.spec.value, "spec")?;
         self.refuse_provider()?;
+        // Flux would read only some of the path's files.
+        let sparse = self.spec.at("sparseCheckout");
+        let folder = |path: &str| format!("{}/", path.trim_start_matches("./").trim_matches('/'));
+        let folders = sparse.each(Field::required)?;
+        if !folders.is_empty() && !folders.iter().any(|sparse| folder(path).starts_with(&folder(sparse))) {
+            return Err(sparse.refuse("the path must be within one of the folders"));
+        }
         let fields =
             [("commit", "commit"), ("name", "revision"), ("semver", "semver"), ("tag", "tag"), ("branch", "branch")];
         let (field, value) = self.first_ref(&fields)?.unwrap_or(("branch", "master"));

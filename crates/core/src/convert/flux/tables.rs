@@ -40,14 +40,16 @@ pub const KUSTOMIZATION: Table = Table {
         ("dependsOn[].{name,namespace}", Honoured("`dependsOn`. One on an object above this one is left out.")),
         (
             "wait healthChecks[].{apiVersion,kind,name,namespace} healthCheckExprs[].{apiVersion,kind,current,inProgress,failed} timeout",
-            Honoured("`readiness`, `waitFor` and `progressDeadline`. Child configs and CRDs are always waited for."),
+            Honoured(
+                "`readiness`, `waitFor` and `progressDeadline`. CRDs are always waited for. So are child configs, but with no health check those hold up no `dependsOn`.",
+            ),
         ),
         ("force", Honoured("Each object gets the annotation `desiredconfig.dev/recreate`.")),
         (
             "ignore[].paths ignore[].target.{group,version,kind,name,namespace}",
             Honoured("`ignore`. A regular expression is refused."),
         ),
-        ("suspend", Honoured("`suspend`")),
+        ("suspend", Honoured("`suspend`, with `deletionPolicy: Orphan`")),
         ("serviceAccountName", Honoured("The config goes into the object's namespace, and acts as that account.")),
         ("kubeConfig.secretRef.{name,key}", Honoured("`cluster`, if the Secret is in the config's namespace")),
         (
@@ -75,7 +77,9 @@ pub const HELM_RELEASE: Table = Table {
         ),
         (
             "values valuesFrom[].{kind,name,valuesKey,targetPath,literal,optional}",
-            Honoured("`helm.values` and `helm.valuesFrom`"),
+            Honoured(
+                "`helm.values` and `helm.valuesFrom`. Where `values` and a `targetPath` set one value, the same wins as in Flux, or the object is refused.",
+            ),
         ),
         (
             "postRenderers[].kustomize.{patches,patchesStrategicMerge,patchesJson6902,images} postRenderStrategy commonMetadata.{labels,annotations}",
@@ -83,7 +87,12 @@ pub const HELM_RELEASE: Table = Table {
                 "`kustomize`, which also sees the hooks. `nohooks` is refused, and so are images before the last post-renderer.",
             ),
         ),
-        ("install.{crds,skipCRDs}", Honoured("`helm.skipCrds`")),
+        (
+            "install.{crds,skipCRDs} upgrade.crds",
+            Honoured(
+                "`helm.skipCrds` and `helm.skipCrdUpgrades`. A CRD is changed only with `upgrade.crds: CreateReplace`, and a missing one is created unless both are `Skip`.",
+            ),
+        ),
         (
             "install.{disableHooks,disableSchemaValidation} upgrade.{disableHooks,disableSchemaValidation}",
             Honoured("`helm.chart`. The two `disableHooks` must agree."),
@@ -115,7 +124,6 @@ pub const HELM_RELEASE: Table = Table {
             "interval install.strategy install.remediation upgrade.strategy.retryInterval",
             NoEffect("What fails is retried with a growing delay, and is never uninstalled."),
         ),
-        ("upgrade.crds", NoEffect("The CRDs in `crds/` are kept up to date.")),
         ("test upgrade.remediation.ignoreTestFailures", NoEffect("A chart's tests are not run.")),
         (
             "install.{disableTakeOwnership,disableWaitForJobs,disableOpenAPIValidation,replace,serverSideApply} upgrade.{disableTakeOwnership,disableWaitForJobs,disableOpenAPIValidation,force,cleanupOnFail,serverSideApply,chartNameChangeStrategy} rollback uninstall.{timeout,keepHistory,disableWait} waitStrategy persistentClient chart.metadata",
@@ -138,12 +146,14 @@ pub const HELM_CHART: Table = Table {
         ),
         (
             "valuesFiles valuesFile ignoreMissingValuesFiles",
-            Honoured("The files replace the chart's `values.yaml`, and its version ends in `+1`."),
+            Honoured(
+                "The files replace the chart's `values.yaml`, and its version ends in the number that Flux last gave it, or else in 1.",
+            ),
         ),
         (
             "reconcileStrategy",
             Honoured(
-                "`Revision` puts the commit into the version. A chart in Git follows every commit in either case.",
+                "A chart in Git stays at one commit until its version changes. With `Revision` it follows every commit, which goes into its version.",
             ),
         ),
         ("verify.provider verify.secretRef.name", Honoured("`verify`, with cosign keys")),
@@ -168,10 +178,8 @@ pub const GIT_REPOSITORY: Table = Table {
         ),
         ("suspend", Honoured("The configs that use the source are suspended.")),
         ("provider", Honoured("Only `generic` is supported.")),
-        (
-            "recurseSubmodules sparseCheckout gitImplementation",
-            NoEffect("The whole repository can be read, with its submodules."),
-        ),
+        ("sparseCheckout", Honoured("The path must be within one of the folders.")),
+        ("recurseSubmodules gitImplementation", NoEffect("Submodules can always be read.")),
         ("timeout accessFrom", NoEffect(FETCH)),
         ("include", Refused("a source is one repository; use a submodule or a remote base")),
         ("proxySecretRef", Refused(PROXY)),

@@ -32,6 +32,13 @@ pub struct ReleaseRecord {
     is_secret: bool,
 }
 
+pub struct ReleaseContent {
+    pub documents: Vec<Document>,
+    /// The values that Helm was given.
+    pub values: Value,
+    pub chart_version: String,
+}
+
 /// The two records of a release that matter: the newest, and the newest that is deployed.
 #[derive(Default)]
 pub struct ReleaseHistory {
@@ -61,23 +68,25 @@ impl ReleaseRecord {
     /// Returns the manifests as Helm sent them. Helm keeps hooks and a chart's `crds/` elsewhere, so they are not among
     /// them.
     pub fn documents(&self, bytes_left: &mut usize, budget: &mut ParseBudget) -> Result<Vec<Document>, SourceError> {
-        Ok(self.documents_and_values(bytes_left, budget)?.0)
+        Ok(self.content(bytes_left, budget)?.documents)
     }
 
-    /// Returns the [manifests](Self::documents), and the values that Helm was given.
-    pub fn documents_and_values(
-        &self,
-        bytes_left: &mut usize,
-        budget: &mut ParseBudget,
-    ) -> Result<(Vec<Document>, Value), SourceError> {
+    pub fn content(&self, bytes_left: &mut usize, budget: &mut ParseBudget) -> Result<ReleaseContent, SourceError> {
         #[derive(Deserialize)]
         struct Release {
             #[serde(default)]
             manifest: String,
             config: Option<serde_json::Map<String, Value>>,
+            #[serde(default)]
+            chart: Option<Chart>,
             /// This is required only so that other JSON does not pass for a release without manifests.
             #[serde(rename = "name")]
             _name: String,
+        }
+        #[derive(Deserialize)]
+        struct Chart {
+            #[serde(default)]
+            metadata: Value,
         }
         let label = format!("revision {} of the Helm release {}", self.revision, self.name);
         let damaged = |reason| SourceError::Damaged(label.clone(), reason);
@@ -94,7 +103,9 @@ impl ReleaseRecord {
         for document in &mut documents {
             self.add_helm_metadata(&mut document.value);
         }
-        Ok((documents, release.config.unwrap_or_default().into()))
+        let version = release.chart.as_ref().and_then(|chart| chart.metadata["version"].as_str());
+        let chart_version = version.unwrap_or_default().to_owned();
+        Ok(ReleaseContent { documents, values: release.config.unwrap_or_default().into(), chart_version })
     }
 
     /// Does what Helm does on the way to the server: it overwrites its label and two annotations where the chart

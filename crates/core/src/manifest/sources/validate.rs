@@ -51,6 +51,14 @@ fn check_options(source: &Source) -> Result<(), String> {
     if source.tree.is_some() && !source.convert {
         return Err("tree is only for a source with convert".to_owned());
     }
+    if let Some(helm) = &source.helm {
+        if helm.skip_crds && helm.skip_crd_upgrades {
+            return Err("helm.skipCrdUpgrades has no effect beside helm.skipCrds".to_owned());
+        }
+        if source.git.is_none() && helm.chart.as_ref().is_some_and(|chart| chart.hold_until_new_version) {
+            return Err("helm.chart.holdUntilNewVersion is only for git".to_owned());
+        }
+    }
     match source.read_as {
         Some(ReadAs { tool: Tool::Flux, application: Some(_), .. }) => {
             return Err("readAs.application is only for ArgoCD".to_owned());
@@ -124,6 +132,7 @@ mod tests {
             (json!({"url": git, "verify": verify}), "verify is only for"),
             (json!({"chart": {"repository": "https://example.com", "name": "a"}, "verify": verify}), "verify is only"),
             (json!({"git": git, "helm": {}, "directory": {}}), "plain folder"),
+            (json!({"oci": git, "helm": {"chart": {"holdUntilNewVersion": true}}}), "only for git"),
             (json!({"git": git, "substitute": {"from": [{}]}}), "substitute.from[0] must have exactly one"),
             (json!({"git": git, "substitute": {"values": {"a-b": ""}}}), "has the key \"a-b\""),
             (values(json!({"git": git, "secret": named})), "needs file"),

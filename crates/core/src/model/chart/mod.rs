@@ -9,5 +9,6 @@ pub use draw::{DRAW_FUNCTIONS, Draw, DrawFunction, DrawKind};
 pub use lookup::{Answer, Lookup, MAX_LOOKUPS};
 pub use run::TemplateRun;
 pub use state::{
-    ChartState, FieldPath, FieldStep, KeptDraw, ObjectName, Override, OwnLookup, Pin, Place, ReleaseVersion,
+    ChartOrigin, ChartState, FieldPath, FieldStep, KeptDraw, ObjectName, Override, OwnLookup, Pin, Place,
+    ReleaseVersion,
 };

@@ -38,6 +38,20 @@ pub struct ChartState {
     pub generated_fields: Vec<(usize, String)>,
     /// The positions of the manifests that are no Secret, but hold a generated value that is also in one.
     pub secret_manifests: Vec<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin: Option<ChartOrigin>,
+}
+
+/// What Flux would remember of a chart that it has packaged.
+#[derive(Clone, Debug, Default, Deserialize, Serialize, PartialEq)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ChartOrigin {
+    /// What `{generation}` stands for in the chart's version. It is 0 if the version has no such part.
+    pub generation: u32,
+    /// The commit that the chart stays at. It is empty if the chart follows its source.
+    pub commit: String,
+    /// The chart stays there for as long as the newest commit gives this digest.
+    pub version_digest: String,
 }
 
 impl KeptDraw {

@@ -1,13 +1,15 @@
-//! Reads what `convert` asks of the cluster: Flux's sources, and whether a child may act as another account.
+//! Reads what `convert` asks of the cluster: Flux's sources, where a dependency is, and whether a child may act as another
+//! account.
 
 use serde_json::{Value, json};
 
 use super::inputs::{parsing_cost, run_sized};
 use crate::{
+    api::names,
     compare::Secrecy,
-    convert::{Answers, Need, ObjectName, SOURCE_KEY, marks, source_api_versions},
+    convert::{Answer, Answers, Need, ObjectName, SOURCE_KEY, marks, source_api_versions},
     model::{
-        Error, GroupKind, ObjectKey, Stall,
+        Error, ObjectKey, Stall,
         hash::hash,
         inputs::{InputKind, InputRef},
         provenance::{ReadVerb, RequiredRead},
@@ -18,6 +20,7 @@ use crate::{
         memory::SourceMemory,
         ports::{Cluster, Ports, Sources, Target, VersionMatch, Watch},
     },
+    plan::Desired,
     source::{InputValues, Render, load_documents},
 };
 
@@ -57,7 +60,7 @@ pub(super) async fn find_answers<P: Ports>(
             break;
         }
     }
-    memory.watches.retain(|name, _| memory.needs.contains(&Need::Source(name.clone())));
+    memory.watches.retain(|need, _| memory.needs.contains(need));
     Ok(answers)
 }
 
@@ -72,10 +75,14 @@ async fn add_answers<P: Ports>(
         if answers.contains_key(need) {
             continue;
         }
+        let new_watches = || std::array::from_fn(|_| pass.ports.sources().new_watch());
+        let watches = memory.watches.entry(need.clone()).or_insert_with(new_watches);
         let answer = match need {
-            Need::Source(name) => {
-                let new_watches = || [pass.ports.sources().new_watch(), pass.ports.sources().new_watch()];
-                read_source(pass, name, memory.watches.entry(name.clone()).or_insert_with(new_watches)).await
+            Need::Source(name) => read_source(pass, name, watches).await,
+            Need::Config { namespace, name } => {
+                let key = &ObjectKey::new(names::API_VERSION, names::KIND, namespace, name);
+                let found = read_object(pass, names::API_VERSION, key, &mut watches[0]).await;
+                found.map(|found| found.map(|found| Answer { value: true.into(), ..found }).unwrap_or_default())
             }
             Need::Account { namespace, name } => {
                 let (group, plural) = (String::new(), "serviceaccounts".to_owned());
@@ -86,7 +93,8 @@ async fn add_answers<P: Ports>(
                     namespace: namespace.clone(),
                     name: name.clone(),
                 };
-                pass.ports.sources().require_read(&read).await.map(|()| Value::Null)
+                let allowed = pass.ports.sources().require_read(&read).await;
+                allowed.map(|()| Answer { value: true.into(), read: Some(read) })
             }
         };
         let answer = match answer {
@@ -98,46 +106,83 @@ async fn add_answers<P: Ports>(
     Ok(())
 }
 
-/// Returns the source that a config of this namespace has, or else the one in the cluster, or else null.
-async fn read_source<P: Ports>(
-    pass: Pass<'_, P>,
-    name: &ObjectName,
-    [of_config_map, of_object]: &mut [P::Watch; 2],
-) -> Result<Value, Error> {
-    of_config_map.take_change();
-    let input = InputRef::new(InputKind::ConfigMap, &name.config_name());
-    let stored = pass.ports.sources().read_input(of_config_map, &input, pass.read_from()).await;
-    let config_map = stored.as_ref().ok().and_then(|stored| stored.json.as_ref()?.parse().ok());
-    if let Some(config_map) = config_map.filter(marks::is_source) {
-        of_object.stop();
-        let source = config_map["data"][SOURCE_KEY].as_str().and_then(|text| text.parse().ok());
-        // Its owner corrects a ConfigMap that somebody has edited.
-        return Ok(source.unwrap_or_default());
-    }
-    let refusal = match stored {
-        Err(error) if !error.is(Stall::Forbidden) => return Err(error),
-        stored => stored.err(),
-    };
-    // An identity that may not read ConfigMaps cannot have written one either.
-    match (read_from_cluster(pass, name, of_object).await?, refusal) {
-        (Some(source), _) => Ok(json!({"spec": source["spec"]})),
-        (None, Some(refusal)) => Err(refusal),
-        (None, None) => Ok(Value::Null),
+/// Records what the content was converted with, for `rights` and for whoever is given its snapshot.
+pub(super) fn note_reads(desired: &mut Desired, answers: &Answers) {
+    for read in answers.values().flatten().filter_map(|answer| answer.read.clone()) {
+        desired.provenance.require(read);
     }
 }
 
-async fn read_from_cluster<P: Ports>(
+/// Returns the source that a config of this namespace has, or else one of the root's, or else the one in the cluster.
+async fn read_source<P: Ports>(
     pass: Pass<'_, P>,
     name: &ObjectName,
+    [here, at_home, in_cluster]: &mut [P::Watch; 3],
+) -> Result<Answer, Error> {
+    let own = read_config_map(pass, name, None, here).await;
+    match &own {
+        Ok(answer) if !answer.value.is_null() => {
+            at_home.stop();
+            in_cluster.stop();
+            return own;
+        }
+        Err(error) if !error.is(Stall::Forbidden) => return own,
+        _ => {}
+    }
+    if let Some(home) = pass.options.spec.resources_from.iter().find_map(|source| source.tree.as_ref()?.home.clone()) {
+        match read_config_map(pass, name, Some(home), at_home).await {
+            Ok(answer) if !answer.value.is_null() => {
+                in_cluster.stop();
+                return Ok(answer);
+            }
+            Err(error) if !error.is(Stall::Forbidden) => return Err(error),
+            // Few tenants may read there, and their source may be on its way to their own namespace.
+            _ => {}
+        }
+    }
+    let Some(api_version) = source_api_versions(&name.kind).first() else { return own };
+    let key = &ObjectKey::new(api_version, &name.kind, &name.namespace, &name.name);
+    match read_object(pass, api_version, key, in_cluster).await? {
+        Some(Answer { value, read }) => Ok(Answer { value: json!({"spec": value["spec"]}), read }),
+        None => own,
+    }
+}
+
+async fn read_config_map<P: Ports>(
+    pass: Pass<'_, P>,
+    name: &ObjectName,
+    namespace: Option<String>,
     watch: &mut P::Watch,
-) -> Result<Option<Value>, Error> {
-    let Some(api_version) = source_api_versions(&name.kind).first() else { return Ok(None) };
+) -> Result<Answer, Error> {
+    watch.take_change();
+    let input = InputRef { namespace, ..InputRef::new(InputKind::ConfigMap, &name.config_name()) };
+    let stored = pass.ports.sources().read_input(watch, &input, pass.read_from()).await?;
+    let config_map = stored.json.and_then(|json| json.parse().ok()).filter(marks::is_source).unwrap_or_default();
+    // Its owner corrects a ConfigMap that somebody has edited.
+    let source: Option<Value> = config_map["data"][SOURCE_KEY].as_str().and_then(|text| text.parse().ok());
+    let read = RequiredRead::of_input(&pass.config.id().namespace, &input);
+    Ok(Answer { value: source.unwrap_or_default(), read: Some(read) })
+}
+
+async fn read_object<P: Ports>(
+    pass: Pass<'_, P>,
+    api_version: &str,
+    key: &ObjectKey,
+    watch: &mut P::Watch,
+) -> Result<Option<Answer>, Error> {
     let cluster = pass.ports.cluster();
-    let kind = match cluster.kind(api_version, &GroupKind::new(api_version, &name.kind), VersionMatch::Any).await {
+    let kind = match cluster.kind(api_version, &key.of, VersionMatch::Any).await {
         Err(error) if error.is(Stall::UnknownKind) => return Ok(None),
         kind => kind?,
     };
-    let key = &ObjectKey::new(api_version, &name.kind, &name.namespace, &name.name);
     watch.take_change();
-    cluster.read(watch, Target { kind: &kind, key, secrecy: Secrecy::Public }, pass.read_from()).await
+    let found = cluster.read(watch, Target { kind: &kind, key, secrecy: Secrecy::Public }, pass.read_from()).await?;
+    let read = RequiredRead {
+        verb: ReadVerb::Get,
+        group: key.of.group.to_string(),
+        plural: kind.resource.plural.clone(),
+        namespace: key.namespace.to_string(),
+        name: key.name.to_string(),
+    };
+    Ok(found.map(|value| Answer { value, read: Some(read) }))
 }

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use super::{
-    answers::find_answers,
+    answers::{find_answers, note_reads},
     inputs::{parsing_cost, read_inputs, run_sized},
     loaded::Loaded,
 };
@@ -55,6 +55,7 @@ pub(super) async fn load_local<P: Ports>(
                     let documents = documents.into_iter().map(Document::from);
                     let mut content = Content::new(spec, &config.id().namespace, documents, digests, observed.clone())?;
                     content.desired.warnings.extend(warnings);
+                    note_reads(&mut content.desired, &answers);
                     Ok(content.into())
                 });
                 Box::new(LocalLoad { spec_version: config.spec_version(), observed, answers: hash(&answers), result })

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Instant};
 
 use super::{
-    answers::find_answers,
+    answers::{find_answers, note_reads},
     attempt::{Attempt, MISSING_INPUT_TIMEOUT},
     inputs::{parsing_cost, read_inputs, run_sized},
     loaded::Loaded,
@@ -261,6 +261,7 @@ fn assemble<P: Ports>(
         return Err(refusal);
     }
     desired.warnings.extend(warnings);
+    note_reads(desired, answers);
     desired.generated = sources().flat_map(|source| source.generated_fields_by_key(&desired.namespace)).collect();
     desired.charts = sources().filter_map(|source| source.chart.clone()).collect();
     for read in sources().flat_map(|source| &source.reads) {

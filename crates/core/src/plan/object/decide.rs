@@ -9,6 +9,7 @@ use super::{
 };
 use crate::{
     api::SyncState,
+    convert::marks,
     model::{Error, Finding, Hold, Record, Stall, live::uid},
     plan::{desired_object::Intent, ownership::is_of_other_home},
 };
@@ -18,6 +19,13 @@ pub fn decide(input: &ObjectInput, answers: &ServerAnswers) -> ObjectDecision {
     let stored_record = Record { spared: allowances::still_spared(input), ..input.record.clone() };
     let input = &ObjectInput { record: &stored_record, ..*input };
     let mut record = stored_record.clone();
+    if input.object.role().is_none()
+        && (input.object.directives.is_left_alone
+            || input.live.is_some_and(|live| marks::is_left_alone(live, input.options.spec)))
+    {
+        let finding = Finding::done("it is left alone, as Flux's mark `reconcile: disabled` or `ssa: Ignore` asks");
+        return ObjectDecision::new(ObjectAction::InSync, input.with_live_facts(record), finding);
+    }
     if (input.options.claims() || input.object.is_shared)
         && let Some(live) = input.live
         && let Some(other_config) = input.claim.other_owner()

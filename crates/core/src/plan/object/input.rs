@@ -201,7 +201,8 @@ impl ObjectInput<'_> {
         // the manifest.
         let rechecks_all = self.options.forced && !self.record.mutated;
         CompareOptions {
-            hand_edits_are_drift: self.options.spec.hand_edits == HandEdits::Drift,
+            hand_edits_are_drift: self.options.spec.hand_edits == HandEdits::Drift
+                && !self.object.directives.keeps_hand_edits,
             already_applied: is_applied_to_this_object && !rechecks_all,
             apply_was_mutated: self.record.mutated,
             ..options

@@ -43,6 +43,12 @@ impl Earlier {
         self.content.as_ref()?.desired.charts.iter().find(|state| state.release == release)
     }
 
+    /// Returns the state of the release with this namespace and name, whatever its chart is called.
+    pub fn state_of_release(&self, namespace: &str, name: &str) -> Option<&Arc<ChartState>> {
+        let prefix = format!("{namespace}/{name}/");
+        self.content.as_ref()?.desired.charts.iter().find(|state| state.release.starts_with(&prefix))
+    }
+
     /// Returns the state that the next revision starts from. During a rollback, the values that run come first.
     pub(super) fn with_running_values(&self, newest: &ChartState) -> ChartState {
         let mut charts = self.rolled_back_to.iter().flat_map(|content| &content.desired.charts);

@@ -10,7 +10,7 @@ use crate::{
     manifest::CompactDocument,
     model::{
         Error,
-        chart::{ChartState, Draw, Lookup, TemplateRun},
+        chart::{ChartOrigin, ChartState, Draw, Lookup, TemplateRun},
     },
 };
 
@@ -42,6 +42,7 @@ pub struct HelmRelease {
     pub values: Value,
     /// Hooks and `crds/` are not among these.
     pub manifests: Vec<Value>,
+    pub chart_version: String,
 }
 
 /// One chart with its values.
@@ -59,6 +60,7 @@ pub struct Chart {
     pub values: Option<Value>,
     /// The config takes over or observes what Helm may have installed.
     pub follows_helm: bool,
+    pub origin: Option<ChartOrigin>,
 }
 
 impl Chart {

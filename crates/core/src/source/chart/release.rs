@@ -74,7 +74,10 @@ async fn choose_revision<P: ChartPorts>(
         && !is_requested
         && let Some(run) = repeat(runner, previous).await?
     {
-        return Ok((run, previous.clone()));
+        if previous.origin == chart.origin {
+            return Ok((run, previous.clone()));
+        }
+        return Ok((run, ChartState { origin: chart.origin.clone(), ..ChartState::clone(previous) }.into()));
     }
     let Some(previous) = stored.filter(|_| earlier.has_applied_anything()) else {
         // Until the config has written anything, the cluster decides what the release is.
@@ -186,6 +189,7 @@ fn conclude(
     let version = run.request.version;
     let state = ChartState {
         release: chart.release.clone(),
+        origin: chart.origin.clone(),
         version,
         next_revision: next_revision.max(version.revision.saturating_add(1)),
         input_digest: chart.input_digest.clone(),

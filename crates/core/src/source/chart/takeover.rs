@@ -78,7 +78,7 @@ impl Predecessor {
                 evidence: if earlier.was_made_from(sources) { Evidence::Unchanged } else { Evidence::Changed },
             });
         }
-        let Some(HelmRelease { revision, newest_revision, values, manifests }) = release else {
+        let Some(HelmRelease { revision, newest_revision, values, manifests, .. }) = release else {
             let objects = ExistingObjects::new([], namespace, earlier);
             return Ok(Self {
                 objects,

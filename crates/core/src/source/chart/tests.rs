@@ -94,7 +94,13 @@ impl<F: Fn(&mut Templates) -> Vec<Value>> ChartPorts for Ports<'_, F> {
     }
 
     async fn helm_release(&self) -> Result<Option<HelmRelease>, Error> {
-        let release = |manifests| HelmRelease { revision: 4, newest_revision: 5, values: json!({}), manifests };
+        let release = |manifests| HelmRelease {
+            revision: 4,
+            newest_revision: 5,
+            values: json!({}),
+            manifests,
+            chart_version: String::new(),
+        };
         Ok(self.0.helm.clone().map(release))
     }
 
@@ -119,6 +125,7 @@ impl Release {
             post_render_digest: String::new(),
             values: Some(json!({})),
             follows_helm: true,
+            origin: None,
         };
         let source = ObservedSource::stored("Git", "g", "");
         let rendered =

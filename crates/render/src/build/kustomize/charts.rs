@@ -25,21 +25,19 @@ impl Stager {
             return Err(RenderError::permanent("helmChartInflationGenerator is deprecated; write helmCharts instead"));
         }
         let Some(mut charts) = get(kustomization, "helmCharts").as_array().cloned() else { return Ok(()) };
-        let home = text(get(kustomization, "helmGlobals"), "chartHome")?;
+        let home = chart_home(get(kustomization, "helmGlobals"))?;
         for chart in &mut charts {
             self.follow_chart(folder, home.as_deref(), chart).map_err(|error| error.context("helmCharts"))?;
         }
         set(kustomization, "helmCharts", charts.into());
-        // This also drops `configHome`, where Helm would look for plugins.
         set(kustomization, "helmGlobals", json!({"chartHome": "."}));
         Ok(())
     }
 
     /// The configuration of the built-in generator has the fields of a chart and of `helmGlobals` side by side.
     pub fn follow_chart_plugin(&mut self, folder: &Place, plugin: &mut Value) -> Result<(), RenderError> {
-        self.follow_chart(folder, text(plugin, "chartHome")?.as_deref(), plugin)?;
+        self.follow_chart(folder, chart_home(plugin)?.as_deref(), plugin)?;
         set(plugin, "chartHome", json!("."));
-        take(plugin, "configHome");
         Ok(())
     }
 
@@ -114,6 +112,15 @@ impl Stager {
             Ok(Walk::Descend)
         })
     }
+}
+
+fn chart_home(globals: &Value) -> Result<Option<String>, RenderError> {
+    if text(globals, "configHome")?.is_some() {
+        return Err(RenderError::permanent(
+            "configHome is not supported, since Helm gets no plugins and no settings from a source; remove it",
+        ));
+    }
+    text(globals, "chartHome")
 }
 
 /// Returns a field's text, unless it is absent or empty.

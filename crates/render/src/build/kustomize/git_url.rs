@@ -1,5 +1,7 @@
 //! The URLs by which a kustomization names a folder in a Git repository.
 
+use std::time::Duration;
+
 /// It has no `Debug`, since the URL may hold a password.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct GitUrl {
@@ -10,6 +12,8 @@ pub struct GitUrl {
     pub reference: Option<String>,
     /// The URL says where the repository's part ends. Otherwise that is taken to be after two segments.
     pub has_marker: bool,
+    pub skips_submodules: bool,
+    pub timeout: Option<Duration>,
 }
 
 impl GitUrl {
@@ -28,8 +32,17 @@ impl GitUrl {
             path: folder.trim_start_matches('/').to_owned(),
             reference: parameter("ref").or_else(|| parameter("version")),
             has_marker: marked.is_some(),
+            skips_submodules: parameter("submodules")
+                .is_some_and(|it| ["0", "f", "false"].contains(&&*it.to_lowercase())),
+            timeout: parameter("timeout").and_then(|text| parse_timeout(&text)),
         })
     }
+}
+
+/// As in kustomize, it is a number of seconds or a duration such as `1m30s`, and anything else means the default.
+fn parse_timeout(text: &str) -> Option<Duration> {
+    let timeout = text.parse().map(Duration::from_secs).ok().or_else(|| desiredconfig_core::api::parse_duration(text));
+    timeout.filter(|timeout| !timeout.is_zero())
 }
 
 pub fn is_http(entry: &str) -> bool {

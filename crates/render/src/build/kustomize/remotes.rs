@@ -4,11 +4,12 @@ use std::{path::PathBuf, sync::Arc};
 
 use super::git_url::{GitUrl, is_http};
 use crate::{
-    build::{context::BuildContext, discover::has_manifest_extension},
+    build::{context::BuildContext, discover::has_manifest_extension, parse::decode_text},
     error::RenderError,
     fetch::Checkout,
+    limits::Limits,
     protocol::{GitRef, Location, ResolvedRemote},
-    tree::Node,
+    tree::{Gaps, Node, Tree},
 };
 
 /// What an entry of a kustomization may name.
@@ -31,6 +32,7 @@ pub enum RemoteEntry {
 /// The file or folder that a remote entry stands for.
 pub struct Fetched {
     pub checkout: Arc<Checkout>,
+    pub tree: Tree,
     pub node: Node,
     /// The remote's URL without any credential.
     pub label: String,
@@ -103,6 +105,26 @@ struct Download<'a> {
 
 impl Download<'_> {
     async fn base(&mut self, base: &GitUrl) -> Result<Fetched, RenderError> {
+        let job = self.context.job.clone();
+        let mut fetched = match base.timeout {
+            Some(timeout) => tokio::time::timeout(timeout, self.base_at_ref(base)).await.map_err(|_| {
+                RenderError::transient(format!("a remote base was not fetched within its timeout of {timeout:?}"))
+            })??,
+            None => self.base_at_ref(base).await?,
+        };
+        if base.skips_submodules {
+            let (tree, path, limits) = (fetched.tree.clone(), base.path.clone(), job.limits());
+            let leave_out = move || {
+                let tree = without_submodules(&tree, &limits)?;
+                tree.require(&Node::root(), path)?;
+                Ok(tree)
+            };
+            fetched.tree = job.read_files(leave_out).await?;
+        }
+        Ok(fetched)
+    }
+
+    async fn base_at_ref(&mut self, base: &GitUrl) -> Result<Fetched, RenderError> {
         let at = |at| Location::Git { url: base.repository.clone(), at };
         let path = Some(PathBuf::from(&base.path));
         let name = base.reference.as_deref().unwrap_or("HEAD");
@@ -168,8 +190,19 @@ impl Download<'_> {
         if !self.resolved.contains(&remote) {
             self.resolved.push(remote);
         }
-        Ok(Fetched { checkout, node, label })
+        Ok(Fetched { tree: checkout.tree(), checkout, node, label })
     }
+}
+
+/// Returns the tree in which a lookup fails once it reaches a submodule. It blocks.
+fn without_submodules(tree: &Tree, limits: &Limits) -> Result<Tree, RenderError> {
+    let Some(file) = tree.first_file(&Node::root(), &[".gitmodules"])? else { return Ok(tree.clone()) };
+    let text = decode_text(&tree.read(&file, limits)?, ".gitmodules")?;
+    let settings = text.lines().filter_map(|line| line.split_once('='));
+    let paths = settings.filter(|(key, _)| key.trim() == "path").map(|(_, path)| path.trim().trim_matches('"'));
+    let cause =
+        |path| RenderError::permanent(format!("{path} is a submodule, and the base's URL has submodules=false"));
+    Ok(Tree::with_gaps(tree.root(), Gaps::new(paths.map(|path| (PathBuf::from(path), cause(path))).collect()).into()))
 }
 
 fn unambiguous_ref(name: &str) -> Option<GitRef> {

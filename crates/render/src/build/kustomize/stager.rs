@@ -206,10 +206,10 @@ impl Stager {
     }
 
     /// A circle of remote bases leads back into the same folder, where kustomize notices it.
-    pub fn mount(&mut self, remote: RemoteEntry, Fetched { checkout, node, label }: Fetched) {
+    pub fn mount(&mut self, remote: RemoteEntry, Fetched { checkout, tree, node, label }: Fetched) {
         let mount = format!("remote-{:03}", self.remotes.len()).into();
         let label = if node.is_folder { format!("{label}//") } else { format!("{label}: ") };
-        self.remotes.insert(remote, Place { tree: checkout.tree(), node, mount, label, _checkout: Some(checkout) });
+        self.remotes.insert(remote, Place { tree, node, mount, label, _checkout: Some(checkout) });
     }
 
     /// Fails for a local file that the operator would not have in its source.
