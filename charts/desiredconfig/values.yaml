@@ -86,9 +86,11 @@ ui:
     groupsPrefix: ""
     # Scopes beside openid.
     scopes: [email, profile]
-  # The only users and groups that it may impersonate, with their prefixes. An empty list allows any.
+  # The only names that it may impersonate, with their prefixes. ["*"] allows any, and so makes its token an administrator's.
   impersonate:
+    # Required: the people who may log in.
     users: []
+    # The groups whose bindings count. A person's other groups are left out.
     groups: []
   service:
     type: ClusterIP

@@ -65,10 +65,6 @@ async fn show_change(
 ) -> anyhow::Result<String> {
     let pending = configs.pending(id).await?;
     ensure!(now || pending.reason == PendingReason::AwaitingApproval, "the change waits only for a window; see --now");
-    if configs.get(id).await?.metadata.deletion_timestamp.is_some() {
-        terminal::note(&pending.changes);
-        return Ok(pending.id);
-    }
     let session = connection.session().await?;
     let input = Input::named(&session, id, None).await.map_err(anyhow::Error::msg)?;
     let report = report_of_named(&session, input, id).await;

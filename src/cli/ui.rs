@@ -52,7 +52,8 @@ struct LoginArgs {
     /// The claim that names the user
     #[arg(long, value_name = "CLAIM", default_value = "email", requires = "oidc_issuer")]
     oidc_username_claim: String,
-    /// What to put before that name, such as oidc:
+    /// What to put before that name, such as oidc:, or - for nothing [default: nothing for the claim email, and
+    /// otherwise ISSUER#]
     #[arg(long, value_name = "PREFIX", requires = "oidc_issuer")]
     oidc_username_prefix: Option<String>,
     /// The claim that names the user's groups
@@ -98,7 +99,8 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
         Some(url) => url.clone(),
         None => Url::parse(&format!("http://{}", listener.local_addr()?))?,
     };
-    let (login, link) = match args.login.into_oidc(&access, &public_url)? {
+    let client = Client::connect(access.clone(), REQUEST_TIMEOUT)?;
+    let (login, link) = match args.login.into_oidc(&access, &client, &public_url)? {
         Some(oidc) => (Login::Oidc(Box::new(oidc)), public_url.to_string()),
         None => {
             let configs = ConfigClient { client: access.client(Some(REQUEST_TIMEOUT))?, warn: terminal::warn };
@@ -109,7 +111,6 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
     };
     // Only the host is shown, since the whole URL may have a password in it.
     let cluster_name = if has_login { None } else { access.cluster_url.host().map(str::to_owned) };
-    let client = Client::connect(access.clone(), REQUEST_TIMEOUT)?;
     let index = Index::start(client, &args.watch_namespaces, &access.default_namespace).await;
     let app = App { public_url, cluster_name, login, index: index.context("cannot ask which configs may be listed")? };
 
@@ -123,7 +124,7 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
 }
 
 impl LoginArgs {
-    fn into_oidc(self, access: &ClusterAccess, public_url: &Url) -> anyhow::Result<Option<Oidc>> {
+    fn into_oidc(self, access: &ClusterAccess, client: &Client, public_url: &Url) -> anyhow::Result<Option<Oidc>> {
         let (Some(issuer), Some(client_id), Some(client_secret_file)) =
             (self.oidc_issuer, self.oidc_client_id, self.oidc_client_secret_file)
         else {
@@ -137,14 +138,20 @@ impl LoginArgs {
             }
             None => Roots::default(),
         };
+        // As in the API server, a name that its user may be able to choose must not pass for one that the cluster has.
+        let username_prefix = match self.oidc_username_prefix.as_deref().unwrap_or_default() {
+            "" if self.oidc_username_claim != "email" => format!("{issuer}#"),
+            "-" => String::new(),
+            prefix => prefix.to_owned(),
+        };
         let provider = Provider { issuer, client_id, client_secret_file, extra_roots };
         provider.client_secret()?;
         let mapping = ClaimMapping {
             username_claim: self.oidc_username_claim,
-            username_prefix: self.oidc_username_prefix.unwrap_or_default(),
+            username_prefix,
             groups_claim: self.oidc_groups_claim,
             groups_prefix: self.oidc_groups_prefix.unwrap_or_default(),
         };
-        Ok(Some(Oidc::new(provider, mapping, self.oidc_scopes, access.clone(), public_url.clone())))
+        Ok(Some(Oidc::new(provider, mapping, self.oidc_scopes, access.clone(), client.clone(), public_url.clone())))
     }
 }

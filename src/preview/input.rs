@@ -6,7 +6,7 @@ use std::{
 };
 
 use desiredconfig_core::{
-    api::{self, RollbackRequest, SOURCE_READY, SetSpec, Spec, describe_decode_error, names},
+    api::{self, Pending, RollbackRequest, SOURCE_READY, SetSpec, Spec, describe_decode_error, names},
     compare::{Secrecy, first_violation, openapi},
     manifest::{
         Document,
@@ -23,6 +23,7 @@ use desiredconfig_core::{
 use serde_json::{Value, json};
 
 use super::{
+    focus::Focus,
     identity::{Access, Failure, Grant, Identity},
     other_cluster::Chosen,
     ports::{Given, GivenConfig, Loading, load_as_operator, load_newest, load_readable},
@@ -39,6 +40,7 @@ pub struct Input {
     /// The configs and sources that the caller may not read.
     pub gaps: Vec<String>,
     pub(super) deleted: Vec<Arc<Config>>,
+    pub(super) is_rollback: bool,
     pub(super) grants: Vec<Grant>,
     pub(super) is_pull_request: bool,
 }
@@ -115,8 +117,24 @@ impl Input {
         Self { plain: Desired::unbounded(&Spec::of_plain_manifests(), namespace, plain), ..input }
     }
 
+    /// Returns the input for the config's deletion, if that is what waits for an approval.
+    pub async fn waiting_deletion(session: &Session, id: &ConfigId) -> Option<(Self, Pending)> {
+        // Whoever goes on to load the config reports an error.
+        let config = session.stored(id).await.ok()?.filter(|config| config.is_deleted)?;
+        let pending = config.status.as_ref()?.pending.as_deref()?.clone();
+        Some((Self { deleted: vec![config], ..Self::default() }, pending))
+    }
+
+    /// Has the session keep only those other configs that can matter to this input. It must preview no other.
+    pub fn narrow(&self, session: &mut Session) {
+        if let [given] = &self.configs[..] {
+            session.focus = Focus::of(&given.config, &given.content);
+        }
+    }
+
     /// Has each config go to this revision, as `rollback` or `resume` would.
     pub fn at_revision(&mut self, number: u32) {
+        self.is_rollback = true;
         for GivenConfig { config, .. } in &mut self.configs {
             let newest = config.status.as_ref().and_then(|status| status.history.first()).map(|newest| newest.revision);
             let to = if newest == Some(number) { None } else { Some(number) };
@@ -131,8 +149,15 @@ impl Input {
     }
 
     pub(super) fn as_given(&self) -> Given<'_> {
-        let Self { configs, plain, deleted, grants, is_pull_request, .. } = self;
-        Given { configs, plain: Some(plain), deleted, grants, is_pull_request: *is_pull_request }
+        let Self { configs, plain, deleted, grants, is_pull_request, is_rollback, .. } = self;
+        Given {
+            configs,
+            plain: Some(plain),
+            deleted,
+            grants,
+            is_pull_request: *is_pull_request,
+            is_rollback: *is_rollback,
+        }
     }
 
     pub(super) fn add(&mut self, id: &ConfigId, given: Result<GivenConfig, Failure>) {
@@ -194,7 +219,7 @@ fn with_documents(stored: &Config, documents: Vec<Document>) -> Result<GivenConf
     let config = Arc::new(Config { generation: stored.generation + 1, spec: Ok(spec.clone()), ..stored.clone() });
     let digests = applied_digests(&spec, config.generation, &[]);
     let content = Content::new(&spec, &config.id().namespace, documents, digests, Vec::new())?;
-    Ok(GivenConfig::new(config, spec, content.into()))
+    Ok(GivenConfig { is_proposed: true, ..GivenConfig::new(config, spec, content.into()) })
 }
 
 /// Whether applying this spec would change the stored one.
@@ -247,5 +272,15 @@ pub(super) async fn as_proposed(
     };
     gaps.extend(readable.unread_snapshot.map(made_anew));
     let is_secret = loading.is_secret;
-    Ok(GivenConfig { config, spec, content: readable.content, is_hidden, identity, is_partial, is_secret, gaps })
+    Ok(GivenConfig {
+        config,
+        spec,
+        content: readable.content,
+        is_proposed: true,
+        is_hidden,
+        identity,
+        is_partial,
+        is_secret,
+        gaps,
+    })
 }

@@ -10,7 +10,7 @@ use desiredconfig_core::{
     compare::Secrecy,
     model::{Cause, Config, Error, Findings, Hold, ObjectKey, Owner, Stall, TargetCluster, Verb},
     pass::{
-        Memory,
+        Memory, PassResult,
         ports::{Cluster, VersionMatch},
         reconcile,
     },
@@ -20,6 +20,7 @@ use parking_lot::Mutex;
 use super::{
     assumed::Assumed,
     input::Input,
+    latent, manifests,
     other_cluster::Chosen,
     plain,
     ports::{Given, GivenConfig, PreviewPorts},
@@ -57,21 +58,22 @@ async fn preview_cluster(session: &Session, input: Given<'_>) -> Preview {
     let ports = PreviewPorts::new(session, input, assumed);
     // These come first, since a config's namespace or CRDs may be among them.
     let mut plain = Preview::default();
-    if let Some(manifests) = input.plain {
-        plain.objects = plain::preview(ports, manifests, Mode::Enforce).await;
+    if let Some(desired) = input.plain {
+        plain.objects = plain::preview(ports, desired, Mode::Enforce).await;
+        manifests::attach(&mut plain.objects, desired);
     }
     replace_unread(&mut plain, assumed, |key| key.to_string());
     let mut deletions = Preview::default();
     for config in input.deleted {
         deletions.absorb(preview_deletion(ports, assumed, config).await);
     }
-    let mut preview = preview_configs(ports, assumed, input.configs).await;
+    let mut preview = preview_configs(ports, assumed, input).await;
     let has_conflict = preview.objects.iter().any(|line| line.finding.stalls(Stall::Conflict));
     if has_conflict && !assumed.lock().handed_over.is_empty() {
         // A config may have met an object before its owner handed that over, as the operator's would.
         let is_handover = |line: &PreviewedObject| matches!(line.verb(), Some(Verb::HandedOver(_)));
         let handovers = preview.objects.into_iter().filter(is_handover);
-        preview = preview_configs(ports, assumed, input.configs).await;
+        preview = preview_configs(ports, assumed, input).await;
         preview.objects.extend(handovers);
     }
     preview.absorb(deletions);
@@ -79,9 +81,9 @@ async fn preview_cluster(session: &Session, input: Given<'_>) -> Preview {
     preview
 }
 
-async fn preview_configs(ports: PreviewPorts<'_>, assumed: &Mutex<Assumed>, configs: &[GivenConfig]) -> Preview {
+async fn preview_configs(ports: PreviewPorts<'_>, assumed: &Mutex<Assumed>, input: Given<'_>) -> Preview {
     let mut all = Preview::default();
-    for given in configs {
+    for given in input.configs {
         let id = given.config.id();
         let owner = if given.is_hidden { owner_from_stamps(ports, given).await } else { given.config.owner.clone() };
         // A request that the operator has yet to carry out is no part of what the manifests would change.
@@ -91,7 +93,7 @@ async fn preview_configs(ports: PreviewPorts<'_>, assumed: &Mutex<Assumed>, conf
             leave_out_unlisted(&mut config, given);
         }
         let memory = &mut Memory::with_content(given.content.clone());
-        let mut findings = reconcile(&ports.for_config(&config), &config, memory).await.findings;
+        let PassResult { mut findings, enforced, .. } = reconcile(&ports.for_config(&config), &config, memory).await;
         if given.is_secret {
             hide_values(&mut findings);
         }
@@ -110,6 +112,13 @@ async fn preview_configs(ports: PreviewPorts<'_>, assumed: &Mutex<Assumed>, conf
             let is_dropped = config.records(key) && !given.lists(key);
             format!("DesiredConfig {id}: {key}{}", if is_dropped { ", which is no longer listed" } else { "" })
         });
+        // Any value of a secret config's manifests may repeat a secret.
+        if !given.is_secret {
+            manifests::attach(&mut preview.objects, &enforced.as_ref().unwrap_or(&given.content).desired);
+        }
+        if !input.is_rollback {
+            Box::pin(latent::add_changes(ports.for_config(&config), given, &mut preview)).await;
+        }
         all.absorb(preview);
     }
     all
@@ -155,6 +164,9 @@ async fn preview_deletion(ports: PreviewPorts<'_>, assumed: &Mutex<Assumed>, sto
     replace_unread(&mut preview, assumed, |key| format!("DesiredConfig {id}, which would be deleted: {key}"));
     if has_objects && preview.objects.is_empty() && preview.gaps.is_empty() {
         notes = vec!["its deletion would leave its objects as they are".to_owned()];
+    }
+    if stored.is_deleted && stored.status.as_ref().is_some_and(|status| status.pending.is_some()) {
+        Box::pin(latent::add_delete_hooks(ports.for_config(config), config, &mut preview)).await;
     }
     preview.warnings.extend(notes.iter().map(|note| format!("DesiredConfig {id}: {note}")));
     preview

@@ -18,6 +18,7 @@ use tokio::sync::{Mutex, OnceCell};
 use super::{
     checkout::{Checkout, StandIn},
     connections::OtherClusters,
+    focus::Focus,
 };
 use crate::cluster::{ApiError, Audience, Cluster, ObjectClient, Resource, explain_for};
 
@@ -64,6 +65,8 @@ pub struct Session {
     revisions: Mutex<Revisions>,
     stored: Mutex<HashMap<ConfigId, StoredConfig>>,
     all: OnceCell<Vec<Arc<Config>>>,
+    /// With this, `all` has only the configs that can matter.
+    pub(super) focus: Option<Focus>,
 }
 
 impl Session {
@@ -86,6 +89,7 @@ impl Session {
             revisions: Mutex::default(),
             stored: Mutex::default(),
             all: OnceCell::new(),
+            focus: None,
         }
     }
 
@@ -179,7 +183,9 @@ impl Session {
     }
 
     async fn list(&self, namespace: &str) -> Result<Vec<Arc<Config>>, ApiError> {
-        match self.actor.list(&Resource::configs(), namespace, "", |_, json| decode(json).map(Some)).await {
+        let is_kept = |config: &Arc<Config>| self.focus.as_ref().is_none_or(|focus| focus.includes(config));
+        let pick = |_: &str, json: &str| decode(json).map(|config| Some(config).filter(is_kept));
+        match self.actor.list(&Resource::configs(), namespace, "", pick).await {
             // The CRD is not installed.
             Err(error) if error.is_not_found() => Ok(Vec::new()),
             listed => listed,

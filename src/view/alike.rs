@@ -6,16 +6,41 @@ use desiredconfig_core::api::{Drift, names};
 
 use super::{
     diff::{ObjectReport, Report},
+    field_diff::{DiffLine, field_lines, manifest_lines},
     heading::Heading,
 };
+use crate::preview::ManifestText;
 
 /// Changes of one object that the same configs have.
 pub struct Alike<'a> {
     pub heading: Heading,
     /// The names of those configs.
-    pub configs: Vec<&'a str>,
-    pub message: Option<&'a str>,
-    pub drift: Vec<&'a Drift>,
+    configs: Vec<&'a str>,
+    message: Option<&'a str>,
+    drift: Vec<&'a Drift>,
+    /// Each distinct manifest, with the configs that have it.
+    manifests: Vec<(&'a ManifestText, Vec<&'a str>)>,
+}
+
+impl Alike<'_> {
+    /// Returns the lines below the heading. Of several new manifests only the first is shown whole.
+    pub fn lines(&self) -> Vec<DiffLine> {
+        let count = if self.configs.len() == 1 { String::new() } else { format!("{} configs: ", self.configs.len()) };
+        let mut lines = vec![DiffLine::message(&format!("in {count}{}", self.configs.join(", ")))];
+        lines.extend(self.message.map(DiffLine::message));
+        lines.extend(self.drift.iter().copied().flat_map(field_lines));
+        let mut first = None;
+        for (ManifestText { manifest, previous_manifest }, configs) in &self.manifests {
+            let base = first.filter(|_| previous_manifest.is_none());
+            if self.manifests.len() > 1 {
+                let compared = if base.is_some() { ", compared with the first" } else { "" };
+                lines.push(DiffLine::message(&format!("the manifest in {}{compared}:", configs.join(", "))));
+            }
+            lines.extend(manifest_lines(previous_manifest.as_deref().or(base), manifest.as_deref()));
+            first = first.or(manifest.as_deref());
+        }
+        lines
+    }
 }
 
 /// One thing that an object has in common with its counterparts.
@@ -91,9 +116,19 @@ pub fn alike<'a>(report: &'a Report) -> Vec<Alike<'a>> {
         let mut configs: Vec<_> = members.iter().map(config).collect();
         configs.sort_unstable();
         configs.dedup();
-        let has_message = changes.iter().any(Option::is_none) && !first.message.is_empty();
-        let message = has_message.then_some(first.message.as_str());
-        Some(Alike { heading: heading?, configs, message, drift: changes.into_iter().flatten().collect() })
+        let is_whole = changes.iter().any(Option::is_none);
+        let message = (is_whole && !first.message.is_empty()).then_some(first.message.as_str());
+        let mut manifests: Vec<(&ManifestText, Vec<&str>)> = Vec::new();
+        let mut places = HashMap::new();
+        for object in members.iter().filter(|object| is_whole && object.text != ManifestText::default()) {
+            let text: &'a ManifestText = &object.text;
+            let place = *places.entry(text).or_insert(manifests.len());
+            if place == manifests.len() {
+                manifests.push((text, Vec::new()));
+            }
+            manifests[place].1.push(config(object));
+        }
+        Some(Alike { heading: heading?, configs, message, drift: changes.into_iter().flatten().collect(), manifests })
     };
     blocks.into_iter().filter_map(block).collect()
 }

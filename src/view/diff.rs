@@ -1,6 +1,9 @@
 //! The result of a preview, in the form that `diff -o json` prints. The text output is made from it too.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashMap},
+    sync::Arc,
+};
 
 use desiredconfig_core::{
     api::{Drift, HookEvent, Pending, SyncState},
@@ -8,7 +11,8 @@ use desiredconfig_core::{
 };
 use serde::Serialize;
 
-use crate::preview::{Preview, PreviewedObject};
+use super::field_diff::{DiffLine, field_lines, manifest_lines};
+use crate::preview::{Latent, LatentChange, ManifestText, Preview, PreviewedObject};
 
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -55,8 +59,22 @@ pub struct ObjectReport {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub unconfirmed: bool,
     pub drift: Arc<[Drift]>,
+    #[serde(flatten)]
+    pub text: ManifestText,
     #[serde(skip)]
     pub verb: Option<Verb>,
+    #[serde(skip)]
+    pub latent: Option<Latent>,
+}
+
+impl ObjectReport {
+    /// Returns the lines below the object's heading, with those of its differences that pass the test.
+    pub fn lines(&self, is_shown: impl Fn(&Drift) -> bool) -> Vec<DiffLine> {
+        let mut lines = Vec::from_iter((!self.message.is_empty()).then(|| DiffLine::message(&self.message)));
+        lines.extend(self.drift.iter().filter(|drift| is_shown(drift)).flat_map(field_lines));
+        lines.extend(manifest_lines(self.text.previous_manifest.as_deref(), self.text.manifest.as_deref()));
+        lines
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Serialize)]
@@ -74,9 +92,11 @@ pub enum ObjectState {
 
 impl From<Preview> for Report {
     fn from(preview: Preview) -> Self {
-        let Preview { objects, errors, gaps, warnings } = preview;
+        let Preview { objects, latent, errors, gaps, warnings } = preview;
         let mut report = Self { errors, not_checked: gaps, warnings, ..Self::default() };
+        let mut positions = HashMap::new();
         for object in objects {
+            positions.entry(object.config.as_ref().map(config_name)).or_insert(report.objects.len());
             report.sets.extend(object.config.as_ref().filter(|id| id.is_set()).map(config_name));
             let finding = &object.finding;
             // A conflict is shown as a difference, and any other failure as an error.
@@ -92,6 +112,11 @@ impl From<Preview> for Report {
             } else {
                 report.objects.push(object.into());
             }
+        }
+        if !latent.is_empty() {
+            // Each goes to the end of its config's objects.
+            report.objects.extend(latent.into_iter().map(ObjectReport::from));
+            report.objects.sort_by_key(|object| positions.get(&object.config).copied().unwrap_or(usize::MAX));
         }
         report.different = report.objects.iter().any(|object| object.sync != ObjectState::InSync);
         report
@@ -115,7 +140,7 @@ fn full_message(object: &PreviewedObject) -> String {
 
 impl From<PreviewedObject> for ObjectReport {
     fn from(object: PreviewedObject) -> Self {
-        let PreviewedObject { config, api_version, key, exists, finding, applied_change, .. } = object;
+        let PreviewedObject { config, api_version, key, exists, finding, applied_change, text, .. } = object;
         let mut report = Self {
             api_version: api_version.to_string(),
             kind: key.of.kind.to_string(),
@@ -123,6 +148,7 @@ impl From<PreviewedObject> for ObjectReport {
             name: key.name.to_string(),
             config: config.as_ref().map(config_name),
             unconfirmed: finding.is_unconfirmed(),
+            text,
             ..Self::default()
         };
         match applied_change {
@@ -159,6 +185,34 @@ impl From<PreviewedObject> for ObjectReport {
         }
         report.message = message_with_notes(finding, &report);
         report
+    }
+}
+
+impl From<LatentChange> for ObjectReport {
+    fn from(LatentChange { config, api_version, key, what, events, text }: LatentChange) -> Self {
+        let names = events.iter().map(HookEvent::to_string).collect::<Vec<_>>().join(" and ");
+        let (sync, message) = match what {
+            Latent::NewHook => (ObjectState::Missing, format!("it runs later, as a {names} hook")),
+            Latent::EditedHook | Latent::UncomparedHook => {
+                (ObjectState::Drifted, format!("it runs later, as a {names} hook"))
+            }
+            Latent::DroppedHook => (ObjectState::Release, format!("it would no longer run as a {names} hook")),
+            Latent::DueHook => (ObjectState::Missing, format!("it is a {names} hook")),
+            Latent::Rules => (ObjectState::Drifted, "they decide what is written from now on".to_owned()),
+        };
+        Self {
+            api_version: api_version.to_string(),
+            kind: key.of.kind.to_string(),
+            namespace: key.namespace.to_string(),
+            name: key.name.to_string(),
+            config: Some(config_name(&config)),
+            sync,
+            hook: events.into_iter().find(|event| !event.is_of_a_release()),
+            message,
+            text,
+            latent: Some(what),
+            ..Self::default()
+        }
     }
 }
 

@@ -1,9 +1,13 @@
 //! The lines that show how one field differs. `diff` and `audit` share them, for a terminal and for a page.
 
+use std::time::Duration;
+
 use desiredconfig_core::api::Drift;
 use similar::{ChangeTag, TextDiff};
 
 const CONTEXT_LINES: usize = 2;
+/// The shortest diff of two long texts takes quadratic time. After this long a coarser one, which is as complete, will do.
+const DIFF_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// What a line shows, which decides its style.
 #[derive(Clone, Copy)]
@@ -65,13 +69,29 @@ pub fn field_lines(drift: &Drift) -> Vec<DiffLine> {
     lines
 }
 
+/// Returns a manifest that is new or dropped whole, and a unified diff of one that is edited.
+pub fn manifest_lines(previous: Option<&str>, manifest: Option<&str>) -> Vec<DiffLine> {
+    let whole = |text: &str, sign: char, kind: LineKind| -> Vec<DiffLine> {
+        text.split_terminator('\n').map(|line| DiffLine { kind, text: format!("{sign} {line}") }).collect()
+    };
+    match (previous, manifest) {
+        (None, None) => Vec::new(),
+        (None, Some(manifest)) => whole(manifest, '+', LineKind::Desired),
+        (Some(previous), None) => whole(previous, '-', LineKind::Live),
+        (Some(previous), Some(manifest)) if previous == manifest => {
+            vec![DiffLine::message("only hidden values differ")]
+        }
+        (Some(previous), Some(manifest)) => unified_diff(previous, manifest),
+    }
+}
+
 fn quote_if_empty(value: &str) -> &str {
     if value.is_empty() { "\"\"" } else { value }
 }
 
 fn unified_diff(live: &str, desired: &str) -> Vec<DiffLine> {
     let mut lines = Vec::new();
-    let diff = TextDiff::from_lines(live, desired);
+    let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(live, desired);
     for hunk in diff.unified_diff().context_radius(CONTEXT_LINES).iter_hunks() {
         lines.push(DiffLine { kind: LineKind::HunkHeader, text: hunk.header().to_string() });
         for change in hunk.iter_changes() {

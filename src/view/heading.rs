@@ -3,6 +3,7 @@
 use desiredconfig_core::model::{Verb, describe};
 
 use super::diff::{ObjectReport, ObjectState};
+use crate::preview::Latent;
 
 /// What kind of news a heading is, which decides its colour.
 #[derive(Clone, Copy)]
@@ -29,6 +30,17 @@ impl Heading {
 
     /// Does the same, with another name for the object.
     pub fn named(object: &ObjectReport, name: &str) -> Option<Self> {
+        if let Some(latent) = object.latent {
+            let (sign, tone, verdict) = match latent {
+                Latent::NewHook => ('+', Tone::Adding, "is a new hook"),
+                Latent::EditedHook => ('~', Tone::Changing, "is an edited hook"),
+                Latent::DroppedHook => ('-', Tone::Changing, "is a dropped hook"),
+                Latent::UncomparedHook => ('~', Tone::Changing, "is a hook that may have been edited"),
+                Latent::DueHook => ('+', Tone::Adding, "would run"),
+                Latent::Rules => ('~', Tone::Changing, "has other rules"),
+            };
+            return Some(Self { sign, tone, title: format!("{name} {verdict}") });
+        }
         let (sign, tone, verdict) = match (object.sync, &object.verb) {
             (ObjectState::InSync, Some(Verb::Adopted)) => ('=', Tone::Neutral, "would be adopted as it is"),
             (ObjectState::InSync, _) => return None,

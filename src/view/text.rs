@@ -16,7 +16,8 @@ pub fn escape_controls(text: &str) -> Cow<'_, str> {
 }
 
 pub fn needs_escape(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
+    c.is_control()
+        || matches!(c, '\u{061C}' | '\u{200B}' | '\u{200E}' | '\u{200F}' | '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
 }
 
 /// Joins the chain of causes. A cause that an earlier message already quotes is left out, as many errors do that.

@@ -1,6 +1,10 @@
 //! Work that takes longer than a page should: a diff, or an audit. A page shows that it is under way, and then its result.
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::{
+    collections::VecDeque,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use futures::future::LocalBoxFuture;
 use http::StatusCode;
@@ -16,6 +20,8 @@ use super::problem::Problem;
 
 /// A session keeps this many results.
 const MAX_JOBS: usize = 4;
+/// A result has what its user could read then. It is therefore kept only while an open page keeps asking for it.
+const UNUSED_RESULT_TTL: Duration = Duration::from_secs(30);
 const JOB_TIMEOUT: Duration = Duration::from_secs(600);
 /// This many jobs of all users run at once, which bounds the server's memory.
 static SLOTS: Semaphore = Semaphore::const_new(4);
@@ -24,7 +30,19 @@ static SLOTS: Semaphore = Semaphore::const_new(4);
 pub enum JobState {
     /// The text says how far it has come.
     Running(String),
-    Done(Arc<Result<Markup, Problem>>),
+    Done(Arc<Result<Rendered, Problem>>),
+}
+
+pub struct Rendered {
+    pub markup: Markup,
+    /// This is false if an error or a missing right has kept something out of it.
+    pub is_complete: bool,
+}
+
+struct Job {
+    key: String,
+    state: watch::Receiver<JobState>,
+    asked_at: Instant,
 }
 
 /// Whether a result that is already there will do.
@@ -41,7 +59,7 @@ pub type Progress<'a> = &'a dyn Fn(&str);
 /// The jobs of one session.
 #[derive(Default)]
 pub struct Jobs {
-    oldest_first: Mutex<VecDeque<(String, watch::Receiver<JobState>)>>,
+    oldest_first: Mutex<VecDeque<Job>>,
     /// This is signalled when a job advances.
     pub changed: watch::Sender<()>,
     /// A session runs one job at a time, so that it cannot take all the slots.
@@ -52,20 +70,23 @@ impl Jobs {
     /// Returns the state of the job with this key, after starting it if need be.
     pub async fn run<Work>(&self, key: String, visit: Visit, work: Work) -> JobState
     where
-        Work: for<'a> FnOnce(Progress<'a>) -> LocalBoxFuture<'a, Result<Markup, Problem>> + Send + 'static,
+        Work: for<'a> FnOnce(Progress<'a>) -> LocalBoxFuture<'a, Result<Rendered, Problem>> + Send + 'static,
     {
         let is_done = |state: &JobState| matches!(state, JobState::Done(_));
         let mut state = {
             let mut jobs = self.oldest_first.lock();
-            jobs.retain(|(own, state)| *own != key || visit == Visit::Update || !is_done(&state.borrow()));
-            if let Some((_, state)) = jobs.iter().find(|(own, _)| *own == key) {
-                state.clone()
+            let is_outdated =
+                |job: &Job| job.asked_at.elapsed() > UNUSED_RESULT_TTL || (job.key == key && visit != Visit::Update);
+            jobs.retain(|job| !(is_outdated(job) && is_done(&job.state.borrow())));
+            if let Some(job) = jobs.iter_mut().find(|job| job.key == key) {
+                job.asked_at = Instant::now();
+                job.state.clone()
             } else {
                 let state = self.start(work);
                 if jobs.len() == MAX_JOBS {
                     jobs.pop_front();
                 }
-                jobs.push_back((key, state.clone()));
+                jobs.push_back(Job { key, state: state.clone(), asked_at: Instant::now() });
                 state
             }
         };
@@ -78,7 +99,7 @@ impl Jobs {
 
     fn start<Work>(&self, work: Work) -> watch::Receiver<JobState>
     where
-        Work: for<'a> FnOnce(Progress<'a>) -> LocalBoxFuture<'a, Result<Markup, Problem>> + Send + 'static,
+        Work: for<'a> FnOnce(Progress<'a>) -> LocalBoxFuture<'a, Result<Rendered, Problem>> + Send + 'static,
     {
         let (sender, receiver) = watch::channel(JobState::Running(String::new()));
         let (changed, turn) = (self.changed.clone(), self.turn.clone());

@@ -11,14 +11,15 @@ use axum::response::{
 };
 use futures::stream;
 use http::{StatusCode, header};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::{
-    sync::watch,
+    sync::{OwnedSemaphorePermit, watch},
     time::{Instant, sleep_until},
 };
 
 use super::{
     app::Context,
+    auth::NoSession,
     pages::{self, Page},
     problem::Problem,
     route::Route,
@@ -41,10 +42,16 @@ struct OpenPage {
     version: u64,
     not_before: Instant,
     refresh_at: Instant,
+    _permit: OwnedSemaphorePermit,
 }
 
 pub fn updates(context: Context, route: Route) -> Response {
+    // The script tries again, until another page has been closed.
+    let Ok(permit) = context.user.open_pages.clone().try_acquire_owned() else {
+        return (StatusCode::TOO_MANY_REQUESTS, "This session has too many open pages.\n").into_response();
+    };
     let page = OpenPage {
+        _permit: permit,
         configs_changed: context.app.index.changed.subscribe(),
         jobs_changed: context.user.jobs.changed.subscribe(),
         context,
@@ -58,7 +65,7 @@ pub fn updates(context: Context, route: Route) -> Response {
         let mut page = page?;
         let (event, next) = match page.next_event().await {
             Some(event) => (event, Some(page)),
-            None => (end_event(&page.context.app.login.signed_out()), None),
+            None => (end_event(&page.context.app.login.signed_out(NoSession::Ended)), None),
         };
         Some((Ok::<_, Infallible>(event), next))
     });
@@ -66,17 +73,20 @@ pub fn updates(context: Context, route: Route) -> Response {
     ([("x-accel-buffering", "no")], Sse::new(events)).into_response()
 }
 
-/// Answers a page that asks for updates without a session, with what it is to show in its place.
-pub fn refusal(problem: &Problem) -> Response {
-    (problem.status, [(header::CONTENT_TYPE, "application/json")], encode(Page::of_problem(problem))).into_response()
+/// Answers a page that asks for updates without a session, with what it is to show in its place. If a restart is the
+/// only reason, the page may instead load itself again, which logs its user in again.
+pub fn refusal(problem: &Problem, reason: NoSession) -> Response {
+    let mut page = to_json(Page::of_problem(problem));
+    page["mayReload"] = (reason == NoSession::Restarted).into();
+    (problem.status, [(header::CONTENT_TYPE, "application/json")], page.to_string()).into_response()
 }
 
 fn end_event(problem: &Problem) -> Event {
-    Event::default().event("end").data(encode(Page::of_problem(problem)))
+    Event::default().event("end").data(to_json(Page::of_problem(problem)).to_string())
 }
 
-fn encode(page: Page) -> String {
-    json!({"title": page.full_title(), "html": page.main.into_string()}).to_string()
+fn to_json(page: Page) -> Value {
+    json!({"title": page.full_title(), "html": page.main.into_string()})
 }
 
 impl OpenPage {
@@ -100,7 +110,7 @@ impl OpenPage {
                 self.sent.clear();
                 return Some(Event::default().event("stale").data("{}"));
             }
-            let rendered = encode(page);
+            let rendered = to_json(page).to_string();
             if rendered != self.sent {
                 self.sent = rendered;
                 return Some(Event::default().event("page").data(&self.sent));

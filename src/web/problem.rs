@@ -36,7 +36,7 @@ impl From<ApiError> for Problem {
         match error.code {
             403 if error.refuses_impersonation() => {
                 Self::new(StatusCode::FORBIDDEN, "This server may not act as you", error.message)
-                    .advice("Ask whoever runs it to let it impersonate your user and all your groups.")
+                    .advice("Its rights have changed since you signed in. Sign out, and sign in again.")
             }
             403 => Self::new(StatusCode::FORBIDDEN, "You may not see this", error.message)
                 .advice("Ask an administrator of the cluster for that right. The page appears once you have it."),

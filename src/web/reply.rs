@@ -36,6 +36,7 @@ pub fn with_security_headers(mut response: Response, is_https: bool) -> Response
     for (name, value) in [
         ("content-security-policy", POLICY),
         ("cache-control", "no-store"),
+        ("cross-origin-opener-policy", "same-origin"),
         ("cross-origin-resource-policy", "same-origin"),
         // With `no-referrer`, a browser would send `Origin: null` from this server's own forms.
         ("referrer-policy", "same-origin"),

@@ -26,6 +26,8 @@ const MAX_YES_TTL: Duration = Duration::from_secs(10);
 /// One page asks again about at most this many namespaces that were refused.
 const MAX_REFUSALS_RECHECKED: usize = 32;
 const REVIEW_CONCURRENCY: usize = 16;
+/// Any name can be typed as a namespace, so the answers need a bound. It is twice the namespaces that Kubernetes supports.
+const MAX_ANSWERS: usize = 20_000;
 /// How long the admission policy's verdict on an edit is reused. It only decides how a button looks.
 const ADMISSION_TTL: Duration = Duration::from_secs(30);
 
@@ -112,7 +114,11 @@ impl Rights {
             return Ok(is_allowed);
         }
         let is_allowed = self.may("list", &resource_of(kind), &key.1, "").await?;
-        self.lists.lock().insert(key, Answer::now(is_allowed));
+        let mut lists = self.lists.lock();
+        if lists.len() >= MAX_ANSWERS {
+            lists.clear();
+        }
+        lists.insert(key, Answer::now(is_allowed));
         Ok(is_allowed)
     }
 
@@ -156,6 +162,11 @@ impl Rights {
             self.client.send(request).await.err().filter(|error| error.code == 403).map(|error| error.message);
         self.admissions.lock().insert(id, Answer::now(refusal.clone()));
         Ok(refusal)
+    }
+
+    /// `plural` is `users` or `groups`.
+    pub async fn may_impersonate(&self, plural: &str, name: &str) -> Result<bool, ApiError> {
+        self.may("impersonate", &Resource::known("v1", "", plural, false), "", name).await
     }
 
     async fn may(&self, verb: &str, resource: &Resource, namespace: &str, name: &str) -> Result<bool, ApiError> {

@@ -14,7 +14,7 @@ use tokio::{net::TcpListener, time::timeout};
 use super::{
     actions,
     app::{App, Context},
-    auth::{Login, check_form, check_host},
+    auth::{Login, NoSession, check_form, check_host},
     jobs::Visit,
     live,
     pages::{self, Page},
@@ -59,14 +59,17 @@ async fn respond(app: &Arc<App>, request: Request) -> Result<Response, Problem> 
         return Ok(response);
     }
 
-    let Some(user) = app.login.user(headers) else {
-        return if is_read && wants_updates {
-            Ok(live::refusal(&app.login.signed_out()))
-        } else if is_read && Route::parse(path).is_some() {
-            app.login.challenge(&params.url(path)).await
-        } else {
-            Err(app.login.signed_out())
-        };
+    let user = match (app.login.user(headers), Route::parse(path)) {
+        (Ok(user), _) => user,
+        (Err(reason), _) if is_read && wants_updates => {
+            return Ok(live::refusal(&app.login.signed_out(reason), reason));
+        }
+        (Err(_), Some(_)) if is_read => return app.login.challenge(&params.url(path)).await,
+        (Err(reason), Some(_)) => {
+            let problem = app.login.signed_out(reason);
+            return Err(Problem { cause: format!("{} Nothing was changed.", problem.cause), ..problem });
+        }
+        (Err(reason), None) => return Err(app.login.signed_out(reason).link("Sign in", "/")),
     };
     let patience = if headers.contains_key("sec-fetch-mode") { BROWSER_PATIENCE } else { CLIENT_PATIENCE };
     let context = Context { app: app.clone(), user, params, visit: Visit::Load(patience) };
@@ -107,10 +110,11 @@ async fn post(context: &Context, path: &str, headers: &HeaderMap, body: Body) ->
     check_form(headers, &form, &context.user, &context.app.public_url)?;
     match (Route::parse(path), &context.app.login) {
         (Some(Route::Config(id)), _) => Ok(actions::take(context, &id, &form).await),
-        (None, Login::Oidc(_)) if path == LOGOUT_PATH => {
-            context.user.sign_out();
-            let signed_out = context.app.login.signed_out().link("Sign in", "/");
-            Ok(reply::html(StatusCode::OK, Page::of_problem(&signed_out).document(None, None)))
+        (None, Login::Oidc(oidc)) if path == LOGOUT_PATH => {
+            let cookie = oidc.sign_out(&context.user);
+            let signed_out = context.app.login.signed_out(NoSession::Ended).link("Sign in", "/");
+            let page = reply::html(StatusCode::OK, Page::of_problem(&signed_out).document(None, None));
+            Ok(([(header::SET_COOKIE, cookie)], page).into_response())
         }
         _ => Err(no_such_page()),
     }

@@ -12,6 +12,7 @@ use desiredconfig_core::model::ConfigId;
 use kube::api::GetParams;
 use parking_lot::Mutex;
 use serde_json::Value;
+use tokio::sync::Semaphore;
 
 use super::{jobs::Jobs, rights::Rights};
 use crate::{
@@ -20,6 +21,8 @@ use crate::{
 };
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
+/// Each open page is rendered again and again, so one session may have only this many.
+const MAX_OPEN_PAGES: usize = 32;
 
 pub struct User {
     pub name: String,
@@ -30,6 +33,8 @@ pub struct User {
     pub configs: ConfigClient,
     pub rights: Rights,
     pub jobs: Jobs,
+    /// Each page that is kept current holds one permit.
+    pub open_pages: Arc<Semaphore>,
     /// The outcome of the last action, until the page of that config has shown it.
     pub outcome: Mutex<Option<(ConfigId, String)>>,
     /// This is for small reads. A diff or an audit takes a [`Self::reader`].
@@ -56,6 +61,7 @@ impl User {
             configs,
             rights: Rights::new(client.clone()),
             jobs: Jobs::default(),
+            open_pages: Arc::new(Semaphore::new(MAX_OPEN_PAGES)),
             outcome: Mutex::default(),
             cluster: Cluster::new(client),
             has_signed_out: AtomicBool::new(false),

@@ -11,7 +11,7 @@ use crate::{
     cli::terminal::escape_controls,
     view::{
         diff::{ObjectReport, ObjectState, Report},
-        field_diff::{DiffLine, LineKind, field_lines},
+        field_diff::{DiffLine, LineKind},
         heading::{Heading, unconfirmed_note},
     },
 };
@@ -59,8 +59,7 @@ impl<'a> Change<'a> {
             Some(Verb::Released | Verb::Unpatched) => 4,
             None => 5,
         };
-        let message = (!object.message.is_empty()).then(|| DiffLine::message(&object.message));
-        let lines: Vec<_> = message.into_iter().chain(object.drift.iter().flat_map(field_lines)).collect();
+        let lines = object.lines(|_| true);
         let show = |shown: &DiffLine| match shown.kind {
             // A diff block colours a line by its first character.
             LineKind::Live | LineKind::Desired | LineKind::Context | LineKind::HunkHeader => line(&shown.text),

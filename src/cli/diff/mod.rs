@@ -85,6 +85,9 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
 
 /// Previews a stored config or set, and says whether that is the change that waits.
 pub(super) async fn report_of_named(session: &Session, mut input: Input, id: &ConfigId) -> Report {
+    if let Some((deletion, pending)) = Input::waiting_deletion(session, id).await {
+        return Report { pending: Some(pending), ..preview(session, &deletion).await.into() };
+    }
     let mut report = Report::from(preview_with_set_configs(session, &mut input, Chosen::ByOthers).await);
     match PendingMatch::of(&input, id) {
         PendingMatch::NothingWaits => {}

@@ -13,9 +13,9 @@ use crate::{
         terminal::{BOLD, YELLOW, styled_line},
     },
     view::{
-        alike::{Alike, alike},
+        alike::alike,
         diff::{ObjectReport, ObjectState, Report},
-        field_diff::{DiffLine, field_lines},
+        field_diff::field_lines,
         heading::{Heading, unconfirmed_note},
     },
 };
@@ -78,12 +78,8 @@ pub fn report_text(report: &Report) -> String {
 /// The configs of a set mostly change alike.
 fn by_change(report: &Report) -> String {
     let mut text = String::new();
-    for Alike { heading, configs, message, drift } in alike(report) {
-        let count = if configs.len() == 1 { String::new() } else { format!("{} configs: ", configs.len()) };
-        let mut lines = vec![DiffLine::message(&format!("in {count}{}", configs.join(", ")))];
-        lines.extend(message.map(DiffLine::message));
-        lines.extend(drift.into_iter().flat_map(field_lines));
-        text += &format!("{}{}\n", heading_text(&heading), to_text(&lines));
+    for block in alike(report) {
+        text += &format!("{}{}\n", heading_text(&block.heading), to_text(&block.lines()));
     }
     text
 }
@@ -111,19 +107,14 @@ fn by_config(report: &Report) -> String {
 
 /// Returns `None` for an object that is in sync, or of which the shared changes say all.
 fn object_text(object: &ObjectReport, shared: &SharedChanges) -> Option<String> {
-    let own_drift: Vec<_> = object.drift.iter().filter(|drift| !shared.contains_key(&FieldChange::of(drift))).collect();
-    let has_only_shared_drift = own_drift.is_empty() && !object.drift.is_empty();
+    let is_own = |drift: &Drift| !shared.contains_key(&FieldChange::of(drift));
+    let has_only_shared_drift = !object.drift.is_empty() && !object.drift.iter().any(is_own);
     let is_plain_update = object.message.is_empty() && matches!(object.verb, None | Some(Verb::Updated));
     if has_only_shared_drift && is_plain_update {
         return None;
     }
     let heading = Heading::of(object)?;
-    let mut lines = Vec::new();
-    if !object.message.is_empty() {
-        lines.push(DiffLine::message(&object.message));
-    }
-    lines.extend(own_drift.into_iter().flat_map(field_lines));
-    Some(format!("{}{}\n", heading_text(&heading), to_text(&lines)))
+    Some(format!("{}{}\n", heading_text(&heading), to_text(&object.lines(is_own))))
 }
 
 fn summary(report: &Report) -> String {
@@ -157,6 +148,7 @@ mod tests {
             exists: true,
             finding: Finding::held(Hold::Move, "shop/jobs may take it over"),
             applied_change: None,
+            text: Default::default(),
         };
         let mut report = Report::from(Preview { objects: vec![object], ..Preview::default() });
         let title = |report: &Report| Heading::of(&report.objects[0]).unwrap().title;

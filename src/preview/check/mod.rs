@@ -48,7 +48,7 @@ pub async fn check(session: &Session, mut selected: Vec<ConfigId>) -> Preview {
     Preview { errors: vec![error.to_owned()], ..Preview::default() }
 }
 
-/// Previews new configs and all below them. Also returns the manifests of all those configs, and of their ConfigMaps.
+/// Previews what new configs and all below them would write. Also returns the manifests of all those configs, and of their ConfigMaps.
 pub async fn preview_tree(session: &Session, roots: &[(ConfigId, &Value)]) -> (Preview, Vec<Value>) {
     let mut given = Listed::default();
     for (id, root) in roots {
@@ -63,7 +63,8 @@ pub async fn preview_tree(session: &Session, roots: &[(ConfigId, &Value)]) -> (P
     };
     let is_wanted = |key: &ObjectKey| ConfigId::of_key(key).is_some() || key.of.is("", "ConfigMap");
     let manifests = tree.listed.manifests.iter().filter(|(key, _)| is_wanted(key));
-    (preview(session, &tree.input).await, manifests.filter_map(|(_, manifest)| manifest.json.parse().ok()).collect())
+    let preview = Preview { latent: Vec::new(), ..preview(session, &tree.input).await };
+    (preview, manifests.filter_map(|(_, manifest)| manifest.json.parse().ok()).collect())
 }
 
 /// Returns the configs, and the inputs of configs, that the passes would delete.

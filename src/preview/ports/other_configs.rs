@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Instant};
 
 use desiredconfig_core::{
-    api::{Mode, SOURCE_READY, STALLED},
+    api::Mode,
     compare::Secrecy,
     model::{Config, ConfigId, Error, ObjectKey, Stall},
     pass::ports::{Listing, OtherConfigs, Target},
@@ -23,20 +23,12 @@ use super::{
 };
 use crate::{
     preview::{
+        focus::has_failing_source,
         identity::{Access, Failure, Identity},
         session::ContentVersion,
     },
     source::Repositories,
 };
-
-/// Whether the operator has reported that it cannot load the config's sources.
-fn has_failing_source(config: &Config) -> bool {
-    config.status.as_ref().is_some_and(|status| {
-        let stalled = status.condition(STALLED).filter(|stalled| stalled.status == "True");
-        status.condition(SOURCE_READY).is_some_and(|source| source.status == "False")
-            || stalled.is_some_and(|stalled| stalled.reason == Stall::InvalidSource.reason())
-    })
-}
 
 impl PreviewPorts<'_> {
     /// Returns the stored configs of the same cluster that the input neither replaces nor deletes.

@@ -29,6 +29,8 @@ pub struct GivenConfig {
     pub config: Arc<Config>,
     pub spec: Arc<Spec>,
     pub content: Arc<Content>,
+    /// The spec or the content is the caller's, and may not be what the operator has.
+    pub is_proposed: bool,
     /// The stored config may not be read, so neither its UID nor its inventory is known.
     pub is_hidden: bool,
     pub identity: Identity,
@@ -48,6 +50,7 @@ impl GivenConfig {
             spec,
             content,
             identity,
+            is_proposed: false,
             is_hidden: false,
             is_partial: false,
             is_secret: false,
@@ -79,6 +82,8 @@ pub struct Given<'a> {
     pub grants: &'a [Grant],
     /// The input is a pull request, so each config is held to the rights of its identity.
     pub is_pull_request: bool,
+    /// The configs go to another of their revisions, so what waits is no part of the preview.
+    pub is_rollback: bool,
 }
 
 /// Manifests of the input that stand in for a config's ConfigMaps and Secrets of the same name. One that the input

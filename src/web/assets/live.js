@@ -8,8 +8,9 @@ const main = /** @type {HTMLElement} */ (document.querySelector("main"));
 const SILENCE_MS = 30000;
 const RETRY_MS = 2000;
 const TYPING_MS = 150;
+const MIN_RELOAD_INTERVAL_MS = 30000;
 
-/** @typedef {{title: string, html: string}} Page */
+/** @typedef {{title: string, html: string, mayReload?: boolean}} Page */
 
 /**
  * @param {Node} node
@@ -127,9 +128,19 @@ function heard({ type }) {
   timer = setTimeout(retry, SILENCE_MS);
 }
 
-/** @param {Page} page */
+/**
+ * After a restart of the server, loading the page again logs its user in again. That must not go on for ever, nor bring
+ * another change under a button than the one that is being reviewed.
+ * @param {Page} page
+ */
 function end(page) {
   disconnect();
+  const isDue = () => Date.now() - Number(sessionStorage.getItem("reloadedAt")) > MIN_RELOAD_INTERVAL_MS;
+  if (page.mayReload && !reviewed && isDue()) {
+    sessionStorage.setItem("reloadedAt", String(Date.now()));
+    location.reload();
+    return;
+  }
   delete root.dataset.connection;
   show(page);
 }

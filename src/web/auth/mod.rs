@@ -11,7 +11,7 @@ use axum::response::Response;
 use cookie::{Cookies, is_same_secret, random_token};
 use http::{HeaderMap, StatusCode, header};
 pub use identity::ClaimMapping;
-pub use oidc::Oidc;
+pub use oidc::{NoSession, Oidc};
 pub use provider::{Provider, secure_url};
 use url::{Position, Url};
 
@@ -45,11 +45,11 @@ impl TokenLogin {
 }
 
 impl Login {
-    pub(super) fn user(&self, headers: &HeaderMap) -> Option<Arc<User>> {
+    pub(super) fn user(&self, headers: &HeaderMap) -> Result<Arc<User>, NoSession> {
         match self {
             Self::Token(login) => {
-                let cookie = login.cookies.get(headers, "session")?;
-                is_same_secret(cookie, &login.session).then(|| login.user.clone())
+                let cookie = login.cookies.get(headers, "session").unwrap_or_default();
+                is_same_secret(cookie, &login.session).then(|| login.user.clone()).ok_or(NoSession::Ended)
             }
             Self::Oidc(oidc) => oidc.user(headers),
         }
@@ -65,17 +65,23 @@ impl Login {
     /// Answers a visitor who has no session and asks for the page at `target`.
     pub(super) async fn challenge(&self, target: &str) -> Result<Response, Problem> {
         match self {
-            Self::Token(_) => Err(self.signed_out()),
+            Self::Token(_) => Err(self.signed_out(NoSession::Ended)),
             Self::Oidc(oidc) => oidc.begin(target).await,
         }
     }
 
-    pub(super) fn signed_out(&self) -> Problem {
+    pub(super) fn signed_out(&self, reason: NoSession) -> Problem {
         let status = StatusCode::UNAUTHORIZED;
         match self {
             Self::Token(_) => Problem::new(status, "Open the printed link", "This browser has not shown the token.")
                 .advice("Open the link that “desiredconfig ui” printed. Each start prints a new one."),
-            Self::Oidc(_) => Problem::new(status, "You are signed out", "Your session has ended.").link("Sign in", ""),
+            Self::Oidc(_) => {
+                let cause = match reason {
+                    NoSession::Ended => "Your session has ended.",
+                    NoSession::Restarted => "The server has restarted, which ends every session.",
+                };
+                Problem::new(status, "You are signed out", cause).link("Sign in", "")
+            }
         }
     }
 }

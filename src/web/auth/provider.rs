@@ -21,7 +21,7 @@ use crate::view::text::escape_controls;
 const TIMEOUT: Duration = Duration::from_secs(15);
 const MAX_RESPONSE_BYTES: usize = 1 << 20;
 
-/// A provider, and this server's registration with it. Nothing is cached, so a rotated key or secret counts at once.
+/// A provider, and this server's registration with it. It caches nothing, so a rotated key or secret counts at once.
 pub struct Provider {
     pub issuer: String,
     pub client_id: String,

@@ -3,13 +3,17 @@
 use futures::FutureExt;
 use http::StatusCode;
 use jiff::Timestamp;
-use maud::{Markup, html};
+use maud::html;
 
 use super::{layout::Page, parts::job};
 use crate::{
     audit::{check_namespace, gather},
     view::{audit::AuditReport, html::audit::contents, names},
-    web::{app::Context, jobs::Progress, problem::Problem},
+    web::{
+        app::Context,
+        jobs::{Progress, Rendered},
+        problem::Problem,
+    },
 };
 
 pub async fn page(context: &Context) -> Result<Page, Problem> {
@@ -39,11 +43,13 @@ pub async fn page(context: &Context) -> Result<Page, Problem> {
     Ok(Page::new(title, main))
 }
 
-async fn audit(context: Context, namespace: Option<String>, progress: Progress<'_>) -> Result<Markup, Problem> {
+async fn audit(context: Context, namespace: Option<String>, progress: Progress<'_>) -> Result<Rendered, Problem> {
     let session = context.preview_session();
     if let Some(name) = &namespace {
         check_namespace(&session.actor, name).await?;
     }
     let audit = gather(&session, namespace.as_deref(), &progress).await?;
-    Ok(contents(&AuditReport::new(audit.compare(&session, &progress).await), Timestamp::now()))
+    let report = AuditReport::new(audit.compare(&session, &progress).await);
+    let is_complete = report.gaps.errors.is_empty() && report.gaps.unsearched.is_empty();
+    Ok(Rendered { markup: contents(&report, Timestamp::now()), is_complete })
 }

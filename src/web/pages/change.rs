@@ -5,31 +5,19 @@ use desiredconfig_core::{
     model::ConfigId,
     plan::revision::History,
 };
-use futures::FutureExt;
-use http::StatusCode;
 use maud::{Markup, html};
 
 use super::{
     buttons::{button, form},
+    diff::diff,
     layout::Page,
-    parts::{counted, job, notice, time},
+    parts::{job, time},
 };
 use crate::{
-    preview::{Chosen, Input, preview, preview_with_set_configs},
-    view::{
-        ConfigReport, ConfigState, Error, PendingMatch, StoredConfig,
-        alike::{Alike, alike},
-        diff::{ObjectReport, Report},
-        field_diff::{DiffLine, field_lines},
-        heading::{Heading, Tone, unconfirmed_note},
-        html::{Text, legend, object_diff},
-    },
+    view::{ConfigReport, ConfigState, Error, StoredConfig, html::Text},
     web::{app::Context, jobs::JobState, problem::Problem, rights::MissingRights, route::path_of},
 };
 
-/// The diff of an object is unfolded if it has no more lines than this, and is among the first few.
-pub const MAX_UNFOLDED_LINES: usize = 24;
-pub const MAX_UNFOLDED_OBJECTS: usize = 8;
 const DOING: &str = "Working out what would change";
 
 /// Returns the section about the change that waits, if there is one.
@@ -44,15 +32,13 @@ pub async fn pending(
         return html! {};
     };
     let id = &config.id();
-    // A deletion has no manifests to preview. The status names what it would delete.
-    let is_deletion = config.metadata.deletion_timestamp.is_some();
-    let diff = if is_deletion { JobState::Done(Ok(html! {}).into()) } else { diff(context, config, None).await };
+    let diff = diff(context, config, None).await;
     let is_approved = pending.reason == PendingReason::OutsideWindow;
-    let has_diff = matches!(&diff, JobState::Done(result) if result.is_ok());
+    let has_diff = is_complete(&diff);
     let label = match (is_approved, has_diff) {
         (true, _) => "Start now, outside the window",
         (false, true) => "Approve this change",
-        (false, false) => "Approve without seeing the diff",
+        (false, false) => "Approve without seeing all of it",
     };
     let fields = html! {
         input type="hidden" name="change" value=(pending.id);
@@ -98,7 +84,7 @@ pub async fn rollback_page(context: &Context, id: &ConfigId) -> Result<Page, Pro
     let fields = html! {
         input type="hidden" name="to" value=(to);
         input type="hidden" name="newest" value=(newest);
-        (button(&label, true, missing.as_ref())) " " a.button href=(path_of(id)) { "Cancel" }
+        (button(&label, is_complete(&diff), missing.as_ref())) " " a.button href=(path_of(id)) { "Cancel" }
     };
     let main = html! {
         div.title #title {
@@ -119,6 +105,10 @@ pub async fn rollback_page(context: &Context, id: &ConfigId) -> Result<Page, Pro
     Ok(Page::new(format!("{}: {label}", id.command_name()), main))
 }
 
+fn is_complete(diff: &JobState) -> bool {
+    matches!(diff, JobState::Done(result) if (**result).as_ref().is_ok_and(|rendered| rendered.is_complete))
+}
+
 /// The button comes with the diff, and not before it. The script hides it if another change takes this one's place.
 fn confirmation(diff: &JobState, form: Markup, missing_right: Option<&String>) -> Markup {
     html! {
@@ -131,104 +121,6 @@ fn confirmation(diff: &JobState, form: Markup, missing_right: Option<&String>) -
                     a href="" { "Review the new one" }
                 }
             }
-        }
-    }
-}
-
-/// Previews the config as it is, or at this revision.
-async fn diff(context: &Context, config: &StoredConfig, revision: Option<u32>) -> JobState {
-    let id = config.id();
-    let generation = config.metadata.generation.unwrap_or_default();
-    let change = config.status.pending.as_ref().map(|pending| pending.id.clone());
-    let newest = config.status.history.first().map(|newest| newest.revision);
-    let key = format!("{id} {generation} {change:?} {newest:?} {revision:?}");
-    let wanted = Wanted { id, generation, change, revision };
-    let own_context = context.clone();
-    context.user.jobs.run(key, context.visit, |_| wanted.preview(own_context).boxed_local()).await
-}
-
-/// The version of a config that a page shows, and that its diff must therefore be made from.
-struct Wanted {
-    id: ConfigId,
-    generation: i64,
-    /// The id of the change that waits.
-    change: Option<String>,
-    revision: Option<u32>,
-}
-
-impl Wanted {
-    async fn preview(self, context: Context) -> Result<Markup, Problem> {
-        let session = context.preview_session();
-        // A session reads each config once, so what is checked here is also what is previewed.
-        let stored = session.stored(&self.id).await?.filter(|stored| stored.generation == self.generation);
-        let status = stored.and_then(|stored| stored.status.clone());
-        if status.is_none_or(|status| status.pending.as_ref().map(|pending| &pending.id) != self.change.as_ref()) {
-            let cause = "It was edited while this page was made.";
-            return Err(Problem::new(StatusCode::CONFLICT, "The config has changed", cause));
-        }
-        let mut input = Input::named(&session, &self.id, None).await.map_err(anyhow::Error::msg)?;
-        if let Some(number) = self.revision {
-            // The configs that a set would write come from its newest content, so a rollback previews the set alone.
-            input.at_revision(number);
-            return Ok(report(&preview(&session, &input).await.into()));
-        }
-        if let PendingMatch::Other = PendingMatch::of(&input, &self.id) {
-            let cause = "The sources give other content by now than the one that waits. Reconcile, and review that.";
-            return Err(Problem::new(StatusCode::CONFLICT, "The change cannot be shown", cause));
-        }
-        Ok(report(&preview_with_set_configs(&session, &mut input, Chosen::ByOthers).await.into()))
-    }
-}
-
-/// Returns each change with its lines. The configs of a set mostly change alike, so there each distinct change comes once.
-fn changes(report: &Report) -> Vec<(Heading, Vec<DiffLine>)> {
-    let of_object = |object: &ObjectReport| {
-        let message = (!object.message.is_empty()).then(|| DiffLine::message(&object.message));
-        Some((Heading::of(object)?, message.into_iter().chain(object.drift.iter().flat_map(field_lines)).collect()))
-    };
-    let of_configs = |Alike { heading, configs, message, drift }: Alike| {
-        let mut lines =
-            vec![DiffLine::message(&format!("in {}: {}", counted(configs.len(), "config"), configs.join(", ")))];
-        lines.extend(message.map(DiffLine::message));
-        lines.extend(drift.into_iter().flat_map(field_lines));
-        (heading, lines)
-    };
-    if report.sets.is_empty() {
-        report.objects.iter().filter_map(of_object).collect()
-    } else {
-        alike(report).into_iter().map(of_configs).collect()
-    }
-}
-
-/// Shows the first message, and folds the others, of which there may be one for each object.
-fn notices(tone: &str, title: &str, messages: &[String]) -> Markup {
-    let Some((first, others)) = messages.split_first() else { return html! {} };
-    html! {
-        div.notice.(tone) data-key=(tone) {
-            strong { (title) } " " (Text(first))
-            @if !others.is_empty() {
-                details { summary { "and " (others.len()) " more" } ul { @for other in others { li { (Text(other)) } } } }
-            }
-        }
-    }
-}
-
-fn report(report: &Report) -> Markup {
-    let mut changes = changes(report);
-    changes.sort_by_key(|(heading, _)| !matches!(heading.tone, Tone::Destructive));
-    let is_complete = report.errors.is_empty() && report.not_checked.is_empty();
-    let unconfirmed = report.objects.iter().filter(|object| object.unconfirmed).count();
-    html! {
-        (notices("error", "The preview has failed:", &report.errors))
-        (notices("warning", "This diff is incomplete:", &report.not_checked))
-        @for warning in report.warnings.iter().chain(&unconfirmed_note(unconfirmed)) { (notice("warning", "Note:", warning)) }
-        @if !changes.is_empty() {
-            (legend("what the cluster has", "what it would have"))
-        } @else if is_complete {
-            p.muted { "None of " (counted(report.objects.len(), "object")) " would change." }
-        }
-        @for (index, (heading, lines)) in changes.iter().enumerate() {
-            (object_diff(heading, lines, index < MAX_UNFOLDED_OBJECTS && lines.len() <= MAX_UNFOLDED_LINES))
         }
     }
 }

@@ -8,7 +8,7 @@ use futures::future::join_all;
 use maud::{Markup, html};
 
 use super::{
-    change::{MAX_UNFOLDED_LINES, MAX_UNFOLDED_OBJECTS},
+    diff::{MAX_UNFOLDED_LINES, MAX_UNFOLDED_OBJECTS},
     parts::time,
 };
 use crate::{

@@ -112,7 +112,8 @@ pub async fn events(context: &Context, config: &StoredConfig) -> Markup {
 
 fn event_table(mut events: Vec<Event>) -> Markup {
     let time_of = |event: &Event| {
-        let exact = event.event_time.as_ref().map(|time| time.0);
+        let repeated_at = event.series.as_ref().and_then(|series| series.last_observed_time.as_ref());
+        let exact = repeated_at.or(event.event_time.as_ref()).map(|time| time.0);
         exact.or(event.last_timestamp.as_ref().map(|time| time.0))
     };
     events.sort_by_key(|event| Reverse(time_of(event)));

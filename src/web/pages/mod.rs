@@ -4,6 +4,7 @@ mod audit;
 mod buttons;
 mod change;
 mod config;
+mod diff;
 mod drift;
 mod history;
 mod layout;

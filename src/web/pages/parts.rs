@@ -51,7 +51,7 @@ pub fn job(state: &JobState, doing: &str) -> Markup {
             }
         },
         JobState::Done(result) => match &**result {
-            Ok(markup) => markup.clone(),
+            Ok(rendered) => rendered.markup.clone(),
             Err(problem) => html! {
                 p.notice.error { strong { (problem.title) "." } " " (Text(&problem.cause)) " " a href="" { "Try again" } }
             },
@@ -62,10 +62,14 @@ pub fn job(state: &JobState, doing: &str) -> Markup {
 /// Returns the items of the page that the parameters ask for, and the links to its neighbours. `anchor` is the id of the
 /// element that those lead to.
 pub fn paged<'a, T>(items: &'a [T], size: usize, params: &Params, path: &str, anchor: &str) -> (&'a [T], Markup) {
+    paged_by(items, size, params.get("page"), |number| format!("{}#{anchor}", params.with("page", number).url(path)))
+}
+
+/// Does the same for the page whose number is `asked`. `link` returns the address of another.
+pub fn paged_by<'a, T>(items: &'a [T], size: usize, asked: &str, link: impl Fn(usize) -> String) -> (&'a [T], Markup) {
     let last = items.len().div_ceil(size).max(1);
-    let number = params.get("page").parse().unwrap_or(1).clamp(1, last);
+    let number = asked.parse().unwrap_or(1).clamp(1, last);
     let range = (number - 1) * size..(number * size).min(items.len());
-    let link = |number: usize| format!("{}#{anchor}", params.with("page", number).url(path));
     let links = html! {
         @if last > 1 {
             nav.pager aria-label="Pages" {

@@ -9,7 +9,7 @@ use testbed::{
     run,
 };
 
-use super::{RBAC, SharedView, allow, page_of};
+use super::{PLACEHOLDER, RBAC, SharedView, allow, page_of, render_chart};
 use crate::objects::config_map;
 use crate::{BINARY, bare};
 
@@ -31,9 +31,10 @@ static PROVIDER: LazyLock<Provider> = LazyLock::new(|| {
     Provider { url: format!("http://127.0.0.1:{port}"), _process: (process, folder) }
 });
 
-fn users() -> [Value; 6] {
+fn users() -> [Value; 7] {
     [
-        json!({"sub": "member", "email": "member@example.com", "groups": ["web-team"]}),
+        json!({"sub": "member", "email": "member@example.com", "groups": ["web-strangers", "web-team"]}),
+        json!({"sub": "unlisted", "email": "unlisted@example.com", "groups": ["web-team"]}),
         json!({"sub": "outsider", "email": "outsider@example.com"}),
         json!({"sub": "nameless"}),
         json!({"sub": "empty", "email": ""}),
@@ -55,6 +56,8 @@ fn rbac_alone_decides_what_each_user_sees_also_on_a_page_that_is_open() {
         config.set(json!({"resources": [config_map("settings", "a")]})).wait_for("Ready");
     }
     allow(&own, "Group", "web-team", &["get", "list", "patch"]);
+    // The member is in this group too, but the server may not impersonate it.
+    allow(&other, "Group", "web-strangers", &["get", "list"]);
     let shared = SharedView::start(&PROVIDER.url);
     let (view, member, outsider) = (&shared.view, Visitor::default(), Visitor::default());
     let address = page_of(view, &own);
@@ -87,15 +90,56 @@ fn rbac_alone_decides_what_each_user_sees_also_on_a_page_that_is_open() {
 }
 
 #[test]
-fn nobody_gets_in_with_an_empty_or_a_reserved_name() {
+fn nobody_gets_in_with_an_empty_a_reserved_or_an_unlisted_name() {
     let shared = SharedView::start(&PROVIDER.url);
-    for (user, cause) in [("nameless", "missing"), ("empty", "empty"), ("reserved", "reserves"), ("master", "reserves")]
-    {
+    for (user, cause) in [
+        ("nameless", "missing"),
+        ("empty", "empty"),
+        ("reserved", "reserves"),
+        ("master", "reserves"),
+        ("unlisted", "may not impersonate"),
+    ] {
         let visitor = Visitor::default();
         let reply = log_in(&shared, &visitor, user, "/");
         assert!(reply.code == 403 && reply.text.contains(cause), "{user}: {reply:?}");
         assert_eq!(visitor.get(&shared.view.url("/")).code, 303, "{user}");
     }
+}
+
+#[test]
+fn the_chart_lets_the_server_impersonate_only_whom_it_is_told_to() {
+    let render = |values: &str| {
+        render_chart(&format!("ui.publicUrl=https://configs.example.com,ui.oidc.issuer={PLACEHOLDER},{values}"))
+    };
+    for (values, cause) in [
+        ("ui.impersonate.groups={team}", "needs ui.impersonate.users"),
+        ("ui.impersonate.users={*@example.com}", "no patterns"),
+        ("ui.impersonate.users={ana},ui.impersonate.groups={system:masters}", "system:masters"),
+    ] {
+        let refusal = render(values);
+        assert!(!refusal.ok() && refusal.stderr.contains(cause), "{refusal:?}");
+    }
+    let anybody = render("ui.impersonate.users={*}").success();
+    assert!(anybody.contains("- users") && !anybody.contains("- groups") && !anybody.contains("resourceNames"));
+}
+
+#[test]
+fn after_a_restart_an_open_page_may_log_in_again_unless_its_user_has_signed_out() {
+    let mut shared = SharedView::start(&PROVIDER.url);
+    let (staying, leaving, list) = (Visitor::default(), Visitor::default(), shared.view.url("/"));
+    for visitor in [&staying, &leaving] {
+        log_in(&shared, visitor, "member", "/");
+    }
+    let form = format!("form_token={}", leaving.get(&list).field("form_token"));
+    assert_eq!(leaving.post(&shared.view.url("/auth/logout"), &[], &form).code, 200);
+    shared.restart();
+    for (visitor, may_reload) in [(&staying, true), (&leaving, false)] {
+        let reply = visitor.send("GET", &list, &[("accept", "text/event-stream")], "");
+        let page: Value = serde_json::from_str(&reply.text).unwrap();
+        assert!(reply.code == 401 && page["mayReload"] == may_reload, "{reply:?}");
+    }
+    assert!(staying.post(&shared.view.url("/configs/a/b"), &[], &form).text.contains("Nothing was changed"));
+    assert_eq!(log_in(&shared, &staying, "member", "/?q=a").header("location"), shared.view.url("/?q=a"));
 }
 
 #[test]
@@ -112,7 +156,7 @@ fn a_shared_server_previews_a_commit_and_a_rollback_without_fetching_and_approve
     config.reconcile().wait("the commit waits", |status| status["pending"].is_object());
 
     config.kubectl(&["create", "rolebinding", "admin", "--clusterrole=cluster-admin", "--user=outsider@example.com"]);
-    let (shared, visitor) = (SharedView::start_on(&cluster, &cluster.kubeconfig(), &PROVIDER.url), Visitor::default());
+    let (shared, visitor) = (SharedView::start_on(&cluster, &PROVIDER.url), Visitor::default());
     log_in(&shared, &visitor, "outsider", "/");
     let (address, requests) = (page_of(&shared.view, &config), remotes.requests().len());
     let page = visitor.get(&address);

@@ -1,6 +1,7 @@
 //! The web view with very many configs, a very large config and a very wide rollout.
 //!
-//! The operator is stopped. The statuses are copies of one that it has written, so that the time goes into what is measured.
+//! The operator is stopped, and the statuses are copies of one that it has written. They are stored under a CRD that checks
+//! nothing and takes the status with the object, since otherwise the API server would need far longer than the measurement.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -14,9 +15,11 @@ use super::report::{Goal, Table};
 use super::usage;
 use super::workload::{self, config_map, configs_in, in_parallel, with_variables};
 
+const CRD: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/desiredconfigs.desiredconfig.dev";
 const NODES: usize = 1000;
 const REQUESTS: usize = 20;
 const CHANGES: usize = 10;
+const SETUP_TIMEOUT: Duration = Duration::from_secs(600);
 
 pub fn run(binary: &Path, count: usize, objects: usize) -> Result<Table> {
     eprintln!("Measuring the web view on {count} configs");
@@ -25,17 +28,22 @@ pub fn run(binary: &Path, count: usize, objects: usize) -> Result<Table> {
     let model = Config::new(&operator, "model", "model");
     let status = model.set(json!({"resources": apps[0].manifests()})).wait_in_sync().status();
     operator.kill();
+    let crd = cluster.get(CRD).success();
+    let open = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    set_crd_version(&cluster, json!({"name": "v1", "served": true, "storage": true, "schema": open}));
     in_parallel(count, |index| {
         store(&cluster, &apps[index].namespace, &apps[index].name, apps[index].manifests().into(), &status)
     });
     store_large(&cluster, objects, &status);
     store_rollout(&cluster, &status);
+    set_crd_version(&cluster, crd["spec"]["versions"][0].clone());
+    eprintln!("The configs are stored");
 
     let started_at = Instant::now();
     let view = WebView::start(&cluster, binary, &[]);
     let (visitor, list) = (view.visitor(), view.url("/"));
     let total = format!(" of {}", count + 3);
-    eventually_within(Duration::from_secs(600), "the list is complete", || visitor.get(&list).text.contains(&total));
+    eventually_within(SETUP_TIMEOUT, "the list is complete", || visitor.get(&list).text.contains(&total));
     let seconds_to_start = started_at.elapsed().as_secs_f64();
 
     let mut table = Table::new(format!("The web view with {count} configs"), &["Figure"]);
@@ -67,9 +75,20 @@ pub fn run(binary: &Path, count: usize, objects: usize) -> Result<Table> {
 }
 
 fn store(cluster: &Cluster, namespace: &str, name: &str, resources: Vec<Value>, status: &Value) {
-    let config = workload::config(namespace, name, json!({"resources": resources}));
-    cluster.post(&configs_in(namespace), &config).success();
-    cluster.merge(&format!("{}/{name}/status", configs_in(namespace)), &json!({"status": status})).success();
+    let mut config = workload::config(namespace, name, json!({"resources": resources}));
+    config["status"] = status.clone();
+    let stored = cluster.post(&configs_in(namespace), &config).success();
+    assert!(stored["status"].is_object(), "the status of {name} was dropped");
+}
+
+/// Replaces the CRD's one version, and waits until the server goes by it and has all configs in its cache again.
+fn set_crd_version(cluster: &Cluster, version: Value) {
+    let has_status = version["subresources"]["status"].is_object();
+    cluster.merge(CRD, &json!({"spec": {"versions": [version]}})).success();
+    eventually_within(SETUP_TIMEOUT, "the CRD is in force", || {
+        cluster.get(&format!("{}/model/status", configs_in("model"))).ok() == has_status
+            && cluster.get(&format!("{}?resourceVersion=0", configs_in("default"))).ok()
+    });
 }
 
 /// Returns the status with one entry for each of these manifests, none of which is ready.

@@ -4,7 +4,6 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use testbed::{Cluster, Config, Kubelet, Operator, Pace, WebView, items, wait_until};
 
@@ -105,9 +104,10 @@ fn waiting(operator: &Operator) {
     let mut resources = application("ledger", "ledger:2.3", 2, json!({"retries": "3"}));
     resources.push(config_map("legacy-rates", json!({"source": "file"})));
     config.set(json!({"resources": resources})).wait_for("Ready");
-    config.set(
-        json!({"approval": "Manual", "resources": application("ledger", "ledger:2.4", 3, json!({"retries": "5"}))}),
-    );
+    let mut resources = application("ledger", "ledger:2.4", 3, json!({"retries": "5"}));
+    let token = json!({"token": "never-shown"});
+    resources.push(json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "rates"}, "stringData": token}));
+    config.set(json!({"approval": "Manual", "resources": resources}));
     config.wait("a change that waits", |status| status["pending"].is_object());
 }
 
@@ -115,13 +115,7 @@ fn waiting(operator: &Operator) {
 fn set(operator: &Operator) -> Result<()> {
     let cluster = operator.cluster();
     cluster.namespace("fleet");
-    let authority = BASE64_STANDARD.encode(&cluster.certificate().pem);
-    let kubeconfig = json!({
-        "apiVersion": "v1", "kind": "Config", "current-context": "edge",
-        "clusters": [{"name": "edge", "cluster": {"server": cluster.url(), "certificate-authority-data": authority}}],
-        "users": [{"name": "edge", "user": {"token": cluster.admin_token()}}],
-        "contexts": [{"name": "edge", "context": {"cluster": "edge", "user": "edge"}}],
-    });
+    let kubeconfig = cluster.inline_kubeconfig(json!({"token": cluster.admin_token()}));
     for name in EDGES {
         let metadata = json!({"name": name, "labels": {"fleet": "edge"}});
         let secret = json!({"metadata": metadata, "stringData": {"kubeconfig": kubeconfig.to_string()}});

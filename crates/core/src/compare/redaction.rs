@@ -56,6 +56,8 @@ struct Survey<'a> {
     has_secrets: bool,
     /// The manifest's secret values. They are hidden wherever they turn up, as under a name that someone has changed.
     secret_values: HashSet<Cow<'a, str>>,
+    /// Whether a map whose values are all secret keeps its keys, or is masked as one value.
+    keeps_names: bool,
 }
 
 /// One place in both objects, with what is secret there.
@@ -122,6 +124,13 @@ impl Redaction<'_> {
         }
         let root = Place { manifest: Some(self.manifest), live: Some(self.live), secret };
         Redactor { root, finder: PathFinder::default(), survey: None }
+    }
+
+    /// Returns the whole manifest and the whole live object, with a mask for each secret value and each secret name.
+    pub fn outlines(&self) -> [Value; 2] {
+        let root = self.redactor().root;
+        let survey = Survey { keeps_names: true, ..Survey::of(&root) };
+        [self.manifest, self.live].map(|object| survey.mask(object, &root.secret))
     }
 }
 
@@ -191,13 +200,14 @@ impl<'a> Survey<'a> {
         // To hide a value that the manifest also has in the open would tell the reader that the two are equal.
         let Scalars { mut secret, public } = scalars;
         secret.retain(|value| !public.contains(value));
-        Self { has_secrets, secret_values: secret }
+        Self { has_secrets, secret_values: secret, keeps_names: false }
     }
 
     /// Returns the value with a mask in place of each secret part.
     fn mask(&self, value: &Value, secret: &Secret) -> Value {
         match value {
-            _ if secret.is_whole() => Secrecy::MASK.into(),
+            _ if secret.0.contains(&&SecretFields::Everything) => Secrecy::MASK.into(),
+            _ if secret.is_whole() && !self.keeps_names => Secrecy::MASK.into(),
             Value::Object(fields) => {
                 let mut shown = Map::new();
                 for (name, field) in fields {

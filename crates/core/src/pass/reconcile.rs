@@ -35,6 +35,8 @@ pub struct PassResult {
     /// The pass has only waited for its cluster or identified it, and has not read the spec yet.
     pub is_deferred: bool,
     pub findings: Findings,
+    /// The content that the objects were compared with, if they were. In a rollback it is not the loaded one.
+    pub enforced: Option<Arc<Content>>,
     /// The Events, metrics and notifications, for the caller to send.
     pub report: Report,
 }
@@ -138,6 +140,7 @@ async fn try_reconcile<P: Ports>(
     findings.is_change_waiting = only_needs_approval && history.pending.is_some();
     findings.outage = findings.outage.or_else(|| ports.cluster().outage());
     let revision_enforced = history.enforced();
+    result.enforced = enforced.as_ref().map(|enforced| enforced.content.clone());
     let mut status = report::status(pass, &mut findings, &history, memory);
     if let Some(enforced) = enforced
         && options.writes()

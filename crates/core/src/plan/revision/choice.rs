@@ -155,8 +155,9 @@ fn try_choose(input: &ChoiceInput, answers: &SnapshotAnswers) -> Result<Choice, 
 fn review(input: &ChoiceInput, novelty: Novelty, history: &mut History) -> Result<bool, Step> {
     let options = input.options;
     if options.is_preview {
-        // A preview shows the change as if it were let through, unless it is asked what a rollback would do meanwhile.
-        let is_rollback = matches!(history.request(input.rollback_request), Some(Request::RollBack(_)));
+        // A preview shows the change as if it were let through, unless it is asked about a rollback or its end.
+        let is_rollback =
+            matches!(history.request(input.rollback_request), Some(Request::RollBack(_) | Request::Resume));
         return Ok(history.pending.take().is_some() && is_rollback);
     }
     if !options.spec.holds_changes() || !options.writes() {
