@@ -90,6 +90,10 @@ pub struct ConvertedTree {
     /// For a root, it defaults to the GitRepository or OCIRepository `flux-system/flux-system`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<String>,
+    /// The age keys for each Kustomization whose `decryption` names no Secret. This is Flux's `--sops-age-secret`, and
+    /// defaults to the root's own keys.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decryption: Option<InputName>,
     /// The ServiceAccount, in its own namespace, of each Flux object that names none. This is Flux's
     /// `--default-service-account`.
     #[serde(default, skip_serializing_if = "Option::is_none")]

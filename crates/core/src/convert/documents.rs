@@ -231,6 +231,12 @@ impl<'a> Converter<'a> {
         if tree.ancestors.is_empty() {
             tree.ancestors.push(ObjectName::new(names::KIND, &self.id.namespace, &self.id.name).path());
         }
+        if tree.ancestors.len() == 1 && tree.decryption.is_none() {
+            tree.decryption = source.decryption.as_ref().map(|decryption| decryption.secret_ref.clone());
+        }
+        if let Some(keys) = &mut tree.decryption {
+            keys.namespace.get_or_insert_with(|| self.id.namespace.to_string());
+        }
         // An Application names no credential. As with a repository of values, that of the source serves on its server.
         if let Some((git, secret)) = source.git.as_ref().zip(source.secret_ref.as_ref())
             && source.read_as.as_ref().is_none_or(|read_as| read_as.application.is_some())

@@ -87,8 +87,14 @@ fn decryption(spec: &Field, object: &Object, warnings: &mut Vec<String>) -> Resu
     if decryption.at("secretRef").is_set() {
         return Ok(json!({"secretRef": object.input(&object.name.namespace, &decryption.at("secretRef.name"))?}));
     }
+    if let Some(keys) = object.context.tree.decryption.as_ref().filter(|_| decryption.is_set()) {
+        return Ok(json!({"secretRef": keys}));
+    }
     if decryption.is_set() {
-        warnings.push("spec.decryption has no secretRef, so a file that is encrypted cannot be read".to_owned());
+        warnings.push(
+            "spec.decryption has no secretRef, so a file that is encrypted cannot be read; give the root a decryption"
+                .to_owned(),
+        );
     }
     Ok(Value::Null)
 }

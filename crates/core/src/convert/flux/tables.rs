@@ -35,7 +35,10 @@ pub const KUSTOMIZATION: Table = Table {
             "postBuild.{substitute,substituteStrategy} postBuild.substituteFrom[].{kind,name,optional}",
             Honoured("`substitute`. As in Flux 2.9, an undefined variable is an error."),
         ),
-        ("decryption.provider decryption.secretRef.name", Honoured("`decryption`, with age keys")),
+        (
+            "decryption.provider decryption.secretRef.name",
+            Honoured("`decryption`, with age keys. With no `secretRef`, those of the root are used."),
+        ),
         ("prune deletionPolicy", Honoured("`prunePolicy` and `deletionPolicy`")),
         ("dependsOn[].{name,namespace}", Honoured("`dependsOn`. One on an object above this one is left out.")),
         (
