@@ -4,7 +4,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
-use desiredconfig_core::{manifest::flatten::flatten_documents, model::ConfigId};
+use desiredconfig_core::{api::names, manifest::flatten::flatten_documents, model::ConfigId};
 use desiredconfig_render::Release;
 
 use super::{
@@ -22,7 +22,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Selection {
-    /// A DesiredConfig in the cluster, or set/NAME. With -f, a folder stands in for its remote source, and other manifests for all it has
+    /// A DesiredConfig in the cluster, or set/NAME. With -f, a folder stands in for its remote source, and other manifests for all it has. Of a set, -f has an edited version
     #[arg(value_parser = arguments::config_name, required_unless_present = "paths")]
     pub name: Option<ConfigName>,
     /// DesiredConfigs or plain manifests: a file, a folder, or - for standard input
@@ -73,10 +73,6 @@ impl Selection {
 
     /// Returns the session and the namespace. The session has a stand-in if `-f` names a folder for a remote source.
     pub async fn connect(&self, connection: &Connection) -> anyhow::Result<(Session, String)> {
-        ensure!(
-            self.paths.is_empty() || self.name.as_ref().is_none_or(|name| name.kind == ConfigKind::Config),
-            "files cannot stand in for a set's configs: leave out set/NAME, and give the set itself with -f"
-        );
         let access = connection.access().await?;
         let namespace = self.namespace.clone().unwrap_or_else(|| access.default_namespace.clone());
         let mut session = connection.session().await?;
@@ -86,9 +82,14 @@ impl Selection {
         Ok((session, namespace))
     }
 
+    /// Whether `-f` has the set that is named, in place of the stored one.
+    pub fn has_edited_set(&self) -> bool {
+        !self.paths.is_empty() && self.name.as_ref().is_some_and(|name| name.kind == ConfigKind::Set)
+    }
+
     async fn set_stand_in(&self, session: &mut Session, namespace: &str) -> anyhow::Result<()> {
         let (Some(name), [folder]) = (&self.name, &self.paths[..]) else { return Ok(()) };
-        if !folder.is_dir() {
+        if !folder.is_dir() || self.has_edited_set() {
             return Ok(());
         }
         let id = name.in_namespace(namespace);
@@ -120,7 +121,18 @@ impl Selection {
         for warning in &flattened.warnings {
             terminal::warn(&warning.to_string());
         }
-        let input = match self.name {
+        let input = match &self.name {
+            Some(ConfigName { name, .. }) if self.has_edited_set() => {
+                let mut documents = flattened.documents;
+                documents.retain(|document| {
+                    let metadata = &document.value["metadata"];
+                    document.value["kind"] == names::SET_KIND
+                        && metadata["name"] == *name
+                        && metadata["namespace"].as_str().is_none_or(|own| own == namespace)
+                });
+                ensure!(!documents.is_empty(), "the files have no {} {name} in namespace {namespace}", names::SET_KIND);
+                Input::given(&session, documents, &namespace).await
+            }
             Some(name) => {
                 let documents = (!self.paths.is_empty()).then_some(flattened.documents);
                 Input::named(&session, &name.in_namespace(&namespace), documents).await.map_err(anyhow::Error::msg)?

@@ -168,6 +168,7 @@ fn is_unchanged(config: &Config, before: &Config) -> bool {
         && config.regenerate_requested_at == before.regenerate_requested_at
         && config.rollback_request == before.rollback_request
         && config.approval == before.approval
+        && config.set_hold() == before.set_hold()
         && config.has_orphan_record >= before.has_orphan_record
         && before.finalizers.iter().all(|finalizer| config.finalizers.contains(finalizer))
 }

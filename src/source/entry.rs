@@ -59,8 +59,8 @@ pub fn location(source: &api::Source) -> Result<Location, &'static str> {
         }
         api::Source { url: Some(file), .. } => Ok(Location::Url { url: file.url.clone(), sha256: file.sha256.clone() }),
         api::Source { chart: Some(chart), .. } => {
-            let api::ChartSource { repository, name, version, ignores_index_digest } = chart.clone();
-            Ok(Location::Chart { repository, name, version, ignores_index_digest })
+            let api::ChartSource { repository, name, version, digest, ignores_index_digest } = chart.clone();
+            Ok(Location::Chart { repository, name, version, digest, ignores_index_digest })
         }
         _ => Err("it names no remote"),
     }

@@ -8,7 +8,9 @@ use desiredconfig_core::{
     set::{Find, Found, Purpose, RemoteQuery, Resolved},
     source::InputValues,
 };
-use desiredconfig_render::{AccessPolicy, BuildOptions, Release, Remote, RenderRequest, Renderer, Revision, Task};
+use desiredconfig_render::{
+    AccessPolicy, BuildOptions, Location, Release, Remote, RenderRequest, Renderer, Revision, Task,
+};
 use parking_lot::Mutex;
 use tokio::task::AbortHandle;
 
@@ -79,7 +81,14 @@ impl QuerySpec {
             let files = Box::pin(renderer.render(&request)).await.map_err(source_error)?.files;
             found.extend(files.into_iter().map(|file| Found { path: file.name, text: file.text }));
         }
-        Ok(Resolved { observed: observed(&self.remote.location, revision), found: found.into(), last_confirmed })
+        let is_chart = matches!(self.remote.location, Location::Chart { .. });
+        let chart_digest = revision.chart_digest().filter(|_| is_chart).map(str::to_owned);
+        Ok(Resolved {
+            observed: observed(&self.remote.location, revision),
+            chart_digest,
+            found: found.into(),
+            last_confirmed,
+        })
     }
 }
 

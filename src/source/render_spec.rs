@@ -90,6 +90,7 @@ impl RenderSpec {
                 values_from,
                 options: BuildOptions {
                     age_keys: age_keys(source, inputs).map_err(unusable)?,
+                    pinned_only: source.pinned_only == Some(true),
                     directory: source.directory.clone(),
                     kustomize: source.kustomize.clone(),
                     read_as: source.read_as.clone(),

@@ -2,20 +2,37 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use desiredconfig_core::api::{Drift, names};
+use desiredconfig_core::{
+    api::{Drift, names},
+    model::Verb,
+};
 
 use super::{
     diff::{ObjectReport, Report},
+    field_diff::{DiffLine, field_lines},
     heading::Heading,
 };
 
 /// Changes of one object that the same configs have.
 pub struct Alike<'a> {
     pub heading: Heading,
+    pub verb: Option<&'a Verb>,
     /// The names of those configs.
     pub configs: Vec<&'a str>,
     pub message: Option<&'a str>,
     pub drift: Vec<&'a Drift>,
+}
+
+impl Alike<'_> {
+    /// Returns the lines below the heading.
+    pub fn lines(&self) -> Vec<DiffLine> {
+        let Self { configs, message, drift, .. } = self;
+        let count = if configs.len() == 1 { String::new() } else { format!("{} configs: ", configs.len()) };
+        let mut lines = vec![DiffLine::message(&format!("in {count}{}", configs.join(", ")))];
+        lines.extend(message.map(DiffLine::message));
+        lines.extend(drift.iter().copied().flat_map(field_lines));
+        lines
+    }
 }
 
 /// One thing that an object has in common with its counterparts.
@@ -93,15 +110,19 @@ pub fn alike<'a>(report: &'a Report) -> Vec<Alike<'a>> {
         configs.dedup();
         let has_message = changes.iter().any(Option::is_none) && !first.message.is_empty();
         let message = has_message.then_some(first.message.as_str());
-        Some(Alike { heading: heading?, configs, message, drift: changes.into_iter().flatten().collect() })
+        Some(Alike {
+            heading: heading?,
+            verb: first.verb.as_ref(),
+            configs,
+            message,
+            drift: changes.into_iter().flatten().collect(),
+        })
     };
     blocks.into_iter().filter_map(block).collect()
 }
 
 #[cfg(test)]
 mod tests {
-    use desiredconfig_core::model::Verb;
-
     use super::{super::diff::ObjectState, *};
 
     #[test]

@@ -77,7 +77,7 @@ impl From<Preview> for Report {
         let Preview { objects, errors, gaps, warnings } = preview;
         let mut report = Self { errors, not_checked: gaps, warnings, ..Self::default() };
         for object in objects {
-            report.sets.extend(object.config.as_ref().filter(|id| id.is_set()).map(config_name));
+            report.sets.extend(object.config.as_ref().filter(|id| id.is_set()).map(ConfigId::to_string));
             let finding = &object.finding;
             // A conflict is shown as a difference, and any other failure as an error.
             let has_failed = finding.severity.is_some() && !finding.stalls(Stall::Conflict);
@@ -96,10 +96,6 @@ impl From<Preview> for Report {
         report.different = report.objects.iter().any(|object| object.sync != ObjectState::InSync);
         report
     }
-}
-
-fn config_name(id: &ConfigId) -> String {
-    format!("{}/{}", id.namespace, id.command_name())
 }
 
 /// Returns the object's message, after the names of its config and of the object itself.
@@ -121,7 +117,7 @@ impl From<PreviewedObject> for ObjectReport {
             kind: key.of.kind.to_string(),
             namespace: key.namespace.to_string(),
             name: key.name.to_string(),
-            config: config.as_ref().map(config_name),
+            config: config.as_ref().map(ConfigId::to_string),
             unconfirmed: finding.is_unconfirmed(),
             ..Self::default()
         };

@@ -1,8 +1,10 @@
 //! Names that a user gives. They end up in URLs and selectors, so only valid ones pass.
 
+use desiredconfig_core::model::{is_dns_label, is_dns_subdomain};
+
 /// Accepts the name of an object.
 pub fn name(text: &str) -> Result<String, &'static str> {
-    if text.len() > 253 || !text.split('.').all(is_dns_label) {
+    if !is_dns_subdomain(text) {
         return Err("a name is up to 253 lower-case letters, digits, '-' and '.', with a letter or digit at each end");
     }
     Ok(text.to_owned())
@@ -14,12 +16,6 @@ pub fn namespace(text: &str) -> Result<String, &'static str> {
         return Err("a namespace is up to 63 lower-case letters, digits and '-', with a letter or digit at each end");
     }
     Ok(text.to_owned())
-}
-
-fn is_dns_label(text: &str) -> bool {
-    !text.is_empty()
-        && text.trim_matches('-') == text
-        && text.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'-')
 }
 
 #[cfg(test)]

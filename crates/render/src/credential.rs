@@ -172,6 +172,7 @@ mod tests {
             repository: repository.to_owned(),
             name: "web".to_owned(),
             version: None,
+            digest: None,
             ignores_index_digest: false,
         };
         let credential = entries.iter().map(|(key, text)| (key.to_string(), text.to_string())).collect();

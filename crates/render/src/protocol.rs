@@ -20,10 +20,25 @@ pub struct Remote {
 /// Where a source's content is, as the config wrote it. A URL may hold a password.
 #[derive(Clone, Deserialize, Serialize, PartialEq, Eq, Hash)]
 pub enum Location {
-    Git { url: String, at: GitRef },
-    Oci { url: String, at: OciRef },
-    Url { url: String, sha256: Option<String> },
-    Chart { repository: String, name: String, version: Option<String>, ignores_index_digest: bool },
+    Git {
+        url: String,
+        at: GitRef,
+    },
+    Oci {
+        url: String,
+        at: OciRef,
+    },
+    Url {
+        url: String,
+        sha256: Option<String>,
+    },
+    Chart {
+        repository: String,
+        name: String,
+        version: Option<String>,
+        digest: Option<String>,
+        ignores_index_digest: bool,
+    },
 }
 
 /// Which commit of a Git repository is wanted.
@@ -83,6 +98,13 @@ pub struct Revision {
     pub pin: String,
 }
 
+impl Revision {
+    /// Returns the digest of a chart's revision. An index need not give one.
+    pub fn chart_digest(&self) -> Option<&str> {
+        self.pin.split(' ').next().filter(|digest| !digest.is_empty())
+    }
+}
+
 /// One revision of a remote, and how to make manifests of it.
 #[derive(Clone, Deserialize, Serialize)]
 pub struct RenderRequest {
@@ -107,6 +129,9 @@ pub struct BuildOptions {
     /// A folder with both a `Chart.yaml` and a kustomization is a chart.
     #[serde(default)]
     pub prefers_helm: bool,
+    /// A further remote that a push can change is refused.
+    #[serde(default)]
+    pub pinned_only: bool,
     pub directory: Option<Directory>,
     pub read_as: Option<ReadAs>,
     pub kustomize: Option<KustomizeOptions>,

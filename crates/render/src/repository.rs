@@ -63,6 +63,7 @@ mod tests {
             repository: repository.to_owned(),
             name: name.to_owned(),
             version: Some(version.to_owned()),
+            digest: None,
             ignores_index_digest: false,
         }
     }

@@ -10,6 +10,7 @@ use desiredconfig_core::model::Verb;
 use crate::{
     cli::terminal::escape_controls,
     view::{
+        alike::{Alike, alike},
         diff::{ObjectReport, ObjectState, Report},
         field_diff::{DiffLine, LineKind, field_lines},
         heading::{Heading, unconfirmed_note},
@@ -44,14 +45,27 @@ pub(super) fn comment(report: &Report, allows_gaps: bool) -> String {
     if let Some(note) = unconfirmed_note(report.objects.iter().filter(|object| object.unconfirmed).count()) {
         text += &format!("\n{note}.\n");
     }
+    // The configs of a set mostly change alike.
+    let changes = if report.sets.is_empty() { changes } else { alike(report).into_iter().map(Change::alike).collect() };
     text += &folded(&changes, MAX_BYTES.saturating_sub(text.len()));
     text
 }
 
 impl<'a> Change<'a> {
     fn of(object: &'a ObjectReport) -> Option<Self> {
-        let Heading { sign, title, .. } = Heading::of(object)?;
-        let column = match &object.verb {
+        let heading = Heading::of(object)?;
+        let message = (!object.message.is_empty()).then(|| DiffLine::message(&object.message));
+        let lines: Vec<_> = message.into_iter().chain(object.drift.iter().flat_map(field_lines)).collect();
+        Some(Self::new(object.config.as_deref(), &heading, object.verb.as_ref(), &lines))
+    }
+
+    fn alike(change: Alike) -> Self {
+        Self::new(Some("all configs"), &change.heading, change.verb, &change.lines())
+    }
+
+    fn new(config: Option<&'a str>, heading: &Heading, verb: Option<&Verb>, lines: &[DiffLine]) -> Self {
+        let Heading { sign, title, .. } = heading;
+        let column = match verb {
             Some(Verb::Deleted | Verb::Recreated) => 0,
             Some(Verb::Created) => 1,
             Some(Verb::Updated | Verb::Patched | Verb::Adopted) => 2,
@@ -59,8 +73,6 @@ impl<'a> Change<'a> {
             Some(Verb::Released | Verb::Unpatched) => 4,
             None => 5,
         };
-        let message = (!object.message.is_empty()).then(|| DiffLine::message(&object.message));
-        let lines: Vec<_> = message.into_iter().chain(object.drift.iter().flat_map(field_lines)).collect();
         let show = |shown: &DiffLine| match shown.kind {
             // A diff block colours a line by its first character.
             LineKind::Live | LineKind::Desired | LineKind::Context | LineKind::HunkHeader => line(&shown.text),
@@ -70,7 +82,7 @@ impl<'a> Change<'a> {
         if lines.len() > MAX_LINES_OF_OBJECT {
             details += &format!("    ({} cut)\n", count(lines.len() - MAX_LINES_OF_OBJECT, "more line"));
         }
-        Some(Self { config: object.config.as_deref(), column, heading: line(&format!("{sign} {title}")), details })
+        Self { config, column, heading: line(&format!("{sign} {title}")), details }
     }
 }
 

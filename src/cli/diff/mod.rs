@@ -104,7 +104,8 @@ impl Args {
         if let Some(stand_in) = &session.stand_in {
             return Ok(check(&session, vec![stand_in.config.clone()]).await.into());
         }
-        let named = self.selection.name.as_ref().map(|name| name.in_namespace(&namespace));
+        let named = self.selection.name.as_ref().filter(|_| !self.selection.has_edited_set());
+        let named = named.map(|name| name.in_namespace(&namespace));
         let Selected { session, mut input, .. } = self.selection.load_in(session, namespace).await?;
         if let Some(number) = self.revision {
             input.at_revision(number);

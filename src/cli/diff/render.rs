@@ -13,7 +13,7 @@ use crate::{
         terminal::{BOLD, YELLOW, styled_line},
     },
     view::{
-        alike::{Alike, alike},
+        alike::alike,
         diff::{ObjectReport, ObjectState, Report},
         field_diff::{DiffLine, field_lines},
         heading::{Heading, unconfirmed_note},
@@ -77,15 +77,10 @@ pub fn report_text(report: &Report) -> String {
 
 /// The configs of a set mostly change alike.
 fn by_change(report: &Report) -> String {
-    let mut text = String::new();
-    for Alike { heading, configs, message, drift } in alike(report) {
-        let count = if configs.len() == 1 { String::new() } else { format!("{} configs: ", configs.len()) };
-        let mut lines = vec![DiffLine::message(&format!("in {count}{}", configs.join(", ")))];
-        lines.extend(message.map(DiffLine::message));
-        lines.extend(drift.into_iter().flat_map(field_lines));
-        text += &format!("{}{}\n", heading_text(&heading), to_text(&lines));
-    }
-    text
+    alike(report)
+        .iter()
+        .map(|change| format!("{}{}\n", heading_text(&change.heading), to_text(&change.lines())))
+        .collect()
 }
 
 fn by_config(report: &Report) -> String {

@@ -38,12 +38,18 @@ fn a_set_is_previewed_approved_awaited_and_rolled_back() {
 
     let file = json!({"apiVersion": "desiredconfig.dev/v1", "kind": "DesiredConfigSet", "metadata": {"name": "rings"}, "spec": spec("new")});
     let of_file = bare().cli(&["diff", "-n", "set-commands", "-f", "-"], &file.to_string());
+    let of_edit = cli(&set, "diff", &["-f", "-"], &file.to_string());
+    let comment = cli(&set, "diff", &["-f", "-", "-o", "markdown"], &file.to_string());
+    assert_eq!(comment.stdout.matches("~ ConfigMap a differs").count(), 1, "{comment:?}");
+    assert!(
+        cli(&set, "diff", &["-f", "-"], &config_map("a", "1").to_string()).stderr.contains("no DesiredConfigSet rings")
+    );
     set.set(json!({"approval": "Manual"})).set(spec("new"));
     let status = set.wait("the change waits", |status| status["pending"].is_object());
     let id = testbed::text(&status["pending"]["id"]);
     let of_stored = cli(&set, "diff", &[], "");
     assert!(of_stored.stdout.contains(id), "{of_stored:?}");
-    for diff in [of_file, of_stored] {
+    for diff in [of_file, of_edit, of_stored] {
         let expected = "~ ConfigMap a differs\n    in 3 configs: canary, east, west\n    .data.key";
         assert!(diff.code == 1 && diff.stdout.matches(expected).count() == 1, "{diff:?}");
         assert_eq!(diff.stdout.matches("~ ").count(), 2, "{diff:?}");

@@ -14,6 +14,8 @@ pub const SET_LABEL: &str = "desiredconfig.dev/set";
 pub const STAGE: &str = "desiredconfig.dev/stage";
 /// This annotation of a config identifies the manifest that a set with stages has last given it.
 pub const SET_CONTENT: &str = "desiredconfig.dev/set-content";
+/// This annotation of a config says what it must put off until its set's rollout has come further.
+pub const SET_HOLD: &str = "desiredconfig.dev/set-hold";
 
 /// The field manager of the operator's writes to configs and to its CRD.
 pub const MANAGER: &str = "desiredconfig";

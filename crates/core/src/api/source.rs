@@ -60,6 +60,10 @@ pub struct Source {
     pub substitute: Option<Substitute>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verify: Option<Verify>,
+    /// Refuses whatever else the source's files fetch, unless a push cannot change it: a remote base must name a commit, and
+    /// a chart one version. A set with stages makes this true unless its template says otherwise.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pinned_only: Option<bool>,
     /// Turns the Flux Kustomizations and HelmReleases, and the Argo CD Applications and ApplicationSets, among the
     /// source's manifests into configs and sets.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -201,6 +205,9 @@ pub struct ChartSource {
     /// A version or a range. Defaults to the highest release.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
+    /// The digest that this one version must have: that of its manifest in a registry, or that of its package in an index.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
     /// Takes a package whose digest is not the one in the repository's index, as Helm does.
     #[serde(default, rename = "ignoreIndexDigest", skip_serializing_if = "std::ops::Not::not")]
     pub ignores_index_digest: bool,

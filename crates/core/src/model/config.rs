@@ -10,6 +10,7 @@ use super::{
     key::ObjectKey,
     nulls::{self, LastApplied},
     owner::{ConfigId, Owner},
+    set_marks::{SetHold, SetMarks},
 };
 use crate::api::{ApprovalRequest, Entry, RollbackState, SetSpec, Spec, Status, describe_decode_error, names};
 
@@ -43,6 +44,7 @@ pub struct Config {
     pub approval: Option<Box<ApprovalRequest>>,
     /// The config that lists this one among its manifests, according to the owner annotation.
     pub parent: Option<ConfigId>,
+    pub set_marks: Option<Box<SetMarks>>,
     /// Whether `managedFields` still has [`ORPHAN_RECORD`]. It is `None` if there are no `managedFields` at all.
     pub has_orphan_record: Option<bool>,
     /// The spec, or the reason why it does not decode.
@@ -89,6 +91,10 @@ struct Annotations<'a> {
     rerun_requested_at: Option<String>,
     #[serde(rename = "desiredconfig.dev/owner")]
     owner: Option<String>,
+    #[serde(rename = "desiredconfig.dev/set-content")]
+    set_content: Option<String>,
+    #[serde(rename = "desiredconfig.dev/set-hold")]
+    set_hold: Option<String>,
     #[serde(rename = "desiredconfig.dev/rollback")]
     rollback_request: Option<String>,
     #[serde(rename = "desiredconfig.dev/rollback-state")]
@@ -123,6 +129,7 @@ impl Config {
             rollback_state: None,
             approval: None,
             parent: None,
+            set_marks: None,
             has_orphan_record: Some(false),
             spec: Ok(spec),
             status: Some(Arc::default()),
@@ -175,6 +182,8 @@ impl Config {
                 let overrides_windows = annotations.approved_now.as_ref() == Some(&id);
                 Box::new(ApprovalRequest { id, by: annotations.approved_by, overrides_windows })
             }),
+            set_marks: (annotations.set_content)
+                .map(|content| Box::new(SetMarks { content, hold: SetHold::parse(annotations.set_hold.as_deref()) })),
             // A config in another cluster that lists this one is unknown here.
             parent: parent.filter(|owner| owner.home.is_none()).map(|owner| owner.id),
         })
@@ -193,6 +202,12 @@ impl Config {
     /// [`LastApplied`].
     pub fn spec_version(&self) -> SpecVersion {
         SpecVersion(hash((&self.owner.uid, self.generation, self.spec.as_deref().ok().map(nulls::fingerprint))))
+    }
+
+    /// Returns what its set has told it to put off. That ends when the set releases it.
+    pub fn set_hold(&self) -> SetHold {
+        let marks = self.set_marks.as_ref().filter(|_| self.parent.as_ref().is_some_and(ConfigId::is_set));
+        marks.map_or(SetHold::Nothing, |marks| marks.hold)
     }
 
     pub fn has_finalizer(&self) -> bool {

@@ -51,6 +51,9 @@ pub enum Hold {
     NotYetPruned,
     /// The object is no longer listed, and another config may be about to take it over.
     Move,
+    /// The object may be moving from or to another config of the same set, which the rollout has yet to reach. The config
+    /// is Ready meanwhile, since the rollout waits for that.
+    Rollout,
     /// The object is a CRD from a chart's `crds/`, and another config owns it.
     Shared,
     /// A trial of a removal has found that the object would be deleted.
@@ -114,7 +117,7 @@ impl Finding {
 
     /// Returns whether the object lets higher waves go ahead, and lets the config be Ready.
     pub fn is_done(&self) -> bool {
-        self.hold == Some(Hold::Unlisted)
+        matches!(self.hold, Some(Hold::Unlisted | Hold::Rollout))
             || (self.readiness == Readiness::Ready
                 && matches!(self.sync, SyncState::InSync | SyncState::Drifted)
                 && self.severity.is_none()

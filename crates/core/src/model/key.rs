@@ -34,6 +34,18 @@ pub fn is_built_in_group(group: &str) -> bool {
         || group.strip_suffix(".k8s.io").is_some_and(|name| BUILT_IN_K8S_IO_GROUPS.split(' ').any(|one| one == name))
 }
 
+/// Whether the text is one part of a name. It does not check the length.
+pub fn is_dns_label(text: &str) -> bool {
+    !text.is_empty()
+        && text.trim_matches('-') == text
+        && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+}
+
+/// Whether the text is a valid name for an object of most kinds.
+pub fn is_dns_subdomain(text: &str) -> bool {
+    text.len() <= 253 && text.split('.').all(is_dns_label)
+}
+
 impl GroupKind {
     pub fn new(api_version: &str, kind: &str) -> Self {
         Self { group: split_api_version(api_version).0.into(), kind: kind.into() }

@@ -15,7 +15,7 @@ use crate::api::{Origin, names};
 const SET_PREFIX: &str = "set:";
 
 /// A config's namespace and name. To a pass, a set is a config whose manifests are configs, and its name here begins with
-/// `set:`.
+/// `set:`. That form is stored, while people see and type `set/NAME`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ConfigId {
     pub namespace: Arc<str>,
@@ -24,7 +24,7 @@ pub struct ConfigId {
 
 impl fmt::Display for ConfigId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.namespace, self.name)
+        write!(f, "{}/{}", self.namespace, self.command_name())
     }
 }
 
@@ -70,10 +70,15 @@ impl ConfigId {
         format!("{}{}", if self.is_set() { "set/" } else { "" }, self.object_name())
     }
 
+    /// This is the inverse of [`Self::command_name`].
+    pub fn of_command_name(namespace: &str, name: &str) -> Self {
+        name.strip_prefix("set/").map_or_else(|| Self::new(namespace, name), |name| Self::of_set(namespace, name))
+    }
+
     /// Returns the config's field manager. A name longer than the server's limit of 128 bytes is cut and given a
     /// digest.
     pub fn manager(&self) -> String {
-        let mut manager = format!("{}{self}", names::CONFIG_MANAGER_PREFIX);
+        let mut manager = format!("{}{}/{}", names::CONFIG_MANAGER_PREFIX, self.namespace, self.name);
         if manager.len() > 128 {
             let digest = digest(&[&manager]);
             manager.truncate(manager.floor_char_boundary(127 - digest.len()));
@@ -94,7 +99,7 @@ pub struct Owner {
 
 impl fmt::Display for Owner {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.id, self.uid)?;
+        write!(f, "{}/{}/{}", self.id.namespace, self.id.name, self.uid)?;
         self.home.iter().try_for_each(|home| write!(f, "@{home}"))
     }
 }
@@ -149,6 +154,14 @@ mod tests {
             let owner = Owner::parse(stamp).unwrap();
             assert_eq!((&*owner.uid, owner.home.as_deref(), owner.to_string()), ("u1", home, stamp.to_owned()));
         }
+    }
+
+    #[test]
+    fn a_set_is_stored_with_a_colon_and_shown_with_a_slash() {
+        let owner = Owner::parse("team/set:all/u1").unwrap();
+        assert_eq!(owner.id, ConfigId::of_command_name("team", "set/all"));
+        let texts = [owner.to_string(), owner.id.manager(), owner.id.to_string()];
+        assert_eq!(texts, ["team/set:all/u1", "desiredconfig/team/set:all", "team/set/all"]);
     }
 
     #[test]

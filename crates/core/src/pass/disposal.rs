@@ -147,6 +147,7 @@ pub(super) async fn dispose<P: Ports>(
         _ if finding.severity.is_some() => Some(UNWATCHED_POLL * 2),
         // No watch tells of the end of a pod, or of a change to another config's rights.
         Some(Hold::InUse) => Some(UNWATCHED_POLL),
+        Some(Hold::Rollout) => None,
         Some(_) => Some(UNWATCHED_POLL * 10),
         None => cache.watch.is_down().then_some(UNWATCHED_POLL),
     };

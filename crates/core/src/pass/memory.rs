@@ -348,11 +348,12 @@ impl<W: Watch> ObjectCache<W> {
         self.last.as_ref().filter(|last| last.inputs == inputs).map(|last| &last.outcome)
     }
 
-    /// Returns the last outcome if it was worked out from these inputs and is not due for a retry. A conflict and a
-    /// shared CRD depend on another config, so those are never reused.
+    /// Returns the last outcome if it was worked out from these inputs and is not due for a retry. A conflict, a
+    /// shared CRD and a wait for a rollout depend on another config, so those are never reused.
     pub(super) fn reusable_outcome(&self, inputs: u64, now: Instant) -> Option<&Outcome> {
         let outcome = self.outcome_for(inputs)?;
-        let depends_on_other = outcome.finding.stalls(Stall::Conflict) || outcome.finding.hold == Some(Hold::Shared);
+        let depends_on_other = outcome.finding.stalls(Stall::Conflict)
+            || matches!(outcome.finding.hold, Some(Hold::Shared | Hold::Rollout));
         (!depends_on_other && outcome.retry.is_none_or(|at| now < at)).then_some(outcome)
     }
 }

@@ -7,7 +7,7 @@ use super::{
     context::READ_ATTEMPTS,
     memory::{CachedCheck, CachedOutcome, ObjectCache},
     ports::{Cluster, OtherConfigs, Ports, ReadFrom, ReadinessQuery, Target, Watch},
-    resolve::observe_claim,
+    resolve::{awaits_rollout, observe_claim},
     stuck_pods,
     undo_secret::UndoSecretClient,
 };
@@ -177,6 +177,7 @@ async fn read_and_execute<P: Ports>(
             record,
             live,
             claim: &claim,
+            awaits_rollout: item.role().is_none() && awaits_rollout(ports.other_configs(), options, &claim),
             patchers: &patchers,
             sequencing: turn,
             cached: CachedFacts {

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     api::{Mode, Spec},
-    model::{Config, Error, Findings, Severity, Stall, earlier},
+    model::{Config, Error, Findings, SetHold, Severity, Stall, earlier},
     plan::{
         ReconcileOptions, RerunRequest, acting_mode,
         hooks::due_on_failure,
@@ -80,6 +80,8 @@ async fn try_reconcile<P: Ports>(
         forced: request.is_some() && *request != previous.last_handled_reconcile_at,
         rerun: RerunRequest::of(config),
         is_preview: ports.runner() == Runner::Preview,
+        // A preview shows what happens in the end.
+        set_hold: if ports.runner() == Runner::Preview { SetHold::Nothing } else { config.set_hold() },
         now,
         ..ReconcileOptions::new(&config.owner, spec, mode)
     };

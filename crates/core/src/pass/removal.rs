@@ -109,9 +109,14 @@ pub(super) async fn remove<P: Ports>(
     for mut group in removal_groups(records) {
         keep_holders(&mut group, &staying);
         let blocker = match &holders_known {
-            Ok(_) => blocker(job.removal, &findings.outcomes, &group).map(|key| format!("to be removed after {key}")),
+            Ok(_) => blocker(job.removal, &findings.outcomes, &group).map(|Outcome { record, finding, .. }| {
+                // What is queued behind a wait for a rollout must not keep the config from being Ready either.
+                let hold = finding.hold.filter(|hold| *hold == Hold::Rollout).unwrap_or(Hold::RemovalOrder);
+                Finding::held(hold, format!("to be removed after {}", record.key))
+            }),
             Err(error) => {
-                Some(format!("cannot tell yet which objects its removal would take along: {}", error.message))
+                let message = format!("cannot tell yet which objects its removal would take along: {}", error.message);
+                Some(Finding::held(Hold::RemovalOrder, message))
             }
         };
         let removal = if blocker.is_some() { Removal::HAND_OVER_ONLY } else { job.removal };
@@ -127,10 +132,10 @@ pub(super) async fn remove<P: Ports>(
             // A cached outcome may be from before its object was marked to be kept.
             outcome.record.prune = record.prune;
             outcome.record.kept_on = record.kept_on;
-            if let Some(message) = &blocker
+            if let Some(queued) = &blocker
                 && outcome.finding.hold == Some(Hold::NotYetPruned)
             {
-                outcome.finding = Finding::held(Hold::RemovalOrder, message);
+                outcome.finding = queued.clone();
             }
             findings.outcomes.push(outcome);
             memory.objects.insert(record.key, cache);
@@ -269,10 +274,10 @@ fn leaves_stopping_pods<P>(pass: Pass<'_, P>, deleted: &Record) -> bool {
 }
 
 /// Returns an object of an earlier group that remains, and so holds this group back.
-fn blocker<'a>(removal: Removal, remaining: &'a [Outcome], group: &[Record]) -> Option<&'a ObjectKey> {
+fn blocker<'a>(removal: Removal, remaining: &'a [Outcome], group: &[Record]) -> Option<&'a Outcome> {
     let kind = &group.first()?.key.of;
     let mut candidates = remaining.iter().filter(|outcome| outcome.finding.hold != Some(Hold::RemovalOrder));
-    candidates.find(|outcome| removal.is_blocked_by(&outcome.finding, kind)).map(|outcome| &outcome.record.key)
+    candidates.find(|outcome| removal.is_blocked_by(&outcome.finding, kind))
 }
 
 /// Returns what became of each object, in the order of their keys.

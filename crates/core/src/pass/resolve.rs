@@ -12,9 +12,9 @@ use super::{
 use crate::{
     api::Role,
     discovery::Kind,
-    model::{Config, Error, Findings, Owner, Record, Stall},
+    model::{Config, ConfigId, Error, Findings, Owner, Record, SetHold, Stall},
     plan::{
-        Desired, DesiredObject,
+        Desired, DesiredObject, ReconcileOptions,
         inventory::{ResolvedObject, ResolvedObjects, is_config, resolve_objects},
         ownership::{Claim, Peer, claim, stamped_by_other},
     },
@@ -100,4 +100,11 @@ pub(super) async fn observe_claim(configs: &impl OtherConfigs, us: &Owner, recor
         Peer::Living(other) if is_elsewhere(&other.config) => claim(us, record, live, &Peer::Gone),
         peer => claim(us, record, live, peer),
     }
+}
+
+/// Whether the object belongs to another config of this one's set, and the set has told this one to wait for such objects.
+pub(super) fn awaits_rollout(configs: &impl OtherConfigs, options: &ReconcileOptions, claim: &Claim) -> bool {
+    let parent_of = |id: &ConfigId| configs.get(id).and_then(|config| config.parent.clone());
+    let is_sibling = |other: &ConfigId| parent_of(other).is_some_and(|set| parent_of(&options.owner.id) == Some(set));
+    options.set_hold >= SetHold::Takeovers && claim.other_owner().is_some_and(is_sibling)
 }

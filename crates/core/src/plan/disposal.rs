@@ -20,8 +20,8 @@ use crate::{
     api::{Drift, Occasion, Origin, Policy, PruneOverride, Role},
     compare::Secrecy,
     model::{
-        ConfigId, Error, Finding, GroupKind, Hold, ObjectKey, Owner, Record, Severity, Stall, Verb, keep::is_kept,
-        live::is_terminating,
+        ConfigId, Error, Finding, GroupKind, Hold, ObjectKey, Owner, Record, SetHold, Severity, Stall, Verb,
+        keep::is_kept, live::is_terminating,
     },
 };
 
@@ -132,7 +132,7 @@ pub fn decide(dropped: &Dropped, answers: &Answers) -> Disposal {
     if is_terminating(live) {
         return wait_for_deletion(dropped);
     }
-    if let Some(wait) = wait_for_possible_heir(dropped, answers) {
+    if let Some(wait) = wait_for_rollout(dropped).or_else(|| wait_for_possible_heir(dropped, answers)) {
         return wait;
     }
     match &answers.usage {
@@ -162,13 +162,31 @@ fn is_spared_by_rollback(dropped: &Dropped) -> bool {
         && (is_inherited(dropped.options.owner, dropped.live) || Owner::of(dropped.live).is_none())
 }
 
+/// Returns the wait that the config's set has asked for. What is left of a hook's run is replaced by every revision anyway,
+/// and a Service whose address the config needs cannot wait.
+fn wait_for_rollout(dropped: &Dropped) -> Option<Disposal> {
+    let Dropped { options, record, removal, .. } = *dropped;
+    let ConfigId { namespace, name } = &options.owner.id;
+    let is_inside = *record.key.namespace == *options.spec.target_namespace.as_deref().unwrap_or(namespace);
+    let is_held = options.set_hold >= if is_inside { SetHold::Deletes } else { SetHold::OutsideDeletes };
+    let can_wait =
+        removal.occasion == Occasion::Prune && record.hook_run.is_none() && removal.only_holders_of.is_empty();
+    (is_held && can_wait && !dropped.is_wait_ended).then(|| {
+        let message = format!(
+            "no longer listed; it is kept until the rollout of its set has come further, since it may be moving to \
+             another config. `desiredconfig reconcile {name} -n {namespace} --prune` ends the wait"
+        );
+        Disposal::Wait(Finding::held(Hold::Rollout, message))
+    })
+}
+
 /// Returns the wait for the first config that may yet take the object over, or the question of its rights.
 fn wait_for_possible_heir(dropped: &Dropped, answers: &Answers) -> Option<Disposal> {
     if dropped.is_wait_ended {
         return None;
     }
     let wait = |other: &ConfigId, why: &dyn fmt::Display| {
-        let ConfigId { namespace, name } = &dropped.options.owner.id;
+        let (namespace, name) = (&dropped.options.owner.id.namespace, dropped.options.owner.id.command_name());
         let cause = if dropped.removal.occasion == Occasion::Prune { "no longer listed" } else { "not deleted yet" };
         let message = format!(
             "{cause}; it is kept because the DesiredConfig {other} may take it over, and {why}. \

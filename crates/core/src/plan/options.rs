@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::rerun::RerunRequest;
 use crate::{
     api::{Mode, Spec},
-    model::Owner,
+    model::{Owner, SetHold},
 };
 
 /// The options that hold for every object in one pass.
@@ -28,6 +28,7 @@ pub struct ReconcileOptions<'a> {
     pub is_plain: bool,
     /// Whether the pass only shows what would happen. A preview waits for nothing that time alone would bring.
     pub is_preview: bool,
+    pub set_hold: SetHold,
     /// When the pass began.
     pub now: Timestamp,
 }
@@ -43,6 +44,7 @@ impl<'a> ReconcileOptions<'a> {
             rerun: None,
             is_plain: false,
             is_preview: false,
+            set_hold: SetHold::Nothing,
             now: Timestamp::UNIX_EPOCH,
         }
     }

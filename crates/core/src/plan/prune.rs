@@ -84,7 +84,8 @@ pub fn decide(options: &ReconcileOptions, desired: &Desired, dropped: &[Record],
     if !needed_addresses.is_empty() {
         return Pruning::MakeRoom(options.spec.prune_policy, needed_addresses);
     }
-    if progress.findings.had_error() || findings().any(|finding| finding.sync == SyncState::Pending) {
+    let is_unapplied = |finding: &Finding| finding.sync == SyncState::Pending && finding.hold != Some(Hold::Rollout);
+    if progress.findings.had_error() || findings().any(is_unapplied) {
         return Pruning::HandOverOnly;
     }
     Pruning::Remove(options.spec.prune_policy)

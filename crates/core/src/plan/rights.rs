@@ -83,7 +83,7 @@ pub fn needed(
         Some(cluster) => {
             rights.add(&id.namespace, RuleTarget::named("", "secrets", &cluster.secret_ref.name), &["get"])
         }
-        None if id.is_set() => rights.add_for_set(id, desired),
+        None if id.is_set() => rights.add_for_set(id, spec, desired),
         None => rights = for_objects(id, spec, desired, inventory, kinds),
     }
     rights.add_for_sources(id, spec, desired);
@@ -248,15 +248,28 @@ impl Rights {
     }
 
     /// A set's configs come and go without an edit, so their names can't be listed. The admission policy asks whoever
-    /// writes a config for the right to impersonate its identity.
-    fn add_for_set(&mut self, id: &ConfigId, desired: &Desired) {
+    /// writes a config for the right to impersonate its identity. Configs that share the set's identity read as that.
+    fn add_for_set(&mut self, id: &ConfigId, spec: &Spec, desired: &Desired) {
         self.add(&id.namespace, RuleTarget::all(names::GROUP, names::PLURAL), &["get", "create", "patch", "delete"]);
+        // Clusters that are selected join without an edit too. Listing their Secrets already shows them all.
+        let selects_clusters = spec.set.iter().flat_map(|set| &set.generators).any(|it| it.clusters.is_some());
+        if selects_clusters {
+            self.add(&id.namespace, RuleTarget::all("", "secrets"), &["get"]);
+        }
         for object in &desired.objects {
             let Intent::Apply(json) = &object.intent else { continue };
             // The text was serialized from a parsed manifest, so it parses.
             let manifest = json.parse().unwrap_or_default();
             let account = manifest["spec"]["serviceAccountName"].as_str().unwrap_or("default");
             self.add(&id.namespace, RuleTarget::named("", "serviceaccounts", account), &["impersonate"]);
+            let is_shared = account == spec.service_account_name.as_deref().unwrap_or("default");
+            // The server refuses a config whose spec does not decode, so that reads nothing.
+            if is_shared && let Ok(spec) = serde_json::from_str::<Spec>(&manifest["spec"].to_string()) {
+                self.add_for_sources(id, &spec, &Desired::default());
+                if let Some(cluster) = spec.cluster.filter(|_| !selects_clusters) {
+                    self.add(&id.namespace, RuleTarget::named("", "secrets", &cluster.secret_ref.name), &["get"]);
+                }
+            }
         }
     }
 

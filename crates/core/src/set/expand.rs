@@ -12,7 +12,7 @@ use super::{
 use crate::{
     api::{Json, SetSpec, names},
     manifest::sources::MAX_OBJECTS,
-    model::{ConfigId, Error, Stall},
+    model::{ConfigId, Error, Stall, is_dns_subdomain},
     readiness::{Budget, Formula, Variable},
 };
 
@@ -20,7 +20,6 @@ use crate::{
 const COST_LIMIT: usize = 50_000_000;
 const MAX_TOTAL_BYTES: usize = 32 << 20;
 const MAX_LABEL_BYTES: usize = 63;
-const MAX_NAME_BYTES: usize = 253;
 
 /// One config of a set.
 pub struct Generated {
@@ -164,7 +163,7 @@ impl<'a> Compiled<'a> {
                 "template has {key:.64}, and takes only spec and metadata's name, labels and annotations"
             ));
         }
-        if !is_name(&name) {
+        if !is_dns_subdomain(&name) {
             return Err(format!(
                 "template.metadata.name gives {name:.100?}, which is no valid name; normalize(…) makes one"
             ));
@@ -201,13 +200,4 @@ fn texts(metadata: &mut Map<String, Value>, field: &str) -> Result<Map<String, V
         None => Err(format!("{place}.{key:.64} must be a text")),
     };
     fields(metadata.remove(field).unwrap_or_default(), place)?.into_iter().map(as_text).collect()
-}
-
-fn is_name(name: &str) -> bool {
-    let is_label = |label: &str| {
-        !label.is_empty()
-            && label.trim_matches('-') == label
-            && label.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
-    };
-    name.len() <= MAX_NAME_BYTES && name.split('.').all(is_label)
 }

@@ -6,7 +6,11 @@ use serde_json::{Map, Value, json};
 
 use crate::{
     api::{Json, names},
-    model::{ConfigId, hash::digest, live::annotation},
+    model::{
+        ConfigId, SetHold, SetMarks,
+        hash::{digest, hash},
+        live::{annotate, annotation},
+    },
     plan::{Desired, Intent},
 };
 
@@ -20,17 +24,63 @@ pub struct Manifest {
     pub digest: String,
     /// It counts from 0. A manifest that was made without stages is in the last.
     pub stage: usize,
+    /// The name of the Secret with its kubeconfig.
+    pub cluster_secret: Option<String>,
+    pub recipe: Recipe,
+    /// This is added to `json` when the config is written.
+    pub hold: SetHold,
     /// The value of [`names::SET_CONTENT`].
     content: Option<String>,
+}
+
+/// Hashes of what a config makes its objects of.
+#[derive(Clone, Copy)]
+pub struct Recipe {
+    /// This covers all of the spec but the cluster and the namespace.
+    pub sources: u64,
+    pub target_namespace: u64,
+}
+
+impl Recipe {
+    /// Whether the two put the same manifests into different namespaces. Neither then lists an object in the other's.
+    pub fn is_twin_of(self, other: Self) -> bool {
+        self.sources == other.sources && self.target_namespace != other.target_namespace
+    }
 }
 
 impl Manifest {
     fn new(json: Json, digest: String) -> Self {
         // The text was printed from a value, so it parses.
-        let value = json.parse().unwrap_or_default();
+        let mut value = json.parse().unwrap_or_default();
         let stage = annotation(&value, names::STAGE).and_then(|stage| stage.parse::<usize>().ok()?.checked_sub(1));
         let content = annotation(&value, names::SET_CONTENT).map(str::to_owned);
-        Self { json, digest, stage: stage.unwrap_or(usize::MAX), content }
+        let mut take = |field| value.get_mut("spec").and_then(Value::as_object_mut).and_then(|spec| spec.remove(field));
+        let cluster_secret = take("cluster").and_then(|it| it["secretRef"]["name"].as_str().map(str::to_owned));
+        let target_namespace = hash(take("targetNamespace").map(|name| name.to_string()));
+        let recipe = Recipe { sources: hash(value["spec"].to_string()), target_namespace };
+        Self {
+            json,
+            digest,
+            stage: stage.unwrap_or(usize::MAX),
+            cluster_secret,
+            recipe,
+            hold: SetHold::Nothing,
+            content,
+        }
+    }
+
+    /// Returns the manifest as it is written.
+    pub fn to_value(&self) -> Value {
+        let mut value = self.json.parse().unwrap_or_default();
+        if let Some(hold) = self.hold.annotation() {
+            annotate(&mut value, names::SET_HOLD, Some(hold.to_owned()));
+        }
+        value
+    }
+
+    /// Whether the config with these marks has this manifest, with whatever hold.
+    pub fn is_in(&self, marks: &SetMarks) -> bool {
+        self.content.as_ref() == Some(&marks.content)
     }
 
     pub fn all_in(desired: &Desired) -> Manifests {
@@ -58,7 +108,9 @@ impl Manifest {
         let own = |field: &str| -> Map<_, _> {
             let owned = own_entry.map(|entry| &entry["fieldsV1"]["f:metadata"][format!("f:{field}")]);
             let is_own = |key: &str| {
-                owned.is_some_and(|owned| owned[format!("f:{key}")].is_object()) && !names::STAMPS.contains(&key)
+                owned.is_some_and(|owned| owned[format!("f:{key}")].is_object())
+                    && !names::STAMPS.contains(&key)
+                    && key != names::SET_HOLD
             };
             let all = live["metadata"][field].as_object().into_iter().flatten();
             all.filter(|(key, _)| is_own(key)).map(|(key, value)| (key.clone(), value.clone())).collect()

@@ -46,6 +46,8 @@ pub struct Found {
 #[derive(Clone)]
 pub struct Resolved {
     pub observed: ObservedSource,
+    /// The digest of a chart, if its repository gives one.
+    pub chart_digest: Option<String>,
     pub found: Arc<[Found]>,
     pub last_confirmed: LastConfirmed,
 }

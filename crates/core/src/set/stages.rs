@@ -3,14 +3,15 @@
 //! Only the start of a soak and the fact that a stage is done are remembered, in the status and together with the content
 //! that they are about. So they outlast a restart, and mean nothing for other content.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
+use super::{holds::Neighbours, manifest::Recipe};
 use crate::{
     api::{SetSpec, Stage, StagePhase, StageStatus, and_more},
-    model::{Error, Stall, hash::digest},
+    model::{Error, SetHold, Stall, hash::digest},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -54,16 +55,30 @@ pub struct Member<'a> {
     pub content: &'a str,
     pub has: Has,
     pub health: Health,
-    /// A member with the newest content wants one of its objects.
+    /// A stalled member with the newest content wants one of its objects.
     pub has_heir: bool,
+    /// The id of its cluster, if that is known.
+    pub cluster: Option<&'a str>,
+    /// That of its newest manifest.
+    pub recipe: Recipe,
+    /// Its status is about its newest manifest.
+    pub has_read: bool,
+    pub hold: SetHold,
+    /// It is Ready, but its hold has kept it from deleting or taking over an object.
+    pub has_put_off: bool,
 }
 
 /// A config that the newest content no longer lists.
 pub struct Dropped<'a> {
     pub name: &'a Arc<str>,
     pub stage: usize,
-    /// A member wants one of its objects, and gets that only once this config is deleted.
+    pub cluster: Option<&'a str>,
+    /// The set has let go of it, and it is not gone yet.
+    pub is_leaving: bool,
+    /// A stalled member wants one of its objects, and gets that only once this config is deleted.
     pub has_heir: bool,
+    /// A member of an earlier stage has put off taking one of its objects over.
+    pub is_awaited: bool,
 }
 
 #[derive(Default)]
@@ -71,6 +86,8 @@ pub struct Step {
     pub stages: Vec<StageStatus>,
     pub update: Vec<Arc<str>>,
     pub remove: Vec<Arc<str>>,
+    /// The holds of the configs that are updated, and those that change.
+    pub holds: Vec<(Arc<str>, SetHold)>,
     /// When the first soak ends that is under way.
     pub recheck_at: Option<Timestamp>,
 }
@@ -110,6 +127,10 @@ impl StageRules {
         Ok(all)
     }
 
+    pub fn without_soak(self) -> Self {
+        Self { soak: Duration::ZERO, ..self }
+    }
+
     fn parse(stage: &Stage) -> Result<Self, &'static str> {
         let soak = stage.soak.as_ref().map(|text| text.parse::<kube_core::Duration>()).transpose();
         let soak = soak.map_err(|_| "soak is not a duration, such as 10m")?;
@@ -130,10 +151,10 @@ impl StageRules {
 }
 
 /// Plans one step. `members` must be in the order of their names, and `previous` is what the last step has returned.
-pub fn plan(
+pub fn plan<'a>(
     rules: &[StageRules],
-    members: &[Member],
-    dropped: &[Dropped],
+    members: &[Member<'a>],
+    dropped: &[Dropped<'a>],
     previous: &[StageStatus],
     now: Timestamp,
 ) -> Step {
@@ -141,27 +162,43 @@ pub fn plan(
     let mut step = Step::default();
     // The first stage that is not done.
     let mut front = None;
+    // The first stage that is not done or has yet to delete or take over something. Later ones delete nothing.
+    let mut first_unfinished = None;
     for (index, rules) in rules.iter().enumerate() {
         let members: Vec<_> = members.iter().filter(|member| member.stage.min(last) == index).collect();
         if members.is_empty() && index == last {
             break;
         }
-        let stage = StagePlan { rules, members, previous: previous.get(index), behind: front, now };
+        let has_put_off = members.iter().any(|member| member.has_put_off)
+            || dropped.iter().any(|config| !config.is_leaving && config.stage.min(last) == index);
+        let stage = StagePlan { rules, members, has_put_off, previous: previous.get(index), behind: front, now };
         let status = stage.advance(&mut step);
         if status.phase != StagePhase::Done {
             front.get_or_insert(index);
         }
+        if status.phase != StagePhase::Done || has_put_off {
+            first_unfinished.get_or_insert(index);
+        }
         step.stages.push(status);
     }
 
-    // Any config that has yet to be created may be a dropped one under a new name, and must be there to take its objects.
-    let are_all_created = members.iter().all(|member| member.has != Has::Nothing);
+    let neighbours = Neighbours::new(members, dropped);
+    let may_delete = |stage: usize| first_unfinished.is_none_or(|first| stage.min(last) <= first);
+    let updated: HashSet<_> = step.update.iter().collect();
+    for member in members.iter().filter(|member| member.has == Has::Newest || updated.contains(member.name)) {
+        let hold = neighbours.hold(member, may_delete(member.stage));
+        if hold != member.hold || member.has != Has::Newest {
+            step.holds.push((member.name.clone(), hold));
+        }
+    }
+
     let is_halted = step.stages.iter().any(|stage| stage.phase == StagePhase::Halted);
-    // So must any config of its stage that is gaining those objects.
     let is_given = |stage: usize| members.iter().all(|it| it.stage.min(last) != stage || it.has == Has::Newest);
     let open = front.filter(|front| !is_halted && is_given(*front));
     let is_reached = |stage: usize| front.is_none_or(|front| stage < front) || Some(stage.min(last)) == open;
-    let due = dropped.iter().filter(|config| config.has_heir || (are_all_created && is_reached(config.stage)));
+    let has_turn = |config: &Dropped| is_reached(config.stage) && (may_delete(config.stage) || config.is_awaited);
+    let due = (dropped.iter().filter(|config| !config.is_leaving))
+        .filter(|config| (config.has_heir || has_turn(config)) && !neighbours.may_want_from(config));
     step.remove = due.map(|config| config.name.clone()).collect();
     step
 }
@@ -169,6 +206,7 @@ pub fn plan(
 struct StagePlan<'a> {
     rules: &'a StageRules,
     members: Vec<&'a Member<'a>>,
+    has_put_off: bool,
     previous: Option<&'a StageStatus>,
     /// An earlier stage that is not done.
     behind: Option<usize>,
@@ -177,7 +215,9 @@ struct StagePlan<'a> {
 
 impl StagePlan<'_> {
     fn advance(&self, step: &mut Step) -> StageStatus {
-        let parts: Vec<&str> = self.members.iter().flat_map(|member| [member.name, member.content]).collect();
+        let mut parts: Vec<&str> = self.members.iter().flat_map(|member| [member.name, member.content]).collect();
+        // What was put off has not been tried, so the stage soaks again once it has happened.
+        parts.extend(self.has_put_off.then_some("put off"));
         let content = digest(&parts);
         let count = |count: usize| u32::try_from(count).unwrap_or(u32::MAX);
         let mut status = StageStatus {
@@ -202,7 +242,7 @@ impl StagePlan<'_> {
             return (StagePhase::Done, "no config is in this stage".to_owned());
         }
         if let [first, others @ ..] = &self.updated(|health| *health == Health::Stalled)[..] {
-            // An object that moves between two configs is handed over only once both have the newest content.
+            // A hook that moves between two configs cannot wait, and is handed over only once both have the newest content.
             let givers =
                 self.members.iter().filter(|it| it.has_heir && it.has == Has::Earlier && self.behind.is_none());
             step.update.extend(givers.map(|member| member.name.clone()));

@@ -32,7 +32,7 @@ pub struct Notification {
     pub event: NotificationKind,
     /// The config's namespace.
     pub namespace: Arc<str>,
-    /// The config's name.
+    /// The config's name, or `set/NAME`.
     pub name: Arc<str>,
     /// A sentence for people. Every part of it that a user or the API server chose is in a Markdown code span.
     pub text: String,
@@ -90,7 +90,7 @@ impl DriftedObject {
 impl Notification {
     /// Returns the config that the notification is about.
     pub fn config_id(&self) -> ConfigId {
-        ConfigId { namespace: self.namespace.clone(), name: self.name.clone() }
+        ConfigId::of_command_name(&self.namespace, &self.name)
     }
 
     /// Returns the notification for readers who may not see the objects, such as those of a chat that all tenants share.

@@ -86,6 +86,7 @@ fn source_of(
         .find(|lock| lock.name == *name && lock.repository == *repository && range_allows(version, &lock.version));
     let version = lock.map_or(version, |lock| &lock.version).clone();
     Ok(DependencySource::Remote(Location::Chart {
+        digest: None,
         ignores_index_digest: false,
         repository: repository.clone(),
         name: name.clone(),

@@ -52,6 +52,27 @@ fn version_or_any(version: Option<&str>) -> &str {
     version.map(str::trim).filter(|version| !version.is_empty()).unwrap_or("*")
 }
 
+/// Returns the one revision that a chart with a digest may have, in the form of a registry's.
+pub fn pinned(version: Option<&str>, digest: &str) -> Result<Revision, RenderError> {
+    let name = version.map(str::trim).filter(|version| range::is_exact(version));
+    let name = name.ok_or_else(|| RenderError::permanent("chart.digest needs one exact chart.version"))?;
+    let pin = parse_digest(digest).ok_or_else(|| RenderError::permanent("chart.digest is not a SHA-256 digest"))?;
+    Ok(Revision { name: name.to_owned(), pin })
+}
+
+/// Fails unless the index still has the package that is pinned. It keeps no earlier one.
+pub fn require_pinned(found: &Revision, pinned: &Revision) -> Result<(), RenderError> {
+    match found.chart_digest() {
+        Some(digest) if digest == pinned.pin => Ok(()),
+        other => Err(RenderError::permanent(format!(
+            "chart.digest is {}, but the index now gives version {} {}",
+            pinned.pin,
+            found.name,
+            other.map_or("no digest".to_owned(), |digest| format!("the digest {digest}"))
+        ))),
+    }
+}
+
 pub fn resolve_in_registry(
     context: &FetchContext,
     address: &Address,

@@ -133,6 +133,9 @@ impl Fetcher {
                 return fetch.run_blocking(move |context| oci::resolve(context, &address, &at)).await;
             }
             Location::Url { sha256: Some(digest), .. } => return file::revision_of(&digest),
+            Location::Chart { version, digest: Some(digest), .. } if address.scheme() == "oci" => {
+                return chart::pinned(version.as_deref(), &digest);
+            }
             Location::Chart { version, .. } if address.scheme() == "oci" => {
                 let work = move |context: &_| chart::resolve_in_registry(context, &address, version.as_deref());
                 return fetch.run_blocking(work).await;
@@ -153,6 +156,9 @@ impl Fetcher {
             }
         };
         self.caches.documents.insert(document_key, document.clone());
+        if let Location::Chart { version, digest: Some(digest), .. } = location {
+            chart::require_pinned(&document.revision, &chart::pinned(version.as_deref(), digest)?)?;
+        }
         Ok(document.revision)
     }
 

@@ -73,6 +73,8 @@ fn later_stages_stay_guarded_at_their_commit_through_a_restart_a_stall_and_a_rol
     assert_eq!(values(set), json!(["2", "1"]));
     cli(set, &["rollback", "set/all"]);
     eventually_eq("the values", || values(set), json!(["1", "1"]));
+    set.set(soak("1h")).wait("no stage soaks", |status| status["stages"][0]["phase"] == "Done");
+    set.set(soak("0s"));
 
     let fourth = commit("sets-stages", "4");
     eventually_eq("the values", || values(set), json!(["4", "4"]));
@@ -94,13 +96,63 @@ fn renamed_configs_take_their_objects_along_stage_by_stage() {
 }
 
 #[test]
-fn an_object_moves_to_the_config_that_is_updated_first() {
-    let set = &ready_set("sets-moves", json!({"stages": [{"maxConcurrent": 1}]}));
-    let uid = || set.live("v1", "configmaps/production")["metadata"]["uid"].take();
-    let before = uid();
-    let [moved, other] = ["production", "other"].map(|name| config_map(name, "2").to_string());
-    REMOTES.commit("sets-moves", &[("canary/moved.yaml", &*moved), ("production/map.yaml", &*other)]);
-    eventually_eq("the values", || values(set), json!(["1", "2"]));
-    set.wait_for("Ready");
-    assert_eq!(uid(), before);
+fn objects_move_to_an_earlier_and_to_a_later_stage_through_a_restart() {
+    let set = &ready_set("sets-moves", soak("0s"));
+    let uids = || RINGS.map(|ring| set.live("v1", &format!("configmaps/{ring}"))["metadata"]["uid"].take());
+    let before = uids();
+    set.set(soak("1h")).wait_for("Ready");
+    let [canary, production] = RINGS.map(|name| config_map(name, "2").to_string());
+    let swap = REMOTES.commit("sets-moves", &[("canary/map.yaml", &*production), ("production/map.yaml", &*canary)]);
+    wait_for_soak(set, &swap);
+    set.operator.kill();
+    set.operator.respawn();
+    let entry = child(set, "canary").reconcile().entry("ConfigMap", "canary");
+    assert!(text(&entry["message"]).contains("kept until the rollout"), "{entry}");
+    assert_eq!((values(set), &uids()), (json!(["1", "1"]), &before));
+
+    set.set(soak("0s")).wait_for("Ready");
+    assert_eq!((values(set), uids()), (json!(["2", "2"]), before));
+    assert!(!child(set, "canary").object().to_string().contains("set-hold"));
+}
+
+#[test]
+fn a_chart_that_is_published_again_goes_out_in_stages_and_an_unpinned_base_is_refused() {
+    let set = &set_with_own_operator("sets-pins");
+    let publish = |value: &str| {
+        let template = config_map("{{ .Release.Name }}", value).to_string();
+        let files = [("Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}"), ("templates/a.yaml", &*template)];
+        REMOTES.publish_chart("sets-pins", &files);
+    };
+    let with_source =
+        |source| json!({"template": {"metadata": {"name": "${{ ring.name }}"}, "spec": {"resourcesFrom": [source]}}});
+    publish("1");
+    let chart = json!({"repository": format!("{}/sets-pins", REMOTES.url), "name": "web", "version": "1.0.0"});
+    let mut spec = with_source(json!({"chart": chart, "interval": "1s"}));
+    spec["generators"] = json!([{"name": "ring", "list": RINGS.map(|name| json!({"name": name}))}]);
+    spec["stages"] = soak("0s")["stages"].take();
+    set.set(spec).wait_for("Ready");
+    set.set(soak("1h")).wait_for("Ready");
+    publish("2");
+    eventually_eq("the values", || values(set), json!(["2", "1"]));
+    child(set, "production").wait_condition("SourceReady", "False", "the index now gives version 1.0.0");
+    set.set(soak("0s"));
+    eventually_eq("the values", || values(set), json!(["2", "2"]));
+
+    commit("sets-base", "3");
+    REMOTES.commit(
+        "sets-base",
+        &RINGS
+            .map(|ring| format!("{ring}/kustomization.yaml"))
+            .each_ref()
+            .map(|path| (&**path, "resources: [map.yaml]")),
+    );
+    let overlays = RINGS.map(|ring| {
+        (format!("{ring}/kustomization.yaml"), format!("resources: ['{}/sets-base.git//{ring}?ref=main']", REMOTES.url))
+    });
+    REMOTES.commit("sets-overlays", &overlays.each_ref().map(|(path, text)| (&**path, &**text)));
+    let mut source = with_git("sets-overlays", json!({"path": "${{ ring.name }}"}));
+    set.set(with_source(source.clone())).wait_condition("Stalled", "True", "is not pinned");
+    source["pinnedOnly"] = false.into();
+    set.set(with_source(source));
+    eventually_eq("the values", || values(set), json!(["3", "3"]));
 }

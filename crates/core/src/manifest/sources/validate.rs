@@ -39,6 +39,7 @@ fn first_remote_option(source: &Source) -> Option<&'static str> {
         ("directory", source.directory.is_some()),
         ("kustomize", source.kustomize.is_some()),
         ("verify", source.verify.is_some()),
+        ("pinnedOnly", source.pinned_only.is_some()),
         ("readAs", source.read_as.is_some()),
     ];
     options.into_iter().find_map(|(field, is_set)| is_set.then_some(field))

@@ -100,8 +100,9 @@ impl<P: Ports> Load<'_, P> {
         let mut resolved = self.resolve(Purpose::Generators, &queries).await?;
         let unpinned = queries.iter().zip(&resolved).filter(|(query, _)| !query.source.is_pinned());
         self.attempt.confirmed = unpinned.map(|(_, resolved)| resolved.last_confirmed.clone()).collect();
-        let made_from =
-            |resolved: &[Resolved]| hash((&basis, Vec::from_iter(resolved.iter().map(|it| &it.observed.revision))));
+        let made_from = |resolved: &[Resolved]| {
+            hash((&basis, Vec::from_iter(resolved.iter().map(|it| (&it.observed.revision, &it.chart_digest)))))
+        };
         let inputs = made_from(&resolved);
         let expansion = match self.memory().expansion.clone().filter(|known| known.inputs == inputs) {
             Some(known) => known,
@@ -210,9 +211,7 @@ impl<P: Ports> Load<'_, P> {
     ) -> Result<Content, Error> {
         let Pass { options, config, previous, .. } = self.pass;
         let namespace = &config.id().namespace;
-        let revisions =
-            queries.iter().zip(resolved).map(|(query, it)| (query.remote_key(), it.observed.revision.as_str()));
-        let revisions = revisions.collect();
+        let revisions = queries.iter().map(RemoteQuery::remote_key).zip(resolved).collect();
         let mut failure = None;
         let documents = configs.iter().map_while(|generated| {
             let value =
@@ -238,6 +237,10 @@ impl<P: Ports> Load<'_, P> {
             failure.or(problem).or(resolve_objects(desired, &previous.resources, |_| None).refusal(config))
         {
             return Err(refusal);
+        }
+
+        if !self.set.stages.is_empty() {
+            desired.warnings.extend(pins::unstaged_input(configs)?.map(|message| ("NotStaged", message)));
         }
 
         let provenance = &mut desired.provenance;

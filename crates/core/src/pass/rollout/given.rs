@@ -5,7 +5,10 @@ use std::{collections::BTreeMap, sync::Arc};
 use crate::{
     api::{Entry, names},
     compare::Secrecy,
-    model::{ConfigId, Error, Owner, SnapshotError, live::is_terminating},
+    model::{
+        ConfigId, Error, Owner, SetHold, SnapshotError,
+        live::{annotation, is_terminating},
+    },
     pass::{
         context::Pass,
         ports::{Cluster, OtherConfigs, Ports, Target, VersionMatch},
@@ -29,7 +32,13 @@ pub(super) async fn recover<P: Ports>(pass: Pass<'_, P>, newest: &Manifests) -> 
     for (name, entry) in candidates {
         let applied = entry.and_then(|entry| entry.applied.as_deref());
         let newest = newest.get(&name);
-        if let Some(manifest) = newest.filter(|manifest| manifest.was_given(None, applied)) {
+        let stored = ports.other_configs().get(&ConfigId::new(&set.namespace, &name));
+        let marks = stored.as_ref().and_then(|config| config.set_marks.as_deref());
+        let is_unchanged = |manifest: &&Manifest| {
+            manifest.was_given(None, applied)
+                && marks.is_none_or(|it| manifest.is_in(it) && it.hold == SetHold::Nothing)
+        };
+        if let Some(manifest) = newest.filter(is_unchanged) {
             given.insert(name, manifest.clone());
             continue;
         }
@@ -49,8 +58,9 @@ pub(super) async fn recover<P: Ports>(pass: Pass<'_, P>, newest: &Manifests) -> 
         };
         let mut known = newest.into_iter().chain(kept.iter().filter_map(|manifests| manifests.get(&name)));
         let manifest = known.find(|manifest| manifest.was_given(live.as_ref(), applied)).cloned();
-        given
-            .extend(manifest.or_else(|| Some(Manifest::of_live(live.as_ref()?, set))).map(|manifest| (name, manifest)));
+        let manifest = manifest.or_else(|| Some(Manifest::of_live(live.as_ref()?, set)));
+        let hold = SetHold::parse(live.as_ref().and_then(|live| annotation(live, names::SET_HOLD)));
+        given.extend(manifest.map(|manifest| (name, Manifest { hold, ..manifest })));
     }
     Ok(given)
 }

@@ -2,28 +2,18 @@
 //! have so far. Afterwards it plans the next step from what the pass has found, and the next pass takes that step.
 
 mod given;
+mod stored;
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
+use self::stored::Stored;
 use super::{
-    context::Pass,
-    load::run_sized,
-    memory::Memory,
-    ports::{OtherConfigs, Ports},
-    revision::EnforcedRevision,
-    set_memory::RolloutMemory,
+    context::Pass, load::run_sized, memory::Memory, ports::Ports, revision::EnforcedRevision, set_memory::RolloutMemory,
 };
 use crate::{
-    api::{
-        CLUSTER_UNREACHABLE, READY, RECONCILING, Readiness, RevisionOutcome, STALLED, SetSpec, StagePhase, Status,
-        SyncState,
-    },
+    api::{Readiness, RevisionOutcome, SetSpec, StagePhase, Status, SyncState},
     manifest::Document,
-    model::{Config, ConfigId, Error, Finding, Findings, ObjectKey, RolloutStatus, Severity, Waiting, hash::digest},
+    model::{Error, Findings, RolloutStatus, SetHold, Severity, Waiting, hash::digest},
     plan::{
         Desired,
         inventory::resolve_objects,
@@ -31,7 +21,7 @@ use crate::{
     },
     set::{
         manifest::{Manifest, Manifests},
-        stages::{self, Dropped, Has, Health, Member, StageRules},
+        stages::{self, Has, StageRules},
     },
     source::{Content, pinned_digests},
 };
@@ -66,21 +56,23 @@ pub(super) async fn due_content<P: Ports>(
         (rollout.given, rollout.mix) = (rollout.newest.clone(), None);
     }
     let RolloutMemory { newest, given, mix, .. } = &mut **rollout;
-    if given.len() == newest.len() && newest.iter().all(|(name, manifest)| has(given, name, manifest) == Has::Newest) {
+    if is_complete(given, newest) {
         *mix = None;
         return Ok(enforced.content.clone());
     }
     let mix = mix.get_or_insert_with(|| {
         let documents = given.iter().map(|(name, manifest)| Document {
             origin: format!("the config {name}"),
-            value: manifest.json.parse().unwrap_or_default(),
+            value: manifest.to_value(),
             from_secret: false,
             secret_fields: None,
         });
-        // A manifest changes only by becoming the newest, so this tells one mix from another without any secret value.
+        // A manifest changes only by becoming the newest or in its hold, so this tells one mix from another without any secret value.
         let updated = newest.iter().filter(|(name, manifest)| has(given, name, manifest) == Has::Newest);
-        let pin =
-            digest(&updated.map(|(name, _)| &**name).chain([&*target.applied_digests.of_config]).collect::<Vec<_>>());
+        let mut parts: Vec<&str> = updated.map(|(name, _)| &**name).collect();
+        parts.extend(given.values().map(|manifest| manifest.hold.annotation().unwrap_or_default()));
+        parts.push(&target.applied_digests.of_config);
+        let pin = digest(&parts);
         let (namespace, digests) = (&config.id().namespace, pinned_digests(&pin, config.generation));
         let desired = run_sized(ports, target.bytes(), || {
             Desired::restored(options.spec, namespace, namespace, documents, digests)
@@ -88,6 +80,13 @@ pub(super) async fn due_content<P: Ports>(
         Arc::new(Content { desired, observed: Vec::new() })
     });
     Ok(mix.clone())
+}
+
+/// Whether the configs are just what the newest content says.
+fn is_complete(given: &Manifests, newest: &Manifests) -> bool {
+    given.len() == newest.len()
+        && newest.iter().all(|(name, manifest)| has(given, name, manifest) == Has::Newest)
+        && given.values().all(|manifest| manifest.hold == SetHold::Nothing)
 }
 
 fn has(given: &Manifests, name: &str, newest: &Manifest) -> Has {
@@ -141,27 +140,12 @@ fn advance_set<P: Ports>(
         return RolloutStatus { stages: previous.stages.clone(), updated, uncreated };
     };
 
-    let target = &enforced.content.desired;
-    let contents: HashMap<_, _> = target.objects.iter().map(|it| (&it.key.name, target.applied_digest(it))).collect();
-    let found: HashMap<_, _> = findings.outcomes.iter().map(|it| (&it.record.key.name, &it.finding)).collect();
-    let mut members: Vec<_> = (newest.iter())
-        .map(|(name, manifest)| Member {
-            name,
-            stage: manifest.stage,
-            content: contents.get(name).copied().unwrap_or_default(),
-            has: has(given, name, manifest),
-            health: found.get(name).map_or(Health::Progressing, |finding| health(pass, name, finding)),
-            has_heir: false,
-        })
-        .collect();
-    let with_heirs = with_heirs(pass, &members, given);
-    for member in &mut members {
-        member.has_heir = with_heirs.contains(member.name);
-    }
-    let dropped: Vec<_> = (given.iter().filter(|(name, _)| !newest.contains_key(*name)))
-        .map(|(name, manifest)| Dropped { name, stage: manifest.stage, has_heir: with_heirs.contains(name) })
-        .collect();
-    let is_holding_back = !dropped.is_empty() || members.iter().any(|member| member.has != Has::Newest);
+    let is_rolled_back = matches!(enforced.which, Enforced::Pinned(_, PinReason::RolledBack));
+    let rules = if is_rolled_back { rules.into_iter().map(StageRules::without_soak).collect() } else { rules };
+
+    let stored = Stored::read(pass, newest, given, findings);
+    let (members, dropped) = stored.describe(&enforced.content.desired, findings);
+    let is_holding_back = !is_complete(given, newest);
     let step = stages::plan(&rules, &members, &dropped, &previous.stages, ports.timestamp());
 
     for outcome in &mut findings.outcomes {
@@ -179,7 +163,7 @@ fn advance_set<P: Ports>(
                 let reason = if stage.phase == StagePhase::Soaking { "Soaking" } else { "RollingOut" };
                 (reason, format!("stage {} of {}: {}", index + 1, step.stages.len(), stage.message))
             }
-            None => ("RollingOut", "removing the configs that are no longer listed".to_owned()),
+            None => ("RollingOut", "moving or removing what is no longer listed".to_owned()),
         };
         findings.waiting.push(Waiting {
             error: Error::new(Severity::Transient, message),
@@ -198,8 +182,11 @@ fn advance_set<P: Ports>(
         step.recheck_at.map(|at| Duration::try_from(at.duration_since(ports.timestamp())).unwrap_or_default());
     findings.retry_by(time_left.and_then(|left| ports.now().checked_add(left)));
 
-    if options.writes() && !(step.update.is_empty() && step.remove.is_empty()) {
-        given.extend(step.update.into_iter().filter_map(|name| Some((name.clone(), newest.get(&name)?.clone()))));
+    // Each config that is updated has a hold in the step.
+    if options.writes() && !is_rolled_back && !(step.holds.is_empty() && step.remove.is_empty()) {
+        let with_hold =
+            |(name, hold): (Arc<str>, _)| Some((name.clone(), Manifest { hold, ..newest.get(&name)?.clone() }));
+        given.extend(step.holds.into_iter().filter_map(with_hold));
         for name in &step.remove {
             given.remove(name);
         }
@@ -207,54 +194,6 @@ fn advance_set<P: Ports>(
         findings.retry_by(Some(ports.now()));
     }
     RolloutStatus { stages: step.stages, updated, uncreated }
-}
-
-/// Another replica may run the config, so only what it has stored counts.
-fn stored<P: Ports>(pass: Pass<'_, P>, name: &str) -> Option<Arc<Config>> {
-    pass.ports.other_configs().get(&ConfigId::new(&pass.config.id().namespace, name))
-}
-
-/// Ready and Stalled come from the finding, which is about the very version of the config that has the manifest. The
-/// stored config may be a moment behind that.
-fn health<P: Ports>(pass: Pass<'_, P>, name: &str, finding: &Finding) -> Health {
-    let is_ready = finding.is_done() && finding.sync == SyncState::InSync;
-    if !is_ready {
-        pass.ports.other_configs().follow(&ConfigId::new(&pass.config.id().namespace, name));
-    }
-    let config = stored(pass, name);
-    let status = config.as_ref().and_then(|config| config.status.as_deref());
-    let ready = status.and_then(|status| status.condition(READY));
-    if is_ready {
-        return Health::Ready(
-            ready.filter(|it| it.status == "True").and_then(|it| it.last_transition_time.parse().ok()),
-        );
-    }
-    let is_idle = config.as_ref().zip(status).is_some_and(|(config, status)| {
-        status.observed_generation == config.generation
-            && ![READY, RECONCILING, STALLED].iter().any(|it| status.holds(it))
-    });
-    match ready {
-        _ if finding.readiness == Readiness::Failed => Health::Stalled,
-        Some(ready) if is_idle || ready.reason == CLUSTER_UNREACHABLE => Health::Unavailable(ready.reason.clone()),
-        _ => Health::Progressing,
-    }
-}
-
-/// Returns the configs that have an object which a stalled member with the newest content wants.
-fn with_heirs<'a, P: Ports>(pass: Pass<'_, P>, members: &[Member], given: &'a Manifests) -> HashSet<&'a Arc<str>> {
-    let objects = |name: &str, is_wanted: fn(SyncState) -> bool| -> Vec<_> {
-        let Some(status) = stored(pass, name).and_then(|config| config.status.clone()) else { return Vec::new() };
-        let entries = status.resources.iter().filter(|entry| is_wanted(entry.sync));
-        entries.map(|entry| (status.cluster.clone(), ObjectKey::of_entry(entry))).collect()
-    };
-    let stalled = members.iter().filter(|it| it.has == Has::Newest && it.health == Health::Stalled);
-    let contested: HashSet<_> =
-        stalled.flat_map(|member| objects(member.name, |sync| sync == SyncState::Conflict)).collect();
-    let has_heir = |name: &str| {
-        !contested.is_empty()
-            && objects(name, |sync| sync != SyncState::Conflict).iter().any(|it| contested.contains(it))
-    };
-    given.keys().filter(|name| has_heir(name)).collect()
 }
 
 /// Without a `rollout`, the pass has compared nothing, and a set's stages stay as they were.

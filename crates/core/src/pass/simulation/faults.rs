@@ -54,9 +54,6 @@ impl Faults {
 impl World {
     /// Fails if the request is lost on its way, or is refused.
     pub fn admit(&mut self, request: Request) -> Result<(), Error> {
-        if self.server.outage.is_some() && matches!(request, Request::Discovery | Request::Read | Request::Write) {
-            return Err(Error::new(Severity::Transient, "the cluster is down"));
-        }
         // Few passes ask discovery anything that matters, so it fails more often.
         self.deliver(if request == Request::Discovery { 8 } else { 25 })?;
         if !self.faults.are_active || !self.faults.refuses_requests {

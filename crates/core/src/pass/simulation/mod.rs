@@ -15,7 +15,6 @@ mod run;
 mod scenarios;
 mod seeds;
 mod server;
-mod sets;
 mod tally;
 mod users;
 mod wish;

@@ -2,7 +2,7 @@
 
 use std::{
     cell::{RefCell, RefMut},
-    ops::RangeBounds,
+    ops::{Range, RangeBounds},
     pin::Pin,
     rc::Rc,
     sync::Arc,
@@ -117,13 +117,24 @@ impl Run {
     }
 
     pub fn crash(&mut self) {
-        self.passes = Default::default();
-        self.states = Default::default();
+        self.cut_off(0..SLOTS);
+        self.world().restart_operator();
+    }
+
+    /// Kills the replica that runs these configs, while the other goes on.
+    pub fn kill_replica(&mut self, slots: Range<usize>) {
+        self.cut_off(slots.clone());
+        self.world().replace_replica(slots);
+    }
+
+    fn cut_off(&mut self, slots: Range<usize>) {
+        self.passes[slots.clone()].fill_with(|| None);
+        self.states[slots.clone()].fill_with(|| None);
         let world = &mut *self.world.borrow_mut();
         // A create has no version to hold it back, so one that is delayed past its removal is beyond any plan.
         let is_create = |change: &Change| matches!(change, Change::Object(ObjectChange { expected_version: None, .. }));
-        self.late_writes.extend(world.in_flight.drain(..).map(|sent| sent.change).filter(|change| !is_create(change)));
-        world.restart_operator();
+        let sent = world.in_flight.extract_if(.., |sent| slots.contains(&sent.slot));
+        self.late_writes.extend(sent.map(|sent| sent.change).filter(|change| !is_create(change)));
     }
 
     fn go_on_without_faults(&mut self, end: Option<Instant>) {

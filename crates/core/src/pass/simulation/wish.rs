@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::server::{CRD, KINDS, NAMES, NAMESPACE, OBJECTS, child};
 use crate::{
-    api::{Approval, Dependency, Json, Mode, OnFailure, Policy, Spec, Window, WindowKind, names},
+    api::{Approval, Dependency, Json, Mode, OnFailure, Policy, SetSpec, Spec, Window, WindowKind, names},
     model::live::annotate,
 };
 
@@ -20,6 +20,7 @@ pub const EDITED_BY_HAND: u8 = 9;
 pub const DEADLINE_SECONDS: u64 = 30;
 /// The window of a config that has one is open for this long at the start of every second minute.
 pub const WINDOW_SECONDS: u64 = 30;
+pub const SOAK_SECONDS: u64 = 10;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Wish {
@@ -45,6 +46,9 @@ pub struct Settings {
     pub is_suspended: bool,
     pub needs_approval: bool,
     pub has_window: bool,
+    /// It is a set, and the configs that it lists are the folders that its generator finds. The first of them is in a stage
+    /// of its own, and the others are updated one at a time.
+    pub is_set: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -146,6 +150,9 @@ impl Wish {
 
     pub fn spec(&self, slot: usize) -> Spec {
         let settings = self.settings;
+        if settings.is_set {
+            return set_spec(settings).into();
+        }
         let mut spec = Spec {
             mode: settings.mode,
             suspend: settings.is_suspended,
@@ -177,6 +184,17 @@ impl Wish {
         }
         spec
     }
+}
+
+/// A set's configs have its repository, and are in another cluster if it says so.
+fn set_spec(settings: Settings) -> SetSpec {
+    let spec = Wish { settings: Settings { is_set: false, ..settings }, ..Wish::default() }.spec(0);
+    let set = json!({
+        "generators": [{"name": "it", "git": spec.resources_from[0].git, "folders": ["*"]}],
+        "template": {"metadata": {"name": "${{ it.name }}"}, "spec": spec},
+        "stages": [{"where": "it.name == '1'", "soak": format!("{SOAK_SECONDS}s")}, {"maxConcurrent": 1}],
+    });
+    serde_json::from_str(&set.to_string()).unwrap()
 }
 
 impl fmt::Display for Wish {

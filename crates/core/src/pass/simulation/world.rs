@@ -52,6 +52,8 @@ pub struct Repository {
 
 pub struct InFlight {
     pub number: u64,
+    /// The config whose pass has sent it.
+    pub slot: usize,
     pub change: Change,
 }
 

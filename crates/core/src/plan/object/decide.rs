@@ -28,6 +28,11 @@ pub fn decide(input: &ObjectInput, answers: &ServerAnswers) -> ObjectDecision {
             let finding = Finding { hold: Some(Hold::Shared), ..Finding::new(SyncState::InSync, message) };
             return ObjectDecision::new(ObjectAction::InSync, record, finding);
         }
+        // A hook that has not run must not count as done.
+        if input.awaits_rollout && input.object.hook.is_none() {
+            let message = format!("it is left to the DesiredConfig {other_config} until the rollout has reached that");
+            return ObjectDecision::new(ObjectAction::Wait, record, Finding::held(Hold::Rollout, message));
+        }
         let mut conflict = Error::new(Stall::Conflict, format!("it belongs to the DesiredConfig {other_config}"));
         if is_of_other_home(input.options.owner, live) {
             conflict.message +=

@@ -38,6 +38,8 @@ pub struct ObjectInput<'a> {
     pub live: Option<&'a Value>,
     /// Which config the live object belongs to.
     pub claim: &'a Claim,
+    /// The object's owner is another config of this one's set, and may drop it once the rollout has come further.
+    pub awaits_rollout: bool,
     /// The other configs that have a patch on the object, and that still exist.
     pub patchers: &'a [Owner],
     pub sequencing: Sequencing<'a>,

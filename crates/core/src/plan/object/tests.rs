@@ -78,6 +78,7 @@ impl Case {
         let claim = &self.live.as_ref().map_or(Claim::Nobody, |live| claim(&us, &record, live, &Peer::Unseen));
         let cached = CachedFacts { contested_until: self.is_contested.then(Instant::now), ..CachedFacts::default() };
         let input = ObjectInput {
+            awaits_rollout: false,
             options,
             desired: &desired,
             object,

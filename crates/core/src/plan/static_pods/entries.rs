@@ -2,7 +2,7 @@
 
 use crate::{
     api::{ObjectRef, Patch, StaticPod},
-    model::hash::digest,
+    model::{hash::digest, is_dns_subdomain},
 };
 
 /// Returns the namespace of the entry's pod.
@@ -56,13 +56,6 @@ fn validate(entry: &StaticPod) -> Result<(), String> {
         return Err("fields can't change the pod's name or namespace".to_owned());
     }
     Ok(())
-}
-
-fn is_dns_subdomain(name: &str) -> bool {
-    let is_dns_label = |label: &str| !label.is_empty() && label.trim_matches('-') == label;
-    name.len() <= 253
-        && name.split('.').all(is_dns_label)
-        && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'.'))
 }
 
 fn is_label(key: &str, value: &str) -> bool {

@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 
 use crate::{
-    api::{SetSpec, names},
-    model::{ConfigId, Error, Stall},
-    set::{Found, Generated, expand, generators, pins},
+    api::{ObservedSource, SetSpec, names},
+    model::{ConfigId, Error, LastConfirmed, Stall},
+    set::{Found, Generated, Resolved, expand, generators, pins},
 };
 
 fn set(fields: &Value) -> SetSpec {
@@ -165,13 +165,41 @@ fn each_remote_is_asked_once_and_pinned_in_its_own_terms() {
     let configs = configs(&with_spec(json!({"resourcesFrom": followed}))).unwrap();
     let queries = pins::queries(&configs, &[]).unwrap();
     assert_eq!((queries.len(), pins::queries(&configs, &queries[1..]).unwrap().len()), (4, 1));
-    let revisions = queries.iter().map(|query| (query.remote_key(), "R")).collect();
-    let pinned = sources(
+    let (with_digest, without) = (resolved(Some("D")), resolved(None));
+    let revisions = |resolved| queries.iter().map(|query| (query.remote_key(), resolved)).collect();
+    let mut pinned = sources(
         &json!({"url": "g", "commit": "R"}),
         json!({"url": "o", "digest": "R"}),
         json!({"url": "u", "sha256": "R"}),
         "R",
     );
-    assert_eq!(pins::pin(&configs[0], &revisions).unwrap()["spec"]["resourcesFrom"], pinned);
+    pinned[4]["chart"]["digest"] = "D".into();
+    (1..6).for_each(|index| pinned[index]["pinnedOnly"] = true.into());
+    assert_eq!(pins::pin(&configs[0], &revisions(&with_digest)).unwrap()["spec"]["resourcesFrom"], pinned);
+    assert!(pins::pin(&configs[0], &revisions(&without)).unwrap_err().message.contains("no digest"));
     assert!(pins::pin(&configs[0], &HashMap::new()).is_err());
+}
+
+fn resolved(chart_digest: Option<&str>) -> Resolved {
+    Resolved {
+        observed: ObservedSource { revision: "R".into(), ..ObservedSource::stored("Git", "g", "") },
+        chart_digest: chart_digest.map(str::to_owned),
+        found: Default::default(),
+        last_confirmed: LastConfirmed::new(std::time::Instant::now()),
+    }
+}
+
+#[test]
+fn content_that_several_configs_read_from_the_cluster_is_warned_of() {
+    for (source, is_warned_of) in [
+        (json!({"configMap": {"name": "shared"}}), true),
+        (json!({"secret": {"name": "shared"}}), true),
+        (json!({"configMap": {"name": "of-${{ it.n }}"}}), false),
+        (json!({"git": {"url": "g"}, "helm": {"valuesFrom": [{"configMap": {"name": "shared"}}]}}), true),
+        (json!({"git": {"url": "g"}, "helm": {"valuesFrom": [{"secret": {"name": "password"}}]}}), false),
+    ] {
+        let template = json!({"metadata": {"name": "c${{ it.n }}"}, "spec": {"resourcesFrom": [source]}});
+        let configs = configs(&json!({"generators": [numbers("it", 2)], "template": template})).unwrap();
+        assert_eq!(pins::unstaged_input(&configs).unwrap().is_some(), is_warned_of, "{template}");
+    }
 }

@@ -53,7 +53,7 @@ impl NotificationFactory<'_> {
             time: format_timestamp(self.now),
             event: kind,
             namespace: self.config.namespace.clone(),
-            name: self.config.name.clone(),
+            name: self.config.command_name().into(),
             text: text(detail.full),
             text_without_values: text(detail.without_values),
             reason: format!("{kind:?}"),

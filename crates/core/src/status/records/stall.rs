@@ -13,7 +13,7 @@ pub(super) fn describe_without_values(config: &ConfigId, pass: PassResult) -> St
         Some(rollback) => Some(format!("from revision {} to {}", rollback.from, rollback.to)),
         None => objects_at_fault(pass),
     };
-    let advice = format!("see desiredconfig status {} -n {}", config.name, config.namespace);
+    let advice = format!("see desiredconfig status {} -n {}", config.command_name(), config.namespace);
     match subject {
         Some(subject) => format!("{subject}; {advice}"),
         None => advice,

@@ -138,6 +138,7 @@ async fn fetch_package(
     location: &Location,
     destination: PathBuf,
 ) -> Result<(), RenderError> {
+    context.check_pinned(location)?;
     let revision = context.fetcher.resolve(location).await?;
     let checkout = context.fetcher.checkout(location, &revision).await?;
     run_blocking(move || match fs::hard_link(checkout.download_path(), destination) {

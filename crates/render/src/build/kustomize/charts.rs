@@ -72,6 +72,7 @@ impl Stager {
                     repository,
                     name,
                     version,
+                    digest: None,
                     ignores_index_digest: false,
                 }))
             }

@@ -144,6 +144,7 @@ impl Download<'_> {
     }
 
     async fn resolve(&self, location: &Location) -> Result<ResolvedRemote, RenderError> {
+        self.context.check_pinned(location)?;
         let (remote, fetcher) = self.context.fetcher.for_remote(location)?;
         let revision = match self.known(location) {
             Some(known) => known.revision.clone(),

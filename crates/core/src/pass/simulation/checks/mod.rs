@@ -8,6 +8,7 @@ mod intentions;
 mod leftovers;
 mod removal;
 mod rest;
+mod stages;
 mod status;
 
 use std::sync::Arc;
@@ -20,6 +21,7 @@ pub use leftovers::{
 };
 pub use removal::{is_config_map_in_use, on_delete, on_release};
 pub use rest::{assert_converged, assert_quiet};
+pub use stages::assert_stages_in_order;
 pub use status::on_status;
 
 use super::{
@@ -47,7 +49,7 @@ impl Acting {
             wish: world.edits[edit_of(&config)].wishes[slot],
             config,
             cached: world.operator.cached,
-            outage: world.server.outage,
+            outage: world.server.outage.filter(|_| !world.wishes()[slot].settings.is_set),
         }
     }
 }

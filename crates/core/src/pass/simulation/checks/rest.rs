@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     api::READY,
-    model::{Config, Owner},
+    model::{Config, Owner, SetHold},
     source::SnapshotLocation,
 };
 
@@ -42,6 +42,7 @@ fn assert_config_converged(world: &World, slot: usize, config: &Config) {
     let (wish, status) = (&world.wishes()[slot], config.status.as_ref().unwrap());
     let newest_edit = wish.settings.repository.map_or(edit_of(config), |it| world.repositories[it].head);
     assert!(!config.is_deleted, "not at rest: config {slot} is still being deleted");
+    assert!(config.set_hold() == SetHold::Nothing, "not at rest: config {slot} has a hold");
     assert!(status.holds(READY), "not at rest: config {slot} is not Ready");
     let is_current = status.observed_generation == config.generation && observed_edit(status) == Some(newest_edit);
     assert!(is_current, "not at rest: the status of config {slot} is out of date");
@@ -50,7 +51,9 @@ fn assert_config_converged(world: &World, slot: usize, config: &Config) {
     let is_stored = |location: &SnapshotLocation| world.server.snapshot(&config.owner.uid, location.slot).is_some();
     let stored = SnapshotLocation::in_use(status).filter(is_stored).count();
     assert!(
-        stored == 1 + usize::from(wish.settings.repository.is_some()) + usize::from(wish.settings.needs_approval),
+        stored
+            == 1 + usize::from(wish.settings.repository.is_some())
+                + usize::from(wish.settings.needs_approval || wish.settings.is_set),
         "not at rest: config {slot} lacks a snapshot"
     );
 }

@@ -14,8 +14,8 @@ use super::{
     observed_edit,
 };
 use crate::{
-    api::{Mode, READY, STALLED, Status},
-    model::{Owner, Stall},
+    api::{Entry, Mode, READY, STALLED, StagePhase, Status, SyncState},
+    model::{Owner, SetHold, Stall},
 };
 
 /// Checks a status that a pass is about to write.
@@ -27,6 +27,14 @@ pub fn on_status(world: &mut World, acting: &Acting, status: &Status, has_flawed
     if status.holds(READY) {
         assert!(!has_flawed_render, "wrongly Ready: config {} has content that it can't use", acting.slot);
         assert_truly_ready(world, acting, status);
+        if acting.config.set_hold() != SetHold::Nothing
+            && status.resources.iter().any(|it| it.sync == SyncState::Pending)
+        {
+            world.tally.note(Seen::HeldForRollout);
+        }
+    }
+    if status.stages.iter().any(|stage| stage.phase == StagePhase::Halted) {
+        world.tally.note(Seen::Halt);
     }
     if status.condition(STALLED).is_some_and(|stalled| stalled.reason == Stall::ProgressDeadlineExceeded.reason()) {
         world.tally.note(Seen::DeadlineExceeded);
@@ -54,6 +62,10 @@ fn assert_truly_ready(world: &World, acting: &Acting, status: &Status) {
     let has_due_hooks = status.history.first().is_some_and(|newest| !newest.hooks.is_empty());
     assert!(!has_due_hooks, "wrongly Ready: config {slot} has hooks to run");
     for (object, manifest) in world.edits[edit].wishes[slot].listed().filter(|(_, manifest)| manifest.hook.is_none()) {
+        let is_left_to_other = |entry: &Entry| entry.name == NAMES[object] && entry.sync == SyncState::Pending;
+        if acting.config.set_hold() != SetHold::Nothing && status.resources.iter().any(is_left_to_other) {
+            continue;
+        }
         let is_as_wished = |live: &Value| {
             value_of(live) == manifest.value
                 && is_ready(object, live)

@@ -59,10 +59,14 @@ impl World {
     pub fn mend_config_watch(&mut self) {
         if self.operator.config_watch_broken_since.is_some() {
             self.say(|_| "the watch on configs catches up".to_owned());
-            while !self.operator.config_events.is_empty() {
-                self.deliver_config_event();
-            }
+            self.catch_up_with_configs();
             self.operator.config_watch_broken_since = None;
+        }
+    }
+
+    pub(super) fn catch_up_with_configs(&mut self) {
+        while !self.operator.config_events.is_empty() {
+            self.deliver_config_event();
         }
     }
 
@@ -85,6 +89,7 @@ impl World {
             (config.status == before.status || config.status == known.expected_status)
                 && config.rollback_request == before.rollback_request
                 && config.approval == before.approval
+                && config.set_hold() == before.set_hold()
                 && config.has_orphan_record >= before.has_orphan_record
         });
         if is_new_spec {

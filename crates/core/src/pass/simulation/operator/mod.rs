@@ -6,6 +6,7 @@ mod watches;
 
 use std::{
     collections::{BTreeSet, VecDeque},
+    ops::Range,
     rc::Weak,
     sync::Arc,
     time::Instant,
@@ -20,7 +21,11 @@ use super::{
     tally::Seen,
     world::World,
 };
-use crate::{api::Status, model::Config, plan::moves::ListProgress};
+use crate::{
+    api::Status,
+    model::Config,
+    plan::{moves::ListProgress, sharing::Questions},
+};
 
 #[derive(Default)]
 pub struct Operator {
@@ -33,6 +38,8 @@ pub struct Operator {
     pub cached: [usize; OBJECTS],
     signals: Vec<Weak<watches::Signal>>,
     followers: BTreeSet<(Topic, usize)>,
+    /// The questions of the leader, which runs a set, and of the replica that has the other cluster of that set's configs.
+    pub questions: [Questions; 2],
 }
 
 /// What the operator has of the config in one slot.
@@ -101,7 +108,21 @@ impl World {
         self.tally.note(Seen::Crash);
         self.operator = Operator::default();
         self.operator.cached = std::array::from_fn(|object| self.server.objects[object].history.len());
-        for slot in 0..SLOTS {
+        self.load_configs(0..SLOTS);
+    }
+
+    /// Another replica takes these configs, and knows nothing of them but what is stored.
+    pub fn replace_replica(&mut self, slots: Range<usize>) {
+        self.say(|_| format!("the replica of the configs {slots:?} is killed"));
+        self.tally.note(Seen::ReplicaKilled);
+        self.catch_up_with_configs();
+        self.operator.questions[usize::from(slots.start > 0)] = Questions::default();
+        self.operator.configs[slots.clone()].fill_with(KnownConfig::default);
+        self.load_configs(slots);
+    }
+
+    fn load_configs(&mut self, slots: Range<usize>) {
+        for slot in slots {
             let Some(config) = self.server.configs[slot].clone() else { continue };
             for entry in config.status.iter().flat_map(|status| &status.resources) {
                 self.operator.configs[slot].listing[index(&entry.name)] = Listed::Enforced;

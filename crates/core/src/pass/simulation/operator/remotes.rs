@@ -20,6 +20,8 @@ const POLL_SPACING: Duration = Duration::from_millis(500);
 
 pub struct SourceWorker {
     repository: usize,
+    /// The one commit that it fetches.
+    pub pin: Option<usize>,
     next_poll_at: Option<Instant>,
     last_poll: Option<Poll>,
     /// The last poll has found something that no render has begun with.
@@ -41,8 +43,16 @@ struct Rendering {
 }
 
 impl SourceWorker {
-    pub fn start(repository: usize, now: Instant) -> Self {
-        Self { repository, next_poll_at: Some(now), last_poll: None, has_news: false, rendering: None, published: None }
+    pub fn start(repository: usize, pin: Option<usize>, now: Instant) -> Self {
+        Self {
+            repository,
+            pin,
+            next_poll_at: Some(now),
+            last_poll: None,
+            has_news: false,
+            rendering: None,
+            published: None,
+        }
     }
 
     pub fn due_at(&self) -> Option<Instant> {
@@ -81,7 +91,7 @@ impl World {
         let Some(mut worker) = self.operator.configs[slot].worker.take() else { return };
         if worker.next_poll_at.take_if(|at| *at <= now).is_some() {
             let repository = &self.repositories[worker.repository];
-            let commit = (!repository.is_down).then_some(repository.head);
+            let commit = (!repository.is_down).then_some(worker.pin.unwrap_or(repository.head));
             self.say(|_| format!("config {slot} polls, and finds commit {commit:?}"));
             match &worker.last_poll {
                 Some(last) if last.commit == commit => last.last_confirmed.advance(now),

@@ -53,7 +53,7 @@ impl Cluster for ModelPorts {
     }
 
     fn outage(&self) -> Option<String> {
-        self.world().server.outage.map(|_| "it does not answer".to_owned())
+        self.is_cluster_down().then(|| "it does not answer".to_owned())
     }
 
     fn new_watch(&self) -> ModelWatch {

@@ -52,6 +52,11 @@ impl ModelPorts {
         self.world.borrow_mut()
     }
 
+    /// A set's objects are configs, which are at home.
+    fn is_cluster_down(&self) -> bool {
+        !self.acting.wish.settings.is_set && self.world().server.outage.is_some()
+    }
+
     /// Waits until the run lets one message of this pass through. Concurrent requests may overtake each other.
     async fn turn(&self) {
         poll_fn(|context| {
@@ -69,6 +74,9 @@ impl ModelPorts {
     /// Waits until the request has reached the server, unless it is lost or refused.
     async fn request(&self, request: Request) -> Result<(), Error> {
         self.turn().await;
+        if self.is_cluster_down() && matches!(request, Request::Discovery | Request::Read | Request::Write) {
+            return Err(Error::new(Severity::Transient, "the cluster is down"));
+        }
         self.world().admit(request)
     }
 
@@ -82,7 +90,7 @@ impl ModelPorts {
     async fn send<T>(&self, change: Change, read_reply: impl FnOnce(&World) -> T) -> Result<T, Error> {
         let request = if matches!(change, Change::Object(_)) { Request::Write } else { Request::Config };
         let number = self.world().next_serial();
-        self.world().in_flight.push(InFlight { number, change });
+        self.world().in_flight.push(InFlight { number, slot: self.acting.slot, change });
         let arrival = self.request(request).await;
         let reply = {
             let mut world = self.world();

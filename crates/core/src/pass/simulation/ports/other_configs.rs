@@ -1,11 +1,11 @@
 //! The other configs, from the lagging cache and from what each has published.
 
-use std::{sync::Arc, time::Instant};
+use std::{cell::Cell, sync::Arc, time::Instant};
 
 use super::{
     super::{
         faults::Request,
-        operator::{Listed, Topic},
+        operator::{KnownConfig, Listed, Topic},
         server::{KINDS, OBJECTS, SLOTS, edit_of, index, slot_of},
     },
     ModelPorts,
@@ -18,6 +18,7 @@ use crate::{
         dependency_graph::Component,
         moves::{ListProgress, RelatedConfig, Relation},
         ownership::{OtherConfig, Peer},
+        sharing::CannotTell,
     },
 };
 
@@ -46,6 +47,33 @@ impl ModelPorts {
             Some(Relation::Sibling)
         } else {
             (parent == Some(other.id())).then_some(Relation::Parent)
+        }
+    }
+
+    /// Whether the other config is a set that the leader runs, while this one runs on the replica that has its cluster.
+    fn is_at_leader(&self, other: &ConfigId) -> bool {
+        other.is_set() && self.acting.config.cluster_secret().is_some()
+    }
+
+    /// Lets the two replicas exchange their notes about the set, as they do through their Leases.
+    fn exchange_notes(&self, set: &RelatedConfig) {
+        let (now, world) = (self.now(), &mut *self.world());
+        let unread_since = world.operator.configs[0].unread_since;
+        let asked_since = Cell::new(None);
+        let awaited = |_: &ConfigId, since: Instant| {
+            asked_since.set(asked_since.get().max(Some(since)));
+            if unread_since.is_some_and(|at| at < since) {
+                Err(CannotTell)
+            } else {
+                Ok(set.clone().awaited(since, now))
+            }
+        };
+        let [leader, replica] = &mut world.operator.questions;
+        let not_leading = Some(&awaited).filter(|_| false);
+        let answers = leader.exchange(&[&replica.exchange(&[], not_leading, now)], Some(&awaited), now);
+        replica.exchange(&[&answers], not_leading, now);
+        if let Some(since) = asked_since.get() {
+            world.request_poll(0, since);
         }
     }
 
@@ -103,16 +131,31 @@ impl OtherConfigs for ModelPorts {
             let progress = self.world().operator.configs[slot].progress.clone();
             Some(RelatedConfig { relation: self.relation(slot, &config)?, config, progress, input_changed_at: None })
         };
-        Ok(self.other_slots().filter_map(related).collect())
+        let mut related: Vec<_> = self.other_slots().filter_map(related).collect();
+        if let Some(position) = related.iter().position(|other| self.is_at_leader(other.config.id())) {
+            let set = related.remove(position);
+            if !self.world().one_in(3) {
+                self.exchange_notes(&set);
+            }
+            let now = self.now();
+            related.extend(self.world().operator.questions[1].stand_in(self.acting.config.id(), vec![set.config], now));
+        }
+        Ok(related)
     }
 
     fn request_poll(&self, other: &ConfigId, since: Instant) {
-        self.world().request_poll(slot_of(other).unwrap(), since);
+        let (now, mut world) = (self.now(), self.world());
+        if self.is_at_leader(other) {
+            world.operator.questions[1].ask(self.acting.config.id(), since, now);
+        } else {
+            world.request_poll(slot_of(other).unwrap(), since);
+        }
     }
 
     fn is_any_unread(&self, before: Instant) -> bool {
         let operator = &self.world().operator;
-        let mut unread = operator.configs.iter().filter_map(|known| known.unread_since);
+        let runs_here = |known: &&KnownConfig| known.config.as_ref().is_none_or(|it| !self.is_at_leader(it.id()));
+        let mut unread = operator.configs.iter().filter(runs_here).filter_map(|known| known.unread_since);
         operator.config_watch_broken_since.is_some() || unread.any(|since| since < before)
     }
 

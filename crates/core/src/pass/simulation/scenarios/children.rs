@@ -83,7 +83,7 @@ fn act(world: &mut World) {
 }
 
 /// One child takes the place of another, and all its objects. The former child's folder is gone.
-fn rename(world: &mut World, from: usize, to: usize) {
+pub fn rename(world: &mut World, from: usize, to: usize) {
     world.tally.note(Seen::Rename);
     users::edit_together(world, &[PARENT, from, to], |wishes| {
         wishes[PARENT].manifests[child(from)] = None;

@@ -9,6 +9,7 @@ mod fleet;
 mod moves;
 mod refused_content;
 mod releases;
+mod sets;
 
 use std::{sync::Arc, time::Duration};
 

@@ -7,6 +7,7 @@ use serde_json::json;
 use super::{
     super::{checks, world::World},
     NAMES, NAMESPACE, SLOTS, child,
+    objects::is_of_set,
 };
 use crate::{
     api::{READY, STALLED},
@@ -20,12 +21,17 @@ pub struct ConfigChange {
 }
 
 pub fn slot_of(id: &ConfigId) -> Option<usize> {
-    id.name.parse().ok().filter(|slot| *slot < SLOTS)
+    id.object_name().parse().ok().filter(|slot| *slot < SLOTS)
 }
 
 /// Returns the number of the edit that wrote this spec.
 pub fn edit_of(config: &Config) -> usize {
     config.generation as usize
+}
+
+/// Returns the commit that the config's set has pinned.
+pub fn pin_of(config: &Config) -> Option<usize> {
+    config.spec.as_ref().ok()?.resources_from.first()?.git.as_ref()?.commit.as_ref()?.parse().ok()
 }
 
 impl World {
@@ -46,7 +52,8 @@ impl World {
         let config = match &self.server.configs[slot] {
             Some(stored) => Config { spec: Ok(spec), ..Config::clone(stored) },
             None => {
-                let id = ConfigId::new(NAMESPACE, NAMES[child(slot)]);
+                let id = if spec.set.is_some() { ConfigId::of_set } else { ConfigId::new };
+                let id = id(NAMESPACE, NAMES[child(slot)]);
                 let parent = self.server.live(child(slot)).and_then(Owner::of).map(|owner| owner.id);
                 Config { parent, ..Config::new(Owner::new(id, format!("{slot}-{edit}")), spec) }
             }
@@ -54,9 +61,21 @@ impl World {
         self.store_config(slot, Config { generation: edit as i64, ..config });
     }
 
-    /// Creates the config that its parent has written. Its spec never changes.
+    /// Creates the config that its parent has written. Its spec changes only if that parent is a set.
     pub(super) fn apply_child(&mut self, slot: usize) {
-        if self.server.configs[slot].is_none() {
+        let live = self.server.live(child(slot)).unwrap();
+        if is_of_set(live) {
+            let written = Config::decode(&live.to_string(), None).unwrap();
+            let stored = self.server.configs[slot].as_deref().cloned();
+            let generation = match &stored {
+                Some(stored) if pin_of(stored) == pin_of(&written) => stored.generation,
+                _ => self.record_edit(*self.wishes()) as i64,
+            };
+            let owner = Owner::new(written.id().clone(), format!("{slot}-{generation}"));
+            let stored = stored.unwrap_or_else(|| Config::new(owner, Arc::default()));
+            let Config { spec, parent, set_marks, .. } = written;
+            self.store_config(slot, Config { generation, spec, parent, set_marks, ..stored });
+        } else if self.server.configs[slot].is_none() {
             let edit = self.record_edit(*self.wishes());
             self.apply_config(slot, edit);
         }
@@ -104,7 +123,11 @@ impl World {
             let holds = config.status.as_ref().is_some_and(|status| status.holds(name));
             json!({"type": name, "status": if holds { "True" } else { "False" }})
         });
-        let status = json!({"conditions": conditions});
+        let mut status = json!({"conditions": conditions});
+        if is_of_set(live) {
+            let is_current = config.status.as_ref().is_some_and(|it| it.observed_generation == config.generation);
+            status["observedGeneration"] = if is_current { live["metadata"]["generation"].clone() } else { 0.into() };
+        }
         if live["status"] != status {
             let mut next = live.clone();
             next["status"] = status;

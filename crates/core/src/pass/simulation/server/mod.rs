@@ -7,7 +7,7 @@ mod objects;
 
 use std::sync::Arc;
 
-pub use configs::{ConfigChange, edit_of, slot_of};
+pub use configs::{ConfigChange, edit_of, pin_of, slot_of};
 pub use controllers::is_ready;
 pub use kinds::{CONFIG_MAP, CRD, JOB, KINDS, NAMES, NAMESPACE, OBJECTS, SLOTS, STORE, WORKLOAD, child, index};
 pub use objects::{Object, ObjectChange, value_of, written};

@@ -47,7 +47,12 @@ impl Object {
 }
 
 pub fn value_of(object: &Value) -> u8 {
-    object["data"]["key"].as_str().unwrap().parse().unwrap()
+    if is_of_set(object) { 0 } else { object["data"]["key"].as_str().unwrap().parse().unwrap() }
+}
+
+/// A config that a set has written has a whole spec, in place of one value.
+pub(super) fn is_of_set(object: &Value) -> bool {
+    object["metadata"]["labels"][names::SET_LABEL].is_string()
 }
 
 impl World {
@@ -95,7 +100,8 @@ impl World {
         if let Some(json) = &mut json {
             let version = Value::from(stored.history.len().to_string());
             let generation = stored.live().map_or(1, |live| {
-                live["metadata"]["generation"].as_u64().unwrap() + u64::from(live["data"] != json["data"])
+                live["metadata"]["generation"].as_u64().unwrap()
+                    + u64::from(live["data"] != json["data"] || live["spec"] != json["spec"])
             });
             let metadata = &mut json["metadata"];
             metadata["uid"] = stored.live().map_or(&version, |live| &live["metadata"]["uid"]).clone();
@@ -120,6 +126,9 @@ fn describe(live: &Value) -> String {
 /// Returns the object after `manager` has set its one value, and so taken that from every other manager.
 pub fn written(live: Option<&Value>, body: &Value, manager: &str, operation: &str) -> Value {
     let mut object = live.unwrap_or(body).clone();
+    if is_of_set(body) {
+        return written_by_set(object, body, manager);
+    }
     let takes_value = object["data"] != body["data"];
     object["data"] = body["data"].clone();
     for (name, value) in body["metadata"]["annotations"].as_object().into_iter().flatten() {
@@ -139,4 +148,19 @@ pub fn written(live: Option<&Value>, body: &Value, manager: &str, operation: &st
     );
     object["metadata"]["managedFields"] = entries.into();
     object
+}
+
+/// Returns a config after an apply by its set, which is its only manager.
+fn written_by_set(mut config: Value, body: &Value, manager: &str) -> Value {
+    let keys =
+        |map: &Value| Value::from_iter(map.as_object().unwrap().keys().map(|key| (format!("f:{key}"), json!({}))));
+    config["spec"] = body["spec"].clone();
+    let mut fields = json!({"f:spec": keys(&body["spec"])});
+    for field in ["labels", "annotations"] {
+        config["metadata"][field] = body["metadata"][field].clone();
+        fields["f:metadata"][format!("f:{field}")] = keys(&body["metadata"][field]);
+    }
+    config["metadata"]["managedFields"] =
+        json!([{"manager": manager, "operation": "Apply", "apiVersion": names::API_VERSION, "fieldsV1": fields}]);
+    config
 }
