@@ -71,9 +71,10 @@ fn later_stages_stay_guarded_at_their_commit_through_a_restart_a_stall_and_a_rol
     set.wait_condition("Stalled", "True", "canary");
     set.set(soak("0s")).wait("it stays halted", |status| status["stages"][0]["phase"] == "Halted");
     assert_eq!(values(set), json!(["2", "1"]));
+    set.set(soak("1h"));
     cli(set, &["rollback", "set/all"]);
     eventually_eq("the values", || values(set), json!(["1", "1"]));
-    set.set(soak("1h")).wait("no stage soaks", |status| status["stages"][0]["phase"] == "Done");
+    set.wait("no stage soaks", |status| status["stages"][0]["phase"] == "Done");
     set.set(soak("0s"));
 
     let fourth = commit("sets-stages", "4");

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{
     super::{checks, tally::Seen, world::World},
-    CRD, NAMES, STORE, child, controllers,
+    CRD, NAMES, NAMESPACE, STORE, child, controllers,
 };
 use crate::{
     api::names,
@@ -155,6 +155,7 @@ fn written_by_set(mut config: Value, body: &Value, manager: &str) -> Value {
     let keys =
         |map: &Value| Value::from_iter(map.as_object().unwrap().keys().map(|key| (format!("f:{key}"), json!({}))));
     config["spec"] = body["spec"].clone();
+    config["metadata"]["namespace"] = NAMESPACE.into();
     let mut fields = json!({"f:spec": keys(&body["spec"])});
     for field in ["labels", "annotations"] {
         config["metadata"][field] = body["metadata"][field].clone();
