@@ -12,7 +12,7 @@ use crate::{
     view::{
         alike::{Alike, alike},
         diff::{ObjectReport, ObjectState, Report},
-        field_diff::{DiffLine, LineKind, field_lines},
+        field_diff::{DiffLine, LineKind},
         heading::{Heading, unconfirmed_note},
     },
 };
@@ -53,10 +53,7 @@ pub(super) fn comment(report: &Report, allows_gaps: bool) -> String {
 
 impl<'a> Change<'a> {
     fn of(object: &'a ObjectReport) -> Option<Self> {
-        let heading = Heading::of(object)?;
-        let message = (!object.message.is_empty()).then(|| DiffLine::message(&object.message));
-        let lines: Vec<_> = message.into_iter().chain(object.drift.iter().flat_map(field_lines)).collect();
-        Some(Self::new(object.config.as_deref(), &heading, object.verb.as_ref(), &lines))
+        Some(Self::new(object.config.as_deref(), &Heading::of(object)?, object.verb.as_ref(), &object.lines(|_| true)))
     }
 
     fn alike(change: Alike) -> Self {
