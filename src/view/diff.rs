@@ -201,7 +201,7 @@ impl From<LatentChange> for ObjectReport {
             kind: key.of.kind.to_string(),
             namespace: key.namespace.to_string(),
             name: key.name.to_string(),
-            config: Some(config_name(&config)),
+            config: Some(config.to_string()),
             sync,
             hook: events.into_iter().find(|event| !event.is_of_a_release()),
             message,
