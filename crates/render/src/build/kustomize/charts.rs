@@ -70,6 +70,7 @@ impl Stager {
                     repository,
                     name,
                     version,
+                    digest: None,
                     ignores_index_digest: false,
                 }))
             }
