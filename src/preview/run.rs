@@ -124,6 +124,9 @@ async fn preview_configs(ports: PreviewPorts<'_>, assumed: &Mutex<Assumed>, inpu
         }
         if given.is_secret {
             preview.objects.iter_mut().filter(|line| !line.exists && !config.records(&line.key)).for_each(hide_name);
+            for change in preview.latent.iter_mut().filter(|it| it.key != id.key() && !config.records(&it.key)) {
+                change.key = hidden_key(&change.key);
+            }
         }
         all.absorb(preview);
     }
