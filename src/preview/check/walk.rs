@@ -229,7 +229,16 @@ impl<'a> Walker<'a> {
             tree.fingerprints.push(fingerprint);
             let Some(given) = self.loaded[&fingerprint].clone().transpose() else { continue };
             if let Ok(given) = &given {
-                children.extend(tree.listed.add(given));
+                let mut listed = tree.listed.add(given);
+                // Whatever is said of a child names it. Only a pull request could make that name from a secret on purpose.
+                let is_hidden = |key: &mut ObjectKey| {
+                    given.is_secret && self.given.manifests.is_empty() && !given.config.records(key)
+                };
+                if listed.extract_if(.., is_hidden).count() > 0 {
+                    let why = "its new children are not checked, since it is made from a secret input";
+                    tree.input.gaps.push(format!("DesiredConfig {}: {why}", job.id));
+                }
+                children.extend(listed);
             }
             tree.input.add(&job.id, given);
         }

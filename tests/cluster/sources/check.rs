@@ -190,6 +190,11 @@ fn a_child_shows_only_what_its_account_may_read_and_no_secret_of_its_parent() {
     let output = repository.check(&[]);
     assert_actions(&output, 1, &["inline update", "shown update"]);
     assert!(!format!("{output:?}").contains(CANARY), "{output:?}");
+
+    let named = [config_map("${key}", "1"), child("${key}", json!({"resources": [config_map("below", "1")]}))];
+    repository.write(&[("root/child.yaml", child("inline", json!({"resources": named})))]);
+    let said = format!("{:?}", repository.check(&[]));
+    assert!(said.contains("new children are not checked") && !said.contains(CANARY), "{said}");
 }
 
 #[test]

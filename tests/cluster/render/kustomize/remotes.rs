@@ -4,7 +4,7 @@ use serde_json::json;
 use testbed::items;
 
 use super::{build_directly, names};
-use crate::render::{CANARY, REMOTES, config_map, git, requests_under};
+use crate::render::{CANARY, REMOTES, config_map, git, git::add_submodule, requests_under};
 
 #[test]
 fn remote_bases_and_files_equal_kustomize_build_and_keep_given_revisions() {
@@ -71,4 +71,25 @@ fn a_remote_that_cannot_be_used_is_named_without_its_password() {
     for (name, _, cause) in cases {
         git("unusable").path(name.split('/').next().unwrap()).fails(cause);
     }
+}
+
+#[test]
+fn submodules_timeout_and_config_home_are_not_ignored() {
+    let inner = REMOTES.commit("options-inner", &[("a.yaml", &config_map("inner"))]);
+    REMOTES.commit("options-base", &[("app/kustomization.yaml", "resources: [../lib/a.yaml]")]);
+    add_submodule("options-base", "../options-inner.git", &inner);
+    let base = |query: &str| format!("resources: ['{}/options-base.git//app?{query}']", REMOTES.url);
+    REMOTES.commit(
+        "options",
+        &[
+            ("with/kustomization.yaml", &base("submodules=true&timeout=5m")),
+            ("without/kustomization.yaml", &base("submodules=false")),
+            ("hurried/kustomization.yaml", &base("timeout=1ms")),
+            ("home/kustomization.yaml", "helmGlobals: {configHome: a}\nhelmCharts: [{name: a}]"),
+        ],
+    );
+    assert_eq!(names(&git("options").path("with").text()), "inner");
+    git("options").path("without").fails("lib is a submodule");
+    git("options").path("hurried").fails_transiently("within its timeout of 1ms");
+    git("options").path("home").fails("configHome is not supported");
 }
