@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     api::{Mode, Spec},
-    model::{Config, Error, Findings, Severity, Stall, earlier},
+    model::{Config, Error, Findings, SetHold, Severity, Stall, earlier},
     plan::{
         ReconcileOptions, RerunRequest, acting_mode,
         hooks::due_on_failure,
@@ -35,6 +35,8 @@ pub struct PassResult {
     /// The pass has only waited for its cluster or identified it, and has not read the spec yet.
     pub is_deferred: bool,
     pub findings: Findings,
+    /// The content that the objects were compared with, if they were. In a rollback it is not the loaded one.
+    pub enforced: Option<Arc<Content>>,
     /// The Events, metrics and notifications, for the caller to send.
     pub report: Report,
 }
@@ -80,6 +82,8 @@ async fn try_reconcile<P: Ports>(
         forced: request.is_some() && *request != previous.last_handled_reconcile_at,
         rerun: RerunRequest::of(config),
         is_preview: ports.runner() == Runner::Preview,
+        // A preview shows what happens in the end.
+        set_hold: if ports.runner() == Runner::Preview { SetHold::Nothing } else { config.set_hold() },
         now,
         ..ReconcileOptions::new(&config.owner, spec, mode)
     };
@@ -138,6 +142,7 @@ async fn try_reconcile<P: Ports>(
     findings.is_change_waiting = only_needs_approval && history.pending.is_some();
     findings.outage = findings.outage.or_else(|| ports.cluster().outage());
     let revision_enforced = history.enforced();
+    result.enforced = enforced.as_ref().map(|enforced| enforced.content.clone());
     let mut status = report::status(pass, &mut findings, &history, memory);
     if let Some(enforced) = enforced
         && options.writes()

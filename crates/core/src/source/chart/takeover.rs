@@ -78,7 +78,7 @@ impl Predecessor {
                 evidence: if earlier.was_made_from(sources) { Evidence::Unchanged } else { Evidence::Changed },
             });
         }
-        let Some(HelmRelease { revision, newest_revision, values, manifests }) = release else {
+        let Some(HelmRelease { revision, newest_revision, values, manifests, .. }) = release else {
             let objects = ExistingObjects::new([], namespace, earlier);
             return Ok(Self {
                 objects,
@@ -122,7 +122,9 @@ impl Predecessor {
             Err(error) if self.evidence != Evidence::Unchanged && is_charts_fault(&error) => return Ok(None),
             settled => settled?,
         };
-        if self.evidence == Evidence::Unchanged && settled.run.draws.is_empty() {
+        if self.evidence == Evidence::Unchanged
+            && (settled.run.draws.is_empty() || !may_have_live_objects(runner, &settled.run, namespace).await)
+        {
             return Ok(Some(settled));
         }
 
@@ -209,6 +211,18 @@ fn comparable(mut manifest: Value) -> Value {
     remove("/metadata", "namespace");
     remove("/metadata/labels", "app.kubernetes.io/managed-by");
     manifest
+}
+
+/// Where no object exists there is no value to keep, and finding that out costs less than a run of Helm.
+async fn may_have_live_objects<P: ChartPorts>(runner: &mut Runner<'_, P>, run: &Run, namespace: &str) -> bool {
+    for manifest in run.manifests.iter() {
+        let manifest = manifest.normalized();
+        let object = name_of(&manifest, namespace);
+        if !object.name.is_empty() && !matches!(live(runner, &manifest, &object, &object.name).await, Ok(None)) {
+            return true;
+        }
+    }
+    false
 }
 
 /// Returns the fields of a run that depend on a draw, on the clock or on the order of a map.

@@ -94,7 +94,13 @@ impl<F: Fn(&mut Templates) -> Vec<Value>> ChartPorts for Ports<'_, F> {
     }
 
     async fn helm_release(&self) -> Result<Option<HelmRelease>, Error> {
-        let release = |manifests| HelmRelease { revision: 4, newest_revision: 5, values: json!({}), manifests };
+        let release = |manifests| HelmRelease {
+            revision: 4,
+            newest_revision: 5,
+            values: json!({}),
+            manifests,
+            chart_version: String::new(),
+        };
         Ok(self.0.helm.clone().map(release))
     }
 
@@ -119,6 +125,7 @@ impl Release {
             post_render_digest: String::new(),
             values: Some(json!({})),
             follows_helm: true,
+            origin: None,
         };
         let source = ObservedSource::stored("Git", "g", "");
         let rendered =
@@ -155,6 +162,23 @@ impl Release {
 /// Each name gets a password from one helper template.
 fn passwords<'a>(names: &'a [&str]) -> impl Fn(&mut Templates) -> Vec<Value> + 'a {
     move |t| names.iter().map(|name| secret(name, &t.random("helper"))).collect()
+}
+
+#[test]
+fn the_templates_run_once_for_a_revision_and_twice_if_they_draw_a_value() {
+    for (has_password, expected) in [(false, 1), (true, 2)] {
+        let mut release = Release::default();
+        for version in ["1", "2"] {
+            let runs = RefCell::new(0);
+            let templates = |t: &mut Templates| {
+                *runs.borrow_mut() += 1;
+                let password = if has_password { t.random("password") } else { "given".to_owned() };
+                vec![secret("a", &password), secret("b", version)]
+            };
+            release.apply(version, templates).unwrap();
+            assert_eq!(runs.into_inner(), expected, "version {version}");
+        }
+    }
 }
 
 #[test]
