@@ -6,7 +6,7 @@ use anyhow::{bail, ensure};
 use desiredconfig_core::{
     convert::{Class, ObjectName, classify},
     manifest::{flatten::flatten_documents, yaml},
-    moving::Forest,
+    moving::{Forest, lifted_limits},
 };
 use desiredconfig_render::Release;
 
@@ -46,6 +46,9 @@ pub struct Args {
     /// Move even though hooks would run once more, as they do in a sync
     #[arg(long, requires = "moves")]
     allow_hooks: bool,
+    /// Move even though the limits of Argo CD's projects would no longer hold
+    #[arg(long, requires = "moves")]
+    ignore_projects: bool,
     /// For the preview, only a remote source whose URL begins with this is sent its credential, or reached over plain HTTP
     #[arg(long = "allow-source", value_name = "PREFIX", requires = "moves", value_parser = desiredconfig_render::parse_prefix)]
     allowed_sources: Vec<String>,
@@ -70,6 +73,7 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
     let actor = &ObjectClient::without_impersonation(&Cluster::new(Client::connect(access, REQUEST_TIMEOUT)?));
     if !args.moves && !args.undo {
         let forest = read_forest(actor, namespace, terminal::warn).await?;
+        lifted_limits(&forest, forest.members(namespace).iter()).iter().for_each(|it| terminal::warn(&it.message));
         let mut importer = Importer::of_cluster(actor, service_account);
         return print(importer.import(&forest, |root| namespace.is_none_or(|it| it == root.namespace)).await, scope);
     }
@@ -78,11 +82,13 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
     }
     let mover = Mover {
         actor,
+        configs: &connection.configs(None).await?.0,
         namespace,
         service_account,
         allowed_sources: &args.allowed_sources,
         allowed_clusters: &args.allowed_clusters,
         allows_hooks: args.allow_hooks,
+        ignores_projects: args.ignore_projects,
         timeout: args.timeout,
         note: terminal::note,
         warn: terminal::warn,

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use anyhow::Context as _;
 use desiredconfig_core::{
-    api::{ConvertedTree, InputName},
+    api::ConvertedTree,
     convert::{self, Cause, Context, Converted, ObjectName},
     model::inputs::InputKind,
-    moving::{CREDENTIAL_SELECTOR, Forest, Member, as_before, repository_credentials},
+    moving::{Forest, Member, SECRET_SELECTOR, as_before, secrets_in_use},
 };
 use serde_json::Value;
 
@@ -18,7 +18,7 @@ pub struct Importer<'a> {
     /// Where a source that is not among the `sources` is read from.
     pub cluster: Option<&'a ObjectClient>,
     pub sources: BTreeMap<ObjectName, Value>,
-    /// Argo CD's repository credentials are among these.
+    /// Argo CD's Secrets for repositories and clusters are among these.
     pub secrets: BTreeMap<ObjectName, Value>,
     pub service_account: Option<&'a str>,
 }
@@ -41,17 +41,17 @@ impl<'a> Importer<'a> {
         let places: Vec<_> = roots.iter().map(|root| (root.name.clone(), root.name.namespace.clone())).collect();
         let tree = convert::roots(&places);
         let mut imported = Imported::default();
-        let mut credentials = BTreeMap::new();
+        let mut by_namespace = BTreeMap::new();
         for Member { name, object, .. } in roots.iter().filter(|root| is_wanted(root.name)) {
             let mut tree = tree.clone();
             if name.kind.starts_with("Application") {
-                if !credentials.contains_key(&name.namespace) {
-                    credentials.insert(
-                        &name.namespace,
-                        self.credentials(forest, &name.namespace, &mut imported.warnings).await,
-                    );
+                if !by_namespace.contains_key(&name.namespace) {
+                    let used = self.secrets_in_use(forest, &name.namespace, &mut imported.warnings).await;
+                    by_namespace.insert(&name.namespace, used);
                 }
-                tree.credentials.clone_from(&credentials[&name.namespace]);
+                let used: &ConvertedTree = &by_namespace[&name.namespace];
+                tree.credentials.clone_from(&used.credentials);
+                tree.clusters.clone_from(&used.clusters);
             }
             match self.convert(name, &as_before(object), &tree).await {
                 Ok(Converted { manifest, warnings }) => {
@@ -64,22 +64,23 @@ impl<'a> Importer<'a> {
         imported
     }
 
-    /// Returns the Secrets of Argo CD's repositories by their URLs. Without them only a private repository fails, and it
-    /// does so with a message of its own.
-    async fn credentials(
+    /// Returns a tree with Argo CD's Secrets. Without them only a private repository or another cluster fails, and it does
+    /// so with a message of its own.
+    async fn secrets_in_use(
         &mut self,
         forest: &Forest,
         namespace: &str,
         warnings: &mut Vec<String>,
-    ) -> BTreeMap<String, InputName> {
+    ) -> ConvertedTree {
         if let Some(actor) = self.cluster {
-            match actor.list_values(&input_resource(InputKind::Secret), namespace, CREDENTIAL_SELECTOR).await {
+            match actor.list_values(&input_resource(InputKind::Secret), namespace, SECRET_SELECTOR).await {
                 Ok(secrets) => self.secrets.extend(secrets.into_iter().map(|it| (ObjectName::of(&it, namespace), it))),
-                Err(error) => warnings.push(format!("no repository gets a credential from {namespace}: {error}")),
+                Err(error) => warnings.push(format!("no repository or cluster gets a Secret from {namespace}: {error}")),
             }
         }
         let objects: Vec<_> = forest.members(Some(namespace)).iter().map(|member| member.object).collect();
-        repository_credentials(&objects, self.secrets.iter().filter(|(name, _)| name.namespace == namespace), warnings)
+        let secrets: Vec<_> = self.secrets.iter().filter(|(name, _)| name.namespace == namespace).collect();
+        secrets_in_use(&objects, &secrets, warnings)
     }
 
     async fn convert(&mut self, name: &ObjectName, object: &Value, tree: &ConvertedTree) -> anyhow::Result<Converted> {

@@ -4,21 +4,21 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use desiredconfig_core::{
     api::{SyncState, names::CONVERTED_SOURCE},
-    compare::Secrecy,
+    compare::{Secrecy, former_marks::is_former_mark},
     convert::{Class, ObjectName, classify},
     model::{Cause, ConfigId, ObjectKey, Verb},
-    moving::{Member, Successor, is_former_mark, listed_keys},
+    moving::{Member, Successor, listed_keys},
 };
 use serde_json::{Value, json};
 
 use super::read::resource;
 use crate::{
     cluster::{ObjectClient, Resource},
-    preview::{Preview, PreviewedObject, Session, preview_tree},
+    preview::{Input, Preview, PreviewedObject, Session, preview, preview_tree},
+    view::PendingMatch,
 };
 
-/// Returns what speaks against creating these roots, whose trees hold the `members`. The move is safe if there is no
-/// object, error or gap in it.
+/// Returns what speaks against creating these roots, whose trees hold the `members`.
 pub async fn objections(session: &Session, roots: &[Value], members: &[&Member<'_>], allows_hooks: bool) -> Preview {
     let roots = &roots.iter().map(|root| (id_of(root), root)).collect::<Vec<_>>();
     let (mut preview, manifests) = preview_tree(session, roots).await;
@@ -38,6 +38,28 @@ pub async fn objections(session: &Session, roots: &[Value], members: &[&Member<'
     }
     let is_converted_source = |manifest: &&Value| !manifest["metadata"]["labels"][CONVERTED_SOURCE].is_null();
     let converted_sources: HashSet<_> = manifests.iter().filter(is_converted_source).map(key_of).collect();
+    only_changes(preview, &converted_sources, allows_hooks)
+}
+
+/// Returns the id of the change that waits in this config, with what speaks against it. Returns `None` if the operator
+/// has moved on.
+pub async fn objections_to_pending(session: &Session, id: &ConfigId, allows_hooks: bool) -> Option<(String, Preview)> {
+    let input = Input::named(session, id, None).await.ok()?;
+    let change = match PendingMatch::of(&input, id) {
+        PendingMatch::Shown(pending) => pending.id,
+        // The preview then has the cause.
+        _ if input.configs.is_empty() => String::new(),
+        PendingMatch::NothingWaits | PendingMatch::Other => return None,
+    };
+    Some((change, only_changes(preview(session, &input).await, &HashSet::new(), allows_hooks)))
+}
+
+pub fn is_safe(objections: &Preview) -> bool {
+    objections.objects.is_empty() && objections.errors.is_empty() && objections.gaps.is_empty()
+}
+
+/// Leaves out the objects that would stay as they are, and those that only stand for the former tool's.
+fn only_changes(mut preview: Preview, converted_sources: &HashSet<ObjectKey>, allows_hooks: bool) -> Preview {
     preview.objects.retain_mut(|line| {
         let is_ours = ConfigId::of_key(&line.key).is_some() || converted_sources.contains(&line.key);
         line.finding.severity.is_some() || !(is_ours || stays(line, allows_hooks))
@@ -86,12 +108,12 @@ async fn missing_rights(session: &Session, manifests: &[Value], lines: &[Preview
     let accounts: HashMap<_, _> =
         local.filter_map(|config| Some((id_of(config), config["spec"]["serviceAccountName"].as_str()?))).collect();
     let mut missing = BTreeSet::new();
-    for PreviewedObject { config, api_version, key, .. } in lines {
+    for PreviewedObject { config, api_version, key, exists, .. } in lines {
         let Some((id, account)) = config.as_ref().and_then(|id| accounts.get_key_value(id)) else { continue };
         // The preview has reported a kind that can't be found.
         let Ok(Some(resource)) = resource(&session.actor, api_version, &key.of.kind).await else { continue };
         let identity = ObjectClient::service_account(session.reviewer(), &id.namespace, account);
-        for verb in ["get", "patch"] {
+        for verb in ["get", "patch"].into_iter().chain((!exists).then_some("create")) {
             if let Err(error) = identity.require_access(verb, &resource, &key.namespace, &key.name).await {
                 missing.insert(if error.missing_right().is_some() {
                     error.message

@@ -11,20 +11,21 @@ use desiredconfig_core::{
     convert::ObjectName,
     discovery::Resource,
     model::ConfigId,
-    moving::{FIELD_MANAGER, HelmRecords, KINDS, Move, Step},
+    moving::{FIELD_MANAGER, HelmRecords, KINDS, Move, Step, lifted_limits},
 };
 use kube::api::PatchParams;
 use serde_json::Value;
 
 use super::{
     import::Importer,
-    proof::{id_of, objections},
+    proof::{id_of, is_safe, objections, objections_to_pending},
     read::{read_forest, read_successors, resource},
 };
 use crate::{
     cluster::{ApiError, ObjectClient, Precondition},
     preview::{Preview, Session},
     source::helm,
+    view::{self, ConfigClient},
 };
 
 /// The pause between two observations. It also lets the former tool's caches see a write before the next is made.
@@ -32,12 +33,14 @@ const PAUSE: Duration = Duration::from_secs(1);
 
 pub struct Mover<'a> {
     pub actor: &'a ObjectClient,
+    pub configs: &'a ConfigClient,
     /// The namespace of the roots. `None` stands for all.
     pub namespace: Option<&'a str>,
     pub service_account: Option<&'a str>,
     pub allowed_sources: &'a [String],
     pub allowed_clusters: &'a [String],
     pub allows_hooks: bool,
+    pub ignores_projects: bool,
     /// How long the move may make no progress.
     pub timeout: Duration,
     pub note: fn(&str),
@@ -64,7 +67,7 @@ impl Mover<'_> {
         let mut taken = HashSet::new();
         loop {
             let forest = &read_forest(self.actor, None, self.warn).await?;
-            let successors = &read_successors(self.actor).await?;
+            let successors = &read_successors(self.actor, forest).await?;
             let observed = &Move { forest, members: forest.members(self.namespace), successors };
             let steps =
                 if is_undo { observed.undo_steps().map_err(anyhow::Error::msg)? } else { observed.next_steps() };
@@ -88,9 +91,18 @@ impl Mover<'_> {
 
             let (mut waits, mut repeated) = (Vec::new(), Vec::new());
             for step in steps {
-                if let Step::Wait(what) = step {
-                    waits.push(what);
-                } else if let Some(done) = self.take(observed, step).await? {
+                let done = match step {
+                    Step::Wait(what) => {
+                        waits.push(what);
+                        None
+                    }
+                    Step::Approve(name) => match self.approve(observed, &name).await? {
+                        Ok(done) => done,
+                        Err(preview) => return Ok(Outcome::Refused { preview, has_begun: true }),
+                    },
+                    step => self.take(observed, step).await?,
+                };
+                if let Some(done) = done {
                     if taken.insert(done.clone()) {
                         (self.note)(&done);
                         progressed_at = Instant::now();
@@ -117,21 +129,47 @@ impl Mover<'_> {
     async fn prove(&self, observed: &Move<'_>, shows_warnings: bool) -> Result<Vec<Value>, Preview> {
         let roots = observed.new_roots();
         let mut importer = Importer::of_cluster(self.actor, self.service_account);
-        let imported = importer.import(observed.forest, |root| roots.contains(root)).await;
+        let mut imported = importer.import(observed.forest, |root| roots.contains(root)).await;
         let mut preview = Preview { errors: [observed.refusals(), imported.errors].concat(), ..Preview::default() };
+        let members: Vec<_> = observed.members.iter().filter(|member| roots.contains(&member.root)).collect();
+        for lifted in lifted_limits(observed.forest, members.iter().copied()) {
+            if lifted.is_of_a_team && !self.ignores_projects {
+                preview.errors.push(format!("{}. --ignore-projects accepts that", lifted.message));
+            } else {
+                imported.warnings.push(lifted.message);
+            }
+        }
         if preview.errors.is_empty() && !roots.is_empty() {
-            let members: Vec<_> = observed.members.iter().filter(|member| roots.contains(&member.root)).collect();
             (self.note)(&format!("previewing the objects of {} applications", members.len()));
-            let mut session = Session::new(self.actor.clone(), self.warn);
-            session.allowed_sources = self.allowed_sources.to_vec();
-            session.allowed_clusters = self.allowed_clusters.to_vec();
-            preview = objections(&session, &imported.manifests, &members, self.allows_hooks).await;
+            preview = objections(&self.session(), &imported.manifests, &members, self.allows_hooks).await;
         }
         for warning in imported.warnings.into_iter().chain(preview.warnings.drain(..)).filter(|_| shows_warnings) {
             (self.warn)(&warning);
         }
-        let is_safe = preview.objects.is_empty() && preview.errors.is_empty() && preview.gaps.is_empty();
-        if is_safe { Ok(imported.manifests) } else { Err(preview) }
+        if is_safe(&preview) { Ok(imported.manifests) } else { Err(preview) }
+    }
+
+    /// A session keeps what it has read, so each preview needs a new one.
+    fn session(&self) -> Session {
+        let mut session = Session::new(self.actor.clone(), self.warn);
+        session.allowed_sources = self.allowed_sources.to_vec();
+        session.allowed_clusters = self.allowed_clusters.to_vec();
+        session
+    }
+
+    /// Returns what was done, or what speaks against the approval.
+    async fn approve(&self, observed: &Move<'_>, name: &ObjectName) -> anyhow::Result<Result<Option<String>, Preview>> {
+        let Some(id) = observed.successors.get(name).and_then(|it| ConfigId::of_key(&it.key)) else { return Ok(Ok(None)) };
+        match objections_to_pending(&self.session(), &id, self.allows_hooks).await {
+            None => Ok(Ok(None)),
+            Some((_, objections)) if !is_safe(&objections) => Ok(Err(objections)),
+            Some((change, _)) => match self.configs.approve(&id, &change, false).await {
+                Ok(_) => Ok(Ok(Some(format!("approved the first revision of {}", id.key())))),
+                // Another change waits by now.
+                Err(view::Error::Refused(_)) => Ok(Ok(None)),
+                Err(error) => Err(anyhow!(error).context(format!("cannot approve the {}", id.key()))),
+            },
+        }
     }
 
     async fn create(&self, roots: &[Value]) -> anyhow::Result<()> {
@@ -164,7 +202,7 @@ impl Mover<'_> {
                     unless_outdated(deleted).with_context(|| format!("cannot delete the {}", successor.key))?;
                 return Ok(is_done.then(|| format!("removed {}", successor.key)));
             }
-            Step::Create(_) | Step::Wait(_) => return Ok(None),
+            Step::Create(_) | Step::Approve(_) | Step::Wait(_) => return Ok(None),
         };
         let live = observed.forest.get(name).ok_or_else(|| anyhow!("the {name} was not observed"))?;
         let resource = self.resource_of(name).await?;

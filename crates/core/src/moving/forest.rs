@@ -25,11 +25,13 @@ pub const KINDS: [(&str, &str); 4] = [
 pub const KEEPER_KINDS: [(&str, &str); 2] =
     [("fluxcd.controlplane.io/v1", "FluxInstance"), ("fluxcd.controlplane.io/v1", "ResourceSet")];
 
+#[derive(Default)]
 pub struct Forest {
     objects: BTreeMap<ObjectName, Value>,
     /// Each parent is among the `objects`, and there is no cycle.
     parents: BTreeMap<ObjectName, ObjectName>,
     keepers: BTreeMap<ObjectName, Value>,
+    pub(super) projects: BTreeMap<ObjectName, Value>,
 }
 
 /// A former object, with its place in the forest.
@@ -50,13 +52,15 @@ impl Member<'_> {
 impl Forest {
     /// Takes the former objects among these, and ignores the rest.
     pub fn new(all: impl IntoIterator<Item = Value>, default_namespace: &str) -> Self {
-        let mut forest = Self { objects: BTreeMap::new(), parents: BTreeMap::new(), keepers: BTreeMap::new() };
+        let mut forest = Self::default();
         for object in all {
             let name = ObjectName::of(&object, default_namespace);
             if matches!(classify(&object), Class::Config | Class::Set) {
                 forest.objects.insert(name, object);
             } else if KEEPER_KINDS.iter().any(|(_, kind)| name.kind == *kind) {
                 forest.keepers.insert(name, object);
+            } else if name.kind == "AppProject" {
+                forest.projects.insert(name, object);
             }
         }
         let mut listers: BTreeMap<ObjectName, Vec<&ObjectName>> = BTreeMap::new();
@@ -86,6 +90,13 @@ impl Forest {
 
     pub fn get(&self, name: &ObjectName) -> Option<&Value> {
         self.objects.get(name)
+    }
+
+    /// Whether a config in this namespace can stand for the object. Anyone may annotate a config of their own, and a root
+    /// that seemed to have a config would be removed without one.
+    pub fn may_succeed(&self, origin: &ObjectName, namespace: &str) -> bool {
+        let is_below_another = |object: &Value| Mark::of(object).is_some_and(|mark| mark.root() != *origin);
+        origin.namespace == namespace || self.parents.contains_key(origin) || self.get(origin).is_none_or(is_below_another)
     }
 
     /// Returns the trees whose roots are in the namespace, or all trees. Parents come before their children.

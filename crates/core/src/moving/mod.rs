@@ -3,17 +3,17 @@
 //! The plan keeps no state. Each step follows from what the cluster holds, so a move that was interrupted anywhere goes
 //! on when it is planned again, and one that the former tool has set back is repeated.
 
-mod credentials;
 mod forest;
 mod json;
-mod marks;
 mod plan;
+mod projects;
+mod secrets;
 mod stop;
 #[cfg(test)]
 mod tests;
 
-pub use credentials::{CREDENTIAL_SELECTOR, repository_credentials};
 pub use forest::{Forest, KEEPER_KINDS, KINDS, Member, listed_keys};
-pub use marks::is_former_mark;
 pub use plan::{Move, Step, Successor};
+pub use projects::{LiftedLimits, PROJECT_KIND, lifted_limits};
+pub use secrets::{SECRET_SELECTOR, secrets_in_use};
 pub use stop::{FIELD_MANAGER, HelmRecords, as_before};

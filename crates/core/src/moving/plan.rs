@@ -10,7 +10,7 @@ use super::{
     stop::{HelmRecords, Mark, as_before, disarmed, is_busy, stopped, was_suspended},
 };
 use crate::{
-    api::names::CONVERTED_FROM,
+    api::names::{APPROVED, CONVERTED_FROM},
     convert::ObjectName,
     model::{
         ObjectKey,
@@ -23,6 +23,10 @@ pub struct Successor {
     pub key: ObjectKey,
     /// Says why it has not taken its objects over yet.
     pub delay: Option<String>,
+    /// Its first revision waits for an approval that nobody has given yet.
+    pub awaits_first_approval: bool,
+    /// The root of its tree, as `KIND/NAMESPACE/NAME`, if it converts in turn.
+    pub root: Option<String>,
     /// Only `metadata` is kept, which is what a delete needs.
     pub object: Value,
 }
@@ -48,10 +52,18 @@ impl Successor {
         } else {
             (ready["status"] != "True" && !has_all_objects).then(|| text(&ready["message"]))
         };
+        let pending = &status["pending"];
+        let root = ["/spec", "/spec/template/spec"]
+            .iter()
+            .find_map(|spec| config.pointer(&format!("{spec}/resourcesFrom/0/tree/ancestors/0"))?.as_str());
         let (api_version, kind) = (text(&config["apiVersion"]), text(&config["kind"]));
         Self {
             key: ObjectKey::new(api_version, kind, text(&metadata["namespace"]), text(&metadata["name"])),
             delay: delay.map(str::to_owned),
+            awaits_first_approval: pending["reason"] == "AwaitingApproval"
+                && items(&status["history"]).next().is_none()
+                && annotation(config, APPROVED) != pending["id"].as_str(),
+            root: root.map(str::to_owned),
             object: serde_json::json!({"metadata": metadata}),
         }
     }
@@ -66,6 +78,8 @@ pub enum Step {
     Resume(ObjectName, Value),
     /// Previews the trees of these roots once more, and creates their configs.
     Create(Vec<ObjectName>),
+    /// Previews the first revision of the former object's successor, and approves it if it changes nothing.
+    Approve(ObjectName),
     /// Edits the former object to be this, so that deleting it deletes nothing else.
     Disarm(ObjectName, Value),
     /// Deletes the records, and then the former object without its dependents.
@@ -158,7 +172,9 @@ impl Move<'_> {
             None => Some(format!("{}: it has no config yet", member.name)),
             Some(Successor { key, delay, .. }) => delay.as_ref().map(|delay| format!("{key}: {delay}")),
         };
-        self.members.iter().filter_map(wait).map(Step::Wait).collect()
+        let awaits_approval = |member: &&Member| self.successors.get(member.name).is_some_and(|it| it.awaits_first_approval);
+        let approvals = self.members.iter().filter(awaits_approval).map(|member| Step::Approve(member.name.clone()));
+        approvals.chain(self.members.iter().filter_map(wait).map(Step::Wait)).collect()
     }
 
     /// An ApplicationSet would make its Applications again, so here too the parents go first.
@@ -187,15 +203,21 @@ impl Move<'_> {
 
         // A config would make its children again.
         let has_successor = |name: &ObjectName| self.successors.contains_key(name);
-        let mut steps = Vec::new();
-        for member in marked.iter().filter(|member| !member.parent.is_some_and(has_successor)) {
-            steps.extend(self.successors.get(member.name).map(|Successor { key, object, .. }| {
-                if is_terminating(object) {
-                    Step::Wait(format!("{key}: it is being deleted"))
-                } else {
-                    Step::Orphan(member.name.clone())
-                }
-            }));
+        let orphan = |name: &ObjectName| {
+            let Successor { key, object, .. } = self.successors.get(name)?;
+            Some(if is_terminating(object) {
+                Step::Wait(format!("{key}: it is being deleted"))
+            } else {
+                Step::Orphan(name.clone())
+            })
+        };
+        let uppermost = marked.iter().filter(|member| !member.parent.is_some_and(has_successor));
+        let mut steps: Vec<_> = uppermost.filter_map(|member| orphan(member.name)).collect();
+        if steps.is_empty() {
+            // A commit during the move may have added a child, which the former tool will now make as well.
+            let roots: HashSet<_> = marked.iter().map(|member| member.root.path()).collect();
+            let added = self.successors.iter().filter(|(_, it)| it.root.as_ref().is_some_and(|root| roots.contains(root)));
+            steps.extend(added.filter_map(|(name, _)| orphan(name)));
         }
         if !steps.is_empty() {
             return Ok(steps);

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 
 use super::{stop::Mark, *};
-use crate::{api::Drift, convert::ObjectName};
+use crate::{api::Drift, compare::former_marks::is_former_mark, convert::ObjectName};
 
 const SKIP: &str = "argocd.argoproj.io/skip-reconcile";
 
@@ -73,7 +73,10 @@ impl Model {
     }
 
     fn add_successor(&mut self, name: ObjectName) {
-        let config = json!({"metadata": {"name": name.name}});
+        // One of the Applications has no automated sync.
+        let pending = json!({"reason": if name.name == "web" { "AwaitingApproval" } else { "" }, "id": "1"});
+        let tree = json!({"ancestors": (name.name == "added").then_some(["Application/ns/argo"])});
+        let config = json!({"metadata": {"name": name.name}, "spec": {"resourcesFrom": [{"tree": tree}]}, "status": {"pending": pending}});
         self.successors.entry(name).or_insert_with(|| Successor::of(&config));
     }
 
@@ -101,7 +104,10 @@ impl Model {
                 }
             }
             (2, _) if parent_has_config => self.add_successor(id),
-            (3, _) => self.successors.get_mut(&id).into_iter().for_each(|successor| successor.delay = None),
+            (2, _) if self.successors.keys().any(|it| it.name == "argo") => {
+                self.add_successor(ObjectName::new("Application", "ns", "added"));
+            }
+            (3, _) => self.successors.get_mut(&id).filter(|it| !it.awaits_first_approval).into_iter().for_each(|it| it.delay = None),
             _ => {}
         }
     }
@@ -127,6 +133,7 @@ impl Model {
                 self.has_records &= records != Some(HelmRecords { namespace: "ns".into(), release: "chart".into() });
             }
             Step::Orphan(name) => drop(self.successors.remove(&name)),
+            Step::Approve(name) => self.successors.get_mut(&name).unwrap().awaits_first_approval = false,
             Step::Wait(_) => {}
         }
     }
@@ -191,6 +198,8 @@ fn a_root_is_what_no_other_former_object_manages() {
         forest.members(Some("ns")).iter().filter(|it| it.is_root()).map(|it| it.name.name.clone()).collect();
     assert_eq!(roots, ["argo", "by-label", "copied-id", "flux", "orphan", "ring-b"]);
     assert!(forest.members(Some("other")).is_empty());
+    let may_succeed = |name: &str, namespace: &str| forest.may_succeed(&ObjectName::new("Application", "ns", name), namespace);
+    assert_eq!([may_succeed("argo", "ns"), may_succeed("argo", "tenant"), may_succeed("web", "home")], [true, false, true]);
 }
 
 #[test]
@@ -207,6 +216,29 @@ fn what_would_come_back_or_stay_behind_is_refused() {
         let observed = Move { forest, members: forest.members(None), successors: &BTreeMap::new() };
         assert!(observed.refusals().concat().contains(words), "{words}");
         assert_eq!(observed.new_roots(), [ObjectName::new("Application", "ns", "root")]);
+    }
+}
+
+#[test]
+fn a_project_that_forbids_anything_is_named_with_its_limits() {
+    let all = json!([{"group": "*", "kind": "*"}]);
+    let open = json!({"destinations": [{"server": "*", "namespace": "*"}], "clusterResourceWhitelist": all});
+    for (field, value, is_limited) in [
+        ("namespaceResourceWhitelist", all, false),
+        ("syncWindows", json!([]), false),
+        ("syncWindows", json!([{"kind": "deny"}]), true),
+        ("clusterResourceWhitelist", Value::Null, true),
+        ("destinations", json!([{"server": "*", "namespace": "team"}]), true),
+        ("destinations", json!([{"name": "*", "namespace": "*"}, {"server": "*", "namespace": "!kube-system"}]), true),
+    ] {
+        let mut project = json!({"kind": "AppProject", "metadata": {"name": "team"}, "spec": open});
+        project["spec"][field] = value;
+        let mut application = former("Application", "web", json!({}));
+        application["spec"]["project"] = "team".into();
+        let forest = &Forest::new([project, application], "ns");
+        let lifted = lifted_limits(forest, forest.members(None).iter());
+        let named = lifted.iter().map(|it| it.is_of_a_team && it.message.contains(&format!("ns/web by {field}.")));
+        assert_eq!(Vec::from_iter(named), Vec::from_iter(is_limited.then_some(true)), "{field}");
     }
 }
 

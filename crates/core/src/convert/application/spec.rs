@@ -49,6 +49,8 @@ pub fn spec(application: &Value, context: &Context, warnings: &mut Vec<String>) 
         "ignore": spec.at("ignoreDifferences").each(ignore_rule)?.into_iter().flatten().collect::<Vec<_>>(),
         "revisionHistoryLimit": spec.at("revisionHistoryLimit").number()?.map(|count| count.clamp(0, 100)),
     }));
+    // Argo CD restarts no workload for a change of its ConfigMaps or Secrets.
+    config["restartOnChange"] = false.into();
     for option in spec.at("syncPolicy.syncOptions").items()? {
         apply_option(&mut config, &option, warnings)?;
     }

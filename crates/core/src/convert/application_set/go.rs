@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{
     branch::Branch,
     cel::{Budget, Condition, Expr, Parameter},
-    go_functions::{Functions, Operand, untranslatable},
+    go_functions::{Functions, Operand},
     go_syntax::{Block, Keyword, Node, Token, parse},
     parameters::Parameters,
 };
@@ -49,8 +49,8 @@ pub fn translate(
 /// Splits the variables that an action declares from its pipeline.
 fn declared(tokens: &[Token]) -> (Vec<&str>, &[Token]) {
     match tokens {
-        [Token::Field(name, _), Token::Declare, rest @ ..] => (vec![name], rest),
-        [Token::Field(key, _), Token::Comma, Token::Field(name, _), Token::Declare, rest @ ..] => (vec![key, name], rest),
+        [Token::Field(name, _), Token::Declare, rest @ ..] => (vec![name.as_str()], rest),
+        [Token::Field(key, _), Token::Comma, Token::Field(name, _), Token::Declare, rest @ ..] => (vec![key.as_str(), name.as_str()], rest),
         _ => (Vec::new(), tokens),
     }
 }
@@ -216,7 +216,10 @@ impl Translator<'_> {
                         self.functions.below(start, path, is_required)
                     }
                     Token::Quoted(text) => Operand::Value(Expr::literal(text).into()),
-                    Token::Word(word) => constant(word).map_or_else(|| Operand::Failed(untranslatable(word)), Operand::Value),
+                    Token::Word(word) => match constant(word) {
+                        Some(value) => Operand::Value(value),
+                        None => self.functions.call(word, Vec::new()).unwrap_or_else(Operand::Failed),
+                    },
                     Token::Open => {
                         let inner = self.pipeline(tokens, depth)?;
                         tokens.next().ok_or("the Go template lacks a `)`")?;

@@ -35,7 +35,7 @@ pub struct Functions<'a> {
     pub writes_yaml: bool,
 }
 
-pub fn untranslatable(word: &str) -> String {
+fn untranslatable(word: &str) -> String {
     format!("this use of `{word}` in the Go template cannot be translated to CEL")
 }
 
@@ -89,7 +89,7 @@ impl Functions<'_> {
     pub fn below(&mut self, start: Operand, more: &[String], is_required: bool) -> Operand {
         match start {
             _ if more.is_empty() => start,
-            Operand::Field { of, path, .. } => Operand::Field { of, path: [&path, more].concat(), is_required },
+            Operand::Field { of, path, .. } => Operand::Field { of, path: [&path[..], more].concat(), is_required },
             other => self.value(other).map_or_else(Operand::Failed, |Parameter { is_present, value }| {
                 let of = Parameters::FirstOf([(is_present, Parameters::Data(Rc::new(value)))].into());
                 Operand::Field { of, path: more.to_vec(), is_required }
@@ -154,8 +154,10 @@ impl Functions<'_> {
                 Ok(Operand::Value(self.value(entry)?.or(self.value(fallback.clone())?)))
             }
             ("indent" | "nindent", [width, Operand::Yaml(parts)]) => {
-                let margin = self.call(name, vec![width.clone(), Operand::Value(Expr::literal("").into())])?;
-                Ok(Operand::Yaml([self.print(margin)?, parts.clone()].concat()))
+                let width = self.value(width.clone())?.as_constant();
+                let margin = width.and_then(|width| go_constants::call(name, &[width, "".into()]));
+                let margin = Expr::Constant(margin.ok_or_else(|| untranslatable(name))?);
+                Ok(Operand::Yaml(std::iter::once(margin).chain(parts.iter().cloned()).collect()))
             }
             _ => {
                 let values = operands.into_iter().map(|operand| self.value(operand)).collect::<Result<Vec<_>, _>>()?;
@@ -186,7 +188,8 @@ impl Functions<'_> {
             ("hasPrefix", [part, of]) => return test("startsWith", of, part),
             ("hasSuffix", [part, of]) => return test("endsWith", of, part),
             ("ternary", [then, otherwise, test]) => {
-                return Ok(Operand::Value(test.is_truthy().choose(then.value.clone(), otherwise.value.clone()).into()));
+                let or_empty = |it: &Parameter| it.is_present.choose(it.value.clone(), Expr::literal(""));
+                return Ok(Operand::Value(test.is_truthy().choose(or_empty(then), or_empty(otherwise)).into()));
             }
             ("printf", [format, arguments @ ..]) => return Ok(Operand::Value(printf(format, arguments)?.into())),
             ("toString", [value]) => return Ok(Operand::Value(value.clone().text_or("<nil>").into())),
@@ -200,7 +203,7 @@ impl Functions<'_> {
                 let value = of.is_present.choose(of.value.clone(), Expr::Constant(Value::Null));
                 return Ok(Operand::Yaml(vec![Expr::Any(value.to_string())]));
             }
-            ("indent" | "nindent", [width @ Parameter { value: Expr::Constant(_), .. }, of]) if self.writes_yaml => {
+            ("indent" | "nindent", [width, of]) if self.writes_yaml => {
                 let value = Operand::Yaml(vec![Expr::Any(format!("fromYaml({})", text(of)))]);
                 return self.call(name, vec![Operand::Value(width.clone()), value]);
             }

@@ -16,6 +16,8 @@ use super::{
 
 const ITEM: &str = "item";
 const MAX_APPLICATIONS: usize = 1000;
+/// Maps that differ in more of their keys are listed whole, since a set may have only so many expressions.
+const MAX_MISSING: usize = 12;
 
 /// Returns the parameters of each Application, if the generator is a list or a matrix of lists. What is wrong with a
 /// generator is left for the translation to report.
@@ -57,8 +59,9 @@ fn common(values: &[&Value], name: &str, items: &mut [Map<String, Value>], held:
     if values.iter().all(|value| *value == first) {
         return first.clone();
     }
-    if values.iter().all(|value| value.is_object()) {
-        let names: BTreeSet<_> = values.iter().filter_map(|it| it.as_object()).flat_map(Map::keys).collect();
+    let names: BTreeSet<_> = values.iter().filter_map(|value| value.as_object()).flat_map(Map::keys).collect();
+    let has_most_names = |value: &&Value| value.as_object().is_some_and(|own| own.len() + MAX_MISSING >= names.len());
+    if values.iter().all(has_most_names) {
         let field = |name: &String| {
             (name.clone(), common(&Vec::from_iter(values.iter().map(|value| &value[name])), name, items, held))
         };

@@ -125,8 +125,11 @@ fn merge(base: &mut Value, patch: Value) -> Result<(), String> {
     };
     let mut fields = if let Value::Object(fields) = base.take() { fields } else { serde_json::Map::new() };
     for (name, value) in patch {
-        match (fields.entry(&name).or_insert(Value::Null), value) {
-            (_, Value::Null) => drop(fields.remove(&name)),
+        if value.is_null() {
+            fields.remove(&name);
+            continue;
+        }
+        match (fields.entry(name.as_str()).or_insert(Value::Null), value) {
             (Value::Array(own), Value::Array(more)) if name == "finalizers" => own.extend(more),
             (own, value) => merge(own, value)?,
         }
