@@ -5,7 +5,7 @@ use std::{path::PathBuf, sync::Arc};
 use crate::{
     error::RenderError,
     limits::Limits,
-    slots::Slots,
+    slots::{Lanes, Slots},
     work_dir::{TempFolder, WorkDir},
 };
 
@@ -14,7 +14,7 @@ const FETCHES_PER_RENDER: usize = 8;
 
 pub struct Resources {
     pub limits: Limits,
-    pub fetch_slots: Slots,
+    pub fetch_lanes: Lanes,
     /// These are for runs of helm, kustomize and sops.
     pub render_slots: Slots,
     /// These are for reading folders. They are separate so that no slow program holds up plain manifests.
@@ -26,7 +26,7 @@ impl Resources {
     pub fn new(limits: Limits, cache_folder: PathBuf) -> Self {
         Self {
             limits,
-            fetch_slots: Slots::new(limits.concurrency * FETCHES_PER_RENDER),
+            fetch_lanes: Lanes::new(limits.concurrency * FETCHES_PER_RENDER),
             render_slots: Slots::new(limits.concurrency),
             read_slots: Slots::new(limits.concurrency),
             work_dir: WorkDir::new(cache_folder),

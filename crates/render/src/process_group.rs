@@ -9,7 +9,7 @@ use std::{
 
 use rustix::process::{Pid, Signal, WaitOptions, kill_process_group, waitpgid};
 use tokio::{
-    process::{Child, ChildStderr, ChildStdout, Command},
+    process::{Child, ChildStderr, ChildStdin, ChildStdout, Command},
     runtime::Handle,
     sync::oneshot,
 };
@@ -62,6 +62,10 @@ impl ProcessGroup {
         };
         drop(SPAWNER.send(Box::new(task)));
         spawned.await.map_err(io::Error::other)?
+    }
+
+    pub fn take_stdin(&mut self) -> Option<ChildStdin> {
+        self.leader.as_mut()?.child.stdin.take()
     }
 
     pub fn take_stdout(&mut self) -> Option<ChildStdout> {

@@ -49,6 +49,8 @@ pub struct Invocation {
     pub readable_paths: Vec<PathBuf>,
     pub writable_paths: Vec<PathBuf>,
     pub has_network: bool,
+    /// The program answers requests on its standard input, and its standard error is discarded.
+    pub is_interactive: bool,
     /// A program without a network may still connect to this port.
     pub tcp_port: Option<u16>,
     /// The size of the largest file that it may write.
@@ -95,13 +97,7 @@ impl Invocation {
         let Self { program, has_network, .. } = self;
         let limits = job.limits();
         let timeout = self.timeout.unwrap_or(limits.render_timeout);
-        let job = job.clone();
-        let (command, home) = run_blocking(move || {
-            let home = job.new_folder()?;
-            Ok((self.prepare(&job, &home, timeout)?, home))
-        })
-        .await?;
-        let group = ProcessGroup::spawn(command, home).await.map_err(|error| cannot_run(program, &error))?;
+        let group = self.start(job).await?;
         match tokio::time::timeout(timeout, collect_output(group, program, limits)).await {
             Ok(result) => result,
             Err(_) if has_network => {
@@ -111,6 +107,18 @@ impl Invocation {
                 Err(RenderError::permanent(format!("{program} did not end within the time limit of {timeout:?}")))
             }
         }
+    }
+
+    /// Starts the program. The caller must watch its time and its memory.
+    pub async fn start(self, job: &Job) -> Result<ProcessGroup, RenderError> {
+        let (program, timeout) = (self.program, self.timeout.unwrap_or(job.limits().render_timeout));
+        let job = job.clone();
+        let (command, home) = run_blocking(move || {
+            let home = job.new_folder()?;
+            Ok((self.prepare(&job, &home, timeout)?, home))
+        })
+        .await?;
+        ProcessGroup::spawn(command, home).await.map_err(|error| cannot_run(program, &error))
     }
 
     /// Fills the home folder, and returns the `desiredconfig confine` command that becomes the program. It blocks.
@@ -157,7 +165,8 @@ impl Invocation {
         command.env_clear().env("HOME", home).env("TMPDIR", home).envs(self.env).env("PATH", search_path);
         // Go collects its garbage before it reaches the hard limit only if it is told of that limit.
         command.env("GOMEMLIMIT", (memory / 4 * 3).to_string()).env("GOMAXPROCS", "2");
-        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let pipe_if = |is_needed: bool| if is_needed { Stdio::piped() } else { Stdio::null() };
+        command.stdin(pipe_if(self.is_interactive)).stdout(Stdio::piped()).stderr(pipe_if(!self.is_interactive));
         Ok(command)
     }
 }

@@ -1,6 +1,6 @@
 //! What the renderer is asked, and what it answers. In a cluster these types cross a Unix socket as JSON.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use desiredconfig_core::{
     api::{ChartEdits, Directory, HelmParameter, KustomizeOptions, ReadAs},
@@ -112,6 +112,9 @@ pub struct BuildOptions {
     pub kustomize: Option<KustomizeOptions>,
     /// The revisions to take of the remotes that the build turns out to need. Any other is asked for its current one.
     pub resolved: Vec<ResolvedRemote>,
+    /// A chart index that was asked for this long ago, or later, is taken as current.
+    #[serde(default)]
+    pub max_index_age: Duration,
 }
 
 #[derive(Clone, Default, Deserialize, Serialize, PartialEq)]
@@ -202,6 +205,34 @@ pub struct Rendered {
     pub draws: Vec<Draw>,
     /// The further remotes that the build has read.
     pub remotes: Vec<ResolvedRemote>,
+    /// All that the result depends on beside the request. It is empty for a local folder.
+    pub reads: Vec<RemoteRead>,
+}
+
+/// What a request has read of one remote.
+#[derive(Clone, Deserialize, Serialize, PartialEq)]
+pub struct RemoteRead {
+    /// It is `None` for the request's own remote.
+    pub location: Option<Location>,
+    pub revision: Revision,
+    /// It is `None` if no other revision can give the same result.
+    pub paths: Option<PathsRead>,
+}
+
+#[derive(Clone, Deserialize, Serialize, PartialEq)]
+pub struct PathsRead {
+    /// A folder comes before what is in it.
+    pub paths: Vec<(String, PathUse)>,
+    /// A digest of what was found at them.
+    pub digest: String,
+}
+
+#[derive(Clone, Copy, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord)]
+pub enum PathUse {
+    /// It matters only whether the path is a file, a folder, a link to a certain place, or absent.
+    LookedUp,
+    /// The file was read, or the folder was listed.
+    Opened,
 }
 
 /// Manifests as text, not yet parsed.

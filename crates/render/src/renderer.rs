@@ -1,13 +1,16 @@
 //! The entry point: a renderer in this process, or one behind a socket.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    time::Instant,
+};
 
 use crate::{
     engine::Engine,
     error::RenderError,
     fetch::WorkingTree,
     limits::Limits,
-    protocol::{AccessPolicy, BuildOptions, Location, Release, Remote, RenderRequest, Rendered, Revision},
+    protocol::{AccessPolicy, BuildOptions, Location, Release, Remote, RemoteRead, RenderRequest, Rendered, Revision},
     socket::Client,
 };
 
@@ -17,7 +20,7 @@ pub struct Renderer(Backend);
 
 enum Backend {
     InProcess(Engine),
-    Socket(Client),
+    Socket(Box<Client>),
     /// Every request fails with this message.
     Refusing(&'static str),
 }
@@ -40,7 +43,7 @@ impl Renderer {
 
     /// Returns a client of the `desiredconfig renderer` that listens at this socket.
     pub fn at_socket(socket: PathBuf) -> Self {
-        Self(Backend::Socket(Client::new(socket)))
+        Self(Backend::Socket(Box::new(Client::new(socket))))
     }
 
     /// Returns a renderer that reaches no remote and runs no program. Every request fails with this message.
@@ -51,9 +54,14 @@ impl Renderer {
     /// Asks the remote for its current revision, and fetches no more than that takes. The work counts against the
     /// tenant's share of the slots.
     pub async fn resolve(&self, tenant: &str, remote: &Remote) -> Result<Revision, RenderError> {
+        self.resolve_since(tenant, remote, Instant::now()).await
+    }
+
+    /// Does the same, but may take a chart's revision from an index that was asked for at this time or later.
+    pub async fn resolve_since(&self, tenant: &str, remote: &Remote, since: Instant) -> Result<Revision, RenderError> {
         match &self.0 {
-            Backend::InProcess(engine) => Box::pin(engine.resolve(tenant, remote)).await,
-            Backend::Socket(client) => client.resolve(tenant, remote).await,
+            Backend::InProcess(engine) => Box::pin(engine.resolve(tenant, remote, since.elapsed())).await,
+            Backend::Socket(client) => Box::pin(client.resolve(tenant, remote, since)).await,
             Backend::Refusing(message) => Err(RenderError::permanent(*message)),
         }
     }
@@ -63,6 +71,16 @@ impl Renderer {
         match &self.0 {
             Backend::InProcess(engine) => Box::pin(engine.render(request)).await,
             Backend::Socket(client) => client.render(request).await,
+            Backend::Refusing(message) => Err(RenderError::permanent(*message)),
+        }
+    }
+
+    /// Whether the requests that made these reads would give the same results at this request's revisions. It checks the
+    /// signature and fetches as a render does, but builds nothing.
+    pub async fn is_unchanged(&self, request: &RenderRequest, reads: &[RemoteRead]) -> Result<bool, RenderError> {
+        match &self.0 {
+            Backend::InProcess(engine) => Box::pin(engine.is_unchanged(request, reads)).await,
+            Backend::Socket(client) => client.is_unchanged(request, reads).await,
             Backend::Refusing(message) => Err(RenderError::permanent(*message)),
         }
     }

@@ -3,10 +3,14 @@
 //! A tenant gets a further slot only while more are free than it holds. So a tenant alone gets half of the slots, the
 //! next gets half of the rest, and the last free slot is kept for a tenant that has none.
 
+mod lanes;
+
 use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
 use tokio::sync::Notify;
+
+pub use self::lanes::Lanes;
 
 /// Its clones share the slots.
 #[derive(Clone)]
@@ -15,6 +19,7 @@ pub struct Slots(Arc<SharedSlots>);
 struct SharedSlots {
     allocation: Mutex<Allocation>,
     slot_freed: Notify,
+    slot_refused: Notify,
 }
 
 struct Allocation {
@@ -43,6 +48,7 @@ impl Slots {
         Self(Arc::new(SharedSlots {
             allocation: Mutex::new(Allocation { free: count, tenants: HashMap::new() }),
             slot_freed: Notify::new(),
+            slot_refused: Notify::new(),
         }))
     }
 
@@ -62,7 +68,19 @@ impl Slots {
                 slot.is_held = true;
                 return slot;
             }
+            self.0.slot_refused.notify_waiters();
             slot_freed.await;
+        }
+    }
+
+    /// Completes once anyone waits for a slot.
+    async fn contended(&self) {
+        loop {
+            let slot_refused = self.0.slot_refused.notified();
+            if self.0.allocation.lock().tenants.values().any(|tenant| tenant.held_or_waiting > tenant.held) {
+                return;
+            }
+            slot_refused.await;
         }
     }
 

@@ -1,11 +1,12 @@
-//! Reads a folder whose content is a tenant's. Symbolic links are followed one component at a time, so that no path
-//! outside the folder is ever touched.
+//! Reads a folder or a commit whose content is a tenant's. Symbolic links are followed one component at a time, so that
+//! no path outside it is ever touched.
+
+mod files;
+mod reads;
 
 use std::{
     collections::HashMap,
     ffi::{OsStr, OsString},
-    fs,
-    io::{self, Read},
     path::{Component, Path, PathBuf},
     sync::{
         Arc,
@@ -13,7 +14,9 @@ use std::{
     },
 };
 
-use crate::{error::RenderError, limits::Limits};
+pub use self::files::{Entry, Files, OnDisk};
+use self::reads::Reads;
+use crate::{error::RenderError, limits::Limits, protocol::PathUse};
 
 /// Linux follows as many links in one path.
 const MAX_LINKS: usize = 40;
@@ -23,27 +26,20 @@ const MAX_PENDING: usize = 500_000;
 
 #[derive(Clone)]
 pub struct Tree {
-    root: PathBuf,
+    files: Arc<dyn Files>,
+    is_whole_file_system: bool,
     gaps: Arc<Gaps>,
+    reads: Option<Arc<Reads>>,
 }
 
 /// The places whose content could not be had, such as a submodule whose server is down. A lookup that reaches one fails.
 #[derive(Default)]
-pub struct Gaps {
+struct Gaps {
     causes: HashMap<PathBuf, RenderError>,
     was_reached: AtomicBool,
 }
 
 impl Gaps {
-    pub fn new(causes: HashMap<PathBuf, RenderError>) -> Self {
-        Self { causes, was_reached: AtomicBool::new(false) }
-    }
-
-    /// Whether a build has needed what is missing.
-    pub fn was_reached(&self) -> bool {
-        self.was_reached.load(Relaxed)
-    }
-
     fn check(&self, path: &Path) -> Result<(), RenderError> {
         let Some(cause) = self.causes.get(path) else { return Ok(()) };
         self.was_reached.store(true, Relaxed);
@@ -79,24 +75,48 @@ pub enum Walk {
 
 impl Tree {
     pub fn new(root: &Path) -> Self {
-        Self::with_gaps(root, Arc::default())
+        Self { is_whole_file_system: root.parent().is_none(), ..Self::of(OnDisk(root.to_owned())) }
     }
 
-    pub fn with_gaps(root: &Path, gaps: Arc<Gaps>) -> Self {
-        Self { root: root.to_owned(), gaps }
+    pub fn of(files: impl Files + 'static) -> Self {
+        Self { files: Arc::new(files), is_whole_file_system: false, gaps: Arc::default(), reads: None }
+    }
+
+    /// Returns the tree with these paths missing, each for its cause.
+    pub fn with_gaps(self, causes: HashMap<PathBuf, RenderError>) -> Self {
+        Self { gaps: Arc::new(Gaps { causes, was_reached: AtomicBool::new(false) }), ..self }
+    }
+
+    /// Whether a build has needed what is missing.
+    pub fn was_gap_reached(&self) -> bool {
+        self.gaps.was_reached.load(Relaxed)
     }
 
     /// Whether the tree is the user's whole file system, which has no outside.
     pub fn is_whole_file_system(&self) -> bool {
-        self.root.parent().is_none()
+        self.is_whole_file_system
     }
 
-    pub fn root(&self) -> &Path {
-        &self.root
+    /// Returns what [`Files::disk_bytes`] says.
+    pub fn disk_bytes(&self) -> u64 {
+        self.files.disk_bytes()
     }
 
-    pub fn absolute_path(&self, node: &Node) -> PathBuf {
-        self.root.join(&node.path)
+    /// Whether this name in the folder is a symbolic link.
+    pub fn is_link(&self, folder: &Node, name: &OsStr) -> Result<bool, RenderError> {
+        Ok(matches!(self.entry(folder, name)?, Some(Entry::Link(_))))
+    }
+
+    fn entry(&self, folder: &Node, name: &OsStr) -> Result<Option<Entry>, RenderError> {
+        let path = folder.path.join(name);
+        self.note(&path, PathUse::LookedUp);
+        self.files.entry(&path).map_err(|error| folder.unreadable(error))
+    }
+
+    fn note(&self, path: &Path, path_use: PathUse) {
+        if let Some(reads) = &self.reads {
+            reads.note(path, path_use);
+        }
     }
 
     /// Returns the file or folder that a path from `folder` leads to, if there is one. It fails if the path leaves the
@@ -120,25 +140,18 @@ impl Tree {
                     self.check_may_leave(&node)?;
                     node.path.clear();
                 }
-                _ => {
-                    let on_disk = self.absolute_path(&node).join(&component);
-                    let file_type = match fs::symlink_metadata(&on_disk) {
-                        Ok(metadata) => metadata.file_type(),
-                        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-                        Err(error) => return Err(unreadable(&node.name, &error)),
-                    };
-                    if file_type.is_symlink() {
-                        let target = fs::read_link(&on_disk).map_err(|error| unreadable(&node.name, &error))?;
+                _ => match self.entry(&node, &component)? {
+                    None => return Ok(None),
+                    Some(Entry::Link(target)) => {
                         pending.extend(reversed_components(&target));
                         node.links.push(Symlink { path: node.path.join(component), target });
-                    } else if file_type.is_dir() || file_type.is_file() {
+                    }
+                    Some(entry) => {
                         node.path.push(component);
                         self.gaps.check(&node.path)?;
-                        node.is_folder = file_type.is_dir();
-                    } else {
-                        return Ok(None);
+                        node.is_folder = matches!(entry, Entry::Folder);
                     }
-                }
+                },
             }
             if node.links.len() > MAX_LINKS {
                 return Err(RenderError::permanent(format!(
@@ -180,13 +193,8 @@ impl Tree {
 
     /// Returns the names in a folder, sorted.
     pub fn list(&self, folder: &Node) -> Result<Vec<OsString>, RenderError> {
-        let read_error = |error| unreadable(&folder.name, &error);
-        let mut names = Vec::new();
-        for entry in fs::read_dir(self.absolute_path(folder)).map_err(read_error)? {
-            names.push(entry.map_err(read_error)?.file_name());
-        }
-        names.sort();
-        Ok(names)
+        self.note(&folder.path, PathUse::Opened);
+        self.files.list(&folder.path).map_err(|error| folder.unreadable(error))
     }
 
     /// Visits `start` and what lies below it, depth first and in the order of the names. It leaves out the names that
@@ -224,14 +232,9 @@ impl Tree {
 
     /// Reads a file, unless it is larger than the limit on output.
     pub fn read(&self, file: &Node, limits: &Limits) -> Result<Vec<u8>, RenderError> {
-        let read_error = |error| unreadable(&file.name, &error);
-        let mut opened = fs::File::open(self.absolute_path(file)).map_err(read_error)?;
-        if opened.metadata().map_err(read_error)?.len() > limits.output_bytes {
-            return Err(limits.output_exceeded(&file.display_name()));
-        }
-        let mut bytes = Vec::new();
-        opened.read_to_end(&mut bytes).map_err(read_error)?;
-        Ok(bytes)
+        self.note(&file.path, PathUse::Opened);
+        let bytes = self.files.read(&file.path, limits.output_bytes).map_err(|error| file.unreadable(error))?;
+        bytes.ok_or_else(|| limits.output_exceeded(&file.display_name()))
     }
 }
 
@@ -242,12 +245,17 @@ impl Node {
 
     /// Returns the node for a path of the user's own, in the tree whose root is `/`. It blocks.
     pub fn in_file_system(name: PathBuf) -> Result<Self, RenderError> {
-        let real = name.canonicalize().map_err(|error| unreadable(&name, &error))?;
+        let unreadable = |error| RenderError::permanent(format!("cannot read {}: {error}", name.display()));
+        let real = name.canonicalize().map_err(unreadable)?;
         Ok(Self { name, path: real.iter().skip(1).collect(), is_folder: real.is_dir(), links: Vec::new() })
     }
 
     pub fn display_name(&self) -> String {
         if self.name.as_os_str().is_empty() { ".".to_owned() } else { self.name.display().to_string() }
+    }
+
+    fn unreadable(&self, error: RenderError) -> RenderError {
+        error.context(format_args!("cannot read {}", self.display_name()))
     }
 }
 
@@ -269,8 +277,4 @@ pub fn normalize(path: &Path) -> PathBuf {
 /// The first component comes last, so that the list serves as a stack.
 fn reversed_components(path: &Path) -> Vec<OsString> {
     path.components().rev().map(|component| component.as_os_str().to_owned()).collect()
-}
-
-fn unreadable(name: &Path, error: &io::Error) -> RenderError {
-    RenderError::permanent(format!("cannot read {}: {error}", name.display()))
 }

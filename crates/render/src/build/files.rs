@@ -46,7 +46,7 @@ pub fn working_tree_of(tree: &Tree, folder: &Node) -> Option<PathBuf> {
     if !tree.is_whole_file_system() {
         return None;
     }
-    let git_entry = |path: &Path| tree.root().join(path).join(".git");
+    let git_entry = |path: &Path| Path::new("/").join(path).join(".git");
     // In a submodule, `.git` is a file, and the source is the repository around it.
     let repository = folder.path.ancestors().find(|path| git_entry(path).is_dir());
     repository.or_else(|| folder.path.ancestors().filter(|path| git_entry(path).is_file()).last()).map(Path::to_owned)

@@ -120,7 +120,7 @@ impl Search<'_> {
                 }
                 let is_hidden = name.as_encoded_bytes().starts_with(b".");
                 let is_match = match segment {
-                    Segment::AnyFolders => !is_hidden && !self.tree.absolute_path(&node).join(&name).is_symlink(),
+                    Segment::AnyFolders => !is_hidden && !self.tree.is_link(&node, &name)?,
                     Segment::Name { glob, may_be_hidden } => (*may_be_hidden || !is_hidden) && glob.is_match(&name),
                 };
                 let path = path.join(&name);

@@ -42,7 +42,7 @@ pub enum Unpacked {
 impl<'a> Extractor<'a> {
     pub fn new(context: &'a FetchContext) -> Result<Self, RenderError> {
         let checkout = Checkout::new(&context.job)?;
-        let root = checkout.tree().root().to_owned();
+        let root = checkout.root();
         Ok(Self { context, checkout, root, usage: TreeUsage::new(context.limits), pending_links: Vec::new() })
     }
 
@@ -125,7 +125,7 @@ impl<'a> Extractor<'a> {
             std::os::unix::fs::symlink(target, self.root.join(path)).map_err(|error| write_error(path, error))?;
         }
         self.checkout.default_path = default_path;
-        self.checkout.disk_bytes = self.usage.disk_bytes();
+        self.checkout.written_bytes = self.usage.disk_bytes();
         Ok(self.checkout)
     }
 

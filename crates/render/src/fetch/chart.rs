@@ -3,14 +3,9 @@
 //! The pin of a chart in a registry is its manifest's digest. The pin of a chart in an index is the package's digest,
 //! which is empty if the index has none, then a space, and then the package's URL as the index writes it.
 
-use std::{collections::HashMap, fs::File, io::BufReader, path::Path};
-
-use http::StatusCode;
-use serde::Deserialize;
-
 use super::{
-    archive::Extractor, checkout::Checkout, context::FetchContext, digest::parse_digest,
-    document_cache::ResolvedDocument, http_client::HttpClient, oci, registry::Registry,
+    archive::Extractor, checkout::Checkout, context::FetchContext, digest::parse_digest, http_client::HttpClient,
+    index::packages_of, oci, registry::Registry,
 };
 use crate::{
     address::Address,
@@ -21,32 +16,6 @@ use crate::{
 
 const MAX_VERSION_BYTES: usize = 256;
 const MAX_URL_BYTES: usize = 8192;
-
-/// Real indexes have nulls at every level.
-#[derive(Deserialize)]
-struct Index {
-    entries: HashMap<String, Option<Vec<Option<IndexEntry>>>>,
-}
-
-#[derive(Deserialize)]
-struct IndexEntry {
-    version: Option<String>,
-    urls: Option<Vec<String>>,
-    digest: Option<String>,
-}
-
-/// An entry of an index that has a version and a URL.
-struct Package {
-    version: String,
-    url: String,
-    digest: Option<String>,
-}
-
-impl IndexEntry {
-    fn into_package(self) -> Option<Package> {
-        Some(Package { version: self.version?, url: self.urls?.into_iter().next()?, digest: self.digest })
-    }
-}
 
 fn version_or_any(version: Option<&str>) -> &str {
     version.map(str::trim).filter(|version| !version.is_empty()).unwrap_or("*")
@@ -67,39 +36,17 @@ pub fn resolve_in_registry(
     Ok(Revision { pin: registry.resolve_tag(&tag)?, name: oci::tag_to_version(&tag) })
 }
 
-/// An index that is the same as `cached` is not parsed again.
+/// It blocks.
 pub fn resolve_in_index(
-    context: &FetchContext,
+    index: &Checkout,
     repository: &Address,
     name: &str,
     version: Option<&str>,
-    cached: Option<ResolvedDocument>,
-) -> Result<ResolvedDocument, RenderError> {
+) -> Result<Revision, RenderError> {
     let version = version_or_any(version);
-    let address = repository.join("index.yaml")?;
     let range = Range::parse(version)?;
-    let response = HttpClient::new(context)?.get(&address, cached.as_ref().and_then(|cached| cached.etag.as_ref()))?;
-    if response.status() == StatusCode::NOT_MODIFIED
-        && let Some(cached) = cached
-    {
-        return Ok(cached);
-    }
-    let etag = response.etag();
-    let folder = context.job.new_folder()?;
-    let path = folder.path().join("index");
-    let digest = response.save(&path)?;
-    if let Some(cached) = cached
-        && cached.digest == digest
-    {
-        return Ok(ResolvedDocument { etag, ..cached });
-    }
-    if path.metadata()?.len() > context.limits.output_bytes {
-        return Err(context.limits.output_exceeded(&address.to_string()));
-    }
-
-    let entries = read_index(&path, &address)?.entries.remove(name).flatten();
-    let entries = entries.ok_or_else(|| RenderError::permanent(format!("{repository} has no chart {name}")))?;
-    let packages: Vec<_> = entries.into_iter().flatten().filter_map(IndexEntry::into_package).collect();
+    let packages =
+        packages_of(index, name)?.ok_or_else(|| RenderError::permanent(format!("{repository} has no chart {name}")))?;
     // As in Helm, a version with exactly this text wins over an equal one, and of equal ones the first wins.
     let package = packages
         .iter()
@@ -107,37 +54,11 @@ pub fn resolve_in_index(
         .or_else(|| range.highest(packages.iter().rev(), |package| package.version.clone()))
         .ok_or_else(|| RenderError::permanent(format!("{repository} has no version {version} of the chart {name}")))?;
     if package.version.len() > MAX_VERSION_BYTES || package.url.len() > MAX_URL_BYTES {
-        return Err(RenderError::permanent(format!("{address} gives {name} a version or URL that is too long")));
+        return Err(RenderError::permanent(format!("{repository} gives {name} a version or URL that is too long")));
     }
     // Helm does not check this field, so some indexes hold other text in it. Such a package is not verified.
     let package_digest = package.digest.as_deref().and_then(parse_digest).unwrap_or_default();
-    let revision = Revision { name: package.version.clone(), pin: format!("{package_digest} {}", package.url) };
-    Ok(ResolvedDocument { etag, digest, revision })
-}
-
-/// Reads the index as a stream and keeps only three fields of each entry, since a public index has tens of megabytes.
-fn read_index(path: &Path, address: &Address) -> Result<Index, RenderError> {
-    let options = serde_saphyr::options! {
-        budget: serde_saphyr::budget! {
-            max_reader_input_bytes: None,
-            max_events: 20_000_000,
-            max_nodes: 10_000_000,
-            max_total_scalar_bytes: 256 << 20,
-            // Python's and Ruby's writers make an alias of every list that entries share. The limits on events bound
-            // what aliases may expand to.
-            enforce_alias_anchor_ratio: false,
-            max_aliases: 5_000_000,
-            max_anchors: 1_000_000,
-            max_merge_keys: 1_000_000,
-        },
-        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: 20_000_000 },
-        // To let the last key win, the parser would have to hold the whole index.
-        duplicate_keys: serde_saphyr::DuplicateKeyPolicy::FirstWins,
-    };
-    serde_saphyr::from_reader_with_options(BufReader::new(File::open(path)?), options).map_err(|error| {
-        let place = error.location().map(|location| format!(", at line {}", location.line())).unwrap_or_default();
-        RenderError::permanent(format!("{address} is not a chart repository's index{place}"))
-    })
+    Ok(Revision { name: package.version.clone(), pin: format!("{package_digest} {}", package.url) })
 }
 
 pub fn checkout(

@@ -13,6 +13,8 @@ use crate::error::RenderError;
 
 /// A revision is rendered soon after it appears, and after that only when values or the cluster's APIs change.
 const MAX_IDLE: Duration = Duration::from_secs(600);
+/// A remote's newest checkout saves most of its next download, so it stays for as long as that remote is polled.
+pub const MAX_IDLE_OF_NEWEST: Duration = Duration::from_secs(2 * 3600);
 
 pub struct CheckoutCache {
     capacity_bytes: u64,
@@ -22,6 +24,7 @@ pub struct CheckoutCache {
 struct CacheEntry {
     checkout: Option<Arc<Checkout>>,
     last_used: Instant,
+    max_idle: Duration,
     /// This is locked during the fetch. Every request that fetches or waits holds a clone of it.
     fetch_lock: Arc<tokio::sync::Mutex<Option<FailedFetch>>>,
 }
@@ -33,8 +36,12 @@ struct FailedFetch {
 }
 
 impl CacheEntry {
+    fn new(checkout: Option<Arc<Checkout>>) -> Self {
+        Self { checkout, last_used: Instant::now(), max_idle: MAX_IDLE, fetch_lock: Arc::default() }
+    }
+
     fn disk_bytes(&self) -> u64 {
-        self.checkout.as_ref().map_or(0, |checkout| checkout.disk_bytes)
+        self.checkout.as_ref().map_or(0, |checkout| checkout.disk_bytes())
     }
 
     fn is_being_fetched(&self) -> bool {
@@ -52,7 +59,12 @@ impl CheckoutCache {
         let mut entries = self.entries.lock();
         let entry = entries.get_mut(key)?;
         entry.last_used = Instant::now();
-        entry.checkout.clone().filter(|checkout| !checkout.gaps.was_reached())
+        entry.checkout.clone().filter(|checkout| !checkout.tree.was_gap_reached())
+    }
+
+    /// Keeps a checkout under a key that stands for its remote, in place of the last one.
+    pub fn set_newest(&self, key: CacheKey, checkout: Arc<Checkout>) {
+        self.entries.lock().insert(key, CacheEntry { max_idle: MAX_IDLE_OF_NEWEST, ..CacheEntry::new(Some(checkout)) });
     }
 
     /// Runs `fetch` and caches its checkout, unless another request's fetch of the same key gives the result first.
@@ -62,8 +74,7 @@ impl CheckoutCache {
         fetch: impl Future<Output = Result<Checkout, RenderError>>,
     ) -> Result<Arc<Checkout>, RenderError> {
         let requested_at = Instant::now();
-        let empty_entry = || CacheEntry { checkout: None, last_used: requested_at, fetch_lock: Arc::default() };
-        let fetch_lock = self.entries.lock().entry(key).or_insert_with(empty_entry).fetch_lock.clone();
+        let fetch_lock = self.entries.lock().entry(key).or_insert_with(|| CacheEntry::new(None)).fetch_lock.clone();
         let mut last_failure = fetch_lock.lock().await;
         if let Some(checkout) = self.get(&key) {
             return Ok(checkout);
@@ -78,8 +89,7 @@ impl CheckoutCache {
         let result = fetch.await.map(Arc::new);
         match &result {
             Ok(checkout) => {
-                let checkout = Some(checkout.clone());
-                let entry = CacheEntry { checkout, last_used: Instant::now(), fetch_lock: fetch_lock.clone() };
+                let entry = CacheEntry { fetch_lock: fetch_lock.clone(), ..CacheEntry::new(Some(checkout.clone())) };
                 self.entries.lock().insert(key, entry);
             }
             Err(error) => {
@@ -102,9 +112,9 @@ impl CheckoutCache {
         let mut total_bytes: u64 = entries.values().map(CacheEntry::disk_bytes).sum();
         for (last_used, key) in oldest_first {
             let entry = &entries[&key];
-            let should_go = total_bytes > self.capacity_bytes || last_used.elapsed() > MAX_IDLE;
+            let should_go = total_bytes > self.capacity_bytes || last_used.elapsed() > entry.max_idle;
             if should_go && !entry.is_being_fetched() {
-                total_bytes -= entry.disk_bytes();
+                total_bytes = total_bytes.saturating_sub(entry.disk_bytes());
                 entries.remove(&key);
             }
         }

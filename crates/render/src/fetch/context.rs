@@ -1,4 +1,4 @@
-//! One resolve or one fetch: its slot, its deadline, its download limit, and what it may use.
+//! One resolve or one fetch: its deadline, its download limit, and what it may use.
 
 use std::{
     ops::Deref,
@@ -18,7 +18,6 @@ use crate::{
     job::{Job, run_blocking},
     limits::Limits,
     protocol::AccessPolicy,
-    slots::Slot,
 };
 
 pub struct FetchContext {
@@ -31,19 +30,17 @@ pub struct FetchContext {
     /// Nothing is sent on this channel. It closes when the [`FetchGuard`] is dropped.
     cancellation: watch::Receiver<()>,
     runtime: Handle,
-    _slot: Slot,
 }
 
-/// The caller's handle on a fetch. Dropping it cancels the fetch's blocking work, which keeps the slot until it stops.
+/// The caller's handle on a fetch. Dropping it cancels the fetch's blocking work.
 pub struct FetchGuard {
     context: Arc<FetchContext>,
     _cancel_on_drop: watch::Sender<()>,
 }
 
 impl FetchContext {
-    /// Waits for a slot. The time limit starts once there is one.
-    pub async fn begin(job: Job, access: AccessPolicy, credential: Credential) -> FetchGuard {
-        let slot = job.resources.fetch_slots.acquire(&job.tenant).await;
+    /// The time limit starts now.
+    pub fn begin(job: Job, access: AccessPolicy, credential: Credential) -> FetchGuard {
         let (cancel_on_drop, cancellation) = watch::channel(());
         let context = Self {
             limits: job.limits(),
@@ -54,7 +51,6 @@ impl FetchContext {
             downloaded_bytes: AtomicU64::new(0),
             cancellation,
             runtime: Handle::current(),
-            _slot: slot,
         };
         FetchGuard { context: Arc::new(context), _cancel_on_drop: cancel_on_drop }
     }

@@ -1,5 +1,4 @@
-//! The revision that each file or chart index last resolved to, so that an unchanged one is not downloaded or parsed
-//! again.
+//! The revision that each file last resolved to, so that an unchanged one is not downloaded or unpacked again.
 
 use std::collections::HashMap;
 
@@ -14,8 +13,6 @@ const MAX_DOCUMENTS: usize = 10_000;
 #[derive(Clone)]
 pub struct ResolvedDocument {
     pub etag: Option<HeaderValue>,
-    /// The digest of the document itself. For a chart index, that is not the digest of the chart.
-    pub digest: String,
     pub revision: Revision,
 }
 

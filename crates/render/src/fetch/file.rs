@@ -51,9 +51,9 @@ pub fn resolve(
     let extractor = Extractor::new(context)?;
     let etag = response.etag();
     let digest = response.save(&extractor.download_path())?;
-    let is_unchanged = cached.is_some_and(|cached| cached.digest == digest);
+    let is_unchanged = cached.is_some_and(|cached| cached.revision.name == digest);
     let new_content = if is_unchanged { None } else { Some(extract(extractor, address)?) };
-    Ok(ResolvedFile { document: ResolvedDocument { etag, revision: revision_of(&digest)?, digest }, new_content })
+    Ok(ResolvedFile { document: ResolvedDocument { etag, revision: revision_of(&digest)? }, new_content })
 }
 
 pub fn checkout(context: &FetchContext, address: &Address, expected: &ExpectedDigest) -> Result<Checkout, RenderError> {

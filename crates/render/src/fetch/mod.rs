@@ -2,6 +2,7 @@
 //! that revision unless the cache has it.
 
 mod archive;
+mod caches;
 mod chart;
 mod checkout;
 mod checkout_cache;
@@ -13,65 +14,33 @@ mod file;
 mod git;
 mod http_client;
 mod http_errors;
+mod index;
+mod journal;
 mod oci;
 mod registry;
 mod signers;
 mod working_tree;
 
-use std::{collections::BTreeMap, sync::Arc};
-
-use tokio::sync::OnceCell;
+use std::{collections::BTreeMap, sync::Arc, time::Instant};
 
 pub use self::{
+    caches::Caches,
     checkout::Checkout,
     working_tree::{WORKING_TREE, WorkingTree},
 };
 use self::{
-    checkout_cache::CheckoutCache,
     context::{FetchContext, FetchGuard},
     digest::{CacheKey, cache_key},
-    document_cache::DocumentCache,
-    signers::{Signers, VerifiedCache},
+    journal::Journal,
+    signers::Signers,
 };
 use crate::{
+    address::Address,
     credential::Credential,
     error::RenderError,
     job::Job,
-    limits::Limits,
-    protocol::{AccessPolicy, Location, Remote, Revision},
+    protocol::{AccessPolicy, Location, Remote, RemoteRead, Revision},
 };
-
-/// What is kept from one request to the next.
-pub struct Caches {
-    checkouts: CheckoutCache,
-    documents: DocumentCache,
-    verified: VerifiedCache,
-    /// Each is copied on first use.
-    working_trees: Vec<(WorkingTree, OnceCell<Arc<Checkout>>)>,
-}
-
-impl Caches {
-    pub fn new(limits: Limits, working_trees: Vec<WorkingTree>) -> Self {
-        Self {
-            checkouts: CheckoutCache::new(limits.cache_bytes),
-            documents: DocumentCache::default(),
-            verified: VerifiedCache::default(),
-            working_trees: working_trees.into_iter().map(|tree| (tree, OnceCell::new())).collect(),
-        }
-    }
-
-    pub fn has_working_tree(&self, location: &Location) -> bool {
-        self.working_tree(location).is_some()
-    }
-
-    fn working_tree(&self, location: &Location) -> Option<&(WorkingTree, OnceCell<Arc<Checkout>>)> {
-        self.working_trees.iter().find(|(tree, _)| tree.stands_for(location))
-    }
-
-    pub fn evict(&self) {
-        self.checkouts.evict();
-    }
-}
 
 /// Fetches one source's remote, and the remotes that it leads to, with that source's credential and allowed prefixes.
 pub struct Fetcher {
@@ -82,20 +51,24 @@ pub struct Fetcher {
     /// A hash of the credential and the access policy. It is part of every cache key, so that nothing is found in a
     /// cache without the same credential and policy.
     cache_scope: CacheKey,
+    /// A chart index that was asked for at this time, or later, is current.
+    since: Instant,
+    journal: Journal,
 }
 
 impl Fetcher {
-    pub fn new(job: Job, caches: Arc<Caches>, remote: &Remote) -> Result<Self, RenderError> {
+    pub fn new(job: Job, caches: Arc<Caches>, remote: &Remote, since: Instant) -> Result<Self, RenderError> {
         let address = remote.location.address()?;
         let url_auth = address.auth.as_ref().map(|auth| [&auth.user, &auth.password]);
         let cache_scope = cache_key(&(&remote.credential, &remote.access, address.url.as_str(), url_auth));
         let credential = Some(Credential::new(remote)?);
-        Ok(Self { job, caches, access: remote.access.clone(), credential, cache_scope })
+        Ok(Self { job, caches, access: remote.access.clone(), credential, cache_scope, since, journal: Journal::default() })
     }
 
     /// Returns a fetcher without a Secret, for the dependencies of a local chart.
     pub fn anonymous(job: Job, caches: Arc<Caches>, access: AccessPolicy) -> Self {
-        Self { job, caches, cache_scope: cache_key(&access), access, credential: None }
+        let (since, journal) = (Instant::now(), Journal::default());
+        Self { job, caches, cache_scope: cache_key(&access), access, credential: None, since, journal }
     }
 
     /// Returns a further remote that the source's files name, and a fetcher for it.
@@ -105,8 +78,8 @@ impl Fetcher {
             None => Default::default(),
         };
         let remote = Remote { location: location.clone(), credential, access: self.access.clone() };
-        let fetcher = Self::new(self.job.clone(), self.caches.clone(), &remote)?;
-        Ok((remote, fetcher))
+        let fetcher = Self::new(self.job.clone(), self.caches.clone(), &remote, self.since)?;
+        Ok((remote, Self { journal: self.journal.clone(), ..fetcher }))
     }
 
     /// Hides the source's credential in a message.
@@ -117,6 +90,12 @@ impl Fetcher {
         }
     }
 
+    /// Returns what has been read of each checkout of this fetcher and of those for further remotes, in their order.
+    pub async fn take_reads(&self) -> Result<Vec<RemoteRead>, RenderError> {
+        let journal = self.journal.clone();
+        self.job.read_files(move || Ok(journal.take_reads())).await
+    }
+
     /// Returns the revision that the location stands for now.
     pub async fn resolve(&self, location: &Location) -> Result<Revision, RenderError> {
         if self.caches.has_working_tree(location) {
@@ -124,36 +103,46 @@ impl Fetcher {
         }
         let address = location.address()?;
         self.access.check(&address)?;
-        let fetch = self.begin_fetch(location).await?;
-        let document_key = cache_key(&(self.cache_scope, location));
-        let cached = self.caches.documents.get(&document_key);
-        let document = match location.clone() {
-            Location::Git { at, .. } => return git::resolve(&fetch, &address, &at).await,
-            Location::Oci { at, .. } => {
-                return fetch.run_blocking(move |context| oci::resolve(context, &address, &at)).await;
+        self.fetch(Step::Resolve, location, |fetch| self.ask_for_revision(fetch, location, address.clone())).await
+    }
+
+    async fn ask_for_revision(
+        &self,
+        fetch: FetchGuard,
+        location: &Location,
+        address: Address,
+    ) -> Result<Revision, RenderError> {
+        let Caches { checkouts, documents, indexes, .. } = &*self.caches;
+        match location.clone() {
+            Location::Git { at, .. } => {
+                // This use keeps the repository's newest checkout in the cache.
+                checkouts.get(&self.repository_key("git", &address));
+                git::resolve(&fetch, &address, &at).await
             }
-            Location::Url { sha256: Some(digest), .. } => return file::revision_of(&digest),
+            Location::Oci { at, .. } => fetch.run_blocking(move |context| oci::resolve(context, &address, &at)).await,
+            Location::Url { sha256: Some(digest), .. } => file::revision_of(&digest),
             Location::Chart { version, .. } if address.scheme() == "oci" => {
                 let work = move |context: &_| chart::resolve_in_registry(context, &address, version.as_deref());
-                return fetch.run_blocking(work).await;
+                fetch.run_blocking(work).await
             }
             Location::Chart { name, version, .. } => {
-                let work =
-                    move |context: &_| chart::resolve_in_index(context, &address, &name, version.as_deref(), cached);
-                fetch.run_blocking(work).await?
+                let key = self.repository_key("index", &address);
+                let index = indexes.get(&fetch, checkouts, key, &address, self.since).await?;
+                fetch.run_blocking(move |_| chart::resolve_in_index(&index, &address, &name, version.as_deref())).await
             }
             Location::Url { sha256: None, .. } => {
                 // Only the content gives the revision, so resolving downloads it, and the download is kept.
+                let document_key = cache_key(&(self.cache_scope, location));
+                let cached = documents.get(&document_key);
                 let resolved = fetch.run_blocking(move |context| file::resolve(context, &address, cached)).await?;
+                let revision = resolved.document.revision.clone();
                 if let Some(checkout) = resolved.new_content {
-                    let key = self.checkout_key(location, &resolved.document.revision);
-                    self.caches.checkouts.get_or_fetch(key, async { Ok(checkout) }).await?;
+                    checkouts.get_or_fetch(self.checkout_key(location, &revision), async { Ok(checkout) }).await?;
                 }
-                resolved.document
+                documents.insert(document_key, resolved.document);
+                Ok(revision)
             }
-        };
-        self.caches.documents.insert(document_key, document.clone());
-        Ok(document.revision)
+        }
     }
 
     /// Fails unless one of the keys in these entries of a Secret has signed the revision. A working tree needs no signature.
@@ -168,17 +157,17 @@ impl Fetcher {
         }
         let address = location.address()?;
         self.access.check(&address)?;
-        let verifying = async {
-            let (fetch, signers) = (self.begin_fetch(location).await?, Signers::new(entries));
+        let (address, signers) = (&address, &Signers::new(entries));
+        let verifying = self.fetch(Step::Verify, location, |fetch| async move {
             match location {
-                Location::Git { at, .. } => git::verify(&fetch, &address, at, &revision.name, &signers).await,
-                _ if address.scheme() == "oci" => cosign::verify(&fetch, &address, &revision.pin, &signers).await,
+                Location::Git { at, .. } => git::verify(&fetch, address, at, &revision.name, signers).await,
+                _ if address.scheme() == "oci" => cosign::verify(&fetch, address, &revision.pin, signers).await,
                 _ => Err(RenderError::permanent(format!(
                     "{} from {address} cannot be verified: verify is for git, oci, and a chart in an oci:// repository",
                     revision.name
                 ))),
             }
-        };
+        });
         // The tenant is in the key so that none waits for another's slot.
         let key = cache_key(&(self.cache_scope, &self.job.tenant, location, revision, entries));
         self.caches.verified.ensure(key, Box::pin(verifying)).await
@@ -189,42 +178,53 @@ impl Fetcher {
         if let Some((tree, copy)) = self.caches.working_tree(location)
             && revision.name == WORKING_TREE
         {
-            let folder = tree.folder.clone();
-            let copy_files = || async {
-                let fetch = self.begin_fetch(location).await?;
-                fetch.run_blocking(move |context| working_tree::checkout(context, &folder).map(Arc::new)).await
+            let copy_files = |fetch: FetchGuard| {
+                let folder = tree.folder.clone();
+                async move { fetch.run_blocking(move |context| working_tree::checkout(context, &folder).map(Arc::new)).await }
             };
-            return copy.get_or_try_init(copy_files).await.cloned();
+            let copy = copy.get_or_try_init(|| self.fetch(Step::Download, location, copy_files)).await?;
+            return Ok(self.journal.open(location, revision, copy.clone()));
         }
         let address = location.address()?;
         self.access.check(&address)?;
-        let key = self.checkout_key(location, revision);
-        if let Some(checkout) = self.caches.checkouts.get(&key) {
-            return Ok(checkout);
+        let (checkouts, key) = (&self.caches.checkouts, self.checkout_key(location, revision));
+        if let Some(checkout) = checkouts.get(&key) {
+            return Ok(self.journal.open(location, revision, checkout));
         }
         // The slot is taken before the cache entry is locked. Otherwise another tenant that wants the same revision
         // would wait until this tenant gets a slot.
-        let fetch = self.begin_fetch(location).await?;
+        let download = |fetch| checkouts.get_or_fetch(key, self.download(fetch, location, address.clone(), revision));
+        let checkout = self.fetch(Step::Download, location, download).await?;
+        if matches!(location, Location::Git { .. }) {
+            checkouts.set_newest(self.repository_key("git", &address), checkout.clone());
+        }
+        Ok(self.journal.open(location, revision, checkout))
+    }
+
+    async fn download(
+        &self,
+        fetch: FetchGuard,
+        location: &Location,
+        address: Address,
+        revision: &Revision,
+    ) -> Result<Checkout, RenderError> {
         let Revision { name, pin } = revision.clone();
-        let download = async {
-            match location {
-                Location::Git { .. } => git::checkout(&fetch, &address, &name).await,
-                Location::Oci { .. } => fetch.run_blocking(move |context| oci::checkout(context, &address, &pin)).await,
-                Location::Url { sha256, .. } => {
-                    let expected = match sha256 {
-                        Some(_) => file::ExpectedDigest::Pinned(name),
-                        None => file::ExpectedDigest::Resolved(name),
-                    };
-                    fetch.run_blocking(move |context| file::checkout(context, &address, &expected)).await
-                }
-                &Location::Chart { ignores_index_digest, .. } => {
-                    fetch
-                        .run_blocking(move |context| chart::checkout(context, &address, &pin, ignores_index_digest))
-                        .await
-                }
+        match location {
+            Location::Git { .. } => {
+                git::checkout(&fetch, &address, &name, &self.caches.last_commits, self.cache_scope).await
             }
-        };
-        self.caches.checkouts.get_or_fetch(key, download).await
+            Location::Oci { .. } => fetch.run_blocking(move |context| oci::checkout(context, &address, &pin)).await,
+            Location::Url { sha256, .. } => {
+                let expected = match sha256 {
+                    Some(_) => file::ExpectedDigest::Pinned(name),
+                    None => file::ExpectedDigest::Resolved(name),
+                };
+                fetch.run_blocking(move |context| file::checkout(context, &address, &expected)).await
+            }
+            &Location::Chart { ignores_index_digest, .. } => {
+                fetch.run_blocking(move |context| chart::checkout(context, &address, &pin, ignores_index_digest)).await
+            }
+        }
     }
 
     fn checkout_key(&self, location: &Location, revision: &Revision) -> CacheKey {
@@ -235,7 +235,19 @@ impl Fetcher {
         }
     }
 
-    async fn begin_fetch(&self, location: &Location) -> Result<FetchGuard, RenderError> {
+    /// Returns the key of what all revisions and charts of one repository share.
+    fn repository_key(&self, kind: &str, address: &Address) -> CacheKey {
+        let url_auth = address.auth.as_ref().map(|auth| [&auth.user, &auth.password]);
+        cache_key(&(self.cache_scope, kind, address.url.as_str(), url_auth))
+    }
+
+    /// Runs work that contacts the remote, in a slot. If the remote is slow, the work may be cancelled and begun again.
+    async fn fetch<T, F: Future<Output = Result<T, RenderError>>>(
+        &self,
+        step: Step,
+        location: &Location,
+        work: impl Fn(FetchGuard) -> F,
+    ) -> Result<T, RenderError> {
         let credential = match &self.credential {
             Some(credential) => credential.clone(),
             // The URL itself may still hold a password.
@@ -245,6 +257,15 @@ impl Fetcher {
                 access: self.access.clone(),
             })?,
         };
-        Ok(FetchContext::begin(self.job.clone(), self.access.clone(), credential).await)
+        let begin = || work(FetchContext::begin(self.job.clone(), self.access.clone(), credential.clone()));
+        self.job.resources.fetch_lanes.run(&self.job.tenant, (self.cache_scope, step, location), begin).await
     }
+}
+
+/// A remote may answer one of these at once, and hang on another.
+#[derive(Hash)]
+enum Step {
+    Resolve,
+    Verify,
+    Download,
 }

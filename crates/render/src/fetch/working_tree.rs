@@ -7,14 +7,12 @@ use std::{
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     process::{Command, Stdio},
-    sync::Arc,
 };
 
 use super::{archive::Extractor, checkout::Checkout, context::FetchContext};
 use crate::{
     error::RenderError,
     protocol::{GitRef, Location},
-    tree::Gaps,
 };
 
 /// The name of a working tree's revision.
@@ -86,7 +84,7 @@ pub fn checkout(context: &FetchContext, folder: &Path) -> Result<Checkout, Rende
         }
     }
     let mut checkout = extractor.finish(PathBuf::new())?;
-    checkout.gaps = Arc::new(Gaps::new(gaps));
+    checkout.tree = checkout.tree().with_gaps(gaps);
     Ok(checkout)
 }
 

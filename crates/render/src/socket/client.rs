@@ -1,6 +1,6 @@
 //! The operator's end of the socket.
 
-use std::{borrow::Cow, io, path::PathBuf, time::Duration};
+use std::{borrow::Cow, io, path::PathBuf, time::{Duration, Instant}};
 
 use serde::de::DeserializeOwned;
 use tokio::{
@@ -12,8 +12,8 @@ use tokio::{
 use super::wire::{HEARTBEAT_INTERVAL, Request, VERSION_MISMATCH, run_codec};
 use crate::{
     error::RenderError,
-    protocol::{Remote, RenderRequest, Rendered, Revision},
-    slots::Slots,
+    protocol::{Remote, RemoteRead, RenderRequest, Rendered, Revision},
+    slots::{Lanes, Slots},
 };
 
 /// The two kinds of request together stay well below the usual limit of 1,024 open files.
@@ -24,18 +24,26 @@ const SILENCE_TIMEOUT: Duration = HEARTBEAT_INTERVAL.saturating_mul(6);
 
 pub struct Client {
     socket: PathBuf,
-    resolve_slots: Slots,
+    resolve_lanes: Lanes,
     render_slots: Slots,
 }
 
 impl Client {
     pub fn new(socket: PathBuf) -> Self {
-        Self { socket, resolve_slots: Slots::new(CONNECTIONS_PER_KIND), render_slots: Slots::new(CONNECTIONS_PER_KIND) }
+        Self { socket, resolve_lanes: Lanes::new(CONNECTIONS_PER_KIND / 2), render_slots: Slots::new(CONNECTIONS_PER_KIND) }
     }
 
-    pub async fn resolve(&self, tenant: &str, remote: &Remote) -> Result<Revision, RenderError> {
-        let _slot = self.resolve_slots.acquire(tenant).await;
-        self.call(&Request::Resolve { tenant: tenant.into(), remote: Cow::Borrowed(remote) }).await
+    pub async fn resolve(&self, tenant: &str, remote: &Remote, since: Instant) -> Result<Revision, RenderError> {
+        let ask = || async move {
+            let max_index_age = since.elapsed();
+            self.call(&Request::Resolve { tenant: tenant.into(), remote: Cow::Borrowed(remote), max_index_age }).await
+        };
+        self.resolve_lanes.run(tenant, remote, ask).await
+    }
+
+    pub async fn is_unchanged(&self, request: &RenderRequest, reads: &[RemoteRead]) -> Result<bool, RenderError> {
+        let _slot = self.render_slots.acquire(&request.tenant).await;
+        self.call(&Request::IsUnchanged(Box::new(Cow::Borrowed(request)), Cow::Borrowed(reads))).await
     }
 
     pub async fn render(&self, request: &RenderRequest) -> Result<Rendered, RenderError> {

@@ -115,9 +115,13 @@ async fn serve_connection(engine: Arc<Engine>, mut stream: UnixStream) -> io::Re
 /// Returns the encoded `Ok` response.
 async fn handle_request(engine: &Engine, line: Vec<u8>) -> Result<Vec<u8>, RenderError> {
     match run_codec(line.len(), move || serde_json::from_slice::<Request<'static>>(&line)).await? {
-        Request::Resolve { tenant, remote } => {
-            let revision = engine.resolve(&tenant, &remote).await?;
+        Request::Resolve { tenant, remote, max_index_age } => {
+            let revision = engine.resolve(&tenant, &remote, max_index_age).await?;
             run_codec(revision.pin.len(), move || serde_json::to_vec(&Ok::<_, ()>(revision))).await
+        }
+        Request::IsUnchanged(request, reads) => {
+            let is_unchanged = engine.is_unchanged(&request, &reads).await?;
+            run_codec(0, move || serde_json::to_vec(&Ok::<_, ()>(is_unchanged))).await
         }
         Request::Render(request) => {
             let rendered = engine.render(&request).await?;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     error::RenderError,
     job::run_blocking,
-    protocol::{Remote, RenderRequest},
+    protocol::{Remote, RemoteRead, RenderRequest},
 };
 
 pub const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(10);
@@ -16,15 +16,18 @@ pub const VERSION_MISMATCH: &str =
 /// Below this size, encoding or decoding in place is quicker than handing the work to a thread.
 const MAX_INLINE_BYTES: usize = 256 << 10;
 
-/// The response is a `Result`, with a `Revision` for `Resolve` and a `Rendered` for `Render`.
+/// The response is a `Result`, with a `Revision` for `Resolve`, a `Rendered` for `Render` and a `bool` for `IsUnchanged`.
 #[derive(Deserialize, Serialize)]
 pub enum Request<'a> {
     #[serde(rename = "Look")]
     Resolve {
         tenant: Cow<'a, str>,
         remote: Cow<'a, Remote>,
+        #[serde(default)]
+        max_index_age: Duration,
     },
     Render(Box<Cow<'a, RenderRequest>>),
+    IsUnchanged(Box<Cow<'a, RenderRequest>>, Cow<'a, [RemoteRead]>),
 }
 
 /// Runs a function that encodes or decodes about this many bytes of JSON, on a thread if they are many.

@@ -15,6 +15,7 @@ use crate::{
         http_client::HttpClient,
         http_errors::Authentication,
     },
+    limits::Limits,
     program::Invocation,
 };
 
@@ -62,14 +63,9 @@ pub struct RemoteOutput {
 type ExtraConfig = Vec<(&'static str, String)>;
 
 impl Git<'_> {
-    /// Runs a command without the network, and returns its output. It may write to `work_tree` and the repository.
-    pub async fn run_local(&self, arguments: &[&str], work_tree: Option<&Path>) -> Result<Vec<u8>, RenderError> {
-        let mut invocation = self.local_invocation(arguments)?;
-        if let Some(work_tree) = work_tree {
-            invocation.set_env("GIT_WORK_TREE", work_tree);
-            invocation.writable_paths.push(work_tree.to_owned());
-        }
-        let output = invocation.run(&self.fetch.job).await?;
+    /// Runs a command without the network, and returns its output. It may write to the repository.
+    pub async fn run_local(&self, arguments: &[&str]) -> Result<Vec<u8>, RenderError> {
+        let output = self.local_invocation(arguments)?.run(&self.fetch.job).await?;
         if output.is_success() { Ok(output.stdout) } else { Err(local_error(&output.stderr)) }
     }
 
@@ -113,7 +109,7 @@ impl Git<'_> {
         address: &Address,
     ) -> Result<RemoteOutput, RenderError> {
         let url = address.git_url();
-        let mut invocation = self.invocation(&[command.arguments, &["--", &url], command.operands].concat())?;
+        let mut invocation = invocation(self.repository, &[command.arguments, &["--", &url], command.operands].concat());
         let config = if address.scheme() == "ssh" {
             self.configure_ssh(&mut invocation, address)?
         } else {
@@ -171,26 +167,30 @@ impl Git<'_> {
     }
 
     pub fn local_invocation(&self, arguments: &[&str]) -> Result<Invocation, RenderError> {
-        let mut invocation = self.invocation(arguments)?;
-        set_config(&mut invocation, &[]);
-        invocation.max_file_bytes = self.fetch.limits.unpacked_bytes;
-        Ok(invocation)
+        let invocation = local_invocation(self.repository, arguments, self.fetch.limits);
+        Ok(Invocation { timeout: Some(self.fetch.time_left()?), ..invocation })
     }
+}
 
-    fn invocation(&self, arguments: &[&str]) -> Result<Invocation, RenderError> {
-        let mut invocation = Invocation::new("git", arguments);
-        invocation.timeout = Some(self.fetch.time_left()?);
-        for name in ["GIT_CONFIG_NOSYSTEM", "GIT_ATTR_NOSYSTEM", "GIT_NO_REPLACE_OBJECTS"] {
-            invocation.set_env(name, "1");
-        }
-        invocation.set_env("GIT_TERMINAL_PROMPT", "0");
-        // Without `GIT_DIR`, git would look for a repository above its folder.
-        invocation.set_env("GIT_DIR", self.repository.unwrap_or(Path::new("none")));
-        if let Some(repository) = self.repository {
-            invocation.writable_paths.push(repository.to_owned());
-        }
-        Ok(invocation)
+/// Returns a run of git without the network, which may write to the repository.
+pub fn local_invocation(repository: Option<&Path>, arguments: &[&str], limits: Limits) -> Invocation {
+    let mut invocation = invocation(repository, arguments);
+    set_config(&mut invocation, &[]);
+    invocation.max_file_bytes = limits.unpacked_bytes;
+    invocation
+}
+
+fn invocation(repository: Option<&Path>, arguments: &[&str]) -> Invocation {
+    let mut invocation = Invocation::new("git", arguments);
+    for name in ["GIT_CONFIG_NOSYSTEM", "GIT_ATTR_NOSYSTEM", "GIT_NO_REPLACE_OBJECTS"] {
+        invocation.set_env(name, "1");
     }
+    invocation.set_env("GIT_TERMINAL_PROMPT", "0");
+    invocation.set_env("GIT_DEFAULT_REF_FORMAT", "files");
+    // Without `GIT_DIR`, git would look for a repository above its folder.
+    invocation.set_env("GIT_DIR", repository.unwrap_or(Path::new("none")));
+    invocation.writable_paths.extend(repository.map(Path::to_owned));
+    invocation
 }
 
 /// Passes [`BASE_CONFIG`] and the extra configuration through git's environment.

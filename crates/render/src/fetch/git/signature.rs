@@ -5,7 +5,7 @@ use std::{fs, path::Path};
 use super::{
     command::{Git, RemoteCommand},
     refs::{check_commit_hash, tag_at},
-    worktree::{fetch_commit, init_repository},
+    repository::{fetch_commit, init_repository},
 };
 use crate::{
     address::Address,
@@ -53,7 +53,7 @@ pub async fn verify(
     let git = Git { fetch, repository: Some(repository.path()) };
     init_repository(&git, commit).await?;
     fetch_commit(&git, repository.path(), address, commit, &[WITHOUT_FILES]).await?;
-    let object = git.run_local(&["cat-file", "commit", commit], None).await?;
+    let object = git.run_local(&["cat-file", "commit", commit]).await?;
     let format = commit_format(&String::from_utf8_lossy(&object));
     let Err(cause) = check(&git, ["verify-commit", commit], format, signers).await? else { return Ok(()) };
 
@@ -80,10 +80,10 @@ async fn check_tag(
     };
     let output = git.run_remote(&command, address).await?;
     output.result.map_err(|error| git.explain(&error, &output.address))?;
-    if git.run_local(&["cat-file", "-t", LOCAL_NAME], None).await? != b"tag\n" {
+    if git.run_local(&["cat-file", "-t", LOCAL_NAME]).await? != b"tag\n" {
         return Ok(Err("is not signed".to_owned()));
     }
-    let object = git.run_local(&["cat-file", "tag", LOCAL_NAME], None).await?;
+    let object = git.run_local(&["cat-file", "tag", LOCAL_NAME]).await?;
     let object = String::from_utf8_lossy(&object);
     // Whoever may push can give an old signed tag a new name, and git does not compare the two.
     if !object.starts_with(&format!("object {commit}\ntype commit\ntag {name}\n")) {
