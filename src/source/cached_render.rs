@@ -112,6 +112,14 @@ impl CachedRender {
         }
     }
 
+    /// Whether it may stand for other revisions that have the same files. A chart's render may do so only once the config has
+    /// taken it, since until then the release is worked out from the revisions too.
+    pub async fn may_be_carried_over(&self, cluster: &Capabilities, reader: &LookupReader, earlier: &Earlier) -> bool {
+        let Ok(source) = &self.output.result else { return false };
+        let is_taken = |state| earlier.content.as_ref().is_some_and(|content| content.desired.charts.contains(state));
+        *self.cluster == *cluster && source.chart.as_ref().is_none_or(is_taken) && self.is_current(reader, earlier).await
+    }
+
     /// Whether rendering the same revision for the same APIs would give the same.
     pub async fn is_current(&self, reader: &LookupReader, earlier: &Earlier) -> bool {
         let Some(chart) = &self.output.chart else { return true };

@@ -1,6 +1,6 @@
 //! The requests that one render makes of the renderer. They all see the same revision of each further remote.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use desiredconfig_core::{
     manifest::CompactDocument,
@@ -12,12 +12,20 @@ use desiredconfig_core::{
     },
 };
 use desiredconfig_render::{
-    BuildOptions, OutputFile, Release, Remote, RenderError, RenderRequest, Rendered, Renderer, ResolvedRemote,
+    BuildOptions, OutputFile, Release, Remote, RemoteRead, RenderError, RenderRequest, Rendered, Renderer, ResolvedRemote,
     Revision, Task,
 };
 use parking_lot::Mutex;
 
 use super::{entry::source_error, render_spec::RenderSpec, values_from::ValuesEntry};
+
+/// What a render has read through its requests for one remote.
+#[derive(Clone)]
+pub(super) struct Reads {
+    /// It is `None` for the source's own remote.
+    values_remote: Option<Remote>,
+    reads: Vec<RemoteRead>,
+}
 
 pub(super) struct Requests<'a> {
     pub spec: &'a RenderSpec,
@@ -26,7 +34,9 @@ pub(super) struct Requests<'a> {
     /// The revisions that the caller has found. Any other remote is asked for its own, once.
     given: &'a [ResolvedRemote],
     used: Mutex<Vec<ResolvedRemote>>,
+    reads: Mutex<Vec<Reads>>,
     retry_after: Mutex<Option<Duration>>,
+    began_at: Instant,
 }
 
 impl<'a> Requests<'a> {
@@ -36,7 +46,7 @@ impl<'a> Requests<'a> {
         renderer: &'a Renderer,
         given: &'a [ResolvedRemote],
     ) -> Self {
-        Self { spec, revision, renderer, given, used: Mutex::default(), retry_after: Mutex::default() }
+        Self { spec, revision, renderer, given, used: Mutex::default(), reads: Mutex::default(), retry_after: Mutex::default(), began_at: Instant::now() }
     }
 
     /// Returns the further remotes that have been read so far.
@@ -56,6 +66,32 @@ impl<'a> Requests<'a> {
         *self.retry_after.lock()
     }
 
+    pub fn take_reads(&self) -> Vec<Reads> {
+        std::mem::take(&mut *self.reads.lock())
+    }
+
+    /// Whether all that an earlier render has read is still the same at these revisions.
+    pub async fn is_unchanged(&self, earlier: &[Reads]) -> Result<bool, Error> {
+        for Reads { values_remote, reads } in earlier {
+            let mut request = self.request(Task::Build, Release::default());
+            if let Some(remote) = values_remote {
+                let Some(given) = self.given.iter().find(|given| given.remote == *remote) else { return Ok(false) };
+                request = RenderRequest { remote: remote.clone(), revision: given.revision.clone(), ..request };
+            }
+            match self.renderer.is_unchanged(&request, reads).await {
+                Ok(true) => {}
+                // A remote that is down is not asked a second time, by the render.
+                Err(error) if error.is_transient => {
+                    self.note_failure(&error);
+                    let error = source_error(error);
+                    return Err(if values_remote.is_some() { error.context("helm.valuesFrom") } else { error });
+                }
+                _ => return Ok(false),
+            }
+        }
+        Ok(!earlier.is_empty())
+    }
+
     /// Has the renderer do the task at the source's path.
     pub async fn run(&self, task: Task, release: Release) -> Result<Rendered, RenderError> {
         let Self { spec, renderer, .. } = self;
@@ -66,9 +102,9 @@ impl<'a> Requests<'a> {
             }
             None => renderer.render(&request).await,
         };
-        result
-            .inspect(|rendered| add_new(&mut self.used.lock(), &rendered.remotes))
-            .inspect_err(|error| self.note_failure(error))
+        let rendered = result.inspect_err(|error| self.note_failure(error))?;
+        add_new(&mut self.used.lock(), &rendered.remotes);
+        Ok(self.note_reads(None, rendered))
     }
 
     /// Returns all the values of the source, the inline ones last. It makes one request for each remote that has files.
@@ -117,7 +153,8 @@ impl<'a> Requests<'a> {
             let request = RenderRequest { remote: remote.clone(), revision, path: String::new(), ..request };
             self.renderer.render(&request).await
         };
-        read.await.inspect_err(|error| self.note_failure(error))
+        let rendered = read.await.inspect_err(|error| self.note_failure(error))?;
+        Ok(self.note_reads(Some(remote), rendered))
     }
 
     fn request(&self, task: Task, release: Release) -> RenderRequest {
@@ -128,9 +165,25 @@ impl<'a> Requests<'a> {
             revision: self.revision.clone(),
             path: spec.path.clone(),
             release,
-            options: BuildOptions { task, resolved: self.known(), ..spec.options.clone() },
+            options: BuildOptions { task, resolved: self.known(), max_index_age: self.began_at.elapsed(), ..spec.options.clone() },
             signers: spec.signers.clone(),
         }
+    }
+
+    /// Takes the reads out of the answer.
+    fn note_reads(&self, values_remote: Option<&Remote>, mut rendered: Rendered) -> Rendered {
+        let mut all = self.reads.lock();
+        let position = all.iter().position(|known| known.values_remote.as_ref() == values_remote).unwrap_or(all.len());
+        if position == all.len() {
+            all.push(Reads { values_remote: values_remote.cloned(), reads: Vec::new() });
+        }
+        let known = &mut all[position].reads;
+        for read in std::mem::take(&mut rendered.reads) {
+            if !known.contains(&read) {
+                known.push(read);
+            }
+        }
+        rendered
     }
 
     fn note_failure(&self, error: &RenderError) {

@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use desiredconfig_core::api::{Drift, names};
+use desiredconfig_core::{
+    api::{Drift, names},
+    model::Verb,
+};
 
 use super::{
     diff::{ObjectReport, Report},
@@ -14,6 +17,7 @@ use crate::preview::ManifestText;
 /// Changes of one object that the same configs have.
 pub struct Alike<'a> {
     pub heading: Heading,
+    pub verb: Option<&'a Verb>,
     /// The names of those configs.
     configs: Vec<&'a str>,
     message: Option<&'a str>,
@@ -128,15 +132,20 @@ pub fn alike<'a>(report: &'a Report) -> Vec<Alike<'a>> {
             }
             manifests[place].1.push(config(object));
         }
-        Some(Alike { heading: heading?, configs, message, drift: changes.into_iter().flatten().collect(), manifests })
+        Some(Alike {
+            heading: heading?,
+            verb: first.verb.as_ref(),
+            configs,
+            message,
+            drift: changes.into_iter().flatten().collect(),
+            manifests,
+        })
     };
     blocks.into_iter().filter_map(block).collect()
 }
 
 #[cfg(test)]
 mod tests {
-    use desiredconfig_core::model::Verb;
-
     use super::{super::diff::ObjectState, *};
 
     #[test]

@@ -96,8 +96,8 @@ impl From<Preview> for Report {
         let mut report = Self { errors, not_checked: gaps, warnings, ..Self::default() };
         let mut positions = HashMap::new();
         for object in objects {
-            positions.entry(object.config.as_ref().map(config_name)).or_insert(report.objects.len());
-            report.sets.extend(object.config.as_ref().filter(|id| id.is_set()).map(config_name));
+            positions.entry(object.config.as_ref().map(ConfigId::to_string)).or_insert(report.objects.len());
+            report.sets.extend(object.config.as_ref().filter(|id| id.is_set()).map(ConfigId::to_string));
             let finding = &object.finding;
             // A conflict is shown as a difference, and any other failure as an error.
             let has_failed = finding.severity.is_some() && !finding.stalls(Stall::Conflict);
@@ -123,10 +123,6 @@ impl From<Preview> for Report {
     }
 }
 
-fn config_name(id: &ConfigId) -> String {
-    format!("{}/{}", id.namespace, id.command_name())
-}
-
 /// Returns the object's message, after the names of its config and of the object itself.
 fn full_message(object: &PreviewedObject) -> String {
     let PreviewedObject { config, key, finding, .. } = object;
@@ -146,7 +142,7 @@ impl From<PreviewedObject> for ObjectReport {
             kind: key.of.kind.to_string(),
             namespace: key.namespace.to_string(),
             name: key.name.to_string(),
-            config: config.as_ref().map(config_name),
+            config: config.as_ref().map(ConfigId::to_string),
             unconfirmed: finding.is_unconfirmed(),
             text,
             ..Self::default()
@@ -205,7 +201,7 @@ impl From<LatentChange> for ObjectReport {
             kind: key.of.kind.to_string(),
             namespace: key.namespace.to_string(),
             name: key.name.to_string(),
-            config: Some(config_name(&config)),
+            config: Some(config.to_string()),
             sync,
             hook: events.into_iter().find(|event| !event.is_of_a_release()),
             message,

@@ -43,7 +43,7 @@ fn one_tenant_whose_remotes_hang_and_whose_templates_loop_holds_up_no_other() {
     let looping = git("looping").on(&renderer).with("/release/namespace", json!("greedy"));
     let request = looping.render_request(looping.resolve().unwrap());
     let mut waiting: Vec<_> = (0..4).map(|_| renderer.send(request.clone())).collect();
-    eventually("each has its staging folder", || renderer.count_files("Chart.yaml") == 5);
+    eventually("each has its staging folder", || renderer.count_files("Chart.yaml") == 4);
     for index in 0..20 {
         let url = format!("{address}/{index}");
         let hanging = if index < 2 { git_at(&url, json!("Head")) } else { source(json!({"Url": {"url": url}})) };

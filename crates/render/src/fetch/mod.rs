@@ -121,14 +121,21 @@ impl Fetcher {
             }
             Location::Oci { at, .. } => fetch.run_blocking(move |context| oci::resolve(context, &address, &at)).await,
             Location::Url { sha256: Some(digest), .. } => file::revision_of(&digest),
+            Location::Chart { version, digest: Some(digest), .. } if address.scheme() == "oci" => {
+                chart::pinned(version.as_deref(), &digest)
+            }
             Location::Chart { version, .. } if address.scheme() == "oci" => {
                 let work = move |context: &_| chart::resolve_in_registry(context, &address, version.as_deref());
                 fetch.run_blocking(work).await
             }
-            Location::Chart { name, version, .. } => {
+            Location::Chart { name, version, digest, .. } => {
+                let pinned = digest.map(|digest| chart::pinned(version.as_deref(), &digest)).transpose()?;
                 let key = self.repository_key("index", &address);
                 let index = indexes.get(&fetch, checkouts, key, &address, self.since).await?;
-                fetch.run_blocking(move |_| chart::resolve_in_index(&index, &address, &name, version.as_deref())).await
+                let work = move |_: &_| chart::resolve_in_index(&index, &address, &name, version.as_deref());
+                let revision = fetch.run_blocking(work).await?;
+                pinned.map_or(Ok(()), |pinned| chart::require_pinned(&revision, &pinned))?;
+                Ok(revision)
             }
             Location::Url { sha256: None, .. } => {
                 // Only the content gives the revision, so resolving downloads it, and the download is kept.
