@@ -117,7 +117,9 @@ impl CachedRender {
     pub async fn may_be_carried_over(&self, cluster: &Capabilities, reader: &LookupReader, earlier: &Earlier) -> bool {
         let Ok(source) = &self.output.result else { return false };
         let is_taken = |state| earlier.content.as_ref().is_some_and(|content| content.desired.charts.contains(state));
-        *self.cluster == *cluster && source.chart.as_ref().is_none_or(is_taken) && self.is_current(reader, earlier).await
+        *self.cluster == *cluster
+            && source.chart.as_ref().is_none_or(is_taken)
+            && self.is_current(reader, earlier).await
     }
 
     /// Whether rendering the same revision for the same APIs would give the same.

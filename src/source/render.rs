@@ -113,7 +113,9 @@ impl RenderJob<'_> {
                 let source = Arc::new(RenderedSource { further: further(&used), ..source });
                 RenderOutput { reads: requests.take_reads(), ..RenderOutput::new(Ok(source), used) }
             }
-            Err(error) => RenderOutput::new(Err(self.spec.locate(self.with_revisions(error, &requests))), requests.known()),
+            Err(error) => {
+                RenderOutput::new(Err(self.spec.locate(self.with_revisions(error, &requests))), requests.known())
+            }
         };
         RenderOutput { chart: basis, retry_after: requests.retry_after(), ..output }
     }
@@ -261,8 +263,7 @@ impl RenderJob<'_> {
 }
 
 fn further(used: &[ResolvedRemote]) -> Vec<ObservedSource> {
-    let mut further: Vec<_> =
-        used.iter().map(|used| observed(&used.remote.location, &used.revision)).collect();
+    let mut further: Vec<_> = used.iter().map(|used| observed(&used.remote.location, &used.revision)).collect();
     further.sort_by(|a, b| (&a.name, &a.revision).cmp(&(&b.name, &b.revision)));
     further.dedup();
     further

@@ -12,8 +12,8 @@ use desiredconfig_core::{
     },
 };
 use desiredconfig_render::{
-    BuildOptions, OutputFile, Release, Remote, RemoteRead, RenderError, RenderRequest, Rendered, Renderer, ResolvedRemote,
-    Revision, Task,
+    BuildOptions, OutputFile, Release, Remote, RemoteRead, RenderError, RenderRequest, Rendered, Renderer,
+    ResolvedRemote, Revision, Task,
 };
 use parking_lot::Mutex;
 
@@ -46,7 +46,16 @@ impl<'a> Requests<'a> {
         renderer: &'a Renderer,
         given: &'a [ResolvedRemote],
     ) -> Self {
-        Self { spec, revision, renderer, given, used: Mutex::default(), reads: Mutex::default(), retry_after: Mutex::default(), began_at: Instant::now() }
+        Self {
+            spec,
+            revision,
+            renderer,
+            given,
+            used: Mutex::default(),
+            reads: Mutex::default(),
+            retry_after: Mutex::default(),
+            began_at: Instant::now(),
+        }
     }
 
     /// Returns the further remotes that have been read so far.
@@ -165,7 +174,12 @@ impl<'a> Requests<'a> {
             revision: self.revision.clone(),
             path: spec.path.clone(),
             release,
-            options: BuildOptions { task, resolved: self.known(), max_index_age: self.began_at.elapsed(), ..spec.options.clone() },
+            options: BuildOptions {
+                task,
+                resolved: self.known(),
+                max_index_age: self.began_at.elapsed(),
+                ..spec.options.clone()
+            },
             signers: spec.signers.clone(),
         }
     }

@@ -173,7 +173,8 @@ impl Task {
                 let failing_since = last.and_then(CachedRender::failing_since);
                 // A render of the same revisions has just been found to be out of date.
                 let previous = cached.as_ref().filter(|_| last.is_none());
-                let new = Box::pin(self.render_anew(spec, revision, &polls.resolved(), previous, failing_since)).await?;
+                let new =
+                    Box::pin(self.render_anew(spec, revision, &polls.resolved(), previous, failing_since)).await?;
                 cached.insert(new).output.result.clone()?
             }
         };
@@ -221,7 +222,9 @@ impl Task {
         let earlier = self.earlier.lock().clone();
         let job = RenderJob { spec, revision: &revision, renderer, cluster: &cluster, reader, earlier: &earlier };
         let previous = match previous {
-            Some(last) if slot.lend_during(last.may_be_carried_over(&cluster, reader, &earlier)).await => Some(&last.output),
+            Some(last) if slot.lend_during(last.may_be_carried_over(&cluster, reader, &earlier)).await => {
+                Some(&last.output)
+            }
             _ => None,
         };
         let output = job.run_in(Background { resolved, previous, slot: &slot }).await;

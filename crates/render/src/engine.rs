@@ -36,7 +36,12 @@ impl Engine {
         self.caches.has_working_tree(location)
     }
 
-    pub async fn resolve(&self, tenant: &str, remote: &Remote, max_index_age: Duration) -> Result<Revision, RenderError> {
+    pub async fn resolve(
+        &self,
+        tenant: &str,
+        remote: &Remote,
+        max_index_age: Duration,
+    ) -> Result<Revision, RenderError> {
         let fetcher = self.fetcher(tenant, remote, max_index_age)?;
         fetcher.resolve(&remote.location).await.map_err(|error| sanitize(error, &fetcher))
     }

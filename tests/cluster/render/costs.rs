@@ -59,11 +59,16 @@ fn line_endings_are_those_of_a_checkout_and_count_as_a_change() {
 
 #[test]
 fn a_change_to_anything_that_a_build_has_read_is_noticed_and_no_other() {
-    let publish = |version: &str| REMOTES.publish_chart("reading-charts", &[("Chart.yaml", &chart_file("db", version))]);
+    let publish =
+        |version: &str| REMOTES.publish_chart("reading-charts", &[("Chart.yaml", &chart_file("db", version))]);
     publish("1.0.0");
-    REMOTES.commit("reading-base", &[("base/kustomization.yaml", "resources: [r.yaml]"), ("base/r.yaml", &config_map("r"))]);
+    REMOTES.commit(
+        "reading-base",
+        &[("base/kustomization.yaml", "resources: [r.yaml]"), ("base/r.yaml", &config_map("r"))],
+    );
     let overlay = format!("resources: [../base, '{}/reading-base.git//base?ref=main']", REMOTES.url);
-    let dependency = format!("dependencies: [{{name: db, version: 1.x, repository: '{}/reading-charts'}}]", REMOTES.url);
+    let dependency =
+        format!("dependencies: [{{name: db, version: 1.x, repository: '{}/reading-charts'}}]", REMOTES.url);
     link(&REMOTES.write("reading.git/web/templates", &[]), "a.yaml", "../../shared/template");
     let files = [
         ("overlay/kustomization.yaml", &*overlay),
@@ -120,7 +125,8 @@ fn charts_share_an_index_that_is_recent_enough_for_each() {
         REMOTES.write("catalogue", &[("index.yaml", &json!({"entries": {"web": entry, "db": entry}}).to_string())]);
     };
     let version = |name: &str, max_age: Duration| {
-        let source = chart(&format!("{}/catalogue", REMOTES.url), None).with("/remote/location/Chart/name", json!(name));
+        let source =
+            chart(&format!("{}/catalogue", REMOTES.url), None).with("/remote/location/Chart/name", json!(name));
         let mut request = source.resolve_request();
         request["Look"]["max_index_age"] = json!(max_age);
         source.renderer.call(request).unwrap()["name"].take()

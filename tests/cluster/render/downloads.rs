@@ -69,7 +69,10 @@ fn what_passes_a_limit_is_refused_by_name_and_the_cache_stays_within_its_own() {
         ("limit-files", names.iter().map(|name| (&**name, "")).collect(), "20 (renderer --max-files)"),
     ] {
         // A Git commit is unpacked only if git has to convert line endings.
-        REMOTES.write(&format!("{name}.git"), &[(".gitattributes", if name == "limit-unpacked" { "* eol=crlf" } else { "" })]);
+        REMOTES.write(
+            &format!("{name}.git"),
+            &[(".gitattributes", if name == "limit-unpacked" { "* eol=crlf" } else { "" })],
+        );
         REMOTES.commit(name, &files);
         git(name).on(&renderer).fails(cause);
         tar(REMOTES.root(), &["czf", &format!("{name}.tgz"), "--exclude=.git", &format!("{name}.git")]);

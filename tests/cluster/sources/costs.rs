@@ -10,7 +10,8 @@ use crate::objects::config_map;
 fn a_chart_is_rendered_again_only_if_a_file_that_it_has_read_changes() {
     let config = config_with_own_operator("costs-readme");
     let template = config_map("a", "{{ .Values.key }}").to_string();
-    let files = [("web/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}"), ("web/templates/a.yaml", &template)];
+    let files =
+        [("web/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}"), ("web/templates/a.yaml", &template)];
     let first = REMOTES.commit("costs-readme", &files);
     REMOTES.commit("costs-values", &[("values.yaml", "key: first")]);
     let mut source = git("costs-readme", "web");

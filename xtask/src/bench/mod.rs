@@ -14,6 +14,7 @@ mod neighbours;
 mod ready;
 mod report;
 mod scale;
+mod sources;
 mod tenants;
 mod ui;
 mod unrelated;
@@ -59,6 +60,9 @@ pub struct Args {
     /// Helm charts of five objects in `charts`
     #[arg(long, value_name = "N", default_value_t = 300, value_parser = size())]
     charts: usize,
+    /// Files of the large repository in `sources`
+    #[arg(long, value_name = "N", default_value_t = 20_000, value_parser = size())]
+    files: usize,
     /// Other clusters in `fleet`
     #[arg(long, value_name = "N", default_value_t = 10, value_parser = size().range(2..))]
     clusters: usize,
@@ -97,6 +101,8 @@ enum Scenario {
     Tenants,
     /// Memory for very large sources
     Large,
+    /// What commits, chart indexes, hanging repositories and snapshots cost
+    Sources,
     /// `audit -A` beside a loop of `helm get manifest | kubectl diff`
     Audit,
     /// The web view with ten times as many configs, a very large config and a wide rollout
@@ -179,6 +185,7 @@ fn measure(scenario: Scenario, args: &Args, binary: &Path) -> Result<Table> {
         Scenario::Ready => ready::run(binary, args.configs),
         Scenario::Tenants => tenants::run(binary),
         Scenario::Large => large::run(binary),
+        Scenario::Sources => sources::run(binary, args.files),
         Scenario::Audit => audit::run(binary, args.releases),
         Scenario::Ui => ui::run(binary, args.configs * 10, args.large),
     }

@@ -1,8 +1,7 @@
 //! What remote sources cost in memory, downloads, renders, disk, quota and other configs' time.
 
-use std::collections::HashMap;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::process::Command;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
@@ -90,10 +89,9 @@ impl Run<'_> {
     }
 
     /// Returns the space that the renderer's files take on disk. A file with several links counts once.
-    fn cache_mib(&self) -> f64 {
-        let entries = walkdir::WalkDir::new(self.temporary.path()).into_iter().flatten();
-        let blocks = entries.filter_map(|entry| entry.metadata().ok()).map(|found| (found.ino(), found.blocks()));
-        blocks.collect::<HashMap<_, _>>().values().sum::<u64>() as f64 * 512.0 / MIB
+    fn cache_mib(&self) -> Result<f64> {
+        let printed = testbed::run(Command::new("du").arg("-sk").arg(self.temporary.path()), "").success();
+        Ok(printed.split_whitespace().next().context("du has printed nothing")?.parse::<f64>()? / 1024.0)
     }
 }
 
@@ -127,7 +125,8 @@ fn readme(run: &Run, _: usize, table: &mut Table) -> Result<()> {
     run.config.set(json!({"resourcesFrom": Vec::from_iter(chart_names().map(|name| run.git(&name)))}));
     run.follow(&first)?;
     let renders = || {
-        let count = run.config.operator.metric("desiredconfig_source_duration_seconds_count", &[("operation", "render")]);
+        let count =
+            run.config.operator.metric("desiredconfig_source_duration_seconds_count", &[("operation", "render")]);
         count.context("no render has been counted")
     };
     let before = renders()?;
@@ -140,7 +139,10 @@ fn readme(run: &Run, _: usize, table: &mut Table) -> Result<()> {
 
 fn many_files(run: &Run, files: usize, table: &mut Table) -> Result<()> {
     for number in 0..files {
-        run.write(&format!("other/{}/{number}.yaml", number / 20), &workload::config_map(&format!("m{number}")).to_string());
+        run.write(
+            &format!("other/{}/{number}.yaml", number / 20),
+            &workload::config_map(&format!("m{number}")).to_string(),
+        );
     }
     let first = run.commit("app/a.yaml", 0);
     let mut source = run.git("app");
@@ -150,7 +152,7 @@ fn many_files(run: &Run, files: usize, table: &mut Table) -> Result<()> {
     run.follow(&first)?;
     let pid = run.config.operator.pid();
     usage::wait_idle(pid)?;
-    let (cpu_before, cache_before) = (usage::cpu_seconds(pid)?, run.cache_mib());
+    let (cpu_before, cache_before) = (usage::cpu_seconds(pid)?, run.cache_mib()?);
     let commits = 5;
     for level in 1..=commits {
         let commit = run.commit("app/a.yaml", level);
@@ -159,7 +161,7 @@ fn many_files(run: &Run, files: usize, table: &mut Table) -> Result<()> {
     }
     usage::wait_idle(pid)?;
     let cpu = (usage::cpu_seconds(pid)? - cpu_before) / commits as f64;
-    let cache = (run.cache_mib() - cache_before) / commits as f64;
+    let cache = (run.cache_mib()? - cache_before) / commits as f64;
     let subject = format!("a one-line commit to a repository of {files} files");
     table.row(&format!("CPU time for {subject} (s)"), &[format!("{cpu:.2}")], Goal::at_most(0.25, cpu));
     table.row(&format!("Cache for {subject} (MiB)"), &[format!("{cache:.2}")], Goal::at_most(1.0, cache));
@@ -194,7 +196,9 @@ fn hanging(run: &Run, _: usize, table: &mut Table) -> Result<()> {
 fn quota(run: &Run, _: usize, table: &mut Table) -> Result<()> {
     let Run { config, .. } = run;
     config.kubectl(&["create", "quota", "few", "--hard=secrets=5"]);
-    testbed::eventually("the quota is counted", || config.live("v1", "resourcequotas/few")["status"]["used"].is_object());
+    testbed::eventually("the quota is counted", || {
+        config.live("v1", "resourcequotas/few")["status"]["used"].is_object()
+    });
     let add_secret = |number: usize| {
         let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": format!("own-{number}")}});
         run.write(&format!("{number}.yaml"), &secret.to_string());
@@ -230,7 +234,8 @@ fn memory(run: &Run, files: usize, table: &mut Table) -> Result<()> {
     }
     let mib = (manifests * MANIFEST_BYTES) as f64 / MIB;
     let multiple = (usage::peak_mib(pid)? - idle) / mib;
-    let name = format!("Peak memory over {COMMITS} one-line commits to a source of {mib:.0} MiB, as a multiple of its text");
+    let name =
+        format!("Peak memory over {COMMITS} one-line commits to a source of {mib:.0} MiB, as a multiple of its text");
     table.row(&name, &[format!("{multiple:.1}")], Goal::at_most(6.0, multiple));
     Ok(())
 }

@@ -27,8 +27,10 @@ impl Journal {
 
     /// Returns what has been read, in the order in which the checkouts were opened. It blocks.
     pub fn take_reads(&self) -> Vec<RemoteRead> {
-        let read = |Used { location, revision, checkout }| {
-            RemoteRead { location: Some(location), revision, paths: checkout.tree.paths_read() }
+        let read = |Used { location, revision, checkout }| RemoteRead {
+            location: Some(location),
+            revision,
+            paths: checkout.tree.paths_read(),
         };
         let used = std::mem::take(&mut *self.0.lock());
         used.into_iter().map(read).collect()

@@ -62,7 +62,15 @@ impl Fetcher {
         let url_auth = address.auth.as_ref().map(|auth| [&auth.user, &auth.password]);
         let cache_scope = cache_key(&(&remote.credential, &remote.access, address.url.as_str(), url_auth));
         let credential = Some(Credential::new(remote)?);
-        Ok(Self { job, caches, access: remote.access.clone(), credential, cache_scope, since, journal: Journal::default() })
+        Ok(Self {
+            job,
+            caches,
+            access: remote.access.clone(),
+            credential,
+            cache_scope,
+            since,
+            journal: Journal::default(),
+        })
     }
 
     /// Returns a fetcher without a Secret, for the dependencies of a local chart.
@@ -187,7 +195,9 @@ impl Fetcher {
         {
             let copy_files = |fetch: FetchGuard| {
                 let folder = tree.folder.clone();
-                async move { fetch.run_blocking(move |context| working_tree::checkout(context, &folder).map(Arc::new)).await }
+                async move {
+                    fetch.run_blocking(move |context| working_tree::checkout(context, &folder).map(Arc::new)).await
+                }
             };
             let copy = copy.get_or_try_init(|| self.fetch(Step::Download, location, copy_files)).await?;
             return Ok(self.journal.open(location, revision, copy.clone()));

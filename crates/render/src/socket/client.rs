@@ -1,6 +1,11 @@
 //! The operator's end of the socket.
 
-use std::{borrow::Cow, io, path::PathBuf, time::{Duration, Instant}};
+use std::{
+    borrow::Cow,
+    io,
+    path::PathBuf,
+    time::{Duration, Instant},
+};
 
 use serde::de::DeserializeOwned;
 use tokio::{
@@ -30,7 +35,11 @@ pub struct Client {
 
 impl Client {
     pub fn new(socket: PathBuf) -> Self {
-        Self { socket, resolve_lanes: Lanes::new(CONNECTIONS_PER_KIND / 2), render_slots: Slots::new(CONNECTIONS_PER_KIND) }
+        Self {
+            socket,
+            resolve_lanes: Lanes::new(CONNECTIONS_PER_KIND / 2),
+            render_slots: Slots::new(CONNECTIONS_PER_KIND),
+        }
     }
 
     pub async fn resolve(&self, tenant: &str, remote: &Remote, since: Instant) -> Result<Revision, RenderError> {

@@ -109,7 +109,8 @@ impl Git<'_> {
         address: &Address,
     ) -> Result<RemoteOutput, RenderError> {
         let url = address.git_url();
-        let mut invocation = invocation(self.repository, &[command.arguments, &["--", &url], command.operands].concat());
+        let mut invocation =
+            invocation(self.repository, &[command.arguments, &["--", &url], command.operands].concat());
         let config = if address.scheme() == "ssh" {
             self.configure_ssh(&mut invocation, address)?
         } else {

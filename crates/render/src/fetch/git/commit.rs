@@ -134,7 +134,9 @@ impl Files for Commit {
 
     fn read(&self, file: &Path, max_bytes: u64) -> Result<Option<Vec<u8>>, RenderError> {
         match self.require(file)? {
-            Found { may_get_crlf: true, .. } => self.work_tree.files_with(file, &self.repository)?.read(file, max_bytes),
+            Found { may_get_crlf: true, .. } => {
+                self.work_tree.files_with(file, &self.repository)?.read(file, max_bytes)
+            }
             Found { item, .. } => self.blob(&item, max_bytes),
         }
     }

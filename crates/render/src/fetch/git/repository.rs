@@ -14,9 +14,7 @@ use super::{
     errors::{RemoteError, RemoteErrorKind},
     refs::check_commit_hash,
 };
-use crate::{
-    address::Address, error::RenderError, fetch::context::FetchGuard, limits::MIB, work_dir::TempFolder,
-};
+use crate::{address::Address, error::RenderError, fetch::context::FetchGuard, limits::MIB, work_dir::TempFolder};
 
 const PACKS: &str = "objects/pack";
 /// Git opens every pack, so after this many fetches the next one starts with none.
@@ -122,7 +120,11 @@ pub async fn fetch_commit(
         Err(error) if error.kind == RemoteErrorKind::NoSuchCommit => false,
         Err(error) => return Err(git.explain(error, &output.address)),
     };
-    if has_commit { Ok(new_bytes) } else { Err(RenderError::permanent(format!("{} has no commit {commit}", output.address))) }
+    if has_commit {
+        Ok(new_bytes)
+    } else {
+        Err(RenderError::permanent(format!("{} has no commit {commit}", output.address)))
+    }
 }
 
 async fn pack_bytes(fetch: &FetchGuard, folder: PathBuf) -> Result<u64, RenderError> {
