@@ -14,6 +14,7 @@ mod poller;
 mod post_render;
 mod queries;
 mod render;
+mod render_slot;
 mod render_spec;
 mod repositories;
 mod requests;

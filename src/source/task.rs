@@ -23,7 +23,8 @@ use super::{
     followed::{Followed, Polls},
     lookups::LookupReader,
     poller::{RemotePoller, Remotes},
-    render::RenderJob,
+    render::{Background, RenderJob},
+    render_slot::RenderSlot,
     render_spec::RenderSpec,
 };
 use crate::{
@@ -170,7 +171,10 @@ impl Task {
             Some(result) => result?,
             None => {
                 let failing_since = last.and_then(CachedRender::failing_since);
-                let new = Box::pin(self.render_anew(spec, revision, &polls.resolved(), failing_since)).await?;
+                // A render of the same revisions has just been found to be out of date.
+                let previous = cached.as_ref().filter(|_| last.is_none());
+                let new =
+                    Box::pin(self.render_anew(spec, revision, &polls.resolved(), previous, failing_since)).await?;
                 cached.insert(new).output.result.clone()?
             }
         };
@@ -207,17 +211,27 @@ impl Task {
         spec: &RenderSpec,
         revision: Revision,
         resolved: &[ResolvedRemote],
+        previous: Option<&CachedRender>,
         failing_since: Option<Instant>,
     ) -> Result<CachedRender, Error> {
         let WorkerContext { remotes, reader, cache, .. } = &self.context;
         let cluster = self.capabilities(spec).await?;
         let renderer = remotes.renderer.as_ref().map_err(|failure| spec.locate(source_error(failure.clone())))?;
-        let _slot = self.poller.render_slots.acquire().await;
+        let slot = RenderSlot::acquire(&self.poller.render_slots).await;
         let began_at = Instant::now();
         let earlier = self.earlier.lock().clone();
         let job = RenderJob { spec, revision: &revision, renderer, cluster: &cluster, reader, earlier: &earlier };
-        let output = job.run_at(resolved).await;
-        METRICS.observe_source_duration(SourceOperation::Render, &output.result, began_at.elapsed());
+        let previous = match previous {
+            Some(last) if slot.lend_during(last.may_be_carried_over(&cluster, reader, &earlier)).await => {
+                Some(&last.output)
+            }
+            _ => None,
+        };
+        let output = job.run_in(Background { resolved, previous, slot: &slot }).await;
+        drop(slot);
+        if !output.is_carried_over {
+            METRICS.observe_source_duration(SourceOperation::Render, &output.result, began_at.elapsed());
+        }
         // With Git, it is more likely a dependency's server that has asked, and the repository has other sources too.
         if let Some(retry_after) = output.retry_after
             && !matches!(spec.remote.location, Location::Git { .. })

@@ -16,12 +16,14 @@ use super::{
     entry::source_error,
     lookups::LookupReader,
     post_render::PostRender,
+    render_slot::RenderSlot,
     requests::{Requests, parse},
 };
 
 pub(super) struct Templates<'a> {
     pub requests: &'a Requests<'a>,
     pub reader: &'a LookupReader,
+    pub slot: &'a RenderSlot,
     pub release: Release,
     pub values: &'a ChartValues,
     pub post_render: Option<PostRender<'a>>,
@@ -107,12 +109,12 @@ impl ChartPorts for Templates<'_> {
     }
 
     async fn read(&self, lookup: &Lookup) -> Result<Vec<Json>, Error> {
-        self.reader.read(lookup).await
+        self.slot.lend_during(self.reader.read(lookup)).await
     }
 
     async fn helm_release(&self) -> Result<Option<HelmRelease>, Error> {
         let namespace = self.requests.spec.storage_namespace.as_ref().unwrap_or(&self.release.namespace);
-        self.reader.helm_release(namespace, &self.release.name).await
+        self.slot.lend_during(self.reader.helm_release(namespace, &self.release.name)).await
     }
 
     fn timestamp(&self) -> Timestamp {

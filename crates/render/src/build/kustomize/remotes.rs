@@ -9,7 +9,7 @@ use crate::{
     fetch::Checkout,
     limits::Limits,
     protocol::{GitRef, Location, ResolvedRemote},
-    tree::{Gaps, Node, Tree},
+    tree::{Node, Tree},
 };
 
 /// What an entry of a kustomization may name.
@@ -203,7 +203,7 @@ fn without_submodules(tree: &Tree, limits: &Limits) -> Result<Tree, RenderError>
     let paths = settings.filter(|(key, _)| key.trim() == "path").map(|(_, path)| path.trim().trim_matches('"'));
     let cause =
         |path| RenderError::permanent(format!("{path} is a submodule, and the base's URL has submodules=false"));
-    Ok(Tree::with_gaps(tree.root(), Gaps::new(paths.map(|path| (PathBuf::from(path), cause(path))).collect()).into()))
+    Ok(tree.clone().with_gaps(paths.map(|path| (PathBuf::from(path), cause(path))).collect()))
 }
 
 fn unambiguous_ref(name: &str) -> Option<GitRef> {
