@@ -66,16 +66,13 @@ impl<'a> Importer<'a> {
 
     /// Returns a tree with Argo CD's Secrets. Without them only a private repository or another cluster fails, and it does
     /// so with a message of its own.
-    async fn secrets_in_use(
-        &mut self,
-        forest: &Forest,
-        namespace: &str,
-        warnings: &mut Vec<String>,
-    ) -> ConvertedTree {
+    async fn secrets_in_use(&mut self, forest: &Forest, namespace: &str, warnings: &mut Vec<String>) -> ConvertedTree {
         if let Some(actor) = self.cluster {
             match actor.list_values(&input_resource(InputKind::Secret), namespace, SECRET_SELECTOR).await {
                 Ok(secrets) => self.secrets.extend(secrets.into_iter().map(|it| (ObjectName::of(&it, namespace), it))),
-                Err(error) => warnings.push(format!("no repository or cluster gets a Secret from {namespace}: {error}")),
+                Err(error) => {
+                    warnings.push(format!("no repository or cluster gets a Secret from {namespace}: {error}"))
+                }
             }
         }
         let objects: Vec<_> = forest.members(Some(namespace)).iter().map(|member| member.object).collect();

@@ -44,13 +44,17 @@ pub async fn read_forest(actor: &ObjectClient, fallback: Option<&str>, warn: fn(
 }
 
 /// Returns the configs and sets that were converted, by their origin.
-pub(super) async fn read_successors(actor: &ObjectClient, forest: &Forest) -> anyhow::Result<BTreeMap<ObjectName, Successor>> {
+pub(super) async fn read_successors(
+    actor: &ObjectClient,
+    forest: &Forest,
+) -> anyhow::Result<BTreeMap<ObjectName, Successor>> {
     let mut successors = BTreeMap::new();
     for resource in [Resource::configs(), Resource::sets()] {
         let pick = |_: &str, json: &str| {
             let config = parse_object(&resource, json)?;
             let successor = Successor::of(&config);
-            let origin = Successor::origin(&config).filter(|origin| forest.may_succeed(origin, &successor.key.namespace));
+            let origin =
+                Successor::origin(&config).filter(|origin| forest.may_succeed(origin, &successor.key.namespace));
             Ok(origin.map(|origin| (origin, successor)))
         };
         let listed = actor.list(&resource, "", "", pick).await;

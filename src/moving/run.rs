@@ -159,7 +159,9 @@ impl Mover<'_> {
 
     /// Returns what was done, or what speaks against the approval.
     async fn approve(&self, observed: &Move<'_>, name: &ObjectName) -> anyhow::Result<Result<Option<String>, Preview>> {
-        let Some(id) = observed.successors.get(name).and_then(|it| ConfigId::of_key(&it.key)) else { return Ok(Ok(None)) };
+        let Some(id) = observed.successors.get(name).and_then(|it| ConfigId::of_key(&it.key)) else {
+            return Ok(Ok(None));
+        };
         match objections_to_pending(&self.session(), &id, self.allows_hooks).await {
             None => Ok(Ok(None)),
             Some((_, objections)) if !is_safe(&objections) => Ok(Err(objections)),

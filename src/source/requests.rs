@@ -139,7 +139,7 @@ impl<'a> Requests<'a> {
                 read.push((remote, answer.map_err(|error| error.context("helm.valuesFrom"))?));
             }
             match read.iter().filter(|(other, _)| *other == remote).find_map(|(_, answer)| file.values_in(answer)) {
-                Some(found) => values.push(found),
+                Some(found) => values.extend(found),
                 None if file.is_optional => {}
                 None => return Err(locate(Error::new(Stall::InvalidSource, file.missing()))),
             }

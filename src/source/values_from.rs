@@ -114,13 +114,19 @@ fn remote_of(entry: &ValuesSource, own: &Remote, inputs: &InputValues) -> Result
 }
 
 impl ValuesFile {
-    pub fn values_in(&self, answer: &Rendered) -> Option<Values> {
-        let file = answer.files.iter().find(|file| file.name == self.name)?;
-        let text = file.text.clone();
-        Some(match answer.masked_files.iter().flatten().find(|masked| masked.name == self.name) {
-            Some(masked) => Values::Decrypted { text, masked: masked.text.clone() },
-            None => Values::File { text, is_secret: file.is_secret },
-        })
+    /// A pattern gives several files, each under its name and the file's path.
+    pub fn values_in(&self, answer: &Rendered) -> Option<Vec<Values>> {
+        let own = answer.files.iter().find(|file| file.name == self.name)?;
+        let prefix = format!("{}: ", self.name);
+        let matches = answer.files.iter().filter(|file| file.name.starts_with(&prefix));
+        let values = std::iter::once(own).chain(matches).map(|file| {
+            let text = file.text.clone();
+            match answer.masked_files.iter().flatten().find(|masked| masked.name == file.name) {
+                Some(masked) => Values::Decrypted { text, masked: masked.text.clone() },
+                None => Values::File { text, is_secret: file.is_secret },
+            }
+        });
+        Some(values.collect())
     }
 
     pub fn missing(&self) -> String {

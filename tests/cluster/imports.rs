@@ -11,7 +11,7 @@ use testbed::{cargo, project_root, run};
 const LAYERS: [(&str, &str); 4] = [
     (
         "crates/core/src",
-        "api model compare manifest convert readiness discovery plan source set moving status pass fuzz",
+        "api model compare manifest readiness convert discovery plan source set moving status pass fuzz",
     ),
     ("crates/http/src", "error basic_auth verifier roots proxy client"),
     (
@@ -19,7 +19,7 @@ const LAYERS: [(&str, &str); 4] = [
         "error limits protocol address range access docker_config credential repository slots work_dir tree confine \
          process_group cores job program fetch build engine socket renderer",
     ),
-    ("src", "telemetry cluster leader source push operator preview moving audit view web agent cli"),
+    ("src", "telemetry cluster leader source push operator preview audit view moving web agent cli"),
 ];
 
 /// A path below the root of a crate, such as `["plan", "waves"]`.

@@ -26,12 +26,12 @@ fn the_files_and_the_values_are_those_of_argo_cd() {
         {"name": "number", "value": "12345678"},
         {"name": "text", "value": "1", "forceString": true},
     ]);
-    let helm = json!({"valueFiles": ["$values/prod.yaml"], "valuesObject": {"gone": null}, "parameters": parameters});
+    let helm = json!({"valueFiles": ["../env/**/*.yaml", "/env/b.yaml", "$values/pro?.yaml"], "valuesObject": {"gone": null}, "parameters": parameters});
     let values = json!({"repoURL": url(&config), "targetRevision": "v1", "ref": "values"});
     let chart = json!({"sources": [source(&config, "chart", json!({"helm": helm})), values]});
     let plain = json!({"sources": [source(&config, "plain", json!({})), source(&config, "later", json!({}))]});
     let manual = json!({"source": source(&config, "manual", json!({})), "syncPolicy": null});
-    let shown = "{{ .Values.list }} {{ .Values.number }} {{ kindOf .Values.text }} {{ hasKey .Values \"gone\" }}";
+    let shown = "{{ .Values.list }} {{ .Values.number }} {{ kindOf .Values.text }} {{ hasKey .Values \"gone\" }} {{ .Values.x }}{{ .Values.z }}";
     let skipped = format!("# +argocd:skip-file-rendering\n{}", config_map("skipped", "1"));
     commit(&config, &[("prod.yaml", json!("list: [tagged]"))]);
     REMOTES.git(&config.namespace, &["tag", "--annotate", "--message=v1", "v1"]);
@@ -47,6 +47,9 @@ fn the_files_and_the_values_are_those_of_argo_cd() {
             ("root/manual.yaml", application(&config, "manual", manual)),
             ("manual/a.yaml", config_map("manual", "1")),
             ("prod.yaml", json!("list: [newest]")),
+            ("env/a/deep.yaml", json!("{x: deep, z: deep}")),
+            ("env/b.yaml", json!("z: b")),
+            ("env/c.yaml", json!("x: c")),
             ("chart/Chart.yaml", json!(CHART)),
             ("chart/values.yaml", json!("gone: default")),
             ("chart/templates/a.yaml", template(shown)),
@@ -63,7 +66,10 @@ fn the_files_and_the_values_are_those_of_argo_cd() {
         ],
     );
     follow(&config).wait_for("Ready");
-    assert_values(&config, &[("web", Some("[tagged a,b] 12345678 string false")), ("updated", Some("  string true"))]);
+    assert_values(
+        &config,
+        &[("web", Some("[tagged a,b] 12345678 string false deepb")), ("updated", Some("  string true "))],
+    );
     assert_values(&config, &[("json", Some("1")), ("twice", Some("last")), ("skipped", None), ("below", None)]);
     assert_eq!(value(&config, "manual"), None);
 }

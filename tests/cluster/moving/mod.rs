@@ -17,6 +17,7 @@ struct Site {
     cluster: Cluster,
     remotes: Remotes,
     operator: Operator,
+    move_flags: Vec<String>,
 }
 
 impl Site {
@@ -24,7 +25,7 @@ impl Site {
         let remotes = Remotes::start();
         let builder = Operator::builder(&cluster, BINARY).env("PATH", Remotes::search_path().to_str().unwrap());
         let operator = builder.flags(&["--allow-source", &format!("{}/", remotes.url)]).trust_all().start();
-        Self { cluster, remotes, operator }
+        Self { cluster, remotes, operator, move_flags: Vec::new() }
     }
 
     /// Installs a CRD that takes any content.
@@ -49,6 +50,7 @@ impl Site {
             "--allow-source",
             &prefix,
         ]);
+        command.args(&self.move_flags);
         command
     }
 

@@ -117,6 +117,7 @@ pub const MOVING: &str = "desiredconfig.dev/moving";
 /// What Argo CD calls the cluster that it runs in.
 pub const ARGO_LOCAL_NAME: &str = "in-cluster";
 pub const ARGO_LOCAL_SERVER: &str = "https://kubernetes.default.svc";
-/// With `name`, `server` or `project`, an annotation that repeats that entry of a cluster Secret of Argo CD. The user sets it,
-/// since a set reads no Secret's data.
+/// The label that says what one of Argo CD's Secrets is for.
+pub const ARGO_SECRET_TYPE: &str = "argocd.argoproj.io/secret-type";
+/// With `name`, `server` or `project`, the annotation as which a set sees that entry of a cluster Secret of Argo CD.
 pub const ARGO_CLUSTER_PREFIX: &str = "desiredconfig.dev/argocd-";

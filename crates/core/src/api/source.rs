@@ -87,6 +87,9 @@ pub struct ConvertedTree {
     /// The Secret for each prefix of the URLs that Applications name. The longest prefix that matches counts.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub credentials: BTreeMap<String, InputName>,
+    /// The Secret for each name or server URL by which Applications mean a cluster. `in-cluster` stands for this one.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub clusters: BTreeMap<String, String>,
     /// The namespace of the root's children, if this config is in another.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub home: Option<String>,
@@ -286,6 +289,7 @@ pub struct ValuesSource {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret: Option<SourceRef>,
     /// A values file, relative to the chart. With a leading `/`, or with `git`, it is relative to the repository's root.
+    /// A pattern such as `values/*.yaml` gives every file that matches.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
     /// Values as YAML text.

@@ -18,6 +18,7 @@ pub mod embedded;
 mod exempt;
 pub mod fields;
 mod finder;
+pub mod former_marks;
 mod ignore;
 pub mod irreversible;
 mod managed_fields;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::name::ObjectName;
+use super::name::{MAX_SET_NAME_BYTES, ObjectName};
 use crate::api::{ConvertedTree, InputName};
 
 #[derive(Clone, Copy)]
@@ -34,7 +34,8 @@ pub fn roots(objects: &[(ObjectName, String)]) -> ConvertedTree {
     }
     let entry = |(object, namespace): &(ObjectName, String)| {
         let is_shared = counts.get(&(namespace, &object.name)) != Some(&1);
-        let name = if is_shared { object.config_name() } else { object.name.clone() };
+        let is_too_long = object.kind == "ApplicationSet" && object.name.len() > MAX_SET_NAME_BYTES;
+        let name = if is_shared || is_too_long { object.config_name() } else { object.name.clone() };
         (object.path(), format!("{namespace}/{name}"))
     };
     ConvertedTree { configs: objects.iter().map(entry).collect(), ..ConvertedTree::default() }

@@ -7,6 +7,8 @@ use serde_json::Value;
 use crate::model::{hash::digest, split_api_version};
 
 const MAX_NAME_BYTES: usize = 253;
+/// A set's name is a label of its configs.
+pub(super) const MAX_SET_NAME_BYTES: usize = 63;
 const MAX_SHORTENED_BYTES: usize = 100;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -84,6 +86,10 @@ impl ObjectName {
             kind => kind.to_ascii_lowercase(),
         };
         let whole = format!("{}.{}.{suffix}", self.name, self.namespace);
+        if self.kind == "ApplicationSet" && whole.len() > MAX_SET_NAME_BYTES {
+            let start = self.name[..self.name.floor_char_boundary(MAX_SET_NAME_BYTES / 2)].trim_end_matches(['.', '-']);
+            return format!("{start}-{}.{suffix}", digest(&[&whole]));
+        }
         if whole.len() <= MAX_NAME_BYTES {
             return whole;
         }

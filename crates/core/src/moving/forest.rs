@@ -96,7 +96,9 @@ impl Forest {
     /// that seemed to have a config would be removed without one.
     pub fn may_succeed(&self, origin: &ObjectName, namespace: &str) -> bool {
         let is_below_another = |object: &Value| Mark::of(object).is_some_and(|mark| mark.root() != *origin);
-        origin.namespace == namespace || self.parents.contains_key(origin) || self.get(origin).is_none_or(is_below_another)
+        origin.namespace == namespace
+            || self.parents.contains_key(origin)
+            || self.get(origin).is_none_or(is_below_another)
     }
 
     /// Returns the trees whose roots are in the namespace, or all trees. Parents come before their children.

@@ -172,7 +172,8 @@ impl Move<'_> {
             None => Some(format!("{}: it has no config yet", member.name)),
             Some(Successor { key, delay, .. }) => delay.as_ref().map(|delay| format!("{key}: {delay}")),
         };
-        let awaits_approval = |member: &&Member| self.successors.get(member.name).is_some_and(|it| it.awaits_first_approval);
+        let awaits_approval =
+            |member: &&Member| self.successors.get(member.name).is_some_and(|it| it.awaits_first_approval);
         let approvals = self.members.iter().filter(awaits_approval).map(|member| Step::Approve(member.name.clone()));
         approvals.chain(self.members.iter().filter_map(wait).map(Step::Wait)).collect()
     }
@@ -216,7 +217,8 @@ impl Move<'_> {
         if steps.is_empty() {
             // A commit during the move may have added a child, which the former tool will now make as well.
             let roots: HashSet<_> = marked.iter().map(|member| member.root.path()).collect();
-            let added = self.successors.iter().filter(|(_, it)| it.root.as_ref().is_some_and(|root| roots.contains(root)));
+            let added =
+                self.successors.iter().filter(|(_, it)| it.root.as_ref().is_some_and(|root| roots.contains(root)));
             steps.extend(added.filter_map(|(name, _)| orphan(name)));
         }
         if !steps.is_empty() {

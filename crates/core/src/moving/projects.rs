@@ -27,7 +27,8 @@ pub fn lifted_limits<'a>(forest: &Forest, members: impl Iterator<Item = &'a Memb
     let mut lifted = Vec::new();
     for (name, project) in &forest.projects {
         let limits = limits(&project["spec"]);
-        if let (Some([first, others @ ..]), false) = (by_project.get(&*name.name).map(Vec::as_slice), limits.is_empty()) {
+        if let (Some([first, others @ ..]), false) = (by_project.get(&*name.name).map(Vec::as_slice), limits.is_empty())
+        {
             let message = format!(
                 "{name} limits {} by {}. A config has all the rights of its root's ServiceAccount instead",
                 and_more(first.to_string(), others.len()),

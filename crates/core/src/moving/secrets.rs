@@ -23,7 +23,11 @@ fn entry(secret: &Value, key: &str) -> Option<String> {
 
 /// Returns a tree with the Secret for each repository and each cluster that the objects name. The keys are the objects' own
 /// texts, since one that is read from a Secret may not be shown.
-pub fn secrets_in_use(objects: &[&Value], secrets: &[(&ObjectName, &Value)], warnings: &mut Vec<String>) -> ConvertedTree {
+pub fn secrets_in_use(
+    objects: &[&Value],
+    secrets: &[(&ObjectName, &Value)],
+    warnings: &mut Vec<String>,
+) -> ConvertedTree {
     let tree = &ConvertedTree { credentials: by_prefix(secrets, warnings), ..ConvertedTree::default() };
     let context =
         Context { namespace: "", service_account: None, default_namespace: "", sources: &BTreeMap::new(), tree };
@@ -37,7 +41,9 @@ pub fn secrets_in_use(objects: &[&Value], secrets: &[(&ObjectName, &Value)], war
             used.credentials.extend(context.credential(url).map(|secret| (url.to_owned(), secret.clone())));
         }
         // A list's element may have a cluster in any of its fields.
-        if let Some((given, secret)) = value.as_str().and_then(|text| clusters.get_key_value(text.trim_end_matches('/'))) {
+        if let Some((given, secret)) =
+            value.as_str().and_then(|text| clusters.get_key_value(text.trim_end_matches('/')))
+        {
             used.clusters.insert(given.clone(), secret.clone());
         }
     }
@@ -55,10 +61,7 @@ fn by_name_and_server(secrets: &[(&ObjectName, &Value)]) -> BTreeMap<String, Str
 }
 
 /// Returns the Secrets that a config can use, by the URL or the prefix that each is for.
-fn by_prefix(
-    secrets: &[(&ObjectName, &Value)],
-    warnings: &mut Vec<String>,
-) -> BTreeMap<String, InputName> {
+fn by_prefix(secrets: &[(&ObjectName, &Value)], warnings: &mut Vec<String>) -> BTreeMap<String, InputName> {
     let mut credentials = BTreeMap::new();
     for (name, secret) in secrets {
         let kind = &secret["metadata"]["labels"][ARGO_SECRET_TYPE];
@@ -97,10 +100,14 @@ mod tests {
         ]
         .map(|(secret, name, server)| {
             let metadata = json!({"name": secret, "labels": {ARGO_SECRET_TYPE: "cluster"}});
-            (ObjectName::new("Secret", "argocd", secret), json!({"metadata": metadata, "stringData": {"name": name, "server": server}}))
+            (
+                ObjectName::new("Secret", "argocd", secret),
+                json!({"metadata": metadata, "stringData": {"name": name, "server": server}}),
+            )
         });
         let object = json!({"spec": {"destination": {"server": "https://rancher.example.com/c-1"}, "elements": ["Edge 1", "hub"]}});
-        let found = secrets_in_use(&[&object], &Vec::from_iter(secrets.iter().map(|it| (&it.0, &it.1))), &mut Vec::new());
+        let found =
+            secrets_in_use(&[&object], &Vec::from_iter(secrets.iter().map(|it| (&it.0, &it.1))), &mut Vec::new());
         assert_eq!(
             json!(found.clusters),
             json!({"Edge 1": "cluster-1", "https://rancher.example.com/c-1": "cluster-1", "hub": "in-cluster"})

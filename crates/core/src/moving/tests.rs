@@ -107,7 +107,12 @@ impl Model {
             (2, _) if self.successors.keys().any(|it| it.name == "argo") => {
                 self.add_successor(ObjectName::new("Application", "ns", "added"));
             }
-            (3, _) => self.successors.get_mut(&id).filter(|it| !it.awaits_first_approval).into_iter().for_each(|it| it.delay = None),
+            (3, _) => self
+                .successors
+                .get_mut(&id)
+                .filter(|it| !it.awaits_first_approval)
+                .into_iter()
+                .for_each(|it| it.delay = None),
             _ => {}
         }
     }
@@ -198,8 +203,12 @@ fn a_root_is_what_no_other_former_object_manages() {
         forest.members(Some("ns")).iter().filter(|it| it.is_root()).map(|it| it.name.name.clone()).collect();
     assert_eq!(roots, ["argo", "by-label", "copied-id", "flux", "orphan", "ring-b"]);
     assert!(forest.members(Some("other")).is_empty());
-    let may_succeed = |name: &str, namespace: &str| forest.may_succeed(&ObjectName::new("Application", "ns", name), namespace);
-    assert_eq!([may_succeed("argo", "ns"), may_succeed("argo", "tenant"), may_succeed("web", "home")], [true, false, true]);
+    let may_succeed =
+        |name: &str, namespace: &str| forest.may_succeed(&ObjectName::new("Application", "ns", name), namespace);
+    assert_eq!(
+        [may_succeed("argo", "ns"), may_succeed("argo", "tenant"), may_succeed("web", "home")],
+        [true, false, true]
+    );
 }
 
 #[test]

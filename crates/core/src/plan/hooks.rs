@@ -12,6 +12,7 @@ mod tests;
 use super::{desired::Desired, inventory::ResolvedObject, pods::may_have_pods, revision::History, run::Run};
 use crate::{
     api::{HookEvent, Revision, RevisionOutcome},
+    compare::former_marks::is_argo_cd_mark,
     model::{Outcome, Severity, Stall},
 };
 
@@ -110,8 +111,9 @@ fn is_unknown(outcome: &Outcome) -> bool {
     }
 }
 
+/// Argo CD keeps no record of a release. If only its own marks differ, it has applied these manifests and run their hooks.
 fn would_change(outcome: &Outcome) -> bool {
-    !is_unknown(outcome) && (!exists(outcome) || !outcome.finding.drift.is_empty())
+    !is_unknown(outcome) && (!exists(outcome) || !outcome.finding.drift.iter().all(is_argo_cd_mark))
 }
 
 /// Returns the purpose of the revision after `last`. If an install never got past its pre hooks, this is still an

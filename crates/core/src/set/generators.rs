@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use kube_core::Selector;
 use serde_json::{Map, Value, json};
 
@@ -97,6 +98,25 @@ pub fn of_clusters(generator: &Generator, of_secrets: &[Value]) -> Vec<Value> {
         values.push(json!({"name": "", "labels": {}, "annotations": annotations}));
     }
     values
+}
+
+/// Returns a Secret's metadata. A cluster Secret of Argo CD also gives the three entries that its Applications show anyway.
+pub fn visible_part(mut secret: Value) -> Value {
+    if secret["metadata"]["labels"][names::ARGO_SECRET_TYPE] == "cluster" {
+        for entry in ["name", "server", "project"] {
+            let key = format!("{}{entry}", names::ARGO_CLUSTER_PREFIX);
+            let bytes = secret["data"][entry].as_str().and_then(|text| BASE64_STANDARD.decode(text).ok());
+            let text = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
+            // No config would use a URL with a login in it.
+            let text = text.filter(|text| entry != "server" || !text.contains('@'));
+            let metadata = &secret["metadata"];
+            let own_name = metadata["name"].as_str().filter(|_| entry == "name");
+            let text = text.as_deref().or(metadata["annotations"][&key].as_str()).or(own_name).unwrap_or_default();
+            let text = text.trim().to_owned();
+            secret["metadata"]["annotations"][&key] = text.into();
+        }
+    }
+    secret["metadata"].take()
 }
 
 /// Returns the values for the Secrets that have this metadata. The operator's own snapshots are no clusters.

@@ -78,7 +78,10 @@ pub fn inputs(tree: &Tree, start: &Node, options: &BuildOptions, limits: Limits)
         let is_admitted = filter.admits(relative_path) && !is_ignored(ignore.as_ref(), node);
         let extension = node.name.extension().unwrap_or_default();
         if is_argo && is_admitted && extension == "jsonnet" {
-            return Err(RenderError::permanent(format!("{} is Jsonnet, which is not supported", node.display_name())));
+            return Err(RenderError::permanent(format!(
+                "{} is Jsonnet, which is not run. Commit what it renders, and point `path` at that",
+                node.display_name()
+            )));
         }
         let is_manifest = has_manifest_extension(&node.name) && !(tool == Some(Tool::Flux) && extension == "json");
         if !is_discovered || (is_manifest && is_admitted) {

@@ -70,6 +70,15 @@ pub fn find(tree: &Tree, root: &Node, find: &Find, limits: &Limits) -> Result<Ve
     Ok(files)
 }
 
+/// Returns the files that match, with those of each folder before those of its subfolders. It blocks.
+pub fn files_matching(tree: &Tree, root: &Node, pattern: &str) -> Result<Vec<(PathBuf, Node)>, RenderError> {
+    let mut search = Search { tree, wants_files: true, exclude: GlobSet::empty(), visits: 0, found: BTreeMap::new() };
+    search.run(root, &segments(pattern)?.into_iter().map(Segment::parse).collect::<Result<Vec<_>, _>>()?)?;
+    let mut found = Vec::from_iter(search.found);
+    found.sort_by(|(one, _), (other, _)| one.parent().cmp(&other.parent()));
+    Ok(found)
+}
+
 fn segments(pattern: &str) -> Result<Vec<&str>, RenderError> {
     let segments: Vec<_> = pattern.split('/').filter(|segment| !["", "."].contains(segment)).collect();
     if segments.is_empty() || segments.contains(&"..") {

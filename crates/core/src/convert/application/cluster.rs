@@ -16,7 +16,11 @@ pub fn normalize(text: &str) -> String {
 }
 
 /// Returns the name of the Secret of another cluster.
-pub(super) fn secret_of(destination: &Field, context: &Context, warnings: &mut Vec<String>) -> Result<Option<String>, Failure> {
+pub(super) fn secret_of(
+    destination: &Field,
+    context: &Context,
+    warnings: &mut Vec<String>,
+) -> Result<Option<String>, Failure> {
     let server = destination.at("server");
     let given = match (server.text()?, destination.at("name").text()?) {
         (Some(url), None) if !url.starts_with("https://") => return Err(server.refuse("expected an https:// URL")),

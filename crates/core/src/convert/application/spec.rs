@@ -69,7 +69,8 @@ pub fn spec(application: &Value, context: &Context, warnings: &mut Vec<String>) 
 fn namespace<'a>(field: &Field<'a>) -> Result<Option<&'a str>, Failure> {
     match field.text()? {
         Some(name) if !name.contains("${{") && !ObjectName::new("", name, "a").is_valid() => {
-            Err(field.refuse("it is no valid name of a namespace. Name one, or remove it if every manifest has its own"))
+            Err(field
+                .refuse("it is no valid name of a namespace. Name one, or remove it if every manifest has its own"))
         }
         name => Ok(name),
     }

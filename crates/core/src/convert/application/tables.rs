@@ -31,7 +31,9 @@ pub const APPLICATION: Table = Table {
         ("revisionHistoryLimit", Honoured("`revisionHistoryLimit`")),
         (
             "project",
-            NoEffect("The identity's RBAC limits a config. An AppProject's limits and sync windows are not enforced, so a move asks before it lifts them."),
+            NoEffect(
+                "The identity's RBAC limits a config. An AppProject's limits and sync windows are not enforced, so a move asks before it lifts them.",
+            ),
         ),
         ("syncPolicy.retry", NoEffect("A failure is retried with a growing delay.")),
         ("info", NoEffect("It is only for Argo CD's web page.")),
@@ -71,8 +73,16 @@ pub const SOURCE: Table = Table {
         ("helm.skipTests", NoEffect("A chart's tests are never applied.")),
         ("helm.passCredentials", NoEffect("A credential goes only to the repository's own server.")),
         ("name", NoEffect("It is only for Argo CD's web page.")),
-        ("plugin", Refused("no plugin is run. Remove the field if the folder is a chart or a kustomization, since `helmCharts` works without one. Otherwise commit what the plugin renders, and point `path` at that")),
-        ("directory.jsonnet.{extVars,tlas,libs}", Refused("Jsonnet is not run. Commit what it renders, and point `path` at that")),
+        (
+            "plugin",
+            Refused(
+                "no plugin is run. Remove the field if the folder is a chart or a kustomization, since `helmCharts` works without one. Otherwise commit what the plugin renders, and point `path` at that",
+            ),
+        ),
+        (
+            "directory.jsonnet.{extVars,tlas,libs}",
+            Refused("Jsonnet is not run. Commit what it renders, and point `path` at that"),
+        ),
         ("directory.disableExtensionFilter", Refused("only .yaml, .yml and .json files are read")),
         ("helm.fileParameters", Refused("a file cannot be one value; use a values file")),
         (

@@ -23,7 +23,12 @@ pub struct Destination {
 
 impl Destination {
     /// Points such a destination at the local cluster, so that the rest can be converted.
-    pub fn take(destination: &mut Value, held: &mut Placeholders, generators: &[Value], context: &Context) -> Option<Self> {
+    pub fn take(
+        destination: &mut Value,
+        held: &mut Placeholders,
+        generators: &[Value],
+        context: &Context,
+    ) -> Option<Self> {
         let (field, value) = ["server", "name"].into_iter().find_map(|field| {
             let value = held.expression(destination[field].as_str()?);
             value.as_literal().is_none().then_some((field, value))
@@ -39,7 +44,8 @@ impl Destination {
         }
         let known = held.constant(&json!(context.tree.clusters));
         let by_default = r#"normalize(given.trimPrefix("https://").trimSuffix(":443").trimSuffix(":6443"))"#;
-        let secret = format!(r#"[{value}.trimSuffix("/")].map(given, given in {known} ? {known}[given] : {by_default})[0]"#);
+        let secret =
+            format!(r#"[{value}.trimSuffix("/")].map(given, given in {known} ? {known}[given] : {by_default})[0]"#);
         Some(Self { is_local: Condition::When(format!("{secret} in {}", json!(LOCAL_NAMES))), secret })
     }
 
@@ -55,7 +61,12 @@ impl Destination {
 }
 
 /// Completes each source of the config. `references` has the repository of each `ref` of the Application.
-pub fn complete_sources(config: &mut Value, references: &[(String, Value)], held: &mut Placeholders, context: &Context) {
+pub fn complete_sources(
+    config: &mut Value,
+    references: &[(String, Value)],
+    held: &mut Placeholders,
+    context: &Context,
+) {
     for source in config["resourcesFrom"].as_array_mut().into_iter().flatten() {
         choose_credential(source, held, context);
         for values in source.pointer_mut("/helm/valuesFrom").and_then(Value::as_array_mut).into_iter().flatten() {

@@ -14,11 +14,16 @@ pub const SET: Table = Table {
             "template.metadata.{name,labels,annotations,finalizers}",
             Honoured("Each config has its Application's name and labels."),
         ),
-        ("goTemplate goTemplateOptions templatePatch", Honoured("Templates are run for lists, and else translated to CEL.")),
+        (
+            "goTemplate goTemplateOptions templatePatch",
+            Honoured("Templates are run for lists, and else translated to CEL."),
+        ),
         ("syncPolicy.preserveResourcesOnDeletion", Honoured("Each config has `deletionPolicy: Orphan`.")),
         (
             "syncPolicy.applicationsSync",
-            Honoured("`sync` and `create-update` are taken. With the latter, each config has `desiredconfig.dev/prune: keep`."),
+            Honoured(
+                "`sync` and `create-update` are taken. With the latter, each config has `desiredconfig.dev/prune: keep`.",
+            ),
         ),
         (
             "strategy.type strategy.rollingSync.steps[].{matchExpressions,maxUpdate}",
@@ -58,6 +63,9 @@ pub const GENERATOR: Table = Table {
         ),
         ("list.elementsYaml", Refused("write the elements as `elements`")),
         ("clusters.flatList", Refused("a set gives one value for each cluster")),
-        ("scmProvider pullRequest clusterDecisionResource plugin oci", Refused("a set has no such generator; put its values into a list, or into files in Git")),
+        (
+            "scmProvider pullRequest clusterDecisionResource plugin oci",
+            Refused("a set has no such generator; put its values into a list, or into files in Git"),
+        ),
     ],
 };

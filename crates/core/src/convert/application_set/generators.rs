@@ -11,9 +11,8 @@ use super::{
     parameters::{Key, Parameters},
     template::Engine,
 };
-use crate::convert::failure::Failure;
+use crate::{api::names::ARGO_SECRET_TYPE, convert::failure::Failure};
 
-const SECRET_TYPE: &str = "argocd.argoproj.io/secret-type";
 /// Argo CD lets a matrix or a merge have others in it, but no deeper.
 const MAX_NESTING: usize = 2;
 
@@ -155,7 +154,7 @@ impl Translator {
                 let mut generator = json!({"clusters": if is_own { selector.clone() } else { json!({}) }});
                 let labels = generator["clusters"]["matchLabels"].as_object().cloned().unwrap_or_default();
                 generator["clusters"]["matchLabels"] = labels.into();
-                generator["clusters"]["matchLabels"][SECRET_TYPE] = "cluster".into();
+                generator["clusters"]["matchLabels"][ARGO_SECRET_TYPE] = "cluster".into();
                 if self.variant.is_some() || has_no_terms(selector) {
                     generator["includeLocal"] = true.into();
                 }
@@ -201,10 +200,12 @@ impl Translator {
         }
         // A set's `exclude` takes a folder's contents along, and Argo CD's does not.
         let depth = |pattern: &&str| pattern.split('/').count();
-        let excludes_a_parent = excluded.iter().map(depth).min().is_some_and(|least| included.iter().any(|it| depth(it) > least));
+        let excludes_a_parent =
+            excluded.iter().map(depth).min().is_some_and(|least| included.iter().any(|it| depth(it) > least));
         let needs_filter = is_file || self.variant.is_some() || excludes_a_parent;
         // In a pattern for directories, `**` is no more than `*`.
-        let of_folders = |patterns: &[&str]| patterns.iter().map(|pattern| pattern.replace("**", "*")).collect::<Value>();
+        let of_folders =
+            |patterns: &[&str]| patterns.iter().map(|pattern| pattern.replace("**", "*")).collect::<Value>();
         if is_file {
             generator["files"] = included.iter().map(|pattern| covering_pattern(pattern)).collect();
         } else {

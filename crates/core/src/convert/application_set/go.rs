@@ -50,7 +50,9 @@ pub fn translate(
 fn declared(tokens: &[Token]) -> (Vec<&str>, &[Token]) {
     match tokens {
         [Token::Field(name, _), Token::Declare, rest @ ..] => (vec![name.as_str()], rest),
-        [Token::Field(key, _), Token::Comma, Token::Field(name, _), Token::Declare, rest @ ..] => (vec![key.as_str(), name.as_str()], rest),
+        [Token::Field(key, _), Token::Comma, Token::Field(name, _), Token::Declare, rest @ ..] => {
+            (vec![key.as_str(), name.as_str()], rest)
+        }
         _ => (Vec::new(), tokens),
     }
 }
@@ -164,7 +166,13 @@ impl Translator<'_> {
         Ok(parts)
     }
 
-    fn unknown_range(&mut self, block: &Block, names: &[&str], all: &str, has_items: &Condition) -> Result<Vec<Expr>, String> {
+    fn unknown_range(
+        &mut self,
+        block: &Block,
+        names: &[&str],
+        all: &str,
+        has_items: &Condition,
+    ) -> Result<Vec<Expr>, String> {
         let number = self.branch.as_ref().map_or(self.uncertain_blocks, |branch| branch.loops.len());
         let each = format!("each_{number}_");
         // Whether it is a list or a map is not known yet, and CEL gives no index. Only the name tells an index from a key.

@@ -15,7 +15,11 @@ const NO_VALUE: &str = "<no value>";
 #[derive(Clone)]
 pub enum Operand {
     /// A field is looked up only when it is used, since `index` may go further into it.
-    Field { of: Parameters, path: Vec<String>, is_required: bool },
+    Field {
+        of: Parameters,
+        path: Vec<String>,
+        is_required: bool,
+    },
     Value(Parameter),
     Truth(Condition),
     /// Parts of a patch, which can only be printed or indented. An [`Expr::Any`] among them stands for a whole YAML value.
@@ -120,7 +124,9 @@ impl Functions<'_> {
         }
         Ok(match (first, self.first_that_is(decisive, rest)?) {
             (_, rest) if decides == Condition::Never => rest,
-            (Operand::Truth(_), Operand::Truth(rest)) => Operand::Truth(if decisive { truth.or(rest) } else { truth.and(rest) }),
+            (Operand::Truth(_), Operand::Truth(rest)) => {
+                Operand::Truth(if decisive { truth.or(rest) } else { truth.and(rest) })
+            }
             (_, rest) => {
                 let Parameter { is_present, value } = self.value(first.clone())?;
                 let value = if decisive { value } else { is_present.choose(value, Expr::literal("")) };
@@ -139,7 +145,8 @@ impl Functions<'_> {
             ("index" | "get", [of, keys @ ..]) => {
                 let entry = self.entry(of, keys)?;
                 // These maps hold strings, so a missing entry is the empty one.
-                let has_strings = matches!(&entry, Operand::Field { path, .. } if path.len() == 3 && path[0] == "metadata");
+                let has_strings =
+                    matches!(&entry, Operand::Field { path, .. } if path.len() == 3 && path[0] == "metadata");
                 if !has_strings && name == "index" {
                     return Ok(entry);
                 }

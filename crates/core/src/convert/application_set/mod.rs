@@ -78,7 +78,8 @@ pub(super) fn spec(
         generators.push(json!({"name": CONSTANTS, "list": [held.constants]}));
     }
     expressions.push(("where".to_owned(), filter.to_string()));
-    expressions.extend(stages.iter().filter_map(|stage| Some(("stages".to_owned(), stage["where"].as_str()?.to_owned()))));
+    expressions
+        .extend(stages.iter().filter_map(|stage| Some(("stages".to_owned(), stage["where"].as_str()?.to_owned()))));
     check_limits(&generators, stages.len(), &expressions)?;
 
     // Kubernetes deletes the Applications of an ApplicationSet along with it.
@@ -129,7 +130,10 @@ fn translated(converter: &mut Converter) -> Result<Parts, Failure> {
         let (kind, settings) = settings(generator, &field)?;
         overrides = &settings["template"];
         if all.len() > 1 && !is_blank(overrides) {
-            return Err(Failure::new(format!("{field}.{kind}.template"), "a set has one template for all its generators"));
+            return Err(Failure::new(
+                format!("{field}.{kind}.template"),
+                "a set has one template for all its generators",
+            ));
         }
     }
     let template = converter.config(&Input { overrides, parameters: &parameters, generators: &generators })?;
@@ -144,10 +148,14 @@ fn check_limits(generators: &[Value], stages: usize, expressions: &[(String, Str
         (expressions.len(), MAX_EXPRESSIONS, "expressions"),
     ] {
         if count > limit {
-            return Err(Failure::new("spec", format!("its set would need {count} {what}, and may have {limit}; split it")));
+            return Err(Failure::new(
+                "spec",
+                format!("its set would need {count} {what}, and may have {limit}; split it"),
+            ));
         }
     }
-    let names: Vec<_> = generators.iter().filter_map(|generator| Some(generator["name"].as_str()?.to_owned())).collect();
+    let names: Vec<_> =
+        generators.iter().filter_map(|generator| Some(generator["name"].as_str()?.to_owned())).collect();
     let mut compiled = HashSet::new();
     for (place, cel) in expressions.iter().filter(|(_, cel)| compiled.insert(cel)) {
         // The compiler's message would quote the expression, with the values in it.
@@ -168,7 +176,9 @@ fn stages(strategy: &Value, labels: &Value, held: &Placeholders) -> Result<Vec<V
     let label = |name: &str| match labels[name].as_str().map(|text| held.expression(text)) {
         _ if labels.is_string() => Err("some of the Applications have no labels".to_owned()),
         None => Ok(Parameter::absent()),
-        Some(Expr::Any(cel)) => Ok(Parameter { is_present: Condition::When(format!("{cel} != null")), value: Expr::Text(cel) }),
+        Some(Expr::Any(cel)) => {
+            Ok(Parameter { is_present: Condition::When(format!("{cel} != null")), value: Expr::Text(cel) })
+        }
         Some(text) => Ok(text.into()),
     };
     let stage = |(index, step): (usize, &Value)| {

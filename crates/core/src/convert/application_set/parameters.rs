@@ -72,7 +72,9 @@ impl Parameters {
                 value.map_or_else(Parameter::absent, |value| value.clone().into())
             }
             Self::Data(data) => match &**data {
-                Expr::Constant(data) => find(data, key).map_or_else(Parameter::absent, |it| Expr::Constant(it.clone()).into()),
+                Expr::Constant(data) => {
+                    find(data, key).map_or_else(Parameter::absent, |it| Expr::Constant(it.clone()).into())
+                }
                 data => descend(&data.to_string(), &key.segments()),
             },
             Self::FirstOf(all) => {

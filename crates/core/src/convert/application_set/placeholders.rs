@@ -17,11 +17,15 @@ use crate::convert::failure::Failure;
 const OPENING: &str = "${{";
 /// The generator whose one item has the constants.
 pub const CONSTANTS: &str = "constants";
-/// An expression has a limit on its length, so it only refers to a list or a map that is longer than this.
+/// An expression has a limit on its length, so it only refers to a value that is longer than this.
 const MAX_INLINE_BYTES: usize = 80;
 
 #[expect(clippy::unwrap_used, reason = "the pattern is constant")]
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$\{\{(\d+)\}\}").unwrap());
+
+/// A string of CEL, with the call before it if that takes only a literal.
+#[expect(clippy::unwrap_used, reason = "the pattern is constant")]
+static STRING: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"(matches\()?"([^"\\]|\\.)*""#).unwrap());
 
 #[derive(Default)]
 pub struct Placeholders {
@@ -47,11 +51,23 @@ impl Placeholders {
             None => {
                 let number = *self.numbers.entry(expr.to_string()).or_insert(self.held.len());
                 if number == self.held.len() {
+                    let expr = self.shortened(expr);
                     self.held.push(expr);
                 }
                 format!("{OPENING}{number}}}}}")
             }
         }
+    }
+
+    fn shortened(&mut self, mut expr: Expr) -> Expr {
+        if let Expr::Text(cel) | Expr::Any(cel) = &mut expr {
+            let shorter = |found: &Captures| match serde_json::from_str::<Value>(&found[0]) {
+                Ok(text) => self.constant(&text).to_string(),
+                Err(_) => found[0].to_owned(),
+            };
+            *cel = STRING.replace_all(cel, shorter).into_owned();
+        }
+        expr
     }
 
     /// Returns the expression for a value that has no placeholder in it.

@@ -50,7 +50,9 @@ impl Engine {
         budget.spend(template.len())?;
         match self {
             Self::Fast => translate_fast(template, parameters, budget),
-            Self::Go { fails_on_missing_key } => go::translate(template, parameters, fails_on_missing_key, budget, branch),
+            Self::Go { fails_on_missing_key } => {
+                go::translate(template, parameters, fails_on_missing_key, budget, branch)
+            }
         }
     }
 
