@@ -67,12 +67,15 @@ pub struct Shared {
 impl Shared {
     pub fn new(cluster: Arc<Cluster>, settings: Settings, queue: Arc<Queue>) -> Self {
         let registry = Arc::new(Registry::new(queue.clone()));
+        let configs = Arc::new(Configs::new(queue.clone(), registry.clone()));
+        let quota_sink = |namespace| (namespace, Arc::new(QuotaSink::new(configs.clone(), queue.clone())));
+        let quotas = settings.watch_scopes().into_iter().map(quota_sink).collect();
         Self {
             cache: WatchCache::new(cluster.clone(), settings.watch_namespaces.clone(), settings.watch_period).into(),
             other_clusters: OtherClusters::new(cluster.clone(), registry.clone(), settings.watch_period),
-            configs: Arc::new(Configs::new(queue.clone(), registry.clone())),
+            configs,
             events: EventRecorder::start(cluster.client.clone(), queue.backlog()),
-            quotas: settings.watch_scopes().into_iter().map(|namespace| (namespace, Arc::default())).collect(),
+            quotas,
             is_leading: AtomicBool::new(false),
             questions: Mutex::default(),
             settings,

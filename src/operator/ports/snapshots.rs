@@ -5,7 +5,7 @@ use std::sync::Once;
 use desiredconfig_core::{
     api::SnapshotRef,
     model::{Config, Error, SnapshotError},
-    pass::ports::{ReadFrom, SnapshotStore},
+    pass::ports::{ReadFrom, SecretQuotas, SnapshotStore},
     plan::{
         Desired,
         quota::{lack_of_room, secrets_to_create},
@@ -16,7 +16,7 @@ use desiredconfig_core::{
 use super::{context::waker, watch::ObjectWatch};
 use crate::{
     cluster::{ApiError, ObjectClient, cache::TrackedObject},
-    operator::{queue::Lane, quotas, shared::Shared},
+    operator::{queue::Lane, quotas::{self, QuotaSink}, shared::Shared},
     source::{EncodedSnapshot, Snapshots},
 };
 
@@ -36,6 +36,11 @@ pub fn watch_snapshot(shared: &Shared, config: &Config, location: SnapshotLocati
 impl StoredSnapshots<'_> {
     fn objects(&self) -> Snapshots<'_> {
         Snapshots { actor: ObjectClient::without_impersonation(&self.shared.cluster), config: &self.config.owner }
+    }
+
+    fn quota_sink(&self) -> Option<&QuotaSink> {
+        let sinks = &self.shared.quotas;
+        sinks.get(&*self.config.id().namespace).or(sinks.get("")).map(|sink| &**sink)
     }
 
     fn track(&self, watch: &mut ObjectWatch, location: SnapshotLocation) {
@@ -103,8 +108,7 @@ impl SnapshotStore for StoredSnapshots<'_> {
         static LOGGED: Once = Once::new();
         let snapshot = EncodedSnapshot::of(desired).map_err(SnapshotError::Request)?;
         let namespace = &*self.config.id().namespace;
-        let quota_sink = self.shared.quotas.get(namespace).or(self.shared.quotas.get(""));
-        let quota_lock = quota_sink.and_then(|sink| sink.may_limit(namespace));
+        let quota_lock = self.quota_sink().and_then(|sink| sink.may_limit(namespace));
         let mut _quota_guard = None;
         if let Some(lock) = &quota_lock {
             _quota_guard = Some(lock.lock().await);
@@ -162,5 +166,9 @@ impl SnapshotStore for StoredSnapshots<'_> {
 
     async fn delete_all(&self) -> Result<(), Error> {
         self.objects().delete_all().await.map_err(|error| Snapshots::explain(&error))
+    }
+
+    fn secret_quotas(&self) -> Option<SecretQuotas> {
+        self.quota_sink()?.secret_quotas(&self.config.id().namespace)
     }
 }

@@ -92,7 +92,11 @@ fn copies_leave_the_last_of_a_quota_to_the_application() {
         config.wait("the newest revision has a copy", |status| status["history"][0]["kept"].is_object());
         assert!(copies(&config).len() <= 2, "{:?}", copies(&config));
     }
-    config.set(json!({"resources": [secret("login", "5"), secret("another", "1")]})).wait_for("Ready");
+    config.kubectl(&["create", "secret", "generic", "neighbour"]);
+    config.expect("the older copy makes room for the next Secret", || copies(&config).len() == 1 && used() == "3");
+    let secrets = ["login", "second", "third"].map(|name| secret(name, "5"));
+    config.set(json!({"resources": secrets})).wait_for("Ready");
+    assert_eq!(copies(&config), [""; 0]);
 }
 
 #[test]

@@ -161,6 +161,8 @@ pub(super) struct SnapshotMemory<W> {
     pub watches: Vec<(SnapshotSlot, W)>,
     /// How often the server has refused to delete the snapshots of a config that is being deleted.
     pub refusals: u8,
+    /// The version of the quotas for which snapshots were last given up. Only a later one shows the room that has made.
+    pub gave_way_at: u64,
 }
 
 #[derive(Default)]
@@ -240,7 +242,7 @@ impl<W> Default for Memory<W> {
                 backoff: Backoff::default(),
             },
             revisions: RevisionMemory::default(),
-            snapshots: SnapshotMemory { known: Vec::new(), watches: Vec::new(), refusals: 0 },
+            snapshots: SnapshotMemory { known: Vec::new(), watches: Vec::new(), refusals: 0, gave_way_at: 0 },
             removal: RemovalMemory::default(),
             rollout: None,
             waits: Vec::new(),

@@ -27,6 +27,7 @@ use crate::{
         moves::{ListProgress, RelatedConfig},
         ownership::{OtherConfig, Peer},
         pods::ActivePod,
+        quota::Room,
         static_pods::ActingAs,
     },
     readiness::{self, CompiledRule, Verdict},
@@ -231,6 +232,16 @@ pub trait SnapshotStore {
     async fn delete(&self, location: SnapshotLocation) -> Result<(), Error>;
     /// Searches for the config's snapshots, and so also deletes those that no status names.
     async fn delete_all(&self) -> Result<(), Error>;
+    /// Returns what is known of the quotas in the config's namespace. Once they get tight, a change brings another pass.
+    fn secret_quotas(&self) -> Option<SecretQuotas> {
+        None
+    }
+}
+
+pub struct SecretQuotas {
+    pub rooms: Vec<Room>,
+    /// It is another whenever the rooms have changed, and never 0.
+    pub version: u64,
 }
 
 /// The objects that a config has in its manifests.

@@ -158,6 +158,8 @@ async fn try_reconcile<P: Ports>(
     }
     if options.writes() {
         history.trim(spec.history_limit());
+        let desired = result.enforced.as_ref().map(|content| &content.desired);
+        snapshots::give_way(pass, desired, &status, &mut history, &mut memory.snapshots);
         findings.retry_by(snapshots::protect_revisions(pass, &mut history, memory).await);
     }
     history.write_to(&mut status);

@@ -15,7 +15,7 @@ use crate::{
     api::{FetchedCopy, RevisionOutcome, SnapshotRef, Status},
     model::{Error, SnapshotError},
     plan::{
-        Desired,
+        Desired, quota,
         revision::{
             History,
             access::{is_outdated, may_have_used_credential},
@@ -205,6 +205,26 @@ pub(super) async fn keep_revision<P: Ports>(
             }
             Some(retry.fail(ports.now()))
         }
+    }
+}
+
+/// Gives up snapshots whose room under a quota the application needs. `enforced` is the content that has been applied.
+pub(super) fn give_way<P: Ports>(
+    pass: Pass<'_, P>,
+    enforced: Option<&Desired>,
+    status: &Status,
+    history: &mut History,
+    memory: &mut SnapshotMemory<P::Watch>,
+) {
+    let Some(quotas) = pass.ports.snapshots().secret_quotas() else { return };
+    let wanted = match enforced {
+        Some(desired) if pass.options.spec.cluster.is_none() => {
+            quota::secrets_to_create(desired, &status.resources, &pass.config.id().namespace)
+        }
+        _ => 0,
+    };
+    if quotas.version != memory.gave_way_at && quota::give_way(history, &quotas.rooms, wanted) {
+        memory.gave_way_at = quotas.version;
     }
 }
 

@@ -11,6 +11,7 @@ use crate::{
         AppliedDigests, Desired, ReconcileOptions,
         fixtures::{manifest, owner, record, spec},
         identity::Identity,
+        quota,
     },
 };
 
@@ -282,6 +283,26 @@ fn the_limit_counts_ready_revisions_and_spares_the_one_that_is_enforced() {
         history.trim(limit);
         let numbers = history.revisions.iter().map(|revision| revision.revision).collect();
         assert_eq!((numbers, with_snapshot(&history)), (left, snapshots), "{outcomes}");
+    }
+}
+
+#[test]
+fn snapshots_give_way_to_secrets_that_then_fit_and_otherwise_keep_the_last_rollback() {
+    for (outcomes, used, wanted, expected) in [
+        ("RRRP", "8", 0, vec![3, 2, 1]),
+        ("RRRP", "8", 1, vec![3, 2, 1]),
+        ("RRRP", "8", 3, vec![3]),
+        ("RRRP", "9", 3, vec![]),
+        ("RRRP", "9", 4, vec![3, 2]),
+        ("RRR", "9", 0, vec![3, 2]),
+        ("RP", "9", 2, vec![1]),
+        ("R", "9", 1, vec![1]),
+    ] {
+        let mut history = history(outcomes);
+        history.revisions.iter_mut().filter_map(|revision| revision.kept.as_mut()).for_each(|kept| kept.secret = true);
+        let quota = json!({"spec": {"hard": {"secrets": "9"}}, "status": {"used": {"secrets": used}}});
+        quota::give_way(&mut history, &quota::Room::for_secrets(&quota), wanted);
+        assert_eq!(with_snapshot(&history), expected, "{outcomes}, {used} used, {wanted} wanted");
     }
 }
 
