@@ -1,10 +1,7 @@
 //! Which namespaces have a ResourceQuota that snapshots count against, and how many Secrets it has room for. Most have
 //! none, and then storing a snapshot takes no request to find that out.
 
-use std::{
-    collections::HashMap,
-    sync::Arc,
-};
+use std::{collections::HashMap, sync::Arc};
 
 use desiredconfig_core::{
     pass::ports::SecretQuotas,

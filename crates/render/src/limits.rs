@@ -14,11 +14,11 @@ const BLOCK_BYTES: u64 = 4096;
 pub struct Limits {
     /// How many programs may render at once.
     pub concurrency: usize,
-    /// How much one revision may download.
+    /// How much one fetch may download.
     pub download_bytes: u64,
-    /// How large one revision may be once it is unpacked.
+    /// How large an archive may be once it is unpacked, and so may the files that a program is given.
     pub unpacked_bytes: u64,
-    /// How many files, folders and links one revision may have.
+    /// How many files, folders and links an archive may have, and one build may read.
     pub files: u64,
     /// How large one source's manifests may be, and any one file that is read.
     pub output_bytes: u64,

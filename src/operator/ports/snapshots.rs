@@ -16,7 +16,11 @@ use desiredconfig_core::{
 use super::{context::waker, watch::ObjectWatch};
 use crate::{
     cluster::{ApiError, ObjectClient, cache::TrackedObject},
-    operator::{queue::Lane, quotas::{self, QuotaSink}, shared::Shared},
+    operator::{
+        queue::Lane,
+        quotas::{self, QuotaSink},
+        shared::Shared,
+    },
     source::{EncodedSnapshot, Snapshots},
 };
 

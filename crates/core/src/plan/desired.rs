@@ -1,6 +1,9 @@
 //! What one version of a config asks for, validated as far as that is possible without the cluster.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
 use serde_json::Value;
 
@@ -308,6 +311,18 @@ impl Desired {
             || self.charts.iter().any(|chart| chart.is_secret())
             || self.objects.iter().any(|object| object.role() != Some(Role::Absent) && object.is_secret())
             || self.extras.patches.iter().any(|patch| patch.target.kind == "Secret")
+    }
+
+    /// Takes each manifest's text from these if one is equal, so that it is in memory only once.
+    pub fn share_texts<'a>(&mut self, others: impl Iterator<Item = &'a Json>) {
+        let others: HashMap<_, _> = others.map(|json| (json.text(), json)).collect();
+        for object in &mut self.objects {
+            if let Intent::Apply(json) = &mut object.intent
+                && let Some(equal) = others.get(json.text()).copied()
+            {
+                *json = equal.clone();
+            }
+        }
     }
 
     /// Returns the size of the manifests as JSON.

@@ -71,7 +71,8 @@ pub fn secrets_to_create(desired: &Desired, inventory: &[Entry], namespace: &str
 /// Returns why a snapshot of this many objects may not be stored.
 pub fn lack_of_room(quota: &Value, is_secret: bool, objects: u64) -> Option<String> {
     let names: &[&str] = if is_secret { &OF_SECRETS } else { &OF_CONTROLLER_REVISIONS };
-    let is_full = |name: &&&str| Room::of(quota, name).is_some_and(|room| room.free < objects.saturating_add(room.reserve));
+    let is_full =
+        |name: &&&str| Room::of(quota, name).is_some_and(|room| room.free < objects.saturating_add(room.reserve));
     let name = names.iter().find(is_full)?;
     let quota_name = quota["metadata"]["name"].as_str().unwrap_or_default();
     Some(format!("what is left of {name} in the ResourceQuota {quota_name} is for the application"))

@@ -260,6 +260,8 @@ fn assemble<P: Ports>(
     if let Some(refusal) = resolve_objects(desired, &previous.resources, |_| None).refusal(config) {
         return Err(refusal);
     }
+    let rendered = sources().flat_map(|source| &source.documents).map(|document| &document.json);
+    run_sized(ports, bytes, || desired.share_texts(rendered));
     desired.warnings.extend(warnings);
     note_reads(desired, answers);
     desired.generated = sources().flat_map(|source| source.generated_fields_by_key(&desired.namespace)).collect();

@@ -188,7 +188,11 @@ impl History {
     /// Counts the Secrets that hold the snapshots of other revisions than the enforced one.
     pub fn spare_secrets(&self) -> u64 {
         let others = self.revisions.iter().filter(|revision| Some(revision.revision) != self.enforced());
-        others.filter_map(|revision| revision.kept.as_ref()).filter(|kept| kept.secret).map(|kept| u64::from(kept.parts)).sum()
+        others
+            .filter_map(|revision| revision.kept.as_ref())
+            .filter(|kept| kept.secret)
+            .map(|kept| u64::from(kept.parts))
+            .sum()
     }
 
     /// Gives up the oldest snapshot that is (or is not) a Secret, to make room under a quota. The newest `spare`
