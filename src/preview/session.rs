@@ -4,6 +4,7 @@
 use std::{
     collections::HashMap,
     sync::{Arc, OnceLock},
+    time::Instant,
 };
 
 use desiredconfig_core::{
@@ -63,6 +64,7 @@ pub struct Session {
     /// The content of configs that are not in the input.
     pub(super) other_contents: Mutex<LoadedContents>,
     revisions: Mutex<Revisions>,
+    began_at: Instant,
     stored: Mutex<HashMap<ConfigId, StoredConfig>>,
     all: OnceCell<Vec<Arc<Config>>>,
     /// With this, `all` has only the configs that can matter.
@@ -87,6 +89,7 @@ impl Session {
             roles: Mutex::default(),
             other_contents: Mutex::default(),
             revisions: Mutex::default(),
+            began_at: Instant::now(),
             stored: Mutex::default(),
             all: OnceCell::new(),
             focus: None,
@@ -199,7 +202,7 @@ impl Session {
         if let Some(revision) = known.get(&key) {
             return revision.clone();
         }
-        let revision = self.renderer(id).resolve("", remote).await;
+        let revision = self.renderer(id).resolve_since("", remote, self.began_at).await;
         known.insert(key, revision.clone());
         revision
     }

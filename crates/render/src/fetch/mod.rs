@@ -172,10 +172,13 @@ impl Fetcher {
         }
         let address = location.address()?;
         self.access.check(&address)?;
+        let last_commits = self.caches.last_commits.scope(self.cache_scope);
         let (address, signers) = (&address, &Signers::new(entries));
         let verifying = self.fetch(Step::Verify, location, |fetch| async move {
             match location {
-                Location::Git { at, .. } => git::verify(&fetch, address, at, &revision.name, signers).await,
+                Location::Git { at, .. } => {
+                    git::verify(&fetch, address, at, &revision.name, signers, last_commits).await
+                }
                 _ if address.scheme() == "oci" => cosign::verify(&fetch, address, &revision.pin, signers).await,
                 _ => Err(RenderError::permanent(format!(
                     "{} from {address} cannot be verified: verify is for git, oci, and a chart in an oci:// repository",
@@ -228,7 +231,7 @@ impl Fetcher {
         let Revision { name, pin } = revision.clone();
         match location {
             Location::Git { .. } => {
-                git::checkout(&fetch, &address, &name, &self.caches.last_commits, self.cache_scope).await
+                git::checkout(&fetch, &address, &name, self.caches.last_commits.scope(self.cache_scope)).await
             }
             Location::Oci { .. } => fetch.run_blocking(move |context| oci::checkout(context, &address, &pin)).await,
             Location::Url { sha256, .. } => {

@@ -4,6 +4,7 @@ mod command;
 mod commit;
 mod errors;
 mod folder;
+mod last_commits;
 mod modules;
 mod objects;
 mod refs;
@@ -11,6 +12,7 @@ mod repository;
 mod signature;
 mod worktree;
 
-pub use modules::{LastCommits, checkout};
+pub use last_commits::LastCommits;
+pub use modules::checkout;
 pub use refs::resolve;
 pub use signature::verify;

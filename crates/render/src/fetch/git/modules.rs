@@ -4,28 +4,21 @@ use std::{
     collections::{BTreeMap, HashMap},
     ffi::OsString,
     path::{Path, PathBuf},
-    sync::{Arc, Weak},
+    sync::Arc,
 };
 
-use parking_lot::Mutex;
-
-use super::{command::Git, commit::Commit, repository::Repository};
+use super::{command::Git, commit::Commit, last_commits::Scope};
 use crate::{
     address::Address,
     error::RenderError,
     fetch::{
         checkout::Checkout,
         context::{FetchContext, FetchGuard},
-        digest::{CacheKey, cache_key},
     },
     tree::{Entry, Files, Tree},
 };
 
 const MAX_SUBMODULES: usize = 100;
-
-/// The commit that was last fetched from each repository, for as long as a checkout holds it.
-#[derive(Default)]
-pub struct LastCommits(Mutex<HashMap<CacheKey, Weak<Commit>>>);
 
 /// The top repository or a submodule.
 struct Module {
@@ -49,16 +42,14 @@ struct Modules {
     submodules: Vec<Module>,
 }
 
-/// A submodule that cannot be fetched becomes a gap, which fails only the builds that reach it. `scope` stands for the
-/// credential and the allowed prefixes.
+/// A submodule that cannot be fetched becomes a gap, which fails only the builds that reach it.
 pub async fn checkout(
     fetch: &FetchGuard,
     address: &Address,
     commit: &str,
-    last_commits: &LastCommits,
-    scope: CacheKey,
+    last_commits: Scope<'_>,
 ) -> Result<Checkout, RenderError> {
-    let commit = last_commits.fetch(fetch, scope, address, commit).await?;
+    let commit = last_commits.fetch(fetch, address, commit).await?;
     let top = Module { address: address.clone(), commit, path: PathBuf::new() };
     let mut pending = submodules_of(fetch, &top).await?;
     let mut submodule_count = pending.len();
@@ -69,7 +60,7 @@ pub async fn checkout(
         }
         let fetching = async {
             let address = address?;
-            let commit = last_commits.fetch(fetch, scope, &address, &commit).await?;
+            let commit = last_commits.fetch(fetch, &address, &commit).await?;
             let module = Module { address, commit, path: path.clone() };
             submodules_of(fetch, &module).await.map(|nested| (module, nested))
         };
@@ -87,31 +78,6 @@ pub async fn checkout(
     }
     let folder = top.commit.repository.folder.clone();
     Ok(Checkout::of(folder, Tree::of(Modules { top: top.commit, submodules }).with_gaps(gaps)))
-}
-
-impl LastCommits {
-    /// Fetches only what the last commit from this address lacks.
-    async fn fetch(
-        &self,
-        fetch: &FetchGuard,
-        scope: CacheKey,
-        address: &Address,
-        id: &str,
-    ) -> Result<Arc<Commit>, RenderError> {
-        let key = cache_key(&(scope, address.git_url()));
-        let last = self.0.lock().get(&key).and_then(Weak::upgrade);
-        let earlier = match last {
-            Some(last) if last.repository.commit == id => return Ok(last),
-            last => last.map(|last| last.repository.clone()),
-        };
-        let fetched = Repository::fetch(fetch, address, id, earlier).await;
-        let mut commits = self.0.lock();
-        // After a failure the next fetch starts with nothing, in case the earlier objects were the cause.
-        commits.retain(|other, commit| *other != key && commit.strong_count() > 0);
-        let commit = Arc::new(Commit::new(&fetch.job, fetched?));
-        commits.insert(key, Arc::downgrade(&commit));
-        Ok(commit)
-    }
 }
 
 /// Returns the submodules that `git clone --recurse-submodules` would fetch, with the first path last.

@@ -34,12 +34,14 @@ pub struct Repository {
 }
 
 impl Repository {
-    /// `earlier` is a repository that was fetched from the same address, with the same credential.
+    /// `earlier` is a repository that was fetched from the same address, with the same credential. `flags` are for
+    /// `git fetch`.
     pub async fn fetch(
         fetch: &FetchGuard,
         address: &Address,
         commit: &str,
         earlier: Option<Self>,
+        flags: &[&str],
     ) -> Result<Self, RenderError> {
         check_commit_hash(commit)?;
         let earlier = earlier.filter(|earlier| earlier.commit.len() == commit.len() && earlier.is_worth_extending());
@@ -50,7 +52,7 @@ impl Repository {
             let folder = folder.clone();
             fetch.run_blocking(move |_| Ok(earlier.share_with(folder.path())?)).await?;
         }
-        let new_bytes = fetch_commit(&git, folder.path(), address, commit, &[]).await?;
+        let new_bytes = fetch_commit(&git, folder.path(), address, commit, flags).await?;
         let (fetches, pack_bytes, first_pack_bytes) = match earlier {
             Some(earlier) => (earlier.fetches + 1, earlier.pack_bytes + new_bytes, earlier.first_pack_bytes),
             None => (1, new_bytes, new_bytes),
@@ -83,13 +85,13 @@ impl Repository {
 }
 
 /// Makes an empty repository for hashes of this commit's kind.
-pub async fn init_repository(git: &Git<'_>, commit: &str) -> Result<(), RenderError> {
+async fn init_repository(git: &Git<'_>, commit: &str) -> Result<(), RenderError> {
     let format = if commit.len() == 64 { "--object-format=sha256" } else { "--object-format=sha1" };
     git.run_local(&["init", "--quiet", "--bare", "--template=", format]).await.map(drop)
 }
 
-/// Fetches a commit without its history, and returns the size of the download. `flags` are for `git fetch`.
-pub async fn fetch_commit(
+/// Fetches a commit without its history, and returns the size of the download.
+async fn fetch_commit(
     git: &Git<'_>,
     repository: &Path,
     address: &Address,

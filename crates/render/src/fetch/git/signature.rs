@@ -4,8 +4,8 @@ use std::{fs, path::Path};
 
 use super::{
     command::{Git, RemoteCommand},
+    last_commits::{Scope, WITHOUT_FILES},
     refs::{check_commit_hash, tag_at},
-    repository::{fetch_commit, init_repository},
 };
 use crate::{
     address::Address,
@@ -21,8 +21,6 @@ use crate::{
 /// The Secret alone says who may sign, so gpg needs no web of trust, and no agent.
 const GPG_CONFIG: &str = "trust-model always\nno-autostart\nlock-never\n";
 const MAX_KEYRING_BYTES: u64 = 16 << 20;
-/// No file is needed to check a signature. A server that cannot filter sends them all the same.
-const WITHOUT_FILES: &str = "--filter=blob:none";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Format {
@@ -41,6 +39,7 @@ pub async fn verify(
     at: &GitRef,
     commit: &str,
     signers: &Signers,
+    last_commits: Scope<'_>,
 ) -> Result<(), RenderError> {
     check_commit_hash(commit)?;
     if signers.ssh().is_none() && signers.open_pgp().is_empty() {
@@ -49,10 +48,8 @@ pub async fn verify(
              `NAME ssh-ed25519 KEY`, nor an entry *.asc with an armored OpenPGP public key"
         )));
     }
-    let repository = fetch.run_blocking(|context| context.job.new_folder()).await?;
-    let git = Git { fetch, repository: Some(repository.path()) };
-    init_repository(&git, commit).await?;
-    fetch_commit(&git, repository.path(), address, commit, &[WITHOUT_FILES]).await?;
+    let repository = last_commits.fetch_to_verify(fetch, address, commit).await?;
+    let git = Git { fetch, repository: Some(repository.folder.path()) };
     let object = git.run_local(&["cat-file", "commit", commit]).await?;
     let format = commit_format(&String::from_utf8_lossy(&object));
     let Err(cause) = check(&git, ["verify-commit", commit], format, signers).await? else { return Ok(()) };
