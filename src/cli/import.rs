@@ -134,7 +134,9 @@ fn report(outcome: Outcome, args: &Args, scope: &str) -> anyhow::Result<ExitCode
         Outcome::NothingFound if args.undo => terminal::note(&format!("no move is under way in {scope}")),
         Outcome::NothingFound => terminal::note(&format!("nothing of Flux or Argo CD is left to move in {scope}")),
         Outcome::Done if args.undo => terminal::note("the move is undone"),
-        Outcome::Done => terminal::note("the move is complete. Keep the namespaces of the roots, since the configs are there"),
+        Outcome::Done => {
+            terminal::note("the move is complete. Keep the namespaces of the roots, since the configs are there")
+        }
         Outcome::TimedOut(waits) => {
             waits.iter().for_each(|wait| terminal::note(wait));
             terminal::note(&format!("no progress for {:?}. {UNFINISHED}", args.timeout));
