@@ -49,7 +49,7 @@ pub const GENERATOR: Table = Table {
         (
             "matrix.generators",
             Honoured(
-                "The set has both generators. Only the `values` of the second can use the first one's parameters.",
+                "The set has both generators. The second can use the first one's parameters in its `values`, its paths and its `matchLabels`.",
             ),
         ),
         (

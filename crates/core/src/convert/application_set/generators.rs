@@ -7,8 +7,9 @@ use serde_json::{Map, Value, json};
 use super::{
     cel::{Budget, Condition, Expr},
     fields::GENERATOR,
-    matching::{covering_pattern, matches_path, selects},
+    matching::selects,
     parameters::{Key, Parameters},
+    paths::{Pattern, matches_path},
     template::Engine,
 };
 use crate::{api::names::ARGO_SECRET_TYPE, convert::failure::Failure};
@@ -105,9 +106,18 @@ impl Translator {
                 Parameters::FirstOf(layers.into())
             }
             _ => {
-                let mut fields = settings.as_object().into_iter().flatten();
+                // A label that depends on the other generator becomes a part of the filter.
+                let mut own_settings = settings.clone();
+                let labels = own_settings.pointer_mut("/selector/matchLabels").and_then(Value::as_object_mut);
+                let mut templated_labels = Map::new();
+                if let Some(labels) = labels {
+                    (templated_labels, *labels) =
+                        std::mem::take(labels).into_iter().partition(|(_, it)| it.to_string().contains("{{"));
+                }
+                let mut fields = own_settings.as_object().into_iter().flatten();
                 let is_templated = |(name, value): &(&String, &Value)| {
-                    !["values", "template"].contains(&name.as_str()) && value.to_string().contains("{{")
+                    !["values", "template", "directories", "files"].contains(&name.as_str())
+                        && value.to_string().contains("{{")
                 };
                 if let (Some((name, _)), false) = (fields.find(is_templated), matches!(outer, Parameters::None)) {
                     return Err(Failure::new(
@@ -115,7 +125,8 @@ impl Translator {
                         "a generator cannot use the parameters of another here",
                     ));
                 }
-                let own = self.simple(kind, settings).map_err(|why| Failure::new(place, why))?;
+                let own = self.simple(kind, &own_settings, outer).map_err(|why| Failure::new(place, why))?;
+                self.require_labels(&templated_labels, &own, outer).map_err(|why| Failure::new(place, why))?;
                 self.with_values(own, settings, place, outer)?
             }
         };
@@ -126,6 +137,21 @@ impl Translator {
 
     fn require(&mut self, condition: Condition) {
         self.filter = self.filter.clone().and(condition);
+    }
+
+    fn require_labels(
+        &mut self,
+        labels: &Map<String, Value>,
+        cluster: &Parameters,
+        outer: &Parameters,
+    ) -> Result<(), String> {
+        let budget = &mut Budget::default();
+        for (name, template) in labels {
+            let wanted = Expr::concat(self.engine.translate(template.as_str().unwrap_or_default(), outer, budget)?);
+            let label = self.engine.get(cluster, &format!("metadata.labels.{name}"))?;
+            self.require(label.is_present.and(label.value.equals(&wanted)));
+        }
+        Ok(())
     }
 
     /// Adds a generator to the set, and returns the expression for its item.
@@ -139,7 +165,7 @@ impl Translator {
         variant.map_or_else(|| name.clone(), |variant| format!("{variant}.{name}"))
     }
 
-    fn simple(&mut self, kind: &str, settings: &Value) -> Result<Parameters, String> {
+    fn simple(&mut self, kind: &str, settings: &Value, outer: &Parameters) -> Result<Parameters, String> {
         match kind {
             "list" => {
                 let elements = elements(settings, self.engine)?;
@@ -165,7 +191,7 @@ impl Translator {
                 }
                 Ok(Parameters::Cluster { item })
             }
-            _ => self.git(settings),
+            _ => self.git(settings, outer),
         }
     }
 
@@ -180,14 +206,17 @@ impl Translator {
         })
     }
 
-    fn git(&mut self, settings: &Value) -> Result<Parameters, String> {
+    fn git(&mut self, settings: &Value, outer: &Parameters) -> Result<Parameters, String> {
         let is_file = items(&settings["directories"]).is_empty();
         let entries = items(&settings[if is_file { "files" } else { "directories" }]);
-        let patterns = |is_excluded: bool| -> Vec<_> {
+        let budget = &mut Budget::default();
+        let mut patterns = |is_excluded: bool| {
             let entries = entries.iter().filter(|entry| (entry["exclude"] == true) == is_excluded);
-            entries.filter_map(|entry| entry["path"].as_str()).map(|path| path.trim_start_matches("./")).collect()
+            let paths = entries.filter_map(|entry| entry["path"].as_str()).map(|path| path.trim_start_matches("./"));
+            let pattern = |path: &str| Pattern::new(self.engine.translate(path, outer, budget)?, is_file);
+            paths.map(pattern).collect::<Result<Vec<_>, String>>()
         };
-        let (included, excluded) = (patterns(false), patterns(true));
+        let (included, excluded) = (patterns(false)?, patterns(true)?);
         if included.is_empty() {
             return Err("it includes neither directories nor files".to_owned());
         }
@@ -199,27 +228,19 @@ impl Translator {
             generator["interval"] = format!("{seconds}s").into();
         }
         // A set's `exclude` takes a folder's contents along, and Argo CD's does not.
-        let depth = |pattern: &&str| pattern.split('/').count();
-        let excludes_a_parent =
-            excluded.iter().map(depth).min().is_some_and(|least| included.iter().any(|it| depth(it) > least));
-        let needs_filter = is_file || self.variant.is_some() || excludes_a_parent;
-        // In a pattern for directories, `**` is no more than `*`.
-        let of_folders =
-            |patterns: &[&str]| patterns.iter().map(|pattern| pattern.replace("**", "*")).collect::<Value>();
-        if is_file {
-            generator["files"] = included.iter().map(|pattern| covering_pattern(pattern)).collect();
-        } else {
-            generator["folders"] = of_folders(&included);
-        }
-        if !needs_filter && !excluded.is_empty() {
-            generator["exclude"] = of_folders(&excluded);
+        let has_own_depth =
+            |one: &Pattern| one.depth().is_some() && included.iter().all(|it| it.depth() <= one.depth());
+        let is_exact = self.variant.is_none()
+            && included.iter().all(|pattern| pattern.depth().is_some())
+            && excluded.iter().all(has_own_depth);
+        generator[if is_file { "files" } else { "folders" }] = included.iter().map(Pattern::covering).collect();
+        if is_exact && !excluded.is_empty() {
+            generator["exclude"] = excluded.iter().map(Pattern::covering).collect();
         }
         let item = self.add(if is_file { "file" } else { "folder" }, generator);
-        if needs_filter {
+        if !is_exact {
             let path = format!("{item}.path");
-            self.require(
-                matches_path(&path, &included, is_file).and(matches_path(&path, &excluded, is_file).negated()),
-            );
+            self.require(matches_path(&path, &included).and(matches_path(&path, &excluded).negated()));
         }
         let prefix = settings["pathParamPrefix"].as_str().filter(|it| !it.is_empty()).map(str::to_owned);
         Ok(Parameters::Git { item, is_file, prefix })

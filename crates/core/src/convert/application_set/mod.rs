@@ -17,6 +17,7 @@ mod lists;
 mod matching;
 mod parameters;
 mod patch;
+mod paths;
 mod placeholders;
 mod template;
 #[cfg(test)]

@@ -161,6 +161,20 @@ fn each_generator_gives_the_parameters_that_it_does_in_argo_cd() {
         ),
         (
             true,
+            "[{matrix: {generators: [{list: {elements: [{e: apps}, {e: infra}, {e: app}]}}, {git: {repoURL: REPO, directories: [{path: '{{.e}}/*'}]}}]}}]",
+            "{{.e}}",
+            "{{.path.path}}",
+            "apps=apps/Web_A infra=infra/db",
+        ),
+        (
+            false,
+            "[{matrix: {generators: [{list: {elements: [{e: canary}, {e: other}]}}, {clusters: {selector: {matchLabels: {example.com/ring: '{{e}}'}}}}]}}]",
+            "{{e}}",
+            "{{name}}",
+            "canary=Edge_1",
+        ),
+        (
+            true,
             "[{list: {elements: [{e: a, x: 1}]}}, {list: {elements: [{e: b}]}}]",
             "{{.e}}",
             "{{.x}}",
@@ -307,9 +321,9 @@ fn what_cannot_be_translated_is_refused_by_name() {
         ("[{list: {elements: [], other: 1}}]", "", "spec.generators[0].list.other"),
         ("[{list: {elements: []}}, {clusters: {}}]", "", "spec.generators[1]: several generators"),
         (
-            "[{matrix: {generators: [{clusters: {}}, {git: {repoURL: REPO, files: [{path: '{{.name}}'}]}}]}}]",
+            "[{matrix: {generators: [{clusters: {}}, {git: {repoURL: REPO, revision: '{{.name}}', files: [{path: a}]}}]}}]",
             "",
-            "generators[1].git.files",
+            "generators[1].git.revision",
         ),
         (
             "[{merge: {mergeKeys: [e], generators: [{list: {elements: []}}, {clusters: {}}]}}]",
