@@ -4,6 +4,7 @@
 use std::{
     collections::HashMap,
     sync::{Arc, OnceLock},
+    time::Instant,
 };
 
 use desiredconfig_core::{
@@ -18,6 +19,7 @@ use tokio::sync::{Mutex, OnceCell};
 use super::{
     checkout::{Checkout, StandIn},
     connections::OtherClusters,
+    focus::Focus,
 };
 use crate::cluster::{ApiError, Audience, Cluster, ObjectClient, Resource, explain_for};
 
@@ -62,8 +64,11 @@ pub struct Session {
     /// The content of configs that are not in the input.
     pub(super) other_contents: Mutex<LoadedContents>,
     revisions: Mutex<Revisions>,
+    began_at: Instant,
     stored: Mutex<HashMap<ConfigId, StoredConfig>>,
     all: OnceCell<Vec<Arc<Config>>>,
+    /// With this, `all` has only the configs that can matter.
+    pub(super) focus: Option<Focus>,
 }
 
 impl Session {
@@ -84,8 +89,10 @@ impl Session {
             roles: Mutex::default(),
             other_contents: Mutex::default(),
             revisions: Mutex::default(),
+            began_at: Instant::now(),
             stored: Mutex::default(),
             all: OnceCell::new(),
+            focus: None,
         }
     }
 
@@ -179,7 +186,9 @@ impl Session {
     }
 
     async fn list(&self, namespace: &str) -> Result<Vec<Arc<Config>>, ApiError> {
-        match self.actor.list(&Resource::configs(), namespace, "", |_, json| decode(json).map(Some)).await {
+        let is_kept = |config: &Arc<Config>| self.focus.as_ref().is_none_or(|focus| focus.includes(config));
+        let pick = |_: &str, json: &str| decode(json).map(|config| Some(config).filter(is_kept));
+        match self.actor.list(&Resource::configs(), namespace, "", pick).await {
             // The CRD is not installed.
             Err(error) if error.is_not_found() => Ok(Vec::new()),
             listed => listed,
@@ -193,7 +202,7 @@ impl Session {
         if let Some(revision) = known.get(&key) {
             return revision.clone();
         }
-        let revision = self.renderer(id).resolve("", remote).await;
+        let revision = self.renderer(id).resolve_since("", remote, self.began_at).await;
         known.insert(key, revision.clone());
         revision
     }

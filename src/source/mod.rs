@@ -5,6 +5,7 @@
 //! the *further remotes* that a source leads to: repositories of values, remote bases and a kustomization's charts.
 
 mod cached_render;
+mod chart_origin;
 mod entry;
 mod followed;
 pub mod helm;
@@ -13,6 +14,7 @@ mod poller;
 mod post_render;
 mod queries;
 mod render;
+mod render_slot;
 mod render_spec;
 mod repositories;
 mod requests;

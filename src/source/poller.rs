@@ -37,11 +37,13 @@ pub struct RemotePoller {
     polling: tokio::sync::Mutex<()>,
     /// The latest time since which a poll has been asked for in the background. One task runs for as long as it is set.
     requested_since: Mutex<Option<Instant>>,
+    /// The latest time since which anyone has needed a poll.
+    needed_since: Mutex<Option<Instant>>,
     /// The tenant that last asked for a poll. A poll for a push counts against its share of the renderer.
     last_tenant: Mutex<Option<String>>,
     /// Its receivers are told only of a result that differs from the last.
     pub(super) last_poll: watch::Sender<Option<Poll>>,
-    pub(super) render_slots: Semaphore,
+    pub(super) render_slots: Arc<Semaphore>,
 }
 
 #[derive(Clone)]
@@ -92,9 +94,10 @@ impl Remotes {
             remote: remote.clone(),
             polling: tokio::sync::Mutex::default(),
             requested_since: Mutex::default(),
+            needed_since: Mutex::default(),
             last_tenant: Mutex::default(),
             last_poll: watch::Sender::new(None),
-            render_slots: Semaphore::new(RENDER_CONCURRENCY),
+            render_slots: Arc::new(Semaphore::new(RENDER_CONCURRENCY)),
         });
         pollers.insert(remote.clone(), Arc::downgrade(&poller));
         poller
@@ -148,6 +151,7 @@ impl RemotePoller {
         if self.has_polled_since(time) {
             return;
         }
+        self.note_need(time);
         let _polling = self.polling.lock().await;
         if self.has_polled_since(time) {
             return;
@@ -156,9 +160,11 @@ impl RemotePoller {
         if let Some(last) = &last {
             tokio::time::sleep_until((last.ended_at + POLL_SPACING).into()).await;
         }
-        let began_at = Instant::now();
+        // The poll of another chart in the repository may serve, if its index is recent enough for all who wait here.
+        let may_be_shared = matches!(self.remote.location, Location::Chart { .. });
+        let began_at = if may_be_shared { self.note_need(time) } else { Instant::now() };
         let result = match self.current_hold_off() {
-            None => self.resolve(tenant).await,
+            None => self.resolve(tenant, began_at).await,
             Some(hold_off) => match last.as_ref().map(|last| &last.result) {
                 // The remote's own answer stays in the status.
                 Some(Err(refusal)) if refusal.retry_after.is_some() => Err(refusal.clone()),
@@ -184,10 +190,17 @@ impl RemotePoller {
         });
     }
 
-    async fn resolve(&self, tenant: &str) -> Result<Revision, RenderError> {
+    /// Returns the latest time that has been noted.
+    fn note_need(&self, since: Instant) -> Instant {
+        let mut needed_since = self.needed_since.lock();
+        let latest = needed_since.map_or(since, |other| other.max(since));
+        *needed_since.insert(latest)
+    }
+
+    async fn resolve(&self, tenant: &str, since: Instant) -> Result<Revision, RenderError> {
         let began_at = Instant::now();
         let result = match &self.remotes.renderer {
-            Ok(renderer) => Box::pin(renderer.resolve(tenant, &self.remote)).await,
+            Ok(renderer) => Box::pin(renderer.resolve_since(tenant, &self.remote, since)).await,
             Err(failure) => Err(failure.clone()),
         };
         METRICS.observe_source_duration(SourceOperation::Poll, &result, began_at.elapsed());

@@ -1,6 +1,6 @@
 //! What the renderer is asked, and what it answers. In a cluster these types cross a Unix socket as JSON.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use desiredconfig_core::{
     api::{ChartEdits, Directory, HelmParameter, KustomizeOptions, ReadAs},
@@ -20,10 +20,25 @@ pub struct Remote {
 /// Where a source's content is, as the config wrote it. A URL may hold a password.
 #[derive(Clone, Deserialize, Serialize, PartialEq, Eq, Hash)]
 pub enum Location {
-    Git { url: String, at: GitRef },
-    Oci { url: String, at: OciRef },
-    Url { url: String, sha256: Option<String> },
-    Chart { repository: String, name: String, version: Option<String>, ignores_index_digest: bool },
+    Git {
+        url: String,
+        at: GitRef,
+    },
+    Oci {
+        url: String,
+        at: OciRef,
+    },
+    Url {
+        url: String,
+        sha256: Option<String>,
+    },
+    Chart {
+        repository: String,
+        name: String,
+        version: Option<String>,
+        digest: Option<String>,
+        ignores_index_digest: bool,
+    },
 }
 
 /// Which commit of a Git repository is wanted.
@@ -83,6 +98,13 @@ pub struct Revision {
     pub pin: String,
 }
 
+impl Revision {
+    /// Returns the digest of a chart's revision. An index need not give one.
+    pub fn chart_digest(&self) -> Option<&str> {
+        self.pin.split(' ').next().filter(|digest| !digest.is_empty())
+    }
+}
+
 /// One revision of a remote, and how to make manifests of it.
 #[derive(Clone, Deserialize, Serialize)]
 pub struct RenderRequest {
@@ -107,11 +129,17 @@ pub struct BuildOptions {
     /// A folder with both a `Chart.yaml` and a kustomization is a chart.
     #[serde(default)]
     pub prefers_helm: bool,
+    /// A further remote that a push can change is refused.
+    #[serde(default)]
+    pub pinned_only: bool,
     pub directory: Option<Directory>,
     pub read_as: Option<ReadAs>,
     pub kustomize: Option<KustomizeOptions>,
     /// The revisions to take of the remotes that the build turns out to need. Any other is asked for its current one.
     pub resolved: Vec<ResolvedRemote>,
+    /// A chart index that was asked for this long ago, or later, is taken as current.
+    #[serde(default)]
+    pub max_index_age: Duration,
 }
 
 #[derive(Clone, Default, Deserialize, Serialize, PartialEq)]
@@ -202,6 +230,34 @@ pub struct Rendered {
     pub draws: Vec<Draw>,
     /// The further remotes that the build has read.
     pub remotes: Vec<ResolvedRemote>,
+    /// All that the result depends on beside the request. It is empty for a local folder.
+    pub reads: Vec<RemoteRead>,
+}
+
+/// What a request has read of one remote.
+#[derive(Clone, Deserialize, Serialize, PartialEq)]
+pub struct RemoteRead {
+    /// It is `None` for the request's own remote.
+    pub location: Option<Location>,
+    pub revision: Revision,
+    /// It is `None` if no other revision can give the same result.
+    pub paths: Option<PathsRead>,
+}
+
+#[derive(Clone, Deserialize, Serialize, PartialEq)]
+pub struct PathsRead {
+    /// A folder comes before what is in it.
+    pub paths: Vec<(String, PathUse)>,
+    /// A digest of what was found at them.
+    pub digest: String,
+}
+
+#[derive(Clone, Copy, Deserialize, Serialize, PartialEq, Eq, PartialOrd, Ord)]
+pub enum PathUse {
+    /// It matters only whether the path is a file, a folder, a link to a certain place, or absent.
+    LookedUp,
+    /// The file was read, or the folder was listed.
+    Opened,
 }
 
 /// Manifests as text, not yet parsed.

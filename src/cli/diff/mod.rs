@@ -85,6 +85,9 @@ pub async fn run(args: Args, connection: &Connection) -> anyhow::Result<ExitCode
 
 /// Previews a stored config or set, and says whether that is the change that waits.
 pub(super) async fn report_of_named(session: &Session, mut input: Input, id: &ConfigId) -> Report {
+    if let Some((deletion, pending)) = Input::waiting_deletion(session, id).await {
+        return Report { pending: Some(pending), ..preview(session, &deletion).await.into() };
+    }
     let mut report = Report::from(preview_with_set_configs(session, &mut input, Chosen::ByOthers).await);
     match PendingMatch::of(&input, id) {
         PendingMatch::NothingWaits => {}
@@ -104,7 +107,8 @@ impl Args {
         if let Some(stand_in) = &session.stand_in {
             return Ok(check(&session, vec![stand_in.config.clone()]).await.into());
         }
-        let named = self.selection.name.as_ref().map(|name| name.in_namespace(&namespace));
+        let named = self.selection.name.as_ref().filter(|_| !self.selection.has_edited_set());
+        let named = named.map(|name| name.in_namespace(&namespace));
         let Selected { session, mut input, .. } = self.selection.load_in(session, namespace).await?;
         if let Some(number) = self.revision {
             input.at_revision(number);

@@ -11,6 +11,7 @@ use std::collections::HashSet;
 
 use desiredconfig_core::{
     api::Json,
+    convert::marks,
     model::{Cause, ConfigId, ObjectKey, Stall, Verb},
 };
 use serde_json::Value;
@@ -48,7 +49,7 @@ pub async fn check(session: &Session, mut selected: Vec<ConfigId>) -> Preview {
     Preview { errors: vec![error.to_owned()], ..Preview::default() }
 }
 
-/// Previews new configs and all below them. Also returns the manifests of all those configs, and of their ConfigMaps.
+/// Previews what new configs and all below them would write. Also returns the manifests of all those configs, and of their ConfigMaps.
 pub async fn preview_tree(session: &Session, roots: &[(ConfigId, &Value)]) -> (Preview, Vec<Value>) {
     let mut given = Listed::default();
     for (id, root) in roots {
@@ -63,7 +64,8 @@ pub async fn preview_tree(session: &Session, roots: &[(ConfigId, &Value)]) -> (P
     };
     let is_wanted = |key: &ObjectKey| ConfigId::of_key(key).is_some() || key.of.is("", "ConfigMap");
     let manifests = tree.listed.manifests.iter().filter(|(key, _)| is_wanted(key));
-    (preview(session, &tree.input).await, manifests.filter_map(|(_, manifest)| manifest.json.parse().ok()).collect())
+    let preview = Preview { latent: Vec::new(), ..preview(session, &tree.input).await };
+    (preview, manifests.filter_map(|(_, manifest)| manifest.json.parse().ok()).collect())
 }
 
 /// Returns the configs, and the inputs of configs, that the passes would delete.
@@ -72,7 +74,9 @@ fn deletions(tree: &Tree, preview: &Preview) -> HashSet<ObjectKey> {
     for line in &preview.objects {
         let Some(change) = &line.applied_change else { continue };
         let is_itself = line.config.as_ref().is_some_and(|id| id.key() == line.key);
-        let matters = (ConfigId::of_key(&line.key).is_some() && !is_itself) || tree.inputs.contains(&line.key);
+        let matters = (ConfigId::of_key(&line.key).is_some() && !is_itself)
+            || tree.inputs.contains(&line.key)
+            || marks::is_source_key(&line.key);
         if matters && change.verb == Verb::Deleted && !matches!(change.cause, Cause::Hook(_)) {
             deleted.insert(line.key.clone());
         }

@@ -68,14 +68,20 @@ fn what_passes_a_limit_is_refused_by_name_and_the_cache_stays_within_its_own() {
         ("limit-output", vec![("a.yaml", &blank)], "2 MiB (renderer --max-output-mib)"),
         ("limit-files", names.iter().map(|name| (&**name, "")).collect(), "20 (renderer --max-files)"),
     ] {
+        // A Git commit is unpacked only if git has to convert line endings.
+        REMOTES.write(
+            &format!("{name}.git"),
+            &[(".gitattributes", if name == "limit-unpacked" { "* eol=crlf" } else { "" })],
+        );
         REMOTES.commit(name, &files);
         git(name).on(&renderer).fails(cause);
         tar(REMOTES.root(), &["czf", &format!("{name}.tgz"), "--exclude=.git", &format!("{name}.git")]);
         url(&format!("{name}.tgz")).on(&renderer).fails(cause);
     }
     for round in 0..5 {
-        REMOTES.commit("limit-cache", &[("a.yaml", &config_map(&format!("a{round}"))), ("ballast", &blank[..1 << 20])]);
-        git("limit-cache").on(&renderer).text();
+        let files = [("a.yaml", &*config_map(&format!("a{round}"))), ("ballast", &blank[..1 << 20])];
+        tar(&REMOTES.write("limit-cache", &files), &["czf", "all.tgz", "a.yaml", "ballast"]);
+        url("limit-cache/all.tgz").on(&renderer).text();
     }
     eventually_eq("the checkouts that are kept", || renderer.count_files("ballast"), 2);
 }

@@ -3,6 +3,7 @@
 mod charts;
 mod confinement;
 mod cosign;
+mod costs;
 mod downloads;
 mod git;
 mod guards;

@@ -6,6 +6,7 @@ mod charts;
 mod check;
 mod commands;
 mod copies;
+mod costs;
 mod example;
 mod fixtures;
 mod following;

@@ -14,6 +14,8 @@ pub const SET_LABEL: &str = "desiredconfig.dev/set";
 pub const STAGE: &str = "desiredconfig.dev/stage";
 /// This annotation of a config identifies the manifest that a set with stages has last given it.
 pub const SET_CONTENT: &str = "desiredconfig.dev/set-content";
+/// This annotation of a config says what it must put off until its set's rollout has come further.
+pub const SET_HOLD: &str = "desiredconfig.dev/set-hold";
 
 /// The field manager of the operator's writes to configs and to its CRD.
 pub const MANAGER: &str = "desiredconfig";
@@ -115,6 +117,7 @@ pub const MOVING: &str = "desiredconfig.dev/moving";
 /// What Argo CD calls the cluster that it runs in.
 pub const ARGO_LOCAL_NAME: &str = "in-cluster";
 pub const ARGO_LOCAL_SERVER: &str = "https://kubernetes.default.svc";
-/// With `name`, `server` or `project`, an annotation that repeats that entry of a cluster Secret of Argo CD. The user sets it,
-/// since a set reads no Secret's data.
+/// The label that says what one of Argo CD's Secrets is for.
+pub const ARGO_SECRET_TYPE: &str = "argocd.argoproj.io/secret-type";
+/// With `name`, `server` or `project`, the annotation as which a set sees that entry of a cluster Secret of Argo CD.
 pub const ARGO_CLUSTER_PREFIX: &str = "desiredconfig.dev/argocd-";

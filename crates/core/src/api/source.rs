@@ -60,6 +60,10 @@ pub struct Source {
     pub substitute: Option<Substitute>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verify: Option<Verify>,
+    /// Refuses whatever else the source's files fetch, unless a push cannot change it: a remote base must name a commit, and
+    /// a chart one version. A set with stages makes this true unless its template says otherwise.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pinned_only: Option<bool>,
     /// Turns the Flux Kustomizations and HelmReleases, and the Argo CD Applications and ApplicationSets, among the
     /// source's manifests into configs and sets.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -72,6 +76,7 @@ pub struct Source {
 
 /// The place of a converted config among the others. `convert` and `desiredconfig import` set this.
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema, PartialEq)]
+#[serde(rename_all = "camelCase")]
 pub struct ConvertedTree {
     /// The objects that this config and those above it stand for, as `KIND/NAMESPACE/NAME`, from the root down.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -82,9 +87,28 @@ pub struct ConvertedTree {
     /// The Secret for each prefix of the URLs that Applications name. The longest prefix that matches counts.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub credentials: BTreeMap<String, InputName>,
+    /// The Secret for each name or server URL by which Applications mean a cluster. `in-cluster` stands for this one.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub clusters: BTreeMap<String, String>,
     /// The namespace of the root's children, if this config is in another.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub home: Option<String>,
+    /// Flux's name for this source's own remote, as `KIND/NAMESPACE/NAME`. It counts where no source of that name is found.
+    /// For a root, it defaults to the GitRepository or OCIRepository `flux-system/flux-system`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    /// The age keys for each Kustomization whose `decryption` names no Secret. This is Flux's `--sops-age-secret`, and
+    /// defaults to the root's own keys.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub decryption: Option<InputName>,
+    /// The ServiceAccount, in its own namespace, of each Flux object that names none. This is Flux's
+    /// `--default-service-account`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(regex(pattern = DNS_NAME), length(max = 253))]
+    pub default_service_account: Option<String>,
+    /// The configs that depend on this one do not wait for its children, as with a Kustomization that has no health check.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub met_when_applied: bool,
 }
 
 impl Source {
@@ -105,7 +129,7 @@ impl Source {
     /// Returns the time between polls, or `None` if `interval` is not a duration.
     pub fn poll_interval(&self) -> Option<Duration> {
         let interval = match &self.interval {
-            Some(text) => text.parse::<kube_core::Duration>().ok()?.into(),
+            Some(text) => parse_duration(text)?,
             None => Self::DEFAULT_INTERVAL,
         };
         Some(interval.max(Self::SHORTEST_INTERVAL))
@@ -141,6 +165,11 @@ impl Source {
             || self.url.as_ref().is_some_and(|url| url.sha256.is_some())
             || self.chart.as_ref().and_then(|chart| chart.version.as_deref()).is_some_and(is_one_version)
     }
+}
+
+/// Reads a duration as Go writes it, such as `1m30s`.
+pub fn parse_duration(text: &str) -> Option<Duration> {
+    text.parse::<kube_core::Duration>().ok().map(Duration::from)
 }
 
 fn is_one_version(version: &str) -> bool {
@@ -201,6 +230,9 @@ pub struct ChartSource {
     /// A version or a range. Defaults to the highest release.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<String>,
+    /// The digest that this one version must have: that of its manifest in a registry, or that of its package in an index.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<String>,
     /// Takes a package whose digest is not the one in the repository's index, as Helm does.
     #[serde(default, rename = "ignoreIndexDigest", skip_serializing_if = "std::ops::Not::not")]
     pub ignores_index_digest: bool,
@@ -226,6 +258,9 @@ pub struct HelmOptions {
     /// Leaves out the CRDs in the `crds/` folders of the chart and its subcharts.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub skip_crds: bool,
+    /// Creates those CRDs if they are missing, and never changes their specs.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub skip_crd_upgrades: bool,
     /// Values as Helm's `--set` takes them. They override all others.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub parameters: Vec<HelmParameter>,
@@ -254,6 +289,7 @@ pub struct ValuesSource {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub secret: Option<SourceRef>,
     /// A values file, relative to the chart. With a leading `/`, or with `git`, it is relative to the repository's root.
+    /// A pattern such as `values/*.yaml` gives every file that matches.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub file: Option<String>,
     /// Values as YAML text.

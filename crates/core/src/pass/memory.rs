@@ -161,6 +161,8 @@ pub(super) struct SnapshotMemory<W> {
     pub watches: Vec<(SnapshotSlot, W)>,
     /// How often the server has refused to delete the snapshots of a config that is being deleted.
     pub refusals: u8,
+    /// The version of the quotas for which snapshots were last given up. Only a later one shows the room that has made.
+    pub gave_way_at: u64,
 }
 
 #[derive(Default)]
@@ -240,7 +242,7 @@ impl<W> Default for Memory<W> {
                 backoff: Backoff::default(),
             },
             revisions: RevisionMemory::default(),
-            snapshots: SnapshotMemory { known: Vec::new(), watches: Vec::new(), refusals: 0 },
+            snapshots: SnapshotMemory { known: Vec::new(), watches: Vec::new(), refusals: 0, gave_way_at: 0 },
             removal: RemovalMemory::default(),
             rollout: None,
             waits: Vec::new(),
@@ -348,11 +350,12 @@ impl<W: Watch> ObjectCache<W> {
         self.last.as_ref().filter(|last| last.inputs == inputs).map(|last| &last.outcome)
     }
 
-    /// Returns the last outcome if it was worked out from these inputs and is not due for a retry. A conflict and a
-    /// shared CRD depend on another config, so those are never reused.
+    /// Returns the last outcome if it was worked out from these inputs and is not due for a retry. A conflict, a
+    /// shared CRD and a wait for a rollout depend on another config, so those are never reused.
     pub(super) fn reusable_outcome(&self, inputs: u64, now: Instant) -> Option<&Outcome> {
         let outcome = self.outcome_for(inputs)?;
-        let depends_on_other = outcome.finding.stalls(Stall::Conflict) || outcome.finding.hold == Some(Hold::Shared);
+        let depends_on_other = outcome.finding.stalls(Stall::Conflict)
+            || matches!(outcome.finding.hold, Some(Hold::Shared | Hold::Rollout));
         (!depends_on_other && outcome.retry.is_none_or(|at| now < at)).then_some(outcome)
     }
 }

@@ -21,6 +21,8 @@ use crate::{
     model::{Error, LastConfirmed, ObjectKey, Stall, chart::ChartState, provenance::RequiredRead},
 };
 
+static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+
 /// How far all the remote sources of one config are rendered.
 pub enum Renders {
     UnderWay,
@@ -35,6 +37,7 @@ pub struct Render {
     pub last_confirmed: LastConfirmed,
 }
 
+#[derive(Clone)]
 pub struct RenderedSource {
     /// Tells this render from every other in the process.
     pub id: u64,
@@ -79,7 +82,6 @@ impl RenderedSource {
         mut documents: Vec<CompactDocument>,
         chart: Option<RenderedChart>,
     ) -> Self {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let mut generated_fields = BTreeMap::new();
         let mut state = None;
         if let Some(chart) = chart {
@@ -98,6 +100,11 @@ impl RenderedSource {
             chart: state,
             reads: Vec::new(),
         }
+    }
+
+    /// Returns the same documents as the render of other revisions.
+    pub fn at_revisions(&self, observed: ObservedSource, further: Vec<ObservedSource>) -> Self {
+        Self { id: NEXT_ID.fetch_add(1, Ordering::Relaxed), observed, further, ..self.clone() }
     }
 
     /// Returns the names of the generated fields of each object that has any. `namespace` is for those that name none.

@@ -70,6 +70,15 @@ pub fn find(tree: &Tree, root: &Node, find: &Find, limits: &Limits) -> Result<Ve
     Ok(files)
 }
 
+/// Returns the files that match, with those of each folder before those of its subfolders. It blocks.
+pub fn files_matching(tree: &Tree, root: &Node, pattern: &str) -> Result<Vec<(PathBuf, Node)>, RenderError> {
+    let mut search = Search { tree, wants_files: true, exclude: GlobSet::empty(), visits: 0, found: BTreeMap::new() };
+    search.run(root, &segments(pattern)?.into_iter().map(Segment::parse).collect::<Result<Vec<_>, _>>()?)?;
+    let mut found = Vec::from_iter(search.found);
+    found.sort_by(|(one, _), (other, _)| one.parent().cmp(&other.parent()));
+    Ok(found)
+}
+
 fn segments(pattern: &str) -> Result<Vec<&str>, RenderError> {
     let segments: Vec<_> = pattern.split('/').filter(|segment| !["", "."].contains(segment)).collect();
     if segments.is_empty() || segments.contains(&"..") {
@@ -120,7 +129,7 @@ impl Search<'_> {
                 }
                 let is_hidden = name.as_encoded_bytes().starts_with(b".");
                 let is_match = match segment {
-                    Segment::AnyFolders => !is_hidden && !self.tree.absolute_path(&node).join(&name).is_symlink(),
+                    Segment::AnyFolders => !is_hidden && !self.tree.is_link(&node, &name)?,
                     Segment::Name { glob, may_be_hidden } => (*may_be_hidden || !is_hidden) && glob.is_match(&name),
                 };
                 let path = path.join(&name);

@@ -5,15 +5,15 @@ use std::collections::BTreeMap;
 use serde_json::{Map, Value, json};
 
 use super::{
-    cel::{Condition, Expr},
+    cel::{Budget, Condition, Expr},
     fields::GENERATOR,
-    matching::{covering_pattern, matches_path, selects},
+    matching::selects,
     parameters::{Key, Parameters},
+    paths::{Pattern, matches_path},
     template::Engine,
 };
-use crate::convert::failure::Failure;
+use crate::{api::names::ARGO_SECRET_TYPE, convert::failure::Failure};
 
-const SECRET_TYPE: &str = "argocd.argoproj.io/secret-type";
 /// Argo CD lets a matrix or a merge have others in it, but no deeper.
 const MAX_NESTING: usize = 2;
 
@@ -48,6 +48,23 @@ pub fn settings<'a>(generator: &'a Value, field: &str) -> Result<(&'a str, &'a V
         (Some((kind, settings)), None) => Ok((kind, settings)),
         _ => Err(Failure::new(field, "it must have exactly one kind of generator")),
     }
+}
+
+/// Returns a list's elements. Without `goTemplate`, the entries of `values` become `values.NAME`.
+pub fn elements(list: &Value, engine: Engine) -> Result<Vec<Value>, String> {
+    let element = |element: &Value| {
+        let mut fields = element.as_object().ok_or("each of its elements must be a map")?.clone();
+        if engine == Engine::Fast {
+            if let Some(Value::Object(values)) = fields.remove("values") {
+                fields.extend(values.into_iter().map(|(name, value)| (format!("values.{name}"), value)));
+            }
+            if !fields.values().all(Value::is_string) {
+                return Err("without `goTemplate`, each value of an element must be a string".to_owned());
+            }
+        }
+        Ok(fields.into())
+    };
+    items(&list["elements"]).iter().map(element).collect()
 }
 
 impl Translator {
@@ -89,9 +106,18 @@ impl Translator {
                 Parameters::FirstOf(layers.into())
             }
             _ => {
-                let mut fields = settings.as_object().into_iter().flatten();
+                // A label that depends on the other generator becomes a part of the filter.
+                let mut own_settings = settings.clone();
+                let labels = own_settings.pointer_mut("/selector/matchLabels").and_then(Value::as_object_mut);
+                let mut templated_labels = Map::new();
+                if let Some(labels) = labels {
+                    (templated_labels, *labels) =
+                        std::mem::take(labels).into_iter().partition(|(_, it)| it.to_string().contains("{{"));
+                }
+                let mut fields = own_settings.as_object().into_iter().flatten();
                 let is_templated = |(name, value): &(&String, &Value)| {
-                    !["values", "template"].contains(&name.as_str()) && value.to_string().contains("{{")
+                    !["values", "template", "directories", "files"].contains(&name.as_str())
+                        && value.to_string().contains("{{")
                 };
                 if let (Some((name, _)), false) = (fields.find(is_templated), matches!(outer, Parameters::None)) {
                     return Err(Failure::new(
@@ -99,7 +125,8 @@ impl Translator {
                         "a generator cannot use the parameters of another here",
                     ));
                 }
-                let own = self.simple(kind, settings).map_err(|why| Failure::new(place, why))?;
+                let own = self.simple(kind, &own_settings, outer).map_err(|why| Failure::new(place, why))?;
+                self.require_labels(&templated_labels, &own, outer).map_err(|why| Failure::new(place, why))?;
                 self.with_values(own, settings, place, outer)?
             }
         };
@@ -110,6 +137,21 @@ impl Translator {
 
     fn require(&mut self, condition: Condition) {
         self.filter = self.filter.clone().and(condition);
+    }
+
+    fn require_labels(
+        &mut self,
+        labels: &Map<String, Value>,
+        cluster: &Parameters,
+        outer: &Parameters,
+    ) -> Result<(), String> {
+        let budget = &mut Budget::default();
+        for (name, template) in labels {
+            let wanted = Expr::concat(self.engine.translate(template.as_str().unwrap_or_default(), outer, budget)?);
+            let label = self.engine.get(cluster, &format!("metadata.labels.{name}"))?;
+            self.require(label.is_present.and(label.value.equals(&wanted)));
+        }
+        Ok(())
     }
 
     /// Adds a generator to the set, and returns the expression for its item.
@@ -123,10 +165,10 @@ impl Translator {
         variant.map_or_else(|| name.clone(), |variant| format!("{variant}.{name}"))
     }
 
-    fn simple(&mut self, kind: &str, settings: &Value) -> Result<Parameters, String> {
+    fn simple(&mut self, kind: &str, settings: &Value, outer: &Parameters) -> Result<Parameters, String> {
         match kind {
             "list" => {
-                let elements = self.elements(settings)?;
+                let elements = elements(settings, self.engine)?;
                 Ok(Parameters::Elements {
                     item: self.add("item", json!({"list": elements})),
                     elements: elements.into(),
@@ -138,7 +180,7 @@ impl Translator {
                 let mut generator = json!({"clusters": if is_own { selector.clone() } else { json!({}) }});
                 let labels = generator["clusters"]["matchLabels"].as_object().cloned().unwrap_or_default();
                 generator["clusters"]["matchLabels"] = labels.into();
-                generator["clusters"]["matchLabels"][SECRET_TYPE] = "cluster".into();
+                generator["clusters"]["matchLabels"][ARGO_SECRET_TYPE] = "cluster".into();
                 if self.variant.is_some() || has_no_terms(selector) {
                     generator["includeLocal"] = true.into();
                 }
@@ -149,25 +191,8 @@ impl Translator {
                 }
                 Ok(Parameters::Cluster { item })
             }
-            _ => self.git(settings),
+            _ => self.git(settings, outer),
         }
-    }
-
-    /// Returns a list's elements. Without `goTemplate`, the entries of `values` become `values.NAME`.
-    fn elements(&self, list: &Value) -> Result<Vec<Value>, String> {
-        let element = |element: &Value| {
-            let mut fields = element.as_object().ok_or("each of its elements must be a map")?.clone();
-            if self.engine == Engine::Fast {
-                if let Some(Value::Object(values)) = fields.remove("values") {
-                    fields.extend(values.into_iter().map(|(name, value)| (format!("values.{name}"), value)));
-                }
-                if !fields.values().all(Value::is_string) {
-                    return Err("without `goTemplate`, each value of an element must be a string".to_owned());
-                }
-            }
-            Ok(fields.into())
-        };
-        items(&list["elements"]).iter().map(element).collect()
     }
 
     fn selects_cluster(&self, item: &str, selector: &Value) -> Result<Condition, String> {
@@ -181,14 +206,17 @@ impl Translator {
         })
     }
 
-    fn git(&mut self, settings: &Value) -> Result<Parameters, String> {
+    fn git(&mut self, settings: &Value, outer: &Parameters) -> Result<Parameters, String> {
         let is_file = items(&settings["directories"]).is_empty();
         let entries = items(&settings[if is_file { "files" } else { "directories" }]);
-        let patterns = |is_excluded: bool| -> Vec<_> {
+        let budget = &mut Budget::default();
+        let mut patterns = |is_excluded: bool| {
             let entries = entries.iter().filter(|entry| (entry["exclude"] == true) == is_excluded);
-            entries.filter_map(|entry| entry["path"].as_str()).map(|path| path.trim_start_matches("./")).collect()
+            let paths = entries.filter_map(|entry| entry["path"].as_str()).map(|path| path.trim_start_matches("./"));
+            let pattern = |path: &str| Pattern::new(self.engine.translate(path, outer, budget)?, is_file);
+            paths.map(pattern).collect::<Result<Vec<_>, String>>()
         };
-        let (included, excluded) = (patterns(false), patterns(true));
+        let (included, excluded) = (patterns(false)?, patterns(true)?);
         if included.is_empty() {
             return Err("it includes neither directories nor files".to_owned());
         }
@@ -199,21 +227,20 @@ impl Translator {
         if let Some(seconds) = settings["requeueAfterSeconds"].as_u64().filter(|seconds| *seconds > 0) {
             generator["interval"] = format!("{seconds}s").into();
         }
-        let needs_filter = is_file || self.variant.is_some();
-        if is_file {
-            generator["files"] = included.iter().map(|pattern| covering_pattern(pattern)).collect();
-        } else {
-            generator["folders"] = included.clone().into();
-        }
-        if !needs_filter && !excluded.is_empty() {
-            generator["exclude"] = excluded.clone().into();
+        // A set's `exclude` takes a folder's contents along, and Argo CD's does not.
+        let has_own_depth =
+            |one: &Pattern| one.depth().is_some() && included.iter().all(|it| it.depth() <= one.depth());
+        let is_exact = self.variant.is_none()
+            && included.iter().all(|pattern| pattern.depth().is_some())
+            && excluded.iter().all(has_own_depth);
+        generator[if is_file { "files" } else { "folders" }] = included.iter().map(Pattern::covering).collect();
+        if is_exact && !excluded.is_empty() {
+            generator["exclude"] = excluded.iter().map(Pattern::covering).collect();
         }
         let item = self.add(if is_file { "file" } else { "folder" }, generator);
-        if needs_filter {
+        if !is_exact {
             let path = format!("{item}.path");
-            self.require(
-                matches_path(&path, &included, is_file).and(matches_path(&path, &excluded, is_file).negated()),
-            );
+            self.require(matches_path(&path, &included).and(matches_path(&path, &excluded).negated()));
         }
         let prefix = settings["pathParamPrefix"].as_str().filter(|it| !it.is_empty()).map(str::to_owned);
         Ok(Parameters::Git { item, is_file, prefix })
@@ -228,10 +255,10 @@ impl Translator {
         outer: &Parameters,
     ) -> Result<Parameters, Failure> {
         let visible = &outer.clone().before(own.clone());
-        let mut values = BTreeMap::new();
+        let (mut values, budget) = (BTreeMap::new(), &mut Budget::default());
         for (name, template) in settings["values"].as_object().into_iter().flatten() {
             let template = template.as_str().ok_or_else(|| "it must be a string".to_owned());
-            let parts = template.and_then(|template| self.engine.translate(template, visible));
+            let parts = template.and_then(|template| self.engine.translate(template, visible, budget));
             values.insert(
                 name.clone(),
                 Expr::concat(parts.map_err(|why| Failure::new(format!("{place}.values.{name}"), why))?),
@@ -289,7 +316,7 @@ impl Translator {
         base: &Parameters,
         keys: &[&str],
     ) -> Result<(Condition, Parameters), String> {
-        let elements = self.elements(list)?;
+        let elements = elements(list, self.engine)?;
         if elements.is_empty() {
             return Ok((Condition::Never, Parameters::None));
         }

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Instant};
 
 use super::{
-    answers::find_answers,
+    answers::{find_answers, note_reads},
     attempt::{Attempt, MISSING_INPUT_TIMEOUT},
     inputs::{parsing_cost, read_inputs, run_sized},
     loaded::Loaded,
@@ -260,7 +260,10 @@ fn assemble<P: Ports>(
     if let Some(refusal) = resolve_objects(desired, &previous.resources, |_| None).refusal(config) {
         return Err(refusal);
     }
+    let rendered = sources().flat_map(|source| &source.documents).map(|document| &document.json);
+    run_sized(ports, bytes, || desired.share_texts(rendered));
     desired.warnings.extend(warnings);
+    note_reads(desired, answers);
     desired.generated = sources().flat_map(|source| source.generated_fields_by_key(&desired.namespace)).collect();
     desired.charts = sources().filter_map(|source| source.chart.clone()).collect();
     for read in sources().flat_map(|source| &source.reads) {

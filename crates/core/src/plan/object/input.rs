@@ -38,6 +38,8 @@ pub struct ObjectInput<'a> {
     pub live: Option<&'a Value>,
     /// Which config the live object belongs to.
     pub claim: &'a Claim,
+    /// The object's owner is another config of this one's set, and may drop it once the rollout has come further.
+    pub awaits_rollout: bool,
     /// The other configs that have a patch on the object, and that still exist.
     pub patchers: &'a [Owner],
     pub sequencing: Sequencing<'a>,
@@ -201,7 +203,8 @@ impl ObjectInput<'_> {
         // the manifest.
         let rechecks_all = self.options.forced && !self.record.mutated;
         CompareOptions {
-            hand_edits_are_drift: self.options.spec.hand_edits == HandEdits::Drift,
+            hand_edits_are_drift: self.options.spec.hand_edits == HandEdits::Drift
+                && !self.object.directives.keeps_hand_edits,
             already_applied: is_applied_to_this_object && !rechecks_all,
             apply_was_mutated: self.record.mutated,
             ..options
