@@ -16,7 +16,7 @@ impl Nodes for TargetCluster<'_> {
     type Watch = ObjectWatch;
 
     fn authority(&self) -> ActingAs {
-        if self.0.actor.service_account_name().is_none() { ActingAs::Operator } else { ActingAs::ServiceAccount }
+        if self.0.actor.service_account_name().is_none() { ActingAs::Operator } else { ActingAs::Observer }
     }
 
     /// The nodes are listed again only when the watch on them reports a change.

@@ -312,7 +312,7 @@ impl Nodes for PreviewPorts<'_> {
     fn authority(&self) -> ActingAs {
         let spec = self.own.and_then(|own| own.spec.as_ref().ok());
         if spec.is_some_and(|spec| spec.service_account_name.is_some()) {
-            ActingAs::ServiceAccount
+            ActingAs::Observer
         } else {
             ActingAs::Preview
         }

@@ -26,7 +26,7 @@ fn store_kubeconfig(config: &Config, name: &str, kubeconfig: &Value) -> Value {
 /// Makes a Secret that reaches the other cluster as its audited user `operator`, and the config's namespace there. Returns
 /// the value for `spec.cluster`.
 #[track_caller]
-fn register(config: &Config, name: &str, other: &Cluster) -> Value {
+pub fn register(config: &Config, name: &str, other: &Cluster) -> Value {
     other.namespace(&config.namespace);
     store_kubeconfig(config, name, &kubeconfig(other, json!({"token": other.operator_token()})))
 }

@@ -88,3 +88,17 @@ fn a_patch_of_a_mirror_pod_is_pointed_to_static_pods() {
     config.set(json!({"patches": [{"target": target, "options": {"container": "kube-apiserver", "set": {"v": 4}}}]}));
     config.wait_condition("Stalled", "True", "list it in staticPods");
 }
+
+#[test]
+fn the_static_pods_of_another_cluster_are_observed() {
+    let (there, pool) = setting("afar", 1);
+    let config = crate::bare().config("static-pods-afar");
+    let cluster = crate::fleet::register(&config, "edge", there.cluster());
+    let entry = pool.entry("kube-apiserver", json!({"authorization-mode": "Node,RBAC"}));
+    config.set(json!({"cluster": cluster, "mode": "Observe", "staticPods": [entry]})).wait_for("Ready");
+    pool.nodes[0].write("kube-apiserver", &INSTALLED[0].replace("Node,RBAC", "AlwaysAllow"));
+    config.wait_condition("Drifted", "True", "kube-apiserver-afar-0");
+    let output = config.operator.cli(&["diff", "-n", &config.namespace, "config"], "");
+    assert!(output.code == 1 && output.stdout.contains("AlwaysAllow"), "{output:?}");
+    config.delete();
+}

@@ -45,8 +45,9 @@ pub(super) async fn converge<P: Ports>(
     memory: &mut Memory<P::Watch>,
     findings: &mut Findings,
 ) {
-    if pass.options.spec.cluster.is_some() && !pass.options.spec.static_pods.is_empty() {
-        let message = "staticPods cannot be used with cluster; run the operator and its agents in that cluster";
+    if pass.options.spec.cluster.is_some() && pass.options.claims() && !pass.options.spec.static_pods.is_empty() {
+        let message = "staticPods in another cluster needs mode: Observe. To change them, run the operator and its \
+                       agents in that cluster";
         return findings.problems.push(Error::new(Stall::InvalidSpec, message));
     }
     // An entry that is mistyped must not pass for one that has gone.
@@ -60,6 +61,11 @@ pub(super) async fn converge<P: Ports>(
 
 pub(super) async fn undo<P: Ports>(pass: Pass<'_, P>, memory: &mut Memory<P::Watch>, findings: &mut Findings) {
     run(pass, Goal::Undo, memory, findings).await;
+}
+
+/// Another cluster's board belongs to the operator that runs there.
+fn authority<P: Ports>(pass: Pass<'_, P>) -> ActingAs {
+    if pass.options.spec.cluster.is_some() { ActingAs::Observer } else { pass.ports.nodes().authority() }
 }
 
 async fn run<P: Ports>(pass: Pass<'_, P>, goal: Goal<'_>, memory: &mut Memory<P::Watch>, findings: &mut Findings) {
@@ -91,7 +97,7 @@ async fn run<P: Ports>(pass: Pass<'_, P>, goal: Goal<'_>, memory: &mut Memory<P:
     if matches!(goal, Goal::Undo) && may_be_left {
         return;
     }
-    if ports.nodes().authority() == ActingAs::ServiceAccount && options.claims() {
+    if authority(pass) == ActingAs::Observer && options.claims() {
         findings.problems.push(plan::service_account_error());
     }
     findings.retry_by(Some(memory.backoff.fail(ports.now(), error.severity.longest_delay())));
@@ -170,7 +176,7 @@ async fn plan_once<P: Ports>(
     reader: &mut Reader<'_, P>,
 ) -> Result<Option<Findings>, Error> {
     let Pass { ports, options, config, previous } = pass;
-    let authority = ports.nodes().authority();
+    let authority = authority(pass);
     let id = &config.id().to_string();
     let (listed, gate): (&[StaticPod], _) = match goal {
         Goal::Apply { gate, .. } => (&options.spec.static_pods, gate.map(|gate| gate.to_string())),
@@ -179,7 +185,7 @@ async fn plan_once<P: Ports>(
 
     // The board is read before the pods: a write to this version then proves that no node began after they were read.
     let mut live_board = None;
-    if authority != ActingAs::ServiceAccount && (options.claims() || config.has_finalizer()) {
+    if authority != ActingAs::Observer && (options.claims() || config.has_finalizer()) {
         live_board = match reader.read(&Board::key()).await {
             Err(error) if authority == ActingAs::Preview && error.is(Stall::Forbidden) => None,
             read => read?,

@@ -78,7 +78,7 @@ pub(super) fn assess<'a>(
     let is_in_sync = outdated_changes.is_none() && matches!(&diff, Some(Ok(diff)) if diff.drift.is_empty());
     // The mirror pod also shows a change that is on trial, or that has just been taken back.
     let is_unproven = is_ordered || board.failure_for(&target.key).is_some_and(FailedOrder::broke_the_pod);
-    let may_give_orders = options.writes() && input.acting_as != ActingAs::ServiceAccount;
+    let may_give_orders = options.writes() && input.acting_as != ActingAs::Observer;
     let counts_as_applied = is_applied || (is_in_sync && !is_unproven && may_give_orders);
 
     let record = Record {

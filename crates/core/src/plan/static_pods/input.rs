@@ -17,8 +17,8 @@ pub enum ActingAs {
     Operator,
     /// A preview, which says what the operator would order, for all nodes at once.
     Preview,
-    /// The config's ServiceAccount, which may only observe.
-    ServiceAccount,
+    /// The config's ServiceAccount, or the user of another cluster's kubeconfig. Neither reads the board or gives orders.
+    Observer,
 }
 
 /// The input of [`decide`](super::decide).

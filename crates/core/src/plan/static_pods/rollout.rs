@@ -55,7 +55,7 @@ pub(super) fn decide_with(
 
     let targets = input.targets.iter().filter(|target| !input.gone_nodes.contains(&target.key.node));
     let mut assessments: Vec<_> = targets.filter_map(|target| assess(input, &board, target, diff)).collect();
-    if input.acting_as == ActingAs::ServiceAccount {
+    if input.acting_as == ActingAs::Observer {
         return RolloutDecision::Done {
             board_data: None,
             findings: read_only::service_account_findings(input, entries, assessments),
