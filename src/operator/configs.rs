@@ -2,13 +2,18 @@
 //!
 //! A config whose spec does not decode is cached with that error, so that its status can report it.
 
-use std::{collections::HashMap, sync::Arc, time::Instant};
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use desiredconfig_core::{
     api::Status,
     model::{Config, ConfigId},
     plan::{dependencies::is_ready, pacing::StatusThrottle},
 };
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use serde_json::value::RawValue;
 use tokio::sync::watch;
@@ -19,6 +24,9 @@ use super::{
 };
 use crate::cluster::{ApiError, Metadata, watch::Sink};
 
+/// A watch that is back sooner was only cut, as some load balancers do every few minutes.
+const SHORTEST_OUTAGE: Duration = Duration::from_secs(5);
+
 #[derive(Default)]
 struct Cache {
     configs: HashMap<ConfigId, Arc<Config>>,
@@ -27,6 +35,8 @@ struct Cache {
     status_throttles: HashMap<ConfigId, StatusThrottle>,
     /// The namespaces whose watch may be missing changes, and since when.
     broken_watches: HashMap<String, Instant>,
+    /// When a watch last came back from an outage.
+    outage_ended_at: Option<Timestamp>,
 }
 
 /// The cached configs.
@@ -137,12 +147,19 @@ impl Configs {
         !self.cache.lock().broken_watches.is_empty()
     }
 
+    /// Returns when the last outage of a watch on configs ended, or the present time during one.
+    pub fn last_outage(&self) -> Option<Timestamp> {
+        let cache = self.cache.lock();
+        let is_down = cache.broken_watches.values().any(|since| since.elapsed() >= SHORTEST_OUTAGE);
+        if is_down { Some(Timestamp::now()) } else { cache.outage_ended_at }
+    }
+
     fn set_watch_broken(&self, namespace: &str, is_broken: bool) {
-        let broken_watches = &mut self.cache.lock().broken_watches;
+        let Cache { broken_watches, outage_ended_at, .. } = &mut *self.cache.lock();
         if is_broken {
             broken_watches.entry(namespace.to_owned()).or_insert_with(Instant::now);
-        } else {
-            broken_watches.remove(namespace);
+        } else if broken_watches.remove(namespace).is_some_and(|since| since.elapsed() >= SHORTEST_OUTAGE) {
+            *outage_ended_at = Some(Timestamp::now());
         }
     }
 

@@ -12,6 +12,7 @@ use desiredconfig_core::{
     plan::{deletion::Teardown, pacing::StatusThrottle},
     status::events,
 };
+use jiff::Timestamp;
 use json_patch::PatchOperation;
 use kube::api::{Patch, PatchParams};
 use parking_lot::Mutex;
@@ -135,6 +136,10 @@ impl ConfigStore for StatusWriter<'_> {
         let reply = self.shared.cluster.client.send(Request::new("patch", request)).await;
         self.shared.configs.put_reply(id, &reply.map_err(|error| self.explain(&error))?);
         Ok(())
+    }
+
+    fn last_outage(&self) -> Option<Timestamp> {
+        self.shared.configs.last_outage()
     }
 
     async fn teardown(&self) -> Result<Teardown, Error> {

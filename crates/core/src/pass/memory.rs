@@ -19,7 +19,7 @@ use super::{
 use crate::{
     api::{Labels, ObservedSource, Status},
     model::{Error, Finding, Hold, ObjectKey, Outcome, SpecVersion, Stall, Waiting, hash::hash, inputs::InputRef},
-    plan::{object::DriftCheck, pacing::CorrectionBackoff, static_pods},
+    plan::{object::DriftCheck, pacing::CorrectionBackoff, revision::Observation, static_pods},
     source::{Content, ContentError, LastGood, SnapshotLocation, SnapshotSlot},
     status::{NotifiedState, Progress},
 };
@@ -143,6 +143,7 @@ pub(super) struct RevisionMemory {
     pub protect_retry: SlowRetry,
     pub rolled_back_to: Option<Box<RestoredRevision>>,
     pub approval: ApprovalMemory,
+    pub observation: Observation,
     pub save_retry: SlowRetry,
     pub backoff: Backoff,
 }

@@ -185,6 +185,10 @@ pub trait ConfigStore {
     async fn write_rollback_state(&self, state: Option<&RollbackState>) -> Result<(), Error>;
     /// Returns what else is being deleted along with the config.
     async fn teardown(&self) -> Result<Teardown, Error>;
+    /// Returns when the API server that holds the config was last out of reach for more than a moment.
+    fn last_outage(&self) -> Option<Timestamp> {
+        None
+    }
 }
 
 /// Where the config's manifests come from, as its identity may read them.

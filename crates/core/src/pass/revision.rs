@@ -188,31 +188,42 @@ pub(super) async fn conclude<P: Ports>(
     status: &mut Status,
     memory: &mut Memory<P::Watch>,
 ) -> Option<Instant> {
+    let (ports, spec) = (pass.ports, pass.options.spec);
+    let memory = &mut memory.revisions;
     if !enforced.is_judged || findings.lacks_dependency {
+        memory.observation.forget_failure();
         return None;
     }
-    let ports = pass.ports;
-    let memory = &mut memory.revisions;
+    if let Some(end) = ports.config_store().last_outage() {
+        memory.observation.note_gap(end);
+    }
     // A revision that the identity may not have is passed over, and keeps its snapshot.
     let mut unreadable = Vec::new();
     loop {
-        let (to, cause) =
-            match plan::conclude(history, &unreadable, pass.options.spec, findings, status, ports.timestamp()) {
-                Next::Nothing => return None,
-                Next::Wait(left) => return Some(ports.now() + left),
-                Next::Stay(why) => {
-                    for condition in status.conditions.iter_mut().filter(|it| [READY, STALLED].contains(&&*it.type_)) {
-                        condition.message = format!("{}; it is not rolled back, because {why}", condition.message);
-                    }
-                    // No watch tells when the right is granted.
-                    return if unreadable.is_empty() {
-                        None
-                    } else {
-                        Some(memory.backoff.fail(ports.now(), RIGHTS_RECHECK))
-                    };
+        let (to, cause) = match plan::conclude(
+            history,
+            &unreadable,
+            spec,
+            findings,
+            status,
+            &mut memory.observation,
+            ports.timestamp(),
+        ) {
+            Next::Nothing => return None,
+            Next::Wait(left) => return Some(ports.now() + left),
+            Next::Stay(why) => {
+                for condition in status.conditions.iter_mut().filter(|it| [READY, STALLED].contains(&&*it.type_)) {
+                    condition.message = format!("{}; it is not rolled back, because {why}", condition.message);
                 }
-                Next::RollBack { to, cause } => (to, cause),
-            };
+                // No watch tells when the right is granted.
+                return if unreadable.is_empty() {
+                    None
+                } else {
+                    Some(memory.backoff.fail(ports.now(), RIGHTS_RECHECK))
+                };
+            }
+            Next::RollBack { to, cause } => (to, cause),
+        };
         let snapshot = history.get(to)?.kept.clone()?;
         match restore(pass, to, &snapshot, &enforced.content.observed, memory).await {
             Ok(Restored { access: Ok(()), content }) => {

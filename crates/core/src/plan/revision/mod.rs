@@ -18,4 +18,4 @@ pub use choice::{
 };
 pub use history::{History, Request};
 pub use lost_rollback::rollback_state;
-pub use outcome::{Next, Unreadable, conclude};
+pub use outcome::{Next, Observation, Unreadable, conclude};

@@ -8,6 +8,7 @@ use super::history::History;
 use crate::{
     api::{OnFailure, READY, RevisionOutcome, STALLED, Spec, Status, and_more},
     model::{Findings, Stall},
+    plan::pacing::{DEFAULT_DEADLINE, progress_deadline},
 };
 
 /// How long a revision must have been failing before it is rolled back. A right or a CRD that is applied together with
@@ -37,6 +38,28 @@ pub struct Unreadable {
     pub why: String,
 }
 
+/// What this operator has seen for itself. The times in a status run on while the operator or the API server is down, and
+/// the Stalled condition may be older than the failure, so neither shows how long a revision has really been failing.
+#[derive(Default)]
+pub struct Observation {
+    /// Since when the config has been watched without a gap.
+    since: Option<Timestamp>,
+    /// The revision that every pass has found failing, and since when.
+    failure: Option<(u32, Timestamp)>,
+}
+
+impl Observation {
+    /// Notes that nothing was seen, and perhaps nothing could progress, until this time.
+    pub fn note_gap(&mut self, until: Timestamp) {
+        self.since = self.since.max(Some(until));
+    }
+
+    /// Notes a pass that does not show how the revision fares.
+    pub fn forget_failure(&mut self) {
+        self.failure = None;
+    }
+}
+
 /// Records the newest revision's outcome. `findings` and `status` are those of a pass that enforced that revision, with
 /// its `dependsOn` holding.
 pub fn conclude(
@@ -45,8 +68,12 @@ pub fn conclude(
     spec: &Spec,
     findings: &Findings,
     status: &Status,
+    observation: &mut Observation,
     now: Timestamp,
 ) -> Next {
+    let watched_since = *observation.since.get_or_insert(now);
+    let earlier_failure = observation.failure.take();
+    let left_of = |period: Duration, since: Timestamp| period.saturating_sub(now.duration_since(since).unsigned_abs());
     let Some(newest) = history.revisions.first_mut() else { return Next::Nothing };
     if status.holds(READY) && newest.outcome != RevisionOutcome::Ready {
         newest.outcome = RevisionOutcome::Ready;
@@ -68,6 +95,12 @@ pub fn conclude(
         Some(stalled.message.clone())
     };
     let Some(failure) = failure else { return Next::Nothing };
+    let unwatched = left_of(progress_deadline(spec).unwrap_or(DEFAULT_DEADLINE), watched_since);
+    if is_past_deadline && !unwatched.is_zero() {
+        return Next::Wait(unwatched);
+    }
+    let first_seen = earlier_failure.filter(|(revision, _)| *revision == newest.revision).map_or(now, |(_, at)| at);
+    observation.failure = Some((newest.revision, first_seen));
     if newest.outcome != RevisionOutcome::Failed {
         newest.outcome = RevisionOutcome::Failed;
         newest.message = shorten(&failure);
@@ -78,13 +111,13 @@ pub fn conclude(
 
     // While a change waits, the stored status is not Stalled, and so does not say since when the revision has been.
     let stalled_since = if history.pending.is_some() { "" } else { stalled.last_transition_time.as_str() };
-    let failing_since = stalled_since.max(&newest.time).parse().unwrap_or(now);
+    let failing_since = stalled_since.parse().unwrap_or(first_seen).max(first_seen).max(watched_since);
     let delay = match newest.failure_hooks {
         true => FAILURE_HOOKS_TIMEOUT,
         false if is_past_deadline => Duration::ZERO,
         false => ROLLBACK_DELAY,
     };
-    let time_left = delay.saturating_sub(now.duration_since(failing_since).unsigned_abs());
+    let time_left = left_of(delay, failing_since);
     let cause = format!("revision {} failed: {failure}", newest.revision);
     let target = match (
         history.restorable().find(|it| unreadable.iter().all(|other| other.revision != it.revision)),

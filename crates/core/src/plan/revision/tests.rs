@@ -78,15 +78,29 @@ fn a_rollback_goes_only_to_a_kept_revision_and_only_from_the_one_it_was_asked_fo
     assert_eq!((twice.rollback.clone(), twice.newest().unwrap().revision), (None, 5));
 }
 
-/// Concludes for a config with `onFailure: RollBack` that has had this condition since second 0.
+/// Concludes for a config with `onFailure: RollBack` that has had this condition since second 0, when a pass found the same.
 fn conclude_at(second: i64, history: &mut History, type_: &str, reason: &str, findings: &[Finding]) -> Next {
+    let observation = &mut Observation::default();
+    conclude_with(observation, 0, history, type_, reason, findings);
+    conclude_with(observation, second, history, type_, reason, findings)
+}
+
+fn conclude_with(
+    observation: &mut Observation,
+    second: i64,
+    history: &mut History,
+    type_: &str,
+    reason: &str,
+    findings: &[Finding],
+) -> Next {
     let condition = json!({"type": type_, "status": "True", "reason": reason, "message": "too slow",
                            "observedGeneration": 1, "lastTransitionTime": "1970-01-01T00:00:00Z"});
     let status =
         Status { conditions: vec![serde_json::from_value::<Condition>(condition).unwrap()], ..Status::default() };
     let outcomes = findings.iter().map(|finding| Outcome::new(record("a"), finding.clone())).collect();
     let (findings, now) = (Findings { outcomes, ..Findings::default() }, Timestamp::from_second(second).unwrap());
-    conclude(history, &[], &spec(json!({"onFailure": "RollBack"})), &findings, &status, now)
+    let spec = spec(json!({"onFailure": "RollBack", "progressDeadline": "60s"}));
+    conclude(history, &[], &spec, &findings, &status, observation, now)
 }
 
 fn failed(stall: Stall) -> Finding {
@@ -112,6 +126,39 @@ fn a_revision_is_rolled_back_only_if_it_keeps_failing_before_it_was_ever_ready()
         let mut history = history(outcomes);
         let found = conclude_at(second, &mut history, type_, "", &Vec::from_iter(stall.map(failed)));
         assert_eq!((found, history.revisions[0].outcome), (next, outcome), "{outcomes} {stall:?} at {second}");
+    }
+}
+
+#[test]
+fn a_deadline_that_passed_in_a_restart_or_an_outage_fails_no_revision() {
+    let rolling = [Finding::new(SyncState::InSync, "rolling")];
+    let (mut history, mut observation) = (history("RP"), Observation::default());
+    for (second, outage_end, left) in [(1000, None, 60), (1050, None, 10), (1100, Some(1090), 50), (1150, None, 0)] {
+        if let Some(end) = outage_end {
+            observation.note_gap(Timestamp::from_second(end).unwrap());
+        }
+        let next =
+            conclude_with(&mut observation, second, &mut history, "Stalled", "ProgressDeadlineExceeded", &rolling);
+        assert_eq!(history.revisions[0].outcome == RevisionOutcome::Failed, left == 0, "at {second}");
+        assert_eq!(matches!(next, Next::RollBack { .. }), left == 0, "at {second}");
+        assert_eq!(next == Next::Wait(Duration::from_secs(left)), left > 0, "at {second}");
+    }
+}
+
+#[test]
+fn one_refused_request_rolls_nothing_back_however_long_the_config_has_been_stalled() {
+    let (conflict, refused) = (failed(Stall::Conflict), failed(Stall::Forbidden));
+    let wait = |seconds| Next::Wait(Duration::from_secs(seconds));
+    let (mut history, mut observation) = (history("RP"), Observation::default());
+    for (second, findings, expected) in [
+        (0, vec![conflict.clone()], Next::Nothing),
+        (100, vec![conflict.clone(), refused.clone()], wait(5)),
+        (101, vec![conflict.clone()], Next::Nothing),
+        (200, vec![conflict.clone(), refused.clone()], wait(5)),
+        (204, vec![conflict, refused], wait(1)),
+    ] {
+        let next = conclude_with(&mut observation, second, &mut history, "Stalled", "Conflict", &findings);
+        assert_eq!(next, expected, "at {second}");
     }
 }
 
