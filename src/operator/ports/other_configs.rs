@@ -109,8 +109,14 @@ impl OtherConfigs for RegisteredConfigs<'_> {
         let Context { shared, config, .. } = self.0;
         let repositories = Repositories::of(config);
         let mut ids = shared.registry.relations.lock().related_to(config, &repositories);
-        // An object can also move between two of the config's own sources, which may be polled apart.
-        if repositories.has_repeat && self.0.handles.source_workers.lock().pollers().count() > 1 {
+        // A later commit can move an object back. It can also move between two of the config's own sources, which may be
+        // polled apart.
+        let is_neighbour = |(id, relation): (&ConfigId, &Relation)| {
+            *relation == Relation::SameRepository && self.get(id).is_some_and(|it| it.may_take_from(config.target()))
+        };
+        if ids.iter().any(is_neighbour)
+            || (repositories.has_repeat && self.0.handles.source_workers.lock().pollers().count() > 1)
+        {
             ids.insert(config.id().clone(), Relation::SameRepository);
         }
         let mut related = with_progress(shared, config, ids);

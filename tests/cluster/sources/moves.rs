@@ -5,6 +5,7 @@ use testbed::{Config, Remotes, eventually, text};
 
 use super::fixtures::{HangingRemote, child, config_with_own_operator, invalid_service, request_count};
 use super::{REMOTES, cli, commit, git, operator, value, wait_ready_at};
+use crate::approval::{approve, pending};
 use crate::lifecycle::fixtures::{Steps, config_map, owner, uid};
 use crate::preview::{actions, edited};
 
@@ -227,4 +228,35 @@ fn a_remote_that_starts_to_hang_delays_no_pruning_of_an_unrelated_config() {
     REMOTES.commit("moves-mine", &[]);
     config.wait_gone("dropped");
     assert!(stranger.condition_is_true("SourceReady"), "the pruning came only after the poll had timed out");
+}
+
+#[test]
+fn a_move_that_is_taken_back_deletes_nothing_although_the_receiver_is_the_first_to_know() {
+    let pair = Pair::start(config_with_own_operator("moves-back"), "moves-back");
+    pair.commit_move(&[BROKEN_KUSTOMIZATION]);
+    pair.wait_kept("cannot load its sources");
+
+    REMOTES.git(pair.repository, &["mv", "receiver/moved.yaml", "giver"]);
+    REMOTES.git(pair.repository, &["mv", BROKEN_KUSTOMIZATION.0, "giver"]);
+    wait_ready_at(&pair.receiver, &REMOTES.commit(pair.repository, &[]));
+    wait_kept(&pair.giver, "moved", &pair.giver.name, "cannot load its sources");
+
+    wait_ready_at(&pair.giver, &pair.commit_removal("giver/kustomization.yaml"));
+    assert_eq!(uid(&pair.giver.map("moved")), pair.moved_uid);
+}
+
+#[test]
+fn a_dropped_object_stays_if_the_change_that_waits_lists_it_again() {
+    let pair = Pair::start(config_with_own_operator("moves-relisted"), "moves-relisted");
+    pair.commit_move(&[BROKEN_KUSTOMIZATION]);
+    pair.wait_kept("cannot load its sources");
+    pair.giver.set(json!({"approval": "Manual"})).wait("the edit is seen", |status| status["approved"].is_object());
+
+    REMOTES.git(pair.repository, &["mv", "receiver/moved.yaml", "giver"]);
+    commit(pair.repository, &[("giver/a", "2")]);
+    wait_ready_at(&pair.receiver, &pair.commit_removal(BROKEN_KUSTOMIZATION.0));
+    wait_kept(&pair.giver, "moved", &pair.giver.name, "a pending approval holds back");
+
+    approve(&pair.giver, &pending(&pair.giver, "")).wait_for("Ready");
+    assert_eq!(uid(&pair.giver.map("moved")), pair.moved_uid);
 }

@@ -53,23 +53,29 @@ pub struct SourceVerdict {
 #[derive(Clone, Debug)]
 pub struct LastConfirmed {
     at: Arc<Mutex<Instant>>,
+    first_at: Instant,
     /// The same for each further remote that a render has read.
     further: Vec<Self>,
 }
 
 impl LastConfirmed {
     pub fn new(at: Instant) -> Self {
-        Self { at: Arc::new(Mutex::new(at)), further: Vec::new() }
+        Self { at: Arc::new(Mutex::new(at)), first_at: at, further: Vec::new() }
     }
 
     /// A render of several remotes is only as current as the one that was polled longest ago.
     pub fn with_further(&self, further: Vec<Self>) -> Self {
-        Self { at: self.at.clone(), further }
+        Self { at: self.at.clone(), first_at: self.first_at, further }
     }
 
     pub fn get(&self) -> Instant {
         let own = *self.at.lock();
         self.further.iter().map(Self::get).fold(own, Instant::min)
+    }
+
+    /// Returns when the first poll began that found the revision. With several remotes it is the latest of those times.
+    pub fn first(&self) -> Instant {
+        self.further.iter().map(Self::first).fold(self.first_at, Instant::max)
     }
 
     pub fn advance(&self, to: Instant) {

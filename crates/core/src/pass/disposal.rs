@@ -27,7 +27,7 @@ use crate::{
         disposal::{self, Answers, Disposal, Dropped, Usage},
         hooks,
         moves::AwaitedConfig,
-        ownership::{Claim, OtherConfig},
+        ownership::{Claim, OtherConfig, Peer},
         pods::{self, ActivePod},
         prune::{Removal, Staying, not_yet_pruned},
     },
@@ -97,7 +97,7 @@ pub(super) async fn dispose<P: Ports>(
 ) -> Disposed<P::Watch> {
     let ports = pass.ports;
     let listers = match record.role {
-        None => ports.other_configs().listers(&record.key).await,
+        None => listers(pass, job.removal, &record.key).await,
         Some(_) => Ok(Vec::new()),
     };
     let inputs = job.inputs(&record, listers.as_deref().unwrap_or_default());
@@ -159,6 +159,26 @@ pub(super) async fn dispose<P: Ports>(
     Disposed { record, cache, outcome: Some(outcome), change, staying }
 }
 
+/// Returns the other configs that list the object, and the config itself if its change that waits lists the object again.
+async fn listers<P: Ports>(
+    pass: Pass<'_, P>,
+    removal: Removal<'_>,
+    key: &ObjectKey,
+) -> Result<Vec<OtherConfig>, Error> {
+    let configs = pass.ports.other_configs();
+    let mut listers = configs.listers(key).await?;
+    if pass.options.spec.holds_changes()
+        && !removal.is_rollback
+        && !pass.options.is_preview
+        && let Peer::Living(own) = configs.peer(pass.config.id(), key).await
+        && own.holds_back
+        && !own.lists
+    {
+        listers.push(own);
+    }
+    Ok(listers)
+}
+
 impl DisposalJob<'_> {
     /// Returns a hash of all that an outcome depends on, beside what the watch tells of.
     fn inputs(&self, record: &Record, listers: &[OtherConfig]) -> u64 {
@@ -209,7 +229,7 @@ async fn read_and_execute<P: Ports>(
             record,
             live: &live,
             claim: &claim,
-            listers: &configs.listers(&record.key).await?,
+            listers: &listers(pass, job.removal, &record.key).await?,
             awaited: job.awaited,
             is_wait_ended: job.wait_ended_for.contains(&record.key),
             removal: job.removal,

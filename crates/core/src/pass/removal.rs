@@ -23,7 +23,7 @@ use crate::{
     plan::{
         disposal,
         inventory::ResolvedObject,
-        moves::{AwaitedConfig, Lag},
+        moves::{AwaitedConfig, Lag, catch_up_time},
         ownership::Peer,
         pods::may_have_pods,
         prune::{GRACE, Removal, Staying, deletes_its_contents, grace, keep_holders, not_yet_pruned, removal_groups},
@@ -64,7 +64,7 @@ pub(super) async fn remove<P: Ports>(
     let now = ports.now();
     let mut findings = Findings::default();
     let dropped_at = memory.removal.due_since(job.removal, &records, now);
-    let mut awaited = awaited_configs(pass, dropped_at).await;
+    let mut awaited = awaited_configs(pass, job.removal, dropped_at).await;
 
     let requested_at = memory.removal.requested_since(job.cause, now);
     let is_any_unread = ports.other_configs().is_any_unread(requested_at + GRACE);
@@ -183,23 +183,32 @@ impl RemovalMemory {
 /// Returns the related configs that have not said since the drop what they list, and has their remotes polled at once.
 async fn awaited_configs<P: Ports>(
     pass: Pass<'_, P>,
+    removal: Removal<'_>,
     dropped_at: Option<Instant>,
 ) -> Result<Vec<AwaitedConfig>, Error> {
     let Some(dropped_at) = dropped_at else { return Ok(Vec::new()) };
     let configs = pass.ports.other_configs();
-    let related = configs.related().await?;
+    let (own, mut related) = (pass.config.id(), configs.related().await?);
+    // What the config's own sources say has no bearing on a rollback.
+    related.retain(|other| !removal.is_rollback || other.config.id() != own);
+    let own_since = catch_up_time(own, &related, dropped_at);
+    let since = |config: &Config| if config.id() == own { own_since } else { dropped_at };
     let now = pass.ports.now();
     let mut awaited = Vec::new();
-    for other in related.into_iter().filter_map(|other| other.awaited(dropped_at, now)) {
+    for other in related {
+        let due = since(&other.config);
+        let Some(other) = other.awaited(due, now) else { continue };
         // One commit often drops a config and deletes its folder. That config's failure must not hold up its own removal.
         if other.lag != Lag::SourceFailing || !is_dropped_by_parent(configs, &other.config).await? {
             awaited.push(other);
         }
     }
     // The entry names the first. That should be one which needs a person, and the same one in every pass.
-    awaited.sort_by_cached_key(|other| (other.lag != Lag::SourceFailing, other.config.id().clone()));
+    awaited.sort_by_cached_key(|other| {
+        (other.lag != Lag::SourceFailing, other.config.id() == own, other.config.id().clone())
+    });
     for other in &awaited {
-        configs.request_poll(other.config.id(), dropped_at);
+        configs.request_poll(other.config.id(), since(&other.config));
     }
     Ok(awaited)
 }

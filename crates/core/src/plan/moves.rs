@@ -3,11 +3,14 @@
 //! One commit can move an object from one config to another, and the config that drops it may be the first to render
 //! that commit. So "no other config lists it" counts only once every related config has said what it lists *now*: it has
 //! polled its remotes since the drop, and has rendered what it found without an error.
+//!
+//! A later commit can move the object back, and the other config may be the first to render that one. So the config
+//! that drops the object also waits for itself, until it has caught up with the others.
 
 use std::{fmt, sync::Arc, time::Instant};
 
 use super::{ownership::is_possible_heir, prune::GRACE};
-use crate::model::{Config, LastConfirmed, SpecVersion};
+use crate::model::{Config, ConfigId, LastConfirmed, SpecVersion};
 
 /// Why one change can concern two configs.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -84,6 +87,17 @@ impl fmt::Display for Lag {
     }
 }
 
+/// Returns since when a config must have polled its own remotes, so that its list is no older than those of the other
+/// configs that follow its repository.
+pub fn catch_up_time(own: &ConfigId, related: &[RelatedConfig], dropped_at: Instant) -> Instant {
+    let others = related.iter().filter(|other| other.relation == Relation::SameRepository && other.config.id() != own);
+    let polls = others.filter_map(|other| match &other.progress.as_ref()?.content {
+        ContentProgress::Loaded(remotes) => Some(remotes),
+        ContentProgress::Fetching | ContentProgress::Failed => None,
+    });
+    polls.flatten().map(LastConfirmed::first).fold(dropped_at, Instant::max)
+}
+
 impl RelatedConfig {
     /// Returns the config if a removal that became due at `dropped_at` must still wait for it.
     pub fn awaited(self, dropped_at: Instant, now: Instant) -> Option<AwaitedConfig> {
@@ -158,6 +172,32 @@ mod tests {
             let progress = ListProgress { spec_version: config.spec_version(), loaded_at: at(5), content, children };
             let related = RelatedConfig { config, relation, progress: Some(progress.into()), input_changed_at: None };
             assert_eq!(related.lag(at(10), at(20)), expected, "{about}");
+        }
+    }
+
+    #[test]
+    fn a_config_waits_for_itself_while_another_has_rendered_a_later_commit() {
+        let start = Instant::now();
+        let at = |seconds| start + Duration::from_secs(seconds);
+        let polled = |name: &str, first, last| {
+            let (config, confirmed) = (Arc::new(config(name, &[])), LastConfirmed::new(at(first)));
+            confirmed.advance(at(last));
+            let content = ContentProgress::Loaded(vec![confirmed]);
+            let progress = ListProgress {
+                spec_version: config.spec_version(),
+                loaded_at: start,
+                content,
+                children: Children::None,
+            };
+            let relation = Relation::SameRepository;
+            RelatedConfig { config, relation, progress: Some(progress.into()), input_changed_at: None }
+        };
+        for (own, other, expected) in
+            [((9, 15), (16, 16), Some(Lag::Fetching)), ((16, 16), (16, 19), None), ((9, 11), (9, 19), None)]
+        {
+            let related = [polled("own", own.0, own.1), polled("other", other.0, other.1)];
+            let since = catch_up_time(related[0].config.id(), &related, at(10));
+            assert_eq!(related[0].lag(since, at(20)), expected, "{own:?} {other:?}");
         }
     }
 
