@@ -138,7 +138,7 @@ pub fn run(args: &Args) -> Result<()> {
         let name = format!("{scenario:?}").to_lowercase();
         let start = Instant::now();
         // A scenario that fails must not cost the others their results.
-        match catch_unwind(|| measure(*scenario, args, &binary)).unwrap_or_else(|_| Err(anyhow!("it panicked"))) {
+        match catch_unwind(|| run_scenario(*scenario, args, &binary)).unwrap_or_else(|_| Err(anyhow!("it panicked"))) {
             Ok(table) => {
                 println!("{table}");
                 missed.extend(table.missed);
@@ -168,7 +168,7 @@ fn restart(args: &Args, binary: &Path, needs_isolation: bool) -> Result<()> {
     Err(error).with_context(|| format!("cannot start {}", command.get_program().display()))
 }
 
-fn measure(scenario: Scenario, args: &Args, binary: &Path) -> Result<Table> {
+fn run_scenario(scenario: Scenario, args: &Args, binary: &Path) -> Result<Table> {
     match scenario {
         Scenario::Compare => compare::run(binary, args.configs, args.idle as u64),
         Scenario::Git => git::run(binary, args.configs),
