@@ -1,6 +1,6 @@
 //! One pass over one config, from top to bottom.
 
-use std::time::Instant;
+use std::{sync::Arc, time::Instant};
 
 use super::{
     backoff::UNWATCHED_POLL,
@@ -25,6 +25,7 @@ use crate::{
         pause_left,
         revision::{History, access::with_accounts},
     },
+    source::Content,
 };
 
 #[derive(Default)]
