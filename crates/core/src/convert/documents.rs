@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::{
     context::Context,
-    failure::{Cause, Failure},
+    failure::Cause,
     flux,
     itself::{first_difference, has_same_path, has_same_remote},
     name::{Class, ObjectName, classify},
