@@ -30,7 +30,7 @@ pub struct Manifest {
     /// This is added to `json` when the config is written.
     pub hold: SetHold,
     /// The value of [`names::SET_CONTENT`].
-    content: Option<String>,
+    pub content: Option<String>,
 }
 
 /// Hashes of what a config makes its objects of.
