@@ -199,7 +199,8 @@ impl Translator {
         let cluster = Parameters::Cluster { item: item.to_owned() };
         let selected = selects(selector, |name| self.engine.get(&cluster, &format!("metadata.labels.{name}")))?;
         // The local cluster has no Secret, so that even `NotIn` misses it.
-        Ok(if has_no_terms(selector) {
+        let needs_a_label = selector["matchLabels"].as_object().is_some_and(|labels| !labels.is_empty());
+        Ok(if has_no_terms(selector) || needs_a_label {
             selected
         } else {
             Condition::When(format!(r#"{item}.name != """#)).and(selected)
