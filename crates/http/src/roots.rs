@@ -53,9 +53,11 @@ impl Roots {
     #[allow(clippy::expect_used, reason = "the provider and the versions are fixed")]
     pub fn tls_config(&self) -> ClientConfig {
         #[allow(deprecated, reason = "ring has no post-quantum key exchange, but is the one provider that is linked")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let mut provider = rustls::crypto::ring::default_provider();
+        // The first group is the one that is offered at once. That would be P-384, which is by far the slowest.
+        provider.kx_groups.sort_by_key(|group| group.name() != rustls::NamedGroup::X25519);
         let verifier = Verifier::new(self.0.clone(), provider.signature_verification_algorithms);
-        ClientConfig::builder_with_provider(provider)
+        ClientConfig::builder_with_provider(Arc::new(provider))
             .with_safe_default_protocol_versions()
             .expect("ring supports the default versions of TLS")
             .dangerous()

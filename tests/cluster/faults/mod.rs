@@ -34,8 +34,6 @@ fn start_cluster() -> Cluster {
     let mut crd = yaml(crd);
     let modes = crd.pointer_mut("/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/mode/enum");
     modes.and_then(|modes| modes.as_array_mut()).expect("the CRD lists the modes").push(UNKNOWN_MODE.into());
-    let wave = "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/resources/items/properties/wave";
-    *crd.pointer_mut(wave).expect("an entry has a wave") = serde_json::json!({"type": "integer"});
     let cluster = Cluster::builder().apiserver_flag(EtcdSnapshot::STORE_JSON).start();
     cluster.install_crd(&crd);
     cluster.install_crds(set_crd);
