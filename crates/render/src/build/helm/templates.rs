@@ -24,6 +24,8 @@ use crate::{
 
 /// No real chart has a longer path, and a much longer one could not be created.
 const MAX_TEMPLATE_DEPTH: usize = 200;
+/// With templates of up to this size, Helm's heap is so small that collecting garbage less often costs next to no memory.
+const SMALL_CHART_BYTES: usize = 256 << 10;
 
 /// Returns `None` if the templates failed after a lookup that had no answer, since that may be the cause.
 pub async fn render(
@@ -36,9 +38,9 @@ pub async fn render(
     let (job, revision, reverses_maps) = (context.job.clone(), run.version.revision, run.reverses_maps);
     // A masked value may break a schema, which matters only when the run is to repeat an error.
     let checks_values = !run.is_masked || context.release.real_cause.is_some();
-    let (mut staging, output) = run_blocking(move || {
-        prepare(&staging, revision, reverses_maps, checks_values)?;
-        Ok((staging, job.new_folder()?))
+    let (mut staging, output, template_bytes) = run_blocking(move || {
+        let template_bytes = prepare(&staging, revision, reverses_maps, checks_values)?;
+        Ok((staging, job.new_folder()?, template_bytes))
     })
     .await?;
     staging.has_secrets |= run.answers.iter().any(|answer| answer.lookup.is_of_secrets() && !answer.objects.is_empty());
@@ -61,6 +63,9 @@ pub async fn render(
     // Helm would otherwise pace its requests, and write what it discovers to disk.
     invocation.set_env("HELM_BURST_LIMIT", "10000");
     invocation.set_env("KUBECACHEDIR", "/dev/null");
+    if template_bytes <= SMALL_CHART_BYTES {
+        invocation.set_env("GOGC", "400");
+    }
     invocation.tcp_port = Some(stand_in.port);
     invocation.writable_paths.push(output.path().to_owned());
     invocation.max_file_bytes = limits.output_bytes;
@@ -79,13 +84,15 @@ pub async fn render(
     Ok(Some(OutputFile { name: name.to_owned(), text, is_secret: staging.has_secrets, is_discovered: false }))
 }
 
-/// Rewrites the templates, and removes the schemas that [`inspect`](super::inspect) has checked. It blocks.
-fn prepare(staging: &Staging, revision: u32, reverses_maps: bool, checks_values: bool) -> Result<(), RenderError> {
+/// Rewrites the templates, and removes the schemas that [`inspect`](super::inspect) has checked. Returns the size of
+/// the templates. It blocks.
+fn prepare(staging: &Staging, revision: u32, reverses_maps: bool, checks_values: bool) -> Result<usize, RenderError> {
     let chart = staging.root().join(CHART_FOLDER);
-    let mut deepest = 0;
+    let (mut deepest, mut template_bytes) = (0, 0);
     files::visit(&chart, &staging.limits, &mut |ChartFile { role, path, depth, content }| match role {
         Role::Template => {
             deepest = deepest.max(depth);
+            template_bytes += content.len();
             Change::Replace(rewrite(path, content))
         }
         Role::Schema if !(checks_values && is_simple(content)) => Change::Remove,
@@ -101,7 +108,8 @@ fn prepare(staging: &Staging, revision: u32, reverses_maps: bool, checks_values:
         fs::write(folder.join("_wrappers"), wrappers::definitions(reverses_maps))?;
         fs::write(folder.join("revision"), wrappers::set_revision(revision))
     };
-    write().map_err(|error| RenderError::permanent(format!("cannot add to its folder of templates: {error}")))
+    write().map_err(|error| RenderError::permanent(format!("cannot add to its folder of templates: {error}")))?;
+    Ok(template_bytes)
 }
 
 /// Joins the files that Helm has written. It blocks.
