@@ -79,8 +79,8 @@ fn add_cluster(site: &Site, edge: &Cluster) {
 }
 
 #[test]
-#[ignore = "needs a network namespace of its own: run it with --ignored"]
-fn an_app_of_apps_is_moved_from_the_real_argo_cd_by_a_command_that_keeps_being_killed() {
+#[ignore = "needs a network namespace of its own: run it with --ignored, as .ci/run does"]
+fn an_app_of_apps_is_given_back_to_the_real_argo_cd_and_then_moved_by_a_command_that_keeps_being_killed() {
     if !controllers::is_isolated() {
         return;
     }
@@ -110,7 +110,19 @@ fn an_app_of_apps_is_moved_from_the_real_argo_cd_by_a_command_that_keeps_being_k
     let before = state();
     assert_eq!(before.2.split_whitespace().count(), 3);
 
-    // Each run gets one write further.
+    // Ten objects are stopped, and the root's config is created. The approval is held back.
+    assert!(!site.move_for(11));
+    site.operator.cli(&["import", "-A", "--undo"], "").success();
+    assert_eq!(site.names("desiredconfigs,desiredconfigsets", NAMESPACE), [""; 0]);
+    assert!(
+        !json!(site.list("applications,applicationsets", NAMESPACE))
+            .to_string()
+            .contains("desiredconfig.dev/moving\":\"")
+    );
+    assert_eq!(state(), before);
+
+    // Until the configs exist, each run makes a preview. After that, each gets only one write further.
+    assert!(!site.move_for(5) && !site.move_for(5));
     while !site.move_for(1) {}
     assert_eq!(site.names("applications,applicationsets", NAMESPACE), [""; 0]);
     assert_eq!(state(), before);

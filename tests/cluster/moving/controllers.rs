@@ -14,6 +14,11 @@ use super::{Site, object};
 pub const NAMESPACE: &str = "argocd";
 pub const API_VERSION: &str = "argoproj.io/v1alpha1";
 const ISOLATED: &str = "DESIREDCONFIG_TEST_ISOLATED";
+/// Does what `ip link set lo up` does, which many machines lack, and then runs its arguments.
+const WITH_LOOPBACK: &str = "import fcntl, os, socket, struct, sys
+SIOCSIFFLAGS, IFF_UP = 0x8914, 1
+fcntl.ioctl(socket.socket(), SIOCSIFFLAGS, struct.pack('16sH22x', b'lo', IFF_UP))
+os.execv(sys.argv[1], sys.argv[1:])";
 
 /// The application controller listens on every address, and no flag changes that. So the test runs again in a network
 /// namespace that has only loopback. Returns whether this is that run.
@@ -23,11 +28,12 @@ pub fn is_isolated() -> bool {
     }
     // Nothing can be fetched in there.
     Remotes::search_path();
-    for program in ["argocd", "redis-server", "helm@3", "etcd", "kube-apiserver", "kubectl"] {
+    for program in ["argocd", "redis-server", "helm@3", "etcd", "kube-apiserver", "kube-controller-manager", "kubectl"]
+    {
         tool(program);
     }
     let mut command = Command::new("unshare");
-    command.args(["--map-root-user", "--net", "sh", "-c", r#"ip link set lo up && exec "$@""#, "sh"]);
+    command.args(["--map-root-user", "--net", "python3", "-c", WITH_LOOPBACK]);
     command.arg(env::current_exe().unwrap()).args([
         "--exact",
         "--include-ignored",
