@@ -97,7 +97,9 @@ pub fn on_stored_status(world: &mut World, slot: usize, config: &Config) {
     if is_written_ahead || status.rollback.is_some() || status.last_handled_rollback != config.rollback_request {
         return;
     }
-    for entry in status.resources.iter().filter(|entry| entry.sync == SyncState::InSync) {
+    // A set keeps a dropped config in sync until its turn.
+    let wish = world.edits[edit].wishes[slot];
+    for entry in status.resources.iter().filter(|it| it.sync == SyncState::InSync && wish.lists(index(&it.name))) {
         let drops = &mut world.intentions.of_configs[slot][index(&entry.name)].drops;
         drops.retain(|dropped| dropped.edit.is_some_and(|dropped_in| dropped_in > edit));
     }

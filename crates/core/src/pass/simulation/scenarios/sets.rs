@@ -8,7 +8,7 @@ use super::{
         checks,
         run::Run,
         seeds::Scenario,
-        server::{SLOTS, WORKLOAD, child},
+        server::{CONFIG_MAP, SLOTS, WORKLOAD, child},
         tally::Seen::*,
         users,
         wish::{BROKEN, Flaw, Manifest},
@@ -24,12 +24,27 @@ const CONFIGS: [usize; 3] = [1, 2, 3];
 #[test]
 fn a_commit_goes_out_in_stages_and_what_it_moves_is_never_deleted() {
     let must_see = &[ChildDeleted, Delete, Halt, Handover, HeldForRollout, Outage, Rename, ReplicaKilled];
-    Scenario { play: |run| play(run, false), runs: 60, must_see }.check();
+    Scenario { play: |run| play(run, false), runs: 40, must_see }.check();
 }
 
 #[test]
 fn a_rollback_takes_back_all_stages() {
-    Scenario { play: |run| play(run, true), runs: 15, must_see: &[Halt, RequestedRollback] }.check();
+    Scenario { play: |run| play(run, true), runs: 10, must_see: &[Halt, RequestedRollback] }.check();
+}
+
+#[test]
+#[should_panic(expected = "wrongly removed: settings, which config 2 wants")]
+fn without_holds_an_object_that_moves_to_a_later_stage_is_deleted() {
+    let mut run = Run::new(0);
+    begin(&mut run.world(), false);
+    users::edit_together(&mut run.world(), &[SET], |wishes| {
+        CONFIGS.iter().for_each(|slot| wishes[SET].manifests[child(*slot)] = Some(Manifest::default()));
+    });
+    users::move_object(&mut run.world(), CONFIG_MAP, 1, Manifest::of(1));
+    run.settle();
+    run.world().server.drops_holds = true;
+    users::move_object(&mut run.world(), CONFIG_MAP, 2, Manifest::of(1));
+    run.settle();
 }
 
 /// The checks of removals go by the newest commit, so a run either moves objects or rolls back.

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     api::{READY, STALLED},
-    model::{Config, ConfigId, Owner},
+    model::{Config, ConfigId, Owner, SetHold},
 };
 
 pub struct ConfigChange {
@@ -73,7 +73,10 @@ impl World {
             };
             let owner = Owner::new(written.id().clone(), format!("{slot}-{generation}"));
             let stored = stored.unwrap_or_else(|| Config::new(owner, Arc::default()));
-            let Config { spec, parent, set_marks, .. } = written;
+            let Config { spec, parent, mut set_marks, .. } = written;
+            if let Some(marks) = set_marks.as_mut().filter(|_| self.server.drops_holds) {
+                marks.hold = SetHold::Nothing;
+            }
             self.store_config(slot, Config { generation, spec, parent, set_marks, ..stored });
         } else if self.server.configs[slot].is_none() {
             let edit = self.record_edit(*self.wishes());

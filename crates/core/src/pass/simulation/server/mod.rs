@@ -30,6 +30,8 @@ pub struct Server {
     pub refused_object: Option<usize>,
     /// The objects' cluster does not answer. The number tells one outage from the next.
     pub outage: Option<u64>,
+    /// A set's holds never reach its configs. This shows that the checks would notice.
+    pub drops_holds: bool,
     /// Counts all that the operator has stored.
     pub writes: usize,
 }
