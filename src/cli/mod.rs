@@ -1,6 +1,7 @@
 //! The subcommands. Each is an `Args` and a `run`; any error ends in a message and exit code 2.
 
 mod agent;
+mod allocator;
 mod approve;
 mod arguments;
 mod audit;
@@ -106,8 +107,11 @@ pub fn main() -> ExitCode {
 }
 
 fn run_command_line() -> anyhow::Result<ExitCode> {
-    let runtime = build_runtime()?;
     let cli = parse_command_line(std::env::args_os().collect());
+    if matches!(cli.command, Command::Run(_) | Command::Renderer(_)) {
+        allocator::limit_arenas();
+    }
+    let runtime = build_runtime()?;
     let result = runtime.block_on(dispatch(cli));
     // Dropping the runtime would wait for blocking work, such as a name lookup that hangs.
     runtime.shutdown_background();

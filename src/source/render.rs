@@ -27,7 +27,7 @@ use super::{
     post_render::PostRender,
     render_slot::RenderSlot,
     render_spec::RenderSpec,
-    requests::{Reads, Requests, parse},
+    requests::{Reads, Requests, parse, parse_after},
     templates::Templates,
 };
 use crate::cluster::Capabilities;
@@ -104,7 +104,7 @@ impl RenderJob<'_> {
         let mut basis = None;
         let result = match Box::pin(self.carry_over(&requests, origin.as_ref(), background)).await {
             Ok(Some(output)) => return output,
-            Ok(None) => Box::pin(self.render(&requests, origin, background.slot, &mut basis)).await,
+            Ok(None) => Box::pin(self.render(&requests, origin, background, &mut basis)).await,
             Err(error) => Err(error),
         };
         let output = match result {
@@ -146,7 +146,7 @@ impl RenderJob<'_> {
         self,
         requests: &Requests<'_>,
         origin: Option<ChartOrigin>,
-        slot: &RenderSlot,
+        Background { previous, slot, .. }: Background<'_>,
         basis: &mut Option<ChartBasis>,
     ) -> Result<RenderedSource, Error> {
         let Self { spec, revision, earlier, reader, .. } = self;
@@ -165,7 +165,8 @@ impl RenderJob<'_> {
                     "helm.valuesFrom names a file, but the path has no chart",
                 ));
             }
-            return self.source(own, parse(files, masked_files).await?, None);
+            let previous = previous.and_then(|previous| previous.result.clone().ok());
+            return self.source(own, parse_after(previous, files, masked_files).await?, None);
         }
 
         let crd_files = charts.iter().filter(|_| !spec.skips_crds).map(|chart| OutputFile {

@@ -1,12 +1,15 @@
 //! The requests that one render makes of the renderer. They all see the same revision of each further remote.
 
-use std::time::{Duration, Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use desiredconfig_core::{
-    manifest::CompactDocument,
+    manifest::{CompactDocument, KnownTexts},
     model::{Error, Stall},
     source::{
-        RenderedFile,
+        RenderedFile, RenderedSource,
         chart::{ChartValues, Values},
         parse_files,
     },
@@ -218,6 +221,15 @@ pub(super) async fn parse(
     files: Vec<OutputFile>,
     masked_files: Option<Vec<OutputFile>>,
 ) -> Result<Vec<CompactDocument>, Error> {
+    parse_after(None, files, masked_files).await
+}
+
+/// The documents that `previous` has too take no further memory.
+pub(super) async fn parse_after(
+    previous: Option<Arc<RenderedSource>>,
+    files: Vec<OutputFile>,
+    masked_files: Option<Vec<OutputFile>>,
+) -> Result<Vec<CompactDocument>, Error> {
     let convert = |files: Vec<OutputFile>| {
         let convert = |OutputFile { name, text, is_secret, is_discovered }| RenderedFile {
             name,
@@ -227,7 +239,11 @@ pub(super) async fn parse(
         };
         files.into_iter().map(convert).collect()
     };
-    match tokio::task::spawn_blocking(move || parse_files(convert(files), masked_files.map(convert))).await {
+    let parse_all = move || {
+        let known = KnownTexts::of(previous.iter().flat_map(|source| &source.documents));
+        parse_files(convert(files), masked_files.map(convert), &known)
+    };
+    match tokio::task::spawn_blocking(parse_all).await {
         Ok(parsed) => parsed.map_err(|cause| Error::new(Stall::InvalidSource, cause.to_string())),
         Err(_) => Err(Error::new(Stall::InvalidSource, "the manifests could not be parsed")),
     }

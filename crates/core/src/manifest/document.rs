@@ -1,5 +1,7 @@
 //! A manifest with its origin, parsed or as text.
 
+use std::collections::HashMap;
+
 use serde_json::Value;
 
 use crate::{
@@ -26,6 +28,23 @@ pub struct CompactDocument {
     pub json: Json,
     pub from_secret: bool,
     pub secret_fields: Option<SecretFields>,
+}
+
+/// The texts of manifests that are in memory already. Most of a new revision is the same as the last.
+#[derive(Default)]
+pub struct KnownTexts<'a>(HashMap<&'a str, &'a Json>);
+
+impl<'a> KnownTexts<'a> {
+    pub fn of(documents: impl IntoIterator<Item = &'a CompactDocument>) -> Self {
+        Self(documents.into_iter().map(|document| (document.json.text(), &document.json)).collect())
+    }
+
+    /// Replaces the text by an equal one that is known, which frees its memory.
+    pub fn share(&self, json: &mut Json) {
+        if let Some(known) = self.0.get(json.text()).copied() {
+            *json = known.clone();
+        }
+    }
 }
 
 impl From<Document> for CompactDocument {

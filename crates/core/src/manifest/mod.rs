@@ -10,4 +10,4 @@ pub mod secret_fields;
 pub mod sources;
 pub mod yaml;
 
-pub use document::{CompactDocument, Document};
+pub use document::{CompactDocument, Document, KnownTexts};

@@ -1,9 +1,6 @@
 //! What one version of a config asks for, validated as far as that is possible without the cluster.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde_json::Value;
 
@@ -21,7 +18,7 @@ use crate::{
     compare::IgnoreRules,
     convert::marks,
     manifest::{
-        Document,
+        Document, KnownTexts,
         flatten::{FlattenedDocuments, HookWarning, flatten_documents},
         hook::name_unnamed_hook,
         secret_fields::has_secret_name,
@@ -91,7 +88,18 @@ impl Desired {
         loaded: impl IntoIterator<Item = Document>,
         applied_digests: AppliedDigests,
     ) -> Result<Self, String> {
-        let desired = Self::unbounded(spec, config_namespace, loaded).with_applied_digests(applied_digests);
+        Self::sharing(spec, config_namespace, loaded, &KnownTexts::default())
+            .map(|desired| desired.with_applied_digests(applied_digests))
+    }
+
+    /// Does the same as [`Self::new`] with no copy of a text that is known. The caller must set the applied digests.
+    pub fn sharing(
+        spec: &Spec,
+        config_namespace: &str,
+        loaded: impl IntoIterator<Item = Document>,
+        known: &KnownTexts,
+    ) -> Result<Self, String> {
+        let desired = Self::of_spec(spec, config_namespace, loaded, known);
         match desired.objects.len() {
             ..=MAX_OBJECTS => Ok(desired),
             count => Err(format!("it lists {count} objects, and the limit is {MAX_OBJECTS}; {SPLIT_ADVICE}")),
@@ -100,8 +108,17 @@ impl Desired {
 
     /// Does the same as [`Self::new`] without the limit on objects, for manifests that need not fit into one config.
     pub fn unbounded(spec: &Spec, config_namespace: &str, loaded: impl IntoIterator<Item = Document>) -> Self {
+        Self::of_spec(spec, config_namespace, loaded, &KnownTexts::default())
+    }
+
+    fn of_spec(
+        spec: &Spec,
+        config_namespace: &str,
+        loaded: impl IntoIterator<Item = Document>,
+        known: &KnownTexts,
+    ) -> Self {
         let namespace = spec.target_namespace.as_deref().unwrap_or(config_namespace);
-        let desired = Self::build(spec, namespace, namespace, &spec.resources, loaded);
+        let desired = Self::build(spec, namespace, namespace, &spec.resources, loaded, known);
         Self { provenance: Provenance::of(spec, config_namespace), ..desired }
     }
 
@@ -114,7 +131,8 @@ impl Desired {
         applied_digests: AppliedDigests,
     ) -> Self {
         let namespace = spec.target_namespace.as_deref().unwrap_or(config_namespace);
-        Self::build(spec, namespace, manifests_namespace, &[], manifests).with_applied_digests(applied_digests)
+        Self::build(spec, namespace, manifests_namespace, &[], manifests, &KnownTexts::default())
+            .with_applied_digests(applied_digests)
     }
 
     /// Sets the applied digests, and computes the identity, which depends on them.
@@ -132,10 +150,11 @@ impl Desired {
         manifests_namespace: &str,
         inline: &[Json],
         loaded: impl IntoIterator<Item = Document>,
+        known: &KnownTexts,
     ) -> Self {
         let mut desired =
             Self { namespace: manifests_namespace.to_owned(), extras: Extras::of(spec, namespace), ..Self::default() };
-        desired.add_documents(spec, inline, loaded);
+        desired.add_documents(spec, inline, loaded, known);
         link_settings_to_workloads(&mut desired.objects);
         mark_names_of_hooks_and_ordinary_objects(&mut desired.objects);
         desired.add_patches(spec, namespace);
@@ -169,7 +188,13 @@ impl Desired {
     }
 
     /// Adds the documents one at a time, since parsed manifests are large.
-    fn add_documents(&mut self, spec: &Spec, resources: &[Json], loaded: impl IntoIterator<Item = Document>) {
+    fn add_documents(
+        &mut self,
+        spec: &Spec,
+        resources: &[Json],
+        loaded: impl IntoIterator<Item = Document>,
+        known: &KnownTexts,
+    ) {
         for (index, json) in resources.iter().enumerate() {
             let origin = format!("resources[{index}]");
             match json.parse() {
@@ -190,7 +215,13 @@ impl Desired {
             self.warnings.insert(0, ("InlineSecret", format!("Secret {} is inline, so {advice}", secrets.join(", "))));
         }
         for document in loaded {
+            let count_before = self.objects.len();
             self.add_document(spec, document);
+            for object in &mut self.objects[count_before..] {
+                if let Intent::Apply(json) = &mut object.intent {
+                    known.share(json);
+                }
+            }
         }
         if let Some(object) = self.objects.iter().find(|object| has_secret_name(&object.secret_fields)) {
             let subject = format!("the name or namespace of the {} at {}", object.key.of.kind, object.listed_at);
@@ -311,18 +342,6 @@ impl Desired {
             || self.charts.iter().any(|chart| chart.is_secret())
             || self.objects.iter().any(|object| object.role() != Some(Role::Absent) && object.is_secret())
             || self.extras.patches.iter().any(|patch| patch.target.kind == "Secret")
-    }
-
-    /// Takes each manifest's text from these if one is equal, so that it is in memory only once.
-    pub fn share_texts<'a>(&mut self, others: impl Iterator<Item = &'a Json>) {
-        let others: HashMap<_, _> = others.map(|json| (json.text(), json)).collect();
-        for object in &mut self.objects {
-            if let Intent::Apply(json) = &mut object.intent
-                && let Some(equal) = others.get(json.text()).copied()
-            {
-                *json = equal.clone();
-            }
-        }
     }
 
     /// Returns the size of the manifests as JSON.

@@ -12,7 +12,7 @@ use super::chart::RenderedChart;
 use crate::{
     api::ObservedSource,
     manifest::{
-        CompactDocument, Document,
+        CompactDocument, Document, KnownTexts,
         prepare::{ManifestIdentity, resembles_a_manifest},
         read::{self, ParseBudget},
         secret_fields,
@@ -123,13 +123,15 @@ impl RenderedSource {
 pub fn parse_files(
     files: Vec<RenderedFile>,
     masked_files: Option<Vec<RenderedFile>>,
+    known: &KnownTexts,
 ) -> Result<Vec<CompactDocument>, SourceError> {
     let mut documents = Vec::new();
     let mut budget = ParseBudget::for_objects(MAX_OBJECTS);
     let mut bytes_left = MAX_BYTES;
     for file in files {
         bytes_left = bytes_left.checked_sub(file.text.len()).ok_or_else(|| SourceError::TooLarge(file.name.clone()))?;
-        let found = read::compact_documents(file.text.as_bytes(), &file.name, file.is_secret, &mut budget)?;
+        let mut found = read::compact_documents(file.text.as_bytes(), &file.name, file.is_secret, &mut budget)?;
+        found.iter_mut().for_each(|document| known.share(&mut document.json));
         // One that can't be parsed may be a manifest, and must not be left out.
         let may_be_manifest =
             |document: &CompactDocument| document.json.parse().map_or(true, |json| resembles_a_manifest(&json));
@@ -158,7 +160,7 @@ mod tests {
     fn a_render_with_only_comments_or_other_files_is_empty() {
         for text in ["# nothing\n---\n", "replicas: 3"] {
             let file = RenderedFile { name: "f".into(), text: text.into(), is_secret: false, is_optional: true };
-            let documents = parse_files(vec![file], None).unwrap();
+            let documents = parse_files(vec![file], None, &KnownTexts::default()).unwrap();
             let source = RenderedSource::new(ObservedSource::stored("Git", "c", ""), documents, None);
             assert!(source.is_err_and(|error| error.is(Stall::InvalidSource)), "{text}");
         }

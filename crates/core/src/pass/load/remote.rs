@@ -13,7 +13,7 @@ use crate::{
     api::{Fetched, Source, Spec, Status},
     convert::Answers,
     manifest::{
-        Document,
+        Document, KnownTexts,
         sources::{MAX_BYTES, SourceError},
     },
     model::{Config, Error, Fetch, Freshness, SnapshotError, SourceState, Stall, earlier, hash::hash},
@@ -24,7 +24,7 @@ use crate::{
         memory::{Assembly, Memory, RemoteMemory, SourceMemory},
         ports::{Ports, Sources},
     },
-    plan::{AppliedDigests, inventory::resolve_objects, moves::ContentProgress},
+    plan::{AppliedDigests, Desired, inventory::resolve_objects, moves::ContentProgress},
     source::{
         self, Content, InputValues, LastGood, LoadedDocuments, NewContent, Render, Renders, SnapshotSlot, basis,
         chart::{Earlier, drop_repeated_crds},
@@ -250,7 +250,10 @@ fn assemble<P: Ports>(
     let mut content = run_sized(ports, cost + bytes, || {
         drop_repeated_crds(&mut documents);
         let documents = documents.into_iter().map(Document::from);
-        Content::new(spec, &config.id().namespace, documents, AppliedDigests::default(), observed)
+        let known = KnownTexts::of(sources().flat_map(|source| &source.documents));
+        Desired::sharing(spec, &config.id().namespace, documents, &known)
+            .map(|desired| Content { desired: desired.with_applied_digests(AppliedDigests::default()), observed })
+            .map_err(|why| Error::new(Stall::InvalidSpec, why))
     })?;
     let desired = &mut content.desired;
     if desired.lacks_a_manifest {
@@ -260,8 +263,6 @@ fn assemble<P: Ports>(
     if let Some(refusal) = resolve_objects(desired, &previous.resources, |_| None).refusal(config) {
         return Err(refusal);
     }
-    let rendered = sources().flat_map(|source| &source.documents).map(|document| &document.json);
-    run_sized(ports, bytes, || desired.share_texts(rendered));
     desired.warnings.extend(warnings);
     note_reads(desired, answers);
     desired.generated = sources().flat_map(|source| source.generated_fields_by_key(&desired.namespace)).collect();
