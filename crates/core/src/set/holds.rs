@@ -17,20 +17,23 @@ pub(super) struct Neighbours<'a>(HashMap<Option<&'a str>, Vec<Neighbour<'a>>>);
 
 struct Neighbour<'a> {
     name: &'a str,
-    exists: bool,
-    /// The recipe of the manifest that it has yet to read. A config that is dropped has none.
+    /// It runs with other content than the newest.
+    is_behind: bool,
+    /// The recipe of the manifest that it has yet to read. It is `None` for a config that is dropped, or is still
+    /// working on its manifest, and so may only have something to hand over.
     unread: Option<Recipe>,
 }
 
 impl<'a> Neighbours<'a> {
     pub fn new(members: &[Member<'a>], dropped: &[Dropped<'a>]) -> Self {
         let mut all: HashMap<_, Vec<_>> = HashMap::new();
-        for Member { name, cluster, has, recipe, .. } in members.iter().filter(|member| !member.has_read) {
-            let neighbour = Neighbour { name, exists: *has != Has::Nothing, unread: Some(*recipe) };
-            all.entry(*cluster).or_default().push(neighbour);
+        for member in members.iter().filter(|member| !member.has_read || member.health == Health::Progressing) {
+            let unread = (!member.has_read).then_some(member.recipe);
+            let is_behind = !member.has_read && member.has != Has::Nothing;
+            all.entry(member.cluster).or_default().push(Neighbour { name: member.name, is_behind, unread });
         }
         for Dropped { name, cluster, .. } in dropped {
-            all.entry(*cluster).or_default().push(Neighbour { name, exists: true, unread: None });
+            all.entry(*cluster).or_default().push(Neighbour { name, is_behind: true, unread: None });
         }
         Self(all)
     }
@@ -57,7 +60,7 @@ impl<'a> Neighbours<'a> {
         let highest = match member.has {
             Has::Earlier => SetHold::Deletes,
             Has::Newest if member.health != Health::Stalled => member.hold,
-            _ if any(&|other| other.exists) => member.hold.max(SetHold::Takeovers),
+            _ if any(&|other| other.is_behind) => member.hold.max(SetHold::Takeovers),
             _ => member.hold,
         };
         if highest == SetHold::Nothing {

@@ -47,6 +47,11 @@ impl ConfigState {
         // The message should name an object that others wait for, so those that merely wait come last.
         active.sort_by_key(|Outcome { finding, .. }| finding.severity.is_none() && finding.sync == SyncState::Pending);
 
+        // A set's stage already names and counts the configs that it waits for.
+        if findings.rollout.is_some() && !findings.waiting.is_empty() {
+            active.retain(|outcome| outcome.finding.severity.is_some());
+        }
+
         let retrying = findings.problems.iter().map(|error| ("Retrying", error.message.clone()));
         let waiting = findings.waiting.iter().map(|waiting| (waiting.reason, waiting.error.message.clone()));
         let active = active.into_iter().map(|outcome| {
