@@ -34,7 +34,6 @@ struct Rules {
     down: Option<usize>,
     /// What the next write gets, so that the operator can be killed just before or just after it.
     trap: Option<Fault>,
-    writes: [usize; 2],
     git_refusals: usize,
 }
 
@@ -43,11 +42,8 @@ impl Rules {
         if self.down == Some(site) {
             return None;
         }
-        if request.is_write() && request.resource != "events" {
-            self.writes[site] += 1;
-            if self.trap.is_some() {
-                return self.trap.take();
-            }
+        if self.trap.is_some() && request.is_write() && request.resource != "events" {
+            return self.trap.take();
         }
         self.random.choice(REQUEST_FAULTS).filter(|_| self.random.f64() < self.share)
     }
@@ -63,8 +59,7 @@ pub struct Faults<'a> {
 
 impl<'a> Faults<'a> {
     pub fn new(world: &'a World, mut random: Rng) -> Self {
-        let rules =
-            Rules { random: random.fork(), share: 0.0, down: None, trap: None, writes: [0; 2], git_refusals: 0 };
+        let rules = Rules { random: random.fork(), share: 0.0, down: None, trap: None, git_refusals: 0 };
         let rules = Arc::new(Mutex::new(rules));
         for (index, site) in world.sites.iter().enumerate() {
             let rules = rules.clone();
@@ -83,7 +78,7 @@ impl<'a> Faults<'a> {
 
     /// Has a share of the requests fail from now on.
     pub fn start_refusing(&mut self) {
-        let percent = self.random.u8(8..=25);
+        let percent = self.random.u8(10..=30);
         self.world.note(format!("fault: {percent}% of the requests fail from now on"));
         self.rules.lock().share = f64::from(percent) / 100.0;
     }
@@ -96,7 +91,7 @@ impl<'a> Faults<'a> {
     /// Lets a moment pass, and may kill the operator or the renderer, or cut the watches.
     pub fn strike(&mut self) {
         self.pause(1500);
-        match self.random.u8(..10) {
+        match self.random.u8(..14) {
             0 | 1 => {
                 self.rules.lock().trap = self.random.choice([Fault::Hang, Fault::HangAfterwards]);
                 wait_until(WRITE_TIMEOUT, || self.rules.lock().trap.is_none());
@@ -123,10 +118,8 @@ impl<'a> Faults<'a> {
         }
     }
 
-    /// Kills an API server while the operator writes, and returns once it serves again.
+    /// Kills an API server, and returns once it serves again.
     pub fn kill_api_server(&mut self, site: usize) {
-        let writes = self.rules.lock().writes[site] + self.random.usize(1..6);
-        wait_until(3 * WRITE_TIMEOUT, || self.rules.lock().writes[site] >= writes);
         self.rules.lock().down = Some(site);
         self.world.sites[site].cluster.stop_apiserver();
         self.count(if site == HOME { "the home API server is killed" } else { "the other API server is killed" });

@@ -4,6 +4,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
+use testbed::wait_until;
 
 use super::apps::{APPS, PROGRESS_DEADLINE, SITES};
 use super::checks::{Checks, Rule, Violation, require};
@@ -56,8 +57,7 @@ impl<'a> Play<'a> {
         for step in (0..STEPS_IN_A_ROUND).take_while(|_| Instant::now() < end) {
             if step == outage_step {
                 let site = number % SITES.len();
-                // The outage should find a rollout under way.
-                self.users.edit(APPS.iter().position(|app| app.site == site && !app.needs_approval).unwrap_or(0));
+                self.start_rollout(site);
                 self.faults.kill_api_server(site);
             } else {
                 self.users.act();
@@ -74,6 +74,16 @@ impl<'a> Play<'a> {
             record.spent_causes = wish.rollback_causes;
         }
         Ok(())
+    }
+
+    /// Commits a release, and gives the operator some time to start a hook or a rollout, for an outage to interrupt.
+    fn start_rollout(&mut self, site: usize) {
+        let history = &self.world.sites[site].history;
+        let seen = history.after(0).len();
+        let resource = if self.random.bool() { "jobs" } else { "deployments" };
+        self.users.release(APPS.iter().position(|app| app.site == site && !app.needs_approval).unwrap_or(0));
+        wait_until(PROGRESS_DEADLINE / 2, || history.after(seen).iter().any(|change| change.resource == resource));
+        sleep(Duration::from_millis(self.random.u64(..500)));
     }
 
     /// Shows that no timer and no restart wakes the clusters up, and then deletes the configs under faults.

@@ -31,6 +31,8 @@ pub fn run(play: &mut Play) -> Result<()> {
     play.users.release(WEB);
     settle(play)?;
 
+    play.checks.records[WEB].spent_causes = play.users.wishes[WEB].rollback_causes;
+
     // From here on, someone else writes with the operator's credential.
     world.operator.kill();
     let home = world.home();

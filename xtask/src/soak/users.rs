@@ -17,11 +17,13 @@ pub struct Users<'a> {
     world: &'a World,
     random: Rng,
     items_made: usize,
+    /// The item that was moved last, and the application that got it.
+    last_move: Option<(String, usize)>,
 }
 
 impl<'a> Users<'a> {
     pub fn new(world: &'a World, random: Rng) -> Self {
-        Self { wishes: Wishes::default(), tally: BTreeMap::new(), world, random, items_made: 0 }
+        Self { wishes: Wishes::default(), tally: BTreeMap::new(), world, random, items_made: 0, last_move: None }
     }
 
     /// Commits the first release of each application, and creates its config.
@@ -39,10 +41,11 @@ impl<'a> Users<'a> {
     /// Does one thing at random. Both API servers must be up.
     pub fn act(&mut self) {
         let app = self.random.usize(..APPS.len());
-        match self.random.u8(..10) {
+        match self.random.u8(..12) {
             0..5 => self.edit(app),
-            5 | 6 => self.roll_back_or_resume(app),
-            7 => self.tamper(app),
+            5 | 6 => self.move_back(),
+            7..10 => self.roll_back_or_resume(app),
+            10 => self.tamper(app),
             _ => {}
         }
         if self.random.bool() {
@@ -50,16 +53,13 @@ impl<'a> Users<'a> {
         }
     }
 
-    /// Makes one commit at random. That takes no cluster.
-    pub fn edit(&mut self, app: usize) {
+    fn edit(&mut self, app: usize) {
         let mut release = self.next_release(app);
         let item = self.random.choice(&release.items).cloned();
         match (self.random.u8(..12), item) {
             (0..5, Some(item)) => {
-                let mut receiver = self.next_release(neighbour(app));
-                release.items.remove(&item);
-                receiver.items.insert(item);
-                return self.commit("move", app, vec![(app, release), (neighbour(app), receiver)]);
+                self.last_move = Some((item.clone(), neighbour(app)));
+                return self.move_item("move", item, app);
             }
             (5..8, item) => {
                 release.items.retain(|other| Some(other) != item.as_ref());
@@ -110,6 +110,21 @@ impl<'a> Users<'a> {
             self.world.note(format!("a user deletes the config {}", app.name));
             self.world.home().delete(&app.config_path()).success();
         }
+    }
+
+    fn move_back(&mut self) {
+        if let Some((item, app)) = self.last_move.take()
+            && self.wishes[app].newest().items.contains(&item)
+        {
+            self.move_item("move back", item, app);
+        }
+    }
+
+    fn move_item(&mut self, what: &'static str, item: String, from: usize) {
+        let (mut giver, mut receiver) = (self.next_release(from), self.next_release(neighbour(from)));
+        giver.items.remove(&item);
+        receiver.items.insert(item);
+        self.commit(what, from, vec![(from, giver), (neighbour(from), receiver)]);
     }
 
     fn roll_back_or_resume(&mut self, app: usize) {

@@ -13,10 +13,11 @@ use super::apps::{EDGE, HOME, NAMESPACE, SITES};
 use super::controllers;
 
 pub struct Site {
+    // This comes first, so that the controllers stop before etcd does.
+    pub history: Arc<History>,
     pub cluster: Cluster,
     /// Only the operator's requests go through it.
     pub proxy: Proxy,
-    pub history: Arc<History>,
 }
 
 pub struct World {
