@@ -71,7 +71,10 @@ fn every_link_and_every_named_page_exists() {
     for (path, text) in text_files() {
         let linked = if is_markdown(&path) { links(&text) } else { Vec::new() };
         let dead_links = linked.iter().map(String::as_str).filter(|target| !exists(&path, target));
-        let dead_names = page.find_iter(&text).map(|found| found.as_str()).filter(|name| !exists(&readme, name));
+        // The plain search is far quicker than the regular expression, which matters for the large recordings.
+        let lines = text.lines().filter(|line| line.contains("docs/"));
+        let names = lines.flat_map(|line| page.find_iter(line)).map(|found| found.as_str());
+        let dead_names = names.filter(|name| !exists(&readme, name));
         broken.extend(dead_links.chain(dead_names).map(|target| format!("{}: {target}", path.display())));
     }
     assert!(broken.is_empty(), "these lead nowhere:\n{}", broken.join("\n"));
