@@ -75,7 +75,7 @@ fn a_cousins_source_is_followed_and_a_dropped_tree_is_deleted() {
     let allowed = format!("{}/", REMOTES.url);
     let check = cli(&config, &["diff", "--checkout", &checkout, "--allow-source", &allowed]);
     let said = format!("{}{}", check.stdout, check.stderr);
-    assert!(check.code == 2 && said.contains("HelmRepository tool/charts was not found"), "{check:?}");
+    assert!(check.code == 2 && said.contains("HelmRepository convert-cousins/charts was not found"), "{check:?}");
 
     commit(&config, &[("sources/charts.yaml", charts("cousins-2")), ("again/charts.yaml", charts("cousins-2"))]);
     eventually_eq("the source is followed", || value(&config, "web"), Some("second".to_owned()));
@@ -262,7 +262,10 @@ fn a_secret_that_is_substituted_into_a_child_stays_out_of_every_config() {
     commit(&config, &[("apps/deep.yaml", kustomization(&config, "deep", patch))]);
     config.wait_condition("Stalled", "True", "spec.patches[0].patch: it is made from a secret input");
     assert!(!config.kubectl(&["get", "dcfg,controllerrevisions,events", "-o", "json"]).contains(CANARY));
-    assert!(config.read_jsonpath("secret/deep.tool.ks", "{.data.A}").is_some(), "the child still needs its Secret");
+    assert!(
+        config.read_jsonpath("secret/deep.convert-secret.ks", "{.data.A}").is_some(),
+        "the child still needs its Secret"
+    );
 }
 
 #[test]
@@ -320,7 +323,7 @@ fn dependencies_hold_across_accounts_and_through_a_parent_with_no_health_check()
             ("root/middle.yaml", kustomization(&config, "middle", after("one", "tool"))),
             ("one/last.yaml", kustomization(&config, "last", after("middle", "tool"))),
             ("one/far.yaml", kustomization(&config, "far", after("tenant", "team"))),
-            ("two/tenant.yaml", tenant),
+            ("two/tenant.yaml", tenant.clone()),
             ("middle/a.yaml", config_map("middle", "1")),
             ("last/a.yaml", config_map("last", "1")),
             ("far/a.yaml", config_map("far", "1")),
@@ -329,4 +332,14 @@ fn dependencies_hold_across_accounts_and_through_a_parent_with_no_health_check()
     );
     follow(&config).wait_for("Ready");
     assert_values(&config, &[("last", Some("1")), ("far", Some("1"))]);
+
+    let uid = || config.read_jsonpath("configmap/tenant", "{.metadata.uid}");
+    let before = uid();
+    tenant["spec"]["serviceAccountName"] = Value::Null;
+    commit(&config, &[("two/tenant.yaml", tenant)]);
+    eventually("the config moves", || {
+        config.cluster().kubectl(&["get", "dcfg", "-n", "team", "-o", "name"]).is_empty()
+    });
+    config.wait_for("Ready");
+    assert_eq!(uid(), before);
 }
