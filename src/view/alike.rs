@@ -80,10 +80,11 @@ pub fn alike<'a>(report: &'a Report) -> Vec<Alike<'a>> {
         let Some(heading) = Heading::named(object, &object.kind) else { continue };
         let whole = (object.drift.is_empty() || !object.message.is_empty())
             .then_some((Change::Whole { message: &object.message }, None));
-        // The digest of a config's content differs for each config, and says nothing that its other fields do not.
-        let is_digest = |drift: &Drift| is_config(object) && drift.path.contains(names::SET_CONTENT);
-        let has_more = !object.drift.iter().all(is_digest);
-        let fields = object.drift.iter().filter(|drift| !(has_more && is_digest(drift))).map(|drift| {
+        // The marks that a set keeps its rollout by say nothing that a config's other fields do not.
+        let marks = [names::SET_CONTENT, names::SET_HOLD];
+        let is_mark = |drift: &Drift| is_config(object) && marks.iter().any(|mark| drift.path.contains(mark));
+        let has_more = !object.drift.iter().all(is_mark);
+        let fields = object.drift.iter().filter(|drift| !(has_more && is_mark(drift))).map(|drift| {
             let Drift { path, live, desired, manager } = drift;
             let change =
                 Change::Field { path, live: live.as_deref(), desired: desired.as_deref(), manager: manager.as_deref() };

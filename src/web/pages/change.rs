@@ -96,6 +96,7 @@ pub async fn rollback_page(context: &Context, id: &ConfigId) -> Result<Page, Pro
             }
         }
         p { "Nothing has changed yet. " (effect) }
+        @if id.is_set() { p.muted { "This shows how the set's configs would change, and not the objects below them." } }
         section #rollback data-change={ (newest) "-" (to) } {
             h2 { "What would change" }
             (job(&diff, DOING))

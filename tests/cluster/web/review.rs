@@ -56,7 +56,7 @@ fn new_objects_hooks_for_later_rules_and_a_deletion_are_shown_without_secret_val
     let rollback = view.visitor().get(&format!("{}/rollback?to=1", page_of(&view, &config))).text;
     assert!(rollback.contains("restores") && !rollback.contains("unapproved"), "{rollback}");
     let run = |command: &[&str]| bare().cli(&[command, &[&config.name, "-n", &config.namespace]].concat(), "");
-    run(&["rollback", "--to=1", "--wait"]).success();
+    run(&["rollback", "--to=1", "--wait", "--timeout=60s"]).success();
     let back = run(&["diff", "--revision=2"]);
     assert!(back.code < 2 && !back.stdout.contains("unapproved"), "{back:?}");
     run(&["resume"]).success();
