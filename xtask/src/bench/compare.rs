@@ -30,11 +30,13 @@ struct OperatorFigures {
 }
 
 pub fn run(binary: &Path, count: usize, idle_seconds: u64) -> Result<Table> {
+    // A machine's speed varies from minute to minute, and one slow loop would flatter the operator.
+    let loop_before = workload::bare_loop(count)?;
     let OperatorFigures { converging: ours, idle_requests, restart_writes } =
         operator(binary, count, Duration::from_secs(idle_seconds))?;
+    let bare_seconds = workload::bare_loop(count)?.min(loop_before);
     let accounts = as_service_accounts(binary, count)?;
     let theirs = argo(count)?;
-    let bare_seconds = workload::bare_loop(count)?;
 
     let columns = ["Argo CD", "desiredconfig", "Ratio", "As ServiceAccounts", "Ratio"];
     let mut table = Table::new(format!("{count} configs of five objects"), &columns);

@@ -155,7 +155,7 @@ pub fn run(args: &Args) -> Result<()> {
 }
 
 /// Replaces this process with an optimized build of itself, and returns only if it cannot. The benchmark's clients share
-/// the cores with what they time, and unoptimized they slow a bare apply loop far more than they slow the operator.
+/// the cores with what they time, and unoptimized they take a seventh of a bare apply loop's CPU time.
 fn restart(args: &Args, binary: &Path, needs_isolation: bool) -> Result<()> {
     let program = if cfg!(debug_assertions) { cargo::build_xtask("quick-release")? } else { env::current_exe()? };
     let mut command = if needs_isolation { isolation::command(&program)? } else { Command::new(program) };
