@@ -78,7 +78,7 @@ impl<'a> Faults<'a> {
 
     /// Has a share of the requests fail from now on.
     pub fn start_refusing(&mut self) {
-        let percent = self.random.u8(10..=30);
+        let percent = self.random.u8(15..=40);
         self.world.note(format!("fault: {percent}% of the requests fail from now on"));
         self.rules.lock().share = f64::from(percent) / 100.0;
     }

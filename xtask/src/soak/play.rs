@@ -14,7 +14,7 @@ use super::users::Users;
 use super::wishes::Wishes;
 use super::world::World;
 
-const STEPS_IN_A_ROUND: usize = 40;
+const STEPS_IN_A_ROUND: usize = 60;
 /// This is well above the operator's longest delay between two retries, which is a minute.
 const REST_TIMEOUT: Duration = Duration::from_secs(180);
 const QUIET_AFTER_A_ROUND: Duration = Duration::from_secs(5);
@@ -98,7 +98,7 @@ impl<'a> Play<'a> {
 
         self.faults.start_refusing();
         self.users.delete_configs();
-        for _ in 0..STEPS_IN_A_ROUND / 4 {
+        for _ in 0..STEPS_IN_A_ROUND / 6 {
             self.faults.strike();
             self.users.approve_all();
             self.observe()?;

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::thread;
 use std::time::Instant;
 
 use fastrand::Rng;
@@ -42,7 +43,8 @@ impl Site {
 
 impl World {
     pub fn start(binary: &Path, random: &mut Rng) -> Self {
-        let sites = SITES.map(|_| Site::start(random.fork()));
+        let starting = SITES.map(|_| random.fork()).map(|random| thread::spawn(|| Site::start(random)));
+        let sites = starting.map(|site| site.join().expect("the cluster starts"));
         let (home, edge) = (&sites[HOME], &sites[EDGE]);
         let mut kubeconfig = edge.cluster.inline_kubeconfig(json!({"token": edge.cluster.operator_token()}));
         kubeconfig["clusters"][0]["cluster"]["server"] = edge.proxy.url().into();

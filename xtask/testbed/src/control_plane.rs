@@ -167,7 +167,7 @@ impl ControlPlane {
         let mut server = self.spawn("kube-apiserver", &flags, &self.options.apiserver_flags);
         let serves = |path| self.admin.try_call("GET", path, JSON, &Value::Null).is_ok_and(|reply| reply.ok());
         let ready = || serves("/readyz") && serves("/api/v1/namespaces/default");
-        let answered = wait_until(3 * WAIT_TIMEOUT, || server.exited().is_some() || ready());
+        let answered = wait_until(6 * WAIT_TIMEOUT, || server.exited().is_some() || ready());
         assert!(answered && server.exited().is_none(), "kube-apiserver did not start:\n{}", server.tail(20));
         *self.apiserver.lock() = Some(server);
     }
