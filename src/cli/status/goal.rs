@@ -45,7 +45,7 @@ fn towards_ready(report: &ConfigReport) -> Progress {
     }
 }
 
-/// A config in a rollback is always Stalled, so its objects say whether the revision runs. Its sources do not matter.
+/// A config in a rollback is never Ready, so its objects say whether the revision runs. Its sources do not matter.
 fn towards_rollback(to: u32, request: &str, config: &StoredConfig, report: &ConfigReport) -> Progress {
     let status = &config.status;
     if config.annotations().get(ROLLBACK).is_none_or(|newest| newest != request) {
@@ -69,10 +69,10 @@ fn towards_rollback(to: u32, request: &str, config: &StoredConfig, report: &Conf
 }
 
 /// The status that is stored ahead of the writes has the revision already, with the entries of the one before. It is not
-/// Stalled.
+/// Stalled. Nor is any status while a change waits, and then only the entries tell.
 fn is_enforcing(status: &Status, revision: u32) -> bool {
     let has_reason = status.condition(STALLED).is_some_and(|stalled| stalled.reason == ROLLED_BACK);
-    status.revision == Some(revision) && status.holds(STALLED) && has_reason
+    status.revision == Some(revision) && ((status.holds(STALLED) && has_reason) || status.pending.is_some())
 }
 
 fn of_objects(status: &Status) -> Progress {
