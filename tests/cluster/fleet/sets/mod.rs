@@ -23,7 +23,8 @@ fn set_with_own_operator(namespace: &str) -> Config {
     });
     CLUSTER.namespace(namespace);
     let flags = ["--allow-source", &format!("{}/", REMOTES.url), "--watch-namespace", namespace];
-    let operator = testbed::Operator::builder(&CLUSTER, BINARY).without_crd().trust_all().flags(&flags).start();
+    let builder = testbed::Operator::builder(&CLUSTER, BINARY).env("PATH", Remotes::search_path().to_str().unwrap());
+    let operator = builder.without_crd().trust_all().flags(&flags).start();
     Config::new(&operator, namespace, "set/all")
 }
 
