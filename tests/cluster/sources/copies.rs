@@ -1,10 +1,10 @@
 //! The stored copies of revisions and of fetched content.
 
 use serde_json::{Value, json};
-use testbed::{Config, items, text};
+use testbed::{Config, Fault, Proxy, items, text};
 
 use super::fixtures::{config_with_own_operator, invalid_service};
-use super::{REMOTES, commit, git, operator, value};
+use super::{REMOTES, builder, commit, git, operator, value};
 use crate::lifecycle::fixtures::{Steps, uid};
 use crate::objects::config_map;
 use crate::person;
@@ -110,4 +110,24 @@ fn the_copy_of_fetched_content_leaves_room_for_the_secrets_in_that_content() {
     config.set(json!({"resourcesFrom": [git("copies-quota", "")]}));
     config.expect("it has come to an end", || config.condition_is_true("Ready") || config.condition_is_true("Stalled"));
     assert!(config.condition_is_true("Ready") && copies(&config).is_empty(), "{}", config.describe());
+}
+
+/// Otherwise a restart would take the same content for a new revision, and run its hooks again.
+#[test]
+fn secret_content_is_not_applied_while_an_error_that_may_pass_keeps_it_from_being_stored() {
+    let namespace = "copies-first";
+    let cluster = config_with_own_operator(namespace).cluster().clone();
+    let proxy = Proxy::start(&cluster);
+    proxy.inject(|call| (call.verb == "create" && call.resource == "secrets").then_some(Fault::ServerError));
+    let kubeconfig = cluster.write_kubeconfig(namespace, &proxy.url(), cluster.operator_token(), namespace);
+    let operator = builder(&cluster).without_crd().kubeconfig(kubeconfig).flags(&["--watch-namespace", namespace]);
+    let config = operator.trust_all().start().config(namespace);
+    REMOTES.commit(namespace, &[("login.yaml", &secret("login", "1").to_string())]);
+    config.set(json!({"resourcesFrom": [git(namespace, "")]}));
+    config.wait_condition("Ready", "False", "cannot store the fetched content");
+    assert!(config.live("v1", "secrets/login").is_null() && config.status()["history"].is_null());
+
+    proxy.clear_rule();
+    config.wait_for("Ready");
+    assert!(config.status()["fetched"]["copy"].is_object());
 }

@@ -86,8 +86,8 @@ pub(super) async fn save<P: Ports>(
 }
 
 /// Stores the last good content unless it has a snapshot. Returns when to try again, if that is refused: the content is
-/// then applied without one. Fails if an error that may pass leaves a snapshot of earlier content in place, and then
-/// nothing may be applied.
+/// then applied without one. Fails if an error that may pass leaves a snapshot of earlier content in place, or
+/// none of secret content, and then nothing may be applied.
 pub(super) async fn keep_last_good<P: Ports>(
     pass: Pass<'_, P>,
     history: &mut History,
@@ -124,13 +124,15 @@ pub(super) async fn keep_last_good<P: Ports>(
     let stored = config.status.as_ref().and_then(|status| status.fetched.as_ref()?.copy.as_ref());
     let slot = u32::from(stored.is_some_and(|copy| copy.slot == 0));
     let has_earlier_snapshot = is_first_save && last_good.snapshot().is_some();
+    // The status has no digest of secret content. After a restart without its snapshot, that would pass for a new revision.
+    let is_needed = has_earlier_snapshot || (is_first_save && content.desired.identity.has_secret_parts());
     match save(pass, SnapshotSlot::Fetched(slot), &content.desired, &mut memory.snapshots).await {
         Ok(kept) => {
             last_good.set_snapshot(Some(FetchedCopy { version, slot, kept }));
             remote.save_retry = SlowRetry::default();
             Ok(None)
         }
-        Err(SnapshotError::Request(error)) if error.stall().is_none() && has_earlier_snapshot => {
+        Err(SnapshotError::Request(error)) if error.stall().is_none() && is_needed => {
             Err(error.context("resourcesFrom: cannot store the fetched content"))
         }
         Err(error) => {
