@@ -232,6 +232,7 @@ fn memory(run: &Run, files: usize, table: &mut Table) -> Result<()> {
         run.config.set(json!({"revisionHistoryLimit": 1, "resourcesFrom": [run.git("")]}));
         run.follow(&commit)?;
     }
+    // The operator's fixed costs, such as its schemas, count too, so a source of a few MiB misses the target.
     let mib = (manifests * MANIFEST_BYTES) as f64 / MIB;
     let multiple = (usage::peak_mib(pid)? - idle) / mib;
     let name =
