@@ -10,7 +10,9 @@ use super::{
     json::Json,
     patterns::{DNS_LABEL, DNS_NAME, DURATION},
     references::{InputName, SourceRef},
-    rendering::{ChartEdits, Decryption, Directory, HelmParameter, KustomizeOptions, ReadAs, Substitute, Tool, Verify},
+    rendering::{
+        ChartEdits, Decryption, Directory, HelmParameter, KustomizeOptions, ReadAs, Substitute, Tool, Undefined, Verify,
+    },
 };
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize, JsonSchema)]
@@ -101,6 +103,10 @@ pub struct ConvertedTree {
     /// defaults to the root's own keys.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub decryption: Option<InputName>,
+    /// What an undefined variable gives in each Kustomization. Flux before 2.9 made it empty. Defaults to the root's own
+    /// `substitute.undefined`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub undefined: Option<Undefined>,
     /// The ServiceAccount, in its own namespace, of each Flux object that names none. This is Flux's
     /// `--default-service-account`.
     #[serde(default, skip_serializing_if = "Option::is_none")]

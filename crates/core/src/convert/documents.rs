@@ -234,6 +234,9 @@ impl<'a> Converter<'a> {
         if tree.ancestors.len() == 1 && tree.decryption.is_none() {
             tree.decryption = source.decryption.as_ref().map(|decryption| decryption.secret_ref.clone());
         }
+        if tree.ancestors.len() == 1 && tree.undefined.is_none() {
+            tree.undefined = source.substitute.as_ref().and_then(|substitute| substitute.undefined);
+        }
         if let Some(keys) = &mut tree.decryption {
             keys.namespace.get_or_insert_with(|| self.id.namespace.to_string());
         }

@@ -262,3 +262,15 @@ fn no_two_objects_get_one_name() {
     assert_eq!(std::collections::BTreeSet::from_iter(&names).len(), names.len());
     assert!(names.iter().all(|name| name.len() <= 253));
 }
+
+#[test]
+fn the_trees_rule_for_undefined_variables_turns_no_substitution_on() {
+    let sources = &sources().into_iter().map(|source| (ObjectName::of(&source, ""), source)).collect();
+    let tree = &serde_json::from_str(r#"{"undefined": "Empty"}"#).unwrap();
+    let context = Context { namespace: "ours", service_account: None, default_namespace: "ours", sources, tree };
+    for (variables, expected) in [(json!({}), Value::Null), (json!({"A": "1"}), json!("Empty"))] {
+        let object = kustomization("a", json!({"postBuild": {"substitute": variables}}));
+        let config = convert(&object, &context).unwrap().manifest;
+        assert_eq!(config["spec"]["resourcesFrom"][0]["substitute"]["undefined"], expected);
+    }
+}

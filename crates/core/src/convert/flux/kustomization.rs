@@ -111,7 +111,12 @@ fn substitute(spec: &Field, object: &Object) -> Result<Value, Failure> {
     if is_always && values.as_object().is_some_and(|values| values.is_empty()) {
         values["_"] = "".into();
     }
-    Ok(compact(json!({"values": values, "from": from})))
+    let mut substitute = compact(json!({"values": values, "from": from}));
+    // By itself, `undefined` would turn the substitution on.
+    if substitute != json!({}) {
+        extend(&mut substitute, json!({"undefined": object.context.tree.undefined}));
+    }
+    Ok(substitute)
 }
 
 /// Returns entries of `waitFor`. Each has the first of the rules that is for its kind.

@@ -33,7 +33,9 @@ pub const KUSTOMIZATION: Table = Table {
         ),
         (
             "postBuild.{substitute,substituteStrategy} postBuild.substituteFrom[].{kind,name,optional}",
-            Honoured("`substitute`. As in Flux 2.9, an undefined variable is an error."),
+            Honoured(
+                "`substitute`. As in Flux 2.9, an undefined variable is an error, unless the root has `tree.undefined: Empty`.",
+            ),
         ),
         (
             "decryption.provider decryption.secretRef.name",
