@@ -103,10 +103,10 @@ mod tests {
     fn a_manifest_is_shown_whole_but_for_its_secret_values() {
         let token_only =
             SecretFields::of_fields([("data", SecretFields::of_fields([("token", SecretFields::Values)]))]);
-        let data = json!({"level": "aW5mbw==", "token": "Y2FuYXJ5"});
+        let data = json!({"level": "info", "token": "Y2FuYXJ5"});
         let secret = object("Secret", data.clone());
         for (manifest, secret_fields, shown) in [
-            (object("ConfigMap", data.clone()), Some(token_only), "data:\n  level: aW5mbw==\n  token: (hidden)\n"),
+            (object("ConfigMap", data.clone()), Some(token_only), "data:\n  level: info\n  token: (hidden)\n"),
             (secret.clone(), None, "name: a\ndata:\n  level: (hidden)\n  token: (hidden)\n"),
             (object("ConfigMap", json!({"Y2FuYXJ5": "1"})), Some(SecretFields::Values), "(hidden)\n"),
             (object("Wrapper", json!([secret])), None, "token: (hidden)\n"),

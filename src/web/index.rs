@@ -48,6 +48,8 @@ pub struct Listing {
     pub is_loading: bool,
     /// The user may not list configs in all namespaces, or the server does not follow all.
     pub is_partial: bool,
+    /// The server would follow a further namespace if the user named one.
+    pub may_grow: bool,
     pub lacks_crd: bool,
     /// Why the rows may be out of date.
     pub error: Option<String>,
@@ -138,8 +140,8 @@ impl Index {
         let mut changed = self.changed.subscribe();
         let has_loaded = |_: &()| !feeds.iter().any(|feed| feed.contents.lock().is_loading());
         let is_loading = tokio::time::timeout(FIRST_LIST_PATIENCE, changed.wait_for(has_loaded)).await.is_err();
-        let mut listing =
-            Listing { is_loading, is_partial: !self.follows(ConfigKind::Config, ""), ..Listing::default() };
+        let is_partial = !self.follows(ConfigKind::Config, "");
+        let mut listing = Listing { is_loading, is_partial, may_grow: is_partial && self.grows, ..Listing::default() };
         for kind in KINDS {
             let mut rows = Vec::new();
             let mut errors = Vec::new();

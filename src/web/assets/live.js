@@ -141,7 +141,7 @@ function end(page) {
     location.reload();
     return;
   }
-  delete root.dataset.connection;
+  root.dataset.connection = "ended";
   show(page);
 }
 

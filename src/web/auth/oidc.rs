@@ -249,4 +249,5 @@ fn failed(status: StatusCode, error: &anyhow::Error) -> Problem {
     tracing::warn!(?cause, "a login failed");
     Problem::new(status, "The login failed", cause)
         .advice("Try again. If it keeps failing, show this message to whoever runs this server.")
+        .link("Try again", "/")
 }

@@ -5,7 +5,10 @@ use http::StatusCode;
 use jiff::Timestamp;
 use maud::html;
 
-use super::{layout::Page, parts::job};
+use super::{
+    layout::Page,
+    parts::{job, notice},
+};
 use crate::{
     audit::{check_namespace, gather},
     view::{audit::AuditReport, html::audit::contents, names},
@@ -51,5 +54,11 @@ async fn audit(context: Context, namespace: Option<String>, progress: Progress<'
     let audit = gather(&session, namespace.as_deref(), &progress).await?;
     let report = AuditReport::new(audit.compare(&session, &progress).await);
     let is_complete = report.gaps.errors.is_empty() && report.gaps.unsearched.is_empty();
-    Ok(Rendered { markup: contents(&report, Timestamp::now()), is_complete })
+    let markup = html! {
+        @if namespace.is_none() && !report.gaps.unsearched.is_empty() {
+            (notice("warning", "This audit is incomplete.", "If you have rights only in some namespaces, name one above."))
+        }
+        (contents(&report, Timestamp::now()))
+    };
+    Ok(Rendered { markup, is_complete })
 }

@@ -181,8 +181,8 @@ fn nothing(listing: &Listing) -> Markup {
             } @else if listing.is_partial {
                 h2 { "There are no configs that you may see" }
                 p {
-                    "You do not see all namespaces. Type yours into the filter above, or ask an administrator for the verb "
-                    code { "list" } " on " code { "desiredconfigs" } " there."
+                    @if listing.may_grow { "Type your namespace into the filter above. If that finds nothing, ask" } @else { "Ask" }
+                    " an administrator for the verb " code { "list" } " on " code { "desiredconfigs" } " in your namespace."
                 }
             } @else {
                 h2 { "There are no configs yet" }
