@@ -8,7 +8,7 @@ use std::collections::HashMap;
 
 use super::{
     manifest::Recipe,
-    stages::{Dropped, Has, Health, Member},
+    members::{Dropped, Has, Health, Member},
 };
 use crate::model::SetHold;
 

@@ -8,6 +8,7 @@ mod expand;
 pub mod generators;
 mod holds;
 pub mod manifest;
+pub mod members;
 pub mod pins;
 mod remotes;
 pub mod stages;

@@ -8,7 +8,10 @@ use std::{collections::HashSet, sync::Arc, time::Duration};
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
-use super::{holds::Neighbours, manifest::Recipe};
+use super::{
+    holds::Neighbours,
+    members::{Dropped, Has, Health, Member},
+};
 use crate::{
     api::{SetSpec, Stage, StagePhase, StageStatus, and_more},
     model::{Error, SetHold, Stall, hash::digest},
@@ -25,60 +28,6 @@ pub struct StageRules {
     soak: Duration,
     max_concurrent: Option<Share>,
     max_unavailable: Option<Share>,
-}
-
-/// What a config has been given.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Has {
-    Nothing,
-    Earlier,
-    Newest,
-}
-
-/// How a config is doing with the content that it has.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Health {
-    /// The time is when the config says that it last turned Ready.
-    Ready(Option<Timestamp>),
-    /// It will end as Ready or as Stalled, so it is always waited for.
-    Progressing,
-    /// It cannot go on for this reason, which says nothing of the content.
-    Unavailable(String),
-    Stalled,
-}
-
-/// A config that the newest content lists.
-pub struct Member<'a> {
-    pub name: &'a Arc<str>,
-    pub stage: usize,
-    /// Identifies its newest manifest, and derives from no secret value.
-    pub content: &'a str,
-    pub has: Has,
-    pub health: Health,
-    /// A stalled member with the newest content wants one of its objects.
-    pub has_heir: bool,
-    /// The id of its cluster, if that is known.
-    pub cluster: Option<&'a str>,
-    /// That of its newest manifest.
-    pub recipe: Recipe,
-    /// Its status is about its newest manifest.
-    pub has_read: bool,
-    pub hold: SetHold,
-    /// It is Ready, but its hold has kept it from deleting or taking over an object.
-    pub has_put_off: bool,
-}
-
-/// A config that the newest content no longer lists.
-pub struct Dropped<'a> {
-    pub name: &'a Arc<str>,
-    pub stage: usize,
-    pub cluster: Option<&'a str>,
-    /// The set has let go of it, and it is not gone yet.
-    pub is_leaving: bool,
-    /// A stalled member wants one of its objects, and gets that only once this config is deleted.
-    pub has_heir: bool,
-    /// A member of an earlier stage has put off taking one of its objects over.
-    pub is_awaited: bool,
 }
 
 #[derive(Default)]

@@ -21,7 +21,8 @@ use crate::{
     },
     set::{
         manifest::{Manifest, Manifests},
-        stages::{self, Has, StageRules},
+        members::{Has, has},
+        stages::{self, StageRules},
     },
     source::{Content, pinned_digests},
 };
@@ -87,14 +88,6 @@ fn is_complete(given: &Manifests, newest: &Manifests) -> bool {
     given.len() == newest.len()
         && newest.iter().all(|(name, manifest)| has(given, name, manifest) == Has::Newest)
         && given.values().all(|manifest| manifest.hold == SetHold::Nothing)
-}
-
-fn has(given: &Manifests, name: &str, newest: &Manifest) -> Has {
-    match given.get(name) {
-        None => Has::Nothing,
-        Some(manifest) if manifest.digest == newest.digest => Has::Newest,
-        Some(_) => Has::Earlier,
-    }
 }
 
 /// Plans the next step, and adds to the findings what the rollout waits for.

@@ -5,7 +5,6 @@ use std::{
     sync::Arc,
 };
 
-use super::has;
 use crate::{
     api::{CLUSTER_UNREACHABLE, Entry, HOME_CLUSTER, Mode, READY, RECONCILING, Readiness, STALLED, Status, SyncState},
     model::{Config, ConfigId, Finding, Findings, ObjectKey, SetHold},
@@ -16,7 +15,7 @@ use crate::{
     plan::Desired,
     set::{
         manifest::{Manifest, Manifests},
-        stages::{Dropped, Has, Health, Member},
+        members::{Dropped, Has, Health, Member, has},
     },
 };
 

@@ -9,7 +9,8 @@ use crate::{
     api::{SetSpec, StageStatus},
     model::SetHold,
     set::manifest::Recipe,
-    set::stages::{Dropped, Has, Health, Member, StageRules, Step, plan},
+    set::members::{Dropped, Has, Health, Member},
+    set::stages::{StageRules, Step, plan},
 };
 
 /// Each word is a config: its stage and a letter, then what it has (`-` nothing, `<` earlier content, `=` the newest, `x`
