@@ -123,7 +123,8 @@ async fn preview_configs(ports: PreviewPorts<'_>, assumed: &Mutex<Assumed>, inpu
             Box::pin(latent::add_changes(ports.for_config(&config), given, &mut preview)).await;
         }
         if given.is_secret {
-            preview.objects.iter_mut().filter(|line| !line.exists && !config.records(&line.key)).for_each(hide_name);
+            let is_new = |line: &PreviewedObject| !line.exists || line.verb() == Some(&Verb::Created);
+            preview.objects.iter_mut().filter(|line| is_new(line) && !config.records(&line.key)).for_each(hide_name);
             for change in preview.latent.iter_mut().filter(|it| it.key != id.key() && !config.records(&it.key)) {
                 change.key = hidden_key(&change.key);
             }
