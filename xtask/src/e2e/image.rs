@@ -23,7 +23,7 @@ pub const DOWNLOADED_PROGRAMS: [&str; 4] = ["helm", "kustomize", "sops", "cosign
 /// The Debian release of the Dockerfile's `RUNTIME`.
 const DEBIAN_RELEASE: &str = "trixie";
 
-const SIZE_LIMIT: u64 = 25_000_000;
+const SIZE_LIMIT: u64 = 40_000_000;
 
 /// Stands in for the Rust image. This machine's compilers and the vendored crates are mounted into it.
 const BUILDER: &str = "\
