@@ -359,6 +359,10 @@ spec:
                       description: A chart in an HTTP or `oci://` repository.
                       nullable: true
                       properties:
+                        digest:
+                          description: "The digest that this one version must have: that of its manifest in a registry, or that of its package in an index."
+                          nullable: true
+                          type: string
                         ignoreIndexDigest:
                           description: Takes a package whose digest is not the one in the repository's index, as Helm does.
                           type: boolean
@@ -475,6 +479,9 @@ spec:
                           description: Changes to the chart itself, before it is rendered.
                           nullable: true
                           properties:
+                            holdUntilNewVersion:
+                              description: A chart in Git stays at one commit until a newer one has another name or version in `Chart.yaml`.
+                              type: boolean
                             ignoreMissingValuesFiles:
                               type: boolean
                             skipHooks:
@@ -493,7 +500,7 @@ spec:
                             versionMetadata:
                               description: |-
                                 Replaces what follows the `+` in the chart's version. `{revision}` stands for the first 12 digits of the source's
-                                commit or digest.
+                                commit or digest. `{generation}` stands for the number that Flux has put at the end of the release's version, or 1.
                               nullable: true
                               type: string
                           type: object
@@ -526,6 +533,9 @@ spec:
                           nullable: true
                           pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                           type: string
+                        skipCrdUpgrades:
+                          description: Creates those CRDs if they are missing, and never changes their specs.
+                          type: boolean
                         skipCrds:
                           description: Leaves out the CRDs in the `crds/` folders of the chart and its subcharts.
                           type: boolean
@@ -577,7 +587,9 @@ spec:
                                 - name
                                 type: object
                               file:
-                                description: A values file, relative to the chart. With a leading `/`, or with `git`, it is relative to the repository's root.
+                                description: |-
+                                  A values file, relative to the chart. With a leading `/`, or with `git`, it is relative to the repository's root.
+                                  A pattern such as `values/*.yaml` gives every file that matches.
                                 nullable: true
                                 type: string
                               git:
@@ -836,6 +848,12 @@ spec:
                       description: A file or a folder in the remote. Defaults to its root.
                       nullable: true
                       type: string
+                    pinnedOnly:
+                      description: |-
+                        Refuses whatever else the source's files fetch, unless a push cannot change it: a remote base must name a commit, and
+                        a chart one version. A set with stages makes this true unless its template says otherwise.
+                      nullable: true
+                      type: boolean
                     readAs:
                       description: Reads the source's files by the rules of another tool.
                       nullable: true
@@ -969,6 +987,11 @@ spec:
                           items:
                             type: string
                           type: array
+                        clusters:
+                          additionalProperties:
+                            type: string
+                          description: The Secret for each name or server URL by which Applications mean a cluster. `in-cluster` stands for this one.
+                          type: object
                         configs:
                           additionalProperties:
                             type: string
@@ -992,8 +1015,54 @@ spec:
                             type: object
                           description: The Secret for each prefix of the URLs that Applications name. The longest prefix that matches counts.
                           type: object
+                        decryption:
+                          description: |-
+                            The age keys for each Kustomization whose `decryption` names no Secret. This is Flux's `--sops-age-secret`, and
+                            defaults to the root's own keys.
+                          nullable: true
+                          properties:
+                            name:
+                              maxLength: 253
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                              type: string
+                            namespace:
+                              description: Defaults to the config's namespace. The config's identity must be allowed to read the object there.
+                              maxLength: 63
+                              nullable: true
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        defaultServiceAccount:
+                          description: |-
+                            The ServiceAccount, in its own namespace, of each Flux object that names none. This is Flux's
+                            `--default-service-account`.
+                          maxLength: 253
+                          nullable: true
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
                         home:
                           description: The namespace of the root's children, if this config is in another.
+                          nullable: true
+                          type: string
+                        metWhenApplied:
+                          description: The configs that depend on this one do not wait for its children, as with a Kustomization that has no health check.
+                          type: boolean
+                        source:
+                          description: |-
+                            Flux's name for this source's own remote, as `KIND/NAMESPACE/NAME`. It counts where no source of that name is found.
+                            For a root, it defaults to the GitRepository or OCIRepository `flux-system/flux-system`.
+                          nullable: true
+                          type: string
+                        undefined:
+                          description: |-
+                            What an undefined variable gives in each Kustomization. Flux before 2.9 made it empty. Defaults to the root's own
+                            `substitute.undefined`.
+                          enum:
+                          - Error
+                          - Empty
+                          - null
                           nullable: true
                           type: string
                       type: object
@@ -1547,130 +1616,35 @@ spec:
                 description: The revisions, newest first.
                 items:
                   description: |-
-                    One version of the config's manifests, from `resources` and all sources, and of its `patches`, `absent`, `staticPods`
-                    and `targetNamespace`.
-                  properties:
-                    approvedBy:
-                      description: The user who approved the revision.
-                      nullable: true
-                      type: string
-                    changes:
-                      description: The objects that the revision added, changed and dropped.
-                      type: string
-                    content:
-                      description: An opaque value that identifies the manifests. It is never derived from a secret value.
-                      type: string
-                    extras:
-                      description: The same for `patches`, `absent`, `staticPods` and `targetNamespace`.
-                      nullable: true
-                      type: string
-                    failureHooks:
-                      description: The revision has `SyncFail` hooks that have yet to run. They do if it fails.
-                      type: boolean
-                    hooks:
-                      description: The hook events that have yet to finish, in order.
-                      items:
-                        enum:
-                        - pre-install
-                        - post-install
-                        - pre-upgrade
-                        - post-upgrade
-                        - pre-rollback
-                        - post-rollback
-                        - pre-delete
-                        - post-delete
-                        - sync
-                        - sync-fail
-                        type: string
-                      type: array
-                    id:
-                      description: |-
-                        An opaque value that tells this revision from another of the same number, which a rename or a lost status can
-                        produce. Only a revision with hooks has one, and it changes with each rollback to the revision.
-                      nullable: true
-                      type: string
-                    kept:
-                      description: The copy of the manifests that a rollback would restore. It is unset if the cluster has none.
-                      nullable: true
-                      properties:
-                        account:
-                          description: The ServiceAccount that the content was read as.
-                          nullable: true
-                          type: string
-                        digest:
-                          description: The digest of the copy. The copy contains a random salt, so the digest reveals no value.
-                          type: string
-                        hooks:
-                          description: An opaque value that identifies the delete and rollback hooks in the copy, which can change within a revision.
-                          nullable: true
-                          type: string
-                        parts:
-                          description: The number of objects that hold the copy.
-                          format: uint32
-                          minimum: 0.0
-                          type: integer
-                        reads:
-                          description: An opaque value that identifies the objects that the content was made from. The copy lists them.
-                          nullable: true
-                          type: string
-                        secret:
-                          description: Whether those objects are Secrets. Otherwise they are ControllerRevisions.
-                          type: boolean
-                        whole:
-                          description: The copy has all of the revision's `patches`, `absent` and `staticPods`. Otherwise those of the spec stand in.
-                          type: boolean
-                      required:
-                      - digest
-                      - parts
-                      type: object
-                    message:
-                      description: Why the revision failed, or why the cluster has no copy of it.
-                      type: string
-                    outcome:
-                      enum:
-                      - Progressing
-                      - Ready
-                      - Failed
-                      - Superseded
-                      type: string
-                    revision:
-                      description: The revision's number. The first is 1.
-                      format: uint32
-                      minimum: 0.0
-                      type: integer
-                    sources:
-                      description: Up to ten of the sources that the revision came from.
-                      items:
-                        properties:
-                          kind:
-                            description: "The type of the source: ConfigMap, Secret, Git, OCI, URL or Chart."
-                            type: string
-                          name:
-                            description: The name of the object, or the URL of a remote without any credential.
-                            type: string
-                          namespace:
-                            description: The namespace of the object, if the spec names one.
-                            nullable: true
-                            type: string
-                          resourceVersion:
-                            type: string
-                          revision:
-                            description: The commit, digest or chart version of a remote.
-                            type: string
-                        required:
-                        - kind
-                        - name
-                        type: object
-                      type: array
-                    time:
-                      description: When the operator first saw the revision.
-                      type: string
-                  required:
-                  - content
-                  - outcome
-                  - revision
-                  - time
+                    Each item may have these fields:
+
+                    `approvedBy`: The user who approved the revision.
+
+                    `changes`: The objects that the revision added, changed and dropped.
+
+                    `content`: An opaque value that identifies the manifests. It is never derived from a secret value.
+
+                    `extras`: The same for `patches`, `absent`, `staticPods` and `targetNamespace`.
+
+                    `failureHooks`: The revision has `SyncFail` hooks that have yet to run. They do if it fails.
+
+                    `hooks`: The hook events that have yet to finish, in order.
+
+                    `id`: An opaque value that tells this revision from another of the same number, which a rename or a lost status can produce. Only a revision with hooks has one, and it changes with each rollback to the revision.
+
+                    `kept`: The copy of the manifests that a rollback would restore. It is unset if the cluster has none.
+
+                    `message`: Why the revision failed, or why the cluster has no copy of it.
+
+                    `outcome`
+
+                    `revision`: The revision's number. The first is 1.
+
+                    `sources`: Up to ten of the sources that the revision came from.
+
+                    `time`: When the operator first saw the revision.
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 type: array
               homeCluster:
                 description: Identifies this cluster in the owner annotations of the objects in the other one.
@@ -1751,156 +1725,64 @@ spec:
               resources:
                 description: "The inventory: every object that the config lists or still owns."
                 items:
-                  properties:
-                    apiVersion:
-                      type: string
-                    kind:
-                      type: string
-                    applied:
-                      description: An opaque value that identifies the manifest that was last applied. It is never derived from a secret value.
-                      nullable: true
-                      type: string
-                    dataChangedAt:
-                      description: |-
-                        For a ConfigMap or Secret, this is when its data last changed. For a workload, it is the latest such change
-                        among those that its pods use.
-                      nullable: true
-                      type: string
-                    drift:
-                      items:
-                        description: One field that differs. A string is shown as it is, anything else as JSON.
-                        properties:
-                          desired:
-                            nullable: true
-                            type: string
-                          live:
-                            nullable: true
-                            type: string
-                          manager:
-                            description: The field manager that set the live value. The server records none for a removal.
-                            nullable: true
-                            type: string
-                          path:
-                            type: string
-                        required:
-                        - path
-                        type: object
-                      type: array
-                    driftOmitted:
-                      description: How many further differences were cut from `drift`.
-                      format: uint32
-                      minimum: 0.0
-                      type: integer
-                    finished:
-                      description: How a hook, or a Job that removes itself, ended.
-                      enum:
-                      - Ready
-                      - Progressing
-                      - Failed
-                      - null
-                      nullable: true
-                      type: string
-                    hookRun:
-                      description: The revision and the event that a hook last ran for.
-                      nullable: true
-                      type: string
-                    keptOn:
-                      description: |-
-                        This is set if an annotation of the manifest keeps the object only from pruning, or only when the config is
-                        deleted.
-                      enum:
-                      - Prune
-                      - Deletion
-                      - null
-                      nullable: true
-                      type: string
-                    lent:
-                      description: An opaque list of the declared fields that a controller owns because it rewrote them with an equivalent value.
-                      type: string
-                    message:
-                      type: string
-                    mutated:
-                      description: The server or its admission changed a declared value when the manifest was applied.
-                      type: boolean
-                    name:
-                      type: string
-                    namespace:
-                      type: string
-                    notRolled:
-                      description: The workload's pods were not restarted for that change, and no edit has restarted them since.
-                      type: boolean
-                    origin:
-                      description: How the config came to own the object. It is unset while the config does not own it.
-                      enum:
-                      - created
-                      - adopted
-                      - null
-                      nullable: true
-                      type: string
-                    prune:
-                      description: The manifest's `desiredconfig.dev/prune` annotation, or `keep` if another tool's annotation says the same.
-                      enum:
-                      - keep
-                      - delete
-                      - null
-                      nullable: true
-                      type: string
-                    readiness:
-                      enum:
-                      - Ready
-                      - Progressing
-                      - Failed
-                      type: string
-                    rerunFor:
-                      description: An opaque value for the last `reconcile --rerun` that ran this Job again.
-                      nullable: true
-                      type: string
-                    restored:
-                      description: An opaque list of the declared empty values that corrections have put back, and how often.
-                      type: string
-                    role:
-                      description: This is set for an entry of `patches`, `absent` or `staticPods`.
-                      enum:
-                      - Patch
-                      - Absent
-                      - StaticPod
-                      - null
-                      nullable: true
-                      type: string
-                    spared:
-                      description: |-
-                        An opaque list of the undeclared fields that are not drift, because their manager set them before it counted as
-                        a person.
-                      nullable: true
-                      type: string
-                    sync:
-                      enum:
-                      - InSync
-                      - Drifted
-                      - Missing
-                      - Pending
-                      - Conflict
-                      - Failed
-                      type: string
-                    uid:
-                      nullable: true
-                      type: string
-                    unconfirmed:
-                      description: The API server could not confirm the comparison with a dry run, so `sync` is the operator's own verdict.
-                      type: boolean
-                    warning:
-                      description: The API server's warnings from the last write of the object. They are also in `message`.
-                      type: string
-                    wave:
-                      format: int32
-                      type: integer
-                  required:
-                  - apiVersion
-                  - kind
-                  - name
-                  - readiness
-                  - sync
+                  description: |-
+                    Each item may have these fields:
+
+                    `apiVersion`
+
+                    `applied`: An opaque value that identifies the manifest that was last applied. It is never derived from a secret value.
+
+                    `dataChangedAt`: For a ConfigMap or Secret, this is when its data last changed. For a workload, it is the latest such change among those that its pods use.
+
+                    `drift`
+
+                    `driftOmitted`: How many further differences were cut from `drift`.
+
+                    `finished`: How a hook, or a Job that removes itself, ended.
+
+                    `hookRun`: The revision and the event that a hook last ran for.
+
+                    `keptOn`: This is set if an annotation of the manifest keeps the object only from pruning, or only when the config is deleted.
+
+                    `kind`
+
+                    `lent`: An opaque list of the declared fields that a controller owns because it rewrote them with an equivalent value.
+
+                    `message`
+
+                    `mutated`: The server or its admission changed a declared value when the manifest was applied.
+
+                    `name`
+
+                    `namespace`
+
+                    `notRolled`: The workload's pods were not restarted for that change, and no edit has restarted them since.
+
+                    `origin`: How the config came to own the object. It is unset while the config does not own it.
+
+                    `prune`: The manifest's `desiredconfig.dev/prune` annotation, or `keep` if another tool's annotation says the same.
+
+                    `readiness`
+
+                    `rerunFor`: An opaque value for the last `reconcile --rerun` that ran this Job again.
+
+                    `restored`: An opaque list of the declared empty values that corrections have put back, and how often.
+
+                    `role`: This is set for an entry of `patches`, `absent` or `staticPods`.
+
+                    `spared`: An opaque list of the undeclared fields that are not drift, because their manager set them before it counted as a person.
+
+                    `sync`
+
+                    `uid`
+
+                    `unconfirmed`: The API server could not confirm the comparison with a dry run, so `sync` is the operator's own verdict.
+
+                    `warning`: The API server's warnings from the last write of the object. They are also in `message`.
+
+                    `wave`
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 type: array
               revision:
                 description: The number of the revision that is enforced now.
@@ -2003,6 +1885,7 @@ spec:
                   type: string
                 type: array
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         title: DesiredConfig
@@ -2624,130 +2507,35 @@ spec:
                 description: The revisions, newest first.
                 items:
                   description: |-
-                    One version of the config's manifests, from `resources` and all sources, and of its `patches`, `absent`, `staticPods`
-                    and `targetNamespace`.
-                  properties:
-                    approvedBy:
-                      description: The user who approved the revision.
-                      nullable: true
-                      type: string
-                    changes:
-                      description: The objects that the revision added, changed and dropped.
-                      type: string
-                    content:
-                      description: An opaque value that identifies the manifests. It is never derived from a secret value.
-                      type: string
-                    extras:
-                      description: The same for `patches`, `absent`, `staticPods` and `targetNamespace`.
-                      nullable: true
-                      type: string
-                    failureHooks:
-                      description: The revision has `SyncFail` hooks that have yet to run. They do if it fails.
-                      type: boolean
-                    hooks:
-                      description: The hook events that have yet to finish, in order.
-                      items:
-                        enum:
-                        - pre-install
-                        - post-install
-                        - pre-upgrade
-                        - post-upgrade
-                        - pre-rollback
-                        - post-rollback
-                        - pre-delete
-                        - post-delete
-                        - sync
-                        - sync-fail
-                        type: string
-                      type: array
-                    id:
-                      description: |-
-                        An opaque value that tells this revision from another of the same number, which a rename or a lost status can
-                        produce. Only a revision with hooks has one, and it changes with each rollback to the revision.
-                      nullable: true
-                      type: string
-                    kept:
-                      description: The copy of the manifests that a rollback would restore. It is unset if the cluster has none.
-                      nullable: true
-                      properties:
-                        account:
-                          description: The ServiceAccount that the content was read as.
-                          nullable: true
-                          type: string
-                        digest:
-                          description: The digest of the copy. The copy contains a random salt, so the digest reveals no value.
-                          type: string
-                        hooks:
-                          description: An opaque value that identifies the delete and rollback hooks in the copy, which can change within a revision.
-                          nullable: true
-                          type: string
-                        parts:
-                          description: The number of objects that hold the copy.
-                          format: uint32
-                          minimum: 0.0
-                          type: integer
-                        reads:
-                          description: An opaque value that identifies the objects that the content was made from. The copy lists them.
-                          nullable: true
-                          type: string
-                        secret:
-                          description: Whether those objects are Secrets. Otherwise they are ControllerRevisions.
-                          type: boolean
-                        whole:
-                          description: The copy has all of the revision's `patches`, `absent` and `staticPods`. Otherwise those of the spec stand in.
-                          type: boolean
-                      required:
-                      - digest
-                      - parts
-                      type: object
-                    message:
-                      description: Why the revision failed, or why the cluster has no copy of it.
-                      type: string
-                    outcome:
-                      enum:
-                      - Progressing
-                      - Ready
-                      - Failed
-                      - Superseded
-                      type: string
-                    revision:
-                      description: The revision's number. The first is 1.
-                      format: uint32
-                      minimum: 0.0
-                      type: integer
-                    sources:
-                      description: Up to ten of the sources that the revision came from.
-                      items:
-                        properties:
-                          kind:
-                            description: "The type of the source: ConfigMap, Secret, Git, OCI, URL or Chart."
-                            type: string
-                          name:
-                            description: The name of the object, or the URL of a remote without any credential.
-                            type: string
-                          namespace:
-                            description: The namespace of the object, if the spec names one.
-                            nullable: true
-                            type: string
-                          resourceVersion:
-                            type: string
-                          revision:
-                            description: The commit, digest or chart version of a remote.
-                            type: string
-                        required:
-                        - kind
-                        - name
-                        type: object
-                      type: array
-                    time:
-                      description: When the operator first saw the revision.
-                      type: string
-                  required:
-                  - content
-                  - outcome
-                  - revision
-                  - time
+                    Each item may have these fields:
+
+                    `approvedBy`: The user who approved the revision.
+
+                    `changes`: The objects that the revision added, changed and dropped.
+
+                    `content`: An opaque value that identifies the manifests. It is never derived from a secret value.
+
+                    `extras`: The same for `patches`, `absent`, `staticPods` and `targetNamespace`.
+
+                    `failureHooks`: The revision has `SyncFail` hooks that have yet to run. They do if it fails.
+
+                    `hooks`: The hook events that have yet to finish, in order.
+
+                    `id`: An opaque value that tells this revision from another of the same number, which a rename or a lost status can produce. Only a revision with hooks has one, and it changes with each rollback to the revision.
+
+                    `kept`: The copy of the manifests that a rollback would restore. It is unset if the cluster has none.
+
+                    `message`: Why the revision failed, or why the cluster has no copy of it.
+
+                    `outcome`
+
+                    `revision`: The revision's number. The first is 1.
+
+                    `sources`: Up to ten of the sources that the revision came from.
+
+                    `time`: When the operator first saw the revision.
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 type: array
               homeCluster:
                 description: Identifies this cluster in the owner annotations of the objects in the other one.
@@ -2828,156 +2616,64 @@ spec:
               resources:
                 description: "The inventory: every object that the config lists or still owns."
                 items:
-                  properties:
-                    apiVersion:
-                      type: string
-                    kind:
-                      type: string
-                    applied:
-                      description: An opaque value that identifies the manifest that was last applied. It is never derived from a secret value.
-                      nullable: true
-                      type: string
-                    dataChangedAt:
-                      description: |-
-                        For a ConfigMap or Secret, this is when its data last changed. For a workload, it is the latest such change
-                        among those that its pods use.
-                      nullable: true
-                      type: string
-                    drift:
-                      items:
-                        description: One field that differs. A string is shown as it is, anything else as JSON.
-                        properties:
-                          desired:
-                            nullable: true
-                            type: string
-                          live:
-                            nullable: true
-                            type: string
-                          manager:
-                            description: The field manager that set the live value. The server records none for a removal.
-                            nullable: true
-                            type: string
-                          path:
-                            type: string
-                        required:
-                        - path
-                        type: object
-                      type: array
-                    driftOmitted:
-                      description: How many further differences were cut from `drift`.
-                      format: uint32
-                      minimum: 0.0
-                      type: integer
-                    finished:
-                      description: How a hook, or a Job that removes itself, ended.
-                      enum:
-                      - Ready
-                      - Progressing
-                      - Failed
-                      - null
-                      nullable: true
-                      type: string
-                    hookRun:
-                      description: The revision and the event that a hook last ran for.
-                      nullable: true
-                      type: string
-                    keptOn:
-                      description: |-
-                        This is set if an annotation of the manifest keeps the object only from pruning, or only when the config is
-                        deleted.
-                      enum:
-                      - Prune
-                      - Deletion
-                      - null
-                      nullable: true
-                      type: string
-                    lent:
-                      description: An opaque list of the declared fields that a controller owns because it rewrote them with an equivalent value.
-                      type: string
-                    message:
-                      type: string
-                    mutated:
-                      description: The server or its admission changed a declared value when the manifest was applied.
-                      type: boolean
-                    name:
-                      type: string
-                    namespace:
-                      type: string
-                    notRolled:
-                      description: The workload's pods were not restarted for that change, and no edit has restarted them since.
-                      type: boolean
-                    origin:
-                      description: How the config came to own the object. It is unset while the config does not own it.
-                      enum:
-                      - created
-                      - adopted
-                      - null
-                      nullable: true
-                      type: string
-                    prune:
-                      description: The manifest's `desiredconfig.dev/prune` annotation, or `keep` if another tool's annotation says the same.
-                      enum:
-                      - keep
-                      - delete
-                      - null
-                      nullable: true
-                      type: string
-                    readiness:
-                      enum:
-                      - Ready
-                      - Progressing
-                      - Failed
-                      type: string
-                    rerunFor:
-                      description: An opaque value for the last `reconcile --rerun` that ran this Job again.
-                      nullable: true
-                      type: string
-                    restored:
-                      description: An opaque list of the declared empty values that corrections have put back, and how often.
-                      type: string
-                    role:
-                      description: This is set for an entry of `patches`, `absent` or `staticPods`.
-                      enum:
-                      - Patch
-                      - Absent
-                      - StaticPod
-                      - null
-                      nullable: true
-                      type: string
-                    spared:
-                      description: |-
-                        An opaque list of the undeclared fields that are not drift, because their manager set them before it counted as
-                        a person.
-                      nullable: true
-                      type: string
-                    sync:
-                      enum:
-                      - InSync
-                      - Drifted
-                      - Missing
-                      - Pending
-                      - Conflict
-                      - Failed
-                      type: string
-                    uid:
-                      nullable: true
-                      type: string
-                    unconfirmed:
-                      description: The API server could not confirm the comparison with a dry run, so `sync` is the operator's own verdict.
-                      type: boolean
-                    warning:
-                      description: The API server's warnings from the last write of the object. They are also in `message`.
-                      type: string
-                    wave:
-                      format: int32
-                      type: integer
-                  required:
-                  - apiVersion
-                  - kind
-                  - name
-                  - readiness
-                  - sync
+                  description: |-
+                    Each item may have these fields:
+
+                    `apiVersion`
+
+                    `applied`: An opaque value that identifies the manifest that was last applied. It is never derived from a secret value.
+
+                    `dataChangedAt`: For a ConfigMap or Secret, this is when its data last changed. For a workload, it is the latest such change among those that its pods use.
+
+                    `drift`
+
+                    `driftOmitted`: How many further differences were cut from `drift`.
+
+                    `finished`: How a hook, or a Job that removes itself, ended.
+
+                    `hookRun`: The revision and the event that a hook last ran for.
+
+                    `keptOn`: This is set if an annotation of the manifest keeps the object only from pruning, or only when the config is deleted.
+
+                    `kind`
+
+                    `lent`: An opaque list of the declared fields that a controller owns because it rewrote them with an equivalent value.
+
+                    `message`
+
+                    `mutated`: The server or its admission changed a declared value when the manifest was applied.
+
+                    `name`
+
+                    `namespace`
+
+                    `notRolled`: The workload's pods were not restarted for that change, and no edit has restarted them since.
+
+                    `origin`: How the config came to own the object. It is unset while the config does not own it.
+
+                    `prune`: The manifest's `desiredconfig.dev/prune` annotation, or `keep` if another tool's annotation says the same.
+
+                    `readiness`
+
+                    `rerunFor`: An opaque value for the last `reconcile --rerun` that ran this Job again.
+
+                    `restored`: An opaque list of the declared empty values that corrections have put back, and how often.
+
+                    `role`: This is set for an entry of `patches`, `absent` or `staticPods`.
+
+                    `spared`: An opaque list of the undeclared fields that are not drift, because their manager set them before it counted as a person.
+
+                    `sync`
+
+                    `uid`
+
+                    `unconfirmed`: The API server could not confirm the comparison with a dry run, so `sync` is the operator's own verdict.
+
+                    `warning`: The API server's warnings from the last write of the object. They are also in `message`.
+
+                    `wave`
                   type: object
+                  x-kubernetes-preserve-unknown-fields: true
                 type: array
               revision:
                 description: The number of the revision that is enforced now.
@@ -3080,6 +2776,7 @@ spec:
                   type: string
                 type: array
             type: object
+            x-kubernetes-map-type: atomic
         required:
         - spec
         title: DesiredConfigSet
