@@ -66,7 +66,8 @@ impl ConfigStore for StatusWriter<'_> {
                 add_operation(&["metadata", "annotations"], json!({names::FIRST_INVENTORY: text}))
             });
             // The first inventory is read back as a status.
-            let echo = Status { resources: first_inventory.into(), ..Status::default() };
+            let stored = config.status.as_deref().cloned().unwrap_or_default();
+            let echo = Status { resources: first_inventory.into(), ..stored };
             configs.begin_status_write(config.id(), echo.into());
         }
         let patched = self.patch(config, Subresource::Main, steps).await;

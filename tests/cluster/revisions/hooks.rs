@@ -53,6 +53,7 @@ fn each_revision_runs_its_hooks_once_and_in_order_as_diff_foretells() {
     config.reconcile();
     run(&config, "rollback", &[]);
     person::wait_value(&config, "a", "1");
+    config.expect("the audit log has the write", || !writes(&config, mark).is_empty());
     assert_eq!(writes(&config, mark), ["patch a"]);
 }
 

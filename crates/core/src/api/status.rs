@@ -123,6 +123,13 @@ impl Default for Status {
 }
 
 impl Status {
+    /// Returns whether no pass has reported anything but the identity of the config's cluster.
+    pub fn is_blank(&self) -> bool {
+        let [cluster, cluster_server, home_cluster] =
+            [&self.cluster, &self.cluster_server, &self.home_cluster].map(Clone::clone);
+        *self == Self { cluster, cluster_server, home_cluster, ..Self::default() }
+    }
+
     pub fn condition(&self, type_: &str) -> Option<&Condition> {
         self.conditions.iter().find(|condition| condition.type_ == type_)
     }

@@ -231,7 +231,7 @@ impl Config {
 fn decode_status(json: &str, first_inventory: Option<&RawValue>) -> Option<Arc<Status>> {
     let mut status: Status = serde_json::from_str(json).ok()?;
     if let Some(annotation) = first_inventory
-        && status == Status::default()
+        && status.is_blank()
     {
         let text: String = serde_json::from_str(annotation.get()).ok()?;
         // Anyone who may patch the config can write the annotation, so it only says where to look and proves no
@@ -287,6 +287,7 @@ mod tests {
         let entries = |status| decode_status(status, Some(&annotation)).unwrap().resources.clone();
         let first = entries(r#"{"observedGeneration": -1}"#);
         assert_eq!((first[0].name.as_str(), &first[0].uid, first[0].origin), ("theirs", &None, None));
+        assert_eq!(entries(r#"{"observedGeneration": -1, "cluster": "edge", "homeCluster": "hub"}"#), first);
         assert_eq!(entries(r#"{"observedGeneration": 1}"#), []);
     }
 }

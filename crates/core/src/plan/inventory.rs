@@ -247,7 +247,7 @@ pub fn prepare(
     if due_hooks != config.status.as_deref().and_then(Run::due_in) {
         return Preparation::FinalizerAndStatus(added);
     }
-    let is_first_pass = !config.has_finalizer() && **previous == Status::default();
+    let is_first_pass = !config.has_finalizer() && previous.is_blank();
     if is_first_pass && added.len() <= MAX_UNANNOUNCED_WRITES && config.bytes <= MAX_BYTES_FOR_FIRST_INVENTORY {
         return Preparation::Finalizer(added);
     }

@@ -107,8 +107,10 @@ fn objects_move_to_an_earlier_and_to_a_later_stage_through_a_restart() {
     wait_for_soak(set, &swap);
     set.operator.kill();
     set.operator.respawn();
-    let entry = child(set, "canary").reconcile().entry("ConfigMap", "canary");
-    assert!(text(&entry["message"]).contains("kept until the rollout"), "{entry}");
+    let canary = child(set, "canary");
+    canary.reconcile();
+    let is_kept = || text(&canary.entry("ConfigMap", "canary")["message"]).contains("kept until the rollout");
+    canary.expect("the dropped object is kept", is_kept);
     assert_eq!((values(set), &uids()), (json!(["1", "1"]), &before));
 
     set.set(soak("0s")).wait_for("Ready");

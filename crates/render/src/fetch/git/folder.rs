@@ -59,8 +59,7 @@ pub fn parse_items(mut object: &[u8], hash_bytes: usize) -> Result<BTreeMap<OsSt
         // Files are copied under these names, so none may lead elsewhere.
         let is_plain =
             !matches!(name, b"" | b"." | b"..") && !name.contains(&b'/') && !name.eq_ignore_ascii_case(b".git");
-        let digits = hash.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-        let id = digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect();
+        let id = hex::encode(hash);
         let name = OsStr::from_bytes(name);
         if !is_plain || items.insert(name.to_owned(), Item { kind, id }).is_some() {
             return Err(RenderError::permanent(format!("the commit has a name that is invalid or repeated: {name:?}")));

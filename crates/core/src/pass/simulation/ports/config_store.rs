@@ -54,7 +54,8 @@ impl ConfigStore for ModelPorts {
         config.finalizers = vec![names::FINALIZER.into()];
         config.has_orphan_record = Some(true);
         if !first_inventory.is_empty() {
-            config.status = Some(Status { resources: first_inventory.to_vec(), ..Status::default() }.into());
+            let stored = config.status.as_deref().cloned().unwrap_or_default();
+            config.status = Some(Status { resources: first_inventory.to_vec(), ..stored }.into());
         }
         self.store(config).await
     }
