@@ -1,7 +1,7 @@
 //! Rollouts in stages.
 
 use serde_json::{Value, json};
-use testbed::{Config, eventually_eq, text};
+use testbed::{Config, eventually, eventually_eq, text};
 
 use super::{REMOTES, child, cli, edit_by_hand, set_with_own_operator, value, with_git};
 use crate::objects::config_map;
@@ -110,7 +110,7 @@ fn objects_move_to_an_earlier_and_to_a_later_stage_through_a_restart() {
     let canary = child(set, "canary");
     canary.reconcile();
     let is_kept = || text(&canary.entry("ConfigMap", "canary")["message"]).contains("kept until the rollout");
-    canary.expect("the dropped object is kept", is_kept);
+    eventually("the dropped object is kept", is_kept);
     assert_eq!((values(set), &uids()), (json!(["1", "1"]), &before));
 
     set.set(soak("0s")).wait_for("Ready");
